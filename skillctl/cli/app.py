@@ -1,0 +1,168 @@
+"""The Typer application, built lazily, and its help."""
+
+import inspect
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from importlib import import_module
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperCommand, TyperGroup, TyperOption
+
+from skillctl import __version__
+from skillctl.cli.catalog import ALIASES, COMMANDS, GROUPS, STREAMING
+from skillctl.cli.session import Session, wrong_usage
+from skillctl.names import did_you_mean
+
+_ABOUT = "A package manager for AI-agent skills: fast, exact, and it never loses your work."
+_EXAMPLES = """\
+skillctl install github:anthropics/skills --skill pdf
+skillctl link claude-code
+skillctl update
+skillctl undo
+skillctl install --help"""
+_SETTINGS = {"help_option_names": ["-h", "--help"]}
+
+
+def _shared_options(
+    context: typer.Context,
+    folder: Annotated[
+        str | None, typer.Option("--dir", metavar="DIR", help="Use this folder as the store.")
+    ] = None,
+    per_user: Annotated[bool, typer.Option("--global", "-g", help="Use ~/.skills.")] = False,
+    whitelist: Annotated[
+        str | None, typer.Option("--whitelist", metavar="A,B", help="Act only on these skills.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    verbose: Annotated[bool, typer.Option("--verbose", "-v", help="Log each step.")] = False,
+) -> Session:
+    session: Session = context.obj
+    session.folder, session.per_user, session.whitelist = folder, per_user, whitelist
+    session.out.as_json = as_json
+    session.out.verbose |= verbose
+    return session
+
+
+SHARED = inspect.signature(_shared_options).parameters
+
+
+class _Command(TyperCommand):
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        sections: dict[str, list[tuple[str, str]]] = {}
+        for parameter in self.get_params(ctx):
+            record = parameter.get_help_record(ctx)
+            title = "Options" if parameter.param_type_name == "option" else "Arguments"
+            if parameter.name in (*SHARED, "help"):
+                title = "Options of every command"
+            if record:
+                sections.setdefault(title, []).append(record)
+        for title, records in sorted(sections.items()):
+            with formatter.section(title):
+                formatter.write_dl(records)
+
+    def format_epilog(self, ctx: Any, formatter: Any) -> None:
+        _write_examples(formatter, self.epilog or "")
+
+
+def _write_examples(formatter: Any, examples: str) -> None:
+    if examples:
+        with formatter.section("Examples"):
+            formatter.write("".join(f"  {line}\n" for line in examples.splitlines()))
+
+
+def load_command(name: str) -> Any:
+    module, _, attribute = COMMANDS[name].partition(":")
+    function: Callable[..., None] = getattr(
+        import_module(f"skillctl.cli.commands.{module}"), attribute
+    )
+
+    def callback(**values: Any) -> None:
+        shared = {key: values.pop(key) for key in SHARED if key in values}
+        session = _shared_options(**shared)
+        session.out.dry_run = values.get("dry_run", False)
+        # A closed pipe means that its reader has seen enough, as `head` does.
+        with suppress(BrokenPipeError):
+            function(session, **values)
+
+    own = list(inspect.signature(function).parameters.values())[1:]
+    shared = [p for key, p in SHARED.items() if key != "as_json" or name not in STREAMING]
+    parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in (*own, *shared)]
+    callback.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    about, _, examples = (inspect.getdoc(function) or "").partition("\n\nExamples:\n")
+    if aliases := [alias for alias, meant in ALIASES.items() if meant == name]:
+        about += f"\n\nAlso called: {', '.join(aliases)}."
+    app = typer.Typer(add_completion=False, rich_markup_mode=None)
+    epilog = inspect.cleandoc(f"\n{examples}")
+    app.command(name, cls=_Command, help=about, epilog=epilog, context_settings=_SETTINGS)(callback)
+    return typer.main.get_command(app)
+
+
+class _App(TyperGroup):
+    def list_commands(self, ctx: Any) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        name = ALIASES.get(cmd_name, cmd_name)
+        if name in COMMANDS:
+            return load_command(name)
+        if ctx.resilient_parsing:
+            return None
+        hint = did_you_mean(cmd_name, [*COMMANDS, *ALIASES], "See `skillctl --help`.")
+        raise wrong_usage(f"there is no command '{cmd_name}'", hint)
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        if not ctx.resilient_parsing:
+            args = _command_first(args)
+        return super().parse_args(ctx, args)
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        width = max(map(len, COMMANDS))
+        for title, names in GROUPS.items():
+            with formatter.section(title):
+                formatter.write_dl([(name.ljust(width), summary(name)) for name in names])
+
+    def format_epilog(self, ctx: Any, formatter: Any) -> None:
+        _write_examples(formatter, _EXAMPLES)
+
+
+def summary(name: str) -> str:
+    return str(load_command(name).help).partition("\n")[0]
+
+
+def _command_first(args: list[str]) -> list[str]:
+    """Lets the shared options stand before the command too, and `help X` mean `X --help`."""
+    if not args or args[0] == "help":
+        return [*args[1:2], "--help"]
+    at = 0
+    while at < len(args) and args[at].startswith("-"):
+        at += 2 if args[at] in ("--dir", "--whitelist") else 1
+    return [args[at], *args[:at], *args[at + 1 :]] if at < len(args) else args
+
+
+def _print_version(context: Any, _: Any, wanted: bool) -> None:
+    if wanted and not context.resilient_parsing:
+        print(f"skillctl {__version__}")
+        raise typer.Exit
+
+
+def build_app() -> TyperGroup:
+    if os.environ.get("_SKILLCTL_COMPLETE"):
+        from typer.completion import completion_init  # type: ignore[attr-defined]
+
+        completion_init()
+    version = TyperOption(
+        param_decls=["--version", "-V"],
+        is_flag=True,
+        is_eager=True,
+        expose_value=False,
+        callback=_print_version,
+        help="Show the version and exit.",
+    )
+    return _App(
+        name="skillctl",
+        help=_ABOUT,
+        params=[version],
+        rich_markup_mode=None,
+        context_settings=_SETTINGS,
+    )

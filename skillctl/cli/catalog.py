@@ -1,0 +1,31 @@
+"""Every command, by task. A command's module is imported only when it is needed."""
+
+# Each command is `module:function` in `skillctl.cli.commands`.
+GROUPS: dict[str, dict[str, str]] = {
+    "Get skills": {
+        "install": "install:install",
+        "import": "install:import_",
+    },
+    "Look": {
+        "list": "listing:list_",
+        "show": "show:show",
+        "tree": "tree:tree",
+    },
+    "Organise and share": {
+        "copy": "organise:copy",
+        "rename": "organise:rename",
+        "archive": "organise:archive",
+        "unarchive": "organise:unarchive",
+        "remove": "organise:remove",
+        "export": "export:export",
+        "undo": "undo:undo",
+        "history": "undo:history",
+    },
+    "Set up": {
+        "completions": "completions:completions",
+    },
+}
+COMMANDS = {name: home for group in GROUPS.values() for name, home in group.items()}
+ALIASES = {"add": "install", "ls": "list", "rm": "remove", "uninstall": "remove"}
+# Their stdout is a stream of another kind, so they have no --json.
+STREAMING = {"run", "serve"}

@@ -1,0 +1,78 @@
+"""The entry point: one handler turns every failure into a message and an exit status."""
+
+import io
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NoReturn
+
+import typer
+
+from skillctl import report
+from skillctl.cli.app import build_app
+from skillctl.cli.session import FAILED, INTERRUPTED, WRONG_USAGE, Session
+from skillctl.errors import SkillError, from_os_error
+
+
+def main() -> NoReturn:
+    _insist_on_utf8()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    status = run(sys.argv[1:])
+    try:
+        sys.stdout.flush()
+    except OSError:
+        # Python would try again at exit, and print a traceback.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    sys.exit(status)
+
+
+def _insist_on_utf8() -> None:
+    """Skills' names and text are Unicode, whatever the locale says."""
+    if os.name == "posix" and sys.getfilesystemencoding() != "utf-8":
+        os.execv(
+            sys.executable, [sys.executable, "-X", "utf8", "-P", "-m", "skillctl", *sys.argv[1:]]
+        )
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            encoding = stream.encoding if stream.isatty() else "utf-8"
+            stream.reconfigure(encoding=encoding, errors="backslashreplace")
+
+
+def run(arguments: Sequence[str]) -> int:
+    options = list(arguments[: arguments.index("--")] if "--" in arguments else arguments)
+    session = Session(as_json="--json" in options)
+    with report.listening(session.out):
+        error = _invoke(session, arguments)
+    with suppress(BrokenPipeError):
+        session.out.finish(error)
+    return session.status
+
+
+def _invoke(session: Session, arguments: Sequence[str]) -> SkillError | None:
+    session.status, error = 0, None
+    try:
+        status = build_app().main(arguments, "skillctl", standalone_mode=False, obj=session)
+        if status == INTERRUPTED:
+            raise KeyboardInterrupt
+    except SkillError as raised:
+        error = raised
+    except typer.TyperException as raised:
+        command = getattr(getattr(raised, "ctx", None), "command_path", "skillctl")
+        said = raised.format_message().rstrip(".")
+        error = SkillError("usage", said[:1].lower() + said[1:], f"See `{command} --help`.")
+    except (KeyboardInterrupt, typer.Abort):
+        error = SkillError("interrupted", "interrupted")
+    except BrokenPipeError:
+        pass
+    except OSError as raised:
+        error = from_os_error(raised)
+    except Exception as raised:
+        if session.out.verbose:
+            raise
+        hint = "This is a bug. Run it again with -v for the traceback, and report that."
+        error = SkillError("internal-error", f"{type(raised).__name__}: {raised}", hint)
+    if error is not None:
+        session.status = {"usage": WRONG_USAGE, "interrupted": INTERRUPTED}.get(error.code, FAILED)
+    return error

@@ -1,0 +1,44 @@
+"""Arguments and flags that several commands share, so that each means one thing everywhere."""
+
+from contextlib import suppress
+from typing import Annotated, Any
+
+import typer
+
+from skillctl.errors import SkillError
+from skillctl.store.layout import Store
+
+
+def complete_skill(context: typer.Context, incomplete: str) -> list[str]:
+    from skillctl.store.lookup import archives
+
+    given = context.params
+    names: list[str] = []
+    with suppress(SkillError, OSError):
+        per_user = bool(given.get("per_user"))
+        store = Store.locate(given.get("folder"), given.get("whitelist"), per_user=per_user)
+        if given.get("archived") or context.command.name == "unarchive":
+            names = [found.folder.name for found in archives(store)]
+        else:
+            names = list(filter(store.allows, store.folder_names()))
+    # Some shells evaluate what they are given, and a folder may be called anything.
+    return [
+        n for n in names if n.startswith(incomplete) and all(c.isalnum() or c in "-_." for c in n)
+    ]
+
+
+def skill_argument(metavar: str, about: str) -> Any:
+    return typer.Argument(
+        metavar=metavar, help=about, autocompletion=complete_skill, show_default=False
+    )
+
+
+Name = Annotated[str, skill_argument("NAME", "A skill in the store.")]
+Names = Annotated[list[str], skill_argument("NAME...", "Skills in the store.")]
+NamesOrAll = Annotated[list[str] | None, skill_argument("[NAME]...", "Skills; by default all.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Say what would happen; change nothing.")]
+Archived = Annotated[bool, typer.Option("--archived", help="Use the archives, not live skills.")]
+Offline = Annotated[bool, typer.Option("--offline", help="Use only the cache; no network.")]
+Force = Annotated[bool, typer.Option("--force", "-f", help="Replace what is in the way.")]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Accepted and ignored: nothing is asked.")]
+As = Annotated[str | None, typer.Option("--as", metavar="NAME", help="Give the skill this name.")]

@@ -1,0 +1,157 @@
+"""Results to stdout, as text or as JSON; progress, warnings and errors to stderr."""
+
+import json
+import os
+import sys
+import threading
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, TextIO
+
+from skillctl import report
+from skillctl.cli import terminal
+from skillctl.errors import SkillError
+
+if TYPE_CHECKING:
+    from skillctl.cli.progress import ProgressBar
+
+Span = str | tuple[str, str]
+_MOST_WARNINGS = 20
+# Work that is over sooner needs no bar, nor the time that Rich takes to load.
+_PROGRESS_AFTER = 0.4
+
+
+class Output(report.Listener):
+    def __init__(self, as_json: bool) -> None:
+        self.as_json = as_json
+        self.verbose = os.environ.get("LOG_LEVEL", "").lower() == "debug"
+        self.is_terminal = sys.stdout.isatty()
+        self.dry_run = False
+        # Long-running commands must not fall silent after their first warnings.
+        self.most_warnings: int | None = _MOST_WARNINGS
+        self._data: dict[str, Any] | None = None
+        self._warnings = 0
+        self._shows_progress = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
+        self._progress_from = time.monotonic() + _PROGRESS_AFTER
+        self._bar: ProgressBar | None = None
+        self._guard = threading.RLock()
+
+    def data(self, **data: Any) -> None:
+        """The result for --json. It is printed last, with the error if there is one."""
+        self._data = (self._data or {}) | data
+
+    def line(self, *spans: Span) -> None:
+        """Part of the result as text. A span is text, or text with a style."""
+        if not self.as_json:
+            self._write(sys.stdout, spans)
+
+    def did(self, verb: str, would: str, rest: str) -> None:
+        """Say what a changing command did or, in a dry run, would do."""
+        self.line((f"Would {would}" if self.dry_run else verb, "green"), f" {rest}")
+
+    def table(self, rows: Sequence[Sequence[Span]], indent: str = "") -> None:
+        """Aligned columns, one line a row. On a terminal the last column is cut to fit."""
+        if self.as_json or not rows:
+            return
+        cells = [[(terminal.one_line(t), s) for t, s in map(_with_style, row)] for row in rows]
+        # One long name must not push every other row's text off the screen.
+        most = terminal.columns() // 2 if self.is_terminal else 1000
+        widths = [
+            min(most, max(terminal.width_of(t) for t, _ in c)) for c in zip(*cells, strict=True)
+        ]
+        for row in cells:
+            spans: list[tuple[str, str]] = [(indent, "")]
+            for (text, style), width in zip(row[:-1], widths, strict=False):
+                if width:
+                    spans += [
+                        (text, style),
+                        (" " * (max(width - terminal.width_of(text), 0) + 2), ""),
+                    ]
+            last, style = row[-1]
+            if self.is_terminal:
+                used = sum(terminal.width_of(text) for text, _ in spans)
+                last = terminal.clipped(last, max(terminal.columns() - used, 12))
+            self.line(*spans, (last, style))
+
+    def raw(self, content: bytes) -> None:
+        self.clear_progress()
+        sys.stdout.flush()
+        sys.stdout.buffer.write(content)
+
+    def note(self, *spans: Span) -> None:
+        """For the person at the keyboard; no part of the result."""
+        self._write(sys.stderr, spans)
+
+    def hint(self, text: str) -> None:
+        self.note(("hint:", "cyan"), f" {text}")
+
+    def error(self, error: SkillError) -> None:
+        self.note(("error:", "red"), f" {error.message}")
+        if error.hint:
+            self.hint(error.hint)
+
+    def warn(self, message: str) -> None:
+        self._warnings += 1
+        if not self._held_back():
+            self.note(("warning:", "yellow"), f" {message}")
+
+    def _held_back(self) -> int:
+        if self.verbose or self.most_warnings is None:
+            return 0
+        return max(self._warnings - self.most_warnings, 0)
+
+    def debug(self, message: str) -> None:
+        if self.verbose:
+            self.note((f"debug: {message}", "dim"))
+
+    def progress(self, label: str, done: int, total: int | None) -> None:
+        if self._shows_progress and time.monotonic() > self._progress_from:
+            from skillctl.cli.progress import ProgressBar
+
+            with self._guard:
+                self._bar = self._bar or ProgressBar()
+                self._bar.show(terminal.one_line(label), done, total)
+
+    def clear_progress(self) -> None:
+        with self._guard:
+            if self._bar is not None:
+                self._bar.close()
+                self._bar = None
+
+    def yield_terminal(self) -> bool:
+        can_ask = sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
+        if can_ask:
+            self._shows_progress = False
+            self.clear_progress()
+        return can_ask
+
+    def finish(self, error: SkillError | None) -> None:
+        self.clear_progress()
+        if held_back := self._held_back():
+            self.note(("warning:", "yellow"), f" and {held_back:,} more; -v shows them all")
+        if error is not None:
+            self.error(error)
+            self.data(error={"code": error.code, "message": error.message, "hint": error.hint})
+        if self.as_json and self._data is not None:
+            data = self._data | ({"dry_run": True} if self.dry_run else {})
+            # ASCII, so that neither a control character nor the locale can get in the way.
+            print(json.dumps(data, indent=2 if self.is_terminal else None, default=os.fspath))
+
+    def _write(self, stream: TextIO, spans: Sequence[Span]) -> None:
+        colour = terminal.wants_colour(stream)
+        parts = (
+            terminal.styled(terminal.inert(text), style if colour else "")
+            for text, style in map(_with_style, spans)
+        )
+        with self._guard:
+            self.clear_progress()
+            if stream is sys.stderr:
+                # Keeps the order when both go to one log.
+                with suppress(OSError):
+                    sys.stdout.flush()
+            stream.write("".join(parts).rstrip(" ") + "\n")
+
+
+def _with_style(span: Span) -> tuple[str, str]:
+    return (span, "") if isinstance(span, str) else span

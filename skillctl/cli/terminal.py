@@ -1,0 +1,70 @@
+"""Making text safe for a terminal, and making it fit."""
+
+import os
+import re
+import shutil
+import unicodedata
+from pathlib import Path
+from typing import TextIO
+
+_STYLES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "cyan": 36}
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def inert(text: str) -> str:
+    """Control characters spelled out, so that no skill can drive the terminal."""
+    return _CONTROL.sub(lambda char: ascii(char[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def one_line(text: str) -> str:
+    return inert(" ".join(text.split()))
+
+
+def wants_colour(stream: TextIO) -> bool:
+    if not stream.isatty() or os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb":
+        return False
+    # The old Windows console prints escape sequences as they are.
+    return os.name != "nt" or any(
+        key in os.environ for key in ("WT_SESSION", "TERM", "TERM_PROGRAM")
+    )
+
+
+def styled(text: str, style: str) -> str:
+    return f"\x1b[{_STYLES[style]}m{text}\x1b[0m" if style and text else text
+
+
+def columns() -> int:
+    return shutil.get_terminal_size().columns
+
+
+def width_of(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    wide = sum(unicodedata.east_asian_width(char) in "WF" for char in text)
+    return len(text) + wide - sum(unicodedata.category(char) in ("Mn", "Cf") for char in text)
+
+
+def clipped(text: str, width: int) -> str:
+    if width_of(text[: 2 * width + 2]) <= width:
+        return text
+    text = text[:width]
+    while text and width_of(text) >= width:
+        text = text[:-1]
+    return f"{text.rstrip()}…"
+
+
+def human_size(size: float) -> str:
+    for unit in ("B", "kB", "MB"):
+        if size < 1000:
+            return f"{size:.0f} B" if unit == "B" else f"{size:.1f} {unit}"
+        size /= 1000
+    return f"{size:.1f} GB"
+
+
+def short_path(path: str | Path) -> str:
+    """From the current folder or the home folder, when it is below one of them."""
+    path = Path(path)
+    for base, prefix in ((Path.cwd(), ""), (Path.home(), "~")):
+        if path.is_relative_to(base) and base.parent != base:
+            return str(prefix / path.relative_to(base))
+    return str(path)

@@ -1,0 +1,80 @@
+"""Reading trees from the disk. No link is followed."""
+
+import os
+import stat
+from collections.abc import Callable, Iterator
+
+from skillctl import limits
+from skillctl.errors import SkillError
+from skillctl.filetree.nodes import CHUNK, Node, Tree, join, link_to
+
+StrPath = str | os.PathLike[str]
+# Without O_NONBLOCK, opening a FIFO that took a file's place would wait for ever.
+_READ = os.O_RDONLY | getattr(os, "O_BINARY", 0) | getattr(os, "O_NONBLOCK", 0)
+
+
+class DiskFile(Node):
+    __slots__ = ("_location",)
+
+    def __init__(self, location: str, status: os.stat_result) -> None:
+        # Windows guesses the executable bit from the file's extension.
+        bits = 0o666 if os.name == "nt" else 0o777
+        super().__init__("file", status.st_mode & bits, status.st_size)
+        self._location = location
+
+    def chunks(self) -> Iterator[bytes]:
+        descriptor = os.open(self._location, _READ)
+        try:
+            while chunk := os.read(descriptor, min(CHUNK, self.size + 8192)):
+                yield chunk
+        finally:
+            os.close(descriptor)
+
+
+def node_at(location: str, status: os.stat_result) -> Node:
+    if stat.S_ISREG(status.st_mode):
+        return DiskFile(location, status)
+    if stat.S_ISLNK(status.st_mode):
+        return link_to(os.readlink(location))
+    return Node("folder" if stat.S_ISDIR(status.st_mode) else "special", status.st_mode & 0o777)
+
+
+def read_tree(root: StrPath, skip: Callable[[str], bool] | None = None) -> Tree:
+    """Whatever is at `root`, less the paths that `skip` picks and all that is below them."""
+    location = os.fspath(root)
+    tree = {"": node_at(location, os.lstat(location))}
+    pending = [("", location)] if tree[""].kind == "folder" else []
+    while pending:
+        folder, location = pending.pop()
+        with os.scandir(location) as entries:
+            for entry in entries:
+                path = join(folder, entry.name)
+                if skip is not None and skip(path):
+                    continue
+                tree[path] = node = node_at(entry.path, entry.stat(follow_symlinks=False))
+                if node.kind == "folder":
+                    pending.append((path, entry.path))
+    return tree
+
+
+def read_folder(folder: StrPath, skip: Callable[[str], bool] | None = None) -> Tree:
+    """A skill's files, also when its folder is a link, as an editable skill's is."""
+    return read_tree(os.path.realpath(folder), skip)
+
+
+def is_within(path: StrPath, folder: StrPath) -> bool:
+    """Whether `path` is `folder` or below it, once links are resolved."""
+    inner, outer = (os.path.normcase(os.path.realpath(each)) for each in (path, folder))
+    return inner == outer or inner.startswith(outer.rstrip(os.sep) + os.sep)
+
+
+def read_regular(location: StrPath, limit: limits.Limit | None = None) -> bytes:
+    """A whole file, unless it is a device or FIFO, which may never end."""
+    status = os.stat(location)
+    if not stat.S_ISREG(status.st_mode):
+        raise SkillError(
+            "not-a-file", f"{location} is not a regular file", "Replace it with one, or delete it."
+        )
+    if limit is not None:
+        limit.check(status.st_size, os.fspath(location))
+    return DiskFile(os.fspath(location), status).read()

@@ -1,0 +1,101 @@
+"""The entries of a tree."""
+
+import os
+from collections.abc import Iterator
+from typing import Literal, TypeAlias
+
+Kind: TypeAlias = Literal["file", "link", "folder", "submodule", "special"]
+CHUNK = 1 << 20
+# Made by the system or the interpreter, never by the skill's author.
+LITTER = frozenset({"__pycache__", ".DS_Store"})
+
+
+class Node:
+    """One entry. As in git, the content of a link is its target."""
+
+    __slots__ = ("hashes", "kind", "mode", "size")
+
+    def __init__(self, kind: Kind, mode: int = 0o666, size: int = 0) -> None:
+        self.kind = kind
+        self.mode = mode
+        self.size = size
+        # Exact and CRLF-blind hashes, kept from the last time that the content was streamed.
+        self.hashes: tuple[bytes, bytes] | None = None
+
+    @property
+    def executable(self) -> bool:
+        return self.kind == "file" and bool(self.mode & 0o100)
+
+    def chunks(self) -> Iterator[bytes]:
+        return iter(())
+
+    def read(self) -> bytes:
+        return b"".join(self.chunks())
+
+    def content_id(self) -> str | None:
+        """An id shared by equal content in the same source, if one is known without reading."""
+        return None
+
+
+# Slash-separated paths. The path "" is the root itself, which may be a lone file or link.
+Tree: TypeAlias = dict[str, Node]
+
+
+class MemoryNode(Node):
+    __slots__ = ("_content",)
+
+    def __init__(self, content: bytes, mode: int = 0o666, kind: Kind = "file") -> None:
+        super().__init__(kind, mode, len(content))
+        self._content = content
+
+    def chunks(self) -> Iterator[bytes]:
+        yield self._content
+
+
+class WithMode(Node):
+    """Another node's content under different permissions."""
+
+    __slots__ = ("_node",)
+
+    def __init__(self, node: Node, mode: int) -> None:
+        super().__init__(node.kind, mode, node.size)
+        self._node = node
+
+    def chunks(self) -> Iterator[bytes]:
+        return self._node.chunks()
+
+
+def link_to(target: str) -> Node:
+    return MemoryNode(os.fsencode(target), kind="link")
+
+
+def plain_mode(executable: bool) -> int:
+    """The mode of a new file, before the umask."""
+    return 0o777 if executable else 0o666
+
+
+def is_litter(path: str) -> bool:
+    return not LITTER.isdisjoint(path.split("/"))
+
+
+def contents(tree: Tree) -> Tree:
+    """The files and links that make a skill what it is."""
+    return {
+        path: node
+        for path, node in tree.items()
+        if node.kind in ("file", "link") and not is_litter(path)
+    }
+
+
+def is_binary(content: bytes) -> bool:
+    return b"\0" in content[:8000]
+
+
+def join(folder: str, path: str) -> str:
+    return f"{folder}/{path}" if folder and path else folder or path
+
+
+def parents(path: str) -> Iterator[str]:
+    """The folders that hold a path, nearest first, without the root."""
+    while path := path.rpartition("/")[0]:
+        yield path

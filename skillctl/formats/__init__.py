@@ -1,0 +1,1 @@
+"""SKILL.md in its dialects, metadata.json and skill.json, read into one model."""

@@ -1,0 +1,78 @@
+"""Text in whatever encoding it was saved, such that encoding it again gives the same bytes."""
+
+import codecs
+import re
+from typing import NamedTuple
+
+_BOMS = (
+    (codecs.BOM_UTF8, "utf-8"),
+    (codecs.BOM_UTF32_LE, "utf-32-le"),
+    (codecs.BOM_UTF32_BE, "utf-32-be"),
+    (codecs.BOM_UTF16_LE, "utf-16-le"),
+    (codecs.BOM_UTF16_BE, "utf-16-be"),
+)
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+class Decoded(NamedTuple):
+    text: str
+    encoding: str
+    bom: bytes = b""
+    # True when nothing in the file says that this is its encoding.
+    guessed: bool = False
+
+    def encode(self, text: str) -> bytes:
+        return self.bom + text.encode(self.encoding, "surrogateescape")
+
+
+def decode(content: bytes) -> Decoded:
+    for mark, encoding in _BOMS:
+        if content.startswith(mark):
+            bom = mark * 2 if content.startswith(mark * 2) else mark
+            try:
+                return Decoded(
+                    content[len(bom) :].decode(encoding, "surrogateescape"), encoding, bom
+                )
+            except UnicodeError:
+                break
+    wide = _utf16_without_bom(content[:200])
+    try:
+        return Decoded(content.decode(wide or "utf-8"), wide or "utf-8")
+    except UnicodeError:
+        encoding = guess_encoding(content, western="cp1252")
+        return Decoded(content.decode(encoding, "surrogateescape"), encoding, guessed=True)
+
+
+def _utf16_without_bom(opening: bytes) -> str | None:
+    even, odd = opening[::2].count(0), opening[1::2].count(0)
+    if abs(even - odd) * 5 <= len(opening):
+        return None
+    return "utf-16-le" if odd > even else "utf-16-be"
+
+
+def guess_encoding(content: bytes, western: str) -> str:
+    """The likeliest encoding of bytes that are not valid UTF-8."""
+    as_utf8 = content.decode(errors="replace")
+    damaged = as_utf8.count("\ufffd")
+    if sum(char > "\x7f" for char in as_utf8) > 3 * damaged:
+        return "utf-8"
+    # Accented letters stand alone among plain ones; East Asian characters come in runs.
+    high = sum(byte > 0x7F for byte in content)
+    in_runs = sum(map(len, re.findall(rb"(?:[\x81-\xfe][\x40-\xfe]){2,}", content)))
+    crowded = len(re.findall(rb"[\x80-\xff](?=[\x80-\xff])", content))
+    if in_runs >= high and crowded * 4 >= high:
+        for encoding, sign in (("cp932", "[\u3041-\u30ff]"), ("gb18030", "[\u4e00-\u9fff]")):
+            try:
+                text = content.decode(encoding)
+            except UnicodeError:
+                continue
+            if re.search(sign, text) and text.encode(encoding) == content:
+                return encoding
+    return western
+
+
+def well_formed(text: str) -> str:
+    """Text that can be written as UTF-8: bytes that did not decode become U+FFFD."""
+    if text.isascii() or not _SURROGATE.search(text):
+        return text
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")

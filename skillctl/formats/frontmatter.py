@@ -1,0 +1,143 @@
+"""Finding the frontmatter in a SKILL.md, and reading it."""
+
+import re
+from itertools import islice
+from typing import NamedTuple
+
+from skillctl import limits
+from skillctl.formats import linewise, yamltext
+from skillctl.formats.linewise import KEY, LINE
+from skillctl.formats.model import Fields, Quirk
+
+_OPENING = re.compile(r"[ \t\ufeff\u200b]*-{3,}(?:ya?ml)?[ \t]*")
+_CLOSING = re.compile(r"(?<=[\r\n])(?:-{3,}|\.\.\.)[ \t]*+(?:\r\n|\r|\n|\Z)")
+_INDENTED_CLOSING = re.compile(r"(?<=[\r\n])[ \t]++-{3,}[ \t]*+(?:\r\n|\r|\n|\Z)")
+_FENCE = re.compile(r"[ \t]*(`{3,}|~{3,})[\w-]*[ \t]*")
+_CLOSING_FENCE = re.compile(r"\s*+(?:`{3,}|~{3,})[ \t]*+(?:\r\n|\r|\n|\Z)")
+_HEADING = re.compile(r"#{1,6} ")
+_LINES_BEFORE = 40
+_TEXT_KEYS = ("name", "description")
+
+
+class Frontmatter(NamedTuple):
+    """Offsets into the text: the keys are in `start:end`, and the body follows at `after`."""
+
+    opening: int
+    start: int
+    end: int
+    after: int
+    fields: Fields
+    quirks: list[Quirk]
+
+
+def read(text: str) -> Frontmatter | None:
+    prose = False
+    fence = None
+    for line in islice(LINE.finditer(text), _LINES_BEFORE):
+        content = line[1].strip()
+        if _OPENING.fullmatch(line[1]):
+            found = _read_block(text, line.start(), line.end(), fence)
+            if _is_header(found, text, prose):
+                return found
+        elif not prose and (key := KEY.match(line[1])) and key[3].lower() in _TEXT_KEYS:
+            found = _read_block(text, line.start(), line.start(), fence)
+            if _known_keys(found) == 2:
+                return found
+            prose = True
+        elif _FENCE.fullmatch(line[1]):
+            # After prose, a fenced header is an example of one.
+            if prose or fence is not None:
+                return None
+            fence = line.start()
+        elif content and not content.startswith(("#", "<!--")):
+            prose = True
+    return None
+
+
+def _known_keys(found: Frontmatter) -> int:
+    return len({key.lower() for key in found.fields}.intersection(_TEXT_KEYS))
+
+
+def _is_header(found: Frontmatter, text: str, after_prose: bool) -> bool:
+    """Tells frontmatter from a horizontal rule."""
+    if text[: found.opening].strip():
+        return _known_keys(found) >= (2 if after_prose else 1)
+    is_empty = found.after > found.end and not text[found.start : found.end].strip()
+    return bool(found.fields) or is_empty
+
+
+def _read_block(text: str, opening: int, start: int, fence: int | None) -> Frontmatter:
+    closing = _CLOSING.search(text, start) or _INDENTED_CLOSING.search(text, start)
+    fields = None
+    quirks: list[Quirk] = []
+    if closing and closing.start() - start <= limits.FRONTMATTER.value:
+        fields, quirks = _read_valid(text, start, closing.start())
+    end, after = closing.span() if closing else (len(text), len(text))
+    if fields is None:
+        natural_end = _natural_end(text, start, end, closed=closing is not None)
+        if natural_end < end or closing is None:
+            end = after = natural_end
+            limits.FRONTMATTER.check(end - start, "the frontmatter")
+            fields, quirks = _read_valid(text, start, end)
+            quirks.append(Quirk("unclosed-frontmatter", "the frontmatter has no closing ---"))
+    limits.FRONTMATTER.check(end - start, "the frontmatter")
+    block = unix_lines(text[start:end])
+    if fields is None:
+        fields = linewise.parse(block)
+    quirks += _read_as_text(fields, block, line_number(text, start))
+    if fence is not None and (closing_fence := _CLOSING_FENCE.match(text, after)):
+        after = closing_fence.end()
+    if opening or text[:start].rstrip() != "---":
+        quirks.append(Quirk("misplaced-frontmatter", "the file does not open with a --- line"))
+    return Frontmatter(opening if fence is None else fence, start, end, after, fields, quirks)
+
+
+def _read_valid(text: str, start: int, end: int) -> tuple[Fields | None, list[Quirk]]:
+    try:
+        return yamltext.parse_mapping(unix_lines(text[start:end])), []
+    except yamltext.InvalidYaml as error:
+        message = f"the frontmatter is not valid YAML ({error}), so it was read line by line"
+        return None, [Quirk("invalid-yaml", message, "", line_number(text, start) + error.line - 1)]
+
+
+def _natural_end(text: str, start: int, end: int, closed: bool) -> int:
+    """Where the keys give way to Markdown. With a closing line, that may be only a later rule."""
+    last_key_end = start
+    gap = heading = described = False
+    for line in LINE.finditer(text, start, end):
+        content = line[1]
+        key = KEY.match(content)
+        if not content.strip():
+            gap = True
+        elif content.startswith("#"):
+            heading = heading or bool(_HEADING.match(content))
+            gap = True
+        elif (heading and not closed) or (_FENCE.fullmatch(content) and not closed):
+            return last_key_end
+        elif key or content[0] in " \t" or not gap:
+            described = described or bool(key and key[3].lower() == "description")
+            last_key_end, gap, heading = line.end(), False, False
+        elif not closed or (heading and described) or last_key_end == start:
+            return last_key_end
+    return end if closed else last_key_end
+
+
+def _read_as_text(fields: Fields, block: str, first_line: int) -> list[Quirk]:
+    """A name or description is text, even where YAML sees a list in `[beta]`."""
+    quirks = []
+    for key, value in fields.items():
+        if key.lower() in _TEXT_KEYS and not isinstance(value, str):
+            for entry in linewise.entries(block, 0, len(block)):
+                if entry.key == key:
+                    fields[key] = linewise.prose(block[entry.value_start : entry.end])
+                    line = first_line + line_number(block, entry.start) - 1
+                    quirks.append(Quirk("not-text", f"YAML does not read {key} as text", "", line))
+    return quirks
+
+
+def unix_lines(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
+def line_number(text: str, offset: int) -> int:
+    return unix_lines(text[:offset]).count("\n") + 1

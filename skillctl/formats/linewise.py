@@ -1,0 +1,106 @@
+"""Frontmatter read key by key, for when it is not valid YAML as a whole."""
+
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from skillctl.formats import yamltext
+from skillctl.formats.model import Fields
+
+KEY = re.compile(
+    r"""([ \t]*+)(["']|\*\*)?([^\W\d][\w.-]*+)(?(2)\2)[ \t]*+[:：](?!//)[ \t\u3000\xa0]*+"""
+)
+LINE = re.compile(r"([^\r\n]*+)(?:\r\n|\r|\n|\Z)")
+_BLOCK_SCALAR = re.compile(r"[|>][+\-\d]{0,2}(?:\s+#.*)?")
+_QUOTES = {'"': '"', "'": "'", "“": "”"}
+
+
+class Entry(NamedTuple):
+    """A top-level key with its value, and where they are in the text."""
+
+    key: str
+    start: int
+    value_start: int
+    # The end of the value's last line, before the line break.
+    end: int
+
+
+def entries(text: str, start: int, end: int) -> list[Entry]:
+    found: list[Entry] = []
+    margin = None
+    for line in LINE.finditer(text, start, end):
+        content = line[1]
+        if not content.strip():
+            continue
+        key = KEY.match(content)
+        indent = len(content) - len(content.lstrip())
+        if key and margin is None:
+            margin = indent
+        value = text[found[-1].value_start : found[-1].end] if found else ""
+        if key and indent <= (margin or 0):
+            found.append(Entry(key[3], line.start(), line.start() + key.end(), line.end(1)))
+        elif found and (indent > (margin or 0) or _continues(found[-1].key, value, content)):
+            found[-1] = found[-1]._replace(end=line.end(1))
+    return found
+
+
+def _continues(key: str, value: str, line: str) -> bool:
+    """Whether a line with neither key nor indent carries on the value above it."""
+    if line.lstrip().startswith(("- ", "}", "]")):
+        return True
+    if line.lstrip().startswith("#") or key.lower() != "description":
+        return False
+    value = value.strip()
+    if value[:1] in _QUOTES:
+        return len(value) == 1 or not value.endswith(_QUOTES[value[0]])
+    return value[:1] in "|>" or not value.endswith((".", "!", "?", "。"))
+
+
+def parse(text: str) -> Fields:
+    return {entry.key: value(text, entry) for entry in entries(text, 0, len(text))}
+
+
+def value(text: str, entry: Entry) -> Any:
+    """YAML's reading of this one value where there is one, else the value as prose."""
+    source = _with_spaces(text[entry.value_start : entry.end])
+    try:
+        parsed = yamltext.parse_mapping(f"key: {source}\n")
+    except yamltext.InvalidYaml:
+        return _nested(source) or prose(source)
+    return parsed["key"] if list(parsed) == ["key"] else prose(source)
+
+
+def _with_spaces(source: str) -> str:
+    return re.sub(r"(?m)^[ \t]+", lambda indent: indent[0].expandtabs(4), source)
+
+
+def _nested(source: str) -> Fields | list[str] | None:
+    """A block of keys or items, one of which spoils the YAML."""
+    first, _, rest = source.partition("\n")
+    lines = [line for line in rest.split("\n") if line.strip()]
+    if first.strip() or not lines or len(lines[0]) - len(lines[0].lstrip()) > 32:
+        return None
+    if all(line.lstrip().startswith("- ") for line in lines):
+        return [prose(line.lstrip()[2:]) for line in lines]
+    return parse(rest) if lines[0][0] == " " and KEY.match(lines[0]) else None
+
+
+def prose(source: str) -> str:
+    lines = list(_stripped_lines(source))
+    if len(lines) > 1 and _BLOCK_SCALAR.fullmatch(lines[0]):
+        return ("\n" if lines[0][0] == "|" else " ").join(lines[1:])
+    text = " ".join(lines)
+    closing = _QUOTES.get(text[:1])
+    if closing and len(text) > 1 and text.endswith(closing) and not _two_phrases(text):
+        return text[1:-1].replace(f"\\{closing}", closing)
+    return text[1:] if closing and closing not in text[1:] else text
+
+
+def _two_phrases(text: str) -> bool:
+    """Tells `"a" or "b"` from `"Say "a" twice"`: its first inner quote closes a word."""
+    inner = text.find('"', 1, -1)
+    return text[0] == '"' and inner > 1 and text[inner - 1].isalnum() and text[inner + 1] in " ,"
+
+
+def _stripped_lines(source: str) -> Iterator[str]:
+    return filter(None, (line[1].strip() for line in LINE.finditer(source)))

@@ -1,0 +1,86 @@
+"""A SKILL.md taken apart: frontmatter, comment header, body and first paragraph."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from skillctl.formats import frontmatter
+from skillctl.formats.encoding import Decoded, decode
+from skillctl.formats.frontmatter import Frontmatter
+from skillctl.formats.linewise import LINE
+
+_LEADING_COMMENT = re.compile(r"(?:\s*+#[^\r\n]*+)?\s*+<!--(.*?)-->", re.DOTALL)
+_COMMENT_KEY = re.compile(
+    r"""(?im)(?:^|(?<=\r))[ \t]*+(skill|name|description|version|author|tags)[ \t]*+[:：][ \t]*+
+        ["']?+([^\r\n]*[^\s"'])""",
+    re.VERBOSE,
+)
+_NOT_PROSE = re.compile(r"#{1,6}(?:\s|$)|[-=*_ ]{3,}$|\[?!\[|\||</?\w[^>]*>(?:.*</\w+>)?$")
+
+
+class CommentField(NamedTuple):
+    key: str
+    value: str
+    start: int
+    end: int
+
+
+class Document(NamedTuple):
+    source: Decoded
+    frontmatter: Frontmatter | None
+    comments: list[CommentField]
+
+    @property
+    def body(self) -> str:
+        """The instructions, without the header."""
+        text, block = self.source.text, self.frontmatter
+        if block is not None:
+            text = text[: block.opening] + text[block.after :]
+        while self.comments and (comment := _LEADING_COMMENT.match(text)):
+            if comment[0].lstrip().startswith("#") or not _COMMENT_KEY.search(comment[1]):
+                break
+            text = text[comment.end() :]
+        return text.lstrip("\r\n")
+
+
+def parse(content: bytes) -> Document:
+    source = decode(content)
+    block = frontmatter.read(source.text)
+    comments = list(_comment_fields(source.text, 0))
+    if block is not None and not comments:
+        comments = list(_comment_fields(source.text, block.after))
+    return Document(source, block, comments)
+
+
+def _comment_fields(text: str, position: int) -> Iterator[CommentField]:
+    while comment := _LEADING_COMMENT.match(text, position):
+        offset = comment.start(1)
+        for field in _COMMENT_KEY.finditer(comment[1][:10_000]):
+            key = "name" if field[1].lower() == "skill" else field[1].lower()
+            yield CommentField(key, field[2], offset + field.start(2), offset + field.end(2))
+        position = comment.end()
+
+
+def first_paragraph(body: str) -> str:
+    lines: list[str] = []
+    closer = ""
+    for match in LINE.finditer(body):
+        line = match[1].strip()
+        if closer:
+            closer = "" if closer in line else closer
+        elif line.startswith("===") or (line.startswith("---") and len(lines) == 1):
+            # What came before was a heading, underlined.
+            lines.clear()
+        elif (
+            line
+            and not line.startswith(("```", "~~~", "<!--"))
+            and not _NOT_PROSE.match(line[:500])
+        ):
+            lines.append(line.lstrip("> "))
+        elif any(lines):
+            break
+        elif line.startswith(("```", "~~~")):
+            closer = line[:3]
+        elif line.startswith("<!--") and "-->" not in line:
+            closer = "-->"
+    return " ".join(filter(None, lines))

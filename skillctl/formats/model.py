@@ -1,0 +1,43 @@
+"""What a skill says about itself, whichever dialect says it."""
+
+from typing import Any, NamedTuple, TypeAlias
+
+from skillctl.errors import SkillError
+
+Fields: TypeAlias = dict[str, Any]
+
+
+class Quirk(NamedTuple):
+    """Something that was read leniently, and that a strict agent would trip on."""
+
+    rule: str
+    message: str
+    file: str = ""
+    line: int = 1
+
+
+class Header(NamedTuple):
+    # The file that holds the instructions: SKILL.md as it is spelled, or a role's skill.json.
+    file: str
+    # As declared, so possibly empty or unsafe.
+    name: str
+    description: str
+    version: str | None
+    author: str | None
+    tags: list[str]
+    # Every key, known or not, with scalars as they were typed.
+    fields: Fields
+    quirks: list[Quirk]
+
+    @property
+    def internal(self) -> bool:
+        metadata = self.fields.get("metadata")
+        return isinstance(metadata, dict) and is_true(metadata.get("internal"))
+
+
+def is_true(value: object) -> bool:
+    return str(value).strip().lower() in ("true", "yes", "on", "1")
+
+
+def unreadable(message: str, hint: str) -> SkillError:
+    return SkillError("invalid-skill", message, hint)

@@ -1,0 +1,142 @@
+"""YAML with every scalar left as the text that was typed, within limits."""
+
+import re
+from typing import Any
+
+from skillctl import limits
+from skillctl.errors import SkillError
+from skillctl.formats.model import Fields
+
+# One `key: value` line that YAML reads just as it looks.
+_SIMPLE_LINE = re.compile(
+    r"""([A-Za-z][\w-]{0,99}):\ +(?:
+        "([^"\\]*)" | '([^']*)' | (\w(?:[^:#]++|:(?=[^ ])|(?<!\ )\#)*+)
+    )\ *""",
+    re.VERBOSE,
+)
+
+
+class InvalidYaml(ValueError):
+    def __init__(self, cause: str, line: int) -> None:
+        super().__init__(cause)
+        self.line = line
+
+
+def parse_mapping(text: str) -> Fields:
+    fields = _parse_simple(text)
+    if fields is not None:
+        return fields
+    value = parse(text)
+    if value in (None, ""):
+        return {}
+    if not isinstance(value, dict):
+        raise InvalidYaml("expected `key: value` lines", 1)
+    return value
+
+
+def _parse_simple(text: str) -> Fields | None:
+    """Most headers are flat and plain, and need not wait for PyYAML to load."""
+    fields = {}
+    for line in text.split("\n"):
+        if line:
+            match = _SIMPLE_LINE.fullmatch(line) if line.isprintable() else None
+            if match is None or match[1] in fields:
+                return None
+            fields[match[1]] = match[4].rstrip(" ") if match[4] else match[2] or match[3] or ""
+    return fields
+
+
+def parse(text: str) -> Any:
+    import yaml
+
+    loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+    builder = _Builder()
+    try:
+        for event in yaml.parse(text, loader):
+            builder.take(event)
+    except yaml.MarkedYAMLError as error:
+        # Newer versions of libyaml have a limit of their own, which they may reach first.
+        if "nesting depth" in str(error.problem):
+            raise _too_deep() from error
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise InvalidYaml(error.problem or "it does not parse", line) from error
+    except (yaml.YAMLError, ValueError) as error:
+        if isinstance(error, InvalidYaml):
+            raise
+        raise InvalidYaml("it holds a character that YAML forbids", 1) from error
+    return builder.documents[0] if builder.documents else None
+
+
+class _Builder:
+    """Builds values from parser events, which lets it stop an alias bomb before it expands."""
+
+    def __init__(self) -> None:
+        self.documents: list[Any] = []
+        # For each open collection: its start event, its items, and the totals before it.
+        self._open: list[tuple[Any, list[Any], int, int]] = []
+        self._anchors: dict[str, tuple[Any, int, int]] = {}
+        self._values = self._characters = 0
+
+    def take(self, event: Any) -> None:
+        kind = type(event).__name__
+        line = event.start_mark.line + 1
+        if getattr(event, "tag", None) and not event.tag.startswith("tag:yaml.org"):
+            raise InvalidYaml("a value starts with '!'", line)
+        if kind == "ScalarEvent":
+            self._count(1, len(event.value))
+            self._add(event.value, event.anchor, 1, len(event.value))
+        elif kind == "AliasEvent":
+            if event.anchor not in self._anchors:
+                raise InvalidYaml("a value starts with '*'", line)
+            value, values, characters = self._anchors[event.anchor]
+            self._count(values, characters)
+            if len(self._open) + _depth(value) > limits.YAML_DEPTH:
+                raise _too_deep()
+            self._add(value, None, values, characters)
+        elif kind in ("MappingStartEvent", "SequenceStartEvent"):
+            if len(self._open) >= limits.YAML_DEPTH:
+                raise _too_deep()
+            self._open.append((event, [], self._values, self._characters))
+            self._count(1, 0)
+        elif kind in ("MappingEndEvent", "SequenceEndEvent"):
+            start, items, values, characters = self._open.pop()
+            value = _mapping(items, start.start_mark.line + 1) if "Mapping" in kind else items
+            self._add(value, start.anchor, self._values - values, self._characters - characters)
+
+    def _count(self, values: int, characters: int) -> None:
+        self._values += values
+        self._characters += characters
+        if self._values > limits.YAML_VALUES or self._characters > limits.HEADER_FILE.value:
+            raise SkillError(
+                "limit",
+                f"the YAML expands past the limit of {limits.YAML_VALUES:,} values",
+                "Remove its aliases, or move the data to another file.",
+            )
+
+    def _add(self, value: Any, anchor: str | None, values: int, characters: int) -> None:
+        if anchor:
+            self._anchors[anchor] = (value, values, characters)
+        (self._open[-1][1] if self._open else self.documents).append(value)
+
+
+def _mapping(items: list[Any], line: int) -> Fields:
+    keys = items[::2]
+    if not all(isinstance(key, str) for key in keys):
+        raise InvalidYaml("a value starts with '{' or '['", line)
+    mapping = dict(zip(keys, items[1::2], strict=True))
+    if len(mapping) < len(keys):
+        repeated = next(key for key, unique in zip(keys, [*mapping, None]) if key != unique)  # noqa: B905
+        raise InvalidYaml(f"the key '{repeated}' appears twice", line)
+    return mapping
+
+
+def _depth(value: Any) -> int:
+    if isinstance(value, str):
+        return 0
+    return 1 + max(map(_depth, value.values() if isinstance(value, dict) else value), default=0)
+
+
+def _too_deep() -> SkillError:
+    return SkillError(
+        "limit", f"the YAML nests past the limit of {limits.YAML_DEPTH} levels", "Flatten it."
+    )

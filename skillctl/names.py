@@ -1,0 +1,95 @@
+"""Rules for skill names and for the paths inside a skill."""
+
+import os
+import unicodedata
+from collections.abc import Iterable
+
+from skillctl.errors import SkillError
+
+MAX_LENGTH = 64
+# File systems allow 255 bytes, and an archive's id adds nine.
+_MAX_BYTES = 240
+_DEVICES = {"con", "prn", "aux", "nul"} | {
+    f"{port}{digit}" for port in ("com", "lpt") for digit in "0123456789¹²³"
+}
+
+
+def fold(name: str) -> str:
+    """The key under which two names clash on macOS or Windows, and so everywhere."""
+    if name.isascii():
+        return name.lower()
+    return unicodedata.normalize("NFC", unicodedata.normalize("NFD", name).casefold())
+
+
+def safe_name(*declared: str) -> str:
+    """The first of these texts that yields a usable name, made safe."""
+    slugs = [slug for slug in map(_slug, declared) if slug]
+    usable = [slug for slug in slugs if slug not in _DEVICES]
+    return (usable or [f"{slug}-skill" for slug in slugs] or ["skill"])[0]
+
+
+def _slug(text: str, length: int = MAX_LENGTH) -> str:
+    kept: list[str] = []
+    for char in unicodedata.normalize("NFC", text[:1000].lower()):
+        in_word = bool(kept) and kept[-1] != "-"
+        if char.isalnum() or (in_word and _is_vowel_sign_or_accent(char)):
+            kept.append(char)
+        elif in_word:
+            kept.append("-")
+    slug = "".join(kept[:length])
+    return slug.encode()[:_MAX_BYTES].decode(errors="ignore").rstrip("-")
+
+
+def _is_vowel_sign_or_accent(char: str) -> bool:
+    if char.isascii() or unicodedata.category(char) not in ("Mn", "Mc"):
+        return False
+    return "VARIATION SELECTOR" not in unicodedata.name(char, "")
+
+
+def check_new_name(typed: str) -> str:
+    """A name that a user typed for a new skill. It is refused, never mended."""
+    name = unicodedata.normalize("NFC", typed)
+    if name != safe_name(name):
+        raise SkillError(
+            "invalid-name",
+            f"'{typed}' is not a valid skill name",
+            f"Use up to {MAX_LENGTH} lower-case letters, digits and single hyphens, "
+            f"such as '{safe_name(name)}'.",
+        )
+    return name
+
+
+def random_suffix() -> str:
+    return os.urandom(4).hex()
+
+
+def copy_name(name: str) -> str:
+    return f"{_slug(name, MAX_LENGTH - 9) or 'skill'}-{random_suffix()}"
+
+
+def is_folder_name(name: str) -> bool:
+    """Whether a skill's folder may be called this. Hand-made ones need not follow the spec."""
+    return "/" not in name and "\\" not in name and name[:1] != "." and is_inner_path(name)
+
+
+def is_inner_path(path: str) -> bool:
+    """Whether a slash-separated path stays inside the folder that it is joined to."""
+    parts = path.split("/")
+    if "" in parts or "." in parts or ".." in parts or "\0" in path:
+        return False
+    return os.name != "nt" or all(map(_windows_can_hold, parts))
+
+
+def _windows_can_hold(part: str) -> bool:
+    if part[-1] in ". " or any(char in '\\:*?"<>|' or char < " " for char in part):
+        return False
+    return part.partition(".")[0].rstrip().lower() not in _DEVICES
+
+
+def did_you_mean(typed: str, known: Iterable[str], otherwise: str) -> str:
+    import difflib
+
+    names = list(known)
+    near = difflib.get_close_matches(fold(typed), names, n=1)
+    near = near or [name for name in names if typed and fold(typed) in fold(name)][:1]
+    return f"Did you mean '{near[0]}'?" if near else otherwise

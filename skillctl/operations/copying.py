@@ -1,0 +1,31 @@
+"""copy: a new skill of the user's own, made from another."""
+
+from skillctl import report
+from skillctl.filetree.nodes import is_litter
+from skillctl.formats.naming import with_name
+from skillctl.names import check_new_name, copy_name
+from skillctl.operations.changing import change
+from skillctl.operations.inspecting import stored_tree
+from skillctl.store.layout import Store
+from skillctl.store.lookup import find_skill
+from skillctl.store.plan import Plan
+
+
+def copy(store: Store, name: str, new_name: str | None = None, *, dry_run: bool = False) -> str:
+    if new_name is not None:
+        new_name = check_new_name(new_name)
+        store.check_allowed(new_name)
+
+    def fill(plan: Plan) -> str:
+        original = find_skill(store, name)
+        chosen = new_name or copy_name(original.name)
+        plan.check_free(chosen, "Choose another name, or give none to get a random suffix.")
+        tree = stored_tree(store, original.folder, skip=is_litter)
+        plan.add(chosen, with_name(tree, chosen), exact_modes=True)
+        plan.names = [chosen]
+        return chosen
+
+    made = change(store, "copy", fill, dry_run)
+    if not store.allows(made):
+        report.warn(f"the copy, {made}, is outside the whitelist")
+    return made

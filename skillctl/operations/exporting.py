@@ -1,0 +1,86 @@
+"""export: skills as one zip."""
+
+import os
+import shutil
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, NamedTuple
+
+from skillctl import report
+from skillctl.errors import SkillError
+from skillctl.filetree.nodes import join
+from skillctl.filetree.writing import replacing
+from skillctl.operations.packing import Packable, gather, write_zip
+from skillctl.sources.archive import EXPORT_MARK
+from skillctl.store import journal
+from skillctl.store.layout import Store
+
+
+@dataclass(frozen=True)
+class ExportOptions:
+    # A file, a folder, a stream, or None for the current folder.
+    output: str | IO[bytes] | None = None
+    archived: bool = False
+    force: bool = False
+    dry_run: bool = False
+
+
+class Export(NamedTuple):
+    # None when it went to a stream.
+    path: Path | None
+    names: list[str]
+    left_out: list[str]
+
+
+def export(store: Store, names: list[str] | None, options: ExportOptions) -> Export:
+    """`names` of None means all."""
+    # Packed aside first: a zip written straight to a pipe would have other bytes.
+    with tempfile.TemporaryFile() as packed:
+
+        def pack() -> tuple[list[Packable], Path | IO[bytes]]:
+            skills = gather(store, names, options.archived)
+            destination = _destination(skills, options)
+            packed.seek(0)
+            packed.truncate()
+            if not options.dry_run:
+                write_zip(packed, {skill.name: skill.tree for skill in skills}, EXPORT_MARK)
+            return skills, destination
+
+        skills, destination = journal.reading(store, pack)
+        if not options.dry_run:
+            _deliver(packed, destination)
+    left_out = [join(skill.name, path) for skill in skills for path in skill.left_out]
+    if left_out:
+        report.warn(f"left out {report.some(left_out, 10)}")
+    for skill in skills:
+        for warning in skill.warnings:
+            report.warn(f"{skill.name}: {warning}")
+    path = destination if isinstance(destination, Path) else None
+    return Export(path, [skill.name for skill in skills], left_out)
+
+
+def _destination(skills: list[Packable], options: ExportOptions) -> Path | IO[bytes]:
+    output = "." if options.output is None else options.output
+    if not isinstance(output, str):
+        return output
+    path = Path(os.path.abspath(os.path.expanduser(output)))
+    if path.is_dir() or output.endswith(("/", os.sep)):
+        path /= f"{skills[0].name if len(skills) == 1 else 'skills'}.zip"
+    if os.path.lexists(path) and not options.force:
+        raise SkillError(
+            "file-exists", f"{path} exists", "Replace it with --force, or choose another with -o."
+        )
+    if path.exists() and not path.is_file():
+        raise SkillError("file-exists", f"{path} is not a regular file", "Choose another with -o.")
+    return path
+
+
+def _deliver(packed: IO[bytes], destination: Path | IO[bytes]) -> None:
+    packed.seek(0)
+    if isinstance(destination, Path):
+        destination.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(destination) as file:
+            shutil.copyfileobj(packed, file)
+    else:
+        shutil.copyfileobj(packed, destination)

@@ -1,0 +1,197 @@
+"""install and import: bring skills from sources into the store, as one change."""
+
+import os
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import IO, NamedTuple
+
+from skillctl import limits, report
+from skillctl.errors import SkillError
+from skillctl.filetree.disk import is_within
+from skillctl.filetree.nodes import link_to
+from skillctl.formats.header import read_header
+from skillctl.formats.naming import with_name
+from skillctl.names import check_new_name
+from skillctl.operations.changing import change
+from skillctl.operations.placing import Arrival, Placement, place
+from skillctl.operations.pristine import cache_download
+from skillctl.operations.selection import Choice, Selection, open_typed, select
+from skillctl.sources.discovery import Candidate
+from skillctl.sources.fetcher import Fetcher, Opened
+from skillctl.sources.spec import SourceSpec
+from skillctl.store.layout import LOCK, Store
+from skillctl.store.lockfile import Entry, read_lock
+
+_STDIN = SourceSpec("local", "stdin", "")
+# The others leave no doubt about what the author meant.
+_DOUBTFUL_QUIRKS = ("invalid-yaml", "invalid-json", "guessed-encoding")
+
+
+@dataclass(frozen=True)
+class InstallOptions:
+    skills: Sequence[str] = ()
+    everything: bool = False
+    new_name: str | None = None
+    force: bool = False
+    editable: bool = False
+    offline: bool = False
+    dry_run: bool = False
+    # Narrows the skills on offer, as the interactive picker does.
+    choose: Callable[[list[Choice]], list[Choice]] | None = field(default=None, repr=False)
+
+
+class Installation(NamedTuple):
+    installed: list[Arrival]
+    unchanged: list[Arrival]
+    set_aside: list[Candidate]
+
+
+class NothingInstallable(SkillError):
+    def __init__(self, set_aside: list[Candidate]) -> None:
+        first = next((each for each in set_aside if each.hint), set_aside[0])
+        super().__init__(
+            "no-skills", f"nothing could be installed: {first.path}: {first.reason}", first.hint
+        )
+        self.set_aside = set_aside
+
+
+def offer(store: Store, sources: Sequence[str], options: InstallOptions) -> Selection:
+    """What `install` would choose from."""
+    with Fetcher(store.root, offline=options.offline) as fetcher:
+        opened = [open_typed(store, fetcher, typed) for typed in sources]
+        selection = select(opened, options.skills, prefetch_up_to=0)
+    selection.chosen = [each for each in selection.chosen if store.allows(each.candidate.name)]
+    return selection
+
+
+def install(store: Store, sources: Sequence[str], options: InstallOptions) -> Installation:
+    _check_early(store, options)
+    with Fetcher(store.root, offline=options.offline) as fetcher:
+        opened = [open_typed(store, fetcher, typed) for typed in sources]
+        return _install(store, "install", opened, options)
+
+
+def import_files(
+    store: Store, files: Sequence[str | IO[bytes]], options: InstallOptions
+) -> Installation:
+    _check_early(store, options)
+    with Fetcher(store.root) as fetcher:
+        opened = []
+        for file in files:
+            if not isinstance(file, str):
+                opened.append(Opened(_STDIN, fetcher.open_stream(file)))
+            elif os.path.isfile(os.path.expanduser(file)):
+                opened.append(open_typed(store, fetcher, file))
+            else:
+                raise SkillError(
+                    "source-not-found",
+                    f"{file} is not a file",
+                    "Check the path. For a folder or a URL, use `skillctl install`.",
+                )
+        return _install(store, "import", opened, options)
+
+
+def _check_early(store: Store, options: InstallOptions) -> None:
+    """What can fail without fetching should not wait for a fetch."""
+    if options.new_name is not None:
+        store.check_allowed(check_new_name(options.new_name))
+    read_lock(store.root / LOCK)
+
+
+def _install(
+    store: Store, action: str, sources: list[Opened], options: InstallOptions
+) -> Installation:
+    batch = sys.maxsize if options.everything else limits.SKILLS_WITHOUT_ASKING
+    selection = select(sources, options.skills, prefetch_up_to=0 if options.choose else batch)
+    _narrow(store, selection, options)
+    for opened in sources:
+        opened.source.prefetch(c.candidate.folder for c in selection.chosen if c.opened is opened)
+    arrivals = []
+    for done, choice in enumerate(selection.chosen):
+        report.progress("Checking skills", done, len(selection.chosen))
+        try:
+            arrivals.append(_arrival(store, choice, options))
+        except SkillError as error:
+            if choice.named or error.code not in ("limit", "invalid-skill", "not-found"):
+                raise
+            choice.candidate.set_aside("broken", error.message, error.hint)
+            selection.set_aside.append(choice.candidate)
+    if not arrivals:
+        raise NothingInstallable(selection.set_aside)
+    placement: Placement = change(
+        store, action, lambda plan: place(plan, arrivals, options.force), options.dry_run
+    )
+    for arrival in placement.installed:
+        for warning in arrival.warnings:
+            report.warn(f"{arrival.name}: {warning}")
+    return Installation(placement.installed, placement.unchanged, selection.set_aside)
+
+
+def _narrow(store: Store, selection: Selection, options: InstallOptions) -> None:
+    if options.new_name is None:
+        for choice in selection.chosen:
+            if choice.named:
+                store.check_allowed(choice.candidate.name)
+            if not store.allows(choice.candidate.name):
+                choice.candidate.set_aside(
+                    "hidden", "outside the whitelist", "Add it to the whitelist."
+                )
+                selection.set_aside.append(choice.candidate)
+        selection.chosen = [c for c in selection.chosen if c.candidate.status == "offered"]
+    if options.choose and selection.chosen:
+        selection.chosen = options.choose(selection.chosen)
+    found = len(selection.chosen)
+    if options.new_name is not None and found > 1:
+        raise SkillError(
+            "too-many-skills",
+            f"--as names one skill, but {found:,} were found",
+            "Pick one with --skill.",
+        )
+    if found > limits.SKILLS_WITHOUT_ASKING and not (
+        options.everything or options.skills or options.choose
+    ):
+        raise SkillError(
+            "too-many-skills",
+            f"found {found:,} skills, over the default limit of {limits.SKILLS_WITHOUT_ASKING}",
+            "Pick with --skill or -i, see them with --list, or take them all with --all.",
+        )
+
+
+def _arrival(store: Store, choice: Choice, options: InstallOptions) -> Arrival:
+    (spec, source), candidate = choice.opened, choice.candidate
+    name = check_new_name(options.new_name) if options.new_name is not None else candidate.name
+    if options.editable:
+        link = {"": link_to(_link_target(store, spec, candidate))}
+        return Arrival(name, candidate.path, None, link, link, [])
+    upstream, warnings = source.load(candidate.folder)
+    # An index only advertises a skill; its files have the last word.
+    header = (
+        candidate.header if candidate.header and candidate.header.file else read_header(upstream)
+    )
+    warnings += [quirk.message for quirk in header.quirks if quirk.rule in _DOUBTFUL_QUIRKS]
+    cache_download(spec, upstream)
+    renamed = name != candidate.name
+    entry = Entry(spec.location, spec.ref, candidate.path, source.commit, "", renamed)
+    pristine = with_name(upstream, name) if renamed else upstream
+    return Arrival(
+        name, candidate.path, None if spec is _STDIN else entry, upstream, pristine, warnings
+    )
+
+
+def _link_target(store: Store, spec: SourceSpec, candidate: Candidate) -> str:
+    if spec.kind != "local" or not os.path.isdir(spec.address):
+        raise SkillError(
+            "invalid-source",
+            f"--editable needs a local folder, and {spec.location} is not one",
+            "Clone or unpack it first.",
+        )
+    target = os.path.realpath(os.path.join(spec.address, candidate.folder))
+    if is_within(target, store.root):
+        raise SkillError(
+            "invalid-source", f"{spec.location} is inside the store already", "Edit it where it is."
+        )
+    # Inside the project a relative link survives a move or a clone.
+    if is_within(target, store.root.parent):
+        return os.path.relpath(target, os.path.realpath(store.root))
+    return target

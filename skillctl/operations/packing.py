@@ -1,0 +1,90 @@
+"""Which of a skill's files may leave the machine, and the zip that holds them."""
+
+import stat
+import zipfile
+from typing import IO, NamedTuple
+
+from skillctl.errors import SkillError
+from skillctl.filetree.nodes import LITTER, Node, Tree, join, parents
+from skillctl.operations.inspecting import stored_tree
+from skillctl.sources.folder import folder_source
+from skillctl.sources.unpack import is_desktop_litter
+from skillctl.store.layout import Store
+from skillctl.store.lookup import Found, archives, find
+from skillctl.store.scan import Problem, read_skill
+
+_PRIVATE = LITTER | {".git", "node_modules", ".env"}
+_ENV_TEMPLATES = (".example", ".sample", ".template", ".dist")
+_EPOCH = (1980, 1, 1, 0, 0, 0)
+
+
+class Packable(NamedTuple):
+    name: str
+    tree: Tree
+    left_out: list[str]
+    warnings: list[str]
+
+
+def gather(store: Store, names: list[str] | None, archived: bool = False) -> list[Packable]:
+    """`names` of None means all."""
+    if names is not None:
+        chosen = list(dict.fromkeys(find(store, name, archived=archived) for name in names))
+    elif archived:
+        chosen = archives(store)
+    else:
+        chosen = [Found(n, n, store.root / n) for n in store.folder_names() if store.allows(n)]
+    if not chosen:
+        raise SkillError("no-skills", f"{store.root} has no skills", "Install or write one first.")
+    plain = [found.name for found in chosen]
+    # Two archives of one skill are told apart by their ids.
+    repeated = len(set(plain)) < len(plain)
+    packables = [_packable(store, f, f.folder.name if repeated else f.name) for f in chosen]
+    return sorted(packables, key=lambda packable: packable.name)
+
+
+def _packable(store: Store, found: Found, name: str) -> Packable:
+    left_out = []
+
+    def skip(path: str) -> bool:
+        base = path.rpartition("/")[2]
+        is_env = base.startswith(".env.") and not base.endswith(_ENV_TEMPLATES)
+        if private := base in _PRIVATE or is_env or is_desktop_litter(base):
+            left_out.append(path)
+        return private
+
+    reading = read_skill(str(found.folder), name).result
+    if isinstance(reading, Problem) and not found.folder.is_dir():
+        raise SkillError("invalid-skill", f"cannot pack {name}: {reading.message}", reading.hint)
+    tree, warnings = folder_source(found.folder, stored_tree(store, found.folder, skip)).load("")
+    if isinstance(reading, Problem):
+        warnings.append(f"it will not install, because {reading.message}")
+    return Packable(name, tree, sorted(left_out), warnings)
+
+
+def write_zip(file: IO[bytes], trees: dict[str, Tree], comment: bytes = b"") -> None:
+    """Each tree goes under its key. Dates, order and umask leave no trace."""
+    with zipfile.ZipFile(file, "w") as archive:
+        archive.comment = comment
+        for folder, tree in trees.items():
+            filled = {parent for path in tree for parent in parents(path)}
+            for path, node in sorted(tree.items()):
+                if path not in filled:
+                    _add(archive, join(folder, path), node)
+
+
+def _add(archive: zipfile.ZipFile, name: str, node: Node) -> None:
+    try:
+        name.encode()
+    except UnicodeError:
+        message = f"the file name {name!r} is not valid text"
+        raise SkillError("unsafe-path", message, "Rename that file.") from None
+    is_folder = node.kind == "folder"
+    entry = zipfile.ZipInfo(f"{name}/" if is_folder else name, _EPOCH)
+    mode = 0o755 if is_folder or node.executable else 0o644
+    entry.external_attr = (mode | (stat.S_IFDIR if is_folder else stat.S_IFREG)) << 16
+    entry.create_system = 3
+    entry.compress_type = zipfile.ZIP_STORED if is_folder else zipfile.ZIP_DEFLATED
+    entry.file_size = node.size
+    with archive.open(entry, "w") as stream:
+        for chunk in node.chunks():
+            stream.write(chunk)

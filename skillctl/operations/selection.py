@@ -1,0 +1,89 @@
+"""From what a user typed to the skills that they mean, in one source or several."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from skillctl import limits
+from skillctl.errors import SkillError
+from skillctl.sources import picking
+from skillctl.sources.discovery import Candidate, discover
+from skillctl.sources.fetcher import Fetcher, Opened
+from skillctl.sources.spec import parse
+from skillctl.store.layout import Store
+
+
+class Choice(NamedTuple):
+    opened: Opened
+    candidate: Candidate
+    # Asked for by name, so a fault in it fails the command instead of skipping it.
+    named: bool = False
+
+
+@dataclass
+class Selection:
+    chosen: list[Choice] = field(default_factory=list)
+    # Duplicates, nested skills, and skills that cannot be installed.
+    set_aside: list[Candidate] = field(default_factory=list)
+
+
+def open_typed(store: Store, fetcher: Fetcher, typed: str) -> Opened:
+    return fetcher.open(parse(typed, store.root.parent))
+
+
+def select(
+    sources: Sequence[Opened],
+    selectors: Sequence[str] = (),
+    *,
+    prefetch_up_to: int = limits.SKILLS_WITHOUT_ASKING,
+) -> Selection:
+    """Each selector must match in at least one source; with none, every skill is chosen."""
+    selection = Selection()
+    seen: list[Candidate] = []
+    unmatched = list(selectors)
+    for opened in sources:
+        spec, source = opened
+        wanted = [*([spec.skill] if spec.skill else []), *selectors]
+        if wanted and (picked := picking.pick_by_folder(source, spec.path, wanted)) is not None:
+            selection.chosen += [Choice(opened, candidate, True) for candidate in picked]
+            unmatched = []
+            continue
+        candidates = discover(source, spec.path, prefetch_up_to=0 if wanted else prefetch_up_to)
+        if not candidates:
+            raise _no_skills(opened)
+        seen += candidates
+        if not wanted:
+            selection.chosen += [Choice(opened, c) for c in candidates if c.status == "offered"]
+            selection.set_aside += [c for c in candidates if c.status != "offered"]
+        for selector in wanted:
+            named = not picking.is_glob(selector)
+            matches = picking.matching(candidates, selector)
+            if not matches and selector == spec.skill:
+                raise picking.no_match(selector, candidates, after_at_sign=True)
+            unmatched = [each for each in unmatched if each != selector or not matches]
+            selection.chosen += [Choice(opened, c, named) for c in matches if c.status == "offered"]
+            selection.set_aside += [c for c in matches if c.status != "offered"]
+    if unmatched:
+        raise picking.no_match(unmatched[0], seen, after_at_sign=False)
+    unique = {(id(c.opened.source), c.candidate.folder): c for c in selection.chosen}
+    selection.chosen = sorted(unique.values(), key=lambda choice: choice.candidate.name)
+    return selection
+
+
+def _no_skills(opened: Opened) -> SkillError:
+    spec, source = opened
+    if spec.path and source.resolve(spec.path) is None:
+        wanted = spec.path.rpartition("/")[2]
+        return SkillError(
+            "not-found",
+            f"{spec.location} has no folder '{spec.path}'",
+            f"Check the path, or look for it by name with --skill {wanted}.",
+        )
+    submodules = [path for path, node in source.below(spec.path) if node.kind == "submodule"]
+    return SkillError(
+        "no-skills",
+        f"{spec.location} has no skills{f' in {spec.path}' if spec.path else ''}",
+        f"{submodules[0]} is a git submodule; install from its own repository."
+        if submodules
+        else "A skill is a folder with a SKILL.md, or with a role's skill.json.",
+    )

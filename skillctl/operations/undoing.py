@@ -1,0 +1,161 @@
+"""undo and history."""
+
+from typing import NamedTuple, TypeVar
+
+from skillctl import report
+from skillctl.errors import SkillError
+from skillctl.filetree.disk import read_tree
+from skillctl.filetree.hashing import fingerprint
+from skillctl.names import fold, random_suffix, safe_name
+from skillctl.operations.changing import change
+from skillctl.store import history, journal
+from skillctl.store.history import Change, Step
+from skillctl.store.layout import AGENT, ARCHIVED, Store
+from skillctl.store.lookup import archived_name
+from skillctl.store.plan import Move, Plan, Remove
+from skillctl.store.snapshots import open_snapshot
+
+T = TypeVar("T")
+
+
+class PastChange(NamedTuple):
+    number: int
+    time: int
+    action: str
+    names: list[str]
+
+
+class Undone(NamedTuple):
+    change: PastChange
+    # Ids of the archives that hold edits which `force` moved out of the way.
+    archived: list[str]
+
+
+def list_history(store: Store, limit: int | None = None) -> list[PastChange]:
+    """Newest first, without the changes that concern only hidden skills."""
+
+    def read() -> list[PastChange]:
+        past = []
+        for change_id in history.change_ids(store)[::-1][:limit]:
+            record = history.read_change(store, change_id)
+            visible = [name for name in record.names if store.allows(name)]
+            if visible or not record.names:
+                past.append(_summary(change_id, record._replace(names=visible)))
+        return past
+
+    return journal.reading(store, read)
+
+
+def _summary(change_id: str, record: Change) -> PastChange:
+    number, time = history.number_of(change_id), history.time_of(change_id)
+    return PastChange(number, time, record.action, record.names)
+
+
+def undo(store: Store, *, force: bool = False, dry_run: bool = False) -> Undone:
+    def fill(plan: Plan) -> Undone:
+        past = history.change_ids(store)
+        if not past:
+            raise SkillError("nothing-to-undo", "there is nothing to undo", "The history is empty.")
+        record = history.read_change(store, past[-1])
+        for name in record.names:
+            store.check_allowed(name)
+        reversal = _Reversal(plan, past[-1], record, force)
+        reversal.plan_steps()
+        reversal.plan_records()
+        return Undone(_summary(past[-1], record), list(reversal.archived.values()))
+
+    return change(store, "undo", fill, dry_run)
+
+
+class _Reversal:
+    def __init__(self, plan: Plan, change_id: str, record: Change, force: bool) -> None:
+        self._plan, self._record, self._force = plan, record, force
+        self._store = plan.store
+        self._vacated: set[str] = set()
+        self.archived: dict[str, str] = {}
+        has_snapshot = any(step.kind == "remove" for step in record.steps)
+        path = history.snapshot_path(plan.store, change_id)
+        self._snapshot = open_snapshot(path) if has_snapshot else {}
+        plan.undoes = change_id
+        plan.drops_empty_lock = record.created_lock
+
+    def plan_steps(self) -> None:
+        for step in reversed(self._record.steps):
+            if step.kind == "add":
+                self._clear(step.path, unless_it_is=step.detail)
+            elif step.kind == "move":
+                self._move_back(step)
+            else:
+                self._restore(step)
+
+    def _move_back(self, step: Step) -> None:
+        if not self._plan.exists(step.detail):
+            if journal.is_visible(step.detail):
+                report.warn(f"{step.detail} has been deleted since, so it cannot be moved back")
+            return
+        if fold(step.path) != fold(step.detail):
+            self._clear(step.path)
+        self._plan.steps.append(Move(step.detail, step.path))
+        self._vacated.add(step.detail)
+
+    def _restore(self, step: Step) -> None:
+        if step.detail not in self._snapshot:
+            raise SkillError(
+                "invalid-snapshot", f"the snapshot lacks {step.path}", "Restore it from a backup."
+            )
+        skill = _skill_of(step.path)
+        # One file of a skill that has since been deleted by hand would be no skill.
+        if skill == step.path or not journal.is_visible(step.path) or self._plan.exists(skill):
+            self._clear(step.path)
+            self._plan.add(step.path, self._snapshot[step.detail], exact_modes=True)
+
+    def _clear(self, path: str, unless_it_is: str | None = None) -> None:
+        """Vacate a path. Anything there but the content that the change put is someone's work."""
+        occupant = path if "/" in path else self._plan.holder_of(path) or path
+        if occupant in self._vacated or not self._plan.exists(occupant):
+            return
+        found = fingerprint(read_tree(self._store.path_of(occupant)))
+        if found != unless_it_is and journal.is_visible(path):
+            self._refuse_unless_forced(
+                f"{occupant} has {'changed' if unless_it_is else 'appeared'}"
+            )
+            self._archive_copy(_skill_of(occupant))
+        self._plan.steps.append(Remove(occupant, found))
+        self._vacated.add(occupant)
+
+    def _archive_copy(self, skill: str) -> None:
+        if skill not in self.archived:
+            name = safe_name(archived_name(skill.rpartition("/")[2]))
+            self.archived[skill] = f"{name}-{random_suffix()}"
+            tree = read_tree(self._store.path_of(skill))
+            self._plan.add(f"{ARCHIVED}/{self.archived[skill]}", tree, exact_modes=True)
+
+    def _refuse_unless_forced(self, what: str) -> None:
+        if not self._force:
+            raise SkillError(
+                "edited-since",
+                f"{what} since that {self._record.action}, and undoing it would destroy your edits",
+                "`skillctl undo --force` keeps the edited version as an archive, then undoes.",
+            )
+
+    def plan_records(self) -> None:
+        lock = self._plan.lock
+        for name, (before, after) in self._record.entries.items():
+            if lock.skills.get(name) not in (before, after):
+                self._refuse_unless_forced(f"the lock entry of {name} has changed")
+        _roll_back(lock.skills, self._record.entries)
+        _roll_back(self._plan.placed, self._record.placed)
+        _roll_back(lock.agents, history.differences(*self._record.agents))
+
+
+def _roll_back(values: dict[str, T], changes: dict[str, tuple[T | None, T | None]]) -> None:
+    for key, (before, _) in changes.items():
+        if before is None:
+            values.pop(key, None)
+        else:
+            values[key] = before
+
+
+def _skill_of(path: str) -> str:
+    parts = path.split("/")
+    return "/".join(parts[: {ARCHIVED: 2, AGENT: 3}.get(parts[0], 1)])

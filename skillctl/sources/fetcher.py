@@ -1,0 +1,151 @@
+"""Opens sources of every kind, and owns the processes and temporary files behind them."""
+
+import os
+from contextlib import ExitStack
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, NamedTuple, Self
+from urllib.parse import urlsplit
+
+from skillctl import limits
+from skillctl.errors import SkillError
+from skillctl.filetree.nodes import CHUNK
+from skillctl.sources.folder import open_folder
+from skillctl.sources.source import Source
+from skillctl.sources.spec import SourceSpec
+
+if TYPE_CHECKING:
+    from skillctl.sources.git.commit import BlobReader
+    from skillctl.sources.git.repository import Repository
+    from skillctl.sources.spool import Spool
+
+
+class Opened(NamedTuple):
+    # With all that the syntax left open decided: its kind, its ref and its path.
+    spec: SourceSpec
+    source: Source
+
+
+class Fetcher:
+    """Trees from its sources stay readable until it is closed."""
+
+    def __init__(self, store_root: Path, *, offline: bool = False) -> None:
+        self._store_root = store_root
+        self.offline = offline
+        self._cleanup = ExitStack()
+        self._readers: dict[str, BlobReader] = {}
+        self._sources: dict[tuple[str, str | None], Source] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._cleanup.close()
+
+    def open(self, spec: SourceSpec) -> Opened:
+        """The source as it is now."""
+        if spec.kind == "url":
+            return self._open_undecided(spec)
+        if spec.kind == "git":
+            return self._open_git(spec)
+        key = (spec.address, None)
+        if key not in self._sources:
+            is_local = spec.kind == "local"
+            self._sources[key] = self._open_local(spec) if is_local else self._open_web(spec)
+        return Opened(spec, self._sources[key])
+
+    def open_stream(self, stream: IO[bytes]) -> Source:
+        import tempfile
+
+        from skillctl.sources.archive import open_file
+
+        with tempfile.TemporaryFile() as file:
+            while chunk := stream.read(CHUNK):
+                file.write(chunk)
+                limits.DOWNLOAD.check(file.tell(), "the input")
+            return open_file(file, "stdin", self._new_spool())
+
+    def repository(self, spec: SourceSpec) -> "Repository":
+        return self._reader(spec).repository
+
+    def at_commit(self, spec: SourceSpec, commit: str) -> Source:
+        from skillctl.sources.git.commit import CommitSource
+
+        key = (spec.address, commit)
+        if key not in self._sources:
+            self._sources[key] = CommitSource(self._reader(spec), commit)
+        return self._sources[key]
+
+    def _reader(self, spec: SourceSpec) -> "BlobReader":
+        from skillctl.sources.git.commit import BlobReader
+        from skillctl.sources.git.repository import Repository
+
+        if spec.address not in self._readers:
+            self._readers[spec.address] = BlobReader(Repository(spec, self.offline))
+            self._cleanup.callback(self._readers[spec.address].close)
+        return self._readers[spec.address]
+
+    def _open_git(self, spec: SourceSpec) -> Opened:
+        from skillctl.sources.git import refs
+
+        repository = self.repository(spec)
+        if spec.ref_in_path:
+            ref, path = refs.split_browser_path(spec.path, repository.remote_refs)
+            spec = spec._replace(ref=None if ref == "HEAD" else ref, path=path, ref_in_path=False)
+        return Opened(spec, self.at_commit(spec, repository.resolve(spec.ref)))
+
+    def _open_local(self, spec: SourceSpec) -> Source:
+        if os.path.isdir(spec.address):
+            return open_folder(spec.address, without=[self._store_root])
+        if not os.path.isfile(spec.address):
+            exists = os.path.exists(spec.address)
+            what = "is not a folder or a regular file" if exists else "does not exist"
+            raise SkillError("source-not-found", f"{spec.location} {what}", "Check the path.")
+        from skillctl.sources.archive import open_file
+
+        with open(spec.address, "rb") as file:
+            return open_file(file, spec.address, self._new_spool())
+
+    def _open_web(self, spec: SourceSpec) -> Source:
+        from skillctl.sources.web.site import open_site
+
+        if self.offline:
+            raise SkillError(
+                "offline", f"{spec.location} needs the network", "Run it once without --offline."
+            )
+        return open_site(spec, self._new_spool())
+
+    def _open_undecided(self, spec: SourceSpec) -> Opened:
+        from skillctl.sources.web.site import serves_git
+
+        as_git, as_web = spec._replace(kind="git"), spec._replace(kind="web", ref=None)
+        if not urlsplit(spec.address).path.strip("/"):
+            return self.open(as_web)
+        is_git = self.offline or _is_rewritten(spec.address) or serves_git(spec.address)
+        try:
+            return self.open(as_git if is_git else as_web)
+        except SkillError as error:
+            if (is_git is False and spec.ref is None) or is_git:
+                raise
+            # Git may have credentials that we lack, or speak to a server of plain files.
+            try:
+                return self.open(as_git)
+            except SkillError:
+                raise error from None
+
+    def _new_spool(self) -> "Spool":
+        from skillctl.sources.spool import Spool
+
+        spool = Spool()
+        self._cleanup.callback(spool.close)
+        return spool
+
+
+def _is_rewritten(address: str) -> bool:
+    """Whether the user's `insteadOf` sends this address elsewhere, which marks it as git's."""
+    from skillctl.sources.git import process
+
+    try:
+        outcome = process.run(["ls-remote", "--get-url", address])
+    except SkillError:
+        return False
+    return outcome.status == 0 and os.fsdecode(outcome.stdout).strip() != address

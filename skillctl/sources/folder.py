@@ -1,0 +1,37 @@
+"""A local folder as a source."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from skillctl.filetree.disk import StrPath, is_within, read_tree
+from skillctl.filetree.nodes import LITTER, Tree, link_to, parents
+from skillctl.sources.source import Source
+
+
+def open_folder(folder: StrPath, without: Iterable[StrPath] = ()) -> Source:
+    """`without` keeps a project's store out of a skill that is made from the whole project."""
+    root = os.path.realpath(folder)
+    inside = [os.path.realpath(each) for each in without if is_within(each, root)]
+    excluded = {Path(os.path.relpath(each, root)).as_posix() for each in inside}
+
+    def skip(path: str) -> bool:
+        name = path.rpartition("/")[2]
+        if name == "node_modules":
+            # Walking it is slow, and only a skill that bundles it needs it.
+            holders = [*parents(path), ""]
+            return not any(os.path.exists(f"{root}/{each}/SKILL.md") for each in holders)
+        return name in LITTER or name in (".git", ".skillctl") or path in excluded
+
+    return folder_source(root, read_tree(root, skip))
+
+
+def folder_source(folder: StrPath, nodes: Tree) -> Source:
+    """Absolute links that stay inside the folder are followed like relative ones."""
+    root = os.path.realpath(folder)
+    for path, node in nodes.items():
+        target = os.fsdecode(node.read()) if node.kind == "link" else ""
+        if os.path.isabs(target) and is_within(target, root):
+            here = os.path.dirname(os.path.join(root, path))
+            nodes[path] = link_to(Path(os.path.relpath(os.path.realpath(target), here)).as_posix())
+    return Source(nodes, os.path.basename(root))

@@ -1,0 +1,1 @@
+"""Git repositories as sources. Only `process` runs git."""

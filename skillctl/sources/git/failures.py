@@ -1,0 +1,61 @@
+"""Git's complaints about a remote, in our words."""
+
+import re
+
+from skillctl.errors import SkillError
+
+_KINDS = (
+    (
+        r"no space left|disk quota",
+        "disk-full",
+        "no space left in the cache for {}",
+        "Free some and retry.",
+    ),
+    (
+        r"authentication failed|could not read (username|password)|permission denied \(|"
+        r"prompts disabled|host key verification failed|error: 40[13]|access denied",
+        "authentication",
+        "{} asks for authentication, or does not exist",
+        "Check the spelling. If it is private, set up a git credential helper or an SSH key.",
+    ),
+    (
+        r"timed out|too slow",
+        "timeout",
+        "{} timed out",
+        "Check the connection and any proxy, and retry.",
+    ),
+    (
+        r"couldn't find remote ref HEAD",
+        "source-not-found",
+        "{} is empty, or has no default branch",
+        "Name a branch with #BRANCH.",
+    ),
+    (
+        r"not found|not appear to be a git repo|is this a git repo|not exported|error: 404",
+        "source-not-found",
+        "there is no git repository at {}",
+        "Check the spelling, and that you have access.",
+    ),
+    (
+        r"unable to (access|connect|look up)|could not resolve|connection (refused|reset|closed)|"
+        r"could not read from remote|unreachable",
+        "network",
+        "could not reach {}",
+        "Check the connection and any proxy, and retry.",
+    ),
+)
+
+
+def explain(stderr: str, location: str) -> SkillError:
+    stderr = re.sub(r"//[^/@\s]+@", "//", stderr)
+    said = [line for line in stderr.splitlines() if line.startswith(("fatal:", "error:", "ssh:"))]
+    detail = (said or stderr.strip().splitlines() or ["no reason given"])[0]
+    detail = f" (git: {detail.removeprefix('fatal: ').removeprefix('error: ').strip()})"
+    for pattern, code, message, hint in _KINDS:
+        if re.search(pattern, stderr, re.IGNORECASE):
+            return SkillError(code, message.format(location) + detail * (code == "network"), hint)
+    return SkillError(
+        "git-failed",
+        f"git failed on {location}{detail}",
+        "Retry; if it fails again, run `skillctl cache clean`.",
+    )

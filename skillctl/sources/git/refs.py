@@ -1,0 +1,67 @@
+"""What a ref means among a remote's branches and tags."""
+
+import re
+from collections.abc import Iterable
+
+from skillctl.errors import SkillError
+from skillctl.names import did_you_mean
+from skillctl.sources.spec import VERSION_RANGE
+
+FULL_COMMIT = re.compile(r"[0-9a-f]{40}")
+SHORT_COMMIT = re.compile(r"[0-9a-f]{6,40}")
+_RELEASE = re.compile(r"v?(\d{1,9}(?:\.\d{1,9}){0,2})")
+
+
+def full_name(ref: str, remote_refs: Iterable[str]) -> str | None:
+    """A tag wins over a branch, as in git. A range means its highest release."""
+    known = set(remote_refs)
+    if wanted := VERSION_RANGE.fullmatch(ref):
+        fitting = [tag for tag, version in _releases(known) if _fits(version, wanted[1], wanted[2])]
+        return f"refs/tags/{fitting[-1]}" if fitting else None
+    return next((n for n in (ref, f"refs/tags/{ref}", f"refs/heads/{ref}") if n in known), None)
+
+
+def short_name(full: str) -> str:
+    return full.removeprefix("refs/heads/").removeprefix("refs/tags/")
+
+
+def newer_tags(than: str, remote_refs: Iterable[str]) -> list[str]:
+    """Release tags above the one given, lowest first."""
+    current = _RELEASE.match(than)
+    if current is None:
+        return []
+    return [tag for tag, version in _releases(remote_refs) if version > _version(current[1])]
+
+
+def split_browser_path(path: str, remote_refs: Iterable[str]) -> tuple[str, str]:
+    """`feature/x/skills/a` as a ref and a folder. The longest known ref wins."""
+    known, parts = set(remote_refs), path.split("/")
+    ends = [n for n in range(1, len(parts) + 1) if full_name("/".join(parts[:n]), known)]
+    end = max(ends, default=1)
+    return "/".join(parts[:end]), "/".join(parts[end:])
+
+
+def unknown(ref: str, location: str, remote_refs: Iterable[str]) -> SkillError:
+    what = "release tag within" if VERSION_RANGE.fullmatch(ref) else "branch, tag or commit"
+    hint = did_you_mean(ref, map(short_name, remote_refs), "Check the ref.")
+    return SkillError("ref-not-found", f"{location} has no {what} '{ref}'", hint)
+
+
+def _version(text: str) -> tuple[int, ...]:
+    return (*map(int, text.split(".")), 0, 0)[:3]
+
+
+def _releases(remote_refs: Iterable[str]) -> list[tuple[str, tuple[int, ...]]]:
+    tags = [short_name(name) for name in remote_refs if name.startswith("refs/tags/")]
+    found = [(tag, _version(match[1])) for tag in tags if (match := _RELEASE.fullmatch(tag))]
+    return sorted(found, key=lambda release: (release[1], len(release[0]), release[0]))
+
+
+def _fits(version: tuple[int, ...], operator: str, floor: str) -> bool:
+    """As npm and Cargo read `^` and `~`."""
+    given = [int(number) for number in floor.split(".")]
+    if operator == "~":
+        fixed = min(len(given), 2)
+    else:
+        fixed = next((at + 1 for at, number in enumerate(given) if number), len(given))
+    return version >= _version(floor) and list(version[:fixed]) == given[:fixed]

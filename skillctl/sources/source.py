@@ -1,0 +1,144 @@
+"""A source as a flat listing of lazily read files, and the skill-sized trees cut from it."""
+
+import os
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from skillctl import limits, report
+from skillctl.errors import SkillError
+from skillctl.filetree.nodes import Node, Tree, join, parents
+from skillctl.formats.header import LFS_POINTER
+from skillctl.formats.model import Header
+from skillctl.names import fold
+
+
+class Loaded(NamedTuple):
+    tree: Tree
+    warnings: list[str]
+
+
+class Source:
+    """Subclasses fill `nodes`, and override `fetch` if content has to be asked for."""
+
+    # The commit that is listed, for git.
+    commit: str | None = None
+    # Whether a SKILL.md below a root skill is a skill of its own.
+    root_is_repository = True
+    # Whether every top folder is a skill that keeps that folder's name, as in our own exports.
+    names_are_final = False
+
+    def __init__(self, nodes: Tree, root_name: str) -> None:
+        self.nodes = {path: node for path, node in nodes.items() if path and not _in_git_dir(path)}
+        self.root_name = root_name
+        self._paths = sorted(self.nodes)
+
+    def fetch(self, nodes: Iterable[Node]) -> None:
+        """Make these nodes readable and their sizes known, in one batch."""
+
+    def advertised(self) -> dict[str, Header | SkillError] | None:
+        """The skills by folder, if the source has an index and need not be searched."""
+        return None
+
+    def prefetch(self, folders: Iterable[str]) -> None:
+        self.fetch(node for folder in folders for _, node in self.below(folder))
+
+    def below(self, folder: str) -> Iterator[tuple[str, Node]]:
+        """Entries under a folder, by their paths from it."""
+        prefix = f"{folder}/" if folder else ""
+        # "0" is the character after "/".
+        end = bisect_left(self._paths, f"{folder}0") if folder else len(self._paths)
+        for path in self._paths[bisect_left(self._paths, prefix) : end]:
+            yield path[len(prefix) :], self.nodes[path]
+
+    def resolve(self, path: str) -> str | None:
+        """Where a path leads once links are followed; None if to nothing inside the source."""
+        reached: list[str] = []
+        ahead = path.split("/")[::-1]
+        hops = 0
+        while ahead:
+            part = ahead.pop()
+            if part == ".." and not reached:
+                return None
+            if part in ("", ".", ".."):
+                reached = reached[:-1] if part == ".." else reached
+                continue
+            node = self.nodes.get("/".join([*reached, part]))
+            if node is None or node.kind != "link":
+                reached.append(part)
+                continue
+            if (hops := hops + 1) > limits.LINK_HOPS:
+                raise _loop(path)
+            self.fetch([node])
+            target = os.fsdecode(node.read()) if node.size < 4096 else "/"
+            if target.startswith("/") or target[1:2] == ":":
+                return None
+            ahead += target.split("/")[::-1]
+        found = "/".join(reached)
+        after = self._paths[bisect_left(self._paths, f"{found}/") :][:1]
+        is_folder = not found or any(each.startswith(f"{found}/") for each in after)
+        return found if is_folder or found in self.nodes else None
+
+    def load(self, folder: str) -> Loaded:
+        """One skill's files, with links replaced by what they point to."""
+        real = self.resolve(folder)
+        if real is None:
+            raise SkillError(
+                "not-found", f"the source has no folder '{folder}'", "Check the path and the ref."
+            )
+        loaded = Loaded({}, [])
+        self._collect(real, "", (real,), loaded)
+        self.fetch(loaded.tree.values())
+        limits.SKILL_SIZE.check(sum(node.size for node in loaded.tree.values()), "the skill")
+        loaded.warnings.extend(_oddities(loaded.tree))
+        return loaded
+
+    def _collect(
+        self, folder: str, into: str, open_folders: tuple[str, ...], loaded: Loaded
+    ) -> None:
+        for inner, node in self.below(folder):
+            path = join(into, inner)
+            if path.count("/") > limits.PATH_DEPTH:
+                raise SkillError(
+                    "limit", f"folders nest past the limit of {limits.PATH_DEPTH}", "Flatten them."
+                )
+            if node.kind == "link":
+                target = self.resolve(join(folder, inner))
+                if target is None:
+                    loaded.warnings.append(f"left out {path}, a link to nothing inside the source")
+                    continue
+                node = self.nodes.get(target) or Node("folder", 0o777)
+                if node.kind == "folder":
+                    if target in (*open_folders, "", *parents(join(folder, inner))):
+                        raise _loop(path)
+                    self._collect(target, path, (*open_folders, target), loaded)
+            if node.kind == "special":
+                raise SkillError("limit", f"{path} is a FIFO, socket or device", "Remove it.")
+            if node.kind == "submodule":
+                loaded.warnings.append(f"left out {path}, a git submodule")
+            else:
+                loaded.tree[path] = node
+        limits.SKILL_FILES.check(len(loaded.tree), "the skill")
+
+
+def _in_git_dir(path: str) -> bool:
+    lowered = path.lower()
+    return "git" in lowered and not {".git", "git~1"}.isdisjoint(lowered.split("/"))
+
+
+def _loop(path: str) -> SkillError:
+    return SkillError("limit", f"{path} is a link loop", "Remove that link.")
+
+
+def _oddities(tree: Tree) -> Iterator[str]:
+    pointers = [
+        path
+        for path, node in tree.items()
+        if 100 < node.size < 200 and node.read().startswith(LFS_POINTER)
+    ]
+    if pointers:
+        yield f"Git LFS pointers stand in for the content of {report.some(pointers)}"
+    spellings: dict[str, str] = {}
+    for path in tree:
+        if (first := spellings.setdefault(fold(path), path)) != path:
+            yield f"{first} and {path} differ only in case, so macOS and Windows keep just one"

@@ -1,0 +1,214 @@
+"""The syntax of a source, as typed and as the lock records it."""
+
+import os
+import re
+from pathlib import Path
+from typing import Literal, NamedTuple
+from urllib.parse import SplitResult, unquote, urlsplit
+
+from skillctl.errors import SkillError
+from skillctl.formats.header import HEADER_FILES
+from skillctl.names import is_inner_path
+
+_FORGES = {"github": "github.com", "gitlab": "gitlab.com"}
+_GIT_HOSTS = {"bitbucket.org", "codeberg.org", "gist.github.com"}
+_SCP_FORM = re.compile(r"(?:\w[\w.-]*@\w[\w.-]*|\w[\w-]*\.[\w.-]+|\w[\w-]+(?=:.*\.git$)):[^:\s]\S*")
+_SEGMENT = re.compile(r"\w[\w.-]*|\.[\w-][\w.-]*")
+_BAD_REF = re.compile(r"^[-+/]|[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|/$")
+_SECRET_PARAMETER = re.compile(r"(?i).*(token|secret|signature|password|credential|key)|sig|auth")
+VERSION_RANGE = re.compile(r"([\^~])v?(\d{1,9}(?:\.\d{1,9}){0,2})")
+_FORMS = "Use github:user/repo, a git or web URL, a folder, or a zip."
+
+
+class SourceSpec(NamedTuple):
+    # "url" is an address that may turn out to be either git or web.
+    kind: Literal["git", "local", "web", "url"]
+    # What the lock and messages say. Never holds credentials.
+    location: str
+    # What is opened. May hold credentials.
+    address: str
+    ref: str | None = None
+    path: str = ""
+    skill: str | None = None
+    # True when `path` starts with a ref, as in a browser's URL; only the remote can split them.
+    ref_in_path: bool = False
+
+    def __repr__(self) -> str:
+        return f"<source {self.location}>"
+
+
+def parse(typed: str, base: Path) -> SourceSpec:
+    """Relative paths are read from the current folder, and recorded relative to `base`."""
+    if not typed.strip() or "\0" in typed:
+        raise SkillError("invalid-source", "the source is empty or not text", _FORMS)
+    local = os.path.expanduser(typed)
+    if os.path.lexists(local):
+        return _local(local, None, base)
+    body, _, ref = local.strip().rpartition("#")
+    if body and os.path.isdir(body):
+        return _local(body, check_ref(ref), base)
+    return _remote(typed.strip())
+
+
+def from_lock(source: str, ref: str | None, is_git: bool, base: Path) -> SourceSpec:
+    """The lock's `source` is never a shorthand, so a folder of the same name cannot shadow it."""
+    ref = check_ref(ref or "")
+    if source.startswith(".") or os.path.isabs(source):
+        address = os.path.normpath(base / source)
+        return SourceSpec("git" if is_git else "local", source, address, ref)
+    spec = _remote(source)
+    if is_git or spec.kind == "local":
+        return spec._replace(kind="git" if is_git else "local", ref=ref)
+    return SourceSpec("web", source, source)
+
+
+def is_download(path: str) -> bool:
+    return path.lower().endswith((".zip", ".skill", ".tar", ".tgz", ".tar.gz", ".md", ".json"))
+
+
+def check_ref(ref: str) -> str | None:
+    if _BAD_REF.search(ref) and not VERSION_RANGE.fullmatch(ref):
+        raise SkillError(
+            "invalid-source",
+            f"'{ref}' is not a valid ref",
+            "Give a branch, a tag, a commit, or a range such as ^1.2.",
+        )
+    return ref or None
+
+
+def _local(path: str, ref: str | None, base: Path) -> SourceSpec:
+    address = os.path.abspath(path)
+    is_bare = all(os.path.exists(f"{address}/{part}") for part in ("HEAD", "objects", "refs"))
+    return SourceSpec("git" if ref or is_bare else "local", _portable(address, base), address, ref)
+
+
+def _portable(address: str, base: Path) -> str:
+    """Relative, unless the two paths share nothing and so would never move together."""
+    try:
+        common = os.path.commonpath([address, base])
+    except ValueError:
+        return Path(address).as_posix()
+    if os.path.dirname(common) == common and common != str(base):
+        return Path(address).as_posix()
+    relative = Path(os.path.relpath(address, base)).as_posix()
+    return relative if relative.partition("/")[0] in (".", "..") else f"./{relative}"
+
+
+def _remote(typed: str) -> SourceSpec:
+    body, _, fragment = typed.partition("#")
+    forge, _, rest = body.partition(":")
+    if "://" in body:
+        return _url(body, fragment)
+    if forge in _FORGES:
+        return _shorthand(forge, rest, check_ref(fragment))
+    if re.match(r"(www\.)?(github|gitlab)\.com/", body):
+        return _url(f"https://{body}", fragment)
+    if _SCP_FORM.fullmatch(body):
+        return SourceSpec("git", body, body, check_ref(fragment))
+    if re.match(r"[A-Za-z0-9][\w-]*/[^/]", body) and not is_download(body):
+        return _shorthand("github", body, check_ref(fragment))
+    if re.match(r"[A-Za-z][\w+.-]+:", body):
+        raise SkillError("invalid-source", f"'{forge}:' is not a kind of source", _FORMS)
+    raise SkillError("source-not-found", f"there is no file or folder '{typed}'", _FORMS)
+
+
+def _shorthand(forge: str, text: str, ref: str | None) -> SourceSpec:
+    located = re.fullmatch(r"(.*[^/])@([^/@]+)", text)
+    text, skill = located.groups() if located else (text, None)
+    parts = text.strip("/").split("/")
+    # GitLab nests groups, so there the repository's end can be marked.
+    ends = [at + 1 for at, part in enumerate(parts) if part.endswith(".git") and forge == "gitlab"]
+    end = ends[0] if ends else 2
+    return _on_forge(forge, parts[:end], parts[end:])._replace(ref=ref, skill=skill)
+
+
+def _on_forge(forge: str, repository: list[str], inside: list[str]) -> SourceSpec:
+    slug = "/".join(repository).removesuffix(".git")
+    if len(repository) < 2 or not all(map(_SEGMENT.fullmatch, slug.split("/"))):
+        raise SkillError(
+            "invalid-source", f"'{slug}' does not name a repository", f"Write {forge}:user/repo."
+        )
+    location = f"{forge}:{slug}{'.git' if len(repository) > 2 else ''}"
+    return SourceSpec("git", location, f"https://{_FORGES[forge]}/{slug}", path=_folder(inside))
+
+
+def _folder(parts: list[str]) -> str:
+    parts = [part for part in parts if part not in ("", ".")]
+    if parts and parts[-1].lower() in HEADER_FILES:
+        parts.pop()
+    path = "/".join(parts)
+    if path and not is_inner_path(path):
+        raise SkillError(
+            "invalid-source", f"'{path}' leaves the repository", "Give a path inside it."
+        )
+    return path
+
+
+def _url(address: str, fragment: str) -> SourceSpec:
+    is_git = address.startswith("git+")
+    address = address.removeprefix("git+")
+    try:
+        url = urlsplit(address)
+        has_host = bool(url.hostname and url.hostname[0] != "-" and url.port != 0)
+    except ValueError:
+        raise SkillError("invalid-source", "the URL's host or port is malformed", _FORMS) from None
+    if url.scheme not in ("http", "https", "ssh", "git", "file"):
+        raise SkillError("invalid-source", f"'{url.scheme}:' URLs are not supported", _FORMS)
+    if url.scheme == "file":
+        return _file_url(address, url, fragment)
+    if not has_host:
+        raise SkillError("invalid-source", "the URL has no host", _FORMS)
+    if url.scheme.startswith("http"):
+        return _http_url(url, fragment, is_git)
+    return SourceSpec("git", without_credentials(address), address, check_ref(fragment))
+
+
+def _file_url(address: str, url: SplitResult, fragment: str) -> SourceSpec:
+    from urllib.request import url2pathname
+
+    path = url2pathname(url.path)
+    if os.path.isfile(path):
+        return SourceSpec("local", address, path)
+    return SourceSpec("git", address, address, check_ref(fragment))
+
+
+def _http_url(url: SplitResult, fragment: str, is_git: bool) -> SourceSpec:
+    address = url.geturl()
+    host = (url.hostname or "").removeprefix("www.")
+    parts = [unquote(part) for part in url.path.strip("/").split("/")]
+    forge = next((name for name, known in _FORGES.items() if known == host), None)
+    marker = parts.index("-") if "-" in parts[2:] else 2 if forge == "github" else len(parts)
+    repository, page = parts[:marker], [part for part in parts[marker:] if part != "-"]
+    browsing = len(page) > 1 and page[0] in ("tree", "blob", "commit")
+    if page[:2] == ["releases", "tag"]:
+        browsing, page = True, page[1:]
+    if browsing or (forge and not page):
+        origin = url._replace(path="/" + "/".join(repository), query="").geturl()
+        spec = SourceSpec("git", without_credentials(origin), origin, path=_folder(page[1:]))
+        if forge:
+            spec = _on_forge(forge, repository, page[1:])
+            spec = spec._replace(address=origin) if url.username else spec
+        # After a page's address, a fragment is one of its anchors.
+        is_anchor = browsing or fragment == "readme"
+        return spec._replace(ref=None if is_anchor else check_ref(fragment), ref_in_path=browsing)
+    location = without_credentials(address)
+    if is_git or url.path.rstrip("/").endswith(".git"):
+        return SourceSpec("git", location, address, check_ref(fragment))
+    if is_download(url.path) or "/.well-known/" in url.path:
+        return SourceSpec("web", location, address)
+    return SourceSpec(
+        "git" if host in _GIT_HOSTS else "url", location, address, check_ref(fragment)
+    )
+
+
+def without_credentials(address: str) -> str:
+    url = urlsplit(address)
+    user, _, host = url.netloc.rpartition("@")
+    # An SSH user name is part of the address; over HTTP it is often a token.
+    user = user.partition(":")[0] if url.scheme == "ssh" else ""
+    kept = [
+        parameter
+        for parameter in url.query.split("&")
+        if not _SECRET_PARAMETER.fullmatch(parameter.partition("=")[0])
+    ]
+    return url._replace(netloc=f"{user}@{host}" if user else host, query="&".join(kept)).geturl()

@@ -1,0 +1,37 @@
+"""One temporary file that holds the unpacked content of archives and downloads."""
+
+import tempfile
+from collections.abc import Iterator
+from typing import IO
+
+from skillctl.filetree.nodes import CHUNK, Node, plain_mode
+
+
+class Spool:
+    def __init__(self) -> None:
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115
+        self._size = 0
+
+    def add(self, stream: IO[bytes], executable: bool = False) -> Node:
+        start = self._file.seek(self._size)
+        while chunk := stream.read(CHUNK):
+            self._file.write(chunk)
+        self._size = self._file.tell()
+        return Slice(self._file, start, self._size - start, plain_mode(executable))
+
+    def close(self) -> None:
+        self._file.close()
+
+
+class Slice(Node):
+    __slots__ = ("_file", "_start")
+
+    def __init__(self, file: IO[bytes], start: int, size: int, mode: int) -> None:
+        super().__init__("file", mode, size)
+        self._file = file
+        self._start = start
+
+    def chunks(self) -> Iterator[bytes]:
+        for offset in range(0, self.size, CHUNK):
+            self._file.seek(self._start + offset)
+            yield self._file.read(min(CHUNK, self.size - offset))

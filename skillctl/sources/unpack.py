@@ -1,0 +1,229 @@
+"""Zip and tar archives, checked and unpacked into a spool."""
+
+import gzip
+import os
+import re
+import stat
+import struct
+import tarfile
+import unicodedata
+import zipfile
+import zlib
+from collections.abc import Iterator
+from typing import IO, NamedTuple, cast
+
+from skillctl import limits
+from skillctl.errors import SkillError
+from skillctl.filetree.nodes import CHUNK, Node, Tree, is_litter, link_to, parents
+from skillctl.formats.encoding import guess_encoding
+from skillctl.sources.spool import Spool
+
+_UTF8_FLAG = 0x800
+_UNICODE_PATH_FIELD = 0x7075
+_GET_IT_AGAIN = "Download or create it again."
+
+
+class Unpacked(NamedTuple):
+    nodes: Tree
+    comment: bytes
+
+
+def unpack(file: IO[bytes], label: str, spool: Spool) -> Unpacked | None:
+    """None when the content is no archive."""
+    file.seek(0)
+    opening = file.read(512)
+    file.seek(0)
+    try:
+        if opening.startswith(b"\x1f\x8b") or opening[257:262] == b"ustar":
+            return _unpack_tar(file, opening[:1] == b"\x1f", _Collector(label), spool)
+        if opening.startswith((b"PK\x03\x04", b"PK\x05\x06")) or zipfile.is_zipfile(file):
+            return _unpack_zip(file, _Collector(label), spool)
+    except (
+        zipfile.BadZipFile,
+        tarfile.TarError,
+        gzip.BadGzipFile,
+        zlib.error,
+        struct.error,
+        EOFError,
+        ValueError,
+        NotImplementedError,
+        RecursionError,
+    ) as error:
+        raise _damaged(label) from error
+    return None
+
+
+def is_desktop_litter(name: str) -> bool:
+    return name in ("__MACOSX", "Thumbs.db", "desktop.ini") or name.startswith("._")
+
+
+def _damaged(label: str) -> SkillError:
+    return SkillError("invalid-archive", f"{label} is truncated or corrupt", _GET_IT_AGAIN)
+
+
+class _Collector:
+    """Holds the rules that both formats share."""
+
+    def __init__(self, label: str) -> None:
+        self.label = label
+        self.nodes: Tree = {}
+        self._size = self._count = 0
+
+    def admit(self, name: str, size: int) -> str:
+        """The entry's clean path, or "" when it is to be left out."""
+        self._size += size
+        self._count += 1
+        limits.SKILL_SIZE.check(size, f"{name} in {self.label}, unpacked,")
+        limits.ARCHIVE_SIZE.check(self._size, f"{self.label}, unpacked,")
+        limits.ARCHIVE_FILES.check(self._count, self.label)
+        name = name.replace("\\", "/")
+        parts = [part for part in name.split("/") if part not in ("", ".")]
+        if ".." in parts or re.match(r"/|[A-Za-z]:", name):
+            raise self.unsafe(f"the entry '{name}' escapes its folder")
+        path = "/".join(parts)
+        if is_litter(path) or any(map(is_desktop_litter, parts)):
+            return ""
+        return path
+
+    def finished(self) -> Tree:
+        for path in self.nodes:
+            for folder in parents(path):
+                if folder in self.nodes and self.nodes[folder].kind != "folder":
+                    raise self.unsafe(f"the entry '{path}' escapes through '{folder}'")
+        return self.nodes
+
+    def unsafe(self, cause: str) -> SkillError:
+        return SkillError(
+            "unsafe-archive", f"{self.label} is unsafe: {cause}", "Ask its author for a clean one."
+        )
+
+
+def _unpack_zip(file: IO[bytes], collector: _Collector, spool: Spool) -> Unpacked:
+    limits.ARCHIVE_FILES.check(_count_zip_entries(file), collector.label)
+    with zipfile.ZipFile(file) as archive:
+        entries = archive.infolist()
+        names = list(_zip_names(entries))
+        # Every declared size is checked before anything is inflated.
+        paths = [collector.admit(n, e.file_size) for n, e in zip(names, entries, strict=True)]
+        for name, path, entry in zip(names, paths, entries, strict=True):
+            if path and name.endswith(("/", "\\")):
+                collector.nodes[path] = Node("folder", 0o777)
+            elif path:
+                collector.nodes[path] = _zip_node(archive, entry, collector.label, spool)
+        return Unpacked(collector.finished(), archive.comment)
+
+
+def _count_zip_entries(file: IO[bytes]) -> int:
+    """Counted from the raw bytes, because `ZipFile` loads every entry into memory at once."""
+    size = file.seek(0, os.SEEK_END)
+    if size < 46 * limits.ARCHIVE_FILES.value:
+        return 0
+    file.seek(0)
+    return sum(chunk.count(b"PK\x01\x02") for chunk in iter(lambda: file.read(CHUNK), b""))
+
+
+def _zip_node(archive: zipfile.ZipFile, entry: zipfile.ZipInfo, label: str, spool: Spool) -> Node:
+    if entry.flag_bits & 1:
+        raise SkillError(
+            "invalid-archive", f"{label} is encrypted", "Unpack it, and install the folder."
+        )
+    # Python inflates the other methods without a bound on memory.
+    if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise SkillError(
+            "invalid-archive",
+            f"{label} uses a compression method other than deflate",
+            "Unpack it, and install the folder.",
+        )
+    if entry.header_offset < 0:
+        raise _damaged(label)
+    mode = entry.external_attr >> 16
+    with archive.open(entry) as stream:
+        if stat.S_ISLNK(mode):
+            return link_to(os.fsdecode(stream.read(4096)))
+        return spool.add(stream, executable=bool(mode & stat.S_IXUSR))
+
+
+def _zip_names(entries: list[zipfile.ZipInfo]) -> Iterator[str]:
+    """Names without the UTF-8 flag are in UTF-8 from macOS, or in a code page from Windows."""
+    raw = {
+        id(entry): entry.orig_filename.encode("cp437")
+        for entry in entries
+        if not entry.flag_bits & _UTF8_FLAG and not entry.orig_filename.isascii()
+    }
+    together = b"/".join(raw.values())
+    try:
+        together.decode()
+        encoding = "utf-8"
+    except UnicodeError:
+        encoding = guess_encoding(together, western=_western_code_page(together))
+    for entry in entries:
+        if id(entry) not in raw:
+            yield entry.filename
+        else:
+            name = _unicode_path(entry.extra) or raw[id(entry)].decode(encoding, "replace")
+            yield unicodedata.normalize("NFC", name)
+
+
+def _western_code_page(names: bytes) -> str:
+    """The DOS pages keep their accented letters below 0xA8, and the Windows page above 0xBF."""
+    dos = sum(0x80 <= byte < 0xA8 for byte in names)
+    return "cp437" if dos * 2 >= sum(byte > 0x7F for byte in names) else "cp1252"
+
+
+def _unicode_path(extra: bytes) -> str:
+    while len(extra) >= 4:
+        field, size = struct.unpack("<HH", extra[:4])
+        if field == _UNICODE_PATH_FIELD:
+            return extra[9 : 4 + size].decode(errors="replace")
+        extra = extra[4 + size :]
+    return ""
+
+
+class _BoundedReads:
+    """`tarfile` reads a long-name header whole, however large it claims to be."""
+
+    def __init__(self, stream: IO[bytes]) -> None:
+        self._stream = stream
+        self.seek, self.tell, self.seekable = stream.seek, stream.tell, stream.seekable
+
+    def read(self, size: int) -> bytes:
+        if not 0 <= size <= 2 * CHUNK:
+            raise tarfile.ReadError("oversized header")
+        return self._stream.read(size)
+
+
+def _unpack_tar(file: IO[bytes], gzipped: bool, collector: _Collector, spool: Spool) -> Unpacked:
+    stream = cast(IO[bytes], gzip.GzipFile(fileobj=file, mode="rb")) if gzipped else file
+    bounded = cast(IO[bytes], _BoundedReads(stream))
+    with tarfile.open(fileobj=bounded, mode="r:", encoding="utf-8") as archive:
+        while (member := archive.next()) is not None:
+            # `TarFile` would keep every header that it has seen.
+            archive.members.clear()  # type: ignore[attr-defined]
+            limits.ARCHIVE_SIZE.check(member.offset, f"{collector.label}, unpacked,")
+            if len(member.name) + len(member.linkname) > 8192:
+                raise collector.unsafe("an entry's name is absurdly long")
+            if path := collector.admit(member.name, member.size):
+                collector.nodes[path] = _tar_node(archive, member, collector, spool)
+        # A cut can fall between entries; only the end marker and gzip's checksum show it.
+        if stream.tell() - archive.offset < tarfile.BLOCKSIZE:
+            raise _damaged(collector.label)
+        stream.read(CHUNK)
+        return Unpacked(collector.finished(), archive.pax_headers.get("comment", "").encode())
+
+
+def _tar_node(
+    archive: tarfile.TarFile, member: tarfile.TarInfo, collector: _Collector, spool: Spool
+) -> Node:
+    if member.isdir():
+        return Node("folder", 0o777)
+    if member.issym():
+        return link_to(member.linkname)
+    if member.islnk():
+        original = collector.nodes.get(collector.admit(member.linkname, 0))
+        if original is None:
+            raise collector.unsafe(f"the hard link '{member.name}' escapes the archive")
+        return original
+    content = archive.extractfile(member) if member.isreg() else None
+    if content is None:
+        return Node("special")
+    return spool.add(content, executable=bool(member.mode & stat.S_IXUSR))

@@ -1,0 +1,110 @@
+"""A well-known index as a source. Each skill is downloaded only when it is loaded."""
+
+import hashlib
+from typing import Any
+from urllib.parse import quote, urljoin, urlsplit
+
+from skillctl import limits
+from skillctl.errors import SkillError
+from skillctl.filetree.nodes import CHUNK, Tree
+from skillctl.formats.encoding import well_formed
+from skillctl.formats.header import SKILL_MD
+from skillctl.formats.model import Header, unreadable
+from skillctl.names import is_inner_path, safe_name
+from skillctl.sources.archive import is_html, open_file
+from skillctl.sources.source import Loaded, Source
+from skillctl.sources.spool import Spool
+from skillctl.sources.web.http import download
+
+SCHEMA = "https://schemas.agentskills.io/discovery/0.2.0/schema.json"
+INDEX_PATHS = (".well-known/agent-skills/index.json", ".well-known/skills/index.json")
+_TELL_PUBLISHER = "Tell the site's owner."
+
+
+class IndexSource(Source):
+    names_are_final = True
+
+    def __init__(self, index: dict[str, Any], url: str, login: str, spool: Spool) -> None:
+        super().__init__({}, "")
+        if index.get("$schema") not in (None, SCHEMA):
+            raise SkillError(
+                "invalid-index",
+                f"the index has an unknown $schema, {index['$schema']}",
+                "Upgrade skillctl.",
+            )
+        self._url, self._login, self._spool = url, login, spool
+        self._has_digests = "$schema" in index
+        self._entries: dict[str, Any] = {}
+        self._headers: dict[str, Header | SkillError] = {}
+        for number, entry in enumerate(index["skills"], 1):
+            name = entry.get("name") if isinstance(entry, dict) else None
+            folder = safe_name(name) if isinstance(name, str) and name else ""
+            if not folder or folder in self._entries:
+                problem = f"repeats the name '{folder}'" if folder else "has no name"
+                self._headers[f"entry {number}"] = unreadable(f"it {problem}", _TELL_PUBLISHER)
+            else:
+                self._entries[folder] = entry
+                self._headers[folder] = self._describe(entry)
+
+    def _describe(self, entry: dict[str, Any]) -> Header | SkillError:
+        if "digest" in entry or self._has_digests:
+            if entry.get("type") not in ("skill-md", "archive"):
+                return unreadable(f"its type, {entry.get('type')}, is unknown", "Upgrade skillctl.")
+            if not all(isinstance(entry.get(key), str) for key in ("url", "digest")):
+                return unreadable("the index gives no url or no digest for it", _TELL_PUBLISHER)
+        else:
+            files = entry.get("files")
+            if not isinstance(files, list) or not all(isinstance(path, str) for path in files):
+                return unreadable("the index lists no files for it", _TELL_PUBLISHER)
+            if not all(map(is_inner_path, [entry["name"], *files])):
+                return unreadable("a file in the index escapes its folder", _TELL_PUBLISHER)
+        description = well_formed(str(entry.get("description") or ""))
+        return Header("", entry["name"], description, None, None, [], {}, [])
+
+    def advertised(self) -> dict[str, Header | SkillError]:
+        return self._headers
+
+    def load(self, folder: str) -> Loaded:
+        header = self._headers.get(folder)
+        if header is None:
+            raise SkillError("not-found", f"the index has no skill '{folder}'", _TELL_PUBLISHER)
+        if isinstance(header, SkillError):
+            raise header
+        entry = self._entries[folder]
+        return (self._artifact(entry) if "digest" in entry else self._loose_files(entry)).load("")
+
+    def _address(self, reference: str) -> str:
+        """The login that was typed goes only to the host that it was typed for."""
+        try:
+            url = urlsplit(urljoin(self._url, reference))
+        except ValueError:
+            raise unreadable(f"its url, {reference}, is malformed", _TELL_PUBLISHER) from None
+        is_home = self._login and url[:2] == urlsplit(self._url)[:2]
+        return (url._replace(netloc=f"{self._login}@{url.netloc}") if is_home else url).geturl()
+
+    def _artifact(self, entry: dict[str, Any]) -> Source:
+        with download(self._address(entry["url"])) as fetched:
+            actual = hashlib.sha256()
+            while chunk := fetched.file.read(CHUNK):
+                actual.update(chunk)
+            if f"sha256:{actual.hexdigest()}" != entry["digest"].lower():
+                raise SkillError(
+                    "digest-mismatch",
+                    f"{entry['url']} does not match its digest in the index",
+                    "It was damaged or changed on the way. Retry, or tell the site's owner.",
+                )
+            label = SKILL_MD if entry["type"] == "skill-md" else entry["url"]
+            return open_file(fetched.file, label, self._spool)
+
+    def _loose_files(self, entry: dict[str, Any]) -> Source:
+        limits.SKILL_FILES.check(len(entry["files"]), "the skill")
+        nodes: Tree = {}
+        size = 0
+        for path in entry["files"]:
+            with download(self._address(quote(f"{entry['name']}/{path}"))) as fetched:
+                if path == SKILL_MD and is_html(fetched.file.read(2000)):
+                    raise unreadable("its SKILL.md is an HTML page", _TELL_PUBLISHER)
+                fetched.file.seek(0)
+                nodes[path] = self._spool.add(fetched.file)
+            limits.SKILL_SIZE.check(size := size + nodes[path].size, "the skill")
+        return Source(nodes, entry["name"])

@@ -1,0 +1,86 @@
+"""Finding out what a web address offers."""
+
+import json
+from urllib.parse import urlsplit
+
+from skillctl import limits
+from skillctl.errors import SkillError
+from skillctl.sources.archive import is_html, open_file
+from skillctl.sources.source import Source
+from skillctl.sources.spec import SourceSpec, is_download
+from skillctl.sources.spool import Spool
+from skillctl.sources.web.http import Download, content_type, download
+from skillctl.sources.web.index import INDEX_PATHS, IndexSource
+
+
+def serves_git(address: str) -> bool | None:
+    """None when the server will not say without a login."""
+    url = urlsplit(address)
+    probe = url._replace(path=f"{url.path.rstrip('/')}/info/refs", query="service=git-upload-pack")
+    kind = content_type(probe.geturl())
+    return None if kind is None else kind == "application/x-git-upload-pack-advertisement"
+
+
+def open_site(spec: SourceSpec, spool: Spool) -> Source:
+    """The address itself if it is a download, else an index below it, else its host's index."""
+    url = urlsplit(spec.address)
+    path = url.path.rstrip("/")
+    failure = None
+    if path:
+        try:
+            with download(spec.address) as fetched:
+                if not is_html(fetched.file.read(2000)):
+                    return _index(fetched, spec, spool) or open_file(
+                        fetched.file, spec.location, spool
+                    )
+        except SkillError as error:
+            if error.code not in ("source-not-found", "authentication") or is_download(path):
+                raise
+            failure = error
+    # A missing page must not turn into installing the whole site.
+    folders = [] if is_download(path) else [path] if failure else [path, ""]
+    tries = [f"{folder}/{index}" for folder in dict.fromkeys(folders) for index in INDEX_PATHS]
+    if "/.well-known/" in path and not is_download(path):
+        tries = [f"{path}/index.json"]
+    saw_html = bool(path) and failure is None
+    for attempt in tries:
+        try:
+            with download(url._replace(path=attempt).geturl(), limits.INDEX) as fetched:
+                if not is_html(fetched.file.read(2000)):
+                    return _index(fetched, spec, spool) or _not_an_index(attempt)
+                saw_html = True
+        except SkillError as error:
+            if error.code not in ("source-not-found", "authentication"):
+                raise
+            failure = error if error.code == "authentication" else failure
+    found = "is an HTML page" if saw_html else "has no skills index (HTTP 404)"
+    raise failure or SkillError(
+        "source-not-found",
+        f"{spec.location} {found}, so there is nothing to install",
+        f"Give the address of a zip, a SKILL.md, a repository, or a site with /{INDEX_PATHS[0]}.",
+    )
+
+
+def _index(fetched: Download, spec: SourceSpec, spool: Spool) -> Source | None:
+    fetched.file.seek(0)
+    content = fetched.file.read(limits.INDEX.value + 1)
+    if not content[:200].lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{"):
+        return None
+    limits.INDEX.check(len(content), spec.location)
+    try:
+        index = json.loads(content)
+    except (ValueError, RecursionError):
+        index = {}
+    if not isinstance(index.get("skills"), list):
+        return _not_an_index(fetched.url) if fetched.url.endswith("index.json") else None
+    typed = urlsplit(spec.address)
+    login, _, host = typed.netloc.rpartition("@")
+    return IndexSource(index, fetched.url, login * (urlsplit(fetched.url).netloc == host), spool)
+
+
+def _not_an_index(where: str) -> Source:
+    raise SkillError(
+        "invalid-index",
+        f"{where} is not a JSON object with a list of skills",
+        "Tell the site's owner.",
+    )

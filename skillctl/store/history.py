@@ -1,0 +1,118 @@
+"""The record of past changes, with all that is needed to take each back."""
+
+import json
+import os
+import re
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+from skillctl.errors import SkillError
+from skillctl.filetree.disk import read_regular
+from skillctl.names import is_folder_name
+from skillctl.store.layout import STATE, Store
+from skillctl.store.lockfile import VERSION, Entry, check_version, parse_agents
+from skillctl.store.placed import Placed
+
+HISTORY = f"{STATE}/history"
+RECORD_NAME = "change.json"
+SNAPSHOT_NAME = "displaced.tar"
+KEPT_CHANGES = 50
+KEPT_DAYS = 30
+_ID = re.compile(r"(\d{6,})-(\d{1,11})")
+T = TypeVar("T")
+
+
+class Step(NamedTuple):
+    # "add", "remove" or "move".
+    kind: str
+    path: str
+    # The added content's fingerprint, the removed content's label in the snapshot, or where to.
+    detail: str
+
+
+class Change(NamedTuple):
+    action: str
+    names: list[str]
+    steps: list[Step]
+    # Each pair is the value before and after.
+    entries: dict[str, tuple[Entry | None, Entry | None]]
+    placed: dict[str, tuple[Placed | None, Placed | None]]
+    agents: tuple[dict[str, str], dict[str, str]]
+    created_lock: bool
+
+    def dump(self) -> bytes:
+        def pairs(changed: dict[str, Any]) -> dict[str, list[Any]]:
+            return {
+                key: [each and each.to_json() for each in pair] for key, pair in changed.items()
+            }
+
+        record = self._asdict() | {"entries": pairs(self.entries), "placed": pairs(self.placed)}
+        return json.dumps({"version": VERSION, **record}).encode()
+
+
+def differences(before: dict[str, T], after: dict[str, T]) -> dict[str, tuple[T | None, T | None]]:
+    pairs = {key: (before.get(key), after.get(key)) for key in (*before, *after)}
+    return {key: pair for key, pair in pairs.items() if pair[0] != pair[1]}
+
+
+def change_ids(store: Store) -> list[str]:
+    """Oldest first. An id is `<number>-<Unix time>`."""
+    try:
+        names = os.listdir(store.path_of(f"{HISTORY}/x").parent)
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+    return sorted(filter(_ID.fullmatch, names), key=number_of)
+
+
+def number_of(change_id: str) -> int:
+    return int(change_id.partition("-")[0])
+
+
+def time_of(change_id: str) -> int:
+    return int(change_id.partition("-")[2])
+
+
+def next_id(existing: list[str]) -> str:
+    return f"{number_of(existing[-1]) + 1 if existing else 1:06}-{int(time.time())}"
+
+
+def expired(existing: list[str]) -> list[str]:
+    oldest_kept = time.time() - KEPT_DAYS * 86400
+    return [each for each in existing[:-KEPT_CHANGES] if time_of(each) < oldest_kept]
+
+
+def snapshot_path(store: Store, change_id: str) -> Path:
+    return store.path_of(f"{HISTORY}/{change_id}/{SNAPSHOT_NAME}")
+
+
+def read_change(store: Store, change_id: str) -> Change:
+    path = store.path_of(f"{HISTORY}/{change_id}/{RECORD_NAME}")
+    try:
+        record = json.loads(read_regular(path))
+        check_version(record, path)
+        if not all(map(is_folder_name, record["entries"])):
+            raise ValueError
+        return Change(
+            action=str(record["action"]),
+            names=list(map(str, record["names"])),
+            steps=[Step(*map(str, step)) for step in record["steps"]],
+            entries=_pairs(record["entries"], Entry.from_json),
+            placed=_pairs(record["placed"], Placed.from_json),
+            agents=(parse_agents(record["agents"][0]), parse_agents(record["agents"][1])),
+            created_lock=bool(record["created_lock"]),
+        )
+    except (FileNotFoundError, ValueError, LookupError, TypeError, AttributeError) as error:
+        raise SkillError(
+            "invalid-history",
+            f"the record of a past change is damaged: {path}",
+            f"Move {path.parent} away to reach the changes before it.",
+        ) from error
+
+
+def _pairs(data: Any, parse: Callable[[Any], T]) -> dict[str, tuple[T | None, T | None]]:
+    return {
+        key: (None if before is None else parse(before), None if after is None else parse(after))
+        for key, (before, after) in data.items()
+    }

@@ -1,0 +1,177 @@
+"""The journal of a change under way, recovery from it, and reading past it safely.
+
+A change is a list of renames. Each has the work folder at one end or a vacant name at the
+other, so whether it happened can be seen on the disk, and recovery needs no other state.
+"""
+
+import json
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+from skillctl import oslock, report
+from skillctl.errors import SkillError
+from skillctl.filetree.disk import read_regular, read_tree
+from skillctl.filetree.writing import delete, flush, replacing
+from skillctl.names import fold, random_suffix, safe_name
+from skillctl.store.layout import ARCHIVED, LOCK, STATE, Store
+
+WORK = f"{STATE}/work"
+# Renamed into the history to commit, which also takes the journal out of force.
+CHANGE = f"{WORK}/change"
+JOURNAL_NAME = "journal.json"
+_JOURNAL = f"{CHANGE}/{JOURNAL_NAME}"
+_REVERSED = f"{WORK}/reversed.json"
+_MUTEX = f"{STATE}/mutex"
+_GENERATION = f"{STATE}/generation"
+T = TypeVar("T")
+
+
+class Rename(NamedTuple):
+    source: str
+    destination: str
+    # Of staged content, to notice edits made between a crash and its recovery.
+    fingerprint: str | None = None
+
+
+@contextmanager
+def writing(store: Store) -> Iterator[None]:
+    """Be the store's only writer, with no unfinished change in it."""
+    mutex = store.path_of(_MUTEX)
+    mutex.parent.mkdir(parents=True, exist_ok=True)
+    with oslock.locked(mutex):
+        recover(store)
+        if not os.path.lexists(store.state / ".gitignore"):
+            with replacing(store.state / ".gitignore", durable=False) as file:
+                file.write(b"*\n")
+        yield
+
+
+def begin(store: Store, renames: list[Rename]) -> None:
+    with replacing(store.path_of(_JOURNAL)) as file:
+        file.write(json.dumps({"version": 1, "renames": renames}).encode())
+    flush(store.path_of(CHANGE))
+    # After the journal and before any swap: a reader sees one or the other change.
+    with replacing(store.path_of(_GENERATION), durable=False) as file:
+        file.write(os.urandom(8).hex().encode())
+
+
+def swap(store: Store, rename: Rename) -> None:
+    source, destination = store.path_of(rename.source), store.path_of(rename.destination)
+    if _exists(destination, rename):
+        raise SkillError(
+            "changed-meanwhile", f"{destination} appeared while skillctl was working", "Retry."
+        )
+    if not os.path.isdir(destination.parent):
+        destination.parent.mkdir(parents=True)
+    os.rename(source, destination)
+
+
+def _exists(path: Path, rename: Rename) -> bool:
+    if fold(rename.source) == fold(rename.destination):
+        # On macOS and Windows either spelling would answer for the other.
+        return path.name in os.listdir(path.parent)
+    return os.path.lexists(path)
+
+
+def recover(store: Store) -> None:
+    """Undo whatever was not committed. Safe to be killed in, and to run again."""
+    work = store.path_of(WORK)
+    if not os.path.lexists(work):
+        return
+    if not work.is_symlink():
+        journal, reversed_journal = store.path_of(_JOURNAL), store.path_of(_REVERSED)
+        if journal.exists():
+            for rename in reversed(_read(journal)):
+                _reverse(store, rename)
+            os.replace(journal, reversed_journal)
+        if reversed_journal.exists():
+            for rename in _read(reversed_journal):
+                _rescue(store, rename)
+            reversed_journal.unlink()
+    with suppress(OSError):
+        os.rmdir(store.root / ARCHIVED)
+    delete(work)
+
+
+def _read(path: Path) -> list[Rename]:
+    try:
+        renames = [Rename(*each) for each in json.loads(read_regular(path))["renames"]]
+        if all(isinstance(end, str) for rename in renames for end in rename[:2]):
+            return renames
+    except (ValueError, KeyError, TypeError, RecursionError):
+        pass
+    raise SkillError(
+        "invalid-journal",
+        f"{path} is damaged, so an unfinished change cannot be rolled back",
+        f"Take any skill that you miss from {WORK}/old, then delete {WORK}.",
+    )
+
+
+def _reverse(store: Store, rename: Rename) -> None:
+    try:
+        source, destination = store.path_of(rename.source), store.path_of(rename.destination)
+    except SkillError:
+        # A path below a link was never renamed.
+        return
+    if _exists(destination, rename) and not _exists(source, rename):
+        source.parent.mkdir(parents=True, exist_ok=True)
+        os.rename(destination, source)
+
+
+def _rescue(store: Store, rename: Rename) -> None:
+    """Archive what the user touched after a crash, rather than delete it with the work folder."""
+    from skillctl.filetree.hashing import fingerprint
+
+    is_staged = rename.source.startswith(f"{WORK}/")
+    private, public = rename[:2] if is_staged else rename[1::-1]
+    if not private.startswith(f"{WORK}/") or public.startswith(f"{STATE}/"):
+        return
+    path = store.path_of(private)
+    if os.path.lexists(path) and fingerprint(read_tree(path)) != rename.fingerprint:
+        kept = f"{ARCHIVED}/{safe_name(public)}-{random_suffix()}"
+        swap(store, Rename(private, kept))
+        report.warn(f"{public} changed during an unfinished command; one version is kept as {kept}")
+
+
+def reading(store: Store, read: Callable[[], T]) -> T:
+    """Run `read` on the store as it is between changes, again if one came in the way."""
+    while True:
+        generation = _generation(store)
+        _settle(store)
+        try:
+            result = read()
+        except (SkillError, OSError):
+            if _generation(store) == generation:
+                raise
+        else:
+            if _generation(store) == generation:
+                return result
+
+
+def _generation(store: Store) -> bytes:
+    try:
+        return read_regular(f"{store.root}/{_GENERATION}")
+    except (OSError, SkillError):
+        return b""
+
+
+def _settle(store: Store) -> None:
+    if not os.path.lexists(f"{store.root}/{WORK}"):
+        return
+    # Without a journal a live writer is only staging, and need not be waited for.
+    unfinished = os.path.exists(store.root / _JOURNAL)
+    mutex = store.path_of(_MUTEX)
+    try:
+        with oslock.locked(mutex, wait=unfinished, create=not mutex.exists()) as held:
+            if held:
+                recover(store)
+    except OSError as error:
+        if unfinished:
+            report.warn(f"{store.root} holds an unfinished change that cannot be undone: {error}")
+
+
+def is_visible(path: str) -> bool:
+    return path != LOCK and not path.startswith(f"{STATE}/")

@@ -1,0 +1,117 @@
+"""Which folder is the store, which skills in it count, and where things are inside it."""
+
+import os
+from collections.abc import Iterable
+from functools import cached_property
+from pathlib import Path
+
+from skillctl.errors import SkillError
+from skillctl.filetree.disk import StrPath
+from skillctl.filetree.nodes import parents
+from skillctl.names import fold, is_folder_name, is_inner_path
+
+DEFAULT_NAME = ".skills"
+LOCK = "skillctl.lock"
+ARCHIVED = ".archived"
+STATE = ".skillctl"
+# In a plan, `.agent/<id>/<name>` stands for a skill in that agent's folder.
+AGENT = ".agent"
+
+
+class Store:
+    def __init__(self, root: StrPath, whitelist: Iterable[str] | None = None) -> None:
+        self.root = Path(os.path.abspath(os.path.expanduser(root)))
+        self.state = self.root / STATE
+        names = None if whitelist is None else {fold(name.strip()) for name in whitelist}
+        if names is not None and "/*/" in names:
+            names = set()
+        self.whitelist = None if names is None or "*" in names else frozenset(names - {""})
+
+    @classmethod
+    def locate(
+        cls,
+        folder: StrPath | None = None,
+        whitelist: Iterable[str] | None = None,
+        *,
+        per_user: bool = False,
+    ) -> "Store":
+        """What was not given comes from the environment, or from the current folder."""
+        if whitelist is None:
+            whitelist = os.environ.get("SKILLS_WHITELIST", "").strip() or None
+        if isinstance(whitelist, str):
+            whitelist = whitelist.split(",")
+        if not folder:
+            folder = Path.home() / DEFAULT_NAME if per_user else os.environ.get("SKILLS_DIR")
+        return cls(folder or _nearest(Path.cwd()), whitelist)
+
+    def allows(self, name: str) -> bool:
+        return self.whitelist is None or fold(name) in self.whitelist
+
+    def check_allowed(self, name: str) -> None:
+        if not self.allows(name):
+            raise SkillError(
+                "not-whitelisted",
+                f"'{name}' is outside the whitelist",
+                "Add it to --whitelist or SKILLS_WHITELIST.",
+            )
+
+    @cached_property
+    def is_global(self) -> bool:
+        return os.path.realpath(self.root) == os.path.realpath(Path.home() / DEFAULT_NAME)
+
+    @cached_property
+    def project(self) -> Path:
+        """The folder that holds the agents' project folders."""
+        if self.root.name == DEFAULT_NAME:
+            return self.root.parent
+        return git_root(Path.cwd()) or Path.cwd()
+
+    def agent_folder(self, agent_id: str) -> Path | None:
+        from skillctl.agents import known_agents
+
+        agent = known_agents().get(agent_id)
+        if agent is None:
+            return None
+        return agent.global_folder if self.is_global else self.project / agent.project_dir
+
+    def path_of(self, key: str) -> Path:
+        """A path in a plan or in history, which a cloned project could have forged."""
+        if key.startswith(f"{AGENT}/"):
+            agent_id, _, name = key.removeprefix(f"{AGENT}/").partition("/")
+            if (folder := self.agent_folder(agent_id)) and is_folder_name(name):
+                return folder / name
+        elif is_inner_path(key) and not any(os.path.islink(self.root / p) for p in parents(key)):
+            return self.root / key
+        raise SkillError(
+            "unsafe-path",
+            f"'{key}' leads out of {self.root}",
+            "If a folder on that path is a link, replace it with a real folder.",
+        )
+
+    def folder_names(self, *, archived: bool = False) -> list[str]:
+        """Every folder or link that is or could be a skill, whatever the whitelist says."""
+        try:
+            with os.scandir(
+                self.path_of(f"{ARCHIVED}/x").parent if archived else self.root
+            ) as found:
+                return sorted(
+                    entry.name
+                    for entry in found
+                    if entry.name[0] != "." and (entry.is_symlink() or entry.is_dir())
+                )
+        except FileNotFoundError:
+            return []
+
+
+def git_root(start: Path) -> Path | None:
+    return next((each for each in (start, *start.parents) if (each / ".git").exists()), None)
+
+
+def _nearest(here: Path) -> Path:
+    top = git_root(here) or here
+    for folder in (here, *here.parents):
+        if (folder / DEFAULT_NAME).is_dir():
+            return folder / DEFAULT_NAME
+        if folder == top:
+            break
+    return here / DEFAULT_NAME

@@ -1,0 +1,145 @@
+"""skillctl.lock: for each installed skill, what was wished for and what that gave."""
+
+import json
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from skillctl.errors import SkillError
+from skillctl.filetree.disk import read_regular
+from skillctl.formats.encoding import decode
+from skillctl.names import fold, is_folder_name, is_inner_path
+
+VERSION = 1
+_DIGEST = re.compile(r"sha256:[0-9a-f]{64}")
+_COMMIT = re.compile(r"[0-9a-f]{40}")
+_CONFLICT = re.compile(r"^(<{7}|>{7})( |\r?$)", re.MULTILINE)
+
+
+class Entry(NamedTuple):
+    source: str
+    ref: str | None
+    # The skill's folder in the source; "." is its root.
+    path: str
+    commit: str | None
+    # Of the pristine upstream tree.
+    digest: str
+    # Whether the name inside the skill is set to the entry's name.
+    renamed: bool = False
+    renamed_digest: str | None = None
+
+    @property
+    def folder(self) -> str:
+        return "" if self.path == "." else self.path
+
+    @property
+    def expected_digest(self) -> str | None:
+        """Of the untouched skill as it stands in the store."""
+        return self.renamed_digest if self.renamed else self.digest
+
+    def to_json(self) -> dict[str, Any]:
+        return {k: v for k, v in self._asdict().items() if v or not k.startswith("renamed")}
+
+    @classmethod
+    def from_json(cls, data: Any) -> "Entry":
+        """Raises ValueError, naming the field."""
+        if not isinstance(data, dict):
+            raise ValueError("is not an object")
+        entry = cls(*(data.get(key) for key in cls._fields))  # type: ignore[arg-type]
+        entry = entry._replace(path=entry.path or ".", renamed=bool(entry.renamed))
+        valid = {
+            "source": isinstance(entry.source, str) and entry.source,
+            "ref": entry.ref is None or isinstance(entry.ref, str),
+            "path": isinstance(entry.path, str)
+            and (entry.path == "." or is_inner_path(entry.path)),
+            "commit": entry.commit is None or _matches(_COMMIT, entry.commit),
+            "digest": _matches(_DIGEST, entry.digest),
+            "renamed_digest": entry.renamed_digest is None
+            or _matches(_DIGEST, entry.renamed_digest),
+        }
+        if wrong := [key for key, good in valid.items() if not good]:
+            raise ValueError(f"has no valid {wrong[0]}")
+        return entry
+
+
+def _matches(pattern: re.Pattern[str], value: object) -> bool:
+    return isinstance(value, str) and bool(pattern.fullmatch(value))
+
+
+@dataclass
+class Lock:
+    skills: dict[str, Entry] = field(default_factory=dict)
+    # Agent id to "link" or "copy".
+    agents: dict[str, str] = field(default_factory=dict)
+
+    def copy(self) -> "Lock":
+        return Lock(dict(self.skills), dict(self.agents))
+
+    def dump(self) -> bytes:
+        """Sorted, one field a line and free of timestamps, so that git merges it well."""
+        document = {
+            "version": VERSION,
+            "agents": dict(sorted(self.agents.items())),
+            "skills": {name: self.skills[name].to_json() for name in sorted(self.skills)},
+        }
+        text = json.dumps(document, indent=2, ensure_ascii=False)
+        return f"{text}\n".encode(errors="backslashreplace")
+
+
+def read_lock(path: Path) -> Lock:
+    """An absent lock is empty. A damaged one is an error, so that it is never overwritten."""
+    try:
+        text = decode(read_regular(path)).text
+    except (FileNotFoundError, NotADirectoryError):
+        return Lock()
+    if _CONFLICT.search(text):
+        raise SkillError(
+            "lock-conflict",
+            f"{path} holds merge-conflict markers",
+            "Keep one whole entry for each skill, delete the markers, and run `skillctl sync`.",
+        )
+    try:
+        return _parse(json.loads(text), path)
+    except (ValueError, RecursionError) as error:
+        cause = f"it is not valid JSON ({error})" if type(error) is not ValueError else error
+        raise SkillError(
+            "invalid-lock", f"cannot read {path}: {cause}", "Correct it, or restore it with git."
+        ) from error
+
+
+def check_version(document: Any, path: Path) -> None:
+    version = document.get("version") if isinstance(document, dict) else None
+    if not isinstance(version, int) or version < 1:
+        raise ValueError("it has no version")
+    if version > VERSION:
+        raise SkillError(
+            "newer-format",
+            f"{path} has version {version}, from a newer skillctl",
+            "Upgrade skillctl.",
+        )
+
+
+def parse_agents(agents: Any) -> dict[str, str]:
+    if not isinstance(agents, dict) or any(
+        mode not in ("link", "copy") for mode in agents.values()
+    ):
+        raise ValueError('each of its agents must be "link" or "copy"')
+    return agents
+
+
+def _parse(document: Any, path: Path) -> Lock:
+    check_version(document, path)
+    if not isinstance(document.get("skills"), dict):
+        raise ValueError("it has no object of skills")
+    lock = Lock(agents=parse_agents(document.get("agents") or {}))
+    seen = set()
+    for name, data in document["skills"].items():
+        if not is_folder_name(name) or name == path.name or fold(name) in seen:
+            raise ValueError(f"'{name}' is not a valid skill name, or clashes with another")
+        seen.add(fold(name))
+        try:
+            lock.skills[name] = Entry.from_json(data)
+        except ValueError as error:
+            raise ValueError(f"the entry '{name}' {error}") from None
+    return lock

@@ -1,0 +1,115 @@
+"""From a name that a user typed to the skill or archive that it means."""
+
+import os
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from skillctl.errors import SkillError
+from skillctl.names import did_you_mean, fold, is_folder_name
+from skillctl.store.layout import ARCHIVED, LOCK, Store
+from skillctl.store.lockfile import Entry, read_lock
+
+_ARCHIVE_ID = re.compile(r"(.+)-[0-9a-f]{8}")
+
+
+class Found(NamedTuple):
+    name: str
+    # Its path in the store: the name, or `.archived/<id>`.
+    key: str
+    folder: Path
+
+    @property
+    def is_archived(self) -> bool:
+        return self.key != self.name
+
+    @property
+    def sidecar(self) -> str:
+        """Where an archive's lock entry waits."""
+        return f"{self.key}.lock"
+
+
+def find(store: Store, typed: str, *, archived: bool = False) -> Found:
+    return find_archive(store, typed) if archived else find_skill(store, typed)
+
+
+def find_skill(store: Store, typed: str, *, or_locked: bool = False) -> Found:
+    """With `or_locked`, a skill that is in the lock but has no folder counts too."""
+    typed = _checked(typed)
+    store.check_allowed(typed)
+    path = store.root / typed
+    if (path.is_symlink() or path.is_dir()) and _is_spelled_so(store, typed):
+        return Found(typed, typed, path)
+    present = store.folder_names()
+    locked = list(read_lock(store.root / LOCK).skills)
+    known = present + locked if or_locked else present
+    alike = [name for name in known if fold(name) == fold(typed)]
+    if alike:
+        name = typed if typed in alike else alike[0]
+        return Found(name, name, store.root / name)
+    if typed in locked:
+        hint = "It is in the lock; `skillctl sync` restores it."
+    elif any(typed in (each.name, each.folder.name) for each in archives(store)):
+        hint = f"It is archived; `skillctl unarchive {typed}` brings it back."
+    else:
+        hint = did_you_mean(typed, filter(store.allows, known), "`skillctl list` shows the skills.")
+    raise SkillError("not-found", f"there is no skill called '{typed}'", hint)
+
+
+def _is_spelled_so(store: Store, name: str) -> bool:
+    """Listing a large store is slow, and only needed where the disk ignores case."""
+    ignores_case = name.swapcase() != name and os.path.lexists(store.root / name.swapcase())
+    return (name.isascii() and not ignores_case) or name in os.listdir(store.root)
+
+
+def find_skills(store: Store, typed: list[str], *, or_locked: bool = False) -> list[Found]:
+    return list(dict.fromkeys(find_skill(store, name, or_locked=or_locked) for name in typed))
+
+
+def archived_name(archive_id: str) -> str:
+    match = _ARCHIVE_ID.fullmatch(archive_id)
+    return match[1] if match else archive_id
+
+
+def archives(store: Store) -> list[Found]:
+    found = (
+        Found(archived_name(each), f"{ARCHIVED}/{each}", store.root / ARCHIVED / each)
+        for each in store.folder_names(archived=True)
+    )
+    return [each for each in found if store.allows(each.name)]
+
+
+def find_archive(store: Store, typed: str) -> Found:
+    typed = _checked(typed)
+    known = archives(store)
+    matches = [each for each in known if fold(each.folder.name) == fold(typed)]
+    matches = matches or [each for each in known if fold(each.name) == fold(typed)]
+    if len(matches) > 1:
+        raise SkillError(
+            "ambiguous-name",
+            f"'{typed}' has been archived {len(matches)} times",
+            f"Give one of the ids: {', '.join(each.folder.name for each in matches)}.",
+        )
+    if not matches:
+        if not store.allows(typed):
+            store.check_allowed(archived_name(typed))
+        ids = [each.folder.name for each in known]
+        hint = did_you_mean(typed, ids, "`skillctl list --archived` shows the archives.")
+        raise SkillError("not-found", f"there is no archived skill called '{typed}'", hint)
+    return matches[0]
+
+
+def entry_of(store: Store, found: Found) -> Entry | None:
+    if found.is_archived:
+        return next(iter(read_lock(store.path_of(found.sidecar)).skills.values()), None)
+    return read_lock(store.root / LOCK).skills.get(found.name)
+
+
+def _checked(typed: str) -> str:
+    # Shells add the slash when they complete a folder's name.
+    name = typed.removesuffix("/")
+    if not is_folder_name(name) or len(os.fsencode(name)) > 255:
+        raise SkillError(
+            "invalid-name", f"'{typed}' is not a valid skill name", "Give a name, not a path."
+        )
+    return name

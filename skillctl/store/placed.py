@@ -1,0 +1,49 @@
+"""What was placed on this machine: the proof that tells an untouched old version from an edit."""
+
+import json
+from typing import Any, NamedTuple
+
+from skillctl import report
+from skillctl.filetree.disk import read_regular
+from skillctl.store.layout import ARCHIVED, STATE, Store
+from skillctl.store.lockfile import VERSION, Entry, check_version
+
+PLACED = f"{STATE}/placed.json"
+
+
+class Placed(NamedTuple):
+    entry: Entry
+    # Both are of the version without local edits, under its name in the store.
+    digest: str
+    fingerprint: str
+
+    def to_json(self) -> dict[str, Any]:
+        return self._asdict() | {"entry": self.entry.to_json()}
+
+    @classmethod
+    def from_json(cls, data: Any) -> "Placed":
+        return cls(Entry.from_json(data["entry"]), str(data["digest"]), str(data["fingerprint"]))
+
+
+def read_placed(store: Store) -> dict[str, Placed]:
+    """By the skill's path in the store. Losing it loses only proof, so damage is no error."""
+    path = store.path_of(PLACED)
+    try:
+        document = json.loads(read_regular(path))
+        check_version(document, path)
+        return {key: Placed.from_json(data) for key, data in document["skills"].items()}
+    except (FileNotFoundError, NotADirectoryError):
+        return {}
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+        report.warn(f"ignored {path}, which is damaged")
+        return {}
+
+
+def dump_placed(placed: dict[str, Placed]) -> bytes:
+    skills = {key: record.to_json() for key, record in placed.items()}
+    return json.dumps({"version": VERSION, "skills": skills}).encode()
+
+
+def base_key(skill_key: str) -> str:
+    """Where a skill that is not from git keeps its pristine snapshot."""
+    return f"{STATE}/bases/{skill_key.replace(f'{ARCHIVED}/', '.')}.tar"

@@ -1,0 +1,126 @@
+"""A change to the store, described. Making a plan writes nothing."""
+
+import os
+from typing import NamedTuple
+
+from skillctl.errors import SkillError
+from skillctl.filetree.nodes import Node, Tree, link_to
+from skillctl.names import fold
+from skillctl.store.layout import LOCK, Store
+from skillctl.store.lockfile import Entry, read_lock
+from skillctl.store.placed import base_key, read_placed
+
+
+class Add(NamedTuple):
+    path: str
+    tree: Tree
+    exact_modes: bool = False
+
+
+class Remove(NamedTuple):
+    path: str
+    # The fingerprint that the plan saw. If it differs at the swap, nothing happens.
+    expected: str | None = None
+
+
+class Move(NamedTuple):
+    path: str
+    to: str
+
+
+class Pin(NamedTuple):
+    """A lock entry whose digests are taken after staging, from the bytes that were written."""
+
+    entry: Entry
+    upstream: Tree
+    # `upstream` under its name in the store.
+    pristine: Tree
+    # False when the lock already says it, and must stay as it is.
+    records_in_lock: bool = True
+
+
+class Plan:
+    """Steps in order, and working copies of the lock and of the record of what was placed."""
+
+    def __init__(self, store: Store, action: str) -> None:
+        self.store = store
+        self.action = action
+        # The skills concerned, for history and for the whitelist.
+        self.names: list[str] = []
+        self.steps: list[Add | Remove | Move] = []
+        self.pins: dict[str, Pin] = {}
+        self.lock_before = read_lock(store.root / LOCK)
+        self.lock = self.lock_before.copy()
+        self.placed_before = read_placed(store)
+        self.placed = dict(self.placed_before)
+        # Set by undo, which takes a change off the history instead of adding one.
+        self.undoes: str | None = None
+        self.drops_empty_lock = False
+        self._removed: set[str] = set()
+        present = os.listdir(store.root) if store.root.exists() else []
+        self._taken = {fold(name): name for name in (*self.lock.skills, *present)}
+
+    @property
+    def is_empty(self) -> bool:
+        unchanged = (self.lock, self.placed) == (self.lock_before, self.placed_before)
+        return unchanged and not (self.steps or self.pins or self.undoes)
+
+    def exists(self, path: str) -> bool:
+        return os.path.lexists(self.store.path_of(path))
+
+    def holder_of(self, name: str) -> str | None:
+        """The folder or lock entry that this name would clash with."""
+        return self._taken.get(fold(name))
+
+    def check_free(self, name: str, hint: str) -> None:
+        if holder := self.holder_of(name):
+            raise SkillError("name-taken", f"the name '{holder}' is taken", hint)
+
+    def add(self, path: str, tree: Tree, *, exact_modes: bool = False) -> None:
+        self.steps.append(Add(path, tree, exact_modes))
+
+    def add_file(self, path: str, node: Node) -> None:
+        self.add(path, {"": node})
+
+    def replace_file(self, path: str, node: Node, expected: str | None = None) -> None:
+        self.steps += [Remove(path, expected), Add(path, {"": node}, exact_modes=True)]
+
+    def remove(self, path: str, expected: str | None = None) -> None:
+        if path not in self._removed and self.exists(path):
+            self._removed.add(path)
+            self.steps.append(Remove(path, expected))
+
+    def remove_skill(self, name: str, expected: str | None = None) -> None:
+        """The folder, and all that is recorded about it."""
+        self.remove(name, expected)
+        self.remove(base_key(name))
+        self.lock.skills.pop(name, None)
+        self.placed.pop(name, None)
+
+    def move_skill(self, path: str, to: str) -> None:
+        """The folder and its local records. The lock entry is the caller's to move."""
+        source, destination = self.store.path_of(path), self.store.path_of(to)
+        target = os.readlink(source) if source.is_symlink() else None
+        if target and not os.path.isabs(target) and source.parent != destination.parent:
+            # A relative link would dangle at another depth.
+            real = os.path.join(os.path.realpath(source.parent), target)
+            self.remove(path)
+            self.add_file(to, link_to(os.path.relpath(real, os.path.realpath(destination.parent))))
+        else:
+            self.steps.append(Move(path, to))
+        if fold(path) != fold(to):
+            self.remove(base_key(to))
+        if self.exists(base_key(path)):
+            self.steps.append(Move(base_key(path), base_key(to)))
+        self.placed.pop(to, None)
+        if path in self.placed:
+            self.placed[to] = self.placed.pop(path)
+
+    def pin(self, name: str, pin: Pin) -> None:
+        """Record where a skill came from. Git's cache aside, the merge base is kept here."""
+        self.pins[name] = pin
+        self.remove(base_key(name))
+        if pin.entry.commit is None:
+            from skillctl.store.snapshots import Snapshot
+
+            self.add_file(base_key(name), Snapshot({"base": pin.upstream}))

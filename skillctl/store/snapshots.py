@@ -1,0 +1,88 @@
+"""Trees packed as tar files, so that no agent finds a resting SKILL.md and loads it."""
+
+import os
+import tarfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from skillctl.errors import SkillError
+from skillctl.filetree.nodes import CHUNK, Node, Tree, join, link_to
+from skillctl.names import is_inner_path
+
+_TYPES = {"file": tarfile.REGTYPE, "link": tarfile.SYMTYPE, "folder": tarfile.DIRTYPE}
+
+
+class Snapshot(Node):
+    """The packed form of some trees, each under a label, as a file that a plan can add."""
+
+    __slots__ = ("_trees",)
+
+    def __init__(self, trees: dict[str, Tree]) -> None:
+        super().__init__("file")
+        self._trees = trees
+
+    def chunks(self) -> Iterator[bytes]:
+        for label, tree in self._trees.items():
+            for path, node in tree.items():
+                if node.kind in _TYPES:
+                    yield from _packed(join(label, path), node)
+        yield bytes(2 * tarfile.BLOCKSIZE)
+
+
+def _packed(name: str, node: Node) -> Iterator[bytes]:
+    member = tarfile.TarInfo(name)
+    member.type, member.mode = _TYPES[node.kind], node.mode
+    member.size = node.size if node.kind == "file" else 0
+    member.linkname = os.fsdecode(node.read()) if node.kind == "link" else ""
+    yield member.tobuf(tarfile.PAX_FORMAT, "utf-8")
+    if node.kind == "file":
+        written = 0
+        for chunk in node.chunks():
+            written += len(chunk)
+            yield chunk
+        if written != node.size:
+            raise SkillError(
+                "changed-meanwhile", "a file changed while it was being read", "Retry."
+            )
+        yield bytes(-written % tarfile.BLOCKSIZE)
+
+
+class _Member(Node):
+    __slots__ = ("_archive", "_offset")
+
+    def __init__(self, archive: Path, member: tarfile.TarInfo) -> None:
+        super().__init__("file", member.mode & 0o777, member.size)
+        self._archive = archive
+        self._offset = member.offset_data
+
+    def chunks(self) -> Iterator[bytes]:
+        with open(self._archive, "rb") as file:
+            file.seek(self._offset)
+            for done in range(0, self.size, CHUNK):
+                yield file.read(min(CHUNK, self.size - done))
+
+
+def open_snapshot(path: Path) -> dict[str, Tree]:
+    trees: dict[str, Tree] = {}
+    try:
+        if path.is_symlink() or not path.is_file():
+            raise tarfile.ReadError
+        with tarfile.open(path, "r:", encoding="utf-8") as archive:
+            for member in archive:
+                if not is_inner_path(member.name):
+                    raise tarfile.ReadError
+                label, _, inner = member.name.partition("/")
+                trees.setdefault(label, {})[inner] = _node(path, member)
+            if path.stat().st_size < archive.offset + tarfile.BLOCKSIZE:
+                raise tarfile.ReadError
+    except tarfile.TarError as error:
+        raise SkillError(
+            "invalid-snapshot", f"{path} is missing or damaged", "Restore it from a backup."
+        ) from error
+    return trees
+
+
+def _node(path: Path, member: tarfile.TarInfo) -> Node:
+    if member.issym():
+        return link_to(member.linkname)
+    return Node("folder", member.mode & 0o777) if member.isdir() else _Member(path, member)
