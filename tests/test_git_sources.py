@@ -1,0 +1,248 @@
+import os
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+from support import (
+    PROGRAM,
+    STORE,
+    Repo,
+    cli,
+    git,
+    lock,
+    names,
+    on_terminal,
+    posix_only,
+    refusal,
+    skill_md,
+    skills,
+    snapshot,
+    write,
+)
+
+
+@pytest.fixture
+def repo(github):
+    repo = github("acme/kit", skills("a", "b"))
+    repo.first = repo.commit({"skills/a/run.sh": "#!/bin/sh\n"}, tag="v1")
+    git(repo.path, "checkout", "-q", "-b", "feature/x")
+    repo.branch = repo.commit({"skills/a/branch.md": "branch"})
+    git(repo.path, "checkout", "-q", "main")
+    repo.commit({"skills/a/main.md": "main"})
+    return repo
+
+
+@pytest.mark.parametrize(
+    ("source", "expected", "ref"),
+    [
+        ("github:acme/kit", "ab", None),
+        ("acme/kit", "ab", None),
+        ("acme/kit@b", "b", None),
+        ("acme/kit@b#v1", "b", "v1"),
+        ("acme/kit/skills/a", "a", None),
+        ("github:acme/kit/skills/a#feature/x", "a", "feature/x"),
+        ("github.com/acme/kit", "ab", None),
+        ("https://github.com/acme/kit.git", "ab", None),
+        ("https://github.com/acme/kit/?tab=readme-ov-file#readme", "ab", None),
+        ("https://github.com/acme/kit/tree/v1", "ab", "v1"),
+        ("https://github.com/acme/kit/tree/feature/x/skills/a", "a", "feature/x"),
+        ("https://github.com/acme/kit/blob/main/skills/b/SKILL.md#usage", "b", "main"),
+    ],
+)
+def test_every_spelling_of_a_github_source(repo, source, expected, ref):
+    assert names("install", source, key="installed") == list(expected)
+    commit = {"v1": repo.first, "feature/x": repo.branch}.get(ref, repo.head)
+    for name, entry in lock()["skills"].items():
+        assert list(entry) == ["source", "ref", "path", "commit", "digest"]
+        assert list(entry.values())[:4] == ["github:acme/kit", ref, f"skills/{name}", commit]
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "gitlab:acme/kit/skills/a",
+        "gitlab:group/sub/kit.git/skills/a",
+        "https://gitlab.com/acme/kit/-/tree/main/skills/a?ref_type=heads",
+        "https://gitlab.com/group/sub/kit/-/blob/main/skills/a/SKILL.md",
+    ],
+)
+def test_gitlab_sources(tmp_path, source):
+    for slug in ("acme/kit", "group/sub/kit"):
+        Repo(tmp_path / "gitlab" / slug, skills("a", "b"))
+    assert names("install", source, key="installed") == ["a"]
+
+
+def test_other_git_addresses(repo, home):
+    git(
+        ".",
+        "config",
+        "--global",
+        f"url.{repo.path.as_uri()}.insteadOf",
+        "https://example.invalid/kit",
+    )
+    sources = [
+        "git@github.com:acme/kit",
+        repo.path.as_uri(),
+        str(repo.path),
+        "https://example.invalid/kit",
+    ]
+    for number, source in enumerate(sources):
+        cli("install", f"{source}#v1", "--dir", number)
+        assert lock(str(number))["skills"]["a"]["commit"] == repo.first
+
+
+@pytest.mark.parametrize("length", [40, 8])
+@pytest.mark.parametrize("protocol", ["2", "0"])
+def test_a_commit_installs_even_where_the_server_refuses_ids(repo, length, protocol):
+    git(".", "config", "--global", "protocol.version", protocol)
+    older = repo.commit({"skills/a/main.md": "older"})
+    repo.commit({"skills/a/main.md": "newer"})
+    cli("install", f"acme/kit#{older[:length]}")
+    assert (STORE / "a/main.md").read_text() == "older"
+
+
+def test_wrong_refs_paths_and_repositories_are_explained(repo):
+    assert "#v1" in refusal("install", "acme/kit@v1")["hint"]
+    assert "main" in refusal("install", "acme/kit#mian")["hint"]
+    assert refusal("install", f"acme/kit#{'1' * 40}")["code"] == "ref-not-found"
+    assert "skills/z" in refusal("install", "acme/kit/skills/z")["message"]
+    assert refusal("install", "acme/absent")["code"] == "source-not-found"
+    for source in ("acme/kit#--upload-pack=x", "ext::sh -c x", "github:acme/kit/../x", "ftp://x/y"):
+        assert refusal("install", source)["code"] == "invalid-source"
+
+
+def test_an_existing_path_wins_over_the_shorthand(repo):
+    write("acme/kit", skills("local"))
+    assert names("install", "acme/kit", key="installed") == ["local"]
+
+
+def test_files_are_the_repositorys_whatever_git_is_told_to_convert(github):
+    files = {
+        "SKILL.md": skill_md("root"),
+        "scripts/run": "#!/bin/sh\n",
+        "dos.txt": "a\r\nb",
+        "é $HOME": "",
+    }
+    repo = github("acme/root", files | {".gitattributes": "scripts export-ignore\n*.md eol=crlf\n"})
+    git(".", "config", "--global", "core.autocrlf", "true")
+    cli("install", "acme/root")
+    assert snapshot(STORE / "root") == snapshot(repo.path, skip=[".git"])
+
+
+def test_only_the_wanted_skills_blobs_are_fetched(github, home):
+    repo = github("acme/big", skills("a", "b") | {"skills/b/big": "b" * 99, "video.bin": "v" * 99})
+
+    def has(path):
+        (cache,) = (home / "cache/git").glob("*/")
+        blob = git(repo.path, "rev-parse", f"HEAD:{path}")
+        return blob in git(cache, "cat-file", "--batch-all-objects", "--batch-check")
+
+    cli("install", "acme/big@a")
+    assert has("skills/a/SKILL.md")
+    assert not has("skills/b/SKILL.md")
+    cli("install", "acme/big", "--list")
+    assert has("skills/b/SKILL.md")
+    assert not has("skills/b/big")
+    cli("install", "acme/big")
+    assert not has("video.bin")
+
+
+def test_a_server_without_filters_and_a_stale_lock_are_no_obstacle(repo, home):
+    git(repo.path, "config", "uploadpack.allowFilter", "false")
+    cli("install", "acme/kit@a#v1")
+    (cache,) = (home / "cache/git").glob("*/")
+    (cache / "shallow.lock").touch()
+    assert names("install", "acme/kit@b", key="installed") == ["b"]
+
+
+def test_inside_a_git_hook_the_users_repository_is_left_alone(repo, monkeypatch):
+    git(".", "init", "-q")
+    before = snapshot(".git")
+    for name, path in {
+        "DIR": "",
+        "INDEX_FILE": "index",
+        "OBJECT_DIRECTORY": "objects",
+        "WORK_TREE": "..",
+    }.items():
+        monkeypatch.setenv(f"GIT_{name}", os.path.abspath(f".git/{path}"))
+    assert names("install", "acme/kit", key="installed") == ["a", "b"]
+    assert snapshot(".git") == before
+
+
+def test_a_submodule_is_left_out_with_a_warning(github):
+    repo = github("acme/sub", skills("a"))
+    git(repo.path, "update-index", "--add", "--cacheinfo", f"160000,{repo.head},skills/a/vendor")
+    git(repo.path, "commit", "-qm", "Add a submodule")
+    assert "vendor, a git submodule" in cli("install", "acme/sub").err
+
+
+def git_over_http(site, repo, login=None):
+    """Serve a repository with git's own CGI program."""
+
+    def answer(request):
+        if login and request.headers.get("Authorization") != login:
+            return request.reply(b"", 401, {"WWW-Authenticate": 'Basic realm="git"'})
+        path, _, query = request.path.partition("?")
+        variables = {
+            "GIT_PROJECT_ROOT": str(repo.path.parent),
+            "GIT_HTTP_EXPORT_ALL": "1",
+            "PATH_INFO": path,
+            "QUERY_STRING": query,
+            "REQUEST_METHOD": request.command,
+            "CONTENT_TYPE": request.headers.get("Content-Type", ""),
+            "GIT_PROTOCOL": request.headers.get("Git-Protocol", ""),
+        }
+        body = request.rfile.read(int(request.headers.get("Content-Length", 0)))
+        output = subprocess.check_output(
+            ["git", "http-backend"], input=body, env=os.environ | variables
+        )
+        head, _, body = output.partition(b"\r\n\r\n")
+        return request.reply(
+            body, headers=dict(line.split(": ") for line in head.decode().splitlines())
+        )
+
+    site.routes |= dict.fromkeys(("/kit", "/kit/info/refs", "/kit/git-upload-pack"), answer)
+
+
+def test_a_plain_url_is_recognised_as_git_and_its_password_is_never_stored(repo, site, home):
+    git_over_http(site, repo, login="Basic bWU6czNjcmV0")
+    result = cli("install", site.url.replace("//", "//me:s3cret@") + "/kit", "-v")
+    assert lock()["skills"]["a"]["source"] == f"{site.url}/kit"
+    assert "s3cret" not in result.err + str(snapshot(".", skip=[])) + str(snapshot(home))
+
+
+def test_a_remote_that_wants_a_password_fails_at_once_without_a_terminal(repo, site):
+    git_over_http(site, repo, login="Basic bWU6czNjcmV0")
+    assert refusal("install", f"git+{site.url}/kit")["code"] == "authentication"
+
+
+@posix_only
+def test_on_a_terminal_git_may_ask_for_the_password(repo, site):
+    git_over_http(site, repo, login="Basic bWU6czNjcmV0")
+    git(".", "config", "--global", "credential.helper", "store")
+    askpass = write(
+        "..", {"askpass": '#!/bin/sh\n[ "$GIT_TERMINAL_PROMPT" != 0 ] && echo s3cret\n'}
+    )
+    address = site.url.replace("//", "//me@")
+    env = {"GIT_ASKPASS": os.path.abspath(askpass / "askpass")}
+    assert on_terminal("install", f"git+{address}/kit", env=env)[0] == 0
+    assert names() == ["a", "b"]
+
+
+def test_a_timeout_is_called_a_timeout(site, monkeypatch):
+    site.routes["/kit.git/info/refs"] = lambda _: time.sleep(5)
+    monkeypatch.setenv("SKILLCTL_TIMEOUT", "1")
+    assert refusal("install", f"{site.url}/kit.git")["code"] == "timeout"
+
+
+@posix_only
+def test_ctrl_c_ends_a_hanging_fetch(site):
+    site.routes["/kit.git/info/refs"] = lambda _: time.sleep(30)
+    process = subprocess.Popen([*PROGRAM, "install", f"{site.url}/kit.git"], stderr=subprocess.PIPE)
+    while not site.requests:
+        time.sleep(0.02)
+    process.send_signal(2)
+    assert b"Traceback" not in process.communicate(timeout=20)[1]
+    assert process.returncode == 130
+    assert not Path(".skills").exists()
