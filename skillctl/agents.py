@@ -31,6 +31,10 @@ class Agent(NamedTuple):
         )
 
 
+# Not an agent, but a folder that `migrate` must keep serving: `openskills --universal` uses it.
+OPENSKILLS = Agent("openskills", "OpenSkills", ".agent/skills", "~/.agent/skills", "")
+
+
 @cache
 def known_agents() -> dict[str, Agent]:
     rows = Path(__file__).with_name("agents.tsv").read_text(encoding="utf-8").splitlines()[1:]
@@ -41,6 +45,6 @@ def known_agents() -> dict[str, Agent]:
 def find_agent(typed: str) -> Agent:
     agent = known_agents().get(_NICKNAMES.get(fold(typed), fold(typed)))
     if agent is None:
-        hint = did_you_mean(typed, known_agents(), "`skillctl agents --all` lists them.")
+        hint = did_you_mean(typed, known_agents(), "`skillctl agents` lists them.")
         raise SkillError("unknown-agent", f"there is no agent called '{typed}'", hint)
     return agent

@@ -225,3 +225,7 @@ def on_terminal(*arguments, typed=b"", env=None):
 def write_form(case):
     files = {name: text.encode(case["encoding"]) for name, text in case["files"].items()}
     return write(Path("forms", case["encoding"], case["folder"]), files)
+
+
+def states(*options):
+    return {each["name"]: each["state"] for each in data("status", *options)["skills"]}

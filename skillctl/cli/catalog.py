@@ -5,11 +5,26 @@ GROUPS: dict[str, dict[str, str]] = {
     "Get skills": {
         "install": "install:install",
         "import": "install:import_",
+        "migrate": "migrate:migrate",
     },
     "Look": {
         "list": "listing:list_",
         "show": "show:show",
         "tree": "tree:tree",
+    },
+    "Keep in step": {
+        "sync": "sync:sync",
+        "status": "status:status",
+        "outdated": "outdated:outdated",
+        "diff": "diff:diff",
+        "update": "update:update",
+        "revert": "sync:revert",
+    },
+    "Coding agents": {
+        "link": "agents:link",
+        "unlink": "agents:unlink",
+        "agents": "agents:agents",
+        "doctor": "doctor:doctor",
     },
     "Organise and share": {
         "copy": "organise:copy",
@@ -22,6 +37,7 @@ GROUPS: dict[str, dict[str, str]] = {
         "history": "undo:history",
     },
     "Set up": {
+        "cache": "cache:cache",
         "completions": "completions:completions",
     },
 }

@@ -1,8 +1,15 @@
-"""How a skill looks in JSON, wherever it is listed."""
+"""How skills, origins and failures are put, so that every command puts them alike."""
 
-from typing import Any
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
 
+from skillctl import report
+from skillctl.cli.output import Output
+from skillctl.errors import SkillError
 from skillctl.formats.model import Header
+
+if TYPE_CHECKING:
+    from skillctl.store.lockfile import Entry
 
 
 def skill_json(name: str, path: str, header: Header) -> dict[str, Any]:
@@ -14,3 +21,42 @@ def skill_json(name: str, path: str, header: Header) -> dict[str, Any]:
         "author": header.author,
         "tags": header.tags,
     }
+
+
+def named(names: Iterable[str]) -> list[dict[str, str]]:
+    return [{"name": name} for name in names]
+
+
+def origin_text(entry: "Entry") -> str:
+    ref = f"#{entry.ref[:7] if entry.ref == entry.commit else entry.ref}" if entry.ref else ""
+    is_implied = entry.commit is None or entry.commit.startswith(entry.ref or "-")
+    return f"{entry.source}{ref}" + ("" if is_implied else f" at {(entry.commit or '')[:7]}")
+
+
+def change_text(old: "Entry | None", new: "Entry") -> str:
+    parts = []
+    if old and old.commit and new.commit and old.commit != new.commit:
+        parts.append(f"{old.commit[:7]} -> {new.commit[:7]}")
+    if old and old.ref != new.ref:
+        parts.append(f"now on {new.ref or 'the default branch'}")
+    if old and old.path != new.path:
+        parts.append(f"moved to {new.path}")
+    return ", ".join(parts)
+
+
+def report_failures(out: Output, what: str, failures: dict[str, SkillError]) -> None:
+    """For a command that goes on past a failing skill. Raises the last, so that it exits 1."""
+    out.data(
+        failed=[{"name": n, "code": e.code, "message": e.message} for n, e in failures.items()]
+    )
+    causes: dict[tuple[str, str, str], list[str]] = {}
+    for name, error in failures.items():
+        causes.setdefault((error.code, error.message, error.hint), []).append(name)
+    errors = [
+        SkillError(code, f"{what} {report.some(names)}: {message}", hint)
+        for (code, message, hint), names in causes.items()
+    ]
+    for error in errors[:-1]:
+        out.error(error)
+    if errors:
+        raise errors[-1]

@@ -27,6 +27,12 @@ def complete_skill(context: typer.Context, incomplete: str) -> list[str]:
     ]
 
 
+def complete_agent(incomplete: str) -> list[str]:
+    from skillctl.agents import known_agents
+
+    return [agent for agent in known_agents() if agent.startswith(incomplete)]
+
+
 def skill_argument(metavar: str, about: str) -> Any:
     return typer.Argument(
         metavar=metavar, help=about, autocompletion=complete_skill, show_default=False
@@ -42,3 +48,8 @@ Offline = Annotated[bool, typer.Option("--offline", help="Use only the cache; no
 Force = Annotated[bool, typer.Option("--force", "-f", help="Replace what is in the way.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Accepted and ignored: nothing is asked.")]
 As = Annotated[str | None, typer.Option("--as", metavar="NAME", help="Give the skill this name.")]
+Check = Annotated[bool, typer.Option("--check", help="Exit with status 3 if anything is found.")]
+Copy = Annotated[bool, typer.Option("--copy", help="Give agents copies instead of links.")]
+To = Annotated[
+    str | None, typer.Option("--to", metavar="REF", help="Go to this branch, tag, commit or range.")
+]

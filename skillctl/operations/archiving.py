@@ -2,7 +2,9 @@
 
 from typing import NamedTuple
 
+from skillctl import report
 from skillctl.filetree.nodes import MemoryNode
+from skillctl.links.detect import agents_reading_the_store
 from skillctl.names import check_new_name, random_suffix
 from skillctl.operations.changing import change
 from skillctl.operations.renaming import move_and_name
@@ -10,6 +12,10 @@ from skillctl.store.layout import ARCHIVED, Store
 from skillctl.store.lockfile import Lock
 from skillctl.store.lookup import Found, entry_of, find_archive, find_skills
 from skillctl.store.plan import Plan
+
+ARCHIVES_VISIBLE = (
+    "the store is itself an agent's folder, and some agents also load the skills in .archived"
+)
 
 
 class Archived(NamedTuple):
@@ -20,12 +26,15 @@ class Archived(NamedTuple):
 def archive(store: Store, names: list[str], *, dry_run: bool = False) -> list[Archived]:
     def fill(plan: Plan) -> list[Archived]:
         plan.names = [found.name for found in find_skills(store, names)]
-        return [Archived(name, put_to_rest(plan, name)) for name in plan.names]
+        return [Archived(name, _put_to_rest(plan, name)) for name in plan.names]
 
-    return change(store, "archive", fill, dry_run)
+    archived = change(store, "archive", fill, dry_run)
+    if agents_reading_the_store(store):
+        report.warn(ARCHIVES_VISIBLE)
+    return archived
 
 
-def put_to_rest(plan: Plan, name: str) -> str:
+def _put_to_rest(plan: Plan, name: str) -> str:
     key = f"{ARCHIVED}/{name}-{random_suffix()}"
     resting = Found(name, key, plan.store.path_of(key))
     plan.move_skill(name, key)

@@ -1,14 +1,29 @@
-"""How every operation changes the store."""
+"""How every operation changes the store: one transaction, then the agents' folders follow."""
 
 from collections.abc import Callable
 from typing import TypeVar
 
+from skillctl import report
+from skillctl.links.reconcile import reconcile
 from skillctl.store.layout import Store
 from skillctl.store.plan import Plan
 from skillctl.store.transaction import transact
 
 T = TypeVar("T")
+# For these, links are the point: all trouble with them is told, and a failure is the command's.
+_ABOUT_LINKS = ("link", "unlink", "sync")
 
 
 def change(store: Store, action: str, fill: Callable[[Plan], T], dry_run: bool) -> T:
-    return transact(store, action, fill, dry_run=dry_run)
+    def follow(plan: Plan) -> None:
+        changed = set(plan.names)
+        everything = action in _ABOUT_LINKS or plan.lock.agents != plan.lock_before.agents
+        failures = reconcile(
+            store, plan.lock, lambda name: everything or name in changed, adopt=action == "sync"
+        )
+        if failures and action in _ABOUT_LINKS:
+            raise failures[0]
+        for failure in failures:
+            report.warn(f"an agent's folder is out of step: {failure.message}. {failure.hint}")
+
+    return transact(store, action, fill, dry_run=dry_run, then=follow)

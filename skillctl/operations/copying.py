@@ -5,7 +5,7 @@ from skillctl.filetree.nodes import is_litter
 from skillctl.formats.naming import with_name
 from skillctl.names import check_new_name, copy_name
 from skillctl.operations.changing import change
-from skillctl.operations.inspecting import stored_tree
+from skillctl.store.files import stored_tree
 from skillctl.store.layout import Store
 from skillctl.store.lookup import find_skill
 from skillctl.store.plan import Plan

@@ -1,17 +1,15 @@
 """show and tree: look inside one skill, and never outside it."""
 
 import os
-from collections.abc import Callable
 from pathlib import Path
 from typing import Literal, NamedTuple, NotRequired, TypedDict
 
 from skillctl import report
 from skillctl.errors import SkillError
-from skillctl.filetree.disk import StrPath, is_within, node_at, read_folder
-from skillctl.filetree.nodes import Node, Tree, is_litter
+from skillctl.filetree.nodes import is_litter
 from skillctl.formats.header import main_file
-from skillctl.names import did_you_mean
 from skillctl.store import journal
+from skillctl.store.files import bundled_file, stored_tree
 from skillctl.store.layout import LOCK, Store
 from skillctl.store.lockfile import Entry
 from skillctl.store.lookup import Found, archives, entry_of, find
@@ -34,30 +32,6 @@ class Shown(NamedTuple):
     skill: StoredSkill | Problem
     file: str
     content: bytes
-
-
-def stored_tree(store: Store, folder: StrPath, skip: Callable[[str], bool] = is_litter) -> Tree:
-    """A skill's files. An editable skill may hold the store itself, which is no part of it."""
-    real = os.path.realpath(folder)
-    inner = ""
-    if is_within(store.root, real):
-        inner = Path(os.path.relpath(os.path.realpath(store.root), real)).as_posix()
-    return read_folder(real, lambda path: path == inner or skip(path))
-
-
-def bundled_file(folder: StrPath, path: str) -> Node:
-    location = os.path.join(folder, path.replace("\\", "/"))
-    if "\0" in path or os.path.isabs(path) or not is_within(location, folder):
-        raise SkillError(
-            "unsafe-path", f"'{path}' is outside the skill", "Give a path inside its folder."
-        )
-    if not os.path.isfile(location):
-        files = [
-            each for each, node in read_folder(folder, is_litter).items() if node.kind == "file"
-        ]
-        hint = did_you_mean(path, files, f"It has {report.some(sorted(files)) or 'no files'}.")
-        raise SkillError("not-found", f"the skill has no file '{path}'", hint)
-    return node_at(location, os.stat(location))
 
 
 def show(store: Store, name: str, file: str | None = None, *, archived: bool = False) -> Shown:

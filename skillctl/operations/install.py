@@ -14,6 +14,7 @@ from skillctl.formats.header import read_header
 from skillctl.formats.naming import with_name
 from skillctl.names import check_new_name
 from skillctl.operations.changing import change
+from skillctl.operations.linking import checked_agents
 from skillctl.operations.placing import Arrival, Placement, place
 from skillctl.operations.pristine import cache_download
 from skillctl.operations.selection import Choice, Selection, open_typed, select
@@ -22,6 +23,7 @@ from skillctl.sources.fetcher import Fetcher, Opened
 from skillctl.sources.spec import SourceSpec
 from skillctl.store.layout import LOCK, Store
 from skillctl.store.lockfile import Entry, read_lock
+from skillctl.store.plan import Plan
 
 _STDIN = SourceSpec("local", "stdin", "")
 # The others leave no doubt about what the author meant.
@@ -37,6 +39,9 @@ class InstallOptions:
     editable: bool = False
     offline: bool = False
     dry_run: bool = False
+    # To link along with the install, by copies if `copy` is set.
+    agents: Sequence[str] = ()
+    copy: bool = False
     # Narrows the skills on offer, as the interactive picker does.
     choose: Callable[[list[Choice]], list[Choice]] | None = field(default=None, repr=False)
 
@@ -96,6 +101,7 @@ def _check_early(store: Store, options: InstallOptions) -> None:
     """What can fail without fetching should not wait for a fetch."""
     if options.new_name is not None:
         store.check_allowed(check_new_name(options.new_name))
+    checked_agents(store, options.agents)
     read_lock(store.root / LOCK)
 
 
@@ -119,9 +125,15 @@ def _install(
             selection.set_aside.append(choice.candidate)
     if not arrivals:
         raise NothingInstallable(selection.set_aside)
-    placement: Placement = change(
-        store, action, lambda plan: place(plan, arrivals, options.force), options.dry_run
-    )
+
+    def fill(plan: Plan) -> Placement:
+        for agent in checked_agents(store, options.agents):
+            plan.lock.agents[agent] = (
+                "copy" if options.copy else plan.lock.agents.get(agent, "link")
+            )
+        return place(plan, arrivals, options.force)
+
+    placement = change(store, action, fill, options.dry_run)
     for arrival in placement.installed:
         for warning in arrival.warnings:
             report.warn(f"{arrival.name}: {warning}")

@@ -6,9 +6,9 @@ from typing import IO, NamedTuple
 
 from skillctl.errors import SkillError
 from skillctl.filetree.nodes import LITTER, Node, Tree, join, parents
-from skillctl.operations.inspecting import stored_tree
 from skillctl.sources.folder import folder_source
 from skillctl.sources.unpack import is_desktop_litter
+from skillctl.store.files import stored_tree
 from skillctl.store.layout import Store
 from skillctl.store.lookup import Found, archives, find
 from skillctl.store.scan import Problem, read_skill

@@ -9,12 +9,15 @@ from skillctl.filetree.disk import read_tree
 from skillctl.filetree.hashing import digest
 from skillctl.filetree.nodes import Tree
 from skillctl.filetree.writing import replacing
+from skillctl.formats.naming import with_name
 from skillctl.sources.fetcher import Fetcher
 from skillctl.sources.spec import SourceSpec, from_lock
 from skillctl.store.layout import Store
 from skillctl.store.lockfile import Entry
 from skillctl.store.lookup import Found
 from skillctl.store.placed import base_key
+from skillctl.store.plan import Pin, Plan
+from skillctl.store.state import Standing
 
 
 def spec_of(store: Store, entry: Entry) -> SourceSpec:
@@ -28,7 +31,10 @@ def locked_tree(store: Store, fetcher: Fetcher, key: str, entry: Entry) -> Tree:
         fetcher.repository(spec).fetch_commits([entry.commit])
         tree = fetcher.at_commit(spec, entry.commit).load(entry.folder).tree
     else:
-        tree = kept_tree(store, key, entry) or fetcher.open(spec).source.load(entry.folder).tree
+        if kept := _kept_tree(store, key, entry):
+            return kept
+        tree = fetcher.open(spec).source.load(entry.folder).tree
+        cache_download(spec, tree)
     if digest(tree) != entry.digest:
         raise SkillError(
             "digest-mismatch",
@@ -38,13 +44,13 @@ def locked_tree(store: Store, fetcher: Fetcher, key: str, entry: Entry) -> Tree:
     return tree
 
 
-def kept_tree(store: Store, key: str, entry: Entry) -> Tree | None:
+def _kept_tree(store: Store, key: str, entry: Entry) -> Tree | None:
     """A source other than git has no history, so its versions are kept as snapshots."""
     from skillctl.store.snapshots import open_snapshot
 
     for path in (store.path_of(base_key(key)), _cached(entry.digest)):
         with suppress(SkillError, KeyError, OSError):
-            if digest(tree := open_snapshot(path)["base"]) == entry.digest:
+            if digest(tree := open_snapshot(path)["base"]) in (entry.digest, entry.renamed_digest):
                 return tree
     return None
 
@@ -75,3 +81,44 @@ def local_pristine(
     with suppress(SkillError):
         return locked_tree(store, fetcher, found.key, entry)
     return None
+
+
+def as_named(tree: Tree, name: str, entry: Entry) -> Tree:
+    """Upstream's files as they stand in the store. A rename is not an edit."""
+    return with_name(tree, name) if entry.renamed else tree
+
+
+def locked_pin(store: Store, fetcher: Fetcher, standing: Standing) -> Pin:
+    name, entry = standing.name, standing.entry
+    assert entry is not None
+    tree = locked_tree(store, fetcher, name, entry)
+    return Pin(entry, tree, as_named(tree, name, entry), records_in_lock=False)
+
+
+def merge_base(store: Store, fetcher: Fetcher, standing: Standing) -> Tree | None:
+    """The version that the folder was edited from, if it can be had.
+
+    After a pull the lock may be ahead of what was placed here, and the folder may or may not have
+    come along with it. The version that the folder is nearer to is taken.
+    """
+    from skillctl.merging.diff import distance
+
+    versions = [standing.entry]
+    if standing.placed and standing.is_behind and standing.state != "clean":
+        versions = [standing.placed.entry, *([] if standing.state == "stale" else versions)]
+    bases = []
+    for entry in filter(None, versions):
+        try:
+            tree = locked_tree(store, fetcher, standing.name, entry)
+        except SkillError:
+            # A guess could take upstream's own changes for the user's, or the other way round.
+            return standing.tree if standing.state in ("clean", "stale") else None
+        bases.append(as_named(tree, standing.name, entry))
+    return min(bases, key=lambda base: distance(base, standing.tree)) if bases[1:] else bases[0]
+
+
+def check_unmoved(plan: Plan, standing: Standing) -> None:
+    """What was fetched before the store was locked must still be what the lock asks for."""
+    if plan.lock.skills.get(standing.name) != standing.entry:
+        message = f"the lock entry of {standing.name} changed while skillctl was working"
+        raise SkillError("changed-meanwhile", message, "Retry.")

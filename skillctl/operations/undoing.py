@@ -1,16 +1,20 @@
 """undo and history."""
 
+import os
 from typing import NamedTuple, TypeVar
 
 from skillctl import report
 from skillctl.errors import SkillError
 from skillctl.filetree.disk import read_tree
 from skillctl.filetree.hashing import fingerprint
+from skillctl.filetree.nodes import MemoryNode
+from skillctl.links import survey
+from skillctl.links.records import RECORDS, dump_records, read_records
 from skillctl.names import fold, random_suffix, safe_name
 from skillctl.operations.changing import change
 from skillctl.store import history, journal
 from skillctl.store.history import Change, Step
-from skillctl.store.layout import AGENT, ARCHIVED, Store
+from skillctl.store.layout import AGENT, ARCHIVED, Store, is_private
 from skillctl.store.lookup import archived_name
 from skillctl.store.plan import Move, Plan, Remove
 from skillctl.store.snapshots import open_snapshot
@@ -48,7 +52,8 @@ def list_history(store: Store, limit: int | None = None) -> list[PastChange]:
 
 def _summary(change_id: str, record: Change) -> PastChange:
     number, time = history.number_of(change_id), history.time_of(change_id)
-    return PastChange(number, time, record.action, record.names)
+    agents = list(history.differences(*record.agents))
+    return PastChange(number, time, record.action, record.names or agents)
 
 
 def undo(store: Store, *, force: bool = False, dry_run: bool = False) -> Undone:
@@ -72,6 +77,7 @@ class _Reversal:
         self._plan, self._record, self._force = plan, record, force
         self._store = plan.store
         self._vacated: set[str] = set()
+        self._links = read_records(plan.store)
         self.archived: dict[str, str] = {}
         has_snapshot = any(step.kind == "remove" for step in record.steps)
         path = history.snapshot_path(plan.store, change_id)
@@ -90,7 +96,7 @@ class _Reversal:
 
     def _move_back(self, step: Step) -> None:
         if not self._plan.exists(step.detail):
-            if journal.is_visible(step.detail):
+            if not is_private(step.detail):
                 report.warn(f"{step.detail} has been deleted since, so it cannot be moved back")
             return
         if fold(step.path) != fold(step.detail):
@@ -105,7 +111,7 @@ class _Reversal:
             )
         skill = _skill_of(step.path)
         # One file of a skill that has since been deleted by hand would be no skill.
-        if skill == step.path or not journal.is_visible(step.path) or self._plan.exists(skill):
+        if skill == step.path or is_private(step.path) or self._plan.exists(skill):
             self._clear(step.path)
             self._plan.add(step.path, self._snapshot[step.detail], exact_modes=True)
 
@@ -115,13 +121,27 @@ class _Reversal:
         if occupant in self._vacated or not self._plan.exists(occupant):
             return
         found = fingerprint(read_tree(self._store.path_of(occupant)))
-        if found != unless_it_is and journal.is_visible(path):
+        if found != unless_it_is and not is_private(path) and not self._disown(path):
             self._refuse_unless_forced(
                 f"{occupant} has {'changed' if unless_it_is else 'appeared'}"
             )
             self._archive_copy(_skill_of(occupant))
         self._plan.steps.append(Remove(occupant, found))
         self._vacated.add(occupant)
+
+    def _disown(self, path: str) -> bool:
+        """Whether the path is a link or untouched copy of ours in an agent's folder."""
+        if not path.startswith(f"{AGENT}/"):
+            return False
+        place = self._store.path_of(path)
+        for folder in survey.agent_folders(self._store, self._plan.lock.agents, self._links):
+            if os.path.realpath(folder.path) == os.path.realpath(place.parent):
+                is_ours = survey.occupant(folder, place.name) in ("link", "copy")
+                # What comes back may equal our copy, and must not be cleared away as one.
+                for agent in folder.agents:
+                    self._links.get(agent, {}).pop(place.name, None)
+                return is_ours
+        return False
 
     def _archive_copy(self, skill: str) -> None:
         if skill not in self.archived:
@@ -143,6 +163,8 @@ class _Reversal:
         for name, (before, after) in self._record.entries.items():
             if lock.skills.get(name) not in (before, after):
                 self._refuse_unless_forced(f"the lock entry of {name} has changed")
+        if self._links != read_records(self._store):
+            self._plan.replace_file(RECORDS, MemoryNode(dump_records(self._links), 0o644))
         _roll_back(lock.skills, self._record.entries)
         _roll_back(self._plan.placed, self._record.placed)
         _roll_back(lock.agents, history.differences(*self._record.agents))

@@ -7,9 +7,9 @@ from skillctl.errors import SkillError, os_errors
 from skillctl.filetree.disk import StrPath
 from skillctl.formats.encoding import decode, well_formed
 from skillctl.formats.header import read_body
-from skillctl.operations.inspecting import bundled_file, stored_tree
 from skillctl.runtime.metadata import SkillContent, SkillMetadata, metadata_of
 from skillctl.store import journal
+from skillctl.store.files import bundled_file, stored_tree
 from skillctl.store.layout import Store
 from skillctl.store.lookup import find_skill
 from skillctl.store.scan import Problem, Scanner

@@ -34,6 +34,7 @@ class Fetcher:
         self._cleanup = ExitStack()
         self._readers: dict[str, BlobReader] = {}
         self._sources: dict[tuple[str, str | None], Source] = {}
+        self._failures: dict[tuple[str, None], SkillError] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -49,8 +50,14 @@ class Fetcher:
             return self._open_git(spec)
         key = (spec.address, None)
         if key not in self._sources:
-            is_local = spec.kind == "local"
-            self._sources[key] = self._open_local(spec) if is_local else self._open_web(spec)
+            if key in self._failures:
+                raise self._failures[key]
+            try:
+                opener = self._open_local if spec.kind == "local" else self._open_web
+                self._sources[key] = opener(spec)
+            except SkillError as error:
+                self._failures[key] = error
+                raise
         return Opened(spec, self._sources[key])
 
     def open_stream(self, stream: IO[bytes]) -> Source:
@@ -68,12 +75,16 @@ class Fetcher:
         return self._reader(spec).repository
 
     def at_commit(self, spec: SourceSpec, commit: str) -> Source:
-        from skillctl.sources.git.commit import CommitSource
-
         key = (spec.address, commit)
         if key not in self._sources:
-            self._sources[key] = CommitSource(self._reader(spec), commit)
+            self._sources[key] = self.folder_at_commit(spec, commit, "")
         return self._sources[key]
+
+    def folder_at_commit(self, spec: SourceSpec, commit: str, folder: str) -> Source:
+        """Lists just one folder, for walking through many commits."""
+        from skillctl.sources.git.commit import CommitSource
+
+        return CommitSource(self._reader(spec), commit, folder)
 
     def _reader(self, spec: SourceSpec) -> "BlobReader":
         from skillctl.sources.git.commit import BlobReader

@@ -16,7 +16,7 @@ from skillctl.errors import SkillError
 from skillctl.filetree.disk import read_regular, read_tree
 from skillctl.filetree.writing import delete, flush, replacing
 from skillctl.names import fold, random_suffix, safe_name
-from skillctl.store.layout import ARCHIVED, LOCK, STATE, Store
+from skillctl.store.layout import ARCHIVED, STATE, Store, is_private
 
 WORK = f"{STATE}/work"
 # Renamed into the history to commit, which also takes the journal out of force.
@@ -127,7 +127,7 @@ def _rescue(store: Store, rename: Rename) -> None:
 
     is_staged = rename.source.startswith(f"{WORK}/")
     private, public = rename[:2] if is_staged else rename[1::-1]
-    if not private.startswith(f"{WORK}/") or public.startswith(f"{STATE}/"):
+    if not private.startswith(f"{WORK}/") or is_private(public):
         return
     path = store.path_of(private)
     if os.path.lexists(path) and fingerprint(read_tree(path)) != rename.fingerprint:
@@ -171,7 +171,3 @@ def _settle(store: Store) -> None:
     except OSError as error:
         if unfinished:
             report.warn(f"{store.root} holds an unfinished change that cannot be undone: {error}")
-
-
-def is_visible(path: str) -> bool:
-    return path != LOCK and not path.startswith(f"{STATE}/")

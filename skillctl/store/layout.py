@@ -67,9 +67,9 @@ class Store:
         return git_root(Path.cwd()) or Path.cwd()
 
     def agent_folder(self, agent_id: str) -> Path | None:
-        from skillctl.agents import known_agents
+        from skillctl.agents import OPENSKILLS, known_agents
 
-        agent = known_agents().get(agent_id)
+        agent = OPENSKILLS if agent_id == OPENSKILLS.id else known_agents().get(agent_id)
         if agent is None:
             return None
         return agent.global_folder if self.is_global else self.project / agent.project_dir
@@ -101,6 +101,11 @@ class Store:
                 )
         except FileNotFoundError:
             return []
+
+
+def is_private(key: str) -> bool:
+    """Whether a path in a plan is skillctl's own bookkeeping rather than anything of the user's."""
+    return key.startswith(f"{STATE}/")
 
 
 def git_root(start: Path) -> Path | None:

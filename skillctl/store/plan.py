@@ -6,7 +6,7 @@ from typing import NamedTuple
 from skillctl.errors import SkillError
 from skillctl.filetree.nodes import Node, Tree, link_to
 from skillctl.names import fold
-from skillctl.store.layout import LOCK, Store
+from skillctl.store.layout import LOCK, Store, is_private
 from skillctl.store.lockfile import Entry, read_lock
 from skillctl.store.placed import base_key, read_placed
 
@@ -64,6 +64,13 @@ class Plan:
     def is_empty(self) -> bool:
         unchanged = (self.lock, self.placed) == (self.lock_before, self.placed_before)
         return unchanged and not (self.steps or self.pins or self.undoes)
+
+    @property
+    def is_bookkeeping(self) -> bool:
+        """Whether it changes nothing that a user sees, and so is not for the history."""
+        sees_steps = not all(is_private(step.path) for step in self.steps)
+        pins_lock = any(pin.records_in_lock for pin in self.pins.values())
+        return not (sees_steps or pins_lock or self.undoes or self.lock != self.lock_before)
 
     def exists(self, path: str) -> bool:
         return os.path.lexists(self.store.path_of(path))

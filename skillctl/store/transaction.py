@@ -28,7 +28,7 @@ def transact(
     fill: Callable[[Plan], T],
     *,
     dry_run: bool = False,
-    then: Callable[[], object] = lambda: None,
+    then: Callable[[Plan], None],
 ) -> T:
     """Have `fill` make a plan while no other command can write, apply it, and run `then`."""
 
@@ -47,13 +47,13 @@ def transact(
         except OSError:
             # Having nothing to do succeeds in a read-only store too.
             plan, result = journal.reading(store, planned)
-            if plan.is_empty:
+            if plan.is_bookkeeping:
                 return result
             raise
         plan, result = planned()
         if not plan.is_empty:
             _apply(plan)
-        then()
+        then(plan)
         return result
 
 
@@ -88,7 +88,7 @@ class _Transaction:
             journal.swap(store, rename)
         # Packed only now, so the snapshot holds even an edit made a moment before the swap.
         displaced = self._read_displaced()
-        if self._plan.undoes is None and self._is_worth_recording(change):
+        if self._plan.undoes is None and not self._plan.is_bookkeeping:
             self._commit_to_history(change, displaced)
         else:
             flush(store.root)
@@ -168,10 +168,6 @@ class _Transaction:
                     "changed-meanwhile", f"{step.path} changed while skillctl was working", "Retry."
                 )
         return trees
-
-    def _is_worth_recording(self, change: Change) -> bool:
-        moved = any(journal.is_visible(step.path) for step in change.steps)
-        return moved or self._plan.lock != self._plan.lock_before
 
     def _commit_to_history(self, change: Change, displaced: dict[str, Tree]) -> None:
         store = self._store

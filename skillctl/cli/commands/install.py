@@ -5,13 +5,14 @@ from typing import Annotated
 import typer
 
 from skillctl.cli.describe import skill_json
-from skillctl.cli.options import As, DryRun, Force, Offline, Yes
+from skillctl.cli.options import As, Copy, DryRun, Force, Offline, Yes, complete_agent
 from skillctl.cli.output import Output
 from skillctl.cli.picker import pick
 from skillctl.cli.session import Session, wrong_usage
 from skillctl.cli.terminal import short_path
 from skillctl.operations import install as operation
 from skillctl.operations.install import Installation, InstallOptions, NothingInstallable
+from skillctl.operations.linking import agents_to_suggest
 from skillctl.operations.selection import Selection
 from skillctl.report import count
 from skillctl.sources.discovery import Candidate
@@ -22,11 +23,11 @@ _MOST_NAMES = 60
 def install(
     session: Session,
     sources: Annotated[
-        list[str],
+        list[str] | None,
         typer.Argument(
             metavar="[SOURCE]...", help="github:user/repo[/path][#ref], a URL, a folder or a zip."
         ),
-    ],
+    ] = None,
     skills: Annotated[
         list[str] | None,
         typer.Option(
@@ -46,6 +47,17 @@ def install(
     editable: Annotated[
         bool, typer.Option("--editable", "-e", help="Link a local folder instead of copying it.")
     ] = False,
+    agents: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--agent",
+            "-a",
+            metavar="AGENT",
+            help="Also link this agent; repeatable.",
+            autocompletion=complete_agent,
+        ),
+    ] = None,
+    copy: Copy = False,
     force: Force = False,
     offline: Offline = False,
     dry_run: DryRun = False,
@@ -53,7 +65,8 @@ def install(
 ) -> None:
     """Install skills from git, the web, a folder or a zip.
 
-    Every skill found is installed, in one change that `skillctl undo` takes back.
+    Every skill found is installed, in one change that `skillctl undo` takes back. With no
+    source it runs `skillctl sync`.
 
     Examples:
         skillctl install github:anthropics/skills --list
@@ -62,11 +75,38 @@ def install(
         skillctl install -e ./my-skill
     """
     out = session.out
+    if copy and not agents:
+        raise wrong_usage("--copy is about agents' folders", "Name one with --agent.")
+    if not sources:
+        if (
+            skills
+            or everything
+            or list_only
+            or interactive
+            or new_name
+            or editable
+            or agents
+            or force
+        ):
+            raise wrong_usage("those options need a source", "Try `skillctl install SOURCE`.")
+        from skillctl.cli.commands.sync import sync
+
+        sync(session, offline=offline, dry_run=dry_run)
+        return
     if interactive and not (sys.stdin.isatty() and sys.stderr.isatty()):
         raise wrong_usage("-i needs a terminal", "Pick with --skill instead.")
     choose = partial(pick, out) if interactive else None
     options = InstallOptions(
-        skills or (), everything, new_name, force, editable, offline, dry_run, choose
+        skills or (),
+        everything,
+        new_name,
+        force,
+        editable,
+        offline,
+        dry_run,
+        agents or (),
+        copy,
+        choose,
     )
     if list_only:
         _render_offer(out, operation.offer(session.store, sources, options))
@@ -116,6 +156,15 @@ def _run(session: Session, options: InstallOptions, perform: partial[Installatio
             out.line((f"   and {rest:,} more", "dim"))
     if result.unchanged:
         out.line((f"Already installed: {count(len(result.unchanged), 'skill')}", "dim"))
+    if result.installed and not out.as_json and not options.dry_run:
+        _suggest_link(session)
+
+
+def _suggest_link(session: Session) -> None:
+    agents = agents_to_suggest(session.store)
+    if agents is not None:
+        command = f"skillctl link {' '.join(agents) or 'AGENT'}{' -g' * session.store.is_global}"
+        session.out.hint(f"No agent sees these skills yet: run `{command}`.")
 
 
 def _render_offer(out: Output, selection: Selection) -> None:

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from skillctl.cli import terminal
-from skillctl.cli.describe import skill_json
+from skillctl.cli.describe import origin_text, skill_json
 from skillctl.cli.options import Archived, Name
 from skillctl.cli.session import Session
 from skillctl.filetree.nodes import is_binary
@@ -13,7 +13,6 @@ from skillctl.formats.encoding import decode, well_formed
 from skillctl.formats.header import read_body
 from skillctl.operations import inspecting
 from skillctl.operations.inspecting import Shown
-from skillctl.store.lockfile import Entry
 from skillctl.store.scan import Problem
 
 
@@ -87,22 +86,14 @@ def _render_facts(session: Session, shown: Shown) -> None:
         out.line(textwrap.fill(terminal.one_line(header.description), terminal.columns()))
         facts = {"Version": header.version, "Author": header.author, "Tags": ", ".join(header.tags)}
     linked = f"editable, at {os.readlink(folder)}" if folder.is_symlink() else None
-    facts["Origin"] = linked or _origin(inspecting.origin(session.store, shown.found))
+    entry = inspecting.origin(session.store, shown.found)
+    facts["Origin"] = linked or (f"{origin_text(entry)}, {entry.path}" if entry else "local")
     facts["Folder"] = terminal.short_path(folder)
     out.line()
     for label, value in facts.items():
         if value:
             out.line((f"{label:<9}", "dim"), terminal.one_line(value))
     out.line()
-
-
-def _origin(entry: Entry | None) -> str:
-    if entry is None:
-        return "local"
-    ref = f"#{entry.ref}" if entry.ref else ""
-    return f"{entry.source}{ref}, {entry.path}" + (
-        f" at {entry.commit[:7]}" if entry.commit else ""
-    )
 
 
 def _render_markdown(text: str) -> None:

@@ -61,13 +61,13 @@ class Blob(Node):
 
 
 class CommitSource(Source):
-    def __init__(self, reader: BlobReader, commit: str) -> None:
+    def __init__(self, reader: BlobReader, commit: str, only: str = "") -> None:
         self.commit = commit
         self._repository = reader.repository
         nodes: Tree = {}
-        for line in self._repository.local("ls-tree", "-r", "-z", "--full-tree", commit).split(
-            b"\0"
-        )[:-1]:
+        paths = [f":(literal){only}"] if only else []
+        listing = self._repository.local("ls-tree", "-r", "-z", "--full-tree", commit, "--", *paths)
+        for line in listing.split(b"\0")[:-1]:
             description, _, path = line.partition(b"\t")
             nodes[os.fsdecode(path)] = Blob(reader, description[:6], description[-40:].decode())
         super().__init__(nodes, self._repository.name)

@@ -25,12 +25,14 @@ def short_name(full: str) -> str:
     return full.removeprefix("refs/heads/").removeprefix("refs/tags/")
 
 
+def is_release(tag: str) -> bool:
+    return bool(_RELEASE.fullmatch(tag))
+
+
 def newer_tags(than: str, remote_refs: Iterable[str]) -> list[str]:
     """Release tags above the one given, lowest first."""
-    current = _RELEASE.match(than)
-    if current is None:
-        return []
-    return [tag for tag, version in _releases(remote_refs) if version > _version(current[1])]
+    current = _version(than.removeprefix("v"))
+    return [tag for tag, version in _releases(remote_refs) if version > current]
 
 
 def split_browser_path(path: str, remote_refs: Iterable[str]) -> tuple[str, str]:

@@ -3,8 +3,9 @@
 import hashlib
 import os
 import re
+import threading
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import cached_property
 
 from skillctl import oslock, report, userdirs
@@ -33,6 +34,9 @@ _NO_BLOBS = "--filter=blob:none"
 _ALL_HISTORY = "--depth=2147483647"
 _EVERY_REF = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
 
+# Repositories are fetched in parallel, but only one may ask for a password at a time.
+_terminal = threading.Lock()
+
 
 class Repository:
     def __init__(self, spec: SourceSpec, offline: bool) -> None:
@@ -44,6 +48,13 @@ class Repository:
         self.name = re.split(r"[/\\:]", public.rstrip("/").removesuffix(".git").rstrip("/"))[-1]
         self.git_dir = userdirs.cache_dir() / "git" / _key(public)
         self._inventory: dict[str, int] | None = None
+        self._resolved: dict[str | None, str] = {}
+        self._has_history = False
+        self._failure: SkillError | None = None
+
+    def give_up(self, error: SkillError) -> None:
+        """Fail at once from now on, rather than once for each skill of an unreachable remote."""
+        self._failure = error
 
     @property
     def sizes(self) -> dict[str, int]:
@@ -75,6 +86,11 @@ class Repository:
 
     def resolve(self, ref: str | None) -> str:
         """The commit that a ref means now, fetched. None is the default branch."""
+        if ref not in self._resolved:
+            self._resolved[ref] = self._resolve(ref)
+        return self._resolved[ref]
+
+    def _resolve(self, ref: str | None) -> str:
         if ref and refs.FULL_COMMIT.fullmatch(ref):
             self.fetch_commits([ref])
             return ref
@@ -121,10 +137,28 @@ class Repository:
             if absent := [commit for commit in missing if commit not in self.sizes]:
                 raise refs.unknown(absent[0], self.location, []) from error
 
+    def tags_after(self, commit: str) -> list[str]:
+        """Oldest first."""
+        self.fetch_history()
+        self.fetch_commits([commit])
+        tags = self.local("tag", "--sort=creatordate", "--contains", commit).decode().split()
+        return [tag for tag in tags if self.remote_refs.get(f"refs/tags/{tag}", commit) != commit]
+
+    def commits_touching(self, newest: str, folder: str, most: int) -> list[str]:
+        self.fetch_history()
+        paths = [f":(literal){folder}"] if folder else []
+        return self.local("rev-list", f"--max-count={most}", newest, "--", *paths).decode().split()
+
+    def folder_id(self, commit: str, folder: str) -> str:
+        return self.local("rev-parse", f"{commit}:{folder}").decode().strip()
+
     def fetch_history(self) -> None:
+        if self._has_history:
+            return
         with self._updating():
             deepen = [_ALL_HISTORY] if (self.git_dir / "shallow").exists() else []
             self._remote(*_FETCH, "--prune", *deepen, _NO_BLOBS, "origin", *_EVERY_REF)
+        self._has_history = True
 
     def fetch_blobs(self, blobs: Iterable[str]) -> None:
         missing = {blob for blob in blobs if blob not in self.sizes}
@@ -177,21 +211,30 @@ class Repository:
 
     def _remote(self, *arguments: str, stdin: bytes = b"") -> bytes:
         """Tries without prompts first, so that a prompt never competes with a progress bar."""
+        if self._failure is not None:
+            raise self._failure
         report.debug(f"{self.location}: git {' '.join(arguments)}")
         self._inventory = None
         # Given each time rather than stored, since the address may hold a password.
         command = ["-c", f"remote.origin.url={self._address}", *arguments]
         prompts = self._prompts and report.yield_terminal()
-        outcome = process.run(
-            command, self.git_dir, stdin=stdin, remote=self.location, prompts=prompts
-        )
+        try:
+            with _terminal if prompts else nullcontext():
+                outcome = process.run(
+                    command, self.git_dir, stdin=stdin, remote=self.location, prompts=prompts
+                )
+        except SkillError as error:
+            self.give_up(error)
+            raise
         if outcome.status == 0:
             return outcome.stdout
-        error = failures.explain(outcome.stderr, self.location)
-        if error.code == "authentication" and not self._prompts and report.yield_terminal():
+        failure = failures.explain(outcome.stderr, self.location)
+        if failure.code == "authentication" and not self._prompts and report.yield_terminal():
             self._prompts = True
             return self._remote(*arguments, stdin=stdin)
-        raise error
+        if failure.code != "git-failed":
+            self.give_up(failure)
+        raise failure
 
     @contextmanager
     def _updating(self, needs_network: bool = True) -> Iterator[None]:

@@ -1,0 +1,1 @@
+"""Checks that read a skill and run nothing: validate and audit."""

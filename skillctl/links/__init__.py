@@ -1,0 +1,1 @@
+"""Keeping the coding agents' own folders in step with the store."""

@@ -1,0 +1,130 @@
+"""What is in the agents' folders, against what should be. Nothing here writes."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from skillctl.filetree.disk import is_within, read_tree
+from skillctl.filetree.hashing import fingerprint
+from skillctl.filetree.nodes import Tree, is_litter
+from skillctl.formats.header import SKILL_MD, main_file
+from skillctl.links.records import FALLBACK, Records
+from skillctl.store.files import stored_tree
+from skillctl.store.layout import Store
+
+Occupant = Literal["nothing", "link", "copy", "edited copy", "foreign"]
+
+
+class AgentFolder(NamedTuple):
+    # Several agents may read one folder.
+    agents: list[str]
+    path: Path
+    # "link" or "copy"; None once its agents are unlinked.
+    mode: str | None
+    # The relative path from it to the store, which starts every link.
+    to_store: str
+    copies: dict[str, list[str]]
+
+    def link_target(self, name: str) -> str:
+        return os.path.join(self.to_store, name)
+
+
+class Drift(NamedTuple):
+    """One place in an agent's folder that is not as it should be."""
+
+    folder: AgentFolder
+    name: str
+    occupant: Occupant
+    # False when the skill has left the store, or the agent has been unlinked.
+    wanted: bool
+
+    @property
+    def path(self) -> Path:
+        return self.folder.path / self.name
+
+    @property
+    def is_mendable(self) -> bool:
+        return self.occupant in ("nothing", "link", "copy")
+
+
+def agent_folders(store: Store, linked: dict[str, str], records: Records) -> list[AgentFolder]:
+    """The folders of the agents that are linked, or were. The store itself needs no links."""
+    sharing: dict[str, list[str]] = {}
+    for agent in sorted({*linked, *records}):
+        if path := store.agent_folder(agent):
+            sharing.setdefault(os.path.realpath(path), []).append(agent)
+    root = os.path.join(os.path.realpath(store.root.parent), store.root.name)
+    folders = []
+    for real, agents in sharing.items():
+        if not is_within(real, store.root):
+            modes = {linked.get(agent) for agent in agents}
+            mode = "copy" if "copy" in modes else "link" if "link" in modes else None
+            copies = {n: marks for each in agents for n, marks in records.get(each, {}).items()}
+            path = store.agent_folder(agents[0]) or Path(real)
+            folders.append(AgentFolder(agents, path, mode, _relative(root, real), copies))
+    return folders
+
+
+def _relative(path: str, start: str) -> str:
+    try:
+        return os.path.relpath(path, start)
+    except ValueError:
+        # Windows has no relative path between drives.
+        return path
+
+
+def escapes(store: Store, folder: AgentFolder) -> bool:
+    """A cloned project could aim `.claude/skills` at any folder on the machine."""
+    return not store.is_global and not is_within(folder.path, store.project)
+
+
+def occupant(folder: AgentFolder, name: str) -> Occupant:
+    path, target = os.path.join(folder.path, name), folder.link_target(name)
+    if os.path.islink(path):
+        return "link" if os.readlink(path) == target else "foreign"
+    if os.path.isfile(path):
+        # Where git may not make links, it checks one out as a file that holds the target.
+        is_stub = os.path.getsize(path) < 4096 and Path(path).read_bytes() == os.fsencode(
+            Path(target).as_posix()
+        )
+        return "link" if is_stub else "foreign"
+    if not os.path.lexists(path):
+        return "nothing"
+    if name not in folder.copies:
+        return "foreign"
+    return "copy" if fingerprint(read_tree(path)) in folder.copies[name] else "edited copy"
+
+
+def copy_of(store: Store, name: str) -> Tree:
+    return stored_tree(store, store.root / name, lambda path: path == ".git" or is_litter(path))
+
+
+def linkable_skills(store: Store) -> set[str]:
+    def has_header(folder: str) -> bool:
+        if os.path.exists(f"{folder}/{SKILL_MD}"):
+            return True
+        return os.path.isdir(folder) and main_file(os.listdir(folder)) is not None
+
+    return {name for name in store.folder_names() if has_header(f"{store.root}/{name}")}
+
+
+def drifts(store: Store, folder: AgentFolder, skills: set[str]) -> Iterator[Drift]:
+    wanted = skills if folder.mode else set()
+    present = os.listdir(folder.path) if folder.path.is_dir() else []
+    for name in sorted(filter(store.allows, wanted.union(present))):
+        found = occupant(folder, name)
+        if not (_is_in_step(store, folder, name, found) if name in wanted else found == "foreign"):
+            yield Drift(folder, name, found, name in wanted)
+
+
+def _is_in_step(store: Store, folder: AgentFolder, name: str, found: Occupant) -> bool:
+    path = os.path.join(folder.path, name)
+    if found == "link":
+        return folder.mode == "link" and os.path.islink(path)
+    if found == "copy":
+        # In link mode a copy is the fallback, and stays for as long as it is current.
+        is_allowed = folder.mode == "copy" or FALLBACK in folder.copies[name]
+        return is_allowed and fingerprint(copy_of(store, name)) == fingerprint(read_tree(path))
+    # An editable skill may live in the agent's folder, or be linked there by hand.
+    return found == "foreign" and os.path.realpath(path) == os.path.realpath(store.root / name)

@@ -1,0 +1,95 @@
+"""A three-way merge of a skill: edits, added and deleted files, and modes."""
+
+from typing import NamedTuple
+
+from skillctl.filetree.hashing import exact_hash, portable_hash
+from skillctl.filetree.nodes import (
+    MemoryNode,
+    Node,
+    Tree,
+    WithMode,
+    contents,
+    is_binary,
+    is_litter,
+    parents,
+)
+from skillctl.merging.text import Strategy, merge_text
+
+
+class Conflict(NamedTuple):
+    path: str
+    reason: str
+
+
+def same_content(one: Node | None, other: Node | None) -> bool:
+    if one is None or other is None:
+        return one is other
+    return one.kind == other.kind and portable_hash(one) == portable_hash(other)
+
+
+def merge_trees(
+    base: Tree, local: Tree, upstream: Tree, strategy: Strategy | None
+) -> tuple[Tree, list[Conflict]]:
+    """Conflicts are always listed, and settled as `strategy` says."""
+    old, ours, theirs = contents(base), contents(local), contents(upstream)
+    merged: Tree = {}
+    conflicts = []
+    for path in sorted({*old, *ours, *theirs}):
+        versions = old.get(path), ours.get(path), theirs.get(path)
+        node, reason = _merge_content(*versions, strategy)
+        if node is not None:
+            merged[path] = _with_merged_mode(node, *versions)
+        if reason:
+            conflicts.append(Conflict(path, reason))
+    folders = {folder for path in merged for folder in parents(path)}
+    for path in sorted(folders.intersection(merged)):
+        conflicts.append(Conflict(path, "a file on one side, a folder on the other"))
+        keeps_file = path in (theirs if strategy == "theirs" else ours)
+        for lost in [p for p in merged if p.startswith(f"{path}/")] if keeps_file else [path]:
+            del merged[lost]
+    return merged | _empty_folders(old, local, merged), conflicts
+
+
+def _merge_content(
+    old: Node | None, ours: Node | None, theirs: Node | None, strategy: Strategy | None
+) -> tuple[Node | None, str]:
+    if same_content(ours, old):
+        # A checkout's line ends are kept for as long as upstream leaves the file alone.
+        is_same = (
+            old and theirs and exact_hash(old) == exact_hash(theirs) and old.kind == theirs.kind
+        )
+        return ours if is_same else theirs, ""
+    if same_content(theirs, old) or same_content(ours, theirs):
+        return ours, ""
+    if ours is None or theirs is None:
+        reason = "edited here, deleted upstream" if ours else "deleted here, changed upstream"
+        return {"ours": ours, "theirs": theirs}.get(strategy or "", ours or theirs), reason
+    texts = [node.read() if node else b"" for node in (old, ours, theirs)]
+    if ours.kind != "file" or any(map(is_binary, texts)):
+        return theirs if strategy == "theirs" else ours, "not text, and changed on both sides"
+    content, conflicted = merge_text(texts[0], texts[1], texts[2], strategy)
+    reason = "the same lines changed on both sides" if old else "added on both sides"
+    return MemoryNode(content), reason if conflicted else ""
+
+
+def _with_merged_mode(node: Node, old: Node | None, ours: Node | None, theirs: Node | None) -> Node:
+    if node.kind != "file" or ours is None or ours.kind != "file":
+        return node
+    follows_upstream = old is not None and theirs is not None and ours.executable == old.executable
+    mode = ours.mode
+    if follows_upstream and theirs and theirs.executable != ours.executable:
+        # Whoever may read the file may run it.
+        mode = mode | (mode & 0o444) >> 2 if theirs.executable else mode & ~0o111
+    return node if mode == node.mode else WithMode(node, mode)
+
+
+def _empty_folders(old: Tree, local: Tree, merged: Tree) -> Tree:
+    """Those that the user made. The ones that upstream emptied go."""
+    upstreams = {folder for path in old for folder in parents(path)}
+    return {
+        path: node
+        for path, node in local.items()
+        if node.kind == "folder"
+        and not (path in upstreams or is_litter(path))
+        and not any(each in merged for each in (path, *parents(path)))
+    }

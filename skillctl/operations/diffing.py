@@ -1,0 +1,45 @@
+"""diff: the user's edits, or what upstream has changed."""
+
+from collections.abc import Sequence
+
+from skillctl.errors import SkillError
+from skillctl.merging.diff import FileDiff, diff_trees
+from skillctl.operations.pristine import as_named, locked_pin, merge_base
+from skillctl.operations.status import locked_standings
+from skillctl.operations.upstream import Checker, Upstream
+from skillctl.sources.fetcher import Fetcher
+from skillctl.store.layout import Store
+
+
+def diff(
+    store: Store, names: Sequence[str], *, upstream: bool = False, to: str | None = None
+) -> list[FileDiff]:
+    standings = locked_standings(store, names)
+    diffs = []
+    with Fetcher(store.root) as fetcher:
+        if upstream or to:
+            for each in Checker(store, fetcher, to).check(standings):
+                diffs += _incoming(store, fetcher, each, named=bool(names))
+            return diffs
+        for standing in standings:
+            if standing.state != "missing":
+                base = merge_base(store, fetcher, standing)
+                base = base or locked_pin(store, fetcher, standing).pristine
+                diffs += diff_trees(standing.name, base, standing.tree)
+    return diffs
+
+
+def _incoming(store: Store, fetcher: Fetcher, upstream: Upstream, named: bool) -> list[FileDiff]:
+    standing = upstream.standing
+    if upstream.error is not None:
+        raise upstream.error
+    if upstream.state == "gone" and named:
+        message = f"{standing.name} is no longer in {upstream.entry.source}"
+        raise SkillError("not-found", message, "Your copy is kept, and there is nothing to update.")
+    if upstream.tree is not None:
+        new = as_named(upstream.tree, standing.name, upstream.entry)
+    elif standing.is_behind:
+        new = locked_pin(store, fetcher, standing).pristine
+    else:
+        return []
+    return diff_trees(standing.name, merge_base(store, fetcher, standing) or standing.tree, new)

@@ -1,0 +1,42 @@
+"""status: how each skill stands to the lock. It needs no network."""
+
+from collections.abc import Iterator, Sequence
+
+from skillctl import report
+from skillctl.errors import SkillError
+from skillctl.store import journal
+from skillctl.store.layout import LOCK, Store
+from skillctl.store.lockfile import read_lock
+from skillctl.store.lookup import find_skills
+from skillctl.store.placed import read_placed
+from skillctl.store.state import Standing, standing
+
+
+def standings(store: Store, names: Sequence[str] = ()) -> Iterator[Standing]:
+    """Of the named skills, or of all that are in the store or the lock."""
+    entries, placed = read_lock(store.root / LOCK).skills, read_placed(store)
+    if names:
+        chosen = [found.name for found in find_skills(store, list(names), or_locked=True)]
+    else:
+        chosen = sorted(filter(store.allows, {*store.folder_names(), *entries}))
+    for done, name in enumerate(chosen):
+        report.progress("Checking skills", done, len(chosen))
+        yield standing(store, name, entries.get(name), placed.get(name))
+
+
+def status(store: Store, names: Sequence[str] = ()) -> list[Standing]:
+    return journal.reading(
+        store, lambda: [each._replace(tree={}) for each in standings(store, names)]
+    )
+
+
+def locked_standings(store: Store, names: Sequence[str] = ()) -> list[Standing]:
+    """Only the skills that have a source. Naming another is an error."""
+    found = journal.reading(store, lambda: list(standings(store, names)))
+    if names and (local := [each.name for each in found if each.entry is None]):
+        raise SkillError(
+            "not-locked",
+            f"'{local[0]}' is a local skill, with no source to compare it with",
+            "Only skills from `skillctl install` or `skillctl import` have one.",
+        )
+    return [each for each in found if each.entry is not None]

@@ -1,0 +1,121 @@
+"""update: merge what upstream changed with what the user changed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from skillctl.errors import SkillError
+from skillctl.filetree.hashing import fingerprint
+from skillctl.filetree.nodes import Tree
+from skillctl.merging.text import Strategy
+from skillctl.merging.trees import Conflict, merge_trees
+from skillctl.operations.changing import change
+from skillctl.operations.pristine import as_named, check_unmoved, locked_tree, merge_base
+from skillctl.operations.status import locked_standings
+from skillctl.operations.upstream import Checker, Upstream
+from skillctl.sources.fetcher import Fetcher
+from skillctl.store.layout import Store
+from skillctl.store.plan import Pin, Plan
+
+_NO_BASE = Conflict(".", "it has edits, and the version that they were made to is unknown")
+
+
+@dataclass(frozen=True)
+class UpdateOptions:
+    to: str | None = None
+    strategy: Strategy | None = None
+    dry_run: bool = False
+
+
+class Update(NamedTuple):
+    upstream: Upstream
+    pin: Pin
+    merged: Tree
+    # With a strategy these were settled; without one they stop the skill.
+    conflicts: list[Conflict]
+
+    @property
+    def name(self) -> str:
+        return self.upstream.standing.name
+
+    @property
+    def keeps_edits(self) -> bool:
+        return fingerprint(self.merged) != fingerprint(self.pin.pristine)
+
+
+@dataclass
+class Updated:
+    updated: list[Update] = field(default_factory=list)
+    conflicted: list[Update] = field(default_factory=list)
+    unchanged: list[Upstream] = field(default_factory=list)
+    gone: list[Upstream] = field(default_factory=list)
+    failed: dict[str, SkillError] = field(default_factory=dict)
+
+
+def update(store: Store, names: Sequence[str], options: UpdateOptions) -> Updated:
+    standings = locked_standings(store, names)
+    if options.to and not names:
+        standings = [each for each in standings if each.entry and each.entry.commit]
+    result = Updated()
+    with Fetcher(store.root) as fetcher:
+        for upstream in Checker(store, fetcher, options.to).check(standings):
+            try:
+                _sort(upstream, _merge(store, fetcher, upstream, options), options, result)
+            except SkillError as error:
+                result.failed[upstream.standing.name] = error
+        change(store, "update", lambda plan: _fill(plan, result.updated), options.dry_run)
+    return result
+
+
+def _merge(
+    store: Store, fetcher: Fetcher, upstream: Upstream, options: UpdateOptions
+) -> Update | None:
+    standing, entry = upstream.standing, upstream.entry
+    if upstream.error is not None:
+        raise upstream.error
+    tree = upstream.tree
+    if tree is None:
+        # A teammate's update is in the lock, and has yet to reach this folder.
+        catches_up = standing.state == "stale" or (
+            standing.state == "modified" and standing.is_behind
+        )
+        if not catches_up:
+            return None
+        tree = locked_tree(store, fetcher, standing.name, entry)
+    pin = Pin(
+        entry,
+        tree,
+        as_named(tree, standing.name, entry),
+        entry != standing.entry or upstream.tree is not None,
+    )
+    if not standing.tree:
+        return Update(upstream, pin, pin.pristine, [])
+    if standing.tree[""].kind != "folder":
+        raise SkillError(
+            "not-a-folder", "it has been replaced by a link or a file", "Remove that first."
+        )
+    base = merge_base(store, fetcher, standing)
+    merged, conflicts = merge_trees(base or {}, standing.tree, pin.pristine, options.strategy)
+    return Update(upstream, pin, merged, conflicts if base else [_NO_BASE, *conflicts])
+
+
+def _sort(
+    upstream: Upstream, merge: Update | None, options: UpdateOptions, result: Updated
+) -> None:
+    if merge is None:
+        (result.gone if upstream.state == "gone" else result.unchanged).append(upstream)
+    elif merge.conflicts and options.strategy is None:
+        result.conflicted.append(merge)
+    else:
+        result.updated.append(merge)
+
+
+def _fill(plan: Plan, updates: list[Update]) -> None:
+    for each in updates:
+        standing = each.upstream.standing
+        check_unmoved(plan, standing)
+        if fingerprint(each.merged) != fingerprint(standing.tree):
+            plan.remove(each.name, fingerprint(standing.tree))
+            plan.add(each.name, each.merged)
+        plan.pin(each.name, each.pin)
+    plan.names = [each.name for each in updates]

@@ -1,0 +1,165 @@
+"""outdated: what each skill's source holds now."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Literal, NamedTuple
+
+from skillctl import report
+from skillctl.errors import SkillError
+from skillctl.filetree.hashing import digest
+from skillctl.filetree.nodes import Tree, join
+from skillctl.formats.header import main_file, read_header
+from skillctl.names import safe_name
+from skillctl.operations.prefetching import fetch_versions, for_each_repository
+from skillctl.operations.pristine import cache_download, locked_tree, spec_of
+from skillctl.operations.status import locked_standings
+from skillctl.sources.discovery import Candidate, discover, rank
+from skillctl.sources.fetcher import Fetcher
+from skillctl.sources.git import refs
+from skillctl.sources.source import Source
+from skillctl.sources.spec import VERSION_RANGE, SourceSpec, check_ref
+from skillctl.store.layout import Store
+from skillctl.store.lockfile import Entry
+from skillctl.store.state import Standing
+
+
+class Upstream(NamedTuple):
+    standing: Standing
+    # "pinned" is on a tag or commit, "gone" has left its source, "unknown" could not be checked.
+    state: Literal["current", "pinned", "outdated", "gone", "unknown"]
+    # What the lock should say. It differs for a current skill too, if that moved or changed ref.
+    entry: Entry
+    # Upstream's files, when the entry differs.
+    tree: Tree | None = None
+    newer_tags: Sequence[str] = ()
+    error: SkillError | None = None
+
+
+def outdated(store: Store, names: Sequence[str] = ()) -> list[Upstream]:
+    with Fetcher(store.root) as fetcher:
+        return Checker(store, fetcher).check(locked_standings(store, names))
+
+
+class Checker:
+    def __init__(self, store: Store, fetcher: Fetcher, to: str | None = None) -> None:
+        self._store, self._fetcher = store, fetcher
+        self._to = to and check_ref(to.removeprefix("#"))
+        self._offers: dict[int, list[Candidate]] = {}
+
+    def check(self, standings: list[Standing]) -> list[Upstream]:
+        locked = [(each, each.entry) for each in standings if each.entry]
+        for_each_repository(self._store, self._fetcher, (e for _, e in locked), self._prefetch)
+        results = []
+        for done, (standing, entry) in enumerate(locked):
+            report.progress("Comparing with upstream", done, len(locked))
+            try:
+                results.append(self._check(standing, entry))
+            except SkillError as error:
+                results.append(Upstream(standing, "unknown", entry, error=error))
+        return results
+
+    def _prefetch(self, spec: SourceSpec, entries: list[Entry]) -> None:
+        pairs = [(old, old._replace(commit=self._commit_now(spec, old))) for old in entries]
+        if versions := [each for pair in pairs if pair[0] != pair[1] for each in pair]:
+            fetch_versions(self._fetcher, spec, versions)
+
+    def _wanted_ref(self, entry: Entry) -> str | None:
+        return None if self._to == "HEAD" else self._to or entry.ref
+
+    def _is_pinned(self, spec: SourceSpec, entry: Entry) -> bool:
+        if self._to or entry.ref is None or VERSION_RANGE.fullmatch(entry.ref):
+            return False
+        name = refs.full_name(entry.ref, self._fetcher.repository(spec).remote_refs)
+        return name.startswith("refs/tags/") if name else (entry.commit or "").startswith(entry.ref)
+
+    def _commit_now(self, spec: SourceSpec, entry: Entry) -> str | None:
+        if self._is_pinned(spec, entry):
+            return entry.commit
+        return self._fetcher.repository(spec).resolve(self._wanted_ref(entry))
+
+    def _check(self, standing: Standing, entry: Entry) -> Upstream:
+        spec = spec_of(self._store, entry)
+        if entry.commit is None:
+            if self._to:
+                message = f"{entry.source} is not a git source, so it has no refs"
+                raise SkillError("invalid-source", message, "Update it without --to.")
+            return self._compare(standing, entry, entry, self._fetcher.open(spec).source)
+        wanted = entry._replace(ref=self._wanted_ref(entry), commit=self._commit_now(spec, entry))
+        if wanted == entry:
+            result = Upstream(
+                standing, "pinned" if self._is_pinned(spec, entry) else "current", entry
+            )
+        else:
+            source = self._fetcher.at_commit(spec, wanted.commit or "")
+            result = self._compare(standing, entry, wanted, source)
+        return result._replace(newer_tags=self._newer_tags(spec, entry, result.state == "pinned"))
+
+    def _newer_tags(self, spec: SourceSpec, entry: Entry, is_pinned: bool) -> list[str]:
+        if self._to or not (entry.ref and (is_pinned or VERSION_RANGE.fullmatch(entry.ref))):
+            return []
+        repository = self._fetcher.repository(spec)
+        tag = refs.short_name(refs.full_name(entry.ref, repository.remote_refs) or "")
+        if refs.is_release(tag):
+            return refs.newer_tags(tag, repository.remote_refs)
+        return repository.tags_after(entry.commit or "")
+
+    def _compare(self, standing: Standing, entry: Entry, wanted: Entry, source: Source) -> Upstream:
+        if not _has_skill(source, entry.folder):
+            moved = self._new_home(standing, entry, source)
+            if moved is None:
+                return Upstream(standing, "gone", entry)
+            wanted = wanted._replace(path=moved.path)
+        tree = source.load(wanted.folder).tree
+        wanted = wanted._replace(digest=digest(tree))
+        # The digest does not see a script that has become executable.
+        old = self._locked(standing, entry) if wanted.digest == entry.digest else None
+        if wanted.digest != entry.digest or (old and _programs(old) != _programs(tree)):
+            read_header(tree)
+            cache_download(spec_of(self._store, entry), tree)
+            return Upstream(standing, "outdated", wanted, tree)
+        if (wanted.path, wanted.ref) != (entry.path, entry.ref):
+            return Upstream(standing, "current", wanted, tree)
+        return Upstream(standing, "current", entry)
+
+    def _locked(self, standing: Standing, entry: Entry) -> Tree | None:
+        with suppress(SkillError):
+            return locked_tree(self._store, self._fetcher, standing.name, entry)
+        return None
+
+    def _new_home(self, standing: Standing, entry: Entry, source: Source) -> Candidate | None:
+        """A folder, new since the locked version, whose skill or own name is the old one."""
+        old = self._locked(standing, entry)
+        folder_name = entry.folder.rpartition("/")[2]
+        name = folder_name if entry.renamed else standing.name
+        before: Tree = {}
+        with suppress(SkillError):
+            name = safe_name(read_header(old or {}).name, name)
+        if old and entry.commit:
+            before = self._fetcher.at_commit(spec_of(self._store, entry), entry.commit).nodes
+        if id(source) not in self._offers:
+            self._offers[id(source)] = discover(source)
+        heirs = [
+            each
+            for each in self._offers[id(source)]
+            if each.header
+            and each.status != "nested"
+            and (
+                safe_name(each.header.name, each.folder_name) == name
+                or each.folder_name == folder_name
+            )
+            and join(each.folder, each.header.file) not in before
+        ]
+        return min(
+            heirs, key=lambda each: (each.name != name, rank(each), each.folder), default=None
+        )
+
+
+def _programs(tree: Tree) -> set[str]:
+    return {path for path, node in tree.items() if node.executable}
+
+
+def _has_skill(source: Source, folder: str) -> bool:
+    if (advertised := source.advertised()) is not None:
+        return folder in advertised
+    real = source.resolve(folder)
+    return real is not None and main_file(path for path, _ in source.below(real)) is not None

@@ -1,0 +1,1 @@
+"""What other skill managers leave in a project, read for `migrate`."""

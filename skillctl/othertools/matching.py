@@ -1,0 +1,112 @@
+"""Finding the upstream version that another manager installed."""
+
+import hashlib
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from skillctl.errors import SkillError
+from skillctl.filetree.hashing import digest
+from skillctl.filetree.nodes import Tree
+from skillctl.othertools.origins import Origin
+from skillctl.othertools.traces import without_traces
+from skillctl.sources import picking
+from skillctl.sources.discovery import discover
+from skillctl.sources.fetcher import Fetcher
+from skillctl.sources.git import refs
+from skillctl.sources.source import Source
+from skillctl.sources.spec import SourceSpec, check_ref, parse
+
+_MOST_VERSIONS = 200
+# The order of punctuation under JavaScript's localeCompare, which puts it before digits.
+_COLLATION = str.maketrans(
+    {char: chr(at) for at, char in enumerate(" _-,;:!?.'\"()[]{}@*/\\&#%", 1)}
+)
+
+
+class Match(NamedTuple):
+    spec: SourceSpec
+    folder: str
+    commit: str | None
+    tree: Tree
+    # False when no version matched, and this is just the newest.
+    is_base: bool
+
+
+def find_base(fetcher: Fetcher, base_dir: Path, name: str, origin: Origin, local: Tree) -> Match:
+    spec = parse(origin.source, base_dir)
+    spec = spec._replace(ref=check_ref(origin.ref or "") or spec.ref)
+    if spec.kind == "git" and origin.commit and refs.FULL_COMMIT.fullmatch(origin.commit):
+        source = fetcher.at_commit(spec, fetcher.repository(spec).resolve(origin.commit))
+    else:
+        spec, source = fetcher.open(spec)
+    folder = origin.path if origin.path is not None else _folder_by_name(source, name, spec)
+    if source.commit and source.commit == origin.commit:
+        return Match(spec, folder, source.commit, source.load(folder).tree, True)
+    newest = None
+    for version in _versions(fetcher, spec, source, folder):
+        if not any(version.below(folder)) and version.advertised() is None:
+            continue
+        match = Match(spec, folder, version.commit, version.load(folder).tree, True)
+        if _is_installed_version(fetcher, match, origin, local):
+            return match
+        newest = newest or match._replace(is_base=_is_pinned(fetcher, spec))
+    if newest is None:
+        raise SkillError(
+            "not-found", f"{spec.location} has no folder '{folder}'", "Check its origin."
+        )
+    return newest
+
+
+def _folder_by_name(source: Source, name: str, spec: SourceSpec) -> str:
+    matches = picking.matching(discover(source, spec.path), name)
+    if not matches:
+        raise SkillError("not-found", f"{spec.location} has no skill '{name}'", "Check its origin.")
+    return matches[0].folder
+
+
+def _is_pinned(fetcher: Fetcher, spec: SourceSpec) -> bool:
+    """A tag or a commit id is itself the record of which version was installed."""
+    if spec.kind != "git" or spec.ref is None:
+        return False
+    name = refs.full_name(spec.ref, fetcher.repository(spec).remote_refs)
+    return name is None or name.startswith("refs/tags/")
+
+
+def _versions(fetcher: Fetcher, spec: SourceSpec, newest: Source, folder: str) -> Iterator[Source]:
+    yield newest
+    if newest.commit is None or _is_pinned(fetcher, spec):
+        return
+    commits = fetcher.repository(spec).commits_touching(newest.commit, folder, _MOST_VERSIONS)
+    # In batches: the version wanted is usually recent, and each fetch is a round trip.
+    for start in range(0, len(commits), 10):
+        batch = [
+            fetcher.folder_at_commit(spec, each, folder) for each in commits[start : start + 10]
+        ]
+        newest.fetch(node for version in batch for node in version.nodes.values())
+        yield from batch
+
+
+def _is_installed_version(fetcher: Fetcher, match: Match, origin: Origin, local: Tree) -> bool:
+    if digest(without_traces(origin.tool, local, match.tree)) == digest(match.tree):
+        return True
+    if origin.content_id is None:
+        return False
+    if match.commit and refs.FULL_COMMIT.fullmatch(origin.content_id):
+        return (
+            fetcher.repository(match.spec).folder_id(match.commit, match.folder)
+            == origin.content_id
+        )
+    return _skills_hash(match.tree) == origin.content_id
+
+
+def _skills_hash(tree: Tree) -> str:
+    """The `computedHash` of npm's `skills`."""
+    total = hashlib.sha256()
+    for path in sorted(
+        tree, key=lambda path: (path.lower().translate(_COLLATION), path.swapcase())
+    ):
+        if tree[path].kind == "file" and "node_modules" not in path.split("/"):
+            total.update(os.fsencode(path) + tree[path].read())
+    return total.hexdigest()

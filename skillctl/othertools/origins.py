@@ -1,0 +1,135 @@
+"""Where other managers say that a skill came from."""
+
+import os
+import posixpath
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from skillctl.errors import SkillError
+from skillctl.filetree.disk import read_regular
+from skillctl.filetree.nodes import Tree
+from skillctl.formats import jsontext, markdown, yamltext
+from skillctl.formats.encoding import decode
+from skillctl.formats.header import SKILL_MD
+from skillctl.names import safe_name
+
+OPENSKILLS_FILE = ".openskills.json"
+
+
+class Origin(NamedTuple):
+    tool: str
+    # In our own syntax; a local one is an absolute path.
+    source: str
+    ref: str | None = None
+    # The skill's folder in the source; None when it has to be found by name.
+    path: str | None = None
+    commit: str | None = None
+    # Of the installed version: git's id of its folder, or the hash that `skills` computes.
+    content_id: str | None = None
+
+
+def recorded_origins(project: Path, is_global: bool) -> dict[str, Origin]:
+    """From the lock files of `skills` and `apm`, by the name of the installed folder."""
+    state = os.environ.get("XDG_STATE_HOME")
+    skills_locks = [project / "skills-lock.json"]
+    if is_global:
+        skills_locks = [project / ".agents/.skill-lock.json"]
+        skills_locks += [Path(state, "skills/.skill-lock.json")] if state else []
+    origins: dict[str, Origin] = {}
+    for path in skills_locks:
+        origins |= dict(_from_skills_lock(_read(path, _json), project))
+    apm_lock = project / (".apm/apm.lock.yaml" if is_global else "apm.lock.yaml")
+    return origins | dict(_from_apm_lock(_read(apm_lock, _yaml), project))
+
+
+def embedded_origin(tree: Tree) -> Origin | None:
+    """From what `openskills` and `gh skill` put inside the skill."""
+    if OPENSKILLS_FILE in tree:
+        try:
+            record = _json(tree[OPENSKILLS_FILE].read())
+        except ValueError as error:
+            raise _unreadable(OPENSKILLS_FILE, error) from error
+        if url := _text(record, "repoUrl"):
+            return Origin(
+                "openskills", url, path=(_text(record, "subpath") or "").replace("\\", "/")
+            )
+        if local := _text(record, "localPath"):
+            return Origin("openskills", local, path="")
+    block = markdown.parse(tree[SKILL_MD].read()).frontmatter if SKILL_MD in tree else None
+    record = block.fields.get("metadata") if block else None
+    if url := _text(record, "github-repo"):
+        ref = (
+            (_text(record, "github-ref") or "")
+            .removeprefix("refs/heads/")
+            .removeprefix("refs/tags/")
+        )
+        path, tree_id = _text(record, "github-path"), _text(record, "github-tree-sha")
+        return Origin("gh", url, ref or None, "" if path == "." else path, None, tree_id)
+    local = _text(record, "local-path")
+    return Origin("gh", local, path="") if local else None
+
+
+def _json(content: bytes) -> Any:
+    return jsontext.parse_object(content)[0]
+
+
+def _yaml(content: bytes) -> Any:
+    return yamltext.parse_mapping(decode(content).text)
+
+
+def _read(path: Path, parse: Callable[[bytes], Any]) -> Any:
+    """A lock that cannot be read stops the migration, which would otherwise lose the origins."""
+    try:
+        return parse(read_regular(path)) if path.exists() else {}
+    except ValueError as error:
+        raise _unreadable(str(path), error) from error
+
+
+def _unreadable(name: str, error: ValueError) -> SkillError:
+    return SkillError(
+        "invalid-lock", f"cannot read {name}: {error}", "Correct it, or move it away."
+    )
+
+
+def _text(record: Any, key: str) -> str | None:
+    value = record.get(key) if isinstance(record, dict) else None
+    return value if isinstance(value, str) and value not in ("", "null") else None
+
+
+def _from_skills_lock(lock: Any, project: Path) -> Iterator[tuple[str, Origin]]:
+    skills = lock.get("skills")
+    for name, record in skills.items() if isinstance(skills, dict) else []:
+        kind, source = _text(record, "sourceType"), _text(record, "source")
+        if source is None:
+            continue
+        if kind in ("local", "node_modules"):
+            source = os.path.abspath(project / ("node_modules" if kind != "local" else "") / source)
+        elif url := _text(record, "sourceUrl"):
+            source = url.partition("/.well-known/")[0]
+        elif "://" not in source and not source.startswith("git@"):
+            source = f"{kind}:{source}" if kind in ("github", "gitlab") else f"https://{source}"
+        file = _text(record, "skillPath")
+        content_id = _text(record, "computedHash") or _text(record, "skillFolderHash")
+        path = None if file is None else posixpath.dirname(file)
+        origin = Origin("skills", source, _text(record, "ref"), path, None, content_id)
+        yield from ((name, origin), (safe_name(name), origin))
+
+
+def _from_apm_lock(lock: Any, project: Path) -> Iterator[tuple[str, Origin]]:
+    dependencies = lock.get("dependencies")
+    for record in dependencies if isinstance(dependencies, list) else []:
+        local, slug = _text(record, "local_path"), _text(record, "repo_url")
+        if not (local or slug) or not isinstance(record.get("deployed_files"), list):
+            continue
+        host = _text(record, "host") or "github.com"
+        source = os.path.abspath(project / local) if local else f"git+https://{host}/{slug}"
+        folders = {
+            str(path).partition("skills/")[2].partition("/")[0] for path in record["deployed_files"]
+        } - {""}
+        is_single = _text(record, "package_type") == "claude_skill" and len(folders) == 1
+        path = (_text(record, "virtual_path") or "") if is_single else None
+        origin = Origin(
+            "apm", source, _text(record, "resolved_ref"), path, _text(record, "resolved_commit")
+        )
+        yield from ((name, origin) for name in folders)

@@ -1,0 +1,46 @@
+"""How a skill's folder stands to the lock."""
+
+import os
+from typing import Literal, NamedTuple
+
+from skillctl.filetree.disk import read_tree
+from skillctl.filetree.hashing import digest
+from skillctl.filetree.nodes import Tree
+from skillctl.store.layout import Store
+from skillctl.store.lockfile import Entry
+from skillctl.store.placed import Placed
+
+State = Literal["clean", "modified", "stale", "missing", "local"]
+
+
+class Standing(NamedTuple):
+    name: str
+    state: State
+    entry: Entry | None
+    placed: Placed | None
+    # The folder's files; empty when it is missing or was never skillctl's.
+    tree: Tree
+
+    @property
+    def is_untouched(self) -> bool:
+        """Whether the folder is provably what skillctl placed here."""
+        return bool(self.placed and self.tree and digest(self.tree) == self.placed.digest)
+
+    @property
+    def is_behind(self) -> bool:
+        """Whether the lock has moved on since this folder was placed."""
+        return bool(self.entry and self.placed and self.placed.entry.digest != self.entry.digest)
+
+
+def standing(store: Store, name: str, entry: Entry | None, placed: Placed | None) -> Standing:
+    path = os.path.join(store.root, name)
+    if not os.path.lexists(path):
+        return Standing(name, "missing", entry, placed, {})
+    found = Standing(name, "local", entry, placed, read_tree(path) if entry or placed else {})
+    if entry is None:
+        return found
+    if digest(found.tree) == entry.expected_digest:
+        return found._replace(state="clean")
+    if placed is not None and found.is_untouched:
+        return found._replace(state="clean" if placed.entry == entry else "stale")
+    return found._replace(state="modified")
