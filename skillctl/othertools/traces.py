@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from skillctl.filetree.nodes import MemoryNode, Node, Tree
+from skillctl.filetree.nodes import MemoryNode, Node, Tree, WithMode
 from skillctl.formats import markdown
 from skillctl.formats.header import METADATA_JSON, SKILL_MD
 from skillctl.othertools.origins import OPENSKILLS_FILE
@@ -24,6 +24,12 @@ def without_traces(tool: str, local: Tree, upstream: Tree) -> Tree:
         }
     if tool == "gh" and SKILL_MD in tree and SKILL_MD in upstream:
         tree[SKILL_MD] = _without_gh_keys(tree[SKILL_MD], upstream[SKILL_MD])
+        # It also drops the executable bit.
+        tree |= {
+            path: WithMode(tree[path], node.mode)
+            for path, node in upstream.items()
+            if node.executable and path in tree
+        }
     return tree
 
 
