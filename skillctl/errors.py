@@ -47,3 +47,11 @@ def os_errors() -> Iterator[None]:
         raise
     except OSError as error:
         raise from_os_error(error) from error
+
+
+def missing_extra(extra: str, feature: str) -> SkillError:
+    return SkillError(
+        "missing-extra",
+        f"{feature} needs skillctl's extra '{extra}'",
+        f"In skillctl's source folder, run: pip install '.[{extra}]'",
+    )

@@ -8,6 +8,7 @@ from skillctl import report
 from skillctl.errors import os_errors
 from skillctl.filetree.disk import StrPath
 from skillctl.formats.encoding import decode, well_formed
+from skillctl.names import as_list
 from skillctl.operations import (
     archiving,
     copying,
@@ -20,8 +21,9 @@ from skillctl.operations import (
 )
 from skillctl.operations.inspecting import FileTree
 from skillctl.runtime.metadata import ArchivedSkill, SkillMetadata, metadata_of
+from skillctl.store import journal
 from skillctl.store.layout import Store
-from skillctl.store.scan import Scan
+from skillctl.store.scan import Scan, Scanner
 
 
 class SkillsManagementManager:
@@ -34,7 +36,7 @@ class SkillsManagementManager:
 
     @os_errors()
     def list_skills(self) -> list[SkillMetadata]:
-        return _readable(listing.list_skills(self._store))
+        return _readable(journal.reading(self._store, Scanner(self._store).scan))
 
     @os_errors()
     def list_archived_skills(self) -> list[ArchivedSkill]:
@@ -52,8 +54,9 @@ class SkillsManagementManager:
         editable: bool = False,
     ) -> list[str]:
         """Returns the skills' names in the store. For more than 50, pass `skills=["*"]`."""
-        selectors = [skills] if isinstance(skills, str) else skills
-        options = install.InstallOptions(selectors, new_name=name, force=force, editable=editable)
+        options = install.InstallOptions(
+            as_list(skills), new_name=name, force=force, editable=editable
+        )
         return _names(install.install(self._store, [os.fspath(source)], options))
 
     @os_errors()

@@ -93,3 +93,8 @@ def did_you_mean(typed: str, known: Iterable[str], otherwise: str) -> str:
     near = difflib.get_close_matches(fold(typed), names, n=1)
     near = near or [name for name in names if typed and fold(typed) in fold(name)][:1]
     return f"Did you mean '{near[0]}'?" if near else otherwise
+
+
+def as_list(names: Iterable[str] | None) -> list[str]:
+    """Where a list of names is expected, a lone string is one name and not its letters."""
+    return [names] if isinstance(names, str) else list(names or ())

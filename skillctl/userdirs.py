@@ -11,3 +11,19 @@ def cache_dir() -> Path:
     import platformdirs
 
     return platformdirs.user_cache_path("skillctl", appauthor=False)
+
+
+def state_dir() -> Path:
+    """Holds what is the user's alone and cannot be made again: trust, and scripts' workspaces."""
+    if chosen := os.environ.get("SKILLCTL_STATE_DIR"):
+        return Path(chosen).expanduser().absolute()
+    import platformdirs
+
+    return platformdirs.user_state_path("skillctl", appauthor=False)
+
+
+def key_for(*parts: object) -> str:
+    """A file name that stands for these things, whatever characters they hold."""
+    import hashlib
+
+    return hashlib.sha256(os.fsencode("\0".join(map(str, parts)))).hexdigest()[:24]

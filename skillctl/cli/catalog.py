@@ -11,6 +11,7 @@ GROUPS: dict[str, dict[str, str]] = {
         "list": "listing:list_",
         "show": "show:show",
         "tree": "tree:tree",
+        "search": "search:search",
     },
     "Keep in step": {
         "sync": "sync:sync",
@@ -35,6 +36,11 @@ GROUPS: dict[str, dict[str, str]] = {
         "export": "export:export",
         "undo": "undo:undo",
         "history": "undo:history",
+    },
+    "Use in your own agent": {
+        "prompt": "prompt:prompt",
+        "watch": "watch:watch",
+        "run": "run:run",
     },
     "Set up": {
         "cache": "cache:cache",

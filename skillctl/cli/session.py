@@ -4,6 +4,7 @@ from functools import cached_property
 
 from skillctl.cli.output import Output
 from skillctl.errors import SkillError
+from skillctl.store.layers import Layers
 from skillctl.store.layout import Store
 
 FAILED = 1
@@ -23,6 +24,10 @@ class Session:
     @cached_property
     def store(self) -> Store:
         return Store.locate(self.folder, self.whitelist, per_user=self.per_user)
+
+    @cached_property
+    def layers(self) -> Layers:
+        return Layers(self.store)
 
 
 def wrong_usage(message: str, hint: str) -> SkillError:

@@ -76,3 +76,16 @@ def well_formed(text: str) -> str:
     if text.isascii() or not _SURROGATE.search(text):
         return text
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def as_text(content: bytes) -> str | None:
+    """None when the content is binary."""
+    text = decode(content).text
+    return (
+        None if "\0" in text[:8000] or _is_only_wide_by_chance(content, text) else well_formed(text)
+    )
+
+
+def _is_only_wide_by_chance(content: bytes, text: str) -> bool:
+    """Tables of small numbers look like UTF-16, but decode to control characters."""
+    return b"\0" in content[:8000] and re.search("[\x01-\x08\x0e-\x1a]", text[:8000]) is not None

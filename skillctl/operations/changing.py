@@ -5,7 +5,9 @@ from typing import TypeVar
 
 from skillctl import report
 from skillctl.links.reconcile import reconcile
-from skillctl.store.layout import Store
+from skillctl.store import journal
+from skillctl.store.layout import LOCK, Store
+from skillctl.store.lockfile import read_lock
 from skillctl.store.plan import Plan
 from skillctl.store.transaction import transact
 
@@ -27,3 +29,9 @@ def change(store: Store, action: str, fill: Callable[[Plan], T], dry_run: bool) 
             report.warn(f"an agent's folder is out of step: {failure.message}. {failure.hint}")
 
     return transact(store, action, fill, dry_run=dry_run, then=follow)
+
+
+def refresh_agents(store: Store) -> None:
+    """Bring the agents' folders in step with changes that were made by hand."""
+    if journal.reading(store, lambda: read_lock(store.root / LOCK)).agents:
+        change(store, "refresh", lambda plan: None, dry_run=False)

@@ -28,6 +28,7 @@ class FileTree(TypedDict):
 
 
 class Shown(NamedTuple):
+    store: Store
     found: Found
     skill: StoredSkill | Problem
     file: str
@@ -42,7 +43,7 @@ def show(store: Store, name: str, file: str | None = None, *, archived: bool = F
         if not chosen:
             assert isinstance(skill, Problem)
             raise SkillError("invalid-skill", f"cannot show {name}: {skill.message}", skill.hint)
-        return Shown(found, skill, chosen, bundled_file(found.folder, chosen).read())
+        return Shown(store, found, skill, chosen, bundled_file(found.folder, chosen).read())
 
     return journal.reading(store, read)
 

@@ -1,58 +1,138 @@
-"""SkillsManager: the store as an agent sees it."""
+"""SkillsManager: all that an agent's author needs, as one object."""
 
-from collections.abc import Iterable
+import os
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 from skillctl import report
 from skillctl.errors import SkillError, os_errors
+from skillctl.events import Event
 from skillctl.filetree.disk import StrPath
-from skillctl.formats.encoding import decode, well_formed
-from skillctl.formats.header import read_body
-from skillctl.runtime.metadata import SkillContent, SkillMetadata, metadata_of
-from skillctl.store import journal
-from skillctl.store.files import bundled_file, stored_tree
+from skillctl.formats.encoding import as_text
+from skillctl.names import as_list
+from skillctl.runtime import prompt, scripts
+from skillctl.runtime.changes import Change
+from skillctl.runtime.content import content_of, resources_of
+from skillctl.runtime.library import Library, body_of
+from skillctl.runtime.metadata import SkillContent, SkillMetadata
+from skillctl.runtime.watcher import Watcher
+from skillctl.store.files import bundled_file
+from skillctl.store.layers import Layers
 from skillctl.store.layout import Store
-from skillctl.store.lookup import find_skill
-from skillctl.store.scan import Problem, Scanner
+
+if TYPE_CHECKING:
+    from skillctl.search.router import Match
 
 
 class SkillsManager:
-    """Reads skills for an agent. Every call sees the disk as it is now."""
+    """Reads skills for an agent. Every call sees the disk as it is now; threads may share one."""
 
     def __init__(
-        self, skills_dir: StrPath | None = None, whitelist: Iterable[str] | None = None
+        self,
+        skills_dir: StrPath | None = None,
+        whitelist: Iterable[str] | None = None,
+        *,
+        fallback_dirs: Iterable[StrPath] | None = None,
     ) -> None:
-        self._store = Store.locate(skills_dir, whitelist)
-        self._scanner = Scanner(self._store)
+        self._library = Library(Layers(Store.locate(skills_dir, whitelist), fallback_dirs))
 
     @os_errors()
     def get_skills_metadata(self) -> list[SkillMetadata]:
-        scan = journal.reading(self._store, self._scanner.scan)
-        for problem in scan.problems:
-            report.warn(f"skipped {problem.path}: {problem.message}")
-        return [metadata_of(skill) for skill in scan.skills]
+        """Sorted by name. An unchanged skill's item is shared between calls, so do not alter it."""
+        return self._library.metadata()
 
     @os_errors()
     def load_skill_content(self, name: str) -> SkillContent | None:
-        return journal.reading(self._store, lambda: self._load(name))
-
-    def _load(self, name: str) -> SkillContent | None:
+        """None when the skill is absent, outside the whitelist or broken."""
         try:
-            skill = self._scanner.read(find_skill(self._store, name).name).result
-        except SkillError:
+            return self._library.layers.with_skill(name, content_of)
+        except SkillError as error:
+            if error.code == "invalid-skill":
+                report.warn(error.message)
             return None
-        if isinstance(skill, Problem):
-            report.warn(f"skipped {skill.path}: {skill.message}")
-            return None
-        content = bundled_file(skill.folder, skill.header.file).read()
-        files = sorted(
-            p for p, n in stored_tree(self._store, skill.folder).items() if n.kind == "file"
+
+    @os_errors()
+    def read_skill(self, name: str) -> str:
+        """The instructions, without the header."""
+        return self._library.layers.with_skill(name, lambda _, skill: body_of(skill))
+
+    @os_errors()
+    def get_resources(self, name: str) -> list[str]:
+        """The paths of the bundled files."""
+        return self._library.layers.with_skill(name, resources_of)
+
+    @os_errors()
+    def read_resource(self, name: str, path: str) -> str | bytes:
+        """A bundled file, as text unless it is binary."""
+        content = self._library.layers.with_skill(
+            name, lambda _, skill: bundled_file(skill.folder, os.fspath(path)).read()
         )
-        return SkillContent(
-            metadata_of(skill),
-            well_formed(decode(content).text),
-            read_body(skill.header.file, content),
-            *(
-                [f for f in files if f.startswith(f"{kind}/")]
-                for kind in ("references", "scripts", "assets")
-            ),
+        text = as_text(content)
+        return content if text is None else text
+
+    @os_errors()
+    def route(
+        self,
+        query: str,
+        top_k: int = 5,
+        tags: Iterable[str] | None = None,
+        exclude: Iterable[str] | None = None,
+        semantic: bool = False,
+    ) -> list["Match"]:
+        """The best skills for a task, among those that have all `tags` and are not in `exclude`."""
+        return self._library.route(query, top_k, as_list(tags), as_list(exclude), semantic)
+
+    @os_errors()
+    def system_prompt(self, task: str | None = None, max_tokens: int | None = None) -> str:
+        """The `<available_skills>` block, or "" when there is nothing to offer."""
+        return prompt.skills_block(prompt.chosen_skills(self._library, task, max_tokens))
+
+    @contextmanager
+    def watch(self, callback: Callable[[Change], object]) -> Iterator[None]:
+        """Call `callback`, on another thread, for each change made while the block runs."""
+        with os_errors():
+            watcher = Watcher(self._library)
+        with watcher.running(callback):
+            yield
+
+    @os_errors()
+    def awatch(self) -> AsyncIterator[Change]:
+        """Each change made from this call on, for `async for`."""
+        return Watcher(self._library).stream()
+
+    @os_errors()
+    def on(self, name: str, handler: Callable[[Event], object]) -> Callable[[], None]:
+        """Subscribe to an event. Returns the function that unsubscribes."""
+        if name == "tool_manual_updated":
+            # Changes count from now.
+            self._library.view()
+        return self._library.events.on(name, handler)
+
+    @os_errors()
+    def run_script(
+        self,
+        name: str,
+        script: str,
+        args: Sequence[str] = (),
+        *,
+        input: str = "",
+        timeout: float | None = scripts.DEFAULT_TIMEOUT,
+        mounts: Iterable[StrPath] = (),
+        env: Iterable[str] | Mapping[str, str] = (),
+        network: bool = False,
+        sandbox: bool = True,
+    ) -> scripts.ScriptResult:
+        """Run a bundled script in the skill's sandbox. `env` is names to inherit, or values."""
+        variables = (
+            [f"{k}={v}" for k, v in env.items()] if isinstance(env, Mapping) else as_list(env)
         )
+        paths = [mounts] if isinstance(mounts, str) else [os.fspath(each) for each in mounts]
+        grants = scripts.Grants(paths, variables, network, sandbox)
+        launch = scripts.prepare(self._library.layers, name, script, as_list(args), grants)
+        return scripts.run_captured(launch, timeout, input)
+
+
+def library_of(manager: SkillsManager) -> Library:
+    """For the parts of skillctl that are handed a manager."""
+    return manager._library

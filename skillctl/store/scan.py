@@ -3,6 +3,9 @@
 import os
 import stat
 import time
+from collections.abc import Callable
+from functools import partial
+from operator import attrgetter
 from typing import NamedTuple, TypeAlias
 
 from skillctl.errors import SkillError, from_os_error
@@ -39,12 +42,13 @@ class Reading(NamedTuple):
     """What a skill's folder gave, and the state of the paths that it came from."""
 
     result: StoredSkill | Problem
-    # Empty when the result cannot be trusted to hold.
+    # By path from the skill's folder. Empty when the result cannot be trusted to hold.
     stamps: list[tuple[str, Stamp]]
 
 
-def stamp(status: os.stat_result) -> Stamp:
-    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+stamp: Callable[[os.stat_result], Stamp] = attrgetter(
+    "st_ino", "st_size", "st_mtime_ns", "st_ctime_ns"
+)
 
 
 def is_settled(mark: Stamp, now: int) -> bool:
@@ -52,9 +56,9 @@ def is_settled(mark: Stamp, now: int) -> bool:
     return now - latest > (_FINE_TICK_NS if latest % 10**9 else _COARSE_TICK_NS)
 
 
-def header_files(folder: str) -> tuple[Tree, list[tuple[str, Stamp]]]:
+def _header_files(folder: str) -> tuple[Tree, list[tuple[str, Stamp]]]:
     # The folder's own stamp changes when a header file is added or removed.
-    stamps = [(folder, stamp(os.stat(folder)))]
+    stamps = [("", stamp(os.stat(folder)))]
     tree: Tree = {}
     for name in os.listdir(folder):
         if name.lower() in HEADER_FILES:
@@ -66,7 +70,7 @@ def header_files(folder: str) -> tuple[Tree, list[tuple[str, Stamp]]]:
                     raise unreadable(message, "Link the whole folder instead.")
                 status = os.stat(path)
             tree[name] = node_at(path, status)
-            stamps.append((path, stamp(status)))
+            stamps.append((f"/{name}", stamp(status)))
     return tree, stamps
 
 
@@ -75,7 +79,7 @@ def read_skill(folder: str, name: str) -> Reading:
     stamps: list[tuple[str, Stamp]] = []
     result: StoredSkill | Problem
     try:
-        tree, stamps = header_files(folder)
+        tree, stamps = _header_files(folder)
         result = StoredSkill(name, folder, read_header(tree))
     except SkillError as error:
         result = Problem(folder, error.message, error.hint)
@@ -89,30 +93,70 @@ def read_skill(folder: str, name: str) -> Reading:
     return Reading(result, stamps if all(is_settled(mark, now) for _, mark in stamps) else [])
 
 
+class _LastScan(NamedTuple):
+    scan: Scan
+    # Every path that it rests on, from the store's root, and the stamp of each.
+    paths: list[str]
+    stamps: list[Stamp]
+
+
 class Scanner:
-    """Sees the disk as it is at each call. Threads may share one: it only swaps whole dicts."""
+    """Sees the disk as it is at each call. Threads may share one: it only swaps whole values."""
 
     def __init__(self, store: Store) -> None:
         self.store = store
         self.readings: dict[str, Reading] = {}
+        self._root = os.path.join(store.root, "")
+        self._last: _LastScan | None = None
 
     def scan(self) -> Scan:
-        readings = {
-            name: self.read(name) for name in self.store.folder_names() if self.store.allows(name)
-        }
-        self.readings = readings
-        results = [reading.result for reading in readings.values()]
-        return Scan(
-            [result for result in results if isinstance(result, StoredSkill)],
-            [result for result in results if isinstance(result, Problem)],
-        )
+        """Returns the very same object for as long as nothing has changed."""
+        last = self._last
+        if last is not None and self._stamps_now(last.paths) == last.stamps:
+            return last.scan
+        now, root_stamps = time.time_ns(), self._stamps_now(["."])
+        names = filter(self.store.allows, self.store.folder_names())
+        self.readings = readings = {name: self.read(name) for name in names}
+        scan = sort_out([reading.result for reading in readings.values()])
+        self._last = None
+        if (
+            root_stamps
+            and is_settled(root_stamps[0], now)
+            and all(r.stamps for r in readings.values())
+        ):
+            paths = [name + path for name, each in readings.items() for path, _ in each.stamps]
+            stamps = [mark for each in readings.values() for _, mark in each.stamps]
+            self._last = _LastScan(scan, [".", *paths], root_stamps + stamps)
+        return scan
 
     def read(self, name: str) -> Reading:
-        known = self.readings.get(name)
-        if known is not None and known.stamps:
+        folder, known = self._root + name, self.readings.get(name)
+        if known is None or not known.stamps:
+            return read_skill(folder, name)
+        try:
+            for path, mark in known.stamps:
+                if stamp(os.stat(folder + path)) != mark:
+                    return read_skill(folder, name)
+        except OSError:
+            return read_skill(folder, name)
+        return known
+
+    def _stamps_now(self, paths: list[str]) -> list[Stamp] | None:
+        """The hot loop of every call, so it runs in C and the kernel walks only short paths."""
+        try:
+            if os.stat not in os.supports_dir_fd:
+                return [stamp(os.stat(self._root + path)) for path in paths]
+            root = os.open(self._root, os.O_RDONLY)
             try:
-                if all(stamp(os.stat(path)) == mark for path, mark in known.stamps):
-                    return known
-            except OSError:
-                pass
-        return read_skill(os.path.join(self.store.root, name), name)
+                return list(map(stamp, map(partial(os.stat, dir_fd=root), paths)))
+            finally:
+                os.close(root)
+        except OSError:
+            return None
+
+
+def sort_out(results: list[StoredSkill | Problem]) -> Scan:
+    return Scan(
+        [result for result in results if isinstance(result, StoredSkill)],
+        [result for result in results if isinstance(result, Problem)],
+    )

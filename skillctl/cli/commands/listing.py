@@ -1,39 +1,81 @@
 import os
+from typing import Annotated, Any
+
+import typer
 
 from skillctl.cli.describe import skill_json
 from skillctl.cli.options import Archived
+from skillctl.cli.output import Span
 from skillctl.cli.session import Session
 from skillctl.cli.terminal import short_path
-from skillctl.operations.listing import list_archived, list_skills
+from skillctl.operations.listing import list_archived
+from skillctl.store.layers import View
+from skillctl.store.scan import StoredSkill
 
 
-def list_(session: Session, archived: Archived = False) -> None:
+def list_(
+    session: Session,
+    archived: Archived = False,
+    tokens: Annotated[
+        bool, typer.Option("--tokens", help="Estimate each skill's standing and loaded cost.")
+    ] = False,
+) -> None:
     """List the skills in the store.
+
+    Skills from the folders in SKILLS_PATH are listed too, unless the store overrides them.
 
     Examples:
         skillctl list
+        skillctl list --tokens
         skillctl list --archived
-        skillctl list -g --json
     """
     out, store = session.out, session.store
-    skills, problems = list_archived(store) if archived else list_skills(store)
-    items = [skill_json(skill.name, skill.folder, skill.header) for skill in skills]
-    if archived:
-        items = [item | {"id": os.path.basename(item["path"])} for item in items]
-    out.data(skills=items, problems=[{"path": p.path, "message": p.message} for p in problems])
+    view = View(*list_archived(store), {}) if archived else session.layers.view()
+    items = [skill_json(skill.name, skill.folder, skill.header) for skill in view.skills]
+    is_layered = not archived and len(session.layers.stores) > 1
+    for item, skill in zip(items, view.skills, strict=True):
+        if archived:
+            item["id"] = os.path.basename(skill.folder)
+        if is_layered:
+            item["layer"] = os.path.dirname(skill.folder)
+            item["overrides"] = view.overridden.get(skill.name, [])
+        if tokens:
+            item["tokens"] = _cost(skill)
+    out.data(skills=items, problems=[{"path": p.path, "message": p.message} for p in view.problems])
     if out.as_json:
         return
-    out.table(
-        [
-            [(i.get("id", i["name"]), "bold"), (i["version"] or "", "dim"), i["description"]]
-            for i in items
-        ]
-    )
-    for problem in problems:
+    heading: list[list[Span]] = [[("", ""), ("standing", "dim"), ("loaded", "dim"), ""]]
+    out.table((heading if tokens and items and not is_layered else []) + list(map(_row, items)))
+    if tokens:
+        standing = sum(item["tokens"]["standing"] for item in items)
+        out.line((f"About {standing:,} tokens stand in every prompt", "dim"))
+    for problem in view.problems:
         out.warn(f"{short_path(problem.path)}: {problem.message}. {problem.hint}")
-    if not skills and not problems:
-        kind = "archived skills" if archived else "skills"
+    if not items and not view.problems:
         limited = "" if store.whitelist is None else " within the whitelist"
-        out.note(f"No {kind} in {short_path(store.root)}{limited}.")
+        out.note(f"No {'archived ' * archived}skills in {short_path(store.root)}{limited}.")
         if not archived and not limited:
             out.hint("Try `skillctl install github:anthropics/skills`.")
+
+
+def _cost(skill: StoredSkill) -> dict[str, int]:
+    from skillctl.runtime.library import body_of, is_for_models
+    from skillctl.runtime.prompt import skill_element
+    from skillctl.runtime.tokens import estimate_tokens
+
+    standing = skill_element(skill.name, skill.header.description) if is_for_models(skill) else ""
+    return {"standing": estimate_tokens(standing), "loaded": estimate_tokens(body_of(skill))}
+
+
+def _row(item: dict[str, Any]) -> list[Span]:
+    cells: list[Span] = [(item.get("id", item["name"]), "bold")]
+    if "tokens" in item:
+        cells += [f"{count:,}" for count in item["tokens"].values()]
+    else:
+        cells.append((item["version"] or "", "dim"))
+    if "layer" in item:
+        hidden = ", ".join(short_path(os.path.dirname(each)) for each in item["overrides"])
+        cells.append(
+            (short_path(item["layer"]) + (f" (overrides {hidden})" if hidden else ""), "cyan")
+        )
+    return [*cells, item["description"]]

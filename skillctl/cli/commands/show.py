@@ -8,8 +8,7 @@ from skillctl.cli import terminal
 from skillctl.cli.describe import origin_text, skill_json
 from skillctl.cli.options import Archived, Name
 from skillctl.cli.session import Session
-from skillctl.filetree.nodes import is_binary
-from skillctl.formats.encoding import decode, well_formed
+from skillctl.formats.encoding import as_text
 from skillctl.formats.header import read_body
 from skillctl.operations import inspecting
 from skillctl.operations.inspecting import Shown
@@ -35,14 +34,16 @@ def show(
         skillctl show pdf scripts/fill.py > fill.py
     """
     out = session.out
-    shown = inspecting.show(session.store, name, file, archived=archived)
+    shown = inspecting.show(
+        session.store if archived else session.layers.holder_of(name), name, file, archived=archived
+    )
     if isinstance(shown.skill, Problem):
         out.warn(f"{name}: {shown.skill.message}. {shown.skill.hint}")
     if out.as_json:
         _describe(session, shown)
     elif not out.is_terminal:
         out.raw(shown.content)
-    elif (text := _as_text(shown.content)) is None:
+    elif (text := as_text(shown.content)) is None:
         size = terminal.human_size(len(shown.content))
         out.note(f"{shown.file} is binary ({size}). Redirect it to a file to get its bytes.")
     elif raw or (file and not file.lower().endswith(".md")):
@@ -54,12 +55,6 @@ def show(
         _render_markdown(text)
 
 
-def _as_text(content: bytes) -> str | None:
-    decoded = decode(content)
-    is_wide = decoded.encoding.startswith(("utf-16", "utf-32")) and "\0" not in decoded.text
-    return well_formed(decoded.text) if is_wide or not is_binary(content) else None
-
-
 def _describe(session: Session, shown: Shown) -> None:
     out, skill = session.out, shown.skill
     if isinstance(skill, Problem):
@@ -68,8 +63,8 @@ def _describe(session: Session, shown: Shown) -> None:
         out.data(
             **skill_json(skill.name, skill.folder, skill.header), frontmatter=skill.header.fields
         )
-    entry = inspecting.origin(session.store, shown.found)
-    text = _as_text(shown.content)
+    entry = inspecting.origin(shown.store, shown.found)
+    text = as_text(shown.content)
     out.data(origin=entry and entry.to_json(), file=shown.file, content=text)
     if text is None:
         out.data(content_base64=base64.b64encode(shown.content).decode())
@@ -86,7 +81,7 @@ def _render_facts(session: Session, shown: Shown) -> None:
         out.line(textwrap.fill(terminal.one_line(header.description), terminal.columns()))
         facts = {"Version": header.version, "Author": header.author, "Tags": ", ".join(header.tags)}
     linked = f"editable, at {os.readlink(folder)}" if folder.is_symlink() else None
-    entry = inspecting.origin(session.store, shown.found)
+    entry = inspecting.origin(shown.store, shown.found)
     facts["Origin"] = linked or (f"{origin_text(entry)}, {entry.path}" if entry else "local")
     facts["Folder"] = terminal.short_path(folder)
     out.line()

@@ -18,7 +18,8 @@ def tree(
         skillctl tree pdf
         skillctl tree --archived
     """
-    root = structure(session.store, name, archived=archived)
+    store = session.layers.holder_of(name) if name and not archived else session.store
+    root = structure(store, name, archived=archived)
     session.out.data(**root)
     _render(session.out, root, "", "")
 

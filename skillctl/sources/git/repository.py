@@ -1,6 +1,5 @@
 """The cached bare repository of one remote, filled with only what is asked for."""
 
-import hashlib
 import os
 import re
 import threading
@@ -46,7 +45,7 @@ class Repository:
         self._prompts = False
         public = without_credentials(spec.address) if "://" in spec.address else spec.address
         self.name = re.split(r"[/\\:]", public.rstrip("/").removesuffix(".git").rstrip("/"))[-1]
-        self.git_dir = userdirs.cache_dir() / "git" / _key(public)
+        self.git_dir = userdirs.cache_dir() / "git" / userdirs.key_for(public)
         self._inventory: dict[str, int] | None = None
         self._resolved: dict[str | None, str] = {}
         self._has_history = False
@@ -94,7 +93,7 @@ class Repository:
         if ref and refs.FULL_COMMIT.fullmatch(ref):
             self.fetch_commits([ref])
             return ref
-        remembered = self.git_dir / "refs" / "wishes" / _key(ref or "HEAD")
+        remembered = self.git_dir / "refs" / "wishes" / userdirs.key_for(ref or "HEAD")
         if self._offline and remembered.exists():
             return remembered.read_text().strip()
         name = "HEAD" if ref in (None, "HEAD") else refs.full_name(ref or "", self.remote_refs)
@@ -262,7 +261,3 @@ class Repository:
         (draft / "config").write_bytes(_CONFIG.encode())
         (draft / "HEAD").write_bytes(b"ref: refs/heads/skillctl-unborn\n")
         draft.rename(self.git_dir)
-
-
-def _key(text: str) -> str:
-    return hashlib.sha256(os.fsencode(text)).hexdigest()[:24]

@@ -1,0 +1,104 @@
+"""Measure how often `route` puts the right skill first.
+
+    python benchmarks/routing.py --toole DIR
+    python benchmarks/routing.py --long-tasks REPO REPO...
+
+DIR holds ToolE's catalog.jsonl and queries.jsonl. For the long tasks, give clones of the
+repositories that docs/performance.md names; the last one only fills the store up.
+"""
+
+import argparse
+import json
+import os
+import random
+import statistics
+import tempfile
+import time
+from pathlib import Path
+
+from skillctl import SkillError, SkillsManagementManager, SkillsManager
+
+LONG_TASKS = Path(__file__).with_name("long-tasks.jsonl")
+STORE_SIZE = 1100
+
+
+def read_lines(path):
+    return [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]
+
+
+def toole_store(folder, scratch):
+    """Returns the store, and the queries with each tool called by its name in that store."""
+    tools = read_lines(folder / "catalog.jsonl")
+    for number, tool in enumerate(tools):
+        source = scratch / "toole-source" / str(number)
+        source.mkdir(parents=True)
+        header = "".join(f"{key}: {json.dumps(tool[key], ensure_ascii=False)}\n" for key in tool)
+        (source / "SKILL.md").write_text(f"---\n{header}---\n", encoding="utf-8")
+    manager = SkillsManagementManager(scratch / "toole")
+    manager.install_skill(scratch / "toole-source", skills=["*"])
+    names = {skill.frontmatter["name"]: skill.name for skill in manager.list_skills()}
+    queries = read_lines(folder / "queries.jsonl")
+    return scratch / "toole", [
+        query | {"relevant": [names[name] for name in query["relevant"]]} for query in queries
+    ]
+
+
+def real_store(repositories, scratch):
+    """All the skills of each repository, then a seeded sample of the last, up to STORE_SIZE."""
+    store = scratch / "real"
+    store.mkdir()
+    for number, repository in enumerate(repositories):
+        manager = SkillsManagementManager(scratch / f"real-{number}")
+        manager.install_skill(repository, skills=["*"])
+        skills = [skill for skill in manager.list_skills() if not (store / skill.name).exists()]
+        room = max(STORE_SIZE - len(os.listdir(store)), 0)
+        for skill in random.Random(0).sample(skills, min(room, len(skills))):
+            skill.base_dir.rename(store / skill.name)
+    return store, read_lines(LONG_TASKS)
+
+
+def measure(title, store, queries):
+    manager = SkillsManager(store)
+    size = len(manager.get_skills_metadata())
+    for mode in ("default", "semantic"):
+        try:
+            manager.route("warm up", semantic=mode == "semantic")
+        except SkillError as error:
+            print(f"{title:<12}{mode:<10}missing: {error}")
+            continue
+        first = among_five = 0
+        times = []
+        for query in queries:
+            began = time.perf_counter()
+            found = [m.name for m in manager.route(query["query"], semantic=mode == "semantic")]
+            times.append(time.perf_counter() - began)
+            first += bool(set(found[:1]) & set(query["relevant"]))
+            among_five += bool(set(found) & set(query["relevant"]))
+        print(
+            f"{title:<12}{mode:<10}{size:>6}{len(queries):>9}{first / len(queries):>7.3f}"
+            f"{among_five / len(queries):>7.3f}{statistics.median(times) * 1000:>8.1f} ms"
+        )
+
+
+def main():
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("--toole", type=Path, metavar="DIR")
+    parser.add_argument("--long-tasks", nargs="+", metavar="REPO")
+    options = parser.parse_args()
+    if not (options.toole or options.long_tasks):
+        parser.error("give --toole, --long-tasks or both")
+    print(
+        f"{'set':<12}{'mode':<10}{'skills':>6}{'queries':>9}{'hit@1':>7}{'hit@5':>7}{'median':>11}"
+    )
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ["SKILLCTL_CACHE_DIR"] = f"{scratch}/cache"
+        if options.toole:
+            measure("ToolE", *toole_store(options.toole, Path(scratch)))
+        if options.long_tasks:
+            measure("long tasks", *real_store(options.long_tasks, Path(scratch)))
+
+
+if __name__ == "__main__":
+    main()

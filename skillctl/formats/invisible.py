@@ -1,0 +1,46 @@
+"""Characters that a model reads and a person does not see."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+_SUSPECT = re.compile(
+    # The flags of England, Scotland and Wales are the only honest use of tag characters.
+    "(?P<flag>\U0001f3f4\U000e0067\U000e0062[\U000e0061-\U000e007a]{3}\U000e007f)"
+    "|(?P<tag>[\U000e0000-\U000e007f]+|[\ufe00-\ufe0f\U000e0100-\U000e01ef]{3,})"
+    "|(?P<bidi>[\u202a-\u202e\u2066-\u2069]+)"
+    "|(?P<control>[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]+)"
+    "|(?P<blank>[\xad\u034f\u061c\u115f\u1160\u180e\u200b-\u200f\u2060-\u2064\u206a-\u206f"
+    "\u3164\ufeff\uffa0\ufff9-\ufffb\U000e0100-\U000e01ef]+)"
+)
+
+
+class Run(NamedTuple):
+    kind: Literal["tag", "bidi", "control", "blank"]
+    start: int
+    end: int
+
+
+def invisible_runs(text: str) -> Iterator[Run]:
+    for match in _SUSPECT.finditer(text):
+        kind = match.lastgroup
+        if kind != "flag" and not (kind == "blank" and _shapes_its_neighbour(text, *match.span())):
+            yield Run(kind, *match.span())  # type: ignore[arg-type]
+
+
+def _shapes_its_neighbour(text: str, start: int, end: int) -> bool:
+    """One joiner is part of the spelling of many emoji, and of Persian and Indic words."""
+    before = text[start - 1 : start]
+    is_joiner = text[start:end] in ("\u200c", "\u200d") or (
+        end - start == 1 and text[start] > "\uffff"
+    )
+    return is_joiner and before > "\u05ff" and unicodedata.category(before)[0] in "LMS"
+
+
+def visible(text: str) -> str:
+    parts, at = [], 0
+    for run in invisible_runs(text):
+        parts.append(text[at : run.start])
+        at = run.end
+    return "".join([*parts, text[at:]])

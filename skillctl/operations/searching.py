@@ -1,0 +1,37 @@
+"""search --in: rank a source's skills before installing any."""
+
+from collections.abc import Iterable
+from functools import partial
+
+from skillctl.filetree.nodes import join
+from skillctl.formats.header import read_body
+from skillctl.operations.selection import open_typed, select
+from skillctl.search.index import Document
+from skillctl.search.router import Match, Router
+from skillctl.sources.fetcher import Fetcher
+from skillctl.sources.source import Source
+from skillctl.store.layout import Store
+
+
+def search_source(
+    store: Store, typed: str, query: str, limit: int, tags: Iterable[str], semantic: bool
+) -> list[Match]:
+    with Fetcher(store.root) as fetcher:
+        chosen = select([open_typed(store, fetcher, typed)], prefetch_up_to=0).chosen
+        documents = [
+            Document(
+                each.name,
+                each.header,
+                "",
+                partial(_body, opened.source, each.folder, each.header.file),
+            )
+            for opened, each, _ in chosen
+            if each.header and store.allows(each.name)
+        ]
+        return Router(None).route(documents, query, limit, tags, (), semantic)
+
+
+def _body(source: Source, folder: str, file: str) -> str:
+    """A web index lists no files, and so has only its descriptions searched."""
+    path = source.resolve(join(folder, file)) if file else None
+    return read_body(file, source.nodes[path].read()) if path else ""

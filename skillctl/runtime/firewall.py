@@ -1,0 +1,124 @@
+"""What a skill's text goes through on its way to a model: cleaned, bounded and delimited.
+
+It keeps a context small and its sources apparent. It does not stop prompt injection.
+"""
+
+import html
+import re
+from typing import NamedTuple
+
+from skillctl.errors import SkillError
+from skillctl.formats.frontmatter import unix_lines
+from skillctl.formats.invisible import visible
+from skillctl.names import did_you_mean, fold
+from skillctl.runtime.tokens import estimate_tokens
+
+_DELIMITER = re.compile(r"(?i)[<＜](?=\s*/?\s*skill[_\s-]*content)")
+_HEADING = re.compile(r"(#{1,6}) +(.+)")
+_RANGE = re.compile(r"\s*(\d{1,9})\s*(?:(-|:|\.\.)\s*(\d{1,9})?)?\s*")
+
+
+class Section(NamedTuple):
+    level: int
+    title: str
+    first: int
+    last: int
+
+
+def delimited(text: str, **origin: str) -> str:
+    attributes = "".join(
+        f' {k}="{html.escape(" ".join(visible(v).split()))}"' for k, v in origin.items()
+    )
+    inner = _DELIMITER.sub("&lt;", visible(text)).strip("\n")
+    return f"<skill_content{attributes}>\n{inner}\n</skill_content>"
+
+
+def within(lines: list[str], budget: int) -> list[str]:
+    """The first lines that fit."""
+    for count, line in enumerate(lines):
+        if (budget := budget - estimate_tokens(line) - 1) < 0:
+            return lines[:count]
+    return lines
+
+
+def excerpt(text: str, budget: int, section: str | None = None, lines: str | None = None) -> str:
+    """The text or the part asked for; if that is over the budget, its opening and an outline."""
+    # Long lines are cut into several, so that any part of a minified file can be asked for.
+    width = max(budget // 4, 20)
+    all_lines = [
+        line[at : at + width]
+        for line in unix_lines(visible(text)).removesuffix("\n").split("\n")
+        for at in range(0, max(len(line), 1), width)
+    ]
+    whole = "\n".join(all_lines)
+    if not (section or lines) and estimate_tokens(whole) <= budget:
+        return text
+    sections = _sections(all_lines)
+    first, last = 1, len(all_lines)
+    if section:
+        first, last = _find_section(section, sections)
+    elif lines:
+        first, last = _parse_range(lines, len(all_lines))
+    wanted = all_lines[first - 1 : last]
+    if len(within(wanted, budget)) == len(wanted):
+        return "\n".join(wanted)
+    outline = _outline([each for each in sections if first <= each.first <= last], budget // 3)
+    opening = within(wanted, budget // 2 if outline else budget * 3 // 4) or wanted[:1]
+    shown = first + len(opening) - 1
+    notice = (
+        f'[Lines {first}-{shown} of {len(all_lines)}. To go on, ask for lines "{shown + 1}-{last}"'
+    )
+    notice += ", or for a section by its title:]" if outline else ".]"
+    return "\n".join([*opening, "", notice, *outline])
+
+
+def _sections(lines: list[str]) -> list[Section]:
+    sections: list[Section] = []
+    unclosed: list[int] = []
+    in_code = False
+    for number, line in enumerate(lines, 1):
+        in_code ^= line.lstrip().startswith(("```", "~~~"))
+        if not in_code and (heading := _HEADING.match(line)):
+            while unclosed and sections[unclosed[-1]].level >= len(heading[1]):
+                at = unclosed.pop()
+                sections[at] = sections[at]._replace(last=number - 1)
+            unclosed.append(len(sections))
+            sections.append(Section(len(heading[1]), heading[2].strip(), number, len(lines)))
+    return sections
+
+
+def _outline(sections: list[Section], budget: int) -> list[str]:
+    """Deep headings go first when there is no room for all."""
+    lines: list[str] = []
+    for deepest in range(6, 0, -1):
+        shown = [each for each in sections if each.level <= deepest]
+        if lines and len(shown) < 2:
+            break
+        lines = [
+            f"{'  ' * (s.level - 1)}- {s.title[:80]} (lines {s.first}-{s.last})" for s in shown
+        ]
+        if len(within(lines, budget)) == len(lines):
+            break
+    return within(lines, budget)
+
+
+def _find_section(title: str, sections: list[Section]) -> tuple[int, int]:
+    wanted = fold(title.lstrip("# ").strip())
+    matches = [each for each in sections if fold(each.title) == wanted]
+    matches = matches or [each for each in sections if wanted in fold(each.title)]
+    if not matches:
+        hint = did_you_mean(
+            title, [each.title for each in sections], "Leave it out to get an outline."
+        )
+        raise SkillError("not-found", f"there is no section '{title}'", hint)
+    return matches[0].first, matches[0].last
+
+
+def _parse_range(typed: str, total: int) -> tuple[int, int]:
+    match = _RANGE.fullmatch(typed)
+    first = int(match[1]) if match else 0
+    last = int(match[3] or (total if match[2] else first)) if match else 0
+    if not 1 <= first <= min(last, total):
+        message = f"'{typed}' is not a range of lines between 1 and {total}"
+        raise SkillError("invalid-arguments", message, 'Write it like "10-40".')
+    return first, min(last, total)

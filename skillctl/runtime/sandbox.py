@@ -1,0 +1,133 @@
+"""The bubblewrap command that gives a script a file system of its own."""
+
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from skillctl.errors import SkillError
+from skillctl.filetree.disk import is_within
+
+SKILL_DIR = "/skillctl/skill"
+WORK_DIR = "/skillctl/work"
+_SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store")
+# What programs need from /etc, which also holds secrets.
+_SETTINGS = (
+    "alternatives ld.so.cache ld.so.conf ld.so.conf.d localtime fonts mime.types passwd group "
+    "nsswitch.conf hosts resolv.conf ssl/certs ssl/cert.pem ssl/openssl.cnf ca-certificates "
+    "pki/tls/certs pki/ca-trust"
+)
+_ISOLATION = ("--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL")
+
+
+class Mount(NamedTuple):
+    path: str
+    writable: bool
+
+    @classmethod
+    def parse(cls, typed: str) -> "Mount":
+        path = os.path.abspath(os.path.expanduser(typed.removesuffix(":ro")))
+        if not os.path.exists(path):
+            raise SkillError(
+                "not-found", f"cannot mount {path}: it does not exist", "Create it first."
+            )
+        return cls(path, not typed.endswith(":ro"))
+
+
+class Space(NamedTuple):
+    skill: str
+    work: Path
+    mounts: Sequence[Mount]
+    # Folders that stay out of sight even inside a mount: the stores and the user's state.
+    private: Sequence[str]
+    network: bool
+
+
+def bubblewrap() -> str:
+    program = shutil.which("bwrap")
+    if program is None:
+        cause = "bubblewrap is not installed" if sys.platform == "linux" else "it needs Linux"
+    else:
+        probe = [
+            program,
+            *_ISOLATION,
+            "--ro-bind",
+            "/",
+            "/",
+            "--proc",
+            "/proc",
+            program,
+            "--version",
+        ]
+        outcome = subprocess.run(probe, capture_output=True, text=True, stdin=subprocess.DEVNULL)
+        if outcome.returncode == 0:
+            return program
+        cause = outcome.stderr.strip()
+    raise SkillError(
+        "no-sandbox",
+        f"there is no sandbox here: {cause}",
+        "Install the bubblewrap package or, if you trust the script, add --no-sandbox.",
+    )
+
+
+def sandbox_command(space: Space, interpreter: str) -> list[str]:
+    """To be followed by the program. Later mounts cover earlier ones, so the order matters."""
+    command = [bubblewrap(), *_ISOLATION, *["--share-net"] * space.network]
+    command += ["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"]
+    for path in _SYSTEM:
+        command += (
+            ["--symlink", os.readlink(path), path] if os.path.islink(path) else _read_only(path)
+        )
+    for name in _SETTINGS.split():
+        command += _read_only(f"/etc/{name}")
+    system = [Mount(path, False) for path in _SYSTEM if not os.path.islink(path)]
+    command += _hidden(system, [str(Path.home()), *space.private])
+    runtime = [
+        Mount(path, False)
+        for path in dict.fromkeys(_interpreter_files(interpreter))
+        if os.path.exists(path)
+        and not (is_within(path, "/usr") and not is_within(path, Path.home()))
+    ]
+    for mount in (*runtime, *sorted(space.mounts)):
+        command += ["--bind" if mount.writable else "--ro-bind", mount.path, mount.path]
+        command += _hidden([mount], [*space.private, space.skill])
+        if mount.writable and is_within(mount.path, space.skill):
+            command += ["--remount-ro", mount.path]
+    command += ["--ro-bind", space.skill, SKILL_DIR, "--bind", str(space.work), WORK_DIR]
+    return [*command, "--remount-ro", "/", "--chdir", WORK_DIR, "--"]
+
+
+def _read_only(path: str) -> list[str]:
+    return ["--ro-bind-try", path, path]
+
+
+def _hidden(mounts: Sequence[Mount], private: Sequence[str]) -> Iterator[str]:
+    """Cover each private folder that a mount merely contains. Mounting one itself is a grant."""
+    for mount in mounts:
+        real = os.path.realpath(mount.path)
+        inside = sorted(
+            {os.path.realpath(p) for p in private if os.path.isdir(p) and is_within(p, real)}
+            - {real}
+        )
+        for at, path in enumerate(inside):
+            if not any(is_within(path, outer) for outer in inside[:at]):
+                yield from ("--tmpfs", os.path.join(mount.path, os.path.relpath(path, real)))
+
+
+def _interpreter_files(interpreter: str) -> Iterator[str]:
+    """An interpreter is often installed below the home folder; only its own files come along."""
+    real = os.path.realpath(interpreter)
+    if interpreter == sys.executable:
+        for prefix in (sys.base_prefix, os.path.dirname(os.path.dirname(real)), sys.prefix):
+            yield from (
+                os.path.join(prefix, part) for part in ("bin", "lib", "lib64", "pyvenv.cfg")
+            )
+        return
+    yield real
+    # A conda environment keeps the libraries that its programs link to beside them.
+    prefix = os.path.dirname(os.path.dirname(real))
+    if os.path.isdir(os.path.join(prefix, "conda-meta")):
+        yield os.path.join(prefix, "lib")

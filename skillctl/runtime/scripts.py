@@ -1,0 +1,170 @@
+"""Running a skill's bundled script."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, NamedTuple
+
+from skillctl import userdirs
+from skillctl.errors import SkillError
+from skillctl.runtime import sandbox
+from skillctl.store.files import bundled_file
+from skillctl.store.layers import Layers
+
+DEFAULT_TIMEOUT = 600.0
+TIMED_OUT = 124
+_LANGUAGES = {
+    ".py": "python",
+    ".sh": "sh",
+    ".bash": "bash",
+    ".js": "node",
+    ".mjs": "node",
+    ".cjs": "node",
+}
+_HARMLESS_VARIABLES = ("LANG", "LC_ALL", "TZ", "TERM", "NO_COLOR", "SYSTEMROOT")
+_MOST_OUTPUT = 10_000_000
+
+
+@dataclass(frozen=True)
+class ScriptResult:
+    returncode: int
+    stdout: str
+    stderr: str
+    timed_out: bool
+
+
+class Grants(NamedTuple):
+    # Paths, each writable unless it ends in ":ro".
+    mounts: Sequence[str] = ()
+    # Names to inherit, or NAME=VALUE.
+    variables: Sequence[str] = ()
+    network: bool = False
+    sandboxed: bool = True
+
+
+class Launch(NamedTuple):
+    command: list[str]
+    environment: dict[str, str]
+    work: Path
+
+
+def prepare(
+    layers: Layers, name: str, script: str, arguments: Sequence[str], grants: Grants
+) -> Launch:
+    skill = layers.with_skill(name, lambda _, found: found)
+    folder = os.path.realpath(skill.folder)
+    if not os.path.exists(f"{folder}/{script}") and os.path.isfile(f"{folder}/scripts/{script}"):
+        script = f"scripts/{script}"
+    interpreter = _interpreter(script, next(bundled_file(folder, script).chunks(), b""))
+    inner = Path(os.path.relpath(os.path.realpath(f"{folder}/{script}"), folder)).as_posix()
+    work = userdirs.state_dir() / "workspaces" / userdirs.key_for(layers.store.root) / skill.name
+    work.mkdir(mode=0o700, parents=True, exist_ok=True)
+    seen_as, home, prefix = folder, str(work), []
+    if grants.sandboxed:
+        private = [str(userdirs.state_dir()), str(userdirs.cache_dir()), *_skill_folders(layers)]
+        mounts = [sandbox.Mount.parse(each) for each in grants.mounts]
+        prefix = sandbox.sandbox_command(
+            sandbox.Space(folder, work, mounts, private, grants.network), interpreter
+        )
+        seen_as, home = sandbox.SKILL_DIR, sandbox.WORK_DIR
+    system_path = "/usr/local/bin:/usr/bin:/bin" if grants.sandboxed else os.environ.get("PATH", "")
+    environment = {key: os.environ[key] for key in _HARMLESS_VARIABLES if key in os.environ} | {
+        "HOME": home,
+        "PATH": os.pathsep.join([os.path.dirname(interpreter), system_path]),
+        "SKILL_DIR": seen_as,
+        "PYTHONDONTWRITEBYTECODE": "1",
+        "PYTHONUTF8": "1",
+    }
+    command = [*prefix, interpreter, f"{seen_as}/{inner}", *map(os.fspath, arguments)]
+    return Launch(command, environment | _granted_variables(grants.variables), work)
+
+
+def _skill_folders(layers: Layers) -> list[str]:
+    """The stores, and the places outside them that editable skills live in."""
+    folders = [store.root / name for store in layers.stores for name in store.folder_names()]
+    return [
+        str(path) for path in (*(s.root for s in layers.stores), *filter(os.path.islink, folders))
+    ]
+
+
+def _interpreter(script: str, opening: bytes) -> str:
+    shebang = opening.partition(b"\n")[0][:200] if opening.startswith(b"#!") else b""
+    declared = next((n for n in ("python", "node", "bash", "sh") if n.encode() in shebang), None)
+    language = _LANGUAGES.get(os.path.splitext(script)[1].lower()) or declared
+    if language is None:
+        message = f"{script} is not a Python, shell or Node script"
+        raise SkillError("invalid-script", message, "It needs such an extension, or a #! line.")
+    if language == "python":
+        return sys.executable
+    # Many scripts called .sh are written for bash.
+    program = shutil.which("bash") if language == "sh" else None
+    program = program or shutil.which(language)
+    if program is None:
+        raise SkillError("invalid-script", f"{script} needs {language}", "Install it, on PATH.")
+    return os.path.realpath(program) if language == "node" else program
+
+
+def _granted_variables(granted: Sequence[str]) -> dict[str, str]:
+    variables = {}
+    for each in granted:
+        name, is_given, value = each.partition("=")
+        if not name or not (is_given or name in os.environ):
+            raise SkillError(
+                "not-found", f"the variable '{name}' is not set", "Set it, or give NAME=VALUE."
+            )
+        variables[name] = value if is_given else os.environ[name]
+    return variables
+
+
+def run(launch: Launch, timeout: float | None, *streams: IO[bytes] | None) -> int | None:
+    """The exit status, or None at the timeout. `streams` replace our stdin, stdout and stderr."""
+    stdin, stdout, stderr = streams or (None, None, None)
+    process = subprocess.Popen(
+        launch.command,
+        env=launch.environment,
+        cwd=launch.work,
+        stdin=stdin,
+        stdout=stdout,
+        stderr=stderr,
+        start_new_session=True,
+    )
+    try:
+        status = process.wait(timeout or None)
+        return status if status >= 0 else 128 - status
+    except subprocess.TimeoutExpired:
+        return None
+    finally:
+        _end_all(process)
+
+
+def _end_all(process: "subprocess.Popen[bytes]") -> None:
+    """In the sandbox, the kernel ends every process of the script along with bubblewrap."""
+    if sys.platform == "win32":
+        subprocess.run(["taskkill", "/F", "/T", "/PID", str(process.pid)], capture_output=True)
+    else:
+        with suppress(OSError):
+            os.killpg(process.pid, signal.SIGKILL)
+    process.wait()
+
+
+def run_captured(launch: Launch, timeout: float | None, text: str) -> ScriptResult:
+    """Through files, so that a script's endless output cannot fill the host's memory."""
+    with (
+        tempfile.TemporaryFile() as given,
+        tempfile.TemporaryFile() as out,
+        tempfile.TemporaryFile() as err,
+    ):
+        given.write(text.encode())
+        given.seek(0)
+        status = run(launch, timeout, given, out, err)
+        out.seek(0)
+        err.seek(0)
+        stdout, stderr = (file.read(_MOST_OUTPUT).decode(errors="replace") for file in (out, err))
+    return ScriptResult(TIMED_OUT if status is None else status, stdout, stderr, status is None)

@@ -1,0 +1,1 @@
+"""Ranking skills for a task."""

@@ -1,0 +1,143 @@
+"""From a task to the best skills for it, by words and optionally by meaning."""
+
+import heapq
+import sqlite3
+import threading
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from skillctl import report
+from skillctl.formats.encoding import well_formed
+from skillctl.names import fold
+from skillctl.search import words
+from skillctl.search.index import Document, Index
+
+# Below this cosine, and with no word in common, a skill is no match.
+_LEAST_SIMILARITY = 0.2
+_MEANING_SHARE = 0.7
+
+
+@dataclass(frozen=True)
+class Match:
+    """Scores order the matches of one query, and mean nothing between queries."""
+
+    name: str
+    description: str
+    score: float
+    terms: list[str]
+
+
+class Router:
+    """Keeps its index in `path`, or in memory if that is None or cannot be used."""
+
+    def __init__(self, path: Path | None) -> None:
+        self._path = path
+        self._index: Index | None = None
+        self._documents: Sequence[Document] | None = None
+        self._data_version = None
+        self._vectors: tuple[object, Any] | None = None
+        self._guard = threading.Lock()
+
+    def route(
+        self,
+        documents: Sequence[Document],
+        query: str,
+        top_k: int,
+        tags: Iterable[str] = (),
+        exclude: Iterable[str] = (),
+        semantic: bool = False,
+    ) -> list[Match]:
+        """Pass the same `documents` object for as long as the skills are unchanged."""
+        needed, unwanted = set(map(fold, tags)), set(map(fold, exclude))
+        eligible = {
+            each.name: each
+            for each in documents
+            if not (unwanted and fold(each.name) in unwanted)
+            and (not needed or needed <= set(map(fold, each.header.tags)))
+        }
+        query = well_formed(query)
+        if not eligible or not words.words_of(query):
+            return []
+        with self._guard:
+            while True:
+                try:
+                    return self._rank(documents, eligible, query, top_k, semantic)
+                except (sqlite3.Error, OSError) as error:
+                    if self._path is None:
+                        raise
+                    self._abandon_file(self._path, error)
+
+    def _abandon_file(self, path: Path, error: Exception) -> None:
+        report.debug(f"the search index {path} is unusable, so one is built in memory: {error}")
+        if self._index is not None:
+            self._index.database.close()
+        with suppress(OSError):
+            path.unlink()
+        self._path = self._index = self._documents = None
+
+    def _current_index(self, documents: Sequence[Document]) -> Index:
+        if self._index is None:
+            if self._path is not None:
+                self._path.parent.mkdir(parents=True, exist_ok=True)
+            self._index = Index(self._path)
+        # It moves when another process writes, whose view of the skills may have been older.
+        data_version = self._index.database.execute("PRAGMA data_version").fetchone()
+        if documents is not self._documents or data_version != self._data_version:
+            self._index.refresh(documents)
+            self._documents, self._data_version, self._vectors = documents, data_version, None
+        return self._index
+
+    def _rank(
+        self,
+        documents: Sequence[Document],
+        eligible: dict[str, Document],
+        query: str,
+        top_k: int,
+        semantic: bool,
+    ) -> list[Match]:
+        index = self._current_index(documents)
+        terms = words.query_terms(query)
+        # A query of nothing but stop words may still be a skill's name.
+        names_only = not terms
+        terms = terms or dict.fromkeys(words.words_of(query), 1.0)
+        scores = index.scores(terms, names_only=names_only)
+        if semantic:
+            scores = self._fused(index, documents, query, scores)
+        ranked = ((-round(score, 6), name) for name, score in scores.items() if name in eligible)
+        best = heapq.nsmallest(top_k, ranked)
+        matched = index.matched_terms(list(terms), [name for _, name in best])
+        return [
+            Match(name, eligible[name].header.description, -score, matched[name])
+            for score, name in best
+        ]
+
+    def _fused(
+        self, index: Index, documents: Sequence[Document], query: str, by_words: dict[str, float]
+    ) -> dict[str, float]:
+        """The two scores are on different scales, so each is taken as a z-score."""
+        from skillctl.search.embedding import current_model
+
+        model = current_model()
+        import numpy
+
+        if self._vectors is None or self._vectors[0] is not model:
+            texts = [_text_of(each) for each in documents]
+            self._vectors = (model, model.cached_vectors(index, texts))
+        similarity = self._vectors[1] @ model.embed([query])[0]
+        lexical = numpy.array([by_words.get(each.name, 0.0) for each in documents])
+        meaning, wording = (
+            (each - each.mean()) / (each.std() or 1) for each in (similarity, lexical)
+        )
+        fused = _MEANING_SHARE * meaning + (1 - _MEANING_SHARE) * wording
+        matching = numpy.flatnonzero((similarity >= _LEAST_SIMILARITY) | (lexical > 0)).tolist()
+        # Shifted so that every match scores above zero.
+        return {documents[at].name: float(fused[at] - fused.min()) + 1 for at in matching}
+
+
+def _text_of(document: Document) -> str:
+    header = document.header
+    name = words.split_compounds(header.name or document.name).replace("-", " ").replace("_", " ")
+    return well_formed(f"{name}: {header.description} {', '.join(header.tags)}".strip())

@@ -1,0 +1,106 @@
+"""The store with read-only folders behind it. A skill in an earlier one overrides its namesakes."""
+
+import os
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from typing import NamedTuple, TypeVar
+
+from skillctl.errors import SkillError
+from skillctl.filetree.disk import StrPath
+from skillctl.names import did_you_mean, fold
+from skillctl.store import journal
+from skillctl.store.layout import Store
+from skillctl.store.lookup import find_skill
+from skillctl.store.scan import Problem, Scan, Scanner, Stamp, StoredSkill
+
+T = TypeVar("T")
+
+
+class View(NamedTuple):
+    """What an agent sees."""
+
+    skills: list[StoredSkill]
+    problems: list[Problem]
+    # For each skill that overrides others, their folders.
+    overridden: dict[str, list[str]]
+
+
+class Layers:
+    def __init__(self, store: Store, fallback_dirs: Iterable[StrPath] | None = None) -> None:
+        if fallback_dirs is None:
+            fallback_dirs = filter(None, os.environ.get("SKILLS_PATH", "").split(os.pathsep))
+        elif isinstance(fallback_dirs, str | os.PathLike):
+            fallback_dirs = [fallback_dirs]
+        stores = {store.root: store}
+        for fallback in (Store(folder, store.whitelist) for folder in fallback_dirs):
+            stores.setdefault(fallback.root, fallback)
+        self.store = store
+        self.stores = list(stores.values())
+        self.scanners = [Scanner(each) for each in self.stores]
+        self._last: tuple[list[Scan], View] | None = None
+
+    def view(self) -> View:
+        """Returns the very same object for as long as nothing has changed."""
+        scans = [journal.reading(scanner.store, scanner.scan) for scanner in self.scanners]
+        last = self._last
+        if last is None or any(new is not old for new, old in zip(scans, last[0], strict=True)):
+            last = self._last = (scans, _merged(scans))
+        return last[1]
+
+    def stamps_of(self, skill: StoredSkill) -> list[tuple[str, Stamp]]:
+        """What tells whether a skill of the last view has changed; empty if nothing can yet."""
+        readings = (scanner.readings.get(skill.name) for scanner in self.scanners)
+        return next((each.stamps for each in readings if each and each.result is skill), [])
+
+    def holder_of(self, name: str) -> Store:
+        """The first layer with a folder of this name; else the store, which will say why not."""
+        for store in self.stores if self.stores[1:] else []:
+            with suppress(SkillError):
+                find_skill(store, name)
+                return store
+        return self.store
+
+    def with_skill(self, name: str, use: Callable[[Store, StoredSkill], T]) -> T:
+        """Run `use` on one skill, as it is between changes, without scanning the others."""
+        failures = []
+        for scanner in self.scanners:
+
+            def attempt(scanner: Scanner = scanner) -> list[T] | SkillError:
+                found = _readable(scanner, name)
+                return found if isinstance(found, SkillError) else [use(scanner.store, found)]
+
+            outcome = journal.reading(scanner.store, attempt)
+            if not isinstance(outcome, SkillError):
+                return outcome[0]
+            failures.append(outcome)
+        failure = next((each for each in failures if each.code != "not-found"), failures[0])
+        if failure.code == "not-found" and self.stores[1:]:
+            known = [skill.name for skill in self.view().skills]
+            failure = SkillError(
+                failure.code, failure.message, did_you_mean(name, known, failure.hint)
+            )
+        raise failure
+
+
+def _readable(scanner: Scanner, name: str) -> StoredSkill | SkillError:
+    try:
+        result = scanner.read(find_skill(scanner.store, name).name).result
+    except SkillError as error:
+        return error
+    if isinstance(result, Problem):
+        return SkillError("invalid-skill", f"cannot use {name}: {result.message}", result.hint)
+    return result
+
+
+def _merged(scans: list[Scan]) -> View:
+    if len(scans) == 1:
+        return View(*scans[0], {})
+    winners: dict[str, StoredSkill] = {}
+    overridden: dict[str, list[str]] = {}
+    for scan in scans:
+        for skill in scan.skills:
+            winner = winners.setdefault(fold(skill.name), skill)
+            if winner is not skill:
+                overridden.setdefault(winner.name, []).append(skill.folder)
+    problems = [problem for scan in scans for problem in scan.problems]
+    return View(sorted(winners.values(), key=lambda skill: skill.name), problems, overridden)
