@@ -115,10 +115,14 @@ def test_an_edited_copy_is_never_overwritten_or_removed():
     assert sorted(snapshot(CLAUDE)) == ["a/SKILL.md", "a/notes.md"]
 
 
-def test_committed_copies_follow_in_a_fresh_clone():
+@pytest.mark.parametrize("arrival", ["clone", "pull"])
+def test_committed_copies_count_as_skillctls(arrival):
     cli("link", "claude-code", "--copy")
-    shutil.rmtree(STORE / ".skillctl")
-    cli("sync")
+    for folder in (STORE, CLAUDE):
+        write(folder, {"a/notes.md": "a teammate's edit"})
+    if arrival == "clone":
+        shutil.rmtree(STORE / ".skillctl")
+    cli("doctor")
     cli("remove", "a")
     assert seen() == ["b"]
 

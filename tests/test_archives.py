@@ -217,3 +217,9 @@ def test_export_then_import_gives_back_the_name_and_the_files(name, files, extra
             if not f"{name}/{path}".startswith(tuple(result["left_out"]))
         }
         assert snapshot(Path(scratch, "two", name)) == kept
+
+
+def test_tar_names_in_a_legacy_encoding():
+    files = {"SKILL.md": skill_md("a"), "café.md": "x"}
+    cli("import", make_tar("a.tgz", files, format=tarfile.GNU_FORMAT, encoding="latin-1"))
+    assert set(snapshot(STORE / "a")) == set(files)

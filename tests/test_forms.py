@@ -151,6 +151,7 @@ def test_invalid_yaml_warns_and_unknown_keys_stay_as_typed():
     [
         ("name: 'a'  # mine", "b", "name: 'b'  # mine"),
         ("name: a # mine", "2048", 'name: "2048" # mine'),
+        ("name: &n a", "b", "name: &n b"),
         ("name:", "no", 'name: "no"'),
         ("name: >-\n  a", "b", "name: b"),
         ("name: a", "数据", 'name: "\\u6570\\u636e"'),

@@ -39,6 +39,7 @@ def repo(github):
         ("github:acme/kit", "ab", None),
         ("acme/kit", "ab", None),
         ("acme/kit@b", "b", None),
+        ("github.com/acme/kit@b", "b", None),
         ("acme/kit@b#v1", "b", "v1"),
         ("acme/kit/skills/a", "a", None),
         ("github:acme/kit/skills/a#feature/x", "a", "feature/x"),
@@ -246,3 +247,12 @@ def test_ctrl_c_ends_a_hanging_fetch(site):
     assert b"Traceback" not in process.communicate(timeout=20)[1]
     assert process.returncode == 130
     assert not Path(".skills").exists()
+
+
+def test_the_same_repository_spelled_otherwise_or_a_lost_entry_is_no_clash(repo):
+    cli("install", repo.path.as_uri())
+    assert names("install", f"{repo.path.as_uri()}/", key="unchanged") == ["a", "b"]
+    entries = lock()
+    (STORE / "skillctl.lock").unlink()
+    cli("install", repo.path.as_uri())
+    assert lock() == entries

@@ -142,3 +142,16 @@ def test_an_unreachable_origin_leaves_that_skill_where_it_is(repo):
     shutil.rmtree(repo.path)
     assert "could not adopt a" in refusal("migrate")["message"]
     assert (folder / ".openskills.json").exists()
+
+
+def test_links_out_of_an_adopted_skill_still_arrive():
+    files = {"SKILL.md": skill_md("a"), "out": Path("../../../notes.md"), "in": Path("SKILL.md")}
+    write(
+        ".",
+        {"notes.md": "shared"} | {f".claude/skills/a/{name}": each for name, each in files.items()},
+    )
+    cli("migrate")
+    assert (Path(".claude/skills/a/out").read_text(), os.readlink(STORE / "a/in")) == (
+        "shared",
+        "SKILL.md",
+    )

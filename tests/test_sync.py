@@ -79,6 +79,7 @@ def test_prune_removes_only_untouched_skills_that_left_the_lock(repo):
     write(STORE, {"b/notes.md": "edit"})
     assert names("sync", key="unlocked") == ["a", "b"]
     assert names("sync", "--prune", key="pruned") == ["a"]
+    assert "+edit" in cli("diff", "b").out
     cli("undo")
     assert names() == ["a", "b"]
 

@@ -313,3 +313,57 @@ def test_two_people_share_a_project(repo, tmp_path, monkeypatch, committed):
     assert (STORE / "b/new.md").exists()
     assert "Theirs." in (STORE / "a/SKILL.md").read_text()
     assert "Theirs." not in cli("diff", "a").out
+
+
+def pull_an_update(with_folders):
+    """A teammate's update arrives through git, with or without the skills' folders."""
+    git(".", "init", "-q")
+    git(".", "add", STORE if with_folders else STORE / "skillctl.lock")
+    shutil.copytree(STORE, "theirs")
+    cli("update", "--theirs", "--dir", "theirs")
+    shutil.copy("theirs/skillctl.lock", STORE)
+    if with_folders:
+        shutil.copytree("theirs/a", STORE / "a", dirs_exist_ok=True)
+
+
+def test_edits_that_upstream_took_over_do_not_hide_its_other_changes(installed):
+    fixes = [(1, "Fix one."), (2, "Fix two.")]
+    write(STORE / "a", {"SKILL.md": edited(*fixes)})
+    installed.commit({"skills/a/SKILL.md": edited(*fixes, (8, "Security."))})
+    pull_an_update(with_folders=False)
+    cli("update")
+    assert (STORE / "a/SKILL.md").read_text() == edited(*fixes, (8, "Security."))
+
+
+def test_deleting_a_file_that_a_pull_brought_is_an_edit(installed):
+    installed.commit({"skills/a/new.md": LINES, "skills/a/old.md": "changed\n"})
+    pull_an_update(with_folders=True)
+    write(STORE / "a", {"new.md": None})
+    assert [(each["path"], each["change"]) for each in data("diff", "a")["files"]] == [
+        ("new.md", "deleted")
+    ]
+    assert data("update")["updated"] == []
+
+
+@pytest.mark.parametrize("in_git", [True, False])
+def test_update_leaves_a_hand_written_namesake_alone(installed, in_git):
+    if in_git:
+        git(".", "init", "-q")
+    for folder in ("a", ".skillctl"):
+        shutil.rmtree(STORE / folder)
+    write(STORE, {"a/SKILL.md": skill_md("a", "My own.")})
+    installed.commit({"skills/a/new.md": "x"})
+    assert "hand-written" in refusal("update", "a")["message"]
+
+
+def test_large_files_are_compared_by_git_and_huge_ones_as_binary():
+    lines = [f"{number % 300}\n" for number in range(20_000)]
+    cli(
+        "install",
+        write("src", {"SKILL.md": ORIGINAL, "big": "".join(lines), "huge": "x\n" * 2_100_000}),
+    )
+    lines[10_000] = "edited\n"
+    write(STORE / "a", {"big": "".join(lines), "huge": "y\n"})
+    patch = cli("diff", "a").out
+    assert "\n-100\n+edited\n" in patch
+    assert "Binary files a/a/huge" in patch

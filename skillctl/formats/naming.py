@@ -75,8 +75,10 @@ def _markdown_edits(content: bytes, name: str) -> Iterator[Edit]:
 
 def _yaml_edit(source: Decoded, entry: linewise.Entry, name: str) -> Edit:
     written = source.text[entry.value_start : entry.end]
-    start = entry.value_start + len(written) - len(written.lstrip())
-    old = written.strip()
+    # An anchor stays, for the aliases that use it.
+    value = re.sub(r"^\s*(&\S+\s+)?", "", written)
+    start = entry.value_start + len(written) - len(value)
+    old = value.rstrip()
     if commented := _VALUE_AND_COMMENT.fullmatch(old):
         old = commented[1]
     # `name:` with no value needs the space that YAML asks for.

@@ -2,14 +2,14 @@
 
 import os
 from collections.abc import Callable
+from functools import partial
 
 from skillctl import report
 from skillctl.errors import SkillError, from_os_error
-from skillctl.filetree.disk import read_tree
-from skillctl.filetree.hashing import digest, fingerprint
+from skillctl.filetree.hashing import fingerprint
 from skillctl.filetree.writing import delete, write_tree
 from skillctl.links import survey
-from skillctl.links.records import FALLBACK, Records, read_records, write_records
+from skillctl.links.records import FALLBACK, FOREIGN, Records, read_records, write_records
 from skillctl.links.survey import AgentFolder, Drift
 from skillctl.store.layout import Store
 from skillctl.store.lockfile import Lock
@@ -41,49 +41,47 @@ def outside_project(folder: AgentFolder) -> SkillError:
     )
 
 
-def reconcile(
-    store: Store, lock: Lock, concerns: Callable[[str], bool], *, adopt: bool = False
-) -> list[SkillError]:
-    """Returns what failed. Places that may not be touched are warned of if `concerns` them.
+def note_copies(store: Store, lock: Lock) -> None:
+    """Before a change, since afterwards a committed copy no longer equals its skill."""
+    if "copy" in lock.agents.values():
+        before = read_records(store)
+        folders = survey.agent_folders(store, lock.agents, before)
+        for folder in folders:
+            if not survey.escapes(store, folder):
+                survey.recognise_copies(store, folder, survey.linkable_skills(store))
+        _save(store, folders)
 
-    With `adopt`, copies that a teammate committed count as ours if they match the lock.
-    """
+
+def _save(store: Store, folders: list[AgentFolder]) -> None:
+    records: Records = {folder.agents[0]: folder.copies for folder in folders}
+    if records != read_records(store):
+        write_records(store, records)
+
+
+def reconcile(store: Store, lock: Lock, concerns: Callable[[str], bool]) -> list[SkillError]:
+    """Returns what failed. Places that may not be touched are warned of if `concerns` them."""
     before = read_records(store)
     if not (lock.agents or before):
         return []
     folders = survey.agent_folders(store, lock.agents, before)
     skills = survey.linkable_skills(store)
     failures = []
-
-    def save(keep_unlinked: bool = True) -> None:
-        records: Records = {f.agents[0]: f.copies for f in folders if f.mode or keep_unlinked}
-        if records != read_records(store):
-            write_records(store, records)
-
+    save = partial(_save, store, folders)
     save()
     for folder in folders:
         if survey.escapes(store, folder):
             failures += [outside_project(folder)] if folder.mode else []
             continue
         try:
-            if adopt and folder.mode == "copy":
-                _adopt(folder, lock, skills)
             for drift in _mend_folder(store, folder, skills, save):
                 if concerns(drift.name):
                     report.warn(f"{explain(drift).message}. {explain(drift).hint}")
         except OSError as error:
             failures.append(from_os_error(error))
     # An unlinked agent is forgotten only when nothing of ours can be left in its folder.
-    save(keep_unlinked=bool(failures) or store.whitelist is not None)
+    keeps_unlinked = bool(failures) or store.whitelist is not None
+    _save(store, [folder for folder in folders if folder.mode or keeps_unlinked])
     return failures
-
-
-def _adopt(folder: AgentFolder, lock: Lock, skills: set[str]) -> None:
-    for name in skills.intersection(lock.skills):
-        if (folder.path / name).is_dir() and survey.occupant(folder, name) != "link":
-            tree = read_tree(folder.path / name)
-            if digest(tree) == lock.skills[name].expected_digest:
-                folder.copies[name] = [fingerprint(tree)]
 
 
 def _mend_folder(
@@ -109,6 +107,7 @@ def _mend_folder(
         write_tree(trees[drift.name], folder.path / _DRAFT)
         _swap_in(drift)
         folder.copies[drift.name] = marks[drift.name]
+    folder.copies.update({each.name: [FOREIGN] for each in found if each.occupant == "foreign"})
     for name in list(folder.copies):
         if (folder.path / name).is_symlink() or not (folder.path / name).exists():
             del folder.copies[name]

@@ -13,6 +13,8 @@ RECORDS = f"{STATE}/links.json"
 Records: TypeAlias = dict[str, dict[str, list[str]]]
 # Listed with the fingerprints of a copy that was made because a link could not be.
 FALLBACK = "fallback"
+# Listed for a folder that was found in the way, so that it is never taken for a committed copy.
+FOREIGN = "foreign"
 
 
 def read_records(store: Store) -> Records:

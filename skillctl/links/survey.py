@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from skillctl.filetree.disk import is_within, read_tree
-from skillctl.filetree.hashing import fingerprint
+from skillctl.filetree.hashing import digest, fingerprint
 from skillctl.filetree.nodes import Tree, is_litter
 from skillctl.formats.header import SKILL_MD, main_file
-from skillctl.links.records import FALLBACK, Records
+from skillctl.links.records import FALLBACK, FOREIGN, Records
 from skillctl.store.files import stored_tree
 from skillctl.store.layout import Store
 
@@ -91,7 +91,7 @@ def occupant(folder: AgentFolder, name: str) -> Occupant:
         return "link" if is_stub else "foreign"
     if not os.path.lexists(path):
         return "nothing"
-    if name not in folder.copies:
+    if FOREIGN in folder.copies.get(name, [FOREIGN]):
         return "foreign"
     return "copy" if fingerprint(read_tree(path)) in folder.copies[name] else "edited copy"
 
@@ -100,11 +100,31 @@ def copy_of(store: Store, name: str) -> Tree:
     return stored_tree(store, store.root / name, lambda path: path == ".git" or is_litter(path))
 
 
+def recognise_copies(store: Store, folder: AgentFolder, skills: set[str]) -> None:
+    """A copy that came through git is ours too, if it is just what the store holds."""
+    if folder.mode == "copy":
+        for name in filter(store.allows, skills):
+            path = folder.path / name
+            if (
+                path.is_dir()
+                and not path.is_symlink()
+                and FOREIGN not in folder.copies.get(name, ())
+            ):
+                tree = read_tree(path)
+                is_own_target = os.path.realpath(path) == os.path.realpath(store.root / name)
+                if not is_own_target and digest(tree) == digest(copy_of(store, name)):
+                    folder.copies[name] = [fingerprint(tree)]
+
+
 def linkable_skills(store: Store) -> set[str]:
     def has_header(folder: str) -> bool:
         if os.path.exists(f"{folder}/{SKILL_MD}"):
             return True
-        return os.path.isdir(folder) and main_file(os.listdir(folder)) is not None
+        return (
+            os.path.isdir(folder)
+            and os.access(folder, os.R_OK)
+            and main_file(os.listdir(folder)) is not None
+        )
 
     return {name for name in store.folder_names() if has_header(f"{store.root}/{name}")}
 

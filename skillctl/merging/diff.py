@@ -1,13 +1,12 @@
 """Unified diffs between two versions of a skill."""
 
-import difflib
 import os
-import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from skillctl.filetree.nodes import Node, Tree, contents, is_binary
-from skillctl.merging.trees import same_content
+from skillctl.filetree.nodes import Node, Tree, contents
+from skillctl.merging.text import hunks
+from skillctl.merging.trees import same_content, texts_of
 
 
 class FileDiff(NamedTuple):
@@ -36,12 +35,6 @@ def diff_trees(skill: str, before: Tree, after: Tree) -> list[FileDiff]:
     return diffs
 
 
-def distance(before: Tree, after: Tree) -> int:
-    """How many lines differ; for telling which of two versions a folder was edited from."""
-    patches = (each.patch for each in diff_trees("", before, after))
-    return sum(len(re.findall(r"(?m)^[-+B]", patch)) for patch in patches)
-
-
 def _git_mode(node: Node | None) -> str:
     if node is None:
         return ""
@@ -63,15 +56,9 @@ def _patch(path: str, old: Node | None, new: Node | None) -> Iterator[str]:
     if same_content(old, new):
         return
     labels = f"a/{path}" if old else "/dev/null", f"b/{path}" if new else "/dev/null"
-    versions = [node.read() if node else b"" for node in (old, new)]
-    if any(map(is_binary, versions)):
+    versions = texts_of(old, new)
+    if versions is None:
         yield f"Binary files {labels[0]} and {labels[1]} differ\n"
-        return
-    before, after = (
-        re.findall(
-            r"[^\n]*\n|[^\n]+", each.replace(b"\r\n", b"\n").decode(errors="backslashreplace")
-        )
-        for each in versions
-    )
-    for line in difflib.unified_diff(before, after, *labels):
-        yield line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n"
+    elif any(versions):
+        yield f"--- {labels[0]}\n+++ {labels[1]}\n"
+        yield hunks(*versions).decode(errors="backslashreplace")

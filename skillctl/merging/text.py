@@ -1,7 +1,10 @@
-"""A three-way merge of one text file."""
+"""Merging and comparing one text file: with git where there is one, else with difflib."""
 
+import re
 import tempfile
-from difflib import SequenceMatcher
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from difflib import SequenceMatcher, diff_bytes, unified_diff
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -33,13 +36,39 @@ def _is_crlf(content: bytes) -> bool:
     return content.count(b"\r\n") * 2 > content.count(b"\n")
 
 
-def _with_git(versions: list[bytes], strategy: Strategy | None) -> MergedText:
+@contextmanager
+def _as_files(versions: list[bytes]) -> Iterator[list[str]]:
     with tempfile.TemporaryDirectory() as scratch:
-        names = ("local", "base", "upstream")
-        paths = [str(Path(scratch, name)) for name in names]
+        paths = [Path(scratch, str(number)) for number in range(len(versions))]
         for path, content in zip(paths, versions, strict=True):
-            Path(path).write_bytes(content)
-        command = ["-C", scratch, "merge-file", "--stdout", *(f"-L{name}" for name in names)]
+            path.write_bytes(content)
+        yield list(map(str, paths))
+
+
+def hunks(before: bytes, after: bytes) -> bytes:
+    """A unified diff without its two file lines, blind to CRLF."""
+    versions = [each.replace(b"\r\n", b"\n") for each in (before, after)]
+    # difflib is quadratic, but for a small file quicker than starting git.
+    if sum(each.count(b"\n") for each in versions) > 2000:
+        with suppress(SkillError), _as_files(versions) as paths:
+            patch = process.run(
+                ["diff", "--no-index", "--no-color", "--no-ext-diff", "-U3", *paths]
+            ).stdout
+            if b"\n@@" in patch:
+                return patch[patch.index(b"\n@@") + 1 :]
+    old, new = (re.findall(rb"[^\n]*\n|[^\n]+", each) for each in versions)
+    lines = list(diff_bytes(unified_diff, old, new))[2:]
+    return b"".join(
+        line if line.endswith(b"\n") else line + b"\n\\ No newline at end of file\n"
+        for line in lines
+    )
+
+
+def _with_git(versions: list[bytes], strategy: Strategy | None) -> MergedText:
+    with _as_files(versions) as paths:
+        # Away from the project, whose own settings could change the markers.
+        command = ["-C", str(Path(paths[0]).parent), "merge-file", "--stdout"]
+        command += ["-Llocal", "-Lbase", "-Lupstream"]
         outcome = process.run([*command, *paths])
         # Its status is the number of conflicts, up to 127.
         if not 0 <= outcome.status < 128:

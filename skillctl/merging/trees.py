@@ -13,7 +13,10 @@ from skillctl.filetree.nodes import (
     is_litter,
     parents,
 )
+from skillctl.formats.header import SKILL_MD
 from skillctl.merging.text import Strategy, merge_text
+
+_LARGEST_TEXT = 4_000_000
 
 
 class Conflict(NamedTuple):
@@ -25,6 +28,25 @@ def same_content(one: Node | None, other: Node | None) -> bool:
     if one is None or other is None:
         return one is other
     return one.kind == other.kind and portable_hash(one) == portable_hash(other)
+
+
+def are_related(one: Tree, other: Tree) -> bool:
+    """Whether two skills have a file, or half of SKILL.md's lines, in common."""
+    if any(same_content(node, other.get(path)) for path, node in contents(one).items()):
+        return True
+    ours, theirs = (
+        set(tree[SKILL_MD].read().splitlines()) - {b"", b"---"} if SKILL_MD in tree else set()
+        for tree in (one, other)
+    )
+    return 2 * len(ours & theirs) >= len(ours)
+
+
+def texts_of(*nodes: Node | None) -> list[bytes] | None:
+    """None if any is binary, or so large that comparing its lines would swamp the memory."""
+    if any(node and node.size > _LARGEST_TEXT for node in nodes):
+        return None
+    texts = [node.read() if node else b"" for node in nodes]
+    return None if any(map(is_binary, texts)) else texts
 
 
 def merge_trees(
@@ -64,8 +86,8 @@ def _merge_content(
     if ours is None or theirs is None:
         reason = "edited here, deleted upstream" if ours else "deleted here, changed upstream"
         return {"ours": ours, "theirs": theirs}.get(strategy or "", ours or theirs), reason
-    texts = [node.read() if node else b"" for node in (old, ours, theirs)]
-    if ours.kind != "file" or any(map(is_binary, texts)):
+    texts = texts_of(old, ours, theirs)
+    if ours.kind != "file" or texts is None:
         return theirs if strategy == "theirs" else ours, "not text, and changed on both sides"
     content, conflicted = merge_text(texts[0], texts[1], texts[2], strategy)
     reason = "the same lines changed on both sides" if old else "added on both sides"

@@ -4,12 +4,12 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from skillctl import report
-from skillctl.links.reconcile import reconcile
+from skillctl.links.reconcile import note_copies, reconcile
 from skillctl.store import journal
 from skillctl.store.layout import LOCK, Store
 from skillctl.store.lockfile import read_lock
 from skillctl.store.plan import Plan
-from skillctl.store.transaction import transact
+from skillctl.store.transaction import Hooks, transact
 
 T = TypeVar("T")
 # For these, links are the point: all trouble with them is told, and a failure is the command's.
@@ -20,15 +20,20 @@ def change(store: Store, action: str, fill: Callable[[Plan], T], dry_run: bool) 
     def follow(plan: Plan) -> None:
         changed = set(plan.names)
         everything = action in _ABOUT_LINKS or plan.lock.agents != plan.lock_before.agents
-        failures = reconcile(
-            store, plan.lock, lambda name: everything or name in changed, adopt=action == "sync"
-        )
+        try:
+            failures = reconcile(store, plan.lock, lambda name: everything or name in changed)
+        except KeyboardInterrupt:
+            report.warn("the change is made, but the agents' folders may lag; run `skillctl sync`")
+            raise
         if failures and action in _ABOUT_LINKS:
             raise failures[0]
         for failure in failures:
             report.warn(f"an agent's folder is out of step: {failure.message}. {failure.hint}")
 
-    return transact(store, action, fill, dry_run=dry_run, then=follow)
+    def first() -> None:
+        note_copies(store, read_lock(store.root / LOCK))
+
+    return transact(store, action, fill, Hooks(first, follow), dry_run=dry_run)
 
 
 def refresh_agents(store: Store) -> None:

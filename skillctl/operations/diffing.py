@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from skillctl import report
 from skillctl.errors import SkillError
 from skillctl.merging.diff import FileDiff, diff_trees
 from skillctl.operations.pristine import as_named, locked_pin, merge_base
@@ -14,7 +15,7 @@ from skillctl.store.layout import Store
 def diff(
     store: Store, names: Sequence[str], *, upstream: bool = False, to: str | None = None
 ) -> list[FileDiff]:
-    standings = locked_standings(store, names)
+    standings = locked_standings(store, names, or_once_locked=bool(names) and not (upstream or to))
     diffs = []
     with Fetcher(store.root) as fetcher:
         if upstream or to:
@@ -22,7 +23,11 @@ def diff(
                 diffs += _incoming(store, fetcher, each, named=bool(names))
             return diffs
         for standing in standings:
-            if standing.state != "missing":
+            if standing.state == "missing":
+                report.warn(
+                    f"the folder of {standing.name} is missing; `skillctl sync` restores it"
+                )
+            else:
                 base = merge_base(store, fetcher, standing)
                 base = base or locked_pin(store, fetcher, standing).pristine
                 diffs += diff_trees(standing.name, base, standing.tree)

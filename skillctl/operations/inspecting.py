@@ -77,7 +77,11 @@ def _of_skill(store: Store, folder: Path) -> FileTree:
     root = FileTree(name=folder.name, path="", type="folder", size=0, children=[])
     if folder.is_symlink():
         root["target"] = os.readlink(folder)
-    tree = stored_tree(store, folder, _is_noise) if folder.is_dir() else {}
+    tree = (
+        stored_tree(store, folder, _is_noise)
+        if folder.is_dir() and os.access(folder, os.R_OK)
+        else {}
+    )
     items = {"": root}
     for path, node in sorted(tree.items())[1:]:
         parent, _, name = path.rpartition("/")

@@ -10,7 +10,7 @@ from skillctl.agents import OPENSKILLS, known_agents
 from skillctl.errors import SkillError
 from skillctl.filetree.disk import is_within, read_tree
 from skillctl.filetree.hashing import digest, fingerprint
-from skillctl.filetree.nodes import Tree
+from skillctl.filetree.nodes import Tree, link_to
 from skillctl.formats.header import main_file
 from skillctl.links import survey
 from skillctl.links.detect import detected_agents
@@ -138,7 +138,7 @@ def _one_version(places: list[Place], result: Migration) -> list[Place]:
 def _adoption(
     store: Store, fetcher: Fetcher, places: list[Place], recorded: Origin | None
 ) -> Adoption:
-    name, local = places[0].path.name, places[0].tree
+    name, local = places[0].path.name, _with_links_reaimed(store, places[0])
     origin = embedded_origin(local) or recorded
     if origin is None:
         return Adoption(name, places, local)
@@ -154,6 +154,21 @@ def _adoption(
     return Adoption(
         name, places, tree, origin.tool, Pin(entry, match.tree, match.tree), match.is_base
     )
+
+
+def _with_links_reaimed(store: Store, place: Place) -> Tree:
+    """A relative link out of the skill would miss from the store, which lies at another depth."""
+    tree = dict(place.tree)
+    old_home, new_home = (
+        os.path.realpath(place.path),
+        Path(os.path.realpath(store.root), place.path.name),
+    )
+    for path, node in place.tree.items():
+        target = os.fsdecode(node.read()) if node.kind == "link" else ""
+        aim = os.path.normpath(os.path.join(old_home, os.path.dirname(path), target))
+        if not os.path.isabs(target) and not Path(aim).is_relative_to(old_home):
+            tree[path] = link_to(os.path.relpath(aim, (new_home / path).parent))
+    return tree
 
 
 def _fill(plan: Plan, adoptions: list[Adoption]) -> None:

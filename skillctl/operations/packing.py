@@ -34,7 +34,8 @@ def gather(store: Store, names: list[str] | None, archived: bool = False) -> lis
     else:
         chosen = [Found(n, n, store.root / n) for n in store.folder_names() if store.allows(n)]
     if not chosen:
-        raise SkillError("no-skills", f"{store.root} has no skills", "Install or write one first.")
+        within = "" if store.whitelist is None else " within the whitelist"
+        raise SkillError("no-skills", f"{store.root} has no skills{within}", "See `skillctl list`.")
     plain = [found.name for found in chosen]
     # Two archives of one skill are told apart by their ids.
     repeated = len(set(plain)) < len(plain)

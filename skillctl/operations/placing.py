@@ -41,6 +41,8 @@ def place(plan: Plan, arrivals: list[Arrival], force: bool) -> Placement:
             if locked is None or arrival.entry is None or locked.ref == arrival.entry.ref:
                 placement.unchanged.append(arrival)
                 continue
+        elif locked is None and _was_placed(plan, arrival):
+            report.debug(f"{arrival.name} is here already, and gets its lock entry back")
         elif force:
             plan.remove_skill(holder)
             plan.add(arrival.name, arrival.pristine)
@@ -75,7 +77,8 @@ def _without_repeats(arrivals: list[Arrival]) -> list[Arrival]:
 def _same_origin(arrival: Arrival, locked: Entry | None) -> bool:
     if locked is None or arrival.entry is None:
         return False
-    return (locked.source, locked.path) == (arrival.entry.source, arrival.entry.path)
+    sources = {each.source.rstrip("/").removesuffix(".git") for each in (locked, arrival.entry)}
+    return len(sources) == 1 and locked.path == arrival.entry.path
 
 
 def _is_installed(
@@ -92,6 +95,13 @@ def _is_installed(
     if locked is not None and not force:
         return True
     return fingerprint(read_tree(plan.store.root / holder)) == fingerprint(arrival.pristine)
+
+
+def _was_placed(plan: Plan, arrival: Arrival) -> bool:
+    placed = plan.placed.get(arrival.name)
+    if placed is None or not _same_origin(arrival, placed.entry) or not plan.exists(arrival.name):
+        return False
+    return fingerprint(read_tree(plan.store.root / arrival.name)) == fingerprint(arrival.pristine)
 
 
 def _taken(refused: list[tuple[Arrival, Entry | None]]) -> SkillError:

@@ -12,7 +12,7 @@ from skillctl.filetree.writing import replacing
 from skillctl.formats.naming import with_name
 from skillctl.sources.fetcher import Fetcher
 from skillctl.sources.spec import SourceSpec, from_lock
-from skillctl.store.layout import Store
+from skillctl.store.layout import Store, git_root
 from skillctl.store.lockfile import Entry
 from skillctl.store.lookup import Found
 from skillctl.store.placed import base_key
@@ -89,7 +89,7 @@ def as_named(tree: Tree, name: str, entry: Entry) -> Tree:
 
 
 def locked_pin(store: Store, fetcher: Fetcher, standing: Standing) -> Pin:
-    name, entry = standing.name, standing.entry
+    name, entry = standing.name, standing.entry or (standing.placed and standing.placed.entry)
     assert entry is not None
     tree = locked_tree(store, fetcher, name, entry)
     return Pin(entry, tree, as_named(tree, name, entry), records_in_lock=False)
@@ -98,23 +98,32 @@ def locked_pin(store: Store, fetcher: Fetcher, standing: Standing) -> Pin:
 def merge_base(store: Store, fetcher: Fetcher, standing: Standing) -> Tree | None:
     """The version that the folder was edited from, if it can be had.
 
-    After a pull the lock may be ahead of what was placed here, and the folder may or may not have
-    come along with it. The version that the folder is nearer to is taken.
+    After a pull the lock may be ahead of what was placed here. A folder that git tracks came
+    along with the lock; any other is still on the version that was placed.
     """
-    from skillctl.merging.diff import distance
+    entry, placed = standing.entry, standing.placed
+    if placed and (entry is None or standing.state == "stale"):
+        entry = placed.entry
+    elif placed and standing.state == "modified" and standing.is_behind:
+        entry = entry if is_tracked(store, standing.name) else placed.entry
+    assert entry is not None
+    try:
+        return as_named(locked_tree(store, fetcher, standing.name, entry), standing.name, entry)
+    except SkillError:
+        return standing.tree if standing.state in ("clean", "stale") else None
 
-    versions = [standing.entry]
-    if standing.placed and standing.is_behind and standing.state != "clean":
-        versions = [standing.placed.entry, *([] if standing.state == "stale" else versions)]
-    bases = []
-    for entry in filter(None, versions):
-        try:
-            tree = locked_tree(store, fetcher, standing.name, entry)
-        except SkillError:
-            # A guess could take upstream's own changes for the user's, or the other way round.
-            return standing.tree if standing.state in ("clean", "stale") else None
-        bases.append(as_named(tree, standing.name, entry))
-    return min(bases, key=lambda base: distance(base, standing.tree)) if bases[1:] else bases[0]
+
+def is_tracked(store: Store, name: str) -> bool | None:
+    """Whether the project's git repository holds this skill; None outside a repository."""
+    if git_root(store.root) is None:
+        return None
+    from skillctl.sources.git import process
+
+    try:
+        outcome = process.run(["-C", str(store.root), "ls-files", "--", f":(literal){name}"])
+    except SkillError:
+        return None
+    return bool(outcome.stdout) if outcome.status == 0 else None
 
 
 def check_unmoved(plan: Plan, standing: Standing) -> None:

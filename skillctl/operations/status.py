@@ -30,13 +30,16 @@ def status(store: Store, names: Sequence[str] = ()) -> list[Standing]:
     )
 
 
-def locked_standings(store: Store, names: Sequence[str] = ()) -> list[Standing]:
+def locked_standings(
+    store: Store, names: Sequence[str] = (), *, or_once_locked: bool = False
+) -> list[Standing]:
     """Only the skills that have a source. Naming another is an error."""
     found = journal.reading(store, lambda: list(standings(store, names)))
-    if names and (local := [each.name for each in found if each.entry is None]):
+    local = [e.name for e in found if e.entry is None and not (or_once_locked and e.placed)]
+    if names and local:
         raise SkillError(
             "not-locked",
             f"'{local[0]}' is a local skill, with no source to compare it with",
             "Only skills from `skillctl install` or `skillctl import` have one.",
         )
-    return [each for each in found if each.entry is not None]
+    return found if names else [each for each in found if each.entry is not None]

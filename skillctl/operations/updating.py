@@ -8,14 +8,21 @@ from skillctl.errors import SkillError
 from skillctl.filetree.hashing import fingerprint
 from skillctl.filetree.nodes import Tree
 from skillctl.merging.text import Strategy
-from skillctl.merging.trees import Conflict, merge_trees
+from skillctl.merging.trees import Conflict, are_related, merge_trees
 from skillctl.operations.changing import change
-from skillctl.operations.pristine import as_named, check_unmoved, locked_tree, merge_base
+from skillctl.operations.pristine import (
+    as_named,
+    check_unmoved,
+    is_tracked,
+    locked_tree,
+    merge_base,
+)
 from skillctl.operations.status import locked_standings
 from skillctl.operations.upstream import Checker, Upstream
 from skillctl.sources.fetcher import Fetcher
 from skillctl.store.layout import Store
 from skillctl.store.plan import Pin, Plan
+from skillctl.store.state import Standing
 
 _NO_BASE = Conflict(".", "it has edits, and the version that they were made to is unknown")
 
@@ -91,12 +98,30 @@ def _merge(
     if not standing.tree:
         return Update(upstream, pin, pin.pristine, [])
     if standing.tree[""].kind != "folder":
-        raise SkillError(
-            "not-a-folder", "it has been replaced by a link or a file", "Remove that first."
-        )
+        raise SkillError("not-a-folder", "it is not a readable folder", "Mend or remove it first.")
     base = merge_base(store, fetcher, standing)
+    if standing.state == "modified" and standing.placed is None:
+        _check_related(store, standing, base)
     merged, conflicts = merge_trees(base or {}, standing.tree, pin.pristine, options.strategy)
+    if (
+        base
+        and upstream.tree is None
+        and not conflicts
+        and fingerprint(merged) == fingerprint(standing.tree)
+    ):
+        return None
     return Update(upstream, pin, merged, conflicts if base else [_NO_BASE, *conflicts])
+
+
+def _check_related(store: Store, standing: Standing, base: Tree | None) -> None:
+    """Nothing was placed here, so the folder is a teammate's edit or the user's own skill."""
+    tracked = is_tracked(store, standing.name)
+    if tracked is False or (tracked is None and base and not are_related(base, standing.tree)):
+        raise SkillError(
+            "name-taken",
+            "the folder is a hand-written skill that only shares the locked skill's name",
+            "Move it to another name, then run `skillctl sync`.",
+        )
 
 
 def _sort(

@@ -16,7 +16,6 @@ from skillctl.search import words
 FORMAT = 1
 # Name, description and tags. The body has a table of its own, or its length would drown them.
 _HEAD_WEIGHTS = "2, 1, 1"
-_BODY_WEIGHT = 0.5
 _BODY_CHARACTERS = 8000
 # BM25 gives no weight to a word that half the rows have, which in a store of two is every word.
 _PADDING_ROWS = 20
@@ -112,13 +111,15 @@ class Index:
         row = self.database.execute(insert, (_key(document.name), document.version)).lastrowid
         self._insert(row or 0, head, words.searchable(document.read_body()[:_BODY_CHARACTERS]))
 
-    def scores(self, terms: dict[str, float], *, names_only: bool = False) -> dict[str, float]:
+    def scores(
+        self, terms: dict[str, float], body_weight: float, *, names_only: bool = False
+    ) -> dict[str, float]:
         """BM25 is a sum over terms, so those of equal weight can be asked for together."""
         by_weight = defaultdict(list)
         for term, weight in terms.items():
             by_weight[weight].append(f'{"name: " * names_only}"{term}"')
         totals: dict[int, float] = defaultdict(float)
-        tables = [("head", f"head, {_HEAD_WEIGHTS}", 1.0), ("body", "body", _BODY_WEIGHT)]
+        tables = [("head", f"head, {_HEAD_WEIGHTS}", 1.0), ("body", "body", body_weight)]
         with self.transaction("DEFERRED"):
             for table, arguments, table_weight in tables[: 1 if names_only else 2]:
                 select = f"SELECT rowid, bm25({arguments}) FROM {table} WHERE {table} MATCH ?"

@@ -17,7 +17,11 @@ from skillctl.search.index import Document, Index
 
 # Below this cosine, and with no word in common, a skill is no match.
 _LEAST_SIMILARITY = 0.2
-_MEANING_SHARE = 0.7
+# Each pair is for a few words and for a long task. A long task's details are found in a skill's
+# body and not in its description, and they blur in an embedding.
+_BODY_WEIGHT = (0.25, 1.0)
+_MEANING_SHARE = (0.85, 0.5)
+_TERMS = (15, 60)
 
 
 @dataclass(frozen=True)
@@ -103,9 +107,11 @@ class Router:
         # A query of nothing but stop words may still be a skill's name.
         names_only = not terms
         terms = terms or dict.fromkeys(words.words_of(query), 1.0)
-        scores = index.scores(terms, names_only=names_only)
+        scores = index.scores(terms, _for_length(_BODY_WEIGHT, len(terms)), names_only=names_only)
         if semantic:
-            scores = self._fused(index, documents, query, scores)
+            scores = self._fused(
+                index, documents, query, scores, _for_length(_MEANING_SHARE, len(terms))
+            )
         ranked = ((-round(score, 6), name) for name, score in scores.items() if name in eligible)
         best = heapq.nsmallest(top_k, ranked)
         matched = index.matched_terms(list(terms), [name for _, name in best])
@@ -115,7 +121,12 @@ class Router:
         ]
 
     def _fused(
-        self, index: Index, documents: Sequence[Document], query: str, by_words: dict[str, float]
+        self,
+        index: Index,
+        documents: Sequence[Document],
+        query: str,
+        by_words: dict[str, float],
+        share: float,
     ) -> dict[str, float]:
         """The two scores are on different scales, so each is taken as a z-score."""
         from skillctl.search.embedding import current_model
@@ -131,10 +142,15 @@ class Router:
         meaning, wording = (
             (each - each.mean()) / (each.std() or 1) for each in (similarity, lexical)
         )
-        fused = _MEANING_SHARE * meaning + (1 - _MEANING_SHARE) * wording
+        fused = share * meaning + (1 - share) * wording
         matching = numpy.flatnonzero((similarity >= _LEAST_SIMILARITY) | (lexical > 0)).tolist()
         # Shifted so that every match scores above zero.
         return {documents[at].name: float(fused[at] - fused.min()) + 1 for at in matching}
+
+
+def _for_length(values: tuple[float, float], terms: int) -> float:
+    length = min(max((terms - _TERMS[0]) / (_TERMS[1] - _TERMS[0]), 0), 1)
+    return values[0] + (values[1] - values[0]) * length
 
 
 def _text_of(document: Document) -> str:

@@ -101,7 +101,9 @@ def _remote(typed: str) -> SourceSpec:
         return _url(body, fragment)
     if forge in _FORGES:
         return _shorthand(forge, rest, check_ref(fragment))
-    if re.match(r"(www\.)?(github|gitlab)\.com/", body):
+    if bare := re.match(r"(?:www\.)?(github|gitlab)\.com/(.*)", body):
+        if re.fullmatch(r"[^/]+/[^/]+@[^/]+", bare[2]):
+            return _shorthand(bare[1], bare[2], check_ref(fragment))
         return _url(f"https://{body}", fragment)
     if _SCP_FORM.fullmatch(body):
         return SourceSpec("git", body, body, check_ref(fragment))

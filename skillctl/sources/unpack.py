@@ -14,8 +14,17 @@ from typing import IO, NamedTuple, cast
 
 from skillctl import limits
 from skillctl.errors import SkillError
-from skillctl.filetree.nodes import CHUNK, Node, Tree, is_litter, link_to, parents
-from skillctl.formats.encoding import guess_encoding
+from skillctl.filetree.nodes import (
+    CHUNK,
+    MemoryNode,
+    Node,
+    Tree,
+    is_litter,
+    link_to,
+    parents,
+    plain_mode,
+)
+from skillctl.formats.encoding import decode, guess_encoding, well_formed
 from skillctl.sources.spool import Spool
 
 _UTF8_FLAG = 0x800
@@ -80,6 +89,8 @@ class _Collector:
         parts = [part for part in name.split("/") if part not in ("", ".")]
         if ".." in parts or re.match(r"/|[A-Za-z]:", name):
             raise self.unsafe(f"the entry '{name}' escapes its folder")
+        if any(len(part.encode(errors="replace")) > 255 for part in parts if len(part) > 63):
+            raise self.unsafe(f"the name of the entry '{name[:40]}...' is too long for a file")
         path = "/".join(parts)
         if is_litter(path) or any(map(is_desktop_litter, parts)):
             return ""
@@ -137,6 +148,8 @@ def _zip_node(archive: zipfile.ZipFile, entry: zipfile.ZipInfo, label: str, spoo
     if entry.header_offset < 0:
         raise _damaged(label)
     mode = entry.external_attr >> 16
+    if entry.file_size == 0 and entry.compress_size <= 2:
+        return MemoryNode(b"", plain_mode(bool(mode & stat.S_IXUSR)))
     with archive.open(entry) as stream:
         if stat.S_ISLNK(mode):
             return link_to(os.fsdecode(stream.read(4096)))
@@ -202,13 +215,17 @@ def _unpack_tar(file: IO[bytes], gzipped: bool, collector: _Collector, spool: Sp
             limits.ARCHIVE_SIZE.check(member.offset, f"{collector.label}, unpacked,")
             if len(member.name) + len(member.linkname) > 8192:
                 raise collector.unsafe("an entry's name is absurdly long")
-            if path := collector.admit(member.name, member.size):
+            if path := collector.admit(_tar_name(member.name), member.size):
                 collector.nodes[path] = _tar_node(archive, member, collector, spool)
         # A cut can fall between entries; only the end marker and gzip's checksum show it.
         if stream.tell() - archive.offset < tarfile.BLOCKSIZE:
             raise _damaged(collector.label)
         stream.read(CHUNK)
         return Unpacked(collector.finished(), archive.pax_headers.get("comment", "").encode())
+
+
+def _tar_name(name: str) -> str:
+    return name if well_formed(name) == name else decode(name.encode(errors="surrogateescape")).text
 
 
 def _tar_node(
@@ -219,7 +236,7 @@ def _tar_node(
     if member.issym():
         return link_to(member.linkname)
     if member.islnk():
-        original = collector.nodes.get(collector.admit(member.linkname, 0))
+        original = collector.nodes.get(collector.admit(_tar_name(member.linkname), 0))
         if original is None:
             raise collector.unsafe(f"the hard link '{member.name}' escapes the archive")
         return original

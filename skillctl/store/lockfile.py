@@ -111,7 +111,7 @@ def read_lock(path: Path) -> Lock:
 def check_version(document: Any, path: Path) -> None:
     version = document.get("version") if isinstance(document, dict) else None
     if not isinstance(version, int) or version < 1:
-        raise ValueError("it has no version")
+        raise ValueError("its version is missing, or not a whole number")
     if version > VERSION:
         raise SkillError(
             "newer-format",

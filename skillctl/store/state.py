@@ -3,9 +3,10 @@
 import os
 from typing import Literal, NamedTuple
 
+from skillctl import report
 from skillctl.filetree.disk import read_tree
 from skillctl.filetree.hashing import digest
-from skillctl.filetree.nodes import Tree
+from skillctl.filetree.nodes import Node, Tree
 from skillctl.store.layout import Store
 from skillctl.store.lockfile import Entry
 from skillctl.store.placed import Placed
@@ -36,7 +37,19 @@ def standing(store: Store, name: str, entry: Entry | None, placed: Placed | None
     path = os.path.join(store.root, name)
     if not os.path.lexists(path):
         return Standing(name, "missing", entry, placed, {})
-    found = Standing(name, "local", entry, placed, read_tree(path) if entry or placed else {})
+    try:
+        return _compare(
+            Standing(name, "local", entry, placed, read_tree(path) if entry or placed else {})
+        )
+    except PermissionError:
+        report.warn(f"cannot read all of {path}: permission denied")
+        return Standing(
+            name, "modified" if entry else "local", entry, placed, {"": Node("special")}
+        )
+
+
+def _compare(found: Standing) -> Standing:
+    entry, placed = found.entry, found.placed
     if entry is None:
         return found
     if digest(found.tree) == entry.expected_digest:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from skillctl import report
 from skillctl.errors import SkillError
@@ -22,15 +22,17 @@ from skillctl.store.plan import Add, Move, Plan, Remove
 T = TypeVar("T")
 
 
+class Hooks(NamedTuple):
+    """Run while no other command can write: before the plan is made, and after it is applied."""
+
+    before: Callable[[], None]
+    after: Callable[[Plan], None]
+
+
 def transact(
-    store: Store,
-    action: str,
-    fill: Callable[[Plan], T],
-    *,
-    dry_run: bool = False,
-    then: Callable[[Plan], None],
+    store: Store, action: str, fill: Callable[[Plan], T], hooks: Hooks, *, dry_run: bool = False
 ) -> T:
-    """Have `fill` make a plan while no other command can write, apply it, and run `then`."""
+    """Have `fill` make a plan while no other command can write, and apply it."""
 
     def planned() -> tuple[Plan, T]:
         plan = Plan(store, action)
@@ -50,10 +52,11 @@ def transact(
             if plan.is_bookkeeping:
                 return result
             raise
+        hooks.before()
         plan, result = planned()
         if not plan.is_empty:
             _apply(plan)
-        then(plan)
+        hooks.after(plan)
         return result
 
 

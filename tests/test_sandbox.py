@@ -1,0 +1,103 @@
+import os
+import shutil
+import time
+from pathlib import Path
+
+import pytest
+from support import STORE, cli, skill_md, skills, spawn, write
+
+from skillctl import SkillsManager
+
+pytestmark = pytest.mark.skipif(not shutil.which("bwrap"), reason="needs bubblewrap")
+
+
+def sh(script, **options):
+    write(STORE, skills("a", "b", under=".") | {"a/x.sh": script})
+    return SkillsManager().run_script("a", "x.sh", **options)
+
+
+def test_input_output_arguments_and_status_pass_through(stocked):
+    tidied = spawn("run", "tidy-csv", "tidy.py", stdin=None, input=b"a , b\n\na,b\n")
+    assert (tidied.returncode, tidied.stdout) == (0, b"a,b\n")
+    write(STORE, {"tidy-csv/x": '#!/bin/sh\necho "$@"; echo oops >&2; exit 7\n'})
+    result = spawn("run", "tidy-csv", "x", "--", "--json", "two words")
+    assert (result.returncode, result.stdout, result.stderr) == (
+        7,
+        b"--json two words\n",
+        b"oops\n",
+    )
+
+
+@pytest.mark.skipif(not shutil.which("node"), reason="needs node")
+def test_a_node_script():
+    write(STORE, {"a/SKILL.md": skill_md("a"), "a/x.js": "console.log(6 * 7)"})
+    assert SkillsManager().run_script("a", "x.js").stdout == "42\n"
+
+
+def test_the_working_folder_persists_and_is_the_skills_own():
+    assert [sh("echo x >> count; wc -l < count").stdout.strip() for _ in range(2)] == ["1", "2"]
+    write(STORE, {"b/x.sh": "ls"})
+    assert SkillsManager().run_script("b", "x.sh").stdout == ""
+
+
+@pytest.mark.parametrize("mounts", [[], ["."], [".."]])
+def test_a_script_cannot_read_a_sibling_or_write_its_own_skill(mounts):
+    store = STORE.absolute()
+    attempts = [
+        f"cat {store}/b/SKILL.md",
+        'cat "$SKILL_DIR/../b/SKILL.md"',
+        'cat "$SKILL_DIR/link"',
+    ]
+    attempts += [
+        'touch "$SKILL_DIR/new"',
+        f"touch {store}/a/new",
+        'mount -o remount,rw "$SKILL_DIR"',
+    ]
+    write(STORE, {"a/link": store / "b/SKILL.md"})
+    script = "".join(f"{attempt} && echo escaped\n" for attempt in attempts)
+    assert sh(script + 'head -2 "$SKILL_DIR/SKILL.md"', mounts=mounts).stdout == "---\nname: a\n"
+    assert not (STORE / "a/new").exists()
+
+
+def test_files_and_variables_must_be_granted(home, monkeypatch):
+    monkeypatch.setenv("TOKEN", "secret")
+    write(home, {"data/in": "private"})
+    script = f'cat {home}/data/in; echo "[$TOKEN]"; echo x > {home}/data/out; '
+    script += "cat /proc/*/environ | grep -c secret"
+    assert sh(script).stdout == "[]\n0\n"
+    assert sh(script, mounts=[f"{home}/data:ro"], env=["TOKEN"]).stdout.startswith(
+        "private[secret]"
+    )
+    assert not (home / "data/out").exists()
+    sh(script, mounts=[home / "data"])
+    assert (home / "data/out").exists()
+
+
+def test_the_network_must_be_granted(site):
+    site.routes["/"] = "hello"
+    script = f"from urllib.request import urlopen; print(urlopen('{site.url}').read().decode())"
+    write(STORE, {"a/SKILL.md": skill_md("a"), "a/x.py": script})
+    assert spawn("run", "a", "x.py").returncode == 1
+    assert spawn("run", "a", "x.py", "--network").stdout == b"hello\n"
+
+
+def test_a_timeout_ends_every_process():
+    beat = Path("beat").absolute()
+    script = f"setsid sh -c 'for n in $(seq 400); do echo >> {beat}; sleep 0.05; done' &\n"
+    script += "echo begun; sleep 30"
+    result = sh(script, timeout=1.5, mounts=["."])
+    assert (result.timed_out, result.returncode, result.stdout) == (True, 124, "begun\n")
+    time.sleep(0.3)
+    size = beat.stat().st_size
+    time.sleep(0.3)
+    assert beat.stat().st_size == size
+
+
+def test_without_bubblewrap_it_refuses_unless_told(tmp_path):
+    write(STORE, {"a/SKILL.md": skill_md("a"), "a/x.py": "print('ran')", "a/x.txt": "text"})
+    env = os.environ | {"PATH": str(tmp_path)}
+    refused = spawn("run", "a", "x.py", env=env)
+    assert (refused.returncode, refused.stdout, b"--no-sandbox" in refused.stderr) == (1, b"", True)
+    assert spawn("run", "a", "x.py", "--no-sandbox", env=env).stdout == b"ran\n"
+    assert "not a Python" in cli("run", "a", "x.txt", status=1).err
+    assert "outside" in cli("run", "a", "../x.py", status=1).err
