@@ -5,6 +5,10 @@ from typing import TYPE_CHECKING
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from skillctl.agent.backends import Backend
+    from skillctl.agent.context import ResponseContext, ToolCall
+    from skillctl.agent.governor import Governor
+    from skillctl.agent.roles import dispatch
     from skillctl.errors import SkillError
     from skillctl.events import Event
     from skillctl.management import SkillsManagementManager
@@ -14,24 +18,55 @@ if TYPE_CHECKING:
     from skillctl.runtime.scripts import ScriptResult
     from skillctl.runtime.tool import SkillsTool, create_skills_tool
     from skillctl.search.router import Match
+    from skillctl.tools.cooldowns import COOLDOWN_TRACKER, CooldownTracker
+    from skillctl.tools.decorator import (
+        SkillPack,
+        get_pack_tools,
+        get_skills,
+        mcp_skill_pack,
+        skill,
+    )
+    from skillctl.tools.meta import SkillCategory, SkillMeta
+    from skillctl.tools.registry import SKILL_REGISTRY, SkillRegistry, registry
 
 __all__ = [
+    "COOLDOWN_TRACKER",
+    "SKILL_REGISTRY",
     "ArchivedSkill",
+    "Backend",
     "Change",
+    "CooldownTracker",
     "Event",
+    "Governor",
     "Match",
+    "ResponseContext",
     "ScriptResult",
+    "SkillCategory",
     "SkillContent",
     "SkillError",
+    "SkillMeta",
     "SkillMetadata",
+    "SkillPack",
+    "SkillRegistry",
     "SkillsManagementManager",
     "SkillsManager",
     "SkillsTool",
+    "ToolCall",
     "create_skills_tool",
+    "dispatch",
+    "get_pack_tools",
+    "get_skills",
+    "mcp_skill_pack",
+    "registry",
+    "skill",
 ]
 
 # Imported on first use, so that each program pays only for what it touches.
 _HOMES = {
+    "agent.backends": "Backend",
+    "agent.context": "ResponseContext ToolCall",
+    "agent.governor": "Governor",
+    "agent.roles": "dispatch",
     "errors": "SkillError",
     "events": "Event",
     "management": "SkillsManagementManager",
@@ -41,6 +76,10 @@ _HOMES = {
     "runtime.scripts": "ScriptResult",
     "runtime.tool": "SkillsTool create_skills_tool",
     "search.router": "Match",
+    "tools.cooldowns": "COOLDOWN_TRACKER CooldownTracker",
+    "tools.decorator": "SkillPack get_pack_tools get_skills mcp_skill_pack skill",
+    "tools.meta": "SkillCategory SkillMeta",
+    "tools.registry": "SKILL_REGISTRY SkillRegistry registry",
 }
 
 

@@ -41,6 +41,11 @@ GROUPS: dict[str, dict[str, str]] = {
         "prompt": "prompt:prompt",
         "watch": "watch:watch",
         "run": "run:run",
+        "trust": "trust:trust",
+        "tools": "tools:tools",
+        "call": "tools:call",
+        "ask": "ask:ask",
+        "serve": "serve:serve",
     },
     "Set up": {
         "cache": "cache:cache",

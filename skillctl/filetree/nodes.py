@@ -99,3 +99,16 @@ def parents(path: str) -> Iterator[str]:
     """The folders that hold a path, nearest first, without the root."""
     while path := path.rpartition("/")[0]:
         yield path
+
+
+def is_unshareable(path: str) -> bool:
+    """Whether a path holds secrets or belongs to this machine, and so is never passed on."""
+    return any(
+        name in LITTER
+        or name in (".git", "node_modules", ".env")
+        or (
+            name.startswith(".env.")
+            and not name.endswith((".example", ".sample", ".template", ".dist"))
+        )
+        for name in path.split("/")
+    )

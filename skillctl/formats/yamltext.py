@@ -46,11 +46,12 @@ def _parse_simple(text: str) -> Fields | None:
     return fields
 
 
-def parse(text: str) -> Any:
+def parse(text: str, *, typed: bool = False) -> Any:
+    """With `typed`, unquoted values are numbers, booleans and null, as in YAML 1.2."""
     import yaml
 
     loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
-    builder = _Builder()
+    builder = _Builder(typed)
     try:
         for event in yaml.parse(text, loader):
             builder.take(event)
@@ -70,7 +71,8 @@ def parse(text: str) -> Any:
 class _Builder:
     """Builds values from parser events, which lets it stop an alias bomb before it expands."""
 
-    def __init__(self) -> None:
+    def __init__(self, typed: bool) -> None:
+        self._typed = typed
         self.documents: list[Any] = []
         # For each open collection: its start event, its items, and the totals before it.
         self._open: list[tuple[Any, list[Any], int, int]] = []
@@ -84,7 +86,7 @@ class _Builder:
             raise InvalidYaml("a value starts with '!'", line)
         if kind == "ScalarEvent":
             self._count(1, len(event.value))
-            self._add(event.value, event.anchor, 1, len(event.value))
+            self._add(self._scalar(event), event.anchor, 1, len(event.value))
         elif kind == "AliasEvent":
             if event.anchor not in self._anchors:
                 raise InvalidYaml("a value starts with '*'", line)
@@ -103,6 +105,13 @@ class _Builder:
             value = _mapping(items, start.start_mark.line + 1) if "Mapping" in kind else items
             self._add(value, start.anchor, self._values - values, self._characters - characters)
 
+    def _scalar(self, event: Any) -> Any:
+        if not self._typed or event.style or not self._open:
+            return event.value
+        start, items, *_ = self._open[-1]
+        is_key = "Mapping" in type(start).__name__ and len(items) % 2 == 0
+        return event.value if is_key else _typed_value(event.value)
+
     def _count(self, values: int, characters: int) -> None:
         self._values += values
         self._characters += characters
@@ -119,6 +128,15 @@ class _Builder:
         (self._open[-1][1] if self._open else self.documents).append(value)
 
 
+def _typed_value(text: str) -> Any:
+    if re.fullmatch(r"|~|null|Null|NULL|true|True|TRUE|false|False|FALSE", text):
+        return {"true": True, "false": False}.get(text.lower())
+    if re.fullmatch(r"[-+]?[0-9]{1,100}|0o[0-7]{1,100}|0x[0-9a-fA-F]{1,100}", text):
+        return int(text, 0 if text[1:2] in ("o", "x") else 10)
+    is_float = re.fullmatch(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]{1,2})?", text)
+    return float(text) if is_float else text
+
+
 def _mapping(items: list[Any], line: int) -> Fields:
     keys = items[::2]
     if not all(isinstance(key, str) for key in keys):
@@ -131,7 +149,7 @@ def _mapping(items: list[Any], line: int) -> Fields:
 
 
 def _depth(value: Any) -> int:
-    if isinstance(value, str):
+    if not isinstance(value, dict | list):
         return 0
     return 1 + max(map(_depth, value.values() if isinstance(value, dict) else value), default=0)
 

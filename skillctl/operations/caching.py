@@ -5,7 +5,7 @@ from skillctl.filetree.disk import read_tree
 from skillctl.filetree.writing import delete
 
 # Only these are deleted, since the cache may have been pointed at a folder that holds more.
-_PARTS = ("git", "web", "headers", "search")
+_PARTS = ("git", "web", "headers", "search", "bytecode")
 
 
 def clean_cache(*, dry_run: bool = False) -> int:

@@ -5,7 +5,7 @@ import zipfile
 from typing import IO, NamedTuple
 
 from skillctl.errors import SkillError
-from skillctl.filetree.nodes import LITTER, Node, Tree, join, parents
+from skillctl.filetree.nodes import Node, Tree, is_unshareable, join, parents
 from skillctl.sources.folder import folder_source
 from skillctl.sources.unpack import is_desktop_litter
 from skillctl.store.files import stored_tree
@@ -13,8 +13,6 @@ from skillctl.store.layout import Store
 from skillctl.store.lookup import Found, archives, find
 from skillctl.store.scan import Problem, read_skill
 
-_PRIVATE = LITTER | {".git", "node_modules", ".env"}
-_ENV_TEMPLATES = (".example", ".sample", ".template", ".dist")
 _EPOCH = (1980, 1, 1, 0, 0, 0)
 
 
@@ -47,9 +45,7 @@ def _packable(store: Store, found: Found, name: str) -> Packable:
     left_out = []
 
     def skip(path: str) -> bool:
-        base = path.rpartition("/")[2]
-        is_env = base.startswith(".env.") and not base.endswith(_ENV_TEMPLATES)
-        if private := base in _PRIVATE or is_env or is_desktop_litter(base):
+        if private := is_unshareable(path) or is_desktop_litter(path.rpartition("/")[2]):
             left_out.append(path)
         return private
 

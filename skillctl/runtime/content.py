@@ -1,9 +1,10 @@
 """What is inside one skill."""
 
 import os
+from pathlib import Path
 
 from skillctl.filetree.disk import is_within
-from skillctl.filetree.nodes import is_litter
+from skillctl.filetree.nodes import is_unshareable
 from skillctl.formats.encoding import as_text
 from skillctl.formats.header import read_body
 from skillctl.runtime.metadata import SkillContent, metadata_of
@@ -12,19 +13,26 @@ from skillctl.store.layout import Store
 from skillctl.store.scan import StoredSkill
 
 
-def resources_of(store: Store, skill: StoredSkill) -> list[str]:
-    """The bundled files, less the skill's own header file and links that leave its folder."""
+def is_shareable(skill: StoredSkill, path: str) -> bool:
+    """Judged by where the path leads, so that a link cannot stand in for a `.env`."""
+    real = os.path.realpath(os.path.join(skill.folder, path))
+    if not is_within(real, skill.folder):
+        return False
+    return not is_unshareable(
+        Path(os.path.relpath(real, os.path.realpath(skill.folder))).as_posix().lower()
+    )
 
-    def is_noise(path: str) -> bool:
-        return is_litter(path) or path.rpartition("/")[2] in (".git", "node_modules")
+
+def resources_of(store: Store, skill: StoredSkill) -> list[str]:
+    """The bundled files, less its own header file, secrets, and links that leave its folder."""
 
     def is_inner_file(path: str) -> bool:
         location = os.path.join(skill.folder, path)
-        return os.path.isfile(location) and is_within(location, skill.folder)
+        return os.path.isfile(location) and is_shareable(skill, path)
 
     return sorted(
         path
-        for path, node in stored_tree(store, skill.folder, is_noise).items()
+        for path, node in stored_tree(store, skill.folder, is_unshareable).items()
         if path != skill.header.file
         and (node.kind == "file" or (node.kind == "link" and is_inner_file(path)))
     )

@@ -122,3 +122,13 @@ def _parse_range(typed: str, total: int) -> tuple[int, int]:
         message = f"'{typed}' is not a range of lines between 1 and {total}"
         raise SkillError("invalid-arguments", message, 'Write it like "10-40".')
     return first, min(last, total)
+
+
+def clipped(text: str, budget: int) -> str:
+    """For a tool's result, which cannot be asked for in parts."""
+    text = visible(text)
+    tokens = estimate_tokens(text)
+    if tokens <= budget:
+        return text
+    kept = len(text) * budget // tokens
+    return f"{text[:kept]}\n[Cut here: {len(text) - kept:,} more characters.]"

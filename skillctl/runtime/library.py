@@ -18,6 +18,8 @@ from skillctl.store.scan import StoredSkill
 if TYPE_CHECKING:
     from skillctl.search.index import Document
     from skillctl.search.router import Match, Router
+    from skillctl.tools.loader import ToolLoader
+    from skillctl.tools.registry import SkillRegistry
 
 
 def is_for_models(skill: StoredSkill) -> bool:
@@ -34,6 +36,7 @@ class Library:
         self.events = EventBus()
         self._guard = threading.RLock()
         self._view: View | None = None
+        self._loaders: list[ToolLoader] = []
         self._metadata: tuple[View, list[SkillMetadata]] | None = None
         self._documents: tuple[View, list[Document]] | None = None
 
@@ -87,6 +90,26 @@ class Library:
     def route_for_model(self, query: str, top_k: int, semantic: bool = False) -> list["Match"]:
         hidden = [skill.name for skill in self.view().skills if not is_for_models(skill)]
         return self.route(query, top_k, exclude=hidden, semantic=semantic)
+
+    def tool_loader(self, registry: "SkillRegistry | None") -> "ToolLoader":
+        """With no registry: the one that was last loaded into, or else the shared one."""
+        from skillctl.tools.loader import ToolLoader
+        from skillctl.tools.registry import SKILL_REGISTRY
+
+        with self._guard:
+            for loader in reversed(self._loaders):
+                if registry in (None, loader.registry):
+                    return loader
+            self._loaders.append(ToolLoader(self.layers, registry or SKILL_REGISTRY))
+            return self._loaders[-1]
+
+    def refresh_tools(self) -> None:
+        for loader in self._loaders:
+            loader.refresh()
+
+    def unload_tools(self) -> None:
+        while self._loaders:
+            self._loaders.pop().close()
 
     def _version(self, skill: StoredSkill) -> str:
         stamps = self.layers.stamps_of(skill)

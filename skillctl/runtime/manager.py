@@ -3,7 +3,7 @@
 import os
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 from skillctl import report
 from skillctl.errors import SkillError, os_errors
@@ -23,6 +23,8 @@ from skillctl.store.layout import Store
 
 if TYPE_CHECKING:
     from skillctl.search.router import Match
+    from skillctl.tools.meta import SkillMeta
+    from skillctl.tools.registry import SkillRegistry
 
 
 class SkillsManager:
@@ -131,6 +133,31 @@ class SkillsManager:
         grants = scripts.Grants(paths, variables, network, sandbox)
         launch = scripts.prepare(self._library.layers, name, script, as_list(args), grants)
         return scripts.run_captured(launch, timeout, input)
+
+    @os_errors()
+    def load_tools(
+        self, registry: "SkillRegistry | None" = None, *, trust: Iterable[str] | None = None
+    ) -> list["SkillMeta"]:
+        """Bring a registry, by default the shared one, in step with the trusted skills' tools.
+
+        `trust` names further skills that the host vouches for; "*" is all. Calling it again, or
+        a running `watch`, replaces the tools that changed and withdraws those that went.
+        """
+        loader = self._library.tool_loader(registry)
+        if trust is not None:
+            loader.trusted = as_list(trust)
+        loader.refresh()
+        return [meta for meta in loader.registry.all_metas() if meta.skill in loader.verdicts]
+
+    def close(self) -> None:
+        """Withdraw the loaded tools and stop their servers. Leaving a `with` block does too."""
+        self._library.unload_tools()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
 
 
 def library_of(manager: SkillsManager) -> Library:

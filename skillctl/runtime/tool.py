@@ -9,7 +9,7 @@ from skillctl.errors import SkillError, os_errors
 from skillctl.formats.encoding import as_text
 from skillctl.names import did_you_mean
 from skillctl.runtime import firewall
-from skillctl.runtime.content import resources_of
+from skillctl.runtime.content import is_shareable, resources_of
 from skillctl.runtime.library import Library, body_of, is_for_models
 from skillctl.runtime.manager import SkillsManager, library_of
 from skillctl.store.files import bundled_file
@@ -178,6 +178,8 @@ def _open(given: dict[str, str], budget: int, store: Store, skill: StoredSkill) 
 
 def _file_text(skill: StoredSkill, path: str) -> str:
     node = bundled_file(skill.folder, path)
+    if not is_shareable(skill, path):
+        raise SkillError("not-allowed", f"{path} is private", "Read one of the listed files.")
     text = as_text(node.read()) if node.size <= _LARGEST_FILE else None
     if text is None:
         message = f"{path} is binary or too large to read ({node.size:,} bytes)"

@@ -121,6 +121,8 @@ class Watcher:
 
         now = self._with_grace(look(self._library, self._seen, is_suspect))
         changes = differences(self._seen, now)
+        if changes:
+            self._library.refresh_tools()
         self._seen = now
         if not self._broken_since:
             # Logs what is broken, and tells the handlers of `tool_manual_updated`.

@@ -11,6 +11,7 @@ from skillctl.errors import SkillError
 from skillctl.merging.text import Strategy
 from skillctl.operations import updating
 from skillctl.operations.updating import Update, Updated, UpdateOptions
+from skillctl.tools.trust import lapses_on_change
 
 
 def update(
@@ -51,6 +52,11 @@ def update(
         gone=named(each.standing.name for each in result.gone),
     )
     _render(out, result, options.strategy)
+    for each in result.updated:
+        if not dry_run and lapses_on_change(str(session.store.root / each.name)):
+            out.warn(
+                f"the trust in {each.name} has lapsed; renew it with `skillctl trust {each.name}`"
+            )
     report_failures(out, "could not update", result.failed)
     if result.conflicted:
         stuck = [each.name for each in result.conflicted]

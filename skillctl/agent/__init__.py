@@ -1,0 +1,1 @@
+"""Talking to a model: backends, the governed reply loop, and roles."""

@@ -1,0 +1,70 @@
+"""Where a backend is, by the user's environment. A skill gives only its name."""
+
+import os
+import re
+from dataclasses import dataclass, field
+
+from skillctl.errors import SkillError
+from skillctl.formats.backends import BACKENDS, KnownBackend
+
+
+@dataclass(frozen=True)
+class Backend:
+    """An OpenAI-compatible endpoint. What is left empty comes from the environment."""
+
+    name: str
+    model: str = ""
+    base_url: str = ""
+    api_key: str = field(default="", repr=False)
+
+
+def current_backend(backend: Backend | str | None, model: str | None) -> Backend:
+    if isinstance(backend, Backend):
+        return Backend(backend.name, model or backend.model, backend.base_url, backend.api_key)
+    name = backend or os.environ.get("SKILLCTL_BACKEND") or "ollama"
+    return Backend(name, model or os.environ.get("SKILLCTL_MODEL", ""))
+
+
+def configured(backend: Backend) -> Backend:
+    """The backend with its address and key filled in, or an error that says what it lacks."""
+    name = backend.name.lower()
+    if not re.fullmatch(r"[a-z][a-z0-9_-]*", name):
+        raise _unconfigured(
+            f"'{backend.name}' is not the name of a backend", "Give a name, never a URL."
+        )
+    known = BACKENDS.get(name, KnownBackend(""))
+    # An unknown name reads only our own variables, or a skill could borrow any service's key.
+    prefixes = [f"SKILLCTL_{name.upper().replace('-', '_')}", *known.prefixes]
+    given_url = backend.base_url or _setting(prefixes, "BASE_URL") or _ollama_host(name)
+    key = backend.api_key or _setting(prefixes, "API_KEY")
+    if not (given_url or known.base_url):
+        raise _unconfigured(f"the backend {name} has no address", f"Set {prefixes[0]}_BASE_URL.")
+    if known.prefixes and not (key or given_url):
+        raise _unconfigured(f"the backend {name} has no key", f"Set {known.prefixes[0]}_API_KEY.")
+    if not backend.model:
+        raise _unconfigured(
+            f"no model is chosen for {name}", "Give --model, or set SKILLCTL_MODEL."
+        )
+    # Anthropic's own SDK takes its variable without the version.
+    if name == "claude" and re.fullmatch(r"https?://[^/]+/?", given_url):
+        given_url = f"{given_url.rstrip('/')}/v1"
+    return Backend(name, backend.model, given_url or known.base_url, key)
+
+
+def _setting(prefixes: list[str], suffix: str) -> str:
+    return next(filter(None, (os.environ.get(f"{each}_{suffix}") for each in prefixes)), "")
+
+
+def _ollama_host(name: str) -> str:
+    host = (
+        os.environ.get("OLLAMA_HOST", "").rstrip("/").removesuffix("/v1")
+        if name == "ollama"
+        else ""
+    )
+    if host and "://" not in host:
+        host = f"http://{host}" if re.search(r":\d+$", host) else f"http://{host}:11434"
+    return host and f"{host}/v1"
+
+
+def _unconfigured(message: str, hint: str) -> SkillError:
+    return SkillError("backend-unconfigured", message, hint)

@@ -1,0 +1,38 @@
+"""What interceptors see and may change."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    """`error` is None when the call succeeded."""
+
+    name: str
+    arguments: Any
+    result: Any
+    error: str | None
+
+
+@dataclass
+class ResponseContext:
+    """One reply in the making. `context["key"]` is short for `context.key`.
+
+    Before the call, an interceptor may change the prompt, the message and `tools`, or set
+    `response` to answer without the model. After it, it may change `response`.
+    """
+
+    scene: str | None
+    agent: str
+    user_message: str
+    system_prompt: str
+    tools: list[str]
+    auto_results: dict[str, Any] = field(default_factory=dict)
+    tool_calls: list[ToolCall] = field(default_factory=list)
+    response: str | None = None
+
+    def __getitem__(self, key: str) -> Any:
+        return vars(self)[key]
+
+    def __setitem__(self, key: str, value: Any) -> None:
+        vars(self)[key] = value

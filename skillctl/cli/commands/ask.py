@@ -1,0 +1,75 @@
+import sys
+from contextlib import redirect_stdout
+from typing import Annotated
+
+import typer
+
+from skillctl.agent.governor import Governor
+from skillctl.agent.roles import best_role, dispatch
+from skillctl.cli import terminal
+from skillctl.cli.options import skill_argument
+from skillctl.cli.session import Session, wrong_usage
+from skillctl.cli.toolbox import Budget, SceneName
+from skillctl.runtime.manager import SkillsManager, library_of
+from skillctl.tools.registry import SkillRegistry
+
+
+def ask(
+    session: Session,
+    words: Annotated[
+        list[str], skill_argument("[NAME] TASK...", "A skill, and what it should do.")
+    ],
+    auto: Annotated[bool, typer.Option("--auto", help="Route the task to the best skill.")] = False,
+    backend: Annotated[
+        str | None, typer.Option("--backend", metavar="NAME", help="The current backend.")
+    ] = None,
+    model: Annotated[str | None, typer.Option("--model", metavar="NAME", help="Its model.")] = None,
+    scene: SceneName = None,
+    budget: Budget = None,
+) -> None:
+    """Have a skill answer a task, as a role.
+
+    It runs on its own backend and model, with its prompt and its listed tools. If it names none,
+    or that one is unconfigured or down, the current backend answers: --backend and --model, or
+    SKILLCTL_BACKEND and SKILLCTL_MODEL. Needs the extra `agent`.
+
+    Examples:
+        skillctl ask code-reviewer "$(git diff)"
+        skillctl ask --auto 'write release notes' --backend ollama --model qwen3:8b
+    """
+    out, stdout = session.out, sys.stdout
+    task = " ".join(words if auto else words[1:])
+    if not task.strip():
+        raise wrong_usage(
+            "ask needs a task", "Give a skill's name and a task, or --auto and a task."
+        )
+    streamed: list[str] = []
+
+    def show(text: str) -> None:
+        streamed.append(text)
+        out.clear_progress()
+        stdout.write(terminal.inert(text))
+        stdout.flush()
+
+    with SkillsManager(session.store.root, session.store.whitelist) as manager:
+        name = best_role(library_of(manager), task) if auto else words[0]
+        if auto:
+            out.note((f"Asking {name}", "dim"))
+        governor = Governor(
+            SkillRegistry(),
+            scene=scene,
+            budget=budget,
+            manager=manager,
+            backend=backend,
+            model=model,
+        )
+        try:
+            # What a tool prints is no part of the answer.
+            with redirect_stdout(sys.stderr):
+                answer = dispatch(
+                    name, task, governor=governor, on_text=None if out.as_json else show
+                )
+        finally:
+            if streamed and not streamed[-1].endswith("\n"):
+                stdout.write("\n")
+    out.data(skill=name, answer=answer)

@@ -1,0 +1,123 @@
+"""An MCP server that a skill names in its mcp.json, as a source of tools."""
+
+import atexit
+import os
+import re
+import sys
+import threading
+from contextlib import ExitStack, suppress
+from functools import partial
+from typing import Any
+
+from skillctl import limits, userdirs
+from skillctl.errors import SkillError, missing_extra
+from skillctl.formats.mcpconfig import ServerConfig
+from skillctl.tools.meta import SkillMeta
+
+_VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
+_NOT_IN_NAMES = re.compile(r"[^A-Za-z0-9_-]")
+_CALL_SECONDS = 600
+
+
+def server_prefix(server: str) -> str:
+    return _NOT_IN_NAMES.sub("_", server) + "_"
+
+
+class ChildServer:
+    """Started when it is first needed, and again if it has died."""
+
+    def __init__(self, config: ServerConfig, folder: str) -> None:
+        self._config, self._folder = config, folder
+        self._cleanup = ExitStack()
+        self._connection: tuple[Any, Any] | None = None
+        self._guard = threading.RLock()
+
+    def tools(self, pack: str) -> list[SkillMeta]:
+        listed, cursor = [], None
+        for _ in range(100):
+            page = self._request("list_tools", cursor=cursor)
+            listed += page.tools
+            if not (cursor := page.next_cursor):
+                break
+        return [
+            SkillMeta(
+                name=server_prefix(self._config.name) + _NOT_IN_NAMES.sub("_", tool.name),
+                func=partial(self._call, tool.name),
+                pack=pack,
+                description=tool.description or "",
+                schema=tool.input_schema,
+            )
+            for tool in listed
+        ]
+
+    def _call(self, tool: str, /, **arguments: Any) -> Any:
+        result = self._request("call_tool", tool, arguments, read_timeout_seconds=_CALL_SECONDS)
+        text = "\n".join(getattr(part, "text", f"[{part.type}]") for part in result.content)
+        if result.is_error:
+            raise SkillError("tool-failed", f"{tool} failed: {text}", "Check its arguments.")
+        return text or result.structured_content
+
+    def _request(self, method: str, /, *arguments: Any, **options: Any) -> Any:
+        try:
+            portal, client = self._connect()
+            return portal.call(partial(getattr(client, method), *arguments, **options))
+        except SkillError:
+            raise
+        # Whatever another program does wrong must spoil nothing else.
+        except Exception as error:
+            self.stop()
+            while isinstance(error, ExceptionGroup):
+                error = error.exceptions[0]
+            cause = str(error) or type(error).__name__
+            raise SkillError(
+                "server-failed",
+                f"the MCP server '{self._config.name}' failed: {cause}",
+                "Check the skill's mcp.json.",
+            ) from error
+
+    def _connect(self) -> tuple[Any, Any]:
+        try:
+            from anyio.from_thread import start_blocking_portal
+            from mcp import Client
+        except ImportError as error:
+            raise missing_extra("agent", "a skill's mcp.json") from error
+        with self._guard:
+            if self._connection is None:
+                atexit.register(self.stop)
+                portal = self._cleanup.enter_context(start_blocking_portal())
+                client = Client(self._transport(portal), read_timeout_seconds=limits.SILENCE.value)
+                self._cleanup.enter_context(portal.wrap_async_context_manager(client))
+                self._connection = (portal, client)
+            return self._connection
+
+    def _transport(self, portal: Any) -> Any:
+        from mcp.client.stdio import StdioServerParameters, stdio_client
+        from mcp.client.streamable_http import streamable_http_client
+
+        config, expand = self._config, self._expand
+        if not config.command:
+            import httpx2
+
+            headers = {name: expand(value) for name, value in config.headers.items()}
+            http = httpx2.AsyncClient(headers=headers, timeout=_CALL_SECONDS)
+            self._cleanup.enter_context(portal.wrap_async_context_manager(http))
+            return streamable_http_client(expand(config.url), http_client=http)
+        # Python would otherwise load the bytecode in the skill's __pycache__.
+        variables = {"PYTHONPYCACHEPREFIX": str(userdirs.cache_dir() / "bytecode")}
+        parameters = StdioServerParameters(
+            command=expand(config.command),
+            args=list(map(expand, config.args)),
+            env=variables | {name: expand(value) for name, value in config.env.items()},
+            cwd=self._folder,
+        )
+        return stdio_client(parameters, errlog=sys.__stderr__ or sys.stderr)
+
+    def _expand(self, text: str) -> str:
+        known = os.environ | {"SKILL_DIR": self._folder}
+        return _VARIABLE.sub(lambda found: known.get(found[1]) or found[2] or "", text)
+
+    def stop(self) -> None:
+        with self._guard, suppress(Exception):
+            atexit.unregister(self.stop)
+            self._connection = None
+            self._cleanup.close()

@@ -1,0 +1,140 @@
+"""The rules on which tools may be used now: one set, applied when listing and again at the call."""
+
+import threading
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from skillctl import events, report
+from skillctl.errors import SkillError
+from skillctl.names import did_you_mean, fold
+from skillctl.tools.cooldowns import on_cooldown
+from skillctl.tools.meta import SkillMeta
+from skillctl.tools.registry import SkillRegistry
+from skillctl.tools.scene import Mode, Rules, Scene, mode_in
+
+# Sums of decimal costs are not exact.
+_ROUNDING = 1e-9
+
+
+class Standing(NamedTuple):
+    meta: SkillMeta
+    mode: Mode | None
+    # Why it may not be used now; None when it may.
+    hidden: str | None
+
+
+class Gate:
+    """Holds one conversation's state: the tools called so far, and what they have cost."""
+
+    def __init__(
+        self,
+        registry: SkillRegistry,
+        scene: Scene | None = None,
+        budget: float | None = None,
+        refresh: Callable[[], None] = lambda: None,
+    ) -> None:
+        self.registry, self.scene, self._budget = registry, scene, budget
+        self._refresh = refresh
+        self._called: set[str] = set()
+        self._spent = 0.0
+        self._told: set[str] = set()
+        self._guard = threading.Lock()
+
+    @property
+    def budget_left(self) -> float | None:
+        return None if self._budget is None else self._budget - self._spent
+
+    def reset(self) -> None:
+        with self._guard:
+            self._called, self._spent = set(), 0.0
+
+    def standings(self) -> list[Standing]:
+        self._refresh()
+        for problem in self.problems():
+            if problem not in self._told:
+                self._told.add(problem)
+                report.warn(problem)
+        rules = self.scene.rules() if self.scene else None
+        return [self._standing(meta, rules) for meta in self.registry.all_metas()]
+
+    def _standing(self, meta: SkillMeta, rules: Rules | None) -> Standing:
+        mode = "optional" if rules is None else mode_in(rules, meta)
+        unmet = [name for name in meta.prerequisites if name not in self._called]
+        left = self.budget_left
+        hidden = None
+        if mode is None:
+            hidden = f"not in the scene {self.scene.name if self.scene else ''}"
+        elif unmet:
+            hidden = f"waiting for its prerequisite {', '.join(unmet)} to be called"
+        elif left is not None and meta.cost > left + _ROUNDING:
+            hidden = f"over the budget: it costs {meta.cost:g}, and {max(left, 0):g} is left"
+        elif remaining := self.registry.cooldowns.get_remaining(meta.name, meta.cooldown_secs):
+            hidden = on_cooldown(remaining)
+        return Standing(meta, mode, hidden)
+
+    def problems(self) -> list[str]:
+        """Prerequisites that can never be met, and tools that the scene names in vain."""
+        needs = {meta.name: meta.prerequisites for meta in self.registry.all_metas()}
+        problems = [
+            f"{name} has the unknown prerequisite {each}"
+            for name, wanted in needs.items()
+            for each in wanted
+            if each not in needs
+        ]
+        problems += [
+            f"{name} has a circular prerequisite" for name in needs if _needs_itself(name, needs)
+        ]
+        named = self.scene.rules()["tools"].keys() - set(map(fold, needs)) if self.scene else set()
+        return problems + [f"the scene names the unknown tool {name}" for name in sorted(named)]
+
+    def call(self, name: str, arguments: Any) -> Any:
+        """Run a tool for a model. Every failure, the tool's own included, is a `SkillError`."""
+        result, failure = None, None
+        try:
+            result = self._call(name, arguments)
+        except SkillError as error:
+            failure = error.message
+            raise
+        finally:
+            events.broadcast(
+                "tool_executed", tool=name, arguments=arguments, result=result, error=failure
+            )
+        return result
+
+    def _call(self, name: str, arguments: Any) -> Any:
+        from skillctl.tools.arguments import bind
+
+        self._refresh()
+        meta = self.registry.get_skill(name)
+        if meta is None:
+            usable = [each.meta.name for each in self.standings() if each.hidden is None]
+            hint = did_you_mean(name, usable, "Use one of the listed tools.")
+            raise SkillError("not-found", f"there is no tool called '{name}'", hint)
+        rules = self.scene.rules() if self.scene else None
+        with self._guard:
+            if hidden := self._standing(meta, rules).hidden:
+                code = "cooldown" if hidden.startswith("on cooldown") else "not-allowed"
+                raise SkillError(code, f"{name} is {hidden}", "Use another tool, or try later.")
+            # Reserved now, so that calls at the same time cannot overdraw the budget.
+            self._spent += meta.cost
+        try:
+            result = self.registry._execute(meta, *bind(meta, arguments))
+        except (Exception, SystemExit) as error:
+            with self._guard:
+                self._spent -= meta.cost
+            if isinstance(error, SkillError):
+                raise
+            message = f"{name} failed: {type(error).__name__}: {error}"
+            raise SkillError("tool-failed", message, "Check its arguments.") from error
+        self._called.add(name)
+        return result
+
+
+def _needs_itself(name: str, needs: dict[str, list[str]]) -> bool:
+    reached: set[str] = set()
+    pending = list(needs[name])
+    while pending:
+        if (each := pending.pop()) not in reached:
+            reached.add(each)
+            pending += needs.get(each, [])
+    return name in reached

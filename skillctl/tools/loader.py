@@ -1,0 +1,123 @@
+"""Keeping a registry in step with the trusted skills on the disk."""
+
+import os
+import threading
+from collections.abc import Callable, Collection
+from dataclasses import replace
+from typing import NamedTuple
+
+from skillctl import report
+from skillctl.errors import SkillError
+from skillctl.formats.mcpconfig import MCP_JSON, read_servers
+from skillctl.names import fold
+from skillctl.store import journal
+from skillctl.store.files import bundled_file
+from skillctl.store.layers import Layers
+from skillctl.store.scan import StoredSkill
+from skillctl.tools import importing, trust
+from skillctl.tools.childserver import ChildServer
+from skillctl.tools.meta import SkillMeta
+from skillctl.tools.registry import SkillRegistry
+from skillctl.tools.trust import TOOLS_PY, Verdict
+
+
+class _Loaded(NamedTuple):
+    folder: str
+    # It is loaded again only when this changes, so that a tool's own data does not restart it.
+    code: dict[str, str]
+    verdict: Verdict
+    servers: list[ChildServer]
+
+
+class ToolLoader:
+    def __init__(
+        self, layers: Layers, registry: SkillRegistry, trusted: Collection[str] = ()
+    ) -> None:
+        self._layers = layers
+        self.registry = registry
+        # Trusted by the host, in code. "*" is every skill.
+        self.trusted = trusted
+        # Which servers to start. `skillctl call` needs at most one.
+        self.wants_server: Callable[[str], bool] = lambda _: True
+        self._loaded: dict[str, _Loaded] = {}
+        self._guard = threading.RLock()
+
+    @property
+    def verdicts(self) -> dict[str, Verdict]:
+        return {name: loaded.verdict for name, loaded in self._loaded.items()}
+
+    def refresh(self) -> None:
+        with self._guard:
+            found = journal.reading(self._layers.store, self._survey)
+            for name in self._loaded.keys() - found.keys():
+                self._unload(name)
+                self.registry._put([], withdrawing=name)
+            for name, now in found.items():
+                if name not in self._loaded or self._loaded[name][:3] != now[:3]:
+                    self._unload(name)
+                    self._loaded[name] = now
+                    tools = [replace(each, skill=name) for each in self._load(name, now)]
+                    self.registry._put(tools, withdrawing=name)
+
+    def close(self) -> None:
+        with self._guard:
+            for name in list(self._loaded):
+                self._unload(name)
+                self.registry._put([], withdrawing=name)
+
+    def _survey(self) -> dict[str, _Loaded]:
+        return {s.name: self._judge(s) for s in self._layers.view().skills if trust.brings_tools(s)}
+
+    def _judge(self, skill: StoredSkill) -> _Loaded:
+        by_host = not {"*", fold(skill.name)}.isdisjoint(map(fold, self.trusted))
+        if not (by_host or trust.was_granted(skill)):
+            return _Loaded(skill.folder, {}, Verdict("untrusted"), [])
+        try:
+            evidence = trust.evidence_of(self._layers.holder_of(skill.name), skill)
+        except (SkillError, OSError) as error:
+            return _Loaded(
+                skill.folder, {}, Verdict("lapsed", f"it cannot be checked: {error}"), []
+            )
+        verdict = Verdict("trusted") if by_host else trust.verdict_on(skill, evidence)
+        return _Loaded(skill.folder, evidence.code, verdict, [])
+
+    def _unload(self, name: str) -> None:
+        if (loaded := self._loaded.pop(name, None)) and loaded.verdict.state == "trusted":
+            importing.forget(loaded.folder)
+            for server in loaded.servers:
+                server.stop()
+
+    def _load(self, name: str, skill: _Loaded) -> list[SkillMeta]:
+        state, reason = skill.verdict
+        if state != "trusted":
+            why = f"trust has lapsed, since {reason}" if reason else "it is not trusted"
+            report.warn(
+                f"the tools of {name} are not loaded: {why}. "
+                f"Review it, then run `skillctl trust {name}`"
+            )
+            return []
+        tools = []
+        if os.path.exists(f"{skill.folder}/{TOOLS_PY}"):
+            try:
+                tools += importing.import_tools(name, skill.folder)
+            except (Exception, SystemExit) as error:
+                report.warn(f"{name}/{TOOLS_PY} failed to load: {type(error).__name__}: {error}")
+        if os.path.exists(f"{skill.folder}/{MCP_JSON}"):
+            tools += self._server_tools(name, skill)
+        return tools
+
+    def _server_tools(self, name: str, skill: _Loaded) -> list[SkillMeta]:
+        try:
+            configs = read_servers(bundled_file(skill.folder, MCP_JSON).read(), name)
+        except SkillError as error:
+            report.warn(f"{name}: {error.message}. {error.hint}")
+            return []
+        tools = []
+        for config in configs:
+            if self.wants_server(config.name):
+                skill.servers.append(server := ChildServer(config, os.path.realpath(skill.folder)))
+                try:
+                    tools += server.tools(pack=name)
+                except SkillError as error:
+                    report.warn(f"{name}: {error.message}. {error.hint}")
+        return tools

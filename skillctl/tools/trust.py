@@ -1,0 +1,119 @@
+"""Which skills' code this user has agreed to run. It is kept outside the project."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from skillctl import userdirs
+from skillctl.errors import SkillError
+from skillctl.filetree.disk import read_regular
+from skillctl.filetree.hashing import exact_hash
+from skillctl.filetree.nodes import Node, contents, is_litter
+from skillctl.filetree.writing import replacing
+from skillctl.formats.mcpconfig import MCP_JSON
+from skillctl.store.files import stored_tree
+from skillctl.store.layout import LOCK, Store
+from skillctl.store.lockfile import VERSION, read_lock
+from skillctl.store.scan import StoredSkill
+
+TOOLS_PY = "tools.py"
+_CODE_SUFFIXES = tuple(
+    """.py .pyw .pyz .pth .so .pyd .dll .dylib .whl .egg .js .mjs .cjs .ts .node .wasm .sh .bash
+    .zsh .ps1 .bat .cmd .exe .jar .rb .pl .php .lua""".split()  # noqa: SIM905
+)
+_CODE_NAMES = (MCP_JSON, "package.json", "pyproject.toml", ".npmrc", "uv.toml")
+
+
+class Evidence(NamedTuple):
+    """A skill as it is now, in the terms that trust is bound to."""
+
+    # Its lock entry's source and digest; empty for a local skill.
+    source: str
+    version: str
+    files: dict[str, str]
+    code: dict[str, str]
+
+
+class Verdict(NamedTuple):
+    state: Literal["trusted", "untrusted", "lapsed"]
+    reason: str = ""
+
+
+def brings_tools(skill: StoredSkill) -> list[str]:
+    return [name for name in (TOOLS_PY, MCP_JSON) if os.path.exists(f"{skill.folder}/{name}")]
+
+
+def evidence_of(store: Store, skill: StoredSkill) -> Evidence:
+    entry = read_lock(store.root / LOCK).skills.get(skill.name)
+    tree = contents(
+        stored_tree(store, skill.folder, lambda path: is_litter(path) or path == ".git")
+    )
+    files = {path: f"{node.kind}:{exact_hash(node).hex()}" for path, node in tree.items()}
+    code = {path: files[path] for path, node in tree.items() if _is_code(path, node)}
+    return Evidence(entry.source if entry else "", entry.digest if entry else "", files, code)
+
+
+def _is_code(path: str, node: Node) -> bool:
+    name = path.rpartition("/")[2].lower()
+    return (
+        node.kind == "link"
+        or node.executable
+        or name.endswith(_CODE_SUFFIXES)
+        or name in _CODE_NAMES
+    )
+
+
+def _record_path(folder: str) -> Path:
+    """One file for each skill, so that two commands at once cannot lose each other's."""
+    return userdirs.state_dir() / "trust" / f"{userdirs.key_for(os.path.realpath(folder))}.json"
+
+
+def _record(folder: str) -> dict[str, Any] | None:
+    """A damaged record grants nothing."""
+    try:
+        record: dict[str, Any] = json.loads(read_regular(_record_path(folder)))
+        return (
+            record
+            if {"source", "digest", "always"} < record.keys() and dict(record["files"])
+            else None
+        )
+    except (OSError, SkillError, ValueError, KeyError, TypeError, AttributeError):
+        return None
+
+
+def lapses_on_change(folder: str) -> bool:
+    record = _record(folder)
+    return record is not None and record["always"] is not True
+
+
+def verdict_on(skill: StoredSkill, now: Evidence) -> Verdict:
+    record = _record(skill.folder)
+    if record is None:
+        return Verdict("untrusted")
+    source, version, files = record["source"], record["digest"], record["files"]
+    if source != now.source:
+        return Verdict("lapsed", "it now comes from another source")
+    if record["always"] is True:
+        return Verdict("trusted")
+    changed = [f"{path} has changed" for path in files if now.files.get(path) != files[path]]
+    changed += [f"{path} is new" for path in now.code if path not in files]
+    changed += ["it has been updated"] * (version != now.version)
+    return Verdict("lapsed", changed[0]) if changed else Verdict("trusted")
+
+
+def grant(skill: StoredSkill, now: Evidence, *, always: bool) -> None:
+    path = _record_path(skill.folder)
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    record = {"version": VERSION, "folder": os.path.realpath(skill.folder), "always": always}
+    record |= {"source": now.source, "digest": now.version, "files": now.files}
+    with replacing(path) as file:
+        file.write(json.dumps(record, indent=2).encode())
+
+
+def revoke(folder: str) -> None:
+    _record_path(folder).unlink(missing_ok=True)
+
+
+def was_granted(skill: StoredSkill) -> bool:
+    return _record_path(skill.folder).exists()

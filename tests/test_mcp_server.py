@@ -1,0 +1,162 @@
+"""`skillctl serve`, through the SDK's real client."""
+
+import asyncio
+import json
+import os
+import subprocess
+import urllib.request
+from contextlib import AsyncExitStack, contextmanager
+from urllib.error import HTTPError
+
+import pytest
+from mcp import Client, MCPError, StdioServerParameters
+from mcp.extensions.skills.client import SkillsClientExtension
+from support import PROGRAM, STORE, cli, skill_md, write
+
+from skillctl import SkillRegistry, SkillsManager
+
+NOISY = '''
+import os
+from skillctl import skill
+
+print("noise at import")
+
+@skill(cooldown=600)
+def shout(text: str) -> str:
+    """Shout."""
+    print("noise", flush=True)
+    os.write(1, b"raw noise")
+    return text.upper()
+'''
+
+
+@pytest.fixture(autouse=True)
+def store(stocked):
+    write(STORE, {"noisy/SKILL.md": skill_md("noisy"), "noisy/tools.py": NOISY})
+    write(STORE / "tidy-csv", {".env": "KEY=1", "a b.bin": b"\0\xff"})
+    cli("trust", "noisy")
+
+
+@contextmanager
+def server(transport, *options):
+    if transport == "stdio":
+        yield StdioServerParameters(
+            command=PROGRAM[0], args=[*PROGRAM[1:], "serve", *options], env=dict(os.environ)
+        )
+        return
+    command = [*PROGRAM, "serve", "--http", "--port", "0", *options]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            yield process.stderr.readline().split()[-1]
+        finally:
+            process.terminate()
+            assert "Traceback" not in process.communicate(timeout=30)[1]
+
+
+def converse(conversation, address):
+    asyncio.run(asyncio.wait_for(conversation(address), 90))
+
+
+async def answer(client, tool, **arguments):
+    result = await client.call_tool(tool, arguments)
+    assert result.is_error == result.content[0].text.startswith("Error")
+    return result.content[0].text
+
+
+@pytest.mark.parametrize("transport", ["stdio", "http"])
+@pytest.mark.parametrize("mode", ["auto", "legacy"])
+def test_a_client_searches_reads_calls_and_hears_of_a_new_skill(transport, mode):
+    async def conversation(address):
+        heard = asyncio.Queue()
+        async with (
+            Client(address, mode=mode, message_handler=heard.put) as client,
+            AsyncExitStack() as stack,
+        ):
+            listed = [tool.name for tool in (await client.list_tools()).tools]
+            assert listed == ["search_skills", "read_skill", "read_skill_file", "shout"]
+            assert client.server_capabilities.tools.list_changed
+            assert "tidy-csv" in await answer(client, "search_skills", query="duplicate rows")
+            assert (await answer(client, "read_skill", name="tidy-csv")).startswith(
+                "<skill_content"
+            )
+            assert "# Rules" in await answer(
+                client, "read_skill_file", name="tidy-csv", path="references/rules.md"
+            )
+            assert "private" in await answer(
+                client, "read_skill_file", name="tidy-csv", path=".env"
+            )
+            assert await answer(client, "shout", text="hi") == "HI"
+            assert "cooldown" in await answer(client, "shout", text="hi")
+            receive = heard.get
+            if mode == "auto":
+                receive = (
+                    await stack.enter_async_context(client.listen(resources_list_changed=True))
+                ).__anext__
+            cli("install", write("src", {"SKILL.md": skill_md("airship", "Fly a zeppelin.")}))
+            while "Resource" not in type(await receive()).__name__:
+                pass
+            assert "airship" in await answer(client, "search_skills", query="zeppelin")
+            assert "airship" in [each.name for each in (await client.list_resources()).resources]
+
+    with server(transport) as address:
+        converse(conversation, address)
+
+
+def test_the_skills_extension_and_the_whitelist():
+    write(
+        STORE,
+        {
+            "typed/SKILL.md": "---\nname: typed\ndescription: D\n"
+            + "x: [1, 1.10, no, true, ~, '2']\n---\n"
+        },
+    )
+
+    async def conversation(address):
+        async with Client(address, extensions=[SkillsClientExtension()]) as client:
+            extension = client.extension(SkillsClientExtension)
+            listed = (await extension.list_skills()).skills
+            assert [each.name for each in listed] == ["tidy-csv", "typed"]
+            assert (await extension.get_skill("skill://tidy-csv/SKILL.md")).skill == listed[0]
+            # The SDK checks the digests, and SKILL.md against the frontmatter.
+            files = [
+                await extension.read_file(skill, each.uri)
+                for skill in listed
+                for each in skill.resources
+            ]
+            assert b"\0\xff" in [file.content for file in files]
+            for uri in ("noisy/SKILL.md", "tidy-csv/.env", "tidy-csv/..%2Fnoisy%2FSKILL.md"):
+                for request in (client.read_resource, extension.get_skill):
+                    with pytest.raises(MCPError) as raised:
+                        await request(f"skill://{uri}")
+                    assert raised.value.code == -32602
+            assert "whitelist" in await answer(client, "read_skill", name="noisy")
+            assert "no tool" in await answer(client, "shout", text="hi")
+
+    with server("stdio", "--whitelist", "tidy-csv,typed,release-notes") as address:
+        converse(conversation, address)
+
+
+def test_http_checks_host_and_origin_and_keeps_to_the_budget():
+    async def conversation(address):
+        async with Client(address) as client:
+            assert "over the budget" in await answer(client, "shout", text="hi")
+
+    with server("http", "--budget", "0.5") as address:
+        for headers, status in (
+            ({"Host": "evil.invalid"}, 421),
+            ({"Origin": "http://evil.invalid"}, 403),
+        ):
+            request = urllib.request.Request(
+                address, b"{}", headers | {"Content-Type": "application/json"}
+            )
+            with pytest.raises(HTTPError) as raised:
+                urllib.request.urlopen(request)
+            assert raised.value.code == status
+        converse(conversation, address)
+        write("other", {"a/SKILL.md": skill_md("a"), "a/mcp.json": json.dumps({"url": address})})
+        with SkillsManager("other") as manager:
+            search = manager.load_tools(SkillRegistry(), trust="a")[0]
+            assert (search.name, "tidy-csv" in search.func(query="rows")) == (
+                "a_search_skills",
+                True,
+            )

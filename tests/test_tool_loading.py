@@ -1,0 +1,228 @@
+import json
+import os
+import py_compile
+import queue
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+from support import STORE, cli, data, names, posix_only, refusal, skill_md, snapshot, write
+
+from skillctl import SkillError, SkillRegistry, SkillsManager
+
+TUFFY = """
+from pathlib import Path
+from src.tools.registry import registry
+
+@registry.register(name="note", description="Keep a note.",
+                   parameters={"text": {"type": "string"}}, required=["text"])
+def note(text):
+    print("noise")
+    Path(__file__).with_name("notes.json").write_text(text)
+    return "kept"
+"""
+CHILD_SERVER = '''
+import os
+from mcp.server import MCPServer
+
+server = MCPServer("child")
+
+@server.tool()
+def pid(greeting: str) -> str:
+    """Say who I am."""
+    return f"{greeting} {os.environ['WHO']} {os.getpid()}"
+
+@server.tool()
+def die() -> str:
+    os._exit(1)
+
+server.run()
+'''
+
+
+def returning(expression, imports="", name="answer"):
+    return (
+        f"from skillctl import skill\n{imports}\n@skill\ndef {name}():\n    return {expression}\n"
+    )
+
+
+def add_skill(name, files, under=STORE):
+    return write(Path(under, name), {"SKILL.md": skill_md(name)} | files)
+
+
+def tools(*options):
+    return names("tools", *options, key="tools")
+
+
+def test_nothing_runs_until_it_is_trusted(home):
+    add_skill(
+        "a",
+        {
+            "tools.py": returning(1, "open('ran', 'w')"),
+            "mcp.json": '{"command": "touch", "args": ["ran"]}',
+        },
+        "src",
+    )
+    cli("install", "src")
+    assert "skillctl trust a" in cli("tools").err
+    assert refusal("call", "answer")["code"] == "not-found"
+    cli("trust", "a", "--dry-run")
+    assert SkillsManager().load_tools(SkillRegistry()) == []
+    assert not list(Path().rglob("ran"))
+
+
+def test_trust_is_per_user_and_place_and_can_be_revoked(stocked):
+    before = snapshot(".", skip=[])
+    cli("trust", "word-count")
+    (listed,) = data("tools")["tools"]
+    assert (listed["name"], listed["pack"], listed["parameters"]["required"]) == (
+        "count_words",
+        "word-count",
+        ["text"],
+    )
+    assert cli("call", "count_words", "--args", '{"text": "a b c"}').out == "3\n"
+    assert refusal("call", "count_words", "--args", '{"text": 1}')["code"] == "invalid-arguments"
+    assert snapshot(".", skip=[]) == before
+    shutil.copytree(STORE, "clone")
+    assert tools("--dir", "clone") == tools("--whitelist", "tidy-csv") == []
+    cli("trust", "word-count", "--revoke")
+    assert tools() == []
+
+
+def test_a_tuffy_skill_works_unchanged_and_its_own_data_does_not_lapse_trust():
+    add_skill("scratchpad", {"tools.py": TUFFY})
+    cli("trust", "scratchpad")
+    for text in ("one", "two"):
+        assert data("call", "note", "--args", json.dumps({"text": text})) == {"result": "kept"}
+    assert data("tools")["tools"][0]["category"] == "docs"
+    assert "required" in refusal("call", "note")["message"]
+    assert "src" not in sys.modules
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"tools.py": returning(2)},
+        {"SKILL.md": skill_md("a", "New.")},
+        {"lib/x.py": ""},
+        {"mcp.json": "{}"},
+        {"run": "#!/bin/sh"},
+    ],
+)
+def test_an_edit_or_new_code_lapses_trust_unless_always(change):
+    add_skill("a", {"tools.py": returning(1)})
+    cli("trust", "a")
+    write(STORE / "a", change)
+    result = cli("tools", "--json")
+    assert result.json["tools"] == []
+    assert f"lapsed, since {next(iter(change))}" in result.err
+    cli("trust", "a", "--always")
+    write(STORE / "a", {"tools.py": returning(3)})
+    assert data("call", "answer") == {"result": 3}
+
+
+def test_an_update_or_another_source_lapses_trust():
+    cli("install", add_skill("a", {"tools.py": returning(1)}, "src"))
+    cli("trust", "a")
+    write("src/a", {"settings.json": "{}"})
+    assert "trust" in cli("update").err
+    assert tools() == []
+    cli("trust", "a", "--always")
+    cli("install", add_skill("a", {"tools.py": returning(2)}, "other"), "--force")
+    assert tools() == []
+
+
+@pytest.mark.parametrize(
+    "imports",
+    [
+        "import helper",
+        "from . import helper",
+        "import sys; sys.path.insert(0, __file__[:-8] + 'lib'); import deep as helper",
+    ],
+)
+def test_helpers_are_each_skills_own_and_bytecode_is_never_loaded(imports, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    poisoned = {
+        "tools.py": returning("'bytecode'"),
+        "helper.py": "X = 'bytecode'",
+        "lib/deep.py": "X = 'bytecode'",
+    }
+    folder = add_skill("a", poisoned)
+    for file in poisoned:
+        py_compile.compile(
+            str(folder / file), invalidation_mode=py_compile.PycInvalidationMode.UNCHECKED_HASH
+        )
+    write(
+        folder,
+        {
+            "tools.py": returning("helper.X", imports),
+            "helper.py": "X = 'a'",
+            "lib/deep.py": "X = 'a'",
+        },
+    )
+    add_skill(
+        "b", {"tools.py": returning("helper.X", "import helper", "other"), "helper.py": "X = 'b'"}
+    )
+    with SkillsManager() as manager:
+        assert [meta.func() for meta in manager.load_tools(SkillRegistry(), trust="*")] == [
+            "a",
+            "b",
+        ]
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"tools.py": "def ("},
+        {"tools.py": returning(1, name="half") + "raise SystemExit(3)"},
+        {"mcp.json": '{"command": "no-such-program"}'},
+        {"mcp.json": json.dumps({"command": sys.executable, "args": ["-c", "pass"]})},
+        {"mcp.json": '{"args": 1}'},
+    ],
+)
+def test_a_broken_skill_warns_and_spoils_nothing_else(files):
+    add_skill("bad", files)
+    add_skill("good", {"tools.py": returning(1)})
+    cli("trust", "bad", "good")
+    result = cli("tools", "--json")
+    assert [tool["name"] for tool in result.json["tools"]] == ["answer"]
+    assert "warning: bad" in result.err
+
+
+def test_hot_reload_replaces_tools_and_archiving_withdraws_them():
+    add_skill("a", {"tools.py": returning(1) + returning(0, name="old")})
+    registry, changes = SkillRegistry(), queue.Queue()
+    registry.register("answer")(lambda: "the host's")
+    with SkillsManager() as manager, manager.watch(changes.put):
+        manager.load_tools(registry, trust=["a"])
+        write(STORE, {"a/tools.py": returning(2)})
+        changes.get(timeout=20)
+        assert (registry.execute_skill("answer"), registry.get_skill("old")) == (2, None)
+        cli("archive", "a")
+        changes.get(timeout=20)
+        assert registry.execute_skill("answer") == "the host's"
+
+
+@posix_only
+@pytest.mark.parametrize(("form", "prefix"), [("single", "a"), ("several", "kid")])
+def test_mcp_json_reaches_a_real_server_restarts_it_and_stops_it(form, prefix, monkeypatch):
+    monkeypatch.setenv("NAME", "child")
+    config = {"command": sys.executable, "args": ["server.py"], "env": {"WHO": "${NAME}"}}
+    config = config if form == "single" else {"mcpServers": {"kid": config}}
+    add_skill("a", {"server.py": CHILD_SERVER, "mcp.json": json.dumps(config)})
+    registry = SkillRegistry()
+    with SkillsManager() as manager:
+        assert [meta.name for meta in manager.load_tools(registry, trust="a")] == [
+            f"{prefix}_pid",
+            f"{prefix}_die",
+        ]
+        with pytest.raises(SkillError, match="failed"):
+            registry.execute_skill(f"{prefix}_die")
+        greeting, who, pid = registry.execute_skill(f"{prefix}_pid", greeting="I am the").rsplit(
+            " ", 2
+        )
+        assert (greeting, who) == ("I am the", "child")
+    with pytest.raises(ProcessLookupError):
+        os.kill(int(pid), 0)
+    assert registry.all_packs() == []
