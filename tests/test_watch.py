@@ -91,10 +91,9 @@ def test_a_store_under_venv_that_comes_goes_and_comes_again(backend):
             assert changes(1) == [("added", "a")]
             write(store, {"a/notes.md": str(number)})
             assert changes(1) == [("changed", "a")]
-            shutil.rmtree(store / "marker")
-            assert changes(1) == [("removed", "marker")]
-            shutil.rmtree(".venv")
-            assert ("removed", "a") in changes(2)
+            # Moved first, since deleting file by file would be a series of real changes.
+            shutil.rmtree(Path(".venv").rename("gone"))
+            assert changes(2) == [("removed", "a"), ("removed", "marker")]
 
 
 def test_a_store_replaced_at_once_is_still_watched(one_skill):

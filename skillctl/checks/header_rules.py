@@ -5,10 +5,12 @@ import unicodedata
 from collections.abc import Iterator
 
 from skillctl.checks.findings import Finding
+from skillctl.filetree.nodes import Tree
 from skillctl.formats import linewise
 from skillctl.formats.frontmatter import Frontmatter, line_number
-from skillctl.formats.header import SKILL_MD
-from skillctl.formats.markdown import Document
+from skillctl.formats.header import ROLE_JSON, SKILL_MD
+from skillctl.formats.markdown import Document, parse
+from skillctl.formats.model import Header
 from skillctl.names import MAX_LENGTH, safe_name
 
 SPEC_KEYS = ("name", "description", "license", "compatibility", "metadata", "allowed-tools")
@@ -31,6 +33,14 @@ def is_spec_name(name: str) -> bool:
     name = unicodedata.normalize("NFKC", name)
     words = name.split("-")
     return len(name) <= MAX_LENGTH and name == name.lower() and all(map(str.isalnum, words))
+
+
+def is_unloadable(header: Header, tree: Tree) -> bool:
+    """Whether strict agents would skip a skill that we can read. A role is not meant for them."""
+    if header.file.lower() == ROLE_JSON:
+        return False
+    findings = check_header(header.file, parse(tree[header.file].read()), "")
+    return any(finding.rule in UNLOADABLE for finding in findings)
 
 
 def check_header(file: str, document: Document, folder_name: str) -> Iterator[Finding]:
@@ -129,5 +139,5 @@ class _Keys:
                 yield self._at(key, "key-case", f"the key '{key}' is not in lower case", FIX_IT)
             else:
                 rule = "vendor-key" if key in VENDOR_KEYS else "unknown-key"
-                hint = "Move it under `metadata:`, unless an agent that you use reads it there."
+                hint = "Move it under `metadata:`, unless an agent needs it at the top."
                 yield self._at(key, rule, f"'{key}' is not a key of the spec", hint, "warning")

@@ -37,6 +37,12 @@ GROUPS: dict[str, dict[str, str]] = {
         "undo": "undo:undo",
         "history": "undo:history",
     },
+    "Write and check": {
+        "new": "new:new",
+        "validate": "check:validate",
+        "audit": "check:audit",
+        "publish": "publish:publish",
+    },
     "Use in your own agent": {
         "prompt": "prompt:prompt",
         "watch": "watch:watch",

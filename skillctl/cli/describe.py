@@ -1,4 +1,4 @@
-"""How skills, origins and failures are put, so that every command puts them alike."""
+"""How skills, origins, diffs and failures are put, so that every command puts them alike."""
 
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
@@ -9,7 +9,10 @@ from skillctl.errors import SkillError
 from skillctl.formats.model import Header
 
 if TYPE_CHECKING:
+    from skillctl.merging.diff import FileDiff
     from skillctl.store.lockfile import Entry
+
+_DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan", " ": ""}
 
 
 def skill_json(name: str, path: str, header: Header) -> dict[str, Any]:
@@ -60,3 +63,14 @@ def report_failures(out: Output, what: str, failures: dict[str, SkillError]) -> 
         out.error(error)
     if errors:
         raise errors[-1]
+
+
+def render_diffs(out: Output, files: list["FileDiff"]) -> None:
+    for each in files if not out.as_json else []:
+        if not out.is_terminal:
+            out.raw(each.patch.encode(errors="surrogateescape"))
+            continue
+        in_header = True
+        for line in each.patch.removesuffix("\n").split("\n"):
+            in_header = in_header and not line.startswith("@@")
+            out.line((line, "bold" if in_header else _DIFF_STYLES.get(line[:1], "dim")))

@@ -12,8 +12,10 @@ import typer
 
 from skillctl import report
 from skillctl.cli.app import build_app
-from skillctl.cli.session import FAILED, INTERRUPTED, WRONG_USAGE, Session
+from skillctl.cli.session import CHECK_FAILED, FAILED, INTERRUPTED, WRONG_USAGE, Session
 from skillctl.errors import SkillError, from_os_error
+
+_STATUSES = {"usage": WRONG_USAGE, "audit-failed": CHECK_FAILED, "interrupted": INTERRUPTED}
 
 
 def main() -> NoReturn:
@@ -74,5 +76,5 @@ def _invoke(session: Session, arguments: Sequence[str]) -> SkillError | None:
         hint = "This is a bug. Run it again with -v for the traceback, and report that."
         error = SkillError("internal-error", f"{type(raised).__name__}: {raised}", hint)
     if error is not None:
-        session.status = {"usage": WRONG_USAGE, "interrupted": INTERRUPTED}.get(error.code, FAILED)
+        session.status = _STATUSES.get(error.code, FAILED)
     return error

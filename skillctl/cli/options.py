@@ -1,7 +1,7 @@
 """Arguments and flags that several commands share, so that each means one thing everywhere."""
 
 from contextlib import suppress
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -52,4 +52,10 @@ Check = Annotated[bool, typer.Option("--check", help="Exit with status 3 if anyt
 Copy = Annotated[bool, typer.Option("--copy", help="Give agents copies instead of links.")]
 To = Annotated[
     str | None, typer.Option("--to", metavar="REF", help="Go to this branch, tag, commit or range.")
+]
+FailOn = Annotated[
+    Literal["high", "medium", "low"] | None,
+    typer.Option(
+        "--fail-on", metavar="SEVERITY", help="Exit 3 on an audit finding: high, medium or low."
+    ),
 ]

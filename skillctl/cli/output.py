@@ -74,6 +74,18 @@ class Output(report.Listener):
                 last = terminal.clipped(last, max(terminal.columns() - used, 12))
             self.line(*spans, (last, style))
 
+    def wrapped(self, text: str, indent: str = "", style: str = "") -> None:
+        """One line when piped; on a terminal, broken between words."""
+        lines = [terminal.one_line(text)]
+        if self.is_terminal:
+            import textwrap
+
+            lines = textwrap.wrap(
+                lines[0], terminal.columns() - len(indent), break_on_hyphens=False
+            )
+        for line in lines:
+            self.line(indent, (line, style))
+
     def raw(self, content: bytes) -> None:
         self.clear_progress()
         sys.stdout.flush()

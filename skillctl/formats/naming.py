@@ -10,10 +10,9 @@ from skillctl.filetree.nodes import MemoryNode, Tree
 from skillctl.formats import jsontext, linewise, markdown
 from skillctl.formats.encoding import Decoded, decode
 from skillctl.formats.header import METADATA_JSON, ROLE_JSON, SKILL_MD, find_file
+from skillctl.formats.yamlwriting import needs_quotes
 
 Edit = tuple[int, int, str]
-# Names that a typed YAML reader takes for a number, date, boolean or null.
-_NOT_TEXT = re.compile(r"[\d-]+(e-?\d+)?|0[xob][\da-f]+|y|n|yes|no|on|off|true|false|null")
 _VALUE_AND_COMMENT = re.compile(r"""("[^"]*"|'[^']*'|[^"'].*?)[ \t]+#[^\r\n]*""", re.DOTALL)
 
 
@@ -96,5 +95,5 @@ def _yaml_scalar(name: str, quote: str, source: Decoded) -> str:
     if not _fits(name, source):
         return '"' + name.encode("unicode_escape").decode() + '"'
     if quote not in ('"', "'"):
-        quote = '"' if _NOT_TEXT.fullmatch(name) else ""
+        quote = '"' if needs_quotes(name) else ""
     return f"{quote}{name}{quote}"

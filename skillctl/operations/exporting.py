@@ -5,13 +5,12 @@ import shutil
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO, Literal, NamedTuple
 
-from skillctl import report
+from skillctl.checks.uploads import claude_refusals
 from skillctl.errors import SkillError
-from skillctl.filetree.nodes import join
 from skillctl.filetree.writing import replacing
-from skillctl.operations.packing import Packable, gather, write_zip
+from skillctl.operations.packing import Packable, gather, report_packing, write_zip
 from skillctl.sources.archive import EXPORT_MARK
 from skillctl.store import journal
 from skillctl.store.layout import Store
@@ -24,6 +23,8 @@ class ExportOptions:
     archived: bool = False
     force: bool = False
     dry_run: bool = False
+    # The product that will import it, where that has rules of its own.
+    target: Literal["claude", "kode"] | None = None
 
 
 class Export(NamedTuple):
@@ -40,24 +41,35 @@ def export(store: Store, names: list[str] | None, options: ExportOptions) -> Exp
 
         def pack() -> tuple[list[Packable], Path | IO[bytes]]:
             skills = gather(store, names, options.archived)
+            if options.target is not None:
+                _check_for(options.target, skills)
             destination = _destination(skills, options)
             packed.seek(0)
             packed.truncate()
-            if not options.dry_run:
+            if options.target == "kode" and not options.dry_run:
+                write_zip(packed, {"": skills[0].tree})
+            elif not options.dry_run:
                 write_zip(packed, {skill.name: skill.tree for skill in skills}, EXPORT_MARK)
             return skills, destination
 
         skills, destination = journal.reading(store, pack)
         if not options.dry_run:
             _deliver(packed, destination)
-    left_out = [join(skill.name, path) for skill in skills for path in skill.left_out]
-    if left_out:
-        report.warn(f"left out {report.some(left_out, 10)}")
-    for skill in skills:
-        for warning in skill.warnings:
-            report.warn(f"{skill.name}: {warning}")
+    left_out = report_packing(skills)
     path = destination if isinstance(destination, Path) else None
     return Export(path, [skill.name for skill in skills], left_out)
+
+
+def _check_for(target: str, skills: list[Packable]) -> None:
+    if len(skills) > 1:
+        message = f"a zip for {target} holds one skill, and these are {len(skills)}"
+        raise SkillError("too-many-skills", message, "Export them one by one.")
+    if target == "claude" and (refusals := claude_refusals(skills[0].tree, skills[0].name)):
+        raise SkillError(
+            "upload-rules",
+            f"claude.ai would refuse {skills[0].name}: {'; '.join(refusals)}",
+            f"Mend that first; `skillctl validate --strict {skills[0].name}` shows the lines.",
+        )
 
 
 def _destination(skills: list[Packable], options: ExportOptions) -> Path | IO[bytes]:

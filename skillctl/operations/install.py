@@ -7,9 +7,11 @@ from dataclasses import dataclass, field
 from typing import IO, NamedTuple
 
 from skillctl import limits, report
+from skillctl.checks.auditing import Severity
+from skillctl.checks.header_rules import is_unloadable
 from skillctl.errors import SkillError
 from skillctl.filetree.disk import is_within
-from skillctl.filetree.nodes import link_to
+from skillctl.filetree.nodes import is_unshareable, link_to
 from skillctl.formats.header import read_header
 from skillctl.formats.naming import with_name
 from skillctl.names import check_new_name
@@ -17,10 +19,12 @@ from skillctl.operations.changing import change
 from skillctl.operations.linking import checked_agents
 from skillctl.operations.placing import Arrival, Placement, place
 from skillctl.operations.pristine import cache_download
+from skillctl.operations.screening import screen
 from skillctl.operations.selection import Choice, Selection, open_typed, select
 from skillctl.sources.discovery import Candidate
 from skillctl.sources.fetcher import Fetcher, Opened
 from skillctl.sources.spec import SourceSpec
+from skillctl.store.files import stored_tree
 from skillctl.store.layout import LOCK, Store
 from skillctl.store.lockfile import Entry, read_lock
 from skillctl.store.plan import Plan
@@ -42,6 +46,7 @@ class InstallOptions:
     # To link along with the install, by copies if `copy` is set.
     agents: Sequence[str] = ()
     copy: bool = False
+    fail_on: Severity | None = None
     # Narrows the skills on offer, as the interactive picker does.
     choose: Callable[[list[Choice]], list[Choice]] | None = field(default=None, repr=False)
 
@@ -131,13 +136,37 @@ def _install(
             plan.lock.agents[agent] = (
                 "copy" if options.copy else plan.lock.agents.get(agent, "link")
             )
-        return place(plan, arrivals, options.force)
+        placement = place(plan, arrivals, options.force)
+        if options.fail_on:
+            _screen(store, placement.installed, options, placed=False)
+        return placement
 
     placement = change(store, action, fill, options.dry_run)
     for arrival in placement.installed:
         for warning in arrival.warnings:
             report.warn(f"{arrival.name}: {warning}")
+    if not options.fail_on:
+        _screen(store, placement.installed, options, placed=not options.dry_run)
+    if unloadable := [arrival.name for arrival in placement.installed if arrival.needs_fix]:
+        report.warn(
+            f"strict agents skip {report.some(unloadable)}; `skillctl validate --fix` mends that"
+        )
     return Installation(placement.installed, placement.unchanged, selection.set_aside)
+
+
+def _screen(store: Store, arrivals: list[Arrival], options: InstallOptions, placed: bool) -> None:
+    """Once they are placed, the disk is quicker to read than the source."""
+    for done, arrival in enumerate(arrivals):
+        report.progress("Auditing skills", done, len(arrivals))
+        try:
+            tree = (
+                stored_tree(store, store.root / arrival.name, lambda _: False)
+                if placed
+                else arrival.files
+            )
+            screen(arrival.name, tree, None, options.fail_on)
+        except FileNotFoundError:
+            report.debug(f"{arrival.name} was changed by another command before its audit")
 
 
 def _narrow(store: Store, selection: Selection, options: InstallOptions) -> None:
@@ -175,7 +204,8 @@ def _arrival(store: Store, choice: Choice, options: InstallOptions) -> Arrival:
     name = check_new_name(options.new_name) if options.new_name is not None else candidate.name
     if options.editable:
         link = {"": link_to(_link_target(store, spec, candidate))}
-        return Arrival(name, candidate.path, None, link, link, [])
+        files = stored_tree(store, os.path.join(spec.address, candidate.folder), is_unshareable)
+        return Arrival(name, candidate.path, None, link, link, files, [], False)
     upstream, warnings = source.load(candidate.folder)
     # An index only advertises a skill; its files have the last word.
     header = (
@@ -186,8 +216,10 @@ def _arrival(store: Store, choice: Choice, options: InstallOptions) -> Arrival:
     renamed = name != candidate.name
     entry = Entry(spec.location, spec.ref, candidate.path, source.commit, "", renamed)
     pristine = with_name(upstream, name) if renamed else upstream
+    recorded = None if spec is _STDIN else entry
+    needs_fix = is_unloadable(header, upstream)
     return Arrival(
-        name, candidate.path, None if spec is _STDIN else entry, upstream, pristine, warnings
+        name, candidate.path, recorded, upstream, pristine, pristine, warnings, needs_fix
     )
 
 

@@ -4,8 +4,10 @@ import stat
 import zipfile
 from typing import IO, NamedTuple
 
+from skillctl import report
 from skillctl.errors import SkillError
 from skillctl.filetree.nodes import Node, Tree, is_unshareable, join, parents
+from skillctl.operations.screening import warn_of_keys
 from skillctl.sources.folder import folder_source
 from skillctl.sources.unpack import is_desktop_litter
 from skillctl.store.files import stored_tree
@@ -85,3 +87,15 @@ def _add(archive: zipfile.ZipFile, name: str, node: Node) -> None:
     with archive.open(entry, "w") as stream:
         for chunk in node.chunks():
             stream.write(chunk)
+
+
+def report_packing(skills: list[Packable]) -> list[str]:
+    """Say what was left out, and what should not be shared. Returns the paths left out."""
+    left_out = [join(skill.name, path) for skill in skills for path in skill.left_out]
+    if left_out:
+        report.warn(f"left out {report.some(left_out, 10)}")
+    for skill in skills:
+        for warning in skill.warnings:
+            report.warn(f"{skill.name}: {warning}")
+        warn_of_keys(skill.name, skill.tree)
+    return left_out

@@ -21,7 +21,10 @@ class Arrival(NamedTuple):
     entry: Entry | None
     upstream: Tree
     pristine: Tree
+    # What an agent will read: `pristine`, or what an editable link leads to.
+    files: Tree
     warnings: list[str]
+    needs_fix: bool
 
 
 class Placement(NamedTuple):

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from skillctl.checks.auditing import Severity
 from skillctl.errors import SkillError
 from skillctl.filetree.hashing import fingerprint
 from skillctl.filetree.nodes import Tree
@@ -17,6 +18,7 @@ from skillctl.operations.pristine import (
     locked_tree,
     merge_base,
 )
+from skillctl.operations.screening import screen
 from skillctl.operations.status import locked_standings
 from skillctl.operations.upstream import Checker, Upstream
 from skillctl.sources.fetcher import Fetcher
@@ -32,6 +34,7 @@ class UpdateOptions:
     to: str | None = None
     strategy: Strategy | None = None
     dry_run: bool = False
+    fail_on: Severity | None = None
 
 
 class Update(NamedTuple):
@@ -132,6 +135,7 @@ def _sort(
     elif merge.conflicts and options.strategy is None:
         result.conflicted.append(merge)
     else:
+        screen(merge.name, merge.merged, upstream.standing.tree, options.fail_on)
         result.updated.append(merge)
 
 

@@ -10,8 +10,8 @@ from typing import NamedTuple
 from skillctl.errors import SkillError
 from skillctl.formats.frontmatter import unix_lines
 from skillctl.formats.invisible import visible
+from skillctl.formats.tokens import estimate_tokens
 from skillctl.names import did_you_mean, fold
-from skillctl.runtime.tokens import estimate_tokens
 
 _DELIMITER = re.compile(r"(?i)[<＜](?=\s*/?\s*skill[_\s-]*content)")
 _HEADING = re.compile(r"(#{1,6}) +(.+)")

@@ -4,8 +4,8 @@ import html
 
 from skillctl import report
 from skillctl.formats.invisible import visible
+from skillctl.formats.tokens import estimate_tokens
 from skillctl.runtime.library import Library
-from skillctl.runtime.tokens import estimate_tokens
 
 _OPENING, _CLOSING = "<available_skills>\n", "</available_skills>"
 _MATCHES_WITHOUT_BUDGET = 10

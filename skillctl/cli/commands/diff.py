@@ -2,11 +2,10 @@ from typing import Annotated
 
 import typer
 
+from skillctl.cli.describe import render_diffs
 from skillctl.cli.options import NamesOrAll, To
 from skillctl.cli.session import Session
 from skillctl.operations import diffing
-
-_STYLES = {"+": "green", "-": "red", "@": "cyan", " ": ""}
 
 
 def diff(
@@ -31,11 +30,4 @@ def diff(
         return
     if not files:
         out.note("Nothing new upstream." if upstream or to else "No local edits.")
-    for each in files:
-        if not out.is_terminal:
-            out.raw(each.patch.encode(errors="surrogateescape"))
-            continue
-        in_header = True
-        for line in each.patch.removesuffix("\n").split("\n"):
-            in_header = in_header and not line.startswith("@@")
-            out.line((line, "bold" if in_header else _STYLES.get(line[:1], "dim")))
+    render_diffs(out, files)

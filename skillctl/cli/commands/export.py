@@ -1,5 +1,5 @@
 import sys
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -19,6 +19,12 @@ def export(
         str | None,
         typer.Option("--output", "-o", metavar="PATH", help="A file, a folder, or - for stdout."),
     ] = None,
+    target: Annotated[
+        Literal["claude", "kode"] | None,
+        typer.Option(
+            "--for", metavar="claude|kode", help="Check claude.ai's rules, or pack flat for KODE."
+        ),
+    ] = None,
     force: Force = False,
     dry_run: DryRun = False,
 ) -> None:
@@ -29,6 +35,7 @@ def export(
 
     Examples:
         skillctl export pdf
+        skillctl export pdf --for claude
         skillctl export --all -o backup.zip
     """
     out = session.out
@@ -37,7 +44,7 @@ def export(
     if output == "-" and (out.as_json or out.is_terminal):
         raise wrong_usage("-o - writes a zip to stdout", "Pipe or redirect it, without --json.")
     destination = sys.stdout.buffer if output == "-" else output
-    options = exporting.ExportOptions(destination, archived, force, dry_run)
+    options = exporting.ExportOptions(destination, archived, force, dry_run, target)
     result = exporting.export(session.store, names or None, options)
     if result.path is not None:
         out.data(

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from skillctl.cli.describe import skill_json
-from skillctl.cli.options import As, Copy, DryRun, Force, Offline, Yes, complete_agent
+from skillctl.cli.options import As, Copy, DryRun, FailOn, Force, Offline, Yes, complete_agent
 from skillctl.cli.output import Output
 from skillctl.cli.picker import pick
 from skillctl.cli.session import Session, wrong_usage
@@ -58,6 +58,7 @@ def install(
         ),
     ] = None,
     copy: Copy = False,
+    fail_on: FailOn = None,
     force: Force = False,
     offline: Offline = False,
     dry_run: DryRun = False,
@@ -106,6 +107,7 @@ def install(
         dry_run,
         agents or (),
         copy,
+        fail_on,
         choose,
     )
     if list_only:
@@ -118,6 +120,7 @@ def import_(
     session: Session,
     files: Annotated[list[str], typer.Argument(metavar="ZIP...", help="Archives, or - for stdin.")],
     new_name: As = None,
+    fail_on: FailOn = None,
     force: Force = False,
     dry_run: DryRun = False,
 ) -> None:
@@ -131,7 +134,9 @@ def import_(
     if "-" in files and sys.stdin.isatty():
         raise wrong_usage("stdin is a terminal, not a zip", "Pipe one in, or give its path.")
     inputs = [sys.stdin.buffer if file == "-" else file for file in dict.fromkeys(files)]
-    options = InstallOptions(everything=True, new_name=new_name, force=force, dry_run=dry_run)
+    options = InstallOptions(
+        everything=True, new_name=new_name, force=force, dry_run=dry_run, fail_on=fail_on
+    )
     _run(session, options, partial(operation.import_files, session.store, inputs, options))
 
 

@@ -6,11 +6,11 @@ import typer
 from skillctl.cli.describe import named
 from skillctl.cli.options import DryRun
 from skillctl.cli.session import Session
+from skillctl.formats.tokens import estimate_tokens
 from skillctl.report import count
 from skillctl.runtime.library import Library
 from skillctl.runtime.prompt import chosen_skills, skills_block
 from skillctl.runtime.promptfile import write_block
-from skillctl.runtime.tokens import estimate_tokens
 
 
 def prompt(

@@ -71,14 +71,12 @@ def _describe(session: Session, shown: Shown) -> None:
 
 
 def _render_facts(session: Session, shown: Shown) -> None:
-    import textwrap
-
     out, folder = session.out, shown.found.folder
     out.line((folder.name, "bold"))
     facts = {}
     if not isinstance(shown.skill, Problem):
         header = shown.skill.header
-        out.line(textwrap.fill(terminal.one_line(header.description), terminal.columns()))
+        out.wrapped(header.description)
         facts = {"Version": header.version, "Author": header.author, "Tags": ", ".join(header.tags)}
     linked = f"editable, at {os.readlink(folder)}" if folder.is_symlink() else None
     entry = inspecting.origin(shown.store, shown.found)

@@ -4,7 +4,7 @@ import typer
 
 from skillctl import report
 from skillctl.cli.describe import change_text, named, report_failures
-from skillctl.cli.options import DryRun, NamesOrAll, To, Yes
+from skillctl.cli.options import DryRun, FailOn, NamesOrAll, To, Yes
 from skillctl.cli.output import Output
 from skillctl.cli.session import Session, wrong_usage
 from skillctl.errors import SkillError
@@ -25,6 +25,7 @@ def update(
     markers: Annotated[
         bool, typer.Option("--markers", help="In a conflict, write both sides.")
     ] = False,
+    fail_on: FailOn = None,
     dry_run: DryRun = False,
     yes: Yes = False,
 ) -> None:
@@ -43,7 +44,7 @@ def update(
     strategies = [name for name, given in flags.items() if given]
     if len(strategies) > 1:
         raise wrong_usage("--ours, --theirs and --markers exclude each other", "Give one of them.")
-    options = UpdateOptions(to, next(iter(strategies), None), dry_run)
+    options = UpdateOptions(to, next(iter(strategies), None), dry_run, fail_on)
     result = updating.update(session.store, names or (), options)
     out.data(
         updated=[_as_json(each) | {"kept_edits": each.keeps_edits} for each in result.updated],

@@ -1,0 +1,61 @@
+"""What makes `validate --strict` give the verdict of skills-ref, the spec's own validator."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from skillctl.checks.findings import Finding
+from skillctl.checks.header_rules import SPEC_KEYS
+from skillctl.filetree.nodes import Tree
+from skillctl.formats import linewise, yamltext
+from skillctl.formats.frontmatter import line_number, unix_lines
+from skillctl.formats.markdown import Document
+
+_REFUSED = ("vendor-key", "unknown-key")
+# It does not look at these.
+_IGNORED = ("missing-file", "invalid-json", "role-field", "role-backend", "mcp-config")
+
+
+def strict_severity(finding: Finding, tree: Tree) -> str:
+    if finding.rule in _IGNORED or (finding.rule == "file-name" and "skill.md" in tree):
+        return "warning"
+    return "error" if finding.rule in _REFUSED else finding.severity
+
+
+def uses_more_than_strict_yaml(text: str) -> bool:
+    """skills-ref reads StrictYAML, which has no `[...]`, `{...}`, anchors or tags."""
+    import yaml
+
+    with suppress(yaml.YAMLError, ValueError):
+        return any(
+            getattr(event, feature, None)
+            for event in yaml.parse(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader))
+            for feature in ("flow_style", "anchor", "tag")
+        )
+    return False
+
+
+def check_strictly(file: str, document: Document) -> Iterator[Finding]:
+    text, block = document.source.text, document.frontmatter
+    if block is None:
+        return
+    keys = text[block.start : block.end]
+    entries = linewise.entries(text, block.start, block.end)
+    # Other keys are refused anyway, whatever their style.
+    spans = [(e.start, e.end) for e in entries if e.key in SPEC_KEYS]
+    for start, end in [(block.start, block.end)] if keys.lstrip().startswith("{") else spans:
+        if uses_more_than_strict_yaml(unix_lines(text[start:end])):
+            message = "skills-ref refuses [...], {...}, anchors and tags in YAML"
+            hint = "`skillctl validate --strict --fix` writes it out in block style."
+            yield Finding("yaml-style", "error", file, line_number(text, start), message, hint)
+    if "---" in keys:
+        line = line_number(text, block.start + keys.index("---"))
+        severity = "warning" if _has_name_and_description(keys.partition("---")[0]) else "error"
+        message = "skills-ref takes the --- in this line for the end of the frontmatter"
+        yield Finding("dashes-in-value", severity, file, line, message, "Use another dash.")
+
+
+def _has_name_and_description(keys: str) -> bool:
+    with suppress(yamltext.InvalidYaml):
+        fields = yamltext.parse_mapping(unix_lines(keys))
+        return bool(fields.get("name") and fields.get("description"))
+    return False

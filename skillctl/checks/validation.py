@@ -1,0 +1,160 @@
+"""validate: every finding for one skill."""
+
+import os
+import posixpath
+import re
+from collections.abc import Iterator
+from urllib.parse import unquote
+
+from skillctl.checks.findings import Finding
+from skillctl.checks.header_rules import check_header
+from skillctl.checks.strict import check_strictly, strict_severity
+from skillctl.errors import SkillError
+from skillctl.filetree.nodes import Tree, parents
+from skillctl.formats import jsontext, markdown
+from skillctl.formats.backends import BACKENDS
+from skillctl.formats.frontmatter import unix_lines
+from skillctl.formats.header import (
+    ROLE_JSON,
+    SKILL_MD,
+    find_file,
+    main_file,
+    read_file,
+    read_header,
+)
+from skillctl.formats.mcpconfig import MCP_JSON, read_servers
+from skillctl.formats.tokens import estimate_tokens
+from skillctl.names import did_you_mean
+
+# What the spec recommends for a body.
+_MOST_LINES, _MOST_TOKENS = 500, 5000
+_LINK = re.compile(
+    r"\]\(\s*(?:<([^<>\n]+)>|([^()\s]+))[^()\n]{0,300}\)|^ {0,3}\[[^\]^]+\]: +(\S+) *$"
+)
+_CODE_SPAN = re.compile(r"(`+)[^`\n]*\1")
+# Another scheme, an anchor, an absolute path, or a placeholder.
+_NO_BUNDLED_FILE = re.compile(r"^(?:[a-zA-Z][\w+.-]*:|[#/~]|www\.)|[{}$*<>\[\]|]|\.\.\.|…")
+_ROLE_FIELDS = ("name", "description", "backend", "model", "role_prompt")
+
+
+def validate_skill(tree: Tree, folder_name: str, *, strict: bool = False) -> list[Finding]:
+    findings = list(_findings(tree, folder_name, strict))
+    if strict:
+        findings = [each._replace(severity=strict_severity(each, tree)) for each in findings]
+    else:
+        findings = [each for each in findings if each.rule != "vendor-key"]
+    return sorted(findings, key=lambda each: (each.file, each.line, each.rule))
+
+
+def _findings(tree: Tree, folder_name: str, strict: bool) -> Iterator[Finding]:
+    main = main_file(tree) or SKILL_MD
+    try:
+        quirks = read_header(tree).quirks
+    except SkillError as error:
+        if "no description" not in error.message:
+            yield Finding("unreadable", "error", main, 1, error.message, error.hint)
+            return
+        quirks = []
+    for rule, message, file, line in quirks:
+        if rule == "invalid-json":
+            yield Finding(
+                rule, "error" if file == main else "warning", file, line, message, "Correct it."
+            )
+    if role := find_file(tree, ROLE_JSON):
+        yield from _check_role(role, tree, is_main=role == main)
+    if MCP_JSON in tree:
+        yield from _check_mcp_json(tree, folder_name)
+    if main == role:
+        if strict:
+            message = f"a role has no {SKILL_MD}, which the spec requires"
+            yield Finding(
+                "no-skill-md", "error", main, 1, message, "Add one if other agents should load it."
+            )
+        return
+    document = markdown.parse(tree[main].read())
+    yield from check_header(main, document, folder_name)
+    yield from _check_body(main, document)
+    yield from _check_links(main, document, tree)
+    if strict:
+        yield from check_strictly(main, document)
+
+
+def _check_body(file: str, document: markdown.Document) -> Iterator[Finding]:
+    body = document.body
+    lines, tokens = len(body.splitlines()), estimate_tokens(body)
+    if lines > _MOST_LINES or tokens > _MOST_TOKENS:
+        message = f"the body has {lines:,} lines and about {tokens:,} tokens"
+        hint = f"Move detail to other files, to stay under {_MOST_LINES} lines "
+        hint += f"and {_MOST_TOKENS:,} tokens."
+        yield Finding("body-size", "warning", file, 1, message, hint)
+
+
+def _check_links(file: str, document: markdown.Document, tree: Tree) -> Iterator[Finding]:
+    present = {*tree, *(folder for path in tree for folder in parents(path)), "."}
+    fence = ""
+    for number, line in enumerate(unix_lines(document.source.text).split("\n"), 1):
+        marker = re.match(r"[\s>]*(`{3,}|~{3,})", line)
+        if marker and marker[1].startswith(fence):
+            fence = "" if fence else marker[1]
+        for link in _LINK.finditer(_CODE_SPAN.sub("", line)) if "]" in line and not fence else ():
+            written = link[1] or link[2] or link[3]
+            path = posixpath.normpath(unquote(re.split("[#?]", written)[0]).replace("\\", "/"))
+            if (
+                _NO_BUNDLED_FILE.search(written)
+                or not re.search(r"/|\.\w", written)
+                or path in present
+            ):
+                continue
+            if path.startswith(".."):
+                message = (
+                    f"the link to {written} leaves the skill, and breaks when it is installed alone"
+                )
+                yield Finding("outside-link", "warning", file, number, message, "Bundle the file.")
+            else:
+                hint = did_you_mean(path, tree, "Add the file, or correct the link.")
+                yield Finding(
+                    "missing-file", "error", file, number, f"the linked {path} is missing", hint
+                )
+
+
+def _check_role(file: str, tree: Tree, is_main: bool) -> Iterator[Finding]:
+    try:
+        content = read_file(file, tree[file])
+        role = jsontext.parse_object(content)[0]
+    except (SkillError, jsontext.InvalidJson):
+        return
+    # Beside a SKILL.md, other tools keep files of this name that are no role.
+    if not is_main and "role_prompt" not in role:
+        return
+
+    def at(key: str, rule: str, message: str, hint: str, severity: str = "error") -> Finding:
+        line = content[: max(content.find(f'"{key}"'.encode()), 0)].count(b"\n") + 1
+        return Finding(rule, severity, file, line, message, hint)
+
+    for key in _ROLE_FIELDS:
+        value = role.get(key)
+        if value == "" and key in ("backend", "model"):
+            yield at(key, "role-field", f"{key} is empty", "The caller's will be used.", "warning")
+        elif not isinstance(value, str) or not value.strip():
+            yield at(key, "role-field", f"the role has no {key}", f'Add "{key}", as text.')
+    backend = str(role.get("backend") or "")
+    variable = f"SKILLCTL_{backend.upper().replace('-', '_')}_BASE_URL"
+    if backend and backend.lower() not in BACKENDS and variable not in os.environ:
+        hint = f"Use one of {', '.join(BACKENDS)}, or configure your own."
+        yield at("backend", "role-backend", f"'{backend}' is not a known backend", hint)
+    tools = role.get("tools") or []
+    if not isinstance(tools, list) or not all(isinstance(tool, str) for tool in tools):
+        yield at("tools", "role-field", "tools is not a list of names", 'Write it like ["grep"].')
+
+
+def _check_mcp_json(tree: Tree, folder_name: str) -> Iterator[Finding]:
+    try:
+        content = read_file(MCP_JSON, tree[MCP_JSON])
+        read_servers(content, folder_name)
+    except SkillError as error:
+        line = getattr(error.__cause__, "line", 1)
+        yield Finding("mcp-config", "error", MCP_JSON, line, error.message, error.hint)
+        return
+    if complaint := jsontext.parse_object(content)[1]:
+        message = f"{MCP_JSON} is not valid JSON ({complaint})"
+        yield Finding("mcp-config", "error", MCP_JSON, complaint.line, message, "Correct it.")

@@ -1,0 +1,128 @@
+"""validate and audit."""
+
+import os
+import shutil
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from skillctl import report
+from skillctl.checks.auditing import audit_skill
+from skillctl.checks.findings import Finding
+from skillctl.checks.fixing import fixed_skill_md
+from skillctl.checks.validation import validate_skill
+from skillctl.errors import SkillError, os_errors
+from skillctl.filetree.disk import read_tree
+from skillctl.filetree.hashing import fingerprint
+from skillctl.filetree.nodes import MemoryNode, Tree
+from skillctl.filetree.writing import replacing
+from skillctl.formats.header import SKILL_MD, main_file
+from skillctl.operations.changing import change
+from skillctl.operations.targets import Target, is_in_store, targets
+from skillctl.sources.fetcher import Fetcher
+from skillctl.store import journal
+from skillctl.store.layout import Store
+from skillctl.store.plan import Plan, Remove
+
+
+class Checked(NamedTuple):
+    target: Target
+    findings: list[Finding]
+
+
+class Fix(NamedTuple):
+    target: Target
+    # The file as it is spelled now, and its fingerprint.
+    file: str
+    seen: str
+    before: Tree
+    after: Tree
+
+
+def audit(store: Store, typed: Sequence[str]) -> list[Checked]:
+    with Fetcher(store.root) as fetcher:
+        return journal.reading(
+            store,
+            lambda: _check(
+                targets(store, fetcher, typed), lambda _, tree: audit_skill(tree), "high"
+            ),
+        )
+
+
+def validate(
+    store: Store,
+    typed: Sequence[str],
+    *,
+    strict: bool = False,
+    fix: bool = False,
+    dry_run: bool = False,
+) -> tuple[list[Checked], list[Fix]]:
+    """The findings are those that are left after the fixes, also in a dry run."""
+    fixes: dict[str, Fix] = {}
+
+    def check(target: Target, tree: Tree) -> list[Finding]:
+        if fix and (mended := _fix(store, target, tree, strict)):
+            fixes[target.path], tree = mended, mended.after
+        return validate_skill(tree, target.name, strict=strict)
+
+    def check_all() -> list[Checked]:
+        fixes.clear()
+        return _check(targets(store, fetcher, typed), check, "error")
+
+    with Fetcher(store.root) as fetcher:
+        checked = journal.reading(store, check_all)
+    stored = [each for each in fixes.values() if is_in_store(store, each.target)]
+    if stored:
+        change(store, "fix", lambda plan: _plan_fixes(plan, stored), dry_run)
+    for each in fixes.values():
+        if not dry_run and not is_in_store(store, each.target):
+            _write_in_place(each)
+    return checked, list(fixes.values())
+
+
+def _check(
+    found: list[Target], check: Callable[[Target, Tree], list[Finding]], worst: str
+) -> list[Checked]:
+    checked = []
+    for done, target in enumerate(found):
+        report.progress("Checking skills", done, len(found))
+        try:
+            with os_errors():
+                findings = check(target, target.load())
+        except SkillError as error:
+            findings = [Finding("unreadable", worst, SKILL_MD, 1, error.message, error.hint)]
+        checked.append(Checked(target, findings))
+    return checked
+
+
+def _fix(store: Store, target: Target, tree: Tree, strict: bool) -> Fix | None:
+    in_store = is_in_store(store, target)
+    content = fixed_skill_md(tree, target.name, in_store=in_store, strict=strict)
+    file = main_file(tree)
+    if content is None or file is None:
+        return None
+    if not target.on_disk or (in_store and os.path.islink(target.path)):
+        where = os.path.realpath(target.path) if target.on_disk else "an unpacked copy"
+        report.warn(f"{target.name} is not skillctl's to edit; run --fix on {where}")
+        return None
+    after = {path: node for path, node in tree.items() if path != file}
+    after[SKILL_MD] = MemoryNode(content, tree[file].mode)
+    before = {file: MemoryNode(tree[file].read(), tree[file].mode)}
+    return Fix(target, file, fingerprint(read_tree(Path(target.path, file))), dict(before), after)
+
+
+def _plan_fixes(plan: Plan, fixes: list[Fix]) -> None:
+    for each in fixes:
+        name = each.target.name
+        plan.steps.append(Remove(f"{name}/{each.file}", each.seen))
+        plan.add(f"{name}/{SKILL_MD}", {"": each.after[SKILL_MD]}, exact_modes=True)
+    plan.names = [each.target.name for each in fixes]
+
+
+def _write_in_place(fix: Fix) -> None:
+    old = Path(fix.target.path, fix.file)
+    real = Path(os.path.realpath(old))
+    with replacing(real) as file:
+        file.write(fix.after[SKILL_MD].read())
+        shutil.copymode(real, file.name)
+    old.rename(old.with_name(SKILL_MD))

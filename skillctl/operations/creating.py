@@ -1,0 +1,81 @@
+"""new: a skill that validates."""
+
+import json
+
+from skillctl.checks.validation import validate_skill
+from skillctl.errors import SkillError
+from skillctl.filetree.nodes import MemoryNode, Tree
+from skillctl.formats.encoding import well_formed
+from skillctl.formats.header import ROLE_JSON, SKILL_MD
+from skillctl.formats.yamlwriting import yaml_entry
+from skillctl.names import check_new_name
+from skillctl.operations.changing import change
+from skillctl.store.layout import Store
+from skillctl.store.plan import Plan
+
+_DESCRIPTION = "Say what this skill does, and when an agent should use it."
+_BODY = """
+# {title}
+
+Write the steps for an agent to follow. Keep long reference material in separate files, and link
+to them from here.
+"""
+_TOOLS_PY = '''from skillctl import skill
+
+
+@skill
+def {tool}(text: str) -> str:
+    """Say what this tool does; a model chooses tools by this line."""
+    return text
+'''
+
+
+def new(
+    store: Store,
+    name: str,
+    description: str | None = None,
+    *,
+    tools: bool = False,
+    role: bool = False,
+    dry_run: bool = False,
+) -> tuple[str, list[str]]:
+    """Returns its name and its files."""
+    name = check_new_name(name)
+    store.check_allowed(name)
+    files = _files(name, well_formed(description or "").strip() or _DESCRIPTION, tools, role)
+    tree: Tree = {path: MemoryNode(text.encode()) for path, text in files.items()}
+    for finding in validate_skill(tree, name):
+        if finding.severity == "error":
+            raise SkillError("invalid-skill", finding.message, finding.hint)
+
+    def fill(plan: Plan) -> None:
+        plan.check_free(name, "Choose another name.")
+        plan.add(name, tree)
+        plan.names = [name]
+
+    change(store, "new", fill, dry_run)
+    return name, list(files)
+
+
+def _files(name: str, description: str, tools: bool, role: bool) -> dict[str, str]:
+    # Tool names are shared by all skills, and models accept only ASCII ones.
+    tool = "_".join(["echo", *filter(str.isascii, name.split("-"))])[:64]
+    if role:
+        fields = {
+            "name": name,
+            "description": description,
+            "backend": "ollama",
+            "model": "qwen3:8b",
+        }
+        manifest = fields | {"role_prompt": "Say who the model is, and how it should work."}
+        text = json.dumps(
+            manifest | ({"tools": [tool]} if tools else {}), indent=2, ensure_ascii=False
+        )
+        files = {ROLE_JSON: f"{text}\n"}
+    else:
+        header = yaml_entry("name", name) + yaml_entry("description", description)
+        files = {
+            SKILL_MD: f"---\n{header}---\n"
+            + _BODY.format(title=name.replace("-", " ").capitalize())
+        }
+    return files | ({"tools.py": _TOOLS_PY.format(tool=tool)} if tools else {})

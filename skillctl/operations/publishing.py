@@ -1,0 +1,132 @@
+"""publish: a library of skills that any static host can serve."""
+
+import hashlib
+import io
+import json
+import re
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+from urllib.parse import quote
+
+from skillctl import report
+from skillctl.errors import SkillError
+from skillctl.filetree.disk import is_within
+from skillctl.filetree.writing import replacing
+from skillctl.formats.header import read_header
+from skillctl.formats.model import Header
+from skillctl.names import safe_name
+from skillctl.operations.packing import Packable, gather, report_packing, write_zip
+from skillctl.page import GENERATOR, render_page
+from skillctl.sources.web.index import INDEX_PATHS, SCHEMA
+from skillctl.store import journal
+from skillctl.store.layout import Store
+
+_ARCHIVES = "archives"
+_OUR_ARCHIVE = re.compile(r".+-[0-9a-f]{12}\.zip")
+
+
+class Published(NamedTuple):
+    name: str
+    header: Header
+    file: str
+    digest: str
+
+
+def publish(
+    store: Store,
+    folder: Path,
+    names: list[str] | None,
+    *,
+    force: bool = False,
+    dry_run: bool = False,
+) -> list[Published]:
+    """The index is replaced only once its archives are there, so a visitor never finds half."""
+    index, page = folder / INDEX_PATHS[0], folder / "index.html"
+    _check_destination(store, folder, force)
+    archives = index.parent / _ARCHIVES
+
+    def pack() -> tuple[list[Packable], list[Published]]:
+        skills = gather(store, names)
+        published: dict[str, Published] = {}
+        for done, skill in enumerate(skills):
+            report.progress("Packing skills", done, len(skills))
+            header = _header(skill, is_named=names is not None)
+            if header is not None and safe_name(skill.name) in published:
+                report.warn(
+                    f"skipped {skill.name}: another skill is published as {safe_name(skill.name)}"
+                )
+            elif header is not None:
+                published[safe_name(skill.name)] = _archive(
+                    skill, header, None if dry_run else archives
+                )
+        return [s for s in skills if safe_name(s.name) in published], list(published.values())
+
+    skills, published = journal.reading(store, pack)
+    if not published:
+        raise SkillError("no-skills", "no skill can be published", "See `skillctl validate`.")
+    report_packing(skills)
+    if not dry_run:
+        document = {"$schema": SCHEMA, "skills": list(map(_index_entry, published))}
+        _write(index, json.dumps(document, indent=2).encode() + b"\n")
+        _write(page, render_page({each.name: each.header for each in published}).encode())
+        # GitHub Pages leaves out .well-known without this.
+        (folder / ".nojekyll").touch()
+        current = {each.file for each in published}
+        for old in archives.iterdir():
+            if _OUR_ARCHIVE.fullmatch(old.name) and old.name not in current:
+                old.unlink()
+    return published
+
+
+def _check_destination(store: Store, folder: Path, force: bool) -> None:
+    if is_within(folder, store.root):
+        raise SkillError("unsafe-path", f"{folder} is inside the store", "Choose another folder.")
+    for path, sign in (
+        (folder / "index.html", GENERATOR),
+        (folder / INDEX_PATHS[0], f'"url": "{_ARCHIVES}/'),
+    ):
+        with suppress(FileNotFoundError):
+            if not force and sign.encode() not in path.read_bytes():
+                message = f"{path} was not written by skillctl"
+                raise SkillError(
+                    "file-exists", message, "Replace it with --force, or choose another folder."
+                )
+
+
+def _header(skill: Packable, is_named: bool) -> Header | None:
+    try:
+        header = read_header(skill.tree)
+    except SkillError as error:
+        if is_named:
+            raise SkillError(
+                error.code, f"cannot publish {skill.name}: {error.message}", error.hint
+            ) from error
+        report.warn(f"skipped {skill.name}: {error.message}")
+        return None
+    if header.internal and not is_named:
+        report.warn(f"skipped {skill.name}: it is marked internal; name it to publish it")
+        return None
+    return header
+
+
+def _archive(skill: Packable, header: Header, folder: Path | None) -> Published:
+    """Named by its content, so that a CDN's stale copy can never meet a new index."""
+    packed = io.BytesIO()
+    write_zip(packed, {"": skill.tree})
+    name, digest = safe_name(skill.name), hashlib.sha256(packed.getbuffer()).hexdigest()
+    file = f"{name[:50]}-{digest[:12]}.zip"
+    if folder is not None:
+        _write(folder / file, packed.getvalue())
+    return Published(name, header, file, f"sha256:{digest}")
+
+
+def _index_entry(skill: Published) -> dict[str, Any]:
+    entry = {"name": skill.name, "type": "archive", "description": skill.header.description[:1024]}
+    return entry | {"url": f"{_ARCHIVES}/{quote(skill.file)}", "digest": skill.digest}
+
+
+def _write(path: Path, content: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with replacing(path, durable=False) as file:
+        file.write(content)

@@ -1,0 +1,113 @@
+"""What `validate` and `audit` are pointed at: skills in the store, paths, or sources."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from skillctl.errors import SkillError
+from skillctl.filetree.disk import read_tree
+from skillctl.filetree.nodes import Tree, join
+from skillctl.formats.header import main_file
+from skillctl.names import is_folder_name
+from skillctl.operations.selection import open_typed, select
+from skillctl.sources import search
+from skillctl.sources.fetcher import Fetcher
+from skillctl.sources.folder import folder_source
+from skillctl.sources.source import Source
+from skillctl.store.files import stored_tree
+from skillctl.store.layout import Store
+from skillctl.store.lookup import find_skill
+
+
+class Target(NamedTuple):
+    # The folder's name.
+    name: str
+    # Its folder on the disk, or else its place in the source.
+    path: str
+    load: Callable[[], Tree]
+    on_disk: bool = True
+
+
+def targets(store: Store, fetcher: Fetcher, typed: Sequence[str]) -> list[Target]:
+    """With nothing typed, every skill in the store. A plain name means the store's skill first."""
+    if not typed:
+        return [_on_disk(store, store.root / n) for n in store.folder_names() if store.allows(n)]
+    found = (target for each in typed for target in _targets(store, fetcher, each))
+    return list({target.path: target for target in found}.values())
+
+
+def _targets(store: Store, fetcher: Fetcher, typed: str) -> Iterator[Target]:
+    path = Path(os.path.abspath(os.path.expanduser(typed)))
+    is_name = is_folder_name(typed) and ":" not in typed
+    if is_name and (os.path.lexists(store.root / typed) or not path.exists()):
+        yield _on_disk(store, find_skill(store, typed).folder)
+    elif path.is_dir():
+        for folder in _skills_below(path):
+            if folder.parent != store.root or folder == path or store.allows(folder.name):
+                yield _on_disk(store, folder)
+    elif path.is_file() and (holder := _holder(path)):
+        yield _on_disk(store, holder)
+    else:
+        opened = open_typed(store, fetcher, typed)
+        selection = select([opened], prefetch_up_to=0)
+        others = [c for c in selection.set_aside if c.status not in ("duplicate", "nested")]
+        candidates = [choice.candidate for choice in selection.chosen] + others
+        opened.source.prefetch(each.folder for each in candidates)
+        for each in candidates:
+            # An archive's root has no folder name of its own; it installs under the skill's.
+            name = each.folder_name if each.folder else each.name
+            yield Target(
+                name,
+                join(opened.spec.location, each.folder),
+                partial(_load, opened.source, each.folder),
+                False,
+            )
+
+
+def _holder(file: Path) -> Path | None:
+    """The skill that a file belongs to, since pre-commit passes the files that changed."""
+    if file.suffix.lower() in (".zip", ".skill", ".gz", ".tgz", ".tar"):
+        return None
+    return next((each for each in file.parents if main_file(os.listdir(each))), None)
+
+
+def _skills_below(folder: Path) -> list[Path]:
+    """Unlike an install, a check wants every copy and every broken one."""
+    if main_file(os.listdir(folder)) and not (folder / ".git").exists():
+        return [folder]
+    tree = read_tree(
+        os.path.realpath(folder), lambda path: path.rpartition("/")[2] in search.NEVER_SEARCHED
+    )
+    found = search.skill_folders(Source(tree, ""), "", through_links=False)
+    return [
+        folder / each for each in found if search.enclosing_skill(each, found, False) is None
+    ] or [folder]
+
+
+def _on_disk(store: Store, folder: Path) -> Target:
+    if folder.parent == store.root:
+        store.check_allowed(folder.name)
+
+    def load() -> Tree:
+        if not folder.is_dir():
+            raise SkillError(
+                "invalid-skill", "it is a dangling link", "Restore its target, or remove it."
+            )
+        tree = stored_tree(
+            store, folder, lambda path: path.rpartition("/")[2] in (".git", ".DS_Store")
+        )
+        return _load(folder_source(folder, tree), "")
+
+    return Target(folder.name, str(folder), load)
+
+
+def _load(source: Source, folder: str) -> Tree:
+    return source.load(folder).tree
+
+
+def is_in_store(store: Store, target: Target) -> bool:
+    return target.on_disk and os.path.realpath(Path(target.path).parent) == os.path.realpath(
+        store.root
+    )
