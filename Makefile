@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(abspath $(VENV))/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 
-.PHONY: demo test lint generated
+.PHONY: demo test lint bench generated
 
 demo: $(VENV)/.product
 	PATH="$(BIN):$$PATH" sh fixtures/demo.sh
@@ -15,6 +15,15 @@ lint: $(VENV)/.development
 	"$(BIN)/ruff" format --check .
 	"$(BIN)/mypy" --strict skillctl
 	"$(BIN)/lint-imports"
+
+# For real repositories: make bench ARGS='--small PATH --large PATH'
+# It has an environment of its own, since the peer contextweaver needs an older mcp than ours.
+BENCH := $(VENV)-bench
+bench:
+	$(PYTHON) -m venv $(BENCH)
+	$(BENCH)/bin/python -m pip install --quiet .
+	-$(BENCH)/bin/python -m pip install --quiet contextweaver
+	$(BENCH)/bin/python benchmarks/run.py $(ARGS)
 
 # The files that the tests compare with the CLI.
 generated: $(VENV)/.product

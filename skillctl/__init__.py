@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-__version__ = "0.1.0"
+from skillctl.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from skillctl.agent.backends import Backend

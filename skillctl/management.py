@@ -21,7 +21,7 @@ from skillctl.operations import (
 )
 from skillctl.operations.inspecting import FileTree
 from skillctl.runtime.metadata import ArchivedSkill, SkillMetadata, metadata_of
-from skillctl.store import journal
+from skillctl.store.consistency import reading
 from skillctl.store.layout import Store
 from skillctl.store.scan import Scan, Scanner
 
@@ -36,7 +36,7 @@ class SkillsManagementManager:
 
     @os_errors()
     def list_skills(self) -> list[SkillMetadata]:
-        return _readable(journal.reading(self._store, Scanner(self._store).scan))
+        return _readable(reading(self._store, Scanner(self._store).scan))
 
     @os_errors()
     def list_archived_skills(self) -> list[ArchivedSkill]:

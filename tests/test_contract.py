@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -245,3 +246,14 @@ def test_real_shells_complete_skill_names(stocked, shell, script):
     assert "tidy-csv" in offered
     assert "word-count" not in offered
     assert "owned" not in offered
+
+
+def test_the_cache_of_headers_is_never_stale_and_is_disposable(stocked, home):
+    time.sleep(0.05)
+    listed = data("list")
+    (cache,) = (home / "cache/headers").iterdir()
+    assert data("list") == listed
+    cache.write_bytes(cache.read_bytes().replace(b"Clean", b"Dirty"))
+    assert data("list") == listed
+    write(STORE, {"word-count/SKILL.md": skill_md("word-count", "Edited.")})
+    assert data("list")["skills"][-1]["description"] == "Edited."

@@ -26,6 +26,9 @@ UNLOADABLE = frozenset(
     not-text key-case name-missing description-missing""".split()  # noqa: SIM905
 )
 _LONGEST = {"description": 1024, "compatibility": 500}
+_HAS_NAME, _HAS_DESCRIPTION = (
+    re.compile(rb"\n%s: +[\"']?\w" % key) for key in (b"name", b"description")
+)
 FIX_IT = "`skillctl validate --fix` mends it."
 
 
@@ -39,7 +42,13 @@ def is_unloadable(header: Header, tree: Tree) -> bool:
     """Whether strict agents would skip a skill that we can read. A role is not meant for them."""
     if header.file.lower() == ROLE_JSON:
         return False
-    findings = check_header(header.file, parse(tree[header.file].read()), "")
+    content = tree[header.file].read()
+    keys = content[: max(content.find(b"\n---"), 0)]
+    # Most skills plainly pass, and need not be parsed a second time.
+    is_plain = keys.startswith(b"---") and _HAS_NAME.search(keys) and _HAS_DESCRIPTION.search(keys)
+    if is_plain and header.file == SKILL_MD and not header.quirks:
+        return False
+    findings = check_header(header.file, parse(content), "")
     return any(finding.rule in UNLOADABLE for finding in findings)
 
 

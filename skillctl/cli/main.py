@@ -1,5 +1,6 @@
 """The entry point: one handler turns every failure into a message and an exit status."""
 
+import gc
 import io
 import os
 import signal
@@ -21,12 +22,16 @@ _STATUSES = {"usage": WRONG_USAGE, "audit-failed": CHECK_FAILED, "interrupted": 
 def main() -> NoReturn:
     _insist_on_utf8()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # Most of what a command makes lives until it exits, so frequent collections are wasted.
+    gc.set_threshold(100_000)
     status = run(sys.argv[1:])
     try:
         sys.stdout.flush()
     except OSError:
         # Python would try again at exit, and print a traceback.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    # Spares the interpreter a last search for cycles through every object.
+    gc.freeze()
     sys.exit(status)
 
 

@@ -54,12 +54,13 @@ def guess_encoding(content: bytes, western: str) -> str:
     """The likeliest encoding of bytes that are not valid UTF-8."""
     as_utf8 = content.decode(errors="replace")
     damaged = as_utf8.count("\ufffd")
-    if sum(char > "\x7f" for char in as_utf8) > 3 * damaged:
+    if len(as_utf8) - len(as_utf8.encode("ascii", "ignore")) > 3 * damaged:
         return "utf-8"
     # Accented letters stand alone among plain ones; East Asian characters come in runs.
-    high = sum(byte > 0x7F for byte in content)
-    in_runs = sum(map(len, re.findall(rb"(?:[\x81-\xfe][\x40-\xfe]){2,}", content)))
-    crowded = len(re.findall(rb"[\x80-\xff](?=[\x80-\xff])", content))
+    sample = content[:100_000]
+    high = sum(byte > 0x7F for byte in sample)
+    in_runs = sum(map(len, re.findall(rb"(?:[\x81-\xfe][\x40-\xfe]){2,}", sample)))
+    crowded = len(re.findall(rb"[\x80-\xff](?=[\x80-\xff])", sample))
     if in_runs >= high and crowded * 4 >= high:
         for encoding, sign in (("cp932", "[\u3041-\u30ff]"), ("gb18030", "[\u4e00-\u9fff]")):
             try:
@@ -80,10 +81,10 @@ def well_formed(text: str) -> str:
 
 def as_text(content: bytes) -> str | None:
     """None when the content is binary."""
+    if b"\0" in content[:8000] and "\0" in decode(content[:8000]).text:
+        return None
     text = decode(content).text
-    return (
-        None if "\0" in text[:8000] or _is_only_wide_by_chance(content, text) else well_formed(text)
-    )
+    return None if _is_only_wide_by_chance(content, text) else well_formed(text)
 
 
 def _is_only_wide_by_chance(content: bytes, text: str) -> bool:

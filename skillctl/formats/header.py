@@ -7,12 +7,11 @@ from skillctl import limits
 from skillctl.filetree.nodes import Node, Tree
 from skillctl.formats import jsontext, markdown
 from skillctl.formats.encoding import decode, well_formed
-from skillctl.formats.model import Fields, Header, Quirk, unreadable
+from skillctl.formats.model import HEADER_FILES, Fields, Header, Quirk, unreadable
 
 SKILL_MD = "SKILL.md"
 METADATA_JSON = "metadata.json"
 ROLE_JSON = "skill.json"
-HEADER_FILES = frozenset({"skill.md", METADATA_JSON, ROLE_JSON})
 LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 _KNOWN_KEYS = frozenset(
     {"name", "description", "version", "author", "tags", "keywords", "metadata"}

@@ -5,6 +5,8 @@ from typing import Any, NamedTuple, TypeAlias
 from skillctl.errors import SkillError
 
 Fields: TypeAlias = dict[str, Any]
+# In lower case, since any spelling of them counts.
+HEADER_FILES = frozenset({"skill.md", "metadata.json", "skill.json"})
 
 
 class Quirk(NamedTuple):

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from skillctl import report
 from skillctl.links.reconcile import note_copies, reconcile
-from skillctl.store import journal
+from skillctl.store.consistency import reading
 from skillctl.store.layout import LOCK, Store
 from skillctl.store.lockfile import read_lock
 from skillctl.store.plan import Plan
@@ -38,5 +38,5 @@ def change(store: Store, action: str, fill: Callable[[Plan], T], dry_run: bool) 
 
 def refresh_agents(store: Store) -> None:
     """Bring the agents' folders in step with changes that were made by hand."""
-    if journal.reading(store, lambda: read_lock(store.root / LOCK)).agents:
+    if reading(store, lambda: read_lock(store.root / LOCK)).agents:
         change(store, "refresh", lambda plan: None, dry_run=False)

@@ -20,7 +20,7 @@ from skillctl.formats.header import SKILL_MD, main_file
 from skillctl.operations.changing import change
 from skillctl.operations.targets import Target, is_in_store, targets
 from skillctl.sources.fetcher import Fetcher
-from skillctl.store import journal
+from skillctl.store.consistency import reading
 from skillctl.store.layout import Store
 from skillctl.store.plan import Plan, Remove
 
@@ -41,7 +41,7 @@ class Fix(NamedTuple):
 
 def audit(store: Store, typed: Sequence[str]) -> list[Checked]:
     with Fetcher(store.root) as fetcher:
-        return journal.reading(
+        return reading(
             store,
             lambda: _check(
                 targets(store, fetcher, typed), lambda _, tree: audit_skill(tree), "high"
@@ -70,7 +70,7 @@ def validate(
         return _check(targets(store, fetcher, typed), check, "error")
 
     with Fetcher(store.root) as fetcher:
-        checked = journal.reading(store, check_all)
+        checked = reading(store, check_all)
     stored = [each for each in fixes.values() if is_in_store(store, each.target)]
     if stored:
         change(store, "fix", lambda plan: _plan_fixes(plan, stored), dry_run)

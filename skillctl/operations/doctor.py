@@ -17,7 +17,7 @@ from skillctl.links.records import read_records
 from skillctl.operations.archiving import ARCHIVES_VISIBLE
 from skillctl.operations.changing import change
 from skillctl.operations.linking import agents_to_suggest
-from skillctl.store import journal
+from skillctl.store.consistency import reading
 from skillctl.store.files import bundled_file
 from skillctl.store.layout import ARCHIVED, LOCK, Store
 from skillctl.store.lockfile import Lock, read_lock
@@ -41,14 +41,14 @@ class Diagnosis(NamedTuple):
 
 
 def doctor(store: Store, *, fix: bool = False, dry_run: bool = False) -> Diagnosis:
-    found = journal.reading(store, lambda: list(_examine(store)))
+    found = reading(store, lambda: list(_examine(store)))
     mendable = [each for each in found if fix and each.hint == _MEND]
     if not mendable:
         return Diagnosis(found, [])
     change(store, "doctor", lambda plan: None, dry_run)
     left = [each for each in found if each not in mendable]
     if not dry_run:
-        left = journal.reading(store, lambda: list(_examine(store)))
+        left = reading(store, lambda: list(_examine(store)))
     return Diagnosis(left, [each for each in mendable if each not in left])
 
 

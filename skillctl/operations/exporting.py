@@ -12,7 +12,7 @@ from skillctl.errors import SkillError
 from skillctl.filetree.writing import replacing
 from skillctl.operations.packing import Packable, gather, report_packing, write_zip
 from skillctl.sources.archive import EXPORT_MARK
-from skillctl.store import journal
+from skillctl.store.consistency import reading
 from skillctl.store.layout import Store
 
 
@@ -52,7 +52,7 @@ def export(store: Store, names: list[str] | None, options: ExportOptions) -> Exp
                 write_zip(packed, {skill.name: skill.tree for skill in skills}, EXPORT_MARK)
             return skills, destination
 
-        skills, destination = journal.reading(store, pack)
+        skills, destination = reading(store, pack)
         if not options.dry_run:
             _deliver(packed, destination)
     left_out = report_packing(skills)

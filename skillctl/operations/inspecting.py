@@ -8,7 +8,7 @@ from skillctl import report
 from skillctl.errors import SkillError
 from skillctl.filetree.nodes import is_litter
 from skillctl.formats.header import main_file
-from skillctl.store import journal
+from skillctl.store.consistency import reading
 from skillctl.store.files import bundled_file, stored_tree
 from skillctl.store.layout import LOCK, Store
 from skillctl.store.lockfile import Entry
@@ -45,13 +45,13 @@ def show(store: Store, name: str, file: str | None = None, *, archived: bool = F
             raise SkillError("invalid-skill", f"cannot show {name}: {skill.message}", skill.hint)
         return Shown(store, found, skill, chosen, bundled_file(found.folder, chosen).read())
 
-    return journal.reading(store, read)
+    return reading(store, read)
 
 
 def origin(store: Store, found: Found) -> Entry | None:
     """A damaged lock should not keep anyone from reading a skill."""
     try:
-        return journal.reading(store, lambda: entry_of(store, found))
+        return reading(store, lambda: entry_of(store, found))
     except SkillError as error:
         report.warn(f"the origin is unknown: {error.message.replace(str(store.root / LOCK), LOCK)}")
         return None
@@ -70,7 +70,7 @@ def structure(store: Store, name: str | None = None, *, archived: bool = False) 
         size = sum(child["size"] for child in children)
         return FileTree(name=store.root.name, path="", type="folder", size=size, children=children)
 
-    return journal.reading(store, read)
+    return reading(store, read)
 
 
 def _of_skill(store: Store, folder: Path) -> FileTree:

@@ -9,7 +9,7 @@ from skillctl.agents import Agent, find_agent, known_agents
 from skillctl.errors import SkillError
 from skillctl.links.detect import agents_reading_the_store, detected_agents
 from skillctl.operations.changing import change
-from skillctl.store import journal
+from skillctl.store.consistency import reading
 from skillctl.store.layout import LOCK, Store
 from skillctl.store.lockfile import read_lock
 from skillctl.store.plan import Plan
@@ -30,7 +30,7 @@ class Linked(NamedTuple):
 
 
 def list_agents(store: Store) -> list[AgentStatus]:
-    linked = journal.reading(store, lambda: read_lock(store.root / LOCK)).agents
+    linked = reading(store, lambda: read_lock(store.root / LOCK)).agents
     detected = detected_agents(store)
     return [
         AgentStatus(agent, store.agent_folder(agent.id), agent.id in detected, linked.get(agent.id))

@@ -1,6 +1,6 @@
 """list --archived. The live skills are the view that `Layers` gives."""
 
-from skillctl.store import journal
+from skillctl.store.consistency import reading
 from skillctl.store.layout import Store
 from skillctl.store.lookup import archives
 from skillctl.store.scan import Scan, read_skill, sort_out
@@ -14,4 +14,4 @@ def list_archived(store: Store) -> Scan:
             [read_skill(str(each.folder), each.name).result for each in archives(store)]
         )
 
-    return journal.reading(store, read)
+    return reading(store, read)

@@ -19,7 +19,7 @@ from skillctl.names import safe_name
 from skillctl.operations.packing import Packable, gather, report_packing, write_zip
 from skillctl.page import GENERATOR, render_page
 from skillctl.sources.web.index import INDEX_PATHS, SCHEMA
-from skillctl.store import journal
+from skillctl.store.consistency import reading
 from skillctl.store.layout import Store
 
 _ARCHIVES = "archives"
@@ -62,7 +62,7 @@ def publish(
                 )
         return [s for s in skills if safe_name(s.name) in published], list(published.values())
 
-    skills, published = journal.reading(store, pack)
+    skills, published = reading(store, pack)
     if not published:
         raise SkillError("no-skills", "no skill can be published", "See `skillctl validate`.")
     report_packing(skills)

@@ -2,7 +2,7 @@
 
 from skillctl.filetree.disk import read_tree
 from skillctl.filetree.hashing import digest, fingerprint
-from skillctl.formats.header import HEADER_FILES
+from skillctl.formats.model import HEADER_FILES
 from skillctl.formats.naming import name_edits, with_name
 from skillctl.names import check_new_name
 from skillctl.operations.changing import change

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from skillctl import report
 from skillctl.errors import SkillError
-from skillctl.store import journal
+from skillctl.store.consistency import reading
 from skillctl.store.layout import LOCK, Store
 from skillctl.store.lockfile import read_lock
 from skillctl.store.lookup import find_skills
@@ -25,16 +25,14 @@ def standings(store: Store, names: Sequence[str] = ()) -> Iterator[Standing]:
 
 
 def status(store: Store, names: Sequence[str] = ()) -> list[Standing]:
-    return journal.reading(
-        store, lambda: [each._replace(tree={}) for each in standings(store, names)]
-    )
+    return reading(store, lambda: [each._replace(tree={}) for each in standings(store, names)])
 
 
 def locked_standings(
     store: Store, names: Sequence[str] = (), *, or_once_locked: bool = False
 ) -> list[Standing]:
     """Only the skills that have a source. Naming another is an error."""
-    found = journal.reading(store, lambda: list(standings(store, names)))
+    found = reading(store, lambda: list(standings(store, names)))
     local = [e.name for e in found if e.entry is None and not (or_once_locked and e.placed)]
     if names and local:
         raise SkillError(

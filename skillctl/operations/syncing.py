@@ -10,7 +10,7 @@ from skillctl.operations.prefetching import prefetch_locked
 from skillctl.operations.pristine import check_unmoved, locked_pin
 from skillctl.operations.status import locked_standings, standings
 from skillctl.sources.fetcher import Fetcher
-from skillctl.store import journal
+from skillctl.store.consistency import reading
 from skillctl.store.layout import LOCK, Store
 from skillctl.store.plan import Pin, Plan
 from skillctl.store.state import Standing
@@ -31,8 +31,8 @@ class Synced:
 def sync(
     store: Store, *, prune: bool = False, offline: bool = False, dry_run: bool = False
 ) -> Synced:
-    found = journal.reading(store, lambda: list(standings(store)))
-    if not journal.reading(store, (store.root / LOCK).exists):
+    found = reading(store, lambda: list(standings(store)))
+    if not reading(store, (store.root / LOCK).exists):
         raise SkillError(
             "no-lock",
             f"there is no {LOCK} in {store.root}",

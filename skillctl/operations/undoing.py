@@ -12,7 +12,8 @@ from skillctl.links import survey
 from skillctl.links.records import RECORDS, dump_records, read_records
 from skillctl.names import fold, random_suffix, safe_name
 from skillctl.operations.changing import change
-from skillctl.store import history, journal
+from skillctl.store import history
+from skillctl.store.consistency import reading
 from skillctl.store.history import Change, Step
 from skillctl.store.layout import AGENT, ARCHIVED, Store, is_private
 from skillctl.store.lookup import archived_name
@@ -47,7 +48,7 @@ def list_history(store: Store, limit: int | None = None) -> list[PastChange]:
                 past.append(_summary(change_id, record._replace(names=visible)))
         return past
 
-    return journal.reading(store, read)
+    return reading(store, read)
 
 
 def _summary(change_id: str, record: Change) -> PastChange:

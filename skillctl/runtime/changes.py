@@ -10,7 +10,7 @@ from skillctl.filetree.disk import DiskFile
 from skillctl.filetree.hashing import exact_hash
 from skillctl.filetree.nodes import LITTER
 from skillctl.runtime.library import Library
-from skillctl.store import journal
+from skillctl.store.consistency import reading
 from skillctl.store.layout import STATE
 from skillctl.store.scan import Stamp, is_settled, stamp
 
@@ -63,7 +63,7 @@ def look(library: Library, before: Look | None, is_suspect: Callable[[str], bool
             return read()
         return Look(skills, {os.path.basename(problem.path) for problem in view.problems})
 
-    return journal.reading(library.layers.store, read)
+    return reading(library.layers.store, read)
 
 
 def _files(folder: str, known: dict[str, _File]) -> dict[str, _File]:

@@ -6,8 +6,8 @@ from contextlib import suppress
 from skillctl import report
 from skillctl.errors import SkillError
 from skillctl.filetree.nodes import Node, Tree, join, parents
-from skillctl.formats.header import HEADER_FILES, SKILL_MD, find_file, main_file, read_header
-from skillctl.formats.model import Header
+from skillctl.formats.header import SKILL_MD, find_file, main_file, read_header
+from skillctl.formats.model import HEADER_FILES, Header
 from skillctl.sources.source import Source
 
 NEVER_SEARCHED = frozenset({".git", "node_modules", ".archived", ".skillctl"})

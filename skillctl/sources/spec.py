@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from urllib.parse import SplitResult, unquote, urlsplit
 
 from skillctl.errors import SkillError
-from skillctl.formats.header import HEADER_FILES
+from skillctl.formats.model import HEADER_FILES
 from skillctl.names import is_inner_path
 
 _FORGES = {"github": "github.com", "gitlab": "gitlab.com"}

@@ -1,4 +1,4 @@
-"""The journal of a change under way, recovery from it, and reading past it safely.
+"""The journal of a change under way, and recovery from it.
 
 A change is a list of renames. Each has the work folder at one end or a vacant name at the
 other, so whether it happened can be seen on the disk, and recovery needs no other state.
@@ -6,27 +6,25 @@ other, so whether it happened can be seen on the disk, and recovery needs no oth
 
 import json
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from skillctl import oslock, report
 from skillctl.errors import SkillError
 from skillctl.filetree.disk import read_regular, read_tree
+from skillctl.filetree.hashing import fingerprint
 from skillctl.filetree.writing import delete, flush, replacing
 from skillctl.names import fold, random_suffix, safe_name
-from skillctl.store.layout import ARCHIVED, STATE, Store, is_private
+from skillctl.store.layout import ARCHIVED, GENERATION, STATE, WORK, Store, is_private
 
-WORK = f"{STATE}/work"
 # Renamed into the history to commit, which also takes the journal out of force.
 CHANGE = f"{WORK}/change"
 JOURNAL_NAME = "journal.json"
 _JOURNAL = f"{CHANGE}/{JOURNAL_NAME}"
 _REVERSED = f"{WORK}/reversed.json"
 _MUTEX = f"{STATE}/mutex"
-_GENERATION = f"{STATE}/generation"
-T = TypeVar("T")
 
 
 class Rename(NamedTuple):
@@ -54,7 +52,7 @@ def begin(store: Store, renames: list[Rename]) -> None:
         file.write(json.dumps({"version": 1, "renames": renames}).encode())
     flush(store.path_of(CHANGE))
     # After the journal and before any swap: a reader sees one or the other change.
-    with replacing(store.path_of(_GENERATION), durable=False) as file:
+    with replacing(store.path_of(GENERATION), durable=False) as file:
         file.write(os.urandom(8).hex().encode())
 
 
@@ -123,8 +121,6 @@ def _reverse(store: Store, rename: Rename) -> None:
 
 def _rescue(store: Store, rename: Rename) -> None:
     """Archive what the user touched after a crash, rather than delete it with the work folder."""
-    from skillctl.filetree.hashing import fingerprint
-
     is_staged = rename.source.startswith(f"{WORK}/")
     private, public = rename[:2] if is_staged else rename[1::-1]
     if not private.startswith(f"{WORK}/") or is_private(public):
@@ -136,31 +132,8 @@ def _rescue(store: Store, rename: Rename) -> None:
         report.warn(f"{public} changed during an unfinished command; one version is kept as {kept}")
 
 
-def reading(store: Store, read: Callable[[], T]) -> T:
-    """Run `read` on the store as it is between changes, again if one came in the way."""
-    while True:
-        generation = _generation(store)
-        _settle(store)
-        try:
-            result = read()
-        except (SkillError, OSError):
-            if _generation(store) == generation:
-                raise
-        else:
-            if _generation(store) == generation:
-                return result
-
-
-def _generation(store: Store) -> bytes:
-    try:
-        return read_regular(f"{store.root}/{_GENERATION}")
-    except (OSError, SkillError):
-        return b""
-
-
-def _settle(store: Store) -> None:
-    if not os.path.lexists(f"{store.root}/{WORK}"):
-        return
+def settle(store: Store) -> None:
+    """For a reader: wait for a live writer's swap, or recover from a dead one."""
     # Without a journal a live writer is only staging, and need not be waited for.
     unfinished = os.path.exists(store.root / _JOURNAL)
     mutex = store.path_of(_MUTEX)

@@ -8,7 +8,8 @@ from typing import NamedTuple, TypeVar
 from skillctl.errors import SkillError
 from skillctl.filetree.disk import StrPath
 from skillctl.names import did_you_mean, fold
-from skillctl.store import journal
+from skillctl.store import headercache
+from skillctl.store.consistency import reading
 from skillctl.store.layout import Store
 from skillctl.store.lookup import find_skill
 from skillctl.store.scan import Problem, Scan, Scanner, Stamp, StoredSkill
@@ -41,11 +42,21 @@ class Layers:
 
     def view(self) -> View:
         """Returns the very same object for as long as nothing has changed."""
-        scans = [journal.reading(scanner.store, scanner.scan) for scanner in self.scanners]
+        scans = [reading(scanner.store, scanner.scan) for scanner in self.scanners]
         last = self._last
         if last is None or any(new is not old for new, old in zip(scans, last[0], strict=True)):
             last = self._last = (scans, _merged(scans))
         return last[1]
+
+    def recalled_view(self) -> View:
+        """For a short-lived process: `view`, parsing only what changed since the last one ran."""
+        for scanner in self.scanners:
+            headercache.recall(scanner)
+        recalled = [scanner.readings for scanner in self.scanners]
+        view = self.view()
+        for scanner, readings in zip(self.scanners, recalled, strict=True):
+            headercache.remember(scanner, readings)
+        return view
 
     def stamps_of(self, skill: StoredSkill) -> list[tuple[str, Stamp]]:
         """What tells whether a skill of the last view has changed; empty if nothing can yet."""
@@ -69,7 +80,7 @@ class Layers:
                 found = _readable(scanner, name)
                 return found if isinstance(found, SkillError) else [use(scanner.store, found)]
 
-            outcome = journal.reading(scanner.store, attempt)
+            outcome = reading(scanner.store, attempt)
             if not isinstance(outcome, SkillError):
                 return outcome[0]
             failures.append(outcome)

@@ -14,6 +14,10 @@ DEFAULT_NAME = ".skills"
 LOCK = "skillctl.lock"
 ARCHIVED = ".archived"
 STATE = ".skillctl"
+# Exists only while a change is under way, or after one was cut short.
+WORK = f"{STATE}/work"
+# Rewritten by each change before it swaps anything.
+GENERATION = f"{STATE}/generation"
 # In a plan, `.agent/<id>/<name>` stands for a skill in that agent's folder.
 AGENT = ".agent"
 

@@ -3,12 +3,14 @@
 import os
 import re
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from skillctl.errors import SkillError
 from skillctl.names import did_you_mean, fold, is_folder_name
 from skillctl.store.layout import ARCHIVED, LOCK, Store
-from skillctl.store.lockfile import Entry, read_lock
+
+if TYPE_CHECKING:
+    from skillctl.store.lockfile import Entry, Lock
 
 _ARCHIVE_ID = re.compile(r"(.+)-[0-9a-f]{8}")
 
@@ -41,7 +43,7 @@ def find_skill(store: Store, typed: str, *, or_locked: bool = False) -> Found:
     if (path.is_symlink() or path.is_dir()) and _is_spelled_so(store, typed):
         return Found(typed, typed, path)
     present = store.folder_names()
-    locked = list(read_lock(store.root / LOCK).skills)
+    locked = list(_read_lock(store.root / LOCK).skills)
     known = present + locked if or_locked else present
     alike = [name for name in known if fold(name) == fold(typed)]
     if alike:
@@ -99,10 +101,10 @@ def find_archive(store: Store, typed: str) -> Found:
     return matches[0]
 
 
-def entry_of(store: Store, found: Found) -> Entry | None:
+def entry_of(store: Store, found: Found) -> "Entry | None":
     if found.is_archived:
-        return next(iter(read_lock(store.path_of(found.sidecar)).skills.values()), None)
-    return read_lock(store.root / LOCK).skills.get(found.name)
+        return next(iter(_read_lock(store.path_of(found.sidecar)).skills.values()), None)
+    return _read_lock(store.root / LOCK).skills.get(found.name)
 
 
 def _checked(typed: str) -> str:
@@ -113,3 +115,10 @@ def _checked(typed: str) -> str:
             "invalid-name", f"'{typed}' is not a valid skill name", "Give a name, not a path."
         )
     return name
+
+
+def _read_lock(path: Path) -> "Lock":
+    """Imported late: finding a skill that is there needs no lock."""
+    from skillctl.store.lockfile import read_lock
+
+    return read_lock(path)

@@ -11,8 +11,7 @@ from typing import NamedTuple, TypeAlias
 from skillctl.errors import SkillError, from_os_error
 from skillctl.filetree.disk import is_within, node_at
 from skillctl.filetree.nodes import Tree
-from skillctl.formats.header import HEADER_FILES, read_header
-from skillctl.formats.model import Header, unreadable
+from skillctl.formats.model import HEADER_FILES, Header, unreadable
 from skillctl.store.layout import Store
 
 Stamp: TypeAlias = tuple[int, int, int, int]
@@ -75,6 +74,9 @@ def _header_files(folder: str) -> tuple[Tree, list[tuple[str, Stamp]]]:
 
 
 def read_skill(folder: str, name: str) -> Reading:
+    # The parsers are slow to load, and a warm `list` needs none of them.
+    from skillctl.formats.header import read_header
+
     now = time.time_ns()
     stamps: list[tuple[str, Stamp]] = []
     result: StoredSkill | Problem

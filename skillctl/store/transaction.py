@@ -12,9 +12,10 @@ from skillctl.filetree.hashing import digest, fingerprint
 from skillctl.filetree.nodes import MemoryNode, Node, Tree, WithMode
 from skillctl.filetree.writing import flush, write_tree
 from skillctl.store import history, journal
+from skillctl.store.consistency import reading
 from skillctl.store.history import Change, Step
-from skillctl.store.journal import CHANGE, WORK, Rename
-from skillctl.store.layout import LOCK, Store
+from skillctl.store.journal import CHANGE, Rename
+from skillctl.store.layout import LOCK, WORK, Store
 from skillctl.store.lockfile import Lock
 from skillctl.store.placed import PLACED, Placed, dump_placed
 from skillctl.store.plan import Add, Move, Plan, Remove
@@ -40,7 +41,7 @@ def transact(
 
     # A first look, so that a refusal or a no-op leaves no trace in a new store.
     if dry_run or not store.state.is_dir():
-        plan, result = journal.reading(store, planned)
+        plan, result = reading(store, planned)
         if dry_run or (plan.is_empty and not plan.lock.agents):
             return result
     with ExitStack() as stack:
@@ -48,7 +49,7 @@ def transact(
             stack.enter_context(journal.writing(store))
         except OSError:
             # Having nothing to do succeeds in a read-only store too.
-            plan, result = journal.reading(store, planned)
+            plan, result = reading(store, planned)
             if plan.is_bookkeeping:
                 return result
             raise

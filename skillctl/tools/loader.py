@@ -10,7 +10,7 @@ from skillctl import report
 from skillctl.errors import SkillError
 from skillctl.formats.mcpconfig import MCP_JSON, read_servers
 from skillctl.names import fold
-from skillctl.store import journal
+from skillctl.store.consistency import reading
 from skillctl.store.files import bundled_file
 from skillctl.store.layers import Layers
 from skillctl.store.scan import StoredSkill
@@ -48,7 +48,7 @@ class ToolLoader:
 
     def refresh(self) -> None:
         with self._guard:
-            found = journal.reading(self._layers.store, self._survey)
+            found = reading(self._layers.store, self._survey)
             for name in self._loaded.keys() - found.keys():
                 self._unload(name)
                 self.registry._put([], withdrawing=name)

@@ -30,7 +30,7 @@ def list_(
         skillctl list --archived
     """
     out, store = session.out, session.store
-    view = View(*list_archived(store), {}) if archived else session.layers.view()
+    view = View(*list_archived(store), {}) if archived else session.layers.recalled_view()
     items = [skill_json(skill.name, skill.folder, skill.header) for skill in view.skills]
     is_layered = not archived and len(session.layers.stores) > 1
     for item, skill in zip(items, view.skills, strict=True):

@@ -35,6 +35,7 @@ def prompt(
         skillctl prompt --write AGENTS.md
     """
     out = session.out
+    session.layers.recalled_view()
     skills = chosen_skills(Library(session.layers), task, max_tokens)
     block = skills_block(skills)
     out.data(prompt=block, skills=named(skills), tokens=estimate_tokens(block))

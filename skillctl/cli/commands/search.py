@@ -33,6 +33,7 @@ def search(
     """
     out, text = session.out, " ".join(query)
     if source is None:
+        session.layers.recalled_view()
         matches = Library(session.layers).route(text, limit, tags or (), (), semantic)
     else:
         from skillctl.operations.searching import search_source

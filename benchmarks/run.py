@@ -1,0 +1,209 @@
+"""Measure skillctl beside its peers. docs/performance.md has the method.
+
+Peers are looked for on PATH (skills, openskills, gh) and in this Python (contextweaver).
+"""
+
+import argparse
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import corpus
+import inprocess
+from measure import Contender, print_race, print_verdict, race
+
+SKILLCTL = str(Path(sys.executable).with_name("skillctl"))
+PARTS = ("list", "install", "large", "library", "growth")
+_QUIET = {
+    "DISABLE_TELEMETRY": "1",
+    "DO_NOT_TRACK": "1",
+    "GH_TELEMETRY": "false",
+    "GH_NO_UPDATE_NOTIFIER": "1",
+}
+
+
+def empty_project(folder):
+    (folder / "project").mkdir()
+    corpus.git(folder / "project", "init")
+    return folder / "project"
+
+
+def holds(least):
+    return lambda where, _: len(list(where.glob(".*/**/SKILL.md"))) >= least
+
+
+class Bench:
+    def __init__(self, scratch, options):
+        self.scratch, self.runs = scratch, options.runs
+        hub, home = scratch / "hub", scratch / "home"
+        home.mkdir()
+        (home / ".gitconfig").write_text(
+            f'[url "{hub.as_uri()}/"]\ninsteadOf = https://github.com/\n'
+        )
+        self.environment = {
+            "PATH": os.environ["PATH"],
+            "HOME": str(home),
+            "LANG": "C.UTF-8",
+        } | _QUIET
+        os.environ["SKILLCTL_CACHE_DIR"] = str(scratch / "cache")
+        self.small = corpus.host_repository(
+            hub, "bench/small", options.small, count=14, files=4, lines=90
+        )
+        self.large = corpus.host_repository(
+            hub, "bench/large", options.large, count=1900, files=4, lines=150
+        )
+        self.projects = {slug: self.installed(slug) for slug in (self.small, self.large)}
+
+    def installed(self, slug):
+        """A project where every tool finds the same skills."""
+        project = empty_project(Path(tempfile.mkdtemp(dir=self.scratch)))
+        self.call(project, SKILLCTL, "install", slug, "--all")
+        shutil.copytree(
+            project / ".skills",
+            project / ".claude/skills",
+            ignore=shutil.ignore_patterns(".skillctl"),
+        )
+        return project
+
+    def call(self, where, *command):
+        cache = {"SKILLCTL_CACHE_DIR": str(where.parent / f"{where.name}-cache")}
+        subprocess.run(
+            command, cwd=where, env=self.environment | cache, check=True, capture_output=True
+        )
+
+    def names(self, slug):
+        return sorted(path.name for path in (self.projects[slug] / ".skills").glob("[!.]*/"))
+
+    def compare(self, title, target, commands, prepare, did_the_work, slow=False):
+        contenders = [
+            Contender(Path(each[0]).name, each, prepare, did_the_work) for each in commands
+        ]
+        race(
+            contenders,
+            min(3, self.runs) if slow else self.runs,
+            self.scratch,
+            self.environment,
+            not slow,
+        )
+        print_race(title, contenders, target)
+
+    def list(self):
+        commands = [
+            [SKILLCTL, "list", "--json"],
+            ["skills", "list", "--json"],
+            ["openskills", "list"],
+        ]
+        for slug, target, more in (
+            (self.small, 0.7, []),
+            (self.large, 0.8, [["gh", "skill", "list"]]),
+        ):
+            names = self.names(slug)
+            self.compare(
+                f"list --json, {len(names):,} skills",
+                target,
+                commands + more,
+                lambda _, slug=slug: self.projects[slug],
+                lambda _, said, name=names[7]: name in said,
+            )
+
+    def install(self):
+        count, add = (
+            len(self.names(self.small)),
+            ["skills", "add", self.small, "-y", "-a", "claude-code"],
+        )
+        commands = [
+            [SKILLCTL, "install", self.small],
+            add,
+            ["openskills", "install", self.small, "-y"],
+        ]
+        self.compare(f"install {count} skills, cold", 0.9, commands, empty_project, holds(count))
+
+        def with_only_the_locks(folder):
+            project = empty_project(folder)
+            for command in commands[: 2 if shutil.which("skills") else 1]:
+                self.call(project, *command)
+            for installed in [*project.glob(".skills/*/"), *project.glob(".[ac]*/")]:
+                shutil.rmtree(installed)
+            return project
+
+        restore = [[SKILLCTL, "sync"], ["skills", "experimental_install"]]
+        self.compare(f"sync {count} skills, warm", 0.6, restore, with_only_the_locks, holds(count))
+
+    def large_repository(self):
+        names = self.names(self.large)
+        one, add = names[len(names) // 2], ["skills", "add", self.large, "-y", "-a", "claude-code"]
+        commands = [[SKILLCTL, "install", self.large, "-s", one], [*add, "-s", one]]
+        self.compare(
+            f"install 1 of {len(names):,} skills, cold",
+            0.1,
+            commands,
+            empty_project,
+            holds(1),
+            True,
+        )
+        commands = [[SKILLCTL, "install", self.large, "--all"], add]
+        enough = holds(len(names) * 0.95)
+        self.compare(
+            f"install {len(names):,} skills, cold", 0.25, commands, empty_project, enough, True
+        )
+
+    def library(self):
+        store, sample = self.projects[self.large] / ".skills", self.scratch / "sample"
+        # contextweaver stops at a header that is not strict YAML, so both get the mended ones.
+        for name in self.names(self.large)[:1100]:
+            shutil.copytree(
+                store / name, sample / name, ignore=lambda _, found: set(found) - {"SKILL.md"}
+            )
+        subprocess.run([SKILLCTL, "validate", "--fix", "--dir", sample], capture_output=True)
+        inprocess.route(sample)
+        inprocess.rescan(store)
+        for project in self.projects.values():
+            inprocess.watch(project / ".skills")
+
+    def growth(self):
+        sources = [corpus.write_skills(self.scratch / f"source-{n}", n) for n in (1900, 19_000)]
+        projects = [empty_project(Path(tempfile.mkdtemp(dir=self.scratch))) for _ in sources]
+        installs = [[SKILLCTL, "install", str(source), "--all"] for source in sources]
+        for project, command in zip(projects, installs, strict=True):
+            self.call(project, *command)
+        word = corpus.Writer().words[500]
+        reads = {"list": ["--json"], "status": [], "search": [word], "show": ["skill-7"]}
+        for verb in (*reads, "install"):
+            pair = [
+                Contender(
+                    size, [SKILLCTL, verb, *reads[verb]], lambda _, p=project: p, lambda *_: True
+                )
+                if verb in reads
+                else Contender(size, command, empty_project, holds(1900))
+                for size, project, command in zip(
+                    ("1,900", "19,000"), projects, installs, strict=True
+                )
+            ]
+            runs = {"install": 1, "show": self.runs}.get(verb, min(3, self.runs))
+            race(pair, runs, self.scratch, self.environment, warm_up=verb in reads)
+            if verb == "show":
+                print_verdict(
+                    "show, from 1,900 to 19,000 skills", pair[1].median / pair[0].median, 1.1
+                )
+            else:
+                print_race(f"{verb}, from 1,900 to 19,000 skills", pair[::-1], 12)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--small", metavar="REPO", help="a real repository of about 14 skills")
+    parser.add_argument("--large", metavar="REPO", help="a real repository of about 1,900 skills")
+    parser.add_argument("--runs", type=int, default=11)
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        bench = Bench(Path(scratch), options)
+        for part in options.only:
+            getattr(bench, "large_repository" if part == "large" else part)()
+
+
+if __name__ == "__main__":
+    main()
