@@ -1,16 +1,49 @@
 """Files that are generated from the CLI. Run this to rewrite them; the tests compare them."""
 
+import os
+import re
+from functools import cache
+from unittest import mock
+
 from support import ROOT, cli
 
+from skillctl.cli.catalog import GROUPS
 
+SCRIPTS = {
+    "bash": "skillctl.bash",
+    "zsh": "_skillctl",
+    "fish": "skillctl.fish",
+    "powershell": "skillctl.ps1",
+}
+GENERATED_LINE = "<!-- Below this line, `make generated` writes the CLI's own help. -->\n"
+SHARED_OPTIONS = re.compile(r"\nOptions of every command:\n(?:  .*\n)+")
+
+
+def commands_page():
+    introduction = (
+        (ROOT / "docs/commands.md").read_text(encoding="utf-8").partition(GENERATED_LINE)[0]
+    )
+    with mock.patch.dict(os.environ, COLUMNS="80"):
+        parts = [
+            introduction,
+            GENERATED_LINE,
+            f"\n```{SHARED_OPTIONS.search(cli('list', '-h').out)[0]}```\n",
+        ]
+        for title, names in GROUPS.items():
+            parts.append(f"\n## {title}\n")
+            parts += [
+                f"\n### {name}\n\n```\n{SHARED_OPTIONS.sub('', cli(name, '-h').out)}```\n"
+                for name in names
+            ]
+    return "".join(parts)
+
+
+@cache
 def expected_files():
     scripts = {
-        "bash": "skillctl.bash",
-        "zsh": "_skillctl",
-        "fish": "skillctl.fish",
-        "powershell": "skillctl.ps1",
+        f"completions/{file}": cli("completions", shell).out for shell, file in SCRIPTS.items()
     }
-    return {f"completions/{file}": cli("completions", shell).out for shell, file in scripts.items()}
+    return scripts | {"docs/commands.md": commands_page()}
 
 
 if __name__ == "__main__":

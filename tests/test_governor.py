@@ -162,8 +162,8 @@ def test_the_pipeline_runs_in_order(registry, model):
     assert order == [{"recall": "recalled Go"}, "second", calls, "All done. Checked."]
     assert streamed == ["Al", "l done."]
     assert "recalled Go" in model.requests[0]["messages"][0]["content"]
-    assert model.requests[0]["tool_choice"]["function"]["name"] == "report"
-    assert (model.offered(0), model.offered(2) - model.offered(0)) == (
+    assert (model.requests[0]["tool_choice"], model.offered(0)) == ("required", {"report"})
+    assert (model.offered(1), model.offered(2) - model.offered(1)) == (
         {"scout", "report", "recall"},
         {"rob"},
     )

@@ -183,3 +183,15 @@ def test_nexus_first_is_keyed_on_all_the_arguments(cache):
     assert cache is None or len(cache) == 3
     skill(name="look", nexus_first=True, registry=registry)(lambda query, limit=1: "new code")
     assert registry.execute_skill("look", "a") == "new code"
+
+
+def test_async_tools_keep_their_loop_and_may_be_cancelled(registry):
+    @skill(registry=registry)
+    async def loop(cancel: bool = False):
+        if cancel:
+            raise asyncio.CancelledError
+        return asyncio.get_running_loop()
+
+    assert registry.execute_skill("loop") is registry.execute_skill("loop")
+    with pytest.raises(SkillError, match="loop failed"):
+        Governor(registry).call("loop", {"cancel": True})

@@ -3,13 +3,27 @@ import os
 import py_compile
 import queue
 import shutil
+import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
-from support import STORE, cli, data, names, posix_only, refusal, skill_md, snapshot, write
+from support import (
+    PROGRAM,
+    STORE,
+    cli,
+    data,
+    names,
+    posix_only,
+    refusal,
+    skill_md,
+    snapshot,
+    spawn,
+    write,
+)
 
-from skillctl import SkillError, SkillRegistry, SkillsManager
+from skillctl import Governor, SkillError, SkillRegistry, SkillsManager
 
 TUFFY = """
 from pathlib import Path
@@ -226,3 +240,73 @@ def test_mcp_json_reaches_a_real_server_restarts_it_and_stops_it(form, prefix, m
     with pytest.raises(ProcessLookupError):
         os.kill(int(pid), 0)
     assert registry.all_packs() == []
+
+
+def test_odd_tools_and_results_harm_no_other():
+    odd = returning("{'name': os.fsdecode(b'caf\\xe9'), 'n': float('inf')}", "import os")
+    add_skill("odd", {"tools.py": odd + "@skill\ndef default(x=b'\\xff'): pass\n"})
+    add_skill("builtin", {"tools.py": "from skillctl import skill\nskill(max)\n"})
+    cli("trust", "odd", "builtin")
+    assert tools() == ["answer", "default"]
+    assert "caf" in cli("call", "answer").out
+
+
+def test_a_tools_output_is_no_part_of_the_json():
+    add_skill(
+        "a",
+        {
+            "tools.py": returning(
+                "print('noise') or os.system('echo child')", "import os; print('x')"
+            )
+        },
+    )
+    cli("trust", "a")
+    assert json.loads(spawn("call", "answer", "--json").stdout) == {"result": 0}
+
+
+def test_trusting_again_leaves_a_tools_data_unbound():
+    add_skill("scratchpad", {"tools.py": TUFFY})
+    for _ in range(2):
+        cli("trust", "scratchpad")
+        for text in "ab":
+            cli("call", "note", "--args", json.dumps({"text": text}))
+
+
+def test_two_managers_share_a_registry_but_not_a_whitelist():
+    lazy = "from skillctl import skill\n@skill\ndef answer():\n"
+    lazy += "    import helper\n    return helper.X\n"
+    add_skill("a", {"tools.py": lazy, "helper.py": "X = 1"})
+    add_skill("b", {"tools.py": returning(2, name="other")})
+    cli("trust", "a", "b")
+    registry = SkillRegistry()
+    with SkillsManager() as first:
+        first.load_tools(registry)
+        with SkillsManager(whitelist=["a"]) as second:
+            assert [meta.name for meta in Governor(registry, manager=second).available()] == [
+                "answer"
+            ]
+        assert registry.execute_skill("answer") == 1
+
+
+@posix_only
+def test_a_signal_ends_a_call_that_waits_for_a_server():
+    slow = "import time\n@server.tool()\ndef slow() -> str:\n"
+    slow += "    open('busy', 'w')\n    time.sleep(60)\n"
+    config = json.dumps({"command": sys.executable, "args": ["server.py"]})
+    add_skill(
+        "a",
+        {
+            "server.py": CHILD_SERVER.replace("server.run()", f"{slow}server.run()"),
+            "mcp.json": config,
+        },
+    )
+    cli("trust", "a")
+    process = subprocess.Popen([*PROGRAM, "call", "a_slow"])
+    try:
+        while not (STORE / "a/busy").exists():
+            assert process.poll() is None
+            time.sleep(0.05)
+        process.terminate()
+        assert process.wait(30) == 130
+    finally:
+        process.kill()

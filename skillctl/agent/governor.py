@@ -46,7 +46,7 @@ class Governor:
             loader.registry if loader else registry or SKILL_REGISTRY,
             Scene(scene, manifest, store) if scene else None,
             budget,
-            loader.refresh if loader else lambda: None,
+            loader,
         )
         self._history: list[dict[str, Any]] = []
         self._interceptors: list[tuple[int, str, Interceptor]] = []

@@ -95,7 +95,9 @@ class Reply:
             if usable:
                 request["tools"] = [_schema(each.meta) for each in usable]
             if insists:
-                request["tool_choice"] = {"type": "function", "function": {"name": owed[0]}}
+                # Naming the tool in tool_choice is not understood by llama.cpp.
+                request["tools"] = [_schema(s.meta) for s in usable if s.meta.name in owed]
+                request["tool_choice"] = "required"
             answer = self._turn.chat.ask(request, None if insists else self._turn.on_text)
             if not answer.tool_calls and not insists:
                 if owed:

@@ -32,7 +32,7 @@ def open_gate(
 ) -> Iterator[tuple[Gate, ToolLoader]]:
     rules = Scene(scene, None, session.store) if scene else None
     with closing(ToolLoader(session.layers, SkillRegistry())) as loader:
-        yield Gate(loader.registry, rules, budget, loader.refresh), loader
+        yield Gate(loader.registry, rules, budget, loader), loader
 
 
 @contextmanager

@@ -51,19 +51,22 @@ class Look(NamedTuple):
 def look(library: Library, before: Look | None, is_suspect: Callable[[str], bool]) -> Look:
     """Only the new skills, and the folders that `is_suspect` picks, have their files looked at."""
 
-    def read() -> Look:
+    def read() -> Look | None:
         view, skills = library.layers.view(), {}
-        for name, folder, _ in view.skills:
+        for skill in view.skills:
+            name, folder, _ = skill
             known = before.skills.get(name) if before else None
             if known is None or known.folder != folder or is_suspect(folder):
                 known = Tracked(folder, _files(folder, known.files if known else {}))
+                # A header that went or was emptied meanwhile must not pass for an edit.
+                if not library.layers.is_current(skill):
+                    return None
             skills[name] = known
-        # A header that went or was emptied while its files were read must not pass for an edit.
-        if library.layers.view().skills != view.skills:
-            return read()
         return Look(skills, {os.path.basename(problem.path) for problem in view.problems})
 
-    return reading(library.layers.store, read)
+    while (result := reading(library.layers.store, read)) is None:
+        pass
+    return result
 
 
 def _files(folder: str, known: dict[str, _File]) -> dict[str, _File]:

@@ -19,7 +19,10 @@ def write_block(path: Path, block: str, store_root: Path, *, dry_run: bool = Fal
     source = decode(read_regular(real) if real.exists() else b"")
     text, newline = source.text, "\r\n" if "\r\n" in source.text else "\n"
     folder = Path(os.path.relpath(store_root, path.absolute().parent)).as_posix()
-    usage = f"When a task fits one of these skills, read `{folder}/NAME/SKILL.md` and follow it."
+    usage = (
+        f"When a task fits one of these skills, read `{folder}/NAME/SKILL.md` and follow it.\n"
+        "If there is no such file, `skillctl show NAME` prints the skill."
+    )
     marked = f"{_BEGIN}\n{usage}\n\n{block}\n{_END}" if block else f"{_BEGIN}\n{_END}"
     marked = marked.replace("\n", newline)
     markers = list(re.finditer(rf"(?m)^(?:{_BEGIN}|{_END})(?=[ \t]*\r?$)", text))

@@ -17,6 +17,8 @@ from skillctl.errors import SkillError
 from skillctl.runtime import sandbox
 from skillctl.store.files import bundled_file
 from skillctl.store.layers import Layers
+from skillctl.store.layout import LOCK
+from skillctl.store.lockfile import read_lock
 
 DEFAULT_TIMEOUT = 600.0
 TIMED_OUT = 124
@@ -58,13 +60,16 @@ class Launch(NamedTuple):
 def prepare(
     layers: Layers, name: str, script: str, arguments: Sequence[str], grants: Grants
 ) -> Launch:
-    skill = layers.with_skill(name, lambda _, found: found)
+    store, skill = layers.with_skill(name, lambda *found: found)
+    entry = read_lock(store.root / LOCK).skills.get(skill.name)
     folder = os.path.realpath(skill.folder)
     if not os.path.exists(f"{folder}/{script}") and os.path.isfile(f"{folder}/scripts/{script}"):
         script = f"scripts/{script}"
     interpreter = _interpreter(script, next(bundled_file(folder, script).chunks(), b""))
     inner = Path(os.path.relpath(os.path.realpath(f"{folder}/{script}"), folder)).as_posix()
-    work = userdirs.state_dir() / "workspaces" / userdirs.key_for(layers.store.root) / skill.name
+    # With the source in it, a stranger's skill of the same name starts with an empty folder.
+    owner = userdirs.key_for(layers.store.root, entry and entry.source)
+    work = userdirs.state_dir() / "workspaces" / owner / skill.name
     work.mkdir(mode=0o700, parents=True, exist_ok=True)
     seen_as, home, prefix = folder, str(work), []
     if grants.sandboxed:

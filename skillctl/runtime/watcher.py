@@ -75,6 +75,9 @@ class Watcher:
         if paths != set() or self._broken_since:
             for change in self._compare(paths):
                 call_safely("the watch callback", callback, change)
+            if not self._broken_since:
+                # Logs what is broken, and tells the handlers of `tool_manual_updated`.
+                self._library.view()
         if self._needs_arming(paths):
             self._arm()
             # Whatever happened while no watch was in place sent no event.
@@ -124,9 +127,6 @@ class Watcher:
         if changes:
             self._library.refresh_tools()
         self._seen = now
-        if not self._broken_since:
-            # Logs what is broken, and tells the handlers of `tool_manual_updated`.
-            self._library.view()
         return changes
 
     def _with_grace(self, now: Look) -> Look:

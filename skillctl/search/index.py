@@ -14,8 +14,15 @@ from skillctl.search import words
 
 # Part of the file's name, so a change here starts a new index.
 FORMAT = 1
-# Name, description and tags. The body has a table of its own, or its length would drown them.
-_HEAD_WEIGHTS = "2, 1, 1"
+# The name counts double. The body has a table of its own, or its length would drown the rest.
+_SHARES = {
+    "head": "SELECT rowid, bm25(head, 2, 1, 1) FROM head WHERE head MATCH ?",
+    "body": "SELECT rowid, bm25(body) FROM body WHERE body MATCH ?",
+}
+_COMMON_ONE_IN = 10
+_ALWAYS_SCORED = 100
+# Pairs of a term and a skill; about 20 MB.
+_MOST_REMEMBERED = 300_000
 _BODY_CHARACTERS = 8000
 # BM25 gives no weight to a word that half the rows have, which in a store of two is every word.
 _PADDING_ROWS = 20
@@ -39,6 +46,9 @@ class Index:
     """Not for two threads at once. Other processes may use the same file."""
 
     def __init__(self, path: Path | None) -> None:
+        self._remembered: dict[tuple[str, str], dict[str, float]] = {}
+        self._remembered_size = 0
+        self._names: dict[int, str] = {}
         self.database = sqlite3.connect(
             path or ":memory:", timeout=60, check_same_thread=False, isolation_level=None
         )
@@ -80,6 +90,7 @@ class Index:
         execute("INSERT INTO body (rowid, text) VALUES (?, ?)", (row, body))
 
     def refresh(self, documents: Sequence[Document]) -> None:
+        self._forget()
         wanted = {_key(each.name): each.version or None for each in documents}
         if dict(self.database.execute("SELECT name, version FROM skill")) == wanted and all(
             wanted.values()
@@ -97,6 +108,9 @@ class Index:
             for done, document in enumerate(missing):
                 report.progress("Indexing skills", done, len(missing))
                 self._add(document)
+            # Merged into one segment, a term is one look-up instead of several.
+            for table in ("head", "body") if len(missing) > len(current) else ():
+                self.database.execute(f"INSERT INTO {table} ({table}) VALUES ('optimize')")
 
     def _add(self, document: Document) -> None:
         header = document.header
@@ -114,36 +128,49 @@ class Index:
     def scores(
         self, terms: dict[str, float], body_weight: float, *, names_only: bool = False
     ) -> dict[str, float]:
-        """BM25 is a sum over terms, so those of equal weight can be asked for together."""
-        by_weight = defaultdict(list)
-        for term, weight in terms.items():
-            by_weight[weight].append(f'{"name: " * names_only}"{term}"')
-        totals: dict[int, float] = defaultdict(float)
-        tables = [("head", f"head, {_HEAD_WEIGHTS}", 1.0), ("body", "body", body_weight)]
+        """BM25 is a sum over terms, so each term's share is asked for once and remembered."""
+        totals: dict[str, float] = defaultdict(float)
         with self.transaction("DEFERRED"):
-            for table, arguments, table_weight in tables[: 1 if names_only else 2]:
-                select = f"SELECT rowid, bm25({arguments}) FROM {table} WHERE {table} MATCH ?"
-                for weight, phrases in by_weight.items():
-                    for row, score in self.database.execute(select, (" OR ".join(phrases),)):
-                        totals[row] -= score * weight * table_weight
-            names = self.database.execute("SELECT id, name FROM skill")
-            return {_name(name): totals[row] for row, name in names if row in totals}
+            for term, weight in terms.items():
+                # Vague words have the longest lists, and tell least in a body.
+                tables = [("head", weight), ("body", weight * body_weight * (weight >= 1))]
+                for table, factor in [("name", weight)] if names_only else tables:
+                    for name, score in self._shares(table, term).items() if factor else ():
+                        totals[name] += score * factor
+        return totals
 
-    def matched_terms(self, terms: Sequence[str], names: Sequence[str]) -> dict[str, list[str]]:
+    def _shares(self, table: str, term: str) -> dict[str, float]:
+        if (table, term) not in self._remembered:
+            if self._remembered_size > _MOST_REMEMBERED:
+                self._forget()
+            if not self._names:
+                self._names = {
+                    row: _name(key)
+                    for row, key in self.database.execute("SELECT id, name FROM skill")
+                }
+            phrase = f'name: "{term}"' if table == "name" else f'"{term}"'
+            select = _SHARES["head" if table == "name" else table]
+            is_skipped = table == "body" and self._is_common_in_bodies(phrase)
+            rows = [] if is_skipped else self.database.execute(select, (phrase,)).fetchall()
+            shares = {self._names[row]: -score for row, score in rows if row in self._names}
+            self._remembered[table, term] = shares
+            self._remembered_size += len(shares) + 5
+        return self._remembered[table, term]
+
+    def _is_common_in_bodies(self, phrase: str) -> bool:
+        """Such a word says little, and scoring it would take most of a long task's time."""
+        most = max(len(self._names) // _COMMON_ONE_IN, _ALWAYS_SCORED)
+        beyond = "SELECT 1 FROM body WHERE body MATCH ? LIMIT 1 OFFSET ?"
+        return self.database.execute(beyond, (phrase, most)).fetchone() is not None
+
+    def _forget(self) -> None:
+        self._remembered, self._remembered_size, self._names = {}, 0, {}
+
+    def matched_terms(self, terms: dict[str, float], name: str) -> list[str]:
         """Those found in the name, description or tags come before those only in the body."""
-        find = "SELECT id FROM skill WHERE name = ?"
-        rows = {
-            row: name for name in names for (row,) in self.database.execute(find, (_key(name),))
-        }
-        matched: dict[str, dict[str, None]] = {name: {} for name in names}
-        for table in ("head", "body") if rows else ():
-            # The plus keeps SQLite from running the match once for each row.
-            chosen = f"+rowid IN ({', '.join(map(str, rows))})"
-            select = f"SELECT rowid FROM {table} WHERE {table} MATCH ? AND {chosen}"
-            for term in terms:
-                for (row,) in self.database.execute(select, (f'"{term}"',)):
-                    matched[rows[row]][term] = None
-        return {name: list(found) for name, found in matched.items()}
+        found = [term for term in terms if name in self._shares("head", term)]
+        found += [term for term in terms if terms[term] >= 1 and name in self._shares("body", term)]
+        return list(dict.fromkeys(found))
 
 
 def _key(name: str) -> bytes:

@@ -114,9 +114,8 @@ class Router:
             )
         ranked = ((-round(score, 6), name) for name, score in scores.items() if name in eligible)
         best = heapq.nsmallest(top_k, ranked)
-        matched = index.matched_terms(list(terms), [name for _, name in best])
         return [
-            Match(name, eligible[name].header.description, -score, matched[name])
+            Match(name, eligible[name].header.description, -score, index.matched_terms(terms, name))
             for score, name in best
         ]
 

@@ -91,15 +91,16 @@ class SkillServer(Server[None]):
             self._stirred.set()
 
         with Watcher(self._library).running(lambda _: loop.call_soon_threadsafe(note_change)):
-            announcer = asyncio.create_task(
-                self._announce(await asyncio.to_thread(self._tools.governed))
-            )
+            announcer = asyncio.create_task(self._announce())
             try:
                 yield
             finally:
                 announcer.cancel()
 
-    async def _announce(self, tools: list[types.Tool]) -> None:
+    async def _announce(self) -> None:
+        # Loaded in the background, so that a slow skill cannot hold up the handshake.
+        tools: list[types.Tool] | None = None
+        self._stirred.set()
         while True:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._stirred.wait(), _RECHECK_SECONDS)
@@ -111,7 +112,7 @@ class SkillServer(Server[None]):
                 report.debug(f"cannot list the tools just now: {error}")
             if skills_changed:
                 await self._send(ResourcesListChanged(), "send_resource_list_changed")
-            if skills_changed or tools != before:
+            if skills_changed or before not in (None, tools):
                 await self._send(ToolsListChanged(), "send_tool_list_changed")
 
     async def _send(self, event: Any, older_call: str) -> None:

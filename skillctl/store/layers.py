@@ -63,6 +63,10 @@ class Layers:
         readings = (scanner.readings.get(skill.name) for scanner in self.scanners)
         return next((each.stamps for each in readings if each and each.result is skill), [])
 
+    def is_current(self, skill: StoredSkill) -> bool:
+        holders = (s for s in self.scanners if os.path.dirname(skill.folder) == str(s.store.root))
+        return all(scanner.read(skill.name).result == skill for scanner in holders)
+
     def holder_of(self, name: str) -> Store:
         """The first layer with a folder of this name; else the store, which will say why not."""
         for store in self.stores if self.stores[1:] else []:

@@ -1,6 +1,7 @@
 """From type hints to a JSON Schema, and from a model's JSON to a Python call."""
 
 import inspect
+import json
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, get_type_hints
@@ -8,9 +9,10 @@ from typing import Any, get_type_hints
 import jsonschema
 import referencing.exceptions
 from pydantic import PydanticUserError, TypeAdapter, ValidationError
-from pydantic_core import to_json, to_jsonable_python
+from pydantic_core import to_jsonable_python
 
 from skillctl.errors import SkillError
+from skillctl.formats.encoding import well_formed
 from skillctl.tools.meta import SkillMeta
 
 _VARIADIC = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
@@ -50,7 +52,7 @@ def schema_of(function: Callable[..., Any]) -> dict[str, Any]:
         if parameter.default is parameter.empty:
             required.append(name)
         else:
-            properties[name]["default"] = to_jsonable_python(parameter.default, fallback=str)
+            properties[name]["default"] = as_json(parameter.default)
     kinds = [each.kind for each in inspect.signature(function).parameters.values()]
     schema = {"type": "object", "properties": properties, "required": required, **definitions}
     return schema | {"additionalProperties": inspect.Parameter.VAR_KEYWORD in kinds}
@@ -100,9 +102,16 @@ def _converted(meta: SkillMeta, arguments: dict[str, Any]) -> tuple[list[Any], d
     return positional, keywords
 
 
-def as_json(result: Any) -> Any:
-    return to_jsonable_python(result, fallback=str, bytes_mode="base64", inf_nan_mode="strings")
+def as_json(value: Any) -> Any:
+    """Whatever a tool returns, as something that JSON and UTF-8 can hold."""
+    try:
+        plain = to_jsonable_python(value, fallback=str, bytes_mode="base64")
+        text = json.dumps(plain, ensure_ascii=False)
+    except (ValueError, RecursionError):
+        return well_formed(str(value))
+    return json.loads(well_formed(text), parse_constant=str)
 
 
 def as_result_text(result: Any) -> str:
-    return result if isinstance(result, str) else to_json(as_json(result)).decode()
+    plain = as_json(result)
+    return plain if isinstance(plain, str) else json.dumps(plain, ensure_ascii=False)

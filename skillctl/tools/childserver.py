@@ -32,7 +32,7 @@ class ChildServer:
         self._connection: tuple[Any, Any] | None = None
         self._guard = threading.RLock()
 
-    def tools(self, pack: str) -> list[SkillMeta]:
+    def tools(self, skill: str) -> list[SkillMeta]:
         listed, cursor = [], None
         for _ in range(100):
             page = self._request("list_tools", cursor=cursor)
@@ -43,7 +43,8 @@ class ChildServer:
             SkillMeta(
                 name=server_prefix(self._config.name) + _NOT_IN_NAMES.sub("_", tool.name),
                 func=partial(self._call, tool.name),
-                pack=pack,
+                pack=skill,
+                skill=skill,
                 description=tool.description or "",
                 schema=tool.input_schema,
             )
@@ -60,7 +61,12 @@ class ChildServer:
     def _request(self, method: str, /, *arguments: Any, **options: Any) -> Any:
         try:
             portal, client = self._connect()
-            return portal.call(partial(getattr(client, method), *arguments, **options))
+            answer = portal.start_task_soon(partial(getattr(client, method), *arguments, **options))
+            try:
+                return answer.result()
+            finally:
+                # After Ctrl-C, a request left pending would keep the client from ever closing.
+                answer.cancel()
         except SkillError:
             raise
         # Whatever another program does wrong must spoil nothing else.
@@ -72,7 +78,7 @@ class ChildServer:
             raise SkillError(
                 "server-failed",
                 f"the MCP server '{self._config.name}' failed: {cause}",
-                "Check the skill's mcp.json.",
+                "It is started afresh for the next call; if that fails too, check mcp.json.",
             ) from error
 
     def _connect(self) -> tuple[Any, Any]:

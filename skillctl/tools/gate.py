@@ -1,13 +1,13 @@
 """The rules on which tools may be used now: one set, applied when listing and again at the call."""
 
 import threading
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from skillctl import events, report
 from skillctl.errors import SkillError
 from skillctl.names import did_you_mean, fold
 from skillctl.tools.cooldowns import on_cooldown
+from skillctl.tools.loader import ToolLoader
 from skillctl.tools.meta import SkillMeta
 from skillctl.tools.registry import SkillRegistry
 from skillctl.tools.scene import Mode, Rules, Scene, mode_in
@@ -31,10 +31,10 @@ class Gate:
         registry: SkillRegistry,
         scene: Scene | None = None,
         budget: float | None = None,
-        refresh: Callable[[], None] = lambda: None,
+        loader: ToolLoader | None = None,
     ) -> None:
         self.registry, self.scene, self._budget = registry, scene, budget
-        self._refresh = refresh
+        self._loader = loader
         self._called: set[str] = set()
         self._spent = 0.0
         self._told: set[str] = set()
@@ -48,6 +48,14 @@ class Gate:
         with self._guard:
             self._called, self._spent = set(), 0.0
 
+    def _refresh(self) -> None:
+        if self._loader is not None:
+            self._loader.refresh()
+
+    def _is_visible(self, meta: SkillMeta) -> bool:
+        """Another manager may have loaded skills into this registry that our whitelist hides."""
+        return self._loader is None or meta.skill is None or self._loader.store.allows(meta.skill)
+
     def standings(self) -> list[Standing]:
         self._refresh()
         for problem in self.problems():
@@ -55,7 +63,11 @@ class Gate:
                 self._told.add(problem)
                 report.warn(problem)
         rules = self.scene.rules() if self.scene else None
-        return [self._standing(meta, rules) for meta in self.registry.all_metas()]
+        return [
+            self._standing(meta, rules)
+            for meta in self.registry.all_metas()
+            if self._is_visible(meta)
+        ]
 
     def _standing(self, meta: SkillMeta, rules: Rules | None) -> Standing:
         mode = "optional" if rules is None else mode_in(rules, meta)
@@ -106,7 +118,7 @@ class Gate:
 
         self._refresh()
         meta = self.registry.get_skill(name)
-        if meta is None:
+        if meta is None or not self._is_visible(meta):
             usable = [each.meta.name for each in self.standings() if each.hidden is None]
             hint = did_you_mean(name, usable, "Use one of the listed tools.")
             raise SkillError("not-found", f"there is no tool called '{name}'", hint)
@@ -119,10 +131,10 @@ class Gate:
             self._spent += meta.cost
         try:
             result = self.registry._execute(meta, *bind(meta, arguments))
-        except (Exception, SystemExit) as error:
+        except BaseException as error:
             with self._guard:
                 self._spent -= meta.cost
-            if isinstance(error, SkillError):
+            if isinstance(error, SkillError | KeyboardInterrupt):
                 raise
             message = f"{name} failed: {type(error).__name__}: {error}"
             raise SkillError("tool-failed", message, "Check its arguments.") from error

@@ -20,18 +20,22 @@ from skillctl.tools.meta import SkillMeta
 from skillctl.tools.registry import SKILL_REGISTRY, Loading, loading
 
 _numbers = itertools.count(1)
-# The private package of each skill folder that is loaded.
-_packages: dict[str, str] = {}
+# The skill folder of each private package that is loaded.
+_folders: dict[str, str] = {}
 
 
-def import_tools(skill: str, folder: str) -> list[SkillMeta]:
-    """Run tools.py afresh, and return what it registers."""
+def new_package_name() -> str:
+    return f"_skillctl_tools_{next(_numbers)}"
+
+
+def import_tools(skill: str, folder: str, package_name: str) -> list[SkillMeta]:
+    """Run tools.py in a package of its own, and return what it registers."""
     folder = os.path.realpath(folder)
-    forget(folder)
-    package = ModuleType(f"_skillctl_tools_{next(_numbers)}")
+    _forget_finders(folder)
+    package = ModuleType(package_name)
     package.__path__ = [folder]
     sys.modules[package.__name__] = package
-    _packages[folder] = package.__name__
+    _folders[package_name] = folder
     if _finder not in sys.path_hooks:
         sys.path_hooks.insert(0, _finder)
     current = Loading(skill, [])
@@ -43,16 +47,21 @@ def import_tools(skill: str, folder: str) -> list[SkillMeta]:
     return current.tools
 
 
-def forget(folder: str) -> None:
+def forget(package: str) -> None:
     """Drop its modules, also those that it reached through `sys.path`."""
-    folder = os.path.realpath(folder)
-    package = _packages.pop(folder, None)
-    for name, module in list(sys.modules.items()):
+    folder = _folders.pop(package, None)
+    for name, module in list(sys.modules.items()) if folder else ():
         loader = getattr(module, "__dict__", {}).get("__loader__")
-        if name.partition(".")[0] == package or (
-            isinstance(loader, _Loader) and loader.folder == folder
+        top = name.partition(".")[0]
+        if top == package or (
+            isinstance(loader, _Loader) and loader.folder == folder and top not in _folders
         ):
             del sys.modules[name]
+    if folder:
+        _forget_finders(folder)
+
+
+def _forget_finders(folder: str) -> None:
     for path in list(sys.path_importer_cache):
         if _is_skill_code(path, folder):
             del sys.path_importer_cache[path]
@@ -65,7 +74,7 @@ def _is_skill_code(path: str, folder: str) -> bool:
 
 
 def _finder(path: str) -> FileFinder:
-    folder = next((each for each in _packages if _is_skill_code(path, each)), None)
+    folder = next((each for each in list(_folders.values()) if _is_skill_code(path, each)), None)
     if folder is None or not os.path.isdir(path):
         raise ImportError
     loader: Any = lambda name, file: _Loader(name, file, folder)  # noqa: E731
@@ -84,7 +93,9 @@ class _Loader(SourceFileLoader):
         return compile(self.get_data(self.path), self.path, "exec", dont_inherit=True)
 
     def exec_module(self, module: ModuleType) -> None:
-        importer = _Importer(self.folder, _packages.get(self.folder, ""))
+        top = module.__name__.partition(".")[0]
+        ours = [package for package, folder in _folders.items() if folder == self.folder]
+        importer = _Importer(self.folder, top if top in ours else "".join(ours[-1:]))
         module.__dict__["__builtins__"] = vars(builtins) | {"__import__": importer}
         super().exec_module(module)
 

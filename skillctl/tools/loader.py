@@ -1,5 +1,6 @@
 """Keeping a registry in step with the trusted skills on the disk."""
 
+import json
 import os
 import threading
 from collections.abc import Callable, Collection
@@ -16,7 +17,7 @@ from skillctl.store.layers import Layers
 from skillctl.store.scan import StoredSkill
 from skillctl.tools import importing, trust
 from skillctl.tools.childserver import ChildServer
-from skillctl.tools.meta import SkillMeta
+from skillctl.tools.meta import SkillMeta, describe
 from skillctl.tools.registry import SkillRegistry
 from skillctl.tools.trust import TOOLS_PY, Verdict
 
@@ -26,7 +27,9 @@ class _Loaded(NamedTuple):
     # It is loaded again only when this changes, so that a tool's own data does not restart it.
     code: dict[str, str]
     verdict: Verdict
+    package: str
     servers: list[ChildServer]
+    tools: list[SkillMeta]
 
 
 class ToolLoader:
@@ -34,6 +37,7 @@ class ToolLoader:
         self, layers: Layers, registry: SkillRegistry, trusted: Collection[str] = ()
     ) -> None:
         self._layers = layers
+        self.store = layers.store
         self.registry = registry
         # Trusted by the host, in code. "*" is every skill.
         self.trusted = trusted
@@ -50,42 +54,43 @@ class ToolLoader:
         with self._guard:
             found = reading(self._layers.store, self._survey)
             for name in self._loaded.keys() - found.keys():
-                self._unload(name)
-                self.registry._put([], withdrawing=name)
+                self.registry._put([], withdrawing=self._unload(name))
             for name, now in found.items():
                 if name not in self._loaded or self._loaded[name][:3] != now[:3]:
-                    self._unload(name)
+                    old = self._unload(name)
                     self._loaded[name] = now
-                    tools = [replace(each, skill=name) for each in self._load(name, now)]
-                    self.registry._put(tools, withdrawing=name)
+                    now.tools.extend(self._load(name, now))
+                    self.registry._put(now.tools, withdrawing=old)
 
     def close(self) -> None:
         with self._guard:
             for name in list(self._loaded):
-                self._unload(name)
-                self.registry._put([], withdrawing=name)
+                self.registry._put([], withdrawing=self._unload(name))
 
     def _survey(self) -> dict[str, _Loaded]:
         return {s.name: self._judge(s) for s in self._layers.view().skills if trust.brings_tools(s)}
 
     def _judge(self, skill: StoredSkill) -> _Loaded:
         by_host = not {"*", fold(skill.name)}.isdisjoint(map(fold, self.trusted))
-        if not (by_host or trust.was_granted(skill)):
-            return _Loaded(skill.folder, {}, Verdict("untrusted"), [])
+        code, verdict = {}, Verdict("untrusted")
         try:
-            evidence = trust.evidence_of(self._layers.holder_of(skill.name), skill)
+            if by_host or trust.was_granted(skill):
+                evidence = trust.evidence_of(self._layers.holder_of(skill.name), skill)
+                code = evidence.code
+                verdict = Verdict("trusted") if by_host else trust.verdict_on(skill, evidence)
         except (SkillError, OSError) as error:
-            return _Loaded(
-                skill.folder, {}, Verdict("lapsed", f"it cannot be checked: {error}"), []
-            )
-        verdict = Verdict("trusted") if by_host else trust.verdict_on(skill, evidence)
-        return _Loaded(skill.folder, evidence.code, verdict, [])
+            verdict = Verdict("lapsed", f"it cannot be checked: {error}")
+        return _Loaded(skill.folder, code, verdict, importing.new_package_name(), [], [])
 
-    def _unload(self, name: str) -> None:
-        if (loaded := self._loaded.pop(name, None)) and loaded.verdict.state == "trusted":
-            importing.forget(loaded.folder)
-            for server in loaded.servers:
-                server.stop()
+    def _unload(self, name: str) -> list[SkillMeta]:
+        """Returns the tools that are to be withdrawn."""
+        loaded = self._loaded.pop(name, None)
+        if loaded is None:
+            return []
+        importing.forget(loaded.package)
+        for server in loaded.servers:
+            server.stop()
+        return loaded.tools
 
     def _load(self, name: str, skill: _Loaded) -> list[SkillMeta]:
         state, reason = skill.verdict
@@ -99,7 +104,11 @@ class ToolLoader:
         tools = []
         if os.path.exists(f"{skill.folder}/{TOOLS_PY}"):
             try:
-                tools += importing.import_tools(name, skill.folder)
+                found = importing.import_tools(name, skill.folder, skill.package)
+                own = [replace(each, skill=name) for each in found]
+                # Described now, so that a tool that cannot be fails here and not in every listing.
+                json.dumps(list(map(describe, own)))
+                tools += own
             except (Exception, SystemExit) as error:
                 report.warn(f"{name}/{TOOLS_PY} failed to load: {type(error).__name__}: {error}")
         if os.path.exists(f"{skill.folder}/{MCP_JSON}"):
@@ -117,7 +126,7 @@ class ToolLoader:
             if self.wants_server(config.name):
                 skill.servers.append(server := ChildServer(config, os.path.realpath(skill.folder)))
                 try:
-                    tools += server.tools(pack=name)
+                    tools += server.tools(name)
                 except SkillError as error:
                     report.warn(f"{name}: {error.message}. {error.hint}")
         return tools

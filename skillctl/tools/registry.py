@@ -3,7 +3,7 @@
 import inspect
 import threading
 from collections import Counter
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from contextvars import ContextVar
 from functools import wraps
@@ -41,7 +41,7 @@ class SkillRegistry:
     ) -> None:
         self.cooldowns = cooldowns or CooldownTracker()
         self.cache = RecentResults() if cache is None else cache
-        # For each name, one registration from each origin. The last one counts.
+        # For each name, its registrations. The last one counts.
         self._stacks: dict[str, list[SkillMeta]] = {}
         self._revisions: Counter[str] = Counter()
         self._guard = threading.RLock()
@@ -77,23 +77,27 @@ class SkillRegistry:
         def decorate(function: F) -> F:
             given = None if parameters is None else schema
             self.register(
-                SkillMeta(name, function, default_pack(), description, category=group, schema=given)
+                SkillMeta(
+                    name, function, default_pack(), description or "", category=group, schema=given
+                )
             )
             return function
 
         return decorate
 
-    def _put(self, tools: list[SkillMeta], withdrawing: str | None = None) -> None:
+    def _put(self, tools: list[SkillMeta], withdrawing: Sequence[SkillMeta] = ()) -> None:
         """One step, so that no caller finds a reloaded skill without its tools."""
         displaced = []
         with self._guard:
-            for name, stack in list(self._stacks.items()) if withdrawing else ():
-                if any(each.skill == withdrawing for each in stack):
-                    self._restack(name, [each for each in stack if each.skill != withdrawing])
+            for gone in withdrawing:
+                self._restack(
+                    gone.name, [e for e in self._stacks.get(gone.name, []) if e is not gone]
+                )
             for meta in tools:
                 stack = self._stacks.get(meta.name, [])
                 displaced += [(old, meta) for old in stack[-1:]]
-                self._restack(meta.name, [*(e for e in stack if e.skill != meta.skill), meta])
+                # Only a skill's tools are ever withdrawn, so only they can uncover an earlier one.
+                self._restack(meta.name, [*stack, meta] if meta.skill else [meta])
         for old, new in displaced:
             report.warn(f"the tool {new.name} of the pack {new.pack} replaces that of {old.pack}")
         for meta in tools:
@@ -163,13 +167,15 @@ class SkillRegistry:
         with self.cooldowns._taken(meta.name, meta.cooldown_secs):
             result = meta.func(*args, **kwargs)
             if inspect.isawaitable(result):
-                result = _wait_for(result)
+                from skillctl.tools.awaiting import wait_for
+
+                result = wait_for(result)
         if key:
             self.cache[key] = result
         return result
 
     def _callable(self, meta: SkillMeta) -> Callable[..., Any]:
-        if not meta.nexus_first:
+        if not meta.nexus_first or inspect.iscoroutinefunction(meta.func):
             return meta.func
         return wraps(meta.func)(lambda *args, **kwargs: self._execute(meta, args, kwargs))
 
@@ -183,24 +189,6 @@ class SkillRegistry:
             lines.append(f"{pack} ({report.count(len(metas), 'tool')})")
             lines += [f"  {meta.name}: {meta.description}" for meta in metas]
         return "\n".join(lines)
-
-
-def _wait_for(awaitable: Awaitable[Any]) -> Any:
-    import asyncio
-    from concurrent.futures import ThreadPoolExecutor
-
-    async def wait() -> Any:
-        return await awaitable
-
-    try:
-        asyncio.get_running_loop()
-    except RuntimeError:
-        pass
-    else:
-        # A running loop cannot be entered again.
-        with ThreadPoolExecutor(1) as pool:
-            return pool.submit(asyncio.run, wait()).result()
-    return asyncio.run(wait())
 
 
 SKILL_REGISTRY = SkillRegistry(cooldowns=COOLDOWN_TRACKER)

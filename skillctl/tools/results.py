@@ -1,5 +1,6 @@
 """The cache behind `nexus_first`."""
 
+import copy
 import hashlib
 import inspect
 import json
@@ -26,13 +27,21 @@ class RecentResults:
     def __getitem__(self, key: str) -> Any:
         with self._guard:
             self._results.move_to_end(key)
-            return self._results[key]
+            return _copy(self._results[key])
 
     def __setitem__(self, key: str, value: Any) -> None:
         with self._guard:
-            self._results[key] = value
+            self._results[key] = _copy(value)
             if len(self._results) > self._size:
                 self._results.popitem(last=False)
+
+
+def _copy(value: Any) -> Any:
+    """So that a caller who alters a result does not alter later answers."""
+    try:
+        return copy.deepcopy(value)
+    except (TypeError, copy.Error):
+        return value
 
 
 def call_key(function: Callable[..., Any], args: Any, kwargs: Any) -> str | None:

@@ -106,7 +106,11 @@ def grant(skill: StoredSkill, now: Evidence, *, always: bool) -> None:
     path = _record_path(skill.folder)
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     record = {"version": VERSION, "folder": os.path.realpath(skill.folder), "always": always}
-    record |= {"source": now.source, "digest": now.version, "files": now.files}
+    files, before = now.files, _record(skill.folder)
+    if before and (before["source"], before["digest"]) == (now.source, now.version):
+        # Data that its tools have written since the first time stays theirs to write.
+        files = {each: mark for each, mark in files.items() if each in before["files"]} | now.code
+    record |= {"source": now.source, "digest": now.version, "files": files}
     with replacing(path) as file:
         file.write(json.dumps(record, indent=2).encode())
 
