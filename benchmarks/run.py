@@ -83,7 +83,7 @@ class Bench:
         ]
         race(
             contenders,
-            min(3, self.runs) if slow else self.runs,
+            min(2, self.runs) if slow else self.runs,
             self.scratch,
             self.environment,
             not slow,

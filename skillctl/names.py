@@ -1,6 +1,7 @@
 """Rules for skill names and for the paths inside a skill."""
 
 import os
+import re
 import unicodedata
 from collections.abc import Iterable
 
@@ -29,6 +30,8 @@ def safe_name(*declared: str) -> str:
 
 
 def _slug(text: str, length: int = MAX_LENGTH) -> str:
+    if text.isascii():
+        return re.sub("[^a-z0-9]+", "-", text.lower()).lstrip("-")[:length].rstrip("-")
     kept: list[str] = []
     for char in unicodedata.normalize("NFC", text[:1000].lower()):
         in_word = bool(kept) and kept[-1] != "-"

@@ -25,9 +25,9 @@ _REACH = 2500
 _MOST_PER_FILE = 100
 # Stray zero-width characters come from pasted text; this many in a row carry a message.
 _HIDING_RUN = 6
-# A quick test for the invisible runs that are high findings.
+# One of these is in every invisible run that is a high finding, and one class is quick to search.
 _HIDES_TEXT = re.compile(
-    "[\U000e0000-\U000e01ef\u202d\u202e]|[\ufe00-\ufe0f\u200b-\u200f\u2060-\u2064\ufeff\u3164]{3}"
+    "[\U000e0000-\U000e01ef\u202d\u202e\ufe00-\ufe0e\u200b-\u200f\u2060-\u2064\ufeff\u3164]"
 )
 
 
