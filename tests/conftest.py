@@ -1,4 +1,6 @@
 import os
+import signal
+from contextlib import suppress
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -14,6 +16,9 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+# A shell's background jobs ignore Ctrl-C, and the programs under test would inherit that.
+with suppress(ValueError):
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 _OUTSIDE_INFLUENCES = ("SKILLS_", "SKILLCTL_", "GIT_", "XDG_", "LOG_LEVEL", "NO_COLOR", "OLLAMA_")
 
 

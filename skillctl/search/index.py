@@ -14,12 +14,13 @@ from skillctl.search import words
 
 # Part of the file's name, so a change here starts a new index.
 FORMAT = 1
-# The name counts double. The body has a table of its own, or its length would drown the rest.
+# `head` is the name, description and tags, which suits a few words. `whole` adds the body, and so
+# knows far better which of a long task's words are rare.
 _SHARES = {
     "head": "SELECT rowid, bm25(head, 2, 1, 1) FROM head WHERE head MATCH ?",
-    "body": "SELECT rowid, bm25(body) FROM body WHERE body MATCH ?",
+    "whole": "SELECT rowid, bm25(whole, 2, 1, 1, 0.25) FROM whole WHERE whole MATCH ?",
 }
-_COMMON_ONE_IN = 10
+_COMMON_ONE_IN = 4
 _ALWAYS_SCORED = 100
 # Pairs of a term and a skill; about 20 MB.
 _MOST_REMEMBERED = 300_000
@@ -29,7 +30,8 @@ _PADDING_ROWS = 20
 _SCHEMA = (
     "CREATE TABLE skill (id INTEGER PRIMARY KEY, name BLOB UNIQUE, version TEXT)",
     "CREATE VIRTUAL TABLE head USING fts5(name, description, tags, tokenize='porter unicode61')",
-    "CREATE VIRTUAL TABLE body USING fts5(text, tokenize='porter unicode61')",
+    "CREATE VIRTUAL TABLE whole USING "
+    "fts5(name, description, tags, body, tokenize='porter unicode61')",
     "CREATE TABLE vector (key TEXT PRIMARY KEY, value BLOB)",
 )
 
@@ -87,7 +89,10 @@ class Index:
         execute(
             "INSERT INTO head (rowid, name, description, tags) VALUES (?, ?, ?, ?)", (row, *head)
         )
-        execute("INSERT INTO body (rowid, text) VALUES (?, ?)", (row, body))
+        execute(
+            "INSERT INTO whole (rowid, name, description, tags, body) VALUES (?, ?, ?, ?, ?)",
+            (row, *head, body),
+        )
 
     def refresh(self, documents: Sequence[Document]) -> None:
         self._forget()
@@ -102,14 +107,14 @@ class Index:
                 if version and wanted.get(name) == version:
                     current.add(name)
                 else:
-                    for table in ("skill", "head", "body"):
+                    for table in ("skill", "head", "whole"):
                         self.database.execute(f"DELETE FROM {table} WHERE rowid = ?", (row,))
             missing = [each for each in documents if _key(each.name) not in current]
             for done, document in enumerate(missing):
                 report.progress("Indexing skills", done, len(missing))
                 self._add(document)
             # Merged into one segment, a term is one look-up instead of several.
-            for table in ("head", "body") if len(missing) > len(current) else ():
+            for table in ("head", "whole") if len(missing) > len(current) else ():
                 self.database.execute(f"INSERT INTO {table} ({table}) VALUES ('optimize')")
 
     def _add(self, document: Document) -> None:
@@ -126,14 +131,17 @@ class Index:
         self._insert(row or 0, head, words.searchable(document.read_body()[:_BODY_CHARACTERS]))
 
     def scores(
-        self, terms: dict[str, float], body_weight: float, *, names_only: bool = False
+        self, terms: dict[str, float], head_share: float, *, names_only: bool = False
     ) -> dict[str, float]:
         """BM25 is a sum over terms, so each term's share is asked for once and remembered."""
         totals: dict[str, float] = defaultdict(float)
         with self.transaction("DEFERRED"):
             for term, weight in terms.items():
                 # Vague words have the longest lists, and tell least in a body.
-                tables = [("head", weight), ("body", weight * body_weight * (weight >= 1))]
+                tables = [
+                    ("head", weight * head_share),
+                    ("whole", weight * (1 - head_share) * (weight >= 1)),
+                ]
                 for table, factor in [("name", weight)] if names_only else tables:
                     for name, score in self._shares(table, term).items() if factor else ():
                         totals[name] += score * factor
@@ -150,7 +158,7 @@ class Index:
                 }
             phrase = f'name: "{term}"' if table == "name" else f'"{term}"'
             select = _SHARES["head" if table == "name" else table]
-            is_skipped = table == "body" and self._is_common_in_bodies(phrase)
+            is_skipped = table == "whole" and self._is_common_in_bodies(phrase)
             rows = [] if is_skipped else self.database.execute(select, (phrase,)).fetchall()
             shares = {self._names[row]: -score for row, score in rows if row in self._names}
             self._remembered[table, term] = shares
@@ -160,7 +168,7 @@ class Index:
     def _is_common_in_bodies(self, phrase: str) -> bool:
         """Such a word says little, and scoring it would take most of a long task's time."""
         most = max(len(self._names) // _COMMON_ONE_IN, _ALWAYS_SCORED)
-        beyond = "SELECT 1 FROM body WHERE body MATCH ? LIMIT 1 OFFSET ?"
+        beyond = "SELECT 1 FROM whole WHERE whole MATCH ? LIMIT 1 OFFSET ?"
         return self.database.execute(beyond, (phrase, most)).fetchone() is not None
 
     def _forget(self) -> None:
@@ -169,7 +177,9 @@ class Index:
     def matched_terms(self, terms: dict[str, float], name: str) -> list[str]:
         """Those found in the name, description or tags come before those only in the body."""
         found = [term for term in terms if name in self._shares("head", term)]
-        found += [term for term in terms if terms[term] >= 1 and name in self._shares("body", term)]
+        found += [
+            term for term in terms if terms[term] >= 1 and name in self._shares("whole", term)
+        ]
         return list(dict.fromkeys(found))
 
 

@@ -19,8 +19,8 @@ from skillctl.search.index import Document, Index
 _LEAST_SIMILARITY = 0.2
 # Each pair is for a few words and for a long task. A long task's details are found in a skill's
 # body and not in its description, and they blur in an embedding.
-_BODY_WEIGHT = (0.25, 1.0)
-_MEANING_SHARE = (0.85, 0.5)
+_HEAD_SHARE = (0.8, 0.05)
+_MEANING_SHARE = (0.85, 0.35)
 _TERMS = (15, 60)
 
 
@@ -107,7 +107,7 @@ class Router:
         # A query of nothing but stop words may still be a skill's name.
         names_only = not terms
         terms = terms or dict.fromkeys(words.words_of(query), 1.0)
-        scores = index.scores(terms, _for_length(_BODY_WEIGHT, len(terms)), names_only=names_only)
+        scores = index.scores(terms, _for_length(_HEAD_SHARE, len(terms)), names_only=names_only)
         if semantic:
             scores = self._fused(
                 index, documents, query, scores, _for_length(_MEANING_SHARE, len(terms))

@@ -75,8 +75,8 @@ class Source:
                 return None
             ahead += target.split("/")[::-1]
         found = "/".join(reached)
-        after = self._paths[bisect_left(self._paths, f"{found}/") :][:1]
-        is_folder = not found or any(each.startswith(f"{found}/") for each in after)
+        at = bisect_left(self._paths, f"{found}/")
+        is_folder = not found or any(p.startswith(f"{found}/") for p in self._paths[at : at + 1])
         return found if is_folder or found in self.nodes else None
 
     def load(self, folder: str) -> Loaded:
