@@ -109,8 +109,8 @@ def test_a_thousand_tools_are_cut_down_to_the_scenes():
     registry = SkillRegistry()
     for number in range(1000):
         skill(name=f"t{number}", pack=f"p{number % 100}", registry=registry)(lambda: None)
-    write(".", {"small.yaml": "packs:\n- p1\n- p2: optional\n"})
-    assert len(Governor(registry, scene="small.yaml").available()) == 20
+    write(".", {"small.YAML": "packs:\n- p1\n- p2:\xa0optional\n"})
+    assert len(Governor(registry, scene="small.YAML").available()) == 20
 
 
 def test_the_manifest_is_reloaded_and_a_broken_edit_opens_nothing(registry, caplog):

@@ -27,7 +27,7 @@ class Scene:
 
     def __init__(self, scene: StrPath, manifest: StrPath | None, store: Store) -> None:
         """`scene` is a name in the manifest, or itself the path of a file with one scene."""
-        is_file = manifest is None and os.fspath(scene).endswith((".yaml", ".yml"))
+        is_file = manifest is None and os.fspath(scene).lower().endswith((".yaml", ".yml"))
         self._path = Path(scene if is_file else manifest or store.root / SCENES_FILE).absolute()
         self._key = None if is_file else os.fspath(scene)
         self.name = self._key or self._path.stem
@@ -54,7 +54,8 @@ class Scene:
 
     def _parse(self, content: bytes) -> Rules:
         try:
-            document = yamltext.parse_mapping(decode(content).text)
+            # After a pasted no-break space, YAML would take the mode for part of the name.
+            document = yamltext.parse_mapping(decode(content).text.replace("\xa0", " "))
         except yamltext.InvalidYaml as error:
             raise self._invalid(f"line {error.line} is not valid YAML ({error})") from error
         scenes = document.get("scenes", document)
