@@ -164,6 +164,8 @@ def test_the_command_prints_lines_warns_and_refreshes_copies(one_skill):
             assert "no description" in process.stderr.readline()
         finally:
             process.send_signal(2)
+            # Before the pipes are closed, which would be another reason for it to end.
+            process.communicate(timeout=30)
     assert process.returncode == 130
 
 
