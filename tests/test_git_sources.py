@@ -131,6 +131,14 @@ def test_files_are_the_repositorys_whatever_git_is_told_to_convert(github):
     assert snapshot(STORE / "root") == snapshot(repo.path, skip=[".git"])
 
 
+def test_hundreds_of_files_of_every_size_arrive_whole(github):
+    files = {f"skills/a/notes/{number}.md": f"{number}\n" * number for number in range(300)}
+    others = {"skills/a/large.bin": bytes(range(256)) * 9000, "skills/a/run.sh": "#!/bin/sh\n"}
+    repo = github("acme/many", skills("a") | files | others)
+    cli("install", "acme/many")
+    assert snapshot(STORE / "a") == snapshot(repo.path / "skills/a")
+
+
 def test_only_the_wanted_skills_blobs_are_fetched(github, home):
     repo = github("acme/big", skills("a", "b") | {"skills/b/big": "b" * 99, "video.bin": "v" * 99})
 

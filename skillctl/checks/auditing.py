@@ -25,6 +25,7 @@ _REACH = 2500
 _MOST_PER_FILE = 100
 # Stray zero-width characters come from pasted text; this many in a row carry a message.
 _HIDING_RUN = 6
+_ASCII = bytes(range(128))
 # One of these is in every invisible run that is a high finding, and one class is quick to search.
 _HIDES_TEXT = re.compile(
     "[\U000e0000-\U000e01ef\u202d\u202e\ufe00-\ufe0e\u200b-\u200f\u2060-\u2064\ufeff\u3164]"
@@ -104,7 +105,9 @@ def _audit_file(
 
 
 def _may_hide_text(text: str) -> bool:
-    return not text.isascii() and _HIDES_TEXT.search(text) is not None
+    """Dropping the ASCII first is several times quicker than searching all of it."""
+    rest = "" if text.isascii() else text.encode().translate(None, _ASCII).decode()
+    return _HIDES_TEXT.search(rest) is not None
 
 
 def _matches(rule: Rule, text: str) -> Iterator[re.Match[str]]:

@@ -138,7 +138,7 @@ def _install(
             )
         placement = place(plan, arrivals, options.force)
         if options.fail_on:
-            _screen(store, placement.installed, options, placed=False)
+            _screen(placement.installed, options.fail_on)
         return placement
 
     placement = change(store, action, fill, options.dry_run)
@@ -146,7 +146,11 @@ def _install(
         for warning in arrival.warnings:
             report.warn(f"{arrival.name}: {warning}")
     if not options.fail_on:
-        _screen(store, placement.installed, options, placed=not options.dry_run)
+        try:
+            _screen(placement.installed, None)
+        except OSError as error:
+            # The change stands, so this is no failure of the command.
+            report.warn(f"the audit was cut short ({error}); run `skillctl audit`")
     if unloadable := [arrival.name for arrival in placement.installed if arrival.needs_fix]:
         report.warn(
             f"strict agents skip {report.some(unloadable)}; `skillctl validate --fix` mends that"
@@ -154,19 +158,10 @@ def _install(
     return Installation(placement.installed, placement.unchanged, selection.set_aside)
 
 
-def _screen(store: Store, arrivals: list[Arrival], options: InstallOptions, placed: bool) -> None:
-    """Once they are placed, the disk is quicker to read than the source."""
+def _screen(arrivals: list[Arrival], fail_on: Severity | None) -> None:
     for done, arrival in enumerate(arrivals):
         report.progress("Auditing skills", done, len(arrivals))
-        try:
-            tree = (
-                stored_tree(store, store.root / arrival.name, lambda _: False)
-                if placed
-                else arrival.files
-            )
-            screen(arrival.name, tree, None, options.fail_on)
-        except FileNotFoundError:
-            report.debug(f"{arrival.name} was changed by another command before its audit")
+        screen(arrival.name, arrival.files, None, fail_on)
 
 
 def _narrow(store: Store, selection: Selection, options: InstallOptions) -> None:

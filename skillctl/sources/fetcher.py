@@ -14,7 +14,7 @@ from skillctl.sources.source import Source
 from skillctl.sources.spec import SourceSpec
 
 if TYPE_CHECKING:
-    from skillctl.sources.git.commit import BlobReader
+    from skillctl.sources.git.blobs import BlobReader
     from skillctl.sources.git.repository import Repository
     from skillctl.sources.spool import Spool
 
@@ -87,7 +87,7 @@ class Fetcher:
         return CommitSource(self._reader(spec), commit, folder)
 
     def _reader(self, spec: SourceSpec) -> "BlobReader":
-        from skillctl.sources.git.commit import BlobReader
+        from skillctl.sources.git.blobs import BlobReader
         from skillctl.sources.git.repository import Repository
 
         if spec.address not in self._readers:

@@ -1,7 +1,7 @@
-"""One temporary file that holds the unpacked content of archives and downloads."""
+"""One temporary file that holds the unpacked content of archives, downloads and commits."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import IO
 
 from skillctl.filetree.nodes import CHUNK, Node, plain_mode
@@ -13,9 +13,11 @@ class Spool:
         self._size = 0
 
     def add(self, stream: IO[bytes], executable: bool = False) -> Node:
+        return self.add_chunks(iter(lambda: stream.read(CHUNK), b""), executable)
+
+    def add_chunks(self, chunks: Iterable[bytes], executable: bool = False) -> Node:
         start = self._file.seek(self._size)
-        while chunk := stream.read(CHUNK):
-            self._file.write(chunk)
+        self._file.writelines(chunks)
         self._size = self._file.tell()
         return Slice(self._file, start, self._size - start, plain_mode(executable))
 

@@ -84,7 +84,9 @@ class Store:
             agent_id, _, name = key.removeprefix(f"{AGENT}/").partition("/")
             if (folder := self.agent_folder(agent_id)) and is_folder_name(name):
                 return folder / name
-        elif is_inner_path(key) and not any(os.path.islink(self.root / p) for p in parents(key)):
+        elif is_inner_path(key) and not any(
+            os.path.islink(f"{self.root}/{each}") for each in parents(key)
+        ):
             return self.root / key
         raise SkillError(
             "unsafe-path",

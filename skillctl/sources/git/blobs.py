@@ -1,0 +1,81 @@
+"""Reading files from a cached repository. They come raw: a checkout would convert line ends."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from typing import Any
+
+from skillctl.filetree.nodes import CHUNK, Node
+from skillctl.sources.git import failures, process
+from skillctl.sources.git.repository import Repository
+from skillctl.sources.spool import Spool
+
+# As many requests as the smallest pipe, Windows', holds without anyone reading them.
+_AT_ONCE = 96
+# Below this many files, asking for each when it is read costs nothing to speak of.
+_WORTH_READING_AHEAD = 200
+_MOST_READ_AHEAD = 250_000_000
+
+
+class BlobReader:
+    """One `git cat-file --batch` for all the reads from a repository."""
+
+    def __init__(self, repository: Repository) -> None:
+        self.repository = repository
+        self._cleanup = ExitStack()
+        self._idle: Any = None
+        self._spool: Spool | None = None
+        self._spooled: dict[str, Node] = {}
+        self._room = _MOST_READ_AHEAD
+
+    def chunks(self, blob: str) -> Iterator[bytes]:
+        return self._spooled[blob].chunks() if blob in self._spooled else self._streamed(blob)
+
+    def read_ahead(self, blobs: Iterable[str]) -> None:
+        """Spool small files in bulk: an install reads each several times, and git is slow."""
+        wanted = [blob for blob in dict.fromkeys(blobs) if blob not in self._spooled]
+        if len(wanted) < _WORTH_READING_AHEAD:
+            return
+        sizes, small = self.repository.sizes, []
+        for blob in wanted:
+            if sizes[blob] <= min(CHUNK, self._room):
+                self._room -= sizes[blob]
+                small.append(blob)
+        if self._spool is None:
+            self._spool = Spool()
+            self._cleanup.callback(self._spool.close)
+        for start in range(0, len(small), _AT_ONCE):
+            batch = small[start : start + _AT_ONCE]
+            git = self._ask(batch)
+            for blob in batch:
+                self._spooled[blob] = self._spool.add_chunks(self._answer(git, blob))
+            self._idle = git
+
+    def _streamed(self, blob: str) -> Iterator[bytes]:
+        git = self._ask([blob])
+        yield from self._answer(git, blob)
+        self._idle = git
+
+    def _ask(self, blobs: list[str]) -> Any:
+        # Taken until all is answered, so an abandoned or nested read cannot scramble the next.
+        git, self._idle = self._idle or self._start(), None
+        git.stdin.write("".join(f"{blob}\n" for blob in blobs).encode())
+        git.stdin.flush()
+        return git
+
+    def _answer(self, git: Any, blob: str) -> Iterator[bytes]:
+        header = git.stdout.readline().split()
+        left = int(header[2]) if len(header) == 3 else -1
+        while left > 0 and (chunk := git.stdout.read(min(left, CHUNK))):
+            left -= len(chunk)
+            yield chunk
+        if left or git.stdout.read(1) != b"\n":
+            raise failures.explain(f"could not read {blob}", self.repository.location)
+
+    def _start(self) -> Any:
+        command = ["-c", "protocol.allow=never", "-c", "core.deltaBaseCacheLimit=32m"]
+        started = process.started([*command, "cat-file", "--batch"], self.repository.git_dir)
+        return self._cleanup.enter_context(started)
+
+    def close(self) -> None:
+        self._idle = None
+        self._cleanup.close()
