@@ -76,8 +76,8 @@ def test_filters_ties_and_matched_terms(manager):
     )
     assert routed(SkillsManager(whitelist=["biao"]), "format") == []
     assert data("search", "blank", "rows", "zeppelin", "--limit", 1)["results"][0]["terms"] == [
-        "blank",
         "rows",
+        "blank",
     ]
 
 

@@ -16,14 +16,15 @@ from skillctl.search import words
 FORMAT = 1
 # `head` is the name, description and tags, which suits a few words. `whole` adds the body, and so
 # knows far better which of a long task's words are rare.
-_SHARES = {
-    "head": "SELECT rowid, bm25(head, 2, 1, 1) FROM head WHERE head MATCH ?",
-    "whole": "SELECT rowid, bm25(whole, 2, 1, 1, 0.25) FROM whole WHERE whole MATCH ?",
-}
+_HEAD_SHARES = "SELECT rowid, -bm25(head, 2, 1, 1) FROM head WHERE head MATCH :phrase"
+# A word in many bodies says little, and scoring it would take most of a long task's time.
+_WHOLE_SHARES = """SELECT rowid, -bm25(whole, 2, 1, 1, 0.25) FROM whole WHERE whole MATCH :phrase
+    AND NOT EXISTS (SELECT 1 FROM whole(:phrase) LIMIT 1 OFFSET :most)"""
 _COMMON_ONE_IN = 4
 _ALWAYS_SCORED = 100
 # Pairs of a term and a skill; about 20 MB.
 _MOST_REMEMBERED = 300_000
+_CACHE_KB = 8000
 _BODY_CHARACTERS = 8000
 # BM25 gives no weight to a word that half the rows have, which in a store of two is every word.
 _PADDING_ROWS = 20
@@ -44,11 +45,39 @@ class Document(NamedTuple):
     read_body: Callable[[], str]
 
 
+class _Part(NamedTuple):
+    term: str
+    factor: float
+    # By row.
+    shares: dict[int, float]
+
+
+class Scores:
+    """What one query gave each skill, and through which terms."""
+
+    def __init__(self, parts: list[_Part], names: dict[int, str]) -> None:
+        totals: dict[int, float] = defaultdict(float)
+        for _, factor, shares in parts:
+            for row, share in shares.items():
+                totals[row] += share * factor
+        self._parts = parts
+        self._rows = {names[row]: row for row in totals if row in names}
+        self.totals = {name: totals[row] for name, row in self._rows.items()}
+
+    def terms_of(self, name: str) -> list[str]:
+        """The most telling first."""
+        row, gains = self._rows.get(name), dict[str, float]()
+        for term, factor, shares in self._parts:
+            if row in shares:
+                gains[term] = gains.get(term, 0) + factor * shares[row]
+        return sorted(gains, key=lambda term: -gains[term])
+
+
 class Index:
     """Not for two threads at once. Other processes may use the same file."""
 
     def __init__(self, path: Path | None) -> None:
-        self._remembered: dict[tuple[str, str], dict[str, float]] = {}
+        self._remembered: dict[tuple[str, str], dict[int, float]] = {}
         self._remembered_size = 0
         self._names: dict[int, str] = {}
         self.database = sqlite3.connect(
@@ -56,6 +85,7 @@ class Index:
         )
         try:
             self.database.execute("PRAGMA synchronous = OFF")
+            self.database.execute(f"PRAGMA cache_size = -{_CACHE_KB}")
             if not self._has_schema():
                 self._create()
         except sqlite3.Error as error:
@@ -130,12 +160,15 @@ class Index:
         row = self.database.execute(insert, (_key(document.name), document.version)).lastrowid
         self._insert(row or 0, head, words.searchable(document.read_body()[:_BODY_CHARACTERS]))
 
-    def scores(
-        self, terms: dict[str, float], head_share: float, *, names_only: bool = False
-    ) -> dict[str, float]:
-        """BM25 is a sum over terms, so each term's share is asked for once and remembered."""
-        totals: dict[str, float] = defaultdict(float)
+    def score(self, terms: dict[str, float], head_share: float, names_only: bool) -> Scores:
+        """BM25 is a sum over terms, so each term's shares are asked for once and remembered."""
+        parts = []
+        if self._remembered_size > _MOST_REMEMBERED:
+            self._forget()
         with self.transaction("DEFERRED"):
+            if not self._names:
+                rows = self.database.execute("SELECT id, name FROM skill")
+                self._names = {row: _name(key) for row, key in rows}
             for term, weight in terms.items():
                 # Vague words have the longest lists, and tell least in a body.
                 tables = [
@@ -143,44 +176,22 @@ class Index:
                     ("whole", weight * (1 - head_share) * (weight >= 1)),
                 ]
                 for table, factor in [("name", weight)] if names_only else tables:
-                    for name, score in self._shares(table, term).items() if factor else ():
-                        totals[name] += score * factor
-        return totals
+                    if factor:
+                        parts.append(_Part(term, factor, self._shares(table, term)))
+        return Scores(parts, self._names)
 
-    def _shares(self, table: str, term: str) -> dict[str, float]:
+    def _shares(self, table: str, term: str) -> dict[int, float]:
         if (table, term) not in self._remembered:
-            if self._remembered_size > _MOST_REMEMBERED:
-                self._forget()
-            if not self._names:
-                self._names = {
-                    row: _name(key)
-                    for row, key in self.database.execute("SELECT id, name FROM skill")
-                }
+            most = max(len(self._names) // _COMMON_ONE_IN, _ALWAYS_SCORED)
             phrase = f'name: "{term}"' if table == "name" else f'"{term}"'
-            select = _SHARES["head" if table == "name" else table]
-            is_skipped = table == "whole" and self._is_common_in_bodies(phrase)
-            rows = [] if is_skipped else self.database.execute(select, (phrase,)).fetchall()
-            shares = {self._names[row]: -score for row, score in rows if row in self._names}
+            select = _WHOLE_SHARES if table == "whole" else _HEAD_SHARES
+            shares = dict(self.database.execute(select, {"phrase": phrase, "most": most}))
             self._remembered[table, term] = shares
             self._remembered_size += len(shares) + 5
         return self._remembered[table, term]
 
-    def _is_common_in_bodies(self, phrase: str) -> bool:
-        """Such a word says little, and scoring it would take most of a long task's time."""
-        most = max(len(self._names) // _COMMON_ONE_IN, _ALWAYS_SCORED)
-        beyond = "SELECT 1 FROM whole WHERE whole MATCH ? LIMIT 1 OFFSET ?"
-        return self.database.execute(beyond, (phrase, most)).fetchone() is not None
-
     def _forget(self) -> None:
         self._remembered, self._remembered_size, self._names = {}, 0, {}
-
-    def matched_terms(self, terms: dict[str, float], name: str) -> list[str]:
-        """Those found in the name, description or tags come before those only in the body."""
-        found = [term for term in terms if name in self._shares("head", term)]
-        found += [
-            term for term in terms if terms[term] >= 1 and name in self._shares("whole", term)
-        ]
-        return list(dict.fromkeys(found))
 
 
 def _key(name: str) -> bytes:

@@ -19,7 +19,7 @@ from skillctl.search.index import Document, Index
 _LEAST_SIMILARITY = 0.2
 # Each pair is for a few words and for a long task. A long task's details are found in a skill's
 # body and not in its description, and they blur in an embedding.
-_HEAD_SHARE = (0.8, 0.05)
+_HEAD_SHARE = (0.8, 0)
 _MEANING_SHARE = (0.85, 0.35)
 _TERMS = (15, 60)
 
@@ -107,15 +107,18 @@ class Router:
         # A query of nothing but stop words may still be a skill's name.
         names_only = not terms
         terms = terms or dict.fromkeys(words.words_of(query), 1.0)
-        scores = index.scores(terms, _for_length(_HEAD_SHARE, len(terms)), names_only=names_only)
+        by_words = index.score(terms, _for_length(_HEAD_SHARE, len(terms)), names_only)
+        scores = by_words.totals
         if semantic:
-            scores = self._fused(
-                index, documents, query, scores, _for_length(_MEANING_SHARE, len(terms))
-            )
-        ranked = ((-round(score, 6), name) for name, score in scores.items() if name in eligible)
-        best = heapq.nsmallest(top_k, ranked)
+            share = _for_length(_MEANING_SHARE, len(terms))
+            scores = self._fused(index, documents, query, scores, share)
+        best = heapq.nsmallest(
+            top_k, [(-s, name) for name, s in scores.items() if name in eligible]
+        )
         return [
-            Match(name, eligible[name].header.description, -score, index.matched_terms(terms, name))
+            Match(
+                name, eligible[name].header.description, round(-score, 6), by_words.terms_of(name)
+            )
             for score, name in best
         ]
 
@@ -144,7 +147,8 @@ class Router:
         fused = share * meaning + (1 - share) * wording
         matching = numpy.flatnonzero((similarity >= _LEAST_SIMILARITY) | (lexical > 0)).tolist()
         # Shifted so that every match scores above zero.
-        return {documents[at].name: float(fused[at] - fused.min()) + 1 for at in matching}
+        shifted = (fused.astype(float) - fused.min() + 1).round(6).tolist()
+        return {documents[at].name: shifted[at] for at in matching}
 
 
 def _for_length(values: tuple[float, float], terms: int) -> float:
