@@ -1,7 +1,8 @@
+import time
 from pathlib import Path
 
 import pytest
-from support import FIXTURES, STORE, skill_md, write
+from support import FIXTURES, STORE, posix_only, skill_md, skills, write
 
 import skillctl
 from skillctl import SkillError, SkillsManagementManager, SkillsManager
@@ -37,6 +38,26 @@ def test_every_call_sees_the_disk_as_it_is():
     for description in ("One.", "Two.", "Six."):
         write("store", {"a/SKILL.md": skill_md("a", description)})
         assert [skill.description for skill in manager.get_skills_metadata()] == [description]
+
+
+@posix_only
+def test_a_long_quiet_store_still_shows_each_kind_of_change():
+    write("store", skills("a", "b", under=".") | {"c/SKILL.md": "", "d": Path("../elsewhere")})
+    manager = SkillsManager("store")
+
+    def seen():
+        # Long enough for the manager to rely on the files' stamps.
+        time.sleep(0.05)
+        return {each.name: each.description for each in manager.get_skills_metadata()}
+
+    expected = seen()
+    assert list(expected) == ["a", "b"]
+    for name, folder in (("a", "store/a"), ("c", "store/c"), ("d", "elsewhere"), ("e", "store/e")):
+        write(folder, {"SKILL.md": skill_md(name, "New.")})
+        expected[name] = "New."
+        assert seen() == seen() == expected
+    write("store", {"b/SKILL.md": None})
+    assert list(seen()) == ["a", "c", "d", "e"]
 
 
 def test_a_broken_skill_is_logged_and_hides_no_other(stocked, caplog):

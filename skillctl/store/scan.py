@@ -5,7 +5,8 @@ import stat
 import time
 from collections.abc import Callable
 from functools import partial
-from operator import attrgetter
+from itertools import compress
+from operator import attrgetter, ne
 from typing import NamedTuple, TypeAlias
 
 from skillctl.errors import SkillError, from_os_error
@@ -97,9 +98,12 @@ def read_skill(folder: str, name: str) -> Reading:
 
 class _LastScan(NamedTuple):
     scan: Scan
-    # Every path that it rests on, from the store's root, and the stamp of each.
+    readings: dict[str, Reading]
+    # Every path that it rests on, from the store's root and starting with that, and their stamps.
     paths: list[str]
     stamps: list[Stamp]
+    # The folders that no stamp vouches for.
+    doubtful: list[str]
 
 
 class Scanner:
@@ -113,23 +117,42 @@ class Scanner:
 
     def scan(self) -> Scan:
         """Returns the very same object for as long as nothing has changed."""
-        last = self._last
-        if last is not None and self._stamps_now(last.paths) == last.stamps:
-            return last.scan
-        now, root_stamps = time.time_ns(), self._stamps_now(["."])
-        names = filter(self.store.allows, self.store.folder_names())
-        self.readings = readings = {name: self.read(name) for name in names}
+        last, began = self._last, time.time_ns()
+        stamps = self._stamps_now(last.paths) if last else None
+        if last and stamps and stamps[0] == last.stamps[0]:
+            changes = self._changes_since(last, stamps)
+            if not changes:
+                return last.scan
+            readings = last.readings | changes
+        else:
+            stamps = self._stamps_now(["."])
+            names = filter(self.store.allows, self.store.folder_names())
+            readings = {name: self.read(name) for name in names}
         scan = sort_out([reading.result for reading in readings.values()])
-        self._last = None
-        if (
-            root_stamps
-            and is_settled(root_stamps[0], now)
-            and all(r.stamps for r in readings.values())
-        ):
-            paths = [name + path for name, each in readings.items() for path, _ in each.stamps]
-            stamps = [mark for each in readings.values() for _, mark in each.stamps]
-            self._last = _LastScan(scan, [".", *paths], root_stamps + stamps)
+        self.readings, self._last = readings, None
+        if stamps and is_settled(stamps[0], began):
+            self._last = _LastScan(
+                scan,
+                readings,
+                [".", *(name + path for name, each in readings.items() for path, _ in each.stamps)],
+                [stamps[0], *(mark for each in readings.values() for _, mark in each.stamps)],
+                [name for name, each in readings.items() if not each.stamps],
+            )
         return scan
+
+    def _changes_since(self, last: _LastScan, stamps: list[Stamp]) -> dict[str, Reading]:
+        """For a store that has the same folders as it had."""
+        names = set(last.doubtful)
+        if stamps != last.stamps:
+            differing = compress(last.paths, map(ne, stamps, last.stamps))
+            names.update(path.partition("/")[0] for path in differing)
+        readings = {name: read_skill(self._root + name, name) for name in names}
+        # A skill's body may have changed though its header has not; a problem has no body.
+        return {
+            name: each
+            for name, each in readings.items()
+            if isinstance(each.result, StoredSkill) or each != last.readings[name]
+        }
 
     def read(self, name: str) -> Reading:
         folder, known = self._root + name, self.readings.get(name)
