@@ -3,9 +3,11 @@ import os
 import py_compile
 import queue
 import shutil
+import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -240,6 +242,34 @@ def test_mcp_json_reaches_a_real_server_restarts_it_and_stops_it(form, prefix, m
     with pytest.raises(ProcessLookupError):
         os.kill(int(pid), 0)
     assert registry.all_packs() == []
+
+
+@posix_only
+def test_a_server_outlasts_its_own_errors_and_comes_back_after_a_quiet_death():
+    refusing = (
+        "@server.tool()\ndef no() -> str:\n    raise MCPError(-32602, 'not now')\n\nserver.run"
+    )
+    source = "from mcp import MCPError\n" + CHILD_SERVER.replace("server.run", refusing)
+    config = {"command": sys.executable, "args": ["server.py"], "env": {"WHO": "me"}}
+    add_skill("a", {"server.py": source, "mcp.json": json.dumps(config)})
+    registry = SkillRegistry()
+
+    def pid():
+        return int(registry.execute_skill("a_pid", greeting="").split()[-1])
+
+    with SkillsManager() as manager:
+        manager.load_tools(registry, trust="a")
+        first = pid()
+        with pytest.raises(SkillError, match="not now"):
+            registry.execute_skill("a_no")
+        assert pid() == first
+        os.kill(first, signal.SIGKILL)
+        with suppress(ProcessLookupError):
+            while True:
+                os.kill(first, 0)
+                time.sleep(0.05)
+        time.sleep(0.3)
+        assert pid() != first
 
 
 def test_odd_tools_and_results_harm_no_other():

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, field
 
 from skillctl.errors import SkillError
-from skillctl.formats.backends import BACKENDS, KnownBackend
+from skillctl.formats.backends import BACKENDS, KnownBackend, own_prefix
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ def configured(backend: Backend) -> Backend:
         )
     known = BACKENDS.get(name, KnownBackend(""))
     # An unknown name reads only our own variables, or a skill could borrow any service's key.
-    prefixes = [f"SKILLCTL_{name.upper().replace('-', '_')}", *known.prefixes]
+    prefixes = [own_prefix(name), *known.prefixes]
     given_url = backend.base_url or _setting(prefixes, "BASE_URL") or _ollama_host(name)
     key = backend.api_key or _setting(prefixes, "API_KEY")
     if not (given_url or known.base_url):

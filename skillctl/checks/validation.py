@@ -12,11 +12,12 @@ from skillctl.checks.strict import check_strictly, strict_severity
 from skillctl.errors import SkillError
 from skillctl.filetree.nodes import Tree, parents
 from skillctl.formats import jsontext, markdown
-from skillctl.formats.backends import BACKENDS
+from skillctl.formats.backends import BACKENDS, own_prefix
 from skillctl.formats.frontmatter import unix_lines
 from skillctl.formats.header import (
     ROLE_JSON,
     SKILL_MD,
+    NoDescription,
     find_file,
     main_file,
     read_file,
@@ -50,11 +51,12 @@ def _findings(tree: Tree, folder_name: str, strict: bool) -> Iterator[Finding]:
     main = main_file(tree) or SKILL_MD
     try:
         quirks = read_header(tree).quirks
-    except SkillError as error:
-        if "no description" not in error.message:
-            yield Finding("unreadable", "error", main, 1, error.message, error.hint)
-            return
+    except NoDescription:
+        # The rules below say so, and where.
         quirks = []
+    except SkillError as error:
+        yield Finding("unreadable", "error", main, 1, error.message, error.hint)
+        return
     for rule, message, file, line in quirks:
         if rule == "invalid-json":
             yield Finding(
@@ -138,7 +140,7 @@ def _check_role(file: str, tree: Tree, is_main: bool) -> Iterator[Finding]:
         elif not isinstance(value, str) or not value.strip():
             yield at(key, "role-field", f"the role has no {key}", f'Add "{key}", as text.')
     backend = str(role.get("backend") or "")
-    variable = f"SKILLCTL_{backend.upper().replace('-', '_')}_BASE_URL"
+    variable = f"{own_prefix(backend)}_BASE_URL"
     if backend and backend.lower() not in BACKENDS and variable not in os.environ:
         hint = f"Use one of {', '.join(BACKENDS)}, or configure your own."
         yield at("backend", "role-backend", f"'{backend}' is not a known backend", hint)

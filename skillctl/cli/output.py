@@ -32,6 +32,7 @@ class Output(report.Listener):
         self.most_warnings: int | None = _MOST_WARNINGS
         self._data: dict[str, Any] | None = None
         self._warnings = 0
+        self._mid_line: TextIO | None = None
         self._shows_progress = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
         self._progress_from = time.monotonic() + _PROGRESS_AFTER
         self._bar: ProgressBar | None = None
@@ -85,6 +86,18 @@ class Output(report.Listener):
             )
         for line in lines:
             self.line(indent, (line, style))
+
+    def stream(self, stdout: TextIO, text: str) -> None:
+        """Part of a result that comes in pieces. On a terminal, a warning starts a new line."""
+        with self._guard:
+            self.clear_progress()
+            stdout.write(terminal.inert(text))
+            stdout.flush()
+            self._mid_line = None if text.endswith("\n") else stdout
+
+    def _end_line(self) -> None:
+        if self._mid_line is not None:
+            self.stream(self._mid_line, "\n")
 
     def raw(self, content: bytes) -> None:
         self.clear_progress()
@@ -140,6 +153,7 @@ class Output(report.Listener):
 
     def finish(self, error: SkillError | None) -> None:
         self.clear_progress()
+        self._end_line()
         if held_back := self._held_back():
             self.note(("warning:", "yellow"), f" and {held_back:,} more; -v shows them all")
         if error is not None:
@@ -158,6 +172,8 @@ class Output(report.Listener):
         )
         with self._guard:
             self.clear_progress()
+            if self.is_terminal:
+                self._end_line()
             if stream is sys.stderr:
                 # Keeps the order when both go to one log.
                 with suppress(OSError):

@@ -10,6 +10,11 @@ class KnownBackend(NamedTuple):
     prefixes: tuple[str, ...] = ()
 
 
+def own_prefix(backend: str) -> str:
+    """Of the variables that configure any backend, known or not."""
+    return f"SKILLCTL_{backend.upper().replace('-', '_')}"
+
+
 BACKENDS = {
     "ollama": KnownBackend("http://localhost:11434/v1"),
     "claude": KnownBackend("https://api.anthropic.com/v1", ("ANTHROPIC",)),

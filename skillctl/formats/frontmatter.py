@@ -14,6 +14,7 @@ _CLOSING = re.compile(r"(?<=[\r\n])(?:-{3,}|\.\.\.)[ \t]*+(?:\r\n|\r|\n|\Z)")
 _INDENTED_CLOSING = re.compile(r"(?<=[\r\n])[ \t]++-{3,}[ \t]*+(?:\r\n|\r|\n|\Z)")
 _FENCE = re.compile(r"[ \t]*(`{3,}|~{3,})[\w-]*[ \t]*")
 _CLOSING_FENCE = re.compile(r"\s*+(?:`{3,}|~{3,})[ \t]*+(?:\r\n|\r|\n|\Z)")
+_CLOSING_FENCE_LINE = re.compile(r"[\r\n](?:`{3,}|~{3,})[ \t]*+(?:[\r\n]|\Z)")
 _HEADING = re.compile(r"#{1,6} ")
 _LINES_BEFORE = 40
 _TEXT_KEYS = ("name", "description")
@@ -74,7 +75,8 @@ def _read_block(text: str, opening: int, start: int, fence: int | None) -> Front
         fields, quirks = _read_valid(text, start, closing.start())
     end, after = closing.span() if closing else (len(text), len(text))
     if fields is None:
-        natural_end = _natural_end(text, start, end, closed=closing is not None)
+        closed = closing is not None and not _ends_inside_code(text, start, end)
+        natural_end = _natural_end(text, start, end, closed)
         if natural_end < end or closing is None:
             end = after = natural_end
             limits.FRONTMATTER.check(end - start, "the frontmatter")
@@ -100,10 +102,18 @@ def _read_valid(text: str, start: int, end: int) -> tuple[Fields | None, list[Qu
         return None, [Quirk("invalid-yaml", message, "", line_number(text, start) + error.line - 1)]
 
 
+def _ends_inside_code(text: str, start: int, end: int) -> bool:
+    """Then the --- belongs to an example in the body."""
+    lines = (line[1] for line in LINE.finditer(text, start, end))
+    fences = [line for line in lines if line[:1] in "`~" and _FENCE.fullmatch(line)]
+    return len(fences) % 2 == 1 and _CLOSING_FENCE_LINE.search(text, end) is not None
+
+
 def _natural_end(text: str, start: int, end: int, closed: bool) -> int:
     """Where the keys give way to Markdown. With a closing line, that may be only a later rule."""
     last_key_end = start
-    gap = heading = described = False
+    gap = heading = False
+    seen: set[str] = set()
     for line in LINE.finditer(text, start, end):
         content = line[1]
         key = KEY.match(content)
@@ -112,12 +122,16 @@ def _natural_end(text: str, start: int, end: int, closed: bool) -> int:
         elif content.startswith("#"):
             heading = heading or bool(_HEADING.match(content))
             gap = True
-        elif (heading and not closed) or (_FENCE.fullmatch(content) and not closed):
+        elif (
+            (heading and not closed)
+            or (_FENCE.fullmatch(content) and not closed)
+            or (heading and key and key[3].lower() in seen.intersection(_TEXT_KEYS))
+        ):
             return last_key_end
         elif key or content[0] in " \t" or not gap:
-            described = described or bool(key and key[3].lower() == "description")
+            seen.add(key[3].lower() if key else "")
             last_key_end, gap, heading = line.end(), False, False
-        elif not closed or (heading and described) or last_key_end == start:
+        elif not closed or (heading and "description" in seen) or last_key_end == start:
             return last_key_end
     return end if closed else last_key_end
 

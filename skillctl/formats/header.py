@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from skillctl import limits
+from skillctl.errors import SkillError
 from skillctl.filetree.nodes import Node, Tree
 from skillctl.formats import jsontext, markdown
 from skillctl.formats.encoding import decode, well_formed
@@ -17,6 +18,10 @@ _KNOWN_KEYS = frozenset(
     {"name", "description", "version", "author", "tags", "keywords", "metadata"}
 )
 _MAX_DERIVED_DESCRIPTION = 1024
+
+
+class NoDescription(SkillError):
+    """The one fault after which the rest of a header can still be checked."""
 
 
 def find_file(paths: Iterable[str], wanted: str) -> str | None:
@@ -56,7 +61,8 @@ def read_header(tree: Tree) -> Header:
     if not description and document and document.frontmatter is None:
         description = markdown.first_paragraph(document.body)[:_MAX_DERIVED_DESCRIPTION]
     if not description:
-        raise unreadable(f"{main} has no description", "Add one that says when to use the skill.")
+        hint = "Add one that says when to use the skill."
+        raise NoDescription("invalid-skill", f"{main} has no description", hint)
     fields: Fields = {}
     for layer in layers:
         fields |= {key: value for key, value in layer.items() if fields.get(key, "") == ""}

@@ -15,6 +15,7 @@ from skillctl.runtime.manager import SkillsManager, library_of
 from skillctl.store.files import bundled_file
 from skillctl.store.layout import LOCK, Store
 from skillctl.store.lockfile import read_lock
+from skillctl.store.lookup import NoSuchSkill
 from skillctl.store.scan import StoredSkill
 
 DEFAULT_BUDGET = 5000
@@ -144,9 +145,7 @@ def _answer(library: Library, given: dict[str, str], budget: int) -> str:
     name = given["skill_name"]
     try:
         return library.layers.with_skill(name, partial(_open, given, budget))
-    except SkillError as error:
-        if f"no skill called '{name}'" not in error.message:
-            raise
+    except NoSuchSkill as error:
         # The store's own hint could name a skill that models may not see.
         hint = did_you_mean(
             name, [each.name for each in library.offered()], "List or search the skills."

@@ -11,7 +11,7 @@ from skillctl.names import did_you_mean, fold
 from skillctl.store import headercache
 from skillctl.store.consistency import reading
 from skillctl.store.layout import Store
-from skillctl.store.lookup import find_skill
+from skillctl.store.lookup import NoSuchSkill, find_skill
 from skillctl.store.scan import Problem, Scan, Scanner, Stamp, StoredSkill
 
 T = TypeVar("T")
@@ -91,7 +91,7 @@ class Layers:
         failure = next((each for each in failures if each.code != "not-found"), failures[0])
         if failure.code == "not-found" and self.stores[1:]:
             known = [skill.name for skill in self.view().skills]
-            failure = SkillError(
+            failure = NoSuchSkill(
                 failure.code, failure.message, did_you_mean(name, known, failure.hint)
             )
         raise failure

@@ -15,6 +15,10 @@ if TYPE_CHECKING:
 _ARCHIVE_ID = re.compile(r"(.+)-[0-9a-f]{8}")
 
 
+class NoSuchSkill(SkillError):
+    """Its hint may name any skill in the store."""
+
+
 class Found(NamedTuple):
     name: str
     # Its path in the store: the name, or `.archived/<id>`.
@@ -55,7 +59,7 @@ def find_skill(store: Store, typed: str, *, or_locked: bool = False) -> Found:
         hint = f"It is archived; `skillctl unarchive {typed}` brings it back."
     else:
         hint = did_you_mean(typed, filter(store.allows, known), "`skillctl list` shows the skills.")
-    raise SkillError("not-found", f"there is no skill called '{typed}'", hint)
+    raise NoSuchSkill("not-found", f"there is no skill called '{typed}'", hint)
 
 
 def _is_spelled_so(store: Store, name: str) -> bool:

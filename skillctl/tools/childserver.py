@@ -5,7 +5,8 @@ import os
 import re
 import sys
 import threading
-from contextlib import ExitStack, suppress
+from collections.abc import AsyncIterator
+from contextlib import ExitStack, asynccontextmanager, suppress
 from functools import partial
 from typing import Any
 
@@ -30,6 +31,8 @@ class ChildServer:
         self._config, self._folder = config, folder
         self._cleanup = ExitStack()
         self._connection: tuple[Any, Any] | None = None
+        # What the child process writes; None for a server at a URL.
+        self._output: Any = None
         self._guard = threading.RLock()
 
     def tools(self, skill: str) -> list[SkillMeta]:
@@ -71,6 +74,9 @@ class ChildServer:
             raise
         # Whatever another program does wrong must spoil nothing else.
         except Exception as error:
+            if self._connection is not None and _is_an_answer(error):
+                message = f"the MCP server '{self._config.name}' refused: {error}"
+                raise SkillError("tool-failed", message, "Check the arguments.") from error
             self.stop()
             while isinstance(error, ExceptionGroup):
                 error = error.exceptions[0]
@@ -88,6 +94,9 @@ class ChildServer:
         except ImportError as error:
             raise missing_extra("agent", "a skill's mcp.json") from error
         with self._guard:
+            if self._output is not None and not self._output.statistics().open_send_streams:
+                # It ended between two calls, and this one need not fail for that.
+                self.stop()
             if self._connection is None:
                 atexit.register(self.stop)
                 portal = self._cleanup.enter_context(start_blocking_portal())
@@ -116,7 +125,13 @@ class ChildServer:
             env=variables | {name: expand(value) for name, value in config.env.items()},
             cwd=self._folder,
         )
-        return stdio_client(parameters, errlog=sys.__stderr__ or sys.stderr)
+        return self._observed(stdio_client(parameters, errlog=sys.__stderr__ or sys.stderr))
+
+    @asynccontextmanager
+    async def _observed(self, transport: Any) -> AsyncIterator[Any]:
+        async with transport as streams:
+            self._output = streams[0]
+            yield streams
 
     def _expand(self, text: str) -> str:
         known = os.environ | {"SKILL_DIR": self._folder}
@@ -125,5 +140,13 @@ class ChildServer:
     def stop(self) -> None:
         with self._guard, suppress(Exception):
             atexit.unregister(self.stop)
-            self._connection = None
+            self._connection = self._output = None
             self._cleanup.close()
+
+
+def _is_an_answer(error: Exception) -> bool:
+    """A server that answers with an error is alive, and a restart would lose its state."""
+    from mcp import MCPError
+
+    # Its subclasses are for timeouts and lost connections.
+    return type(error) is MCPError

@@ -23,6 +23,11 @@ class Standing(NamedTuple):
     hidden: str | None
 
 
+class _Bar(NamedTuple):
+    reason: str
+    code: str = "not-allowed"
+
+
 class Gate:
     """Holds one conversation's state: the tools called so far, and what they have cost."""
 
@@ -70,19 +75,21 @@ class Gate:
         ]
 
     def _standing(self, meta: SkillMeta, rules: Rules | None) -> Standing:
-        mode = "optional" if rules is None else mode_in(rules, meta)
-        unmet = [name for name in meta.prerequisites if name not in self._called]
+        mode = mode_in(rules, meta)
+        bar = self._bar(meta, mode)
+        return Standing(meta, mode, bar.reason if bar else None)
+
+    def _bar(self, meta: SkillMeta, mode: Mode | None) -> _Bar | None:
         left = self.budget_left
-        hidden = None
         if mode is None:
-            hidden = f"not in the scene {self.scene.name if self.scene else ''}"
-        elif unmet:
-            hidden = f"waiting for its prerequisite {', '.join(unmet)} to be called"
-        elif left is not None and meta.cost > left + _ROUNDING:
-            hidden = f"over the budget: it costs {meta.cost:g}, and {max(left, 0):g} is left"
-        elif remaining := self.registry.cooldowns.get_remaining(meta.name, meta.cooldown_secs):
-            hidden = on_cooldown(remaining)
-        return Standing(meta, mode, hidden)
+            return _Bar(f"not in the scene {self.scene.name if self.scene else ''}")
+        if unmet := [name for name in meta.prerequisites if name not in self._called]:
+            return _Bar(f"waiting for its prerequisite {', '.join(unmet)} to be called")
+        if left is not None and meta.cost > left + _ROUNDING:
+            return _Bar(f"over the budget: it costs {meta.cost:g}, and {max(left, 0):g} is left")
+        if remaining := self.registry.cooldowns.get_remaining(meta.name, meta.cooldown_secs):
+            return _Bar(on_cooldown(remaining), "cooldown")
+        return None
 
     def problems(self) -> list[str]:
         """Prerequisites that can never be met, and tools that the scene names in vain."""
@@ -124,9 +131,10 @@ class Gate:
             raise SkillError("not-found", f"there is no tool called '{name}'", hint)
         rules = self.scene.rules() if self.scene else None
         with self._guard:
-            if hidden := self._standing(meta, rules).hidden:
-                code = "cooldown" if hidden.startswith("on cooldown") else "not-allowed"
-                raise SkillError(code, f"{name} is {hidden}", "Use another tool, or try later.")
+            if bar := self._bar(meta, mode_in(rules, meta)):
+                raise SkillError(
+                    bar.code, f"{name} is {bar.reason}", "Use another tool, or try later."
+                )
             # Reserved now, so that calls at the same time cannot overdraw the budget.
             self._spent += meta.cost
         try:

@@ -94,8 +94,10 @@ class Scene:
         return SkillError("invalid-scene", f"cannot read {self._path}: {cause}", _FORM)
 
 
-def mode_in(rules: Rules, meta: SkillMeta) -> Mode | None:
-    """None when the scene does not have the tool."""
+def mode_in(rules: Rules | None, meta: SkillMeta) -> Mode | None:
+    """None when the scene does not have the tool. With no scene, every tool is optional."""
+    if rules is None:
+        return "optional"
     for kind, names in zip(
         _KINDS, ([meta.name], meta.tags, [meta.category], [meta.pack]), strict=True
     ):

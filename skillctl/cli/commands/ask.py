@@ -1,12 +1,12 @@
 import sys
 from contextlib import redirect_stdout
+from functools import partial
 from typing import Annotated
 
 import typer
 
 from skillctl.agent.governor import Governor
 from skillctl.agent.roles import best_role, dispatch
-from skillctl.cli import terminal
 from skillctl.cli.options import skill_argument
 from skillctl.cli.session import Session, wrong_usage
 from skillctl.cli.toolbox import Budget, SceneName
@@ -37,20 +37,13 @@ def ask(
         skillctl ask code-reviewer "$(git diff)"
         skillctl ask --auto 'write release notes' --backend ollama --model qwen3:8b
     """
-    out, stdout = session.out, sys.stdout
+    out = session.out
     task = " ".join(words if auto else words[1:])
     if not task.strip():
         raise wrong_usage(
             "ask needs a task", "Give a skill's name and a task, or --auto and a task."
         )
-    streamed: list[str] = []
-
-    def show(text: str) -> None:
-        streamed.append(text)
-        out.clear_progress()
-        stdout.write(terminal.inert(text))
-        stdout.flush()
-
+    show = None if out.as_json else partial(out.stream, sys.stdout)
     with SkillsManager(session.store.root, session.store.whitelist) as manager:
         name = best_role(library_of(manager), task) if auto else words[0]
         if auto:
@@ -63,13 +56,7 @@ def ask(
             backend=backend,
             model=model,
         )
-        try:
-            # What a tool prints is no part of the answer.
-            with redirect_stdout(sys.stderr):
-                answer = dispatch(
-                    name, task, governor=governor, on_text=None if out.as_json else show
-                )
-        finally:
-            if streamed and not streamed[-1].endswith("\n"):
-                stdout.write("\n")
+        # What a tool prints is no part of the answer.
+        with redirect_stdout(sys.stderr):
+            answer = dispatch(name, task, governor=governor, on_text=show)
     out.data(skill=name, answer=answer)
