@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from skillctl.runtime.changes import Change
     from skillctl.runtime.manager import SkillsManager
     from skillctl.runtime.metadata import ArchivedSkill, SkillContent, SkillMetadata
-    from skillctl.runtime.scripts import ScriptResult
+    from skillctl.runtime.running import ScriptResult
     from skillctl.runtime.tool import SkillsTool, create_skills_tool
     from skillctl.search.router import Match
     from skillctl.tools.cooldowns import COOLDOWN_TRACKER, CooldownTracker
@@ -73,7 +73,7 @@ _HOMES = {
     "runtime.changes": "Change",
     "runtime.manager": "SkillsManager",
     "runtime.metadata": "ArchivedSkill SkillContent SkillMetadata",
-    "runtime.scripts": "ScriptResult",
+    "runtime.running": "ScriptResult",
     "runtime.tool": "SkillsTool create_skills_tool",
     "search.router": "Match",
     "tools.cooldowns": "COOLDOWN_TRACKER CooldownTracker",

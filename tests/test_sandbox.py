@@ -101,3 +101,23 @@ def test_without_bubblewrap_it_refuses_unless_told(tmp_path):
     assert spawn("run", "a", "x.py", "--no-sandbox", env=env).stdout == b"ran\n"
     assert "not a Python" in cli("run", "a", "x.txt", status=1).err
     assert "outside" in cli("run", "a", "../x.py", status=1).err
+
+
+def test_no_output_is_lost_to_a_redirect_or_a_timeout():
+    assert sh("echo one >/dev/stderr; echo two >/dev/stderr").stderr == "one\ntwo\n"
+    script = "from scripts.words import WORD\nimport time\nprint(WORD)\ntime.sleep(60)\n"
+    write(STORE / "a/scripts", {"slow.py": script, "words.py": "WORD = 'started'"})
+    result = SkillsManager().run_script("a", "slow.py", timeout=3)
+    assert (result.timed_out, result.stdout) == (True, "started\n")
+
+
+def test_the_host_finds_what_a_script_made():
+    result = sh('cat > "$1"', args=[1], input=b"\xff")
+    assert (result.work_dir / "1").read_bytes() == b"\xff"
+
+
+def test_an_agents_copies_stay_hidden_inside_a_mount():
+    sh("")
+    cli("link", "claude-code", "--copy")
+    found = sh(f"find '{Path.cwd()}' -name SKILL.md", mounts=Path("."))
+    assert (found.returncode, found.stdout) == (0, "")

@@ -11,7 +11,7 @@ from skillctl.events import Event
 from skillctl.filetree.disk import StrPath
 from skillctl.formats.encoding import as_text
 from skillctl.names import as_list
-from skillctl.runtime import prompt, scripts
+from skillctl.runtime import prompt, running, scripts
 from skillctl.runtime.changes import Change
 from skillctl.runtime.content import content_of, resources_of
 from skillctl.runtime.library import Library, body_of
@@ -118,21 +118,22 @@ class SkillsManager:
         script: str,
         args: Sequence[str] = (),
         *,
-        input: str = "",
-        timeout: float | None = scripts.DEFAULT_TIMEOUT,
+        input: str | bytes = "",
+        timeout: float | None = running.DEFAULT_TIMEOUT,
         mounts: Iterable[StrPath] = (),
         env: Iterable[str] | Mapping[str, str] = (),
         network: bool = False,
         sandbox: bool = True,
-    ) -> scripts.ScriptResult:
+    ) -> running.ScriptResult:
         """Run a bundled script in the skill's sandbox. `env` is names to inherit, or values."""
         variables = (
             [f"{k}={v}" for k, v in env.items()] if isinstance(env, Mapping) else as_list(env)
         )
-        paths = [mounts] if isinstance(mounts, str) else [os.fspath(each) for each in mounts]
+        listed = [mounts] if isinstance(mounts, str | os.PathLike) else mounts
+        paths = [os.fspath(each) for each in listed]
         grants = scripts.Grants(paths, variables, network, sandbox)
         launch = scripts.prepare(self._library.layers, name, script, as_list(args), grants)
-        return scripts.run_captured(launch, timeout, input)
+        return running.run_captured(launch, timeout, input)
 
     @os_errors()
     def load_tools(

@@ -1,18 +1,13 @@
-"""Running a skill's bundled script."""
+"""The command, variables and folder that a skill's bundled script starts with."""
 
 import os
 import shutil
-import signal
-import subprocess
 import sys
-import tempfile
 from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import NamedTuple
 
-from skillctl import userdirs
+from skillctl import report, userdirs
 from skillctl.errors import SkillError
 from skillctl.runtime import sandbox
 from skillctl.store.files import bundled_file
@@ -20,8 +15,6 @@ from skillctl.store.layers import Layers
 from skillctl.store.layout import LOCK
 from skillctl.store.lockfile import read_lock
 
-DEFAULT_TIMEOUT = 600.0
-TIMED_OUT = 124
 _LANGUAGES = {
     ".py": "python",
     ".sh": "sh",
@@ -31,15 +24,6 @@ _LANGUAGES = {
     ".cjs": "node",
 }
 _HARMLESS_VARIABLES = ("LANG", "LC_ALL", "TZ", "TERM", "NO_COLOR", "SYSTEMROOT")
-_MOST_OUTPUT = 10_000_000
-
-
-@dataclass(frozen=True)
-class ScriptResult:
-    returncode: int
-    stdout: str
-    stderr: str
-    timed_out: bool
 
 
 class Grants(NamedTuple):
@@ -71,6 +55,7 @@ def prepare(
     owner = userdirs.key_for(layers.store.root, entry and entry.source)
     work = userdirs.state_dir() / "workspaces" / owner / skill.name
     work.mkdir(mode=0o700, parents=True, exist_ok=True)
+    report.debug(f"the working folder is {work}")
     seen_as, home, prefix = folder, str(work), []
     if grants.sandboxed:
         private = [str(userdirs.state_dir()), str(userdirs.cache_dir()), *_skill_folders(layers)]
@@ -86,17 +71,21 @@ def prepare(
         "SKILL_DIR": seen_as,
         "PYTHONDONTWRITEBYTECODE": "1",
         "PYTHONUTF8": "1",
+        # So that what it printed before a timeout is not lost with its buffer.
+        "PYTHONUNBUFFERED": "1",
+        # Authors run their scripts from the skill's folder, and import from there.
+        "PYTHONPATH": seen_as,
     }
-    command = [*prefix, interpreter, f"{seen_as}/{inner}", *map(os.fspath, arguments)]
+    command = [*prefix, interpreter, f"{seen_as}/{inner}", *map(str, arguments)]
     return Launch(command, environment | _granted_variables(grants.variables), work)
 
 
 def _skill_folders(layers: Layers) -> list[str]:
-    """The stores, and the places outside them that editable skills live in."""
+    """The stores, the places that editable skills live in, and the agents' copies."""
     folders = [store.root / name for store in layers.stores for name in store.folder_names()]
-    return [
-        str(path) for path in (*(s.root for s in layers.stores), *filter(os.path.islink, folders))
-    ]
+    agents = map(layers.store.agent_folder, read_lock(layers.store.root / LOCK).agents)
+    roots = (store.root for store in layers.stores)
+    return [str(path) for path in (*roots, *filter(os.path.islink, folders), *agents) if path]
 
 
 def _interpreter(script: str, opening: bytes) -> str:
@@ -126,50 +115,3 @@ def _granted_variables(granted: Sequence[str]) -> dict[str, str]:
             )
         variables[name] = value if is_given else os.environ[name]
     return variables
-
-
-def run(launch: Launch, timeout: float | None, *streams: IO[bytes] | None) -> int | None:
-    """The exit status, or None at the timeout. `streams` replace our stdin, stdout and stderr."""
-    stdin, stdout, stderr = streams or (None, None, None)
-    process = subprocess.Popen(
-        launch.command,
-        env=launch.environment,
-        cwd=launch.work,
-        stdin=stdin,
-        stdout=stdout,
-        stderr=stderr,
-        start_new_session=True,
-    )
-    try:
-        status = process.wait(timeout or None)
-        return status if status >= 0 else 128 - status
-    except subprocess.TimeoutExpired:
-        return None
-    finally:
-        _end_all(process)
-
-
-def _end_all(process: "subprocess.Popen[bytes]") -> None:
-    """In the sandbox, the kernel ends every process of the script along with bubblewrap."""
-    if sys.platform == "win32":
-        subprocess.run(["taskkill", "/F", "/T", "/PID", str(process.pid)], capture_output=True)
-    else:
-        with suppress(OSError):
-            os.killpg(process.pid, signal.SIGKILL)
-    process.wait()
-
-
-def run_captured(launch: Launch, timeout: float | None, text: str) -> ScriptResult:
-    """Through files, so that a script's endless output cannot fill the host's memory."""
-    with (
-        tempfile.TemporaryFile() as given,
-        tempfile.TemporaryFile() as out,
-        tempfile.TemporaryFile() as err,
-    ):
-        given.write(text.encode())
-        given.seek(0)
-        status = run(launch, timeout, given, out, err)
-        out.seek(0)
-        err.seek(0)
-        stdout, stderr = (file.read(_MOST_OUTPUT).decode(errors="replace") for file in (out, err))
-    return ScriptResult(TIMED_OUT if status is None else status, stdout, stderr, status is None)

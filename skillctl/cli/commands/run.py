@@ -5,7 +5,7 @@ import typer
 from skillctl.cli.options import Name
 from skillctl.cli.session import Session
 from skillctl.errors import SkillError
-from skillctl.runtime import scripts
+from skillctl.runtime import running, scripts
 
 
 def run(
@@ -29,7 +29,7 @@ def run(
     timeout: Annotated[
         float,
         typer.Option("--timeout", min=0, metavar="SECONDS", help="End it after this; 0 for never."),
-    ] = scripts.DEFAULT_TIMEOUT,
+    ] = running.DEFAULT_TIMEOUT,
     no_sandbox: Annotated[
         bool, typer.Option("--no-sandbox", help="Run it with all your files and network in reach.")
     ] = False,
@@ -38,16 +38,17 @@ def run(
 
     It sees its own skill, read-only, and a private working folder that persists: no other skill,
     home folder, secret or network, unless granted. Its output and exit status pass through.
+    -v says where the working folder is.
 
     Examples:
         skillctl run tidy-csv scripts/tidy.py < messy.csv
         skillctl run pdf scripts/fill.py --mount . -- "$PWD/form.pdf"
     """
     grants = scripts.Grants(mounts or (), variables or (), network, not no_sandbox)
-    status = scripts.run(
+    status = running.run(
         scripts.prepare(session.layers, name, script, arguments or (), grants), timeout
     )
-    session.status = scripts.TIMED_OUT if status is None else status
+    session.status = running.TIMED_OUT if status is None else status
     if status is None:
         message = f"{script} timed out after {timeout:g} s, and was ended"
         session.out.error(SkillError("timeout", message, "Allow more with --timeout."))
