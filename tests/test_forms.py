@@ -82,6 +82,9 @@ def test_naming_a_form_changes_only_its_name(case):
             "---\nname: a\ndescription: Unclosed.\n\n# A\n\nProse here.\n\n---\n\nMore\n",
             "Unclosed.",
         ),
+        ("---\nname: a\ndescription: Open.\n\n# A\n\nname: other\n\n---\n", "Open."),
+        ("---\nname: a\ndescription: Open.\n\nLike:\n\n```\n---\nname: x\n---\n```\n", "Open."),
+        ("---\nname: a\ndescription: Привет, мир\n---\n".encode("cp1251"), "Привет, мир"),
         ("---\n\n# A\n\nJust a rule above.\n\n---\n", "Just a rule above."),
         ("---\nname: a\ndescription: Wrapped with\nno indent: at all.\n---\n", "Wrapped with"),
         (

@@ -135,7 +135,16 @@ def test_a_large_body_comes_as_an_opening_and_an_outline():
     assert section == tool(action="load", skill_name="a", lines="647-680")
     assert section.count("Text of part 19.") == 30
     assert "END" not in tool(action="read", skill_name="a", path="min.js")
-    assert "END" in tool(action="read", skill_name="a", path="min.js", lines="58-")
+    assert "END" in tool(action="read", skill_name="a", path="min.js", lines="15-")
+
+
+def test_sections_and_lines_are_those_that_the_author_sees():
+    paragraph = "word " * 400
+    body = f"# A\n````\n```py\n# comment\n```\n````\n{paragraph}\nlast of A\n# B\n"
+    write(STORE, {"a/SKILL.md": skill_md("a", body=body)})
+    tool = create_skills_tool(SkillsManager())
+    assert "last of A" in tool(action="load", skill_name="a", section="A")
+    assert tool(action="load", skill_name="a", lines="8").splitlines()[1] == "last of A"
 
 
 def test_text_is_cleaned_and_cannot_close_its_delimiter():

@@ -77,6 +77,10 @@ def body(text):
         (body("x\n" * 501), ("body-size", "warning", 1)),
         (body("\nSee [it](docs/a%20b.md).\n"), ("missing-file", "error", 7)),
         (body("[it]: scripts/gone.py\n"), ("missing-file", "error", 6)),
+        (body("1. ```\n   [a](x.md)\n   ```\n[b](y.md)\n"), ("missing-file", "error", 9)),
+        (body("- One\n\n    [b](y.md)\n"), ("missing-file", "error", 8)),
+        (body("<!--\n[a](x.md)\n-->\n\n    [b](y.md)\n"), None),
+        ({"SKILL.md": "---\nname: a\ndescription: D\n...\n"}, ("unclosed-frontmatter", "error", 1)),
         (body("[it](../other/x.md)\n"), ("outside-link", "warning", 6)),
         (
             body(
@@ -158,6 +162,31 @@ def test_install_says_when_a_fix_is_needed_and_an_editable_target_is_left():
     cli("install", "-e", write("b", {"SKILL.md": "Prose.\n"}))
     assert "not skillctl's to edit" in cli("validate", "--fix", status=3).err
     assert (errors("a"), Path("b/SKILL.md").read_text()) == (set(), "Prose.\n")
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding", "is_certain"),
+    [
+        ("“Größe” – café", "cp1252", True),
+        ("表を整理します", "cp932", True),
+        ("Привет, мир", "cp1251", False),
+        ("Zażółć gęślą", "cp1250", False),
+        ("日本語。", "cp932", False),
+        ("한국어 문서", "euc-kr", False),
+    ],
+)
+def test_fix_converts_only_an_encoding_that_is_not_in_doubt(text, encoding, is_certain):
+    original = skill_md("a", text).encode(encoding)
+    write("a", {"SKILL.md": original})
+    said = cli("validate", "./a", "--fix", status=0 if is_certain else 3).out
+    expected = skill_md("a", text).encode() if is_certain else original
+    assert Path("a/SKILL.md").read_bytes() == expected
+    assert ("Only its author" in said) != is_certain
+
+
+def test_a_mistyped_path_is_not_taken_for_a_repository():
+    write(".", skills("a"))
+    assert "no file or folder" in refusal("validate", "skills/b")["message"]
 
 
 def test_a_repository_a_file_and_the_formats():

@@ -26,7 +26,10 @@ def fixed_skill_md(tree: Tree, folder_name: str, *, in_store: bool, strict: bool
             return None
         original = tree[header.file].read()
         name = _right_name(header, folder_name, in_store)
-        content = _mended(markdown.parse(original), header, name, strict).encode()
+        document = markdown.parse(original)
+        if document.source.is_in_doubt:
+            return None
+        content = _mended(document, header, name, strict).encode()
         block = markdown.parse(content).frontmatter
         if block is not None and block.fields.get("name") != name:
             content = name_edits({SKILL_MD: MemoryNode(content)}, name)[SKILL_MD].read()

@@ -30,6 +30,7 @@ _HAS_NAME, _HAS_DESCRIPTION = (
     re.compile(rb"\n%s: +[\"']?\w" % key) for key in (b"name", b"description")
 )
 FIX_IT = "`skillctl validate --fix` mends it."
+_SAVE_AS_UTF8 = "Only its author knows its encoding. Save it as UTF-8; --fix waits until then."
 
 
 def is_spec_name(name: str) -> bool:
@@ -60,7 +61,8 @@ def check_header(file: str, document: Document, folder_name: str) -> Iterator[Fi
         saved = (
             "has a byte-order mark" if source.encoding == "utf-8" and source.bom else "is not UTF-8"
         )
-        yield Finding("encoding", "error", file, 1, f"the file {saved}", FIX_IT)
+        hint = _SAVE_AS_UTF8 if source.is_in_doubt else FIX_IT
+        yield Finding("encoding", "error", file, 1, f"the file {saved}", hint)
     if block is None:
         yield Finding(
             "no-frontmatter", "error", file, 1, "the file has no YAML frontmatter", FIX_IT

@@ -32,6 +32,7 @@ _MOST_LINES, _MOST_TOKENS = 500, 5000
 _LINK = re.compile(
     r"\]\(\s*(?:<([^<>\n]+)>|([^()\s]+))[^()\n]{0,300}\)|^ {0,3}\[[^\]^]+\]: +(\S+) *$"
 )
+_COMMENT = re.compile(r"<!--(?:(?!<!--|-->|```).)*+-->", re.DOTALL)
 _CODE_SPAN = re.compile(r"(`+)[^`\n]*\1")
 # Another scheme, an anchor, an absolute path, or a placeholder.
 _NO_BUNDLED_FILE = re.compile(r"^(?:[a-zA-Z][\w+.-]*:|[#/~]|www\.)|[{}$*<>\[\]|]|\.\.\.|…")
@@ -93,12 +94,9 @@ def _check_body(file: str, document: markdown.Document) -> Iterator[Finding]:
 
 def _check_links(file: str, document: markdown.Document, tree: Tree) -> Iterator[Finding]:
     present = {*tree, *(folder for path in tree for folder in parents(path)), "."}
-    fence = ""
-    for number, line in enumerate(unix_lines(document.source.text).split("\n"), 1):
-        marker = re.match(r"[\s>]*(`{3,}|~{3,})", line)
-        if marker and marker[1].startswith(fence):
-            fence = "" if fence else marker[1]
-        for link in _LINK.finditer(_CODE_SPAN.sub("", line)) if "]" in line and not fence else ():
+    text = _COMMENT.sub(lambda found: "\n" * found[0].count("\n"), unix_lines(document.source.text))
+    for number, line in markdown.prose_lines(text.split("\n")):
+        for link in _LINK.finditer(_CODE_SPAN.sub("", line)) if "]" in line else ():
             written = link[1] or link[2] or link[3]
             path = posixpath.normpath(unquote(re.split("[#?]", written)[0]).replace("\\", "/"))
             if (

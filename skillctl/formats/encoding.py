@@ -23,6 +23,17 @@ class Decoded(NamedTuple):
     def encode(self, text: str) -> bytes:
         return self.bom + text.encode(self.encoding, "surrogateescape")
 
+    @property
+    def is_in_doubt(self) -> bool:
+        """Whether the text could well be another, so that converting it might garble it."""
+        if not self.guessed:
+            return False
+        if self.encoding != "cp1252":
+            return self.encoding != "cp932" or well_formed(self.text) != self.text
+        # Dashes, quotes and lone letters such as é and ü are the same in the neighbouring pages.
+        has_run = re.search(r"[\x80-\xff]{3}", self.text) is not None
+        return has_run or self.encode(self.text).decode("cp1250", "replace") != self.text
+
 
 def decode(content: bytes) -> Decoded:
     for mark, encoding in _BOMS:
@@ -60,6 +71,9 @@ def guess_encoding(content: bytes, western: str) -> str:
     high = sum(byte > 0x7F for byte in sample)
     in_runs = sum(map(len, re.findall(rb"(?:[\x81-\xfe][\x40-\xfe]){2,}", sample)))
     crowded = len(re.findall(rb"[\x80-\xff](?=[\x80-\xff])", sample))
+    if crowded * 2 >= high > 3 and len(re.findall(rb"[\xe0-\xff]", sample)) * 4 > high * 3:
+        # Whole words of what would be accented lower-case letters.
+        return "cp1251"
     if in_runs >= high and crowded * 4 >= high:
         for encoding, sign in (("cp932", "[\u3041-\u30ff]"), ("gb18030", "[\u4e00-\u9fff]")):
             try:

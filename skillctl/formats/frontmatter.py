@@ -83,6 +83,8 @@ def _read_block(text: str, opening: int, start: int, fence: int | None) -> Front
             fields, quirks = _read_valid(text, start, end)
             quirks.append(Quirk("unclosed-frontmatter", "the frontmatter has no closing ---"))
     limits.FRONTMATTER.check(end - start, "the frontmatter")
+    if text[end:after].startswith("..."):
+        quirks.append(Quirk("unclosed-frontmatter", "the frontmatter ends with ..., not ---"))
     block = unix_lines(text[start:end])
     if fields is None:
         fields = linewise.parse(block)
@@ -117,19 +119,17 @@ def _natural_end(text: str, start: int, end: int, closed: bool) -> int:
     for line in LINE.finditer(text, start, end):
         content = line[1]
         key = KEY.match(content)
+        name = key[3].lower() if key else ""
+        repeats = name in _TEXT_KEYS and name in seen
         if not content.strip():
             gap = True
         elif content.startswith("#"):
             heading = heading or bool(_HEADING.match(content))
             gap = True
-        elif (
-            (heading and not closed)
-            or (_FENCE.fullmatch(content) and not closed)
-            or (heading and key and key[3].lower() in seen.intersection(_TEXT_KEYS))
-        ):
+        elif (not closed and (heading or _FENCE.fullmatch(content))) or (heading and repeats):
             return last_key_end
         elif key or content[0] in " \t" or not gap:
-            seen.add(key[3].lower() if key else "")
+            seen.add(name)
             last_key_end, gap, heading = line.end(), False, False
         elif not closed or (heading and "description" in seen) or last_key_end == start:
             return last_key_end

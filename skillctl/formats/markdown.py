@@ -1,7 +1,7 @@
 """A SKILL.md taken apart: frontmatter, comment header, body and first paragraph."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from skillctl.formats import frontmatter
@@ -15,6 +15,8 @@ _COMMENT_KEY = re.compile(
         ["']?+([^\r\n]*[^\s"'])""",
     re.VERBOSE,
 )
+_LIST_ITEM = re.compile(r"[\s>]*+(?:[-*+]|\d{1,9}[.)])\s")
+_CODE_FENCE = re.compile(r"[\s>]*+(?:(?:[-*+]|\d{1,9}[.)])\s++)?(`{3,}+|~{3,}+)(.*)")
 _NOT_PROSE = re.compile(r"#{1,6}(?:\s|$)|[-=*_ ]{3,}$|\[?!\[|\||</?\w[^>]*>(?:.*</\w+>)?$")
 
 
@@ -84,3 +86,25 @@ def first_paragraph(body: str) -> str:
         elif line.startswith("<!--") and "-->" not in line:
             closer = "-->"
     return " ".join(filter(None, lines))
+
+
+def prose_lines(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
+    """The lines outside code blocks, numbered from 1."""
+    fence, in_list, in_paragraph = "", False, False
+    for number, line in enumerate(lines, 1):
+        marker = _CODE_FENCE.match(line)
+        is_indented = line.startswith(("    ", "\t"))
+        if fence:
+            is_closing = marker and marker[1].startswith(fence) and not marker[2].strip()
+            fence = "" if is_closing else fence
+            continue
+        if is_indented and not (in_list or in_paragraph):
+            continue
+        if line.strip():
+            in_list = bool(_LIST_ITEM.match(line)) or (in_list and line[0] in " \t")
+        in_paragraph = bool(line.strip()) and not line.startswith("#")
+        # With a backtick after it, it opens a span and not a block.
+        if marker and "`" not in marker[2]:
+            fence, in_paragraph = marker[1], False
+        else:
+            yield number, line

@@ -49,6 +49,9 @@ def _targets(store: Store, fetcher: Fetcher, typed: str) -> Iterator[Target]:
                 yield _on_disk(store, folder)
     elif path.is_file() and (holder := _holder(path)):
         yield _on_disk(store, holder)
+    elif not path.exists() and "#" not in typed and os.path.isdir(typed.partition("/")[0]):
+        hint = f"Check the path. For a repository, write github:{typed}."
+        raise SkillError("source-not-found", f"there is no file or folder '{typed}'", hint)
     else:
         opened = open_typed(store, fetcher, typed)
         selection = select([opened], prefetch_up_to=0)

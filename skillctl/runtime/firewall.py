@@ -10,6 +10,7 @@ from typing import NamedTuple
 from skillctl.errors import SkillError
 from skillctl.formats.frontmatter import unix_lines
 from skillctl.formats.invisible import visible
+from skillctl.formats.markdown import prose_lines
 from skillctl.formats.tokens import estimate_tokens
 from skillctl.names import did_you_mean, fold
 
@@ -43,12 +44,10 @@ def within(lines: list[str], budget: int) -> list[str]:
 
 def excerpt(text: str, budget: int, section: str | None = None, lines: str | None = None) -> str:
     """The text or the part asked for; if that is over the budget, its opening and an outline."""
-    # Long lines are cut into several, so that any part of a minified file can be asked for.
-    width = max(budget // 4, 20)
     all_lines = [
-        line[at : at + width]
+        piece
         for line in unix_lines(visible(text)).removesuffix("\n").split("\n")
-        for at in range(0, max(len(line), 1), width)
+        for piece in _in_pieces(line, max(budget // 2, 20))
     ]
     whole = "\n".join(all_lines)
     if not (section or lines) and estimate_tokens(whole) <= budget:
@@ -72,13 +71,19 @@ def excerpt(text: str, budget: int, section: str | None = None, lines: str | Non
     return "\n".join([*opening, "", notice, *outline])
 
 
+def _in_pieces(line: str, budget: int) -> list[str]:
+    """A line too long for one answer counts as several, so that any part of it can be had."""
+    if estimate_tokens(line) <= budget:
+        return [line]
+    width = budget * 2 if line.isascii() else budget // 2
+    return [line[at : at + width] for at in range(0, len(line), width)]
+
+
 def _sections(lines: list[str]) -> list[Section]:
     sections: list[Section] = []
     unclosed: list[int] = []
-    in_code = False
-    for number, line in enumerate(lines, 1):
-        in_code ^= line.lstrip().startswith(("```", "~~~"))
-        if not in_code and (heading := _HEADING.match(line)):
+    for number, line in prose_lines(lines):
+        if heading := _HEADING.match(line):
             while unclosed and sections[unclosed[-1]].level >= len(heading[1]):
                 at = unclosed.pop()
                 sections[at] = sections[at]._replace(last=number - 1)
