@@ -288,3 +288,27 @@ def test_ask_auto_routes_to_a_skill_md_which_gets_all_the_tools(stocked, model, 
     assert result == {"skill": "word-count", "answer": "Two."}
     body = Path(FIXTURES, "word-count/SKILL.md").read_text().split("---")[2].strip()
     assert [model.requests[1]["messages"][at]["content"] for at in (0, -1)] == [body, "2"]
+
+
+def test_an_interceptor_withholds_even_a_tool_that_is_unlocked_later(registry, model):
+    model.script = [("scout", "{}"), ("rob", "{}"), "Done."]
+    governor = Governor(registry, backend=model.backend)
+
+    async def only_scouting(context):
+        context.tools = ["scout"]
+
+    governor.add_interceptor(only_scouting)
+    governor.reply("Go")
+    assert model.offered(0) == model.offered(1) == {"scout"}
+    assert "not on offer" in model.requests[2]["messages"][-1]["content"]
+
+
+def test_ask_reads_stdin_in_any_encoding_and_tells_of_an_answer_cut_short(model, monkeypatch):
+    add_role(backend="openai")
+    monkeypatch.setenv("OPENAI_BASE_URL", model.url)
+    choice = {"delta": {"content": [{"type": "text", "text": "Half"}]}, "finish_reason": "length"}
+    model.script = [f"data: {json.dumps({'choices': [choice]})}\n\n".encode()]
+    result = cli("ask", "r", "Review:", "-", stdin="- café".encode("cp1252"))
+    assert model.requests[0]["messages"][-1]["content"] == "Review: - café"
+    assert (result.out, "cut short" in result.err) == ("Half\n", True)
+    assert "Put --" in refusal("ask", "r", "- fix it", status=2)["hint"]

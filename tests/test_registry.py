@@ -5,9 +5,11 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from enum import Enum
-from typing import Literal
+from functools import partial
+from typing import Literal, NotRequired, TypedDict
 
 import pytest
+from pydantic import Field
 
 import skillctl
 from skillctl import (
@@ -195,3 +197,72 @@ def test_async_tools_keep_their_loop_and_may_be_cancelled(registry):
     assert registry.execute_skill("loop") is registry.execute_skill("loop")
     with pytest.raises(SkillError, match="loop failed"):
         Governor(registry).call("loop", {"cancel": True})
+
+
+class Address(TypedDict):
+    city: str
+    floor: NotRequired[int]
+
+
+def test_typed_dicts_fields_and_none_defaults(registry):
+    @skill(registry=registry)
+    def send(
+        to: list[Address],
+        copies: int = Field(5, description="How many", gt=0),
+        at: int = None,  # noqa: RUF013
+    ):
+        return to, copies, at
+
+    governor, schema = Governor(registry), registry.get_skill("send").parameters
+    assert schema["required"] == ["to"]
+    assert schema["properties"]["copies"].items() >= {("default", 5), ("description", "How many")}
+    assert governor.call("send", {"to": [{"city": "x"}], "at": None}) == ([{"city": "x"}], 5, None)
+    for wrong in ({"to": ["junk"]}, {"to": [{}]}, {"to": [], "copies": 0}):
+        with pytest.raises(SkillError, match="wrong arguments"):
+            governor.call("send", wrong)
+
+
+def test_a_generator_is_run_to_its_end_and_its_failure_is_the_tools(registry):
+    @skill(registry=registry, cooldown=60)
+    def count(up_to: int):
+        yield from range(up_to)
+        assert up_to, "nothing to count"
+
+    @skill(registry=registry)
+    async def drip():
+        yield "drop"
+
+    governor = Governor(registry)
+    with pytest.raises(SkillError, match="nothing to count"):
+        governor.call("count", {"up_to": 0})
+    assert (governor.call("count", {"up_to": 2}), governor.call("drip")) == ([0, 1], ["drop"])
+
+
+def test_the_cache_tells_types_and_code_apart():
+    shared = {}
+    old, new = SkillRegistry(cache=shared), SkillRegistry(cache=shared)
+    skill(name="f", nexus_first=True, registry=old)(lambda value: repr(value))
+    skill(name="f", nexus_first=True, registry=new)(lambda value: "new")
+    values = [{1: "a"}, {"1": "a"}, (1, 2), [1, 2], 1, True, 1.0]
+    assert [old.execute_skill("f", value) for value in values] == list(map(repr, values))
+    assert new.execute_skill("f", 1) == "new"
+
+
+@pytest.mark.parametrize(
+    "parameters",
+    [{"city": "string"}, {"type": "object", "properties": {"city": {"type": "string"}}}],
+)
+def test_a_schema_may_be_shorthand_or_whole(registry, parameters):
+    registry.register("look", "Look.", parameters, ["city"])(lambda city: city)
+    assert registry.get_skill("look").parameters == {
+        "type": "object",
+        "properties": {"city": {"type": "string"}},
+        "required": ["city"],
+    }
+    with pytest.raises(SkillError, match="not JSON Schema"):
+        registry.register("bad", "Bad.", {"city": str})
+
+
+def test_a_partial_is_a_tool_and_a_category_is_found_in_any_case(registry):
+    skill(category=SkillCategory("GAME"), registry=registry)(partial(round, ndigits=1))
+    assert [meta.name for meta in registry.get_by_category("game")] == ["round"]

@@ -340,3 +340,54 @@ def test_a_signal_ends_a_call_that_waits_for_a_server():
         assert process.wait(30) == 130
     finally:
         process.kill()
+
+
+def test_after_an_update_a_tools_data_stays_its_own_and_upstreams_files_are_bound():
+    cli("install", add_skill("a", {"tools.py": TUFFY}, under="upstream"))
+    cli("trust", "a")
+    cli("call", "note", "--args", '{"text": "one"}')
+    write("upstream/a", {"settings.json": "{}"})
+    cli("update")
+    cli("trust", "a")
+    for text in ("two", "three"):
+        cli("call", "note", "--args", json.dumps({"text": text}))
+    write(STORE, {"a/settings.json": "[]"})
+    assert "skillctl trust" in refusal("call", "note")["hint"]
+
+
+def test_revoking_trust_withdraws_tools_under_a_running_watch():
+    add_skill("a", {"tools.py": returning("1")})
+    cli("trust", "a")
+    registry, manager = SkillRegistry(), SkillsManager()
+    assert manager.load_tools(registry)
+    with manager.watch(print):
+        cli("trust", "a", "--revoke")
+        deadline = time.monotonic() + 30
+        while registry.all_metas() and time.monotonic() < deadline:
+            time.sleep(0.05)
+    assert registry.all_metas() == []
+
+
+def test_json_tells_of_a_failed_load_and_text_shows_a_lazy_result():
+    add_skill("a", {"tools.py": returning("{'rows': map(str, [1, 2])}")})
+    add_skill("b", {"tools.py": "1 / 0"})
+    cli("trust", "a", "b")
+    assert "b/tools.py failed" in data("tools")["problems"][0]["message"]
+    assert cli("call", "answer").json == {"rows": ["1", "2"]}
+
+
+def test_a_server_runs_in_its_cwd_and_its_resources_are_passed_on():
+    tool = """
+from mcp.types import EmbeddedResource, TextResourceContents
+
+@server.tool()
+def where() -> EmbeddedResource:
+    text = os.path.basename(os.getcwd())
+    return EmbeddedResource(resource=TextResourceContents(uri="x://here", text=text))
+
+server.run"""
+    config = {"command": sys.executable, "args": ["server.py"], "cwd": "sub"}
+    source = CHILD_SERVER.replace("server.run", tool)
+    add_skill("a", {"sub/server.py": source, "mcp.json": json.dumps(config)})
+    cli("trust", "a")
+    assert cli("call", "a_where").out == "sub\n"

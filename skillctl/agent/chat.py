@@ -12,6 +12,7 @@ from skillctl.errors import SkillError, missing_extra
 _SILENCE_SECONDS = 300
 _CONNECT_SECONDS = 10
 _DOWN_STATUSES = (401, 402, 403, 404, 408, 429)
+_CUT_SHORT_BY = {"length": "its limit on length", "content_filter": "a content filter"}
 
 
 class Answer(NamedTuple):
@@ -49,7 +50,7 @@ def _stream(
         raise missing_extra("agent", "talking to a model") from error
     parts: list[str] = []
     calls: list[dict[str, Any]] = []
-    finished = False
+    ending = None
     timeout = openai.Timeout(_SILENCE_SECONDS, connect=_CONNECT_SECONDS)
     try:
         # Given no key, the SDK would send OPENAI_API_KEY to whichever backend this is.
@@ -62,8 +63,8 @@ def _stream(
             ):
                 for choice in chunk.to_dict(warnings=False).get("choices") or []:
                     delta = choice.get("delta") or {}
-                    finished = finished or bool(choice.get("finish_reason"))
-                    if text := delta.get("content"):
+                    ending = choice.get("finish_reason") or ending
+                    if text := _text_of(delta.get("content")):
                         parts.append(text)
                         if on_text is not None:
                             on_text(text)
@@ -73,12 +74,21 @@ def _stream(
         status = getattr(error, "status_code", 500)
         is_down = status >= 500 or status in _DOWN_STATUSES
         raise _failed(backend, str(error)[:300].rstrip("."), is_down and not parts) from error
-    if not finished:
+    if not ending:
         raise _failed(backend, "its answer broke off", is_down=not parts)
+    if ending in _CUT_SHORT_BY:
+        report.warn(f"the answer of {backend.model} was cut short by {_CUT_SHORT_BY[ending]}")
     for number, call in enumerate(calls):
         call.pop("index", None)
         call["id"] = call.get("id") or f"call_{number}"
     return Answer("".join(parts), calls)
+
+
+def _text_of(content: Any) -> str:
+    """Some servers send a list of typed parts."""
+    if isinstance(content, list):
+        return "".join(str(part.get("text") or "") for part in content if isinstance(part, dict))
+    return str(content or "")
 
 
 def _add_piece(calls: list[dict[str, Any]], piece: dict[str, Any]) -> None:

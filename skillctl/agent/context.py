@@ -19,7 +19,8 @@ class ResponseContext:
     """One reply in the making. `context["key"]` is short for `context.key`.
 
     Before the call, an interceptor may change the prompt, the message and `tools`, or set
-    `response` to answer without the model. After it, it may change `response`.
+    `response` to answer without the model. After it, it may change `response`. `tools` names all
+    that the scene has; the other rules still decide when each is on offer.
     """
 
     scene: str | None

@@ -8,10 +8,12 @@ from skillctl import events, report
 from skillctl.agent.chat import Chat
 from skillctl.agent.context import ResponseContext, ToolCall
 from skillctl.errors import SkillError
+from skillctl.formats.encoding import well_formed
 from skillctl.runtime import firewall
 from skillctl.runtime.tool import DEFAULT_BUDGET, for_model
 from skillctl.tools.gate import Gate, Standing
 from skillctl.tools.meta import SkillMeta
+from skillctl.tools.results import completed
 
 Interceptor = Callable[[ResponseContext], object]
 
@@ -33,25 +35,33 @@ class Reply:
     def __init__(self, gate: Gate, turn: Turn, max_rounds: int) -> None:
         self._gate, self._turn, self._max_rounds = gate, turn, max_rounds
         scene = gate.scene.name if gate.scene else None
-        self._context = ResponseContext(scene, turn.agent, turn.message, turn.system_prompt, [])
+        message = well_formed(turn.message)
+        self._context = ResponseContext(scene, turn.agent, message, turn.system_prompt, [])
         self._withheld: set[str] = set()
 
     def run(self, before: Sequence[Interceptor], after: Sequence[Interceptor]) -> ResponseContext:
         context = self._context
         self._run_auto_tools()
-        offered = [each.meta.name for each in self._usable()]
+        # With those that a later round may unlock, so that they can be withheld too.
+        offered = [
+            meta.name
+            for meta, mode, _ in self._gate.standings()
+            if mode and self._may_have(meta.name)
+        ]
         context.tools = list(offered)
-        for interceptor in before:
-            interceptor(context)
+        self._intercept(before)
         self._withheld = set(offered) - set(context.tools)
         if context.response is None:
             context.response = self._converse()
         elif self._turn.on_text is not None:
             self._turn.on_text(context.response)
-        for interceptor in after:
-            interceptor(context)
+        self._intercept(after)
         events.broadcast("reply_completed", **vars(context))
         return context
+
+    def _intercept(self, interceptors: Sequence[Interceptor]) -> None:
+        for interceptor in interceptors:
+            completed(interceptor(self._context))
 
     def _may_have(self, name: str) -> bool:
         return name not in self._withheld and (self._turn.tools is None or name in self._turn.tools)

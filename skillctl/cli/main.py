@@ -68,7 +68,10 @@ def _invoke(session: Session, arguments: Sequence[str]) -> SkillError | None:
     except typer.TyperException as raised:
         command = getattr(getattr(raised, "ctx", None), "command_path", "skillctl")
         said = raised.format_message().rstrip(".")
-        error = SkillError("usage", said[:1].lower() + said[1:], f"See `{command} --help`.")
+        hint = f"See `{command} --help`."
+        if hasattr(raised, "option_name") and any(a[:1] == "-" and " " in a for a in arguments):
+            hint = f"Put -- before text that starts with a dash. {hint}"
+        error = SkillError("usage", said[:1].lower() + said[1:], hint)
     except (KeyboardInterrupt, typer.Abort):
         error = SkillError("interrupted", "interrupted")
     except BrokenPipeError:

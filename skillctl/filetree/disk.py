@@ -73,7 +73,7 @@ def read_regular(location: StrPath, limit: limits.Limit | None = None) -> bytes:
     status = os.stat(location)
     if not stat.S_ISREG(status.st_mode):
         raise SkillError(
-            "not-a-file", f"{location} is not a regular file", "Replace it with one, or delete it."
+            "not-a-file", f"{location} is not a regular file", "Check the path, and what is at it."
         )
     if limit is not None:
         limit.check(status.st_size, os.fspath(location))

@@ -15,6 +15,7 @@ class ServerConfig(NamedTuple):
     command: str
     args: list[str]
     env: dict[str, str]
+    cwd: str
     url: str
     headers: dict[str, str]
 
@@ -39,7 +40,7 @@ def read_servers(content: bytes, default_name: str) -> list[ServerConfig]:
 def _server(name: str, config: Any) -> ServerConfig:
     if not isinstance(config, dict) or not (config.get("command") or config.get("url")):
         raise unreadable(f"the server '{name}' in {MCP_JSON} has no command and no url", _FORM)
-    server = ServerConfig(name, "", [], {}, "", {})
+    server = ServerConfig(name, "", [], {}, "", "", {})
     for key, empty in list(server._asdict().items())[1:]:
         value = config.get(key) or empty
         items = value.values() if isinstance(value, dict) else value

@@ -18,7 +18,7 @@ _IGNORED = LITTER | {".git", "node_modules", ".venv", STATE, "4913"}
 _EDITORS_PREFIXES = (".#", "#", ".goutputstream-")
 _EDITORS_SUFFIXES = ("~", ".swp", ".swo", ".swx", ".tmp", "___jb_tmp___", "___jb_old___")
 # A larger file counts as changed when its stamp does.
-_LARGEST_HASHED = 1_000_000
+_LARGEST_HASHED = 32_000_000
 
 
 @dataclass(frozen=True)

@@ -107,6 +107,10 @@ class Library:
         for loader in self._loaders:
             loader.refresh()
 
+    def follow_trust(self) -> None:
+        for loader in self._loaders:
+            loader.follow_trust()
+
     def unload_tools(self) -> None:
         while self._loaders:
             self._loaders.pop().close()

@@ -78,6 +78,7 @@ class Watcher:
             if not self._broken_since:
                 # Logs what is broken, and tells the handlers of `tool_manual_updated`.
                 self._library.view()
+        self._library.follow_trust()
         if self._needs_arming(paths):
             self._arm()
             # Whatever happened while no watch was in place sent no event.

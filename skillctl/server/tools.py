@@ -69,6 +69,10 @@ class ServedTools:
         for key in reader.required:
             if not arguments.get(key):
                 raise SkillError("invalid-arguments", f"{name} needs `{key}`", _about(key))
+        known = reader.required + reader.optional
+        if unknown := [key for key in arguments if key not in known]:
+            message = f"{name} has no argument `{unknown[0]}`"
+            raise SkillError("invalid-arguments", message, f"It takes {', '.join(known)}.")
         given = {_AS_SKILLS_TOOL.get(key, key): value for key, value in arguments.items()}
         return perform(self._library, given | {"action": reader.action}, DEFAULT_BUDGET)
 

@@ -2,13 +2,29 @@
 
 import inspect
 import json
+import sys
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, get_type_hints
+from functools import reduce
+from operator import or_
+from types import UnionType
+from typing import (
+    Annotated,
+    Any,
+    NamedTuple,
+    NotRequired,
+    Required,
+    get_args,
+    get_origin,
+    get_type_hints,
+    is_typeddict,
+)
 
 import jsonschema
 import referencing.exceptions
-from pydantic import PydanticUserError, TypeAdapter, ValidationError
+import typing_extensions
+from pydantic import Field, PydanticUserError, TypeAdapter, ValidationError
+from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
 
 from skillctl.errors import SkillError
@@ -16,43 +32,72 @@ from skillctl.formats.encoding import well_formed
 from skillctl.tools.meta import SkillMeta
 
 _VARIADIC = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
+# A TypedDict may refer to itself.
+_DEEPEST_HINT = 8
 
 
-def _adapters(
-    function: Callable[..., Any],
-) -> dict[str, tuple[inspect.Parameter, TypeAdapter[Any]]]:
+class _Parameter(NamedTuple):
+    adapter: TypeAdapter[Any]
+    # Holds the default, whether that was written plainly or as pydantic's `Field(...)`.
+    field: FieldInfo
+    is_positional: bool
+
+
+def _parameters(function: Callable[..., Any]) -> dict[str, _Parameter]:
     namespace = getattr(inspect.unwrap(function), "__globals__", {})
     return {
-        name: (parameter, _adapter(parameter.annotation, namespace))
+        name: _parameter(parameter, namespace)
         for name, parameter in inspect.signature(function).parameters.items()
         if parameter.kind not in _VARIADIC
     }
 
 
-def _adapter(hint: Any, namespace: dict[str, Any]) -> TypeAdapter[Any]:
-    """A hint that is absent, or that JSON cannot express, accepts anything."""
-    if hint is not inspect.Parameter.empty:
-        holder = type("Holder", (), {"__annotations__": {"value": hint}})
-        with suppress(PydanticUserError, NameError, TypeError, AttributeError, SyntaxError):
-            adapter = TypeAdapter(
-                get_type_hints(holder, namespace, {}, include_extras=True)["value"]
-            )
-            adapter.json_schema()
-            return adapter
-    return TypeAdapter(Any)
+def _parameter(parameter: inspect.Parameter, namespace: dict[str, Any]) -> _Parameter:
+    default = parameter.default
+    field = default
+    if not isinstance(field, FieldInfo):
+        field = Field() if default is parameter.empty else Field(default)
+    adapter: TypeAdapter[Any] = TypeAdapter(Any)
+    # A hint that is absent, or that JSON cannot express, accepts anything.
+    with suppress(PydanticUserError, NameError, TypeError, AttributeError, SyntaxError):
+        written = Any if parameter.annotation is parameter.empty else parameter.annotation
+        holder = type("Holder", (), {"__annotations__": {"value": written}})
+        hint = _portable(get_type_hints(holder, namespace, {}, include_extras=True)["value"])
+        if field.metadata or field.description:
+            hint = Annotated[hint, *field.metadata, Field(description=field.description)]
+        typed = TypeAdapter(hint | None if field.default is None and hint is not Any else hint)
+        typed.json_schema()
+        adapter = typed
+    return _Parameter(adapter, field, parameter.kind is parameter.POSITIONAL_ONLY)
+
+
+def _portable(hint: Any, depth: int = 0) -> Any:
+    """Before Python 3.12, pydantic takes only typing_extensions' TypedDict."""
+    if sys.version_info >= (3, 12) or depth > _DEEPEST_HINT:
+        return hint if depth <= _DEEPEST_HINT else Any
+    if is_typeddict(hint):
+        fields = {
+            key: (Required if key in hint.__required_keys__ else NotRequired)[
+                _portable(each, depth + 1)
+            ]
+            for key, each in get_type_hints(hint).items()
+        }
+        return typing_extensions.TypedDict(hint.__name__, fields)  # type: ignore[operator]
+    inner = tuple(_portable(each, depth + 1) for each in get_args(hint))
+    if inner == get_args(hint):
+        return hint
+    return reduce(or_, inner) if isinstance(hint, UnionType) else get_origin(hint)[inner]
 
 
 def schema_of(function: Callable[..., Any]) -> dict[str, Any]:
-    adapters = _adapters(function)
-    inputs = [(name, "validation", adapter) for name, (_, adapter) in adapters.items()]
+    parameters = _parameters(function)
+    inputs = [(name, "validation", each.adapter) for name, each in parameters.items()]
     schemas, definitions = TypeAdapter.json_schemas(inputs)  # type: ignore[arg-type]
     properties = {name: schema for (name, _), schema in schemas.items()}
-    required = []
-    for name, (parameter, _) in adapters.items():
-        if parameter.default is parameter.empty:
-            required.append(name)
-        else:
-            properties[name]["default"] = as_json(parameter.default)
+    required = [name for name, each in parameters.items() if each.field.is_required()]
+    for name in parameters.keys() - required:
+        default = parameters[name].field.get_default(call_default_factory=True, validated_data={})
+        properties[name]["default"] = as_json(default)
     kinds = [each.kind for each in inspect.signature(function).parameters.values()]
     schema = {"type": "object", "properties": properties, "required": required, **definitions}
     return schema | {"additionalProperties": inspect.Parameter.VAR_KEYWORD in kinds}
@@ -94,11 +139,14 @@ def _first_problem(schema: dict[str, Any], arguments: Any) -> str | None:
 
 def _converted(meta: SkillMeta, arguments: dict[str, Any]) -> tuple[list[Any], dict[str, Any]]:
     positional, keywords = [], dict(arguments)
-    for name, (parameter, adapter) in _adapters(meta.func).items() if meta.schema is None else ():
+    declared = inspect.signature(meta.func).parameters
+    for name, each in _parameters(meta.func).items() if meta.schema is None else ():
         if name in keywords:
-            keywords[name] = adapter.validate_python(keywords[name])
-        if parameter.kind is parameter.POSITIONAL_ONLY:
-            positional.append(keywords.pop(name, parameter.default))
+            keywords[name] = each.adapter.validate_python(keywords[name])
+        elif declared[name].default is each.field:
+            keywords[name] = each.field.get_default(call_default_factory=True, validated_data={})
+        if each.is_positional:
+            positional.append(keywords.pop(name, declared[name].default))
     return positional, keywords
 
 
@@ -107,7 +155,8 @@ def as_json(value: Any) -> Any:
     try:
         plain = to_jsonable_python(value, fallback=str, bytes_mode="base64")
         text = json.dumps(plain, ensure_ascii=False)
-    except (ValueError, RecursionError):
+    # A generator inside it runs only now, and may raise anything.
+    except Exception:
         return well_formed(str(value))
     return json.loads(well_formed(text), parse_constant=str)
 

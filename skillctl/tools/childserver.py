@@ -56,7 +56,7 @@ class ChildServer:
 
     def _call(self, tool: str, /, **arguments: Any) -> Any:
         result = self._request("call_tool", tool, arguments, read_timeout_seconds=_CALL_SECONDS)
-        text = "\n".join(getattr(part, "text", f"[{part.type}]") for part in result.content)
+        text = "\n".join(map(_as_text, result.content))
         if result.is_error:
             raise SkillError("tool-failed", f"{tool} failed: {text}", "Check its arguments.")
         return text or result.structured_content
@@ -123,7 +123,7 @@ class ChildServer:
             command=expand(config.command),
             args=list(map(expand, config.args)),
             env=variables | {name: expand(value) for name, value in config.env.items()},
-            cwd=self._folder,
+            cwd=os.path.join(self._folder, expand(config.cwd)),
         )
         return self._observed(stdio_client(parameters, errlog=sys.__stderr__ or sys.stderr))
 
@@ -150,3 +150,12 @@ def _is_an_answer(error: Exception) -> bool:
 
     # Its subclasses are for timeouts and lost connections.
     return type(error) is MCPError
+
+
+def _as_text(part: Any) -> str:
+    """Results are text, so of anything else there is only a note."""
+    content = getattr(part, "resource", part)
+    if isinstance(text := getattr(content, "text", None), str):
+        return text
+    details = (getattr(content, key, None) for key in ("uri", "mime_type"))
+    return f"[{' '.join(map(str, filter(None, (part.type, *details))))}, not shown]"

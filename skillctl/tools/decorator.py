@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, overload
 
 from skillctl.errors import SkillError
@@ -53,11 +54,12 @@ def skill(
                 "@skill takes a function, and a cooldown and cost that are not negative",
                 'Give its options by keyword, as in @skill(name="...").',
             )
+        inner = function.func if isinstance(function, partial) else function
         meta = SkillMeta(
-            name=name or function.__name__,
+            name=name or str(getattr(inner, "__name__", type(inner).__name__)),
             func=function,
             pack=pack or default_pack(),
-            description=description or (inspect.getdoc(function) or "").partition("\n")[0],
+            description=description or (inspect.getdoc(inner) or "").partition("\n")[0],
             tags=as_list(tags),
             category=str(category).lower(),
             cooldown_secs=float(cooldown),

@@ -30,6 +30,8 @@ class _Loaded(NamedTuple):
     package: str
     servers: list[ChildServer]
     tools: list[SkillMeta]
+    # What of it failed to load.
+    faults: list[str]
 
 
 class ToolLoader:
@@ -44,14 +46,25 @@ class ToolLoader:
         # Which servers to start. `skillctl call` needs at most one.
         self.wants_server: Callable[[str], bool] = lambda _: True
         self._loaded: dict[str, _Loaded] = {}
+        self._trust_revision = trust.revision()
         self._guard = threading.RLock()
 
     @property
     def verdicts(self) -> dict[str, Verdict]:
         return {name: loaded.verdict for name, loaded in self._loaded.items()}
 
+    @property
+    def faults(self) -> list[str]:
+        return [fault for loaded in list(self._loaded.values()) for fault in loaded.faults]
+
+    def follow_trust(self) -> None:
+        """Cheap enough to call while idle: trust is kept where no watch sees it."""
+        if trust.revision() != self._trust_revision:
+            self.refresh()
+
     def refresh(self) -> None:
         with self._guard:
+            self._trust_revision = trust.revision()
             found = reading(self._layers.store, self._survey)
             for name in self._loaded.keys() - found.keys():
                 self.registry._put([], withdrawing=self._unload(name))
@@ -60,6 +73,8 @@ class ToolLoader:
                     old = self._unload(name)
                     self._loaded[name] = now
                     now.tools.extend(self._load(name, now))
+                    for fault in now.faults:
+                        report.warn(fault)
                     self.registry._put(now.tools, withdrawing=old)
 
     def close(self) -> None:
@@ -80,7 +95,7 @@ class ToolLoader:
                 verdict = Verdict("trusted") if by_host else trust.verdict_on(skill, evidence)
         except (SkillError, OSError) as error:
             verdict = Verdict("lapsed", f"it cannot be checked: {error}")
-        return _Loaded(skill.folder, code, verdict, importing.new_package_name(), [], [])
+        return _Loaded(skill.folder, code, verdict, importing.new_package_name(), [], [], [])
 
     def _unload(self, name: str) -> list[SkillMeta]:
         """Returns the tools that are to be withdrawn."""
@@ -110,7 +125,8 @@ class ToolLoader:
                 json.dumps(list(map(describe, own)))
                 tools += own
             except (Exception, SystemExit) as error:
-                report.warn(f"{name}/{TOOLS_PY} failed to load: {type(error).__name__}: {error}")
+                cause = f"{type(error).__name__}: {error}"
+                skill.faults.append(f"{name}/{TOOLS_PY} failed to load: {cause}")
         if os.path.exists(f"{skill.folder}/{MCP_JSON}"):
             tools += self._server_tools(name, skill)
         return tools
@@ -119,7 +135,7 @@ class ToolLoader:
         try:
             configs = read_servers(bundled_file(skill.folder, MCP_JSON).read(), name)
         except SkillError as error:
-            report.warn(f"{name}: {error.message}. {error.hint}")
+            skill.faults.append(f"{name}: {error.message}. {error.hint}")
             return []
         tools = []
         for config in configs:
@@ -128,5 +144,5 @@ class ToolLoader:
                 try:
                     tools += server.tools(name)
                 except SkillError as error:
-                    report.warn(f"{name}: {error.message}. {error.hint}")
+                    skill.faults.append(f"{name}: {error.message}. {error.hint}")
         return tools

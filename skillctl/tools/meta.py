@@ -6,6 +6,11 @@ from enum import StrEnum
 from functools import cached_property
 from typing import Any
 
+from skillctl.errors import SkillError
+from skillctl.names import as_list
+
+_JSON_TYPES = ("string", "number", "integer", "boolean", "array", "object")
+
 
 class SkillCategory(StrEnum):
     COMMUNICATION = "communication"
@@ -16,6 +21,10 @@ class SkillCategory(StrEnum):
     ENVIRONMENT = "environment"
     SYSTEM = "system"
     NARRATIVE = "narrative"
+
+    @classmethod
+    def _missing_(cls, value: object) -> "SkillCategory | None":
+        return cls.__members__.get(str(value).upper())
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,3 +59,31 @@ def describe(meta: SkillMeta) -> dict[str, Any]:
     return {k: v for k, v in fields.items() if k not in ("func", "schema")} | {
         "parameters": meta.parameters
     }
+
+
+def spelled_out(parameters: Any, required: list[str]) -> dict[str, Any]:
+    """The schema for `register`. One that clients cannot parse would cost them every tool."""
+    if not isinstance(parameters, dict) or not all(isinstance(name, str) for name in required):
+        raise _not_a_schema()
+    if parameters.get("type") == "object" and isinstance(parameters.get("properties"), dict):
+        listed = as_list(parameters.get("required")) + required
+        return parameters | spelled_out(parameters["properties"], list(dict.fromkeys(listed)))
+    properties = {str(name): _property(each) for name, each in parameters.items()}
+    return {"type": "object", "properties": properties, "required": required}
+
+
+def _property(given: Any) -> dict[str, Any]:
+    """A lone word is a type, and other text a description."""
+    if isinstance(given, str):
+        return {"type" if given in _JSON_TYPES else "description": given}
+    if not isinstance(given, dict):
+        raise _not_a_schema()
+    return given
+
+
+def _not_a_schema() -> SkillError:
+    return SkillError(
+        "invalid-tool",
+        "a tool's parameters are not JSON Schema",
+        'Write them like {"city": {"type": "string"}}, and list the required names.',
+    )

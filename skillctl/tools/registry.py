@@ -13,8 +13,8 @@ from skillctl import events, report
 from skillctl.errors import SkillError
 from skillctl.names import as_list, did_you_mean, fold
 from skillctl.tools.cooldowns import COOLDOWN_TRACKER, CooldownTracker
-from skillctl.tools.meta import SkillMeta, describe
-from skillctl.tools.results import RecentResults, ResultCache, call_key
+from skillctl.tools.meta import SkillMeta, describe, spelled_out
+from skillctl.tools.results import RecentResults, ResultCache, call_key, completed
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -72,13 +72,12 @@ class SkillRegistry:
             else:
                 self._put([name])
             return None
-        schema = {"type": "object", "properties": parameters, "required": as_list(required)}
+        schema = None if parameters is None else spelled_out(parameters, as_list(required))
 
         def decorate(function: F) -> F:
-            given = None if parameters is None else schema
             self.register(
                 SkillMeta(
-                    name, function, default_pack(), description or "", category=group, schema=given
+                    name, function, default_pack(), description or "", category=group, schema=schema
                 )
             )
             return function
@@ -147,7 +146,7 @@ class SkillRegistry:
         ]
 
     def execute_skill(self, name: str, /, *args: Any, **kwargs: Any) -> Any:
-        """Call a tool under its cooldown. An async one is run to its end."""
+        """Call a tool under its cooldown. An async one or a generator is run to its end."""
         return self._execute(self._known(name), args, kwargs)
 
     def _known(self, name: str) -> SkillMeta:
@@ -165,11 +164,7 @@ class SkillRegistry:
             with suppress(KeyError):
                 return self.cache[key]
         with self.cooldowns._taken(meta.name, meta.cooldown_secs):
-            result = meta.func(*args, **kwargs)
-            if inspect.isawaitable(result):
-                from skillctl.tools.awaiting import wait_for
-
-                result = wait_for(result)
+            result = completed(meta.func(*args, **kwargs))
         if key:
             self.cache[key] = result
         return result

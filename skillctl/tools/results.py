@@ -1,13 +1,13 @@
-"""The cache behind `nexus_first`."""
+"""A tool's results: waiting for them, and the cache behind `nexus_first`."""
 
 import copy
 import hashlib
 import inspect
-import json
+import marshal
 import pickle
 import threading
 from collections import OrderedDict
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable, Iterator
 from typing import Any, Protocol
 
 
@@ -44,12 +44,37 @@ def _copy(value: Any) -> Any:
         return value
 
 
+def completed(result: Any) -> Any:
+    """A coroutine or generator has not run yet, and so has not failed yet either."""
+    if inspect.isawaitable(result) or inspect.isasyncgen(result):
+        from skillctl.tools.awaiting import wait_for
+
+        result = wait_for(_collected(result) if inspect.isasyncgen(result) else result)
+    return list(result) if isinstance(result, Iterator) else result
+
+
+async def _collected(items: AsyncIterator[Any]) -> list[Any]:
+    return [item async for item in items]
+
+
 def call_key(function: Callable[..., Any], args: Any, kwargs: Any) -> str | None:
-    """Equal for calls that mean the same; None when the arguments cannot be compared."""
+    """Equal for calls of the same code that mean the same; None when that cannot be told."""
+    code = getattr(inspect.unwrap(function), "__code__", None)
     try:
         call = inspect.signature(function).bind(*args, **kwargs)
         call.apply_defaults()
-        text = json.dumps(call.arguments, sort_keys=True, default=lambda it: pickle.dumps(it).hex())
-    except (TypeError, ValueError, AttributeError, pickle.PicklingError):
+        text = _canonical(dict(call.arguments))
+    except (TypeError, ValueError, AttributeError, RecursionError, pickle.PicklingError):
         return None
-    return hashlib.sha256(text.encode()).hexdigest()
+    # Later versions of marshal give different bytes for the same code.
+    return hashlib.sha256(marshal.dumps(code, 2) + text.encode()).hexdigest()
+
+
+def _canonical(value: Any) -> str:
+    """Blind to the order of a dict or set, but not to types: `1` is not `"1"`."""
+    kind = type(value)
+    if kind in (list, tuple, set, frozenset, dict):
+        items = [_canonical(item) for item in (value.items() if kind is dict else value)]
+        return f"{kind.__name__}({','.join(items if kind in (list, tuple) else sorted(items))})"
+    is_plain = value is None or kind in (str, bytes, int, float, bool)
+    return ascii(value) if is_plain else f"<{pickle.dumps(value).hex()}>"

@@ -2,6 +2,8 @@
 
 import json
 import os
+from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -64,9 +66,13 @@ def _is_code(path: str, node: Node) -> bool:
     )
 
 
+def _records() -> Path:
+    return userdirs.state_dir() / "trust"
+
+
 def _record_path(folder: str) -> Path:
     """One file for each skill, so that two commands at once cannot lose each other's."""
-    return userdirs.state_dir() / "trust" / f"{userdirs.key_for(os.path.realpath(folder))}.json"
+    return _records() / f"{userdirs.key_for(os.path.realpath(folder))}.json"
 
 
 def _record(folder: str) -> dict[str, Any] | None:
@@ -102,17 +108,38 @@ def verdict_on(skill: StoredSkill, now: Evidence) -> Verdict:
     return Verdict("lapsed", changed[0]) if changed else Verdict("trusted")
 
 
-def grant(skill: StoredSkill, now: Evidence, *, always: bool) -> None:
+def grant(store: Store, skill: StoredSkill, now: Evidence, *, always: bool) -> None:
     path = _record_path(skill.folder)
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     record = {"version": VERSION, "folder": os.path.realpath(skill.folder), "always": always}
     files, before = now.files, _record(skill.folder)
-    if before and (before["source"], before["digest"]) == (now.source, now.version):
+    if before and before["source"] == now.source:
         # Data that its tools have written since the first time stays theirs to write.
-        files = {each: mark for each, mark in files.items() if each in before["files"]} | now.code
+        brought = () if before["digest"] == now.version else _upstream_files(store, skill, now)
+        bound = {*before["files"], *brought, *now.code}
+        files = {each: mark for each, mark in files.items() if each in bound}
     record |= {"source": now.source, "digest": now.version, "files": files}
     with replacing(path) as file:
         file.write(json.dumps(record, indent=2).encode())
+
+
+def _upstream_files(store: Store, skill: StoredSkill, now: Evidence) -> Collection[str]:
+    """If they cannot be had, any file may be one of them."""
+    from skillctl.operations.pristine import locked_tree
+    from skillctl.sources.fetcher import Fetcher
+
+    with suppress(SkillError, KeyError), Fetcher(store.root, offline=True) as fetcher:
+        entry = read_lock(store.root / LOCK).skills[skill.name]
+        return locked_tree(store, fetcher, skill.name, entry)
+    return now.files
+
+
+def revision() -> object:
+    """Differs whenever trust has been given or revoked."""
+    try:
+        return _records().stat().st_mtime_ns
+    except OSError:
+        return None
 
 
 def revoke(folder: str) -> None:

@@ -10,6 +10,7 @@ from skillctl.agent.roles import best_role, dispatch
 from skillctl.cli.options import skill_argument
 from skillctl.cli.session import Session, wrong_usage
 from skillctl.cli.toolbox import Budget, SceneName
+from skillctl.formats.encoding import decode
 from skillctl.runtime.manager import SkillsManager, library_of
 from skillctl.tools.registry import SkillRegistry
 
@@ -17,7 +18,7 @@ from skillctl.tools.registry import SkillRegistry
 def ask(
     session: Session,
     words: Annotated[
-        list[str], skill_argument("[NAME] TASK...", "A skill, and what it should do.")
+        list[str], skill_argument("[NAME] TASK...", "A skill, and what it should do; - is stdin.")
     ],
     auto: Annotated[bool, typer.Option("--auto", help="Route the task to the best skill.")] = False,
     backend: Annotated[
@@ -34,11 +35,14 @@ def ask(
     SKILLCTL_BACKEND and SKILLCTL_MODEL. Needs the extra `agent`.
 
     Examples:
-        skillctl ask code-reviewer "$(git diff)"
         skillctl ask --auto 'write release notes' --backend ollama --model qwen3:8b
+        git diff | skillctl ask code-reviewer 'Review this:' -
     """
     out = session.out
-    task = " ".join(words if auto else words[1:])
+    task = " ".join(
+        decode(sys.stdin.buffer.read()).text if word == "-" else word
+        for word in (words if auto else words[1:])
+    )
     if not task.strip():
         raise wrong_usage(
             "ask needs a task", "Give a skill's name and a task, or --auto and a task."

@@ -1,11 +1,15 @@
 import json
+from collections.abc import Iterator
 from typing import Annotated
 
 import typer
 
+from skillctl import report
 from skillctl.cli.session import Session, wrong_usage
 from skillctl.cli.toolbox import Budget, SceneName, open_gate, strays_to_stderr
+from skillctl.errors import SkillError
 from skillctl.tools.childserver import server_prefix
+from skillctl.tools.loader import ToolLoader
 from skillctl.tools.meta import describe
 
 
@@ -22,7 +26,7 @@ def tools(session: Session, scene: SceneName = None, budget: Budget = None) -> N
     with strays_to_stderr(), open_gate(session, scene, budget) as (gate, loader):
         found = sorted(gate.standings(), key=lambda each: (each.meta.pack, each.meta.name))
         withheld = {name: v for name, v in loader.verdicts.items() if v.state != "trusted"}
-        problems = gate.problems()
+        problems = loader.faults + gate.problems()
     if out.as_json:
         out.data(
             tools=[describe(meta) | {"mode": mode} for meta, mode, hidden in found if not hidden],
@@ -69,6 +73,18 @@ def call(
         ) from error
     with strays_to_stderr(), open_gate(session, scene, budget) as (gate, loader):
         loader.wants_server = lambda server: tool.startswith(server_prefix(server))
-        result = gate.call(tool, values)
-    session.out.data(result=as_json(result))
+        try:
+            result = as_json(gate.call(tool, values))
+        except SkillError as error:
+            if loader.registry.get_skill(tool) is None:
+                error.hint = " ".join([error.hint, *_why_tools_are_missing(loader)])
+            raise
+    session.out.data(result=result)
     session.out.line(as_result_text(result))
+
+
+def _why_tools_are_missing(loader: ToolLoader) -> Iterator[str]:
+    if untrusted := [name for name, each in loader.verdicts.items() if each.state != "trusted"]:
+        yield f"The tools of {report.some(untrusted)} wait for `skillctl trust`."
+    if loader.faults:
+        yield "Some failed to load; `skillctl tools` says why."

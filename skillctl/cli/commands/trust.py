@@ -39,12 +39,13 @@ def trust(
             out.did("Revoked", "revoke", f"the trust in {each.name}")
         return
     skills = [
-        layers.with_skill(n, lambda store, s: (s, records.evidence_of(store, s))) for n in names
+        layers.with_skill(name, lambda *found: (*found, records.evidence_of(*found)))
+        for name in names
     ]
-    out.data(trusted=[{"name": skill.name, "always": always} for skill, _ in skills])
-    for skill, evidence in skills:
+    out.data(trusted=[{"name": skill.name, "always": always} for _, skill, _ in skills])
+    for store, skill, evidence in skills:
         if not dry_run:
-            records.grant(skill, evidence, always=always)
+            records.grant(store, skill, evidence, always=always)
         files = " and ".join(records.brings_tools(skill)) or "it has no tools yet"
         out.did(
             "Trusted", "trust", f"{skill.name} ({files}){'' if always else ', until it changes'}"

@@ -28,7 +28,7 @@ def watch(session: Session) -> None:
     as_lines, out.as_json, out.most_warnings = out.as_json, False, None
     changes: queue.SimpleQueue[Change] = queue.SimpleQueue()
     with Watcher(Library(session.layers)).running(changes.put):
-        _refresh(session)
+        _refresh(session, [])
         out.note(f"Watching {short_path(session.store.root)}; Ctrl-C stops.")
         while True:
             try:
@@ -37,7 +37,7 @@ def watch(session: Session) -> None:
             except queue.Empty:
                 continue
             batch += [changes.get() for _ in range(changes.qsize())]
-            _refresh(session)
+            _refresh(session, [change.name for change in batch])
             for change in batch:
                 if as_lines:
                     print(json.dumps(asdict(change)))
@@ -46,9 +46,9 @@ def watch(session: Session) -> None:
             sys.stdout.flush()
 
 
-def _refresh(session: Session) -> None:
+def _refresh(session: Session, changed: list[str]) -> None:
     try:
         with os_errors():
-            refresh_agents(session.store)
+            refresh_agents(session.store, changed)
     except SkillError as error:
         session.out.warn(f"the agents' folders were not refreshed: {error.message}")
