@@ -110,7 +110,10 @@ def test_an_edited_skill_updates_at_once(repo, install):
 def test_an_unknown_base_is_said_and_the_edits_are_kept(repo):
     edit(as_openskills(repo))
     assert "base of a is unknown" in cli("migrate").err
-    assert "Mine" in (STORE / "a/SKILL.md").read_text()
+    assert lock()["skills"]["a"]["commit"] == repo.installed
+    cli("update")
+    expected = skill_md("a", body=BODY.replace("One", "Mine").replace("Four", "Theirs"))
+    assert (STORE / "a/SKILL.md").read_text() == expected
 
 
 def test_the_per_user_lock_of_skills(repo, home):

@@ -1,6 +1,7 @@
 """Finding the upstream version that another manager installed."""
 
 import hashlib
+import math
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import NamedTuple
 
 from skillctl.errors import SkillError
 from skillctl.filetree.hashing import digest
-from skillctl.filetree.nodes import Tree
+from skillctl.filetree.nodes import Tree, contents
 from skillctl.othertools.origins import Origin
 from skillctl.othertools.traces import without_traces
 from skillctl.sources import picking
@@ -30,7 +31,7 @@ class Match(NamedTuple):
     folder: str
     commit: str | None
     tree: Tree
-    # False when no version matched, and this is just the newest.
+    # False when no version matched, and this is just the closest.
     is_base: bool
 
 
@@ -44,19 +45,29 @@ def find_base(fetcher: Fetcher, base_dir: Path, name: str, origin: Origin, local
     folder = origin.path if origin.path is not None else _folder_by_name(source, name, spec)
     if source.commit and source.commit == origin.commit:
         return Match(spec, folder, source.commit, source.load(folder).tree, True)
-    newest = None
+    closest, least, local_lines = None, math.inf, _lines(local)
     for version in _versions(fetcher, spec, source, folder):
         if not any(version.below(folder)) and version.advertised() is None:
             continue
         match = Match(spec, folder, version.commit, version.load(folder).tree, True)
         if _is_installed_version(fetcher, match, origin, local):
             return match
-        newest = newest or match._replace(is_base=_is_pinned(fetcher, spec))
-    if newest is None:
+        # Of equals the older wins: too old a base can give a conflict, too new a lost change.
+        if (distance := len(_lines(match.tree) ^ local_lines)) <= least:
+            closest, least = match._replace(is_base=_is_pinned(fetcher, spec)), distance
+    if closest is None:
         raise SkillError(
             "not-found", f"{spec.location} has no folder '{folder}'", "Check its origin."
         )
-    return newest
+    return closest
+
+
+def _lines(tree: Tree) -> set[tuple[str, int]]:
+    return {
+        (path, hash(line))
+        for path, node in contents(tree).items()
+        for line in node.read().splitlines()
+    }
 
 
 def _folder_by_name(source: Source, name: str, spec: SourceSpec) -> str:

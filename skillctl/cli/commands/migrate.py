@@ -37,7 +37,7 @@ def migrate(session: Session, dry_run: DryRun = False) -> None:
         if not each.base_known:
             out.warn(
                 f"the base of {each.name} is unknown: no upstream version matches. It is locked to "
-                f"the newest, and all that `skillctl diff {each.name}` shows counts as your edits"
+                f"the closest, and all that `skillctl diff {each.name}` shows counts as your edits"
             )
     for path, reason in result.skipped.items():
         out.warn(f"skipped {short_path(path)}: {reason}")
