@@ -215,3 +215,22 @@ def test_a_real_agent_sees_a_linked_skill_until_it_is_archived(agent, command, h
     assert listed()
     cli("archive", "tidy-csv")
     assert not listed()
+
+
+def test_a_committed_copy_of_the_locked_version_is_ours_though_the_skill_is_edited():
+    cli("link", "claude-code", "--copy")
+    shutil.rmtree(STORE / ".skillctl")
+    write(STORE, {"a/mine.md": "Mine."})
+    cli("sync")
+    assert Path(".claude/skills/a/mine.md").exists()
+    cli("remove", "a")
+    assert not Path(".claude/skills/a").exists()
+
+
+def test_a_file_in_place_of_an_agents_folder_is_named_and_nothing_is_recorded(stocked):
+    write(".", {".claude/skills": "a file"})
+    assert "skills is not a folder" in refusal("link", "claude-code")["message"]
+    cli("link", "codex")
+    shutil.rmtree(".agents")
+    write(".", {".agents": "a file"})
+    assert "not-a-folder" in [each["code"] for each in data("doctor", status=3)["problems"]]

@@ -19,6 +19,7 @@ from support import (
     skill_md,
     skills,
     snapshot,
+    spawn,
     write,
 )
 
@@ -223,3 +224,15 @@ def test_tar_names_in_a_legacy_encoding():
     files = {"SKILL.md": skill_md("a"), "café.md": "x"}
     cli("import", make_tar("a.tgz", files, format=tarfile.GNU_FORMAT, encoding="latin-1"))
     assert set(snapshot(STORE / "a")) == set(files)
+
+
+def test_a_flat_zip_from_git_archive_is_one_skill():
+    files = {"SKILL.md": skill_md("a"), "examples/x/SKILL.md": skill_md("x")}
+    assert names("import", make_zip("flat.zip", files, b"a" * 40), key="installed") == ["a"]
+
+
+@posix_only
+def test_dev_stdin_is_not_recorded_as_a_source():
+    with open(make_zip("a.zip", skills("a")), "rb") as file:
+        assert spawn("import", "/dev/stdin", stdin=file).returncode == 0
+    assert data("status")["skills"] == [{"name": "a", "state": "local"}]

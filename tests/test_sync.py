@@ -7,6 +7,7 @@ from support import (
     STORE,
     cli,
     data,
+    git,
     lock,
     make_zip,
     names,
@@ -176,3 +177,33 @@ def test_sync_keeps_to_the_whitelist_and_needs_a_lock(repo):
     keep_only_the_lock()
     assert names("sync", "--whitelist", "a", key="restored") == names() == ["a"]
     assert refusal("sync", "--dir", "elsewhere")["code"] == "no-lock"
+
+
+def test_after_a_forced_push_unchanged_skills_are_restored_and_update_locks_anew(repo):
+    write(repo.path, {"skills/a/run.sh": "rewritten\n"})
+    git(repo.path, "commit", "-qa", "--amend", "-m", "Rewritten")
+    git(repo.path, "reflog", "expire", "--expire=now", "--all")
+    git(repo.path, "gc", "-q", "--prune=now")
+    keep_only_the_lock()
+    cli("cache", "clean")
+    result = data("sync", status=1)
+    assert (result["restored"], "update" in result["error"]["hint"]) == ([{"name": "b"}], True)
+    cli("update")
+    assert {each["commit"] for each in lock()["skills"].values()} == {
+        git(repo.path, "rev-parse", "HEAD")
+    }
+    assert states() == {"a": "clean", "b": "clean"}
+
+
+def test_a_folder_with_only_bytecode_left_is_no_skill_and_no_edit(repo):
+    def leave_a_husk():
+        write(STORE, {"b/SKILL.md": None, "b/scripts/__pycache__/x.pyc": b"\0"})
+
+    leave_a_husk()
+    assert "missing from the store: b" in cli("update").err
+    assert names("sync", key="restored") == ["b"]
+    teammate("remove", "b")
+    leave_a_husk()
+    assert names("sync", "--prune", "--dry-run", key="pruned") == ["b"]
+    cli("install", "acme/kit@b")
+    assert states() == {"a": "clean", "b": "clean"}

@@ -367,3 +367,21 @@ def test_large_files_are_compared_by_git_and_huge_ones_as_binary():
     patch = cli("diff", "a").out
     assert "\n-100\n+edited\n" in patch
     assert "Binary files a/a/huge" in patch
+
+
+def test_a_change_of_line_ends_upstream_arrives(installed, repo):
+    repo.commit({"skills/a/run.sh": "echo\r\n"})
+    assert names("update", key="updated") == ["a"]
+    assert (STORE / "a/run.sh").read_bytes() == b"echo\r\n"
+    assert names("update", key="updated") == []
+
+
+def test_an_agents_copy_is_never_taken_for_the_source():
+    cli("install", write(".", skills("a")), "-a", "claude-code", "--copy")
+    shutil.rmtree("skills/a")
+    assert names("update", key="gone") == ["a"]
+
+
+def test_the_same_files_under_another_ref_say_that_the_ref_changed(repo):
+    cli("install", "acme/kit@b#v1.0")
+    assert "follows main instead of v1.0" in cli("install", "acme/kit@b#main").err

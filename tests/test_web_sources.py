@@ -157,3 +157,17 @@ def test_a_login_does_not_follow_a_redirect_to_another_server(site):
         )
         cli("install", site.url.replace("//", "//me:s3cret@") + "/a.zip")
     assert "s3cret" not in str(lock())
+
+
+def test_a_skill_with_a_missing_file_stops_no_other(site):
+    entries = [{"name": n, "description": "D", "files": ["SKILL.md"]} for n in ("a", "b")]
+    site.routes["/.well-known/skills/index.json"] = json.dumps({"skills": entries})
+    site.routes["/.well-known/skills/a/SKILL.md"] = skill_md("a")
+    result = data("install", site.url)
+    assert [each["path"] for each in result["installed"] + result["skipped"]] == ["a", "b"]
+    assert refusal("install", site.url, "--skill", "b")["code"] == "source-not-found"
+
+
+def test_a_secret_parameter_that_the_lock_leaves_out_is_mentioned(site):
+    site.routes["/a/SKILL.md"] = skill_md("a")
+    assert "look like secrets" in cli("install", f"{site.url}/a/SKILL.md?token=x").err

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 
 from skillctl import report
 from skillctl.errors import SkillError, from_os_error
@@ -41,6 +42,15 @@ def outside_project(folder: AgentFolder) -> SkillError:
     )
 
 
+def obstacle(folder: Path) -> SkillError | None:
+    """A file or a dangling link where an agent's folder, or one above it, should be."""
+    nearest = next(each for each in (folder, *folder.parents) if os.path.lexists(each))
+    if nearest.is_dir():
+        return None
+    message = f"{nearest} is not a folder, so nothing can be linked in it"
+    return SkillError("not-a-folder", message, "Move it away first.")
+
+
 def note_copies(store: Store, lock: Lock) -> None:
     """Before a change, since afterwards a committed copy no longer equals its skill."""
     if "copy" in lock.agents.values():
@@ -48,7 +58,7 @@ def note_copies(store: Store, lock: Lock) -> None:
         folders = survey.agent_folders(store, lock.agents, before)
         for folder in folders:
             if not survey.escapes(store, folder):
-                survey.recognise_copies(store, folder, survey.linkable_skills(store))
+                survey.recognise_copies(store, lock, folder, survey.linkable_skills(store))
         _save(store, folders)
 
 
@@ -71,6 +81,9 @@ def reconcile(store: Store, lock: Lock, concerns: Callable[[str], bool]) -> list
     for folder in folders:
         if survey.escapes(store, folder):
             failures += [outside_project(folder)] if folder.mode else []
+            continue
+        if blocked := obstacle(folder.path):
+            failures += [blocked] if folder.mode else []
             continue
         try:
             for drift in _mend_folder(store, folder, skills, save):

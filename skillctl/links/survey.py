@@ -12,6 +12,7 @@ from skillctl.formats.header import SKILL_MD, main_file
 from skillctl.links.records import FALLBACK, FOREIGN, Records
 from skillctl.store.files import stored_tree
 from skillctl.store.layout import Store
+from skillctl.store.lockfile import Lock
 
 Occupant = Literal["nothing", "link", "copy", "edited copy", "foreign"]
 
@@ -100,20 +101,18 @@ def copy_of(store: Store, name: str) -> Tree:
     return stored_tree(store, store.root / name, lambda path: path == ".git" or is_litter(path))
 
 
-def recognise_copies(store: Store, folder: AgentFolder, skills: set[str]) -> None:
-    """A copy that came through git is ours too, if it is just what the store holds."""
-    if folder.mode == "copy":
-        for name in filter(store.allows, skills):
-            path = folder.path / name
-            if (
-                path.is_dir()
-                and not path.is_symlink()
-                and FOREIGN not in folder.copies.get(name, ())
-            ):
-                tree = read_tree(path)
-                is_own_target = os.path.realpath(path) == os.path.realpath(store.root / name)
-                if not is_own_target and digest(tree) == digest(copy_of(store, name)):
-                    folder.copies[name] = [fingerprint(tree)]
+def recognise_copies(store: Store, lock: Lock, folder: AgentFolder, skills: set[str]) -> None:
+    """A copy that came through git is ours too, if it is just what the store or the lock holds."""
+    for name in filter(store.allows, {*skills, *lock.skills}) if folder.mode == "copy" else ():
+        path, stored = folder.path / name, store.root / name
+        if path.is_symlink() or not path.is_dir() or FOREIGN in folder.copies.get(name, ()):
+            continue
+        if os.path.realpath(path) == os.path.realpath(stored):
+            continue
+        tree = read_tree(path)
+        is_locked = name in lock.skills and digest(tree) == lock.skills[name].expected_digest
+        if is_locked or (name in skills and digest(tree) == digest(copy_of(store, name))):
+            folder.copies[name] = [fingerprint(tree)]
 
 
 def linkable_skills(store: Store) -> set[str]:

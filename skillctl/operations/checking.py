@@ -18,8 +18,8 @@ from skillctl.filetree.nodes import MemoryNode, Tree
 from skillctl.filetree.writing import replacing
 from skillctl.formats.header import SKILL_MD, main_file
 from skillctl.operations.changing import change
+from skillctl.operations.fetching import fetcher_for
 from skillctl.operations.targets import Target, is_in_store, targets
-from skillctl.sources.fetcher import Fetcher
 from skillctl.store.consistency import reading
 from skillctl.store.layout import Store
 from skillctl.store.plan import Plan, Remove
@@ -40,7 +40,7 @@ class Fix(NamedTuple):
 
 
 def audit(store: Store, typed: Sequence[str]) -> list[Checked]:
-    with Fetcher(store.root) as fetcher:
+    with fetcher_for(store) as fetcher:
         return reading(
             store,
             lambda: _check(
@@ -69,7 +69,7 @@ def validate(
         fixes.clear()
         return _check(targets(store, fetcher, typed), check, "error")
 
-    with Fetcher(store.root) as fetcher:
+    with fetcher_for(store) as fetcher:
         checked = reading(store, check_all)
     stored = [each for each in fixes.values() if is_in_store(store, each.target)]
     if stored:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from skillctl import report
 from skillctl.errors import SkillError
 from skillctl.merging.diff import FileDiff, diff_trees
+from skillctl.operations.fetching import fetcher_for
 from skillctl.operations.pristine import as_named, locked_pin, merge_base
 from skillctl.operations.status import locked_standings
 from skillctl.operations.upstream import Checker, Upstream
@@ -17,7 +18,7 @@ def diff(
 ) -> list[FileDiff]:
     standings = locked_standings(store, names, or_once_locked=bool(names) and not (upstream or to))
     diffs = []
-    with Fetcher(store.root) as fetcher:
+    with fetcher_for(store) as fetcher:
         if upstream or to:
             for each in Checker(store, fetcher, to).check(standings):
                 diffs += _incoming(store, fetcher, each, named=bool(names))

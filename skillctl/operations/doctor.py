@@ -115,7 +115,10 @@ def _links(store: Store, lock: Lock) -> Iterator[Ailment]:
         if survey.escapes(store, folder):
             yield _from_error(reconcile.outside_project(folder), folder.path)
             continue
-        survey.recognise_copies(store, folder, skills)
+        if blocked := reconcile.obstacle(folder.path):
+            yield _from_error(blocked, folder.path)
+            continue
+        survey.recognise_copies(store, lock, folder, skills)
         drifts = list(survey.drifts(store, folder, skills))
         for drift in drifts:
             yield (

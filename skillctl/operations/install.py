@@ -16,13 +16,14 @@ from skillctl.formats.header import read_header
 from skillctl.formats.naming import with_name
 from skillctl.names import check_new_name
 from skillctl.operations.changing import change
+from skillctl.operations.fetching import fetcher_for
 from skillctl.operations.linking import checked_agents
 from skillctl.operations.placing import Arrival, Placement, place
 from skillctl.operations.pristine import cache_download
 from skillctl.operations.screening import screen
 from skillctl.operations.selection import Choice, Selection, open_typed, select
 from skillctl.sources.discovery import Candidate
-from skillctl.sources.fetcher import Fetcher, Opened
+from skillctl.sources.fetcher import Opened
 from skillctl.sources.spec import SourceSpec
 from skillctl.store.files import stored_tree
 from skillctl.store.layout import LOCK, Store
@@ -30,6 +31,14 @@ from skillctl.store.lockfile import Entry, read_lock
 from skillctl.store.plan import Plan
 
 _STDIN = SourceSpec("local", "stdin", "")
+_FAULTS_OF_ONE_SKILL = (
+    "limit",
+    "invalid-skill",
+    "not-found",
+    "source-not-found",
+    "invalid-archive",
+    "unsafe-archive",
+)
 # The others leave no doubt about what the author meant.
 _DOUBTFUL_QUIRKS = ("invalid-yaml", "invalid-json", "guessed-encoding")
 
@@ -68,7 +77,7 @@ class NothingInstallable(SkillError):
 
 def offer(store: Store, sources: Sequence[str], options: InstallOptions) -> Selection:
     """What `install` would choose from."""
-    with Fetcher(store.root, offline=options.offline) as fetcher:
+    with fetcher_for(store, offline=options.offline) as fetcher:
         opened = [open_typed(store, fetcher, typed) for typed in sources]
         selection = select(opened, options.skills, prefetch_up_to=0)
     selection.chosen = [each for each in selection.chosen if store.allows(each.candidate.name)]
@@ -77,7 +86,7 @@ def offer(store: Store, sources: Sequence[str], options: InstallOptions) -> Sele
 
 def install(store: Store, sources: Sequence[str], options: InstallOptions) -> Installation:
     _check_early(store, options)
-    with Fetcher(store.root, offline=options.offline) as fetcher:
+    with fetcher_for(store, offline=options.offline) as fetcher:
         opened = [open_typed(store, fetcher, typed) for typed in sources]
         return _install(store, "install", opened, options)
 
@@ -86,11 +95,15 @@ def import_files(
     store: Store, files: Sequence[str | IO[bytes]], options: InstallOptions
 ) -> Installation:
     _check_early(store, options)
-    with Fetcher(store.root) as fetcher:
+    with fetcher_for(store) as fetcher:
         opened = []
         for file in files:
             if not isinstance(file, str):
                 opened.append(Opened(_STDIN, fetcher.open_stream(file)))
+            elif file.startswith(("/dev/stdin", "/dev/fd/")):
+                # It cannot be read again, so it is no source for the lock.
+                with open(file, "rb") as stream:
+                    opened.append(Opened(_STDIN, fetcher.open_stream(stream)))
             elif os.path.isfile(os.path.expanduser(file)):
                 opened.append(open_typed(store, fetcher, file))
             else:
@@ -124,7 +137,7 @@ def _install(
         try:
             arrivals.append(_arrival(store, choice, options))
         except SkillError as error:
-            if choice.named or error.code not in ("limit", "invalid-skill", "not-found"):
+            if choice.named or error.code not in _FAULTS_OF_ONE_SKILL:
                 raise
             choice.candidate.set_aside("broken", error.message, error.hint)
             selection.set_aside.append(choice.candidate)
@@ -142,20 +155,37 @@ def _install(
         return placement
 
     placement = change(store, action, fill, options.dry_run)
+    if placement.installed:
+        _warn_of_sources([opened.spec for opened in sources])
+        _warn_of_arrivals(placement, is_screened=bool(options.fail_on))
+    return Installation(placement.installed, placement.unchanged, selection.set_aside)
+
+
+def _warn_of_sources(specs: list[SourceSpec]) -> None:
+    for spec in specs:
+        if spec.kind == "web" and spec.address.partition("?")[2] != spec.location.partition("?")[2]:
+            report.warn(
+                f"the lock records {spec.location}, without the parameters that look like "
+                "secrets; if the address needs them, sync and update cannot fetch it"
+            )
+
+
+def _warn_of_arrivals(placement: Placement, is_screened: bool) -> None:
+    for name, refs in placement.redirected.items():
+        old, new = (ref or "no ref" for ref in refs)
+        report.warn(f"{name} has the same files, but follows {new} instead of {old}")
     for arrival in placement.installed:
         for warning in arrival.warnings:
             report.warn(f"{arrival.name}: {warning}")
-    if not options.fail_on:
-        try:
-            _screen(placement.installed, None)
-        except OSError as error:
-            # The change stands, so this is no failure of the command.
-            report.warn(f"the audit was cut short ({error}); run `skillctl audit`")
+    try:
+        _screen([] if is_screened else placement.installed, None)
+    except OSError as error:
+        # The change stands, so this is no failure of the command.
+        report.warn(f"the audit was cut short ({error}); run `skillctl audit`")
     if unloadable := [arrival.name for arrival in placement.installed if arrival.needs_fix]:
         report.warn(
             f"strict agents skip {report.some(unloadable)}; `skillctl validate --fix` mends that"
         )
-    return Installation(placement.installed, placement.unchanged, selection.set_aside)
 
 
 def _screen(arrivals: list[Arrival], fail_on: Severity | None) -> None:

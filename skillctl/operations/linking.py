@@ -8,6 +8,7 @@ from skillctl import report
 from skillctl.agents import Agent, find_agent, known_agents
 from skillctl.errors import SkillError
 from skillctl.links.detect import agents_reading_the_store, detected_agents
+from skillctl.links.reconcile import obstacle
 from skillctl.operations.changing import change
 from skillctl.store.consistency import reading
 from skillctl.store.layout import LOCK, Store
@@ -48,12 +49,14 @@ def agents_to_suggest(store: Store) -> list[str] | None:
 def checked_agents(store: Store, typed: Sequence[str]) -> list[str]:
     ids = list(dict.fromkeys(find_agent(one).id for each in typed for one in each.split(",")))
     for agent in ids:
-        if store.agent_folder(agent) is None:
+        if (folder := store.agent_folder(agent)) is None:
             raise SkillError(
                 "unknown-agent",
                 f"{agent} has no per-user folder",
                 "Link it in a project, without -g.",
             )
+        if blocked := obstacle(folder):
+            raise blocked
     return ids
 
 

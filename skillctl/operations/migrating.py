@@ -17,6 +17,7 @@ from skillctl.links.detect import detected_agents
 from skillctl.links.records import read_records
 from skillctl.names import is_folder_name
 from skillctl.operations.changing import change
+from skillctl.operations.fetching import fetcher_for
 from skillctl.othertools.matching import find_base
 from skillctl.othertools.origins import Origin, embedded_origin, recorded_origins
 from skillctl.othertools.traces import without_traces
@@ -63,7 +64,7 @@ class Migration:
 def migrate(store: Store, *, dry_run: bool = False) -> Migration:
     origins = recorded_origins(store.project, store.is_global)
     result = Migration()
-    with Fetcher(store.root) as fetcher:
+    with fetcher_for(store) as fetcher:
         lock = read_lock(store.root / LOCK)
         taken = Plan(store, "migrate")
         for name, places in sorted(_places(store, lock.agents, origins).items()):

@@ -11,6 +11,7 @@ from skillctl.filetree.nodes import Tree
 from skillctl.names import fold
 from skillctl.store.lockfile import Entry
 from skillctl.store.plan import Pin, Plan
+from skillctl.store.state import is_husk
 
 
 class Arrival(NamedTuple):
@@ -30,20 +31,25 @@ class Arrival(NamedTuple):
 class Placement(NamedTuple):
     installed: list[Arrival]
     unchanged: list[Arrival]
+    # Skills whose files were here already, each with its old and new ref.
+    redirected: dict[str, tuple[str | None, str | None]]
 
 
 def place(plan: Plan, arrivals: list[Arrival], force: bool) -> Placement:
-    placement = Placement([], [])
+    placement = Placement([], [], {})
     refused = []
     for arrival in _without_repeats(arrivals):
         holder = plan.holder_of(arrival.name)
         locked = plan.lock.skills.get(holder or "")
-        if holder is None or (_same_origin(arrival, locked) and not plan.exists(holder)):
+        is_claimed = locked is not None and not _same_origin(arrival, locked)
+        if holder is None or (not is_claimed and _is_vacant(plan, holder)):
+            plan.remove(holder or arrival.name)
             plan.add(arrival.name, arrival.pristine)
         elif _is_installed(plan, arrival, locked, holder, force):
             if locked is None or arrival.entry is None or locked.ref == arrival.entry.ref:
                 placement.unchanged.append(arrival)
                 continue
+            placement.redirected[arrival.name] = (locked.ref, arrival.entry.ref)
         elif locked is None and _was_placed(plan, arrival):
             report.debug(f"{arrival.name} is here already, and gets its lock entry back")
         elif force:
@@ -75,6 +81,10 @@ def _without_repeats(arrivals: list[Arrival]) -> list[Arrival]:
                 "Install one of them separately, with --as NEW-NAME.",
             )
     return list(first.values())
+
+
+def _is_vacant(plan: Plan, name: str) -> bool:
+    return not plan.exists(name) or is_husk(plan.store.root / name)
 
 
 def _same_origin(arrival: Arrival, locked: Entry | None) -> bool:

@@ -28,20 +28,35 @@ def locked_tree(store: Store, fetcher: Fetcher, key: str, entry: Entry) -> Tree:
     """Upstream's files, verified by digest, from the nearest place that has them."""
     spec = spec_of(store, entry)
     if entry.commit is not None:
-        fetcher.repository(spec).fetch_commits([entry.commit])
-        tree = fetcher.at_commit(spec, entry.commit).load(entry.folder).tree
+        tree = _from_git(fetcher, spec, entry, entry.commit)
     else:
         if kept := _kept_tree(store, key, entry):
             return kept
         tree = fetcher.open(spec).source.load(entry.folder).tree
         cache_download(spec, tree)
     if digest(tree) != entry.digest:
+        way = "update" if entry.commit is None else "install --force"
         raise SkillError(
             "digest-mismatch",
             f"the files at {entry.source} do not match the digest in the lock",
-            "Restore the lock with git, or take what is there now with `skillctl update`.",
+            f"Restore the lock with git, or take what is there now with `skillctl {way}`.",
         )
     return tree
+
+
+def _from_git(fetcher: Fetcher, spec: SourceSpec, entry: Entry, commit: str) -> Tree:
+    """A forced push takes the commit away, but often leaves the skill's files as they were."""
+    try:
+        fetcher.repository(spec).fetch_commits([commit])
+    except SkillError as error:
+        if error.code != "ref-not-found":
+            raise
+        with suppress(SkillError):
+            if digest(tree := fetcher.open(spec).source.load(entry.folder).tree) == entry.digest:
+                return tree
+        hint = "Its history may have been rewritten; `skillctl update` locks what is there now."
+        raise SkillError(error.code, error.message, hint) from error
+    return fetcher.at_commit(spec, commit).load(entry.folder).tree
 
 
 def _kept_tree(store: Store, key: str, entry: Entry) -> Tree | None:

@@ -6,6 +6,7 @@ from skillctl.formats.model import HEADER_FILES
 from skillctl.formats.naming import name_edits, with_name
 from skillctl.names import check_new_name
 from skillctl.operations.changing import change
+from skillctl.operations.fetching import fetcher_for
 from skillctl.operations.pristine import local_pristine
 from skillctl.sources.fetcher import Fetcher
 from skillctl.store.layout import Store
@@ -41,7 +42,7 @@ def move_and_name(plan: Plan, found: Found, entry: Entry | None, name: str) -> N
     headers = read_tree(found.folder, skip=lambda path: path.lower() not in HEADER_FILES)
     for path, node in name_edits(headers, name).items():
         plan.replace_file(f"{name}/{path}", node, fingerprint({"": headers[path]}))
-    with Fetcher(plan.store.root, offline=True) as fetcher:
+    with fetcher_for(plan.store, offline=True) as fetcher:
         placed = plan.placed.pop(name, None)
         if placed is not None:
             renamed = _renamed(plan, fetcher, found, placed.entry, name, placed.digest)

@@ -5,10 +5,10 @@ from functools import partial
 
 from skillctl.filetree.nodes import join
 from skillctl.formats.header import read_body
+from skillctl.operations.fetching import fetcher_for
 from skillctl.operations.selection import open_typed, select
 from skillctl.search.index import Document
 from skillctl.search.router import Match, Router
-from skillctl.sources.fetcher import Fetcher
 from skillctl.sources.source import Source
 from skillctl.store.layout import Store
 
@@ -16,7 +16,7 @@ from skillctl.store.layout import Store
 def search_source(
     store: Store, typed: str, query: str, limit: int, tags: Iterable[str], semantic: bool
 ) -> list[Match]:
-    with Fetcher(store.root) as fetcher:
+    with fetcher_for(store) as fetcher:
         chosen = select([open_typed(store, fetcher, typed)], prefetch_up_to=0).chosen
         documents = [
             Document(

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from skillctl.errors import SkillError
 from skillctl.filetree.hashing import fingerprint
 from skillctl.operations.changing import change
+from skillctl.operations.fetching import fetcher_for
 from skillctl.operations.prefetching import prefetch_locked
 from skillctl.operations.pristine import check_unmoved, locked_pin
 from skillctl.operations.status import locked_standings, standings
-from skillctl.sources.fetcher import Fetcher
 from skillctl.store.consistency import reading
 from skillctl.store.layout import LOCK, Store
 from skillctl.store.plan import Pin, Plan
@@ -39,7 +39,7 @@ def sync(
             "Install a skill first, with `skillctl install SOURCE`, or choose a store with --dir.",
         )
     result = Synced()
-    with Fetcher(store.root, offline=offline) as fetcher:
+    with fetcher_for(store, offline=offline) as fetcher:
         needed = [each for each in found if _needs_files(each)]
         prefetch_locked(store, fetcher, (each.entry for each in needed if each.entry))
         pins = {}
@@ -114,7 +114,7 @@ def revert(
 ) -> list[str]:
     """Returns the skills that had anything to drop."""
     found = locked_standings(store, names)
-    with Fetcher(store.root, offline=offline) as fetcher:
+    with fetcher_for(store, offline=offline) as fetcher:
         prefetch_locked(store, fetcher, (each.entry for each in found if each.entry))
         pins = {each.name: locked_pin(store, fetcher, each) for each in found}
         edited = [e for e in found if fingerprint(e.tree) != fingerprint(pins[e.name].pristine)]

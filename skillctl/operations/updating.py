@@ -11,6 +11,7 @@ from skillctl.filetree.nodes import Tree
 from skillctl.merging.text import Strategy
 from skillctl.merging.trees import Conflict, are_related, merge_trees
 from skillctl.operations.changing import change
+from skillctl.operations.fetching import fetcher_for
 from skillctl.operations.pristine import (
     as_named,
     check_unmoved,
@@ -67,7 +68,7 @@ def update(store: Store, names: Sequence[str], options: UpdateOptions) -> Update
     if options.to and not names:
         standings = [each for each in standings if each.entry and each.entry.commit]
     result = Updated()
-    with Fetcher(store.root) as fetcher:
+    with fetcher_for(store) as fetcher:
         for upstream in Checker(store, fetcher, options.to).check(standings):
             try:
                 _sort(upstream, _merge(store, fetcher, upstream, options), options, result)
@@ -98,7 +99,7 @@ def _merge(
         as_named(tree, standing.name, entry),
         entry != standing.entry or upstream.tree is not None,
     )
-    if not standing.tree:
+    if standing.state == "missing":
         return Update(upstream, pin, pin.pristine, [])
     if standing.tree[""].kind != "folder":
         raise SkillError("not-a-folder", "it is not a readable folder", "Mend or remove it first.")

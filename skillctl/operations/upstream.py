@@ -2,18 +2,19 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from skillctl import report
 from skillctl.errors import SkillError
-from skillctl.filetree.hashing import digest
-from skillctl.filetree.nodes import Tree, join
-from skillctl.formats.header import main_file, read_header
-from skillctl.names import safe_name
+from skillctl.filetree.hashing import digest, fingerprint
+from skillctl.filetree.nodes import Tree
+from skillctl.formats.header import read_header
+from skillctl.operations.fetching import fetcher_for
+from skillctl.operations.moves import has_skill, new_home
 from skillctl.operations.prefetching import fetch_versions, for_each_repository
 from skillctl.operations.pristine import cache_download, locked_tree, spec_of
 from skillctl.operations.status import locked_standings
-from skillctl.sources.discovery import Candidate, discover, rank
+from skillctl.sources.discovery import Candidate, discover
 from skillctl.sources.fetcher import Fetcher
 from skillctl.sources.git import refs
 from skillctl.sources.source import Source
@@ -21,6 +22,9 @@ from skillctl.sources.spec import VERSION_RANGE, SourceSpec, check_ref
 from skillctl.store.layout import Store
 from skillctl.store.lockfile import Entry
 from skillctl.store.state import Standing
+
+if TYPE_CHECKING:
+    from skillctl.sources.git.repository import Repository
 
 
 class Upstream(NamedTuple):
@@ -36,7 +40,7 @@ class Upstream(NamedTuple):
 
 
 def outdated(store: Store, names: Sequence[str] = ()) -> list[Upstream]:
-    with Fetcher(store.root) as fetcher:
+    with fetcher_for(store) as fetcher:
         return Checker(store, fetcher).check(locked_standings(store, names))
 
 
@@ -104,22 +108,28 @@ class Checker:
         return repository.tags_after(entry.commit or "")
 
     def _compare(self, standing: Standing, entry: Entry, wanted: Entry, source: Source) -> Upstream:
-        if not _has_skill(source, entry.folder):
+        if not has_skill(source, entry.folder):
             moved = self._new_home(standing, entry, source)
             if moved is None:
                 return Upstream(standing, "gone", entry)
             wanted = wanted._replace(path=moved.path)
         tree = source.load(wanted.folder).tree
         wanted = wanted._replace(digest=digest(tree))
-        # The digest does not see a script that has become executable.
         old = self._locked(standing, entry) if wanted.digest == entry.digest else None
-        if wanted.digest != entry.digest or (old and _programs(old) != _programs(tree)):
+        if wanted.digest != entry.digest or (
+            old and _unseen_by_digest(old, entry) != _unseen_by_digest(tree, entry)
+        ):
             read_header(tree)
             cache_download(spec_of(self._store, entry), tree)
             return Upstream(standing, "outdated", wanted, tree)
-        if (wanted.path, wanted.ref) != (entry.path, entry.ref):
+        # After a forced push, the locked commit may be gone for good.
+        is_lost = entry.commit and entry.commit not in self._repository(entry).sizes
+        if is_lost or (wanted.path, wanted.ref) != (entry.path, entry.ref):
             return Upstream(standing, "current", wanted, tree)
         return Upstream(standing, "current", entry)
+
+    def _repository(self, entry: Entry) -> "Repository":
+        return self._fetcher.repository(spec_of(self._store, entry))
 
     def _locked(self, standing: Standing, entry: Entry) -> Tree | None:
         with suppress(SkillError):
@@ -127,39 +137,18 @@ class Checker:
         return None
 
     def _new_home(self, standing: Standing, entry: Entry, source: Source) -> Candidate | None:
-        """A folder, new since the locked version, whose skill or own name is the old one."""
-        old = self._locked(standing, entry)
-        folder_name = entry.folder.rpartition("/")[2]
-        name = folder_name if entry.renamed else standing.name
-        before: Tree = {}
+        old, old_source = self._locked(standing, entry) or {}, {}
         with suppress(SkillError):
-            name = safe_name(read_header(old or {}).name, name)
-        if old and entry.commit:
-            before = self._fetcher.at_commit(spec_of(self._store, entry), entry.commit).nodes
+            if old and entry.commit:
+                old_source = self._fetcher.at_commit(
+                    spec_of(self._store, entry), entry.commit
+                ).nodes
         if id(source) not in self._offers:
             self._offers[id(source)] = discover(source)
-        heirs = [
-            each
-            for each in self._offers[id(source)]
-            if each.header
-            and each.status != "nested"
-            and (
-                safe_name(each.header.name, each.folder_name) == name
-                or each.folder_name == folder_name
-            )
-            and join(each.folder, each.header.file) not in before
-        ]
-        return min(
-            heirs, key=lambda each: (each.name != name, rank(each), each.folder), default=None
-        )
+        return new_home(standing.name, entry, old, old_source, self._offers[id(source)])
 
 
-def _programs(tree: Tree) -> set[str]:
-    return {path for path, node in tree.items() if node.executable}
-
-
-def _has_skill(source: Source, folder: str) -> bool:
-    if (advertised := source.advertised()) is not None:
-        return folder in advertised
-    real = source.resolve(folder)
-    return real is not None and main_file(path for path, _ in source.below(real)) is not None
+def _unseen_by_digest(tree: Tree, entry: Entry) -> object:
+    """Modes and, where no checkout can have converted them, line ends."""
+    programs = {path for path, node in tree.items() if node.executable}
+    return programs, entry.commit and fingerprint(tree)

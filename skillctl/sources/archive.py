@@ -46,13 +46,13 @@ def _archive_source(unpacked: Unpacked, name: str) -> Source:
     nodes = unpacked.nodes
     tops = {path.partition("/")[0] for path in nodes}
     is_export = unpacked.comment == EXPORT_MARK
-    from_forge = bool(re.fullmatch(rb"[0-9a-f]{40}", unpacked.comment))
+    from_forge = False
     if len(tops) == 1 and not is_export and any("/" in path for path in nodes):
         # The wrapper often carries a version, so paths that left it in would not survive updates.
         (wrapper,) = tops
         nodes = {path.partition("/")[2]: node for path, node in nodes.items()}
         name = re.sub(r"-(main|master)$", "", wrapper)
-        from_forge = from_forge or name != wrapper
+        from_forge = name != wrapper or bool(re.fullmatch(rb"[0-9a-f]{40}", unpacked.comment))
     source = Source(nodes, name)
     source.root_is_repository = from_forge
     source.names_are_final = is_export

@@ -1,6 +1,7 @@
 """Opens sources of every kind, and owns the processes and temporary files behind them."""
 
 import os
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, NamedTuple, Self
@@ -28,8 +29,9 @@ class Opened(NamedTuple):
 class Fetcher:
     """Trees from its sources stay readable until it is closed."""
 
-    def __init__(self, store_root: Path, *, offline: bool = False) -> None:
-        self._store_root = store_root
+    def __init__(self, own_folders: Callable[[], Iterable[Path]], offline: bool) -> None:
+        """`own_folders` gives what skillctl wrote, which is no part of a local source."""
+        self._own_folders = own_folders
         self.offline = offline
         self._cleanup = ExitStack()
         self._readers: dict[str, BlobReader] = {}
@@ -106,7 +108,7 @@ class Fetcher:
 
     def _open_local(self, spec: SourceSpec) -> Source:
         if os.path.isdir(spec.address):
-            return open_folder(spec.address, without=[self._store_root])
+            return open_folder(spec.address, without=self._own_folders())
         if not os.path.isfile(spec.address):
             exists = os.path.exists(spec.address)
             what = "is not a folder or a regular file" if exists else "does not exist"

@@ -1,12 +1,13 @@
 """How a skill's folder stands to the lock."""
 
 import os
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 from skillctl import report
 from skillctl.filetree.disk import read_tree
 from skillctl.filetree.hashing import digest
-from skillctl.filetree.nodes import Node, Tree
+from skillctl.filetree.nodes import Node, Tree, is_litter
 from skillctl.store.layout import Store
 from skillctl.store.lockfile import Entry
 from skillctl.store.placed import Placed
@@ -24,8 +25,10 @@ class Standing(NamedTuple):
 
     @property
     def is_untouched(self) -> bool:
-        """Whether the folder is provably what skillctl placed here."""
-        return bool(self.placed and self.tree and digest(self.tree) == self.placed.digest)
+        """Whether the folder provably holds nothing but what skillctl placed here."""
+        if not (self.placed and self.tree):
+            return False
+        return digest(self.tree) == self.placed.digest or _holds_only_litter(self.tree)
 
     @property
     def is_behind(self) -> bool:
@@ -48,10 +51,21 @@ def standing(store: Store, name: str, entry: Entry | None, placed: Placed | None
         )
 
 
+def is_husk(folder: Path) -> bool:
+    """What git leaves of a removed skill whose scripts have been run."""
+    return folder.is_dir() and _holds_only_litter(read_tree(folder))
+
+
+def _holds_only_litter(tree: Tree) -> bool:
+    return bool(tree) and all(n.kind == "folder" or is_litter(path) for path, n in tree.items())
+
+
 def _compare(found: Standing) -> Standing:
     entry, placed = found.entry, found.placed
     if entry is None:
         return found
+    if _holds_only_litter(found.tree):
+        return found._replace(state="missing")
     if digest(found.tree) == entry.expected_digest:
         return found._replace(state="clean")
     if placed is not None and found.is_untouched:

@@ -125,10 +125,10 @@ def grant(store: Store, skill: StoredSkill, now: Evidence, *, always: bool) -> N
 
 def _upstream_files(store: Store, skill: StoredSkill, now: Evidence) -> Collection[str]:
     """If they cannot be had, any file may be one of them."""
+    from skillctl.operations.fetching import fetcher_for
     from skillctl.operations.pristine import locked_tree
-    from skillctl.sources.fetcher import Fetcher
 
-    with suppress(SkillError, KeyError), Fetcher(store.root, offline=True) as fetcher:
+    with suppress(SkillError, KeyError), fetcher_for(store, offline=True) as fetcher:
         entry = read_lock(store.root / LOCK).skills[skill.name]
         return locked_tree(store, fetcher, skill.name, entry)
     return now.files

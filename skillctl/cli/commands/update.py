@@ -87,6 +87,8 @@ def _render(out: Output, result: Updated, strategy: Strategy | None) -> None:
             out.hint(f"Edit the markers out of {each.name} before an agent reads them.")
     for skill in result.gone:
         out.warn(f"{skill.standing.name} is no longer in {skill.entry.source}; your copy is kept")
+    if missing := [s.standing.name for s in result.unchanged if s.standing.state == "missing"]:
+        out.warn(f"missing from the store: {report.some(missing)}; `skillctl sync` restores that")
     for skill in result.unchanged:
         if skill.newer_tags:
             name, newest = skill.standing.name, skill.newer_tags[-1]

@@ -1,0 +1,39 @@
+"""Finding a skill that has moved within its source."""
+
+from contextlib import suppress
+
+from skillctl.errors import SkillError
+from skillctl.filetree.nodes import Tree, join
+from skillctl.formats.header import main_file, read_header
+from skillctl.names import safe_name
+from skillctl.sources.discovery import Candidate, rank
+from skillctl.sources.source import Source
+from skillctl.store.lockfile import Entry
+
+
+def has_skill(source: Source, folder: str) -> bool:
+    if (advertised := source.advertised()) is not None:
+        return folder in advertised
+    real = source.resolve(folder)
+    return real is not None and main_file(path for path, _ in source.below(real)) is not None
+
+
+def new_home(
+    stored_name: str, entry: Entry, old: Tree, old_source: Tree, offers: list[Candidate]
+) -> Candidate | None:
+    """A folder, new since the locked version, whose skill or own name is the old one."""
+    folder_name = entry.folder.rpartition("/")[2]
+    name = folder_name if entry.renamed else stored_name
+    with suppress(SkillError):
+        name = safe_name(read_header(old).name, name)
+    heirs = [
+        each
+        for each in offers
+        if each.header
+        and each.status != "nested"
+        and (
+            safe_name(each.header.name, each.folder_name) == name or each.folder_name == folder_name
+        )
+        and join(each.folder, each.header.file) not in old_source
+    ]
+    return min(heirs, key=lambda each: (each.name != name, rank(each), each.folder), default=None)
