@@ -233,6 +233,11 @@ def test_generated_files_are_current(path):
             "words=(skillctl rm ti); CURRENT=3; _skillctl_completion",
         ),
         ("fish", "source {}/skillctl.fish; complete -C 'skillctl rename ti'"),
+        (
+            "pwsh",
+            ". {}/skillctl.ps1; $typed = 'skillctl show ti'; "
+            "(TabExpansion2 $typed $typed.Length).CompletionMatches.CompletionText",
+        ),
     ],
 )
 def test_real_shells_complete_skill_names(stocked, shell, script):
@@ -240,6 +245,7 @@ def test_real_shells_complete_skill_names(stocked, shell, script):
         pytest.skip(f"{shell} is not installed")
     write(STORE, {"ti$(touch owned)/SKILL.md": skill_md("x")})
     env = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    env["POWERSHELL_TELEMETRY_OPTOUT"] = "1"
     offered = subprocess.check_output(
         [shell, "-c", script.format(ROOT / "completions")], env=env, text=True
     )

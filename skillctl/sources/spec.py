@@ -168,7 +168,10 @@ def _url(address: str, fragment: str) -> SourceSpec:
 def _file_url(address: str, url: SplitResult, fragment: str) -> SourceSpec:
     from urllib.request import url2pathname
 
-    path = url2pathname(url.path)
+    try:
+        path = url2pathname(url.path)
+    except OSError:
+        raise SkillError("invalid-source", "the file URL names no local path", _FORMS) from None
     if os.path.isfile(path):
         return SourceSpec("local", address, path)
     return SourceSpec("git", address, address, check_ref(fragment))
