@@ -26,9 +26,8 @@ class Agent(NamedTuple):
             return None
         _, first, *rest = self.global_dir.split("/")
         moved = os.environ.get(self.home_variable) if self.home_variable else None
-        return (Path(moved).expanduser().absolute() if moved else Path.home() / first).joinpath(
-            *rest
-        )
+        home = os.path.abspath(os.path.expanduser(moved or f"~/{first}"))
+        return Path(os.path.join(home, *rest))
 
 
 # Not an agent, but a folder that `migrate` must keep serving: `openskills --universal` uses it.

@@ -1,7 +1,6 @@
 """Which agents seem to be in use, judged by the folders that they leave."""
 
 import os
-from pathlib import Path
 
 from skillctl.agents import Agent, known_agents
 from skillctl.store.layout import Store
@@ -15,21 +14,23 @@ def detected_agents(store: Store) -> list[str]:
 
 
 def _is_detected(store: Store, agent: Agent) -> bool:
-    signs = [Path.home() / f".{agent.id}"]
-    if (per_user := agent.global_folder) and per_user.parent.name not in _SHARED:
-        signs.append(per_user.parent)
+    signs = [os.path.expanduser(f"~/.{agent.id}")]
+    per_user = os.path.dirname(agent.global_folder or "")
+    if per_user and os.path.basename(per_user) not in _SHARED:
+        signs.append(per_user)
     own = agent.project_dir.rpartition("/")[0]
     if own.startswith(".") and own not in _SHARED:
-        signs.append(store.project / own)
+        signs.append(os.path.join(store.project, own))
     return any(map(os.path.isdir, signs))
 
 
 def agents_reading_the_store(store: Store) -> list[str]:
     """Those whose own folder, for the project or the user, is the store."""
-    root = os.path.realpath(store.root)
+    root, ending = os.path.realpath(store.root), f"/{store.root.name}"
     return [
         agent.id
         for agent in known_agents().values()
+        if f"/{agent.project_dir}".endswith(ending) or agent.global_dir.endswith(ending)
         for folder in (store.project / agent.project_dir, agent.global_folder)
-        if folder and folder.name == store.root.name and os.path.realpath(folder) == root
+        if folder and os.path.realpath(folder) == root
     ]

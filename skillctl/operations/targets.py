@@ -83,7 +83,7 @@ def _skills_below(folder: Path) -> list[Path]:
     tree = read_tree(
         os.path.realpath(folder), lambda path: path.rpartition("/")[2] in search.NEVER_SEARCHED
     )
-    found = search.skill_folders(Source(tree, ""), "", through_links=False)
+    found = search.skill_folders(Source(tree, ""), "")
     return [
         folder / each for each in found if search.enclosing_skill(each, found, False) is None
     ] or [folder]

@@ -37,11 +37,15 @@ def discover(source: Source, scope: str = "", *, prefetch_up_to: int = 0) -> lis
     """With `prefetch_up_to`, that many skills or fewer are fetched whole along with the headers."""
     if (advertised := source.advertised()) is not None:
         return [describe(source, folder, header) for folder, header in advertised.items()]
-    folders = search.skill_folders(source, scope, through_links=True)
+    folders, links = search.folders_and_links(source, scope)
     found = {path: node for path, node in source.nodes.items() if manifests.is_manifest(path)}
+    files = search.header_nodes(source, folders)
     if len(folders) <= prefetch_up_to:
-        source.fetch([*found.values(), *(n for f in folders for _, n in source.below(f))])
-    headers = search.read_headers(source, folders, along_with=found.values())
+        files = [node for folder in folders for _, node in source.below(folder)]
+    # In one batch, since each is a round trip.
+    source.fetch([*found.values(), *links.values(), *files])
+    folders |= search.folders_behind(source, links)
+    headers = search.read_headers(source, folders)
     declared = manifests.declared_folders(found) if scope not in folders or not scope else {}
     candidates = []
     for folder, header in headers.items():

@@ -21,7 +21,7 @@ def pick_by_folder(source: Source, scope: str, selectors: Sequence[str]) -> list
     """Pick without reading the other skills' headers; None if that leaves any doubt."""
     if source.advertised() is not None or any(map(is_glob, selectors)):
         return None
-    folders = search.skill_folders(source, scope, through_links=False)
+    folders = search.skill_folders(source, scope)
     matches = []
     for selector in selectors:
         is_path = "/" in selector

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
+from typing import TypeAlias
 
 from skillctl import report
 from skillctl.errors import SkillError
@@ -10,26 +11,40 @@ from skillctl.formats.header import SKILL_MD, find_file, main_file, read_header
 from skillctl.formats.model import HEADER_FILES, Header
 from skillctl.sources.source import Source
 
+# Skills' folders, each with the names of its header files.
+Folders: TypeAlias = dict[str, list[str]]
 NEVER_SEARCHED = frozenset({".git", "node_modules", ".archived", ".skillctl"})
 
 
-def skill_folders(source: Source, scope: str, *, through_links: bool) -> dict[str, list[str]]:
-    """Each folder at or below `scope` that has a SKILL.md or skill.json, with its header files."""
+def skill_folders(source: Source, scope: str) -> Folders:
+    """Each folder at or below `scope` that has a SKILL.md or skill.json."""
+    return folders_and_links(source, scope)[0]
+
+
+def folders_and_links(source: Source, scope: str) -> tuple[Folders, Tree]:
+    """With the links that may lead to more. One inside a skill is only that skill's content."""
     files, links = _scan(source, source.resolve(scope) or scope, scope)
-    if through_links:
-        # A link inside a skill is that skill's content, not a way to more skills.
-        links = [link for link in links if not any(each in files for each in parents(link))]
-        source.fetch(source.nodes[link] for link in links if link in source.nodes)
-        for link in links:
-            with suppress(SkillError):
-                if (target := source.resolve(link)) and not f"{link}/".startswith(f"{target}/"):
-                    files |= _scan(source, target, link)[0]
+    outside = (link for link in links if not any(each in files for each in parents(link)))
+    return files, {link: links[link] for link in outside}
+
+
+def folders_behind(source: Source, links: Iterable[str]) -> Folders:
+    files: Folders = {}
+    for link in links:
+        with suppress(SkillError):
+            if (target := source.resolve(link)) and not f"{link}/".startswith(f"{target}/"):
+                files |= _scan(source, target, link)[0]
     return files
 
 
-def _scan(source: Source, real: str, seen_as: str) -> tuple[dict[str, list[str]], list[str]]:
-    files: dict[str, list[str]] = {}
-    links = []
+def header_nodes(source: Source, folders: Folders) -> list[Node]:
+    listed = (join(folder, name) for folder, names in folders.items() for name in names)
+    return [source.nodes[path] for path in listed if path in source.nodes]
+
+
+def _scan(source: Source, real: str, seen_as: str) -> tuple[Folders, Tree]:
+    files: Folders = {}
+    links: Tree = {}
     for path, node in source.below(real):
         folder, _, name = path.rpartition("/")
         is_header = name.lower() in HEADER_FILES and node.kind != "folder"
@@ -37,11 +52,11 @@ def _scan(source: Source, real: str, seen_as: str) -> tuple[dict[str, list[str]]
             if is_header:
                 files.setdefault(join(seen_as, folder), []).append(name)
             else:
-                links.append(join(seen_as, path))
+                links[join(seen_as, path)] = node
     return {folder: names for folder, names in files.items() if main_file(names)}, links
 
 
-def enclosing_skill(folder: str, folders: dict[str, list[str]], root_encloses: bool) -> str | None:
+def enclosing_skill(folder: str, folders: Folders, root_encloses: bool) -> str | None:
     """The outermost skill that holds this folder."""
     holders = [*parents(folder), *([""] if folder and root_encloses else [])]
     return next(
@@ -49,12 +64,8 @@ def enclosing_skill(folder: str, folders: dict[str, list[str]], root_encloses: b
     )
 
 
-def read_headers(
-    source: Source, folders: dict[str, list[str]], along_with: Iterable[Node] = ()
-) -> dict[str, Header | SkillError]:
-    """`along_with` is fetched in the same batch, to save a round trip."""
-    listed = (join(folder, name) for folder, names in folders.items() for name in names)
-    source.fetch([*along_with, *(source.nodes[path] for path in listed if path in source.nodes)])
+def read_headers(source: Source, folders: Folders) -> dict[str, Header | SkillError]:
+    source.fetch(header_nodes(source, folders))
     headers: dict[str, Header | SkillError] = {}
     by_content: dict[object, Header] = {}
     for done, (folder, names) in enumerate(folders.items()):
