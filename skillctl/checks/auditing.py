@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from skillctl.checks.findings import Finding
+from skillctl.checks.needles import lines_with
 from skillctl.errors import SkillError
 from skillctl.filetree.nodes import Node, Tree
 from skillctl.formats import linewise, markdown
@@ -20,8 +21,6 @@ from skillctl.report import count
 Severity = Literal["high", "medium", "low"]
 SEVERITIES: tuple[Severity, ...] = ("high", "medium", "low")
 _LARGEST_AUDITED = 20_000_000
-# Around a needle, so that one huge line costs no more than a short one.
-_REACH = 2500
 _MOST_PER_FILE = 100
 # Stray zero-width characters come from pasted text; this many in a row carry a message.
 _HIDING_RUN = 6
@@ -52,7 +51,8 @@ class Rule(NamedTuple):
 @cache
 def rules() -> list[Rule]:
     text = Path(__file__).with_name("audit_rules.toml").read_text(encoding="utf-8")
-    return [Rule(**rule) for rule in tomllib.loads(text)["rule"]]
+    listed = (Rule(**rule) for rule in tomllib.loads(text)["rule"])
+    return [rule._replace(needles=tuple(rule.needles)) for rule in listed]
 
 
 def is_at_least(severity: str, least: Severity) -> bool:
@@ -113,7 +113,7 @@ def _may_hide_text(text: str) -> bool:
 def _matches(rule: Rule, text: str) -> Iterator[re.Match[str]]:
     if rule.long_word and max(map(len, text.split()), default=0) < rule.long_word:
         return iter(())
-    spans = [(0, len(text))] if not rule.needles else sorted({*_lines_with(rule.needles, text)})
+    spans = [(0, len(text))] if not rule.needles else sorted({*lines_with(rule.needles, text)})
     found = (match for span in spans for match in _compiled(rule.pattern).finditer(text, *span))
     unexcused = (match for match in found if not (rule.unless and re.search(rule.unless, match[0])))
     return islice(unexcused, _MOST_PER_FILE)
@@ -122,21 +122,6 @@ def _matches(rule: Rule, text: str) -> Iterator[re.Match[str]]:
 @cache
 def _compiled(pattern: str) -> re.Pattern[str]:
     return re.compile(pattern, re.MULTILINE)
-
-
-def _lines_with(needles: tuple[str, ...], text: str) -> Iterator[tuple[int, int]]:
-    """A line that ends in a backslash, a pipe or a key's dashes takes the next one along."""
-    for needle in needles:
-        at = text.find(needle)
-        while at >= 0:
-            start = text.rfind("\n", max(at - _REACH, 0), at) + 1 or max(at - _REACH, 0)
-            end = at
-            while (end := text.find("\n", end + 1, at + _REACH)) >= 0:
-                if not text[max(end - 8, 0) : end].rstrip().endswith(("\\", " |", "Y-----")):
-                    break
-            end = at + _REACH if end < 0 else end
-            yield start, end
-            at = text.find(needle, max(end - len(needle), at + 1))
 
 
 def _invisible_rule(text: str, run: Run) -> Rule:
