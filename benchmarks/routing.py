@@ -18,7 +18,7 @@ from pathlib import Path
 
 from skillctl import SkillError, SkillsManagementManager, SkillsManager
 
-LONG_TASKS = Path(__file__).with_name("long-tasks.jsonl")
+LONG_TASKS = ("direct", "indirect")
 STORE_SIZE = 1100
 
 
@@ -54,7 +54,7 @@ def real_store(repositories, scratch):
         room = max(STORE_SIZE - len(os.listdir(store)), 0)
         for skill in random.Random(0).sample(skills, min(room, len(skills))):
             skill.base_dir.rename(store / skill.name)
-    return store, read_lines(LONG_TASKS)
+    return store
 
 
 def measure(title, store, queries):
@@ -97,7 +97,9 @@ def main():
         if options.toole:
             measure("ToolE", *toole_store(options.toole, Path(scratch)))
         if options.long_tasks:
-            measure("long tasks", *real_store(options.long_tasks, Path(scratch)))
+            store = real_store(options.long_tasks, Path(scratch))
+            for kind in LONG_TASKS:
+                measure(kind, store, read_lines(Path(__file__).with_name(f"{kind}-tasks.jsonl")))
 
 
 if __name__ == "__main__":
