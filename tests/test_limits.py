@@ -3,7 +3,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from support import STORE, data, make_zip, names, posix_only, refusal, skill_md, write
+from support import STORE, cli, data, make_zip, names, posix_only, refusal, skill_md, write
 
 
 def test_an_expanding_zip_is_refused_until_the_limit_is_raised(monkeypatch):
@@ -22,6 +22,14 @@ def test_a_zip_that_understates_its_size_is_refused():
         archive.writestr("zeros", bytes(3_000_000))
         archive.getinfo("zeros").file_size = 10
     assert refusal("import", "a.zip")["code"] == "invalid-archive"
+
+
+def test_a_zip_of_one_skill_with_too_many_files_is_refused(monkeypatch):
+    files = {f"a/{number}.md": "x" for number in range(9)} | {"a/SKILL.md": skill_md("a")}
+    monkeypatch.setenv("SKILLCTL_MAX_SKILL_FILES", "5")
+    assert refusal("import", make_zip("a.zip", files))["code"] == "limit"
+    monkeypatch.setenv("SKILLCTL_MAX_SKILL_FILES", "10")
+    cli("import", "a.zip")
 
 
 def test_too_many_entries_are_refused(monkeypatch):

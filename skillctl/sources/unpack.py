@@ -25,6 +25,7 @@ from skillctl.filetree.nodes import (
     plain_mode,
 )
 from skillctl.formats.encoding import decode, guess_encoding, well_formed
+from skillctl.formats.model import HEADER_FILES
 from skillctl.sources.spool import Spool
 
 _UTF8_FLAG = 0x800
@@ -116,12 +117,23 @@ def _unpack_zip(file: IO[bytes], collector: _Collector, spool: Spool) -> Unpacke
         names = list(_zip_names(entries))
         # Every declared size is checked before anything is inflated.
         paths = [collector.admit(n, e.file_size) for n, e in zip(names, entries, strict=True)]
+        _check_lone_skill(paths, collector.label)
         for name, path, entry in zip(names, paths, entries, strict=True):
             if path and name.endswith(("/", "\\")):
                 collector.nodes[path] = Node("folder", 0o777)
             elif path:
                 collector.nodes[path] = _zip_node(archive, entry, collector.label, spool)
         return Unpacked(collector.finished(), archive.comment)
+
+
+def _check_lone_skill(paths: list[str], label: str) -> None:
+    """When the only skill has too many files, inflating them all first would be time lost."""
+    split = (path.rpartition("/") for path in paths)
+    folders = {folder + slash for folder, slash, name in split if name.lower() in HEADER_FILES}
+    if len(folders) == 1:
+        (folder,) = folders
+        inside = sum(path.startswith(folder) for path in paths if path)
+        limits.SKILL_FILES.check(inside - 1, f"the skill in {label}")
 
 
 def _count_zip_entries(file: IO[bytes]) -> int:
