@@ -4,7 +4,6 @@ import os
 import stat
 import time
 from collections.abc import Callable
-from functools import partial
 from itertools import compress
 from operator import attrgetter, ne
 from typing import NamedTuple, TypeAlias
@@ -167,13 +166,13 @@ class Scanner:
         return known
 
     def _stamps_now(self, paths: list[str]) -> list[Stamp] | None:
-        """The hot loop of every call, so it runs in C and the kernel walks only short paths."""
+        """The hot loop of every call, so the kernel is given only short paths to walk."""
         try:
             if os.stat not in os.supports_dir_fd:
                 return [stamp(os.stat(self._root + path)) for path in paths]
             root = os.open(self._root, os.O_RDONLY)
             try:
-                return list(map(stamp, map(partial(os.stat, dir_fd=root), paths)))
+                return [stamp(os.stat(path, dir_fd=root)) for path in paths]
             finally:
                 os.close(root)
         except OSError:
