@@ -40,7 +40,9 @@ def write_skills(folder, count, files=1, lines=20):
 
 def git(folder, *arguments):
     identity = ["-c", "user.name=bench", "-c", "user.email=bench@example.invalid"]
-    subprocess.run(["git", "-C", folder, *identity, *arguments], check=True, capture_output=True)
+    # After a large commit, git's own gc would run in the background and block ours.
+    settings = [*identity, "-c", "gc.auto=0", "-c", "maintenance.auto=false"]
+    subprocess.run(["git", "-C", folder, *settings, *arguments], check=True, capture_output=True)
 
 
 def host_repository(hub, slug, given, **shape):
