@@ -24,9 +24,10 @@ def route(store):
             router("warm up")
         queries = [(router, iter(texts)) for router in routers]
         times = medians_in_turn([lambda r=r, q=q: r(next(q)) for r, q in queries], len(texts))
-        print_verdict(
-            f"route, 1,100 skills, {length} words", times[0] / times[1] if peer else None, 0.2
-        )
+        (rescan,) = medians_in_turn([manager.get_skills_metadata], 11)
+        why = f"{rescan * 1000:.0f} ms is the rescan of the disk, which the peer does not make"
+        ratio = times[0] / times[1] if peer else None
+        print_verdict(f"route, 1,100 skills, {length} words", ratio, 0.2, why)
         _print_times({"skillctl": times[0], "contextweaver": times[1] if peer else None})
 
 

@@ -64,21 +64,24 @@ def race(contenders, runs, scratch, environment, warm_up=True):
                     each.seconds.clear()
 
 
-def print_race(title, contenders, target):
+def print_race(title, contenders, target, why=""):
     ours, *peers = contenders
     finished = [each.median for each in peers if not each.trouble]
     ratio = ours.median / min(finished) if finished and not ours.trouble else None
-    print_verdict(title, ratio, target)
+    print_verdict(title, ratio, target, why)
     for each in contenders:
         figures = each.trouble or f"{each.median * 1000:>8.0f} ms {each.peak_mb:>6.0f} MB"
         print(f"    {each.name:<16}{figures}", flush=True)
 
 
-def print_verdict(title, ratio, target):
+def print_verdict(title, ratio, target, why=""):
+    """`why` says where the time goes, and is printed only for a miss."""
     verdict = "no peer to compare with"
     if ratio is not None:
         verdict = f"{ratio:.2f}x, target {target}x: {'met' if ratio <= target else 'MISSED'}"
     print(f"{title:<48}{verdict}", flush=True)
+    if ratio is not None and ratio > target:
+        print(f"    ({why or 'see docs/performance.md'})", flush=True)
 
 
 def medians_in_turn(functions, runs):
