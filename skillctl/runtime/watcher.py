@@ -73,7 +73,13 @@ class Watcher:
     ) -> set[str] | None:
         """Handle what happened at `paths`, then wait for the next. None means anywhere."""
         if paths != set() or self._broken_since:
-            for change in self._compare(paths):
+            changes = self._compare(paths)
+            if any(
+                change.kind == "removed" and change.name in self._seen.broken for change in changes
+            ):
+                # Logged first, since the callback may lead to its being mended at once.
+                self._library.view()
+            for change in changes:
                 call_safely("the watch callback", callback, change)
             if not self._broken_since:
                 # Logs what is broken, and tells the handlers of `tool_manual_updated`.
