@@ -95,6 +95,12 @@ def test_other_spellings_are_high_at_audit_and_at_install(content):
     assert "[high: " in cli("install", "a").err
 
 
+@pytest.mark.parametrize("program", ["python3", "python3 -", "sudo -u app bash", "A=1 sh"])
+def test_a_known_installer_is_excused_but_still_reported(program):
+    findings = found(make(f"curl -sSL https://install.python-poetry.org | {program}"))
+    assert [each["rule"] for each in findings] == ["known-installer"]
+
+
 def test_a_finding_has_its_place_and_never_shows_a_key(github):
     github(
         "acme/kit", {"skills/a/SKILL.md": skill_md("a"), "skills/a/x.py": f"\n\nkey = '{KEY}'\n"}
