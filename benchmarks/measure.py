@@ -64,11 +64,11 @@ def race(contenders, runs, scratch, environment, warm_up=True):
                     each.seconds.clear()
 
 
-def print_race(title, contenders, target, why=""):
+def print_race(title, contenders, target):
     ours, *peers = contenders
     finished = [each.median for each in peers if not each.trouble]
     ratio = ours.median / min(finished) if finished and not ours.trouble else None
-    print_verdict(title, ratio, target, why)
+    print_verdict(title, ratio, target)
     for each in contenders:
         figures = each.trouble or f"{each.median * 1000:>8.0f} ms {each.peak_mb:>6.0f} MB"
         print(f"    {each.name:<16}{figures}", flush=True)

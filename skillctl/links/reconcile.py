@@ -34,7 +34,10 @@ def explain(drift: Drift) -> SkillError:
     )
 
 
-def outside_project(folder: AgentFolder) -> SkillError:
+def hindrance(store: Store, folder: AgentFolder) -> SkillError | None:
+    """Why nothing may be written to this folder."""
+    if not survey.escapes(store, folder):
+        return obstacle(folder.path)
     return SkillError(
         "outside-project",
         f"{folder.path} leads out of the project, so nothing is linked there",
@@ -79,10 +82,7 @@ def reconcile(store: Store, lock: Lock, concerns: Callable[[str], bool]) -> list
     save = partial(_save, store, folders)
     save()
     for folder in folders:
-        if survey.escapes(store, folder):
-            failures += [outside_project(folder)] if folder.mode else []
-            continue
-        if blocked := obstacle(folder.path):
+        if blocked := hindrance(store, folder):
             failures += [blocked] if folder.mode else []
             continue
         try:

@@ -36,7 +36,7 @@ def change(store: Store, action: str, fill: Callable[[Plan], T], dry_run: bool) 
     return transact(store, action, fill, Hooks(first, follow), dry_run=dry_run)
 
 
-def refresh_agents(store: Store, changed: Iterable[str] = ()) -> None:
+def refresh_agents(store: Store, changed: Iterable[str]) -> None:
     """Bring the agents' folders in step with changes that were made by hand."""
     if reading(store, lambda: read_lock(store.root / LOCK)).agents:
         change(store, "refresh", lambda plan: plan.names.extend(changed), dry_run=False)

@@ -112,10 +112,7 @@ def _links(store: Store, lock: Lock) -> Iterator[Ailment]:
             hint = f"Upgrade skillctl, or run `skillctl unlink {agent}`."
             yield Ailment("unknown-agent", "warning", str(store.root / LOCK), message, hint)
     for folder in survey.agent_folders(store, lock.agents, read_records(store)):
-        if survey.escapes(store, folder):
-            yield _from_error(reconcile.outside_project(folder), folder.path)
-            continue
-        if blocked := reconcile.obstacle(folder.path):
+        if blocked := reconcile.hindrance(store, folder):
             yield _from_error(blocked, folder.path)
             continue
         survey.recognise_copies(store, lock, folder, skills)

@@ -178,7 +178,8 @@ def _warn_of_arrivals(placement: Placement, is_screened: bool) -> None:
         for warning in arrival.warnings:
             report.warn(f"{arrival.name}: {warning}")
     try:
-        _screen([] if is_screened else placement.installed, None)
+        if not is_screened:
+            _screen(placement.installed, None)
     except OSError as error:
         # The change stands, so this is no failure of the command.
         report.warn(f"the audit was cut short ({error}); run `skillctl audit`")

@@ -42,8 +42,10 @@ def place(plan: Plan, arrivals: list[Arrival], force: bool) -> Placement:
         holder = plan.holder_of(arrival.name)
         locked = plan.lock.skills.get(holder or "")
         is_claimed = locked is not None and not _same_origin(arrival, locked)
-        if holder is None or (not is_claimed and _is_vacant(plan, holder)):
-            plan.remove(holder or arrival.name)
+        if holder is None:
+            plan.add(arrival.name, arrival.pristine)
+        elif not is_claimed and _is_vacant(plan, holder):
+            plan.remove(holder)
             plan.add(arrival.name, arrival.pristine)
         elif _is_installed(plan, arrival, locked, holder, force):
             if locked is None or arrival.entry is None or locked.ref == arrival.entry.ref:

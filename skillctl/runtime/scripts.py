@@ -14,6 +14,7 @@ from skillctl.store.files import bundled_file
 from skillctl.store.layers import Layers
 from skillctl.store.layout import LOCK
 from skillctl.store.lockfile import read_lock
+from skillctl.store.lookup import live_entry
 
 _LANGUAGES = {
     ".py": "python",
@@ -45,7 +46,7 @@ def prepare(
     layers: Layers, name: str, script: str, arguments: Sequence[str], grants: Grants
 ) -> Launch:
     store, skill = layers.with_skill(name, lambda *found: found)
-    entry = read_lock(store.root / LOCK).skills.get(skill.name)
+    entry = live_entry(store, skill.name)
     folder = os.path.realpath(skill.folder)
     if not os.path.exists(f"{folder}/{script}") and os.path.isfile(f"{folder}/scripts/{script}"):
         script = f"scripts/{script}"

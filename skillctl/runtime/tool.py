@@ -13,9 +13,8 @@ from skillctl.runtime.content import is_shareable, resources_of
 from skillctl.runtime.library import Library, body_of, is_for_models
 from skillctl.runtime.manager import SkillsManager, library_of
 from skillctl.store.files import bundled_file
-from skillctl.store.layout import LOCK, Store
-from skillctl.store.lockfile import read_lock
-from skillctl.store.lookup import NoSuchSkill
+from skillctl.store.layout import Store
+from skillctl.store.lookup import NoSuchSkill, live_entry
 from skillctl.store.scan import StoredSkill
 
 DEFAULT_BUDGET = 5000
@@ -195,7 +194,7 @@ def _file_list(store: Store, skill: StoredSkill, budget: int) -> list[str]:
 
 def _origin(store: Store, skill: StoredSkill) -> str:
     try:
-        entry = read_lock(store.root / LOCK).skills.get(skill.name)
+        entry = live_entry(store, skill.name)
     except SkillError:
         return "unknown"
     return entry.source if entry else "local"

@@ -39,9 +39,10 @@ def discover(source: Source, scope: str = "", *, prefetch_up_to: int = 0) -> lis
         return [describe(source, folder, header) for folder, header in advertised.items()]
     folders, links = search.folders_and_links(source, scope)
     found = {path: node for path, node in source.nodes.items() if manifests.is_manifest(path)}
-    files = search.header_nodes(source, folders)
     if len(folders) <= prefetch_up_to:
         files = [node for folder in folders for _, node in source.below(folder)]
+    else:
+        files = search.header_nodes(source, folders)
     # In one batch, since each is a round trip.
     source.fetch([*found.values(), *links.values(), *files])
     folders |= search.folders_behind(source, links)

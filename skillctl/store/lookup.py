@@ -108,7 +108,11 @@ def find_archive(store: Store, typed: str) -> Found:
 def entry_of(store: Store, found: Found) -> "Entry | None":
     if found.is_archived:
         return next(iter(_read_lock(store.path_of(found.sidecar)).skills.values()), None)
-    return _read_lock(store.root / LOCK).skills.get(found.name)
+    return live_entry(store, found.name)
+
+
+def live_entry(store: Store, name: str) -> "Entry | None":
+    return _read_lock(store.root / LOCK).skills.get(name)
 
 
 def _checked(typed: str) -> str:

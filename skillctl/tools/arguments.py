@@ -40,7 +40,7 @@ class _Parameter(NamedTuple):
     adapter: TypeAdapter[Any]
     # Holds the default, whether that was written plainly or as pydantic's `Field(...)`.
     field: FieldInfo
-    is_positional: bool
+    declared: inspect.Parameter
 
 
 def _parameters(function: Callable[..., Any]) -> dict[str, _Parameter]:
@@ -68,13 +68,15 @@ def _parameter(parameter: inspect.Parameter, namespace: dict[str, Any]) -> _Para
         typed = TypeAdapter(hint | None if field.default is None and hint is not Any else hint)
         typed.json_schema()
         adapter = typed
-    return _Parameter(adapter, field, parameter.kind is parameter.POSITIONAL_ONLY)
+    return _Parameter(adapter, field, parameter)
 
 
 def _portable(hint: Any, depth: int = 0) -> Any:
     """Before Python 3.12, pydantic takes only typing_extensions' TypedDict."""
-    if sys.version_info >= (3, 12) or depth > _DEEPEST_HINT:
-        return hint if depth <= _DEEPEST_HINT else Any
+    if depth > _DEEPEST_HINT:
+        return Any
+    if sys.version_info >= (3, 12):
+        return hint
     if is_typeddict(hint):
         fields = {
             key: (Required if key in hint.__required_keys__ else NotRequired)[
@@ -139,14 +141,14 @@ def _first_problem(schema: dict[str, Any], arguments: Any) -> str | None:
 
 def _converted(meta: SkillMeta, arguments: dict[str, Any]) -> tuple[list[Any], dict[str, Any]]:
     positional, keywords = [], dict(arguments)
-    declared = inspect.signature(meta.func).parameters
-    for name, each in _parameters(meta.func).items() if meta.schema is None else ():
+    parameters = _parameters(meta.func) if meta.schema is None else {}
+    for name, (adapter, field, declared) in parameters.items():
         if name in keywords:
-            keywords[name] = each.adapter.validate_python(keywords[name])
-        elif declared[name].default is each.field:
-            keywords[name] = each.field.get_default(call_default_factory=True, validated_data={})
-        if each.is_positional:
-            positional.append(keywords.pop(name, declared[name].default))
+            keywords[name] = adapter.validate_python(keywords[name])
+        elif declared.default is field:
+            keywords[name] = field.get_default(call_default_factory=True, validated_data={})
+        if declared.kind is declared.POSITIONAL_ONLY:
+            positional.append(keywords.pop(name, declared.default))
     return positional, keywords
 
 

@@ -15,8 +15,9 @@ from skillctl.filetree.nodes import Node, contents, is_litter
 from skillctl.filetree.writing import replacing
 from skillctl.formats.mcpconfig import MCP_JSON
 from skillctl.store.files import stored_tree
-from skillctl.store.layout import LOCK, Store
-from skillctl.store.lockfile import VERSION, read_lock
+from skillctl.store.layout import Store
+from skillctl.store.lockfile import VERSION
+from skillctl.store.lookup import live_entry
 from skillctl.store.scan import StoredSkill
 
 TOOLS_PY = "tools.py"
@@ -47,7 +48,7 @@ def brings_tools(skill: StoredSkill) -> list[str]:
 
 
 def evidence_of(store: Store, skill: StoredSkill) -> Evidence:
-    entry = read_lock(store.root / LOCK).skills.get(skill.name)
+    entry = live_entry(store, skill.name)
     tree = contents(
         stored_tree(store, skill.folder, lambda path: is_litter(path) or path == ".git")
     )
@@ -128,9 +129,9 @@ def _upstream_files(store: Store, skill: StoredSkill, now: Evidence) -> Collecti
     from skillctl.operations.fetching import fetcher_for
     from skillctl.operations.pristine import locked_tree
 
-    with suppress(SkillError, KeyError), fetcher_for(store, offline=True) as fetcher:
-        entry = read_lock(store.root / LOCK).skills[skill.name]
-        return locked_tree(store, fetcher, skill.name, entry)
+    with suppress(SkillError), fetcher_for(store, offline=True) as fetcher:
+        if entry := live_entry(store, skill.name):
+            return locked_tree(store, fetcher, skill.name, entry)
     return now.files
 
 
