@@ -83,6 +83,15 @@ def test_a_skill_that_stays_broken_is_removed_with_a_warning(one_skill, caplog):
     assert caplog.text.count("is empty") == 1
 
 
+def test_a_new_skill_that_is_still_being_written_gets_no_warning(one_skill, caplog):
+    with watching(SkillsManager()) as changes:
+        write(STORE, {"b/SKILL.md": ""})
+        time.sleep(0.05)
+        write(STORE, skills("b", under="."))
+        assert changes(1) == [("added", "b")]
+    assert "is empty" not in caplog.text
+
+
 def test_a_store_under_venv_that_comes_goes_and_comes_again(backend):
     store = Path(".venv/node_modules/skills")
     with watching(SkillsManager(store), store) as changes:

@@ -11,6 +11,7 @@ from skillctl.filetree.hashing import exact_hash
 from skillctl.filetree.nodes import LITTER
 from skillctl.runtime.library import Library
 from skillctl.store.consistency import reading
+from skillctl.store.layers import View
 from skillctl.store.layout import STATE
 from skillctl.store.scan import Stamp, is_settled, stamp
 
@@ -46,6 +47,7 @@ class Look(NamedTuple):
     skills: dict[str, Tracked]
     # The names of the folders that are there but cannot be read.
     broken: set[str]
+    view: View
 
 
 def look(library: Library, before: Look | None, is_suspect: Callable[[str], bool]) -> Look:
@@ -62,7 +64,7 @@ def look(library: Library, before: Look | None, is_suspect: Callable[[str], bool
                 if not library.layers.is_current(skill):
                     return None
             skills[name] = known
-        return Look(skills, {os.path.basename(problem.path) for problem in view.problems})
+        return Look(skills, {os.path.basename(problem.path) for problem in view.problems}, view)
 
     while (result := reading(library.layers.store, read)) is None:
         pass

@@ -41,10 +41,23 @@ class Library:
         self._documents: tuple[View, list[Document]] | None = None
 
     def view(self) -> View:
-        """The disk as it is now. Each problem is logged when it appears, not at every call."""
+        """The disk as it is now."""
         with self._guard:
             before, view = self._view, self.layers.view()
             self._view = view
+        self._announce(before, view)
+        return view
+
+    def notice(self, view: View) -> None:
+        """Take up a view that the watcher made, unless there has been a newer one since."""
+        with self._guard:
+            if not self.layers.is_latest(view):
+                return
+            before, self._view = self._view, view
+        self._announce(before, view)
+
+    def _announce(self, before: View | None, view: View) -> None:
+        """Each problem is logged when it appears, not at every call."""
         if view is not before:
             known = set(before.problems if before else ())
             for problem in view.problems:
@@ -52,7 +65,6 @@ class Library:
                     report.warn(f"skipped {problem.path}: {problem.message}")
             if before is not None and _manual(before) != (manual := _manual(view)):
                 self.events.publish("tool_manual_updated", skills=list(manual))
-        return view
 
     def offered(self) -> list[StoredSkill]:
         return list(filter(is_for_models, self.view().skills))

@@ -74,16 +74,11 @@ class Watcher:
         """Handle what happened at `paths`, then wait for the next. None means anywhere."""
         if paths != set() or self._broken_since:
             changes = self._compare(paths)
-            if any(
-                change.kind == "removed" and change.name in self._seen.broken for change in changes
-            ):
-                # Logged first, since the callback may lead to its being mended at once.
-                self._library.view()
-            for change in changes:
-                call_safely("the watch callback", callback, change)
             if not self._broken_since:
                 # Logs what is broken, and tells the handlers of `tool_manual_updated`.
-                self._library.view()
+                self._library.notice(self._seen.view)
+            for change in changes:
+                call_safely("the watch callback", callback, change)
         self._library.follow_trust()
         if self._needs_arming(paths):
             self._arm()
@@ -137,19 +132,21 @@ class Watcher:
         return changes
 
     def _with_grace(self, now: Look) -> Look:
-        clock = time.monotonic()
-        since = {n: self._broken_since.get(n, clock) for n in now.broken if n in self._seen.skills}
+        """For a while, a skill that has just broken stays as it was, and a new one stays unseen."""
+        clock, known = time.monotonic(), self._seen.skills
+        lost = {
+            name
+            for name in now.broken & known.keys()
+            if name not in now.skills or now.skills[name].folder != known[name].folder
+        }
+        since = dict.fromkeys(lost | (now.broken - self._seen.broken), clock) | self._broken_since
         self._broken_since = {
             name: start
             for name, start in since.items()
-            if clock - start < _GRACE_SECONDS
-            and (
-                name not in now.skills or now.skills[name].folder != self._seen.skills[name].folder
-            )
+            if name in now.broken and clock - start < _GRACE_SECONDS
         }
-        return now._replace(
-            skills=now.skills | {n: self._seen.skills[n] for n in self._broken_since}
-        )
+        held = {name: known[name] for name in lost.intersection(self._broken_since)}
+        return now._replace(skills=now.skills | held)
 
 
 def _inode(path: str) -> int | None:

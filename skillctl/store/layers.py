@@ -48,6 +48,9 @@ class Layers:
             last = self._last = (scans, _merged(scans))
         return last[1]
 
+    def is_latest(self, view: View) -> bool:
+        return self._last is not None and self._last[1] is view
+
     def recalled_view(self) -> View:
         """For a short-lived process: `view`, parsing only what changed since the last one ran."""
         for scanner in self.scanners:
