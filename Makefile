@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(abspath $(VENV))/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 
-.PHONY: demo test lint bench generated
+.PHONY: demo test lint bench generated release
 
 demo: $(VENV)/.product
 	PATH="$(BIN):$$PATH" sh fixtures/demo.sh
@@ -28,6 +28,10 @@ bench:
 # The files that the tests compare with the CLI.
 generated: $(VENV)/.product
 	"$(BIN)/python" tests/generated.py
+
+# At a release, adds its interface and a store of its making to what the tests hold.
+release: $(VENV)/.development
+	RECORD_RELEASE=$$(git rev-parse --short HEAD) "$(BIN)/python" -m pytest tests/release
 
 $(VENV)/.product: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

@@ -1,0 +1,60 @@
+"""Stores that released versions made. `make release` packs one made by today's code."""
+
+import hashlib
+import json
+import os
+import shutil
+import tarfile
+from pathlib import Path
+
+from support import STORE, Repo, cli, skill_md, skills, write
+
+PACKED = Path(__file__).with_name("stores")
+TOOLS_PY = "from skillctl import skill\n\n\n@skill\ndef greet() -> str:\n    return 'hello'\n"
+LINES = "".join(f"Line {number}.\n" for number in range(10))
+
+
+def make(top):
+    """Run in the project of a test, whose folder is `top`."""
+    files = skills("kept", "renamed", "resting", "removed", "helper")
+    files |= {"skills/kept/notes.md": LINES, "skills/kept/run.sh": "#!/bin/sh\n"}
+    repository = Repo(top / "github/acme/kit", files | {"skills/helper/tools.py": TOOLS_PY})
+    cli("install", "acme/kit")
+    cli("install", write("local", {"SKILL.md": skill_md("local"), "notes.md": LINES}))
+    cli("link", "claude-code")
+    cli("link", "codex", "--copy")
+    cli("rename", "renamed", "new-name")
+    cli("archive", "resting")
+    cli("trust", "helper")
+    cli("export", "kept", "-o", "exported.zip")
+    for name in ("kept", "local"):
+        write(STORE, {f"{name}/notes.md": LINES.replace("Line 0", "My line")})
+    write(STORE, {"removed/mine.md": "Only in the history."})
+    repository.commit({"skills/kept/notes.md": LINES.replace("Line 5", "Their line")})
+    cli("update")
+    cli("remove", "removed")
+
+
+def pack(top, name):
+    (record,) = (top / "home/state/trust").iterdir()
+    (top / "trust.json").write_text(record.read_text().replace(str(top.resolve()), "TOP"))
+    shutil.rmtree(top / "github/acme/kit/.git/hooks")
+    shutil.rmtree(top / "github/acme/kit/.git/logs")
+
+    def anonymous(member):
+        return member.replace(uid=0, gid=0, uname="", gname="", deep=False)
+
+    PACKED.mkdir(exist_ok=True)
+    with tarfile.open(PACKED / f"{name}.tar.gz", "x:gz") as archive:
+        for part in ("project", "github", "trust.json"):
+            archive.add(top / part, part, filter=anonymous)
+
+
+def unpack(path, top):
+    """A trust record is named after its skill's folder, so it moves along with the project."""
+    with tarfile.open(path) as archive:
+        archive.extractall(top, filter="fully_trusted")
+    record = json.loads((top / "trust.json").read_text())
+    folder = str((STORE / "helper").resolve())
+    name = hashlib.sha256(os.fsencode(folder)).hexdigest()[:24]
+    write(top / "home/state/trust", {f"{name}.json": json.dumps(record | {"folder": folder})})

