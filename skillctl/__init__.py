@@ -2,14 +2,14 @@
 
 from typing import TYPE_CHECKING
 
-from skillctl.version import __version__ as __version__
+from skillctl.base.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from skillctl.agent.backends import Backend
     from skillctl.agent.context import ResponseContext, ToolCall
     from skillctl.agent.governor import Governor
     from skillctl.agent.roles import dispatch
-    from skillctl.errors import SkillError
+    from skillctl.base.errors import SkillError
     from skillctl.events import Event
     from skillctl.management import SkillsManagementManager
     from skillctl.runtime.changes import Change
@@ -67,7 +67,7 @@ _HOMES = {
     "agent.context": "ResponseContext ToolCall",
     "agent.governor": "Governor",
     "agent.roles": "dispatch",
-    "errors": "SkillError",
+    "base.errors": "SkillError",
     "events": "Event",
     "management": "SkillsManagementManager",
     "runtime.changes": "Change",

@@ -6,9 +6,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from skillctl import report
-from skillctl.errors import SkillError
-from skillctl.names import did_you_mean
+from skillctl.base import report
+from skillctl.base.errors import SkillError
+from skillctl.base.names import did_you_mean
 
 EVENTS = ("tool_executed", "tool_manual_updated", "skill_registered", "reply_completed")
 

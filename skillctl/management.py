@@ -4,11 +4,11 @@ import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from skillctl import report
-from skillctl.errors import os_errors
-from skillctl.filetree.disk import StrPath
+from skillctl.base import report
+from skillctl.base.errors import os_errors
+from skillctl.base.filetree.disk import StrPath
+from skillctl.base.names import as_list
 from skillctl.formats.encoding import decode, well_formed
-from skillctl.names import as_list
 from skillctl.operations import (
     archiving,
     copying,

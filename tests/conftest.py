@@ -6,7 +6,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 from support import FIXTURES, Repo, Site, cli, serving
 
-from skillctl.agents import known_agents
+from skillctl.store.agents import known_agents
 
 settings.register_profile(
     "seeded",

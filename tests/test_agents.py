@@ -20,7 +20,7 @@ from support import (
     write,
 )
 
-from skillctl.agents import known_agents
+from skillctl.store.agents import known_agents
 
 pytestmark = posix_only
 CLAUDE = Path(".claude/skills")

@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 from support import FORMS, STORE, cli, data, refusal, write, write_form
 
 from skillctl import SkillError, SkillsManager
-from skillctl.filetree.nodes import MemoryNode
+from skillctl.base.filetree.nodes import MemoryNode
 from skillctl.formats import yamltext
 from skillctl.formats.header import read_header
 from skillctl.formats.naming import with_name
-from skillctl.sources.spec import parse
+from skillctl.formats.sourcespec import parse
 
 INSTALLABLE = [case for case in FORMS if "problem" not in case["expect"]]
 SAVED_AS = [("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("utf-16-be", "\n"), ("utf-8", "\r")]

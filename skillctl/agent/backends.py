@@ -4,7 +4,7 @@ import os
 import re
 from dataclasses import dataclass, field
 
-from skillctl.errors import SkillError
+from skillctl.base.errors import SkillError
 from skillctl.formats.backends import BACKENDS, KnownBackend, own_prefix
 
 

@@ -4,9 +4,9 @@ import json
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from skillctl import report
 from skillctl.agent.backends import Backend, configured
-from skillctl.errors import SkillError, missing_extra
+from skillctl.base import report
+from skillctl.base.errors import SkillError, missing_extra
 
 # A local server may have to load the model first.
 _SILENCE_SECONDS = 300

@@ -7,8 +7,8 @@ from skillctl.agent.backends import Backend, current_backend
 from skillctl.agent.chat import Chat
 from skillctl.agent.context import ResponseContext
 from skillctl.agent.loop import Interceptor, Reply, Turn
-from skillctl.errors import SkillError
-from skillctl.filetree.disk import StrPath
+from skillctl.base.errors import SkillError
+from skillctl.base.filetree.disk import StrPath
 from skillctl.runtime.manager import SkillsManager, library_of
 from skillctl.store.layout import Store
 from skillctl.tools.gate import Gate

@@ -4,10 +4,11 @@ import json
 from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple
 
-from skillctl import events, report
+from skillctl import events
 from skillctl.agent.chat import Chat
 from skillctl.agent.context import ResponseContext, ToolCall
-from skillctl.errors import SkillError
+from skillctl.base import report
+from skillctl.base.errors import SkillError
 from skillctl.formats.encoding import well_formed
 from skillctl.runtime import firewall
 from skillctl.runtime.tool import DEFAULT_BUDGET, for_model

@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from skillctl import report
 from skillctl.agent.backends import Backend
 from skillctl.agent.chat import Chat
 from skillctl.agent.governor import Governor
 from skillctl.agent.loop import Turn
-from skillctl.errors import SkillError, os_errors
+from skillctl.base import report
+from skillctl.base.errors import SkillError, os_errors
 from skillctl.formats.invisible import visible
 from skillctl.formats.model import Fields
 from skillctl.runtime.library import Library, body_of

@@ -8,15 +8,15 @@ from itertools import islice
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from skillctl.base.errors import SkillError
+from skillctl.base.filetree.nodes import Node, Tree
+from skillctl.base.report import count
 from skillctl.checks.findings import Finding
 from skillctl.checks.needles import lines_with
-from skillctl.errors import SkillError
-from skillctl.filetree.nodes import Node, Tree
 from skillctl.formats import linewise, markdown
 from skillctl.formats.encoding import as_text
 from skillctl.formats.frontmatter import line_number
 from skillctl.formats.invisible import Run, invisible_runs
-from skillctl.report import count
 
 Severity = Literal["high", "medium", "low"]
 SEVERITIES: tuple[Severity, ...] = ("high", "medium", "low")

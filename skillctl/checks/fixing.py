@@ -4,10 +4,11 @@ import re
 from contextlib import suppress
 from typing import Any
 
+from skillctl.base.errors import SkillError
+from skillctl.base.filetree.nodes import MemoryNode, Tree
+from skillctl.base.names import safe_name
 from skillctl.checks.header_rules import SPEC_KEYS, is_spec_name
 from skillctl.checks.strict import uses_more_than_strict_yaml
-from skillctl.errors import SkillError
-from skillctl.filetree.nodes import MemoryNode, Tree
 from skillctl.formats import frontmatter, linewise, markdown, yamltext
 from skillctl.formats.encoding import well_formed
 from skillctl.formats.frontmatter import Frontmatter
@@ -15,7 +16,6 @@ from skillctl.formats.header import ROLE_JSON, SKILL_MD, read_body, read_header
 from skillctl.formats.model import Header
 from skillctl.formats.naming import name_edits
 from skillctl.formats.yamlwriting import yaml_entry
-from skillctl.names import safe_name
 
 
 def fixed_skill_md(tree: Tree, folder_name: str, *, in_store: bool, strict: bool) -> bytes | None:

@@ -4,14 +4,14 @@ import re
 import unicodedata
 from collections.abc import Iterator
 
+from skillctl.base.filetree.nodes import Tree
+from skillctl.base.names import MAX_LENGTH, safe_name
 from skillctl.checks.findings import Finding
-from skillctl.filetree.nodes import Tree
 from skillctl.formats import linewise
 from skillctl.formats.frontmatter import Frontmatter, line_number
 from skillctl.formats.header import ROLE_JSON, SKILL_MD
 from skillctl.formats.markdown import Document, parse
 from skillctl.formats.model import Header
-from skillctl.names import MAX_LENGTH, safe_name
 
 SPEC_KEYS = ("name", "description", "license", "compatibility", "metadata", "allowed-tools")
 # Documented by Claude Code, GitHub Copilot, Cursor, OpenClaw or KODE.

@@ -1,7 +1,7 @@
 """claude.ai's rules for an uploaded skill."""
 
+from skillctl.base.filetree.nodes import Tree
 from skillctl.checks.header_rules import check_header
-from skillctl.filetree.nodes import Tree
 from skillctl.formats import markdown
 from skillctl.formats.header import SKILL_MD, find_file, read_file
 

@@ -6,11 +6,12 @@ import re
 from collections.abc import Iterator
 from urllib.parse import unquote
 
+from skillctl.base.errors import SkillError
+from skillctl.base.filetree.nodes import Tree, parents
+from skillctl.base.names import did_you_mean
 from skillctl.checks.findings import Finding
 from skillctl.checks.header_rules import check_header
 from skillctl.checks.strict import check_strictly, strict_severity
-from skillctl.errors import SkillError
-from skillctl.filetree.nodes import Tree, parents
 from skillctl.formats import jsontext, markdown
 from skillctl.formats.backends import BACKENDS, own_prefix
 from skillctl.formats.frontmatter import unix_lines
@@ -25,7 +26,6 @@ from skillctl.formats.header import (
 )
 from skillctl.formats.mcpconfig import MCP_JSON, read_servers
 from skillctl.formats.tokens import estimate_tokens
-from skillctl.names import did_you_mean
 
 # What the spec recommends for a body.
 _MOST_LINES, _MOST_TOKENS = 500, 5000

@@ -10,10 +10,10 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand, TyperGroup, TyperOption
 
+from skillctl.base.names import did_you_mean
+from skillctl.base.version import __version__
 from skillctl.cli.catalog import ALIASES, COMMANDS, GROUPS, STREAMING
 from skillctl.cli.session import Session, wrong_usage
-from skillctl.names import did_you_mean
-from skillctl.version import __version__
 
 _ABOUT = "A package manager for AI-agent skills: fast, exact, and it never loses your work."
 _EXAMPLES = """\

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
-from skillctl import report
+from skillctl.base import report
+from skillctl.base.errors import SkillError
 from skillctl.cli.output import Output
-from skillctl.errors import SkillError
 from skillctl.formats.model import Header
 
 if TYPE_CHECKING:

@@ -8,14 +8,14 @@ from urllib.parse import quote
 
 import typer
 
+from skillctl.base.report import count
+from skillctl.base.version import __version__
 from skillctl.checks.findings import Finding
 from skillctl.cli.output import Output
 from skillctl.cli.terminal import short_path
 from skillctl.operations.checking import Checked
 from skillctl.operations.targets import Target
-from skillctl.report import count
 from skillctl.store.layout import git_root
-from skillctl.version import __version__
 
 Form = Literal["text", "json", "sarif", "github"]
 Format = Annotated[

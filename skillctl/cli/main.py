@@ -11,10 +11,10 @@ from typing import NoReturn
 
 import typer
 
-from skillctl import report
+from skillctl.base import report
+from skillctl.base.errors import SkillError, from_os_error
 from skillctl.cli.app import build_app
 from skillctl.cli.session import CHECK_FAILED, FAILED, INTERRUPTED, WRONG_USAGE, Session
-from skillctl.errors import SkillError, from_os_error
 
 _STATUSES = {"usage": WRONG_USAGE, "audit-failed": CHECK_FAILED, "interrupted": INTERRUPTED}
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from skillctl.errors import SkillError
+from skillctl.base.errors import SkillError
 from skillctl.store.layout import Store
 
 
@@ -28,7 +28,7 @@ def complete_skill(context: typer.Context, incomplete: str) -> list[str]:
 
 
 def complete_agent(incomplete: str) -> list[str]:
-    from skillctl.agents import known_agents
+    from skillctl.store.agents import known_agents
 
     return [agent for agent in known_agents() if agent.startswith(incomplete)]
 

@@ -9,9 +9,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, TextIO
 
-from skillctl import report
+from skillctl.base import report
+from skillctl.base.errors import SkillError
 from skillctl.cli import terminal
-from skillctl.errors import SkillError
 
 if TYPE_CHECKING:
     from skillctl.cli.progress import ProgressBar

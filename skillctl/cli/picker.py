@@ -3,9 +3,9 @@
 import re
 from fnmatch import fnmatchcase
 
+from skillctl.base.errors import SkillError
 from skillctl.cli import terminal
 from skillctl.cli.output import Output
-from skillctl.errors import SkillError
 from skillctl.operations.selection import Choice
 
 

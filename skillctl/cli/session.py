@@ -2,8 +2,8 @@
 
 from functools import cached_property
 
+from skillctl.base.errors import SkillError
 from skillctl.cli.output import Output
-from skillctl.errors import SkillError
 from skillctl.store.layers import Layers
 from skillctl.store.layout import Store
 

@@ -4,7 +4,7 @@ import re
 from itertools import islice
 from typing import NamedTuple
 
-from skillctl import limits
+from skillctl.base import limits
 from skillctl.formats import linewise, yamltext
 from skillctl.formats.linewise import KEY, LINE
 from skillctl.formats.model import Fields, Quirk

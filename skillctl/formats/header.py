@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from typing import Any
 
-from skillctl import limits
-from skillctl.errors import SkillError
-from skillctl.filetree.nodes import Node, Tree
+from skillctl.base import limits
+from skillctl.base.errors import SkillError
+from skillctl.base.filetree.nodes import Node, Tree
 from skillctl.formats import jsontext, markdown
 from skillctl.formats.encoding import decode, well_formed
 from skillctl.formats.model import HEADER_FILES, Fields, Header, Quirk, unreadable

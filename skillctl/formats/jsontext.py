@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from skillctl import limits
+from skillctl.base import limits
 from skillctl.formats.encoding import decode
 from skillctl.formats.model import Fields
 

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple, TypeAlias
 
-from skillctl.errors import SkillError
+from skillctl.base.errors import SkillError
 
 Fields: TypeAlias = dict[str, Any]
 # In lower case, since any spelling of them counts.

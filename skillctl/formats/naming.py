@@ -4,9 +4,9 @@ import json
 import re
 from collections.abc import Iterator
 
-from skillctl import limits
-from skillctl.errors import SkillError
-from skillctl.filetree.nodes import MemoryNode, Tree
+from skillctl.base import limits
+from skillctl.base.errors import SkillError
+from skillctl.base.filetree.nodes import MemoryNode, Tree
 from skillctl.formats import jsontext, linewise, markdown
 from skillctl.formats.encoding import Decoded, decode
 from skillctl.formats.header import METADATA_JSON, ROLE_JSON, SKILL_MD, find_file

@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
-from skillctl import limits
-from skillctl.errors import SkillError
+from skillctl.base import limits
+from skillctl.base.errors import SkillError
 from skillctl.formats.model import Fields
 
 # One `key: value` line that YAML reads just as it looks.

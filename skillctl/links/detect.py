@@ -2,7 +2,7 @@
 
 import os
 
-from skillctl.agents import Agent, known_agents
+from skillctl.store.agents import Agent, known_agents
 from skillctl.store.layout import Store
 
 # Folders that many agents share say nothing about which one is installed.

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from skillctl import report
-from skillctl.errors import SkillError, from_os_error
-from skillctl.filetree.hashing import fingerprint
-from skillctl.filetree.writing import delete, write_tree
+from skillctl.base import report
+from skillctl.base.errors import SkillError, from_os_error
+from skillctl.base.filetree.hashing import fingerprint
+from skillctl.base.filetree.writing import delete, write_tree
 from skillctl.links import survey
 from skillctl.links.records import FALLBACK, FOREIGN, Records, read_records, write_records
 from skillctl.links.survey import AgentFolder, Drift

@@ -3,8 +3,8 @@
 import json
 from typing import TypeAlias
 
-from skillctl.filetree.disk import read_regular
-from skillctl.filetree.writing import replacing
+from skillctl.base.filetree.disk import read_regular
+from skillctl.base.filetree.writing import replacing
 from skillctl.store.layout import STATE, Store
 
 RECORDS = f"{STATE}/links.json"

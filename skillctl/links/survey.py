@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from skillctl.filetree.disk import is_within, read_tree
-from skillctl.filetree.hashing import digest, fingerprint
-from skillctl.filetree.nodes import Tree, is_litter
+from skillctl.base.filetree.disk import is_within, read_tree
+from skillctl.base.filetree.hashing import digest, fingerprint
+from skillctl.base.filetree.nodes import Tree, is_litter
 from skillctl.formats.header import SKILL_MD, main_file
 from skillctl.links.records import FALLBACK, FOREIGN, Records
 from skillctl.store.files import stored_tree

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from skillctl.filetree.nodes import Node, Tree, contents
+from skillctl.base.filetree.nodes import Node, Tree, contents
 from skillctl.merging.text import hunks
 from skillctl.merging.trees import same_content, texts_of
 

@@ -8,7 +8,7 @@ from difflib import SequenceMatcher, diff_bytes, unified_diff
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from skillctl.errors import SkillError
+from skillctl.base.errors import SkillError
 from skillctl.sources.git import process
 
 Strategy = Literal["ours", "theirs", "markers"]

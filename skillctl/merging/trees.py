@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from skillctl.filetree.hashing import exact_hash, portable_hash
-from skillctl.filetree.nodes import (
+from skillctl.base.filetree.hashing import exact_hash, portable_hash
+from skillctl.base.filetree.nodes import (
     MemoryNode,
     Node,
     Tree,

@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-from skillctl import report
-from skillctl.filetree.nodes import MemoryNode
+from skillctl.base import report
+from skillctl.base.filetree.nodes import MemoryNode
+from skillctl.base.names import check_new_name, random_suffix
 from skillctl.links.detect import agents_reading_the_store
-from skillctl.names import check_new_name, random_suffix
 from skillctl.operations.changing import change
 from skillctl.operations.renaming import move_and_name
 from skillctl.store.layout import ARCHIVED, Store

@@ -1,8 +1,8 @@
 """cache clean."""
 
-from skillctl import userdirs
-from skillctl.filetree.disk import read_tree
-from skillctl.filetree.writing import delete
+from skillctl.base import userdirs
+from skillctl.base.filetree.disk import read_tree
+from skillctl.base.filetree.writing import delete
 
 # Only these are deleted, since the cache may have been pointed at a folder that holds more.
 _PARTS = ("git", "web", "headers", "search", "bytecode")

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
-from skillctl import report
+from skillctl.base import report
 from skillctl.links.reconcile import note_copies, reconcile
 from skillctl.store.consistency import reading
 from skillctl.store.layout import LOCK, Store

@@ -6,16 +6,16 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from skillctl import report
+from skillctl.base import report
+from skillctl.base.errors import SkillError, os_errors
+from skillctl.base.filetree.disk import read_tree
+from skillctl.base.filetree.hashing import fingerprint
+from skillctl.base.filetree.nodes import MemoryNode, Tree
+from skillctl.base.filetree.writing import replacing
 from skillctl.checks.auditing import audit_skill
 from skillctl.checks.findings import Finding
 from skillctl.checks.fixing import fixed_skill_md
 from skillctl.checks.validation import validate_skill
-from skillctl.errors import SkillError, os_errors
-from skillctl.filetree.disk import read_tree
-from skillctl.filetree.hashing import fingerprint
-from skillctl.filetree.nodes import MemoryNode, Tree
-from skillctl.filetree.writing import replacing
 from skillctl.formats.header import SKILL_MD, main_file
 from skillctl.operations.changing import change
 from skillctl.operations.fetching import fetcher_for

@@ -1,9 +1,9 @@
 """copy: a new skill of the user's own, made from another."""
 
-from skillctl import report
-from skillctl.filetree.nodes import is_litter
+from skillctl.base import report
+from skillctl.base.filetree.nodes import is_litter
+from skillctl.base.names import check_new_name, copy_name
 from skillctl.formats.naming import with_name
-from skillctl.names import check_new_name, copy_name
 from skillctl.operations.changing import change
 from skillctl.store.files import stored_tree
 from skillctl.store.layout import Store

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from skillctl import report
-from skillctl.errors import SkillError
+from skillctl.base import report
+from skillctl.base.errors import SkillError
 from skillctl.merging.diff import FileDiff, diff_trees
 from skillctl.operations.fetching import fetcher_for
 from skillctl.operations.pristine import as_named, locked_pin, merge_base

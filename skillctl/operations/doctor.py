@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from skillctl.agents import known_agents
+from skillctl.base.errors import SkillError
+from skillctl.base.filetree.disk import is_within
 from skillctl.checks.header_rules import UNLOADABLE, check_header
-from skillctl.errors import SkillError
-from skillctl.filetree.disk import is_within
 from skillctl.formats import markdown
 from skillctl.formats.header import ROLE_JSON, SKILL_MD
 from skillctl.links import reconcile, survey
@@ -17,6 +16,7 @@ from skillctl.links.records import read_records
 from skillctl.operations.archiving import ARCHIVES_VISIBLE
 from skillctl.operations.changing import change
 from skillctl.operations.linking import agents_to_suggest
+from skillctl.store.agents import known_agents
 from skillctl.store.consistency import reading
 from skillctl.store.files import bundled_file
 from skillctl.store.layout import ARCHIVED, LOCK, Store

@@ -4,9 +4,9 @@ import os
 from pathlib import Path
 from typing import Literal, NamedTuple, NotRequired, TypedDict
 
-from skillctl import report
-from skillctl.errors import SkillError
-from skillctl.filetree.nodes import is_litter
+from skillctl.base import report
+from skillctl.base.errors import SkillError
+from skillctl.base.filetree.nodes import is_litter
 from skillctl.formats.header import main_file
 from skillctl.store.consistency import reading
 from skillctl.store.files import bundled_file, stored_tree

@@ -6,15 +6,16 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import IO, NamedTuple
 
-from skillctl import limits, report
+from skillctl.base import limits, report
+from skillctl.base.errors import SkillError
+from skillctl.base.filetree.disk import is_within
+from skillctl.base.filetree.nodes import is_unshareable, link_to
+from skillctl.base.names import check_new_name
 from skillctl.checks.auditing import Severity
 from skillctl.checks.header_rules import is_unloadable
-from skillctl.errors import SkillError
-from skillctl.filetree.disk import is_within
-from skillctl.filetree.nodes import is_unshareable, link_to
 from skillctl.formats.header import read_header
 from skillctl.formats.naming import with_name
-from skillctl.names import check_new_name
+from skillctl.formats.sourcespec import SourceSpec
 from skillctl.operations.changing import change
 from skillctl.operations.fetching import fetcher_for
 from skillctl.operations.linking import checked_agents
@@ -24,7 +25,6 @@ from skillctl.operations.screening import screen
 from skillctl.operations.selection import Choice, Selection, open_typed, select
 from skillctl.sources.discovery import Candidate
 from skillctl.sources.fetcher import Opened
-from skillctl.sources.spec import SourceSpec
 from skillctl.store.files import stored_tree
 from skillctl.store.layout import LOCK, Store
 from skillctl.store.lockfile import Entry, read_lock

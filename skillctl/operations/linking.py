@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from skillctl import report
-from skillctl.agents import Agent, find_agent, known_agents
-from skillctl.errors import SkillError
+from skillctl.base import report
+from skillctl.base.errors import SkillError
 from skillctl.links.detect import agents_reading_the_store, detected_agents
 from skillctl.links.reconcile import obstacle
 from skillctl.operations.changing import change
+from skillctl.store.agents import Agent, find_agent, known_agents
 from skillctl.store.consistency import reading
 from skillctl.store.layout import LOCK, Store
 from skillctl.store.lockfile import read_lock

@@ -5,23 +5,23 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from skillctl import report
-from skillctl.agents import OPENSKILLS, known_agents
-from skillctl.errors import SkillError
-from skillctl.filetree.disk import is_within, read_tree
-from skillctl.filetree.hashing import digest, fingerprint
-from skillctl.filetree.nodes import Tree, link_to
+from skillctl.base import report
+from skillctl.base.errors import SkillError
+from skillctl.base.filetree.disk import is_within, read_tree
+from skillctl.base.filetree.hashing import digest, fingerprint
+from skillctl.base.filetree.nodes import Tree, link_to
+from skillctl.base.names import is_folder_name
 from skillctl.formats.header import main_file
 from skillctl.links import survey
 from skillctl.links.detect import detected_agents
 from skillctl.links.records import read_records
-from skillctl.names import is_folder_name
 from skillctl.operations.changing import change
 from skillctl.operations.fetching import fetcher_for
 from skillctl.othertools.matching import find_base
 from skillctl.othertools.origins import Origin, embedded_origin, recorded_origins
 from skillctl.othertools.traces import without_traces
 from skillctl.sources.fetcher import Fetcher
+from skillctl.store.agents import OPENSKILLS, known_agents
 from skillctl.store.layout import AGENT, LOCK, Store
 from skillctl.store.lockfile import Entry, read_lock
 from skillctl.store.plan import Pin, Plan

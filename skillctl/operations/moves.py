@@ -2,10 +2,10 @@
 
 from contextlib import suppress
 
-from skillctl.errors import SkillError
-from skillctl.filetree.nodes import Tree, join
+from skillctl.base.errors import SkillError
+from skillctl.base.filetree.nodes import Tree, join
+from skillctl.base.names import safe_name
 from skillctl.formats.header import main_file, read_header
-from skillctl.names import safe_name
 from skillctl.sources.discovery import Candidate, rank
 from skillctl.sources.source import Source
 from skillctl.store.lockfile import Entry

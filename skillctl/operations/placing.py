@@ -3,12 +3,12 @@
 import os
 from typing import NamedTuple
 
-from skillctl import report
-from skillctl.errors import SkillError
-from skillctl.filetree.disk import read_tree
-from skillctl.filetree.hashing import digest, fingerprint
-from skillctl.filetree.nodes import Tree
-from skillctl.names import fold
+from skillctl.base import report
+from skillctl.base.errors import SkillError
+from skillctl.base.filetree.disk import read_tree
+from skillctl.base.filetree.hashing import digest, fingerprint
+from skillctl.base.filetree.nodes import Tree
+from skillctl.base.names import fold
 from skillctl.store.lockfile import Entry
 from skillctl.store.plan import Pin, Plan
 from skillctl.store.state import is_husk

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import partial
 
-from skillctl.errors import SkillError
+from skillctl.base.errors import SkillError
+from skillctl.formats.sourcespec import SourceSpec
 from skillctl.operations.pristine import spec_of
 from skillctl.sources.fetcher import Fetcher
-from skillctl.sources.spec import SourceSpec
 from skillctl.store.layout import Store
 from skillctl.store.lockfile import Entry
 

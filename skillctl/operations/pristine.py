@@ -3,15 +3,15 @@
 from contextlib import suppress
 from pathlib import Path
 
-from skillctl import userdirs
-from skillctl.errors import SkillError
-from skillctl.filetree.disk import read_tree
-from skillctl.filetree.hashing import digest
-from skillctl.filetree.nodes import Tree
-from skillctl.filetree.writing import replacing
+from skillctl.base import userdirs
+from skillctl.base.errors import SkillError
+from skillctl.base.filetree.disk import read_tree
+from skillctl.base.filetree.hashing import digest
+from skillctl.base.filetree.nodes import Tree
+from skillctl.base.filetree.writing import replacing
 from skillctl.formats.naming import with_name
+from skillctl.formats.sourcespec import SourceSpec, from_lock
 from skillctl.sources.fetcher import Fetcher
-from skillctl.sources.spec import SourceSpec, from_lock
 from skillctl.store.layout import Store, git_root
 from skillctl.store.lockfile import Entry
 from skillctl.store.lookup import Found

@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
-from skillctl import report
-from skillctl.errors import SkillError
-from skillctl.filetree.disk import is_within
-from skillctl.filetree.writing import replacing
+from skillctl.base import report
+from skillctl.base.errors import SkillError
+from skillctl.base.filetree.disk import is_within
+from skillctl.base.filetree.writing import replacing
+from skillctl.base.names import safe_name
 from skillctl.formats.header import read_header
 from skillctl.formats.model import Header
-from skillctl.names import safe_name
 from skillctl.operations.packing import Packable, gather, report_packing, write_zip
 from skillctl.page import GENERATOR, render_page
 from skillctl.sources.web.index import INDEX_PATHS, SCHEMA

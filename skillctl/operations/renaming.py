@@ -1,10 +1,10 @@
 """rename: a skill moves to a new name, inside and out, and keeps its provenance."""
 
-from skillctl.filetree.disk import read_tree
-from skillctl.filetree.hashing import digest, fingerprint
+from skillctl.base.filetree.disk import read_tree
+from skillctl.base.filetree.hashing import digest, fingerprint
+from skillctl.base.names import check_new_name
 from skillctl.formats.model import HEADER_FILES
 from skillctl.formats.naming import name_edits, with_name
-from skillctl.names import check_new_name
 from skillctl.operations.changing import change
 from skillctl.operations.fetching import fetcher_for
 from skillctl.operations.pristine import local_pristine

@@ -1,10 +1,10 @@
 """The checks that run by themselves when skills arrive or leave."""
 
-from skillctl import report
+from skillctl.base import report
+from skillctl.base.errors import SkillError
+from skillctl.base.filetree.nodes import Tree
 from skillctl.checks.auditing import Severity, audit_skill
 from skillctl.checks.findings import Finding
-from skillctl.errors import SkillError
-from skillctl.filetree.nodes import Tree
 
 
 def screen(name: str, tree: Tree, before: Tree | None, fail_on: Severity | None) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from functools import partial
 
-from skillctl.filetree.nodes import join
+from skillctl.base.filetree.nodes import join
 from skillctl.formats.header import read_body
 from skillctl.operations.fetching import fetcher_for
 from skillctl.operations.selection import open_typed, select

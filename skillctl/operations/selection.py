@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from skillctl import limits
-from skillctl.errors import SkillError
+from skillctl.base import limits
+from skillctl.base.errors import SkillError
+from skillctl.formats.sourcespec import parse
 from skillctl.sources import picking
 from skillctl.sources.discovery import Candidate, discover
 from skillctl.sources.fetcher import Fetcher, Opened
-from skillctl.sources.spec import parse
 from skillctl.store.layout import Store
 
 

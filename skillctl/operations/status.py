@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from skillctl import report
-from skillctl.errors import SkillError
+from skillctl.base import report
+from skillctl.base.errors import SkillError
 from skillctl.store.consistency import reading
 from skillctl.store.layout import LOCK, Store
 from skillctl.store.lockfile import read_lock

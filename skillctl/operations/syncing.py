@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from skillctl.errors import SkillError
-from skillctl.filetree.hashing import fingerprint
+from skillctl.base.errors import SkillError
+from skillctl.base.filetree.hashing import fingerprint
 from skillctl.operations.changing import change
 from skillctl.operations.fetching import fetcher_for
 from skillctl.operations.prefetching import prefetch_locked

@@ -6,11 +6,11 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from skillctl.errors import SkillError
-from skillctl.filetree.disk import read_tree
-from skillctl.filetree.nodes import Tree, join
+from skillctl.base.errors import SkillError
+from skillctl.base.filetree.disk import read_tree
+from skillctl.base.filetree.nodes import Tree, join
+from skillctl.base.names import is_folder_name
 from skillctl.formats.header import main_file
-from skillctl.names import is_folder_name
 from skillctl.operations.selection import open_typed, select
 from skillctl.sources import search
 from skillctl.sources.fetcher import Fetcher

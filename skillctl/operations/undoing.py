@@ -3,14 +3,14 @@
 import os
 from typing import NamedTuple, TypeVar
 
-from skillctl import report
-from skillctl.errors import SkillError
-from skillctl.filetree.disk import read_tree
-from skillctl.filetree.hashing import fingerprint
-from skillctl.filetree.nodes import MemoryNode
+from skillctl.base import report
+from skillctl.base.errors import SkillError
+from skillctl.base.filetree.disk import read_tree
+from skillctl.base.filetree.hashing import fingerprint
+from skillctl.base.filetree.nodes import MemoryNode
+from skillctl.base.names import fold, random_suffix, safe_name
 from skillctl.links import survey
 from skillctl.links.records import RECORDS, dump_records, read_records
-from skillctl.names import fold, random_suffix, safe_name
 from skillctl.operations.changing import change
 from skillctl.store import history
 from skillctl.store.consistency import reading

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from skillctl.base.errors import SkillError
+from skillctl.base.filetree.hashing import fingerprint
+from skillctl.base.filetree.nodes import Tree
 from skillctl.checks.auditing import Severity
-from skillctl.errors import SkillError
-from skillctl.filetree.hashing import fingerprint
-from skillctl.filetree.nodes import Tree
 from skillctl.merging.text import Strategy
 from skillctl.merging.trees import Conflict, are_related, merge_trees
 from skillctl.operations.changing import change

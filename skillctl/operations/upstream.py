@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from skillctl import report
-from skillctl.errors import SkillError
-from skillctl.filetree.hashing import digest, fingerprint
-from skillctl.filetree.nodes import Tree
+from skillctl.base import report
+from skillctl.base.errors import SkillError
+from skillctl.base.filetree.hashing import digest, fingerprint
+from skillctl.base.filetree.nodes import Tree
 from skillctl.formats.header import read_header
+from skillctl.formats.sourcespec import VERSION_RANGE, SourceSpec, check_ref
 from skillctl.operations.fetching import fetcher_for
 from skillctl.operations.moves import has_skill, new_home
 from skillctl.operations.prefetching import fetch_versions, for_each_repository
@@ -18,7 +19,6 @@ from skillctl.sources.discovery import Candidate, discover
 from skillctl.sources.fetcher import Fetcher
 from skillctl.sources.git import refs
 from skillctl.sources.source import Source
-from skillctl.sources.spec import VERSION_RANGE, SourceSpec, check_ref
 from skillctl.store.layout import Store
 from skillctl.store.lockfile import Entry
 from skillctl.store.state import Standing

@@ -7,9 +7,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from skillctl.errors import SkillError
-from skillctl.filetree.hashing import digest
-from skillctl.filetree.nodes import Tree, contents
+from skillctl.base.errors import SkillError
+from skillctl.base.filetree.hashing import digest
+from skillctl.base.filetree.nodes import Tree, contents
+from skillctl.formats.sourcespec import SourceSpec, check_ref, parse
 from skillctl.othertools.origins import Origin
 from skillctl.othertools.traces import without_traces
 from skillctl.sources import picking
@@ -17,7 +18,6 @@ from skillctl.sources.discovery import discover
 from skillctl.sources.fetcher import Fetcher
 from skillctl.sources.git import refs
 from skillctl.sources.source import Source
-from skillctl.sources.spec import SourceSpec, check_ref, parse
 
 _MOST_VERSIONS = 200
 # The order of punctuation under JavaScript's localeCompare, which puts it before digits.

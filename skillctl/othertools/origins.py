@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from skillctl.errors import SkillError
-from skillctl.filetree.disk import read_regular
-from skillctl.filetree.nodes import Tree
+from skillctl.base.errors import SkillError
+from skillctl.base.filetree.disk import read_regular
+from skillctl.base.filetree.nodes import Tree
+from skillctl.base.names import safe_name
 from skillctl.formats import jsontext, markdown, yamltext
 from skillctl.formats.encoding import decode
 from skillctl.formats.header import SKILL_MD
-from skillctl.names import safe_name
 
 OPENSKILLS_FILE = ".openskills.json"
 

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from skillctl.filetree.nodes import MemoryNode, Node, Tree, WithMode
+from skillctl.base.filetree.nodes import MemoryNode, Node, Tree, WithMode
 from skillctl.formats import markdown
 from skillctl.formats.header import METADATA_JSON, SKILL_MD
 from skillctl.othertools.origins import OPENSKILLS_FILE

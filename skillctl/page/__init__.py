@@ -6,9 +6,9 @@ from html import escape
 from pathlib import Path
 from string import Template
 
+from skillctl.base.report import count
 from skillctl.formats.invisible import visible
 from skillctl.formats.model import Header
-from skillctl.report import count
 
 GENERATOR = '<meta name="generator" content="skillctl">'
 _CARD = """<li class="skill">

@@ -6,9 +6,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from skillctl.filetree.disk import DiskFile
-from skillctl.filetree.hashing import exact_hash
-from skillctl.filetree.nodes import LITTER
+from skillctl.base.filetree.disk import DiskFile
+from skillctl.base.filetree.hashing import exact_hash
+from skillctl.base.filetree.nodes import LITTER
 from skillctl.runtime.library import Library
 from skillctl.store.consistency import reading
 from skillctl.store.layers import View

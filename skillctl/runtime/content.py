@@ -3,8 +3,8 @@
 import os
 from pathlib import Path
 
-from skillctl.filetree.disk import is_within
-from skillctl.filetree.nodes import is_unshareable
+from skillctl.base.filetree.disk import is_within
+from skillctl.base.filetree.nodes import is_unshareable
 from skillctl.formats.encoding import as_text
 from skillctl.formats.header import read_body
 from skillctl.runtime.metadata import SkillContent, metadata_of

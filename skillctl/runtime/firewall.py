@@ -7,12 +7,12 @@ import html
 import re
 from typing import NamedTuple
 
-from skillctl.errors import SkillError
+from skillctl.base.errors import SkillError
+from skillctl.base.names import did_you_mean, fold
 from skillctl.formats.frontmatter import unix_lines
 from skillctl.formats.invisible import visible
 from skillctl.formats.markdown import prose_lines
 from skillctl.formats.tokens import estimate_tokens
-from skillctl.names import did_you_mean, fold
 
 _DELIMITER = re.compile(r"(?i)[<＜](?=\s*/?\s*skill[_\s-]*content)")
 _HEADING = re.compile(r"(#{1,6}) +(.+)")

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
-from skillctl import report, userdirs
-from skillctl.errors import SkillError
+from skillctl.base import report, userdirs
+from skillctl.base.errors import SkillError
 from skillctl.events import EventBus
 from skillctl.formats.header import read_body
 from skillctl.formats.model import is_true

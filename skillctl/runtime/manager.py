@@ -5,12 +5,12 @@ from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Self
 
-from skillctl import report
-from skillctl.errors import SkillError, os_errors
+from skillctl.base import report
+from skillctl.base.errors import SkillError, os_errors
+from skillctl.base.filetree.disk import StrPath
+from skillctl.base.names import as_list
 from skillctl.events import Event
-from skillctl.filetree.disk import StrPath
 from skillctl.formats.encoding import as_text
-from skillctl.names import as_list
 from skillctl.runtime import prompt, running, scripts
 from skillctl.runtime.changes import Change
 from skillctl.runtime.content import content_of, resources_of

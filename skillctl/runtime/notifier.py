@@ -5,7 +5,7 @@ import threading
 import time
 from typing import Any
 
-from skillctl import report
+from skillctl.base import report
 
 # Events less than this far apart are one save.
 _QUIET_MS = 15

@@ -2,7 +2,7 @@
 
 import html
 
-from skillctl import report
+from skillctl.base import report
 from skillctl.formats.invisible import visible
 from skillctl.formats.tokens import estimate_tokens
 from skillctl.runtime.library import Library

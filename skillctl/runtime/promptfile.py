@@ -5,9 +5,9 @@ import re
 import shutil
 from pathlib import Path
 
-from skillctl.errors import SkillError
-from skillctl.filetree.disk import read_regular
-from skillctl.filetree.writing import replacing
+from skillctl.base.errors import SkillError
+from skillctl.base.filetree.disk import read_regular
+from skillctl.base.filetree.writing import replacing
 from skillctl.formats.encoding import decode
 
 _BEGIN, _END = "<!-- skillctl:begin -->", "<!-- skillctl:end -->"

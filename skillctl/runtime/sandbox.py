@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from skillctl.errors import SkillError
-from skillctl.filetree.disk import is_within
+from skillctl.base.errors import SkillError
+from skillctl.base.filetree.disk import is_within
 
 SKILL_DIR = "/skillctl/skill"
 WORK_DIR = "/skillctl/work"

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from skillctl import report, userdirs
-from skillctl.errors import SkillError
+from skillctl.base import report, userdirs
+from skillctl.base.errors import SkillError
 from skillctl.runtime import sandbox
 from skillctl.store.files import bundled_file
 from skillctl.store.layers import Layers

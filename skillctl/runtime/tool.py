@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-from skillctl.errors import SkillError, os_errors
+from skillctl.base.errors import SkillError, os_errors
+from skillctl.base.names import did_you_mean
 from skillctl.formats.encoding import as_text
-from skillctl.names import did_you_mean
 from skillctl.runtime import firewall
 from skillctl.runtime.content import is_shareable, resources_of
 from skillctl.runtime.library import Library, body_of, is_for_models

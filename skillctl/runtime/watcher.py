@@ -6,8 +6,8 @@ import time
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import contextmanager
 
-from skillctl import report
-from skillctl.errors import SkillError
+from skillctl.base import report
+from skillctl.base.errors import SkillError
 from skillctl.events import call_safely
 from skillctl.runtime.changes import Change, Look, differences, look
 from skillctl.runtime.library import Library

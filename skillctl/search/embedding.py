@@ -6,10 +6,10 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from skillctl import report
-from skillctl.errors import SkillError, missing_extra
+from skillctl.base import report
+from skillctl.base.errors import SkillError, missing_extra
+from skillctl.base.userdirs import key_for
 from skillctl.search.index import Index
-from skillctl.userdirs import key_for
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 _MODEL_VARIABLE = "SKILLCTL_EMBEDDING_MODEL"

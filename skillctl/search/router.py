@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from skillctl import report
+from skillctl.base import report
+from skillctl.base.names import fold
 from skillctl.formats.encoding import well_formed
-from skillctl.names import fold
 from skillctl.search import words
 from skillctl.search.index import Document, Index
 

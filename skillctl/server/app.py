@@ -15,14 +15,14 @@ from mcp.server.subscriptions import (
     ToolsListChanged,
 )
 
-from skillctl import report
-from skillctl.errors import SkillError, os_errors
+from skillctl.base import report
+from skillctl.base.errors import SkillError, os_errors
+from skillctl.base.version import __version__
 from skillctl.runtime.library import Library
 from skillctl.runtime.watcher import Watcher
 from skillctl.server.skills import EXTENSION, GetSkillParams, SkillResources
 from skillctl.server.tools import ServedTools
 from skillctl.tools.gate import Gate
-from skillctl.version import __version__
 
 _INSTRUCTIONS = "Before a task, call search_skills; if a skill fits, call read_skill and follow it."
 # Cooldowns end, and trust and scenes change, with no event from the store.

@@ -8,11 +8,11 @@ from urllib.parse import quote, unquote
 
 import mcp.types as types
 
-from skillctl import report
+from skillctl.base import report
+from skillctl.base.errors import SkillError, os_errors
+from skillctl.base.filetree.hashing import exact_hash
+from skillctl.base.filetree.nodes import is_binary
 from skillctl.checks.header_rules import check_header
-from skillctl.errors import SkillError, os_errors
-from skillctl.filetree.hashing import exact_hash
-from skillctl.filetree.nodes import is_binary
 from skillctl.formats import markdown, yamltext
 from skillctl.formats.frontmatter import unix_lines
 from skillctl.formats.header import SKILL_MD

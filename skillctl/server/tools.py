@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import mcp.types as types
 
-from skillctl.errors import SkillError, os_errors
+from skillctl.base.errors import SkillError, os_errors
 from skillctl.runtime import firewall
 from skillctl.runtime.library import Library
 from skillctl.runtime.tool import ARGUMENTS, DEFAULT_BUDGET, for_model, perform

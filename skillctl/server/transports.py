@@ -4,7 +4,7 @@ import socket
 import sys
 from contextlib import redirect_stdout
 
-from skillctl.errors import SkillError
+from skillctl.base.errors import SkillError
 from skillctl.server.app import SkillServer
 
 LOOPBACK = "127.0.0.1"

@@ -3,9 +3,9 @@
 import re
 from typing import IO
 
-from skillctl import limits
-from skillctl.errors import SkillError
-from skillctl.filetree.nodes import MemoryNode, Tree
+from skillctl.base import limits
+from skillctl.base.errors import SkillError
+from skillctl.base.filetree.nodes import MemoryNode, Tree
 from skillctl.formats import markdown
 from skillctl.formats.header import ROLE_JSON, SKILL_MD, main_file
 from skillctl.sources.source import Source

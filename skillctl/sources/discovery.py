@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from skillctl.errors import SkillError
-from skillctl.filetree.hashing import digest
+from skillctl.base.errors import SkillError
+from skillctl.base.filetree.hashing import digest
+from skillctl.base.names import fold, is_folder_name, safe_name
 from skillctl.formats.model import Header
-from skillctl.names import fold, is_folder_name, safe_name
 from skillctl.sources import manifests, search
 from skillctl.sources.source import Source
 

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import IO, TYPE_CHECKING, NamedTuple, Self
 from urllib.parse import urlsplit
 
-from skillctl import limits
-from skillctl.errors import SkillError
-from skillctl.filetree.nodes import CHUNK
+from skillctl.base import limits
+from skillctl.base.errors import SkillError
+from skillctl.base.filetree.nodes import CHUNK
+from skillctl.formats.sourcespec import SourceSpec
 from skillctl.sources.folder import open_folder
 from skillctl.sources.source import Source
-from skillctl.sources.spec import SourceSpec
 
 if TYPE_CHECKING:
     from skillctl.sources.git.blobs import BlobReader

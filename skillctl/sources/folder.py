@@ -4,8 +4,8 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from skillctl.filetree.disk import StrPath, is_within, read_tree
-from skillctl.filetree.nodes import LITTER, Tree, link_to, parents
+from skillctl.base.filetree.disk import StrPath, is_within, read_tree
+from skillctl.base.filetree.nodes import LITTER, Tree, link_to, parents
 from skillctl.sources.source import Source
 
 

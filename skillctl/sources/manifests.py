@@ -3,8 +3,8 @@
 import posixpath
 from typing import Any
 
-from skillctl import limits, report
-from skillctl.filetree.nodes import Tree, join
+from skillctl.base import limits, report
+from skillctl.base.filetree.nodes import Tree, join
 from skillctl.formats import jsontext
 
 _MANIFESTS = ("/.claude-plugin/marketplace.json", "/.claude-plugin/plugin.json")

@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
-from skillctl.errors import SkillError
-from skillctl.names import did_you_mean, fold, safe_name
+from skillctl.base.errors import SkillError
+from skillctl.base.names import did_you_mean, fold, safe_name
 from skillctl.sources import search
 from skillctl.sources.discovery import Candidate, describe, rank
 from skillctl.sources.source import Source

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import TypeAlias
 
-from skillctl import report
-from skillctl.errors import SkillError
-from skillctl.filetree.nodes import Node, Tree, join, parents
+from skillctl.base import report
+from skillctl.base.errors import SkillError
+from skillctl.base.filetree.nodes import Node, Tree, join, parents
 from skillctl.formats.header import SKILL_MD, find_file, main_file, read_header
 from skillctl.formats.model import HEADER_FILES, Header
 from skillctl.sources.source import Source

@@ -5,12 +5,12 @@ from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from skillctl import limits, report
-from skillctl.errors import SkillError
-from skillctl.filetree.nodes import Node, Tree, join, parents
+from skillctl.base import limits, report
+from skillctl.base.errors import SkillError
+from skillctl.base.filetree.nodes import Node, Tree, join, parents
+from skillctl.base.names import fold
 from skillctl.formats.header import LFS_POINTER
 from skillctl.formats.model import Header
-from skillctl.names import fold
 
 
 class Loaded(NamedTuple):

@@ -4,7 +4,7 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from typing import IO
 
-from skillctl.filetree.nodes import CHUNK, Node, plain_mode
+from skillctl.base.filetree.nodes import CHUNK, Node, plain_mode
 
 
 class Spool:

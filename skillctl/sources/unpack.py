@@ -12,9 +12,9 @@ import zlib
 from collections.abc import Iterator
 from typing import IO, NamedTuple, cast
 
-from skillctl import limits
-from skillctl.errors import SkillError
-from skillctl.filetree.nodes import (
+from skillctl.base import limits
+from skillctl.base.errors import SkillError
+from skillctl.base.filetree.nodes import (
     CHUNK,
     MemoryNode,
     Node,

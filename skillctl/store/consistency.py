@@ -4,8 +4,8 @@ import os
 from collections.abc import Callable
 from typing import TypeVar
 
-from skillctl.errors import SkillError
-from skillctl.filetree.disk import read_regular
+from skillctl.base.errors import SkillError
+from skillctl.base.filetree.disk import read_regular
 from skillctl.store.layout import GENERATION, WORK, Store
 
 T = TypeVar("T")

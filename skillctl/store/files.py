@@ -4,11 +4,11 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-from skillctl import report
-from skillctl.errors import SkillError
-from skillctl.filetree.disk import StrPath, is_within, node_at, read_folder
-from skillctl.filetree.nodes import Node, Tree, is_litter
-from skillctl.names import did_you_mean
+from skillctl.base import report
+from skillctl.base.errors import SkillError
+from skillctl.base.filetree.disk import StrPath, is_within, node_at, read_folder
+from skillctl.base.filetree.nodes import Node, Tree, is_litter
+from skillctl.base.names import did_you_mean
 from skillctl.store.layout import Store
 
 

@@ -10,10 +10,10 @@ import zlib
 from contextlib import suppress
 from pathlib import Path
 
-from skillctl import userdirs
+from skillctl.base import userdirs
+from skillctl.base.version import __version__
 from skillctl.formats.model import Header, Quirk
 from skillctl.store.scan import Reading, Scanner, StoredSkill
-from skillctl.version import __version__
 
 
 def _place(scanner: Scanner) -> tuple[Path, str]:
@@ -56,7 +56,7 @@ def remember(scanner: Scanner, recalled: dict[str, Reading]) -> None:
         scanner.readings[n] is recalled[n] for n in recalled
     ):
         return
-    from skillctl.filetree.writing import replacing
+    from skillctl.base.filetree.writing import replacing
 
     path, label = _place(scanner)
     rows = [

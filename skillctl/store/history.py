@@ -8,9 +8,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-from skillctl.errors import SkillError
-from skillctl.filetree.disk import read_regular
-from skillctl.names import is_folder_name
+from skillctl.base.errors import SkillError
+from skillctl.base.filetree.disk import read_regular
+from skillctl.base.names import is_folder_name
 from skillctl.store.layout import STATE, Store
 from skillctl.store.lockfile import VERSION, Entry, check_version, parse_agents
 from skillctl.store.placed import Placed

@@ -11,12 +11,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from skillctl import oslock, report
-from skillctl.errors import SkillError
-from skillctl.filetree.disk import read_regular, read_tree
-from skillctl.filetree.hashing import fingerprint
-from skillctl.filetree.writing import delete, flush, replacing
-from skillctl.names import fold, random_suffix, safe_name
+from skillctl.base import oslock, report
+from skillctl.base.errors import SkillError
+from skillctl.base.filetree.disk import read_regular, read_tree
+from skillctl.base.filetree.hashing import fingerprint
+from skillctl.base.filetree.writing import delete, flush, replacing
+from skillctl.base.names import fold, random_suffix, safe_name
 from skillctl.store.layout import ARCHIVED, GENERATION, STATE, WORK, Store, is_private
 
 # Renamed into the history to commit, which also takes the journal out of force.

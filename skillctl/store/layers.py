@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import NamedTuple, TypeVar
 
-from skillctl.errors import SkillError
-from skillctl.filetree.disk import StrPath
-from skillctl.names import did_you_mean, fold
+from skillctl.base.errors import SkillError
+from skillctl.base.filetree.disk import StrPath
+from skillctl.base.names import did_you_mean, fold
 from skillctl.store import headercache
 from skillctl.store.consistency import reading
 from skillctl.store.layout import Store

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 
-from skillctl.errors import SkillError
-from skillctl.filetree.disk import StrPath
-from skillctl.filetree.nodes import parents
-from skillctl.names import fold, is_folder_name, is_inner_path
+from skillctl.base.errors import SkillError
+from skillctl.base.filetree.disk import StrPath
+from skillctl.base.filetree.nodes import parents
+from skillctl.base.names import fold, is_folder_name, is_inner_path
 
 DEFAULT_NAME = ".skills"
 LOCK = "skillctl.lock"
@@ -71,7 +71,7 @@ class Store:
         return git_root(Path.cwd()) or Path.cwd()
 
     def agent_folder(self, agent_id: str) -> Path | None:
-        from skillctl.agents import OPENSKILLS, known_agents
+        from skillctl.store.agents import OPENSKILLS, known_agents
 
         agent = OPENSKILLS if agent_id == OPENSKILLS.id else known_agents().get(agent_id)
         if agent is None:

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from skillctl.errors import SkillError
-from skillctl.filetree.disk import read_regular
+from skillctl.base.errors import SkillError
+from skillctl.base.filetree.disk import read_regular
+from skillctl.base.names import fold, is_folder_name, is_inner_path
 from skillctl.formats.encoding import decode
-from skillctl.names import fold, is_folder_name, is_inner_path
 
 VERSION = 1
 _DIGEST = re.compile(r"sha256:[0-9a-f]{64}")

@@ -5,8 +5,8 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from skillctl.errors import SkillError
-from skillctl.names import did_you_mean, fold, is_folder_name
+from skillctl.base.errors import SkillError
+from skillctl.base.names import did_you_mean, fold, is_folder_name
 from skillctl.store.layout import ARCHIVED, LOCK, Store
 
 if TYPE_CHECKING:

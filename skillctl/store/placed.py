@@ -3,8 +3,8 @@
 import json
 from typing import Any, NamedTuple
 
-from skillctl import report
-from skillctl.filetree.disk import read_regular
+from skillctl.base import report
+from skillctl.base.filetree.disk import read_regular
 from skillctl.store.layout import ARCHIVED, STATE, Store
 from skillctl.store.lockfile import VERSION, Entry, check_version
 

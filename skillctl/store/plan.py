@@ -3,9 +3,9 @@
 import os
 from typing import NamedTuple
 
-from skillctl.errors import SkillError
-from skillctl.filetree.nodes import Node, Tree, link_to
-from skillctl.names import fold
+from skillctl.base.errors import SkillError
+from skillctl.base.filetree.nodes import Node, Tree, link_to
+from skillctl.base.names import fold
 from skillctl.store.layout import LOCK, Store, is_private
 from skillctl.store.lockfile import Entry, read_lock
 from skillctl.store.placed import base_key, read_placed

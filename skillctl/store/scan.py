@@ -8,9 +8,9 @@ from itertools import compress
 from operator import attrgetter, ne
 from typing import NamedTuple, TypeAlias
 
-from skillctl.errors import SkillError, from_os_error
-from skillctl.filetree.disk import is_within, node_at
-from skillctl.filetree.nodes import Tree
+from skillctl.base.errors import SkillError, from_os_error
+from skillctl.base.filetree.disk import is_within, node_at
+from skillctl.base.filetree.nodes import Tree
 from skillctl.formats.model import HEADER_FILES, Header, unreadable
 from skillctl.store.layout import Store
 

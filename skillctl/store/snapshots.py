@@ -5,9 +5,9 @@ import tarfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from skillctl.errors import SkillError
-from skillctl.filetree.nodes import CHUNK, Node, Tree, join, link_to
-from skillctl.names import is_inner_path
+from skillctl.base.errors import SkillError
+from skillctl.base.filetree.nodes import CHUNK, Node, Tree, join, link_to
+from skillctl.base.names import is_inner_path
 
 _TYPES = {"file": tarfile.REGTYPE, "link": tarfile.SYMTYPE, "folder": tarfile.DIRTYPE}
 

@@ -4,10 +4,10 @@ import os
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from skillctl import report
-from skillctl.filetree.disk import read_tree
-from skillctl.filetree.hashing import digest
-from skillctl.filetree.nodes import Node, Tree, is_litter
+from skillctl.base import report
+from skillctl.base.filetree.disk import read_tree
+from skillctl.base.filetree.hashing import digest
+from skillctl.base.filetree.nodes import Node, Tree, is_litter
 from skillctl.store.layout import Store
 from skillctl.store.lockfile import Entry
 from skillctl.store.placed import Placed

@@ -5,12 +5,12 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from typing import NamedTuple, TypeVar
 
-from skillctl import report
-from skillctl.errors import SkillError
-from skillctl.filetree.disk import read_tree
-from skillctl.filetree.hashing import digest, fingerprint
-from skillctl.filetree.nodes import MemoryNode, Node, Tree, WithMode
-from skillctl.filetree.writing import flush, write_tree
+from skillctl.base import report
+from skillctl.base.errors import SkillError
+from skillctl.base.filetree.disk import read_tree
+from skillctl.base.filetree.hashing import digest, fingerprint
+from skillctl.base.filetree.nodes import MemoryNode, Node, Tree, WithMode
+from skillctl.base.filetree.writing import flush, write_tree
 from skillctl.store import history, journal
 from skillctl.store.consistency import reading
 from skillctl.store.history import Change, Step

@@ -27,7 +27,7 @@ from pydantic import Field, PydanticUserError, TypeAdapter, ValidationError
 from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
 
-from skillctl.errors import SkillError
+from skillctl.base.errors import SkillError
 from skillctl.formats.encoding import well_formed
 from skillctl.tools.meta import SkillMeta
 

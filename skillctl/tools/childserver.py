@@ -10,8 +10,8 @@ from contextlib import ExitStack, asynccontextmanager, suppress
 from functools import partial
 from typing import Any
 
-from skillctl import limits, userdirs
-from skillctl.errors import SkillError, missing_extra
+from skillctl.base import limits, userdirs
+from skillctl.base.errors import SkillError, missing_extra
 from skillctl.formats.mcpconfig import ServerConfig
 from skillctl.tools.meta import SkillMeta
 

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from skillctl.errors import SkillError
+from skillctl.base.errors import SkillError
 
 
 class CooldownTracker:

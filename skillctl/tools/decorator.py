@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, overload
 
-from skillctl.errors import SkillError
-from skillctl.names import as_list
+from skillctl.base.errors import SkillError
+from skillctl.base.names import as_list
 from skillctl.tools.meta import SkillMeta
 from skillctl.tools.registry import SKILL_REGISTRY, F, SkillRegistry, default_pack
 

@@ -3,9 +3,10 @@
 import threading
 from typing import Any, NamedTuple
 
-from skillctl import events, report
-from skillctl.errors import SkillError
-from skillctl.names import did_you_mean, fold
+from skillctl import events
+from skillctl.base import report
+from skillctl.base.errors import SkillError
+from skillctl.base.names import did_you_mean, fold
 from skillctl.tools.cooldowns import on_cooldown
 from skillctl.tools.loader import ToolLoader
 from skillctl.tools.meta import SkillMeta

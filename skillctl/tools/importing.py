@@ -15,7 +15,7 @@ from importlib.machinery import (
 from types import CodeType, ModuleType
 from typing import Any
 
-from skillctl.filetree.disk import is_within
+from skillctl.base.filetree.disk import is_within
 from skillctl.tools.meta import SkillMeta
 from skillctl.tools.registry import SKILL_REGISTRY, Loading, loading
 

@@ -7,10 +7,10 @@ from collections.abc import Callable, Collection
 from dataclasses import replace
 from typing import NamedTuple
 
-from skillctl import report
-from skillctl.errors import SkillError
+from skillctl.base import report
+from skillctl.base.errors import SkillError
+from skillctl.base.names import fold
 from skillctl.formats.mcpconfig import MCP_JSON, read_servers
-from skillctl.names import fold
 from skillctl.store.consistency import reading
 from skillctl.store.files import bundled_file
 from skillctl.store.layers import Layers

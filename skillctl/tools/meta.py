@@ -6,8 +6,8 @@ from enum import StrEnum
 from functools import cached_property
 from typing import Any
 
-from skillctl.errors import SkillError
-from skillctl.names import as_list
+from skillctl.base.errors import SkillError
+from skillctl.base.names import as_list
 
 _JSON_TYPES = ("string", "number", "integer", "boolean", "array", "object")
 

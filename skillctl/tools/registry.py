@@ -9,9 +9,10 @@ from contextvars import ContextVar
 from functools import wraps
 from typing import Any, NamedTuple, TypeVar, overload
 
-from skillctl import events, report
-from skillctl.errors import SkillError
-from skillctl.names import as_list, did_you_mean, fold
+from skillctl import events
+from skillctl.base import report
+from skillctl.base.errors import SkillError
+from skillctl.base.names import as_list, did_you_mean, fold
 from skillctl.tools.cooldowns import COOLDOWN_TRACKER, CooldownTracker
 from skillctl.tools.meta import SkillMeta, describe, spelled_out
 from skillctl.tools.results import RecentResults, ResultCache, call_key, completed

@@ -4,12 +4,12 @@ import os
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
-from skillctl import limits, report
-from skillctl.errors import SkillError, os_errors
-from skillctl.filetree.disk import StrPath, read_regular
+from skillctl.base import limits, report
+from skillctl.base.errors import SkillError, os_errors
+from skillctl.base.filetree.disk import StrPath, read_regular
+from skillctl.base.names import did_you_mean, fold
 from skillctl.formats import yamltext
 from skillctl.formats.encoding import decode
-from skillctl.names import did_you_mean, fold
 from skillctl.store.layout import Store
 from skillctl.tools.meta import SkillMeta
 

@@ -7,12 +7,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from skillctl import userdirs
-from skillctl.errors import SkillError
-from skillctl.filetree.disk import read_regular
-from skillctl.filetree.hashing import exact_hash
-from skillctl.filetree.nodes import Node, contents, is_litter
-from skillctl.filetree.writing import replacing
+from skillctl.base import userdirs
+from skillctl.base.errors import SkillError
+from skillctl.base.filetree.disk import read_regular
+from skillctl.base.filetree.hashing import exact_hash
+from skillctl.base.filetree.nodes import Node, contents, is_litter
+from skillctl.base.filetree.writing import replacing
 from skillctl.formats.mcpconfig import MCP_JSON
 from skillctl.store.files import stored_tree
 from skillctl.store.layout import Store

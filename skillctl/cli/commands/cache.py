@@ -2,11 +2,11 @@ from typing import Annotated, Literal
 
 import typer
 
+from skillctl.base.userdirs import cache_dir
 from skillctl.cli.options import DryRun
 from skillctl.cli.session import Session
 from skillctl.cli.terminal import human_size
 from skillctl.operations.caching import clean_cache
-from skillctl.userdirs import cache_dir
 
 
 def cache(

@@ -3,11 +3,11 @@ from typing import Annotated, Literal
 
 import typer
 
+from skillctl.base.report import count
 from skillctl.cli.options import Archived, DryRun, Force, skill_argument
 from skillctl.cli.session import Session, wrong_usage
 from skillctl.cli.terminal import short_path
 from skillctl.operations import exporting
-from skillctl.report import count
 
 
 def export(

@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from skillctl.base.report import count
 from skillctl.cli.describe import skill_json
 from skillctl.cli.options import As, Copy, DryRun, FailOn, Force, Offline, Yes, complete_agent
 from skillctl.cli.output import Output
@@ -14,7 +15,6 @@ from skillctl.operations import install as operation
 from skillctl.operations.install import Installation, InstallOptions, NothingInstallable
 from skillctl.operations.linking import agents_to_suggest
 from skillctl.operations.selection import Selection
-from skillctl.report import count
 from skillctl.sources.discovery import Candidate
 
 _MOST_NAMES = 60

@@ -1,4 +1,4 @@
-from skillctl import report
+from skillctl.base import report
 from skillctl.cli.describe import change_text, report_failures
 from skillctl.cli.options import Check, NamesOrAll
 from skillctl.cli.session import CHECK_FAILED, Session

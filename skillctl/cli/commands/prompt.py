@@ -3,11 +3,11 @@ from typing import Annotated
 
 import typer
 
+from skillctl.base.report import count
 from skillctl.cli.describe import named
 from skillctl.cli.options import DryRun
 from skillctl.cli.session import Session
 from skillctl.formats.tokens import estimate_tokens
-from skillctl.report import count
 from skillctl.runtime.library import Library
 from skillctl.runtime.prompt import chosen_skills, skills_block
 from skillctl.runtime.promptfile import write_block

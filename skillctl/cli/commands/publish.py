@@ -3,10 +3,10 @@ from typing import Annotated
 
 import typer
 
+from skillctl.base.report import count
 from skillctl.cli.options import DryRun, Force, NamesOrAll
 from skillctl.cli.session import Session
 from skillctl.operations import publishing
-from skillctl.report import count
 
 
 def publish(

@@ -2,9 +2,9 @@ from typing import Annotated
 
 import typer
 
+from skillctl.base.errors import SkillError
 from skillctl.cli.options import Name
 from skillctl.cli.session import Session
-from skillctl.errors import SkillError
 from skillctl.runtime import running, scripts
 
 

@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from skillctl import report
+from skillctl.base import report
 from skillctl.cli.session import Session
 from skillctl.runtime.library import Library
 

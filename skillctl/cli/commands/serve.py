@@ -2,9 +2,9 @@ from typing import Annotated
 
 import typer
 
+from skillctl.base.errors import missing_extra
 from skillctl.cli.session import Session
 from skillctl.cli.toolbox import Budget, SceneName, open_gate
-from skillctl.errors import missing_extra
 from skillctl.runtime.library import Library
 
 

@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from skillctl import report
+from skillctl.base import report
 from skillctl.cli.describe import named, report_failures
 from skillctl.cli.options import DryRun, Names, Offline
 from skillctl.cli.session import Session

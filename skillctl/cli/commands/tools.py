@@ -4,10 +4,10 @@ from typing import Annotated
 
 import typer
 
-from skillctl import report
+from skillctl.base import report
+from skillctl.base.errors import SkillError
 from skillctl.cli.session import Session, wrong_usage
 from skillctl.cli.toolbox import Budget, SceneName, open_gate, strays_to_stderr
-from skillctl.errors import SkillError
 from skillctl.tools.childserver import server_prefix
 from skillctl.tools.loader import ToolLoader
 from skillctl.tools.meta import describe

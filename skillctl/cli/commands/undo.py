@@ -3,7 +3,7 @@ from typing import Annotated, Any
 
 import typer
 
-from skillctl import report
+from skillctl.base import report
 from skillctl.cli.options import DryRun
 from skillctl.cli.session import Session
 from skillctl.operations import undoing

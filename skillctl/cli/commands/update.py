@@ -2,12 +2,12 @@ from typing import Annotated, Any
 
 import typer
 
-from skillctl import report
+from skillctl.base import report
+from skillctl.base.errors import SkillError
 from skillctl.cli.describe import change_text, named, report_failures
 from skillctl.cli.options import DryRun, FailOn, NamesOrAll, To, Yes
 from skillctl.cli.output import Output
 from skillctl.cli.session import Session, wrong_usage
-from skillctl.errors import SkillError
 from skillctl.merging.text import Strategy
 from skillctl.operations import updating
 from skillctl.operations.updating import Update, Updated, UpdateOptions

@@ -3,9 +3,9 @@ import queue
 import sys
 from dataclasses import asdict
 
+from skillctl.base.errors import SkillError, os_errors
 from skillctl.cli.session import Session
 from skillctl.cli.terminal import short_path
-from skillctl.errors import SkillError, os_errors
 from skillctl.operations.changing import refresh_agents
 from skillctl.runtime.changes import Change
 from skillctl.runtime.library import Library

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from typing import Any
 
-from skillctl.filetree.nodes import CHUNK, Node
+from skillctl.base.filetree.nodes import CHUNK, Node
 from skillctl.sources.git import failures, process
 from skillctl.sources.git.repository import Repository
 from skillctl.sources.spool import Spool

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator
 
-from skillctl.filetree.nodes import Kind, Node, Tree, plain_mode
+from skillctl.base.filetree.nodes import Kind, Node, Tree, plain_mode
 from skillctl.sources.git.blobs import BlobReader
 from skillctl.sources.source import Source
 

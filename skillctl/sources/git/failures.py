@@ -2,7 +2,7 @@
 
 import re
 
-from skillctl.errors import SkillError
+from skillctl.base.errors import SkillError
 
 _KINDS = (
     (

@@ -6,11 +6,11 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 
-from skillctl import oslock, report, userdirs
-from skillctl.errors import SkillError
-from skillctl.filetree.writing import delete
+from skillctl.base import oslock, report, userdirs
+from skillctl.base.errors import SkillError
+from skillctl.base.filetree.writing import delete
+from skillctl.formats.sourcespec import SourceSpec, without_credentials
 from skillctl.sources.git import failures, process
-from skillctl.sources.spec import SourceSpec, without_credentials
 
 _CONFIG = """\
 [core]

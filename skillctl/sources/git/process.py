@@ -13,8 +13,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
-from skillctl import limits, report
-from skillctl.errors import SkillError
+from skillctl.base import limits, report
+from skillctl.base.errors import SkillError
 
 _PROGRESS = re.compile(rb"(?:Receiving|Unpacking) objects: +\d+% \((\d+)/(\d+)\)")
 _NO_PROMPTS = {

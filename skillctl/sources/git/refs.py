@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable
 
-from skillctl.errors import SkillError
-from skillctl.names import did_you_mean
-from skillctl.sources.spec import VERSION_RANGE
+from skillctl.base.errors import SkillError
+from skillctl.base.names import did_you_mean
+from skillctl.formats.sourcespec import VERSION_RANGE
 
 FULL_COMMIT = re.compile(r"[0-9a-f]{40}")
 SHORT_COMMIT = re.compile(r"[0-9a-f]{6,40}")

@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
-from skillctl import userdirs
-from skillctl.errors import SkillError
+from skillctl.base import userdirs
+from skillctl.base.errors import SkillError
+from skillctl.formats.sourcespec import SourceSpec
 from skillctl.sources.git import failures, refs
 from skillctl.sources.git.mirror import Mirror
-from skillctl.sources.spec import SourceSpec
 
 _FETCH = ("fetch", "--progress", "--no-tags", "--no-write-fetch-head", "--recurse-submodules=no")
 _NO_BLOBS = "--filter=blob:none"

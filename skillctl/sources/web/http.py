@@ -14,10 +14,10 @@ from typing import IO, Any, NamedTuple
 from urllib.error import HTTPError, URLError
 from urllib.parse import quote, unquote, urlsplit
 
-from skillctl import limits, report
-from skillctl.errors import SkillError
-from skillctl.filetree.nodes import CHUNK
-from skillctl.sources.spec import without_credentials
+from skillctl.base import limits, report
+from skillctl.base.errors import SkillError
+from skillctl.base.filetree.nodes import CHUNK
+from skillctl.formats.sourcespec import without_credentials
 
 _PAUSES = (0.25, 0.75)
 _PASSING_STATUSES = (408, 429, 500, 502, 503, 504)

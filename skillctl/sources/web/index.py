@@ -4,13 +4,13 @@ import hashlib
 from typing import Any
 from urllib.parse import quote, urljoin, urlsplit
 
-from skillctl import limits
-from skillctl.errors import SkillError
-from skillctl.filetree.nodes import CHUNK, Tree
+from skillctl.base import limits
+from skillctl.base.errors import SkillError
+from skillctl.base.filetree.nodes import CHUNK, Tree
+from skillctl.base.names import is_inner_path, safe_name
 from skillctl.formats.encoding import well_formed
 from skillctl.formats.header import SKILL_MD
 from skillctl.formats.model import Header, unreadable
-from skillctl.names import is_inner_path, safe_name
 from skillctl.sources.archive import is_html, open_file
 from skillctl.sources.source import Loaded, Source
 from skillctl.sources.spool import Spool

@@ -3,11 +3,11 @@
 import json
 from urllib.parse import urlsplit
 
-from skillctl import limits
-from skillctl.errors import SkillError
+from skillctl.base import limits
+from skillctl.base.errors import SkillError
+from skillctl.formats.sourcespec import SourceSpec, is_download
 from skillctl.sources.archive import is_html, open_file
 from skillctl.sources.source import Source
-from skillctl.sources.spec import SourceSpec, is_download
 from skillctl.sources.spool import Spool
 from skillctl.sources.web.http import Download, content_type, download
 from skillctl.sources.web.index import INDEX_PATHS, IndexSource

@@ -3,7 +3,7 @@
 import os
 from typing import NamedTuple
 
-from skillctl.errors import SkillError
+from skillctl.base.errors import SkillError
 
 YAML_DEPTH = 32
 YAML_VALUES = 50_000

@@ -5,8 +5,8 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from skillctl.errors import SkillError
-from skillctl.names import did_you_mean, fold
+from skillctl.base.errors import SkillError
+from skillctl.base.names import did_you_mean, fold
 
 _NICKNAMES = {"claude": "claude-code", "gemini": "gemini-cli", "copilot": "github-copilot"}
 

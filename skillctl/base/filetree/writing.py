@@ -7,11 +7,11 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from skillctl.errors import SkillError
-from skillctl.filetree.disk import StrPath
-from skillctl.filetree.hashing import hashed_chunks
-from skillctl.filetree.nodes import Node, Tree
-from skillctl.names import is_inner_path, random_suffix
+from skillctl.base.errors import SkillError
+from skillctl.base.filetree.disk import StrPath
+from skillctl.base.filetree.hashing import hashed_chunks
+from skillctl.base.filetree.nodes import Node, Tree
+from skillctl.base.names import is_inner_path, random_suffix
 
 _CREATE = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
 

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 from urllib.parse import SplitResult, unquote, urlsplit
 
-from skillctl.errors import SkillError
+from skillctl.base.errors import SkillError
+from skillctl.base.names import is_inner_path
 from skillctl.formats.model import HEADER_FILES
-from skillctl.names import is_inner_path
 
 _FORGES = {"github": "github.com", "gitlab": "gitlab.com"}
 _GIT_HOSTS = {"bitbucket.org", "codeberg.org", "gist.github.com"}

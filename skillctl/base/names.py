@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
-from skillctl.errors import SkillError
+from skillctl.base.errors import SkillError
 
 MAX_LENGTH = 64
 # File systems allow 255 bytes, and an archive's id adds nine.

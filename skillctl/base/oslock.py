@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from skillctl import report
+from skillctl.base import report
 
 if sys.platform == "win32":
     import msvcrt

@@ -4,9 +4,9 @@ import os
 import stat
 from collections.abc import Callable, Iterator
 
-from skillctl import limits
-from skillctl.errors import SkillError
-from skillctl.filetree.nodes import CHUNK, Node, Tree, join, link_to
+from skillctl.base import limits
+from skillctl.base.errors import SkillError
+from skillctl.base.filetree.nodes import CHUNK, Node, Tree, join, link_to
 
 StrPath = str | os.PathLike[str]
 # Without O_NONBLOCK, opening a FIFO that took a file's place would wait for ever.

@@ -5,7 +5,7 @@ import os
 import unicodedata
 from collections.abc import Iterator
 
-from skillctl.filetree.nodes import Node, Tree, contents, is_binary
+from skillctl.base.filetree.nodes import Node, Tree, contents, is_binary
 
 
 def hashed_chunks(node: Node) -> Iterator[bytes]:

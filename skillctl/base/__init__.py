@@ -1,0 +1,1 @@
+"""What every layer uses: file trees, names, limits, errors, locks and user folders."""
