@@ -5,29 +5,29 @@ from typing import TYPE_CHECKING
 from skillctl.base.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from skillctl.agent.backends import Backend
-    from skillctl.agent.context import ResponseContext, ToolCall
-    from skillctl.agent.governor import Governor
-    from skillctl.agent.roles import dispatch
     from skillctl.base.errors import SkillError
-    from skillctl.events import Event
     from skillctl.management import SkillsManagementManager
-    from skillctl.runtime.changes import Change
+    from skillctl.runtime.events import Event
+    from skillctl.runtime.library.metadata import ArchivedSkill, SkillContent, SkillMetadata
+    from skillctl.runtime.llm.backends import Backend
+    from skillctl.runtime.llm.context import ResponseContext, ToolCall
+    from skillctl.runtime.llm.governor import Governor
+    from skillctl.runtime.llm.roles import dispatch
     from skillctl.runtime.manager import SkillsManager
-    from skillctl.runtime.metadata import ArchivedSkill, SkillContent, SkillMetadata
-    from skillctl.runtime.running import ScriptResult
-    from skillctl.runtime.tool import SkillsTool, create_skills_tool
-    from skillctl.search.router import Match
-    from skillctl.tools.cooldowns import COOLDOWN_TRACKER, CooldownTracker
-    from skillctl.tools.decorator import (
+    from skillctl.runtime.scripts.running import ScriptResult
+    from skillctl.runtime.skills_tool.actions import SkillsTool, create_skills_tool
+    from skillctl.runtime.tools.cooldowns import COOLDOWN_TRACKER, CooldownTracker
+    from skillctl.runtime.tools.decorator import (
         SkillPack,
         get_pack_tools,
         get_skills,
         mcp_skill_pack,
         skill,
     )
-    from skillctl.tools.meta import SkillCategory, SkillMeta
-    from skillctl.tools.registry import SKILL_REGISTRY, SkillRegistry, registry
+    from skillctl.runtime.tools.meta import SkillCategory, SkillMeta
+    from skillctl.runtime.tools.registry import SKILL_REGISTRY, SkillRegistry, registry
+    from skillctl.runtime.watch.changes import Change
+    from skillctl.search.router import Match
 
 __all__ = [
     "COOLDOWN_TRACKER",
@@ -63,23 +63,23 @@ __all__ = [
 
 # Imported on first use, so that each program pays only for what it touches.
 _HOMES = {
-    "agent.backends": "Backend",
-    "agent.context": "ResponseContext ToolCall",
-    "agent.governor": "Governor",
-    "agent.roles": "dispatch",
+    "runtime.llm.backends": "Backend",
+    "runtime.llm.context": "ResponseContext ToolCall",
+    "runtime.llm.governor": "Governor",
+    "runtime.llm.roles": "dispatch",
     "base.errors": "SkillError",
-    "events": "Event",
+    "runtime.events": "Event",
     "management": "SkillsManagementManager",
-    "runtime.changes": "Change",
+    "runtime.watch.changes": "Change",
     "runtime.manager": "SkillsManager",
-    "runtime.metadata": "ArchivedSkill SkillContent SkillMetadata",
-    "runtime.running": "ScriptResult",
-    "runtime.tool": "SkillsTool create_skills_tool",
+    "runtime.library.metadata": "ArchivedSkill SkillContent SkillMetadata",
+    "runtime.scripts.running": "ScriptResult",
+    "runtime.skills_tool.actions": "SkillsTool create_skills_tool",
     "search.router": "Match",
-    "tools.cooldowns": "COOLDOWN_TRACKER CooldownTracker",
-    "tools.decorator": "SkillPack get_pack_tools get_skills mcp_skill_pack skill",
-    "tools.meta": "SkillCategory SkillMeta",
-    "tools.registry": "SKILL_REGISTRY SkillRegistry registry",
+    "runtime.tools.cooldowns": "COOLDOWN_TRACKER CooldownTracker",
+    "runtime.tools.decorator": "SkillPack get_pack_tools get_skills mcp_skill_pack skill",
+    "runtime.tools.meta": "SkillCategory SkillMeta",
+    "runtime.tools.registry": "SKILL_REGISTRY SkillRegistry registry",
 }
 
 

@@ -20,7 +20,7 @@ from skillctl.operations import (
     renaming,
 )
 from skillctl.operations.inspecting import FileTree
-from skillctl.runtime.metadata import ArchivedSkill, SkillMetadata, metadata_of
+from skillctl.runtime.library.metadata import ArchivedSkill, SkillMetadata, metadata_of
 from skillctl.store.consistency import reading
 from skillctl.store.layout import Store
 from skillctl.store.scan import Scan, Scanner

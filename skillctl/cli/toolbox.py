@@ -9,10 +9,10 @@ from typing import Annotated
 import typer
 
 from skillctl.cli.session import Session
-from skillctl.tools.gate import Gate
-from skillctl.tools.loader import ToolLoader
-from skillctl.tools.registry import SkillRegistry
-from skillctl.tools.scene import Scene
+from skillctl.runtime.tools.gate import Gate
+from skillctl.runtime.tools.loader import ToolLoader
+from skillctl.runtime.tools.registry import SkillRegistry
+from skillctl.runtime.tools.scene import Scene
 
 SceneName = Annotated[
     str | None,

@@ -9,22 +9,24 @@ from skillctl.base import report
 from skillctl.base.errors import SkillError, os_errors
 from skillctl.base.filetree.disk import StrPath
 from skillctl.base.names import as_list
-from skillctl.events import Event
 from skillctl.formats.encoding import as_text
-from skillctl.runtime import prompt, running, scripts
-from skillctl.runtime.changes import Change
-from skillctl.runtime.content import content_of, resources_of
-from skillctl.runtime.library import Library, body_of
-from skillctl.runtime.metadata import SkillContent, SkillMetadata
-from skillctl.runtime.watcher import Watcher
+from skillctl.runtime.events import Event
+from skillctl.runtime.library import prompt
+from skillctl.runtime.library.content import content_of, resources_of
+from skillctl.runtime.library.library import Library, body_of
+from skillctl.runtime.library.metadata import SkillContent, SkillMetadata
+from skillctl.runtime.scripts import launch as scripts
+from skillctl.runtime.scripts import running
+from skillctl.runtime.watch.changes import Change
+from skillctl.runtime.watch.watcher import Watcher
 from skillctl.store.files import bundled_file
 from skillctl.store.layers import Layers
 from skillctl.store.layout import Store
 
 if TYPE_CHECKING:
+    from skillctl.runtime.tools.meta import SkillMeta
+    from skillctl.runtime.tools.registry import SkillRegistry
     from skillctl.search.router import Match
-    from skillctl.tools.meta import SkillMeta
-    from skillctl.tools.registry import SkillRegistry
 
 
 class SkillsManager:

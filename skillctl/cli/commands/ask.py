@@ -5,14 +5,14 @@ from typing import Annotated
 
 import typer
 
-from skillctl.agent.governor import Governor
-from skillctl.agent.roles import best_role, dispatch
 from skillctl.cli.options import skill_argument
 from skillctl.cli.session import Session, wrong_usage
 from skillctl.cli.toolbox import Budget, SceneName
 from skillctl.formats.encoding import decode
+from skillctl.runtime.llm.governor import Governor
+from skillctl.runtime.llm.roles import best_role, dispatch
 from skillctl.runtime.manager import SkillsManager, library_of
-from skillctl.tools.registry import SkillRegistry
+from skillctl.runtime.tools.registry import SkillRegistry
 
 
 def ask(

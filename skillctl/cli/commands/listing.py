@@ -60,8 +60,8 @@ def list_(
 
 def _cost(skill: StoredSkill) -> dict[str, int]:
     from skillctl.formats.tokens import estimate_tokens
-    from skillctl.runtime.library import body_of, is_for_models
-    from skillctl.runtime.prompt import skill_element
+    from skillctl.runtime.library.library import body_of, is_for_models
+    from skillctl.runtime.library.prompt import skill_element
 
     standing = skill_element(skill.name, skill.header.description) if is_for_models(skill) else ""
     return {"standing": estimate_tokens(standing), "loaded": estimate_tokens(body_of(skill))}

@@ -8,9 +8,9 @@ from skillctl.cli.describe import named
 from skillctl.cli.options import DryRun
 from skillctl.cli.session import Session
 from skillctl.formats.tokens import estimate_tokens
-from skillctl.runtime.library import Library
-from skillctl.runtime.prompt import chosen_skills, skills_block
-from skillctl.runtime.promptfile import write_block
+from skillctl.operations.prompt import write_block
+from skillctl.runtime.library.library import Library
+from skillctl.runtime.library.prompt import chosen_skills, skills_block
 
 
 def prompt(

@@ -5,7 +5,8 @@ import typer
 from skillctl.base.errors import SkillError
 from skillctl.cli.options import Name
 from skillctl.cli.session import Session
-from skillctl.runtime import running, scripts
+from skillctl.runtime.scripts import launch as scripts
+from skillctl.runtime.scripts import running
 
 
 def run(

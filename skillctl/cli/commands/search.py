@@ -5,7 +5,7 @@ import typer
 
 from skillctl.base import report
 from skillctl.cli.session import Session
-from skillctl.runtime.library import Library
+from skillctl.runtime.library.library import Library
 
 
 def search(

@@ -5,7 +5,7 @@ import typer
 from skillctl.base.errors import missing_extra
 from skillctl.cli.session import Session
 from skillctl.cli.toolbox import Budget, SceneName, open_gate
-from skillctl.runtime.library import Library
+from skillctl.runtime.library.library import Library
 
 
 def serve(
@@ -33,8 +33,8 @@ def serve(
     import asyncio
 
     try:
-        from skillctl.server import transports
-        from skillctl.server.app import SkillServer
+        from skillctl.runtime.mcp import transports
+        from skillctl.runtime.mcp.app import SkillServer
     except ImportError as error:
         raise missing_extra("agent", "serve") from error
     session.out.most_warnings = None

@@ -8,9 +8,9 @@ from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.cli.session import Session, wrong_usage
 from skillctl.cli.toolbox import Budget, SceneName, open_gate, strays_to_stderr
-from skillctl.tools.childserver import server_prefix
-from skillctl.tools.loader import ToolLoader
-from skillctl.tools.meta import describe
+from skillctl.runtime.tools.childserver import server_prefix
+from skillctl.runtime.tools.loader import ToolLoader
+from skillctl.runtime.tools.meta import describe
 
 
 def tools(session: Session, scene: SceneName = None, budget: Budget = None) -> None:
@@ -63,7 +63,7 @@ def call(
     Examples:
         skillctl call count_words --args '{"text": "one two"}'
     """
-    from skillctl.tools.arguments import as_json, as_result_text
+    from skillctl.runtime.tools.arguments import as_json, as_result_text
 
     try:
         values = json.loads(arguments)

@@ -5,8 +5,8 @@ import typer
 from skillctl.cli.describe import named
 from skillctl.cli.options import DryRun, Names
 from skillctl.cli.session import Session, wrong_usage
+from skillctl.engine import trust as records
 from skillctl.store.lookup import find_skill
-from skillctl.tools import trust as records
 
 
 def trust(

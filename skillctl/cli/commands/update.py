@@ -8,10 +8,10 @@ from skillctl.cli.describe import change_text, named, report_failures
 from skillctl.cli.options import DryRun, FailOn, NamesOrAll, To, Yes
 from skillctl.cli.output import Output
 from skillctl.cli.session import Session, wrong_usage
+from skillctl.engine.trust import lapses_on_change
 from skillctl.merging.text import Strategy
 from skillctl.operations import updating
 from skillctl.operations.updating import Update, Updated, UpdateOptions
-from skillctl.tools.trust import lapses_on_change
 
 
 def update(

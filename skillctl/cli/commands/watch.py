@@ -7,9 +7,9 @@ from skillctl.base.errors import SkillError, os_errors
 from skillctl.cli.session import Session
 from skillctl.cli.terminal import short_path
 from skillctl.operations.changing import refresh_agents
-from skillctl.runtime.changes import Change
-from skillctl.runtime.library import Library
-from skillctl.runtime.watcher import Watcher
+from skillctl.runtime.library.library import Library
+from skillctl.runtime.watch.changes import Change
+from skillctl.runtime.watch.watcher import Watcher
 
 _STYLES = {"added": "green", "changed": "yellow", "removed": "red"}
 

@@ -1,0 +1,1 @@
+"""What verbs share: applying and screening, fetching, placing, upstreams, packing and trust."""

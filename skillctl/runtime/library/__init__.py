@@ -1,0 +1,1 @@
+"""The skills on offer to one agent, and what is inside them."""

@@ -1,0 +1,41 @@
+"""The <available_skills> block."""
+
+import html
+
+from skillctl.base import report
+from skillctl.formats.invisible import visible
+from skillctl.formats.tokens import estimate_tokens
+from skillctl.runtime.library.library import Library
+
+_OPENING, _CLOSING = "<available_skills>\n", "</available_skills>"
+_MATCHES_WITHOUT_BUDGET = 10
+
+
+def skill_element(name: str, description: str) -> str:
+    name, description = (
+        html.escape(" ".join(visible(text).split()), quote=False) for text in (name, description)
+    )
+    return f"<skill>\n<name>{name}</name>\n<description>{description}</description>\n</skill>\n"
+
+
+def chosen_skills(library: Library, task: str | None, max_tokens: int | None) -> dict[str, str]:
+    """Names and descriptions. A skill that would break the budget makes way for the next."""
+    skills = {each.name: each.header.description for each in library.offered()}
+    if task is not None:
+        most = _MATCHES_WITHOUT_BUDGET if max_tokens is None else max_tokens // 10
+        skills = {each.name: each.description for each in library.route_for_model(task, most)}
+    if max_tokens is None:
+        return skills
+    left, chosen = max_tokens - estimate_tokens(_OPENING + _CLOSING), {}
+    for name, description in skills.items():
+        if (cost := estimate_tokens(skill_element(name, description))) <= left:
+            chosen[name] = description
+            left -= cost
+    if len(chosen) < len(skills) and (task is None or not chosen):
+        report.warn(f"only {len(chosen):,} of {len(skills):,} skills fit in {max_tokens:,} tokens")
+    return chosen
+
+
+def skills_block(skills: dict[str, str]) -> str:
+    elements = "".join(skill_element(*skill) for skill in skills.items())
+    return f"{_OPENING}{elements}{_CLOSING}" if skills else ""

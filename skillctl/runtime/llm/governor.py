@@ -1,0 +1,112 @@
+"""Governor: one agent's conversation, under the rules on its tools."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, Literal
+
+from skillctl.base.errors import SkillError
+from skillctl.base.filetree.disk import StrPath
+from skillctl.runtime.llm.backends import Backend, current_backend
+from skillctl.runtime.llm.chat import Chat
+from skillctl.runtime.llm.context import ResponseContext
+from skillctl.runtime.llm.loop import Interceptor, Reply, Turn
+from skillctl.runtime.manager import SkillsManager, library_of
+from skillctl.runtime.tools.gate import Gate
+from skillctl.runtime.tools.meta import SkillMeta
+from skillctl.runtime.tools.registry import SKILL_REGISTRY, SkillRegistry
+from skillctl.runtime.tools.scene import Scene
+from skillctl.store.layout import Store
+
+
+class Governor:
+    """With a `manager`, its trusted skills' tools are loaded, and kept current before each use."""
+
+    def __init__(
+        self,
+        registry: SkillRegistry | None = None,
+        *,
+        scene: StrPath | None = None,
+        manifest: StrPath | None = None,
+        budget: float | None = None,
+        manager: SkillsManager | None = None,
+        backend: Backend | str | None = None,
+        model: str | None = None,
+        name: str = "agent",
+        system_prompt: str = "",
+        max_rounds: int = 8,
+    ) -> None:
+        self.backend = current_backend(backend, model)
+        self.system_prompt = system_prompt
+        self._name, self._manager, self._max_rounds = name, manager, max_rounds
+        library = library_of(manager) if manager else None
+        loader = library.tool_loader(registry) if library else None
+        store = library.layers.store if library else Store.locate()
+        if scene is None:
+            scene, manifest = manifest, None
+        self._gate = Gate(
+            loader.registry if loader else registry or SKILL_REGISTRY,
+            Scene(scene, manifest, store) if scene else None,
+            budget,
+            loader,
+        )
+        self._history: list[dict[str, Any]] = []
+        self._interceptors: list[tuple[int, str, Interceptor]] = []
+
+    @property
+    def budget_left(self) -> float | None:
+        return self._gate.budget_left
+
+    def available(self) -> list[SkillMeta]:
+        """The tools that may be used now."""
+        return [each.meta for each in self._gate.standings() if each.hidden is None]
+
+    def why_hidden(self, name: str) -> str | None:
+        """None when the tool is available."""
+        reasons = {each.meta.name: each.hidden for each in self._gate.standings()}
+        return reasons.get(name, "not registered")
+
+    def problems(self) -> list[str]:
+        """Unknown or circular prerequisites, and unknown tools in the scene."""
+        self._gate.standings()
+        return self._gate.problems()
+
+    def call(self, name: str, arguments: Mapping[str, Any] | None = None) -> Any:
+        """Run a tool as a model would: under the rules, with its arguments validated."""
+        return self._gate.call(name, dict(arguments or {}))
+
+    def reset(self) -> None:
+        """Start a new conversation. Cooldowns belong to the registry, and go on."""
+        self._gate.reset()
+        self._history = []
+
+    def add_interceptor(
+        self,
+        interceptor: Callable[[ResponseContext], object],
+        *,
+        phase: Literal["pre", "post"] = "pre",
+        priority: int = 50,
+    ) -> None:
+        """Lower priorities run first. One that raises stops the reply."""
+        if phase not in ("pre", "post"):
+            raise SkillError(
+                "invalid-arguments", f"there is no phase '{phase}'", "Use pre or post."
+            )
+        self._interceptors.append((priority, phase, interceptor))
+        self._interceptors.sort(key=lambda each: each[0])
+
+    def reply(self, message: str, *, on_text: Callable[[str], object] | None = None) -> str:
+        """`on_text` gets the model's words as they come, before any post-call interceptor."""
+        chat = Chat([self.backend])
+        context = self._take(
+            Turn(self._name, self.system_prompt, message, self._history, chat, None, on_text)
+        )
+        self._history += [
+            {"role": "user", "content": context.user_message},
+            {"role": "assistant", "content": context.response or ""},
+        ]
+        return context.response or ""
+
+    def _take(self, turn: Turn) -> ResponseContext:
+        before, after = (
+            [i for _, p, i in self._interceptors if p == phase] for phase in ("pre", "post")
+        )
+        return Reply(self._gate, turn, self._max_rounds).run(before, after)

@@ -1,0 +1,155 @@
+"""The MCP Skills extension: skills as `skill://` resources, with manifests of digests."""
+
+import base64
+import mimetypes
+import re
+from typing import Any
+from urllib.parse import quote, unquote
+
+import mcp.types as types
+
+from skillctl.base import report
+from skillctl.base.errors import SkillError, os_errors
+from skillctl.base.filetree.hashing import exact_hash
+from skillctl.base.filetree.nodes import is_binary
+from skillctl.checks.header_rules import check_header
+from skillctl.formats import markdown, yamltext
+from skillctl.formats.frontmatter import unix_lines
+from skillctl.formats.header import SKILL_MD
+from skillctl.runtime.library.content import resources_of
+from skillctl.runtime.library.library import Library
+from skillctl.store.files import bundled_file
+from skillctl.store.layout import Store
+from skillctl.store.scan import StoredSkill
+
+EXTENSION = "io.modelcontextprotocol/skills"
+_URI = re.compile(r"skill://([^/]+)/(.+)")
+_PAGE = 100
+# The most that the extension obliges a host to accept.
+_MOST_FILES, _MOST_BYTES = 512, 16 * 2**20
+
+
+class GetSkillParams(types.RequestParams):
+    uri: str
+
+
+class GetSkillResult(types.CacheableResult):
+    skill: dict[str, Any]
+
+
+class ListSkillsResult(types.PaginatedResult, types.CacheableResult):
+    skills: list[dict[str, Any]]
+
+
+class SkillResources:
+    """Files are served as they are, since a host checks them against their digests."""
+
+    def __init__(self, library: Library) -> None:
+        self._library = library
+        self._told: set[str] = set()
+
+    def list_skills(self, params: types.PaginatedRequestParams | None) -> ListSkillsResult:
+        page, cursor = self._page(params)
+        entries = []
+        for skill in page:
+            try:
+                with os_errors():
+                    entries.append(self._library.layers.with_skill(skill.name, _entry))
+            except SkillError as error:
+                if error.message not in self._told:
+                    self._told.add(error.message)
+                    report.warn(f"{error.message}. {error.hint}")
+        return ListSkillsResult(skills=entries, next_cursor=cursor)
+
+    def list_resources(
+        self, params: types.PaginatedRequestParams | None
+    ) -> types.ListResourcesResult:
+        page, cursor = self._page(params)
+        resources = [
+            types.Resource(
+                uri=_uri(name, SKILL_MD),
+                name=name,
+                description=header.description,
+                mime_type="text/markdown",
+            )
+            for name, _, header in page
+            if header.file == SKILL_MD
+        ]
+        return types.ListResourcesResult(resources=resources, next_cursor=cursor)
+
+    def _page(
+        self, params: types.PaginatedRequestParams | None
+    ) -> tuple[list[StoredSkill], str | None]:
+        """The cursor is the last name, so a change between pages neither skips nor repeats."""
+        after = params.cursor if params and params.cursor else ""
+        rest = [skill for skill in self._library.view().skills if skill.name > after]
+        return rest[:_PAGE], rest[_PAGE - 1].name if rest[_PAGE:] else None
+
+    def get_skill(self, params: GetSkillParams) -> GetSkillResult:
+        name, path = _parse(params.uri)
+        if path != SKILL_MD:
+            raise SkillError("not-found", f"{params.uri} is not the {SKILL_MD} of a skill")
+        return GetSkillResult(skill=self._library.layers.with_skill(name, _entry))
+
+    def read(self, params: types.ReadResourceRequestParams) -> types.ReadResourceResult:
+        name, path = _parse(params.uri)
+
+        def read_listed(store: Store, skill: StoredSkill) -> bytes:
+            if path not in (skill.header.file, *resources_of(store, skill)):
+                raise SkillError("not-found", f"there is no resource {params.uri}")
+            if (node := bundled_file(skill.folder, path)).size > _MOST_BYTES:
+                raise SkillError("limit", f"{params.uri} is too large to serve")
+            return node.read()
+
+        content = self._library.layers.with_skill(name, read_listed)
+        kind = "text/markdown" if path.endswith(".md") else mimetypes.guess_type(path)[0]
+        text = content.decode(errors="replace")
+        served: types.TextResourceContents | types.BlobResourceContents
+        if is_binary(content) or text.encode() != content:
+            blob = base64.b64encode(content).decode()
+            served = types.BlobResourceContents(uri=params.uri, mime_type=kind, blob=blob)
+        else:
+            served = types.TextResourceContents(uri=params.uri, mime_type=kind, text=text)
+        return types.ReadResourceResult(contents=[served])
+
+
+def _uri(name: str, path: str) -> str:
+    return f"skill://{quote(name)}/{quote(path)}"
+
+
+def _parse(uri: str) -> tuple[str, str]:
+    match = _URI.fullmatch(uri)
+    if match is None:
+        raise SkillError("not-found", f"{uri} is not of the form skill://NAME/PATH")
+    return unquote(match[1]), unquote(match[2])
+
+
+def _entry(store: Store, skill: StoredSkill) -> dict[str, Any]:
+    """The extension admits only skills that conform to the Agent Skills spec."""
+    name, file = skill.name, skill.header.file
+    document = markdown.parse(bundled_file(skill.folder, file).read())
+    faults = [f.message for f in check_header(file, document, name) if f.severity == "error"]
+    nodes = {path: bundled_file(skill.folder, path) for path in (file, *resources_of(store, skill))}
+    if len(nodes) > _MOST_FILES or sum(node.size for node in nodes.values()) > _MOST_BYTES:
+        faults.append(f"it has more than {_MOST_FILES} files or 16 MiB")
+    if faults or document.frontmatter is None or not name.isascii():
+        cause = (
+            "it is a role" if file.endswith(".json") else (faults or ["its name is not ASCII"])[0]
+        )
+        hint = "It is still on offer through read_skill."
+        raise SkillError(
+            "invalid-skill", f"the Skills extension cannot serve {name}: {cause}", hint
+        )
+    block = document.source.text[document.frontmatter.start : document.frontmatter.end]
+    return {
+        "uri": _uri(name, SKILL_MD),
+        "frontmatter": yamltext.parse(unix_lines(block), typed=True),
+        "resources": [
+            {
+                "uri": _uri(name, path),
+                "digest": f"sha256:{exact_hash(node).hex()}",
+                "size": node.size,
+            }
+            for path, node in nodes.items()
+        ],
+    }

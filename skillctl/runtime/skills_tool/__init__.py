@@ -1,0 +1,1 @@
+"""The `skills` tool, through which a model finds and loads skills."""

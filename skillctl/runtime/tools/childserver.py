@@ -1,0 +1,161 @@
+"""An MCP server that a skill names in its mcp.json, as a source of tools."""
+
+import atexit
+import os
+import re
+import sys
+import threading
+from collections.abc import AsyncIterator
+from contextlib import ExitStack, asynccontextmanager, suppress
+from functools import partial
+from typing import Any
+
+from skillctl.base import limits, userdirs
+from skillctl.base.errors import SkillError, missing_extra
+from skillctl.formats.mcpconfig import ServerConfig
+from skillctl.runtime.tools.meta import SkillMeta
+
+_VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
+_NOT_IN_NAMES = re.compile(r"[^A-Za-z0-9_-]")
+_CALL_SECONDS = 600
+
+
+def server_prefix(server: str) -> str:
+    return _NOT_IN_NAMES.sub("_", server) + "_"
+
+
+class ChildServer:
+    """Started when it is first needed, and again if it has died."""
+
+    def __init__(self, config: ServerConfig, folder: str) -> None:
+        self._config, self._folder = config, folder
+        self._cleanup = ExitStack()
+        self._connection: tuple[Any, Any] | None = None
+        # What the child process writes; None for a server at a URL.
+        self._output: Any = None
+        self._guard = threading.RLock()
+
+    def tools(self, skill: str) -> list[SkillMeta]:
+        listed, cursor = [], None
+        for _ in range(100):
+            page = self._request("list_tools", cursor=cursor)
+            listed += page.tools
+            if not (cursor := page.next_cursor):
+                break
+        return [
+            SkillMeta(
+                name=server_prefix(self._config.name) + _NOT_IN_NAMES.sub("_", tool.name),
+                func=partial(self._call, tool.name),
+                pack=skill,
+                skill=skill,
+                description=tool.description or "",
+                schema=tool.input_schema,
+            )
+            for tool in listed
+        ]
+
+    def _call(self, tool: str, /, **arguments: Any) -> Any:
+        result = self._request("call_tool", tool, arguments, read_timeout_seconds=_CALL_SECONDS)
+        text = "\n".join(map(_as_text, result.content))
+        if result.is_error:
+            raise SkillError("tool-failed", f"{tool} failed: {text}", "Check its arguments.")
+        return text or result.structured_content
+
+    def _request(self, method: str, /, *arguments: Any, **options: Any) -> Any:
+        try:
+            portal, client = self._connect()
+            answer = portal.start_task_soon(partial(getattr(client, method), *arguments, **options))
+            try:
+                return answer.result()
+            finally:
+                # After Ctrl-C, a request left pending would keep the client from ever closing.
+                answer.cancel()
+        except SkillError:
+            raise
+        # Whatever another program does wrong must spoil nothing else.
+        except Exception as error:
+            if self._connection is not None and _is_an_answer(error):
+                message = f"the MCP server '{self._config.name}' refused: {error}"
+                raise SkillError("tool-failed", message, "Check the arguments.") from error
+            self.stop()
+            while isinstance(error, ExceptionGroup):
+                error = error.exceptions[0]
+            cause = str(error) or type(error).__name__
+            raise SkillError(
+                "server-failed",
+                f"the MCP server '{self._config.name}' failed: {cause}",
+                "It is started afresh for the next call; if that fails too, check mcp.json.",
+            ) from error
+
+    def _connect(self) -> tuple[Any, Any]:
+        try:
+            from anyio.from_thread import start_blocking_portal
+            from mcp import Client
+        except ImportError as error:
+            raise missing_extra("agent", "a skill's mcp.json") from error
+        with self._guard:
+            if self._output is not None and not self._output.statistics().open_send_streams:
+                # It ended between two calls, and this one need not fail for that.
+                self.stop()
+            if self._connection is None:
+                atexit.register(self.stop)
+                portal = self._cleanup.enter_context(start_blocking_portal())
+                client = Client(self._transport(portal), read_timeout_seconds=limits.SILENCE.value)
+                self._cleanup.enter_context(portal.wrap_async_context_manager(client))
+                self._connection = (portal, client)
+            return self._connection
+
+    def _transport(self, portal: Any) -> Any:
+        from mcp.client.stdio import StdioServerParameters, stdio_client
+        from mcp.client.streamable_http import streamable_http_client
+
+        config, expand = self._config, self._expand
+        if not config.command:
+            import httpx2
+
+            headers = {name: expand(value) for name, value in config.headers.items()}
+            http = httpx2.AsyncClient(headers=headers, timeout=_CALL_SECONDS)
+            self._cleanup.enter_context(portal.wrap_async_context_manager(http))
+            return streamable_http_client(expand(config.url), http_client=http)
+        # Python would otherwise load the bytecode in the skill's __pycache__.
+        variables = {"PYTHONPYCACHEPREFIX": str(userdirs.cache_dir() / "bytecode")}
+        parameters = StdioServerParameters(
+            command=expand(config.command),
+            args=list(map(expand, config.args)),
+            env=variables | {name: expand(value) for name, value in config.env.items()},
+            cwd=os.path.join(self._folder, expand(config.cwd)),
+        )
+        return self._observed(stdio_client(parameters, errlog=sys.__stderr__ or sys.stderr))
+
+    @asynccontextmanager
+    async def _observed(self, transport: Any) -> AsyncIterator[Any]:
+        async with transport as streams:
+            self._output = streams[0]
+            yield streams
+
+    def _expand(self, text: str) -> str:
+        known = os.environ | {"SKILL_DIR": self._folder}
+        return _VARIABLE.sub(lambda found: known.get(found[1]) or found[2] or "", text)
+
+    def stop(self) -> None:
+        with self._guard, suppress(Exception):
+            atexit.unregister(self.stop)
+            self._connection = self._output = None
+            self._cleanup.close()
+
+
+def _is_an_answer(error: Exception) -> bool:
+    """A server that answers with an error is alive, and a restart would lose its state."""
+    from mcp import MCPError
+
+    # Its subclasses are for timeouts and lost connections.
+    return type(error) is MCPError
+
+
+def _as_text(part: Any) -> str:
+    """Results are text, so of anything else there is only a note."""
+    content = getattr(part, "resource", part)
+    if isinstance(text := getattr(content, "text", None), str):
+        return text
+    details = (getattr(content, key, None) for key in ("uri", "mime_type"))
+    return f"[{' '.join(map(str, filter(None, (part.type, *details))))}, not shown]"

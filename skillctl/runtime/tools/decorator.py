@@ -1,0 +1,110 @@
+"""`@skill`, and the shorthands for the shared registry."""
+
+import inspect
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, overload
+
+from skillctl.base.errors import SkillError
+from skillctl.base.names import as_list
+from skillctl.runtime.tools.meta import SkillMeta
+from skillctl.runtime.tools.registry import SKILL_REGISTRY, F, SkillRegistry, default_pack
+
+
+@overload
+def skill(func: F, /) -> F: ...
+@overload
+def skill(
+    *,
+    name: str | None = None,
+    pack: str | None = None,
+    description: str | None = None,
+    tags: Iterable[str] | None = None,
+    category: str = "",
+    cooldown: float = 0.0,
+    prerequisites: Iterable[str] | None = None,
+    cost: float = 1.0,
+    nexus_first: bool = False,
+    pillar: str = "",
+    registry: SkillRegistry | None = None,
+) -> Callable[[F], F]: ...
+def skill(
+    func: F | None = None,
+    /,
+    *,
+    name: str | None = None,
+    pack: str | None = None,
+    description: str | None = None,
+    tags: Iterable[str] | None = None,
+    category: str = "",
+    cooldown: float = 0.0,
+    prerequisites: Iterable[str] | None = None,
+    cost: float = 1.0,
+    nexus_first: bool = False,
+    pillar: str = "",
+    registry: SkillRegistry | None = None,
+) -> F | Callable[[F], F]:
+    """Register a function as a tool, and leave it as it is."""
+
+    def decorate(function: F) -> F:
+        if not callable(function) or not (cooldown >= 0 and cost >= 0):
+            raise SkillError(
+                "invalid-tool",
+                "@skill takes a function, and a cooldown and cost that are not negative",
+                'Give its options by keyword, as in @skill(name="...").',
+            )
+        inner = function.func if isinstance(function, partial) else function
+        meta = SkillMeta(
+            name=name or str(getattr(inner, "__name__", type(inner).__name__)),
+            func=function,
+            pack=pack or default_pack(),
+            description=description or (inspect.getdoc(inner) or "").partition("\n")[0],
+            tags=as_list(tags),
+            category=str(category).lower(),
+            cooldown_secs=float(cooldown),
+            prerequisites=as_list(prerequisites),
+            cost=float(cost),
+            nexus_first=nexus_first,
+            pillar=pillar,
+        )
+        (registry or SKILL_REGISTRY).register(meta)
+        return function
+
+    return decorate if func is None else decorate(func)
+
+
+@dataclass(frozen=True)
+class SkillPack:
+    """A live view of one pack."""
+
+    name: str
+    registry: SkillRegistry = SKILL_REGISTRY
+
+    @property
+    def tools(self) -> list[Callable[..., Any]]:
+        return self.registry.get_pack_tools(self.name)
+
+    @property
+    def skill_metas(self) -> list[SkillMeta]:
+        return self.registry.get_pack_metas(self.name)
+
+
+def get_skills(
+    pack: str | None = None, tags: Iterable[str] | None = None
+) -> list[Callable[..., Any]]:
+    metas = [meta for meta in SKILL_REGISTRY.all_metas(tags) if pack in (None, meta.pack)]
+    return list(map(SKILL_REGISTRY._callable, metas))
+
+
+def get_pack_tools(pack: str) -> list[Callable[..., Any]]:
+    return SKILL_REGISTRY.get_pack_tools(pack)
+
+
+def mcp_skill_pack(
+    server_url: str, allowed_tools: Iterable[str] | None = None, name: str = "skillctl"
+) -> dict[str, Any]:
+    """An entry for `integrations` in LM Studio's chat API. No `allowed_tools` means all."""
+    allowed = as_list(allowed_tools)
+    payload = {"type": "ephemeral_mcp", "server_label": name, "server_url": server_url}
+    return payload | ({"allowed_tools": allowed} if allowed else {})

@@ -1,0 +1,161 @@
+"""The rules on which tools may be used now: one set, applied when listing and again at the call."""
+
+import threading
+from typing import Any, NamedTuple
+
+from skillctl.base import report
+from skillctl.base.errors import SkillError
+from skillctl.base.names import did_you_mean, fold
+from skillctl.runtime import events
+from skillctl.runtime.tools.cooldowns import on_cooldown
+from skillctl.runtime.tools.loader import ToolLoader
+from skillctl.runtime.tools.meta import SkillMeta
+from skillctl.runtime.tools.registry import SkillRegistry
+from skillctl.runtime.tools.scene import Mode, Rules, Scene, mode_in
+
+# Sums of decimal costs are not exact.
+_ROUNDING = 1e-9
+
+
+class Standing(NamedTuple):
+    meta: SkillMeta
+    mode: Mode | None
+    # Why it may not be used now; None when it may.
+    hidden: str | None
+
+
+class _Bar(NamedTuple):
+    reason: str
+    code: str = "not-allowed"
+
+
+class Gate:
+    """Holds one conversation's state: the tools called so far, and what they have cost."""
+
+    def __init__(
+        self,
+        registry: SkillRegistry,
+        scene: Scene | None = None,
+        budget: float | None = None,
+        loader: ToolLoader | None = None,
+    ) -> None:
+        self.registry, self.scene, self._budget = registry, scene, budget
+        self._loader = loader
+        self._called: set[str] = set()
+        self._spent = 0.0
+        self._told: set[str] = set()
+        self._guard = threading.Lock()
+
+    @property
+    def budget_left(self) -> float | None:
+        return None if self._budget is None else self._budget - self._spent
+
+    def reset(self) -> None:
+        with self._guard:
+            self._called, self._spent = set(), 0.0
+
+    def _refresh(self) -> None:
+        if self._loader is not None:
+            self._loader.refresh()
+
+    def _is_visible(self, meta: SkillMeta) -> bool:
+        """Another manager may have loaded skills into this registry that our whitelist hides."""
+        return self._loader is None or meta.skill is None or self._loader.store.allows(meta.skill)
+
+    def standings(self) -> list[Standing]:
+        self._refresh()
+        for problem in self.problems():
+            if problem not in self._told:
+                self._told.add(problem)
+                report.warn(problem)
+        rules = self.scene.rules() if self.scene else None
+        return [
+            self._standing(meta, rules)
+            for meta in self.registry.all_metas()
+            if self._is_visible(meta)
+        ]
+
+    def _standing(self, meta: SkillMeta, rules: Rules | None) -> Standing:
+        mode = mode_in(rules, meta)
+        bar = self._bar(meta, mode)
+        return Standing(meta, mode, bar.reason if bar else None)
+
+    def _bar(self, meta: SkillMeta, mode: Mode | None) -> _Bar | None:
+        left = self.budget_left
+        if mode is None:
+            return _Bar(f"not in the scene {self.scene.name if self.scene else ''}")
+        if unmet := [name for name in meta.prerequisites if name not in self._called]:
+            return _Bar(f"waiting for its prerequisite {', '.join(unmet)} to be called")
+        if left is not None and meta.cost > left + _ROUNDING:
+            return _Bar(f"over the budget: it costs {meta.cost:g}, and {max(left, 0):g} is left")
+        if remaining := self.registry.cooldowns.get_remaining(meta.name, meta.cooldown_secs):
+            return _Bar(on_cooldown(remaining), "cooldown")
+        return None
+
+    def problems(self) -> list[str]:
+        """Prerequisites that can never be met, and tools that the scene names in vain."""
+        needs = {meta.name: meta.prerequisites for meta in self.registry.all_metas()}
+        problems = [
+            f"{name} has the unknown prerequisite {each}"
+            for name, wanted in needs.items()
+            for each in wanted
+            if each not in needs
+        ]
+        problems += [
+            f"{name} has a circular prerequisite" for name in needs if _needs_itself(name, needs)
+        ]
+        named = self.scene.rules()["tools"].keys() - set(map(fold, needs)) if self.scene else set()
+        return problems + [f"the scene names the unknown tool {name}" for name in sorted(named)]
+
+    def call(self, name: str, arguments: Any) -> Any:
+        """Run a tool for a model. Every failure, the tool's own included, is a `SkillError`."""
+        result, failure = None, None
+        try:
+            result = self._call(name, arguments)
+        except SkillError as error:
+            failure = error.message
+            raise
+        finally:
+            events.broadcast(
+                "tool_executed", tool=name, arguments=arguments, result=result, error=failure
+            )
+        return result
+
+    def _call(self, name: str, arguments: Any) -> Any:
+        from skillctl.runtime.tools.arguments import bind
+
+        self._refresh()
+        meta = self.registry.get_skill(name)
+        if meta is None or not self._is_visible(meta):
+            usable = [each.meta.name for each in self.standings() if each.hidden is None]
+            hint = did_you_mean(name, usable, "Use one of the listed tools.")
+            raise SkillError("not-found", f"there is no tool called '{name}'", hint)
+        rules = self.scene.rules() if self.scene else None
+        with self._guard:
+            if bar := self._bar(meta, mode_in(rules, meta)):
+                raise SkillError(
+                    bar.code, f"{name} is {bar.reason}", "Use another tool, or try later."
+                )
+            # Reserved now, so that calls at the same time cannot overdraw the budget.
+            self._spent += meta.cost
+        try:
+            result = self.registry._execute(meta, *bind(meta, arguments))
+        except BaseException as error:
+            with self._guard:
+                self._spent -= meta.cost
+            if isinstance(error, SkillError | KeyboardInterrupt):
+                raise
+            message = f"{name} failed: {type(error).__name__}: {error}"
+            raise SkillError("tool-failed", message, "Check its arguments.") from error
+        self._called.add(name)
+        return result
+
+
+def _needs_itself(name: str, needs: dict[str, list[str]]) -> bool:
+    reached: set[str] = set()
+    pending = list(needs[name])
+    while pending:
+        if (each := pending.pop()) not in reached:
+            reached.add(each)
+            pending += needs.get(each, [])
+    return name in reached

@@ -1,0 +1,89 @@
+"""What is known about one tool."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from enum import StrEnum
+from functools import cached_property
+from typing import Any
+
+from skillctl.base.errors import SkillError
+from skillctl.base.names import as_list
+
+_JSON_TYPES = ("string", "number", "integer", "boolean", "array", "object")
+
+
+class SkillCategory(StrEnum):
+    COMMUNICATION = "communication"
+    MEMORY = "memory"
+    MEDIA = "media"
+    GAME = "game"
+    SOCIAL = "social"
+    ENVIRONMENT = "environment"
+    SYSTEM = "system"
+    NARRATIVE = "narrative"
+
+    @classmethod
+    def _missing_(cls, value: object) -> "SkillCategory | None":
+        return cls.__members__.get(str(value).upper())
+
+
+@dataclass(frozen=True, eq=False)
+class SkillMeta:
+    name: str
+    func: Callable[..., Any]
+    pack: str = "default"
+    description: str = ""
+    tags: list[str] = field(default_factory=list)
+    category: str = ""
+    cooldown_secs: float = 0.0
+    prerequisites: list[str] = field(default_factory=list)
+    cost: float = 1.0
+    nexus_first: bool = False
+    pillar: str = ""
+    # A JSON Schema that was given outright, in place of the one that the type hints imply.
+    schema: dict[str, Any] | None = None
+    # The skill whose folder it was loaded from, if any.
+    skill: str | None = None
+
+    @cached_property
+    def parameters(self) -> dict[str, Any]:
+        """The JSON Schema of its arguments."""
+        from skillctl.runtime.tools.arguments import schema_of
+
+        return schema_of(self.func) if self.schema is None else self.schema
+
+
+def describe(meta: SkillMeta) -> dict[str, Any]:
+    """Every field that JSON can hold."""
+    fields = {key: getattr(meta, key) for key in meta.__dataclass_fields__}
+    return {k: v for k, v in fields.items() if k not in ("func", "schema")} | {
+        "parameters": meta.parameters
+    }
+
+
+def spelled_out(parameters: Any, required: list[str]) -> dict[str, Any]:
+    """The schema for `register`. One that clients cannot parse would cost them every tool."""
+    if not isinstance(parameters, dict) or not all(isinstance(name, str) for name in required):
+        raise _not_a_schema()
+    if parameters.get("type") == "object" and isinstance(parameters.get("properties"), dict):
+        listed = as_list(parameters.get("required")) + required
+        return parameters | spelled_out(parameters["properties"], list(dict.fromkeys(listed)))
+    properties = {str(name): _property(each) for name, each in parameters.items()}
+    return {"type": "object", "properties": properties, "required": required}
+
+
+def _property(given: Any) -> dict[str, Any]:
+    """A lone word is a type, and other text a description."""
+    if isinstance(given, str):
+        return {"type" if given in _JSON_TYPES else "description": given}
+    if not isinstance(given, dict):
+        raise _not_a_schema()
+    return given
+
+
+def _not_a_schema() -> SkillError:
+    return SkillError(
+        "invalid-tool",
+        "a tool's parameters are not JSON Schema",
+        'Write them like {"city": {"type": "string"}}, and list the required names.',
+    )

@@ -1,0 +1,80 @@
+"""A tool's results: waiting for them, and the cache behind `nexus_first`."""
+
+import copy
+import hashlib
+import inspect
+import marshal
+import pickle
+import threading
+from collections import OrderedDict
+from collections.abc import AsyncIterator, Callable, Iterator
+from typing import Any, Protocol
+
+
+class ResultCache(Protocol):
+    """A dict will do, as will most caching libraries' classes."""
+
+    def __getitem__(self, key: str, /) -> Any: ...
+    def __setitem__(self, key: str, value: Any, /) -> None: ...
+
+
+class RecentResults:
+    def __init__(self, size: int = 1024) -> None:
+        self._size = size
+        self._results: OrderedDict[str, Any] = OrderedDict()
+        self._guard = threading.Lock()
+
+    def __getitem__(self, key: str) -> Any:
+        with self._guard:
+            self._results.move_to_end(key)
+            return _copy(self._results[key])
+
+    def __setitem__(self, key: str, value: Any) -> None:
+        with self._guard:
+            self._results[key] = _copy(value)
+            if len(self._results) > self._size:
+                self._results.popitem(last=False)
+
+
+def _copy(value: Any) -> Any:
+    """So that a caller who alters a result does not alter later answers."""
+    try:
+        return copy.deepcopy(value)
+    except (TypeError, copy.Error):
+        return value
+
+
+def completed(result: Any) -> Any:
+    """A coroutine or generator has not run yet, and so has not failed yet either."""
+    if inspect.isawaitable(result) or inspect.isasyncgen(result):
+        from skillctl.runtime.tools.awaiting import wait_for
+
+        result = wait_for(_collected(result) if inspect.isasyncgen(result) else result)
+    return list(result) if isinstance(result, Iterator) else result
+
+
+async def _collected(items: AsyncIterator[Any]) -> list[Any]:
+    return [item async for item in items]
+
+
+def call_key(function: Callable[..., Any], args: Any, kwargs: Any) -> str | None:
+    """Equal for calls of the same code that mean the same; None when that cannot be told."""
+    code = getattr(inspect.unwrap(function), "__code__", None)
+    try:
+        call = inspect.signature(function).bind(*args, **kwargs)
+        call.apply_defaults()
+        text = _canonical(dict(call.arguments))
+    except (TypeError, ValueError, AttributeError, RecursionError, pickle.PicklingError):
+        return None
+    # Later versions of marshal give different bytes for the same code.
+    return hashlib.sha256(marshal.dumps(code, 2) + text.encode()).hexdigest()
+
+
+def _canonical(value: Any) -> str:
+    """Blind to the order of a dict or set, but not to types: `1` is not `"1"`."""
+    kind = type(value)
+    if kind in (list, tuple, set, frozenset, dict):
+        items = [_canonical(item) for item in (value.items() if kind is dict else value)]
+        return f"{kind.__name__}({','.join(items if kind in (list, tuple) else sorted(items))})"
+    is_plain = value is None or kind in (str, bytes, int, float, bool)
+    return ascii(value) if is_plain else f"<{pickle.dumps(value).hex()}>"

@@ -1,0 +1,106 @@
+"""A scene manifest: which tools an agent has in one setting, and how it must use them."""
+
+import os
+from pathlib import Path
+from typing import Any, Literal, TypeAlias
+
+from skillctl.base import limits, report
+from skillctl.base.errors import SkillError, os_errors
+from skillctl.base.filetree.disk import StrPath, read_regular
+from skillctl.base.names import did_you_mean, fold
+from skillctl.formats import yamltext
+from skillctl.formats.encoding import decode
+from skillctl.runtime.tools.meta import SkillMeta
+from skillctl.store.layout import Store
+
+Mode: TypeAlias = Literal["auto", "optional", "required"]
+Rules: TypeAlias = dict[str, dict[str, Mode]]
+SCENES_FILE = "scenes.yaml"
+_MODES: tuple[Mode, ...] = ("optional", "auto", "required")
+# From the most to the least specific, which is the order in which they decide.
+_KINDS = ("tools", "tags", "categories", "packs")
+_FORM = f"A scene has {', '.join(_KINDS)}; each maps names to {', '.join(_MODES)}, or is a list."
+
+
+class Scene:
+    """Read again whenever its file changes. A broken edit leaves the last good rules in force."""
+
+    def __init__(self, scene: StrPath, manifest: StrPath | None, store: Store) -> None:
+        """`scene` is a name in the manifest, or itself the path of a file with one scene."""
+        is_file = manifest is None and os.fspath(scene).lower().endswith((".yaml", ".yml"))
+        self._path = Path(scene if is_file else manifest or store.root / SCENES_FILE).absolute()
+        self._key = None if is_file else os.fspath(scene)
+        self.name = self._key or self._path.stem
+        self._content = self._read()
+        self._rules = self._parse(self._content)
+        self._trouble = ""
+
+    def rules(self) -> Rules:
+        try:
+            if (content := self._read()) != self._content:
+                self._rules, self._content = self._parse(content), content
+            self._trouble = ""
+        except SkillError as error:
+            if self._trouble != error.message:
+                report.warn(f"{error.message}; the scene stays as it was")
+            self._trouble = error.message
+        return self._rules
+
+    @os_errors()
+    def _read(self) -> bytes:
+        if not self._path.exists():
+            raise SkillError("invalid-scene", f"there is no scene manifest at {self._path}", _FORM)
+        return read_regular(self._path, limits.HEADER_FILE)
+
+    def _parse(self, content: bytes) -> Rules:
+        try:
+            # After a pasted no-break space, YAML would take the mode for part of the name.
+            document = yamltext.parse_mapping(decode(content).text.replace("\xa0", " "))
+        except yamltext.InvalidYaml as error:
+            raise self._invalid(f"line {error.line} is not valid YAML ({error})") from error
+        scenes = document.get("scenes", document)
+        if not document or not isinstance(scenes, dict):
+            raise self._invalid("it has no scenes")
+        if self._key is None and "scenes" not in document:
+            return self._scene(document)
+        key = self._key or (next(iter(scenes)) if len(scenes) == 1 else self.name)
+        if key not in scenes:
+            hint = did_you_mean(key, scenes, f"It has {report.some(list(scenes))}.")
+            raise SkillError("invalid-scene", f"{self._path} has no scene '{key}'", hint)
+        return self._scene(scenes[key] or {})
+
+    def _scene(self, scene: Any) -> Rules:
+        if not isinstance(scene, dict):
+            raise self._invalid("a scene is not a mapping")
+        if unknown := scene.keys() - {*_KINDS, "description"}:
+            raise self._invalid(f"'{min(unknown)}' is not a key of a scene")
+        return {kind: self._section(kind, scene.get(kind) or []) for kind in _KINDS}
+
+    def _section(self, kind: str, section: Any) -> dict[str, Mode]:
+        if isinstance(section, str):
+            section = section.split(",")
+        modes: dict[str, Mode] = {}
+        for item in section if isinstance(section, list) else [section]:
+            if isinstance(item, list):
+                raise self._invalid(f"{kind} holds a list inside a list")
+            for name, typed in (item if isinstance(item, dict) else {item: ""}).items():
+                mode = next((m for m in _MODES if m == (str(typed).lower() or "optional")), None)
+                if mode is None:
+                    raise self._invalid(f"'{name}' in {kind} has the mode '{typed}'")
+                modes[fold(name.strip())] = mode
+        return modes
+
+    def _invalid(self, cause: str) -> SkillError:
+        return SkillError("invalid-scene", f"cannot read {self._path}: {cause}", _FORM)
+
+
+def mode_in(rules: Rules | None, meta: SkillMeta) -> Mode | None:
+    """None when the scene does not have the tool. With no scene, every tool is optional."""
+    if rules is None:
+        return "optional"
+    for kind, names in zip(
+        _KINDS, ([meta.name], meta.tags, [meta.category], [meta.pack]), strict=True
+    ):
+        if modes := [rules[kind][fold(name)] for name in names if fold(name) in rules[kind]]:
+            return max(modes, key=_MODES.index)
+    return None

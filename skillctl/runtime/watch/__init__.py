@@ -1,0 +1,1 @@
+"""Hot reload: noticing that skills have changed on the disk."""

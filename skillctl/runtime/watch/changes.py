@@ -1,0 +1,116 @@
+"""Telling what really changed between two looks at the skills."""
+
+import os
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from skillctl.base.filetree.disk import DiskFile
+from skillctl.base.filetree.hashing import exact_hash
+from skillctl.base.filetree.nodes import LITTER
+from skillctl.runtime.library.library import Library
+from skillctl.store.consistency import reading
+from skillctl.store.layers import View
+from skillctl.store.layout import STATE
+from skillctl.store.scan import Stamp, is_settled, stamp
+
+_IGNORED = LITTER | {".git", "node_modules", ".venv", STATE, "4913"}
+_EDITORS_PREFIXES = (".#", "#", ".goutputstream-")
+_EDITORS_SUFFIXES = ("~", ".swp", ".swo", ".swx", ".tmp", "___jb_tmp___", "___jb_old___")
+# A larger file counts as changed when its stamp does.
+_LARGEST_HASHED = 32_000_000
+
+
+@dataclass(frozen=True)
+class Change:
+    kind: Literal["added", "changed", "removed"]
+    name: str
+
+
+class _File(NamedTuple):
+    # None while the file system's clock could still hide a second edit.
+    stamp: Stamp | None
+    content: object
+
+
+class Tracked(NamedTuple):
+    folder: str
+    files: dict[str, _File]
+
+    def has_content_of(self, other: "Tracked") -> bool:
+        mine, theirs = ({p: f.content for p, f in each.files.items()} for each in (self, other))
+        return (self.folder, mine) == (other.folder, theirs)
+
+
+class Look(NamedTuple):
+    skills: dict[str, Tracked]
+    # The names of the folders that are there but cannot be read.
+    broken: set[str]
+    view: View
+
+
+def look(library: Library, before: Look | None, is_suspect: Callable[[str], bool]) -> Look:
+    """Only the new skills, and the folders that `is_suspect` picks, have their files looked at."""
+
+    def read() -> Look | None:
+        view, skills = library.layers.view(), {}
+        for skill in view.skills:
+            name, folder, _ = skill
+            known = before.skills.get(name) if before else None
+            if known is None or known.folder != folder or is_suspect(folder):
+                known = Tracked(folder, _files(folder, known.files if known else {}))
+                # A header that went or was emptied meanwhile must not pass for an edit.
+                if not library.layers.is_current(skill):
+                    return None
+            skills[name] = known
+        return Look(skills, {os.path.basename(problem.path) for problem in view.problems}, view)
+
+    while (result := reading(library.layers.store, read)) is None:
+        pass
+    return result
+
+
+def _files(folder: str, known: dict[str, _File]) -> dict[str, _File]:
+    files, now = {}, time.time_ns()
+    for parent, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if name not in _IGNORED]
+        for name in names:
+            if (
+                name in _IGNORED
+                or name.startswith(_EDITORS_PREFIXES)
+                or name.endswith(_EDITORS_SUFFIXES)
+            ):
+                continue
+            path = os.path.join(parent, name)
+            try:
+                files[path] = _file(path, known.get(path), now)
+            except OSError:
+                # It went while we looked, and that will be an event of its own.
+                continue
+    return files
+
+
+def _file(path: str, known: _File | None, now: int) -> _File:
+    status = os.lstat(path)
+    mark = stamp(status)
+    if known is not None and known.stamp == mark:
+        return known
+    content: object = mark
+    if os.path.islink(path):
+        content = os.readlink(path)
+    elif os.path.isfile(path) and status.st_size <= _LARGEST_HASHED:
+        node = DiskFile(path, status)
+        content = (exact_hash(node), node.executable)
+    return _File(mark if is_settled(mark, now) else None, content)
+
+
+def differences(before: Look, after: Look) -> list[Change]:
+    changes = []
+    for name in sorted({*before.skills, *after.skills}):
+        old, new = before.skills.get(name), after.skills.get(name)
+        if old is None or new is None:
+            changes.append(Change("removed" if new is None else "added", name))
+        elif old is not new and not old.has_content_of(new):
+            changes.append(Change("changed", name))
+    return changes

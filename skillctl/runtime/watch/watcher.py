@@ -1,0 +1,162 @@
+"""Hot reload: a thread that waits for events, looks again, and reports the differences."""
+
+import os
+import threading
+import time
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import contextmanager
+
+from skillctl.base import report
+from skillctl.base.errors import SkillError
+from skillctl.runtime.events import call_safely
+from skillctl.runtime.library.library import Library
+from skillctl.runtime.watch.changes import Change, Look, differences, look
+from skillctl.runtime.watch.notifier import Notifier
+
+# A skill that is unreadable for less than this was only being saved.
+_GRACE_SECONDS = 0.5
+# A store that does not exist sends no events, so its place is checked this often.
+_IDLE_SECONDS = 0.25
+
+
+class Watcher:
+    def __init__(self, library: Library) -> None:
+        self._library = library
+        self._stop = threading.Event()
+        self._notifier = Notifier(self._stop)
+        self._seen = look(library, None, lambda _: True)
+        self._broken_since: dict[str, float] = {}
+        # The inode of each layer and linked skill when the watch was armed; None to arm it again.
+        self._anchors: dict[str, int | None] | None = None
+        self._targets: list[str] = []
+        self._real_paths: dict[str, str] = {}
+
+    @contextmanager
+    def running(self, callback: Callable[[Change], object]) -> Iterator[None]:
+        self._library.view()
+        self._arm()
+        thread = threading.Thread(
+            target=self._run, args=(callback,), name="skillctl-watch", daemon=True
+        )
+        thread.start()
+        try:
+            yield
+        finally:
+            self._stop.set()
+            if thread is not threading.current_thread():
+                thread.join()
+
+    async def stream(self) -> AsyncIterator[Change]:
+        import asyncio
+
+        loop = asyncio.get_running_loop()
+        changes: asyncio.Queue[Change] = asyncio.Queue()
+        with self.running(lambda change: loop.call_soon_threadsafe(changes.put_nowait, change)):
+            while True:
+                yield await changes.get()
+
+    def _run(self, callback: Callable[[Change], object]) -> None:
+        paths: set[str] | None = None
+        last_trouble = ""
+        while not self._stop.is_set():
+            try:
+                paths = self._step(paths, callback)
+            except (SkillError, OSError) as error:
+                if str(error) != last_trouble:
+                    report.warn(f"cannot read the skills just now: {error}")
+                last_trouble, paths = str(error), None
+                self._stop.wait(_IDLE_SECONDS)
+        self._notifier.close()
+
+    def _step(
+        self, paths: set[str] | None, callback: Callable[[Change], object]
+    ) -> set[str] | None:
+        """Handle what happened at `paths`, then wait for the next. None means anywhere."""
+        if paths != set() or self._broken_since:
+            changes = self._compare(paths)
+            if not self._broken_since:
+                # Logs what is broken, and tells the handlers of `tool_manual_updated`.
+                self._library.notice(self._seen.view)
+            for change in changes:
+                call_safely("the watch callback", callback, change)
+        self._library.follow_trust()
+        if self._needs_arming(paths):
+            self._arm()
+            # Whatever happened while no watch was in place sent no event.
+            return None
+        return self._notifier.wait(_IDLE_SECONDS)
+
+    def _needs_arming(self, paths: set[str] | None) -> bool:
+        if self._anchors is None or any(_inode(path) != was for path, was in self._anchors.items()):
+            return True
+        if paths is None:
+            return self._folders() != list(self._real_paths)
+        # A folder that is moved in, or deleted and made again, is not under its old watch.
+        parents = {os.path.dirname(path) for path in paths if os.path.basename(path)[:1] != "."}
+        roots = {os.path.realpath(store.root) for store in self._library.layers.stores}
+        return not (roots.isdisjoint(parents) and paths.isdisjoint(self._targets))
+
+    def _folders(self) -> list[str]:
+        return [
+            os.path.join(store.root, name)
+            for store in self._library.layers.stores
+            for name in filter(store.allows, store.folder_names())
+        ]
+
+    def _arm(self) -> None:
+        folders = self._folders()
+        roots = [str(store.root) for store in self._library.layers.stores]
+        anchors = {path: _inode(path) for path in (*roots, *filter(os.path.islink, folders))}
+        real = {path: os.path.realpath(path) for path in anchors}
+        self._real_paths = {
+            folder: real.get(folder)
+            or os.path.join(real[os.path.dirname(folder)], os.path.basename(folder))
+            for folder in folders
+        }
+        self._targets = [path for path in real.values() if os.path.isdir(path)]
+        self._anchors = anchors if self._notifier.arm(self._targets) else None
+
+    def _compare(self, paths: set[str] | None) -> list[Change]:
+        touched = {each for path in paths or () for each in _with_parents(path)}
+
+        def is_suspect(folder: str) -> bool:
+            if paths is None or folder in touched or self._real_paths.get(folder) in touched:
+                return True
+            return bool(self._broken_since) and os.path.basename(folder) in self._broken_since
+
+        now = self._with_grace(look(self._library, self._seen, is_suspect))
+        changes = differences(self._seen, now)
+        if changes:
+            self._library.refresh_tools()
+        self._seen = now
+        return changes
+
+    def _with_grace(self, now: Look) -> Look:
+        """For a while, a skill that has just broken stays as it was, and a new one stays unseen."""
+        clock, known = time.monotonic(), self._seen.skills
+        lost = {
+            name
+            for name in now.broken & known.keys()
+            if name not in now.skills or now.skills[name].folder != known[name].folder
+        }
+        since = dict.fromkeys(lost | (now.broken - self._seen.broken), clock) | self._broken_since
+        self._broken_since = {
+            name: start
+            for name, start in since.items()
+            if name in now.broken and clock - start < _GRACE_SECONDS
+        }
+        held = {name: known[name] for name in lost.intersection(self._broken_since)}
+        return now._replace(skills=now.skills | held)
+
+
+def _inode(path: str) -> int | None:
+    try:
+        return os.stat(path).st_ino
+    except OSError:
+        return None
+
+
+def _with_parents(path: str) -> Iterator[str]:
+    while (parent := os.path.dirname(path)) != path:
+        yield path
+        path = parent
