@@ -9,17 +9,15 @@ from skillctl.base.errors import os_errors
 from skillctl.base.filetree.disk import StrPath
 from skillctl.base.names import as_list
 from skillctl.formats.encoding import decode, well_formed
-from skillctl.operations import (
-    archiving,
-    copying,
-    exporting,
-    inspecting,
-    install,
-    listing,
-    removing,
-    renaming,
-)
-from skillctl.operations.inspecting import FileTree
+from skillctl.operations import archive as archiving
+from skillctl.operations import copy as copying
+from skillctl.operations import export as exporting
+from skillctl.operations import install
+from skillctl.operations import list as listing
+from skillctl.operations import remove as removing
+from skillctl.operations import rename as renaming
+from skillctl.operations import show as inspecting
+from skillctl.operations.show import FileTree
 from skillctl.runtime.library.metadata import ArchivedSkill, SkillMetadata, metadata_of
 from skillctl.store.consistency import reading
 from skillctl.store.layout import Store

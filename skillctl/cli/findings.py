@@ -13,8 +13,8 @@ from skillctl.base.version import __version__
 from skillctl.checks.findings import Finding
 from skillctl.cli.output import Output
 from skillctl.cli.terminal import short_path
-from skillctl.operations.checking import Checked
-from skillctl.operations.targets import Target
+from skillctl.engine.targets import Target
+from skillctl.operations.validate import Checked
 from skillctl.store.layout import git_root
 
 Form = Literal["text", "json", "sarif", "github"]

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from skillctl.base.errors import SkillError
 from skillctl.cli import terminal
 from skillctl.cli.output import Output
-from skillctl.operations.selection import Choice
+from skillctl.engine.selection import Choice
 
 
 def pick(out: Output, choices: list[Choice]) -> list[Choice]:

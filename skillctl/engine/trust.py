@@ -126,8 +126,8 @@ def grant(store: Store, skill: StoredSkill, now: Evidence, *, always: bool) -> N
 
 def _upstream_files(store: Store, skill: StoredSkill, now: Evidence) -> Collection[str]:
     """If they cannot be had, any file may be one of them."""
-    from skillctl.operations.fetching import fetcher_for
-    from skillctl.operations.pristine import locked_tree
+    from skillctl.engine.fetching import fetcher_for
+    from skillctl.engine.pristine import locked_tree
 
     with suppress(SkillError), fetcher_for(store, offline=True) as fetcher:
         if entry := live_entry(store, skill.name):

@@ -8,14 +8,14 @@ from typing import NamedTuple
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import is_within
 from skillctl.checks.header_rules import UNLOADABLE, check_header
+from skillctl.engine.applying import change
 from skillctl.formats import markdown
 from skillctl.formats.header import ROLE_JSON, SKILL_MD
 from skillctl.links import reconcile, survey
 from skillctl.links.detect import agents_reading_the_store
 from skillctl.links.records import read_records
-from skillctl.operations.archiving import ARCHIVES_VISIBLE
-from skillctl.operations.changing import change
-from skillctl.operations.linking import agents_to_suggest
+from skillctl.operations.archive import ARCHIVES_VISIBLE
+from skillctl.operations.link import agents_to_suggest
 from skillctl.store.agents import known_agents
 from skillctl.store.consistency import reading
 from skillctl.store.files import bundled_file

@@ -13,16 +13,16 @@ from skillctl.base.filetree.nodes import is_unshareable, link_to
 from skillctl.base.names import check_new_name
 from skillctl.checks.auditing import Severity
 from skillctl.checks.header_rules import is_unloadable
+from skillctl.engine.applying import change
+from skillctl.engine.fetching import fetcher_for
+from skillctl.engine.placing import Arrival, Placement, place
+from skillctl.engine.pristine import cache_download
+from skillctl.engine.screening import screen
+from skillctl.engine.selection import Choice, Selection, open_typed, select
 from skillctl.formats.header import read_header
 from skillctl.formats.naming import with_name
 from skillctl.formats.sourcespec import SourceSpec
-from skillctl.operations.changing import change
-from skillctl.operations.fetching import fetcher_for
-from skillctl.operations.linking import checked_agents
-from skillctl.operations.placing import Arrival, Placement, place
-from skillctl.operations.pristine import cache_download
-from skillctl.operations.screening import screen
-from skillctl.operations.selection import Choice, Selection, open_typed, select
+from skillctl.operations.link import checked_agents
 from skillctl.sources.discovery import Candidate
 from skillctl.sources.fetcher import Opened
 from skillctl.store.files import stored_tree

@@ -5,7 +5,7 @@ import typer
 from skillctl.cli.options import Copy, DryRun, complete_agent
 from skillctl.cli.session import Session
 from skillctl.cli.terminal import short_path
-from skillctl.operations import linking
+from skillctl.operations import link as linking
 
 Agents = Annotated[
     list[str],

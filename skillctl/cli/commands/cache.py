@@ -6,7 +6,7 @@ from skillctl.base.userdirs import cache_dir
 from skillctl.cli.options import DryRun
 from skillctl.cli.session import Session
 from skillctl.cli.terminal import human_size
-from skillctl.operations.caching import clean_cache
+from skillctl.operations.cache import clean_cache
 
 
 def cache(

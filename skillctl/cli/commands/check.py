@@ -9,7 +9,7 @@ from skillctl.cli.options import DryRun, FailOn, skill_argument
 from skillctl.cli.session import CHECK_FAILED, Session
 from skillctl.formats.header import SKILL_MD
 from skillctl.merging.diff import diff_trees
-from skillctl.operations import checking
+from skillctl.operations import validate as checking
 
 
 def validate(

@@ -5,7 +5,7 @@ import typer
 from skillctl.cli.describe import render_diffs
 from skillctl.cli.options import NamesOrAll, To
 from skillctl.cli.session import Session
-from skillctl.operations import diffing
+from skillctl.operations import diff as diffing
 
 
 def diff(

@@ -7,7 +7,7 @@ from skillctl.base.report import count
 from skillctl.cli.options import Archived, DryRun, Force, skill_argument
 from skillctl.cli.session import Session, wrong_usage
 from skillctl.cli.terminal import short_path
-from skillctl.operations import exporting
+from skillctl.operations import export as exporting
 
 
 def export(

@@ -11,10 +11,10 @@ from skillctl.cli.output import Output
 from skillctl.cli.picker import pick
 from skillctl.cli.session import Session, wrong_usage
 from skillctl.cli.terminal import short_path
+from skillctl.engine.selection import Selection
 from skillctl.operations import install as operation
 from skillctl.operations.install import Installation, InstallOptions, NothingInstallable
-from skillctl.operations.linking import agents_to_suggest
-from skillctl.operations.selection import Selection
+from skillctl.operations.link import agents_to_suggest
 from skillctl.sources.discovery import Candidate
 
 _MOST_NAMES = 60

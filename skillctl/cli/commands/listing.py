@@ -8,7 +8,7 @@ from skillctl.cli.options import Archived
 from skillctl.cli.output import Span
 from skillctl.cli.session import Session
 from skillctl.cli.terminal import short_path
-from skillctl.operations.listing import list_archived
+from skillctl.operations.list import list_archived
 from skillctl.store.layers import View
 from skillctl.store.scan import StoredSkill
 

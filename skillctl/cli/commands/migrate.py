@@ -2,7 +2,7 @@ from skillctl.cli.describe import origin_text, report_failures
 from skillctl.cli.options import DryRun
 from skillctl.cli.session import Session
 from skillctl.cli.terminal import short_path
-from skillctl.operations import migrating
+from skillctl.operations import migrate as migrating
 
 
 def migrate(session: Session, dry_run: DryRun = False) -> None:

@@ -5,7 +5,7 @@ import typer
 from skillctl.cli.options import DryRun
 from skillctl.cli.session import Session
 from skillctl.cli.terminal import short_path
-from skillctl.operations import creating
+from skillctl.operations import new as creating
 
 
 def new(

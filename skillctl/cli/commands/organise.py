@@ -4,7 +4,10 @@ import typer
 
 from skillctl.cli.options import Archived, As, DryRun, Name, Names, Yes, skill_argument
 from skillctl.cli.session import Session
-from skillctl.operations import archiving, copying, removing, renaming
+from skillctl.operations import archive as archiving
+from skillctl.operations import copy as copying
+from skillctl.operations import remove as removing
+from skillctl.operations import rename as renaming
 
 
 def copy(

@@ -2,8 +2,8 @@ from skillctl.base import report
 from skillctl.cli.describe import change_text, report_failures
 from skillctl.cli.options import Check, NamesOrAll
 from skillctl.cli.session import CHECK_FAILED, Session
-from skillctl.operations import upstream
-from skillctl.operations.upstream import Upstream
+from skillctl.engine import upstream
+from skillctl.engine.upstream import Upstream
 
 
 def outdated(session: Session, names: NamesOrAll = None, check: Check = False) -> None:

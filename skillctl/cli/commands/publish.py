@@ -6,7 +6,7 @@ import typer
 from skillctl.base.report import count
 from skillctl.cli.options import DryRun, Force, NamesOrAll
 from skillctl.cli.session import Session
-from skillctl.operations import publishing
+from skillctl.operations import publish as publishing
 
 
 def publish(

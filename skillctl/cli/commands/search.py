@@ -36,7 +36,7 @@ def search(
         session.layers.recalled_view()
         matches = Library(session.layers).route(text, limit, tags or (), (), semantic)
     else:
-        from skillctl.operations.searching import search_source
+        from skillctl.operations.search import search_source
 
         matches = search_source(session.store, source, text, limit, tags or (), semantic)
     out.data(results=list(map(asdict, matches)))

@@ -10,8 +10,8 @@ from skillctl.cli.options import Archived, Name
 from skillctl.cli.session import Session
 from skillctl.formats.encoding import as_text
 from skillctl.formats.header import read_body
-from skillctl.operations import inspecting
-from skillctl.operations.inspecting import Shown
+from skillctl.operations import show as inspecting
+from skillctl.operations.show import Shown
 from skillctl.store.scan import Problem
 
 

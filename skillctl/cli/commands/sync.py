@@ -6,7 +6,7 @@ from skillctl.base import report
 from skillctl.cli.describe import named, report_failures
 from skillctl.cli.options import DryRun, Names, Offline
 from skillctl.cli.session import Session
-from skillctl.operations import syncing
+from skillctl.operations import sync as syncing
 
 
 def sync(

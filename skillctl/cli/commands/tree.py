@@ -4,7 +4,7 @@ from skillctl.cli.options import Archived, skill_argument
 from skillctl.cli.output import Output
 from skillctl.cli.session import Session
 from skillctl.cli.terminal import human_size, one_line
-from skillctl.operations.inspecting import FileTree, structure
+from skillctl.operations.show import FileTree, structure
 
 
 def tree(

@@ -6,8 +6,8 @@ import typer
 from skillctl.base import report
 from skillctl.cli.options import DryRun
 from skillctl.cli.session import Session
-from skillctl.operations import undoing
-from skillctl.operations.undoing import PastChange
+from skillctl.operations import undo as undoing
+from skillctl.operations.undo import PastChange
 
 
 def undo(

@@ -10,8 +10,8 @@ from skillctl.cli.output import Output
 from skillctl.cli.session import Session, wrong_usage
 from skillctl.engine.trust import lapses_on_change
 from skillctl.merging.text import Strategy
-from skillctl.operations import updating
-from skillctl.operations.updating import Update, Updated, UpdateOptions
+from skillctl.operations import update as updating
+from skillctl.operations.update import Update, Updated, UpdateOptions
 
 
 def update(

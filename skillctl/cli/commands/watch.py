@@ -6,7 +6,7 @@ from dataclasses import asdict
 from skillctl.base.errors import SkillError, os_errors
 from skillctl.cli.session import Session
 from skillctl.cli.terminal import short_path
-from skillctl.operations.changing import refresh_agents
+from skillctl.engine.applying import refresh_agents
 from skillctl.runtime.library.library import Library
 from skillctl.runtime.watch.changes import Change
 from skillctl.runtime.watch.watcher import Watcher

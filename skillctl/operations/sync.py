@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.hashing import fingerprint
-from skillctl.operations.changing import change
-from skillctl.operations.fetching import fetcher_for
-from skillctl.operations.prefetching import prefetch_locked
-from skillctl.operations.pristine import check_unmoved, locked_pin
+from skillctl.engine.applying import change
+from skillctl.engine.fetching import fetcher_for
+from skillctl.engine.prefetching import prefetch_locked
+from skillctl.engine.pristine import check_unmoved, locked_pin
 from skillctl.operations.status import locked_standings, standings
 from skillctl.store.consistency import reading
 from skillctl.store.layout import LOCK, Store

@@ -3,8 +3,8 @@
 from skillctl.base import report
 from skillctl.base.filetree.nodes import is_litter
 from skillctl.base.names import check_new_name, copy_name
+from skillctl.engine.applying import change
 from skillctl.formats.naming import with_name
-from skillctl.operations.changing import change
 from skillctl.store.files import stored_tree
 from skillctl.store.layout import Store
 from skillctl.store.lookup import find_skill

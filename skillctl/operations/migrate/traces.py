@@ -6,7 +6,7 @@ from typing import Any
 from skillctl.base.filetree.nodes import MemoryNode, Node, Tree, WithMode
 from skillctl.formats import markdown
 from skillctl.formats.header import METADATA_JSON, SKILL_MD
-from skillctl.othertools.origins import OPENSKILLS_FILE
+from skillctl.operations.migrate.origins import OPENSKILLS_FILE
 
 _GH_KEY = r"(?:github-[a-z-]+|local-path)"
 _GH_LINE = re.compile(rf"(?m)^[ \t]+{_GH_KEY}:.*\n")

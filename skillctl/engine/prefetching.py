@@ -5,8 +5,8 @@ from contextlib import suppress
 from functools import partial
 
 from skillctl.base.errors import SkillError
+from skillctl.engine.pristine import spec_of
 from skillctl.formats.sourcespec import SourceSpec
-from skillctl.operations.pristine import spec_of
 from skillctl.sources.fetcher import Fetcher
 from skillctl.store.layout import Store
 from skillctl.store.lockfile import Entry

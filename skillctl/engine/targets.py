@@ -10,8 +10,8 @@ from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import read_tree
 from skillctl.base.filetree.nodes import Tree, join
 from skillctl.base.names import is_folder_name
+from skillctl.engine.selection import open_typed, select
 from skillctl.formats.header import main_file
-from skillctl.operations.selection import open_typed, select
 from skillctl.sources import search
 from skillctl.sources.fetcher import Fetcher
 from skillctl.sources.folder import folder_source

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError
+from skillctl.engine.fetching import fetcher_for
+from skillctl.engine.pristine import as_named, locked_pin, merge_base
+from skillctl.engine.upstream import Checker, Upstream
 from skillctl.merging.diff import FileDiff, diff_trees
-from skillctl.operations.fetching import fetcher_for
-from skillctl.operations.pristine import as_named, locked_pin, merge_base
 from skillctl.operations.status import locked_standings
-from skillctl.operations.upstream import Checker, Upstream
 from skillctl.sources.fetcher import Fetcher
 from skillctl.store.layout import Store
 

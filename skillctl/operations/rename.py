@@ -3,11 +3,11 @@
 from skillctl.base.filetree.disk import read_tree
 from skillctl.base.filetree.hashing import digest, fingerprint
 from skillctl.base.names import check_new_name
+from skillctl.engine.applying import change
+from skillctl.engine.fetching import fetcher_for
+from skillctl.engine.pristine import local_pristine
 from skillctl.formats.model import HEADER_FILES
 from skillctl.formats.naming import name_edits, with_name
-from skillctl.operations.changing import change
-from skillctl.operations.fetching import fetcher_for
-from skillctl.operations.pristine import local_pristine
 from skillctl.sources.fetcher import Fetcher
 from skillctl.store.layout import Store
 from skillctl.store.lockfile import Entry

@@ -1,6 +1,6 @@
 """remove: take skills or archives out of the store. History keeps them for undo."""
 
-from skillctl.operations.changing import change
+from skillctl.engine.applying import change
 from skillctl.store.layout import Store
 from skillctl.store.lookup import find_archive, find_skills
 from skillctl.store.plan import Plan

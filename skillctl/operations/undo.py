@@ -9,9 +9,9 @@ from skillctl.base.filetree.disk import read_tree
 from skillctl.base.filetree.hashing import fingerprint
 from skillctl.base.filetree.nodes import MemoryNode
 from skillctl.base.names import fold, random_suffix, safe_name
+from skillctl.engine.applying import change
 from skillctl.links import survey
 from skillctl.links.records import RECORDS, dump_records, read_records
-from skillctl.operations.changing import change
 from skillctl.store import history
 from skillctl.store.consistency import reading
 from skillctl.store.history import Change, Step

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from functools import partial
 
 from skillctl.base.filetree.nodes import join
+from skillctl.engine.fetching import fetcher_for
+from skillctl.engine.selection import open_typed, select
 from skillctl.formats.header import read_body
-from skillctl.operations.fetching import fetcher_for
-from skillctl.operations.selection import open_typed, select
 from skillctl.search.index import Document
 from skillctl.search.router import Match, Router
 from skillctl.sources.source import Source

@@ -8,20 +8,14 @@ from skillctl.base.errors import SkillError
 from skillctl.base.filetree.hashing import fingerprint
 from skillctl.base.filetree.nodes import Tree
 from skillctl.checks.auditing import Severity
+from skillctl.engine.applying import change
+from skillctl.engine.fetching import fetcher_for
+from skillctl.engine.pristine import as_named, check_unmoved, is_tracked, locked_tree, merge_base
+from skillctl.engine.screening import screen
+from skillctl.engine.upstream import Checker, Upstream
 from skillctl.merging.text import Strategy
 from skillctl.merging.trees import Conflict, are_related, merge_trees
-from skillctl.operations.changing import change
-from skillctl.operations.fetching import fetcher_for
-from skillctl.operations.pristine import (
-    as_named,
-    check_unmoved,
-    is_tracked,
-    locked_tree,
-    merge_base,
-)
-from skillctl.operations.screening import screen
 from skillctl.operations.status import locked_standings
-from skillctl.operations.upstream import Checker, Upstream
 from skillctl.sources.fetcher import Fetcher
 from skillctl.store.layout import Store
 from skillctl.store.plan import Pin, Plan

@@ -6,10 +6,10 @@ from skillctl.base.errors import SkillError
 from skillctl.base.filetree.nodes import MemoryNode, Tree
 from skillctl.base.names import check_new_name
 from skillctl.checks.validation import validate_skill
+from skillctl.engine.applying import change
 from skillctl.formats.encoding import well_formed
 from skillctl.formats.header import ROLE_JSON, SKILL_MD
 from skillctl.formats.yamlwriting import yaml_entry
-from skillctl.operations.changing import change
 from skillctl.store.layout import Store
 from skillctl.store.plan import Plan
 

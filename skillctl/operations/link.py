@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError
+from skillctl.engine.applying import change
 from skillctl.links.detect import agents_reading_the_store, detected_agents
 from skillctl.links.reconcile import obstacle
-from skillctl.operations.changing import change
 from skillctl.store.agents import Agent, find_agent, known_agents
 from skillctl.store.consistency import reading
 from skillctl.store.layout import LOCK, Store

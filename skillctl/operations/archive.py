@@ -5,9 +5,9 @@ from typing import NamedTuple
 from skillctl.base import report
 from skillctl.base.filetree.nodes import MemoryNode
 from skillctl.base.names import check_new_name, random_suffix
+from skillctl.engine.applying import change
 from skillctl.links.detect import agents_reading_the_store
-from skillctl.operations.changing import change
-from skillctl.operations.renaming import move_and_name
+from skillctl.operations.rename import move_and_name
 from skillctl.store.layout import ARCHIVED, Store
 from skillctl.store.lockfile import Lock
 from skillctl.store.lookup import Found, entry_of, find_archive, find_skills

@@ -11,15 +11,15 @@ from skillctl.base.filetree.disk import is_within, read_tree
 from skillctl.base.filetree.hashing import digest, fingerprint
 from skillctl.base.filetree.nodes import Tree, link_to
 from skillctl.base.names import is_folder_name
+from skillctl.engine.applying import change
+from skillctl.engine.fetching import fetcher_for
 from skillctl.formats.header import main_file
 from skillctl.links import survey
 from skillctl.links.detect import detected_agents
 from skillctl.links.records import read_records
-from skillctl.operations.changing import change
-from skillctl.operations.fetching import fetcher_for
-from skillctl.othertools.matching import find_base
-from skillctl.othertools.origins import Origin, embedded_origin, recorded_origins
-from skillctl.othertools.traces import without_traces
+from skillctl.operations.migrate.matching import find_base
+from skillctl.operations.migrate.origins import Origin, embedded_origin, recorded_origins
+from skillctl.operations.migrate.traces import without_traces
 from skillctl.sources.fetcher import Fetcher
 from skillctl.store.agents import OPENSKILLS, known_agents
 from skillctl.store.layout import AGENT, LOCK, Store

@@ -10,7 +10,7 @@ from typing import IO, Literal, NamedTuple
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.writing import replacing
 from skillctl.checks.uploads import claude_refusals
-from skillctl.operations.packing import Packable, gather, report_packing, write_zip
+from skillctl.engine.packing import Packable, gather, report_packing, write_zip
 from skillctl.sources.archive import EXPORT_MARK
 from skillctl.store.consistency import reading
 from skillctl.store.layout import Store

@@ -8,12 +8,12 @@ from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.hashing import digest, fingerprint
 from skillctl.base.filetree.nodes import Tree
+from skillctl.engine.fetching import fetcher_for
+from skillctl.engine.moves import has_skill, new_home
+from skillctl.engine.prefetching import fetch_versions, for_each_repository
+from skillctl.engine.pristine import cache_download, locked_tree, spec_of
 from skillctl.formats.header import read_header
 from skillctl.formats.sourcespec import VERSION_RANGE, SourceSpec, check_ref
-from skillctl.operations.fetching import fetcher_for
-from skillctl.operations.moves import has_skill, new_home
-from skillctl.operations.prefetching import fetch_versions, for_each_repository
-from skillctl.operations.pristine import cache_download, locked_tree, spec_of
 from skillctl.operations.status import locked_standings
 from skillctl.sources.discovery import Candidate, discover
 from skillctl.sources.fetcher import Fetcher

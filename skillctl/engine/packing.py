@@ -7,7 +7,7 @@ from typing import IO, NamedTuple
 from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.nodes import Node, Tree, is_unshareable, join, parents
-from skillctl.operations.screening import warn_of_keys
+from skillctl.engine.screening import warn_of_keys
 from skillctl.sources.folder import folder_source
 from skillctl.sources.unpack import is_desktop_litter
 from skillctl.store.files import stored_tree

@@ -11,8 +11,8 @@ from skillctl.base.errors import SkillError
 from skillctl.base.filetree.hashing import digest
 from skillctl.base.filetree.nodes import Tree, contents
 from skillctl.formats.sourcespec import SourceSpec, check_ref, parse
-from skillctl.othertools.origins import Origin
-from skillctl.othertools.traces import without_traces
+from skillctl.operations.migrate.origins import Origin
+from skillctl.operations.migrate.traces import without_traces
 from skillctl.sources import picking
 from skillctl.sources.discovery import discover
 from skillctl.sources.fetcher import Fetcher

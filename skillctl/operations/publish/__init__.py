@@ -14,10 +14,10 @@ from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import is_within
 from skillctl.base.filetree.writing import replacing
 from skillctl.base.names import safe_name
+from skillctl.engine.packing import Packable, gather, report_packing, write_zip
 from skillctl.formats.header import read_header
 from skillctl.formats.model import Header
-from skillctl.operations.packing import Packable, gather, report_packing, write_zip
-from skillctl.page import GENERATOR, render_page
+from skillctl.operations.publish.page import GENERATOR, render_page
 from skillctl.sources.web.index import INDEX_PATHS, SCHEMA
 from skillctl.store.consistency import reading
 from skillctl.store.layout import Store

@@ -1,1 +1,0 @@
-"""What other skill managers leave in a project, read for `migrate`."""
