@@ -120,12 +120,12 @@ class SkillsManagementManager:
 
 def _readable(scan: Scan) -> list[SkillMetadata]:
     for problem in scan.problems:
-        report.warn(f"skipped {problem.path}: {problem.message}")
+        report.warn("skipped", f"skipped {problem.path}: {problem.message}")
     return [metadata_of(skill) for skill in scan.skills]
 
 
 def _names(installation: install.Installation) -> list[str]:
     for candidate in installation.set_aside:
         if candidate.status not in ("duplicate", "nested"):
-            report.warn(f"skipped {candidate.path}: {candidate.reason}")
+            report.warn("skipped", f"skipped {candidate.path}: {candidate.reason}")
     return sorted(arrival.name for arrival in installation.installed + installation.unchanged)

@@ -3,14 +3,18 @@
 import errno
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from skillctl.base.codes import ErrorCode
 
 
 class SkillError(Exception):
     """A failure with a stable `code`, a `message` that names the cause, and a `hint`."""
 
-    def __init__(self, code: str, message: str, hint: str = "") -> None:
+    def __init__(self, code: "ErrorCode", message: str, hint: str = "") -> None:
         super().__init__(code, message, hint)
-        self.code = code
+        self.code: ErrorCode = code
         self.message = message
         self.hint = hint
 

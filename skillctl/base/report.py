@@ -1,18 +1,27 @@
 """How code that may not print tells of warnings and progress.
 
-By default warnings go to the `skillctl` logger and progress goes nowhere. The CLI installs a
-listener of its own.
+Each thread has a listener of its own. By default warnings go to the `skillctl` logger, and
+progress goes nowhere.
 """
 
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import wraps
+from typing import TYPE_CHECKING, ParamSpec, TypeVar
+
+if TYPE_CHECKING:
+    from skillctl.base.codes import WarningCode
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 
 class Listener:
-    def warn(self, message: str) -> None:
+    def warn(self, code: "WarningCode", message: str) -> None:
         import logging
 
-        logging.getLogger("skillctl").warning("%s", message)
+        logging.getLogger("skillctl").warning("%s", message, extra={"code": code})
 
     def debug(self, message: str) -> None:
         import logging
@@ -27,33 +36,48 @@ class Listener:
         return False
 
 
-_listener = Listener()
+class _Current(threading.local):
+    listener = Listener()
+
+
+_current = _Current()
 
 
 @contextmanager
 def listening(listener: Listener) -> Iterator[None]:
-    global _listener
-    outer, _listener = _listener, listener
+    outer, _current.listener = _current.listener, listener
     try:
         yield
     finally:
-        _listener = outer
+        _current.listener = outer
 
 
-def warn(message: str) -> None:
-    _listener.warn(message)
+def heard_here(work: Callable[P, T]) -> Callable[P, T]:
+    """Wrap work for another thread, so that it reports to this thread's listener."""
+    listener = _current.listener
+
+    @wraps(work)
+    def heard(*arguments: P.args, **keywords: P.kwargs) -> T:
+        with listening(listener):
+            return work(*arguments, **keywords)
+
+    return heard
+
+
+def warn(code: "WarningCode", message: str) -> None:
+    _current.listener.warn(code, message)
 
 
 def debug(message: str) -> None:
-    _listener.debug(message)
+    _current.listener.debug(message)
 
 
 def progress(label: str, done: int = 0, total: int | None = None) -> None:
-    _listener.progress(label, done, total)
+    _current.listener.progress(label, done, total)
 
 
 def yield_terminal() -> bool:
-    return _listener.yield_terminal()
+    return _current.listener.yield_terminal()
 
 
 def count(number: int, noun: str) -> str:

@@ -52,7 +52,7 @@ def report_failures(out: Output, what: str, failures: dict[str, SkillError]) -> 
     out.data(
         failed=[{"name": n, "code": e.code, "message": e.message} for n, e in failures.items()]
     )
-    causes: dict[tuple[str, str, str], list[str]] = {}
+    causes: dict[tuple[Any, str, str], list[str]] = {}
     for name, error in failures.items():
         causes.setdefault((error.code, error.message, error.hint), []).append(name)
     errors = [

@@ -14,6 +14,7 @@ from skillctl.base.errors import SkillError
 from skillctl.cli import terminal
 
 if TYPE_CHECKING:
+    from skillctl.base.codes import WarningCode
     from skillctl.cli.progress import ProgressBar
 
 Span = str | tuple[str, str]
@@ -31,7 +32,7 @@ class Output(report.Listener):
         # Long-running commands must not fall silent after their first warnings.
         self.most_warnings: int | None = _MOST_WARNINGS
         self._data: dict[str, Any] | None = None
-        self._warnings = 0
+        self._warnings: list[dict[str, str]] = []
         self._mid_line: TextIO | None = None
         self._shows_progress = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
         self._progress_from = time.monotonic() + _PROGRESS_AFTER
@@ -116,15 +117,16 @@ class Output(report.Listener):
         if error.hint:
             self.hint(error.hint)
 
-    def warn(self, message: str) -> None:
-        self._warnings += 1
+    def warn(self, code: "WarningCode", message: str) -> None:
+        if self.most_warnings is not None:
+            self._warnings.append({"code": code, "message": message})
         if not self._held_back():
             self.note(("warning:", "yellow"), f" {message}")
 
     def _held_back(self) -> int:
         if self.verbose or self.most_warnings is None:
             return 0
-        return max(self._warnings - self.most_warnings, 0)
+        return max(len(self._warnings) - self.most_warnings, 0)
 
     def debug(self, message: str) -> None:
         if self.verbose:
@@ -161,6 +163,9 @@ class Output(report.Listener):
             self.data(error={"code": error.code, "message": error.message, "hint": error.hint})
         if self.as_json and self._data is not None:
             data = self._data | ({"dry_run": True} if self.dry_run else {})
+            # SARIF allows no keys but its own.
+            if self._warnings and "$schema" not in data:
+                data["warnings"] = self._warnings
             # ASCII, so that neither a control character nor the locale can get in the way.
             print(json.dumps(data, indent=2 if self.is_terminal else None, default=os.fspath))
 

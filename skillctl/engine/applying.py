@@ -23,12 +23,18 @@ def change(store: Store, action: str, fill: Callable[[Plan], T], dry_run: bool) 
         try:
             failures = reconcile(store, plan.lock, lambda name: everything or name in changed)
         except KeyboardInterrupt:
-            report.warn("the change is made, but the agents' folders may lag; run `skillctl sync`")
+            report.warn(
+                "links-out-of-step",
+                "the change is made, but the agents' folders may lag; run `skillctl sync`",
+            )
             raise
         if failures and action in _ABOUT_LINKS:
             raise failures[0]
         for failure in failures:
-            report.warn(f"an agent's folder is out of step: {failure.message}. {failure.hint}")
+            report.warn(
+                "links-out-of-step",
+                f"an agent's folder is out of step: {failure.message}. {failure.hint}",
+            )
 
     def first() -> None:
         note_copies(store, read_lock(store.root / LOCK))

@@ -93,9 +93,9 @@ def report_packing(skills: list[Packable]) -> list[str]:
     """Say what was left out, and what should not be shared. Returns the paths left out."""
     left_out = [join(skill.name, path) for skill in skills for path in skill.left_out]
     if left_out:
-        report.warn(f"left out {report.some(left_out, 10)}")
+        report.warn("left-out", f"left out {report.some(left_out, 10)}")
     for skill in skills:
         for warning in skill.warnings:
-            report.warn(f"{skill.name}: {warning}")
+            report.warn("odd-content", f"{skill.name}: {warning}")
         warn_of_keys(skill.name, skill.tree)
     return left_out

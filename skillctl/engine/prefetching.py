@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import partial
 
+from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.engine.pristine import spec_of
 from skillctl.formats.sourcespec import SourceSpec
@@ -43,7 +44,7 @@ def for_each_repository(
 
     with ThreadPoolExecutor(_AT_ONCE) as pool:
         try:
-            list(pool.map(attempt, groups.values()))
+            list(pool.map(report.heard_here(attempt), groups.values()))
         except KeyboardInterrupt:
             pool.shutdown(wait=False, cancel_futures=True)
             for spec, _ in groups.values():

@@ -15,7 +15,8 @@ def screen(name: str, tree: Tree, before: Tree | None, fail_on: Severity | None)
         findings = [each for each in findings if _identity(each) not in known]
     for each in findings:
         report.warn(
-            f"{name}/{each.file}:{each.line}: {each.message} [{each.severity}: {each.rule}]"
+            "audit-finding",
+            f"{name}/{each.file}:{each.line}: {each.message} [{each.severity}: {each.rule}]",
         )
     if findings and fail_on:
         raise SkillError(
@@ -33,4 +34,6 @@ def _identity(finding: Finding) -> tuple[str, str, str]:
 def warn_of_keys(name: str, tree: Tree) -> None:
     for each in audit_skill(tree, "high"):
         if each.rule == "embedded-key":
-            report.warn(f"{name}/{each.file}:{each.line}: {each.message}. {each.hint}")
+            report.warn(
+                "embedded-key", f"{name}/{each.file}:{each.line}: {each.message}. {each.hint}"
+            )

@@ -88,7 +88,9 @@ def reconcile(store: Store, lock: Lock, concerns: Callable[[str], bool]) -> list
         try:
             for drift in _mend_folder(store, folder, skills, save):
                 if concerns(drift.name):
-                    report.warn(f"{explain(drift).message}. {explain(drift).hint}")
+                    report.warn(
+                        "links-out-of-step", f"{explain(drift).message}. {explain(drift).hint}"
+                    )
         except OSError as error:
             failures.append(from_os_error(error))
     # An unlinked agent is forgotten only when nothing of ours can be left in its folder.

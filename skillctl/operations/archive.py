@@ -30,7 +30,7 @@ def archive(store: Store, names: list[str], *, dry_run: bool = False) -> list[Ar
 
     archived = change(store, "archive", fill, dry_run)
     if agents_reading_the_store(store):
-        report.warn(ARCHIVES_VISIBLE)
+        report.warn("archives-visible", ARCHIVES_VISIBLE)
     return archived
 
 

@@ -27,5 +27,5 @@ def copy(store: Store, name: str, new_name: str | None = None, *, dry_run: bool 
 
     made = change(store, "copy", fill, dry_run)
     if not store.allows(made):
-        report.warn(f"the copy, {made}, is outside the whitelist")
+        report.warn("not-whitelisted", f"the copy, {made}, is outside the whitelist")
     return made

@@ -26,7 +26,8 @@ def diff(
         for standing in standings:
             if standing.state == "missing":
                 report.warn(
-                    f"the folder of {standing.name} is missing; `skillctl sync` restores it"
+                    "missing",
+                    f"the folder of {standing.name} is missing; `skillctl sync` restores it",
                 )
             else:
                 base = merge_base(store, fetcher, standing)

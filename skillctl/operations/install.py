@@ -165,27 +165,29 @@ def _warn_of_sources(specs: list[SourceSpec]) -> None:
     for spec in specs:
         if spec.kind == "web" and spec.address.partition("?")[2] != spec.location.partition("?")[2]:
             report.warn(
+                "secret-not-locked",
                 f"the lock records {spec.location}, without the parameters that look like "
-                "secrets; if the address needs them, sync and update cannot fetch it"
+                "secrets; if the address needs them, sync and update cannot fetch it",
             )
 
 
 def _warn_of_arrivals(placement: Placement, is_screened: bool) -> None:
     for name, refs in placement.redirected.items():
         old, new = (ref or "no ref" for ref in refs)
-        report.warn(f"{name} has the same files, but follows {new} instead of {old}")
+        report.warn("ref-changed", f"{name} has the same files, but follows {new} instead of {old}")
     for arrival in placement.installed:
         for warning in arrival.warnings:
-            report.warn(f"{arrival.name}: {warning}")
+            report.warn("odd-content", f"{arrival.name}: {warning}")
     try:
         if not is_screened:
             _screen(placement.installed, None)
     except OSError as error:
         # The change stands, so this is no failure of the command.
-        report.warn(f"the audit was cut short ({error}); run `skillctl audit`")
+        report.warn("unreadable", f"the audit was cut short ({error}); run `skillctl audit`")
     if unloadable := [arrival.name for arrival in placement.installed if arrival.needs_fix]:
         report.warn(
-            f"strict agents skip {report.some(unloadable)}; `skillctl validate --fix` mends that"
+            "strict-header",
+            f"strict agents skip {report.some(unloadable)}; `skillctl validate --fix` mends that",
         )
 
 

@@ -80,9 +80,15 @@ def unlink(store: Store, agents: Sequence[str], *, dry_run: bool = False) -> lis
 
     unlinked = change(store, "unlink", fill, dry_run)
     if unlinked and not all(map(store.allows, store.folder_names())):
-        report.warn("hidden skills keep their links until a command runs without the whitelist")
+        report.warn(
+            "not-whitelisted",
+            "hidden skills keep their links until a command runs without the whitelist",
+        )
     remaining = [] if dry_run else list(read_lock(store.root / LOCK).agents)
     for agent in unlinked:
         if sharers := [each for each in remaining if store.agent_folder(each) == agent.folder]:
-            report.warn(f"{agent.id} still sees the skills: it shares a folder with {sharers[0]}")
+            report.warn(
+                "shared-folder",
+                f"{agent.id} still sees the skills: it shares a folder with {sharers[0]}",
+            )
     return unlinked

@@ -53,7 +53,10 @@ def origin(store: Store, found: Found) -> Entry | None:
     try:
         return reading(store, lambda: entry_of(store, found))
     except SkillError as error:
-        report.warn(f"the origin is unknown: {error.message.replace(str(store.root / LOCK), LOCK)}")
+        report.warn(
+            "ignored-file",
+            f"the origin is unknown: {error.message.replace(str(store.root / LOCK), LOCK)}",
+        )
         return None
 
 

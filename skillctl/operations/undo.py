@@ -98,7 +98,9 @@ class _Reversal:
     def _move_back(self, step: Step) -> None:
         if not self._plan.exists(step.detail):
             if not is_private(step.detail):
-                report.warn(f"{step.detail} has been deleted since, so it cannot be moved back")
+                report.warn(
+                    "missing", f"{step.detail} has been deleted since, so it cannot be moved back"
+                )
             return
         if fold(step.path) != fold(step.detail):
             self._clear(step.path)

@@ -103,7 +103,7 @@ def _fix(store: Store, target: Target, tree: Tree, strict: bool) -> Fix | None:
         return None
     if not target.on_disk or (in_store and os.path.islink(target.path)):
         where = os.path.realpath(target.path) if target.on_disk else "an unpacked copy"
-        report.warn(f"{target.name} is not skillctl's to edit; run --fix on {where}")
+        report.warn("not-fixed", f"{target.name} is not skillctl's to edit; run --fix on {where}")
         return None
     after = {path: node for path, node in tree.items() if path != file}
     after[SKILL_MD] = MemoryNode(content, tree[file].mode)

@@ -67,4 +67,4 @@ def call_safely(what: str, callback: Callable[[Any], object], argument: object) 
     try:
         callback(argument)
     except Exception as error:
-        report.warn(f"{what} raised {type(error).__name__}: {error}")
+        report.warn("callback-failed", f"{what} raised {type(error).__name__}: {error}")

@@ -53,7 +53,7 @@ class SkillsManager:
             return self._library.layers.with_skill(name, content_of)
         except SkillError as error:
             if error.code == "invalid-skill":
-                report.warn(error.message)
+                report.warn("unreadable", error.message)
             return None
 
     @os_errors()

@@ -23,7 +23,7 @@ def declared_folders(manifests: Tree) -> dict[str, str]:
         try:
             manifest = jsontext.parse_object(node.read())[0]
         except jsontext.InvalidJson as error:
-            report.warn(f"ignored {path}, which is not valid JSON ({error})")
+            report.warn("ignored-file", f"ignored {path}, which is not valid JSON ({error})")
             continue
         root = posixpath.dirname(posixpath.dirname(path))
         is_plugin = path.endswith("plugin.json")
@@ -42,8 +42,9 @@ def _plugins(marketplace: dict[str, Any], root: str) -> list[tuple[dict[str, Any
     elsewhere = [str(each.get("name")) for each in plugins if isinstance(each.get("source"), dict)]
     if elsewhere:
         report.warn(
+            "plugins-elsewhere",
             f"the marketplace lists plugins in other repositories ({report.some(elsewhere)}); "
-            "install those from there"
+            "install those from there",
         )
     return [
         (plugin, join(join(root, plugin_root), source))

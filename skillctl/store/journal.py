@@ -129,7 +129,10 @@ def _rescue(store: Store, rename: Rename) -> None:
     if os.path.lexists(path) and fingerprint(read_tree(path)) != rename.fingerprint:
         kept = f"{ARCHIVED}/{safe_name(public)}-{random_suffix()}"
         swap(store, Rename(private, kept))
-        report.warn(f"{public} changed during an unfinished command; one version is kept as {kept}")
+        report.warn(
+            "unfinished-change",
+            f"{public} changed during an unfinished command; one version is kept as {kept}",
+        )
 
 
 def settle(store: Store) -> None:
@@ -143,4 +146,7 @@ def settle(store: Store) -> None:
                 recover(store)
     except OSError as error:
         if unfinished:
-            report.warn(f"{store.root} holds an unfinished change that cannot be undone: {error}")
+            report.warn(
+                "unfinished-change",
+                f"{store.root} holds an unfinished change that cannot be undone: {error}",
+            )

@@ -35,7 +35,7 @@ def read_placed(store: Store) -> dict[str, Placed]:
     except (FileNotFoundError, NotADirectoryError):
         return {}
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
-        report.warn(f"ignored {path}, which is damaged")
+        report.warn("ignored-file", f"ignored {path}, which is damaged")
         return {}
 
 

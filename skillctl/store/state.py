@@ -45,7 +45,7 @@ def standing(store: Store, name: str, entry: Entry | None, placed: Placed | None
             Standing(name, "local", entry, placed, read_tree(path) if entry or placed else {})
         )
     except PermissionError:
-        report.warn(f"cannot read all of {path}: permission denied")
+        report.warn("unreadable", f"cannot read all of {path}: permission denied")
         return Standing(
             name, "modified" if entry else "local", entry, placed, {"": Node("special")}
         )

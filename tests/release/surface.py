@@ -46,7 +46,8 @@ def _class_facts(name, cls):
 def _signature_facts(name, function):
     """A new optional parameter adds facts. Any other change takes one away."""
     parameters = list(inspect.signature(function).parameters.values())
-    yield f"python {name} requires ({', '.join(p.name for p in parameters if p.default is p.empty)})"
+    required = [each.name for each in parameters if each.default is each.empty]
+    yield f"python {name} requires ({', '.join(required)})"
     for position, each in enumerate(parameters):
         if each.kind is not each.KEYWORD_ONLY:
             yield f"python {name} takes {each.name} at {position}"

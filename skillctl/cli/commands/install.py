@@ -188,7 +188,7 @@ def _render_set_aside(
         message = f"{each.reason}. {each.hint}" if each.hint else each.reason
         groups[group].append({"path": each.path, "message": message})
         if group == key and not quiet:
-            out.warn(f"skipped {each.path}: {message}")
+            out.warn("skipped", f"skipped {each.path}: {message}")
         elif group != key and (out.verbose or len(set_aside) <= 5):
             out.note((f"{each.path} is {each.reason}", "dim"))
     out.data(**groups)

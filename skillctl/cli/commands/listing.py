@@ -50,7 +50,7 @@ def list_(
         standing = sum(item["tokens"]["standing"] for item in items)
         out.line((f"About {standing:,} tokens stand in every prompt", "dim"))
     for problem in view.problems:
-        out.warn(f"{short_path(problem.path)}: {problem.message}. {problem.hint}")
+        out.warn("skipped", f"{short_path(problem.path)}: {problem.message}. {problem.hint}")
     if not items and not view.problems:
         limited = "" if store.whitelist is None else " within the whitelist"
         out.note(f"No {'archived ' * archived}skills in {short_path(store.root)}{limited}.")

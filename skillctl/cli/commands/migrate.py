@@ -36,11 +36,12 @@ def migrate(session: Session, dry_run: DryRun = False) -> None:
         out.did("Adopted", "adopt", f"{each.name} ({origin}{', with edits' * each.is_edited})")
         if not each.base_known:
             out.warn(
+                "base-unknown",
                 f"the base of {each.name} is unknown: no upstream version matches. It is locked to "
-                f"the closest, and all that `skillctl diff {each.name}` shows counts as your edits"
+                f"the closest, and all that `skillctl diff {each.name}` shows counts as your edits",
             )
     for path, reason in result.skipped.items():
-        out.warn(f"skipped {short_path(path)}: {reason}")
+        out.warn("skipped", f"skipped {short_path(path)}: {reason}")
     if not (result.adopted or result.failed):
         out.line("Nothing to adopt")
     report_failures(out, "could not adopt", result.failed)

@@ -38,7 +38,7 @@ def show(
         session.store if archived else session.layers.holder_of(name), name, file, archived=archived
     )
     if isinstance(shown.skill, Problem):
-        out.warn(f"{name}: {shown.skill.message}. {shown.skill.hint}")
+        out.warn("unreadable", f"{name}: {shown.skill.message}. {shown.skill.hint}")
     if out.as_json:
         _describe(session, shown)
     elif not out.is_terminal:

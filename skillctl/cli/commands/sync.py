@@ -37,14 +37,19 @@ def sync(
         if names:
             out.did(verb, would, report.some(names, 20))
     for name in result.modified:
-        out.warn(f"{name} is modified, so it was left as it is; `skillctl diff {name}` shows how")
+        out.warn(
+            "modified",
+            f"{name} is modified, so it was left as it is; `skillctl diff {name}` shows how",
+        )
     if result.unlocked:
         why = (
             "`skillctl diff NAME` shows their edits"
             if prune
             else "--prune removes the untouched ones"
         )
-        out.warn(f"no longer in the lock, but kept: {report.some(result.unlocked)} ({why})")
+        out.warn(
+            "unlocked", f"no longer in the lock, but kept: {report.some(result.unlocked)} ({why})"
+        )
     if not (result.restored or result.updated or result.pruned or result.failed):
         out.line(f"In step with the lock: {report.count(len(result.unchanged), 'skill')}")
     report_failures(out, "could not restore", result.failed)

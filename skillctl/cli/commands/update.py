@@ -56,7 +56,8 @@ def update(
     for each in result.updated:
         if not dry_run and lapses_on_change(str(session.store.root / each.name)):
             out.warn(
-                f"the trust in {each.name} has lapsed; renew it with `skillctl trust {each.name}`"
+                "trust-lapsed",
+                f"the trust in {each.name} has lapsed; renew it with `skillctl trust {each.name}`",
             )
     report_failures(out, "could not update", result.failed)
     if result.conflicted:
@@ -82,13 +83,21 @@ def _render(out: Output, result: Updated, strategy: Strategy | None) -> None:
     for each in result.updated + result.conflicted:
         for path, reason in each.conflicts:
             settled = f"; settled with --{strategy}" if strategy else ""
-            out.warn(f"conflict in {each.name}/{path}: {reason}{settled}".replace("/.:", ":"))
+            out.warn(
+                "conflict", f"conflict in {each.name}/{path}: {reason}{settled}".replace("/.:", ":")
+            )
         if each.conflicts and strategy == "markers":
             out.hint(f"Edit the markers out of {each.name} before an agent reads them.")
     for skill in result.gone:
-        out.warn(f"{skill.standing.name} is no longer in {skill.entry.source}; your copy is kept")
+        out.warn(
+            "gone-upstream",
+            f"{skill.standing.name} is no longer in {skill.entry.source}; your copy is kept",
+        )
     if missing := [s.standing.name for s in result.unchanged if s.standing.state == "missing"]:
-        out.warn(f"missing from the store: {report.some(missing)}; `skillctl sync` restores that")
+        out.warn(
+            "missing",
+            f"missing from the store: {report.some(missing)}; `skillctl sync` restores that",
+        )
     for skill in result.unchanged:
         if skill.newer_tags:
             name, newest = skill.standing.name, skill.newer_tags[-1]

@@ -51,4 +51,6 @@ def _refresh(session: Session, changed: list[str]) -> None:
         with os_errors():
             refresh_agents(session.store, changed)
     except SkillError as error:
-        session.out.warn(f"the agents' folders were not refreshed: {error.message}")
+        session.out.warn(
+            "links-out-of-step", f"the agents' folders were not refreshed: {error.message}"
+        )

@@ -146,7 +146,10 @@ def _adoption(
     if os.path.isabs(origin.source) and (
         not os.path.exists(origin.source) or any(is_within(origin.source, p.path) for p in places)
     ):
-        report.warn(f"{name} is adopted as a local skill: its source, {origin.source}, is gone")
+        report.warn(
+            "gone-upstream",
+            f"{name} is adopted as a local skill: its source, {origin.source}, is gone",
+        )
         return Adoption(name, places, local, origin.tool)
     report.progress(f"Finding the origin of {name}")
     match = find_base(fetcher, store.root.parent, name, origin, local)

@@ -54,7 +54,8 @@ def publish(
             header = _header(skill, is_named=names is not None)
             if header is not None and safe_name(skill.name) in published:
                 report.warn(
-                    f"skipped {skill.name}: another skill is published as {safe_name(skill.name)}"
+                    "skipped",
+                    f"skipped {skill.name}: another skill is published as {safe_name(skill.name)}",
                 )
             elif header is not None:
                 published[safe_name(skill.name)] = _archive(
@@ -102,10 +103,12 @@ def _header(skill: Packable, is_named: bool) -> Header | None:
             raise SkillError(
                 error.code, f"cannot publish {skill.name}: {error.message}", error.hint
             ) from error
-        report.warn(f"skipped {skill.name}: {error.message}")
+        report.warn("skipped", f"skipped {skill.name}: {error.message}")
         return None
     if header.internal and not is_named:
-        report.warn(f"skipped {skill.name}: it is marked internal; name it to publish it")
+        report.warn(
+            "skipped", f"skipped {skill.name}: it is marked internal; name it to publish it"
+        )
         return None
     return header
 

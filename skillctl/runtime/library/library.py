@@ -62,7 +62,7 @@ class Library:
             known = set(before.problems if before else ())
             for problem in view.problems:
                 if problem not in known:
-                    report.warn(f"skipped {problem.path}: {problem.message}")
+                    report.warn("skipped", f"skipped {problem.path}: {problem.message}")
             if before is not None and _manual(before) != (manual := _manual(view)):
                 self.events.publish("tool_manual_updated", skills=list(manual))
 

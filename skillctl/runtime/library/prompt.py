@@ -32,7 +32,10 @@ def chosen_skills(library: Library, task: str | None, max_tokens: int | None) ->
             chosen[name] = description
             left -= cost
     if len(chosen) < len(skills) and (task is None or not chosen):
-        report.warn(f"only {len(chosen):,} of {len(skills):,} skills fit in {max_tokens:,} tokens")
+        report.warn(
+            "over-budget",
+            f"only {len(chosen):,} of {len(skills):,} skills fit in {max_tokens:,} tokens",
+        )
     return chosen
 
 

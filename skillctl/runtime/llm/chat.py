@@ -37,7 +37,9 @@ class Chat:
                 ):
                     raise
                 del self._backends[0]
-                report.warn(f"{error.message}; falling back to {self._backends[0].name}")
+                report.warn(
+                    "backend-fallback", f"{error.message}; falling back to {self._backends[0].name}"
+                )
 
 
 def _stream(
@@ -77,7 +79,10 @@ def _stream(
     if not ending:
         raise _failed(backend, "its answer broke off", is_down=not parts)
     if ending in _CUT_SHORT_BY:
-        report.warn(f"the answer of {backend.model} was cut short by {_CUT_SHORT_BY[ending]}")
+        report.warn(
+            "incomplete-reply",
+            f"the answer of {backend.model} was cut short by {_CUT_SHORT_BY[ending]}",
+        )
     for number, call in enumerate(calls):
         call.pop("index", None)
         call["id"] = call.get("id") or f"call_{number}"

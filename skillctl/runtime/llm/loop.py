@@ -88,7 +88,7 @@ class Reply:
                     f"\n\n{firewall.delimited(text, origin=f'tool {name}')}"
                 )
             else:
-                report.warn(f"the auto tool {name} gave nothing: {call.error}")
+                report.warn("incomplete-reply", f"the auto tool {name} gave nothing: {call.error}")
 
     def _converse(self) -> str:
         context = self._context
@@ -112,7 +112,10 @@ class Reply:
             answer = self._turn.chat.ask(request, None if insists else self._turn.on_text)
             if not answer.tool_calls and not insists:
                 if owed:
-                    report.warn(f"the model answered without the required tool {owed[0]}")
+                    report.warn(
+                        "incomplete-reply",
+                        f"the model answered without the required tool {owed[0]}",
+                    )
                 return answer.text
             if answer.tool_calls and round_number < self._max_rounds:
                 messages.append(

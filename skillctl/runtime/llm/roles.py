@@ -39,7 +39,8 @@ def dispatch(
     for tool in tools:
         if governor.why_hidden(tool) == "not registered":
             report.warn(
-                f"{skill.name} lists the tool {tool}, which nobody registered; it is not supplied"
+                "tool-problem",
+                f"{skill.name} lists the tool {tool}, which nobody registered; it is not supplied",
             )
     chat = Chat([_own_backend(fields, governor.backend), governor.backend])
     prompt = visible(str(fields.get("role_prompt") or body))

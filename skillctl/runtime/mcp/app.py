@@ -68,7 +68,7 @@ class SkillServer(Server[None]):
         async def handle(_: Any, params: Any) -> Any:
             try:
                 # On a thread, so that a slow tool does not hold up the other requests.
-                return await asyncio.to_thread(os_errors()(work), params)
+                return await asyncio.to_thread(report.heard_here(os_errors()(work)), params)
             except SkillError as error:
                 raise MCPError(types.INVALID_PARAMS, error.message) from error
             finally:
@@ -107,7 +107,9 @@ class SkillServer(Server[None]):
             self._stirred.clear()
             skills_changed, self._skills_changed, before = self._skills_changed, False, tools
             try:
-                tools = await asyncio.to_thread(os_errors()(self._tools.governed))
+                tools = await asyncio.to_thread(
+                    report.heard_here(os_errors()(self._tools.governed))
+                )
             except SkillError as error:
                 report.debug(f"cannot list the tools just now: {error}")
             if skills_changed:

@@ -58,7 +58,7 @@ class SkillResources:
             except SkillError as error:
                 if error.message not in self._told:
                     self._told.add(error.message)
-                    report.warn(f"{error.message}. {error.hint}")
+                    report.warn("not-served", f"{error.message}. {error.hint}")
         return ListSkillsResult(skills=entries, next_cursor=cursor)
 
     def list_resources(

@@ -26,6 +26,7 @@ ARGUMENTS = {
     "lines": 'Only these lines, such as "120-200".',
 }
 _NEEDS = {"list": (), "search": ("query",), "load": ("skill_name",), "read": ("skill_name", "path")}
+_HINTS_FOR_THE_USER = ("lock-conflict", "invalid-lock", "newer-format")
 _SEARCH_RESULTS = 8
 _LARGEST_FILE = 20_000_000
 
@@ -76,10 +77,9 @@ def create_skills_tool(manager: SkillsManager, *, max_tokens: int = DEFAULT_BUDG
 
 
 def for_model(error: SkillError) -> str:
-    """A model cannot run the commands that hints name."""
-    hint = (
-        "List or search the skills to find its name." if "`skillctl " in error.hint else error.hint
-    )
+    """Put an error for a model, which cannot run the commands that some hints name."""
+    is_for_the_user = isinstance(error, NoSuchSkill) or error.code in _HINTS_FOR_THE_USER
+    hint = "List or search the skills to find its name." if is_for_the_user else error.hint
     return f"Error: {error.message}. {hint}".strip()
 
 

@@ -1,7 +1,7 @@
 """The rules on which tools may be used now: one set, applied when listing and again at the call."""
 
 import threading
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError
@@ -26,7 +26,7 @@ class Standing(NamedTuple):
 
 class _Bar(NamedTuple):
     reason: str
-    code: str = "not-allowed"
+    code: Literal["not-allowed", "cooldown"] = "not-allowed"
 
 
 class Gate:
@@ -67,7 +67,7 @@ class Gate:
         for problem in self.problems():
             if problem not in self._told:
                 self._told.add(problem)
-                report.warn(problem)
+                report.warn("tool-problem", problem)
         rules = self.scene.rules() if self.scene else None
         return [
             self._standing(meta, rules)

@@ -75,7 +75,7 @@ class ToolLoader:
                     self._loaded[name] = now
                     now.tools.extend(self._load(name, now))
                     for fault in now.faults:
-                        report.warn(fault)
+                        report.warn("tool-problem", fault)
                     self.registry._put(now.tools, withdrawing=old)
 
     def close(self) -> None:
@@ -113,8 +113,9 @@ class ToolLoader:
         if state != "trusted":
             why = f"trust has lapsed, since {reason}" if reason else "it is not trusted"
             report.warn(
+                "untrusted",
                 f"the tools of {name} are not loaded: {why}. "
-                f"Review it, then run `skillctl trust {name}`"
+                f"Review it, then run `skillctl trust {name}`",
             )
             return []
         tools = []

@@ -99,7 +99,10 @@ class SkillRegistry:
                 # Only a skill's tools are ever withdrawn, so only they can uncover an earlier one.
                 self._restack(meta.name, [*stack, meta] if meta.skill else [meta])
         for old, new in displaced:
-            report.warn(f"the tool {new.name} of the pack {new.pack} replaces that of {old.pack}")
+            report.warn(
+                "tool-problem",
+                f"the tool {new.name} of the pack {new.pack} replaces that of {old.pack}",
+            )
         for meta in tools:
             events.broadcast("skill_registered", tool=meta.name, pack=meta.pack)
 

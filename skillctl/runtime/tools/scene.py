@@ -42,7 +42,7 @@ class Scene:
             self._trouble = ""
         except SkillError as error:
             if self._trouble != error.message:
-                report.warn(f"{error.message}; the scene stays as it was")
+                report.warn("ignored-file", f"{error.message}; the scene stays as it was")
             self._trouble = error.message
         return self._rules
 

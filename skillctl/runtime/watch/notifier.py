@@ -56,7 +56,7 @@ class Notifier:
         return set() if isinstance(events, str) else {path for _, path in events}
 
     def _fall_back(self, error: Exception) -> None:
-        report.warn(f"cannot watch for changes, so they are polled for instead: {error}")
+        report.warn("polling", f"cannot watch for changes, so they are polled for instead: {error}")
         self._polls, self._woke = True, time.monotonic()
         self.close()
 

@@ -36,7 +36,10 @@ class Watcher:
         self._library.view()
         self._arm()
         thread = threading.Thread(
-            target=self._run, args=(callback,), name="skillctl-watch", daemon=True
+            target=report.heard_here(self._run),
+            args=(callback,),
+            name="skillctl-watch",
+            daemon=True,
         )
         thread.start()
         try:
@@ -63,7 +66,7 @@ class Watcher:
                 paths = self._step(paths, callback)
             except (SkillError, OSError) as error:
                 if str(error) != last_trouble:
-                    report.warn(f"cannot read the skills just now: {error}")
+                    report.warn("unreadable", f"cannot read the skills just now: {error}")
                 last_trouble, paths = str(error), None
                 self._stop.wait(_IDLE_SECONDS)
         self._notifier.close()

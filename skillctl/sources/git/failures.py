@@ -1,10 +1,14 @@
 """Git's complaints about a remote, in our words."""
 
 import re
+from typing import TYPE_CHECKING
 
 from skillctl.base.errors import SkillError
 
-_KINDS = (
+if TYPE_CHECKING:
+    from skillctl.base.codes import ErrorCode
+
+_KINDS: tuple[tuple[str, "ErrorCode", str, str], ...] = (
     (
         r"no space left|disk quota",
         "disk-full",

@@ -1,0 +1,115 @@
+"""The stable codes of errors and warnings. docs/codes.md is generated from the comments.
+
+Only the type checker imports this module.
+"""
+
+from typing import Literal
+
+ErrorCode = Literal[
+    "ambiguous-name",  # A name fits several archives.
+    "audit-failed",  # An arriving skill has a finding at or above `--fail-on`. Exits 3.
+    "authentication",  # A source wants a login, or does not exist.
+    "backend-down",  # A model's backend cannot be reached, or refuses the key.
+    "backend-failed",  # A model's backend refused the request, or its answer broke off.
+    "backend-unconfigured",  # A model's backend lacks an address, a key or a model.
+    "cancelled",  # Nothing was picked.
+    "changed-meanwhile",  # Another program changed a file while skillctl was working.
+    "conflict",  # An update conflicts with your edits.
+    "cooldown",  # A tool was called again too soon.
+    "damaged-block",  # The markers that `prompt --write` keeps in a file are damaged.
+    "digest-mismatch",  # The files that arrived are not those that the lock or index names.
+    "disk-full",  # There is no space left.
+    "edited-copy",  # An agent's copy of a skill has edits, so it was left as it is.
+    "edited-since",  # Going back would destroy edits that were made since.
+    "file-exists",  # The output would replace a file.
+    "git-failed",  # git failed for another reason.
+    "git-missing",  # git is not installed.
+    "internal-error",  # A bug in skillctl.
+    "interrupted",  # Ctrl-C or a signal ended the command. Exits 130.
+    "invalid-archive",  # A file is not a readable zip or tar.
+    "invalid-arguments",  # A tool or a method got wrong arguments.
+    "invalid-history",  # The record of a past change is damaged.
+    "invalid-index",  # A site's index of skills is malformed.
+    "invalid-journal",  # The record of an unfinished change is damaged.
+    "invalid-lock",  # A lock file is damaged.
+    "invalid-name",  # A name cannot be a skill's.
+    "invalid-scene",  # A scene manifest is missing or malformed.
+    "invalid-script",  # A script's language is unknown, or its interpreter is missing.
+    "invalid-setting",  # An environment variable has a wrong value.
+    "invalid-skill",  # A folder is not a usable skill.
+    "invalid-snapshot",  # The files that the history kept are missing or damaged.
+    "invalid-source",  # A source is spelled wrongly, or does not suit the flags.
+    "invalid-tool",  # A tool was declared wrongly.
+    "io-error",  # The system refused a file operation for another reason.
+    "limit",  # Input is past one of the limits.
+    "lock-conflict",  # The lock holds git's conflict markers.
+    "missing-extra",  # A feature needs an extra that is not installed.
+    "model-unavailable",  # The embedding model cannot be loaded.
+    "name-taken",  # Another skill has that name.
+    "network",  # A server cannot be reached, or answers with an error.
+    "newer-format",  # A newer skillctl wrote the file.
+    "no-lock",  # The store has no lock to follow.
+    "no-sandbox",  # This machine has no sandbox for scripts.
+    "no-skills",  # There is no skill to act on.
+    "not-a-file",  # A path is not a regular file.
+    "not-a-folder",  # A path is not a folder.
+    "not-allowed",  # The rules keep a model from a tool, a skill or a file.
+    "not-found",  # There is no such skill, archive, file or tool.
+    "not-locked",  # The skill has no source.
+    "not-text",  # A file is binary, or too large for a model.
+    "not-whitelisted",  # The skill is outside the whitelist.
+    "nothing-to-undo",  # The history is empty.
+    "offline",  # `--offline` was given, and the cache lacks what is needed.
+    "outside-project",  # An agent's folder leads out of the project.
+    "permission-denied",  # A file or folder cannot be read or written.
+    "port-unavailable",  # `serve` cannot listen on the port.
+    "ref-not-found",  # The repository has no such branch, tag or commit.
+    "server-failed",  # A skill's MCP server did not start, or died.
+    "shadowed",  # Something that skillctl did not make hides a skill from an agent.
+    "source-not-found",  # There is nothing to install at that address or path.
+    "timeout",  # A server or a script took too long.
+    "too-many-skills",  # More skills were found than the command takes unasked.
+    "tool-failed",  # A tool raised an error.
+    "tool-loop",  # The model kept asking for tools.
+    "unknown-agent",  # There is no such agent, or it has no folder here.
+    "unknown-event",  # There is no such event.
+    "unsafe-archive",  # An archive has an entry that would escape its folder.
+    "unsafe-path",  # A path leads out of its folder, or cannot be written.
+    "upload-rules",  # claude.ai would refuse the exported skill.
+    "usage",  # The command line is wrong. Exits 2.
+]
+
+WarningCode = Literal[
+    "archives-visible",  # An agent reads the store itself, and may load its archives.
+    "audit-finding",  # An arriving skill has an audit finding.
+    "backend-fallback",  # A model's backend failed, and another answers.
+    "base-unknown",  # No upstream version matches an adopted skill.
+    "callback-failed",  # A handler or callback of the host raised an error.
+    "conflict",  # A file of an update conflicts with your edits.
+    "embedded-key",  # A skill that leaves this machine seems to hold a key.
+    "gone-upstream",  # A skill, or its source, is no longer there.
+    "ignored-file",  # A damaged or malformed file was ignored.
+    "incomplete-reply",  # A model's answer was cut short, or lacks a tool's part.
+    "left-out",  # Private or machine-made files were left out.
+    "links-out-of-step",  # An agent's folder could not be brought in step.
+    "missing",  # A skill's folder is missing.
+    "modified",  # A skill has edits, so it was left as it is.
+    "not-fixed",  # `--fix` does not edit this skill.
+    "not-served",  # The MCP Skills extension cannot serve a skill.
+    "not-whitelisted",  # The whitelist hides something that the command concerns.
+    "odd-content",  # A skill has content that may not work as its author meant.
+    "over-budget",  # Not every skill fits in the budget of tokens.
+    "plugins-elsewhere",  # A marketplace lists plugins in other repositories.
+    "polling",  # Changes are polled for, since the system cannot report them.
+    "ref-changed",  # A skill has the same files, but follows another ref now.
+    "secret-not-locked",  # The lock records an address without its secret parameters.
+    "shared-folder",  # Two agents read the same folder.
+    "skipped",  # A skill was skipped.
+    "strict-header",  # Strict agents will not load a skill.
+    "tool-problem",  # A tool is missing, clashes, or failed to load.
+    "trust-lapsed",  # A skill changed, so its tools need trusting again.
+    "unfinished-change",  # A command was cut short, and not all of it could be put back.
+    "unlocked",  # A skill has left the lock, but its folder was kept.
+    "unreadable",  # A skill, or a part of one, cannot be read.
+    "untrusted",  # A skill's tools are not loaded, since it is not trusted.
+]

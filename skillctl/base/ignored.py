@@ -1,0 +1,66 @@
+"""The one table of files to ignore, and for what."""
+
+from collections.abc import Callable
+
+# In a pattern, `*` stands for the rest of a name, and a leading `/` means only at the top.
+_MADE_BY_THE_SYSTEM = "litter unshareable unpacked watched installed shown copied"
+_TABLE = {
+    "__pycache__": _MADE_BY_THE_SYSTEM,
+    ".DS_Store": f"{_MADE_BY_THE_SYSTEM} checked",
+    ".git": "unshareable searched watched installed shown checked",
+    "/.git": "copied",
+    "node_modules": "unshareable searched watched",
+    ".venv": "watched",
+    ".skillctl": "searched watched installed",
+    ".archived": "searched",
+    ".env .env.*": "unshareable",
+    "__MACOSX Thumbs.db desktop.ini ._*": "desktop unpacked",
+    # What editors write while they save.
+    "4913 .#* #* .goutputstream-* *~ *.swp *.swo *.swx *.tmp *___jb_tmp___ *___jb_old___": "saving",
+}
+_ENV_TEMPLATES = (".example", ".sample", ".template", ".dist")
+
+
+def _matcher(purpose: str) -> Callable[[str], bool]:
+    """Make the test of whether a slash-separated path, or a folder above it, is ignored."""
+    patterns = [
+        pattern
+        for row, uses in _TABLE.items()
+        if purpose in uses.split()
+        for pattern in row.split()
+    ]
+    names = frozenset(each for each in patterns if "*" not in each)
+    prefixes = tuple(each[:-1] for each in patterns if each.endswith("*"))
+    suffixes = tuple(each[1:] for each in patterns if each.startswith("*"))
+    has_top_names = any(each.startswith("/") for each in names)
+
+    def matches(path: str) -> bool:
+        parts = path.split("/")
+        if not names.isdisjoint(parts) or (has_top_names and f"/{parts[0]}" in names):
+            return True
+        return bool(prefixes) and any(
+            (part.startswith(prefixes) and not _is_env_template(part)) or part.endswith(suffixes)
+            for part in parts
+        )
+
+    return matches
+
+
+def _is_env_template(name: str) -> bool:
+    return name.startswith(".env.") and name.endswith(_ENV_TEMPLATES)
+
+
+# Made by the system or the interpreter, and so no part of a digest or a merge.
+is_litter = _matcher("litter")
+# Holds secrets or belongs to this machine, and so reaches neither a zip nor a model.
+is_unshareable = _matcher("unshareable")
+is_desktop_litter = _matcher("desktop")
+is_editors_file = _matcher("saving")
+not_unpacked = _matcher("unpacked")
+not_searched = _matcher("searched")
+not_watched = _matcher("watched")
+not_installed = _matcher("installed")
+not_shown = _matcher("shown")
+not_checked = _matcher("checked")
+# Left out of an agent's copy, and of what trust covers.
+not_copied = _matcher("copied")

@@ -1,0 +1,26 @@
+"""The version of each stored format. Each moves only when its own format does."""
+
+from pathlib import Path
+from typing import Any
+
+from skillctl.base.errors import SkillError
+
+LOCK = 1
+HISTORY = 1
+JOURNAL = 1
+PLACED = 1
+LINKS = 1
+TRUST = 1
+
+
+def check(document: Any, path: Path, newest: int) -> None:
+    """Raises ValueError when there is no version, and SkillError for one that is too new."""
+    version = document.get("version") if isinstance(document, dict) else None
+    if not isinstance(version, int) or version < 1:
+        raise ValueError("its version is missing, or not a whole number")
+    if version > newest:
+        raise SkillError(
+            "newer-format",
+            f"{path} has version {version}, from a newer skillctl",
+            "Upgrade skillctl.",
+        )
