@@ -6,10 +6,10 @@ from typing import IO, NamedTuple
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError
-from skillctl.base.filetree.nodes import Node, Tree, is_unshareable, join, parents
+from skillctl.base.filetree.nodes import Node, Tree, join, parents
+from skillctl.base.ignored import is_desktop_litter, is_unshareable
 from skillctl.engine.screening import warn_of_keys
 from skillctl.sources.folder import folder_source
-from skillctl.sources.unpack import is_desktop_litter
 from skillctl.store.files import stored_tree
 from skillctl.store.layout import Store
 from skillctl.store.lookup import Found, archives, find
@@ -47,7 +47,7 @@ def _packable(store: Store, found: Found, name: str) -> Packable:
     left_out = []
 
     def skip(path: str) -> bool:
-        if private := is_unshareable(path) or is_desktop_litter(path.rpartition("/")[2]):
+        if private := is_unshareable(path) or is_desktop_litter(path):
             left_out.append(path)
         return private
 

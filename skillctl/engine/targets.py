@@ -9,6 +9,7 @@ from typing import NamedTuple
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import read_tree
 from skillctl.base.filetree.nodes import Tree, join
+from skillctl.base.ignored import never_checked, never_searched
 from skillctl.base.names import is_folder_name
 from skillctl.engine.selection import open_typed, select
 from skillctl.formats.header import main_file
@@ -80,9 +81,7 @@ def _skills_below(folder: Path) -> list[Path]:
     """Unlike an install, a check wants every copy and every broken one."""
     if main_file(os.listdir(folder)) and not (folder / ".git").exists():
         return [folder]
-    tree = read_tree(
-        os.path.realpath(folder), lambda path: path.rpartition("/")[2] in search.NEVER_SEARCHED
-    )
+    tree = read_tree(os.path.realpath(folder), never_searched)
     found = search.skill_folders(Source(tree, ""), "")
     return [
         folder / each for each in found if search.enclosing_skill(each, found, False) is None
@@ -98,9 +97,7 @@ def _on_disk(store: Store, folder: Path) -> Target:
             raise SkillError(
                 "invalid-skill", "it is a dangling link", "Restore its target, or remove it."
             )
-        tree = stored_tree(
-            store, folder, lambda path: path.rpartition("/")[2] in (".git", ".DS_Store")
-        )
+        tree = stored_tree(store, folder, never_checked)
         return _load(folder_source(folder, tree), "")
 
     return Target(folder.name, str(folder), load)

@@ -11,8 +11,9 @@ from skillctl.base import userdirs
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import read_regular
 from skillctl.base.filetree.hashing import exact_hash
-from skillctl.base.filetree.nodes import Node, contents, is_litter
+from skillctl.base.filetree.nodes import Node, contents
 from skillctl.base.filetree.writing import replacing
+from skillctl.base.ignored import never_copied
 from skillctl.formats.mcpconfig import MCP_JSON
 from skillctl.store.files import stored_tree
 from skillctl.store.layout import Store
@@ -49,9 +50,7 @@ def brings_tools(skill: StoredSkill) -> list[str]:
 
 def evidence_of(store: Store, skill: StoredSkill) -> Evidence:
     entry = live_entry(store, skill.name)
-    tree = contents(
-        stored_tree(store, skill.folder, lambda path: is_litter(path) or path == ".git")
-    )
+    tree = contents(stored_tree(store, skill.folder, never_copied))
     files = {path: f"{node.kind}:{exact_hash(node).hex()}" for path, node in tree.items()}
     code = {path: files[path] for path, node in tree.items() if _is_code(path, node)}
     return Evidence(entry.source if entry else "", entry.digest if entry else "", files, code)

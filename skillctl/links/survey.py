@@ -7,7 +7,8 @@ from typing import Literal, NamedTuple
 
 from skillctl.base.filetree.disk import is_within, read_tree
 from skillctl.base.filetree.hashing import digest, fingerprint
-from skillctl.base.filetree.nodes import Tree, is_litter
+from skillctl.base.filetree.nodes import Tree
+from skillctl.base.ignored import never_copied
 from skillctl.formats.header import SKILL_MD, main_file
 from skillctl.links.records import FALLBACK, FOREIGN, Records
 from skillctl.store.files import stored_tree
@@ -98,7 +99,7 @@ def occupant(folder: AgentFolder, name: str) -> Occupant:
 
 
 def copy_of(store: Store, name: str) -> Tree:
-    return stored_tree(store, store.root / name, lambda path: path == ".git" or is_litter(path))
+    return stored_tree(store, store.root / name, never_copied)
 
 
 def recognise_copies(store: Store, lock: Lock, folder: AgentFolder, skills: set[str]) -> None:

@@ -10,9 +10,9 @@ from skillctl.base.filetree.nodes import (
     WithMode,
     contents,
     is_binary,
-    is_litter,
     parents,
 )
+from skillctl.base.ignored import is_litter
 from skillctl.formats.header import SKILL_MD
 from skillctl.merging.text import Strategy, merge_text
 

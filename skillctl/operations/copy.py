@@ -1,7 +1,7 @@
 """copy: a new skill of the user's own, made from another."""
 
 from skillctl.base import report
-from skillctl.base.filetree.nodes import is_litter
+from skillctl.base.ignored import is_litter
 from skillctl.base.names import check_new_name, copy_name
 from skillctl.engine.applying import change
 from skillctl.formats.naming import with_name

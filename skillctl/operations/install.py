@@ -9,7 +9,8 @@ from typing import IO, NamedTuple
 from skillctl.base import limits, report
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import is_within
-from skillctl.base.filetree.nodes import is_unshareable, link_to
+from skillctl.base.filetree.nodes import link_to
+from skillctl.base.ignored import is_unshareable
 from skillctl.base.names import check_new_name
 from skillctl.checks.auditing import Severity
 from skillctl.checks.header_rules import is_unloadable

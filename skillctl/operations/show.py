@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple, NotRequired, TypedDict
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError
-from skillctl.base.filetree.nodes import is_litter
+from skillctl.base.ignored import never_shown
 from skillctl.formats.header import main_file
 from skillctl.store.consistency import reading
 from skillctl.store.files import bundled_file, stored_tree
@@ -81,7 +81,7 @@ def _of_skill(store: Store, folder: Path) -> FileTree:
     if folder.is_symlink():
         root["target"] = os.readlink(folder)
     tree = (
-        stored_tree(store, folder, _is_noise)
+        stored_tree(store, folder, never_shown)
         if folder.is_dir() and os.access(folder, os.R_OK)
         else {}
     )
@@ -97,7 +97,3 @@ def _of_skill(store: Store, folder: Path) -> FileTree:
     for path in sorted(items, reverse=True)[:-1]:
         items[path.rpartition("/")[0]]["size"] += items[path]["size"]
     return root
-
-
-def _is_noise(path: str) -> bool:
-    return is_litter(path) or path.rpartition("/")[2] == ".git"

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from skillctl.base.filetree.disk import StrPath, is_within, read_tree
-from skillctl.base.filetree.nodes import LITTER, Tree, link_to, parents
+from skillctl.base.filetree.nodes import Tree, link_to, parents
+from skillctl.base.ignored import never_installed
 from skillctl.sources.source import Source
 
 
@@ -21,7 +22,7 @@ def open_folder(folder: StrPath, without: Iterable[StrPath] = ()) -> Source:
             # Walking it is slow, and only a skill that bundles it needs it.
             holders = [*parents(path), ""]
             return not any(os.path.exists(f"{root}/{each}/SKILL.md") for each in holders)
-        return name in LITTER or name in (".git", ".skillctl") or path in excluded
+        return never_installed(name) or path in excluded
 
     return folder_source(root, read_tree(root, skip))
 

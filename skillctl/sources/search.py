@@ -7,13 +7,13 @@ from typing import TypeAlias
 from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.nodes import Node, Tree, join, parents
+from skillctl.base.ignored import never_searched
 from skillctl.formats.header import SKILL_MD, find_file, main_file, read_header
 from skillctl.formats.model import HEADER_FILES, Header
 from skillctl.sources.source import Source
 
 # Skills' folders, each with the names of its header files.
 Folders: TypeAlias = dict[str, list[str]]
-NEVER_SEARCHED = frozenset({".git", "node_modules", ".archived", ".skillctl"})
 
 
 def skill_folders(source: Source, scope: str) -> Folders:
@@ -48,7 +48,7 @@ def _scan(source: Source, real: str, seen_as: str) -> tuple[Folders, Tree]:
     for path, node in source.below(real):
         folder, _, name = path.rpartition("/")
         is_header = name.lower() in HEADER_FILES and node.kind != "folder"
-        if (is_header or node.kind == "link") and NEVER_SEARCHED.isdisjoint(path.split("/")):
+        if (is_header or node.kind == "link") and not never_searched(path):
             if is_header:
                 files.setdefault(join(seen_as, folder), []).append(name)
             else:

@@ -14,16 +14,8 @@ from typing import IO, NamedTuple, cast
 
 from skillctl.base import limits
 from skillctl.base.errors import SkillError
-from skillctl.base.filetree.nodes import (
-    CHUNK,
-    MemoryNode,
-    Node,
-    Tree,
-    is_litter,
-    link_to,
-    parents,
-    plain_mode,
-)
+from skillctl.base.filetree.nodes import CHUNK, MemoryNode, Node, Tree, link_to, parents, plain_mode
+from skillctl.base.ignored import never_unpacked
 from skillctl.formats.encoding import decode, guess_encoding, well_formed
 from skillctl.formats.model import HEADER_FILES
 from skillctl.sources.spool import Spool
@@ -63,10 +55,6 @@ def unpack(file: IO[bytes], label: str, spool: Spool) -> Unpacked | None:
     return None
 
 
-def is_desktop_litter(name: str) -> bool:
-    return name in ("__MACOSX", "Thumbs.db", "desktop.ini") or name.startswith("._")
-
-
 def _damaged(label: str) -> SkillError:
     return SkillError("invalid-archive", f"{label} is truncated or corrupt", _GET_IT_AGAIN)
 
@@ -93,9 +81,7 @@ class _Collector:
         if any(len(part.encode(errors="replace")) > 255 for part in parts if len(part) > 63):
             raise self.unsafe(f"the name of the entry '{name[:40]}...' is too long for a file")
         path = "/".join(parts)
-        if is_litter(path) or any(map(is_desktop_litter, parts)):
-            return ""
-        return path
+        return "" if never_unpacked(path) else path
 
     def finished(self) -> Tree:
         for path in self.nodes:

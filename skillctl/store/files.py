@@ -7,7 +7,8 @@ from pathlib import Path
 from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import StrPath, is_within, node_at, read_folder
-from skillctl.base.filetree.nodes import Node, Tree, is_litter
+from skillctl.base.filetree.nodes import Node, Tree
+from skillctl.base.ignored import is_litter
 from skillctl.base.names import did_you_mean
 from skillctl.store.layout import Store
 

@@ -7,7 +7,8 @@ from typing import Literal, NamedTuple
 from skillctl.base import report
 from skillctl.base.filetree.disk import read_tree
 from skillctl.base.filetree.hashing import digest
-from skillctl.base.filetree.nodes import Node, Tree, is_litter
+from skillctl.base.filetree.nodes import Node, Tree
+from skillctl.base.ignored import is_litter
 from skillctl.store.layout import Store
 from skillctl.store.lockfile import Entry
 from skillctl.store.placed import Placed

@@ -4,10 +4,10 @@ import os
 from collections.abc import Iterator
 from typing import Literal, TypeAlias
 
+from skillctl.base.ignored import is_litter
+
 Kind: TypeAlias = Literal["file", "link", "folder", "submodule", "special"]
 CHUNK = 1 << 20
-# Made by the system or the interpreter, never by the skill's author.
-LITTER = frozenset({"__pycache__", ".DS_Store"})
 
 
 class Node:
@@ -74,10 +74,6 @@ def plain_mode(executable: bool) -> int:
     return 0o777 if executable else 0o666
 
 
-def is_litter(path: str) -> bool:
-    return not LITTER.isdisjoint(path.split("/"))
-
-
 def contents(tree: Tree) -> Tree:
     """The files and links that make a skill what it is."""
     return {
@@ -99,16 +95,3 @@ def parents(path: str) -> Iterator[str]:
     """The folders that hold a path, nearest first, without the root."""
     while path := path.rpartition("/")[0]:
         yield path
-
-
-def is_unshareable(path: str) -> bool:
-    """Whether a path holds secrets or belongs to this machine, and so is never passed on."""
-    return any(
-        name in LITTER
-        or name in (".git", "node_modules", ".env")
-        or (
-            name.startswith(".env.")
-            and not name.endswith((".example", ".sample", ".template", ".dist"))
-        )
-        for name in path.split("/")
-    )

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from skillctl.base.filetree.disk import is_within
-from skillctl.base.filetree.nodes import is_unshareable
+from skillctl.base.ignored import is_unshareable
 from skillctl.formats.encoding import as_text
 from skillctl.formats.header import read_body
 from skillctl.runtime.library.metadata import SkillContent, metadata_of

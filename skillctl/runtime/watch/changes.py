@@ -8,16 +8,12 @@ from typing import Literal, NamedTuple
 
 from skillctl.base.filetree.disk import DiskFile
 from skillctl.base.filetree.hashing import exact_hash
-from skillctl.base.filetree.nodes import LITTER
+from skillctl.base.ignored import is_editors_file, never_watched
 from skillctl.runtime.library.library import Library
 from skillctl.store.consistency import reading
 from skillctl.store.layers import View
-from skillctl.store.layout import STATE
 from skillctl.store.scan import Stamp, is_settled, stamp
 
-_IGNORED = LITTER | {".git", "node_modules", ".venv", STATE, "4913"}
-_EDITORS_PREFIXES = (".#", "#", ".goutputstream-")
-_EDITORS_SUFFIXES = ("~", ".swp", ".swo", ".swx", ".tmp", "___jb_tmp___", "___jb_old___")
 # A larger file counts as changed when its stamp does.
 _LARGEST_HASHED = 32_000_000
 
@@ -74,13 +70,9 @@ def look(library: Library, before: Look | None, is_suspect: Callable[[str], bool
 def _files(folder: str, known: dict[str, _File]) -> dict[str, _File]:
     files, now = {}, time.time_ns()
     for parent, folders, names in os.walk(folder):
-        folders[:] = [name for name in folders if name not in _IGNORED]
+        folders[:] = [name for name in folders if not never_watched(name)]
         for name in names:
-            if (
-                name in _IGNORED
-                or name.startswith(_EDITORS_PREFIXES)
-                or name.endswith(_EDITORS_SUFFIXES)
-            ):
+            if never_watched(name) or is_editors_file(name):
                 continue
             path = os.path.join(parent, name)
             try:
