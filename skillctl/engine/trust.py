@@ -15,9 +15,9 @@ from skillctl.base.filetree.nodes import Node, contents
 from skillctl.base.filetree.writing import replacing
 from skillctl.base.ignored import never_copied
 from skillctl.formats.mcpconfig import MCP_JSON
+from skillctl.store import versions
 from skillctl.store.files import stored_tree
 from skillctl.store.layout import Store
-from skillctl.store.lockfile import VERSION
 from skillctl.store.lookup import live_entry
 from skillctl.store.scan import StoredSkill
 
@@ -111,7 +111,7 @@ def verdict_on(skill: StoredSkill, now: Evidence) -> Verdict:
 def grant(store: Store, skill: StoredSkill, now: Evidence, *, always: bool) -> None:
     path = _record_path(skill.folder)
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    record = {"version": VERSION, "folder": os.path.realpath(skill.folder), "always": always}
+    record = {"version": versions.TRUST, "folder": os.path.realpath(skill.folder), "always": always}
     files, before = now.files, _record(skill.folder)
     if before and before["source"] == now.source:
         # Data that its tools have written since the first time stays theirs to write.

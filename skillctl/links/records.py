@@ -5,6 +5,7 @@ from typing import TypeAlias
 
 from skillctl.base.filetree.disk import read_regular
 from skillctl.base.filetree.writing import replacing
+from skillctl.store import versions
 from skillctl.store.layout import STATE, Store
 
 RECORDS = f"{STATE}/links.json"
@@ -30,7 +31,7 @@ def read_records(store: Store) -> Records:
 
 
 def dump_records(records: Records) -> bytes:
-    return json.dumps({"version": 1, "agents": records}).encode()
+    return json.dumps({"version": versions.LINKS, "agents": records}).encode()
 
 
 def write_records(store: Store, records: Records) -> None:

@@ -11,8 +11,9 @@ from typing import Any, NamedTuple, TypeVar
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import read_regular
 from skillctl.base.names import is_folder_name
+from skillctl.store import versions
 from skillctl.store.layout import STATE, Store
-from skillctl.store.lockfile import VERSION, Entry, check_version, parse_agents
+from skillctl.store.lockfile import Entry, parse_agents
 from skillctl.store.placed import Placed
 
 HISTORY = f"{STATE}/history"
@@ -49,7 +50,7 @@ class Change(NamedTuple):
             }
 
         record = self._asdict() | {"entries": pairs(self.entries), "placed": pairs(self.placed)}
-        return json.dumps({"version": VERSION, **record}).encode()
+        return json.dumps({"version": versions.HISTORY, **record}).encode()
 
 
 def differences(before: dict[str, T], after: dict[str, T]) -> dict[str, tuple[T | None, T | None]]:
@@ -91,7 +92,7 @@ def read_change(store: Store, change_id: str) -> Change:
     path = store.path_of(f"{HISTORY}/{change_id}/{RECORD_NAME}")
     try:
         record = json.loads(read_regular(path))
-        check_version(record, path)
+        versions.check(record, path, versions.HISTORY)
         if not all(map(is_folder_name, record["entries"])):
             raise ValueError
         return Change(

@@ -17,6 +17,7 @@ from skillctl.base.filetree.disk import read_regular, read_tree
 from skillctl.base.filetree.hashing import fingerprint
 from skillctl.base.filetree.writing import delete, flush, replacing
 from skillctl.base.names import fold, random_suffix, safe_name
+from skillctl.store import versions
 from skillctl.store.layout import ARCHIVED, GENERATION, STATE, WORK, Store, is_private
 
 # Renamed into the history to commit, which also takes the journal out of force.
@@ -49,7 +50,7 @@ def writing(store: Store) -> Iterator[None]:
 
 def begin(store: Store, renames: list[Rename]) -> None:
     with replacing(store.path_of(_JOURNAL)) as file:
-        file.write(json.dumps({"version": 1, "renames": renames}).encode())
+        file.write(json.dumps({"version": versions.JOURNAL, "renames": renames}).encode())
     flush(store.path_of(CHANGE))
     # After the journal and before any swap: a reader sees one or the other change.
     with replacing(store.path_of(GENERATION), durable=False) as file:

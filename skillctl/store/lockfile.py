@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,8 +11,8 @@ from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import read_regular
 from skillctl.base.names import fold, is_folder_name, is_inner_path
 from skillctl.formats.encoding import decode
+from skillctl.store import versions
 
-VERSION = 1
 _DIGEST = re.compile(r"sha256:[0-9a-f]{64}")
 _COMMIT = re.compile(r"[0-9a-f]{40}")
 _CONFLICT = re.compile(r"^(<{7}|>{7})( |\r?$)", re.MULTILINE)
@@ -28,6 +29,8 @@ class Entry(NamedTuple):
     # Whether the name inside the skill is set to the entry's name.
     renamed: bool = False
     renamed_digest: str | None = None
+    # Keys that a later skillctl, or a person, has added. They survive a rewrite.
+    unknown: Mapping[str, Any] = {}
 
     @property
     def folder(self) -> str:
@@ -39,15 +42,18 @@ class Entry(NamedTuple):
         return self.renamed_digest if self.renamed else self.digest
 
     def to_json(self) -> dict[str, Any]:
-        return {k: v for k, v in self._asdict().items() if v or not k.startswith("renamed")}
+        known = zip(_KNOWN_KEYS, self, strict=False)
+        return {k: v for k, v in known if v or not k.startswith("renamed")} | dict(self.unknown)
 
     @classmethod
     def from_json(cls, data: Any) -> "Entry":
         """Raises ValueError, naming the field."""
         if not isinstance(data, dict):
             raise ValueError("is not an object")
-        entry = cls(*(data.get(key) for key in cls._fields))  # type: ignore[arg-type]
-        entry = entry._replace(path=entry.path or ".", renamed=bool(entry.renamed))
+        entry = cls(*map(data.get, _KNOWN_KEYS))  # type: ignore[arg-type]
+        entry = entry._replace(
+            path=entry.path or ".", renamed=bool(entry.renamed), unknown=_without(_KNOWN_KEYS, data)
+        )
         valid = {
             "source": isinstance(entry.source, str) and entry.source,
             "ref": entry.ref is None or isinstance(entry.ref, str),
@@ -63,6 +69,13 @@ class Entry(NamedTuple):
         return entry
 
 
+_KNOWN_KEYS = Entry._fields[:-1]
+
+
+def _without(keys: tuple[str, ...], data: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in data.items() if key not in keys}
+
+
 def _matches(pattern: re.Pattern[str], value: object) -> bool:
     return isinstance(value, str) and bool(pattern.fullmatch(value))
 
@@ -72,16 +85,19 @@ class Lock:
     skills: dict[str, Entry] = field(default_factory=dict)
     # Agent id to "link" or "copy".
     agents: dict[str, str] = field(default_factory=dict)
+    # Top-level keys that this version does not know.
+    unknown: dict[str, Any] = field(default_factory=dict)
 
     def copy(self) -> "Lock":
-        return Lock(dict(self.skills), dict(self.agents))
+        return Lock(dict(self.skills), dict(self.agents), self.unknown)
 
     def dump(self) -> bytes:
         """Sorted, one field a line and free of timestamps, so that git merges it well."""
         document = {
-            "version": VERSION,
+            "version": versions.LOCK,
             "agents": dict(sorted(self.agents.items())),
             "skills": {name: self.skills[name].to_json() for name in sorted(self.skills)},
+            **self.unknown,
         }
         text = json.dumps(document, indent=2, ensure_ascii=False)
         return f"{text}\n".encode(errors="backslashreplace")
@@ -108,18 +124,6 @@ def read_lock(path: Path) -> Lock:
         ) from error
 
 
-def check_version(document: Any, path: Path) -> None:
-    version = document.get("version") if isinstance(document, dict) else None
-    if not isinstance(version, int) or version < 1:
-        raise ValueError("its version is missing, or not a whole number")
-    if version > VERSION:
-        raise SkillError(
-            "newer-format",
-            f"{path} has version {version}, from a newer skillctl",
-            "Upgrade skillctl.",
-        )
-
-
 def parse_agents(agents: Any) -> dict[str, str]:
     if not isinstance(agents, dict) or any(
         mode not in ("link", "copy") for mode in agents.values()
@@ -129,10 +133,11 @@ def parse_agents(agents: Any) -> dict[str, str]:
 
 
 def _parse(document: Any, path: Path) -> Lock:
-    check_version(document, path)
+    versions.check(document, path, versions.LOCK)
     if not isinstance(document.get("skills"), dict):
         raise ValueError("it has no object of skills")
-    lock = Lock(agents=parse_agents(document.get("agents") or {}))
+    unknown = _without(("version", "agents", "skills"), document)
+    lock = Lock({}, parse_agents(document.get("agents") or {}), unknown)
     seen = set()
     for name, data in document["skills"].items():
         if not is_folder_name(name) or name == path.name or fold(name) in seen:

@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 from skillctl.base import report
 from skillctl.base.filetree.disk import read_regular
+from skillctl.store import versions
 from skillctl.store.layout import ARCHIVED, STATE, Store
-from skillctl.store.lockfile import VERSION, Entry, check_version
+from skillctl.store.lockfile import Entry
 
 PLACED = f"{STATE}/placed.json"
 
@@ -30,7 +31,7 @@ def read_placed(store: Store) -> dict[str, Placed]:
     path = store.path_of(PLACED)
     try:
         document = json.loads(read_regular(path))
-        check_version(document, path)
+        versions.check(document, path, versions.PLACED)
         return {key: Placed.from_json(data) for key, data in document["skills"].items()}
     except (FileNotFoundError, NotADirectoryError):
         return {}
@@ -41,7 +42,7 @@ def read_placed(store: Store) -> dict[str, Placed]:
 
 def dump_placed(placed: dict[str, Placed]) -> bytes:
     skills = {key: record.to_json() for key, record in placed.items()}
-    return json.dumps({"version": VERSION, "skills": skills}).encode()
+    return json.dumps({"version": versions.PLACED, "skills": skills}).encode()
 
 
 def base_key(skill_key: str) -> str:

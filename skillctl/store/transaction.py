@@ -130,6 +130,8 @@ class _Transaction:
             if entry.renamed:
                 entry = entry._replace(renamed_digest=digest(pin.pristine))
             if pin.records_in_lock:
+                if old := self._plan.lock.skills.get(name):
+                    entry = entry._replace(unknown=old.unknown)
                 self._plan.lock.skills[name] = entry
             written = self._written.get(id(pin.pristine), pin.pristine)
             placed = Placed(self._plan.lock.skills[name], digest(written), fingerprint(written))
