@@ -11,12 +11,12 @@ from typing import Literal, NamedTuple
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.nodes import Node, Tree
 from skillctl.base.report import count
-from skillctl.checks.findings import Finding
 from skillctl.checks.needles import lines_with
 from skillctl.formats import linewise, markdown
 from skillctl.formats.encoding import as_text
 from skillctl.formats.frontmatter import line_number
 from skillctl.formats.invisible import Run, invisible_runs
+from skillctl.formats.model import Finding
 
 Severity = Literal["high", "medium", "low"]
 SEVERITIES: tuple[Severity, ...] = ("high", "medium", "low")

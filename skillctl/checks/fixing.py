@@ -70,7 +70,7 @@ def _mended(document: markdown.Document, header: Header, name: str, strict: bool
         return f"---\n{added}---\n\n".replace("\n", newline) + _with_lf_or_crlf(source)
     keys = frontmatter.unix_lines(source[block.start : block.end])
     mended = _mended_keys(keys, block, missing, strict)
-    if mended == keys and not block.quirks:
+    if mended == keys and not block.leniencies:
         return _with_lf_or_crlf(source)
     before = source[: block.opening]
     rest = (before if before.strip() else "") + source[block.after :]
@@ -85,7 +85,7 @@ def _with_lf_or_crlf(text: str) -> str:
 def _mended_keys(keys: str, block: Frontmatter, missing: dict[str, str], strict: bool) -> str:
     """Entries that are right stay byte for byte."""
     entries = linewise.entries(keys, 0, len(keys))
-    is_valid = not any(quirk.rule == "invalid-yaml" for quirk in block.quirks)
+    is_valid = not any(each.rule == "invalid-yaml" for each in block.leniencies)
     if keys.lstrip().startswith("{") and is_valid:
         as_block = "".join(yaml_entry(*each) for each in (block.fields | missing).items())
         return as_block if strict or missing else keys
@@ -104,7 +104,7 @@ def _mended_keys(keys: str, block: Frontmatter, missing: dict[str, str], strict:
             parts.append(_as_comments(written))
         elif key not in missing:
             restyle = strict and key in SPEC_KEYS and uses_more_than_strict_yaml(written)
-            is_right = is_valid and key == entry.key and not block.quirks
+            is_right = is_valid and key == entry.key and not block.leniencies
             parts.append(
                 yaml_entry(key, value)
                 if restyle

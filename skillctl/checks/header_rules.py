@@ -6,12 +6,11 @@ from collections.abc import Iterator
 
 from skillctl.base.filetree.nodes import Tree
 from skillctl.base.names import MAX_LENGTH, safe_name
-from skillctl.checks.findings import Finding
 from skillctl.formats import linewise
 from skillctl.formats.frontmatter import Frontmatter, line_number
 from skillctl.formats.header import ROLE_JSON, SKILL_MD
 from skillctl.formats.markdown import Document, parse
-from skillctl.formats.model import Header
+from skillctl.formats.model import Finding, Header
 
 SPEC_KEYS = ("name", "description", "license", "compatibility", "metadata", "allowed-tools")
 # Documented by Claude Code, GitHub Copilot, Cursor, OpenClaw or KODE.
@@ -47,7 +46,7 @@ def is_unloadable(header: Header, tree: Tree) -> bool:
     keys = content[: max(content.find(b"\n---"), 0)]
     # Most skills plainly pass, and need not be parsed a second time.
     is_plain = keys.startswith(b"---") and _HAS_NAME.search(keys) and _HAS_DESCRIPTION.search(keys)
-    if is_plain and header.file == SKILL_MD and not header.quirks:
+    if is_plain and header.file == SKILL_MD and not header.leniencies:
         return False
     findings = check_header(header.file, parse(content), "")
     return any(finding.rule in UNLOADABLE for finding in findings)
@@ -68,9 +67,9 @@ def check_header(file: str, document: Document, folder_name: str) -> Iterator[Fi
             "no-frontmatter", "error", file, 1, "the file has no YAML frontmatter", FIX_IT
         )
         return
-    for quirk in block.quirks:
-        message = quirk.message.removesuffix(", so it was read line by line")
-        yield Finding(quirk.rule, "error", file, quirk.line, message, FIX_IT)
+    for each in block.leniencies:
+        message = each.message.removesuffix(", so it was read line by line")
+        yield Finding(each.rule, "error", file, each.line, message, FIX_IT)
     yield from _Keys(file, source.text, block).check(folder_name)
 
 

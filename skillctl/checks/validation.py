@@ -9,7 +9,6 @@ from urllib.parse import unquote
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.nodes import Tree, parents
 from skillctl.base.names import did_you_mean
-from skillctl.checks.findings import Finding
 from skillctl.checks.header_rules import check_header
 from skillctl.checks.strict import check_strictly, strict_severity
 from skillctl.formats import jsontext, markdown
@@ -25,6 +24,7 @@ from skillctl.formats.header import (
     read_header,
 )
 from skillctl.formats.mcpconfig import MCP_JSON, read_servers
+from skillctl.formats.model import Finding
 from skillctl.formats.tokens import estimate_tokens
 
 # What the spec recommends for a body.
@@ -51,14 +51,14 @@ def validate_skill(tree: Tree, folder_name: str, *, strict: bool = False) -> lis
 def _findings(tree: Tree, folder_name: str, strict: bool) -> Iterator[Finding]:
     main = main_file(tree) or SKILL_MD
     try:
-        quirks = read_header(tree).quirks
+        leniencies = read_header(tree).leniencies
     except NoDescription:
         # The rules below say so, and where.
-        quirks = []
+        leniencies = []
     except SkillError as error:
         yield Finding("unreadable", "error", main, 1, error.message, error.hint)
         return
-    for rule, message, file, line in quirks:
+    for rule, _, file, line, message, _ in leniencies:
         if rule == "invalid-json":
             yield Finding(
                 rule, "error" if file == main else "warning", file, line, message, "Correct it."

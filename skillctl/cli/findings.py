@@ -10,10 +10,10 @@ import typer
 
 from skillctl.base.report import count
 from skillctl.base.version import __version__
-from skillctl.checks.findings import Finding
 from skillctl.cli.output import Output
 from skillctl.cli.terminal import short_path
 from skillctl.engine.targets import Target
+from skillctl.formats.model import Finding
 from skillctl.operations.validate import Checked
 from skillctl.store.layout import git_root
 

@@ -4,7 +4,7 @@ from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.nodes import Tree
 from skillctl.checks.auditing import Severity, audit_skill
-from skillctl.checks.findings import Finding
+from skillctl.formats.model import Finding
 
 
 def screen(name: str, tree: Tree, before: Tree | None, fail_on: Severity | None) -> None:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from skillctl.base import limits
 from skillctl.formats import linewise, yamltext
 from skillctl.formats.linewise import KEY, LINE
-from skillctl.formats.model import Fields, Quirk
+from skillctl.formats.model import Fields, Finding, leniency
 
 _OPENING = re.compile(r"[ \t\ufeff\u200b]*-{3,}(?:ya?ml)?[ \t]*")
 _CLOSING = re.compile(r"(?<=[\r\n])(?:-{3,}|\.\.\.)[ \t]*+(?:\r\n|\r|\n|\Z)")
@@ -28,7 +28,7 @@ class Frontmatter(NamedTuple):
     end: int
     after: int
     fields: Fields
-    quirks: list[Quirk]
+    leniencies: list[Finding]
 
 
 def read(text: str) -> Frontmatter | None:
@@ -70,9 +70,9 @@ def _is_header(found: Frontmatter, text: str, after_prose: bool) -> bool:
 def _read_block(text: str, opening: int, start: int, fence: int | None) -> Frontmatter:
     closing = _CLOSING.search(text, start) or _INDENTED_CLOSING.search(text, start)
     fields = None
-    quirks: list[Quirk] = []
+    leniencies: list[Finding] = []
     if closing and closing.start() - start <= limits.FRONTMATTER.value:
-        fields, quirks = _read_valid(text, start, closing.start())
+        fields, leniencies = _read_valid(text, start, closing.start())
     end, after = closing.span() if closing else (len(text), len(text))
     if fields is None:
         closed = closing is not None and not _ends_inside_code(text, start, end)
@@ -80,28 +80,36 @@ def _read_block(text: str, opening: int, start: int, fence: int | None) -> Front
         if natural_end < end or closing is None:
             end = after = natural_end
             limits.FRONTMATTER.check(end - start, "the frontmatter")
-            fields, quirks = _read_valid(text, start, end)
-            quirks.append(Quirk("unclosed-frontmatter", "the frontmatter has no closing ---"))
+            fields, leniencies = _read_valid(text, start, end)
+            leniencies.append(
+                leniency("unclosed-frontmatter", "the frontmatter has no closing ---")
+            )
     limits.FRONTMATTER.check(end - start, "the frontmatter")
     if text[end:after].startswith("..."):
-        quirks.append(Quirk("unclosed-frontmatter", "the frontmatter ends with ..., not ---"))
+        leniencies.append(
+            leniency("unclosed-frontmatter", "the frontmatter ends with ..., not ---")
+        )
     block = unix_lines(text[start:end])
     if fields is None:
         fields = linewise.parse(block)
-    quirks += _read_as_text(fields, block, line_number(text, start))
+    leniencies += _read_as_text(fields, block, line_number(text, start))
     if fence is not None and (closing_fence := _CLOSING_FENCE.match(text, after)):
         after = closing_fence.end()
     if opening or text[:start].rstrip() != "---":
-        quirks.append(Quirk("misplaced-frontmatter", "the file does not open with a --- line"))
-    return Frontmatter(opening if fence is None else fence, start, end, after, fields, quirks)
+        leniencies.append(
+            leniency("misplaced-frontmatter", "the file does not open with a --- line")
+        )
+    return Frontmatter(opening if fence is None else fence, start, end, after, fields, leniencies)
 
 
-def _read_valid(text: str, start: int, end: int) -> tuple[Fields | None, list[Quirk]]:
+def _read_valid(text: str, start: int, end: int) -> tuple[Fields | None, list[Finding]]:
     try:
         return yamltext.parse_mapping(unix_lines(text[start:end])), []
     except yamltext.InvalidYaml as error:
         message = f"the frontmatter is not valid YAML ({error}), so it was read line by line"
-        return None, [Quirk("invalid-yaml", message, "", line_number(text, start) + error.line - 1)]
+        return None, [
+            leniency("invalid-yaml", message, "", line_number(text, start) + error.line - 1)
+        ]
 
 
 def _ends_inside_code(text: str, start: int, end: int) -> bool:
@@ -136,17 +144,19 @@ def _natural_end(text: str, start: int, end: int, closed: bool) -> int:
     return end if closed else last_key_end
 
 
-def _read_as_text(fields: Fields, block: str, first_line: int) -> list[Quirk]:
+def _read_as_text(fields: Fields, block: str, first_line: int) -> list[Finding]:
     """A name or description is text, even where YAML sees a list in `[beta]`."""
-    quirks = []
+    leniencies = []
     for key, value in fields.items():
         if key.lower() in _TEXT_KEYS and not isinstance(value, str):
             for entry in linewise.entries(block, 0, len(block)):
                 if entry.key == key:
                     fields[key] = linewise.prose(block[entry.value_start : entry.end])
                     line = first_line + line_number(block, entry.start) - 1
-                    quirks.append(Quirk("not-text", f"YAML does not read {key} as text", "", line))
-    return quirks
+                    leniencies.append(
+                        leniency("not-text", f"YAML does not read {key} as text", "", line)
+                    )
+    return leniencies
 
 
 def unix_lines(text: str) -> str:

@@ -8,7 +8,7 @@ from skillctl.base.errors import SkillError
 from skillctl.base.filetree.nodes import Node, Tree
 from skillctl.formats import jsontext, markdown
 from skillctl.formats.encoding import decode, well_formed
-from skillctl.formats.model import HEADER_FILES, Fields, Header, Quirk, unreadable
+from skillctl.formats.model import HEADER_FILES, Fields, Finding, Header, leniency, unreadable
 
 SKILL_MD = "SKILL.md"
 METADATA_JSON = "metadata.json"
@@ -52,10 +52,10 @@ def read_header(tree: Tree) -> Header:
     content = read_file(main, tree[main])
     _check_content(main, content)
     document = markdown.parse(content) if main.lower() != ROLE_JSON else None
-    layers, quirks = _markdown_layers(main, document) if document else ([], [])
+    layers, leniencies = _markdown_layers(main, document) if document else ([], [])
     for wanted in (METADATA_JSON, ROLE_JSON) if document else (ROLE_JSON, METADATA_JSON):
         if name := find_file(files, wanted):
-            layers.append(_json_layer(name, tree[name], name == main, quirks))
+            layers.append(_json_layer(name, tree[name], name == main, leniencies))
     layers = [_with_standard_keys(layer) for layer in layers]
     description = _first_text(layers, "description")
     if not description and document and document.frontmatter is None:
@@ -74,7 +74,7 @@ def read_header(tree: Tree) -> Header:
         author=_first_text(layers, "author") or None,
         tags=_tags(layers),
         fields=fields,
-        quirks=quirks,
+        leniencies=leniencies,
     )
 
 
@@ -101,19 +101,19 @@ def _check_content(name: str, content: bytes) -> None:
         raise unreadable(f"{name} is binary, not text", "Save it as UTF-8 text.")
 
 
-def _markdown_layers(name: str, document: markdown.Document) -> tuple[list[Fields], list[Quirk]]:
-    layers, quirks = [], []
+def _markdown_layers(name: str, document: markdown.Document) -> tuple[list[Fields], list[Finding]]:
+    layers, leniencies = [], []
     if document.source.guessed:
         message = f"the file is not valid UTF-8, so it was read as {document.source.encoding}"
-        quirks.append(Quirk("guessed-encoding", message, name))
+        leniencies.append(leniency("guessed-encoding", message, name))
     if document.frontmatter is not None:
         layers.append(document.frontmatter.fields)
-        quirks += [quirk._replace(file=name) for quirk in document.frontmatter.quirks]
+        leniencies += [each._replace(file=name) for each in document.frontmatter.leniencies]
     layers.append({field.key: field.value for field in reversed(document.comments)})
-    return layers, quirks
+    return layers, leniencies
 
 
-def _json_layer(name: str, node: Node, required: bool, quirks: list[Quirk]) -> Fields:
+def _json_layer(name: str, node: Node, required: bool, leniencies: list[Finding]) -> Fields:
     if node.kind != "file" or node.size > limits.HEADER_FILE.value:
         return {}
     try:
@@ -122,11 +122,13 @@ def _json_layer(name: str, node: Node, required: bool, quirks: list[Quirk]) -> F
         message = f"{name} is not valid JSON ({error})"
         if required:
             raise unreadable(message, "Correct it.") from error
-        quirks.append(Quirk("invalid-json", f"{message}, so it was ignored", name, error.line))
+        leniencies.append(
+            leniency("invalid-json", f"{message}, so it was ignored", name, error.line)
+        )
         return {}
     if complaint:
         message = f"{name} is not valid JSON ({complaint}), but could be read"
-        quirks.append(Quirk("invalid-json", message, name, complaint.line))
+        leniencies.append(leniency("invalid-json", message, name, complaint.line))
     return fields
 
 

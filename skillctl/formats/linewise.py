@@ -15,7 +15,7 @@ _BLOCK_SCALAR = re.compile(r"[|>][+\-\d]{0,2}(?:\s+#.*)?")
 _QUOTES = {'"': '"', "'": "'", "“": "”"}
 
 
-class Entry(NamedTuple):
+class KeySpan(NamedTuple):
     """A top-level key with its value, and where they are in the text."""
 
     key: str
@@ -25,8 +25,8 @@ class Entry(NamedTuple):
     end: int
 
 
-def entries(text: str, start: int, end: int) -> list[Entry]:
-    found: list[Entry] = []
+def entries(text: str, start: int, end: int) -> list[KeySpan]:
+    found: list[KeySpan] = []
     margin = None
     for line in LINE.finditer(text, start, end):
         content = line[1]
@@ -38,7 +38,7 @@ def entries(text: str, start: int, end: int) -> list[Entry]:
             margin = indent
         value = text[found[-1].value_start : found[-1].end] if found else ""
         if key and indent <= (margin or 0):
-            found.append(Entry(key[3], line.start(), line.start() + key.end(), line.end(1)))
+            found.append(KeySpan(key[3], line.start(), line.start() + key.end(), line.end(1)))
         elif found and (indent > (margin or 0) or _continues(found[-1].key, value, content)):
             found[-1] = found[-1]._replace(end=line.end(1))
     return found
@@ -60,7 +60,7 @@ def parse(text: str) -> Fields:
     return {entry.key: value(text, entry) for entry in entries(text, 0, len(text))}
 
 
-def value(text: str, entry: Entry) -> Any:
+def value(text: str, entry: KeySpan) -> Any:
     """YAML's reading of this one value where there is one, else the value as prose."""
     source = _with_spaces(text[entry.value_start : entry.end])
     try:

@@ -9,13 +9,23 @@ Fields: TypeAlias = dict[str, Any]
 HEADER_FILES = frozenset({"skill.md", "metadata.json", "skill.json"})
 
 
-class Quirk(NamedTuple):
-    """Something that was read leniently, and that a strict agent would trip on."""
+class Finding(NamedTuple):
+    """What a rule says about one line of a skill's file."""
 
     rule: str
+    # "error" or "warning" from validate; "high", "medium" or "low" from audit.
+    severity: str
+    # From the skill's folder.
+    file: str
+    line: int
     message: str
-    file: str = ""
-    line: int = 1
+    # What to do about it.
+    hint: str
+
+
+def leniency(rule: str, message: str, file: str = "", line: int = 1) -> Finding:
+    """The finding for something that was read leniently, and that a strict agent trips on."""
+    return Finding(rule, "error", file, line, message, "")
 
 
 class Header(NamedTuple):
@@ -29,7 +39,7 @@ class Header(NamedTuple):
     tags: list[str]
     # Every key, known or not, with scalars as they were typed.
     fields: Fields
-    quirks: list[Quirk]
+    leniencies: list[Finding]
 
     @property
     def internal(self) -> bool:

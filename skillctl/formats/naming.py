@@ -72,7 +72,7 @@ def _markdown_edits(content: bytes, name: str) -> Iterator[Edit]:
             yield field.start, field.end, name
 
 
-def _yaml_edit(source: Decoded, entry: linewise.Entry, name: str) -> Edit:
+def _yaml_edit(source: Decoded, entry: linewise.KeySpan, name: str) -> Edit:
     written = source.text[entry.value_start : entry.end]
     # An anchor stays, for the aliases that use it.
     value = re.sub(r"^\s*(&\S+\s+)?", "", written)

@@ -41,7 +41,7 @@ _FAULTS_OF_ONE_SKILL = (
     "unsafe-archive",
 )
 # The others leave no doubt about what the author meant.
-_DOUBTFUL_QUIRKS = ("invalid-yaml", "invalid-json", "guessed-encoding")
+_DOUBTFUL_LENIENCIES = ("invalid-yaml", "invalid-json", "guessed-encoding")
 
 
 @dataclass(frozen=True)
@@ -240,7 +240,7 @@ def _arrival(store: Store, choice: Choice, options: InstallOptions) -> Arrival:
     header = (
         candidate.header if candidate.header and candidate.header.file else read_header(upstream)
     )
-    warnings += [quirk.message for quirk in header.quirks if quirk.rule in _DOUBTFUL_QUIRKS]
+    warnings += [each.message for each in header.leniencies if each.rule in _DOUBTFUL_LENIENCIES]
     cache_download(spec, upstream)
     renamed = name != candidate.name
     entry = Entry(spec.location, spec.ref, candidate.path, source.commit, "", renamed)

@@ -7,7 +7,7 @@ from skillctl.base.filetree.nodes import join
 from skillctl.engine.fetching import fetcher_for
 from skillctl.engine.selection import open_typed, select
 from skillctl.formats.header import read_body
-from skillctl.search.index import Document
+from skillctl.search.index import Searchable
 from skillctl.search.router import Match, Router
 from skillctl.sources.source import Source
 from skillctl.store.layout import Store
@@ -19,7 +19,7 @@ def search_source(
     with fetcher_for(store) as fetcher:
         chosen = select([open_typed(store, fetcher, typed)], prefetch_up_to=0).chosen
         documents = [
-            Document(
+            Searchable(
                 each.name,
                 each.header,
                 "",

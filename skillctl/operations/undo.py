@@ -14,7 +14,7 @@ from skillctl.links import survey
 from skillctl.links.records import RECORDS, dump_records, read_records
 from skillctl.store import history
 from skillctl.store.consistency import reading
-from skillctl.store.history import Change, Step
+from skillctl.store.history import ChangeRecord, Step
 from skillctl.store.layout import AGENT, ARCHIVED, Store, is_private
 from skillctl.store.lookup import archived_name
 from skillctl.store.plan import Move, Plan, Remove
@@ -51,7 +51,7 @@ def list_history(store: Store, limit: int | None = None) -> list[PastChange]:
     return reading(store, read)
 
 
-def _summary(change_id: str, record: Change) -> PastChange:
+def _summary(change_id: str, record: ChangeRecord) -> PastChange:
     number, time = history.number_of(change_id), history.time_of(change_id)
     agents = list(history.differences(*record.agents))
     return PastChange(number, time, record.action, record.names or agents)
@@ -74,7 +74,7 @@ def undo(store: Store, *, force: bool = False, dry_run: bool = False) -> Undone:
 
 
 class _Reversal:
-    def __init__(self, plan: Plan, change_id: str, record: Change, force: bool) -> None:
+    def __init__(self, plan: Plan, change_id: str, record: ChangeRecord, force: bool) -> None:
         self._plan, self._record, self._force = plan, record, force
         self._store = plan.store
         self._vacated: set[str] = set()

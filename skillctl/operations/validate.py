@@ -13,13 +13,13 @@ from skillctl.base.filetree.hashing import fingerprint
 from skillctl.base.filetree.nodes import MemoryNode, Tree
 from skillctl.base.filetree.writing import replacing
 from skillctl.checks.auditing import audit_skill
-from skillctl.checks.findings import Finding
 from skillctl.checks.fixing import fixed_skill_md
 from skillctl.checks.validation import validate_skill
 from skillctl.engine.applying import change
 from skillctl.engine.fetching import fetcher_for
 from skillctl.engine.targets import Target, is_in_store, targets
 from skillctl.formats.header import SKILL_MD, main_file
+from skillctl.formats.model import Finding
 from skillctl.store.consistency import reading
 from skillctl.store.layout import Store
 from skillctl.store.plan import Plan, Remove

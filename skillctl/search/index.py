@@ -37,7 +37,7 @@ _SCHEMA = (
 )
 
 
-class Document(NamedTuple):
+class Searchable(NamedTuple):
     name: str
     header: Header
     # Changes whenever the skill does. Empty when that cannot be told, to be indexed each time.
@@ -124,7 +124,7 @@ class Index:
             (row, *head, body),
         )
 
-    def refresh(self, documents: Sequence[Document]) -> None:
+    def refresh(self, documents: Sequence[Searchable]) -> None:
         self._forget()
         wanted = {_key(each.name): each.version or None for each in documents}
         if dict(self.database.execute("SELECT name, version FROM skill")) == wanted and all(
@@ -147,7 +147,7 @@ class Index:
             for table in ("head", "whole") if len(missing) > len(current) else ():
                 self.database.execute(f"INSERT INTO {table} ({table}) VALUES ('optimize')")
 
-    def _add(self, document: Document) -> None:
+    def _add(self, document: Searchable) -> None:
         header = document.header
         # The declared name may show where its words part, as `PdfTools` does for `pdftools`.
         name = dict.fromkeys(words.words_of(words.with_parts(f"{document.name} {header.name}")))

@@ -13,7 +13,7 @@ from skillctl.base import report
 from skillctl.base.names import fold
 from skillctl.formats.encoding import well_formed
 from skillctl.search import words
-from skillctl.search.index import Document, Index
+from skillctl.search.index import Index, Searchable
 
 # Below this cosine, and with no word in common, a skill is no match.
 _LEAST_SIMILARITY = 0.2
@@ -40,14 +40,14 @@ class Router:
     def __init__(self, path: Path | None) -> None:
         self._path = path
         self._index: Index | None = None
-        self._documents: Sequence[Document] | None = None
+        self._documents: Sequence[Searchable] | None = None
         self._data_version = None
         self._vectors: tuple[object, Any] | None = None
         self._guard = threading.Lock()
 
     def route(
         self,
-        documents: Sequence[Document],
+        documents: Sequence[Searchable],
         query: str,
         top_k: int,
         tags: Iterable[str] = (),
@@ -82,7 +82,7 @@ class Router:
             path.unlink()
         self._path = self._index = self._documents = None
 
-    def _current_index(self, documents: Sequence[Document]) -> Index:
+    def _current_index(self, documents: Sequence[Searchable]) -> Index:
         if self._index is None:
             if self._path is not None:
                 self._path.parent.mkdir(parents=True, exist_ok=True)
@@ -96,8 +96,8 @@ class Router:
 
     def _rank(
         self,
-        documents: Sequence[Document],
-        eligible: dict[str, Document],
+        documents: Sequence[Searchable],
+        eligible: dict[str, Searchable],
         query: str,
         top_k: int,
         semantic: bool,
@@ -125,7 +125,7 @@ class Router:
     def _fused(
         self,
         index: Index,
-        documents: Sequence[Document],
+        documents: Sequence[Searchable],
         query: str,
         by_words: dict[str, float],
         share: float,
@@ -156,7 +156,7 @@ def _for_length(values: tuple[float, float], terms: int) -> float:
     return values[0] + (values[1] - values[0]) * length
 
 
-def _text_of(document: Document) -> str:
+def _text_of(document: Searchable) -> str:
     header = document.header
     name = words.split_compounds(header.name or document.name).replace("-", " ").replace("_", " ")
     return well_formed(f"{name}: {header.description} {', '.join(header.tags)}".strip())

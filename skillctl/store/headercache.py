@@ -12,15 +12,23 @@ from pathlib import Path
 
 from skillctl.base import userdirs
 from skillctl.base.version import __version__
-from skillctl.formats.model import Header, Quirk
+from skillctl.formats.model import Finding, Header
 from skillctl.store.scan import Reading, Scanner, StoredSkill
+
+_FORMAT = 2
 
 
 def _place(scanner: Scanner) -> tuple[Path, str]:
     """The file, and what its content must be labelled with. hashlib is slow to import."""
     store = scanner.store
     label = str(
-        (__version__, sys.version_info[:2], store.root, store.whitelist and sorted(store.whitelist))
+        (
+            _FORMAT,
+            __version__,
+            sys.version_info[:2],
+            store.root,
+            store.whitelist and sorted(store.whitelist),
+        )
     )
     return userdirs.cache_dir() / "headers" / f"{zlib.crc32(os.fsencode(label)):08x}", label
 
@@ -38,11 +46,13 @@ def recall(scanner: Scanner) -> None:
             scanner.readings = {
                 name: Reading(
                     StoredSkill(
-                        name, root + name, Header._make((*fields, [*map(Quirk._make, quirks)]))
+                        name,
+                        root + name,
+                        Header._make((*fields, [*map(Finding._make, leniencies)])),
                     ),
                     stamps,
                 )
-                for name, fields, quirks, stamps in rows
+                for name, fields, leniencies, stamps in rows
             }
 
 
@@ -60,7 +70,8 @@ def remember(scanner: Scanner, recalled: dict[str, Reading]) -> None:
 
     path, label = _place(scanner)
     rows = [
-        (name, h[:-1], list(map(tuple, h.quirks)), stamps) for name, (h, stamps) in keepable.items()
+        (name, h[:-1], list(map(tuple, h.leniencies)), stamps)
+        for name, (h, stamps) in keepable.items()
     ]
     content = marshal.dumps((label, rows))
     with suppress(OSError):

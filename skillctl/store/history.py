@@ -33,7 +33,7 @@ class Step(NamedTuple):
     detail: str
 
 
-class Change(NamedTuple):
+class ChangeRecord(NamedTuple):
     action: str
     names: list[str]
     steps: list[Step]
@@ -88,14 +88,14 @@ def snapshot_path(store: Store, change_id: str) -> Path:
     return store.path_of(f"{HISTORY}/{change_id}/{SNAPSHOT_NAME}")
 
 
-def read_change(store: Store, change_id: str) -> Change:
+def read_change(store: Store, change_id: str) -> ChangeRecord:
     path = store.path_of(f"{HISTORY}/{change_id}/{RECORD_NAME}")
     try:
         record = json.loads(read_regular(path))
         versions.check(record, path, versions.HISTORY)
         if not all(map(is_folder_name, record["entries"])):
             raise ValueError
-        return Change(
+        return ChangeRecord(
             action=str(record["action"]),
             names=list(map(str, record["names"])),
             steps=[Step(*map(str, step)) for step in record["steps"]],

@@ -13,7 +13,7 @@ from skillctl.base.filetree.nodes import MemoryNode, Node, Tree, WithMode
 from skillctl.base.filetree.writing import flush, write_tree
 from skillctl.store import history, journal
 from skillctl.store.consistency import reading
-from skillctl.store.history import Change, Step
+from skillctl.store.history import ChangeRecord, Step
 from skillctl.store.journal import CHANGE, Rename
 from skillctl.store.layout import LOCK, WORK, Store
 from skillctl.store.lockfile import Lock
@@ -137,7 +137,7 @@ class _Transaction:
             placed = Placed(self._plan.lock.skills[name], digest(written), fingerprint(written))
             self._plan.placed[name] = placed
 
-    def _stage_records(self) -> Change:
+    def _stage_records(self) -> ChangeRecord:
         plan = self._plan
         had_lock = plan.exists(LOCK)
         if plan.drops_empty_lock and plan.lock == Lock():
@@ -148,7 +148,7 @@ class _Transaction:
             self._stage_file(PLACED, dump_placed(plan.placed))
         if plan.undoes is not None:
             self._displace(f"{history.HISTORY}/{plan.undoes}")
-        return Change(
+        return ChangeRecord(
             action=plan.action,
             names=plan.names,
             steps=self._steps,
@@ -175,7 +175,7 @@ class _Transaction:
                 )
         return trees
 
-    def _commit_to_history(self, change: Change, displaced: dict[str, Tree]) -> None:
+    def _commit_to_history(self, change: ChangeRecord, displaced: dict[str, Tree]) -> None:
         store = self._store
         files: dict[str, Node] = {history.RECORD_NAME: MemoryNode(change.dump())}
         if displaced:

@@ -24,7 +24,7 @@ def tools(session: Session, scene: SceneName = None, budget: Budget = None) -> N
     """
     out = session.out
     with strays_to_stderr(), open_gate(session, scene, budget) as (gate, loader):
-        found = sorted(gate.standings(), key=lambda each: (each.meta.pack, each.meta.name))
+        found = sorted(gate.availability(), key=lambda each: (each.meta.pack, each.meta.name))
         withheld = {name: v for name, v in loader.verdicts.items() if v.state != "trusted"}
         problems = loader.faults + gate.problems()
     if out.as_json:

@@ -26,7 +26,7 @@ _COLLATION = str.maketrans(
 )
 
 
-class Match(NamedTuple):
+class Base(NamedTuple):
     spec: SourceSpec
     folder: str
     commit: str | None
@@ -35,7 +35,7 @@ class Match(NamedTuple):
     is_base: bool
 
 
-def find_base(fetcher: Fetcher, base_dir: Path, name: str, origin: Origin, local: Tree) -> Match:
+def find_base(fetcher: Fetcher, base_dir: Path, name: str, origin: Origin, local: Tree) -> Base:
     spec = parse(origin.source, base_dir)
     spec = spec._replace(ref=check_ref(origin.ref or "") or spec.ref)
     if spec.kind == "git" and origin.commit and refs.FULL_COMMIT.fullmatch(origin.commit):
@@ -44,12 +44,12 @@ def find_base(fetcher: Fetcher, base_dir: Path, name: str, origin: Origin, local
         spec, source = fetcher.open(spec)
     folder = origin.path if origin.path is not None else _folder_by_name(source, name, spec)
     if source.commit and source.commit == origin.commit:
-        return Match(spec, folder, source.commit, source.load(folder).tree, True)
+        return Base(spec, folder, source.commit, source.load(folder).tree, True)
     closest, least, local_lines = None, math.inf, _lines(local)
     for version in _versions(fetcher, spec, source, folder):
         if not any(version.below(folder)) and version.advertised() is None:
             continue
-        match = Match(spec, folder, version.commit, version.load(folder).tree, True)
+        match = Base(spec, folder, version.commit, version.load(folder).tree, True)
         if _is_installed_version(fetcher, match, origin, local):
             return match
         # Of equals the older wins: too old a base can give a conflict, too new a lost change.
@@ -99,7 +99,7 @@ def _versions(fetcher: Fetcher, spec: SourceSpec, newest: Source, folder: str) -
         yield from batch
 
 
-def _is_installed_version(fetcher: Fetcher, match: Match, origin: Origin, local: Tree) -> bool:
+def _is_installed_version(fetcher: Fetcher, match: Base, origin: Origin, local: Tree) -> bool:
     if digest(without_traces(origin.tool, local, match.tree)) == digest(match.tree):
         return True
     if origin.content_id is None:

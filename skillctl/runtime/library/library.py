@@ -18,7 +18,7 @@ from skillctl.store.scan import StoredSkill
 if TYPE_CHECKING:
     from skillctl.runtime.tools.loader import ToolLoader
     from skillctl.runtime.tools.registry import SkillRegistry
-    from skillctl.search.index import Document
+    from skillctl.search.index import Searchable
     from skillctl.search.router import Match, Router
 
 
@@ -38,7 +38,7 @@ class Library:
         self._view: View | None = None
         self._loaders: list[ToolLoader] = []
         self._metadata: tuple[View, list[SkillMetadata]] | None = None
-        self._documents: tuple[View, list[Document]] | None = None
+        self._documents: tuple[View, list[Searchable]] | None = None
 
     def view(self) -> View:
         """The disk as it is now."""
@@ -86,12 +86,14 @@ class Library:
         exclude: Iterable[str] = (),
         semantic: bool = False,
     ) -> list["Match"]:
-        from skillctl.search.index import Document
+        from skillctl.search.index import Searchable
 
         view, cached = self.view(), self._documents
         if cached is None or cached[0] is not view:
             documents = [
-                Document(each.name, each.header, self._version(each), partial(_body_if_there, each))
+                Searchable(
+                    each.name, each.header, self._version(each), partial(_body_if_there, each)
+                )
                 for each in view.skills
             ]
             cached = self._documents = (view, documents)

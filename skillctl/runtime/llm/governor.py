@@ -57,16 +57,16 @@ class Governor:
 
     def available(self) -> list[SkillMeta]:
         """The tools that may be used now."""
-        return [each.meta for each in self._gate.standings() if each.hidden is None]
+        return [each.meta for each in self._gate.availability() if each.hidden is None]
 
     def why_hidden(self, name: str) -> str | None:
         """None when the tool is available."""
-        reasons = {each.meta.name: each.hidden for each in self._gate.standings()}
+        reasons = {each.meta.name: each.hidden for each in self._gate.availability()}
         return reasons.get(name, "not registered")
 
     def problems(self) -> list[str]:
         """Unknown or circular prerequisites, and unknown tools in the scene."""
-        self._gate.standings()
+        self._gate.availability()
         return self._gate.problems()
 
     def call(self, name: str, arguments: Mapping[str, Any] | None = None) -> Any:

@@ -12,7 +12,7 @@ from skillctl.runtime.llm.chat import Chat
 from skillctl.runtime.llm.context import ResponseContext, ToolCall
 from skillctl.runtime.skills_tool import firewall
 from skillctl.runtime.skills_tool.actions import DEFAULT_BUDGET, for_model
-from skillctl.runtime.tools.gate import Gate, Standing
+from skillctl.runtime.tools.gate import Availability, Gate
 from skillctl.runtime.tools.meta import SkillMeta
 from skillctl.runtime.tools.results import completed
 
@@ -46,7 +46,7 @@ class Reply:
         # With those that a later round may unlock, so that they can be withheld too.
         offered = [
             meta.name
-            for meta, mode, _ in self._gate.standings()
+            for meta, mode, _ in self._gate.availability()
             if mode and self._may_have(meta.name)
         ]
         context.tools = list(offered)
@@ -67,9 +67,9 @@ class Reply:
     def _may_have(self, name: str) -> bool:
         return name not in self._withheld and (self._turn.tools is None or name in self._turn.tools)
 
-    def _usable(self) -> list[Standing]:
+    def _usable(self) -> list[Availability]:
         return [
-            s for s in self._gate.standings() if s.hidden is None and self._may_have(s.meta.name)
+            s for s in self._gate.availability() if s.hidden is None and self._may_have(s.meta.name)
         ]
 
     def _run_auto_tools(self) -> None:

@@ -36,7 +36,7 @@ class ServedTools:
     def governed(self) -> list[types.Tool]:
         return [
             types.Tool(name=meta.name, description=meta.description, input_schema=meta.parameters)
-            for meta, _, hidden in self._gate.standings()
+            for meta, _, hidden in self._gate.availability()
             if hidden is None and meta.name not in _READERS
         ]
 

@@ -17,7 +17,7 @@ from skillctl.runtime.tools.scene import Mode, Rules, Scene, mode_in
 _ROUNDING = 1e-9
 
 
-class Standing(NamedTuple):
+class Availability(NamedTuple):
     meta: SkillMeta
     mode: Mode | None
     # Why it may not be used now; None when it may.
@@ -62,7 +62,7 @@ class Gate:
         """Another manager may have loaded skills into this registry that our whitelist hides."""
         return self._loader is None or meta.skill is None or self._loader.store.allows(meta.skill)
 
-    def standings(self) -> list[Standing]:
+    def availability(self) -> list[Availability]:
         self._refresh()
         for problem in self.problems():
             if problem not in self._told:
@@ -70,15 +70,15 @@ class Gate:
                 report.warn("tool-problem", problem)
         rules = self.scene.rules() if self.scene else None
         return [
-            self._standing(meta, rules)
+            self._availability_of(meta, rules)
             for meta in self.registry.all_metas()
             if self._is_visible(meta)
         ]
 
-    def _standing(self, meta: SkillMeta, rules: Rules | None) -> Standing:
+    def _availability_of(self, meta: SkillMeta, rules: Rules | None) -> Availability:
         mode = mode_in(rules, meta)
         bar = self._bar(meta, mode)
-        return Standing(meta, mode, bar.reason if bar else None)
+        return Availability(meta, mode, bar.reason if bar else None)
 
     def _bar(self, meta: SkillMeta, mode: Mode | None) -> _Bar | None:
         left = self.budget_left
@@ -127,7 +127,7 @@ class Gate:
         self._refresh()
         meta = self.registry.get_skill(name)
         if meta is None or not self._is_visible(meta):
-            usable = [each.meta.name for each in self.standings() if each.hidden is None]
+            usable = [each.meta.name for each in self.availability() if each.hidden is None]
             hint = did_you_mean(name, usable, "Use one of the listed tools.")
             raise SkillError("not-found", f"there is no tool called '{name}'", hint)
         rules = self.scene.rules() if self.scene else None
