@@ -1,31 +1,152 @@
-"""SkillsManagementManager: the CLI's operations, for Python."""
+"""SkillsManagementManager: every command, for Python."""
 
-import os
-from collections.abc import Iterable, Sequence
+import json
+from collections.abc import Callable, Iterable, Sequence
+from functools import wraps
 from pathlib import Path
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from skillctl.base import report
 from skillctl.base.errors import os_errors
 from skillctl.base.filetree.disk import StrPath
-from skillctl.base.names import as_list
+from skillctl.base.results import Notice, Result, fields_of
+from skillctl.engine.installing import Installed
 from skillctl.formats.encoding import decode, well_formed
-from skillctl.operations import archive as archiving
-from skillctl.operations import copy as copying
-from skillctl.operations import export as exporting
-from skillctl.operations import install
-from skillctl.operations import list as listing
-from skillctl.operations import remove as removing
-from skillctl.operations import rename as renaming
-from skillctl.operations import show as inspecting
-from skillctl.operations.show import FileTree
+from skillctl.operations import (
+    agents,
+    archive,
+    audit,
+    cache,
+    copy,
+    diff,
+    doctor,
+    export,
+    history,
+    import_,
+    install,
+    link,
+    migrate,
+    new,
+    outdated,
+    prompt,
+    publish,
+    remove,
+    rename,
+    revert,
+    search,
+    show,
+    status,
+    sync,
+    tree,
+    trust,
+    unarchive,
+    undo,
+    unlink,
+    update,
+    validate,
+)
+from skillctl.operations.install import offer
+from skillctl.operations.list import list_, scan_archives
 from skillctl.runtime.library.metadata import ArchivedSkill, SkillMetadata, metadata_of
+from skillctl.runtime.llm.ask import ask
+from skillctl.runtime.manager import SkillsManager, manager_of
+from skillctl.runtime.mcp.serve import serve
+from skillctl.runtime.tools import verbs as tool_verbs
+from skillctl.runtime.watch.following import watch
 from skillctl.store.consistency import reading
 from skillctl.store.layout import Store
-from skillctl.store.scan import Scan, Scanner
+from skillctl.store.scan import Scan, Scanner, warn_of
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 
-class SkillsManagementManager:
-    """Changes a store. Each method is one transaction, and raises `SkillError` on failure."""
+class _Collector(report.Listener):
+    """Keeps one call's warnings for its result, and logs them too."""
+
+    def __init__(self) -> None:
+        self.warnings: list[Notice] = []
+
+    def warn(self, code: Any, message: str) -> None:
+        self.warnings.append(Notice(code=code, message=message))
+        super().warn(code, message)
+
+
+def _method(verb: Callable[Concatenate[Store, P], T]) -> Callable[Concatenate["_Commands", P], T]:
+    """Make a verb a method, so that its arguments and its result are the CLI's own."""
+
+    @wraps(verb)
+    def method(self: "_Commands", /, *arguments: P.args, **options: P.kwargs) -> T:
+        with report.listening(heard := _Collector()), os_errors():
+            result = verb(self._store, *arguments, **options)
+        if isinstance(result, Result):
+            result.warnings, result.dry_run = heard.warnings, bool(options.get("dry_run"))
+        return result
+
+    return method
+
+
+def _of_runtime(
+    method: Callable[Concatenate[SkillsManager, P], T],
+) -> Callable[Concatenate[Store, P], T]:
+    @wraps(method)
+    def verb(store: Store, /, *arguments: P.args, **options: P.kwargs) -> T:
+        return method(manager_of(store), *arguments, **options)
+
+    return verb
+
+
+class _Commands:
+    """A method for each command, under the command's name."""
+
+    _store: Store
+
+    agents = _method(agents.agents)
+    archive = _method(archive.archive)
+    ask = _method(ask)
+    audit = _method(audit.audit)
+    cache = _method(cache.cache)
+    call = _method(tool_verbs.call)
+    copy = _method(copy.copy)
+    diff = _method(diff.diff)
+    doctor = _method(doctor.doctor)
+    export = _method(export.export)
+    history = _method(history.history)
+    import_ = _method(import_.import_)
+    install = _method(install.install)
+    link = _method(link.link)
+    list = _method(list_)
+    migrate = _method(migrate.migrate)
+    new = _method(new.new)
+    offer = _method(offer)
+    outdated = _method(outdated.outdated)
+    prompt = _method(prompt.prompt)
+    publish = _method(publish.publish)
+    remove = _method(remove.remove)
+    rename = _method(rename.rename)
+    revert = _method(revert.revert)
+    run = _method(_of_runtime(SkillsManager.run_script))
+    search = _method(search.search)
+    serve = _method(serve)
+    show = _method(show.show)
+    status = _method(status.status)
+    sync = _method(sync.sync)
+    tools = _method(tool_verbs.tools)
+    tree = _method(tree.tree)
+    trust = _method(trust.trust)
+    unarchive = _method(unarchive.unarchive)
+    undo = _method(undo.undo)
+    unlink = _method(unlink.unlink)
+    update = _method(update.update)
+    validate = _method(validate.validate)
+    watch = _method(watch)
+
+
+class SkillsManagementManager(_Commands):
+    """Reads and changes a store. Each change is one transaction; a failure raises `SkillError`.
+
+    The methods below are KODE's. They return plain values where the commands return results.
+    """
 
     def __init__(
         self, skills_dir: StrPath | None = None, whitelist: Iterable[str] | None = None
@@ -38,10 +159,9 @@ class SkillsManagementManager:
 
     @os_errors()
     def list_archived_skills(self) -> list[ArchivedSkill]:
-        skills = _readable(listing.list_archived(self._store))
+        skills = _readable(scan_archives(self._store))
         return [ArchivedSkill(**vars(skill), id=skill.base_dir.name) for skill in skills]
 
-    @os_errors()
     def install_skill(
         self,
         source: StrPath,
@@ -52,80 +172,68 @@ class SkillsManagementManager:
         editable: bool = False,
     ) -> list[str]:
         """Returns the skills' names in the store. For more than 50, pass `skills=["*"]`."""
-        options = install.InstallOptions(
-            as_list(skills), new_name=name, force=force, editable=editable
+        return _names(
+            self.install(source, skills=skills, name=name, force=force, editable=editable)
         )
-        return _names(install.install(self._store, [os.fspath(source)], options))
 
-    @os_errors()
     def import_skill(
         self, path: StrPath, *, name: str | None = None, force: bool = False
     ) -> list[str]:
         """Returns the skills' names in the store."""
-        options = install.InstallOptions(everything=True, new_name=name, force=force)
-        return _names(install.import_files(self._store, [os.fspath(path)], options))
+        return _names(self.import_(path, name=name, force=force))
 
-    @os_errors()
     def copy_skill(self, name: str, new_name: str | None = None) -> str:
         """Returns the copy's name."""
-        return copying.copy(self._store, name, new_name)
+        return self.copy(name, new_name).name
 
-    @os_errors()
     def rename_skill(self, old_name: str, new_name: str) -> str:
-        return renaming.rename(self._store, old_name, new_name)
+        return self.rename(old_name, new_name).name
 
-    @os_errors()
     def archive_skill(self, name: str) -> str:
         """Returns the archive's id."""
-        return archiving.archive(self._store, [name])[0].id
+        return self.archive(name).archived[0].id
 
-    @os_errors()
     def unarchive_skill(self, archive_id: str, *, name: str | None = None) -> str:
         """Returns the name that the skill has now."""
-        return archiving.unarchive(self._store, archive_id, name)
+        return self.unarchive(archive_id, name=name).name
 
-    @os_errors()
     def remove_skill(self, name: str) -> None:
-        removing.remove(self._store, [name])
+        self.remove(name)
 
-    @os_errors()
     def export_skill(
         self, name: str, archived: bool = False, *, output: StrPath = ".", force: bool = False
     ) -> Path:
         """Returns the zip's path. `output` is a file or a folder."""
-        options = exporting.ExportOptions(os.fspath(output), archived, force)
-        path = exporting.export(self._store, [name], options).path
-        assert path is not None
-        return path
+        return Path(str(self.export(name, archived=archived, output=output, force=force).path))
 
-    @os_errors()
     def get_online_skill_content(self, name: str) -> str:
         """The whole SKILL.md."""
-        return well_formed(decode(inspecting.show(self._store, name).content).text)
+        return self._content(name, archived=False)
 
-    @os_errors()
     def get_archived_skill_content(self, archive_id: str) -> str:
-        shown = inspecting.show(self._store, archive_id, archived=True)
-        return well_formed(decode(shown.content).text)
+        return self._content(archive_id, archived=True)
 
-    @os_errors()
-    def get_online_skill_structure(self, name: str) -> FileTree:
+    def get_online_skill_structure(self, name: str) -> dict[str, Any]:
         """Nested dicts with `name`, `path`, `type`, `size` and, for a folder, `children`."""
-        return inspecting.structure(self._store, name)
+        return self._structure(name, archived=False)
+
+    def get_archived_skill_structure(self, archive_id: str) -> dict[str, Any]:
+        return self._structure(archive_id, archived=True)
 
     @os_errors()
-    def get_archived_skill_structure(self, archive_id: str) -> FileTree:
-        return inspecting.structure(self._store, archive_id, archived=True)
+    def _content(self, name: str, archived: bool) -> str:
+        return well_formed(decode(show.read_file(self._store, name, None, archived).content).text)
+
+    @os_errors()
+    def _structure(self, name: str, archived: bool) -> dict[str, Any]:
+        top = tree.structure(self._store, name, archived)
+        return dict(json.loads(json.dumps(top, default=fields_of)))
 
 
 def _readable(scan: Scan) -> list[SkillMetadata]:
-    for problem in scan.problems:
-        report.warn("skipped", f"skipped {problem.path}: {problem.message}")
+    warn_of(scan.problems)
     return [metadata_of(skill) for skill in scan.skills]
 
 
-def _names(installation: install.Installation) -> list[str]:
-    for candidate in installation.set_aside:
-        if candidate.status not in ("duplicate", "nested"):
-            report.warn("skipped", f"skipped {candidate.path}: {candidate.reason}")
-    return sorted(arrival.name for arrival in installation.installed + installation.unchanged)
+def _names(result: Installed) -> list[str]:
+    return sorted(each.name for each in result.installed + result.unchanged)

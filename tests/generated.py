@@ -38,12 +38,29 @@ def commands_page():
     return "".join(parts)
 
 
+def codes_page():
+    source = (ROOT / "skillctl/base/codes.py").read_text(encoding="utf-8")
+    parts = [
+        "# Error and warning codes\n\n<!-- `make generated` writes this page. -->\n\n"
+        "Codes are stable; the wording of messages and hints is not. With `--json`, an error's\n"
+        "code is in `error`, and the warnings are in `warnings`. In Python they are\n"
+        "`SkillError.code` and a result's `warnings`. An error exits with status 1 unless its row\n"
+        "says otherwise.\n"
+    ]
+    for kind, block in re.findall(r"(?ms)^(\w+)Code = Literal\[(.*?)^\]", source):
+        parts.append(f"\n## {kind}s\n\n| Code | Meaning |\n|---|---|\n")
+        parts += [
+            f"| `{code}` | {text} |\n" for code, text in re.findall(r'"(.+)",  # (.+)', block)
+        ]
+    return "".join(parts)
+
+
 @cache
 def expected_files():
     scripts = {
         f"completions/{file}": cli("completions", shell).out for shell, file in SCRIPTS.items()
     }
-    return scripts | {"docs/commands.md": commands_page()}
+    return scripts | {"docs/commands.md": commands_page(), "docs/codes.md": codes_page()}
 
 
 if __name__ == "__main__":

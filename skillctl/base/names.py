@@ -7,6 +7,7 @@ from collections.abc import Iterable
 
 from skillctl.base.errors import SkillError
 
+StrPaths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 MAX_LENGTH = 64
 # File systems allow 255 bytes, and an archive's id adds nine.
 _MAX_BYTES = 240
@@ -96,6 +97,12 @@ def did_you_mean(typed: str, known: Iterable[str], otherwise: str) -> str:
     near = difflib.get_close_matches(fold(typed), names, n=1)
     near = near or [name for name in names if typed and fold(typed) in fold(name)][:1]
     return f"Did you mean '{near[0]}'?" if near else otherwise
+
+
+def as_paths(paths: StrPaths) -> list[str]:
+    """Where a list of paths is expected, one alone will do."""
+    listed = [paths] if isinstance(paths, str | os.PathLike) else paths
+    return [os.fspath(each) for each in listed]
 
 
 def as_list(names: Iterable[str] | None) -> list[str]:

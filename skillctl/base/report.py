@@ -8,6 +8,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import wraps
+from pathlib import Path
 from typing import TYPE_CHECKING, ParamSpec, TypeVar
 
 if TYPE_CHECKING:
@@ -88,3 +89,12 @@ def some(items: list[str], most: int = 5) -> str:
     """The first few items, for a message."""
     rest = len(items) - most
     return ", ".join(items[:most]) + (f" and {rest:,} more" if rest > 0 else "")
+
+
+def short_path(path: str | Path) -> str:
+    """Spell a path from the current folder or the home folder, when it is below one of them."""
+    path = Path(path)
+    for base, prefix in ((Path.cwd(), ""), (Path.home(), "~")):
+        if path.is_relative_to(base) and base.parent != base:
+            return str(prefix / path.relative_to(base))
+    return str(path)

@@ -20,7 +20,7 @@ def complete_skill(context: typer.Context, incomplete: str) -> list[str]:
         if given.get("archived") or context.command.name == "unarchive":
             names = [found.folder.name for found in archives(store)]
         else:
-            names = list(filter(store.allows, store.folder_names()))
+            names = store.skill_names()
     # Some shells evaluate what they are given, and a folder may be called anything.
     return [
         n for n in names if n.startswith(incomplete) and all(c.isalnum() or c in "-_." for c in n)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, TextIO
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError
+from skillctl.base.results import fields_of
 from skillctl.cli import terminal
 
 if TYPE_CHECKING:
@@ -167,7 +168,7 @@ class Output(report.Listener):
             if self._warnings and "$schema" not in data:
                 data["warnings"] = self._warnings
             # ASCII, so that neither a control character nor the locale can get in the way.
-            print(json.dumps(data, indent=2 if self.is_terminal else None, default=os.fspath))
+            print(json.dumps(data, indent=2 if self.is_terminal else None, default=fields_of))
 
     def _write(self, stream: TextIO, spans: Sequence[Span]) -> None:
         colour = terminal.wants_colour(stream)

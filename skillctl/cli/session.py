@@ -1,12 +1,15 @@
 """What every command is handed: the store, the output, and the exit status to set."""
 
+from collections.abc import Callable
 from functools import cached_property
+from typing import TypeVar
 
 from skillctl.base.errors import SkillError
+from skillctl.base.results import Result, fields_of
 from skillctl.cli.output import Output
-from skillctl.store.layers import Layers
 from skillctl.store.layout import Store
 
+R = TypeVar("R", bound=Result)
 FAILED = 1
 WRONG_USAGE = 2
 CHECK_FAILED = 3
@@ -25,9 +28,20 @@ class Session:
     def store(self) -> Store:
         return Store.locate(self.folder, self.whitelist, per_user=self.per_user)
 
-    @cached_property
-    def layers(self) -> Layers:
-        return Layers(self.store)
+    def present(self, result: R, render: Callable[[R], object]) -> None:
+        """Print a verb's result, as JSON or through `render`, and end as it says."""
+        self.out.data(**fields_of(result))
+        if not self.out.as_json:
+            render(result)
+        self.conclude(result)
+
+    def conclude(self, result: Result) -> None:
+        for error in result._errors[:-1]:
+            self.out.error(error)
+        if result.error is not None:
+            raise result.error
+        if not result.ok:
+            self.status = CHECK_FAILED
 
 
 def wrong_usage(message: str, hint: str) -> SkillError:

@@ -4,7 +4,6 @@ import os
 import re
 import shutil
 import unicodedata
-from pathlib import Path
 from typing import TextIO
 
 _STYLES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "cyan": 36}
@@ -59,12 +58,3 @@ def human_size(size: float) -> str:
             return f"{size:.0f} B" if unit == "B" else f"{size:.1f} {unit}"
         size /= 1000
     return f"{size:.1f} GB"
-
-
-def short_path(path: str | Path) -> str:
-    """From the current folder or the home folder, when it is below one of them."""
-    path = Path(path)
-    for base, prefix in ((Path.cwd(), ""), (Path.home(), "~")):
-        if path.is_relative_to(base) and base.parent != base:
-            return str(prefix / path.relative_to(base))
-    return str(path)

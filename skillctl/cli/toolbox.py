@@ -3,16 +3,10 @@
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, redirect_stdout
+from contextlib import contextmanager, redirect_stdout
 from typing import Annotated
 
 import typer
-
-from skillctl.cli.session import Session
-from skillctl.runtime.tools.gate import Gate
-from skillctl.runtime.tools.loader import ToolLoader
-from skillctl.runtime.tools.registry import SkillRegistry
-from skillctl.runtime.tools.scene import Scene
 
 SceneName = Annotated[
     str | None,
@@ -24,15 +18,6 @@ Budget = Annotated[
     float | None,
     typer.Option("--budget", min=0, metavar="COST", help="The most that calls may cost."),
 ]
-
-
-@contextmanager
-def open_gate(
-    session: Session, scene: str | None, budget: float | None
-) -> Iterator[tuple[Gate, ToolLoader]]:
-    rules = Scene(scene, None, session.store) if scene else None
-    with closing(ToolLoader(session.layers, SkillRegistry())) as loader:
-        yield Gate(loader.registry, rules, budget, loader), loader
 
 
 @contextmanager

@@ -8,12 +8,13 @@ from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.nodes import Node, Tree, join, parents
 from skillctl.base.ignored import is_desktop_litter, is_unshareable
+from skillctl.base.results import Problem
 from skillctl.engine.screening import warn_of_keys
 from skillctl.sources.folder import folder_source
 from skillctl.store.files import stored_tree
 from skillctl.store.layout import Store
 from skillctl.store.lookup import Found, archives, find
-from skillctl.store.scan import Problem, read_skill
+from skillctl.store.scan import read_skill
 
 _EPOCH = (1980, 1, 1, 0, 0, 0)
 
@@ -32,10 +33,10 @@ def gather(store: Store, names: list[str] | None, archived: bool = False) -> lis
     elif archived:
         chosen = archives(store)
     else:
-        chosen = [Found(n, n, store.root / n) for n in store.folder_names() if store.allows(n)]
+        chosen = [Found(n, n, store.root / n) for n in store.skill_names()]
     if not chosen:
-        within = "" if store.whitelist is None else " within the whitelist"
-        raise SkillError("no-skills", f"{store.root} has no skills{within}", "See `skillctl list`.")
+        message = f"{store.root} has no skills{store.whitelist.scope}"
+        raise SkillError("no-skills", message, "See `skillctl list`.")
     plain = [found.name for found in chosen]
     # Two archives of one skill are told apart by their ids.
     repeated = len(set(plain)) < len(plain)

@@ -14,7 +14,9 @@ from skillctl.store.plan import Pin, Plan
 from skillctl.store.state import is_husk
 
 
-class Arrival(NamedTuple):
+class Delivery(NamedTuple):
+    """A skill that has been fetched, and waits for its place."""
+
     name: str
     # Its folder in the source.
     path: str
@@ -29,57 +31,58 @@ class Arrival(NamedTuple):
 
 
 class Placement(NamedTuple):
-    installed: list[Arrival]
-    unchanged: list[Arrival]
+    installed: list[Delivery]
+    unchanged: list[Delivery]
     # Skills whose files were here already, each with its old and new ref.
     redirected: dict[str, tuple[str | None, str | None]]
 
 
-def place(plan: Plan, arrivals: list[Arrival], force: bool) -> Placement:
+def place(plan: Plan, deliveries: list[Delivery], force: bool) -> Placement:
     placement = Placement([], [], {})
     refused = []
-    for arrival in _without_repeats(arrivals):
-        holder = plan.holder_of(arrival.name)
+    for delivery in _without_repeats(deliveries):
+        holder = plan.holder_of(delivery.name)
         locked = plan.lock.skills.get(holder or "")
-        is_claimed = locked is not None and not _same_origin(arrival, locked)
+        is_claimed = locked is not None and not _same_origin(delivery, locked)
         if holder is None:
-            plan.add(arrival.name, arrival.pristine)
+            plan.add(delivery.name, delivery.pristine)
         elif not is_claimed and _is_vacant(plan, holder):
             plan.remove(holder)
-            plan.add(arrival.name, arrival.pristine)
-        elif _is_installed(plan, arrival, locked, holder, force):
-            if locked is None or arrival.entry is None or locked.ref == arrival.entry.ref:
-                placement.unchanged.append(arrival)
+            plan.add(delivery.name, delivery.pristine)
+        elif _is_installed(plan, delivery, locked, holder, force):
+            if locked is None or delivery.entry is None or locked.ref == delivery.entry.ref:
+                placement.unchanged.append(delivery)
                 continue
-            placement.redirected[arrival.name] = (locked.ref, arrival.entry.ref)
-        elif locked is None and _was_placed(plan, arrival):
-            report.debug(f"{arrival.name} is here already, and gets its lock entry back")
+            placement.redirected[delivery.name] = (locked.ref, delivery.entry.ref)
+        elif locked is None and _was_placed(plan, delivery):
+            report.debug(f"{delivery.name} is here already, and gets its lock entry back")
         elif force:
             plan.remove_skill(holder)
-            plan.add(arrival.name, arrival.pristine)
+            plan.add(delivery.name, delivery.pristine)
         else:
-            refused.append((arrival, locked))
+            refused.append((delivery, locked))
             continue
-        if arrival.entry is not None:
-            plan.pin(arrival.name, Pin(arrival.entry, arrival.upstream, arrival.pristine))
-        placement.installed.append(arrival)
+        plan.arrive(delivery.name, delivery.files)
+        if delivery.entry is not None:
+            plan.pin(delivery.name, Pin(delivery.entry, delivery.upstream, delivery.pristine))
+        placement.installed.append(delivery)
     if refused:
         raise _taken(refused)
-    plan.names = [arrival.name for arrival in placement.installed]
+    plan.names = [delivery.name for delivery in placement.installed]
     return placement
 
 
-def _without_repeats(arrivals: list[Arrival]) -> list[Arrival]:
-    first: dict[str, Arrival] = {}
-    for arrival in arrivals:
-        other = first.setdefault(fold(arrival.name), arrival)
-        if other is not arrival and digest(other.pristine) != digest(arrival.pristine):
+def _without_repeats(deliveries: list[Delivery]) -> list[Delivery]:
+    first: dict[str, Delivery] = {}
+    for delivery in deliveries:
+        other = first.setdefault(fold(delivery.name), delivery)
+        if other is not delivery and digest(other.pristine) != digest(delivery.pristine):
             origins = [
-                f"{a.entry.source} ({a.path})" if a.entry else a.path for a in (other, arrival)
+                f"{a.entry.source} ({a.path})" if a.entry else a.path for a in (other, delivery)
             ]
             raise SkillError(
                 "name-taken",
-                f"two skills are called '{arrival.name}': {' and '.join(origins)}",
+                f"two skills are called '{delivery.name}': {' and '.join(origins)}",
                 "Install one of them separately, with --as NEW-NAME.",
             )
     return list(first.values())
@@ -89,39 +92,39 @@ def _is_vacant(plan: Plan, name: str) -> bool:
     return not plan.exists(name) or is_husk(plan.store.root / name)
 
 
-def _same_origin(arrival: Arrival, locked: Entry | None) -> bool:
-    if locked is None or arrival.entry is None:
+def _same_origin(delivery: Delivery, locked: Entry | None) -> bool:
+    if locked is None or delivery.entry is None:
         return False
-    sources = {each.source.rstrip("/").removesuffix(".git") for each in (locked, arrival.entry)}
-    return len(sources) == 1 and locked.path == arrival.entry.path
+    sources = {each.source.rstrip("/").removesuffix(".git") for each in (locked, delivery.entry)}
+    return len(sources) == 1 and locked.path == delivery.entry.path
 
 
 def _is_installed(
-    plan: Plan, arrival: Arrival, locked: Entry | None, holder: str, force: bool
+    plan: Plan, delivery: Delivery, locked: Entry | None, holder: str, force: bool
 ) -> bool:
     """Whether this very thing is there already. Local edits count against it only with force."""
     if locked is not None:
-        if not _same_origin(arrival, locked) or locked.digest != digest(arrival.upstream):
+        if not _same_origin(delivery, locked) or locked.digest != digest(delivery.upstream):
             return False
-    elif arrival.entry is not None:
+    elif delivery.entry is not None:
         return False
-    if holder != arrival.name or not os.path.lexists(plan.store.root / holder):
+    if holder != delivery.name or not os.path.lexists(plan.store.root / holder):
         return False
     if locked is not None and not force:
         return True
-    return fingerprint(read_tree(plan.store.root / holder)) == fingerprint(arrival.pristine)
+    return fingerprint(read_tree(plan.store.root / holder)) == fingerprint(delivery.pristine)
 
 
-def _was_placed(plan: Plan, arrival: Arrival) -> bool:
-    placed = plan.placed.get(arrival.name)
-    if placed is None or not _same_origin(arrival, placed.entry) or not plan.exists(arrival.name):
+def _was_placed(plan: Plan, delivery: Delivery) -> bool:
+    placed = plan.placed.get(delivery.name)
+    if placed is None or not _same_origin(delivery, placed.entry) or not plan.exists(delivery.name):
         return False
-    return fingerprint(read_tree(plan.store.root / arrival.name)) == fingerprint(arrival.pristine)
+    return fingerprint(read_tree(plan.store.root / delivery.name)) == fingerprint(delivery.pristine)
 
 
-def _taken(refused: list[tuple[Arrival, Entry | None]]) -> SkillError:
-    names = report.some([f"'{arrival.name}'" for arrival, _ in refused])
-    arrival, locked = refused[0]
+def _taken(refused: list[tuple[Delivery, Entry | None]]) -> SkillError:
+    names = report.some([f"'{delivery.name}'" for delivery, _ in refused])
+    delivery, locked = refused[0]
     if all(_same_origin(*pair) for pair in refused):
         return SkillError(
             "name-taken",
@@ -132,7 +135,7 @@ def _taken(refused: list[tuple[Arrival, Entry | None]]) -> SkillError:
         message = f"the names {names} are taken"
     else:
         owner = f"a skill from {locked.source}" if locked else "a local skill"
-        message = f"the name '{arrival.name}' is taken by {owner}"
+        message = f"the name '{delivery.name}' is taken by {owner}"
     return SkillError(
         "name-taken", message, "Use --as NEW-NAME to keep both, or --force, which can be undone."
     )

@@ -6,7 +6,7 @@ from pathlib import Path
 from skillctl.base import userdirs
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import read_tree
-from skillctl.base.filetree.hashing import digest
+from skillctl.base.filetree.hashing import digest, fingerprint
 from skillctl.base.filetree.nodes import Tree
 from skillctl.base.filetree.writing import replacing
 from skillctl.formats.naming import with_name
@@ -139,6 +139,17 @@ def is_tracked(store: Store, name: str) -> bool | None:
     except SkillError:
         return None
     return bool(outcome.stdout) if outcome.status == 0 else None
+
+
+def restore(plan: Plan, found: Standing, pin: Pin) -> None:
+    """Make a skill's folder the locked version."""
+    if not found.tree and plan.exists(found.name):
+        # Another sync was quicker.
+        return
+    plan.arrive(found.name, pin.pristine, found.tree)
+    plan.remove(found.name, fingerprint(found.tree))
+    plan.add(found.name, pin.pristine)
+    plan.pin(found.name, pin)
 
 
 def check_unmoved(plan: Plan, standing: Standing) -> None:

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from skillctl.base import limits
+from skillctl.base import limits, report
 from skillctl.base.errors import SkillError
+from skillctl.base.results import Skipped
 from skillctl.formats.sourcespec import parse
 from skillctl.sources import picking
 from skillctl.sources.discovery import Candidate, discover
@@ -25,6 +26,29 @@ class Selection:
     chosen: list[Choice] = field(default_factory=list)
     # Duplicates, nested skills, and skills that cannot be installed.
     set_aside: list[Candidate] = field(default_factory=list)
+
+    def hide_what_is_outside(self, store: Store) -> None:
+        """Set aside the skills that the store's whitelist hides."""
+        for choice in self.chosen:
+            if not store.whitelist.allows(choice.candidate.name):
+                hint = "Add it to the whitelist."
+                choice.candidate.set_aside("hidden", "outside the whitelist", hint)
+                self.set_aside.append(choice.candidate)
+        self.chosen = [each for each in self.chosen if each.candidate.status == "offered"]
+
+
+def sort_set_aside(
+    set_aside: list[Candidate], *, warns: bool = True
+) -> tuple[list[Skipped], list[Skipped], list[Skipped]]:
+    """Sort them into the skipped, the duplicates and the nested, and warn of the skipped."""
+    skipped: list[Skipped] = []
+    harmless: dict[str, list[Skipped]] = {"duplicate": [], "nested": []}
+    for each in set_aside:
+        message = f"{each.reason}. {each.hint}" if each.hint else each.reason
+        harmless.get(each.status, skipped).append(Skipped(path=each.path, message=message))
+        if warns and each.status not in harmless:
+            report.warn("skipped", f"skipped {each.path}: {message}")
+    return skipped, harmless["duplicate"], harmless["nested"]
 
 
 def open_typed(store: Store, fetcher: Fetcher, typed: str) -> Opened:

@@ -31,10 +31,10 @@ class Target(NamedTuple):
     on_disk: bool = True
 
 
-def targets(store: Store, fetcher: Fetcher, typed: Sequence[str]) -> list[Target]:
+def find_targets(store: Store, fetcher: Fetcher, typed: Sequence[str]) -> list[Target]:
     """With nothing typed, every skill in the store. A plain name means the store's skill first."""
     if not typed:
-        return [_on_disk(store, store.root / n) for n in store.folder_names() if store.allows(n)]
+        return [_on_disk(store, store.root / n) for n in store.skill_names()]
     found = (target for each in typed for target in _targets(store, fetcher, each))
     return list({target.path: target for target in found}.values())
 
@@ -45,8 +45,9 @@ def _targets(store: Store, fetcher: Fetcher, typed: str) -> Iterator[Target]:
     if is_name and (os.path.lexists(store.root / typed) or not path.exists()):
         yield _on_disk(store, find_skill(store, typed).folder)
     elif path.is_dir():
+        hidden = set(store.every_folder()).difference(store.skill_names())
         for folder in _skills_below(path):
-            if folder.parent != store.root or folder == path or store.allows(folder.name):
+            if folder == path or folder.parent != store.root or folder.name not in hidden:
                 yield _on_disk(store, folder)
     elif path.is_file() and (holder := _holder(path)):
         yield _on_disk(store, holder)
@@ -90,7 +91,7 @@ def _skills_below(folder: Path) -> list[Path]:
 
 def _on_disk(store: Store, folder: Path) -> Target:
     if folder.parent == store.root:
-        store.check_allowed(folder.name)
+        store.whitelist.require(folder.name)
 
     def load() -> Tree:
         if not folder.is_dir():

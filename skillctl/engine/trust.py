@@ -10,8 +10,8 @@ from typing import Any, Literal, NamedTuple
 from skillctl.base import userdirs
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import read_regular
-from skillctl.base.filetree.hashing import exact_hash
-from skillctl.base.filetree.nodes import Node, contents
+from skillctl.base.filetree.hashing import contents, exact_hash
+from skillctl.base.filetree.nodes import Node
 from skillctl.base.filetree.writing import replacing
 from skillctl.base.ignored import never_copied
 from skillctl.formats.mcpconfig import MCP_JSON

@@ -1,4 +1,4 @@
-"""outdated: what each skill's source holds now."""
+"""What each skill's source holds now."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -8,13 +8,11 @@ from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.hashing import digest, fingerprint
 from skillctl.base.filetree.nodes import Tree
-from skillctl.engine.fetching import fetcher_for
 from skillctl.engine.moves import has_skill, new_home
 from skillctl.engine.prefetching import fetch_versions, for_each_repository
 from skillctl.engine.pristine import cache_download, locked_tree, spec_of
 from skillctl.formats.header import read_header
 from skillctl.formats.sourcespec import VERSION_RANGE, SourceSpec, check_ref
-from skillctl.operations.status import locked_standings
 from skillctl.sources.discovery import Candidate, discover
 from skillctl.sources.fetcher import Fetcher
 from skillctl.sources.git import refs
@@ -37,11 +35,6 @@ class Upstream(NamedTuple):
     tree: Tree | None = None
     newer_tags: Sequence[str] = ()
     error: SkillError | None = None
-
-
-def outdated(store: Store, names: Sequence[str] = ()) -> list[Upstream]:
-    with fetcher_for(store) as fetcher:
-        return Checker(store, fetcher).check(locked_standings(store, names))
 
 
 class Checker:

@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple, TypeAlias
 
 from skillctl.base.errors import SkillError
+from skillctl.base.results import Record
 
 Fields: TypeAlias = dict[str, Any]
 # In lower case, since any spelling of them counts.
@@ -45,6 +46,32 @@ class Header(NamedTuple):
     def internal(self) -> bool:
         metadata = self.fields.get("metadata")
         return isinstance(metadata, dict) and is_true(metadata.get("internal"))
+
+    @property
+    def is_for_models(self) -> bool:
+        return not is_true(self.fields.get("disable-model-invocation"))
+
+
+class Summary(Record):
+    """A skill as results describe it."""
+
+    name: str
+    description: str
+    path: str
+    version: str | None
+    author: str | None
+    tags: list[str]
+
+
+def summary_fields(name: str, path: str, header: Header) -> dict[str, Any]:
+    return {
+        "name": name,
+        "description": header.description,
+        "path": path,
+        "version": header.version,
+        "author": header.author,
+        "tags": header.tags,
+    }
 
 
 def is_true(value: object) -> bool:

@@ -5,6 +5,9 @@ import os
 from skillctl.store.agents import Agent, known_agents
 from skillctl.store.layout import Store
 
+ARCHIVES_VISIBLE = (
+    "the store is itself an agent's folder, and some agents also load the skills in .archived"
+)
 # Folders that many agents share say nothing about which one is installed.
 _SHARED = (".agents", "agents")
 

@@ -94,7 +94,7 @@ def reconcile(store: Store, lock: Lock, concerns: Callable[[str], bool]) -> list
         except OSError as error:
             failures.append(from_os_error(error))
     # An unlinked agent is forgotten only when nothing of ours can be left in its folder.
-    keeps_unlinked = bool(failures) or store.whitelist is not None
+    keeps_unlinked = bool(failures) or store.whitelist.hides_any
     _save(store, [folder for folder in folders if folder.mode or keeps_unlinked])
     return failures
 

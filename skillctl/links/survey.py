@@ -104,7 +104,7 @@ def copy_of(store: Store, name: str) -> Tree:
 
 def recognise_copies(store: Store, lock: Lock, folder: AgentFolder, skills: set[str]) -> None:
     """A copy that came through git is ours too, if it is just what the store or the lock holds."""
-    for name in filter(store.allows, {*skills, *lock.skills}) if folder.mode == "copy" else ():
+    for name in store.skill_names(lock.skills) if folder.mode == "copy" else ():
         path, stored = folder.path / name, store.root / name
         if path.is_symlink() or not path.is_dir() or FOREIGN in folder.copies.get(name, ()):
             continue
@@ -126,13 +126,12 @@ def linkable_skills(store: Store) -> set[str]:
             and main_file(os.listdir(folder)) is not None
         )
 
-    return {name for name in store.folder_names() if has_header(f"{store.root}/{name}")}
+    return {name for name in store.skill_names() if has_header(f"{store.root}/{name}")}
 
 
 def drifts(store: Store, folder: AgentFolder, skills: set[str]) -> Iterator[Drift]:
     wanted = skills if folder.mode else set()
-    present = os.listdir(folder.path) if folder.path.is_dir() else []
-    for name in sorted(filter(store.allows, wanted.union(present))):
+    for name in sorted(wanted.union(store.names_in(folder.path))):
         found = occupant(folder, name)
         if not (_is_in_step(store, folder, name, found) if name in wanted else found == "foreign"):
             yield Drift(folder, name, found, name in wanted)

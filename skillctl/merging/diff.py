@@ -2,17 +2,21 @@
 
 import os
 from collections.abc import Iterator
-from typing import Literal, NamedTuple
+from typing import Literal
 
-from skillctl.base.filetree.nodes import Node, Tree, contents
+from skillctl.base.filetree.hashing import contents
+from skillctl.base.filetree.nodes import Node, Tree
+from skillctl.base.results import Record
 from skillctl.merging.text import hunks
 from skillctl.merging.trees import same_content, texts_of
 
+Kind = Literal["added", "deleted", "modified"]
 
-class FileDiff(NamedTuple):
+
+class FileDiff(Record):
     skill: str
     path: str
-    change: Literal["added", "deleted", "modified"]
+    change: Kind
     # As git would print it, from the store's root. Bytes that are not UTF-8 are escaped.
     patch: str
 
@@ -24,14 +28,8 @@ def diff_trees(skill: str, before: Tree, after: Tree) -> list[FileDiff]:
         one, other = old.get(path), new.get(path)
         if not same_content(one, other) or _git_mode(one) != _git_mode(other):
             patch = "".join(_patch(f"{skill}/{path}", one, other))
-            diffs.append(
-                FileDiff(
-                    skill,
-                    path,
-                    "modified" if one and other else "deleted" if one else "added",
-                    patch,
-                )
-            )
+            change: Kind = "modified" if one and other else "deleted" if one else "added"
+            diffs.append(FileDiff(skill=skill, path=path, change=change, patch=patch))
     return diffs
 
 

@@ -1,25 +1,23 @@
 """A three-way merge of a skill: edits, added and deleted files, and modes."""
 
-from typing import NamedTuple
-
-from skillctl.base.filetree.hashing import exact_hash, portable_hash
+from skillctl.base.filetree.hashing import contents, exact_hash, portable_hash
 from skillctl.base.filetree.nodes import (
     MemoryNode,
     Node,
     Tree,
     WithMode,
-    contents,
     is_binary,
     parents,
 )
 from skillctl.base.ignored import is_litter
+from skillctl.base.results import Record
 from skillctl.formats.header import SKILL_MD
 from skillctl.merging.text import Strategy, merge_text
 
 _LARGEST_TEXT = 4_000_000
 
 
-class Conflict(NamedTuple):
+class Conflict(Record):
     path: str
     reason: str
 
@@ -62,10 +60,10 @@ def merge_trees(
         if node is not None:
             merged[path] = _with_merged_mode(node, *versions)
         if reason:
-            conflicts.append(Conflict(path, reason))
+            conflicts.append(Conflict(path=path, reason=reason))
     folders = {folder for path in merged for folder in parents(path)}
     for path in sorted(folders.intersection(merged)):
-        conflicts.append(Conflict(path, "a file on one side, a folder on the other"))
+        conflicts.append(Conflict(path=path, reason="a file on one side, a folder on the other"))
         keeps_file = path in (theirs if strategy == "theirs" else ours)
         for lost in [p for p in merged if p.startswith(f"{path}/")] if keeps_file else [path]:
             del merged[lost]

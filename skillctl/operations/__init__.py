@@ -1,1 +1,1 @@
-"""A module for each verb. Each takes a store and options, returns data, and never prints."""
+"""A module for each verb. Each takes a store, returns one result, and never prints."""

@@ -2,19 +2,25 @@
 
 from skillctl.base import report
 from skillctl.base.ignored import is_litter
-from skillctl.base.names import check_new_name, copy_name
+from skillctl.base.names import copy_name
+from skillctl.base.results import Result
 from skillctl.engine.applying import change
 from skillctl.formats.naming import with_name
+from skillctl.store import lookup
 from skillctl.store.files import stored_tree
 from skillctl.store.layout import Store
 from skillctl.store.lookup import find_skill
 from skillctl.store.plan import Plan
 
 
-def copy(store: Store, name: str, new_name: str | None = None, *, dry_run: bool = False) -> str:
+class Copied(Result):
+    name: str
+
+
+def copy(store: Store, name: str, new_name: str | None = None, *, dry_run: bool = False) -> Copied:
+    """Make a copy of a skill that has no lock entry, and so is the user's own."""
     if new_name is not None:
-        new_name = check_new_name(new_name)
-        store.check_allowed(new_name)
+        new_name = lookup.new_name(store, new_name)
 
     def fill(plan: Plan) -> str:
         original = find_skill(store, name)
@@ -26,6 +32,6 @@ def copy(store: Store, name: str, new_name: str | None = None, *, dry_run: bool 
         return chosen
 
     made = change(store, "copy", fill, dry_run)
-    if not store.allows(made):
+    if not store.whitelist.allows(made):
         report.warn("not-whitelisted", f"the copy, {made}, is outside the whitelist")
-    return made
+    return Copied(name=made)

@@ -1,29 +1,37 @@
 """diff: the user's edits, or what upstream has changed."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError
+from skillctl.base.names import as_list
+from skillctl.base.results import Result
 from skillctl.engine.fetching import fetcher_for
 from skillctl.engine.pristine import as_named, locked_pin, merge_base
+from skillctl.engine.states import locked_standings
 from skillctl.engine.upstream import Checker, Upstream
 from skillctl.merging.diff import FileDiff, diff_trees
-from skillctl.operations.status import locked_standings
 from skillctl.sources.fetcher import Fetcher
 from skillctl.store.layout import Store
 
 
+class Diff(Result):
+    files: list[FileDiff]
+
+
 def diff(
-    store: Store, names: Sequence[str], *, upstream: bool = False, to: str | None = None
-) -> list[FileDiff]:
-    standings = locked_standings(store, names, or_once_locked=bool(names) and not (upstream or to))
+    store: Store, names: Iterable[str] = (), *, upstream: bool = False, to: str | None = None
+) -> Diff:
+    """Compare skills with their locked versions, or with `upstream` those with the newest."""
+    names = as_list(names)
+    found = locked_standings(store, names, or_once_locked=bool(names) and not (upstream or to))
     diffs = []
     with fetcher_for(store) as fetcher:
         if upstream or to:
-            for each in Checker(store, fetcher, to).check(standings):
+            for each in Checker(store, fetcher, to).check(found):
                 diffs += _incoming(store, fetcher, each, named=bool(names))
-            return diffs
-        for standing in standings:
+            return Diff(files=diffs)
+        for standing in found:
             if standing.state == "missing":
                 report.warn(
                     "missing",
@@ -33,7 +41,7 @@ def diff(
                 base = merge_base(store, fetcher, standing)
                 base = base or locked_pin(store, fetcher, standing).pristine
                 diffs += diff_trees(standing.name, base, standing.tree)
-    return diffs
+    return Diff(files=diffs)
 
 
 def _incoming(store: Store, fetcher: Fetcher, upstream: Upstream, named: bool) -> list[FileDiff]:

@@ -3,19 +3,21 @@
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
 
 from skillctl.base.errors import SkillError
-from skillctl.base.filetree.disk import is_within
+from skillctl.base.filetree.disk import StrPath, is_within
+from skillctl.base.results import (
+    Problem,
+    Result,
+)
 from skillctl.checks.header_rules import UNLOADABLE, check_header
 from skillctl.engine.applying import change
 from skillctl.formats import markdown
 from skillctl.formats.header import ROLE_JSON, SKILL_MD
 from skillctl.links import reconcile, survey
-from skillctl.links.detect import agents_reading_the_store
+from skillctl.links.choosing import agents_to_suggest
+from skillctl.links.detect import ARCHIVES_VISIBLE, agents_reading_the_store
 from skillctl.links.records import read_records
-from skillctl.operations.archive import ARCHIVES_VISIBLE
-from skillctl.operations.link import agents_to_suggest
 from skillctl.store.agents import known_agents
 from skillctl.store.consistency import reading
 from skillctl.store.files import bundled_file
@@ -23,40 +25,36 @@ from skillctl.store.layout import ARCHIVED, LOCK, Store
 from skillctl.store.lockfile import Lock, read_lock
 from skillctl.store.scan import Scan, Scanner
 
-_MEND = "`skillctl doctor --fix` mends it."
 
-
-class Ailment(NamedTuple):
-    code: str
-    # "error" hides a skill from a linked agent; "warning" may.
-    severity: str
-    path: str
-    message: str
-    hint: str
-
-
-class Diagnosis(NamedTuple):
-    problems: list[Ailment]
-    fixed: list[Ailment]
+class Diagnosis(Result):
+    problems: list[Problem]
+    fixed: list[Problem]
 
 
 def doctor(store: Store, *, fix: bool = False, dry_run: bool = False) -> Diagnosis:
-    found = reading(store, lambda: list(_examine(store)))
-    mendable = [each for each in found if fix and each.hint == _MEND]
-    if not mendable:
-        return Diagnosis(found, [])
-    change(store, "doctor", lambda plan: None, dry_run)
-    left = [each for each in found if each not in mendable]
-    if not dry_run:
-        left = reading(store, lambda: list(_examine(store)))
-    return Diagnosis(left, [each for each in mendable if each not in left])
+    """Find what keeps agents from seeing skills. It passes when no error is left."""
+    left = reading(store, lambda: list(_examine(store)))
+    if fixable := [each for each in left if fix and each._is_fixable]:
+        change(store, "doctor", lambda plan: None, dry_run)
+        left = [each for each in left if not each._is_fixable]
+        if not dry_run:
+            left = reading(store, lambda: list(_examine(store)))
+    return Diagnosis(
+        problems=left,
+        fixed=[each for each in fixable if each not in left],
+        _passed=all(each.severity != "error" for each in left),
+    )
 
 
-def _from_error(error: SkillError, path: Path) -> Ailment:
-    return Ailment(error.code, "error", str(path), error.message, error.hint)
+def _problem(code: str, severity: str, path: StrPath, message: str, hint: str) -> Problem:
+    return Problem(code=code, severity=severity, path=os.fspath(path), message=message, hint=hint)
 
 
-def _examine(store: Store) -> Iterator[Ailment]:
+def _from_error(error: SkillError, path: Path) -> Problem:
+    return _problem(error.code, "error", path, error.message, error.hint)
+
+
+def _examine(store: Store) -> Iterator[Problem]:
     scan = Scanner(store).scan()
     yield from _headers(scan)
     try:
@@ -64,33 +62,31 @@ def _examine(store: Store) -> Iterator[Ailment]:
     except SkillError as error:
         yield _from_error(error, store.root / LOCK)
         return
-    for name in filter(store.allows, lock.skills):
+    for name in store.skill_names(lock.skills):
         if not os.path.lexists(store.root / name):
             message = f"{name} is in the lock, but its folder is missing"
-            yield Ailment(
-                "missing", "error", str(store.root / name), message, "Run `skillctl sync`."
-            )
+            yield _problem("missing", "error", store.root / name, message, "Run `skillctl sync`.")
     yield from _links(store, lock)
     yield from _old_folder(store, lock)
     if scan.skills and (agents := agents_to_suggest(store)) is not None:
         hint = f"Run `skillctl link {' '.join(agents) or 'AGENT'}`."
         message = "no agent is linked, and none reads the store by itself"
-        yield Ailment("no-agent", "warning", str(store.root), message, hint)
-    if store.folder_names(archived=True) and agents_reading_the_store(store):
+        yield _problem("no-agent", "warning", store.root, message, hint)
+    if store.every_folder(archived=True) and agents_reading_the_store(store):
         hint = "Keep the store in .skills and link the agent, or remove the archives."
-        yield Ailment(
-            "archives-visible", "warning", str(store.root / ARCHIVED), ARCHIVES_VISIBLE, hint
-        )
+        yield _problem("archives-visible", "warning", store.root / ARCHIVED, ARCHIVES_VISIBLE, hint)
 
 
-def _headers(scan: Scan) -> Iterator[Ailment]:
+def _headers(scan: Scan) -> Iterator[Problem]:
     for problem in scan.problems:
         message = f"{problem.path}: {problem.message}"
-        yield Ailment("unreadable", "error", problem.path, message, problem.hint)
+        yield _problem("unreadable", "error", problem.path, message, problem.hint)
     for name, folder, header in scan.skills:
         if header.file.lower() == ROLE_JSON:
             message = f"{name} is a role with no {SKILL_MD}, which coding agents do not read"
-            yield Ailment("role", "warning", folder, message, f"Run it with `skillctl ask {name}`.")
+            yield _problem(
+                "role", "warning", folder, message, f"Run it with `skillctl ask {name}`."
+            )
             continue
         document = markdown.parse(bundled_file(folder, header.file).read())
         causes = [
@@ -101,16 +97,16 @@ def _headers(scan: Scan) -> Iterator[Ailment]:
             causes, hint = [f"its {header.file} is a link"], "Replace the link with the file."
         if causes:
             message = f"strict agents skip {name}: {causes[0]}"
-            yield Ailment("strict-header", "error", folder, message, hint)
+            yield _problem("strict-header", "error", folder, message, hint)
 
 
-def _links(store: Store, lock: Lock) -> Iterator[Ailment]:
+def _links(store: Store, lock: Lock) -> Iterator[Problem]:
     skills = survey.linkable_skills(store)
     for agent in lock.agents:
         if store.agent_folder(agent) is None:
             message = f"the lock names '{agent}', an agent with no known folder here"
             hint = f"Upgrade skillctl, or run `skillctl unlink {agent}`."
-            yield Ailment("unknown-agent", "warning", str(store.root / LOCK), message, hint)
+            yield _problem("unknown-agent", "warning", store.root / LOCK, message, hint)
     for folder in survey.agent_folders(store, lock.agents, read_records(store)):
         if blocked := reconcile.hindrance(store, folder):
             yield _from_error(blocked, folder.path)
@@ -127,7 +123,7 @@ def _links(store: Store, lock: Lock) -> Iterator[Ailment]:
             yield from _strays(store, folder, skills, {drift.name for drift in drifts})
 
 
-def _mendable(drift: survey.Drift) -> Ailment:
+def _mendable(drift: survey.Drift) -> Problem:
     if drift.occupant == "nothing":
         code, what = "not-linked", "is missing"
     elif drift.wanted:
@@ -136,32 +132,35 @@ def _mendable(drift: survey.Drift) -> Ailment:
         code, what = "left-over", "is left over"
     else:
         code, what = "dangling-link", "is a dangling link"
-    return Ailment(code, "error", str(drift.path), f"{drift.path} {what}", _MEND)
+    hint = "`skillctl doctor --fix` mends it."
+    problem = _problem(code, "error", drift.path, f"{drift.path} {what}", hint)
+    problem._is_fixable = True
+    return problem
 
 
 def _strays(
     store: Store, folder: survey.AgentFolder, skills: set[str], reported: set[str]
-) -> Iterator[Ailment]:
+) -> Iterator[Problem]:
     """Other people's dangling links, and per-user skills that compete with the project's."""
-    for path in sorted(folder.path.iterdir()) if folder.path.is_dir() else []:
-        if not path.exists() and path.name not in reported and store.allows(path.name):
+    for path in (folder.path / name for name in store.names_in(folder.path)):
+        if not path.exists() and path.name not in reported:
             message = f"{path} is a dangling link that skillctl did not make"
-            yield Ailment(
-                "dangling-link", "error", str(path), message, "Delete it, or restore its target."
+            yield _problem(
+                "dangling-link", "error", path, message, "Delete it, or restore its target."
             )
     agents = [known_agents()[each] for each in folder.agents if each in known_agents()]
     for per_user in {agent.global_folder for agent in agents if not store.is_global}:
-        if per_user is not None and per_user.is_dir():
-            for name in sorted(filter(store.allows, skills.intersection(os.listdir(per_user)))):
+        if per_user is not None:
+            for name in sorted(skills.intersection(store.names_in(per_user))):
                 message = (
                     f"{per_user / name} has the name of a skill of this project, and may hide it"
                 )
-                yield Ailment(
-                    "shadowed", "warning", str(per_user / name), message, "Rename one of them."
+                yield _problem(
+                    "shadowed", "warning", per_user / name, message, "Rename one of them."
                 )
 
 
-def _old_folder(store: Store, lock: Lock) -> Iterator[Ailment]:
+def _old_folder(store: Store, lock: Lock) -> Iterator[Problem]:
     old = store.project / "skills"
     if (
         "openclaw" in lock.agents
@@ -170,9 +169,9 @@ def _old_folder(store: Store, lock: Lock) -> Iterator[Ailment]:
         or is_within(old, store.root)
     ):
         return
-    present = set(store.folder_names())
-    for name, folder, _ in Scanner(Store(old, store.whitelist)).scan().skills:
+    present = set(store.skill_names())
+    for name, folder, _ in Scanner(store.beside(old)).scan().skills:
         if name not in present:
             message = f"{folder} is in the old skills/ folder, where agents do not look"
             hint = f"Run `skillctl install ./skills/{name}`, with -e to keep editing it there."
-            yield Ailment("old-folder", "error", folder, message, hint)
+            yield _problem("old-folder", "error", folder, message, hint)

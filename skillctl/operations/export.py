@@ -3,12 +3,19 @@
 import os
 import shutil
 import tempfile
-from dataclasses import dataclass
+from collections.abc import Iterable
 from pathlib import Path
-from typing import IO, Literal, NamedTuple
+from typing import IO, Literal
 
 from skillctl.base.errors import SkillError
+from skillctl.base.filetree.disk import StrPath
 from skillctl.base.filetree.writing import replacing
+from skillctl.base.names import as_list
+from skillctl.base.results import (
+    Named,
+    Result,
+    named,
+)
 from skillctl.checks.uploads import claude_refusals
 from skillctl.engine.packing import Packable, gather, report_packing, write_zip
 from skillctl.sources.archive import EXPORT_MARK
@@ -16,48 +23,49 @@ from skillctl.store.consistency import reading
 from skillctl.store.layout import Store
 
 
-@dataclass(frozen=True)
-class ExportOptions:
-    # A file, a folder, a stream, or None for the current folder.
-    output: str | IO[bytes] | None = None
-    archived: bool = False
-    force: bool = False
-    dry_run: bool = False
-    # The product that will import it, where that has rules of its own.
-    target: Literal["claude", "kode"] | None = None
-
-
-class Export(NamedTuple):
+class Exported(Result):
     # None when it went to a stream.
-    path: Path | None
-    names: list[str]
+    path: str | None
+    skills: list[Named]
     left_out: list[str]
 
 
-def export(store: Store, names: list[str] | None, options: ExportOptions) -> Export:
-    """`names` of None means all."""
+def export(
+    store: Store,
+    names: Iterable[str] | None = None,
+    *,
+    output: StrPath | IO[bytes] = ".",
+    archived: bool = False,
+    target: Literal["claude", "kode"] | None = None,
+    force: bool = False,
+    dry_run: bool = False,
+) -> Exported:
+    """Pack the named skills, or all, into one zip. `target` is the product that will import it."""
+    typed = None if names is None else as_list(names)
     # Packed aside first: a zip written straight to a pipe would have other bytes.
     with tempfile.TemporaryFile() as packed:
 
         def pack() -> tuple[list[Packable], Path | IO[bytes]]:
-            skills = gather(store, names, options.archived)
-            if options.target is not None:
-                _check_for(options.target, skills)
-            destination = _destination(skills, options)
+            skills = gather(store, typed, archived)
+            if target is not None:
+                _check_for(target, skills)
+            destination = _destination(skills, output, force)
             packed.seek(0)
             packed.truncate()
-            if options.target == "kode" and not options.dry_run:
+            if target == "kode" and not dry_run:
                 write_zip(packed, {"": skills[0].tree})
-            elif not options.dry_run:
+            elif not dry_run:
                 write_zip(packed, {skill.name: skill.tree for skill in skills}, EXPORT_MARK)
             return skills, destination
 
         skills, destination = reading(store, pack)
-        if not options.dry_run:
+        if not dry_run:
             _deliver(packed, destination)
-    left_out = report_packing(skills)
-    path = destination if isinstance(destination, Path) else None
-    return Export(path, [skill.name for skill in skills], left_out)
+    return Exported(
+        path=str(destination) if isinstance(destination, Path) else None,
+        skills=named(skill.name for skill in skills),
+        left_out=report_packing(skills),
+    )
 
 
 def _check_for(target: str, skills: list[Packable]) -> None:
@@ -72,14 +80,15 @@ def _check_for(target: str, skills: list[Packable]) -> None:
         )
 
 
-def _destination(skills: list[Packable], options: ExportOptions) -> Path | IO[bytes]:
-    output = "." if options.output is None else options.output
-    if not isinstance(output, str):
+def _destination(
+    skills: list[Packable], output: StrPath | IO[bytes], force: bool
+) -> Path | IO[bytes]:
+    if not isinstance(output, str | os.PathLike):
         return output
     path = Path(os.path.abspath(os.path.expanduser(output)))
-    if path.is_dir() or output.endswith(("/", os.sep)):
+    if path.is_dir() or os.fspath(output).endswith(("/", os.sep)):
         path /= f"{skills[0].name if len(skills) == 1 else 'skills'}.zip"
-    if os.path.lexists(path) and not options.force:
+    if os.path.lexists(path) and not force:
         raise SkillError(
             "file-exists", f"{path} exists", "Replace it with --force, or choose another with -o."
         )

@@ -1,17 +1,77 @@
-"""list --archived. The live skills are the view that `Layers` gives."""
+"""list: the skills of a store and of the folders behind it, or its archives."""
 
+import os
+from collections.abc import Sequence
+
+from skillctl.base.results import (
+    Problem,
+    Record,
+    Result,
+    Skipped,
+)
+from skillctl.formats.model import Summary, summary_fields
 from skillctl.store.consistency import reading
+from skillctl.store.layers import Layers, View
 from skillctl.store.layout import Store
-from skillctl.store.lookup import archives
-from skillctl.store.scan import Scan, read_skill, sort_out
+from skillctl.store.scan import Scan, StoredSkill, read_skill, sort_out
 
 
-def list_archived(store: Store) -> Scan:
+class Tokens(Record):
+    # In every prompt, and once the skill is loaded.
+    standing: int
+    loaded: int
+
+
+class ListedSkill(Summary):
+    # Of an archive.
+    id: str | None = None
+    # With folders behind the store: the one that it is from, and the namesakes that it hides.
+    layer: str | None = None
+    overrides: Sequence[str] = ()
+    tokens: Tokens | None = None
+
+
+class Listing(Result):
+    skills: list[ListedSkill]
+    problems: list[Skipped]
+    _problems: list[Problem]
+
+
+def list_(store: Store, *, archived: bool = False, tokens: bool = False) -> Listing:
+    """List the skills, with `tokens` also what each costs a model."""
+    layers = Layers(store)
+    view = View(*scan_archives(store), {}) if archived else layers.recalled_view()
+    items = [ListedSkill(**summary_fields(*skill)) for skill in view.skills]
+    for item, skill in zip(items, view.skills, strict=True):
+        if archived:
+            item.id = os.path.basename(skill.folder)
+        elif len(layers.stores) > 1:
+            item.layer = os.path.dirname(skill.folder)
+            item.overrides = view.overridden.get(skill.name, [])
+        if tokens:
+            item.tokens = _cost(skill)
+    return Listing(
+        skills=items,
+        problems=[Skipped(path=each.path, message=each.message) for each in view.problems],
+        _problems=view.problems,
+    )
+
+
+def scan_archives(store: Store) -> Scan:
     """Each skill's folder is named by its archive id."""
+    from skillctl.store.lookup import archives
 
     def read() -> Scan:
-        return sort_out(
-            [read_skill(str(each.folder), each.name).result for each in archives(store)]
-        )
+        return sort_out([read_skill(str(a.folder), a.name).result for a in archives(store)])
 
     return reading(store, read)
+
+
+def _cost(skill: StoredSkill) -> Tokens:
+    from skillctl.engine.prompting import skill_element
+    from skillctl.formats.tokens import estimate_tokens
+    from skillctl.store.files import body_of
+
+    element = skill_element(skill.name, skill.header.description)
+    standing = estimate_tokens(element) if skill.header.is_for_models else 0
+    return Tokens(standing=standing, loaded=estimate_tokens(body_of(skill)))

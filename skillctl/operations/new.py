@@ -4,12 +4,13 @@ import json
 
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.nodes import MemoryNode, Tree
-from skillctl.base.names import check_new_name
+from skillctl.base.results import Result
 from skillctl.checks.validation import validate_skill
 from skillctl.engine.applying import change
 from skillctl.formats.encoding import well_formed
 from skillctl.formats.header import ROLE_JSON, SKILL_MD
 from skillctl.formats.yamlwriting import yaml_entry
+from skillctl.store import lookup
 from skillctl.store.layout import Store
 from skillctl.store.plan import Plan
 
@@ -30,6 +31,12 @@ def {tool}(text: str) -> str:
 '''
 
 
+class Created(Result):
+    name: str
+    path: str
+    files: list[str]
+
+
 def new(
     store: Store,
     name: str,
@@ -38,10 +45,9 @@ def new(
     tools: bool = False,
     role: bool = False,
     dry_run: bool = False,
-) -> tuple[str, list[str]]:
-    """Returns its name and its files."""
-    name = check_new_name(name)
-    store.check_allowed(name)
+) -> Created:
+    """Start a skill of the user's own."""
+    name = lookup.new_name(store, name)
     files = _files(name, well_formed(description or "").strip() or _DESCRIPTION, tools, role)
     tree: Tree = {path: MemoryNode(text.encode()) for path, text in files.items()}
     for finding in validate_skill(tree, name):
@@ -54,7 +60,7 @@ def new(
         plan.names = [name]
 
     change(store, "new", fill, dry_run)
-    return name, list(files)
+    return Created(name=name, path=str(store.root / name), files=list(files))
 
 
 def _files(name: str, description: str, tools: bool, role: bool) -> dict[str, str]:

@@ -1,19 +1,68 @@
-"""Keeping one marked block of skills current in a file such as AGENTS.md."""
+"""prompt: the block of skills for a system prompt, or for a file such as AGENTS.md."""
 
 import os
 import re
 import shutil
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from skillctl.base.errors import SkillError
-from skillctl.base.filetree.disk import read_regular
+from skillctl.base.filetree.disk import StrPath, read_regular
 from skillctl.base.filetree.writing import replacing
+from skillctl.base.results import (
+    Named,
+    Result,
+    named,
+)
+from skillctl.engine.prompting import chosen_skills, skills_block
 from skillctl.formats.encoding import decode
+from skillctl.formats.tokens import estimate_tokens
+from skillctl.store.layers import Layers
+from skillctl.store.layout import Store
+from skillctl.store.scan import warn_of
+
+if TYPE_CHECKING:
+    from skillctl.search.router import Match
 
 _BEGIN, _END = "<!-- skillctl:begin -->", "<!-- skillctl:end -->"
 
 
-def write_block(path: Path, block: str, store_root: Path, *, dry_run: bool = False) -> bool:
+class Prompt(Result):
+    prompt: str
+    skills: list[Named]
+    tokens: int
+    # With `write`: the file, and whether it had to change.
+    path: str | None = None
+    changed: bool = False
+
+
+def prompt(
+    store: Store,
+    *,
+    task: str | None = None,
+    max_tokens: int | None = None,
+    write: StrPath | None = None,
+    dry_run: bool = False,
+) -> Prompt:
+    """Make the `<available_skills>` block, and with `write` keep it current in that file."""
+    layers = Layers(store)
+    warn_of((view := layers.recalled_view()).problems)
+
+    def rank(query: str, most: int) -> list["Match"]:
+        from skillctl.search.ranker import Ranker
+
+        return Ranker(layers).rank_for_model(view, query, most)
+
+    skills = chosen_skills(view, rank, task, max_tokens)
+    block = skills_block(skills)
+    result = Prompt(prompt=block, skills=named(skills), tokens=estimate_tokens(block))
+    if write is not None:
+        path = Path(write).expanduser().absolute()
+        result.path, result.changed = str(path), _write_block(path, block, store.root, dry_run)
+    return result
+
+
+def _write_block(path: Path, block: str, store_root: Path, dry_run: bool) -> bool:
     """Every byte outside the markers stays. Returns whether the file had to change."""
     real = Path(os.path.realpath(path))
     source = decode(read_regular(real) if real.exists() else b"")

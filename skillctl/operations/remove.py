@@ -1,19 +1,30 @@
 """remove: take skills or archives out of the store. History keeps them for undo."""
 
+from collections.abc import Iterable
+
+from skillctl.base.names import as_list
+from skillctl.base.results import Named, Result, named
 from skillctl.engine.applying import change
 from skillctl.store.layout import Store
 from skillctl.store.lookup import find_archive, find_skills
 from skillctl.store.plan import Plan
 
 
+class Removed(Result):
+    removed: list[Named]
+
+
 def remove(
-    store: Store, names: list[str], *, archived: bool = False, dry_run: bool = False
-) -> list[str]:
+    store: Store, names: Iterable[str], *, archived: bool = False, dry_run: bool = False
+) -> Removed:
+    """Remove skills, or with `archived` archives."""
+    typed = as_list(names)
+
     def fill(plan: Plan) -> list[str]:
         if archived:
-            chosen = list(dict.fromkeys(find_archive(store, name) for name in names))
+            chosen = list(dict.fromkeys(find_archive(store, name) for name in typed))
         else:
-            chosen = find_skills(store, names, or_locked=True)
+            chosen = find_skills(store, typed, or_locked=True)
         for found in chosen:
             plan.remove_skill(found.key)
             if archived:
@@ -21,4 +32,4 @@ def remove(
         plan.names = [found.name for found in chosen]
         return [found.folder.name for found in chosen]
 
-    return change(store, "remove", fill, dry_run)
+    return Removed(removed=named(change(store, "remove", fill, dry_run)))

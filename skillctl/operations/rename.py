@@ -1,66 +1,27 @@
-"""rename: a skill moves to a new name, inside and out, and keeps its provenance."""
+"""rename: a skill moves to a new name, and keeps following its source."""
 
-from skillctl.base.filetree.disk import read_tree
-from skillctl.base.filetree.hashing import digest, fingerprint
-from skillctl.base.names import check_new_name
+from skillctl.base.results import Result
 from skillctl.engine.applying import change
-from skillctl.engine.fetching import fetcher_for
-from skillctl.engine.pristine import local_pristine
-from skillctl.formats.model import HEADER_FILES
-from skillctl.formats.naming import name_edits, with_name
-from skillctl.sources.fetcher import Fetcher
+from skillctl.engine.renaming import move_and_name
+from skillctl.store import lookup
 from skillctl.store.layout import Store
-from skillctl.store.lockfile import Entry
-from skillctl.store.lookup import Found, find_skill
-from skillctl.store.placed import Placed
 from skillctl.store.plan import Plan
 
 
-def rename(store: Store, name: str, new_name: str, *, dry_run: bool = False) -> str:
-    new_name = check_new_name(new_name)
-    store.check_allowed(new_name)
+class Renamed(Result):
+    name: str
 
-    def fill(plan: Plan) -> str:
-        found = find_skill(store, name)
+
+def rename(store: Store, name: str, new_name: str, *, dry_run: bool = False) -> Renamed:
+    """Rename a skill's folder, and the name inside it."""
+    new_name = lookup.new_name(store, new_name)
+
+    def fill(plan: Plan) -> None:
+        found = lookup.find_skill(store, name)
         if found.name != new_name:
             if plan.holder_of(new_name) != found.name:
                 plan.check_free(new_name, "Choose another name, or rename that skill first.")
             move_and_name(plan, found, plan.lock.skills.pop(found.name, None), new_name)
-        return new_name
 
-    return change(store, "rename", fill, dry_run)
-
-
-def move_and_name(plan: Plan, found: Found, entry: Entry | None, name: str) -> None:
-    """Move a live or archived skill to `name`, setting the name inside it if that is new."""
-    plan.move_skill(found.key, name)
-    plan.names = list(dict.fromkeys([found.name, name]))
-    if entry is not None:
-        plan.lock.skills[name] = entry
-    if name == found.name or found.folder.is_symlink():
-        return
-    headers = read_tree(found.folder, skip=lambda path: path.lower() not in HEADER_FILES)
-    for path, node in name_edits(headers, name).items():
-        plan.replace_file(f"{name}/{path}", node, fingerprint({"": headers[path]}))
-    with fetcher_for(plan.store, offline=True) as fetcher:
-        placed = plan.placed.pop(name, None)
-        if placed is not None:
-            renamed = _renamed(plan, fetcher, found, placed.entry, name, placed.digest)
-            plan.placed[name] = renamed
-        if entry is not None:
-            if placed is None or placed.entry != entry:
-                renamed = _renamed(plan, fetcher, found, entry, name, entry.expected_digest)
-            plan.lock.skills[name] = renamed.entry
-
-
-def _renamed(
-    plan: Plan, fetcher: Fetcher, found: Found, entry: Entry, name: str, untouched: str | None
-) -> Placed:
-    """The record of one version under a new name. Out of reach, its digest stays unknown."""
-    pristine = local_pristine(plan.store, fetcher, found, entry, untouched)
-    if pristine is None:
-        return Placed(entry._replace(renamed=True, renamed_digest=None), "", "")
-    named = with_name(pristine, name)
-    is_edited = digest(named) != entry.digest
-    entry = entry._replace(renamed=is_edited, renamed_digest=digest(named) if is_edited else None)
-    return Placed(entry, digest(named), fingerprint(named))
+    change(store, "rename", fill, dry_run)
+    return Renamed(name=new_name)

@@ -1,37 +1,48 @@
-"""search --in: rank a source's skills before installing any."""
+"""search: rank the skills of a store, or of a source, for a task."""
 
+import os
 from collections.abc import Iterable
-from functools import partial
 
-from skillctl.base.filetree.nodes import join
-from skillctl.engine.fetching import fetcher_for
-from skillctl.engine.selection import open_typed, select
-from skillctl.formats.header import read_body
-from skillctl.search.index import Searchable
-from skillctl.search.router import Match, Router
-from skillctl.sources.source import Source
+from skillctl.base.filetree.disk import StrPath
+from skillctl.base.names import as_list
+from skillctl.base.results import (
+    Record,
+    Result,
+)
+from skillctl.store.layers import Layers
 from skillctl.store.layout import Store
+from skillctl.store.scan import warn_of
 
 
-def search_source(
-    store: Store, typed: str, query: str, limit: int, tags: Iterable[str], semantic: bool
-) -> list[Match]:
-    with fetcher_for(store) as fetcher:
-        chosen = select([open_typed(store, fetcher, typed)], prefetch_up_to=0).chosen
-        documents = [
-            Searchable(
-                each.name,
-                each.header,
-                "",
-                partial(_body, opened.source, each.folder, each.header.file),
-            )
-            for opened, each, _ in chosen
-            if each.header and store.allows(each.name)
-        ]
-        return Router(None).route(documents, query, limit, tags, (), semantic)
+class Ranked(Record):
+    name: str
+    description: str
+    score: float
+    terms: list[str]
 
 
-def _body(source: Source, folder: str, file: str) -> str:
-    """A web index lists no files, and so has only its descriptions searched."""
-    path = source.resolve(join(folder, file)) if file else None
-    return read_body(file, source.nodes[path].read()) if path else ""
+class Ranking(Result):
+    results: list[Ranked]
+
+
+def search(
+    store: Store,
+    query: str,
+    *,
+    limit: int = 5,
+    tags: Iterable[str] = (),
+    source: StrPath | None = None,
+    semantic: bool = False,
+) -> Ranking:
+    """Rank the installed skills or, without installing any, those of `source`."""
+    if source is None:
+        from skillctl.search.ranker import Ranker
+
+        layers = Layers(store)
+        warn_of((view := layers.recalled_view()).problems)
+        matches = Ranker(layers).rank(view, query, limit, as_list(tags), (), semantic)
+    else:
+        from skillctl.engine.browsing import rank_source
+
+        matches = rank_source(store, os.fspath(source), query, limit, as_list(tags), semantic)
+    return Ranking(results=[Ranked(**vars(match)) for match in matches])

@@ -1,43 +1,36 @@
-"""status: how each skill stands to the lock. It needs no network."""
+"""status: how each skill stands to the lock."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable
 
-from skillctl.base import report
-from skillctl.base.errors import SkillError
+from skillctl.base.names import as_list
+from skillctl.base.results import Record, Result
+from skillctl.engine.states import standings
 from skillctl.store.consistency import reading
-from skillctl.store.layout import LOCK, Store
-from skillctl.store.lockfile import read_lock
-from skillctl.store.lookup import find_skills
-from skillctl.store.placed import read_placed
-from skillctl.store.state import Standing, standing
+from skillctl.store.layout import Store
+from skillctl.store.lockfile import Entry
+from skillctl.store.state import State
 
 
-def standings(store: Store, names: Sequence[str] = ()) -> Iterator[Standing]:
-    """Of the named skills, or of all that are in the store or the lock."""
-    entries, placed = read_lock(store.root / LOCK).skills, read_placed(store)
-    if names:
-        chosen = [found.name for found in find_skills(store, list(names), or_locked=True)]
-    else:
-        chosen = sorted(filter(store.allows, {*store.folder_names(), *entries}))
-    for done, name in enumerate(chosen):
-        report.progress("Checking skills", done, len(chosen))
-        yield standing(store, name, entries.get(name), placed.get(name))
+class SkillStatus(Record):
+    name: str
+    state: State
+    _entry: Entry | None
 
 
-def status(store: Store, names: Sequence[str] = ()) -> list[Standing]:
-    return reading(store, lambda: [each._replace(tree={}) for each in standings(store, names)])
+class Status(Result):
+    skills: list[SkillStatus]
 
 
-def locked_standings(
-    store: Store, names: Sequence[str] = (), *, or_once_locked: bool = False
-) -> list[Standing]:
-    """Only the skills that have a source. Naming another is an error."""
-    found = reading(store, lambda: list(standings(store, names)))
-    local = [e.name for e in found if e.entry is None and not (or_once_locked and e.placed)]
-    if names and local:
-        raise SkillError(
-            "not-locked",
-            f"'{local[0]}' is a local skill, with no source to compare it with",
-            "Only skills from `skillctl install` or `skillctl import` have one.",
-        )
-    return found if names else [each for each in found if each.entry is not None]
+def status(
+    store: Store, names: Iterable[str] = (), *, check: bool = False, allow_modified: bool = False
+) -> Status:
+    """Compare skills with the lock. With `check`, a modified, stale or missing one fails."""
+    typed = as_list(names)
+
+    def read() -> list[SkillStatus]:
+        found = standings(store, typed)
+        return [SkillStatus(name=s.name, state=s.state, _entry=s.entry) for s in found]
+
+    skills = reading(store, read)
+    accepted = ("clean", "local", "modified") if allow_modified else ("clean", "local")
+    return Status(skills=skills, _passed=not check or all(s.state in accepted for s in skills))

@@ -1,36 +1,43 @@
-"""sync and revert: make folders what the lock says. Neither ever changes the lock."""
+"""sync: make the folders what the lock says. It never changes the lock."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from functools import partial
 
+from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.hashing import fingerprint
+from skillctl.base.results import Failure, Named, Result, by_cause, failures, named
+from skillctl.checks.auditing import Severity
 from skillctl.engine.applying import change
 from skillctl.engine.fetching import fetcher_for
 from skillctl.engine.prefetching import prefetch_locked
-from skillctl.engine.pristine import check_unmoved, locked_pin
-from skillctl.operations.status import locked_standings, standings
+from skillctl.engine.pristine import check_unmoved, locked_pin, restore
+from skillctl.engine.states import standings
 from skillctl.store.consistency import reading
 from skillctl.store.layout import LOCK, Store
 from skillctl.store.plan import Pin, Plan
 from skillctl.store.state import Standing
 
 
-@dataclass
-class Synced:
-    restored: list[str] = field(default_factory=list)
-    updated: list[str] = field(default_factory=list)
-    unchanged: list[str] = field(default_factory=list)
-    modified: list[str] = field(default_factory=list)
-    pruned: list[str] = field(default_factory=list)
+class Synced(Result):
+    restored: list[Named]
+    updated: list[Named]
+    unchanged: list[Named]
+    modified: list[Named]
+    pruned: list[Named]
     # Once installed, no longer in the lock, and still here.
-    unlocked: list[str] = field(default_factory=list)
-    failed: dict[str, SkillError] = field(default_factory=dict)
+    unlocked: list[Named]
+    failed: list[Failure]
 
 
 def sync(
-    store: Store, *, prune: bool = False, offline: bool = False, dry_run: bool = False
+    store: Store,
+    *,
+    prune: bool = False,
+    fail_on: Severity | None = None,
+    offline: bool = False,
+    dry_run: bool = False,
 ) -> Synced:
+    """Restore missing skills, bring untouched older ones forward, and make the agents' links."""
     found = reading(store, lambda: list(standings(store)))
     if not reading(store, (store.root / LOCK).exists):
         raise SkillError(
@@ -38,21 +45,34 @@ def sync(
             f"there is no {LOCK} in {store.root}",
             "Install a skill first, with `skillctl install SOURCE`, or choose a store with --dir.",
         )
-    result = Synced()
     with fetcher_for(store, offline=offline) as fetcher:
         needed = [each for each in found if _needs_files(each)]
         prefetch_locked(store, fetcher, (each.entry for each in needed if each.entry))
-        pins = {}
+        pins, failed = {}, {}
         for each in needed:
             try:
                 pins[each.name] = locked_pin(store, fetcher, each)
             except SkillError as error:
                 if each.state != "clean":
-                    result.failed[each.name] = error
-        for each in found:
-            if each.name not in result.failed and (outcome := _outcome(each, pins, prune)):
-                getattr(result, outcome).append(each.name)
-        change(store, "sync", lambda plan: _fill(plan, found, pins, result), dry_run)
+                    failed[each.name] = error
+        outcomes = {s.name: _outcome(s, pins, prune) for s in found if s.name not in failed}
+        fill = partial(_fill, found=found, pins=pins, outcomes=outcomes)
+        failed |= change(store, "sync", fill, dry_run, fail_on=fail_on)
+
+    def those(outcome: str) -> list[Named]:
+        return named(n for n, each in outcomes.items() if each == outcome and n not in failed)
+
+    result = Synced(
+        restored=those("restored"),
+        updated=those("updated"),
+        unchanged=those("unchanged"),
+        modified=those("modified"),
+        pruned=those("pruned"),
+        unlocked=those("unlocked"),
+        failed=failures(failed),
+        _errors=by_cause("could not restore", failed),
+    )
+    _warn_of_what_stays(result, prune)
     return result
 
 
@@ -81,15 +101,23 @@ def _outcome(found: Standing, pins: dict[str, Pin], prune: bool) -> str | None:
     )
 
 
-def _fill(plan: Plan, found: list[Standing], pins: dict[str, Pin], result: Synced) -> None:
-    plan.names = sorted([*result.restored, *result.updated, *result.pruned])
-    changing = set(plan.names)
+def _fill(
+    plan: Plan, found: list[Standing], pins: dict[str, Pin], outcomes: dict[str, str | None]
+) -> dict[str, SkillError]:
+    """Returns the refusals."""
+    refused = {}
     for each in found:
         check_unmoved(plan, each)
-        if each.name in changing and each.entry is None:
+        outcome = outcomes.get(each.name)
+        if outcome == "pruned":
             plan.remove_skill(each.name, fingerprint(each.tree))
-        elif each.name in changing:
-            _restore(plan, each, pins[each.name])
+            plan.names.append(each.name)
+        elif outcome in ("restored", "updated"):
+            try:
+                restore(plan, each, pins[each.name])
+                plan.names.append(each.name)
+            except SkillError as error:
+                refused[each.name] = error
         elif (
             each.entry
             and each.state == "clean"
@@ -97,33 +125,17 @@ def _fill(plan: Plan, found: list[Standing], pins: dict[str, Pin], result: Synce
         ):
             # It came through git. Noting that is the proof that a later sync needs.
             plan.pin(each.name, Pin(each.entry, each.tree, each.tree, records_in_lock=False))
+    return refused
 
 
-def _restore(plan: Plan, found: Standing, pin: Pin) -> None:
-    if found.tree:
-        plan.remove(found.name, fingerprint(found.tree))
-    elif plan.exists(found.name):
-        # Another sync was quicker.
-        return
-    plan.add(found.name, pin.pristine)
-    plan.pin(found.name, pin)
-
-
-def revert(
-    store: Store, names: Sequence[str], *, offline: bool = False, dry_run: bool = False
-) -> list[str]:
-    """Returns the skills that had anything to drop."""
-    found = locked_standings(store, names)
-    with fetcher_for(store, offline=offline) as fetcher:
-        prefetch_locked(store, fetcher, (each.entry for each in found if each.entry))
-        pins = {each.name: locked_pin(store, fetcher, each) for each in found}
-        edited = [e for e in found if fingerprint(e.tree) != fingerprint(pins[e.name].pristine)]
-
-        def fill(plan: Plan) -> list[str]:
-            for each in edited:
-                check_unmoved(plan, each)
-                _restore(plan, each, pins[each.name])
-            plan.names = [each.name for each in edited]
-            return plan.names
-
-        return change(store, "revert", fill, dry_run)
+def _warn_of_what_stays(result: Synced, prune: bool) -> None:
+    for name in (each.name for each in result.modified):
+        message = f"{name} is modified, so it was left as it is; `skillctl diff {name}` shows how"
+        report.warn("modified", message)
+    if unlocked := [each.name for each in result.unlocked]:
+        why = (
+            "`skillctl diff NAME` shows their edits"
+            if prune
+            else "--prune removes the untouched ones"
+        )
+        report.warn("unlocked", f"no longer in the lock, but kept: {report.some(unlocked)} ({why})")

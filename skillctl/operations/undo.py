@@ -1,7 +1,7 @@
-"""undo and history."""
+"""undo: take back the last change."""
 
 import os
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError
@@ -9,11 +9,15 @@ from skillctl.base.filetree.disk import read_tree
 from skillctl.base.filetree.hashing import fingerprint
 from skillctl.base.filetree.nodes import MemoryNode
 from skillctl.base.names import fold, random_suffix, safe_name
+from skillctl.base.results import (
+    Record,
+    Result,
+)
 from skillctl.engine.applying import change
+from skillctl.engine.past import PastChange, described
 from skillctl.links import survey
 from skillctl.links.records import RECORDS, dump_records, read_records
 from skillctl.store import history
-from skillctl.store.consistency import reading
 from skillctl.store.history import ChangeRecord, Step
 from skillctl.store.layout import AGENT, ARCHIVED, Store, is_private
 from skillctl.store.lookup import archived_name
@@ -23,52 +27,31 @@ from skillctl.store.snapshots import open_snapshot
 T = TypeVar("T")
 
 
-class PastChange(NamedTuple):
-    number: int
-    time: int
-    action: str
-    names: list[str]
+class ArchiveId(Record):
+    id: str
 
 
-class Undone(NamedTuple):
-    change: PastChange
-    # Ids of the archives that hold edits which `force` moved out of the way.
-    archived: list[str]
-
-
-def list_history(store: Store, limit: int | None = None) -> list[PastChange]:
-    """Newest first, without the changes that concern only hidden skills."""
-
-    def read() -> list[PastChange]:
-        past = []
-        for change_id in history.change_ids(store)[::-1][:limit]:
-            record = history.read_change(store, change_id)
-            visible = [name for name in record.names if store.allows(name)]
-            if visible or not record.names:
-                past.append(_summary(change_id, record._replace(names=visible)))
-        return past
-
-    return reading(store, read)
-
-
-def _summary(change_id: str, record: ChangeRecord) -> PastChange:
-    number, time = history.number_of(change_id), history.time_of(change_id)
-    agents = list(history.differences(*record.agents))
-    return PastChange(number, time, record.action, record.names or agents)
+class Undone(Result):
+    undone: PastChange
+    # The archives that hold edits which `force` moved out of the way.
+    archived: list[ArchiveId]
 
 
 def undo(store: Store, *, force: bool = False, dry_run: bool = False) -> Undone:
+    """Take back the last change."""
+
     def fill(plan: Plan) -> Undone:
         past = history.change_ids(store)
         if not past:
             raise SkillError("nothing-to-undo", "there is nothing to undo", "The history is empty.")
         record = history.read_change(store, past[-1])
         for name in record.names:
-            store.check_allowed(name)
+            store.whitelist.require(name)
         reversal = _Reversal(plan, past[-1], record, force)
         reversal.plan_steps()
         reversal.plan_records()
-        return Undone(_summary(past[-1], record), list(reversal.archived.values()))
+        archived = [ArchiveId(id=each) for each in reversal.archived.values()]
+        return Undone(undone=described(past[-1], record), archived=archived)
 
     return change(store, "undo", fill, dry_run)
 

@@ -1,145 +1,173 @@
-"""update: merge what upstream changed with what the user changed."""
+"""update: bring skills to upstream's version, and keep the user's edits."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from collections.abc import Iterable
 
+from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.hashing import fingerprint
-from skillctl.base.filetree.nodes import Tree
+from skillctl.base.names import as_list
+from skillctl.base.results import Failure, Named, Record, Result, by_cause, failures, named
 from skillctl.checks.auditing import Severity
 from skillctl.engine.applying import change
 from skillctl.engine.fetching import fetcher_for
-from skillctl.engine.pristine import as_named, check_unmoved, is_tracked, locked_tree, merge_base
-from skillctl.engine.screening import screen
+from skillctl.engine.merges import Merge, merge_skill
+from skillctl.engine.pristine import check_unmoved
+from skillctl.engine.states import locked_standings
+from skillctl.engine.trust import lapses_on_change
 from skillctl.engine.upstream import Checker, Upstream
 from skillctl.merging.text import Strategy
-from skillctl.merging.trees import Conflict, are_related, merge_trees
-from skillctl.operations.status import locked_standings
-from skillctl.sources.fetcher import Fetcher
+from skillctl.merging.trees import Conflict
 from skillctl.store.layout import Store
-from skillctl.store.plan import Pin, Plan
-from skillctl.store.state import Standing
-
-_NO_BASE = Conflict(".", "it has edits, and the version that they were made to is unknown")
+from skillctl.store.lockfile import Entry
+from skillctl.store.plan import Plan
 
 
-@dataclass(frozen=True)
-class UpdateOptions:
-    to: str | None = None
-    strategy: Strategy | None = None
-    dry_run: bool = False
-    fail_on: Severity | None = None
-
-
-class Update(NamedTuple):
-    upstream: Upstream
-    pin: Pin
-    merged: Tree
-    # With a strategy these were settled; without one they stop the skill.
+class MergedSkill(Record):
+    name: str
+    commit: str | None
     conflicts: list[Conflict]
-
-    @property
-    def name(self) -> str:
-        return self.upstream.standing.name
-
-    @property
-    def keeps_edits(self) -> bool:
-        return fingerprint(self.merged) != fingerprint(self.pin.pristine)
+    kept_edits: bool = False
+    # The lock entry before and after.
+    _entries: tuple[Entry | None, Entry]
 
 
-@dataclass
-class Updated:
-    updated: list[Update] = field(default_factory=list)
-    conflicted: list[Update] = field(default_factory=list)
-    unchanged: list[Upstream] = field(default_factory=list)
-    gone: list[Upstream] = field(default_factory=list)
-    failed: dict[str, SkillError] = field(default_factory=dict)
+class UnchangedSkill(Named):
+    # For a skill on a tag: that tag, and the newest.
+    _newer: tuple[str | None, str] | None
 
 
-def update(store: Store, names: Sequence[str], options: UpdateOptions) -> Updated:
-    standings = locked_standings(store, names)
-    if options.to and not names:
-        standings = [each for each in standings if each.entry and each.entry.commit]
-    result = Updated()
+class Updated(Result):
+    updated: list[MergedSkill]
+    conflicted: list[MergedSkill]
+    unchanged: list[UnchangedSkill]
+    gone: list[Named]
+    failed: list[Failure]
+
+
+def update(
+    store: Store,
+    names: Iterable[str] = (),
+    *,
+    to: str | None = None,
+    ours: bool = False,
+    theirs: bool = False,
+    markers: bool = False,
+    fail_on: Severity | None = None,
+    dry_run: bool = False,
+) -> Updated:
+    """Update the named skills, or all. One with a conflict stays as it is, and the rest go on."""
+    strategy = _one_strategy({"ours": ours, "theirs": theirs, "markers": markers})
+    found = locked_standings(store, typed := as_list(names))
+    if to and not typed:
+        found = [each for each in found if each.entry and each.entry.commit]
+    merges: list[Merge] = []
+    idle: list[Upstream] = []
+    failed: dict[str, SkillError] = {}
     with fetcher_for(store) as fetcher:
-        for upstream in Checker(store, fetcher, options.to).check(standings):
+        for upstream in Checker(store, fetcher, to).check(found):
             try:
-                _sort(upstream, _merge(store, fetcher, upstream, options), options, result)
+                if merge := merge_skill(store, fetcher, upstream, strategy):
+                    merges.append(merge)
+                else:
+                    idle.append(upstream)
             except SkillError as error:
-                result.failed[upstream.standing.name] = error
-        change(store, "update", lambda plan: _fill(plan, result.updated), options.dry_run)
-    return result
+                failed[upstream.standing.name] = error
+        stuck = [each for each in merges if each.conflicts and not strategy]
+        ready = [each for each in merges if strategy or not each.conflicts]
+        failed |= change(store, "update", lambda plan: _fill(plan, ready), dry_run, fail_on=fail_on)
+        done = [each for each in ready if each.name not in failed]
+        _warn_of_merges(store, done + stuck, strategy, [] if dry_run else done)
+        _warn_of_idle(idle)
+        return _result(done, stuck, idle, failed)
 
 
-def _merge(
-    store: Store, fetcher: Fetcher, upstream: Upstream, options: UpdateOptions
-) -> Update | None:
-    standing, entry = upstream.standing, upstream.entry
-    if upstream.error is not None:
-        raise upstream.error
-    tree = upstream.tree
-    if tree is None:
-        # A teammate's update is in the lock, and has yet to reach this folder.
-        catches_up = standing.state == "stale" or (
-            standing.state == "modified" and standing.is_behind
-        )
-        if not catches_up:
-            return None
-        tree = locked_tree(store, fetcher, standing.name, entry)
-    pin = Pin(
-        entry,
-        tree,
-        as_named(tree, standing.name, entry),
-        entry != standing.entry or upstream.tree is not None,
-    )
-    if standing.state == "missing":
-        return Update(upstream, pin, pin.pristine, [])
-    if standing.tree[""].kind != "folder":
-        raise SkillError("not-a-folder", "it is not a readable folder", "Mend or remove it first.")
-    base = merge_base(store, fetcher, standing)
-    if standing.state == "modified" and standing.placed is None:
-        _check_related(store, standing, base)
-    merged, conflicts = merge_trees(base or {}, standing.tree, pin.pristine, options.strategy)
-    if (
-        base
-        and upstream.tree is None
-        and not conflicts
-        and fingerprint(merged) == fingerprint(standing.tree)
-    ):
-        return None
-    return Update(upstream, pin, merged, conflicts if base else [_NO_BASE, *conflicts])
+def _one_strategy(flags: dict[Strategy, bool]) -> Strategy | None:
+    given = [name for name, is_given in flags.items() if is_given]
+    if len(given) > 1:
+        message = "--ours, --theirs and --markers exclude each other"
+        raise SkillError("usage", message, "Give one of them.")
+    return next(iter(given), None)
 
 
-def _check_related(store: Store, standing: Standing, base: Tree | None) -> None:
-    """Nothing was placed here, so the folder is a teammate's edit or the user's own skill."""
-    tracked = is_tracked(store, standing.name)
-    if tracked is False or (tracked is None and base and not are_related(base, standing.tree)):
-        raise SkillError(
-            "name-taken",
-            "the folder is a hand-written skill that only shares the locked skill's name",
-            "Move it to another name, then run `skillctl sync`.",
-        )
-
-
-def _sort(
-    upstream: Upstream, merge: Update | None, options: UpdateOptions, result: Updated
-) -> None:
-    if merge is None:
-        (result.gone if upstream.state == "gone" else result.unchanged).append(upstream)
-    elif merge.conflicts and options.strategy is None:
-        result.conflicted.append(merge)
-    else:
-        screen(merge.name, merge.merged, upstream.standing.tree, options.fail_on)
-        result.updated.append(merge)
-
-
-def _fill(plan: Plan, updates: list[Update]) -> None:
-    for each in updates:
+def _fill(plan: Plan, merges: list[Merge]) -> dict[str, SkillError]:
+    """Returns the refusals."""
+    refused = {}
+    for each in merges:
         standing = each.upstream.standing
         check_unmoved(plan, standing)
+        try:
+            plan.arrive(each.name, each.merged, standing.tree)
+        except SkillError as error:
+            refused[each.name] = error
+            continue
         if fingerprint(each.merged) != fingerprint(standing.tree):
             plan.remove(each.name, fingerprint(standing.tree))
             plan.add(each.name, each.merged)
         plan.pin(each.name, each.pin)
-    plan.names = [each.name for each in updates]
+        plan.names.append(each.name)
+    return refused
+
+
+def _warn_of_merges(
+    store: Store, merges: list[Merge], strategy: Strategy | None, applied: list[Merge]
+) -> None:
+    settled = f"; settled with --{strategy}" if strategy else ""
+    for each in merges:
+        for conflict in each.conflicts:
+            place = f"{each.name}/{conflict.path}".removesuffix("/.")
+            report.warn("conflict", f"conflict in {place}: {conflict.reason}{settled}")
+    for name in (each.name for each in applied):
+        if lapses_on_change(str(store.root / name)):
+            message = f"the trust in {name} has lapsed; renew it with `skillctl trust {name}`"
+            report.warn("trust-lapsed", message)
+
+
+def _warn_of_idle(idle: list[Upstream]) -> None:
+    for each in idle:
+        if each.state == "gone":
+            message = f"{each.standing.name} is no longer in {each.entry.source}; your copy is kept"
+            report.warn("gone-upstream", message)
+    kept = [each.standing for each in idle if each.state != "gone"]
+    if missing := [each.name for each in kept if each.state == "missing"]:
+        message = f"missing from the store: {report.some(missing)}; `skillctl sync` restores that"
+        report.warn("missing", message)
+
+
+def _result(
+    done: list[Merge], stuck: list[Merge], idle: list[Upstream], failed: dict[str, SkillError]
+) -> Updated:
+    errors = by_cause("could not update", failed)
+    if stuck and not errors:
+        errors.append(
+            SkillError(
+                "conflict",
+                f"not updated, because of conflicts: {report.some([each.name for each in stuck])}",
+                f"See `skillctl diff {stuck[0].name} --upstream`, "
+                "then add --ours, --theirs or --markers.",
+            )
+        )
+    return Updated(
+        updated=[_described(each, kept_edits=each.keeps_edits) for each in done],
+        conflicted=list(map(_described, stuck)),
+        unchanged=[
+            UnchangedSkill(
+                name=each.standing.name,
+                _newer=(each.entry.ref, each.newer_tags[-1]) if each.newer_tags else None,
+            )
+            for each in idle
+            if each.state != "gone"
+        ],
+        gone=named(each.standing.name for each in idle if each.state == "gone"),
+        failed=failures(failed),
+        _errors=errors,
+    )
+
+
+def _described(merge: Merge, **more: bool) -> MergedSkill:
+    return MergedSkill(
+        name=merge.name,
+        commit=merge.pin.entry.commit,
+        conflicts=merge.conflicts,
+        _entries=(merge.upstream.standing.entry, merge.pin.entry),
+        **more,
+    )

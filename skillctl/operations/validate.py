@@ -1,33 +1,42 @@
-"""validate and audit."""
+"""validate: check that skills will load, and make the fixes that need no decision."""
 
 import os
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from skillctl.base import report
-from skillctl.base.errors import SkillError, os_errors
 from skillctl.base.filetree.disk import read_tree
 from skillctl.base.filetree.hashing import fingerprint
 from skillctl.base.filetree.nodes import MemoryNode, Tree
 from skillctl.base.filetree.writing import replacing
-from skillctl.checks.auditing import audit_skill
+from skillctl.base.names import StrPaths, as_paths
+from skillctl.base.results import (
+    Record,
+)
 from skillctl.checks.fixing import fixed_skill_md
 from skillctl.checks.validation import validate_skill
 from skillctl.engine.applying import change
+from skillctl.engine.checking import Checked, findings_in
 from skillctl.engine.fetching import fetcher_for
-from skillctl.engine.targets import Target, is_in_store, targets
+from skillctl.engine.targets import Target, find_targets, is_in_store
 from skillctl.formats.header import SKILL_MD, main_file
 from skillctl.formats.model import Finding
+from skillctl.merging.diff import FileDiff, diff_trees
 from skillctl.store.consistency import reading
 from skillctl.store.layout import Store
 from skillctl.store.plan import Plan, Remove
 
 
-class Checked(NamedTuple):
-    target: Target
-    findings: list[Finding]
+class FixedSkill(Record):
+    name: str
+    path: str
+    _diffs: list[FileDiff]
+
+
+class Validated(Checked):
+    fixed: Sequence[FixedSkill] = ()
 
 
 class Fix(NamedTuple):
@@ -39,25 +48,19 @@ class Fix(NamedTuple):
     after: Tree
 
 
-def audit(store: Store, typed: Sequence[str]) -> list[Checked]:
-    with fetcher_for(store) as fetcher:
-        return reading(
-            store,
-            lambda: _check(
-                targets(store, fetcher, typed), lambda _, tree: audit_skill(tree), "high"
-            ),
-        )
-
-
 def validate(
     store: Store,
-    typed: Sequence[str],
+    targets: StrPaths = (),
     *,
     strict: bool = False,
     fix: bool = False,
     dry_run: bool = False,
-) -> tuple[list[Checked], list[Fix]]:
-    """The findings are those that are left after the fixes, also in a dry run."""
+) -> Validated:
+    """Check that skills or folders, by default the store, will load. An error fails.
+
+    The findings are those that are left after the fixes, also in a dry run.
+    """
+    typed = as_paths(targets)
     fixes: dict[str, Fix] = {}
 
     def check(target: Target, tree: Tree) -> list[Finding]:
@@ -65,34 +68,30 @@ def validate(
             fixes[target.path], tree = mended, mended.after
         return validate_skill(tree, target.name, strict=strict)
 
-    def check_all() -> list[Checked]:
+    def check_all() -> Validated:
         fixes.clear()
-        return _check(targets(store, fetcher, typed), check, "error")
+        found = find_targets(store, fetcher, typed)
+        findings = findings_in(found, check, "error")
+        passed = all(each.severity != "error" for each in findings)
+        return Validated(findings=findings, checked=len(found), _passed=passed)
 
     with fetcher_for(store) as fetcher:
-        checked = reading(store, check_all)
+        result = reading(store, check_all)
     stored = [each for each in fixes.values() if is_in_store(store, each.target)]
     if stored:
         change(store, "fix", lambda plan: _plan_fixes(plan, stored), dry_run)
     for each in fixes.values():
         if not dry_run and not is_in_store(store, each.target):
             _write_in_place(each)
-    return checked, list(fixes.values())
+    if fix:
+        result.fixed = [_described(each, dry_run) for each in fixes.values()]
+    return result
 
 
-def _check(
-    found: list[Target], check: Callable[[Target, Tree], list[Finding]], worst: str
-) -> list[Checked]:
-    checked = []
-    for done, target in enumerate(found):
-        report.progress("Checking skills", done, len(found))
-        try:
-            with os_errors():
-                findings = check(target, target.load())
-        except SkillError as error:
-            findings = [Finding("unreadable", worst, SKILL_MD, 1, error.message, error.hint)]
-        checked.append(Checked(target, findings))
-    return checked
+def _described(fix: Fix, dry_run: bool) -> FixedSkill:
+    name, after = fix.target.name, {SKILL_MD: fix.after[SKILL_MD]}
+    diffs = diff_trees(name, fix.before, after) if dry_run else []
+    return FixedSkill(name=name, path=fix.target.path, _diffs=diffs)
 
 
 def _fix(store: Store, target: Target, tree: Tree, strict: bool) -> Fix | None:

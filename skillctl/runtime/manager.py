@@ -8,18 +8,17 @@ from typing import TYPE_CHECKING, Self
 from skillctl.base import report
 from skillctl.base.errors import SkillError, os_errors
 from skillctl.base.filetree.disk import StrPath
-from skillctl.base.names import as_list
+from skillctl.base.names import as_list, as_paths
+from skillctl.engine.prompting import chosen_skills, skills_block
 from skillctl.formats.encoding import as_text
 from skillctl.runtime.events import Event
-from skillctl.runtime.library import prompt
 from skillctl.runtime.library.content import content_of, resources_of
-from skillctl.runtime.library.library import Library, body_of
+from skillctl.runtime.library.library import Library
 from skillctl.runtime.library.metadata import SkillContent, SkillMetadata
-from skillctl.runtime.scripts import launch as scripts
-from skillctl.runtime.scripts import running
+from skillctl.runtime.scripts import launch, running
 from skillctl.runtime.watch.changes import Change
 from skillctl.runtime.watch.watcher import Watcher
-from skillctl.store.files import bundled_file
+from skillctl.store.files import body_of, bundled_file
 from skillctl.store.layers import Layers
 from skillctl.store.layout import Store
 
@@ -85,12 +84,16 @@ class SkillsManager:
         semantic: bool = False,
     ) -> list["Match"]:
         """The best skills for a task, among those that have all `tags` and are not in `exclude`."""
-        return self._library.route(query, top_k, as_list(tags), as_list(exclude), semantic)
+        ranker, view = self._library.ranker, self._library.view()
+        return ranker.rank(view, query, top_k, as_list(tags), as_list(exclude), semantic)
 
     @os_errors()
     def system_prompt(self, task: str | None = None, max_tokens: int | None = None) -> str:
         """The `<available_skills>` block, or "" when there is nothing to offer."""
-        return prompt.skills_block(prompt.chosen_skills(self._library, task, max_tokens))
+        library = self._library
+        return skills_block(
+            chosen_skills(library.view(), library.route_for_model, task, max_tokens)
+        )
 
     @contextmanager
     def watch(self, callback: Callable[[Change], object]) -> Iterator[None]:
@@ -131,11 +134,9 @@ class SkillsManager:
         variables = (
             [f"{k}={v}" for k, v in env.items()] if isinstance(env, Mapping) else as_list(env)
         )
-        listed = [mounts] if isinstance(mounts, str | os.PathLike) else mounts
-        paths = [os.fspath(each) for each in listed]
-        grants = scripts.Grants(paths, variables, network, sandbox)
-        launch = scripts.prepare(self._library.layers, name, script, as_list(args), grants)
-        return running.run_captured(launch, timeout, input)
+        grants = launch.Grants(as_paths(mounts), variables, network, sandbox)
+        prepared = launch.prepare(self._library.layers, name, script, as_list(args), grants)
+        return running.run_captured(prepared, timeout, input)
 
     @os_errors()
     def load_tools(
@@ -166,3 +167,7 @@ class SkillsManager:
 def library_of(manager: SkillsManager) -> Library:
     """For the parts of skillctl that are handed a manager."""
     return manager._library
+
+
+def manager_of(store: Store) -> SkillsManager:
+    return SkillsManager(store.root, store.whitelist.patterns)

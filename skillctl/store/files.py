@@ -11,6 +11,7 @@ from skillctl.base.filetree.nodes import Node, Tree
 from skillctl.base.ignored import is_litter
 from skillctl.base.names import did_you_mean
 from skillctl.store.layout import Store
+from skillctl.store.scan import StoredSkill
 
 
 def stored_tree(store: Store, folder: StrPath, skip: Callable[[str], bool] = is_litter) -> Tree:
@@ -20,6 +21,12 @@ def stored_tree(store: Store, folder: StrPath, skip: Callable[[str], bool] = is_
     if is_within(store.root, real):
         inner = Path(os.path.relpath(os.path.realpath(store.root), real)).as_posix()
     return read_folder(real, lambda path: path == inner or skip(path))
+
+
+def body_of(skill: StoredSkill) -> str:
+    from skillctl.formats.header import read_body
+
+    return read_body(skill.header.file, bundled_file(skill.folder, skill.header.file).read())
 
 
 def bundled_file(folder: StrPath, path: str) -> Node:

@@ -27,7 +27,7 @@ def _place(scanner: Scanner) -> tuple[Path, str]:
             __version__,
             sys.version_info[:2],
             store.root,
-            store.whitelist and sorted(store.whitelist),
+            store.whitelist.patterns,
         )
     )
     return userdirs.cache_dir() / "headers" / f"{zlib.crc32(os.fsencode(label)):08x}", label

@@ -8,11 +8,11 @@ from typing import NamedTuple, TypeVar
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import StrPath
 from skillctl.base.names import did_you_mean, fold
+from skillctl.base.results import Problem
 from skillctl.store import headercache
 from skillctl.store.consistency import reading
 from skillctl.store.layout import Store
-from skillctl.store.lookup import NoSuchSkill, find_skill
-from skillctl.store.scan import Problem, Scan, Scanner, Stamp, StoredSkill
+from skillctl.store.scan import Scan, Scanner, Stamp, StoredSkill
 
 T = TypeVar("T")
 
@@ -33,7 +33,7 @@ class Layers:
         elif isinstance(fallback_dirs, str | os.PathLike):
             fallback_dirs = [fallback_dirs]
         stores = {store.root: store}
-        for fallback in (Store(folder, store.whitelist) for folder in fallback_dirs):
+        for fallback in map(store.beside, fallback_dirs):
             stores.setdefault(fallback.root, fallback)
         self.store = store
         self.stores = list(stores.values())
@@ -72,6 +72,8 @@ class Layers:
 
     def holder_of(self, name: str) -> Store:
         """The first layer with a folder of this name; else the store, which will say why not."""
+        from skillctl.store.lookup import find_skill
+
         for store in self.stores if self.stores[1:] else []:
             with suppress(SkillError):
                 find_skill(store, name)
@@ -80,6 +82,8 @@ class Layers:
 
     def with_skill(self, name: str, use: Callable[[Store, StoredSkill], T]) -> T:
         """Run `use` on one skill, as it is between changes, without scanning the others."""
+        from skillctl.store.lookup import NoSuchSkill
+
         failures = []
         for scanner in self.scanners:
 
@@ -101,6 +105,8 @@ class Layers:
 
 
 def _readable(scanner: Scanner, name: str) -> StoredSkill | SkillError:
+    from skillctl.store.lookup import find_skill
+
     try:
         result = scanner.read(find_skill(scanner.store, name).name).result
     except SkillError as error:

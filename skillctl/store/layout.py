@@ -8,7 +8,8 @@ from pathlib import Path
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import StrPath
 from skillctl.base.filetree.nodes import parents
-from skillctl.base.names import fold, is_folder_name, is_inner_path
+from skillctl.base.names import is_folder_name, is_inner_path
+from skillctl.store.whitelist import Whitelist
 
 DEFAULT_NAME = ".skills"
 LOCK = "skillctl.lock"
@@ -26,10 +27,7 @@ class Store:
     def __init__(self, root: StrPath, whitelist: Iterable[str] | None = None) -> None:
         self.root = Path(os.path.abspath(os.path.expanduser(root)))
         self.state = self.root / STATE
-        names = None if whitelist is None else {fold(name.strip()) for name in whitelist}
-        if names is not None and "/*/" in names:
-            names = set()
-        self.whitelist = None if names is None or "*" in names else frozenset(names - {""})
+        self.whitelist = Whitelist(whitelist)
 
     @classmethod
     def locate(
@@ -42,22 +40,15 @@ class Store:
         """What was not given comes from the environment, or from the current folder."""
         if whitelist is None:
             whitelist = os.environ.get("SKILLS_WHITELIST", "").strip() or None
-        if isinstance(whitelist, str):
-            whitelist = whitelist.split(",")
         if not folder:
             folder = Path.home() / DEFAULT_NAME if per_user else os.environ.get("SKILLS_DIR")
         return cls(folder or _nearest(Path.cwd()), whitelist)
 
-    def allows(self, name: str) -> bool:
-        return self.whitelist is None or fold(name) in self.whitelist
-
-    def check_allowed(self, name: str) -> None:
-        if not self.allows(name):
-            raise SkillError(
-                "not-whitelisted",
-                f"'{name}' is outside the whitelist",
-                "Add it to --whitelist or SKILLS_WHITELIST.",
-            )
+    def beside(self, root: StrPath) -> "Store":
+        """Open another folder of skills under the same whitelist."""
+        other = Store(root)
+        other.whitelist = self.whitelist
+        return other
 
     @cached_property
     def is_global(self) -> bool:
@@ -78,6 +69,11 @@ class Store:
             return None
         return agent.global_folder if self.is_global else self.project / agent.project_dir
 
+    def agent_path(self, agent_id: str) -> str | None:
+        """Give an agent's folder as text, for a result."""
+        folder = self.agent_folder(agent_id)
+        return None if folder is None else str(folder)
+
     def path_of(self, key: str) -> Path:
         """A path in a plan or in history, which a cloned project could have forged."""
         if key.startswith(f"{AGENT}/"):
@@ -94,8 +90,16 @@ class Store:
             "If a folder on that path is a link, replace it with a real folder.",
         )
 
-    def folder_names(self, *, archived: bool = False) -> list[str]:
-        """Every folder or link that is or could be a skill, whatever the whitelist says."""
+    def skill_names(self, *also: Iterable[str]) -> list[str]:
+        """List the skills' folders and any further names, as far as the whitelist shows them."""
+        return self.whitelist.keep(sorted(set(self.every_folder()).union(*also)))
+
+    def names_in(self, folder: Path) -> list[str]:
+        """List what another folder of skills holds, as far as the whitelist shows it."""
+        return self.whitelist.keep(sorted(os.listdir(folder))) if folder.is_dir() else []
+
+    def every_folder(self, *, archived: bool = False) -> list[str]:
+        """List every folder or link that is or could be a skill, whatever the whitelist says."""
         try:
             with os.scandir(
                 self.path_of(f"{ARCHIVED}/x").parent if archived else self.root

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from skillctl.base.errors import SkillError
-from skillctl.base.names import did_you_mean, fold, is_folder_name
+from skillctl.base.names import check_new_name, did_you_mean, fold, is_folder_name
 from skillctl.store.layout import ARCHIVED, LOCK, Store
 
 if TYPE_CHECKING:
@@ -42,13 +42,12 @@ def find(store: Store, typed: str, *, archived: bool = False) -> Found:
 def find_skill(store: Store, typed: str, *, or_locked: bool = False) -> Found:
     """With `or_locked`, a skill that is in the lock but has no folder counts too."""
     typed = _checked(typed)
-    store.check_allowed(typed)
+    store.whitelist.require(typed)
     path = store.root / typed
     if (path.is_symlink() or path.is_dir()) and _is_spelled_so(store, typed):
         return Found(typed, typed, path)
-    present = store.folder_names()
-    locked = list(_read_lock(store.root / LOCK).skills)
-    known = present + locked if or_locked else present
+    locked = _read_lock(store.root / LOCK).skills
+    known = store.skill_names(locked if or_locked else ())
     alike = [name for name in known if fold(name) == fold(typed)]
     if alike:
         name = typed if typed in alike else alike[0]
@@ -58,7 +57,7 @@ def find_skill(store: Store, typed: str, *, or_locked: bool = False) -> Found:
     elif any(typed in (each.name, each.folder.name) for each in archives(store)):
         hint = f"It is archived; `skillctl unarchive {typed}` brings it back."
     else:
-        hint = did_you_mean(typed, filter(store.allows, known), "`skillctl list` shows the skills.")
+        hint = did_you_mean(typed, known, "`skillctl list` shows the skills.")
     raise NoSuchSkill("not-found", f"there is no skill called '{typed}'", hint)
 
 
@@ -72,6 +71,12 @@ def find_skills(store: Store, typed: list[str], *, or_locked: bool = False) -> l
     return list(dict.fromkeys(find_skill(store, name, or_locked=or_locked) for name in typed))
 
 
+def new_name(store: Store, typed: str) -> str:
+    """Check a name that the user has chosen for a skill."""
+    store.whitelist.require(name := check_new_name(typed))
+    return name
+
+
 def archived_name(archive_id: str) -> str:
     match = _ARCHIVE_ID.fullmatch(archive_id)
     return match[1] if match else archive_id
@@ -80,9 +85,9 @@ def archived_name(archive_id: str) -> str:
 def archives(store: Store) -> list[Found]:
     found = (
         Found(archived_name(each), f"{ARCHIVED}/{each}", store.root / ARCHIVED / each)
-        for each in store.folder_names(archived=True)
+        for each in store.every_folder(archived=True)
     )
-    return [each for each in found if store.allows(each.name)]
+    return [each for each in found if store.whitelist.allows(each.name)]
 
 
 def find_archive(store: Store, typed: str) -> Found:
@@ -97,8 +102,8 @@ def find_archive(store: Store, typed: str) -> Found:
             f"Give one of the ids: {', '.join(each.folder.name for each in matches)}.",
         )
     if not matches:
-        if not store.allows(typed):
-            store.check_allowed(archived_name(typed))
+        if not store.whitelist.allows(typed):
+            store.whitelist.require(archived_name(typed))
         ids = [each.folder.name for each in known]
         hint = did_you_mean(typed, ids, "`skillctl list --archived` shows the archives.")
         raise SkillError("not-found", f"there is no archived skill called '{typed}'", hint)

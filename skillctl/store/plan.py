@@ -1,6 +1,7 @@
 """A change to the store, described. Making a plan writes nothing."""
 
 import os
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from skillctl.base.errors import SkillError
@@ -39,16 +40,28 @@ class Pin(NamedTuple):
     records_in_lock: bool = True
 
 
+class Arrival(NamedTuple):
+    """A skill that a plan brings into the store, or brings to another version."""
+
+    name: str
+    # What an agent will read.
+    files: Tree
+    # The version that it replaces, whose findings are no news.
+    before: Tree | None
+
+
 class Plan:
     """Steps in order, and working copies of the lock and of the record of what was placed."""
 
-    def __init__(self, store: Store, action: str) -> None:
+    def __init__(self, store: Store, action: str, refused: Mapping[str, SkillError] = {}) -> None:
         self.store = store
         self.action = action
-        # The skills concerned, for history and for the whitelist.
+        # The skills concerned, for the history.
         self.names: list[str] = []
         self.steps: list[Add | Remove | Move] = []
         self.pins: dict[str, Pin] = {}
+        self.arrivals: list[Arrival] = []
+        self._refused = refused
         self.lock_before = read_lock(store.root / LOCK)
         self.lock = self.lock_before.copy()
         self.placed_before = read_placed(store)
@@ -82,6 +95,16 @@ class Plan:
     def check_free(self, name: str, hint: str) -> None:
         if holder := self.holder_of(name):
             raise SkillError("name-taken", f"the name '{holder}' is taken", hint)
+
+    def arrive(self, name: str, files: Tree, before: Tree | None = None) -> None:
+        """Record a skill for screening, before its steps are added.
+
+        If the screen refuses it, the plan is made again, and then this call raises the refusal. A
+        verb that goes on without that skill catches it.
+        """
+        if name in self._refused:
+            raise self._refused[name]
+        self.arrivals.append(Arrival(name, files, before))
 
     def add(self, path: str, tree: Tree, *, exact_modes: bool = False) -> None:
         self.steps.append(Add(path, tree, exact_modes))

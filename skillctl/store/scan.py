@@ -3,14 +3,16 @@
 import os
 import stat
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from itertools import compress
 from operator import attrgetter, ne
 from typing import NamedTuple, TypeAlias
 
+from skillctl.base import report
 from skillctl.base.errors import SkillError, from_os_error
 from skillctl.base.filetree.disk import is_within, node_at
 from skillctl.base.filetree.nodes import Tree
+from skillctl.base.results import Problem
 from skillctl.formats.model import HEADER_FILES, Header, unreadable
 from skillctl.store.layout import Store
 
@@ -24,12 +26,6 @@ class StoredSkill(NamedTuple):
     name: str
     folder: str
     header: Header
-
-
-class Problem(NamedTuple):
-    path: str
-    message: str
-    hint: str = ""
 
 
 class Scan(NamedTuple):
@@ -73,6 +69,15 @@ def _header_files(folder: str) -> tuple[Tree, list[tuple[str, Stamp]]]:
     return tree, stamps
 
 
+def _unreadable(folder: str, message: str, hint: str) -> Problem:
+    return Problem(code="unreadable", severity="error", path=folder, message=message, hint=hint)
+
+
+def warn_of(problems: Iterable[Problem]) -> None:
+    for problem in problems:
+        report.warn("skipped", f"skipped {problem.path}: {problem.message}")
+
+
 def read_skill(folder: str, name: str) -> Reading:
     # The parsers are slow to load, and a warm `list` needs none of them.
     from skillctl.formats.header import read_header
@@ -84,14 +89,14 @@ def read_skill(folder: str, name: str) -> Reading:
         tree, stamps = _header_files(folder)
         result = StoredSkill(name, folder, read_header(tree))
     except SkillError as error:
-        result = Problem(folder, error.message, error.hint)
+        result = _unreadable(folder, error.message, error.hint)
     except OSError as error:
         stamps = []
         if os.path.islink(folder) and not os.path.isdir(folder):
             message = f"it links to {os.readlink(folder)}, which is not a folder"
-            result = Problem(folder, message, "Restore that folder, or remove the link.")
+            result = _unreadable(folder, message, "Restore that folder, or remove the link.")
         else:
-            result = Problem(folder, from_os_error(error).message, from_os_error(error).hint)
+            result = _unreadable(folder, from_os_error(error).message, from_os_error(error).hint)
     return Reading(result, stamps if all(is_settled(mark, now) for _, mark in stamps) else [])
 
 
@@ -125,8 +130,7 @@ class Scanner:
             readings = last.readings | changes
         else:
             stamps = self._stamps_now(["."])
-            names = filter(self.store.allows, self.store.folder_names())
-            readings = {name: self.read(name) for name in names}
+            readings = {name: self.read(name) for name in self.store.skill_names()}
         scan = sort_out([reading.result for reading in readings.values()])
         self.readings, self._last = readings, None
         if stamps and is_settled(stamps[0], began):

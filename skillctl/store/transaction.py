@@ -31,13 +31,9 @@ class Hooks(NamedTuple):
 
 
 def transact(
-    store: Store, action: str, fill: Callable[[Plan], T], hooks: Hooks, *, dry_run: bool = False
+    store: Store, planned: Callable[[], tuple[Plan, T]], hooks: Hooks, *, dry_run: bool = False
 ) -> T:
-    """Have `fill` make a plan while no other command can write, and apply it."""
-
-    def planned() -> tuple[Plan, T]:
-        plan = Plan(store, action)
-        return plan, fill(plan)
+    """Have a plan made while no other command can write, and apply it."""
 
     # A first look, so that a refusal or a no-op leaves no trace in a new store.
     if dry_run or not store.state.is_dir():

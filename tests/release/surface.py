@@ -5,10 +5,10 @@ import enum
 import inspect
 import re
 from pathlib import Path
-
-from support import ROOT
+from typing import get_args
 
 import skillctl
+from skillctl.base.codes import ErrorCode, WarningCode
 from skillctl.cli.app import load_command
 from skillctl.cli.catalog import ALIASES, COMMANDS
 
@@ -76,9 +76,9 @@ def command_facts():
 
 
 def code_facts():
-    """The released codes that the source still uses."""
-    source = "".join(path.read_text(encoding="utf-8") for path in ROOT.glob("skillctl/**/*.py"))
-    return {fact for fact in released("error") if f'"{fact.split()[1]}"' in source}
+    return {f"error {code}" for code in get_args(ErrorCode)} | {
+        f"error {code} is a warning" for code in get_args(WarningCode)
+    }
 
 
 def json_facts(command, value, path=""):

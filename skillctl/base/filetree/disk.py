@@ -3,10 +3,13 @@
 import os
 import stat
 from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
 
-from skillctl.base import limits
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.nodes import CHUNK, Node, Tree, join, link_to
+
+if TYPE_CHECKING:
+    from skillctl.base.limits import Limit
 
 StrPath = str | os.PathLike[str]
 # Without O_NONBLOCK, opening a FIFO that took a file's place would wait for ever.
@@ -68,7 +71,7 @@ def is_within(path: StrPath, folder: StrPath) -> bool:
     return inner == outer or inner.startswith(outer.rstrip(os.sep) + os.sep)
 
 
-def read_regular(location: StrPath, limit: limits.Limit | None = None) -> bytes:
+def read_regular(location: StrPath, limit: "Limit | None" = None) -> bytes:
     """A whole file, unless it is a device or FIFO, which may never end."""
     status = os.stat(location)
     if not stat.S_ISREG(status.st_mode):

@@ -5,7 +5,17 @@ import os
 import unicodedata
 from collections.abc import Iterator
 
-from skillctl.base.filetree.nodes import Node, Tree, contents, is_binary
+from skillctl.base.filetree.nodes import Node, Tree, is_binary
+from skillctl.base.ignored import is_litter
+
+
+def contents(tree: Tree) -> Tree:
+    """The files and links that make a skill what it is."""
+    return {
+        path: node
+        for path, node in tree.items()
+        if node.kind in ("file", "link") and not is_litter(path)
+    }
 
 
 def hashed_chunks(node: Node) -> Iterator[bytes]:

@@ -4,8 +4,6 @@ import os
 from collections.abc import Iterator
 from typing import Literal, TypeAlias
 
-from skillctl.base.ignored import is_litter
-
 Kind: TypeAlias = Literal["file", "link", "folder", "submodule", "special"]
 CHUNK = 1 << 20
 
@@ -72,15 +70,6 @@ def link_to(target: str) -> Node:
 def plain_mode(executable: bool) -> int:
     """The mode of a new file, before the umask."""
     return 0o777 if executable else 0o666
-
-
-def contents(tree: Tree) -> Tree:
-    """The files and links that make a skill what it is."""
-    return {
-        path: node
-        for path, node in tree.items()
-        if node.kind in ("file", "link") and not is_litter(path)
-    }
 
 
 def is_binary(content: bytes) -> bool:

@@ -2,10 +2,9 @@ from typing import Annotated
 
 import typer
 
+from skillctl.base.report import short_path
 from skillctl.cli.options import Copy, DryRun, complete_agent
 from skillctl.cli.session import Session
-from skillctl.cli.terminal import short_path
-from skillctl.operations import link as linking
 
 Agents = Annotated[
     list[str],
@@ -26,11 +25,14 @@ def link(session: Session, agents: Agents, copy: Copy = False, dry_run: DryRun =
         skillctl link cursor --copy
         skillctl link claude-code -g
     """
-    linked = linking.link(session.store, agents, copy=copy, dry_run=dry_run)
-    session.out.data(linked=[{"name": a.id, "path": a.folder, "mode": a.mode} for a in linked])
-    for agent in linked:
-        where = f"{'copies' if copy else 'links'} in {short_path(agent.folder or '')}"
-        session.out.did("Linked", "link", f"{agent.id} ({where})")
+    from skillctl.operations import link as operation
+
+    def render(result: operation.Linked) -> None:
+        for agent in result.linked:
+            where = f"{'copies' if copy else 'links'} in {short_path(agent.path or '')}"
+            session.out.did("Linked", "link", f"{agent.name} ({where})")
+
+    session.present(operation.link(session.store, agents, copy=copy, dry_run=dry_run), render)
 
 
 def unlink(session: Session, agents: Agents, dry_run: DryRun = False) -> None:
@@ -39,12 +41,15 @@ def unlink(session: Session, agents: Agents, dry_run: DryRun = False) -> None:
     Examples:
         skillctl unlink cursor
     """
-    unlinked = linking.unlink(session.store, agents, dry_run=dry_run)
-    session.out.data(unlinked=[{"name": agent.id, "path": agent.folder} for agent in unlinked])
-    for agent in unlinked:
-        session.out.did("Unlinked", "unlink", agent.id)
-    if not unlinked:
-        session.out.line("Not linked, so there is nothing to do")
+    from skillctl.operations import unlink as operation
+
+    def render(result: operation.Unlinked) -> None:
+        for agent in result.unlinked:
+            session.out.did("Unlinked", "unlink", agent.name)
+        if not result.unlinked:
+            session.out.line("Not linked, so there is nothing to do")
+
+    session.present(operation.unlink(session.store, agents, dry_run=dry_run), render)
 
 
 def agents(session: Session) -> None:
@@ -54,29 +59,22 @@ def agents(session: Session) -> None:
         skillctl agents
         skillctl agents -g
     """
-    found = linking.list_agents(session.store)
-    session.out.data(
-        agents=[
-            {
-                "name": each.agent.id,
-                "title": each.agent.name,
-                "path": each.folder,
-                "detected": each.detected,
-                "linked": each.mode is not None,
-                "mode": each.mode,
-            }
-            for each in found
-        ]
-    )
-    labels = {"link": "linked", "copy": "copied"}
-    # Those that matter come last, next to the prompt.
-    session.out.table(
-        [
+    from skillctl.operations import agents as operation
+
+    def render(result: operation.Agents) -> None:
+        labels = {"link": "linked", "copy": "copied"}
+        # Those that matter come last, next to the prompt.
+        session.out.table(
             [
-                (each.agent.id, "bold" if each.mode or each.detected else ""),
-                (labels[each.mode], "green") if each.mode else ("detected" * each.detected, "cyan"),
-                (short_path(each.folder) if each.folder else "", "dim"),
+                [
+                    (each.name, "bold" if each.mode or each.detected else ""),
+                    (labels[each.mode], "green")
+                    if each.mode
+                    else ("detected" * each.detected, "cyan"),
+                    (short_path(each.path) if each.path else "", "dim"),
+                ]
+                for each in sorted(result.agents, key=lambda each: (each.linked, each.detected))
             ]
-            for each in sorted(found, key=lambda each: (each.mode is not None, each.detected))
-        ]
-    )
+        )
+
+    session.present(operation.agents(session.store), render)

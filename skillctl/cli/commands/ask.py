@@ -9,10 +9,7 @@ from skillctl.cli.options import skill_argument
 from skillctl.cli.session import Session, wrong_usage
 from skillctl.cli.toolbox import Budget, SceneName
 from skillctl.formats.encoding import decode
-from skillctl.runtime.llm.governor import Governor
-from skillctl.runtime.llm.roles import best_role, dispatch
-from skillctl.runtime.manager import SkillsManager, library_of
-from skillctl.runtime.tools.registry import SkillRegistry
+from skillctl.runtime.llm import ask as operation
 
 
 def ask(
@@ -48,19 +45,18 @@ def ask(
             "ask needs a task", "Give a skill's name and a task, or --auto and a task."
         )
     show = None if out.as_json else partial(out.stream, sys.stdout)
-    with SkillsManager(session.store.root, session.store.whitelist) as manager:
-        name = best_role(library_of(manager), task) if auto else words[0]
-        if auto:
-            out.note((f"Asking {name}", "dim"))
-        governor = Governor(
-            SkillRegistry(),
-            scene=scene,
-            budget=budget,
-            manager=manager,
+    # What a tool prints is no part of the answer.
+    with redirect_stdout(sys.stderr):
+        result = operation.ask(
+            session.store,
+            None if auto else words[0],
+            task,
             backend=backend,
             model=model,
+            scene=scene,
+            budget=budget,
+            on_text=show,
+            _on_chosen=lambda name: out.note((f"Asking {name}", "dim")),
         )
-        # What a tool prints is no part of the answer.
-        with redirect_stdout(sys.stderr):
-            answer = dispatch(name, task, governor=governor, on_text=show)
-    out.data(skill=name, answer=answer)
+    # The answer was shown as it came.
+    session.present(result, lambda _: None)

@@ -2,11 +2,10 @@ from typing import Annotated, Literal
 
 import typer
 
-from skillctl.base.userdirs import cache_dir
 from skillctl.cli.options import DryRun
 from skillctl.cli.session import Session
 from skillctl.cli.terminal import human_size
-from skillctl.operations.cache import clean_cache
+from skillctl.operations import cache as operation
 
 
 def cache(
@@ -23,10 +22,11 @@ def cache(
         skillctl cache dir
         skillctl cache clean
     """
-    session.out.data(path=cache_dir())
-    if action == "dir":
-        session.out.line(str(cache_dir()))
-    else:
-        freed = clean_cache(dry_run=dry_run)
-        session.out.data(freed=freed)
-        session.out.did("Freed", "free", human_size(freed))
+
+    def render(result: operation.Cache) -> None:
+        if result.freed is None:
+            session.out.line(result.path)
+        else:
+            session.out.did("Freed", "free", human_size(result.freed))
+
+    session.present(operation.cache(session.store, action, dry_run=dry_run), render)

@@ -2,14 +2,10 @@ from typing import Annotated
 
 import typer
 
-from skillctl.checks.auditing import is_at_least
 from skillctl.cli.describe import render_diffs
-from skillctl.cli.findings import Format, choose_format, render_findings
+from skillctl.cli.findings import Format, choose_format, present_findings
 from skillctl.cli.options import DryRun, FailOn, skill_argument
-from skillctl.cli.session import CHECK_FAILED, Session
-from skillctl.formats.header import SKILL_MD
-from skillctl.merging.diff import diff_trees
-from skillctl.operations import validate as checking
+from skillctl.cli.session import Session
 
 
 def validate(
@@ -37,22 +33,18 @@ def validate(
         skillctl validate ./my-skill --strict
         skillctl validate pdf --fix --dry-run
     """
+    from skillctl.operations import validate as operation
+
     out = session.out
     choose_format(out, form)
-    checked, fixes = checking.validate(
+    result = operation.validate(
         session.store, targets or (), strict=strict, fix=fix, dry_run=dry_run
     )
-    if fix and form != "sarif":
-        out.data(fixed=[{"name": each.target.name, "path": each.target.path} for each in fixes])
-    for each in fixes:
-        out.did("Fixed", "fix", each.target.name)
-        if dry_run and form == "text":
-            render_diffs(
-                out, diff_trees(each.target.name, each.before, {SKILL_MD: each.after[SKILL_MD]})
-            )
-    render_findings(out, checked, form)
-    if any(finding.severity == "error" for each in checked for finding in each.findings):
-        session.status = CHECK_FAILED
+    for each in result.fixed if not out.as_json else []:
+        out.did("Fixed", "fix", each.name)
+        if form == "text":
+            render_diffs(out, each._diffs)
+    present_findings(session, result, form)
 
 
 def audit(
@@ -72,8 +64,8 @@ def audit(
         skillctl audit github:obra/superpowers
         skillctl audit --fail-on medium --format sarif
     """
+    from skillctl.operations import audit as operation
+
     choose_format(session.out, form)
-    checked = checking.audit(session.store, targets or ())
-    render_findings(session.out, checked, form)
-    if any(is_at_least(f.severity, fail_on or "high") for each in checked for f in each.findings):
-        session.status = CHECK_FAILED
+    result = operation.audit(session.store, targets or (), fail_on=fail_on or "high")
+    present_findings(session, result, form)

@@ -5,7 +5,7 @@ import typer
 from skillctl.cli.describe import render_diffs
 from skillctl.cli.options import NamesOrAll, To
 from skillctl.cli.session import Session
-from skillctl.operations import diff as diffing
+from skillctl.operations import diff as operation
 
 
 def diff(
@@ -23,11 +23,10 @@ def diff(
         skillctl diff pdf --upstream
         skillctl diff pdf --to v2.0
     """
-    out = session.out
-    files = diffing.diff(session.store, names or (), upstream=upstream, to=to)
-    out.data(files=[each._asdict() for each in files])
-    if out.as_json:
-        return
-    if not files:
-        out.note("Nothing new upstream." if upstream or to else "No local edits.")
-    render_diffs(out, files)
+
+    def render(result: operation.Diff) -> None:
+        if not result.files:
+            session.out.note("Nothing new upstream." if upstream or to else "No local edits.")
+        render_diffs(session.out, result.files)
+
+    session.present(operation.diff(session.store, names or (), upstream=upstream, to=to), render)

@@ -1,10 +1,12 @@
 import os
+from functools import partial
 from typing import Annotated
 
 import typer
 
 from skillctl.cli.options import DryRun
-from skillctl.cli.session import CHECK_FAILED, Session
+from skillctl.cli.output import Output
+from skillctl.cli.session import Session
 from skillctl.operations import doctor as operation
 
 
@@ -21,19 +23,17 @@ def doctor(
         skillctl doctor
         skillctl doctor --fix
     """
-    out = session.out
-    problems, fixed = operation.doctor(session.store, fix=fix, dry_run=dry_run)
-    out.data(
-        problems=[each._asdict() for each in problems], fixed=[each._asdict() for each in fixed]
-    )
+    result = operation.doctor(session.store, fix=fix, dry_run=dry_run)
+    session.present(result, partial(_render, session.out))
+
+
+def _render(out: Output, result: operation.Diagnosis) -> None:
     here = os.path.join(os.getcwd(), "")
-    for each in fixed:
+    for each in result.fixed:
         out.did("Mended:", "mend:", each.message.removeprefix(here))
-    for each in problems:
+    for each in result.problems:
         style = "red" if each.severity == "error" else "yellow"
         out.line((f"{each.severity}:", style), f" {each.message.removeprefix(here)}")
         out.line((f"  {each.hint}", "dim"))
-    if not problems and not fixed:
+    if not result.problems and not result.fixed:
         out.line("No problems found")
-    if any(each.severity == "error" for each in problems):
-        session.status = CHECK_FAILED

@@ -1,13 +1,14 @@
 import sys
+from functools import partial
 from typing import Annotated, Literal
 
 import typer
 
-from skillctl.base.report import count
+from skillctl.base.report import count, short_path
 from skillctl.cli.options import Archived, DryRun, Force, skill_argument
+from skillctl.cli.output import Output
 from skillctl.cli.session import Session, wrong_usage
-from skillctl.cli.terminal import short_path
-from skillctl.operations import export as exporting
+from skillctl.operations import export as operation
 
 
 def export(
@@ -43,12 +44,20 @@ def export(
         raise wrong_usage("export takes either names or --all", "Try `skillctl export NAME`.")
     if output == "-" and (out.as_json or out.is_terminal):
         raise wrong_usage("-o - writes a zip to stdout", "Pipe or redirect it, without --json.")
-    destination = sys.stdout.buffer if output == "-" else output
-    options = exporting.ExportOptions(destination, archived, force, dry_run, target)
-    result = exporting.export(session.store, names or None, options)
+    result = operation.export(
+        session.store,
+        names or None,
+        output=sys.stdout.buffer if output == "-" else output or ".",
+        archived=archived,
+        target=target,
+        force=force,
+        dry_run=dry_run,
+    )
+    session.present(result, partial(_render, out))
+
+
+def _render(out: Output, result: operation.Exported) -> None:
     if result.path is not None:
-        out.data(
-            path=result.path, skills=[{"name": n} for n in result.names], left_out=result.left_out
-        )
-        what = result.names[0] if len(result.names) == 1 else count(len(result.names), "skill")
+        skills = result.skills
+        what = skills[0].name if len(skills) == 1 else count(len(skills), "skill")
         out.did("Exported", "export", f"{what} to {short_path(result.path)}")

@@ -1,21 +1,19 @@
 import sys
+from collections.abc import Callable
 from functools import partial
 from typing import Annotated
 
 import typer
 
-from skillctl.base.report import count
-from skillctl.cli.describe import skill_json
+from skillctl.base.report import count, short_path
+from skillctl.base.results import Skipped, fields_of
 from skillctl.cli.options import As, Copy, DryRun, FailOn, Force, Offline, Yes, complete_agent
 from skillctl.cli.output import Output
 from skillctl.cli.picker import pick
 from skillctl.cli.session import Session, wrong_usage
-from skillctl.cli.terminal import short_path
-from skillctl.engine.selection import Selection
+from skillctl.engine.installing import Installed, NothingInstallable
+from skillctl.links.choosing import agents_to_suggest
 from skillctl.operations import install as operation
-from skillctl.operations.install import Installation, InstallOptions, NothingInstallable
-from skillctl.operations.link import agents_to_suggest
-from skillctl.sources.discovery import Candidate
 
 _MOST_NAMES = 60
 
@@ -92,28 +90,31 @@ def install(
             raise wrong_usage("those options need a source", "Try `skillctl install SOURCE`.")
         from skillctl.cli.commands.sync import sync
 
-        sync(session, offline=offline, dry_run=dry_run)
+        sync(session, fail_on=fail_on, offline=offline, dry_run=dry_run)
         return
     if interactive and not (sys.stdin.isatty() and sys.stderr.isatty()):
         raise wrong_usage("-i needs a terminal", "Pick with --skill instead.")
-    choose = partial(pick, out) if interactive else None
-    options = InstallOptions(
-        skills or (),
-        everything,
-        new_name,
-        force,
-        editable,
-        offline,
-        dry_run,
-        agents or (),
-        copy,
-        fail_on,
-        choose,
-    )
     if list_only:
-        _render_offer(out, operation.offer(session.store, sources, options))
-    else:
-        _run(session, options, partial(operation.install, session.store, sources, options))
+        offer = operation.offer(session.store, sources, skills=skills or (), offline=offline)
+        session.present(offer, partial(_render_offer, out))
+        return
+    perform = partial(
+        operation.install,
+        session.store,
+        sources,
+        skills=skills or (),
+        all=everything,
+        name=new_name,
+        editable=editable,
+        agents=agents or (),
+        copy=copy,
+        fail_on=fail_on,
+        force=force,
+        offline=offline,
+        dry_run=dry_run,
+        _choose=partial(pick, out) if interactive else None,
+    )
+    _present(session, perform)
 
 
 def import_(
@@ -133,35 +134,40 @@ def import_(
     """
     if "-" in files and sys.stdin.isatty():
         raise wrong_usage("stdin is a terminal, not a zip", "Pipe one in, or give its path.")
-    inputs = [sys.stdin.buffer if file == "-" else file for file in dict.fromkeys(files)]
-    options = InstallOptions(
-        everything=True, new_name=new_name, force=force, dry_run=dry_run, fail_on=fail_on
+    from skillctl.operations.import_ import Input, import_
+
+    inputs: list[Input] = [sys.stdin.buffer if f == "-" else f for f in dict.fromkeys(files)]
+    _present(
+        session,
+        lambda: import_(
+            session.store, inputs, name=new_name, fail_on=fail_on, force=force, dry_run=dry_run
+        ),
     )
-    _run(session, options, partial(operation.import_files, session.store, inputs, options))
 
 
-def _run(session: Session, options: InstallOptions, perform: partial[Installation]) -> None:
-    out = session.out
+def _present(session: Session, perform: Callable[[], Installed]) -> None:
     try:
         result = perform()
     except NothingInstallable as error:
-        out.data(installed=[], unchanged=[])
-        _render_set_aside(out, error.set_aside, "skipped", quiet=len(error.set_aside) == 1)
+        session.out.data(**fields_of(error.result))
         raise
-    for key, arrivals in (("installed", result.installed), ("unchanged", result.unchanged)):
-        out.data(**{key: [{"name": each.name, "path": each.path} for each in arrivals]})
-    _render_set_aside(out, result.set_aside, "skipped")
+    session.present(result, partial(_render, session))
+
+
+def _render(session: Session, result: Installed) -> None:
+    out = session.out
+    _render_uncounted(out, result.duplicates, result.nested)
     if result.installed:
         what = f"{count(len(result.installed), 'skill')} in {short_path(session.store.root)}"
         out.did("Installed", "install", what)
         shown = result.installed if out.verbose else result.installed[:_MOST_NAMES]
-        for arrival in shown:
-            out.line((" +", "green"), f" {arrival.name}")
+        for skill in shown:
+            out.line((" +", "green"), f" {skill.name}")
         if rest := len(result.installed) - len(shown):
             out.line((f"   and {rest:,} more", "dim"))
     if result.unchanged:
         out.line((f"Already installed: {count(len(result.unchanged), 'skill')}", "dim"))
-    if result.installed and not out.as_json and not options.dry_run:
+    if result.installed and not out.dry_run:
         _suggest_link(session)
 
 
@@ -172,27 +178,15 @@ def _suggest_link(session: Session) -> None:
         session.out.hint(f"No agent sees these skills yet: run `{command}`.")
 
 
-def _render_offer(out: Output, selection: Selection) -> None:
-    offered = [(c.candidate, c.candidate.header) for c in selection.chosen if c.candidate.header]
-    out.data(skills=[skill_json(each.name, each.path, header) for each, header in offered])
-    out.table([[(each.name, "bold"), header.description] for each, header in offered])
-    _render_set_aside(out, selection.set_aside, "problems")
+def _render_offer(out: Output, offer: operation.Offer) -> None:
+    out.table([[(each.name, "bold"), each.description] for each in offer.skills])
+    _render_uncounted(out, offer.duplicates, offer.nested)
 
 
-def _render_set_aside(
-    out: Output, set_aside: list[Candidate], key: str, quiet: bool = False
-) -> None:
-    groups: dict[str, list[dict[str, str]]] = {key: [], "duplicates": [], "nested": []}
-    for each in set_aside:
-        group = {"duplicate": "duplicates", "nested": "nested"}.get(each.status, key)
-        message = f"{each.reason}. {each.hint}" if each.hint else each.reason
-        groups[group].append({"path": each.path, "message": message})
-        if group == key and not quiet:
-            out.warn("skipped", f"skipped {each.path}: {message}")
-        elif group != key and (out.verbose or len(set_aside) <= 5):
-            out.note((f"{each.path} is {each.reason}", "dim"))
-    out.data(**groups)
-    copies, nested = len(groups["duplicates"]), len(groups["nested"])
-    if (copies or nested) and not out.verbose and len(set_aside) > 5:
-        summary = f"Not counted: {count(copies, 'duplicate')} and {nested:,} inside other skills."
-        out.note((f"{summary} -v lists them.", "dim"))
+def _render_uncounted(out: Output, duplicates: list[Skipped], nested: list[Skipped]) -> None:
+    if out.verbose or len(duplicates + nested) <= 5:
+        for each in duplicates + nested:
+            out.note((f"{each.path} is {each.message}", "dim"))
+    else:
+        what = f"{count(len(duplicates), 'duplicate')} and {len(nested):,} inside other skills"
+        out.note((f"Not counted: {what}. -v lists them.", "dim"))

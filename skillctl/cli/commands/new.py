@@ -1,11 +1,12 @@
+import os
 from typing import Annotated
 
 import typer
 
+from skillctl.base.report import short_path
 from skillctl.cli.options import DryRun
 from skillctl.cli.session import Session
-from skillctl.cli.terminal import short_path
-from skillctl.operations import new as creating
+from skillctl.operations import new as operation
 
 
 def new(
@@ -29,12 +30,15 @@ def new(
         skillctl new deploy --description 'Ship a release to staging.'
         skillctl new reviewer --role --tools
     """
-    out = session.out
-    name, files = creating.new(
+
+    def render(result: operation.Created) -> None:
+        for file in result.files:
+            session.out.did("Created", "create", short_path(os.path.join(result.path, file)))
+        if tools:
+            command = f"skillctl trust {result.name} --always"
+            session.out.hint(f"`{command}` lets its tools run while you edit them.")
+
+    result = operation.new(
         session.store, name, description, tools=tools, role=role, dry_run=dry_run
     )
-    out.data(name=name, path=session.store.root / name, files=files)
-    for file in files:
-        out.did("Created", "create", short_path(session.store.root / name / file))
-    if tools and not out.as_json:
-        out.hint(f"`skillctl trust {name} --always` lets its tools run while you edit them.")
+    session.present(result, render)

@@ -4,10 +4,6 @@ import typer
 
 from skillctl.cli.options import Archived, As, DryRun, Name, Names, Yes, skill_argument
 from skillctl.cli.session import Session
-from skillctl.operations import archive as archiving
-from skillctl.operations import copy as copying
-from skillctl.operations import remove as removing
-from skillctl.operations import rename as renaming
 
 
 def copy(
@@ -25,9 +21,10 @@ def copy(
     Examples:
         skillctl copy pdf my-pdf
     """
-    made = copying.copy(session.store, name, new_name, dry_run=dry_run)
-    session.out.data(name=made)
-    session.out.did("Copied", "copy", f"{name} to {made}")
+    from skillctl.operations import copy as operation
+
+    result = operation.copy(session.store, name, new_name, dry_run=dry_run)
+    session.present(result, lambda _: session.out.did("Copied", "copy", f"{name} to {result.name}"))
 
 
 def rename(
@@ -41,9 +38,11 @@ def rename(
     Examples:
         skillctl rename pdf pdf-tools
     """
-    renamed = renaming.rename(session.store, name, new_name, dry_run=dry_run)
-    session.out.data(name=renamed)
-    session.out.did("Renamed", "rename", f"{name} to {renamed}")
+    from skillctl.operations import rename as operation
+
+    result = operation.rename(session.store, name, new_name, dry_run=dry_run)
+    what = f"{name} to {result.name}"
+    session.present(result, lambda _: session.out.did("Renamed", "rename", what))
 
 
 def archive(session: Session, names: Names, dry_run: DryRun = False) -> None:
@@ -54,10 +53,13 @@ def archive(session: Session, names: Names, dry_run: DryRun = False) -> None:
     Examples:
         skillctl archive pdf docx
     """
-    archived = archiving.archive(session.store, names, dry_run=dry_run)
-    session.out.data(archived=[each._asdict() for each in archived])
-    for each in archived:
-        session.out.did("Archived", "archive", f"{each.name} as {each.id}")
+    from skillctl.operations import archive as operation
+
+    def render(result: operation.Archived) -> None:
+        for each in result.archived:
+            session.out.did("Archived", "archive", f"{each.name} as {each.id}")
+
+    session.present(operation.archive(session.store, names, dry_run=dry_run), render)
 
 
 def unarchive(
@@ -72,9 +74,10 @@ def unarchive(
         skillctl unarchive pdf
         skillctl unarchive pdf-1a2b3c4d --as old-pdf
     """
-    name = archiving.unarchive(session.store, archive_id, new_name, dry_run=dry_run)
-    session.out.data(name=name)
-    session.out.did("Unarchived", "unarchive", name)
+    from skillctl.operations import unarchive as operation
+
+    result = operation.unarchive(session.store, archive_id, name=new_name, dry_run=dry_run)
+    session.present(result, lambda _: session.out.did("Unarchived", "unarchive", result.name))
 
 
 def remove(
@@ -90,7 +93,12 @@ def remove(
         skillctl remove pdf docx
         skillctl remove --archived pdf-1a2b3c4d
     """
-    removed = removing.remove(session.store, names, archived=archived, dry_run=dry_run)
-    session.out.data(removed=[{"name": name} for name in removed])
-    for name in removed:
-        session.out.did("Removed", "remove", name)
+    from skillctl.operations import remove as operation
+
+    def render(result: operation.Removed) -> None:
+        for each in result.removed:
+            session.out.did("Removed", "remove", each.name)
+
+    session.present(
+        operation.remove(session.store, names, archived=archived, dry_run=dry_run), render
+    )

@@ -1,9 +1,11 @@
-from skillctl.base import report
-from skillctl.cli.describe import change_text, report_failures
+from functools import partial
+
+from skillctl.base.report import count, some
+from skillctl.cli.describe import change_text
 from skillctl.cli.options import Check, NamesOrAll
-from skillctl.cli.session import CHECK_FAILED, Session
-from skillctl.engine import upstream
-from skillctl.engine.upstream import Upstream
+from skillctl.cli.output import Output
+from skillctl.cli.session import Session
+from skillctl.operations import outdated as operation
 
 
 def outdated(session: Session, names: NamesOrAll = None, check: Check = False) -> None:
@@ -16,46 +18,26 @@ def outdated(session: Session, names: NamesOrAll = None, check: Check = False) -
         skillctl outdated
         skillctl outdated --check
     """
-    out = session.out
-    skills = upstream.outdated(session.store, names or ())
-    out.data(
-        skills=[
-            {
-                "name": each.standing.name,
-                "state": each.state,
-                "commit": each.standing.entry and each.standing.entry.commit,
-                "latest": each.entry.commit,
-                "newer_tags": list(each.newer_tags),
-            }
-            for each in skills
-        ]
-    )
-    notable = [s for s in skills if s.state in ("outdated", "gone") or s.newer_tags]
+    result = operation.outdated(session.store, names or (), check=check)
+    session.present(result, partial(_render, session.out))
+
+
+def _render(out: Output, result: operation.Outdated) -> None:
+    notable = [s for s in result.skills if s.state in ("outdated", "gone") or s.newer_tags]
     out.table(
         [
-            [
-                (s.standing.name, "bold"),
-                (s.state, "yellow" if s.state == "outdated" else "dim"),
-                _detail(s),
-            ]
+            [(s.name, "bold"), (s.state, "yellow" if s.state == "outdated" else "dim"), _detail(s)]
             for s in notable
         ]
     )
-    failed = {each.standing.name: each.error for each in skills if each.error}
-    if not notable and not failed:
-        out.line(f"Up to date: {report.count(len(skills), 'skill')}")
-    report_failures(out, "could not check", failed)
-    if check and any(each.state == "outdated" for each in skills):
-        session.status = CHECK_FAILED
+    if not notable and not result.failed:
+        out.line(f"Up to date: {count(len(result.skills), 'skill')}")
 
 
-def _detail(skill: Upstream) -> str:
+def _detail(skill: operation.UpstreamStatus) -> str:
+    locked, latest = skill._entries
     if skill.state == "gone":
-        return f"no longer in {skill.entry.source}"
-    newer = f"newer: {report.some(list(skill.newer_tags)[::-1], 3)}" if skill.newer_tags else ""
-    now = (
-        change_text(skill.standing.entry, skill.entry)
-        if skill.state == "outdated"
-        else skill.entry.ref
-    )
+        return f"no longer in {latest.source}"
+    newer = f"newer: {some(skill.newer_tags[::-1], 3)}" if skill.newer_tags else ""
+    now = change_text(locked, latest) if skill.state == "outdated" else latest.ref
     return "; ".join(filter(None, (now, newer)))

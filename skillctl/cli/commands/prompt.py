@@ -1,16 +1,11 @@
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from skillctl.base.report import count
-from skillctl.cli.describe import named
 from skillctl.cli.options import DryRun
 from skillctl.cli.session import Session
-from skillctl.formats.tokens import estimate_tokens
-from skillctl.operations.prompt import write_block
-from skillctl.runtime.library.library import Library
-from skillctl.runtime.library.prompt import chosen_skills, skills_block
+from skillctl.operations import prompt as operation
 
 
 def prompt(
@@ -34,18 +29,16 @@ def prompt(
         skillctl prompt --task 'merge two PDFs' --max-tokens 500
         skillctl prompt --write AGENTS.md
     """
-    out = session.out
-    session.layers.recalled_view()
-    skills = chosen_skills(Library(session.layers), task, max_tokens)
-    block = skills_block(skills)
-    out.data(prompt=block, skills=named(skills), tokens=estimate_tokens(block))
-    if file is None:
-        if block:
-            out.line(block)
-        return
-    changed = write_block(Path(file).expanduser(), block, session.store.root, dry_run=dry_run)
-    out.data(path=Path(file).absolute(), changed=changed)
-    if changed:
-        out.did("Wrote", "write", f"{count(len(skills), 'skill')} to {file}")
-    else:
-        out.line(f"{file} is current")
+
+    def render(result: operation.Prompt) -> None:
+        if result.changed:
+            session.out.did("Wrote", "write", f"{count(len(result.skills), 'skill')} to {file}")
+        elif file is not None:
+            session.out.line(f"{file} is current")
+        elif result.prompt:
+            session.out.line(result.prompt)
+
+    result = operation.prompt(
+        session.store, task=task, max_tokens=max_tokens, write=file, dry_run=dry_run
+    )
+    session.present(result, render)

@@ -1,4 +1,3 @@
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -6,7 +5,7 @@ import typer
 from skillctl.base.report import count
 from skillctl.cli.options import DryRun, Force, NamesOrAll
 from skillctl.cli.session import Session
-from skillctl.operations import publish as publishing
+from skillctl.operations import publish as operation
 
 
 def publish(
@@ -25,9 +24,6 @@ def publish(
         skillctl publish site
         skillctl publish site pdf docx
     """
-    path = Path(site).expanduser().absolute()
-    published = publishing.publish(session.store, path, names or None, force=force, dry_run=dry_run)
-    session.out.data(
-        path=path, published=[{"name": each.name, "digest": each.digest} for each in published]
-    )
-    session.out.did("Published", "publish", f"{count(len(published), 'skill')} to {site}")
+    result = operation.publish(session.store, site, names or (), force=force, dry_run=dry_run)
+    what = f"{count(len(result.published), 'skill')} to {site}"
+    session.present(result, lambda _: session.out.did("Published", "publish", what))

@@ -5,8 +5,8 @@ import typer
 from skillctl.base.errors import SkillError
 from skillctl.cli.options import Name
 from skillctl.cli.session import Session
-from skillctl.runtime.scripts import launch as scripts
-from skillctl.runtime.scripts import running
+from skillctl.runtime.scripts import launch, running
+from skillctl.store.layers import Layers
 
 
 def run(
@@ -45,9 +45,9 @@ def run(
         skillctl run tidy-csv scripts/tidy.py < messy.csv
         skillctl run pdf scripts/fill.py --mount . -- "$PWD/form.pdf"
     """
-    grants = scripts.Grants(mounts or (), variables or (), network, not no_sandbox)
+    grants = launch.Grants(mounts or (), variables or (), network, not no_sandbox)
     status = running.run(
-        scripts.prepare(session.layers, name, script, arguments or (), grants), timeout
+        launch.prepare(Layers(session.store), name, script, arguments or (), grants), timeout
     )
     session.status = running.TIMED_OUT if status is None else status
     if status is None:

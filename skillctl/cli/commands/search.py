@@ -1,11 +1,10 @@
-from dataclasses import asdict
 from typing import Annotated
 
 import typer
 
-from skillctl.base import report
+from skillctl.base.report import some
 from skillctl.cli.session import Session
-from skillctl.runtime.library.library import Library
+from skillctl.operations import search as operation
 
 
 def search(
@@ -31,20 +30,25 @@ def search(
         skillctl search fill in a PDF form
         skillctl search 'debug a flaky test' --in obra/superpowers
     """
-    out, text = session.out, " ".join(query)
-    if source is None:
-        session.layers.recalled_view()
-        matches = Library(session.layers).route(text, limit, tags or (), (), semantic)
-    else:
-        from skillctl.operations.search import search_source
+    out = session.out
 
-        matches = search_source(session.store, source, text, limit, tags or (), semantic)
-    out.data(results=list(map(asdict, matches)))
-    for match in matches:
-        terms = f"  {report.some(match.terms, 4)}" if match.terms else ""
-        out.line((match.name, "bold"), (f"  {match.score:.2f}", "dim"), (terms, "cyan"))
-        out.table([[match.description]], indent="  ")
-    if not matches and not out.as_json:
-        out.note("No skill matches.")
-    elif source is not None and not out.as_json:
-        out.hint(f"`skillctl install {source} --skill {matches[0].name}` installs the first.")
+    def render(result: operation.Ranking) -> None:
+        for match in result.results:
+            terms = f"  {some(match.terms, 4)}" if match.terms else ""
+            out.line((match.name, "bold"), (f"  {match.score:.2f}", "dim"), (terms, "cyan"))
+            out.table([[match.description]], indent="  ")
+        if not result.results:
+            out.note("No skill matches.")
+        elif source is not None:
+            first = result.results[0].name
+            out.hint(f"`skillctl install {source} --skill {first}` installs the first.")
+
+    result = operation.search(
+        session.store,
+        " ".join(query),
+        limit=limit,
+        tags=tags or (),
+        source=source,
+        semantic=semantic,
+    )
+    session.present(result, render)

@@ -2,10 +2,9 @@ from typing import Annotated
 
 import typer
 
-from skillctl.base.errors import missing_extra
 from skillctl.cli.session import Session
-from skillctl.cli.toolbox import Budget, SceneName, open_gate
-from skillctl.runtime.library.library import Library
+from skillctl.cli.toolbox import Budget, SceneName
+from skillctl.runtime.mcp import serve as operation
 
 
 def serve(
@@ -30,21 +29,12 @@ def serve(
         skillctl serve --http --scene review --budget 20
         claude mcp add skills -- skillctl serve
     """
-    import asyncio
-
-    try:
-        from skillctl.runtime.mcp import transports
-        from skillctl.runtime.mcp.app import SkillServer
-    except ImportError as error:
-        raise missing_extra("agent", "serve") from error
     session.out.most_warnings = None
-    with open_gate(session, scene, budget) as (gate, _):
-        server = SkillServer(Library(session.layers), gate)
-        if not http:
-            asyncio.run(transports.serve_stdio(server))
-            return
-        with transports.listen(port) as listener:
-            session.out.note(
-                f"Serving http://{transports.LOOPBACK}:{listener.getsockname()[1]}/mcp"
-            )
-            asyncio.run(transports.serve_http(server, listener))
+    operation.serve(
+        session.store,
+        http=http,
+        port=port,
+        scene=scene,
+        budget=budget,
+        on_listening=lambda url: session.out.note(f"Serving {url}"),
+    )

@@ -1,18 +1,16 @@
-import base64
 import os
 from typing import Annotated
 
 import typer
 
+from skillctl.base.report import short_path
 from skillctl.cli import terminal
-from skillctl.cli.describe import origin_text, skill_json
+from skillctl.cli.describe import origin_text
 from skillctl.cli.options import Archived, Name
+from skillctl.cli.output import Output
 from skillctl.cli.session import Session
-from skillctl.formats.encoding import as_text
 from skillctl.formats.header import read_body
-from skillctl.operations import show as inspecting
-from skillctl.operations.show import Shown
-from skillctl.store.scan import Problem
+from skillctl.operations import show as operation
 
 
 def show(
@@ -34,54 +32,38 @@ def show(
         skillctl show pdf scripts/fill.py > fill.py
     """
     out = session.out
-    shown = inspecting.show(
-        session.store if archived else session.layers.holder_of(name), name, file, archived=archived
-    )
-    if isinstance(shown.skill, Problem):
-        out.warn("unreadable", f"{name}: {shown.skill.message}. {shown.skill.hint}")
-    if out.as_json:
-        _describe(session, shown)
-    elif not out.is_terminal:
-        out.raw(shown.content)
-    elif (text := as_text(shown.content)) is None:
-        size = terminal.human_size(len(shown.content))
-        out.note(f"{shown.file} is binary ({size}). Redirect it to a file to get its bytes.")
-    elif raw or (file and not file.lower().endswith(".md")):
-        out.line(text.removesuffix("\n"))
-    else:
-        if file is None:
-            _render_facts(session, shown)
-            text = read_body(shown.file, shown.content)
-        _render_markdown(text)
+    if not (out.as_json or out.is_terminal):
+        out.raw(operation.exact_bytes(session.store, name, file, archived))
+        return
+
+    def render(shown: operation.Shown) -> None:
+        if shown.content is None:
+            size = terminal.human_size(shown._size)
+            out.note(f"{shown.file} is binary ({size}). Redirect it to a file to get its bytes.")
+        elif raw or (file and not file.lower().endswith(".md")):
+            out.line(shown.content.removesuffix("\n"))
+        elif file:
+            _render_markdown(shown.content)
+        else:
+            _render_facts(out, shown)
+            _render_markdown(read_body(shown.file, shown.content.encode()))
+
+    session.present(operation.show(session.store, name, file, archived=archived), render)
 
 
-def _describe(session: Session, shown: Shown) -> None:
-    out, skill = session.out, shown.skill
-    if isinstance(skill, Problem):
-        out.data(name=shown.found.name, path=skill.path, problem=skill.message)
-    else:
-        out.data(
-            **skill_json(skill.name, skill.folder, skill.header), frontmatter=skill.header.fields
-        )
-    entry = inspecting.origin(shown.store, shown.found)
-    text = as_text(shown.content)
-    out.data(origin=entry and entry.to_json(), file=shown.file, content=text)
-    if text is None:
-        out.data(content_base64=base64.b64encode(shown.content).decode())
-
-
-def _render_facts(session: Session, shown: Shown) -> None:
-    out, folder = session.out, shown.found.folder
-    out.line((folder.name, "bold"))
-    facts = {}
-    if not isinstance(shown.skill, Problem):
-        header = shown.skill.header
-        out.wrapped(header.description)
-        facts = {"Version": header.version, "Author": header.author, "Tags": ", ".join(header.tags)}
-    linked = f"editable, at {os.readlink(folder)}" if folder.is_symlink() else None
-    entry = inspecting.origin(shown.store, shown.found)
-    facts["Origin"] = linked or (f"{origin_text(entry)}, {entry.path}" if entry else "local")
-    facts["Folder"] = terminal.short_path(folder)
+def _render_facts(out: Output, shown: operation.Shown) -> None:
+    out.line((os.path.basename(shown.path), "bold"))
+    if shown.description:
+        out.wrapped(shown.description)
+    linked = f"editable, at {os.readlink(shown.path)}" if os.path.islink(shown.path) else None
+    entry = shown._entry
+    facts = {
+        "Version": shown.version,
+        "Author": shown.author,
+        "Tags": ", ".join(shown.tags),
+        "Origin": linked or (f"{origin_text(entry)}, {entry.path}" if entry else "local"),
+        "Folder": short_path(shown.path),
+    }
     out.line()
     for label, value in facts.items():
         if value:

@@ -1,11 +1,12 @@
+from functools import partial
 from typing import Annotated
 
 import typer
 
+from skillctl.base.report import short_path
 from skillctl.cli.describe import origin_text
 from skillctl.cli.options import Check, NamesOrAll
-from skillctl.cli.session import CHECK_FAILED, Session
-from skillctl.cli.terminal import short_path
+from skillctl.cli.session import Session
 from skillctl.operations import status as operation
 
 _STYLES = {"clean": "green", "modified": "yellow", "stale": "red", "missing": "red", "local": "dim"}
@@ -28,24 +29,25 @@ def status(
         skillctl status
         skillctl status --check --allow-modified
     """
+    result = operation.status(
+        session.store, names or (), check=check, allow_modified=allow_modified
+    )
+    session.present(result, partial(_render, session))
+
+
+def _render(session: Session, result: operation.Status) -> None:
     out = session.out
-    skills = operation.status(session.store, names or ())
-    out.data(skills=[{"name": each.name, "state": each.state} for each in skills])
     out.table(
         [
             [
                 (s.name, "bold"),
                 (s.state, _STYLES[s.state]),
-                (origin_text(s.entry) if s.entry else "", "dim"),
+                (origin_text(s._entry) if s._entry else "", "dim"),
             ]
-            for s in skills
+            for s in result.skills
         ]
     )
-    states = {each.state for each in skills}
-    if not out.as_json:
-        if not skills:
-            out.note(f"No skills in {short_path(session.store.root)}.")
-        if states & {"stale", "missing"}:
-            out.hint("`skillctl sync` restores what is stale or missing.")
-    if check and states - {"clean", "local", "modified" if allow_modified else ""}:
-        session.status = CHECK_FAILED
+    if not result.skills:
+        out.note(f"No skills in {short_path(session.store.root)}.")
+    if any(each.state in ("stale", "missing") for each in result.skills):
+        out.hint("`skillctl sync` restores what is stale or missing.")

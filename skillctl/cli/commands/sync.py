@@ -2,11 +2,9 @@ from typing import Annotated
 
 import typer
 
-from skillctl.base import report
-from skillctl.cli.describe import named, report_failures
-from skillctl.cli.options import DryRun, Names, Offline
+from skillctl.base.report import count, some
+from skillctl.cli.options import DryRun, FailOn, Names, Offline
 from skillctl.cli.session import Session
-from skillctl.operations import sync as syncing
 
 
 def sync(
@@ -14,6 +12,7 @@ def sync(
     prune: Annotated[
         bool, typer.Option("--prune", help="Remove untouched skills that have left the lock.")
     ] = False,
+    fail_on: FailOn = None,
     offline: Offline = False,
     dry_run: DryRun = False,
 ) -> None:
@@ -26,33 +25,23 @@ def sync(
         skillctl sync
         skillctl sync --prune --offline
     """
-    out = session.out
-    result = syncing.sync(session.store, prune=prune, offline=offline, dry_run=dry_run)
-    out.data(**{key: named(names) for key, names in vars(result).items() if key != "failed"})
-    for verb, would, names in (
-        ("Restored", "restore", result.restored),
-        ("Updated", "update", result.updated),
-        ("Pruned", "prune", result.pruned),
-    ):
-        if names:
-            out.did(verb, would, report.some(names, 20))
-    for name in result.modified:
-        out.warn(
-            "modified",
-            f"{name} is modified, so it was left as it is; `skillctl diff {name}` shows how",
-        )
-    if result.unlocked:
-        why = (
-            "`skillctl diff NAME` shows their edits"
-            if prune
-            else "--prune removes the untouched ones"
-        )
-        out.warn(
-            "unlocked", f"no longer in the lock, but kept: {report.some(result.unlocked)} ({why})"
-        )
-    if not (result.restored or result.updated or result.pruned or result.failed):
-        out.line(f"In step with the lock: {report.count(len(result.unchanged), 'skill')}")
-    report_failures(out, "could not restore", result.failed)
+    from skillctl.operations import sync as operation
+
+    def render(result: operation.Synced) -> None:
+        for verb, would, skills in (
+            ("Restored", "restore", result.restored),
+            ("Updated", "update", result.updated),
+            ("Pruned", "prune", result.pruned),
+        ):
+            if skills:
+                session.out.did(verb, would, some([each.name for each in skills], 20))
+        if not (result.restored or result.updated or result.pruned or result.failed):
+            session.out.line(f"In step with the lock: {count(len(result.unchanged), 'skill')}")
+
+    result = operation.sync(
+        session.store, prune=prune, fail_on=fail_on, offline=offline, dry_run=dry_run
+    )
+    session.present(result, render)
 
 
 def revert(
@@ -63,9 +52,14 @@ def revert(
     Examples:
         skillctl revert pdf
     """
-    reverted = syncing.revert(session.store, names, offline=offline, dry_run=dry_run)
-    session.out.data(reverted=named(reverted))
-    for name in reverted:
-        session.out.did("Reverted", "revert", name)
-    if not reverted:
-        session.out.line("No edits to drop")
+    from skillctl.operations import revert as operation
+
+    def render(result: operation.Reverted) -> None:
+        for each in result.reverted:
+            session.out.did("Reverted", "revert", each.name)
+        if not result.reverted:
+            session.out.line("No edits to drop")
+
+    session.present(
+        operation.revert(session.store, names, offline=offline, dry_run=dry_run), render
+    )

@@ -2,11 +2,9 @@ from typing import Annotated
 
 import typer
 
-from skillctl.cli.describe import named
 from skillctl.cli.options import DryRun, Names
-from skillctl.cli.session import Session, wrong_usage
-from skillctl.engine import trust as records
-from skillctl.store.lookup import find_skill
+from skillctl.cli.session import Session
+from skillctl.operations import trust as operation
 
 
 def trust(
@@ -27,26 +25,14 @@ def trust(
         skillctl audit word-count && skillctl trust word-count
         skillctl trust word-count --revoke
     """
-    out, layers = session.out, session.layers
-    if always and revoke:
-        raise wrong_usage("--always and --revoke exclude each other", "Give one of them.")
-    if revoke:
-        found = [find_skill(layers.holder_of(name), name) for name in names]
-        out.data(revoked=named(each.name for each in found))
-        for each in found:
-            if not dry_run:
-                records.revoke(str(each.folder))
-            out.did("Revoked", "revoke", f"the trust in {each.name}")
-        return
-    skills = [
-        layers.with_skill(name, lambda *found: (*found, records.evidence_of(*found)))
-        for name in names
-    ]
-    out.data(trusted=[{"name": skill.name, "always": always} for _, skill, _ in skills])
-    for store, skill, evidence in skills:
-        if not dry_run:
-            records.grant(store, skill, evidence, always=always)
-        files = " and ".join(records.brings_tools(skill)) or "it has no tools yet"
-        out.did(
-            "Trusted", "trust", f"{skill.name} ({files}){'' if always else ', until it changes'}"
-        )
+
+    def render(result: operation.Trusted) -> None:
+        for each in result.revoked:
+            session.out.did("Revoked", "revoke", f"the trust in {each.name}")
+        for skill in result.trusted:
+            files = " and ".join(skill._files) or "it has no tools yet"
+            until = "" if always else ", until it changes"
+            session.out.did("Trusted", "trust", f"{skill.name} ({files}){until}")
+
+    result = operation.trust(session.store, names, always=always, revoke=revoke, dry_run=dry_run)
+    session.present(result, render)

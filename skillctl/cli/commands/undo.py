@@ -1,13 +1,12 @@
-from datetime import UTC, datetime
-from typing import Annotated, Any
+from datetime import datetime
+from typing import Annotated
 
 import typer
 
 from skillctl.base import report
 from skillctl.cli.options import DryRun
 from skillctl.cli.session import Session
-from skillctl.operations import undo as undoing
-from skillctl.operations.undo import PastChange
+from skillctl.engine.past import PastChange
 
 
 def undo(
@@ -25,12 +24,14 @@ def undo(
         skillctl undo
         skillctl undo --dry-run
     """
-    out = session.out
-    change, archived = undoing.undo(session.store, force=force, dry_run=dry_run)
-    out.data(undone=_as_json(change), archived=[{"id": each} for each in archived])
-    for archive_id in archived:
-        out.did("Archived", "archive", f"your edits as {archive_id}")
-    out.did("Undid", "undo", f"{change.action} {_subject(change)}")
+    from skillctl.operations import undo as operation
+
+    def render(result: operation.Undone) -> None:
+        for archive in result.archived:
+            session.out.did("Archived", "archive", f"your edits as {archive.id}")
+        session.out.did("Undid", "undo", f"{result.undone.action} {_subject(result.undone)}")
+
+    session.present(operation.undo(session.store, force=force, dry_run=dry_run), render)
 
 
 def history(
@@ -45,28 +46,27 @@ def history(
     Examples:
         skillctl history --limit 5
     """
-    changes = undoing.list_history(session.store, limit)
-    session.out.data(changes=[_as_json(change) for change in changes])
-    session.out.table(
-        [
+    from skillctl.operations import history as operation
+
+    def render(result: operation.History) -> None:
+        session.out.table(
             [
-                (str(change.number), "dim"),
-                (f"{datetime.fromtimestamp(change.time):%Y-%m-%d %H:%M}", "dim"),
-                (change.action, "bold"),
-                _subject(change),
+                [
+                    (str(change.number), "dim"),
+                    (f"{datetime.fromisoformat(change.time).astimezone():%Y-%m-%d %H:%M}", "dim"),
+                    (change.action, "bold"),
+                    _subject(change),
+                ]
+                for change in result.changes
             ]
-            for change in changes
-        ]
-    )
-    if not changes and not session.out.as_json:
-        session.out.note("No changes yet.")
+        )
+        if not result.changes:
+            session.out.note("No changes yet.")
+
+    session.present(operation.history(session.store, limit=limit), render)
 
 
 def _subject(change: PastChange) -> str:
     if change.action in ("rename", "unarchive"):
         return " to ".join(change.names)
     return report.some(change.names, 3)
-
-
-def _as_json(change: PastChange) -> dict[str, Any]:
-    return change._asdict() | {"time": datetime.fromtimestamp(change.time, UTC).isoformat()}

@@ -1,15 +1,10 @@
 import json
-import queue
 import sys
 from dataclasses import asdict
 
-from skillctl.base.errors import SkillError, os_errors
+from skillctl.base.report import short_path
 from skillctl.cli.session import Session
-from skillctl.cli.terminal import short_path
-from skillctl.engine.applying import refresh_agents
-from skillctl.runtime.library.library import Library
-from skillctl.runtime.watch.changes import Change
-from skillctl.runtime.watch.watcher import Watcher
+from skillctl.runtime.watch import following
 
 _STYLES = {"added": "green", "changed": "yellow", "removed": "red"}
 
@@ -26,31 +21,11 @@ def watch(session: Session) -> None:
     """
     out = session.out
     as_lines, out.as_json, out.most_warnings = out.as_json, False, None
-    changes: queue.SimpleQueue[Change] = queue.SimpleQueue()
-    with Watcher(Library(session.layers)).running(changes.put):
-        _refresh(session, [])
+    with following.watch(session.store) as changes:
         out.note(f"Watching {short_path(session.store.root)}; Ctrl-C stops.")
-        while True:
-            try:
-                # With a timeout, because on Windows Ctrl-C cannot break an endless wait.
-                batch = [changes.get(timeout=1)]
-            except queue.Empty:
-                continue
-            batch += [changes.get() for _ in range(changes.qsize())]
-            _refresh(session, [change.name for change in batch])
-            for change in batch:
-                if as_lines:
-                    print(json.dumps(asdict(change)))
-                else:
-                    out.line((f"{change.kind:<8}", _STYLES[change.kind]), change.name)
+        for change in changes:
+            if as_lines:
+                print(json.dumps(asdict(change)))
+            else:
+                out.line((f"{change.kind:<8}", _STYLES[change.kind]), change.name)
             sys.stdout.flush()
-
-
-def _refresh(session: Session, changed: list[str]) -> None:
-    try:
-        with os_errors():
-            refresh_agents(session.store, changed)
-    except SkillError as error:
-        session.out.warn(
-            "links-out-of-step", f"the agents' folders were not refreshed: {error.message}"
-        )

@@ -1,42 +1,32 @@
 """migrate: adopt the skills in agents' folders, whoever put them there."""
 
 import os
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError
-from skillctl.base.filetree.disk import is_within, read_tree
+from skillctl.base.filetree.disk import is_within
 from skillctl.base.filetree.hashing import digest, fingerprint
 from skillctl.base.filetree.nodes import Tree, link_to
-from skillctl.base.names import is_folder_name
+from skillctl.base.results import (
+    Failure,
+    Record,
+    Result,
+    Skipped,
+    by_cause,
+    failures,
+)
 from skillctl.engine.applying import change
 from skillctl.engine.fetching import fetcher_for
-from skillctl.formats.header import main_file
-from skillctl.links import survey
-from skillctl.links.detect import detected_agents
-from skillctl.links.records import read_records
 from skillctl.operations.migrate.matching import find_base
 from skillctl.operations.migrate.origins import Origin, embedded_origin, recorded_origins
+from skillctl.operations.migrate.places import Place, foreign_places, one_version
 from skillctl.operations.migrate.traces import without_traces
 from skillctl.sources.fetcher import Fetcher
-from skillctl.store.agents import OPENSKILLS, known_agents
-from skillctl.store.layout import AGENT, LOCK, Store
-from skillctl.store.lockfile import Entry, read_lock
+from skillctl.store.layout import Store
+from skillctl.store.lockfile import Entry
 from skillctl.store.plan import Pin, Plan
-
-
-class Place(NamedTuple):
-    """A skill's folder, or a link to one, in an agent's folder."""
-
-    agent: str
-    path: Path
-    tree: Tree
-
-    @property
-    def key(self) -> str:
-        return f"{AGENT}/{self.agent}/{self.path.name}"
 
 
 class Adoption(NamedTuple):
@@ -53,87 +43,67 @@ class Adoption(NamedTuple):
         return self.pin is not None and digest(self.tree) != digest(self.pin.upstream)
 
 
-@dataclass
-class Migration:
-    adopted: list[Adoption] = field(default_factory=list)
-    # By path, with the reason.
-    skipped: dict[str, str] = field(default_factory=dict)
-    failed: dict[str, SkillError] = field(default_factory=dict)
+class MigratedSkill(Record):
+    name: str
+    # The manager that installed it, and its source; None for a plain skill.
+    tool: str | None
+    source: str | None
+    modified: bool
+    base_known: bool
+    _entry: Entry | None
 
 
-def migrate(store: Store, *, dry_run: bool = False) -> Migration:
+class Migrated(Result):
+    migrated: list[MigratedSkill]
+    skipped: list[Skipped]
+    failed: list[Failure]
+
+
+def migrate(store: Store, *, dry_run: bool = False) -> Migrated:
+    """Move the skills in agents' folders into the store, with their origins and edits."""
     origins = recorded_origins(store.project, store.is_global)
-    result = Migration()
+    adoptions: list[Adoption] = []
+    skipped: dict[Path, str] = {}
+    failed: dict[str, SkillError] = {}
     with fetcher_for(store) as fetcher:
-        lock = read_lock(store.root / LOCK)
         taken = Plan(store, "migrate")
-        for name, places in sorted(_places(store, lock.agents, origins).items()):
-            places = _one_version(places, result)
+        for name, places in sorted(foreign_places(store, taken.lock.agents, origins).items()):
+            places = one_version(places, skipped)
             if places and taken.holder_of(name):
-                result.skipped[str(places[0].path)] = f"the store already has a skill called {name}"
+                skipped[places[0].path] = f"the store already has a skill called {name}"
             elif places:
                 try:
-                    result.adopted.append(_adoption(store, fetcher, places, origins.get(name)))
+                    adoptions.append(_adoption(store, fetcher, places, origins.get(name)))
                 except SkillError as error:
-                    result.failed[name] = error
-        change(store, "migrate", lambda plan: _fill(plan, result.adopted), dry_run)
-    return result
+                    failed[name] = error
+        failed |= change(store, "migrate", lambda plan: _fill(plan, adoptions), dry_run)
+        migrated = [_described(each) for each in adoptions if each.name not in failed]
+    for path, reason in skipped.items():
+        report.warn("skipped", f"skipped {report.short_path(path)}: {reason}")
+    return Migrated(
+        migrated=migrated,
+        skipped=[Skipped(path=str(path), message=reason) for path, reason in skipped.items()],
+        failed=failures(failed),
+        _errors=by_cause("could not adopt", failed),
+    )
 
 
-def _folders(store: Store, linked: dict[str, str]) -> dict[str, Path]:
-    """Each agent folder that exists, under the likeliest of the agents that share it."""
-    preferred = [
-        *linked,
-        *detected_agents(store),
-        "universal",
-        "codex",
-        *known_agents(),
-        OPENSKILLS.id,
-    ]
-    by_real_path: dict[str, tuple[str, Path]] = {}
-    for agent in preferred:
-        path = store.agent_folder(agent)
-        if path is None or not path.is_dir() or is_within(path, store.root):
-            continue
-        if store.is_global or is_within(path, store.project):
-            by_real_path.setdefault(os.path.realpath(path), (agent, path))
-    return dict(by_real_path.values())
-
-
-def _places(
-    store: Store, linked: dict[str, str], origins: dict[str, Origin]
-) -> dict[str, list[Place]]:
-    ours = {f.path: f for f in survey.agent_folders(store, linked, read_records(store))}
-    places: dict[str, list[Place]] = {}
-    for agent, folder in _folders(store, linked).items():
-        # `skills/` is one agent's folder, but far more often the project's own work.
-        is_visible = not store.is_global and not folder.relative_to(store.project).parts[
-            0
-        ].startswith(".")
-        for path in sorted(folder.iterdir()):
-            name = path.name
-            if not (is_folder_name(name) and store.allows(name) and path.is_dir()):
-                continue
-            if is_visible and not (name in origins and path.is_symlink()):
-                continue
-            is_ours = folder in ours and survey.occupant(ours[folder], name) != "foreign"
-            if main_file(os.listdir(path)) and not is_ours and not is_within(path, store.root):
-                places.setdefault(name, []).append(Place(agent, path, read_tree(path)))
-    return places
-
-
-def _one_version(places: list[Place], result: Migration) -> list[Place]:
-    """The first real folder, with the identical copies of it and the links to those."""
-    folders = [each for each in places if not each.path.is_symlink()]
-    same = [each for each in folders if fingerprint(each.tree) == fingerprint(folders[0].tree)]
-    real_paths = {os.path.realpath(each.path) for each in same}
-    links = [p for p in places if p.path.is_symlink() and os.path.realpath(p.path) in real_paths]
-    for each in places:
-        if each.path.is_symlink() and each not in links:
-            result.skipped[str(each.path)] = "it links elsewhere; `skillctl install -e` adopts that"
-        elif each not in same and each not in links:
-            result.skipped[str(each.path)] = f"it differs from {same[0].path}, which is adopted"
-    return same + links
+def _described(adoption: Adoption) -> MigratedSkill:
+    name, entry = adoption.name, adoption.pin.entry if adoption.pin else None
+    if not adoption.base_known:
+        report.warn(
+            "base-unknown",
+            f"the base of {name} is unknown: no upstream version matches. It is locked to "
+            f"the closest, and all that `skillctl diff {name}` shows counts as your edits",
+        )
+    return MigratedSkill(
+        name=name,
+        tool=adoption.tool,
+        source=entry.source if entry else None,
+        modified=adoption.is_edited,
+        base_known=adoption.base_known,
+        _entry=entry,
+    )
 
 
 def _adoption(
@@ -175,13 +145,21 @@ def _with_links_reaimed(store: Store, place: Place) -> Tree:
     return tree
 
 
-def _fill(plan: Plan, adoptions: list[Adoption]) -> None:
+def _fill(plan: Plan, adoptions: list[Adoption]) -> dict[str, SkillError]:
+    """Returns the refusals."""
+    refused = {}
     for each in adoptions:
         plan.check_free(each.name, "Run it again.")
+        try:
+            plan.arrive(each.name, each.tree)
+        except SkillError as error:
+            refused[each.name] = error
+            continue
         plan.add(each.name, each.tree)
         for place in each.places:
             plan.remove(place.key, fingerprint(place.tree))
             plan.lock.agents.setdefault(place.agent, "link")
         if each.pin is not None:
             plan.pin(each.name, each.pin)
-    plan.names = [each.name for each in adoptions]
+        plan.names.append(each.name)
+    return refused

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from skillctl.base.errors import SkillError
-from skillctl.base.filetree.hashing import digest
-from skillctl.base.filetree.nodes import Tree, contents
+from skillctl.base.filetree.hashing import contents, digest
+from skillctl.base.filetree.nodes import Tree
 from skillctl.formats.sourcespec import SourceSpec, check_ref, parse
 from skillctl.operations.migrate.origins import Origin
 from skillctl.operations.migrate.traces import without_traces

@@ -4,6 +4,7 @@ import hashlib
 import io
 import json
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,9 +12,13 @@ from urllib.parse import quote
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError
-from skillctl.base.filetree.disk import is_within
+from skillctl.base.filetree.disk import StrPath, is_within
 from skillctl.base.filetree.writing import replacing
-from skillctl.base.names import safe_name
+from skillctl.base.names import as_list, safe_name
+from skillctl.base.results import (
+    Record,
+    Result,
+)
 from skillctl.engine.packing import Packable, gather, report_packing, write_zip
 from skillctl.formats.header import read_header
 from skillctl.formats.model import Header
@@ -26,32 +31,46 @@ _ARCHIVES = "archives"
 _OUR_ARCHIVE = re.compile(r".+-[0-9a-f]{12}\.zip")
 
 
-class Published(NamedTuple):
+class Packed(NamedTuple):
     name: str
     header: Header
     file: str
     digest: str
 
 
+class PublishedSkill(Record):
+    name: str
+    digest: str
+
+
+class Published(Result):
+    path: str
+    published: list[PublishedSkill]
+
+
 def publish(
     store: Store,
-    folder: Path,
-    names: list[str] | None,
+    site: StrPath,
+    names: Iterable[str] = (),
     *,
     force: bool = False,
     dry_run: bool = False,
-) -> list[Published]:
-    """The index is replaced only once its archives are there, so a visitor never finds half."""
+) -> Published:
+    """Write a library of the named skills, or of all, into the folder `site`.
+
+    The index is replaced only once its archives are there, so a visitor never finds half.
+    """
+    folder, names = Path(site).expanduser().absolute(), as_list(names)
     index, page = folder / INDEX_PATHS[0], folder / "index.html"
     _check_destination(store, folder, force)
     archives = index.parent / _ARCHIVES
 
-    def pack() -> tuple[list[Packable], list[Published]]:
-        skills = gather(store, names)
-        published: dict[str, Published] = {}
+    def pack() -> tuple[list[Packable], list[Packed]]:
+        skills = gather(store, names or None)
+        published: dict[str, Packed] = {}
         for done, skill in enumerate(skills):
             report.progress("Packing skills", done, len(skills))
-            header = _header(skill, is_named=names is not None)
+            header = _header(skill, is_named=bool(names))
             if header is not None and safe_name(skill.name) in published:
                 report.warn(
                     "skipped",
@@ -77,7 +96,8 @@ def publish(
         for old in archives.iterdir():
             if _OUR_ARCHIVE.fullmatch(old.name) and old.name not in current:
                 old.unlink()
-    return published
+    listed = [PublishedSkill(name=each.name, digest=each.digest) for each in published]
+    return Published(path=str(folder), published=listed)
 
 
 def _check_destination(store: Store, folder: Path, force: bool) -> None:
@@ -113,7 +133,7 @@ def _header(skill: Packable, is_named: bool) -> Header | None:
     return header
 
 
-def _archive(skill: Packable, header: Header, folder: Path | None) -> Published:
+def _archive(skill: Packable, header: Header, folder: Path | None) -> Packed:
     """Named by its content, so that a CDN's stale copy can never meet a new index."""
     packed = io.BytesIO()
     write_zip(packed, {"": skill.tree})
@@ -121,10 +141,10 @@ def _archive(skill: Packable, header: Header, folder: Path | None) -> Published:
     file = f"{name[:50]}-{digest[:12]}.zip"
     if folder is not None:
         _write(folder / file, packed.getvalue())
-    return Published(name, header, file, f"sha256:{digest}")
+    return Packed(name, header, file, f"sha256:{digest}")
 
 
-def _index_entry(skill: Published) -> dict[str, Any]:
+def _index_entry(skill: Packed) -> dict[str, Any]:
     entry = {"name": skill.name, "type": "archive", "description": skill.header.description[:1024]}
     return entry | {"url": f"{_ARCHIVES}/{quote(skill.file)}", "digest": skill.digest}
 

@@ -7,12 +7,13 @@ from skillctl.base import report
 from skillctl.base.errors import SkillError, os_errors
 from skillctl.formats.invisible import visible
 from skillctl.formats.model import Fields
-from skillctl.runtime.library.library import Library, body_of
+from skillctl.runtime.library.library import Library
 from skillctl.runtime.llm.backends import Backend
 from skillctl.runtime.llm.chat import Chat
 from skillctl.runtime.llm.governor import Governor
 from skillctl.runtime.llm.loop import Turn
 from skillctl.runtime.manager import SkillsManager, library_of
+from skillctl.store.files import body_of
 
 
 @os_errors()

@@ -83,7 +83,7 @@ def prepare(
 
 def _skill_folders(layers: Layers) -> list[str]:
     """The stores, the places that editable skills live in, and the agents' copies."""
-    folders = [store.root / name for store in layers.stores for name in store.folder_names()]
+    folders = [store.root / name for store in layers.stores for name in store.every_folder()]
     agents = map(layers.store.agent_folder, read_lock(layers.store.root / LOCK).agents)
     roots = (store.root for store in layers.stores)
     return [str(path) for path in (*roots, *filter(os.path.islink, folders), *agents) if path]

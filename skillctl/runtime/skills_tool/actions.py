@@ -9,10 +9,10 @@ from skillctl.base.errors import SkillError, os_errors
 from skillctl.base.names import did_you_mean
 from skillctl.formats.encoding import as_text
 from skillctl.runtime.library.content import is_shareable, resources_of
-from skillctl.runtime.library.library import Library, body_of, is_for_models
+from skillctl.runtime.library.library import Library
 from skillctl.runtime.manager import SkillsManager, library_of
 from skillctl.runtime.skills_tool import firewall
-from skillctl.store.files import bundled_file
+from skillctl.store.files import body_of, bundled_file
 from skillctl.store.layout import Store
 from skillctl.store.lookup import NoSuchSkill, live_entry
 from skillctl.store.scan import StoredSkill
@@ -160,7 +160,7 @@ def _listing(skills: list[tuple[str, str]], budget: int) -> str:
 
 
 def _open(given: dict[str, str], budget: int, store: Store, skill: StoredSkill) -> str:
-    if not is_for_models(skill):
+    if not skill.header.is_for_models:
         message = f"'{skill.name}' sets disable-model-invocation"
         raise SkillError("not-allowed", message, "Only the user can invoke it.")
     part = given.get("section"), given.get("lines")

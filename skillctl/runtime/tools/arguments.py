@@ -29,7 +29,6 @@ from pydantic_core import to_jsonable_python
 
 from skillctl.base.errors import SkillError
 from skillctl.formats.encoding import well_formed
-from skillctl.runtime.tools.meta import SkillMeta
 
 _VARIADIC = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
 # A TypedDict may refer to itself.
@@ -105,21 +104,28 @@ def schema_of(function: Callable[..., Any]) -> dict[str, Any]:
     return schema | {"additionalProperties": inspect.Parameter.VAR_KEYWORD in kinds}
 
 
-def bind(meta: SkillMeta, arguments: Any) -> tuple[list[Any], dict[str, Any]]:
-    """Check a model's arguments, and turn them into the types that the function declares."""
+def bind(
+    name: str,
+    function: Callable[..., Any],
+    schema: dict[str, Any],
+    arguments: Any,
+    *,
+    converts: bool,
+) -> tuple[list[Any], dict[str, Any]]:
+    """Check a model's arguments and, with `converts`, give them the function's own types."""
     try:
-        problem = _first_problem(meta.parameters, arguments)
+        problem = _first_problem(schema, arguments)
         if problem is None:
-            positional, keywords = _converted(meta, arguments)
-            inspect.signature(meta.func).bind(*positional, **keywords)
+            positional, keywords = _converted(function, arguments) if converts else ([], arguments)
+            inspect.signature(function).bind(*positional, **keywords)
             return positional, keywords
     except ValidationError as error:
         problem = error.errors()[0]["msg"]
     except TypeError as error:
         problem = str(error)
-    expected = ", ".join(meta.parameters.get("properties", ())) or "nothing"
+    expected = ", ".join(schema.get("properties", ())) or "nothing"
     raise SkillError(
-        "invalid-arguments", f"wrong arguments for {meta.name}: {problem}", f"It takes {expected}."
+        "invalid-arguments", f"wrong arguments for {name}: {problem}", f"It takes {expected}."
     )
 
 
@@ -139,10 +145,11 @@ def _first_problem(schema: dict[str, Any], arguments: Any) -> str | None:
     return error and f"{where}{error.message[:300]}"
 
 
-def _converted(meta: SkillMeta, arguments: dict[str, Any]) -> tuple[list[Any], dict[str, Any]]:
+def _converted(
+    function: Callable[..., Any], arguments: dict[str, Any]
+) -> tuple[list[Any], dict[str, Any]]:
     positional, keywords = [], dict(arguments)
-    parameters = _parameters(meta.func) if meta.schema is None else {}
-    for name, (adapter, field, declared) in parameters.items():
+    for name, (adapter, field, declared) in _parameters(function).items():
         if name in keywords:
             keywords[name] = adapter.validate_python(keywords[name])
         elif declared.default is field:

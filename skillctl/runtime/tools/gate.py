@@ -60,7 +60,8 @@ class Gate:
 
     def _is_visible(self, meta: SkillMeta) -> bool:
         """Another manager may have loaded skills into this registry that our whitelist hides."""
-        return self._loader is None or meta.skill is None or self._loader.store.allows(meta.skill)
+        loader = self._loader
+        return loader is None or meta.skill is None or loader.store.whitelist.allows(meta.skill)
 
     def availability(self) -> list[Availability]:
         self._refresh()
@@ -139,7 +140,8 @@ class Gate:
             # Reserved now, so that calls at the same time cannot overdraw the budget.
             self._spent += meta.cost
         try:
-            result = self.registry._execute(meta, *bind(meta, arguments))
+            bound = bind(name, meta.func, meta.parameters, arguments, converts=meta.schema is None)
+            result = self.registry._execute(meta, *bound)
         except BaseException as error:
             with self._guard:
                 self._spent -= meta.cost

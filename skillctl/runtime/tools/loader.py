@@ -46,6 +46,7 @@ class ToolLoader:
         self.trusted = trusted
         # Which servers to start. `skillctl call` needs at most one.
         self.wants_server: Callable[[str], bool] = lambda _: True
+        self.warns_of_faults = True
         self._loaded: dict[str, _Loaded] = {}
         self._trust_revision = trust.revision()
         self._guard = threading.RLock()
@@ -74,7 +75,7 @@ class ToolLoader:
                     old = self._unload(name)
                     self._loaded[name] = now
                     now.tools.extend(self._load(name, now))
-                    for fault in now.faults:
+                    for fault in now.faults if self.warns_of_faults else []:
                         report.warn("tool-problem", fault)
                     self.registry._put(now.tools, withdrawing=old)
 

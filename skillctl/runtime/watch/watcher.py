@@ -103,7 +103,7 @@ class Watcher:
         return [
             os.path.join(store.root, name)
             for store in self._library.layers.stores
-            for name in filter(store.allows, store.folder_names())
+            for name in store.skill_names()
         ]
 
     def _arm(self) -> None:

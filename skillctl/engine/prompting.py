@@ -1,11 +1,16 @@
 """The <available_skills> block."""
 
 import html
+from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from skillctl.base import report
 from skillctl.formats.invisible import visible
 from skillctl.formats.tokens import estimate_tokens
-from skillctl.runtime.library.library import Library
+from skillctl.store.layers import View
+
+if TYPE_CHECKING:
+    from skillctl.search.router import Match
 
 _OPENING, _CLOSING = "<available_skills>\n", "</available_skills>"
 _MATCHES_WITHOUT_BUDGET = 10
@@ -18,12 +23,14 @@ def skill_element(name: str, description: str) -> str:
     return f"<skill>\n<name>{name}</name>\n<description>{description}</description>\n</skill>\n"
 
 
-def chosen_skills(library: Library, task: str | None, max_tokens: int | None) -> dict[str, str]:
+def chosen_skills(
+    view: View, rank: Callable[[str, int], list["Match"]], task: str | None, max_tokens: int | None
+) -> dict[str, str]:
     """Names and descriptions. A skill that would break the budget makes way for the next."""
-    skills = {each.name: each.header.description for each in library.offered()}
+    skills = {s.name: s.header.description for s in view.skills if s.header.is_for_models}
     if task is not None:
         most = _MATCHES_WITHOUT_BUDGET if max_tokens is None else max_tokens // 10
-        skills = {each.name: each.description for each in library.route_for_model(task, most)}
+        skills = {each.name: each.description for each in rank(task, most)}
     if max_tokens is None:
         return skills
     left, chosen = max_tokens - estimate_tokens(_OPENING + _CLOSING), {}

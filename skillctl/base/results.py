@@ -1,0 +1,106 @@
+"""What verbs return. The CLI renders a result, prints it as JSON, and Python gets it as it is."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, dataclass_transform
+
+from skillctl.base import report
+from skillctl.base.errors import SkillError
+
+if TYPE_CHECKING:
+    from skillctl.base.codes import ErrorCode
+
+
+@dataclass_transform(kw_only_default=True)
+class Record:
+    """Typed fields, which are also keys of the JSON unless they start with an underscore.
+
+    A field that is left at its default is absent from the JSON. These are no dataclasses, because
+    importing and building those would slow the start of every command.
+    """
+
+    def __init__(self, **fields: Any) -> None:
+        vars(self).update(fields)
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and vars(other) == vars(self)
+
+    def __repr__(self) -> str:
+        fields = ", ".join(f"{key}={value!r}" for key, value in fields_of(self).items())
+        return f"{type(self).__name__}({fields})"
+
+
+def fields_of(record: Record) -> dict[str, Any]:
+    return {key: value for key, value in vars(record).items() if key[0] != "_"}
+
+
+class Named(Record):
+    name: str
+
+
+class Skipped(Record):
+    path: str
+    message: str
+
+
+class Notice(Record):
+    """A warning."""
+
+    code: str
+    message: str
+
+
+class Problem(Record):
+    """Something that is wrong with a store or with one of its folders."""
+
+    code: str
+    # An "error" hides a skill from an agent; a "warning" may.
+    severity: str
+    path: str
+    message: str
+    hint: str
+    _is_fixable: bool = False
+
+
+class Failure(Record):
+    """A skill that a command had to leave out, while it went on with the others."""
+
+    name: str
+    code: str
+    message: str
+
+
+class Result(Record):
+    warnings: Sequence[Notice] = ()
+    dry_run: bool = False
+    _errors: Sequence[SkillError] = ()
+    # False when a check found something.
+    _passed: bool = True
+
+    @property
+    def error(self) -> SkillError | None:
+        """Why a part of the work failed, if any did."""
+        return self._errors[-1] if self._errors else None
+
+    @property
+    def ok(self) -> bool:
+        """Whether the command would exit with status 0."""
+        return self._passed and not self._errors
+
+
+def named(names: Iterable[str]) -> list[Named]:
+    return [Named(name=name) for name in names]
+
+
+def failures(errors: Mapping[str, SkillError]) -> list[Failure]:
+    return [Failure(name=name, code=e.code, message=e.message) for name, e in errors.items()]
+
+
+def by_cause(what: str, errors: Mapping[str, SkillError]) -> list[SkillError]:
+    """Join the errors of skills that failed alike into one error for each cause."""
+    causes: dict[tuple[ErrorCode, str, str], list[str]] = {}
+    for name, error in errors.items():
+        causes.setdefault((error.code, error.message, error.hint), []).append(name)
+    return [
+        SkillError(code, f"{what} {report.some(names)}: {message}", hint)
+        for (code, message, hint), names in causes.items()
+    ]

@@ -1,0 +1,24 @@
+"""Past changes as `history` and `undo` describe them."""
+
+from datetime import UTC, datetime
+
+from skillctl.base.results import Record
+from skillctl.store import history
+from skillctl.store.history import ChangeRecord
+
+
+class PastChange(Record):
+    number: int
+    # In ISO 8601.
+    time: str
+    action: str
+    names: list[str]
+
+
+def described(change_id: str, record: ChangeRecord) -> PastChange:
+    return PastChange(
+        number=history.number_of(change_id),
+        time=datetime.fromtimestamp(history.time_of(change_id), UTC).isoformat(),
+        action=record.action,
+        names=record.names or list(history.differences(*record.agents)),
+    )

@@ -1,0 +1,39 @@
+"""How the skills of a store stand to its lock. It needs no network."""
+
+from collections.abc import Iterator, Sequence
+
+from skillctl.base import report
+from skillctl.base.errors import SkillError
+from skillctl.store.consistency import reading
+from skillctl.store.layout import LOCK, Store
+from skillctl.store.lockfile import read_lock
+from skillctl.store.lookup import find_skills
+from skillctl.store.placed import read_placed
+from skillctl.store.state import Standing, standing
+
+
+def standings(store: Store, names: Sequence[str] = ()) -> Iterator[Standing]:
+    """Compare the named skills with the lock, or all that are in the store or the lock."""
+    entries, placed = read_lock(store.root / LOCK).skills, read_placed(store)
+    if names:
+        chosen = [found.name for found in find_skills(store, list(names), or_locked=True)]
+    else:
+        chosen = store.skill_names(entries)
+    for done, name in enumerate(chosen):
+        report.progress("Checking skills", done, len(chosen))
+        yield standing(store, name, entries.get(name), placed.get(name))
+
+
+def locked_standings(
+    store: Store, names: Sequence[str] = (), *, or_once_locked: bool = False
+) -> list[Standing]:
+    """Only the skills that have a source. Naming another is an error."""
+    found = reading(store, lambda: list(standings(store, names)))
+    local = [e.name for e in found if e.entry is None and not (or_once_locked and e.placed)]
+    if names and local:
+        raise SkillError(
+            "not-locked",
+            f"'{local[0]}' is a local skill, with no source to compare it with",
+            "Only skills from `skillctl install` or `skillctl import` have one.",
+        )
+    return found if names else [each for each in found if each.entry is not None]

@@ -1,0 +1,31 @@
+"""From what a user typed, or has on this machine, to the agents to link."""
+
+from collections.abc import Sequence
+
+from skillctl.base.errors import SkillError
+from skillctl.links.detect import agents_reading_the_store, detected_agents
+from skillctl.links.reconcile import obstacle
+from skillctl.store.agents import find_agent
+from skillctl.store.layout import LOCK, Store
+from skillctl.store.lockfile import read_lock
+
+
+def agents_to_suggest(store: Store) -> list[str] | None:
+    """The detected agents, if none can see the store yet; None if one can."""
+    if read_lock(store.root / LOCK).agents or agents_reading_the_store(store):
+        return None
+    return [agent for agent in detected_agents(store) if store.agent_folder(agent)]
+
+
+def checked_agents(store: Store, typed: Sequence[str]) -> list[str]:
+    ids = list(dict.fromkeys(find_agent(one).id for each in typed for one in each.split(",")))
+    for agent in ids:
+        if (folder := store.agent_folder(agent)) is None:
+            raise SkillError(
+                "unknown-agent",
+                f"{agent} has no per-user folder",
+                "Link it in a project, without -g.",
+            )
+        if blocked := obstacle(folder):
+            raise blocked
+    return ids

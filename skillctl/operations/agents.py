@@ -1,0 +1,41 @@
+"""agents: the known coding agents, and which are detected and linked."""
+
+from skillctl.base.results import Record, Result
+from skillctl.links.detect import detected_agents
+from skillctl.store.agents import known_agents
+from skillctl.store.consistency import reading
+from skillctl.store.layout import LOCK, Store
+from skillctl.store.lockfile import read_lock
+
+
+class AgentStatus(Record):
+    name: str
+    title: str
+    path: str | None
+    detected: bool
+    linked: bool
+    # "link" or "copy"; None when it is not linked.
+    mode: str | None
+
+
+class Agents(Result):
+    agents: list[AgentStatus]
+
+
+def agents(store: Store) -> Agents:
+    """List the known agents."""
+    linked = reading(store, lambda: read_lock(store.root / LOCK)).agents
+    detected = detected_agents(store)
+    return Agents(
+        agents=[
+            AgentStatus(
+                name=agent.id,
+                title=agent.name,
+                path=store.agent_path(agent.id),
+                detected=agent.id in detected,
+                linked=agent.id in linked,
+                mode=linked.get(agent.id),
+            )
+            for agent in known_agents().values()
+        ]
+    )

@@ -1,0 +1,53 @@
+"""import: install the skills in archive files."""
+
+import os
+from typing import IO
+
+from skillctl.base.errors import SkillError
+from skillctl.base.filetree.disk import StrPath
+from skillctl.checks.auditing import Severity
+from skillctl.engine.fetching import fetcher_for
+from skillctl.engine.installing import STDIN, Installed, InstallOptions, check_early, install_from
+from skillctl.engine.selection import open_typed
+from skillctl.sources.fetcher import Fetcher, Opened
+from skillctl.store.layout import Store
+
+Input = StrPath | IO[bytes]
+
+
+def import_(
+    store: Store,
+    files: Input | list[Input] | tuple[Input, ...],
+    *,
+    name: str | None = None,
+    fail_on: Severity | None = None,
+    force: bool = False,
+    dry_run: bool = False,
+) -> Installed:
+    """Install every skill in zip, .skill or tar.gz files, given as paths or binary streams."""
+    options = InstallOptions(
+        everything=True, new_name=name, force=force, dry_run=dry_run, fail_on=fail_on
+    )
+    check_early(store, options)
+    inputs = files if isinstance(files, list | tuple) else [files]
+    if not inputs:
+        raise SkillError("invalid-source", "no file was given", "Give the path of a zip.")
+    with fetcher_for(store) as fetcher:
+        return install_from(store, "import", [_open(store, fetcher, f) for f in inputs], options)
+
+
+def _open(store: Store, fetcher: Fetcher, file: Input) -> Opened:
+    if not isinstance(file, str | os.PathLike):
+        return Opened(STDIN, fetcher.open_stream(file))
+    path = os.fspath(file)
+    if path.startswith(("/dev/stdin", "/dev/fd/")):
+        # It cannot be read again, so it is no source for the lock.
+        with open(path, "rb") as stream:
+            return Opened(STDIN, fetcher.open_stream(stream))
+    if not os.path.isfile(os.path.expanduser(path)):
+        raise SkillError(
+            "source-not-found",
+            f"{path} is not a file",
+            "Check the path. For a folder or a URL, use `skillctl install`.",
+        )
+    return open_typed(store, fetcher, path)

@@ -1,0 +1,85 @@
+"""The skills in agents' folders that skillctl did not put there."""
+
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+from skillctl.base.filetree.disk import is_within, read_tree
+from skillctl.base.filetree.hashing import fingerprint
+from skillctl.base.filetree.nodes import Tree
+from skillctl.base.names import is_folder_name
+from skillctl.formats.header import main_file
+from skillctl.links import survey
+from skillctl.links.detect import detected_agents
+from skillctl.links.records import read_records
+from skillctl.operations.migrate.origins import Origin
+from skillctl.store.agents import OPENSKILLS, known_agents
+from skillctl.store.layout import AGENT, Store
+
+
+class Place(NamedTuple):
+    """A skill's folder, or a link to one, in an agent's folder."""
+
+    agent: str
+    path: Path
+    tree: Tree
+
+    @property
+    def key(self) -> str:
+        return f"{AGENT}/{self.agent}/{self.path.name}"
+
+
+def _folders(store: Store, linked: dict[str, str]) -> dict[str, Path]:
+    """Each agent folder that exists, under the likeliest of the agents that share it."""
+    preferred = [
+        *linked,
+        *detected_agents(store),
+        "universal",
+        "codex",
+        *known_agents(),
+        OPENSKILLS.id,
+    ]
+    by_real_path: dict[str, tuple[str, Path]] = {}
+    for agent in preferred:
+        path = store.agent_folder(agent)
+        if path is None or not path.is_dir() or is_within(path, store.root):
+            continue
+        if store.is_global or is_within(path, store.project):
+            by_real_path.setdefault(os.path.realpath(path), (agent, path))
+    return dict(by_real_path.values())
+
+
+def foreign_places(
+    store: Store, linked: dict[str, str], origins: dict[str, Origin]
+) -> dict[str, list[Place]]:
+    ours = {f.path: f for f in survey.agent_folders(store, linked, read_records(store))}
+    places: dict[str, list[Place]] = {}
+    for agent, folder in _folders(store, linked).items():
+        # `skills/` is one agent's folder, but far more often the project's own work.
+        is_visible = not store.is_global and not folder.relative_to(store.project).parts[
+            0
+        ].startswith(".")
+        for name in store.names_in(folder):
+            path = folder / name
+            if not (is_folder_name(name) and path.is_dir()):
+                continue
+            if is_visible and not (name in origins and path.is_symlink()):
+                continue
+            is_ours = folder in ours and survey.occupant(ours[folder], name) != "foreign"
+            if main_file(os.listdir(path)) and not is_ours and not is_within(path, store.root):
+                places.setdefault(name, []).append(Place(agent, path, read_tree(path)))
+    return places
+
+
+def one_version(places: list[Place], skipped: dict[Path, str]) -> list[Place]:
+    """The first real folder, with the identical copies of it and the links to those."""
+    folders = [each for each in places if not each.path.is_symlink()]
+    same = [each for each in folders if fingerprint(each.tree) == fingerprint(folders[0].tree)]
+    real_paths = {os.path.realpath(each.path) for each in same}
+    links = [p for p in places if p.path.is_symlink() and os.path.realpath(p.path) in real_paths]
+    for each in places:
+        if each.path.is_symlink() and each not in links:
+            skipped[each.path] = "it links elsewhere; `skillctl install -e` adopts that"
+        elif each not in same and each not in links:
+            skipped[each.path] = f"it differs from {same[0].path}, which is adopted"
+    return same + links

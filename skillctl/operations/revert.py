@@ -1,0 +1,40 @@
+"""revert: drop local edits. It never changes the lock."""
+
+from collections.abc import Iterable
+
+from skillctl.base.filetree.hashing import fingerprint
+from skillctl.base.names import as_list
+from skillctl.base.results import Named, Result, named
+from skillctl.engine.applying import change
+from skillctl.engine.fetching import fetcher_for
+from skillctl.engine.prefetching import prefetch_locked
+from skillctl.engine.pristine import check_unmoved, locked_pin, restore
+from skillctl.engine.states import locked_standings
+from skillctl.store.layout import Store
+from skillctl.store.plan import Plan
+
+
+class Reverted(Result):
+    # The skills that had anything to drop.
+    reverted: list[Named]
+
+
+def revert(
+    store: Store, names: Iterable[str], *, offline: bool = False, dry_run: bool = False
+) -> Reverted:
+    """Make the named skills their locked versions again."""
+    typed = as_list(names)
+    found = locked_standings(store, typed) if typed else []
+    with fetcher_for(store, offline=offline) as fetcher:
+        prefetch_locked(store, fetcher, (each.entry for each in found if each.entry))
+        pins = {each.name: locked_pin(store, fetcher, each) for each in found}
+        edited = [e for e in found if fingerprint(e.tree) != fingerprint(pins[e.name].pristine)]
+
+        def fill(plan: Plan) -> Reverted:
+            for each in edited:
+                check_unmoved(plan, each)
+                restore(plan, each, pins[each.name])
+            plan.names = [each.name for each in edited]
+            return Reverted(reverted=named(plan.names))
+
+        return change(store, "revert", fill, dry_run)

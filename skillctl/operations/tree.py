@@ -1,0 +1,74 @@
+"""tree: the files of one skill, or of all."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal
+
+from skillctl.base.ignored import never_shown
+from skillctl.base.results import (
+    Record,
+    Result,
+)
+from skillctl.store import lookup
+from skillctl.store.consistency import reading
+from skillctl.store.files import stored_tree
+from skillctl.store.layers import Layers
+from skillctl.store.layout import Store
+
+
+class Item(Record):
+    """A file, link or folder of a skill. A folder's size is that of all the files in it."""
+
+    name: str
+    path: str
+    type: Literal["file", "link", "folder"]
+    size: int
+    children: Sequence["Item"] = ()
+    # Where a link leads.
+    target: str | None = None
+
+
+class Structure(Result, Item):
+    """The top folder."""
+
+
+def tree(store: Store, name: str | None = None, *, archived: bool = False) -> Structure:
+    """List one skill's files, or with no name those of all the skills."""
+    return structure(
+        Layers(store).holder_of(name) if name and not archived else store, name, archived
+    )
+
+
+def structure(store: Store, name: str | None, archived: bool) -> Structure:
+    def read() -> Item:
+        if name is not None:
+            return _of_skill(store, lookup.find(store, name, archived=archived).folder)
+        folders = [store.root / each for each in store.skill_names()]
+        if archived:
+            folders = [found.folder for found in lookup.archives(store)]
+        children = [_of_skill(store, folder) for folder in folders]
+        size = sum(child.size for child in children)
+        return Item(name=store.root.name, path="", type="folder", size=size, children=children)
+
+    return Structure(**vars(reading(store, read)))
+
+
+def _of_skill(store: Store, folder: Path) -> Item:
+    children: dict[str, list[Item]] = {"": []}
+    items = {"": Item(name=folder.name, path="", type="folder", size=0, children=children[""])}
+    if folder.is_symlink():
+        items[""].target = os.readlink(folder)
+    is_readable = folder.is_dir() and os.access(folder, os.R_OK)
+    files = stored_tree(store, folder, never_shown) if is_readable else {}
+    for path, node in sorted(files.items())[1:]:
+        parent, _, name = path.rpartition("/")
+        item = items[path] = Item(name=name, path=path, type="file", size=node.size)
+        if node.kind == "folder":
+            item.type, item.children = "folder", children.setdefault(path, [])
+        elif node.kind == "link":
+            item.type, item.size, item.target = "link", 0, os.fsdecode(node.read())
+        children[parent].append(item)
+    for path in sorted(items, reverse=True)[:-1]:
+        items[path.rpartition("/")[0]].size += items[path].size
+    return items[""]

@@ -1,0 +1,34 @@
+"""unarchive: bring an archived skill back."""
+
+from skillctl.base.ignored import is_unshareable
+from skillctl.base.results import Result
+from skillctl.engine.applying import change
+from skillctl.engine.renaming import move_and_name
+from skillctl.store import lookup
+from skillctl.store.files import stored_tree
+from skillctl.store.layout import Store
+from skillctl.store.plan import Plan
+
+
+class Unarchived(Result):
+    name: str
+
+
+def unarchive(
+    store: Store, archive_id: str, *, name: str | None = None, dry_run: bool = False
+) -> Unarchived:
+    """Bring an archive back, under its old name or as `name`."""
+    new_name = None if name is None else lookup.new_name(store, name)
+
+    def fill(plan: Plan) -> Unarchived:
+        found = lookup.find_archive(store, archive_id)
+        chosen = new_name or found.name
+        plan.check_free(chosen, "Bring it back under another name, with --as NEW-NAME.")
+        # An editable skill's folder may be gone.
+        files = stored_tree(store, found.folder, is_unshareable) if found.folder.is_dir() else {}
+        plan.arrive(chosen, files)
+        plan.remove(found.sidecar)
+        move_and_name(plan, found, lookup.entry_of(store, found), chosen)
+        return Unarchived(name=chosen)
+
+    return change(store, "unarchive", fill, dry_run)

@@ -1,0 +1,38 @@
+"""serve: offer the skills and their tools over MCP."""
+
+from collections.abc import Callable
+
+from skillctl.base.errors import missing_extra
+from skillctl.base.filetree.disk import StrPath
+from skillctl.runtime.library.library import Library
+from skillctl.runtime.tools.verbs import open_gate
+from skillctl.store.layers import Layers
+from skillctl.store.layout import Store
+
+
+def serve(
+    store: Store,
+    *,
+    http: bool = False,
+    port: int = 8765,
+    scene: StrPath | None = None,
+    budget: float | None = None,
+    on_listening: Callable[[str], object] = lambda _: None,
+) -> None:
+    """Serve on stdio or on loopback until interrupted. `on_listening` is told the URL."""
+    import asyncio
+
+    try:
+        from skillctl.runtime.mcp import transports
+        from skillctl.runtime.mcp.app import SkillServer
+    except ImportError as error:
+        raise missing_extra("agent", "serve") from error
+    layers = Layers(store)
+    with open_gate(layers, scene, budget) as (gate, _):
+        server = SkillServer(Library(layers), gate)
+        if not http:
+            asyncio.run(transports.serve_stdio(server))
+            return
+        with transports.listen(port) as listener:
+            on_listening(f"http://{transports.LOOPBACK}:{listener.getsockname()[1]}/mcp")
+            asyncio.run(transports.serve_http(server, listener))
