@@ -31,13 +31,13 @@ def recording_logins(logins, answer=ZIP):
     return route
 
 
-def dripping(opening, drop=b"x"):
+def dripping(opening):
     """Never silent for long, and finished only when a test has plainly failed."""
 
     def route(request):
         request.wfile.write(opening)
         for _ in range(100):
-            request.wfile.write(drop)
+            request.wfile.write(b"x")
             time.sleep(0.2)
         request.server.was_waited_for = True
 
@@ -128,6 +128,8 @@ def test_the_body_of_a_redirect_is_not_waited_for(site):
     [
         pytest.param(b"HTTP/1.0 200 OK\r\n\r\n", id="body"),
         pytest.param(b"HTTP/1.0 200 OK\r\nContent-Length: 999\r\n\r\n", id="body of known size"),
+        pytest.param(b"HTTP/1.0 200 OK\r\nServer: ", id="headers"),
+        pytest.param(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n1;", id="chunk header"),
     ],
 )
 def test_a_server_that_drips_times_out(site, monkeypatch, opening):
@@ -135,6 +137,15 @@ def test_a_server_that_drips_times_out(site, monkeypatch, opening):
     site.routes["/a.zip"] = dripping(opening)
     assert refusal("install", f"{site.url}/a.zip")["code"] == "timeout"
     assert not hasattr(site, "was_waited_for")
+
+
+@pytest.mark.parametrize("path", ["/a.zip", "/maybe-git"])
+def test_headers_that_drip_over_https_time_out(secure, monkeypatch, path):
+    monkeypatch.setenv("SKILLCTL_TIMEOUT", "1")
+    for route in (path, f"{path}/info/refs"):
+        secure.routes[route] = dripping(b"HTTP/1.0 200 OK\r\nServer: ")
+    assert b"timed out" in spawn("install", secure.url + path).stderr
+    assert not hasattr(secure, "was_waited_for")
 
 
 def test_a_steady_download_may_outlast_the_timeout(site, monkeypatch):

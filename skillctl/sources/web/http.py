@@ -1,7 +1,5 @@
-"""Bounded downloads."""
+"""Bounded downloads. Import this only to reach the web, since httpx2 is slow to load."""
 
-import base64
-import http.client
 import netrc
 import ssl
 import tempfile
@@ -10,19 +8,23 @@ import urllib.request
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
-from typing import IO, Any, NamedTuple
-from urllib.error import HTTPError, URLError
-from urllib.parse import quote, unquote, urlsplit
+from typing import IO, NamedTuple
+
+import httpx2
 
 from skillctl.base import limits, report
 from skillctl.base.errors import SkillError
-from skillctl.base.filetree.nodes import CHUNK
 from skillctl.formats.sourcespec import without_credentials
+from skillctl.sources.web.pace import Pace
 
 _PAUSES = (0.25, 0.75)
 _PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
-# A server that sends less than this each second would keep us for ever.
-_SLOWEST_BYTES = 1000
+_MOST_REDIRECTS = 10
+_MOST_VISITS = 4
+# The bytes are saved as they are sent, so that limits and digests apply to what was served.
+_HEADERS = {"User-Agent": "skillctl", "Accept-Encoding": "identity"}
+# ImportError is how httpx2 refuses a SOCKS proxy.
+_FAILURES = (httpx2.HTTPError, httpx2.InvalidURL, OSError, ValueError, ImportError)
 _RETRY = "Check the connection and any proxy, and retry."
 
 
@@ -32,60 +34,20 @@ class Download(NamedTuple):
     url: str
 
 
-class _SafeRedirects(urllib.request.HTTPRedirectHandler):
-    def redirect_request(self, request: Any, *details: Any) -> Any:
-        old, new = urlsplit(request.full_url), urlsplit(details[-1])
-        if new.scheme != "https" and (old.scheme, new.scheme) != ("http", "http"):
-            raise SkillError(
-                "network",
-                f"{without_credentials(request.full_url)} redirects to an insecure address",
-                "Ask the site's owner for an https address.",
-            )
-        # The body is of no use, and the base class would read it without a bound.
-        details[0].close()
-        following = super().redirect_request(request, *details)
-        credentials = request.unredirected_hdrs.get("Authorization")
-        if following and credentials and old[:2] == new[:2]:
-            following.add_unredirected_header("Authorization", credentials)
-        return following
-
-
-@cache
-def _tls_context() -> ssl.SSLContext:
-    return ssl.create_default_context()
-
-
-def _open(address: str) -> Any:
-    url = urlsplit(address)
-    if url.scheme not in ("http", "https"):
-        raise ValueError("it is not an http or https URL")
-    plain = url._replace(netloc=url.netloc.rpartition("@")[2], fragment="")
-    plain = plain._replace(
-        path=quote(url.path, "%/:@!$&'()*+,;=~"), query=quote(url.query, "%/:@&=+,;")
-    )
-    request = urllib.request.Request(plain.geturl(), headers={"User-Agent": "skillctl"})
-    login = f"{unquote(url.username)}:{unquote(url.password or '')}" if url.username else None
-    with suppress(OSError, netrc.NetrcParseError):
-        if not login and (stored := netrc.netrc().hosts.get(url.hostname or "")):
-            login = f"{stored[0]}:{stored[2]}"
-    if login:
-        token = base64.b64encode(login.encode()).decode()
-        request.add_unredirected_header("Authorization", f"Basic {token}")
-    secure = urllib.request.HTTPSHandler(context=_tls_context())
-    opener = urllib.request.build_opener(_SafeRedirects, secure)
-    return opener.open(request, timeout=limits.SILENCE.value)
+class _TruncatedError(ConnectionError):
+    """The connection ended in the middle of the body."""
 
 
 def content_type(address: str) -> str | None:
     """What a URL serves, without reading it; None when it wants a login first."""
     try:
-        with _open(address) as response:
-            return str(response.headers.get_content_type())
-    except HTTPError as error:
-        return None if error.code == 401 else ""
-    except (OSError, http.client.HTTPException, ValueError, SkillError) as error:
-        if _is_timeout(error):
-            raise _explain(error, without_credentials(address.partition("/info/refs")[0])) from None
+        with _get(address) as (response, _):
+            return response.headers.get("Content-Type", "").partition(";")[0].strip().lower()
+    except httpx2.HTTPStatusError as error:
+        return None if error.response.status_code == 401 else ""
+    except (httpx2.TimeoutException, TimeoutError) as error:
+        raise _explain(error, without_credentials(address.partition("/info/refs")[0])) from None
+    except (*_FAILURES, SkillError):
         return ""
 
 
@@ -96,65 +58,134 @@ def download(address: str, limit: limits.Limit = limits.DOWNLOAD) -> Iterator[Do
         for pause in (*_PAUSES, None):
             report.debug(f"GET {label}")
             try:
-                with _open(address) as response:
-                    _save(response, file, label, limit)
+                with _get(address) as (response, pace):
+                    _save(response, pace, file, label, limit)
                 break
-            except (OSError, http.client.HTTPException, ValueError) as error:
+            except _FAILURES as error:
                 if pause is None or not _may_pass(error):
                     raise _explain(error, label) from error
                 time.sleep(pause)
         file.seek(0)
-        yield Download(file, response.url)
+        yield Download(file, str(response.url))
 
 
-def _save(response: Any, file: IO[bytes], label: str, limit: limits.Limit) -> None:
+@contextmanager
+def _get(address: str) -> Iterator[tuple[httpx2.Response, Pace]]:
+    """Request an address. Redirects are followed here, as httpx2 reads their bodies unbounded."""
+    url = httpx2.URL(address)
+    if url.scheme not in ("http", "https"):
+        raise ValueError("it is not an http or https URL")
+    login, visited = _login(url), []
+    while True:
+        url = url.copy_with(userinfo=b"", fragment=None)
+        visited.append(url)
+        with (
+            Pace(limits.SILENCE.value) as pace,
+            _client(url) as client,
+            client.stream("GET", url, auth=login, extensions={"trace": pace.trace}) as response,
+        ):
+            is_endless = len(visited) > _MOST_REDIRECTS or visited.count(url) > _MOST_VISITS
+            if response.next_request is None or is_endless:
+                yield response.raise_for_status(), pace
+                return
+        target = response.next_request.url
+        _refuse_downgrade(url, target)
+        if (target.scheme, target.netloc) != (url.scheme, url.netloc):
+            login = None
+        url = target
+
+
+def _login(url: httpx2.URL) -> tuple[str, str] | None:
+    """The login in the URL, or else the host's own in ~/.netrc: its `default` is for no site."""
+    if url.username:
+        return url.username, url.password
+    with suppress(OSError, netrc.NetrcParseError):
+        if stored := netrc.netrc().hosts.get(url.host):
+            return stored[0], stored[2]
+    return None
+
+
+def _refuse_downgrade(url: httpx2.URL, target: httpx2.URL) -> None:
+    if target.scheme != "https" and (url.scheme, target.scheme) != ("http", "http"):
+        raise SkillError(
+            "network",
+            f"{without_credentials(str(url))} redirects to an insecure address",
+            "Ask the site's owner for an https address.",
+        )
+
+
+def _client(url: httpx2.URL) -> httpx2.Client:
+    # Left to read the environment, httpx2 fails on a SOCKS `all_proxy` even if it goes unused.
+    proxy = urllib.request.getproxies().get(url.scheme)
+    if not proxy or urllib.request.proxy_bypass(url.netloc.decode()):
+        proxy = None
+    elif "://" not in proxy:
+        proxy = f"http://{proxy}"
+    return httpx2.Client(
+        headers=_HEADERS,
+        proxy=proxy,
+        timeout=limits.SILENCE.value,
+        trust_env=False,
+        verify=_tls_context(),
+    )
+
+
+@cache
+def _tls_context() -> ssl.SSLContext:
+    return ssl.create_default_context()
+
+
+def _save(
+    response: httpx2.Response, pace: Pace, file: IO[bytes], label: str, limit: limits.Limit
+) -> None:
     file.seek(0)
     file.truncate()
-    expected = response.length
-    limit.check(expected or 0, label)
-    began = time.monotonic()
-    while chunk := response.read1(CHUNK):
-        file.write(chunk)
-        limit.check(file.tell(), label)
-        report.progress(f"Downloading {label}", file.tell(), expected)
-        if time.monotonic() - began > limits.SILENCE.value + file.tell() / _SLOWEST_BYTES:
-            raise TimeoutError
-    if file.tell() < (expected or 0):
-        raise http.client.IncompleteRead(b"")
+    expected = int(response.headers.get("Content-Length", 0))
+    limit.check(expected, label)
+    try:
+        for chunk in response.iter_raw():
+            pace.received(file.write(chunk))
+            limit.check(file.tell(), label)
+            report.progress(f"Downloading {label}", file.tell(), expected or None)
+    except httpx2.RemoteProtocolError as error:
+        raise _TruncatedError from error
 
 
-def _cause(error: BaseException) -> object:
-    return error.reason if isinstance(error, URLError) else error
+def _may_pass(error: Exception) -> bool:
+    if isinstance(error, httpx2.HTTPStatusError):
+        return error.response.status_code in _PASSING_STATUSES
+    was_dropped = isinstance(error, _TruncatedError | httpx2.ReadError | httpx2.RemoteProtocolError)
+    return was_dropped or isinstance(_system_error(error), ConnectionResetError)
 
 
-def _is_timeout(error: BaseException) -> bool:
-    return isinstance(_cause(error), TimeoutError)
+def _system_error(error: BaseException | None) -> OSError | None:
+    """The operating system's error that httpx2 has wrapped, if there is one."""
+    while error is not None and not isinstance(error, OSError):
+        error = error.__cause__ or error.__context__
+    return error
 
 
-def _may_pass(error: BaseException) -> bool:
-    if isinstance(error, HTTPError):
-        return error.code in _PASSING_STATUSES
-    return isinstance(_cause(error), ConnectionResetError | http.client.IncompleteRead)
-
-
-def _explain(error: BaseException, label: str) -> SkillError:
-    if isinstance(error, HTTPError):
-        if error.code in (404, 410):
-            message = f"{label} was not found (HTTP {error.code})"
-            return SkillError("source-not-found", message, "Check the address.")
-        if error.code in (401, 403, 407):
-            return SkillError(
-                "authentication",
-                f"{label} asks for authentication (HTTP {error.code})",
-                "Put a login for this host in ~/.netrc, or in the URL.",
-            )
-        answer = "redirects in a loop" if error.code < 400 else f"answered HTTP {error.code}"
-        return SkillError("network", f"{label} {answer}", "Check the address, or retry later.")
-    if _is_timeout(error):
+def _explain(error: Exception, label: str) -> SkillError:
+    if isinstance(error, httpx2.HTTPStatusError):
+        return _explain_status(error.response.status_code, label)
+    if isinstance(error, httpx2.TimeoutException | TimeoutError):
         hint = f"Check the connection, or raise {limits.SILENCE.variable}."
         return SkillError("timeout", f"{label} timed out", hint)
-    if isinstance(error, http.client.IncompleteRead):
+    if isinstance(error, _TruncatedError):
         return SkillError("network", f"the download of {label} was truncated", _RETRY)
-    cause = _cause(error)
-    said = getattr(cause, "strerror", None) or cause
+    said = getattr(_system_error(error), "strerror", None) or error
     return SkillError("network", f"could not fetch {label}: {said}", _RETRY)
+
+
+def _explain_status(status: int, label: str) -> SkillError:
+    if status in (404, 410):
+        message = f"{label} was not found (HTTP {status})"
+        return SkillError("source-not-found", message, "Check the address.")
+    if status in (401, 403, 407):
+        return SkillError(
+            "authentication",
+            f"{label} asks for authentication (HTTP {status})",
+            "Put a login for this host in ~/.netrc, or in the URL.",
+        )
+    answer = "redirects in a loop" if status < 400 else f"answered HTTP {status}"
+    return SkillError("network", f"{label} {answer}", "Check the address, or retry later.")

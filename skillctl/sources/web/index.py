@@ -1,7 +1,8 @@
 """A well-known index as a source. Each skill is downloaded only when it is loaded."""
 
 import hashlib
-from typing import Any
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, urljoin, urlsplit
 
 from skillctl.base import limits
@@ -14,7 +15,9 @@ from skillctl.formats.model import Header, unreadable
 from skillctl.sources.archive import is_html, open_file
 from skillctl.sources.source import Loaded, Source
 from skillctl.sources.spool import Spool
-from skillctl.sources.web.http import download
+
+if TYPE_CHECKING:
+    from skillctl.sources.web.http import Download
 
 SCHEMA = "https://schemas.agentskills.io/discovery/0.2.0/schema.json"
 INDEX_PATHS = (".well-known/agent-skills/index.json", ".well-known/skills/index.json")
@@ -73,6 +76,12 @@ class IndexSource(Source):
         entry = self._entries[folder]
         return (self._artifact(entry) if "digest" in entry else self._loose_files(entry)).load("")
 
+    def _download(self, link: str) -> AbstractContextManager["Download"]:
+        # `publish` needs this module's constants, and must not pay for httpx2.
+        from skillctl.sources.web.http import download
+
+        return download(self._address(link))
+
     def _address(self, reference: str) -> str:
         """The login that was typed goes only to the host that it was typed for."""
         try:
@@ -83,7 +92,7 @@ class IndexSource(Source):
         return (url._replace(netloc=f"{self._login}@{url.netloc}") if is_home else url).geturl()
 
     def _artifact(self, entry: dict[str, Any]) -> Source:
-        with download(self._address(entry["url"])) as fetched:
+        with self._download(entry["url"]) as fetched:
             actual = hashlib.sha256()
             while chunk := fetched.file.read(CHUNK):
                 actual.update(chunk)
@@ -101,7 +110,7 @@ class IndexSource(Source):
         nodes: Tree = {}
         size = 0
         for path in entry["files"]:
-            with download(self._address(quote(f"{entry['name']}/{path}"))) as fetched:
+            with self._download(quote(f"{entry['name']}/{path}")) as fetched:
                 if path == SKILL_MD and is_html(fetched.file.read(2000)):
                     raise unreadable("its SKILL.md is an HTML page", _TELL_PUBLISHER)
                 fetched.file.seek(0)
