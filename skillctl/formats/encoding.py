@@ -2,6 +2,9 @@
 
 import codecs
 import re
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import cycle, islice
 from typing import NamedTuple
 
 _BOMS = (
@@ -11,6 +14,11 @@ _BOMS = (
     (codecs.BOM_UTF16_LE, "utf-16-le"),
     (codecs.BOM_UTF16_BE, "utf-16-be"),
 )
+_WIDE = ("utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")
+# cp1250 is left out, because chardet often takes Western text for it.
+_NOT_WESTERN = ("cp1251", "cp1253", "cp932", "gb18030", "cp949", "big5")
+_OPENING = 8000
+_CONTROL = "[\x00-\x08\x0e-\x1a]"
 
 
 class Decoded(NamedTuple):
@@ -21,21 +29,40 @@ class Decoded(NamedTuple):
     guessed: bool = False
 
     def encode(self, text: str) -> bytes:
-        return self.bom + text.encode(self.encoding, "surrogateescape")
+        # Bytes that did not decode go back as they were. UTF-16's codec would refuse a lone one.
+        parts = re.split("([\udc80-\udcff]+)", text)
+        encodings = cycle((self.encoding, "ascii"))
+        return self.bom + b"".join(
+            part.encode(next(encodings), "surrogateescape") for part in parts
+        )
 
     @property
     def is_in_doubt(self) -> bool:
         """Whether the text could well be another, so that converting it might garble it."""
         if not self.guessed:
             return False
+        if self.encoding == "cp932":
+            # Without kana, it could as well be Chinese or Korean.
+            return re.search("[\u3041-\u30ff]", self.text) is None
         if self.encoding != "cp1252":
-            return self.encoding != "cp932" or well_formed(self.text) != self.text
+            return True
         # Dashes, quotes and lone letters such as é and ü are the same in the neighbouring pages.
-        has_run = re.search(r"[\x80-\xff]{3}", self.text) is not None
-        return has_run or self.encode(self.text).decode("cp1250", "replace") != self.text
+        content = self.encode(self.text)
+        return _has_run(content) or content.decode("cp1250", "replace") != self.text
 
 
 def decode(content: bytes) -> Decoded:
+    """Read any bytes as text. Those that fit no encoding are kept as lone surrogates."""
+    if unicode := _marked(content) or _wide(content):
+        return unicode
+    try:
+        return Decoded(content.decode(), "utf-8")
+    except UnicodeError:
+        encoding = legacy_encoding(content)
+        return Decoded(content.decode(encoding, "surrogateescape"), encoding, guessed=True)
+
+
+def _marked(content: bytes) -> Decoded | None:
     for mark, encoding in _BOMS:
         if content.startswith(mark):
             bom = mark * 2 if content.startswith(mark * 2) else mark
@@ -45,44 +72,67 @@ def decode(content: bytes) -> Decoded:
                 )
             except UnicodeError:
                 break
-    wide = _utf16_without_bom(content[:200])
-    try:
-        return Decoded(content.decode(wide or "utf-8"), wide or "utf-8")
-    except UnicodeError:
-        encoding = guess_encoding(content, western="cp1252")
-        return Decoded(content.decode(encoding, "surrogateescape"), encoding, guessed=True)
+    return None
 
 
-def _utf16_without_bom(opening: bytes) -> str | None:
-    even, odd = opening[::2].count(0), opening[1::2].count(0)
-    if abs(even - odd) * 5 <= len(opening):
+def _wide(content: bytes) -> Decoded | None:
+    """Read UTF-16 or UTF-32 that has no mark. With its NULs, it may be valid UTF-8 as well."""
+    opening = content[:_OPENING]
+    if b"\0" not in opening:
         return None
-    return "utf-16-le" if odd > even else "utf-16-be"
+    possible = [each for each in _WIDE if _reads_as_text(opening, each)]
+    if possible and (encoding := _detect(opening, ["utf-8", *possible])) in possible:
+        with suppress(UnicodeError):
+            return Decoded(content.decode(encoding), encoding)
+    return None
 
 
-def guess_encoding(content: bytes, western: str) -> str:
-    """The likeliest encoding of bytes that are not valid UTF-8."""
-    as_utf8 = content.decode(errors="replace")
-    damaged = as_utf8.count("\ufffd")
-    if len(as_utf8) - len(as_utf8.encode("ascii", "ignore")) > 3 * damaged:
+def _reads_as_text(opening: bytes, encoding: str) -> bool:
+    """Whether it has some ASCII and no control characters, which spares binary files chardet."""
+    try:
+        text = codecs.getincrementaldecoder(encoding)().decode(opening)
+    except UnicodeError:
+        return False
+    return not re.search(_CONTROL, text) and re.search("[\t-~]{3}", text) is not None
+
+
+def legacy_encoding(content: bytes, western: Sequence[str] = ("cp1252",)) -> str:
+    """Name an encoding that gives `content` back byte for byte, for what is not UTF-8."""
+    if _is_damaged_utf8(content):
         return "utf-8"
-    # Accented letters stand alone among plain ones; East Asian characters come in runs.
-    sample = content[:100_000]
-    high = sum(byte > 0x7F for byte in sample)
-    in_runs = sum(map(len, re.findall(rb"(?:[\x81-\xfe][\x40-\xfe]){2,}", sample)))
-    crowded = len(re.findall(rb"[\x80-\xff](?=[\x80-\xff])", sample))
-    if crowded * 2 >= high > 3 and len(re.findall(rb"[\xe0-\xff]", sample)) * 4 > high * 3:
-        # Whole words of what would be accented lower-case letters.
-        return "cp1251"
-    if in_runs >= high and crowded * 4 >= high:
-        for encoding, sign in (("cp932", "[\u3041-\u30ff]"), ("gb18030", "[\u4e00-\u9fff]")):
-            try:
-                text = content.decode(encoding)
-            except UnicodeError:
-                continue
-            if re.search(sign, text) and text.encode(encoding) == content:
-                return encoding
-    return western
+    encoding = _detect(_telling_part(content), [*western, *_NOT_WESTERN])
+    with suppress(UnicodeError):
+        if content.decode(encoding).encode(encoding) == content:
+            return encoding
+    return western[0]
+
+
+def _detect(sample: bytes, among: Sequence[str]) -> str:
+    import chardet
+
+    found = chardet.detect(
+        sample, include_encodings=among, no_match_encoding=among[0], compat_names=False
+    )
+    return found["encoding"] or among[0]
+
+
+def _is_damaged_utf8(content: bytes) -> bool:
+    """Whether it is UTF-8 but for a few bytes. For a single one, chardet rules UTF-8 out."""
+    text = content.decode(errors="replace")
+    return len(text) - len(text.encode("ascii", "ignore")) > 3 * text.count("\ufffd")
+
+
+def _telling_part(content: bytes) -> bytes:
+    """The words in another script, or else the lines that are not ASCII.
+
+    Shown a whole skill, chardet goes by the English in it and answers cp1252.
+    """
+    lines = b"\n".join(islice((line for line in content.splitlines() if not line.isascii()), 200))
+    return b" ".join(word for word in re.split(rb"[\s/.]", lines) if _has_run(word)) or lines
+
+
+def _has_run(content: bytes) -> bool:
+    return re.search(rb"[\x80-\xff]{3}", content) is not None
 
 
 def well_formed(text: str) -> str:
@@ -97,12 +147,9 @@ def well_formed(text: str) -> str:
 
 def as_text(content: bytes) -> str | None:
     """None when the content is binary."""
-    if b"\0" in content[:8000] and "\0" in decode(content[:8000]).text:
+    if b"\0" not in content[:_OPENING]:
+        return well_formed(decode(content).text)
+    wide = _marked(content) or _wide(content)
+    if wide is None or re.search(_CONTROL, wide.text[:_OPENING]):
         return None
-    text = decode(content).text
-    return None if _is_only_wide_by_chance(content, text) else well_formed(text)
-
-
-def _is_only_wide_by_chance(content: bytes, text: str) -> bool:
-    """Tables of small numbers look like UTF-16, but decode to control characters."""
-    return b"\0" in content[:8000] and re.search("[\x01-\x08\x0e-\x1a]", text[:8000]) is not None
+    return well_formed(wide.text)

@@ -16,12 +16,15 @@ from skillctl.base import limits
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.nodes import CHUNK, MemoryNode, Node, Tree, link_to, parents, plain_mode
 from skillctl.base.ignored import never_unpacked
-from skillctl.formats.encoding import decode, guess_encoding, well_formed
+from skillctl.formats.encoding import legacy_encoding, well_formed
 from skillctl.formats.model import HEADER_FILES
+from skillctl.sources.entrycount import count_tar_entries, count_zip_entries
 from skillctl.sources.spool import Spool
 
 _UTF8_FLAG = 0x800
 _UNICODE_PATH_FIELD = 0x7075
+# A tar has no directory, so counting inflates it twice. That pays only when it is this long.
+_LONG_TAR = 5000
 _GET_IT_AGAIN = "Download or create it again."
 
 
@@ -97,7 +100,7 @@ class _Collector:
 
 
 def _unpack_zip(file: IO[bytes], collector: _Collector, spool: Spool) -> Unpacked:
-    limits.ARCHIVE_FILES.check(_count_zip_entries(file), collector.label)
+    limits.ARCHIVE_FILES.check(count_zip_entries(file), collector.label)
     with zipfile.ZipFile(file) as archive:
         entries = archive.infolist()
         names = list(_zip_names(entries))
@@ -120,15 +123,6 @@ def _check_lone_skill(paths: list[str], label: str) -> None:
         (folder,) = folders
         inside = sum(path.startswith(folder) for path in paths if path)
         limits.SKILL_FILES.check(inside - 1, f"the skill in {label}")
-
-
-def _count_zip_entries(file: IO[bytes]) -> int:
-    """Counted from the raw bytes, because `ZipFile` loads every entry into memory at once."""
-    size = file.seek(0, os.SEEK_END)
-    if size < 46 * limits.ARCHIVE_FILES.value:
-        return 0
-    file.seek(0)
-    return sum(chunk.count(b"PK\x01\x02") for chunk in iter(lambda: file.read(CHUNK), b""))
 
 
 def _zip_node(archive: zipfile.ZipFile, entry: zipfile.ZipInfo, label: str, spool: Spool) -> Node:
@@ -166,7 +160,7 @@ def _zip_names(entries: list[zipfile.ZipInfo]) -> Iterator[str]:
         together.decode()
         encoding = "utf-8"
     except UnicodeError:
-        encoding = guess_encoding(together, western=_western_code_page(together))
+        encoding = legacy_encoding(together, _western_pages(together))
     for entry in entries:
         if id(entry) not in raw:
             yield entry.filename
@@ -175,10 +169,11 @@ def _zip_names(entries: list[zipfile.ZipInfo]) -> Iterator[str]:
             yield unicodedata.normalize("NFC", name)
 
 
-def _western_code_page(names: bytes) -> str:
-    """The DOS pages keep their accented letters below 0xA8, and the Windows page above 0xBF."""
-    dos = sum(0x80 <= byte < 0xA8 for byte in names)
-    return "cp437" if dos * 2 >= sum(byte > 0x7F for byte in names) else "cp1252"
+def _western_pages(names: bytes) -> list[str]:
+    """The pages in which the names are made of letters. chardet confuses the two in short text."""
+    pages = ["cp1252", "cp437"]
+    beyond_ascii = bytes(byte for byte in names if byte > 0x7F)
+    return [page for page in pages if beyond_ascii.decode(page, "replace").isalpha()] or pages
 
 
 def _unicode_path(extra: bytes) -> str:
@@ -207,7 +202,9 @@ def _unpack_tar(file: IO[bytes], gzipped: bool, collector: _Collector, spool: Sp
     stream = cast(IO[bytes], gzip.GzipFile(fileobj=file, mode="rb")) if gzipped else file
     bounded = cast(IO[bytes], _BoundedReads(stream))
     with tarfile.open(fileobj=bounded, mode="r:", encoding="utf-8") as archive:
-        while (member := archive.next()) is not None:
+        for number, member in enumerate(iter(archive.next, None)):
+            if number == _LONG_TAR:
+                limits.ARCHIVE_FILES.check(count_tar_entries(file, gzipped), collector.label)
             # `TarFile` would keep every header that it has seen.
             archive.members.clear()  # type: ignore[attr-defined]
             limits.ARCHIVE_SIZE.check(member.offset, f"{collector.label}, unpacked,")
@@ -223,7 +220,10 @@ def _unpack_tar(file: IO[bytes], gzipped: bool, collector: _Collector, spool: Sp
 
 
 def _tar_name(name: str) -> str:
-    return name if well_formed(name) == name else decode(name.encode(errors="surrogateescape")).text
+    if well_formed(name) == name:
+        return name
+    raw = name.encode(errors="surrogateescape")
+    return raw.decode(legacy_encoding(raw), "surrogateescape")
 
 
 def _tar_node(

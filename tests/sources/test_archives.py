@@ -1,4 +1,5 @@
 import io
+import random
 import shutil
 import tarfile
 import tempfile
@@ -75,6 +76,12 @@ def test_litter_from_the_finder_is_left_out():
         ("a/résumé.md".encode("cp1252"), "résumé.md"),
         ("a/说明文档.md".encode("gbk"), "说明文档.md"),
         ("a/ソースの説明.md".encode("cp932"), "ソースの説明.md"),
+        ("a/「資料」の一覧.md".encode("cp932"), "「資料」の一覧.md"),
+        ("a/references/Übung.md".encode("cp437"), "references/Übung.md"),
+        ("a/Отчёт за год.md".encode("cp1251"), "Отчёт за год.md"),
+        ("a/사용 설명서.md".encode("cp949"), "사용 설명서.md"),
+        ("a/使用說明文件.md".encode("big5"), "使用說明文件.md"),
+        ("a/οδηγίες χρήσης.md".encode("cp1253"), "οδηγίες χρήσης.md"),
     ],
 )
 def test_entry_names_from_macos_and_windows(raw, name):
@@ -224,6 +231,29 @@ def test_tar_names_in_a_legacy_encoding():
     files = {"SKILL.md": skill_md("a"), "café.md": "x"}
     cli("import", make_tar("a.tgz", files, format=tarfile.GNU_FORMAT, encoding="latin-1"))
     assert set(snapshot(STORE / "a")) == set(files)
+
+
+def test_a_tar_with_too_many_entries_is_refused_before_they_are_read(monkeypatch):
+    """The entry that escapes would be met before the limit, if the entries were read in turn."""
+    monkeypatch.setattr("skillctl.sources.unpack._LONG_TAR", 5)
+    monkeypatch.setenv("SKILLCTL_MAX_ARCHIVE_FILES", "20")
+    files = {f"a/{number}.md": "x" * 300 * number for number in range(19)} | {
+        "../evil": "",
+        "z": "",
+    }
+    assert refusal("import", make_tar("a.tgz", files))["code"] == "limit"
+
+
+def test_a_long_tar_at_the_limit_is_read_whole(monkeypatch):
+    monkeypatch.setattr("skillctl.sources.unpack._LONG_TAR", 5)
+    monkeypatch.setenv("SKILLCTL_MAX_ARCHIVE_FILES", "20")
+    # Each of these names takes a second header, and the noise outlasts any read buffer.
+    files = {
+        f"é{number}.bin": random.Random(number).randbytes(50_000).hex() for number in range(19)
+    }
+    files["SKILL.md"] = skill_md("a")
+    cli("import", make_tar("a.tgz", files, format=tarfile.PAX_FORMAT))
+    assert {name: raw.decode() for name, (raw, _) in snapshot(STORE / "a").items()} == files
 
 
 def test_a_flat_zip_from_git_archive_is_one_skill():
