@@ -4,13 +4,16 @@ import os
 import queue
 import shutil
 import subprocess
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from support import PROGRAM, STORE, cli, data, posix_only, refusal, skill_md, skills, spawn, write
+from watchfiles import watch
 
 from skillctl import SkillsManager
 
@@ -33,11 +36,11 @@ def watching(manager, store=STORE):
 
 @pytest.fixture(params=["events", "watch limit"])
 def backend(request, monkeypatch):
-    def at_the_limit(*_):
+    def at_the_limit(*_, **__):
         raise OSError("OS file watch limit reached")
 
     if request.param == "watch limit":
-        monkeypatch.setattr("watchfiles._rust_notify.RustNotify", at_the_limit)
+        monkeypatch.setattr("watchfiles.watch", at_the_limit)
 
 
 @pytest.fixture
@@ -58,6 +61,57 @@ def test_each_real_change_comes_once(one_skill, backend):
         assert changes(2) == [("added", "b"), ("removed", "a")]
         write(STORE, {"b/scripts/deep/x.py": "y"})
         assert changes(1) == [("changed", "b")]
+
+
+def test_a_save_is_heard_however_long_the_watch_takes_to_start(one_skill, monkeypatch):
+    def slow_to_start(*folders, **options):
+        time.sleep(0.3)
+        yield from watch(*folders, **options)
+
+    monkeypatch.setattr("watchfiles.watch", slow_to_start)
+    with watching(SkillsManager()) as changes:
+        time.sleep(0.1)
+        write(STORE, {"a/notes.md": "x"})
+        assert changes(1) == [("changed", "a")]
+    assert not [each for each in threading.enumerate() if each.name == "skillctl-events"]
+
+
+@pytest.mark.parametrize("error", [FileNotFoundError, RuntimeError])
+def test_a_watch_that_fails_later_is_replaced(one_skill, monkeypatch, caplog, error):
+    def failing_once(*folders, **options):
+        monkeypatch.setattr("watchfiles.watch", watch)
+        options["stop_event"].is_set()
+        time.sleep(0.05)
+        raise error("lost")
+
+    monkeypatch.setattr("watchfiles.watch", failing_once)
+    with watching(SkillsManager()) as changes:
+        time.sleep(0.3)
+        for text in ("x", "xy"):
+            write(STORE, {"a/notes.md": text})
+            assert changes(1) == [("changed", "a")]
+    assert ("polled for" in caplog.text) == (error is RuntimeError)
+
+
+@pytest.mark.parametrize(
+    ("release", "forced", "polls"),
+    [
+        ("5.15.1-microsoft-standard-WSL2", "", True),
+        ("5.15.1-microsoft-standard-WSL2", "false", False),
+        ("6.1.0", "1", True),
+        ("6.1.0", "", False),
+    ],
+)
+def test_wsl_is_polled_unless_told_otherwise(one_skill, monkeypatch, release, forced, polls):
+    monkeypatch.setattr("platform.release", lambda: release)
+    monkeypatch.setenv("WATCHFILES_FORCE_POLLING", forced)
+    with (
+        mock.patch("watchfiles.watch", wraps=watch) as events,
+        watching(SkillsManager()) as changes,
+    ):
+        write(STORE, {"a/notes.md": "x"})
+        assert changes(1) == [("changed", "a")]
+    assert events.called != polls
 
 
 def test_an_atomic_save_and_a_half_written_file_are_one_change(one_skill):

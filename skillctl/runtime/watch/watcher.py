@@ -83,7 +83,7 @@ class Watcher:
             for change in changes:
                 call_safely("the watch callback", callback, change)
         self._library.follow_trust()
-        if self._needs_arming(paths):
+        if self._notifier.is_lost or self._needs_arming(paths):
             self._arm()
             # Whatever happened while no watch was in place sent no event.
             return None
