@@ -8,13 +8,15 @@ from importlib import import_module
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperCommand, TyperGroup, TyperOption
+from typer.core import TyperCommand, TyperGroup
 
 from skillctl.base.names import did_you_mean
 from skillctl.base.version import __version__
 from skillctl.cli.catalog import ALIASES, COMMANDS, GROUPS, STREAMING
 from skillctl.cli.session import Session, wrong_usage
 
+# A shell sets this to ask for completions, or for the script that asks.
+COMPLETION_VARIABLE = "_SKILLCTL_COMPLETE"
 _ABOUT = "A package manager for AI-agent skills: fast, exact, and it never loses your work."
 _EXAMPLES = """\
 skillctl install github:anthropics/skills --skill pdf
@@ -48,6 +50,13 @@ SHARED = inspect.signature(_shared_options).parameters
 
 
 class _Command(TyperCommand):
+    """A command whose help shows each argument as its metavar spells it, on any Typer."""
+
+    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        arguments = [each for each in self.params if each.param_type_name == "argument"]
+        spelled = (str(each.metavar) for each in arguments)
+        return ["[OPTIONS]", *(each if each[0] == "[" else f"{{{each}}}" for each in spelled)]
+
     def format_options(self, ctx: Any, formatter: Any) -> None:
         sections: dict[str, list[tuple[str, str]]] = {}
         for parameter in self.get_params(ctx):
@@ -55,6 +64,8 @@ class _Command(TyperCommand):
             title = "Options" if parameter.param_type_name == "option" else "Arguments"
             if parameter.name in (*SHARED, "help"):
                 title = "Options of every command"
+            if record and title == "Arguments":
+                record = (str(parameter.metavar), record[1])
             if record:
                 sections.setdefault(title, []).append(record)
         for title, records in sorted(sections.items()):
@@ -140,29 +151,39 @@ def _command_first(args: list[str]) -> list[str]:
     return [args[at], *args[:at], *args[at + 1 :]] if at < len(args) else args
 
 
-def _print_version(context: Any, _: Any, wanted: bool) -> None:
+def _print_version(context: typer.Context, wanted: bool) -> None:
     if wanted and not context.resilient_parsing:
         print(f"skillctl {__version__}")
         raise typer.Exit
 
 
-def build_app() -> TyperGroup:
-    if os.environ.get("_SKILLCTL_COMPLETE"):
-        from typer.completion import completion_init  # type: ignore[attr-defined]
+def _own_options(
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version",
+            "-V",
+            is_eager=True,
+            callback=_print_version,
+            help="Show the version and exit.",
+        ),
+    ] = False,
+) -> None:
+    """Declare the options that stand without a command."""
 
-        completion_init()
-    version = TyperOption(
-        param_decls=["--version", "-V"],
-        is_flag=True,
-        is_eager=True,
-        expose_value=False,
-        callback=_print_version,
-        help="Show the version and exit.",
-    )
-    return _App(
+
+def build_app() -> Any:
+    if os.environ.get(COMPLETION_VARIABLE):
+        # Typer learns the shells when it builds an application with its completion options.
+        # Ours has a command in their place, so one is built for that alone.
+        typer.main.get_command(typer.Typer(callback=_own_options))
+    app = typer.Typer(
         name="skillctl",
+        cls=_App,
+        callback=_own_options,
         help=_ABOUT,
-        params=[version],
+        add_completion=False,
         rich_markup_mode=None,
         context_settings=_SETTINGS,
     )
+    return typer.main.get_command(app)

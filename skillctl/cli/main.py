@@ -69,7 +69,7 @@ def _invoke(session: Session, arguments: Sequence[str]) -> SkillError | None:
         command = getattr(getattr(raised, "ctx", None), "command_path", "skillctl")
         said = raised.format_message().rstrip(".")
         hint = f"See `{command} --help`."
-        if hasattr(raised, "option_name") and any(a[:1] == "-" and " " in a for a in arguments):
+        if "--" not in arguments and any(map(_is_text_with_a_dash, arguments)):
             hint = f"Put -- before text that starts with a dash. {hint}"
         error = SkillError("usage", said[:1].lower() + said[1:], hint)
     except (KeyboardInterrupt, typer.Abort):
@@ -86,3 +86,7 @@ def _invoke(session: Session, arguments: Sequence[str]) -> SkillError | None:
     if error is not None:
         session.status = _STATUSES.get(error.code, FAILED)
     return error
+
+
+def _is_text_with_a_dash(argument: str) -> bool:
+    return argument.startswith("-") and " " in argument.partition("=")[0]

@@ -1,7 +1,11 @@
+import io
+import os
+from contextlib import redirect_stdout, suppress
 from typing import Annotated, Literal
 
 import typer
 
+from skillctl.cli.app import COMPLETION_VARIABLE, build_app
 from skillctl.cli.session import Session
 
 
@@ -20,10 +24,17 @@ def completions(
         skillctl completions fish > ~/.config/fish/completions/skillctl.fish
         skillctl completions powershell >> $PROFILE
     """
-    from typer.completion import get_completion_script  # type: ignore[attr-defined]
-
-    script = get_completion_script(
-        prog_name="skillctl", complete_var="_SKILLCTL_COMPLETE", shell=shell
-    )
+    script = _script_for(shell)
     session.out.data(script=script)
     session.out.line(script)
+
+
+def _script_for(shell: str) -> str:
+    """Ask Typer for the script as a shell would, which is the only public way to name the shell."""
+    os.environ[COMPLETION_VARIABLE] = f"source_{shell}"
+    try:
+        with redirect_stdout(io.StringIO()) as printed, suppress(SystemExit):
+            build_app().main([], "skillctl")
+    finally:
+        del os.environ[COMPLETION_VARIABLE]
+    return printed.getvalue().strip()
