@@ -69,6 +69,10 @@ def print_race(title, contenders, target):
     finished = [each.median for each in peers if not each.trouble]
     ratio = ours.median / min(finished) if finished and not ours.trouble else None
     print_verdict(title, ratio, target)
+    print_figures(contenders)
+
+
+def print_figures(contenders):
     for each in contenders:
         figures = each.trouble or f"{each.median * 1000:>8.0f} ms {each.peak_mb:>6.0f} MB"
         print(f"    {each.name:<16}{figures}", flush=True)

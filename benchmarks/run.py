@@ -13,10 +13,11 @@ from pathlib import Path
 
 import corpus
 import inprocess
+import libraries
 from measure import Contender, print_race, print_verdict, race
 
 SKILLCTL = str(Path(sys.executable).with_name("skillctl"))
-PARTS = ("list", "install", "large", "library", "growth")
+PARTS = ("list", "install", "large", "library", "dependencies", "growth")
 _QUIET = {
     "DISABLE_TELEMETRY": "1",
     "DO_NOT_TRACK": "1",
@@ -162,6 +163,11 @@ class Bench:
         inprocess.rescan(store)
         for project in self.projects.values():
             inprocess.watch(project / ".skills")
+
+    def dependencies(self):
+        libraries.imports(self)
+        libraries.web_install(self, SKILLCTL)
+        libraries.legacy_read(self, SKILLCTL)
 
     def growth(self):
         sources = [corpus.write_skills(self.scratch / f"source-{n}", n) for n in (1900, 19_000)]
