@@ -189,6 +189,34 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
 
+def git_over_http(site, repo, login=None):
+    """Serve a repository with git's own CGI program."""
+
+    def answer(request):
+        if login and request.headers.get("Authorization") != login:
+            return request.reply(b"", 401, {"WWW-Authenticate": 'Basic realm="git"'})
+        path, _, query = request.path.partition("?")
+        variables = {
+            "GIT_PROJECT_ROOT": str(repo.path.parent),
+            "GIT_HTTP_EXPORT_ALL": "1",
+            "PATH_INFO": path,
+            "QUERY_STRING": query,
+            "REQUEST_METHOD": request.command,
+            "CONTENT_TYPE": request.headers.get("Content-Type", ""),
+            "GIT_PROTOCOL": request.headers.get("Git-Protocol", ""),
+        }
+        body = request.rfile.read(int(request.headers.get("Content-Length", 0)))
+        output = subprocess.check_output(
+            ["git", "http-backend"], input=body, env=os.environ | variables
+        )
+        head, _, body = output.partition(b"\r\n\r\n")
+        return request.reply(
+            body, headers=dict(line.split(": ") for line in head.decode().splitlines())
+        )
+
+    site.routes |= dict.fromkeys(("/kit", "/kit/info/refs", "/kit/git-upload-pack"), answer)
+
+
 @contextmanager
 def serving(server):
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()

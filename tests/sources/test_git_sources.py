@@ -10,6 +10,7 @@ from support import (
     Repo,
     cli,
     git,
+    git_over_http,
     lock,
     names,
     on_terminal,
@@ -184,34 +185,6 @@ def test_a_submodule_is_left_out_with_a_warning(github):
     git(repo.path, "update-index", "--add", "--cacheinfo", f"160000,{repo.head},skills/a/vendor")
     git(repo.path, "commit", "-qm", "Add a submodule")
     assert "vendor, a git submodule" in cli("install", "acme/sub").err
-
-
-def git_over_http(site, repo, login=None):
-    """Serve a repository with git's own CGI program."""
-
-    def answer(request):
-        if login and request.headers.get("Authorization") != login:
-            return request.reply(b"", 401, {"WWW-Authenticate": 'Basic realm="git"'})
-        path, _, query = request.path.partition("?")
-        variables = {
-            "GIT_PROJECT_ROOT": str(repo.path.parent),
-            "GIT_HTTP_EXPORT_ALL": "1",
-            "PATH_INFO": path,
-            "QUERY_STRING": query,
-            "REQUEST_METHOD": request.command,
-            "CONTENT_TYPE": request.headers.get("Content-Type", ""),
-            "GIT_PROTOCOL": request.headers.get("Git-Protocol", ""),
-        }
-        body = request.rfile.read(int(request.headers.get("Content-Length", 0)))
-        output = subprocess.check_output(
-            ["git", "http-backend"], input=body, env=os.environ | variables
-        )
-        head, _, body = output.partition(b"\r\n\r\n")
-        return request.reply(
-            body, headers=dict(line.split(": ") for line in head.decode().splitlines())
-        )
-
-    site.routes |= dict.fromkeys(("/kit", "/kit/info/refs", "/kit/git-upload-pack"), answer)
 
 
 def test_a_plain_url_is_recognised_as_git_and_its_password_is_never_stored(repo, site, home):

@@ -1,9 +1,10 @@
 """Reading files from a cached repository. They come raw: a checkout would convert line ends."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import Any
 
+from skillctl.base.errors import SkillError
 from skillctl.base.filetree.nodes import CHUNK, Node
 from skillctl.sources.git import failures, process
 from skillctl.sources.git.repository import Repository
@@ -45,31 +46,51 @@ class BlobReader:
             self._cleanup.callback(self._spool.close)
         for start in range(0, len(small), _AT_ONCE):
             batch = small[start : start + _AT_ONCE]
-            git = self._ask(batch)
-            for blob in batch:
-                self._spooled[blob] = self._spool.add_chunks(self._answer(git, blob))
-            self._idle = git
+            # Damage is left to `_streamed`, which meets it again and mends it.
+            with suppress(SkillError):
+                git = self._ask(batch)
+                for blob in batch:
+                    self._spooled[blob] = self._spool.add_chunks(self._answer(git, blob))
+                self._idle = git
 
     def _streamed(self, blob: str) -> Iterator[bytes]:
-        git = self._ask([blob])
-        yield from self._answer(git, blob)
+        git, has_begun = self._ask([blob]), False
+        try:
+            for chunk in self._answer(git, blob):
+                has_begun = True
+                yield chunk
+        except SkillError:
+            # What was handed on may be wrong, so then only the next command gains by the mending.
+            if not self.repository.mend([blob]) or has_begun:
+                raise
+            git = self._ask([blob])
+            yield from self._answer(git, blob)
         self._idle = git
 
     def _ask(self, blobs: list[str]) -> Any:
         # Taken until all is answered, so an abandoned or nested read cannot scramble the next.
         git, self._idle = self._idle or self._start(), None
-        git.stdin.write("".join(f"{blob}\n" for blob in blobs).encode())
-        git.stdin.flush()
+        # If git has died, `_answer` says so.
+        with suppress(OSError):
+            git.stdin.write("".join(f"{blob}\n" for blob in blobs).encode())
+            git.stdin.flush()
         return git
 
     def _answer(self, git: Any, blob: str) -> Iterator[bytes]:
         header = git.stdout.readline().split()
         left = int(header[2]) if len(header) == 3 else -1
-        while left > 0 and (chunk := git.stdout.read(min(left, CHUNK))):
-            left -= len(chunk)
+        while left > CHUNK and len(chunk := git.stdout.read(CHUNK)) == CHUNK:
+            left -= CHUNK
             yield chunk
-        if left or git.stdout.read(1) != b"\n":
+        # Git checks a file only at its end, and then adds a line break.
+        last = git.stdout.read(left + 1) if 0 <= left <= CHUNK else b""
+        if not last or len(last) != left + 1:
+            # Windows cannot delete a pack that git holds open.
+            git.kill()
+            git.wait()
             raise failures.explain(f"could not read {blob}", self.repository.location)
+        if left:
+            yield last[:-1]
 
     def _start(self) -> Any:
         command = ["-c", "protocol.allow=never", "-c", "core.deltaBaseCacheLimit=32m"]

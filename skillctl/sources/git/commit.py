@@ -30,9 +30,7 @@ class CommitSource(Source):
         self.commit = commit
         self._reader, self._repository = reader, reader.repository
         nodes: Tree = {}
-        paths = [f":(literal){only}"] if only else []
-        listing = self._repository.local("ls-tree", "-r", "-z", "--full-tree", commit, "--", *paths)
-        for line in listing.split(b"\0")[:-1]:
+        for line in self._repository.listing(commit, only):
             description, _, path = line.partition(b"\t")
             nodes[os.fsdecode(path)] = Blob(reader, description[:6], description[-40:].decode())
         super().__init__(nodes, self._repository.name)
@@ -40,6 +38,7 @@ class CommitSource(Source):
     def fetch(self, nodes: Iterable[Node]) -> None:
         blobs = [node for node in nodes if isinstance(node, Blob) and node.kind != "submodule"]
         self._repository.fetch_blobs(blob.id for blob in blobs)
+        sizes = self._repository.sizes
         for blob in blobs:
-            blob.size = self._repository.sizes[blob.id]
+            blob.size = sizes[blob.id]
         self._reader.read_ahead(blob.id for blob in blobs)

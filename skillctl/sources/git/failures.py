@@ -1,8 +1,11 @@
 """Git's complaints about a remote, in our words."""
 
+import os
 import re
+import shlex
 from typing import TYPE_CHECKING
 
+from skillctl.base import limits
 from skillctl.base.errors import SkillError
 
 if TYPE_CHECKING:
@@ -26,7 +29,13 @@ _KINDS: tuple[tuple[str, "ErrorCode", str, str], ...] = (
         r"timed out|too slow",
         "timeout",
         "{} timed out",
-        "Check the connection and any proxy, and retry.",
+        f"Check the connection and any proxy, or raise {limits.SILENCE.variable}.",
+    ),
+    (
+        r"mismatched algorithms|this repository's object format",
+        "invalid-source",
+        "{} is a SHA-256 repository, which skillctl cannot read through git",
+        "Clone it, and install that folder with no #REF.",
     ),
     (
         r"couldn't find remote ref HEAD",
@@ -51,6 +60,10 @@ _KINDS: tuple[tuple[str, "ErrorCode", str, str], ...] = (
 
 
 def explain(stderr: str, location: str) -> SkillError:
+    if foreign := re.search(
+        r"(?m)^fatal: detected dubious ownership in repository at '(.*)'", stderr
+    ):
+        return _foreign(foreign[1], location)
     stderr = re.sub(r"//[^/@\s]+@", "//", stderr)
     said = [line for line in stderr.splitlines() if line.startswith(("fatal:", "error:", "ssh:"))]
     detail = (said or stderr.strip().splitlines() or ["no reason given"])[0]
@@ -62,4 +75,14 @@ def explain(stderr: str, location: str) -> SkillError:
         "git-failed",
         f"git failed on {location}{detail}",
         "Retry; if it fails again, run `skillctl cache clean`.",
+    )
+
+
+def _foreign(path: str, location: str) -> SkillError:
+    quoted = f'"{path}"' if os.name == "nt" else shlex.quote(path)
+    return SkillError(
+        "permission-denied",
+        f"git refuses to read {location}, since it belongs to another user",
+        f"If you trust them, run `git config --global --add safe.directory {quoted}` on the "
+        "machine that holds it.",
     )

@@ -3,8 +3,9 @@
 import os
 import re
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
+from pathlib import Path
 
 from skillctl.base import oslock, report, userdirs
 from skillctl.base.errors import SkillError
@@ -12,13 +13,12 @@ from skillctl.base.filetree.writing import delete
 from skillctl.formats.sourcespec import SourceSpec, without_credentials
 from skillctl.sources.git import failures, process
 
+# It names no promisor: git would then start another git for each object that it misses.
 _CONFIG = """\
 [core]
 \trepositoryformatversion = 1
 \tbare = true
 \thooksPath = no-hooks
-[remote "origin"]
-\tpromisor = true
 [gc]
 \tauto = 0
 [maintenance]
@@ -27,6 +27,8 @@ _CONFIG = """\
 \tunpackLimit = 1
 \twriteCommitGraph = false
 """
+_FILES = {"config": _CONFIG.encode(), "HEAD": b"ref: refs/heads/skillctl-unborn\n"}
+_FOLDERS = ("objects/pack", "refs")
 # Repositories are fetched in parallel, but only one may ask for a password at a time.
 _terminal = threading.Lock()
 
@@ -35,6 +37,7 @@ class Mirror:
     def __init__(self, spec: SourceSpec, offline: bool) -> None:
         self.location = spec.location
         self.offline = offline
+        self._label = f"the cached copy of {spec.location}"
         self._address = spec.address
         self._prompts = False
         self._failure: SkillError | None = None
@@ -42,22 +45,54 @@ class Mirror:
         self.name = re.split(r"[/\\:]", public.rstrip("/").removesuffix(".git").rstrip("/"))[-1]
         self.git_dir = userdirs.cache_dir() / "git" / userdirs.key_for(public)
 
+    @property
+    def is_partial(self) -> bool:
+        """Whether files were left on the server, so that a missing one is no damage."""
+        return any(self.git_dir.glob("objects/pack/*.promisor"))
+
+    def inventory(self) -> dict[str, int]:
+        """The size of every object that is here."""
+        if not self.git_dir.exists():
+            return {}
+        form = "--batch-check=%(objectname) %(objectsize)"
+        listing = (
+            self.local("cat-file", "--batch-all-objects", "--unordered", form).decode().split()
+        )
+        try:
+            return dict(zip(listing[::2], map(int, listing[1::2]), strict=True))
+        except ValueError:
+            raise failures.explain("an object is unreadable", self._label) from None
+
+    def is_sound(self, commits: Iterable[str], blobs: Iterable[str]) -> bool:
+        """Whether every ref leads to whole trees, and these objects, if here, can be read."""
+        try:
+            present = self.inventory().keys()
+            only_trees = ["--filter=blob:none"] if self.is_partial else []
+            tips = "".join(f"{commit}\n" for commit in present & commits).encode()
+            self.local(
+                "rev-list", "--quiet", "--objects", *only_trees, "--all", "--stdin", stdin=tips
+            )
+            for blob in present & blobs:
+                self.local("cat-file", "blob", blob)
+        except SkillError as error:
+            if error.code == "git-missing":
+                raise
+            return False
+        return True
+
     def give_up(self, error: SkillError) -> None:
         """Fail at once from now on, rather than once for each skill of an unreachable remote."""
         self._failure = error
 
-    def local(self, *arguments: str) -> bytes:
-        outcome = process.run(["-c", "protocol.allow=never", *arguments], self.git_dir)
+    def local(self, *arguments: str, stdin: bytes = b"") -> bytes:
+        outcome = process.run(["-c", "protocol.allow=never", *arguments], self.git_dir, stdin=stdin)
         if outcome.status:
-            raise failures.explain(outcome.stderr, f"the cached copy of {self.location}")
+            raise failures.explain(outcome.stderr, self._label)
         return outcome.stdout
 
     def write_ref(self, name: str, commit: str) -> None:
         """A ref keeps a commit safe from `git gc`. Writing the file saves starting git."""
-        path, draft = self.git_dir / "refs" / name, self.git_dir / f"ref-{os.getpid()}"
-        path.parent.mkdir(exist_ok=True)
-        draft.write_bytes(f"{commit}\n".encode())
-        os.replace(draft, path)
+        self._write(self.git_dir / "refs" / name, f"{commit}\n".encode())
 
     def remote(self, *arguments: str, stdin: bytes = b"") -> bytes:
         """Tries without prompts first, so that a prompt never competes with a progress bar."""
@@ -95,19 +130,33 @@ class Mirror:
             )
         self.git_dir.parent.mkdir(parents=True, exist_ok=True)
         with oslock.locked(self.git_dir.with_suffix(".lock")):
-            if not (self.git_dir / "HEAD").exists():
-                self._create()
+            if not all((self.git_dir / folder).is_dir() for folder in _FOLDERS):
+                self.start_afresh()
+            for name in self.wrong_files():
+                self._write(self.git_dir / name, _FILES[name])
             # We hold the only way in, so any lock of git's is from a killed process.
             for stale in [*self.git_dir.glob("*.lock"), *self.git_dir.glob("refs/**/*.lock")]:
                 stale.unlink(missing_ok=True)
             yield
 
-    def _create(self) -> None:
+    def start_afresh(self) -> None:
+        """Replace the mirror with an empty one. The caller is `updating`."""
         draft = self.git_dir.with_suffix(".new")
         delete(draft)
         delete(self.git_dir)
-        for folder in ("objects/pack", "refs"):
+        for folder in _FOLDERS:
             (draft / folder).mkdir(parents=True)
-        (draft / "config").write_bytes(_CONFIG.encode())
-        (draft / "HEAD").write_bytes(b"ref: refs/heads/skillctl-unborn\n")
+        for name, content in _FILES.items():
+            (draft / name).write_bytes(content)
         draft.rename(self.git_dir)
+
+    def wrong_files(self) -> list[str]:
+        """Those of the files that never change which `updating` will have to restore."""
+        paths = [self.git_dir / name for name in _FILES]
+        return [p.name for p in paths if not p.is_file() or p.read_bytes() != _FILES[p.name]]
+
+    def _write(self, path: Path, content: bytes) -> None:
+        draft = self.git_dir / f"ref-{os.getpid()}"
+        path.parent.mkdir(exist_ok=True)
+        draft.write_bytes(content)
+        os.replace(draft, path)

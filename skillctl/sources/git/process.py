@@ -3,18 +3,19 @@
 import atexit
 import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
 import threading
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
-from skillctl.base import limits, report
+from skillctl.base import report
 from skillctl.base.errors import SkillError
+from skillctl.sources.git.silence import Silence, without_trace
 
 _PROGRESS = re.compile(rb"(?:Receiving|Unpacking) objects: +\d+% \((\d+)/(\d+)\)")
 _NO_PROMPTS = {
@@ -34,9 +35,26 @@ class Outcome(NamedTuple):
 
 @contextmanager
 def started(
-    arguments: Sequence[str], git_dir: Path | None, *, prompts: bool = False
+    arguments: Sequence[str],
+    git_dir: Path | None,
+    *,
+    prompts: bool = False,
+    environment: dict[str, str] | None = None,
 ) -> Iterator[Any]:
     """A git process with all three streams piped, which does not outlive the block."""
+    program = os.environ.get("GIT_PYTHON_GIT_EXECUTABLE", "git")
+    start = _on_our_terminal if prompts else _detached
+    with start(program, arguments, _hook_overrides(git_dir) | (environment or {})) as process:
+        _running.add(process)
+        try:
+            yield process
+        finally:
+            _stop(process)
+            _running.discard(process)
+
+
+@contextmanager
+def _detached(program: str, arguments: Sequence[str], environment: dict[str, str]) -> Iterator[Any]:
     with _importing:
         # Otherwise importing GitPython fails where git is missing, before we can explain.
         os.environ.setdefault("GIT_PYTHON_REFRESH", "quiet")
@@ -44,24 +62,38 @@ def started(
 
     options: dict[str, Any] = {"istream": subprocess.PIPE, "as_process": True}
     # Without a terminal of its own, ssh cannot stop to ask either.
-    options["start_new_session"] = not prompts
-    options["env"] = _hook_overrides(git_dir) | ({} if prompts else _NO_PROMPTS)
-    program = os.environ.get("GIT_PYTHON_GIT_EXECUTABLE", "git")
+    options |= {"start_new_session": True, "env": environment | _NO_PROMPTS}
     try:
+        # GitPython ends the process as soon as this handle is dropped.
         handle = git.Git().execute([program, *arguments], **options)
     except git.GitCommandNotFound:
-        raise SkillError(
-            "git-missing",
-            "git is not installed, or not on PATH",
-            "Install git. Folders, zips and web sources install without it.",
-        ) from None
-    process = handle.proc
-    _running.add(process)
-    try:
-        yield process
-    finally:
-        _stop(process)
-        _running.discard(process)
+        raise _missing() from None
+    yield handle.proc
+
+
+def _on_our_terminal(
+    program: str, arguments: Sequence[str], environment: dict[str, str]
+) -> "subprocess.Popen[bytes]":
+    """Start git without GitPython, which on Windows always hides its console, and so its prompt."""
+    name = f"{program}.exe" if sys.platform == "win32" and not Path(program).suffix else program
+    # Given a bare name, Windows would try the current folder first.
+    folders = filter(os.path.isabs, os.get_exec_path())
+    found = next(filter(None, (shutil.which(os.path.join(each, name)) for each in folders)), None)
+    if found is None:
+        raise _missing()
+    pipe = subprocess.PIPE
+    in_english = os.environ | {"LANGUAGE": "C", "LC_ALL": "C"} | environment
+    return subprocess.Popen(
+        [found, *arguments], stdin=pipe, stdout=pipe, stderr=pipe, env=in_english
+    )
+
+
+def _missing() -> SkillError:
+    return SkillError(
+        "git-missing",
+        "git is not installed, or not on PATH",
+        "Install git. Folders, zips and web sources install without it.",
+    )
 
 
 def _hook_overrides(git_dir: Path | None) -> dict[str, str]:
@@ -79,7 +111,7 @@ def _hook_overrides(git_dir: Path | None) -> dict[str, str]:
         "GIT_PREFIX": "",
     }
     overrides = {name: str(value) for name, value in ours.items() if name in os.environ}
-    return overrides | {"GIT_DIR": str(git_dir)}
+    return overrides | {"GIT_DIR": str(git_dir), "GIT_NO_LAZY_FETCH": "1"}
 
 
 def _stop(process: Any) -> None:
@@ -108,44 +140,37 @@ def run(
     prompts: bool = False,
 ) -> Outcome:
     """With `remote`, which names the other end, progress is reported and silence times out."""
-    with started(arguments, git_dir, prompts=prompts) as process:
-        if remote is None or prompts:
+    silence = None if remote is None or prompts else Silence(remote)
+    environment = silence.environment if silence else None
+    with started(arguments, git_dir, prompts=prompts, environment=environment) as process:
+        if silence is None:
             stdout, stderr = process.communicate(stdin)
         else:
-            stdout, stderr = _watch(process, stdin, remote)
+            stdout, stderr = _watch(process, stdin, f"Fetching {remote}", silence)
         return Outcome(process.returncode, stdout, stderr.decode(errors="replace"))
 
 
-def _watch(process: Any, stdin: bytes, remote: str) -> tuple[bytes, bytes]:
+def _watch(process: Any, stdin: bytes, label: str, silence: Silence) -> tuple[bytes, bytes]:
     stdout: list[bytes] = []
     stderr: list[bytes] = []
     workers = [
         threading.Thread(target=_feed, args=(process.stdin, stdin), daemon=True),
-        threading.Thread(target=_drain, args=(process.stdout, stdout), daemon=True),
-        threading.Thread(target=_drain, args=(process.stderr, stderr), daemon=True),
+        threading.Thread(target=_drain, args=(process.stdout, stdout, silence), daemon=True),
+        threading.Thread(target=_drain, args=(process.stderr, stderr, silence), daemon=True),
     ]
     for worker in workers:
         worker.start()
-    patience = limits.SILENCE.value
-    heard, last_heard = 0, time.monotonic()
     # An ssh master connection may hold the pipes open after git has gone.
     while (alive := [w for w in workers if w.is_alive()]) and process.poll() is None:
         counts = _PROGRESS.findall(b"".join(stderr[-3:]))
         done, total = map(int, counts[-1]) if counts else (0, 0)
-        report.progress(f"Fetching {remote}", done, total or None)
+        report.progress(label, done, total or None)
         alive[-1].join(0.05)
-        if len(stdout) + len(stderr) > heard:
-            heard, last_heard = len(stdout) + len(stderr), time.monotonic()
-        elif time.monotonic() - last_heard > patience:
-            raise SkillError(
-                "timeout",
-                f"{remote} timed out: git heard nothing for {report.count(patience, 'second')}",
-                f"Check the connection, or raise {limits.SILENCE.variable}.",
-            )
+        silence.check()
     process.wait()
     workers[1].join()
     workers[2].join(1)
-    return b"".join(stdout), b"".join(stderr)
+    return b"".join(stdout), without_trace(b"".join(stderr))
 
 
 def _feed(stream: IO[bytes], content: bytes) -> None:
@@ -153,7 +178,8 @@ def _feed(stream: IO[bytes], content: bytes) -> None:
         stream.write(content)
 
 
-def _drain(stream: IO[bytes], into: list[bytes]) -> None:
+def _drain(stream: IO[bytes], into: list[bytes], silence: Silence) -> None:
     with suppress(OSError, ValueError):
         while chunk := os.read(stream.fileno(), 1 << 16):
             into.append(chunk)
+            silence.hear(chunk)

@@ -1,18 +1,46 @@
 """A remote's refs, commits and files, fetched into its mirror only when they are asked for."""
 
-from collections.abc import Iterable, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property, wraps
+from typing import Concatenate, ParamSpec, TypeVar
 
-from skillctl.base import userdirs
+from skillctl.base import report, userdirs
 from skillctl.base.errors import SkillError
 from skillctl.formats.sourcespec import SourceSpec
 from skillctl.sources.git import failures, refs
 from skillctl.sources.git.mirror import Mirror
 
+P = ParamSpec("P")
+T = TypeVar("T")
+
 _FETCH = ("fetch", "--progress", "--no-tags", "--no-write-fetch-head", "--recurse-submodules=no")
 _NO_BLOBS = "--filter=blob:none"
+# Given each time, since git would otherwise store them in the mirror.
+_PARTIAL = ("-c", "remote.origin.promisor=true", "-c", "remote.origin.partialCloneFilter=blob:none")
 _ALL_HISTORY = "--depth=2147483647"
 _EVERY_REF = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
+
+
+def _mending(
+    method: Callable[Concatenate["Repository", P], T],
+) -> Callable[Concatenate["Repository", P], T]:
+    """Run a method again if it failed and mending the mirror may have removed the cause."""
+
+    @wraps(method)
+    def mended(self: "Repository", /, *arguments: P.args, **keywords: P.kwargs) -> T:
+        if self._busy:
+            return method(self, *arguments, **keywords)
+        self._busy = True
+        try:
+            return method(self, *arguments, **keywords)
+        except SkillError as error:
+            if error.code != "git-failed" or not self.mend():
+                raise
+            return method(self, *arguments, **keywords)
+        finally:
+            self._busy = False
+
+    return mended
 
 
 class Repository(Mirror):
@@ -22,19 +50,46 @@ class Repository(Mirror):
         self._resolved: dict[str | None, str] = {}
         self._has_history = False
         self._lost: set[str] = set()
+        # What this process relies on, and must fetch again into a rebuilt mirror.
+        self._commits: set[str] = set()
+        self._blobs: set[str] = set()
+        self._busy = self._was_rebuilt = False
 
     @property
+    @_mending
     def sizes(self) -> dict[str, int]:
-        """Every object that is here. Asking for one that is not would make git fetch it alone."""
+        """Every object that is here."""
         if self._inventory is None:
-            if not self.git_dir.exists():
-                return {}
-            form = "--batch-check=%(objectname) %(objectsize)"
-            listing = (
-                self.local("cat-file", "--batch-all-objects", "--unordered", form).decode().split()
-            )
-            self._inventory = dict(zip(listing[::2], map(int, listing[1::2]), strict=True))
+            self._inventory = self.inventory()
         return self._inventory
+
+    def mend(self, unreadable: Sequence[str] = ()) -> bool:
+        """After a failure, rebuild the mirror if it is damaged. Says whether to try again."""
+        if self._was_rebuilt:
+            return False
+        had_wrong_files = bool(self.wrong_files())
+        with self.updating(needs_network=False):
+            if not self.is_sound(self._commits, unreadable):
+                self._discard()
+            self._inventory = self.inventory()
+        if not self._was_rebuilt and self._commits | self._blobs <= self._inventory.keys():
+            return had_wrong_files
+        # Whether this process or another rebuilt it, once is enough.
+        self._was_rebuilt, self._has_history = True, False
+        self.fetch_commits(self._commits)
+        self.fetch_blobs(self._blobs)
+        for ref, commit in self._resolved.items():
+            self._remember(ref, commit)
+        return True
+
+    def _discard(self) -> None:
+        if self.offline:
+            raise SkillError(
+                "offline", f"{self._label} is damaged", "Run it once without --offline."
+            )
+        report.debug(f"{self._label} is damaged, and is fetched again")
+        self.start_afresh()
+        self._was_rebuilt = True
 
     @cached_property
     def remote_refs(self) -> dict[str, str]:
@@ -45,50 +100,62 @@ class Repository(Mirror):
         # A tag's peeled line follows the tag's own, and so wins.
         return {name.removesuffix("^{}"): commit for commit, name in pairs}
 
+    @_mending
     def resolve(self, ref: str | None) -> str:
         """The commit that a ref means now, fetched. None is the default branch."""
         if ref not in self._resolved:
             self._resolved[ref] = self._resolve(ref)
+            self._commits.add(self._resolved[ref])
         return self._resolved[ref]
 
     def _resolve(self, ref: str | None) -> str:
         if ref and refs.FULL_COMMIT.fullmatch(ref):
             self.fetch_commits([ref])
             return ref
-        remembered = self.git_dir / "refs" / "wishes" / userdirs.key_for(ref or "HEAD")
-        if self.offline and remembered.exists():
-            return remembered.read_text().strip()
+        wish = _wish(ref)
+        if self.offline and (commit := self._read_ref(wish)) and commit in self.sizes:
+            return commit
         name = "HEAD" if ref in (None, "HEAD") else refs.full_name(ref or "", self.remote_refs)
         if name == "HEAD":
             with self.updating():
-                self._fetch_shallow([f"+HEAD:refs/wishes/{remembered.name}"])
-                commit = (
-                    remembered.read_text().strip()
-                    if remembered.exists()
-                    else self._commit(f"refs/wishes/{remembered.name}")
-                )
+                self._fetch([f"+HEAD:refs/{wish}"])
+                commit = self._read_ref(wish) or self._commit(f"refs/{wish}")
         elif name is not None:
             commit = self.remote_refs[name]
             if commit not in self.sizes:
                 with self.updating():
-                    self._fetch_shallow([f"+{name}:refs/fetched"])
+                    self._fetch([f"+{name}:refs/fetched"])
                     commit = self._commit("refs/fetched")
         else:
             commit = self._abbreviated(ref or "")
-        with self.updating(needs_network=False):
-            self.write_ref(f"wishes/{remembered.name}", commit)
-            self.write_ref(f"pins/{commit}", commit)
+        self._remember(ref, commit)
         return commit
 
+    def _remember(self, ref: str | None, commit: str) -> None:
+        with self.updating(needs_network=False):
+            self.write_ref(_wish(ref), commit)
+            self.write_ref(f"pins/{commit}", commit)
+
+    def _read_ref(self, name: str) -> str | None:
+        path = self.git_dir / "refs" / name
+        commit = path.read_text("ascii", "replace").strip() if path.is_file() else ""
+        return commit if refs.FULL_COMMIT.fullmatch(commit) else None
+
     def fetch_commits(self, commits: Iterable[str]) -> None:
-        missing = sorted({commit for commit in commits if commit not in self.sizes})
+        wanted = set(commits)
+        self._fetch_commits(wanted)
+        self._commits |= wanted
+
+    @_mending
+    def _fetch_commits(self, commits: set[str]) -> None:
+        missing = sorted(commit for commit in commits if commit not in self.sizes)
         if lost := self._lost.intersection(missing):
             raise refs.unknown(min(lost), self.location, [])
         if not missing:
             return
         try:
             with self.updating():
-                self._fetch_shallow([f"{commit}:refs/pins/{commit}" for commit in missing])
+                self._fetch([f"{commit}:refs/pins/{commit}" for commit in missing])
         except SkillError as error:
             if error.code != "git-failed":
                 raise
@@ -101,6 +168,7 @@ class Repository(Mirror):
                 self._lost.update(absent)
                 raise refs.unknown(absent[0], self.location, []) from error
 
+    @_mending
     def tags_after(self, commit: str) -> list[str]:
         """Oldest first."""
         self.fetch_history()
@@ -108,28 +176,46 @@ class Repository(Mirror):
         tags = self.local("tag", "--sort=creatordate", "--contains", commit).decode().split()
         return [tag for tag in tags if self.remote_refs.get(f"refs/tags/{tag}", commit) != commit]
 
+    @_mending
     def commits_touching(self, newest: str, folder: str, most: int) -> list[str]:
         self.fetch_history()
         paths = [f":(literal){folder}"] if folder else []
         return self.local("rev-list", f"--max-count={most}", newest, "--", *paths).decode().split()
 
+    @_mending
+    def listing(self, commit: str, folder: str) -> list[bytes]:
+        """The lines of `git ls-tree` for every file below a folder."""
+        paths = [f":(literal){folder}"] if folder else []
+        listed = self.local("ls-tree", "-r", "-z", "--full-tree", commit, "--", *paths)
+        return listed.split(b"\0")[:-1]
+
+    @_mending
     def folder_id(self, commit: str, folder: str) -> str:
         return self.local("rev-parse", f"{commit}:{folder}").decode().strip()
 
+    @_mending
     def fetch_history(self) -> None:
         if self._has_history:
             return
         with self.updating():
-            deepen = [_ALL_HISTORY] if (self.git_dir / "shallow").exists() else []
-            self.remote(*_FETCH, "--prune", *deepen, _NO_BLOBS, "origin", *_EVERY_REF)
+            self._fetch(["--prune", *_EVERY_REF], _ALL_HISTORY)
         self._has_history = True
 
     def fetch_blobs(self, blobs: Iterable[str]) -> None:
-        missing = {blob for blob in blobs if blob not in self.sizes}
+        wanted = set(blobs)
+        self._fetch_blobs(wanted)
+        self._blobs |= wanted
+
+    @_mending
+    def _fetch_blobs(self, blobs: set[str]) -> None:
+        sizes = self.sizes
+        missing = {blob for blob in blobs if blob not in sizes}
         if not missing:
             return
+        if not self.is_partial:
+            raise failures.explain("files are missing", self._label)
         wanted = "".join(f"{blob}\n" for blob in sorted(missing)).encode()
-        without_haggling = ("-c", "fetch.negotiationAlgorithm=noop")
+        without_haggling = (*_PARTIAL, "-c", "fetch.negotiationAlgorithm=noop")
         with self.updating():
             try:
                 self.remote(
@@ -138,7 +224,7 @@ class Repository(Mirror):
             except SkillError as error:
                 if error.code != "git-failed":
                     raise
-                self.remote(*_FETCH, "--refetch", "--no-filter", "origin", *_EVERY_REF)
+                self.remote(*_PARTIAL, *_FETCH, "--refetch", "--no-filter", "origin", *_EVERY_REF)
         if not missing <= self.sizes.keys():
             raise failures.explain("it did not send all the files", self.location)
 
@@ -152,14 +238,23 @@ class Repository(Mirror):
                 return self._commit(ref)
         raise refs.unknown(ref, self.location, self.remote_refs)
 
-    def _fetch_shallow(self, refspecs: Sequence[str]) -> None:
+    def _fetch(self, refspecs: Sequence[str], depth: str = "--depth=1") -> None:
+        """Fetch commits without their files, or whole from a server of plain files.
+
+        Such a server is found out by the depth, which git refuses before it fetches anything.
+        """
         try:
-            self.remote(*_FETCH, "--depth=1", _NO_BLOBS, "origin", *refspecs)
+            self.remote(*_PARTIAL, *_FETCH, depth, _NO_BLOBS, "origin", *refspecs)
         except SkillError as error:
-            if "shallow" not in error.message:
+            if "not support shallow" not in error.message:
                 raise
             self.remote(*_FETCH, "origin", *refspecs)
 
     def remote(self, *arguments: str, stdin: bytes = b"") -> bytes:
         self._inventory = None
         return super().remote(*arguments, stdin=stdin)
+
+
+def _wish(ref: str | None) -> str:
+    """The ref under which the mirror remembers what a ref meant, for use offline."""
+    return f"wishes/{userdirs.key_for(ref or 'HEAD')}"
