@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from skillctl.base.errors import SkillError
+from skillctl.merging import lineends
 from skillctl.sources.git import process
 
 Strategy = Literal["ours", "theirs", "markers"]
@@ -20,20 +21,42 @@ class MergedText(NamedTuple):
 
 
 def merge_text(base: bytes, local: bytes, upstream: bytes, strategy: Strategy | None) -> MergedText:
-    """Line ends are no part of the merge: a checkout may have converted every one of them."""
-    ends_in_crlf = _is_crlf(upstream) if _is_crlf(local) == _is_crlf(base) else _is_crlf(local)
-    versions = [each.replace(b"\r\n", b"\n") for each in (local, base, upstream)]
+    """Line ends cause no conflict, since a checkout may have converted every one of them."""
+    versions = [local, base, upstream]
+    content, conflicted = _merge(list(map(lineends.as_lf, versions)), strategy)
+    if not conflicted and all(map(lineends.is_mixed, versions)):
+        # Where the raw lines merge too, that is exact even among lines that differ only in ends.
+        raw = _merge(versions, None)
+        if not raw.conflicted and lineends.as_lf(raw.content) == content:
+            return raw
+    return MergedText(lineends.restore(content, base, local, upstream, _aligned), conflicted)
+
+
+def _merge(versions: list[bytes], strategy: Strategy | None) -> MergedText:
     try:
-        content, conflicted = _with_git(versions, strategy)
+        return _with_git(versions, strategy)
     except SkillError as error:
         if error.code != "git-missing":
             raise
-        content, conflicted = _without_git(versions, strategy)
-    return MergedText(content.replace(b"\n", b"\r\n") if ends_in_crlf else content, conflicted)
+        return _without_git(versions, strategy)
 
 
-def _is_crlf(content: bytes) -> bool:
-    return content.count(b"\r\n") * 2 > content.count(b"\n")
+def _aligned(before: bytes, after: bytes) -> dict[int, int]:
+    """For each line of `after` that is unchanged, its number in `before`."""
+    removed, added = set(), set()
+    old = new = 0
+    for line in hunks(before, after).split(b"\n"):
+        if start := re.match(rb"@@ -(\d+)\S* \+(\d+)", line):
+            old, new = int(start[1]) - 1, int(start[2]) - 1
+        elif line.startswith(b"-"):
+            removed.add(old)
+        elif line.startswith(b"+"):
+            added.add(new)
+        old += line[:1] in (b"", b" ", b"-")
+        new += line[:1] in (b"", b" ", b"+")
+    olds = (number for number in range(before.count(b"\n") + 1) if number not in removed)
+    news = (number for number in range(after.count(b"\n") + 1) if number not in added)
+    return dict(zip(news, olds, strict=False))
 
 
 @contextmanager
@@ -47,7 +70,7 @@ def _as_files(versions: list[bytes]) -> Iterator[list[str]]:
 
 def hunks(before: bytes, after: bytes) -> bytes:
     """A unified diff without its two file lines, blind to CRLF."""
-    versions = [each.replace(b"\r\n", b"\n") for each in (before, after)]
+    versions = [lineends.as_lf(before), lineends.as_lf(after)]
     # difflib is quadratic, but for a small file quicker than starting git.
     if sum(each.count(b"\n") for each in versions) > 2000:
         with suppress(SkillError), _as_files(versions) as paths:

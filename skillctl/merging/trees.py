@@ -74,11 +74,7 @@ def _merge_content(
     old: Node | None, ours: Node | None, theirs: Node | None, strategy: Strategy | None
 ) -> tuple[Node | None, str]:
     if same_content(ours, old):
-        # A checkout's line ends are kept for as long as upstream leaves the file alone.
-        is_same = (
-            old and theirs and exact_hash(old) == exact_hash(theirs) and old.kind == theirs.kind
-        )
-        return ours if is_same else theirs, ""
+        return _with_our_line_ends(old, ours, theirs), ""
     if same_content(theirs, old) or same_content(ours, theirs):
         return ours, ""
     if ours is None or theirs is None:
@@ -90,6 +86,18 @@ def _merge_content(
     content, conflicted = merge_text(texts[0], texts[1], texts[2], strategy)
     reason = "the same lines changed on both sides" if old else "added on both sides"
     return MemoryNode(content), reason if conflicted else ""
+
+
+def _with_our_line_ends(old: Node | None, ours: Node | None, theirs: Node | None) -> Node | None:
+    """Upstream's version of a file whose line ends are all that may have changed here."""
+    if not (old and ours and theirs) or old.kind != theirs.kind:
+        return theirs
+    if exact_hash(old) == exact_hash(theirs):
+        return ours
+    texts = None if exact_hash(old) == exact_hash(ours) else texts_of(old, ours, theirs)
+    if texts is None:
+        return theirs
+    return MemoryNode(merge_text(texts[0], texts[1], texts[2], None).content)
 
 
 def _with_merged_mode(node: Node, old: Node | None, ours: Node | None, theirs: Node | None) -> Node:
