@@ -14,6 +14,8 @@ _MAX_BYTES = 240
 _DEVICES = {"con", "prn", "aux", "nul"} | {
     f"{port}{digit}" for port in ("com", "lpt") for digit in "0123456789¹²³"
 }
+_RESERVED = _DEVICES | {"conin$", "conout$"}
+_NOT_ON_WINDOWS = re.compile(r'[\\:*?"<>|\x00-\x1f]|[. ](?:/|\Z)')
 
 
 def fold(name: str) -> str:
@@ -81,13 +83,14 @@ def is_inner_path(path: str) -> bool:
     parts = path.split("/")
     if "" in parts or "." in parts or ".." in parts or "\0" in path:
         return False
-    return os.name != "nt" or all(map(_windows_can_hold, parts))
+    return os.name != "nt" or windows_can_hold(path)
 
 
-def _windows_can_hold(part: str) -> bool:
-    if part[-1] in ". " or any(char in '\\:*?"<>|' or char < " " for char in part):
-        return False
-    return part.partition(".")[0].rstrip().lower() not in _DEVICES
+def windows_can_hold(path: str) -> bool:
+    """Whether Windows allows every name in a slash-separated path. It answers on any system."""
+    return not _NOT_ON_WINDOWS.search(path) and not any(
+        part.partition(".")[0].rstrip(" ").lower() in _RESERVED for part in path.split("/")
+    )
 
 
 def did_you_mean(typed: str, known: Iterable[str], otherwise: str) -> str:

@@ -14,7 +14,7 @@ from skillctl.base.report import count
 from skillctl.checks.needles import lines_with
 from skillctl.formats import linewise, markdown
 from skillctl.formats.encoding import as_text
-from skillctl.formats.frontmatter import line_number
+from skillctl.formats.frontmatter import Lines
 from skillctl.formats.invisible import Run, invisible_runs
 from skillctl.formats.model import Finding
 
@@ -153,5 +153,7 @@ def _hook_lines(content: bytes) -> list[int]:
     except SkillError:
         return []
     text, block = document.source.text, document.frontmatter
-    entries = linewise.entries(text, block.start, block.end) if block else []
-    return [line_number(text, entry.start) for entry in entries if entry.key == "hooks"]
+    if block is None:
+        return []
+    entries, lines = linewise.entries(text, block.start, block.end), Lines(text[: block.end])
+    return [lines.number_at(entry.start) for entry in entries if entry.key == "hooks"]

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from skillctl.base.filetree.nodes import Tree
 from skillctl.base.names import MAX_LENGTH, safe_name
 from skillctl.formats import linewise
-from skillctl.formats.frontmatter import Frontmatter, line_number
+from skillctl.formats.frontmatter import Frontmatter, Lines
 from skillctl.formats.header import ROLE_JSON, SKILL_MD
 from skillctl.formats.markdown import Document, parse
 from skillctl.formats.model import Finding, Header
@@ -76,13 +76,14 @@ def check_header(file: str, document: Document, folder_name: str) -> Iterator[Fi
 class _Keys:
     def __init__(self, file: str, text: str, block: Frontmatter) -> None:
         self._file, self._text = file, text
+        self._lines = Lines(text[: block.end])
         self._written = block.fields
         self._fields = {key.lower(): value for key, value in block.fields.items()} | block.fields
         self._entries = {e.key.lower(): e for e in linewise.entries(text, block.start, block.end)}
 
     def _at(self, key: str, rule: str, message: str, hint: str, severity: str = "error") -> Finding:
         entry = self._entries.get(key.lower())
-        line = line_number(self._text, entry.start) if entry else 1
+        line = self._lines.number_at(entry.start) if entry else 1
         return Finding(rule, severity, self._file, line, message, hint)
 
     def check(self, folder_name: str) -> Iterator[Finding]:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from skillctl.base.filetree.nodes import Tree
 from skillctl.checks.header_rules import SPEC_KEYS
 from skillctl.formats import linewise, yamltext
-from skillctl.formats.frontmatter import line_number, unix_lines
+from skillctl.formats.frontmatter import Lines, unix_lines
 from skillctl.formats.markdown import Document
 from skillctl.formats.model import Finding
 
@@ -39,6 +39,7 @@ def check_strictly(file: str, document: Document) -> Iterator[Finding]:
     if block is None:
         return
     keys = text[block.start : block.end]
+    lines = Lines(text[: block.end])
     entries = linewise.entries(text, block.start, block.end)
     # Other keys are refused anyway, whatever their style.
     spans = [(e.start, e.end) for e in entries if e.key in SPEC_KEYS]
@@ -46,9 +47,9 @@ def check_strictly(file: str, document: Document) -> Iterator[Finding]:
         if uses_more_than_strict_yaml(unix_lines(text[start:end])):
             message = "skills-ref refuses [...], {...}, anchors and tags in YAML"
             hint = "`skillctl validate --strict --fix` writes it out in block style."
-            yield Finding("yaml-style", "error", file, line_number(text, start), message, hint)
+            yield Finding("yaml-style", "error", file, lines.number_at(start), message, hint)
     if "---" in keys:
-        line = line_number(text, block.start + keys.index("---"))
+        line = lines.number_at(block.start + keys.index("---"))
         severity = "warning" if _has_name_and_description(keys.partition("---")[0]) else "error"
         message = "skills-ref takes the --- in this line for the end of the frontmatter"
         yield Finding("dashes-in-value", severity, file, line, message, "Use another dash.")

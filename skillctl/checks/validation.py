@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.nodes import Tree, parents
-from skillctl.base.names import did_you_mean
+from skillctl.base.names import did_you_mean, windows_can_hold
 from skillctl.checks.header_rules import check_header
 from skillctl.checks.strict import check_strictly, strict_severity
 from skillctl.formats import jsontext, markdown
@@ -29,11 +29,13 @@ from skillctl.formats.tokens import estimate_tokens
 
 # What the spec recommends for a body.
 _MOST_LINES, _MOST_TOKENS = 500, 5000
+# Each suggestion costs a comparison with every file.
+_MOST_SUGGESTIONS = 10
 _LINK = re.compile(
-    r"\]\(\s*(?:<([^<>\n]+)>|([^()\s]+))[^()\n]{0,300}\)|^ {0,3}\[[^\]^]+\]: +(\S+) *$"
+    r"\]\(\s*+(?:<([^<>\n]++)>|([^()\s]++))[^()\n]{0,300}+\)|^ {0,3}\[[^\]^]++\]: ++(\S++) *$"
 )
 _COMMENT = re.compile(r"<!--(?:(?!<!--|-->|```).)*+-->", re.DOTALL)
-_CODE_SPAN = re.compile(r"(`+)[^`\n]*\1")
+_CODE_SPAN = re.compile(r"(?<!`)(`++)[^`\n]*+\1")
 # Another scheme, an anchor, an absolute path, or a placeholder.
 _NO_BUNDLED_FILE = re.compile(r"^(?:[a-zA-Z][\w+.-]*:|[#/~]|www\.)|[{}$*<>\[\]|]|\.\.\.|…")
 _ROLE_FIELDS = ("name", "description", "backend", "model", "role_prompt")
@@ -50,6 +52,7 @@ def validate_skill(tree: Tree, folder_name: str, *, strict: bool = False) -> lis
 
 def _findings(tree: Tree, folder_name: str, strict: bool) -> Iterator[Finding]:
     main = main_file(tree) or SKILL_MD
+    yield from _check_file_names(tree)
     try:
         leniencies = read_header(tree).leniencies
     except NoDescription:
@@ -82,6 +85,20 @@ def _findings(tree: Tree, folder_name: str, strict: bool) -> Iterator[Finding]:
         yield from check_strictly(main, document)
 
 
+def _with_folders(tree: Tree) -> set[str]:
+    return {*tree, *(folder for path in tree for folder in parents(path))}
+
+
+def _check_file_names(tree: Tree) -> Iterator[Finding]:
+    """A folder with such a name is reported once, and not for each file in it."""
+    for path in _with_folders(tree):
+        folder, _, name = path.rpartition("/")
+        if not windows_can_hold(name) and windows_can_hold(folder):
+            message = f"Windows cannot hold the name '{name}', so the skill cannot be used there"
+            hint = 'Rename it: no \\:*?"<>|, no dot or space at the end, and no device such as aux.'
+            yield Finding("windows-name", "warning", path, 1, message, hint)
+
+
 def _check_body(file: str, document: markdown.Document) -> Iterator[Finding]:
     body = document.body
     lines, tokens = len(body.splitlines()), estimate_tokens(body)
@@ -93,8 +110,9 @@ def _check_body(file: str, document: markdown.Document) -> Iterator[Finding]:
 
 
 def _check_links(file: str, document: markdown.Document, tree: Tree) -> Iterator[Finding]:
-    present = {*tree, *(folder for path in tree for folder in parents(path)), "."}
+    present = {*_with_folders(tree), "."}
     text = _COMMENT.sub(lambda found: "\n" * found[0].count("\n"), unix_lines(document.source.text))
+    missing = 0
     for number, line in markdown.prose_lines(text.split("\n")):
         for link in _LINK.finditer(_CODE_SPAN.sub("", line)) if "]" in line else ():
             written = link[1] or link[2] or link[3]
@@ -111,7 +129,9 @@ def _check_links(file: str, document: markdown.Document, tree: Tree) -> Iterator
                 )
                 yield Finding("outside-link", "warning", file, number, message, "Bundle the file.")
             else:
-                hint = did_you_mean(path, tree, "Add the file, or correct the link.")
+                missing += 1
+                near = tree if missing <= _MOST_SUGGESTIONS else ()
+                hint = did_you_mean(path, near, "Add the file, or correct the link.")
                 yield Finding(
                     "missing-file", "error", file, number, f"the linked {path} is missing", hint
                 )

@@ -1,6 +1,7 @@
 """Finding the frontmatter in a SKILL.md, and reading it."""
 
 import re
+from bisect import bisect_right
 from itertools import islice
 from typing import NamedTuple
 
@@ -146,17 +147,28 @@ def _natural_end(text: str, start: int, end: int, closed: bool) -> int:
 
 def _read_as_text(fields: Fields, block: str, first_line: int) -> list[Finding]:
     """A name or description is text, even where YAML sees a list in `[beta]`."""
+    keys = {k for k, v in fields.items() if k.lower() in _TEXT_KEYS and not isinstance(v, str)}
+    if not keys:
+        return []
     leniencies = []
-    for key, value in fields.items():
-        if key.lower() in _TEXT_KEYS and not isinstance(value, str):
-            for entry in linewise.entries(block, 0, len(block)):
-                if entry.key == key:
-                    fields[key] = linewise.prose(block[entry.value_start : entry.end])
-                    line = first_line + line_number(block, entry.start) - 1
-                    leniencies.append(
-                        leniency("not-text", f"YAML does not read {key} as text", "", line)
-                    )
+    lines = Lines(block)
+    for entry in linewise.entries(block, 0, len(block)):
+        if entry.key in keys:
+            fields[entry.key] = linewise.prose(block[entry.value_start : entry.end])
+            message = f"YAML does not read {entry.key} as text"
+            line = first_line + lines.number_at(entry.start) - 1
+            leniencies.append(leniency("not-text", message, "", line))
     return leniencies
+
+
+class Lines:
+    """Line numbers for many offsets into one text."""
+
+    def __init__(self, text: str) -> None:
+        self._starts = [0, *(each.end() for each in re.finditer(r"\r\n?|\n", text))]
+
+    def number_at(self, offset: int) -> int:
+        return bisect_right(self._starts, offset)
 
 
 def unix_lines(text: str) -> str:

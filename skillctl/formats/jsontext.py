@@ -9,9 +9,10 @@ from skillctl.base import limits
 from skillctl.formats.encoding import decode
 from skillctl.formats.model import Fields
 
+# No text starts at a quote that another passes over, or each would be read to the file's end.
 _TOKEN = re.compile(
     r"""(?P<skip>\s++ | //[^\r\n]*+ | \#[^\r\n]*+ | /\*.*?(?:\*/|\Z) | [\x00\x1a\ufeff])
-      | (?P<text>"(?:[^"\\]++|\\.)*+" | '(?:[^'\\]++|\\.)*+' | “[^”]*+”)
+      | (?P<text>(?<!\\)"(?:[^"\\]++|\\.)*+" | (?<!\\)'(?:[^'\\]++|\\.)*+' | “[^“”]*+”)
       | (?P<word>[^\s\[\]{}:,"']++)
       | (?P<mark>.)""",
     re.VERBOSE | re.DOTALL,

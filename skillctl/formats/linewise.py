@@ -36,21 +36,20 @@ def entries(text: str, start: int, end: int) -> list[KeySpan]:
         indent = len(content) - len(content.lstrip())
         if key and margin is None:
             margin = indent
-        value = text[found[-1].value_start : found[-1].end] if found else ""
         if key and indent <= (margin or 0):
             found.append(KeySpan(key[3], line.start(), line.start() + key.end(), line.end(1)))
-        elif found and (indent > (margin or 0) or _continues(found[-1].key, value, content)):
+        elif found and (indent > (margin or 0) or _continues(text, found[-1], content)):
             found[-1] = found[-1]._replace(end=line.end(1))
     return found
 
 
-def _continues(key: str, value: str, line: str) -> bool:
+def _continues(text: str, entry: KeySpan, line: str) -> bool:
     """Whether a line with neither key nor indent carries on the value above it."""
     if line.lstrip().startswith(("- ", "}", "]")):
         return True
-    if line.lstrip().startswith("#") or key.lower() != "description":
+    if line.lstrip().startswith("#") or entry.key.lower() != "description":
         return False
-    value = value.strip()
+    value = text[entry.value_start : entry.end].strip()
     if value[:1] in _QUOTES:
         return len(value) == 1 or not value.endswith(_QUOTES[value[0]])
     return value[:1] in "|>" or not value.endswith((".", "!", "?", "。"))

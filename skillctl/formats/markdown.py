@@ -38,11 +38,12 @@ class Document(NamedTuple):
         text, block = self.source.text, self.frontmatter
         if block is not None:
             text = text[: block.opening] + text[block.after :]
-        while self.comments and (comment := _LEADING_COMMENT.match(text)):
+        start = 0
+        while self.comments and (comment := _LEADING_COMMENT.match(text, start)):
             if comment[0].lstrip().startswith("#") or not _COMMENT_KEY.search(comment[1]):
                 break
-            text = text[comment.end() :]
-        return text.lstrip("\r\n")
+            start = comment.end()
+        return text[start:].lstrip("\r\n")
 
 
 def parse(content: bytes) -> Document:

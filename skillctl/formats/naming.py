@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from skillctl.base import limits
 from skillctl.base.errors import SkillError
@@ -13,7 +13,9 @@ from skillctl.formats.header import METADATA_JSON, ROLE_JSON, SKILL_MD, find_fil
 from skillctl.formats.yamlwriting import needs_quotes
 
 Edit = tuple[int, int, str]
-_VALUE_AND_COMMENT = re.compile(r"""("[^"]*"|'[^']*'|[^"'].*?)[ \t]+#[^\r\n]*""", re.DOTALL)
+_VALUE_AND_COMMENT = re.compile(
+    r"""("[^"]*"|'[^']*'|[^"'](?:.*[\r\n])?+.*?(?<![ \t]))[ \t]++#[^\r\n]*""", re.DOTALL
+)
 
 
 def name_edits(tree: Tree, name: str) -> Tree:
@@ -26,9 +28,7 @@ def name_edits(tree: Tree, name: str) -> Tree:
         content = tree[path].read()
         source = decode(content)
         edits = _markdown_edits(content, name) if wanted == SKILL_MD else _json_edits(source, name)
-        text = source.text
-        for start, end, replacement in sorted(edits, reverse=True):
-            text = text[:start] + replacement + text[end:]
+        text = _applied(edits, source.text)
         if text != source.text:
             edited[path] = MemoryNode(source.encode(text), tree[path].mode)
     return edited
@@ -36,6 +36,16 @@ def name_edits(tree: Tree, name: str) -> Tree:
 
 def with_name(tree: Tree, name: str) -> Tree:
     return tree | name_edits(tree, name)
+
+
+def _applied(edits: Iterable[Edit], text: str) -> str:
+    parts, at = [], 0
+    for start, end, replacement in sorted(edits):
+        # A key inside a comment header may be found by two dialects.
+        if start >= at:
+            parts += [text[at:start], replacement]
+            at = end
+    return "".join([*parts, text[at:]])
 
 
 def _fits(name: str, source: Decoded) -> bool:

@@ -2,11 +2,13 @@
 
 import os
 from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
 
 from skillctl.base.filetree.disk import StrPath, is_within, read_tree
 from skillctl.base.filetree.nodes import Tree, link_to, parents
 from skillctl.base.ignored import never_installed
+from skillctl.formats.header import SKILL_MD, find_file
 from skillctl.sources.source import Source
 
 
@@ -16,12 +18,15 @@ def open_folder(folder: StrPath, without: Iterable[StrPath] = ()) -> Source:
     inside = [os.path.realpath(each) for each in without if is_within(each, root)]
     excluded = {Path(os.path.relpath(each, root)).as_posix() for each in inside}
 
+    @cache
+    def is_skill(path: str) -> bool:
+        return find_file(os.listdir(os.path.join(root, path)), SKILL_MD) is not None
+
     def skip(path: str) -> bool:
         name = path.rpartition("/")[2]
         if name == "node_modules":
             # Walking it is slow, and only a skill that bundles it needs it.
-            holders = [*parents(path), ""]
-            return not any(os.path.exists(f"{root}/{each}/SKILL.md") for each in holders)
+            return not any(map(is_skill, [*parents(path), ""]))
         return never_installed(name) or path in excluded
 
     return folder_source(root, read_tree(root, skip))

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from skillctl.base import limits
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import read_regular
 from skillctl.base.names import fold, is_folder_name, is_inner_path
@@ -106,7 +107,7 @@ class Lock:
 def read_lock(path: Path) -> Lock:
     """An absent lock is empty. A damaged one is an error, so that it is never overwritten."""
     try:
-        text = decode(read_regular(path)).text
+        text = decode(read_regular(path, limits.LOCK)).text
     except (FileNotFoundError, NotADirectoryError):
         return Lock()
     if _CONFLICT.search(text):

@@ -92,3 +92,10 @@ def test_a_fifo_is_never_opened():
     assert "regular file" in data("list")["problems"][0]["message"]
     refusal("show", "b")
     assert names("remove", "b", key="removed") == ["b"]
+
+
+def test_a_huge_lock_is_refused_unread(stocked):
+    os.truncate(STORE / "skillctl.lock", 60_000_000)
+    error = refusal("sync")
+    assert error["code"] == "limit"
+    assert "SKILLCTL_MAX_LOCK_MB" in error["hint"]

@@ -243,3 +243,12 @@ def test_export_for_kode_is_flat(stocked):
     cli("export", "commit-message", "--for", "kode")
     with zipfile.ZipFile("commit-message.zip") as archive:
         assert archive.namelist() == ["SKILL.md", "metadata.json"]
+
+
+@posix_only
+def test_names_that_windows_cannot_hold_are_warnings():
+    bad = ["aux.md", "in/COM1", "nul .tar.gz", "why?.md", "10:30.md", "dot.", "space ", "a\\b"]
+    good = ["auxiliary.md", "com10", "my.aux", ".hidden", "a b.md", "con./x", "con./y?"]
+    found = findings(write("a", body("") | dict.fromkeys(bad + good, "")))
+    assert {(each["rule"], each["severity"]) for each in found} == {("windows-name", "warning")}
+    assert [each["file"] for each in found] == sorted([*bad, "con."])

@@ -110,3 +110,10 @@ def test_lfs_pointers_and_case_collisions_get_a_warning(source):
     warnings = cli("install", source(files)).err
     assert "LFS" in warnings
     assert "differ only in case" in warnings or len(snapshot(STORE / "a")) == 3
+
+
+@pytest.mark.parametrize("main", ["SKILL.md", "skill.md", "Skill.MD"])
+def test_a_skill_bundles_its_node_modules_however_its_file_is_spelled(main):
+    write("kit/a", {main: skill_md("a"), "node_modules/x.js": "x", "in/node_modules/y.js": "y"})
+    cli("install", "kit")
+    assert {"node_modules/x.js", "in/node_modules/y.js"} <= snapshot(STORE / "a").keys()
