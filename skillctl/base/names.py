@@ -81,9 +81,17 @@ def is_folder_name(name: str) -> bool:
 def is_inner_path(path: str) -> bool:
     """Whether a slash-separated path stays inside the folder that it is joined to."""
     parts = path.split("/")
-    if "" in parts or "." in parts or ".." in parts or "\0" in path:
+    if "" in parts or "." in parts or ".." in parts or not is_passable(path):
         return False
     return os.name != "nt" or windows_can_hold(path)
+
+
+def is_passable(text: str) -> bool:
+    """Whether the system takes this as a path or an argument: JSON can spell text that it won't."""
+    try:
+        return b"\0" not in os.fsencode(text)
+    except UnicodeError:
+        return False
 
 
 def windows_can_hold(path: str) -> bool:

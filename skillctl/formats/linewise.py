@@ -28,6 +28,7 @@ class KeySpan(NamedTuple):
 def entries(text: str, start: int, end: int) -> list[KeySpan]:
     found: list[KeySpan] = []
     margin = None
+    value = ""
     for line in LINE.finditer(text, start, end):
         content = line[1]
         if not content.strip():
@@ -38,18 +39,25 @@ def entries(text: str, start: int, end: int) -> list[KeySpan]:
             margin = indent
         if key and indent <= (margin or 0):
             found.append(KeySpan(key[3], line.start(), line.start() + key.end(), line.end(1)))
-        elif found and (indent > (margin or 0) or _continues(text, found[-1], content)):
+            value = _abridged(content[key.end() :])
+        elif found and (indent > (margin or 0) or _continues(found[-1].key, value, content)):
             found[-1] = found[-1]._replace(end=line.end(1))
+            value = _abridged(value + content)
     return found
 
 
-def _continues(text: str, entry: KeySpan, line: str) -> bool:
+def _abridged(value: str) -> str:
+    """A value's first and last characters, which are all that `_continues` looks at."""
+    value = value.strip()
+    return value[:1] + value[1:][-1:]
+
+
+def _continues(key: str, value: str, line: str) -> bool:
     """Whether a line with neither key nor indent carries on the value above it."""
     if line.lstrip().startswith(("- ", "}", "]")):
         return True
-    if line.lstrip().startswith("#") or entry.key.lower() != "description":
+    if line.lstrip().startswith("#") or key.lower() != "description":
         return False
-    value = text[entry.value_start : entry.end].strip()
     if value[:1] in _QUOTES:
         return len(value) == 1 or not value.endswith(_QUOTES[value[0]])
     return value[:1] in "|>" or not value.endswith((".", "!", "?", "。"))

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from urllib.parse import SplitResult, unquote, urlsplit
 
 from skillctl.base.errors import SkillError
-from skillctl.base.names import is_inner_path
+from skillctl.base.names import is_inner_path, is_passable
 from skillctl.formats.model import HEADER_FILES
 
 _FORGES = {"github": "github.com", "gitlab": "gitlab.com"}
@@ -39,8 +39,7 @@ class SourceSpec(NamedTuple):
 
 def parse(typed: str, base: Path) -> SourceSpec:
     """Relative paths are read from the current folder, and recorded relative to `base`."""
-    if not typed.strip() or "\0" in typed:
-        raise SkillError("invalid-source", "the source is empty or not text", _FORMS)
+    _check_text(typed)
     local = os.path.expanduser(typed)
     if os.path.lexists(local):
         return _local(local, None, base)
@@ -52,6 +51,7 @@ def parse(typed: str, base: Path) -> SourceSpec:
 
 def from_lock(source: str, ref: str | None, is_git: bool, base: Path) -> SourceSpec:
     """The lock's `source` is never a shorthand, so a folder of the same name cannot shadow it."""
+    _check_text(source)
     ref = check_ref(ref or "")
     if source.startswith(".") or os.path.isabs(source):
         address = os.path.normpath(base / source)
@@ -62,12 +62,17 @@ def from_lock(source: str, ref: str | None, is_git: bool, base: Path) -> SourceS
     return SourceSpec("web", source, source)
 
 
+def _check_text(source: str) -> None:
+    if not source.strip() or not is_passable(source):
+        raise SkillError("invalid-source", "the source is empty or not text", _FORMS)
+
+
 def is_download(path: str) -> bool:
     return path.lower().endswith((".zip", ".skill", ".tar", ".tgz", ".tar.gz", ".md", ".json"))
 
 
 def check_ref(ref: str) -> str | None:
-    if _BAD_REF.search(ref) and not VERSION_RANGE.fullmatch(ref):
+    if (_BAD_REF.search(ref) and not VERSION_RANGE.fullmatch(ref)) or not is_passable(ref):
         raise SkillError(
             "invalid-source",
             f"'{ref}' is not a valid ref",
