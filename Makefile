@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(abspath $(VENV))/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 
-.PHONY: demo test lint bench generated release
+.PHONY: demo test lint fuzz bench generated release
 
 demo: $(VENV)/.product
 	PATH="$(BIN):$$PATH" sh fixtures/demo.sh
@@ -15,6 +15,15 @@ lint: $(VENV)/.development
 	"$(BIN)/ruff" format --check .
 	"$(BIN)/mypy" --strict skillctl
 	"$(BIN)/lint-imports"
+
+# Fuzzes each parser in turn: make fuzz FUZZ_SECONDS=600 TARGETS=header
+FUZZ_SECONDS ?= 180
+TARGETS ?= header source archive lock
+fuzz: $(VENV)/.product
+	"$(BIN)/python" -m pip install --quiet atheris
+	for target in $(TARGETS); do \
+		"$(BIN)/python" tests/fuzz/run.py $$target -max_total_time=$(FUZZ_SECONDS) || exit; \
+	done
 
 # For real repositories: make bench ARGS='--small PATH --large PATH'
 # It has an environment of its own, since the peer contextweaver needs an older mcp than ours.
