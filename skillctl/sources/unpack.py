@@ -1,5 +1,6 @@
 """Zip and tar archives, checked and unpacked into a spool."""
 
+import errno
 import gzip
 import os
 import re
@@ -50,11 +51,18 @@ def unpack(file: IO[bytes], label: str, spool: Spool) -> Unpacked | None:
         zlib.error,
         struct.error,
         EOFError,
+        IndexError,
+        OverflowError,
         ValueError,
         NotImplementedError,
         RecursionError,
     ) as error:
         raise _damaged(label) from error
+    except OSError as error:
+        # The archive named a position that no file can have.
+        if error.errno == errno.EINVAL:
+            raise _damaged(label) from error
+        raise
     return None
 
 
@@ -208,6 +216,9 @@ def _unpack_tar(file: IO[bytes], gzipped: bool, collector: _Collector, spool: Sp
             # `TarFile` would keep every header that it has seen.
             archive.members.clear()  # type: ignore[attr-defined]
             limits.ARCHIVE_SIZE.check(member.offset, f"{collector.label}, unpacked,")
+            # A negative size would send `tarfile` back, to read the same entries again.
+            if member.size < 0 or archive.offset <= member.offset:
+                raise _damaged(collector.label)
             if len(member.name) + len(member.linkname) > 8192:
                 raise collector.unsafe("an entry's name is absurdly long")
             if path := collector.admit(_tar_name(member.name), member.size):
