@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(abspath $(VENV))/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 
-.PHONY: demo test lint fuzz bench generated release
+.PHONY: soak demo test lint fuzz bench generated release
 
 demo: $(VENV)/.product
 	PATH="$(BIN):$$PATH" sh fixtures/demo.sh
@@ -37,6 +37,10 @@ bench:
 # The files that the tests compare with the CLI.
 generated: $(VENV)/.product
 	"$(BIN)/python" tests/generated.py
+
+# Ten minutes of random commands and hand edits, which must lose nothing.
+soak: $(VENV)/.development
+	SOAK_SECONDS=600 "$(BIN)/python" -m pytest -s tests/store/test_nothing_is_lost.py -k long_time
 
 # At a release, adds its interface and a store of its making to what the tests hold.
 release: $(VENV)/.development

@@ -10,6 +10,7 @@ from skillctl.base import report
 from skillctl.base.errors import os_errors
 from skillctl.base.filetree.disk import StrPath
 from skillctl.base.results import Notice, Result, fields_of
+from skillctl.engine.applying import finish_links
 from skillctl.engine.installing import Installed
 from skillctl.formats.encoding import decode, well_formed
 from skillctl.operations import (
@@ -30,6 +31,7 @@ from skillctl.operations import (
     outdated,
     prompt,
     publish,
+    redo,
     remove,
     rename,
     revert,
@@ -78,6 +80,8 @@ def _method(verb: Callable[Concatenate[Store, P], T]) -> Callable[Concatenate["_
     @wraps(verb)
     def method(self: "_Commands", /, *arguments: P.args, **options: P.kwargs) -> T:
         with report.listening(heard := _Collector()), os_errors():
+            if self._store.has_lagging_links and not options.get("dry_run"):
+                finish_links(self._store)
             result = verb(self._store, *arguments, **options)
         if isinstance(result, Result):
             result.warnings, result.dry_run = heard.warnings, bool(options.get("dry_run"))
@@ -122,6 +126,7 @@ class _Commands:
     outdated = _method(outdated.outdated)
     prompt = _method(prompt.prompt)
     publish = _method(publish.publish)
+    redo = _method(redo.redo)
     remove = _method(remove.remove)
     rename = _method(rename.rename)
     revert = _method(revert.revert)

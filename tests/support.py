@@ -257,3 +257,23 @@ def write_form(case):
 
 def states(*options):
     return {each["name"]: each["state"] for each in data("status", *options)["skills"]}
+
+
+def codes(result):
+    """The codes of the warnings in a command's JSON."""
+    return [each["code"] for each in result.get("warnings", [])]
+
+
+@contextmanager
+def on_call(function, when, action):
+    """Run `action` once, just before the first call of `os.<function>` whose paths fit `when`."""
+    real, pending = getattr(os, function), [action]
+
+    def spy(*arguments, **options):
+        if pending and when(*map(str, arguments)):
+            pending.pop()()
+        return real(*arguments, **options)
+
+    with mock.patch.object(os, function, spy):
+        yield
+    assert not pending

@@ -37,3 +37,27 @@ def test_only_the_cli_prints():
     printers = {path for path, node in nodes(ast.Name) if node.id == "print"}
     assert printers
     assert [path for path in printers if not path.startswith("cli/")] == []
+
+
+def test_only_one_module_deletes_or_overwrites():
+    def is_destructive(call):
+        name = getattr(call.func, "attr", getattr(call.func, "id", ""))
+        owner = getattr(getattr(call.func, "value", None), "id", "")
+        if name == "open":
+            texts = [each.value for each in call.args if isinstance(each, ast.Constant)]
+            return owner != "archive" and any(
+                set(str(text)) in ({*"w"}, {*"wb"}, {*"r+b"}) for text in texts
+            )
+        if owner in ("os", "shutil"):
+            return name.startswith(
+                ("remove", "rename", "replace", "rm", "unlink", "move", "copy2", "copytree")
+            ) or name in ("copy", "copyfile", "truncate", "ftruncate")
+        # `str.replace` takes two arguments, and the verbs of the same names take a store.
+        is_of_path = {"unlink": 0, "rmdir": 0, "rename": 1, "replace": 1}.get(name) == len(
+            call.args
+        )
+        return (is_of_path and hasattr(call.func, "attr")) or name in ("write_bytes", "write_text")
+
+    found = {path for path, call in nodes(ast.Call) if is_destructive(call)}
+    # git is handed the versions to merge as new files, in a temporary folder.
+    assert found == {"base/filetree/deleting.py", "merging/text.py"}

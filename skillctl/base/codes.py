@@ -12,7 +12,7 @@ ErrorCode = Literal[
     "backend-down",  # A model's backend cannot be reached, or refuses the key.
     "backend-failed",  # A model's backend refused the request, or its answer broke off.
     "backend-unconfigured",  # A model's backend lacks an address, a key or a model.
-    "cancelled",  # Nothing was picked.
+    "cancelled",  # Nothing was picked, or the answer was no.
     "changed-meanwhile",  # Another program changed a file while skillctl was working.
     "conflict",  # An update conflicts with your edits.
     "cooldown",  # A tool was called again too soon.
@@ -24,6 +24,7 @@ ErrorCode = Literal[
     "file-exists",  # The output would replace a file.
     "git-failed",  # git failed for another reason.
     "git-missing",  # git is not installed.
+    "in-use",  # Another program has a file open.
     "internal-error",  # A bug in skillctl.
     "interrupted",  # Ctrl-C or a signal ended the command. Exits 130.
     "invalid-archive",  # A file is not a readable zip or tar.
@@ -41,10 +42,12 @@ ErrorCode = Literal[
     "invalid-source",  # A source is spelled wrongly, or does not suit the flags.
     "invalid-tool",  # A tool was declared wrongly.
     "io-error",  # The system refused a file operation for another reason.
+    "last-copy",  # An agent's copy is all that is left of a skill, so it was kept.
     "limit",  # Input is past one of the limits.
     "lock-conflict",  # The lock holds git's conflict markers.
     "missing-extra",  # A feature needs an extra that is not installed.
     "model-unavailable",  # The embedding model cannot be loaded.
+    "mounted",  # A folder is mounted inside the skill.
     "name-taken",  # Another skill has that name.
     "network",  # A server cannot be reached, or answers with an error.
     "newer-format",  # A newer skillctl wrote the file.
@@ -58,6 +61,7 @@ ErrorCode = Literal[
     "not-locked",  # The skill has no source.
     "not-text",  # A file is binary, or too large for a model.
     "not-whitelisted",  # The skill is outside the whitelist.
+    "nothing-to-redo",  # No change has been undone.
     "nothing-to-undo",  # The history is empty.
     "offline",  # `--offline` was given, and the cache lacks what is needed.
     "outside-project",  # An agent's folder leads out of the project.
@@ -85,15 +89,19 @@ WarningCode = Literal[
     "backend-fallback",  # A model's backend failed, and another answers.
     "base-unknown",  # No upstream version matches an adopted skill.
     "callback-failed",  # A handler or callback of the host raised an error.
+    "change-skipped",  # A damaged change was taken off the history without being reversed.
     "conflict",  # A file of an update conflicts with your edits.
     "embedded-key",  # A skill that leaves this machine seems to hold a key.
+    "folder-replaced",  # The current folder was replaced or removed.
     "gone-upstream",  # A skill, or its source, is no longer there.
     "ignored-file",  # A damaged or malformed file was ignored.
     "incomplete-reply",  # A model's answer was cut short, or lacks a tool's part.
+    "kept",  # Something could not or must not be deleted or overwritten, and was kept.
     "left-out",  # Private or machine-made files were left out.
     "links-out-of-step",  # An agent's folder could not be brought in step.
     "missing",  # A skill's folder is missing.
     "modified",  # A skill has edits, so it was left as it is.
+    "not-checked",  # Folders of skills were left out of a check.
     "not-fixed",  # `--fix` does not edit this skill.
     "not-served",  # The MCP Skills extension cannot serve a skill.
     "not-whitelisted",  # The whitelist hides something that the command concerns.
@@ -101,6 +109,7 @@ WarningCode = Literal[
     "over-budget",  # Not every skill fits in the budget of tokens.
     "plugins-elsewhere",  # A marketplace lists plugins in other repositories.
     "polling",  # Changes are polled for, since the system cannot report them.
+    "private-files",  # Files that look private are being copied or packed.
     "ref-changed",  # A skill has the same files, but follows another ref now.
     "secret-not-locked",  # The lock records an address without its secret parameters.
     "shared-folder",  # Two agents read the same folder.
@@ -112,4 +121,5 @@ WarningCode = Literal[
     "unlocked",  # A skill has left the lock, but its folder was kept.
     "unreadable",  # A skill, or a part of one, cannot be read.
     "untrusted",  # A skill's tools are not loaded, since it is not trusted.
+    "unused-flag",  # A flag has no effect beside the others.
 ]

@@ -1,8 +1,12 @@
 """The one error type, and the translation of the system's errors into it."""
 
 import errno
+import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import takewhile
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -25,7 +29,11 @@ class SkillError(Exception):
 def from_os_error(error: OSError) -> SkillError:
     where = f": {error.filename}" if isinstance(error.filename, str) else ""
     if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-        return SkillError("disk-full", f"no space left on the disk{where}", "Free some and retry.")
+        hint = "Free some, as `skillctl cache clean` and `skillctl history --prune` do, and retry."
+        return SkillError("disk-full", f"no space left on the disk{where}", hint)
+    if is_in_use(error):
+        hint = "Close that program, or leave that folder in it, and retry."
+        return SkillError("in-use", f"another program has it open, or it is read-only{where}", hint)
     if error.errno == errno.EROFS:
         return SkillError(
             "permission-denied",
@@ -36,10 +44,38 @@ def from_os_error(error: OSError) -> SkillError:
         return SkillError(
             "permission-denied",
             f"permission denied{where}",
-            "Check that it is not read-only or another user's.",
+            _whose(error.filename) or "Check that it is not read-only or another user's.",
         )
     cause = error.strerror or str(error)
     return SkillError("io-error", f"{cause[:1].lower()}{cause[1:]}{where}", "Check it and retry.")
+
+
+def is_in_use(error: OSError) -> bool:
+    """Windows denies access to a folder that holds an open file, and sharing to the file."""
+    code = getattr(error, "winerror", None)
+    return code in (32, 33) or (code == 5 and error.filename2 is not None)
+
+
+def _whose(path: object) -> str | None:
+    """Make a hint that names the other user who owns a path or the folder that holds it."""
+    if sys.platform == "win32" or not isinstance(path, str | os.PathLike):
+        return None
+    import pwd
+    import shlex
+
+    place = Path(path).absolute()
+    owners = [(p, p.lstat().st_uid) for p in (place, *place.parents) if os.path.lexists(p)]
+    start = 1 if owners[0] == (place, os.geteuid()) else 0
+    theirs = list(takewhile(lambda each: each[1] != os.geteuid(), owners[start:]))
+    if not theirs:
+        return None
+    top, user = theirs[-1][0], theirs[0][1]
+    owner = next((each.pw_name for each in pwd.getpwall() if each.pw_uid == user), f"user {user}")
+    # Only what lies inside a folder of the user's own is likely to be meant for them.
+    if top == top.parent:
+        return f"It belongs to {owner}. Work as that user, or in a folder of your own."
+    command = f'sudo chown -R "$USER" {shlex.quote(str(top))}'
+    return f"It belongs to {owner}. If it should be yours, run `{command}`."
 
 
 @contextmanager

@@ -1,6 +1,6 @@
 """The one table of files to ignore, and for what."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 # In a pattern, `*` stands for the rest of a name, and a leading `/` means only at the top.
 _MADE_BY_THE_SYSTEM = "litter unshareable unpacked watched installed shown copied"
@@ -10,10 +10,11 @@ _TABLE = {
     ".git": "unshareable searched watched installed shown checked",
     "/.git": "copied",
     "node_modules": "unshareable searched watched",
-    ".venv": "watched",
+    ".venv": "watched private",
     ".skillctl": "searched watched installed",
     ".archived": "searched",
-    ".env .env.*": "unshareable",
+    ".env .env.*": "unshareable private",
+    ".envrc *.env .netrc": "private",
     "__MACOSX Thumbs.db desktop.ini ._*": "desktop unpacked",
     # What editors write while they save.
     "4913 .#* #* .goutputstream-* *~ *.swp *.swo *.swx *.tmp *___jb_tmp___ *___jb_old___": "saving",
@@ -54,6 +55,7 @@ def _is_env_template(name: str) -> bool:
 is_litter = _matcher("litter")
 # Holds secrets or belongs to this machine, and so reaches neither a zip nor a model.
 is_unshareable = _matcher("unshareable")
+_is_private = _matcher("private")
 is_desktop_litter = _matcher("desktop")
 is_editors_file = _matcher("saving")
 never_unpacked = _matcher("unpacked")
@@ -64,3 +66,9 @@ never_shown = _matcher("shown")
 never_checked = _matcher("checked")
 # Left out of an agent's copy, and of what trust covers.
 never_copied = _matcher("copied")
+
+
+def private_looking(paths: Iterable[str]) -> list[str]:
+    """Pick the files and folders that are seldom meant for others, without what is below them."""
+    found = (path for path in paths if _is_private(path.lower()))
+    return sorted(path for path in found if not _is_private(path.lower().rpartition("/")[0]))

@@ -29,6 +29,10 @@ class Listener:
 
         logging.getLogger("skillctl").debug("%s", message)
 
+    def waiting(self, reason: str) -> None:
+        """The work has stood still for a while."""
+        self.debug(reason)
+
     def progress(self, label: str, done: int, total: int | None) -> None:
         """Long work has advanced."""
 
@@ -71,6 +75,10 @@ def warn(code: "WarningCode", message: str) -> None:
 
 def debug(message: str) -> None:
     _current.listener.debug(message)
+
+
+def waiting(reason: str) -> None:
+    _current.listener.waiting(reason)
 
 
 def progress(label: str, done: int = 0, total: int | None = None) -> None:

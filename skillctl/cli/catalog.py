@@ -35,6 +35,7 @@ GROUPS: dict[str, dict[str, str]] = {
         "remove": "organise:remove",
         "export": "export:export",
         "undo": "undo:undo",
+        "redo": "undo:redo",
         "history": "undo:history",
     },
     "Write and check": {

@@ -45,9 +45,14 @@ class Output(report.Listener):
         self._data = (self._data or {}) | data
 
     def line(self, *spans: Span) -> None:
-        """Part of the result as text. A span is text, or text with a style."""
+        """Print one line of the result. A span is text, or text with a style."""
         if not self.as_json:
             self._write(sys.stdout, spans)
+
+    def text(self, text: str) -> None:
+        """Print a result that has lines of its own."""
+        if not self.as_json:
+            self._write(sys.stdout, [text], line_break="\n")
 
     def did(self, verb: str, would: str, rest: str) -> None:
         """Say what a changing command did or, in a dry run, would do."""
@@ -133,6 +138,9 @@ class Output(report.Listener):
         if self.verbose:
             self.note((f"debug: {message}", "dim"))
 
+    def waiting(self, reason: str) -> None:
+        self.note((reason, "dim"))
+
     def progress(self, label: str, done: int, total: int | None) -> None:
         if self._shows_progress and time.monotonic() > self._progress_from:
             from skillctl.cli.progress import ProgressBar
@@ -170,10 +178,11 @@ class Output(report.Listener):
             # ASCII, so that neither a control character nor the locale can get in the way.
             print(json.dumps(data, indent=2 if self.is_terminal else None, default=fields_of))
 
-    def _write(self, stream: TextIO, spans: Sequence[Span]) -> None:
+    def _write(self, stream: TextIO, spans: Sequence[Span], line_break: str = "\\n") -> None:
+        """A break in a file's name must not start a line, which CI could take for a command."""
         colour = terminal.wants_colour(stream)
         parts = (
-            terminal.styled(terminal.inert(text), style if colour else "")
+            terminal.styled(terminal.inert(text).replace("\n", line_break), style if colour else "")
             for text, style in map(_with_style, spans)
         )
         with self._guard:

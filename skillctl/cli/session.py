@@ -26,7 +26,18 @@ class Session:
 
     @cached_property
     def store(self) -> Store:
-        return Store.locate(self.folder, self.whitelist, per_user=self.per_user)
+        self.warn_of_unused({"-g": self.per_user and self.folder}, "beside --dir")
+        store = Store.locate(self.folder, self.whitelist, per_user=self.per_user)
+        if store.has_lagging_links and not self.out.dry_run:
+            from skillctl.engine.applying import finish_links
+
+            finish_links(store)
+        return store
+
+    def warn_of_unused(self, flags: dict[str, object], why: str) -> None:
+        """Name the flags that were given and can have no effect."""
+        if given := [flag for flag, value in flags.items() if value]:
+            self.out.warn("unused-flag", f"{' and '.join(given)} can have no effect {why}")
 
     def present(self, result: R, render: Callable[[R], object]) -> None:
         """Print a verb's result, as JSON or through `render`, and end as it says."""

@@ -1,14 +1,20 @@
 """How every verb changes the store: one screened transaction, then the agents' folders follow."""
 
+import os
 from collections.abc import Callable, Iterable
-from functools import cache
-from typing import TYPE_CHECKING, TypeVar
+from contextlib import suppress
+from functools import cache, wraps
+from typing import TYPE_CHECKING, ParamSpec, TypeVar
 
 from skillctl.base import report
-from skillctl.base.errors import SkillError
+from skillctl.base.errors import SkillError, from_os_error
+from skillctl.base.filetree.deleting import discard, own_place, replacing
+from skillctl.base.filetree.nodes import MemoryNode
+from skillctl.base.filetree.writing import write_tree
 from skillctl.links.reconcile import note_copies, reconcile
 from skillctl.store.consistency import reading
-from skillctl.store.layout import LOCK, Store
+from skillctl.store.journal import is_being_written
+from skillctl.store.layout import LINKING, LOCK, Store
 from skillctl.store.lockfile import read_lock
 from skillctl.store.plan import Plan
 from skillctl.store.transaction import Hooks, transact
@@ -17,7 +23,9 @@ if TYPE_CHECKING:
     from skillctl.checks.auditing import Severity
     from skillctl.engine.screening import Screen
 
+P = ParamSpec("P")
 T = TypeVar("T")
+_ATTEMPTS = 5
 # For these, links are the point: all trouble with them is told, and a failure is the command's.
 _ABOUT_LINKS = ("link", "unlink", "sync")
 
@@ -44,36 +52,85 @@ def change(
         while True:
             plan = Plan(store, action, refused)
             result = fill(plan)
+            plan.check_names()
             if not (plan.arrivals and (more := screen().refusals(plan.arrivals))):
                 return plan, result
             refused |= more
 
-    def follow(plan: Plan) -> None:
-        changed = set(plan.names)
-        everything = action in _ABOUT_LINKS or plan.lock.agents != plan.lock_before.agents
+    links = _Following(store)
+    return transact(store, planned, Hooks(links.note, links.expect, links.follow), dry_run=dry_run)
+
+
+class _Following:
+    """Has the agents' folders follow a change. A mark on the disk says that they have yet to."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._was_marked = False
+
+    def note(self) -> None:
+        note_copies(self._store, read_lock(self._store.root / LOCK))
+
+    def expect(self, plan: Plan) -> None:
+        store = self._store
+        self._was_marked = os.path.lexists(store.path_of(LINKING))
+        if plan.lock.agents or plan.lock_before.agents:
+            if not self._was_marked:
+                write_tree({"": MemoryNode(b"")}, store.path_of(LINKING))
+            if not store.is_in_a_project:
+                store.project_note.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+                with replacing(store.project_note, own_place, durable=False) as file:
+                    file.write(os.fsencode(store.project))
+
+    def follow(self, plan: Plan) -> None:
+        store, changed = self._store, set(plan.names)
+        is_the_point = plan.action in _ABOUT_LINKS and plan.takes_back is None
+        everything = is_the_point or plan.lock.agents != plan.lock_before.agents
         try:
             failures = reconcile(store, plan.lock, lambda name: everything or name in changed)
+        except OSError as error:
+            failures = [from_os_error(error)]
         except KeyboardInterrupt:
-            report.warn(
-                "links-out-of-step",
-                "the change is made, but the agents' folders may lag; run `skillctl sync`",
-            )
+            message = "the change is made, and the next command brings the agents' folders in step"
+            report.warn("links-out-of-step", message)
             raise
-        if failures and action in _ABOUT_LINKS:
+        may_pass = any(each.code in ("disk-full", "in-use") for each in failures)
+        if not may_pass and not (self._was_marked and store.whitelist.hides_any):
+            with suppress(OSError):
+                discard(store.path_of(LINKING), own_place)
+        for failure in failures[is_the_point:]:
+            message = f"an agent's folder is out of step: {failure.message}. {failure.hint}"
+            report.warn("links-out-of-step", message)
+        if failures and is_the_point:
             raise failures[0]
-        for failure in failures:
-            report.warn(
-                "links-out-of-step",
-                f"an agent's folder is out of step: {failure.message}. {failure.hint}",
-            )
 
-    def first() -> None:
-        note_copies(store, read_lock(store.root / LOCK))
 
-    return transact(store, planned, Hooks(first, follow), dry_run=dry_run)
+def planned_again(verb: Callable[P, T]) -> Callable[P, T]:
+    """Start a verb afresh when what it read, before it had the store to itself, has changed."""
+
+    @wraps(verb)
+    def attempts(*arguments: P.args, **options: P.kwargs) -> T:
+        for _ in range(_ATTEMPTS - 1):
+            try:
+                return verb(*arguments, **options)
+            except (SkillError, FileNotFoundError) as error:
+                if isinstance(error, SkillError) and error.code != "changed-meanwhile":
+                    raise
+                report.debug(f"planning again: {error}")
+        return verb(*arguments, **options)
+
+    return attempts
 
 
 def refresh_agents(store: Store, changed: Iterable[str]) -> None:
     """Bring the agents' folders in step with changes that were made by hand."""
     if reading(store, lambda: read_lock(store.root / LOCK)).agents:
         change(store, "refresh", lambda plan: plan.names.extend(changed), dry_run=False)
+
+
+def finish_links(store: Store) -> None:
+    """Bring the agents' folders in step after a command that was cut short."""
+    # Whatever is wrong with the store, the command that comes next will say so.
+    with suppress(SkillError, OSError):
+        if not is_being_written(store):
+            change(store, "refresh", lambda plan: None, dry_run=False)

@@ -15,6 +15,7 @@ from skillctl.base.results import Record, Result, Skipped
 from skillctl.checks.auditing import Severity
 from skillctl.checks.header_rules import is_unloadable
 from skillctl.engine.applying import change
+from skillctl.engine.gitignored import warn_of_git_ignored
 from skillctl.engine.placing import Delivery, Placement, place
 from skillctl.engine.pristine import cache_download
 from skillctl.engine.selection import Choice, Selection, select, sort_set_aside
@@ -85,8 +86,9 @@ def check_early(store: Store, options: InstallOptions) -> None:
     """What can fail without fetching should not wait for a fetch."""
     if options.new_name is not None:
         lookup.new_name(store, options.new_name)
+    if not read_lock(store.root / LOCK).agents:
+        store.serve_this_project()
     checked_agents(store, options.agents)
-    read_lock(store.root / LOCK)
 
 
 def install_from(
@@ -121,6 +123,7 @@ def install_from(
     if placement.installed:
         _warn_of_sources([opened.spec for opened in sources])
         _warn_of_deliveries(placement)
+        warn_of_git_ignored(store, placement.installed)
     return _result(placement, selection.set_aside)
 
 

@@ -7,7 +7,7 @@ from typing import IO, NamedTuple
 from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.nodes import Node, Tree, join, parents
-from skillctl.base.ignored import is_desktop_litter, is_unshareable
+from skillctl.base.ignored import is_desktop_litter, is_unshareable, private_looking
 from skillctl.base.results import Problem
 from skillctl.engine.screening import warn_of_keys
 from skillctl.sources.folder import folder_source
@@ -98,5 +98,8 @@ def report_packing(skills: list[Packable]) -> list[str]:
     for skill in skills:
         for warning in skill.warnings:
             report.warn("odd-content", f"{skill.name}: {warning}")
+        if private := private_looking(skill.tree):
+            message = f"{skill.name} is packed with {report.some(private)}, which may be private"
+            report.warn("private-files", message)
         warn_of_keys(skill.name, skill.tree)
     return left_out

@@ -1,10 +1,13 @@
-"""Past changes as `history` and `undo` describe them."""
+"""Past changes as `history`, `undo` and `redo` describe them."""
 
 from datetime import UTC, datetime
 
 from skillctl.base.results import Record
 from skillctl.store import history
 from skillctl.store.history import ChangeRecord
+
+# Stands in for a record that cannot be read.
+DAMAGED = ChangeRecord("damaged", [], [], {}, {}, ({}, {}), False, {})
 
 
 class PastChange(Record):
@@ -13,6 +16,7 @@ class PastChange(Record):
     time: str
     action: str
     names: list[str]
+    _is_skipped: bool = False
 
 
 def described(change_id: str, record: ChangeRecord) -> PastChange:

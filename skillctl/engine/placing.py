@@ -65,6 +65,8 @@ def place(plan: Plan, deliveries: list[Delivery], force: bool) -> Placement:
         plan.arrive(delivery.name, delivery.files)
         if delivery.entry is not None:
             plan.pin(delivery.name, Pin(delivery.entry, delivery.upstream, delivery.pristine))
+        else:
+            plan.renew_identity(delivery.name)
         placement.installed.append(delivery)
     if refused:
         raise _taken(refused)

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from skillctl.base import userdirs
 from skillctl.base.errors import SkillError
+from skillctl.base.filetree.deleting import own_place, replacing
 from skillctl.base.filetree.disk import read_tree
-from skillctl.base.filetree.hashing import digest, fingerprint
+from skillctl.base.filetree.hashing import digest
 from skillctl.base.filetree.nodes import Tree
-from skillctl.base.filetree.writing import replacing
 from skillctl.formats.naming import with_name
 from skillctl.formats.sourcespec import SourceSpec, from_lock
 from skillctl.sources.fetcher import Fetcher
@@ -79,7 +79,7 @@ def cache_download(spec: SourceSpec, tree: Tree) -> None:
     with suppress(OSError):
         path = _cached(digest(tree))
         path.parent.mkdir(parents=True, exist_ok=True)
-        with replacing(path, durable=False) as file:
+        with replacing(path, own_place, durable=False) as file:
             file.writelines(Snapshot({"base": tree}).chunks())
 
 
@@ -146,9 +146,7 @@ def restore(plan: Plan, found: Standing, pin: Pin) -> None:
     if not found.tree and plan.exists(found.name):
         # Another sync was quicker.
         return
-    plan.arrive(found.name, pin.pristine, found.tree)
-    plan.remove(found.name, fingerprint(found.tree))
-    plan.add(found.name, pin.pristine)
+    plan.replace_skill(found.name, pin.pristine, found.tree)
     plan.pin(found.name, pin)
 
 

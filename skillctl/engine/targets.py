@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import read_tree
 from skillctl.base.filetree.nodes import Tree, join
@@ -18,6 +19,7 @@ from skillctl.sources.fetcher import Fetcher
 from skillctl.sources.folder import folder_source
 from skillctl.sources.source import Source
 from skillctl.store.files import stored_tree
+from skillctl.store.layers import Layers
 from skillctl.store.layout import Store
 from skillctl.store.lookup import find_skill
 
@@ -34,6 +36,9 @@ class Target(NamedTuple):
 def find_targets(store: Store, fetcher: Fetcher, typed: Sequence[str]) -> list[Target]:
     """With nothing typed, every skill in the store. A plain name means the store's skill first."""
     if not typed:
+        if behind := [report.short_path(each.root) for each in Layers(store).stores[1:]]:
+            message = f"left out {report.some(behind)}, from SKILLS_PATH; name a folder to check it"
+            report.warn("not-checked", message)
         return [_on_disk(store, store.root / n) for n in store.skill_names()]
     found = (target for each in typed for target in _targets(store, fetcher, each))
     return list({target.path: target for target in found}.values())

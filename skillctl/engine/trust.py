@@ -9,17 +9,18 @@ from typing import Any, Literal, NamedTuple
 
 from skillctl.base import userdirs
 from skillctl.base.errors import SkillError
+from skillctl.base.filetree.deleting import discard, own_place, replacing
 from skillctl.base.filetree.disk import read_regular
 from skillctl.base.filetree.hashing import contents, exact_hash
 from skillctl.base.filetree.nodes import Node
-from skillctl.base.filetree.writing import replacing
 from skillctl.base.ignored import never_copied
 from skillctl.formats.mcpconfig import MCP_JSON
 from skillctl.store import versions
 from skillctl.store.files import stored_tree
+from skillctl.store.identities import identity_of
 from skillctl.store.layout import Store
 from skillctl.store.lookup import live_entry
-from skillctl.store.scan import StoredSkill
+from skillctl.store.scan import StoredSkill, read_skill
 
 TOOLS_PY = "tools.py"
 _CODE_SUFFIXES = tuple(
@@ -37,6 +38,7 @@ class Evidence(NamedTuple):
     version: str
     files: dict[str, str]
     code: dict[str, str]
+    identity: str
 
 
 class Verdict(NamedTuple):
@@ -53,7 +55,8 @@ def evidence_of(store: Store, skill: StoredSkill) -> Evidence:
     tree = contents(stored_tree(store, skill.folder, never_copied))
     files = {path: f"{node.kind}:{exact_hash(node).hex()}" for path, node in tree.items()}
     code = {path: files[path] for path, node in tree.items() if _is_code(path, node)}
-    return Evidence(entry.source if entry else "", entry.digest if entry else "", files, code)
+    source, version = (entry.source, entry.digest) if entry else ("", "")
+    return Evidence(source, version, files, code, identity_of(store, skill.name))
 
 
 def _is_code(path: str, node: Node) -> bool:
@@ -88,9 +91,13 @@ def _record(folder: str) -> dict[str, Any] | None:
         return None
 
 
-def lapses_on_change(folder: str) -> bool:
-    record = _record(folder)
-    return record is not None and record["always"] is not True
+def has_lapsed(store: Store, name: str) -> bool:
+    if _record(str(store.root / name)) is None:
+        return False
+    skill = read_skill(str(store.root / name), name).result
+    if not isinstance(skill, StoredSkill):
+        return False
+    return verdict_on(skill, evidence_of(store, skill)).state == "lapsed"
 
 
 def verdict_on(skill: StoredSkill, now: Evidence) -> Verdict:
@@ -101,7 +108,11 @@ def verdict_on(skill: StoredSkill, now: Evidence) -> Verdict:
     if source != now.source:
         return Verdict("lapsed", "it now comes from another source")
     if record["always"] is True:
-        return Verdict("trusted")
+        # An editable skill's trust is bound to its own folder, whatever a store calls that.
+        is_same = os.path.islink(skill.folder) or record.get("identity", skill.name) == now.identity
+        return (
+            Verdict("trusted") if is_same else Verdict("lapsed", "another skill has its name now")
+        )
     changed = [f"{path} has changed" for path in files if now.files.get(path) != files[path]]
     changed += [f"{path} is new" for path in now.code if path not in files]
     changed += ["it has been updated"] * (version != now.version)
@@ -118,8 +129,13 @@ def grant(store: Store, skill: StoredSkill, now: Evidence, *, always: bool) -> N
         brought = () if before["digest"] == now.version else _upstream_files(store, skill, now)
         bound = {*before["files"], *brought, *now.code}
         files = {each: mark for each, mark in files.items() if each in bound}
-    record |= {"source": now.source, "digest": now.version, "files": files}
-    with replacing(path) as file:
+    record |= {
+        "source": now.source,
+        "digest": now.version,
+        "files": files,
+        "identity": now.identity,
+    }
+    with replacing(path, own_place) as file:
         file.write(json.dumps(record, indent=2).encode())
 
 
@@ -143,7 +159,7 @@ def revision() -> object:
 
 
 def revoke(folder: str) -> None:
-    _record_path(folder).unlink(missing_ok=True)
+    discard(_record_path(folder), own_place)
 
 
 def was_granted(skill: StoredSkill) -> bool:

@@ -7,16 +7,14 @@ from pathlib import Path
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError, from_os_error
+from skillctl.base.filetree.disk import read_tree
 from skillctl.base.filetree.hashing import fingerprint
-from skillctl.base.filetree.writing import delete, write_tree
-from skillctl.links import survey
-from skillctl.links.records import FALLBACK, FOREIGN, Records, read_records, write_records
+from skillctl.links import owning, survey
+from skillctl.links.mending import Mending
+from skillctl.links.records import LAST, Records, read_records, write_records
 from skillctl.links.survey import AgentFolder, Drift
 from skillctl.store.layout import Store
 from skillctl.store.lockfile import Lock
-
-_DRAFT = ".skillctl-draft"
-_OLD = ".skillctl-old"
 
 
 def explain(drift: Drift) -> SkillError:
@@ -27,6 +25,17 @@ def explain(drift: Drift) -> SkillError:
             f"{drift.path} was not put there by skillctl, and hides the store's {drift.name}",
             "Move it away, or rename one of the two; then run `skillctl doctor --fix`.",
         )
+    if drift.occupant == "last copy":
+        return SkillError(
+            "last-copy",
+            f"{drift.path} was kept, since the folder of the editable {drift.name} has gone",
+            "Bring that folder back, or move the copy into the store, or delete it.",
+        )
+    if drift.occupant == "unreadable":
+        try:
+            fingerprint(read_tree(drift.path))
+        except OSError as error:
+            return from_os_error(error)
     return SkillError(
         "edited-copy",
         f"{drift.path} is a copy with edits, so it was left as it is",
@@ -56,12 +65,12 @@ def obstacle(folder: Path) -> SkillError | None:
 
 def note_copies(store: Store, lock: Lock) -> None:
     """Before a change, since afterwards a committed copy no longer equals its skill."""
-    if "copy" in lock.agents.values():
-        before = read_records(store)
+    before = read_records(store)
+    if "copy" in lock.agents.values() or any(before.values()):
         folders = survey.agent_folders(store, lock.agents, before)
         for folder in folders:
             if not survey.escapes(store, folder):
-                survey.recognise_copies(store, lock, folder, survey.linkable_skills(store))
+                owning.recognise_copies(store, lock, folder, survey.linkable_skills(store))
         _save(store, folders)
 
 
@@ -86,8 +95,12 @@ def reconcile(store: Store, lock: Lock, concerns: Callable[[str], bool]) -> list
             failures += [blocked] if folder.mode else []
             continue
         try:
-            for drift in _mend_folder(store, folder, skills, save):
-                if concerns(drift.name):
+            owning.protect(store, lock, folder, skills)
+            mending = Mending(store, folder, save)
+            mending.run(skills)
+            failures += mending.failures
+            for drift in mending.left:
+                if drift.occupant in ("last copy", "unreadable") or concerns(drift.name):
                     report.warn(
                         "links-out-of-step", f"{explain(drift).message}. {explain(drift).hint}"
                     )
@@ -95,60 +108,16 @@ def reconcile(store: Store, lock: Lock, concerns: Callable[[str], bool]) -> list
             failures.append(from_os_error(error))
     # An unlinked agent is forgotten only when nothing of ours can be left in its folder.
     keeps_unlinked = bool(failures) or store.whitelist.hides_any
-    _save(store, [folder for folder in folders if folder.mode or keeps_unlinked])
+    _save(
+        store,
+        [
+            folder
+            for folder in folders
+            if folder.mode or keeps_unlinked or _holds_a_last_copy(folder)
+        ],
+    )
     return failures
 
 
-def _mend_folder(
-    store: Store, folder: AgentFolder, skills: set[str], save: Callable[[], None]
-) -> list[Drift]:
-    """Returns the places that had to be left."""
-    for leftover in (_DRAFT, _OLD):
-        delete(folder.path / leftover)
-    found = list(survey.drifts(store, folder, skills))
-    if folder.mode:
-        folder.path.mkdir(parents=True, exist_ok=True)
-    mendable = [drift for drift in found if drift.is_mendable]
-    to_copy = [each for each in mendable if not _link_or_clear(each)]
-    trees = {each.name: survey.copy_of(store, each.name) for each in to_copy}
-    marks = {name: [fingerprint(tree)] for name, tree in trees.items()}
-    for name, mark in marks.items():
-        mark += [FALLBACK] if folder.mode == "link" else []
-        folder.copies[name] = folder.copies.get(name, []) + mark
-    if to_copy:
-        save()
-    for done, drift in enumerate(to_copy):
-        report.progress(f"Copying to {folder.path}", done, len(to_copy))
-        write_tree(trees[drift.name], folder.path / _DRAFT)
-        _swap_in(drift)
-        folder.copies[drift.name] = marks[drift.name]
-    folder.copies.update({each.name: [FOREIGN] for each in found if each.occupant == "foreign"})
-    for name in list(folder.copies):
-        if (folder.path / name).is_symlink() or not (folder.path / name).exists():
-            del folder.copies[name]
-    return [drift for drift in found if not drift.is_mendable]
-
-
-def _link_or_clear(drift: Drift) -> bool:
-    """False when the place needs a copy instead."""
-    if drift.wanted:
-        if drift.folder.mode == "copy":
-            return False
-        try:
-            os.symlink(drift.folder.link_target(drift.name), drift.folder.path / _DRAFT, True)
-        except (OSError, NotImplementedError) as error:
-            report.debug(f"cannot link {drift.path}, so it is copied: {error}")
-            return False
-    _swap_in(drift)
-    return True
-
-
-def _swap_in(drift: Drift) -> None:
-    """By rename, so that an agent never finds half a copy."""
-    folder = drift.folder.path
-    if drift.occupant != "nothing":
-        os.rename(drift.path, folder / _OLD)
-    if drift.wanted:
-        os.rename(folder / _DRAFT, drift.path)
-    if drift.occupant != "nothing":
-        delete(folder / _OLD)
+def _holds_a_last_copy(folder: AgentFolder) -> bool:
+    return any(LAST in marks for marks in folder.copies.values())

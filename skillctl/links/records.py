@@ -3,8 +3,8 @@
 import json
 from typing import TypeAlias
 
+from skillctl.base.filetree.deleting import own_place, replacing
 from skillctl.base.filetree.disk import read_regular
-from skillctl.base.filetree.writing import replacing
 from skillctl.store import versions
 from skillctl.store.layout import STATE, Store
 
@@ -16,6 +16,8 @@ Records: TypeAlias = dict[str, dict[str, list[str]]]
 FALLBACK = "fallback"
 # Listed for a folder that was found in the way, so that it is never taken for a committed copy.
 FOREIGN = "foreign"
+# Listed for the copy of an editable skill whose own folder has gone, until that is back.
+LAST = "last"
 
 
 def read_records(store: Store) -> Records:
@@ -35,5 +37,5 @@ def dump_records(records: Records) -> bytes:
 
 
 def write_records(store: Store, records: Records) -> None:
-    with replacing(store.path_of(RECORDS), durable=False) as file:
+    with replacing(store.path_of(RECORDS), own_place, durable=False) as file:
         file.write(dump_records(records))

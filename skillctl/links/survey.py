@@ -2,20 +2,22 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
+from itertools import filterfalse
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from skillctl.base.filetree.deleting import is_leftover
 from skillctl.base.filetree.disk import is_within, read_tree
-from skillctl.base.filetree.hashing import digest, fingerprint
+from skillctl.base.filetree.hashing import fingerprint
 from skillctl.base.filetree.nodes import Tree
 from skillctl.base.ignored import never_copied
 from skillctl.formats.header import SKILL_MD, main_file
-from skillctl.links.records import FALLBACK, FOREIGN, Records
+from skillctl.links.records import FALLBACK, FOREIGN, LAST, Records
 from skillctl.store.files import stored_tree
-from skillctl.store.layout import Store
-from skillctl.store.lockfile import Lock
+from skillctl.store.layout import DEFAULT_NAME, STATE, Store
 
-Occupant = Literal["nothing", "link", "copy", "edited copy", "foreign"]
+Occupant = Literal["nothing", "link", "copy", "edited copy", "last copy", "unreadable", "foreign"]
 
 
 class AgentFolder(NamedTuple):
@@ -27,6 +29,8 @@ class AgentFolder(NamedTuple):
     # The relative path from it to the store, which starts every link.
     to_store: str
     copies: dict[str, list[str]]
+    # The real paths of all the agents' folders, which no copy may hold.
+    peers: list[str]
 
     def link_target(self, name: str) -> str:
         return os.path.join(self.to_store, name)
@@ -64,7 +68,9 @@ def agent_folders(store: Store, linked: dict[str, str], records: Records) -> lis
             mode = "copy" if "copy" in modes else "link" if "link" in modes else None
             copies = {n: marks for each in agents for n, marks in records.get(each, {}).items()}
             path = store.agent_folder(agents[0]) or Path(real)
-            folders.append(AgentFolder(agents, path, mode, _relative(root, real), copies))
+            folders.append(
+                AgentFolder(agents, path, mode, _relative(root, real), copies, list(sharing))
+            )
     return folders
 
 
@@ -95,25 +101,25 @@ def occupant(folder: AgentFolder, name: str) -> Occupant:
         return "nothing"
     if FOREIGN in folder.copies.get(name, [FOREIGN]):
         return "foreign"
-    return "copy" if fingerprint(read_tree(path)) in folder.copies[name] else "edited copy"
+    if LAST in folder.copies[name]:
+        return "last copy"
+    try:
+        return "copy" if fingerprint(read_tree(path)) in folder.copies[name] else "edited copy"
+    except PermissionError:
+        return "unreadable"
 
 
-def copy_of(store: Store, name: str) -> Tree:
-    return stored_tree(store, store.root / name, never_copied)
+def copy_of(store: Store, folder: AgentFolder, name: str) -> Tree:
+    """List the files of an agent's copy. An editable skill may be the whole project."""
+    real = os.path.realpath(store.root / name)
+    inside = [each for each in folder.peers if each.startswith(os.path.join(real, ""))]
+    left_out = {Path(os.path.relpath(each, real)).as_posix() for each in inside}
 
+    def skip(path: str) -> bool:
+        is_store = path.endswith(DEFAULT_NAME) and os.path.isdir(f"{real}/{path}/{STATE}")
+        return never_copied(path) or path in left_out or is_store
 
-def recognise_copies(store: Store, lock: Lock, folder: AgentFolder, skills: set[str]) -> None:
-    """A copy that came through git is ours too, if it is just what the store or the lock holds."""
-    for name in store.skill_names(lock.skills) if folder.mode == "copy" else ():
-        path, stored = folder.path / name, store.root / name
-        if path.is_symlink() or not path.is_dir() or FOREIGN in folder.copies.get(name, ()):
-            continue
-        if os.path.realpath(path) == os.path.realpath(stored):
-            continue
-        tree = read_tree(path)
-        is_locked = name in lock.skills and digest(tree) == lock.skills[name].expected_digest
-        if is_locked or (name in skills and digest(tree) == digest(copy_of(store, name))):
-            folder.copies[name] = [fingerprint(tree)]
+    return stored_tree(store, real, skip)
 
 
 def linkable_skills(store: Store) -> set[str]:
@@ -131,7 +137,7 @@ def linkable_skills(store: Store) -> set[str]:
 
 def drifts(store: Store, folder: AgentFolder, skills: set[str]) -> Iterator[Drift]:
     wanted = skills if folder.mode else set()
-    for name in sorted(wanted.union(store.names_in(folder.path))):
+    for name in sorted(wanted.union(filterfalse(is_leftover, store.names_in(folder.path)))):
         found = occupant(folder, name)
         if not (_is_in_step(store, folder, name, found) if name in wanted else found == "foreign"):
             yield Drift(folder, name, found, name in wanted)
@@ -144,6 +150,9 @@ def _is_in_step(store: Store, folder: AgentFolder, name: str, found: Occupant) -
     if found == "copy":
         # In link mode a copy is the fallback, and stays for as long as it is current.
         is_allowed = folder.mode == "copy" or FALLBACK in folder.copies[name]
-        return is_allowed and fingerprint(copy_of(store, name)) == fingerprint(read_tree(path))
+        with suppress(PermissionError):
+            current = fingerprint(copy_of(store, folder, name))
+            return is_allowed and current == fingerprint(read_tree(path))
+        return False
     # An editable skill may live in the agent's folder, or be linked there by hand.
     return found == "foreign" and os.path.realpath(path) == os.path.realpath(store.root / name)

@@ -8,6 +8,7 @@ from skillctl.base.filetree.nodes import (
     WithMode,
     is_binary,
     parents,
+    with_executable,
 )
 from skillctl.base.ignored import is_litter
 from skillctl.base.results import Record
@@ -105,9 +106,8 @@ def _with_merged_mode(node: Node, old: Node | None, ours: Node | None, theirs: N
         return node
     follows_upstream = old is not None and theirs is not None and ours.executable == old.executable
     mode = ours.mode
-    if follows_upstream and theirs and theirs.executable != ours.executable:
-        # Whoever may read the file may run it.
-        mode = mode | (mode & 0o444) >> 2 if theirs.executable else mode & ~0o111
+    if follows_upstream and theirs:
+        mode = with_executable(mode, theirs.executable)
     return node if mode == node.mode else WithMode(node, mode)
 
 

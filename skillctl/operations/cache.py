@@ -1,15 +1,28 @@
 """cache: find or empty the per-user cache."""
 
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
 from typing import Literal
 
-from skillctl.base import userdirs
+from skillctl.base import report, userdirs
+from skillctl.base.errors import from_os_error
+from skillctl.base.filetree.deleting import discard, is_leftover, own_place, remove_if_empty
 from skillctl.base.filetree.disk import read_tree
-from skillctl.base.filetree.writing import delete
 from skillctl.base.results import Result
+from skillctl.engine.fetching import cache_lock
 from skillctl.store.layout import Store
 
-# Only these are deleted, since the cache may have been pointed at a folder that holds more.
-_PARTS = ("git", "web", "headers", "search", "bytecode")
+# The cache may have been pointed at a folder that holds more. These are the names that skillctl
+# gives, in each of its parts.
+_OURS = {
+    "git": r"[0-9a-f]{24}(\.lock|\.new)?",
+    "web": r"sha256-[0-9a-f]{64}\.tar",
+    "headers": r"[0-9a-f]{8}",
+    "search": r"[0-9a-f]{24}\.sqlite(-journal|-wal|-shm)?",
+    "bytecode": r".*\.[a-z]+-\d+(\.opt-\d)?\.pyc",
+}
 
 
 class Cache(Result):
@@ -20,15 +33,49 @@ class Cache(Result):
 
 def cache(_: Store, /, action: Literal["dir", "clean"] = "dir", *, dry_run: bool = False) -> Cache:
     """Find or empty the per-user cache, which all stores share."""
-    path = str(userdirs.cache_dir())
-    return Cache(path=path, freed=_clean(dry_run)) if action == "clean" else Cache(path=path)
+    top = userdirs.cache_dir()
+    if action != "clean":
+        return Cache(path=str(top))
+    if dry_run or not top.is_dir():
+        return Cache(path=str(top), freed=sum(map(_size, _ours(top))))
+    with cache_lock(shared=False):
+        return Cache(path=str(top), freed=sum(_delete(each, top) for each in list(_ours(top))))
 
 
-def _clean(dry_run: bool) -> int:
-    freed = 0
-    for part in (userdirs.cache_dir() / name for name in _PARTS):
-        if part.exists():
-            freed += sum(node.size for node in read_tree(part).values())
-            if not dry_run:
-                delete(part)
-    return freed
+def _ours(top: Path) -> Iterator[Path]:
+    for part, pattern in _OURS.items():
+        folder = top / part
+        if folder.is_dir() and not folder.is_symlink():
+            # Bytecode is filed under the path of its source.
+            for path in folder.rglob("*") if part == "bytecode" else folder.iterdir():
+                is_named_so = is_leftover(path.name) or re.fullmatch(pattern, path.name)
+                if is_named_so and (path.is_file() or (part == "git" and _is_mirror(path))):
+                    yield path
+
+
+def _is_mirror(folder: Path) -> bool:
+    """Somebody's checkout has a .git, and a mirror has git's files at its top."""
+    names = set(os.listdir(folder)) if folder.is_dir() else {".git"}
+    return ".git" not in names and (not names or bool(names & {"objects", "refs", "HEAD"}))
+
+
+def _size(path: Path) -> int:
+    return sum(node.size for node in read_tree(path).values())
+
+
+def _delete(path: Path, top: Path) -> int:
+    """Returns the bytes freed."""
+    try:
+        size = _size(path)
+        if not discard(path, own_place):
+            report.warn("kept", f"{path} was kept, since a folder is mounted in it")
+            return 0
+    except FileNotFoundError:
+        return 0
+    except OSError as error:
+        report.warn("kept", f"{path} was kept: {from_os_error(error)}")
+        return 0
+    # The parts themselves stay, since commands that take no lock write into them.
+    for folder in path.relative_to(top).parents[:-2]:
+        remove_if_empty(top / folder)
+    return size

@@ -27,7 +27,8 @@ def copy(store: Store, name: str, new_name: str | None = None, *, dry_run: bool 
         chosen = new_name or copy_name(original.name)
         plan.check_free(chosen, "Choose another name, or give none to get a random suffix.")
         tree = stored_tree(store, original.folder, skip=is_litter)
-        plan.add(chosen, with_name(tree, chosen), exact_modes=True)
+        plan.add(chosen, with_name(tree, chosen), exact=True)
+        plan.renew_identity(chosen)
         plan.names = [chosen]
         return chosen
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from skillctl.base.errors import SkillError
+from skillctl.base.filetree.deleting import is_leftover
 from skillctl.base.filetree.disk import StrPath, is_within
 from skillctl.base.results import (
     Problem,
@@ -14,7 +15,7 @@ from skillctl.checks.header_rules import UNLOADABLE, check_header
 from skillctl.engine.applying import change
 from skillctl.formats import markdown
 from skillctl.formats.header import ROLE_JSON, SKILL_MD
-from skillctl.links import reconcile, survey
+from skillctl.links import owning, reconcile, survey
 from skillctl.links.choosing import agents_to_suggest
 from skillctl.links.detect import ARCHIVES_VISIBLE, agents_reading_the_store
 from skillctl.links.records import read_records
@@ -111,13 +112,17 @@ def _links(store: Store, lock: Lock) -> Iterator[Problem]:
         if blocked := reconcile.hindrance(store, folder):
             yield _from_error(blocked, folder.path)
             continue
-        survey.recognise_copies(store, lock, folder, skills)
+        owning.recognise_copies(store, lock, folder, skills)
         drifts = list(survey.drifts(store, folder, skills))
         for drift in drifts:
             yield (
                 _mendable(drift)
                 if drift.is_mendable
                 else _from_error(reconcile.explain(drift), drift.path)
+            )
+        for name in filter(is_leftover, os.listdir(folder.path) if folder.path.is_dir() else ()):
+            yield _fixable(
+                "left-over", folder.path / name, "is left over from an unfinished command"
             )
         if folder.mode:
             yield from _strays(store, folder, skills, {drift.name for drift in drifts})
@@ -132,8 +137,11 @@ def _mendable(drift: survey.Drift) -> Problem:
         code, what = "left-over", "is left over"
     else:
         code, what = "dangling-link", "is a dangling link"
-    hint = "`skillctl doctor --fix` mends it."
-    problem = _problem(code, "error", drift.path, f"{drift.path} {what}", hint)
+    return _fixable(code, drift.path, what)
+
+
+def _fixable(code: str, path: Path, what: str) -> Problem:
+    problem = _problem(code, "error", path, f"{path} {what}", "`skillctl doctor --fix` mends it.")
     problem._is_fixable = True
     return problem
 

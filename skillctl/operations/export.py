@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import IO, Literal
 
 from skillctl.base.errors import SkillError
+from skillctl.base.filetree.deleting import replacing
 from skillctl.base.filetree.disk import StrPath
-from skillctl.base.filetree.writing import replacing
 from skillctl.base.names import as_list
 from skillctl.base.results import (
     Named,
@@ -60,7 +60,7 @@ def export(
 
         skills, destination = reading(store, pack)
         if not dry_run:
-            _deliver(packed, destination)
+            _deliver(packed, destination, force)
     return Exported(
         path=str(destination) if isinstance(destination, Path) else None,
         skills=named(skill.name for skill in skills),
@@ -97,11 +97,12 @@ def _destination(
     return path
 
 
-def _deliver(packed: IO[bytes], destination: Path | IO[bytes]) -> None:
+def _deliver(packed: IO[bytes], destination: Path | IO[bytes], force: bool) -> None:
     packed.seek(0)
     if isinstance(destination, Path):
         destination.parent.mkdir(parents=True, exist_ok=True)
-        with replacing(destination) as file:
+        # Only the user's own --force lets a file of theirs go.
+        with replacing(destination.resolve(), lambda _: force) as file:
             shutil.copyfileobj(packed, file)
     else:
         shutil.copyfileobj(packed, destination)

@@ -57,6 +57,7 @@ def new(
     def fill(plan: Plan) -> None:
         plan.check_free(name, "Choose another name.")
         plan.add(name, tree)
+        plan.renew_identity(name)
         plan.names = [name]
 
     change(store, "new", fill, dry_run)

@@ -2,13 +2,12 @@
 
 import os
 import re
-import shutil
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from skillctl.base.errors import SkillError
+from skillctl.base.filetree.deleting import replacing
 from skillctl.base.filetree.disk import StrPath, read_regular
-from skillctl.base.filetree.writing import replacing
 from skillctl.base.results import (
     Named,
     Result,
@@ -65,7 +64,8 @@ def prompt(
 def _write_block(path: Path, block: str, store_root: Path, dry_run: bool) -> bool:
     """Every byte outside the markers stays. Returns whether the file had to change."""
     real = Path(os.path.realpath(path))
-    source = decode(read_regular(real) if real.exists() else b"")
+    before = read_regular(real) if real.exists() else b""
+    source = decode(before)
     text, newline = source.text, "\r\n" if "\r\n" in source.text else "\n"
     folder = Path(os.path.relpath(store_root, path.absolute().parent)).as_posix()
     usage = (
@@ -90,10 +90,8 @@ def _write_block(path: Path, block: str, store_root: Path, dry_run: bool) -> boo
         # Inside the block, a character that the file's encoding lacks can be an XML reference.
         content = source.bom + text.encode(source.encoding, _errors_for(source.encoding))
         real.parent.mkdir(parents=True, exist_ok=True)
-        with replacing(real) as file:
+        with replacing(real, lambda location: read_regular(location) == before) as file:
             file.write(content)
-            if real.exists():
-                shutil.copymode(real, file.name)
     return text != source.text
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from skillctl.base.filetree.hashing import fingerprint
 from skillctl.base.names import as_list
 from skillctl.base.results import Named, Result, named
-from skillctl.engine.applying import change
+from skillctl.engine.applying import change, planned_again
 from skillctl.engine.fetching import fetcher_for
 from skillctl.engine.prefetching import prefetch_locked
 from skillctl.engine.pristine import check_unmoved, locked_pin, restore
@@ -19,6 +19,7 @@ class Reverted(Result):
     reverted: list[Named]
 
 
+@planned_again
 def revert(
     store: Store, names: Iterable[str], *, offline: bool = False, dry_run: bool = False
 ) -> Reverted:

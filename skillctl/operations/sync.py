@@ -7,7 +7,7 @@ from skillctl.base.errors import SkillError
 from skillctl.base.filetree.hashing import fingerprint
 from skillctl.base.results import Failure, Named, Result, by_cause, failures, named
 from skillctl.checks.auditing import Severity
-from skillctl.engine.applying import change
+from skillctl.engine.applying import change, planned_again
 from skillctl.engine.fetching import fetcher_for
 from skillctl.engine.prefetching import prefetch_locked
 from skillctl.engine.pristine import check_unmoved, locked_pin, restore
@@ -29,6 +29,7 @@ class Synced(Result):
     failed: list[Failure]
 
 
+@planned_again
 def sync(
     store: Store,
     *,

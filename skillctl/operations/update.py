@@ -4,16 +4,15 @@ from collections.abc import Iterable
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError
-from skillctl.base.filetree.hashing import fingerprint
 from skillctl.base.names import as_list
 from skillctl.base.results import Failure, Named, Record, Result, by_cause, failures, named
 from skillctl.checks.auditing import Severity
-from skillctl.engine.applying import change
+from skillctl.engine.applying import change, planned_again
 from skillctl.engine.fetching import fetcher_for
 from skillctl.engine.merges import Merge, merge_skill
 from skillctl.engine.pristine import check_unmoved
 from skillctl.engine.states import locked_standings
-from skillctl.engine.trust import lapses_on_change
+from skillctl.engine.trust import has_lapsed
 from skillctl.engine.upstream import Checker, Upstream
 from skillctl.merging.text import Strategy
 from skillctl.merging.trees import Conflict
@@ -44,6 +43,7 @@ class Updated(Result):
     failed: list[Failure]
 
 
+@planned_again
 def update(
     store: Store,
     names: Iterable[str] = (),
@@ -96,13 +96,10 @@ def _fill(plan: Plan, merges: list[Merge]) -> dict[str, SkillError]:
         standing = each.upstream.standing
         check_unmoved(plan, standing)
         try:
-            plan.arrive(each.name, each.merged, standing.tree)
+            plan.replace_skill(each.name, each.merged, standing.tree)
         except SkillError as error:
             refused[each.name] = error
             continue
-        if fingerprint(each.merged) != fingerprint(standing.tree):
-            plan.remove(each.name, fingerprint(standing.tree))
-            plan.add(each.name, each.merged)
         plan.pin(each.name, each.pin)
         plan.names.append(each.name)
     return refused
@@ -117,7 +114,7 @@ def _warn_of_merges(
             place = f"{each.name}/{conflict.path}".removesuffix("/.")
             report.warn("conflict", f"conflict in {place}: {conflict.reason}{settled}")
     for name in (each.name for each in applied):
-        if lapses_on_change(str(store.root / name)):
+        if has_lapsed(store, name):
             message = f"the trust in {name} has lapsed; renew it with `skillctl trust {name}`"
             report.warn("trust-lapsed", message)
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from skillctl.base import report
+from skillctl.base.filetree.deleting import discard, own_place
 from skillctl.base.names import fold
 from skillctl.formats.encoding import well_formed
 from skillctl.search import words
@@ -79,7 +80,7 @@ class Router:
         if self._index is not None:
             self._index.database.close()
         with suppress(OSError):
-            path.unlink()
+            discard(path, own_place)
         self._path = self._index = self._documents = None
 
     def _current_index(self, documents: Sequence[Searchable]) -> Index:

@@ -66,7 +66,7 @@ def remember(scanner: Scanner, recalled: dict[str, Reading]) -> None:
         scanner.readings[n] is recalled[n] for n in recalled
     ):
         return
-    from skillctl.base.filetree.writing import replacing
+    from skillctl.base.filetree.deleting import own_place, replacing
 
     path, label = _place(scanner)
     rows = [
@@ -76,5 +76,5 @@ def remember(scanner: Scanner, recalled: dict[str, Reading]) -> None:
     content = marshal.dumps((label, rows))
     with suppress(OSError):
         path.parent.mkdir(parents=True, exist_ok=True)
-        with replacing(path, durable=False) as file:
+        with replacing(path, own_place, durable=False) as file:
             file.write(zlib.crc32(content).to_bytes(4) + content)

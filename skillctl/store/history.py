@@ -5,7 +5,6 @@ import os
 import re
 import time
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from skillctl.base.errors import SkillError
@@ -17,8 +16,10 @@ from skillctl.store.lockfile import Entry, parse_agents
 from skillctl.store.placed import Placed
 
 HISTORY = f"{STATE}/history"
+# Undoing is a change too. Its record goes here, and taking that back is a redo.
+UNDONE = f"{STATE}/undone"
 RECORD_NAME = "change.json"
-SNAPSHOT_NAME = "displaced.tar"
+SKIP_IT = "Add --force to skip that change, and so reach the ones before it."
 KEPT_CHANGES = 50
 KEPT_DAYS = 30
 _ID = re.compile(r"(\d{6,})-(\d{1,11})")
@@ -42,6 +43,7 @@ class ChangeRecord(NamedTuple):
     placed: dict[str, tuple[Placed | None, Placed | None]]
     agents: tuple[dict[str, str], dict[str, str]]
     created_lock: bool
+    identities: dict[str, tuple[str | None, str | None]]
 
     def dump(self) -> bytes:
         def pairs(changed: dict[str, Any]) -> dict[str, list[Any]]:
@@ -58,10 +60,10 @@ def differences(before: dict[str, T], after: dict[str, T]) -> dict[str, tuple[T 
     return {key: pair for key, pair in pairs.items() if pair[0] != pair[1]}
 
 
-def change_ids(store: Store) -> list[str]:
+def change_ids(store: Store, stack: str) -> list[str]:
     """Oldest first. An id is `<number>-<Unix time>`."""
     try:
-        names = os.listdir(store.path_of(f"{HISTORY}/x").parent)
+        names = os.listdir(store.path_of(f"{stack}/x").parent)
     except (FileNotFoundError, NotADirectoryError):
         return []
     return sorted(filter(_ID.fullmatch, names), key=number_of)
@@ -84,12 +86,8 @@ def expired(existing: list[str]) -> list[str]:
     return [each for each in existing[:-KEPT_CHANGES] if time_of(each) < oldest_kept]
 
 
-def snapshot_path(store: Store, change_id: str) -> Path:
-    return store.path_of(f"{HISTORY}/{change_id}/{SNAPSHOT_NAME}")
-
-
-def read_change(store: Store, change_id: str) -> ChangeRecord:
-    path = store.path_of(f"{HISTORY}/{change_id}/{RECORD_NAME}")
+def read_change(store: Store, folder: str) -> ChangeRecord:
+    path = store.path_of(f"{folder}/{RECORD_NAME}")
     try:
         record = json.loads(read_regular(path))
         versions.check(record, path, versions.HISTORY)
@@ -103,12 +101,20 @@ def read_change(store: Store, change_id: str) -> ChangeRecord:
             placed=_pairs(record["placed"], Placed.from_json),
             agents=(parse_agents(record["agents"][0]), parse_agents(record["agents"][1])),
             created_lock=bool(record["created_lock"]),
+            identities=_pairs(record.get("identities", {}), str),
         )
-    except (FileNotFoundError, ValueError, LookupError, TypeError, AttributeError) as error:
+    except (
+        FileNotFoundError,
+        ValueError,
+        LookupError,
+        TypeError,
+        AttributeError,
+        RecursionError,
+    ) as error:
         raise SkillError(
             "invalid-history",
             f"the record of a past change is damaged: {path}",
-            f"Move {path.parent} away to reach the changes before it.",
+            SKIP_IT,
         ) from error
 
 

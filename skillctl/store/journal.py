@@ -4,21 +4,25 @@ A change is a list of renames. Each has the work folder at one end or a vacant n
 other, so whether it happened can be seen on the disk, and recovery needs no other state.
 """
 
+import errno
 import json
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 from skillctl.base import oslock, report
 from skillctl.base.errors import SkillError
+from skillctl.base.filetree.deleting import discard, move, own_place, remove_if_empty, replacing
 from skillctl.base.filetree.disk import read_regular, read_tree
-from skillctl.base.filetree.hashing import fingerprint
-from skillctl.base.filetree.writing import delete, flush, replacing
-from skillctl.base.names import fold, random_suffix, safe_name
-from skillctl.store import versions
-from skillctl.store.layout import ARCHIVED, GENERATION, STATE, WORK, Store, is_private
+from skillctl.base.filetree.hashing import contents, exact_hash, fingerprint
+from skillctl.base.filetree.nodes import Tree
+from skillctl.base.filetree.writing import flush
+from skillctl.base.names import fold
+from skillctl.store import crossing, versions
+from skillctl.store.layout import ARCHIVED, GENERATION, LOCK, STATE, WORK, Store, is_private
+from skillctl.store.rescuing import clear_away, rescue
 
 # Renamed into the history to commit, which also takes the journal out of force.
 CHANGE = f"{WORK}/change"
@@ -31,7 +35,7 @@ _MUTEX = f"{STATE}/mutex"
 class Rename(NamedTuple):
     source: str
     destination: str
-    # Of staged content, to notice edits made between a crash and its recovery.
+    # Of what is new in staged content, to notice edits made between a crash and its recovery.
     fingerprint: str | None = None
 
 
@@ -43,29 +47,54 @@ def writing(store: Store) -> Iterator[None]:
     with oslock.locked(mutex):
         recover(store)
         if not os.path.lexists(store.state / ".gitignore"):
-            with replacing(store.state / ".gitignore", durable=False) as file:
+            with replacing(store.state / ".gitignore", own_place, durable=False) as file:
                 file.write(b"*\n")
         yield
 
 
 def begin(store: Store, renames: list[Rename]) -> None:
-    with replacing(store.path_of(_JOURNAL)) as file:
+    with replacing(store.path_of(_JOURNAL), own_place) as file:
         file.write(json.dumps({"version": versions.JOURNAL, "renames": renames}).encode())
     flush(store.path_of(CHANGE))
     # After the journal and before any swap: a reader sees one or the other change.
-    with replacing(store.path_of(GENERATION), durable=False) as file:
+    next_generation(store)
+
+
+def next_generation(store: Store) -> None:
+    with replacing(store.path_of(GENERATION), own_place, durable=False) as file:
         file.write(os.urandom(8).hex().encode())
 
 
 def swap(store: Store, rename: Rename) -> None:
-    source, destination = store.path_of(rename.source), store.path_of(rename.destination)
+    destination = store.path_of(rename.destination)
     if _exists(destination, rename):
         raise SkillError(
             "changed-meanwhile", f"{destination} appeared while skillctl was working", "Retry."
         )
     if not os.path.isdir(destination.parent):
         destination.parent.mkdir(parents=True)
-    os.rename(source, destination)
+    _rename(store, rename.source, rename.destination)
+
+
+def _rename(store: Store, source: str, destination: str) -> None:
+    try:
+        move(store.path_of(source), store.path_of(destination))
+    except OSError as error:
+        if error.errno != errno.EXDEV:
+            raise
+        crossing.cross(store, source, destination)
+
+
+def news_in(staged: Tree, replaced: Tree) -> str:
+    """Take the fingerprint of the staged files that the version they replace does not hold."""
+    old = contents(replaced)
+    return fingerprint(
+        {
+            path: node
+            for path, node in contents(staged).items()
+            if path not in old or exact_hash(old[path]) != exact_hash(node)
+        }
+    )
 
 
 def _exists(path: Path, rename: Rename) -> bool:
@@ -81,18 +110,18 @@ def recover(store: Store) -> None:
     if not os.path.lexists(work):
         return
     if not work.is_symlink():
+        crossing.take_back(store)
         journal, reversed_journal = store.path_of(_JOURNAL), store.path_of(_REVERSED)
         if journal.exists():
             for rename in reversed(_read(journal)):
                 _reverse(store, rename)
-            os.replace(journal, reversed_journal)
+            discard(reversed_journal, own_place, replacement=journal)
         if reversed_journal.exists():
             for rename in _read(reversed_journal):
                 _rescue(store, rename)
-            reversed_journal.unlink()
-    with suppress(OSError):
-        os.rmdir(store.root / ARCHIVED)
-    delete(work)
+            discard(reversed_journal, own_place)
+    remove_if_empty(store.root / ARCHIVED)
+    clear_away(store, WORK)
 
 
 def _read(path: Path) -> list[Rename]:
@@ -116,8 +145,11 @@ def _reverse(store: Store, rename: Rename) -> None:
         # A path below a link was never renamed.
         return
     if _exists(destination, rename) and not _exists(source, rename):
+        if rename.destination == LOCK and fingerprint(read_tree(destination)) != rename.fingerprint:
+            # A pull has brought another lock since, and that one stays.
+            return
         source.parent.mkdir(parents=True, exist_ok=True)
-        os.rename(destination, source)
+        _rename(store, rename.destination, rename.source)
 
 
 def _rescue(store: Store, rename: Rename) -> None:
@@ -127,13 +159,26 @@ def _rescue(store: Store, rename: Rename) -> None:
     if not private.startswith(f"{WORK}/") or is_private(public):
         return
     path = store.path_of(private)
-    if os.path.lexists(path) and fingerprint(read_tree(path)) != rename.fingerprint:
-        kept = f"{ARCHIVED}/{safe_name(public)}-{random_suffix()}"
-        swap(store, Rename(private, kept))
-        report.warn(
-            "unfinished-change",
-            f"{public} changed during an unfinished command; one version is kept as {kept}",
-        )
+    if not os.path.lexists(path) or (is_staged and _is_as_staged(store, path, rename)):
+        return
+    kept = rescue(store, private, public)
+    version = "the earlier one" if public == LOCK else "one version"
+    message = f"{public} changed during an unfinished command; {version} is kept as {kept}"
+    report.warn("unfinished-change", message)
+
+
+def _is_as_staged(store: Store, path: Path, rename: Rename) -> bool:
+    if fingerprint(staged := read_tree(path)) == rename.fingerprint:
+        return True
+    try:
+        return news_in(staged, read_tree(store.path_of(rename.destination))) == rename.fingerprint
+    except (OSError, SkillError):
+        return False
+
+
+def is_being_written(store: Store) -> bool:
+    with oslock.locked(store.path_of(_MUTEX), wait=False) as held:
+        return not held
 
 
 def settle(store: Store) -> None:

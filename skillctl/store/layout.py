@@ -2,13 +2,15 @@
 
 import os
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
+from skillctl.base import userdirs
 from skillctl.base.errors import SkillError
-from skillctl.base.filetree.disk import StrPath
+from skillctl.base.filetree.disk import StrPath, is_within
 from skillctl.base.filetree.nodes import parents
-from skillctl.base.names import is_folder_name, is_inner_path
+from skillctl.base.names import fold, is_folder_name, is_inner_path
 from skillctl.store.whitelist import Whitelist
 
 DEFAULT_NAME = ".skills"
@@ -19,6 +21,10 @@ STATE = ".skillctl"
 WORK = f"{STATE}/work"
 # Rewritten by each change before it swaps anything.
 GENERATION = f"{STATE}/generation"
+# Exists while the agents' folders may lag behind the store.
+LINKING = f"{STATE}/linking"
+# Holds what could not be deleted, or must not be, and is no skill.
+KEPT = f"{STATE}/kept"
 # In a plan, `.agent/<id>/<name>` stands for a skill in that agent's folder.
 AGENT = ".agent"
 
@@ -38,11 +44,16 @@ class Store:
         per_user: bool = False,
     ) -> "Store":
         """What was not given comes from the environment, or from the current folder."""
+        here = _current_folder()
         if whitelist is None:
             whitelist = os.environ.get("SKILLS_WHITELIST", "").strip() or None
         if not folder:
             folder = Path.home() / DEFAULT_NAME if per_user else os.environ.get("SKILLS_DIR")
-        return cls(folder or _nearest(Path.cwd()), whitelist)
+        return cls(folder or _nearest(here), whitelist)
+
+    @property
+    def has_lagging_links(self) -> bool:
+        return os.path.lexists(self.root / LINKING)
 
     def beside(self, root: StrPath) -> "Store":
         """Open another folder of skills under the same whitelist."""
@@ -57,9 +68,29 @@ class Store:
     @cached_property
     def project(self) -> Path:
         """The folder that holds the agents' project folders."""
+        with suppress(OSError):
+            return self._own_project or Path(os.fsdecode(self.project_note.read_bytes()))
+        return git_root(Path.cwd()) or Path.cwd()
+
+    @cached_property
+    def _own_project(self) -> Path | None:
         if self.root.name == DEFAULT_NAME:
             return self.root.parent
-        return git_root(Path.cwd()) or Path.cwd()
+        # A home folder that is kept in git is nobody's project.
+        return None if (top := git_root(self.root.parent)) == Path.home() else top
+
+    @property
+    def is_in_a_project(self) -> bool:
+        return self._own_project is not None
+
+    @property
+    def project_note(self) -> Path:
+        """Where a store that lies in no project remembers the one that it is linked in."""
+        return userdirs.state_dir() / "projects" / userdirs.key_for(self.root)
+
+    def serve_this_project(self) -> None:
+        """Have a store that lies in no project link into the current one."""
+        self.project = self._own_project or git_root(Path.cwd()) or Path.cwd()
 
     def agent_folder(self, agent_id: str) -> Path | None:
         from skillctl.store.agents import OPENSKILLS, known_agents
@@ -76,6 +107,8 @@ class Store:
 
     def path_of(self, key: str) -> Path:
         """A path in a plan or in history, which a cloned project could have forged."""
+        if key == LOCK and os.path.islink(self.root / LOCK):
+            return self._linked_lock()
         if key.startswith(f"{AGENT}/"):
             agent_id, _, name = key.removeprefix(f"{AGENT}/").partition("/")
             if (folder := self.agent_folder(agent_id)) and is_folder_name(name):
@@ -88,6 +121,18 @@ class Store:
             "unsafe-path",
             f"'{key}' leads out of {self.root}",
             "If a folder on that path is a link, replace it with a real folder.",
+        )
+
+    def _linked_lock(self) -> Path:
+        """A lock that is a link is written through, unless a cloned project could aim it."""
+        target = Path(os.path.realpath(self.root / LOCK))
+        is_in_project = is_within(target, self.project) and ".git" not in map(fold, target.parts)
+        if self.is_global or is_in_project:
+            return target
+        raise SkillError(
+            "unsafe-path",
+            f"{self.root / LOCK} is a link out of the project, so it is not written to",
+            f"Replace the link with a copy of {target}.",
         )
 
     def skill_names(self, *also: Iterable[str]) -> list[str]:
@@ -120,6 +165,17 @@ def is_private(key: str) -> bool:
 
 def git_root(start: Path) -> Path | None:
     return next((each for each in (start, *start.parents) if (each / ".git").exists()), None)
+
+
+def _current_folder() -> Path:
+    """An update replaces a skill's folder, and a shell that stood in it stays in the old one."""
+    with suppress(FileNotFoundError):
+        return Path.cwd()
+    with suppress(OSError):
+        os.chdir(os.environ.get("PWD", ""))
+        return Path.cwd()
+    hint = "Run `cd .`, or go to another folder."
+    raise SkillError("not-found", "the current folder no longer exists", hint)
 
 
 def _nearest(here: Path) -> Path:

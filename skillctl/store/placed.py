@@ -45,6 +45,10 @@ def dump_placed(placed: dict[str, Placed]) -> bytes:
     return json.dumps({"version": versions.PLACED, "skills": skills}).encode()
 
 
+def is_base_key(key: str) -> bool:
+    return key.startswith(f"{STATE}/bases/")
+
+
 def base_key(skill_key: str) -> str:
     """Where a skill that is not from git keeps its pristine snapshot."""
     return f"{STATE}/bases/{skill_key.replace(f'{ARCHIVED}/', '.')}.tar"

@@ -5,8 +5,12 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from skillctl.base.errors import SkillError
+from skillctl.base.filetree.hashing import fingerprint
+from skillctl.base.filetree.mounts import Mounts
 from skillctl.base.filetree.nodes import Node, Tree, link_to
-from skillctl.base.names import fold
+from skillctl.base.names import fold, random_suffix, safe_name
+from skillctl.store.history import HISTORY
+from skillctl.store.identities import read_identities
 from skillctl.store.layout import LOCK, Store, is_private
 from skillctl.store.lockfile import Entry, read_lock
 from skillctl.store.placed import base_key, read_placed
@@ -15,13 +19,15 @@ from skillctl.store.placed import base_key, read_placed
 class Add(NamedTuple):
     path: str
     tree: Tree
-    exact_modes: bool = False
+    exact: bool = False
 
 
 class Remove(NamedTuple):
     path: str
     # The fingerprint that the plan saw. If it differs at the swap, nothing happens.
     expected: str | None = None
+    # True for a link or a copy that the agents' folders get again by themselves.
+    is_derived: bool = False
 
 
 class Move(NamedTuple):
@@ -66,24 +72,28 @@ class Plan:
         self.lock = self.lock_before.copy()
         self.placed_before = read_placed(store)
         self.placed = dict(self.placed_before)
-        # Set by undo, which takes a change off the history instead of adding one.
-        self.undoes: str | None = None
+        self.identities_before = read_identities(store)
+        self.identities = dict(self.identities_before)
+        # Undo and redo take a record's folder off one stack, and put their own on the other.
+        self.takes_back: str | None = None
+        self.stack: str | None = HISTORY
         self.drops_empty_lock = False
         self._removed: set[str] = set()
-        present = os.listdir(store.root) if store.root.exists() else []
-        self._taken = {fold(name): name for name in (*self.lock.skills, *present)}
+        self._mounts = Mounts()
+        self._present = os.listdir(store.root) if store.root.exists() else []
+        self._taken = {fold(name): name for name in (*self.lock.skills, *self._present)}
 
     @property
     def is_empty(self) -> bool:
         unchanged = (self.lock, self.placed) == (self.lock_before, self.placed_before)
-        return unchanged and not (self.steps or self.pins or self.undoes)
+        return unchanged and not (self.steps or self.pins or self.takes_back)
 
     @property
     def is_bookkeeping(self) -> bool:
         """Whether it changes nothing that a user sees, and so is not for the history."""
         sees_steps = not all(is_private(step.path) for step in self.steps)
         pins_lock = any(pin.records_in_lock for pin in self.pins.values())
-        return not (sees_steps or pins_lock or self.undoes or self.lock != self.lock_before)
+        return not (sees_steps or pins_lock or self.takes_back or self.lock != self.lock_before)
 
     def exists(self, path: str) -> bool:
         return os.path.lexists(self.store.path_of(path))
@@ -106,25 +116,67 @@ class Plan:
             raise self._refused[name]
         self.arrivals.append(Arrival(name, files, before))
 
-    def add(self, path: str, tree: Tree, *, exact_modes: bool = False) -> None:
-        self.steps.append(Add(path, tree, exact_modes))
+    def add(self, path: str, tree: Tree, *, exact: bool = False) -> None:
+        self.steps.append(Add(path, tree, exact))
 
     def add_file(self, path: str, node: Node) -> None:
         self.add(path, {"": node})
 
     def replace_file(self, path: str, node: Node, expected: str | None = None) -> None:
-        self.steps += [Remove(path, expected), Add(path, {"": node}, exact_modes=True)]
+        self.steps += [Remove(path, expected), Add(path, {"": node}, exact=True)]
 
     def remove(self, path: str, expected: str | None = None) -> None:
         if path not in self._removed and self.exists(path):
+            self.check_unmounted(path)
             self._removed.add(path)
             self.steps.append(Remove(path, expected))
+
+    def check_unmounted(self, path: str) -> None:
+        if mount := self._mounts.within(self.store.path_of(path)):
+            message = f"{mount} is a mount, and its files are not skillctl's to replace or remove"
+            raise SkillError("mounted", message, "Unmount it first.")
+
+    def replace_skill(self, name: str, files: Tree, before: Tree) -> None:
+        """Bring a skill to another version. If that is refused, the plan stays as it was."""
+        self.check_unmounted(name)
+        self.arrive(name, files, before)
+        if not before or fingerprint(files) != fingerprint(before):
+            self.remove(name, fingerprint(before))
+            self.add(name, files)
+
+    def renew_identity(self, key: str) -> None:
+        """Keep a skill from inheriting the trust and the data of an earlier one of its name."""
+        self.identities[key] = f"{safe_name(key)[:40]}-{random_suffix()}"
+
+    def check_names(self) -> None:
+        """Refuse two skills whose names differ only in case: the lock could not be read again."""
+        leaving = {step.path for step in self.steps if not isinstance(step, Add)}
+        coming = [
+            each.to if isinstance(each, Move) else each.path
+            for each in self.steps
+            if not isinstance(each, Remove)
+        ]
+        staying = [name for name in self._present if name not in leaving]
+        spellings = {fold(name): name for name in (*staying, *self.lock.skills)}
+        for name in (
+            *coming,
+            *self.pins,
+            *self.lock.skills.keys() - self.lock_before.skills.keys(),
+        ):
+            if (other := spellings.setdefault(fold(name), name)) != name and "/" not in name:
+                raise SkillError(
+                    "name-taken",
+                    f"the names '{other}' and '{name}' differ only in case",
+                    "Rename or remove one of the two first.",
+                )
 
     def remove_skill(self, name: str, expected: str | None = None) -> None:
         """The folder, and all that is recorded about it."""
         self.remove(name, expected)
         self.remove(base_key(name))
-        self.lock.skills.pop(name, None)
+        # With a source, only that very skill could come back under the name.
+        if self.lock.skills.pop(name, None) is None:
+            self.renew_identity(name)
         self.placed.pop(name, None)
 
     def move_skill(self, path: str, to: str) -> None:
@@ -142,6 +194,8 @@ class Plan:
             self.remove(base_key(to))
         if self.exists(base_key(path)):
             self.steps.append(Move(base_key(path), base_key(to)))
+        self.identities[to] = self.identities.get(path, path.rpartition("/")[2])
+        self.renew_identity(path)
         self.placed.pop(to, None)
         if path in self.placed:
             self.placed[to] = self.placed.pop(path)

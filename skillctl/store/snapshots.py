@@ -15,14 +15,14 @@ _TYPES = {"file": tarfile.REGTYPE, "link": tarfile.SYMTYPE, "folder": tarfile.DI
 class Snapshot(Node):
     """The packed form of some trees, each under a label, as a file that a plan can add."""
 
-    __slots__ = ("_trees",)
+    __slots__ = ("trees",)
 
     def __init__(self, trees: dict[str, Tree]) -> None:
         super().__init__("file")
-        self._trees = trees
+        self.trees = trees
 
     def chunks(self) -> Iterator[bytes]:
-        for label, tree in self._trees.items():
+        for label, tree in self.trees.items():
             for path, node in tree.items():
                 if node.kind in _TYPES:
                     yield from _packed(join(label, path), node)

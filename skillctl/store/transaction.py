@@ -1,32 +1,37 @@
-"""The one piece of code that applies plans: stage, journal, swap, pack, commit."""
+"""The one piece of code that applies plans: stage, journal, swap, keep, commit."""
 
 import os
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
-from typing import NamedTuple, TypeVar
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError
-from skillctl.base.filetree.disk import read_tree
-from skillctl.base.filetree.hashing import digest, fingerprint
-from skillctl.base.filetree.nodes import MemoryNode, Node, Tree, WithMode
+from skillctl.base.filetree.deleting import Proof, discard, move, own_place
+from skillctl.base.filetree.disk import DiskFile, read_tree
+from skillctl.base.filetree.hashing import fingerprint
+from skillctl.base.filetree.nodes import MemoryNode, Tree
 from skillctl.base.filetree.writing import flush, write_tree
-from skillctl.store import history, journal
+from skillctl.store import history, journal, keeping
 from skillctl.store.consistency import reading
-from skillctl.store.history import ChangeRecord, Step
+from skillctl.store.history import ChangeRecord
 from skillctl.store.journal import CHANGE, Rename
-from skillctl.store.layout import LOCK, WORK, Store
-from skillctl.store.lockfile import Lock
-from skillctl.store.placed import PLACED, Placed, dump_placed
-from skillctl.store.plan import Add, Move, Plan, Remove
+from skillctl.store.layout import LOCK, WORK, Store, is_private
+from skillctl.store.lockfile import read_lock
+from skillctl.store.placed import is_base_key
+from skillctl.store.plan import Plan
+from skillctl.store.rescuing import rescue
+from skillctl.store.staging import OLD, Staging
 
 T = TypeVar("T")
 
 
 class Hooks(NamedTuple):
-    """Run while no other command can write: before the plan is made, and after it is applied."""
+    """Run while no other command can write."""
 
-    before: Callable[[], None]
+    before_planning: Callable[[], None]
+    before_applying: Callable[[Plan], None]
     after: Callable[[Plan], None]
 
 
@@ -49,8 +54,9 @@ def transact(
             if plan.is_bookkeeping:
                 return result
             raise
-        hooks.before()
+        hooks.before_planning()
         plan, result = planned()
+        hooks.before_applying(plan)
         if not plan.is_empty:
             _apply(plan)
         hooks.after(plan)
@@ -58,138 +64,133 @@ def transact(
 
 
 def _apply(plan: Plan) -> None:
+    here, transaction = os.getcwd(), _Transaction(plan)
     try:
-        _Transaction(plan).run()
+        transaction.run()
+    except OSError as error:
+        error.filename = transaction.as_the_user_knows(error.filename)
+        raise
     finally:
         # Rolls back if the commit was not reached. If that fails too, the next command does it.
         with suppress(OSError):
             journal.recover(plan.store)
+            if transaction.may_free_packs:
+                keeping.drop_unneeded_packs(plan.store)
+        _stay_in(here)
+
+
+def _stay_in(folder: str) -> None:
+    """The current folder may have been a skill's, and so have been replaced or removed."""
+    try:
+        os.getcwd()
+    except FileNotFoundError:
+        os.chdir(next(each for each in (Path(folder), *Path(folder).parents) if each.is_dir()))
+        step = "run `cd .`" if os.path.isdir(folder) else "leave it"
+        report.warn("folder-replaced", f"your shell stands in a folder that has gone; {step}")
 
 
 class _Transaction:
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
         self._store = plan.store
-        self._renames: list[Rename] = []
-        self._steps: list[Step] = []
-        self._displaced: dict[str, Remove] = {}
-        # The staged form of each tree, by identity: less, where paths collide on this system.
-        self._written: dict[int, Tree] = {}
+        self._staging = Staging(plan)
+        self.may_free_packs = plan.takes_back is not None
 
     def run(self) -> None:
-        store = self._store
-        for folder in (CHANGE, f"{WORK}/new", f"{WORK}/old"):
-            store.path_of(folder).mkdir(parents=True)
-        self._stage_steps()
-        self._settle_pins()
-        change = self._stage_records()
-        journal.begin(store, self._renames)
-        for rename in self._renames:
+        store, plan, staging = self._store, self._plan, self._staging
+        record = staging.stage()
+        stack = None if plan.is_bookkeeping else plan.stack
+        keeper = keeping.Keeper(store) if stack and staging.displaced else None
+        journal.begin(store, staging.renames)
+        for rename in staging.renames:
             journal.swap(store, rename)
-        # Packed only now, so the snapshot holds even an edit made a moment before the swap.
+        # Read only now, so that the history holds even an edit made a moment before the swap.
         displaced = self._read_displaced()
-        if self._plan.undoes is None and not self._plan.is_bookkeeping:
-            self._commit_to_history(change, displaced)
-        else:
-            flush(store.root)
-            journal.swap(store, Rename(CHANGE, f"{WORK}/done"))
-
-    def _stage_steps(self) -> None:
-        for done, step in enumerate(self._plan.steps):
-            report.progress("Writing", done, len(self._plan.steps))
-            if isinstance(step, Add):
-                self._steps.append(Step("add", step.path, self._stage(step)))
-            elif isinstance(step, Move):
-                self._renames.append(Rename(step.path, step.to))
-                self._steps.append(Step("move", step.path, step.to))
-            else:
-                label = self._displace(step.path)
-                self._displaced[label] = step
-                self._steps.append(Step("remove", step.path, label))
-
-    def _stage(self, step: Add) -> str:
-        staged = f"{WORK}/new/{len(self._renames)}"
-        written = write_tree(step.tree, self._store.root / staged, exact_modes=step.exact_modes)
-        self._written[id(step.tree)] = written
-        mark = fingerprint(written)
-        self._renames.append(Rename(staged, step.path, mark))
-        return mark
-
-    def _displace(self, path: str) -> str:
-        label = str(len(self._renames))
-        self._renames.append(Rename(path, f"{WORK}/old/{label}"))
-        return label
-
-    def _settle_pins(self) -> None:
-        for name, pin in self._plan.pins.items():
-            entry = pin.entry._replace(digest=digest(pin.upstream), renamed_digest=None)
-            if entry.renamed:
-                entry = entry._replace(renamed_digest=digest(pin.pristine))
-            if pin.records_in_lock:
-                if old := self._plan.lock.skills.get(name):
-                    entry = entry._replace(unknown=old.unknown)
-                self._plan.lock.skills[name] = entry
-            written = self._written.get(id(pin.pristine), pin.pristine)
-            placed = Placed(self._plan.lock.skills[name], digest(written), fingerprint(written))
-            self._plan.placed[name] = placed
-
-    def _stage_records(self) -> ChangeRecord:
-        plan = self._plan
-        had_lock = plan.exists(LOCK)
-        if plan.drops_empty_lock and plan.lock == Lock():
-            self._stage_file(LOCK, None)
-        elif plan.lock != plan.lock_before:
-            self._stage_file(LOCK, plan.lock.dump())
-        if plan.placed != plan.placed_before:
-            self._stage_file(PLACED, dump_placed(plan.placed))
-        if plan.undoes is not None:
-            self._displace(f"{history.HISTORY}/{plan.undoes}")
-        return ChangeRecord(
-            action=plan.action,
-            names=plan.names,
-            steps=self._steps,
-            entries=history.differences(plan.lock_before.skills, plan.lock.skills),
-            placed=history.differences(plan.placed_before, plan.placed),
-            agents=(plan.lock_before.agents, plan.lock.agents),
-            created_lock=not had_lock and plan.lock != plan.lock_before,
-        )
-
-    def _stage_file(self, path: str, content: bytes | None) -> None:
-        if self._plan.exists(path):
-            self._displace(path)
-        if content is not None:
-            self._stage(Add(path, {"": MemoryNode(content)}))
-            flush(self._store.root / self._renames[-1].source)
-
-    def _read_displaced(self) -> dict[str, Tree]:
-        trees = {}
-        for label, step in self._displaced.items():
-            trees[label] = read_tree(self._store.root / WORK / "old" / label)
-            if step.expected is not None and fingerprint(trees[label]) != step.expected:
-                raise SkillError(
-                    "changed-meanwhile", f"{step.path} changed while skillctl was working", "Retry."
-                )
-        return trees
-
-    def _commit_to_history(self, change: ChangeRecord, displaced: dict[str, Tree]) -> None:
-        store = self._store
-        files: dict[str, Node] = {history.RECORD_NAME: MemoryNode(change.dump())}
-        if displaced:
-            from skillctl.store.snapshots import Snapshot
-
+        if keeper:
             report.progress("Keeping a snapshot for undo")
-            # It may hold files that only their owner could read.
-            files[history.SNAPSHOT_NAME] = WithMode(Snapshot(displaced), 0o600)
-        for name, node in files.items():
-            write_tree({"": node}, store.root / CHANGE / name)
-            flush(store.root / CHANGE / name)
-        flush(store.root)
-        past = history.change_ids(store)
-        record = f"{history.HISTORY}/{history.next_id(past)}"
-        journal.swap(store, Rename(CHANGE, record))
+            self.may_free_packs = True
+            keeper.keep(self._worth_keeping(displaced), store.root / CHANGE)
+        self._commit(record, stack)
         # The change stands; what is left is tidying.
         with suppress(OSError):
-            flush(store.root / history.HISTORY)
-            os.unlink(store.root / record / journal.JOURNAL_NAME)
-            for old in history.expired(past):
-                journal.swap(store, Rename(f"{history.HISTORY}/{old}", f"{WORK}/{old}"))
+            self._let_go(displaced)
+
+    def as_the_user_knows(self, path: Any) -> Any:
+        """Name a displaced file by the place that it is rolled back to."""
+        label, _, inner = (
+            str(path).removeprefix(f"{self._store.root / OLD}{os.sep}").partition(os.sep)
+        )
+        step = self._staging.displaced.get(label)
+        return path if step is None else str(self._store.path_of(step.path) / inner)
+
+    def _read_displaced(self) -> dict[str, Tree]:
+        old = self._store.root / OLD
+        lock = self._staging.old_lock
+        if lock is not None and read_lock(old / lock) != self._plan.lock_before:
+            raise _changed(LOCK)
+        trees = {label: read_tree(old / label) for label in self._staging.displaced}
+        for label, step in self._staging.displaced.items():
+            if step.expected is not None and fingerprint(trees[label]) != step.expected:
+                raise _changed(step.path)
+        return trees
+
+    def _worth_keeping(self, displaced: dict[str, Tree]) -> dict[str, Tree]:
+        steps = self._staging.displaced
+        return {
+            label: keeping.as_merge_base(tree) if is_base_key(steps[label].path) else tree
+            for label, tree in displaced.items()
+            if not steps[label].is_derived
+        }
+
+    def _commit(self, record: ChangeRecord, stack: str | None) -> None:
+        store = self._store
+        if stack is None:
+            flush(store.root)
+            journal.swap(store, Rename(CHANGE, f"{WORK}/done"))
+            return
+        write_tree({"": MemoryNode(record.dump())}, store.root / CHANGE / history.RECORD_NAME)
+        flush(store.root / CHANGE / history.RECORD_NAME)
+        flush(store.root)
+        past = history.change_ids(store, stack)
+        folder = f"{stack}/{history.next_id(past)}"
+        store.path_of(folder).parent.mkdir(exist_ok=True)
+        move(store.path_of(CHANGE), store.path_of(folder))
+        with suppress(OSError):
+            flush(store.root / stack)
+            discard(store.root / folder / journal.JOURNAL_NAME, own_place)
+            for expired in history.expired(past):
+                self.may_free_packs = True
+                journal.swap(store, Rename(f"{stack}/{expired}", f"{WORK}/{expired}"))
+
+    def _let_go(self, displaced: dict[str, Tree]) -> None:
+        """Delete the old versions, unless one was written to through a file that is still open."""
+        for label, tree in displaced.items():
+            public, private = self._staging.displaced[label].path, f"{OLD}/{label}"
+            with suppress(PermissionError):
+                if not is_private(public) and not discard(
+                    self._store.root / private, _as_kept(tree)
+                ):
+                    kept = rescue(self._store, private, public)
+                    report.warn("kept", f"the old {public} was still being written; see {kept}")
+
+
+def _as_kept(kept: Tree) -> Proof:
+    """The proof that the history holds every file, or that the file has another name too."""
+
+    def is_held(path: str, file: DiskFile) -> bool:
+        was = kept.get(path)
+        is_same = isinstance(was, DiskFile) and (was.size, was.modified) == (
+            file.size,
+            file.modified,
+        )
+        return is_same or os.lstat(file.location).st_nlink > 1
+
+    return lambda location: all(
+        is_held(path, node)
+        for path, node in read_tree(location).items()
+        if isinstance(node, DiskFile)
+    )
+
+
+def _changed(path: str) -> SkillError:
+    return SkillError("changed-meanwhile", f"{path} changed while skillctl was working", "Retry.")

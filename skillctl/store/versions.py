@@ -6,11 +6,13 @@ from typing import Any
 from skillctl.base.errors import SkillError
 
 LOCK = 1
-HISTORY = 1
+# 1 kept a tar of all that a change displaced; 2 keeps each content once.
+HISTORY = 2
 JOURNAL = 1
 PLACED = 1
 LINKS = 1
 TRUST = 1
+IDENTITIES = 1
 
 
 def check(document: Any, path: Path, newest: int) -> None:

@@ -121,6 +121,8 @@ def _organise_and_share(run):
     write(STORE, {"fourth/notes.md": "Mine."})
     run("undo", "--force")
     run("history")
+    run("redo")
+    run("history", "--prune", "--keep", "1")
     run("publish", "site", "mine")
     run("cache", "clean")
     run("completions", "bash")

@@ -70,13 +70,13 @@ def in_child(action, hook=None):
     return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
 
 
-def struck_at(step, fault, command):
+def struck_at(step, fault, command, within=(".skills",)):
     """Run a command whose `step`-th write meets `fault`. Returns None if it has fewer writes."""
     writes = itertools.count()
 
     def hook(event, arguments):
         is_write = event in WRITES or (event == "open" and arguments[2] & os.O_CREAT)
-        if is_write and ".skills" in str(arguments[:2]) and next(writes) == step:
+        if is_write and any(each in str(arguments[:2]) for each in within) and next(writes) == step:
             fault()
 
     def action():

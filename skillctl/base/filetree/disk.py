@@ -17,16 +17,17 @@ _READ = os.O_RDONLY | getattr(os, "O_BINARY", 0) | getattr(os, "O_NONBLOCK", 0)
 
 
 class DiskFile(Node):
-    __slots__ = ("_location",)
+    __slots__ = ("location", "modified")
 
     def __init__(self, location: str, status: os.stat_result) -> None:
         # Windows guesses the executable bit from the file's extension.
         bits = 0o666 if os.name == "nt" else 0o777
         super().__init__("file", status.st_mode & bits, status.st_size)
-        self._location = location
+        self.location, self.modified = location, status.st_mtime_ns
+        self.owner = (status.st_uid, status.st_gid)
 
     def chunks(self) -> Iterator[bytes]:
-        descriptor = os.open(self._location, _READ)
+        descriptor = os.open(self.location, _READ)
         try:
             while chunk := os.read(descriptor, min(CHUNK, self.size + 8192)):
                 yield chunk
@@ -39,7 +40,9 @@ def node_at(location: str, status: os.stat_result) -> Node:
         return DiskFile(location, status)
     if stat.S_ISLNK(status.st_mode):
         return link_to(os.readlink(location))
-    return Node("folder" if stat.S_ISDIR(status.st_mode) else "special", status.st_mode & 0o777)
+    node = Node("folder" if stat.S_ISDIR(status.st_mode) else "special", status.st_mode & 0o777)
+    node.owner = (status.st_uid, status.st_gid)
+    return node
 
 
 def read_tree(root: StrPath, skip: Callable[[str], bool] | None = None) -> Tree:
@@ -52,12 +55,18 @@ def read_tree(root: StrPath, skip: Callable[[str], bool] | None = None) -> Tree:
         with os.scandir(location) as entries:
             for entry in entries:
                 path = join(folder, entry.name)
-                if skip is not None and skip(path):
+                if (skip is not None and skip(path)) or _is_closed_litter(entry):
                     continue
                 tree[path] = node = node_at(entry.path, entry.stat(follow_symlinks=False))
                 if node.kind == "folder":
                     pending.append((path, entry.path))
     return tree
+
+
+def _is_closed_litter(entry: os.DirEntry[str]) -> bool:
+    """A script that root ran may leave bytecode that the user cannot read, and need not."""
+    from_python = entry.name == "__pycache__" or entry.name.endswith(".pyc")
+    return from_python and "__pycache__" in entry.path and not os.access(entry.path, os.R_OK)
 
 
 def read_folder(folder: StrPath, skip: Callable[[str], bool] | None = None) -> Tree:

@@ -5,18 +5,21 @@ from collections.abc import Iterator
 from typing import Literal, TypeAlias
 
 Kind: TypeAlias = Literal["file", "link", "folder", "submodule", "special"]
+# A user id and a group id.
+Owner: TypeAlias = tuple[int, int]
 CHUNK = 1 << 20
 
 
 class Node:
     """One entry. As in git, the content of a link is its target."""
 
-    __slots__ = ("hashes", "kind", "mode", "size")
+    __slots__ = ("hashes", "kind", "mode", "owner", "size")
 
     def __init__(self, kind: Kind, mode: int = 0o666, size: int = 0) -> None:
         self.kind = kind
         self.mode = mode
         self.size = size
+        self.owner: Owner | None = None
         # Exact and CRLF-blind hashes, kept from the last time that the content was streamed.
         self.hashes: tuple[bytes, bytes] | None = None
 
@@ -70,6 +73,13 @@ def link_to(target: str) -> Node:
 def plain_mode(executable: bool) -> int:
     """The mode of a new file, before the umask."""
     return 0o777 if executable else 0o666
+
+
+def with_executable(mode: int, executable: bool) -> int:
+    """Set or clear a mode's executable bits. Whoever may read the file may run it."""
+    if bool(mode & 0o100) == executable:
+        return mode
+    return mode | 0o100 | (mode & 0o444) >> 2 if executable else mode & ~0o111
 
 
 def is_binary(content: bytes) -> bool:

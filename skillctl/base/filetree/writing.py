@@ -1,33 +1,35 @@
-"""Writing trees and files to the disk, and deleting them."""
+"""Writing trees to places on the disk where nothing is yet."""
 
 import os
 import stat
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+import sys
+from contextlib import suppress
 from pathlib import Path
-from typing import BinaryIO
 
 from skillctl.base.errors import SkillError
-from skillctl.base.filetree.disk import StrPath
-from skillctl.base.filetree.hashing import hashed_chunks
-from skillctl.base.filetree.nodes import Node, Tree
-from skillctl.base.names import is_inner_path, random_suffix
+from skillctl.base.filetree.disk import DiskFile, StrPath
+from skillctl.base.filetree.hashing import exact_hash, hashed_chunks
+from skillctl.base.filetree.nodes import Node, Owner, Tree, WithMode, with_executable
+from skillctl.base.names import is_inner_path
 
 _CREATE = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
 
 
-def write_tree(tree: Tree, root: StrPath, *, exact_modes: bool = False) -> Tree:
+def write_tree(tree: Tree, root: StrPath, *, exact: bool = False, like: Tree | None = None) -> Tree:
     """Create `root`, which must not exist, and return the part of the tree that it holds.
 
-    That is all of it, unless this file system takes two of its paths for the same.
+    That is all of it, unless this file system takes two of its paths for the same. With `exact`,
+    modes, owners and times are the nodes' own. `like` is the version that this one replaces: its
+    unchanged files are hard-linked, and the others pass on their modes and owners.
     """
-    top = os.fspath(root)
+    top, like = os.fspath(root), like or {}
     if "" in tree and tree[""].kind != "folder":
-        _write_node(tree[""], top, exact_modes)
+        _place(tree[""], top, exact, like.get(""), None)
         return {"": tree[""]}
     os.mkdir(top)
     made = {""}
     written: Tree = {}
+    owner = like[""].owner if "" in like else None
     # Links come last, so that no other entry can be written through one.
     for path, node in sorted(tree.items(), key=lambda item: (item[1].kind == "link", item[0])):
         if path and not is_inner_path(path):
@@ -36,13 +38,43 @@ def write_tree(tree: Tree, root: StrPath, *, exact_modes: bool = False) -> Tree:
             )
         with suppress(FileExistsError):
             _make_folders(top, path if node.kind == "folder" else path.rpartition("/")[0], made)
-            _write_node(node, f"{top}/{path}", exact_modes)
+            if node.kind != "folder":
+                _place(node, f"{top}/{path}", exact, like.get(path), owner)
             written[path] = node
-    if exact_modes:
-        for path, node in sorted(written.items(), reverse=True):
-            if node.kind == "folder":
-                os.chmod(f"{top}/{path}", node.mode | stat.S_IRWXU)
+    for path in sorted(made, reverse=True) if exact or like else ():
+        model = (exact and written.get(path)) or like.get(path)
+        if model and model.kind == "folder":
+            os.chmod(f"{top}/{path}", model.mode | stat.S_IRWXU)
+        give_to(f"{top}/{path}", (model and model.owner) or owner)
     return written
+
+
+def _place(node: Node, location: str, exact: bool, old: Node | None, owner: Owner | None) -> None:
+    """`owner` is for what has no owner of its own, nor one to inherit."""
+    model = node if exact else None
+    if node.kind == "file" and isinstance(old, DiskFile):
+        is_alike = old.mode == node.mode if exact else old.executable == node.executable
+        if is_alike and old.size == node.size and exact_hash(old) == exact_hash(node):
+            with suppress(OSError):
+                os.link(old.location, location)
+                return
+            node = model = old
+        model = model or WithMode(node, with_executable(old.mode, node.executable))
+    _write_node(node, location)
+    if model and node.kind == "file":
+        os.chmod(location, model.mode)
+        if isinstance(model, DiskFile):
+            os.utime(location, ns=(model.modified, model.modified))
+    if node.kind in ("file", "link"):
+        give_to(location, (model and model.owner) or (old and old.owner) or owner)
+
+
+def give_to(location: str, owner: Owner | None) -> None:
+    """When root changes a user's files, they stay the user's."""
+    if owner is not None and sys.platform != "win32" and os.geteuid() == 0:
+        # In a container, root may not be allowed to.
+        with suppress(OSError):
+            os.lchown(location, *owner)
 
 
 def _make_folders(top: str, folder: str, made: set[str]) -> None:
@@ -56,7 +88,7 @@ def _make_folders(top: str, folder: str, made: set[str]) -> None:
         made.add(folder)
 
 
-def _write_node(node: Node, location: str, exact_mode: bool) -> None:
+def _write_node(node: Node, location: str) -> None:
     if node.kind == "link":
         target = os.fsdecode(node.read())
         # Only Windows asks, and there the links that skillctl makes lead to folders.
@@ -70,28 +102,6 @@ def _write_node(node: Node, location: str, exact_mode: bool) -> None:
                     chunk = chunk[os.write(descriptor, chunk) :]
         finally:
             os.close(descriptor)
-        if exact_mode:
-            os.chmod(location, node.mode)
-
-
-@contextmanager
-def replacing(path: Path, *, durable: bool = True) -> Iterator[BinaryIO]:
-    """Write a file that takes the place of `path` whole, or not at all."""
-    draft = path.with_name(f".skillctl-{random_suffix()}.tmp")
-    try:
-        with open(draft, "xb") as stream:
-            yield stream
-            if durable:
-                stream.flush()
-                os.fsync(stream.fileno())
-        os.replace(draft, path)
-    except OSError as error:
-        if error.filename == os.fspath(draft):
-            error.filename = os.fspath(path)
-        raise
-    finally:
-        with suppress(OSError):
-            draft.unlink()
 
 
 def flush(path: Path) -> None:
@@ -103,25 +113,3 @@ def flush(path: Path) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
-
-
-def delete(root: StrPath) -> None:
-    """Delete whatever is at `root`, read-only or not, and never what a link points to."""
-    pending = [(os.fspath(root), False)]
-    while pending:
-        location, emptied = pending.pop()
-        try:
-            status = os.lstat(location)
-        except FileNotFoundError:
-            continue
-        if emptied:
-            os.rmdir(location)
-        elif stat.S_ISDIR(status.st_mode) and not getattr(status, "st_reparse_tag", 0):
-            if status.st_mode & stat.S_IRWXU != stat.S_IRWXU:
-                os.chmod(location, stat.S_IRWXU)
-            pending.append((location, True))
-            pending += [(os.path.join(location, name), False) for name in os.listdir(location)]
-        else:
-            if os.name == "nt" and stat.S_ISREG(status.st_mode):
-                os.chmod(location, stat.S_IWRITE)
-            os.unlink(location)

@@ -26,7 +26,7 @@ def completions(
     """
     script = _script_for(shell)
     session.out.data(script=script)
-    session.out.line(script)
+    session.out.text(script)
 
 
 def _script_for(shell: str) -> str:

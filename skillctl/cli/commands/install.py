@@ -95,6 +95,8 @@ def install(
     if interactive and not (sys.stdin.isatty() and sys.stderr.isatty()):
         raise wrong_usage("-i needs a terminal", "Pick with --skill instead.")
     if list_only:
+        unused = {"--as": new_name, "-e": editable, "-a": agents, "-i": interactive, "-f": force}
+        session.warn_of_unused(unused | {"--fail-on": fail_on}, "with --list")
         offer = operation.offer(session.store, sources, skills=skills or (), offline=offline)
         session.present(offer, partial(_render_offer, out))
         return

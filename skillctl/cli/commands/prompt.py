@@ -36,7 +36,7 @@ def prompt(
         elif file is not None:
             session.out.line(f"{file} is current")
         elif result.prompt:
-            session.out.line(result.prompt)
+            session.out.text(result.prompt)
 
     result = operation.prompt(
         session.store, task=task, max_tokens=max_tokens, write=file, dry_run=dry_run

@@ -6,6 +6,8 @@ from skillctl.cli.session import Session
 from skillctl.cli.toolbox import Budget, SceneName
 from skillctl.runtime.mcp import serve as operation
 
+_PORT = 8765
+
 
 def serve(
     session: Session,
@@ -17,7 +19,7 @@ def serve(
         typer.Option(
             "--port", min=0, max=65535, metavar="N", help="For --http; 0 picks a free one."
         ),
-    ] = 8765,
+    ] = _PORT,
     scene: SceneName = None,
     budget: Budget = None,
 ) -> None:
@@ -29,6 +31,7 @@ def serve(
         skillctl serve --http --scene review --budget 20
         claude mcp add skills -- skillctl serve
     """
+    session.warn_of_unused({"--port": port != _PORT and not http}, "without --http")
     session.out.most_warnings = None
     operation.serve(
         session.store,

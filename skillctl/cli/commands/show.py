@@ -41,7 +41,7 @@ def show(
             size = terminal.human_size(shown._size)
             out.note(f"{shown.file} is binary ({size}). Redirect it to a file to get its bytes.")
         elif raw or (file and not file.lower().endswith(".md")):
-            out.line(shown.content.removesuffix("\n"))
+            out.text(shown.content.removesuffix("\n"))
         elif file:
             _render_markdown(shown.content)
         else:

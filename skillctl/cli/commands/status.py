@@ -29,6 +29,7 @@ def status(
         skillctl status
         skillctl status --check --allow-modified
     """
+    session.warn_of_unused({"--allow-modified": allow_modified and not check}, "without --check")
     result = operation.status(
         session.store, names or (), check=check, allow_modified=allow_modified
     )

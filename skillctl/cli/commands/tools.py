@@ -63,4 +63,4 @@ def call(
         ) from error
     with strays_to_stderr():
         called = verbs.call(session.store, tool, values, scene=scene, budget=budget)
-    session.present(called, lambda _: session.out.line(as_result_text(called.result)))
+    session.present(called, lambda _: session.out.text(as_result_text(called.result)))

@@ -1,24 +1,30 @@
+import sys
 from datetime import datetime
-from typing import Annotated
+from functools import partial
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from skillctl.base import report
+from skillctl.base.errors import SkillError
+from skillctl.base.report import count, some
 from skillctl.cli.options import DryRun
+from skillctl.cli.output import Output, Span
 from skillctl.cli.session import Session
+from skillctl.cli.terminal import human_size
 from skillctl.engine.past import PastChange
 
+if TYPE_CHECKING:
+    from skillctl.engine.reversing import ArchiveId
 
-def undo(
-    session: Session,
-    force: Annotated[
-        bool, typer.Option("--force", "-f", help="Archive edits that are in the way, and go on.")
-    ] = False,
-    dry_run: DryRun = False,
-) -> None:
+GoOn = Annotated[
+    bool, typer.Option("--force", "-f", help="Archive edits that are in the way, and go on.")
+]
+
+
+def undo(session: Session, force: GoOn = False, dry_run: DryRun = False) -> None:
     """Take back the last change; repeat to go further.
 
-    It refuses if that would destroy edits made since.
+    It refuses if that would destroy edits made since. `skillctl redo` takes an undo back.
 
     Examples:
         skillctl undo
@@ -26,12 +32,29 @@ def undo(
     """
     from skillctl.operations import undo as operation
 
-    def render(result: operation.Undone) -> None:
-        for archive in result.archived:
-            session.out.did("Archived", "archive", f"your edits as {archive.id}")
-        session.out.did("Undid", "undo", f"{result.undone.action} {_subject(result.undone)}")
+    result = operation.undo(session.store, force=force, dry_run=dry_run)
+    session.present(result, lambda _: _render(session.out, "Un", result.undone, result.archived))
 
-    session.present(operation.undo(session.store, force=force, dry_run=dry_run), render)
+
+def redo(session: Session, force: GoOn = False, dry_run: DryRun = False) -> None:
+    """Take back the last undo; repeat to go further.
+
+    It also works after other changes, and refuses if it would destroy edits made since.
+
+    Examples:
+        skillctl redo
+    """
+    from skillctl.operations import redo as operation
+
+    result = operation.redo(session.store, force=force, dry_run=dry_run)
+    session.present(result, lambda _: _render(session.out, "Re", result.redone, result.archived))
+
+
+def _render(out: Output, prefix: str, change: PastChange, archived: list["ArchiveId"]) -> None:
+    for archive in archived:
+        out.did("Archived", "archive", f"your edits as {archive.id}")
+    words = ("Skipped", "skip") if change._is_skipped else (f"{prefix}did", f"{prefix.lower()}do")
+    out.did(*words, f"{change.action} {_subject(change)}")
 
 
 def history(
@@ -40,33 +63,71 @@ def history(
         int | None,
         typer.Option("--limit", "-n", min=1, metavar="N", help="Show at most this many."),
     ] = None,
+    prune: Annotated[
+        bool, typer.Option("--prune", help="Delete the history for good, to free its space.")
+    ] = False,
+    keep: Annotated[
+        int | None,
+        typer.Option("--keep", min=0, metavar="N", help="With --prune, keep the newest N changes."),
+    ] = None,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Prune without asking.")] = False,
+    dry_run: DryRun = False,
 ) -> None:
-    """List the changes that undo can take back.
+    """List the changes that undo and redo can take back.
+
+    --prune says what will go and, on a terminal, asks first. Skills and archives stay.
 
     Examples:
         skillctl history --limit 5
+        skillctl history --prune --keep 10
     """
     from skillctl.operations import history as operation
 
-    def render(result: operation.History) -> None:
-        session.out.table(
-            [
-                [
-                    (str(change.number), "dim"),
-                    (f"{datetime.fromisoformat(change.time).astimezone():%Y-%m-%d %H:%M}", "dim"),
-                    (change.action, "bold"),
-                    _subject(change),
-                ]
-                for change in result.changes
-            ]
-        )
-        if not result.changes:
-            session.out.note("No changes yet.")
+    out = session.out
 
-    session.present(operation.history(session.store, limit=limit), render)
+    def render(result: operation.History) -> None:
+        if result.freed is not None:
+            what = f"{count(len(result.pruned), 'change')}, which frees {human_size(result.freed)}"
+            out.did("Pruned", "prune", what)
+        elif result.changes or result.undone:
+            undone = [_row(each, " (undone)") for each in reversed(result.undone)]
+            out.table(undone + [_row(each) for each in result.changes])
+            out.note((f"The history takes {human_size(result.size)}.", "dim"))
+        else:
+            out.note("No changes yet.")
+
+    session.warn_of_unused({"--keep": keep is not None and not prune}, "without --prune")
+    result = operation.history(
+        session.store,
+        limit=limit,
+        prune=prune,
+        keep=keep or 0,
+        dry_run=dry_run,
+        _announce=partial(_announce, out, asks=not (yes or dry_run)),
+    )
+    session.present(result, render)
+
+
+def _announce(out: Output, going: list[PastChange], size: int, asks: bool) -> None:
+    if going:
+        out.line("These changes can then no longer be taken back, nor their old files restored:")
+        out.table([_row(each) for each in going], indent="  ")
+    if going and asks and out.is_terminal and sys.stdin.isatty():
+        out.note((f"Delete them, and free {human_size(size)}?", "bold"), " [y/N]")
+        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+            raise SkillError("cancelled", "nothing was pruned", "Answer y, or add --yes.")
+
+
+def _row(change: PastChange, undone: str = "") -> list[Span]:
+    return [
+        ("" if undone else str(change.number), "dim"),
+        (f"{datetime.fromisoformat(change.time).astimezone():%Y-%m-%d %H:%M}", "dim"),
+        (change.action, "dim" if undone else "bold"),
+        _subject(change) + undone,
+    ]
 
 
 def _subject(change: PastChange) -> str:
     if change.action in ("rename", "unarchive"):
         return " to ".join(change.names)
-    return report.some(change.names, 3)
+    return some(change.names, 3)

@@ -24,8 +24,8 @@ from skillctl.operations.migrate.origins import Origin, embedded_origin, recorde
 from skillctl.operations.migrate.places import Place, foreign_places, one_version
 from skillctl.operations.migrate.traces import without_traces
 from skillctl.sources.fetcher import Fetcher
-from skillctl.store.layout import Store
-from skillctl.store.lockfile import Entry
+from skillctl.store.layout import LOCK, Store
+from skillctl.store.lockfile import Entry, read_lock
 from skillctl.store.plan import Pin, Plan
 
 
@@ -61,6 +61,8 @@ class Migrated(Result):
 
 def migrate(store: Store, *, dry_run: bool = False) -> Migrated:
     """Move the skills in agents' folders into the store, with their origins and edits."""
+    if not read_lock(store.root / LOCK).agents:
+        store.serve_this_project()
     origins = recorded_origins(store.project, store.is_global)
     adoptions: list[Adoption] = []
     skipped: dict[Path, str] = {}
@@ -109,7 +111,7 @@ def _described(adoption: Adoption) -> MigratedSkill:
 def _adoption(
     store: Store, fetcher: Fetcher, places: list[Place], recorded: Origin | None
 ) -> Adoption:
-    name, local = places[0].path.name, _with_links_reaimed(store, places[0])
+    name, local = places[0].path.name, places[0].tree
     origin = embedded_origin(local) or recorded
     if origin is None:
         return Adoption(name, places, local)
@@ -130,24 +132,32 @@ def _adoption(
     )
 
 
-def _with_links_reaimed(store: Store, place: Place) -> Tree:
-    """A relative link out of the skill would miss from the store, which lies at another depth."""
-    tree = dict(place.tree)
-    old_home, new_home = (
-        os.path.realpath(place.path),
-        Path(os.path.realpath(store.root), place.path.name),
-    )
-    for path, node in place.tree.items():
-        target = os.fsdecode(node.read()) if node.kind == "link" else ""
-        aim = os.path.normpath(os.path.join(old_home, os.path.dirname(path), target))
-        if not os.path.isabs(target) and not Path(aim).is_relative_to(old_home):
-            tree[path] = link_to(os.path.relpath(aim, (new_home / path).parent))
+def _with_links_reaimed(store: Store, adoption: Adoption, homes: dict[str, str]) -> Tree:
+    """Aim the links that leave a skill from its new place, and at the new places of the others."""
+    tree, root = dict(adoption.tree), Path(os.path.realpath(store.root))
+    old_home = os.path.realpath(adoption.places[0].path)
+    for path, node in adoption.tree.items():
+        if node.kind != "link":
+            continue
+        target = os.fsdecode(node.read())
+        aim = Path(os.path.normpath(os.path.join(old_home, os.path.dirname(path), target)))
+        if not os.path.isabs(target) and aim.is_relative_to(old_home):
+            continue
+        real = Path(os.path.realpath(aim))
+        if home := next((each for each in (real, *real.parents) if str(each) in homes), None):
+            aim = root / homes[str(home)] / real.relative_to(home)
+        elif real.is_relative_to(root):
+            aim = real
+        elif os.path.isabs(target):
+            continue
+        tree[path] = link_to(os.path.relpath(aim, (root / adoption.name / path).parent))
     return tree
 
 
 def _fill(plan: Plan, adoptions: list[Adoption]) -> dict[str, SkillError]:
     """Returns the refusals."""
     refused = {}
+    homes = {os.path.realpath(place.path): each.name for each in adoptions for place in each.places}
     for each in adoptions:
         plan.check_free(each.name, "Run it again.")
         try:
@@ -155,7 +165,8 @@ def _fill(plan: Plan, adoptions: list[Adoption]) -> dict[str, SkillError]:
         except SkillError as error:
             refused[each.name] = error
             continue
-        plan.add(each.name, each.tree)
+        plan.add(each.name, _with_links_reaimed(plan.store, each, homes), exact=True)
+        plan.renew_identity(each.name)
         for place in each.places:
             plan.remove(place.key, fingerprint(place.tree))
             plan.lock.agents.setdefault(place.agent, "link")

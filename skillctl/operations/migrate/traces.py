@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from skillctl.base.filetree.nodes import MemoryNode, Node, Tree, WithMode
+from skillctl.base.filetree.nodes import MemoryNode, Node, Tree, WithMode, with_executable
 from skillctl.formats import markdown
 from skillctl.formats.header import METADATA_JSON, SKILL_MD
 from skillctl.operations.migrate.origins import OPENSKILLS_FILE
@@ -18,7 +18,7 @@ def without_traces(tool: str, local: Tree, upstream: Tree) -> Tree:
     if tool == "skills":
         # It leaves this file out of what it installs.
         tree |= {
-            path: node
+            path: WithMode(node, 0o644)
             for path, node in upstream.items()
             if path.rpartition("/")[2] == METADATA_JSON and path not in tree
         }
@@ -26,7 +26,7 @@ def without_traces(tool: str, local: Tree, upstream: Tree) -> Tree:
         tree[SKILL_MD] = _without_gh_keys(tree[SKILL_MD], upstream[SKILL_MD])
         # It also drops the executable bit.
         tree |= {
-            path: WithMode(tree[path], node.mode)
+            path: WithMode(tree[path], with_executable(tree[path].mode, True))
             for path, node in upstream.items()
             if node.executable and path in tree
         }

@@ -11,6 +11,7 @@ from skillctl.base import report, userdirs
 from skillctl.base.errors import SkillError
 from skillctl.runtime.scripts import sandbox
 from skillctl.store.files import bundled_file
+from skillctl.store.identities import identity_of
 from skillctl.store.layers import Layers
 from skillctl.store.layout import LOCK
 from skillctl.store.lockfile import read_lock
@@ -54,7 +55,7 @@ def prepare(
     inner = Path(os.path.relpath(os.path.realpath(f"{folder}/{script}"), folder)).as_posix()
     # With the source in it, a stranger's skill of the same name starts with an empty folder.
     owner = userdirs.key_for(layers.store.root, entry and entry.source)
-    work = userdirs.state_dir() / "workspaces" / owner / skill.name
+    work = userdirs.state_dir() / "workspaces" / owner / identity_of(store, skill.name)
     work.mkdir(mode=0o700, parents=True, exist_ok=True)
     report.debug(f"the working folder is {work}")
     seen_as, home, prefix = folder, str(work), []

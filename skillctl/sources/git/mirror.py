@@ -1,6 +1,5 @@
 """A bare repository in the cache, and running git on it, with its remote or without."""
 
-import os
 import re
 import threading
 from collections.abc import Iterable, Iterator
@@ -9,7 +8,7 @@ from pathlib import Path
 
 from skillctl.base import oslock, report, userdirs
 from skillctl.base.errors import SkillError
-from skillctl.base.filetree.writing import delete
+from skillctl.base.filetree.deleting import discard, move, own_place, replacing
 from skillctl.formats.sourcespec import SourceSpec, without_credentials
 from skillctl.sources.git import failures, process
 
@@ -136,19 +135,19 @@ class Mirror:
                 self._write(self.git_dir / name, _FILES[name])
             # We hold the only way in, so any lock of git's is from a killed process.
             for stale in [*self.git_dir.glob("*.lock"), *self.git_dir.glob("refs/**/*.lock")]:
-                stale.unlink(missing_ok=True)
+                discard(stale, own_place)
             yield
 
     def start_afresh(self) -> None:
         """Replace the mirror with an empty one. The caller is `updating`."""
         draft = self.git_dir.with_suffix(".new")
-        delete(draft)
-        delete(self.git_dir)
+        discard(draft, own_place)
+        discard(self.git_dir, own_place)
         for folder in _FOLDERS:
             (draft / folder).mkdir(parents=True)
         for name, content in _FILES.items():
-            (draft / name).write_bytes(content)
-        draft.rename(self.git_dir)
+            self._write(draft / name, content)
+        move(draft, self.git_dir)
 
     def wrong_files(self) -> list[str]:
         """Those of the files that never change which `updating` will have to restore."""
@@ -156,7 +155,6 @@ class Mirror:
         return [p.name for p in paths if not p.is_file() or p.read_bytes() != _FILES[p.name]]
 
     def _write(self, path: Path, content: bytes) -> None:
-        draft = self.git_dir / f"ref-{os.getpid()}"
         path.parent.mkdir(exist_ok=True)
-        draft.write_bytes(content)
-        os.replace(draft, path)
+        with replacing(path, own_place, durable=False) as file:
+            file.write(content)
