@@ -30,12 +30,6 @@ def name_edits(tree: Tree, name: str) -> Tree:
         edits = _markdown_edits(content, name) if wanted == SKILL_MD else _json_edits(source, name)
         text = _applied(edits, source.text)
         if text != source.text:
-            if not _fits(text, source):
-                raise SkillError(
-                    "invalid-skill",
-                    f"the name in {path} cannot be set, since it is damaged {source.encoding}",
-                    "Save it as UTF-8.",
-                )
             edited[path] = MemoryNode(source.encode(text), tree[path].mode)
     return edited
 
@@ -54,9 +48,9 @@ def _applied(edits: Iterable[Edit], text: str) -> str:
     return "".join([*parts, text[at:]])
 
 
-def _fits(text: str, source: Decoded) -> bool:
+def _fits(name: str, source: Decoded) -> bool:
     try:
-        source.encode(text)
+        source.encode(name)
     except UnicodeError:
         return False
     return True

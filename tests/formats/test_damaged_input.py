@@ -6,11 +6,10 @@ import pytest
 from support import STORE, cli, lock, refusal, skill_md, skills, spawn, write
 
 
-def test_damaged_utf16_is_not_renamed_into_garbage():
+def test_damaged_utf16_keeps_its_other_bytes_through_a_rename():
     write("a", {"SKILL.md": skill_md("a").encode("utf-16") + b"\xfe"})
-    error = refusal("install", "./a", "--as", "b")
-    assert "SKILL.md" in error["message"]
-    assert "UTF-8" in error["hint"]
+    cli("install", "./a", "--as", "b")
+    assert (STORE / "b/SKILL.md").read_bytes() == skill_md("b").encode("utf-16") + b"\xfe"
 
 
 @pytest.mark.parametrize("junk", ["\0", "\ud800"], ids=["nul", "surrogate"])
