@@ -20,7 +20,9 @@ from skillctl.operations import (
     cache,
     copy,
     diff,
+    disable,
     doctor,
+    enable,
     export,
     history,
     import_,
@@ -113,7 +115,9 @@ class _Commands:
     call = _method(tool_verbs.call)
     copy = _method(copy.copy)
     diff = _method(diff.diff)
+    disable = _method(disable.disable)
     doctor = _method(doctor.doctor)
+    enable = _method(enable.enable)
     export = _method(export.export)
     history = _method(history.history)
     import_ = _method(import_.import_)

@@ -6,7 +6,7 @@ Only the type checker imports this module.
 from typing import Literal
 
 ErrorCode = Literal[
-    "ambiguous-name",  # A name fits several archives.
+    "ambiguous-name",  # A name or a selector fits several, where one is needed.
     "audit-failed",  # An arriving skill has a finding at or above `--fail-on`. Exits 3.
     "authentication",  # A source wants a login, or does not exist.
     "backend-down",  # A model's backend cannot be reached, or refuses the key.
@@ -29,6 +29,7 @@ ErrorCode = Literal[
     "interrupted",  # Ctrl-C or a signal ended the command. Exits 130.
     "invalid-archive",  # A file is not a readable zip or tar.
     "invalid-arguments",  # A tool or a method got wrong arguments.
+    "invalid-config",  # skillctl.toml has a wrong key or value.
     "invalid-history",  # The record of a past change is damaged.
     "invalid-index",  # A site's index of skills is malformed.
     "invalid-journal",  # The record of an unfinished change is damaged.
@@ -66,6 +67,7 @@ ErrorCode = Literal[
     "offline",  # `--offline` was given, and the cache lacks what is needed.
     "outside-project",  # An agent's folder leads out of the project.
     "permission-denied",  # A file or folder cannot be read or written.
+    "policy",  # The policy refuses a source or a skill, or cannot be read. Exits 3.
     "port-unavailable",  # `serve` cannot listen on the port.
     "ref-not-found",  # The repository has no such branch, tag or commit.
     "server-failed",  # A skill's MCP server did not start, or died.
@@ -101,6 +103,7 @@ WarningCode = Literal[
     "links-out-of-step",  # An agent's folder could not be brought in step.
     "missing",  # A skill's folder is missing.
     "modified",  # A skill has edits, so it was left as it is.
+    "no-match",  # A selector in a whitelist or in skillctl.toml matches no skill.
     "not-checked",  # Folders of skills were left out of a check.
     "not-fixed",  # `--fix` does not edit this skill.
     "not-served",  # The MCP Skills extension cannot serve a skill.
@@ -108,14 +111,17 @@ WarningCode = Literal[
     "odd-content",  # A skill has content that may not work as its author meant.
     "over-budget",  # Not every skill fits in the budget of tokens.
     "plugins-elsewhere",  # A marketplace lists plugins in other repositories.
+    "policy",  # The policy kept a skill from being restored, so it is an archive.
     "polling",  # Changes are polled for, since the system cannot report them.
     "private-files",  # Files that look private are being copied or packed.
     "ref-changed",  # A skill has the same files, but follows another ref now.
     "secret-not-locked",  # The lock records an address without its secret parameters.
     "shared-folder",  # Two agents read the same folder.
     "skipped",  # A skill was skipped.
+    "still-visible",  # An agent reads the store itself, so it still sees a disabled skill.
     "strict-header",  # Strict agents will not load a skill.
     "tool-problem",  # A tool is missing, clashes, or failed to load.
+    "tracked-link",  # A link that git tracks was taken out of an agent's folder.
     "trust-lapsed",  # A skill changed, so its tools need trusting again.
     "unfinished-change",  # A command was cut short, and not all of it could be put back.
     "unlocked",  # A skill has left the lock, but its folder was kept.

@@ -25,6 +25,8 @@ GROUPS: dict[str, dict[str, str]] = {
         "link": "agents:link",
         "unlink": "agents:unlink",
         "agents": "agents:agents",
+        "disable": "switches:disable",
+        "enable": "switches:enable",
         "doctor": "doctor:doctor",
     },
     "Organise and share": {

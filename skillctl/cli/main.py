@@ -16,7 +16,12 @@ from skillctl.base.errors import SkillError, from_os_error
 from skillctl.cli.app import build_app
 from skillctl.cli.session import CHECK_FAILED, FAILED, INTERRUPTED, WRONG_USAGE, Session
 
-_STATUSES = {"usage": WRONG_USAGE, "audit-failed": CHECK_FAILED, "interrupted": INTERRUPTED}
+_STATUSES = {
+    "usage": WRONG_USAGE,
+    "audit-failed": CHECK_FAILED,
+    "policy": CHECK_FAILED,
+    "interrupted": INTERRUPTED,
+}
 
 
 def main() -> NoReturn:

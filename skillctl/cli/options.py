@@ -40,8 +40,11 @@ def skill_argument(metavar: str, about: str) -> Any:
 
 
 Name = Annotated[str, skill_argument("NAME", "A skill in the store.")]
-Names = Annotated[list[str], skill_argument("NAME...", "Skills in the store.")]
-NamesOrAll = Annotated[list[str] | None, skill_argument("[NAME]...", "Skills; by default all.")]
+Names = Annotated[list[str], skill_argument("NAME...", "Names, globs, set:NAME or from:SOURCE.")]
+NamesOrAll = Annotated[
+    list[str] | None,
+    skill_argument("[NAME]...", "Names, globs, set:NAME or from:SOURCE; by default all."),
+]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Say what would happen; change nothing.")]
 Archived = Annotated[bool, typer.Option("--archived", help="Use the archives, not live skills.")]
 Offline = Annotated[bool, typer.Option("--offline", help="Use only the cache; no network.")]

@@ -15,7 +15,7 @@ from skillctl.links.reconcile import note_copies, reconcile
 from skillctl.store.consistency import reading
 from skillctl.store.journal import is_being_written
 from skillctl.store.layout import LINKING, LOCK, Store
-from skillctl.store.lockfile import read_lock
+from skillctl.store.lockfile import Lock, read_lock
 from skillctl.store.plan import Plan
 from skillctl.store.transaction import Hooks, transact
 
@@ -37,6 +37,7 @@ def change(
     dry_run: bool,
     *,
     fail_on: "Severity | None" = None,
+    lock: Lock | None = None,
 ) -> T:
     """Have `fill` make a plan, screen what it brings, and apply it. `fill` may run repeatedly."""
 
@@ -50,26 +51,26 @@ def change(
     def planned() -> tuple[Plan, T]:
         refused: dict[str, SkillError] = {}
         while True:
-            plan = Plan(store, action, refused)
+            plan = Plan(store, action, refused, lock)
             result = fill(plan)
             plan.check_names()
-            if not (plan.arrivals and (more := screen().refusals(plan.arrivals))):
+            if not (plan.arrivals and (more := screen().refusals(plan))):
                 return plan, result
             refused |= more
 
-    links = _Following(store)
+    links = _Following(store, lock)
     return transact(store, planned, Hooks(links.note, links.expect, links.follow), dry_run=dry_run)
 
 
 class _Following:
     """Has the agents' folders follow a change. A mark on the disk says that they have yet to."""
 
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    def __init__(self, store: Store, lock: Lock | None) -> None:
+        self._store, self._lock = store, lock
         self._was_marked = False
 
     def note(self) -> None:
-        note_copies(self._store, read_lock(self._store.root / LOCK))
+        note_copies(self._store, self._lock or read_lock(self._store.root / LOCK))
 
     def expect(self, plan: Plan) -> None:
         store = self._store
@@ -90,11 +91,13 @@ class _Following:
             failures = reconcile(store, plan.lock, lambda name: everything or name in changed)
         except OSError as error:
             failures = [from_os_error(error)]
+        except SkillError as error:
+            failures = [error]
         except KeyboardInterrupt:
             message = "the change is made, and the next command brings the agents' folders in step"
             report.warn("links-out-of-step", message)
             raise
-        may_pass = any(each.code in ("disk-full", "in-use") for each in failures)
+        may_pass = any(each.code in ("disk-full", "in-use", "invalid-config") for each in failures)
         if not may_pass and not (self._was_marked and store.whitelist.hides_any):
             with suppress(OSError):
                 discard(store.path_of(LINKING), own_place)

@@ -1,13 +1,45 @@
 """The fetcher for a store."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from functools import cache, partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from skillctl.base import oslock, userdirs
+from skillctl.engine.policy import policy_of
+from skillctl.formats.canonical import is_local
+from skillctl.formats.sourcespec import SourceSpec
 from skillctl.links.records import FOREIGN, read_records
-from skillctl.sources.fetcher import Fetcher
+from skillctl.sources.fetcher import Fetcher, Opened
 from skillctl.store.layout import Store
+
+if TYPE_CHECKING:
+    from skillctl.sources.git.blobs import BlobReader
+
+
+class _Guarded(Fetcher):
+    """Contacts no source that the policy refuses. Local ones are judged at arrival."""
+
+    def __init__(
+        self, store: Store, own_folders: Callable[[], Iterable[Path]], offline: bool
+    ) -> None:
+        super().__init__(own_folders, offline)
+        self._policy = cache(partial(policy_of, store))
+        self._passed: set[str] = set()
+
+    def open(self, spec: SourceSpec) -> Opened:
+        self._check(spec)
+        return super().open(spec)
+
+    def _reader(self, spec: SourceSpec) -> "BlobReader":
+        self._check(spec)
+        return super()._reader(spec)
+
+    def _check(self, spec: SourceSpec) -> None:
+        if not (self.offline or spec.location in self._passed or is_local(spec.location)):
+            self._policy().check_source(spec)
+            self._passed.add(spec.location)
 
 
 @contextmanager
@@ -24,7 +56,7 @@ def fetcher_for(store: Store, *, offline: bool = False) -> Iterator[Fetcher]:
         # A cache that cannot be written cannot be cleaned either.
         with suppress(OSError):
             stack.enter_context(cache_lock(shared=True))
-        yield stack.enter_context(Fetcher(own_folders, offline))
+        yield stack.enter_context(_Guarded(store, own_folders, offline))
 
 
 def cache_lock(*, shared: bool) -> AbstractContextManager[bool]:

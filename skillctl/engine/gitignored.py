@@ -1,15 +1,13 @@
 """Noticing that a local source gave files which its own git repository ignores."""
 
-import os
-from contextlib import suppress
 from pathlib import Path
 
 from skillctl.base import report
-from skillctl.base.errors import SkillError
 from skillctl.base.filetree.nodes import join
 from skillctl.engine.placing import Delivery
 from skillctl.engine.pristine import spec_of
-from skillctl.store.layout import Store, git_root
+from skillctl.engine.projectgit import git_output, paths_in
+from skillctl.store.layout import Store
 
 
 def warn_of_git_ignored(store: Store, deliveries: list[Delivery]) -> None:
@@ -31,13 +29,6 @@ def warn_of_git_ignored(store: Store, deliveries: list[Delivery]) -> None:
 
 
 def _ignored_in(folder: str) -> set[str]:
-    if not os.path.isdir(folder) or git_root(Path(folder)) is None:
-        return set()
-    from skillctl.sources.git import process
-
-    # The repository's own settings must not get to run a program.
-    command = ["-C", folder, "-c", "core.fsmonitor=false", "ls-files", "-z", "--others"]
-    with suppress(SkillError):
-        listed = process.run([*command, "--ignored", "--exclude-standard", "--directory"]).stdout
-        return {os.fsdecode(path).removesuffix("/") for path in listed.split(b"\0")}
-    return set()
+    flags = ("-z", "--others", "--ignored", "--exclude-standard", "--directory")
+    listed = paths_in(git_output(Path(folder), "ls-files", *flags))
+    return {path.removesuffix("/") for path in listed}

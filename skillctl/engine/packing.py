@@ -13,7 +13,7 @@ from skillctl.engine.screening import warn_of_keys
 from skillctl.sources.folder import folder_source
 from skillctl.store.files import stored_tree
 from skillctl.store.layout import Store
-from skillctl.store.lookup import Found, archives, find
+from skillctl.store.lookup import Found, archives, find_archive, find_skills
 from skillctl.store.scan import read_skill
 
 _EPOCH = (1980, 1, 1, 0, 0, 0)
@@ -28,8 +28,10 @@ class Packable(NamedTuple):
 
 def gather(store: Store, names: list[str] | None, archived: bool = False) -> list[Packable]:
     """`names` of None means all."""
-    if names is not None:
-        chosen = list(dict.fromkeys(find(store, name, archived=archived) for name in names))
+    if names is not None and archived:
+        chosen = list(dict.fromkeys(find_archive(store, name) for name in names))
+    elif names is not None:
+        chosen = find_skills(store, names)
     elif archived:
         chosen = archives(store)
     else:

@@ -7,7 +7,7 @@ from skillctl.store import history
 from skillctl.store.history import ChangeRecord
 
 # Stands in for a record that cannot be read.
-DAMAGED = ChangeRecord("damaged", [], [], {}, {}, ({}, {}), False, {})
+DAMAGED = ChangeRecord("damaged", [], [], {}, {}, ({}, {}), False, {}, {}, {})
 
 
 class PastChange(Record):
@@ -24,5 +24,7 @@ def described(change_id: str, record: ChangeRecord) -> PastChange:
         number=history.number_of(change_id),
         time=datetime.fromtimestamp(history.time_of(change_id), UTC).isoformat(),
         action=record.action,
-        names=record.names or list(history.differences(*record.agents)),
+        names=record.names
+        or list(history.differences(*record.agents))
+        or [w.partition("/")[2] for w in record.wishes],
     )

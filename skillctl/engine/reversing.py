@@ -1,30 +1,22 @@
 """Taking back the newest change of a stack: the history for undo, its undone changes for redo."""
 
-import os
-from typing import Literal, TypeVar
+from typing import Literal
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError
-from skillctl.base.filetree.disk import read_tree
-from skillctl.base.filetree.hashing import fingerprint
-from skillctl.base.filetree.nodes import MemoryNode, Tree, join
-from skillctl.base.names import fold, random_suffix, safe_name
+from skillctl.base.filetree.nodes import Tree
+from skillctl.base.names import random_suffix
 from skillctl.base.results import (
     Record,
 )
 from skillctl.engine.applying import change
 from skillctl.engine.past import DAMAGED, PastChange, described
-from skillctl.links import survey
-from skillctl.links.records import RECORDS, dump_records, read_records
+from skillctl.engine.reversal import Reversal
 from skillctl.store import history
-from skillctl.store.history import HISTORY, UNDONE, ChangeRecord, Step
+from skillctl.store.history import HISTORY, UNDONE, ChangeRecord
 from skillctl.store.keeping import kept_trees
-from skillctl.store.layout import AGENT, ARCHIVED, KEPT, Store, is_private
-from skillctl.store.lookup import archived_name
-from skillctl.store.plan import Move, Plan, Remove
-from skillctl.store.rescuing import split_key
-
-T = TypeVar("T")
+from skillctl.store.layout import KEPT, Store
+from skillctl.store.plan import Move, Plan
 
 
 class ArchiveId(Record):
@@ -36,6 +28,8 @@ def take_back(
 ) -> tuple[PastChange, list[ArchiveId]]:
     """Returns the change, and the archives of the edits that `force` moved out of the way."""
     stack, other = (HISTORY, UNDONE) if verb == "undo" else (UNDONE, HISTORY)
+
+    held_back: list[str] = []
 
     def fill(plan: Plan) -> tuple[PastChange, list[ArchiveId], SkillError | None]:
         if not (past := history.change_ids(store, stack)):
@@ -53,13 +47,16 @@ def take_back(
             return described(past[-1], record), [], error
         plan.takes_back, plan.stack = folder, other
         plan.action, plan.names = record.action, record.names
-        reversal = _Reversal(plan, verb, record, kept, force)
+        reversal = Reversal(plan, verb, record, kept, force)
         reversal.plan_steps()
         reversal.plan_records()
+        held_back[:] = reversal.held_back.values()
         archives = [ArchiveId(id=each) for each in reversal.archived.values()]
         return described(past[-1], record), archives, None
 
     past_change, archives, damage = change(store, verb, fill, dry_run)
+    for message in held_back:
+        report.warn("policy", message)
     if damage is not None:
         past_change._is_skipped = True
         report.warn("change-skipped", f"{damage.message}, so that change is skipped, not reversed")
@@ -78,145 +75,3 @@ def _kept_for(store: Store, folder: str, record: ChangeRecord) -> dict[str, Tree
     if lost := [step.path for step in removals if step.detail not in kept]:
         raise SkillError("invalid-snapshot", f"the history lacks {lost[0]}", history.SKIP_IT)
     return kept
-
-
-class _Reversal:
-    def __init__(
-        self, plan: Plan, verb: str, record: ChangeRecord, kept: dict[str, Tree], force: bool
-    ) -> None:
-        self._plan, self._verb, self._record = plan, verb, record
-        self._kept, self._force = kept, force
-        self._store = plan.store
-        self._vacated: set[str] = set()
-        # Where each path that this plan fills by a move is now.
-        self._moved: dict[str, str] = {}
-        self._links = read_records(plan.store)
-        self.archived: dict[str, str] = {}
-        plan.drops_empty_lock = record.created_lock
-
-    def plan_steps(self) -> None:
-        for step in reversed(self._record.steps):
-            if step.path == RECORDS:
-                # An old record of the agents' copies would disown those made since.
-                continue
-            if step.kind == "add":
-                self._clear(step.path, unless_it_is=step.detail)
-            elif step.kind == "move":
-                self._move_back(step)
-            else:
-                self._restore(step)
-
-    def _now(self, path: str) -> str | None:
-        """Find what a path will hold at this point of the plan, by where that is on the disk."""
-        skill, inner = split_key(path)
-        if self._is_vacated(path) or (inner and self._is_vacated(skill)):
-            return None
-        found = join(self._moved[skill], inner) if skill in self._moved else path
-        return found if self._plan.exists(found) else None
-
-    def _is_vacated(self, path: str) -> bool:
-        if path in self._vacated:
-            return True
-        # On macOS and Windows, skill.md answers for a SKILL.md that is already on its way out.
-        twins = (each for each in self._vacated if "/" in path and fold(each) == fold(path))
-        place = self._store.path_of(path)
-        return any(place.exists() and place.name not in os.listdir(place.parent) for _ in twins)
-
-    def _move_back(self, step: Step) -> None:
-        if (found := self._now(step.detail)) is None:
-            if not is_private(step.detail):
-                message = f"{step.detail} has been deleted since, so it cannot be moved back"
-                report.warn("missing", message)
-            return
-        if fold(step.path) != fold(step.detail):
-            self._clear(step.path)
-        if "/" not in step.path and step.detail.startswith(f"{ARCHIVED}/"):
-            self._plan.arrive(step.path, read_tree(self._store.path_of(found)))
-        self._plan.steps.append(Move(step.detail, step.path))
-        self._vacated = self._vacated - {step.path} | {step.detail}
-        self._moved[step.path] = found
-
-    def _restore(self, step: Step) -> None:
-        tree, (skill, inner) = self._kept[step.detail], split_key(step.path)
-        if inner and not is_private(step.path) and self._now(skill) is None:
-            # One file would be no skill, but it may be the last that is left of this one.
-            name = self._archive_name(skill)
-            self._plan.add(f"{ARCHIVED}/{name}", {inner: tree[""]}, exact=True)
-            return
-        replaced = self._plan.exists(step.path) and read_tree(self._store.path_of(step.path))
-        self._clear(step.path)
-        if "/" not in step.path:
-            self._plan.arrive(step.path, tree, replaced or None)
-        self._plan.add(step.path, tree, exact=True)
-
-    def _clear(self, path: str, unless_it_is: str | None = None) -> None:
-        """Vacate a path. Anything there but the content that the change put is someone's work."""
-        occupant = (
-            path if "/" in path or self._plan.exists(path) else self._plan.holder_of(path) or path
-        )
-        if (now := self._now(occupant)) is None:
-            return
-        self._plan.check_unmounted(now)
-        found = fingerprint(read_tree(self._store.path_of(now)))
-        is_derived = self._disown(path) and found != unless_it_is
-        if found != unless_it_is and not is_private(path) and not is_derived:
-            self._refuse_unless_forced(f"{now} has {'changed' if unless_it_is else 'appeared'}")
-            self._archive_copy(split_key(now)[0])
-        self._plan.steps.append(Remove(occupant, found, is_derived))
-        self._vacated.add(occupant)
-
-    def _disown(self, path: str) -> bool:
-        """Whether the path is a link or untouched copy of ours in an agent's folder."""
-        if not path.startswith(f"{AGENT}/"):
-            return False
-        place = self._store.path_of(path)
-        for folder in survey.agent_folders(self._store, self._plan.lock.agents, self._links):
-            if os.path.realpath(folder.path) == os.path.realpath(place.parent):
-                is_ours = survey.occupant(folder, place.name) in ("link", "copy")
-                # What comes back may equal our copy, and must not be cleared away as one.
-                for agent in folder.agents:
-                    self._links.get(agent, {}).pop(place.name, None)
-                return is_ours
-        return False
-
-    def _archive_copy(self, skill: str) -> None:
-        if skill not in self.archived:
-            tree = read_tree(self._store.path_of(skill))
-            if tree[""].kind == "file":
-                tree = {skill.rpartition("/")[2]: tree[""]}
-            self._plan.add(f"{ARCHIVED}/{self._archive_name(skill)}", tree, exact=True)
-
-    def _archive_name(self, skill: str) -> str:
-        name = f"{safe_name(archived_name(skill.rpartition('/')[2]))}-{random_suffix()}"
-        self.archived[name if skill in self.archived else skill] = name
-        return name
-
-    def _refuse_unless_forced(self, what: str) -> None:
-        if not self._force:
-            verb = self._verb
-            since = f"that {self._record.action}{' was undone' * (verb == 'redo')}"
-            raise SkillError(
-                "edited-since",
-                f"{what} since {since}, and {verb}ing it would destroy your edits",
-                f"`skillctl {verb} --force` keeps the edited version as an archive, then {verb}es.",
-            )
-
-    def plan_records(self) -> None:
-        lock = self._plan.lock
-        for name, (before, after) in self._record.entries.items():
-            if lock.skills.get(name) not in (before, after):
-                self._refuse_unless_forced(f"the lock entry of {name} has changed")
-        if self._links != read_records(self._store):
-            self._plan.replace_file(RECORDS, MemoryNode(dump_records(self._links), 0o644))
-        _roll_back(lock.skills, self._record.entries)
-        _roll_back(self._plan.placed, self._record.placed)
-        _roll_back(self._plan.identities, self._record.identities)
-        _roll_back(lock.agents, history.differences(*self._record.agents))
-
-
-def _roll_back(values: dict[str, T], changes: dict[str, tuple[T | None, T | None]]) -> None:
-    for key, (before, _) in changes.items():
-        if before is None:
-            values.pop(key, None)
-        else:
-            values[key] = before

@@ -1,11 +1,17 @@
 """The checks that run by themselves when skills arrive or leave."""
 
+from functools import cache
+
 from skillctl.base import report
 from skillctl.base.errors import SkillError, from_os_error
 from skillctl.base.filetree.nodes import Tree
-from skillctl.checks.auditing import Severity, audit_skill
+from skillctl.checks.auditing import SEVERITIES, Severity, audit_skill, is_at_least
+from skillctl.engine.policy import Policy, approval_digest, policy_of
+from skillctl.formats.canonical import LOCAL
 from skillctl.formats.model import Finding
-from skillctl.store.plan import Arrival
+from skillctl.store.plan import Arrival, Plan
+
+_ASK = "Have its author mend that, or ask whoever keeps that policy."
 
 
 class Screen:
@@ -17,27 +23,33 @@ class Screen:
         self._judged: dict[str, tuple[Tree, SkillError | None]] = {}
         self._told: set[str] = set()
 
-    def refusals(self, arrivals: list[Arrival]) -> dict[str, SkillError]:
-        refused = {}
-        for done, arrival in enumerate(arrivals):
-            report.progress("Auditing skills", done, len(arrivals))
+    def refusals(self, plan: Plan) -> dict[str, SkillError]:
+        policy, refused = policy_of(plan.store), {}
+        refusal_of = cache(policy.refusal_of)
+        for done, arrival in enumerate(plan.arrivals):
+            report.progress("Auditing skills", done, len(plan.arrivals))
             judged = self._judged.get(arrival.name)
             if judged is None or judged[0] is not arrival.files:
-                judged = self._judged[arrival.name] = (arrival.files, self._audit(arrival))
+                source = _source_of(plan, arrival)
+                verdict = (refusal_of(source) if source else None) or self._audit(arrival, policy)
+                judged = self._judged[arrival.name] = (arrival.files, verdict)
             if judged[1] is not None:
                 refused[arrival.name] = judged[1]
         return refused
 
-    def _audit(self, arrival: Arrival) -> SkillError | None:
-        """Warn of the new high findings, and refuse any at `fail_on` or above."""
-        name, least = arrival.name, self._fail_on or "high"
+    def _audit(self, arrival: Arrival, policy: Policy) -> SkillError | None:
+        """Warn of the new high findings, and refuse any that the policy or `fail_on` bars."""
+        name, is_approved = arrival.name, policy.is_approved(arrival.name, arrival.files)
+        bars = policy.bars(is_approved)
+        refused = [*(bar.severity for bar in bars), *filter(None, [self._fail_on])]
+        if is_approved and not refused:
+            return None
         try:
-            findings = audit_skill(arrival.files, least)
-            if findings and arrival.before:
-                known = set(map(_identity, audit_skill(arrival.before, least)))
-                findings = [each for each in findings if _identity(each) not in known]
+            findings = new_findings(
+                arrival.files, arrival.before, max(refused, key=SEVERITIES.index, default="high")
+            )
         except PermissionError as error:
-            if self._fail_on:
+            if refused:
                 raise
             report.warn("unreadable", f"{name} was not audited: {from_os_error(error).message}")
             return None
@@ -46,13 +58,38 @@ class Screen:
             if text not in self._told:
                 self._told.add(text)
                 report.warn("audit-finding", text)
-        if not (findings and self._fail_on):
-            return None
-        return SkillError(
-            "audit-failed",
-            f"{name} has {report.count(len(findings), 'new audit finding')} of {least} or above",
-            "Review it; to take it anyway, leave out --fail-on.",
-        )
+        for severity, file in bars:
+            if found := _described(name, findings, severity):
+                message = f"{found}, which the policy in {report.short_path(file.path)} refuses"
+                line = f'{name} = "{approval_digest(arrival.files)}"'
+                hint = f"Review it. To accept it, add under [approved] in that file: {line}"
+                return SkillError("policy", message, hint if file.heeds_approvals else _ASK)
+        if self._fail_on and (found := _described(name, findings, self._fail_on)):
+            hint = "Review it; to take it anyway, leave out --fail-on."
+            return SkillError("audit-failed", found, hint)
+        return None
+
+
+def _source_of(plan: Plan, arrival: Arrival) -> str | None:
+    """None for a hand-written skill."""
+    pin = plan.pins.get(arrival.name)
+    if entry := pin.entry if pin else plan.lock.skills.get(arrival.name):
+        return entry.source
+    # An editable skill, or a zip from stdin, has no entry.
+    return LOCAL if plan.action in ("install", "import") else None
+
+
+def _described(name: str, findings: list[Finding], least: Severity) -> str:
+    count = sum(is_at_least(each.severity, least) for each in findings)
+    return f"{name} has {report.count(count, 'new audit finding')} of {least} or above" * (
+        count > 0
+    )
+
+
+def new_findings(files: Tree, before: Tree | None, least: Severity) -> list[Finding]:
+    findings = audit_skill(files, least)
+    known = set(map(_identity, audit_skill(before, least))) if findings and before else set()
+    return [each for each in findings if _identity(each) not in known]
 
 
 def _identity(finding: Finding) -> tuple[str, str, str]:

@@ -30,7 +30,7 @@ class Selection:
     def hide_what_is_outside(self, store: Store) -> None:
         """Set aside the skills that the store's whitelist hides."""
         for choice in self.chosen:
-            if not store.whitelist.allows(choice.candidate.name):
+            if not store.whitelist.allows(choice.candidate.name, choice.opened.spec.location):
                 hint = "Add it to the whitelist."
                 choice.candidate.set_aside("hidden", "outside the whitelist", hint)
                 self.set_aside.append(choice.candidate)

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError
+from skillctl.base.names import fold
 from skillctl.store.consistency import reading
 from skillctl.store.layout import LOCK, Store
 from skillctl.store.lockfile import read_lock
@@ -19,6 +20,7 @@ def standings(store: Store, names: Sequence[str] = ()) -> Iterator[Standing]:
         chosen = [found.name for found in find_skills(store, list(names), or_locked=True)]
     else:
         chosen = store.skill_names(entries)
+        store.whitelist.warn_of_unmatched(chosen)
     for done, name in enumerate(chosen):
         report.progress("Checking skills", done, len(chosen))
         yield standing(store, name, entries.get(name), placed.get(name))
@@ -30,10 +32,25 @@ def locked_standings(
     """Only the skills that have a source. Naming another is an error."""
     found = reading(store, lambda: list(standings(store, names)))
     local = [e.name for e in found if e.entry is None and not (or_once_locked and e.placed)]
-    if names and local:
+    # A glob or a set means those of its skills that have a source.
+    typed = {fold(name.removesuffix("/")) for name in names}
+    found = [each for each in found if each.name not in local or fold(each.name) in typed]
+    if local := [name for name in local if fold(name) in typed]:
         raise SkillError(
             "not-locked",
             f"'{local[0]}' is a local skill, with no source to compare it with",
             "Only skills from `skillctl install` or `skillctl import` have one.",
         )
     return found if names else [each for each in found if each.entry is not None]
+
+
+def lags_behind(store: Store, found: Standing) -> bool:
+    """Whether a folder has edits, and was made from another version than the lock's.
+
+    A folder that git tracks came along with the lock.
+    """
+    if found.state != "modified" or not found.is_behind:
+        return False
+    from skillctl.engine.pristine import is_tracked
+
+    return not is_tracked(store, found.name)

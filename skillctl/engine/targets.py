@@ -21,7 +21,7 @@ from skillctl.sources.source import Source
 from skillctl.store.files import stored_tree
 from skillctl.store.layers import Layers
 from skillctl.store.layout import Store
-from skillctl.store.lookup import find_skill
+from skillctl.store.lookup import find_skills
 
 
 class Target(NamedTuple):
@@ -47,8 +47,9 @@ def find_targets(store: Store, fetcher: Fetcher, typed: Sequence[str]) -> list[T
 def _targets(store: Store, fetcher: Fetcher, typed: str) -> Iterator[Target]:
     path = Path(os.path.abspath(os.path.expanduser(typed)))
     is_name = is_folder_name(typed) and ":" not in typed
+    is_name = is_name or typed.startswith(("set:", "from:"))
     if is_name and (os.path.lexists(store.root / typed) or not path.exists()):
-        yield _on_disk(store, find_skill(store, typed).folder)
+        yield from (_on_disk(store, found.folder) for found in find_skills(store, [typed]))
     elif path.is_dir():
         hidden = set(store.every_folder()).difference(store.skill_names())
         for folder in _skills_below(path):

@@ -10,6 +10,7 @@ from skillctl.base.errors import SkillError, from_os_error
 from skillctl.base.filetree.disk import read_tree
 from skillctl.base.filetree.hashing import fingerprint
 from skillctl.links import owning, survey
+from skillctl.links.assigning import Assignment
 from skillctl.links.mending import Mending
 from skillctl.links.records import LAST, Records, read_records, write_records
 from skillctl.links.survey import AgentFolder, Drift
@@ -87,7 +88,7 @@ def reconcile(store: Store, lock: Lock, concerns: Callable[[str], bool]) -> list
         return []
     folders = survey.agent_folders(store, lock.agents, before)
     skills = survey.linkable_skills(store)
-    failures = []
+    failures, assignment = [], Assignment(store, lock)
     save = partial(_save, store, folders)
     save()
     for folder in folders:
@@ -97,7 +98,7 @@ def reconcile(store: Store, lock: Lock, concerns: Callable[[str], bool]) -> list
         try:
             owning.protect(store, lock, folder, skills)
             mending = Mending(store, folder, save)
-            mending.run(skills)
+            mending.run(assignment.skills_of(folder, skills))
             failures += mending.failures
             for drift in mending.left:
                 if drift.occupant in ("last copy", "unreadable") or concerns(drift.name):

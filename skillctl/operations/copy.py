@@ -9,7 +9,7 @@ from skillctl.formats.naming import with_name
 from skillctl.store import lookup
 from skillctl.store.files import stored_tree
 from skillctl.store.layout import Store
-from skillctl.store.lookup import find_skill
+from skillctl.store.lookup import find_one
 from skillctl.store.plan import Plan
 
 
@@ -23,7 +23,7 @@ def copy(store: Store, name: str, new_name: str | None = None, *, dry_run: bool 
         new_name = lookup.new_name(store, new_name)
 
     def fill(plan: Plan) -> str:
-        original = find_skill(store, name)
+        original = find_one(store, name)
         chosen = new_name or copy_name(original.name)
         plan.check_free(chosen, "Choose another name, or give none to get a random suffix.")
         tree = stored_tree(store, original.folder, skip=is_litter)

@@ -16,6 +16,7 @@ from skillctl.engine.applying import change
 from skillctl.formats import markdown
 from skillctl.formats.header import ROLE_JSON, SKILL_MD
 from skillctl.links import owning, reconcile, survey
+from skillctl.links.assigning import Assignment
 from skillctl.links.choosing import agents_to_suggest
 from skillctl.links.detect import ARCHIVES_VISIBLE, agents_reading_the_store
 from skillctl.links.records import read_records
@@ -113,7 +114,9 @@ def _links(store: Store, lock: Lock) -> Iterator[Problem]:
             yield _from_error(blocked, folder.path)
             continue
         owning.recognise_copies(store, lock, folder, skills)
-        drifts = list(survey.drifts(store, folder, skills))
+        drifts = list(
+            survey.drifts(store, folder, Assignment(store, lock).skills_of(folder, skills))
+        )
         for drift in drifts:
             yield (
                 _mendable(drift)

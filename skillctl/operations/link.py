@@ -1,12 +1,19 @@
 """link: let coding agents see the skills."""
 
+import shlex
 from collections.abc import Iterable
 
+from skillctl.base import report
 from skillctl.base.names import as_list
 from skillctl.base.results import Record, Result
 from skillctl.engine.applying import change
+from skillctl.links.assigning import Assignment
 from skillctl.links.choosing import checked_agents
+from skillctl.links.survey import agent_folders
 from skillctl.store.layout import Store
+from skillctl.store.lockfile import Lock
+from skillctl.store.lookup import find_skills
+from skillctl.store.plan import Plan
 
 
 class LinkedAgent(Record):
@@ -20,10 +27,45 @@ class Linked(Result):
 
 
 def link(
-    store: Store, agents: Iterable[str], *, copy: bool = False, dry_run: bool = False
+    store: Store,
+    agents: Iterable[str],
+    *,
+    only: Iterable[str] = (),
+    copy: bool = False,
+    dry_run: bool = False,
 ) -> Linked:
-    """Give agents a link to each skill, or with `copy` a copy, now and from now on."""
+    """Give agents a link to each skill, or with `copy` a copy, now and from now on.
+
+    With `only`, they get just the skills that these selectors match.
+    """
     store.serve_this_project()
     mode, ids = "copy" if copy else "link", checked_agents(store, as_list(agents))
-    change(store, "link", lambda plan: plan.lock.agents.update(dict.fromkeys(ids, mode)), dry_run)
-    return Linked(linked=[LinkedAgent(name=a, path=store.agent_path(a), mode=mode) for a in ids])
+    selectors = [one.strip() for each in as_list(only) for one in each.split(",") if one.strip()]
+
+    def fill(plan: Plan) -> Lock:
+        find_skills(store, [each for each in selectors if each != "*"], or_locked=True)
+        for agent in ids:
+            # Narrowing an agent's skills is no reason to turn its copies into links.
+            is_kept = selectors and not copy and agent in plan.lock.agents
+            plan.lock.agents[agent] = plan.lock.agents[agent] if is_kept else mode
+            if selectors:
+                plan.wish(f"agents/{agent}", selectors)
+        return plan.lock
+
+    lock = change(store, "link", fill, dry_run)
+    if not dry_run:
+        _warn_of_surprises(store, lock, ids, is_narrowed=bool(selectors))
+    return Linked(
+        linked=[LinkedAgent(name=a, path=store.agent_path(a), mode=lock.agents[a]) for a in ids]
+    )
+
+
+def _warn_of_surprises(store: Store, lock: Lock, ids: list[str], is_narrowed: bool) -> None:
+    assignment = Assignment(store, lock)
+    for folder in agent_folders(store, lock.agents, {}):
+        for message in assignment.disagreements(folder) if set(ids) & set(folder.agents) else ():
+            report.warn("shared-folder", message)
+    if store.whitelist.hides_any and not is_narrowed:
+        command = f"skillctl link {' '.join(ids)} --only {shlex.quote(','.join(store.whitelist.patterns))}"
+        message = f"the next command without the whitelist links every skill; `{command}` lasts"
+        report.warn("not-whitelisted", message)

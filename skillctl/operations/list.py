@@ -25,6 +25,7 @@ class Tokens(Record):
 class ListedSkill(Summary):
     # Of an archive.
     id: str | None = None
+    enabled: bool = True
     # With folders behind the store: the one that it is from, and the namesakes that it hides.
     layer: str | None = None
     overrides: Sequence[str] = ()
@@ -39,17 +40,20 @@ class Listing(Result):
 
 def list_(store: Store, *, archived: bool = False, tokens: bool = False) -> Listing:
     """List the skills, with `tokens` also what each costs a model."""
-    layers = Layers(store)
+    layers = Layers(store, with_disabled=True)
     view = View(*scan_archives(store), {}) if archived else layers.recalled_view()
     items = [ListedSkill(**summary_fields(*skill)) for skill in view.skills]
+    disabled = store.disabled()
     for item, skill in zip(items, view.skills, strict=True):
+        if not archived:
+            item.enabled = skill.name not in disabled
         if archived:
             item.id = os.path.basename(skill.folder)
         elif len(layers.stores) > 1:
             item.layer = os.path.dirname(skill.folder)
             item.overrides = view.overridden.get(skill.name, [])
         if tokens:
-            item.tokens = _cost(skill)
+            item.tokens = _cost(skill, item.enabled)
     return Listing(
         skills=items,
         problems=[Skipped(path=each.path, message=each.message) for each in view.problems],
@@ -67,11 +71,11 @@ def scan_archives(store: Store) -> Scan:
     return reading(store, read)
 
 
-def _cost(skill: StoredSkill) -> Tokens:
+def _cost(skill: StoredSkill, is_enabled: bool) -> Tokens:
     from skillctl.engine.prompting import skill_element
     from skillctl.formats.tokens import estimate_tokens
     from skillctl.store.files import body_of
 
     element = skill_element(skill.name, skill.header.description)
-    standing = estimate_tokens(element) if skill.header.is_for_models else 0
+    standing = estimate_tokens(element) if skill.header.is_for_models and is_enabled else 0
     return Tokens(standing=standing, loaded=estimate_tokens(body_of(skill)))

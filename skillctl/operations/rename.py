@@ -17,7 +17,7 @@ def rename(store: Store, name: str, new_name: str, *, dry_run: bool = False) -> 
     new_name = lookup.new_name(store, new_name)
 
     def fill(plan: Plan) -> None:
-        found = lookup.find_skill(store, name)
+        found = lookup.find_one(store, name)
         if found.name != new_name:
             if plan.holder_of(new_name) != found.name:
                 plan.check_free(new_name, "Choose another name, or rename that skill first.")

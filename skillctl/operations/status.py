@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from skillctl.base.names import as_list
 from skillctl.base.results import Record, Result
-from skillctl.engine.states import standings
+from skillctl.engine.states import lags_behind, standings
 from skillctl.store.consistency import reading
 from skillctl.store.layout import Store
 from skillctl.store.lockfile import Entry
@@ -14,6 +14,9 @@ from skillctl.store.state import State
 class SkillStatus(Record):
     name: str
     state: State
+    enabled: bool
+    # Whether it is edited, and based on another version than the lock's.
+    behind: bool
     _entry: Entry | None
 
 
@@ -28,8 +31,17 @@ def status(
     typed = as_list(names)
 
     def read() -> list[SkillStatus]:
-        found = standings(store, typed)
-        return [SkillStatus(name=s.name, state=s.state, _entry=s.entry) for s in found]
+        disabled = store.disabled()
+        return [
+            SkillStatus(
+                name=each.name,
+                state=each.state,
+                enabled=each.name not in disabled,
+                behind=lags_behind(store, each),
+                _entry=each.entry,
+            )
+            for each in standings(store, typed)
+        ]
 
     skills = reading(store, read)
     accepted = ("clean", "local", "modified") if allow_modified else ("clean", "local")

@@ -34,7 +34,7 @@ def trust(
     """Trust skills as they are now, or with `always` through edits; or `revoke` that."""
     if always and revoke:
         raise SkillError("usage", "--always and --revoke exclude each other", "Give one of them.")
-    layers = Layers(store)
+    layers = Layers(store, with_disabled=True)
     if revoke:
         found = [lookup.find_skill(layers.holder_of(name), name) for name in as_list(names)]
         for each in found if not dry_run else []:

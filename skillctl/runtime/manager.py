@@ -21,6 +21,8 @@ from skillctl.runtime.watch.watcher import Watcher
 from skillctl.store.files import body_of, bundled_file
 from skillctl.store.layers import Layers
 from skillctl.store.layout import Store
+from skillctl.store.selectors import Selectors
+from skillctl.store.whitelist import is_selector
 
 if TYPE_CHECKING:
     from skillctl.runtime.tools.meta import SkillMeta
@@ -85,7 +87,11 @@ class SkillsManager:
     ) -> list["Match"]:
         """The best skills for a task, among those that have all `tags` and are not in `exclude`."""
         ranker, view = self._library.ranker, self._library.view()
-        return ranker.rank(view, query, top_k, as_list(tags), as_list(exclude), semantic)
+        if any(map(is_selector, unwanted := as_list(exclude))):
+            unwanted = Selectors(self._library.layers.store).pick(
+                unwanted, (s.name for s in view.skills)
+            )
+        return ranker.rank(view, query, top_k, as_list(tags), unwanted, semantic)
 
     @os_errors()
     def system_prompt(self, task: str | None = None, max_tokens: int | None = None) -> str:

@@ -44,6 +44,8 @@ class ChangeRecord(NamedTuple):
     agents: tuple[dict[str, str], dict[str, str]]
     created_lock: bool
     identities: dict[str, tuple[str | None, str | None]]
+    disabled: dict[str, tuple[bool | None, bool | None]]
+    wishes: dict[str, tuple[Any, Any]]
 
     def dump(self) -> bytes:
         def pairs(changed: dict[str, Any]) -> dict[str, list[Any]]:
@@ -102,6 +104,8 @@ def read_change(store: Store, folder: str) -> ChangeRecord:
             agents=(parse_agents(record["agents"][0]), parse_agents(record["agents"][1])),
             created_lock=bool(record["created_lock"]),
             identities=_pairs(record.get("identities", {}), str),
+            disabled=_pairs(record.get("disabled", {}), bool),
+            wishes=_pairs(record.get("wishes", {}), lambda value: value),
         )
     except (
         FileNotFoundError,

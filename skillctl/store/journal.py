@@ -21,7 +21,7 @@ from skillctl.base.filetree.nodes import Tree
 from skillctl.base.filetree.writing import flush
 from skillctl.base.names import fold
 from skillctl.store import crossing, versions
-from skillctl.store.layout import ARCHIVED, GENERATION, LOCK, STATE, WORK, Store, is_private
+from skillctl.store.layout import ARCHIVED, GENERATION, LOCK, STATE, WISHES, WORK, Store, is_private
 from skillctl.store.rescuing import clear_away, rescue
 
 # Renamed into the history to commit, which also takes the journal out of force.
@@ -145,8 +145,9 @@ def _reverse(store: Store, rename: Rename) -> None:
         # A path below a link was never renamed.
         return
     if _exists(destination, rename) and not _exists(source, rename):
-        if rename.destination == LOCK and fingerprint(read_tree(destination)) != rename.fingerprint:
-            # A pull has brought another lock since, and that one stays.
+        is_shared = rename.destination in (LOCK, WISHES)
+        if is_shared and fingerprint(read_tree(destination)) != rename.fingerprint:
+            # A pull has brought another since, and that one stays.
             return
         source.parent.mkdir(parents=True, exist_ok=True)
         _rename(store, rename.destination, rename.source)
@@ -162,7 +163,7 @@ def _rescue(store: Store, rename: Rename) -> None:
     if not os.path.lexists(path) or (is_staged and _is_as_staged(store, path, rename)):
         return
     kept = rescue(store, private, public)
-    version = "the earlier one" if public == LOCK else "one version"
+    version = "the earlier one" if public in (LOCK, WISHES) else "one version"
     message = f"{public} changed during an unfinished command; {version} is kept as {kept}"
     report.warn("unfinished-change", message)
 

@@ -3,6 +3,8 @@
 import os
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from itertools import chain
+from operator import is_not
 from typing import NamedTuple, TypeVar
 
 from skillctl.base.errors import SkillError
@@ -27,7 +29,13 @@ class View(NamedTuple):
 
 
 class Layers:
-    def __init__(self, store: Store, fallback_dirs: Iterable[StrPath] | None = None) -> None:
+    def __init__(
+        self,
+        store: Store,
+        fallback_dirs: Iterable[StrPath] | None = None,
+        *,
+        with_disabled: bool = False,
+    ) -> None:
         if fallback_dirs is None:
             fallback_dirs = filter(None, os.environ.get("SKILLS_PATH", "").split(os.pathsep))
         elif isinstance(fallback_dirs, str | os.PathLike):
@@ -38,14 +46,23 @@ class Layers:
         self.store = store
         self.stores = list(stores.values())
         self.scanners = [Scanner(each) for each in self.stores]
-        self._last: tuple[list[Scan], View] | None = None
+        self._with_disabled = with_disabled
+        self._last: tuple[list[Scan], View, frozenset[str]] | None = None
+
+    def _hidden(self) -> frozenset[str]:
+        return frozenset() if self._with_disabled else self.store.disabled()
 
     def view(self) -> View:
         """Returns the very same object for as long as nothing has changed."""
         scans = [reading(scanner.store, scanner.scan) for scanner in self.scanners]
-        last = self._last
-        if last is None or any(new is not old for new, old in zip(scans, last[0], strict=True)):
-            last = self._last = (scans, _merged(scans))
+        last, hidden = self._last, self._hidden()
+        if last is None or hidden != last[2] or any(map(is_not, scans, last[0])):
+            view = _merged(scans)
+            broken = (os.path.basename(problem.path) for problem in view.problems)
+            self.store.whitelist.warn_of_unmatched(chain((s.name for s in view.skills), broken))
+            if hidden:
+                view = view._replace(skills=[s for s in view.skills if s.name not in hidden])
+            last = self._last = (scans, view, hidden)
         return last[1]
 
     def is_latest(self, view: View) -> bool:
@@ -89,6 +106,9 @@ class Layers:
 
             def attempt(scanner: Scanner = scanner) -> list[T] | SkillError:
                 found = _readable(scanner, name)
+                if isinstance(found, StoredSkill) and found.name in self._hidden():
+                    hint = f"`skillctl enable {found.name}` turns it on."
+                    return NoSuchSkill("not-found", f"the skill '{found.name}' is disabled", hint)
                 return found if isinstance(found, SkillError) else [use(scanner.store, found)]
 
             outcome = reading(scanner.store, attempt)

@@ -15,6 +15,7 @@ from skillctl.store.whitelist import Whitelist
 
 DEFAULT_NAME = ".skills"
 LOCK = "skillctl.lock"
+WISHES = "skillctl.toml"
 ARCHIVED = ".archived"
 STATE = ".skillctl"
 # Exists only while a change is under way, or after one was cut short.
@@ -23,6 +24,7 @@ WORK = f"{STATE}/work"
 GENERATION = f"{STATE}/generation"
 # Exists while the agents' folders may lag behind the store.
 LINKING = f"{STATE}/linking"
+DISABLED = f"{STATE}/disabled.json"
 # Holds what could not be deleted, or must not be, and is no skill.
 KEPT = f"{STATE}/kept"
 # In a plan, `.agent/<id>/<name>` stands for a skill in that agent's folder.
@@ -33,7 +35,8 @@ class Store:
     def __init__(self, root: StrPath, whitelist: Iterable[str] | None = None) -> None:
         self.root = Path(os.path.abspath(os.path.expanduser(root)))
         self.state = self.root / STATE
-        self.whitelist = Whitelist(whitelist)
+        self.shared_files = (self.root / LOCK, self.root / WISHES)
+        self.whitelist = Whitelist(self, whitelist)
 
     @classmethod
     def locate(
@@ -54,6 +57,13 @@ class Store:
     @property
     def has_lagging_links(self) -> bool:
         return os.path.lexists(self.root / LINKING)
+
+    def disabled(self) -> frozenset[str]:
+        if not os.path.exists(f"{self.root}/{DISABLED}"):
+            return frozenset()
+        from skillctl.store.switches import read_disabled
+
+        return read_disabled(self)
 
     def beside(self, root: StrPath) -> "Store":
         """Open another folder of skills under the same whitelist."""
@@ -107,8 +117,8 @@ class Store:
 
     def path_of(self, key: str) -> Path:
         """A path in a plan or in history, which a cloned project could have forged."""
-        if key == LOCK and os.path.islink(self.root / LOCK):
-            return self._linked_lock()
+        if key in (LOCK, WISHES) and os.path.islink(self.root / key):
+            return self._linked(self.root / key)
         if key.startswith(f"{AGENT}/"):
             agent_id, _, name = key.removeprefix(f"{AGENT}/").partition("/")
             if (folder := self.agent_folder(agent_id)) and is_folder_name(name):
@@ -123,15 +133,15 @@ class Store:
             "If a folder on that path is a link, replace it with a real folder.",
         )
 
-    def _linked_lock(self) -> Path:
-        """A lock that is a link is written through, unless a cloned project could aim it."""
-        target = Path(os.path.realpath(self.root / LOCK))
+    def _linked(self, link: Path) -> Path:
+        """A shared file that is a link is written through, unless a cloned project could aim it."""
+        target = Path(os.path.realpath(link))
         is_in_project = is_within(target, self.project) and ".git" not in map(fold, target.parts)
         if self.is_global or is_in_project:
             return target
         raise SkillError(
             "unsafe-path",
-            f"{self.root / LOCK} is a link out of the project, so it is not written to",
+            f"{link} is a link out of the project, so it is not written to",
             f"Replace the link with a copy of {target}.",
         )
 

@@ -2,12 +2,15 @@
 
 import os
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.names import check_new_name, did_you_mean, fold, is_folder_name
 from skillctl.store.layout import ARCHIVED, LOCK, Store
+from skillctl.store.whitelist import is_selector
 
 if TYPE_CHECKING:
     from skillctl.store.lockfile import Entry, Lock
@@ -36,11 +39,11 @@ class Found(NamedTuple):
 
 
 def find(store: Store, typed: str, *, archived: bool = False) -> Found:
-    return find_archive(store, typed) if archived else find_skill(store, typed)
+    return find_archive(store, typed) if archived else find_one(store, typed)
 
 
 def find_skill(store: Store, typed: str, *, or_locked: bool = False) -> Found:
-    """With `or_locked`, a skill that is in the lock but has no folder counts too."""
+    """Find a skill by its exact name. With `or_locked`, one that has no folder counts too."""
     typed = _checked(typed)
     store.whitelist.require(typed)
     path = store.root / typed
@@ -67,8 +70,30 @@ def _is_spelled_so(store: Store, name: str) -> bool:
     return (name.isascii() and not ignores_case) or name in os.listdir(store.root)
 
 
-def find_skills(store: Store, typed: list[str], *, or_locked: bool = False) -> list[Found]:
-    return list(dict.fromkeys(find_skill(store, name, or_locked=or_locked) for name in typed))
+def find_skills(store: Store, typed: Iterable[str], *, or_locked: bool = False) -> list[Found]:
+    """Find the skills that some selectors mean. One that matches nothing is an error."""
+    return list(dict.fromkeys(f for each in typed for f in _selected(store, each, or_locked)))
+
+
+def find_one(store: Store, typed: str) -> Found:
+    """Find the skill that a selector means, for a command that takes one."""
+    first, *others = _selected(store, typed, or_locked=False)
+    if others:
+        names = report.some([each.name for each in (first, *others)])
+        raise SkillError("ambiguous-name", f"'{typed}' matches {names}", "Name one of them.")
+    return first
+
+
+def _selected(store: Store, typed: str, or_locked: bool) -> list[Found]:
+    if is_selector(typed):
+        from skillctl.store.selectors import Selectors
+
+        if not (selectors := Selectors(store)).is_a_name(typed):
+            known = store.skill_names(_read_lock(store.root / LOCK).skills if or_locked else ())
+            if names := selectors.pick([typed], known):
+                return [Found(name, name, store.root / name) for name in names]
+            raise selectors.no_match(typed)
+    return [find_skill(store, typed, or_locked=or_locked)]
 
 
 def new_name(store: Store, typed: str) -> str:

@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Mapping
-from typing import NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple
 
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.hashing import fingerprint
@@ -12,8 +13,9 @@ from skillctl.base.names import fold, random_suffix, safe_name
 from skillctl.store.history import HISTORY
 from skillctl.store.identities import read_identities
 from skillctl.store.layout import LOCK, Store, is_private
-from skillctl.store.lockfile import Entry, read_lock
+from skillctl.store.lockfile import Entry, Lock, read_lock
 from skillctl.store.placed import base_key, read_placed
+from skillctl.store.wishes import Wishes, read_wishes
 
 
 class Add(NamedTuple):
@@ -59,7 +61,14 @@ class Arrival(NamedTuple):
 class Plan:
     """Steps in order, and working copies of the lock and of the record of what was placed."""
 
-    def __init__(self, store: Store, action: str, refused: Mapping[str, SkillError] = {}) -> None:
+    def __init__(
+        self,
+        store: Store,
+        action: str,
+        refused: Mapping[str, SkillError] = {},
+        lock: Lock | None = None,
+    ) -> None:
+        """`lock` stands in for one that cannot be read, and that the plan replaces."""
         self.store = store
         self.action = action
         # The skills concerned, for the history.
@@ -67,13 +76,17 @@ class Plan:
         self.steps: list[Add | Remove | Move] = []
         self.pins: dict[str, Pin] = {}
         self.arrivals: list[Arrival] = []
-        self._refused = refused
-        self.lock_before = read_lock(store.root / LOCK)
+        self.refused = refused
+        self.lock_before = read_lock(store.root / LOCK) if lock is None else lock
         self.lock = self.lock_before.copy()
         self.placed_before = read_placed(store)
         self.placed = dict(self.placed_before)
         self.identities_before = read_identities(store)
         self.identities = dict(self.identities_before)
+        self.disabled_before = store.disabled()
+        self.disabled = set(self.disabled_before)
+        # The wishes to change, each under `table/key`. None deletes one.
+        self._wished: dict[str, Any] = {}
         # Undo and redo take a record's folder off one stack, and put their own on the other.
         self.takes_back: str | None = None
         self.stack: str | None = HISTORY
@@ -86,14 +99,34 @@ class Plan:
     @property
     def is_empty(self) -> bool:
         unchanged = (self.lock, self.placed) == (self.lock_before, self.placed_before)
-        return unchanged and not (self.steps or self.pins or self.takes_back)
+        return unchanged and not (self.steps or self.pins or self.takes_back or self._has_choices)
+
+    @property
+    def _has_choices(self) -> bool:
+        return bool(self.wish_changes) or self.disabled != self.disabled_before
+
+    @cached_property
+    def wishes(self) -> Wishes:
+        """skillctl.toml as it is before this plan."""
+        return read_wishes(self.store)
+
+    def wish(self, place: str, value: Any) -> None:
+        self._wished[place] = value
+
+    @property
+    def wish_changes(self) -> dict[str, tuple[Any, Any]]:
+        """Each wish that changes, with its value before and after."""
+        before = self.wishes.editable() if self._wished else {}
+        pairs = {place: (before.get(place), value) for place, value in self._wished.items()}
+        return {place: pair for place, pair in pairs.items() if pair[0] != pair[1]}
 
     @property
     def is_bookkeeping(self) -> bool:
         """Whether it changes nothing that a user sees, and so is not for the history."""
         sees_steps = not all(is_private(step.path) for step in self.steps)
         pins_lock = any(pin.records_in_lock for pin in self.pins.values())
-        return not (sees_steps or pins_lock or self.takes_back or self.lock != self.lock_before)
+        changes_lock = pins_lock or self.lock != self.lock_before
+        return not (sees_steps or changes_lock or self.takes_back or self._has_choices)
 
     def exists(self, path: str) -> bool:
         return os.path.lexists(self.store.path_of(path))
@@ -112,8 +145,8 @@ class Plan:
         If the screen refuses it, the plan is made again, and then this call raises the refusal. A
         verb that goes on without that skill catches it.
         """
-        if name in self._refused:
-            raise self._refused[name]
+        if name in self.refused:
+            raise self.refused[name]
         self.arrivals.append(Arrival(name, files, before))
 
     def add(self, path: str, tree: Tree, *, exact: bool = False) -> None:
@@ -178,6 +211,7 @@ class Plan:
         if self.lock.skills.pop(name, None) is None:
             self.renew_identity(name)
         self.placed.pop(name, None)
+        self.disabled.discard(name)
 
     def move_skill(self, path: str, to: str) -> None:
         """The folder and its local records. The lock entry is the caller's to move."""
@@ -196,6 +230,8 @@ class Plan:
             self.steps.append(Move(base_key(path), base_key(to)))
         self.identities[to] = self.identities.get(path, path.rpartition("/")[2])
         self.renew_identity(path)
+        if path in self.disabled:
+            self.disabled = self.disabled - {path} | {to}
         self.placed.pop(to, None)
         if path in self.placed:
             self.placed[to] = self.placed.pop(path)

@@ -6,15 +6,15 @@ from skillctl.base import report
 from skillctl.base.errors import from_os_error
 from skillctl.base.filetree.deleting import discard, move, own_place
 from skillctl.base.names import random_suffix, safe_name
-from skillctl.store.layout import AGENT, ARCHIVED, KEPT, LOCK, Store
+from skillctl.store.layout import AGENT, ARCHIVED, KEPT, LOCK, WISHES, Store
 
 
 def rescue(store: Store, private: str, public: str) -> str:
     """Keep a version of the path `public`, which waits at `private`. Returns where it is now."""
     source = store.path_of(private)
     skill, inner = split_key(public)
-    if public == LOCK:
-        kept = f"{KEPT}/{random_suffix()}-{LOCK}"
+    if public in (LOCK, WISHES):
+        kept = f"{KEPT}/{random_suffix()}-{public}"
     else:
         kept = f"{ARCHIVED}/{safe_name(skill.rpartition('/')[2])}-{random_suffix()}"
         # A lone file goes in a folder, since only folders are listed as archives.

@@ -108,6 +108,7 @@ class _LastScan(NamedTuple):
     stamps: list[Stamp]
     # The folders that no stamp vouches for.
     doubtful: list[str]
+    whitelist: object
 
 
 class Scanner:
@@ -123,7 +124,8 @@ class Scanner:
         """Returns the very same object for as long as nothing has changed."""
         last, began = self._last, time.time_ns()
         stamps = self._stamps_now(last.paths) if last else None
-        if last and stamps and stamps[0] == last.stamps[0]:
+        whitelist = self.store.whitelist.revision()
+        if last and stamps and (stamps[0], whitelist) == (last.stamps[0], last.whitelist):
             changes = self._changes_since(last, stamps)
             if not changes:
                 return last.scan
@@ -140,6 +142,7 @@ class Scanner:
                 [".", *(name + path for name, each in readings.items() for path, _ in each.stamps)],
                 [stamps[0], *(mark for each in readings.values() for _, mark in each.stamps)],
                 [name for name, each in readings.items() if not each.stamps],
+                whitelist,
             )
         return scan
 

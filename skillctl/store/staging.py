@@ -1,9 +1,10 @@
 """Turning a plan into new content in the work folder, and the renames that put it in place."""
 
 import os
+from typing import Any
 
 from skillctl.base import report
-from skillctl.base.filetree.disk import read_tree
+from skillctl.base.filetree.disk import read_regular, read_tree
 from skillctl.base.filetree.hashing import digest, fingerprint
 from skillctl.base.filetree.nodes import MemoryNode, Tree
 from skillctl.base.filetree.writing import flush, write_tree
@@ -12,10 +13,11 @@ from skillctl.store import history, journal
 from skillctl.store.history import ChangeRecord, Step
 from skillctl.store.identities import IDENTITIES, dump_identities
 from skillctl.store.journal import CHANGE, Rename
-from skillctl.store.layout import LOCK, WORK, is_private
+from skillctl.store.layout import DISABLED, LOCK, WISHES, WORK, is_private
 from skillctl.store.lockfile import Lock
 from skillctl.store.placed import PLACED, Placed, dump_placed
 from skillctl.store.plan import Add, Move, Plan, Remove
+from skillctl.store.switches import dump_disabled
 
 OLD = f"{WORK}/old"
 
@@ -28,6 +30,8 @@ class Staging:
         # By their labels, which are their names in the folder of old versions.
         self.displaced: dict[str, Remove] = {}
         self.old_lock: str | None = None
+        # The label of the old skillctl.toml, and the content that the new one was made from.
+        self.old_wishes: tuple[str, bytes] | None = None
         self._steps: list[Step] = []
         self._leaving: dict[str, str] = {}
         # The staged form of each tree, by identity: less, where paths collide on this system.
@@ -102,6 +106,10 @@ class Staging:
             self._stage_file(PLACED, dump_placed(plan.placed))
         if plan.identities != plan.identities_before:
             self._stage_file(IDENTITIES, dump_identities(plan.identities))
+        if plan.disabled != plan.disabled_before:
+            self._stage_file(DISABLED, dump_disabled(plan.disabled))
+        if wishes := plan.wish_changes:
+            self._stage_wishes({place: after for place, (_, after) in wishes.items()})
         if plan.takes_back is not None:
             self._displace(plan.takes_back)
         return ChangeRecord(
@@ -113,7 +121,18 @@ class Staging:
             agents=(plan.lock_before.agents, plan.lock.agents),
             created_lock=not had_lock and plan.lock != plan.lock_before,
             identities=history.differences(plan.identities_before, plan.identities),
+            disabled=history.differences(
+                *(dict.fromkeys(each, True) for each in (plan.disabled_before, plan.disabled))
+            ),
+            wishes=wishes,
         )
+
+    def _stage_wishes(self, changes: dict[str, Any]) -> None:
+        from skillctl.store.wishes_editing import edited
+
+        before = read_regular(self._store.path_of(WISHES)) if self._plan.exists(WISHES) else b""
+        if label := self._stage_file(WISHES, edited(before, changes)):
+            self.old_wishes = (label, before)
 
     def _stage_file(self, path: str, content: bytes | None) -> str | None:
         """Returns the label of the old file, if there was one."""

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.deleting import Proof, discard, move, own_place
-from skillctl.base.filetree.disk import DiskFile, read_tree
+from skillctl.base.filetree.disk import DiskFile, read_regular, read_tree
 from skillctl.base.filetree.hashing import fingerprint
 from skillctl.base.filetree.nodes import MemoryNode, Tree
 from skillctl.base.filetree.writing import flush, write_tree
@@ -17,7 +17,7 @@ from skillctl.store import history, journal, keeping
 from skillctl.store.consistency import reading
 from skillctl.store.history import ChangeRecord
 from skillctl.store.journal import CHANGE, Rename
-from skillctl.store.layout import LOCK, WORK, Store, is_private
+from skillctl.store.layout import LOCK, WISHES, WORK, Store, is_private
 from skillctl.store.lockfile import read_lock
 from skillctl.store.placed import is_base_key
 from skillctl.store.plan import Plan
@@ -128,6 +128,8 @@ class _Transaction:
         lock = self._staging.old_lock
         if lock is not None and read_lock(old / lock) != self._plan.lock_before:
             raise _changed(LOCK)
+        if (wishes := self._staging.old_wishes) and read_regular(old / wishes[0]) != wishes[1]:
+            raise _changed(WISHES)
         trees = {label: read_tree(old / label) for label in self._staging.displaced}
         for label, step in self._staging.displaced.items():
             if step.expected is not None and fingerprint(trees[label]) != step.expected:

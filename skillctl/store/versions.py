@@ -13,6 +13,7 @@ PLACED = 1
 LINKS = 1
 TRUST = 1
 IDENTITIES = 1
+DISABLED = 1
 
 
 def check(document: Any, path: Path, newest: int) -> None:

@@ -1,34 +1,84 @@
 """Which skills a command may see. `Store` applies it to every list of names that it gives out."""
 
+import os
 from collections.abc import Iterable
+from contextlib import suppress
+from typing import TYPE_CHECKING
 
+from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.names import fold
 
+if TYPE_CHECKING:
+    from skillctl.store.layout import Store
+    from skillctl.store.selectors import Test
+
+
+def is_selector(typed: str) -> bool:
+    """Whether this is more than a plain name."""
+    return typed.startswith(("set:", "from:")) or any(char in typed for char in "*?[")
+
 
 class Whitelist:
-    def __init__(self, typed: Iterable[str] | None) -> None:
+    def __init__(self, store: "Store", typed: Iterable[str] | None) -> None:
         if isinstance(typed, str):
             typed = typed.split(",")
-        names = {"*"} if typed is None else {fold(name.strip()) for name in typed} - {""}
+        given = {"*"} if typed is None else {each.strip() for each in typed} - {""}
         # Sorted, so that caches can be keyed on it.
-        self.patterns = () if "/*/" in names else ("*",) if "*" in names else tuple(sorted(names))
+        self.patterns = () if "/*/" in given else ("*",) if "*" in given else tuple(sorted(given))
         self.hides_any = self.patterns != ("*",)
-        self._names = frozenset(self.patterns)
+        self._store = store
+        self._names = frozenset(map(fold, self.patterns))
+        self._has_selectors = self.hides_any and any(map(is_selector, self.patterns))
+        self._resolved: tuple[object, Test] | None = None
+        self._told: set[str] = set()
 
-    def allows(self, name: str) -> bool:
-        return not self.hides_any or fold(name) in self._names
+    def revision(self) -> object:
+        """Differs whenever the selectors may have come to mean other skills."""
+        stamps = []
+        for path in self._store.shared_files if self._has_selectors else ():
+            with suppress(OSError):
+                stamps.append(
+                    (path, (status := os.stat(path)).st_mtime_ns, status.st_size, status.st_ino)
+                )
+        return stamps
+
+    def _test(self) -> "Test":
+        if not self._has_selectors:
+            return lambda name, _: not self.hides_any or fold(name) in self._names
+        from skillctl.store.selectors import Selectors
+
+        revision, resolved = self.revision(), self._resolved
+        if resolved is None or resolved[0] != revision:
+            resolved = self._resolved = (revision, Selectors(self._store).test_of(self.patterns))
+        return resolved[1]
+
+    def allows(self, name: str, source: str | None = None) -> bool:
+        """`source` is for a skill that is about to be installed."""
+        return self._test()(name, source)
 
     def keep(self, names: Iterable[str]) -> list[str]:
-        return list(filter(self.allows, names) if self.hides_any else names)
+        test = self._test()
+        return [name for name in names if test(name, None)] if self.hides_any else list(names)
 
-    def require(self, name: str) -> None:
-        if not self.allows(name):
+    def require(self, name: str, source: str | None = None) -> None:
+        if not self.allows(name, source):
             raise SkillError(
                 "not-whitelisted",
                 f"'{name}' is outside the whitelist",
                 "Add it to --whitelist or SKILLS_WHITELIST.",
             )
+
+    def warn_of_unmatched(self, names: Iterable[str]) -> None:
+        """Warn, once, of what in the whitelist matches none of these skills."""
+        if not self.hides_any:
+            return
+        from skillctl.store.selectors import Selectors
+
+        untold = (each for each in self.patterns if each not in self._told)
+        if unmatched := Selectors(self._store).unmatched(untold, names):
+            self._told.update(unmatched)
+            report.warn("no-match", f"no skill matches {report.some(unmatched)} in the whitelist")
 
     @property
     def scope(self) -> str:

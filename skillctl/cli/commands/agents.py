@@ -14,7 +14,16 @@ Agents = Annotated[
 ]
 
 
-def link(session: Session, agents: Agents, copy: Copy = False, dry_run: DryRun = False) -> None:
+def link(
+    session: Session,
+    agents: Agents,
+    only: Annotated[
+        list[str] | None,
+        typer.Option("--only", metavar="SELECTOR", help="Give them only these skills; '*' is all."),
+    ] = None,
+    copy: Copy = False,
+    dry_run: DryRun = False,
+) -> None:
     """Let agents see the skills, now and from now on.
 
     Each skill gets a link in the agent's own folder. The choice goes in the lock, and every later
@@ -22,6 +31,7 @@ def link(session: Session, agents: Agents, copy: Copy = False, dry_run: DryRun =
 
     Examples:
         skillctl link claude-code codex
+        skillctl link codex --only 'react-*,pdf'
         skillctl link cursor --copy
         skillctl link claude-code -g
     """
@@ -29,10 +39,14 @@ def link(session: Session, agents: Agents, copy: Copy = False, dry_run: DryRun =
 
     def render(result: operation.Linked) -> None:
         for agent in result.linked:
-            where = f"{'copies' if copy else 'links'} in {short_path(agent.path or '')}"
+            where = (
+                f"{'copies' if agent.mode == 'copy' else 'links'} in {short_path(agent.path or '')}"
+            )
             session.out.did("Linked", "link", f"{agent.name} ({where})")
 
-    session.present(operation.link(session.store, agents, copy=copy, dry_run=dry_run), render)
+    session.present(
+        operation.link(session.store, agents, only=only or (), copy=copy, dry_run=dry_run), render
+    )
 
 
 def unlink(session: Session, agents: Agents, dry_run: DryRun = False) -> None:

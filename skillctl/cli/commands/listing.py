@@ -48,7 +48,7 @@ def list_(
 
 
 def _row(skill: operation.ListedSkill) -> list[Span]:
-    cells: list[Span] = [(skill.id or skill.name, "bold")]
+    cells: list[Span] = [(skill.id or skill.name, "bold" if skill.enabled else "dim")]
     if skill.tokens:
         cells += [f"{skill.tokens.standing:,}", f"{skill.tokens.loaded:,}"]
     else:
@@ -58,4 +58,7 @@ def _row(skill: operation.ListedSkill) -> list[Span]:
         cells.append(
             (short_path(skill.layer) + (f" (overrides {hidden})" if hidden else ""), "cyan")
         )
-    return [*cells, skill.description]
+    return [
+        *cells,
+        skill.description if skill.enabled else (f"(disabled) {skill.description}", "dim"),
+    ]

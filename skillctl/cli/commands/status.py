@@ -42,7 +42,10 @@ def _render(session: Session, result: operation.Status) -> None:
         [
             [
                 (s.name, "bold"),
-                (s.state, _STYLES[s.state]),
+                (
+                    s.state + ", behind" * s.behind + ", disabled" * (not s.enabled),
+                    _STYLES[s.state],
+                ),
                 (origin_text(s._entry) if s._entry else "", "dim"),
             ]
             for s in result.skills
@@ -50,5 +53,7 @@ def _render(session: Session, result: operation.Status) -> None:
     )
     if not result.skills:
         out.note(f"No skills in {short_path(session.store.root)}.")
+    if any(each.behind for each in result.skills):
+        out.hint("`skillctl update` merges the lock's version into what is behind.")
     if any(each.state in ("stale", "missing") for each in result.skills):
         out.hint("`skillctl sync` restores what is stale or missing.")

@@ -1,0 +1,38 @@
+"""Asking the project's own git repository about the store's files."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from skillctl.base.errors import SkillError
+from skillctl.store.layout import git_root
+
+
+def git_output(folder: Path, *arguments: str, stdin: bytes = b"") -> bytes | None:
+    """Run git in a folder. None means that there is no repository or no git, or that it failed."""
+    if not folder.is_dir() or git_root(folder) is None:
+        return None
+    from skillctl.sources.git import process
+
+    try:
+        # The repository's own settings must not get to run a program.
+        command = ["-C", str(folder), "-c", "core.fsmonitor=false", *arguments]
+        outcome = process.run(command, stdin=stdin)
+    except SkillError:
+        return None
+    return outcome.stdout if outcome.status == 0 else None
+
+
+def paths_in(output: bytes | None) -> list[str]:
+    return [os.fsdecode(path) for path in (output or b"").split(b"\0") if path]
+
+
+def tracked_names(folder: Path) -> set[str]:
+    """List the entries of a folder that git tracks, or tracks something in."""
+    return {path.partition("/")[0] for path in paths_in(git_output(folder, "ls-files", "-z"))}
+
+
+def ignored(folder: Path, paths: Iterable[str]) -> set[str]:
+    """Pick the paths, from a folder, that git ignores and does not track."""
+    asked = b"".join(os.fsencode(path) + b"\0" for path in paths)
+    return set(paths_in(asked and git_output(folder, "check-ignore", "-z", "--stdin", stdin=asked)))

@@ -1,0 +1,31 @@
+"""Which skills each agent's folder gets: those in its `[agents]` entry that are not disabled."""
+
+from collections.abc import Iterator
+
+from skillctl.links.survey import AgentFolder
+from skillctl.store.layout import Store
+from skillctl.store.lockfile import Lock
+from skillctl.store.selectors import Selectors
+from skillctl.store.wishes import read_wishes
+
+
+class Assignment:
+    def __init__(self, store: Store, lock: Lock) -> None:
+        self._linked, self._only = lock.agents, read_wishes(store).agents
+        self._selectors = Selectors(store, lock.skills)
+        self._disabled = store.disabled()
+
+    def skills_of(self, folder: AgentFolder, skills: set[str]) -> set[str]:
+        """Agents that share a folder all get what any of them gets."""
+        wanted = [self._only.get(agent, ["*"]) for agent in folder.agents if agent in self._linked]
+        if ["*"] not in wanted:
+            skills = set(self._selectors.pick((s for each in wanted for s in each), skills))
+        return skills - self._disabled
+
+    def disagreements(self, folder: AgentFolder) -> Iterator[str]:
+        agents = [agent for agent in folder.agents if agent in self._linked]
+        if len({frozenset(self._only.get(agent, ["*"])) for agent in agents}) > 1:
+            yield (
+                f"{' and '.join(agents)} share {folder.path}, so they cannot differ: "
+                "each sees the skills of all"
+            )

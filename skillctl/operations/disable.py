@@ -1,0 +1,46 @@
+"""disable: hide skills from agents, the prompt and the runtime, for this person only."""
+
+from collections.abc import Iterable
+
+from skillctl.base import report
+from skillctl.base.names import as_list
+from skillctl.base.results import Named, Result, named
+from skillctl.engine.applying import change
+from skillctl.engine.projectgit import tracked_names
+from skillctl.links.detect import agents_reading_the_store
+from skillctl.links.survey import agent_folders
+from skillctl.store.layout import Store
+from skillctl.store.lookup import find_skills
+from skillctl.store.plan import Plan
+
+
+class Disabled(Result):
+    # Those that were not so already.
+    disabled: list[Named]
+
+
+def disable(store: Store, names: Iterable[str], *, dry_run: bool = False) -> Disabled:
+    """Hide skills from agents, the prompt and the runtime, for this person only."""
+    typed = as_list(names)
+
+    def fill(plan: Plan) -> Plan:
+        found = find_skills(store, typed, or_locked=True)
+        plan.names = [each.name for each in found if each.name not in plan.disabled]
+        plan.disabled.update(plan.names)
+        return plan
+
+    plan = change(store, "disable", fill, dry_run)
+    _warn_of_what_others_see(store, plan)
+    return Disabled(disabled=named(plan.names))
+
+
+def _warn_of_what_others_see(store: Store, plan: Plan) -> None:
+    for folder in agent_folders(store, plan.lock.agents, {}) if plan.names else ():
+        if tracked := sorted(tracked_names(folder.path).intersection(plan.names)):
+            paths = report.some([report.short_path(folder.path / name) for name in tracked])
+            message = (
+                f"git tracks {paths}; commit the deletion only if your team should lose it too"
+            )
+            report.warn("tracked-link", message)
+    if plan.names and (agents := agents_reading_the_store(store)):
+        report.warn("still-visible", f"{agents[0]} reads the store itself, so it still sees them")
