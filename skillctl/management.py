@@ -19,6 +19,7 @@ from skillctl.operations import (
     audit,
     cache,
     copy,
+    deps,
     diff,
     disable,
     doctor,
@@ -114,6 +115,7 @@ class _Commands:
     cache = _method(cache.cache)
     call = _method(tool_verbs.call)
     copy = _method(copy.copy)
+    deps = _method(deps.deps)
     diff = _method(diff.diff)
     disable = _method(disable.disable)
     doctor = _method(doctor.doctor)
@@ -180,7 +182,7 @@ class SkillsManagementManager(_Commands):
         force: bool = False,
         editable: bool = False,
     ) -> list[str]:
-        """Returns the skills' names in the store. For more than 50, pass `skills=["*"]`."""
+        """Returns the names of the skills asked for. For more than 50, pass `skills=["*"]`."""
         return _names(
             self.install(source, skills=skills, name=name, force=force, editable=editable)
         )
@@ -245,4 +247,4 @@ def _readable(scan: Scan) -> list[SkillMetadata]:
 
 
 def _names(result: Installed) -> list[str]:
-    return sorted(each.name for each in result.installed + result.unchanged)
+    return sorted(each.name for each in result.installed + result.unchanged if not each.required_by)

@@ -93,6 +93,7 @@ WarningCode = Literal[
     "callback-failed",  # A handler or callback of the host raised an error.
     "change-skipped",  # A damaged change was taken off the history without being reversed.
     "conflict",  # A file of an update conflicts with your edits.
+    "dependency-left-out",  # A skill that another requires could not come with it.
     "embedded-key",  # A skill that leaves this machine seems to hold a key.
     "folder-replaced",  # The current folder was replaced or removed.
     "gone-upstream",  # A skill, or its source, is no longer there.
@@ -100,7 +101,9 @@ WarningCode = Literal[
     "incomplete-reply",  # A model's answer was cut short, or lacks a tool's part.
     "kept",  # Something could not or must not be deleted or overwritten, and was kept.
     "left-out",  # Private or machine-made files were left out.
+    "link-broken",  # A skill links to a folder that has another name in the store.
     "links-out-of-step",  # An agent's folder could not be brought in step.
+    "lock-version",  # The lock now needs a newer skillctl than before.
     "missing",  # A skill's folder is missing.
     "modified",  # A skill has edits, so it was left as it is.
     "no-match",  # A selector in a whitelist or in skillctl.toml matches no skill.
@@ -118,6 +121,7 @@ WarningCode = Literal[
     "secret-not-locked",  # The lock records an address without its secret parameters.
     "shared-folder",  # Two agents read the same folder.
     "skipped",  # A skill was skipped.
+    "still-needed",  # Another skill requires the one that is removed, archived or renamed.
     "still-visible",  # An agent reads the store itself, so it still sees a disabled skill.
     "strict-header",  # Strict agents will not load a skill.
     "tool-problem",  # A tool is missing, clashes, or failed to load.

@@ -11,6 +11,7 @@ GROUPS: dict[str, dict[str, str]] = {
         "list": "listing:list_",
         "show": "show:show",
         "tree": "tree:tree",
+        "deps": "deps:deps",
         "search": "search:search",
     },
     "Keep in step": {

@@ -52,6 +52,8 @@ Force = Annotated[bool, typer.Option("--force", "-f", help="Replace what is in t
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Accepted and ignored: nothing is asked.")]
 As = Annotated[str | None, typer.Option("--as", metavar="NAME", help="Give the skill this name.")]
 Check = Annotated[bool, typer.Option("--check", help="Exit with status 3 if anything is found.")]
+NoDeps = Annotated[bool, typer.Option("--no-deps", help="Do not bring the skills they require.")]
+Bundle = Annotated[bool, typer.Option("--bundle", help="Copy in the outside files they need.")]
 Copy = Annotated[bool, typer.Option("--copy", help="Give agents copies instead of links.")]
 To = Annotated[
     str | None, typer.Option("--to", metavar="REF", help="Go to this branch, tag, commit or range.")

@@ -1,37 +1,36 @@
 """Bringing skills from opened sources into the store, as one change."""
 
-import os
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 
 from skillctl.base import limits, report
 from skillctl.base.errors import SkillError
-from skillctl.base.filetree.disk import is_within
-from skillctl.base.filetree.nodes import link_to
-from skillctl.base.ignored import is_unshareable
 from skillctl.base.names import check_new_name
-from skillctl.base.results import Record, Result, Skipped
+from skillctl.base.results import Result, Skipped
 from skillctl.checks.auditing import Severity
-from skillctl.checks.header_rules import is_unloadable
 from skillctl.engine.applying import change
+from skillctl.engine.deliveries import copied, linked, warn_of_content
+from skillctl.engine.excepting import Exceptions
 from skillctl.engine.gitignored import warn_of_git_ignored
-from skillctl.engine.placing import Delivery, Placement, place
-from skillctl.engine.pristine import cache_download
+from skillctl.engine.needs.bringing import Brought, Dependencies, InstalledSkill, needer_of
+from skillctl.engine.needs.concluding import conclude
+from skillctl.engine.needs.finding import Home, Needer
+from skillctl.engine.needs.meeting import NeedStatus
+from skillctl.engine.needs.siblings import Siblings
+from skillctl.engine.placing import Delivery, Placement, place, raises_lock, warn_of_raised_lock
 from skillctl.engine.selection import Choice, Selection, select, sort_set_aside
-from skillctl.formats.header import read_header
-from skillctl.formats.naming import with_name
 from skillctl.formats.sourcespec import SourceSpec
 from skillctl.links.choosing import checked_agents
 from skillctl.sources.discovery import Candidate
 from skillctl.sources.fetcher import Opened
+from skillctl.sources.source import Source
 from skillctl.store import lookup
-from skillctl.store.files import stored_tree
 from skillctl.store.layout import LOCK, Store
-from skillctl.store.lockfile import Entry, read_lock
+from skillctl.store.lockfile import read_lock
 from skillctl.store.plan import Plan
 
-STDIN = SourceSpec("local", "stdin", "")
 _FAULTS_OF_ONE_SKILL = (
     "limit",
     "invalid-skill",
@@ -40,14 +39,15 @@ _FAULTS_OF_ONE_SKILL = (
     "invalid-archive",
     "unsafe-archive",
 )
-# The others leave no doubt about what the author meant.
-_DOUBTFUL_LENIENCIES = ("invalid-yaml", "invalid-json", "guessed-encoding")
 
 
 @dataclass(frozen=True)
 class InstallOptions:
     skills: Sequence[str] = ()
+    excepted: Sequence[str] = ()
     everything: bool = False
+    brings_dependencies: bool = True
+    bundle: bool = False
     new_name: str | None = None
     force: bool = False
     editable: bool = False
@@ -60,18 +60,14 @@ class InstallOptions:
     choose: Callable[[list[Choice]], list[Choice]] | None = field(default=None, repr=False)
 
 
-class InstalledSkill(Record):
-    name: str
-    # Its folder in the source.
-    path: str
-
-
 class Installed(Result):
     installed: list[InstalledSkill]
     unchanged: list[InstalledSkill]
     skipped: list[Skipped]
     duplicates: list[Skipped]
     nested: list[Skipped]
+    # The unmet ones.
+    needs: list[NeedStatus]
 
 
 class NothingInstallable(SkillError):
@@ -84,6 +80,9 @@ class NothingInstallable(SkillError):
 
 def check_early(store: Store, options: InstallOptions) -> None:
     """What can fail without fetching should not wait for a fetch."""
+    if options.bundle and options.editable:
+        message = "--bundle copies a skill, and --editable links it"
+        raise SkillError("usage", message, "Give one of them.")
     if options.new_name is not None:
         lookup.new_name(store, options.new_name)
     if not read_lock(store.root / LOCK).agents:
@@ -99,32 +98,83 @@ def install_from(
     _narrow(store, selection, options)
     for opened in sources:
         opened.source.prefetch(c.candidate.folder for c in selection.chosen if c.opened is opened)
-    deliveries = []
-    for done, choice in enumerate(selection.chosen):
-        report.progress("Checking skills", done, len(selection.chosen))
-        try:
-            deliveries.append(_delivery(store, choice, options))
-        except SkillError as error:
-            if choice.named or error.code not in _FAULTS_OF_ONE_SKILL:
-                raise
-            choice.candidate.set_aside("broken", error.message, error.hint)
-            selection.set_aside.append(choice.candidate)
-    if not deliveries:
+    deliverer = _Deliverer(store, options)
+    delivered = deliverer.chosen(selection)
+    if not delivered:
         raise _nothing_installable(selection.set_aside)
+    asked = _needers(delivered)
+    dependencies = Dependencies(store, deliverer.dependency, Exceptions(options.excepted).covers)
+    if options.brings_dependencies:
+        dependencies.fetch_for(asked)
 
-    def fill(plan: Plan) -> Placement:
+    def fill(plan: Plan) -> tuple[Plan, Placement, Brought]:
         for agent in checked_agents(store, options.agents):
             plan.lock.agents[agent] = (
                 "copy" if options.copy else plan.lock.agents.get(agent, "link")
             )
-        return place(plan, deliveries, options.force)
+        placement = place(plan, [delivery for _, delivery in delivered], options.force)
+        return plan, placement, dependencies.place(plan, asked)
 
-    placement = change(store, action, fill, options.dry_run, fail_on=options.fail_on)
+    plan, placement, brought = change(store, action, fill, options.dry_run, fail_on=options.fail_on)
     if placement.installed:
         _warn_of_sources([opened.spec for opened in sources])
         _warn_of_deliveries(placement)
         warn_of_git_ignored(store, placement.installed)
-    return _result(placement, selection.set_aside)
+    if raises_lock(plan):
+        warn_of_raised_lock()
+    result = _result(placement, selection.set_aside)
+    result.needs = conclude(plan, asked, brought)
+    result.installed += brought.skills
+    result.skipped += brought.left_out
+    return result
+
+
+class _Deliverer:
+    def __init__(self, store: Store, options: InstallOptions) -> None:
+        self._store, self._options = store, options
+        # Without --force, a skill that was installed as a bundle stays one.
+        entries = {} if options.force else read_lock(store.root / LOCK).skills
+        self._siblings = cache(Siblings)
+        self._bundled = {name for name, entry in entries.items() if entry.bundled}
+
+    def chosen(self, selection: Selection) -> list[tuple[Choice, Delivery]]:
+        """Load the chosen skills, and set aside the broken ones that were not asked for by name."""
+        delivered = []
+        new_name = self._options.new_name
+        for done, choice in enumerate(selection.chosen):
+            report.progress("Checking skills", done, len(selection.chosen))
+            (spec, source), candidate = choice.opened, choice.candidate
+            name = candidate.name if new_name is None else check_new_name(new_name)
+            home = Home(spec, self._siblings(source), candidate.folder)
+            try:
+                delivered.append((choice, self._load(home, candidate, name)))
+            except SkillError as error:
+                if choice.named or error.code not in _FAULTS_OF_ONE_SKILL:
+                    raise
+                candidate.set_aside("broken", error.message, error.hint)
+                selection.set_aside.append(candidate)
+        return delivered
+
+    def dependency(self, home: Home, candidate: Candidate) -> Delivery:
+        return self._load(home, candidate, candidate.name)
+
+    def _load(self, home: Home, candidate: Candidate, name: str) -> Delivery:
+        if self._options.editable:
+            return linked(self._store, home.spec, candidate, name)
+        return copied(home, candidate, name, bundles=self._options.bundle or name in self._bundled)
+
+
+def _needers(delivered: list[tuple[Choice, Delivery]]) -> list[Needer]:
+    arriving: dict[Source, list[Candidate]] = {}
+    for choice, _ in delivered:
+        arriving.setdefault(choice.opened.source, []).append(choice.candidate)
+    siblings = {source: Siblings(source, each) for source, each in arriving.items()}
+    needers = []
+    for done, (((spec, source), candidate, _), delivery) in enumerate(delivered):
+        report.progress("Reading needs", done, len(delivered))
+        home = Home(spec, siblings[source], candidate.folder)
+        needers.append(needer_of(delivery, home, candidate))
+    return needers
 
 
 def _result(placement: Placement, set_aside: list[Candidate], *, warns: bool = True) -> Installed:
@@ -135,6 +185,7 @@ def _result(placement: Placement, set_aside: list[Candidate], *, warns: bool = T
         skipped=skipped,
         duplicates=duplicates,
         nested=nested,
+        needs=[],
     )
 
 
@@ -159,17 +210,11 @@ def _warn_of_deliveries(placement: Placement) -> None:
     for name, refs in placement.redirected.items():
         old, new = (ref or "no ref" for ref in refs)
         report.warn("ref-changed", f"{name} has the same files, but follows {new} instead of {old}")
-    for delivery in placement.installed:
-        for warning in delivery.warnings:
-            report.warn("odd-content", f"{delivery.name}: {warning}")
-    if unloadable := [delivery.name for delivery in placement.installed if delivery.needs_fix]:
-        report.warn(
-            "strict-header",
-            f"strict agents skip {report.some(unloadable)}; `skillctl validate --fix` mends that",
-        )
+    warn_of_content(placement.installed)
 
 
 def _narrow(store: Store, selection: Selection, options: InstallOptions) -> None:
+    Exceptions(options.excepted).apply(selection)
     if options.new_name is None:
         for choice in selection.chosen:
             if choice.named:
@@ -192,45 +237,3 @@ def _narrow(store: Store, selection: Selection, options: InstallOptions) -> None
             f"found {found:,} skills, over the default limit of {limits.SKILLS_WITHOUT_ASKING}",
             "Pick with --skill or -i, see them with --list, or take them all with --all.",
         )
-
-
-def _delivery(store: Store, choice: Choice, options: InstallOptions) -> Delivery:
-    (spec, source), candidate = choice.opened, choice.candidate
-    name = check_new_name(options.new_name) if options.new_name is not None else candidate.name
-    if options.editable:
-        link = {"": link_to(_link_target(store, spec, candidate))}
-        files = stored_tree(store, os.path.join(spec.address, candidate.folder), is_unshareable)
-        return Delivery(name, candidate.path, None, link, link, files, [], False)
-    upstream, warnings = source.load(candidate.folder)
-    # An index only advertises a skill; its files have the last word.
-    header = (
-        candidate.header if candidate.header and candidate.header.file else read_header(upstream)
-    )
-    warnings += [each.message for each in header.leniencies if each.rule in _DOUBTFUL_LENIENCIES]
-    cache_download(spec, upstream)
-    renamed = name != candidate.name
-    entry = Entry(spec.location, spec.ref, candidate.path, source.commit, "", renamed)
-    pristine = with_name(upstream, name) if renamed else upstream
-    recorded = None if spec is STDIN else entry
-    needs_fix = is_unloadable(header, upstream)
-    return Delivery(
-        name, candidate.path, recorded, upstream, pristine, pristine, warnings, needs_fix
-    )
-
-
-def _link_target(store: Store, spec: SourceSpec, candidate: Candidate) -> str:
-    if spec.kind != "local" or not os.path.isdir(spec.address):
-        raise SkillError(
-            "invalid-source",
-            f"--editable needs a local folder, and {spec.location} is not one",
-            "Clone or unpack it first.",
-        )
-    target = os.path.realpath(os.path.join(spec.address, candidate.folder))
-    if is_within(target, store.root):
-        raise SkillError(
-            "invalid-source", f"{spec.location} is inside the store already", "Edit it where it is."
-        )
-    # Inside the project a relative link survives a move or a clone.
-    if is_within(target, store.root.parent):
-        return os.path.relpath(target, os.path.realpath(store.root))
-    return target

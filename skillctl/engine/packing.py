@@ -24,6 +24,7 @@ class Packable(NamedTuple):
     tree: Tree
     left_out: list[str]
     warnings: list[str]
+    found: Found
 
 
 def gather(store: Store, names: list[str] | None, archived: bool = False) -> list[Packable]:
@@ -60,7 +61,7 @@ def _packable(store: Store, found: Found, name: str) -> Packable:
     tree, warnings = folder_source(found.folder, stored_tree(store, found.folder, skip)).load("")
     if isinstance(reading, Problem):
         warnings.append(f"it will not install, because {reading.message}")
-    return Packable(name, tree, sorted(left_out), warnings)
+    return Packable(name, tree, sorted(left_out), warnings, found)
 
 
 def write_zip(file: IO[bytes], trees: dict[str, Tree], comment: bytes = b"") -> None:

@@ -1,6 +1,7 @@
 """Planning where arriving skills go, given what the store holds."""
 
 import os
+import shlex
 from typing import NamedTuple
 
 from skillctl.base import report
@@ -28,6 +29,8 @@ class Delivery(NamedTuple):
     files: Tree
     warnings: list[str]
     needs_fix: bool
+    # For a bundle, the skill as its source has it.
+    plain: Tree | None = None
 
 
 class Placement(NamedTuple):
@@ -46,17 +49,18 @@ def place(plan: Plan, deliveries: list[Delivery], force: bool) -> Placement:
         is_claimed = locked is not None and not _same_origin(delivery, locked)
         if holder is None:
             plan.add(delivery.name, delivery.pristine)
-        elif not is_claimed and _is_vacant(plan, holder):
+        elif not is_claimed and is_vacant(plan, holder):
             plan.remove(holder)
             plan.add(delivery.name, delivery.pristine)
-        elif _is_installed(plan, delivery, locked, holder, force):
+        elif is_installed(plan, delivery, locked, holder, force):
             if locked is None or delivery.entry is None or locked.ref == delivery.entry.ref:
                 placement.unchanged.append(delivery)
+                _mark_as_asked_for(plan, holder)
                 continue
             placement.redirected[delivery.name] = (locked.ref, delivery.entry.ref)
         elif locked is None and _was_placed(plan, delivery):
             report.debug(f"{delivery.name} is here already, and gets its lock entry back")
-        elif force:
+        elif force or (holder == delivery.name and _gives_way(plan, delivery, locked)):
             plan.remove_skill(holder)
             plan.add(delivery.name, delivery.pristine)
         else:
@@ -69,9 +73,40 @@ def place(plan: Plan, deliveries: list[Delivery], force: bool) -> Placement:
             plan.renew_identity(delivery.name)
         placement.installed.append(delivery)
     if refused:
-        raise _taken(refused)
+        raise _taken(refused, len(deliveries))
     plan.names = [delivery.name for delivery in placement.installed]
     return placement
+
+
+def _mark_as_asked_for(plan: Plan, name: str) -> None:
+    if (locked := plan.lock.skills.get(name)) and locked.dependency:
+        plan.lock.skills[name] = locked._replace(dependency=False)
+        if (placed := plan.placed.get(name)) and placed.entry == locked:
+            plan.placed[name] = placed._replace(entry=plan.lock.skills[name])
+
+
+def _gives_way(plan: Plan, delivery: Delivery, locked: Entry | None) -> bool:
+    """Whether another form of this skill may be replaced without --force, as nothing is lost."""
+    if locked is None or not _same_origin(delivery, locked):
+        return False
+    # The user never chose the version of a skill that came as a dependency.
+    is_spare = locked.dependency and _is_untouched(plan, delivery.name, locked)
+    return is_spare or gains_bundle(plan, delivery, locked)
+
+
+def gains_bundle(plan: Plan, delivery: Delivery, locked: Entry) -> bool:
+    """Whether this is the bundle of the very files that are installed."""
+    return _is_bundle_of(delivery, locked) and _is_untouched(plan, delivery.name, locked)
+
+
+def _is_bundle_of(delivery: Delivery, locked: Entry | None) -> bool:
+    if locked is None or delivery.plain is None or not _same_origin(delivery, locked):
+        return False
+    return digest(delivery.plain) == locked.digest
+
+
+def _is_untouched(plan: Plan, name: str, locked: Entry) -> bool:
+    return plan.exists(name) and digest(read_tree(plan.store.root / name)) == locked.expected_digest
 
 
 def _without_repeats(deliveries: list[Delivery]) -> list[Delivery]:
@@ -90,7 +125,7 @@ def _without_repeats(deliveries: list[Delivery]) -> list[Delivery]:
     return list(first.values())
 
 
-def _is_vacant(plan: Plan, name: str) -> bool:
+def is_vacant(plan: Plan, name: str) -> bool:
     return not plan.exists(name) or is_husk(plan.store.root / name)
 
 
@@ -101,7 +136,7 @@ def _same_origin(delivery: Delivery, locked: Entry | None) -> bool:
     return len(sources) == 1 and locked.path == delivery.entry.path
 
 
-def _is_installed(
+def is_installed(
     plan: Plan, delivery: Delivery, locked: Entry | None, holder: str, force: bool
 ) -> bool:
     """Whether this very thing is there already. Local edits count against it only with force."""
@@ -124,9 +159,15 @@ def _was_placed(plan: Plan, delivery: Delivery) -> bool:
     return fingerprint(read_tree(plan.store.root / delivery.name)) == fingerprint(delivery.pristine)
 
 
-def _taken(refused: list[tuple[Delivery, Entry | None]]) -> SkillError:
+def _taken(refused: list[tuple[Delivery, Entry | None]], asked: int) -> SkillError:
     names = report.some([f"'{delivery.name}'" for delivery, _ in refused])
     delivery, locked = refused[0]
+    if all(_is_bundle_of(*pair) for pair in refused):
+        return SkillError(
+            "name-taken",
+            f"bundling would replace your edits to {names}",
+            "See them with `skillctl diff`, then add --force, which can be undone.",
+        )
     if all(_same_origin(*pair) for pair in refused):
         return SkillError(
             "name-taken",
@@ -138,6 +179,23 @@ def _taken(refused: list[tuple[Delivery, Entry | None]]) -> SkillError:
     else:
         owner = f"a skill from {locked.source}" if locked else "a local skill"
         message = f"the name '{delivery.name}' is taken by {owner}"
-    return SkillError(
-        "name-taken", message, "Use --as NEW-NAME to keep both, or --force, which can be undone."
+    hint = "Use --as NEW-NAME to keep both, or --force, which can be undone."
+    if asked > len(refused):
+        flags = shlex.join(word for each, _ in refused for word in ("--except", each.name))
+        hint = f"Install the rest with `{flags}`, or replace with --force, which can be undone."
+    elif asked > 1:
+        hint = "Install each by itself with --as NEW-NAME, or use --force, which can be undone."
+    return SkillError("name-taken", message, hint)
+
+
+def raises_lock(plan: Plan) -> bool:
+    """Whether the plan takes the lock past the version that every skillctl reads."""
+    entries = (*plan.lock.skills.values(), *(pin.entry for pin in plan.pins.values()))
+    return plan.lock_before.version == 1 and any(entry.bundled for entry in entries)
+
+
+def warn_of_raised_lock() -> None:
+    report.warn(
+        "lock-version",
+        "a bundled skill makes the lock version 2, so all who share it must upgrade skillctl",
     )

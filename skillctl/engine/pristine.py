@@ -12,6 +12,7 @@ from skillctl.base.filetree.nodes import Tree
 from skillctl.formats.naming import with_name
 from skillctl.formats.sourcespec import SourceSpec, from_lock
 from skillctl.sources.fetcher import Fetcher
+from skillctl.sources.source import Source
 from skillctl.store.layout import Store, git_root
 from skillctl.store.lockfile import Entry
 from skillctl.store.lookup import Found
@@ -32,7 +33,7 @@ def locked_tree(store: Store, fetcher: Fetcher, key: str, entry: Entry) -> Tree:
     else:
         if kept := _kept_tree(store, key, entry):
             return kept
-        tree = fetcher.open(spec).source.load(entry.folder).tree
+        tree = _load(fetcher.open(spec).source, entry)
         cache_download(spec, tree)
     if digest(tree) != entry.digest:
         way = "update" if entry.commit is None else "install --force"
@@ -52,11 +53,29 @@ def _from_git(fetcher: Fetcher, spec: SourceSpec, entry: Entry, commit: str) -> 
         if error.code != "ref-not-found":
             raise
         with suppress(SkillError):
-            if digest(tree := fetcher.open(spec).source.load(entry.folder).tree) == entry.digest:
+            if digest(tree := _load(fetcher.open(spec).source, entry)) == entry.digest:
                 return tree
         hint = "Its history may have been rewritten; `skillctl update` locks what is there now."
         raise SkillError(error.code, error.message, hint) from error
-    return fetcher.at_commit(spec, commit).load(entry.folder).tree
+    return _load(fetcher.at_commit(spec, commit), entry)
+
+
+def _load(source: Source, entry: Entry) -> Tree:
+    tree = source.load(entry.folder).tree
+    if not entry.bundled:
+        return tree
+    from skillctl.engine.bundles import assemble
+
+    return assemble(source, entry.folder, tree, entry.bundled)
+
+
+def locked_source(store: Store, fetcher: Fetcher, entry: Entry) -> Source:
+    """The whole source of a skill: at the locked commit, or as it is now if it has no commits."""
+    spec = spec_of(store, entry)
+    if entry.commit is None:
+        return fetcher.open(spec).source
+    fetcher.repository(spec).fetch_commits([entry.commit])
+    return fetcher.at_commit(spec, entry.commit)
 
 
 def _kept_tree(store: Store, key: str, entry: Entry) -> Tree | None:

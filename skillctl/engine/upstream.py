@@ -107,6 +107,8 @@ class Checker:
                 return Upstream(standing, "gone", entry)
             wanted = wanted._replace(path=moved.path)
         tree = source.load(wanted.folder).tree
+        if entry.bundled:
+            tree, wanted = self._bundled(source, tree, wanted)
         wanted = wanted._replace(digest=digest(tree))
         old = self._locked(standing, entry) if wanted.digest == entry.digest else None
         if wanted.digest != entry.digest or (
@@ -120,6 +122,15 @@ class Checker:
         if is_lost or (wanted.path, wanted.ref) != (entry.path, entry.ref):
             return Upstream(standing, "current", wanted, tree)
         return Upstream(standing, "current", entry)
+
+    def _bundled(self, source: Source, tree: Tree, wanted: Entry) -> tuple[Tree, Entry]:
+        """Bundle it afresh, since the new version may point to other files."""
+        from skillctl.engine.bundling import bundle
+        from skillctl.engine.needs.finding import Home
+        from skillctl.engine.needs.siblings import Siblings
+
+        made = bundle(Home(spec_of(self._store, wanted), Siblings(source), wanted.folder), tree)
+        return made.tree, wanted._replace(bundled=made.paths)
 
     def _repository(self, entry: Entry) -> "Repository":
         return self._fetcher.repository(spec_of(self._store, entry))

@@ -7,6 +7,7 @@ from skillctl.base.filetree.nodes import MemoryNode
 from skillctl.base.names import as_list, random_suffix
 from skillctl.base.results import Record, Result
 from skillctl.engine.applying import change
+from skillctl.engine.needs.dependents import dependents_of
 from skillctl.links.detect import ARCHIVES_VISIBLE, agents_reading_the_store
 from skillctl.store.layout import ARCHIVED, Store
 from skillctl.store.lockfile import Lock
@@ -31,7 +32,9 @@ def archive(store: Store, names: Iterable[str], *, dry_run: bool = False) -> Arc
         plan.names = [found.name for found in find_skills(store, typed)]
         return [Archive(name=name, id=_put_to_rest(plan, name)) for name in plan.names]
 
+    dependents = dependents_of(store, typed)
     archived = change(store, "archive", fill, dry_run)
+    dependents.warn({each.name for each in archived}, "`skillctl unarchive` brings it back")
     if agents_reading_the_store(store):
         report.warn("archives-visible", ARCHIVES_VISIBLE)
     return Archived(archived=archived)

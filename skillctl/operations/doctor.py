@@ -13,6 +13,7 @@ from skillctl.base.results import (
 )
 from skillctl.checks.header_rules import UNLOADABLE, check_header
 from skillctl.engine.applying import change
+from skillctl.engine.needs.stored import need_problems
 from skillctl.formats import markdown
 from skillctl.formats.header import ROLE_JSON, SKILL_MD
 from skillctl.links import owning, reconcile, survey
@@ -68,6 +69,7 @@ def _examine(store: Store) -> Iterator[Problem]:
         if not os.path.lexists(store.root / name):
             message = f"{name} is in the lock, but its folder is missing"
             yield _problem("missing", "error", store.root / name, message, "Run `skillctl sync`.")
+    yield from need_problems(store)
     yield from _links(store, lock)
     yield from _old_folder(store, lock)
     if scan.skills and (agents := agents_to_suggest(store)) is not None:

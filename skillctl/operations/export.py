@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import IO, Literal
 
+from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.deleting import replacing
 from skillctl.base.filetree.disk import StrPath
@@ -17,8 +18,10 @@ from skillctl.base.results import (
     named,
 )
 from skillctl.checks.uploads import claude_refusals
+from skillctl.engine.fetching import fetcher_for
 from skillctl.engine.packing import Packable, gather, report_packing, write_zip
 from skillctl.sources.archive import EXPORT_MARK
+from skillctl.sources.fetcher import Fetcher
 from skillctl.store.consistency import reading
 from skillctl.store.layout import Store
 
@@ -36,20 +39,26 @@ def export(
     *,
     output: StrPath | IO[bytes] = ".",
     archived: bool = False,
+    bundle: bool = False,
     target: Literal["claude", "kode"] | None = None,
     force: bool = False,
     dry_run: bool = False,
 ) -> Exported:
-    """Pack the named skills, or all, into one zip. `target` is the product that will import it."""
+    """Pack the named skills, or all, into one zip. `target` is the product that will import it.
+
+    With `bundle`, the files and the skills that they need go into the zip too.
+    """
     typed = None if names is None else as_list(names)
     # Packed aside first: a zip written straight to a pipe would have other bytes.
-    with tempfile.TemporaryFile() as packed:
+    with tempfile.TemporaryFile() as packed, fetcher_for(store) as fetcher:
 
         def pack() -> tuple[list[Packable], Path | IO[bytes]]:
             skills = gather(store, typed, archived)
+            skills, companions = _bundled(store, fetcher, skills) if bundle else (skills, [])
             if target is not None:
                 _check_for(target, skills)
             destination = _destination(skills, output, force)
+            skills += _as_far_as_allowed(companions, target)
             packed.seek(0)
             packed.truncate()
             if target == "kode" and not dry_run:
@@ -61,11 +70,31 @@ def export(
         skills, destination = reading(store, pack)
         if not dry_run:
             _deliver(packed, destination, force)
+        left_out = report_packing(skills)
     return Exported(
         path=str(destination) if isinstance(destination, Path) else None,
         skills=named(skill.name for skill in skills),
-        left_out=report_packing(skills),
+        left_out=left_out,
     )
+
+
+def _bundled(
+    store: Store, fetcher: Fetcher, skills: list[Packable]
+) -> tuple[list[Packable], list[Packable]]:
+    """The skills with their outside files, and the other skills that they require."""
+    from skillctl.engine.standalone import Standalone
+
+    standalone = Standalone(store, fetcher)
+    return list(map(standalone.bundled, skills)), standalone.companions(skills)
+
+
+def _as_far_as_allowed(companions: list[Packable], target: str | None) -> list[Packable]:
+    if target is None or not companions:
+        return companions
+    names = report.some([each.name for each in companions])
+    message = f"a zip for {target} holds one skill, so export what it requires by itself: {names}"
+    report.warn("dependency-left-out", message)
+    return []
 
 
 def _check_for(target: str, skills: list[Packable]) -> None:

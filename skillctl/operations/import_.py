@@ -6,8 +6,9 @@ from typing import IO
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import StrPath
 from skillctl.checks.auditing import Severity
+from skillctl.engine.deliveries import STDIN
 from skillctl.engine.fetching import fetcher_for
-from skillctl.engine.installing import STDIN, Installed, InstallOptions, check_early, install_from
+from skillctl.engine.installing import Installed, InstallOptions, check_early, install_from
 from skillctl.engine.selection import open_typed
 from skillctl.sources.fetcher import Fetcher, Opened
 from skillctl.store.layout import Store

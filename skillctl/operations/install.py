@@ -6,6 +6,7 @@ from skillctl.base.errors import SkillError
 from skillctl.base.names import StrPaths, as_list, as_paths
 from skillctl.base.results import Result, Skipped
 from skillctl.checks.auditing import Severity
+from skillctl.engine.excepting import Exceptions
 from skillctl.engine.fetching import fetcher_for
 from skillctl.engine.installing import Installed, InstallOptions, check_early, install_from
 from skillctl.engine.selection import Choice, open_typed, select, sort_set_aside
@@ -25,7 +26,10 @@ def install(
     sources: StrPaths,
     *,
     skills: Iterable[str] = (),
+    except_: Iterable[str] = (),
     all: bool = False,
+    no_deps: bool = False,
+    bundle: bool = False,
     name: str | None = None,
     editable: bool = False,
     agents: Iterable[str] = (),
@@ -36,10 +40,13 @@ def install(
     dry_run: bool = False,
     _choose: Callable[[list[Choice]], list[Choice]] | None = None,
 ) -> Installed:
-    """Install the skills of one source or several, in one change."""
+    """Install the skills of one source or several, and those that they require, in one change."""
     options = InstallOptions(
         skills=as_list(skills),
+        excepted=as_list(except_),
         everything=all,
+        brings_dependencies=not no_deps,
+        bundle=bundle,
         new_name=name,
         force=force,
         editable=editable,
@@ -56,12 +63,18 @@ def install(
 
 
 def offer(
-    store: Store, sources: StrPaths, *, skills: Iterable[str] = (), offline: bool = False
+    store: Store,
+    sources: StrPaths,
+    *,
+    skills: Iterable[str] = (),
+    except_: Iterable[str] = (),
+    offline: bool = False,
 ) -> Offer:
     """List what `install` would choose from, as `install --list` does."""
     with fetcher_for(store, offline=offline) as fetcher:
         opened = [open_typed(store, fetcher, typed) for typed in _required(sources)]
         selection = select(opened, as_list(skills), prefetch_up_to=0)
+    Exceptions(as_list(except_)).apply(selection)
     problems, duplicates, nested = sort_set_aside(selection.set_aside)
     selection.hide_what_is_outside(store)
     return Offer(

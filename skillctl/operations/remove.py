@@ -1,10 +1,11 @@
 """remove: take skills or archives out of the store. History keeps them for undo."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from skillctl.base.names import as_list
 from skillctl.base.results import Named, Result, named
 from skillctl.engine.applying import change
+from skillctl.engine.needs.dependents import dependents_of
 from skillctl.store.layout import Store
 from skillctl.store.lookup import find_archive, find_skills
 from skillctl.store.plan import Plan
@@ -12,6 +13,8 @@ from skillctl.store.plan import Plan
 
 class Removed(Result):
     removed: list[Named]
+    # Skills that came as dependencies, and that nothing requires any more. They are kept.
+    unneeded: Sequence[Named] = ()
 
 
 def remove(
@@ -32,4 +35,11 @@ def remove(
         plan.names = [found.name for found in chosen]
         return [found.folder.name for found in chosen]
 
-    return Removed(removed=named(change(store, "remove", fill, dry_run)))
+    dependents = None if archived else dependents_of(store, typed, and_spare=True)
+    removed = change(store, "remove", fill, dry_run)
+    result = Removed(removed=named(removed))
+    if dependents is not None:
+        dependents.warn(set(removed), "`skillctl undo` brings it back")
+        if unneeded := dependents.unneeded(set(removed)):
+            result.unneeded = named(unneeded)
+    return result

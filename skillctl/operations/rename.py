@@ -2,6 +2,7 @@
 
 from skillctl.base.results import Result
 from skillctl.engine.applying import change
+from skillctl.engine.needs.dependents import dependents_of, warn_of_links
 from skillctl.engine.renaming import move_and_name
 from skillctl.store import lookup
 from skillctl.store.layout import Store
@@ -16,12 +17,16 @@ def rename(store: Store, name: str, new_name: str, *, dry_run: bool = False) -> 
     """Rename a skill's folder, and the name inside it."""
     new_name = lookup.new_name(store, new_name)
 
-    def fill(plan: Plan) -> None:
+    def fill(plan: Plan) -> str:
         found = lookup.find_one(store, name)
         if found.name != new_name:
             if plan.holder_of(new_name) != found.name:
                 plan.check_free(new_name, "Choose another name, or rename that skill first.")
             move_and_name(plan, found, plan.lock.skills.pop(found.name, None), new_name)
+        return found.name
 
-    change(store, "rename", fill, dry_run)
+    dependents = dependents_of(store, [name])
+    if (old_name := change(store, "rename", fill, dry_run)) != new_name:
+        dependents.warn({old_name}, f"an agent will not find it as {new_name}")
+        warn_of_links(store, {old_name: new_name})
     return Renamed(name=new_name)

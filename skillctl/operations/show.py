@@ -3,7 +3,8 @@
 import base64
 import os
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError
@@ -24,6 +25,9 @@ from skillctl.store.lockfile import Entry
 from skillctl.store.lookup import Found
 from skillctl.store.scan import StoredSkill, read_skill
 
+if TYPE_CHECKING:
+    from skillctl.engine.needs.meeting import NeedStatus
+
 
 class LockedOrigin(Record):
     """A skill's lock entry."""
@@ -35,6 +39,8 @@ class LockedOrigin(Record):
     digest: str
     renamed: bool = False
     renamed_digest: str | None = None
+    dependency: bool = False
+    bundled: Sequence[str] = ()
 
 
 class Shown(Result):
@@ -48,6 +54,8 @@ class Shown(Result):
     # Why its header cannot be read, in which case the keys above are absent.
     problem: str | None = None
     origin: LockedOrigin | None
+    # Met or not, as for `deps`. Absent for an archive, and when a file is asked for.
+    needs: "Sequence[NeedStatus]" = ()
     file: str
     # None for a binary file, which is in `content_base64` instead.
     content: str | None
@@ -66,6 +74,7 @@ class SkillFile(NamedTuple):
 def show(store: Store, name: str, file: str | None = None, *, archived: bool = False) -> Shown:
     """Describe a skill, with the text of its SKILL.md or of another of its files."""
     store = store if archived else Layers(store).holder_of(name)
+    describes = file is None and not archived
     found, skill, file, content = read_file(store, name, file, archived)
     if isinstance(skill, Problem):
         about: dict[str, Any] = {"name": found.name, "path": skill.path, "problem": skill.message}
@@ -82,7 +91,19 @@ def show(store: Store, name: str, file: str | None = None, *, archived: bool = F
     )
     if text is None:
         shown.content_base64 = base64.b64encode(content).decode()
+    if describes:
+        shown.needs = _needs(store, found.name)
     return shown
+
+
+def _needs(store: Store, name: str) -> "list[NeedStatus]":
+    # Imported late, since printing a file's bytes needs none of it.
+    from skillctl.engine.needs.stored import stored_needs
+
+    # A damaged lock has been reported already.
+    with suppress(SkillError), stored_needs(store) as needs:
+        return needs.statuses(name)
+    return []
 
 
 def exact_bytes(store: Store, name: str, file: str | None, archived: bool) -> bytes:

@@ -5,11 +5,15 @@ from collections.abc import Iterable
 from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.names import as_list
-from skillctl.base.results import Failure, Named, Record, Result, by_cause, failures, named
+from skillctl.base.results import Failure, Named, Record, Result, Skipped, by_cause, failures, named
 from skillctl.checks.auditing import Severity
 from skillctl.engine.applying import change, planned_again
 from skillctl.engine.fetching import fetcher_for
 from skillctl.engine.merges import Merge, merge_skill
+from skillctl.engine.needs.bringing import Brought, InstalledSkill
+from skillctl.engine.needs.concluding import conclude
+from skillctl.engine.needs.meeting import NeedStatus
+from skillctl.engine.needs.updating import needs_of_merges
 from skillctl.engine.pristine import check_unmoved
 from skillctl.engine.states import locked_standings
 from skillctl.engine.trust import has_lapsed
@@ -41,6 +45,11 @@ class Updated(Result):
     unchanged: list[UnchangedSkill]
     gone: list[Named]
     failed: list[Failure]
+    # The skills that the new versions require, and those of them that had to be left out.
+    installed: list[InstalledSkill]
+    skipped: list[Skipped]
+    # The unmet needs of the new versions.
+    needs: list[NeedStatus]
 
 
 @planned_again
@@ -52,6 +61,7 @@ def update(
     ours: bool = False,
     theirs: bool = False,
     markers: bool = False,
+    no_deps: bool = False,
     fail_on: Severity | None = None,
     dry_run: bool = False,
 ) -> Updated:
@@ -74,11 +84,24 @@ def update(
                 failed[upstream.standing.name] = error
         stuck = [each for each in merges if each.conflicts and not strategy]
         ready = [each for each in merges if strategy or not each.conflicts]
-        failed |= change(store, "update", lambda plan: _fill(plan, ready), dry_run, fail_on=fail_on)
+        needers, dependencies = needs_of_merges(store, fetcher, ready, fetches=not no_deps)
+
+        def fill(plan: Plan) -> tuple[Plan, dict[str, SkillError], Brought]:
+            refused = _fill(plan, ready)
+            taken = [each for each in needers if each.name not in refused]
+            return plan, refused, dependencies.place(plan, taken)
+
+        plan, refused, brought = change(store, "update", fill, dry_run, fail_on=fail_on)
+        failed |= refused
         done = [each for each in ready if each.name not in failed]
         _warn_of_merges(store, done + stuck, strategy, [] if dry_run else done)
         _warn_of_idle(idle)
-        return _result(done, stuck, idle, failed)
+        result = _result(done, stuck, idle, failed)
+        result.installed, result.skipped = brought.skills, brought.left_out
+        result.needs = conclude(
+            plan, [each for each in needers if each.name not in failed], brought
+        )
+        return result
 
 
 def _one_strategy(flags: dict[Strategy, bool]) -> Strategy | None:
@@ -156,6 +179,9 @@ def _result(
         ],
         gone=named(each.standing.name for each in idle if each.state == "gone"),
         failed=failures(failed),
+        installed=[],
+        skipped=[],
+        needs=[],
         _errors=errors,
     )
 

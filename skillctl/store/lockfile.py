@@ -30,6 +30,10 @@ class Entry(NamedTuple):
     # Whether the name inside the skill is set to the entry's name.
     renamed: bool = False
     renamed_digest: str | None = None
+    # Whether it came only because another skill required it.
+    dependency: bool = False
+    # The paths in the source that were bundled into it. The digests are then of the bundle.
+    bundled: tuple[str, ...] = ()
     # Keys that a later skillctl, or a person, has added. They survive a rewrite.
     unknown: Mapping[str, Any] = {}
 
@@ -44,7 +48,8 @@ class Entry(NamedTuple):
 
     def to_json(self) -> dict[str, Any]:
         known = zip(_KNOWN_KEYS, self, strict=False)
-        return {k: v for k, v in known if v or not k.startswith("renamed")} | dict(self.unknown)
+        data = {key: value for key, value in known if value or key not in self._field_defaults}
+        return data | ({"bundled": list(self.bundled)} if self.bundled else {}) | dict(self.unknown)
 
     @classmethod
     def from_json(cls, data: Any) -> "Entry":
@@ -52,14 +57,20 @@ class Entry(NamedTuple):
         if not isinstance(data, dict):
             raise ValueError("is not an object")
         entry = cls(*map(data.get, _KNOWN_KEYS))  # type: ignore[arg-type]
+        bundled = data.get("bundled") or []
+        if not isinstance(bundled, list) or not all(map(_is_path, bundled)):
+            raise ValueError("has no valid bundled")
         entry = entry._replace(
-            path=entry.path or ".", renamed=bool(entry.renamed), unknown=_without(_KNOWN_KEYS, data)
+            path=entry.path or ".",
+            renamed=bool(entry.renamed),
+            dependency=bool(entry.dependency),
+            bundled=tuple(bundled),
+            unknown=_without(_KNOWN_KEYS, data),
         )
         valid = {
             "source": isinstance(entry.source, str) and entry.source,
             "ref": entry.ref is None or isinstance(entry.ref, str),
-            "path": isinstance(entry.path, str)
-            and (entry.path == "." or is_inner_path(entry.path)),
+            "path": entry.path == "." or _is_path(entry.path),
             "commit": entry.commit is None or _matches(_COMMIT, entry.commit),
             "digest": _matches(_DIGEST, entry.digest),
             "renamed_digest": entry.renamed_digest is None
@@ -77,6 +88,10 @@ def _without(keys: tuple[str, ...], data: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in data.items() if key not in keys}
 
 
+def _is_path(value: object) -> bool:
+    return isinstance(value, str) and is_inner_path(value)
+
+
 def _matches(pattern: re.Pattern[str], value: object) -> bool:
     return isinstance(value, str) and bool(pattern.fullmatch(value))
 
@@ -92,10 +107,15 @@ class Lock:
     def copy(self) -> "Lock":
         return Lock(dict(self.skills), dict(self.agents), self.unknown)
 
+    @property
+    def version(self) -> int:
+        """The oldest that will do, so that a team can upgrade one person at a time."""
+        return 2 if any(entry.bundled for entry in self.skills.values()) else 1
+
     def dump(self) -> bytes:
         """Sorted, one field a line and free of timestamps, so that git merges it well."""
         document = {
-            "version": versions.LOCK,
+            "version": self.version,
             "agents": dict(sorted(self.agents.items())),
             "skills": {name: self.skills[name].to_json() for name in sorted(self.skills)},
             **self.unknown,

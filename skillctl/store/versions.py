@@ -5,7 +5,8 @@ from typing import Any
 
 from skillctl.base.errors import SkillError
 
-LOCK = 1
+# The newest. A lock is written as version 1 unless one of its entries needs more.
+LOCK = 2
 # 1 kept a tar of all that a change displaced; 2 keeps each content once.
 HISTORY = 2
 JOURNAL = 1

@@ -55,6 +55,7 @@ def _install_and_look(run, github, monkeypatch):
     run("install", "acme/odd", "--as", "named", "-s", "a")
     run("install", "acme/odd")
     run("install", FIXTURES)
+    run("deps")
     run("install", FIXTURES)
     run("install", write("broken", {"SKILL.md": ""}))
     run("install")

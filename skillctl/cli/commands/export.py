@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 import typer
 
 from skillctl.base.report import count, short_path
-from skillctl.cli.options import Archived, DryRun, Force, skill_argument
+from skillctl.cli.options import Archived, Bundle, DryRun, Force, skill_argument
 from skillctl.cli.output import Output
 from skillctl.cli.session import Session, wrong_usage
 from skillctl.operations import export as operation
@@ -16,6 +16,7 @@ def export(
     names: Annotated[list[str] | None, skill_argument("[NAME]...", "Skills in the store.")] = None,
     everything: Annotated[bool, typer.Option("--all", help="Take every skill.")] = False,
     archived: Archived = False,
+    bundle: Bundle = False,
     output: Annotated[
         str | None,
         typer.Option("--output", "-o", metavar="PATH", help="A file, a folder, or - for stdout."),
@@ -49,6 +50,7 @@ def export(
         names or None,
         output=sys.stdout.buffer if output == "-" else output or ".",
         archived=archived,
+        bundle=bundle,
         target=target,
         force=force,
         dry_run=dry_run,

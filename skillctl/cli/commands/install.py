@@ -7,7 +7,19 @@ import typer
 
 from skillctl.base.report import count, short_path
 from skillctl.base.results import Skipped, fields_of
-from skillctl.cli.options import As, Copy, DryRun, FailOn, Force, Offline, Yes, complete_agent
+from skillctl.cli.needs import render_arrival, sum_up
+from skillctl.cli.options import (
+    As,
+    Bundle,
+    Copy,
+    DryRun,
+    FailOn,
+    Force,
+    NoDeps,
+    Offline,
+    Yes,
+    complete_agent,
+)
 from skillctl.cli.output import Output
 from skillctl.cli.picker import pick
 from skillctl.cli.session import Session, wrong_usage
@@ -31,6 +43,10 @@ def install(
         typer.Option(
             "--skill", "-s", metavar="NAME", help="Pick by name, folder or glob; repeatable."
         ),
+    ] = None,
+    excepted: Annotated[
+        list[str] | None,
+        typer.Option("--except", metavar="NAME", help="Leave out by name or glob; repeatable."),
     ] = None,
     everything: Annotated[
         bool, typer.Option("--all", help="Take every skill, however many.")
@@ -56,6 +72,8 @@ def install(
         ),
     ] = None,
     copy: Copy = False,
+    no_deps: NoDeps = False,
+    bundle: Bundle = False,
     fail_on: FailOn = None,
     force: Force = False,
     offline: Offline = False,
@@ -64,8 +82,8 @@ def install(
 ) -> None:
     """Install skills from git, the web, a folder or a zip.
 
-    Every skill found is installed, in one change that `skillctl undo` takes back. With no
-    source it runs `skillctl sync`.
+    Every skill found is installed, with the skills that it requires, in one change that
+    `skillctl undo` takes back. With no source it runs `skillctl sync`.
 
     Examples:
         skillctl install github:anthropics/skills --list
@@ -79,6 +97,8 @@ def install(
     if not sources:
         if (
             skills
+            or excepted
+            or bundle
             or everything
             or list_only
             or interactive
@@ -95,9 +115,18 @@ def install(
     if interactive and not (sys.stdin.isatty() and sys.stderr.isatty()):
         raise wrong_usage("-i needs a terminal", "Pick with --skill instead.")
     if list_only:
-        unused = {"--as": new_name, "-e": editable, "-a": agents, "-i": interactive, "-f": force}
-        session.warn_of_unused(unused | {"--fail-on": fail_on}, "with --list")
-        offer = operation.offer(session.store, sources, skills=skills or (), offline=offline)
+        unused: dict[str, object] = {
+            "--as": new_name,
+            "-e": editable,
+            "-a": agents,
+            "-i": interactive,
+            "-f": force,
+        }
+        unused |= {"--fail-on": fail_on, "--bundle": bundle, "--no-deps": no_deps}
+        session.warn_of_unused(unused, "with --list")
+        offer = operation.offer(
+            session.store, sources, skills=skills or (), except_=excepted or (), offline=offline
+        )
         session.present(offer, partial(_render_offer, out))
         return
     perform = partial(
@@ -105,7 +134,10 @@ def install(
         session.store,
         sources,
         skills=skills or (),
+        except_=excepted or (),
         all=everything,
+        no_deps=no_deps,
+        bundle=bundle,
         name=new_name,
         editable=editable,
         agents=agents or (),
@@ -164,11 +196,12 @@ def _render(session: Session, result: Installed) -> None:
         out.did("Installed", "install", what)
         shown = result.installed if out.verbose else result.installed[:_MOST_NAMES]
         for skill in shown:
-            out.line((" +", "green"), f" {skill.name}")
+            render_arrival(out, skill)
         if rest := len(result.installed) - len(shown):
             out.line((f"   and {rest:,} more", "dim"))
     if result.unchanged:
         out.line((f"Already installed: {count(len(result.unchanged), 'skill')}", "dim"))
+    sum_up(session, result.needs, "run this again with --bundle")
     if result.installed and not out.dry_run:
         _suggest_link(session)
 

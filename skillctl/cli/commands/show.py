@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from skillctl.base.report import short_path
+from skillctl.base.report import short_path, some
 from skillctl.cli import terminal
 from skillctl.cli.describe import origin_text
 from skillctl.cli.options import Archived, Name
@@ -63,6 +63,8 @@ def _render_facts(out: Output, shown: operation.Shown) -> None:
         "Tags": ", ".join(shown.tags),
         "Origin": linked or (f"{origin_text(entry)}, {entry.path}" if entry else "local"),
         "Folder": short_path(shown.path),
+        "Needs": some([each.name for each in shown.needs if each.required and each.met], 8),
+        "Lacks": some([each.name for each in shown.needs if each.required and not each.met], 8),
     }
     out.line()
     for label, value in facts.items():

@@ -5,8 +5,8 @@ import typer
 
 from skillctl.base.report import count
 from skillctl.cli.describe import change_text
-from skillctl.cli.options import DryRun, FailOn, NamesOrAll, To, Yes
-from skillctl.cli.output import Output
+from skillctl.cli.needs import render_arrival, sum_up
+from skillctl.cli.options import DryRun, FailOn, NamesOrAll, NoDeps, To, Yes
 from skillctl.cli.session import Session
 from skillctl.operations import update as operation
 
@@ -22,6 +22,7 @@ def update(
     markers: Annotated[
         bool, typer.Option("--markers", help="In a conflict, write both sides.")
     ] = False,
+    no_deps: NoDeps = False,
     fail_on: FailOn = None,
     dry_run: DryRun = False,
     yes: Yes = False,
@@ -43,22 +44,29 @@ def update(
         ours=ours,
         theirs=theirs,
         markers=markers,
+        no_deps=no_deps,
         fail_on=fail_on,
         dry_run=dry_run,
     )
-    session.present(result, partial(_render, session.out, markers))
+    session.present(result, partial(_render, session, markers))
 
 
-def _render(out: Output, markers: bool, result: operation.Updated) -> None:
+def _render(session: Session, markers: bool, result: operation.Updated) -> None:
+    out = session.out
     for each in result.updated:
         notes = [change_text(*each._entries), "your edits kept" * each.kept_edits]
         detail = "; ".join(filter(None, notes))
         out.did("Updated", "update", f"{each.name} ({detail})" if detail else each.name)
         if each.conflicts and markers:
             out.hint(f"Edit the markers out of {each.name} before an agent reads them.")
+    if result.installed:
+        out.did("Installed", "install", count(len(result.installed), "skill"))
+    for brought in result.installed:
+        render_arrival(out, brought)
     for skill in result.unchanged:
         if skill._newer:
             ref, newest = skill._newer
             out.line((f"{skill.name} stays at {ref}; --to {newest} takes the newest tag", "dim"))
     if result.unchanged or not (result.updated or result.gone or result.error):
         out.line(f"Up to date: {count(len(result.unchanged), 'skill')}")
+    sum_up(session, result.needs, "install it again with --bundle")

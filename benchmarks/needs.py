@@ -1,0 +1,92 @@
+"""Scores the finding of required skills against needs-labels.toml, and checks bundles' links.
+
+    python benchmarks/needs.py FOLDER [--bundle]
+
+FOLDER holds a checkout of each labelled repository, as OWNER+NAME, at the labelled commit. Every
+skill is installed by itself into an empty store.
+"""
+
+import logging
+import re
+import sys
+import tempfile
+import tomllib
+from collections import Counter
+from pathlib import Path
+from urllib.parse import unquote
+
+from skillctl import SkillsManagementManager
+
+LABELS = tomllib.loads(Path(__file__).with_name("needs-labels.toml").read_text(encoding="utf-8"))
+# Kept apart from skillctl's own reader of paths, so that it can see what that one misses.
+LINK = re.compile(r"\]\(([^)#\s:]+)[)#\s]")
+
+
+def closure(needs, skill, *, with_conditional):
+    reached = [skill]
+    for each in reached:
+        for name in needs.get(each, "").split():
+            if (with_conditional or name[0] != "?") and name.lstrip("?") not in reached:
+                reached.append(name.lstrip("?"))
+    return set(reached[1:])
+
+
+def dead_links(skill, original, checkout):
+    """The links of an installed skill that lead nowhere, though the repository has the file."""
+    for file in skill.rglob("*.md"):
+        inner = file.relative_to(skill)
+        was = (
+            checkout.joinpath(*inner.parts[1:])
+            if inner.parts[0] == "_bundled"
+            else original / inner
+        )
+        for link in map(unquote, LINK.findall(file.read_text(encoding="utf-8", errors="replace"))):
+            meant = (was.parent / link).resolve()
+            if (
+                not (file.parent / link).exists()
+                and meant.is_relative_to(checkout)
+                and meant.is_file()
+            ):
+                yield f"{inner}: {link}"
+
+
+def score(checkout, needs, bundle):
+    totals = Counter()
+    for main in sorted(checkout.rglob("SKILL.md")):
+        name, path = main.parent.name, main.parent.relative_to(checkout).as_posix()
+        with tempfile.TemporaryDirectory() as store:
+            result = SkillsManagementManager(store).install(checkout, skills=[path], bundle=bundle)
+            asked, *others = result.installed
+            dead = list(dead_links(Path(store, asked.name), main.parent, checkout))
+        brought = {each.path.rpartition("/")[2] for each in others}
+        required = closure(needs, name, with_conditional=False)
+        allowed = closure(needs, name, with_conditional=True)
+        totals.update(
+            skills=1,
+            required=len(required),
+            brought=len(brought),
+            found=len(brought & required),
+            conditional=len(brought & allowed - required),
+            dead_links=len(dead),
+        )
+        notes = {"missed": required - brought, "extra": brought - required, "dead": bundle and dead}
+        for what, items in notes.items():
+            if items:
+                print(f"  {name}: {what} {', '.join(sorted(items))}")
+    return totals
+
+
+def main():
+    logging.disable(logging.WARNING)
+    folder, overall = Path(sys.argv[1]).resolve(), Counter()
+    for repository, labels in LABELS.items():
+        if (checkout := folder / repository.replace("/", "+")).is_dir():
+            totals = score(checkout, labels["needs"], "--bundle" in sys.argv)
+            print(repository, dict(totals))
+            overall.update(totals)
+    found = overall["found"]
+    print(f"recall {found}/{overall['required']}, precision {found}/{overall['brought']}")
+
+
+if __name__ == "__main__":
+    main()

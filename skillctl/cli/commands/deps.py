@@ -1,0 +1,69 @@
+from skillctl.base.report import count
+from skillctl.cli.needs import kind_of
+from skillctl.cli.options import NamesOrAll
+from skillctl.cli.output import Output
+from skillctl.cli.session import Session
+from skillctl.cli.terminal import one_line
+from skillctl.engine.needs.meeting import NeedStatus
+from skillctl.operations import deps as operation
+
+# More of a skill's optional needs than this are counted, and listed only with -v.
+_MOST_OPTIONAL = 8
+
+
+def deps(session: Session, names: NamesOrAll = None) -> None:
+    """Show what skills need, and what is missing.
+
+    Skills, files, programs, variables and Python packages are read from each skill's own
+    files. Nothing of a skill is run, and nothing is fetched.
+
+    Examples:
+        skillctl deps
+        skillctl deps pdf xlsx
+    """
+    result = operation.deps(session.store, names or ())
+    session.present(result, lambda _: _Forest(session.out, result).render())
+
+
+class _Forest:
+    def __init__(self, out: Output, result: operation.Needs) -> None:
+        self._out, self._result = out, result
+        self._by_skill: dict[str, list[NeedStatus]] = {}
+        for each in sorted(result.needs, key=lambda each: not each.required):
+            self._by_skill.setdefault(each.skill, []).append(each)
+        # Each skill's needs are drawn once, which also ends cycles.
+        self._drawn = set(result._roots)
+
+    def render(self) -> None:
+        for root in self._result._roots:
+            if root in self._by_skill:
+                self._out.line((one_line(root), "bold"))
+                self._branches(root, "")
+        required = [each for each in self._result.needs if each.required]
+        if unmet := {(each.kind, each.name) for each in required if not each.met}:
+            self._out.line((f"Missing: {count(len(unmet), 'required need')}", "red"))
+        else:
+            self._out.line("Nothing required is missing" if self._result.needs else "No needs")
+
+    def _branches(self, skill: str, indent: str) -> None:
+        needs = self._by_skill.get(skill, [])
+        most = sum(each.required for each in needs) + _MOST_OPTIONAL
+        rest = 0 if self._out.verbose or len(needs) <= most + 1 else len(needs) - most
+        for at, each in enumerate(needs[: len(needs) - rest], 1):
+            twig, trunk = ("└── ", "    ") if at == len(needs) else ("├── ", "│   ")
+            self._need(each, indent + twig, indent + trunk)
+        if rest:
+            self._out.line((f"{indent}└── and {rest:,} more optional; -v lists them", "dim"))
+
+    def _need(self, need: NeedStatus, branch: str, indent: str) -> None:
+        if need.required:
+            state = ("ok", "green") if need.met else ("missing", "red")
+        else:
+            state = ("optional, ok" if need.met else "optional", "dim")
+        name = f"{kind_of(need)} {one_line(need.name)}  "
+        self._out.line((branch, "dim"), name, state, (f"  {one_line(need.evidence)}", "dim"))
+        if need.hint and (need.required or self._out.verbose):
+            self._out.wrapped(need.hint, f"{indent}  ")
+        if need.required and need._met_by and need._met_by not in self._drawn and len(indent) < 400:
+            self._drawn.add(need._met_by)
+            self._branches(need._met_by, indent)

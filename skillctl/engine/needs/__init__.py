@@ -1,0 +1,1 @@
+"""Skills' needs against their sources, the store and this machine."""

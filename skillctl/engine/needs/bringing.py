@@ -1,0 +1,183 @@
+"""Bringing the skills that arriving skills require, from the same source and in the same change."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from skillctl.base import report
+from skillctl.base.errors import SkillError, os_errors
+from skillctl.base.filetree.hashing import digest
+from skillctl.base.names import fold
+from skillctl.base.results import Record, Skipped
+from skillctl.engine.needs.finding import Home, Needer, find_needs, same_source
+from skillctl.engine.placing import Delivery, gains_bundle, is_installed, is_vacant
+from skillctl.formats.needs.reading import merged
+from skillctl.sources.discovery import Candidate
+from skillctl.store import lookup
+from skillctl.store.layout import Store
+from skillctl.store.plan import Pin, Plan
+
+# A source, and a folder in it.
+_Key = tuple[int, str]
+
+
+class Dependency(NamedTuple):
+    delivery: Delivery
+    needer: Needer
+
+
+class InstalledSkill(Record):
+    name: str
+    # Its folder in the source.
+    path: str
+    # Only for a skill that came as a dependency.
+    required_by: Sequence[str] = ()
+
+
+class Brought(NamedTuple):
+    """What a plan makes of the dependencies."""
+
+    placed: list[Dependency]
+    skills: list[InstalledSkill]
+    left_out: list[Skipped]
+
+
+class Dependencies:
+    """Fetches what some skills require, before the store is locked; then plans for it."""
+
+    def __init__(
+        self,
+        store: Store,
+        deliver: Callable[[Home, Candidate], Delivery],
+        is_excepted: Callable[[Candidate], bool] = lambda _: False,
+    ) -> None:
+        self._store, self._deliver, self._is_excepted = store, deliver, is_excepted
+        # Each with the reason, if it cannot come.
+        self._fetched: dict[_Key, Dependency | str] = {}
+
+    def fetch_for(self, asked: list[Needer]) -> None:
+        seen = {_key(each.home) for each in asked if each.home}
+        wave = asked
+        while wave:
+            homes = {_key(home): home for each in wave for home in _required(each)}
+            new = [home for key, home in homes.items() if key not in seen]
+            seen.update(homes)
+            for siblings in {home.siblings for home in new}:
+                # Only a head start: a failure is met again below, skill by skill.
+                with suppress(SkillError):
+                    siblings.source.prefetch(h.folder for h in new if h.siblings is siblings)
+            fetched = {_key(home): self._fetch(home) for home in new}
+            self._fetched |= fetched
+            wave = [each.needer for each in fetched.values() if isinstance(each, Dependency)]
+
+    def _fetch(self, home: Home) -> Dependency | str:
+        try:
+            with os_errors():
+                candidate = home.siblings.candidate(home.folder)
+                if candidate.header is None:
+                    return candidate.reason
+                if not self._store.whitelist.allows(candidate.name, home.spec.location):
+                    return "it is outside the whitelist"
+                if self._is_excepted(candidate):
+                    return "--except names it"
+                delivery = self._deliver(home, candidate)
+                # A file that cannot be read must fail here, and not in the middle of the change.
+                digest(delivery.files)
+        except SkillError as error:
+            return error.message
+        return Dependency(delivery, needer_of(delivery, home, candidate))
+
+    def place(self, plan: Plan, asked: list[Needer]) -> Brought:
+        """Add to the plan what `asked` requires. One that is left out brings nothing in turn."""
+        taken = {fold(each.name) for each in asked}
+        required_by: dict[_Key, list[str]] = {}
+        placed: dict[_Key, Dependency] = {}
+        reasons: dict[_Key, str] = {}
+        pending = list(asked)
+        for needer in pending:
+            for key in dict.fromkeys(map(_key, _required(needer))):
+                is_new = key not in required_by
+                required_by.setdefault(key, []).append(needer.name)
+                if not is_new or (each := self._fetched.get(key)) is None:
+                    continue
+                if isinstance(each, str):
+                    reasons[key] = each
+                    continue
+                try:
+                    if _place(plan, each, taken):
+                        placed[key] = each
+                    pending.append(each.needer)
+                except SkillError as error:
+                    reasons[key] = error.message
+        skills = [
+            InstalledSkill(name=each.delivery.name, path=key[1], required_by=required_by[key])
+            for key, each in placed.items()
+        ]
+        left_out = [
+            Skipped(path=key[1], message=f"needed by {report.some(required_by[key], 3)}, but {why}")
+            for key, why in reasons.items()
+        ]
+        return Brought(list(placed.values()), skills, left_out)
+
+
+def needer_of(delivery: Delivery, home: Home, candidate: Candidate) -> Needer:
+    """A bundle has the files that it lacked, but still requires the skills that it did."""
+    needs = find_needs(delivery.plain or delivery.files, home, candidate.header)
+    if delivery.plain:
+        skills = [
+            each._replace(path="") for each in needs if each.kind == "skill" and each.required
+        ]
+        needs = merged([*skills, *find_needs(delivery.files, home, candidate.header)])
+    return Needer(delivery.name, needs, home)
+
+
+def _key(home: Home) -> _Key:
+    return id(home.siblings.source), home.folder
+
+
+def _required(needer: Needer) -> Iterator[Home]:
+    for need in needer.needs:
+        if need.required and needer.home and (folder := needer.home.folder_of(need)):
+            yield needer.home._replace(folder=folder)
+
+
+def _place(plan: Plan, dependency: Dependency, taken: set[str]) -> bool:
+    """Plan for one dependency, unless it is there already. Raises if it has to be left out."""
+    delivery, home = dependency.delivery, dependency.needer.home
+    assert home is not None
+    name, holder = delivery.name, plan.holder_of(delivery.name)
+    locked = plan.lock.skills.get(holder or "")
+    entry = delivery.entry and delivery.entry._replace(dependency=True)
+    if fold(name) in taken and not (locked and same_source(locked.source, home.spec.location)):
+        raise SkillError("name-taken", "another skill of this change has its name")
+    if locked and same_source(locked.source, home.spec.location):
+        if holder != name or not gains_bundle(plan, delivery, locked):
+            return False
+        entry = entry and entry._replace(dependency=locked.dependency)
+    elif holder and delivery.entry is None and is_installed(plan, delivery, None, holder, False):
+        return False
+    elif holder and (locked or not is_vacant(plan, holder)):
+        owner = f"a skill from {locked.source}" if locked else "a local skill"
+        raise SkillError("name-taken", f"its name is taken by {owner}")
+    else:
+        _check_not_put_aside(plan, name, home)
+    if holder:
+        plan.check_unmounted(holder)
+    plan.arrive(name, delivery.files)
+    taken.add(fold(name))
+    if holder:
+        plan.remove(holder)
+    plan.add(name, delivery.pristine)
+    if entry is not None:
+        plan.pin(name, Pin(entry, delivery.upstream, delivery.pristine))
+    plan.names.append(name)
+    return True
+
+
+def _check_not_put_aside(plan: Plan, name: str, home: Home) -> None:
+    """A skill that the user has renamed or archived does not come a second time."""
+    for other, entry in plan.lock.skills.items():
+        if entry.folder == home.folder and same_source(entry.source, home.spec.location):
+            raise SkillError("name-taken", f"it is installed as {other}")
+    if any(each.name == name for each in lookup.archives(plan.store)):
+        raise SkillError("name-taken", f"it is archived; `skillctl unarchive {name}` restores it")

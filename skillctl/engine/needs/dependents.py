@@ -1,0 +1,121 @@
+"""Which skills of a store need which, for the verbs that take one away or rename it.
+
+It is read from the folders, so it holds for hand-written and edited skills too.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping, Set
+from contextlib import suppress
+
+from skillctl.base import report
+from skillctl.base.filetree.disk import read_folder
+from skillctl.base.filetree.nodes import Tree
+from skillctl.base.ignored import is_unshareable
+from skillctl.engine.needs.finding import find_needs_among, same_source
+from skillctl.engine.needs.stored import stored_needs
+from skillctl.formats.model import HEADER_FILES
+from skillctl.formats.needs import paths
+from skillctl.formats.needs.mentions import names_in
+from skillctl.formats.needs.reading import APM_YML
+from skillctl.store.consistency import reading
+from skillctl.store.files import stored_tree
+from skillctl.store.layout import LOCK, Store
+from skillctl.store.lockfile import Entry, read_lock
+from skillctl.store.lookup import find_skills
+
+# Up to this many skills of a source are read in full, with that source; more would be slow.
+_READ_IN_FULL = 200
+
+
+class Dependents:
+    """For some skills of a store, the skills that require each."""
+
+    def __init__(self, store: Store, entries: Mapping[str, Entry], names: Iterable[str]) -> None:
+        self._store, self._entries = store, entries
+        self.of: dict[str, list[str]] = {name: [] for name in names}
+        sources = {entries[name].source for name in self.of if name in entries}
+        skills = [each for each in store.every_folder() if self.of.keys() - {each}]
+        kin = {each for each in skills if each in entries and entries[each].source in sources}
+        with stored_needs(store) as needs:
+            for skill in skills:
+                if skill in kin and len(kin) <= _READ_IN_FULL:
+                    required = needs.required_skills(skill)
+                else:
+                    required = set(self._named_by(skill))
+                for name in (required & self.of.keys()) - {skill}:
+                    self.of[name].append(skill)
+
+    def _named_by(self, skill: str) -> Iterator[str]:
+        for need in find_needs_among(self._telling_files(skill), self.of.keys()):
+            is_meant = need.basis != "text" or self._may_be_siblings(skill, need.name)
+            if need.kind == "skill" and need.required and is_meant:
+                yield need.name
+
+    def _telling_files(self, skill: str) -> Tree:
+        """The files that can require a skill, if they name one of those in question."""
+        with suppress(OSError):
+            tree = read_folder(
+                self._store.root / skill,
+                lambda path: path.lower() not in HEADER_FILES and path != APM_YML,
+            )
+            texts = (node.read() for node in tree.values() if paths.is_small_file(node))
+            if any(names_in(paths.searchable(text), self.of.keys()) for text in texts):
+                return tree
+        return {}
+
+    def _may_be_siblings(self, one: str, other: str) -> bool:
+        first, second = self._entries.get(one), self._entries.get(other)
+        return first is None or second is None or same_source(first.source, second.source)
+
+    def warn(self, leaving: Set[str], remedy: str) -> None:
+        """Say which of the skills that stay require one that leaves."""
+        for name in sorted(leaving & self.of.keys()):
+            if staying := self._store.whitelist.keep(n for n in self.of[name] if n not in leaving):
+                verb = "need" if staying[1:] else "needs"
+                report.warn("still-needed", f"{report.some(staying)} {verb} {name}; {remedy}")
+
+    def unneeded(self, leaving: Set[str]) -> list[str]:
+        """The skills that came as dependencies, and that nothing the user asked for leads to."""
+        spare = {name for name, entry in self._entries.items() if entry.dependency} - leaving
+        while kept := {name for name in spare if set(self.of.get(name, ())) - spare - leaving}:
+            spare -= kept
+        return self._store.whitelist.keep(sorted(spare))
+
+
+def dependents_of(store: Store, names: Iterable[str], *, and_spare: bool = False) -> Dependents:
+    """Look before a change. With `and_spare`, also at every skill that came as a dependency."""
+
+    def read() -> Dependents:
+        entries = read_lock(store.root / LOCK).skills
+        chosen = [found.name for found in find_skills(store, list(names), or_locked=and_spare)]
+        spare = [name for name, entry in entries.items() if and_spare and entry.dependency]
+        return Dependents(store, entries, [*chosen, *spare])
+
+    return reading(store, read)
+
+
+def warn_of_links(
+    store: Store, moves: Mapping[str, str], known: Mapping[str, Set[str]] = {}
+) -> None:
+    """Say which skills link to a folder by a name that it does not have in the store.
+
+    `moves` maps such names to the real ones. `known` has the paths that some skills point to.
+    """
+    linkers: dict[str, set[str]] = {}
+    for skill in store.skill_names(known) if moves else ():
+        with suppress(OSError):
+            for path in known[skill] if skill in known else _outward_paths(store, skill):
+                if path.startswith("../") and (old := path.split("/")[1]) in moves:
+                    linkers.setdefault(old, set()).add(moves.get(skill, skill))
+    for old, skills in linkers.items():
+        report.warn(
+            "link-broken",
+            f"{report.some(sorted(skills))} {'link' if len(skills) > 1 else 'links'} to ../{old}, "
+            f"but that skill is called {moves[old]} here",
+        )
+
+
+def _outward_paths(store: Store, skill: str) -> Iterator[str]:
+    for file, node in stored_tree(store, store.root / skill, is_unshareable).items():
+        content = paths.searchable(node.read()) if paths.may_hold_paths(file, node) else b""
+        for reference in paths.references(content) if b"../" in content else ():
+            yield from paths.relative_meanings(reference, file)[:1]

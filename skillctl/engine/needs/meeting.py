@@ -1,0 +1,208 @@
+"""Whether each need is met, and what to do if it is not."""
+
+import os
+import posixpath
+import shlex
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+
+from skillctl.base import report
+from skillctl.base.filetree.nodes import Tree
+from skillctl.base.ignored import is_unshareable
+from skillctl.base.results import Record
+from skillctl.engine.needs.finding import Home, Needer, location_of, same_source
+from skillctl.engine.needs.machine import Machine
+from skillctl.formats.needs.model import Need, NeedKind
+from skillctl.store import lookup
+from skillctl.store.layout import Store
+from skillctl.store.lockfile import Entry
+
+
+class NeedStatus(Record):
+    skill: str
+    kind: NeedKind
+    name: str
+    required: bool
+    met: bool
+    # A file, from the skill's folder, and a line: `SKILL.md:12`.
+    evidence: str
+    # What to do; empty when it is met.
+    hint: str
+    _need: Need
+    # The skill in the store that meets it.
+    _met_by: str | None = None
+    # Whether `--bundle` would mend a path that leads nowhere.
+    _can_bundle: bool = False
+
+
+class Stock:
+    """A store as it is or, with `arriving`, as a change leaves it."""
+
+    def __init__(
+        self, store: Store, entries: Mapping[str, Entry], arriving: Mapping[str, Tree] = {}
+    ) -> None:
+        self._store, self._entries, self._arriving = store, entries, arriving
+        self._names = {*store.skill_names(), *arriving}
+        self._disabled = store.disabled()
+        self._machine = Machine()
+
+    def statuses(self, needer: Needer) -> list[NeedStatus]:
+        return [self._status(needer, need) for need in needer.needs]
+
+    def unmet(self, needers: Iterable[Needer]) -> list[NeedStatus]:
+        return [each for needer in needers for each in self.statuses(needer) if not each.met]
+
+    def _status(self, needer: Needer, need: Need) -> NeedStatus:
+        met_by = self._provider(needer, need) if need.kind == "skill" else None
+        if need.kind == "skill":
+            met = met_by is not None and met_by not in self._disabled
+            met = met and (not need.path or self._has_path(needer, need))
+        elif need.kind == "file":
+            met = self._has_path(needer, need)
+        else:
+            met = self._machine.has(need)
+        can_bundle = not met and self._can_bundle(needer, need)
+        return NeedStatus(
+            skill=needer.name,
+            kind=need.kind,
+            name=need.name,
+            required=need.required,
+            met=met,
+            evidence=f"{need.file}:{need.line}",
+            hint="" if met else self._hint(needer, need, can_bundle),
+            _need=need,
+            _met_by=met_by,
+            _can_bundle=can_bundle,
+        )
+
+    @cached_property
+    def _by_path(self) -> dict[str, list[str]]:
+        names: dict[str, list[str]] = {}
+        for name, entry in self._entries.items():
+            names.setdefault(entry.folder, []).append(name)
+        return names
+
+    @cached_property
+    def archived(self) -> set[str]:
+        return {each.name for each in lookup.archives(self._store)}
+
+    def locked_as(self, home: Home | None, folder: str | None) -> str | None:
+        """The name under which the lock has a source's skill."""
+        if home is None or folder is None:
+            return None
+        names = self._store.whitelist.keep(self._by_path.get(folder, ()))
+        same = (n for n in names if same_source(self._entries[n].source, home.spec.location))
+        return min(same, key=lambda name: self._entries[name].renamed, default=None)
+
+    def _provider(self, needer: Needer, need: Need) -> str | None:
+        home = needer.home
+        folder = home.folder_of(need) if home else None
+        name = self.locked_as(home, folder)
+        if name in self._names and not self._entries[name].renamed:
+            return name
+        if need.name in self._names:
+            return None if self._rival(needer, need) else need.name
+        if need.basis == "plugin" or need.spelling:
+            return next((name for name in self._names if self._is_from(name, need)), None)
+        return None
+
+    def _is_from(self, name: str, need: Need) -> bool:
+        """Whether a skill came from the plugin or the whole repository that is needed."""
+        entry = self._entries.get(name)
+        if entry is None or need.name not in f"{entry.source}/{entry.path}".split("/"):
+            return False
+        return need.basis == "plugin" or same_source(entry.source, location_of(need.spelling))
+
+    def _rival(self, needer: Needer, need: Need) -> Entry | None:
+        """A skill from elsewhere that only shares the name of the sibling that is meant."""
+        entry, home = self._entries.get(need.name), needer.home
+        if entry is None or home is None or home.folder_of(need) is None:
+            return None
+        return None if same_source(entry.source, home.spec.location) else entry
+
+    def _has_path(self, needer: Needer, need: Need) -> bool:
+        if not need.path:
+            return False
+        skill, _, inner = posixpath.normpath(f"{needer.name}/{need.path}").partition("/")
+        if (tree := self._arriving.get(skill)) is not None:
+            return not inner or inner in tree or any(p.startswith(f"{inner}/") for p in tree)
+        if skill in self._names and os.path.exists(self._store.root / skill / inner):
+            return True
+        if needer.name in self._entries:
+            # Whatever lies at that path outside the store is not the source's file.
+            return False
+        folder = os.path.realpath(self._store.root / needer.name)
+        if needer.home and needer.name in self._arriving:
+            folder = os.path.join(needer.home.spec.address, needer.home.folder)
+        return os.path.exists(os.path.normpath(os.path.join(folder, need.path)))
+
+    def _can_bundle(self, needer: Needer, need: Need) -> bool:
+        entry = self._entries.get(needer.name)
+        if entry is None or entry.bundled or need.target is None:
+            return False
+        return (need.kind == "file" or bool(need.path)) and not is_unshareable(need.target)
+
+    def _hint(self, needer: Needer, need: Need, can_bundle: bool) -> str:
+        if need.kind == "skill":
+            return self._skill_hint(needer, need)
+        if need.kind == "file":
+            return self._file_hint(needer, need, can_bundle)
+        if need.kind == "variable":
+            return f"Set {need.name} where the agent runs."
+        if need.basis == "system":
+            return f"It is made for {need.name}, which this system is not."
+        if need.kind == "program":
+            return f"Install {need.name}, and put it on PATH."
+        if need.spelling:
+            return f"Run `pip install {shlex.quote(need.spelling)}`."
+        return f"Install the Python package that provides {need.name}."
+
+    def _file_hint(self, needer: Needer, need: Need, can_bundle: bool) -> str:
+        if can_bundle and needer.home:
+            named = ["--as", needer.name] * self._entries[needer.name].renamed
+            return f"Run {self._install(needer.home, needer.home.folder, *named, '--bundle')}."
+        if need.target is None and needer.home:
+            return "What it was installed from lacks it too; add it, or tell the skill's author."
+        return "Put it in the skill's folder, and correct the path."
+
+    def _skill_hint(self, needer: Needer, need: Need) -> str:
+        home = needer.home
+        folder = home.folder_of(need) if home else None
+        locked = self.locked_as(home, folder)
+        if not self._store.whitelist.allows(need.name, home.spec.location if home else None):
+            return "It is outside the whitelist."
+        if (off := locked or need.name) in self._disabled:
+            return f"It is disabled; run {self._command('enable', off)}."
+        if locked in self._names and locked != need.name:
+            return f"It is installed as {locked}; run {self._command('rename', locked, need.name)}."
+        if need.name in self._entries and need.name not in self._names:
+            return f"Its folder is missing; run {self._command('sync')}."
+        if need.name in self._names:
+            rival = self._rival(needer, need)
+            if rival and home and folder:
+                force = self._install(home, folder, "--force")
+                return f"A skill from {rival.source} has that name; {force} replaces it."
+            return f"The installed {need.name} lacks {need.path}."
+        if need.name in self.archived:
+            return f"It is archived; run {self._command('unarchive', need.name)}."
+        if home and folder:
+            return f"Run {self._install(home, folder)}."
+        if need.spelling:
+            return f"Run {self._command('install', need.spelling)}."
+        if need.basis == "plugin":
+            return f"It is a plugin; run `skillctl install MARKETPLACE -s {need.name}`."
+        return f"Find where it comes from, and run `skillctl install SOURCE -s {need.name}`."
+
+    def _install(self, home: Home, folder: str, *more: str) -> str:
+        spec, name = home.spec, folder.rpartition("/")[2]
+        source = spec.location
+        if os.path.isabs(spec.address):
+            source = report.short_path(spec.address)
+            source = source if source[0] in "/~" or ":" in source else f"./{source}"
+        pick = name if home.siblings.by_name.get(name) == [folder] else folder or "."
+        return self._command(
+            "install", source + (f"#{spec.ref}" if spec.ref else ""), "-s", pick, *more
+        )
+
+    def _command(self, *words: str) -> str:
+        return f"`{shlex.join(['skillctl', *words])}{' -g' * self._store.is_global}`"

@@ -1,0 +1,93 @@
+"""The needs of skills that are in the store. It needs no network."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cached_property
+
+from skillctl.base import report
+from skillctl.base.errors import SkillError
+from skillctl.base.ignored import is_unshareable
+from skillctl.base.results import Problem
+from skillctl.engine.fetching import fetcher_for
+from skillctl.engine.needs.finding import Home, Needer, find_needs, find_needs_among
+from skillctl.engine.needs.meeting import NeedStatus, Stock
+from skillctl.engine.needs.siblings import Siblings
+from skillctl.engine.pristine import locked_source, spec_of
+from skillctl.sources.fetcher import Fetcher
+from skillctl.store.files import stored_tree
+from skillctl.store.layout import LOCK, Store
+from skillctl.store.lockfile import Entry, read_lock
+
+_NOUNS = {"variable": "the variable", "python": "the Python package"}
+
+
+class StoredNeeds:
+    """A skill's source tells names and paths from other words, so it is read if it is cached."""
+
+    def __init__(self, store: Store, fetcher: Fetcher) -> None:
+        self._store, self._fetcher = store, fetcher
+        self._entries = read_lock(store.root / LOCK).skills
+        self._stock = Stock(store, self._entries)
+        self._siblings: dict[tuple[str, str | None], Siblings | None] = {}
+
+    @cached_property
+    def _names(self) -> set[str]:
+        return {*self._store.skill_names(self._entries), *self._stock.archived}
+
+    def statuses(self, name: str) -> list[NeedStatus]:
+        return self._stock.statuses(self.needer(name))
+
+    def needer(self, name: str) -> Needer:
+        entry = self._entries.get(name)
+        home = self._home(entry) if entry else None
+        try:
+            tree = stored_tree(self._store, self._store.root / name, is_unshareable)
+        except OSError:
+            return Needer(name, [], home)
+        needs = find_needs(tree, home) if home else find_needs_among(tree, self._names)
+        return Needer(name, [each for each in needs if each[:2] != ("skill", name)], home)
+
+    def required_skills(self, name: str, *, by_link: bool = True) -> set[str]:
+        """The skills in the store that a skill requires, with or without those that it links to."""
+        needer = self.needer(name)
+        required = [each for each in needer.needs if each.kind == "skill" and each.required]
+        required = [each for each in required if by_link or each.basis != "link"]
+        statuses = self._stock.statuses(needer._replace(needs=required))
+        return {each._met_by for each in statuses if each._met_by}
+
+    def _home(self, entry: Entry) -> Home | None:
+        key = (entry.source, entry.commit)
+        if key not in self._siblings:
+            self._siblings[key] = None
+            with suppress(SkillError, OSError):
+                self._siblings[key] = Siblings(locked_source(self._store, self._fetcher, entry))
+        siblings = self._siblings[key]
+        return Home(spec_of(self._store, entry), siblings, entry.folder) if siblings else None
+
+
+@contextmanager
+def stored_needs(store: Store) -> Iterator[StoredNeeds]:
+    with fetcher_for(store, offline=True) as fetcher:
+        yield StoredNeeds(store, fetcher)
+
+
+def need_problems(store: Store) -> Iterator[Problem]:
+    """One warning for each thing that is required and missing, however many skills need it."""
+    groups: dict[tuple[str, str], list[NeedStatus]] = {}
+    with stored_needs(store) as needs:
+        names = store.skill_names()
+        for done, name in enumerate(names):
+            report.progress("Reading needs", done, len(names))
+            for each in needs.statuses(name):
+                if each.required and not each.met:
+                    groups.setdefault((each.kind, each.name), []).append(each)
+    for (kind, name), group in groups.items():
+        first, skills = group[0], report.some([each.skill for each in group], 3)
+        noun = "the system" if first._need.basis == "system" else _NOUNS.get(kind, f"the {kind}")
+        yield Problem(
+            code="unmet-need",
+            severity="warning",
+            path=str(store.root / first.skill),
+            message=f"{skills} {'need' if group[1:] else 'needs'} {noun} {name}",
+            hint=first.hint,
+        )

@@ -1,0 +1,100 @@
+"""The other skills that a skill's instructions name."""
+
+import re
+from collections.abc import Iterator, Set
+
+from skillctl.formats.needs import wording
+from skillctl.formats.needs.model import Names, Need
+from skillctl.formats.needs.prose import Context, Prose
+
+_IN_A_NAME = frozenset(b"abcdefghijklmnopqrstuvwxyz0123456789-_")
+_WORDS_APART = bytes(byte if byte in _IN_A_NAME or 65 <= byte <= 90 else 32 for byte in range(256))
+_NAMESPACED = re.compile(r"(?<![\w/.:-])[a-z][a-z0-9-]*:([a-z][a-z0-9]*(?:-[a-z0-9]+)+)")
+# What makes `name` into `plugin:name`, `/name`, `/plugin:name` or `$name`.
+_INVOCATION = re.compile(r"(?a)(?<![\w/.:<>}~-])(?:/?[a-z][a-z0-9-]*:|[/$])$")
+_REST_OF_LINK = re.compile(r"`?\]\([^()\s]{0,300}\)")
+_JOINED_BEFORE = re.compile(r"(?a)[\w/.#@=-]")
+_JOINED_AFTER = re.compile(r"(?a)[\w-]|[./:=][\w*]|/(?!\s)")
+# With fewer names than this, searching for each is quicker than splitting the text into words.
+_FEW = 12
+_MOST_PER_NAME = 50
+
+
+def names_in(content: bytes, known: Set[str]) -> list[str]:
+    """The known names that occur in a text, as a quick first cut."""
+    if len(known) < _FEW:
+        return [name for name in known if name.encode(errors="replace") in content]
+    words = set(content.translate(_WORDS_APART).decode().split())
+    found = [word for word in words if word in known]
+    if not content.isascii():
+        found += [n for n in known if not n.isascii() and n.encode(errors="replace") in content]
+    return found
+
+
+def mentions(
+    file: str, prose: Prose, first_line: int, found: list[str], names: Names
+) -> list[Need]:
+    """One need for each time that a skill is named. `found` comes from `names_in`."""
+    lines = {n: line for n, line in enumerate(prose.lines, 1) if n >= first_line}
+    believed = set()
+    if not names.is_complete:
+        believed = {name for line in lines.values() for name in _NAMESPACED.findall(line)}
+    needs = []
+    for name in sorted({*found, *believed}):
+        for _, (number, start) in zip(range(_MOST_PER_NAME), _places(name, lines), strict=False):
+            required = _judge(prose, number, start, start + len(name), name in names.known)
+            if required is not None:
+                needs.append(Need("skill", name, required, file, number, "text"))
+    return needs
+
+
+def _places(name: str, lines: dict[int, str]) -> Iterator[tuple[int, int]]:
+    for number, line in lines.items():
+        at = line.find(name)
+        while at >= 0:
+            yield number, at
+            at = line.find(name, at + len(name))
+
+
+def _judge(prose: Prose, number: int, start: int, end: int, is_known: bool) -> bool | None:
+    """Whether the skill is required here. None means that the word is no skill's name here."""
+    if not prose.is_prose(number):
+        return None
+    line = prose.lines[number - 1]
+    name = line[start:end]
+    invocation = _INVOCATION.search(line, max(start - 80, 0), start)
+    is_joined = not invocation and start > 0 and _JOINED_BEFORE.match(line, start - 1)
+    if is_joined or _JOINED_AFTER.match(line, end) or line.lstrip().startswith("#"):
+        return None
+    start = invocation.start() if invocation else start
+    # In a longer code span it is a part of a command.
+    if line.count("`", 0, start) % 2 and line[start - 1] != "`":
+        return None
+    link = _REST_OF_LINK.match(line, end)
+    context = prose.context(number, start, link.end() if link else end)
+    is_marked = line[start - 1 : start] in ("`", "*", "[") and line[end : end + 1] in (
+        "`",
+        "*",
+        "]",
+    )
+    is_called_skill = _is_called_skill(context)
+    among_skills = any(
+        wording.says("skill", each) for each in (context.before, *context.headings[:1])
+    )
+    is_distinctive = "-" in name or not name.isascii()
+    if not (invocation or is_called_skill or is_distinctive or (is_marked and among_skills)):
+        return None
+    required = wording.requires_skill(context, is_invocation=bool(invocation))
+    if not is_known:
+        return (required and (is_called_skill or among_skills)) or None
+    if invocation and invocation[0] == "/" and not (required or is_distinctive or is_called_skill):
+        # It may as well be the path of a web page.
+        return False if among_skills else None
+    return required and bool(invocation or is_called_skill or is_marked or among_skills)
+
+
+def _is_called_skill(context: Context) -> bool:
+    word = wording.cue("skill")
+    before = context.before.rstrip(' `*["“「:：(')
+    follows = word.match(context.after.lstrip(' `*]"”」'))
+    return bool(follows) or any(each.end() == len(before) for each in word.finditer(before))

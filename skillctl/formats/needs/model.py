@@ -1,0 +1,62 @@
+"""A need, and what its reader may know of the skill's source."""
+
+import tomllib
+from collections.abc import Set
+from functools import cache
+from pathlib import Path
+from typing import Any, Literal, NamedTuple, Protocol
+
+NeedKind = Literal["skill", "file", "program", "variable", "python"]
+
+
+class Need(NamedTuple):
+    kind: NeedKind
+    name: str
+    # False for a "see also", an example, or an alternative.
+    required: bool
+    file: str
+    line: int
+    # How it is known. A "plugin" is a set of skills, and a "system" is an operating system.
+    basis: Literal["declared", "plugin", "system", "link", "text", "import"] = "declared"
+    # The programs, systems or modules of which any one meets the need.
+    choices: tuple[str, ...] = ()
+    # Where a path leads, from the skill's folder. Empty if it leads nowhere once installed.
+    path: str = ""
+    # The file or folder in the skill's source that a path means, if the source has one.
+    target: str | None = None
+    # What to hand to an installer: a skill's source, or a package with its versions.
+    spelling: str = ""
+
+
+class Surroundings(Protocol):
+    """A skill's folder in its source, and what lies around it."""
+
+    @property
+    def folder(self) -> str: ...
+
+    def has(self, path: str) -> bool:
+        """Whether the source has this file or folder."""
+
+    def is_file(self, path: str) -> bool: ...
+
+    def read(self, path: str) -> bytes: ...
+
+    def skill_holding(self, path: str) -> str | None:
+        """The folder of the skill that a path is in."""
+
+    def offers(self, name: str) -> bool:
+        """Whether the source has a skill of this name."""
+
+
+class Names(NamedTuple):
+    """The skills to look for in a text."""
+
+    known: Set[str]
+    # Without a source to ask, a `plugin:name` that the text demands is believed.
+    is_complete: bool = True
+
+
+@cache
+def table(name: str) -> dict[str, Any]:
+    """Load one of the data files beside this module."""
+    return tomllib.loads(Path(__file__).with_name(f"{name}.toml").read_text(encoding="utf-8"))

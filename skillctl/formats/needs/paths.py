@@ -1,0 +1,144 @@
+"""The paths that a file spells out, and what each means in the skill's source.
+
+Bundles are made again from the lock with these rules, so a change to them is a change of format.
+"""
+
+import posixpath
+import re
+from collections.abc import Callable, Iterator
+from typing import Literal, NamedTuple
+from urllib.parse import unquote
+
+from skillctl.base.filetree.nodes import Node, join, parents
+from skillctl.base.ignored import never_searched
+from skillctl.formats.encoding import decode
+from skillctl.formats.needs.model import Surroundings
+
+_PART = rb"[\w./@%+\x80-\xff-]"
+# From a path's first slash on. Starting at a fixed byte makes the search several times quicker.
+_TAIL = re.compile(
+    rb"/(?<=[\w.}]/)(?:(?<=\.\./)|(?<=ROOT\}/)|(?<=ROOT/)|%s{0,200}\.[A-Za-z])%s{0,300}"
+    % (_PART, _PART)
+)
+_HEAD = bytes(byte for byte in range(128) if re.match(r"[\w./${}@~%+-]", chr(byte)))
+_SIMPLE = re.compile(rb"(?<!<)(?:\./)?((?:\.?\w[\w.-]*+/)++[\w.-]*\w)\.*")
+_LEAVING = re.compile(rb"/(?:(?<=\.\./)|(?<=ROOT\}/)|(?<=ROOT/))")
+_BARE_LINK = re.compile(rb"\]\(([\w@%+\x80-\xff-][\w.@%+\x80-\xff-]{0,200})[)#\s]")
+_VARIABLE = re.compile(r"(?:\$\{?\w+\}?|\{\w+\})?/")
+_OWN_FOLDER = re.compile(r"(?i)skill_?(?:dir|root|path)|basedir")
+# Chinese puts no space between a path and the next word.
+_PATH = re.compile(r"[\w./@%+${}-]*?\.[A-Za-z0-9]+(?=[^\x00-\x7f])|[\w./@%+${}-]*")
+_SCRIPTS = (".sh", ".bash", ".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".ps1")
+_LARGEST = 2_000_000
+
+
+class Reference(NamedTuple):
+    # The bytes to replace in order to aim it elsewhere.
+    start: int
+    end: int
+    path: str
+    # What it starts from: "plain" is the file, the skill or a folder above, whichever has it.
+    base: Literal["link", "plain", "skill", "plugin", "root"]
+
+
+def is_markdown(file: str) -> bool:
+    return file.lower().endswith((".md", ".mdx"))
+
+
+def may_hold_paths(file: str, node: Node) -> bool:
+    is_text = is_markdown(file) or file.endswith(_SCRIPTS) or node.executable
+    return is_text and is_small_file(node) and not never_searched(file)
+
+
+def is_small_file(node: Node) -> bool:
+    return node.kind == "file" and node.size <= _LARGEST
+
+
+def searchable(content: bytes) -> bytes:
+    """The content in an encoding that spells ASCII as ASCII."""
+    is_wide = b"\0" in content[:200]
+    return decode(content).text.encode(errors="replace") if is_wide else content
+
+
+def may_leave(content: bytes) -> bool:
+    """Whether a file has a path that goes up, or that starts at its plugin."""
+    return _LEAVING.search(content) is not None
+
+
+def references(
+    content: bytes, *, bare_links: bool = False, skip: Callable[[str], bool] | None = None
+) -> Iterator[Reference]:
+    """With `bare_links`, also the links to files in the same folder.
+
+    `skip` is asked about each simple path: one that goes only down, and has no variable.
+    """
+    for tail in _TAIL.finditer(content):
+        slash, end = tail.span()
+        earlier = content[slash - 200 if slash > 200 else 0 : slash]
+        start = slash - len(earlier) + len(earlier.rstrip(_HEAD))
+        if content.startswith((b"//", b"~"), start):
+            continue
+        simple = skip and _SIMPLE.fullmatch(content, start, end)
+        if not (skip and simple and skip(simple[1].decode())) and (
+            found := _reference(content, start, end)
+        ):
+            yield found
+    for link in _BARE_LINK.finditer(content) if bare_links else ():
+        yield Reference(*link.span(1), unquote(link[1].decode(errors="replace")), "link")
+
+
+def _reference(content: bytes, start: int, end: int) -> Reference | None:
+    opening = content[max(start - 3, 0) : start]
+    if opening == b"](<" and (closing := content.find(b">", start, start + 300)) > 0:
+        written = content[start:closing].partition(b"#")[0].decode(errors="replace")
+    else:
+        written = content[start:end].decode(errors="replace")
+        if not written.isascii():
+            written = found[0] if (found := _PATH.match(written)) else ""
+        written = written if written.endswith("/..") else written.rstrip(".")
+    end = start + len(written.encode())
+    is_link = opening.endswith((b"](", b"](<", b"]: "))
+    variable = _VARIABLE.match(written)
+    if variable is None:
+        path = unquote(written) if is_link else written.removeprefix("@")
+        start = start if is_link else start + len(written) - len(path)
+        return Reference(start, end, path, "link" if is_link else "plain")
+    path = written[variable.end() :]
+    if "PLUGIN_ROOT" in variable[0]:
+        return Reference(start, end, path, "plugin")
+    if _OWN_FOLDER.search(variable[0]):
+        return Reference(start + variable.end(), end, path, "skill")
+    if is_link and variable[0] == "/":
+        return Reference(start, end, unquote(path), "root")
+    # A script's own folder, in a variable of any name.
+    is_relative = path.startswith("../")
+    return Reference(start + variable.end(), end, path, "plain") if is_relative else None
+
+
+def relative_meanings(reference: Reference, file: str) -> list[str]:
+    """Where a reference may lead, from the folder of the skill that has `file`."""
+    own = file.rpartition("/")[0]
+    bases = {"link": [own], "plain": [own, ""], "skill": [""]}.get(reference.base, [])
+    return [posixpath.normpath(join(base, reference.path)) for base in bases]
+
+
+def locate(reference: Reference, file: str, place: Surroundings) -> str | None:
+    """The file or folder in the source that is meant. `file` is a path from the skill's folder."""
+    for meaning in relative_meanings(reference, file):
+        if place.has(path := posixpath.normpath(join(place.folder, meaning))):
+            return path
+    if reference.path.startswith("..") or reference.base == "skill":
+        return None
+    inner = posixpath.normpath(reference.path)
+    if reference.base == "plugin":
+        paths = (join(folder, inner) for folder in (*parents(place.folder), "", place.folder))
+        return next(filter(place.has, paths), None) if inner != "." else None
+    # `.claude/settings.json` and `./package.json` are the user's, though the source has its own.
+    if inner.startswith(".") or ("/" not in inner and reference.base != "root"):
+        return None
+    above = [""] if reference.base == "root" else [*parents(place.folder), ""]
+    return next(filter(place.is_file, (join(folder, inner) for folder in above)), None)
+
+
+def is_below(path: str, folder: str) -> bool:
+    return not folder or path == folder or path.startswith(f"{folder}/")
