@@ -3,7 +3,7 @@ from skillctl.cli.needs import kind_of
 from skillctl.cli.options import NamesOrAll
 from skillctl.cli.output import Output
 from skillctl.cli.session import Session
-from skillctl.cli.terminal import one_line
+from skillctl.cli.terminal import columns, one_line, width_of
 from skillctl.engine.needs.meeting import NeedStatus
 from skillctl.operations import deps as operation
 
@@ -33,11 +33,13 @@ class _Forest:
             self._by_skill.setdefault(each.skill, []).append(each)
         # Each skill's needs are drawn once, which also ends cycles.
         self._drawn = set(result._roots)
+        self._hinted = {""}
 
     def render(self) -> None:
         for root in self._result._roots:
             if root in self._by_skill:
                 self._out.line((one_line(root), "bold"))
+                self._hinted = {""}
                 self._branches(root, "")
         required = [each for each in self._result.needs if each.required]
         if unmet := {(each.kind, each.name) for each in required if not each.met}:
@@ -61,9 +63,18 @@ class _Forest:
         else:
             state = ("optional, ok" if need.met else "optional", "dim")
         name = f"{kind_of(need)} {one_line(need.name)}  "
-        self._out.line((branch, "dim"), name, state, (f"  {one_line(need.evidence)}", "dim"))
-        if need.hint and (need.required or self._out.verbose):
-            self._out.wrapped(need.hint, f"{indent}  ")
+        evidence = one_line(need.evidence)
+        fits = (
+            not self._out.is_terminal
+            or width_of(f"{branch}{name}{state[0]}  {evidence}") <= columns()
+        )
+        self._out.line((branch, "dim"), name, state, (f"  {evidence}" if fits else "", "dim"))
+        if not fits:
+            self._out.line((f"{indent}  {evidence}", "dim"))
+        # One command often meets several needs. It is not wrapped, so that it can be copied.
+        if need.hint not in self._hinted and (need.required or self._out.verbose):
+            self._hinted.add(need.hint)
+            self._out.line((indent, "dim"), f"  {one_line(need.hint)}")
         if need.required and need._met_by and need._met_by not in self._drawn and len(indent) < 400:
             self._drawn.add(need._met_by)
             self._branches(need._met_by, indent)
