@@ -1,21 +1,25 @@
 """Scores the finding of required skills against needs-labels.toml, and checks bundles' links.
 
     python benchmarks/needs.py FOLDER [--bundle]
+    python benchmarks/needs.py --cost SOURCE
 
 FOLDER holds a checkout of each labelled repository, as OWNER+NAME, at the labelled commit. Every
-skill is installed by itself into an empty store.
+skill is installed by itself into an empty store. --cost times an install of all of a source.
 """
 
 import logging
+import os
 import re
 import sys
 import tempfile
+import time
 import tomllib
 from collections import Counter
 from pathlib import Path
 from urllib.parse import unquote
 
 from skillctl import SkillsManagementManager
+from skillctl.engine import installing
 
 LABELS = tomllib.loads(Path(__file__).with_name("needs-labels.toml").read_text(encoding="utf-8"))
 # Kept apart from skillctl's own reader of paths, so that it can see what that one misses.
@@ -76,8 +80,37 @@ def score(checkout, needs, bundle):
     return totals
 
 
+def cost(source):
+    """Time the finding inside each install, so that a busy machine slows both parts alike."""
+    spent = []
+
+    def timed(step):
+        def run(*arguments):
+            start = time.process_time()
+            result = step(*arguments)
+            spent.append(time.process_time() - start)
+            return result
+
+        return run
+
+    installing._needers, installing.conclude = (
+        timed(installing._needers),
+        timed(installing.conclude),
+    )
+    for _ in range(3):
+        spent.clear()
+        with tempfile.TemporaryDirectory() as store:
+            start = sum(os.times()[:4])
+            installed = SkillsManagementManager(store).install(source, all=True).installed
+            rest = sum(os.times()[:4]) - start - sum(spent)
+        print(f"{len(installed)} skills: {sum(spent):.2f} s on top of {rest:.2f} s of CPU")
+
+
 def main():
     logging.disable(logging.WARNING)
+    if sys.argv[1] == "--cost":
+        cost(sys.argv[2])
+        return
     folder, overall = Path(sys.argv[1]).resolve(), Counter()
     for repository, labels in LABELS.items():
         if (checkout := folder / repository.replace("/", "+")).is_dir():

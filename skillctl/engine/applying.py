@@ -48,18 +48,31 @@ def change(
 
         return Screen(fail_on)
 
+    raises_lock = False
+
     def planned() -> tuple[Plan, T]:
+        nonlocal raises_lock
         refused: dict[str, SkillError] = {}
         while True:
             plan = Plan(store, action, refused, lock)
             result = fill(plan)
             plan.check_names()
             if not (plan.arrivals and (more := screen().refusals(plan))):
+                raises_lock = _raises_lock(plan)
                 return plan, result
             refused |= more
 
     links = _Following(store, lock)
-    return transact(store, planned, Hooks(links.note, links.expect, links.follow), dry_run=dry_run)
+    done = transact(store, planned, Hooks(links.note, links.expect, links.follow), dry_run=dry_run)
+    if raises_lock:
+        message = "a bundle makes the lock version 2, which an older skillctl refuses"
+        report.warn("lock-version", message)
+    return done
+
+
+def _raises_lock(plan: Plan) -> bool:
+    pinned = {name: pin.entry for name, pin in plan.pins.items() if pin.records_in_lock}
+    return Lock(plan.lock.skills | pinned).version > plan.lock_before.version
 
 
 class _Following:

@@ -19,7 +19,7 @@ from skillctl.engine.needs.concluding import conclude
 from skillctl.engine.needs.finding import Home, Needer
 from skillctl.engine.needs.meeting import NeedStatus
 from skillctl.engine.needs.siblings import Siblings
-from skillctl.engine.placing import Delivery, Placement, place, raises_lock, warn_of_raised_lock
+from skillctl.engine.placing import Delivery, Placement, place
 from skillctl.engine.selection import Choice, Selection, select, sort_set_aside
 from skillctl.formats.sourcespec import SourceSpec
 from skillctl.links.choosing import checked_agents
@@ -120,8 +120,6 @@ def install_from(
         _warn_of_sources([opened.spec for opened in sources])
         _warn_of_deliveries(placement)
         warn_of_git_ignored(store, placement.installed)
-    if raises_lock(plan):
-        warn_of_raised_lock()
     result = _result(placement, selection.set_aside)
     result.needs = conclude(plan, asked, brought)
     result.installed += brought.skills

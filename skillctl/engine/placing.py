@@ -186,16 +186,3 @@ def _taken(refused: list[tuple[Delivery, Entry | None]], asked: int) -> SkillErr
     elif asked > 1:
         hint = "Install each by itself with --as NEW-NAME, or use --force, which can be undone."
     return SkillError("name-taken", message, hint)
-
-
-def raises_lock(plan: Plan) -> bool:
-    """Whether the plan takes the lock past the version that every skillctl reads."""
-    entries = (*plan.lock.skills.values(), *(pin.entry for pin in plan.pins.values()))
-    return plan.lock_before.version == 1 and any(entry.bundled for entry in entries)
-
-
-def warn_of_raised_lock() -> None:
-    report.warn(
-        "lock-version",
-        "a bundled skill makes the lock version 2, so all who share it must upgrade skillctl",
-    )

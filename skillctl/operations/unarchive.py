@@ -4,7 +4,6 @@ from skillctl.base.ignored import is_unshareable
 from skillctl.base.results import Result
 from skillctl.engine.applying import change
 from skillctl.engine.needs.dependents import warn_of_links
-from skillctl.engine.placing import raises_lock, warn_of_raised_lock
 from skillctl.engine.renaming import move_and_name
 from skillctl.store import lookup
 from skillctl.store.files import stored_tree
@@ -22,7 +21,7 @@ def unarchive(
     """Bring an archive back, under its old name or as `name`."""
     new_name = None if name is None else lookup.new_name(store, name)
 
-    def fill(plan: Plan) -> tuple[Plan, str, str]:
+    def fill(plan: Plan) -> tuple[str, str]:
         found = lookup.find_archive(store, archive_id)
         chosen = new_name or found.name
         plan.check_free(chosen, "Bring it back under another name, with --as NEW-NAME.")
@@ -31,11 +30,9 @@ def unarchive(
         plan.arrive(chosen, files)
         plan.remove(found.sidecar)
         move_and_name(plan, found, lookup.entry_of(store, found), chosen)
-        return plan, found.name, chosen
+        return found.name, chosen
 
-    plan, old_name, chosen = change(store, "unarchive", fill, dry_run)
-    if raises_lock(plan):
-        warn_of_raised_lock()
-    if old_name != chosen and not plan.exists(old_name):
+    old_name, chosen = change(store, "unarchive", fill, dry_run)
+    if old_name != chosen and old_name not in store.every_folder():
         warn_of_links(store, {old_name: chosen})
     return Unarchived(name=chosen)

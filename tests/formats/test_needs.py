@@ -144,7 +144,8 @@ def test_python_packages():
 
 def test_files_outside_and_scripts_that_are_lacking():
     body = (
-        "Read [the rules](../../rules.md).\n\n```sh\npython scripts/gone.py\npython scripts/here.py\n"
+        "Read [the rules](../../rules.md).\n\n```sh\n"
+        "python scripts/gone.py\npython scripts/here.py\n"
         "${CLAUDE_PLUGIN_ROOT}/bin/x.sh\ncd ../build && cat ../../etc/x.conf\n```\n"
     )
     assert needs_of({"SKILL.md": skill_md("a", body=body), "scripts/here.py": ""}) == {

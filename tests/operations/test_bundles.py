@@ -35,7 +35,8 @@ cat ${CLAUDE_PLUGIN_ROOT}/skills/a/notes/n.md
 
 - [b](../b/SKILL.md)
 """
-BUNDLED_BODY = """Read [the rules](_bundled/plugins/p/shared/rules.md#top) and `_bundled/docs/guide.md`.
+BUNDLED_BODY = """\
+Read [the rules](_bundled/plugins/p/shared/rules.md#top) and `_bundled/docs/guide.md`.
 Save the result to `docs/out.md`.
 
 ```sh
@@ -137,6 +138,8 @@ def test_the_lock_is_version_2_only_while_it_must_be(repo, github):
     cli("archive", "a")
     assert lock()["version"] == 1
     assert (codes(data("unarchive", "a")), lock()["version"]) == (["lock-version"], 2)
+    cli("remove", "a")
+    assert (codes(data("undo")), lock()["version"]) == (["lock-version"], 2)
 
 
 def test_bundling_never_replaces_edits(repo):

@@ -100,7 +100,7 @@ def remove(
             session.out.did("Removed", "remove", each.name)
         if spare := [each.name for each in result.unneeded]:
             command = f"skillctl remove {' '.join(spare)}{' -g' * session.store.is_global}"
-            session.out.hint(f"No longer needed, and kept until you run `{command}`.")
+            session.out.hint(f"No longer needed: `{command}`")
 
     session.present(
         operation.remove(session.store, names, archived=archived, dry_run=dry_run), render

@@ -138,6 +138,8 @@ def requires_file(context: Context) -> bool:
     """A file is required unless the text offers it as reading for some cases."""
     if any(says("needs", label) for label in _labels(context)) and not is_aside(context):
         return True
+    if _is_in_brackets(context.before.rstrip("(\"'")):
+        return False
     return not (
         context.is_in_table or is_aside(context) or is_conditional(context) or is_routing(context)
     )
