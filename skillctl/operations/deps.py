@@ -4,12 +4,13 @@ from collections.abc import Iterable
 
 from skillctl.base import report
 from skillctl.base.names import as_list
-from skillctl.base.results import Result
+from skillctl.base.results import Problem, Result
 from skillctl.engine.needs.meeting import NeedStatus
 from skillctl.engine.needs.stored import stored_needs
 from skillctl.store.consistency import reading
 from skillctl.store.layout import Store
 from skillctl.store.lookup import find_skills
+from skillctl.store.scan import read_skill
 
 
 class Needs(Result):
@@ -26,6 +27,9 @@ def deps(store: Store, names: Iterable[str] = ()) -> Needs:
 
 def _walk(store: Store, typed: list[str]) -> Needs:
     roots = [found.name for found in find_skills(store, typed)] if typed else store.skill_names()
+    for name in roots:
+        if isinstance(problem := read_skill(str(store.root / name), name).result, Problem):
+            report.warn("unreadable", f"the needs of {name} are unknown: {problem.message}")
     pending, seen, found = list(roots), set(roots), []
     with stored_needs(store) as needs:
         for done, name in enumerate(pending):

@@ -196,3 +196,10 @@ def test_any_text_gives_evidence_inside_it(pieces):
     for need in find_needs_among({"SKILL.md": MemoryNode(text.encode())}, {"b-c"}):
         assert need.name
         assert 6 <= need.line <= text.count("\n") + 1
+
+
+def test_lone_carriage_returns_end_lines_and_an_unreadable_skill_is_named():
+    files = {"SKILL.md": skill_md("a"), "requirements.txt": "# Tools\rpypdf\r"}
+    assert needs_of(files, key=lambda need: need["evidence"]) == {"requirements.txt:2"}
+    write(STORE, {"a/SKILL.md": ""})
+    assert "the needs of a are unknown" in cli("deps").err

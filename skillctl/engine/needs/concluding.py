@@ -36,6 +36,8 @@ def _warn_of_names(plan: Plan, needers: list[Needer], unmet: list[NeedStatus]) -
         if each.name in new and each.home and (old := each.home.folder.rpartition("/")[2])
         if old not in present
     }
+    if not moves:
+        return
     # The links of the skills that have just been read are known, and need no second reading.
     known = {name: set[str]() for name in arrived}
     for status in unmet:

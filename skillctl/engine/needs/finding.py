@@ -73,6 +73,8 @@ def _with_source(tree: Tree, header: Header, home: Home) -> list[Need]:
         # Then its siblings may not be called after their folders either.
         siblings.learn_declared_names()
     needs = read_needs(tree, header, Names(siblings.sought), place)
+    if all(need.kind != "skill" for need in needs):
+        return needs
     return merged(each for need in needs for each in _confirmed(need, home, place))
 
 

@@ -13,6 +13,7 @@ from skillctl.formats.needs.model import Need, NeedKind, table
 
 _VENDORS = ("openclaw", "clawdbot", "clawdis")
 _MIXED_KEYS = ("depends", "dependencies", "requires", "prerequisites")
+DECLARING_KEYS = ("metadata", *_MIXED_KEYS)
 _KEYS: dict[NeedKind, tuple[str, ...]] = {
     "skill": ("skills",),
     "program": ("bins", "commands"),

@@ -28,6 +28,8 @@ class Page:
 
     def __init__(self, file: str, content: bytes, is_main: bool) -> None:
         self.file, self.content, self.is_main = file, paths.searchable(content), is_main
+        if b"\n" not in self.content:
+            self.content = self.content.replace(b"\r", b"\n")
 
     @cached_property
     def prose(self) -> Prose:
@@ -51,7 +53,8 @@ class Page:
 
     def line_before(self, offset: int) -> str:
         start = self.content.rfind(b"\n", 0, offset) + 1
-        return decode(self.content[start:offset]).text
+        before = self.content[start:offset]
+        return before.decode() if before.isascii() else decode(before).text
 
     def context(self, reference: Reference) -> Context:
         """Of the whole link, or the whole path with its variable, that holds the reference."""
@@ -68,14 +71,14 @@ def outside_files(page: Page, tree: Tree, place: Surroundings | None) -> Iterato
     # Most lesser files have no path that plainly leaves, and the rest are not worth the time.
     if not (page.is_main or paths.may_leave(page.content)):
         return
-    above = [f"{each}/" for each in parents(place.folder)] if place else []
+    above = ["", *[f"{each}/" for each in parents(place.folder)]] if place else []
 
     def is_idle(path: str) -> bool:
         """Most paths are the skill's own or the user's, and are dismissed here at little cost."""
         if path in tree:
             return True
         if place is not None and page.is_main:
-            for folder in ("", *above):
+            for folder in above:
                 if place.is_file(folder + path):
                     return False
         return not (page.is_main and path.startswith("scripts/"))

@@ -60,7 +60,7 @@ def listed_packages(file: str, content: bytes) -> Iterator[Need]:
         return
     text, required = content.decode("utf-8-sig", "replace"), not _NOT_RUN.search(file)
     if variant := _REQUIREMENTS_FILE.search(file):
-        for number, line in enumerate(text.split("\n"), 1):
+        for number, line in enumerate(text.splitlines(), 1):
             written = re.split(r"#| --|\\", line)[0]
             if need := requirement(written, file, number, required and not variant[1]):
                 yield need

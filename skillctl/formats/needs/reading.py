@@ -7,7 +7,7 @@ from skillctl.formats import frontmatter
 from skillctl.formats.header import METADATA_JSON
 from skillctl.formats.model import Header
 from skillctl.formats.needs import paths, python
-from skillctl.formats.needs.declared import Declarations
+from skillctl.formats.needs.declared import DECLARING_KEYS, Declarations
 from skillctl.formats.needs.files import Page, outside_files
 from skillctl.formats.needs.mentions import mentions, names_in
 from skillctl.formats.needs.model import Names, Need, Surroundings
@@ -33,7 +33,7 @@ def read_needs(
         *_in_files(main, tree, place),
     ]
     own = (header.name, place.folder.rpartition("/")[2] if place else "")
-    return merged(each for each in found if each.kind != "skill" or each.name not in own)
+    return merged([each for each in found if each.kind != "skill" or each.name not in own])
 
 
 def merged(needs: Iterable[Need]) -> list[Need]:
@@ -59,7 +59,9 @@ def _declared(
     def is_skill(name: str) -> bool:
         return name in names.known or (place is not None and place.offers(name))
 
-    for need in Declarations(main.file, main.content, is_skill).in_header(header.fields):
+    may_declare = not header.fields.keys().isdisjoint(DECLARING_KEYS)
+    in_header = Declarations(main.file, main.content, is_skill).in_header
+    for need in in_header(header.fields) if may_declare else ():
         word = need.name.split()[0].encode(errors="replace")
         if METADATA_JSON in tree and word not in main.content.partition(b"\n---")[0]:
             content = tree[METADATA_JSON].read()
@@ -98,8 +100,12 @@ def _mentioned(main: Page, names: Names) -> list[Need]:
 
 
 def _in_files(main: Page, tree: Tree, place: Surroundings | None) -> Iterator[Need]:
-    own = python.own_modules(tree)
     yield from outside_files(main, tree, place)
+    # Most skills are one file.
+    if len(tree) == 1:
+        yield from python.example_packages(main.file, main.content, set())
+        return
+    own = python.own_modules(tree)
     for file in sorted(filter(python.is_package_list, tree)):
         if paths.is_small_file(tree[file]):
             yield from python.listed_packages(file, paths.searchable(tree[file].read()))
