@@ -216,7 +216,7 @@ def _narrow(store: Store, selection: Selection, options: InstallOptions) -> None
     if options.new_name is None:
         for choice in selection.chosen:
             if choice.named:
-                store.whitelist.require(choice.candidate.name)
+                store.whitelist.require(choice.candidate.name, choice.opened.spec.location)
         selection.hide_what_is_outside(store)
     if options.choose and selection.chosen:
         selection.chosen = options.choose(selection.chosen)

@@ -248,3 +248,10 @@ def test_a_disabled_skill_meets_no_need(kit):
     cli("install", "o/kit@z", "--whitelist", "from:o/kit")
     cli("disable", "b")
     assert data("deps", "z")["needs"][0]["hint"] == "It is disabled; run `skillctl enable b`."
+
+
+def test_a_large_install_still_reports_what_is_required():
+    files = skills(*(f"s{n}" for n in range(51))) | {"skills/s1/run.py": "import unheard_of\n"}
+    write("source", files | {"skills/s1/more.md": "[x](../../x.md)", "x.md": ""})
+    assert [need["name"] for need in data("install", "source", "--all")["needs"]] == ["unheard_of"]
+    assert names("deps", "s1", key="needs") == ["../../x.md", "unheard_of"]

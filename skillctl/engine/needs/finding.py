@@ -72,7 +72,7 @@ def _with_source(tree: Tree, header: Header, home: Home) -> list[Need]:
     if folder_name and header.name != folder_name and safe_name(header.name) != folder_name:
         # Then its siblings may not be called after their folders either.
         siblings.learn_declared_names()
-    needs = read_needs(tree, header, Names(siblings.sought), place)
+    needs = read_needs(tree, header, Names(siblings.sought), place, brief=siblings.come_in_bulk)
     if all(need.kind != "skill" for need in needs):
         return needs
     return merged(each for need in needs for each in _confirmed(need, home, place))

@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from skillctl.base import report
+from skillctl.base import limits, report
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.nodes import parents
 from skillctl.formats.header import SKILL_MD
@@ -28,6 +28,7 @@ class Siblings:
         self.source = source
         self._described = {each.folder: each for each in arriving}
         self._arriving = set(self._described)
+        self.come_in_bulk = len(self._arriving) > limits.SKILLS_WITHOUT_ASKING
         self._manifests: dict[str, bytes] = {}
         self._knows_declared_names = False
 

@@ -18,11 +18,17 @@ _LARGEST_MANIFEST = 1_000_000
 
 
 def read_needs(
-    tree: Tree, header: Header, names: Names, place: Surroundings | None = None
+    tree: Tree,
+    header: Header,
+    names: Names,
+    place: Surroundings | None = None,
+    *,
+    brief: bool = False,
 ) -> list[Need]:
     """Read each need once, with its strongest evidence.
 
     With `place`, paths are checked against the skill's source, and its manifests count too.
+    `brief` passes over the other Markdown files and code blocks, whose needs are all optional.
     """
     if header.file not in tree:
         return []
@@ -30,7 +36,7 @@ def read_needs(
     found = [
         *_declared(main, tree, header, names, place),
         *_mentioned(main, names),
-        *_in_files(main, tree, place),
+        *_in_files(main, tree, place, brief),
     ]
     own = (header.name, place.folder.rpartition("/")[2] if place else "")
     return merged([each for each in found if each.kind != "skill" or each.name not in own])
@@ -99,20 +105,20 @@ def _mentioned(main: Page, names: Names) -> list[Need]:
     return mentions(main.file, main.prose, first_line, found, names)
 
 
-def _in_files(main: Page, tree: Tree, place: Surroundings | None) -> Iterator[Need]:
+def _in_files(main: Page, tree: Tree, place: Surroundings | None, brief: bool) -> Iterator[Need]:
     yield from outside_files(main, tree, place)
-    # Most skills are one file.
-    if len(tree) == 1:
-        yield from python.example_packages(main.file, main.content, set())
+    others = {file: node for file, node in tree.items() if not (brief and paths.is_markdown(file))}
+    if not others:
         return
     own = python.own_modules(tree)
-    for file in sorted(filter(python.is_package_list, tree)):
+    for file in sorted(filter(python.is_package_list, others)):
         if paths.is_small_file(tree[file]):
             yield from python.listed_packages(file, paths.searchable(tree[file].read()))
-    for file, node in sorted(tree.items()):
+    for file, node in sorted(others.items()):
         if file != main.file and paths.may_hold_paths(file, node):
             page = Page(file, node.read(), is_main=False)
             yield from outside_files(page, tree, place)
             if file.endswith(".py"):
                 yield from python.script_packages(file, page.content, own)
-    yield from python.example_packages(main.file, main.content, own)
+    if not brief:
+        yield from python.example_packages(main.file, main.content, own)
