@@ -38,7 +38,7 @@ class Siblings:
             self._described = {f: describe(self.source, f, h) for f, h in advertised.items()}
             return {folder: [] for folder in advertised}
         found = search.skill_folders(self.source, "")
-        outermost = (f for f in found if f and search.enclosing_skill(f, found, False) is None)
+        outermost = (f for f in found if f and found.keys().isdisjoint(parents(f)))
         return {folder: found[folder] for folder in outermost}
 
     @cached_property
@@ -58,7 +58,8 @@ class Siblings:
             return
         self._knows_declared_names = True
         with suppress(SkillError, OSError):
-            self._describe(self._folders)
+            # The namesakes of arriving skills are mostly mirrors, and there may be thousands.
+            self._describe(folder for name in self.sought for folder in self.by_name[name])
         for folder, candidate in self._described.items():
             if folder in self._folders and folder not in self.by_name.get(candidate.name, ()):
                 self.by_name.setdefault(candidate.name, []).append(folder)
