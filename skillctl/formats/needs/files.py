@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import islice
 
 from skillctl.base.filetree.nodes import Tree, join, parents
-from skillctl.formats.encoding import decode
+from skillctl.formats.encoding import Decoded, decode
 from skillctl.formats.needs import paths, wording
 from skillctl.formats.needs.model import Need, Surroundings
 from skillctl.formats.needs.paths import Reference
@@ -32,8 +32,12 @@ class Page:
             self.content = self.content.replace(b"\r", b"\n")
 
     @cached_property
+    def _decoded(self) -> Decoded:
+        return decode(self.content)
+
+    @cached_property
     def prose(self) -> Prose:
-        return Prose(decode(self.content).text)
+        return Prose(self._decoded.text)
 
     def is_prose(self, reference: Reference) -> bool:
         """Whether it is outside code blocks. Counting fences will do for the lesser files."""
@@ -54,7 +58,11 @@ class Page:
     def line_before(self, offset: int) -> str:
         start = self.content.rfind(b"\n", 0, offset) + 1
         before = self.content[start:offset]
-        return before.decode() if before.isascii() else decode(before).text
+        return (
+            before.decode()
+            if before.isascii()
+            else before.decode(self._decoded.encoding, "replace")
+        )
 
     def context(self, reference: Reference) -> Context:
         """Of the whole link, or the whole path with its variable, that holds the reference."""

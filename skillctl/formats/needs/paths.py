@@ -11,7 +11,7 @@ from urllib.parse import unquote
 
 from skillctl.base.filetree.nodes import Node, join, parents
 from skillctl.base.ignored import never_searched
-from skillctl.formats.encoding import decode
+from skillctl.formats.encoding import as_text
 from skillctl.formats.needs.model import Surroundings
 
 _PART = rb"[\w./@%+\x80-\xff-]"
@@ -56,8 +56,8 @@ def is_small_file(node: Node) -> bool:
 
 def searchable(content: bytes) -> bytes:
     """The content in an encoding that spells ASCII as ASCII."""
-    is_wide = b"\0" in content[:200]
-    return decode(content).text.encode(errors="replace") if is_wide else content
+    text = as_text(content) if b"\0" in content[:200] else None
+    return content if text is None else text.encode()
 
 
 def may_leave(content: bytes) -> bool:
