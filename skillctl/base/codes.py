@@ -86,10 +86,13 @@ ErrorCode = Literal[
 ]
 
 WarningCode = Literal[
+    "agent-rule",  # An agent will skip a skill, or ignore a part of its header.
+    "ambiguous-pick",  # A name is both a skill's and a plugin's, and the skill was taken.
     "archives-visible",  # An agent reads the store itself, and may load its archives.
     "audit-finding",  # An arriving skill has an audit finding.
     "backend-fallback",  # A model's backend failed, and another answers.
     "base-unknown",  # No upstream version matches an adopted skill.
+    "borrowed",  # A source only installed this skill from somewhere else.
     "callback-failed",  # A handler or callback of the host raised an error.
     "change-skipped",  # A damaged change was taken off the history without being reversed.
     "conflict",  # A file of an update conflicts with your edits.
@@ -101,15 +104,19 @@ WarningCode = Literal[
     "kept",  # Something could not or must not be deleted or overwritten, and was kept.
     "left-out",  # Private or machine-made files were left out.
     "links-out-of-step",  # An agent's folder could not be brought in step.
+    "listed-twice",  # An agent will list a skill twice, or list one that lies inside another.
     "missing",  # A skill's folder is missing.
     "modified",  # A skill has edits, so it was left as it is.
     "no-match",  # A selector in a whitelist or in skillctl.toml matches no skill.
     "not-checked",  # Folders of skills were left out of a check.
+    "not-conforming",  # A published skill breaks the discovery RFC, so clients may skip it.
     "not-fixed",  # `--fix` does not edit this skill.
     "not-served",  # The MCP Skills extension cannot serve a skill.
     "not-whitelisted",  # The whitelist hides something that the command concerns.
     "odd-content",  # A skill has content that may not work as its author meant.
+    "other-builds",  # A skill has other builds, for other agents.
     "over-budget",  # Not every skill fits in the budget of tokens.
+    "plugin-parts",  # A plugin has parts besides skills, which are not installed.
     "plugins-elsewhere",  # A marketplace lists plugins in other repositories.
     "policy",  # The policy kept a skill from being restored, so it is an archive.
     "polling",  # Changes are polled for, since the system cannot report them.
@@ -128,4 +135,5 @@ WarningCode = Literal[
     "unreadable",  # A skill, or a part of one, cannot be read.
     "untrusted",  # A skill's tools are not loaded, since it is not trusted.
     "unused-flag",  # A flag has no effect beside the others.
+    "upload-rules",  # claude.ai is reported to refuse a skill like the exported one.
 ]

@@ -18,13 +18,15 @@ from skillctl.engine.applying import change
 from skillctl.engine.gitignored import warn_of_git_ignored
 from skillctl.engine.placing import Delivery, Placement, place
 from skillctl.engine.pristine import cache_download
+from skillctl.engine.recipient import Recipient
+from skillctl.engine.remarks import warn_of_selection
 from skillctl.engine.selection import Choice, Selection, select, sort_set_aside
 from skillctl.formats.header import read_header
 from skillctl.formats.naming import with_name
 from skillctl.formats.sourcespec import SourceSpec
 from skillctl.links.choosing import checked_agents
 from skillctl.sources.discovery import Candidate
-from skillctl.sources.fetcher import Opened
+from skillctl.sources.fetcher import Fetcher, Opened
 from skillctl.store import lookup
 from skillctl.store.files import stored_tree
 from skillctl.store.layout import LOCK, Store
@@ -92,12 +94,15 @@ def check_early(store: Store, options: InstallOptions) -> None:
 
 
 def install_from(
-    store: Store, action: str, sources: list[Opened], options: InstallOptions
+    store: Store, action: str, fetcher: Fetcher, sources: list[Opened], options: InstallOptions
 ) -> Installed:
     batch = sys.maxsize if options.everything else limits.SKILLS_WITHOUT_ASKING
-    selection = select(sources, options.skills, prefetch_up_to=0 if options.choose else batch)
+    recipient = Recipient(store, fetcher, options.agents, options.everything)
+    selection = select(
+        sources, options.skills, prefetch_up_to=0 if options.choose else batch, recipient=recipient
+    )
     _narrow(store, selection, options)
-    for opened in sources:
+    for opened in selection.sources:
         opened.source.prefetch(c.candidate.folder for c in selection.chosen if c.opened is opened)
     deliveries = []
     for done, choice in enumerate(selection.chosen):
@@ -121,7 +126,8 @@ def install_from(
 
     placement = change(store, action, fill, options.dry_run, fail_on=options.fail_on)
     if placement.installed:
-        _warn_of_sources([opened.spec for opened in sources])
+        _warn_of_sources([opened.spec for opened in selection.sources])
+        warn_of_selection(selection, {each.path for each in placement.installed})
         _warn_of_deliveries(placement)
         warn_of_git_ignored(store, placement.installed)
     return _result(placement, selection.set_aside)

@@ -6,7 +6,9 @@ from skillctl.base.errors import SkillError
 from skillctl.base.filetree.nodes import Tree, join
 from skillctl.base.names import safe_name
 from skillctl.formats.header import main_file, read_header
+from skillctl.formats.model import HEADER_FILES
 from skillctl.sources.discovery import Candidate, rank
+from skillctl.sources.search import is_fixture
 from skillctl.sources.source import Source
 from skillctl.store.lockfile import Entry
 
@@ -15,7 +17,9 @@ def has_skill(source: Source, folder: str) -> bool:
     if (advertised := source.advertised()) is not None:
         return folder in advertised
     real = source.resolve(folder)
-    return real is not None and main_file(path for path, _ in source.below(real)) is not None
+    files = [] if real is None else [p for p, _ in source.below(real) if p.lower() in HEADER_FILES]
+    # A link that was left behind and leads nowhere must not hide where the skill went.
+    return main_file(name for name in files if source.resolve(join(folder, name))) is not None
 
 
 def new_home(
@@ -31,6 +35,7 @@ def new_home(
         for each in offers
         if each.header
         and each.status != "nested"
+        and (each.status != "fixture" or is_fixture(entry.folder))
         and (
             safe_name(each.header.name, each.folder_name) == name or each.folder_name == folder_name
         )

@@ -32,7 +32,7 @@ def locked_tree(store: Store, fetcher: Fetcher, key: str, entry: Entry) -> Tree:
     else:
         if kept := _kept_tree(store, key, entry):
             return kept
-        tree = fetcher.open(spec).source.load(entry.folder).tree
+        tree = fetcher.open(spec).source.load(entry.folder, entry.digest).tree
         cache_download(spec, tree)
     if digest(tree) != entry.digest:
         way = "update" if entry.commit is None else "install --force"

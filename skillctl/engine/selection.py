@@ -7,10 +7,16 @@ from typing import NamedTuple
 from skillctl.base import limits, report
 from skillctl.base.errors import SkillError
 from skillctl.base.results import Skipped
-from skillctl.formats.sourcespec import parse
+from skillctl.engine import plugins
+from skillctl.engine.plugins import Listed
+from skillctl.engine.recipient import Recipient
+from skillctl.formats.sourcespec import SourceSpec, parse
 from skillctl.sources import picking
-from skillctl.sources.discovery import Candidate, discover
+from skillctl.sources.discovery import Candidate, Wishes, discover, identity
 from skillctl.sources.fetcher import Fetcher, Opened
+from skillctl.sources.manifests import Plugin, read_plugins
+from skillctl.sources.search import is_below
+from skillctl.sources.source import Source
 from skillctl.store.layout import Store
 
 
@@ -21,11 +27,26 @@ class Choice(NamedTuple):
     named: bool = False
 
 
+class PluginPick(NamedTuple):
+    source: Source
+    plugin: Plugin
+    members: list[Candidate]
+
+
 @dataclass
 class Selection:
     chosen: list[Choice] = field(default_factory=list)
     # Duplicates, nested skills, and skills that cannot be installed.
     set_aside: list[Candidate] = field(default_factory=list)
+    # The plugins that were asked for, by name or along with their whole source.
+    plugins: list[PluginPick] = field(default_factory=list)
+    # Plugins that live in other sources, and were not fetched.
+    elsewhere: list[Listed] = field(default_factory=list)
+
+    @property
+    def sources(self) -> list[Opened]:
+        """List where the chosen skills are, which for a plugin may be a source of its own."""
+        return list({id(each.opened): each.opened for each in self.chosen}.values())
 
     def hide_what_is_outside(self, store: Store) -> None:
         """Set aside the skills that the store's whitelist hides."""
@@ -46,8 +67,11 @@ def sort_set_aside(
     for each in set_aside:
         message = f"{each.reason}. {each.hint}" if each.hint else each.reason
         harmless.get(each.status, skipped).append(Skipped(path=each.path, message=message))
-        if warns and each.status not in harmless:
+        if warns and each.status not in (*harmless, "fixture"):
             report.warn("skipped", f"skipped {each.path}: {message}")
+    if warns and (fixtures := [each.path for each in set_aside if each.status == "fixture"]):
+        what = f"{report.count(len(fixtures), 'test fixture')} ({report.some(fixtures, 2)})"
+        report.warn("skipped", f"skipped {what}; --all or --skill takes them")
     return skipped, harmless["duplicate"], harmless["nested"]
 
 
@@ -60,42 +84,177 @@ def select(
     selectors: Sequence[str] = (),
     *,
     prefetch_up_to: int = limits.SKILLS_WITHOUT_ASKING,
+    recipient: Recipient | None = None,
 ) -> Selection:
     """Each selector must match in at least one source; with none, every skill is chosen."""
-    selection = Selection()
-    seen: list[Candidate] = []
-    unmatched = list(selectors)
+    selecting = _Selecting(selectors, recipient)
     for opened in sources:
+        selecting.take_from(opened, prefetch_up_to)
+    return selecting.finish()
+
+
+class _Selecting:
+    def __init__(self, selectors: Sequence[str], recipient: Recipient | None) -> None:
+        self._selectors, self._recipient = selectors, recipient
+        self._selection = Selection()
+        self._matched: set[str] = set()
+        # For the errors of selectors that match nothing.
+        self._names: list[str] = []
+        self._empty_plugins: dict[str, SkillError] = {}
+        # Skills of picked plugins that lost their name to another skill of their source.
+        self._losers: list[tuple[Choice, list[Candidate]]] = []
+
+    def _wishes(self, spec: SourceSpec) -> Wishes:
+        return self._recipient.wishes(spec) if self._recipient else Wishes()
+
+    def take_from(self, opened: Opened, prefetch_up_to: int) -> None:
         spec, source = opened
-        wanted = [*([spec.skill] if spec.skill else []), *selectors]
-        if wanted and (picked := picking.pick_by_folder(source, spec.path, wanted)) is not None:
-            selection.chosen += [Choice(opened, candidate, True) for candidate in picked]
-            unmatched = []
-            continue
-        candidates = discover(source, spec.path, prefetch_up_to=0 if wanted else prefetch_up_to)
-        if not candidates:
-            raise _no_skills(opened)
-        seen += candidates
+        wishes = self._wishes(spec)
+        wanted = [*([spec.skill] if spec.skill else []), *self._selectors]
         if not wanted:
-            selection.chosen += [Choice(opened, c) for c in candidates if c.status == "offered"]
-            selection.set_aside += [c for c in candidates if c.status != "offered"]
+            candidates = discover(source, spec.path, prefetch_up_to=prefetch_up_to, wishes=wishes)
+            self._take_all(opened, candidates)
+        elif picked := picking.pick_by_folder(source, spec.path, wanted, wishes.locked):
+            self._add(opened, picked, named=True)
+            self._matched.update(wanted)
+        else:
+            candidates = discover(source, spec.path, wishes=wishes._replace(fixtures=True))
+            self._take_some(opened, candidates, wanted)
+
+    def _add(self, opened: Opened, candidates: list[Candidate], named: bool) -> None:
+        for each in candidates:
+            if each.status == "offered":
+                self._selection.chosen.append(Choice(opened, each, named))
+            else:
+                self._selection.set_aside.append(each)
+
+    def _take_all(self, opened: Opened, candidates: list[Candidate]) -> None:
+        elsewhere = plugins.elsewhere(opened)
+        only_lists = self._recipient is not None and self._recipient.fetcher is None
+        if all(each.status == "absent" for each in candidates) and not (elsewhere and only_lists):
+            raise _no_skills(opened, candidates, elsewhere)
+        _warn_of_manifests(opened, opened.spec.path)
+        self._add(opened, candidates, named=False)
+        self._selection.elsewhere += elsewhere
+        for plugin in read_plugins(opened.source).here:
+            if is_below(plugin.folder, opened.spec.path):
+                members = picking.members(candidates, plugin)
+                self._selection.plugins.append(PluginPick(opened.source, plugin, members))
+
+    def _take_some(self, opened: Opened, candidates: list[Candidate], wanted: list[str]) -> None:
+        elsewhere = plugins.elsewhere(opened)
+        self._names += [each.name for each in candidates if each.status in ("offered", "internal")]
+        self._names += [each.name for each in read_plugins(opened.source).here]
+        self._names += [each.pointer.name for each in elsewhere]
         for selector in wanted:
-            named = not picking.is_glob(selector)
-            matches = picking.matching(candidates, selector)
-            if not matches and selector == spec.skill:
-                raise picking.no_match(selector, candidates, after_at_sign=True)
-            unmatched = [each for each in unmatched if each != selector or not matches]
-            selection.chosen += [Choice(opened, c, named) for c in matches if c.status == "offered"]
-            selection.set_aside += [c for c in matches if c.status != "offered"]
-    if unmatched:
-        raise picking.no_match(unmatched[0], seen, after_at_sign=False)
-    unique = {(id(c.opened.source), c.candidate.folder): c for c in selection.chosen}
-    selection.chosen = sorted(unique.values(), key=lambda choice: choice.candidate.name)
-    return selection
+            if self._take(opened, candidates, selector):
+                self._matched.add(selector)
+                continue
+            if not (candidates or elsewhere or selector in self._empty_plugins):
+                raise _no_skills(opened, candidates, elsewhere)
+            _warn_of_manifests(opened, opened.spec.path)
+            if selector == opened.spec.skill:
+                raise self._no_match(selector, after_at_sign=True)
+
+    def _take(self, opened: Opened, candidates: list[Candidate], selector: str) -> bool:
+        """Take what one selector means. A skill's name wins over a plugin's."""
+        is_name = not picking.is_glob(selector)
+        skill = picking.named(candidates, selector) if is_name else None
+        plugin = plugins.find_plugin(opened, selector) if is_name else None
+        if plugin and not (skill and skill.header and not skill.is_fixture):
+            if self._take_plugin(opened, candidates, plugin, selector):
+                return True
+        elif plugin and (
+            isinstance(plugin, Listed) or picking.members(candidates, plugin) != [skill]
+        ):
+            report.warn(
+                "ambiguous-pick",
+                f"took the skill {selector}; for the plugin of that name, "
+                f"write --skill {plugins.PREFIX}{selector}",
+            )
+        elif isinstance(plugin, Plugin) and skill:
+            self._selection.plugins.append(PluginPick(opened.source, plugin, [skill]))
+        was_offered = skill is not None and skill.status == "offered"
+        matches = picking.matching(candidates, selector)
+        self._add(opened, matches, is_name)
+        if skill and was_offered and selector == skill.name:
+            self._selection.set_aside += picking.namesakes(candidates, skill)
+        return bool(matches)
+
+    def _take_plugin(
+        self, opened: Opened, candidates: list[Candidate], plugin: Plugin | Listed, selector: str
+    ) -> bool:
+        if isinstance(plugin, Plugin):
+            _warn_of_manifests(opened, plugin.folder)
+            members = picking.members(candidates, plugin)
+        elif self._recipient is None or self._recipient.fetcher is None:
+            self._selection.elsewhere.append(plugin)
+            return True
+        else:
+            base = self._recipient.store.root.parent
+            opened, plugin = plugins.follow(plugin, self._recipient.fetcher, base)
+            candidates = discover(opened.source, opened.spec.path, wishes=self._wishes(opened.spec))
+            members = picking.members(candidates, plugin)
+            members = members or [each for each in candidates if each.status == "offered"]
+            self._recipient.warn_of_moved_pin(opened.spec, members)
+        if not members:
+            self._empty_plugins[selector] = plugins.has_no_skills(plugin, opened)
+            return False
+        self._selection.plugins.append(PluginPick(opened.source, plugin, members))
+        for each in members:
+            if each.status in ("clash", "duplicate", "nested", "fixture") and each.header:
+                self._losers.append((Choice(opened, each, True), candidates))
+            else:
+                self._add(opened, [each], named=True)
+        return True
+
+    def _settle_losers(self) -> None:
+        """Give each its name, unless another chosen or installed skill has that."""
+        holders = {choice.candidate.name: choice.candidate for choice in self._selection.chosen}
+        for (opened, loser, _), candidates in self._losers:
+            locked = self._wishes(opened.spec).locked.get(loser.name)
+            installed = next((each for each in candidates if each.path == locked), None)
+            holder = holders.setdefault(loser.name, installed or loser)
+            is_near = any(each is holder for each in candidates)
+            if holder is loser:
+                loser.set_aside("offered", "")
+            elif is_near and identity(opened.source, holder) == identity(opened.source, loser):
+                loser = holder
+            else:
+                loser.lose_to(holder)
+            self._add(opened, [loser], named=True)
+
+    def _no_match(self, selector: str, after_at_sign: bool) -> SkillError:
+        known = self._empty_plugins.get(selector)
+        return known or picking.no_match(selector, self._names, after_at_sign)
+
+    def finish(self) -> Selection:
+        for selector in self._selectors:
+            if selector not in self._matched:
+                raise self._no_match(selector, after_at_sign=False)
+        self._settle_losers()
+        selection = self._selection
+        unique = {(id(c.opened.source), c.candidate.folder): c for c in selection.chosen}
+        selection.chosen = sorted(unique.values(), key=lambda choice: choice.candidate.name)
+        aside = {id(each): each for each in selection.set_aside if each.status != "offered"}
+        selection.set_aside = list(aside.values())
+        return selection
 
 
-def _no_skills(opened: Opened) -> SkillError:
+def _warn_of_manifests(opened: Opened, folder: str) -> None:
+    unreadable = read_plugins(opened.source).unreadable
+    for path in [each for each in unreadable if is_below(each, folder)]:
+        report.warn("ignored-file", f"ignored {path}, which {unreadable.pop(path)}")
+
+
+def _no_skills(opened: Opened, gaps: list[Candidate], elsewhere: list[Listed]) -> SkillError:
     spec, source = opened
+    message = f"{spec.location} has no skills{f' in {spec.path}' if spec.path else ''}"
+    if elsewhere:
+        hint = "Its plugins live elsewhere: see them with --list, and pick one with --skill."
+        return SkillError("no-skills", f"{message} of its own", hint)
+    if gaps:
+        return SkillError("no-skills", message, f"{gaps[0].path}: {gaps[0].reason}. {gaps[0].hint}")
     if spec.path and source.resolve(spec.path) is None:
         wanted = spec.path.rpartition("/")[2]
         return SkillError(
@@ -103,11 +262,5 @@ def _no_skills(opened: Opened) -> SkillError:
             f"{spec.location} has no folder '{spec.path}'",
             f"Check the path, or look for it by name with --skill {wanted}.",
         )
-    submodules = [path for path, node in source.below(spec.path) if node.kind == "submodule"]
-    return SkillError(
-        "no-skills",
-        f"{spec.location} has no skills{f' in {spec.path}' if spec.path else ''}",
-        f"{submodules[0]} is a git submodule; install from its own repository."
-        if submodules
-        else "A skill is a folder with a SKILL.md, or with a role's skill.json.",
-    )
+    hint = "A skill is a folder with a SKILL.md, or with a role's skill.json."
+    return SkillError("no-skills", message, hint)

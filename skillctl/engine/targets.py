@@ -13,7 +13,7 @@ from skillctl.base.filetree.nodes import Tree, join
 from skillctl.base.ignored import never_checked, never_searched
 from skillctl.base.names import is_folder_name
 from skillctl.engine.selection import open_typed, select
-from skillctl.formats.header import main_file
+from skillctl.formats.header import SKILL_MD, find_file, main_file
 from skillctl.sources import search
 from skillctl.sources.fetcher import Fetcher
 from skillctl.sources.folder import folder_source
@@ -22,6 +22,8 @@ from skillctl.store.files import stored_tree
 from skillctl.store.layers import Layers
 from skillctl.store.layout import Store
 from skillctl.store.lookup import find_skills
+
+_NOTHING_TO_CHECK = ("duplicate", "nested", "absent")
 
 
 class Target(NamedTuple):
@@ -63,7 +65,7 @@ def _targets(store: Store, fetcher: Fetcher, typed: str) -> Iterator[Target]:
     else:
         opened = open_typed(store, fetcher, typed)
         selection = select([opened], prefetch_up_to=0)
-        others = [c for c in selection.set_aside if c.status not in ("duplicate", "nested")]
+        others = [c for c in selection.set_aside if c.status not in _NOTHING_TO_CHECK]
         candidates = [choice.candidate for choice in selection.chosen] + others
         opened.source.prefetch(each.folder for each in candidates)
         for each in candidates:
@@ -86,10 +88,13 @@ def _holder(file: Path) -> Path | None:
 
 def _skills_below(folder: Path) -> list[Path]:
     """Unlike an install, a check wants every copy and every broken one."""
-    if main_file(os.listdir(folder)) and not (folder / ".git").exists():
+    is_repository = (folder / ".git").exists()
+    if find_file(os.listdir(folder), SKILL_MD) and not is_repository:
         return [folder]
     tree = read_tree(os.path.realpath(folder), never_searched)
     found = search.skill_folders(Source(tree, ""), "")
+    if "" in found and not is_repository:
+        return [folder]
     return [
         folder / each for each in found if search.enclosing_skill(each, found, False) is None
     ] or [folder]

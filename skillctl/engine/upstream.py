@@ -80,6 +80,9 @@ class Checker:
             if self._to:
                 message = f"{entry.source} is not a git source, so it has no refs"
                 raise SkillError("invalid-source", message, "Update it without --to.")
+            if entry.ref and spec.kind == "web":
+                # A marketplace pinned this download to its digest.
+                return Upstream(standing, "pinned", entry)
             return self._compare(standing, entry, entry, self._fetcher.open(spec).source)
         wanted = entry._replace(ref=self._wanted_ref(entry), commit=self._commit_now(spec, entry))
         if wanted == entry:
@@ -106,7 +109,7 @@ class Checker:
             if moved is None:
                 return Upstream(standing, "gone", entry)
             wanted = wanted._replace(path=moved.path)
-        tree = source.load(wanted.folder).tree
+        tree = source.load(wanted.folder, entry.digest).tree
         wanted = wanted._replace(digest=digest(tree))
         old = self._locked(standing, entry) if wanted.digest == entry.digest else None
         if wanted.digest != entry.digest or (

@@ -1,5 +1,6 @@
 """One `Header` from a skill's files. Earlier dialects win, and later ones fill the gaps."""
 
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -18,10 +19,16 @@ _KNOWN_KEYS = frozenset(
     {"name", "description", "version", "author", "tags", "keywords", "metadata"}
 )
 _MAX_DERIVED_DESCRIPTION = 1024
+# All that is left of a link where git or a zip could not make one.
+_LINK_AS_TEXT = re.compile(rb"[\w./-]*/[\w.-]+\.(?i:md|json)")
 
 
 class NoDescription(SkillError):
     """The one fault after which the rest of a header can still be checked."""
+
+
+class BadLink(SkillError):
+    """The skill's main file is only a link that leads nowhere."""
 
 
 def find_file(paths: Iterable[str], wanted: str) -> str | None:
@@ -95,6 +102,9 @@ def _check_content(name: str, content: bytes) -> None:
             f"{name} is a Git LFS pointer, not the file itself",
             "Clone the repository, run `git lfs pull`, and install that folder.",
         )
+    if len(content) < 1000 and _LINK_AS_TEXT.fullmatch(content):
+        message = f"{name} is a link to {content.decode()} that was saved as text"
+        raise BadLink("invalid-skill", message, "Replace it with that file.")
     if len(content) < 1000 and not decode(content).text.strip():
         raise unreadable(f"{name} is empty", "Give it a name, a description and instructions.")
     if b"\0" in content[:200] and "\0" in decode(content[:200]).text:

@@ -46,7 +46,7 @@ def parse(typed: str, base: Path) -> SourceSpec:
     body, _, ref = local.strip().rpartition("#")
     if body and os.path.isdir(body):
         return _local(body, check_ref(ref), base)
-    return _remote(typed.strip())
+    return parse_remote(typed.strip())
 
 
 def from_lock(source: str, ref: str | None, is_git: bool, base: Path) -> SourceSpec:
@@ -56,7 +56,7 @@ def from_lock(source: str, ref: str | None, is_git: bool, base: Path) -> SourceS
     if source.startswith(".") or os.path.isabs(source):
         address = os.path.normpath(base / source)
         return SourceSpec("git" if is_git else "local", source, address, ref)
-    spec = _remote(source)
+    spec = parse_remote(source)
     if is_git or spec.kind == "local":
         return spec._replace(kind="git" if is_git else "local", ref=ref)
     return SourceSpec("web", source, source)
@@ -65,6 +65,16 @@ def from_lock(source: str, ref: str | None, is_git: bool, base: Path) -> SourceS
 def _check_text(source: str) -> None:
     if not source.strip() or not is_passable(source):
         raise SkillError("invalid-source", "the source is empty or not text", _FORMS)
+
+
+def digest_ref(sha256: str) -> str | None:
+    """Spell the ref that pins a download to its digest. It has no colon, which no ref may."""
+    return f"sha256-{sha256}" if sha256 else None
+
+
+def same_source(one: str, other: str) -> bool:
+    """Whether two locations differ at most in case, or in how they end."""
+    return len({each.lower().rstrip("/").removesuffix(".git") for each in (one, other)}) == 1
 
 
 def is_download(path: str) -> bool:
@@ -99,7 +109,8 @@ def _portable(address: str, base: Path) -> str:
     return relative if relative.partition("/")[0] in (".", "..") else f"./{relative}"
 
 
-def _remote(typed: str) -> SourceSpec:
+def parse_remote(typed: str) -> SourceSpec:
+    """Read an address without asking the disk whether a folder has that name."""
     body, _, fragment = typed.partition("#")
     forge, _, rest = body.partition(":")
     if "://" in body:

@@ -33,7 +33,8 @@ def import_(
     if not inputs:
         raise SkillError("invalid-source", "no file was given", "Give the path of a zip.")
     with fetcher_for(store) as fetcher:
-        return install_from(store, "import", [_open(store, fetcher, f) for f in inputs], options)
+        opened = [_open(store, fetcher, each) for each in inputs]
+        return install_from(store, "import", fetcher, opened, options)
 
 
 def _open(store: Store, fetcher: Fetcher, file: Input) -> Opened:

@@ -8,6 +8,8 @@ from skillctl.base.results import Result, Skipped
 from skillctl.checks.auditing import Severity
 from skillctl.engine.fetching import fetcher_for
 from skillctl.engine.installing import Installed, InstallOptions, check_early, install_from
+from skillctl.engine.plugins import ListedPlugin
+from skillctl.engine.recipient import Recipient
 from skillctl.engine.selection import Choice, open_typed, select, sort_set_aside
 from skillctl.formats.model import Summary, summary_fields
 from skillctl.store.layout import Store
@@ -18,6 +20,8 @@ class Offer(Result):
     problems: list[Skipped]
     duplicates: list[Skipped]
     nested: list[Skipped]
+    # Those that a marketplace lists, and that live in other sources.
+    plugins: list[ListedPlugin]
 
 
 def install(
@@ -52,16 +56,22 @@ def install(
     check_early(store, options)
     with fetcher_for(store, offline=offline) as fetcher:
         opened = [open_typed(store, fetcher, typed) for typed in _required(sources)]
-        return install_from(store, "install", opened, options)
+        return install_from(store, "install", fetcher, opened, options)
 
 
 def offer(
-    store: Store, sources: StrPaths, *, skills: Iterable[str] = (), offline: bool = False
+    store: Store,
+    sources: StrPaths,
+    *,
+    skills: Iterable[str] = (),
+    all: bool = False,
+    offline: bool = False,
 ) -> Offer:
     """List what `install` would choose from, as `install --list` does."""
     with fetcher_for(store, offline=offline) as fetcher:
         opened = [open_typed(store, fetcher, typed) for typed in _required(sources)]
-        selection = select(opened, as_list(skills), prefetch_up_to=0)
+        recipient = Recipient(store, everything=all)
+        selection = select(opened, as_list(skills), prefetch_up_to=0, recipient=recipient)
     problems, duplicates, nested = sort_set_aside(selection.set_aside)
     selection.hide_what_is_outside(store)
     return Offer(
@@ -73,6 +83,7 @@ def offer(
         problems=problems,
         duplicates=duplicates,
         nested=nested,
+        plugins=[each.described(store.root.parent) for each in selection.elsewhere],
     )
 
 

@@ -1,16 +1,34 @@
 """What a source offers. Every skill folder ends up offered, or set aside with a reason."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.hashing import digest
+from skillctl.base.filetree.nodes import Node
 from skillctl.base.names import fold, is_folder_name, safe_name
+from skillctl.formats.header import BadLink
 from skillctl.formats.model import Header
-from skillctl.sources import manifests, search
+from skillctl.sources import borrowed, builds, gaps, manifests, search
 from skillctl.sources.source import Source
 
-Status = Literal["offered", "internal", "duplicate", "nested", "clash", "broken", "hidden"]
+Status = Literal[
+    "offered", "internal", "duplicate", "nested", "clash", "broken", "hidden", "fixture", "absent"
+]
+
+
+class Wishes(NamedTuple):
+    """What decides between skills that want one name, and whether test fixtures count."""
+
+    # For each linked agent, the project folders that it reads, its own first.
+    agents: Sequence[Sequence[str]] = ()
+    # The path of each skill that is installed from this source, by its name.
+    locked: Mapping[str, str] = {}
+    fixtures: bool = False
+
+
+_NO_WISHES = Wishes()
 
 
 @dataclass(slots=True)
@@ -24,6 +42,9 @@ class Candidate:
     reason: str = ""
     hint: str = ""
     plugin: str | None = None
+    is_fixture: bool = False
+    # The agent's folder that holds it, if other agents' folders hold other builds of it.
+    build: str | None = None
 
     @property
     def path(self) -> str:
@@ -32,37 +53,71 @@ class Candidate:
     def set_aside(self, status: Status, reason: str, hint: str = "") -> None:
         self.status, self.reason, self.hint = status, reason, hint
 
+    def lose_to(self, holder: "Candidate") -> None:
+        self.set_aside(
+            "clash",
+            f"{holder.path} is also called '{self.name}'",
+            f"To install this one, add --skill {self.path} --as NEW-NAME",
+        )
 
-def discover(source: Source, scope: str = "", *, prefetch_up_to: int = 0) -> list[Candidate]:
+
+def discover(
+    source: Source, scope: str = "", *, prefetch_up_to: int = 0, wishes: Wishes = _NO_WISHES
+) -> list[Candidate]:
     """With `prefetch_up_to`, that many skills or fewer are fetched whole along with the headers."""
     if (advertised := source.advertised()) is not None:
         return [describe(source, folder, header) for folder, header in advertised.items()]
     folders, links = search.folders_and_links(source, scope)
-    found = {path: node for path, node in source.nodes.items() if manifests.is_manifest(path)}
     if len(folders) <= prefetch_up_to:
         files = [node for folder in folders for _, node in source.below(folder)]
     else:
         files = search.header_nodes(source, folders)
     # In one batch, since each is a round trip.
-    source.fetch([*found.values(), *links.values(), *files])
+    source.fetch([*side_files(source), *links.values(), *files])
     folders |= search.folders_behind(source, links)
+    candidates = _candidates(source, scope, folders)
+    if not source.names_are_final:
+        settle_names(source, candidates, wishes)
+        if not wishes.fixtures:
+            _set_fixtures_aside(candidates)
+        _keep_what_is_locked(candidates, wishes.locked)
+    for path, reason, hint in gaps.find_gaps(source, scope, folders, links):
+        name = path.rpartition("/")[2]
+        candidates.append(Candidate(path, name, safe_name(name), None, "absent", reason, hint))
+    return candidates
+
+
+def side_files(source: Source) -> list[Node]:
+    """List the files that speak about a source's skills from outside them."""
+    nodes = [*manifests.manifest_nodes(source), *borrowed.lock_nodes(source).values()]
+    return [*nodes, *filter(None, [source.nodes.get(gaps.GITMODULES)])]
+
+
+def _candidates(source: Source, scope: str, folders: search.Folders) -> list[Candidate]:
     headers = search.read_headers(source, folders)
-    declared = manifests.declared_folders(found) if scope not in folders or not scope else {}
+    real = {f: names for f, names in folders.items() if not isinstance(headers[f], BadLink)}
+    plugins = manifests.read_plugins(source).here if scope not in folders or not scope else []
+    declared = {folder: each.name for each in plugins[::-1] for folder in each.skill_folders}
     candidates = []
     for folder, header in headers.items():
         candidate = describe(source, folder, header)
-        candidate.plugin = declared.get(folder, declared.get(folder.rpartition("/")[0]))
-        holder = search.enclosing_skill(folder, folders, not source.root_is_repository)
-        if holder is not None and candidate.plugin is None:
-            candidate.set_aside("nested", f"part of the skill in {holder or 'the top folder'}")
+        parent = folder.rpartition("/")[0]
+        # A plugin that lists its root means the skill there, if there is one.
+        beside = declared.get(parent) if parent or "" not in real else None
+        candidate.plugin = declared.get(folder, beside)
+        if candidate.plugin is None:
+            candidate.is_fixture = search.is_fixture(folder.removeprefix(scope))
+            holder = search.enclosing_skill(folder, real, not source.root_is_repository)
+            if holder is not None:
+                candidate.set_aside("nested", f"part of the skill in {holder or 'the top folder'}")
         candidates.append(candidate)
-    if not source.names_are_final:
-        settle_names(source, candidates)
     return candidates
 
 
 def describe(source: Source, folder: str, header: Header | SkillError) -> Candidate:
-    folder_name = folder.rpartition("/")[2] or source.root_name
+    # A folder that is just called `skill` says less than the package that holds it.
+    named = folder.removesuffix("/skill") if f"{folder[:-5]}skill.json" in source.nodes else folder
+    folder_name = named.rpartition("/")[2] or source.root_name
     candidate = Candidate(folder, folder_name, safe_name(folder_name))
     if isinstance(header, SkillError):
         candidate.set_aside("broken", header.message, header.hint)
@@ -81,6 +136,8 @@ def describe(source: Source, folder: str, header: Header | SkillError) -> Candid
 
 def rank(candidate: Candidate) -> int:
     """Lower is nearer to the original: agents' dot-folders and plugins tend to hold mirrors."""
+    if candidate.is_fixture:
+        return 4
     if candidate.folder.startswith("skills/"):
         return 0
     if any(part.startswith(".") for part in candidate.folder.split("/")):
@@ -88,23 +145,19 @@ def rank(candidate: Candidate) -> int:
     return 2 if candidate.plugin is None else 1
 
 
-def settle_names(source: Source, candidates: list[Candidate]) -> None:
+def settle_names(source: Source, candidates: list[Candidate], wishes: Wishes) -> None:
     """Leave at most one offered skill under each name."""
     rivals: dict[str, list[Candidate]] = {}
     for candidate in sorted(candidates, key=_preference):
         if candidate.status == "offered":
             rivals.setdefault(fold(candidate.name), []).append(candidate)
-    groups = [_distinct(source, group) for group in rivals.values()]
+    groups = [_distinct(source, _one_build(source, group, wishes)) for group in rivals.values()]
     holders = {fold(group[0].name): group[0] for group in groups if len(group) == 1}
     for candidate in (each for group in groups if len(group) > 1 for each in group):
         choices = (safe_name(candidate.folder_name, candidate.name), candidate.name)
         free = next((name for name in choices if fold(name) not in holders), None)
         if free is None:
-            candidate.set_aside(
-                "clash",
-                f"{holders[fold(candidate.name)].path} is also called '{candidate.name}'",
-                f"To install this one, add --skill {candidate.path} --as NEW-NAME",
-            )
+            candidate.lose_to(holders[fold(candidate.name)])
         else:
             candidate.name = free
             holders[fold(free)] = candidate
@@ -115,12 +168,32 @@ def _preference(candidate: Candidate) -> tuple[int, bool, int, str]:
     return rank(candidate), not named_as_folder, candidate.folder.count("/"), candidate.folder
 
 
+def _one_build(source: Source, group: list[Candidate], wishes: Wishes) -> list[Candidate]:
+    """Narrow a group that holds different builds for several agents to the one that suits.
+
+    Only `skills/` outranks such builds. Any other copy is their template, or one more build.
+    """
+    found: dict[str, Candidate] = {}
+    for each in group if group[1:] and rank(group[0]) else ():
+        if not each.is_fixture and (folder := builds.agents_folder(each.folder)):
+            found.setdefault(folder, each)
+    if len(found) < 2 or len({identity(source, each) for each in found.values()}) < 2:
+        return group
+    best = found[builds.best_build(list(found), wishes.agents)]
+    for folder, each in found.items():
+        each.build = folder
+    for each in group:
+        if each is not best and (each.build or each.folder_name == best.folder_name):
+            each.set_aside("duplicate", f"another build of {best.path}")
+    return [best, *(each for each in group if each is not best and each.status == "offered")]
+
+
 def _distinct(source: Source, group: list[Candidate]) -> list[Candidate]:
     """Of skills that want one name, those that are neither copies nor outranked."""
     best = [each for each in group if rank(each) == rank(group[0])]
     kept: dict[object, Candidate] = {}
     for candidate in best:
-        original = kept.setdefault(_identity(source, candidate) if best[1:] else None, candidate)
+        original = kept.setdefault(identity(source, candidate) if best[1:] else None, candidate)
         if original is not candidate:
             candidate.set_aside("duplicate", f"identical to {original.path}")
     for candidate in group[len(best) :]:
@@ -128,7 +201,7 @@ def _distinct(source: Source, group: list[Candidate]) -> list[Candidate]:
     return list(kept.values())
 
 
-def _identity(source: Source, candidate: Candidate) -> object:
+def identity(source: Source, candidate: Candidate) -> object:
     """Equal for identical copies. Git's ids tell without fetching anything."""
     files = dict(source.below(source.resolve(candidate.folder) or ""))
     if all(node.content_id() and node.kind == "file" for node in files.values()):
@@ -137,3 +210,24 @@ def _identity(source: Source, candidate: Candidate) -> object:
         return digest(source.load(candidate.folder).tree)
     except SkillError:
         return candidate.folder
+
+
+def _set_fixtures_aside(candidates: list[Candidate]) -> None:
+    if any(each.status == "offered" and not each.is_fixture for each in candidates):
+        for each in candidates:
+            if each.is_fixture and each.status in ("offered", "clash", "broken"):
+                hint = f"To install it, add --skill {each.path}"
+                each.set_aside("fixture", "it is a test fixture", hint)
+
+
+def _keep_what_is_locked(candidates: list[Candidate], locked: Mapping[str, str]) -> None:
+    """Offer each installed skill from where it came, though another would win its name now."""
+    holders = {each.name: each for each in candidates if each.status == "offered"}
+    for each in candidates:
+        is_installed = each.header and locked.get(each.name) == each.path
+        if is_installed and each.status in ("duplicate", "clash", "fixture"):
+            if (holder := holders.get(each.name)) and each.status == "clash":
+                holder.lose_to(each)
+            elif holder:
+                holder.set_aside("duplicate", f"outranked by {each.path}, which is installed")
+            each.set_aside("offered", "")

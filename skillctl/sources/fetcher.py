@@ -36,7 +36,7 @@ class Fetcher:
         self._cleanup = ExitStack()
         self._readers: dict[str, BlobReader] = {}
         self._sources: dict[tuple[str, str | None], Source] = {}
-        self._failures: dict[tuple[str, None], SkillError] = {}
+        self._failures: dict[tuple[str, str | None], SkillError] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -50,7 +50,7 @@ class Fetcher:
             return self._open_undecided(spec)
         if spec.kind == "git":
             return self._open_git(spec)
-        key = (spec.address, None)
+        key = (spec.address, spec.ref)
         if key not in self._sources:
             if key in self._failures:
                 raise self._failures[key]
@@ -155,10 +155,15 @@ class Fetcher:
 
 def _is_rewritten(address: str) -> bool:
     """Whether the user's `insteadOf` sends this address elsewhere, which marks it as git's."""
+    return git_address(address) != address
+
+
+def git_address(address: str) -> str:
+    """Give the address that git would really contact, after the user's `insteadOf`."""
     from skillctl.sources.git import process
 
     try:
         outcome = process.run(["ls-remote", "--get-url", address])
     except SkillError:
-        return False
-    return outcome.status == 0 and os.fsdecode(outcome.stdout).strip() != address
+        return address
+    return os.fsdecode(outcome.stdout).strip() if outcome.status == 0 else address

@@ -1,13 +1,14 @@
 """Choosing among a source's skills by name, folder, plugin or glob."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 
 from skillctl.base.errors import SkillError
 from skillctl.base.names import did_you_mean, fold, safe_name
 from skillctl.sources import search
-from skillctl.sources.discovery import Candidate, describe, rank
+from skillctl.sources.discovery import Candidate, describe, rank, side_files
+from skillctl.sources.manifests import Plugin, read_plugins
 from skillctl.sources.source import Source
 
 _LOOKS_LIKE_REF = re.compile(r"v?\d+(\.\d+)*([-.+]\w+)*|[0-9a-f]{7,40}|main|master|latest")
@@ -17,7 +18,9 @@ def is_glob(selector: str) -> bool:
     return any(char in selector for char in "*?[")
 
 
-def pick_by_folder(source: Source, scope: str, selectors: Sequence[str]) -> list[Candidate] | None:
+def pick_by_folder(
+    source: Source, scope: str, selectors: Sequence[str], locked: Mapping[str, str]
+) -> list[Candidate] | None:
     """Pick without reading the other skills' headers; None if that leaves any doubt."""
     if source.advertised() is not None or any(map(is_glob, selectors)):
         return None
@@ -28,14 +31,19 @@ def pick_by_folder(source: Source, scope: str, selectors: Sequence[str]) -> list
         found = [f for f in folders if (f if is_path else f.rpartition("/")[2]) == selector]
         found = [f for f in found if is_path or search.enclosing_skill(f, folders, False) is None]
         found = [f for f in found if f.startswith("skills/")] or found
-        if len(found) != 1:
+        if len(found) != 1 or locked.get(selector, found[0]) != found[0]:
+            return None
+        if not is_path and search.is_fixture(found[0]):
             return None
         matches += found
-    source.prefetch(matches)
+    source.fetch([*side_files(source), *(node for f in matches for _, node in source.below(f))])
+    plugins = read_plugins(source)
+    if ({p.name for p in plugins.here} | {p.name for p in plugins.elsewhere}) & set(selectors):
+        return None
     headers = search.read_headers(source, {folder: folders[folder] for folder in matches})
     picked = [describe(source, folder, header) for folder, header in headers.items()]
     # If a folder's skill calls itself something else, the typed name may be another skill's.
-    if all(each.name in selectors or each.folder in selectors for each in picked):
+    if all(each.folder in selectors or (each.header and each.name in selectors) for each in picked):
         return [_asked_for(candidate) for candidate in picked]
     return None
 
@@ -48,36 +56,64 @@ def matching(candidates: list[Candidate], selector: str) -> list[Candidate]:
         return [
             each
             for each in candidates
-            if each.status in ("offered", "broken", "clash")
+            if each.status in ("offered", "broken", "clash", "absent")
             and any(
                 fnmatchcase(fold(it), wanted) for it in (each.name, each.folder_name, each.path)
             )
         ]
-    ordered = sorted(candidates, key=lambda each: (each.status != "offered", rank(each)))
-    named = (
-        [each for each in offered if fold(each.name) == wanted]
+    if found := named(candidates, selector):
+        return [_asked_for(found)]
+    return [each for each in offered if fold(each.path).startswith(f"{wanted}/")]
+
+
+def named(candidates: list[Candidate], selector: str) -> Candidate | None:
+    """Find the one skill that a name or a path means. One that can be read wins."""
+    wanted = fold(selector.removeprefix("./").rstrip("/"))
+    ordered = sorted(candidates, key=lambda c: (c.status != "offered", not c.header, rank(c)))
+    found = (
+        [each for each in ordered if each.status == "offered" and fold(each.name) == wanted]
         or [each for each in ordered if fold(each.path) == wanted]
         or [each for each in ordered if wanted in (each.name, fold(each.folder_name))]
         or [each for each in ordered if each.header and fold(each.header.name) == wanted]
     )
-    if named:
-        return [_asked_for(named[0])]
+    return found[0] if found else None
+
+
+def namesakes(candidates: list[Candidate], chosen: Candidate) -> list[Candidate]:
+    """List the other skills that its name could have meant. Mere copies are not among them."""
     return [
         each
-        for each in offered
-        if each.plugin == selector or fold(each.path).startswith(f"{wanted}/")
+        for each in candidates
+        if each.name == chosen.name
+        and each is not chosen
+        and not each.is_fixture
+        and (each.status in ("clash", "broken", "absent") or (each.build and chosen.build))
+    ]
+
+
+def members(candidates: list[Candidate], plugin: Plugin) -> list[Candidate]:
+    """List a plugin's skills, whatever became of them among the source's other skills."""
+    listed = set(plugin.skill_folders)
+    holders = listed.difference(each.folder for each in candidates)
+    found = [c for c in candidates if c.folder in listed or c.folder.rpartition("/")[0] in holders]
+    if not listed:
+        found = [each for each in candidates if each.folder == plugin.folder]
+    # Some agents look deeper than one folder, and so some plugins sort their skills by topic.
+    return found or [
+        each
+        for each in candidates
+        if each.status != "nested" and any(search.is_below(each.folder, f) for f in listed)
     ]
 
 
 def _asked_for(candidate: Candidate) -> Candidate:
-    if candidate.header is None and candidate.status == "broken":
+    if candidate.header is None:
         raise SkillError("invalid-skill", f"{candidate.path}: {candidate.reason}", candidate.hint)
     candidate.status = "offered"
     return candidate
 
 
-def no_match(selector: str, candidates: list[Candidate], after_at_sign: bool) -> SkillError:
-    names = [each.name for each in candidates if each.status in ("offered", "internal")]
+def no_match(selector: str, names: Sequence[str], after_at_sign: bool) -> SkillError:
     hint = did_you_mean(safe_name(selector), names, "See what is on offer with --list.")
     if after_at_sign:
         as_ref = f"For a branch, tag or commit, write #{selector}."

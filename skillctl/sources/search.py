@@ -1,19 +1,37 @@
 """Which folders of a source hold a skill's header, and what those headers say."""
 
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import TypeAlias
 
-from skillctl.base import report
+from skillctl.base import limits, report
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.nodes import Node, Tree, join, parents
 from skillctl.base.ignored import never_searched
-from skillctl.formats.header import SKILL_MD, find_file, main_file, read_header
+from skillctl.formats import jsontext
+from skillctl.formats.header import ROLE_JSON, SKILL_MD, BadLink, find_file, main_file, read_header
 from skillctl.formats.model import HEADER_FILES, Header
 from skillctl.sources.source import Source
 
 # Skills' folders, each with the names of its header files.
 Folders: TypeAlias = dict[str, list[str]]
+_ROLE_KEYS = frozenset({"role_prompt", "backend", "model", "tools"})
+_FIXTURES = re.compile(r"(?i)(?:^|/)(?:_*(?:tests?[-_.]?)?fixtures?_*|test[-_]?data)/")
+_TESTS = re.compile(r"(?i)(?:^|/)_*tests?_*/")
+
+
+def is_below(path: str, folder: str) -> bool:
+    """Whether a path is this folder, or inside it."""
+    return not folder or f"{path}/".startswith(f"{folder}/")
+
+
+def is_fixture(path: str) -> bool:
+    """Whether a folder above this path holds test data. Under `skills/`, `test` is a topic."""
+    tests = _TESTS.search(path)
+    return bool(
+        _FIXTURES.search(path) or (tests and "skills" not in path[: tests.start()].split("/"))
+    )
 
 
 def skill_folders(source: Source, scope: str) -> Folders:
@@ -24,8 +42,29 @@ def skill_folders(source: Source, scope: str) -> Folders:
 def folders_and_links(source: Source, scope: str) -> tuple[Folders, Tree]:
     """With the links that may lead to more. One inside a skill is only that skill's content."""
     files, links = _scan(source, source.resolve(scope) or scope, scope)
+    for folder in _other_tools_folders(source, files):
+        del files[folder]
     outside = (link for link in links if not any(each in files for each in parents(link)))
     return files, {link: links[link] for link in outside}
+
+
+def _other_tools_folders(source: Source, folders: Folders) -> list[str]:
+    """Find the folders whose skill.json is no role, but a manifest for a SKILL.md below it."""
+    roles = {folder for folder, names in folders.items() if not find_file(names, SKILL_MD)}
+    if not roles:
+        return []
+    holders = {each for f in folders if f not in roles for each in (*parents(f), "")}
+    files = {f: join(f, find_file(folders[f], ROLE_JSON) or "") for f in roles & holders}
+    nodes = {folder: source.nodes[path] for folder, path in files.items() if path in source.nodes}
+    source.fetch(nodes.values())
+    return [folder for folder, node in nodes.items() if _is_no_role(node)]
+
+
+def _is_no_role(node: Node) -> bool:
+    if node.size <= limits.HEADER_FILE.value:
+        with suppress(jsontext.InvalidJson):
+            return _ROLE_KEYS.isdisjoint(map(str.lower, jsontext.parse_object(node.read())[0]))
+    return False
 
 
 def folders_behind(source: Source, links: Iterable[str]) -> Folders:
@@ -86,14 +125,11 @@ def read_headers(source: Source, folders: Folders) -> dict[str, Header | SkillEr
 def _header_files(source: Source, folder: str, names: list[str]) -> Tree:
     tree = {}
     for name in names:
-        real = source.resolve(join(folder, name))
-        if real in source.nodes:
+        if (real := source.resolve(join(folder, name))) in source.nodes:
             tree[name] = source.nodes[real]
-        elif name == main_file(names):
-            raise SkillError(
-                "invalid-skill",
-                f"{name} is a link to nothing inside the source",
-                "Replace the link with the file.",
-            )
+    wanted = SKILL_MD if find_file(names, SKILL_MD) else ROLE_JSON
+    if not find_file(tree, wanted):
+        message = f"{main_file(names)} is a link to nothing inside the source"
+        raise BadLink("invalid-skill", message, "Replace the link with the file.")
     source.fetch(tree.values())
     return tree

@@ -3,6 +3,7 @@
 import os
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
+from enum import Enum, auto
 from typing import NamedTuple
 
 from skillctl.base import limits, report
@@ -18,6 +19,13 @@ class Loaded(NamedTuple):
     warnings: list[str]
 
 
+class _Astray(Enum):
+    """Why a link leads to no path of the source."""
+
+    OUTSIDE = auto()
+    LOOP = auto()
+
+
 class Source:
     """Subclasses fill `nodes`, and override `fetch` if content has to be asked for."""
 
@@ -27,6 +35,8 @@ class Source:
     root_is_repository = True
     # Whether every top folder is a skill that keeps that folder's name, as in our own exports.
     names_are_final = False
+    # Whether a link loop is refused. In the user's own folder it is, since the user can mend it.
+    refuses_loops = False
 
     def __init__(self, nodes: Tree, root_name: str) -> None:
         self.nodes = {path: node for path, node in nodes.items() if path and not _in_git_dir(path)}
@@ -53,13 +63,27 @@ class Source:
 
     def resolve(self, path: str) -> str | None:
         """Where a path leads once links are followed; None if to nothing inside the source."""
+        found = self._follow(path)
+        if found is _Astray.LOOP and self.refuses_loops:
+            raise _loop(path)
+        if isinstance(found, _Astray):
+            return None
+        at = bisect_left(self._paths, f"{found}/")
+        is_folder = not found or any(p.startswith(f"{found}/") for p in self._paths[at : at + 1])
+        return found if is_folder or found in self.nodes else None
+
+    def escaping_links(self) -> list[str]:
+        links = (path for path, node in self.nodes.items() if node.kind == "link")
+        return [path for path in links if self._follow(path) is _Astray.OUTSIDE]
+
+    def _follow(self, path: str) -> str | _Astray:
         reached: list[str] = []
         ahead = path.split("/")[::-1]
         hops = 0
         while ahead:
             part = ahead.pop()
             if part == ".." and not reached:
-                return None
+                return _Astray.OUTSIDE
             if part in ("", ".", ".."):
                 reached = reached[:-1] if part == ".." else reached
                 continue
@@ -68,19 +92,19 @@ class Source:
                 reached.append(part)
                 continue
             if (hops := hops + 1) > limits.LINK_HOPS:
-                raise _loop(path)
+                return _Astray.LOOP
             self.fetch([node])
             target = os.fsdecode(node.read()) if node.size < 4096 else "/"
             if target.startswith("/") or target[1:2] == ":":
-                return None
+                return _Astray.OUTSIDE
             ahead += target.split("/")[::-1]
-        found = "/".join(reached)
-        at = bisect_left(self._paths, f"{found}/")
-        is_folder = not found or any(p.startswith(f"{found}/") for p in self._paths[at : at + 1])
-        return found if is_folder or found in self.nodes else None
+        return "/".join(reached)
 
-    def load(self, folder: str) -> Loaded:
-        """One skill's files, with links replaced by what they point to."""
+    def load(self, folder: str, locked: str | None = None) -> Loaded:
+        """One skill's files, with links replaced by what they point to.
+
+        `locked` is the digest in the lock. Files that have it were accepted before.
+        """
         real = self.resolve(folder)
         if real is None:
             raise SkillError(
@@ -110,7 +134,10 @@ class Source:
                 node = self.nodes.get(target) or Node("folder", 0o777)
                 if node.kind == "folder":
                     if target in (*open_folders, "", *parents(join(folder, inner))):
-                        raise _loop(path)
+                        if self.refuses_loops:
+                            raise _loop(path)
+                        loaded.warnings.append(f"left out {path}, a link to a folder above it")
+                        continue
                     self._collect(target, path, (*open_folders, target), loaded)
             if node.kind == "special":
                 raise SkillError("limit", f"{path} is a FIFO, socket or device", "Remove it.")

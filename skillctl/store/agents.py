@@ -17,17 +17,31 @@ class Agent(NamedTuple):
     project_dir: str
     # Empty for an agent that has no per-user folder.
     global_dir: str
-    # The variable that, when set, replaces the first folder of `global_dir`.
+    # The variable that, when set, replaces `home`.
     home_variable: str
+    # The start of its per-user folders; by default the first folder of `global_dir`.
+    home: str = ""
+    # Its other folders, for the project or the user, with spaces between.
+    also_reads: str = ""
+    # "yes" if it takes a SKILL.md inside a skill for one more skill.
+    lists_nested: str = ""
 
     @property
     def global_folder(self) -> Path | None:
-        if not self.global_dir:
-            return None
-        _, first, *rest = self.global_dir.split("/")
+        return self.per_user(self.global_dir) if self.global_dir else None
+
+    @property
+    def project_dirs(self) -> list[str]:
+        """List the folders that it reads in a project, the one that is its alone first."""
+        return [*(each for each in self.also_reads.split() if each[0] != "~"), self.project_dir]
+
+    def per_user(self, folder: str) -> Path:
+        """Give the place on this machine of one of its folders that start with `~`."""
+        home = self.home or "/".join(self.global_dir.split("/")[:2])
         moved = os.environ.get(self.home_variable) if self.home_variable else None
-        home = os.path.abspath(os.path.expanduser(moved or f"~/{first}"))
-        return Path(os.path.join(home, *rest))
+        if moved and folder.startswith(f"{home}/"):
+            folder = moved + folder.removeprefix(home)
+        return Path(os.path.abspath(os.path.expanduser(folder)))
 
 
 # Not an agent, but a folder that `migrate` must keep serving: `openskills --universal` uses it.
@@ -37,7 +51,7 @@ OPENSKILLS = Agent("openskills", "OpenSkills", ".agent/skills", "~/.agent/skills
 @cache
 def known_agents() -> dict[str, Agent]:
     rows = Path(__file__).with_name("agents.tsv").read_text(encoding="utf-8").splitlines()[1:]
-    agents = (Agent(*[*row.split("\t"), "", ""][:5]) for row in rows)
+    agents = (Agent(*[*row.split("\t"), "", ""][: len(Agent._fields)]) for row in rows)
     return {agent.id: agent for agent in agents}
 
 

@@ -29,7 +29,10 @@ def install(
     skills: Annotated[
         list[str] | None,
         typer.Option(
-            "--skill", "-s", metavar="NAME", help="Pick by name, folder or glob; repeatable."
+            "--skill",
+            "-s",
+            metavar="NAME",
+            help="Pick by name, folder, plugin or glob; repeatable.",
         ),
     ] = None,
     everything: Annotated[
@@ -97,8 +100,12 @@ def install(
     if list_only:
         unused = {"--as": new_name, "-e": editable, "-a": agents, "-i": interactive, "-f": force}
         session.warn_of_unused(unused | {"--fail-on": fail_on}, "with --list")
-        offer = operation.offer(session.store, sources, skills=skills or (), offline=offline)
+        offer = operation.offer(
+            session.store, sources, skills=skills or (), all=everything, offline=offline
+        )
         session.present(offer, partial(_render_offer, out))
+        if example := next((each.name for each in offer.plugins if each.source), None):
+            out.hint(f"To fetch a plugin, name it, as in --skill {example}.")
         return
     perform = partial(
         operation.install,
@@ -182,6 +189,14 @@ def _suggest_link(session: Session) -> None:
 
 def _render_offer(out: Output, offer: operation.Offer) -> None:
     out.table([[(each.name, "bold"), each.description] for each in offer.skills])
+    if offer.plugins:
+        out.line(("\n" * bool(offer.skills) + "Plugins in other sources:", "dim"))
+        out.table(
+            [
+                [(each.name, "bold"), each.problem or f"{each.source}  {each.description}"]
+                for each in offer.plugins
+            ]
+        )
     _render_uncounted(out, offer.duplicates, offer.nested)
 
 

@@ -67,7 +67,7 @@ class IndexSource(Source):
     def advertised(self) -> dict[str, Header | SkillError]:
         return self._headers
 
-    def load(self, folder: str) -> Loaded:
+    def load(self, folder: str, locked: str | None = None) -> Loaded:
         header = self._headers.get(folder)
         if header is None:
             raise SkillError("not-found", f"the index has no skill '{folder}'", _TELL_PUBLISHER)

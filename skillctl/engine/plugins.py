@@ -1,0 +1,117 @@
+"""From a plugin's name to its skills, in the marketplace or wherever its entry leads."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from skillctl.base.errors import SkillError
+from skillctl.base.filetree.nodes import join
+from skillctl.base.results import Record
+from skillctl.formats.sourcespec import SourceSpec, same_source
+from skillctl.sources import pointers
+from skillctl.sources.fetcher import Fetcher, Opened
+from skillctl.sources.manifests import Plugin, Pointer, plugin_at, read_plugins
+from skillctl.sources.search import is_below
+
+# Picks a plugin even where a skill has its name.
+PREFIX = "plugin:"
+
+
+class ListedPlugin(Record):
+    name: str
+    description: str
+    # None if it cannot be followed, and then `problem` says why.
+    source: str | None
+    ref: str | None = None
+    path: str = ""
+    problem: str = ""
+
+
+class Listed(NamedTuple):
+    """A plugin that a marketplace lists, and that lives somewhere else."""
+
+    pointer: Pointer
+    marketplace: SourceSpec
+
+    def spec(self, base: Path) -> SourceSpec:
+        return pointers.spec_of(self.pointer, self.marketplace, base)
+
+    def described(self, base: Path) -> ListedPlugin:
+        name, about = self.pointer.name, str(self.pointer.entry.get("description") or "")
+        try:
+            spec = self.spec(base)
+        except SkillError as error:
+            return ListedPlugin(name=name, description=about, source=None, problem=error.message)
+        return ListedPlugin(
+            name=name, description=about, source=spec.location, ref=spec.ref, path=spec.path or "."
+        )
+
+
+def elsewhere(opened: Opened) -> list[Listed]:
+    """List the plugins of the marketplaces in scope, but not those that point back here."""
+    return [
+        Listed(pointer, opened.spec)
+        for pointer in read_plugins(opened.source).elsewhere
+        if _in_scope(pointer, opened) and not _points_here(pointer, opened)
+    ]
+
+
+def find_plugin(opened: Opened, selector: str) -> Plugin | Listed | None:
+    name = selector.removeprefix(PREFIX)
+    plugins = read_plugins(opened.source)
+    for pointer in plugins.elsewhere:
+        if pointer.name == name and _in_scope(pointer, opened):
+            home = _points_here(pointer, opened)
+            is_pinned = home and home.ref and same_source(home.location, opened.spec.location)
+            if home is None or (is_pinned and not opened.spec.ref):
+                return Listed(pointer, opened.spec)
+            folder = join(pointer.root, home.path)
+            return plugin_at(opened.source, folder, pointer.entry, pointer.root, plugins.unreadable)
+    return next((each for each in plugins.here if each.name == name), None)
+
+
+def _in_scope(pointer: Pointer, opened: Opened) -> bool:
+    return is_below(pointer.root, opened.spec.path)
+
+
+def _points_here(pointer: Pointer, opened: Opened) -> SourceSpec | None:
+    """Give an entry's target if that is this repository, or the one that this is a copy of."""
+    with suppress(SkillError):
+        spec = pointers.spec_of(pointer, opened.spec, Path.cwd())
+        own = (pointer.name, join(pointer.root, spec.path))
+        is_held = any((each.name, each.folder) == own for each in read_plugins(opened.source).here)
+        if is_held or same_source(spec.location, opened.spec.location):
+            return spec
+    return None
+
+
+def follow(listed: Listed, fetcher: Fetcher, base: Path) -> tuple[Opened, Plugin]:
+    """Open a plugin at its pin. The path of the result is the folder to search for its skills."""
+    wanted = listed.spec(base)
+    pointers.check_host(listed.pointer, wanted, listed.marketplace)
+    spec, source = fetcher.open(wanted)
+    sha = str(listed.pointer.target.get("sha") or "").lower()
+    if source.commit and not source.commit.startswith(sha):
+        raise SkillError(
+            "digest-mismatch",
+            f"the plugin {listed.pointer.name} is pinned to {sha}, "
+            f"but its address leads to {source.commit}",
+            "Tell the marketplace's owner.",
+        )
+    # Some entries name the folder of the manifest, and not that of the plugin.
+    folder = f"/{spec.path}".removesuffix("/.github/plugin").removesuffix("/.claude-plugin")[1:]
+    plugin = plugin_at(source, folder, listed.pointer.entry, None, {})
+    scope = folder if all(is_below(each, folder) for each in plugin.skill_folders) else ""
+    return Opened(spec._replace(path=scope), source), plugin
+
+
+def has_no_skills(plugin: Plugin, opened: Opened) -> SkillError:
+    if opened.source.resolve(plugin.folder) is None:
+        message = f"{opened.spec.location} has no folder '{plugin.folder}' for {plugin.name}"
+        return SkillError("not-found", message, "Tell the marketplace's owner.")
+    parts = ", ".join(plugin.other_parts(opened.source))
+    return SkillError(
+        "not-found",
+        f"the plugin {plugin.name} has no skills{f', only {parts}' if parts else ''}",
+        "skillctl installs only skills. Add the plugin with your agent's own command.",
+    )

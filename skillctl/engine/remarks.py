@@ -1,0 +1,69 @@
+"""What a user should hear about the skills that were chosen, and about nothing else."""
+
+from collections.abc import Collection
+
+from skillctl.base import report
+from skillctl.engine.selection import Selection
+from skillctl.formats.sourcespec import same_source
+from skillctl.sources.borrowed import borrowed
+from skillctl.sources.discovery import Candidate
+from skillctl.sources.fetcher import Opened
+
+
+def warn_of_selection(selection: Selection, paths: Collection[str]) -> None:
+    """Warn of what matters for the chosen skills that are at these paths of their sources."""
+    if selection.elsewhere:
+        names = [each.pointer.name for each in selection.elsewhere]
+        report.warn(
+            "plugins-elsewhere",
+            f"left out {report.count(len(names), 'plugin')} from other sources "
+            f"({report.some(names, 3)}); --skill NAME fetches one",
+        )
+    for opened in selection.sources:
+        chosen = [c for o, c, _ in selection.chosen if o is opened and c.path in paths]
+        _warn_of_builds(chosen, selection.set_aside)
+        _warn_of_borrowed(opened, chosen)
+    parts = {
+        pick.plugin.name: ", ".join(found)
+        for pick in selection.plugins
+        if any(each.path in paths for each in pick.members)
+        and (found := pick.plugin.other_parts(pick.source))
+    }
+    if parts:
+        listed = report.some([f"{name} ({found})" for name, found in parts.items()], 3)
+        report.warn("plugin-parts", f"only skills are installed, and not the rest of {listed}")
+
+
+def _warn_of_builds(chosen: list[Candidate], set_aside: list[Candidate]) -> None:
+    """Skills that come in the same builds share one warning."""
+    others: dict[str, dict[str, Candidate]] = {}
+    for each in set_aside:
+        if each.build:
+            others.setdefault(each.name, {})[each.build.partition("/")[0]] = each
+    groups: dict[tuple[str, ...], list[Candidate]] = {}
+    for each in chosen:
+        if each.build and each.name in others:
+            groups.setdefault((each.build, *others[each.name]), []).append(each)
+    for (taken, *rest), skills in groups.items():
+        report.warn(
+            "other-builds",
+            f"took the build of {report.some([each.name for each in skills], 3)} in {taken}, "
+            f"and not those in {', '.join(rest)}. To take another, pick it by its path, "
+            f"as in --skill {others[skills[0].name][rest[0]].path}",
+        )
+
+
+def _warn_of_borrowed(opened: Opened, chosen: list[Candidate]) -> None:
+    origins = borrowed(opened.source, (each.folder for each in chosen))
+    found = [
+        f"{each.name} from {origin}"
+        for each in chosen
+        if (origin := origins.get(each.folder))
+        and not any(same_source(o, opened.spec.location) for o in (origin, f"github:{origin}"))
+    ]
+    if found:
+        report.warn(
+            "borrowed",
+            f"{opened.spec.location} itself installed {report.some(found)}. "
+            "To get their authors' updates, install them from there",
+        )
