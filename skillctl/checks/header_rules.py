@@ -28,6 +28,7 @@ _LONGEST = {"description": 1024, "compatibility": 500}
 _HAS_NAME, _HAS_DESCRIPTION = (
     re.compile(rb"\n%s: +[\"']?\w" % key) for key in (b"name", b"description")
 )
+_CAPITAL = re.compile(rb"\n[\"']?[a-z-]*+[A-Z]")
 FIX_IT = "`skillctl validate --fix` mends it."
 _SAVE_AS_UTF8 = "Only its author knows its encoding. Save it as UTF-8; --fix waits until then."
 
@@ -38,18 +39,18 @@ def is_spec_name(name: str) -> bool:
     return len(name) <= MAX_LENGTH and name == name.lower() and all(map(str.isalnum, words))
 
 
-def is_unloadable(header: Header, tree: Tree) -> bool:
-    """Whether strict agents would skip a skill that we can read. A role is not meant for them."""
+def why_unloadable(header: Header, tree: Tree) -> str | None:
+    """Say why strict agents would skip a skill that we can read. A role is not meant for them."""
     if header.file.lower() == ROLE_JSON:
-        return False
+        return None
     content = tree[header.file].read()
     keys = content[: max(content.find(b"\n---"), 0)]
     # Most skills plainly pass, and need not be parsed a second time.
     is_plain = keys.startswith(b"---") and _HAS_NAME.search(keys) and _HAS_DESCRIPTION.search(keys)
-    if is_plain and header.file == SKILL_MD and not header.leniencies:
-        return False
+    if is_plain and header.file == SKILL_MD and not (header.leniencies or _CAPITAL.search(keys)):
+        return None
     findings = check_header(header.file, parse(content), "")
-    return any(finding.rule in UNLOADABLE for finding in findings)
+    return next((each.message for each in findings if each.rule in UNLOADABLE), None)
 
 
 def check_header(file: str, document: Document, folder_name: str) -> Iterator[Finding]:

@@ -5,6 +5,10 @@ from skillctl.checks.header_rules import check_header
 from skillctl.formats import markdown
 from skillctl.formats.header import SKILL_MD, find_file, read_file
 
+_MOST_FILES, _MOST_MB = 200, 30
+_RESERVED_WORDS = ("claude", "anthropic")
+_PLUGIN_MANIFEST = "/.claude-plugin/plugin.json"
+
 
 def claude_refusals(tree: Tree, name: str) -> list[str]:
     main = find_file(tree, SKILL_MD)
@@ -23,3 +27,18 @@ def claude_refusals(tree: Tree, name: str) -> list[str]:
     if {"<", ">"} & set(str(fields.get("description", ""))):
         refusals.append("the description has angle brackets")
     return refusals
+
+
+def claude_doubts(tree: Tree, name: str) -> list[str]:
+    """List what users report that claude.ai refuses. Its validator does not check these."""
+    sizes = [node.size for node in tree.values() if node.kind == "file"]
+    doubts = [
+        f"its name holds the reserved word '{w}'" for w in _RESERVED_WORDS if w in name.lower()
+    ]
+    if len(sizes) > _MOST_FILES:
+        doubts.append(f"it has {len(sizes):,} files, and the limit is {_MOST_FILES}")
+    if sum(sizes) > _MOST_MB * 10**6:
+        doubts.append(f"it unpacks to {sum(sizes) / 10**6:.1f} MB, and the limit is {_MOST_MB} MB")
+    return doubts + [
+        f"{path} is a plugin manifest" for path in tree if f"/{path}".endswith(_PLUGIN_MANIFEST)
+    ]

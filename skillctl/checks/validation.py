@@ -1,19 +1,17 @@
 """validate: every finding for one skill."""
 
 import os
-import posixpath
-import re
 from collections.abc import Iterator
-from urllib.parse import unquote
 
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.nodes import Tree, parents
 from skillctl.base.names import did_you_mean, windows_can_hold
+from skillctl.checks.agent_rules import check_agent_rules
+from skillctl.checks.conflicts import check_conflicts
 from skillctl.checks.header_rules import check_header
 from skillctl.checks.strict import check_strictly, strict_severity
 from skillctl.formats import jsontext, markdown
 from skillctl.formats.backends import BACKENDS, own_prefix
-from skillctl.formats.frontmatter import unix_lines
 from skillctl.formats.header import (
     ROLE_JSON,
     SKILL_MD,
@@ -25,19 +23,13 @@ from skillctl.formats.header import (
 )
 from skillctl.formats.mcpconfig import MCP_JSON, read_servers
 from skillctl.formats.model import Finding
+from skillctl.formats.references import file_links
 from skillctl.formats.tokens import estimate_tokens
 
 # What the spec recommends for a body.
 _MOST_LINES, _MOST_TOKENS = 500, 5000
 # Each suggestion costs a comparison with every file.
 _MOST_SUGGESTIONS = 10
-_LINK = re.compile(
-    r"\]\(\s*+(?:<([^<>\n]++)>|([^()\s]++))[^()\n]{0,300}+\)|^ {0,3}\[[^\]^]++\]: ++(\S++) *$"
-)
-_COMMENT = re.compile(r"<!--(?:(?!<!--|-->|```).)*+-->", re.DOTALL)
-_CODE_SPAN = re.compile(r"(?<!`)(`++)[^`\n]*+\1")
-# Another scheme, an anchor, an absolute path, or a placeholder.
-_NO_BUNDLED_FILE = re.compile(r"^(?:[a-zA-Z][\w+.-]*:|[#/~]|www\.)|[{}$*<>\[\]|]|\.\.\.|…")
 _ROLE_FIELDS = ("name", "description", "backend", "model", "role_prompt")
 
 
@@ -54,10 +46,11 @@ def _findings(tree: Tree, folder_name: str, strict: bool) -> Iterator[Finding]:
     main = main_file(tree) or SKILL_MD
     yield from _check_file_names(tree)
     try:
-        leniencies = read_header(tree).leniencies
-    except NoDescription:
+        header = read_header(tree)
+        leniencies = header.leniencies
+    except NoDescription as error:
         # The rules below say so, and where.
-        leniencies = []
+        header, leniencies = None, error.leniencies
     except SkillError as error:
         yield Finding("unreadable", "error", main, 1, error.message, error.hint)
         return
@@ -66,6 +59,7 @@ def _findings(tree: Tree, folder_name: str, strict: bool) -> Iterator[Finding]:
             yield Finding(
                 rule, "error" if file == main else "warning", file, line, message, "Correct it."
             )
+    yield from check_conflicts(tree)
     if role := find_file(tree, ROLE_JSON):
         yield from _check_role(role, tree, is_main=role == main)
     if MCP_JSON in tree:
@@ -79,6 +73,8 @@ def _findings(tree: Tree, folder_name: str, strict: bool) -> Iterator[Finding]:
         return
     document = markdown.parse(tree[main].read())
     yield from check_header(main, document, folder_name)
+    if header:
+        yield from check_agent_rules(folder_name, header, tree)
     yield from _check_body(main, document)
     yield from _check_links(main, document, tree)
     if strict:
@@ -111,30 +107,20 @@ def _check_body(file: str, document: markdown.Document) -> Iterator[Finding]:
 
 def _check_links(file: str, document: markdown.Document, tree: Tree) -> Iterator[Finding]:
     present = {*_with_folders(tree), "."}
-    text = _COMMENT.sub(lambda found: "\n" * found[0].count("\n"), unix_lines(document.source.text))
     missing = 0
-    for number, line in markdown.prose_lines(text.split("\n")):
-        for link in _LINK.finditer(_CODE_SPAN.sub("", line)) if "]" in line else ():
-            written = link[1] or link[2] or link[3]
-            path = posixpath.normpath(unquote(re.split("[#?]", written)[0]).replace("\\", "/"))
-            if (
-                _NO_BUNDLED_FILE.search(written)
-                or not re.search(r"/|\.\w", written)
-                or path in present
-            ):
-                continue
-            if path.startswith(".."):
-                message = (
-                    f"the link to {written} leaves the skill, and breaks when it is installed alone"
-                )
-                yield Finding("outside-link", "warning", file, number, message, "Bundle the file.")
-            else:
-                missing += 1
-                near = tree if missing <= _MOST_SUGGESTIONS else ()
-                hint = did_you_mean(path, near, "Add the file, or correct the link.")
-                yield Finding(
-                    "missing-file", "error", file, number, f"the linked {path} is missing", hint
-                )
+    for line, written, path in file_links(document):
+        if path.startswith(".."):
+            message = (
+                f"the link to {written} leaves the skill, and breaks when it is installed alone"
+            )
+            yield Finding("outside-link", "warning", file, line, message, "Bundle the file.")
+        elif path not in present:
+            missing += 1
+            near = tree if missing <= _MOST_SUGGESTIONS else ()
+            hint = did_you_mean(path, near, "Add the file, or correct the link.")
+            yield Finding(
+                "missing-file", "error", file, line, f"the linked {path} is missing", hint
+            )
 
 
 def _check_role(file: str, tree: Tree, is_main: bool) -> Iterator[Finding]:

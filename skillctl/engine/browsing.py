@@ -4,8 +4,9 @@ from collections.abc import Iterable
 from functools import partial
 
 from skillctl.base.filetree.nodes import join
+from skillctl.engine.choosing import select
 from skillctl.engine.fetching import fetcher_for
-from skillctl.engine.selection import open_typed, select
+from skillctl.engine.selection import open_typed
 from skillctl.formats.header import read_body
 from skillctl.search.index import Searchable
 from skillctl.search.router import Match, Router

@@ -13,14 +13,15 @@ from skillctl.base.ignored import is_unshareable
 from skillctl.base.names import check_new_name
 from skillctl.base.results import Record, Result, Skipped
 from skillctl.checks.auditing import Severity
-from skillctl.checks.header_rules import is_unloadable
 from skillctl.engine.applying import change
+from skillctl.engine.choosing import select
 from skillctl.engine.gitignored import warn_of_git_ignored
 from skillctl.engine.placing import Delivery, Placement, place
 from skillctl.engine.pristine import cache_download
 from skillctl.engine.recipient import Recipient
 from skillctl.engine.remarks import warn_of_selection
-from skillctl.engine.selection import Choice, Selection, select, sort_set_aside
+from skillctl.engine.selection import Choice, Selection, sort_set_aside
+from skillctl.engine.sightings import warn_of_sightings
 from skillctl.formats.header import read_header
 from skillctl.formats.naming import with_name
 from skillctl.formats.sourcespec import SourceSpec
@@ -130,6 +131,7 @@ def install_from(
         warn_of_selection(selection, {each.path for each in placement.installed})
         _warn_of_deliveries(placement)
         warn_of_git_ignored(store, placement.installed)
+        warn_of_sightings(store, {d.name: d.files for d in placement.installed}, recipient.agents)
     return _result(placement, selection.set_aside)
 
 
@@ -168,11 +170,6 @@ def _warn_of_deliveries(placement: Placement) -> None:
     for delivery in placement.installed:
         for warning in delivery.warnings:
             report.warn("odd-content", f"{delivery.name}: {warning}")
-    if unloadable := [delivery.name for delivery in placement.installed if delivery.needs_fix]:
-        report.warn(
-            "strict-header",
-            f"strict agents skip {report.some(unloadable)}; `skillctl validate --fix` mends that",
-        )
 
 
 def _narrow(store: Store, selection: Selection, options: InstallOptions) -> None:
@@ -206,7 +203,7 @@ def _delivery(store: Store, choice: Choice, options: InstallOptions) -> Delivery
     if options.editable:
         link = {"": link_to(_link_target(store, spec, candidate))}
         files = stored_tree(store, os.path.join(spec.address, candidate.folder), is_unshareable)
-        return Delivery(name, candidate.path, None, link, link, files, [], False)
+        return Delivery(name, candidate.path, None, link, link, files, [])
     upstream, warnings = source.load(candidate.folder)
     # An index only advertises a skill; its files have the last word.
     header = (
@@ -218,10 +215,7 @@ def _delivery(store: Store, choice: Choice, options: InstallOptions) -> Delivery
     entry = Entry(spec.location, spec.ref, candidate.path, source.commit, "", renamed)
     pristine = with_name(upstream, name) if renamed else upstream
     recorded = None if spec is STDIN else entry
-    needs_fix = is_unloadable(header, upstream)
-    return Delivery(
-        name, candidate.path, recorded, upstream, pristine, pristine, warnings, needs_fix
-    )
+    return Delivery(name, candidate.path, recorded, upstream, pristine, pristine, warnings)
 
 
 def _link_target(store: Store, spec: SourceSpec, candidate: Candidate) -> str:

@@ -27,7 +27,6 @@ class Delivery(NamedTuple):
     # What an agent will read: `pristine`, or what an editable link leads to.
     files: Tree
     warnings: list[str]
-    needs_fix: bool
 
 
 class Placement(NamedTuple):

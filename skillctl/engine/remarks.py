@@ -23,10 +23,11 @@ def warn_of_selection(selection: Selection, paths: Collection[str]) -> None:
         chosen = [c for o, c, _ in selection.chosen if o is opened and c.path in paths]
         _warn_of_builds(chosen, selection.set_aside)
         _warn_of_borrowed(opened, chosen)
+    taken = {each.name for _, each, _ in selection.chosen if each.path in paths}
     parts = {
         pick.plugin.name: ", ".join(found)
         for pick in selection.plugins
-        if any(each.path in paths for each in pick.members)
+        if any(each.name in taken for each in pick.members)
         and (found := pick.plugin.other_parts(pick.source))
     }
     if parts:

@@ -12,7 +12,8 @@ from skillctl.base.filetree.disk import read_tree
 from skillctl.base.filetree.nodes import Tree, join
 from skillctl.base.ignored import never_checked, never_searched
 from skillctl.base.names import is_folder_name
-from skillctl.engine.selection import open_typed, select
+from skillctl.engine.choosing import select
+from skillctl.engine.selection import open_typed
 from skillctl.formats.header import SKILL_MD, find_file, main_file
 from skillctl.sources import search
 from skillctl.sources.fetcher import Fetcher

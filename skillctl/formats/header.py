@@ -26,6 +26,15 @@ _LINK_AS_TEXT = re.compile(rb"[\w./-]*/[\w.-]+\.(?i:md|json)")
 class NoDescription(SkillError):
     """The one fault after which the rest of a header can still be checked."""
 
+    def __init__(self, main: str, leniencies: list[Finding]) -> None:
+        """If a part of the header could not be read, that is the likely cause, and is named."""
+        message, hint = f"{main} has no description", "Add one that says when to use the skill."
+        if causes := [each for each in leniencies if each.rule in ("invalid-yaml", "invalid-json")]:
+            message = f"no description could be read: {causes[0].message.partition(', so it ')[0]}"
+            hint = f"Correct {causes[0].file}."
+        super().__init__("invalid-skill", message, hint)
+        self.leniencies = leniencies
+
 
 class BadLink(SkillError):
     """The skill's main file is only a link that leads nowhere."""
@@ -68,8 +77,7 @@ def read_header(tree: Tree) -> Header:
     if not description and document and document.frontmatter is None:
         description = markdown.first_paragraph(document.body)[:_MAX_DERIVED_DESCRIPTION]
     if not description:
-        hint = "Add one that says when to use the skill."
-        raise NoDescription("invalid-skill", f"{main} has no description", hint)
+        raise NoDescription(main, leniencies)
     fields: Fields = {}
     for layer in layers:
         fields |= {key: value for key, value in layer.items() if fields.get(key, "") == ""}
@@ -124,7 +132,10 @@ def _markdown_layers(name: str, document: markdown.Document) -> tuple[list[Field
 
 
 def _json_layer(name: str, node: Node, required: bool, leniencies: list[Finding]) -> Fields:
-    if node.kind != "file" or node.size > limits.HEADER_FILE.value:
+    if node.kind != "file":
+        return {}
+    if node.size > limits.HEADER_FILE.value:
+        leniencies.append(leniency("invalid-json", f"{name} is too large, so it was ignored", name))
         return {}
     try:
         fields, complaint = jsontext.parse_object(node.read())

@@ -42,6 +42,8 @@ def parse_object(
     except RecursionError:
         raise InvalidJson("it nests too deeply") from None
     except ValueError:
+        if text.lstrip().startswith(("```", "~~~")):
+            raise InvalidJson("it is inside a code fence") from None
         raise complaint or InvalidJson("it holds an unreadable number") from None
     if not isinstance(value, dict):
         raise InvalidJson("it is not an object")

@@ -111,6 +111,7 @@ def _portable(address: str, base: Path) -> str:
 
 def parse_remote(typed: str) -> SourceSpec:
     """Read an address without asking the disk whether a folder has that name."""
+    _check_text(typed)
     body, _, fragment = typed.partition("#")
     forge, _, rest = body.partition(":")
     if "://" in body:

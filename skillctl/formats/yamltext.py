@@ -64,6 +64,9 @@ def parse(text: str, *, typed: bool = False) -> Any:
     except (yaml.YAMLError, ValueError) as error:
         if isinstance(error, InvalidYaml):
             raise
+        if (at := text.find("\x1b[")) >= 0:
+            line = text.count("\n", 0, at) + 1
+            raise InvalidYaml("it holds a terminal's colour codes", line) from error
         raise InvalidYaml("it holds a character that YAML forbids", 1) from error
     return builder.documents[0] if builder.documents else None
 

@@ -1,19 +1,21 @@
 """doctor: whatever would keep an agent from seeing a skill."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from skillctl.base.errors import SkillError
+from skillctl.base.errors import SkillError, from_os_error
 from skillctl.base.filetree.deleting import is_leftover
 from skillctl.base.filetree.disk import StrPath, is_within
+from skillctl.base.ignored import never_searched
 from skillctl.base.results import (
     Problem,
     Result,
 )
-from skillctl.checks.header_rules import UNLOADABLE, check_header
+from skillctl.checks.conflicts import check_conflicts
+from skillctl.checks.header_rules import why_unloadable
 from skillctl.engine.applying import change
-from skillctl.formats import markdown
+from skillctl.engine.sightings import Sightings
 from skillctl.formats.header import ROLE_JSON, SKILL_MD
 from skillctl.links import owning, reconcile, survey
 from skillctl.links.assigning import Assignment
@@ -22,10 +24,10 @@ from skillctl.links.detect import ARCHIVES_VISIBLE, agents_reading_the_store
 from skillctl.links.records import read_records
 from skillctl.store.agents import known_agents
 from skillctl.store.consistency import reading
-from skillctl.store.files import bundled_file
+from skillctl.store.files import bundled_file, stored_tree
 from skillctl.store.layout import ARCHIVED, LOCK, Store
 from skillctl.store.lockfile import Lock, read_lock
-from skillctl.store.scan import Scan, Scanner
+from skillctl.store.scan import Scan, Scanner, StoredSkill
 
 
 class Diagnosis(Result):
@@ -58,12 +60,13 @@ def _from_error(error: SkillError, path: Path) -> Problem:
 
 def _examine(store: Store) -> Iterator[Problem]:
     scan = Scanner(store).scan()
-    yield from _headers(scan)
     try:
         lock = read_lock(store.root / LOCK)
     except SkillError as error:
+        yield from _headers(store, scan, ())
         yield _from_error(error, store.root / LOCK)
         return
+    yield from _headers(store, scan, lock.agents)
     for name in store.skill_names(lock.skills):
         if not os.path.lexists(store.root / name):
             message = f"{name} is in the lock, but its folder is missing"
@@ -79,27 +82,44 @@ def _examine(store: Store) -> Iterator[Problem]:
         yield _problem("archives-visible", "warning", store.root / ARCHIVED, ARCHIVES_VISIBLE, hint)
 
 
-def _headers(scan: Scan) -> Iterator[Problem]:
+def _headers(store: Store, scan: Scan, agents: Collection[str]) -> Iterator[Problem]:
     for problem in scan.problems:
         message = f"{problem.path}: {problem.message}"
         yield _problem("unreadable", "error", problem.path, message, problem.hint)
-    for name, folder, header in scan.skills:
-        if header.file.lower() == ROLE_JSON:
-            message = f"{name} is a role with no {SKILL_MD}, which coding agents do not read"
-            yield _problem(
-                "role", "warning", folder, message, f"Run it with `skillctl ask {name}`."
-            )
-            continue
-        document = markdown.parse(bundled_file(folder, header.file).read())
-        causes = [
-            f.message for f in check_header(header.file, document, name) if f.rule in UNLOADABLE
-        ]
-        hint = f"Run `skillctl validate --fix {name}`."
-        if os.path.islink(os.path.join(folder, header.file)):
-            causes, hint = [f"its {header.file} is a link"], "Replace the link with the file."
-        if causes:
-            message = f"strict agents skip {name}: {causes[0]}"
-            yield _problem("strict-header", "error", folder, message, hint)
+    sightings = Sightings({skill.name: skill.header for skill in scan.skills}, agents)
+    for skill in scan.skills:
+        if skill.header.file.lower() == ROLE_JSON:
+            message = f"{skill.name} is a role with no {SKILL_MD}, which coding agents do not read"
+            hint = f"Run it with `skillctl ask {skill.name}`."
+            yield _problem("role", "warning", skill.folder, message, hint)
+        else:
+            yield from _as_agents_see(store, skill, sightings)
+    for each in sightings.shared_names({skill.name for skill in scan.skills}):
+        yield _problem("listed-twice", "warning", store.root / each.skill, each.message, each.hint)
+
+
+def _as_agents_see(store: Store, skill: StoredSkill, sightings: Sightings) -> Iterator[Problem]:
+    name, folder, header = skill
+    main = {header.file: bundled_file(folder, header.file)}
+    cause, hint = why_unloadable(header, main), f"Run `skillctl validate --fix {name}`."
+    if os.path.islink(os.path.join(folder, header.file)):
+        cause, hint = f"its {header.file} is a link", "Replace the link with the file."
+    if cause:
+        yield _problem(
+            "strict-header", "error", folder, f"strict agents skip {name}: {cause}", hint
+        )
+    try:
+        tree = stored_tree(store, folder, never_searched) | main
+        for rule in sightings.rules(name, header, tree):
+            yield _problem(rule.id, "warning", folder, rule.about(name), rule.hint)
+        for each in sightings.inner_skills(name, tree):
+            yield _problem("listed-twice", "warning", folder, each.message, each.hint)
+        for found in check_conflicts(tree):
+            message = f"{name}/{found.file}:{found.line}: {found.message}"
+            yield _problem(found.rule, "warning", Path(folder, found.file), message, found.hint)
+    except (OSError, SkillError) as error:
+        failure = from_os_error(error) if isinstance(error, OSError) else error
+        yield _problem("unreadable", "warning", folder, f"{name}: {failure.message}", failure.hint)
 
 
 def _links(store: Store, lock: Lock) -> Iterator[Problem]:

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import IO, Literal
 
+from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.deleting import replacing
 from skillctl.base.filetree.disk import StrPath
@@ -16,7 +17,7 @@ from skillctl.base.results import (
     Result,
     named,
 )
-from skillctl.checks.uploads import claude_refusals
+from skillctl.checks.uploads import claude_doubts, claude_refusals
 from skillctl.engine.packing import Packable, gather, report_packing, write_zip
 from skillctl.sources.archive import EXPORT_MARK
 from skillctl.store.consistency import reading
@@ -61,6 +62,8 @@ def export(
         skills, destination = reading(store, pack)
         if not dry_run:
             _deliver(packed, destination, force)
+    for doubt in claude_doubts(skills[0].tree, skills[0].name) if target == "claude" else ():
+        report.warn("upload-rules", f"claude.ai is likely to refuse {skills[0].name}: {doubt}")
     return Exported(
         path=str(destination) if isinstance(destination, Path) else None,
         skills=named(skill.name for skill in skills),

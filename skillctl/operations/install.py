@@ -6,11 +6,12 @@ from skillctl.base.errors import SkillError
 from skillctl.base.names import StrPaths, as_list, as_paths
 from skillctl.base.results import Result, Skipped
 from skillctl.checks.auditing import Severity
+from skillctl.engine.choosing import select
 from skillctl.engine.fetching import fetcher_for
 from skillctl.engine.installing import Installed, InstallOptions, check_early, install_from
 from skillctl.engine.plugins import ListedPlugin
 from skillctl.engine.recipient import Recipient
-from skillctl.engine.selection import Choice, open_typed, select, sort_set_aside
+from skillctl.engine.selection import Choice, open_typed, sort_set_aside
 from skillctl.formats.model import Summary, summary_fields
 from skillctl.store.layout import Store
 

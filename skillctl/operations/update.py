@@ -11,6 +11,7 @@ from skillctl.engine.applying import change, planned_again
 from skillctl.engine.fetching import fetcher_for
 from skillctl.engine.merges import Merge, merge_skill
 from skillctl.engine.pristine import check_unmoved
+from skillctl.engine.sightings import warn_of_sightings
 from skillctl.engine.states import locked_standings
 from skillctl.engine.trust import has_lapsed
 from skillctl.engine.upstream import Checker, Upstream
@@ -77,6 +78,7 @@ def update(
         failed |= change(store, "update", lambda plan: _fill(plan, ready), dry_run, fail_on=fail_on)
         done = [each for each in ready if each.name not in failed]
         _warn_of_merges(store, done + stuck, strategy, [] if dry_run else done)
+        warn_of_sightings(store, {each.name: each.merged for each in done})
         _warn_of_idle(idle)
         return _result(done, stuck, idle, failed)
 

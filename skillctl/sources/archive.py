@@ -8,6 +8,8 @@ from skillctl.base.errors import SkillError
 from skillctl.base.filetree.nodes import MemoryNode, Tree
 from skillctl.formats import markdown
 from skillctl.formats.header import ROLE_JSON, SKILL_MD, main_file
+from skillctl.sources.errorpages import error_instead
+from skillctl.sources.loose import LooseSource
 from skillctl.sources.source import Source
 from skillctl.sources.spool import Spool
 from skillctl.sources.unpack import Unpacked, unpack
@@ -26,20 +28,15 @@ def open_file(file: IO[bytes], label: str, spool: Spool) -> Source:
     content = file.read(limits.HEADER_FILE.value + 1)
     main = main_file([name])
     is_markdown = name.lower().endswith(".md") or markdown.parse(content[:100_000]).frontmatter
-    if not (main or is_markdown) or is_html(content):
-        what = "an HTML page" if is_html(content) else "something else" if content else "empty"
+    if (wrong := error_instead(main or SKILL_MD, content)) or not (main or is_markdown):
+        what = wrong or ("something else" if content else "empty")
         raise SkillError(
             "invalid-archive",
             f"{label} is not a zip, a tar.gz or a SKILL.md: it is {what}",
             "Check that it was downloaded whole, and from the right address.",
         )
     nodes: Tree = {ROLE_JSON if name == ROLE_JSON else SKILL_MD: MemoryNode(content)}
-    return Source(nodes, folder.rpartition("/")[2] if main else _EXTENSION.sub("", name))
-
-
-def is_html(content: bytes) -> bool:
-    opening = re.sub(rb"(?s)<!--.*?-->", b"", content[:2000]).lstrip(b"\xef\xbb\xbf \t\r\n")
-    return opening.lower().startswith((b"<!doctype html", b"<html", b"<head", b"<body"))
+    return LooseSource(nodes, folder.rpartition("/")[2] if main else _EXTENSION.sub("", name))
 
 
 def _archive_source(unpacked: Unpacked, name: str) -> Source:

@@ -24,7 +24,9 @@ def pick_by_folder(
     """Pick without reading the other skills' headers; None if that leaves any doubt."""
     if source.advertised() is not None or any(map(is_glob, selectors)):
         return None
-    folders = search.skill_folders(source, scope)
+    folders, links = search.folders_and_links(source, scope)
+    if any(link.rpartition("/")[2] in selectors and "/." not in f"/{link}" for link in links):
+        return None
     matches = []
     for selector in selectors:
         is_path = "/" in selector

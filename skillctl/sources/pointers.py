@@ -25,7 +25,7 @@ def spec_of(pointer: Pointer, marketplace: SourceSpec, base: Path) -> SourceSpec
 
     `base` is the folder from which the lock records local paths.
     """
-    target = {key: value for key, value in pointer.target.items() if isinstance(value, str)}
+    target = {key: str(value) for key, value in pointer.target.items() if value}
     kind = target.get("source", "")
     address = target.get("path" if kind == "local" else _GIT_KINDS.get(kind, "url"), "").strip()
     if kind not in (*_GIT_KINDS, "archive", "local") or not address:
@@ -36,7 +36,7 @@ def spec_of(pointer: Pointer, marketplace: SourceSpec, base: Path) -> SourceSpec
         # Unlike what a user types, this must never be taken for a folder that happens to exist.
         spec = sourcespec.parse_remote(address)._replace(skill=None)
     if kind == "archive":
-        return _archive(pointer, spec, target.get("sha256", "").lower())
+        return _archive(pointer, address, target.get("sha256", "").lower())
     if kind == "local":
         return spec
     sha, path = target.get("sha", "").lower(), target.get("path", "").removeprefix("./").strip("/")
@@ -88,13 +88,13 @@ def _on_disk(pointer: Pointer, address: str, marketplace: SourceSpec, base: Path
     return sourcespec.parse(os.path.normpath(path), base)
 
 
-def _archive(pointer: Pointer, spec: SourceSpec, sha256: str) -> SourceSpec:
-    if not re.match(r"(?i)https?://", spec.address):
+def _archive(pointer: Pointer, address: str, sha256: str) -> SourceSpec:
+    if not re.match(r"(?i)https?://", address):
         raise _refused(pointer, "is an archive with no web address")
     if sha256 and not re.fullmatch(r"[0-9a-f]{64}", sha256):
         raise _refused(pointer, f"is pinned to '{sha256}', which is no SHA-256 digest")
-    location = sourcespec.without_credentials(spec.address)
-    return SourceSpec("web", location, spec.address, sourcespec.digest_ref(sha256))
+    location = sourcespec.without_credentials(address)
+    return SourceSpec("web", location, address, sourcespec.digest_ref(sha256))
 
 
 def _refused(pointer: Pointer, why: str, hint: str = _TELL_OWNER) -> SkillError:

@@ -7,12 +7,15 @@ from urllib.parse import quote, urljoin, urlsplit
 
 from skillctl.base import limits
 from skillctl.base.errors import SkillError
+from skillctl.base.filetree.hashing import digest
 from skillctl.base.filetree.nodes import CHUNK, Tree
 from skillctl.base.names import is_inner_path, safe_name
 from skillctl.formats.encoding import well_formed
 from skillctl.formats.header import SKILL_MD
 from skillctl.formats.model import Header, unreadable
-from skillctl.sources.archive import is_html, open_file
+from skillctl.sources.archive import open_file
+from skillctl.sources.errorpages import error_instead
+from skillctl.sources.loose import LooseSource
 from skillctl.sources.source import Loaded, Source
 from skillctl.sources.spool import Spool
 
@@ -74,7 +77,13 @@ class IndexSource(Source):
         if isinstance(header, SkillError):
             raise header
         entry = self._entries[folder]
-        return (self._artifact(entry) if "digest" in entry else self._loose_files(entry)).load("")
+        files = self._artifact(entry) if "digest" in entry else self._loose_files(entry)
+        loaded = files.load("")
+        # The RFC demands this. From any other source such a link is only left out.
+        if (links := files.escaping_links()) and digest(loaded.tree) != locked:
+            message = f"the archive of {folder} is unsafe: the link '{links[0]}' leaves it"
+            raise SkillError("unsafe-archive", message, _TELL_PUBLISHER)
+        return loaded
 
     def _download(self, link: str) -> AbstractContextManager["Download"]:
         # `publish` needs this module's constants, and must not pay for httpx2.
@@ -111,9 +120,9 @@ class IndexSource(Source):
         size = 0
         for path in entry["files"]:
             with self._download(quote(f"{entry['name']}/{path}")) as fetched:
-                if path == SKILL_MD and is_html(fetched.file.read(2000)):
-                    raise unreadable("its SKILL.md is an HTML page", _TELL_PUBLISHER)
+                if path == SKILL_MD and (wrong := error_instead(path, fetched.file.read(2000))):
+                    raise unreadable(f"its SKILL.md is {wrong}", _TELL_PUBLISHER)
                 fetched.file.seek(0)
                 nodes[path] = self._spool.add(fetched.file)
             limits.SKILL_SIZE.check(size := size + nodes[path].size, "the skill")
-        return Source(nodes, entry["name"])
+        return LooseSource(nodes, entry["name"])

@@ -1,12 +1,15 @@
 """Finding out what a web address offers."""
 
+import hashlib
 import json
 from urllib.parse import urlsplit
 
 from skillctl.base import limits
 from skillctl.base.errors import SkillError
-from skillctl.formats.sourcespec import SourceSpec, is_download
-from skillctl.sources.archive import is_html, open_file
+from skillctl.base.filetree.nodes import CHUNK
+from skillctl.formats.sourcespec import SourceSpec, digest_ref, is_download
+from skillctl.sources.archive import open_file
+from skillctl.sources.errorpages import is_html
 from skillctl.sources.source import Source
 from skillctl.sources.spool import Spool
 from skillctl.sources.web.http import Download, content_type, download
@@ -23,6 +26,8 @@ def serves_git(address: str) -> bool | None:
 
 def open_site(spec: SourceSpec, spool: Spool) -> Source:
     """The address itself if it is a download, else an index below it, else its host's index."""
+    if spec.ref:
+        return _open_pinned(spec, spool)
     url = urlsplit(spec.address)
     path = url.path.rstrip("/")
     failure = None
@@ -59,6 +64,21 @@ def open_site(spec: SourceSpec, spool: Spool) -> Source:
         f"{spec.location} {found}, so there is nothing to install",
         f"Give the address of a zip, a SKILL.md, a repository, or a site with /{INDEX_PATHS[0]}.",
     )
+
+
+def _open_pinned(spec: SourceSpec, spool: Spool) -> Source:
+    """Open a download whose ref is its digest. It is checked before anything is unpacked."""
+    with download(spec.address) as fetched:
+        actual = hashlib.sha256()
+        while chunk := fetched.file.read(CHUNK):
+            actual.update(chunk)
+        if digest_ref(actual.hexdigest()) != spec.ref:
+            raise SkillError(
+                "digest-mismatch",
+                f"{spec.location} does not match its digest in the marketplace",
+                "It was damaged or changed. Retry, or tell the marketplace's owner.",
+            )
+        return open_file(fetched.file, spec.location, spool)
 
 
 def _index(fetched: Download, spec: SourceSpec, spool: Spool) -> Source | None:

@@ -1,0 +1,125 @@
+"""What agents will make of the store's skills. `install`, `update` and `doctor` all ask here."""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
+from typing import NamedTuple
+
+from skillctl.base import report
+from skillctl.base.errors import SkillError
+from skillctl.base.filetree.nodes import Tree
+from skillctl.base.names import fold
+from skillctl.checks.agent_rules import AgentRule, broken_rules
+from skillctl.checks.header_rules import why_unloadable
+from skillctl.formats.header import ROLE_JSON, SKILL_MD, read_header
+from skillctl.formats.model import Header
+from skillctl.store import headercache
+from skillctl.store.agents import known_agents
+from skillctl.store.layout import LOCK, Store
+from skillctl.store.lockfile import read_lock
+from skillctl.store.scan import Scanner, StoredSkill
+
+_MOST_LINES = 3
+
+
+class Twice(NamedTuple):
+    """A skill that makes an agent's list of skills wrong."""
+
+    skill: str
+    message: str
+    hint: str
+
+
+class Sightings:
+    """Judges skills one by one, for the linked agents. With none linked, any agent may come."""
+
+    def __init__(self, headers: Mapping[str, Header], agents: Collection[str]) -> None:
+        """`headers` are those of all the store's skills."""
+        self._agents = agents
+        self._holders: dict[str, list[str]] = {}
+        for name, header in sorted(headers.items()):
+            if header.file.lower() != ROLE_JSON:
+                self._holders.setdefault(fold(header.name or name), []).append(name)
+
+    def rules(self, name: str, header: Header, tree: Tree) -> list[AgentRule]:
+        """List the broken rules that hide the skill from any agent, or mislead a linked one."""
+        return [
+            rule
+            for rule in broken_rules(name, header, tree)
+            if rule.skips or rule.agent in self._agents or not self._agents
+        ]
+
+    def shared_names(self, concerning: Collection[str]) -> Iterator[Twice]:
+        for declared, names in self._holders.items():
+            if names[1:] and any(name in concerning for name in names):
+                misnamed = [name for name in names if fold(name) != declared]
+                yield Twice(
+                    misnamed[0],
+                    f"{report.some(names)} have the same name, '{declared}', in their headers, "
+                    "so an agent lists it twice or drops one",
+                    f"`skillctl validate --fix {' '.join(misnamed)}` names each after its folder.",
+                )
+
+    def inner_skills(self, name: str, tree: Tree) -> Iterator[Twice]:
+        paths = [p for p in tree if p.endswith(f"/{SKILL_MD}") and "/." not in f"/{p}"]
+        readers = [
+            agent.name
+            for agent in (known_agents().values() if paths else ())
+            if agent.lists_nested and (agent.id in self._agents or not self._agents)
+        ]
+        inner = dict(_declared_names(tree, paths)) if readers else {}
+        if not inner:
+            return
+        twice = [path for path, declared in inner.items() if fold(declared) in self._holders]
+        others = [path for path in inner if path not in twice]
+        kinds = {"listed twice": twice, "not installed as skills": others}
+        details = [f"{len(ps):,} {kind} ({report.some(ps, 2)})" for kind, ps in kinds.items() if ps]
+        yield Twice(
+            name,
+            f"{', '.join(readers)} will also list the skills inside {name}: {'; '.join(details)}",
+            f"To avoid that, remove {name} or delete those files from it.",
+        )
+
+
+def _declared_names(tree: Tree, paths: Iterable[str]) -> Iterator[tuple[str, str]]:
+    for path in sorted(paths):
+        folder = path.rpartition("/")[0]
+        with suppress(SkillError, OSError):
+            yield folder, read_header({SKILL_MD: tree[path]}).name or folder.rpartition("/")[2]
+
+
+def warn_of_sightings(
+    store: Store, arrived: Mapping[str, Tree], agents: Iterable[str] = ()
+) -> None:
+    """Warn of what agents will make of skills that just came. `agents` are about to be linked."""
+    if not arrived:
+        return
+    headers, unloadable = {}, []
+    for name, tree in arrived.items():
+        with suppress(SkillError, OSError):
+            headers[name] = read_header(tree)
+            unloadable += [name] if why_unloadable(headers[name], tree) else []
+    if unloadable:
+        message = f"strict agents skip {report.some(unloadable)}"
+        report.warn("strict-header", f"{message}; `skillctl validate --fix` mends that")
+    linked = {*agents, *read_lock(store.root / LOCK).agents}
+    sightings = Sightings(_other_headers(store, arrived) | headers, linked)
+    broken: dict[str, tuple[AgentRule, list[str]]] = {}
+    twice = list(sightings.shared_names(headers))
+    for name, header in headers.items():
+        if header.file.lower() != ROLE_JSON:
+            twice += sightings.inner_skills(name, arrived[name])
+            for rule in sightings.rules(name, header, arrived[name]):
+                broken.setdefault(rule.id, (rule, []))[1].append(name)
+    for rule, names in broken.values():
+        report.warn("agent-rule", f"{rule.about(report.some(names))}. {rule.hint}")
+    for each in twice[:_MOST_LINES]:
+        report.warn("listed-twice", f"{each.message}. {each.hint}")
+    if rest := [each.skill for each in twice[_MOST_LINES:]]:
+        report.warn("listed-twice", f"likewise {report.some(rest)}; see `skillctl doctor`")
+
+
+def _other_headers(store: Store, arrived: Collection[str]) -> dict[str, Header]:
+    scanner = Scanner(store)
+    headercache.recall(scanner)
+    readings = (scanner.read(name).result for name in store.skill_names() if name not in arrived)
+    return {each.name: each.header for each in readings if isinstance(each, StoredSkill)}
