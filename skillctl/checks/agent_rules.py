@@ -1,7 +1,7 @@
 """The rules of single agents. The rows are in agent_rules.toml."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -50,12 +50,16 @@ def _rules() -> list[AgentRule]:
     return [AgentRule(id, **row) for id, row in rows.items()]
 
 
-def broken_rules(name: str, header: Header, tree: Tree) -> list[AgentRule]:
-    return [rule for rule in _rules() if rule.applies(name, header, tree)]
+def broken_rules(name: str, header: Header, tree: Tree, agents: Collection[str]) -> list[AgentRule]:
+    """List the broken rules that hide the skill from any agent, or mislead one of `agents`."""
+    rules = (rule for rule in _rules() if rule.skips or rule.agent in agents)
+    return [rule for rule in rules if rule.applies(name, header, tree)]
 
 
-def check_agent_rules(name: str, header: Header, tree: Tree) -> Iterator[Finding]:
-    for rule in broken_rules(name, header, tree):
+def check_agent_rules(
+    name: str, header: Header, tree: Tree, agents: Collection[str]
+) -> Iterator[Finding]:
+    for rule in broken_rules(name, header, tree, agents):
         key = re.escape(rule.not_text or rule.is_true or "name").encode()
         content = tree[header.file].read()
         found = re.search(rb"(?m)^%s\b" % key, content)

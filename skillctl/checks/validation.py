@@ -1,7 +1,7 @@
 """validate: every finding for one skill."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.nodes import Tree, parents
@@ -33,8 +33,11 @@ _MOST_SUGGESTIONS = 10
 _ROLE_FIELDS = ("name", "description", "backend", "model", "role_prompt")
 
 
-def validate_skill(tree: Tree, folder_name: str, *, strict: bool = False) -> list[Finding]:
-    findings = list(_findings(tree, folder_name, strict))
+def validate_skill(
+    tree: Tree, folder_name: str, *, strict: bool = False, agents: Collection[str] = ()
+) -> list[Finding]:
+    """Check a skill. `agents` are those that will read it, as far as that is known."""
+    findings = list(_findings(tree, folder_name, strict, agents))
     if strict:
         findings = [each._replace(severity=strict_severity(each, tree)) for each in findings]
     else:
@@ -42,7 +45,9 @@ def validate_skill(tree: Tree, folder_name: str, *, strict: bool = False) -> lis
     return sorted(findings, key=lambda each: (each.file, each.line, each.rule))
 
 
-def _findings(tree: Tree, folder_name: str, strict: bool) -> Iterator[Finding]:
+def _findings(
+    tree: Tree, folder_name: str, strict: bool, agents: Collection[str]
+) -> Iterator[Finding]:
     main = main_file(tree) or SKILL_MD
     yield from _check_file_names(tree)
     try:
@@ -74,7 +79,7 @@ def _findings(tree: Tree, folder_name: str, strict: bool) -> Iterator[Finding]:
     document = markdown.parse(tree[main].read())
     yield from check_header(main, document, folder_name)
     if header:
-        yield from check_agent_rules(folder_name, header, tree)
+        yield from check_agent_rules(folder_name, header, tree, agents)
     yield from _check_body(main, document)
     yield from _check_links(main, document, tree)
     if strict:

@@ -12,10 +12,10 @@ from skillctl.checks.agent_rules import AgentRule, broken_rules
 from skillctl.checks.header_rules import why_unloadable
 from skillctl.formats.header import ROLE_JSON, SKILL_MD, read_header
 from skillctl.formats.model import Header
+from skillctl.links.detect import agents_in_use
 from skillctl.store import headercache
 from skillctl.store.agents import known_agents
-from skillctl.store.layout import LOCK, Store
-from skillctl.store.lockfile import read_lock
+from skillctl.store.layout import Store
 from skillctl.store.scan import Scanner, StoredSkill
 
 _MOST_LINES = 3
@@ -30,7 +30,7 @@ class Twice(NamedTuple):
 
 
 class Sightings:
-    """Judges skills one by one, for the linked agents. With none linked, any agent may come."""
+    """Judges a store's skills for the agents that read them."""
 
     def __init__(self, headers: Mapping[str, Header], agents: Collection[str]) -> None:
         """`headers` are those of all the store's skills."""
@@ -41,12 +41,7 @@ class Sightings:
                 self._holders.setdefault(fold(header.name or name), []).append(name)
 
     def rules(self, name: str, header: Header, tree: Tree) -> list[AgentRule]:
-        """List the broken rules that hide the skill from any agent, or mislead a linked one."""
-        return [
-            rule
-            for rule in broken_rules(name, header, tree)
-            if rule.skips or rule.agent in self._agents or not self._agents
-        ]
+        return broken_rules(name, header, tree, self._agents)
 
     def shared_names(self, concerning: Collection[str]) -> Iterator[Twice]:
         for declared, names in self._holders.items():
@@ -60,6 +55,7 @@ class Sightings:
                 )
 
     def inner_skills(self, name: str, tree: Tree) -> Iterator[Twice]:
+        """Tell of the skills inside this one. While no agent is linked, any may come."""
         paths = [p for p in tree if p.endswith(f"/{SKILL_MD}") and "/." not in f"/{p}"]
         readers = [
             agent.name
@@ -101,7 +97,7 @@ def warn_of_sightings(
     if unloadable:
         message = f"strict agents skip {report.some(unloadable)}"
         report.warn("strict-header", f"{message}; `skillctl validate --fix` mends that")
-    linked = {*agents, *read_lock(store.root / LOCK).agents}
+    linked = {*agents, *agents_in_use(store)}
     sightings = Sightings(_other_headers(store, arrived) | headers, linked)
     broken: dict[str, tuple[AgentRule, list[str]]] = {}
     twice = list(sightings.shared_names(headers))

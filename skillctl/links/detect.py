@@ -1,9 +1,12 @@
 """Which agents seem to be in use, judged by the folders that they leave."""
 
 import os
+from contextlib import suppress
 
+from skillctl.base.errors import SkillError
 from skillctl.store.agents import Agent, known_agents
-from skillctl.store.layout import Store
+from skillctl.store.layout import LOCK, Store
+from skillctl.store.lockfile import read_lock
 
 ARCHIVES_VISIBLE = (
     "the store is itself an agent's folder, and some agents also load the skills in .archived"
@@ -21,10 +24,20 @@ def _is_detected(store: Store, agent: Agent) -> bool:
     per_user = os.path.dirname(agent.global_folder or "")
     if per_user and os.path.basename(per_user) not in _SHARED:
         signs.append(per_user)
+    if agent.formerly:
+        signs.append(os.path.dirname(agent.per_user(agent.formerly)))
     own = agent.project_dir.rpartition("/")[0]
     if own.startswith(".") and own not in _SHARED:
         signs.append(os.path.join(store.project, own))
     return any(map(os.path.isdir, signs))
+
+
+def agents_in_use(store: Store) -> set[str]:
+    """Give the agents that are linked, or read the store itself. A damaged lock links none."""
+    agents = set(agents_reading_the_store(store))
+    with suppress(SkillError, OSError):
+        agents.update(read_lock(store.root / LOCK).agents)
+    return agents
 
 
 def agents_reading_the_store(store: Store) -> list[str]:

@@ -14,6 +14,8 @@ from skillctl.base.filetree.nodes import Tree
 from skillctl.base.ignored import never_copied
 from skillctl.formats.header import SKILL_MD, main_file
 from skillctl.links.records import FALLBACK, FOREIGN, LAST, Records
+from skillctl.links.serving import serving_folder
+from skillctl.store.agents import known_agents
 from skillctl.store.files import stored_tree
 from skillctl.store.layout import DEFAULT_NAME, STATE, Store
 
@@ -56,6 +58,11 @@ class Drift(NamedTuple):
 
 def agent_folders(store: Store, linked: dict[str, str], records: Records) -> list[AgentFolder]:
     """The folders of the agents that are linked, or were. The store itself needs no links."""
+    records = _with_former_folders(store, linked, records)
+    served: dict[str, set[str]] = {}
+    for agent, wanted in linked.items():
+        if path := serving_folder(store, agent, linked):
+            served.setdefault(os.path.realpath(path), set()).add(wanted)
     sharing: dict[str, list[str]] = {}
     for agent in sorted({*linked, *records}):
         if path := store.agent_folder(agent):
@@ -64,7 +71,7 @@ def agent_folders(store: Store, linked: dict[str, str], records: Records) -> lis
     folders = []
     for real, agents in sharing.items():
         if not is_within(real, store.root):
-            modes = {linked.get(agent) for agent in agents}
+            modes = served.get(real, set())
             mode = "copy" if "copy" in modes else "link" if "link" in modes else None
             copies = {n: marks for each in agents for n, marks in records.get(each, {}).items()}
             path = store.agent_folder(agents[0]) or Path(real)
@@ -72,6 +79,15 @@ def agent_folders(store: Store, linked: dict[str, str], records: Records) -> lis
                 AgentFolder(agents, path, mode, _relative(root, real), copies, list(sharing))
             )
     return folders
+
+
+def _with_former_folders(store: Store, linked: dict[str, str], records: Records) -> Records:
+    """Add the folders that agents have left, so that our links and copies leave them too."""
+    former: Records = {}
+    for agent in map(known_agents().get, {*linked, *records}) if store.is_global else ():
+        if agent and agent.formerly and agent.per_user(agent.formerly).is_dir():
+            former[agent.folder_id(agent.formerly)] = dict(records.get(agent.id, {}))
+    return former | records
 
 
 def _relative(path: str, start: str) -> str:

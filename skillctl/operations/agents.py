@@ -2,6 +2,7 @@
 
 from skillctl.base.results import Record, Result
 from skillctl.links.detect import detected_agents
+from skillctl.links.serving import serving_path
 from skillctl.store.agents import known_agents
 from skillctl.store.consistency import reading
 from skillctl.store.layout import LOCK, Store
@@ -31,7 +32,7 @@ def agents(store: Store) -> Agents:
             AgentStatus(
                 name=agent.id,
                 title=agent.name,
-                path=store.agent_path(agent.id),
+                path=serving_path(store, agent.id, linked),
                 detected=agent.id in detected,
                 linked=agent.id in linked,
                 mode=linked.get(agent.id),

@@ -1,7 +1,7 @@
 """doctor: whatever would keep an agent from seeing a skill."""
 
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 from skillctl.base.errors import SkillError, from_os_error
@@ -20,7 +20,7 @@ from skillctl.formats.header import ROLE_JSON, SKILL_MD
 from skillctl.links import owning, reconcile, survey
 from skillctl.links.assigning import Assignment
 from skillctl.links.choosing import agents_to_suggest
-from skillctl.links.detect import ARCHIVES_VISIBLE, agents_reading_the_store
+from skillctl.links.detect import ARCHIVES_VISIBLE, agents_in_use, agents_reading_the_store
 from skillctl.links.records import read_records
 from skillctl.store.agents import known_agents
 from skillctl.store.consistency import reading
@@ -60,13 +60,12 @@ def _from_error(error: SkillError, path: Path) -> Problem:
 
 def _examine(store: Store) -> Iterator[Problem]:
     scan = Scanner(store).scan()
+    yield from _headers(store, scan)
     try:
         lock = read_lock(store.root / LOCK)
     except SkillError as error:
-        yield from _headers(store, scan, ())
         yield _from_error(error, store.root / LOCK)
         return
-    yield from _headers(store, scan, lock.agents)
     for name in store.skill_names(lock.skills):
         if not os.path.lexists(store.root / name):
             message = f"{name} is in the lock, but its folder is missing"
@@ -82,11 +81,11 @@ def _examine(store: Store) -> Iterator[Problem]:
         yield _problem("archives-visible", "warning", store.root / ARCHIVED, ARCHIVES_VISIBLE, hint)
 
 
-def _headers(store: Store, scan: Scan, agents: Collection[str]) -> Iterator[Problem]:
+def _headers(store: Store, scan: Scan) -> Iterator[Problem]:
     for problem in scan.problems:
         message = f"{problem.path}: {problem.message}"
         yield _problem("unreadable", "error", problem.path, message, problem.hint)
-    sightings = Sightings({skill.name: skill.header for skill in scan.skills}, agents)
+    sightings = Sightings({skill.name: skill.header for skill in scan.skills}, agents_in_use(store))
     for skill in scan.skills:
         if skill.header.file.lower() == ROLE_JSON:
             message = f"{skill.name} is a role with no {SKILL_MD}, which coding agents do not read"

@@ -9,6 +9,7 @@ from skillctl.base.results import Record, Result
 from skillctl.engine.applying import change
 from skillctl.links.assigning import Assignment
 from skillctl.links.choosing import checked_agents
+from skillctl.links.serving import serving_path
 from skillctl.links.survey import agent_folders
 from skillctl.store.layout import Store
 from skillctl.store.lockfile import Lock
@@ -56,7 +57,10 @@ def link(
     if not dry_run:
         _warn_of_surprises(store, lock, ids, is_narrowed=bool(selectors))
     return Linked(
-        linked=[LinkedAgent(name=a, path=store.agent_path(a), mode=lock.agents[a]) for a in ids]
+        linked=[
+            LinkedAgent(name=a, path=serving_path(store, a, lock.agents), mode=lock.agents[a])
+            for a in ids
+        ]
     )
 
 

@@ -6,6 +6,7 @@ from skillctl.base import report
 from skillctl.base.names import as_list
 from skillctl.base.results import Record, Result
 from skillctl.engine.applying import change
+from skillctl.links.serving import serving_folder
 from skillctl.store.agents import find_agent
 from skillctl.store.layout import LOCK, Store
 from skillctl.store.lockfile import read_lock
@@ -36,7 +37,8 @@ def unlink(store: Store, agents: Iterable[str], *, dry_run: bool = False) -> Unl
         report.warn("not-whitelisted", message)
     remaining = [] if dry_run else list(read_lock(store.root / LOCK).agents)
     for agent in unlinked:
-        if sharers := [a for a in remaining if store.agent_folder(a) == store.agent_folder(agent)]:
+        folder = serving_folder(store, agent, remaining)
+        if sharers := [each for each in remaining if store.agent_folder(each) == folder]:
             message = f"{agent} still sees the skills: it shares a folder with {sharers[0]}"
             report.warn("shared-folder", message)
     return Unlinked(unlinked=[UnlinkedAgent(name=a, path=store.agent_path(a)) for a in unlinked])

@@ -23,6 +23,7 @@ from skillctl.engine.fetching import fetcher_for
 from skillctl.engine.targets import Target, find_targets, is_in_store
 from skillctl.formats.header import SKILL_MD, main_file
 from skillctl.formats.model import Finding
+from skillctl.links.detect import agents_in_use
 from skillctl.merging.diff import FileDiff, diff_trees
 from skillctl.store.consistency import reading
 from skillctl.store.layout import Store
@@ -66,10 +67,12 @@ def validate(
     typed = as_paths(targets)
     fixes: dict[str, Fix] = {}
 
+    agents = agents_in_use(store)
+
     def check(target: Target, tree: Tree) -> list[Finding]:
         if fix and (mended := _fix(store, target, tree, strict)):
             fixes[target.path], tree = mended, mended.after
-        return validate_skill(tree, target.name, strict=strict)
+        return validate_skill(tree, target.name, strict=strict, agents=agents)
 
     def check_all() -> Validated:
         fixes.clear()

@@ -34,7 +34,7 @@ def spec_of(pointer: Pointer, marketplace: SourceSpec, base: Path) -> SourceSpec
         spec = _on_disk(pointer, address, marketplace, base)
     else:
         # Unlike what a user types, this must never be taken for a folder that happens to exist.
-        spec = sourcespec.parse_remote(address)._replace(skill=None)
+        spec = _remote(pointer, address)
     if kind == "archive":
         return _archive(pointer, address, target.get("sha256", "").lower())
     if kind == "local":
@@ -77,6 +77,13 @@ def _is_here(address: str) -> bool:
         return f".{host}".endswith(".localhost")
     number = getattr(number, "ipv4_mapped", None) or number
     return number.is_loopback or number.is_unspecified or number.is_link_local
+
+
+def _remote(pointer: Pointer, address: str) -> SourceSpec:
+    try:
+        return sourcespec.parse_remote(address)._replace(skill=None)
+    except SkillError as error:
+        raise _refused(pointer, "has an address that is no repository's and no URL") from error
 
 
 def _on_disk(pointer: Pointer, address: str, marketplace: SourceSpec, base: Path) -> SourceSpec:

@@ -103,12 +103,18 @@ class Store:
         self.project = self._own_project or git_root(Path.cwd()) or Path.cwd()
 
     def agent_folder(self, agent_id: str) -> Path | None:
-        from skillctl.store.agents import OPENSKILLS, known_agents
+        """Give the folder that an agent is linked in, or the one that a `folder_id` names."""
+        from skillctl.store.agents import OPENSKILLS, agent_of, known_agents
 
-        agent = OPENSKILLS if agent_id == OPENSKILLS.id else known_agents().get(agent_id)
+        agent = OPENSKILLS if agent_id == OPENSKILLS.id else known_agents().get(agent_of(agent_id))
         if agent is None:
             return None
-        return agent.global_folder if self.is_global else self.project / agent.project_dir
+        if agent_id == agent.id:
+            return agent.global_folder if self.is_global else self.project / agent.project_dir
+        for folder in agent.other_dirs(per_user=self.is_global):
+            if agent.folder_id(folder) == agent_id:
+                return agent.per_user(folder) if self.is_global else self.project / folder
+        return None
 
     def agent_path(self, agent_id: str) -> str | None:
         """Give an agent's folder as text, for a result."""

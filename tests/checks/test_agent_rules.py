@@ -30,7 +30,7 @@ def test_every_command_tells_of_an_agents_rule(github, name, line, rule, agent):
     repo = github("o/r", skills(name))
     cli("install", "o/r", "-a", "codex")
     repo.commit({f"skills/{name}/SKILL.md": header(line, name=name)})
-    for command in (["update"], ["install", "o/r", "--dir", "other"]):
+    for command in (["update"], ["install", "o/r", "-g", "-a", "codex"]):
         assert agent in warnings(data(*command), "agent-rule")[0]
     assert agent in problems(rule)[0]["message"]
     assert f"warning {rule}" in cli("validate").out

@@ -24,6 +24,7 @@ from skillctl.operations.migrate.origins import Origin, embedded_origin, recorde
 from skillctl.operations.migrate.places import Place, foreign_places, one_version
 from skillctl.operations.migrate.traces import without_traces
 from skillctl.sources.fetcher import Fetcher
+from skillctl.store.agents import agent_of
 from skillctl.store.layout import LOCK, Store
 from skillctl.store.lockfile import Entry, read_lock
 from skillctl.store.plan import Pin, Plan
@@ -169,7 +170,7 @@ def _fill(plan: Plan, adoptions: list[Adoption]) -> dict[str, SkillError]:
         plan.renew_identity(each.name)
         for place in each.places:
             plan.remove(place.key, fingerprint(place.tree))
-            plan.lock.agents.setdefault(place.agent, "link")
+            plan.lock.agents.setdefault(agent_of(place.agent), "link")
         if each.pin is not None:
             plan.pin(each.name, each.pin)
         plan.names.append(each.name)

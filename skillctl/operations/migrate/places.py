@@ -20,6 +20,7 @@ from skillctl.store.layout import AGENT, Store
 class Place(NamedTuple):
     """A skill's folder, or a link to one, in an agent's folder."""
 
+    # An agent's id, or the `folder_id` of another folder that it reads.
     agent: str
     path: Path
     tree: Tree
@@ -38,6 +39,11 @@ def _folders(store: Store, linked: dict[str, str]) -> dict[str, Path]:
         "codex",
         *known_agents(),
         OPENSKILLS.id,
+        *(
+            agent.folder_id(folder)
+            for agent in known_agents().values()
+            for folder in agent.other_dirs(per_user=store.is_global)
+        ),
     ]
     by_real_path: dict[str, tuple[str, Path]] = {}
     for agent in preferred:

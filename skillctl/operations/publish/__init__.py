@@ -11,6 +11,7 @@ from urllib.parse import quote
 from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import StrPath
+from skillctl.base.filetree.nodes import Tree
 from skillctl.base.names import as_list, safe_name
 from skillctl.base.results import (
     Record,
@@ -19,6 +20,7 @@ from skillctl.base.results import (
 from skillctl.engine.packing import Packable, gather, report_packing, write_zip
 from skillctl.formats.header import read_header
 from skillctl.formats.model import Header
+from skillctl.operations.publish.conformance import index_description, warn_of_nonconformance
 from skillctl.operations.publish.page import render_page
 from skillctl.operations.publish.site import ARCHIVES, Site
 from skillctl.sources.web.index import SCHEMA
@@ -29,6 +31,7 @@ from skillctl.store.layout import Store
 class Packed(NamedTuple):
     name: str
     header: Header
+    tree: Tree
     file: str
     digest: str
 
@@ -76,6 +79,7 @@ def publish(
     if not published:
         raise SkillError("no-skills", "no skill can be published", "See `skillctl validate`.")
     report_packing(skills)
+    warn_of_nonconformance({each.name: (each.header, each.tree) for each in published})
     if not dry_run:
         document = {"$schema": SCHEMA, "skills": list(map(_index_entry, published))}
         destination.finish(
@@ -113,9 +117,10 @@ def _archive(skill: Packable, header: Header, site: Site | None) -> Packed:
     file = f"{name[:50]}-{digest[:12]}.zip"
     if site is not None:
         site.add_archive(file, packed.getvalue())
-    return Packed(name, header, file, f"sha256:{digest}")
+    return Packed(name, header, skill.tree, file, f"sha256:{digest}")
 
 
 def _index_entry(skill: Packed) -> dict[str, Any]:
-    entry = {"name": skill.name, "type": "archive", "description": skill.header.description[:1024]}
+    description = index_description(skill.header.description)
+    entry = {"name": skill.name, "type": "archive", "description": description}
     return entry | {"url": f"{ARCHIVES}/{quote(skill.file)}", "digest": skill.digest}
