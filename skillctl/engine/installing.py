@@ -131,7 +131,9 @@ def install_from(
         warn_of_selection(selection, {each.path for each in placement.installed})
         _warn_of_deliveries(placement)
         warn_of_git_ignored(store, placement.installed)
-        warn_of_sightings(store, {d.name: d.files for d in placement.installed}, recipient.agents)
+        arrived = {each.name: each.files for each in placement.installed}
+        headers = {each.name: each.header for _, each, _ in selection.chosen}
+        warn_of_sightings(store, arrived, recipient.agents, headers)
     return _result(placement, selection.set_aside)
 
 

@@ -89,7 +89,15 @@ def follow(listed: Listed, fetcher: Fetcher, base: Path) -> tuple[Opened, Plugin
     """Open a plugin at its pin. The path of the result is the folder to search for its skills."""
     wanted = listed.spec(base)
     pointers.check_host(listed.pointer, wanted, listed.marketplace)
-    spec, source = fetcher.open(wanted)
+    try:
+        spec, source = fetcher.open(wanted)
+    except SkillError as error:
+        if error.code not in ("ref-not-found", "source-not-found"):
+            raise
+        # The user typed neither the address nor the ref, and so cannot check them.
+        message = f"cannot follow the plugin {listed.pointer.name}: {error.message}"
+        hint = "Check that you have access, or tell the marketplace's owner."
+        raise SkillError(error.code, message, hint) from error
     sha = str(listed.pointer.target.get("sha") or "").lower()
     if source.commit and not source.commit.startswith(sha):
         raise SkillError(

@@ -84,15 +84,22 @@ def _declared_names(tree: Tree, paths: Iterable[str]) -> Iterator[tuple[str, str
 
 
 def warn_of_sightings(
-    store: Store, arrived: Mapping[str, Tree], agents: Iterable[str] = ()
+    store: Store,
+    arrived: Mapping[str, Tree],
+    agents: Iterable[str] = (),
+    known: Mapping[str, Header | None] = {},
 ) -> None:
-    """Warn of what agents will make of skills that just came. `agents` are about to be linked."""
+    """Warn of what agents will make of skills that just came.
+
+    `agents` are about to be linked, and `known` has the headers that were read already.
+    """
     if not arrived:
         return
     headers, unloadable = {}, []
     for name, tree in arrived.items():
         with suppress(SkillError, OSError):
-            headers[name] = read_header(tree)
+            header = known.get(name)
+            headers[name] = header if header and header.file in tree else read_header(tree)
             unloadable += [name] if why_unloadable(headers[name], tree) else []
     if unloadable:
         message = f"strict agents skip {report.some(unloadable)}"
@@ -117,5 +124,8 @@ def warn_of_sightings(
 def _other_headers(store: Store, arrived: Collection[str]) -> dict[str, Header]:
     scanner = Scanner(store)
     headercache.recall(scanner)
-    readings = (scanner.read(name).result for name in store.skill_names() if name not in arrived)
-    return {each.name: each.header for each in readings if isinstance(each, StoredSkill)}
+    recalled = scanner.readings
+    scanner.readings = {n: scanner.read(n) for n in store.skill_names() if n not in arrived}
+    headercache.remember(scanner, recalled)
+    results = (reading.result for reading in scanner.readings.values())
+    return {each.name: each.header for each in results if isinstance(each, StoredSkill)}
