@@ -11,19 +11,19 @@ from skillctl.store.wishes import read_wishes
 
 class Assignment:
     def __init__(self, store: Store, lock: Lock) -> None:
-        self._linked, self._only = lock.agents, read_wishes(store).agents
+        self._only = read_wishes(store).agents
         self._selectors = Selectors(store, lock.skills)
         self._disabled = store.disabled()
 
     def skills_of(self, folder: AgentFolder, skills: set[str]) -> set[str]:
         """Agents that share a folder all get what any of them gets."""
-        wanted = [self._only.get(agent, ["*"]) for agent in folder.agents if agent in self._linked]
+        wanted = [self._only.get(agent, ["*"]) for agent in folder.readers]
         if ["*"] not in wanted:
             skills = set(self._selectors.pick((s for each in wanted for s in each), skills))
         return skills - self._disabled
 
     def disagreements(self, folder: AgentFolder) -> Iterator[str]:
-        agents = [agent for agent in folder.agents if agent in self._linked]
+        agents = folder.readers
         if len({frozenset(self._only.get(agent, ["*"])) for agent in agents}) > 1:
             yield (
                 f"{' and '.join(agents)} share {folder.path}, so they cannot differ: "

@@ -33,6 +33,8 @@ class AgentFolder(NamedTuple):
     copies: dict[str, list[str]]
     # The real paths of all the agents' folders, which no copy may hold.
     peers: list[str]
+    # The linked agents that get their skills here, though some may have a folder of their own.
+    readers: list[str]
 
     def link_target(self, name: str) -> str:
         return os.path.join(self.to_store, name)
@@ -59,10 +61,10 @@ class Drift(NamedTuple):
 def agent_folders(store: Store, linked: dict[str, str], records: Records) -> list[AgentFolder]:
     """The folders of the agents that are linked, or were. The store itself needs no links."""
     records = _with_former_folders(store, linked, records)
-    served: dict[str, set[str]] = {}
-    for agent, wanted in linked.items():
+    served: dict[str, list[str]] = {}
+    for agent in sorted(linked):
         if path := serving_folder(store, agent, linked):
-            served.setdefault(os.path.realpath(path), set()).add(wanted)
+            served.setdefault(os.path.realpath(path), []).append(agent)
     sharing: dict[str, list[str]] = {}
     for agent in sorted({*linked, *records}):
         if path := store.agent_folder(agent):
@@ -71,12 +73,15 @@ def agent_folders(store: Store, linked: dict[str, str], records: Records) -> lis
     folders = []
     for real, agents in sharing.items():
         if not is_within(real, store.root):
-            modes = served.get(real, set())
+            readers = served.get(real, [])
+            modes = {linked[agent] for agent in readers}
             mode = "copy" if "copy" in modes else "link" if "link" in modes else None
             copies = {n: marks for each in agents for n, marks in records.get(each, {}).items()}
             path = store.agent_folder(agents[0]) or Path(real)
             folders.append(
-                AgentFolder(agents, path, mode, _relative(root, real), copies, list(sharing))
+                AgentFolder(
+                    agents, path, mode, _relative(root, real), copies, list(sharing), readers
+                )
             )
     return folders
 

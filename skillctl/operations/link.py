@@ -67,7 +67,7 @@ def link(
 def _warn_of_surprises(store: Store, lock: Lock, ids: list[str], is_narrowed: bool) -> None:
     assignment = Assignment(store, lock)
     for folder in agent_folders(store, lock.agents, {}):
-        for message in assignment.disagreements(folder) if set(ids) & set(folder.agents) else ():
+        for message in assignment.disagreements(folder) if set(ids) & set(folder.readers) else ():
             report.warn("shared-folder", message)
     if store.whitelist.hides_any and not is_narrowed:
         command = f"skillctl link {' '.join(ids)} --only {shlex.quote(','.join(store.whitelist.patterns))}"

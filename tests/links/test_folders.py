@@ -42,6 +42,13 @@ def test_an_agent_that_reads_several_folders_gets_each_skill_once(home, source, 
     assert "still sees" in cli("unlink", "-g", agent).err
 
 
+def test_an_agent_that_is_served_by_a_shared_folder_still_gets_all_its_skills(home):
+    cli("install", write("src", skills("a", "b")), "-g")
+    cli("link", "-g", "codex", "--only", "b")
+    assert "cannot differ" in cli("link", "-g", "gemini-cli").err
+    assert holders(home) == [".agents/skills"]
+
+
 @pytest.mark.parametrize(
     ("agent", "variable", "folder"),
     [

@@ -142,6 +142,13 @@ def test_plugins_elsewhere_are_listed_and_never_fetched_unasked(github, site):
     assert (site.requests, Path("ran").exists()) == ([], False)
 
 
+def test_the_policy_refuses_a_plugins_source_before_it_is_contacted(github, site):
+    github("o/m", market(entry("p", {"source": "archive", "url": f"{site.url}/p.zip"})))
+    write(STORE, {"skillctl.toml": '[policy]\nallow = ["github:o/*"]\n'})
+    assert refusal("install", "o/m", "-s", "p", status=3)["code"] == "policy"
+    assert site.requests == []
+
+
 def test_only_a_local_marketplace_may_name_a_path(github, far):
     sources = [
         str(far.path),
