@@ -10,7 +10,7 @@ from skillctl.engine.recipient import Recipient
 from skillctl.engine.selection import Choice, PluginPick, Selection
 from skillctl.formats.sourcespec import SourceSpec
 from skillctl.sources import picking
-from skillctl.sources.discovery import Candidate, Wishes, discover, identity
+from skillctl.sources.discovery import Candidate, Leanings, discover, identity
 from skillctl.sources.fetcher import Opened
 from skillctl.sources.manifests import Plugin, read_plugins
 from skillctl.sources.search import is_below
@@ -41,21 +41,23 @@ class _Chooser:
         # Skills of picked plugins that lost their name to another skill of their source.
         self._losers: list[tuple[Choice, list[Candidate]]] = []
 
-    def _wishes(self, spec: SourceSpec) -> Wishes:
-        return self._recipient.wishes(spec) if self._recipient else Wishes()
+    def _leanings(self, spec: SourceSpec) -> Leanings:
+        return self._recipient.leanings(spec) if self._recipient else Leanings()
 
     def take_from(self, opened: Opened, prefetch_up_to: int) -> None:
         spec, source = opened
-        wishes = self._wishes(spec)
+        leanings = self._leanings(spec)
         wanted = [*([spec.skill] if spec.skill else []), *self._selectors]
         if not wanted:
-            candidates = discover(source, spec.path, prefetch_up_to=prefetch_up_to, wishes=wishes)
+            candidates = discover(
+                source, spec.path, prefetch_up_to=prefetch_up_to, leanings=leanings
+            )
             self._take_all(opened, candidates)
-        elif picked := picking.pick_by_folder(source, spec.path, wanted, wishes.locked):
+        elif picked := picking.pick_by_folder(source, spec.path, wanted, leanings.locked):
             self._add(opened, picked, named=True)
             self._matched.update(wanted)
         else:
-            candidates = discover(source, spec.path, wishes=wishes._replace(fixtures=True))
+            candidates = discover(source, spec.path, leanings=leanings._replace(fixtures=True))
             self._take_some(opened, candidates, wanted)
 
     def _add(self, opened: Opened, candidates: list[Candidate], named: bool) -> None:
@@ -135,7 +137,9 @@ class _Chooser:
         else:
             base = self._recipient.store.root.parent
             opened, plugin = plugins.follow(plugin, self._recipient.fetcher, base)
-            candidates = discover(opened.source, opened.spec.path, wishes=self._wishes(opened.spec))
+            candidates = discover(
+                opened.source, opened.spec.path, leanings=self._leanings(opened.spec)
+            )
             members = picking.members(candidates, plugin)
             members = members or [each for each in candidates if each.status == "offered"]
             self._recipient.warn_of_moved_pin(opened.spec, members)
@@ -154,7 +158,7 @@ class _Chooser:
         """Give each its name, unless another chosen or installed skill has that."""
         holders = {choice.candidate.name: choice.candidate for choice in self._selection.chosen}
         for (opened, loser, _), candidates in self._losers:
-            locked = self._wishes(opened.spec).locked.get(loser.name)
+            locked = self._leanings(opened.spec).locked.get(loser.name)
             installed = next((each for each in candidates if each.path == locked), None)
             holder = holders.setdefault(loser.name, installed or loser)
             is_near = any(each is holder for each in candidates)

@@ -7,7 +7,7 @@ from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.formats.sourcespec import SourceSpec, same_source
 from skillctl.links.choosing import checked_agents
-from skillctl.sources.discovery import Candidate, Wishes
+from skillctl.sources.discovery import Candidate, Leanings
 from skillctl.sources.fetcher import Fetcher
 from skillctl.store.agents import known_agents
 from skillctl.store.layout import LOCK, Store
@@ -47,9 +47,9 @@ class Recipient:
         entries = self._lock.skills.items()
         return {name: entry for name, entry in entries if same_source(entry.source, spec.location)}
 
-    def wishes(self, spec: SourceSpec) -> Wishes:
+    def leanings(self, spec: SourceSpec) -> Leanings:
         known = known_agents()
-        return Wishes(
+        return Leanings(
             agents=[known[each].project_dirs for each in self.agents if each in known],
             locked={name: entry.path for name, entry in self.installed_from(spec).items()},
             fixtures=self._everything,

@@ -18,7 +18,7 @@ Status = Literal[
 ]
 
 
-class Wishes(NamedTuple):
+class Leanings(NamedTuple):
     """What decides between skills that want one name, and whether test fixtures count."""
 
     # For each linked agent, the project folders that it reads, its own first.
@@ -28,7 +28,7 @@ class Wishes(NamedTuple):
     fixtures: bool = False
 
 
-_NO_WISHES = Wishes()
+_NO_LEANINGS = Leanings()
 
 
 @dataclass(slots=True)
@@ -62,7 +62,7 @@ class Candidate:
 
 
 def discover(
-    source: Source, scope: str = "", *, prefetch_up_to: int = 0, wishes: Wishes = _NO_WISHES
+    source: Source, scope: str = "", *, prefetch_up_to: int = 0, leanings: Leanings = _NO_LEANINGS
 ) -> list[Candidate]:
     """With `prefetch_up_to`, that many skills or fewer are fetched whole along with the headers."""
     if (advertised := source.advertised()) is not None:
@@ -77,10 +77,10 @@ def discover(
     folders |= search.folders_behind(source, links)
     candidates = _candidates(source, scope, folders)
     if not source.names_are_final:
-        settle_names(source, candidates, wishes)
-        if not wishes.fixtures:
+        settle_names(source, candidates, leanings)
+        if not leanings.fixtures:
             _set_fixtures_aside(candidates)
-        _keep_what_is_locked(candidates, wishes.locked)
+        _keep_what_is_locked(candidates, leanings.locked)
     for path, reason, hint in gaps.find_gaps(source, scope, folders, links):
         name = path.rpartition("/")[2]
         candidates.append(Candidate(path, name, safe_name(name), None, "absent", reason, hint))
@@ -145,13 +145,13 @@ def rank(candidate: Candidate) -> int:
     return 2 if candidate.plugin is None else 1
 
 
-def settle_names(source: Source, candidates: list[Candidate], wishes: Wishes) -> None:
+def settle_names(source: Source, candidates: list[Candidate], leanings: Leanings) -> None:
     """Leave at most one offered skill under each name."""
     rivals: dict[str, list[Candidate]] = {}
     for candidate in sorted(candidates, key=_preference):
         if candidate.status == "offered":
             rivals.setdefault(fold(candidate.name), []).append(candidate)
-    groups = [_distinct(source, _one_build(source, group, wishes)) for group in rivals.values()]
+    groups = [_distinct(source, _one_build(source, group, leanings)) for group in rivals.values()]
     holders = {fold(group[0].name): group[0] for group in groups if len(group) == 1}
     for candidate in (each for group in groups if len(group) > 1 for each in group):
         choices = (safe_name(candidate.folder_name, candidate.name), candidate.name)
@@ -168,7 +168,7 @@ def _preference(candidate: Candidate) -> tuple[int, bool, int, str]:
     return rank(candidate), not named_as_folder, candidate.folder.count("/"), candidate.folder
 
 
-def _one_build(source: Source, group: list[Candidate], wishes: Wishes) -> list[Candidate]:
+def _one_build(source: Source, group: list[Candidate], leanings: Leanings) -> list[Candidate]:
     """Narrow a group that holds different builds for several agents to the one that suits.
 
     Only `skills/` outranks such builds. Any other copy is their template, or one more build.
@@ -179,7 +179,7 @@ def _one_build(source: Source, group: list[Candidate], wishes: Wishes) -> list[C
             found.setdefault(folder, each)
     if len(found) < 2 or len({identity(source, each) for each in found.values()}) < 2:
         return group
-    best = found[builds.best_build(list(found), wishes.agents)]
+    best = found[builds.best_build(list(found), leanings.agents)]
     for folder, each in found.items():
         each.build = folder
     for each in group:
