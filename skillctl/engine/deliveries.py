@@ -7,7 +7,6 @@ from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import is_within
 from skillctl.base.filetree.nodes import link_to
 from skillctl.base.ignored import is_unshareable
-from skillctl.checks.header_rules import is_unloadable
 from skillctl.engine.needs.finding import Home
 from skillctl.engine.placing import Delivery
 from skillctl.engine.pristine import cache_download
@@ -45,16 +44,13 @@ def copied(home: Home, candidate: Candidate, name: str, *, bundles: bool) -> Del
     cache_download(spec, upstream)
     pristine = with_name(upstream, name) if renamed else upstream
     recorded = None if spec is STDIN else entry
-    needs_fix = is_unloadable(header, upstream)
-    return Delivery(
-        name, candidate.path, recorded, upstream, pristine, pristine, warnings, needs_fix, plain
-    )
+    return Delivery(name, candidate.path, recorded, upstream, pristine, pristine, warnings, plain)
 
 
 def linked(store: Store, spec: SourceSpec, candidate: Candidate, name: str) -> Delivery:
     link = {"": link_to(_link_target(store, spec, candidate))}
     files = stored_tree(store, os.path.join(spec.address, candidate.folder), is_unshareable)
-    return Delivery(name, candidate.path, None, link, link, files, [], False)
+    return Delivery(name, candidate.path, None, link, link, files, [])
 
 
 def _link_target(store: Store, spec: SourceSpec, candidate: Candidate) -> str:
@@ -79,8 +75,3 @@ def warn_of_content(deliveries: list[Delivery]) -> None:
     for delivery in deliveries:
         for warning in delivery.warnings:
             report.warn("odd-content", f"{delivery.name}: {warning}")
-    if unloadable := [delivery.name for delivery in deliveries if delivery.needs_fix]:
-        report.warn(
-            "strict-header",
-            f"strict agents skip {report.some(unloadable)}; `skillctl validate --fix` mends that",
-        )

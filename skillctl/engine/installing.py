@@ -11,6 +11,7 @@ from skillctl.base.names import check_new_name
 from skillctl.base.results import Result, Skipped
 from skillctl.checks.auditing import Severity
 from skillctl.engine.applying import change
+from skillctl.engine.choosing import select
 from skillctl.engine.deliveries import copied, linked, warn_of_content
 from skillctl.engine.excepting import Exceptions
 from skillctl.engine.gitignored import warn_of_git_ignored
@@ -20,11 +21,14 @@ from skillctl.engine.needs.finding import Home, Needer
 from skillctl.engine.needs.meeting import NeedStatus
 from skillctl.engine.needs.siblings import Siblings
 from skillctl.engine.placing import Delivery, Placement, place
-from skillctl.engine.selection import Choice, Selection, select, sort_set_aside
+from skillctl.engine.recipient import Recipient
+from skillctl.engine.remarks import warn_of_selection
+from skillctl.engine.selection import Choice, Selection, sort_set_aside
+from skillctl.engine.sightings import warn_of_sightings
 from skillctl.formats.sourcespec import SourceSpec
 from skillctl.links.choosing import checked_agents
 from skillctl.sources.discovery import Candidate
-from skillctl.sources.fetcher import Opened
+from skillctl.sources.fetcher import Fetcher, Opened
 from skillctl.sources.source import Source
 from skillctl.store import lookup
 from skillctl.store.layout import LOCK, Store
@@ -91,12 +95,15 @@ def check_early(store: Store, options: InstallOptions) -> None:
 
 
 def install_from(
-    store: Store, action: str, sources: list[Opened], options: InstallOptions
+    store: Store, action: str, fetcher: Fetcher, sources: list[Opened], options: InstallOptions
 ) -> Installed:
     batch = sys.maxsize if options.everything else limits.SKILLS_WITHOUT_ASKING
-    selection = select(sources, options.skills, prefetch_up_to=0 if options.choose else batch)
+    recipient = Recipient(store, fetcher, options.agents, options.everything)
+    selection = select(
+        sources, options.skills, prefetch_up_to=0 if options.choose else batch, recipient=recipient
+    )
     _narrow(store, selection, options)
-    for opened in sources:
+    for opened in selection.sources:
         opened.source.prefetch(c.candidate.folder for c in selection.chosen if c.opened is opened)
     deliverer = _Deliverer(store, options)
     delivered = deliverer.chosen(selection)
@@ -117,9 +124,13 @@ def install_from(
 
     plan, placement, brought = change(store, action, fill, options.dry_run, fail_on=options.fail_on)
     if placement.installed:
-        _warn_of_sources([opened.spec for opened in sources])
+        _warn_of_sources([opened.spec for opened in selection.sources])
+        warn_of_selection(selection, {each.path for each in placement.installed})
         _warn_of_deliveries(placement)
         warn_of_git_ignored(store, placement.installed)
+    arrived = [*placement.installed, *(each.delivery for each in brought.placed)]
+    headers = {each.name: each.header for _, each, _ in selection.chosen}
+    warn_of_sightings(store, {each.name: each.files for each in arrived}, recipient.agents, headers)
     result = _result(placement, selection.set_aside)
     result.needs = conclude(plan, asked, brought)
     result.installed += brought.skills

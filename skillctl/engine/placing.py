@@ -28,7 +28,6 @@ class Delivery(NamedTuple):
     # What an agent will read: `pristine`, or what an editable link leads to.
     files: Tree
     warnings: list[str]
-    needs_fix: bool
     # For a bundle, the skill as its source has it.
     plain: Tree | None = None
 

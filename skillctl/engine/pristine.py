@@ -61,7 +61,7 @@ def _from_git(fetcher: Fetcher, spec: SourceSpec, entry: Entry, commit: str) -> 
 
 
 def _load(source: Source, entry: Entry) -> Tree:
-    tree = source.load(entry.folder).tree
+    tree = source.load(entry.folder, entry.digest).tree
     if not entry.bundled:
         return tree
     from skillctl.engine.bundles import assemble

@@ -17,7 +17,7 @@ from skillctl.base.results import (
     Result,
     named,
 )
-from skillctl.checks.uploads import claude_refusals
+from skillctl.checks.uploads import claude_doubts, claude_refusals
 from skillctl.engine.fetching import fetcher_for
 from skillctl.engine.packing import Packable, gather, report_packing, write_zip
 from skillctl.sources.archive import EXPORT_MARK
@@ -71,6 +71,8 @@ def export(
         if not dry_run:
             _deliver(packed, destination, force)
         left_out = report_packing(skills)
+    for doubt in claude_doubts(skills[0].tree, skills[0].name) if target == "claude" else ():
+        report.warn("upload-rules", f"claude.ai is likely to refuse {skills[0].name}: {doubt}")
     return Exported(
         path=str(destination) if isinstance(destination, Path) else None,
         skills=named(skill.name for skill in skills),

@@ -6,10 +6,13 @@ from skillctl.base.errors import SkillError
 from skillctl.base.names import StrPaths, as_list, as_paths
 from skillctl.base.results import Result, Skipped
 from skillctl.checks.auditing import Severity
+from skillctl.engine.choosing import select
 from skillctl.engine.excepting import Exceptions
 from skillctl.engine.fetching import fetcher_for
 from skillctl.engine.installing import Installed, InstallOptions, check_early, install_from
-from skillctl.engine.selection import Choice, open_typed, select, sort_set_aside
+from skillctl.engine.plugins import ListedPlugin
+from skillctl.engine.recipient import Recipient
+from skillctl.engine.selection import Choice, open_typed, sort_set_aside
 from skillctl.formats.model import Summary, summary_fields
 from skillctl.store.layout import Store
 
@@ -19,6 +22,8 @@ class Offer(Result):
     problems: list[Skipped]
     duplicates: list[Skipped]
     nested: list[Skipped]
+    # Those that a marketplace lists, and that live in other sources.
+    plugins: list[ListedPlugin]
 
 
 def install(
@@ -59,7 +64,7 @@ def install(
     check_early(store, options)
     with fetcher_for(store, offline=offline) as fetcher:
         opened = [open_typed(store, fetcher, typed) for typed in _required(sources)]
-        return install_from(store, "install", opened, options)
+        return install_from(store, "install", fetcher, opened, options)
 
 
 def offer(
@@ -68,12 +73,14 @@ def offer(
     *,
     skills: Iterable[str] = (),
     except_: Iterable[str] = (),
+    all: bool = False,
     offline: bool = False,
 ) -> Offer:
     """List what `install` would choose from, as `install --list` does."""
     with fetcher_for(store, offline=offline) as fetcher:
         opened = [open_typed(store, fetcher, typed) for typed in _required(sources)]
-        selection = select(opened, as_list(skills), prefetch_up_to=0)
+        recipient = Recipient(store, everything=all)
+        selection = select(opened, as_list(skills), prefetch_up_to=0, recipient=recipient)
     Exceptions(as_list(except_)).apply(selection)
     problems, duplicates, nested = sort_set_aside(selection.set_aside)
     selection.hide_what_is_outside(store)
@@ -86,6 +93,7 @@ def offer(
         problems=problems,
         duplicates=duplicates,
         nested=nested,
+        plugins=[each.described(store.root.parent) for each in selection.elsewhere],
     )
 
 

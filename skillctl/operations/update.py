@@ -15,6 +15,7 @@ from skillctl.engine.needs.concluding import conclude
 from skillctl.engine.needs.meeting import NeedStatus
 from skillctl.engine.needs.updating import needs_of_merges
 from skillctl.engine.pristine import check_unmoved
+from skillctl.engine.sightings import warn_of_sightings
 from skillctl.engine.states import locked_standings
 from skillctl.engine.trust import has_lapsed
 from skillctl.engine.upstream import Checker, Upstream
@@ -95,6 +96,7 @@ def update(
         failed |= refused
         done = [each for each in ready if each.name not in failed]
         _warn_of_merges(store, done + stuck, strategy, [] if dry_run else done)
+        warn_of_sightings(store, {each.name: each.merged for each in done})
         _warn_of_idle(idle)
         result = _result(done, stuck, idle, failed)
         result.installed, result.skipped = brought.skills, brought.left_out

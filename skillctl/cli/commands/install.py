@@ -41,7 +41,10 @@ def install(
     skills: Annotated[
         list[str] | None,
         typer.Option(
-            "--skill", "-s", metavar="NAME", help="Pick by name, folder or glob; repeatable."
+            "--skill",
+            "-s",
+            metavar="NAME",
+            help="Pick by name, folder, plugin or glob; repeatable.",
         ),
     ] = None,
     excepted: Annotated[
@@ -125,9 +128,16 @@ def install(
         unused |= {"--fail-on": fail_on, "--bundle": bundle, "--no-deps": no_deps}
         session.warn_of_unused(unused, "with --list")
         offer = operation.offer(
-            session.store, sources, skills=skills or (), except_=excepted or (), offline=offline
+            session.store,
+            sources,
+            skills=skills or (),
+            except_=excepted or (),
+            all=everything,
+            offline=offline,
         )
         session.present(offer, partial(_render_offer, out))
+        if example := next((each.name for each in offer.plugins if each.source), None):
+            out.hint(f"To fetch a plugin, name it, as in --skill {example}.")
         return
     perform = partial(
         operation.install,
@@ -215,6 +225,14 @@ def _suggest_link(session: Session) -> None:
 
 def _render_offer(out: Output, offer: operation.Offer) -> None:
     out.table([[(each.name, "bold"), each.description] for each in offer.skills])
+    if offer.plugins:
+        out.line(("\n" * bool(offer.skills) + "Plugins in other sources:", "dim"))
+        out.table(
+            [
+                [(each.name, "bold"), each.problem or f"{each.source}  {each.description}"]
+                for each in offer.plugins
+            ]
+        )
     _render_uncounted(out, offer.duplicates, offer.nested)
 
 
