@@ -1,9 +1,17 @@
+- id: skillctl-check
+  name: check agent skills
+  description: Check the project's store, and all else that its agents read.
+  entry: skillctl check
+  language: python
+  pass_filenames: false
+  always_run: true
 - id: skillctl-validate
   name: validate agent skills
   description: Check that the changed skills will load in every agent.
   entry: skillctl validate
   language: python
-  files: (?i)(^|/)skill\.(md|json)$
+  # A page called docs/skill.md is no skill.
+  files: (^|/)SKILL\.md$|(^|/)\.?skills/.+/(?i:skill\.(md|json))$
   require_serial: true
 - id: skillctl-audit
   name: audit agent skills

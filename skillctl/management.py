@@ -15,9 +15,11 @@ from skillctl.engine.installing import Installed
 from skillctl.formats.encoding import decode, well_formed
 from skillctl.operations import (
     agents,
+    approve,
     archive,
     audit,
     cache,
+    check,
     copy,
     deps,
     diff,
@@ -109,11 +111,13 @@ class _Commands:
     _store: Store
 
     agents = _method(agents.agents)
+    approve = _method(approve.approve)
     archive = _method(archive.archive)
     ask = _method(ask)
     audit = _method(audit.audit)
     cache = _method(cache.cache)
     call = _method(tool_verbs.call)
+    check = _method(check.check)
     copy = _method(copy.copy)
     deps = _method(deps.deps)
     diff = _method(diff.diff)

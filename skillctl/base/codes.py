@@ -100,11 +100,13 @@ WarningCode = Literal[
     "embedded-key",  # A skill that leaves this machine seems to hold a key.
     "folder-replaced",  # The current folder was replaced or removed.
     "gone-upstream",  # A skill, or its source, is no longer there.
+    "ignored-by-git",  # git ignores what teammates need, and the lock cannot restore it.
     "ignored-file",  # A damaged or malformed file was ignored.
     "incomplete-reply",  # A model's answer was cut short, or lacks a tool's part.
     "kept",  # Something could not or must not be deleted or overwritten, and was kept.
     "left-out",  # Private or machine-made files were left out.
     "link-broken",  # A skill links to a folder that has another name in the store.
+    "link-removed",  # A link was taken out of an agent's folder, since its skill is nowhere.
     "links-out-of-step",  # An agent's folder could not be brought in step.
     "listed-twice",  # An agent will list a skill twice, or list one that lies inside another.
     "lock-version",  # The lock now needs a newer skillctl than before.
@@ -125,7 +127,9 @@ WarningCode = Literal[
     "polling",  # Changes are polled for, since the system cannot report them.
     "private-files",  # Files that look private are being copied or packed.
     "ref-changed",  # A skill has the same files, but follows another ref now.
+    "restricted-licence",  # A published skill has a licence that may forbid that.
     "secret-not-locked",  # The lock records an address without its secret parameters.
+    "several-sources",  # `--to` was applied to the skills of several sources.
     "shared-folder",  # Two agents read the same folder.
     "skipped",  # A skill was skipped.
     "still-needed",  # Another skill requires the one that is removed, archived or renamed.

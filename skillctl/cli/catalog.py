@@ -43,6 +43,8 @@ GROUPS: dict[str, dict[str, str]] = {
     },
     "Write and check": {
         "new": "new:new",
+        "check": "gate:check",
+        "approve": "gate:approve",
         "validate": "check:validate",
         "audit": "check:audit",
         "publish": "publish:publish",

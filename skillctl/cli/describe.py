@@ -1,10 +1,13 @@
 """How origins and diffs are put, so that every command puts them alike."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from skillctl.base.report import count, some
 from skillctl.cli.output import Output
 
 if TYPE_CHECKING:
+    from skillctl.engine.surveying import NewSkill
     from skillctl.merging.diff import FileDiff
     from skillctl.store.lockfile import Entry
 
@@ -37,3 +40,11 @@ def render_diffs(out: Output, files: list["FileDiff"]) -> None:
         for line in each.patch.removesuffix("\n").split("\n"):
             in_header = in_header and not line.startswith("@@")
             out.line((line, "bold" if in_header else _DIFF_STYLES.get(line[:1], "dim")))
+
+
+def mention_new_skills(out: Output, news: Sequence["NewSkill"]) -> None:
+    """Give one line to each source that is not followed."""
+    unfollowed = [each for each in news if not each.followed]
+    for source in dict.fromkeys(each.source for each in unfollowed):
+        names = [each.name for each in unfollowed if each.source == source]
+        out.line((f"{source} has {count(len(names), 'new skill')}: {some(names, 3)}", "dim"))

@@ -82,17 +82,19 @@ class Output(report.Listener):
                 last = terminal.clipped(last, max(terminal.columns() - used, 12))
             self.line(*spans, (last, style))
 
-    def wrapped(self, text: str, indent: str = "", style: str = "") -> None:
-        """One line when piped; on a terminal, broken between words."""
-        lines = [terminal.one_line(text)]
+    def wrapped(self, text: str, indent: str = "", style: str = "", label: Span = "") -> None:
+        """Print one line when piped; on a terminal, break it between words."""
+        lines, start = [terminal.one_line(text)], _with_style(label)
         if self.is_terminal:
             import textwrap
 
+            width = terminal.columns() - len(indent) - len(start[0]) - bool(label)
             lines = textwrap.wrap(
-                lines[0], terminal.columns() - len(indent), break_on_hyphens=False
+                lines[0], max(width, 20), break_on_hyphens=False, break_long_words=False
             )
         for line in lines:
-            self.line(indent, (line, style))
+            self.line(indent, start, " " * bool(label), (line, style))
+            start = (" " * len(start[0]), "")
 
     def stream(self, stdout: TextIO, text: str) -> None:
         """Part of a result that comes in pieces. On a terminal, a warning starts a new line."""

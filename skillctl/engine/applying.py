@@ -14,7 +14,7 @@ from skillctl.base.filetree.writing import write_tree
 from skillctl.links.reconcile import note_copies, reconcile
 from skillctl.store.consistency import reading
 from skillctl.store.journal import is_being_written
-from skillctl.store.layout import LINKING, LOCK, Store
+from skillctl.store.layout import LINKING, LOCK, WISHES, Store
 from skillctl.store.lockfile import Lock, read_lock
 from skillctl.store.plan import Plan
 from skillctl.store.transaction import Hooks, transact
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 P = ParamSpec("P")
 T = TypeVar("T")
 _ATTEMPTS = 5
+_MAKING_SKILLS = ("new", "copy", "import", "migrate")
 # For these, links are the point: all trouble with them is told, and a failure is the command's.
 _ABOUT_LINKS = ("link", "unlink", "sync")
 
@@ -100,8 +101,12 @@ class _Following:
         store, changed = self._store, set(plan.names)
         is_the_point = plan.action in _ABOUT_LINKS and plan.takes_back is None
         everything = is_the_point or plan.lock.agents != plan.lock_before.agents
+        if plan.action in _MAKING_SKILLS or plan.wish_changes:
+            _warn_of_unshared(plan)
         try:
-            failures = reconcile(store, plan.lock, lambda name: everything or name in changed)
+            failures = reconcile(
+                store, plan.lock, lambda name: everything or name in changed, changed
+            )
         except OSError as error:
             failures = [from_os_error(error)]
         except SkillError as error:
@@ -119,6 +124,15 @@ class _Following:
             report.warn("links-out-of-step", message)
         if failures and is_the_point:
             raise failures[0]
+
+
+def _warn_of_unshared(plan: Plan) -> None:
+    from skillctl.engine.sharing import unshared, why_unshared
+
+    made = [*plan.names] if plan.action in _MAKING_SKILLS else []
+    names = [name for name in (*made, *[WISHES] * bool(plan.wish_changes)) if plan.exists(name)]
+    for name, hint in unshared(plan.store, plan.lock.skills, names).items():
+        report.warn("ignored-by-git", f"{why_unshared(name)}. {hint}")
 
 
 def planned_again(verb: Callable[P, T]) -> Callable[P, T]:

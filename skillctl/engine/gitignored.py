@@ -6,7 +6,7 @@ from skillctl.base import report
 from skillctl.base.filetree.nodes import join
 from skillctl.engine.placing import Delivery
 from skillctl.engine.pristine import spec_of
-from skillctl.engine.projectgit import git_output, paths_in
+from skillctl.engine.projectgit import git_ignored_in
 from skillctl.store.layout import Store
 
 
@@ -17,7 +17,7 @@ def warn_of_git_ignored(store: Store, deliveries: list[Delivery]) -> None:
         if entry is None or entry.commit is not None:
             continue
         if entry.source not in ignored:
-            ignored[entry.source] = _ignored_in(spec_of(store, entry).address)
+            ignored[entry.source] = git_ignored_in(Path(spec_of(store, entry).address))
         if found := [
             path for path in files if path and join(entry.folder, path) in ignored[entry.source]
         ]:
@@ -26,9 +26,3 @@ def warn_of_git_ignored(store: Store, deliveries: list[Delivery]) -> None:
                 f"{name}: git ignores {report.some(sorted(found))} in the source, but that was "
                 "installed too, and the lock's digest covers it",
             )
-
-
-def _ignored_in(folder: str) -> set[str]:
-    flags = ("-z", "--others", "--ignored", "--exclude-standard", "--directory")
-    listed = paths_in(git_output(Path(folder), "ls-files", *flags))
-    return {path.removesuffix("/") for path in listed}

@@ -14,10 +14,12 @@ from skillctl.engine.applying import change
 from skillctl.engine.choosing import select
 from skillctl.engine.deliveries import copied, linked, warn_of_content
 from skillctl.engine.excepting import Exceptions
+from skillctl.engine.following import record_wish, resume_following
 from skillctl.engine.gitignored import warn_of_git_ignored
-from skillctl.engine.needs.bringing import Brought, Dependencies, InstalledSkill, needer_of
+from skillctl.engine.needs.arriving import needers_of
+from skillctl.engine.needs.bringing import Brought, Dependencies, InstalledSkill
 from skillctl.engine.needs.concluding import conclude
-from skillctl.engine.needs.finding import Home, Needer
+from skillctl.engine.needs.finding import Home
 from skillctl.engine.needs.meeting import NeedStatus
 from skillctl.engine.needs.siblings import Siblings
 from skillctl.engine.placing import Delivery, Placement, place
@@ -29,7 +31,6 @@ from skillctl.formats.sourcespec import SourceSpec
 from skillctl.links.choosing import checked_agents
 from skillctl.sources.discovery import Candidate
 from skillctl.sources.fetcher import Fetcher, Opened
-from skillctl.sources.source import Source
 from skillctl.store import lookup
 from skillctl.store.layout import LOCK, Store
 from skillctl.store.lockfile import read_lock
@@ -52,6 +53,7 @@ class InstallOptions:
     everything: bool = False
     brings_dependencies: bool = True
     bundle: bool = False
+    follow: bool = False
     new_name: str | None = None
     force: bool = False
     editable: bool = False
@@ -72,6 +74,8 @@ class Installed(Result):
     nested: list[Skipped]
     # The unmet ones.
     needs: list[NeedStatus]
+    # The agents that it linked, and that get every skill.
+    _new_agents: Sequence[str] = ()
 
 
 class NothingInstallable(SkillError):
@@ -87,6 +91,9 @@ def check_early(store: Store, options: InstallOptions) -> None:
     if options.bundle and options.editable:
         message = "--bundle copies a skill, and --editable links it"
         raise SkillError("usage", message, "Give one of them.")
+    if options.follow and (options.new_name or options.editable or options.choose):
+        message = "--follow takes a library as it is, so it cannot go with --as, -e or -i"
+        raise SkillError("usage", message, "Narrow it with --skill and --except instead.")
     if options.new_name is not None:
         lookup.new_name(store, options.new_name)
     if not read_lock(store.root / LOCK).agents:
@@ -97,7 +104,7 @@ def check_early(store: Store, options: InstallOptions) -> None:
 def install_from(
     store: Store, action: str, fetcher: Fetcher, sources: list[Opened], options: InstallOptions
 ) -> Installed:
-    batch = sys.maxsize if options.everything else limits.SKILLS_WITHOUT_ASKING
+    batch = sys.maxsize if options.everything or options.follow else limits.SKILLS_WITHOUT_ASKING
     recipient = Recipient(store, fetcher, options.agents, options.everything)
     selection = select(
         sources, options.skills, prefetch_up_to=0 if options.choose else batch, recipient=recipient
@@ -109,8 +116,9 @@ def install_from(
     delivered = deliverer.chosen(selection)
     if not delivered:
         raise _nothing_installable(selection.set_aside)
-    asked = _needers(delivered)
-    dependencies = Dependencies(store, deliverer.dependency, Exceptions(options.excepted).covers)
+    asked = needers_of(delivered)
+    excepted = Exceptions(options.excepted)
+    dependencies = Dependencies(store, deliverer.dependency, lambda _, each: excepted.covers(each))
     if options.brings_dependencies:
         dependencies.fetch_for(asked)
 
@@ -120,6 +128,10 @@ def install_from(
                 "copy" if options.copy else plan.lock.agents.get(agent, "link")
             )
         placement = place(plan, [delivery for _, delivery in delivered], options.force)
+        for spec, _ in sources:
+            if options.follow:
+                record_wish(plan, spec, options.skills, options.excepted)
+            resume_following(plan, spec, [choice.candidate.name for choice, _ in delivered])
         return plan, placement, dependencies.place(plan, asked)
 
     plan, placement, brought = change(store, action, fill, options.dry_run, fail_on=options.fail_on)
@@ -135,6 +147,11 @@ def install_from(
     result.needs = conclude(plan, asked, brought)
     result.installed += brought.skills
     result.skipped += brought.left_out
+    result._new_agents = [
+        each
+        for each in plan.lock.agents
+        if each not in plan.lock_before.agents and each not in plan.wishes.agents
+    ]
     return result
 
 
@@ -171,19 +188,6 @@ class _Deliverer:
         if self._options.editable:
             return linked(self._store, home.spec, candidate, name)
         return copied(home, candidate, name, bundles=self._options.bundle or name in self._bundled)
-
-
-def _needers(delivered: list[tuple[Choice, Delivery]]) -> list[Needer]:
-    arriving: dict[Source, list[Candidate]] = {}
-    for choice, _ in delivered:
-        arriving.setdefault(choice.opened.source, []).append(choice.candidate)
-    siblings = {source: Siblings(source, each) for source, each in arriving.items()}
-    needers = []
-    for done, (((spec, source), candidate, _), delivery) in enumerate(delivered):
-        report.progress("Reading needs", done, len(delivered))
-        home = Home(spec, siblings[source], candidate.folder)
-        needers.append(needer_of(delivery, home, candidate))
-    return needers
 
 
 def _result(placement: Placement, set_aside: list[Candidate], *, warns: bool = True) -> Installed:
@@ -239,7 +243,7 @@ def _narrow(store: Store, selection: Selection, options: InstallOptions) -> None
             "Pick one with --skill.",
         )
     if found > limits.SKILLS_WITHOUT_ASKING and not (
-        options.everything or options.skills or options.choose
+        options.everything or options.follow or options.skills or options.choose
     ):
         raise SkillError(
             "too-many-skills",

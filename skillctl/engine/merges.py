@@ -6,6 +6,7 @@ from skillctl.base.errors import SkillError
 from skillctl.base.filetree.hashing import fingerprint
 from skillctl.base.filetree.nodes import Tree
 from skillctl.engine.pristine import as_named, is_tracked, locked_tree, merge_base
+from skillctl.engine.unrecorded import left_out_by_git
 from skillctl.engine.upstream import Upstream
 from skillctl.merging.text import Strategy
 from skillctl.merging.trees import Conflict, are_related, merge_trees
@@ -64,7 +65,12 @@ def merge_skill(
     base = merge_base(store, fetcher, standing)
     if standing.state == "modified" and standing.placed is None:
         _check_related(store, standing, base)
-    merged, conflicts = merge_trees(base or {}, standing.tree, pin.pristine, strategy)
+    merged, conflicts = merge_trees(
+        base or {},
+        standing.tree | left_out_by_git(store, fetcher, standing),
+        pin.pristine,
+        strategy,
+    )
     if (
         base
         and upstream.tree is None

@@ -2,6 +2,7 @@
 
 import stat
 import zipfile
+from pathlib import Path
 from typing import IO, NamedTuple
 
 from skillctl.base import report
@@ -13,7 +14,8 @@ from skillctl.engine.screening import warn_of_keys
 from skillctl.sources.folder import folder_source
 from skillctl.store.files import stored_tree
 from skillctl.store.layout import Store
-from skillctl.store.lookup import Found, archives, find_archive, find_skills
+from skillctl.store.lookup import Found, NoSuchSkill, archives, find_archive, find_skills
+from skillctl.store.nesting import nested_skills, skills_in
 from skillctl.store.scan import read_skill
 
 _EPOCH = (1980, 1, 1, 0, 0, 0)
@@ -32,11 +34,11 @@ def gather(store: Store, names: list[str] | None, archived: bool = False) -> lis
     if names is not None and archived:
         chosen = list(dict.fromkeys(find_archive(store, name) for name in names))
     elif names is not None:
-        chosen = find_skills(store, names)
+        chosen = _named(store, names)
     elif archived:
         chosen = archives(store)
     else:
-        chosen = [Found(n, n, store.root / n) for n in store.skill_names()]
+        chosen = [Found(each.name, each.name, each) for each in skills_in(store)]
     if not chosen:
         message = f"{store.root} has no skills{store.whitelist.scope}"
         raise SkillError("no-skills", message, "See `skillctl list`.")
@@ -45,6 +47,20 @@ def gather(store: Store, names: list[str] | None, archived: bool = False) -> lis
     repeated = len(set(plain)) < len(plain)
     packables = [_packable(store, f, f.folder.name if repeated else f.name) for f in chosen]
     return sorted(packables, key=lambda packable: packable.name)
+
+
+def _named(store: Store, names: list[str]) -> list[Found]:
+    """In a library with folders of skills, a name is also a nested skill's, or a whole folder's."""
+    chosen: list[Path] = []
+    for name in names:
+        try:
+            tops = [each.folder for each in find_skills(store, [name])]
+            chosen += [folder for top in tops for folder in nested_skills(top) or [top]]
+        except NoSuchSkill:
+            if not (nested := [each for each in skills_in(store) if each.name == name]):
+                raise
+            chosen += nested
+    return [Found(each.name, each.name, each) for each in dict.fromkeys(chosen)]
 
 
 def _packable(store: Store, found: Found, name: str) -> Packable:

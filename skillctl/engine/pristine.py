@@ -33,7 +33,7 @@ def locked_tree(store: Store, fetcher: Fetcher, key: str, entry: Entry) -> Tree:
     else:
         if kept := _kept_tree(store, key, entry):
             return kept
-        tree = _load(fetcher.open(spec).source, entry)
+        tree = _from_elsewhere(fetcher.open(spec).source, entry)
         cache_download(spec, tree)
     if digest(tree) != entry.digest:
         way = "update" if entry.commit is None else "install --force"
@@ -43,6 +43,17 @@ def locked_tree(store: Store, fetcher: Fetcher, key: str, entry: Entry) -> Tree:
             f"Restore the lock with git, or take what is there now with `skillctl {way}`.",
         )
     return tree
+
+
+def _from_elsewhere(source: Source, entry: Entry) -> Tree:
+    """A site may have replaced or retired the locked version, and still keep it."""
+    try:
+        tree = _load(source, entry)
+    except SkillError:
+        if earlier := source.earlier(entry.digest):
+            return earlier
+        raise
+    return tree if digest(tree) == entry.digest else source.earlier(entry.digest) or tree
 
 
 def _from_git(fetcher: Fetcher, spec: SourceSpec, entry: Entry, commit: str) -> Tree:
@@ -160,12 +171,12 @@ def is_tracked(store: Store, name: str) -> bool | None:
     return bool(outcome.stdout) if outcome.status == 0 else None
 
 
-def restore(plan: Plan, found: Standing, pin: Pin) -> None:
-    """Make a skill's folder the locked version."""
+def restore(plan: Plan, found: Standing, pin: Pin, files: Tree | None = None) -> None:
+    """Make a skill's folder the locked version, or `files` that are based on it."""
     if not found.tree and plan.exists(found.name):
         # Another sync was quicker.
         return
-    plan.replace_skill(found.name, pin.pristine, found.tree)
+    plan.replace_skill(found.name, files or pin.pristine, found.tree)
     plan.pin(found.name, pin)
 
 

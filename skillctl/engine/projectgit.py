@@ -36,3 +36,10 @@ def ignored(folder: Path, paths: Iterable[str]) -> set[str]:
     """Pick the paths, from a folder, that git ignores and does not track."""
     asked = b"".join(os.fsencode(path) + b"\0" for path in paths)
     return set(paths_in(asked and git_output(folder, "check-ignore", "-z", "--stdin", stdin=asked)))
+
+
+def git_ignored_in(folder: Path) -> set[str]:
+    """List the files and folders that git ignores, without what is below them."""
+    flags = ("-z", "--others", "--ignored", "--exclude-standard", "--directory")
+    listed = paths_in(git_output(folder, "ls-files", *flags))
+    return {path.removesuffix("/") for path in listed}

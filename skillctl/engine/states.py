@@ -54,3 +54,12 @@ def lags_behind(store: Store, found: Standing) -> bool:
     from skillctl.engine.pristine import is_tracked
 
     return not is_tracked(store, found.name)
+
+
+def warn_of_empty_store(store: Store) -> None:
+    """A check of nothing passes, which is rarely what its caller meant."""
+    if store.whitelist.hides_any and store.every_folder():
+        return
+    what = "holds no skills" if store.root.is_dir() else "does not exist"
+    hint = "To check the skills in this folder, give `.` to validate or audit."
+    report.warn("not-checked", f"{report.short_path(store.root)} {what}. {hint}")

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -13,7 +14,10 @@ from skillctl.base.filetree.nodes import Tree, join
 from skillctl.base.ignored import never_checked, never_searched
 from skillctl.base.names import is_folder_name
 from skillctl.engine.choosing import select
+from skillctl.engine.projectgit import git_ignored_in
 from skillctl.engine.selection import open_typed
+from skillctl.engine.states import warn_of_empty_store
+from skillctl.formats import markdown
 from skillctl.formats.header import SKILL_MD, find_file, main_file
 from skillctl.sources import search
 from skillctl.sources.fetcher import Fetcher
@@ -23,6 +27,7 @@ from skillctl.store.files import stored_tree
 from skillctl.store.layers import Layers
 from skillctl.store.layout import Store
 from skillctl.store.lookup import find_skills
+from skillctl.store.nesting import skills_in
 
 _NOTHING_TO_CHECK = ("duplicate", "nested", "absent")
 
@@ -42,7 +47,9 @@ def find_targets(store: Store, fetcher: Fetcher, typed: Sequence[str]) -> list[T
         if behind := [report.short_path(each.root) for each in Layers(store).stores[1:]]:
             message = f"left out {report.some(behind)}, from SKILLS_PATH; name a folder to check it"
             report.warn("not-checked", message)
-        return [_on_disk(store, store.root / n) for n in store.skill_names()]
+        if not (folders := skills_in(store)):
+            warn_of_empty_store(store)
+        return [on_disk(store, folder) for folder in folders]
     found = (target for each in typed for target in _targets(store, fetcher, each))
     return list({target.path: target for target in found}.values())
 
@@ -52,14 +59,14 @@ def _targets(store: Store, fetcher: Fetcher, typed: str) -> Iterator[Target]:
     is_name = is_folder_name(typed) and ":" not in typed
     is_name = is_name or typed.startswith(("set:", "from:"))
     if is_name and (os.path.lexists(store.root / typed) or not path.exists()):
-        yield from (_on_disk(store, found.folder) for found in find_skills(store, [typed]))
+        yield from (on_disk(store, found.folder) for found in find_skills(store, [typed]))
     elif path.is_dir():
         hidden = set(store.every_folder()).difference(store.skill_names())
         for folder in _skills_below(path):
             if folder == path or folder.parent != store.root or folder.name not in hidden:
-                yield _on_disk(store, folder)
+                yield on_disk(store, folder)
     elif path.is_file() and (holder := _holder(path)):
-        yield _on_disk(store, holder)
+        yield on_disk(store, holder)
     elif not path.exists() and "#" not in typed and os.path.isdir(typed.partition("/")[0]):
         hint = f"Check the path. For a repository, write github:{typed}."
         raise SkillError("source-not-found", f"there is no file or folder '{typed}'", hint)
@@ -92,16 +99,28 @@ def _skills_below(folder: Path) -> list[Path]:
     is_repository = (folder / ".git").exists()
     if find_file(os.listdir(folder), SKILL_MD) and not is_repository:
         return [folder]
-    tree = read_tree(os.path.realpath(folder), never_searched)
+    # What git ignores, such as a virtual environment, is no part of a repository.
+    ignored = git_ignored_in(folder) if is_repository else set()
+    tree = read_tree(os.path.realpath(folder), lambda path: never_searched(path) or path in ignored)
     found = search.skill_folders(Source(tree, ""), "")
     if "" in found and not is_repository:
         return [folder]
+    found = {each: names for each, names in found.items() if not _is_page(tree, each, names)}
     return [
         folder / each for each in found if search.enclosing_skill(each, found, False) is None
     ] or [folder]
 
 
-def _on_disk(store: Store, folder: Path) -> Target:
+def _is_page(tree: Tree, folder: str, names: list[str]) -> bool:
+    """Whether this is a page such as docs/skill.md: in lower case, bare, and not among skills."""
+    if names != [SKILL_MD.lower()] or "skills" in folder.replace(".", "").split("/"):
+        return False
+    with suppress(SkillError, OSError):
+        return markdown.parse(tree[join(folder, names[0])].read()).frontmatter is None
+    return False
+
+
+def on_disk(store: Store, folder: Path) -> Target:
     if folder.parent == store.root:
         store.whitelist.require(folder.name)
 

@@ -33,11 +33,12 @@ class Mending:
         # The places that had to stay as they are, and the skills that could not be mended.
         self.left: list[Drift] = []
         self.failures: list[SkillError] = []
+        self.cleared: list[Drift] = []
 
-    def run(self, skills: set[str]) -> None:
+    def run(self, skills: set[str], awaited: set[str]) -> None:
         folder = self._folder
         self._clear_leftovers()
-        found = list(survey.drifts(self._store, folder, skills))
+        found = list(survey.drifts(self._store, folder, skills, awaited))
         if folder.mode:
             folder.path.mkdir(parents=True, exist_ok=True)
         to_copy = []
@@ -117,6 +118,7 @@ class Mending:
 
     def _swap_in(self, drift: Drift, draft: str | None, proof: Proof) -> bool:
         if discard(drift.path, proof, replacement=draft):
+            self.cleared += [] if drift.wanted else [drift]
             return True
         is_copy = drift.occupant in ("copy", "edited copy")
         self.left.append(drift._replace(occupant="edited copy" if is_copy else "foreign"))

@@ -81,7 +81,9 @@ def _save(store: Store, folders: list[AgentFolder]) -> None:
         write_records(store, records)
 
 
-def reconcile(store: Store, lock: Lock, concerns: Callable[[str], bool]) -> list[SkillError]:
+def reconcile(
+    store: Store, lock: Lock, concerns: Callable[[str], bool], changed: set[str]
+) -> list[SkillError]:
     """Returns what failed. Places that may not be touched are warned of if `concerns` them."""
     before = read_records(store)
     if not (lock.agents or before):
@@ -98,8 +100,14 @@ def reconcile(store: Store, lock: Lock, concerns: Callable[[str], bool]) -> list
         try:
             owning.protect(store, lock, folder, skills)
             mending = Mending(store, folder, save)
-            mending.run(assignment.skills_of(folder, skills))
+            mending.run(assignment.skills_of(folder, skills), assignment.awaited_in(folder))
             failures += mending.failures
+            lost = (each for each in mending.cleared if each.name not in skills | changed)
+            if paths := [
+                report.short_path(e.path) for e in lost if folder.mode and concerns(e.name)
+            ]:
+                message = f"removed {report.some(paths)}: no such skill is in the store or the lock"
+                report.warn("link-removed", message)
             for drift in mending.left:
                 if drift.occupant in ("last copy", "unreadable") or concerns(drift.name):
                     report.warn(

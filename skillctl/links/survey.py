@@ -156,9 +156,13 @@ def linkable_skills(store: Store) -> set[str]:
     return {name for name in store.skill_names() if has_header(f"{store.root}/{name}")}
 
 
-def drifts(store: Store, folder: AgentFolder, skills: set[str]) -> Iterator[Drift]:
+def drifts(
+    store: Store, folder: AgentFolder, skills: set[str], awaited: set[str]
+) -> Iterator[Drift]:
     wanted = skills if folder.mode else set()
-    for name in sorted(wanted.union(filterfalse(is_leftover, store.names_in(folder.path)))):
+    for name in sorted(
+        wanted.union(filterfalse(is_leftover, store.names_in(folder.path))) - awaited
+    ):
         found = occupant(folder, name)
         if not (_is_in_step(store, folder, name, found) if name in wanted else found == "foreign"):
             yield Drift(folder, name, found, name in wanted)

@@ -8,6 +8,7 @@ from skillctl.base.names import as_list
 from skillctl.base.results import Result
 from skillctl.engine.fetching import fetcher_for
 from skillctl.engine.pristine import as_named, locked_pin, merge_base
+from skillctl.engine.revisions import diffs_since
 from skillctl.engine.states import locked_standings
 from skillctl.engine.upstream import Checker, Upstream
 from skillctl.merging.diff import FileDiff, diff_trees
@@ -20,10 +21,23 @@ class Diff(Result):
 
 
 def diff(
-    store: Store, names: Iterable[str] = (), *, upstream: bool = False, to: str | None = None
+    store: Store,
+    names: Iterable[str] = (),
+    *,
+    upstream: bool = False,
+    to: str | None = None,
+    from_: str | None = None,
 ) -> Diff:
-    """Compare skills with their locked versions, or with `upstream` those with the newest."""
+    """Compare skills with their locked versions, or with `upstream` those with the newest.
+
+    `from_` is a commit of the project, and compares what the skills were then with now.
+    """
     names = as_list(names)
+    if from_ is not None:
+        if upstream or to:
+            raise SkillError("usage", "--from excludes --upstream and --to", "Give one of them.")
+        with fetcher_for(store) as fetcher:
+            return Diff(files=diffs_since(store, fetcher, from_, names))
     found = locked_standings(store, names, or_once_locked=bool(names) and not (upstream or to))
     diffs = []
     with fetcher_for(store) as fetcher:

@@ -70,6 +70,7 @@ def _warn_of_surprises(store: Store, lock: Lock, ids: list[str], is_narrowed: bo
         for message in assignment.disagreements(folder) if set(ids) & set(folder.readers) else ():
             report.warn("shared-folder", message)
     if store.whitelist.hides_any and not is_narrowed:
-        command = f"skillctl link {' '.join(ids)} --only {shlex.quote(','.join(store.whitelist.patterns))}"
+        only = shlex.quote(",".join(store.whitelist.patterns))
+        command = f"skillctl link {' '.join(ids)} --only {only}"
         message = f"the next command without the whitelist links every skill; `{command}` lasts"
         report.warn("not-whitelisted", message)

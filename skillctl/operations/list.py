@@ -2,7 +2,9 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 
+from skillctl.base.errors import SkillError
 from skillctl.base.results import (
     Problem,
     Record,
@@ -12,7 +14,7 @@ from skillctl.base.results import (
 from skillctl.formats.model import Summary, summary_fields
 from skillctl.store.consistency import reading
 from skillctl.store.layers import Layers, View
-from skillctl.store.layout import Store
+from skillctl.store.layout import LOCK, Store
 from skillctl.store.scan import Scan, StoredSkill, read_skill, sort_out
 
 
@@ -36,6 +38,7 @@ class Listing(Result):
     skills: list[ListedSkill]
     problems: list[Skipped]
     _problems: list[Problem]
+    _awaits_sync: bool
 
 
 def list_(store: Store, *, archived: bool = False, tokens: bool = False) -> Listing:
@@ -58,7 +61,17 @@ def list_(store: Store, *, archived: bool = False, tokens: bool = False) -> List
         skills=items,
         problems=[Skipped(path=each.path, message=each.message) for each in view.problems],
         _problems=view.problems,
+        _awaits_sync=not items and _has_locked_skills(store),
     )
+
+
+def _has_locked_skills(store: Store) -> bool:
+    with suppress(SkillError, OSError):
+        if (store.root / LOCK).exists():
+            from skillctl.store.lockfile import read_lock
+
+            return bool(read_lock(store.root / LOCK).skills)
+    return False
 
 
 def scan_archives(store: Store) -> Scan:

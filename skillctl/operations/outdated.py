@@ -3,10 +3,11 @@
 from collections.abc import Iterable
 
 from skillctl.base.names import as_list
-from skillctl.base.results import Failure, Record, Result, by_cause, failures
+from skillctl.base.results import Failure, Named, Record, Result, by_cause, failures, named
 from skillctl.engine.fetching import fetcher_for
 from skillctl.engine.states import locked_standings
-from skillctl.engine.upstream import Checker, Upstream
+from skillctl.engine.surveying import NewSkill, Survey
+from skillctl.engine.upstream import Upstream
 from skillctl.store.layout import Store
 from skillctl.store.lockfile import Entry
 
@@ -23,27 +24,39 @@ class UpstreamStatus(Record):
 
 class Outdated(Result):
     skills: list[UpstreamStatus]
+    new: list[NewSkill]
+    # The followed skills that have left their library.
+    retired: list[Named]
     failed: list[Failure]
 
 
 def outdated(store: Store, names: Iterable[str] = (), *, check: bool = False) -> Outdated:
-    """Ask each skill's source what it holds now. With `check`, an outdated skill fails."""
+    """Ask each skill's source what it holds now. With `check`, work for `update` fails."""
     with fetcher_for(store) as fetcher:
-        found = Checker(store, fetcher).check(locked_standings(store, as_list(names)))
-    failed = {each.standing.name: each.error for each in found if each.error}
+        survey = Survey(store, fetcher, locked_standings(store, typed := as_list(names)), typed)
+        new = survey.news()
+    failed = {each.standing.name: each.error for each in survey.upstreams if each.error}
+    failed |= survey.failed
+    skills = list(map(_described, survey.upstreams))
+    has_work = survey.new or survey.retired or any(each.state == "outdated" for each in skills)
     return Outdated(
-        skills=list(map(_described, found)),
+        skills=skills,
+        new=new,
+        retired=named(each.name for each in survey.retired),
         failed=failures(failed),
         _errors=by_cause("could not check", failed),
-        _passed=not check or all(each.state != "outdated" for each in found),
+        _passed=not (check and has_work),
     )
 
 
 def _described(upstream: Upstream) -> UpstreamStatus:
     locked = upstream.standing.entry
+    # An edited skill that a teammate's update has yet to reach.
+    is_behind = upstream.standing.state == "modified" and upstream.standing.is_behind
+    catches_up = is_behind and upstream.state in ("current", "pinned")
     return UpstreamStatus(
         name=upstream.standing.name,
-        state=upstream.state,
+        state="outdated" if catches_up else upstream.state,
         commit=locked.commit if locked else None,
         latest=upstream.entry.commit,
         newer_tags=list(upstream.newer_tags),

@@ -1,12 +1,14 @@
 """remove: take skills or archives out of the store. History keeps them for undo."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 
+from skillctl.base.errors import SkillError
 from skillctl.base.names import as_list
 from skillctl.base.results import Named, Result, named
 from skillctl.engine.applying import change
 from skillctl.engine.needs.dependents import dependents_of
-from skillctl.store.layout import Store
+from skillctl.store.layout import WISHES, Store
 from skillctl.store.lookup import find_archive, find_skills
 from skillctl.store.plan import Plan
 
@@ -15,6 +17,8 @@ class Removed(Result):
     removed: list[Named]
     # Skills that came as dependencies, and that nothing requires any more. They are kept.
     unneeded: Sequence[Named] = ()
+    # Those of a followed library, which are now under `except`.
+    _excepted: Sequence[str] = ()
 
 
 def remove(
@@ -22,6 +26,7 @@ def remove(
 ) -> Removed:
     """Remove skills, or with `archived` archives."""
     typed = as_list(names)
+    excepted: list[str] = []
 
     def fill(plan: Plan) -> list[str]:
         if archived:
@@ -32,14 +37,26 @@ def remove(
             plan.remove_skill(found.key)
             if archived:
                 plan.remove(found.sidecar)
+        if not archived:
+            excepted[:] = _stop_following(plan, [found.name for found in chosen])
         plan.names = [found.name for found in chosen]
         return [found.folder.name for found in chosen]
 
     dependents = None if archived else dependents_of(store, typed, and_spare=True)
     removed = change(store, "remove", fill, dry_run)
-    result = Removed(removed=named(removed))
+    result = Removed(removed=named(removed), _excepted=excepted)
     if dependents is not None:
         dependents.warn(set(removed), "`skillctl undo` brings it back")
         if unneeded := dependents.unneeded(set(removed)):
             result.unneeded = named(unneeded)
     return result
+
+
+def _stop_following(plan: Plan, names: list[str]) -> list[str]:
+    """Removing is always allowed, even while skillctl.toml cannot be read."""
+    if plan.exists(WISHES):
+        from skillctl.engine.following import stop_following
+
+        with suppress(SkillError):
+            return stop_following(plan, names)
+    return []

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from skillctl.base.names import as_list
 from skillctl.base.results import Record, Result
-from skillctl.engine.states import lags_behind, standings
+from skillctl.engine.states import lags_behind, standings, warn_of_empty_store
 from skillctl.store.consistency import reading
 from skillctl.store.layout import Store
 from skillctl.store.lockfile import Entry
@@ -44,5 +44,7 @@ def status(
         ]
 
     skills = reading(store, read)
+    if check and not store.root.is_dir():
+        warn_of_empty_store(store)
     accepted = ("clean", "local", "modified") if allow_modified else ("clean", "local")
     return Status(skills=skills, _passed=not check or all(s.state in accepted for s in skills))

@@ -5,13 +5,15 @@ from functools import partial
 from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.hashing import fingerprint
+from skillctl.base.filetree.nodes import Tree
 from skillctl.base.results import Failure, Named, Result, by_cause, failures, named
 from skillctl.checks.auditing import Severity
 from skillctl.engine.applying import change, planned_again
 from skillctl.engine.fetching import fetcher_for
 from skillctl.engine.prefetching import prefetch_locked
 from skillctl.engine.pristine import check_unmoved, locked_pin, restore
-from skillctl.engine.states import standings
+from skillctl.engine.states import lags_behind, standings
+from skillctl.engine.unrecorded import left_out_by_git, with_likely_base
 from skillctl.store.consistency import reading
 from skillctl.store.layout import LOCK, Store
 from skillctl.store.plan import Pin, Plan
@@ -40,7 +42,8 @@ def sync(
 ) -> Synced:
     """Restore missing skills, bring untouched older ones forward, and make the agents' links."""
     found = reading(store, lambda: list(standings(store)))
-    if not reading(store, (store.root / LOCK).exists):
+    # A branch without a lock may still have the folders that another one installed.
+    if not reading(store, (store.root / LOCK).exists) and not any(each.placed for each in found):
         raise SkillError(
             "no-lock",
             f"there is no {LOCK} in {store.root}",
@@ -56,8 +59,13 @@ def sync(
             except SkillError as error:
                 if each.state != "clean":
                     failed[each.name] = error
+        found = [with_likely_base(store, fetcher, each) for each in found]
+        lacking = {each.name: left_out_by_git(store, fetcher, each) for each in found}
+        pins |= {
+            each.name: locked_pin(store, fetcher, each) for each in found if lacking[each.name]
+        }
         outcomes = {s.name: _outcome(s, pins, prune) for s in found if s.name not in failed}
-        fill = partial(_fill, found=found, pins=pins, outcomes=outcomes)
+        fill = partial(_fill, found=found, pins=pins, outcomes=outcomes, lacking=lacking)
         failed |= change(store, "sync", fill, dry_run, fail_on=fail_on)
 
     def those(outcome: str) -> list[Named]:
@@ -73,7 +81,7 @@ def sync(
         failed=failures(failed),
         _errors=by_cause("could not restore", failed),
     )
-    _warn_of_what_stays(result, prune)
+    _warn_of_what_stays(result, prune, {s.name for s in found if lags_behind(store, s)})
     return result
 
 
@@ -93,7 +101,7 @@ def _outcome(found: Standing, pins: dict[str, Pin], prune: bool) -> str | None:
         return ("pruned" if prune and found.is_untouched else "unlocked") if found.placed else None
     if found.name not in pins:
         return "modified" if found.state == "modified" else "unchanged"
-    if found.state == "missing":
+    if found.state in ("missing", "modified"):
         return "restored"
     return (
         "unchanged"
@@ -103,7 +111,11 @@ def _outcome(found: Standing, pins: dict[str, Pin], prune: bool) -> str | None:
 
 
 def _fill(
-    plan: Plan, found: list[Standing], pins: dict[str, Pin], outcomes: dict[str, str | None]
+    plan: Plan,
+    found: list[Standing],
+    pins: dict[str, Pin],
+    outcomes: dict[str, str | None],
+    lacking: dict[str, Tree],
 ) -> dict[str, SkillError]:
     """Returns the refusals."""
     refused = {}
@@ -115,7 +127,8 @@ def _fill(
             plan.names.append(each.name)
         elif outcome in ("restored", "updated"):
             try:
-                restore(plan, each, pins[each.name])
+                files = each.tree | lacking[each.name] if lacking[each.name] else None
+                restore(plan, each, pins[each.name], files)
                 plan.names.append(each.name)
             except SkillError as error:
                 refused[each.name] = error
@@ -126,12 +139,18 @@ def _fill(
         ):
             # It came through git. Noting that is the proof that a later sync needs.
             plan.pin(each.name, Pin(each.entry, each.tree, each.tree, records_in_lock=False))
+        elif each.placed and each.name not in plan.placed and each.state == "modified":
+            plan.placed[each.name] = each.placed
     return refused
 
 
-def _warn_of_what_stays(result: Synced, prune: bool) -> None:
+def _warn_of_what_stays(result: Synced, prune: bool, behind: set[str]) -> None:
     for name in (each.name for each in result.modified):
         message = f"{name} is modified, so it was left as it is; `skillctl diff {name}` shows how"
+        if name in behind:
+            message = (
+                f"{name} is modified, and behind the lock; `skillctl update {name}` merges them"
+            )
         report.warn("modified", message)
     if unlocked := [each.name for each in result.unlocked]:
         why = (

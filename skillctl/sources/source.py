@@ -50,6 +50,10 @@ class Source:
         """The skills by folder, if the source has an index and need not be searched."""
         return None
 
+    def earlier(self, locked: str) -> Tree | None:
+        """Find the files that have a lock's digest, if the source keeps earlier versions."""
+        return None
+
     def prefetch(self, folders: Iterable[str]) -> None:
         self.fetch(node for folder in folders for _, node in self.below(folder))
 

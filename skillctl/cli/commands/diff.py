@@ -15,6 +15,12 @@ def diff(
         bool, typer.Option("--upstream", help="Show what an update would bring instead.")
     ] = False,
     to: To = None,
+    from_: Annotated[
+        str | None,
+        typer.Option(
+            "--from", metavar="GIT_REF", help="Show what changed since this commit of the project."
+        ),
+    ] = None,
 ) -> None:
     """Show your edits, or what an update would bring.
 
@@ -22,11 +28,15 @@ def diff(
         skillctl diff pdf
         skillctl diff pdf --upstream
         skillctl diff pdf --to v2.0
+        skillctl diff --from main
     """
 
     def render(result: operation.Diff) -> None:
         if not result.files:
-            session.out.note("Nothing new upstream." if upstream or to else "No local edits.")
+            usual = "Nothing new upstream." if upstream or to else "No local edits."
+            session.out.note(f"No skill has changed since {from_}." if from_ else usual)
         render_diffs(session.out, result.files)
 
-    session.present(operation.diff(session.store, names or (), upstream=upstream, to=to), render)
+    session.present(
+        operation.diff(session.store, names or (), upstream=upstream, to=to, from_=from_), render
+    )

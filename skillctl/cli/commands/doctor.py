@@ -12,7 +12,9 @@ from skillctl.operations import doctor as operation
 
 def doctor(
     session: Session,
-    fix: Annotated[bool, typer.Option("--fix", help="Mend the links.")] = False,
+    fix: Annotated[
+        bool, typer.Option("--fix", help="Mend the links, and merge a lock that has conflicts.")
+    ] = False,
     dry_run: DryRun = False,
 ) -> None:
     """Explain why an agent cannot see a skill.

@@ -1,3 +1,4 @@
+import shlex
 import sys
 from collections.abc import Callable
 from functools import partial
@@ -54,6 +55,9 @@ def install(
     everything: Annotated[
         bool, typer.Option("--all", help="Take every skill, however many.")
     ] = False,
+    follow: Annotated[
+        bool, typer.Option("--follow", help="Let update add new skills and remove retired ones.")
+    ] = False,
     list_only: Annotated[
         bool, typer.Option("--list", "-l", help="Only show what is on offer.")
     ] = False,
@@ -98,18 +102,8 @@ def install(
     if copy and not agents:
         raise wrong_usage("--copy is about agents' folders", "Name one with --agent.")
     if not sources:
-        if (
-            skills
-            or excepted
-            or bundle
-            or everything
-            or list_only
-            or interactive
-            or new_name
-            or editable
-            or agents
-            or force
-        ):
+        picks = (skills, excepted, everything, follow, list_only, interactive)
+        if any((*picks, bundle, new_name, editable, agents, force)):
             raise wrong_usage("those options need a source", "Try `skillctl install SOURCE`.")
         from skillctl.cli.commands.sync import sync
 
@@ -125,7 +119,12 @@ def install(
             "-i": interactive,
             "-f": force,
         }
-        unused |= {"--fail-on": fail_on, "--bundle": bundle, "--no-deps": no_deps}
+        unused |= {
+            "--fail-on": fail_on,
+            "--bundle": bundle,
+            "--no-deps": no_deps,
+            "--follow": follow,
+        }
         session.warn_of_unused(unused, "with --list")
         offer = operation.offer(
             session.store,
@@ -146,6 +145,7 @@ def install(
         skills=skills or (),
         except_=excepted or (),
         all=everything,
+        follow=follow,
         no_deps=no_deps,
         bundle=bundle,
         name=new_name,
@@ -214,6 +214,17 @@ def _render(session: Session, result: Installed) -> None:
     sum_up(session, result.needs, "run this again with --bundle")
     if result.installed and not out.dry_run:
         _suggest_link(session)
+    if result._new_agents and not out.dry_run:
+        _suggest_only(session, result)
+
+
+def _suggest_only(session: Session, result: Installed) -> None:
+    asked = [each.name for each in result.installed + result.unchanged]
+    if others := len(set(session.store.skill_names()) - set(asked)):
+        agents, only = " ".join(result._new_agents), shlex.quote(",".join(asked))
+        command = f"skillctl link {agents} --only {only if len(asked) <= 3 else 'SELECTOR'}"
+        what = f"That also links {count(others, 'other skill')}"
+        session.out.hint(f"{what}; `{command}{' -g' * session.store.is_global}` narrows it.")
 
 
 def _suggest_link(session: Session) -> None:

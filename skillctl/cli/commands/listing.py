@@ -41,7 +41,9 @@ def list_(
         if not skills and not result.problems:
             scope = store.whitelist.scope
             out.note(f"No {'archived ' * archived}skills in {short_path(store.root)}{scope}.")
-            if not archived and not scope:
+            if not archived and not scope and result._awaits_sync:
+                out.hint("Run `skillctl sync` to restore the skills in the lock.")
+            elif not archived and not scope:
                 out.hint("Try `skillctl install github:anthropics/skills`.")
 
     session.present(operation.list_(store, archived=archived, tokens=tokens), render)

@@ -2,6 +2,7 @@ from typing import Annotated
 
 import typer
 
+from skillctl.base.report import some
 from skillctl.cli.options import Archived, As, DryRun, Name, Names, Yes, skill_argument
 from skillctl.cli.session import Session
 
@@ -98,6 +99,9 @@ def remove(
     def render(result: operation.Removed) -> None:
         for each in result.removed:
             session.out.did("Removed", "remove", each.name)
+        if result._excepted:
+            out, what = session.out, some(list(result._excepted))
+            out.did("Added", "add", f"{what} to `except` in skillctl.toml")
         if spare := [each.name for each in result.unneeded]:
             command = f"skillctl remove {' '.join(spare)}{' -g' * session.store.is_global}"
             session.out.hint(f"No longer needed: `{command}`")

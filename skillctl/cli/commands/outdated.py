@@ -1,9 +1,9 @@
 from functools import partial
 
 from skillctl.base.report import count, some
-from skillctl.cli.describe import change_text
+from skillctl.cli.describe import change_text, mention_new_skills
 from skillctl.cli.options import Check, NamesOrAll
-from skillctl.cli.output import Output
+from skillctl.cli.output import Output, Span
 from skillctl.cli.session import Session
 from skillctl.operations import outdated as operation
 
@@ -24,14 +24,19 @@ def outdated(session: Session, names: NamesOrAll = None, check: Check = False) -
 
 def _render(out: Output, result: operation.Outdated) -> None:
     notable = [s for s in result.skills if s.state in ("outdated", "gone") or s.newer_tags]
-    out.table(
-        [
-            [(s.name, "bold"), (s.state, "yellow" if s.state == "outdated" else "dim"), _detail(s)]
-            for s in notable
-        ]
-    )
-    if not notable and not result.failed:
+    retired = {each.name for each in result.retired}
+    rows: list[list[Span]] = []
+    for each in notable:
+        state = "retired" if each.name in retired else each.state
+        style = "yellow" if state in ("outdated", "retired") else "dim"
+        rows.append([(each.name, "bold"), (state, style), _detail(each)])
+    rows += [
+        [(s.name, "bold"), ("new", "yellow"), f"in {s.source}"] for s in result.new if s.followed
+    ]
+    out.table(rows)
+    if not rows and not result.failed:
         out.line(f"Up to date: {count(len(result.skills), 'skill')}")
+    mention_new_skills(out, result.new)
 
 
 def _detail(skill: operation.UpstreamStatus) -> str:
@@ -40,4 +45,6 @@ def _detail(skill: operation.UpstreamStatus) -> str:
         return f"no longer in {latest.source}"
     newer = f"newer: {some(skill.newer_tags[::-1], 3)}" if skill.newer_tags else ""
     now = change_text(locked, latest) if skill.state == "outdated" else latest.ref
+    if skill.state == "outdated" and locked == latest:
+        now = "your edits are to an earlier version than the lock's"
     return "; ".join(filter(None, (now, newer)))

@@ -12,6 +12,9 @@ def publish(
     session: Session,
     site: Annotated[str, typer.Argument(metavar="DIR", help="The folder to write it to.")],
     names: NamesOrAll = None,
+    keep: Annotated[
+        bool, typer.Option("--keep", help="Keep earlier versions, for locks that name them.")
+    ] = False,
     force: Force = False,
     dry_run: DryRun = False,
 ) -> None:
@@ -24,6 +27,8 @@ def publish(
         skillctl publish site
         skillctl publish site pdf docx
     """
-    result = operation.publish(session.store, site, names or (), force=force, dry_run=dry_run)
+    result = operation.publish(
+        session.store, site, names or (), keep=keep, force=force, dry_run=dry_run
+    )
     what = f"{count(len(result.published), 'skill')} to {site}"
     session.present(result, lambda _: session.out.did("Published", "publish", what))

@@ -1,13 +1,15 @@
+import shlex
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 from skillctl.base.report import count
-from skillctl.cli.describe import change_text
+from skillctl.cli.describe import change_text, mention_new_skills
+from skillctl.cli.findings import choose_format
 from skillctl.cli.needs import render_arrival, sum_up
 from skillctl.cli.options import DryRun, FailOn, NamesOrAll, NoDeps, To, Yes
-from skillctl.cli.session import Session
+from skillctl.cli.session import Session, wrong_usage
 from skillctl.operations import update as operation
 
 
@@ -24,19 +26,28 @@ def update(
     ] = False,
     no_deps: NoDeps = False,
     fail_on: FailOn = None,
+    form: Annotated[
+        Literal["text", "json", "markdown"],
+        typer.Option("--format", help="markdown writes a pull request's text."),
+    ] = "text",
     dry_run: DryRun = False,
     yes: Yes = False,
 ) -> None:
     """Update skills, and keep your edits.
 
     Upstream's changes are merged with yours. A skill with a conflict stays exactly as it was,
-    the others go on, and the exit status is 1.
+    the others go on, and the exit status is 1. A followed library's new skills are added, and its
+    retired ones are removed unless you have edited them.
 
     Examples:
         skillctl update
         skillctl update pdf --to v2.0
         skillctl update pdf --theirs
     """
+    if form != "markdown":
+        choose_format(session.out, form)
+    elif session.out.as_json:
+        raise wrong_usage("--json and --format markdown exclude each other", "Give one of them.")
     result = operation.update(
         session.store,
         names or (),
@@ -47,8 +58,15 @@ def update(
         no_deps=no_deps,
         fail_on=fail_on,
         dry_run=dry_run,
+        _for_review=form == "markdown",
     )
-    session.present(result, partial(_render, session, markers))
+    if form == "markdown":
+        from skillctl.cli.pullrequest import pull_request_text
+
+        session.out.raw("\n".join([*pull_request_text(result), ""]).encode())
+        session.conclude(result)
+    else:
+        session.present(result, partial(_render, session, markers))
 
 
 def _render(session: Session, markers: bool, result: operation.Updated) -> None:
@@ -59,14 +77,31 @@ def _render(session: Session, markers: bool, result: operation.Updated) -> None:
         out.did("Updated", "update", f"{each.name} ({detail})" if detail else each.name)
         if each.conflicts and markers:
             out.hint(f"Edit the markers out of {each.name} before an agent reads them.")
+    for added in result.added:
+        out.did("Added", "add", added.name)
+    for removed in result.removed:
+        out.did("Removed", "remove", f"{removed.name} (retired from its library)")
     if result.installed:
         out.did("Installed", "install", count(len(result.installed), "skill"))
     for brought in result.installed:
         render_arrival(out, brought)
-    for skill in result.unchanged:
-        if skill._newer:
-            ref, newest = skill._newer
-            out.line((f"{skill.name} stays at {ref}; --to {newest} takes the newest tag", "dim"))
-    if result.unchanged or not (result.updated or result.gone or result.error):
+    _mention_newer_tags(session, result.unchanged)
+    mention_new_skills(out, result._news)
+    changed = result.updated or result.added or result.removed
+    if result.unchanged or not (changed or result.gone or result.error):
         out.line(f"Up to date: {count(len(result.unchanged), 'skill')}")
     sum_up(session, result.needs, "install it again with --bundle")
+
+
+def _mention_newer_tags(session: Session, unchanged: list[operation.UnchangedSkill]) -> None:
+    held: dict[tuple[str, str | None, str], list[str]] = {}
+    for skill in unchanged:
+        if skill._newer:
+            entry, newest = skill._newer
+            held.setdefault((entry.source, entry.ref, newest), []).append(skill.name)
+    for (source, ref, newest), names in held.items():
+        what = f"{count(len(names), 'skill')} stay" if names[1:] else f"{names[0]} stays"
+        target = f"from:{source}" if names[1:] else names[0]
+        command = shlex.join(["skillctl", "update", target, "--to", newest])
+        command += " -g" * session.store.is_global
+        session.out.line((f"{what} at {ref}; `{command}` takes the newest tag", "dim"))

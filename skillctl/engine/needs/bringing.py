@@ -49,11 +49,15 @@ class Dependencies:
         self,
         store: Store,
         deliver: Callable[[Home, Candidate], Delivery],
-        is_excepted: Callable[[Candidate], bool] = lambda _: False,
+        is_excepted: Callable[[Home, Candidate], bool],
     ) -> None:
         self._store, self._deliver, self._is_excepted = store, deliver, is_excepted
         # Each with the reason, if it cannot come.
         self._fetched: dict[_Key, Dependency | str] = {}
+
+    @property
+    def deliveries(self) -> list[Delivery]:
+        return [each.delivery for each in self._fetched.values() if isinstance(each, Dependency)]
 
     def fetch_for(self, asked: list[Needer]) -> None:
         seen = {_key(each.home) for each in asked if each.home}
@@ -78,7 +82,7 @@ class Dependencies:
                     return candidate.reason
                 if not self._store.whitelist.allows(candidate.name, home.spec.location):
                     return "it is outside the whitelist"
-                if self._is_excepted(candidate):
+                if self._is_excepted(home, candidate):
                     return "--except names it"
                 delivery = self._deliver(home, candidate)
                 # A file that cannot be read must fail here, and not in the middle of the change.

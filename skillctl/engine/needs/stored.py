@@ -71,8 +71,11 @@ def stored_needs(store: Store) -> Iterator[StoredNeeds]:
         yield StoredNeeds(store, fetcher)
 
 
-def need_problems(store: Store) -> Iterator[Problem]:
-    """One warning for each thing that is required and missing, however many skills need it."""
+def need_problems(store: Store, missing_skill: str = "warning") -> Iterator[Problem]:
+    """One warning for each thing that is required and missing, however many skills need it.
+
+    `missing_skill` is the severity for a skill; all else depends on this machine.
+    """
     groups: dict[tuple[str, str], list[NeedStatus]] = {}
     with stored_needs(store) as needs:
         names = store.skill_names()
@@ -86,7 +89,7 @@ def need_problems(store: Store) -> Iterator[Problem]:
         noun = "the system" if first._need.basis == "system" else _NOUNS.get(kind, f"the {kind}")
         yield Problem(
             code="unmet-need",
-            severity="warning",
+            severity=missing_skill if kind == "skill" else "warning",
             path=str(store.root / first.skill),
             message=f"{skills} {'need' if group[1:] else 'needs'} {noun} {name}",
             hint=first.hint,

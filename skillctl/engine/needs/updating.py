@@ -1,5 +1,6 @@
 """The needs of skills that an update brings to a new version."""
 
+from collections.abc import Callable
 from contextlib import suppress
 
 from skillctl.base.errors import SkillError
@@ -17,9 +18,12 @@ from skillctl.store.layout import Store
 
 
 def needs_of_merges(
-    store: Store, fetcher: Fetcher, merges: list[Merge], *, fetches: bool
+    store: Store,
+    fetcher: Fetcher,
+    merges: list[Merge],
+    is_excepted: Callable[[Home, Candidate], bool],
 ) -> tuple[list[Needer], Dependencies]:
-    """Read the needs from the merged files, and with `fetches` get the skills that they require.
+    """Read the needs from the merged files, and prepare to fetch the skills they require.
 
     A skill that only catches up with the lock brings none: whoever updated it has decided that.
     """
@@ -39,7 +43,4 @@ def needs_of_merges(
         # The lock is version 2 already, and the user wants that source's skills to stand alone.
         return copied(home, candidate, candidate.name, bundles=home.siblings.source in bundled)
 
-    dependencies = Dependencies(store, deliver)
-    if fetches:
-        dependencies.fetch_for(needers)
-    return needers, dependencies
+    return needers, Dependencies(store, deliver, is_excepted)

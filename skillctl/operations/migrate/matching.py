@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from skillctl.base.errors import SkillError
-from skillctl.base.filetree.hashing import contents, digest
+from skillctl.base.filetree.hashing import digest
 from skillctl.base.filetree.nodes import Tree
+from skillctl.engine.closest import earlier_versions, lines_of
 from skillctl.formats.sourcespec import SourceSpec, check_ref, parse
 from skillctl.operations.migrate.origins import Origin
 from skillctl.operations.migrate.traces import without_traces
@@ -19,7 +20,6 @@ from skillctl.sources.fetcher import Fetcher
 from skillctl.sources.git import refs
 from skillctl.sources.source import Source
 
-_MOST_VERSIONS = 200
 # The order of punctuation under JavaScript's localeCompare, which puts it before digits.
 _COLLATION = str.maketrans(
     {char: chr(at) for at, char in enumerate(" _-,;:!?.'\"()[]{}@*/\\&#%", 1)}
@@ -45,7 +45,7 @@ def find_base(fetcher: Fetcher, base_dir: Path, name: str, origin: Origin, local
     folder = origin.path if origin.path is not None else _folder_by_name(source, name, spec)
     if source.commit and source.commit == origin.commit:
         return Base(spec, folder, source.commit, source.load(folder).tree, True)
-    closest, least, local_lines = None, math.inf, _lines(local)
+    closest, least, local_lines = None, math.inf, lines_of(local)
     for version in _versions(fetcher, spec, source, folder):
         if not any(version.below(folder)) and version.advertised() is None:
             continue
@@ -53,21 +53,13 @@ def find_base(fetcher: Fetcher, base_dir: Path, name: str, origin: Origin, local
         if _is_installed_version(fetcher, match, origin, local):
             return match
         # Of equals the older wins: too old a base can give a conflict, too new a lost change.
-        if (distance := len(_lines(match.tree) ^ local_lines)) <= least:
+        if (distance := len(lines_of(match.tree) ^ local_lines)) <= least:
             closest, least = match._replace(is_base=_is_pinned(fetcher, spec)), distance
     if closest is None:
         raise SkillError(
             "not-found", f"{spec.location} has no folder '{folder}'", "Check its origin."
         )
     return closest
-
-
-def _lines(tree: Tree) -> set[tuple[str, int]]:
-    return {
-        (path, hash(line))
-        for path, node in contents(tree).items()
-        for line in node.read().splitlines()
-    }
 
 
 def _folder_by_name(source: Source, name: str, spec: SourceSpec) -> str:
@@ -87,16 +79,8 @@ def _is_pinned(fetcher: Fetcher, spec: SourceSpec) -> bool:
 
 def _versions(fetcher: Fetcher, spec: SourceSpec, newest: Source, folder: str) -> Iterator[Source]:
     yield newest
-    if newest.commit is None or _is_pinned(fetcher, spec):
-        return
-    commits = fetcher.repository(spec).commits_touching(newest.commit, folder, _MOST_VERSIONS)
-    # In batches: the version wanted is usually recent, and each fetch is a round trip.
-    for start in range(0, len(commits), 10):
-        batch = [
-            fetcher.folder_at_commit(spec, each, folder) for each in commits[start : start + 10]
-        ]
-        newest.fetch(node for version in batch for node in version.nodes.values())
-        yield from batch
+    if newest.commit is not None and not _is_pinned(fetcher, spec):
+        yield from earlier_versions(fetcher, spec, newest, folder)
 
 
 def _is_installed_version(fetcher: Fetcher, match: Base, origin: Origin, local: Tree) -> bool:

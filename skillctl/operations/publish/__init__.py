@@ -3,6 +3,7 @@
 import hashlib
 import io
 import json
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -26,6 +27,8 @@ from skillctl.operations.publish.site import ARCHIVES, Site
 from skillctl.sources.web.index import SCHEMA
 from skillctl.store.consistency import reading
 from skillctl.store.layout import Store
+
+_RESTRICTED = re.compile(r"(?i)proprietary|all\s+rights\s+reserved|unlicensed|保留所有权利")
 
 
 class Packed(NamedTuple):
@@ -51,10 +54,14 @@ def publish(
     site: StrPath,
     names: Iterable[str] = (),
     *,
+    keep: bool = False,
     force: bool = False,
     dry_run: bool = False,
 ) -> Published:
-    """Write a library of the named skills, or of all, into the folder `site`."""
+    """Write a library of the named skills, or of all, into the folder `site`.
+
+    With `keep`, the archives of earlier versions stay, for those who have locked them.
+    """
     folder, names = Path(site).expanduser().absolute(), as_list(names)
     destination = Site(store, folder, force)
 
@@ -79,6 +86,7 @@ def publish(
     if not published:
         raise SkillError("no-skills", "no skill can be published", "See `skillctl validate`.")
     report_packing(skills)
+    _warn_of_licences(published)
     warn_of_nonconformance({each.name: (each.header, each.tree) for each in published})
     if not dry_run:
         document = {"$schema": SCHEMA, "skills": list(map(_index_entry, published))}
@@ -86,9 +94,16 @@ def publish(
             json.dumps(document, indent=2).encode() + b"\n",
             render_page({each.name: each.header for each in published}).encode(),
             {each.file for each in published},
+            keep,
         )
     listed = [PublishedSkill(name=each.name, digest=each.digest) for each in published]
     return Published(path=str(folder), published=listed)
+
+
+def _warn_of_licences(skills: list[Packed]) -> None:
+    if names := [s.name for s in skills if _RESTRICTED.search(str(s.header.fields.get("license")))]:
+        message = f"the licence of {report.some(names)} may forbid publishing it; read its terms"
+        report.warn("restricted-licence", message)
 
 
 def _header(skill: Packable, is_named: bool) -> Header | None:

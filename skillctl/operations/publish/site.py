@@ -4,17 +4,22 @@ import hashlib
 import json
 import os
 import re
-from contextlib import suppress
+from collections.abc import Iterable
+from contextlib import closing, suppress
 from pathlib import Path
+from urllib.parse import quote
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.deleting import discard, own_place, replacing
 from skillctl.base.filetree.disk import is_within, read_regular, read_tree
+from skillctl.base.filetree.hashing import digest
 from skillctl.base.filetree.writing import write_tree
 from skillctl.base.names import random_suffix
 from skillctl.operations.publish.page import GENERATOR
-from skillctl.sources.web.index import INDEX_PATHS
+from skillctl.sources.archive import open_file
+from skillctl.sources.spool import Spool
+from skillctl.sources.web.index import EARLIER, INDEX_PATHS
 from skillctl.store.journal import writing
 from skillctl.store.layout import KEPT, Store
 
@@ -64,7 +69,7 @@ class Site:
         if not (path.is_file() and read_regular(path) == content):
             self._replace(path, content, [])
 
-    def finish(self, index: bytes, page: bytes, archives: set[str]) -> None:
+    def finish(self, index: bytes, page: bytes, archives: set[str], keep: bool) -> None:
         """Write the index once its archives are there, and only then delete the old archives."""
         files = {_INDEX: index, _PAGE: page}
         if self._is_edited(_PAGE) and not self._force:
@@ -80,14 +85,31 @@ class Site:
         # GitHub Pages leaves out .well-known without this.
         if not os.path.lexists(self._folder / ".nojekyll"):
             (self._folder / ".nojekyll").touch()
-        for old in self._archives.iterdir():
-            if (ours := _OUR_ARCHIVE.fullmatch(old.name)) and old.name not in archives:
-                self._drop_archive(old, ours[1])
+        named = map(_OUR_ARCHIVE.fullmatch, sorted(os.listdir(self._archives)))
+        earlier = {ours[0]: ours[1] for ours in named if ours and ours[0] not in archives}
+        if keep:
+            self._list_earlier(earlier)
+            return
+        discard(self._archives.parent / EARLIER, own_place)
+        for name, start in earlier.items():
+            self._drop_archive(self._archives / name, start)
 
-    def _drop_archive(self, path: Path, digest: str) -> None:
+    def _list_earlier(self, names: Iterable[str]) -> None:
+        """Say which archive has each digest that a lock may hold."""
+        by_digest = {}
+        with closing(Spool()) as spool:
+            for name in names:
+                with suppress(SkillError), open(self._archives / name, "rb") as file:
+                    by_digest[digest(open_file(file, name, spool).load("").tree)] = (
+                        f"{ARCHIVES}/{quote(name)}"
+                    )
+        with replacing(self._archives.parent / EARLIER, own_place, durable=False) as listing:
+            listing.write(json.dumps(by_digest, indent=2).encode() + b"\n")
+
+    def _drop_archive(self, path: Path, start: str) -> None:
         def is_as_named(location: str) -> bool:
             content = read_regular(location) if os.path.isfile(location) else b""
-            return hashlib.sha256(content).hexdigest().startswith(digest)
+            return hashlib.sha256(content).hexdigest().startswith(start)
 
         if not discard(path, is_as_named):
             report.warn("kept", f"{path} is not as skillctl wrote it, so it was kept")

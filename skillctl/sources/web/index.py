@@ -1,12 +1,15 @@
 """A well-known index as a source. Each skill is downloaded only when it is loaded."""
 
 import hashlib
-from contextlib import AbstractContextManager
-from typing import TYPE_CHECKING, Any
+import json
+import shutil
+from contextlib import AbstractContextManager, suppress
+from typing import IO, TYPE_CHECKING, Any
 from urllib.parse import quote, urljoin, urlsplit
 
-from skillctl.base import limits
+from skillctl.base import limits, userdirs
 from skillctl.base.errors import SkillError
+from skillctl.base.filetree.deleting import own_place, replacing
 from skillctl.base.filetree.hashing import digest
 from skillctl.base.filetree.nodes import CHUNK, Tree
 from skillctl.base.names import is_inner_path, safe_name
@@ -24,6 +27,8 @@ if TYPE_CHECKING:
 
 SCHEMA = "https://schemas.agentskills.io/discovery/0.2.0/schema.json"
 INDEX_PATHS = (".well-known/agent-skills/index.json", ".well-known/skills/index.json")
+# Beside the index, `publish --keep` lists the archives of earlier versions by their lock digests.
+EARLIER = "skillctl-earlier.json"
 _TELL_PUBLISHER = "Tell the site's owner."
 
 
@@ -85,6 +90,14 @@ class IndexSource(Source):
             raise SkillError("unsafe-archive", message, _TELL_PUBLISHER)
         return loaded
 
+    def earlier(self, locked: str) -> Tree | None:
+        with suppress(SkillError, ValueError, TypeError, KeyError, AttributeError, RecursionError):
+            with self._download(EARLIER) as listing:
+                link = json.loads(listing.file.read(limits.INDEX.value))[locked]
+            with self._download(link) as fetched:
+                return open_file(fetched.file, link, self._spool).load("").tree
+        return None
+
     def _download(self, link: str) -> AbstractContextManager["Download"]:
         # `publish` needs this module's constants, and must not pay for httpx2.
         from skillctl.sources.web.http import download
@@ -101,17 +114,25 @@ class IndexSource(Source):
         return (url._replace(netloc=f"{self._login}@{url.netloc}") if is_home else url).geturl()
 
     def _artifact(self, entry: dict[str, Any]) -> Source:
+        """An archive is cached under its digest, so an unchanged one is downloaded once."""
+        label = SKILL_MD if entry["type"] == "skill-md" else entry["url"]
+        wanted = entry["digest"].lower()
+        cached = userdirs.cache_dir() / "web" / f"{userdirs.key_for(wanted)}.download"
+        with suppress(OSError), open(cached, "rb") as file:
+            if _digest_of(file) == wanted:
+                return open_file(file, label, self._spool)
         with self._download(entry["url"]) as fetched:
-            actual = hashlib.sha256()
-            while chunk := fetched.file.read(CHUNK):
-                actual.update(chunk)
-            if f"sha256:{actual.hexdigest()}" != entry["digest"].lower():
+            if _digest_of(fetched.file) != wanted:
                 raise SkillError(
                     "digest-mismatch",
                     f"{entry['url']} does not match its digest in the index",
                     "It was damaged or changed on the way. Retry, or tell the site's owner.",
                 )
-            label = SKILL_MD if entry["type"] == "skill-md" else entry["url"]
+            with suppress(OSError):
+                cached.parent.mkdir(parents=True, exist_ok=True)
+                with replacing(cached, own_place, durable=False) as copy:
+                    fetched.file.seek(0)
+                    shutil.copyfileobj(fetched.file, copy)
             return open_file(fetched.file, label, self._spool)
 
     def _loose_files(self, entry: dict[str, Any]) -> Source:
@@ -126,3 +147,10 @@ class IndexSource(Source):
                 nodes[path] = self._spool.add(fetched.file)
             limits.SKILL_SIZE.check(size := size + nodes[path].size, "the skill")
         return LooseSource(nodes, entry["name"])
+
+
+def _digest_of(file: IO[bytes]) -> str:
+    total = hashlib.sha256()
+    while chunk := file.read(CHUNK):
+        total.update(chunk)
+    return f"sha256:{total.hexdigest()}"

@@ -1,0 +1,100 @@
+from collections import Counter
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from skillctl.base.report import count, short_path
+from skillctl.cli.findings import Form, Format, choose_format
+from skillctl.cli.options import DryRun, skill_argument
+from skillctl.cli.output import Output
+from skillctl.cli.reports import Row, annotation, sarif
+from skillctl.cli.session import Session
+
+if TYPE_CHECKING:
+    from skillctl.operations.check import Verdicts
+    from skillctl.operations.check.content import CheckProblem
+
+_MOST_WARNINGS = 20
+
+
+def check(
+    session: Session,
+    allow_modified: Annotated[
+        bool, typer.Option("--allow-modified", help="Accept edited skills.")
+    ] = False,
+    fix: Annotated[bool, typer.Option("--fix", help="Make the safe repairs.")] = False,
+    form: Format = "text",
+    dry_run: DryRun = False,
+) -> None:
+    """Check all that your agents read; made for CI and hooks.
+
+    It needs no network. The exit status is 3 if a skill is missing, stale, edited or invalid, has a
+    high audit finding, lacks a skill that it requires, or breaks the policy.
+
+    Examples:
+        skillctl check
+        skillctl check --fix
+        skillctl check --format github
+    """
+    from skillctl.operations import check as operation
+
+    choose_format(session.out, form)
+    result = operation.check(session.store, allow_modified=allow_modified, fix=fix, dry_run=dry_run)
+    if form == "sarif":
+        session.out.data(**sarif(list(map(_row, result.problems))))
+        session.conclude(result)
+    else:
+        session.present(result, lambda _: _render(session.out, result, form))
+
+
+def _row(problem: "CheckProblem") -> Row:
+    line, risk = problem.line or 1, problem._risk
+    return Row(
+        problem.code, problem.severity, problem.path, line, problem.message, problem.hint, risk
+    )
+
+
+def _render(out: Output, result: "Verdicts", form: Form) -> None:
+    for each in result.fixed:
+        out.did("Mended:", "mend:", _said(each))
+    totals = Counter(each.severity for each in result.problems)
+    shown = result.problems if out.verbose else result.problems[: totals["error"] + _MOST_WARNINGS]
+    # The errors come last, next to the prompt.
+    for each in sorted(shown, key=lambda each: each.severity == "error") if form == "text" else ():
+        out.wrapped(
+            _said(each),
+            label=(f"{each.severity}:", "red" if each.severity == "error" else "yellow"),
+        )
+        out.wrapped(each.hint, indent="  ", style="dim")
+    for each in result.problems if form == "github" else ():
+        out.line(annotation(_row(each)))
+    found = ", ".join(count(totals[each], each) for each in ("error", "warning") if totals[each])
+    more = " (-v shows them all)" if form == "text" and shown != result.problems else ""
+    out.line(f"Checked {count(result.checked, 'skill')}: {found or 'nothing found'}{more}")
+
+
+def _said(problem: "CheckProblem") -> str:
+    place = f"{short_path(problem.path)}:{problem.line}: " if problem.line else ""
+    return f"{place}{problem.message}"
+
+
+def approve(
+    session: Session,
+    names: Annotated[list[str], skill_argument("NAME...", "Skills, by their exact names.")],
+    dry_run: DryRun = False,
+) -> None:
+    """Accept a skill as it is now, with its findings and edits.
+
+    Its digest goes in skillctl.toml, and `skillctl check` then passes it. Any change to the skill
+    ends that.
+
+    Examples:
+        skillctl audit pdf; skillctl approve pdf
+    """
+    from skillctl.operations import approve as operation
+
+    def render(result: operation.Approved) -> None:
+        for each in result.approved:
+            session.out.did("Approved", "approve", f"{each.name}, until it changes")
+
+    session.present(operation.approve(session.store, names, dry_run=dry_run), render)

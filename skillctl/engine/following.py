@@ -1,0 +1,104 @@
+"""Following a library: what `[[follow]]` in skillctl.toml asks for, beside what is installed."""
+
+import os
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+from skillctl.base.names import fold
+from skillctl.engine.needs.finding import same_source
+from skillctl.formats.canonical import is_local
+from skillctl.formats.sourcespec import SourceSpec, check_ref, parse, parse_remote
+from skillctl.store.layout import Store
+from skillctl.store.lockfile import Entry
+from skillctl.store.plan import Plan
+from skillctl.store.wishes import Follow
+
+
+class Followed(NamedTuple):
+    wish: Follow
+    spec: SourceSpec
+
+    def covers(self, name: str, entry: Entry) -> bool:
+        """Whether an installed skill is one that this wish asks for, by its name or its folder."""
+        is_inside = f"{entry.folder}/".startswith(f"{self.spec.path}/".lstrip("/"))
+        if not (is_inside and same_source(entry.source, self.spec.location)):
+            return False
+        parts = fold(entry.path).split("/")
+        folders = ("/".join(parts[:end]) for end in range(1, len(parts) + 1))
+        spellings = {fold(name), *parts, *folders}
+
+        def any_of(selectors: Sequence[str]) -> bool:
+            wanted = (fold(each.removeprefix("./").rstrip("/")) for each in selectors)
+            return any(fnmatchcase(it, each) for each in wanted for it in spellings)
+
+        return any_of(self.wish.skills) and not any_of(self.wish.excepted)
+
+
+def followed_in(store: Store, wishes: Sequence[Follow]) -> list[Followed]:
+    followed = []
+    for wish in wishes:
+        # A folder is spelled as in the lock, from the store's parent.
+        is_folder = is_local(wish.source) and "://" not in wish.source
+        spec = _folder(wish, store) if is_folder else parse_remote(wish.source)
+        wish = wish._replace(skills=[spec.skill]) if spec.skill else wish
+        followed.append(
+            Followed(wish, spec._replace(ref=check_ref(wish.ref or "") or spec.ref, skill=None))
+        )
+    return followed
+
+
+def _folder(wish: Follow, store: Store) -> SourceSpec:
+    path = os.path.normpath(store.root.parent / os.path.expanduser(wish.source))
+    if not os.path.exists(path):
+        return SourceSpec("local", wish.source, path)
+    return parse(f"{path}#{wish.ref}" if wish.ref else path, store.root.parent)
+
+
+def record_wish(
+    plan: Plan, spec: SourceSpec, skills: Sequence[str], excepted: Sequence[str]
+) -> None:
+    """Follow a source, or more of one that is followed already."""
+    below = [spec.path] if spec.path else []
+    wanted = [*filter(None, [spec.skill]), *skills] or below or ["*"]
+    old = _followed_for(plan, spec.location)
+    if old is not None:
+        wanted = [*old.wish.skills, *wanted]
+        excepted = [*(each for each in old.wish.excepted if each not in wanted), *excepted]
+    wish = Follow(
+        old.wish.source if old else spec.location,
+        spec.ref,
+        ["*"] if "*" in wanted else list(dict.fromkeys(wanted)),
+        list(dict.fromkeys(excepted)),
+    )
+    plan.wish(f"follow/{wish.source}", wish.as_table())
+
+
+def _followed_for(plan: Plan, source: str) -> Followed | None:
+    followed = followed_in(plan.store, plan.wishes.follow)
+    return next((each for each in followed if same_source(each.spec.location, source)), None)
+
+
+def stop_following(plan: Plan, names: list[str]) -> list[str]:
+    """Put removed skills in `except`, or the next update would bring them back. Returns those."""
+    excepted: list[str] = []
+    for each in followed_in(plan.store, plan.wishes.follow):
+        entries = ((name, plan.lock_before.skills.get(name)) for name in names)
+        if gone := {n: entry for n, entry in entries if entry and each.covers(n, entry)}:
+            theirs = [e.folder.rpartition("/")[2] or n if e.renamed else n for n, e in gone.items()]
+            wish = each.wish._replace(excepted=[*each.wish.excepted, *theirs])
+            plan.wish(f"follow/{wish.source}", wish.as_table())
+            excepted += gone
+    return excepted
+
+
+def resume_following(plan: Plan, spec: SourceSpec, names: list[str]) -> None:
+    """Take skills that were installed again out of `except`."""
+    if (old := _followed_for(plan, spec.location)) and set(names) & set(old.wish.excepted):
+        wish = old.wish._replace(excepted=[each for each in old.wish.excepted if each not in names])
+        plan.wish(f"follow/{wish.source}", wish.as_table())
+
+
+def move_wish(plan: Plan, followed: Followed, ref: str | None) -> None:
+    if ref != followed.spec.ref:
+        plan.wish(f"follow/{followed.wish.source}", followed.wish._replace(ref=ref).as_table())

@@ -1,0 +1,186 @@
+"""What the sources hold now, for `outdated` and `update`."""
+
+from contextlib import suppress
+from functools import cached_property
+
+from skillctl.base import report
+from skillctl.base.errors import SkillError
+from skillctl.base.results import Record
+from skillctl.engine.choosing import select
+from skillctl.engine.excepting import Exceptions
+from skillctl.engine.following import Followed, followed_in
+from skillctl.engine.needs.finding import Home, same_source
+from skillctl.engine.pristine import spec_of
+from skillctl.engine.recipient import Recipient
+from skillctl.engine.selection import Choice
+from skillctl.engine.unrecorded import with_likely_base
+from skillctl.engine.upstream import Checker, Upstream
+from skillctl.sources import search
+from skillctl.sources.discovery import Candidate, discover
+from skillctl.sources.fetcher import Fetcher, Opened
+from skillctl.store import lookup
+from skillctl.store.layout import LOCK, WISHES, Store
+from skillctl.store.lockfile import read_lock
+from skillctl.store.selectors import Selectors
+from skillctl.store.state import Standing
+from skillctl.store.wishes import read_wishes
+
+
+class NewSkill(Record):
+    name: str
+    source: str
+    followed: bool
+
+
+class Survey:
+    """What the sources hold now: each skill's upstream, the new skills, and the retired ones."""
+
+    def __init__(
+        self,
+        store: Store,
+        fetcher: Fetcher,
+        found: list[Standing],
+        typed: list[str],
+        to: str | None = None,
+    ) -> None:
+        self._store, self._fetcher, self._to = store, fetcher, to
+        self._entries = read_lock(store.root / LOCK).skills
+        self._all = followed_in(store, read_wishes(store).follow)
+        # Naming some skills of a library asks for no others; naming the library does.
+        self.followed = [each for each in self._all if not typed or self._is_named(each, typed)]
+        self.upstreams = self._check(found)
+        self.failed: dict[str, SkillError] = {}
+        self._unreached: set[str] = set()
+        self.new = [choice for each in self.followed for choice in self._new_in(each)]
+        self._mentions_others = not typed
+
+    def _is_named(self, followed: Followed, typed: list[str]) -> bool:
+        wide = [each for each in typed if each == "*" or each.startswith("from:")]
+        return Selectors(self._store).test_of(wide)("", followed.spec.location)
+
+    def is_followed(self, standing: Standing) -> bool:
+        entry = standing.entry
+        return entry is not None and any(each.covers(standing.name, entry) for each in self._all)
+
+    def is_excepted(self, home: Home, candidate: Candidate) -> bool:
+        own = (each for each in self._all if same_source(each.spec.location, home.spec.location))
+        return any(Exceptions(each.wish.excepted).covers(candidate) for each in own)
+
+    def is_reached(self, followed: Followed) -> bool:
+        """Whether the library could be read, at the ref that is asked for."""
+        return followed.wish.source not in self._unreached
+
+    @cached_property
+    def retired(self) -> list[Standing]:
+        """The followed skills that have left their library."""
+        gone = (each.standing for each in self.upstreams if each.state == "gone")
+        return [each for each in gone if self.is_followed(each)]
+
+    def _check(self, found: list[Standing]) -> list[Upstream]:
+        """A wish whose ref no skill has was edited by hand, and its skills move to that ref."""
+        refs: dict[str, str] = {}
+        for each in self._all if not self._to else ():
+            own = {n: e for n, e in self._entries.items() if e.commit and each.covers(n, e)}
+            if all(entry.ref != each.spec.ref for entry in own.values()):
+                refs |= dict.fromkeys(own, each.spec.ref or "HEAD")
+        groups: dict[str | None, list[Standing]] = {}
+        for standing in found:
+            standing = with_likely_base(self._store, self._fetcher, standing)
+            groups.setdefault(refs.get(standing.name, self._to), []).append(standing)
+        checked = (
+            Checker(self._store, self._fetcher, to).check(group) for to, group in groups.items()
+        )
+        return sorted((each for group in checked for each in group), key=lambda u: u.standing.name)
+
+    def ref_of(self, followed: Followed) -> str | None:
+        if not self._to or followed.spec.kind in ("local", "web"):
+            return followed.spec.ref
+        return None if self._to == "HEAD" else self._to.removeprefix("#")
+
+    def _new_in(self, followed: Followed) -> list[Choice]:
+        try:
+            opened = self._fetcher.open(followed.spec._replace(ref=self.ref_of(followed)))
+            chosen = {
+                (id(choice.opened.source), choice.candidate.folder): choice
+                for selector in followed.wish.skills
+                for choice in self._chosen(opened, selector)
+            }
+        except SkillError as error:
+            self._unreached.add(followed.wish.source)
+            if not any(
+                each.error and each.error.message == error.message for each in self.upstreams
+            ):
+                self.failed[followed.wish.source] = error
+            return []
+        excepted = Exceptions(followed.wish.excepted)
+        return [c for c in chosen.values() if not excepted.covers(c.candidate) and self._is_new(c)]
+
+    def _chosen(self, opened: Opened, selector: str) -> list[Choice]:
+        recipient = Recipient(self._store, fetcher=self._fetcher)
+        try:
+            wanted = [] if selector == "*" else [selector]
+            return select([opened], wanted, prefetch_up_to=0, recipient=recipient).chosen
+        except SkillError as error:
+            if error.code not in ("not-found", "no-skills", "invalid-skill"):
+                raise
+            report.warn(
+                "no-match", f"{opened.spec.location} has no skill for '{selector}' in {WISHES}"
+            )
+            return []
+
+    @cached_property
+    def _known(self) -> dict[str, list[str]]:
+        """The sources that each path is installed or archived from, also where it has moved to."""
+        archived = (lookup.entry_of(self._store, each) for each in lookup.archives(self._store))
+        known: dict[str, list[str]] = {}
+        for entry in (*self._entries.values(), *(u.entry for u in self.upstreams), *archived):
+            if entry is not None:
+                known.setdefault(entry.path, []).append(entry.source)
+        return known
+
+    def _is_new(self, choice: Choice) -> bool:
+        name, source = choice.candidate.name, choice.opened.spec.location
+        namesake = self._entries.get(name)
+        sources = [
+            *self._known.get(choice.candidate.path, ()),
+            *([namesake.source] if namesake else []),
+        ]
+        is_known = any(same_source(each, source) for each in sources)
+        return not is_known and self._store.whitelist.allows(name, source)
+
+    def news(self) -> list[NewSkill]:
+        """List the new skills of followed sources, and those since the locked commits of others."""
+        news = [
+            NewSkill(name=c.candidate.name, source=c.opened.spec.location, followed=True)
+            for c in self.new
+        ]
+        by_source: dict[str, list[Upstream]] = {}
+        for each in self.upstreams if self._mentions_others else ():
+            is_followed = any(same_source(f.spec.location, each.entry.source) for f in self._all)
+            if each.entry.commit and each.state in ("current", "outdated") and not is_followed:
+                by_source.setdefault(each.entry.source, []).append(each)
+        for source, upstreams in by_source.items():
+            with suppress(SkillError):
+                names = self._since_locked(upstreams)
+                news += [NewSkill(name=name, source=source, followed=False) for name in names]
+        return news
+
+    def _since_locked(self, upstreams: list[Upstream]) -> list[str]:
+        spec = spec_of(self._store, upstreams[0].entry)
+        newest = self._fetcher.open(spec)
+        commits = {each.standing.entry.commit or "" for each in upstreams if each.standing.entry}
+        if newest.source.commit in commits:
+            return []
+        self._fetcher.repository(spec).fetch_commits(commits)
+        locked = (self._fetcher.at_commit(spec, commit) for commit in commits)
+        old = {folder for source in locked for folder in search.skill_folders(source, "")}
+        # Listing is cheap, and reading every header is not.
+        if not (added := search.skill_folders(newest.source, "").keys() - old):
+            return []
+        names = {folder.rpartition("/")[2] for folder in old}
+        return sorted(
+            each.name
+            for each in discover(newest.source)
+            if each.folder in added and each.status == "offered" and each.folder_name not in names
+            if self._is_new(Choice(newest, each))
+        )

@@ -1,0 +1,195 @@
+"""check: everything that CI or a hook should ask of the skills, at once and with no network."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+from skillctl.base.errors import SkillError
+from skillctl.base.report import short_path
+from skillctl.base.results import Problem, Result
+from skillctl.engine.applying import change
+from skillctl.engine.diagnosing import (
+    lock_problem,
+    mend_lock,
+    missing_problem,
+    problem,
+    problem_from,
+    setup_problems,
+)
+from skillctl.engine.fixes import apply_fixes, fix_for
+from skillctl.engine.needs.stored import need_problems
+from skillctl.engine.policy import VARIABLE, Policy, policy_of
+from skillctl.engine.reach import reached_skills
+from skillctl.engine.sharing import unshared, why_unshared
+from skillctl.engine.sightings import Sightings
+from skillctl.engine.states import lags_behind, standings
+from skillctl.engine.targets import on_disk
+from skillctl.formats.canonical import LOCAL
+from skillctl.formats.header import SKILL_MD
+from skillctl.links.detect import agents_in_use
+from skillctl.operations.check.content import CheckProblem, Contents
+from skillctl.store.consistency import reading
+from skillctl.store.layout import LOCK, WISHES, Store
+from skillctl.store.lockfile import Lock, read_lock
+from skillctl.store.scan import Scanner
+
+# An agent reads something other than the store's skill of that name.
+_READS_ANOTHER_VERSION = ("shadowed", "edited-copy")
+_ABOUT_FOLDERS = (
+    "over-budget",
+    "shared-folder",
+    "outside-project",
+    "not-a-folder",
+    "archives-visible",
+)
+
+
+class Verdicts(Result):
+    problems: list[CheckProblem]
+    # How many skills were looked at.
+    checked: int
+    fixed: Sequence[CheckProblem] = ()
+
+
+def check(
+    store: Store, *, allow_modified: bool = False, fix: bool = False, dry_run: bool = False
+) -> Verdicts:
+    """Check the store and all else that the linked agents read. An error fails.
+
+    `fix` merges a conflicted lock, mends the links, and mends the headers of hand-written skills.
+    """
+
+    def look() -> tuple[list[CheckProblem], int]:
+        return reading(store, lambda: _Check(store, allow_modified).run())
+
+    left, checked = look()
+    result = Verdicts(problems=left, checked=checked)
+    if fix:
+        fixed, disputed = [each for each in left if each._is_fixable], []
+        if any(each.code == "lock-conflict" for each in fixed):
+            disputed = [_about(store, each) for each in mend_lock(store, dry_run)]
+        if fixed and not dry_run:
+            _repair(store)
+            left, result.checked = look()
+        result.problems = disputed + [each for each in left if not (dry_run and each in fixed)]
+        result.fixed = [each for each in fixed if each not in result.problems]
+    result._passed = all(each.severity != "error" for each in result.problems)
+    return result
+
+
+def _repair(store: Store) -> None:
+    """A fix to a skill that has a source would be an edit, and so is not made."""
+    if lock_problem(store):
+        return
+    locked = read_lock(store.root / LOCK).skills
+    own = (on_disk(store, store.root / name) for name in store.skill_names() if name not in locked)
+    fixes = {}
+    for target in (each for each in own if not os.path.islink(each.path)):
+        with suppress(SkillError, OSError):
+            if mended := fix_for(store, target, target.load(), strict=False):
+                fixes[target.path] = mended
+    apply_fixes(store, fixes, dry_run=False)
+    change(store, "doctor", lambda plan: None, dry_run=False)
+
+
+class _Check:
+    def __init__(self, store: Store, allow_modified: bool) -> None:
+        self._store, self._allow_modified = store, allow_modified
+
+    def run(self) -> tuple[list[CheckProblem], int]:
+        store = self._store
+        if blocker := self._blocker():
+            return [_about(store, blocker)], 0
+        lock, policy, reached = (
+            read_lock(store.root / LOCK),
+            policy_of(store),
+            reached_skills(store),
+        )
+        contents = Contents(store, lock, policy)
+        found = [each for skill in reached for each in contents.problems_in(skill)]
+        others = [
+            *missing_problem(store, lock),
+            *self._states(contents.approved),
+            *self._sources(lock, policy),
+            *need_problems(store, missing_skill="error"),
+            *self._setup(lock, contents.approved),
+        ]
+        problems = [*(_about(store, each) for each in others), *found]
+        return sorted(problems, key=lambda each: each.severity != "error"), contents.checked
+
+    def _blocker(self) -> Problem | None:
+        """Find what keeps everything else from being judged."""
+        store = self._store
+        if not store.root.is_dir():
+            hint = "Run it in the project, or name the folder of skills with --dir."
+            return problem("no-store", "error", store.root, f"{store.root} does not exist", hint)
+        if unreadable := lock_problem(store):
+            return unreadable
+        try:
+            policy_of(store)
+        except SkillError as error:
+            return problem_from(error, Path(os.environ[VARIABLE]).absolute())
+        return None
+
+    def _states(self, approved: set[str]) -> Iterator[Problem]:
+        store = self._store
+        for each in standings(store):
+            name, path = each.name, store.root / each.name
+            if each.state == "stale" or (each.state == "missing" and each.tree):
+                message = f"{name} is not the version in the lock"
+                yield problem(each.state, "error", path, message, "Run `skillctl sync`.")
+            elif lags_behind(store, each):
+                message = f"{name} has edits, and is behind the version in the lock"
+                yield problem("stale", "error", path, message, f"Run `skillctl update {name}`.")
+            elif each.state == "modified" and not (self._allow_modified or str(path) in approved):
+                hint = f"See `skillctl diff {name}`; then `skillctl approve {name}`, or revert it."
+                yield problem("modified", "error", path, f"{name} has edits", hint)
+
+    def _sources(self, lock: Lock, policy: Policy) -> Iterator[Problem]:
+        store, refusal_of = self._store, cache(policy.refusal_of)
+        names = store.skill_names(lock.skills)
+        for name in names if policy.files else ():
+            entry = lock.skills.get(name)
+            source = entry.source if entry else LOCAL * os.path.islink(store.root / name)
+            if source and (refusal := refusal_of(source)):
+                message, hint = f"{name}: {refusal.message}", f"Run `skillctl remove {name}`."
+                yield problem("policy", "error", store.root / name, message, hint)
+        present = [name for name in (*names, WISHES) if os.path.lexists(store.root / name)]
+        for name, hint in unshared(store, lock.skills, present).items():
+            yield problem("ignored-by-git", "warning", store.root / name, why_unshared(name), hint)
+
+    def _setup(self, lock: Lock, approved: set[str]) -> Iterator[Problem]:
+        """How agents are set up depends on this machine, so most of it is a warning."""
+        store, scan = self._store, Scanner(self._store).scan()
+        sightings = Sightings(
+            {each.name: each.header for each in scan.skills}, agents_in_use(store)
+        )
+        for twice in sightings.shared_names({each.name for each in scan.skills}):
+            yield problem(
+                "listed-twice", "warning", store.root / twice.skill, twice.message, twice.hint
+            )
+        for each in setup_problems(store, lock, scan):
+            is_accepted = self._allow_modified or each.path in approved
+            if each.code not in _READS_ANOTHER_VERSION or is_accepted:
+                each.severity = "warning"
+            yield each
+
+
+def _about(store: Store, found: Problem) -> CheckProblem:
+    """Name the skill that a problem is about, if it is about one."""
+    path = Path(found.path)
+    is_skill = (
+        path != store.root and path.name not in (LOCK, WISHES) and found.code not in _ABOUT_FOLDERS
+    )
+    return CheckProblem(
+        code=found.code,
+        severity=found.severity,
+        skill=path.name if is_skill else None,
+        message=found.message.replace(str(path), short_path(path)),
+        hint=found.hint.replace("skillctl doctor --fix", "skillctl check --fix"),
+        path=str(path / SKILL_MD if (path / SKILL_MD).is_file() else path),
+        line=None,
+        _is_fixable=found._is_fixable,
+    )

@@ -1,0 +1,136 @@
+"""What `check` finds inside the skills: what validate and audit find, less what is approved."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from skillctl.base import report
+from skillctl.base.errors import SkillError, os_errors
+from skillctl.base.filetree.nodes import MemoryNode, Tree
+from skillctl.base.results import Record
+from skillctl.checks.auditing import SEVERITIES, audit_skill, is_at_least
+from skillctl.checks.fixing import fixed_skill_md
+from skillctl.checks.validation import validate_skill
+from skillctl.engine.policy import Policy, approval_digest
+from skillctl.engine.reach import Reached
+from skillctl.engine.targets import Target
+from skillctl.formats.header import SKILL_MD, main_file
+from skillctl.formats.model import Finding
+from skillctl.links.detect import agents_in_use
+from skillctl.store.layout import Store
+from skillctl.store.lockfile import Lock
+
+# Needs are judged on their own, with the whole store in view.
+_LEFT_TO_NEEDS = ("outside-link",)
+
+
+class CheckProblem(Record):
+    code: str
+    severity: str
+    skill: str | None
+    message: str
+    hint: str
+    path: str
+    line: int | None
+    # The severity that `audit` gives it, if it is an audit finding.
+    _risk: str | None = None
+    _is_fixable: bool = False
+
+
+class Contents:
+    def __init__(self, store: Store, lock: Lock, policy: Policy) -> None:
+        self._store, self._lock, self._policy = store, lock, policy
+        self._agents = agents_in_use(store)
+        # The folders whose present content is approved.
+        self.approved: set[str] = set()
+        self._seen: dict[str, list[Target]] = {}
+        self.checked = 0
+
+    def problems_in(self, skill: Reached) -> list[CheckProblem]:
+        target = skill.target
+        report.progress("Checking skills", self.checked)
+        try:
+            with os_errors():
+                tree = target.load()
+                if self._policy.is_approved(target.name, tree):
+                    self.approved.add(target.path)
+                if self._is_a_copy(target, tree):
+                    return []
+                found = list(self._judged(target, tree))
+        except SkillError as error:
+            finding = Finding("unreadable", "error", SKILL_MD, 1, error.message, error.hint)
+            found = [_problem(target, finding, "error")]
+        self.checked += 1
+        for each in found if not skill.is_shared else ():
+            each.severity = "warning"
+        return found
+
+    def _is_a_copy(self, target: Target, tree: Tree) -> bool:
+        """An agent's copy has the very problems of its skill, and those count once."""
+        namesakes = self._seen.setdefault(target.name, [])
+        for other in namesakes:
+            with suppress(SkillError, OSError):
+                if approval_digest(other.load()) == approval_digest(tree):
+                    return True
+        namesakes.append(target)
+        return False
+
+    def _judged(self, target: Target, tree: Tree) -> Iterator[CheckProblem]:
+        is_approved = target.path in self.approved
+        if not is_approved:
+            findings = validate_skill(tree, target.name, agents=self._agents)
+            mends = self._mended_rules(target, tree, findings)
+            for each in findings:
+                if each.rule not in _LEFT_TO_NEEDS:
+                    found = _problem(target, each, each.severity)
+                    found._is_fixable = each.rule in mends
+                    yield found
+        bars = self._policy.bars(is_approved)
+        refused = [bar.severity for bar in bars]
+        shown = max(
+            refused if is_approved else [*refused, "medium"], key=SEVERITIES.index, default=None
+        )
+        for each in audit_skill(tree, shown) if shown else ():
+            is_refused = any(is_at_least(each.severity, least) for least in refused)
+            found = _problem(
+                target, each, "error" if is_refused or each.severity == "high" else "warning"
+            )
+            found._risk = each.severity
+            if is_approved:
+                found.code, found.hint = (
+                    "policy",
+                    "An approval does not lift your organisation's policy.",
+                )
+            elif found.severity == "error":
+                found.hint = f"{each.hint} `skillctl approve {target.name}` accepts it."
+            yield found
+
+    def _mended_rules(self, target: Target, tree: Tree, findings: list[Finding]) -> set[str]:
+        """Find the rules that `--fix` would satisfy, which it does only for hand-written skills."""
+        folder = Path(target.path)
+        is_own = folder.parent == self._store.root and target.name not in self._lock.skills
+        if (
+            not (is_own and any(each.severity == "error" for each in findings))
+            or folder.is_symlink()
+        ):
+            return set()
+        if (content := fixed_skill_md(tree, target.name, in_store=True, strict=False)) is None:
+            return set()
+        after = {p: n for p, n in tree.items() if p != main_file(tree)} | {
+            SKILL_MD: MemoryNode(content)
+        }
+        left = validate_skill(after, target.name, agents=self._agents)
+        return {each.rule for each in findings} - {each.rule for each in left}
+
+
+def _problem(target: Target, finding: Finding, severity: str) -> CheckProblem:
+    return CheckProblem(
+        code=finding.rule,
+        severity=severity,
+        skill=target.name,
+        message=finding.message,
+        hint=finding.hint,
+        path=os.path.join(target.path, finding.file),
+        line=finding.line,
+    )

@@ -1,0 +1,199 @@
+"""update: bring skills to upstream's version, and keep the user's edits."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, NamedTuple
+
+from skillctl.base.errors import SkillError
+from skillctl.base.filetree.hashing import fingerprint
+from skillctl.base.names import as_list
+from skillctl.base.results import named
+from skillctl.checks.auditing import Severity
+from skillctl.engine.additions import Additions
+from skillctl.engine.applying import change, planned_again
+from skillctl.engine.deliveries import warn_of_content
+from skillctl.engine.fetching import fetcher_for
+from skillctl.engine.following import move_wish
+from skillctl.engine.merges import Merge, merge_skill
+from skillctl.engine.needs.bringing import Brought
+from skillctl.engine.needs.concluding import conclude
+from skillctl.engine.needs.finding import Needer
+from skillctl.engine.needs.updating import needs_of_merges
+from skillctl.engine.placing import Delivery
+from skillctl.engine.pristine import check_unmoved
+from skillctl.engine.sightings import warn_of_sightings
+from skillctl.engine.states import locked_standings
+from skillctl.engine.surveying import Survey
+from skillctl.engine.upstream import Upstream
+from skillctl.merging.text import Strategy
+from skillctl.operations.update.outcome import (
+    AddedSkill,
+    MergedSkill,
+    UnchangedSkill,
+    Updated,
+    result_of,
+    warn_of_idle,
+    warn_of_merges,
+    warn_of_several_sources,
+)
+from skillctl.sources.fetcher import Fetcher
+from skillctl.store.layout import Store
+from skillctl.store.plan import Plan
+from skillctl.store.state import Standing
+
+if TYPE_CHECKING:
+    from skillctl.engine.reviews import Review
+
+__all__ = ["MergedSkill", "UnchangedSkill", "Updated", "update"]
+
+
+@planned_again
+def update(
+    store: Store,
+    names: Iterable[str] = (),
+    *,
+    to: str | None = None,
+    ours: bool = False,
+    theirs: bool = False,
+    markers: bool = False,
+    no_deps: bool = False,
+    fail_on: Severity | None = None,
+    dry_run: bool = False,
+    _for_review: bool = False,
+) -> Updated:
+    """Update the named skills, or all. One with a conflict stays as it is, and the rest go on."""
+    strategy = _one_strategy({"ours": ours, "theirs": theirs, "markers": markers})
+    found = locked_standings(store, typed := as_list(names))
+    if to and not typed:
+        found = [each for each in found if each.entry and each.entry.commit]
+        warn_of_several_sources(to, found)
+    with fetcher_for(store) as fetcher:
+        run = _Run(store, fetcher, Survey(store, fetcher, found, typed, to), strategy)
+        run.fetch(with_dependencies=not no_deps)
+        news = run.survey.news()
+        # Afterwards the old files are gone.
+        reviews = run.reviews() if _for_review else {}
+        result = run.report(change(store, "update", run.fill, dry_run, fail_on=fail_on), dry_run)
+        result._news, result._reviews = news, reviews
+        return result
+
+
+class _Planned(NamedTuple):
+    plan: Plan
+    added: list[Delivery]
+    brought: Brought
+    needers: list[Needer]
+    refused: dict[str, SkillError]
+
+
+class _Run:
+    """One update: what it finds before the store is locked, and then its plan."""
+
+    def __init__(
+        self, store: Store, fetcher: Fetcher, survey: Survey, strategy: Strategy | None
+    ) -> None:
+        self._store, self._fetcher, self.survey, self._strategy = store, fetcher, survey, strategy
+        self._failed = dict(survey.failed)
+        self._leaving = {each.name: each for each in survey.retired if each.state != "modified"}
+        self._ready: list[Merge] = []
+        self._stuck: list[Merge] = []
+        self._idle: list[Upstream] = []
+        for upstream in survey.upstreams:
+            if upstream.standing.name not in self._leaving:
+                self._merge(upstream)
+
+    def _merge(self, upstream: Upstream) -> None:
+        try:
+            merge = merge_skill(self._store, self._fetcher, upstream, self._strategy)
+        except SkillError as error:
+            self._failed[upstream.standing.name] = error
+            return
+        if merge is None:
+            self._idle.append(upstream)
+        else:
+            (self._stuck if merge.conflicts and not self._strategy else self._ready).append(merge)
+
+    def fetch(self, *, with_dependencies: bool) -> None:
+        self._additions = Additions(self.survey.new)
+        self._failed |= self._additions.failed
+        self._needers, self._dependencies = needs_of_merges(
+            self._store, self._fetcher, self._ready, self.survey.is_excepted
+        )
+        self._needers += self._additions.needers
+        if with_dependencies:
+            self._dependencies.fetch_for(self._needers)
+
+    def reviews(self) -> dict[str, "Review"]:
+        from skillctl.engine.reviews import review
+
+        arriving = (*self._additions.deliveries, *self._dependencies.deliveries)
+        return {each.name: review(each.name, {}, each.files) for each in arriving} | {
+            each.name: review(each.name, each.upstream.standing.tree, each.merged)
+            for each in self._ready
+        }
+
+    def fill(self, plan: Plan) -> _Planned:
+        refused = _fill(plan, self._ready) | _retire(plan, list(self._leaving.values()))
+        added, not_added = self._additions.place(plan)
+        refused |= not_added
+        for each in self.survey.followed:
+            if self.survey.is_reached(each):
+                move_wish(plan, each, self.survey.ref_of(each))
+        needers = [each for each in self._needers if each.name not in refused]
+        return _Planned(plan, added, self._dependencies.place(plan, needers), needers, refused)
+
+    def report(self, planned: _Planned, dry_run: bool) -> Updated:
+        plan, added, brought, needers, refused = planned
+        store, failed = self._store, self._failed | refused
+        done = [each for each in self._ready if each.name not in failed]
+        warn_of_merges(store, done + self._stuck, self._strategy, [] if dry_run else done)
+        warn_of_content(added)
+        new = {each.name: each.files for each in (*added, *(e.delivery for e in brought.placed))}
+        warn_of_sightings(store, {each.name: each.merged for each in done} | new)
+        warn_of_idle(self._idle)
+        result = result_of(done, self._stuck, self._idle, failed)
+        result.added = [
+            AddedSkill(name=each.name, source=each.entry.source, commit=each.entry.commit)
+            for each in added
+            if each.entry
+        ]
+        result.removed = named(name for name in self._leaving if name not in failed)
+        result.installed, result.skipped = brought.skills, brought.left_out
+        result.needs = conclude(plan, needers, brought)
+        return result
+
+
+def _one_strategy(flags: dict[Strategy, bool]) -> Strategy | None:
+    given = [name for name, is_given in flags.items() if is_given]
+    if len(given) > 1:
+        message = "--ours, --theirs and --markers exclude each other"
+        raise SkillError("usage", message, "Give one of them.")
+    return next(iter(given), None)
+
+
+def _fill(plan: Plan, merges: list[Merge]) -> dict[str, SkillError]:
+    """Returns the refusals."""
+    refused = {}
+    for each in merges:
+        standing = each.upstream.standing
+        check_unmoved(plan, standing)
+        try:
+            plan.replace_skill(each.name, each.merged, standing.tree)
+        except SkillError as error:
+            refused[each.name] = error
+            continue
+        plan.pin(each.name, each.pin)
+        plan.names.append(each.name)
+    return refused
+
+
+def _retire(plan: Plan, leaving: list[Standing]) -> dict[str, SkillError]:
+    """Returns the refusals."""
+    refused = {}
+    for each in leaving:
+        check_unmoved(plan, each)
+        try:
+            plan.remove_skill(each.name, fingerprint(each.tree) if each.tree else None)
+            plan.names.append(each.name)
+        except SkillError as error:
+            refused[each.name] = error
+    return refused
