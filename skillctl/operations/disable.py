@@ -6,6 +6,7 @@ from skillctl.base import report
 from skillctl.base.names import as_list
 from skillctl.base.results import Named, Result, named
 from skillctl.engine.applying import change
+from skillctl.engine.needs.dependents import Dependents
 from skillctl.engine.projectgit import tracked_names
 from skillctl.links.detect import agents_reading_the_store
 from skillctl.links.survey import agent_folders
@@ -31,6 +32,9 @@ def disable(store: Store, names: Iterable[str], *, dry_run: bool = False) -> Dis
 
     plan = change(store, "disable", fill, dry_run)
     _warn_of_what_others_see(store, plan)
+    Dependents(store, plan.lock.skills, plan.names).warn(
+        plan.disabled, "`skillctl enable` undoes this"
+    )
     return Disabled(disabled=named(plan.names))
 
 

@@ -69,8 +69,23 @@ def _warn_of_surprises(store: Store, lock: Lock, ids: list[str], is_narrowed: bo
     for folder in agent_folders(store, lock.agents, {}):
         for message in assignment.disagreements(folder) if set(ids) & set(folder.readers) else ():
             report.warn("shared-folder", message)
+        if is_narrowed and set(ids) & set(folder.readers):
+            _warn_of_needs(store, assignment.skills_of(folder, set(store.skill_names())))
     if store.whitelist.hides_any and not is_narrowed:
         only = shlex.quote(",".join(store.whitelist.patterns))
         command = f"skillctl link {' '.join(ids)} --only {only}"
         message = f"the next command without the whitelist links every skill; `{command}` lasts"
         report.warn("not-whitelisted", message)
+
+
+def _warn_of_needs(store: Store, given: set[str]) -> None:
+    from skillctl.engine.needs.stored import stored_needs
+
+    needers: dict[str, list[str]] = {}
+    with stored_needs(store) as needs:
+        for name in sorted(given):
+            for required in sorted(needs.required_skills(name) - given):
+                needers.setdefault(required, []).append(name)
+    for required, names in needers.items():
+        verb = "need" if names[1:] else "needs"
+        report.warn("still-needed", f"{report.some(names)} {verb} {required}; add it to --only")

@@ -255,3 +255,13 @@ def test_a_large_install_still_reports_what_is_required():
     write("source", files | {"skills/s1/more.md": "[x](../../x.md)", "x.md": ""})
     assert [need["name"] for need in data("install", "source", "--all")["needs"]] == ["unheard_of"]
     assert names("deps", "s1", key="needs") == ["../../x.md", "unheard_of"]
+
+
+def test_hiding_or_retiring_a_required_skill_is_reported(github):
+    library = github("o/lib", needing("a", "b") | skills("b"))
+    cli("install", "o/lib", "--follow")
+    assert warnings(data("link", "codex", "--only", "a"), "still-needed")
+    assert not warnings(data("link", "codex", "--only", "b"), "still-needed")
+    assert warnings(data("disable", "b"), "still-needed")
+    library.commit({"skills/b/SKILL.md": None})
+    assert warnings(data("update"), "still-needed")

@@ -16,6 +16,7 @@ from skillctl.engine.following import move_wish
 from skillctl.engine.merges import Merge, merge_skill
 from skillctl.engine.needs.bringing import Brought
 from skillctl.engine.needs.concluding import conclude
+from skillctl.engine.needs.dependents import Dependents
 from skillctl.engine.needs.finding import Needer
 from skillctl.engine.needs.updating import needs_of_merges
 from skillctl.engine.placing import Delivery
@@ -150,6 +151,11 @@ class _Run:
         new = {each.name: each.files for each in (*added, *(e.delivery for e in brought.placed))}
         warn_of_sightings(store, {each.name: each.merged for each in done} | new)
         warn_of_idle(self._idle)
+        if retired := self._leaving.keys() - failed.keys():
+            dependents = Dependents(store, plan.lock_before.skills, retired)
+            # What the new versions lack is among the needs.
+            remedy = "its library has retired it, and `skillctl undo` brings it back"
+            dependents.warn(retired | {each.name for each in done}, remedy)
         result = result_of(done, self._stuck, self._idle, failed)
         result.added = [
             AddedSkill(name=each.name, source=each.entry.source, commit=each.entry.commit)
