@@ -3,8 +3,10 @@
 import io
 import json
 import os
+import shutil
 import subprocess
 import sys
+import tempfile
 import threading
 import zipfile
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
@@ -23,6 +25,25 @@ FORMS = json.loads((ROOT / "tests/data/skill-forms.json").read_text(encoding="ut
 PROGRAM = [sys.executable, "-m", "skillctl"]
 STORE = Path(".skills")
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs modes, links or signals")
+needs_git = pytest.mark.skipif(not shutil.which("git"), reason="needs git")
+
+
+def _can_link():
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            os.symlink("target", os.path.join(folder, "link"))
+        except OSError:
+            return False
+    return True
+
+
+needs_links = pytest.mark.skipif(not _can_link(), reason="needs the right to make symbolic links")
+
+
+def require(mark):
+    """Apply a `skipif` mark from inside a test, for a helper that only some of its cases call."""
+    if mark.args[0]:
+        pytest.skip(mark.kwargs["reason"])
 
 
 @dataclass
@@ -93,6 +114,7 @@ def write(folder, files):
         if content is None:
             path.unlink()
         elif isinstance(content, Path):
+            require(needs_links)
             path.symlink_to(content)
         else:
             path.write_bytes(content.encode() if isinstance(content, str) else content)
@@ -129,6 +151,7 @@ def make_zip(path, files, comment=b""):
 
 
 def git(folder, *arguments):
+    require(needs_git)
     done = subprocess.run(["git", "-C", folder, *arguments], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return done.stdout.strip()
