@@ -83,6 +83,7 @@ ErrorCode = Literal[
     "unsafe-path",  # A path leads out of its folder, or cannot be written.
     "upload-rules",  # claude.ai would refuse the exported skill.
     "usage",  # The command line is wrong. Exits 2.
+    "windows-name",  # A skill has a file whose name Windows cannot hold.
 ]
 
 WarningCode = Literal[

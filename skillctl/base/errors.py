@@ -9,6 +9,8 @@ from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from skillctl.base import system
+
 if TYPE_CHECKING:
     from skillctl.base.codes import ErrorCode
 
@@ -27,13 +29,22 @@ class SkillError(Exception):
 
 
 def from_os_error(error: OSError) -> SkillError:
-    where = f": {error.filename}" if isinstance(error.filename, str) else ""
+    where = f": {system.plain_path(error.filename)}" if isinstance(error.filename, str) else ""
     if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
         hint = "Free some, as `skillctl cache clean` and `skillctl history --prune` do, and retry."
         return SkillError("disk-full", f"no space left on the disk{where}", hint)
     if is_in_use(error):
         hint = "Close that program, or leave that folder in it, and retry."
         return SkillError("in-use", f"another program has it open, or it is read-only{where}", hint)
+    if getattr(error, "winerror", None) == system.PRIVILEGE_NOT_HELD:
+        return SkillError(
+            "permission-denied",
+            f"Windows does not let you make a link, and a junction cannot stand in for it{where}",
+            "Turn on Developer Mode in Settings. Without --editable, `install` makes a copy.",
+        )
+    if _is_too_long_for_windows(error):
+        hint = "Move the project to a shorter path, or turn on Windows' LongPathsEnabled setting."
+        return SkillError("io-error", f"the path may be too long for Windows{where}", hint)
     if error.errno == errno.EROFS:
         return SkillError(
             "permission-denied",
@@ -48,6 +59,12 @@ def from_os_error(error: OSError) -> SkillError:
         )
     cause = error.strerror or str(error)
     return SkillError("io-error", f"{cause[:1].lower()}{cause[1:]}{where}", "Check it and retry.")
+
+
+def _is_too_long_for_windows(error: OSError) -> bool:
+    """Windows says that it cannot find such a path."""
+    is_long = len(str(error.filename)) >= system.LONG_PATH
+    return system.IS_WINDOWS and error.errno == errno.ENOENT and is_long
 
 
 def is_in_use(error: OSError) -> bool:

@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
+from skillctl.base import system
 from skillctl.base.errors import SkillError
 
 StrPaths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
@@ -79,11 +80,13 @@ def is_folder_name(name: str) -> bool:
 
 
 def is_inner_path(path: str) -> bool:
-    """Whether a slash-separated path stays inside the folder that it is joined to."""
-    parts = path.split("/")
-    if "" in parts or "." in parts or ".." in parts or not is_passable(path):
-        return False
-    return os.name != "nt" or windows_can_hold(path)
+    """Whether a slash-separated path stays inside the folder on this disk that it is joined to."""
+    return is_source_path(path) and (not system.IS_WINDOWS or windows_can_hold(path))
+
+
+def is_source_path(path: str) -> bool:
+    """Whether a path stays inside a source's listing. The answer is the same on every system."""
+    return {"", ".", ".."}.isdisjoint(path.split("/")) and is_passable(path)
 
 
 def is_passable(text: str) -> bool:
@@ -99,6 +102,16 @@ def windows_can_hold(path: str) -> bool:
     return not _NOT_ON_WINDOWS.search(path) and not any(
         part.partition(".")[0].rstrip(" ").lower() in _RESERVED for part in path.split("/")
     )
+
+
+def check_holdable(skill: str, paths: Iterable[str]) -> None:
+    """Refuse a skill with a file that this system cannot hold."""
+    if system.IS_WINDOWS and (wrong := [each for each in paths if not windows_can_hold(each)]):
+        raise SkillError(
+            "windows-name",
+            f"Windows cannot hold the name '{min(wrong)}' in {skill}",
+            "Ask its author to rename that, or use the skill in WSL.",
+        )
 
 
 def did_you_mean(typed: str, known: Iterable[str], otherwise: str) -> str:

@@ -15,6 +15,7 @@ from skillctl.base import report
 from skillctl.base.errors import SkillError, from_os_error
 from skillctl.cli.app import build_app
 from skillctl.cli.session import CHECK_FAILED, FAILED, INTERRUPTED, WRONG_USAGE, Session
+from skillctl.cli.windows import name_closed_pipes
 
 _STATUSES = {
     "usage": WRONG_USAGE,
@@ -26,6 +27,7 @@ _STATUSES = {
 
 def main() -> NoReturn:
     _insist_on_utf8()
+    name_closed_pipes()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     # Most of what a command makes lives until it exits, so frequent collections are wasted.
     gc.set_threshold(100_000)

@@ -5,6 +5,7 @@ import os
 from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import is_within
+from skillctl.base.filetree.linking import links_can_be_relative
 from skillctl.base.filetree.nodes import link_to
 from skillctl.base.ignored import is_unshareable
 from skillctl.engine.needs.finding import Home
@@ -66,7 +67,7 @@ def _link_target(store: Store, spec: SourceSpec, candidate: Candidate) -> str:
             "invalid-source", f"{spec.location} is inside the store already", "Edit it where it is."
         )
     # Inside the project a relative link survives a move or a clone.
-    if is_within(target, store.root.parent):
+    if is_within(target, store.root.parent) and links_can_be_relative():
         return os.path.relpath(target, os.path.realpath(store.root))
     return target
 

@@ -42,6 +42,7 @@ _FAULTS_OF_ONE_SKILL = (
     "source-not-found",
     "invalid-archive",
     "unsafe-archive",
+    "windows-name",
 )
 
 

@@ -4,11 +4,12 @@ import stat
 import zipfile
 from typing import IO, NamedTuple
 
-from skillctl.base import report
+from skillctl.base import report, system
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.nodes import Node, Tree, join, parents
 from skillctl.base.ignored import is_desktop_litter, is_unshareable, private_looking
 from skillctl.base.results import Problem
+from skillctl.engine.programs import with_programs
 from skillctl.engine.screening import warn_of_keys
 from skillctl.sources.folder import folder_source
 from skillctl.store.files import stored_tree
@@ -59,6 +60,8 @@ def _packable(store: Store, found: Found, name: str) -> Packable:
     if isinstance(reading, Problem) and not found.folder.is_dir():
         raise SkillError("invalid-skill", f"cannot pack {name}: {reading.message}", reading.hint)
     tree, warnings = folder_source(found.folder, stored_tree(store, found.folder, skip)).load("")
+    if system.IS_WINDOWS:
+        tree = with_programs(store, found, tree)
     if isinstance(reading, Problem):
         warnings.append(f"it will not install, because {reading.message}")
     return Packable(name, tree, sorted(left_out), warnings, found)

@@ -2,6 +2,7 @@
 
 from skillctl.base.filetree.disk import read_tree
 from skillctl.base.filetree.hashing import digest, fingerprint
+from skillctl.base.filetree.linking import is_link
 from skillctl.engine.fetching import fetcher_for
 from skillctl.engine.pristine import local_pristine
 from skillctl.formats.model import HEADER_FILES
@@ -19,7 +20,7 @@ def move_and_name(plan: Plan, found: Found, entry: Entry | None, name: str) -> N
     plan.names = list(dict.fromkeys([found.name, name]))
     if entry is not None:
         plan.lock.skills[name] = entry
-    if name == found.name or found.folder.is_symlink():
+    if name == found.name or is_link(found.folder):
         return
     headers = read_tree(found.folder, skip=lambda path: path.lower() not in HEADER_FILES)
     for path, node in name_edits(headers, name).items():

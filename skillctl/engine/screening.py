@@ -5,6 +5,7 @@ from functools import cache
 from skillctl.base import report
 from skillctl.base.errors import SkillError, from_os_error
 from skillctl.base.filetree.nodes import Tree
+from skillctl.base.names import check_holdable
 from skillctl.checks.auditing import SEVERITIES, Severity, audit_skill, is_at_least
 from skillctl.engine.policy import Policy, approval_digest, policy_of
 from skillctl.formats.canonical import LOCAL
@@ -31,7 +32,8 @@ class Screen:
             judged = self._judged.get(arrival.name)
             if judged is None or judged[0] is not arrival.files:
                 source = _source_of(plan, arrival)
-                verdict = (refusal_of(source) if source else None) or self._audit(arrival, policy)
+                verdict = (refusal_of(source) if source else None) or _misfit(arrival)
+                verdict = verdict or self._audit(arrival, policy)
                 judged = self._judged[arrival.name] = (arrival.files, verdict)
             if judged[1] is not None:
                 refused[arrival.name] = judged[1]
@@ -68,6 +70,14 @@ class Screen:
             hint = "Review it; to take it anyway, leave out --fail-on."
             return SkillError("audit-failed", found, hint)
         return None
+
+
+def _misfit(arrival: Arrival) -> SkillError | None:
+    try:
+        check_holdable(arrival.name, arrival.files)
+    except SkillError as refusal:
+        return refusal
+    return None
 
 
 def _source_of(plan: Plan, arrival: Arrival) -> str | None:

@@ -12,6 +12,9 @@ from skillctl.base.errors import SkillError
 from skillctl.base.filetree.deleting import discard, own_place, replacing
 from skillctl.base.filetree.disk import read_regular
 from skillctl.base.filetree.hashing import contents, exact_hash
+from skillctl.base.filetree.linking import (
+    is_link,
+)
 from skillctl.base.filetree.nodes import Node
 from skillctl.base.ignored import never_copied
 from skillctl.formats.mcpconfig import MCP_JSON
@@ -109,7 +112,7 @@ def verdict_on(skill: StoredSkill, now: Evidence) -> Verdict:
         return Verdict("lapsed", "it now comes from another source")
     if record["always"] is True:
         # An editable skill's trust is bound to its own folder, whatever a store calls that.
-        is_same = os.path.islink(skill.folder) or record.get("identity", skill.name) == now.identity
+        is_same = is_link(skill.folder) or record.get("identity", skill.name) == now.identity
         return (
             Verdict("trusted") if is_same else Verdict("lapsed", "another skill has its name now")
         )

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from urllib.parse import SplitResult, unquote, urlsplit
 
 from skillctl.base.errors import SkillError
-from skillctl.base.names import is_inner_path, is_passable
+from skillctl.base.names import is_passable, is_source_path
 from skillctl.formats.model import HEADER_FILES
 
 _FORGES = {"github": "github.com", "gitlab": "gitlab.com"}
@@ -156,7 +156,7 @@ def _folder(parts: list[str]) -> str:
     if parts and parts[-1].lower() in HEADER_FILES:
         parts.pop()
     path = "/".join(parts)
-    if path and not is_inner_path(path):
+    if path and not is_source_path(path):
         raise SkillError(
             "invalid-source", f"'{path}' leaves the repository", "Give a path inside it."
         )

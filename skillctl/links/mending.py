@@ -15,6 +15,10 @@ from skillctl.base.filetree.deleting import (
     unchanged,
 )
 from skillctl.base.filetree.hashing import fingerprint
+from skillctl.base.filetree.linking import (
+    is_link,
+    make_link,
+)
 from skillctl.base.filetree.writing import write_tree
 from skillctl.base.ignored import private_looking
 from skillctl.base.names import random_suffix
@@ -53,7 +57,7 @@ class Mending:
         self._clear_leftovers()
         folder.copies.update({each.name: [FOREIGN] for each in found if each.occupant == "foreign"})
         for name in list(folder.copies):
-            if (folder.path / name).is_symlink() or not (folder.path / name).exists():
+            if is_link(folder.path / name) or not (folder.path / name).exists():
                 del folder.copies[name]
 
     @contextmanager
@@ -79,7 +83,8 @@ class Mending:
         draft = self._draft() if drift.wanted else None
         try:
             if draft:
-                os.symlink(self._folder.link_target(drift.name), draft, True)
+                whole = self._folder.junction_target(drift.name)
+                make_link(self._folder.link_target(drift.name), draft, whole_target=whole)
         except (OSError, NotImplementedError) as error:
             if getattr(error, "errno", None) == errno.ENOSPC:
                 raise

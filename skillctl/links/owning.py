@@ -7,6 +7,9 @@ from pathlib import Path
 
 from skillctl.base.filetree.disk import read_tree
 from skillctl.base.filetree.hashing import digest, fingerprint
+from skillctl.base.filetree.linking import (
+    is_link,
+)
 from skillctl.links.records import FOREIGN, LAST
 from skillctl.links.survey import AgentFolder, copy_of
 from skillctl.store.layout import ARCHIVED, Store
@@ -18,11 +21,7 @@ def recognise_copies(store: Store, lock: Lock, folder: AgentFolder, skills: set[
     protect(store, lock, folder, skills)
     for name in store.skill_names(lock.skills) if folder.mode == "copy" else ():
         path = folder.path / name
-        if (
-            path.is_symlink()
-            or not path.is_dir()
-            or {FOREIGN, LAST} & {*folder.copies.get(name, ())}
-        ):
+        if is_link(path) or not path.is_dir() or {FOREIGN, LAST} & {*folder.copies.get(name, ())}:
             continue
         with suppress(PermissionError):
             tree = read_tree(path)
@@ -41,13 +40,13 @@ def protect(store: Store, lock: Lock, folder: AgentFolder, skills: set[str]) -> 
     for source in _sources(store, lock):
         if source.is_relative_to(real) and source != real:
             name = source.relative_to(real).parts[0]
-            if (real / name).is_dir() and not (real / name).is_symlink():
+            if (real / name).is_dir() and not is_link(real / name):
                 folder.copies[name] = [FOREIGN]
     for name in store.whitelist.keep(folder.copies):
         marks = [mark for mark in folder.copies[name] if mark != LAST]
         if name in skills:
             folder.copies[name] = marks
-        elif (store.root / name).is_symlink():
+        elif is_link(store.root / name):
             folder.copies[name] = [*marks, LAST]
 
 
@@ -55,7 +54,7 @@ def _sources(store: Store, lock: Lock) -> Iterator[Path]:
     """List the local folders that skills are installed from, and those of editable skills."""
     links = [store.root / name for name in store.every_folder()]
     links += [store.root / ARCHIVED / name for name in store.every_folder(archived=True)]
-    yield from (Path(os.path.realpath(each)) for each in links if each.is_symlink())
+    yield from (Path(os.path.realpath(each)) for each in links if is_link(each))
     local = {
         e.source for e in lock.skills.values() if e.source[0] == "." or os.path.isabs(e.source)
     }

@@ -10,8 +10,14 @@ from typing import Literal, NamedTuple
 from skillctl.base.filetree.deleting import is_leftover
 from skillctl.base.filetree.disk import is_within, read_tree
 from skillctl.base.filetree.hashing import fingerprint
+from skillctl.base.filetree.linking import (
+    is_junction,
+    is_link,
+    read_link,
+)
 from skillctl.base.filetree.nodes import Tree
 from skillctl.base.ignored import never_copied
+from skillctl.base.system import path_from
 from skillctl.formats.header import SKILL_MD, main_file
 from skillctl.links.records import FALLBACK, FOREIGN, LAST, Records
 from skillctl.links.serving import serving_folder
@@ -38,6 +44,9 @@ class AgentFolder(NamedTuple):
 
     def link_target(self, name: str) -> str:
         return os.path.join(self.to_store, name)
+
+    def junction_target(self, name: str) -> str:
+        return os.path.normpath(os.path.join(os.path.realpath(self.path), self.link_target(name)))
 
 
 class Drift(NamedTuple):
@@ -110,8 +119,10 @@ def escapes(store: Store, folder: AgentFolder) -> bool:
 
 def occupant(folder: AgentFolder, name: str) -> Occupant:
     path, target = os.path.join(folder.path, name), folder.link_target(name)
-    if os.path.islink(path):
-        return "link" if os.readlink(path) == target else "foreign"
+    if is_link(path):
+        return (
+            "link" if _leads_to_store(folder, name) or _is_left_behind(folder, name) else "foreign"
+        )
     if os.path.isfile(path):
         # Where git may not make links, it checks one out as a file that holds the target.
         is_stub = os.path.getsize(path) < 4096 and Path(path).read_bytes() == os.fsencode(
@@ -128,6 +139,20 @@ def occupant(folder: AgentFolder, name: str) -> Occupant:
         return "copy" if fingerprint(read_tree(path)) in folder.copies[name] else "edited copy"
     except PermissionError:
         return "unreadable"
+
+
+def _leads_to_store(folder: AgentFolder, name: str) -> bool:
+    path = os.path.join(folder.path, name)
+    target = folder.junction_target(name) if is_junction(path) else folder.link_target(name)
+    return os.path.normcase(read_link(path)) == os.path.normcase(target)
+
+
+def _is_left_behind(folder: AgentFolder, name: str) -> bool:
+    """A junction holds a whole path, so when the project moves it leads to where the store was."""
+    path = os.path.join(folder.path, name)
+    if not is_junction(path) or os.path.exists(path):
+        return False
+    return Path(read_link(path)).parts[-2:] == Path(folder.junction_target(name)).parts[-2:]
 
 
 def copy_of(store: Store, folder: AgentFolder, name: str) -> Tree:
@@ -167,7 +192,7 @@ def drifts(store: Store, folder: AgentFolder, skills: set[str]) -> Iterator[Drif
 def _is_in_step(store: Store, folder: AgentFolder, name: str, found: Occupant) -> bool:
     path = os.path.join(folder.path, name)
     if found == "link":
-        return folder.mode == "link" and os.path.islink(path)
+        return folder.mode == "link" and is_link(path) and _leads_to_store(folder, name)
     if found == "copy":
         # In link mode a copy is the fallback, and stays for as long as it is current.
         is_allowed = folder.mode == "copy" or FALLBACK in folder.copies[name]

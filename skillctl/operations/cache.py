@@ -10,6 +10,9 @@ from skillctl.base import report, userdirs
 from skillctl.base.errors import from_os_error
 from skillctl.base.filetree.deleting import discard, is_leftover, own_place, remove_if_empty
 from skillctl.base.filetree.disk import read_tree
+from skillctl.base.filetree.linking import (
+    is_link,
+)
 from skillctl.base.results import Result
 from skillctl.engine.fetching import cache_lock
 from skillctl.store.layout import Store
@@ -45,7 +48,7 @@ def cache(_: Store, /, action: Literal["dir", "clean"] = "dir", *, dry_run: bool
 def _ours(top: Path) -> Iterator[Path]:
     for part, pattern in _OURS.items():
         folder = top / part
-        if folder.is_dir() and not folder.is_symlink():
+        if folder.is_dir() and not is_link(folder):
             # Bytecode is filed under the path of its source.
             for path in folder.rglob("*") if part == "bytecode" else folder.iterdir():
                 is_named_so = is_leftover(path.name) or re.fullmatch(pattern, path.name)

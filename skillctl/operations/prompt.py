@@ -13,6 +13,7 @@ from skillctl.base.results import (
     Result,
     named,
 )
+from skillctl.base.system import path_from
 from skillctl.engine.prompting import chosen_skills, skills_block
 from skillctl.formats.encoding import decode
 from skillctl.formats.tokens import estimate_tokens
@@ -67,7 +68,7 @@ def _write_block(path: Path, block: str, store_root: Path, dry_run: bool) -> boo
     before = read_regular(real) if real.exists() else b""
     source = decode(before)
     text, newline = source.text, "\r\n" if "\r\n" in source.text else "\n"
-    folder = Path(os.path.relpath(store_root, path.absolute().parent)).as_posix()
+    folder = Path(path_from(path.absolute().parent, store_root)).as_posix()
     usage = (
         f"When a task fits one of these skills, read `{folder}/NAME/SKILL.md` and follow it.\n"
         "If there is no such file, `skillctl show NAME` prints the skill."

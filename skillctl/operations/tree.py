@@ -5,6 +5,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
+from skillctl.base.filetree.linking import (
+    is_link,
+    read_link,
+)
 from skillctl.base.ignored import never_shown
 from skillctl.base.results import (
     Record,
@@ -57,8 +61,8 @@ def structure(store: Store, name: str | None, archived: bool) -> Structure:
 def _of_skill(store: Store, folder: Path) -> Item:
     children: dict[str, list[Item]] = {"": []}
     items = {"": Item(name=folder.name, path="", type="folder", size=0, children=children[""])}
-    if folder.is_symlink():
-        items[""].target = os.readlink(folder)
+    if is_link(folder):
+        items[""].target = read_link(folder)
     is_readable = folder.is_dir() and os.access(folder, os.R_OK)
     files = stored_tree(store, folder, never_shown) if is_readable else {}
     for path, node in sorted(files.items())[1:]:

@@ -10,6 +10,9 @@ from skillctl.base.errors import SkillError
 from skillctl.base.filetree.deleting import move, replacing
 from skillctl.base.filetree.disk import StrPath, read_regular, read_tree
 from skillctl.base.filetree.hashing import fingerprint
+from skillctl.base.filetree.linking import (
+    is_link,
+)
 from skillctl.base.filetree.nodes import MemoryNode, Tree
 from skillctl.base.names import StrPaths, as_paths
 from skillctl.base.results import (
@@ -117,7 +120,7 @@ def _fix(store: Store, target: Target, tree: Tree, strict: bool) -> Fix | None:
     content = fixed_skill_md(tree | before, target.name, in_store=in_store, strict=strict)
     if content is None:
         return None
-    if not target.on_disk or (in_store and os.path.islink(target.path)):
+    if not target.on_disk or (in_store and is_link(target.path)):
         where = os.path.realpath(target.path) if target.on_disk else "an unpacked copy"
         report.warn("not-fixed", f"{target.name} is not skillctl's to edit; run --fix on {where}")
         return None

@@ -19,6 +19,9 @@ from skillctl.base.filetree.deleting import (
 )
 from skillctl.base.filetree.disk import read_regular, read_tree
 from skillctl.base.filetree.hashing import contents, fingerprint
+from skillctl.base.filetree.linking import (
+    is_link,
+)
 from skillctl.base.filetree.nodes import Tree, parents
 from skillctl.base.filetree.writing import flush, write_tree
 from skillctl.store.layout import WORK, Store
@@ -72,6 +75,6 @@ def _refill(source: Path, copy: Tree) -> None:
         copy.items(), key=lambda item: (item[0].lower() == "skill.md", item[0])
     ):
         place = source / path
-        is_behind_link = any((source / each).is_symlink() for each in ("", *parents(path)))
+        is_behind_link = any(is_link(source / each) for each in ("", *parents(path)))
         if node.kind != "special" and not is_behind_link and not os.path.lexists(place):
             _copy({"": node}, place, beside=source)

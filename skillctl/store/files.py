@@ -10,6 +10,7 @@ from skillctl.base.filetree.disk import StrPath, is_within, node_at, read_folder
 from skillctl.base.filetree.nodes import Node, Tree
 from skillctl.base.ignored import is_litter
 from skillctl.base.names import did_you_mean
+from skillctl.base.system import long_path
 from skillctl.store.layout import Store
 from skillctl.store.scan import StoredSkill
 
@@ -35,7 +36,7 @@ def bundled_file(folder: StrPath, path: str) -> Node:
         raise SkillError(
             "unsafe-path", f"'{path}' is outside the skill", "Give a path inside its folder."
         )
-    if not os.path.isfile(location):
+    if not os.path.isfile(location := long_path(location)):
         files = [
             each for each, node in read_folder(folder, is_litter).items() if node.kind == "file"
         ]

@@ -17,6 +17,9 @@ from skillctl.base.errors import SkillError
 from skillctl.base.filetree.deleting import discard, move, own_place, remove_if_empty, replacing
 from skillctl.base.filetree.disk import read_regular, read_tree
 from skillctl.base.filetree.hashing import contents, exact_hash, fingerprint
+from skillctl.base.filetree.linking import (
+    is_link,
+)
 from skillctl.base.filetree.nodes import Tree
 from skillctl.base.filetree.writing import flush
 from skillctl.base.names import fold
@@ -109,7 +112,7 @@ def recover(store: Store) -> None:
     work = store.path_of(WORK)
     if not os.path.lexists(work):
         return
-    if not work.is_symlink():
+    if not is_link(work):
         crossing.take_back(store)
         journal, reversed_journal = store.path_of(_JOURNAL), store.path_of(_REVERSED)
         if journal.exists():
@@ -175,6 +178,14 @@ def _is_as_staged(store: Store, path: Path, rename: Rename) -> bool:
         return news_in(staged, read_tree(store.path_of(rename.destination))) == rename.fingerprint
     except (OSError, SkillError):
         return False
+
+
+def paths_on_the_move(store: Store) -> set[str]:
+    """List the paths that the change under way moves, if there is one. It does not wait."""
+    try:
+        return {rename.source for rename in _read(store.root / _JOURNAL)}
+    except (OSError, SkillError):
+        return set()
 
 
 def is_being_written(store: Store) -> bool:

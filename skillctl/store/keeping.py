@@ -16,6 +16,9 @@ from skillctl.base.errors import SkillError
 from skillctl.base.filetree.deleting import discard, own_place
 from skillctl.base.filetree.disk import DiskFile, read_regular
 from skillctl.base.filetree.hashing import exact_hash
+from skillctl.base.filetree.linking import (
+    is_link,
+)
 from skillctl.base.filetree.nodes import CHUNK, MemoryNode, Node, Tree, link_to
 from skillctl.base.filetree.writing import flush, write_tree
 from skillctl.base.names import is_folder_name, is_inner_path, random_suffix
@@ -52,7 +55,7 @@ class _PackedFile(Node):
 
     def is_intact(self) -> bool:
         with suppress(OSError):
-            is_pack = is_folder_name(self._place.pack) and not self._pack.is_symlink()
+            is_pack = is_folder_name(self._place.pack) and not is_link(self._pack)
             fits = is_pack and 0 <= self._place.offset <= self._pack.stat().st_size - self.size
             return fits and exact_hash(self).hex() == self._place.sha256
         return False

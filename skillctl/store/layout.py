@@ -9,6 +9,9 @@ from pathlib import Path
 from skillctl.base import userdirs
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import StrPath, is_within
+from skillctl.base.filetree.linking import (
+    is_link,
+)
 from skillctl.base.filetree.nodes import parents
 from skillctl.base.names import fold, is_folder_name, is_inner_path
 from skillctl.store.whitelist import Whitelist
@@ -123,14 +126,14 @@ class Store:
 
     def path_of(self, key: str) -> Path:
         """A path in a plan or in history, which a cloned project could have forged."""
-        if key in (LOCK, WISHES) and os.path.islink(self.root / key):
+        if key in (LOCK, WISHES) and is_link(self.root / key):
             return self._linked(self.root / key)
         if key.startswith(f"{AGENT}/"):
             agent_id, _, name = key.removeprefix(f"{AGENT}/").partition("/")
             if (folder := self.agent_folder(agent_id)) and is_folder_name(name):
                 return folder / name
         elif is_inner_path(key) and not any(
-            os.path.islink(f"{self.root}/{each}") for each in parents(key)
+            is_link(f"{self.root}/{each}") for each in parents(key)
         ):
             return self.root / key
         raise SkillError(
@@ -168,7 +171,7 @@ class Store:
                 return sorted(
                     entry.name
                     for entry in found
-                    if entry.name[0] != "." and (entry.is_symlink() or entry.is_dir())
+                    if entry.name[0] != "." and (entry.is_dir() or is_link(entry))
                 )
         except FileNotFoundError:
             return []

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from skillctl.base import limits
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import read_regular
-from skillctl.base.names import fold, is_folder_name, is_inner_path
+from skillctl.base.names import fold, is_folder_name, is_source_path
 from skillctl.formats.encoding import decode
 from skillctl.store import versions
 
@@ -89,7 +89,7 @@ def _without(keys: tuple[str, ...], data: dict[str, Any]) -> dict[str, Any]:
 
 
 def _is_path(value: object) -> bool:
-    return isinstance(value, str) and is_inner_path(value)
+    return isinstance(value, str) and is_source_path(value)
 
 
 def _matches(pattern: re.Pattern[str], value: object) -> bool:

@@ -8,6 +8,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError
+from skillctl.base.filetree.linking import (
+    is_link,
+)
 from skillctl.base.names import check_new_name, did_you_mean, fold, is_folder_name
 from skillctl.store.layout import ARCHIVED, LOCK, Store
 from skillctl.store.whitelist import is_selector
@@ -47,7 +50,7 @@ def find_skill(store: Store, typed: str, *, or_locked: bool = False) -> Found:
     typed = _checked(typed)
     store.whitelist.require(typed)
     path = store.root / typed
-    if (path.is_symlink() or path.is_dir()) and _is_spelled_so(store, typed):
+    if (is_link(path) or path.is_dir()) and _is_spelled_so(store, typed):
         return Found(typed, typed, path)
     locked = _read_lock(store.root / LOCK).skills
     known = store.skill_names(locked if or_locked else ())

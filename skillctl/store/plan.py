@@ -7,6 +7,10 @@ from typing import Any, NamedTuple
 
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.hashing import fingerprint
+from skillctl.base.filetree.linking import (
+    is_link,
+    read_link,
+)
 from skillctl.base.filetree.mounts import Mounts
 from skillctl.base.filetree.nodes import Node, Tree, link_to
 from skillctl.base.names import fold, random_suffix, safe_name
@@ -216,7 +220,7 @@ class Plan:
     def move_skill(self, path: str, to: str) -> None:
         """The folder and its local records. The lock entry is the caller's to move."""
         source, destination = self.store.path_of(path), self.store.path_of(to)
-        target = os.readlink(source) if source.is_symlink() else None
+        target = read_link(source) if is_link(source) else None
         if target and not os.path.isabs(target) and source.parent != destination.parent:
             # A relative link would dangle at another depth.
             real = os.path.join(os.path.realpath(source.parent), target)

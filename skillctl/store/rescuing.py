@@ -5,6 +5,9 @@ import os
 from skillctl.base import report
 from skillctl.base.errors import from_os_error
 from skillctl.base.filetree.deleting import discard, move, own_place
+from skillctl.base.filetree.linking import (
+    is_link,
+)
 from skillctl.base.names import random_suffix, safe_name
 from skillctl.store.layout import AGENT, ARCHIVED, KEPT, LOCK, WISHES, Store
 
@@ -18,7 +21,7 @@ def rescue(store: Store, private: str, public: str) -> str:
     else:
         kept = f"{ARCHIVED}/{safe_name(skill.rpartition('/')[2])}-{random_suffix()}"
         # A lone file goes in a folder, since only folders are listed as archives.
-        is_lone_file = source.is_file() and not source.is_symlink()
+        is_lone_file = source.is_file() and not is_link(source)
         kept += f"/{os.path.basename(inner or skill)}" if inner or is_lone_file else ""
     store.path_of(kept).parent.mkdir(parents=True, exist_ok=True)
     move(source, store.path_of(kept))

@@ -1,7 +1,6 @@
 """Reading the headers of the skills in a folder, parsing only what has changed."""
 
 import os
-import stat
 import time
 from collections.abc import Callable, Iterable
 from itertools import compress
@@ -11,6 +10,10 @@ from typing import NamedTuple, TypeAlias
 from skillctl.base import report
 from skillctl.base.errors import SkillError, from_os_error
 from skillctl.base.filetree.disk import is_within, node_at
+from skillctl.base.filetree.linking import (
+    is_link,
+    read_link,
+)
 from skillctl.base.filetree.nodes import Tree
 from skillctl.base.results import Problem
 from skillctl.formats.model import HEADER_FILES, Header, unreadable
@@ -59,7 +62,7 @@ def _header_files(folder: str) -> tuple[Tree, list[tuple[str, Stamp]]]:
         if name.lower() in HEADER_FILES:
             path = f"{folder}/{name}"
             status = os.lstat(path)
-            if stat.S_ISLNK(status.st_mode):
+            if is_link(status):
                 if not is_within(path, folder):
                     message = f"{name} is a link to a file outside the skill"
                     raise unreadable(message, "Link the whole folder instead.")
@@ -92,8 +95,8 @@ def read_skill(folder: str, name: str) -> Reading:
         result = _unreadable(folder, error.message, error.hint)
     except OSError as error:
         stamps = []
-        if os.path.islink(folder) and not os.path.isdir(folder):
-            message = f"it links to {os.readlink(folder)}, which is not a folder"
+        if is_link(folder) and not os.path.isdir(folder):
+            message = f"it links to {read_link(folder)}, which is not a folder"
             result = _unreadable(folder, message, "Restore that folder, or remove the link.")
         else:
             result = _unreadable(folder, from_os_error(error).message, from_os_error(error).hint)

@@ -6,6 +6,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from skillctl.base.errors import SkillError
+from skillctl.base.filetree.linking import (
+    is_link,
+)
 from skillctl.base.filetree.nodes import CHUNK, Node, Tree, join, link_to
 from skillctl.base.names import is_inner_path
 
@@ -65,7 +68,7 @@ class _Member(Node):
 def open_snapshot(path: Path) -> dict[str, Tree]:
     trees: dict[str, Tree] = {}
     try:
-        if path.is_symlink() or not path.is_file():
+        if is_link(path) or not path.is_file():
             raise tarfile.ReadError
         with tarfile.open(path, "r:", encoding="utf-8") as archive:
             for member in archive:

@@ -12,9 +12,13 @@ from typing import BinaryIO, TypeAlias
 from skillctl.base.errors import SkillError, is_in_use
 from skillctl.base.filetree.disk import StrPath, read_tree
 from skillctl.base.filetree.hashing import fingerprint
+from skillctl.base.filetree.linking import (
+    is_link,
+)
 from skillctl.base.filetree.mounts import Mounts
 from skillctl.base.filetree.writing import give_to
 from skillctl.base.names import random_suffix
+from skillctl.base.system import long_path
 
 # Given a location, it says whether skillctl wrote what is there or holds it elsewhere.
 Proof: TypeAlias = Callable[[str], bool]
@@ -22,6 +26,8 @@ DRAFT = ".skillctl-draft"
 _OLD = ".skillctl-old"
 # On Windows a reader or a virus scanner keeps a file from moving, but not for long.
 _PAUSES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.4, 0.8)
+# A skill's own MCP server stops when its folder is to move, which may take it two seconds.
+_PAUSES_FOR_A_MOVE = (*_PAUSES, 1.0, 1.0, 1.0)
 
 
 def own_place(_: str) -> bool:
@@ -76,7 +82,7 @@ def move(source: StrPath, destination: StrPath) -> None:
     """Rename, and never onto something else."""
     if os.path.lexists(destination) and not _is_respelling(source, destination):
         raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), os.fspath(destination))
-    _patiently(os.rename, source, destination)
+    _patiently(os.rename, source, destination, pauses=_PAUSES_FOR_A_MOVE)
 
 
 def remove_if_empty(folder: StrPath) -> None:
@@ -115,7 +121,7 @@ def replacing(path: Path, proof: Proof, *, durable: bool = True) -> Iterator[Bin
 
 
 def _is_folder(status: os.stat_result) -> bool:
-    return stat.S_ISDIR(status.st_mode) and not getattr(status, "st_reparse_tag", 0)
+    return stat.S_ISDIR(status.st_mode) and not is_link(status)
 
 
 def _is_file(path: StrPath) -> bool:
@@ -169,7 +175,7 @@ def _fill(descriptor: int, content: bytes) -> None:
 def _remove(root: str) -> None:
     """Delete all that can be deleted, then raise for the first thing that could not."""
     failure = None
-    pending = [(root, False)]
+    pending = [(long_path(root), False)]
     while pending:
         location, is_emptied = pending.pop()
         try:
@@ -199,11 +205,13 @@ def _remove_or_open(location: str) -> list[tuple[str, bool]]:
         os.chmod(location, stat.S_IRWXU)
     # The header goes first, so that what is left is no skill.
     names = sorted(os.listdir(location), key=lambda name: name.lower() == "skill.md")
-    return [(location, True), *((os.path.join(location, name), False) for name in names)]
+    return [(location, True), *((long_path(os.path.join(location, name)), False) for name in names)]
 
 
-def _patiently(action: Callable[..., None], *paths: StrPath) -> None:
-    for pause in _PAUSES:
+def _patiently(
+    action: Callable[..., None], *paths: StrPath, pauses: tuple[float, ...] = _PAUSES
+) -> None:
+    for pause in pauses:
         try:
             return action(*paths)
         except OSError as error:

@@ -5,8 +5,14 @@ import stat
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
+from skillctl.base import system
 from skillctl.base.errors import SkillError
+from skillctl.base.filetree.linking import (
+    is_link,
+    read_link,
+)
 from skillctl.base.filetree.nodes import CHUNK, Node, Tree, join, link_to
+from skillctl.base.system import long_path
 
 if TYPE_CHECKING:
     from skillctl.base.limits import Limit
@@ -21,7 +27,7 @@ class DiskFile(Node):
 
     def __init__(self, location: str, status: os.stat_result) -> None:
         # Windows guesses the executable bit from the file's extension.
-        bits = 0o666 if os.name == "nt" else 0o777
+        bits = 0o666 if system.IS_WINDOWS else 0o777
         super().__init__("file", status.st_mode & bits, status.st_size)
         self.location, self.modified = location, status.st_mtime_ns
         self.owner = (status.st_uid, status.st_gid)
@@ -38,8 +44,8 @@ class DiskFile(Node):
 def node_at(location: str, status: os.stat_result) -> Node:
     if stat.S_ISREG(status.st_mode):
         return DiskFile(location, status)
-    if stat.S_ISLNK(status.st_mode):
-        return link_to(os.readlink(location))
+    if is_link(status):
+        return link_to(read_link(location))
     node = Node("folder" if stat.S_ISDIR(status.st_mode) else "special", status.st_mode & 0o777)
     node.owner = (status.st_uid, status.st_gid)
     return node
@@ -47,26 +53,26 @@ def node_at(location: str, status: os.stat_result) -> Node:
 
 def read_tree(root: StrPath, skip: Callable[[str], bool] | None = None) -> Tree:
     """Whatever is at `root`, less the paths that `skip` picks and all that is below them."""
-    location = os.fspath(root)
+    location = long_path(os.fspath(root))
     tree = {"": node_at(location, os.lstat(location))}
     pending = [("", location)] if tree[""].kind == "folder" else []
     while pending:
         folder, location = pending.pop()
-        with os.scandir(location) as entries:
-            for entry in entries:
-                path = join(folder, entry.name)
-                if (skip is not None and skip(path)) or _is_closed_litter(entry):
-                    continue
-                tree[path] = node = node_at(entry.path, entry.stat(follow_symlinks=False))
-                if node.kind == "folder":
-                    pending.append((path, entry.path))
+        for name in os.listdir(location):
+            path, inner = join(folder, name), long_path(f"{location}{os.sep}{name}")
+            if (skip is not None and skip(path)) or _is_closed_litter(name, inner):
+                continue
+            # Not scandir's status: on Windows that of a hard-linked file may be out of date.
+            tree[path] = node = node_at(inner, os.lstat(inner))
+            if node.kind == "folder":
+                pending.append((path, inner))
     return tree
 
 
-def _is_closed_litter(entry: os.DirEntry[str]) -> bool:
+def _is_closed_litter(name: str, location: str) -> bool:
     """A script that root ran may leave bytecode that the user cannot read, and need not."""
-    from_python = entry.name == "__pycache__" or entry.name.endswith(".pyc")
-    return from_python and "__pycache__" in entry.path and not os.access(entry.path, os.R_OK)
+    from_python = name == "__pycache__" or name.endswith(".pyc")
+    return from_python and "__pycache__" in location and not os.access(location, os.R_OK)
 
 
 def read_folder(folder: StrPath, skip: Callable[[str], bool] | None = None) -> Tree:
@@ -76,7 +82,9 @@ def read_folder(folder: StrPath, skip: Callable[[str], bool] | None = None) -> T
 
 def is_within(path: StrPath, folder: StrPath) -> bool:
     """Whether `path` is `folder` or below it, once links are resolved."""
-    inner, outer = (os.path.normcase(os.path.realpath(each)) for each in (path, folder))
+    inner, outer = (
+        os.path.normcase(system.plain_path(os.path.realpath(each))) for each in (path, folder)
+    )
     return inner == outer or inner.startswith(outer.rstrip(os.sep) + os.sep)
 
 

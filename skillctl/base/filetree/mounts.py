@@ -3,9 +3,13 @@
 import os
 import re
 import sys
+from collections.abc import Iterator
 from functools import cached_property
 
 from skillctl.base.filetree.disk import StrPath
+from skillctl.base.filetree.linking import (
+    is_link,
+)
 
 
 class Mounts:
@@ -13,12 +17,11 @@ class Mounts:
 
     def within(self, folder: StrPath) -> str | None:
         """Find a mount at or below a folder. A link to a folder holds none."""
-        if os.path.islink(folder):
+        if is_link(folder):
             return None
         real = os.path.realpath(folder)
         if self._listed is None:
-            walked = (parent for parent, _, _ in os.walk(real))
-            return next(filter(os.path.ismount, walked), None)
+            return next(filter(os.path.ismount, _folders(real)), None)
         return next((each for each in self._listed if f"{each}/".startswith(f"{real}/")), None)
 
     @cached_property
@@ -28,6 +31,13 @@ class Mounts:
             return None
         with open("/proc/self/mountinfo", "rb") as table:
             return [os.fsdecode(_unescaped(line.split(b" ")[4])) for line in table]
+
+
+def _folders(top: str) -> Iterator[str]:
+    for parent, folders, _ in os.walk(top):
+        # By itself the walk would enter a junction.
+        folders[:] = [name for name in folders if not is_link(os.path.join(parent, name))]
+        yield parent
 
 
 def _unescaped(path: bytes) -> bytes:

@@ -9,8 +9,12 @@ from pathlib import Path
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import DiskFile, StrPath
 from skillctl.base.filetree.hashing import exact_hash, hashed_chunks
+from skillctl.base.filetree.linking import (
+    make_link,
+)
 from skillctl.base.filetree.nodes import Node, Owner, Tree, WithMode, with_executable
 from skillctl.base.names import is_inner_path
+from skillctl.base.system import long_path
 
 _CREATE = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
 
@@ -22,7 +26,7 @@ def write_tree(tree: Tree, root: StrPath, *, exact: bool = False, like: Tree | N
     modes, owners and times are the nodes' own. `like` is the version that this one replaces: its
     unchanged files are hard-linked, and the others pass on their modes and owners.
     """
-    top, like = os.fspath(root), like or {}
+    top, like = long_path(os.fspath(root)), like or {}
     if "" in tree and tree[""].kind != "folder":
         _place(tree[""], top, exact, like.get(""), None)
         return {"": tree[""]}
@@ -39,14 +43,18 @@ def write_tree(tree: Tree, root: StrPath, *, exact: bool = False, like: Tree | N
         with suppress(FileExistsError):
             _make_folders(top, path if node.kind == "folder" else path.rpartition("/")[0], made)
             if node.kind != "folder":
-                _place(node, f"{top}/{path}", exact, like.get(path), owner)
+                _place(node, _at(top, path), exact, like.get(path), owner)
             written[path] = node
     for path in sorted(made, reverse=True) if exact or like else ():
         model = (exact and written.get(path)) or like.get(path)
         if model and model.kind == "folder":
-            os.chmod(f"{top}/{path}", model.mode | stat.S_IRWXU)
-        give_to(f"{top}/{path}", (model and model.owner) or owner)
+            os.chmod(_at(top, path), model.mode | stat.S_IRWXU)
+        give_to(_at(top, path), (model and model.owner) or owner)
     return written
+
+
+def _at(top: str, path: str) -> str:
+    return long_path(f"{top}/{path}")
 
 
 def _place(node: Node, location: str, exact: bool, old: Node | None, owner: Owner | None) -> None:
@@ -81,19 +89,16 @@ def _make_folders(top: str, folder: str, made: set[str]) -> None:
     if folder not in made:
         _make_folders(top, folder.rpartition("/")[0], made)
         try:
-            os.mkdir(f"{top}/{folder}")
+            os.mkdir(_at(top, folder))
         except FileExistsError:
-            if not stat.S_ISDIR(os.lstat(f"{top}/{folder}").st_mode):
+            if not stat.S_ISDIR(os.lstat(_at(top, folder)).st_mode):
                 raise
         made.add(folder)
 
 
 def _write_node(node: Node, location: str) -> None:
     if node.kind == "link":
-        target = os.fsdecode(node.read())
-        # Only Windows asks, and there the links that skillctl makes lead to folders.
-        is_file = os.path.isfile(os.path.join(os.path.dirname(location), target))
-        os.symlink(target, location, target_is_directory=not is_file)
+        make_link(os.fsdecode(node.read()), location)
     elif node.kind == "file":
         descriptor = os.open(location, _CREATE, node.mode | stat.S_IRUSR | stat.S_IWUSR)
         try:

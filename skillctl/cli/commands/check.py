@@ -6,6 +6,7 @@ from skillctl.cli.describe import render_diffs
 from skillctl.cli.findings import Format, choose_format, present_findings
 from skillctl.cli.options import DryRun, FailOn, skill_argument
 from skillctl.cli.session import Session
+from skillctl.cli.windows import expanded
 
 
 def validate(
@@ -38,7 +39,7 @@ def validate(
     out = session.out
     choose_format(out, form)
     result = operation.validate(
-        session.store, targets or (), strict=strict, fix=fix, dry_run=dry_run
+        session.store, expanded(targets or ()), strict=strict, fix=fix, dry_run=dry_run
     )
     for each in result.fixed if not out.as_json else []:
         out.did("Fixed", "fix", each.name)
@@ -67,5 +68,5 @@ def audit(
     from skillctl.operations import audit as operation
 
     choose_format(session.out, form)
-    result = operation.audit(session.store, targets or (), fail_on=fail_on or "high")
+    result = operation.audit(session.store, expanded(targets or ()), fail_on=fail_on or "high")
     present_findings(session, result, form)

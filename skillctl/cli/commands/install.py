@@ -23,6 +23,7 @@ from skillctl.cli.options import (
 from skillctl.cli.output import Output
 from skillctl.cli.picker import pick
 from skillctl.cli.session import Session, wrong_usage
+from skillctl.cli.windows import expanded
 from skillctl.engine.installing import Installed, NothingInstallable
 from skillctl.links.choosing import agents_to_suggest
 from skillctl.operations import install as operation
@@ -97,7 +98,7 @@ def install(
     out = session.out
     if copy and not agents:
         raise wrong_usage("--copy is about agents' folders", "Name one with --agent.")
-    if not sources:
+    if not (sources := expanded(sources or ())):
         if (
             skills
             or excepted
@@ -180,7 +181,9 @@ def import_(
         raise wrong_usage("stdin is a terminal, not a zip", "Pipe one in, or give its path.")
     from skillctl.operations.import_ import Input, import_
 
-    inputs: list[Input] = [sys.stdin.buffer if f == "-" else f for f in dict.fromkeys(files)]
+    inputs: list[Input] = [
+        sys.stdin.buffer if f == "-" else f for f in dict.fromkeys(expanded(files))
+    ]
     _present(
         session,
         lambda: import_(

@@ -3,6 +3,7 @@ from typing import Annotated
 
 import typer
 
+from skillctl.base.filetree.linking import is_link, read_link
 from skillctl.base.report import short_path, some
 from skillctl.cli import terminal
 from skillctl.cli.describe import origin_text
@@ -55,7 +56,7 @@ def _render_facts(out: Output, shown: operation.Shown) -> None:
     out.line((os.path.basename(shown.path), "bold"))
     if shown.description:
         out.wrapped(shown.description)
-    linked = f"editable, at {os.readlink(shown.path)}" if os.path.islink(shown.path) else None
+    linked = f"editable, at {read_link(shown.path)}" if is_link(shown.path) else None
     entry = shown._entry
     facts = {
         "Version": shown.version,

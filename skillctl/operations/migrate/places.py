@@ -6,6 +6,9 @@ from typing import NamedTuple
 
 from skillctl.base.filetree.disk import is_within, read_tree
 from skillctl.base.filetree.hashing import fingerprint
+from skillctl.base.filetree.linking import (
+    is_link,
+)
 from skillctl.base.filetree.nodes import Tree
 from skillctl.base.names import is_folder_name
 from skillctl.formats.header import main_file
@@ -69,7 +72,7 @@ def foreign_places(
             path = folder / name
             if not (is_folder_name(name) and path.is_dir()):
                 continue
-            if is_visible and not (name in origins and path.is_symlink()):
+            if is_visible and not (name in origins and is_link(path)):
                 continue
             is_ours = folder in ours and survey.occupant(ours[folder], name) != "foreign"
             if main_file(os.listdir(path)) and not is_ours and not is_within(path, store.root):
@@ -79,12 +82,12 @@ def foreign_places(
 
 def one_version(places: list[Place], skipped: dict[Path, str]) -> list[Place]:
     """The first real folder, with the identical copies of it and the links to those."""
-    folders = [each for each in places if not each.path.is_symlink()]
+    folders = [each for each in places if not is_link(each.path)]
     same = [each for each in folders if fingerprint(each.tree) == fingerprint(folders[0].tree)]
     real_paths = {os.path.realpath(each.path) for each in same}
-    links = [p for p in places if p.path.is_symlink() and os.path.realpath(p.path) in real_paths]
+    links = [p for p in places if is_link(p.path) and os.path.realpath(p.path) in real_paths]
     for each in places:
-        if each.path.is_symlink() and each not in links:
+        if is_link(each.path) and each not in links:
             skipped[each.path] = "it links elsewhere; `skillctl install -e` adopts that"
         elif each not in same and each not in links:
             skipped[each.path] = f"it differs from {same[0].path}, which is adopted"

@@ -11,6 +11,9 @@ from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.deleting import discard, own_place, replacing
 from skillctl.base.filetree.disk import is_within, read_regular, read_tree
+from skillctl.base.filetree.linking import (
+    is_link,
+)
 from skillctl.base.filetree.writing import write_tree
 from skillctl.base.names import random_suffix
 from skillctl.operations.publish.page import GENERATOR
@@ -54,9 +57,7 @@ class Site:
     def _is_edited(self, name: str) -> bool:
         path = self._folder / name
         is_known = name in self._written and path.exists()
-        return path.is_symlink() or (
-            is_known and _mark(read_regular(path)) not in self._written[name]
-        )
+        return is_link(path) or (is_known and _mark(read_regular(path)) not in self._written[name])
 
     def add_archive(self, name: str, content: bytes) -> None:
         path = self._archives / name
@@ -103,7 +104,7 @@ class Site:
             report.warn("kept", f"the {path.name} that was there is kept as {kept}")
 
         def is_as_seen(location: str) -> bool:
-            return os.path.islink(location) or _mark(read_regular(location)) == seen
+            return is_link(location) or _mark(read_regular(location)) == seen
 
         with replacing(path, is_as_seen, durable=False) as file:
             file.write(content)

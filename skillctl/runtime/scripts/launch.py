@@ -7,8 +7,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from skillctl.base import report, userdirs
+from skillctl.base import report, system, userdirs
 from skillctl.base.errors import SkillError
+from skillctl.base.filetree.linking import (
+    is_link,
+)
 from skillctl.runtime.scripts import sandbox
 from skillctl.store.files import bundled_file
 from skillctl.store.identities import identity_of
@@ -26,6 +29,8 @@ _LANGUAGES = {
     ".cjs": "node",
 }
 _HARMLESS_VARIABLES = ("LANG", "LC_ALL", "TZ", "TERM", "NO_COLOR", "SYSTEMROOT")
+# Without these a script finds neither a temporary folder nor a program by its bare name.
+_WINDOWS_VARIABLES = ("TEMP", "TMP", "PATHEXT", "COMSPEC", "SYSTEMDRIVE", "WINDIR")
 
 
 class Grants(NamedTuple):
@@ -78,6 +83,9 @@ def prepare(
         # Authors run their scripts from the skill's folder, and import from there.
         "PYTHONPATH": seen_as,
     }
+    if system.IS_WINDOWS:
+        environment |= {key: os.environ[key] for key in _WINDOWS_VARIABLES if key in os.environ}
+        environment["USERPROFILE"] = home
     command = [*prefix, interpreter, f"{seen_as}/{inner}", *map(str, arguments)]
     return Launch(command, environment | _granted_variables(grants.variables), work)
 
@@ -87,7 +95,7 @@ def _skill_folders(layers: Layers) -> list[str]:
     folders = [store.root / name for store in layers.stores for name in store.every_folder()]
     agents = map(layers.store.agent_folder, read_lock(layers.store.root / LOCK).agents)
     roots = (store.root for store in layers.stores)
-    return [str(path) for path in (*roots, *filter(os.path.islink, folders), *agents) if path]
+    return [str(path) for path in (*roots, *filter(is_link, folders), *agents) if path]
 
 
 def _interpreter(script: str, opening: bytes) -> str:

@@ -52,7 +52,9 @@ def run(launch: Launch, timeout: float | None, *streams: IO[bytes] | int) -> int
 def _end_all(process: "subprocess.Popen[bytes]") -> None:
     """In the sandbox, the kernel ends every process of the script along with bubblewrap."""
     if sys.platform == "win32":
-        subprocess.run(["taskkill", "/F", "/T", "/PID", str(process.pid)], capture_output=True)
+        # Given a bare name, Windows would try the current folder first.
+        taskkill = os.path.join(os.environ.get("SYSTEMROOT", "C:\\Windows"), "System32", "taskkill")
+        subprocess.run([taskkill, "/F", "/T", "/PID", str(process.pid)], capture_output=True)
     else:
         with suppress(OSError):
             os.killpg(process.pid, signal.SIGKILL)

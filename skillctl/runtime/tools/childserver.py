@@ -34,6 +34,7 @@ class ChildServer:
         # What the child process writes; None for a server at a URL.
         self._output: Any = None
         self._guard = threading.RLock()
+        self._is_retired = False
 
     def tools(self, skill: str) -> list[SkillMeta]:
         listed, cursor = [], None
@@ -94,6 +95,9 @@ class ChildServer:
         except ImportError as error:
             raise missing_extra("agent", "a skill's mcp.json") from error
         with self._guard:
+            if self._is_retired:
+                message = f"the MCP server '{self._config.name}' stopped, as its skill is changing"
+                raise SkillError("server-failed", message, "Retry.")
             if self._output is not None and not self._output.statistics().open_send_streams:
                 # It ended between two calls, and this one need not fail for that.
                 self.stop()
@@ -136,6 +140,11 @@ class ChildServer:
     def _expand(self, text: str) -> str:
         known = os.environ | {"SKILL_DIR": self._folder}
         return _VARIABLE.sub(lambda found: known.get(found[1]) or found[2] or "", text)
+
+    def retire(self) -> None:
+        """Stop for good: the skill's next version may not be trusted."""
+        self._is_retired = True
+        self.stop()
 
     def stop(self) -> None:
         with self._guard, suppress(Exception):

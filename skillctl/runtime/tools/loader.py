@@ -3,11 +3,12 @@
 import json
 import os
 import threading
+import time
 from collections.abc import Callable, Collection
 from dataclasses import replace
 from typing import NamedTuple
 
-from skillctl.base import report
+from skillctl.base import report, system
 from skillctl.base.errors import SkillError
 from skillctl.base.names import fold
 from skillctl.engine import trust
@@ -19,8 +20,12 @@ from skillctl.runtime.tools.meta import SkillMeta, describe
 from skillctl.runtime.tools.registry import SkillRegistry
 from skillctl.store.consistency import reading
 from skillctl.store.files import bundled_file
+from skillctl.store.journal import paths_on_the_move
 from skillctl.store.layers import Layers
+from skillctl.store.layout import Store
 from skillctl.store.scan import StoredSkill
+
+_GIVE_WAY_SECONDS = 0.2
 
 
 class _Loaded(NamedTuple):
@@ -148,4 +153,25 @@ class ToolLoader:
                     tools += server.tools(name)
                 except SkillError as error:
                     skill.faults.append(f"{name}: {error.message}. {error.hint}")
+        if skill.servers and system.IS_WINDOWS:
+            arguments = (self._layers.holder_of(name), name, skill)
+            threading.Thread(target=self._give_way, args=arguments, daemon=True).start()
         return tools
+
+    def _give_way(self, store: Store, name: str, skill: _Loaded) -> None:
+        """Stop a skill's servers when a change is to move its folder, and then load it afresh.
+
+        Windows cannot move a folder that a program runs in. The change keeps trying meanwhile.
+        """
+        while self._loaded.get(name) is skill and name not in paths_on_the_move(store):
+            time.sleep(_GIVE_WAY_SECONDS)
+        # Not under the guard: whoever holds it may be waiting for that very change.
+        for server in skill.servers:
+            server.retire()
+        with self._guard:
+            if self._loaded.get(name) is skill:
+                self.registry._put([], withdrawing=self._unload(name))
+                try:
+                    self.refresh()
+                except (SkillError, OSError) as error:
+                    report.warn("tool-problem", f"the tools of {name} are not loaded: {error}")

@@ -8,6 +8,10 @@ from typing import Literal, NamedTuple
 
 from skillctl.base.filetree.disk import DiskFile
 from skillctl.base.filetree.hashing import exact_hash
+from skillctl.base.filetree.linking import (
+    is_link,
+    read_link,
+)
 from skillctl.base.ignored import is_editors_file, never_watched
 from skillctl.runtime.library.library import Library
 from skillctl.store.consistency import reading
@@ -70,7 +74,7 @@ def look(library: Library, before: Look | None, is_suspect: Callable[[str], bool
 def _files(folder: str, known: dict[str, _File]) -> dict[str, _File]:
     files, now = {}, time.time_ns()
     for parent, folders, names in os.walk(folder):
-        folders[:] = [name for name in folders if not never_watched(name)]
+        folders[:] = [n for n in folders if not (never_watched(n) or is_link(f"{parent}/{n}"))]
         for name in names:
             if never_watched(name) or is_editors_file(name):
                 continue
@@ -89,8 +93,8 @@ def _file(path: str, known: _File | None, now: int) -> _File:
     if known is not None and known.stamp == mark:
         return known
     content: object = mark
-    if os.path.islink(path):
-        content = os.readlink(path)
+    if is_link(path):
+        content = read_link(path)
     elif os.path.isfile(path) and status.st_size <= _LARGEST_HASHED:
         node = DiskFile(path, status)
         content = (exact_hash(node), node.executable)

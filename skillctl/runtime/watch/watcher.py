@@ -8,6 +8,9 @@ from contextlib import contextmanager
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError
+from skillctl.base.filetree.linking import (
+    is_link,
+)
 from skillctl.runtime.events import call_safely
 from skillctl.runtime.library.library import Library
 from skillctl.runtime.watch.changes import Change, Look, differences, look
@@ -109,7 +112,7 @@ class Watcher:
     def _arm(self) -> None:
         folders = self._folders()
         roots = [str(store.root) for store in self._library.layers.stores]
-        anchors = {path: _inode(path) for path in (*roots, *filter(os.path.islink, folders))}
+        anchors = {path: _inode(path) for path in (*roots, *filter(is_link, folders))}
         real = {path: os.path.realpath(path) for path in anchors}
         self._real_paths = {
             folder: real.get(folder)

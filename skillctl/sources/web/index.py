@@ -9,7 +9,7 @@ from skillctl.base import limits
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.hashing import digest
 from skillctl.base.filetree.nodes import CHUNK, Tree
-from skillctl.base.names import is_inner_path, safe_name
+from skillctl.base.names import is_source_path, safe_name
 from skillctl.formats.encoding import well_formed
 from skillctl.formats.header import SKILL_MD
 from skillctl.formats.model import Header, unreadable
@@ -62,7 +62,7 @@ class IndexSource(Source):
             files = entry.get("files")
             if not isinstance(files, list) or not all(isinstance(path, str) for path in files):
                 return unreadable("the index lists no files for it", _TELL_PUBLISHER)
-            if not all(map(is_inner_path, [entry["name"], *files])):
+            if not all(map(is_source_path, [entry["name"], *files])):
                 return unreadable("a file in the index escapes its folder", _TELL_PUBLISHER)
         description = well_formed(str(entry.get("description") or ""))
         return Header("", entry["name"], description, None, None, [], {}, [])
