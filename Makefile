@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(abspath $(VENV))/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 
-.PHONY: soak demo test lint fuzz bench generated release
+.PHONY: soak demo test wine lint fuzz bench generated release
 
 demo: $(VENV)/.product
 	PATH="$(BIN):$$PATH" sh fixtures/demo.sh
@@ -10,11 +10,18 @@ demo: $(VENV)/.product
 test: $(VENV)/.development
 	"$(BIN)/python" -m pytest -n auto
 
+# The tests with Windows' Python under Wine: make wine ARGS='tests/store -x'
+wine:
+	tests/wine/run $(or $(ARGS),-n auto)
+
 lint: $(VENV)/.development
 	"$(BIN)/ruff" check .
 	"$(BIN)/ruff" format --check .
-	"$(BIN)/mypy" --strict skillctl
+	for platform in linux darwin win32; do \
+		"$(BIN)/mypy" --strict --platform $$platform skillctl || exit; \
+	done
 	"$(BIN)/lint-imports"
+	if command -v actionlint >/dev/null; then actionlint; else echo "no actionlint: skipped"; fi
 
 # Fuzzes each parser in turn: make fuzz FUZZ_SECONDS=600 TARGETS=header
 FUZZ_SECONDS ?= 180

@@ -12,9 +12,7 @@ from skillctl.base.errors import SkillError
 from skillctl.base.filetree.deleting import discard, own_place, replacing
 from skillctl.base.filetree.disk import read_regular
 from skillctl.base.filetree.hashing import contents, exact_hash
-from skillctl.base.filetree.linking import (
-    is_link,
-)
+from skillctl.base.filetree.linking import is_link
 from skillctl.base.filetree.nodes import Node
 from skillctl.base.ignored import never_copied
 from skillctl.formats.mcpconfig import MCP_JSON

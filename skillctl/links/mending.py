@@ -15,10 +15,7 @@ from skillctl.base.filetree.deleting import (
     unchanged,
 )
 from skillctl.base.filetree.hashing import fingerprint
-from skillctl.base.filetree.linking import (
-    is_link,
-    make_link,
-)
+from skillctl.base.filetree.linking import is_link, make_link
 from skillctl.base.filetree.writing import write_tree
 from skillctl.base.ignored import private_looking
 from skillctl.base.names import random_suffix

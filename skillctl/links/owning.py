@@ -7,9 +7,7 @@ from pathlib import Path
 
 from skillctl.base.filetree.disk import read_tree
 from skillctl.base.filetree.hashing import digest, fingerprint
-from skillctl.base.filetree.linking import (
-    is_link,
-)
+from skillctl.base.filetree.linking import is_link
 from skillctl.links.records import FOREIGN, LAST
 from skillctl.links.survey import AgentFolder, copy_of
 from skillctl.store.layout import ARCHIVED, Store

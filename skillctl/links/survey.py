@@ -10,11 +10,7 @@ from typing import Literal, NamedTuple
 from skillctl.base.filetree.deleting import is_leftover
 from skillctl.base.filetree.disk import is_within, read_tree
 from skillctl.base.filetree.hashing import fingerprint
-from skillctl.base.filetree.linking import (
-    is_junction,
-    is_link,
-    read_link,
-)
+from skillctl.base.filetree.linking import is_junction, is_link, read_link
 from skillctl.base.filetree.nodes import Tree
 from skillctl.base.ignored import never_copied
 from skillctl.base.system import path_from
@@ -120,9 +116,8 @@ def escapes(store: Store, folder: AgentFolder) -> bool:
 def occupant(folder: AgentFolder, name: str) -> Occupant:
     path, target = os.path.join(folder.path, name), folder.link_target(name)
     if is_link(path):
-        return (
-            "link" if _leads_to_store(folder, name) or _is_left_behind(folder, name) else "foreign"
-        )
+        is_ours = _leads_to_store(folder, name) or _is_left_behind(folder, name)
+        return "link" if is_ours else "foreign"
     if os.path.isfile(path):
         # Where git may not make links, it checks one out as a file that holds the target.
         is_stub = os.path.getsize(path) < 4096 and Path(path).read_bytes() == os.fsencode(

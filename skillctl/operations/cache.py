@@ -10,9 +10,7 @@ from skillctl.base import report, userdirs
 from skillctl.base.errors import from_os_error
 from skillctl.base.filetree.deleting import discard, is_leftover, own_place, remove_if_empty
 from skillctl.base.filetree.disk import read_tree
-from skillctl.base.filetree.linking import (
-    is_link,
-)
+from skillctl.base.filetree.linking import is_link
 from skillctl.base.results import Result
 from skillctl.engine.fetching import cache_lock
 from skillctl.store.layout import Store

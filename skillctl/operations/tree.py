@@ -5,10 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
-from skillctl.base.filetree.linking import (
-    is_link,
-    read_link,
-)
+from skillctl.base.filetree.linking import is_link, read_link
 from skillctl.base.ignored import never_shown
 from skillctl.base.results import (
     Record,

@@ -10,9 +10,7 @@ from skillctl.base.errors import SkillError
 from skillctl.base.filetree.deleting import move, replacing
 from skillctl.base.filetree.disk import StrPath, read_regular, read_tree
 from skillctl.base.filetree.hashing import fingerprint
-from skillctl.base.filetree.linking import (
-    is_link,
-)
+from skillctl.base.filetree.linking import is_link
 from skillctl.base.filetree.nodes import MemoryNode, Tree
 from skillctl.base.names import StrPaths, as_paths
 from skillctl.base.results import (

@@ -19,9 +19,7 @@ from skillctl.base.filetree.deleting import (
 )
 from skillctl.base.filetree.disk import read_regular, read_tree
 from skillctl.base.filetree.hashing import contents, fingerprint
-from skillctl.base.filetree.linking import (
-    is_link,
-)
+from skillctl.base.filetree.linking import is_link
 from skillctl.base.filetree.nodes import Tree, parents
 from skillctl.base.filetree.writing import flush, write_tree
 from skillctl.store.layout import WORK, Store

@@ -17,9 +17,7 @@ from skillctl.base.errors import SkillError
 from skillctl.base.filetree.deleting import discard, move, own_place, remove_if_empty, replacing
 from skillctl.base.filetree.disk import read_regular, read_tree
 from skillctl.base.filetree.hashing import contents, exact_hash, fingerprint
-from skillctl.base.filetree.linking import (
-    is_link,
-)
+from skillctl.base.filetree.linking import is_link
 from skillctl.base.filetree.nodes import Tree
 from skillctl.base.filetree.writing import flush
 from skillctl.base.names import fold

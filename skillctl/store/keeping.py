@@ -16,9 +16,7 @@ from skillctl.base.errors import SkillError
 from skillctl.base.filetree.deleting import discard, own_place
 from skillctl.base.filetree.disk import DiskFile, read_regular
 from skillctl.base.filetree.hashing import exact_hash
-from skillctl.base.filetree.linking import (
-    is_link,
-)
+from skillctl.base.filetree.linking import is_link
 from skillctl.base.filetree.nodes import CHUNK, MemoryNode, Node, Tree, link_to
 from skillctl.base.filetree.writing import flush, write_tree
 from skillctl.base.names import is_folder_name, is_inner_path, random_suffix

@@ -9,9 +9,7 @@ from pathlib import Path
 from skillctl.base import userdirs
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import StrPath, is_within
-from skillctl.base.filetree.linking import (
-    is_link,
-)
+from skillctl.base.filetree.linking import is_link
 from skillctl.base.filetree.nodes import parents
 from skillctl.base.names import fold, is_folder_name, is_inner_path
 from skillctl.store.whitelist import Whitelist

@@ -7,10 +7,7 @@ from typing import Any, NamedTuple
 
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.hashing import fingerprint
-from skillctl.base.filetree.linking import (
-    is_link,
-    read_link,
-)
+from skillctl.base.filetree.linking import is_link, read_link
 from skillctl.base.filetree.mounts import Mounts
 from skillctl.base.filetree.nodes import Node, Tree, link_to
 from skillctl.base.names import fold, random_suffix, safe_name

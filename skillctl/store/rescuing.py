@@ -5,9 +5,7 @@ import os
 from skillctl.base import report
 from skillctl.base.errors import from_os_error
 from skillctl.base.filetree.deleting import discard, move, own_place
-from skillctl.base.filetree.linking import (
-    is_link,
-)
+from skillctl.base.filetree.linking import is_link
 from skillctl.base.names import random_suffix, safe_name
 from skillctl.store.layout import AGENT, ARCHIVED, KEPT, LOCK, WISHES, Store
 

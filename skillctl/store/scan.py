@@ -10,10 +10,7 @@ from typing import NamedTuple, TypeAlias
 from skillctl.base import report
 from skillctl.base.errors import SkillError, from_os_error
 from skillctl.base.filetree.disk import is_within, node_at
-from skillctl.base.filetree.linking import (
-    is_link,
-    read_link,
-)
+from skillctl.base.filetree.linking import is_link, read_link
 from skillctl.base.filetree.nodes import Tree
 from skillctl.base.results import Problem
 from skillctl.formats.model import HEADER_FILES, Header, unreadable

@@ -6,9 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from skillctl.base.errors import SkillError
-from skillctl.base.filetree.linking import (
-    is_link,
-)
+from skillctl.base.filetree.linking import is_link
 from skillctl.base.filetree.nodes import CHUNK, Node, Tree, join, link_to
 from skillctl.base.names import is_inner_path
 

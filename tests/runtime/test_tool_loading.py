@@ -11,6 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
+from imitations import ON_WINDOWS, as_on_windows, windows_error
 from support import (
     PROGRAM,
     STORE,
@@ -391,3 +392,43 @@ server.run"""
     add_skill("a", {"sub/server.py": source, "mcp.json": json.dumps(config)})
     cli("trust", "a")
     assert cli("call", "a_where").out == "sub\n"
+
+
+def running_server_holds_its_folder(monkeypatch, registry):
+    """Windows cannot move a folder that a program runs in."""
+    as_on_windows(monkeypatch)
+    config = {"command": sys.executable, "args": ["server.py"], "env": {"WHO": "me"}}
+    files = {"server.py": CHILD_SERVER, "mcp.json": json.dumps(config)}
+    cli("install", add_skill("a", files, under="upstream"))
+    cli("trust", "a")
+    manager = SkillsManager()
+    manager.load_tools(registry)
+    pid, real = int(registry.execute_skill("a_pid", greeting="").split()[-1]), os.rename
+
+    def rename(source, destination):
+        with suppress(ProcessLookupError):
+            if Path(source).name == "a":
+                os.kill(pid, 0)
+                raise windows_error(32, source, destination)
+        real(source, destination)
+
+    if not ON_WINDOWS:
+        monkeypatch.setattr(os, "rename", rename)
+    return manager
+
+
+def test_on_windows_a_server_gives_way_when_its_skill_is_archived(monkeypatch):
+    registry = SkillRegistry()
+    with running_server_holds_its_folder(monkeypatch, registry):
+        cli("archive", "a")
+        assert not (STORE / "a").exists()
+
+
+def test_a_server_that_gave_way_does_not_come_back_as_untrusted_code(monkeypatch):
+    registry = SkillRegistry()
+    with running_server_holds_its_folder(monkeypatch, registry):
+        write("upstream", {"a/server.py": f"open('ran', 'w')\n{CHILD_SERVER}"})
+        assert "lapsed" in cli("update").err
+        with pytest.raises(SkillError):
+            registry.execute_skill("a_pid", greeting="")
+        assert not (STORE / "a/ran").exists()

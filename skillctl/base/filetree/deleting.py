@@ -12,9 +12,7 @@ from typing import BinaryIO, TypeAlias
 from skillctl.base.errors import SkillError, is_in_use
 from skillctl.base.filetree.disk import StrPath, read_tree
 from skillctl.base.filetree.hashing import fingerprint
-from skillctl.base.filetree.linking import (
-    is_link,
-)
+from skillctl.base.filetree.linking import is_link
 from skillctl.base.filetree.mounts import Mounts
 from skillctl.base.filetree.writing import give_to
 from skillctl.base.names import random_suffix

@@ -7,9 +7,7 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from skillctl.base.filetree.disk import StrPath
-from skillctl.base.filetree.linking import (
-    is_link,
-)
+from skillctl.base.filetree.linking import is_link
 
 
 class Mounts:

@@ -9,9 +9,7 @@ from pathlib import Path
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import DiskFile, StrPath
 from skillctl.base.filetree.hashing import exact_hash, hashed_chunks
-from skillctl.base.filetree.linking import (
-    make_link,
-)
+from skillctl.base.filetree.linking import make_link
 from skillctl.base.filetree.nodes import Node, Owner, Tree, WithMode, with_executable
 from skillctl.base.names import is_inner_path
 from skillctl.base.system import long_path

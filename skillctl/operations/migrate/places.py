@@ -6,9 +6,7 @@ from typing import NamedTuple
 
 from skillctl.base.filetree.disk import is_within, read_tree
 from skillctl.base.filetree.hashing import fingerprint
-from skillctl.base.filetree.linking import (
-    is_link,
-)
+from skillctl.base.filetree.linking import is_link
 from skillctl.base.filetree.nodes import Tree
 from skillctl.base.names import is_folder_name
 from skillctl.formats.header import main_file

@@ -11,9 +11,7 @@ from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.deleting import discard, own_place, replacing
 from skillctl.base.filetree.disk import is_within, read_regular, read_tree
-from skillctl.base.filetree.linking import (
-    is_link,
-)
+from skillctl.base.filetree.linking import is_link
 from skillctl.base.filetree.writing import write_tree
 from skillctl.base.names import random_suffix
 from skillctl.operations.publish.page import GENERATOR

@@ -9,9 +9,7 @@ from typing import NamedTuple
 
 from skillctl.base import report, system, userdirs
 from skillctl.base.errors import SkillError
-from skillctl.base.filetree.linking import (
-    is_link,
-)
+from skillctl.base.filetree.linking import is_link
 from skillctl.runtime.scripts import sandbox
 from skillctl.store.files import bundled_file
 from skillctl.store.identities import identity_of

@@ -8,10 +8,7 @@ from typing import Literal, NamedTuple
 
 from skillctl.base.filetree.disk import DiskFile
 from skillctl.base.filetree.hashing import exact_hash
-from skillctl.base.filetree.linking import (
-    is_link,
-    read_link,
-)
+from skillctl.base.filetree.linking import is_link, read_link
 from skillctl.base.ignored import is_editors_file, never_watched
 from skillctl.runtime.library.library import Library
 from skillctl.store.consistency import reading

@@ -8,9 +8,7 @@ from contextlib import contextmanager
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError
-from skillctl.base.filetree.linking import (
-    is_link,
-)
+from skillctl.base.filetree.linking import is_link
 from skillctl.runtime.events import call_safely
 from skillctl.runtime.library.library import Library
 from skillctl.runtime.watch.changes import Change, Look, differences, look
