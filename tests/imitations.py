@@ -12,6 +12,7 @@ from skillctl.base import system
 
 ON_WINDOWS = sys.platform == "win32"
 UNDER_WINE = "UNDER_WINE" in os.environ
+renames_case = pytest.mark.skipif(UNDER_WINE, reason="Wine ignores a rename that only changes case")
 _VERBATIM = "\\\\?\\"
 # An imitated junction is a symbolic link whose target ends so.
 _JUNCTION = "/././."

@@ -199,17 +199,19 @@ class _BoundedReads:
     def __init__(self, stream: IO[bytes]) -> None:
         self._stream = stream
         self.seek, self.tell, self.seekable = stream.seek, stream.tell, stream.seekable
+        self.last = b""
 
     def read(self, size: int) -> bytes:
         if not 0 <= size <= 2 * CHUNK:
             raise tarfile.ReadError("oversized header")
-        return self._stream.read(size)
+        self.last = self._stream.read(size)
+        return self.last
 
 
 def _unpack_tar(file: IO[bytes], gzipped: bool, collector: _Collector, spool: Spool) -> Unpacked:
     stream = cast(IO[bytes], gzip.GzipFile(fileobj=file, mode="rb")) if gzipped else file
-    bounded = cast(IO[bytes], _BoundedReads(stream))
-    with tarfile.open(fileobj=bounded, mode="r:", encoding="utf-8") as archive:
+    bounded = _BoundedReads(stream)
+    with tarfile.open(fileobj=cast(IO[bytes], bounded), mode="r:", encoding="utf-8") as archive:
         for number, member in enumerate(iter(archive.next, None)):
             if number == _LONG_TAR:
                 limits.ARCHIVE_FILES.check(count_tar_entries(file, gzipped), collector.label)
@@ -223,8 +225,8 @@ def _unpack_tar(file: IO[bytes], gzipped: bool, collector: _Collector, spool: Sp
                 raise collector.unsafe("an entry's name is absurdly long")
             if path := collector.admit(_tar_name(member.name), member.size):
                 collector.nodes[path] = _tar_node(archive, member, collector, spool)
-        # A cut can fall between entries; only the end marker and gzip's checksum show it.
-        if stream.tell() - archive.offset < tarfile.BLOCKSIZE:
+        # `tarfile` takes a cut or a bad header for the end. The end marker and gzip's sum tell.
+        if bounded.last != bytes(tarfile.BLOCKSIZE):
             raise _damaged(collector.label)
         stream.read(CHUNK)
         return Unpacked(collector.finished(), archive.pax_headers.get("comment", "").encode())

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 import yaml
+from imitations import renames_case
 from skills_ref import validate as reference_errors
 from support import (
     FORMS,
@@ -15,6 +16,7 @@ from support import (
     names,
     posix_only,
     refusal,
+    require,
     skill_md,
     skills,
     snapshot,
@@ -122,6 +124,8 @@ def test_strict_gives_the_verdict_of_the_specs_validator(case):
 @pytest.mark.parametrize("case", INSTALLABLE, ids=lambda case: case["id"])
 @pytest.mark.parametrize("where", ["store", "path"])
 def test_a_fixed_form_means_the_same_and_passes_or_needs_its_author(case, where):
+    if where == "path" and "skill.md" in case["files"]:
+        require(renames_case)
     folder = write_form(case)
     if where == "store":
         folder = STORE / names("install", folder, key="installed")[0]

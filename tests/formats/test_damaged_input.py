@@ -42,8 +42,9 @@ def tar_header(size=0, kind=tarfile.REGTYPE, extended=0):
         tar_header(-5000) + bytes(1024),
         tar_header(2**62, tarfile.GNUTYPE_SPARSE) + bytes(1024),
         tar_header(2**80, tarfile.GNUTYPE_SPARSE) + bytes(1024),
+        b"x" * 512 + bytes(1024),
     ],
-    ids=["cut sparse map", "loop", "before the start", "far", "too far to seek"],
+    ids=["cut sparse map", "loop", "before the start", "far", "too far to seek", "no header"],
 )
 def test_a_tar_with_impossible_sizes_is_corrupt(entry):
     write(".", {"a.tar": tar_header() + entry})

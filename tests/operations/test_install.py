@@ -97,7 +97,8 @@ def test_names_in_any_script_are_kept():
     ],
 )
 def test_declared_names_are_made_safe(declared, folder, expected):
-    cli("install", write("src", {f"{folder}/SKILL.md": skill_md(declared)}))
+    # Windows could not hold all of these as folders.
+    cli("install", make_zip("src.zip", {f"{folder}/SKILL.md": skill_md(declared)}))
     assert names() == [expected]
 
 

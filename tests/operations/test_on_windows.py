@@ -37,7 +37,7 @@ def test_install_skips_a_skill_that_windows_cannot_hold(name, monkeypatch):
     result = data("install", kit({f"skills/b/{name}": "x"}))
     [skipped] = result["skipped"]
     assert (names(), skipped["path"]) == (["a"], "b")
-    assert name.partition("/")[0] in skipped["reason"]
+    assert name.partition("/")[0] in skipped["message"]
     assert refusal("install", "kit.zip", "--skill", "b")["code"] == "windows-name"
 
 

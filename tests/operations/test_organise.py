@@ -5,6 +5,7 @@ import time
 from pathlib import Path
 
 import pytest
+from imitations import renames_case
 from support import (
     FIXTURES,
     STORE,
@@ -45,6 +46,7 @@ def test_rename_keeps_provenance_and_renaming_back_restores_every_byte():
     assert snapshot(STORE) == before
 
 
+@renames_case
 def test_a_hand_made_folder_can_be_renamed_to_its_own_lower_case():
     write(STORE, {"Mine/SKILL.md": skill_md("Mine")})
     cli("rename", "Mine", "mine")

@@ -106,6 +106,17 @@ def _ignore_case_of_headers(monkeypatch):
         monkeypatch.setattr(os, name, blind(getattr(os, name)))
 
 
+def test_a_store_is_known_in_any_case_where_the_disk_ignores_case(monkeypatch):
+    write(STORE, {"a/SKILL.md": skill_md("a")})
+    if not os.path.exists(".SKILLS"):
+        write(".SKILLS", {"a/SKILL.md": skill_md("a")})
+        cli("install", "-e", ".SKILLS/a", "--as", "b", "--dry-run")
+        monkeypatch.setattr(
+            os.path, "samefile", lambda *two: len({str(p).lower() for p in two}) == 1
+        )
+    assert "inside the store" in refusal("install", "-e", ".SKILLS/a", "--force")["message"]
+
+
 def test_a_skill_may_hold_paths_past_windows_limit(monkeypatch):
     deep = "/".join(["a-folder-with-a-long-name"] * 12) + "/notes.md"
     with monkeypatch.context() as patch:

@@ -82,7 +82,14 @@ def is_within(path: StrPath, folder: StrPath) -> bool:
     inner, outer = (
         os.path.normcase(system.plain_path(os.path.realpath(each))) for each in (path, folder)
     )
-    return inner == outer or inner.startswith(outer.rstrip(os.sep) + os.sep)
+    top = outer.rstrip(os.sep) + os.sep
+    start = (inner + os.sep)[: len(top)]
+    # On macOS another case may spell the same folder, and resolving leaves it as it was typed.
+    return start == top or (start.lower() == top.lower() and _is_same(start, top))
+
+
+def _is_same(one: str, other: str) -> bool:
+    return os.path.exists(one) and os.path.exists(other) and os.path.samefile(one, other)
 
 
 def read_regular(location: StrPath, limit: "Limit | None" = None) -> bytes:

@@ -111,7 +111,7 @@ def flush(path: Path) -> None:
     """Make a file's content, or a folder's entries, survive a power cut."""
     if os.name == "nt" and path.is_dir():
         return
-    descriptor = os.open(path, os.O_RDWR if os.name == "nt" else os.O_RDONLY)
+    descriptor = os.open(long_path(os.fspath(path)), os.O_RDWR if os.name == "nt" else os.O_RDONLY)
     try:
         os.fsync(descriptor)
     finally:
