@@ -397,6 +397,7 @@ server.run"""
 def running_server_holds_its_folder(monkeypatch, registry):
     """Windows cannot move a folder that a program runs in."""
     as_on_windows(monkeypatch)
+    monkeypatch.setenv("SKILLCTL_TIMEOUT", "120")
     config = {"command": sys.executable, "args": ["server.py"], "env": {"WHO": "me"}}
     files = {"server.py": CHILD_SERVER, "mcp.json": json.dumps(config)}
     cli("install", add_skill("a", files, under="upstream"))
