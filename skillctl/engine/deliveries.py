@@ -42,6 +42,7 @@ def copied(home: Home, candidate: Candidate, name: str, *, bundles: bool) -> Del
         warnings += made.warnings
         if made.paths:
             plain, upstream, entry = upstream, made.tree, entry._replace(bundled=made.paths)
+    check_holdable(name, upstream)
     cache_download(spec, upstream)
     pristine = with_name(upstream, name) if renamed else upstream
     recorded = None if spec is STDIN else entry
