@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from skillctl.base import userdirs
+from skillctl.base import system, userdirs
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.deleting import discard, own_place, replacing
 from skillctl.base.filetree.disk import read_regular
@@ -67,6 +67,8 @@ def _is_code(path: str, node: Node) -> bool:
         or node.executable
         or name.endswith(_CODE_SUFFIXES)
         or name in _CODE_NAMES
+        # Windows has no executable bit to tell a script by.
+        or (system.IS_WINDOWS and next(node.chunks(), b"").startswith(b"#!"))
     )
 
 
