@@ -274,7 +274,7 @@ def test_a_server_outlasts_its_own_errors_and_comes_back_after_a_quiet_death():
 
 
 def test_odd_tools_and_results_harm_no_other():
-    odd = returning("{'name': os.fsdecode(b'caf\\xe9'), 'n': float('inf')}", "import os")
+    odd = returning("{'name': 'caf\\udce9', 'n': float('inf')}")
     add_skill("odd", {"tools.py": odd + "@skill\ndef default(x=b'\\xff'): pass\n"})
     add_skill("builtin", {"tools.py": "from skillctl import skill\nskill(max)\n"})
     cli("trust", "odd", "builtin")
