@@ -8,6 +8,7 @@ from skillctl.base.filetree.disk import is_within
 from skillctl.base.filetree.linking import links_can_be_relative
 from skillctl.base.filetree.nodes import link_to
 from skillctl.base.ignored import is_unshareable
+from skillctl.base.names import check_holdable
 from skillctl.engine.needs.finding import Home
 from skillctl.engine.placing import Delivery
 from skillctl.engine.pristine import cache_download

@@ -85,7 +85,7 @@ def agent_folders(store: Store, linked: dict[str, str], records: Records) -> lis
             path = store.agent_folder(agents[0]) or Path(real)
             folders.append(
                 AgentFolder(
-                    agents, path, mode, _relative(root, real), copies, list(sharing), readers
+                    agents, path, mode, path_from(real, root), copies, list(sharing), readers
                 )
             )
     return folders
@@ -98,14 +98,6 @@ def _with_former_folders(store: Store, linked: dict[str, str], records: Records)
         if agent and agent.formerly and agent.per_user(agent.formerly).is_dir():
             former[agent.folder_id(agent.formerly)] = dict(records.get(agent.id, {}))
     return former | records
-
-
-def _relative(path: str, start: str) -> str:
-    try:
-        return os.path.relpath(path, start)
-    except ValueError:
-        # Windows has no relative path between drives.
-        return path
 
 
 def escapes(store: Store, folder: AgentFolder) -> bool:

@@ -7,6 +7,7 @@ from pathlib import Path
 from skillctl.base.errors import SkillError, from_os_error
 from skillctl.base.filetree.deleting import is_leftover
 from skillctl.base.filetree.disk import StrPath, is_within
+from skillctl.base.filetree.linking import is_link
 from skillctl.base.ignored import never_searched
 from skillctl.base.results import (
     Problem,
@@ -103,7 +104,7 @@ def _as_agents_see(store: Store, skill: StoredSkill, sightings: Sightings) -> It
     name, folder, header = skill
     main = {header.file: bundled_file(folder, header.file)}
     cause, hint = why_unloadable(header, main), f"Run `skillctl validate --fix {name}`."
-    if os.path.islink(os.path.join(folder, header.file)):
+    if is_link(os.path.join(folder, header.file)):
         cause, hint = f"its {header.file} is a link", "Replace the link with the file."
     if cause:
         yield _problem(

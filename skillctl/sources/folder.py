@@ -40,6 +40,8 @@ def folder_source(folder: StrPath, nodes: Tree) -> Source:
         if os.path.isabs(target) and is_within(target, root):
             here = os.path.dirname(os.path.join(root, path))
             nodes[path] = link_to(Path(os.path.relpath(os.path.realpath(target), here)).as_posix())
+        elif os.sep != "/" and os.sep in target:
+            nodes[path] = link_to(Path(target).as_posix())
     source = Source(nodes, os.path.basename(root))
     source.refuses_loops = True
     return source
