@@ -5,8 +5,10 @@ import os
 from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import is_within
+from skillctl.base.filetree.linking import links_can_be_relative
 from skillctl.base.filetree.nodes import link_to
 from skillctl.base.ignored import is_unshareable
+from skillctl.base.names import check_holdable
 from skillctl.engine.needs.finding import Home
 from skillctl.engine.placing import Delivery
 from skillctl.engine.pristine import cache_download
@@ -41,6 +43,7 @@ def copied(home: Home, candidate: Candidate, name: str, *, bundles: bool) -> Del
         warnings += made.warnings
         if made.paths:
             plain, upstream, entry = upstream, made.tree, entry._replace(bundled=made.paths)
+    check_holdable(name, upstream)
     cache_download(spec, upstream)
     pristine = with_name(upstream, name) if renamed else upstream
     recorded = None if spec is STDIN else entry
@@ -66,7 +69,7 @@ def _link_target(store: Store, spec: SourceSpec, candidate: Candidate) -> str:
             "invalid-source", f"{spec.location} is inside the store already", "Edit it where it is."
         )
     # Inside the project a relative link survives a move or a clone.
-    if is_within(target, store.root.parent):
+    if is_within(target, store.root.parent) and links_can_be_relative():
         return os.path.relpath(target, os.path.realpath(store.root))
     return target
 

@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from skillctl.base.errors import SkillError
+from skillctl.base.filetree.linking import is_link
 from skillctl.base.report import short_path
 from skillctl.base.results import Problem, Result
 from skillctl.engine.applying import change
@@ -86,7 +87,7 @@ def _repair(store: Store) -> None:
     locked = read_lock(store.root / LOCK).skills
     own = (on_disk(store, store.root / name) for name in store.skill_names() if name not in locked)
     fixes = {}
-    for target in (each for each in own if not os.path.islink(each.path)):
+    for target in (each for each in own if not is_link(each.path)):
         with suppress(SkillError, OSError):
             if mended := fix_for(store, target, target.load(), strict=False):
                 fixes[target.path] = mended
@@ -152,7 +153,7 @@ class _Check:
         names = store.skill_names(lock.skills)
         for name in names if policy.files else ():
             entry = lock.skills.get(name)
-            source = entry.source if entry else LOCAL * os.path.islink(store.root / name)
+            source = entry.source if entry else LOCAL * is_link(store.root / name)
             if source and (refusal := refusal_of(source)):
                 message, hint = f"{name}: {refusal.message}", f"Run `skillctl remove {name}`."
                 yield problem("policy", "error", store.root / name, message, hint)

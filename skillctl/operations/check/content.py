@@ -7,6 +7,7 @@ from pathlib import Path
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError, os_errors
+from skillctl.base.filetree.linking import is_link
 from skillctl.base.filetree.nodes import MemoryNode, Tree
 from skillctl.base.results import Record
 from skillctl.checks.auditing import SEVERITIES, audit_skill, is_at_least
@@ -110,10 +111,7 @@ class Contents:
         """Find the rules that `--fix` would satisfy, which it does only for hand-written skills."""
         folder = Path(target.path)
         is_own = folder.parent == self._store.root and target.name not in self._lock.skills
-        if (
-            not (is_own and any(each.severity == "error" for each in findings))
-            or folder.is_symlink()
-        ):
+        if not (is_own and any(each.severity == "error" for each in findings)) or is_link(folder):
             return set()
         if (content := fixed_skill_md(tree, target.name, in_store=True, strict=False)) is None:
             return set()
