@@ -92,7 +92,7 @@ def is_source_path(path: str) -> bool:
 def is_passable(text: str) -> bool:
     """Whether the system takes this as a path or an argument: JSON can spell text that it won't."""
     try:
-        return b"\0" not in os.fsencode(text)
+        return "\0" not in text and (text.isascii() or bool(os.fsencode(text)))
     except UnicodeError:
         return False
 

@@ -68,19 +68,18 @@ class Output(report.Listener):
         widths = [
             min(most, max(terminal.width_of(t) for t, _ in c)) for c in zip(*cells, strict=True)
         ]
-        for row in cells:
-            spans: list[tuple[str, str]] = [(indent, "")]
-            for (text, style), width in zip(row[:-1], widths, strict=False):
+        colour, room, lines = terminal.wants_colour(sys.stdout), terminal.columns(), []
+        for *first, (last, last_style) in cells:
+            line, used = indent, len(indent)
+            for (text, style), width in zip(first, widths, strict=False):
                 if width:
-                    spans += [
-                        (text, style),
-                        (" " * (max(width - terminal.width_of(text), 0) + 2), ""),
-                    ]
-            last, style = row[-1]
+                    gap = max(width - terminal.width_of(text), 0) + 2
+                    line += terminal.styled(text, style * colour) + " " * gap
+                    used += terminal.width_of(text) + gap
             if self.is_terminal:
-                used = sum(terminal.width_of(text) for text, _ in spans)
-                last = terminal.clipped(last, max(terminal.columns() - used, 12))
-            self.line(*spans, (last, style))
+                last = terminal.clipped(last, max(room - used, 12))
+            lines.append((line + terminal.styled(last, last_style * colour)).rstrip(" "))
+        self._put(sys.stdout, "\n".join(lines))
 
     def wrapped(self, text: str, indent: str = "", style: str = "", label: Span = "") -> None:
         """Print one line when piped; on a terminal, break it between words."""
@@ -187,6 +186,9 @@ class Output(report.Listener):
             terminal.styled(terminal.inert(text).replace("\n", line_break), style if colour else "")
             for text, style in map(_with_style, spans)
         )
+        self._put(stream, "".join(parts).rstrip(" "))
+
+    def _put(self, stream: TextIO, inert: str) -> None:
         with self._guard:
             self.clear_progress()
             if self.is_terminal:
@@ -195,7 +197,7 @@ class Output(report.Listener):
                 # Keeps the order when both go to one log.
                 with suppress(OSError):
                     sys.stdout.flush()
-            stream.write("".join(parts).rstrip(" ") + "\n")
+            stream.write(f"{inert}\n")
 
 
 def _with_style(span: Span) -> tuple[str, str]:

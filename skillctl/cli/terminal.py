@@ -16,7 +16,8 @@ def inert(text: str) -> str:
 
 
 def one_line(text: str) -> str:
-    return inert(" ".join(text.split()))
+    text = " ".join(text.split())
+    return text if text.isprintable() else inert(text)
 
 
 def wants_colour(stream: TextIO) -> bool:

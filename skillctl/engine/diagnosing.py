@@ -71,7 +71,8 @@ def mend_lock(store: Store, dry_run: bool) -> list[Problem]:
 
 
 def missing_problem(store: Store, lock: Lock) -> Iterator[Problem]:
-    if absent := [n for n in store.skill_names(lock.skills) if not os.path.lexists(store.root / n)]:
+    names = store.skill_names(lock.skills)
+    if absent := [name for name in names if not os.path.lexists(f"{store.root}/{name}")]:
         verb = "are" if absent[1:] else "is"
         message = f"{report.some(absent)} {verb} in the lock, but not in the store"
         yield problem("missing", "error", store.root / absent[0], message, "Run `skillctl sync`.")
@@ -182,8 +183,9 @@ def _strays(
     store: Store, folder: survey.AgentFolder, skills: set[str], reported: set[str]
 ) -> Iterator[Problem]:
     """Other people's dangling links, and per-user skills that compete with the project's."""
-    for path in (folder.path / name for name in store.names_in(folder.path)):
-        if not path.exists() and path.name not in reported:
+    for name in store.names_in(folder.path):
+        if not os.path.exists(f"{folder.path}/{name}") and name not in reported:
+            path = folder.path / name
             message = f"{path} is a dangling link that skillctl did not make"
             yield problem(
                 "dangling-link", "error", path, message, "Delete it, or restore its target."

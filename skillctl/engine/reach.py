@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from skillctl.base.filetree.deleting import is_leftover
+from skillctl.base.filetree.disk import StrPath
 from skillctl.engine.targets import Target, on_disk
 from skillctl.formats.header import main_file
 from skillctl.links.detect import agents_in_use
@@ -24,18 +25,28 @@ class Reached(NamedTuple):
 
 def reached_skills(store: Store) -> list[Reached]:
     """List each real folder once, the store's first."""
-    reached: dict[str, Reached] = {}
+    reached: dict[object, Reached] = {}
     for holder in Layers(store).stores:
         for folder in skills_in(holder):
-            reached.setdefault(os.path.realpath(folder), Reached(on_disk(holder, folder), True))
+            reached.setdefault(_identity(folder), Reached(on_disk(holder, folder), True))
     for top, is_shared in _agents_folders(store):
         for name in store.names_in(top):
             # Agents keep their own skills in dot-folders.
-            folders = [] if name[0] == "." and not is_leftover(name) else _skills_at(top / name)
-            for folder in folders:
-                if (real := os.path.realpath(folder)) not in reached:
-                    reached[real] = Reached(on_disk(store, folder), is_shared)
+            is_agents_own = name[0] == "." and not is_leftover(name)
+            if not is_agents_own and _identity(f"{top}/{name}") not in reached:
+                for folder in _skills_at(top / name):
+                    reached.setdefault(
+                        _identity(folder), Reached(on_disk(store, folder), is_shared)
+                    )
     return list(reached.values())
+
+
+def _identity(folder: StrPath) -> object:
+    """Be the same for every path to one folder. Asking for its real path is ten times slower."""
+    with suppress(OSError):
+        if (status := os.stat(folder)).st_ino:
+            return status.st_dev, status.st_ino
+    return os.path.realpath(folder)
 
 
 def _agents_folders(store: Store) -> Iterator[tuple[Path, bool]]:

@@ -1,6 +1,7 @@
 """How the skills of a store stand to its lock. It needs no network."""
 
 from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError
@@ -10,11 +11,19 @@ from skillctl.store.layout import LOCK, Store
 from skillctl.store.lockfile import read_lock
 from skillctl.store.lookup import find_skills
 from skillctl.store.placed import read_placed
-from skillctl.store.state import Standing, standing
+from skillctl.store.state import Standing, remembered_standing, standing
+
+if TYPE_CHECKING:
+    from skillctl.store.memory import Memory
 
 
-def standings(store: Store, names: Sequence[str] = ()) -> Iterator[Standing]:
-    """Compare the named skills with the lock, or all that are in the store or the lock."""
+def standings(
+    store: Store, names: Sequence[str] = (), memory: "Memory | None" = None
+) -> Iterator[Standing]:
+    """Compare the named skills with the lock, or all that are in the store or the lock.
+
+    With a `memory`, a clean skill may come without its files.
+    """
     entries, placed = read_lock(store.root / LOCK).skills, read_placed(store)
     if names:
         chosen = [found.name for found in find_skills(store, list(names), or_locked=True)]
@@ -23,7 +32,8 @@ def standings(store: Store, names: Sequence[str] = ()) -> Iterator[Standing]:
         store.whitelist.warn_of_unmatched(chosen)
     for done, name in enumerate(chosen):
         report.progress("Checking skills", done, len(chosen))
-        yield standing(store, name, entries.get(name), placed.get(name))
+        about = (name, entries.get(name), placed.get(name))
+        yield remembered_standing(store, memory, *about) if memory else standing(store, *about)
 
 
 def locked_standings(

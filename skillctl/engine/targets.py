@@ -121,7 +121,7 @@ def _is_page(tree: Tree, folder: str, names: list[str]) -> bool:
 
 
 def on_disk(store: Store, folder: Path) -> Target:
-    if folder.parent == store.root:
+    if store.whitelist.hides_any and folder.parent == store.root:
         store.whitelist.require(folder.name)
 
     def load() -> Tree:

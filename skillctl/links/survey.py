@@ -1,7 +1,7 @@
 """What is in the agents' folders, against what should be. Nothing here writes."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import filterfalse
 from pathlib import Path
@@ -172,12 +172,22 @@ def drifts(
     store: Store, folder: AgentFolder, skills: set[str], awaited: set[str]
 ) -> Iterator[Drift]:
     wanted = skills if folder.mode else set()
-    for name in sorted(
-        wanted.union(filterfalse(is_leftover, store.names_in(folder.path))) - awaited
-    ):
+    names = wanted.union(filterfalse(is_leftover, store.names_in(folder.path))) - awaited
+    linked = plain_links(folder, wanted) if folder.mode == "link" else set()
+    for name in sorted(names - linked):
         found = occupant(folder, name)
         if not (_is_in_step(store, folder, name, found) if name in wanted else found == "foreign"):
             yield Drift(folder, name, found, name in wanted)
+
+
+def plain_links(folder: AgentFolder, names: Iterable[str]) -> set[str]:
+    """Pick the names that have just the link that skillctl makes. Most have, and one call tells."""
+    here, there, found = os.path.join(folder.path, ""), folder.link_target(""), set()
+    for name in names:
+        with suppress(OSError):
+            if read_link(here + name) == there + name:
+                found.add(name)
+    return found
 
 
 def _is_in_step(store: Store, folder: AgentFolder, name: str, found: Occupant) -> bool:

@@ -21,6 +21,7 @@ _OURS = {
     "git": r"[0-9a-f]{24}(\.lock|\.new)?",
     "web": r"sha256-[0-9a-f]{64}\.tar|[0-9a-f]{24}\.download",
     "headers": r"[0-9a-f]{8}",
+    "memory": r"[0-9a-f]{8}",
     "search": r"[0-9a-f]{24}\.sqlite(-journal|-wal|-shm)?",
     "bytecode": r".*\.[a-z]+-\d+(\.opt-\d)?\.pyc",
 }

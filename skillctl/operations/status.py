@@ -8,6 +8,7 @@ from skillctl.engine.states import lags_behind, standings, warn_of_empty_store
 from skillctl.store.consistency import reading
 from skillctl.store.layout import Store
 from skillctl.store.lockfile import Entry
+from skillctl.store.memory import remembering
 from skillctl.store.state import State
 
 
@@ -32,6 +33,8 @@ def status(
 
     def read() -> list[SkillStatus]:
         disabled = store.disabled()
+        with remembering(store, "status") as memory:
+            found = list(standings(store, typed, memory))
         return [
             SkillStatus(
                 name=each.name,
@@ -40,7 +43,7 @@ def status(
                 behind=lags_behind(store, each),
                 _entry=each.entry,
             )
-            for each in standings(store, typed)
+            for each in found
         ]
 
     skills = reading(store, read)

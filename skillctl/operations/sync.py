@@ -16,8 +16,9 @@ from skillctl.engine.states import lags_behind, standings
 from skillctl.engine.unrecorded import left_out_by_git, with_likely_base
 from skillctl.store.consistency import reading
 from skillctl.store.layout import LOCK, Store
+from skillctl.store.memory import remembering
 from skillctl.store.plan import Pin, Plan
-from skillctl.store.state import Standing
+from skillctl.store.state import Standing, standing
 
 
 class Synced(Result):
@@ -41,7 +42,7 @@ def sync(
     dry_run: bool = False,
 ) -> Synced:
     """Restore missing skills, bring untouched older ones forward, and make the agents' links."""
-    found = reading(store, lambda: list(standings(store)))
+    found = reading(store, lambda: _standings(store))
     # A branch without a lock may still have the folders that another one installed.
     if not reading(store, (store.root / LOCK).exists) and not any(each.placed for each in found):
         raise SkillError(
@@ -83,6 +84,18 @@ def sync(
     )
     _warn_of_what_stays(result, prune, {s.name for s in found if lags_behind(store, s)})
     return result
+
+
+def _standings(store: Store) -> list[Standing]:
+    """Memory may only say that there is nothing to do. Whatever is acted on is read."""
+    with remembering(store, "status") as memory:
+        found = list(standings(store, memory=memory))
+    return [
+        each
+        if each.tree or each.state != "clean" or (each.placed and each.placed.entry == each.entry)
+        else standing(store, each.name, each.entry, each.placed)
+        for each in found
+    ]
 
 
 def _needs_files(found: Standing) -> bool:

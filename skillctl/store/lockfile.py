@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -56,29 +57,24 @@ class Entry(NamedTuple):
         """Raises ValueError, naming the field."""
         if not isinstance(data, dict):
             raise ValueError("is not an object")
-        entry = cls(*map(data.get, _KNOWN_KEYS))  # type: ignore[arg-type]
-        bundled = data.get("bundled") or []
-        if not isinstance(bundled, list) or not all(map(_is_path, bundled)):
-            raise ValueError("has no valid bundled")
-        entry = entry._replace(
-            path=entry.path or ".",
-            renamed=bool(entry.renamed),
-            dependency=bool(entry.dependency),
-            bundled=tuple(bundled),
-            unknown=_without(_KNOWN_KEYS, data),
+        source, ref, path, commit, digest, renamed, renamed_digest, dependency, bundled = map(
+            data.get, _KNOWN_KEYS
         )
-        valid = {
-            "source": isinstance(entry.source, str) and entry.source,
-            "ref": entry.ref is None or isinstance(entry.ref, str),
-            "path": entry.path == "." or _is_path(entry.path),
-            "commit": entry.commit is None or _matches(_COMMIT, entry.commit),
-            "digest": _matches(_DIGEST, entry.digest),
-            "renamed_digest": entry.renamed_digest is None
-            or _matches(_DIGEST, entry.renamed_digest),
-        }
-        if wrong := [key for key, good in valid.items() if not good]:
-            raise ValueError(f"has no valid {wrong[0]}")
-        return entry
+        path, bundled = path or ".", bundled or []
+        checks = (
+            ("bundled", isinstance(bundled, list) and all(map(_is_path, bundled))),
+            ("source", isinstance(source, str) and source),
+            ("ref", ref is None or isinstance(ref, str)),
+            ("path", path == "." or _is_path(path)),
+            ("commit", commit is None or _matches(_COMMIT, commit)),
+            ("digest", _matches(_DIGEST, digest)),
+            ("renamed_digest", renamed_digest is None or _matches(_DIGEST, renamed_digest)),
+        )
+        for key, is_valid in checks:
+            if not is_valid:
+                raise ValueError(f"has no valid {key}")
+        more = (bool(renamed), renamed_digest, bool(dependency), tuple(bundled))
+        return cls._make((source, ref, path, commit, digest, *more, _without(_KNOWN_KEYS, data)))
 
 
 _KNOWN_KEYS = Entry._fields[:-1]
@@ -127,14 +123,20 @@ class Lock:
 def read_lock(path: Path) -> Lock:
     """An absent lock is empty. A damaged one is an error, so that it is never overwritten."""
     try:
-        text = decode(read_regular(path, limits.LOCK)).text
+        content = read_regular(path, limits.LOCK)
     except (FileNotFoundError, NotADirectoryError):
         return Lock()
-    return parse_lock(text, path)
+    return _parsed(content, path).copy()
+
+
+@lru_cache(maxsize=2)
+def _parsed(content: bytes, path: Path) -> Lock:
+    """One command reads the lock several times, and parsing it takes far longer than reading."""
+    return parse_lock(decode(content).text, path)
 
 
 def parse_lock(text: str, path: Path) -> Lock:
-    if _CONFLICT.search(text):
+    if ("<<<<<<<" in text or ">>>>>>>" in text) and _CONFLICT.search(text):
         raise SkillError(
             "lock-conflict",
             f"{path} holds merge-conflict markers",

@@ -10,8 +10,10 @@ from skillctl.store.layout import Store
 
 def nested_skills(folder: Path) -> list[Path]:
     """List the skills below a folder that is not a skill itself."""
+    if os.path.isfile(f"{folder}/{SKILL_MD}"):
+        return []
     found = []
-    for parent, folders, files in os.walk(folder) if not os.path.isfile(folder / SKILL_MD) else ():
+    for parent, folders, files in os.walk(folder):
         folders[:] = [] if main_file(files) else sorted(f for f in folders if not never_searched(f))
         found += [Path(parent)] if main_file(files) else []
     return [each for each in found if each != folder]

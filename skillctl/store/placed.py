@@ -1,6 +1,8 @@
 """What was placed on this machine: the proof that tells an untouched old version from an edit."""
 
 import json
+from functools import lru_cache
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from skillctl.base import report
@@ -30,14 +32,19 @@ def read_placed(store: Store) -> dict[str, Placed]:
     """By the skill's path in the store. Losing it loses only proof, so damage is no error."""
     path = store.path_of(PLACED)
     try:
-        document = json.loads(read_regular(path))
-        versions.check(document, path, versions.PLACED)
-        return {key: Placed.from_json(data) for key, data in document["skills"].items()}
+        return dict(_parsed(read_regular(path), path))
     except (FileNotFoundError, NotADirectoryError):
         return {}
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
         report.warn("ignored-file", f"ignored {path}, which is damaged")
         return {}
+
+
+@lru_cache(maxsize=1)
+def _parsed(content: bytes, path: Path) -> dict[str, Placed]:
+    document = json.loads(content)
+    versions.check(document, path, versions.PLACED)
+    return {key: Placed.from_json(data) for key, data in document["skills"].items()}
 
 
 def dump_placed(placed: dict[str, Placed]) -> bytes:

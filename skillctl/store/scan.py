@@ -20,6 +20,8 @@ Stamp: TypeAlias = tuple[int, int, int, int]
 # Two edits within one tick of the file system's clock leave the same stamp.
 _FINE_TICK_NS = 20_000_000
 _COARSE_TICK_NS = 2_000_000_000
+# From so many on, opening the folder first pays.
+_MANY_PATHS = 20
 
 
 class StoredSkill(NamedTuple):
@@ -123,7 +125,7 @@ class Scanner:
     def scan(self) -> Scan:
         """Returns the very same object for as long as nothing has changed."""
         last, began = self._last, time.time_ns()
-        stamps = self._stamps_now(last.paths) if last else None
+        stamps = stamps_below(self._root, last.paths) if last else None
         whitelist = self.store.whitelist.revision()
         if last and stamps and (stamps[0], whitelist) == (last.stamps[0], last.whitelist):
             changes = self._changes_since(last, stamps)
@@ -131,7 +133,7 @@ class Scanner:
                 return last.scan
             readings = last.readings | changes
         else:
-            stamps = self._stamps_now(["."])
+            stamps = stamps_below(self._root, ["."])
             readings = {name: self.read(name) for name in self.store.skill_names()}
         scan = sort_out([reading.result for reading in readings.values()])
         self.readings, self._last = readings, None
@@ -172,18 +174,23 @@ class Scanner:
             return read_skill(folder, name)
         return known
 
-    def _stamps_now(self, paths: list[str]) -> list[Stamp] | None:
-        """The hot loop of every call, so the kernel is given only short paths to walk."""
+
+def stamps_below(root: str, paths: list[str], *, follows_links: bool = True) -> list[Stamp] | None:
+    """Stamp paths below a folder, whose name ends in a separator. None if one has gone.
+
+    It is the hot loop of every call, so the kernel is given only short paths to walk.
+    """
+    look = os.stat if follows_links else os.lstat
+    try:
+        if os.stat not in os.supports_dir_fd or len(paths) < _MANY_PATHS:
+            return [stamp(look(root + path)) for path in paths]
+        opened = os.open(root, os.O_RDONLY)
         try:
-            if os.stat not in os.supports_dir_fd:
-                return [stamp(os.stat(self._root + path)) for path in paths]
-            root = os.open(self._root, os.O_RDONLY)
-            try:
-                return [stamp(os.stat(path, dir_fd=root)) for path in paths]
-            finally:
-                os.close(root)
-        except OSError:
-            return None
+            return [stamp(look(path, dir_fd=opened)) for path in paths]
+        finally:
+            os.close(opened)
+    except OSError:
+        return None
 
 
 def sort_out(results: list[StoredSkill | Problem]) -> Scan:

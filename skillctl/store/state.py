@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from skillctl.base import report
 from skillctl.base.filetree.disk import read_tree
@@ -13,6 +13,9 @@ from skillctl.store.layout import Store
 from skillctl.store.lockfile import Entry
 from skillctl.store.placed import Placed
 
+if TYPE_CHECKING:
+    from skillctl.store.memory import Memory
+
 State = Literal["clean", "modified", "stale", "missing", "local"]
 
 
@@ -21,7 +24,7 @@ class Standing(NamedTuple):
     state: State
     entry: Entry | None
     placed: Placed | None
-    # The folder's files; empty when it is missing or was never skillctl's.
+    # The folder's files; empty when it is missing, was never skillctl's, or is remembered as clean.
     tree: Tree
 
     @property
@@ -50,6 +53,23 @@ def standing(store: Store, name: str, entry: Entry | None, placed: Placed | None
         return Standing(
             name, "modified" if entry else "local", entry, placed, {"": Node("special")}
         )
+
+
+def remembered_standing(
+    store: Store, memory: "Memory", name: str, entry: Entry | None, placed: Placed | None
+) -> Standing:
+    """Skip reading a skill that was clean, and has not changed. All else is read as it is."""
+    read: list[Standing] = []
+
+    def is_clean() -> bool:
+        read.append(standing(store, name, entry, placed))
+        return read[0].state == "clean"
+
+    # Beside the files, only these say whether it is clean.
+    rests_on = entry and (entry.expected_digest, placed and placed.entry == entry and placed.digest)
+    if entry and memory.of_skill(name, "clean", rests_on, is_clean) and not read:
+        return Standing(name, "clean", entry, placed, {})
+    return read[0] if read else standing(store, name, entry, placed)
 
 
 def is_husk(folder: Path) -> bool:

@@ -35,6 +35,20 @@ class NeedStatus(Record):
     _can_bundle: bool = False
 
 
+def described(skill: str, need: Need, hint: str) -> NeedStatus:
+    """A need with no hint is met."""
+    return NeedStatus(
+        skill=skill,
+        kind=need.kind,
+        name=need.name,
+        required=need.required,
+        met=not hint,
+        evidence=f"{need.file}:{need.line}",
+        hint=hint,
+        _need=need,
+    )
+
+
 class Stock:
     """A store as it is or, with `arriving`, as a change leaves it."""
 
@@ -62,18 +76,9 @@ class Stock:
         else:
             met = self._machine.has(need)
         can_bundle = not met and self._can_bundle(needer, need)
-        return NeedStatus(
-            skill=needer.name,
-            kind=need.kind,
-            name=need.name,
-            required=need.required,
-            met=met,
-            evidence=f"{need.file}:{need.line}",
-            hint="" if met else self._hint(needer, need, can_bundle),
-            _need=need,
-            _met_by=met_by,
-            _can_bundle=can_bundle,
-        )
+        status = described(needer.name, need, "" if met else self._hint(needer, need, can_bundle))
+        status._met_by, status._can_bundle = met_by, can_bundle
+        return status
 
     @cached_property
     def _by_path(self) -> dict[str, list[str]]:

@@ -2,21 +2,24 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import cached_property
+from functools import cached_property, partial
+from typing import Any
 
-from skillctl.base import report
+from skillctl.base import report, userdirs
 from skillctl.base.errors import SkillError
 from skillctl.base.ignored import is_unshareable
 from skillctl.base.results import Problem
 from skillctl.engine.fetching import fetcher_for
 from skillctl.engine.needs.finding import Home, Needer, find_needs, find_needs_among
-from skillctl.engine.needs.meeting import NeedStatus, Stock
+from skillctl.engine.needs.meeting import NeedStatus, Stock, described
 from skillctl.engine.needs.siblings import Siblings
 from skillctl.engine.pristine import locked_source, spec_of
+from skillctl.formats.needs.model import Need
 from skillctl.sources.fetcher import Fetcher
 from skillctl.store.files import stored_tree
 from skillctl.store.layout import LOCK, Store
 from skillctl.store.lockfile import Entry, read_lock
+from skillctl.store.memory import Memory
 
 _NOUNS = {"variable": "the variable", "python": "the Python package"}
 
@@ -36,6 +39,41 @@ class StoredNeeds:
 
     def statuses(self, name: str) -> list[NeedStatus]:
         return self._stock.statuses(self.needer(name))
+
+    def unmet_in_store(self, memory: Memory | None) -> list[NeedStatus]:
+        """List what is required and missing. Only what git sources gave can be remembered."""
+        names = self._store.skill_names()
+        from_git = [name for name in names if (e := self._entries.get(name)) and e.commit]
+        work_out = partial(self._open_questions, from_git)
+        rows = memory.of_store("needs", self._circumstances(), work_out) if memory else work_out()
+        rows = rows + self._open_questions(sorted(set(names).difference(from_git)))
+        unmet = []
+        for name, fields, hint in sorted(rows, key=lambda row: row[0]):
+            need = Need._make(fields)
+            if hint is None:
+                unmet += self._stock.unmet([Needer(name, [need])])
+            else:
+                unmet.append(described(name, need, hint))
+        return unmet
+
+    def _open_questions(self, names: list[str]) -> list[tuple[str, tuple[Any, ...], str | None]]:
+        """List the missing skills and files with their hints, and what the machine must have."""
+        rows = []
+        for done, name in enumerate(names):
+            report.progress("Reading needs", done, len(names))
+            for each in self.statuses(name):
+                is_of_store = each.kind in ("skill", "file")
+                if each.required and not (each.met and is_of_store):
+                    rows.append((name, tuple(each._need), each.hint if is_of_store else None))
+        return rows
+
+    def _circumstances(self) -> object:
+        """All that needs rest on, beside the skills' files: the store, and what git has cached."""
+        store, mirrors = self._store, userdirs.cache_dir() / "git"
+        entries = [tuple(entry[:-1]) for entry in self._entries.values()]
+        packs = sorted(map(str, mirrors.glob("*/objects/pack/*.pack")))
+        choices = (store.whitelist.patterns, store.is_global, sorted(store.disabled()))
+        return list(self._entries), entries, packs, str(choices), store.every_folder(archived=True)
 
     def needer(self, name: str) -> Needer:
         entry = self._entries.get(name)
@@ -71,19 +109,17 @@ def stored_needs(store: Store) -> Iterator[StoredNeeds]:
         yield StoredNeeds(store, fetcher)
 
 
-def need_problems(store: Store, missing_skill: str = "warning") -> Iterator[Problem]:
+def need_problems(
+    store: Store, missing_skill: str = "warning", memory: Memory | None = None
+) -> Iterator[Problem]:
     """One warning for each thing that is required and missing, however many skills need it.
 
     `missing_skill` is the severity for a skill; all else depends on this machine.
     """
     groups: dict[tuple[str, str], list[NeedStatus]] = {}
     with stored_needs(store) as needs:
-        names = store.skill_names()
-        for done, name in enumerate(names):
-            report.progress("Reading needs", done, len(names))
-            for each in needs.statuses(name):
-                if each.required and not each.met:
-                    groups.setdefault((each.kind, each.name), []).append(each)
+        for each in needs.unmet_in_store(memory):
+            groups.setdefault((each.kind, each.name), []).append(each)
     for (kind, name), group in groups.items():
         first, skills = group[0], report.some([each.skill for each in group], 3)
         noun = "the system" if first._need.basis == "system" else _NOUNS.get(kind, f"the {kind}")

@@ -32,9 +32,10 @@ from skillctl.formats.header import SKILL_MD
 from skillctl.links.detect import agents_in_use
 from skillctl.operations.check.content import CheckProblem, Contents
 from skillctl.store.consistency import reading
+from skillctl.store.headercache import remembered_scan
 from skillctl.store.layout import LOCK, WISHES, Store
 from skillctl.store.lockfile import Lock, read_lock
-from skillctl.store.scan import Scanner
+from skillctl.store.memory import Memory, remembering
 
 # An agent reads something other than the store's skill of that name.
 _READS_ANOTHER_VERSION = ("shadowed", "edited-copy")
@@ -63,9 +64,10 @@ def check(
     """
 
     def look() -> tuple[list[CheckProblem], int]:
-        return reading(store, lambda: _Check(store, allow_modified).run())
+        with remembering(store, "check") as memory:
+            return _Check(store, allow_modified, memory).run()
 
-    left, checked = look()
+    left, checked = reading(store, look)
     result = Verdicts(problems=left, checked=checked)
     if fix:
         fixed, disputed = [each for each in left if each._is_fixable], []
@@ -73,7 +75,7 @@ def check(
             disputed = [_about(store, each) for each in mend_lock(store, dry_run)]
         if fixed and not dry_run:
             _repair(store)
-            left, result.checked = look()
+            left, result.checked = reading(store, look)
         result.problems = disputed + [each for each in left if not (dry_run and each in fixed)]
         result.fixed = [each for each in fixed if each not in result.problems]
     result._passed = all(each.severity != "error" for each in result.problems)
@@ -96,8 +98,8 @@ def _repair(store: Store) -> None:
 
 
 class _Check:
-    def __init__(self, store: Store, allow_modified: bool) -> None:
-        self._store, self._allow_modified = store, allow_modified
+    def __init__(self, store: Store, allow_modified: bool, memory: Memory) -> None:
+        self._store, self._allow_modified, self._memory = store, allow_modified, memory
 
     def run(self) -> tuple[list[CheckProblem], int]:
         store = self._store
@@ -108,13 +110,13 @@ class _Check:
             policy_of(store),
             reached_skills(store),
         )
-        contents = Contents(store, lock, policy)
+        contents = Contents(store, lock, policy, self._memory)
         found = [each for skill in reached for each in contents.problems_in(skill)]
         others = [
             *missing_problem(store, lock),
             *self._states(contents.approved),
             *self._sources(lock, policy),
-            *need_problems(store, missing_skill="error"),
+            *need_problems(store, "error", self._memory),
             *self._setup(lock, contents.approved),
         ]
         problems = [*(_about(store, each) for each in others), *found]
@@ -136,7 +138,9 @@ class _Check:
 
     def _states(self, approved: set[str]) -> Iterator[Problem]:
         store = self._store
-        for each in standings(store):
+        for each in standings(store, memory=self._memory):
+            if each.state in ("clean", "local"):
+                continue
             name, path = each.name, store.root / each.name
             if each.state == "stale" or (each.state == "missing" and each.tree):
                 message = f"{name} is not the version in the lock"
@@ -157,13 +161,13 @@ class _Check:
             if source and (refusal := refusal_of(source)):
                 message, hint = f"{name}: {refusal.message}", f"Run `skillctl remove {name}`."
                 yield problem("policy", "error", store.root / name, message, hint)
-        present = [name for name in (*names, WISHES) if os.path.lexists(store.root / name)]
+        present = [name for name in (*names, WISHES) if os.path.lexists(f"{store.root}/{name}")]
         for name, hint in unshared(store, lock.skills, present).items():
             yield problem("ignored-by-git", "warning", store.root / name, why_unshared(name), hint)
 
     def _setup(self, lock: Lock, approved: set[str]) -> Iterator[Problem]:
         """How agents are set up depends on this machine, so most of it is a warning."""
-        store, scan = self._store, Scanner(self._store).scan()
+        store, scan = self._store, remembered_scan(self._store)
         sightings = Sightings(
             {each.name: each.header for each in scan.skills}, agents_in_use(store)
         )

@@ -21,6 +21,7 @@ from skillctl.formats.model import Finding
 from skillctl.links.detect import agents_in_use
 from skillctl.store.layout import Store
 from skillctl.store.lockfile import Lock
+from skillctl.store.memory import Memory
 
 # Needs are judged on their own, with the whole store in view.
 _LEFT_TO_NEEDS = ("outside-link",)
@@ -40,11 +41,13 @@ class CheckProblem(Record):
 
 
 class Contents:
-    def __init__(self, store: Store, lock: Lock, policy: Policy) -> None:
+    def __init__(self, store: Store, lock: Lock, policy: Policy, memory: Memory) -> None:
+        self._memory = memory
         self._store, self._lock, self._policy = store, lock, policy
         self._agents = agents_in_use(store)
         # The folders whose present content is approved.
         self.approved: set[str] = set()
+        self._rests_on = (sorted(self._agents), [bar.severity for bar in policy.bars(False)])
         self._seen: dict[str, list[Target]] = {}
         self.checked = 0
 
@@ -53,12 +56,9 @@ class Contents:
         report.progress("Checking skills", self.checked)
         try:
             with os_errors():
-                tree = target.load()
-                if self._policy.is_approved(target.name, tree):
-                    self.approved.add(target.path)
-                if self._is_a_copy(target, tree):
-                    return []
-                found = list(self._judged(target, tree))
+                found = self._recalled(target) if self._may_recall(target) else self._read(target)
+            if found is None:
+                return []
         except SkillError as error:
             finding = Finding("unreadable", "error", SKILL_MD, 1, error.message, error.hint)
             found = [_problem(target, finding, "error")]
@@ -66,6 +66,30 @@ class Contents:
         for each in found if not skill.is_shared else ():
             each.severity = "warning"
         return found
+
+    def _may_recall(self, target: Target) -> bool:
+        """An approval is judged on the bytes alone."""
+        is_stored = target.path == os.path.join(self._store.root, target.name)
+        return (
+            is_stored and target.name not in self._policy.approved and target.name not in self._seen
+        )
+
+    def _recalled(self, target: Target) -> list[CheckProblem]:
+        rows = self._memory.of_skill(
+            target.name,
+            "problems",
+            (self._rests_on, target.name in self._lock.skills),
+            lambda: [vars(each) for each in self._judged(target, target.load())],
+        )
+        self._seen[target.name] = [target]
+        return [CheckProblem(**row) for row in rows]
+
+    def _read(self, target: Target) -> list[CheckProblem] | None:
+        """None for a copy of a skill that was checked."""
+        tree = target.load()
+        if self._policy.is_approved(target.name, tree):
+            self.approved.add(target.path)
+        return None if self._is_a_copy(target, tree) else list(self._judged(target, tree))
 
     def _is_a_copy(self, target: Target, tree: Tree) -> bool:
         """An agent's copy has the very problems of its skill, and those count once."""
