@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError, missing_extra
+from skillctl.runtime.awaiting import stop_if_abandoned
 from skillctl.runtime.llm.backends import Backend, configured
 
 # A local server may have to load the model first.
@@ -63,6 +64,7 @@ def _stream(
             for chunk in client.chat.completions.create(
                 model=backend.model, stream=True, **request
             ):
+                stop_if_abandoned()
                 for choice in chunk.to_dict(warnings=False).get("choices") or []:
                     delta = choice.get("delta") or {}
                     ending = choice.get("finish_reason") or ending

@@ -1,18 +1,23 @@
 """Governor: one agent's conversation, under the rules on its tools."""
 
+import inspect
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, Literal
 
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import StrPath
+from skillctl.runtime import awaiting
 from skillctl.runtime.llm.backends import Backend, current_backend
 from skillctl.runtime.llm.chat import Chat
 from skillctl.runtime.llm.context import ResponseContext
 from skillctl.runtime.llm.loop import Interceptor, Reply, Turn
 from skillctl.runtime.manager import SkillsManager, library_of
+from skillctl.runtime.skills_tool.actions import DEFAULT_BUDGET
 from skillctl.runtime.tools.gate import Gate
 from skillctl.runtime.tools.meta import SkillMeta
 from skillctl.runtime.tools.registry import SKILL_REGISTRY, SkillRegistry
+from skillctl.runtime.tools.results import completed
 from skillctl.runtime.tools.scene import Scene
 from skillctl.store.layout import Store
 
@@ -73,6 +78,20 @@ class Governor:
         """Run a tool as a model would: under the rules, with its arguments validated."""
         return self._gate.call(name, dict(arguments or {}))
 
+    async def acall(self, name: str, arguments: Mapping[str, Any] | None = None) -> Any:
+        """`call` for async code. An async tool runs in the caller's task, others on a thread."""
+        return await awaiting.on_own_thread(partial(self.call, name, arguments))
+
+    def as_functions(self, *, max_tokens: int = DEFAULT_BUDGET) -> list[Callable[..., Any]]:
+        """Give the scene's tools as plain, typed, documented functions, for any agent framework.
+
+        Each call is governed, and returns text of at most `max_tokens`: the result, or
+        `Error: ...`. An async tool gives an async function.
+        """
+        from skillctl.runtime.llm.functions import governed_functions
+
+        return governed_functions(self._gate, max_tokens)
+
     def reset(self) -> None:
         """Start a new conversation. Cooldowns belong to the registry, and go on."""
         self._gate.reset()
@@ -99,11 +118,22 @@ class Governor:
         context = self._take(
             Turn(self._name, self.system_prompt, message, self._history, chat, None, on_text)
         )
+        awaiting.stop_if_abandoned()
         self._history += [
             {"role": "user", "content": context.user_message},
             {"role": "assistant", "content": context.response or ""},
         ]
         return context.response or ""
+
+    async def areply(self, message: str, *, on_text: Callable[[str], object] | None = None) -> str:
+        """`reply` for async code. `on_text`, async tools and async interceptors run on its loop."""
+
+        async def show(text: str) -> None:
+            if on_text is not None and inspect.isawaitable(shown := on_text(text)):
+                await shown
+
+        tell = None if on_text is None else lambda text: completed(show(text))
+        return await awaiting.on_own_thread(partial(self.reply, message, on_text=tell))
 
     def _take(self, turn: Turn) -> ResponseContext:
         before, after = (

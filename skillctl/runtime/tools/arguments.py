@@ -5,7 +5,7 @@ import json
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from functools import reduce
+from functools import partial, reduce
 from operator import or_
 from types import UnionType
 from typing import (
@@ -29,6 +29,7 @@ from pydantic_core import to_jsonable_python
 
 from skillctl.base.errors import SkillError
 from skillctl.formats.encoding import well_formed
+from skillctl.runtime.tools.docstrings import argument_texts
 
 _VARIADIC = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
 # A TypedDict may refer to itself.
@@ -36,6 +37,7 @@ _DEEPEST_HINT = 8
 
 
 class _Parameter(NamedTuple):
+    hint: Any
     adapter: TypeAdapter[Any]
     # Holds the default, whether that was written plainly or as pydantic's `Field(...)`.
     field: FieldInfo
@@ -56,7 +58,7 @@ def _parameter(parameter: inspect.Parameter, namespace: dict[str, Any]) -> _Para
     field = default
     if not isinstance(field, FieldInfo):
         field = Field() if default is parameter.empty else Field(default)
-    adapter: TypeAdapter[Any] = TypeAdapter(Any)
+    usable: tuple[Any, TypeAdapter[Any]] = (Any, TypeAdapter(Any))
     # A hint that is absent, or that JSON cannot express, accepts anything.
     with suppress(PydanticUserError, NameError, TypeError, AttributeError, SyntaxError):
         written = Any if parameter.annotation is parameter.empty else parameter.annotation
@@ -64,10 +66,15 @@ def _parameter(parameter: inspect.Parameter, namespace: dict[str, Any]) -> _Para
         hint = _portable(get_type_hints(holder, namespace, {}, include_extras=True)["value"])
         if field.metadata or field.description:
             hint = Annotated[hint, *field.metadata, Field(description=field.description)]
-        typed = TypeAdapter(hint | None if field.default is None and hint is not Any else hint)
-        typed.json_schema()
-        adapter = typed
-    return _Parameter(adapter, field, parameter)
+        hint = hint | None if field.default is None and hint is not Any else hint
+        (adapter := TypeAdapter(hint)).json_schema()
+        usable = (hint, adapter)
+    return _Parameter(*usable, field, parameter)
+
+
+def hints_of(function: Callable[..., Any]) -> dict[str, Any]:
+    """Give each parameter's type, resolved, as far as JSON can express it."""
+    return {name: each.hint for name, each in _parameters(function).items()}
 
 
 def _portable(hint: Any, depth: int = 0) -> Any:
@@ -99,6 +106,9 @@ def schema_of(function: Callable[..., Any]) -> dict[str, Any]:
     for name in parameters.keys() - required:
         default = parameters[name].field.get_default(call_default_factory=True, validated_data={})
         properties[name]["default"] = as_json(default)
+    documented = function.func if isinstance(function, partial) else function
+    for name, text in argument_texts(inspect.getdoc(documented) or "").items():
+        properties.get(name, {}).setdefault("description", text)
     kinds = [each.kind for each in inspect.signature(function).parameters.values()]
     schema = {"type": "object", "properties": properties, "required": required, **definitions}
     return schema | {"additionalProperties": inspect.Parameter.VAR_KEYWORD in kinds}
@@ -149,7 +159,7 @@ def _converted(
     function: Callable[..., Any], arguments: dict[str, Any]
 ) -> tuple[list[Any], dict[str, Any]]:
     positional, keywords = [], dict(arguments)
-    for name, (adapter, field, declared) in _parameters(function).items():
+    for name, (_, adapter, field, declared) in _parameters(function).items():
         if name in keywords:
             keywords[name] = adapter.validate_python(keywords[name])
         elif declared.default is field:

@@ -116,6 +116,9 @@ class Gate:
         except SkillError as error:
             failure = error.message
             raise
+        except BaseException:
+            failure = f"{name} was cancelled"
+            raise
         finally:
             events.broadcast(
                 "tool_executed", tool=name, arguments=arguments, result=result, error=failure
@@ -123,6 +126,7 @@ class Gate:
         return result
 
     def _call(self, name: str, arguments: Any) -> Any:
+        from skillctl.runtime.awaiting import Abandoned, stop_if_abandoned
         from skillctl.runtime.tools.arguments import bind
 
         self._refresh()
@@ -131,6 +135,7 @@ class Gate:
             usable = [each.meta.name for each in self.availability() if each.hidden is None]
             hint = did_you_mean(name, usable, "Use one of the listed tools.")
             raise SkillError("not-found", f"there is no tool called '{name}'", hint)
+        stop_if_abandoned()
         rules = self.scene.rules() if self.scene else None
         with self._guard:
             if bar := self._bar(meta, mode_in(rules, meta)):
@@ -145,7 +150,7 @@ class Gate:
         except BaseException as error:
             with self._guard:
                 self._spent -= meta.cost
-            if isinstance(error, SkillError | KeyboardInterrupt):
+            if isinstance(error, SkillError | KeyboardInterrupt | Abandoned):
                 raise
             message = f"{name} failed: {type(error).__name__}: {error}"
             raise SkillError("tool-failed", message, "Check its arguments.") from error

@@ -47,7 +47,7 @@ def _copy(value: Any) -> Any:
 def completed(result: Any) -> Any:
     """A coroutine or generator has not run yet, and so has not failed yet either."""
     if inspect.isawaitable(result) or inspect.isasyncgen(result):
-        from skillctl.runtime.tools.awaiting import wait_for
+        from skillctl.runtime.awaiting import wait_for
 
         result = wait_for(_collected(result) if inspect.isasyncgen(result) else result)
     return list(result) if isinstance(result, Iterator) else result

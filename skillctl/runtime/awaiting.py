@@ -1,0 +1,155 @@
+"""Crossing between synchronous and async code, in both directions.
+
+The runtime is written once, as synchronous code. An async caller runs it on a thread, and lends
+it its own task for whatever must be awaited.
+"""
+
+import asyncio
+import contextvars
+import threading
+from collections.abc import Awaitable, Callable
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import suppress
+from typing import Any, TypeAlias, TypeVar
+
+from skillctl.base import report
+
+T = TypeVar("T")
+_Request: TypeAlias = tuple[Awaitable[Any], Future[Any]]
+
+_guard = threading.Lock()
+_running: tuple[asyncio.AbstractEventLoop, threading.Thread] | None = None
+
+
+class Abandoned(BaseException):
+    """Unwinds a thread's work once the task that waited for it has been cancelled."""
+
+
+class _Caller:
+    """The task that waits for a thread, as that thread sees it."""
+
+    def __init__(self, lends_loop: bool) -> None:
+        self.lends_loop = lends_loop
+        self._loop = asyncio.get_running_loop()
+        # None says that the work has ended.
+        self._inbox: asyncio.Queue[_Request | None] = asyncio.Queue()
+        self._gone: Future[None] = Future()
+
+    @property
+    def is_gone(self) -> bool:
+        return self._gone.done()
+
+    def post(self, request: _Request | None) -> None:
+        # The loop may have closed since the task was cancelled.
+        with suppress(RuntimeError):
+            self._loop.call_soon_threadsafe(self._inbox.put_nowait, request)
+
+    def ask(self, awaitable: Awaitable[Any]) -> Any:
+        """Have the task await this, and give its result to the thread."""
+        answer: Future[Any] = Future()
+        self.post((awaitable, answer))
+        wait([answer, self._gone], return_when=FIRST_COMPLETED)
+        if answer.done():
+            return answer.result()
+        if asyncio.iscoroutine(awaitable):
+            awaitable.close()
+        raise Abandoned
+
+    async def serve(self) -> None:
+        """Await what the thread asks for, until its work has ended."""
+        try:
+            while request := await self._inbox.get():
+                await self._answer(*request)
+        finally:
+            self._gone.set_result(None)
+
+    async def _answer(self, awaitable: Awaitable[Any], answer: Future[Any]) -> None:
+        try:
+            answer.set_result(await _outliving_exit(awaitable))
+        except Exception as error:
+            answer.set_exception(error)
+        except asyncio.CancelledError:
+            answer.set_exception(Abandoned())
+            # The thread now only unwinds, and gives back the budget and cooldown that it took.
+            while request := await self._inbox.get():
+                request[1].set_exception(Abandoned())
+            raise
+
+
+class _Here(threading.local):
+    caller: _Caller | None = None
+
+
+_here = _Here()
+
+
+async def on_own_thread(work: Callable[[], T], *, lends_loop: bool = True) -> T:
+    """Run `work` off the loop. With `lends_loop`, this task awaits what it gives to `wait_for`.
+
+    A pool of threads would make quick work queue behind slow work, and could be filled by calls
+    that each wait for an async tool that needs the pool.
+    """
+    caller = _Caller(lends_loop)
+    outcome: Future[T] = Future()
+
+    def run() -> None:
+        _here.caller = caller
+        try:
+            outcome.set_result(work())
+        except BaseException as error:
+            outcome.set_exception(error)
+        caller.post(None)
+
+    context = contextvars.copy_context()
+    threading.Thread(
+        target=context.run, args=(report.heard_here(run),), name="skillctl-call", daemon=True
+    ).start()
+    await caller.serve()
+    return outcome.result()
+
+
+def stop_if_abandoned() -> None:
+    """Raise `Abandoned` if this thread works for a task that has been cancelled."""
+    if _here.caller is not None and _here.caller.is_gone:
+        raise Abandoned
+
+
+def wait_for(awaitable: Awaitable[Any]) -> Any:
+    """Await something from synchronous code: on the async caller's loop, or else on ours.
+
+    Ours is one lasting loop, since a tool may keep a client that is bound to it.
+    """
+    if _here.caller is not None and _here.caller.lends_loop:
+        return _here.caller.ask(awaitable)
+    return wait_on_own_loop(awaitable)
+
+
+def wait_on_own_loop(awaitable: Awaitable[Any]) -> Any:
+    global _running
+
+    with _guard:
+        if _running is None or not _running[1].is_alive():
+            loop = asyncio.new_event_loop()
+            _running = (
+                loop,
+                threading.Thread(target=loop.run_forever, name="skillctl-tools", daemon=True),
+            )
+            _running[1].start()
+        loop, thread = _running
+    if threading.current_thread() is thread:
+        # One async tool is calling another, and its loop cannot wait for itself.
+        with ThreadPoolExecutor(1) as pool:
+            return pool.submit(asyncio.run, _outliving_exit(awaitable)).result()
+    result = asyncio.run_coroutine_threadsafe(_outliving_exit(awaitable), loop)
+    try:
+        return result.result()
+    finally:
+        result.cancel()
+
+
+async def _outliving_exit(awaitable: Awaitable[Any]) -> Any:
+    """asyncio lets SystemExit end the loop, which would leave the caller waiting for ever."""
+    try:
+        return await awaitable
+    except SystemExit as error:
+        raise RuntimeError(f"it exited with {error.code}") from error
