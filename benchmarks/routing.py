@@ -11,15 +11,18 @@ import argparse
 import json
 import os
 import random
+import shutil
 import statistics
 import tempfile
 import time
+import zlib
 from pathlib import Path
 
 from skillctl import SkillError, SkillsManagementManager, SkillsManager
 
 LONG_TASKS = ("direct", "indirect")
 STORE_SIZE = 1100
+EXAMPLES_EACH = 3
 
 
 def read_lines(path):
@@ -41,6 +44,28 @@ def toole_store(folder, scratch):
     return scratch / "toole", [
         query | {"relevant": [names[name] for name in query["relevant"]]} for query in queries
     ]
+
+
+def give_examples(store, queries, seed):
+    """Write three queries of each tool into its skill as examples. Returns the other queries."""
+    examples, rest = {}, []
+    for query in random.Random(seed).sample(queries, len(queries)):
+        texts = examples.setdefault(query["relevant"][0], [])
+        if len(texts) < EXAMPLES_EACH:
+            texts.append(query["query"])
+        else:
+            rest.append(query)
+    for name, texts in examples.items():
+        cases = [{"query": text, "should_trigger": True} for text in texts]
+        (store / name / "eval_queries.json").write_text(json.dumps(cases), encoding="utf-8")
+    # A query that the set repeats must not be tested on its own copy.
+    given = {text for texts in examples.values() for text in texts}
+    return [query for query in rest if query["query"] not in given]
+
+
+def is_held_out(query):
+    """Half of the queries. The weights of examples were chosen with the other half as the test."""
+    return zlib.crc32(query["query"].encode()) % 2 == 1
 
 
 def real_store(repositories, scratch):
@@ -85,6 +110,7 @@ def main():
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
     parser.add_argument("--toole", type=Path, metavar="DIR")
+    parser.add_argument("--draws", type=int, default=3, help="how often to draw ToolE's examples")
     parser.add_argument("--long-tasks", nargs="+", metavar="REPO")
     options = parser.parse_args()
     if not (options.toole or options.long_tasks):
@@ -95,7 +121,13 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["SKILLCTL_CACHE_DIR"] = f"{scratch}/cache"
         if options.toole:
-            measure("ToolE", *toole_store(options.toole, Path(scratch)))
+            store, queries = toole_store(options.toole, Path(scratch))
+            measure("ToolE", store, queries)
+            for seed in range(1, options.draws + 1):
+                copy = shutil.copytree(store, Path(scratch, f"toole-{seed}"))
+                held_out = list(filter(is_held_out, give_examples(copy, queries, seed)))
+                measure(f"without {seed}", store, held_out)
+                measure(f"examples {seed}", copy, held_out)
         if options.long_tasks:
             store = real_store(options.long_tasks, Path(scratch))
             for kind in LONG_TASKS:

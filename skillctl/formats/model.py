@@ -8,6 +8,9 @@ from skillctl.base.results import Record
 Fields: TypeAlias = dict[str, Any]
 # In lower case, since any spelling of them counts.
 HEADER_FILES = frozenset({"skill.md", "metadata.json", "skill.json"})
+# Where a skill keeps example requests.
+EVALS = "evals"
+QUERIES_JSON = "eval_queries.json"
 
 
 class Finding(NamedTuple):

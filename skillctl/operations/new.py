@@ -9,6 +9,7 @@ from skillctl.checks.validation import validate_skill
 from skillctl.engine.applying import change
 from skillctl.formats.encoding import well_formed
 from skillctl.formats.header import ROLE_JSON, SKILL_MD
+from skillctl.formats.model import EVALS, QUERIES_JSON
 from skillctl.formats.yamlwriting import yaml_entry
 from skillctl.store import lookup
 from skillctl.store.layout import Store
@@ -29,6 +30,14 @@ def {tool}(text: str) -> str:
     """Say what this tool does; a model chooses tools by this line."""
     return text
 '''
+# The queries are empty, since routing would take any words here for the skill's subject.
+_EXAMPLES = """[
+  {"query": "", "should_trigger": true},
+  {"query": "", "should_trigger": true},
+  {"query": "", "should_trigger": true},
+  {"query": "", "should_trigger": false}
+]
+"""
 
 
 class Created(Result):
@@ -44,11 +53,14 @@ def new(
     *,
     tools: bool = False,
     role: bool = False,
+    examples: bool = False,
     dry_run: bool = False,
 ) -> Created:
     """Start a skill of the user's own."""
     name = lookup.new_name(store, name)
     files = _files(name, well_formed(description or "").strip() or _DESCRIPTION, tools, role)
+    if examples:
+        files[f"{EVALS}/{QUERIES_JSON}"] = _EXAMPLES
     tree: Tree = {path: MemoryNode(text.encode()) for path, text in files.items()}
     for finding in validate_skill(tree, name):
         if finding.severity == "error":

@@ -13,13 +13,13 @@ from skillctl.formats.model import Header
 from skillctl.search import words
 
 # Part of the file's name, so a change here starts a new index.
-FORMAT = 1
-# `head` is the name, description and tags, which suits a few words. `whole` adds the body, and so
-# knows far better which of a long task's words are rare.
-_HEAD_SHARES = "SELECT rowid, -bm25(head, 2, 1, 1) FROM head WHERE head MATCH :phrase"
+FORMAT = 2
+# `head` is the name, description, tags and example requests, which suits a few words. `whole` adds
+# the body, and so knows far better which of a long task's words are rare.
+_HEAD_SHARES = "SELECT rowid, -bm25(head, 2, 1, 1, 0.5) FROM head WHERE head MATCH :phrase"
 # A word in many bodies says little, and scoring it would take most of a long task's time.
-_WHOLE_SHARES = """SELECT rowid, -bm25(whole, 2, 1, 1, 0.25) FROM whole WHERE whole MATCH :phrase
-    AND NOT EXISTS (SELECT 1 FROM whole(:phrase) LIMIT 1 OFFSET :most)"""
+_WHOLE_SHARES = """SELECT rowid, -bm25(whole, 2, 1, 1, 0.5, 0.25) FROM whole
+    WHERE whole MATCH :phrase AND NOT EXISTS (SELECT 1 FROM whole(:phrase) LIMIT 1 OFFSET :most)"""
 _COMMON_ONE_IN = 4
 _ALWAYS_SCORED = 100
 # Pairs of a term and a skill; about 20 MB.
@@ -30,9 +30,10 @@ _BODY_CHARACTERS = 8000
 _PADDING_ROWS = 20
 _SCHEMA = (
     "CREATE TABLE skill (id INTEGER PRIMARY KEY, name BLOB UNIQUE, version TEXT)",
-    "CREATE VIRTUAL TABLE head USING fts5(name, description, tags, tokenize='porter unicode61')",
+    "CREATE VIRTUAL TABLE head USING "
+    "fts5(name, description, tags, examples, tokenize='porter unicode61')",
     "CREATE VIRTUAL TABLE whole USING "
-    "fts5(name, description, tags, body, tokenize='porter unicode61')",
+    "fts5(name, description, tags, examples, body, tokenize='porter unicode61')",
     "CREATE TABLE vector (key TEXT PRIMARY KEY, value BLOB)",
 )
 
@@ -43,6 +44,13 @@ class Searchable(NamedTuple):
     # Changes whenever the skill does. Empty when that cannot be told, to be indexed each time.
     version: str
     read_body: Callable[[], str]
+    read_example_files: Callable[[], dict[str, bytes]] = dict
+
+    def examples(self) -> list[str]:
+        # The parsers are slow to load, and a search of a warm index needs none of them.
+        from skillctl.formats.examples import example_requests
+
+        return example_requests(self.header, self.read_example_files())
 
 
 class _Part(NamedTuple):
@@ -112,16 +120,13 @@ class Index:
                 for statement in _SCHEMA:
                     self.database.execute(statement)
                 for row in range(-_PADDING_ROWS, 0):
-                    self._insert(row, ("", "\u3007 " * 15, ""), "\u3007 " * 300)
+                    self._insert(row, ("", "\u3007 " * 15, "", ""), "\u3007 " * 300)
 
-    def _insert(self, row: int, head: tuple[str, str, str], body: str) -> None:
-        execute = self.database.execute
+    def _insert(self, row: int, head: tuple[str, str, str, str], body: str) -> None:
+        execute, columns = self.database.execute, "rowid, name, description, tags, examples"
+        execute(f"INSERT INTO head ({columns}) VALUES (?, ?, ?, ?, ?)", (row, *head))
         execute(
-            "INSERT INTO head (rowid, name, description, tags) VALUES (?, ?, ?, ?)", (row, *head)
-        )
-        execute(
-            "INSERT INTO whole (rowid, name, description, tags, body) VALUES (?, ?, ?, ?, ?)",
-            (row, *head, body),
+            f"INSERT INTO whole ({columns}, body) VALUES (?, ?, ?, ?, ?, ?)", (row, *head, body)
         )
 
     def refresh(self, documents: Sequence[Searchable]) -> None:
@@ -155,6 +160,7 @@ class Index:
             " ".join(name),
             words.without_stop_words(words.with_parts(header.description)),
             " ".join(words.words_of(" ".join(header.tags))),
+            words.without_stop_words(" ".join(document.examples())),
         )
         insert = "INSERT INTO skill (name, version) VALUES (?, ?)"
         row = self.database.execute(insert, (_key(document.name), document.version)).lastrowid

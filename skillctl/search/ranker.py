@@ -1,10 +1,15 @@
 """Ranking the skills of a store, with an index in the cache."""
 
+import os
+import threading
+import weakref
 from collections.abc import Iterable
 from functools import partial
+from typing import NamedTuple
 
 from skillctl.base import userdirs
 from skillctl.base.errors import SkillError
+from skillctl.search.examplefiles import ExampleFiles
 from skillctl.search.index import FORMAT, Searchable
 from skillctl.search.router import Match, Router
 from skillctl.store.files import body_of
@@ -13,12 +18,14 @@ from skillctl.store.scan import StoredSkill
 
 
 class Ranker:
+    """Ranks the skills of one view. Views of the same folders share one index of all that is there.
+
+    So a whitelist costs no index of its own, and does not change a skill's score.
+    """
+
     def __init__(self, layers: Layers) -> None:
         self._layers = layers
-        roots = [store.root for store in layers.stores]
-        key = userdirs.key_for(FORMAT, layers.store.whitelist.patterns, *roots)
-        self._router = Router(userdirs.cache_dir() / "search" / f"{key}.sqlite")
-        self._documents: tuple[View, list[Searchable]] | None = None
+        self._shelf = _shelf_for(layers)
 
     def rank(
         self,
@@ -29,19 +36,76 @@ class Ranker:
         exclude: Iterable[str] = (),
         semantic: bool = False,
     ) -> list[Match]:
-        cached = self._documents
-        if cached is None or cached[0] is not view:
-            cached = self._documents = (view, list(map(self._searchable, view.skills)))
-        return self._router.route(cached[1], query, top_k, tags, exclude, semantic)
+        documents = self._shelf.documents(self._layers, view)
+        among = {skill.name: skill.header for skill in view.skills}
+        return self._shelf.router.route(documents, query, top_k, tags, exclude, semantic, among)
 
     def rank_for_model(self, view: View, query: str, top_k: int) -> list[Match]:
         hidden = [skill.name for skill in view.skills if not skill.header.is_for_models]
         return self.rank(view, query, top_k, exclude=hidden)
 
-    def _searchable(self, skill: StoredSkill) -> Searchable:
-        stamps = self._layers.stamps_of(skill)
-        version = ascii(stamps) if stamps else ""
-        return Searchable(skill.name, skill.header, version, partial(_body_if_there, skill))
+
+class _Item(NamedTuple):
+    skill: StoredSkill
+    stamps: object
+    examples: ExampleFiles
+    document: Searchable
+
+
+class _Shelf:
+    """The index of some folders, and the documents that it was last given."""
+
+    def __init__(self, key: str, layers: Layers) -> None:
+        self.router = Router(userdirs.cache_dir() / "search" / f"{key}.sqlite")
+        self._whole = layers.whole()
+        self._view: View | None = None
+        self._items: dict[str, _Item] = {}
+        self._with_examples: list[ExampleFiles] = []
+        self._documents: list[Searchable] = []
+        self._guard = threading.Lock()
+
+    def documents(self, layers: Layers, view: View) -> list[Searchable]:
+        """Give every skill in the folders: the same list for as long as none has changed."""
+        with self._guard:
+            if layers.hides_any:
+                layers = self._whole
+                view = layers.view() if self._view else layers.recalled_view()
+            if view is not self._view or not all(e.are_current() for e in self._with_examples):
+                self._take(layers, view)
+            return self._documents
+
+    def _take(self, layers: Layers, view: View) -> None:
+        items = {skill.name: self._item(layers, skill) for skill in view.skills}
+        documents = [item.document for item in items.values()]
+        if [*map(id, documents)] != [*map(id, self._documents)]:
+            self._documents = documents
+        self._view, self._items = view, items
+        self._with_examples = [item.examples for item in items.values() if item.examples.stamps]
+
+    def _item(self, layers: Layers, skill: StoredSkill) -> _Item:
+        known, stamps = self._items.get(skill.name), layers.stamps_of(skill)
+        is_same = known and (known.skill is skill or (stamps and known.stamps == stamps))
+        if known and is_same and known.examples.are_current():
+            return known
+        examples = ExampleFiles(skill.folder)
+        version = (
+            ascii([stamps, *examples.stamps.values()]) if stamps and examples.is_settled else ""
+        )
+        read_body = partial(_body_if_there, skill)
+        document = Searchable(skill.name, skill.header, version, read_body, examples.read)
+        return _Item(skill, stamps, examples, document)
+
+
+_shelves: weakref.WeakValueDictionary[object, _Shelf] = weakref.WeakValueDictionary()
+_guard = threading.Lock()
+
+
+def _shelf_for(layers: Layers) -> _Shelf:
+    key = userdirs.key_for(FORMAT, type(layers).__name__, *(each.root for each in layers.stores))
+    # A connection to SQLite must not cross a fork.
+    place = (os.getpid(), userdirs.cache_dir(), key)
+    with _guard:
+        return _shelves.get(place) or _shelves.setdefault(place, _Shelf(key, layers))
 
 
 def _body_if_there(skill: StoredSkill) -> str:

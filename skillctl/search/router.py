@@ -3,18 +3,22 @@
 import heapq
 import sqlite3
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from skillctl.base import report
 from skillctl.base.filetree.deleting import discard, own_place
 from skillctl.base.names import fold
 from skillctl.formats.encoding import well_formed
+from skillctl.formats.model import Header
 from skillctl.search import words
 from skillctl.search.index import Index, Searchable
+
+if TYPE_CHECKING:
+    from skillctl.search.embedding import Model
 
 # Below this cosine, and with no word in common, a skill is no match.
 _LEAST_SIMILARITY = 0.2
@@ -23,6 +27,8 @@ _LEAST_SIMILARITY = 0.2
 _HEAD_SHARE = (0.8, 0)
 _MEANING_SHARE = (0.85, 0.35)
 _TERMS = (15, 60)
+# Of each example request in a skill's vector, where its description weighs 1.
+_EXAMPLE_WEIGHT = 0.5
 
 
 @dataclass(frozen=True)
@@ -54,17 +60,23 @@ class Router:
         tags: Iterable[str] = (),
         exclude: Iterable[str] = (),
         semantic: bool = False,
+        among: Mapping[str, Header] | None = None,
     ) -> list[Match]:
-        """Pass the same `documents` object for as long as the skills are unchanged."""
+        """Pass the same `documents` object for as long as the skills are unchanged.
+
+        With `among`, only those skills can match, and their headers describe them.
+        """
+        if among is None:
+            among = {each.name: each.header for each in documents}
         needed, unwanted = set(map(fold, tags)), set(map(fold, exclude))
         eligible = {
-            each.name: each
-            for each in documents
-            if not (unwanted and fold(each.name) in unwanted)
-            and (not needed or needed <= set(map(fold, each.header.tags)))
+            name: header
+            for name, header in among.items()
+            if not (unwanted and fold(name) in unwanted)
+            and (not needed or needed <= set(map(fold, header.tags)))
         }
         query = well_formed(query)
-        if not eligible or not words.words_of(query):
+        if not (eligible and documents) or not words.words_of(query):
             return []
         with self._guard:
             while True:
@@ -98,7 +110,7 @@ class Router:
     def _rank(
         self,
         documents: Sequence[Searchable],
-        eligible: dict[str, Searchable],
+        eligible: dict[str, Header],
         query: str,
         top_k: int,
         semantic: bool,
@@ -117,9 +129,7 @@ class Router:
             top_k, [(-s, name) for name, s in scores.items() if name in eligible]
         )
         return [
-            Match(
-                name, eligible[name].header.description, round(-score, 6), by_words.terms_of(name)
-            )
+            Match(name, eligible[name].description, round(-score, 6), by_words.terms_of(name))
             for score, name in best
         ]
 
@@ -138,8 +148,7 @@ class Router:
         import numpy
 
         if self._vectors is None or self._vectors[0] is not model:
-            texts = [_text_of(each) for each in documents]
-            self._vectors = (model, model.cached_vectors(index, texts))
+            self._vectors = (model, _skill_vectors(model, index, documents))
         similarity = self._vectors[1] @ model.embed([query])[0]
         lexical = numpy.array([by_words.get(each.name, 0.0) for each in documents])
         meaning, wording = (
@@ -155,6 +164,19 @@ class Router:
 def _for_length(values: tuple[float, float], terms: int) -> float:
     length = min(max((terms - _TERMS[0]) / (_TERMS[1] - _TERMS[0]), 0), 1)
     return values[0] + (values[1] - values[0]) * length
+
+
+def _skill_vectors(model: "Model", index: Index, documents: Sequence[Searchable]) -> Any:
+    """Give a unit vector for each skill: that of its description, drawn towards its examples."""
+    import numpy
+
+    groups = [[_text_of(each), *each.examples()] for each in documents]
+    vectors = model.cached_vectors(index, [text for group in groups for text in group])
+    rows = []
+    for group in numpy.split(vectors, numpy.cumsum(list(map(len, groups)))[:-1]):
+        row = group[0] + _EXAMPLE_WEIGHT * group[1:].sum(axis=0)
+        rows.append(row / (numpy.linalg.norm(row) or 1))
+    return numpy.array(rows)
 
 
 def _text_of(document: Searchable) -> str:

@@ -65,6 +65,15 @@ class Layers:
             last = self._last = (scans, view, hidden)
         return last[1]
 
+    @property
+    def hides_any(self) -> bool:
+        """Whether a view may leave out skills that are in the folders."""
+        return self.store.whitelist.hides_any
+
+    def whole(self) -> "Layers":
+        """Open the same folders with nothing hidden."""
+        return type(self)(Store(self.store.root), [each.root for each in self.stores[1:]])
+
     def is_latest(self, view: View) -> bool:
         return self._last is not None and self._last[1] is view
 

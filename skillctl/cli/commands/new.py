@@ -22,6 +22,9 @@ def new(
     role: Annotated[
         bool, typer.Option("--role", help="Make it a role, with a skill.json.")
     ] = False,
+    examples: Annotated[
+        bool, typer.Option("--examples", help="Add a file for example requests, which aid routing.")
+    ] = False,
     dry_run: DryRun = False,
 ) -> None:
     """Start a skill of your own, in the store.
@@ -34,11 +37,13 @@ def new(
     def render(result: operation.Created) -> None:
         for file in result.files:
             session.out.did("Created", "create", short_path(os.path.join(result.path, file)))
+        if examples:
+            session.out.hint("Fill each `query` with a request as a user would put it.")
         if tools:
             command = f"skillctl trust {result.name} --always"
             session.out.hint(f"`{command}` lets its tools run while you edit them.")
 
     result = operation.new(
-        session.store, name, description, tools=tools, role=role, dry_run=dry_run
+        session.store, name, description, tools=tools, role=role, examples=examples, dry_run=dry_run
     )
     session.present(result, render)

@@ -1,0 +1,88 @@
+"""The example requests that a skill gives, in its header or in the files that evaluate it."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from skillctl.formats import jsontext
+from skillctl.formats.encoding import decode, well_formed
+from skillctl.formats.model import EVALS, Header, is_true
+
+_HEADER_KEYS = ("when_to_use", "triggers", "examples")
+# Only known keys are read: others may hold expected answers, or requests that must not trigger.
+_REQUEST_KEYS = ("query", "prompt", "input", "user", "request")
+_GROUP_KEYS = ("should_trigger", "positive", "keywords", "phrases", "queries")
+# A sentence that says when not to use the skill; with a colon at its end, all that follows too.
+_EXCLUSION = re.compile(
+    r"(?i)\b(?:(?:do not|don['’]t|never|should not|not to) (?:use|trigger|invoke|activate)|not for)"
+    r"\b(?:[^.\n]*: *\n[\s\S]*|[^.\n]*)"
+)
+_MOST_EXAMPLES = 30
+_LONGEST = 1000
+
+
+def example_requests(header: Header, files: dict[str, bytes]) -> list[str]:
+    """List the requests that should lead to a skill. `files` are its JSON files of examples."""
+    marked = list(_in_header(header))
+    for path, content in sorted(files.items()):
+        marked += _in_file(path, content)
+    unwanted = {text.strip() for text, triggers in marked if not triggers}
+    texts = dict.fromkeys(text.strip() for text, _ in marked)
+    wanted = [well_formed(text[:_LONGEST]) for text in texts if text and text not in unwanted]
+    return wanted[:_MOST_EXAMPLES]
+
+
+def _in_header(header: Header) -> Iterator[tuple[str, bool]]:
+    for fields in (_keyed(header.fields), _keyed(header.fields.get("metadata"))):
+        for key in _HEADER_KEYS:
+            value = fields.get(key)
+            if isinstance(value, str) and key == "when_to_use":
+                value = _EXCLUSION.sub("", value[: _LONGEST * 2])
+            yield from _in_value(value)
+
+
+def _in_value(value: Any) -> Iterator[tuple[str, bool]]:
+    """Yield each request, and whether it should trigger the skill."""
+    if isinstance(value, str):
+        yield value, not _EXCLUSION.match(value.strip())
+    elif isinstance(value, list):
+        for item in value:
+            yield from _in_value(item)
+    elif isinstance(value, dict):
+        fields = _keyed(value)
+        yield from _request_in(fields, _REQUEST_KEYS, unless_marked=True)
+        for key in _GROUP_KEYS:
+            if isinstance(fields.get(key), list):
+                yield from _in_value(fields[key])
+
+
+def _in_file(path: str, content: bytes) -> Iterator[tuple[str, bool]]:
+    """A file of another shape, or a damaged one, has no examples."""
+    try:
+        # The lenient reader takes only objects.
+        wrapped = f'{{"all": {decode(content).text}\n}}'.encode(errors="replace")
+        value = jsontext.parse_object(wrapped)[0].get("all")
+    except jsontext.InvalidJson:
+        return
+    if isinstance(value, list):
+        for item in value:
+            yield from _request_in(_keyed(item), ["query"], unless_marked=None)
+    elif path == f"{EVALS}/evals.json" and isinstance(cases := _keyed(value).get("evals"), list):
+        for item in cases:
+            yield from _request_in(_keyed(item), ["prompt"], unless_marked=True)
+
+
+def _request_in(
+    fields: dict[str, Any], keys: Iterable[str], unless_marked: bool | None
+) -> Iterator[tuple[str, bool]]:
+    """`unless_marked` is what holds without `should_trigger`; None makes that key necessary."""
+    text = next((fields[key] for key in keys if isinstance(fields.get(key), str)), None)
+    triggers = fields.get("should_trigger", unless_marked)
+    if text is not None and triggers is not None:
+        yield text, is_true(triggers) and not is_true(fields.get("should_not_trigger"))
+
+
+def _keyed(value: Any) -> dict[str, Any]:
+    """Give a mapping with `when-to-use` and `whenToUse` spelled as `when_to_use`."""
+    items = value.items() if isinstance(value, dict) else ()
+    return {re.sub("-|(?<=[a-z])(?=[A-Z])", "_", str(key)).lower(): each for key, each in items}
