@@ -1,70 +1,142 @@
 """The event bus."""
 
+import sys
 import threading
 import weakref
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.names import did_you_mean
+
+if TYPE_CHECKING:
+    import asyncio
 
 EVENTS = ("tool_executed", "tool_manual_updated", "skill_registered", "reply_completed")
 
 
 @dataclass(frozen=True)
 class Event:
-    """`event["key"]` is short for `event.data["key"]`."""
+    """Something that happened. `event["key"]` is short for `event.data["key"]`."""
 
     name: str
     data: dict[str, Any]
+    # Whose it is: a `SkillsManager` or None, and the scope that a governor was given.
+    manager: Any = field(default=None, compare=False)
+    scope: str | None = field(default=None, compare=False)
 
     def __getitem__(self, key: str) -> Any:
         return self.data[key]
 
 
+class Callback:
+    """A host's function, sync or async. Its faults must not stop the work that it only observes.
+
+    An async one runs on the loop that was running when it was handed over, as a task of its own.
+    """
+
+    def __init__(self, what: str, function: Callable[[Any], object]) -> None:
+        self._what, self._function = what, function
+        self._loop = _running_loop()
+
+    def __call__(self, argument: object) -> None:
+        try:
+            if isinstance(result := self._function(argument), Awaitable):
+                self._start(result)
+        except Exception as error:
+            self._warn(error)
+
+    def _start(self, awaitable: Awaitable[object]) -> None:
+        import asyncio
+
+        from skillctl.runtime.awaiting import wait_for
+
+        warn = report.heard_here(self._warn)
+
+        async def guarded() -> None:
+            try:
+                await awaitable
+            except Exception as error:
+                warn(error)
+
+        loop = self._loop if self._loop and self._loop.is_running() else _running_loop()
+        if loop is None:
+            wait_for(guarded())
+            return
+        # Not waited for: that loop's thread may be this one, or be waiting for this one.
+        _started.add(task := asyncio.run_coroutine_threadsafe(guarded(), loop))
+        task.add_done_callback(_started.discard)
+
+    def _warn(self, error: Exception) -> None:
+        report.warn("callback-failed", f"{self._what} raised {type(error).__name__}: {error}")
+
+
+def _running_loop() -> "asyncio.AbstractEventLoop | None":
+    """asyncio is slow to import, and a program that has not imported it runs no loop."""
+    if "asyncio" not in sys.modules:
+        return None
+    import asyncio
+
+    try:
+        return asyncio.get_running_loop()
+    except RuntimeError:
+        return None
+
+
+class _Subscription(NamedTuple):
+    name: str
+    handler: Callback
+    is_isolated: bool
+
+
 class EventBus:
+    """One manager's handlers. The bus also stands for its manager, as the owner of an event."""
+
     def __init__(self) -> None:
-        self._handlers: list[tuple[str, Callable[[Event], object]]] = []
+        self._subscriptions: list[_Subscription] = []
+        # Held weakly, so that a manager that is dropped stops hearing events at once.
+        self.manager: Callable[[], object] = lambda: None
         with _guard:
             _buses.add(self)
 
-    def on(self, name: str, handler: Callable[[Event], object]) -> Callable[[], None]:
+    def on(
+        self, name: str, handler: Callable[[Event], object], isolated: bool = False
+    ) -> Callable[[], None]:
         if name not in EVENTS:
             hint = did_you_mean(name, EVENTS, f"The events are {', '.join(EVENTS)}.")
             raise SkillError("unknown-event", f"there is no event called '{name}'", hint)
-        subscription = (name, handler)
+        added = _Subscription(name, Callback(f"a handler of {name}", handler), isolated)
 
         def unsubscribe() -> None:
             with _guard:
-                self._handlers = [each for each in self._handlers if each is not subscription]
+                self._subscriptions = [each for each in self._subscriptions if each is not added]
 
         with _guard:
-            self._handlers = [*self._handlers, subscription]
+            self._subscriptions = [*self._subscriptions, added]
         return unsubscribe
 
     def publish(self, name: str, /, **data: Any) -> None:
-        for wanted, handler in self._handlers:
-            if wanted == name:
-                call_safely(f"a handler of {name}", handler, Event(name, data))
+        """Tell this manager's handlers alone."""
+        self.deliver(Event(name, data, self.manager()), is_own=True)
+
+    def deliver(self, event: Event, is_own: bool) -> None:
+        for name, handler, is_isolated in self._subscriptions:
+            if name == event.name and (is_own or not is_isolated):
+                handler(event)
 
 
 _guard = threading.Lock()
 _buses: weakref.WeakSet[EventBus] = weakref.WeakSet()
+# A loop holds its tasks only weakly.
+_started: set[object] = set()
 
 
-def broadcast(name: str, /, **data: Any) -> None:
-    """For registries and governors, which belong to no one manager: every manager hears it."""
+def broadcast(name: str, owner: EventBus | None, scope: str | None, /, **data: Any) -> None:
+    """Tell every manager of what a registry or a governor did, and on whose behalf."""
+    event = Event(name, data, owner.manager() if owner else None, scope)
     with _guard:
         buses = list(_buses)
     for bus in buses:
-        bus.publish(name, **data)
-
-
-def call_safely(what: str, callback: Callable[[Any], object], argument: object) -> None:
-    """A host's faulty callback must not stop the work that it only observes."""
-    try:
-        callback(argument)
-    except Exception as error:
-        report.warn("callback-failed", f"{what} raised {type(error).__name__}: {error}")
+        bus.deliver(event, is_own=bus is owner)

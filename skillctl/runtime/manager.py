@@ -1,6 +1,7 @@
 """SkillsManager: all that an agent's author needs, as one object."""
 
 import os
+import weakref
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Self
@@ -41,6 +42,7 @@ class SkillsManager:
         fallback_dirs: Iterable[StrPath] | None = None,
     ) -> None:
         self._library = Library(Layers(Store.locate(skills_dir, whitelist), fallback_dirs))
+        self._library.events.manager = weakref.ref(self)
 
     @os_errors()
     def get_skills_metadata(self) -> list[SkillMetadata]:
@@ -115,12 +117,17 @@ class SkillsManager:
         return Watcher(self._library).stream()
 
     @os_errors()
-    def on(self, name: str, handler: Callable[[Event], object]) -> Callable[[], None]:
-        """Subscribe to an event. Returns the function that unsubscribes."""
+    def on(
+        self, name: str, handler: Callable[[Event], object], *, isolated: bool = False
+    ) -> Callable[[], None]:
+        """Subscribe to an event. Returns the function that unsubscribes.
+
+        An `isolated` handler hears only of this manager, its tools and its governors.
+        """
         if name == "tool_manual_updated":
             # Changes count from now.
             self._library.view()
-        return self._library.events.on(name, handler)
+        return self._library.events.on(name, handler, isolated)
 
     @os_errors()
     def run_script(
@@ -157,7 +164,7 @@ class SkillsManager:
         if trust is not None:
             loader.trusted = as_list(trust)
         loader.refresh()
-        return [meta for meta in loader.registry.all_metas() if meta.skill in loader.verdicts]
+        return loader.tools()
 
     def close(self) -> None:
         """Withdraw the loaded tools and stop their servers. Leaving a `with` block does too."""

@@ -160,3 +160,93 @@ def test_http_checks_host_and_origin_and_keeps_to_the_budget():
                 "a_search_skills",
                 True,
             )
+
+
+STEPS = """
+import os, time
+from skillctl import skill
+
+@skill(name="log in")
+def log_in(): return "in"
+
+@skill(prerequisites=["log in"], cooldown=600)
+def pay(): return "paid"
+
+@skill(cost=0)
+def slow(number: int):
+    open(f"began-{number}", "w").close()
+    while not os.path.exists("go"):
+        time.sleep(0.05)
+    return "done"
+"""
+
+
+@pytest.fixture
+def steps():
+    write(STORE, {"steps/SKILL.md": skill_md("steps"), "steps/tools.py": STEPS})
+    cli("trust", "steps")
+
+
+def test_each_client_has_its_own_conversation_on_request(steps):
+    async def conversation(address):
+        named = f"{address}?conversation=c"
+        for options in (
+            {"server": address},
+            {"server": address, "mode": "legacy"},
+            {"server": named},
+        ):
+            async with Client(options.pop("server"), **options) as one, Client(address) as other:
+                assert "log_in" in [tool.name for tool in (await one.list_tools()).tools]
+                assert await answer(one, "log_in") == "in"
+                assert "prerequisite" in await answer(other, "pay")
+                assert await answer(one, "pay") == "paid"
+                assert "budget" in await answer(one, "log_in")
+        async with Client(named) as again:
+            assert again.protocol_version == "2026-07-28"
+            assert "budget" in await answer(again, "log_in")
+        async with Client(address, mode="2026-07-28") as nameless:
+            with pytest.raises(MCPError, match="conversation=NAME"):
+                await nameless.call_tool("log_in", {})
+
+    with server("http", "--per-client", "--budget", "2") as address:
+        converse(conversation, address)
+
+
+def test_a_reader_never_queues_behind_tools(steps):
+    async def conversation(address):
+        async with Client(address) as client:
+            calls = asyncio.gather(*(answer(client, "slow", number=n) for n in range(40)))
+            while sum(name.startswith("began-") for name in os.listdir()) < 40:
+                await asyncio.sleep(0.05)
+            assert "# Tidy CSV" in await answer(client, "read_skill", name="tidy-csv")
+            write(".", {"go": ""})
+            assert await calls == ["done"] * 40
+
+    with server("stdio") as address:
+        converse(conversation, address)
+
+
+def test_lists_keep_to_the_specification():
+    write(STORE, {f"s{n}/SKILL.md": skill_md(f"s{n}") for n in range(110)})
+    write(STORE, {"2048/SKILL.md": "---\nname: 2048\ndescription: Play.\n---\n"})
+
+    async def conversation(address):
+        async with Client(address, extensions=[SkillsClientExtension()]) as client:
+            first = await client.list_resources()
+            second = await client.list_resources(cursor=first.next_cursor)
+            listed = [each.name for each in first.resources + second.resources]
+            assert (listed, second.next_cursor) == (sorted(set(listed)), None)
+            assert {"2048", "s99", "tidy-csv"} < set(listed)
+            for ask in (client.list_resources, client.list_tools, client.list_resource_templates):
+                with pytest.raises(MCPError) as raised:
+                    await ask(cursor="zzz")
+                assert raised.value.code == -32602
+            (template,) = (await client.list_resource_templates()).resource_templates
+            assert template.uri_template == "skill://{name}/{+path}"
+            extension = client.extension(SkillsClientExtension)
+            assert "2048" not in [each.name for each in (await extension.list_skills()).skills]
+            with pytest.raises(MCPError, match="put it in quotes"):
+                await extension.get_skill("skill://2048/SKILL.md")
+
+    with server("stdio") as address:
+        converse(conversation, address)

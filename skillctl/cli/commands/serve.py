@@ -22,6 +22,10 @@ def serve(
     ] = _PORT,
     scene: SceneName = None,
     budget: Budget = None,
+    per_client: Annotated[
+        bool,
+        typer.Option("--per-client", help="For --http: give each client its own conversation."),
+    ] = False,
 ) -> None:
     """Serve the skills and their tools over MCP.
 
@@ -31,7 +35,10 @@ def serve(
         skillctl serve --http --scene review --budget 20
         claude mcp add skills -- skillctl serve
     """
-    session.warn_of_unused({"--port": port != _PORT and not http}, "without --http")
+    session.warn_of_unused(
+        {"--port": port != _PORT and not http, "--per-client": per_client and not http},
+        "without --http",
+    )
     session.out.most_warnings = None
     operation.serve(
         session.store,
@@ -39,5 +46,6 @@ def serve(
         port=port,
         scene=scene,
         budget=budget,
+        per_client=per_client,
         on_listening=lambda url: session.out.note(f"Serving {url}"),
     )

@@ -72,7 +72,7 @@ class Library:
             for loader in reversed(self._loaders):
                 if registry in (None, loader.registry):
                     return loader
-            self._loaders.append(ToolLoader(self.layers, registry or SKILL_REGISTRY))
+            self._loaders.append(ToolLoader(self.layers, registry or SKILL_REGISTRY, self.events))
             return self._loaders[-1]
 
     def refresh_tools(self) -> None:

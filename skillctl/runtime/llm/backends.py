@@ -3,9 +3,12 @@
 import os
 import re
 from dataclasses import dataclass, field
+from urllib.parse import urlsplit
 
 from skillctl.base.errors import SkillError
 from skillctl.formats.backends import BACKENDS, KnownBackend, own_prefix
+
+_OLLAMA_PORT = 11434
 
 
 @dataclass(frozen=True)
@@ -56,14 +59,21 @@ def _setting(prefixes: list[str], suffix: str) -> str:
 
 
 def _ollama_host(name: str) -> str:
-    host = (
-        os.environ.get("OLLAMA_HOST", "").rstrip("/").removesuffix("/v1")
-        if name == "ollama"
-        else ""
-    )
-    if host and "://" not in host:
-        host = f"http://{host}" if re.search(r":\d+$", host) else f"http://{host}:11434"
-    return host and f"{host}/v1"
+    """Read OLLAMA_HOST as Ollama's client does: the scheme, host and port are each optional."""
+    typed = os.environ.get("OLLAMA_HOST", "").strip().strip("\"'") if name == "ollama" else ""
+    if not typed:
+        return ""
+    try:
+        url = urlsplit(typed if "://" in typed else f"http://{typed}")
+        port = url.port or (None if "://" in typed else _OLLAMA_PORT)
+    except ValueError as error:
+        raise _unconfigured(
+            f"OLLAMA_HOST is not an address ({error})", "Write it like 127.0.0.1:11434."
+        ) from error
+    login, at, _ = url.netloc.rpartition("@")
+    host = url.hostname or "127.0.0.1"
+    place = (f"[{host}]" if ":" in host else host) + (f":{port}" if port else "")
+    return f"{url.scheme}://{login}{at}{place}{url.path.rstrip('/').removesuffix('/v1')}/v1"
 
 
 def _unconfigured(message: str, hint: str) -> SkillError:

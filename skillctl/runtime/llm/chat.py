@@ -1,7 +1,8 @@
 """One streamed request to a model, on the first backend that answers."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Generator
+from contextlib import closing
 from typing import Any, NamedTuple
 
 from skillctl.base import report
@@ -9,28 +10,47 @@ from skillctl.base.errors import SkillError, missing_extra
 from skillctl.runtime.awaiting import stop_if_abandoned
 from skillctl.runtime.llm.backends import Backend, configured
 
-# A local server may have to load the model first.
-_SILENCE_SECONDS = 300
-_CONNECT_SECONDS = 10
 _DOWN_STATUSES = (401, 402, 403, 404, 408, 429)
+_REFUSED_STATUSES = (400, 422)
 _CUT_SHORT_BY = {"length": "its limit on length", "content_filter": "a content filter"}
+# The protocol's reasons, and what compatible servers say for them.
+_NORMAL_ENDINGS = ("stop", "tool_calls", "function_call", "eos", "end_turn", "stop_sequence")
+_REASONING = "reasoning_content"
+
+
+class Reasoning(NamedTuple):
+    """A thinking model's thoughts. Its backend wants them back, and others may refuse them."""
+
+    backend: str
+    text: str
 
 
 class Answer(NamedTuple):
     text: str
     # As the protocol has them, to be sent back unchanged.
     tool_calls: list[dict[str, Any]]
+    reasoning: Reasoning | None = None
+
+    def as_message(self) -> dict[str, Any]:
+        message = {"role": "assistant", "content": self.text, _REASONING: self.reasoning}
+        calls = {"content": self.text or None, "tool_calls": self.tool_calls}
+        return message | calls if self.tool_calls else message
+
+
+class _Refused(SkillError):
+    """The backend did not accept the request as it was written."""
 
 
 class Chat:
     def __init__(self, backends: list[Backend]) -> None:
         """The preferred backend, then its fallbacks."""
         self._backends = list(dict.fromkeys(backends))
+        self._without_tool_choice: set[Backend] = set()
 
     def ask(self, request: dict[str, Any], on_text: Callable[[str], object] | None) -> Answer:
         while True:
             try:
-                return _stream(configured(self._backends[0]), request, on_text)
+                return self._ask(configured(self._backends[0]), request, on_text)
             except SkillError as error:
                 if (
                     error.code not in ("backend-unconfigured", "backend-down")
@@ -42,53 +62,86 @@ class Chat:
                     "backend-fallback", f"{error.message}; falling back to {self._backends[0].name}"
                 )
 
+    def _ask(
+        self, backend: Backend, request: dict[str, Any], on_text: Callable[[str], object] | None
+    ) -> Answer:
+        """Thinking models refuse to be forced to call a tool, so they are asked again without."""
+        request = request | {"messages": _with_own_reasoning(request["messages"], backend)}
+        if "tool_choice" in request and backend not in self._without_tool_choice:
+            try:
+                return _stream(backend, request, on_text)
+            except _Refused:
+                self._without_tool_choice.add(backend)
+        request.pop("tool_choice", None)
+        return _stream(backend, request, on_text)
+
+
+def _with_own_reasoning(messages: list[dict[str, Any]], backend: Backend) -> list[dict[str, Any]]:
+    """DeepSeek wants the field in every answer, even one that came from an interceptor."""
+    found = [message.get(_REASONING) for message in messages]
+    own = [each.text if each and each.backend == backend.name else None for each in found]
+    is_wanted = backend.name == "deepseek" or any(own)
+    sent = []
+    for message, text in zip(messages, own, strict=True):
+        sent.append({key: value for key, value in message.items() if key != _REASONING})
+        if is_wanted and message["role"] == "assistant":
+            sent[-1][_REASONING] = text or ""
+    return sent
+
 
 def _stream(
     backend: Backend, request: dict[str, Any], on_text: Callable[[str], object] | None
 ) -> Answer:
+    parts: list[str] = []
+    thoughts: list[str] = []
+    calls: list[dict[str, Any]] = []
+    ending = None
+    with closing(_choices(backend, request, has_spoken=lambda: bool(parts))) as choices:
+        for choice in choices:
+            stop_if_abandoned()
+            delta = choice.get("delta") or {}
+            ending = choice.get("finish_reason") or ending
+            thoughts.append(_text_of(delta.get(_REASONING)))
+            if text := _text_of(delta.get("content")) + _text_of(delta.get("refusal")):
+                parts.append(text)
+                if on_text is not None:
+                    on_text(text)
+            for piece in delta.get("tool_calls") or []:
+                _add_piece(calls, piece)
+    if not ending:
+        raise _failed(backend, "its answer broke off", is_down=not parts)
+    if str(ending).lower() not in _NORMAL_ENDINGS:
+        cause = _CUT_SHORT_BY.get(str(ending), f"its backend, which gave the reason '{ending}'")
+        report.warn("incomplete-reply", f"the answer of {backend.model} was cut short by {cause}")
+    for number, call in enumerate(calls):
+        call.pop("index", None)
+        call["id"] = call.get("id") or f"call_{number}"
+    reasoning = Reasoning(backend.name, "".join(thoughts)) if any(thoughts) else None
+    return Answer("".join(parts), calls, reasoning)
+
+
+def _choices(
+    backend: Backend, request: dict[str, Any], has_spoken: Callable[[], bool]
+) -> Generator[dict[str, Any], None, None]:
+    """Yield the pieces of an answer. Once it has spoken, no other backend may take over."""
     try:
         import httpx2
         import openai
     except ImportError as error:
         raise missing_extra("agent", "talking to a model") from error
-    parts: list[str] = []
-    calls: list[dict[str, Any]] = []
-    ending = None
-    timeout = openai.Timeout(_SILENCE_SECONDS, connect=_CONNECT_SECONDS)
+    from skillctl.runtime.llm.clients import client_for
+
+    stop_if_abandoned()
     try:
-        # Given no key, the SDK would send OPENAI_API_KEY to whichever backend this is.
-        key = backend.api_key or "none"
-        with openai.OpenAI(
-            base_url=backend.base_url, api_key=key, timeout=timeout, max_retries=1
-        ) as client:
-            for chunk in client.chat.completions.create(
-                model=backend.model, stream=True, **request
-            ):
-                stop_if_abandoned()
-                for choice in chunk.to_dict(warnings=False).get("choices") or []:
-                    delta = choice.get("delta") or {}
-                    ending = choice.get("finish_reason") or ending
-                    if text := _text_of(delta.get("content")):
-                        parts.append(text)
-                        if on_text is not None:
-                            on_text(text)
-                    for piece in delta.get("tool_calls") or []:
-                        _add_piece(calls, piece)
+        completions = client_for(backend).chat.completions
+        with completions.create(model=backend.model, stream=True, **request) as chunks:
+            for chunk in chunks:
+                yield from chunk.to_dict(warnings=False).get("choices") or []
     except (openai.OpenAIError, httpx2.HTTPError, httpx2.InvalidURL, json.JSONDecodeError) as error:
         status = getattr(error, "status_code", 500)
-        is_down = status >= 500 or status in _DOWN_STATUSES
-        raise _failed(backend, str(error)[:300].rstrip("."), is_down and not parts) from error
-    if not ending:
-        raise _failed(backend, "its answer broke off", is_down=not parts)
-    if ending in _CUT_SHORT_BY:
-        report.warn(
-            "incomplete-reply",
-            f"the answer of {backend.model} was cut short by {_CUT_SHORT_BY[ending]}",
-        )
-    for number, call in enumerate(calls):
-        call.pop("index", None)
-        call["id"] = call.get("id") or f"call_{number}"
-    return Answer("".join(parts), calls)
+        is_down = (status >= 500 or status in _DOWN_STATUSES) and not has_spoken()
+        failure = _failed(backend, str(error)[:300].rstrip("."), is_down)
+        raise (_Refused(*failure.args) if status in _REFUSED_STATUSES else failure) from error
 
 
 def _text_of(content: Any) -> str:

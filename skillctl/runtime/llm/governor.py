@@ -23,7 +23,11 @@ from skillctl.store.layout import Store
 
 
 class Governor:
-    """With a `manager`, its trusted skills' tools are loaded, and kept current before each use."""
+    """With a `manager`, its trusted skills' tools are loaded, and kept current before each use.
+
+    `scope` names whose conversation it is; cooldowns and cached answers are shared only within one.
+    `isolated` hides the tools that other managers loaded, and makes the store the default scope.
+    """
 
     def __init__(
         self,
@@ -38,6 +42,8 @@ class Governor:
         name: str = "agent",
         system_prompt: str = "",
         max_rounds: int = 8,
+        scope: str | None = None,
+        isolated: bool = False,
     ) -> None:
         self.backend = current_backend(backend, model)
         self.system_prompt = system_prompt
@@ -52,6 +58,8 @@ class Governor:
             Scene(scene, manifest, store) if scene else None,
             budget,
             loader,
+            scope=None if scope is None else str(scope),
+            isolated=isolated,
         )
         self._history: list[dict[str, Any]] = []
         self._interceptors: list[tuple[int, str, Interceptor]] = []
@@ -115,15 +123,16 @@ class Governor:
     def reply(self, message: str, *, on_text: Callable[[str], object] | None = None) -> str:
         """`on_text` gets the model's words as they come, before any post-call interceptor."""
         chat = Chat([self.backend])
-        context = self._take(
+        reply = self._take(
             Turn(self._name, self.system_prompt, message, self._history, chat, None, on_text)
         )
         awaiting.stop_if_abandoned()
+        response = reply.context.response or ""
         self._history += [
-            {"role": "user", "content": context.user_message},
-            {"role": "assistant", "content": context.response or ""},
+            {"role": "user", "content": reply.context.user_message},
+            reply.answer._replace(text=response).as_message(),
         ]
-        return context.response or ""
+        return response
 
     async def areply(self, message: str, *, on_text: Callable[[str], object] | None = None) -> str:
         """`reply` for async code. `on_text`, async tools and async interceptors run on its loop."""
@@ -135,7 +144,7 @@ class Governor:
         tell = None if on_text is None else lambda text: completed(show(text))
         return await awaiting.on_own_thread(partial(self.reply, message, on_text=tell))
 
-    def _take(self, turn: Turn) -> ResponseContext:
+    def _take(self, turn: Turn) -> Reply:
         before, after = (
             [i for _, p, i in self._interceptors if p == phase] for phase in ("pre", "post")
         )

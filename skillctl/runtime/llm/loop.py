@@ -2,18 +2,18 @@
 
 import json
 from collections.abc import Callable, Collection, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.formats.encoding import well_formed
-from skillctl.runtime import events
-from skillctl.runtime.llm.chat import Chat
+from skillctl.runtime.llm.chat import Answer, Chat
 from skillctl.runtime.llm.context import ResponseContext, ToolCall
 from skillctl.runtime.skills_tool import firewall
 from skillctl.runtime.skills_tool.actions import DEFAULT_BUDGET, for_model
 from skillctl.runtime.tools.gate import Availability, Gate
 from skillctl.runtime.tools.meta import SkillMeta
+from skillctl.runtime.tools.naming import accepted_names
 from skillctl.runtime.tools.results import completed
 
 Interceptor = Callable[[ResponseContext], object]
@@ -37,11 +37,15 @@ class Reply:
         self._gate, self._turn, self._max_rounds = gate, turn, max_rounds
         scene = gate.scene.name if gate.scene else None
         message = well_formed(turn.message)
-        self._context = ResponseContext(scene, turn.agent, message, turn.system_prompt, [])
+        self.context = ResponseContext(scene, turn.agent, message, turn.system_prompt, [])
         self._withheld: set[str] = set()
+        # What the model calls each tool, in this round.
+        self._names: dict[str, str] = {}
+        # The model's last answer, if it was asked.
+        self.answer = Answer("", [])
 
-    def run(self, before: Sequence[Interceptor], after: Sequence[Interceptor]) -> ResponseContext:
-        context = self._context
+    def run(self, before: Sequence[Interceptor], after: Sequence[Interceptor]) -> Self:
+        context = self.context
         self._run_auto_tools()
         # With those that a later round may unlock, so that they can be withheld too.
         offered = [
@@ -57,12 +61,12 @@ class Reply:
         elif self._turn.on_text is not None:
             self._turn.on_text(context.response)
         self._intercept(after)
-        events.broadcast("reply_completed", **vars(context))
-        return context
+        self._gate.tell("reply_completed", **vars(context))
+        return self
 
     def _intercept(self, interceptors: Sequence[Interceptor]) -> None:
         for interceptor in interceptors:
-            completed(interceptor(self._context))
+            completed(interceptor(self.context))
 
     def _may_have(self, name: str) -> bool:
         return name not in self._withheld and (self._turn.tools is None or name in self._turn.tools)
@@ -80,18 +84,18 @@ class Reply:
         ]:
             tried.add(name := due[0].name)
             required = due[0].parameters.get("required", [])
-            text = self._call(name, dict.fromkeys(required[:1], self._context.user_message))
-            call = self._context.tool_calls[-1]
+            text = self._call(name, dict.fromkeys(required[:1], self.context.user_message))
+            call = self.context.tool_calls[-1]
             if call.error is None:
-                self._context.auto_results[name] = call.result
-                self._context.system_prompt += (
+                self.context.auto_results[name] = call.result
+                self.context.system_prompt += (
                     f"\n\n{firewall.delimited(text, origin=f'tool {name}')}"
                 )
             else:
                 report.warn("incomplete-reply", f"the auto tool {name} gave nothing: {call.error}")
 
     def _converse(self) -> str:
-        context = self._context
+        context = self.context
         system = context.system_prompt.strip()
         messages: list[dict[str, Any]] = [{"role": "system", "content": system}] if system else []
         messages += [*self._turn.history, {"role": "user", "content": context.user_message}]
@@ -103,13 +107,17 @@ class Reply:
             owed = [s.meta.name for s in usable if s.mode == "required" and s.meta.name not in done]
             insists = bool(owed) and not reminded
             request: dict[str, Any] = {"messages": messages}
+            self._names = accepted_names(
+                meta.name for meta in [*self._gate.tools(), *(each.meta for each in usable)]
+            )
             if usable:
-                request["tools"] = [_schema(each.meta) for each in usable]
+                request["tools"] = [self._schema(each.meta) for each in usable]
             if insists:
                 # Naming the tool in tool_choice is not understood by llama.cpp.
-                request["tools"] = [_schema(s.meta) for s in usable if s.meta.name in owed]
+                request["tools"] = [self._schema(s.meta) for s in usable if s.meta.name in owed]
                 request["tool_choice"] = "required"
-            answer = self._turn.chat.ask(request, None if insists else self._turn.on_text)
+            on_text = None if insists else self._turn.on_text
+            answer = self.answer = self._turn.chat.ask(request, on_text)
             if not answer.tool_calls and not insists:
                 if owed:
                     report.warn(
@@ -118,19 +126,14 @@ class Reply:
                     )
                 return answer.text
             if answer.tool_calls and round_number < self._max_rounds:
-                messages.append(
-                    {
-                        "role": "assistant",
-                        "content": answer.text or None,
-                        "tool_calls": answer.tool_calls,
-                    }
-                )
+                messages.append(answer.as_message())
                 messages += [self._tool_message(call) for call in answer.tool_calls]
             elif insists:
                 # Not every server honours tool_choice.
                 reminded = True
-                messages.append({"role": "assistant", "content": answer.text})
-                messages.append({"role": "user", "content": f"First call {', '.join(owed)}."})
+                messages.append(answer.as_message())
+                wanted = ", ".join(self._names[name] for name in owed)
+                messages.append({"role": "user", "content": f"First call {wanted}."})
         raise SkillError(
             "tool-loop",
             f"the model still asks for tools after {report.count(self._max_rounds, 'round')}",
@@ -144,7 +147,9 @@ class Reply:
         except (ValueError, RecursionError):
             # Some servers refuse a history that holds broken JSON.
             call["function"]["arguments"] = "{}"
-        text = self._call(call["function"]["name"], arguments)
+        called = call["function"]["name"]
+        name = next((name for name, shown in self._names.items() if shown == called), called)
+        text = self._call(name, arguments)
         return {"role": "tool", "tool_call_id": call["id"], "content": text}
 
     def _call(self, name: str, arguments: Any) -> str:
@@ -157,12 +162,11 @@ class Reply:
                 )
             result = self._gate.call(name, arguments)
         except SkillError as error:
-            self._context.tool_calls.append(ToolCall(name, arguments, None, error.message))
-            return for_model(error)
-        self._context.tool_calls.append(ToolCall(name, arguments, result, None))
+            self.context.tool_calls.append(ToolCall(name, arguments, None, error.message))
+            return firewall.clipped(for_model(error), DEFAULT_BUDGET)
+        self.context.tool_calls.append(ToolCall(name, arguments, result, None))
         return firewall.clipped(as_result_text(result), DEFAULT_BUDGET)
 
-
-def _schema(meta: SkillMeta) -> dict[str, Any]:
-    function = {"name": meta.name, "description": meta.description, "parameters": meta.parameters}
-    return {"type": "function", "function": function}
+    def _schema(self, meta: SkillMeta) -> dict[str, Any]:
+        about = {"description": meta.description, "parameters": meta.parameters}
+        return {"type": "function", "function": {"name": self._names[meta.name], **about}}

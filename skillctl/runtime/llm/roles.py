@@ -45,10 +45,8 @@ def dispatch(
             )
     chat = Chat([_own_backend(fields, governor.backend), governor.backend])
     prompt = visible(str(fields.get("role_prompt") or body))
-    return (
-        governor._take(Turn(skill.name, prompt, task, (), chat, tools or None, on_text)).response
-        or ""
-    )
+    reply = governor._take(Turn(skill.name, prompt, task, (), chat, tools or None, on_text))
+    return reply.context.response or ""
 
 
 def best_role(library: Library, task: str) -> str:

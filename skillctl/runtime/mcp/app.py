@@ -1,7 +1,7 @@
 """The server itself, on the SDK's low-level class, since its tools come and go while it runs."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
@@ -14,11 +14,14 @@ from mcp.server.subscriptions import (
     ResourcesListChanged,
     ToolsListChanged,
 )
+from mcp.types.version import HANDSHAKE_PROTOCOL_VERSIONS, MODERN_PROTOCOL_VERSIONS
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError, os_errors
 from skillctl.base.version import __version__
+from skillctl.runtime.awaiting import on_own_thread
 from skillctl.runtime.library.library import Library
+from skillctl.runtime.mcp.conversations import SHARED, Conversations
 from skillctl.runtime.mcp.skills import EXTENSION, GetSkillParams, SkillResources
 from skillctl.runtime.mcp.tools import ServedTools
 from skillctl.runtime.tools.gate import Gate
@@ -31,11 +34,13 @@ _MOST_OLDER_CLIENTS = 256
 
 
 class SkillServer(Server[None]):
-    def __init__(self, library: Library, gate: Gate) -> None:
+    def __init__(self, library: Library, gate: Gate, per_client: bool = False) -> None:
         self._library = library
-        self._tools = ServedTools(library, gate)
+        self._conversations = Conversations(
+            lambda key: ServedTools(library, gate if key == SHARED else gate.fork(key)), per_client
+        )
         self._bus = InMemorySubscriptionBus()
-        self._older_clients: list[Any] = []
+        self._older_clients: list[tuple[str | None, Any]] = []
         self._stirred = asyncio.Event()
         self._skills_changed = False
         resources = SkillResources(library)
@@ -43,9 +48,10 @@ class SkillServer(Server[None]):
             "skillctl",
             version=__version__,
             instructions=_INSTRUCTIONS,
-            on_list_tools=self._handler(self._tools.list_tools),
-            on_call_tool=self._handler(self._tools.call_tool, stirs=True),
+            on_list_tools=self._in_conversation(ServedTools.list_tools),
+            on_call_tool=self._in_conversation(ServedTools.call_tool),
             on_list_resources=self._handler(resources.list_resources),
+            on_list_resource_templates=self._handler(resources.list_templates),
             on_read_resource=self._handler(resources.read),
             on_subscriptions_listen=ListenHandler(self._bus),
         )
@@ -57,29 +63,42 @@ class SkillServer(Server[None]):
         self.add_notification_handler(
             "notifications/initialized", types.NotificationParams, self._greet
         )
+        if per_client:
+            self.add_request_handler("server/discover", types.RequestParams, self._discover)
 
     def create_initialization_options(self, *_: Any, **__: Any) -> Any:
         changes = NotificationOptions(resources_changed=True, tools_changed=True)
         return super().create_initialization_options(changes)
 
-    def _handler(
-        self, work: Callable[[Any], Any], stirs: bool = False
+    def _handler(self, work: Callable[[Any], Any]) -> Callable[[Any, Any], Awaitable[Any]]:
+        return lambda _, params: _answer(lambda: work(params))
+
+    def _in_conversation(
+        self, work: Callable[[ServedTools, Any], Any]
     ) -> Callable[[Any, Any], Awaitable[Any]]:
-        async def handle(_: Any, params: Any) -> Any:
+        async def handle(context: Any, params: Any) -> Any:
+            key = self._conversations.key_of(context)
             try:
-                # On a thread, so that a slow tool does not hold up the other requests.
-                return await asyncio.to_thread(report.heard_here(os_errors()(work)), params)
-            except SkillError as error:
-                raise MCPError(types.INVALID_PARAMS, error.message) from error
+                return await _answer(lambda: work(self._conversations.get(key), params))
             finally:
-                if stirs:
-                    self._stirred.set()
+                self._stirred.set()
 
         return handle
 
+    async def _discover(self, context: Any, _: Any) -> types.DiscoverResult:
+        """Send a client that has no name to the older protocol, since only that has sessions."""
+        is_known = self._conversations.key_of(context) is not None
+        versions = MODERN_PROTOCOL_VERSIONS if is_known else HANDSHAKE_PROTOCOL_VERSIONS
+        return types.DiscoverResult(
+            supported_versions=list(versions),
+            capabilities=self.get_capabilities(protocol_version=context.protocol_version),
+            instructions=self.instructions,
+        )
+
     async def _greet(self, context: Any, _: Any) -> None:
         """Only clients of the older protocol send this, and they cannot subscribe."""
-        self._older_clients = [*self._older_clients[1 - _MOST_OLDER_CLIENTS :], context.session]
+        client = (self._conversations.key_of(context), context.session)
+        self._older_clients = [*self._older_clients[1 - _MOST_OLDER_CLIENTS :], client]
 
     @asynccontextmanager
     async def announcing(self) -> AsyncIterator[None]:
@@ -99,29 +118,42 @@ class SkillServer(Server[None]):
 
     async def _announce(self) -> None:
         # Loaded in the background, so that a slow skill cannot hold up the handshake.
-        tools: list[types.Tool] | None = None
         self._stirred.set()
+        offers: dict[str, object] = {}
         while True:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._stirred.wait(), _RECHECK_SECONDS)
             self._stirred.clear()
-            skills_changed, self._skills_changed, before = self._skills_changed, False, tools
+            skills_changed, self._skills_changed, before = self._skills_changed, False, offers
             try:
-                tools = await asyncio.to_thread(
-                    report.heard_here(os_errors()(self._tools.governed))
-                )
-            except SkillError as error:
+                offers = await _answer(self._conversations.offers)
+            except MCPError as error:
                 report.debug(f"cannot list the tools just now: {error}")
+            # A conversation that has just begun had the offer of one that has done nothing.
+            unused = before.get(SHARED)
+            changed = [key for key in offers if before and before.get(key, unused) != offers[key]]
             if skills_changed:
                 await self._send(ResourcesListChanged(), "send_resource_list_changed")
-            if skills_changed or before not in (None, tools):
-                await self._send(ToolsListChanged(), "send_tool_list_changed")
+            if skills_changed or changed:
+                only = None if skills_changed else changed
+                await self._send(ToolsListChanged(), "send_tool_list_changed", only)
 
-    async def _send(self, event: Any, older_call: str) -> None:
+    async def _send(self, event: Any, older_call: str, only: Collection[str] | None = None) -> None:
+        """Tell the clients of a change; of those with sessions, `only` those conversations'."""
         await self._bus.publish(event)
-        for session in list(self._older_clients):
+        for key, session in list(self._older_clients):
+            if only is not None and key not in only:
+                continue
             try:
                 await asyncio.wait_for(getattr(session, older_call)(), _RECHECK_SECONDS)
             # The transports share no error for a client that has gone.
             except Exception:
-                self._older_clients = [each for each in self._older_clients if each is not session]
+                self._older_clients = [e for e in self._older_clients if e[1] is not session]
+
+
+async def _answer(work: Callable[[], Any]) -> Any:
+    """Give each request a thread, and no tool this loop, so that none waits for a slow one."""
+    try:
+        return await on_own_thread(os_errors()(work), lends_loop=False)
+    except SkillError as error:
+        raise MCPError(types.INVALID_PARAMS, error.message) from error

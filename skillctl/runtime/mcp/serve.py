@@ -17,6 +17,7 @@ def serve(
     port: int = 8765,
     scene: StrPath | None = None,
     budget: float | None = None,
+    per_client: bool = False,
     on_listening: Callable[[str], object] = lambda _: None,
 ) -> None:
     """Serve on stdio or on loopback until interrupted. `on_listening` is told the URL."""
@@ -29,7 +30,7 @@ def serve(
         raise missing_extra("agent", "serve") from error
     layers = Layers(store)
     with open_gate(layers, scene, budget) as (gate, _):
-        server = SkillServer(Library(layers), gate)
+        server = SkillServer(Library(layers), gate, per_client and http)
         if not http:
             asyncio.run(transports.serve_stdio(server))
             return

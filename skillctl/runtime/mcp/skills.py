@@ -18,6 +18,7 @@ from skillctl.formats.frontmatter import unix_lines
 from skillctl.formats.header import SKILL_MD
 from skillctl.runtime.library.content import resources_of
 from skillctl.runtime.library.library import Library
+from skillctl.runtime.mcp.cursors import cursor_after, name_in, refuse_cursor
 from skillctl.store.files import bundled_file
 from skillctl.store.layout import Store
 from skillctl.store.scan import StoredSkill
@@ -80,10 +81,20 @@ class SkillResources:
     def _page(
         self, params: types.PaginatedRequestParams | None
     ) -> tuple[list[StoredSkill], str | None]:
-        """The cursor is the last name, so a change between pages neither skips nor repeats."""
-        after = params.cursor if params and params.cursor else ""
+        after = name_in(params)
         rest = [skill for skill in self._library.view().skills if skill.name > after]
-        return rest[:_PAGE], rest[_PAGE - 1].name if rest[_PAGE:] else None
+        return rest[:_PAGE], cursor_after(rest[_PAGE - 1].name) if rest[_PAGE:] else None
+
+    def list_templates(
+        self, params: types.PaginatedRequestParams | None
+    ) -> types.ListResourceTemplatesResult:
+        refuse_cursor(params)
+        template = types.ResourceTemplate(
+            uri_template="skill://{name}/{+path}",
+            name="skill-file",
+            description="A file of a skill, such as its SKILL.md.",
+        )
+        return types.ListResourceTemplatesResult(resource_templates=[template])
 
     def get_skill(self, params: GetSkillParams) -> GetSkillResult:
         name, path = _parse(params.uri)
@@ -124,6 +135,11 @@ def _parse(uri: str) -> tuple[str, str]:
     return unquote(match[1]), unquote(match[2])
 
 
+def _not_served(name: str, cause: str) -> SkillError:
+    message = f"the Skills extension cannot serve {name}: {cause}"
+    return SkillError("invalid-skill", message, "It is still on offer through read_skill.")
+
+
 def _entry(store: Store, skill: StoredSkill) -> dict[str, Any]:
     """The extension admits only skills that conform to the Agent Skills spec."""
     name, file = skill.name, skill.header.file
@@ -136,14 +152,16 @@ def _entry(store: Store, skill: StoredSkill) -> dict[str, Any]:
         cause = (
             "it is a role" if file.endswith(".json") else (faults or ["its name is not ASCII"])[0]
         )
-        hint = "It is still on offer through read_skill."
-        raise SkillError(
-            "invalid-skill", f"the Skills extension cannot serve {name}: {cause}", hint
-        )
+        raise _not_served(name, cause)
     block = document.source.text[document.frontmatter.start : document.frontmatter.end]
+    fields = yamltext.parse(unix_lines(block), typed=True)
+    # A host compares these with the file, so they cannot be served as the text that we read.
+    for key in ("name", "description"):
+        if not isinstance(fields.get(key), str):
+            raise _not_served(name, f"YAML does not read its {key} as text; put it in quotes")
     return {
         "uri": _uri(name, SKILL_MD),
-        "frontmatter": yamltext.parse(unix_lines(block), typed=True),
+        "frontmatter": fields,
         "resources": [
             {
                 "uri": _uri(name, path),

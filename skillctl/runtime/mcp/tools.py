@@ -6,10 +6,13 @@ import mcp.types as types
 
 from skillctl.base.errors import SkillError, os_errors
 from skillctl.runtime.library.library import Library
+from skillctl.runtime.mcp.cursors import refuse_cursor
 from skillctl.runtime.skills_tool import firewall
 from skillctl.runtime.skills_tool.actions import ARGUMENTS, DEFAULT_BUDGET, for_model, perform
 from skillctl.runtime.tools.arguments import as_result_text
 from skillctl.runtime.tools.gate import Gate
+from skillctl.runtime.tools.meta import SkillMeta
+from skillctl.runtime.tools.naming import accepted_names
 
 
 class _Reader(NamedTuple):
@@ -33,14 +36,31 @@ class ServedTools:
     def __init__(self, library: Library, gate: Gate) -> None:
         self._library, self._gate = library, gate
 
+    def refresh(self) -> None:
+        self._gate.refresh()
+
+    def offer(self) -> list[SkillMeta]:
+        """List the governed tools that may be used now, as they were last loaded."""
+        found = self._gate.as_loaded()
+        return [meta for meta, _, hidden in found if hidden is None and meta.name not in _READERS]
+
     def governed(self) -> list[types.Tool]:
+        self.refresh()
+        offer = self.offer()
+        names = self._names(*offer)
         return [
-            types.Tool(name=meta.name, description=meta.description, input_schema=meta.parameters)
-            for meta, _, hidden in self._gate.availability()
-            if hidden is None and meta.name not in _READERS
+            types.Tool(
+                name=names[meta.name], description=meta.description, input_schema=meta.parameters
+            )
+            for meta in offer
         ]
 
-    def list_tools(self, _: object) -> types.ListToolsResult:
+    def _names(self, *also: SkillMeta) -> dict[str, str]:
+        """Clients pass a tool's name on to their model's API, so it must suit that."""
+        return accepted_names([*_READERS, *(meta.name for meta in [*self._gate.tools(), *also])])
+
+    def list_tools(self, params: types.PaginatedRequestParams | None) -> types.ListToolsResult:
+        refuse_cursor(params)
         readers = [
             types.Tool(
                 name=name,
@@ -57,12 +77,13 @@ class ServedTools:
             with os_errors():
                 text, failed = self._call(params.name, params.arguments or {}), False
         except SkillError as error:
-            text, failed = for_model(error), True
+            text, failed = firewall.clipped(for_model(error), DEFAULT_BUDGET), True
         return types.CallToolResult(content=[types.TextContent(text=text)], is_error=failed)
 
     def _call(self, name: str, arguments: dict[str, Any]) -> str:
         reader = _READERS.get(name)
         if reader is None:
+            name = next((own for own, shown in self._names().items() if shown == name), name)
             return firewall.clipped(
                 as_result_text(self._gate.call(name, arguments)), DEFAULT_BUDGET
             )

@@ -16,12 +16,8 @@ from skillctl.formats.mcpconfig import ServerConfig
 from skillctl.runtime.tools.meta import SkillMeta
 
 _VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
-_NOT_IN_NAMES = re.compile(r"[^A-Za-z0-9_-]")
+_MOST_PAGES = 100
 _CALL_SECONDS = 600
-
-
-def server_prefix(server: str) -> str:
-    return _NOT_IN_NAMES.sub("_", server) + "_"
 
 
 class ChildServer:
@@ -37,22 +33,31 @@ class ChildServer:
         self._is_retired = False
 
     def tools(self, skill: str) -> list[SkillMeta]:
-        listed, cursor = [], None
-        for _ in range(100):
-            page = self._request("list_tools", cursor=cursor)
-            listed += page.tools
-            if not (cursor := page.next_cursor):
+        """List its tools as `SERVER_TOOL`, spelled as the two are."""
+        listed: dict[str, Any] = {}
+        cursors: list[str | None] = [None]
+        while len(cursors) <= _MOST_PAGES:
+            try:
+                page = self._request("list_tools", cursor=cursors[-1])
+            except SkillError as error:
+                # Before the protocol's version 2026-07-28, a server could end with an empty cursor.
+                if cursors[-1] == "" and error.code == "tool-failed":
+                    break
+                raise
+            listed |= {tool.name: tool for tool in page.tools}
+            if page.next_cursor in cursors:
                 break
+            cursors.append(page.next_cursor)
         return [
             SkillMeta(
-                name=server_prefix(self._config.name) + _NOT_IN_NAMES.sub("_", tool.name),
+                name=f"{self._config.name}_{tool.name}",
                 func=partial(self._call, tool.name),
                 pack=skill,
                 skill=skill,
                 description=tool.description or "",
                 schema=tool.input_schema,
             )
-            for tool in listed
+            for tool in listed.values()
         ]
 
     def _call(self, tool: str, /, **arguments: Any) -> Any:

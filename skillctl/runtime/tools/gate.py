@@ -1,16 +1,17 @@
 """The rules on which tools may be used now: one set, applied when listing and again at the call."""
 
 import threading
+from functools import partial
 from typing import Any, Literal, NamedTuple
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.names import did_you_mean, fold
 from skillctl.runtime import events
-from skillctl.runtime.tools.cooldowns import on_cooldown
+from skillctl.runtime.tools.cooldowns import in_scope, on_cooldown
 from skillctl.runtime.tools.loader import ToolLoader
 from skillctl.runtime.tools.meta import SkillMeta
-from skillctl.runtime.tools.registry import SkillRegistry
+from skillctl.runtime.tools.registry import Registration, SkillRegistry
 from skillctl.runtime.tools.scene import Mode, Rules, Scene, mode_in
 
 # Sums of decimal costs are not exact.
@@ -38,9 +39,14 @@ class Gate:
         scene: Scene | None = None,
         budget: float | None = None,
         loader: ToolLoader | None = None,
+        *,
+        scope: str | None = None,
+        isolated: bool = False,
     ) -> None:
         self.registry, self.scene, self._budget = registry, scene, budget
-        self._loader = loader
+        self._loader, self._scope, self._is_isolated = loader, scope, isolated
+        # Whose cooldowns and cached answers it shares.
+        self._sharing = str(loader.store.root) if scope is None and isolated and loader else scope
         self._called: set[str] = set()
         self._spent = 0.0
         self._told: set[str] = set()
@@ -54,27 +60,43 @@ class Gate:
         with self._guard:
             self._called, self._spent = set(), 0.0
 
-    def _refresh(self) -> None:
-        if self._loader is not None:
-            self._loader.refresh()
+    def fork(self, scope: str) -> "Gate":
+        """Start another conversation under the same rules, with cooldowns of its own."""
+        return Gate(self.registry, self.scene, self._budget, self._loader, scope=scope)
 
-    def _is_visible(self, meta: SkillMeta) -> bool:
-        """Another manager may have loaded skills into this registry that our whitelist hides."""
-        loader = self._loader
-        return loader is None or meta.skill is None or loader.store.whitelist.allows(meta.skill)
+    def tell(self, event: str, /, **data: Any) -> None:
+        """Publish an event as this conversation's."""
+        events.broadcast(event, self._loader.owner if self._loader else None, self._scope, **data)
+
+    def tools(self) -> list[SkillMeta]:
+        """List the tools that this conversation knows of, as they were last loaded."""
+        return [each.meta for each in self.registry._chosen(self._preference)]
+
+    def _preference(self, found: Registration) -> int:
+        """Prefer our own manager's tool. Another's must pass our whitelist and isolation."""
+        loader, skill = self._loader, found.meta.skill
+        if loader is not None and loader.owns(found):
+            return 2
+        if self._is_isolated and found.origin is not None:
+            return 0
+        return loader is None or skill is None or loader.store.whitelist.allows(skill)
 
     def availability(self) -> list[Availability]:
-        self._refresh()
+        self.refresh()
+        return self.as_loaded()
+
+    def refresh(self) -> None:
+        if self._loader is not None:
+            self._loader.refresh("new")
         for problem in self.problems():
             if problem not in self._told:
                 self._told.add(problem)
                 report.warn("tool-problem", problem)
+
+    def as_loaded(self) -> list[Availability]:
+        """Apply the rules to the tools, with no look at the skills."""
         rules = self.scene.rules() if self.scene else None
-        return [
-            self._availability_of(meta, rules)
-            for meta in self.registry.all_metas()
-            if self._is_visible(meta)
-        ]
+        return [self._availability_of(meta, rules) for meta in self.tools()]
 
     def _availability_of(self, meta: SkillMeta, rules: Rules | None) -> Availability:
         mode = mode_in(rules, meta)
@@ -89,13 +111,14 @@ class Gate:
             return _Bar(f"waiting for its prerequisite {', '.join(unmet)} to be called")
         if left is not None and meta.cost > left + _ROUNDING:
             return _Bar(f"over the budget: it costs {meta.cost:g}, and {max(left, 0):g} is left")
-        if remaining := self.registry.cooldowns.get_remaining(meta.name, meta.cooldown_secs):
+        name = in_scope(meta.name, self._sharing)
+        if remaining := self.registry.cooldowns.get_remaining(name, meta.cooldown_secs):
             return _Bar(on_cooldown(remaining), "cooldown")
         return None
 
     def problems(self) -> list[str]:
         """Prerequisites that can never be met, and tools that the scene names in vain."""
-        needs = {meta.name: meta.prerequisites for meta in self.registry.all_metas()}
+        needs = {meta.name: meta.prerequisites for meta in self.tools()}
         problems = [
             f"{name} has the unknown prerequisite {each}"
             for name, wanted in needs.items()
@@ -120,21 +143,24 @@ class Gate:
             failure = f"{name} was cancelled"
             raise
         finally:
-            events.broadcast(
-                "tool_executed", tool=name, arguments=arguments, result=result, error=failure
-            )
+            self.tell("tool_executed", tool=name, arguments=arguments, result=result, error=failure)
         return result
 
     def _call(self, name: str, arguments: Any) -> Any:
+        if self._loader is not None:
+            self._loader.refresh_for(partial(self.registry._find, name, self._preference))
+        with self.registry._holding(name, self._preference) as found:
+            if found is not None:
+                return self._run(found, arguments)
+        usable = [each.meta.name for each in self.availability() if each.hidden is None]
+        hint = did_you_mean(name, usable, "Use one of the listed tools.")
+        raise SkillError("not-found", f"there is no tool called '{name}'", hint)
+
+    def _run(self, found: Registration, arguments: Any) -> Any:
         from skillctl.runtime.awaiting import Abandoned, stop_if_abandoned
         from skillctl.runtime.tools.arguments import bind
 
-        self._refresh()
-        meta = self.registry.get_skill(name)
-        if meta is None or not self._is_visible(meta):
-            usable = [each.meta.name for each in self.availability() if each.hidden is None]
-            hint = did_you_mean(name, usable, "Use one of the listed tools.")
-            raise SkillError("not-found", f"there is no tool called '{name}'", hint)
+        meta, name = found.meta, found.meta.name
         stop_if_abandoned()
         rules = self.scene.rules() if self.scene else None
         with self._guard:
@@ -146,7 +172,7 @@ class Gate:
             self._spent += meta.cost
         try:
             bound = bind(name, meta.func, meta.parameters, arguments, converts=meta.schema is None)
-            result = self.registry._execute(meta, *bound)
+            result = self.registry._execute(found, *bound, self._sharing)
         except BaseException as error:
             with self._guard:
                 self._spent -= meta.cost

@@ -5,11 +5,13 @@ import importlib.util
 import itertools
 import os
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
 from importlib.machinery import (
     EXTENSION_SUFFIXES,
     ExtensionFileLoader,
     FileFinder,
+    ModuleSpec,
     SourceFileLoader,
 )
 from types import CodeType, ModuleType
@@ -22,13 +24,17 @@ from skillctl.runtime.tools.registry import SKILL_REGISTRY, Loading, loading
 _numbers = itertools.count(1)
 # The skill folder of each private package that is loaded.
 _folders: dict[str, str] = {}
+# Its Python files, by their full paths, as they were when it was loaded.
+_sources: dict[str, dict[str, bytes]] = {}
 
 
 def new_package_name() -> str:
     return f"_skillctl_tools_{next(_numbers)}"
 
 
-def import_tools(skill: str, folder: str, package_name: str) -> list[SkillMeta]:
+def import_tools(
+    skill: str, folder: str, package_name: str, sources: dict[str, bytes]
+) -> list[SkillMeta]:
     """Run tools.py in a package of its own, and return what it registers."""
     folder = os.path.realpath(folder)
     _forget_finders(folder)
@@ -36,8 +42,13 @@ def import_tools(skill: str, folder: str, package_name: str) -> list[SkillMeta]:
     package.__path__ = [folder]
     sys.modules[package.__name__] = package
     _folders[package_name] = folder
+    _sources[package_name] = {
+        os.path.join(folder, *path.split("/")): content for path, content in sources.items()
+    }
     if _finder not in sys.path_hooks:
         sys.path_hooks.insert(0, _finder)
+    if _kept_finder not in sys.meta_path:
+        sys.meta_path.insert(0, _kept_finder)
     current = Loading(skill, [])
     token = loading.set(current)
     try:
@@ -50,13 +61,14 @@ def import_tools(skill: str, folder: str, package_name: str) -> list[SkillMeta]:
 def forget(package: str) -> None:
     """Drop its modules, also those that it reached through `sys.path`."""
     folder = _folders.pop(package, None)
-    for name, module in list(sys.modules.items()) if folder else ():
+    _sources.pop(package, None)
+    for name, module in sys.modules.copy().items() if folder else ():
         loader = getattr(module, "__dict__", {}).get("__loader__")
         top = name.partition(".")[0]
         if top == package or (
             isinstance(loader, _Loader) and loader.folder == folder and top not in _folders
         ):
-            del sys.modules[name]
+            sys.modules.pop(name, None)
     if folder:
         _forget_finders(folder)
 
@@ -64,7 +76,7 @@ def forget(package: str) -> None:
 def _forget_finders(folder: str) -> None:
     for path in list(sys.path_importer_cache):
         if _is_skill_code(path, folder):
-            del sys.path_importer_cache[path]
+            sys.path_importer_cache.pop(path, None)
 
 
 def _is_skill_code(path: str, folder: str) -> bool:
@@ -81,20 +93,58 @@ def _finder(path: str) -> FileFinder:
     return FileFinder(path, (ExtensionFileLoader, EXTENSION_SUFFIXES), (loader, [".py"]))
 
 
+class _KeptFinder:
+    """Finds a private package's modules among the files that it was loaded with.
+
+    So a call that began before a save or an update ends on the code that it began with.
+    """
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None, target: object = None
+    ) -> ModuleSpec | None:
+        package = name.partition(".")[0]
+        sources, folder = _sources.get(package), _folders.get(package)
+        if sources is None or folder is None:
+            return None
+        places = [os.path.join(each, name.rpartition(".")[2]) for each in path or ()]
+        for file in (file for place in places for file in _module_files(place)):
+            if file in sources:
+                loader = _Loader(name, file, folder, sources[file])
+                return importlib.util.spec_from_file_location(name, file, loader=loader)
+        # A plain folder of modules, which may have left the disk.
+        if gone := [p for p in places if _holds_files(sources, p) and not os.path.isdir(p)]:
+            spec = ModuleSpec(name, None, is_package=True)
+            spec.submodule_search_locations = gone
+            return spec
+        return None
+
+
+_kept_finder = _KeptFinder()
+
+
+def _module_files(place: str) -> tuple[str, str]:
+    return os.path.join(place, "__init__.py"), f"{place}.py"
+
+
+def _holds_files(sources: dict[str, bytes], place: str) -> bool:
+    return any(file.startswith(place + os.sep) for file in sources)
+
+
 class _Loader(SourceFileLoader):
-    def __init__(self, name: str, path: str, folder: str) -> None:
+    def __init__(self, name: str, path: str, folder: str, source: bytes | None = None) -> None:
         super().__init__(name, path)
-        self.folder = folder
+        self.folder, self._source = folder, source
 
     def get_code(self, fullname: str) -> CodeType:
         """Bytecode is neither read nor written: nobody reviews it, and trust does not cover it."""
-        if not is_within(self.path, self.folder):
+        if self._source is None and not is_within(self.path, self.folder):
             raise ImportError(f"{self.path} is a link to a file outside the skill")
-        return compile(self.get_data(self.path), self.path, "exec", dont_inherit=True)
+        source = self.get_data(self.path) if self._source is None else self._source
+        return compile(source, self.path, "exec", dont_inherit=True)
 
     def exec_module(self, module: ModuleType) -> None:
         top = module.__name__.partition(".")[0]
-        ours = [package for package, folder in _folders.items() if folder == self.folder]
+        ours = [package for package, folder in _folders.copy().items() if folder == self.folder]
         importer = _Importer(self.folder, top if top in ours else "".join(ours[-1:]))
         module.__dict__["__builtins__"] = vars(builtins) | {"__import__": importer}
         super().exec_module(module)
@@ -118,15 +168,41 @@ class _Importer:
         return __import__(name, globals, locals, fromlist, level)
 
     def _is_own(self, name: str) -> bool:
-        path = os.path.join(self._folder, name)
         if name in sys.stdlib_module_names or name == "skillctl":
             return False
-        if os.path.isfile(f"{path}.py") or os.path.isfile(os.path.join(path, "__init__.py")):
-            return True
+        sources = _sources.get(self._package, {})
+        for folder in self._search_path():
+            files = _module_files(os.path.join(folder, name))
+            if any(file in sources or os.path.isfile(file) for file in files):
+                return True
+        place = os.path.join(self._folder, name)
         # As in Python itself, a plain folder yields to an installed package of its name.
         with suppress(ValueError):
-            return os.path.isdir(path) and importlib.util.find_spec(name) is None
+            is_folder = os.path.isdir(place) or _holds_files(sources, place)
+            return is_folder and importlib.util.find_spec(name) is None
         return False
+
+    def _search_path(self) -> list[str]:
+        """Give the skill's folder, and those inside it that its code has put on `sys.path`.
+
+        Imported under their plain names, their modules would answer for other skills' too.
+        """
+        package = sys.modules.get(self._package)
+        folders: list[str] = list(package.__path__) if package else [self._folder]
+        for entry in map(os.path.abspath, sys.path):
+            is_new = entry.startswith(self._folder + os.sep) and entry not in folders
+            if is_new and _is_skill_code(entry, self._folder) and not _holds_packages(entry):
+                folders.append(entry)
+        if package:
+            package.__path__ = folders
+        return folders
+
+
+def _holds_packages(folder: str) -> bool:
+    """Packages that pip put there may be compiled, and then need their own names."""
+    with suppress(OSError):
+        return any(name.endswith(".dist-info") for name in os.listdir(folder))
+    return False
 
 
 def _tuffy_modules() -> dict[str, ModuleType]:

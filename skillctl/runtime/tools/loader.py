@@ -1,177 +1,249 @@
-"""Keeping a registry in step with the trusted skills on the disk."""
+"""Keeping a registry in step with the trusted skills on the disk.
 
-import json
+Each skill is loaded under a lock of its own, so that a slow one holds up only those who need it.
+It is loaded by the thread that asks, since its code may make objects that are bound to a thread.
+"""
+
 import os
 import threading
-import time
 from collections.abc import Callable, Collection
-from dataclasses import replace
-from typing import NamedTuple
+from contextlib import suppress
+from functools import partial
+from typing import Literal, NamedTuple
 
-from skillctl.base import report, system
+from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.names import fold
 from skillctl.engine import trust
-from skillctl.engine.trust import TOOLS_PY, Verdict
-from skillctl.formats.mcpconfig import MCP_JSON, read_servers
-from skillctl.runtime.tools import importing
-from skillctl.runtime.tools.childserver import ChildServer
-from skillctl.runtime.tools.meta import SkillMeta, describe
-from skillctl.runtime.tools.registry import SkillRegistry
-from skillctl.store.consistency import reading
+from skillctl.engine.trust import Verdict
+from skillctl.runtime.events import EventBus
+from skillctl.runtime.tools.meta import SkillMeta
+from skillctl.runtime.tools.registry import Registration, SkillRegistry
+from skillctl.runtime.tools.version import LoadedVersion
 from skillctl.store.files import bundled_file
-from skillctl.store.journal import paths_on_the_move
-from skillctl.store.layers import Layers
+from skillctl.store.layers import Layers, View
 from skillctl.store.layout import Store
 from skillctl.store.scan import StoredSkill
 
-_GIVE_WAY_SECONDS = 0.2
+# Which skills to wait for while another thread is loading them.
+Patience = Literal["all", "new", "none"]
+_GLANCE_SECONDS = 0.005
 
 
-class _Loaded(NamedTuple):
+class _Judged(NamedTuple):
+    """A skill is loaded again only when this changes, so a tool's own data does not restart it."""
+
     folder: str
-    # It is loaded again only when this changes, so that a tool's own data does not restart it.
     code: dict[str, str]
     verdict: Verdict
-    package: str
-    servers: list[ChildServer]
-    tools: list[SkillMeta]
-    # What of it failed to load.
-    faults: list[str]
+
+
+class _Slot:
+    """The state of one skill's name."""
+
+    def __init__(self) -> None:
+        self.guard = threading.RLock()
+        self.judged: _Judged | None = None
+        self.is_loading = False
+        # What answers calls. It is older than `judged` while the skill's code is broken.
+        self.version: LoadedVersion | None = None
+        self.faults: list[str] = []
 
 
 class ToolLoader:
     def __init__(
-        self, layers: Layers, registry: SkillRegistry, trusted: Collection[str] = ()
+        self, layers: Layers, registry: SkillRegistry, owner: EventBus | None = None
     ) -> None:
         self._layers = layers
         self.store = layers.store
         self.registry = registry
+        self.owner = owner or EventBus()
         # Trusted by the host, in code. "*" is every skill.
-        self.trusted = trusted
+        self.trusted: Collection[str] = ()
         # Which servers to start. `skillctl call` needs at most one.
         self.wants_server: Callable[[str], bool] = lambda _: True
         self.warns_of_faults = True
-        self._loaded: dict[str, _Loaded] = {}
+        self._slots: dict[str, _Slot] = {}
+        self._with_tools: tuple[View, list[str]] | None = None
         self._trust_revision = trust.revision()
-        self._guard = threading.RLock()
+        self._surveyed: object = None
 
     @property
     def verdicts(self) -> dict[str, Verdict]:
-        return {name: loaded.verdict for name, loaded in self._loaded.items()}
+        judged = {name: slot.judged for name, slot in self._slots.copy().items()}
+        return {name: each.verdict for name, each in judged.items() if each}
 
     @property
     def faults(self) -> list[str]:
-        return [fault for loaded in list(self._loaded.values()) for fault in loaded.faults]
+        return [fault for slot in self._slots.copy().values() for fault in slot.faults]
+
+    def owns(self, found: Registration | None) -> bool:
+        return found is not None and found.origin is not None and found.origin.owner is self.owner
+
+    def tools(self) -> list[SkillMeta]:
+        """List the tools that it has loaded, even those that another manager's cover."""
+        return [each.meta for each in self.registry._chosen(self.owns)]
 
     def follow_trust(self) -> None:
         """Cheap enough to call while idle: trust is kept where no watch sees it."""
         if trust.revision() != self._trust_revision:
             self.refresh()
 
-    def refresh(self) -> None:
-        with self._guard:
-            self._trust_revision = trust.revision()
-            found = reading(self._layers.store, self._survey)
-            for name in self._loaded.keys() - found.keys():
-                self.registry._put([], withdrawing=self._unload(name))
-            for name, now in found.items():
-                if name not in self._loaded or self._loaded[name][:3] != now[:3]:
-                    old = self._unload(name)
-                    self._loaded[name] = now
-                    now.tools.extend(self._load(name, now))
-                    for fault in now.faults if self.warns_of_faults else []:
-                        report.warn("tool-problem", fault)
-                    self.registry._put(now.tools, withdrawing=old)
+    def refresh(self, patience: Patience = "all") -> None:
+        """Bring every skill's tools up to date."""
+        mark = self._mark()
+        self._trust_revision = trust.revision()
+        present = self._skills_with_tools()
+        for name in [*(self.verdicts.keys() - set(present)), *present]:
+            slot = self._slots.get(name) or self._slots.setdefault(name, _Slot())
+            is_new = slot.version is None
+            self._refresh(name, slot, patience == "all" or (patience == "new" and is_new))
+        if patience != "none":
+            self._surveyed = mark
+
+    def refresh_for(self, find: Callable[[], Registration | None]) -> None:
+        """Bring up to date only what a call of one tool needs. `find` looks that tool up."""
+        found = find()
+        if found is not None and self.owns(found):
+            name = found.meta.skill or ""
+            self._refresh(name, self._slots[name], waits=True)
+            if self.owns(find()):
+                return
+        elif found is not None and found.origin is None:
+            # It is the host's own. Only a skill that has just come or been trusted can cover it.
+            if self._surveyed != self._mark():
+                self.refresh("new")
+            return
+        self.refresh("none")
+        if not self.owns(find()):
+            self.refresh("all")
 
     def close(self) -> None:
-        with self._guard:
-            for name in list(self._loaded):
-                self.registry._put([], withdrawing=self._unload(name))
+        for slot in self._slots.copy().values():
+            with slot.guard:
+                if (version := slot.version) is not None:
+                    self._replace(slot, None)
+                    version.stop_servers()
+                slot.judged, slot.faults = None, []
+        self._surveyed = None
 
-    def _survey(self) -> dict[str, _Loaded]:
-        return {s.name: self._judge(s) for s in self._layers.view().skills if trust.brings_tools(s)}
+    def _mark(self) -> object:
+        """Give a value that differs once a skill has come or gone, or trust has changed."""
+        times = []
+        for store in self._layers.stores:
+            with suppress(OSError):
+                times.append(os.stat(store.root).st_mtime_ns)
+        return (times, trust.revision(), self.trusted)
 
-    def _judge(self, skill: StoredSkill) -> _Loaded:
+    def _skills_with_tools(self) -> list[str]:
+        """A file that is added to a skill's own folder makes a new view."""
+        view, known = self._layers.view(), self._with_tools
+        if known is None or known[0] is not view:
+            names = [skill.name for skill in view.skills if trust.brings_tools(skill)]
+            known = self._with_tools = (view, names)
+        return known[1]
+
+    def _refresh(self, name: str, slot: _Slot, waits: bool) -> None:
+        """Handlers hear of new tools outside the lock, since they may use this loader."""
+        while not slot.guard.acquire(timeout=_GLANCE_SECONDS):
+            if slot.is_loading and not waits:
+                return
+        try:
+            # A tools.py that uses its own manager comes back here while it loads.
+            announce = None if slot.is_loading else self._reload(name, slot)
+        finally:
+            slot.guard.release()
+        if announce is not None:
+            announce()
+
+    def _reload(self, name: str, slot: _Slot) -> Callable[[], None] | None:
+        try:
+            judged, sources = self._layers.with_skill(name, partial(self._judge, slot.judged))
+        except SkillError:
+            judged, sources = None, {}
+        if judged == slot.judged:
+            return None
+        slot.is_loading, slot.faults = True, []
+        try:
+            version = self._version_for(name, slot, judged, sources) if judged else None
+            slot.judged = judged
+            return None if version is slot.version else self._replace(slot, version)
+        finally:
+            slot.is_loading = False
+
+    def _judge(
+        self, before: _Judged | None, store: Store, skill: StoredSkill
+    ) -> tuple[_Judged | None, dict[str, bytes]]:
+        """Say how far a skill is trusted, and read its code if that has to be loaded."""
+        if not (files := trust.brings_tools(skill)):
+            return None, {}
         by_host = not {"*", fold(skill.name)}.isdisjoint(map(fold, self.trusted))
-        code, verdict = {}, Verdict("untrusted")
+        if not (by_host or trust.was_granted(skill)):
+            return _Judged(skill.folder, {}, Verdict("untrusted")), {}
         try:
-            if by_host or trust.was_granted(skill):
-                evidence = trust.evidence_of(self._layers.holder_of(skill.name), skill)
-                code = evidence.code
-                verdict = Verdict("trusted") if by_host else trust.verdict_on(skill, evidence)
+            evidence = trust.evidence_of(store, skill)
+            verdict = Verdict("trusted") if by_host else trust.verdict_on(skill, evidence)
+            judged = _Judged(skill.folder, evidence.code, verdict)
+            is_due = judged != before and verdict.state == "trusted"
+            return judged, _sources(skill.folder, files, evidence.code) if is_due else {}
         except (SkillError, OSError) as error:
-            verdict = Verdict("lapsed", f"it cannot be checked: {error}")
-        return _Loaded(skill.folder, code, verdict, importing.new_package_name(), [], [], [])
+            return _Judged(
+                skill.folder, {}, Verdict("lapsed", f"it cannot be checked: {error}")
+            ), {}
 
-    def _unload(self, name: str) -> list[SkillMeta]:
-        """Returns the tools that are to be withdrawn."""
-        loaded = self._loaded.pop(name, None)
-        if loaded is None:
-            return []
-        importing.forget(loaded.package)
-        for server in loaded.servers:
-            server.stop()
-        return loaded.tools
-
-    def _load(self, name: str, skill: _Loaded) -> list[SkillMeta]:
-        state, reason = skill.verdict
-        if state != "trusted":
-            why = f"trust has lapsed, since {reason}" if reason else "it is not trusted"
-            report.warn(
-                "untrusted",
-                f"the tools of {name} are not loaded: {why}. "
-                f"Review it, then run `skillctl trust {name}`",
-            )
-            return []
-        tools = []
-        if os.path.exists(f"{skill.folder}/{TOOLS_PY}"):
-            try:
-                found = importing.import_tools(name, skill.folder, skill.package)
-                own = [replace(each, skill=name) for each in found]
-                # Described now, so that a tool that cannot be fails here and not in every listing.
-                json.dumps(list(map(describe, own)))
-                tools += own
-            except (Exception, SystemExit) as error:
-                cause = f"{type(error).__name__}: {error}"
-                skill.faults.append(f"{name}/{TOOLS_PY} failed to load: {cause}")
-        if os.path.exists(f"{skill.folder}/{MCP_JSON}"):
-            tools += self._server_tools(name, skill)
-        return tools
-
-    def _server_tools(self, name: str, skill: _Loaded) -> list[SkillMeta]:
+    def _version_for(
+        self, name: str, slot: _Slot, judged: _Judged, sources: dict[str, bytes]
+    ) -> LoadedVersion | None:
+        """Load the skill, or keep its last good version if a file of it has broken since."""
+        if judged.verdict.state != "trusted":
+            _warn_of_distrust(name, judged.verdict)
+            return None
+        old, new = slot.version, LoadedVersion(name, judged.folder, self.owner)
+        if old is not None and not old.origin.is_in_use:
+            # The new ones may need their ports or files. If these stay, they start again.
+            old.stop_servers()
         try:
-            configs = read_servers(bundled_file(skill.folder, MCP_JSON).read(), name)
-        except SkillError as error:
-            skill.faults.append(f"{name}: {error.message}. {error.hint}")
-            return []
-        tools = []
-        for config in configs:
-            if self.wants_server(config.name):
-                skill.servers.append(server := ChildServer(config, os.path.realpath(skill.folder)))
-                try:
-                    tools += server.tools(name)
-                except SkillError as error:
-                    skill.faults.append(f"{name}: {error.message}. {error.hint}")
-        if skill.servers and system.IS_WINDOWS:
-            arguments = (self._layers.holder_of(name), name, skill)
-            threading.Thread(target=self._give_way, args=arguments, daemon=True).start()
-        return tools
+            new.load(sources, self.wants_server)
+        except BaseException:
+            new.unload()
+            raise
+        slot.faults = new.faults
+        has_good = old is not None and old.tools and old.origin.folder == judged.folder
+        keeps_old = old is not None and has_good and new.broken_files - old.broken_files
+        for fault in new.faults if self.warns_of_faults else []:
+            report.warn(
+                "tool-problem", f"{fault}; the last good version stays" if keeps_old else fault
+            )
+        if keeps_old:
+            new.unload()
+        return old if keeps_old else new
 
-    def _give_way(self, store: Store, name: str, skill: _Loaded) -> None:
-        """Stop a skill's servers when a change is to move its folder, and then load it afresh.
+    def _replace(self, slot: _Slot, new: LoadedVersion | None) -> Callable[[], None]:
+        old, slot.version = slot.version, new
+        announce = self.registry._put(
+            new.tools if new else [], new.origin if new else None, old.tools if old else []
+        )
+        if old is not None:
+            old.origin.retire(old.unload)
+        return announce
 
-        Windows cannot move a folder that a program runs in. The change keeps trying meanwhile.
-        """
-        while self._loaded.get(name) is skill and name not in paths_on_the_move(store):
-            time.sleep(_GIVE_WAY_SECONDS)
-        # Not under the guard: whoever holds it may be waiting for that very change.
-        for server in skill.servers:
-            server.retire()
-        with self._guard:
-            if self._loaded.get(name) is skill:
-                self.registry._put([], withdrawing=self._unload(name))
-                try:
-                    self.refresh()
-                except (SkillError, OSError) as error:
-                    report.warn("tool-problem", f"the tools of {name} are not loaded: {error}")
+
+def _sources(folder: str, files: list[str], code: dict[str, str]) -> dict[str, bytes]:
+    """Read the code now, so that a later import gets this version whatever the disk holds then."""
+    sources = {}
+    for path in {*files, *(path for path in code if path.endswith(".py"))}:
+        try:
+            sources[path] = bundled_file(folder, path).read()
+        except SkillError:
+            # A link that leaves the skill is no part of it.
+            if path in files:
+                raise
+    return sources
+
+
+def _warn_of_distrust(name: str, verdict: Verdict) -> None:
+    why = f"trust has lapsed, since {verdict.reason}" if verdict.reason else "it is not trusted"
+    report.warn(
+        "untrusted",
+        f"the tools of {name} are not loaded: {why}. Review it, then run `skillctl trust {name}`",
+    )

@@ -3,18 +3,19 @@
 import inspect
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
 from contextvars import ContextVar
-from functools import wraps
+from functools import partial, wraps
 from typing import Any, NamedTuple, TypeVar, overload
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.names import as_list, did_you_mean, fold
 from skillctl.runtime import events
-from skillctl.runtime.tools.cooldowns import COOLDOWN_TRACKER, CooldownTracker
+from skillctl.runtime.tools.cooldowns import COOLDOWN_TRACKER, CooldownTracker, in_scope
 from skillctl.runtime.tools.meta import SkillMeta, describe, spelled_out
+from skillctl.runtime.tools.origin import Origin
 from skillctl.runtime.tools.results import RecentResults, ResultCache, call_key, completed
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -30,6 +31,22 @@ class Loading(NamedTuple):
 loading: ContextVar[Loading | None] = ContextVar("loading", default=None)
 
 
+class Registration(NamedTuple):
+    meta: SkillMeta
+    # None for a tool that the host registered itself.
+    origin: Origin | None
+    # Counts the registrations of its name.
+    revision: int
+
+
+# How much a caller prefers a registration to others of its name. Zero hides it.
+Preference = Callable[[Registration], int]
+
+
+def _any(_: Registration) -> int:
+    return 1
+
+
 def default_pack() -> str:
     return current.skill if (current := loading.get()) else "default"
 
@@ -43,7 +60,7 @@ class SkillRegistry:
         self.cooldowns = cooldowns or CooldownTracker()
         self.cache = RecentResults() if cache is None else cache
         # For each name, its registrations. The last one counts.
-        self._stacks: dict[str, list[SkillMeta]] = {}
+        self._stacks: dict[str, list[Registration]] = {}
         self._revisions: Counter[str] = Counter()
         self._guard = threading.RLock()
 
@@ -71,7 +88,7 @@ class SkillRegistry:
             if (current := loading.get()) and self is SKILL_REGISTRY:
                 current.tools.append(name)
             else:
-                self._put([name])
+                self._put([name])()
             return None
         schema = None if parameters is None else spelled_out(parameters, as_list(required))
 
@@ -85,43 +102,66 @@ class SkillRegistry:
 
         return decorate
 
-    def _put(self, tools: list[SkillMeta], withdrawing: Sequence[SkillMeta] = ()) -> None:
-        """One step, so that no caller finds a reloaded skill without its tools."""
+    def _put(
+        self,
+        tools: list[SkillMeta],
+        origin: Origin | None = None,
+        withdrawing: Sequence[SkillMeta] = (),
+    ) -> Callable[[], None]:
+        """Swap tools in one step, so that no caller finds a reloaded skill without any.
+
+        Returns the function that tells of it, to be called once no lock is held.
+        """
         displaced = []
         with self._guard:
             for gone in withdrawing:
-                self._restack(
-                    gone.name, [e for e in self._stacks.get(gone.name, []) if e is not gone]
-                )
+                stack = self._stacks.get(gone.name, [])
+                self._restack(gone.name, [each for each in stack if each.meta is not gone])
             for meta in tools:
                 stack = self._stacks.get(meta.name, [])
-                displaced += [(old, meta) for old in stack[-1:]]
+                displaced += [(old.meta, meta) for old in stack[-1:]]
+                self._revisions[meta.name] += 1
+                added = Registration(meta, origin, self._revisions[meta.name])
                 # Only a skill's tools are ever withdrawn, so only they can uncover an earlier one.
-                self._restack(meta.name, [*stack, meta] if meta.skill else [meta])
-        for old, new in displaced:
-            report.warn(
-                "tool-problem",
-                f"the tool {new.name} of the pack {new.pack} replaces that of {old.pack}",
-            )
-        for meta in tools:
-            events.broadcast("skill_registered", tool=meta.name, pack=meta.pack)
+                self._restack(meta.name, [*stack, added] if meta.skill else [added])
+        return partial(_announce, tools, origin, displaced)
 
-    def _restack(self, name: str, stack: list[SkillMeta]) -> None:
-        self._revisions[name] += 1
+    def _restack(self, name: str, stack: list[Registration]) -> None:
         self._stacks.pop(name, None)
         if stack:
             self._stacks[name] = stack
 
+    def _find(self, name: str, preference: Preference) -> Registration | None:
+        """Of the registrations that are preferred most, give the latest."""
+        with self._guard:
+            best = max(reversed(self._stacks.get(name, [])), key=preference, default=None)
+        return best if best is not None and preference(best) else None
+
+    def _chosen(self, preference: Preference) -> list[Registration]:
+        with self._guard:
+            return [found for name in self._stacks if (found := self._find(name, preference))]
+
+    @contextmanager
+    def _holding(self, name: str, preference: Preference) -> Iterator[Registration | None]:
+        """Find a tool, and keep its code loaded for as long as the block runs."""
+        with self._guard:
+            found = self._find(name, preference)
+            if origin := found.origin if found else None:
+                origin.begin_call()
+        try:
+            yield found
+        finally:
+            if origin:
+                origin.end_call()
+
     def all_metas(self, tags: Iterable[str] | None = None) -> list[SkillMeta]:
         """With `tags`, those that have any of them."""
         wanted = set(map(fold, as_list(tags)))
-        with self._guard:
-            metas = [stack[-1] for stack in self._stacks.values()]
+        metas = [each.meta for each in self._chosen(_any)]
         return [meta for meta in metas if not wanted or wanted & set(map(fold, meta.tags))]
 
     def get_skill(self, name: str) -> SkillMeta | None:
-        with self._guard:
-            return self._stacks[name][-1] if name in self._stacks else None
+        return found.meta if (found := self._find(name, _any)) else None
 
     def all_packs(self) -> list[str]:
         return sorted({meta.pack for meta in self.all_metas()})
@@ -151,32 +191,36 @@ class SkillRegistry:
 
     def execute_skill(self, name: str, /, *args: Any, **kwargs: Any) -> Any:
         """Call a tool under its cooldown. An async one or a generator is run to its end."""
-        return self._execute(self._known(name), args, kwargs)
+        with self._holding(name, _any) as found:
+            if found is None:
+                hint = did_you_mean(name, [e.name for e in self.all_metas()], "List the tools.")
+                raise SkillError("not-found", f"there is no tool called '{name}'", hint)
+            return self._execute(found, args, kwargs)
 
-    def _known(self, name: str) -> SkillMeta:
-        meta = self.get_skill(name)
-        if meta is None:
-            hint = did_you_mean(name, [each.name for each in self.all_metas()], "List the tools.")
-            raise SkillError("not-found", f"there is no tool called '{name}'", hint)
-        return meta
-
-    def _execute(self, meta: SkillMeta, args: Any, kwargs: Any) -> Any:
+    def _execute(
+        self, found: Registration, args: Any, kwargs: Any, scope: str | None = None
+    ) -> Any:
+        meta, origin, revision = found
+        name = in_scope(meta.name, scope)
         key = call_key(meta.func, args, kwargs) if meta.nexus_first else None
-        # With the revision in it, new code never answers with the old code's results.
-        key = key and f"{meta.name}:{self._revisions[meta.name]}:{key}"
+        # New code never answers with old code's results, nor one store's tool with another's.
+        key = key and ":".join([name, str(revision), *([origin.folder] if origin else []), key])
         if key:
             with suppress(KeyError):
                 return self.cache[key]
-        with self.cooldowns._taken(meta.name, meta.cooldown_secs):
+        # A service has a scope for each user, and most tools have no cooldown to remember.
+        is_timed = scope is None or meta.cooldown_secs > 0
+        with self.cooldowns._taken(name, meta.cooldown_secs) if is_timed else nullcontext():
             result = completed(meta.func(*args, **kwargs))
         if key:
             self.cache[key] = result
         return result
 
     def _callable(self, meta: SkillMeta) -> Callable[..., Any]:
-        if not meta.nexus_first or inspect.iscoroutinefunction(meta.func):
+        found = self._find(meta.name, lambda each: each.meta is meta) if meta.nexus_first else None
+        if found is None or inspect.iscoroutinefunction(meta.func):
             return meta.func
-        return wraps(meta.func)(lambda *args, **kwargs: self._execute(meta, args, kwargs))
+        return wraps(meta.func)(lambda *args, **kwargs: self._execute(found, args, kwargs))
 
     def mcp_manifest(self) -> list[dict[str, Any]]:
         return list(map(describe, self.all_metas()))
@@ -188,6 +232,19 @@ class SkillRegistry:
             lines.append(f"{pack} ({report.count(len(metas), 'tool')})")
             lines += [f"  {meta.name}: {meta.description}" for meta in metas]
         return "\n".join(lines)
+
+
+def _announce(
+    tools: list[SkillMeta], origin: Origin | None, displaced: list[tuple[SkillMeta, SkillMeta]]
+) -> None:
+    for old, new in displaced:
+        report.warn(
+            "tool-problem",
+            f"the tool {new.name} of the pack {new.pack} replaces that of {old.pack}",
+        )
+    owner = origin.owner if origin else None
+    for meta in tools:
+        events.broadcast("skill_registered", owner, None, tool=meta.name, pack=meta.pack)
 
 
 SKILL_REGISTRY = SkillRegistry(cooldowns=COOLDOWN_TRACKER)

@@ -8,10 +8,10 @@ from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import StrPath
 from skillctl.base.results import Record, Result
-from skillctl.runtime.tools.childserver import server_prefix
 from skillctl.runtime.tools.gate import Gate
 from skillctl.runtime.tools.loader import ToolLoader
 from skillctl.runtime.tools.meta import describe
+from skillctl.runtime.tools.naming import plain_name
 from skillctl.runtime.tools.registry import SkillRegistry
 from skillctl.runtime.tools.scene import Scene
 from skillctl.store.layers import Layers
@@ -94,7 +94,9 @@ def call(
     from skillctl.runtime.tools.arguments import as_json
 
     with open_gate(Layers(store), scene, budget) as (gate, loader):
-        loader.wants_server = lambda server: tool.startswith(server_prefix(server))
+        loader.wants_server = lambda server: tool.lstrip("_").startswith(
+            plain_name(server).strip("_")
+        )
         # What else failed to load matters only if this tool is not there.
         loader.warns_of_faults = False
         try:

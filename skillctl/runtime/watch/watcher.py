@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.linking import is_link
-from skillctl.runtime.events import call_safely
+from skillctl.runtime.events import Callback
 from skillctl.runtime.library.library import Library
 from skillctl.runtime.watch.changes import Change, Look, differences, look
 from skillctl.runtime.watch.notifier import Notifier
@@ -38,7 +38,7 @@ class Watcher:
         self._arm()
         thread = threading.Thread(
             target=report.heard_here(self._run),
-            args=(callback,),
+            args=(Callback("the watch callback", callback),),
             name="skillctl-watch",
             daemon=True,
         )
@@ -82,7 +82,7 @@ class Watcher:
                 # Logs what is broken, and tells the handlers of `tool_manual_updated`.
                 self._library.notice(self._seen.view)
             for change in changes:
-                call_safely("the watch callback", callback, change)
+                callback(change)
         self._library.follow_trust()
         if self._notifier.is_lost or self._needs_arming(paths):
             self._arm()
