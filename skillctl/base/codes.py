@@ -111,7 +111,7 @@ WarningCode = Literal[
     "links-out-of-step",  # An agent's folder could not be brought in step.
     "listed-twice",  # An agent will list a skill twice, or list one that lies inside another.
     "lock-version",  # The lock now needs a newer skillctl than before.
-    "missing",  # A skill's folder is missing.
+    "missing",  # A skill's folder, or a folder of skills, is missing.
     "modified",  # A skill has edits, so it was left as it is.
     "no-match",  # A selector in a whitelist or in skillctl.toml matches no skill.
     "not-checked",  # Folders of skills were left out of a check.

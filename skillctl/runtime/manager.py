@@ -16,6 +16,7 @@ from skillctl.runtime.events import Event
 from skillctl.runtime.library.content import content_of, resources_of
 from skillctl.runtime.library.library import Library
 from skillctl.runtime.library.metadata import SkillContent, SkillMetadata
+from skillctl.runtime.library.nested import NestedLayers
 from skillctl.runtime.scripts import launch, running
 from skillctl.runtime.watch.changes import Change
 from skillctl.runtime.watch.watcher import Watcher
@@ -40,8 +41,12 @@ class SkillsManager:
         whitelist: Iterable[str] | None = None,
         *,
         fallback_dirs: Iterable[StrPath] | None = None,
+        recursive: bool = False,
     ) -> None:
-        self._library = Library(Layers(Store.locate(skills_dir, whitelist), fallback_dirs))
+        layers = (NestedLayers if recursive else Layers)(
+            Store.locate(skills_dir, whitelist), fallback_dirs
+        )
+        self._library = Library(layers)
         self._library.events.manager = weakref.ref(self)
 
     @os_errors()
@@ -163,6 +168,7 @@ class SkillsManager:
         loader = self._library.tool_loader(registry)
         if trust is not None:
             loader.trusted = as_list(trust)
+        self._library.view()
         loader.refresh()
         return loader.tools()
 

@@ -29,6 +29,8 @@ class View(NamedTuple):
 
 
 class Layers:
+    scanner_class = Scanner
+
     def __init__(
         self,
         store: Store,
@@ -45,7 +47,7 @@ class Layers:
             stores.setdefault(fallback.root, fallback)
         self.store = store
         self.stores = list(stores.values())
-        self.scanners = [Scanner(each) for each in self.stores]
+        self.scanners = [self.scanner_class(each) for each in self.stores]
         self._with_disabled = with_disabled
         self._last: tuple[list[Scan], View, frozenset[str]] | None = None
 
@@ -68,11 +70,12 @@ class Layers:
     @property
     def hides_any(self) -> bool:
         """Whether a view may leave out skills that are in the folders."""
-        return self.store.whitelist.hides_any
+        return self.store.whitelist.hides_any or bool(self._hidden())
 
     def whole(self) -> "Layers":
         """Open the same folders with nothing hidden."""
-        return type(self)(Store(self.store.root), [each.root for each in self.stores[1:]])
+        behind = [each.root for each in self.stores[1:]]
+        return type(self)(Store(self.store.root), behind, with_disabled=True)
 
     def is_latest(self, view: View) -> bool:
         return self._last is not None and self._last[1] is view
@@ -134,10 +137,8 @@ class Layers:
 
 
 def _readable(scanner: Scanner, name: str) -> StoredSkill | SkillError:
-    from skillctl.store.lookup import find_skill
-
     try:
-        result = scanner.read(find_skill(scanner.store, name).name).result
+        result = scanner.find(name)
     except SkillError as error:
         return error
     if isinstance(result, Problem):

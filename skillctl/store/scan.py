@@ -160,6 +160,12 @@ class Scanner:
             if isinstance(each.result, StoredSkill) or each != last.readings[name]
         }
 
+    def find(self, name: str) -> StoredSkill | Problem:
+        """Read the skill that a typed name means, or raise the reason why there is none."""
+        from skillctl.store.lookup import find_skill
+
+        return self.read(find_skill(self.store, name).name).result
+
     def read(self, name: str) -> Reading:
         folder, known = self._root + name, self.readings.get(name)
         if known is None or not known.stamps:

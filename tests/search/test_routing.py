@@ -145,3 +145,9 @@ def test_semantic_search_adds_meaning_to_words(manager, model):
 def test_a_folder_without_a_model_is_explained(manager, monkeypatch):
     monkeypatch.setenv("SKILLCTL_EMBEDDING_MODEL", os.getcwd())
     assert refusal("search", "rows", "--semantic")["code"] == "model-unavailable"
+
+
+def test_semantic_search_learns_from_examples(manager, model):
+    cases = '[{"query": "csv", "should_trigger": %s}]'
+    write(STORE, {"it/evals/a.json": cases % "true", "biao/evals/a.json": cases % "false"})
+    assert set(routed(manager, "spreadsheet", semantic=True)) == {"it", "tidy-csv"}

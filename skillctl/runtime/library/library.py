@@ -4,9 +4,11 @@ import threading
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from skillctl.base import report
 from skillctl.runtime.events import EventBus
 from skillctl.runtime.library.metadata import SkillMetadata, metadata_of
 from skillctl.store.layers import Layers, View
+from skillctl.store.layout import DEFAULT_NAME
 from skillctl.store.scan import StoredSkill, warn_of
 
 if TYPE_CHECKING:
@@ -43,10 +45,20 @@ class Library:
 
     def _announce(self, before: View | None, view: View) -> None:
         """Each problem is logged when it appears, not at every call."""
+        if before is None:
+            self._warn_of_missing_folders(view)
         if view is not before:
             warn_of(each for each in view.problems if not (before and each in before.problems))
             if before is not None and _manual(before) != (manual := _manual(view)):
                 self.events.publish("tool_manual_updated", skills=list(manual))
+
+    def _warn_of_missing_folders(self, view: View) -> None:
+        """A project need not have a store of its own while other folders give it skills."""
+        stores = self.layers.stores
+        is_optional = view.skills and stores[0].root.name == DEFAULT_NAME
+        for store in stores[1:] if is_optional else stores:
+            if not store.root.is_dir():
+                report.warn("missing", f"there is no folder {store.root}, so it gives no skills")
 
     def offered(self) -> list[StoredSkill]:
         return [skill for skill in self.view().skills if skill.header.is_for_models]

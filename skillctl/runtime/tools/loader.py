@@ -128,12 +128,12 @@ class ToolLoader:
         self._surveyed = None
 
     def _mark(self) -> object:
-        """Give a value that differs once a skill has come or gone, or trust has changed."""
+        """Give a value that differs once a skill has come, gone, or been trusted or enabled."""
         times = []
         for store in self._layers.stores:
             with suppress(OSError):
                 times.append(os.stat(store.root).st_mtime_ns)
-        return (times, trust.revision(), self.trusted)
+        return (times, trust.revision(), self.trusted, self.store.disabled())
 
     def _skills_with_tools(self) -> list[str]:
         """A file that is added to a skill's own folder makes a new view."""

@@ -124,7 +124,9 @@ class Watcher:
         touched = {each for path in paths or () for each in _with_parents(path)}
 
         def is_suspect(folder: str) -> bool:
-            if paths is None or folder in touched or self._real_paths.get(folder) in touched:
+            if paths is None or folder in touched:
+                return True
+            if (self._real_paths.get(folder) or os.path.realpath(folder)) in touched:
                 return True
             return bool(self._broken_since) and os.path.basename(folder) in self._broken_since
 

@@ -1,0 +1,146 @@
+"""Skills in subfolders at any depth, found and named as `install` would find and name them."""
+
+import os
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from skillctl.base.filetree.nodes import parents
+from skillctl.base.ignored import never_searched
+from skillctl.base.names import did_you_mean, fold, safe_name
+from skillctl.base.results import Problem
+from skillctl.formats.model import HEADER_FILES
+from skillctl.store.layers import Layers, View
+from skillctl.store.layout import ARCHIVED, STATE, Store
+from skillctl.store.lookup import NoSuchSkill
+from skillctl.store.scan import (
+    Reading,
+    Scan,
+    Scanner,
+    Stamp,
+    StoredSkill,
+    is_settled,
+    read_skill,
+    sort_out,
+    stamp,
+)
+
+
+class _Survey(NamedTuple):
+    # The skills' folders, from the root.
+    folders: frozenset[str]
+    stamps: dict[str, Stamp]
+
+
+class NestedScanner(Scanner):
+    """A skill at the top keeps its folder's name, as it has without this scanner."""
+
+    def __init__(self, store: Store) -> None:
+        super().__init__(store)
+        self._top = Scanner(store)
+        self._known: tuple[object, Scan] | None = None
+
+    def scan(self) -> Scan:
+        began = time.time_ns()
+        top, survey = self._top.scan(), _survey(self.store.root)
+        state, known = (top, survey, self.store.whitelist.revision()), self._known
+        if known is not None and known[0] == state:
+            return known[1]
+        places, problems = _named(self.store, survey.folders)
+        readings = {name: self._read_at(folder, name) for name, folder in places.items()}
+        groups = {
+            name
+            for name in self._top.readings
+            if name not in survey.folders and not (self.store.root / name).is_symlink()
+        }
+        readings = {n: r for n, r in self._top.readings.items() if n not in groups} | readings
+        scan = sort_out([*(readings[name].result for name in sorted(readings)), *problems])
+        is_lasting = all(is_settled(mark, began) for mark in survey.stamps.values())
+        self.readings, self._known = readings, (state, scan) if is_lasting else None
+        return scan
+
+    def find(self, name: str) -> StoredSkill | Problem:
+        """Give the skill of this name, with no scan if it is where it was and unchanged."""
+        self.store.whitelist.require(name)
+        known = self.readings.get(name)
+        if known and isinstance(known.result, StoredSkill) and _still_holds(known):
+            return known.result
+        self.scan()
+        readings = self.readings
+        if found := readings.get(name) or {fold(n): r for n, r in readings.items()}.get(fold(name)):
+            return found.result
+        hint = did_you_mean(name, readings, "List the skills.")
+        raise NoSuchSkill("not-found", f"there is no skill called '{name}'", hint)
+
+    def _read_at(self, folder: str, name: str) -> Reading:
+        known = self.readings.get(name)
+        is_same = known and isinstance(known.result, StoredSkill) and known.result.folder == folder
+        return known if known and is_same and _still_holds(known) else read_skill(folder, name)
+
+
+class NestedLayers(Layers):
+    scanner_class = NestedScanner
+
+    def recalled_view(self) -> View:
+        """The cache of headers knows only skills at the top."""
+        return self.view()
+
+    def is_current(self, skill: StoredSkill) -> bool:
+        return read_skill(skill.folder, skill.name).result == skill
+
+
+def _still_holds(reading: Reading) -> bool:
+    folder = reading.result.folder if isinstance(reading.result, StoredSkill) else ""
+    try:
+        marks = [(path, stamp(os.stat(folder + path))) for path, _ in reading.stamps]
+    except OSError:
+        return False
+    return bool(marks) and marks == reading.stamps
+
+
+def _survey(root: Path) -> _Survey:
+    """Walk down as far as each skill. Only what is seen here can change which skills there are."""
+    from skillctl.formats.header import main_file
+
+    folders, stamps = set(), {}
+    for parent, below, files in os.walk(root):
+        path = parent[len(str(root)) + 1 :].replace(os.sep, "/")
+        headers = [name for name in files if name.lower() in HEADER_FILES]
+        for each in (parent, *(os.path.join(parent, name) for name in headers)):
+            # One that went meanwhile has changed its parent, so the next survey differs.
+            with suppress(OSError):
+                stamps[each] = stamp(os.stat(each))
+        if path and main_file(headers):
+            folders.add(path)
+            below.clear()
+        below[:] = [n for n in below if n not in (ARCHIVED, STATE) and not never_searched(n)]
+    return _Survey(frozenset(folders), stamps)
+
+
+def _named(store: Store, folders: frozenset[str]) -> tuple[dict[str, str], list[Problem]]:
+    """Give the folder of each skill below the top by its name, and the reasons for the rest."""
+    from skillctl.sources.discovery import discover
+    from skillctl.sources.folder import open_folder
+
+    root, places, problems = store.root, {}, []
+    if not any("/" in folder for folder in folders):
+        return {}, []
+    taken = {fold(n): n for n in store.every_folder() if n in folders or (root / n).is_symlink()}
+    for each in discover(open_folder(root, without=[root / ARCHIVED, root / STATE])):
+        if "/" not in each.folder or not folders.isdisjoint(parents(each.folder)):
+            continue
+        folder = os.path.join(root, *each.folder.split("/"))
+        choices = (each.name, safe_name(each.folder_name, each.name))
+        name = next((name for name in choices if fold(name) not in taken), None)
+        if each.status == "offered" and name is not None:
+            taken[fold(name)] = each.folder
+            if store.whitelist.allows(name):
+                places[name] = folder
+        elif each.status in ("offered", "clash", "broken") and store.whitelist.allows(each.name):
+            why = each.reason or f"{taken[fold(each.name)]} is also called '{each.name}'"
+            hint = each.hint if each.status == "broken" else "Rename one of them."
+            problems.append(
+                Problem(code="unreadable", severity="error", path=folder, message=why, hint=hint)
+            )
+    return places, problems
