@@ -47,20 +47,15 @@ def toole_store(folder, scratch):
 
 
 def give_examples(store, queries, seed):
-    """Write three queries of each tool into its skill as examples. Returns the other queries."""
-    examples, rest = {}, []
+    """Write up to three queries of each tool into its skill, as examples, and return them."""
+    examples = {}
     for query in random.Random(seed).sample(queries, len(queries)):
         texts = examples.setdefault(query["relevant"][0], [])
-        if len(texts) < EXAMPLES_EACH:
-            texts.append(query["query"])
-        else:
-            rest.append(query)
+        texts += [query["query"]] * (len(texts) < EXAMPLES_EACH)
     for name, texts in examples.items():
         cases = [{"query": text, "should_trigger": True} for text in texts]
         (store / name / "eval_queries.json").write_text(json.dumps(cases), encoding="utf-8")
-    # A query that the set repeats must not be tested on its own copy.
-    given = {text for texts in examples.values() for text in texts}
-    return [query for query in rest if query["query"] not in given]
+    return {text for texts in examples.values() for text in texts}
 
 
 def is_held_out(query):
@@ -105,6 +100,24 @@ def measure(title, store, queries):
         )
 
 
+def measure_toole(store, queries, draws):
+    """Measure all the queries without examples; then the held-out ones, without and with them.
+
+    Examples that are drawn from all the queries use up those of the rare tools, which are the
+    easier ones. Drawn from the other half they do not, but a rare tool may get fewer than three.
+    """
+    measure("ToolE", store, queries)
+    other_half = [query for query in queries if not is_held_out(query)]
+    for title, pool in (("from all", queries), ("from half", other_half)):
+        for seed in range(1, draws + 1):
+            copy = shutil.copytree(store, store.with_name(f"{title} {seed}"))
+            given = give_examples(copy, pool, seed)
+            rest = [q for q in queries if is_held_out(q) and q["query"] not in given]
+            if seed == 1:
+                measure("without", store, rest)
+            measure(f"{title} {seed}", copy, rest)
+
+
 def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
@@ -121,13 +134,7 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["SKILLCTL_CACHE_DIR"] = f"{scratch}/cache"
         if options.toole:
-            store, queries = toole_store(options.toole, Path(scratch))
-            measure("ToolE", store, queries)
-            for seed in range(1, options.draws + 1):
-                copy = shutil.copytree(store, Path(scratch, f"toole-{seed}"))
-                held_out = list(filter(is_held_out, give_examples(copy, queries, seed)))
-                measure(f"without {seed}", store, held_out)
-                measure(f"examples {seed}", copy, held_out)
+            measure_toole(*toole_store(options.toole, Path(scratch)), options.draws)
         if options.long_tasks:
             store = real_store(options.long_tasks, Path(scratch))
             for kind in LONG_TASKS:

@@ -16,9 +16,9 @@ from skillctl.search import words
 FORMAT = 2
 # `head` is the name, description, tags and example requests, which suits a few words. `whole` adds
 # the body, and so knows far better which of a long task's words are rare.
-_HEAD_SHARES = "SELECT rowid, -bm25(head, 2, 1, 1, 0.5) FROM head WHERE head MATCH :phrase"
+_HEAD_SHARES = "SELECT rowid, -bm25(head, 2, 1, 1, 0.4) FROM head WHERE head MATCH :phrase"
 # A word in many bodies says little, and scoring it would take most of a long task's time.
-_WHOLE_SHARES = """SELECT rowid, -bm25(whole, 2, 1, 1, 0.5, 0.25) FROM whole
+_WHOLE_SHARES = """SELECT rowid, -bm25(whole, 2, 1, 1, 0.4, 0.25) FROM whole
     WHERE whole MATCH :phrase AND NOT EXISTS (SELECT 1 FROM whole(:phrase) LIMIT 1 OFFSET :most)"""
 _COMMON_ONE_IN = 4
 _ALWAYS_SCORED = 100
@@ -28,6 +28,9 @@ _CACHE_KB = 8000
 _BODY_CHARACTERS = 8000
 # BM25 gives no weight to a word that half the rows have, which in a store of two is every word.
 _PADDING_ROWS = 20
+# BM25 holds a text's length against it, too much for a description and its examples. SQLite fixes
+# how much, so each head is lengthened alike, by a character that no query can hold.
+_FILLER = " \ue000" * 40
 _SCHEMA = (
     "CREATE TABLE skill (id INTEGER PRIMARY KEY, name BLOB UNIQUE, version TEXT)",
     "CREATE VIRTUAL TABLE head USING "
@@ -124,7 +127,8 @@ class Index:
 
     def _insert(self, row: int, head: tuple[str, str, str, str], body: str) -> None:
         execute, columns = self.database.execute, "rowid, name, description, tags, examples"
-        execute(f"INSERT INTO head ({columns}) VALUES (?, ?, ?, ?, ?)", (row, *head))
+        filled = (*head[:-1], head[-1] + _FILLER)
+        execute(f"INSERT INTO head ({columns}) VALUES (?, ?, ?, ?, ?)", (row, *filled))
         execute(
             f"INSERT INTO whole ({columns}, body) VALUES (?, ?, ?, ?, ?, ?)", (row, *head, body)
         )
@@ -160,7 +164,7 @@ class Index:
             " ".join(name),
             words.without_stop_words(words.with_parts(header.description)),
             " ".join(words.words_of(" ".join(header.tags))),
-            words.without_stop_words(" ".join(document.examples())),
+            " ".join(map(words.distinct_words, document.examples())),
         )
         insert = "INSERT INTO skill (name, version) VALUES (?, ?)"
         row = self.database.execute(insert, (_key(document.name), document.version)).lastrowid

@@ -28,7 +28,7 @@ _HEAD_SHARE = (0.8, 0)
 _MEANING_SHARE = (0.85, 0.35)
 _TERMS = (15, 60)
 # Of each example request in a skill's vector, where its description weighs 1.
-_EXAMPLE_WEIGHT = 0.5
+_EXAMPLE_WEIGHT = 0.4
 
 
 @dataclass(frozen=True)

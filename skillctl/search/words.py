@@ -42,7 +42,7 @@ _CAMEL_JOINT = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 _WORD = re.compile(r"[^\W_]+")
 _MOST_TERMS = 400
 _MOST_REPEATS = 4
-_VAGUE_WEIGHT = 0.4
+_VAGUE_WEIGHT = 0.55
 
 
 def searchable(text: str) -> str:
@@ -74,6 +74,10 @@ def words_of(text: str) -> list[str]:
 
 def without_stop_words(text: str) -> str:
     return " ".join(word for word in words_of(text) if word not in _STOP_WORDS)
+
+
+def distinct_words(text: str) -> str:
+    return " ".join(dict.fromkeys(without_stop_words(text).split()))
 
 
 def query_terms(query: str) -> dict[str, float]:
