@@ -30,7 +30,7 @@ class _Caller:
 
     def __init__(self, lends_loop: bool) -> None:
         self.lends_loop = lends_loop
-        self._loop = asyncio.get_running_loop()
+        self.loop = asyncio.get_running_loop()
         # None says that the work has ended.
         self._inbox: asyncio.Queue[_Request | None] = asyncio.Queue()
         self._gone: Future[None] = Future()
@@ -42,7 +42,7 @@ class _Caller:
     def post(self, request: _Request | None) -> None:
         # The loop may have closed since the task was cancelled.
         with suppress(RuntimeError):
-            self._loop.call_soon_threadsafe(self._inbox.put_nowait, request)
+            self.loop.call_soon_threadsafe(self._inbox.put_nowait, request)
 
     def ask(self, awaitable: Awaitable[Any]) -> Any:
         """Have the task await this, and give its result to the thread."""
@@ -114,19 +114,20 @@ def stop_if_abandoned() -> None:
         raise Abandoned
 
 
+def lent_loop() -> asyncio.AbstractEventLoop | None:
+    """Give the loop of the async caller that this thread works for, if there is one."""
+    return _here.caller.loop if _here.caller is not None and _here.caller.lends_loop else None
+
+
 def wait_for(awaitable: Awaitable[Any]) -> Any:
     """Await something from synchronous code: on the async caller's loop, or else on ours.
 
     Ours is one lasting loop, since a tool may keep a client that is bound to it.
     """
-    if _here.caller is not None and _here.caller.lends_loop:
-        return _here.caller.ask(awaitable)
-    return wait_on_own_loop(awaitable)
-
-
-def wait_on_own_loop(awaitable: Awaitable[Any]) -> Any:
     global _running
 
+    if _here.caller is not None and _here.caller.lends_loop:
+        return _here.caller.ask(awaitable)
     with _guard:
         if _running is None or not _running[1].is_alive():
             loop = asyncio.new_event_loop()

@@ -35,6 +35,7 @@ class Callback:
     """A host's function, sync or async. Its faults must not stop the work that it only observes.
 
     An async one runs on the loop that was running when it was handed over, as a task of its own.
+    If there was none, it runs on the loop of the code that calls it, or else on ours.
     """
 
     def __init__(self, what: str, function: Callable[[Any], object]) -> None:
@@ -51,7 +52,7 @@ class Callback:
     def _start(self, awaitable: Awaitable[object]) -> None:
         import asyncio
 
-        from skillctl.runtime.awaiting import wait_for
+        from skillctl.runtime.awaiting import lent_loop, wait_for
 
         warn = report.heard_here(self._warn)
 
@@ -61,7 +62,8 @@ class Callback:
             except Exception as error:
                 warn(error)
 
-        loop = self._loop if self._loop and self._loop.is_running() else _running_loop()
+        loops = (self._loop, _running_loop(), lent_loop())
+        loop = next((each for each in loops if each and each.is_running()), None)
         if loop is None:
             wait_for(guarded())
             return
