@@ -76,7 +76,7 @@ def _records() -> Path:
     return userdirs.state_dir() / "trust"
 
 
-def _record_path(folder: str) -> Path:
+def record_path(folder: str) -> Path:
     """One file for each skill, so that two commands at once cannot lose each other's."""
     return _records() / f"{userdirs.key_for(os.path.realpath(folder))}.json"
 
@@ -84,7 +84,7 @@ def _record_path(folder: str) -> Path:
 def _record(folder: str) -> dict[str, Any] | None:
     """A damaged record grants nothing."""
     try:
-        record: dict[str, Any] = json.loads(read_regular(_record_path(folder)))
+        record: dict[str, Any] = json.loads(read_regular(record_path(folder)))
         return (
             record
             if {"source", "digest", "always"} < record.keys() and dict(record["files"])
@@ -123,7 +123,7 @@ def verdict_on(skill: StoredSkill, now: Evidence) -> Verdict:
 
 
 def grant(store: Store, skill: StoredSkill, now: Evidence, *, always: bool) -> None:
-    path = _record_path(skill.folder)
+    path = record_path(skill.folder)
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     record = {"version": versions.TRUST, "folder": os.path.realpath(skill.folder), "always": always}
     files, before = now.files, _record(skill.folder)
@@ -162,8 +162,8 @@ def revision() -> object:
 
 
 def revoke(folder: str) -> None:
-    discard(_record_path(folder), own_place)
+    discard(record_path(folder), own_place)
 
 
 def was_granted(skill: StoredSkill) -> bool:
-    return _record_path(skill.folder).exists()
+    return record_path(skill.folder).exists()

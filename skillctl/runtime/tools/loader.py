@@ -9,7 +9,7 @@ import threading
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from functools import partial
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError
@@ -17,25 +17,15 @@ from skillctl.base.names import fold
 from skillctl.engine import trust
 from skillctl.engine.trust import Verdict
 from skillctl.runtime.events import EventBus
+from skillctl.runtime.tools.judging import Judged, Judgement, judge
 from skillctl.runtime.tools.meta import SkillMeta
 from skillctl.runtime.tools.registry import Registration, SkillRegistry
 from skillctl.runtime.tools.version import LoadedVersion
-from skillctl.store.files import bundled_file
 from skillctl.store.layers import Layers, View
-from skillctl.store.layout import Store
-from skillctl.store.scan import StoredSkill
 
 # Which skills to wait for while another thread is loading them.
 Patience = Literal["all", "new", "none"]
 _GLANCE_SECONDS = 0.005
-
-
-class _Judged(NamedTuple):
-    """A skill is loaded again only when this changes, so a tool's own data does not restart it."""
-
-    folder: str
-    code: dict[str, str]
-    verdict: Verdict
 
 
 class _Slot:
@@ -43,9 +33,9 @@ class _Slot:
 
     def __init__(self) -> None:
         self.guard = threading.RLock()
-        self.judged: _Judged | None = None
+        self.judgement = Judgement()
         self.is_loading = False
-        # What answers calls. It is older than `judged` while the skill's code is broken.
+        # What answers calls. It is older than the judgement while the skill's code is broken.
         self.version: LoadedVersion | None = None
         self.faults: list[str] = []
 
@@ -70,7 +60,7 @@ class ToolLoader:
 
     @property
     def verdicts(self) -> dict[str, Verdict]:
-        judged = {name: slot.judged for name, slot in self._slots.copy().items()}
+        judged = {name: slot.judgement.judged for name, slot in self._slots.copy().items()}
         return {name: each.verdict for name, each in judged.items() if each}
 
     @property
@@ -124,7 +114,7 @@ class ToolLoader:
                 if (version := slot.version) is not None:
                     self._replace(slot, None)
                     version.stop_servers()
-                slot.judged, slot.faults = None, []
+                slot.judgement, slot.faults = Judgement(), []
         self._surveyed = None
 
     def _mark(self) -> object:
@@ -157,42 +147,26 @@ class ToolLoader:
             announce()
 
     def _reload(self, name: str, slot: _Slot) -> Callable[[], None] | None:
+        by_host = not {"*", fold(name)}.isdisjoint(map(fold, self.trusted))
         try:
-            judged, sources = self._layers.with_skill(name, partial(self._judge, slot.judged))
+            judged, sources, marks = self._layers.with_skill(
+                name, partial(judge, by_host=by_host, before=slot.judgement)
+            )
         except SkillError:
-            judged, sources = None, {}
-        if judged == slot.judged:
+            judged, sources, marks = Judgement()
+        if judged == slot.judgement.judged:
+            slot.judgement = Judgement(judged, marks=marks)
             return None
         slot.is_loading, slot.faults = True, []
         try:
             version = self._version_for(name, slot, judged, sources) if judged else None
-            slot.judged = judged
+            slot.judgement = Judgement(judged, marks=marks)
             return None if version is slot.version else self._replace(slot, version)
         finally:
             slot.is_loading = False
 
-    def _judge(
-        self, before: _Judged | None, store: Store, skill: StoredSkill
-    ) -> tuple[_Judged | None, dict[str, bytes]]:
-        """Say how far a skill is trusted, and read its code if that has to be loaded."""
-        if not (files := trust.brings_tools(skill)):
-            return None, {}
-        by_host = not {"*", fold(skill.name)}.isdisjoint(map(fold, self.trusted))
-        if not (by_host or trust.was_granted(skill)):
-            return _Judged(skill.folder, {}, Verdict("untrusted")), {}
-        try:
-            evidence = trust.evidence_of(store, skill)
-            verdict = Verdict("trusted") if by_host else trust.verdict_on(skill, evidence)
-            judged = _Judged(skill.folder, evidence.code, verdict)
-            is_due = judged != before and verdict.state == "trusted"
-            return judged, _sources(skill.folder, files, evidence.code) if is_due else {}
-        except (SkillError, OSError) as error:
-            return _Judged(
-                skill.folder, {}, Verdict("lapsed", f"it cannot be checked: {error}")
-            ), {}
-
     def _version_for(
-        self, name: str, slot: _Slot, judged: _Judged, sources: dict[str, bytes]
+        self, name: str, slot: _Slot, judged: Judged, sources: dict[str, bytes]
     ) -> LoadedVersion | None:
         """Load the skill, or keep its last good version if a file of it has broken since."""
         if judged.verdict.state != "trusted":
@@ -226,19 +200,6 @@ class ToolLoader:
         if old is not None:
             old.origin.retire(old.unload)
         return announce
-
-
-def _sources(folder: str, files: list[str], code: dict[str, str]) -> dict[str, bytes]:
-    """Read the code now, so that a later import gets this version whatever the disk holds then."""
-    sources = {}
-    for path in {*files, *(path for path in code if path.endswith(".py"))}:
-        try:
-            sources[path] = bundled_file(folder, path).read()
-        except SkillError:
-            # A link that leaves the skill is no part of it.
-            if path in files:
-                raise
-    return sources
 
 
 def _warn_of_distrust(name: str, verdict: Verdict) -> None:

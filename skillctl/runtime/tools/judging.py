@@ -1,0 +1,79 @@
+"""How far a skill's code is trusted now, at a cost that each call of a tool can bear."""
+
+import os
+import time
+from contextlib import suppress
+from typing import NamedTuple
+
+from skillctl.base.errors import SkillError
+from skillctl.base.ignored import never_copied
+from skillctl.engine import trust
+from skillctl.engine.trust import Verdict
+from skillctl.store.files import bundled_file
+from skillctl.store.layout import GENERATION, LOCK, Store
+from skillctl.store.scan import Stamp, StoredSkill, is_settled, stamp
+
+
+class Judged(NamedTuple):
+    """A skill is loaded again only when this changes, so a tool's own data does not restart it."""
+
+    folder: str
+    code: dict[str, str]
+    verdict: Verdict
+
+
+class Judgement(NamedTuple):
+    # None for a skill that has no tools.
+    judged: Judged | None = None
+    # Its Python files and mcp.json, if it is due to be loaded.
+    sources: dict[str, bytes] = {}  # noqa: RUF012
+    # The state of all that it rests on; None if that cannot be trusted to show a change.
+    marks: object = None
+
+
+def judge(store: Store, skill: StoredSkill, by_host: bool, before: Judgement) -> Judgement:
+    """Hash the skill and read the lock only if a file has been touched since `before`."""
+    if not (files := trust.brings_tools(skill)):
+        return Judgement()
+    if not (by_host or trust.was_granted(skill)):
+        return Judgement(Judged(skill.folder, {}, Verdict("untrusted")))
+    stamps = _stamps(store, skill)
+    marks = stamps and (stamps, by_host)
+    if marks and marks == before.marks:
+        return before
+    try:
+        evidence = trust.evidence_of(store, skill)
+        verdict = Verdict("trusted") if by_host else trust.verdict_on(skill, evidence)
+        judged = Judged(skill.folder, evidence.code, verdict)
+        is_due = judged != before.judged and verdict.state == "trusted"
+        return Judgement(judged, _sources(judged, files) if is_due else {}, marks)
+    except (SkillError, OSError) as error:
+        verdict = Verdict("lapsed", f"it cannot be checked: {error}")
+        return Judgement(Judged(skill.folder, {}, verdict))
+
+
+def _stamps(store: Store, skill: StoredSkill) -> dict[str, Stamp] | None:
+    began, stamps = time.time_ns(), {}
+    for each in (store.root / LOCK, store.root / GENERATION, trust.record_path(skill.folder)):
+        with suppress(OSError):
+            stamps[str(each)] = stamp(os.stat(each))
+    for parent, folders, names in os.walk(skill.folder):
+        inner = parent[len(skill.folder) + 1 :].replace(os.sep, "/")
+        folders[:] = [name for name in folders if not never_copied(f"{inner}/{name}".lstrip("/"))]
+        for name in (*folders, *names):
+            with suppress(OSError):
+                stamps[f"{parent}/{name}"] = stamp(os.lstat(f"{parent}/{name}"))
+    return stamps if all(is_settled(mark, began) for mark in stamps.values()) else None
+
+
+def _sources(judged: Judged, files: list[str]) -> dict[str, bytes]:
+    """Read the code now, so that a later import gets this version whatever the disk holds then."""
+    sources = {}
+    for path in {*files, *(path for path in judged.code if path.endswith(".py"))}:
+        try:
+            sources[path] = bundled_file(judged.folder, path).read()
+        except SkillError:
+            # A link that leaves the skill is no part of it.
+            if path in files:
+                raise
+    return sources
