@@ -6,7 +6,7 @@ from collections.abc import Callable
 from skillctl.runtime.events import EventBus
 
 
-class Origin:
+class ToolOrigin:
     """One loaded version of one skill. It counts its calls, so as to outlast them."""
 
     def __init__(self, owner: EventBus, folder: str) -> None:

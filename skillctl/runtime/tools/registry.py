@@ -15,7 +15,7 @@ from skillctl.base.names import as_list, did_you_mean, fold
 from skillctl.runtime import events
 from skillctl.runtime.tools.cooldowns import COOLDOWN_TRACKER, CooldownTracker, in_scope
 from skillctl.runtime.tools.meta import SkillMeta, describe, spelled_out
-from skillctl.runtime.tools.origin import Origin
+from skillctl.runtime.tools.origin import ToolOrigin
 from skillctl.runtime.tools.results import RecentResults, ResultCache, call_key, completed
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -34,7 +34,7 @@ loading: ContextVar[Loading | None] = ContextVar("loading", default=None)
 class Registration(NamedTuple):
     meta: SkillMeta
     # None for a tool that the host registered itself.
-    origin: Origin | None
+    origin: ToolOrigin | None
     # Counts the registrations of its name.
     revision: int
 
@@ -105,7 +105,7 @@ class SkillRegistry:
     def _put(
         self,
         tools: list[SkillMeta],
-        origin: Origin | None = None,
+        origin: ToolOrigin | None = None,
         withdrawing: Sequence[SkillMeta] = (),
     ) -> Callable[[], None]:
         """Swap tools in one step, so that no caller finds a reloaded skill without any.
@@ -235,7 +235,7 @@ class SkillRegistry:
 
 
 def _announce(
-    tools: list[SkillMeta], origin: Origin | None, displaced: list[tuple[SkillMeta, SkillMeta]]
+    tools: list[SkillMeta], origin: ToolOrigin | None, displaced: list[tuple[SkillMeta, SkillMeta]]
 ) -> None:
     for old, new in displaced:
         report.warn(

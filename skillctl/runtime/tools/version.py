@@ -13,13 +13,13 @@ from skillctl.runtime.tools import importing
 from skillctl.runtime.tools.childserver import ChildServer
 from skillctl.runtime.tools.meta import SkillMeta, describe
 from skillctl.runtime.tools.naming import accepted_names
-from skillctl.runtime.tools.origin import Origin
+from skillctl.runtime.tools.origin import ToolOrigin
 
 
 class LoadedVersion:
     def __init__(self, skill: str, folder: str, owner: EventBus) -> None:
         self._skill, self._folder = skill, folder
-        self.origin = Origin(owner, folder)
+        self.origin = ToolOrigin(owner, folder)
         self.tools: list[SkillMeta] = []
         # What failed to load, and which of the skill's two files were at fault themselves.
         self.faults: list[str] = []
