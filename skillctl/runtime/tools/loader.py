@@ -6,12 +6,13 @@ It is loaded by the thread that asks, since its code may make objects that are b
 
 import os
 import threading
+import time
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from functools import partial
 from typing import Literal
 
-from skillctl.base import report
+from skillctl.base import report, system
 from skillctl.base.errors import SkillError
 from skillctl.base.names import fold
 from skillctl.engine import trust
@@ -21,11 +22,13 @@ from skillctl.runtime.tools.judging import Judged, Judgement, judge
 from skillctl.runtime.tools.meta import SkillMeta
 from skillctl.runtime.tools.registry import Registration, SkillRegistry
 from skillctl.runtime.tools.version import LoadedVersion
+from skillctl.store.journal import paths_on_the_move
 from skillctl.store.layers import Layers, View
 
 # Which skills to wait for while another thread is loading them.
 Patience = Literal["all", "new", "none"]
 _GLANCE_SECONDS = 0.005
+_GIVE_WAY_SECONDS = 0.2
 
 
 class _Slot:
@@ -161,9 +164,37 @@ class ToolLoader:
         try:
             version = self._version_for(name, slot, judged, sources) if judged else None
             slot.judgement = Judgement(judged, marks=marks)
-            return None if version is slot.version else self._replace(slot, version)
+            if version is slot.version:
+                return None
+            announce = self._replace(slot, version)
+            if version is not None and version.servers and system.IS_WINDOWS:
+                arguments = (name, slot, version)
+                threading.Thread(target=self._give_way, args=arguments, daemon=True).start()
+            return announce
         finally:
             slot.is_loading = False
+
+    def _give_way(self, name: str, slot: _Slot, version: LoadedVersion) -> None:
+        """Stop a skill's servers when a change is to move its folder, and then load it afresh.
+
+        Windows cannot move a folder that a program runs in. The change keeps trying meanwhile.
+        """
+        store = self._layers.holder_of(name)
+        while name not in paths_on_the_move(store):
+            if slot.version is not version and not version.origin.is_in_use:
+                return
+            time.sleep(_GIVE_WAY_SECONDS)
+        # Not under the guard: whoever holds it may be waiting for that very change.
+        for server in version.servers:
+            server.retire()
+        with slot.guard:
+            if slot.version is version:
+                self._replace(slot, None)
+                slot.judgement = Judgement()
+                try:
+                    self._refresh(name, slot, waits=True)
+                except (SkillError, OSError) as error:
+                    report.warn("tool-problem", f"the tools of {name} are not loaded: {error}")
 
     def _version_for(
         self, name: str, slot: _Slot, judged: Judged, sources: dict[str, bytes]

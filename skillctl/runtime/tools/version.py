@@ -25,7 +25,7 @@ class LoadedVersion:
         self.faults: list[str] = []
         self.broken_files: set[str] = set()
         self._package = importing.new_package_name()
-        self._servers: list[ChildServer] = []
+        self.servers: list[ChildServer] = []
 
     def load(self, sources: dict[str, bytes], wants_server: Callable[[str], bool]) -> None:
         """Load the skill from its Python files and mcp.json, as they were when it was judged."""
@@ -35,7 +35,7 @@ class LoadedVersion:
             self._start_servers(sources[MCP_JSON], wants_server)
 
     def stop_servers(self) -> None:
-        for server in self._servers:
+        for server in self.servers:
             server.stop()
 
     def unload(self) -> None:
@@ -63,7 +63,7 @@ class LoadedVersion:
             self.broken_files.add(MCP_JSON)
         for config in configs:
             if wants_server(config.name):
-                self._servers.append(server := ChildServer(config, os.path.realpath(self._folder)))
+                self.servers.append(server := ChildServer(config, os.path.realpath(self._folder)))
                 try:
                     found += server.tools(self._skill)
                 except SkillError as error:
