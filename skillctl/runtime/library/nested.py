@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from skillctl.base.filetree.linking import is_link
 from skillctl.base.filetree.nodes import parents
 from skillctl.base.ignored import never_searched
 from skillctl.base.names import did_you_mean, fold, safe_name
@@ -52,7 +53,7 @@ class NestedScanner(Scanner):
         groups = {
             name
             for name in self._top.readings
-            if name not in survey.folders and not (self.store.root / name).is_symlink()
+            if name not in survey.folders and not is_link(self.store.root / name)
         }
         readings = {n: r for n, r in self._top.readings.items() if n not in groups} | readings
         scan = sort_out([*(readings[name].result for name in sorted(readings)), *problems])
@@ -126,7 +127,7 @@ def _named(store: Store, folders: frozenset[str]) -> tuple[dict[str, str], list[
     root, places, problems = store.root, {}, []
     if not any("/" in folder for folder in folders):
         return {}, []
-    taken = {fold(n): n for n in store.every_folder() if n in folders or (root / n).is_symlink()}
+    taken = {fold(n): n for n in store.every_folder() if n in folders or is_link(root / n)}
     for each in discover(open_folder(root, without=[root / ARCHIVED, root / STATE])):
         if "/" not in each.folder or not folders.isdisjoint(parents(each.folder)):
             continue
