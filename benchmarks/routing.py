@@ -11,15 +11,18 @@ import argparse
 import json
 import os
 import random
+import shutil
 import statistics
 import tempfile
 import time
+import zlib
 from pathlib import Path
 
 from skillctl import SkillError, SkillsManagementManager, SkillsManager
 
 LONG_TASKS = ("direct", "indirect")
 STORE_SIZE = 1100
+EXAMPLES_EACH = 3
 
 
 def read_lines(path):
@@ -41,6 +44,23 @@ def toole_store(folder, scratch):
     return scratch / "toole", [
         query | {"relevant": [names[name] for name in query["relevant"]]} for query in queries
     ]
+
+
+def give_examples(store, queries, seed):
+    """Write up to three queries of each tool into its skill, as examples, and return them."""
+    examples = {}
+    for query in random.Random(seed).sample(queries, len(queries)):
+        texts = examples.setdefault(query["relevant"][0], [])
+        texts += [query["query"]] * (len(texts) < EXAMPLES_EACH)
+    for name, texts in examples.items():
+        cases = [{"query": text, "should_trigger": True} for text in texts]
+        (store / name / "eval_queries.json").write_text(json.dumps(cases), encoding="utf-8")
+    return {text for texts in examples.values() for text in texts}
+
+
+def is_held_out(query):
+    """Half of the queries. The weights of examples were chosen with the other half as the test."""
+    return zlib.crc32(query["query"].encode()) % 2 == 1
 
 
 def real_store(repositories, scratch):
@@ -80,11 +100,30 @@ def measure(title, store, queries):
         )
 
 
+def measure_toole(store, queries, draws):
+    """Measure all the queries without examples; then the held-out ones, without and with them.
+
+    Examples that are drawn from all the queries use up those of the rare tools, which are the
+    easier ones. Drawn from the other half they do not, but a rare tool may get fewer than three.
+    """
+    measure("ToolE", store, queries)
+    other_half = [query for query in queries if not is_held_out(query)]
+    for title, pool in (("from all", queries), ("from half", other_half)):
+        for seed in range(1, draws + 1):
+            copy = shutil.copytree(store, store.with_name(f"{title} {seed}"))
+            given = give_examples(copy, pool, seed)
+            rest = [q for q in queries if is_held_out(q) and q["query"] not in given]
+            if seed == 1:
+                measure("without", store, rest)
+            measure(f"{title} {seed}", copy, rest)
+
+
 def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
     parser.add_argument("--toole", type=Path, metavar="DIR")
+    parser.add_argument("--draws", type=int, default=3, help="how often to draw ToolE's examples")
     parser.add_argument("--long-tasks", nargs="+", metavar="REPO")
     options = parser.parse_args()
     if not (options.toole or options.long_tasks):
@@ -95,7 +134,7 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["SKILLCTL_CACHE_DIR"] = f"{scratch}/cache"
         if options.toole:
-            measure("ToolE", *toole_store(options.toole, Path(scratch)))
+            measure_toole(*toole_store(options.toole, Path(scratch)), options.draws)
         if options.long_tasks:
             store = real_store(options.long_tasks, Path(scratch))
             for kind in LONG_TASKS:
