@@ -15,7 +15,8 @@ if TYPE_CHECKING:
     from skillctl.runtime.llm.roles import dispatch
     from skillctl.runtime.manager import SkillsManager
     from skillctl.runtime.scripts.running import ScriptResult
-    from skillctl.runtime.skills_tool.actions import SkillsTool, create_skills_tool
+    from skillctl.runtime.scripts.workspace import Workspace
+    from skillctl.runtime.tool_object import SkillsTool, create_skills_tool
     from skillctl.runtime.tools.cooldowns import COOLDOWN_TRACKER, CooldownTracker
     from skillctl.runtime.tools.decorator import (
         SkillPack,
@@ -52,6 +53,7 @@ __all__ = [
     "SkillsManager",
     "SkillsTool",
     "ToolCall",
+    "Workspace",
     "create_skills_tool",
     "dispatch",
     "get_pack_tools",
@@ -74,7 +76,8 @@ _HOMES = {
     "runtime.manager": "SkillsManager",
     "runtime.library.metadata": "ArchivedSkill SkillContent SkillMetadata",
     "runtime.scripts.running": "ScriptResult",
-    "runtime.skills_tool.actions": "SkillsTool create_skills_tool",
+    "runtime.scripts.workspace": "Workspace",
+    "runtime.tool_object": "SkillsTool create_skills_tool",
     "search.router": "Match",
     "runtime.tools.cooldowns": "COOLDOWN_TRACKER CooldownTracker",
     "runtime.tools.decorator": "SkillPack get_pack_tools get_skills mcp_skill_pack skill",

@@ -17,7 +17,11 @@ from skillctl.runtime.library.content import content_of, resources_of
 from skillctl.runtime.library.library import Library
 from skillctl.runtime.library.metadata import SkillContent, SkillMetadata
 from skillctl.runtime.library.nested import NestedLayers
-from skillctl.runtime.scripts import launch, running
+from skillctl.runtime.scripts import running
+from skillctl.runtime.scripts.request import Grants, Request, RunLimits, as_variables
+from skillctl.runtime.scripts.workspace import Workspace, workspace_for
+from skillctl.runtime.skills_tool.actions import DEFAULT_BUDGET
+from skillctl.runtime.skills_tool.functions import skill_functions
 from skillctl.runtime.watch.changes import Change
 from skillctl.runtime.watch.watcher import Watcher
 from skillctl.store.files import body_of, bundled_file
@@ -147,14 +151,57 @@ class SkillsManager:
         env: Iterable[str] | Mapping[str, str] = (),
         network: bool = False,
         sandbox: bool = True,
+        here: bool = False,
+        work_dir: StrPath | None = None,
+        memory_mb: int | None = None,
+        max_output: int | None = None,
+        packages: Iterable[str] = (),
+        allow_builds: bool = False,
     ) -> running.ScriptResult:
-        """Run a bundled script in the skill's sandbox. `env` is names to inherit, or values."""
-        variables = (
-            [f"{k}={v}" for k, v in env.items()] if isinstance(env, Mapping) else as_list(env)
-        )
-        grants = launch.Grants(as_paths(mounts), variables, network, sandbox)
-        prepared = launch.prepare(self._library.layers, name, script, as_list(args), grants)
-        return running.run_captured(prepared, timeout, input)
+        """Run a bundled script in the skill's sandbox. `env` is names to inherit, or values.
+
+        All calls on a skill share one lasting working folder, unless `work_dir` names another.
+        """
+        grants = Grants(as_paths(mounts), as_variables(env), network, sandbox, here, work_dir)
+        limits, added = RunLimits(timeout, memory_mb, max_output), as_list(packages)
+        request = Request(name, script, as_list(args), grants, limits, added, allow_builds)
+        return running.run_captured(self._library.layers, request, input)
+
+    async def arun_script(
+        self,
+        name: str,
+        script: str,
+        args: Sequence[str] = (),
+        *,
+        input: str | bytes = "",
+        timeout: float | None = running.DEFAULT_TIMEOUT,
+        mounts: Iterable[StrPath] = (),
+        env: Iterable[str] | Mapping[str, str] = (),
+        network: bool = False,
+        sandbox: bool = True,
+        here: bool = False,
+        work_dir: StrPath | None = None,
+        memory_mb: int | None = None,
+        max_output: int | None = None,
+        packages: Iterable[str] = (),
+        allow_builds: bool = False,
+    ) -> running.ScriptResult:
+        """Await `run_script`. Cancelling it ends all the script's processes."""
+        grants = Grants(as_paths(mounts), as_variables(env), network, sandbox, here, work_dir)
+        limits, added = RunLimits(timeout, memory_mb, max_output), as_list(packages)
+        request = Request(name, script, as_list(args), grants, limits, added, allow_builds)
+        with os_errors():
+            return await running.run_cancellable(self._library.layers, request, input)
+
+    def as_functions(
+        self, run: bool | Workspace = False, *, max_tokens: int = DEFAULT_BUDGET
+    ) -> list[Callable[..., str]]:
+        """Give the skills tool as plain functions, for any agent framework.
+
+        They are `search_skills`, `read_skill`, `read_skill_file` and, with `run`,
+        `run_skill_script`. The functions of one call are one conversation, with one workspace.
+        """
+        return skill_functions(self._library, max_tokens, workspace_for(run))
 
     @os_errors()
     def load_tools(

@@ -1,11 +1,15 @@
+import os
 from typing import Annotated
 
 import typer
 
+from skillctl.base import report
 from skillctl.base.errors import SkillError
+from skillctl.cli.granting import Memory, Mounts, Network, Timeout, Variables
 from skillctl.cli.options import Name
 from skillctl.cli.session import Session
-from skillctl.runtime.scripts import launch, running
+from skillctl.runtime.scripts import running
+from skillctl.runtime.scripts.request import Grants, Request, RunLimits
 from skillctl.store.layers import Layers
 
 
@@ -18,19 +22,14 @@ def run(
     arguments: Annotated[
         list[str] | None, typer.Argument(metavar="[-- ARGS...]", help="Passed to the script.")
     ] = None,
-    mounts: Annotated[
-        list[str] | None,
-        typer.Option("--mount", metavar="PATH", help="Grant a path; PATH:ro for reading only."),
-    ] = None,
-    variables: Annotated[
-        list[str] | None,
-        typer.Option("--env", metavar="NAME", help="Grant a variable, or NAME=VALUE."),
-    ] = None,
-    network: Annotated[bool, typer.Option("--network", help="Grant the network.")] = False,
-    timeout: Annotated[
-        float,
-        typer.Option("--timeout", min=0, metavar="SECONDS", help="End it after this; 0 for never."),
-    ] = running.DEFAULT_TIMEOUT,
+    here: Annotated[
+        bool, typer.Option("--here", help="Grant the current folder, and start in it.")
+    ] = False,
+    mounts: Mounts = None,
+    variables: Variables = None,
+    network: Network = False,
+    timeout: Timeout = running.DEFAULT_TIMEOUT,
+    memory: Memory = 0,
     no_sandbox: Annotated[
         bool, typer.Option("--no-sandbox", help="Run it with all your files and network in reach.")
     ] = False,
@@ -39,17 +38,30 @@ def run(
 
     It sees its own skill, read-only, and a private working folder that persists: no other skill,
     home folder, secret or network, unless granted. Its output and exit status pass through.
-    -v says where the working folder is.
+    The files that it makes in the working folder are named on stderr.
 
     Examples:
         skillctl run tidy-csv scripts/tidy.py < messy.csv
-        skillctl run pdf scripts/fill.py --mount . -- "$PWD/form.pdf"
+        skillctl run pdf scripts/fill.py --here -- form.pdf filled.pdf
     """
-    grants = launch.Grants(mounts or (), variables or (), network, not no_sandbox)
-    status = running.run(
-        launch.prepare(Layers(session.store), name, script, arguments or (), grants), timeout
-    )
-    session.status = running.TIMED_OUT if status is None else status
-    if status is None:
+    grants = Grants(mounts or (), variables or (), network, not no_sandbox, here)
+    request = Request(name, script, arguments or (), grants, RunLimits(timeout, memory))
+    result = running.run_attached(Layers(session.store), request)
+    session.status = result.returncode
+    if result.files:
+        session.out.note(f"Wrote {report.some(result.files)} in {result.work_dir}")
+    if result.timed_out:
         message = f"{script} timed out after {timeout:g} s, and was ended"
         session.out.error(SkillError("timeout", message, "Allow more with --timeout."))
+    elif result.exceeded:
+        message = f"{script} used over {memory:,} MB of memory, and was ended"
+        session.out.error(SkillError("limit", message, "Allow more with --memory."))
+    elif result.hint:
+        session.out.hint(result.hint)
+    elif result.returncode and not here and (unseen := _files_here(arguments or [])):
+        session.out.hint(f"It did not start in this folder, which has {unseen}; --here does that.")
+
+
+def _files_here(arguments: list[str]) -> str:
+    paths = (each.partition("=")[2] if each.startswith("-") else each for each in arguments)
+    return report.some([each for each in paths if not os.path.isabs(each) and os.path.exists(each)])

@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import is_within
 from skillctl.base.ignored import is_unshareable
 from skillctl.formats.encoding import as_text
@@ -11,6 +12,12 @@ from skillctl.runtime.library.metadata import SkillContent, metadata_of
 from skillctl.store.files import bundled_file, stored_tree
 from skillctl.store.layout import Store
 from skillctl.store.scan import StoredSkill
+
+
+def require_for_models(skill: StoredSkill) -> None:
+    if not skill.header.is_for_models:
+        message = f"'{skill.name}' sets disable-model-invocation"
+        raise SkillError("not-allowed", message, "Only the user can invoke it.")
 
 
 def is_shareable(skill: StoredSkill, path: str) -> bool:

@@ -1,21 +1,31 @@
-"""Running a script to its end or its timeout, with all its processes."""
+"""Running a script to its end or to one of its limits."""
 
 import os
-import signal
 import subprocess
-import sys
 import tempfile
 import threading
+import time
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO
+from typing import Literal
 
-from skillctl.runtime.scripts.launch import Launch
+from skillctl.base import report
+from skillctl.base.errors import SkillError
+from skillctl.runtime.scripts import outputs, processes
+from skillctl.runtime.scripts.launch import Launch, prepared
+from skillctl.runtime.scripts.request import Request
+from skillctl.store.layers import Layers
 
 DEFAULT_TIMEOUT = 600.0
 TIMED_OUT = 124
+_KILLED = 137
 _MOST_OUTPUT = 10_000_000
+_LOOK_EVERY = 0.05
+_SECONDS_TO_END = 5
+
+Exceeded = Literal["time", "memory", "output"]
 
 
 @dataclass(frozen=True)
@@ -26,70 +36,147 @@ class ScriptResult:
     timed_out: bool
     # The script's working folder, where the files that it made are.
     work_dir: Path
+    # The regular files in it that were made or changed during the run.
+    files: list[str] = field(default_factory=list, compare=False)
+    # The limit for which the script was ended.
+    exceeded: Exceeded | None = None
+    # After a failed import, the command that adds the package.
+    hint: str = ""
 
 
-def run(launch: Launch, timeout: float | None, *streams: IO[bytes] | int) -> int | None:
-    """The exit status, or None at the timeout. `streams` replace our stdin, stdout and stderr."""
+def run_attached(layers: Layers, request: Request) -> ScriptResult:
+    """Run a script on our own stdin, stdout and stderr."""
+    return _run(layers, request, threading.Event(), (), ())
+
+
+def run_captured(
+    layers: Layers, request: Request, given: str | bytes, stop: threading.Event | None = None
+) -> ScriptResult:
+    """Run a script on some input, and keep its output. Setting `stop` ends it."""
+    with tempfile.TemporaryFile() as stdin:
+        stdin.write(given.encode(errors="replace") if isinstance(given, str) else given)
+        stdin.seek(0)
+        captures = [_Capture(request.limits.max_output or _MOST_OUTPUT) for _ in range(2)]
+        try:
+            streams = [stdin.fileno(), *(each.inlet for each in captures)]
+            return _run(layers, request, stop or threading.Event(), streams, captures)
+        finally:
+            for each in captures:
+                each.finish()
+
+
+async def run_cancellable(layers: Layers, request: Request, given: str | bytes) -> ScriptResult:
+    """Await `run_captured`, on a thread of its own so that it never fills the loop's pool."""
+    import asyncio
+    from concurrent.futures import ThreadPoolExecutor
+
+    stop, pool = threading.Event(), ThreadPoolExecutor(1, "skillctl-script")
+    job = pool.submit(report.heard_here(run_captured), layers, request, given, stop)
+    pool.shutdown(wait=False)
+    ending = asyncio.wrap_future(job)
+    # Without this, asyncio would log the error with which a stopped run ends.
+    ending.add_done_callback(lambda done: done.cancelled() or done.exception())
+    try:
+        return await asyncio.shield(ending)
+    except asyncio.CancelledError:
+        stop.set()
+        await asyncio.wait([ending], timeout=_SECONDS_TO_END)
+        raise
+
+
+def _run(
+    layers: Layers,
+    request: Request,
+    stop: threading.Event,
+    streams: Sequence[int],
+    captures: Sequence["_Capture"],
+) -> ScriptResult:
+    limits = request.limits.checked()
+
+    def is_flooding() -> bool:
+        return bool(limits.max_output) and any(each.overflowed for each in captures)
+
+    with prepared(layers, request) as launch:
+        before = outputs.stamps_in(launch.work)
+        _check_wanted(stop)
+        process = _start(launch, streams)
+        try:
+            exceeded = _watch(process, request, stop, is_flooding)
+        finally:
+            processes.end_all(process)
+        stdout, stderr = [each.finish() for each in captures] or ("", "")
+        exceeded = exceeded or ("output" if is_flooding() else None)
+        status = process.returncode if process.returncode >= 0 else 128 - process.returncode
+        hint = launch.advice() if status and not exceeded else ""
+        if exceeded:
+            status = TIMED_OUT if exceeded == "time" else _KILLED
+        files = outputs.written_since(before, launch.work)
+    return ScriptResult(
+        status, stdout, stderr, exceeded == "time", launch.work, files, exceeded, hint
+    )
+
+
+def _start(launch: Launch, streams: Sequence[int]) -> "subprocess.Popen[bytes]":
     stdin, stdout, stderr = streams or (None, None, None)
-    process = subprocess.Popen(
+    return subprocess.Popen(
         launch.command,
         env=launch.environment,
-        cwd=launch.work,
+        cwd=launch.start,
         stdin=stdin,
         stdout=stdout,
         stderr=stderr,
         start_new_session=True,
     )
-    try:
-        status = process.wait(timeout or None)
-        return status if status >= 0 else 128 - status
-    except subprocess.TimeoutExpired:
-        return None
-    finally:
-        _end_all(process)
 
 
-def _end_all(process: "subprocess.Popen[bytes]") -> None:
-    """In the sandbox, the kernel ends every process of the script along with bubblewrap."""
-    if sys.platform == "win32":
-        # Given a bare name, Windows would try the current folder first.
-        taskkill = os.path.join(os.environ.get("SYSTEMROOT", "C:\\Windows"), "System32", "taskkill")
-        subprocess.run([taskkill, "/F", "/T", "/PID", str(process.pid)], capture_output=True)
-    else:
-        with suppress(OSError):
-            os.killpg(process.pid, signal.SIGKILL)
-    process.wait()
+def _watch(
+    process: "subprocess.Popen[bytes]",
+    request: Request,
+    stop: threading.Event,
+    is_flooding: Callable[[], bool],
+) -> Exceeded | None:
+    """Wait until the script ends or passes a limit."""
+    limits, began = request.limits, time.monotonic()
+    while True:
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(_LOOK_EVERY)
+            return None
+        _check_wanted(stop)
+        if limits.timeout and time.monotonic() - began >= limits.timeout:
+            return "time"
+        if limits.memory_mb and processes.memory_of(process) > limits.memory_mb * 2**20:
+            return "memory"
+        if is_flooding():
+            return "output"
 
 
-def run_captured(launch: Launch, timeout: float | None, given: str | bytes) -> ScriptResult:
-    with tempfile.TemporaryFile() as stdin:
-        stdin.write(given.encode() if isinstance(given, str) else given)
-        stdin.seek(0)
-        out, err = _Capture(), _Capture()
-        try:
-            status = run(launch, timeout, stdin, out.inlet, err.inlet)
-        finally:
-            stdout, stderr = out.finish(), err.finish()
-    returncode = TIMED_OUT if status is None else status
-    return ScriptResult(returncode, stdout, stderr, status is None, launch.work)
+def _check_wanted(stop: threading.Event) -> None:
+    if stop.is_set():
+        raise SkillError("cancelled", "the script was ended, since its caller is done with it")
 
 
 class _Capture:
     """A pipe, since a script's `>/dev/stderr` would empty a file. Endless output is dropped."""
 
-    def __init__(self) -> None:
+    def __init__(self, most: int) -> None:
         self._outlet, self.inlet = os.pipe()
-        self._kept = bytearray()
+        self._most, self._kept = most, bytearray()
+        self._is_open = True
+        self.overflowed = False
         self._reader = threading.Thread(target=self._read, daemon=True)
         self._reader.start()
 
     def _read(self) -> None:
         while chunk := os.read(self._outlet, 1 << 16):
-            self._kept += chunk[: _MOST_OUTPUT - len(self._kept)]
+            room = self._most - len(self._kept)
+            self._kept += chunk[:room]
+            self.overflowed |= len(chunk) > room
         os.close(self._outlet)
 
     def finish(self) -> str:
-        os.close(self.inlet)
-        # Without the sandbox, a process that has escaped may hold the pipe open.
-        self._reader.join(2)
+        if self._is_open:
+            self._is_open = False
+            os.close(self.inlet)
+            # Without the sandbox, a process that has escaped may hold the pipe open.
+            self._reader.join(2)
         return bytes(self._kept).decode(errors="replace")

@@ -39,11 +39,18 @@ class Mount(NamedTuple):
 
 class Space(NamedTuple):
     skill: str
+    # What the script sees as its skill.
+    skill_copy: str
     work: Path
+    # The folder that the script starts in, as it sees it.
+    start: str
     mounts: Sequence[Mount]
     # Folders that stay out of sight even inside a mount: the stores and the user's state.
     private: Sequence[str]
     network: bool
+    memory_mb: int | None
+    # A folder on the disk that goes when the run ends.
+    scratch: Path
 
 
 def bubblewrap() -> str:
@@ -73,10 +80,12 @@ def bubblewrap() -> str:
     )
 
 
-def sandbox_command(space: Space, interpreter: str) -> list[str]:
+def sandbox_command(space: Space, interpreters: Sequence[str]) -> list[str]:
     """To be followed by the program. Later mounts cover earlier ones, so the order matters."""
     command = [bubblewrap(), *_ISOLATION, *["--share-net"] * space.network]
     command += ["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"]
+    if space.memory_mb:
+        command = _within_memory(command, space.memory_mb, space.scratch)
     for path in _SYSTEM:
         command += (
             ["--symlink", os.readlink(path), path] if os.path.islink(path) else _read_only(path)
@@ -87,7 +96,7 @@ def sandbox_command(space: Space, interpreter: str) -> list[str]:
     command += _hidden(system, [str(Path.home()), *space.private])
     runtime = [
         Mount(path, False)
-        for path in dict.fromkeys(_interpreter_files(interpreter))
+        for path in dict.fromkeys(p for each in interpreters for p in _interpreter_files(each))
         if os.path.exists(path)
         and not (is_within(path, "/usr") and not is_within(path, Path.home()))
     ]
@@ -96,15 +105,31 @@ def sandbox_command(space: Space, interpreter: str) -> list[str]:
         command += _hidden([mount], [*space.private, space.skill])
         if mount.writable and is_within(mount.path, space.skill):
             command += ["--remount-ro", mount.path]
-    command += ["--ro-bind", space.skill, SKILL_DIR, "--bind", str(space.work), WORK_DIR]
-    return [*command, "--remount-ro", "/", "--chdir", WORK_DIR, "--"]
+    command += ["--ro-bind", space.skill_copy, SKILL_DIR, "--bind", str(space.work), WORK_DIR]
+    command += _hidden([Mount(str(space.work), True)], [*space.private, space.skill], WORK_DIR)
+    if is_within(space.work, space.skill):
+        command += ["--remount-ro", WORK_DIR]
+    return [*command, "--remount-ro", "/", "--chdir", space.start, "--"]
+
+
+def _within_memory(command: list[str], megabytes: int, scratch: Path) -> list[str]:
+    """Have the kernel limit each process, and move temporary files from memory to the disk.
+
+    The limit is on data and not on address space, of which Node reserves gigabytes.
+    """
+    command = ["/bin/sh", "-c", f'ulimit -d {megabytes * 1024}; exec "$@"', "sh", *command]
+    for seen_as in ("/tmp", "/dev/shm"):
+        folder = scratch / os.path.basename(seen_as)
+        folder.mkdir()
+        command += ["--bind", str(folder), seen_as]
+    return [*command, "--remount-ro", "/dev"]
 
 
 def _read_only(path: str) -> list[str]:
     return ["--ro-bind-try", path, path]
 
 
-def _hidden(mounts: Sequence[Mount], private: Sequence[str]) -> Iterator[str]:
+def _hidden(mounts: Sequence[Mount], private: Sequence[str], seen_as: str = "") -> Iterator[str]:
     """Cover each private folder that a mount merely contains. Mounting one itself is a grant."""
     for mount in mounts:
         real = os.path.realpath(mount.path)
@@ -114,16 +139,28 @@ def _hidden(mounts: Sequence[Mount], private: Sequence[str]) -> Iterator[str]:
         )
         for at, path in enumerate(inside):
             if not any(is_within(path, outer) for outer in inside[:at]):
-                yield from ("--tmpfs", os.path.join(mount.path, os.path.relpath(path, real)))
+                inner = os.path.relpath(path, real)
+                yield from ("--tmpfs", os.path.join(seen_as or mount.path, inner))
+
+
+def own_python() -> str:
+    """Find skillctl's interpreter. Its last link stays, since that makes it an environment's."""
+    return os.path.join(_direct(os.path.dirname(sys.executable)), os.path.basename(sys.executable))
+
+
+def _direct(folder: str) -> str:
+    """Spell a folder without `..`, which leads through folders that the sandbox lacks."""
+    return os.path.realpath(folder) if ".." in Path(folder).parts else folder
 
 
 def _interpreter_files(interpreter: str) -> Iterator[str]:
     """An interpreter is often installed below the home folder; only its own files come along."""
     real = os.path.realpath(interpreter)
-    if interpreter == sys.executable:
+    if interpreter == own_python():
         for prefix in (sys.base_prefix, os.path.dirname(os.path.dirname(real)), sys.prefix):
             yield from (
-                os.path.join(prefix, part) for part in ("bin", "lib", "lib64", "pyvenv.cfg")
+                os.path.join(_direct(prefix), part)
+                for part in ("bin", "lib", "lib64", "pyvenv.cfg")
             )
         return
     yield real

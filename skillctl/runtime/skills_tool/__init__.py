@@ -1,1 +1,1 @@
-"""The `skills` tool, through which a model finds and loads skills."""
+"""What a model can do with skills, and the firewall that every answer passes."""

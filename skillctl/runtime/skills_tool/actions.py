@@ -1,4 +1,4 @@
-"""The `skills` tool, through which a model finds and loads skills."""
+"""The actions through which a model finds, reads and runs skills."""
 
 import json
 from collections.abc import Mapping
@@ -6,17 +6,19 @@ from functools import partial
 from typing import Any
 
 from skillctl.base.errors import SkillError, os_errors
-from skillctl.base.names import did_you_mean
+from skillctl.base.names import did_you_mean, is_passable
 from skillctl.formats.encoding import as_text
-from skillctl.runtime.library.content import is_shareable, resources_of
+from skillctl.runtime.library.content import is_shareable, require_for_models, resources_of
 from skillctl.runtime.library.library import Library
-from skillctl.runtime.manager import SkillsManager, library_of
+from skillctl.runtime.scripts.workspace import Workspace, run_in
 from skillctl.runtime.skills_tool import firewall
+from skillctl.runtime.skills_tool.reporting import report_of
 from skillctl.store.files import body_of, bundled_file
 from skillctl.store.layout import Store
 from skillctl.store.lookup import NoSuchSkill, live_entry
 from skillctl.store.scan import StoredSkill
 
+TOOL_NAME = "skills"
 DEFAULT_BUDGET = 5000
 ARGUMENTS = {
     "query": "The task, in plain words.",
@@ -25,65 +27,47 @@ ARGUMENTS = {
     "section": "Only the section with this title.",
     "lines": 'Only these lines, such as "120-200".',
 }
-_NEEDS = {"list": (), "search": ("query",), "load": ("skill_name",), "read": ("skill_name", "path")}
+_RUN_ARGUMENTS = {
+    "args": "The script's arguments, one to an item. No shell reads them.",
+    "input": "Text for the script's standard input.",
+}
+_NEEDS = {
+    "list": (),
+    "search": ("query",),
+    "load": ("skill_name",),
+    "read": ("skill_name", "path"),
+    "run": ("skill_name", "path"),
+}
 _HINTS_FOR_THE_USER = ("lock-conflict", "invalid-lock", "newer-format")
 _SEARCH_RESULTS = 8
 _LARGEST_FILE = 20_000_000
 
 
-class SkillsTool:
-    """Call it with keywords, a dict or a JSON string. It returns text, and never raises."""
-
-    name = "skills"
-    description = (
-        "Find and load skills: instructions for particular kinds of task. Use `search` or `list` "
-        "to find one, `load` to get its instructions, and `read` for a file that it bundles."
-    )
-
-    def __init__(self, manager: SkillsManager, max_tokens: int = DEFAULT_BUDGET) -> None:
-        self._library = library_of(manager)
-        self._budget = max_tokens
-
-    @property
-    def parameters(self) -> dict[str, Any]:
-        """The arguments' JSON Schema."""
-        action = {"action": {"type": "string", "enum": list(_NEEDS)}}
-        others = {key: {"type": "string", "description": text} for key, text in ARGUMENTS.items()}
-        return {"type": "object", "properties": action | others, "required": ["action"]}
-
-    @property
-    def openai_schema(self) -> dict[str, Any]:
-        function = {
-            "name": self.name,
-            "description": self.description,
-            "parameters": self.parameters,
-        }
-        return {"type": "function", "function": function}
-
-    @property
-    def anthropic_schema(self) -> dict[str, Any]:
-        return {"name": self.name, "description": self.description, "input_schema": self.parameters}
-
-    def __call__(self, arguments: Mapping[str, Any] | str | None = None, /, **keywords: Any) -> str:
-        try:
-            return perform(self._library, _as_mapping(arguments) | keywords, self._budget)
-        except SkillError as error:
-            return for_model(error)
+def actions(can_run: bool) -> list[str]:
+    return [each for each in _NEEDS if can_run or each != "run"]
 
 
-def create_skills_tool(manager: SkillsManager, *, max_tokens: int = DEFAULT_BUDGET) -> SkillsTool:
-    """`max_tokens` is the size budget of each answer."""
-    return SkillsTool(manager, max_tokens)
+def argument_schemas(can_run: bool) -> dict[str, dict[str, Any]]:
+    """Give the JSON Schema of each argument but `action`."""
+    texts = ARGUMENTS | (_RUN_ARGUMENTS if can_run else {})
+    schemas: dict[str, dict[str, Any]] = {
+        key: {"type": "string", "description": text} for key, text in texts.items()
+    }
+    if can_run:
+        schemas["args"] |= {"type": "array", "items": {"type": "string"}}
+    return schemas
 
 
 def for_model(error: SkillError) -> str:
     """Put an error for a model, which cannot run the commands that some hints name."""
     is_for_the_user = isinstance(error, NoSuchSkill) or error.code in _HINTS_FOR_THE_USER
     hint = "List or search the skills to find its name." if is_for_the_user else error.hint
+    if error.code == "no-sandbox":
+        hint = "No script can be run, so tell the user or go on without."
     return f"Error: {error.message}. {hint}".strip()
 
 
-def _as_mapping(arguments: object) -> dict[str, Any]:
+def as_mapping(arguments: object) -> dict[str, Any]:
     if isinstance(arguments, str):
         try:
             arguments = {"action": arguments} if arguments in _NEEDS else json.loads(arguments)
@@ -98,42 +82,55 @@ def _wrong(message: str, hint: str) -> SkillError:
     return SkillError("invalid-arguments", message, hint)
 
 
-def perform(library: Library, arguments: dict[str, Any], budget: int) -> str:
+def perform(
+    library: Library, arguments: dict[str, Any], budget: int, workspace: Workspace | None = None
+) -> str:
     """Answer one call, and publish `tool_executed` whether or not it succeeds."""
     result, failure = None, None
     try:
         with os_errors():
-            result = _answer(library, _checked(arguments), budget)
+            result = _answer(library, _checked(arguments, bool(workspace)), budget, workspace)
     except SkillError as error:
         failure = error.message
         raise
     finally:
         library.events.publish(
-            "tool_executed", tool=SkillsTool.name, arguments=arguments, result=result, error=failure
+            "tool_executed", tool=TOOL_NAME, arguments=arguments, result=result, error=failure
         )
     return result
 
 
-def _checked(arguments: dict[str, Any]) -> dict[str, str]:
+def _checked(arguments: dict[str, Any], can_run: bool) -> dict[str, Any]:
     given = {key: value for key, value in arguments.items() if value not in (None, "")}
-    action = given.get("action")
-    if not isinstance(action, str) or action not in _NEEDS:
-        raise _wrong(
-            f"'{action}' is not an action", f"Set `action` to one of: {', '.join(_NEEDS)}."
-        )
+    action, schemas = given.pop("action", None), argument_schemas(can_run)
+    if not isinstance(action, str) or action not in actions(can_run):
+        hint = f"Set `action` to one of: {', '.join(actions(can_run))}."
+        raise _wrong(f"'{action}' is not an action", hint)
     for key in _NEEDS[action]:
         if key not in given:
             raise _wrong(f"`{action}` needs `{key}`", ARGUMENTS[key])
-    for key, value in given.items():
-        if key not in ("action", *ARGUMENTS):
-            hint = did_you_mean(str(key), ARGUMENTS, f"The arguments are {', '.join(ARGUMENTS)}.")
+    for key in given:
+        if key not in schemas:
+            hint = did_you_mean(str(key), schemas, f"The arguments are {', '.join(schemas)}.")
             raise _wrong(f"there is no argument `{key}`", hint)
-        if not isinstance(value, str | int):
-            raise _wrong(f"`{key}` must be a string", ARGUMENTS[key])
-    return {key: str(value) for key, value in given.items()}
+    return {"action": action} | {key: _value(key, given[key], schemas[key]) for key in given}
 
 
-def _answer(library: Library, given: dict[str, str], budget: int) -> str:
+def _value(key: str, value: object, schema: dict[str, Any]) -> str | list[str]:
+    if schema["type"] == "array":
+        if isinstance(value, list | tuple) and all(isinstance(e, str | int | float) for e in value):
+            return [str(each) for each in value]
+        raise _wrong(f"`{key}` must be a list of strings", schema["description"])
+    if not isinstance(value, str | int):
+        raise _wrong(f"`{key}` must be a string", schema["description"])
+    if key == "path" and not is_passable(str(value).replace("\0", "")):
+        raise _wrong("`path` is no file's name", schema["description"])
+    return str(value)
+
+
+def _answer(
+    library: Library, given: dict[str, Any], budget: int, workspace: Workspace | None
+) -> str:
     if given["action"] == "list":
         skills = [(each.name, each.header.description) for each in library.offered()]
         return _listing(skills, budget) or "No skills are available."
@@ -143,6 +140,10 @@ def _answer(library: Library, given: dict[str, str], budget: int) -> str:
         return found or "No skill matches. Try other words, or go on without one."
     name = given["skill_name"]
     try:
+        if workspace and given["action"] == "run":
+            path, args, text = given["path"], given.get("args", ()), given.get("input", "")
+            result = run_in(workspace, library.layers, name, path, args, text)
+            return report_of(result, name, path, budget)
         return library.layers.with_skill(name, partial(_open, given, budget))
     except NoSuchSkill as error:
         # The store's own hint could name a skill that models may not see.
@@ -160,9 +161,7 @@ def _listing(skills: list[tuple[str, str]], budget: int) -> str:
 
 
 def _open(given: dict[str, str], budget: int, store: Store, skill: StoredSkill) -> str:
-    if not skill.header.is_for_models:
-        message = f"'{skill.name}' sets disable-model-invocation"
-        raise SkillError("not-allowed", message, "Only the user can invoke it.")
+    require_for_models(skill)
     part = given.get("section"), given.get("lines")
     if given["action"] == "read":
         path = given["path"]

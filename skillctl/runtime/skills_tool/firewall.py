@@ -137,3 +137,15 @@ def clipped(text: str, budget: int) -> str:
         return text
     kept = len(text) * budget // tokens
     return f"{text[:kept]}\n[Cut here: {len(text) - kept:,} more characters.]"
+
+
+def both_ends(text: str, budget: int) -> str:
+    """Cut the middle out of a script's output, since its end often says what went wrong."""
+    text = visible(text)
+    if estimate_tokens(text) <= budget:
+        return text
+    kept = budget * 2
+    while estimate_tokens(text[:kept] + text[len(text) - kept :]) > budget:
+        kept = kept * 3 // 4
+    cut = len(text) - 2 * kept
+    return f"{text[:kept]}\n[{cut:,} characters are left out here.]\n{text[len(text) - kept :]}"

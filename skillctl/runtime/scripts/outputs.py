@@ -1,0 +1,53 @@
+"""The files that scripts leave in a working folder. A script may have planted links there."""
+
+import os
+import stat
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+from skillctl.base.errors import SkillError
+from skillctl.base.ignored import is_litter
+from skillctl.base.names import is_inner_path
+
+Stamps = dict[str, tuple[int, ...]]
+
+
+def stamps_in(folder: Path) -> Stamps:
+    """Note what would show a change, for each regular file. No link is followed."""
+    stamps: Stamps = {}
+    pending = [""]
+    for parent in pending:
+        with suppress(OSError), os.scandir(folder / parent) as entries:
+            for entry in entries:
+                path = parent + entry.name
+                # The folder is also the script's home, where libraries keep their caches.
+                if path == ".cache" or is_litter(path):
+                    continue
+                if entry.is_dir(follow_symlinks=False):
+                    pending.append(f"{path}/")
+                elif entry.is_file(follow_symlinks=False):
+                    status = entry.stat(follow_symlinks=False)
+                    stamps[path] = (status.st_ino, status.st_size, status.st_ctime_ns)
+                    stamps[path] += (status.st_mtime_ns,)
+    return stamps
+
+
+def written_since(before: Stamps, folder: Path) -> list[str]:
+    return sorted(path for path, stamp in stamps_in(folder).items() if before.get(path) != stamp)
+
+
+def read_output(folder: Path, path: str) -> bytes:
+    """Read a regular file, step by step, so that not even a running script can redirect it."""
+    if is_inner_path(path) and os.open in os.supports_dir_fd:
+        with suppress(OSError), ExitStack() as opened:
+            descriptor = os.open(folder, os.O_RDONLY)
+            opened.callback(os.close, descriptor)
+            flags = os.O_RDONLY | getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0)
+            for name in path.split("/"):
+                descriptor = os.open(name, flags, dir_fd=descriptor)
+                opened.callback(os.close, descriptor)
+            if stat.S_ISREG(os.fstat(descriptor).st_mode):
+                with open(descriptor, "rb", closefd=False) as file:
+                    return file.read()
+    message = f"the working folder has no regular file '{path}'"
+    raise SkillError("not-found", message, "Give one of the paths that a run listed.")

@@ -1,0 +1,48 @@
+"""A script's processes: the memory that they hold, and ending them all."""
+
+import os
+import re
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+_HELD = re.compile(rb"(?m)^Rss(?:Anon|Shmem):\s*(\d+) kB")
+
+
+def _descendants(pid: int) -> list[int]:
+    """Only Linux tells. In the sandbox an orphan is adopted, and so stays among them."""
+    family = [pid]
+    for parent in family:
+        with suppress(OSError):
+            for thread in os.listdir(f"/proc/{parent}/task"):
+                children = Path(f"/proc/{parent}/task/{thread}/children").read_bytes()
+                family += map(int, children.split())
+    return family[1:]
+
+
+def memory_of(process: "subprocess.Popen[bytes]") -> int:
+    """Add up the bytes in memory of all that a process has started, less what files back."""
+    total = 0
+    for pid in _descendants(process.pid):
+        with suppress(OSError):
+            total += sum(map(int, _HELD.findall(Path(f"/proc/{pid}/status").read_bytes())))
+    return total * 1024
+
+
+def end_all(process: "subprocess.Popen[bytes]") -> None:
+    """End a process and all that it started. In the sandbox the kernel sees that none escapes."""
+    if sys.platform == "win32":
+        subprocess.run(["taskkill", "/F", "/T", "/PID", str(process.pid)], capture_output=True)
+    else:
+        if process.poll() is None:
+            # A sandbox that is still starting would not yet follow bubblewrap in its death.
+            with suppress(OSError):
+                os.killpg(process.pid, signal.SIGSTOP)
+            for pid in _descendants(process.pid):
+                with suppress(OSError):
+                    os.kill(pid, signal.SIGKILL)
+        with suppress(OSError):
+            os.killpg(process.pid, signal.SIGKILL)
+    process.wait()

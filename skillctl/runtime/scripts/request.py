@@ -1,0 +1,55 @@
+"""What a caller asks for when it runs a script."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple, Self
+
+from skillctl.base.errors import SkillError
+from skillctl.base.filetree.disk import StrPath
+from skillctl.base.names import as_list
+
+
+class Grants(NamedTuple):
+    # Paths, each writable unless it ends in ":ro".
+    mounts: Sequence[str] = ()
+    # Names to inherit, or NAME=VALUE.
+    variables: Sequence[str] = ()
+    network: bool = False
+    sandboxed: bool = True
+    # Whether the current folder is mounted, and the script starts in it.
+    here: bool = False
+    # In place of the skill's lasting working folder.
+    work_dir: StrPath | None = None
+
+
+class RunLimits(NamedTuple):
+    """None and 0 both mean that there is no limit."""
+
+    timeout: float | None = None
+    memory_mb: int | None = None
+    # In bytes, for each of stdout and stderr.
+    max_output: int | None = None
+
+    def checked(self) -> Self:
+        for name in ("memory_mb", "max_output"):
+            value = getattr(self, name)
+            if not (value is None or (isinstance(value, int) and 0 <= value < 2**40)):
+                message = f"{name} is {value!r}, which is no limit"
+                raise SkillError("invalid-arguments", message, "Give a whole number, or None.")
+        return self
+
+
+class Request(NamedTuple):
+    name: str
+    script: str
+    arguments: Sequence[str]
+    grants: Grants
+    limits: RunLimits
+    # Python packages to install for this run, beside the skill's own.
+    packages: Sequence[str] = ()
+    allow_builds: bool = False
+    # A model may run only what it may read, and its script gets no `.env` file.
+    by_model: bool = False
+
+
+def as_variables(env: Iterable[str] | Mapping[str, str]) -> list[str]:
+    return [f"{k}={v}" for k, v in env.items()] if isinstance(env, Mapping) else as_list(env)

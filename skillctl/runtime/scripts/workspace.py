@@ -1,0 +1,116 @@
+"""Workspace: one conversation's working folder, and all that a model's scripts may use."""
+
+import os
+import threading
+import time
+import weakref
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Self
+
+from skillctl.base import report, userdirs
+from skillctl.base.errors import SkillError, os_errors
+from skillctl.base.filetree.deleting import discard, own_place, remove_if_empty
+from skillctl.base.filetree.disk import StrPath
+from skillctl.base.names import as_paths, random_suffix
+from skillctl.runtime.scripts import launch, outputs, running, sandbox
+from skillctl.runtime.scripts.request import Grants, Request, RunLimits, as_variables
+from skillctl.store.layers import Layers
+
+MODELS_LIMITS = RunLimits(timeout=120.0, memory_mb=2048, max_output=1_000_000)
+
+
+class Workspace:
+    """The folder in which a model's scripts run, with the grants and limits that the host sets.
+
+    Make one for each conversation. Without `work_dir` it has a new folder, which `close` deletes.
+    """
+
+    @os_errors()
+    def __init__(
+        self,
+        work_dir: StrPath | None = None,
+        *,
+        mounts: Iterable[StrPath] = (),
+        env: Iterable[str] | Mapping[str, str] = (),
+        network: bool = False,
+        timeout: float | None = MODELS_LIMITS.timeout,
+        memory_mb: int | None = MODELS_LIMITS.memory_mb,
+        max_output: int | None = MODELS_LIMITS.max_output,
+    ) -> None:
+        # The host's mistakes are raised here, where it sees them, and not told to the model.
+        parsed = map(sandbox.Mount.parse, as_paths(mounts))
+        paths = [each.path + ":ro" * (not each.writable) for each in parsed]
+        variables = as_variables(launch.granted_variables(as_variables(env)))
+        self._limits = RunLimits(timeout, memory_mb, max_output).checked()
+        self._is_ours = work_dir is None
+        if work_dir is None:
+            name = f"{time.strftime('%Y-%m-%d')}-{random_suffix()}{random_suffix()}"
+            work_dir = userdirs.state_dir() / "conversations" / name
+            weakref.finalize(self, remove_if_empty, work_dir)
+        self._folder = Path(os.path.abspath(os.path.expanduser(work_dir)))
+        self._grants = Grants(paths, variables, network, work_dir=self._folder)
+        self._closed = threading.Event()
+        self._idle = threading.Condition()
+        self._running = 0
+
+    @property
+    def work_dir(self) -> Path:
+        """Where the scripts start. Put their input here before the first of them runs."""
+        if not self._closed.is_set():
+            with os_errors():
+                self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return self._folder
+
+    def files(self) -> list[str]:
+        """List the regular files in the folder."""
+        return sorted(outputs.stamps_in(self._folder))
+
+    def read_file(self, path: str) -> bytes:
+        """Read one of the files. Unlike `open`, it follows no link that a script has made."""
+        return outputs.read_output(self._folder, os.fspath(path))
+
+    @os_errors()
+    def close(self) -> None:
+        """End the running scripts, and delete the folder unless it is the host's own."""
+        end_scripts(self)
+        if self._is_ours and not discard(self._folder, own_place):
+            report.warn("kept", f"{self._folder} was kept, since a folder is mounted in it")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def workspace_for(run: bool | Workspace) -> Workspace | None:
+    """Read the `run` argument of the skills tool and of `as_functions`."""
+    if not isinstance(run, bool | Workspace | None):
+        message = f"`run` is {run!r}"
+        raise SkillError("invalid-arguments", message, "Give True, False or a Workspace.")
+    return Workspace() if run is True else run or None
+
+
+def run_in(
+    workspace: Workspace, layers: Layers, name: str, script: str, args: Sequence[str], given: str
+) -> running.ScriptResult:
+    """Run a script for a model, which is always in the sandbox and never installs anything."""
+    request = Request(name, script, args, workspace._grants, workspace._limits, by_model=True)
+    with workspace._idle:
+        if workspace._closed.is_set():
+            raise SkillError("cancelled", "this conversation's workspace is closed")
+        workspace._running += 1
+    try:
+        return running.run_captured(layers, request, given, workspace._closed)
+    finally:
+        with workspace._idle:
+            workspace._running -= 1
+            workspace._idle.notify_all()
+
+
+def end_scripts(workspace: Workspace) -> None:
+    """End the running scripts and allow no more, but keep what they made."""
+    with workspace._idle:
+        workspace._closed.set()
+        workspace._idle.wait_for(lambda: not workspace._running)

@@ -1,0 +1,79 @@
+"""The `skills` tool as one object, with its schemas."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from skillctl.base.errors import SkillError
+from skillctl.runtime.manager import SkillsManager, library_of
+from skillctl.runtime.scripts.workspace import Workspace, workspace_for
+from skillctl.runtime.skills_tool import actions
+from skillctl.runtime.skills_tool.actions import DEFAULT_BUDGET
+
+
+class SkillsTool:
+    """Call it with keywords, a dict or a JSON string. It returns text, and never raises."""
+
+    name = actions.TOOL_NAME
+    description = (
+        "Find and load skills: instructions for particular kinds of task. Use `search` or `list` "
+        "to find one, `load` to get its instructions, and `read` for a file that it bundles."
+    )
+
+    def __init__(
+        self,
+        manager: SkillsManager,
+        max_tokens: int = DEFAULT_BUDGET,
+        *,
+        run: bool | Workspace = False,
+    ) -> None:
+        self._library = library_of(manager)
+        self._budget = max_tokens
+        self._workspace = workspace_for(run)
+        if self._workspace:
+            self.description += (
+                " Use `run` for a script that it bundles. The script runs in a sandbox, in a "
+                "working folder whose files stay for this conversation."
+            )
+
+    @property
+    def workspace(self) -> Workspace | None:
+        """Where its scripts run and leave their files; None if it runs none."""
+        return self._workspace
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """The arguments' JSON Schema."""
+        can_run = self._workspace is not None
+        action = {"action": {"type": "string", "enum": actions.actions(can_run)}}
+        properties = action | actions.argument_schemas(can_run)
+        return {"type": "object", "properties": properties, "required": ["action"]}
+
+    @property
+    def openai_schema(self) -> dict[str, Any]:
+        function = {
+            "name": self.name,
+            "description": self.description,
+            "parameters": self.parameters,
+        }
+        return {"type": "function", "function": function}
+
+    @property
+    def anthropic_schema(self) -> dict[str, Any]:
+        return {"name": self.name, "description": self.description, "input_schema": self.parameters}
+
+    def __call__(self, arguments: Mapping[str, Any] | str | None = None, /, **keywords: Any) -> str:
+        try:
+            given = actions.as_mapping(arguments) | keywords
+            return actions.perform(self._library, given, self._budget, self._workspace)
+        except SkillError as error:
+            return actions.for_model(error)
+
+
+def create_skills_tool(
+    manager: SkillsManager, *, max_tokens: int = DEFAULT_BUDGET, run: bool | Workspace = False
+) -> SkillsTool:
+    """Make the tool for one conversation. `max_tokens` is the size budget of each answer.
+
+    With `run`, the model can also run bundled scripts: in a new `Workspace`, or in the one given.
+    """
+    return SkillsTool(manager, max_tokens, run=run)
