@@ -49,9 +49,9 @@ def skill_functions(
         """
         return answer("read", skill_name=name, path=path, section=section, lines=lines)
 
-    # LangChain keeps the name `args` for itself, and would not pass it on.
+    # LangChain garbles a parameter that is called `args`.
     def run_skill_script(
-        name: str, path: str, args: list[str] | None = None, input: str | None = None
+        name: str, path: str, arguments: list[str] | None = None, input: str | None = None
     ) -> str:
         """Run a script that a skill bundles, and get its exit status, output and new files.
 
@@ -60,10 +60,10 @@ def skill_functions(
         Args:
             name: The skill's exact name.
             path: A bundled script, as listed with the skill's instructions.
-            args: The script's arguments, one to an item. No shell reads them.
+            arguments: The script's arguments, one to an item. No shell reads them.
             input: Text for the script's standard input.
         """
-        return answer("run", skill_name=name, path=path, args=args, input=input)
+        return answer("run", skill_name=name, path=path, args=arguments, input=input)
 
     readers: list[Callable[..., str]] = [search_skills, read_skill, read_skill_file]
     return [*readers, run_skill_script] if workspace else readers
