@@ -1,0 +1,99 @@
+"""The plain functions inside real agent frameworks, each driven by its own fake model."""
+
+import asyncio
+import shutil
+
+import pytest
+from support import STORE, write
+
+from skillctl import SkillsManager, Workspace
+
+
+@pytest.fixture(autouse=True)
+def no_telemetry(monkeypatch):
+    for name in ("LANGSMITH_TRACING", "LANGCHAIN_TRACING_V2"):
+        monkeypatch.setenv(name, "false")
+    monkeypatch.setenv("OPENAI_AGENTS_DISABLE_TRACING", "1")
+
+
+# Each has an agent make some calls, and gives the schemas that the model saw and the answers.
+
+
+def pydantic_ai(functions, calls):
+    from pydantic_ai import Agent
+    from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart
+    from pydantic_ai.models.function import FunctionModel
+
+    parts, schemas = iter([*(ToolCallPart(*call) for call in calls), TextPart("Done.")]), {}
+
+    def model(_, info):
+        schemas.update({each.name: each.parameters_json_schema for each in info.function_tools})
+        return ModelResponse([next(parts)])
+
+    messages = asyncio.run(Agent(FunctionModel(model), tools=functions).run("Go.")).all_messages()
+    return schemas, [p.content for m in messages for p in m.parts if p.part_kind == "tool-return"]
+
+
+def openai_agents(functions, calls):
+    from agents import Agent, RunConfig, Runner, function_tool
+    from agents.testing import ScriptedModel, assistant_message, function_call
+
+    steps = [[function_call(*call, call_id=str(n))] for n, call in enumerate(calls)]
+    model = ScriptedModel([*steps, [assistant_message("Done.")]])
+    agent = Agent("agent", model=model, tools=[function_tool(each) for each in functions])
+    result = asyncio.run(Runner.run(agent, "Go.", run_config=RunConfig(tracing_disabled=True)))
+    schemas = {each.name: each.params_json_schema for each in model.first_call.tools}
+    return schemas, [e.output for e in result.new_items if e.type == "tool_call_output_item"]
+
+
+def langchain(functions, calls):
+    from langchain.agents import create_agent
+    from langchain_core.language_models.fake_chat_models import FakeMessagesListChatModel
+    from langchain_core.messages import AIMessage
+    from langchain_core.utils.function_calling import convert_to_openai_function
+
+    schemas = {}
+
+    class Model(FakeMessagesListChatModel):
+        def bind_tools(self, tools, **_):
+            schemas.update({t.name: convert_to_openai_function(t)["parameters"] for t in tools})
+            return self
+
+    steps = [
+        AIMessage("", tool_calls=[{"name": name, "args": arguments, "id": str(n)}])
+        for n, (name, arguments) in enumerate(calls)
+    ]
+    agent = create_agent(Model(responses=[*steps, AIMessage("Done.")]), tools=functions)
+    messages = asyncio.run(agent.ainvoke({"messages": ["Go."]}))["messages"]
+    return schemas, [each.content for each in messages if each.type == "tool"]
+
+
+each_framework = pytest.mark.parametrize("agent", [pydantic_ai, openai_agents, langchain])
+
+
+@pytest.mark.skipif(not shutil.which("bwrap"), reason="needs bubblewrap")
+@each_framework
+def test_an_agent_finds_reads_and_runs_a_skill(agent, stocked):
+    write(STORE, {"tidy-csv/save.sh": 'cat > "$1"'})
+    workspace = Workspace()
+    script = {"name": "tidy-csv", "path": "save.sh", "arguments": ["a b.csv"], "input": "1,2"}
+    schemas, (found, instructions, file, ran, wrong) = agent(
+        SkillsManager().as_functions(run=workspace),
+        [
+            ("search_skills", {"query": "duplicate rows"}),
+            ("read_skill", {"name": "tidy-csv"}),
+            ("read_skill_file", {"name": "tidy-csv", "path": "scripts/tidy.py"}),
+            ("run_skill_script", script),
+            ("read_skill", {"name": "tidy-cvs"}),
+        ],
+    )
+    assert {name: list(schema["properties"]) for name, schema in schemas.items()} == {
+        "search_skills": ["query"],
+        "read_skill": ["name", "section", "lines"],
+        "read_skill_file": ["name", "path", "section", "lines"],
+        "run_skill_script": ["name", "path", "arguments", "input"],
+    }
+    assert "- tidy-csv:" in found and "# Tidy CSV" in instructions and "import csv" in file
+    assert ran.startswith("Exit status 0.") and "- a b.csv" in ran
+    assert workspace.read_file("a b.csv") == b"1,2"
+    assert wrong.startswith("Error: ") and "Did you mean 'tidy-csv'?" in wrong
