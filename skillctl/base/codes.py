@@ -35,6 +35,7 @@ ErrorCode = Literal[
     "invalid-journal",  # The record of an unfinished change is damaged.
     "invalid-lock",  # A lock file is damaged.
     "invalid-name",  # A name cannot be a skill's.
+    "invalid-requirement",  # A Python requirement is an option, a URL or a path, or is malformed.
     "invalid-scene",  # A scene manifest is missing or malformed.
     "invalid-script",  # A script's language is unknown, or its interpreter is missing.
     "invalid-setting",  # An environment variable has a wrong value.
@@ -66,6 +67,7 @@ ErrorCode = Literal[
     "nothing-to-undo",  # The history is empty.
     "offline",  # `--offline` was given, and the cache lacks what is needed.
     "outside-project",  # An agent's folder leads out of the project.
+    "packages-failed",  # uv or pip could not install a skill's Python packages.
     "permission-denied",  # A file or folder cannot be read or written.
     "policy",  # The policy refuses a source or a skill, or cannot be read. Exits 3.
     "port-unavailable",  # `serve` cannot listen on the port.
@@ -114,6 +116,7 @@ WarningCode = Literal[
     "missing",  # A skill's folder, or a folder of skills, is missing.
     "modified",  # A skill has edits, so it was left as it is.
     "no-match",  # A selector in a whitelist or in skillctl.toml matches no skill.
+    "no-environment",  # A script runs without its packages, which must be installed again.
     "not-checked",  # Folders of skills were left out of a check.
     "not-conforming",  # A published skill breaks the discovery RFC, so clients may skip it.
     "not-fixed",  # `--fix` does not edit this skill.

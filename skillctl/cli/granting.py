@@ -1,4 +1,4 @@
-"""The flags that say what a script may use, which `run` and `serve` share."""
+"""The flags that say what a script may use, which `run`, `serve` and `deps` share."""
 
 from typing import Annotated
 
@@ -20,4 +20,10 @@ Timeout = Annotated[
 ]
 Memory = Annotated[
     int, typer.Option("--memory", min=0, metavar="MB", help="Limit a script's memory; 0 for none.")
+]
+With = Annotated[
+    list[str] | None, typer.Option("--with", metavar="PACKAGE", help="Add a Python package.")
+]
+AllowBuilds = Annotated[
+    bool, typer.Option("--allow-builds", help="Build packages that have no wheel; that runs code.")
 ]

@@ -20,6 +20,7 @@ from skillctl.store.layout import Store
 _OURS = {
     "git": r"[0-9a-f]{24}(\.lock|\.new)?",
     "web": r"sha256-[0-9a-f]{64}\.tar|[0-9a-f]{24}\.download",
+    "environments": r"[0-9a-f]{24}(\.lock)?",
     "headers": r"[0-9a-f]{8}",
     "search": r"[0-9a-f]{24}\.sqlite(-journal|-wal|-shm)?",
     "bytecode": r".*\.[a-z]+-\d+(\.opt-\d)?\.pyc",
@@ -50,8 +51,18 @@ def _ours(top: Path) -> Iterator[Path]:
             # Bytecode is filed under the path of its source.
             for path in folder.rglob("*") if part == "bytecode" else folder.iterdir():
                 is_named_so = is_leftover(path.name) or re.fullmatch(pattern, path.name)
-                if is_named_so and (path.is_file() or (part == "git" and _is_mirror(path))):
+                if is_named_so and (path.is_file() or _is_our_folder(part, path)):
                     yield path
+
+
+def _is_our_folder(part: str, path: Path) -> bool:
+    if part == "environments":
+        return is_leftover(path.name) or _is_environment(str(path))
+    return part == "git" and _is_mirror(path)
+
+
+def _is_environment(location: str) -> bool:
+    return os.path.isfile(f"{location}/pyvenv.cfg")
 
 
 def _is_mirror(folder: Path) -> bool:
@@ -68,7 +79,8 @@ def _delete(path: Path, top: Path) -> int:
     """Returns the bytes freed."""
     try:
         size = _size(path)
-        if not discard(path, own_place):
+        # With a proof it is renamed first, so half an environment is never taken for whole.
+        if not discard(path, _is_environment if _is_environment(str(path)) else own_place):
             report.warn("kept", f"{path} was kept, since a folder is mounted in it")
             return 0
     except FileNotFoundError:

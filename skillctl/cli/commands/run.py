@@ -5,7 +5,7 @@ import typer
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError
-from skillctl.cli.granting import Memory, Mounts, Network, Timeout, Variables
+from skillctl.cli.granting import AllowBuilds, Memory, Mounts, Network, Timeout, Variables, With
 from skillctl.cli.options import Name
 from skillctl.cli.session import Session
 from skillctl.runtime.scripts import running
@@ -25,6 +25,8 @@ def run(
     here: Annotated[
         bool, typer.Option("--here", help="Grant the current folder, and start in it.")
     ] = False,
+    packages: With = None,
+    allow_builds: AllowBuilds = False,
     mounts: Mounts = None,
     variables: Variables = None,
     network: Network = False,
@@ -43,9 +45,12 @@ def run(
     Examples:
         skillctl run tidy-csv scripts/tidy.py < messy.csv
         skillctl run pdf scripts/fill.py --here -- form.pdf filled.pdf
+        skillctl run charts plot.py --with matplotlib
     """
+    session.warn_of_unused({"--allow-builds": allow_builds and not packages}, "without --with")
     grants = Grants(mounts or (), variables or (), network, not no_sandbox, here)
-    request = Request(name, script, arguments or (), grants, RunLimits(timeout, memory))
+    limits = RunLimits(timeout, memory)
+    request = Request(name, script, arguments or (), grants, limits, packages or (), allow_builds)
     result = running.run_attached(Layers(session.store), request)
     session.status = result.returncode
     if result.files:

@@ -54,6 +54,18 @@ def is_package_list(file: str) -> bool:
     )
 
 
+def is_binding(file: str) -> bool:
+    """Whether the skill's scripts need what this file declares, unlike its tests or examples."""
+    variant = _REQUIREMENTS_FILE.search(file)
+    return not (_TESTS.search(file) or _NOT_RUN.search(file) or (variant and variant[1]))
+
+
+def inline_metadata(script: str) -> str:
+    """Take the TOML out of a script's `# /// script` block (PEP 723)."""
+    block = _INLINE_METADATA.search(script)
+    return "\n".join(line[2:] for line in block[1].splitlines()) if block else ""
+
+
 def listed_packages(file: str, content: bytes) -> Iterator[Need]:
     """Read a requirements file or a pyproject.toml."""
     if _TESTS.search(file):
@@ -96,9 +108,7 @@ def script_packages(file: str, content: bytes, own: Set[str]) -> Iterator[Need]:
     is_run = not _NOT_RUN.search(file)
     if b"# /// script" in content:
         text = content.decode(errors="replace")
-        if block := _INLINE_METADATA.search(text):
-            section = _toml("\n".join(line[2:] for line in block[1].splitlines()))
-            yield from _dependencies(section, text, file, is_run)
+        yield from _dependencies(_toml(inline_metadata(text)), text, file, is_run)
     quotes = counted = 0
     for at, module, is_indented in _imports(content, 0, len(content), own):
         quotes += content.count(b'"""', counted, at) + content.count(b"'''", counted, at)
@@ -117,7 +127,7 @@ def example_packages(file: str, content: bytes, own: Set[str]) -> Iterator[Need]
     for block in _CODE_BLOCK.finditer(content):
         for at, module, _ in _imports(content, *block.span(), seen):
             seen.add(module)
-            if _package_of(module) in known_packages():
+            if package_of(module) in known_packages():
                 yield _imported(module, False, file, content.count(b"\n", 0, at) + 1)
 
 
@@ -142,12 +152,12 @@ def _imports(
                 )
 
 
-def _package_of(module: str) -> str:
+def package_of(module: str) -> str:
     return str(table("known")["imports"].get(module) or canonical(module))
 
 
 def _imported(module: str, required: bool, file: str, line: int) -> Need:
-    name = _package_of(module)
+    name = package_of(module)
     # Guessing a package from an import's name could point the user at a stranger's.
     if name not in known_packages():
         return Need("python", module, required, file, line, "import", (module,))

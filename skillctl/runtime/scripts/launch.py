@@ -3,7 +3,7 @@
 import os
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -11,17 +11,14 @@ from typing import NamedTuple
 from skillctl.base import report, userdirs
 from skillctl.base.errors import SkillError
 from skillctl.base.names import is_passable
-from skillctl.runtime.library.content import is_shareable, require_for_models
-from skillctl.runtime.scripts import sandbox
-from skillctl.runtime.scripts.request import Request
-from skillctl.runtime.scripts.scratch import copy_skill, scratch_folder
-from skillctl.store.files import bundled_file
-from skillctl.store.identities import identity_of
+from skillctl.engine.environments.installers import python_in
+from skillctl.runtime.scripts import packages, sandbox
+from skillctl.runtime.scripts.finding import Script, find_script
+from skillctl.runtime.scripts.request import Grants, Request
+from skillctl.runtime.scripts.scratch import scratch_folder
 from skillctl.store.layers import Layers
-from skillctl.store.layout import LOCK, Store
+from skillctl.store.layout import LOCK
 from skillctl.store.lockfile import read_lock
-from skillctl.store.lookup import live_entry
-from skillctl.store.scan import StoredSkill
 
 _LANGUAGES = {
     ".py": "python",
@@ -43,107 +40,71 @@ class Launch(NamedTuple):
     advice: Callable[[], str]
 
 
-class _Script(NamedTuple):
-    """A script and its skill, as they were at one moment."""
-
-    store: Store
-    skill: StoredSkill
-    # The folder that the script is run from, which may be a copy of the skill's.
-    folder: str
-    path: str
-    interpreter: str
-    lasting_work: Path
-
-
 @contextmanager
 def prepared(layers: Layers, request: Request) -> Iterator[Launch]:
     """Set up all that a script needs, and keep it in place until the block ends."""
     grants = request.grants
     arguments = _passable(map(str, request.arguments))
-    variables = granted_variables(grants.variables)
+    granted = granted_variables(grants.variables)
     if request.limits.memory_mb and not grants.sandboxed:
         message = "memory can only be limited in the sandbox"
         raise SkillError("invalid-arguments", message, "Use the sandbox, or set no limit.")
-    with scratch_folder() as scratch:
-        script = layers.with_skill(request.name, partial(_find, layers, request, scratch))
+    with ExitStack() as stack:
+        scratch = stack.enter_context(scratch_folder())
+        script = find_script(layers, request, scratch)
+        interpreter = _interpreter(script.typed, script.opening)
         work = Path(os.path.abspath(os.path.expanduser(grants.work_dir or script.lasting_work)))
         work.mkdir(mode=0o700, parents=True, exist_ok=True)
         report.debug(f"the working folder is {work}")
-        seen_as, home, prefix = script.folder, str(work), []
-        if grants.sandboxed:
-            space = _space(layers, request, script, work, scratch)
-            prefix = sandbox.sandbox_command(space, [script.interpreter])
-            seen_as, home = sandbox.SKILL_DIR, sandbox.WORK_DIR
+        (notes := scratch / "missed-imports").touch()
+        places = sandbox.Places(script.folder, str(work), str(packages.HOOK), str(notes))
+        space = _space(layers, grants, script, places) if grants.sandboxed else None
+        environment = stack.enter_context(packages.environment_for(script.packages, request))
+        # A shell script's `python` is the environment's too.
+        programs = [str(python_in(environment)), interpreter] if environment else [interpreter]
+        if environment and interpreter == sandbox.own_python():
+            programs = programs[:1]
+        prefix = []
+        if space:
+            space = space._replace(environment=environment)
+            prefix = sandbox.sandbox_command(space, interpreter, request.limits.memory_mb, scratch)
+            places = sandbox.INSIDE
         yield Launch(
-            [*prefix, script.interpreter, f"{seen_as}/{script.path}", *arguments],
-            _variables(request, [script.interpreter], seen_as, home) | variables,
+            [*prefix, programs[-1], f"{places.skill}/{script.path}", *arguments],
+            _variables(request, programs, places) | granted,
             work,
             Path.cwd() if grants.here else work,
-            lambda: "",
+            partial(packages.advice_on, notes, script.packages, request),
         )
 
 
-def _find(
-    layers: Layers, request: Request, scratch: Path, store: Store, skill: StoredSkill
-) -> _Script:
-    folder, path = os.path.realpath(skill.folder), os.fspath(request.script)
-    if request.by_model:
-        require_for_models(skill)
-    if not os.path.exists(f"{folder}/{path}") and os.path.isfile(f"{folder}/scripts/{path}"):
-        path = f"scripts/{path}"
-    interpreter = _interpreter(path, next(bundled_file(folder, path).chunks(), b""))
-    if request.by_model and not is_shareable(skill, path):
-        raise SkillError("not-allowed", f"{path} is private", "Run one of the listed files.")
-    real = os.path.realpath(os.path.join(folder, path.replace("\\", "/")))
-    inner = Path(os.path.relpath(real, folder)).as_posix()
-    # With the source in it, a stranger's skill of the same name starts with an empty folder.
-    entry = live_entry(store, skill.name)
-    owner = userdirs.key_for(layers.store.root, entry and entry.source)
-    work = userdirs.state_dir() / "workspaces" / owner / identity_of(store, skill.name)
-    # No update replaces an editable skill, and outside the sandbox a script may write to its own.
-    if request.by_model or (request.grants.sandboxed and not os.path.islink(skill.folder)):
-        folder = copy_skill(store, folder, scratch, with_secrets=not request.by_model)
-    return _Script(store, skill, folder, inner, interpreter, work)
-
-
-def _space(
-    layers: Layers, request: Request, script: _Script, work: Path, scratch: Path
-) -> sandbox.Space:
-    grants, start = request.grants, sandbox.WORK_DIR
+def _space(layers: Layers, grants: Grants, script: Script, places: sandbox.Places) -> sandbox.Space:
+    start = os.getcwd() if grants.here else sandbox.INSIDE.work
     mounts = [sandbox.Mount.parse(each) for each in grants.mounts]
-    if grants.here:
-        start = os.getcwd()
-        if start == "/":
-            message = "the root folder cannot be mounted, since it would cover the sandbox"
-            raise SkillError("unsafe-path", message, "Change to another folder first.")
-        if all(each.path != start for each in mounts):
-            mounts.append(sandbox.Mount(start, writable=True))
-    return sandbox.Space(
-        skill=os.path.realpath(script.skill.folder),
-        skill_copy=script.folder,
-        work=work,
-        start=start,
-        mounts=mounts,
-        private=[str(userdirs.state_dir()), str(userdirs.cache_dir()), *_skill_folders(layers)],
-        network=grants.network,
-        memory_mb=request.limits.memory_mb,
-        scratch=scratch,
-    )
+    if start == "/":
+        message = "the root folder cannot be mounted, since it would cover the sandbox"
+        raise SkillError("unsafe-path", message, "Change to another folder first.")
+    if grants.here and all(each.path != start for each in mounts):
+        mounts.append(sandbox.Mount(start, writable=True))
+    private = [str(userdirs.state_dir()), str(userdirs.cache_dir()), *_skill_folders(layers)]
+    program = sandbox.bubblewrap()
+    return sandbox.Space(program, script.skill, places, start, mounts, private, grants.network)
 
 
-def _variables(request: Request, programs: list[str], skill: str, home: str) -> dict[str, str]:
+def _variables(request: Request, programs: list[str], places: sandbox.Places) -> dict[str, str]:
     is_sandboxed = request.grants.sandboxed
     system_path = "/usr/local/bin:/usr/bin:/bin" if is_sandboxed else os.environ.get("PATH", "")
     variables = {key: os.environ[key] for key in _HARMLESS_VARIABLES if key in os.environ} | {
-        "HOME": home,
+        "HOME": places.work,
         "PATH": os.pathsep.join([*dict.fromkeys(map(os.path.dirname, programs)), system_path]),
-        "SKILL_DIR": skill,
+        "SKILL_DIR": places.skill,
         "PYTHONDONTWRITEBYTECODE": "1",
         "PYTHONUTF8": "1",
         # So that what it printed before a timeout is not lost with its buffer.
         "PYTHONUNBUFFERED": "1",
         # Authors run their scripts from the skill's folder, and import from there.
-        "PYTHONPATH": skill,
+        "PYTHONPATH": os.pathsep.join([places.skill, places.hook]),
+        "SKILLCTL_MISSED_IMPORTS": places.notes,
     }
     if request.limits.memory_mb:
         # numpy reserves memory for every core as it loads, which alone could pass the limit.

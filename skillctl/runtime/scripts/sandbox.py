@@ -11,8 +11,6 @@ from typing import NamedTuple
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import is_within
 
-SKILL_DIR = "/skillctl/skill"
-WORK_DIR = "/skillctl/work"
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store")
 # What programs need from /etc, which also holds secrets.
 _SETTINGS = (
@@ -37,20 +35,30 @@ class Mount(NamedTuple):
         return cls(path, not typed.endswith(":ro"))
 
 
-class Space(NamedTuple):
+class Places(NamedTuple):
+    """What every script has: its skill, its working folder, and the notes on failed imports."""
+
     skill: str
-    # What the script sees as its skill.
-    skill_copy: str
-    work: Path
+    work: str
+    hook: str
+    notes: str
+
+
+INSIDE = Places("/skillctl/skill", "/skillctl/work", "/skillctl/hook", "/skillctl/missed-imports")
+
+
+class Space(NamedTuple):
+    bubblewrap: str
+    # The skill's own folder; the script may be shown a copy.
+    skill: str
+    places: Places
     # The folder that the script starts in, as it sees it.
     start: str
     mounts: Sequence[Mount]
     # Folders that stay out of sight even inside a mount: the stores and the user's state.
     private: Sequence[str]
     network: bool
-    memory_mb: int | None
-    # A folder on the disk that goes when the run ends.
-    scratch: Path
+    environment: Path | None = None
 
 
 def bubblewrap() -> str:
@@ -80,12 +88,14 @@ def bubblewrap() -> str:
     )
 
 
-def sandbox_command(space: Space, interpreters: Sequence[str]) -> list[str]:
+def sandbox_command(
+    space: Space, interpreter: str, memory_mb: int | None, scratch: Path
+) -> list[str]:
     """To be followed by the program. Later mounts cover earlier ones, so the order matters."""
-    command = [bubblewrap(), *_ISOLATION, *["--share-net"] * space.network]
+    command = [space.bubblewrap, *_ISOLATION, *["--share-net"] * space.network]
     command += ["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"]
-    if space.memory_mb:
-        command = _within_memory(command, space.memory_mb, space.scratch)
+    if memory_mb:
+        command = _within_memory(command, memory_mb, scratch)
     for path in _SYSTEM:
         command += (
             ["--symlink", os.readlink(path), path] if os.path.islink(path) else _read_only(path)
@@ -94,6 +104,8 @@ def sandbox_command(space: Space, interpreters: Sequence[str]) -> list[str]:
         command += _read_only(f"/etc/{name}")
     system = [Mount(path, False) for path in _SYSTEM if not os.path.islink(path)]
     command += _hidden(system, [str(Path.home()), *space.private])
+    # An environment is made from skillctl's own Python.
+    interpreters = [interpreter, own_python()] if space.environment else [interpreter]
     runtime = [
         Mount(path, False)
         for path in dict.fromkeys(p for each in interpreters for p in _interpreter_files(each))
@@ -105,11 +117,19 @@ def sandbox_command(space: Space, interpreters: Sequence[str]) -> list[str]:
         command += _hidden([mount], [*space.private, space.skill])
         if mount.writable and is_within(mount.path, space.skill):
             command += ["--remount-ro", mount.path]
-    command += ["--ro-bind", space.skill_copy, SKILL_DIR, "--bind", str(space.work), WORK_DIR]
-    command += _hidden([Mount(str(space.work), True)], [*space.private, space.skill], WORK_DIR)
-    if is_within(space.work, space.skill):
-        command += ["--remount-ro", WORK_DIR]
-    return [*command, "--remount-ro", "/", "--chdir", space.start, "--"]
+    return [*command, *_own_places(space), "--remount-ro", "/", "--chdir", space.start, "--"]
+
+
+def _own_places(space: Space) -> Iterator[str]:
+    places = space.places
+    if space.environment:
+        yield from ("--ro-bind", str(space.environment), str(space.environment))
+    yield from ("--ro-bind", places.skill, INSIDE.skill, "--ro-bind", places.hook, INSIDE.hook)
+    yield from ("--bind", places.notes, INSIDE.notes, "--bind", places.work, INSIDE.work)
+    # The host may have chosen a working folder that holds a store, or lies in the skill.
+    yield from _hidden([Mount(places.work, True)], [*space.private, space.skill], INSIDE.work)
+    if is_within(places.work, space.skill):
+        yield from ("--remount-ro", INSIDE.work)
 
 
 def _within_memory(command: list[str], megabytes: int, scratch: Path) -> list[str]:

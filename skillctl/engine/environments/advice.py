@@ -1,0 +1,82 @@
+"""The command that would give a skill the packages that it imports. It is printed, never run."""
+
+import shlex
+import sys
+from collections.abc import Iterable, Sequence
+
+from skillctl.base import report
+from skillctl.engine.environments.wanted import SkillPackages
+from skillctl.formats.header import read_header
+from skillctl.formats.needs import python
+from skillctl.formats.needs.model import Names, Need
+from skillctl.formats.needs.reading import read_needs
+from skillctl.formats.needs.requirements import name_of
+from skillctl.store.layout import Store
+
+
+def install_command(store: Store, name: str, packages: Iterable[str] = ()) -> str:
+    words = ["skillctl", "deps", name, "--install"]
+    for each in packages:
+        words += ["--with", each]
+    if store.root != Store.locate().root:
+        words += ["-g"] if store.is_global else ["--dir", str(store.root)]
+    return shlex.join(words)
+
+
+def for_imports(packages: SkillPackages) -> str:
+    """Say how to add what a skill's scripts import and its environment lacks, if anything."""
+    lacking = [each for each in _lacking(packages) if each.required]
+    if not lacking:
+        return ""
+    names = report.some([each.name for each in lacking])
+    return f"{packages.name} also needs {names}. {_how_to_add(packages, lacking)}"
+
+
+def for_failed_import(packages: SkillPackages, modules: list[str], once: Sequence[str]) -> str:
+    """Say how to add the last of the modules that a script could not import.
+
+    The command also has the other packages that the skill is known to need, and `once`, those
+    that were given for one run, since an environment holds nothing that it was not asked for.
+    """
+    not_packages = {*sys.stdlib_module_names, *python.own_modules(packages.tree)}
+    modules = [each for each in modules if each.partition(".")[0] not in not_packages]
+    if not modules:
+        return ""
+    module, lacking = modules[-1], _lacking(packages)
+    failed = [e for e in lacking if any(f"{c}.".startswith(f"{module}.") for c in e.choices)]
+    name = python.package_of(module)
+    if not failed and name not in map(name_of, packages.requirements):
+        failed = [
+            Need("python", name, True, "", 0, spelling=name * (name in python.known_packages()))
+        ]
+    if packages.declaration.requirements and not packages.environment():
+        # An unknown module is most likely in one of the declared packages.
+        failed = [each for each in failed if each.spelling]
+    wanted = [*failed, *(each for each in lacking if each.required and each.spelling)]
+    if not wanted and packages.environment():
+        return ""
+    return f"The script could not import {module}. {_how_to_add(packages, wanted, once)}"
+
+
+def _lacking(packages: SkillPackages) -> list[Need]:
+    """Find the packages that a skill imports or mentions, and that it does not get."""
+    has = {*packages.provided(), *map(name_of, packages.requirements)}
+    needs = read_needs(packages.tree, read_header(packages.tree), Names(frozenset()))
+    return [
+        each
+        for each in needs
+        if each.kind == "python" and (each.spelling or each.basis == "import")
+        if has.isdisjoint(map(python.canonical, (each.name, *each.choices)))
+    ]
+
+
+def _how_to_add(packages: SkillPackages, needs: list[Need], once: Sequence[str] = ()) -> str:
+    spellings = {name_of(e.name): e.spelling or python.canonical(e.name) for e in needs}
+    command = install_command(packages.store, packages.name, [*once, *sorted(spellings.values())])
+    guessed = sorted({python.canonical(each.name) for each in needs if not each.spelling})
+    if not guessed:
+        return f"Run `{command}`."
+    return (
+        f"Check that {report.some(guessed)} {'are' if guessed[1:] else 'is'} the right package"
+        f"{'s' * bool(guessed[1:])}, since that is a guess from an import, and run `{command}`."
+    )

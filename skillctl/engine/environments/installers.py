@@ -1,0 +1,86 @@
+"""Making a virtual environment and filling it, with uv or pip and the user's own settings."""
+
+import importlib.util
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from skillctl.base import report
+from skillctl.base.errors import SkillError
+from skillctl.formats.needs.requirements import without_secrets
+
+# These would make an installer look, or install, outside the environment.
+_MISLEADING = ("PYTHONPATH", "PYTHONHOME", "PIP_TARGET", "PIP_PREFIX", "PIP_ROOT", "PIP_PYTHON")
+_INDEX_SETTING = re.compile(r"(?im)^[^#;\n]*(?:index|find[-_]links)")
+_LINES_SHOWN = 6
+
+
+def python_in(environment: Path) -> Path:
+    return environment / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+
+
+def install(environment: Path, requirements: list[str], *, allow_builds: bool) -> None:
+    """Make `environment` from skillctl's own Python, with these packages in it."""
+    uv, python = _uv(), str(python_in(environment))
+    has_pip = importlib.util.find_spec("pip") is not None
+    making = [os.path.realpath(sys.executable), "-I", "-m", "venv", str(environment)]
+    hint = "Install uv, or your system's package for Python's venv."
+    _call([*making, *["--without-pip"] * bool(uv or has_pip)], environment.parent, "venv", hint)
+    if uv:
+        command = [os.path.abspath(uv), "pip", "install", "--python", python, "--no-progress"]
+        # Copies, since the sandbox lacks uv's cache; bytecode, since it is read-only there.
+        command += ["--link-mode", "copy", "--compile-bytecode"]
+    else:
+        command = [sys.executable if has_pip else python, "-P", "-m", "pip"]
+        command += [*["--python", python] * has_pip, "install", "--no-user"]
+        command += ["--no-input", "--disable-pip-version-check", "--no-warn-script-location"]
+    hint = "Check the names, and your index settings."
+    if not allow_builds:
+        command += ["--only-binary", ":all:"]
+        hint += " A package that has no wheel needs --allow-builds, which runs its code."
+    # Not in the project, where a cloned uv.toml could name another index.
+    _call([*command, "--", *requirements], environment, "uv" if uv else "pip", hint)
+
+
+def _uv() -> str | None:
+    """Find uv, unless only pip has been told of an index: uv would go to the public one."""
+    import platformdirs
+
+    uv = shutil.which("uv")
+    homes = [Path.home() / ".config", Path("/etc"), Path("/etc/xdg"), Path(sys.prefix)]
+    homes += [platformdirs.user_config_path(roaming=True), platformdirs.site_config_path()]
+    of_pip = ["pip/pip.conf", "pip/pip.ini", "pip.conf", "pip.ini"]
+    pips = [*(home / name for home in homes for name in of_pip), Path.home() / ".pip/pip.conf"]
+    uvs = [home / "uv/uv.toml" for home in homes]
+    return uv if uv and (_names_an_index("UV", uvs) or not _names_an_index("PIP", pips)) else None
+
+
+def _names_an_index(prefix: str, files: list[Path]) -> bool:
+    chosen = Path(os.environ.get(f"{prefix}_CONFIG_FILE", ""))
+    texts = [key for key, value in os.environ.items() if key.startswith(f"{prefix}_") and value]
+    readable = (f for f in (*files, chosen) if os.path.isfile(f) and os.access(f, os.R_OK))
+    texts += [file.read_text(encoding="utf-8", errors="replace") for file in readable]
+    return any(map(_INDEX_SETTING.search, texts))
+
+
+def _call(command: list[str], folder: Path, program: str, hint: str) -> None:
+    report.debug(f"running {' '.join(command)}")
+    done = subprocess.run(
+        command,
+        cwd=folder,
+        env={key: value for key, value in os.environ.items() if key not in _MISLEADING},
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        encoding="utf-8",
+        errors="replace",
+    )
+    lines = [without_secrets(each.strip()) for each in (done.stdout + done.stderr).splitlines()]
+    for line in lines:
+        report.debug(f"{program}: {line}")
+    if done.returncode:
+        errors = [line for line in lines if line.startswith("ERROR")] or list(filter(None, lines))
+        said = " ".join(errors[-_LINES_SHOWN:])[-1000:]
+        raise SkillError("packages-failed", f"{program} failed: {said}", hint)
