@@ -21,6 +21,10 @@ Timeout = Annotated[
 Memory = Annotated[
     int, typer.Option("--memory", min=0, metavar="MB", help="Limit a script's memory; 0 for none.")
 ]
+MaxOutput = Annotated[
+    int,
+    typer.Option("--max-output", min=0, metavar="BYTES", help="End a script that prints more."),
+]
 With = Annotated[
     list[str] | None, typer.Option("--with", metavar="PACKAGE", help="Add a Python package.")
 ]

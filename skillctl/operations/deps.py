@@ -1,10 +1,16 @@
 """deps: what skills need, and whether they have it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from skillctl.base import report
+from skillctl.base.errors import SkillError
 from skillctl.base.names import as_list
-from skillctl.base.results import Problem, Result
+from skillctl.base.results import Failure, Problem, Result, by_cause, failures
+from skillctl.engine.environments.installing import (
+    Environment,
+    install_environments,
+    ways_to_install,
+)
 from skillctl.engine.needs.meeting import NeedStatus
 from skillctl.engine.needs.stored import stored_needs
 from skillctl.store.consistency import reading
@@ -15,18 +21,51 @@ from skillctl.store.scan import read_skill
 
 class Needs(Result):
     needs: list[NeedStatus]
+    # With `install`.
+    environments: Sequence[Environment] = ()
+    failed: Sequence[Failure] = ()
     # The skills that were asked about.
     _roots: list[str]
+    # The commands that would give scripts their packages.
+    _hints: Sequence[str] = ()
 
 
-def deps(store: Store, names: Iterable[str] = ()) -> Needs:
-    """List the needs of the named skills and of the skills that they require, or of all."""
-    typed = as_list(names)
-    return reading(store, lambda: _walk(store, typed))
+def deps(
+    store: Store,
+    names: Iterable[str] = (),
+    *,
+    install: bool = False,
+    packages: Iterable[str] = (),
+    without: Iterable[str] = (),
+    allow_builds: bool = False,
+) -> Needs:
+    """List the needs of the named skills and of the skills that they require, or of all.
+
+    With `install`, first build the named skills' Python environments. They keep `packages`, beside
+    those that they declare, until `without` names them.
+    """
+    typed, add, drop = as_list(names), as_list(packages), as_list(without)
+    if (add or drop) and not (install and typed):
+        message = "packages can only be added or dropped for a named skill, with --install"
+        raise SkillError("usage", message, "Run `skillctl deps NAME --install --with PACKAGE`.")
+    if not install:
+        result = reading(store, lambda: _walk(store, typed))
+        result._hints = ways_to_install(store, result.needs)
+        return result
+    built, errors = install_environments(store, _named(store, typed), add, drop, allow_builds)
+    result = reading(store, lambda: _walk(store, typed))
+    result.environments, result.failed = built, failures(errors)
+    result._errors = by_cause("cannot install the packages of", errors)
+    result._hints = [each.hint for each in built if each.hint]
+    return result
+
+
+def _named(store: Store, typed: list[str]) -> list[str]:
+    return [found.name for found in find_skills(store, typed)] if typed else store.skill_names()
 
 
 def _walk(store: Store, typed: list[str]) -> Needs:
-    roots = [found.name for found in find_skills(store, typed)] if typed else store.skill_names()
+    roots = _named(store, typed)
     for name in roots:
         if isinstance(problem := read_skill(str(store.root / name), name).result, Problem):
             report.warn("unreadable", f"the needs of {name} are unknown: {problem.message}")

@@ -6,7 +6,7 @@ import shutil
 import pytest
 from support import STORE, write
 
-from skillctl import SkillsManager, Workspace
+from skillctl import Governor, SkillRegistry, SkillsManager, Workspace, skill
 
 
 @pytest.fixture(autouse=True)
@@ -97,3 +97,30 @@ def test_an_agent_finds_reads_and_runs_a_skill(agent, stocked):
     assert ran.startswith("Exit status 0.") and "- a b.csv" in ran
     assert workspace.read_file("a b.csv") == b"1,2"
     assert wrong.startswith("Error: ") and "Did you mean 'tidy-csv'?" in wrong
+
+
+@each_framework
+def test_governed_tools_stand_beside_the_skills(agent, stocked):
+    registry = SkillRegistry()
+
+    @skill(name="deploy", description="Deploy a service.", cooldown=60)
+    def _deploy(service: str, replicas: int = 2) -> str:
+        return f"{service} x{replicas}"
+
+    @skill
+    async def add(numbers: list[int]) -> int:
+        """Add up some numbers."""
+        return sum(numbers)
+
+    schemas, (first, second, total, found) = agent(
+        [*Governor(registry=registry).as_functions(), *SkillsManager().as_functions()],
+        [
+            ("deploy", {"service": "web"}),
+            ("deploy", {"service": "db"}),
+            ("add", {"numbers": [1, 2]}),
+            ("search_skills", {"query": "duplicate rows"}),
+        ],
+    )
+    assert list(schemas["deploy"]["properties"]) == ["service", "replicas"]
+    assert (first, total) == ("web x2", "3")
+    assert second.startswith("Error: ") and "tidy-csv" in found

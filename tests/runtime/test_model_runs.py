@@ -122,7 +122,7 @@ def test_closing_ends_the_scripts_and_deletes_only_its_own_folder(manager):
             run = pool.submit(sh, tool, "touch begun; sleep 100")
             while not (workspace.files() or run.done()):
                 time.sleep(0.02)
-        assert run.result().startswith("Error: the script was ended")
+        assert run.result().startswith("Error: this conversation's workspace has been closed")
         assert sh(tool, "true").startswith("Error")
         assert workspace.work_dir.exists() == stays
     assert Path("mine/begun").exists()

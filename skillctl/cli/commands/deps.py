@@ -1,4 +1,9 @@
-from skillctl.base.report import count
+from typing import Annotated
+
+import typer
+
+from skillctl.base.report import count, some
+from skillctl.cli.granting import AllowBuilds, With
 from skillctl.cli.needs import kind_of
 from skillctl.cli.options import NamesOrAll
 from skillctl.cli.output import Output
@@ -11,18 +16,53 @@ from skillctl.operations import deps as operation
 _MOST_OPTIONAL = 8
 
 
-def deps(session: Session, names: NamesOrAll = None) -> None:
+def deps(
+    session: Session,
+    names: NamesOrAll = None,
+    install: Annotated[
+        bool, typer.Option("--install", help="Install the Python packages that they declare.")
+    ] = False,
+    packages: With = None,
+    without: Annotated[
+        list[str] | None,
+        typer.Option("--without", metavar="PACKAGE", help="Drop a package that --with added."),
+    ] = None,
+    allow_builds: AllowBuilds = False,
+) -> None:
     """Show what skills need, and what is missing.
 
     Skills, files, programs, variables and Python packages are read from each skill's own
-    files. Nothing of a skill is run, and nothing is fetched.
+    files. Nothing of a skill is run, and only --install fetches anything. It builds the
+    environment that `run` uses, and remembers --with for the skill on this machine.
 
     Examples:
         skillctl deps
         skillctl deps pdf xlsx
+        skillctl deps pdf --install --with pypdf
     """
-    result = operation.deps(session.store, names or ())
-    session.present(result, lambda _: _Forest(session.out, result).render())
+    session.warn_of_unused({"--allow-builds": allow_builds and not install}, "without --install")
+    result = operation.deps(
+        session.store,
+        names or (),
+        install=install,
+        packages=packages or (),
+        without=without or (),
+        allow_builds=allow_builds,
+    )
+    session.present(result, lambda _: _render(session.out, result, install))
+
+
+def _render(out: Output, result: operation.Needs, install: bool) -> None:
+    for each in result.environments:
+        if each.packages:
+            verb = "Installed" if each.built else "Already installed"
+            out.line((verb, "green"), f" for {each.skill}: {some(each.packages, 8)}")
+    if install and not result.failed and not any(each.packages for each in result.environments):
+        out.line("No package is declared, so none was installed")
+    if not result.failed:
+        _Forest(out, result).render()
+    for hint in result._hints:
+        out.hint(hint)
 
 
 class _Forest:

@@ -6,10 +6,9 @@ from collections.abc import Iterable, Sequence
 
 from skillctl.base import report
 from skillctl.engine.environments.wanted import SkillPackages
-from skillctl.formats.header import read_header
+from skillctl.engine.needs.finding import find_needs_among
 from skillctl.formats.needs import python
-from skillctl.formats.needs.model import Names, Need
-from skillctl.formats.needs.reading import read_needs
+from skillctl.formats.needs.model import Need
 from skillctl.formats.needs.requirements import name_of
 from skillctl.store.layout import Store
 
@@ -24,12 +23,16 @@ def install_command(store: Store, name: str, packages: Iterable[str] = ()) -> st
 
 
 def for_imports(packages: SkillPackages) -> str:
-    """Say how to add what a skill's scripts import and its environment lacks, if anything."""
+    """Say how to install what a skill's scripts need and do not get, if anything."""
     lacking = [each for each in _lacking(packages) if each.required]
-    if not lacking:
+    unbuilt = [] if packages.environment() else packages.requirements
+    if unbuilt:
+        # An unknown module is most likely in one of those packages.
+        lacking = [each for each in lacking if each.spelling]
+    if not (names := [*map(name_of, unbuilt), *(each.name for each in lacking)]):
         return ""
-    names = report.some([each.name for each in lacking])
-    return f"{packages.name} also needs {names}. {_how_to_add(packages, lacking)}"
+    how = _how_to_add(packages, lacking)
+    return f"The scripts of {packages.name} need {report.some(names)}. {how}"
 
 
 def for_failed_import(packages: SkillPackages, modules: list[str], once: Sequence[str]) -> str:
@@ -61,7 +64,7 @@ def for_failed_import(packages: SkillPackages, modules: list[str], once: Sequenc
 def _lacking(packages: SkillPackages) -> list[Need]:
     """Find the packages that a skill imports or mentions, and that it does not get."""
     has = {*packages.provided(), *map(name_of, packages.requirements)}
-    needs = read_needs(packages.tree, read_header(packages.tree), Names(frozenset()))
+    needs = find_needs_among(packages.tree, frozenset())
     return [
         each
         for each in needs

@@ -1,14 +1,18 @@
 """What `deps --install` does."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 
 from skillctl.base.errors import SkillError, os_errors
 from skillctl.base.results import Record
 from skillctl.engine.environments.advice import for_imports
 from skillctl.engine.environments.wanted import SkillPackages
+from skillctl.engine.needs.meeting import NeedStatus
 from skillctl.formats.needs.requirements import asked_for, name_of
 from skillctl.store.consistency import reading
 from skillctl.store.layout import Store
+
+_MOST_HINTS = 5
 
 
 class Environment(Record):
@@ -35,6 +39,16 @@ def install_environments(
         except SkillError as error:
             failed[name] = error
     return done, failed
+
+
+def ways_to_install(store: Store, needs: Iterable[NeedStatus]) -> list[str]:
+    """Give the command for each of the first few skills whose Python packages are missing."""
+    unmet = (each for each in needs if each.kind == "python" and each.required and not each.met)
+    hints = []
+    for name in list(dict.fromkeys(each.skill for each in unmet))[:_MOST_HINTS]:
+        with suppress(SkillError, OSError):
+            hints.append(for_imports(SkillPackages(store, name)))
+    return list(filter(None, hints))
 
 
 def _install(

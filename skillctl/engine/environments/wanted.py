@@ -108,7 +108,13 @@ class SkillPackages:
 
     def provided(self) -> set[str]:
         """List the modules and distributions that its environment has, if it has one."""
-        with suppress(OSError):
-            if environment := self.environment():
-                return building.names_in(environment)
-        return set()
+        environment = self.environment()
+        return building.names_in(environment) if environment else set()
+
+
+def provided_to(store: Store, name: str) -> set[str]:
+    """List what a skill's environment has. It costs nothing while there are no environments."""
+    with suppress(SkillError, OSError):
+        if building.shelf().is_dir():
+            return SkillPackages(store, name).provided()
+    return set()

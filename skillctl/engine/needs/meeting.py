@@ -4,15 +4,17 @@ import os
 import posixpath
 import shlex
 from collections.abc import Iterable, Mapping
-from functools import cached_property
+from functools import cache, cached_property, partial
 
 from skillctl.base import report
 from skillctl.base.filetree.nodes import Tree
 from skillctl.base.ignored import is_unshareable
 from skillctl.base.results import Record
+from skillctl.engine.environments.wanted import provided_to
 from skillctl.engine.needs.finding import Home, Needer, location_of, same_source
 from skillctl.engine.needs.machine import Machine
 from skillctl.formats.needs.model import Need, NeedKind
+from skillctl.formats.needs.python import canonical
 from skillctl.store import lookup
 from skillctl.store.layout import Store
 from skillctl.store.lockfile import Entry
@@ -45,6 +47,7 @@ class Stock:
         self._names = {*store.skill_names(), *arriving}
         self._disabled = store.disabled()
         self._machine = Machine()
+        self._provided = cache(partial(provided_to, store))
 
     def statuses(self, needer: Needer) -> list[NeedStatus]:
         return [self._status(needer, need) for need in needer.needs]
@@ -60,7 +63,7 @@ class Stock:
         elif need.kind == "file":
             met = self._has_path(needer, need)
         else:
-            met = self._machine.has(need)
+            met = self._machine.has(need) or self._is_in_environment(needer, need)
         can_bundle = not met and self._can_bundle(needer, need)
         return NeedStatus(
             skill=needer.name,
@@ -74,6 +77,10 @@ class Stock:
             _met_by=met_by,
             _can_bundle=can_bundle,
         )
+
+    def _is_in_environment(self, needer: Needer, need: Need) -> bool:
+        names = map(canonical, (need.name, *need.choices))
+        return need.kind == "python" and not self._provided(needer.name).isdisjoint(names)
 
     @cached_property
     def _by_path(self) -> dict[str, list[str]]:

@@ -24,6 +24,7 @@ from skillctl.runtime.library.library import Library
 from skillctl.runtime.mcp.conversations import SHARED, Conversations
 from skillctl.runtime.mcp.skills import EXTENSION, GetSkillParams, SkillResources
 from skillctl.runtime.mcp.tools import ServedTools
+from skillctl.runtime.scripts.workspace import Workspace
 from skillctl.runtime.tools.gate import Gate
 from skillctl.runtime.watch.watcher import Watcher
 
@@ -34,10 +35,19 @@ _MOST_OLDER_CLIENTS = 256
 
 
 class SkillServer(Server[None]):
-    def __init__(self, library: Library, gate: Gate, per_client: bool = False) -> None:
+    def __init__(
+        self,
+        library: Library,
+        gate: Gate,
+        per_client: bool = False,
+        new_workspace: Callable[[], Workspace | None] = lambda: None,
+    ) -> None:
         self._library = library
         self._conversations = Conversations(
-            lambda key: ServedTools(library, gate if key == SHARED else gate.fork(key)), per_client
+            lambda key: ServedTools(
+                library, gate if key == SHARED else gate.fork(key), new_workspace()
+            ),
+            per_client,
         )
         self._bus = InMemorySubscriptionBus()
         self._older_clients: list[tuple[str | None, Any]] = []

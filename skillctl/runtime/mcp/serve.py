@@ -5,6 +5,7 @@ from collections.abc import Callable
 from skillctl.base.errors import missing_extra
 from skillctl.base.filetree.disk import StrPath
 from skillctl.runtime.library.library import Library
+from skillctl.runtime.scripts.workspace import Workspace, workspaces_for
 from skillctl.runtime.tools.verbs import open_gate
 from skillctl.store.layers import Layers
 from skillctl.store.layout import Store
@@ -18,9 +19,13 @@ def serve(
     scene: StrPath | None = None,
     budget: float | None = None,
     per_client: bool = False,
+    run: bool | Callable[[], Workspace] = False,
     on_listening: Callable[[str], object] = lambda _: None,
 ) -> None:
-    """Serve on stdio or on loopback until interrupted. `on_listening` is told the URL."""
+    """Serve on stdio or on loopback until interrupted. `on_listening` is told the URL.
+
+    With `run`, clients can run scripts. It may be a function that makes a conversation's workspace.
+    """
     import asyncio
 
     try:
@@ -30,7 +35,7 @@ def serve(
         raise missing_extra("agent", "serve") from error
     layers = Layers(store)
     with open_gate(layers, scene, budget) as (gate, _):
-        server = SkillServer(Library(layers), gate, per_client and http)
+        server = SkillServer(Library(layers), gate, per_client and http, workspaces_for(run))
         if not http:
             asyncio.run(transports.serve_stdio(server))
             return

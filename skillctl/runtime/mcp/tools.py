@@ -7,6 +7,8 @@ import mcp.types as types
 from skillctl.base.errors import SkillError, os_errors
 from skillctl.runtime.library.library import Library
 from skillctl.runtime.mcp.cursors import refuse_cursor
+from skillctl.runtime.mcp.scripts import RUN_TOOL, call_run_tool
+from skillctl.runtime.scripts.workspace import Workspace
 from skillctl.runtime.skills_tool import firewall
 from skillctl.runtime.skills_tool.actions import ARGUMENTS, DEFAULT_BUDGET, for_model, perform
 from skillctl.runtime.tools.arguments import as_result_text
@@ -33,8 +35,10 @@ _AS_SKILLS_TOOL = {"name": "skill_name"}
 
 
 class ServedTools:
-    def __init__(self, library: Library, gate: Gate) -> None:
-        self._library, self._gate = library, gate
+    def __init__(self, library: Library, gate: Gate, workspace: Workspace | None = None) -> None:
+        self._library, self._gate, self._workspace = library, gate, workspace
+        self._runner = [RUN_TOOL] if workspace else []
+        self._own_names = [*_READERS, *(each.name for each in self._runner)]
 
     def refresh(self) -> None:
         self._gate.refresh()
@@ -42,7 +46,9 @@ class ServedTools:
     def offer(self) -> list[SkillMeta]:
         """List the governed tools that may be used now, as they were last loaded."""
         found = self._gate.as_loaded()
-        return [meta for meta, _, hidden in found if hidden is None and meta.name not in _READERS]
+        return [
+            meta for meta, _, hidden in found if hidden is None and meta.name not in self._own_names
+        ]
 
     def governed(self) -> list[types.Tool]:
         self.refresh()
@@ -57,7 +63,9 @@ class ServedTools:
 
     def _names(self, *also: SkillMeta) -> dict[str, str]:
         """Clients pass a tool's name on to their model's API, so it must suit that."""
-        return accepted_names([*_READERS, *(meta.name for meta in [*self._gate.tools(), *also])])
+        return accepted_names(
+            [*self._own_names, *(meta.name for meta in [*self._gate.tools(), *also])]
+        )
 
     def list_tools(self, params: types.PaginatedRequestParams | None) -> types.ListToolsResult:
         refuse_cursor(params)
@@ -70,7 +78,7 @@ class ServedTools:
             )
             for name, reader in _READERS.items()
         ]
-        return types.ListToolsResult(tools=[*readers, *self.governed()])
+        return types.ListToolsResult(tools=[*readers, *self._runner, *self.governed()])
 
     def call_tool(self, params: types.CallToolRequestParams) -> types.CallToolResult:
         try:
@@ -81,6 +89,8 @@ class ServedTools:
         return types.CallToolResult(content=[types.TextContent(text=text)], is_error=failed)
 
     def _call(self, name: str, arguments: dict[str, Any]) -> str:
+        if self._workspace and name == RUN_TOOL.name:
+            return call_run_tool(self._library, self._workspace, arguments)
         reader = _READERS.get(name)
         if reader is None:
             name = next((own for own, shown in self._names().items() if shown == name), name)

@@ -11,8 +11,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from skillctl.base import report
-from skillctl.base.errors import SkillError
 from skillctl.runtime.scripts import outputs, processes
 from skillctl.runtime.scripts.launch import Launch, prepared
 from skillctl.runtime.scripts.request import Request
@@ -46,48 +44,56 @@ class ScriptResult:
 
 def run_attached(layers: Layers, request: Request) -> ScriptResult:
     """Run a script on our own stdin, stdout and stderr."""
-    return _run(layers, request, threading.Event(), (), ())
+    return _run(layers, request, lambda: None, (), ())
 
 
 def run_captured(
-    layers: Layers, request: Request, given: str | bytes, stop: threading.Event | None = None
+    layers: Layers,
+    request: Request,
+    given: str | bytes,
+    check_wanted: Callable[[], None] = lambda: None,
 ) -> ScriptResult:
-    """Run a script on some input, and keep its output. Setting `stop` ends it."""
+    """Run a script on some input, and keep its output. `check_wanted` ends it by raising."""
     with tempfile.TemporaryFile() as stdin:
         stdin.write(given.encode(errors="replace") if isinstance(given, str) else given)
         stdin.seek(0)
         captures = [_Capture(request.limits.max_output or _MOST_OUTPUT) for _ in range(2)]
         try:
             streams = [stdin.fileno(), *(each.inlet for each in captures)]
-            return _run(layers, request, stop or threading.Event(), streams, captures)
+            return _run(layers, request, check_wanted, streams, captures)
         finally:
             for each in captures:
                 each.finish()
 
 
 async def run_cancellable(layers: Layers, request: Request, given: str | bytes) -> ScriptResult:
-    """Await `run_captured`, on a thread of its own so that it never fills the loop's pool."""
+    """Await `run_captured`. A cancellation passes on only once the script's processes are gone."""
     import asyncio
-    from concurrent.futures import ThreadPoolExecutor
 
-    stop, pool = threading.Event(), ThreadPoolExecutor(1, "skillctl-script")
-    job = pool.submit(report.heard_here(run_captured), layers, request, given, stop)
-    pool.shutdown(wait=False)
-    ending = asyncio.wrap_future(job)
-    # Without this, asyncio would log the error with which a stopped run ends.
-    ending.add_done_callback(lambda done: done.cancelled() or done.exception())
+    from skillctl.runtime.awaiting import on_own_thread, stop_if_abandoned
+
+    loop, ended = asyncio.get_running_loop(), asyncio.Event()
+
+    def work() -> ScriptResult:
+        try:
+            return run_captured(layers, request, given, stop_if_abandoned)
+        finally:
+            # The loop may have closed meanwhile.
+            with suppress(RuntimeError):
+                loop.call_soon_threadsafe(ended.set)
+
     try:
-        return await asyncio.shield(ending)
+        return await on_own_thread(work, lends_loop=False)
     except asyncio.CancelledError:
-        stop.set()
-        await asyncio.wait([ending], timeout=_SECONDS_TO_END)
+        with suppress(TimeoutError):
+            await asyncio.wait_for(ended.wait(), _SECONDS_TO_END)
         raise
 
 
 def _run(
     layers: Layers,
     request: Request,
-    stop: threading.Event,
+    check_wanted: Callable[[], None],
     streams: Sequence[int],
     captures: Sequence["_Capture"],
 ) -> ScriptResult:
@@ -98,10 +104,10 @@ def _run(
 
     with prepared(layers, request) as launch:
         before = outputs.stamps_in(launch.work)
-        _check_wanted(stop)
+        check_wanted()
         process = _start(launch, streams)
         try:
-            exceeded = _watch(process, request, stop, is_flooding)
+            exceeded = _watch(process, request, check_wanted, is_flooding)
         finally:
             processes.end_all(process)
         stdout, stderr = [each.finish() for each in captures] or ("", "")
@@ -132,7 +138,7 @@ def _start(launch: Launch, streams: Sequence[int]) -> "subprocess.Popen[bytes]":
 def _watch(
     process: "subprocess.Popen[bytes]",
     request: Request,
-    stop: threading.Event,
+    check_wanted: Callable[[], None],
     is_flooding: Callable[[], bool],
 ) -> Exceeded | None:
     """Wait until the script ends or passes a limit."""
@@ -141,18 +147,13 @@ def _watch(
         with suppress(subprocess.TimeoutExpired):
             process.wait(_LOOK_EVERY)
             return None
-        _check_wanted(stop)
+        check_wanted()
         if limits.timeout and time.monotonic() - began >= limits.timeout:
             return "time"
         if limits.memory_mb and processes.memory_of(process) > limits.memory_mb * 2**20:
             return "memory"
         if is_flooding():
             return "output"
-
-
-def _check_wanted(stop: threading.Event) -> None:
-    if stop.is_set():
-        raise SkillError("cancelled", "the script was ended, since its caller is done with it")
 
 
 class _Capture:

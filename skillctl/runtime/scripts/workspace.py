@@ -4,7 +4,7 @@ import os
 import threading
 import time
 import weakref
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Self
 
@@ -17,7 +17,9 @@ from skillctl.runtime.scripts import launch, outputs, running, sandbox
 from skillctl.runtime.scripts.request import Grants, Request, RunLimits, as_variables
 from skillctl.store.layers import Layers
 
-MODELS_LIMITS = RunLimits(timeout=120.0, memory_mb=2048, max_output=1_000_000)
+MODELS_TIMEOUT = 120.0
+MODELS_MEMORY_MB = 2048
+MODELS_MAX_OUTPUT = 1_000_000
 
 
 class Workspace:
@@ -34,9 +36,9 @@ class Workspace:
         mounts: Iterable[StrPath] = (),
         env: Iterable[str] | Mapping[str, str] = (),
         network: bool = False,
-        timeout: float | None = MODELS_LIMITS.timeout,
-        memory_mb: int | None = MODELS_LIMITS.memory_mb,
-        max_output: int | None = MODELS_LIMITS.max_output,
+        timeout: float | None = MODELS_TIMEOUT,
+        memory_mb: int | None = MODELS_MEMORY_MB,
+        max_output: int | None = MODELS_MAX_OUTPUT,
     ) -> None:
         # The host's mistakes are raised here, where it sees them, and not told to the model.
         parsed = map(sandbox.Mount.parse, as_paths(mounts))
@@ -73,7 +75,9 @@ class Workspace:
     @os_errors()
     def close(self) -> None:
         """End the running scripts, and delete the folder unless it is the host's own."""
-        end_scripts(self)
+        with self._idle:
+            self._closed.set()
+            self._idle.wait_for(lambda: not self._running)
         if self._is_ours and not discard(self._folder, own_place):
             report.warn("kept", f"{self._folder} was kept, since a folder is mounted in it")
 
@@ -92,25 +96,41 @@ def workspace_for(run: bool | Workspace) -> Workspace | None:
     return Workspace() if run is True else run or None
 
 
+def workspaces_for(run: bool | Callable[[], Workspace]) -> Callable[[], Workspace | None]:
+    """Read a server's `run` argument. What would fail every call fails now."""
+    if not run:
+        return lambda: None
+    if not (run is True or callable(run)):
+        hint = "Give True, False or a function that makes a Workspace."
+        raise SkillError("invalid-arguments", f"`run` is {run!r}", hint)
+    try:
+        sandbox.bubblewrap()
+    except SkillError as error:
+        hint = "Install the bubblewrap package, or serve without --run."
+        raise SkillError(error.code, error.message, hint) from None
+    new_workspace = Workspace if run is True else run
+    new_workspace()
+    return new_workspace
+
+
 def run_in(
     workspace: Workspace, layers: Layers, name: str, script: str, args: Sequence[str], given: str
 ) -> running.ScriptResult:
     """Run a script for a model, which is always in the sandbox and never installs anything."""
+    from skillctl.runtime.awaiting import stop_if_abandoned
+
+    def check_wanted() -> None:
+        stop_if_abandoned()
+        if workspace._closed.is_set():
+            raise SkillError("cancelled", "this conversation's workspace has been closed")
+
     request = Request(name, script, args, workspace._grants, workspace._limits, by_model=True)
     with workspace._idle:
-        if workspace._closed.is_set():
-            raise SkillError("cancelled", "this conversation's workspace is closed")
+        check_wanted()
         workspace._running += 1
     try:
-        return running.run_captured(layers, request, given, workspace._closed)
+        return running.run_captured(layers, request, given, check_wanted)
     finally:
         with workspace._idle:
             workspace._running -= 1
             workspace._idle.notify_all()
-
-
-def end_scripts(workspace: Workspace) -> None:
-    """End the running scripts and allow no more, but keep what they made."""
-    with workspace._idle:
-        workspace._closed.set()
-        workspace._idle.wait_for(lambda: not workspace._running)

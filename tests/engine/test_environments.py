@@ -1,0 +1,308 @@
+"""Scripts' environments, built by the real pip and uv from wheels that the tests make."""
+
+import io
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import tarfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+from support import STORE, cli, data, make_zip, refusal, skill_md, spawn, write
+from uv import find_uv_bin
+
+from skillctl import SkillsManagementManager, SkillsManager
+
+sandboxed = pytest.mark.skipif(not shutil.which("bwrap"), reason="needs bubblewrap")
+HELLO = "import tiny; print(tiny.VERSION)"
+
+
+def wheel(folder, name, version="1.0", module=None, requires=()):
+    info = f"{name.replace('-', '_')}-{version}"
+    files = {
+        f"{module or name}.py": f"VERSION = '{version}'\ndef main(): print('program', VERSION)\n",
+        f"{info}.dist-info/METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
+        + "".join(f"Requires-Dist: {each}\n" for each in requires),
+        f"{info}.dist-info/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
+        f"{info}.dist-info/entry_points.txt": f"[console_scripts]\n{name}={module or name}:main\n",
+    }
+    record = f"{info}.dist-info/RECORD"
+    files[record] = "".join(f"{path},,\n" for path in (*files, record))
+    return make_zip(folder / f"{info}-py3-none-any.whl", files)
+
+
+@pytest.fixture(autouse=True)
+def index(tmp_path, home, monkeypatch):
+    """The user's own settings give both installers a folder of wheels, and no index."""
+    folder = tmp_path / "wheels"
+    folder.mkdir()
+    wheel(folder, "tiny", "1.0")
+    wheel(folder, "tiny", "2.0")
+    wheel(folder, "extra", requires=["tiny"])
+    wheel(folder, "python-slugify", module="slugify")
+    wheel(folder, "qrcode")
+    for name in [each for each in os.environ if each.startswith(("PIP_", "UV_"))]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
+    monkeypatch.setenv("PIP_NO_INDEX", "1")
+    monkeypatch.setenv("PIP_FIND_LINKS", str(folder))
+    write(home, {"uv.toml": f"no-index = true\nfind-links = ['{folder}']\n"})
+    monkeypatch.setenv("UV_CONFIG_FILE", str(home / "uv.toml"))
+    monkeypatch.setenv("PATH", f"{os.path.dirname(find_uv_bin())}{os.pathsep}{os.environ['PATH']}")
+    return folder
+
+
+@pytest.fixture(params=["uv", "pip"])
+def installer(request, monkeypatch):
+    if request.param == "pip":
+        folders = [each for each in os.get_exec_path() if not shutil.which("uv", path=each)]
+        monkeypatch.setenv("PATH", os.pathsep.join(folders))
+    return request.param
+
+
+def skill(name, files):
+    write(STORE / name, {"SKILL.md": skill_md(name), "x.py": HELLO} | files)
+
+
+def run(name, script="x.py", **options):
+    return SkillsManager().run_script(name, script, **options)
+
+
+def environments(*arguments):
+    return data("deps", "--install", *arguments)["environments"]
+
+
+def printed_command(text):
+    program, *arguments = shlex.split(re.findall("`(.*?)`", text)[-1])
+    assert program == "skillctl"
+    return arguments
+
+
+def inline(*dependencies, more=""):
+    return f"# /// script\n# dependencies = {list(dependencies)}\n{more}# ///\n{HELLO}"
+
+
+@sandboxed
+def test_declared_packages_are_installed_once_and_are_read_only(installer):
+    skill("inline", {"x.py": inline("Tiny < 2", "absent; sys_platform == 'none'")})
+    skill("listed", {"scripts/requirements.txt": "# pinned\r\ntiny<2  # why\r\n".encode("utf-16")})
+    skill("project", {"pyproject.toml": "[project]\ndependencies = ['tiny<2']"})
+    skill("newer", {"requirements.txt": "tiny", "requirements-dev.txt": "-e .\nabsent"})
+    assert "ModuleNotFoundError" in run("inline").stderr
+
+    result = cli("deps", "inline", "--install", "-v")
+    assert "Installed for inline: tiny<2" in result.out and f"debug: {installer}: " in result.err
+    assert "Nothing required is missing" in result.out
+    assert [run(name).stdout for name in ("inline", "listed", "project")] == ["1.0\n"] * 3
+    assert run("inline", sandbox=False).stdout == "1.0\n"
+
+    inline_, listed, newer, project = environments()
+    assert inline_["path"] == listed["path"] == project["path"] != newer["path"]
+    assert [each["built"] for each in (inline_, listed, newer)] == [False, False, True]
+    script = f'tiny; python "$SKILL_DIR/x.py"; touch {newer["path"]}/x; ls {listed["path"]}'
+    write(STORE, {"newer/x.sh": script})
+    assert run("newer", "x.sh", mounts=[".."], memory_mb=500).stdout == "program 2.0\n2.0\n"
+    assert not Path(newer["path"], "x").exists()
+
+
+@sandboxed
+def test_until_then_a_skill_has_skillctls_own_python():
+    skill("other", {"requirements.txt": "extra"})
+    skill("a", {"requirements.txt": "tiny", "x.py": "import sys, yaml; print(sys.executable)"})
+    environments("other")
+    assert run("a").stdout == f"{sys.executable}\n"
+
+
+@sandboxed
+def test_an_added_package_is_remembered_for_that_skill(home):
+    skill("a", {})
+    skill("b", {})
+    environments("a", "--with", "tiny==1.0")
+    assert refusal("deps", "a", "--install", "--with", "tinny")["code"] == "packages-failed"
+    assert environments("a", "--with", "extra")[0]["packages"] == ["extra", "tiny==1.0"]
+    cli("rename", "a", "c")
+    skill("a", {})
+    assert [run(name).stdout for name in "abc"] == ["", "", "1.0\n"]
+    assert environments("c", "--with", "tiny>1")[0]["packages"] == ["extra", "tiny>1"]
+
+    write(home, {f"cache/environments/{'0' * 24}/mine": ""})
+    assert data("cache", "clean")["freed"] > 0
+    assert os.listdir(home / "cache/environments") == ["0" * 24]
+    warned = spawn("run", "c", "x.py", text=True).stderr.splitlines()[0]
+    assert warned.startswith("warning: c runs without its packages")
+    cli(*printed_command(warned))
+    assert run("c").stdout == "2.0\n"
+
+    assert environments("c", "--without", "Tiny", "--without", "extra")[0]["path"] is None
+    assert refusal("deps", "c", "--install", "--without", "tiny")["code"] == "not-found"
+    assert refusal("deps", "c", "--with", "tiny", status=2)["code"] == "usage"
+
+
+@sandboxed
+def test_run_with_adds_a_package_for_one_run():
+    skill("a", {"requirements.txt": "tiny==1.0", "x.py": f"import extra; {HELLO}"})
+    assert spawn("run", "a", "x.py", "--with", "extra").stdout == b"1.0\n"
+    assert run("a").returncode == 1
+    assert run("a", packages="extra").stdout == "1.0\n"
+
+
+@sandboxed
+@pytest.mark.parametrize(
+    "script",
+    [
+        "import slugify\nprint('ran')",
+        "try:\n    import slugify\nexcept ImportError:\n    raise SystemExit('no')\nprint('ran')",
+        "import importlib\nimportlib.import_module('slug' + 'ify')\nprint('ran')",
+    ],
+)
+def test_a_failed_import_prints_the_whole_command(script, home):
+    files = {"SKILL.md": skill_md("a"), "x.py": script, "y.py": "import qrcode, x"}
+    store = write("other store/a", files).parent.absolute()
+    failed = spawn("run", "a", "x.py", "--dir", store, text=True)
+    command = printed_command(failed.stderr)
+    added = ["--with", "python-slugify", "--with", "qrcode"]
+    assert command == ["deps", "a", "--install", *added, "--dir", str(store)]
+    assert not (home / "cache/environments").exists()
+    cli(*command)
+    assert spawn("run", "a", "y.py", "--dir", store).stdout == b"ran\n"
+
+
+@sandboxed
+def test_other_failures_get_no_such_command():
+    optional = "try:\n    import qrcode\nexcept ImportError:\n    pass"
+    skill("a", {"x.py": "import copy; 1 / 0", "y.py": "import winreg", "z.py": optional})
+    assert [run("a", script).hint for script in ("x.py", "y.py", "z.py")] == [""] * 3
+    assert "sitecustomize" not in run("a").stderr
+
+
+def test_a_guess_from_an_import_is_printed_and_never_installed(home):
+    skill("a", {"y.py": "import slugify"})
+    for options in ([], ["--install"]):
+        said = cli("deps", "a", *options).err
+        assert "Check that tiny is the right package" in said
+        assert printed_command(said)[2:] == [
+            "--install",
+            "--with",
+            "python-slugify",
+            "--with",
+            "tiny",
+        ]
+    assert not (home / "cache/environments").exists()
+    assert "hint" not in cli(*printed_command(said)).err
+    assert [each["met"] for each in data("deps")["needs"]] == [True, True]
+
+
+@sandboxed
+def test_nothing_is_installed_during_a_models_call(home):
+    skill("a", {"requirements.txt": "tiny"})
+    run_script = SkillsManager().as_functions(run=True)[-1]
+    command = printed_command(run_script("a", "x.py"))
+    assert command == ["deps", "a", "--install"]
+    assert not (home / "cache/environments").exists()
+    cli(*command)
+    assert "\n2.0\n" in run_script("a", "x.py")
+
+
+@pytest.mark.parametrize(
+    ("line", "reason"),
+    [
+        ("--index-url http://127.0.0.1:1/simple", "an option"),
+        ("-r other.txt", "an option"),
+        ("-e .", "an option"),
+        ("tiny==1.0 \\\n  --hash=sha256:00", "an option"),
+        ("tiny --no-binary tiny", "an option"),
+        ("http://user:hunter2@127.0.0.1:1/tiny.whl?key=hunter2", "a URL"),
+        ("tiny @ git+http://127.0.0.1:1/tiny", "a URL"),
+        ("tiny @ ../tiny ; python_version < '3'", "a path"),
+        ("./vendor", "a path"),
+        ("C:\\wheels\\tiny", "a path"),
+        ("tiny-1.0-py3-none-any.whl", "a path"),
+        ("tiny.tar.gz[x]", "a path"),
+        ("tiny===/../../vendor", "(a path|not a requirement)"),
+        ("${PACKAGE}", "not a requirement"),
+    ],
+)
+def test_anything_but_a_name_and_versions_is_refused(line, reason, home):
+    skill("a", {"requirements.txt": f"extra\n{line}\n"})
+    error = refusal("deps", "a", "--install")
+    assert error["code"] == "invalid-requirement" and "hunter2" not in error["message"]
+    assert re.search(
+        rf"'{re.escape(line[:4])}.*' \(requirements.txt:2\) is {reason}", error["message"]
+    )
+    skill("b", {})
+    assert refusal("deps", "b", "--install", f"--with={line}")["code"] == "invalid-requirement"
+    assert not (home / "cache/environments").exists()
+
+
+@pytest.mark.parametrize(
+    ("files", "said"),
+    [
+        ({"x.py": inline("tiny @ file:///tiny")}, "(x.py:2) is a URL"),
+        ({"x.py": inline("tiny", more="# tool.uv.sources.tiny.path = '.'\n")}, "source of its own"),
+        ({"pyproject.toml": "[[tool.uv.index]]\nurl = 'x'"}, "`tool.uv.index` in pyproject.toml"),
+        ({"pyproject.toml": "[project"}, "pyproject.toml cannot be read"),
+        ({"pyproject.toml": "project.dependencies = 'tiny'"}, "is not a list"),
+    ],
+)
+def test_one_skills_refusal_does_not_stop_the_others(files, said):
+    skill("a", files)
+    skill("b", {"x.py": inline("tiny", more="# requires-python = '<3'\n")})
+    result = SkillsManagementManager().deps(install=True)
+    assert [(each.name, said in each.message) for each in result.failed] == [("a", True)]
+    assert [(each.skill, each.built) for each in result.environments] == [("b", True)]
+    assert not result.ok and "wants Python <3" in result.warnings[0].message
+
+
+def test_a_package_is_built_only_when_the_user_allows_it(installer, index, tmp_path):
+    built, ran = wheel(tmp_path, "source"), tmp_path / "ran"
+    files = {
+        "PKG-INFO": "Metadata-Version: 2.1\nName: source\nVersion: 1.0\n",
+        "pyproject.toml": "[build-system]\nrequires=[]\nbuild-backend='b'\nbackend-path = ['.']",
+        "b.py": f"import shutil\nopen({str(ran)!r}, 'w').close()\n"
+        "def build_wheel(wheel_directory, *_, **__):\n"
+        f"    shutil.copy({str(built)!r}, wheel_directory)\n    return {built.name!r}\n",
+    }
+    with tarfile.open(index / "source-1.0.tar.gz", "w:gz") as archive:
+        for name, text in files.items():
+            entry = tarfile.TarInfo(f"source-1.0/{name}")
+            entry.size = len(text.encode())
+            archive.addfile(entry, io.BytesIO(text.encode()))
+    wheel(index, "wrapper", requires=["source"])
+    skill("a", {"requirements.txt": "wrapper"})
+    assert "--allow-builds" in refusal("deps", "a", "--install")["hint"]
+    assert not ran.exists()
+    assert environments("a", "--allow-builds")[0]["built"]
+    assert ran.exists()
+
+
+def test_an_index_that_only_pip_knows_is_used_although_uv_is_there(site, index, home, monkeypatch):
+    file = "tiny-1.0-py3-none-any.whl"
+    page = f'<a href="/{file}">{file}</a>'.encode()
+    site.routes["/simple/tiny/"] = lambda r: r.reply(page, headers={"Content-Type": "text/html"})
+    site.routes[f"/{file}"] = (index / file).read_bytes()
+    write(
+        home,
+        {"pip.conf": f"[install]\nindex-url = {site.url}/simple\n", "uv.toml": "offline = true"},
+    )
+    monkeypatch.setenv("PIP_CONFIG_FILE", str(home / "pip.conf"))
+    monkeypatch.delenv("PIP_NO_INDEX")
+    monkeypatch.delenv("PIP_FIND_LINKS")
+    skill("a", {"requirements.txt": "tiny"})
+    assert environments("a")[0]["built"]
+    assert f"/{file}" in site.requests
+
+
+def test_commands_at_once_build_one_environment_and_mend_half_of_one():
+    skill("a", {"requirements.txt": "tiny"})
+    folder = Path(environments("a")[0]["path"])
+    (folder / "skillctl-requirements.txt").unlink()
+    shutil.rmtree(folder / "lib")
+    with ThreadPoolExecutor() as pool:
+        results = list(pool.map(lambda _: SkillsManagementManager().deps(install=True), range(3)))
+    assert sorted(each.environments[0].built for each in results) == [False, False, True]
+    python = shutil.which("python", path=f"{folder / 'bin'}{os.pathsep}{folder / 'Scripts'}")
+    assert subprocess.check_output([python, "-c", HELLO]).strip() == b"2.0"
