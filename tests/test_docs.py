@@ -36,6 +36,8 @@ def library():
 
 @examples("python")
 def test_a_python_example(example):
+    if "Workspace" in example and not shutil.which("bwrap"):
+        pytest.skip("needs bubblewrap")
     done = subprocess.run([sys.executable, "-c", example], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
 

@@ -103,11 +103,11 @@ def test_an_agent_finds_reads_and_runs_a_skill(agent, stocked):
 def test_governed_tools_stand_beside_the_skills(agent, stocked):
     registry = SkillRegistry()
 
-    @skill(name="deploy", description="Deploy a service.", cooldown=60)
+    @skill(name="deploy", description="Deploy a service.", cooldown=60, registry=registry)
     def _deploy(service: str, replicas: int = 2) -> str:
         return f"{service} x{replicas}"
 
-    @skill
+    @skill(registry=registry)
     async def add(numbers: list[int]) -> int:
         """Add up some numbers."""
         return sum(numbers)

@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from textwrap import shorten
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError
@@ -82,5 +83,5 @@ def _call(command: list[str], folder: Path, program: str, hint: str) -> None:
         report.debug(f"{program}: {line}")
     if done.returncode:
         errors = [line for line in lines if line.startswith("ERROR")] or list(filter(None, lines))
-        said = " ".join(errors[-_LINES_SHOWN:])[-1000:]
+        said = " ".join(shorten(line, 200, placeholder=" ...") for line in errors[-_LINES_SHOWN:])
         raise SkillError("packages-failed", f"{program} failed: {said}", hint)
