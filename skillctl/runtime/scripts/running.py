@@ -9,12 +9,14 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from skillctl.runtime.scripts import outputs, processes
-from skillctl.runtime.scripts.launch import Launch, prepared
 from skillctl.runtime.scripts.request import Request
 from skillctl.store.layers import Layers
+
+if TYPE_CHECKING:
+    from skillctl.runtime.scripts.launch import Launch
 
 DEFAULT_TIMEOUT = 600.0
 TIMED_OUT = 124
@@ -97,6 +99,8 @@ def _run(
     streams: Sequence[int],
     captures: Sequence["_Capture"],
 ) -> ScriptResult:
+    from skillctl.runtime.scripts.launch import prepared
+
     limits = request.limits.checked()
 
     def is_flooding() -> bool:
@@ -122,7 +126,7 @@ def _run(
     )
 
 
-def _start(launch: Launch, streams: Sequence[int]) -> "subprocess.Popen[bytes]":
+def _start(launch: "Launch", streams: Sequence[int]) -> "subprocess.Popen[bytes]":
     stdin, stdout, stderr = streams or (None, None, None)
     return subprocess.Popen(
         launch.command,

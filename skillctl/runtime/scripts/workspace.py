@@ -13,7 +13,7 @@ from skillctl.base.errors import SkillError, os_errors
 from skillctl.base.filetree.deleting import discard, own_place, remove_if_empty
 from skillctl.base.filetree.disk import StrPath
 from skillctl.base.names import as_paths, random_suffix
-from skillctl.runtime.scripts import launch, outputs, running, sandbox
+from skillctl.runtime.scripts import outputs, running, sandbox
 from skillctl.runtime.scripts.request import Grants, Request, RunLimits, as_variables
 from skillctl.store.layers import Layers
 
@@ -40,10 +40,12 @@ class Workspace:
         memory_mb: int | None = MODELS_MEMORY_MB,
         max_output: int | None = MODELS_MAX_OUTPUT,
     ) -> None:
+        from skillctl.runtime.scripts.launch import granted_variables
+
         # The host's mistakes are raised here, where it sees them, and not told to the model.
         parsed = map(sandbox.Mount.parse, as_paths(mounts))
         paths = [each.path + ":ro" * (not each.writable) for each in parsed]
-        variables = as_variables(launch.granted_variables(as_variables(env)))
+        variables = as_variables(granted_variables(as_variables(env)))
         self._limits = RunLimits(timeout, memory_mb, max_output).checked()
         self._is_ours = work_dir is None
         if work_dir is None:
