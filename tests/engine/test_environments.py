@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from support import STORE, cli, data, make_zip, refusal, skill_md, spawn, write
+from support import STORE, cli, data, make_zip, posix_only, refusal, skill_md, spawn, write
 from uv import find_uv_bin
 
 from skillctl import SkillsManagementManager, SkillsManager
@@ -175,7 +175,8 @@ def test_a_failed_import_prints_the_whole_command(script, home):
 def test_other_failures_get_no_such_command():
     optional = "try:\n    import qrcode\nexcept ImportError:\n    pass"
     skill("a", {"x.py": "import copy; 1 / 0", "y.py": "import winreg", "z.py": optional})
-    assert [run("a", script).hint for script in ("x.py", "y.py", "z.py")] == [""] * 3
+    write(STORE, {"a/w.py": "import yaml.absent"})
+    assert [run("a", script).hint for script in ("w.py", "x.py", "y.py", "z.py")] == [""] * 4
     assert "sitecustomize" not in run("a").stderr
 
 
@@ -294,6 +295,19 @@ def test_an_index_that_only_pip_knows_is_used_although_uv_is_there(site, index, 
     skill("a", {"requirements.txt": "tiny"})
     assert environments("a")[0]["built"]
     assert f"/{file}" in site.requests
+
+
+@posix_only
+def test_a_projects_own_uv_settings_are_not_read(home, monkeypatch):
+    write(home, {".config/uv/uv.toml": (home / "uv.toml").read_text()})
+    monkeypatch.delenv("UV_CONFIG_FILE")
+    monkeypatch.setenv("UV_OFFLINE", "1")
+    monkeypatch.setenv("SKILLCTL_CACHE_DIR", str(Path("cache").absolute()))
+    wheel(Path.cwd(), "tiny", "3.0")
+    write(".", {"uv.toml": "find-links = ['.']"})
+    skill("a", {"requirements.txt": "tiny"})
+    folder = Path(environments("a")[0]["path"])
+    assert [each.name for each in folder.rglob("tiny-*")] == ["tiny-2.0.dist-info"]
 
 
 def test_commands_at_once_build_one_environment_and_mend_half_of_one():

@@ -168,3 +168,5 @@ def test_a_wrong_call_gets_an_error_as_text(manager):
     answers += [run("a", "sh.sh", args) for args in ("ls", [["x"]], ["\0"], ["x" * 10**6])]
     answers += [SkillsManager(whitelist=["tidy-csv"]).as_functions(run=True)[-1]("a", "sh.sh")]
     assert [each for each in answers if not each.startswith("Error: ")] == []
+    write(STORE, {"a/odd\u202ename": ""})
+    assert "oddname" in run("a", "zzz")

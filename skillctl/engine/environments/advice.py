@@ -42,16 +42,21 @@ def for_failed_import(packages: SkillPackages, modules: list[str], once: Sequenc
     that were given for one run, since an environment holds nothing that it was not asked for.
     """
     not_packages = {*sys.stdlib_module_names, *python.own_modules(packages.tree)}
-    modules = [each for each in modules if each.partition(".")[0] not in not_packages]
+    # `a.b` is missing from a package that is there, unless it is known for a package of its own.
+    modules = [
+        each
+        for each in modules
+        if each not in not_packages
+        and ("." not in each or python.package_of(each) in python.known_packages())
+    ]
     if not modules:
         return ""
     module, lacking = modules[-1], _lacking(packages)
     failed = [e for e in lacking if any(f"{c}.".startswith(f"{module}.") for c in e.choices)]
     name = python.package_of(module)
     if not failed and name not in map(name_of, packages.requirements):
-        failed = [
-            Need("python", name, True, "", 0, spelling=name * (name in python.known_packages()))
-        ]
+        spelling = name if name in python.known_packages() else ""
+        failed = [Need("python", name, True, "", 0, spelling=spelling)]
     if packages.declaration.requirements and not packages.environment():
         # An unknown module is most likely in one of the declared packages.
         failed = [each for each in failed if each.spelling]
@@ -79,7 +84,5 @@ def _how_to_add(packages: SkillPackages, needs: list[Need], once: Sequence[str] 
     guessed = sorted({python.canonical(each.name) for each in needs if not each.spelling})
     if not guessed:
         return f"Run `{command}`."
-    return (
-        f"Check that {report.some(guessed)} {'are' if guessed[1:] else 'is'} the right package"
-        f"{'s' * bool(guessed[1:])}, since that is a guess from an import, and run `{command}`."
-    )
+    right = "are the right packages" if guessed[1:] else "is the right package"
+    return f"Check that {report.some(guessed)} {right}, which is only a guess, and run `{command}`."

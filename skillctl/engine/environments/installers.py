@@ -29,8 +29,10 @@ def install(environment: Path, requirements: list[str], *, allow_builds: bool) -
     has_pip = importlib.util.find_spec("pip") is not None
     making = [os.path.realpath(sys.executable), "-I", "-m", "venv", str(environment)]
     hint = "Install uv, or your system's package for Python's venv."
-    _call([*making, *["--without-pip"] * bool(uv or has_pip)], environment.parent, "venv", hint)
+    _call([*making, *["--without-pip"] * bool(uv or has_pip)], "venv", hint)
     if uv:
+        # uv starts here and stops looking here, so a cloned project's uv.toml names no index.
+        (environment / "uv.toml").touch()
         command = [os.path.abspath(uv), "pip", "install", "--python", python, "--no-progress"]
         # Copies, since the sandbox lacks uv's cache; bytecode, since it is read-only there.
         command += ["--link-mode", "copy", "--compile-bytecode"]
@@ -42,8 +44,8 @@ def install(environment: Path, requirements: list[str], *, allow_builds: bool) -
     if not allow_builds:
         command += ["--only-binary", ":all:"]
         hint += " A package that has no wheel needs --allow-builds, which runs its code."
-    # Not in the project, where a cloned uv.toml could name another index.
-    _call([*command, "--", *requirements], environment, "uv" if uv else "pip", hint)
+    program, folder = ("uv", environment) if uv else ("pip", None)
+    _call([*command, "--", *requirements], program, hint, folder)
 
 
 def _uv() -> str | None:
@@ -67,7 +69,7 @@ def _names_an_index(prefix: str, files: list[Path]) -> bool:
     return any(map(_INDEX_SETTING.search, texts))
 
 
-def _call(command: list[str], folder: Path, program: str, hint: str) -> None:
+def _call(command: list[str], program: str, hint: str, folder: Path | None = None) -> None:
     report.debug(f"running {' '.join(command)}")
     done = subprocess.run(
         command,

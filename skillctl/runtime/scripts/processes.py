@@ -34,7 +34,9 @@ def memory_of(process: "subprocess.Popen[bytes]") -> int:
 def end_all(process: "subprocess.Popen[bytes]") -> None:
     """End a process and all that it started. In the sandbox the kernel sees that none escapes."""
     if sys.platform == "win32":
-        subprocess.run(["taskkill", "/F", "/T", "/PID", str(process.pid)], capture_output=True)
+        # Given a bare name, Windows would try the current folder first.
+        taskkill = os.path.join(os.environ.get("SYSTEMROOT", "C:\\Windows"), "System32", "taskkill")
+        subprocess.run([taskkill, "/F", "/T", "/PID", str(process.pid)], capture_output=True)
     else:
         if process.poll() is None:
             # A sandbox that is still starting would not yet follow bubblewrap in its death.

@@ -64,7 +64,8 @@ def for_model(error: SkillError) -> str:
     hint = "List or search the skills to find its name." if is_for_the_user else error.hint
     if error.code == "no-sandbox":
         hint = "No script can be run, so tell the user or go on without."
-    return f"Error: {error.message}. {hint}".strip()
+    # It may quote a skill's file names, or whatever the model sent.
+    return firewall.clipped(f"Error: {error.message}. {hint}".strip(), DEFAULT_BUDGET)
 
 
 def as_mapping(arguments: object) -> dict[str, Any]:
