@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from skillctl.base import userdirs
 from skillctl.base.errors import SkillError
+from skillctl.base.filetree.linking import is_link
 from skillctl.engine.environments.wanted import SkillPackages
 from skillctl.runtime.library.content import is_shareable, require_for_models
 from skillctl.runtime.scripts.request import Request
@@ -43,7 +44,7 @@ def find_script(layers: Layers, request: Request, scratch: Path) -> Script:
             raise SkillError("not-allowed", f"{typed} is private", "Run one of the listed files.")
         path = Path(os.path.relpath(os.path.realpath(f"{real}/{typed}"), real)).as_posix()
         # No update replaces an editable skill, and an unsandboxed script may write to its own.
-        if request.by_model or (request.grants.sandboxed and not os.path.islink(skill.folder)):
+        if request.by_model or (request.grants.sandboxed and not is_link(skill.folder)):
             folder = copy_skill(store, real, scratch, with_secrets=not request.by_model)
         work, packages = (
             _lasting_work(layers, store, skill),

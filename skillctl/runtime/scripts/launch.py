@@ -8,8 +8,9 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from skillctl.base import report, userdirs
+from skillctl.base import report, system, userdirs
 from skillctl.base.errors import SkillError
+from skillctl.base.filetree.linking import is_link
 from skillctl.base.names import is_passable
 from skillctl.engine.environments.installers import python_in
 from skillctl.runtime.scripts import packages, sandbox
@@ -29,6 +30,8 @@ _LANGUAGES = {
     ".cjs": "node",
 }
 _HARMLESS_VARIABLES = ("LANG", "LC_ALL", "TZ", "TERM", "NO_COLOR", "SYSTEMROOT")
+# Without these a script finds neither a temporary folder nor a program by its bare name.
+_WINDOWS_VARIABLES = ("TEMP", "TMP", "PATHEXT", "COMSPEC", "SYSTEMDRIVE", "WINDIR")
 
 
 class Launch(NamedTuple):
@@ -106,6 +109,9 @@ def _variables(request: Request, programs: list[str], places: sandbox.Places) ->
         "PYTHONPATH": os.pathsep.join([places.skill, places.hook]),
         "SKILLCTL_MISSED_IMPORTS": places.notes,
     }
+    if system.IS_WINDOWS:
+        variables |= {key: os.environ[key] for key in _WINDOWS_VARIABLES if key in os.environ}
+        variables["USERPROFILE"] = places.work
     if request.limits.memory_mb:
         # numpy reserves memory for every core as it loads, which alone could pass the limit.
         variables["OPENBLAS_NUM_THREADS"] = "2"
@@ -125,7 +131,7 @@ def _skill_folders(layers: Layers) -> list[str]:
     folders = [store.root / name for store in layers.stores for name in store.every_folder()]
     agents = map(layers.store.agent_folder, read_lock(layers.store.root / LOCK).agents)
     roots = (store.root for store in layers.stores)
-    return [str(path) for path in (*roots, *filter(os.path.islink, folders), *agents) if path]
+    return [str(path) for path in (*roots, *filter(is_link, folders), *agents) if path]
 
 
 def _interpreter(script: str, opening: bytes) -> str:

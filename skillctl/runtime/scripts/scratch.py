@@ -8,6 +8,7 @@ from pathlib import Path
 from skillctl.base import oslock, userdirs
 from skillctl.base.filetree.deleting import discard, own_place
 from skillctl.base.filetree.disk import DiskFile
+from skillctl.base.filetree.linking import is_link
 from skillctl.base.filetree.writing import write_tree
 from skillctl.base.ignored import is_litter, is_unshareable, never_watched
 from skillctl.base.names import random_suffix
@@ -48,7 +49,7 @@ def copy_skill(store: Store, folder: str, scratch: Path, *, with_secrets: bool) 
         location = os.path.join(folder, path)
         name = path.rpartition("/")[2].lower()
         is_secret = is_unshareable(name) and name != "node_modules"
-        is_readable = os.path.islink(location) or os.access(location, os.R_OK)
+        is_readable = is_link(location) or os.access(location, os.R_OK)
         return is_litter(path) or not is_readable or (is_secret and not with_secrets)
 
     copy = str(scratch / f"skill-{random_suffix()}")
