@@ -2,21 +2,24 @@
 
 import os
 import shutil
-import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from skillctl.base import report, system, userdirs
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.linking import is_link
-from skillctl.runtime.scripts import sandbox
-from skillctl.store.files import bundled_file
-from skillctl.store.identities import identity_of
+from skillctl.base.names import is_passable
+from skillctl.engine.environments.installers import python_in
+from skillctl.runtime.scripts import packages, sandbox
+from skillctl.runtime.scripts.finding import Script, find_script
+from skillctl.runtime.scripts.request import Grants, Request
+from skillctl.runtime.scripts.scratch import scratch_folder
 from skillctl.store.layers import Layers
 from skillctl.store.layout import LOCK
 from skillctl.store.lockfile import read_lock
-from skillctl.store.lookup import live_entry
 
 _LANGUAGES = {
     ".py": "python",
@@ -31,61 +34,96 @@ _HARMLESS_VARIABLES = ("LANG", "LC_ALL", "TZ", "TERM", "NO_COLOR", "SYSTEMROOT")
 _WINDOWS_VARIABLES = ("TEMP", "TMP", "PATHEXT", "COMSPEC", "SYSTEMDRIVE", "WINDIR")
 
 
-class Grants(NamedTuple):
-    # Paths, each writable unless it ends in ":ro".
-    mounts: Sequence[str] = ()
-    # Names to inherit, or NAME=VALUE.
-    variables: Sequence[str] = ()
-    network: bool = False
-    sandboxed: bool = True
-
-
 class Launch(NamedTuple):
     command: list[str]
     environment: dict[str, str]
     work: Path
+    start: Path
+    # To be called after a failure: what to do about it, if that is known.
+    advice: Callable[[], str]
 
 
-def prepare(
-    layers: Layers, name: str, script: str, arguments: Sequence[str], grants: Grants
-) -> Launch:
-    store, skill = layers.with_skill(name, lambda *found: found)
-    entry = live_entry(store, skill.name)
-    folder = os.path.realpath(skill.folder)
-    if not os.path.exists(f"{folder}/{script}") and os.path.isfile(f"{folder}/scripts/{script}"):
-        script = f"scripts/{script}"
-    interpreter = _interpreter(script, next(bundled_file(folder, script).chunks(), b""))
-    inner = Path(os.path.relpath(os.path.realpath(f"{folder}/{script}"), folder)).as_posix()
-    # With the source in it, a stranger's skill of the same name starts with an empty folder.
-    owner = userdirs.key_for(layers.store.root, entry and entry.source)
-    work = userdirs.state_dir() / "workspaces" / owner / identity_of(store, skill.name)
-    work.mkdir(mode=0o700, parents=True, exist_ok=True)
-    report.debug(f"the working folder is {work}")
-    seen_as, home, prefix = folder, str(work), []
-    if grants.sandboxed:
-        private = [str(userdirs.state_dir()), str(userdirs.cache_dir()), *_skill_folders(layers)]
-        mounts = [sandbox.Mount.parse(each) for each in grants.mounts]
-        prefix = sandbox.sandbox_command(
-            sandbox.Space(folder, work, mounts, private, grants.network), interpreter
+@contextmanager
+def prepared(layers: Layers, request: Request) -> Iterator[Launch]:
+    """Set up all that a script needs, and keep it in place until the block ends."""
+    grants = request.grants
+    arguments = _passable(map(str, request.arguments))
+    granted = granted_variables(grants.variables)
+    if request.limits.memory_mb and not grants.sandboxed:
+        message = "memory can only be limited in the sandbox"
+        raise SkillError("invalid-arguments", message, "Use the sandbox, or set no limit.")
+    with ExitStack() as stack:
+        scratch = stack.enter_context(scratch_folder())
+        script = find_script(layers, request, scratch)
+        interpreter = _interpreter(script.typed, script.opening)
+        work = Path(os.path.abspath(os.path.expanduser(grants.work_dir or script.lasting_work)))
+        work.mkdir(mode=0o700, parents=True, exist_ok=True)
+        report.debug(f"the working folder is {work}")
+        (notes := scratch / "missed-imports").touch()
+        places = sandbox.Places(script.folder, str(work), str(packages.HOOK), str(notes))
+        space = _space(layers, grants, script, places) if grants.sandboxed else None
+        environment = stack.enter_context(packages.environment_for(script.packages, request))
+        # A shell script's `python` is the environment's too.
+        programs = [str(python_in(environment)), interpreter] if environment else [interpreter]
+        if environment and interpreter == sandbox.own_python():
+            programs = programs[:1]
+        prefix = []
+        if space:
+            space = space._replace(environment=environment)
+            prefix = sandbox.sandbox_command(space, interpreter, request.limits.memory_mb, scratch)
+            places = sandbox.INSIDE
+        yield Launch(
+            [*prefix, programs[-1], f"{places.skill}/{script.path}", *arguments],
+            _variables(request, programs, places) | granted,
+            work,
+            Path.cwd() if grants.here else work,
+            partial(packages.advice_on, notes, script.packages, request),
         )
-        seen_as, home = sandbox.SKILL_DIR, sandbox.WORK_DIR
-    system_path = "/usr/local/bin:/usr/bin:/bin" if grants.sandboxed else os.environ.get("PATH", "")
-    environment = {key: os.environ[key] for key in _HARMLESS_VARIABLES if key in os.environ} | {
-        "HOME": home,
-        "PATH": os.pathsep.join([os.path.dirname(interpreter), system_path]),
-        "SKILL_DIR": seen_as,
+
+
+def _space(layers: Layers, grants: Grants, script: Script, places: sandbox.Places) -> sandbox.Space:
+    start = os.getcwd() if grants.here else sandbox.INSIDE.work
+    mounts = [sandbox.Mount.parse(each) for each in grants.mounts]
+    if start == "/":
+        message = "the root folder cannot be mounted, since it would cover the sandbox"
+        raise SkillError("unsafe-path", message, "Change to another folder first.")
+    if grants.here and all(each.path != start for each in mounts):
+        mounts.append(sandbox.Mount(start, writable=True))
+    private = [str(userdirs.state_dir()), str(userdirs.cache_dir()), *_skill_folders(layers)]
+    program = sandbox.bubblewrap()
+    return sandbox.Space(program, script.skill, places, start, mounts, private, grants.network)
+
+
+def _variables(request: Request, programs: list[str], places: sandbox.Places) -> dict[str, str]:
+    is_sandboxed = request.grants.sandboxed
+    system_path = "/usr/local/bin:/usr/bin:/bin" if is_sandboxed else os.environ.get("PATH", "")
+    variables = {key: os.environ[key] for key in _HARMLESS_VARIABLES if key in os.environ} | {
+        "HOME": places.work,
+        "PATH": os.pathsep.join([*dict.fromkeys(map(os.path.dirname, programs)), system_path]),
+        "SKILL_DIR": places.skill,
         "PYTHONDONTWRITEBYTECODE": "1",
         "PYTHONUTF8": "1",
         # So that what it printed before a timeout is not lost with its buffer.
         "PYTHONUNBUFFERED": "1",
         # Authors run their scripts from the skill's folder, and import from there.
-        "PYTHONPATH": seen_as,
+        "PYTHONPATH": os.pathsep.join([places.skill, places.hook]),
+        "SKILLCTL_MISSED_IMPORTS": places.notes,
     }
     if system.IS_WINDOWS:
-        environment |= {key: os.environ[key] for key in _WINDOWS_VARIABLES if key in os.environ}
-        environment["USERPROFILE"] = home
-    command = [*prefix, interpreter, f"{seen_as}/{inner}", *map(str, arguments)]
-    return Launch(command, environment | _granted_variables(grants.variables), work)
+        variables |= {key: os.environ[key] for key in _WINDOWS_VARIABLES if key in os.environ}
+        variables["USERPROFILE"] = places.work
+    if request.limits.memory_mb:
+        # numpy reserves memory for every core as it loads, which alone could pass the limit.
+        variables["OPENBLAS_NUM_THREADS"] = "2"
+    return variables
+
+
+def _passable(texts: Iterable[str]) -> list[str]:
+    listed = list(texts)
+    if not all(map(is_passable, listed)):
+        message = "an argument or a variable holds a character that no program can be given"
+        raise SkillError("invalid-arguments", message, "Leave out NUL and lone surrogates.")
+    return listed
 
 
 def _skill_folders(layers: Layers) -> list[str]:
@@ -104,7 +142,7 @@ def _interpreter(script: str, opening: bytes) -> str:
         message = f"{script} is not a Python, shell or Node script"
         raise SkillError("invalid-script", message, "It needs such an extension, or a #! line.")
     if language == "python":
-        return sys.executable
+        return sandbox.own_python()
     # Many scripts called .sh are written for bash.
     program = shutil.which("bash") if language == "sh" else None
     program = program or shutil.which(language)
@@ -113,9 +151,9 @@ def _interpreter(script: str, opening: bytes) -> str:
     return os.path.realpath(program) if language == "node" else program
 
 
-def _granted_variables(granted: Sequence[str]) -> dict[str, str]:
+def granted_variables(granted: Sequence[str]) -> dict[str, str]:
     variables = {}
-    for each in granted:
+    for each in _passable(granted):
         name, is_given, value = each.partition("=")
         if not name or not (is_given or name in os.environ):
             raise SkillError(

@@ -11,8 +11,6 @@ from typing import NamedTuple
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import is_within
 
-SKILL_DIR = "/skillctl/skill"
-WORK_DIR = "/skillctl/work"
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store")
 # What programs need from /etc, which also holds secrets.
 _SETTINGS = (
@@ -37,13 +35,30 @@ class Mount(NamedTuple):
         return cls(path, not typed.endswith(":ro"))
 
 
-class Space(NamedTuple):
+class Places(NamedTuple):
+    """What every script has: its skill, its working folder, and the notes on failed imports."""
+
     skill: str
-    work: Path
+    work: str
+    hook: str
+    notes: str
+
+
+INSIDE = Places("/skillctl/skill", "/skillctl/work", "/skillctl/hook", "/skillctl/missed-imports")
+
+
+class Space(NamedTuple):
+    bubblewrap: str
+    # The skill's own folder; the script may be shown a copy.
+    skill: str
+    places: Places
+    # The folder that the script starts in, as it sees it.
+    start: str
     mounts: Sequence[Mount]
     # Folders that stay out of sight even inside a mount: the stores and the user's state.
     private: Sequence[str]
     network: bool
+    environment: Path | None = None
 
 
 def bubblewrap() -> str:
@@ -73,10 +88,14 @@ def bubblewrap() -> str:
     )
 
 
-def sandbox_command(space: Space, interpreter: str) -> list[str]:
+def sandbox_command(
+    space: Space, interpreter: str, memory_mb: int | None, scratch: Path
+) -> list[str]:
     """To be followed by the program. Later mounts cover earlier ones, so the order matters."""
-    command = [bubblewrap(), *_ISOLATION, *["--share-net"] * space.network]
+    command = [space.bubblewrap, *_ISOLATION, *["--share-net"] * space.network]
     command += ["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"]
+    if memory_mb:
+        command = _within_memory(command, memory_mb, scratch)
     for path in _SYSTEM:
         command += (
             ["--symlink", os.readlink(path), path] if os.path.islink(path) else _read_only(path)
@@ -85,9 +104,11 @@ def sandbox_command(space: Space, interpreter: str) -> list[str]:
         command += _read_only(f"/etc/{name}")
     system = [Mount(path, False) for path in _SYSTEM if not os.path.islink(path)]
     command += _hidden(system, [str(Path.home()), *space.private])
+    # An environment is made from skillctl's own Python.
+    interpreters = [interpreter, own_python()] if space.environment else [interpreter]
     runtime = [
         Mount(path, False)
-        for path in dict.fromkeys(_interpreter_files(interpreter))
+        for path in dict.fromkeys(p for each in interpreters for p in _interpreter_files(each))
         if os.path.exists(path)
         and not (is_within(path, "/usr") and not is_within(path, Path.home()))
     ]
@@ -96,15 +117,39 @@ def sandbox_command(space: Space, interpreter: str) -> list[str]:
         command += _hidden([mount], [*space.private, space.skill])
         if mount.writable and is_within(mount.path, space.skill):
             command += ["--remount-ro", mount.path]
-    command += ["--ro-bind", space.skill, SKILL_DIR, "--bind", str(space.work), WORK_DIR]
-    return [*command, "--remount-ro", "/", "--chdir", WORK_DIR, "--"]
+    return [*command, *_own_places(space), "--remount-ro", "/", "--chdir", space.start, "--"]
+
+
+def _own_places(space: Space) -> Iterator[str]:
+    places = space.places
+    if space.environment:
+        yield from ("--ro-bind", str(space.environment), str(space.environment))
+    yield from ("--ro-bind", places.skill, INSIDE.skill, "--ro-bind", places.hook, INSIDE.hook)
+    yield from ("--bind", places.notes, INSIDE.notes, "--bind", places.work, INSIDE.work)
+    # The host may have chosen a working folder that holds a store, or lies in the skill.
+    yield from _hidden([Mount(places.work, True)], [*space.private, space.skill], INSIDE.work)
+    if is_within(places.work, space.skill):
+        yield from ("--remount-ro", INSIDE.work)
+
+
+def _within_memory(command: list[str], megabytes: int, scratch: Path) -> list[str]:
+    """Have the kernel limit each process, and move temporary files from memory to the disk.
+
+    The limit is on data and not on address space, of which Node reserves gigabytes.
+    """
+    command = ["/bin/sh", "-c", f'ulimit -d {megabytes * 1024}; exec "$@"', "sh", *command]
+    for seen_as in ("/tmp", "/dev/shm"):
+        folder = scratch / os.path.basename(seen_as)
+        folder.mkdir()
+        command += ["--bind", str(folder), seen_as]
+    return [*command, "--remount-ro", "/dev"]
 
 
 def _read_only(path: str) -> list[str]:
     return ["--ro-bind-try", path, path]
 
 
-def _hidden(mounts: Sequence[Mount], private: Sequence[str]) -> Iterator[str]:
+def _hidden(mounts: Sequence[Mount], private: Sequence[str], seen_as: str = "") -> Iterator[str]:
     """Cover each private folder that a mount merely contains. Mounting one itself is a grant."""
     for mount in mounts:
         real = os.path.realpath(mount.path)
@@ -114,16 +159,28 @@ def _hidden(mounts: Sequence[Mount], private: Sequence[str]) -> Iterator[str]:
         )
         for at, path in enumerate(inside):
             if not any(is_within(path, outer) for outer in inside[:at]):
-                yield from ("--tmpfs", os.path.join(mount.path, os.path.relpath(path, real)))
+                inner = os.path.relpath(path, real)
+                yield from ("--tmpfs", os.path.join(seen_as or mount.path, inner))
+
+
+def own_python() -> str:
+    """Find skillctl's interpreter. Its last link stays, since that makes it an environment's."""
+    return os.path.join(_direct(os.path.dirname(sys.executable)), os.path.basename(sys.executable))
+
+
+def _direct(folder: str) -> str:
+    """Spell a folder without `..`, which leads through folders that the sandbox lacks."""
+    return os.path.realpath(folder) if ".." in Path(folder).parts else folder
 
 
 def _interpreter_files(interpreter: str) -> Iterator[str]:
     """An interpreter is often installed below the home folder; only its own files come along."""
     real = os.path.realpath(interpreter)
-    if interpreter == sys.executable:
+    if interpreter == own_python():
         for prefix in (sys.base_prefix, os.path.dirname(os.path.dirname(real)), sys.prefix):
             yield from (
-                os.path.join(prefix, part) for part in ("bin", "lib", "lib64", "pyvenv.cfg")
+                os.path.join(_direct(prefix), part)
+                for part in ("bin", "lib", "lib64", "pyvenv.cfg")
             )
         return
     yield real
