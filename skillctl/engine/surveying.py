@@ -44,7 +44,7 @@ class Survey:
         to: str | None = None,
     ) -> None:
         self._store, self._fetcher, self._to = store, fetcher, to
-        self._entries = read_lock(store.root / LOCK).skills
+        self.entries = read_lock(store.root / LOCK).skills
         self._all = followed_in(store, read_wishes(store).follow)
         # Naming some skills of a library asks for no others; naming the library does.
         self.followed = [each for each in self._all if not typed or self._is_named(each, typed)]
@@ -80,7 +80,7 @@ class Survey:
         """A wish whose ref no skill has was edited by hand, and its skills move to that ref."""
         refs: dict[str, str] = {}
         for each in self._all if not self._to else ():
-            own = {n: e for n, e in self._entries.items() if e.commit and each.covers(n, e)}
+            own = {n: e for n, e in self.entries.items() if e.commit and each.covers(n, e)}
             if all(entry.ref != each.spec.ref for entry in own.values()):
                 refs |= dict.fromkeys(own, each.spec.ref or "HEAD")
         groups: dict[str | None, list[Standing]] = {}
@@ -133,14 +133,14 @@ class Survey:
         """The sources that each path is installed or archived from, also where it has moved to."""
         archived = (lookup.entry_of(self._store, each) for each in lookup.archives(self._store))
         known: dict[str, list[str]] = {}
-        for entry in (*self._entries.values(), *(u.entry for u in self.upstreams), *archived):
+        for entry in (*self.entries.values(), *(u.entry for u in self.upstreams), *archived):
             if entry is not None:
                 known.setdefault(entry.path, []).append(entry.source)
         return known
 
     def _is_new(self, choice: Choice) -> bool:
         name, source = choice.candidate.name, choice.opened.spec.location
-        namesake = self._entries.get(name)
+        namesake = self.entries.get(name)
         sources = [
             *self._known.get(choice.candidate.path, ()),
             *([namesake.source] if namesake else []),

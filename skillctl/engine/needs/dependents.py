@@ -32,6 +32,8 @@ class Dependents:
     def __init__(self, store: Store, entries: Mapping[str, Entry], names: Iterable[str]) -> None:
         self._store, self._entries = store, entries
         self.of: dict[str, list[str]] = {name: [] for name in names}
+        if not self.of:
+            return
         sources = {entries[name].source for name in self.of if name in entries}
         skills = [each for each in store.every_folder() if self.of.keys() - {each}]
         kin = {each for each in skills if each in entries and entries[each].source in sources}

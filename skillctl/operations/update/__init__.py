@@ -16,7 +16,7 @@ from skillctl.engine.following import move_wish
 from skillctl.engine.merges import Merge, merge_skill
 from skillctl.engine.needs.bringing import Brought
 from skillctl.engine.needs.concluding import conclude
-from skillctl.engine.needs.dependents import dependents_of
+from skillctl.engine.needs.dependents import Dependents
 from skillctl.engine.needs.finding import Needer
 from skillctl.engine.needs.updating import needs_of_merges
 from skillctl.engine.placing import Delivery
@@ -95,7 +95,7 @@ class _Run:
         self._store, self._fetcher, self.survey, self._strategy = store, fetcher, survey, strategy
         self._failed = dict(survey.failed)
         self._leaving = {each.name: each for each in survey.retired if each.state != "modified"}
-        self._dependents = dependents_of(store, self._leaving, and_spare=True) if self._leaving else None
+        self._dependents = Dependents(store, survey.entries, self._leaving)
         self._ready: list[Merge] = []
         self._stuck: list[Merge] = []
         self._idle: list[Upstream] = []
@@ -152,4 +152,54 @@ class _Run:
         new = {each.name: each.files for each in (*added, *(e.delivery for e in brought.placed))}
         warn_of_sightings(store, {each.name: each.merged for each in done} | new)
         warn_of_idle(self._idle)
-        if self._dependents and (retired := self._leaving.keys() - failed.keys()):
+        if retired := self._leaving.keys() - failed.keys():
+            # What the new versions lack is among the needs.
+            remedy = "its library has retired it, and `skillctl undo` brings it back"
+            self._dependents.warn(retired | {each.name for each in done}, remedy)
+        result = result_of(done, self._stuck, self._idle, failed)
+        result.added = [
+            AddedSkill(name=each.name, source=each.entry.source, commit=each.entry.commit)
+            for each in added
+            if each.entry
+        ]
+        result.removed = named(name for name in self._leaving if name not in failed)
+        result.installed, result.skipped = brought.skills, brought.left_out
+        result.needs = conclude(plan, needers, brought)
+        return result
+
+
+def _one_strategy(flags: dict[Strategy, bool]) -> Strategy | None:
+    given = [name for name, is_given in flags.items() if is_given]
+    if len(given) > 1:
+        message = "--ours, --theirs and --markers exclude each other"
+        raise SkillError("usage", message, "Give one of them.")
+    return next(iter(given), None)
+
+
+def _fill(plan: Plan, merges: list[Merge]) -> dict[str, SkillError]:
+    """Returns the refusals."""
+    refused = {}
+    for each in merges:
+        standing = each.upstream.standing
+        check_unmoved(plan, standing)
+        try:
+            plan.replace_skill(each.name, each.merged, standing.tree)
+        except SkillError as error:
+            refused[each.name] = error
+            continue
+        plan.pin(each.name, each.pin)
+        plan.names.append(each.name)
+    return refused
+
+
+def _retire(plan: Plan, leaving: list[Standing]) -> dict[str, SkillError]:
+    """Returns the refusals."""
+    refused = {}
+    for each in leaving:
+        check_unmoved(plan, each)
+        try:
+            plan.remove_skill(each.name, fingerprint(each.tree) if each.tree else None)
+            plan.names.append(each.name)
+        except SkillError as error:
+            refused[each.name] = error
+    return refused
