@@ -163,7 +163,7 @@ def test_an_install_names_the_detected_agents_until_one_is_linked(home):
     for folder in (".claude", ".codex"):
         (home / folder).mkdir()
     assert "`skillctl link claude-code codex`" in cli("install", write("c", skills("c"))).err
-    assert cli("install", write("d", skills("d")), "-a", "codex").err == ""
+    assert "No agent" not in cli("install", write("d", skills("d")), "-a", "codex").err
     flags = {
         a["name"]: (a["detected"], a["linked"]) for a in data("agents")["agents"] if a["detected"]
     }

@@ -21,6 +21,7 @@ from support import (
     skills,
     snapshot,
     spawn,
+    states,
     write,
 )
 
@@ -265,4 +266,4 @@ def test_a_flat_zip_from_git_archive_is_one_skill():
 def test_dev_stdin_is_not_recorded_as_a_source():
     with open(make_zip("a.zip", skills("a")), "rb") as file:
         assert spawn("import", "/dev/stdin", stdin=file).returncode == 0
-    assert data("status")["skills"] == [{"name": "a", "state": "local"}]
+    assert states() == {"a": "local"}
