@@ -20,6 +20,7 @@ class Contender:
     prepare: Callable[[Path], Path]
     # Gets that folder and the output; a run that did not do the work must not count.
     did_the_work: Callable[[Path, str], bool]
+    statuses: tuple[int, ...] = (0,)
     seconds: list[float] = field(default_factory=list)
     peak_mb: float = 0
     trouble: str = ""
@@ -47,7 +48,7 @@ class Contender:
             self.peak_mb = max(self.peak_mb, usage.ru_maxrss / unit)
             output.seek(0)
             said = output.read().decode(errors="replace")
-            if process.returncode or not self.did_the_work(where, said):
+            if process.returncode not in self.statuses or not self.did_the_work(where, said):
                 self.trouble = f"failed: {said.strip()[-60:]!r}"
 
 

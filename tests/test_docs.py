@@ -58,5 +58,6 @@ def test_links_lead_somewhere_and_everything_public_is_described():
     for path, text in PAGES.items():
         for target in re.findall(r"\]\((?!https?:)([^)#]+)", text):
             assert (path.parent / target).exists(), (path.name, target)
-    manual = "".join(PAGES.values())
-    assert [name for name in skillctl.__all__ if name not in manual] == []
+    prose = re.sub(r"(?ms)^```.*?^```", "", "\n".join(PAGES.values()))
+    named = set(re.findall(r"\w+", " ".join(re.findall(r"`([^`]+)`", prose))))
+    assert [name for name in skillctl.__all__ if name not in named] == []

@@ -30,7 +30,8 @@ _SETTINGS = {"help_option_names": ["-h", "--help"]}
 def _shared_options(
     context: typer.Context,
     folder: Annotated[
-        str | None, typer.Option("--dir", metavar="DIR", help="Use this folder as the store.")
+        str | None,
+        typer.Option("--dir", metavar="DIR", help="Keep skills in DIR instead of .skills."),
     ] = None,
     per_user: Annotated[bool, typer.Option("--global", "-g", help="Use ~/.skills.")] = False,
     whitelist: Annotated[

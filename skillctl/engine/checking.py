@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from skillctl.base import report
+from skillctl.base.cores import on_every_core
 from skillctl.base.errors import SkillError, os_errors
 from skillctl.base.filetree.nodes import Tree
 from skillctl.base.results import Record, Result
@@ -32,17 +33,31 @@ class Checked(Result):
 
 
 def findings_in(
-    targets: list[Target], check: Callable[[Target, Tree], list[Finding]], worst: str
+    targets: list[Target],
+    check: Callable[[Target, Tree], list[Finding]],
+    worst: str,
+    *,
+    is_pure: bool = False,
 ) -> list[SkillFinding]:
-    """A skill that cannot be read gives one finding, of the severity `worst`."""
-    found = []
-    for done, target in enumerate(targets):
-        report.progress("Checking skills", done, len(targets))
+    """A skill that cannot be read gives one finding, of the severity `worst`.
+
+    A check that `is_pure` does nothing but return its findings, and so may use every core.
+    """
+
+    def findings_of(target: Target) -> list[Finding]:
         try:
             with os_errors():
-                findings = check(target, target.load())
+                return check(target, target.load())
         except SkillError as error:
-            findings = [Finding("unreadable", worst, SKILL_MD, 1, error.message, error.hint)]
+            return [Finding("unreadable", worst, SKILL_MD, 1, error.message, error.hint)]
+
+    # A source's files come through a pipe that workers cannot share.
+    apply = on_every_core if is_pure and all(each.on_disk for each in targets) else map
+    found = []
+    for done, (target, findings) in enumerate(
+        zip(targets, apply(findings_of, targets), strict=True)
+    ):
+        report.progress("Checking skills", done, len(targets))
         found += [
             SkillFinding(
                 skill=target.name, path=target.path, **each._asdict(), _is_on_disk=target.on_disk

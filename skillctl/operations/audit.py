@@ -15,7 +15,7 @@ def audit(store: Store, targets: StrPaths = (), *, fail_on: Severity = "high") -
 
     def check() -> Checked:
         found = find_targets(store, fetcher, typed)
-        findings = findings_in(found, lambda _, tree: audit_skill(tree), "high")
+        findings = findings_in(found, lambda _, tree: audit_skill(tree), "high", is_pure=True)
         passed = not any(is_at_least(each.severity, fail_on) for each in findings)
         return Checked(findings=findings, checked=len(found), _passed=passed)
 

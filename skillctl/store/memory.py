@@ -46,6 +46,10 @@ class Memory:
         folder = self._folder(name)
         return self._fact(folder.facts, topic, rests_on, work_out) if folder else work_out()
 
+    def knows(self, name: str, topic: str, rests_on: object) -> bool:
+        folder = self._folder(name)
+        return bool(folder and topic in folder.facts and folder.facts[topic][0] == rests_on)
+
     def of_store(self, topic: str, rests_on: object, work_out: Callable[[], T]) -> T:
         """Recall a fact that rests on every skill's files."""
         names = self._store.skill_names()

@@ -160,7 +160,7 @@ def test_what_was_removed_renamed_or_archived_does_not_come_back(github):
     cli("remove", "a", "other")
     assert 'except = ["a", "d"]' in WISHES.read_text()
     library.commit(skills("e"))
-    assert cli("sync").out.startswith("In step")
+    assert cli("sync").out.startswith("Already installed")
     assert names("update", "mine", key="added") == []
     assert names("update", key="added") == ["e"]
     cli("undo")

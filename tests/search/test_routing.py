@@ -55,7 +55,9 @@ def test_no_match_is_an_empty_result(manager, query):
 
 @given(st.text(st.characters(), max_size=40))
 def test_any_text_is_a_valid_query(manager, query):
-    assert all(match.score > 0 for match in manager.route(query))
+    matches = manager.route(f"{query} spreadsheet rows csv", top_k=100)
+    assert "tidy-csv" in [match.name for match in matches]
+    assert all(match.score > 0 for match in matches)
 
 
 def test_a_description_outweighs_a_body():

@@ -1,11 +1,13 @@
 """What `status`, `sync` and `check` remember never changes an answer."""
 
+import json
 import os
 import shutil
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from support import STORE, cli, data, posix_only, skill_md, skills, write
+from support import STORE, cli, data, posix_only, skill_md, skills, spawn, write
 
 from skillctl.base.filetree.disk import DiskFile
 
@@ -76,3 +78,17 @@ def test_a_damaged_memory_is_ignored_and_cache_clean_deletes_it(remembered, home
     assert answers() == remembered
     cli("cache", "clean")
     assert not any(path.exists() for path in files)
+
+
+@pytest.mark.parametrize(("command", "key"), [("audit", "findings"), ("check", "problems")])
+def test_many_skills_are_judged_alike_by_workers_and_by_one_process(command, key):
+    many = {
+        f"s{at:03}/SKILL.md": skill_md(f"s{at:03}", body=PIPED * (at % 7 == 0)) for at in range(120)
+    }
+    write(STORE, many)
+    by_workers = json.loads(spawn(command, "--json").stdout)
+    flagged = [each["skill"] for each in by_workers[key] if each["severity"] in ("high", "error")]
+    assert flagged == [f"s{at:03}" for at in range(0, 120, 7)]
+    cli("cache", "clean")
+    with ThreadPoolExecutor() as beside_a_thread:
+        assert beside_a_thread.submit(data, command, status=3).result() == by_workers

@@ -24,7 +24,7 @@ def link(
     copy: Copy = False,
     dry_run: DryRun = False,
 ) -> None:
-    """Let agents see the skills, now and from now on.
+    """Let a coding agent see your skills.
 
     Each skill gets a link in the agent's own folder. The choice goes in the lock, and every later
     command keeps that folder in step.

@@ -25,7 +25,7 @@ def ask(
     scene: SceneName = None,
     budget: Budget = None,
 ) -> None:
-    """Have a skill answer a task, as a role.
+    """Ask a model to do a task with one skill's instructions.
 
     It runs on its own backend and model, with its prompt and its listed tools. If it names none,
     or that one is unconfigured or down, the current backend answers: --backend and --model, or

@@ -59,7 +59,7 @@ def audit(
 ) -> None:
     """Show what a reviewer would want to see in skills.
 
-    It runs nothing. The rules are heuristics: no finding is no proof that a skill is safe.
+    It runs nothing. It looks for known patterns, so a skill with no findings may still be unsafe.
 
     Examples:
         skillctl audit github:obra/superpowers

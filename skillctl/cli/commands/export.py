@@ -24,7 +24,7 @@ def export(
     target: Annotated[
         Literal["claude", "kode"] | None,
         typer.Option(
-            "--for", metavar="claude|kode", help="Check claude.ai's rules, or pack flat for KODE."
+            "--for", metavar="claude|kode", help="Pack for claude.ai, or the KODE agent SDK."
         ),
     ] = None,
     force: Force = False,

@@ -26,7 +26,7 @@ def check(
     form: Format = "text",
     dry_run: DryRun = False,
 ) -> None:
-    """Check all that your agents read; made for CI and hooks.
+    """Check that the skills are intact and valid; for CI.
 
     It needs no network. The exit status is 3 if a skill is missing, stale, edited or invalid, has a
     high audit finding, lacks a skill that it requires, or breaks the policy.

@@ -14,10 +14,10 @@ def list_(
     session: Session,
     archived: Archived = False,
     tokens: Annotated[
-        bool, typer.Option("--tokens", help="Estimate each skill's standing and loaded cost.")
+        bool, typer.Option("--tokens", help="Estimate the tokens each costs, always and when used.")
     ] = False,
 ) -> None:
-    """List the skills in the store.
+    """List your skills.
 
     Skills from the folders in SKILLS_PATH are listed too, unless the store overrides them.
 
@@ -30,12 +30,17 @@ def list_(
 
     def render(result: operation.Listing) -> None:
         skills = result.skills
-        heading: list[list[Span]] = [[("", ""), ("standing", "dim"), ("loaded", "dim"), ""]]
+        heading: list[list[Span]] = [[("", ""), ("always", "dim"), ("when used", "dim"), ""]]
         has_heading = tokens and skills and skills[0].layer is None
         out.table((heading if has_heading else []) + list(map(_row, skills)))
         if tokens:
             standing = sum(each.tokens.standing for each in skills if each.tokens)
-            out.line((f"About {standing:,} tokens stand in every prompt", "dim"))
+            out.line(
+                (
+                    f"About {standing:,} tokens go into every prompt, for names and descriptions",
+                    "dim",
+                )
+            )
         for problem in result._problems:
             out.warn("skipped", f"{short_path(problem.path)}: {problem.message}. {problem.hint}")
         if not skills and not result.problems:

@@ -15,7 +15,7 @@ def copy(
     ] = None,
     dry_run: DryRun = False,
 ) -> None:
-    """Make a copy of a skill that is your own.
+    """Copy a skill under a new name.
 
     The copy has no lock entry, so updates leave it alone.
 
@@ -34,7 +34,7 @@ def rename(
     new_name: Annotated[str, typer.Argument(metavar="NEW", help="Its new name.")],
     dry_run: DryRun = False,
 ) -> None:
-    """Rename a skill, and keep following its source.
+    """Rename a skill; it still gets updates.
 
     Examples:
         skillctl rename pdf pdf-tools

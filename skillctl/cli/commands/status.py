@@ -20,7 +20,7 @@ def status(
         bool, typer.Option("--allow-modified", help="With --check, accept edited skills.")
     ] = False,
 ) -> None:
-    """Compare the store with the lock.
+    """Show which skills are edited, missing or out of date.
 
     A skill is clean, modified, stale (untouched, but not the locked version), missing, or local
     (no lock entry). --check fails on modified, stale and missing.

@@ -16,7 +16,7 @@ def sync(
     offline: Offline = False,
     dry_run: DryRun = False,
 ) -> None:
-    """Make the store match the lock.
+    """Install exactly the skills that the lock file lists.
 
     Missing skills are restored, untouched older ones brought forward, and agents' links made.
     Edited and hand-written skills are left as they are, and so is the lock.
@@ -36,7 +36,7 @@ def sync(
             if skills:
                 session.out.did(verb, would, some([each.name for each in skills], 20))
         if not (result.restored or result.updated or result.pruned or result.failed):
-            session.out.line(f"In step with the lock: {count(len(result.unchanged), 'skill')}")
+            session.out.line(f"Already installed: {count(len(result.unchanged), 'skill')}")
 
     result = operation.sync(
         session.store, prune=prune, fail_on=fail_on, offline=offline, dry_run=dry_run

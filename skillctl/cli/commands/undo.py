@@ -22,7 +22,7 @@ GoOn = Annotated[
 
 
 def undo(session: Session, force: GoOn = False, dry_run: DryRun = False) -> None:
-    """Take back the last change; repeat to go further.
+    """Take back the last change; repeat to go further back.
 
     It refuses if that would destroy edits made since. `skillctl redo` takes an undo back.
 

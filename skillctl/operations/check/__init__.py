@@ -111,6 +111,7 @@ class _Check:
             reached_skills(store),
         )
         contents = Contents(store, lock, policy, self._memory)
+        contents.read_ahead([each.target for each in reached])
         found = [each for skill in reached for each in contents.problems_in(skill)]
         others = [
             *missing_problem(store, lock),

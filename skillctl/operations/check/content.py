@@ -4,8 +4,10 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from skillctl.base import report
+from skillctl.base.cores import on_every_core
 from skillctl.base.errors import SkillError, os_errors
 from skillctl.base.filetree.linking import is_link
 from skillctl.base.filetree.nodes import MemoryNode, Tree
@@ -25,6 +27,8 @@ from skillctl.store.memory import Memory
 
 # Needs are judged on their own, with the whole store in view.
 _LEFT_TO_NEEDS = ("outside-link",)
+# Problems as plain values, which memory can keep.
+_Rows = list[dict[str, Any]]
 
 
 class CheckProblem(Record):
@@ -48,6 +52,7 @@ class Contents:
         # The folders whose present content is approved.
         self.approved: set[str] = set()
         self._rests_on = (sorted(self._agents), [bar.severity for bar in policy.bars(False)])
+        self._ahead: dict[str, _Rows] = {}
         self._seen: dict[str, list[Target]] = {}
         self.checked = 0
 
@@ -74,12 +79,32 @@ class Contents:
             is_stored and target.name not in self._policy.approved and target.name not in self._seen
         )
 
+    def _about(self, target: Target) -> tuple[str, str, object]:
+        return target.name, "problems", (self._rests_on, target.name in self._lock.skills)
+
+    def _rows(self, target: Target) -> _Rows:
+        return [vars(each) for each in self._judged(target, target.load())]
+
+    def read_ahead(self, targets: list[Target]) -> None:
+        """Judge on every core the skills that are not remembered."""
+
+        def rows_if_readable(target: Target) -> _Rows | None:
+            with suppress(SkillError, OSError):
+                return self._rows(target)
+            return None
+
+        new = [
+            t for t in targets if self._may_recall(t) and not self._memory.knows(*self._about(t))
+        ]
+        for target, rows in zip(new, on_every_core(rows_if_readable, new), strict=True):
+            report.progress("Checking skills", len(self._ahead), len(new))
+            if rows is not None:
+                self._ahead[target.name] = rows
+
     def _recalled(self, target: Target) -> list[CheckProblem]:
+        name, ahead = target.name, self._ahead
         rows = self._memory.of_skill(
-            target.name,
-            "problems",
-            (self._rests_on, target.name in self._lock.skills),
-            lambda: [vars(each) for each in self._judged(target, target.load())],
+            *self._about(target), lambda: ahead[name] if name in ahead else self._rows(target)
         )
         self._seen[target.name] = [target]
         return [CheckProblem(**row) for row in rows]

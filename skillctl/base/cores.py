@@ -1,0 +1,64 @@
+"""Spreading work that only reads the disk over every core."""
+
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+R = TypeVar("R")
+# With fewer items, starting the workers costs more than they save.
+_WORTH_WORKERS = 100
+_BATCH = 20
+_work: list[Callable[[int], Any]] = []
+
+
+def on_every_core(work: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
+    """Map in order. `work` must not print or write, and its results must pickle.
+
+    Workers are forked, since a spawned one would run the host's main script again. That is only
+    safe on Linux and with no other thread, so elsewhere this process does it all.
+    """
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else 1
+    if cores < 2 or len(items) < _WORTH_WORKERS or threading.active_count() > 1:
+        yield from map(work, items)
+        return
+    from concurrent.futures import ProcessPoolExecutor
+    from multiprocessing import get_context
+
+    try:
+        pool = ProcessPoolExecutor(
+            min(cores, len(items) // _BATCH),
+            get_context("fork"),
+            _start_worker,
+            (lambda at: work(items[at]),),
+        )
+    except (OSError, NotImplementedError):
+        # Some containers have no shared memory for the pool's locks.
+        yield from map(work, items)
+        return
+    try:
+        yield from pool.map(_do, range(len(items)), chunksize=_BATCH)
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _start_worker(work: Callable[[int], Any]) -> None:
+    # Ctrl-C reaches the whole group, and only the parent should answer it.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    _work.append(work)
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+
+
+def _end_with_parent() -> None:
+    from multiprocessing import parent_process
+
+    if parent := parent_process():
+        parent.join()
+        os._exit(1)
+
+
+def _do(at: int) -> Any:
+    return _work[0](at)
