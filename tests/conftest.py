@@ -19,7 +19,20 @@ settings.load_profile("seeded")
 # A shell's background jobs ignore Ctrl-C, and the programs under test would inherit that.
 with suppress(ValueError):
     signal.signal(signal.SIGINT, signal.default_int_handler)
-_OUTSIDE_INFLUENCES = ("SKILLS_", "SKILLCTL_", "GIT_", "XDG_", "LOG_LEVEL", "NO_COLOR", "OLLAMA_")
+_OUTSIDE_INFLUENCES = (
+    "GH_",
+    "GITHUB_",
+    "VIRTUAL_ENV",
+    "CONDA_",
+    "UV_",
+    "SKILLS_",
+    "SKILLCTL_",
+    "GIT_",
+    "XDG_",
+    "LOG_LEVEL",
+    "NO_COLOR",
+    "OLLAMA_",
+)
 
 
 @pytest.fixture(autouse=True)

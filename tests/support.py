@@ -212,7 +212,7 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
 
-def git_over_http(site, repo, login=None):
+def git_over_http(site, repo, login=None, at="/kit"):
     """Serve a repository with git's own CGI program."""
 
     def answer(request):
@@ -222,7 +222,7 @@ def git_over_http(site, repo, login=None):
         variables = {
             "GIT_PROJECT_ROOT": str(repo.path.parent),
             "GIT_HTTP_EXPORT_ALL": "1",
-            "PATH_INFO": path,
+            "PATH_INFO": f"/{repo.path.name}{path.removeprefix(at)}",
             "QUERY_STRING": query,
             "REQUEST_METHOD": request.command,
             "CONTENT_TYPE": request.headers.get("Content-Type", ""),
@@ -237,7 +237,7 @@ def git_over_http(site, repo, login=None):
             body, headers=dict(line.split(": ") for line in head.decode().splitlines())
         )
 
-    site.routes |= dict.fromkeys(("/kit", "/kit/info/refs", "/kit/git-upload-pack"), answer)
+    site.routes |= dict.fromkeys((at, f"{at}/info/refs", f"{at}/git-upload-pack"), answer)
 
 
 @contextmanager

@@ -97,6 +97,7 @@ WarningCode = Literal[
     "base-unknown",  # No upstream version matches an adopted skill.
     "borrowed",  # A source only installed this skill from somewhere else.
     "callback-failed",  # A handler or callback of the host raised an error.
+    "catalog-failed",  # A catalog or the directory could not be read, and the rest answered.
     "change-skipped",  # A damaged change was taken off the history without being reversed.
     "conflict",  # A file of an update conflicts with your edits.
     "dependency-left-out",  # A skill that another requires could not come with it.
@@ -124,6 +125,8 @@ WarningCode = Literal[
     "not-whitelisted",  # The whitelist hides something that the command concerns.
     "odd-content",  # A skill has content that may not work as its author meant.
     "other-builds",  # A skill has other builds, for other agents.
+    "origin-not-followed",  # A skill in a zip has no origin that can be verified and followed.
+    "other-host",  # `user/repo` means github.com, though GH_HOST names another host.
     "over-budget",  # Not every skill fits in the budget of tokens.
     "plugin-parts",  # A plugin has parts besides skills, which are not installed.
     "plugins-elsewhere",  # A marketplace lists plugins in other repositories.

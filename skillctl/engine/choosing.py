@@ -27,7 +27,13 @@ def select(
     chooser = _Chooser(selectors, recipient)
     for opened in sources:
         chooser.take_from(opened, prefetch_up_to)
-    return chooser.finish()
+    try:
+        return chooser.finish()
+    except SkillError as error:
+        # A comma parts names, unless a skill is really called that.
+        if error.code != "not-found" or (parted := chooser.parted()) == list(selectors):
+            raise
+    return select(sources, parted, prefetch_up_to=prefetch_up_to, recipient=recipient)
 
 
 class _Chooser:
@@ -173,6 +179,12 @@ class _Chooser:
     def _no_match(self, selector: str, after_at_sign: bool) -> SkillError:
         known = self._empty_plugins.get(selector)
         return known or picking.no_match(selector, self._names, after_at_sign)
+
+    def parted(self) -> list[str]:
+        parts = (
+            [s] if s in self._matched else s.replace(",", " ").split() for s in self._selectors
+        )
+        return [part for each in parts for part in each] or list(self._selectors)
 
     def finish(self) -> Selection:
         for selector in self._selectors:

@@ -24,7 +24,7 @@ class _Guarded(Fetcher):
     def __init__(
         self, store: Store, own_folders: Callable[[], Iterable[Path]], offline: bool
     ) -> None:
-        super().__init__(own_folders, offline)
+        super().__init__(own_folders, offline, store.project_folders)
         self._policy = cache(partial(policy_of, store))
         self._passed: set[str] = set()
 

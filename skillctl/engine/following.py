@@ -67,7 +67,8 @@ def record_wish(
         excepted = [*(each for each in old.wish.excepted if each not in wanted), *excepted]
     wish = Follow(
         old.wish.source if old else spec.location,
-        spec.ref,
+        # A package's ref is only the version that happens to be installed.
+        None if spec.kind == "package" else spec.ref,
         ["*"] if "*" in wanted else list(dict.fromkeys(wanted)),
         list(dict.fromkeys(excepted)),
     )

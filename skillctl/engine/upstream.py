@@ -8,11 +8,13 @@ from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.hashing import digest, fingerprint
 from skillctl.base.filetree.nodes import Tree
+from skillctl.base.names import fold
 from skillctl.engine.moves import has_skill, new_home
 from skillctl.engine.prefetching import fetch_versions, for_each_repository
 from skillctl.engine.pristine import cache_download, locked_tree, spec_of
+from skillctl.formats.canonical import is_local
 from skillctl.formats.header import read_header
-from skillctl.formats.sourcespec import VERSION_RANGE, SourceSpec, check_ref
+from skillctl.formats.sourcespec import VERSION_RANGE, SourceSpec, check_ref, is_download
 from skillctl.sources.discovery import Candidate, discover
 from skillctl.sources.fetcher import Fetcher
 from skillctl.sources.git import refs
@@ -43,7 +45,10 @@ class Checker:
         self._to = to and check_ref(to.removeprefix("#"))
         self._offers: dict[int, list[Candidate]] = {}
 
-    def check(self, standings: list[Standing]) -> list[Upstream]:
+    def check(
+        self, standings: list[Standing], named: Sequence[str] | None = None
+    ) -> list[Upstream]:
+        """Given the skills that were `named`, a deleted zip is no failure for the others."""
         locked = [(each, each.entry) for each in standings if each.entry]
         for_each_repository(self._store, self._fetcher, (e for _, e in locked), self._prefetch)
         results = []
@@ -52,8 +57,21 @@ class Checker:
             try:
                 results.append(self._check(standing, entry))
             except SkillError as error:
-                results.append(Upstream(standing, "unknown", entry, error=error))
+                is_excused = named is not None and fold(standing.name) not in map(fold, named)
+                if is_excused and self._is_deleted_file(entry, error):
+                    self._note_deleted_file(standing.name, entry)
+                    results.append(Upstream(standing, "unknown", entry))
+                else:
+                    results.append(Upstream(standing, "unknown", entry, error=error))
         return results
+
+    def _is_deleted_file(self, entry: Entry, error: SkillError) -> bool:
+        is_file = is_local(entry.source) and is_download(entry.source)
+        return is_file and error.code == "source-not-found"
+
+    def _note_deleted_file(self, name: str, entry: Entry) -> None:
+        remedy = f"`skillctl update {name} --source SOURCE` gives it another source"
+        report.warn("gone-upstream", f"{entry.source} is gone, so {name} stays as it is; {remedy}")
 
     def _prefetch(self, spec: SourceSpec, entries: list[Entry]) -> None:
         pairs = [(old, old._replace(commit=self._commit_now(spec, old))) for old in entries]
@@ -72,7 +90,15 @@ class Checker:
     def _commit_now(self, spec: SourceSpec, entry: Entry) -> str | None:
         if self._is_pinned(spec, entry):
             return entry.commit
-        return self._fetcher.repository(spec).resolve(self._wanted_ref(entry))
+        return self._fetcher.repository(spec).resolve(self._ref_in_remote(spec, entry))
+
+    def _ref_in_remote(self, spec: SourceSpec, entry: Entry) -> str | None:
+        """A range may be over the skill's own tags, named for its folder or as the locked one."""
+        repository, ref = self._fetcher.repository(spec), self._wanted_ref(entry)
+        if not VERSION_RANGE.fullmatch(ref or ""):
+            return ref
+        tagged = refs.tag_owners(repository.remote_refs, entry.commit)
+        return repository.ref_for(ref, [*entry.folder.split("/")[::-1], *tagged])
 
     def _check(self, standing: Standing, entry: Entry) -> Upstream:
         spec = spec_of(self._store, entry)
@@ -83,7 +109,10 @@ class Checker:
             if entry.ref and spec.kind == "web":
                 # A marketplace pinned this download to its digest.
                 return Upstream(standing, "pinned", entry)
-            return self._compare(standing, entry, entry, self._fetcher.open(spec).source)
+            # A package's ref is the version that is installed now.
+            now = spec._replace(ref=None) if spec.kind == "package" else spec
+            spec, source = self._fetcher.open(now)
+            return self._compare(standing, entry, entry._replace(ref=spec.ref), source)
         wanted = entry._replace(ref=self._wanted_ref(entry), commit=self._commit_now(spec, entry))
         if wanted == entry:
             result = Upstream(
@@ -98,7 +127,8 @@ class Checker:
         if self._to or not (entry.ref and (is_pinned or VERSION_RANGE.fullmatch(entry.ref))):
             return []
         repository = self._fetcher.repository(spec)
-        tag = refs.short_name(refs.full_name(entry.ref, repository.remote_refs) or "")
+        ref = self._ref_in_remote(spec, entry) or ""
+        tag = refs.short_name(refs.full_name(ref, repository.remote_refs) or "")
         if refs.is_release(tag):
             return refs.newer_tags(tag, repository.remote_refs)
         return repository.tags_after(entry.commit or "")

@@ -32,7 +32,7 @@ def is_local(source: str) -> bool:
 def canonical(source: str) -> str:
     """Spell a source, or a pattern for sources, without its ref, path, login or protocol.
 
-    That gives `github:owner/repo`, `gitlab:group/repo`, `https://host/path`, or `local`.
+    That gives `github:owner/repo`, `gitlab:group/repo`, `https://host/path`, a package, or `local`.
     """
     if is_local(source):
         return LOCAL
@@ -45,6 +45,8 @@ def canonical(source: str) -> str:
         return _on_host(scp["named"] or scp["host"], scp["path"])
     kind, has_kind, rest = text.partition(":")
     first, _, path = text.partition("/")
+    if kind in ("python", "npm") and has_kind:
+        return text if kind == "npm" else f"python:{re.sub(r'[-_.]+', '-', rest)}"
     if kind in ("github", "gitlab") and has_kind:
         return _on_host(f"{kind}.com", rest.partition("@")[0])
     if "." in first and (path or not has_kind):

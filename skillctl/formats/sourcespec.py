@@ -9,6 +9,7 @@ from urllib.parse import SplitResult, unquote, urlsplit
 from skillctl.base.errors import SkillError
 from skillctl.base.names import is_passable, is_source_path
 from skillctl.formats.model import HEADER_FILES
+from skillctl.formats.pages import ForgePage, page_at
 
 _FORGES = {"github": "github.com", "gitlab": "gitlab.com"}
 _GIT_HOSTS = {"bitbucket.org", "codeberg.org", "gist.github.com"}
@@ -17,12 +18,15 @@ _SEGMENT = re.compile(r"\w[\w.-]*|\.[\w-][\w.-]*")
 _BAD_REF = re.compile(r"^[-+/]|[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|/$")
 _SECRET_PARAMETER = re.compile(r"(?i).*(token|secret|signature|password|credential|key)|sig|auth")
 VERSION_RANGE = re.compile(r"([\^~])v?(\d{1,9}(?:\.\d{1,9}){0,2})")
+# The skill after a ref that cannot itself hold an @.
+_PICK = re.compile(rf"(?P<source>[^#]+)#(?P<ref>{VERSION_RANGE.pattern}|)@(?P<skill>[^@#]+)")
+_PACKAGE = re.compile(r"(python:|npm:(?:@\w[\w.-]*/)?)(\w[\w.-]*)(?:@([^@]+))?", re.ASCII)
 _FORMS = "Use github:user/repo, a git or web URL, a folder, or a zip."
 
 
 class SourceSpec(NamedTuple):
     # "url" is an address that may turn out to be either git or web.
-    kind: Literal["git", "local", "web", "url"]
+    kind: Literal["git", "local", "web", "url", "package"]
     # What the lock and messages say. Never holds credentials.
     location: str
     # What is opened. May hold credentials.
@@ -32,6 +36,8 @@ class SourceSpec(NamedTuple):
     skill: str | None = None
     # True when `path` starts with a ref, as in a browser's URL; only the remote can split them.
     ref_in_path: bool = False
+    # For what only looks like a forge's page: the address as it stands, to be tried next.
+    literally: "SourceSpec | None" = None
 
     def __repr__(self) -> str:
         return f"<source {self.location}>"
@@ -43,6 +49,9 @@ def parse(typed: str, base: Path) -> SourceSpec:
     local = os.path.expanduser(typed)
     if os.path.lexists(local):
         return _local(local, None, base)
+    picked = _PICK.fullmatch(local.strip())
+    if picked and os.path.lexists(picked["source"]):
+        return _with_pick(_local(picked["source"], None, base), picked["ref"], picked["skill"])
     body, _, ref = local.strip().rpartition("#")
     if body and os.path.isdir(body):
         return _local(body, check_ref(ref), base)
@@ -57,9 +66,34 @@ def from_lock(source: str, ref: str | None, is_git: bool, base: Path) -> SourceS
         address = os.path.normpath(base / source)
         return SourceSpec("git" if is_git else "local", source, address, ref)
     spec = parse_remote(source)
+    spec = spec.literally or spec
+    if spec.kind == "package":
+        return spec._replace(ref=ref)
     if is_git or spec.kind == "local":
         return spec._replace(kind="git" if is_git else "local", ref=ref)
     return SourceSpec("web", source, source)
+
+
+def _with_pick(spec: SourceSpec, ref: str, skill: str) -> SourceSpec:
+    if ref and spec.kind == "package":
+        raise _no_versions(spec)
+    if ref and spec.kind != "web":
+        return spec._replace(kind="git", ref=ref, skill=skill, literally=None)
+    if spec.kind == "git" and not (spec.ref or spec.ref_in_path or spec.literally):
+        # A branch may start with an @, so the remote decides.
+        return spec._replace(ref=check_ref(f"@{skill}"))
+    literally = spec.literally and spec.literally._replace(skill=skill)
+    return spec._replace(skill=skill, literally=literally)
+
+
+def is_shorthand(typed: str, spec: SourceSpec) -> bool:
+    """Whether a source was taken for GitHub's though it names no host."""
+    return spec.location.startswith("github:") and bool(re.match(r"[\w-]+/", typed.strip()))
+
+
+def is_bare_word(typed: str) -> bool:
+    """Whether this is spelled as a skill's name is, and no file or folder has that name."""
+    return bool(re.fullmatch(r"\w[\w*?-]*", typed)) and not os.path.lexists(typed)
 
 
 def _check_text(source: str) -> None:
@@ -74,7 +108,11 @@ def digest_ref(sha256: str) -> str | None:
 
 def same_source(one: str, other: str) -> bool:
     """Whether two locations differ at most in case, or in how they end."""
-    return len({each.lower().rstrip("/").removesuffix(".git") for each in (one, other)}) == 1
+    return comparable(one) == comparable(other)
+
+
+def comparable(location: str) -> str:
+    return location.lower().rstrip("/").removesuffix(".git")
 
 
 def is_download(path: str) -> bool:
@@ -112,6 +150,8 @@ def _portable(address: str, base: Path) -> str:
 def parse_remote(typed: str) -> SourceSpec:
     """Read an address without asking the disk whether a folder has that name."""
     _check_text(typed)
+    if picked := _PICK.fullmatch(typed):
+        return _with_pick(parse_remote(picked["source"]), picked["ref"], picked["skill"])
     body, _, fragment = typed.partition("#")
     forge, _, rest = body.partition(":")
     if "://" in body:
@@ -123,12 +163,57 @@ def parse_remote(typed: str) -> SourceSpec:
             return _shorthand(bare[1], bare[2], check_ref(fragment))
         return _url(f"https://{body}", fragment)
     if _SCP_FORM.fullmatch(body):
-        return SourceSpec("git", body, body, check_ref(fragment))
+        return _scp(body, check_ref(fragment))
+    if forge in ("python", "npm"):
+        return _package(body, fragment)
     if re.match(r"[A-Za-z0-9][\w-]*/[^/]", body) and not is_download(body):
         return _shorthand("github", body, check_ref(fragment))
     if re.match(r"[A-Za-z][\w+.-]+:", body):
         raise SkillError("invalid-source", f"'{forge}:' is not a kind of source", _FORMS)
-    raise SkillError("source-not-found", f"there is no file or folder '{typed}'", _FORMS)
+    hint = _FORMS
+    if is_bare_word(typed):
+        hint = f"`skillctl find {typed}` looks for a skill of that name. {hint}"
+    raise SkillError("source-not-found", f"there is no file or folder '{typed}'", hint)
+
+
+def _scp(address: str, ref: str | None) -> SourceSpec:
+    spec = SourceSpec("git", address, address, ref)
+    host, _, path = address.partition(":")
+    page = None if ref or path.endswith(".git") else page_at("", path)
+    if page is None or not page.ref_in_path:
+        return spec
+    return _of_page(f"{host}:{page.repository}", page, spec)
+
+
+def _of_page(origin: str, page: ForgePage, literally: SourceSpec) -> SourceSpec:
+    location = without_credentials(origin) if "://" in origin else origin
+    ref, path = check_ref(page.ref or ""), _folder(page.inside)
+    return SourceSpec("git", location, origin, ref, path, None, page.ref_in_path, literally)
+
+
+def _package(typed: str, fragment: str) -> SourceSpec:
+    found = _PACKAGE.fullmatch(typed)
+    if found is None:
+        hint = "Write python:NAME or npm:NAME, with no version: the installed one is used."
+        raise SkillError("invalid-source", f"'{typed}' does not name a package", hint)
+    location = found[1] + (python_name(found[2]) if found[1] == "python:" else found[2])
+    spec = SourceSpec("package", location, location, skill=found[3])
+    if fragment or re.match(r"[\^~]|\d+\.|latest$", found[3] or ""):
+        raise _no_versions(spec)
+    return spec
+
+
+def python_name(name: str) -> str:
+    """Normalise a distribution's name, as Python's packaging does."""
+    return re.sub(r"[-_.]+", "-", name).lower()
+
+
+def _no_versions(spec: SourceSpec) -> SkillError:
+    return SkillError(
+        "invalid-source",
+        f"{spec.location} takes no version, since the installed one is used",
+        f"Install that version of the package in the project, and write {spec.location}.",
+    )
 
 
 def _shorthand(forge: str, text: str, ref: str | None) -> SourceSpec:
@@ -195,7 +280,6 @@ def _file_url(address: str, url: SplitResult, fragment: str) -> SourceSpec:
 
 
 def _http_url(url: SplitResult, fragment: str, is_git: bool) -> SourceSpec:
-    address = url.geturl()
     host = (url.hostname or "").removeprefix("www.")
     parts = [unquote(part) for part in url.path.strip("/").split("/")]
     forge = next((name for name, known in _FORGES.items() if known == host), None)
@@ -213,6 +297,25 @@ def _http_url(url: SplitResult, fragment: str, is_git: bool) -> SourceSpec:
         # After a page's address, a fragment is one of its anchors.
         is_anchor = browsing or fragment == "readme"
         return spec._replace(ref=None if is_anchor else check_ref(fragment), ref_in_path=browsing)
+    spec = _plain_url(url, host, fragment, is_git)
+    return spec if forge else _as_page(url, host, spec)
+
+
+def _as_page(url: SplitResult, host: str, plain: SourceSpec) -> SourceSpec:
+    """Any host may be a forge, so an address is tried as a page first, and then as it stands."""
+    page = page_at(host, url.path, url.query)
+    is_file = plain.kind == "web" and not url.path.lower().endswith((".md", ".json"))
+    if page is None or is_file or url.path.rstrip("/").endswith(".git"):
+        return plain
+    origin = url._replace(path=page.repository, query="").geturl()
+    if origin == url.geturl().rstrip("/"):
+        return plain._replace(kind="git")
+    # After a page's address a fragment is one of its anchors, so it is no ref.
+    return _of_page(origin, page, plain)
+
+
+def _plain_url(url: SplitResult, host: str, fragment: str, is_git: bool) -> SourceSpec:
+    address = url.geturl()
     location = without_credentials(address)
     if is_git or url.path.rstrip("/").endswith(".git"):
         return SourceSpec("git", location, address, check_ref(fragment))

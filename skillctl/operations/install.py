@@ -10,9 +10,10 @@ from skillctl.engine.choosing import select
 from skillctl.engine.excepting import Exceptions
 from skillctl.engine.fetching import fetcher_for
 from skillctl.engine.installing import Installed, InstallOptions, check_early, install_from
+from skillctl.engine.opening import open_sources
 from skillctl.engine.plugins import ListedPlugin
 from skillctl.engine.recipient import Recipient
-from skillctl.engine.selection import Choice, open_typed, sort_set_aside
+from skillctl.engine.selection import Choice, sort_set_aside
 from skillctl.formats.model import Summary, summary_fields
 from skillctl.store.layout import Store
 
@@ -65,7 +66,7 @@ def install(
     )
     check_early(store, options)
     with fetcher_for(store, offline=offline) as fetcher:
-        opened = [open_typed(store, fetcher, typed) for typed in _required(sources)]
+        opened = open_sources(store, fetcher, _required(sources), options.skills)
         return install_from(store, "install", fetcher, opened, options)
 
 
@@ -80,9 +81,9 @@ def offer(
 ) -> Offer:
     """List what `install` would choose from, as `install --list` does."""
     with fetcher_for(store, offline=offline) as fetcher:
-        opened = [open_typed(store, fetcher, typed) for typed in _required(sources)]
+        opened = open_sources(store, fetcher, _required(sources), skills := as_list(skills))
         recipient = Recipient(store, everything=all)
-        selection = select(opened, as_list(skills), prefetch_up_to=0, recipient=recipient)
+        selection = select(opened, skills, prefetch_up_to=0, recipient=recipient)
     Exceptions(as_list(except_)).apply(selection)
     problems, duplicates, nested = sort_set_aside(selection.set_aside)
     selection.hide_what_is_outside(store)

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, NamedTuple, Self
 from urllib.parse import urlsplit
@@ -20,6 +20,10 @@ if TYPE_CHECKING:
     from skillctl.sources.spool import Spool
 
 
+# How a git server may look to a client that is not git.
+_NOT_FOR_US = ("authentication", "invalid-archive", "network", "source-not-found")
+
+
 class Opened(NamedTuple):
     # With all that the syntax left open decided: its kind, its ref and its path.
     spec: SourceSpec
@@ -29,8 +33,17 @@ class Opened(NamedTuple):
 class Fetcher:
     """Trees from its sources stay readable until it is closed."""
 
-    def __init__(self, own_folders: Callable[[], Iterable[Path]], offline: bool) -> None:
-        """`own_folders` gives what skillctl wrote, which is no part of a local source."""
+    def __init__(
+        self,
+        own_folders: Callable[[], Iterable[Path]],
+        offline: bool,
+        project_folders: Callable[[], list[Path]] = list,
+    ) -> None:
+        """`own_folders` gives what skillctl wrote, which is no part of a local source.
+
+        `project_folders` gives the folders in which packages are looked for, nearest first.
+        """
+        self._project_folders = project_folders
         self._own_folders = own_folders
         self.offline = offline
         self._cleanup = ExitStack()
@@ -46,6 +59,10 @@ class Fetcher:
 
     def open(self, spec: SourceSpec) -> Opened:
         """The source as it is now."""
+        if spec.literally is not None:
+            return self._open_page(spec._replace(literally=None), spec.literally)
+        if spec.kind == "package":
+            return self._open_package(spec)
         if spec.kind == "url":
             return self._open_undecided(spec)
         if spec.kind == "git":
@@ -104,7 +121,35 @@ class Fetcher:
         if spec.ref_in_path:
             ref, path = refs.split_browser_path(spec.path, repository.remote_refs)
             spec = spec._replace(ref=None if ref == "HEAD" else ref, path=path, ref_in_path=False)
-        return Opened(spec, self.at_commit(spec, repository.resolve(spec.ref)))
+        owners = [spec.skill or "", *spec.path.split("/")[::-1]]
+        try:
+            commit = repository.resolve(repository.ref_for(spec.ref, owners))
+        except SkillError as error:
+            # Only where no ref has that very name is `main@pdf` a ref and a skill.
+            ref, at_sign, skill = (spec.ref or "").rpartition("@")
+            if error.code not in ("ref-not-found", "offline") or spec.skill or not at_sign:
+                raise
+            if ref and not self.offline and not refs.may_exist(ref, repository.remote_refs):
+                raise
+            return self._open_git(spec._replace(ref=ref or None, skill=skill))
+        return Opened(spec, self.at_commit(spec, commit))
+
+    def _open_page(self, spec: SourceSpec, literally: SourceSpec) -> Opened:
+        try:
+            return self.open(spec)
+        except SkillError as error:
+            if error.code not in ("timeout", "policy"):
+                with suppress(SkillError):
+                    return self.open(literally)
+            raise
+
+    def _open_package(self, spec: SourceSpec) -> Opened:
+        from skillctl.sources.packages.source import open_package
+
+        key = (spec.address, spec.ref)
+        if key not in self._sources:
+            self._sources[key] = open_package(spec, self._project_folders())
+        return Opened(spec._replace(ref=self._sources[key].version), self._sources[key])
 
     def _open_local(self, spec: SourceSpec) -> Source:
         if os.path.isdir(spec.address):
@@ -133,17 +178,19 @@ class Fetcher:
         as_git, as_web = spec._replace(kind="git"), spec._replace(kind="web", ref=None)
         if not urlsplit(spec.address).path.strip("/"):
             return self.open(as_web)
-        is_git = self.offline or _is_rewritten(spec.address) or serves_git(spec.address)
+        if self.offline or _is_rewritten(spec.address) or serves_git(spec.address):
+            return self.open(as_git)
         try:
-            return self.open(as_git if is_git else as_web)
+            return self.open(as_web)
         except SkillError as error:
-            if (is_git is False and spec.ref is None) or is_git:
+            if error.code not in _NOT_FOR_US and spec.ref is None:
                 raise
-            # Git may have credentials that we lack, or speak to a server of plain files.
+            # Git may have logins or certificates that we lack, or be answered where we are not.
             try:
                 return self.open(as_git)
-            except SkillError:
-                raise error from None
+            except SkillError as refusal:
+                knows_more = refusal.code in ("ref-not-found", "authentication")
+                raise refusal if knows_more and refusal.code != error.code else error from None
 
     def _new_spool(self) -> "Spool":
         from skillctl.sources.spool import Spool

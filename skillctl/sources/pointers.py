@@ -50,10 +50,10 @@ def spec_of(pointer: Pointer, marketplace: SourceSpec, base: Path) -> SourceSpec
 
 def check_host(pointer: Pointer, spec: SourceSpec, marketplace: SourceSpec) -> None:
     """Refuse a server on this machine, unless the marketplace is served from here too."""
-    if _is_path(spec.address) or not _is_here(spec.address):
+    if _is_path(spec.address) or not is_here(spec.address):
         return
     is_git = marketplace.kind == "git"
-    if not _is_here(git_address(marketplace.address) if is_git else marketplace.address):
+    if not is_here(git_address(marketplace.address) if is_git else marketplace.address):
         raise _on_this_machine(pointer, spec.location)
 
 
@@ -61,7 +61,7 @@ def _is_path(address: str) -> bool:
     return bool(re.match(r"(?i)[./~\\]|[a-z]:[/\\]|(git\+)?file:", address))
 
 
-def _is_here(address: str) -> bool:
+def is_here(address: str) -> bool:
     import socket
 
     if _is_path(address):
@@ -81,9 +81,12 @@ def _is_here(address: str) -> bool:
 
 def _remote(pointer: Pointer, address: str) -> SourceSpec:
     try:
-        return sourcespec.parse_remote(address)._replace(skill=None)
-    except SkillError as error:
-        raise _refused(pointer, "has an address that is no repository's and no URL") from error
+        spec = sourcespec.parse_remote(address)
+    except SkillError:
+        spec = None
+    if spec is None or spec.kind == "package":
+        raise _refused(pointer, "has an address that is no repository's and no URL")
+    return spec._replace(skill=None, literally=None)
 
 
 def _on_disk(pointer: Pointer, address: str, marketplace: SourceSpec, base: Path) -> SourceSpec:
@@ -119,6 +122,6 @@ def _unsupported(pointer: Pointer, kind: str, target: dict[str, str]) -> SkillEr
         return _refused(pointer, "is made by a shell command, and installing runs nothing", hint)
     if kind == "npm":
         package = "@".join(filter(None, (target.get("package"), target.get("version"))))
-        hint = "Download it with `npm pack`, and install the file."
+        hint = f"Add it to the project with npm, then install npm:{target.get('package', 'NAME')}."
         return _refused(pointer, f"is the npm package {package}", hint)
     return _refused(pointer, "has no source that skillctl can read")

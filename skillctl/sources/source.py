@@ -31,6 +31,9 @@ class Source:
 
     # The commit that is listed, for git.
     commit: str | None = None
+    # For a package: the version that is installed, and the other sources that it lists.
+    version: str | None = None
+    listed: tuple[object, ...] = ()
     # Whether a SKILL.md below a root skill is a skill of its own.
     root_is_repository = True
     # Whether every top folder is a skill that keeps that folder's name, as in our own exports.

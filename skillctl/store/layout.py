@@ -99,6 +99,12 @@ class Store:
         """Where a store that lies in no project remembers the one that it is linked in."""
         return userdirs.state_dir() / "projects" / userdirs.key_for(self.root)
 
+    def project_folders(self) -> list[Path]:
+        """List the project and the folders above it in its repository, where its packages are."""
+        project = Path.cwd() if self.is_global else self.project
+        top = git_root(project) or project
+        return [each for each in (project, *project.parents) if each.is_relative_to(top)]
+
     def serve_this_project(self) -> None:
         """Have a store that lies in no project link into the current one."""
         self.project = self._own_project or git_root(Path.cwd()) or Path.cwd()

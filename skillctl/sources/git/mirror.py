@@ -10,7 +10,7 @@ from skillctl.base import oslock, report, userdirs
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.deleting import discard, move, own_place, replacing
 from skillctl.formats.sourcespec import SourceSpec, without_credentials
-from skillctl.sources.git import failures, process
+from skillctl.sources.git import failures, process, tokens
 
 # It names no promisor: git would then start another git for each object that it misses.
 _CONFIG = """\
@@ -39,6 +39,7 @@ class Mirror:
         self._label = f"the cached copy of {spec.location}"
         self._address = spec.address
         self._prompts = False
+        self._token: tokens.Token | None = None
         self._failure: SkillError | None = None
         public = without_credentials(spec.address) if "://" in spec.address else spec.address
         self.name = re.split(r"[/\\:]", public.rstrip("/").removesuffix(".git").rstrip("/"))[-1]
@@ -94,12 +95,14 @@ class Mirror:
         self._write(self.git_dir / "refs" / name, f"{commit}\n".encode())
 
     def remote(self, *arguments: str, stdin: bytes = b"") -> bytes:
-        """Tries without prompts first, so that a prompt never competes with a progress bar."""
+        """Tries the user's git configuration, then a token, and only then a prompt."""
         if self._failure is not None:
             raise self._failure
         report.debug(f"{self.location}: git {' '.join(arguments)}")
         # Given each time rather than stored, since the address may hold a password.
         command = ["-c", f"remote.origin.url={self._address}", *arguments]
+        if self._token and not self._prompts:
+            command[:0] = self._token.git_options
         prompts = self._prompts and report.yield_terminal()
         try:
             with _terminal if prompts else nullcontext():
@@ -112,12 +115,24 @@ class Mirror:
         if outcome.status == 0:
             return outcome.stdout
         failure = failures.explain(outcome.stderr, self.location)
-        if failure.code == "authentication" and not self._prompts and report.yield_terminal():
-            self._prompts = True
-            return self.remote(*arguments, stdin=stdin)
+        # GitHub says "not found" to a login that may not see a repository.
+        if failure.code in ("authentication", "source-not-found"):
+            if self._try_another_login(failure):
+                return self.remote(*arguments, stdin=stdin)
+            failure = tokens.with_advice(failure, self._address)
         if failure.code != "git-failed":
             self.give_up(failure)
         raise failure
+
+    def _try_another_login(self, failure: SkillError) -> bool:
+        """Move on to the next way of logging in, if one is left."""
+        if self._prompts:
+            return False
+        if self._token is None and (token := tokens.token_for(self._address)):
+            self._token = token
+            return True
+        self._prompts = failure.code == "authentication" and report.yield_terminal()
+        return self._prompts
 
     @contextmanager
     def updating(self, needs_network: bool = True) -> Iterator[None]:

@@ -1,24 +1,43 @@
 """What a ref means among a remote's branches and tags."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 
+from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.names import did_you_mean
 from skillctl.formats.sourcespec import VERSION_RANGE
 
 FULL_COMMIT = re.compile(r"[0-9a-f]{40}")
 SHORT_COMMIT = re.compile(r"[0-9a-f]{6,40}")
-_RELEASE = re.compile(r"v?(\d{1,9}(?:\.\d{1,9}){0,2})")
+# A repository of several skills or plugins may release each by itself: a-v1, a--v1 or a@1.
+_RELEASE = re.compile(r"(?:(?P<owner>.+?)(?:--?v|@v?)|v?)(?P<version>\d{1,9}(?:\.\d{1,9}){0,2})")
 
 
 def full_name(ref: str, remote_refs: Iterable[str]) -> str | None:
     """A tag wins over a branch, as in git. A range means its highest release."""
     known = set(remote_refs)
-    if wanted := VERSION_RANGE.fullmatch(ref):
-        fitting = [tag for tag, version in _releases(known) if _fits(version, wanted[1], wanted[2])]
+    owner, _, span = ref.rpartition(" ")
+    if wanted := VERSION_RANGE.fullmatch(span):
+        releases = _releases(known, owner)
+        fitting = [tag for tag, version in releases if _fits(version, wanted[1], wanted[2])]
         return f"refs/tags/{fitting[-1]}" if fitting else None
     return next((n for n in (ref, f"refs/tags/{ref}", f"refs/heads/{ref}") if n in known), None)
+
+
+def may_exist(ref: str, remote_refs: Iterable[str]) -> bool:
+    return bool(full_name(ref, remote_refs) or SHORT_COMMIT.fullmatch(ref))
+
+
+def range_of(owner: str, span: str) -> str:
+    """Spell a range over one skill's own tags. It has a space, and so is nobody's branch."""
+    return f"{owner} {span}"
+
+
+def tag_owners(remote_refs: Mapping[str, str], commit: str | None = None) -> list[str]:
+    """List what has release tags of its own, or only what has one on this commit."""
+    tags = (name for name, at in remote_refs.items() if commit in (None, at))
+    return sorted({release["owner"] for release in _release_tags(tags) if release["owner"]})
 
 
 def short_name(full: str) -> str:
@@ -30,9 +49,11 @@ def is_release(tag: str) -> bool:
 
 
 def newer_tags(than: str, remote_refs: Iterable[str]) -> list[str]:
-    """Release tags above the one given, lowest first."""
-    current = _version(than.removeprefix("v"))
-    return [tag for tag, version in _releases(remote_refs) if version > current]
+    """Release tags above the one given, and of the same skill if it is one's own; lowest first."""
+    release = _RELEASE.fullmatch(than)
+    assert release is not None
+    current, owner = _version(release["version"]), release["owner"] or ""
+    return [tag for tag, version in _releases(remote_refs, owner) if version > current]
 
 
 def split_browser_path(path: str, remote_refs: Iterable[str]) -> tuple[str, str]:
@@ -46,6 +67,8 @@ def split_browser_path(path: str, remote_refs: Iterable[str]) -> tuple[str, str]
 def unknown(ref: str, location: str, remote_refs: Iterable[str]) -> SkillError:
     what = "release tag within" if VERSION_RANGE.fullmatch(ref) else "branch, tag or commit"
     hint = did_you_mean(ref, map(short_name, remote_refs), "Check the ref.")
+    if VERSION_RANGE.fullmatch(ref) and (tags := [each[0] for each in _release_tags(remote_refs)]):
+        hint = f"Its releases include {report.some(tags[::-1], 4)}."
     return SkillError("ref-not-found", f"{location} has no {what} '{ref}'", hint)
 
 
@@ -53,9 +76,14 @@ def _version(text: str) -> tuple[int, ...]:
     return (*map(int, text.split(".")), 0, 0)[:3]
 
 
-def _releases(remote_refs: Iterable[str]) -> list[tuple[str, tuple[int, ...]]]:
-    tags = [short_name(name) for name in remote_refs if name.startswith("refs/tags/")]
-    found = [(tag, _version(match[1])) for tag in tags if (match := _RELEASE.fullmatch(tag))]
+def _release_tags(remote_refs: Iterable[str]) -> Iterator[re.Match[str]]:
+    tags = (short_name(name) for name in remote_refs if name.startswith("refs/tags/"))
+    return filter(None, map(_RELEASE.fullmatch, tags))
+
+
+def _releases(remote_refs: Iterable[str], owner: str) -> list[tuple[str, tuple[int, ...]]]:
+    own = (each for each in _release_tags(remote_refs) if (each["owner"] or "") == owner)
+    found = [(each[0], _version(each["version"])) for each in own]
     return sorted(found, key=lambda release: (release[1], len(release[0]), release[0]))
 
 

@@ -6,7 +6,7 @@ from typing import Concatenate, ParamSpec, TypeVar
 
 from skillctl.base import report, userdirs
 from skillctl.base.errors import SkillError
-from skillctl.formats.sourcespec import SourceSpec
+from skillctl.formats.sourcespec import VERSION_RANGE, SourceSpec
 from skillctl.sources.git import failures, refs
 from skillctl.sources.git.mirror import Mirror
 
@@ -99,6 +99,19 @@ class Repository(Mirror):
         pairs = (line.split("\t") for line in listing.decode(errors="replace").splitlines())
         # A tag's peeled line follows the tag's own, and so wins.
         return {name.removesuffix("^{}"): commit for commit, name in pairs}
+
+    def ref_for(self, ref: str | None, owners: Iterable[str]) -> str | None:
+        """Narrow a range that no plain tag fits to the tags of the first owner that has one."""
+        if ref is None or not VERSION_RANGE.fullmatch(ref):
+            return ref
+        for each in (ref, *(refs.range_of(owner, ref) for owner in (*owners, self.name) if owner)):
+            if (
+                self._read_ref(_wish(each))
+                if self.offline
+                else refs.full_name(each, self.remote_refs)
+            ):
+                return each
+        return ref
 
     @_mending
     def resolve(self, ref: str | None) -> str:

@@ -1,0 +1,66 @@
+"""GitHub's tokens in the environment, each for its own host alone."""
+
+import os
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+from skillctl.base.errors import SkillError
+
+_GITHUB = "https://github.com"
+_VARIABLES = ("GH_TOKEN", "GITHUB_TOKEN")
+_ENTERPRISE_VARIABLES = ("GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN")
+
+
+class Token(NamedTuple):
+    # The scheme and host that it belongs to.
+    origin: str
+    variable: str
+
+    @property
+    def git_options(self) -> list[str]:
+        """Have git read the token from the environment, so that no command line shows it.
+
+        The user's own helpers are switched off, since git would ask them to store it.
+        """
+        answer = f'printf "username=x-access-token\\npassword=%s\\n" "${self.variable}"'
+        helper = f'!f() {{ test "$1" = get && {answer}; }}; f'
+        return ["-c", "credential.helper=", "-c", f"credential.{self.origin}.helper={helper}"]
+
+
+def token_for(address: str) -> Token | None:
+    origin = _origin(address)
+    named = (name for name in _variables_of(origin) if os.environ.get(name, "").strip())
+    return next((Token(origin, name) for name in named), None)
+
+
+def other_host() -> str | None:
+    """The host that GH_HOST names, unless that is github.com."""
+    host = os.environ.get("GH_HOST", "").strip().lower().removeprefix("https://").rstrip("/")
+    return host if host not in ("", "github.com") else None
+
+
+def with_advice(error: SkillError, address: str) -> SkillError:
+    """Add to a refusal what the environment had to do with it."""
+    origin, advice = _origin(address), []
+    if token := token_for(address):
+        advice.append(f"The token in {token.variable} did not open it either.")
+    elif (variables := _variables_of(origin)) and error.code == "authentication":
+        advice.append(f"In CI, set {variables[0]}.")
+    if origin == _GITHUB and (host := other_host()):
+        advice.append(f"If it is on {host}, write https://{host}{urlsplit(address).path}.")
+    return SkillError(error.code, error.message, " ".join([error.hint, *advice]))
+
+
+def _variables_of(origin: str) -> list[str]:
+    """List the variables that may hold a host's token, as `gh` and GitHub Actions use them."""
+    host = other_host() or ""
+    is_named = origin == f"https://{host}"
+    is_own = origin == _origin(os.environ.get("GITHUB_SERVER_URL") or _GITHUB)
+    is_own = is_own or (is_named and host.endswith(".ghe.com"))
+    return [*_ENTERPRISE_VARIABLES * is_named, *_VARIABLES * is_own] if origin else []
+
+
+def _origin(address: str) -> str:
+    scheme, _, rest = address.lower().partition("://")
+    host = rest.partition("/")[0].rpartition("@")[2]
+    return f"{scheme}://{host}" if scheme in ("http", "https") else ""

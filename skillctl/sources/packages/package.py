@@ -1,0 +1,21 @@
+"""An installed package, as far as skills are concerned."""
+
+import re
+from pathlib import Path
+from typing import Any, NamedTuple
+
+
+class Package(NamedTuple):
+    # As a source: `python:NAME` or `npm:NAME`.
+    location: str
+    version: str | None
+    # Each folder of skills on the disk, by the path that the lock records for it.
+    folders: dict[str, Path]
+    # The entries of npm's `skills` field, which name skills in other sources.
+    listed: tuple[Any, ...] = ()
+
+
+def version_or_none(declared: object) -> str | None:
+    """The version goes into the lock as a ref, so it must be able to stand there."""
+    is_plain = re.fullmatch(r"\w+([.!+-]+\w+)*", str(declared)[:200]) and ".." not in str(declared)
+    return declared if isinstance(declared, str) and is_plain else None

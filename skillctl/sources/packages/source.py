@@ -1,0 +1,70 @@
+"""An installed package as a source."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from skillctl.base.errors import SkillError
+from skillctl.base.filetree.disk import read_tree
+from skillctl.base.filetree.hashing import digest
+from skillctl.base.filetree.nodes import Tree, join
+from skillctl.base.ignored import never_installed
+from skillctl.formats.sourcespec import SourceSpec
+from skillctl.sources.packages import npm, python
+from skillctl.sources.packages.package import Package
+from skillctl.sources.source import Loaded, Source
+
+
+class PackageSource(Source):
+    root_is_repository = False
+
+    def __init__(self, package: Package, wanted: SourceSpec) -> None:
+        nodes: Tree = {}
+        for path, place in package.folders.items():
+            found = read_tree(place.resolve(), _is_no_part)
+            nodes |= {join(path, inner): node for inner, node in found.items() if inner}
+        super().__init__(nodes, package.location.partition(":")[2].rpartition("/")[2])
+        self.version, self.listed, self._wanted = package.version, package.listed, wanted
+
+    def load(self, folder: str, locked: str | None = None) -> Loaded:
+        """Another version than the lock's will do only if this skill's files are the same."""
+        if locked is None or self._wanted.ref in (None, self.version):
+            return super().load(folder, locked)
+        with suppress(SkillError):
+            if digest((loaded := super().load(folder, locked)).tree) == locked:
+                return loaded
+        raise SkillError(
+            "digest-mismatch",
+            f"the lock needs {_named(self._wanted)}, but {self.version} is installed",
+            f"Run `{_command(self._wanted)}`, or follow the installed one with `skillctl update`.",
+        )
+
+
+def open_package(spec: SourceSpec, folders: Sequence[Path]) -> PackageSource:
+    kind, _, name = spec.location.partition(":")
+    if kind == "python":
+        package, where = next(python.installed(folders, name), None), "virtual environment"
+    else:
+        package, where = npm.installed(folders, name), "node_modules"
+    if package is None:
+        raise SkillError(
+            "source-not-found",
+            f"{_named(spec)} is not installed in the project's {where}",
+            f"Install it first, as with `{_command(spec)}`.",
+        )
+    return PackageSource(package, spec)
+
+
+def _is_no_part(path: str) -> bool:
+    name = path.rpartition("/")[2]
+    return name == "node_modules" or never_installed(name)
+
+
+def _named(spec: SourceSpec) -> str:
+    return f"{spec.location.partition(':')[2]} {spec.ref or ''}".strip()
+
+
+def _command(spec: SourceSpec) -> str:
+    kind, _, name = spec.location.partition(":")
+    tool, joint = ("pip", "==") if kind == "python" else ("npm", "@")
+    return f"{tool} install {name}{joint + spec.ref if spec.ref else ''}"
