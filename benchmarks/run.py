@@ -17,7 +17,7 @@ import libraries
 from measure import Contender, print_race, print_verdict, race
 
 SKILLCTL = str(Path(sys.executable).with_name("skillctl"))
-PARTS = ("list", "install", "large", "library", "dependencies", "growth")
+PARTS = ("list", "install", "large", "library", "find", "dependencies", "growth")
 _QUIET = {
     "DISABLE_TELEMETRY": "1",
     "DO_NOT_TRACK": "1",
@@ -163,6 +163,32 @@ class Bench:
         inprocess.rescan(store)
         for project in self.projects.values():
             inprocess.watch(project / ".skills")
+
+    def find(self):
+        """Both rank the same 2,000 skills: one from four catalogs, the other from a store."""
+        everything, hub = corpus.write_skills(self.scratch / "findable", 2000), self.scratch / "hub"
+        catalogs = []
+        for part in range(4):
+            folder = self.scratch / f"catalog-{part}"
+            for number in range(part, 2000, 4):
+                shutil.copytree(everything / f"skill-{number}", folder / f"skills/skill-{number}")
+            for command in (["init"], ["add", "."], ["commit", "-m", "Skills"]):
+                corpus.git(folder, *command)
+            catalogs += ["--in", corpus.host_repository(hub, f"bench/catalog-{part}", folder)]
+        empty, full = (empty_project(Path(tempfile.mkdtemp(dir=self.scratch))) for _ in range(2))
+        self.call(full, SKILLCTL, "install", str(everything), "--all")
+        words = corpus.Writer().words[500:504]
+        pair = [
+            Contender(
+                verb, [SKILLCTL, verb, *words, *more], where, lambda _, said: "skill-" in said
+            )
+            for verb, more, where in (
+                ("find", catalogs, lambda _: empty),
+                ("search", [], lambda _: full),
+            )
+        ]
+        race(pair, self.runs, self.scratch, self.environment)
+        print_race("find beside search, 2,000 skills, warm", pair, 2)
 
     def dependencies(self):
         libraries.imports(self)

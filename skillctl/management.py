@@ -27,6 +27,7 @@ from skillctl.operations import (
     doctor,
     enable,
     export,
+    find,
     history,
     import_,
     install,
@@ -125,6 +126,7 @@ class _Commands:
     doctor = _method(doctor.doctor)
     enable = _method(enable.enable)
     export = _method(export.export)
+    find = _method(find.find)
     history = _method(history.history)
     import_ = _method(import_.import_)
     install = _method(install.install)

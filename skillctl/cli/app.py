@@ -19,6 +19,7 @@ from skillctl.cli.session import Session, wrong_usage
 COMPLETION_VARIABLE = "_SKILLCTL_COMPLETE"
 _ABOUT = "A package manager for AI-agent skills: fast, exact, and it never loses your work."
 _EXAMPLES = """\
+skillctl find fill in a PDF form
 skillctl install github:anthropics/skills --skill pdf
 skillctl link claude-code
 skillctl update

@@ -3,6 +3,7 @@
 # Each command is `module:function` in `skillctl.cli.commands`.
 GROUPS: dict[str, dict[str, str]] = {
     "Get skills": {
+        "find": "find:find",
         "install": "install:install",
         "import": "install:import_",
         "migrate": "migrate:migrate",

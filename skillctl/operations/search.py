@@ -1,14 +1,9 @@
 """search: rank the skills of a store, or of a source, for a task."""
 
-import os
 from collections.abc import Iterable
 
-from skillctl.base.filetree.disk import StrPath
-from skillctl.base.names import as_list
-from skillctl.base.results import (
-    Record,
-    Result,
-)
+from skillctl.base.names import StrPaths, as_list, as_paths
+from skillctl.base.results import Record, Result
 from skillctl.store.layers import Layers
 from skillctl.store.layout import Store
 from skillctl.store.scan import warn_of
@@ -19,6 +14,9 @@ class Ranked(Record):
     description: str
     score: float
     terms: list[str]
+    # For a skill of `source`: which source it is in.
+    source: str | None = None
+    _install: str = ""
 
 
 class Ranking(Result):
@@ -31,18 +29,28 @@ def search(
     *,
     limit: int = 5,
     tags: Iterable[str] = (),
-    source: StrPath | None = None,
+    source: StrPaths | None = None,
     semantic: bool = False,
 ) -> Ranking:
-    """Rank the installed skills or, without installing any, those of `source`."""
-    if source is None:
-        from skillctl.search.ranker import Ranker
+    """Rank the installed skills or, without installing any, those of one source or several."""
+    if source is not None:
+        return _in_sources(store, as_paths(source), query, limit, as_list(tags), semantic)
+    from skillctl.search.ranker import Ranker
 
-        layers = Layers(store)
-        warn_of((view := layers.recalled_view()).problems)
-        matches = Ranker(layers).rank(view, query, limit, as_list(tags), (), semantic)
-    else:
-        from skillctl.engine.browsing import rank_source
-
-        matches = rank_source(store, os.fspath(source), query, limit, as_list(tags), semantic)
+    layers = Layers(store)
+    warn_of((view := layers.recalled_view()).problems)
+    matches = Ranker(layers).rank(view, query, limit, as_list(tags), (), semantic)
     return Ranking(results=[Ranked(**vars(match)) for match in matches])
+
+
+def _in_sources(
+    store: Store, typed: list[str], query: str, limit: int, tags: list[str], semantic: bool
+) -> Ranking:
+    from skillctl.engine.browsing import rank_sources
+    from skillctl.formats.spelling import spell_pick
+
+    results = []
+    for match, (opened, skill, _) in rank_sources(store, typed, query, limit, tags, semantic):
+        results.append(ranked := Ranked(**vars(match), source=opened.spec.location))
+        ranked.name, ranked._install = skill.name, spell_pick(opened.spec, skill.name)
+    return Ranking(results=results)

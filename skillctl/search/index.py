@@ -25,7 +25,7 @@ _ALWAYS_SCORED = 100
 # Pairs of a term and a skill; about 20 MB.
 _MOST_REMEMBERED = 300_000
 _CACHE_KB = 8000
-_BODY_CHARACTERS = 8000
+BODY_CHARACTERS = 8000
 # BM25 gives no weight to a word that half the rows have, which in a store of two is every word.
 _PADDING_ROWS = 20
 # BM25 holds a text's length against it, too much for a description and its examples. SQLite fixes
@@ -54,6 +54,11 @@ class Searchable(NamedTuple):
         from skillctl.formats.examples import example_requests
 
         return example_requests(self.header, self.read_example_files())
+
+
+def namesake(name: str, number: int) -> str:
+    """Tell skills of one name apart, as the index needs, by a mark that is no word to it."""
+    return name + "/" * number
 
 
 class _Part(NamedTuple):
@@ -168,7 +173,7 @@ class Index:
         )
         insert = "INSERT INTO skill (name, version) VALUES (?, ?)"
         row = self.database.execute(insert, (_key(document.name), document.version)).lastrowid
-        self._insert(row or 0, head, words.searchable(document.read_body()[:_BODY_CHARACTERS]))
+        self._insert(row or 0, head, words.searchable(document.read_body()[:BODY_CHARACTERS]))
 
     def score(self, terms: dict[str, float], head_share: float, names_only: bool) -> Scores:
         """BM25 is a sum over terms, so each term's shares are asked for once and remembered."""

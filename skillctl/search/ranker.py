@@ -87,13 +87,20 @@ class _Shelf:
         is_same = known and (known.skill is skill or (stamps and known.stamps == stamps))
         if known and is_same and known.examples.are_current():
             return known
-        examples = ExampleFiles(skill.folder)
-        version = (
-            ascii([stamps, *examples.stamps.values()]) if stamps and examples.is_settled else ""
-        )
-        read_body = partial(_body_if_there, skill)
-        document = Searchable(skill.name, skill.header, version, read_body, examples.read)
-        return _Item(skill, stamps, examples, document)
+        return _new_item(skill, stamps)
+
+
+def searchable(layers: Layers, skill: StoredSkill) -> Searchable:
+    """Describe a stored skill for an index that holds other skills too."""
+    return _new_item(skill, layers.stamps_of(skill)).document
+
+
+def _new_item(skill: StoredSkill, stamps: object) -> _Item:
+    examples = ExampleFiles(skill.folder)
+    version = ascii([stamps, *examples.stamps.values()]) if stamps and examples.is_settled else ""
+    read_body = partial(_body_if_there, skill)
+    document = Searchable(skill.name, skill.header, version, read_body, examples.read)
+    return _Item(skill, stamps, examples, document)
 
 
 _shelves: weakref.WeakValueDictionary[object, _Shelf] = weakref.WeakValueDictionary()

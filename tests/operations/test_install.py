@@ -203,9 +203,9 @@ def test_only_a_folder_outside_the_store_can_be_editable(stocked):
 @posix_only
 def test_the_picker_installs_what_is_picked():
     write("src", skills("a", "b", "c", "d"))
-    status, screen = on_terminal("install", "src", "-i", typed=b"9\n1 3-4\n")
+    down = b"\x1b[B"
+    status, _ = on_terminal("install", "src", "-i", typed=b" " + down * 2 + b" " + down + b" \r")
     assert (status, names()) == (0, ["a", "c", "d"])
-    assert "'9' matches nothing" in screen
     assert refusal("install", "src", "-i", status=2)["code"] == "usage"
 
 

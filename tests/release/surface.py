@@ -71,8 +71,9 @@ def command_facts():
             for choice in getattr(each.type, "choices", ()):
                 yield f"command {name} accepts {choice} for {label}"
             for flag in each.opts if each not in arguments else ():
-                kind = "flag" if each.is_flag else "list" if each.multiple else "value"
-                yield f"command {name} {flag} is a {kind}, by default {each.default!r}"
+                # A flag that may be repeated still takes one value.
+                for kind in ["flag"] if each.is_flag else ["value", "list"][: 1 + each.multiple]:
+                    yield f"command {name} {flag} is a {kind}, by default {each.default!r}"
 
 
 def code_facts():

@@ -69,6 +69,8 @@ def _install_and_look(run, github, monkeypatch):
     run("tree", "a")
     run("search", "tidy a csv table")
     run("search", "tidy a csv table", "--in", FIXTURES)
+    run("find", "tidy a csv table", "--in", FIXTURES, "--in", "acme/absent")
+    run("show", "acme/odd@a")
     run("prompt", "--write", "AGENTS.md")
     run("link", "claude-code", "codex")
     run("agents")

@@ -22,10 +22,10 @@ from skillctl.cli.options import (
     complete_agent,
 )
 from skillctl.cli.output import Output
-from skillctl.cli.picker import pick
 from skillctl.cli.session import Session, wrong_usage
 from skillctl.cli.windows import expanded
 from skillctl.engine.installing import Installed, NothingInstallable
+from skillctl.engine.selection import Choice
 from skillctl.links.choosing import agents_to_suggest
 from skillctl.operations import install as operation
 
@@ -157,9 +157,21 @@ def install(
         force=force,
         offline=offline,
         dry_run=dry_run,
-        _choose=partial(pick, out) if interactive else None,
+        _choose=partial(_pick, out) if interactive else None,
     )
     _present(session, perform)
+
+
+def _pick(out: Output, choices: list[Choice]) -> list[Choice]:
+    from skillctl.cli.picker import PickerRow, pick
+    from skillctl.engine.browsing import body_in
+
+    def row(choice: Choice) -> PickerRow:
+        skill = choice.candidate
+        description = skill.header.description if skill.header else ""
+        return PickerRow(skill.name, description, skill.path, partial(body_in, choice))
+
+    return [choices[at] for at in pick(out, list(map(row, choices)))]
 
 
 def import_(
@@ -215,6 +227,8 @@ def _render(session: Session, result: Installed) -> None:
     if result.unchanged:
         out.line((f"Already installed: {count(len(result.unchanged), 'skill')}", "dim"))
     sum_up(session, result.needs, "run this again with --bundle")
+    if result.installed and session.store.is_global and not (session.per_user or session.folder):
+        out.note("That is your global store, as with -g. For a project's own, run this in it.")
     if result.installed and not out.dry_run:
         _suggest_link(session)
     if result._new_agents and not out.dry_run:

@@ -4,6 +4,7 @@ import typer
 
 from skillctl.base.report import some
 from skillctl.cli.session import Session
+from skillctl.cli.terminal import quoted
 from skillctl.operations import search as operation
 
 
@@ -18,13 +19,14 @@ def search(
         typer.Option("--tag", metavar="TAG", help="Only with this tag; repeatable."),
     ] = None,
     source: Annotated[
-        str | None, typer.Option("--in", metavar="SOURCE", help="Rank a source's skills instead.")
+        list[str] | None,
+        typer.Option("--in", metavar="SOURCE", help="Rank a source's skills instead; repeatable."),
     ] = None,
     semantic: Annotated[
         bool, typer.Option("--semantic", help="Also rank by meaning (extra `semantic`).")
     ] = False,
 ) -> None:
-    """Rank skills for a task.
+    """Rank your skills for a task.
 
     Examples:
         skillctl search fill in a PDF form
@@ -35,20 +37,26 @@ def search(
     def render(result: operation.Ranking) -> None:
         for match in result.results:
             terms = f"  {some(match.terms, 4)}" if match.terms else ""
-            out.line((match.name, "bold"), (f"  {match.score:.2f}", "dim"), (terms, "cyan"))
+            figures = f"  {match.score:.2f}" + (
+                f"  {match.source}" if len(source or ()) > 1 else ""
+            )
+            out.line((match.name, "bold"), (figures, "dim"), (terms, "cyan"))
             out.table([[match.description]], indent="  ")
         if not result.results:
             out.note("No skill matches.")
-        elif source is not None:
-            first = result.results[0].name
-            out.hint(f"`skillctl install {source} --skill {first}` installs the first.")
+            words = " ".join(map(quoted, query)) if len(" ".join(query)) < 40 else "WORDS"
+            out.hint(f"`skillctl find {words}` also looks in the catalogs.")
+        elif source:
+            first = result.results[0]
+            what = quoted(first._install) if source[1:] else f"{source[0]} --skill {first.name}"
+            out.hint(f"`skillctl install {what}` installs the first.")
 
     result = operation.search(
         session.store,
         " ".join(query),
         limit=limit,
         tags=tags or (),
-        source=source,
+        source=source or None,
         semantic=semantic,
     )
     session.present(result, render)

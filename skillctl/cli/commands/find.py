@@ -1,0 +1,102 @@
+import sys
+from functools import partial
+from typing import Annotated
+
+import typer
+
+from skillctl.base.report import count
+from skillctl.cli.options import Offline
+from skillctl.cli.output import Output
+from skillctl.cli.session import Session, wrong_usage
+from skillctl.cli.terminal import quoted
+from skillctl.operations import find as operation
+
+_USUALLY = 5
+_MOST_FROM_THE_DIRECTORY = 50
+
+
+def find(
+    session: Session,
+    words: Annotated[
+        list[str] | None, typer.Argument(metavar="[WORDS]...", help="A task, or some words.")
+    ] = None,
+    limit: Annotated[
+        int | None,
+        typer.Option("--limit", "-n", min=1, metavar="N", help="Show this many; by default 5."),
+    ] = None,
+    sources: Annotated[
+        list[str] | None,
+        typer.Option("--in", metavar="SOURCE", help="Use this catalog instead; repeatable."),
+    ] = None,
+    interactive: Annotated[
+        bool, typer.Option("--interactive", "-i", help="Pick from the results, and install.")
+    ] = False,
+    directory: Annotated[
+        bool, typer.Option("--directory", help="Also ask skills.sh. Your query is sent to it.")
+    ] = False,
+    refresh: Annotated[
+        bool, typer.Option("--refresh", help="Fetch the catalogs again, however fresh.")
+    ] = False,
+    offline: Offline = False,
+) -> None:
+    """Find a skill for a task, installed or not.
+
+    It ranks your skills, those in the project's packages, and those of the catalogs: a few
+    well-known collections, or the [catalogs] of skillctl.toml. Catalogs are cached for a day, and
+    the query stays on this machine unless you add --directory.
+
+    Examples:
+        skillctl find fill in a PDF form
+        skillctl find spreadsheets -i
+        skillctl find helm --in acme/skills
+    """
+    query = " ".join(words or ()).strip()
+    if not query and (directory or not interactive):
+        raise wrong_usage(
+            "say what to find", "Try `skillctl find spreadsheets`, or browse with -i."
+        )
+    if interactive and not (sys.stdin.isatty() and sys.stderr.isatty()):
+        raise wrong_usage("-i needs a terminal", "Leave it out, and install a result's argument.")
+    everything = _MOST_FROM_THE_DIRECTORY if directory else sys.maxsize
+    result = operation.find(
+        session.store,
+        query,
+        limit=limit or (everything if interactive else _USUALLY),
+        sources=sources or (),
+        refresh=refresh,
+        offline=offline,
+        directory=directory,
+    )
+    if interactive and result.results:
+        _pick_and_install(session, result.results, offline)
+    else:
+        session.present(result, partial(_render, session.out, directory))
+
+
+def _render(out: Output, asked_directory: bool, result: operation.Finds) -> None:
+    for each in result.results:
+        installs = "" if each.installs is None else f"  {count(each.installs, 'install')}"
+        state = ("  installed", "green") if each.installed else (installs, "dim")
+        out.line((each.name, "bold"), state)
+        out.table([[each.description]] if each.description else [], indent="  ")
+        if each.source is not None:
+            out.line("  ", (quoted(each.install), "cyan"))
+    if new := next((each for each in result.results if not each.installed), None):
+        out.hint(f"Read one: skillctl show {quoted(new.install)}")
+        out.hint(f"Take it:  skillctl install {quoted(new.install)}")
+    elif not result.results and result.ok:
+        out.note("No skill matches.")
+        if not asked_directory:
+            out.hint("Try other words, or add --directory to send them to skills.sh.")
+
+
+def _pick_and_install(session: Session, found: list[operation.FoundSkill], offline: bool) -> None:
+    from skillctl.cli.commands.install import install
+    from skillctl.cli.picker import PickerRow, pick
+
+    rows = [
+        PickerRow(each.name, each.description, each.source or "", each._read_body, each.installed)
+        for each in found
+    ]
+    picked = [found[at] for at in pick(session.out, rows)]
+    install(session, [each.install for each in picked], everything=True, offline=offline)

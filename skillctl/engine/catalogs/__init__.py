@@ -1,0 +1,1 @@
+"""Catalogs: the sources whose skills `find` ranks without installing them."""

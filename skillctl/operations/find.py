@@ -1,0 +1,98 @@
+"""find: rank the installed skills and those of the catalogs for a task."""
+
+from collections.abc import Callable
+
+from skillctl.base import report
+from skillctl.base.errors import SkillError
+from skillctl.base.names import StrPaths, as_paths
+from skillctl.base.results import Failure, Record, Result, failures
+from skillctl.engine.catalogs.gathering import Gathered
+from skillctl.engine.catalogs.ranking import Hit, Shelf
+from skillctl.formats.sourcespec import comparable
+from skillctl.formats.spelling import spell_pick
+from skillctl.store.layout import Store
+
+_DIRECTORY = "the directory"
+
+
+class FoundSkill(Record):
+    name: str
+    description: str
+    # None for a skill that was written here.
+    source: str | None
+    # One argument for `install` or `show`.
+    install: str
+    installed: bool
+    # As the directory counts them, for what only it knows.
+    installs: int | None = None
+    _read_body: Callable[[], str]
+
+
+class Finds(Result):
+    results: list[FoundSkill]
+    failed: list[Failure]
+
+
+def find(
+    store: Store,
+    query: str = "",
+    *,
+    limit: int = 5,
+    sources: StrPaths = (),
+    refresh: bool = False,
+    offline: bool = False,
+    directory: bool = False,
+) -> Finds:
+    """Rank what is installed and what the catalogs offer. An empty query lists them by name.
+
+    `sources` stand in for the catalogs. Only `directory` sends the query anywhere.
+    """
+    if offline and (refresh or directory):
+        flag = "--refresh" if refresh else "--directory"
+        raise SkillError("usage", f"{flag} needs the network", "Leave out --offline.")
+    gathered = Gathered(store, as_paths(sources), refresh, offline)
+    shelf = Shelf(store, gathered.listings)
+    hits = shelf.ranked(query, limit) if query.strip() else shelf.everything()[:limit]
+    results = [_described(hit) for hit in hits]
+    if directory and query.strip():
+        try:
+            results += _from_directory(store, gathered, shelf, query, limit, hits)
+        except SkillError as error:
+            gathered.failed[_DIRECTORY] = error
+    for name, failure in gathered.failed.items():
+        said = failure.message if name in failure.message else f"{name}: {failure.message}"
+        report.warn("catalog-failed", said)
+    errors = [] if results or gathered.listings else list(gathered.failed.values())[:1]
+    errors = [SkillError(each.code, "no catalog could be read", each.hint) for each in errors]
+    return Finds(results=results, failed=failures(gathered.failed), _errors=errors)
+
+
+def _described(hit: Hit, **more: int) -> FoundSkill:
+    return FoundSkill(
+        name=hit.name,
+        description=hit.description,
+        source=hit.source,
+        install=hit.install,
+        installed=hit.installed,
+        _read_body=hit.read_body,
+        **more,
+    )
+
+
+def _from_directory(
+    store: Store, gathered: Gathered, shelf: Shelf, query: str, limit: int, shown: list[Hit]
+) -> list[FoundSkill]:
+    """The directory gives no descriptions, so its answers follow the others in its own order."""
+    from skillctl.sources.web.directory import ask_directory
+
+    results, seen = [], {hit.install for hit in shown}
+    for name, spec, installs in ask_directory(query, limit):
+        known = shelf.called(name)
+        same = (
+            each for each in known if comparable(each.source or "") == comparable(spec.location)
+        )
+        hit = next(same, Hit(name, "", spec.location, spell_pick(spec, name), False, str))
+        if hit.install not in seen and gathered.allows(spec) and store.whitelist.allows(name):
+            seen.add(hit.install)
+            results.append(_described(hit, **{} if installs is None else {"installs": installs}))
+    return results
