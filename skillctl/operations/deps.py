@@ -15,7 +15,7 @@ from skillctl.engine.needs.meeting import NeedStatus
 from skillctl.engine.needs.stored import stored_needs
 from skillctl.store.consistency import reading
 from skillctl.store.layout import Store
-from skillctl.store.lookup import find_skills
+from skillctl.store.lookup import find_skills, is_source
 from skillctl.store.scan import read_skill
 
 
@@ -42,12 +42,22 @@ def deps(
     """List the needs of the named skills and of the skills that they require, or of all.
 
     With `install`, first build the named skills' Python environments. They keep `packages`, beside
-    those that they declare, until `without` names them.
+    those that they declare, until `without` names them. A source may stand for a name, and its
+    skills are then read without being installed.
     """
     typed, add, drop = as_list(names), as_list(packages), as_list(without)
     if (add or drop) and not (install and typed):
         message = "packages can only be added or dropped for a named skill, with --install"
         raise SkillError("usage", message, "Run `skillctl deps NAME --install --with PACKAGE`.")
+    if sources := [each for each in typed if is_source(store, each)]:
+        if install:
+            message = f"--install is for installed skills, and {sources[0]} is a source"
+            raise SkillError("usage", message, "Install the skill first.")
+        own = [each for each in typed if each not in sources]
+        result = deps(store, own) if own else Needs(needs=[], _roots=[])
+        theirs = _of_sources(store, sources)
+        result.needs, result._roots = result.needs + theirs.needs, result._roots + theirs._roots
+        return result
     if not install:
         result = reading(store, lambda: _walk(store, typed))
         result._hints = ways_to_install(store, result.needs)
@@ -62,6 +72,22 @@ def deps(
 
 def _named(store: Store, typed: list[str]) -> list[str]:
     return [found.name for found in find_skills(store, typed)] if typed else store.skill_names()
+
+
+def _of_sources(store: Store, typed: list[str]) -> Needs:
+    from skillctl.engine.looking import prospects
+
+    with prospects(store, typed) as pending:
+        roots, found = [each.name for each in pending], []
+        seen = set(roots)
+        for skill in pending:
+            for each in skill.needs(store):
+                found.append(each)
+                if sibling := skill.sibling_for(each):
+                    each._met_by, each.hint = sibling.name, "`install` brings it along."
+                    pending += [sibling] * (sibling.name not in seen)
+                    seen.add(sibling.name)
+    return Needs(needs=found, _roots=roots)
 
 
 def _walk(store: Store, typed: list[str]) -> Needs:

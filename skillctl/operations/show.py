@@ -14,7 +14,7 @@ from skillctl.base.results import (
     Result,
 )
 from skillctl.formats.encoding import as_text
-from skillctl.formats.header import main_file
+from skillctl.formats.header import main_file, read_header
 from skillctl.formats.model import summary_fields
 from skillctl.store import lookup
 from skillctl.store.consistency import reading
@@ -26,6 +26,7 @@ from skillctl.store.lookup import Found
 from skillctl.store.scan import StoredSkill, read_skill
 
 if TYPE_CHECKING:
+    from skillctl.engine.checking import SkillFinding
     from skillctl.engine.needs.meeting import NeedStatus
 
 
@@ -56,11 +57,13 @@ class Shown(Result):
     origin: LockedOrigin | None
     # Met or not, as for `deps`. Absent for an archive, and when a file is asked for.
     needs: "Sequence[NeedStatus]" = ()
+    # What `audit` finds, for a skill that is shown from its source.
+    findings: "Sequence[SkillFinding] | None" = None
     file: str
     # None for a binary file, which is in `content_base64` instead.
     content: str | None
     content_base64: str | None = None
-    _size: int
+    _content: bytes
     _entry: Entry | None
 
 
@@ -72,7 +75,12 @@ class SkillFile(NamedTuple):
 
 
 def show(store: Store, name: str, file: str | None = None, *, archived: bool = False) -> Shown:
-    """Describe a skill, with the text of its SKILL.md or of another of its files."""
+    """Describe a skill, with the text of its SKILL.md or of another of its files.
+
+    `name` may be a source of one skill, which is then read without being installed.
+    """
+    if not archived and lookup.is_source(store, name):
+        return _from_source(store, name, file)
     store = store if archived else Layers(store).holder_of(name)
     describes = file is None and not archived
     found, skill, file, content = read_file(store, name, file, archived)
@@ -80,19 +88,38 @@ def show(store: Store, name: str, file: str | None = None, *, archived: bool = F
         about: dict[str, Any] = {"name": found.name, "path": skill.path, "problem": skill.message}
     else:
         about = summary_fields(*skill) | {"frontmatter": skill.header.fields}
-    entry, text = _entry(store, found), as_text(content)
+    shown = _shown(about, _entry(store, found), file, content)
+    if describes:
+        shown.needs = _needs(store, found.name)
+    return shown
+
+
+def _from_source(store: Store, typed: str, file: str | None) -> Shown:
+    from skillctl.engine.looking import prospects
+
+    with prospects(store, [typed], most=1) as (skill,):
+        header = read_header(skill.files)
+        about = summary_fields(skill.name, skill.entry.path, header)
+        chosen = file or header.file
+        shown = _shown(
+            about | {"frontmatter": header.fields}, skill.entry, chosen, skill.read(chosen)
+        )
+        if file is None:
+            shown.needs, shown.findings = skill.needs(store), skill.findings()
+    return shown
+
+
+def _shown(about: dict[str, Any], entry: Entry | None, file: str, content: bytes) -> Shown:
     shown = Shown(
         **about,
         origin=None if entry is None else LockedOrigin(**entry.to_json()),
         file=file,
-        content=text,
-        _size=len(content),
+        content=as_text(content),
+        _content=content,
         _entry=entry,
     )
-    if text is None:
+    if shown.content is None:
         shown.content_base64 = base64.b64encode(content).decode()
-    if describes:
-        shown.needs = _needs(store, found.name)
     return shown
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from skillctl.base.filetree.linking import is_link, read_link
+from skillctl.base.filetree.nodes import Node, Tree, parents
 from skillctl.base.ignored import never_shown
 from skillctl.base.results import (
     Record,
@@ -35,7 +36,12 @@ class Structure(Result, Item):
 
 
 def tree(store: Store, name: str | None = None, *, archived: bool = False) -> Structure:
-    """List one skill's files, or with no name those of all the skills."""
+    """List one skill's files, or with no name those of all the skills.
+
+    `name` may be a source, whose skills are then listed without being installed.
+    """
+    if name and not archived and lookup.is_source(store, name):
+        return _of_source(store, name)
     return structure(
         Layers(store).holder_of(name) if name and not archived else store, name, archived
     )
@@ -49,20 +55,40 @@ def structure(store: Store, name: str | None, archived: bool) -> Structure:
         if archived:
             folders = [found.folder for found in lookup.archives(store)]
         children = [_of_skill(store, folder) for folder in folders]
-        size = sum(child.size for child in children)
-        return Item(name=store.root.name, path="", type="folder", size=size, children=children)
+        return _holding(store.root.name, children)
 
     return Structure(**vars(reading(store, read)))
 
 
+def _of_source(store: Store, typed: str) -> Structure:
+    from skillctl.engine.looking import prospects
+
+    with prospects(store, [typed]) as skills:
+        items = [_of_files(skill.name, skill.files) for skill in skills]
+    return Structure(
+        **vars(_holding(skills[0].home.spec.location, items) if items[1:] else items[0])
+    )
+
+
+def _holding(name: str, skills: list[Item]) -> Item:
+    size = sum(skill.size for skill in skills)
+    return Item(name=name, path="", type="folder", size=size, children=skills)
+
+
 def _of_skill(store: Store, folder: Path) -> Item:
-    children: dict[str, list[Item]] = {"": []}
-    items = {"": Item(name=folder.name, path="", type="folder", size=0, children=children[""])}
-    if is_link(folder):
-        items[""].target = read_link(folder)
     is_readable = folder.is_dir() and os.access(folder, os.R_OK)
-    files = stored_tree(store, folder, never_shown) if is_readable else {}
-    for path, node in sorted(files.items())[1:]:
+    item = _of_files(folder.name, stored_tree(store, folder, never_shown) if is_readable else {})
+    if is_link(folder):
+        item.target = read_link(folder)
+    return item
+
+
+def _of_files(top: str, files: Tree) -> Item:
+    children: dict[str, list[Item]] = {"": []}
+    items = {"": Item(name=top, path="", type="folder", size=0, children=children[""])}
+    # Git lists no folders.
+    folders = {each: Node("folder") for path in files for each in ("", *parents(path))}
+    for path, node in sorted((folders | files).items())[1:]:
         parent, _, name = path.rpartition("/")
         item = items[path] = Item(name=name, path=path, type="file", size=node.size)
         if node.kind == "folder":

@@ -10,7 +10,7 @@ from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.linking import is_link
 from skillctl.base.names import check_new_name, did_you_mean, fold, is_folder_name
-from skillctl.store.layout import ARCHIVED, LOCK, Store
+from skillctl.store.layout import ARCHIVED, DEFAULT_NAME, LOCK, Store
 from skillctl.store.whitelist import is_selector
 
 if TYPE_CHECKING:
@@ -60,6 +60,8 @@ def find_skill(store: Store, typed: str, *, or_locked: bool = False) -> Found:
         hint = "It is in the lock; `skillctl sync` restores it."
     elif any(typed in (each.name, each.folder.name) for each in archives(store)):
         hint = f"It is archived; `skillctl unarchive {typed}` brings it back."
+    elif is_in_global_store(store, typed):
+        hint = "It is in ~/.skills; add -g."
     else:
         hint = did_you_mean(typed, known, "`skillctl list` shows the skills.")
     raise NoSuchSkill("not-found", f"there is no skill called '{typed}'", hint)
@@ -161,3 +163,24 @@ def _read_lock(path: Path) -> "Lock":
     from skillctl.store.lockfile import read_lock
 
     return read_lock(path)
+
+
+def is_source(store: Store, typed: str) -> bool:
+    """Whether an argument that may name a skill names a source instead.
+
+    A mistyped name must not be read as a path, so a folder counts only if it is plainly meant.
+    """
+    if not re.search(r"[/\\:#.]", typed.rstrip("/")) or typed.startswith(("set:", "from:")):
+        return False
+    first, path = typed.partition("/")[0], os.path.expanduser(typed)
+    if is_folder_name(first) and os.path.lexists(store.root / first) and "@" not in typed:
+        return False
+    if os.path.isdir(path):
+        return typed.startswith(("./", ".\\")) or os.path.isfile(f"{path}/SKILL.md")
+    return os.path.isfile(path) or bool(re.match(r"[\w.-]*\w(/\.?\w|:)|\./|.*#", typed))
+
+
+def is_in_global_store(store: Store, name: str | None = None) -> bool:
+    """Whether `-g` would find a skill that this store lacks, or with no name any locked one."""
+    home = Path.home() / DEFAULT_NAME
+    return not store.is_global and os.path.lexists(home / (name or LOCK))

@@ -5,7 +5,7 @@ import typer
 from skillctl.base.report import count, some
 from skillctl.cli.granting import AllowBuilds, With
 from skillctl.cli.needs import kind_of
-from skillctl.cli.options import NamesOrAll
+from skillctl.cli.options import skill_argument
 from skillctl.cli.output import Output
 from skillctl.cli.session import Session
 from skillctl.cli.terminal import columns, one_line, width_of
@@ -18,7 +18,9 @@ _MOST_OPTIONAL = 8
 
 def deps(
     session: Session,
-    names: NamesOrAll = None,
+    names: Annotated[
+        list[str] | None, skill_argument("[NAME]...", "Skills or sources; by default all.")
+    ] = None,
     install: Annotated[
         bool, typer.Option("--install", help="Install the Python packages that they declare.")
     ] = False,
@@ -32,13 +34,14 @@ def deps(
     """Show what skills need, and what is missing.
 
     Skills, files, programs, variables and Python packages are read from each skill's own
-    files. Nothing of a skill is run, and only --install fetches anything. It builds the
-    environment that `run` uses, and remembers --with for the skill on this machine.
+    files. Nothing of a skill is run, and only a source or --install fetches anything. --install
+    builds the environment that `run` uses, and remembers --with for the skill on this machine.
 
     Examples:
         skillctl deps
         skillctl deps pdf xlsx
         skillctl deps pdf --install --with pypdf
+        skillctl deps anthropics/skills@xlsx
     """
     session.warn_of_unused({"--allow-builds": allow_builds and not install}, "without --install")
     result = operation.deps(

@@ -1,22 +1,28 @@
 import os
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
 
 from skillctl.base.filetree.linking import is_link, read_link
-from skillctl.base.report import short_path, some
+from skillctl.base.report import count, short_path, some
 from skillctl.cli import terminal
 from skillctl.cli.describe import origin_text
-from skillctl.cli.options import Archived, Name
+from skillctl.cli.options import Archived, skill_argument
 from skillctl.cli.output import Output
+from skillctl.cli.pager import paged
 from skillctl.cli.session import Session
 from skillctl.formats.header import read_body
 from skillctl.operations import show as operation
+from skillctl.store.lookup import is_source
+
+_SEVERITIES = ("high", "medium", "low")
+_MOST_FINDINGS = 10
 
 
 def show(
     session: Session,
-    name: Name,
+    name: Annotated[str, skill_argument("NAME", "A skill in the store, or a source of one.")],
     file: Annotated[
         str | None, typer.Argument(metavar="[FILE]", help="A bundled file; by default SKILL.md.")
     ] = None,
@@ -26,51 +32,83 @@ def show(
     """Show a skill, or one of its files.
 
     On a terminal you get its metadata, its origin and rendered Markdown. Piped, you get the
-    file's exact bytes.
+    file's exact bytes. Give a source to read a skill before you install it, with its needs and
+    audit findings.
 
     Examples:
         skillctl show pdf
+        skillctl show anthropics/skills@xlsx
         skillctl show pdf scripts/fill.py > fill.py
     """
     out = session.out
-    if not (out.as_json or out.is_terminal):
+    if not (out.as_json or out.is_terminal or (is_source(session.store, name) and not archived)):
         out.raw(operation.exact_bytes(session.store, name, file, archived))
         return
 
     def render(shown: operation.Shown) -> None:
-        if shown.content is None:
-            size = terminal.human_size(shown._size)
+        if not out.is_terminal:
+            out.raw(shown._content)
+            _render_review(out.note, shown)
+        elif shown.content is None:
+            size = terminal.human_size(len(shown._content))
             out.note(f"{shown.file} is binary ({size}). Redirect it to a file to get its bytes.")
-        elif raw or (file and not file.lower().endswith(".md")):
-            out.text(shown.content.removesuffix("\n"))
-        elif file:
-            _render_markdown(shown.content)
         else:
-            _render_facts(out, shown)
-            _render_markdown(read_body(shown.file, shown.content.encode()))
+            out.clear_progress()
+            with paged():
+                _render_text(out, shown, shown.content, file, raw)
 
     session.present(operation.show(session.store, name, file, archived=archived), render)
 
 
+def _render_text(
+    out: Output, shown: operation.Shown, text: str, file: str | None, raw: bool
+) -> None:
+    if raw or (file and not file.lower().endswith(".md")):
+        out.text(text.removesuffix("\n"))
+    elif file:
+        _render_markdown(text)
+    else:
+        _render_facts(out, shown)
+        _render_markdown(read_body(shown.file, text.encode()))
+
+
+def _render_review(line: Callable[..., None], shown: operation.Shown) -> None:
+    """Say what a skill needs and, if it is not installed yet, what the audit finds."""
+    for label, met in (("Needs", True), ("Lacks", False)):
+        if names := [each.name for each in shown.needs if each.required and each.met == met]:
+            line((f"{label:<9}", "dim"), terminal.one_line(some(names, 8)))
+    if shown.findings is None:
+        return
+    findings = sorted(shown.findings, key=lambda each: _SEVERITIES.index(each.severity))
+    line(("Audit    ", "dim"), count(len(findings), "finding") if findings else "nothing found")
+    for each in findings[:_MOST_FINDINGS]:
+        severity = (f"  {each.severity:<7}", "red" if each.severity == "high" else "yellow")
+        line(severity, f"{each.file}:{each.line}", (f"  {each.rule}", "dim"))
+        line(" " * 9, terminal.one_line(each.message))
+    if rest := findings[_MOST_FINDINGS:]:
+        line((f"  and {len(rest):,} more; `skillctl audit` of the source lists them", "dim"))
+
+
 def _render_facts(out: Output, shown: operation.Shown) -> None:
-    out.line((os.path.basename(shown.path), "bold"))
+    is_stored = shown.findings is None
+    out.line((os.path.basename(shown.path) if is_stored else shown.name, "bold"))
     if shown.description:
         out.wrapped(shown.description)
-    linked = f"editable, at {read_link(shown.path)}" if is_link(shown.path) else None
+    is_linked = is_stored and is_link(shown.path)
+    linked = f"editable, at {read_link(shown.path)}" if is_linked else None
     entry = shown._entry
     facts = {
         "Version": shown.version,
         "Author": shown.author,
         "Tags": ", ".join(shown.tags),
         "Origin": linked or (f"{origin_text(entry)}, {entry.path}" if entry else "local"),
-        "Folder": short_path(shown.path),
-        "Needs": some([each.name for each in shown.needs if each.required and each.met], 8),
-        "Lacks": some([each.name for each in shown.needs if each.required and not each.met], 8),
+        "Folder": short_path(shown.path) if is_stored else None,
     }
     out.line()
     for label, value in facts.items():
         if value:
             out.line((f"{label:<9}", "dim"), terminal.one_line(value))
+    _render_review(out.line, shown)
     out.line()
 
 

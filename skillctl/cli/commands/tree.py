@@ -9,13 +9,16 @@ from skillctl.operations import tree as operation
 
 def tree(
     session: Session,
-    name: Annotated[str | None, skill_argument("[NAME]", "A skill; by default all.")] = None,
+    name: Annotated[
+        str | None, skill_argument("[NAME]", "A skill or a source; by default all.")
+    ] = None,
     archived: Archived = False,
 ) -> None:
     """Show a skill's files, with sizes.
 
     Examples:
         skillctl tree pdf
+        skillctl tree anthropics/skills@xlsx
         skillctl tree --archived
     """
     result = operation.tree(session.store, name, archived=archived)
