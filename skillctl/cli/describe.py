@@ -21,6 +21,8 @@ def origin_text(entry: "Entry") -> str:
 
 
 def change_text(old: "Entry | None", new: "Entry") -> str:
+    if old and old.source != new.source:
+        return f"now from {origin_text(new)}"
     parts = []
     if old and old.commit and new.commit and old.commit != new.commit:
         parts.append(f"{old.commit[:7]} -> {new.commit[:7]}")

@@ -30,6 +30,7 @@ def kind_of(status: "NeedStatus") -> str:
 
 def render_arrival(out: Output, skill: "InstalledSkill") -> None:
     why = f" (for {some(list(skill.required_by), 1)})" if skill.required_by else ""
+    why += f" (follows {skill.origin})" if skill.origin else ""
     out.line((" +", "green"), f" {skill.name}", (why, "dim"))
 
 

@@ -39,6 +39,13 @@ class Session:
         if given := [flag for flag, value in flags.items() if value]:
             self.out.warn("unused-flag", f"{' and '.join(given)} can have no effect {why}")
 
+    def hint_at_global_store(self) -> None:
+        """Call this when a store turns out to have no skills with a source."""
+        from skillctl.store.lookup import is_in_global_store
+
+        if not self.folder and is_in_global_store(self.store):
+            self.out.hint("For the skills in ~/.skills, add -g.")
+
     def present(self, result: R, render: Callable[[R], object]) -> None:
         """Print a verb's result, as JSON or through `render`, and end as it says."""
         self.out.data(**fields_of(result))

@@ -65,6 +65,8 @@ class InstallOptions:
     fail_on: Severity | None = None
     # Narrows the skills on offer, as the interactive picker does.
     choose: Callable[[list[Choice]], list[Choice]] | None = field(default=None, repr=False)
+    # May give a skill another origin than the source that it was read from.
+    relay: Callable[[Choice, Delivery], Delivery] | None = field(default=None, repr=False)
 
 
 class Installed(Result):
@@ -115,6 +117,8 @@ def install_from(
         opened.source.prefetch(c.candidate.folder for c in selection.chosen if c.opened is opened)
     deliverer = _Deliverer(store, options)
     delivered = deliverer.chosen(selection)
+    if relay := options.relay:
+        delivered = [(choice, relay(choice, delivery)) for choice, delivery in delivered]
     if not delivered:
         raise _nothing_installable(selection.set_aside)
     asked = needers_of(delivered)

@@ -10,6 +10,9 @@ from skillctl.base.filetree.disk import read_tree
 from skillctl.base.filetree.hashing import digest, fingerprint
 from skillctl.base.filetree.nodes import Tree
 from skillctl.base.names import fold
+from skillctl.engine.pristine import spec_of
+from skillctl.formats.spelling import spell_source
+from skillctl.store.layout import Store
 from skillctl.store.lockfile import Entry
 from skillctl.store.plan import Pin, Plan
 from skillctl.store.state import is_husk
@@ -30,6 +33,13 @@ class Delivery(NamedTuple):
     warnings: list[str]
     # For a bundle, the skill as its source has it.
     plain: Tree | None = None
+    # Whether `files` came from a zip that names their origin, and may hold someone's edits.
+    is_relayed: bool = False
+
+    @property
+    def content(self) -> Tree:
+        """What goes into the store."""
+        return self.files if self.is_relayed else self.pristine
 
 
 class Placement(NamedTuple):
@@ -47,10 +57,10 @@ def place(plan: Plan, deliveries: list[Delivery], force: bool) -> Placement:
         locked = plan.lock.skills.get(holder or "")
         is_claimed = locked is not None and not _same_origin(delivery, locked)
         if holder is None:
-            plan.add(delivery.name, delivery.pristine)
+            plan.add(delivery.name, delivery.content)
         elif not is_claimed and is_vacant(plan, holder):
             plan.remove(holder)
-            plan.add(delivery.name, delivery.pristine)
+            plan.add(delivery.name, delivery.content)
         elif is_installed(plan, delivery, locked, holder, force):
             if locked is None or delivery.entry is None or locked.ref == delivery.entry.ref:
                 placement.unchanged.append(delivery)
@@ -61,18 +71,18 @@ def place(plan: Plan, deliveries: list[Delivery], force: bool) -> Placement:
             report.debug(f"{delivery.name} is here already, and gets its lock entry back")
         elif force or (holder == delivery.name and _gives_way(plan, delivery, locked)):
             plan.remove_skill(holder)
-            plan.add(delivery.name, delivery.pristine)
+            plan.add(delivery.name, delivery.content)
         else:
             refused.append((delivery, locked))
             continue
         plan.arrive(delivery.name, delivery.files)
         if delivery.entry is not None:
             plan.pin(delivery.name, Pin(delivery.entry, delivery.upstream, delivery.pristine))
-        else:
+        if delivery.entry is None or delivery.is_relayed:
             plan.renew_identity(delivery.name)
         placement.installed.append(delivery)
     if refused:
-        raise _taken(refused, len(deliveries))
+        raise _taken(plan.store, refused, len(deliveries))
     plan.names = [delivery.name for delivery in placement.installed]
     return placement
 
@@ -112,7 +122,7 @@ def _without_repeats(deliveries: list[Delivery]) -> list[Delivery]:
     first: dict[str, Delivery] = {}
     for delivery in deliveries:
         other = first.setdefault(fold(delivery.name), delivery)
-        if other is not delivery and digest(other.pristine) != digest(delivery.pristine):
+        if other is not delivery and digest(other.content) != digest(delivery.content):
             origins = [
                 f"{a.entry.source} ({a.path})" if a.entry else a.path for a in (other, delivery)
             ]
@@ -146,19 +156,19 @@ def is_installed(
         return False
     if holder != delivery.name or not os.path.lexists(plan.store.root / holder):
         return False
-    if locked is not None and not force:
+    if locked is not None and not (force or delivery.is_relayed):
         return True
-    return fingerprint(read_tree(plan.store.root / holder)) == fingerprint(delivery.pristine)
+    return fingerprint(read_tree(plan.store.root / holder)) == fingerprint(delivery.content)
 
 
 def _was_placed(plan: Plan, delivery: Delivery) -> bool:
     placed = plan.placed.get(delivery.name)
     if placed is None or not _same_origin(delivery, placed.entry) or not plan.exists(delivery.name):
         return False
-    return fingerprint(read_tree(plan.store.root / delivery.name)) == fingerprint(delivery.pristine)
+    return fingerprint(read_tree(plan.store.root / delivery.name)) == fingerprint(delivery.content)
 
 
-def _taken(refused: list[tuple[Delivery, Entry | None]], asked: int) -> SkillError:
+def _taken(store: Store, refused: list[tuple[Delivery, Entry | None]], asked: int) -> SkillError:
     names = report.some([f"'{delivery.name}'" for delivery, _ in refused])
     delivery, locked = refused[0]
     if all(_is_bundle_of(*pair) for pair in refused):
@@ -167,7 +177,7 @@ def _taken(refused: list[tuple[Delivery, Entry | None]], asked: int) -> SkillErr
             f"bundling would replace your edits to {names}",
             "See them with `skillctl diff`, then add --force, which can be undone.",
         )
-    if all(_same_origin(*pair) for pair in refused):
+    if all(_same_origin(*pair) for pair in refused) and not delivery.is_relayed:
         return SkillError(
             "name-taken",
             f"another version of {names} is installed",
@@ -184,4 +194,8 @@ def _taken(refused: list[tuple[Delivery, Entry | None]], asked: int) -> SkillErr
         hint = f"Install the rest with `{flags}`, or replace with --force, which can be undone."
     elif asked > 1:
         hint = "Install each by itself with --as NEW-NAME, or use --force, which can be undone."
+    if locked and delivery.entry and not (refused[1:] or delivery.is_relayed):
+        source = spell_source(spec_of(store, delivery.entry))
+        command = shlex.join(["skillctl", "update", delivery.name, "--source", source])
+        hint = f"`{command}{' -g' * store.is_global}` merges it with your edits. {hint}"
     return SkillError("name-taken", message, hint)

@@ -10,6 +10,7 @@ from skillctl.engine.choosing import select
 from skillctl.engine.excepting import Exceptions
 from skillctl.engine.following import Followed, followed_in
 from skillctl.engine.needs.finding import Home, same_source
+from skillctl.engine.opening import open_spec
 from skillctl.engine.pristine import spec_of
 from skillctl.engine.recipient import Recipient
 from skillctl.engine.selection import Choice
@@ -42,13 +43,16 @@ class Survey:
         found: list[Standing],
         typed: list[str],
         to: str | None = None,
+        source: str | None = None,
     ) -> None:
+        """With `source`, the skills are looked for there instead of in their own sources."""
         self._store, self._fetcher, self._to = store, fetcher, to
         self.entries = read_lock(store.root / LOCK).skills
         self._all = followed_in(store, read_wishes(store).follow)
         # Naming some skills of a library asks for no others; naming the library does.
         self.followed = [each for each in self._all if not typed or self._is_named(each, typed)]
-        self.upstreams = self._check(found)
+        self.followed = [] if source else self.followed
+        self.upstreams = self._check(found, typed) if source is None else self._moved(found, source)
         self.failed: dict[str, SkillError] = {}
         self._unreached: set[str] = set()
         self.new = [choice for each in self.followed for choice in self._new_in(each)]
@@ -76,7 +80,13 @@ class Survey:
         gone = (each.standing for each in self.upstreams if each.state == "gone")
         return [each for each in gone if self.is_followed(each)]
 
-    def _check(self, found: list[Standing]) -> list[Upstream]:
+    def _moved(self, found: list[Standing], source: str) -> list[Upstream]:
+        from skillctl.engine.resourcing import in_new_source
+
+        standings = [with_likely_base(self._store, self._fetcher, each) for each in found]
+        return in_new_source(self._store, self._fetcher, standings, source)
+
+    def _check(self, found: list[Standing], typed: list[str]) -> list[Upstream]:
         """A wish whose ref no skill has was edited by hand, and its skills move to that ref."""
         refs: dict[str, str] = {}
         for each in self._all if not self._to else ():
@@ -88,7 +98,8 @@ class Survey:
             standing = with_likely_base(self._store, self._fetcher, standing)
             groups.setdefault(refs.get(standing.name, self._to), []).append(standing)
         checked = (
-            Checker(self._store, self._fetcher, to).check(group) for to, group in groups.items()
+            Checker(self._store, self._fetcher, to).check(group, typed)
+            for to, group in groups.items()
         )
         return sorted((each for group in checked for each in group), key=lambda u: u.standing.name)
 
@@ -99,7 +110,7 @@ class Survey:
 
     def _new_in(self, followed: Followed) -> list[Choice]:
         try:
-            opened = self._fetcher.open(followed.spec._replace(ref=self.ref_of(followed)))
+            opened = open_spec(self._fetcher, followed.spec._replace(ref=self.ref_of(followed)))
             chosen = {
                 (id(choice.opened.source), choice.candidate.folder): choice
                 for selector in followed.wish.skills
@@ -115,16 +126,16 @@ class Survey:
         excepted = Exceptions(followed.wish.excepted)
         return [c for c in chosen.values() if not excepted.covers(c.candidate) and self._is_new(c)]
 
-    def _chosen(self, opened: Opened, selector: str) -> list[Choice]:
+    def _chosen(self, opened: list[Opened], selector: str) -> list[Choice]:
         recipient = Recipient(self._store, fetcher=self._fetcher)
         try:
             wanted = [] if selector == "*" else [selector]
-            return select([opened], wanted, prefetch_up_to=0, recipient=recipient).chosen
+            return select(opened, wanted, prefetch_up_to=0, recipient=recipient).chosen
         except SkillError as error:
             if error.code not in ("not-found", "no-skills", "invalid-skill"):
                 raise
             report.warn(
-                "no-match", f"{opened.spec.location} has no skill for '{selector}' in {WISHES}"
+                "no-match", f"{opened[0].spec.location} has no skill for '{selector}' in {WISHES}"
             )
             return []
 

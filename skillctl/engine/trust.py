@@ -110,12 +110,11 @@ def verdict_on(skill: StoredSkill, now: Evidence) -> Verdict:
     source, version, files = record["source"], record["digest"], record["files"]
     if source != now.source:
         return Verdict("lapsed", "it now comes from another source")
+    # An editable skill's trust is bound to its own folder, whatever a store calls that.
+    if not is_link(skill.folder) and record.get("identity", skill.name) != now.identity:
+        return Verdict("lapsed", "another skill has its name now")
     if record["always"] is True:
-        # An editable skill's trust is bound to its own folder, whatever a store calls that.
-        is_same = is_link(skill.folder) or record.get("identity", skill.name) == now.identity
-        return (
-            Verdict("trusted") if is_same else Verdict("lapsed", "another skill has its name now")
-        )
+        return Verdict("trusted")
     changed = [f"{path} has changed" for path in files if now.files.get(path) != files[path]]
     changed += [f"{path} is new" for path in now.code if path not in files]
     changed += ["it has been updated"] * (version != now.version)

@@ -19,6 +19,7 @@ from skillctl.base.results import (
 )
 from skillctl.checks.uploads import claude_doubts, claude_refusals
 from skillctl.engine.fetching import fetcher_for
+from skillctl.engine.origins import packed_origins
 from skillctl.engine.packing import Packable, gather, report_packing, write_zip
 from skillctl.sources.archive import EXPORT_MARK
 from skillctl.sources.fetcher import Fetcher
@@ -40,14 +41,19 @@ def export(
     output: StrPath | IO[bytes] = ".",
     archived: bool = False,
     bundle: bool = False,
+    origin: bool = False,
     target: Literal["claude", "kode"] | None = None,
     force: bool = False,
     dry_run: bool = False,
 ) -> Exported:
     """Pack the named skills, or all, into one zip. `target` is the product that will import it.
 
-    With `bundle`, the files and the skills that they need go into the zip too.
+    With `bundle`, the files and the skills that they need go into the zip too. With `origin`,
+    their lock entries do.
     """
+    if origin and target:
+        message = f"{target} has no use for an origin"
+        raise SkillError("usage", message, "Give either --origin or --for.")
     typed = None if names is None else as_list(names)
     # Packed aside first: a zip written straight to a pipe would have other bytes.
     with tempfile.TemporaryFile() as packed, fetcher_for(store) as fetcher:
@@ -59,12 +65,14 @@ def export(
                 _check_for(target, skills)
             destination = _destination(skills, output, force)
             skills += _as_far_as_allowed(companions, target)
+            beside = packed_origins(store, skills) if origin else {}
             packed.seek(0)
             packed.truncate()
             if target == "kode" and not dry_run:
                 write_zip(packed, {"": skills[0].tree})
             elif not dry_run:
-                write_zip(packed, {skill.name: skill.tree for skill in skills}, EXPORT_MARK)
+                trees = {skill.name: skill.tree for skill in skills}
+                write_zip(packed, trees | {"": beside}, EXPORT_MARK)
             return skills, destination
 
         skills, destination = reading(store, pack)

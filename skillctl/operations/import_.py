@@ -1,6 +1,7 @@
 """import: install the skills in archive files."""
 
 import os
+from dataclasses import replace
 from typing import IO
 
 from skillctl.base.errors import SkillError
@@ -9,6 +10,7 @@ from skillctl.checks.auditing import Severity
 from skillctl.engine.deliveries import STDIN
 from skillctl.engine.fetching import fetcher_for
 from skillctl.engine.installing import Installed, InstallOptions, check_early, install_from
+from skillctl.engine.origins import Follower
 from skillctl.engine.selection import open_typed
 from skillctl.sources.fetcher import Fetcher, Opened
 from skillctl.store.layout import Store
@@ -25,7 +27,10 @@ def import_(
     force: bool = False,
     dry_run: bool = False,
 ) -> Installed:
-    """Install every skill in zip, .skill or tar.gz files, given as paths or binary streams."""
+    """Install every skill in zip, .skill or tar.gz files, given as paths or binary streams.
+
+    A skill that was exported with its origin follows that, once the claim has been verified.
+    """
     options = InstallOptions(
         everything=True, new_name=name, force=force, dry_run=dry_run, fail_on=fail_on
     )
@@ -35,7 +40,13 @@ def import_(
         raise SkillError("invalid-source", "no file was given", "Give the path of a zip.")
     with fetcher_for(store) as fetcher:
         opened = [_open(store, fetcher, each) for each in inputs]
-        return install_from(store, "import", fetcher, opened, options)
+        follower = Follower(store, fetcher)
+        options = replace(options, relay=follower.follow)
+        result = install_from(store, "import", fetcher, opened, options)
+    for skill in result.installed + result.unchanged:
+        if entry := follower.followed.get(skill.name):
+            skill.origin = entry.source
+    return result
 
 
 def _open(store: Store, fetcher: Fetcher, file: Input) -> Opened:

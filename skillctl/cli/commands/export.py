@@ -17,6 +17,9 @@ def export(
     everything: Annotated[bool, typer.Option("--all", help="Take every skill.")] = False,
     archived: Archived = False,
     bundle: Bundle = False,
+    origin: Annotated[
+        bool, typer.Option("--origin", help="Pack the lock entries too, for `import` to follow.")
+    ] = False,
     output: Annotated[
         str | None,
         typer.Option("--output", "-o", metavar="PATH", help="A file, a folder, or - for stdout."),
@@ -38,6 +41,7 @@ def export(
     Examples:
         skillctl export pdf
         skillctl export pdf --for claude
+        skillctl export pdf --origin
         skillctl export --all -o backup.zip
     """
     out = session.out
@@ -51,6 +55,7 @@ def export(
         output=sys.stdout.buffer if output == "-" else output or ".",
         archived=archived,
         bundle=bundle,
+        origin=origin,
         target=target,
         force=force,
         dry_run=dry_run,

@@ -20,6 +20,8 @@ def outdated(session: Session, names: NamesOrAll = None, check: Check = False) -
     """
     result = operation.outdated(session.store, names or (), check=check)
     session.present(result, partial(_render, session.out))
+    if not result.skills:
+        session.hint_at_global_store()
 
 
 def _render(out: Output, result: operation.Outdated) -> None:

@@ -16,7 +16,14 @@ from skillctl.operations import update as operation
 def update(
     session: Session,
     names: NamesOrAll = None,
+    everything: Annotated[
+        bool, typer.Option("--all", help="Update every skill, as with no names.")
+    ] = False,
     to: To = None,
+    source: Annotated[
+        str | None,
+        typer.Option("--source", metavar="SOURCE", help="Move to this source, and merge."),
+    ] = None,
     ours: Annotated[bool, typer.Option("--ours", help="In a conflict, keep your side.")] = False,
     theirs: Annotated[
         bool, typer.Option("--theirs", help="In a conflict, take upstream's.")
@@ -43,15 +50,18 @@ def update(
         skillctl update
         skillctl update pdf --to v2.0
         skillctl update pdf --theirs
+        skillctl update pdf --source pdf-v2.zip
     """
     if form != "markdown":
         choose_format(session.out, form)
     elif session.out.as_json:
         raise wrong_usage("--json and --format markdown exclude each other", "Give one of them.")
+    session.warn_of_unused({"--all": everything and names}, "beside names")
     result = operation.update(
         session.store,
         names or (),
         to=to,
+        source=source,
         ours=ours,
         theirs=theirs,
         markers=markers,
@@ -67,6 +77,8 @@ def update(
         session.conclude(result)
     else:
         session.present(result, partial(_render, session, markers))
+    if not (result.updated or result.unchanged or result.gone or result.added or result.removed):
+        session.hint_at_global_store()
 
 
 def _render(session: Session, markers: bool, result: operation.Updated) -> None:

@@ -32,6 +32,8 @@ class InstalledSkill(Record):
     path: str
     # Only for a skill that came as a dependency.
     required_by: Sequence[str] = ()
+    # Only for a skill from a zip that names its origin: the source that it now follows.
+    origin: str | None = None
 
 
 class Brought(NamedTuple):

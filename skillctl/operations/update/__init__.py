@@ -1,9 +1,11 @@
 """update: bring skills to upstream's version, and keep the user's edits."""
 
+import os
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, NamedTuple
 
 from skillctl.base.errors import SkillError
+from skillctl.base.filetree.disk import StrPath
 from skillctl.base.filetree.hashing import fingerprint
 from skillctl.base.names import as_list
 from skillctl.base.results import named
@@ -12,7 +14,7 @@ from skillctl.engine.additions import Additions
 from skillctl.engine.applying import change, planned_again
 from skillctl.engine.deliveries import warn_of_content
 from skillctl.engine.fetching import fetcher_for
-from skillctl.engine.following import move_wish
+from skillctl.engine.following import move_wish, stop_following
 from skillctl.engine.merges import Merge, merge_skill
 from skillctl.engine.needs.bringing import Brought
 from skillctl.engine.needs.concluding import conclude
@@ -53,6 +55,7 @@ def update(
     names: Iterable[str] = (),
     *,
     to: str | None = None,
+    source: StrPath | None = None,
     ours: bool = False,
     theirs: bool = False,
     markers: bool = False,
@@ -61,14 +64,21 @@ def update(
     dry_run: bool = False,
     _for_review: bool = False,
 ) -> Updated:
-    """Update the named skills, or all. One with a conflict stays as it is, and the rest go on."""
+    """Update the named skills, or all. One with a conflict stays as it is, and the rest go on.
+
+    With `source`, the named skills move to that source.
+    """
     strategy = _one_strategy({"ours": ours, "theirs": theirs, "markers": markers})
     found = locked_standings(store, typed := as_list(names))
+    if source is not None and (to or not typed):
+        hint = "Write `skillctl update NAME --source SOURCE`, with any ref as SOURCE#REF."
+        raise SkillError("usage", "--source takes the names of skills, and no --to", hint)
     if to and not typed:
         found = [each for each in found if each.entry and each.entry.commit]
         warn_of_several_sources(to, found)
     with fetcher_for(store) as fetcher:
-        run = _Run(store, fetcher, Survey(store, fetcher, found, typed, to), strategy)
+        moved_to = None if source is None else os.fspath(source)
+        run = _Run(store, fetcher, Survey(store, fetcher, found, typed, to, moved_to), strategy)
         run.fetch(with_dependencies=not no_deps)
         news = run.survey.news()
         # Afterwards the old files are gone.
@@ -178,7 +188,7 @@ def _one_strategy(flags: dict[Strategy, bool]) -> Strategy | None:
 
 def _fill(plan: Plan, merges: list[Merge]) -> dict[str, SkillError]:
     """Returns the refusals."""
-    refused = {}
+    refused, moved = {}, []
     for each in merges:
         standing = each.upstream.standing
         check_unmoved(plan, standing)
@@ -189,6 +199,9 @@ def _fill(plan: Plan, merges: list[Merge]) -> dict[str, SkillError]:
             continue
         plan.pin(each.name, each.pin)
         plan.names.append(each.name)
+        if standing.entry and standing.entry.source != each.pin.entry.source:
+            moved.append(each.name)
+    stop_following(plan, moved)
     return refused
 
 
