@@ -84,6 +84,11 @@ def test_only_headers_are_fetched_and_their_text_is_searched(hub, home):
         assert script not in git(mirror, "cat-file", "--batch-all-objects", "--batch-check")
 
 
+def test_a_headers_example_requests_count_as_they_do_in_a_store():
+    write("lib", {"a/SKILL.md": skill_md("a", "Brews.\nwhen_to_use: The kettle is cold.")})
+    assert found("kettle", "--in", "./lib") == [("./lib#@a", False)]
+
+
 def test_an_installed_skill_stands_for_its_copies(hub):
     cli("install", "github/awesome-copilot@pdf")
     (STORE / "pdf/notes.md").write_text("mine")

@@ -25,6 +25,8 @@ class Advert(NamedTuple):
     declared_name: str
     description: str
     tags: list[str]
+    # The example requests in its header.
+    examples: list[str]
     # The argument that installs it. This and `source` are empty in a local catalog, where they
     # depend on the current folder.
     install: str

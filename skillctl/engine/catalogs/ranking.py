@@ -78,12 +78,14 @@ class Shelf:
         seen = {(each.advert.name, each.advert.identity) for each in self._twins.values()}
         namesakes = Counter[str]()
         for each in offered:
-            name, declared, description, tags, *_, identity = each.advert
+            name, declared, description, tags, examples, *_, identity = each.advert
             if (name, identity) not in seen and self._store.whitelist.allows(name):
                 seen.add((name, identity))
                 namesakes[name] += 1
                 key = namesake(name, namesakes[name])
-                header = Header("", declared, description, None, None, tags, {}, [])
+                header = Header(
+                    "", declared, description, None, None, tags, {"examples": examples}, []
+                )
                 self._documents[key] = Searchable(key, header, identity, each.read_body)
                 self._offered[key] = each
 

@@ -18,6 +18,7 @@ from skillctl.engine.fetching import fetcher_for
 from skillctl.engine.opening import open_spec
 from skillctl.engine.recipient import Recipient
 from skillctl.engine.selection import Choice
+from skillctl.formats.examples import example_requests
 from skillctl.formats.sourcespec import SourceSpec
 from skillctl.formats.spelling import spell_pick
 from skillctl.search.index import BODY_CHARACTERS
@@ -103,7 +104,7 @@ def _advert(catalog: Catalog, choice: Choice) -> Advert:
     if header.file:
         identity = identity_of(source.below(source.resolve(skill.folder) or ""))
     install, origin = _spelled(catalog, spec, skill.name)
-    about = (header.name, header.description, header.tags)
+    about = (header.name, header.description, header.tags, example_requests(header, {}))
     return Advert(skill.name, *about, install, origin, skill.path, identity)
 
 
@@ -115,7 +116,9 @@ def _plugin(catalog: Catalog, listed: plugins.Listed, store: Store) -> Advert | 
     path = plugins.PREFIX + plugin.name
     install = _spelled(catalog, listed.marketplace, path)[0]
     identity = userdirs.key_for(plugin.source, plugin.path, plugin.name, plugin.description)
-    return Advert(plugin.name, "", plugin.description, [], install, plugin.source, path, identity)
+    return Advert(
+        plugin.name, "", plugin.description, [], [], install, plugin.source, path, identity
+    )
 
 
 def _spelled(catalog: Catalog, spec: SourceSpec, skill: str) -> tuple[str, str]:
