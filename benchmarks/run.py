@@ -12,12 +12,13 @@ import tempfile
 from pathlib import Path
 
 import corpus
+import daily
 import inprocess
 import libraries
 from measure import Contender, print_race, print_verdict, race
 
 SKILLCTL = str(Path(sys.executable).with_name("skillctl"))
-PARTS = ("list", "install", "large", "library", "find", "dependencies", "growth")
+PARTS = ("list", "install", "large", "daily", "library", "find", "dependencies", "growth")
 _QUIET = {
     "DISABLE_TELEMETRY": "1",
     "DO_NOT_TRACK": "1",
@@ -150,6 +151,9 @@ class Bench:
         self.compare(
             f"install {len(names):,} skills, cold", 0.25, commands, empty_project, enough, True
         )
+
+    def daily(self):
+        daily.beside_git_status(self, SKILLCTL)
 
     def library(self):
         store, sample = self.projects[self.large] / ".skills", self.scratch / "sample"

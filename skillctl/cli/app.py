@@ -12,19 +12,15 @@ from typer.core import TyperCommand, TyperGroup
 
 from skillctl.base.names import did_you_mean
 from skillctl.base.version import __version__
-from skillctl.cli.catalog import ALIASES, COMMANDS, GROUPS, STREAMING
+from skillctl.cli.catalog import ALIASES, COMMANDS, EVERYDAY, GROUPS, STREAMING
 from skillctl.cli.session import Session, wrong_usage
 
 # A shell sets this to ask for completions, or for the script that asks.
 COMPLETION_VARIABLE = "_SKILLCTL_COMPLETE"
-_ABOUT = "A package manager for AI-agent skills: fast, exact, and it never loses your work."
+_ABOUT = "A package manager for AI-agent skills that never loses your work."
 _EXAMPLES = """\
 skillctl find fill in a PDF form
-skillctl install github:anthropics/skills --skill pdf
-skillctl link claude-code
-skillctl update
-skillctl undo
-skillctl install --help"""
+skillctl install anthropics/skills@pdf -a claude-code"""
 _SETTINGS = {"help_option_names": ["-h", "--help"]}
 
 
@@ -130,10 +126,14 @@ class _App(TyperGroup):
         return super().parse_args(ctx, args)
 
     def format_commands(self, ctx: Any, formatter: Any) -> None:
-        width = max(map(len, COMMANDS))
-        for title, names in GROUPS.items():
-            with formatter.section(title):
-                formatter.write_dl([(name.ljust(width), summary(name)) for name in names])
+        with formatter.section("Everyday commands"):
+            formatter.write_dl([(name, summary(name)) for name in EVERYDAY])
+        others = {
+            title: ", ".join(name for name in names if name not in EVERYDAY)
+            for title, names in GROUPS.items()
+        }
+        with formatter.section("More commands (`skillctl COMMAND --help` explains each)"):
+            formatter.write_dl(list(others.items()))
 
     def format_epilog(self, ctx: Any, formatter: Any) -> None:
         _write_examples(formatter, _EXAMPLES)

@@ -8,14 +8,14 @@ GROUPS: dict[str, dict[str, str]] = {
         "import": "install:import_",
         "migrate": "migrate:migrate",
     },
-    "Look": {
+    "Look at them": {
         "list": "listing:list_",
         "show": "show:show",
         "tree": "tree:tree",
         "deps": "deps:deps",
         "search": "search:search",
     },
-    "Keep in step": {
+    "Stay up to date": {
         "sync": "sync:sync",
         "status": "status:status",
         "outdated": "outdated:outdated",
@@ -69,3 +69,8 @@ COMMANDS = {name: home for group in GROUPS.values() for name, home in group.item
 ALIASES = {"add": "install", "ls": "list", "rm": "remove", "uninstall": "remove"}
 # Their stdout is a stream of another kind, so they have no --json.
 STREAMING = {"run", "serve"}
+
+
+# The overview describes these, in the order of a first day. It only names the rest.
+EVERYDAY = ["find", "show", "install", "link", "list", "tree", "update", "check", "undo"]
+EVERYDAY += ["copy", "rename", "archive", "unarchive", "export", "import"]

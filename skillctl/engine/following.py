@@ -6,9 +6,9 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from skillctl.base.names import fold
-from skillctl.engine.needs.finding import same_source
 from skillctl.formats.canonical import is_local
-from skillctl.formats.sourcespec import SourceSpec, check_ref, parse, parse_remote
+from skillctl.formats.sourcespec import SourceSpec, check_ref, same_source
+from skillctl.formats.sourcesyntax import parse, parse_remote
 from skillctl.store.layout import Store
 from skillctl.store.lockfile import Entry
 from skillctl.store.plan import Plan

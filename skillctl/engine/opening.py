@@ -6,7 +6,7 @@ from typing import Any
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError
-from skillctl.formats import sourcespec
+from skillctl.formats import sourcespec, sourcesyntax
 from skillctl.formats.sourcespec import VERSION_RANGE, SourceSpec
 from skillctl.sources.fetcher import Fetcher, Opened
 from skillctl.sources.git import refs, tokens
@@ -18,14 +18,14 @@ def open_sources(
     store: Store, fetcher: Fetcher, typed: Sequence[str], skills: Sequence[str] = ()
 ) -> list[Opened]:
     """Every spelling is checked before anything is fetched. `skills` are those of --skill."""
-    words = [each for each in typed if sourcespec.is_bare_word(each)]
+    words = [each for each in typed if sourcesyntax.is_bare_word(each)]
     if skills and words and len(words) < len(typed):
         raise SkillError(
             "source-not-found",
             f"there is no file or folder '{words[0]}'",
             f"For several skills, write --skill {','.join([*skills, *words])}.",
         )
-    specs = [sourcespec.parse(each, store.root.parent) for each in typed]
+    specs = [sourcesyntax.parse(each, store.root.parent) for each in typed]
     for text, spec in zip(typed, specs, strict=True):
         _warn_of_other_host(text, spec)
     return [opened for spec in specs for opened in open_spec(fetcher, spec, skills)]
@@ -45,7 +45,7 @@ def open_spec(fetcher: Fetcher, spec: SourceSpec, skills: Sequence[str] = ()) ->
 
 
 def _warn_of_other_host(typed: str, spec: SourceSpec) -> None:
-    if (host := tokens.other_host()) and sourcespec.is_shorthand(typed, spec):
+    if (host := tokens.other_host()) and sourcesyntax.is_shorthand(typed, spec):
         slug = spec.location.partition(":")[2]
         message = f"{slug} means github.com; for the host in GH_HOST, write https://{host}/{slug}"
         report.warn("other-host", message)
@@ -112,7 +112,7 @@ def _listed_specs(entry: Any, package: str) -> list[SourceSpec]:
     try:
         if not isinstance(source, str) or not isinstance(names, list):
             raise SkillError("invalid-source", "it is malformed")
-        spec = sourcespec.parse_remote(source.strip())._replace(literally=None)
+        spec = sourcesyntax.parse_remote(source.strip())._replace(literally=None)
         if spec.kind != "package":
             if spec.kind not in ("git", "url") or is_here(spec.address):
                 raise SkillError("invalid-source", "it is no remote repository")

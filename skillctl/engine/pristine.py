@@ -10,7 +10,8 @@ from skillctl.base.filetree.disk import read_tree
 from skillctl.base.filetree.hashing import digest
 from skillctl.base.filetree.nodes import Tree
 from skillctl.formats.naming import with_name
-from skillctl.formats.sourcespec import SourceSpec, from_lock
+from skillctl.formats.sourcespec import SourceSpec
+from skillctl.formats.sourcesyntax import from_lock
 from skillctl.sources.fetcher import Fetcher
 from skillctl.sources.source import Source
 from skillctl.store.layout import Store, git_root

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from skillctl.base import report
 from skillctl.base.results import Skipped
 from skillctl.engine.plugins import Listed
-from skillctl.formats.sourcespec import parse
+from skillctl.formats.sourcesyntax import parse
 from skillctl.sources.discovery import Candidate
 from skillctl.sources.fetcher import Fetcher, Opened
 from skillctl.sources.manifests import Plugin

@@ -9,13 +9,14 @@ from skillctl.base.results import Record
 from skillctl.engine.choosing import select
 from skillctl.engine.excepting import Exceptions
 from skillctl.engine.following import Followed, followed_in
-from skillctl.engine.needs.finding import Home, same_source
+from skillctl.engine.needs.finding import Home
 from skillctl.engine.opening import open_spec
 from skillctl.engine.pristine import spec_of
 from skillctl.engine.recipient import Recipient
 from skillctl.engine.selection import Choice
 from skillctl.engine.unrecorded import with_likely_base
 from skillctl.engine.upstream import Checker, Upstream
+from skillctl.formats.sourcespec import same_source
 from skillctl.sources import search
 from skillctl.sources.discovery import Candidate, discover
 from skillctl.sources.fetcher import Fetcher, Opened

@@ -24,9 +24,7 @@ _SCP = re.compile(
 
 
 def is_local(source: str) -> bool:
-    return bool(
-        re.match(r"\.\.?([/\\]|$)|[/\\~]|[a-zA-Z]:[/\\]|(git\+)?file:|(local|stdin)$", source)
-    )
+    return bool(re.match(r"[./\\~]|[a-zA-Z]:[/\\]|(?i:(git\+)?file:)|(local|stdin)$", source))
 
 
 def canonical(source: str) -> str:

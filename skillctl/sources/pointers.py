@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 from skillctl.base.errors import SkillError
 from skillctl.base.names import is_inner_path
-from skillctl.formats import sourcespec
+from skillctl.formats import sourcespec, sourcesyntax
 from skillctl.formats.sourcespec import SourceSpec
 from skillctl.sources.fetcher import git_address
 from skillctl.sources.manifests import Pointer
@@ -81,7 +81,7 @@ def is_here(address: str) -> bool:
 
 def _remote(pointer: Pointer, address: str) -> SourceSpec:
     try:
-        spec = sourcespec.parse_remote(address)
+        spec = sourcesyntax.parse_remote(address)
     except SkillError:
         spec = None
     if spec is None or spec.kind == "package":
@@ -93,9 +93,9 @@ def _on_disk(pointer: Pointer, address: str, marketplace: SourceSpec, base: Path
     if not _is_path(marketplace.address):
         raise _on_this_machine(pointer, address)
     if "file:" in address[:9].lower():
-        return sourcespec.parse_remote(address)
+        return sourcesyntax.parse_remote(address)
     path = os.path.join(marketplace.address, pointer.root, os.path.expanduser(address))
-    return sourcespec.parse(os.path.normpath(path), base)
+    return sourcesyntax.parse(os.path.normpath(path), base)
 
 
 def _archive(pointer: Pointer, address: str, sha256: str) -> SourceSpec:

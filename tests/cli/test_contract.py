@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -126,8 +127,9 @@ def test_wrong_usage_exits_2():
 def test_help_and_version():
     assert cli("--version").out == f"skillctl {skillctl.__version__}\n"
     overview = cli("--help").out
+    assert len(overview.splitlines()) <= 40
     for name in COMMANDS:
-        assert f"\n  {name} " in overview
+        assert re.search(rf"(?m)^  {name}  |(  |, ){name}(,|$)", overview)
         assert "Examples:\n  skillctl " in cli(name, "--help").out
 
 

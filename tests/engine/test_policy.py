@@ -127,3 +127,13 @@ def test_a_named_policy_that_cannot_be_read_refuses(content, monkeypatch, stocke
     monkeypatch.setenv("SKILLCTL_POLICY", "org.toml")
     assert refused("install", write("src", skills("a")))
     cli("remove", "tidy-csv")
+
+
+@pytest.mark.parametrize("source", [".clone", "FILE:///somewhere"])
+def test_every_spelling_of_a_folder_in_a_lock_is_local(source):
+    cli("install", write("a", skills("a")))
+    document = lock()
+    document["skills"]["a"]["source"] = source
+    write(STORE, {"skillctl.lock": json.dumps(document)})
+    policy(deny=["local"])
+    assert "policy" in [each["code"] for each in data("check", status=3)["problems"]]

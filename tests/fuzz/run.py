@@ -22,7 +22,7 @@ with atheris.instrument_imports(include=["skillctl", "zipfile", "tarfile"]):
     from skillctl.base.filetree.nodes import MemoryNode
     from skillctl.checks.fixing import fixed_skill_md
     from skillctl.checks.validation import validate_skill
-    from skillctl.formats import sourcespec
+    from skillctl.formats import sourcesyntax
     from skillctl.formats.header import read_header
     from skillctl.formats.naming import with_name
     from skillctl.sources.archive import open_file
@@ -62,9 +62,9 @@ def source(content):
     typed, base = content.decode(errors="surrogateescape"), Path(SCRATCH.name)
     for is_git in (True, False):
         with suppress(SkillError):
-            sourcespec.from_lock(typed, None, is_git, base)
-    spec = sourcespec.parse(typed, base)
-    sourcespec.from_lock(spec.location, spec.ref, spec.kind == "git", base)
+            sourcesyntax.from_lock(typed, None, is_git, base)
+    spec = sourcesyntax.parse(typed, base)
+    sourcesyntax.from_lock(spec.location, spec.ref, spec.kind == "git", base)
 
 
 def source_seeds():

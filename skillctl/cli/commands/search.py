@@ -36,8 +36,8 @@ def search(
 
     def render(result: operation.Ranking) -> None:
         for match in result.results:
-            terms = f"  {some(match.terms, 4)}" if match.terms else ""
-            figures = f"  {match.score:.2f}" + (
+            terms = f"  matches {some(match.terms, 4)}" if match.terms else ""
+            figures = f"  score {match.score:.2f}" + (
                 f"  {match.source}" if len(source or ()) > 1 else ""
             )
             out.line((match.name, "bold"), (figures, "dim"), (terms, "cyan"))

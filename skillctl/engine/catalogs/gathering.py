@@ -10,7 +10,8 @@ from skillctl.base.errors import SkillError
 from skillctl.engine.catalogs.keeping import key_of, recall
 from skillctl.engine.catalogs.model import Catalog, CatalogListing
 from skillctl.engine.policy import policy_of
-from skillctl.formats.sourcespec import SourceSpec, parse
+from skillctl.formats.sourcespec import SourceSpec
+from skillctl.formats.sourcesyntax import parse
 from skillctl.sources.packages import npm, python
 from skillctl.store.layout import DEFAULT_NAME, Store
 from skillctl.store.wishes import read_wishes

@@ -11,7 +11,8 @@ from skillctl.base.errors import SkillError
 from skillctl.engine.catalogs.keeping import key_of
 from skillctl.engine.catalogs.model import Advert, CatalogListing, identity_of
 from skillctl.formats.model import Header
-from skillctl.formats.sourcespec import comparable, from_lock
+from skillctl.formats.sourcespec import comparable
+from skillctl.formats.sourcesyntax import from_lock
 from skillctl.formats.spelling import spell_pick
 from skillctl.search.index import FORMAT, Searchable, namesake
 from skillctl.search.ranker import searchable

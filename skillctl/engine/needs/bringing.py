@@ -9,9 +9,10 @@ from skillctl.base.errors import SkillError, os_errors
 from skillctl.base.filetree.hashing import digest
 from skillctl.base.names import fold
 from skillctl.base.results import Record, Skipped
-from skillctl.engine.needs.finding import Home, Needer, find_needs, same_source
+from skillctl.engine.needs.finding import Home, Needer, find_needs
 from skillctl.engine.placing import Delivery, gains_bundle, is_installed, is_vacant
 from skillctl.formats.needs.reading import merged
+from skillctl.formats.sourcespec import same_source
 from skillctl.sources.discovery import Candidate
 from skillctl.store import lookup
 from skillctl.store.layout import Store

@@ -10,12 +10,13 @@ from skillctl.base import report
 from skillctl.base.filetree.disk import read_folder
 from skillctl.base.filetree.nodes import Tree
 from skillctl.base.ignored import is_unshareable
-from skillctl.engine.needs.finding import find_needs_among, same_source
+from skillctl.engine.needs.finding import find_needs_among
 from skillctl.engine.needs.stored import stored_needs
 from skillctl.formats.model import HEADER_FILES
 from skillctl.formats.needs import paths
 from skillctl.formats.needs.mentions import names_in
 from skillctl.formats.needs.reading import APM_YML
+from skillctl.formats.sourcespec import same_source
 from skillctl.store.consistency import reading
 from skillctl.store.files import stored_tree
 from skillctl.store.layout import LOCK, Store

@@ -13,7 +13,8 @@ from skillctl.formats.header import read_header
 from skillctl.formats.model import Header
 from skillctl.formats.needs.model import Names, Need
 from skillctl.formats.needs.reading import merged, read_needs
-from skillctl.formats.sourcespec import SourceSpec, parse
+from skillctl.formats.sourcespec import SourceSpec, same_source
+from skillctl.formats.sourcesyntax import parse
 
 
 class Home(NamedTuple):
@@ -40,10 +41,6 @@ class Needer(NamedTuple):
     name: str
     needs: list[Need]
     home: Home | None = None
-
-
-def same_source(one: str, other: str) -> bool:
-    return len({each.rstrip("/").removesuffix(".git").lower() for each in (one, other)}) == 1
 
 
 def location_of(spelling: str) -> str:

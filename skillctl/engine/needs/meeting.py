@@ -11,10 +11,11 @@ from skillctl.base.filetree.nodes import Tree
 from skillctl.base.ignored import is_unshareable
 from skillctl.base.results import Record
 from skillctl.engine.environments.wanted import provided_to
-from skillctl.engine.needs.finding import Home, Needer, location_of, same_source
+from skillctl.engine.needs.finding import Home, Needer, location_of
 from skillctl.engine.needs.machine import Machine
 from skillctl.formats.needs.model import Need, NeedKind
 from skillctl.formats.needs.python import canonical
+from skillctl.formats.sourcespec import same_source
 from skillctl.store import lookup
 from skillctl.store.layout import Store
 from skillctl.store.lockfile import Entry

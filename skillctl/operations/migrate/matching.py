@@ -11,7 +11,8 @@ from skillctl.base.errors import SkillError
 from skillctl.base.filetree.hashing import digest
 from skillctl.base.filetree.nodes import Tree
 from skillctl.engine.closest import earlier_versions, lines_of
-from skillctl.formats.sourcespec import SourceSpec, check_ref, parse
+from skillctl.formats.sourcespec import SourceSpec, check_ref
+from skillctl.formats.sourcesyntax import parse
 from skillctl.operations.migrate.origins import Origin
 from skillctl.operations.migrate.traces import without_traces
 from skillctl.sources import picking
