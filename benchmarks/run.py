@@ -99,8 +99,8 @@ class Bench:
             ["openskills", "list"],
         ]
         for slug, target, more in (
-            (self.small, 0.7, []),
-            (self.large, 0.8, [["gh", "skill", "list"]]),
+            (self.small, 0.5, []),
+            (self.large, 0.5, [["gh", "skill", "list"]]),
         ):
             names = self.names(slug)
             self.compare(
@@ -121,7 +121,7 @@ class Bench:
             add,
             ["openskills", "install", self.small, "-y"],
         ]
-        self.compare(f"install {count} skills, cold", 0.9, commands, empty_project, holds(count))
+        self.compare(f"install {count} skills, cold", 0.75, commands, empty_project, holds(count))
 
         def with_only_the_locks(folder):
             project = empty_project(folder)
@@ -140,7 +140,7 @@ class Bench:
         commands = [[SKILLCTL, "install", self.large, "-s", one], [*add, "-s", one]]
         self.compare(
             f"install 1 of {len(names):,} skills, cold",
-            0.1,
+            0.06,
             commands,
             empty_project,
             holds(1),
@@ -149,7 +149,7 @@ class Bench:
         commands = [[SKILLCTL, "install", self.large, "--all"], add]
         enough = holds(len(names) * 0.95)
         self.compare(
-            f"install {len(names):,} skills, cold", 0.25, commands, empty_project, enough, True
+            f"install {len(names):,} skills, cold", 0.17, commands, empty_project, enough, True
         )
 
     def daily(self):
@@ -206,7 +206,9 @@ class Bench:
         for project, command in zip(projects, installs, strict=True):
             self.call(project, *command)
         word = corpus.Writer().words[500]
+        nothing_new = corpus.write_skills(self.scratch / "catalog", 1)
         reads = {"list": ["--json"], "status": [], "search": [word], "show": ["skill-7"]}
+        reads |= {"check": [], "deps": [], "find": [word, "--in", str(nothing_new)]}
         for verb in (*reads, "install"):
             pair = [
                 Contender(

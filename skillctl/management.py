@@ -11,7 +11,7 @@ from skillctl.base.errors import os_errors
 from skillctl.base.filetree.disk import StrPath
 from skillctl.base.results import Notice, Result, fields_of
 from skillctl.engine.applying import finish_links
-from skillctl.engine.installing import Installed
+from skillctl.engine.installterms import Installed
 from skillctl.formats.encoding import decode, well_formed
 from skillctl.operations import (
     agents,

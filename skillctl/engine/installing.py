@@ -1,26 +1,22 @@
 """Bringing skills from opened sources into the store, as one change."""
 
 import sys
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from functools import cache
 
 from skillctl.base import limits, report
 from skillctl.base.errors import SkillError
 from skillctl.base.names import check_new_name
-from skillctl.base.results import Result, Skipped
-from skillctl.checks.auditing import Severity
 from skillctl.engine.applying import change
 from skillctl.engine.choosing import select
 from skillctl.engine.deliveries import copied, linked, warn_of_content
 from skillctl.engine.excepting import Exceptions
 from skillctl.engine.following import record_wish, resume_following
 from skillctl.engine.gitignored import warn_of_git_ignored
+from skillctl.engine.installterms import Installed, InstallOptions, NothingInstallable
 from skillctl.engine.needs.arriving import needers_of
 from skillctl.engine.needs.bringing import Brought, Dependencies, InstalledSkill
 from skillctl.engine.needs.concluding import conclude
 from skillctl.engine.needs.finding import Home
-from skillctl.engine.needs.meeting import NeedStatus
 from skillctl.engine.needs.siblings import Siblings
 from skillctl.engine.placing import Delivery, Placement, place
 from skillctl.engine.recipient import Recipient
@@ -31,7 +27,6 @@ from skillctl.formats.sourcespec import SourceSpec
 from skillctl.links.choosing import checked_agents
 from skillctl.sources.discovery import Candidate
 from skillctl.sources.fetcher import Fetcher, Opened
-from skillctl.store import lookup
 from skillctl.store.layout import LOCK, Store
 from skillctl.store.lockfile import read_lock
 from skillctl.store.plan import Plan
@@ -45,63 +40,6 @@ _FAULTS_OF_ONE_SKILL = (
     "unsafe-archive",
     "windows-name",
 )
-
-
-@dataclass(frozen=True)
-class InstallOptions:
-    skills: Sequence[str] = ()
-    excepted: Sequence[str] = ()
-    everything: bool = False
-    brings_dependencies: bool = True
-    bundle: bool = False
-    follow: bool = False
-    new_name: str | None = None
-    force: bool = False
-    editable: bool = False
-    dry_run: bool = False
-    # To link along with the install, by copies if `copy` is set.
-    agents: Sequence[str] = ()
-    copy: bool = False
-    fail_on: Severity | None = None
-    # Narrows the skills on offer, as the interactive picker does.
-    choose: Callable[[list[Choice]], list[Choice]] | None = field(default=None, repr=False)
-    # May give a skill another origin than the source that it was read from.
-    relay: Callable[[Choice, Delivery], Delivery] | None = field(default=None, repr=False)
-
-
-class Installed(Result):
-    installed: list[InstalledSkill]
-    unchanged: list[InstalledSkill]
-    skipped: list[Skipped]
-    duplicates: list[Skipped]
-    nested: list[Skipped]
-    # The unmet ones.
-    needs: list[NeedStatus]
-    # The agents that it linked, and that get every skill.
-    _new_agents: Sequence[str] = ()
-
-
-class NothingInstallable(SkillError):
-    def __init__(self, first: Candidate, result: Installed) -> None:
-        super().__init__(
-            "no-skills", f"nothing could be installed: {first.path}: {first.reason}", first.hint
-        )
-        self.result = result
-
-
-def check_early(store: Store, options: InstallOptions) -> None:
-    """What can fail without fetching should not wait for a fetch."""
-    if options.bundle and options.editable:
-        message = "--bundle copies a skill, and --editable links it"
-        raise SkillError("usage", message, "Give one of them.")
-    if options.follow and (options.new_name or options.editable or options.choose):
-        message = "--follow takes a library as it is, so it cannot go with --as, -e or -i"
-        raise SkillError("usage", message, "Narrow it with --skill and --except instead.")
-    if options.new_name is not None:
-        lookup.new_name(store, options.new_name)
-    if not read_lock(store.root / LOCK).agents:
-        store.serve_this_project()
-    checked_agents(store, options.agents)
 
 
 def install_from(

@@ -9,7 +9,8 @@ from skillctl.base.filetree.disk import StrPath
 from skillctl.checks.auditing import Severity
 from skillctl.engine.deliveries import STDIN
 from skillctl.engine.fetching import fetcher_for
-from skillctl.engine.installing import Installed, InstallOptions, check_early, install_from
+from skillctl.engine.installing import install_from
+from skillctl.engine.installterms import Installed, InstallOptions, check_early
 from skillctl.engine.origins import Follower
 from skillctl.engine.selection import open_typed
 from skillctl.sources.fetcher import Fetcher, Opened

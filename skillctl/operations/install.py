@@ -1,21 +1,22 @@
 """install: bring skills from git, the web, folders or archives into the store."""
 
 from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING
 
 from skillctl.base.errors import SkillError
+from skillctl.base.meanwhile import needed_next
 from skillctl.base.names import StrPaths, as_list, as_paths
 from skillctl.base.results import Result, Skipped
-from skillctl.checks.auditing import Severity
-from skillctl.engine.choosing import select
-from skillctl.engine.excepting import Exceptions
 from skillctl.engine.fetching import fetcher_for
-from skillctl.engine.installing import Installed, InstallOptions, check_early, install_from
+from skillctl.engine.installterms import Installed, InstallOptions, check_early
 from skillctl.engine.opening import open_sources
-from skillctl.engine.plugins import ListedPlugin
-from skillctl.engine.recipient import Recipient
-from skillctl.engine.selection import Choice, sort_set_aside
 from skillctl.formats.model import Summary, summary_fields
 from skillctl.store.layout import Store
+
+if TYPE_CHECKING:
+    from skillctl.checks.auditing import Severity
+    from skillctl.engine.plugins import ListedPlugin
+    from skillctl.engine.selection import Choice
 
 
 class Offer(Result):
@@ -24,7 +25,7 @@ class Offer(Result):
     duplicates: list[Skipped]
     nested: list[Skipped]
     # Those that a marketplace lists, and that live in other sources.
-    plugins: list[ListedPlugin]
+    plugins: list["ListedPlugin"]
 
 
 def install(
@@ -41,11 +42,11 @@ def install(
     editable: bool = False,
     agents: Iterable[str] = (),
     copy: bool = False,
-    fail_on: Severity | None = None,
+    fail_on: "Severity | None" = None,
     force: bool = False,
     offline: bool = False,
     dry_run: bool = False,
-    _choose: Callable[[list[Choice]], list[Choice]] | None = None,
+    _choose: Callable[[list["Choice"]], list["Choice"]] | None = None,
 ) -> Installed:
     """Install the skills of one source or several, and those that they require, in one change."""
     options = InstallOptions(
@@ -66,7 +67,10 @@ def install(
     )
     check_early(store, options)
     with fetcher_for(store, offline=offline) as fetcher:
-        opened = open_sources(store, fetcher, _required(sources), options.skills)
+        with needed_next("skillctl.engine.installing", "skillctl.engine.screening"):
+            opened = open_sources(store, fetcher, _required(sources), options.skills)
+        from skillctl.engine.installing import install_from
+
         return install_from(store, "install", fetcher, opened, options)
 
 
@@ -80,6 +84,11 @@ def offer(
     offline: bool = False,
 ) -> Offer:
     """List what `install` would choose from, as `install --list` does."""
+    from skillctl.engine.choosing import select
+    from skillctl.engine.excepting import Exceptions
+    from skillctl.engine.recipient import Recipient
+    from skillctl.engine.selection import sort_set_aside
+
     with fetcher_for(store, offline=offline) as fetcher:
         opened = open_sources(store, fetcher, _required(sources), skills := as_list(skills))
         recipient = Recipient(store, everything=all)

@@ -2,7 +2,7 @@ import shlex
 import sys
 from collections.abc import Callable
 from functools import partial
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -24,10 +24,12 @@ from skillctl.cli.options import (
 from skillctl.cli.output import Output
 from skillctl.cli.session import Session, wrong_usage
 from skillctl.cli.windows import expanded
-from skillctl.engine.installing import Installed, NothingInstallable
-from skillctl.engine.selection import Choice
+from skillctl.engine.installterms import Installed, NothingInstallable
 from skillctl.links.choosing import agents_to_suggest
 from skillctl.operations import install as operation
+
+if TYPE_CHECKING:
+    from skillctl.engine.selection import Choice
 
 _MOST_NAMES = 60
 
@@ -162,7 +164,7 @@ def install(
     _present(session, perform)
 
 
-def _pick(out: Output, choices: list[Choice]) -> list[Choice]:
+def _pick(out: Output, choices: list["Choice"]) -> list["Choice"]:
     from skillctl.cli.picker import PickerRow, pick
     from skillctl.engine.browsing import body_in
 

@@ -13,7 +13,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
-from skillctl.base import report
+from skillctl.base import meanwhile, report
 from skillctl.base.errors import SkillError
 from skillctl.sources.git.silence import Silence, without_trace
 
@@ -160,6 +160,7 @@ def _watch(process: Any, stdin: bytes, label: str, silence: Silence) -> tuple[by
     ]
     for worker in workers:
         worker.start()
+    meanwhile.use_the_wait()
     # An ssh master connection may hold the pipes open after git has gone.
     while (alive := [w for w in workers if w.is_alive()]) and process.poll() is None:
         counts = _PROGRESS.findall(b"".join(stderr[-3:]))
