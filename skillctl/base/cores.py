@@ -21,7 +21,9 @@ def on_every_core(work: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
     Workers are forked, since a spawned one would run the host's main script again. That is only
     safe on Linux and with no other thread, so elsewhere this process does it all.
     """
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else 1
+    cores = 1
+    if sys.platform == "linux":
+        cores = len(os.sched_getaffinity(0))
     if cores < 2 or len(items) < _WORTH_WORKERS or threading.active_count() > 1:
         yield from map(work, items)
         return
