@@ -18,6 +18,7 @@ from uv import find_uv_bin
 from skillctl import SkillsManagementManager, SkillsManager
 
 sandboxed = pytest.mark.skipif(not shutil.which("bwrap"), reason="needs bubblewrap")
+UNDER_WINE = "UNDER_WINE" in os.environ
 HELLO = "import tiny; print(tiny.VERSION)"
 
 
@@ -52,12 +53,16 @@ def index(tmp_path, home, monkeypatch):
     monkeypatch.setenv("PIP_FIND_LINKS", str(folder))
     write(home, {"uv.toml": f"no-index = true\nfind-links = ['{folder}']\n"})
     monkeypatch.setenv("UV_CONFIG_FILE", str(home / "uv.toml"))
-    monkeypatch.setenv("PATH", f"{os.path.dirname(find_uv_bin())}{os.pathsep}{os.environ['PATH']}")
+    if not UNDER_WINE:
+        path = [os.path.dirname(find_uv_bin()), os.environ["PATH"]]
+        monkeypatch.setenv("PATH", os.pathsep.join(path))
     return folder
 
 
 @pytest.fixture(params=["uv", "pip"])
 def installer(request, monkeypatch):
+    if request.param == "uv" and UNDER_WINE:
+        pytest.skip("uv fails under Wine 8")
     if request.param == "pip":
         folders = [each for each in os.get_exec_path() if not shutil.which("uv", path=each)]
         monkeypatch.setenv("PATH", os.pathsep.join(folders))
@@ -258,6 +263,7 @@ def test_one_skills_refusal_does_not_stop_the_others(files, said):
     assert not result.ok and "wants Python <3" in result.warnings[0].message
 
 
+@pytest.mark.skipif(UNDER_WINE, reason="pip's isolated build fails under Wine 8")
 def test_a_package_is_built_only_when_the_user_allows_it(installer, index, tmp_path):
     built, ran = wheel(tmp_path, "source"), tmp_path / "ran"
     files = {

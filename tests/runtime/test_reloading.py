@@ -181,3 +181,11 @@ def test_every_tool_of_a_server_is_reached(governor, pages, found):
     add_skill("s", {"server.py": PAGED_SERVER, "mcp.json": json.dumps(config)})
     names = [meta.name for meta in governor.available()]
     assert (list(map(governor.call, names)), names[-1]) == (found, "s_c_d")
+
+
+def test_a_folder_of_modules_beats_a_stray_folder_of_its_name(governor, monkeypatch):
+    monkeypatch.syspath_prepend(write("host", {"lib/notes.txt": ""}).absolute())
+    add_skill(
+        "a", {"tools.py": tool("answer", "own.X", "from lib import own"), "lib/own.py": "X = 1"}
+    )
+    assert governor.call("answer") == 1

@@ -154,8 +154,8 @@ def test_a_store_under_venv_that_comes_goes_and_comes_again(backend):
             assert changes(1) == [("added", "a")]
             write(store, {"a/notes.md": str(number)})
             assert changes(1) == [("changed", "a")]
-            # Moved first, since deleting file by file would be a series of real changes.
-            shutil.rmtree(Path(".venv").rename("gone"))
+            # Moved, since deleting file by file would be a series of real changes.
+            Path(".venv").rename(f"gone-{number}")
             assert changes(2) == [("removed", "a"), ("removed", "marker")]
 
 
@@ -232,6 +232,7 @@ def test_the_command_prints_lines_warns_and_refreshes_copies(one_skill):
     assert process.returncode == 130
 
 
+@pytest.mark.skipif(os.name == "nt", reason="no stamp there shows an edit that hides its time")
 def test_only_what_changed_is_parsed_again(stocked):
     manager = SkillsManager()
     time.sleep(0.05)

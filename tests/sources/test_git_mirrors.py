@@ -22,6 +22,7 @@ from support import (
     git_over_http,
     lock,
     names,
+    needs_git,
     posix_only,
     refusal,
     serving,
@@ -275,6 +276,7 @@ def test_the_hint_for_another_users_repository_works(repo, monkeypatch):
     assert names("install", f"{repo.path}#v1", key="installed") == ["a", "b"]
 
 
+@needs_git
 def test_a_git_that_may_prompt_shares_our_console(monkeypatch):
     """On Windows, GitPython gives every process a hidden console of its own."""
     started = []

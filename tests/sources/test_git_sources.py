@@ -13,6 +13,7 @@ from support import (
     git_over_http,
     lock,
     names,
+    needs_git,
     on_terminal,
     posix_only,
     refusal,
@@ -212,6 +213,7 @@ def test_on_a_terminal_git_may_ask_for_the_password(repo, site):
     assert names() == ["a", "b"]
 
 
+@needs_git
 def test_a_timeout_is_called_a_timeout(site, monkeypatch):
     site.routes["/kit.git/info/refs"] = lambda _: time.sleep(5)
     monkeypatch.setenv("SKILLCTL_TIMEOUT", "1")

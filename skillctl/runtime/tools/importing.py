@@ -126,6 +126,12 @@ def _module_files(place: str) -> tuple[str, str]:
     return os.path.join(place, "__init__.py"), f"{place}.py"
 
 
+def _is_bare(namespace: ModuleSpec) -> bool:
+    """Whether a namespace is only some folder on the path, and not in an installed package."""
+    places = namespace.submodule_search_locations or ()
+    return not any(_holds_packages(os.path.dirname(each)) for each in places)
+
+
 def _holds_files(sources: dict[str, bytes], place: str) -> bool:
     return any(file.startswith(place + os.sep) for file in sources)
 
@@ -176,10 +182,13 @@ class _Importer:
             if any(file in sources or os.path.isfile(file) for file in files):
                 return True
         place = os.path.join(self._folder, name)
-        # As in Python itself, a plain folder yields to an installed package of its name.
+        holds_code = _holds_files(sources, place)
+        # As in Python itself, a plain folder yields to an installed package of its name. Another
+        # plain folder is no such package: on Windows, Python's own Lib answers to `lib`.
         with suppress(ValueError):
-            is_folder = os.path.isdir(place) or _holds_files(sources, place)
-            return is_folder and importlib.util.find_spec(name) is None
+            if holds_code or os.path.isdir(place):
+                other = importlib.util.find_spec(name)
+                return other is None or (holds_code and other.origin is None and _is_bare(other))
         return False
 
     def _search_path(self) -> list[str]:
