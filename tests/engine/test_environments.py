@@ -12,13 +12,13 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+from imitations import UNDER_WINE
 from support import STORE, cli, data, make_zip, posix_only, refusal, skill_md, spawn, write
 from uv import find_uv_bin
 
 from skillctl import SkillsManagementManager, SkillsManager
 
 sandboxed = pytest.mark.skipif(not shutil.which("bwrap"), reason="needs bubblewrap")
-UNDER_WINE = "UNDER_WINE" in os.environ
 HELLO = "import tiny; print(tiny.VERSION)"
 
 

@@ -168,7 +168,7 @@ def _pick(out: Output, choices: list["Choice"]) -> list["Choice"]:
     from skillctl.cli.picker import PickerRow, pick
     from skillctl.engine.browsing import body_in
 
-    def row(choice: Choice) -> PickerRow:
+    def row(choice: "Choice") -> PickerRow:
         skill = choice.candidate
         description = skill.header.description if skill.header else ""
         return PickerRow(skill.name, description, skill.path, partial(body_in, choice))
