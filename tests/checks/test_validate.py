@@ -212,10 +212,9 @@ def test_a_repository_a_file_and_the_formats():
 
 
 def test_the_pre_commit_hooks_run():
-    write(".", skills("a"))
-    cli("install", "skills/a")
+    write(STORE, skills("a", under="."))
     for hook in yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_text()):
-        files = ["skills/a/SKILL.md"] if hook.get("pass_filenames", True) else []
+        files = [".skills/a/SKILL.md"] if hook.get("pass_filenames", True) else []
         assert "Checked 1 skill" in cli(*hook["entry"].split()[1:], *files).out
 
 
