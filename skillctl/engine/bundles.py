@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 from skillctl.base import limits
 from skillctl.base.errors import SkillError
-from skillctl.base.filetree.nodes import MemoryNode, Node, Tree, join, parents
+from skillctl.base.filetree.nodes import MemoryNode, Node, Tree, is_below, join, parents
 from skillctl.base.ignored import is_unshareable
 from skillctl.engine.needs.siblings import Siblings, place_in
 from skillctl.formats.encoding import decode
@@ -51,13 +51,13 @@ class _Aiming:
     def __init__(self, source: Source, folder: str, listed: Sequence[str]) -> None:
         self._place = place_in(Siblings(source), folder)
         self._home = self._place.folder
-        self.outside = [path for path in listed if not paths.is_below(path, self._home)]
+        self.outside = [path for path in listed if not is_below(path, self._home)]
         folders = {folder for path in self.outside for folder in parents(path)}
         self._moved = {*listed, *(folders - set(parents(self._home)))}
 
     def new_path(self, path: str) -> str:
         """Where a file of the source is in the bundle."""
-        if paths.is_below(path, self._home):
+        if is_below(path, self._home):
             return path[len(self._home) :].lstrip("/") or "."
         folder, _, name = path.rpartition("/")
         # Under its own name, agents would list it as one more skill.
@@ -81,7 +81,7 @@ class _Aiming:
             target = paths.locate(reference, file, place)
             if target is None or reference.start < done:
                 continue
-            if target in self._moved or (is_copy and paths.is_below(target, self._home)):
+            if target in self._moved or (is_copy and is_below(target, self._home)):
                 spelling = self._spelling(reference, target, folder, file)
                 if spelling is not None:
                     parts += [content[done : reference.start], spelling.encode(errors="replace")]

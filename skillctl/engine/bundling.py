@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from skillctl.base import limits, report
 from skillctl.base.errors import SkillError
-from skillctl.base.filetree.nodes import Tree, join, parents
+from skillctl.base.filetree.nodes import Tree, is_below, join, parents
 from skillctl.base.ignored import is_unshareable
 from skillctl.engine.bundles import assemble, real_file
 from skillctl.engine.needs.finding import Home
@@ -35,7 +35,7 @@ def bundle(home: Home, tree: Tree) -> Bundle:
     """Copy in what the skill's files point to, and what those files point to in turn."""
     place, source = place_in(home.siblings, home.folder), home.siblings.source
     wanted = _pointed_to(tree, place)
-    chosen = {path for path in wanted if paths.is_below(path, place.folder)}
+    chosen = {path for path in wanted if is_below(path, place.folder)}
     wave = {file for path in wanted - chosen for file in _files_at(place, path)}
     withheld: set[str] = set()
     while wave:
@@ -55,7 +55,7 @@ def bundle(home: Home, tree: Tree) -> Bundle:
             for target in _needed_by(place, path, node.read())
             if real_file(source, target)
         }
-        own = {path for path in further if paths.is_below(path, place.folder)}
+        own = {path for path in further if is_below(path, place.folder)}
         wave = further - own - chosen - withheld
     listed = tuple(sorted(chosen))
     return Bundle(assemble(source, home.folder, tree, listed), listed, sorted(withheld))

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from skillctl.base import limits, report
 from skillctl.base.errors import SkillError
+from skillctl.base.filetree.nodes import is_below
 from skillctl.engine import plugins
 from skillctl.engine.plugins import Listed
 from skillctl.engine.recipient import Recipient
@@ -13,7 +14,6 @@ from skillctl.sources import picking
 from skillctl.sources.discovery import Candidate, Leanings, discover, identity
 from skillctl.sources.fetcher import Opened
 from skillctl.sources.manifests import Plugin, read_plugins
-from skillctl.sources.search import is_below
 
 
 def select(

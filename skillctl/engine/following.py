@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
+from skillctl.base.filetree.nodes import is_below
 from skillctl.base.names import fold
 from skillctl.formats.canonical import is_local
 from skillctl.formats.sourcespec import SourceSpec, check_ref, same_source
@@ -21,7 +22,7 @@ class Followed(NamedTuple):
 
     def covers(self, name: str, entry: Entry) -> bool:
         """Whether an installed skill is one that this wish asks for, by its name or its folder."""
-        is_inside = f"{entry.folder}/".startswith(f"{self.spec.path}/".lstrip("/"))
+        is_inside = is_below(entry.folder, self.spec.path)
         if not (is_inside and same_source(entry.source, self.spec.location)):
             return False
         parts = fold(entry.path).split("/")

@@ -5,13 +5,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from skillctl.base.errors import SkillError
-from skillctl.base.filetree.nodes import join
+from skillctl.base.filetree.nodes import is_below, join
 from skillctl.base.results import Record
 from skillctl.formats.sourcespec import SourceSpec, same_source
 from skillctl.sources import pointers
 from skillctl.sources.fetcher import Fetcher, Opened
 from skillctl.sources.manifests import Plugin, Pointer, plugin_at, read_plugins
-from skillctl.sources.search import is_below
 
 # Picks a plugin even where a skill has its name.
 PREFIX = "plugin:"

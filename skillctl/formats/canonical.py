@@ -5,6 +5,8 @@ import re
 from fnmatch import fnmatchcase
 from urllib.parse import unquote
 
+from skillctl.formats.sourcespec import python_name
+
 LOCAL = "local"
 # Hosts that serve a forge's repositories, each with what comes before the owner in its paths.
 _FORGES = {
@@ -44,7 +46,7 @@ def canonical(source: str) -> str:
     kind, has_kind, rest = text.partition(":")
     first, _, path = text.partition("/")
     if kind in ("python", "npm") and has_kind:
-        return text if kind == "npm" else f"python:{re.sub(r'[-_.]+', '-', rest)}"
+        return text if kind == "npm" else f"python:{python_name(rest)}"
     if kind in ("github", "gitlab") and has_kind:
         return _on_host(f"{kind}.com", rest.partition("@")[0])
     if "." in first and (path or not has_kind):

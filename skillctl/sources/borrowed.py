@@ -4,9 +4,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from skillctl.base import limits
-from skillctl.base.filetree.nodes import Node, join
+from skillctl.base.filetree.nodes import Node, is_below, join
 from skillctl.formats import jsontext
-from skillctl.sources.search import is_below
 from skillctl.sources.source import Source
 
 # Each lock's name, with the way from its folder to the skills that it installed.

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from skillctl.base import limits
 from skillctl.base.errors import SkillError
-from skillctl.base.filetree.nodes import parents
+from skillctl.base.filetree.nodes import is_below, parents
 from skillctl.formats.encoding import decode
 from skillctl.formats.sourcespec import without_credentials
-from skillctl.sources.search import Folders, is_below
+from skillctl.sources.search import Folders
 from skillctl.sources.source import Source
 
 GITMODULES = ".gitmodules"

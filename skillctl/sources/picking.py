@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 
 from skillctl.base.errors import SkillError
+from skillctl.base.filetree.nodes import is_below
 from skillctl.base.names import did_you_mean, fold, safe_name
 from skillctl.sources import search
 from skillctl.sources.discovery import Candidate, describe, rank, side_files
@@ -104,7 +105,7 @@ def members(candidates: list[Candidate], plugin: Plugin) -> list[Candidate]:
     return found or [
         each
         for each in candidates
-        if each.status != "nested" and any(search.is_below(each.folder, f) for f in listed)
+        if each.status != "nested" and any(is_below(each.folder, f) for f in listed)
     ]
 
 

@@ -21,11 +21,6 @@ _FIXTURES = re.compile(r"(?i)(?:^|/)(?:_*(?:tests?[-_.]?)?fixtures?_*|test[-_]?d
 _TESTS = re.compile(r"(?i)(?:^|/)_*tests?_*/")
 
 
-def is_below(path: str, folder: str) -> bool:
-    """Whether a path is this folder, or inside it."""
-    return not folder or f"{path}/".startswith(f"{folder}/")
-
-
 def is_fixture(path: str) -> bool:
     """Whether a folder above this path holds test data. Under `skills/`, `test` is a topic."""
     tests = _TESTS.search(path)

@@ -94,3 +94,8 @@ def parents(path: str) -> Iterator[str]:
     """The folders that hold a path, nearest first, without the root."""
     while path := path.rpartition("/")[0]:
         yield path
+
+
+def is_below(path: str, folder: str) -> bool:
+    """Whether a path is this folder, or inside it."""
+    return not folder or f"{path}/".startswith(f"{folder}/")

@@ -9,9 +9,8 @@ from typing import Any, NamedTuple
 
 from skillctl.base import limits, report
 from skillctl.base.errors import SkillError
-from skillctl.base.filetree.nodes import parents
+from skillctl.base.filetree.nodes import is_below, parents
 from skillctl.formats.header import SKILL_MD
-from skillctl.formats.needs.paths import is_below
 from skillctl.sources import search
 from skillctl.sources.discovery import Candidate, describe, discover, rank
 from skillctl.sources.source import Source

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from itertools import islice
 
-from skillctl.base.filetree.nodes import Tree, join, parents
+from skillctl.base.filetree.nodes import Tree, is_below, join, parents
 from skillctl.formats.encoding import Decoded, decode
 from skillctl.formats.needs import paths, wording
 from skillctl.formats.needs.model import Need, Surroundings
@@ -140,7 +140,7 @@ def _found(
     page: Page, reference: Reference, path: str, target: str, place: Surroundings
 ) -> Iterator[Need]:
     """A path to something that the source has."""
-    is_own = paths.is_below(target, place.folder)
+    is_own = is_below(target, place.folder)
     if target == "." or target in parents(place.folder):
         return
     if is_own and not path and reference.base != "plugin":

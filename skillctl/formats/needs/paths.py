@@ -138,7 +138,3 @@ def locate(reference: Reference, file: str, place: Surroundings) -> str | None:
         return None
     above = [""] if reference.base == "root" else [*parents(place.folder), ""]
     return next(filter(place.is_file, (join(folder, inner) for folder in above)), None)
-
-
-def is_below(path: str, folder: str) -> bool:
-    return not folder or path == folder or path.startswith(f"{folder}/")
