@@ -4,6 +4,7 @@ import sqlite3
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import compress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -71,17 +72,17 @@ class _Part(NamedTuple):
 class Scores:
     """What one query gave each skill, and through which terms."""
 
-    def __init__(self, parts: list[_Part], names: dict[int, str]) -> None:
-        totals: dict[int, float] = defaultdict(float)
+    def __init__(self, parts: list[_Part], rows: dict[str, int]) -> None:
+        self._parts, self._rows = parts, rows
+        # A row that is no skill's, being padding or another process's, comes last and is cut off.
+        totals = defaultdict(float, dict.fromkeys(rows.values(), 0.0))
         for _, factor, shares in parts:
             for row, share in shares.items():
                 totals[row] += share * factor
-        self._parts = parts
-        self._rows = {names[row]: row for row in totals if row in names}
-        self.totals = {name: totals[row] for name, row in self._rows.items()}
+        self.totals = dict(compress(zip(rows, totals.values(), strict=False), totals.values()))
 
     def terms_of(self, name: str) -> list[str]:
-        """The most telling first."""
+        """List the terms that matched a skill, the most telling first."""
         row, gains = self._rows.get(name), dict[str, float]()
         for term, factor, shares in self._parts:
             if row in shares:
@@ -95,7 +96,7 @@ class Index:
     def __init__(self, path: Path | None) -> None:
         self._remembered: dict[tuple[str, str], dict[int, float]] = {}
         self._remembered_size = 0
-        self._names: dict[int, str] = {}
+        self._rows: dict[str, int] = {}
         self.database = sqlite3.connect(
             path or ":memory:", timeout=60, check_same_thread=False, isolation_level=None
         )
@@ -181,9 +182,9 @@ class Index:
         if self._remembered_size > _MOST_REMEMBERED:
             self._forget()
         with self.transaction("DEFERRED"):
-            if not self._names:
-                rows = self.database.execute("SELECT id, name FROM skill")
-                self._names = {row: _name(key) for row, key in rows}
+            if not self._rows:
+                listed = self.database.execute("SELECT id, name FROM skill")
+                self._rows = {_name(key): row for row, key in listed}
             for term, weight in terms.items():
                 # Vague words have the longest lists, and tell least in a body.
                 tables = [
@@ -193,11 +194,11 @@ class Index:
                 for table, factor in [("name", weight)] if names_only else tables:
                     if factor:
                         parts.append(_Part(term, factor, self._shares(table, term)))
-        return Scores(parts, self._names)
+        return Scores(parts, self._rows)
 
     def _shares(self, table: str, term: str) -> dict[int, float]:
         if (table, term) not in self._remembered:
-            most = max(len(self._names) // _COMMON_ONE_IN, _ALWAYS_SCORED)
+            most = max(len(self._rows) // _COMMON_ONE_IN, _ALWAYS_SCORED)
             phrase = f'name: "{term}"' if table == "name" else f'"{term}"'
             select = _WHOLE_SHARES if table == "whole" else _HEAD_SHARES
             shares = dict(self.database.execute(select, {"phrase": phrase, "most": most}))
@@ -206,7 +207,7 @@ class Index:
         return self._remembered[table, term]
 
     def _forget(self) -> None:
-        self._remembered, self._remembered_size, self._names = {}, 0, {}
+        self._remembered, self._remembered_size, self._rows = {}, 0, {}
 
 
 def _key(name: str) -> bytes:

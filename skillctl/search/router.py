@@ -69,12 +69,13 @@ class Router:
         if among is None:
             among = {each.name: each.header for each in documents}
         needed, unwanted = set(map(fold, tags)), set(map(fold, exclude))
-        eligible = {
-            name: header
-            for name, header in among.items()
-            if not (unwanted and fold(name) in unwanted)
-            and (not needed or needed <= set(map(fold, header.tags)))
-        }
+        eligible = among
+        if needed or unwanted:
+            eligible = {
+                name: header
+                for name, header in among.items()
+                if fold(name) not in unwanted and needed <= set(map(fold, header.tags))
+            }
         query = well_formed(query)
         if not (eligible and documents) or not words.words_of(query):
             return []
@@ -110,7 +111,7 @@ class Router:
     def _rank(
         self,
         documents: Sequence[Searchable],
-        eligible: dict[str, Header],
+        eligible: Mapping[str, Header],
         query: str,
         top_k: int,
         semantic: bool,

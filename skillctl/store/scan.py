@@ -121,11 +121,13 @@ class Scanner:
         self.readings: dict[str, Reading] = {}
         self._root = os.path.join(store.root, "")
         self._last: _LastScan | None = None
+        # A watcher puts a quicker way here.
+        self.restamp: Callable[[str, list[str]], list[Stamp] | None] = stamps_below
 
     def scan(self) -> Scan:
         """Returns the very same object for as long as nothing has changed."""
         last, began = self._last, time.time_ns()
-        stamps = stamps_below(self._root, last.paths) if last else None
+        stamps = self.restamp(self._root, last.paths) if last else None
         whitelist = self.store.whitelist.revision()
         if last and stamps and (stamps[0], whitelist) == (last.stamps[0], last.whitelist):
             changes = self._changes_since(last, stamps)

@@ -4,6 +4,7 @@ import os
 import queue
 import shutil
 import subprocess
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -280,3 +281,67 @@ def test_earlier_layers_override_and_list_shows_which(one_skill, monkeypatch):
         == "Built in."
     )
     refusal("remove", "c")
+
+
+def _describe(folder, description):
+    (folder / "SKILL.md").write_text(skill_md("a", description), encoding="utf-8")
+
+
+def _edit_in_place(_):
+    _describe(STORE / "a", "Brews coffee.")
+
+
+def _edit_through_another_name(tmp_path):
+    _describe(tmp_path / "twin", "Brews coffee.")
+
+
+def _add_a_header_file(_):
+    write(STORE, {"a/metadata.json": '{"tags": ["coffee"]}'})
+
+
+def _add_a_skill(_):
+    write(STORE, {"b/SKILL.md": skill_md("b", "Brews coffee.")})
+
+
+def _swap_what_a_link_leads_to(tmp_path):
+    write(tmp_path / "new", {"c/SKILL.md": skill_md("c", "Brews coffee.")})
+    (tmp_path / "outside").rename(tmp_path / "old")
+    (tmp_path / "new").rename(tmp_path / "outside")
+
+
+@posix_only
+@pytest.mark.parametrize(
+    "edit",
+    [
+        _edit_in_place,
+        _edit_through_another_name,
+        _add_a_header_file,
+        _add_a_skill,
+        _swap_what_a_link_leads_to,
+    ],
+)
+def test_a_call_during_a_watch_sees_an_edit_before_the_watcher_does(one_skill, tmp_path, edit):
+    write(tmp_path / "outside", {"c/SKILL.md": skill_md("c")})
+    (STORE / "c").symlink_to(tmp_path / "outside/c")
+    (tmp_path / "twin").mkdir()
+    os.link(STORE / "a/SKILL.md", tmp_path / "twin/SKILL.md")
+    manager = SkillsManager()
+    # No stamp is believed within the clock's tick.
+    time.sleep(0.05)
+    with manager.watch(lambda _: None):
+        assert [manager.route("coffee") for _ in range(3)] == [[], [], []]
+        edit(tmp_path)
+        assert len(manager.route("coffee")) == 1
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux says at once what was touched")
+def test_a_calm_store_is_not_rescanned_during_a_watch():
+    write(STORE, skills(*(f"s{number}" for number in range(30)), under="."))
+    manager = SkillsManager()
+    time.sleep(0.05)
+    with manager.watch(lambda _: None):
+        time.sleep(0.1)
+        manager.get_skills_metadata()
+        with mock.patch("os.stat", wraps=os.stat) as looks:
+            assert len(manager.get_skills_metadata()) == 30
+    assert not [call for call in looks.call_args_list if "SKILL.md" in str(call)]

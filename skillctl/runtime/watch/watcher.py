@@ -4,7 +4,7 @@ import os
 import threading
 import time
 from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError
@@ -34,6 +34,9 @@ class Watcher:
 
     @contextmanager
     def running(self, callback: Callable[[Change], object]) -> Iterator[None]:
+        # ctypes is slow to import, and only a watcher needs it.
+        from skillctl.runtime.watch.sentry import guarding
+
         self._library.view()
         self._arm()
         thread = threading.Thread(
@@ -44,7 +47,10 @@ class Watcher:
         )
         thread.start()
         try:
-            yield
+            with ExitStack() as sentries:
+                for scanner in self._library.layers.scanners:
+                    sentries.enter_context(guarding(scanner))
+                yield
         finally:
             self._stop.set()
             if thread is not threading.current_thread():
