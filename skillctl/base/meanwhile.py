@@ -1,22 +1,25 @@
 """Importing what a command will need while it waits for another program."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from importlib import import_module
 
-_modules: ContextVar[tuple[str, ...]] = ContextVar("modules", default=())
+_pending: ContextVar[Iterator[str]] = ContextVar("pending")
 
 
 @contextmanager
 def needed_next(*modules: str) -> Iterator[None]:
-    token = _modules.set(modules)
+    """Name the modules that the waits within a block may import, in the order of their use."""
+    token = _pending.set(iter(modules))
     try:
         yield
     finally:
-        _modules.reset(token)
+        _pending.reset(token)
 
 
-def use_the_wait() -> None:
-    for module in _modules.get():
+def use_the_wait(is_waiting: Callable[[], bool]) -> None:
+    """Import some of those modules, and leave the rest for the next wait."""
+    pending = _pending.get(iter(()))
+    while is_waiting() and (module := next(pending, None)):
         import_module(module)

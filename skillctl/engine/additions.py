@@ -10,7 +10,7 @@ from skillctl.engine.needs.arriving import needers_of
 from skillctl.engine.needs.finding import Home
 from skillctl.engine.needs.siblings import Siblings
 from skillctl.engine.placing import Delivery, is_vacant
-from skillctl.engine.selection import Choice
+from skillctl.engine.selection import Choice, Selection
 from skillctl.store.plan import Pin, Plan
 
 _TAKEN = "Rename the skill that has the name, or add the new one to `except` in skillctl.toml."
@@ -22,8 +22,7 @@ class Additions:
     def __init__(self, choices: list[Choice]) -> None:
         self.failed: dict[str, SkillError] = {}
         siblings, delivered = cache(Siblings), []
-        for source in {each.opened.source for each in choices}:
-            source.prefetch(c.candidate.folder for c in choices if c.opened.source is source)
+        Selection(choices).prefetch()
         for choice in choices:
             (spec, source), candidate = choice.opened, choice.candidate
             try:

@@ -1,13 +1,11 @@
 """Bringing skills from opened sources into the store, as one change."""
 
-import sys
 from functools import cache
 
-from skillctl.base import limits, report
+from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.names import check_new_name
 from skillctl.engine.applying import change
-from skillctl.engine.choosing import select
 from skillctl.engine.deliveries import copied, linked, warn_of_content
 from skillctl.engine.excepting import Exceptions
 from skillctl.engine.following import record_wish, resume_following
@@ -18,15 +16,14 @@ from skillctl.engine.needs.bringing import Brought, Dependencies, InstalledSkill
 from skillctl.engine.needs.concluding import conclude
 from skillctl.engine.needs.finding import Home
 from skillctl.engine.needs.siblings import Siblings
+from skillctl.engine.ordering import Order
 from skillctl.engine.placing import Delivery, Placement, place
-from skillctl.engine.recipient import Recipient
 from skillctl.engine.remarks import warn_of_selection
 from skillctl.engine.selection import Choice, Selection, sort_set_aside
 from skillctl.engine.sightings import warn_of_sightings
 from skillctl.formats.sourcespec import SourceSpec
 from skillctl.links.choosing import checked_agents
 from skillctl.sources.discovery import Candidate
-from skillctl.sources.fetcher import Fetcher, Opened
 from skillctl.store.layout import LOCK, Store
 from skillctl.store.lockfile import read_lock
 from skillctl.store.plan import Plan
@@ -42,17 +39,9 @@ _FAULTS_OF_ONE_SKILL = (
 )
 
 
-def install_from(
-    store: Store, action: str, fetcher: Fetcher, sources: list[Opened], options: InstallOptions
-) -> Installed:
-    batch = sys.maxsize if options.everything or options.follow else limits.SKILLS_WITHOUT_ASKING
-    recipient = Recipient(store, fetcher, options.agents, options.everything)
-    selection = select(
-        sources, options.skills, prefetch_up_to=0 if options.choose else batch, recipient=recipient
-    )
-    _narrow(store, selection, options)
-    for opened in selection.sources:
-        opened.source.prefetch(c.candidate.folder for c in selection.chosen if c.opened is opened)
+def install_ordered(store: Store, action: str, order: Order, options: InstallOptions) -> Installed:
+    """Install the skills of an order, and those that they require."""
+    sources, selection, recipient = order
     deliverer = _Deliverer(store, options)
     delivered = deliverer.chosen(selection)
     if relay := options.relay:
@@ -167,29 +156,3 @@ def _warn_of_deliveries(placement: Placement) -> None:
         old, new = (ref or "no ref" for ref in refs)
         report.warn("ref-changed", f"{name} has the same files, but follows {new} instead of {old}")
     warn_of_content(placement.installed)
-
-
-def _narrow(store: Store, selection: Selection, options: InstallOptions) -> None:
-    Exceptions(options.excepted).apply(selection)
-    if options.new_name is None:
-        for choice in selection.chosen:
-            if choice.named:
-                store.whitelist.require(choice.candidate.name, choice.opened.spec.location)
-        selection.hide_what_is_outside(store)
-    if options.choose and selection.chosen:
-        selection.chosen = options.choose(selection.chosen)
-    found = len(selection.chosen)
-    if options.new_name is not None and found > 1:
-        raise SkillError(
-            "too-many-skills",
-            f"--as names one skill, but {found:,} were found",
-            "Pick one with --skill.",
-        )
-    if found > limits.SKILLS_WITHOUT_ASKING and not (
-        options.everything or options.follow or options.skills or options.choose
-    ):
-        raise SkillError(
-            "too-many-skills",
-            f"found {found:,} skills, over the default limit of {limits.SKILLS_WITHOUT_ASKING}",
-            "Pick with --skill or -i, see them with --list, or take them all with --all.",
-        )

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from skillctl.base.errors import SkillError
 from skillctl.base.results import Result, Skipped
@@ -22,8 +21,7 @@ if TYPE_CHECKING:
     from skillctl.sources.discovery import Candidate
 
 
-@dataclass(frozen=True)
-class InstallOptions:
+class InstallOptions(NamedTuple):
     skills: Sequence[str] = ()
     excepted: Sequence[str] = ()
     everything: bool = False
@@ -39,9 +37,9 @@ class InstallOptions:
     copy: bool = False
     fail_on: Severity | None = None
     # Narrows the skills on offer, as the interactive picker does.
-    choose: Callable[[list[Choice]], list[Choice]] | None = field(default=None, repr=False)
+    choose: Callable[[list[Choice]], list[Choice]] | None = None
     # May give a skill another origin than the source that it was read from.
-    relay: Callable[[Choice, Delivery], Delivery] | None = field(default=None, repr=False)
+    relay: Callable[[Choice, Delivery], Delivery] | None = None
 
 
 class Installed(Result):

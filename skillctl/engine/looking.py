@@ -89,8 +89,7 @@ def prospects(
         if len(selection.chosen) > most:
             raise _too_many(selection.chosen)
         siblings = cache(Siblings)
-        for each in selection.sources:
-            each.source.prefetch(c.candidate.folder for c in selection.chosen if c.opened is each)
+        selection.prefetch()
         yield [
             Prospect(Home(spec, siblings(source), skill.folder), skill.name)
             for (spec, source), skill, _ in selection.chosen

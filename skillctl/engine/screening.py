@@ -1,18 +1,47 @@
 """The checks that run by themselves when skills arrive or leave."""
 
+from collections.abc import Iterator
 from functools import cache
+from typing import NamedTuple
 
 from skillctl.base import report
+from skillctl.base.cores import on_every_core
 from skillctl.base.errors import SkillError, from_os_error
 from skillctl.base.filetree.nodes import Tree
 from skillctl.base.names import check_holdable
 from skillctl.checks.auditing import SEVERITIES, Severity, audit_skill, is_at_least
-from skillctl.engine.policy import Policy, approval_digest, policy_of
+from skillctl.engine.policy import Bar, Policy, approval_digest, policy_of
 from skillctl.formats.canonical import LOCAL
 from skillctl.formats.model import Finding
 from skillctl.store.plan import Arrival, Plan
 
 _ASK = "Have its author mend that, or ask whoever keeps that policy."
+
+
+class _Audit(NamedTuple):
+    arrival: Arrival
+    bars: list[Bar]
+    # The least severity that is refused. With none, the high findings are only warned of.
+    refuses_from: Severity | None
+
+    @property
+    def survives_fork(self) -> bool:
+        trees = (self.arrival.files, self.arrival.before or {})
+        return all(node.survives_fork for tree in trees for node in tree.values())
+
+    def findings(self) -> list[Finding] | PermissionError:
+        _, files, before = self.arrival
+        try:
+            return new_findings(files, before, self.refuses_from or "high")
+        except PermissionError as error:
+            return error
+
+
+def _performed(audits: list[_Audit]) -> Iterator[tuple[_Audit, list[Finding] | PermissionError]]:
+    """Perform the audits in order, on every core as far as their files allow."""
+    spread = on_every_core(lambda each: each.findings() if each.survives_fork else None, audits)
+    for audit, findings in zip(audits, spread, strict=True):
+        yield audit, audit.findings() if findings is None else findings
 
 
 class Screen:
@@ -25,35 +54,43 @@ class Screen:
         self._told: set[str] = set()
 
     def refusals(self, plan: Plan) -> dict[str, SkillError]:
-        policy, refused = policy_of(plan.store), {}
+        policy, to_audit = policy_of(plan.store), []
         refusal_of = cache(policy.refusal_of)
-        for done, arrival in enumerate(plan.arrivals):
-            report.progress("Auditing skills", done, len(plan.arrivals))
+        for arrival in plan.arrivals:
             judged = self._judged.get(arrival.name)
             if judged is None or judged[0] is not arrival.files:
                 source = _source_of(plan, arrival)
                 verdict = (refusal_of(source) if source else None) or _misfit(arrival)
-                verdict = verdict or self._audit(arrival, policy)
-                judged = self._judged[arrival.name] = (arrival.files, verdict)
-            if judged[1] is not None:
-                refused[arrival.name] = judged[1]
-        return refused
+                if verdict is None and (audit := self._audit_for(arrival, policy)):
+                    to_audit.append(audit)
+                else:
+                    self._judged[arrival.name] = (arrival.files, verdict)
+        for done, (audit, findings) in enumerate(_performed(to_audit)):
+            report.progress("Auditing skills", done, len(to_audit))
+            name, files, _ = audit.arrival
+            self._judged[name] = (files, self._verdict(audit, findings))
+        verdicts = {each.name: self._judged[each.name][1] for each in plan.arrivals}
+        return {name: verdict for name, verdict in verdicts.items() if verdict}
 
-    def _audit(self, arrival: Arrival, policy: Policy) -> SkillError | None:
-        """Warn of the new high findings, and refuse any that the policy or `fail_on` bars."""
-        name, is_approved = arrival.name, policy.is_approved(arrival.name, arrival.files)
+    def _audit_for(self, arrival: Arrival, policy: Policy) -> _Audit | None:
+        """Say how closely to look at a skill. An approved one may need no look."""
+        is_approved = policy.is_approved(arrival.name, arrival.files)
         bars = policy.bars(is_approved)
         refused = [*(bar.severity for bar in bars), *filter(None, [self._fail_on])]
         if is_approved and not refused:
             return None
-        try:
-            findings = new_findings(
-                arrival.files, arrival.before, max(refused, key=SEVERITIES.index, default="high")
-            )
-        except PermissionError as error:
-            if refused:
-                raise
-            report.warn("unreadable", f"{name} was not audited: {from_os_error(error).message}")
+        return _Audit(arrival, bars, max(refused, key=SEVERITIES.index, default=None))
+
+    def _verdict(
+        self, audit: _Audit, findings: list[Finding] | PermissionError
+    ) -> SkillError | None:
+        """Warn of the new findings, and refuse any that the policy or `fail_on` bars."""
+        arrival, bars, refuses_from = audit
+        name = arrival.name
+        if isinstance(findings, PermissionError):
+            if refuses_from:
+                raise findings
+            report.warn("unreadable", f"{name} was not audited: {from_os_error(findings).message}")
             return None
         for each in findings:
             text = f"{name}/{each.file}:{each.line}: {each.message} [{each.severity}: {each.rule}]"
@@ -91,9 +128,8 @@ def _source_of(plan: Plan, arrival: Arrival) -> str | None:
 
 def _described(name: str, findings: list[Finding], least: Severity) -> str:
     count = sum(is_at_least(each.severity, least) for each in findings)
-    return f"{name} has {report.count(count, 'new audit finding')} of {least} or above" * (
-        count > 0
-    )
+    found = report.count(count, "new audit finding")
+    return f"{name} has {found} of {least} or above" if count else ""
 
 
 def new_findings(files: Tree, before: Tree | None, least: Severity) -> list[Finding]:

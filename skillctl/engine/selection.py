@@ -42,6 +42,11 @@ class Selection:
         """List where the chosen skills are, which for a plugin may be a source of its own."""
         return list({id(each.opened): each.opened for each in self.chosen}.values())
 
+    def prefetch(self) -> None:
+        """Fetch the files of the chosen skills, in one batch for each source."""
+        for source in dict.fromkeys(each.opened.source for each in self.chosen):
+            source.prefetch(c.candidate.folder for c in self.chosen if c.opened.source is source)
+
     def hide_what_is_outside(self, store: Store) -> None:
         """Set aside the skills that the store's whitelist hides."""
         for choice in self.chosen:

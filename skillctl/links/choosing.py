@@ -1,10 +1,11 @@
 """From what a user typed, or has on this machine, to the agents to link."""
 
+import os
 from collections.abc import Sequence
+from pathlib import Path
 
 from skillctl.base.errors import SkillError
 from skillctl.links.detect import agents_reading_the_store, detected_agents
-from skillctl.links.reconcile import obstacle
 from skillctl.store.agents import find_agent
 from skillctl.store.layout import LOCK, Store
 from skillctl.store.lockfile import read_lock
@@ -29,3 +30,12 @@ def checked_agents(store: Store, typed: Sequence[str]) -> list[str]:
         if blocked := obstacle(folder):
             raise blocked
     return ids
+
+
+def obstacle(folder: Path) -> SkillError | None:
+    """Find a file or a dangling link where an agent's folder, or one above it, should be."""
+    nearest = next(each for each in (folder, *folder.parents) if os.path.lexists(each))
+    if nearest.is_dir():
+        return None
+    message = f"{nearest} is not a folder, so nothing can be linked in it"
+    return SkillError("not-a-folder", message, "Move it away first.")

@@ -1,9 +1,7 @@
 """Mending the agents' folders. Safe to run at any time, and again after a crash."""
 
-import os
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError, from_os_error
@@ -11,6 +9,7 @@ from skillctl.base.filetree.disk import read_tree
 from skillctl.base.filetree.hashing import fingerprint
 from skillctl.links import owning, survey
 from skillctl.links.assigning import Assignment
+from skillctl.links.choosing import obstacle
 from skillctl.links.mending import Mending
 from skillctl.links.records import LAST, Records, read_records, write_records
 from skillctl.links.survey import AgentFolder, Drift
@@ -53,15 +52,6 @@ def hindrance(store: Store, folder: AgentFolder) -> SkillError | None:
         f"{folder.path} leads out of the project, so nothing is linked there",
         "Make it a real folder, or link a per-user store with -g.",
     )
-
-
-def obstacle(folder: Path) -> SkillError | None:
-    """A file or a dangling link where an agent's folder, or one above it, should be."""
-    nearest = next(each for each in (folder, *folder.parents) if os.path.lexists(each))
-    if nearest.is_dir():
-        return None
-    message = f"{nearest} is not a folder, so nothing can be linked in it"
-    return SkillError("not-a-folder", message, "Move it away first.")
 
 
 def note_copies(store: Store, lock: Lock) -> None:

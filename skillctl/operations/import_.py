@@ -1,7 +1,6 @@
 """import: install the skills in archive files."""
 
 import os
-from dataclasses import replace
 from typing import IO
 
 from skillctl.base.errors import SkillError
@@ -9,8 +8,9 @@ from skillctl.base.filetree.disk import StrPath
 from skillctl.checks.auditing import Severity
 from skillctl.engine.deliveries import STDIN
 from skillctl.engine.fetching import fetcher_for
-from skillctl.engine.installing import install_from
+from skillctl.engine.installing import install_ordered
 from skillctl.engine.installterms import Installed, InstallOptions, check_early
+from skillctl.engine.ordering import order_from
 from skillctl.engine.origins import Follower
 from skillctl.engine.selection import open_typed
 from skillctl.sources.fetcher import Fetcher, Opened
@@ -42,8 +42,9 @@ def import_(
     with fetcher_for(store) as fetcher:
         opened = [_open(store, fetcher, each) for each in inputs]
         follower = Follower(store, fetcher)
-        options = replace(options, relay=follower.follow)
-        result = install_from(store, "import", fetcher, opened, options)
+        options = options._replace(relay=follower.follow)
+        order = order_from(store, fetcher, opened, options)
+        result = install_ordered(store, "import", order, options)
     for skill in result.installed + result.unchanged:
         if entry := follower.followed.get(skill.name):
             skill.origin = entry.source

@@ -19,6 +19,22 @@ if TYPE_CHECKING:
     from skillctl.engine.selection import Choice
 
 
+_WHILE_GIT_WORKS = (
+    "skillctl.sources.git.commit",
+    "skillctl.sources.discovery",
+    "skillctl.engine.ordering",
+    "skillctl.store.plan",
+    "skillctl.store.transaction",
+    "skillctl.engine.applying",
+    "skillctl.formats.needs.files",
+    "skillctl.engine.needs.finding",
+    "skillctl.engine.needs.bringing",
+    "skillctl.engine.needs.concluding",
+    "skillctl.engine.screening",
+    "skillctl.engine.installing",
+)
+
+
 class Offer(Result):
     skills: list[Summary]
     problems: list[Skipped]
@@ -67,11 +83,14 @@ def install(
     )
     check_early(store, options)
     with fetcher_for(store, offline=offline) as fetcher:
-        with needed_next("skillctl.engine.installing", "skillctl.engine.screening"):
+        with needed_next(*_WHILE_GIT_WORKS):
             opened = open_sources(store, fetcher, _required(sources), options.skills)
-        from skillctl.engine.installing import install_from
+            from skillctl.engine.ordering import order_from
 
-        return install_from(store, "install", fetcher, opened, options)
+            order = order_from(store, fetcher, opened, options)
+        from skillctl.engine.installing import install_ordered
+
+        return install_ordered(store, "install", order, options)
 
 
 def offer(

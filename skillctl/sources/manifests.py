@@ -3,8 +3,7 @@
 import posixpath
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 from skillctl.base import limits
@@ -30,8 +29,7 @@ _OTHER_PARTS = {
 _IS_A_PATH = re.compile(r"[./~\\]|[A-Za-z]:[/\\]")
 
 
-@dataclass(frozen=True)
-class Plugin:
+class Plugin(NamedTuple):
     """A plugin whose files are in the source."""
 
     name: str
@@ -51,8 +49,7 @@ class Plugin:
         ]
 
 
-@dataclass(frozen=True)
-class Pointer:
+class Pointer(NamedTuple):
     """A marketplace's entry for a plugin whose files are somewhere else."""
 
     name: str
@@ -63,12 +60,11 @@ class Pointer:
     target: Fields
 
 
-@dataclass
-class Plugins:
-    here: list[Plugin] = field(default_factory=list)
-    elsewhere: list[Pointer] = field(default_factory=list)
+class Plugins(NamedTuple):
+    here: list[Plugin]
+    elsewhere: list[Pointer]
     # Why each of these files was ignored.
-    unreadable: dict[str, str] = field(default_factory=dict)
+    unreadable: dict[str, str]
 
 
 _known: WeakKeyDictionary[Source, Plugins] = WeakKeyDictionary()
@@ -88,7 +84,7 @@ def read_plugins(source: Source) -> Plugins:
 
 
 def _read_plugins(source: Source) -> Plugins:
-    found = Plugins()
+    found = Plugins([], [], {})
     names: set[str] = set()
     for root, path in _files(source, _MARKETPLACE_FOLDERS, _MARKETPLACE):
         marketplace = _read(source, path, found.unreadable)

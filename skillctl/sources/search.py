@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import TypeAlias
+from weakref import WeakKeyDictionary
 
 from skillctl.base import limits, report
 from skillctl.base.errors import SkillError
@@ -19,6 +20,8 @@ Folders: TypeAlias = dict[str, list[str]]
 _ROLE_KEYS = frozenset({"role_prompt", "backend", "model", "tools"})
 _FIXTURES = re.compile(r"(?i)(?:^|/)(?:_*(?:tests?[-_.]?)?fixtures?_*|test[-_]?data)/")
 _TESTS = re.compile(r"(?i)(?:^|/)_*tests?_*/")
+
+_known: WeakKeyDictionary[Source, dict[str, tuple[Folders, Tree]]] = WeakKeyDictionary()
 
 
 def is_fixture(path: str) -> bool:
@@ -36,6 +39,13 @@ def skill_folders(source: Source, scope: str) -> Folders:
 
 def folders_and_links(source: Source, scope: str) -> tuple[Folders, Tree]:
     """With the links that may lead to more. One inside a skill is only that skill's content."""
+    known = _known.setdefault(source, {})
+    if scope not in known:
+        known[scope] = _folders_and_links(source, scope)
+    return dict(known[scope][0]), dict(known[scope][1])
+
+
+def _folders_and_links(source: Source, scope: str) -> tuple[Folders, Tree]:
     files, links = _scan(source, source.resolve(scope) or scope, scope)
     for folder in _other_tools_folders(source, files):
         del files[folder]

@@ -1,5 +1,7 @@
 """One temporary file that holds the unpacked content of archives, downloads and commits."""
 
+import os
+import sys
 import tempfile
 from collections.abc import Iterable, Iterator
 from typing import IO
@@ -18,6 +20,7 @@ class Spool:
     def add_chunks(self, chunks: Iterable[bytes], executable: bool = False) -> Node:
         start = self._file.seek(self._size)
         self._file.writelines(chunks)
+        self._file.flush()
         self._size = self._file.tell()
         return Slice(self._file, start, self._size - start, plain_mode(executable))
 
@@ -35,5 +38,10 @@ class Slice(Node):
 
     def chunks(self) -> Iterator[bytes]:
         for offset in range(0, self.size, CHUNK):
-            self._file.seek(self._start + offset)
-            yield self._file.read(min(CHUNK, self.size - offset))
+            size, start = min(CHUNK, self.size - offset), self._start + offset
+            if sys.platform == "win32":
+                self._file.seek(start)
+                yield self._file.read(size)
+            else:
+                # Forked workers share the file's position, so it is not used.
+                yield os.pread(self._file.fileno(), size, start)

@@ -27,6 +27,11 @@ class Node:
     def executable(self) -> bool:
         return self.kind == "file" and bool(self.mode & 0o100)
 
+    @property
+    def survives_fork(self) -> bool:
+        """Whether a forked worker can read it too. What comes through a pipe cannot be shared."""
+        return True
+
     def chunks(self) -> Iterator[bytes]:
         return iter(())
 
@@ -61,6 +66,10 @@ class WithMode(Node):
     def __init__(self, node: Node, mode: int) -> None:
         super().__init__(node.kind, mode, node.size)
         self._node = node
+
+    @property
+    def survives_fork(self) -> bool:
+        return self._node.survives_fork
 
     def chunks(self) -> Iterator[bytes]:
         return self._node.chunks()

@@ -31,6 +31,9 @@ class BlobReader:
     def chunks(self, blob: str) -> Iterator[bytes]:
         return self._spooled[blob].chunks() if blob in self._spooled else self._streamed(blob)
 
+    def has_spooled(self, blob: str) -> bool:
+        return blob in self._spooled
+
     def read_ahead(self, blobs: Iterable[str]) -> None:
         """Spool small files in bulk: an install reads each several times, and git is slow."""
         wanted = [blob for blob in dict.fromkeys(blobs) if blob not in self._spooled]

@@ -144,6 +144,7 @@ def run(
     environment = silence.environment if silence else None
     with started(arguments, git_dir, prompts=prompts, environment=environment) as process:
         if silence is None:
+            meanwhile.use_the_wait(lambda: not stdin and process.poll() is None)
             stdout, stderr = process.communicate(stdin)
         else:
             stdout, stderr = _watch(process, stdin, f"Fetching {remote}", silence)
@@ -160,7 +161,7 @@ def _watch(process: Any, stdin: bytes, label: str, silence: Silence) -> tuple[by
     ]
     for worker in workers:
         worker.start()
-    meanwhile.use_the_wait()
+    meanwhile.use_the_wait(lambda: process.poll() is None)
     # An ssh master connection may hold the pipes open after git has gone.
     while (alive := [w for w in workers if w.is_alive()]) and process.poll() is None:
         counts = _PROGRESS.findall(b"".join(stderr[-3:]))

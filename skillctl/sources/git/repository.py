@@ -1,5 +1,6 @@
 """A remote's refs, commits and files, fetched into its mirror only when they are asked for."""
 
+import os
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, wraps
 from typing import Concatenate, ParamSpec, TypeVar
@@ -196,11 +197,11 @@ class Repository(Mirror):
         return self.local("rev-list", f"--max-count={most}", newest, "--", *paths).decode().split()
 
     @_mending
-    def listing(self, commit: str, folder: str) -> list[bytes]:
+    def listing(self, commit: str, folder: str) -> list[str]:
         """The lines of `git ls-tree` for every file below a folder."""
         paths = [f":(literal){folder}"] if folder else []
         listed = self.local("ls-tree", "-r", "-z", "--full-tree", commit, "--", *paths)
-        return listed.split(b"\0")[:-1]
+        return os.fsdecode(listed).split("\0")[:-1]
 
     @_mending
     def folder_id(self, commit: str, folder: str) -> str:
