@@ -2,9 +2,18 @@
 
 import os
 import weakref
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import (
+    AsyncIterator,
+    Callable,
+    Coroutine,
+    Iterable,
+    Iterator,
+    Mapping,
+    Sequence,
+)
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Self
+from functools import partial, wraps
+from typing import TYPE_CHECKING, Any, ParamSpec, Self
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError, os_errors
@@ -34,6 +43,22 @@ if TYPE_CHECKING:
     from skillctl.runtime.tools.meta import SkillMeta
     from skillctl.runtime.tools.registry import SkillRegistry
     from skillctl.search.router import Match
+
+P = ParamSpec("P")
+
+
+def _cancellable(
+    run_script: Callable[P, running.ScriptResult],
+) -> Callable[P, Coroutine[Any, Any, running.ScriptResult]]:
+    """Make `arun_script` from `run_script`, so that the two always take the same arguments."""
+
+    @wraps(run_script, assigned=())
+    async def arun_script(*arguments: P.args, **options: P.kwargs) -> running.ScriptResult:
+        """Await `run_script`. Cancelling it ends all the script's processes."""
+        return await running.run_cancellable(partial(run_script, *arguments, **options))
+
+    arun_script.__qualname__ = "SkillsManager.arun_script"
+    return arun_script
 
 
 class SkillsManager:
@@ -167,31 +192,7 @@ class SkillsManager:
         request = Request(name, script, as_list(args), grants, limits, added, allow_builds)
         return running.run_captured(self._library.layers, request, input)
 
-    async def arun_script(
-        self,
-        name: str,
-        script: str,
-        args: Sequence[str] = (),
-        *,
-        input: str | bytes = "",
-        timeout: float | None = running.DEFAULT_TIMEOUT,
-        mounts: Iterable[StrPath] = (),
-        env: Iterable[str] | Mapping[str, str] = (),
-        network: bool = False,
-        sandbox: bool = True,
-        here: bool = False,
-        work_dir: StrPath | None = None,
-        memory_mb: int | None = None,
-        max_output: int | None = None,
-        packages: Iterable[str] = (),
-        allow_builds: bool = False,
-    ) -> running.ScriptResult:
-        """Await `run_script`. Cancelling it ends all the script's processes."""
-        grants = Grants(as_paths(mounts), as_variables(env), network, sandbox, here, work_dir)
-        limits, added = RunLimits(timeout, memory_mb, max_output), as_list(packages)
-        request = Request(name, script, as_list(args), grants, limits, added, allow_builds)
-        with os_errors():
-            return await running.run_cancellable(self._library.layers, request, input)
+    arun_script = _cancellable(run_script)
 
     def as_functions(
         self, run: bool | Workspace = False, *, max_tokens: int = DEFAULT_BUDGET

@@ -2,7 +2,7 @@
 
 import os
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from urllib.parse import urlsplit
 
 from skillctl.base.errors import SkillError
@@ -23,7 +23,7 @@ class Backend:
 
 def current_backend(backend: Backend | str | None, model: str | None) -> Backend:
     if isinstance(backend, Backend):
-        return Backend(backend.name, model or backend.model, backend.base_url, backend.api_key)
+        return replace(backend, model=model or backend.model)
     name = backend or os.environ.get("SKILLCTL_BACKEND") or "ollama"
     return Backend(name, model or os.environ.get("SKILLCTL_MODEL", ""))
 

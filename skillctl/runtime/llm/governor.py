@@ -70,7 +70,7 @@ class Governor:
 
     def available(self) -> list[SkillMeta]:
         """The tools that may be used now."""
-        return [each.meta for each in self._gate.availability() if each.hidden is None]
+        return [each.meta for each in self._gate.usable()]
 
     def why_hidden(self, name: str) -> str | None:
         """None when the tool is available."""
@@ -79,7 +79,7 @@ class Governor:
 
     def problems(self) -> list[str]:
         """Unknown or circular prerequisites, and unknown tools in the scene."""
-        self._gate.availability()
+        self._gate.refresh()
         return self._gate.problems()
 
     def call(self, name: str, arguments: Mapping[str, Any] | None = None) -> Any:

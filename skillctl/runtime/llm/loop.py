@@ -13,7 +13,7 @@ from skillctl.runtime.skills_tool import firewall
 from skillctl.runtime.skills_tool.actions import DEFAULT_BUDGET, for_model
 from skillctl.runtime.tools.gate import Availability, Gate
 from skillctl.runtime.tools.meta import SkillMeta
-from skillctl.runtime.tools.naming import accepted_names
+from skillctl.runtime.tools.naming import accepted_names, own_name
 from skillctl.runtime.tools.results import completed
 
 Interceptor = Callable[[ResponseContext], object]
@@ -72,9 +72,7 @@ class Reply:
         return name not in self._withheld and (self._turn.tools is None or name in self._turn.tools)
 
     def _usable(self) -> list[Availability]:
-        return [
-            s for s in self._gate.availability() if s.hidden is None and self._may_have(s.meta.name)
-        ]
+        return [each for each in self._gate.usable() if self._may_have(each.meta.name)]
 
     def _run_auto_tools(self) -> None:
         tried: set[str] = set()
@@ -147,9 +145,7 @@ class Reply:
         except (ValueError, RecursionError):
             # Some servers refuse a history that holds broken JSON.
             call["function"]["arguments"] = "{}"
-        called = call["function"]["name"]
-        name = next((name for name, shown in self._names.items() if shown == called), called)
-        text = self._call(name, arguments)
+        text = self._call(own_name(call["function"]["name"], self._names), arguments)
         return {"role": "tool", "tool_call_id": call["id"], "content": text}
 
     def _call(self, name: str, arguments: Any) -> str:
@@ -163,7 +159,7 @@ class Reply:
             result = self._gate.call(name, arguments)
         except SkillError as error:
             self.context.tool_calls.append(ToolCall(name, arguments, None, error.message))
-            return firewall.clipped(for_model(error), DEFAULT_BUDGET)
+            return for_model(error)
         self.context.tool_calls.append(ToolCall(name, arguments, result, None))
         return firewall.clipped(as_result_text(result), DEFAULT_BUDGET)
 

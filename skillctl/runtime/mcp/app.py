@@ -39,8 +39,8 @@ class SkillServer(Server[None]):
         self,
         library: Library,
         gate: Gate,
-        per_client: bool = False,
-        new_workspace: Callable[[], Workspace | None] = lambda: None,
+        per_client: bool,
+        new_workspace: Callable[[], Workspace | None],
     ) -> None:
         self._library = library
         self._conversations = Conversations(
@@ -60,16 +60,16 @@ class SkillServer(Server[None]):
             instructions=_INSTRUCTIONS,
             on_list_tools=self._in_conversation(ServedTools.list_tools),
             on_call_tool=self._in_conversation(ServedTools.call_tool),
-            on_list_resources=self._handler(resources.list_resources),
-            on_list_resource_templates=self._handler(resources.list_templates),
-            on_read_resource=self._handler(resources.read),
+            on_list_resources=_handler(resources.list_resources),
+            on_list_resource_templates=_handler(resources.list_templates),
+            on_read_resource=_handler(resources.read),
             on_subscriptions_listen=ListenHandler(self._bus),
         )
         self.extensions[EXTENSION] = {}
         self.add_request_handler(
-            "skills/list", types.PaginatedRequestParams, self._handler(resources.list_skills)
+            "skills/list", types.PaginatedRequestParams, _handler(resources.list_skills)
         )
-        self.add_request_handler("skills/get", GetSkillParams, self._handler(resources.get_skill))
+        self.add_request_handler("skills/get", GetSkillParams, _handler(resources.get_skill))
         self.add_notification_handler(
             "notifications/initialized", types.NotificationParams, self._greet
         )
@@ -79,9 +79,6 @@ class SkillServer(Server[None]):
     def create_initialization_options(self, *_: Any, **__: Any) -> Any:
         changes = NotificationOptions(resources_changed=True, tools_changed=True)
         return super().create_initialization_options(changes)
-
-    def _handler(self, work: Callable[[Any], Any]) -> Callable[[Any, Any], Awaitable[Any]]:
-        return lambda _, params: _answer(lambda: work(params))
 
     def _in_conversation(
         self, work: Callable[[ServedTools, Any], Any]
@@ -159,6 +156,10 @@ class SkillServer(Server[None]):
             # The transports share no error for a client that has gone.
             except Exception:
                 self._older_clients = [e for e in self._older_clients if e[1] is not session]
+
+
+def _handler(work: Callable[[Any], Any]) -> Callable[[Any, Any], Awaitable[Any]]:
+    return lambda _, params: _answer(lambda: work(params))
 
 
 async def _answer(work: Callable[[], Any]) -> Any:

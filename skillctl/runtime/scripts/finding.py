@@ -46,10 +46,8 @@ def find_script(layers: Layers, request: Request, scratch: Path) -> Script:
         # No update replaces an editable skill, and an unsandboxed script may write to its own.
         if request.by_model or (request.grants.sandboxed and not is_link(skill.folder)):
             folder = copy_skill(store, real, scratch, with_secrets=not request.by_model)
-        work, packages = (
-            _lasting_work(layers, store, skill),
-            SkillPackages(store, skill.name, folder),
-        )
+        work = _lasting_work(layers, store, skill)
+        packages = SkillPackages(store, skill.name, folder)
         return Script(typed, path, opening, real, folder, work, packages)
 
     return layers.with_skill(request.name, find)

@@ -8,8 +8,9 @@ from pathlib import Path
 from skillctl.base.errors import SkillError
 from skillctl.base.ignored import is_litter
 from skillctl.base.names import is_inner_path
+from skillctl.store.scan import Stamp, stamp
 
-Stamps = dict[str, tuple[int, ...]]
+Stamps = dict[str, Stamp]
 
 
 def stamps_in(folder: Path) -> Stamps:
@@ -26,14 +27,12 @@ def stamps_in(folder: Path) -> Stamps:
                 if entry.is_dir(follow_symlinks=False):
                     pending.append(f"{path}/")
                 elif entry.is_file(follow_symlinks=False):
-                    status = entry.stat(follow_symlinks=False)
-                    stamps[path] = (status.st_ino, status.st_size, status.st_ctime_ns)
-                    stamps[path] += (status.st_mtime_ns,)
+                    stamps[path] = stamp(entry.stat(follow_symlinks=False))
     return stamps
 
 
 def written_since(before: Stamps, folder: Path) -> list[str]:
-    return sorted(path for path, stamp in stamps_in(folder).items() if before.get(path) != stamp)
+    return sorted(path for path, now in stamps_in(folder).items() if before.get(path) != now)
 
 
 def read_output(folder: Path, path: str) -> bytes:

@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
@@ -19,13 +20,15 @@ if TYPE_CHECKING:
     from skillctl.runtime.scripts.launch import Launch
 
 DEFAULT_TIMEOUT = 600.0
-TIMED_OUT = 124
+_TIMED_OUT = 124
 _KILLED = 137
 _MOST_OUTPUT = 10_000_000
 _LOOK_EVERY = 0.05
 _SECONDS_TO_END = 5
 
 Exceeded = Literal["time", "memory", "output"]
+# Set only by `run_cancellable`. A script that a sync tool runs must go on to its end.
+_check_awaited: ContextVar[Callable[[], None]] = ContextVar("check_awaited", default=lambda: None)
 
 
 @dataclass(frozen=True)
@@ -53,7 +56,7 @@ def run_captured(
     layers: Layers,
     request: Request,
     given: str | bytes,
-    check_wanted: Callable[[], None] = lambda: None,
+    check_wanted: Callable[[], None] | None = None,
 ) -> ScriptResult:
     """Run a script on some input, and keep its output. `check_wanted` ends it by raising."""
     with tempfile.TemporaryFile() as stdin:
@@ -62,14 +65,14 @@ def run_captured(
         captures = [_Capture(request.limits.max_output or _MOST_OUTPUT) for _ in range(2)]
         try:
             streams = [stdin.fileno(), *(each.inlet for each in captures)]
-            return _run(layers, request, check_wanted, streams, captures)
+            return _run(layers, request, check_wanted or _check_awaited.get(), streams, captures)
         finally:
             for each in captures:
                 each.finish()
 
 
-async def run_cancellable(layers: Layers, request: Request, given: str | bytes) -> ScriptResult:
-    """Await `run_captured`. A cancellation passes on only once the script's processes are gone."""
+async def run_cancellable(run: Callable[[], ScriptResult]) -> ScriptResult:
+    """Await `run`, which calls `run_captured`. A cancellation waits for the script to be ended."""
     import asyncio
 
     from skillctl.runtime.awaiting import on_own_thread, stop_if_abandoned
@@ -77,8 +80,9 @@ async def run_cancellable(layers: Layers, request: Request, given: str | bytes) 
     loop, ended = asyncio.get_running_loop(), asyncio.Event()
 
     def work() -> ScriptResult:
+        _check_awaited.set(stop_if_abandoned)
         try:
-            return run_captured(layers, request, given, stop_if_abandoned)
+            return run()
         finally:
             # The loop may have closed meanwhile.
             with suppress(RuntimeError):
@@ -119,7 +123,7 @@ def _run(
         status = process.returncode if process.returncode >= 0 else 128 - process.returncode
         hint = launch.advice() if status and not exceeded else ""
         if exceeded:
-            status = TIMED_OUT if exceeded == "time" else _KILLED
+            status = _TIMED_OUT if exceeded == "time" else _KILLED
         files = outputs.written_since(before, launch.work)
     return ScriptResult(
         status, stdout, stderr, exceeded == "time", launch.work, files, exceeded, hint

@@ -66,17 +66,8 @@ def bubblewrap() -> str:
     if program is None:
         cause = "bubblewrap is not installed" if sys.platform == "linux" else "it needs Linux"
     else:
-        probe = [
-            program,
-            *_ISOLATION,
-            "--ro-bind",
-            "/",
-            "/",
-            "--proc",
-            "/proc",
-            program,
-            "--version",
-        ]
+        mounts = ("--ro-bind", "/", "/", "--proc", "/proc")
+        probe = [program, *_ISOLATION, *mounts, program, "--version"]
         outcome = subprocess.run(probe, capture_output=True, text=True, stdin=subprocess.DEVNULL)
         if outcome.returncode == 0:
             return program

@@ -20,7 +20,7 @@ from skillctl.store.scan import StoredSkill
 
 TOOL_NAME = "skills"
 DEFAULT_BUDGET = 5000
-ARGUMENTS = {
+_ARGUMENTS = {
     "query": "The task, in plain words.",
     "skill_name": "The skill's exact name.",
     "path": "A bundled file, as listed when the skill is loaded.",
@@ -49,7 +49,7 @@ def actions(can_run: bool) -> list[str]:
 
 def argument_schemas(can_run: bool) -> dict[str, dict[str, Any]]:
     """Give the JSON Schema of each argument but `action`."""
-    texts = ARGUMENTS | (_RUN_ARGUMENTS if can_run else {})
+    texts = _ARGUMENTS | (_RUN_ARGUMENTS if can_run else {})
     schemas: dict[str, dict[str, Any]] = {
         key: {"type": "string", "description": text} for key, text in texts.items()
     }
@@ -109,7 +109,7 @@ def _checked(arguments: dict[str, Any], can_run: bool) -> dict[str, Any]:
         raise _wrong(f"'{action}' is not an action", hint)
     for key in _NEEDS[action]:
         if key not in given:
-            raise _wrong(f"`{action}` needs `{key}`", ARGUMENTS[key])
+            raise _wrong(f"`{action}` needs `{key}`", _ARGUMENTS[key])
     for key in given:
         if key not in schemas:
             hint = did_you_mean(str(key), schemas, f"The arguments are {', '.join(schemas)}.")
@@ -169,8 +169,9 @@ def _open(given: dict[str, str], budget: int, store: Store, skill: StoredSkill) 
         text = firewall.excerpt(_file_text(skill, path), budget, *part)
     else:
         path = skill.header.file
-        files = [] if any(part) else _file_list(store, skill, budget // 10)
-        text = "\n".join([firewall.excerpt(body_of(skill), budget, *part).rstrip(), *files])
+        text = firewall.excerpt(body_of(skill), budget, *part).rstrip()
+        if not any(part) and (files := resources_of(store, skill)):
+            text = "\n".join([text, "", *firewall.file_list("Bundled files", files, budget // 10)])
     return firewall.delimited(text, name=skill.name, file=path, origin=_origin(store, skill))
 
 
@@ -183,13 +184,6 @@ def _file_text(skill: StoredSkill, path: str) -> str:
         message = f"{path} is binary or too large to read ({node.size:,} bytes)"
         raise SkillError("not-text", message, "Read one of the text files instead.")
     return text
-
-
-def _file_list(store: Store, skill: StoredSkill, budget: int) -> list[str]:
-    files = [f"- {path}" for path in resources_of(store, skill)]
-    shown = firewall.within(files, budget)
-    more = [f"- and {len(files) - len(shown):,} more"] if shown != files else []
-    return ["", "[Bundled files:]", *shown, *more] if files else []
 
 
 def _origin(store: Store, skill: StoredSkill) -> str:

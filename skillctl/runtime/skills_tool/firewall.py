@@ -42,6 +42,14 @@ def within(lines: list[str], budget: int) -> list[str]:
     return lines
 
 
+def file_list(title: str, paths: list[str], budget: int) -> list[str]:
+    """List the paths that fit under a title, and count the rest. No paths give no lines."""
+    lines = ["- " + path.replace("\n", "\\n") for path in paths]
+    shown = within(lines, budget)
+    more = [f"- and {len(lines) - len(shown):,} more"] if shown != lines else []
+    return [f"[{title}:]", *shown, *more] if lines else []
+
+
 def excerpt(text: str, budget: int, section: str | None = None, lines: str | None = None) -> str:
     """The text or the part asked for; if that is over the budget, its opening and an outline."""
     all_lines = [

@@ -11,7 +11,8 @@ def report_of(result: ScriptResult, name: str, path: str, budget: int) -> str:
     status = f"Exit status {result.returncode}."
     if result.exceeded:
         status += f" The script was ended, since it passed the limit on {result.exceeded}."
-    notes = _files(result, budget // 5)
+    title = f"Files made or changed, in {result.work_dir}"
+    notes = firewall.file_list(title, result.files, budget // 5)
     if result.hint:
         notes += ["[For the user, who alone can add packages:]", result.hint]
     room = max(budget - estimate_tokens("\n".join(notes)), budget // 2)
@@ -31,10 +32,3 @@ def report_of(result: ScriptResult, name: str, path: str, budget: int) -> str:
 
 def _stream(title: str, text: str, budget: int) -> list[str]:
     return [f"[{title}:]", firewall.both_ends(text, budget).rstrip("\n")] if text else []
-
-
-def _files(result: ScriptResult, budget: int) -> list[str]:
-    files = ["- " + path.replace("\n", "\\n") for path in result.files]
-    shown = firewall.within(files, budget)
-    more = [f"- and {len(files) - len(shown):,} more"] if shown != files else []
-    return [f"[Files made or changed, in {result.work_dir}:]", *shown, *more] if files else []

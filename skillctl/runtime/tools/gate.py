@@ -6,12 +6,12 @@ from typing import Any, Literal, NamedTuple
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError
-from skillctl.base.names import did_you_mean, fold
+from skillctl.base.names import fold
 from skillctl.runtime import events
 from skillctl.runtime.tools.cooldowns import in_scope, on_cooldown
 from skillctl.runtime.tools.loader import ToolLoader
 from skillctl.runtime.tools.meta import SkillMeta
-from skillctl.runtime.tools.registry import Registration, SkillRegistry
+from skillctl.runtime.tools.registry import Registration, SkillRegistry, no_such_tool
 from skillctl.runtime.tools.scene import Mode, Rules, Scene, mode_in
 
 # Sums of decimal costs are not exact.
@@ -85,6 +85,9 @@ class Gate:
         self.refresh()
         return self.as_loaded()
 
+    def usable(self) -> list[Availability]:
+        return [each for each in self.availability() if each.hidden is None]
+
     def refresh(self) -> None:
         if self._loader is not None:
             self._loader.refresh("new")
@@ -152,9 +155,7 @@ class Gate:
         with self.registry._holding(name, self._preference) as found:
             if found is not None:
                 return self._run(found, arguments)
-        usable = [each.meta.name for each in self.availability() if each.hidden is None]
-        hint = did_you_mean(name, usable, "Use one of the listed tools.")
-        raise SkillError("not-found", f"there is no tool called '{name}'", hint)
+        raise no_such_tool(name, [each.meta for each in self.usable()])
 
     def _run(self, found: Registration, arguments: Any) -> Any:
         from skillctl.runtime.awaiting import Abandoned, stop_if_abandoned

@@ -30,3 +30,8 @@ def accepted_names(names: Iterable[str], longest: int | None = _LONGEST) -> dict
         return f"{(simple.strip('_') or 'tool')[: _LONGEST - 9]}_{checksum:08x}"
 
     return {name: accepted(name, simple) for name, simple in plain.items()}
+
+
+def own_name(called: str, accepted: dict[str, str]) -> str:
+    """Map the name that a model called back to the tool's own, given the `accepted_names`."""
+    return next((name for name, shown in accepted.items() if shown == called), called)

@@ -193,8 +193,7 @@ class SkillRegistry:
         """Call a tool under its cooldown. An async one or a generator is run to its end."""
         with self._holding(name, _any) as found:
             if found is None:
-                hint = did_you_mean(name, [e.name for e in self.all_metas()], "List the tools.")
-                raise SkillError("not-found", f"there is no tool called '{name}'", hint)
+                raise no_such_tool(name, self.all_metas())
             return self._execute(found, args, kwargs)
 
     def _execute(
@@ -232,6 +231,11 @@ class SkillRegistry:
             lines.append(f"{pack} ({report.count(len(metas), 'tool')})")
             lines += [f"  {meta.name}: {meta.description}" for meta in metas]
         return "\n".join(lines)
+
+
+def no_such_tool(name: str, known: list[SkillMeta]) -> SkillError:
+    hint = did_you_mean(name, [meta.name for meta in known], "Use one of the listed tools.")
+    return SkillError("not-found", f"there is no tool called '{name}'", hint)
 
 
 def _announce(

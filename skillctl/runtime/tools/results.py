@@ -10,6 +10,8 @@ from collections import OrderedDict
 from collections.abc import AsyncIterator, Callable, Iterator
 from typing import Any, Protocol
 
+_MOST_KEPT = 1024
+
 
 class ResultCache(Protocol):
     """A dict will do, as will most caching libraries' classes."""
@@ -19,8 +21,7 @@ class ResultCache(Protocol):
 
 
 class RecentResults:
-    def __init__(self, size: int = 1024) -> None:
-        self._size = size
+    def __init__(self) -> None:
         self._results: OrderedDict[str, Any] = OrderedDict()
         self._guard = threading.Lock()
 
@@ -32,7 +33,7 @@ class RecentResults:
     def __setitem__(self, key: str, value: Any) -> None:
         with self._guard:
             self._results[key] = _copy(value)
-            if len(self._results) > self._size:
+            if len(self._results) > _MOST_KEPT:
                 self._results.popitem(last=False)
 
 
