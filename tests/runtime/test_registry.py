@@ -266,3 +266,12 @@ def test_a_schema_may_be_shorthand_or_whole(registry, parameters):
 def test_a_partial_is_a_tool_and_a_category_is_found_in_any_case(registry):
     skill(category=SkillCategory("GAME"), registry=registry)(partial(round, ndigits=1))
     assert [meta.name for meta in registry.get_by_category("game")] == ["round"]
+
+
+@pytest.mark.parametrize(
+    "faulty",
+    [{"type": "text"}, {"minimum": "1"}, {"maximum": 0, "title": 1}, {"$ref": "#/absent"}],
+)
+def test_a_faulty_schema_refuses_no_call(registry, faulty):
+    registry.register("echo", "Echo.", {"value": faulty})(lambda value: value)
+    assert Governor(registry).call("echo", {"value": 5}) == 5

@@ -34,6 +34,7 @@ from skillctl.runtime.tools.docstrings import argument_texts
 _VARIADIC = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
 # A TypedDict may refer to itself.
 _DEEPEST_HINT = 8
+_ANYTHING: TypeAdapter[Any] = TypeAdapter(Any)
 
 
 class _Parameter(NamedTuple):
@@ -58,7 +59,7 @@ def _parameter(parameter: inspect.Parameter, namespace: dict[str, Any]) -> _Para
     field = default
     if not isinstance(field, FieldInfo):
         field = Field() if default is parameter.empty else Field(default)
-    usable: tuple[Any, TypeAdapter[Any]] = (Any, TypeAdapter(Any))
+    usable: tuple[Any, TypeAdapter[Any]] = (Any, _ANYTHING)
     # A hint that is absent, or that JSON cannot express, accepts anything.
     with suppress(PydanticUserError, NameError, TypeError, AttributeError, SyntaxError):
         written = Any if parameter.annotation is parameter.empty else parameter.annotation
@@ -140,19 +141,34 @@ def bind(
 
 
 def _first_problem(schema: dict[str, Any], arguments: Any) -> str | None:
+    """Say how the arguments break the schema. A faulty schema is no reason to refuse a caller."""
     if not isinstance(arguments, dict):
         return "they are not a JSON object"
     checker = jsonschema.validators.validator_for(schema, jsonschema.Draft202012Validator)
     try:
-        checker.check_schema(schema)
         # The empty registry keeps a `$ref` in someone else's schema from being fetched.
         errors = checker(schema, registry=referencing.Registry()).iter_errors(arguments)
         error = jsonschema.exceptions.best_match(errors)
-    except (jsonschema.SchemaError, referencing.exceptions.Unresolvable):
-        # A faulty schema is its author's mistake, and no reason to refuse the caller.
+    except referencing.exceptions.Unresolvable:
         return None
-    where = f"{'.'.join(map(str, error.absolute_path))}: " if error and error.absolute_path else ""
-    return error and f"{where}{error.message[:300]}"
+    # A faulty schema can make the checker raise anything.
+    except Exception:
+        if _is_faulty(schema, checker):
+            return None
+        raise
+    # Checking the schema takes longer than all the rest of a call, so it waits for a refusal.
+    if error is None or _is_faulty(schema, checker):
+        return None
+    where = f"{'.'.join(map(str, error.absolute_path))}: " if error.absolute_path else ""
+    return f"{where}{error.message[:300]}"
+
+
+def _is_faulty(schema: dict[str, Any], checker: Any) -> bool:
+    try:
+        checker.check_schema(schema)
+    except jsonschema.SchemaError:
+        return True
+    return False
 
 
 def _converted(
