@@ -1,6 +1,7 @@
 """Governance, the reply loop and roles, against a loopback server that speaks the chat protocol."""
 
 import json
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
@@ -277,3 +278,30 @@ def test_ask_reads_stdin_in_any_encoding_and_tells_of_an_answer_cut_short(model,
     assert model.requests[0]["messages"][-1]["content"] == "Review: - café"
     assert (result.out, "cut short" in result.err) == ("Half\n", True)
     assert "Put --" in refusal("ask", "r", "- fix it", status=2)["hint"]
+
+
+@pytest.mark.parametrize("fails", [True, False])
+def test_a_call_that_outlasts_a_reset_leaves_the_new_conversation_alone(registry, fails):
+    governor = Governor(registry, budget=4)
+
+    @skill(name="scout", registry=registry)
+    def scout_during_a_reset():
+        governor.reset()
+        assert not fails
+
+    with pytest.raises(SkillError) if fails else nullcontext():
+        governor.call("scout")
+    assert governor.budget_left == 4
+    assert "prerequisite scout" in governor.why_hidden("rob")
+
+
+def test_a_comma_at_the_end_of_a_scenes_list_names_no_tool(registry):
+    write(".", {"small.yaml": "tools: scout, dance,"})
+    governor = Governor(registry, scene="small.yaml")
+    assert (available(governor), governor.problems()) == ({"scout", "dance"}, [])
+
+
+def test_a_manifest_without_scenes_says_so(registry):
+    write(STORE, {"scenes.yaml": "scenes: {}"})
+    with pytest.raises(SkillError, match="it has no scenes"):
+        Governor(registry, scene="heist")

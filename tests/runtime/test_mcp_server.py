@@ -13,7 +13,7 @@ from mcp import Client, MCPError, StdioServerParameters
 from mcp.extensions.skills.client import SkillsClientExtension
 from support import PROGRAM, STORE, cli, skill_md, write
 
-from skillctl import SkillRegistry, SkillsManager
+from skillctl import SkillError, SkillRegistry, SkillsManagementManager, SkillsManager
 
 NOISY = '''
 import os
@@ -250,3 +250,8 @@ def test_lists_keep_to_the_specification():
 
     with server("stdio") as address:
         converse(conversation, address)
+
+
+def test_a_port_that_cannot_exist_is_refused():
+    with pytest.raises(SkillError, match="cannot listen on port 70000"):
+        SkillsManagementManager().serve(http=True, port=70000)

@@ -170,3 +170,13 @@ def test_a_wrong_call_gets_an_error_as_text(manager):
     assert [each for each in answers if not each.startswith("Error: ")] == []
     write(STORE, {"a/odd\u202ename": ""})
     assert "oddname" in run("a", "zzz")
+
+
+def test_a_timeout_that_is_not_a_number_is_refused_before_a_model_runs_anything():
+    with pytest.raises(SkillError, match="timeout must be a number"):
+        Workspace(timeout="30")
+
+
+def test_a_budget_below_zero_still_gives_an_answer(manager):
+    tool = create_skills_tool(manager, run=True, max_tokens=-1)
+    assert sh(tool, "echo out").startswith("Exit status 0.")

@@ -194,3 +194,10 @@ def test_cancelling_a_script_as_it_starts_leaves_nothing_running(caplog):
     asyncio.run(cancel())
     assert is_still(beat)
     assert caplog.messages == []
+
+
+def test_a_shebang_must_name_a_shell_and_not_merely_hold_its_letters():
+    manager = skill(dash="#!/bin/dash\necho ran", other="#!/usr/bin/env pwsh\necho ran")
+    assert manager.run_script("a", "dash").stdout == "ran\n"
+    with pytest.raises(SkillError, match="not a Python, shell or Node script"):
+        manager.run_script("a", "other")

@@ -23,10 +23,9 @@ async def serve_stdio(server: SkillServer) -> None:
 def listen(port: int) -> socket.socket:
     try:
         return socket.create_server((LOOPBACK, port))
-    except OSError as error:
-        message = (
-            f"cannot listen on port {port}: {(error.strerror or '').partition(' (')[0].lower()}"
-        )
+    except (OSError, OverflowError) as error:
+        cause = getattr(error, "strerror", None) or "there is no such port"
+        message = f"cannot listen on port {port}: {cause.partition(' (')[0].lower()}"
         raise SkillError("port-unavailable", message, "Choose another with --port.") from error
 
 

@@ -1,6 +1,7 @@
 """The command, variables and folder that a skill's bundled script starts with."""
 
 import os
+import re
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -28,6 +29,13 @@ _LANGUAGES = {
     ".js": "node",
     ".mjs": "node",
     ".cjs": "node",
+}
+# What a #! line holds for each language. "sh" alone is also part of "pwsh" and "/usr/share".
+_SHEBANGS = {
+    "python": rb"python",
+    "node": rb"node",
+    "bash": rb"bash",
+    "sh": rb"\b(a|da|m?k|z)?sh\b",
 }
 _HARMLESS_VARIABLES = ("LANG", "LC_ALL", "TZ", "TERM", "NO_COLOR", "SYSTEMROOT")
 # Without these a script finds neither a temporary folder nor a program by its bare name.
@@ -136,7 +144,7 @@ def _skill_folders(layers: Layers) -> list[str]:
 
 def _interpreter(script: str, opening: bytes) -> str:
     shebang = opening.partition(b"\n")[0][:200] if opening.startswith(b"#!") else b""
-    declared = next((n for n in ("python", "node", "bash", "sh") if n.encode() in shebang), None)
+    declared = next((name for name, sign in _SHEBANGS.items() if re.search(sign, shebang)), None)
     language = _LANGUAGES.get(os.path.splitext(script)[1].lower()) or declared
     if language is None:
         message = f"{script} is not a Python, shell or Node script"

@@ -1,7 +1,7 @@
 """What a caller asks for when it runs a script."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, SupportsFloat
 
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import StrPath
@@ -30,11 +30,14 @@ class RunLimits(NamedTuple):
     max_output: int | None = None
 
     def checked(self) -> Self:
+        if not isinstance(self.timeout, SupportsFloat | None):
+            message = f"timeout must be a number of seconds, not {self.timeout!r}"
+            raise SkillError("invalid-arguments", message, "Give None for no limit.")
         for name in ("memory_mb", "max_output"):
             value = getattr(self, name)
             if not (value is None or (isinstance(value, int) and 0 <= value < 2**40)):
-                message = f"{name} is {value!r}, which is no limit"
-                raise SkillError("invalid-arguments", message, "Give a whole number, or None.")
+                message = f"{name} must be a whole number between 0 and 2**40, not {value!r}"
+                raise SkillError("invalid-arguments", message, "Give None for no limit.")
         return self
 
 

@@ -152,8 +152,8 @@ def both_ends(text: str, budget: int) -> str:
     text = visible(text)
     if estimate_tokens(text) <= budget:
         return text
-    kept = budget * 2
-    while estimate_tokens(text[:kept] + text[len(text) - kept :]) > budget:
+    kept = max(budget, 0) * 2
+    while kept and estimate_tokens(text[:kept] + text[len(text) - kept :]) > budget:
         kept = kept * 3 // 4
     cut = len(text) - 2 * kept
     return f"{text[:kept]}\n[{cut:,} characters are left out here.]\n{text[len(text) - kept :]}"

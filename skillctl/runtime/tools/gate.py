@@ -1,6 +1,7 @@
 """The rules on which tools may be used now: one set, applied when listing and again at the call."""
 
 import threading
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Literal, NamedTuple
 
@@ -30,6 +31,14 @@ class _Bar(NamedTuple):
     code: Literal["not-allowed", "cooldown"] = "not-allowed"
 
 
+@dataclass
+class _Usage:
+    """The tools that have succeeded in one conversation, and what its calls have cost."""
+
+    called: set[str] = field(default_factory=set)
+    spent: float = 0.0
+
+
 class Gate:
     """Holds one conversation's state: the tools called so far, and what they have cost."""
 
@@ -47,18 +56,17 @@ class Gate:
         self._loader, self._scope, self._is_isolated = loader, scope, isolated
         # Whose cooldowns and cached answers it shares.
         self._sharing = str(loader.store.root) if scope is None and isolated and loader else scope
-        self._called: set[str] = set()
-        self._spent = 0.0
+        self._usage = _Usage()
         self._told: set[str] = set()
         self._guard = threading.Lock()
 
     @property
     def budget_left(self) -> float | None:
-        return None if self._budget is None else self._budget - self._spent
+        return None if self._budget is None else self._budget - self._usage.spent
 
     def reset(self) -> None:
         with self._guard:
-            self._called, self._spent = set(), 0.0
+            self._usage = _Usage()
 
     def fork(self, scope: str) -> "Gate":
         """Start another conversation under the same rules, with cooldowns of its own."""
@@ -110,7 +118,7 @@ class Gate:
         left = self.budget_left
         if mode is None:
             return _Bar(f"not in the scene {self.scene.name if self.scene else ''}")
-        if unmet := [name for name in meta.prerequisites if name not in self._called]:
+        if unmet := [name for name in meta.prerequisites if name not in self._usage.called]:
             return _Bar(f"waiting for its prerequisite {', '.join(unmet)} to be called")
         if left is not None and meta.cost > left + _ROUNDING:
             return _Bar(f"over the budget: it costs {meta.cost:g}, and {max(left, 0):g} is left")
@@ -169,19 +177,21 @@ class Gate:
                 raise SkillError(
                     bar.code, f"{name} is {bar.reason}", "Use another tool, or try later."
                 )
+            # The call stays on this conversation's account, even if a reset comes meanwhile.
+            usage = self._usage
             # Reserved now, so that calls at the same time cannot overdraw the budget.
-            self._spent += meta.cost
+            usage.spent += meta.cost
         try:
             bound = bind(name, meta.func, meta.parameters, arguments, converts=meta.schema is None)
             result = self.registry._execute(found, *bound, self._sharing)
         except BaseException as error:
             with self._guard:
-                self._spent -= meta.cost
+                usage.spent -= meta.cost
             if isinstance(error, SkillError | KeyboardInterrupt | Abandoned):
                 raise
             message = f"{name} failed: {type(error).__name__}: {error}"
             raise SkillError("tool-failed", message, "Check its arguments.") from error
-        self._called.add(name)
+        usage.called.add(name)
         return result
 
 

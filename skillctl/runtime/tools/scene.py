@@ -59,7 +59,7 @@ class Scene:
         except yamltext.InvalidYaml as error:
             raise self._invalid(f"line {error.line} is not valid YAML ({error})") from error
         scenes = document.get("scenes", document)
-        if not document or not isinstance(scenes, dict):
+        if not scenes or not isinstance(scenes, dict):
             raise self._invalid("it has no scenes")
         if self._key is None and "scenes" not in document:
             return self._scene(document)
@@ -78,7 +78,7 @@ class Scene:
 
     def _section(self, kind: str, section: Any) -> dict[str, Mode]:
         if isinstance(section, str):
-            section = section.split(",")
+            section = [name for name in section.split(",") if name.strip()]
         modes: dict[str, Mode] = {}
         for item in section if isinstance(section, list) else [section]:
             if isinstance(item, list):
