@@ -99,6 +99,8 @@ def _method(verb: Callable[Concatenate[Store, P], T]) -> Callable[Concatenate["_
 def _of_runtime(
     method: Callable[Concatenate[SkillsManager, P], T],
 ) -> Callable[Concatenate[Store, P], T]:
+    """Turn a method of `SkillsManager` into a verb, which takes a store."""
+
     @wraps(method)
     def verb(store: Store, /, *arguments: P.args, **options: P.kwargs) -> T:
         return method(manager_of(store), *arguments, **options)
@@ -162,7 +164,8 @@ class _Commands:
 class SkillsManagementManager(_Commands):
     """Reads and changes a store. Each change is one transaction; a failure raises `SkillError`.
 
-    The methods below are KODE's. They return plain values where the commands return results.
+    It inherits a method for each command. The methods below follow the API of the KODE agent SDK,
+    and return plain values where the commands return results.
     """
 
     def __init__(
@@ -188,7 +191,10 @@ class SkillsManagementManager(_Commands):
         force: bool = False,
         editable: bool = False,
     ) -> list[str]:
-        """Returns the names of the skills asked for. For more than 50, pass `skills=["*"]`."""
+        """Install skills, and return the names of those asked for, without their dependencies.
+
+        To install more than 50 at once, pass `skills=["*"]`.
+        """
         return _names(
             self.install(source, skills=skills, name=name, force=force, editable=editable)
         )
@@ -196,22 +202,22 @@ class SkillsManagementManager(_Commands):
     def import_skill(
         self, path: StrPath, *, name: str | None = None, force: bool = False
     ) -> list[str]:
-        """Returns the skills' names in the store."""
+        """Import skills, and return their names in the store."""
         return _names(self.import_(path, name=name, force=force))
 
     def copy_skill(self, name: str, new_name: str | None = None) -> str:
-        """Returns the copy's name."""
+        """Copy a skill, and return the copy's name."""
         return self.copy(name, new_name).name
 
     def rename_skill(self, old_name: str, new_name: str) -> str:
         return self.rename(old_name, new_name).name
 
     def archive_skill(self, name: str) -> str:
-        """Returns the archive's id."""
+        """Archive a skill, and return the archive's id."""
         return self.archive(name).archived[0].id
 
     def unarchive_skill(self, archive_id: str, *, name: str | None = None) -> str:
-        """Returns the name that the skill has now."""
+        """Restore an archived skill, and return the name that it has now."""
         return self.unarchive(archive_id, name=name).name
 
     def remove_skill(self, name: str) -> None:
@@ -220,18 +226,21 @@ class SkillsManagementManager(_Commands):
     def export_skill(
         self, name: str, archived: bool = False, *, output: StrPath = ".", force: bool = False
     ) -> Path:
-        """Returns the zip's path. `output` is a file or a folder."""
+        """Write a skill as a zip, and return the zip's path. `output` is a file or a folder."""
         return Path(str(self.export(name, archived=archived, output=output, force=force).path))
 
     def get_online_skill_content(self, name: str) -> str:
-        """The whole SKILL.md."""
+        """Read the whole SKILL.md of an installed skill. "Online" means not archived."""
         return self._content(name, archived=False)
 
     def get_archived_skill_content(self, archive_id: str) -> str:
         return self._content(archive_id, archived=True)
 
     def get_online_skill_structure(self, name: str) -> dict[str, Any]:
-        """Nested dicts with `name`, `path`, `type`, `size` and, for a folder, `children`."""
+        """Give an installed skill's files as nested dicts.
+
+        Each has `name`, `path`, `type`, `size` and, for a folder, `children`.
+        """
         return self._structure(name, archived=False)
 
     def get_archived_skill_structure(self, archive_id: str) -> dict[str, Any]:

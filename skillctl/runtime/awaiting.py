@@ -45,7 +45,7 @@ class _Caller:
             self.loop.call_soon_threadsafe(self._inbox.put_nowait, request)
 
     def ask(self, awaitable: Awaitable[Any]) -> Any:
-        """Have the task await this, and give its result to the thread."""
+        """Have the task await `awaitable`, and give the result to the calling thread."""
         answer: Future[Any] = Future()
         self.post((awaitable, answer))
         wait([answer, self._gone], return_when=FIRST_COMPLETED)
@@ -84,10 +84,11 @@ _here = _Here()
 
 
 async def on_own_thread(work: Callable[[], T], *, lends_loop: bool = True) -> T:
-    """Run `work` off the loop. With `lends_loop`, this task awaits what it gives to `wait_for`.
+    """Run `work` on a new thread, and await its result.
 
-    A pool of threads would make quick work queue behind slow work, and could be filled by calls
-    that each wait for an async tool that needs the pool.
+    With `lends_loop`, this task awaits whatever the work gives to `wait_for`. There is no pool of
+    threads: quick work would queue behind slow work, and calls that wait for each other could fill
+    it.
     """
     caller = _Caller(lends_loop)
     outcome: Future[T] = Future()
@@ -120,9 +121,10 @@ def lent_loop() -> asyncio.AbstractEventLoop | None:
 
 
 def wait_for(awaitable: Awaitable[Any]) -> Any:
-    """Await something from synchronous code: on the async caller's loop, or else on ours.
+    """Await something from synchronous code, on the async caller's loop or else on skillctl's.
 
-    Ours is one lasting loop, since a tool may keep a client that is bound to it.
+    skillctl's loop lasts as long as the process, since a tool may keep a client that is bound to
+    it.
     """
     global _running
 
@@ -149,7 +151,10 @@ def wait_for(awaitable: Awaitable[Any]) -> Any:
 
 
 async def _outliving_exit(awaitable: Awaitable[Any]) -> Any:
-    """asyncio lets SystemExit end the loop, which would leave the caller waiting for ever."""
+    """Await something, and turn its SystemExit into an ordinary error.
+
+    asyncio would let SystemExit end the loop, and the caller would wait for ever.
+    """
     try:
         return await awaitable
     except SystemExit as error:

@@ -23,7 +23,7 @@ class Event:
 
     name: str
     data: dict[str, Any]
-    # Whose it is: a `SkillsManager` or None, and the scope that a governor was given.
+    # The `SkillsManager` that it comes from, if any, and the scope that its governor was given.
     manager: Any = field(default=None, compare=False)
     scope: str | None = field(default=None, compare=False)
 
@@ -32,10 +32,10 @@ class Event:
 
 
 class Callback:
-    """A host's function, sync or async. Its faults must not stop the work that it only observes.
+    """Calls a host's function, sync or async, and turns its exceptions into warnings.
 
-    An async one runs on the loop that was running when it was handed over, as a task of its own.
-    If there was none, it runs on the loop of the code that calls it, or else on ours.
+    An async one runs on the loop that was running when it was handed over, as a task of its own. If
+    there was none, it runs on the loop of the code that calls it, or else on skillctl's.
     """
 
     def __init__(self, what: str, function: Callable[[Any], object]) -> None:
@@ -76,7 +76,7 @@ class Callback:
 
 
 def _running_loop() -> "asyncio.AbstractEventLoop | None":
-    """asyncio is slow to import, and a program that has not imported it runs no loop."""
+    """Give this thread's running loop, if any, without paying for an import of asyncio."""
     if "asyncio" not in sys.modules:
         return None
     import asyncio
@@ -94,7 +94,7 @@ class _Subscription(NamedTuple):
 
 
 class EventBus:
-    """One manager's handlers. The bus also stands for its manager, as the owner of an event."""
+    """One manager's event handlers. Code that has no manager names an event's owner by its bus."""
 
     def __init__(self) -> None:
         self._subscriptions: list[_Subscription] = []
@@ -136,7 +136,7 @@ _started: set[object] = set()
 
 
 def broadcast(name: str, owner: EventBus | None, scope: str | None, /, **data: Any) -> None:
-    """Tell every manager of what a registry or a governor did, and on whose behalf."""
+    """Send every manager an event of a registry or governor, marked with its owner and scope."""
     event = Event(name, data, owner.manager() if owner else None, scope)
     with _guard:
         buses = list(_buses)

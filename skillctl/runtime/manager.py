@@ -80,12 +80,12 @@ class SkillsManager:
 
     @os_errors()
     def get_skills_metadata(self) -> list[SkillMetadata]:
-        """Sorted by name. An unchanged skill's item is shared between calls, so do not alter it."""
+        """List the skills by name. Do not alter the items, since later calls may share them."""
         return self._library.metadata()
 
     @os_errors()
     def load_skill_content(self, name: str) -> SkillContent | None:
-        """None when the skill is absent, outside the whitelist or broken."""
+        """Load a skill, or give None if it is absent, outside the whitelist or broken."""
         try:
             return self._library.layers.with_skill(name, content_of)
         except SkillError as error:
@@ -95,17 +95,17 @@ class SkillsManager:
 
     @os_errors()
     def read_skill(self, name: str) -> str:
-        """The instructions, without the header."""
+        """Read a skill's instructions, without the header."""
         return self._library.layers.with_skill(name, lambda _, skill: body_of(skill))
 
     @os_errors()
     def get_resources(self, name: str) -> list[str]:
-        """The paths of the bundled files."""
+        """List the paths of a skill's bundled files."""
         return self._library.layers.with_skill(name, resources_of)
 
     @os_errors()
     def read_resource(self, name: str, path: str) -> str | bytes:
-        """A bundled file, as text unless it is binary."""
+        """Read a bundled file, as text unless it is binary."""
         content = self._library.layers.with_skill(
             name, lambda _, skill: bundled_file(skill.folder, os.fspath(path)).read()
         )
@@ -121,7 +121,7 @@ class SkillsManager:
         exclude: Iterable[str] | None = None,
         semantic: bool = False,
     ) -> list["Match"]:
-        """The best skills for a task, among those that have all `tags` and are not in `exclude`."""
+        """Find the best skills for a task, among those with all `tags` and not in `exclude`."""
         ranker, view = self._library.ranker, self._library.view()
         if any(map(is_selector, unwanted := as_list(exclude))):
             unwanted = Selectors(self._library.layers.store).pick(
@@ -131,7 +131,7 @@ class SkillsManager:
 
     @os_errors()
     def system_prompt(self, task: str | None = None, max_tokens: int | None = None) -> str:
-        """The `<available_skills>` block, or "" when there is nothing to offer."""
+        """Give the `<available_skills>` block, or "" when there is nothing to offer."""
         library = self._library
         return skills_block(
             chosen_skills(library.view(), library.route_for_model, task, max_tokens)
@@ -147,7 +147,7 @@ class SkillsManager:
 
     @os_errors()
     def awatch(self) -> AsyncIterator[Change]:
-        """Each change made from this call on, for `async for`."""
+        """Yield each change that is made from this call on, for `async for`."""
         return Watcher(self._library).stream()
 
     @os_errors()
@@ -232,7 +232,7 @@ class SkillsManager:
 
 
 def library_of(manager: SkillsManager) -> Library:
-    """For the parts of skillctl that are handed a manager."""
+    """Give the library behind a manager, which is not part of its public interface."""
     return manager._library
 
 

@@ -11,7 +11,10 @@ from skillctl.runtime.skills_tool.actions import DEFAULT_BUDGET
 
 
 class SkillsTool:
-    """Call it with keywords, a dict or a JSON string. It returns text, and never raises."""
+    """The tool through which a model finds and loads skills.
+
+    Call it with keywords, a dict or a JSON string. It returns text, and never raises.
+    """
 
     name = actions.TOOL_NAME
     description = (
@@ -37,7 +40,7 @@ class SkillsTool:
 
     @property
     def workspace(self) -> Workspace | None:
-        """Where its scripts run and leave their files; None if it runs none."""
+        """The workspace in which its scripts run, or None if it runs none."""
         return self._workspace
 
     @property

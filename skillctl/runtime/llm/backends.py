@@ -1,4 +1,4 @@
-"""Where a backend is, by the user's environment. A skill gives only its name."""
+"""Backends, whose addresses and keys come from the user's environment and never from a skill."""
 
 import os
 import re
@@ -29,7 +29,7 @@ def current_backend(backend: Backend | str | None, model: str | None) -> Backend
 
 
 def configured(backend: Backend) -> Backend:
-    """The backend with its address and key filled in, or an error that says what it lacks."""
+    """Fill in a backend's address and key, or raise an error that says what it lacks."""
     name = backend.name.lower()
     if not re.fullmatch(r"[a-z][a-z0-9_-]*", name):
         raise _unconfigured(

@@ -13,7 +13,7 @@ from skillctl.runtime.llm.backends import Backend, configured
 _DOWN_STATUSES = (401, 402, 403, 404, 408, 429)
 _REFUSED_STATUSES = (400, 422)
 _CUT_SHORT_BY = {"length": "its limit on length", "content_filter": "a content filter"}
-# The protocol's reasons, and what compatible servers say for them.
+# The protocol's words for a normal end, and those of compatible servers.
 _NORMAL_ENDINGS = ("stop", "tool_calls", "function_call", "eos", "end_turn", "stop_sequence")
 _REASONING = "reasoning_content"
 
@@ -42,8 +42,9 @@ class _Refused(SkillError):
 
 
 class Chat:
+    """Asks the first of its backends, and moves on to the next when one is unconfigured or down."""
+
     def __init__(self, backends: list[Backend]) -> None:
-        """The preferred backend, then its fallbacks."""
         self._backends = list(dict.fromkeys(backends))
         self._without_tool_choice: set[Backend] = set()
 
@@ -65,7 +66,7 @@ class Chat:
     def _ask(
         self, backend: Backend, request: dict[str, Any], on_text: Callable[[str], object] | None
     ) -> Answer:
-        """Thinking models refuse to be forced to call a tool, so they are asked again without."""
+        """Ask one backend. If it refuses `tool_choice`, as thinking models do, ask without it."""
         request = request | {"messages": _with_own_reasoning(request["messages"], backend)}
         if "tool_choice" in request and backend not in self._without_tool_choice:
             try:
@@ -77,7 +78,10 @@ class Chat:
 
 
 def _with_own_reasoning(messages: list[dict[str, Any]], backend: Backend) -> list[dict[str, Any]]:
-    """DeepSeek wants the field in every answer, even one that came from an interceptor."""
+    """Copy the messages, keeping only the reasoning that came from this backend.
+
+    DeepSeek wants the field in every answer, even one that came from an interceptor.
+    """
     found = [message.get(_REASONING) for message in messages]
     own = [each.text if each and each.backend == backend.name else None for each in found]
     is_wanted = backend.name == "deepseek" or any(own)
@@ -123,7 +127,11 @@ def _stream(
 def _choices(
     backend: Backend, request: dict[str, Any], has_spoken: Callable[[], bool]
 ) -> Generator[dict[str, Any], None, None]:
-    """Yield the pieces of an answer. Once it has spoken, no other backend may take over."""
+    """Yield the pieces of an answer.
+
+    A failure after the first words never counts as "down", so that no other backend takes over in
+    the middle of an answer.
+    """
     try:
         import httpx2
         import openai
@@ -145,14 +153,17 @@ def _choices(
 
 
 def _text_of(content: Any) -> str:
-    """Some servers send a list of typed parts."""
+    """Give the text of a field, which some servers send as a list of typed parts."""
     if isinstance(content, list):
         return "".join(str(part.get("text") or "") for part in content if isinstance(part, dict))
     return str(content or "")
 
 
 def _add_piece(calls: list[dict[str, Any]], piece: dict[str, Any]) -> None:
-    """Some servers number every call 0, and tell them apart only by id."""
+    """Add a streamed piece to its tool call, or begin a new call with it.
+
+    Some servers number every call 0, so the id is compared as well as the index.
+    """
     same = (
         call
         for call in reversed(calls)

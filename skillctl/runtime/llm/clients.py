@@ -23,7 +23,7 @@ class _OtherVendor(openai.OpenAI):
 
 
 def client_for(backend: Backend) -> openai.OpenAI:
-    """Give a cheap client, which must not be closed: its connections are shared."""
+    """Make a client for a backend. Do not close it: all clients share their connections."""
     settings = [
         (name, value)
         for name, value in os.environ.items()
@@ -40,10 +40,11 @@ def client_for(backend: Backend) -> openai.OpenAI:
 
 
 @lru_cache(maxsize=1)
-def _connections(*_made_under: object) -> httpx2.Client:
-    """Give the one pool of connections, since making one takes 100 ms.
+def _connections(*_cache_key: object) -> httpx2.Client:
+    """Give the shared pool of connections, since making one takes 100 ms.
 
-    A forked process, or other settings for proxies or certificates, get a new one. It keeps no
-    cookies, which would pass from one user's requests to another's.
+    The arguments are only the cache's key: a forked process, or other settings for proxies or
+    certificates, get a new pool. It keeps no cookies, which would pass from one user's requests to
+    another's.
     """
     return openai.DefaultHttpxClient(cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])))

@@ -6,7 +6,7 @@ from typing import Any
 
 @dataclass(frozen=True)
 class ToolCall:
-    """`error` is None when the call succeeded."""
+    """One call of a tool during a reply. `error` is None when it succeeded."""
 
     name: str
     arguments: Any

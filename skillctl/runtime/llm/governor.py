@@ -23,8 +23,9 @@ from skillctl.store.layout import Store
 
 
 class Governor:
-    """With a `manager`, its trusted skills' tools are loaded, and kept current before each use.
+    """One agent's conversation, whose tools obey a scene, prerequisites, a budget and cooldowns.
 
+    With a `manager`, its trusted skills' tools are loaded, and kept current before each use.
     `scope` names whose conversation it is; cooldowns and cached answers are shared only within one.
     `isolated` hides the tools that other managers loaded, and makes the store the default scope.
     """
@@ -69,16 +70,16 @@ class Governor:
         return self._gate.budget_left
 
     def available(self) -> list[SkillMeta]:
-        """The tools that may be used now."""
+        """List the tools that may be used now."""
         return [each.meta for each in self._gate.usable()]
 
     def why_hidden(self, name: str) -> str | None:
-        """None when the tool is available."""
+        """Say why a tool may not be used now, or give None if it may."""
         reasons = {each.meta.name: each.hidden for each in self._gate.availability()}
         return reasons.get(name, "not registered")
 
     def problems(self) -> list[str]:
-        """Unknown or circular prerequisites, and unknown tools in the scene."""
+        """List unknown or circular prerequisites, and unknown tools in the scene."""
         self._gate.refresh()
         return self._gate.problems()
 
@@ -87,7 +88,7 @@ class Governor:
         return self._gate.call(name, dict(arguments or {}))
 
     async def acall(self, name: str, arguments: Mapping[str, Any] | None = None) -> Any:
-        """`call` for async code. An async tool runs in the caller's task, others on a thread."""
+        """Await `call`. An async tool runs in the caller's task, and others on a thread."""
         return await awaiting.on_own_thread(partial(self.call, name, arguments))
 
     def as_functions(self, *, max_tokens: int = DEFAULT_BUDGET) -> list[Callable[..., Any]]:
@@ -112,7 +113,10 @@ class Governor:
         phase: Literal["pre", "post"] = "pre",
         priority: int = 50,
     ) -> None:
-        """Lower priorities run first. One that raises stops the reply."""
+        """Add a function that sees each reply before (`pre`) or after (`post`) the model is asked.
+
+        Lower priorities run first. One that raises stops the reply.
+        """
         if phase not in ("pre", "post"):
             raise SkillError(
                 "invalid-arguments", f"there is no phase '{phase}'", "Use pre or post."
@@ -121,7 +125,10 @@ class Governor:
         self._interceptors.sort(key=lambda each: each[0])
 
     def reply(self, message: str, *, on_text: Callable[[str], object] | None = None) -> str:
-        """`on_text` gets the model's words as they come, before any post-call interceptor."""
+        """Have the model answer a message with its tools, and add both to the history.
+
+        `on_text` gets the model's words as they come, before any post-call interceptor.
+        """
         chat = Chat([self.backend])
         reply = self._take(
             Turn(self._name, self.system_prompt, message, self._history, chat, None, on_text)
@@ -135,7 +142,7 @@ class Governor:
         return response
 
     async def areply(self, message: str, *, on_text: Callable[[str], object] | None = None) -> str:
-        """`reply` for async code. `on_text`, async tools and async interceptors run on its loop."""
+        """Await `reply`. `on_text`, async tools and async interceptors run in the caller's task."""
 
         async def show(text: str) -> None:
             if on_text is not None and inspect.isawaitable(shown := on_text(text)):
@@ -145,6 +152,7 @@ class Governor:
         return await awaiting.on_own_thread(partial(self.reply, message, on_text=tell))
 
     def _take(self, turn: Turn) -> Reply:
+        """Answer a turn under this governor's rules and interceptors, leaving its history alone."""
         before, after = (
             [i for _, p, i in self._interceptors if p == phase] for phase in ("pre", "post")
         )

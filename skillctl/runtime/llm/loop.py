@@ -20,7 +20,7 @@ Interceptor = Callable[[ResponseContext], object]
 
 
 class Turn(NamedTuple):
-    """Who answers, and with what."""
+    """One message to answer: who answers it, with which model and with which tools."""
 
     agent: str
     system_prompt: str
@@ -33,6 +33,8 @@ class Turn(NamedTuple):
 
 
 class Reply:
+    """The work of answering one turn. After `run`, `context` holds the outcome."""
+
     def __init__(self, gate: Gate, turn: Turn, max_rounds: int) -> None:
         self._gate, self._turn, self._max_rounds = gate, turn, max_rounds
         scene = gate.scene.name if gate.scene else None
@@ -47,7 +49,7 @@ class Reply:
     def run(self, before: Sequence[Interceptor], after: Sequence[Interceptor]) -> Self:
         context = self.context
         self._run_auto_tools()
-        # With those that a later round may unlock, so that they can be withheld too.
+        # Tools that a later round may unlock are listed too, so that they can be withheld.
         offered = [
             meta.name
             for meta, mode, _ in self._gate.availability()
@@ -90,9 +92,10 @@ class Reply:
                     f"\n\n{firewall.delimited(text, origin=f'tool {name}')}"
                 )
             else:
-                report.warn("incomplete-reply", f"the auto tool {name} gave nothing: {call.error}")
+                report.warn("incomplete-reply", f"the auto tool {name} has no result: {call.error}")
 
     def _converse(self) -> str:
+        """Ask the model, and run the tools that it calls, until it answers in words."""
         context = self.context
         system = context.system_prompt.strip()
         messages: list[dict[str, Any]] = [{"role": "system", "content": system}] if system else []
@@ -149,6 +152,7 @@ class Reply:
         return {"role": "tool", "tool_call_id": call["id"], "content": text}
 
     def _call(self, name: str, arguments: Any) -> str:
+        """Call a tool, record the call, and give the text that the model is to see."""
         from skillctl.runtime.tools.arguments import as_result_text
 
         try:

@@ -41,7 +41,7 @@ def dispatch(
         if governor.why_hidden(tool) == "not registered":
             report.warn(
                 "tool-problem",
-                f"{skill.name} lists the tool {tool}, which nobody registered; it is not supplied",
+                f"{skill.name} lists the tool {tool}, which nobody registered; it runs without",
             )
     chat = Chat([_own_backend(fields, governor.backend), governor.backend])
     prompt = visible(str(fields.get("role_prompt") or body))
@@ -65,6 +65,7 @@ def _listed_tools(fields: Fields) -> list[str]:
 
 
 def _own_backend(fields: Fields, current: Backend) -> Backend:
+    """Give the backend and model that a role's header asks for, or else the current ones."""
     name, model = (str(fields.get(key) or "").strip() for key in ("backend", "model"))
     if not name:
         # Without a backend, `model` may be another product's word, such as Claude Code's "opus".

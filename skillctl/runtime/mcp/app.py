@@ -1,4 +1,4 @@
-"""The server itself, on the SDK's low-level class, since its tools come and go while it runs."""
+"""The MCP server's handlers. It uses the SDK's low-level class, since its tools come and go."""
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection
@@ -93,7 +93,10 @@ class SkillServer(Server[None]):
         return handle
 
     async def _discover(self, context: Any, _: Any) -> types.DiscoverResult:
-        """Send a client that has no name to the older protocol, since only that has sessions."""
+        """List the protocol's versions that a client may use.
+
+        A client with no name in its URL gets only the older ones, since only they have sessions.
+        """
         is_known = self._conversations.key_of(context) is not None
         versions = MODERN_PROTOCOL_VERSIONS if is_known else HANDSHAKE_PROTOCOL_VERSIONS
         return types.DiscoverResult(
@@ -103,7 +106,7 @@ class SkillServer(Server[None]):
         )
 
     async def _greet(self, context: Any, _: Any) -> None:
-        """Only clients of the older protocol send this, and they cannot subscribe."""
+        """Remember a client of the older protocol, which cannot subscribe to changes itself."""
         client = (self._conversations.key_of(context), context.session)
         self._older_clients = [*self._older_clients[1 - _MOST_OLDER_CLIENTS :], client]
 
@@ -146,7 +149,7 @@ class SkillServer(Server[None]):
                 await self._send(ToolsListChanged(), "send_tool_list_changed", only)
 
     async def _send(self, event: Any, older_call: str, only: Collection[str] | None = None) -> None:
-        """Tell the clients of a change; of those with sessions, `only` those conversations'."""
+        """Tell the clients of a change. `only` narrows the older clients to those conversations."""
         await self._bus.publish(event)
         for key, session in list(self._older_clients):
             if only is not None and key not in only:
@@ -163,7 +166,10 @@ def _handler(work: Callable[[Any], Any]) -> Callable[[Any, Any], Awaitable[Any]]
 
 
 async def _answer(work: Callable[[], Any]) -> Any:
-    """Give each request a thread, and no tool this loop, so that none waits for a slow one."""
+    """Do a request's work on a thread of its own, so that a slow one holds up no other.
+
+    Async tools are kept off the server's loop too, since one that blocks would stop it.
+    """
     try:
         return await on_own_thread(os_errors()(work), lends_loop=False)
     except SkillError as error:

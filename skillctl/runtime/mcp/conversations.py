@@ -14,7 +14,7 @@ _MOST_KEPT = 1024
 
 
 class Conversations:
-    """The one conversation of a server or, with `per_client`, those used most recently."""
+    """Keeps a server's one conversation or, with `per_client`, the clients' most recent ones."""
 
     def __init__(self, start: Callable[[str], ServedTools], per_client: bool) -> None:
         self._start, self._per_client = start, per_client
@@ -22,7 +22,7 @@ class Conversations:
         self._guard = threading.Lock()
 
     def key_of(self, context: Any) -> str | None:
-        """Tell a client by the name in its URL, or else by its session; None if it has neither."""
+        """Identify a client by the name in its URL, or else by its session. None means neither."""
         request = context.request
         if not self._per_client or request is None:
             return SHARED

@@ -43,7 +43,7 @@ class ListSkillsResult(types.PaginatedResult, types.CacheableResult):
 
 
 class SkillResources:
-    """Files are served as they are, since a host checks them against their digests."""
+    """Serves skills' files unaltered, since a host checks them against their digests."""
 
     def __init__(self, library: Library) -> None:
         self._library = library
@@ -141,7 +141,7 @@ def _not_served(name: str, cause: str) -> SkillError:
 
 
 def _entry(store: Store, skill: StoredSkill) -> dict[str, Any]:
-    """The extension admits only skills that conform to the Agent Skills spec."""
+    """Describe a skill for the extension, or raise if it breaks the Agent Skills spec."""
     name, file = skill.name, skill.header.file
     document = markdown.parse(bundled_file(skill.folder, file).read())
     faults = [f.message for f in check_header(file, document, name) if f.severity == "error"]
@@ -150,7 +150,9 @@ def _entry(store: Store, skill: StoredSkill) -> dict[str, Any]:
         faults.append(f"it has more than {_MOST_FILES} files or 16 MiB")
     if faults or document.frontmatter is None or not name.isascii():
         cause = (
-            "it is a role" if file.endswith(".json") else (faults or ["its name is not ASCII"])[0]
+            "it is a JSON role, with no SKILL.md"
+            if file.endswith(".json")
+            else (faults or ["its name is not ASCII"])[0]
         )
         raise _not_served(name, cause)
     block = document.source.text[document.frontmatter.start : document.frontmatter.end]

@@ -82,7 +82,7 @@ class ServedTools:
         ]
 
     def _names(self, *also: SkillMeta) -> dict[str, str]:
-        """Clients pass a tool's name on to their model's API, so it must suit that."""
+        """Map each tool to a name that a model's API accepts, since clients pass the names on."""
         return accepted_names(
             [*self._builtins, *(meta.name for meta in [*self._gate.tools(), *also])]
         )

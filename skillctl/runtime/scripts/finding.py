@@ -1,4 +1,4 @@
-"""Finding a script, and fixing its skill as it is at that moment."""
+"""Finding a script, and copying its skill where it must not change during the run."""
 
 import os
 from pathlib import Path
@@ -24,6 +24,7 @@ class Script(NamedTuple):
     typed: str
     path: str
     opening: bytes
+    # The skill's own folder.
     skill: str
     # The folder that it is run from, which may be a copy of the skill's.
     folder: str
@@ -43,7 +44,8 @@ def find_script(layers: Layers, request: Request, scratch: Path) -> Script:
         if request.by_model and not is_shareable(skill, typed):
             raise SkillError("not-allowed", f"{typed} is private", "Run one of the listed files.")
         path = Path(os.path.relpath(os.path.realpath(f"{real}/{typed}"), real)).as_posix()
-        # No update replaces an editable skill, and an unsandboxed script may write to its own.
+        # The host's run needs no copy of an editable skill, which no update replaces, and gets
+        # none without the sandbox, where a script may write to its skill.
         if request.by_model or (request.grants.sandboxed and not is_link(skill.folder)):
             folder = copy_skill(store, real, scratch, with_secrets=not request.by_model)
         work = _lasting_work(layers, store, skill)
@@ -54,6 +56,7 @@ def find_script(layers: Layers, request: Request, scratch: Path) -> Script:
 
 
 def _lasting_work(layers: Layers, store: Store, skill: StoredSkill) -> Path:
+    """Give the working folder that all runs of a skill share, unless they name another."""
     # With the source in it, a stranger's skill of the same name starts with an empty folder.
     entry = live_entry(store, skill.name)
     owner = userdirs.key_for(layers.store.root, entry and entry.source)

@@ -90,6 +90,7 @@ def prepared(layers: Layers, request: Request) -> Iterator[Launch]:
 
 
 def _space(layers: Layers, grants: Grants, script: Script, places: sandbox.Places) -> sandbox.Space:
+    """Work out what the sandbox shows to a script, and what it hides."""
     start = os.getcwd() if grants.here else sandbox.INSIDE.work
     mounts = [sandbox.Mount.parse(each) for each in grants.mounts]
     if start == "/":
@@ -135,7 +136,7 @@ def _passable(texts: Iterable[str]) -> list[str]:
 
 
 def _skill_folders(layers: Layers) -> list[str]:
-    """The stores, the places that editable skills live in, and the agents' copies."""
+    """List the stores, the places that editable skills live in, and the agents' copies."""
     folders = [store.root / name for store in layers.stores for name in store.every_folder()]
     agents = map(layers.store.agent_folder, read_lock(layers.store.root / LOCK).agents)
     roots = (store.root for store in layers.stores)
@@ -143,23 +144,28 @@ def _skill_folders(layers: Layers) -> list[str]:
 
 
 def _interpreter(script: str, opening: bytes) -> str:
+    """Find the program that runs a script, by its extension or else by its #! line."""
     shebang = opening.partition(b"\n")[0][:200] if opening.startswith(b"#!") else b""
     declared = next((name for name, sign in _SHEBANGS.items() if re.search(sign, shebang)), None)
     language = _LANGUAGES.get(os.path.splitext(script)[1].lower()) or declared
     if language is None:
         message = f"{script} is not a Python, shell or Node script"
-        raise SkillError("invalid-script", message, "It needs such an extension, or a #! line.")
+        hint = "Give it the extension .py, .sh or .js, or a #! line that names its language."
+        raise SkillError("invalid-script", message, hint)
     if language == "python":
         return sandbox.own_python()
     # Many scripts called .sh are written for bash.
     program = shutil.which("bash") if language == "sh" else None
     program = program or shutil.which(language)
     if program is None:
-        raise SkillError("invalid-script", f"{script} needs {language}", "Install it, on PATH.")
+        raise SkillError(
+            "invalid-script", f"{script} needs {language}", "Install it and put it on PATH."
+        )
     return os.path.realpath(program) if language == "node" else program
 
 
 def granted_variables(granted: Sequence[str]) -> dict[str, str]:
+    """Give the values of the granted variables. A bare name takes its value from this process."""
     variables = {}
     for each in _passable(granted):
         name, is_given, value = each.partition("=")

@@ -36,7 +36,10 @@ def written_since(before: Stamps, folder: Path) -> list[str]:
 
 
 def read_output(folder: Path, path: str) -> bytes:
-    """Read a regular file, step by step, so that not even a running script can redirect it."""
+    """Read a regular file in the folder, following no link.
+
+    Each part of the path is opened in turn, so that not even a running script can redirect it.
+    """
     if is_inner_path(path) and os.open in os.supports_dir_fd:
         with suppress(OSError), ExitStack() as opened:
             descriptor = os.open(folder, os.O_RDONLY)

@@ -12,7 +12,10 @@ _HELD = re.compile(rb"(?m)^Rss(?:Anon|Shmem):\s*(\d+) kB")
 
 
 def _descendants(pid: int) -> list[int]:
-    """Only Linux tells. In the sandbox an orphan is adopted, and so stays among them."""
+    """List all that a process has started. The list is empty except on Linux.
+
+    In the sandbox an orphan is adopted, and so stays on the list.
+    """
     family = [pid]
     for parent in family:
         with suppress(OSError):
@@ -23,7 +26,7 @@ def _descendants(pid: int) -> list[int]:
 
 
 def memory_of(process: "subprocess.Popen[bytes]") -> int:
-    """Add up the bytes in memory of all that a process has started, less what files back."""
+    """Add up the bytes of memory that a process's descendants hold, without mapped files."""
     total = 0
     for pid in _descendants(process.pid):
         with suppress(OSError):

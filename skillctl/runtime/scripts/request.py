@@ -9,6 +9,8 @@ from skillctl.base.names import as_list
 
 
 class Grants(NamedTuple):
+    """What a script may use beyond its skill and its working folder."""
+
     # Paths, each writable unless it ends in ":ro".
     mounts: Sequence[str] = ()
     # Names to inherit, or NAME=VALUE.
@@ -22,7 +24,7 @@ class Grants(NamedTuple):
 
 
 class RunLimits(NamedTuple):
-    """None and 0 both mean that there is no limit."""
+    """The limits at which a script is ended. None and 0 both mean that there is no limit."""
 
     timeout: float | None = None
     memory_mb: int | None = None

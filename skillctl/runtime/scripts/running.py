@@ -58,7 +58,10 @@ def run_captured(
     given: str | bytes,
     check_wanted: Callable[[], None] | None = None,
 ) -> ScriptResult:
-    """Run a script on some input, and keep its output. `check_wanted` ends it by raising."""
+    """Run a script on some input, and keep its output.
+
+    `check_wanted` is called again and again while it runs, and can end it by raising.
+    """
     with tempfile.TemporaryFile() as stdin:
         stdin.write(given.encode(errors="replace") if isinstance(given, str) else given)
         stdin.seek(0)
@@ -165,7 +168,10 @@ def _watch(
 
 
 class _Capture:
-    """A pipe, since a script's `>/dev/stderr` would empty a file. Endless output is dropped."""
+    """Collects the first `most` bytes of a script's stdout or stderr, and drops the rest.
+
+    It is a pipe and not a file, since a script's `>/dev/stderr` would empty a file.
+    """
 
     def __init__(self, most: int) -> None:
         self._outlet, self.inlet = os.pipe()

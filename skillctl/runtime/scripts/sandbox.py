@@ -36,7 +36,10 @@ class Mount(NamedTuple):
 
 
 class Places(NamedTuple):
-    """What every script has: its skill, its working folder, and the notes on failed imports."""
+    """The paths that every script gets: its skill, its working folder, and two for the hook.
+
+    The hook is the module that writes the script's failed imports into the file `notes`.
+    """
 
     skill: str
     work: str
@@ -48,6 +51,8 @@ INSIDE = Places("/skillctl/skill", "/skillctl/work", "/skillctl/hook", "/skillct
 
 
 class Space(NamedTuple):
+    """All that one sandbox shows and hides."""
+
     bubblewrap: str
     # The skill's own folder; the script may be shown a copy.
     skill: str
@@ -62,6 +67,7 @@ class Space(NamedTuple):
 
 
 def bubblewrap() -> str:
+    """Find bubblewrap and check that it works here, or raise an error that says why not."""
     program = shutil.which("bwrap")
     if program is None:
         cause = "bubblewrap is not installed" if sys.platform == "linux" else "it needs Linux"
@@ -82,7 +88,10 @@ def bubblewrap() -> str:
 def sandbox_command(
     space: Space, interpreter: str, memory_mb: int | None, scratch: Path
 ) -> list[str]:
-    """To be followed by the program. Later mounts cover earlier ones, so the order matters."""
+    """Build the command line that goes before the script's own.
+
+    Later mounts cover earlier ones, so the order matters.
+    """
     command = [space.bubblewrap, *_ISOLATION, *["--share-net"] * space.network]
     command += ["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"]
     if memory_mb:
@@ -141,7 +150,10 @@ def _read_only(path: str) -> list[str]:
 
 
 def _hidden(mounts: Sequence[Mount], private: Sequence[str], seen_as: str = "") -> Iterator[str]:
-    """Cover each private folder that a mount merely contains. Mounting one itself is a grant."""
+    """Give the options that hide the private folders inside mounts.
+
+    A private folder that is itself the mount stays visible, since the user granted it.
+    """
     for mount in mounts:
         real = os.path.realpath(mount.path)
         inside = sorted(
@@ -155,7 +167,7 @@ def _hidden(mounts: Sequence[Mount], private: Sequence[str], seen_as: str = "") 
 
 
 def own_python() -> str:
-    """Find skillctl's interpreter. Its last link stays, since that makes it an environment's."""
+    """Find skillctl's interpreter. It may be a link, which is how Python finds its environment."""
     return os.path.join(_direct(os.path.dirname(sys.executable)), os.path.basename(sys.executable))
 
 
@@ -165,7 +177,7 @@ def _direct(folder: str) -> str:
 
 
 def _interpreter_files(interpreter: str) -> Iterator[str]:
-    """An interpreter is often installed below the home folder; only its own files come along."""
+    """List what an interpreter needs, so that the home folder around it can stay hidden."""
     real = os.path.realpath(interpreter)
     if interpreter == own_python():
         for prefix in (sys.base_prefix, os.path.dirname(os.path.dirname(real)), sys.prefix):

@@ -35,6 +35,7 @@ def scratch_folder() -> Iterator[Path]:
 
 
 def _clear(lock: Path) -> None:
+    """Delete a run's folder and its lock, unless that run still holds the lock."""
     with suppress(OSError):
         with oslock.locked(lock, wait=False) as is_over:
             is_gone = is_over and discard(lock.with_suffix(""), own_place)
@@ -43,7 +44,7 @@ def _clear(lock: Path) -> None:
 
 
 def copy_skill(store: Store, folder: str, scratch: Path, *, with_secrets: bool) -> str:
-    """Copy a skill, so that no update changes it under a script. Returns where the copy is."""
+    """Copy a skill and return the copy's folder, so that no update changes it under a script."""
 
     def is_left_out(path: str) -> bool:
         location = os.path.join(folder, path)

@@ -60,7 +60,7 @@ class Workspace:
 
     @property
     def work_dir(self) -> Path:
-        """Where the scripts start. Put their input here before the first of them runs."""
+        """The folder in which the scripts start. Put their input here before the first runs."""
         if not self._closed.is_set():
             with os_errors():
                 self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -93,18 +93,21 @@ class Workspace:
 def workspace_for(run: bool | Workspace) -> Workspace | None:
     """Read the `run` argument of the skills tool and of `as_functions`."""
     if not isinstance(run, bool | Workspace | None):
-        message = f"`run` is {run!r}"
+        message = f"`run` cannot be {run!r}"
         raise SkillError("invalid-arguments", message, "Give True, False or a Workspace.")
     return Workspace() if run is True else run or None
 
 
 def workspaces_for(run: bool | Callable[[], Workspace]) -> Callable[[], Workspace | None]:
-    """Read a server's `run` argument. What would fail every call fails now."""
+    """Turn a server's `run` argument into a function that makes workspaces.
+
+    One is made on trial, so that a missing sandbox or a wrong grant stops the server at its start.
+    """
     if not run:
         return lambda: None
     if not (run is True or callable(run)):
         hint = "Give True, False or a function that makes a Workspace."
-        raise SkillError("invalid-arguments", f"`run` is {run!r}", hint)
+        raise SkillError("invalid-arguments", f"`run` cannot be {run!r}", hint)
     try:
         sandbox.bubblewrap()
     except SkillError as error:
@@ -118,7 +121,7 @@ def workspaces_for(run: bool | Callable[[], Workspace]) -> Callable[[], Workspac
 def run_in(
     workspace: Workspace, layers: Layers, name: str, script: str, args: Sequence[str], given: str
 ) -> running.ScriptResult:
-    """Run a script for a model, which is always in the sandbox and never installs anything."""
+    """Run a script for a model. Such a run is always in the sandbox, and installs nothing."""
     from skillctl.runtime.awaiting import stop_if_abandoned
 
     def check_wanted() -> None:

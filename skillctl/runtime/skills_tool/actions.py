@@ -59,16 +59,17 @@ def argument_schemas(can_run: bool) -> dict[str, dict[str, Any]]:
 
 
 def for_model(error: SkillError) -> str:
-    """Put an error for a model, which cannot run the commands that some hints name."""
+    """Word an error for a model, without the hints that only a user can follow."""
     is_for_the_user = isinstance(error, NoSuchSkill) or error.code in _HINTS_FOR_THE_USER
     hint = "List or search the skills to find its name." if is_for_the_user else error.hint
     if error.code == "no-sandbox":
-        hint = "No script can be run, so tell the user or go on without."
+        hint = "No script can be run, so tell the user or go on without it."
     # It may quote a skill's file names, or whatever the model sent.
     return firewall.clipped(f"Error: {error.message}. {hint}".strip(), DEFAULT_BUDGET)
 
 
 def as_mapping(arguments: object) -> dict[str, Any]:
+    """Read a call's arguments from a mapping, a JSON object or the bare name of an action."""
     if isinstance(arguments, str):
         try:
             arguments = {"action": arguments} if arguments in _NEEDS else json.loads(arguments)
@@ -106,7 +107,7 @@ def _checked(arguments: dict[str, Any], can_run: bool) -> dict[str, Any]:
     action, schemas = given.pop("action", None), argument_schemas(can_run)
     if not isinstance(action, str) or action not in actions(can_run):
         hint = f"Set `action` to one of: {', '.join(actions(can_run))}."
-        raise _wrong(f"'{action}' is not an action", hint)
+        raise _wrong(f"'{action}' is not an action" if action else "no action was given", hint)
     for key in _NEEDS[action]:
         if key not in given:
             raise _wrong(f"`{action}` needs `{key}`", _ARGUMENTS[key])
@@ -125,7 +126,7 @@ def _value(key: str, value: object, schema: dict[str, Any]) -> str | list[str]:
     if not isinstance(value, str | int):
         raise _wrong(f"`{key}` must be a string", schema["description"])
     if key == "path" and not is_passable(str(value).replace("\0", "")):
-        raise _wrong("`path` is no file's name", schema["description"])
+        raise _wrong("`path` holds a character that no file name can have", schema["description"])
     return str(value)
 
 
@@ -162,6 +163,7 @@ def _listing(skills: list[tuple[str, str]], budget: int) -> str:
 
 
 def _open(given: dict[str, str], budget: int, store: Store, skill: StoredSkill) -> str:
+    """Answer `load` or `read`."""
     require_for_models(skill)
     part = given.get("section"), given.get("lines")
     if given["action"] == "read":

@@ -27,6 +27,7 @@ class Section(NamedTuple):
 
 
 def delimited(text: str, **origin: str) -> str:
+    """Wrap text in a `<skill_content>` tag that says where it is from, and that it cannot close."""
     attributes = "".join(
         f' {k}="{html.escape(" ".join(visible(v).split()))}"' for k, v in origin.items()
     )
@@ -35,7 +36,7 @@ def delimited(text: str, **origin: str) -> str:
 
 
 def within(lines: list[str], budget: int) -> list[str]:
-    """The first lines that fit."""
+    """Give the first lines that fit in a budget of tokens."""
     for count, line in enumerate(lines):
         if (budget := budget - estimate_tokens(line) - 1) < 0:
             return lines[:count]
@@ -51,7 +52,7 @@ def file_list(title: str, paths: list[str], budget: int) -> list[str]:
 
 
 def excerpt(text: str, budget: int, section: str | None = None, lines: str | None = None) -> str:
-    """The text or the part asked for; if that is over the budget, its opening and an outline."""
+    """Give the text or the part asked for. If that is too long, give its opening and an outline."""
     all_lines = [
         piece
         for line in unix_lines(visible(text)).removesuffix("\n").split("\n")
@@ -80,7 +81,7 @@ def excerpt(text: str, budget: int, section: str | None = None, lines: str | Non
 
 
 def _in_pieces(line: str, budget: int) -> list[str]:
-    """A line too long for one answer counts as several, so that any part of it can be had."""
+    """Split a line that is too long for one answer, so that any part of it can be asked for."""
     if estimate_tokens(line) <= budget:
         return [line]
     width = budget * 2 if line.isascii() else budget // 2
@@ -101,7 +102,7 @@ def _sections(lines: list[str]) -> list[Section]:
 
 
 def _outline(sections: list[Section], budget: int) -> list[str]:
-    """Deep headings go first when there is no room for all."""
+    """List the sections with their lines. If not all fit, the deepest are left out first."""
     lines: list[str] = []
     for deepest in range(6, 0, -1):
         shown = [each for each in sections if each.level <= deepest]
@@ -138,7 +139,7 @@ def _parse_range(typed: str, total: int) -> tuple[int, int]:
 
 
 def clipped(text: str, budget: int) -> str:
-    """For a tool's result, which cannot be asked for in parts."""
+    """Cut off the end of a text that is over the budget, and say how much is missing."""
     text = visible(text)
     tokens = estimate_tokens(text)
     if tokens <= budget:

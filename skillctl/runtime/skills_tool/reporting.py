@@ -7,7 +7,7 @@ from skillctl.runtime.skills_tool import firewall
 
 
 def report_of(result: ScriptResult, name: str, path: str, budget: int) -> str:
-    """Give the exit status, and then all that the script controls inside the firewall."""
+    """Describe a run: its exit status, and then its output and files inside the firewall's tag."""
     status = f"Exit status {result.returncode}."
     if result.exceeded:
         status += f" The script was ended, since it passed the limit on {result.exceeded}."

@@ -79,7 +79,7 @@ def hints_of(function: Callable[..., Any]) -> dict[str, Any]:
 
 
 def _portable(hint: Any, depth: int = 0) -> Any:
-    """Before Python 3.12, pydantic takes only typing_extensions' TypedDict."""
+    """Rewrite a hint with typing_extensions' TypedDict, which pydantic needs before Python 3.12."""
     if depth > _DEEPEST_HINT:
         return Any
     if sys.version_info >= (3, 12):
@@ -186,7 +186,7 @@ def _converted(
 
 
 def as_json(value: Any) -> Any:
-    """Whatever a tool returns, as something that JSON and UTF-8 can hold."""
+    """Turn whatever a tool returns into something that JSON and UTF-8 can hold."""
     try:
         plain = to_jsonable_python(value, fallback=str, bytes_mode="base64")
         text = json.dumps(plain, ensure_ascii=False)

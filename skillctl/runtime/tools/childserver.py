@@ -21,7 +21,7 @@ _CALL_SECONDS = 600
 
 
 class ChildServer:
-    """Started when it is first needed, and again if it has died."""
+    """A connection to one server, which starts when it is first needed and again if it has died."""
 
     def __init__(self, config: ServerConfig, folder: str) -> None:
         self._config, self._folder = config, folder
@@ -33,7 +33,7 @@ class ChildServer:
         self._is_retired = False
 
     def tools(self, skill: str) -> list[SkillMeta]:
-        """List its tools as `SERVER_TOOL`, spelled as the two are."""
+        """List the server's tools, each named `SERVER_TOOL`. No character is replaced yet."""
         listed: dict[str, Any] = {}
         cursors: list[str | None] = [None]
         while len(cursors) <= _MOST_PAGES:
@@ -102,7 +102,7 @@ class ChildServer:
         with self._guard:
             if self._is_retired:
                 message = f"the MCP server '{self._config.name}' stopped, as its skill is changing"
-                raise SkillError("server-failed", message, "Retry.")
+                raise SkillError("server-failed", message, "Call the tool again.")
             if self._output is not None and not self._output.statistics().open_send_streams:
                 # It ended between two calls, and this one need not fail for that.
                 self.stop()
@@ -147,7 +147,7 @@ class ChildServer:
         return _VARIABLE.sub(lambda found: known.get(found[1]) or found[2] or "", text)
 
     def retire(self) -> None:
-        """Stop for good: the skill's next version may not be trusted."""
+        """Stop the server for good, since the skill's next version may not be trusted."""
         self._is_retired = True
         self.stop()
 
@@ -159,7 +159,7 @@ class ChildServer:
 
 
 def _is_an_answer(error: Exception) -> bool:
-    """A server that answers with an error is alive, and a restart would lose its state."""
+    """Whether an error is the server's own answer. Then it is alive, and needs no restart."""
     from mcp import MCPError
 
     # Its subclasses are for timeouts and lost connections.
@@ -167,7 +167,7 @@ def _is_an_answer(error: Exception) -> bool:
 
 
 def _as_text(part: Any) -> str:
-    """Results are text, so of anything else there is only a note."""
+    """Give the text of one part of a result, or a short note if the part is not text."""
     content = getattr(part, "resource", part)
     if isinstance(text := getattr(content, "text", None), str):
         return text

@@ -16,7 +16,10 @@ def in_scope(name: str, scope: str | None) -> str:
 
 
 class CooldownTracker:
-    """On the monotonic clock, so that setting the time neither ends nor stretches a cooldown."""
+    """Remembers when each tool was last used.
+
+    It uses the monotonic clock, so that setting the time neither ends nor stretches a cooldown.
+    """
 
     def __init__(self) -> None:
         self._last_used: dict[str, float] = {}
@@ -43,7 +46,7 @@ class CooldownTracker:
 
     @contextmanager
     def _taken(self, name: str, cooldown_secs: float) -> Iterator[None]:
-        """Check and take in one step. A call that fails gives the cooldown back."""
+        """Start a cooldown, or raise if one is running. If the block fails, end it again."""
         with self._guard:
             if remaining := self.get_remaining(name, cooldown_secs):
                 tool = name.partition(_SCOPE_MARK)[0]

@@ -51,7 +51,7 @@ def skill(
         if not callable(function) or not (cooldown >= 0 and cost >= 0):
             raise SkillError(
                 "invalid-tool",
-                "@skill takes a function, and a cooldown and cost that are not negative",
+                "@skill must be given a function, and its cooldown and cost cannot be negative",
                 'Give its options by keyword, as in @skill(name="...").',
             )
         inner = function.func if isinstance(function, partial) else function
@@ -93,6 +93,7 @@ class SkillPack:
 def get_skills(
     pack: str | None = None, tags: Iterable[str] | None = None
 ) -> list[Callable[..., Any]]:
+    """List the shared registry's functions that are in `pack` and have any of `tags`."""
     metas = [meta for meta in SKILL_REGISTRY.all_metas(tags) if pack in (None, meta.pack)]
     return list(map(SKILL_REGISTRY._callable, metas))
 
@@ -104,7 +105,7 @@ def get_pack_tools(pack: str) -> list[Callable[..., Any]]:
 def mcp_skill_pack(
     server_url: str, allowed_tools: Iterable[str] | None = None, name: str = "skillctl"
 ) -> dict[str, Any]:
-    """An entry for `integrations` in LM Studio's chat API. No `allowed_tools` means all."""
+    """Make an entry for `integrations` in LM Studio's chat API. No `allowed_tools` means all."""
     allowed = as_list(allowed_tools)
     payload = {"type": "ephemeral_mcp", "server_label": name, "server_url": server_url}
     return payload | ({"allowed_tools": allowed} if allowed else {})

@@ -27,6 +27,8 @@ class Availability(NamedTuple):
 
 
 class _Bar(NamedTuple):
+    """The reason why a tool may not be used now."""
+
     reason: str
     code: Literal["not-allowed", "cooldown"] = "not-allowed"
 
@@ -40,7 +42,7 @@ class _Usage:
 
 
 class Gate:
-    """Holds one conversation's state: the tools called so far, and what they have cost."""
+    """Applies the rules to the tools of one conversation, and keeps count of its calls."""
 
     def __init__(
         self,
@@ -81,7 +83,7 @@ class Gate:
         return [each.meta for each in self.registry._chosen(self._preference)]
 
     def _preference(self, found: Registration) -> int:
-        """Prefer our own manager's tool. Another's must pass our whitelist and isolation."""
+        """Rank a registration: 2 for our manager's, 0 if whitelist or isolation hide it, else 1."""
         loader, skill = self._loader, found.meta.skill
         if loader is not None and loader.owns(found):
             return 2
@@ -105,7 +107,7 @@ class Gate:
                 report.warn("tool-problem", problem)
 
     def as_loaded(self) -> list[Availability]:
-        """Apply the rules to the tools, with no look at the skills."""
+        """Apply the rules to the tools as they were last loaded, without checking the skills."""
         rules = self.scene.rules() if self.scene else None
         return [self._availability_of(meta, rules) for meta in self.tools()]
 
@@ -128,7 +130,7 @@ class Gate:
         return None
 
     def problems(self) -> list[str]:
-        """Prerequisites that can never be met, and tools that the scene names in vain."""
+        """List the prerequisites that can never be met, and the scene's unknown tools."""
         needs = {meta.name: meta.prerequisites for meta in self.tools()}
         problems = [
             f"{name} has the unknown prerequisite {each}"

@@ -59,7 +59,7 @@ def import_tools(
 
 
 def forget(package: str) -> None:
-    """Drop its modules, also those that it reached through `sys.path`."""
+    """Drop a private package's modules, also those that it reached through `sys.path`."""
     folder = _folders.pop(package, None)
     _sources.pop(package, None)
     for name, module in sys.modules.copy().items() if folder else ():
@@ -80,12 +80,13 @@ def _forget_finders(folder: str) -> None:
 
 
 def _is_skill_code(path: str, folder: str) -> bool:
-    """An editable skill may hold the very environment that the host runs in."""
+    """Whether a path is in a skill, but not in the host's environment, which a skill may hold."""
     is_environment = is_within(sys.prefix, folder) and is_within(path, sys.prefix)
     return is_within(path, folder) and not is_environment
 
 
 def _finder(path: str) -> FileFinder:
+    """Give the finder for a folder inside a loaded skill. It is a hook for `sys.path_hooks`."""
     folder = next((each for each in list(_folders.values()) if _is_skill_code(path, each)), None)
     if folder is None or not os.path.isdir(path):
         raise ImportError
@@ -142,7 +143,7 @@ class _Loader(SourceFileLoader):
         self.folder, self._source = folder, source
 
     def get_code(self, fullname: str) -> CodeType:
-        """Bytecode is neither read nor written: nobody reviews it, and trust does not cover it."""
+        """Compile a module from its source, and never use bytecode: trust does not cover it."""
         if self._source is None and not is_within(self.path, self.folder):
             raise ImportError(f"{self.path} is a link to a file outside the skill")
         source = self.get_data(self.path) if self._source is None else self._source
@@ -157,7 +158,10 @@ class _Loader(SourceFileLoader):
 
 
 class _Importer:
-    """`import helper` finds the skill's own helper.py, and Tuffy's registry is ours."""
+    """A skill's `__import__`, with which `import helper` finds the skill's own helper.py.
+
+    It also answers `src.tools.registry`, from which skills for the Tuffy agent import the registry.
+    """
 
     def __init__(self, folder: str, package: str) -> None:
         self._folder, self._package = folder, package
@@ -208,14 +212,17 @@ class _Importer:
 
 
 def _holds_packages(folder: str) -> bool:
-    """Packages that pip put there may be compiled, and then need their own names."""
+    """Whether pip has installed into a folder. Such packages may need to keep their own names."""
     with suppress(OSError):
         return any(name.endswith(".dist-info") for name in os.listdir(folder))
     return False
 
 
 def _tuffy_modules() -> dict[str, ModuleType]:
-    """Never put in `sys.modules`, where they would hide the host's own `src`."""
+    """Make stand-ins for the Tuffy agent's modules, with skillctl's registry in them.
+
+    They never go into `sys.modules`, where they would hide the host's own `src`.
+    """
     modules = {name: ModuleType(name) for name in ("src", "src.tools", "src.tools.registry")}
     vars(modules["src"])["tools"] = modules["src.tools"]
     vars(modules["src.tools"])["registry"] = modules["src.tools.registry"]

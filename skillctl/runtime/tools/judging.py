@@ -1,4 +1,4 @@
-"""How far a skill's code is trusted now, at a cost that each call of a tool can bear."""
+"""Judging whether a skill's code is trusted now, cheaply enough for every call of a tool."""
 
 import os
 import time
@@ -15,7 +15,10 @@ from skillctl.store.scan import Stamp, StoredSkill, is_settled, stamp
 
 
 class Judged(NamedTuple):
-    """A skill is loaded again only when this changes, so a tool's own data does not restart it."""
+    """A skill's code and the verdict on it. The skill is loaded again only when this changes.
+
+    Data files are no part of it, so a tool that writes its own data is not restarted.
+    """
 
     folder: str
     code: dict[str, str]
@@ -27,12 +30,12 @@ class Judgement(NamedTuple):
     judged: Judged | None = None
     # Its Python files and mcp.json, if it is due to be loaded.
     sources: dict[str, bytes] = {}  # noqa: RUF012
-    # The state of all that it rests on; None if that cannot be trusted to show a change.
+    # The stamps of the files that it rests on; None if they might not show a change.
     marks: object = None
 
 
 def judge(store: Store, skill: StoredSkill, by_host: bool, before: Judgement) -> Judgement:
-    """Hash the skill and read the lock only if a file has been touched since `before`."""
+    """Judge a skill's code. If no file has been touched since `before`, that judgement stands."""
     if not (files := trust.brings_tools(skill)):
         return Judgement()
     if not (by_host or trust.was_granted(skill)):
@@ -53,6 +56,10 @@ def judge(store: Store, skill: StoredSkill, by_host: bool, before: Judgement) ->
 
 
 def _stamps(store: Store, skill: StoredSkill) -> dict[str, Stamp] | None:
+    """Stamp the files that a verdict rests on, or give None if one has only just changed.
+
+    A second edit within the same tick of the clock would leave the same stamp.
+    """
     began, stamps = time.time_ns(), {}
     for each in (store.root / LOCK, store.root / GENERATION, trust.record_path(skill.folder)):
         with suppress(OSError):

@@ -25,14 +25,14 @@ from skillctl.runtime.tools.version import LoadedVersion
 from skillctl.store.journal import paths_on_the_move
 from skillctl.store.layers import Layers, View
 
-# Which skills to wait for while another thread is loading them.
+# Which skills to wait for while another thread is loading them. A "new" one has no tools yet.
 Patience = Literal["all", "new", "none"]
 _GLANCE_SECONDS = 0.005
 _GIVE_WAY_SECONDS = 0.2
 
 
 class _Slot:
-    """The state of one skill's name."""
+    """What the loader knows and has loaded under one skill's name."""
 
     def __init__(self) -> None:
         self.guard = threading.RLock()
@@ -59,6 +59,7 @@ class ToolLoader:
         self._slots: dict[str, _Slot] = {}
         self._with_tools: tuple[View, list[str]] | None = None
         self._trust_revision = trust.revision()
+        # What `_mark` gave at the last refresh that waited for new skills.
         self._surveyed: object = None
 
     @property
@@ -74,11 +75,11 @@ class ToolLoader:
         return found is not None and found.origin is not None and found.origin.owner is self.owner
 
     def tools(self) -> list[SkillMeta]:
-        """List the tools that it has loaded, even those that another manager's cover."""
+        """List the tools that it has loaded, even where another manager's has the same name."""
         return [each.meta for each in self.registry._chosen(self.owns)]
 
     def follow_trust(self) -> None:
-        """Cheap enough to call while idle: trust is kept where no watch sees it."""
+        """Refresh if trust has been given or revoked. It is cheap, so a watcher can poll it."""
         if trust.revision() != self._trust_revision:
             self.refresh()
 
@@ -129,7 +130,10 @@ class ToolLoader:
         return (times, trust.revision(), self.trusted, self.store.disabled())
 
     def _skills_with_tools(self) -> list[str]:
-        """A file that is added to a skill's own folder makes a new view."""
+        """Name the skills that have a tools.py or an mcp.json.
+
+        The list is kept as long as the view, since adding either file makes a new view.
+        """
         view, known = self._layers.view(), self._with_tools
         if known is None or known[0] is not view:
             names = [skill.name for skill in view.skills if trust.brings_tools(skill)]
@@ -137,7 +141,7 @@ class ToolLoader:
         return known[1]
 
     def _refresh(self, name: str, slot: _Slot, waits: bool) -> None:
-        """Handlers hear of new tools outside the lock, since they may use this loader."""
+        """Bring one skill up to date. Without `waits`, skip it if another thread is loading it."""
         while not slot.guard.acquire(timeout=_GLANCE_SECONDS):
             if slot.is_loading and not waits:
                 return
@@ -146,10 +150,15 @@ class ToolLoader:
             announce = None if slot.is_loading else self._reload(name, slot)
         finally:
             slot.guard.release()
+        # Outside the lock, since the handlers of the event may use this loader.
         if announce is not None:
             announce()
 
     def _reload(self, name: str, slot: _Slot) -> Callable[[], None] | None:
+        """Judge a skill, and load or withdraw its tools if the judgement has changed.
+
+        If the tools have changed, it returns the function that announces that.
+        """
         by_host = not {"*", fold(name)}.isdisjoint(map(fold, self.trusted))
         try:
             judged, sources, marks = self._layers.with_skill(

@@ -29,6 +29,8 @@ class SkillCategory(StrEnum):
 
 @dataclass(frozen=True, eq=False)
 class SkillMeta:
+    """One tool: its function, its labels and the rules on its use."""
+
     name: str
     func: Callable[..., Any]
     pack: str = "default"
@@ -54,7 +56,7 @@ class SkillMeta:
 
 
 def describe(meta: SkillMeta) -> dict[str, Any]:
-    """Every field that JSON can hold."""
+    """Give a tool's fields as a dict that JSON can hold."""
     fields = {key: getattr(meta, key) for key in meta.__dataclass_fields__}
     return {k: v for k, v in fields.items() if k not in ("func", "schema")} | {
         "parameters": meta.parameters
@@ -62,7 +64,10 @@ def describe(meta: SkillMeta) -> dict[str, Any]:
 
 
 def spelled_out(parameters: Any, required: list[str]) -> dict[str, Any]:
-    """The schema for `register`. One that clients cannot parse would cost them every tool."""
+    """Make a whole JSON Schema from the `parameters` and `required` given to `register`.
+
+    A malformed one is refused here, since a client that cannot parse it would drop every tool.
+    """
     if not isinstance(parameters, dict) or not all(isinstance(name, str) for name in required):
         raise _not_a_schema()
     if parameters.get("type") == "object" and isinstance(parameters.get("properties"), dict):
@@ -73,7 +78,7 @@ def spelled_out(parameters: Any, required: list[str]) -> dict[str, Any]:
 
 
 def _property(given: Any) -> dict[str, Any]:
-    """A lone word is a type, and other text a description."""
+    """Make one argument's schema. A type's name is its type, and other text its description."""
     if isinstance(given, str):
         return {"type" if given in _JSON_TYPES else "description": given}
     if not isinstance(given, dict):

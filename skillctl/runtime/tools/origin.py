@@ -7,7 +7,10 @@ from skillctl.runtime.events import EventBus
 
 
 class ToolOrigin:
-    """One loaded version of one skill. It counts its calls, so as to outlast them."""
+    """The loaded version of a skill that a tool belongs to.
+
+    It counts the calls under way, so that the code is unloaded only after the last of them.
+    """
 
     def __init__(self, owner: EventBus, folder: str) -> None:
         self.owner, self.folder = owner, folder

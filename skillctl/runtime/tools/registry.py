@@ -22,7 +22,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 
 class Loading(NamedTuple):
-    """A skill's tools.py, while it runs. Its tools join a registry only if it runs to its end."""
+    """Collects the tools of a running tools.py. They join a registry only if it runs to its end."""
 
     skill: str
     tools: list[SkillMeta]
@@ -52,7 +52,10 @@ def default_pack() -> str:
 
 
 class SkillRegistry:
-    """Thread-safe. `cache` answers the tools that set `nexus_first`, and may be replaced."""
+    """Holds tools by name. Threads may share one.
+
+    `cache` keeps the answers of the tools that set `nexus_first`, and may be replaced.
+    """
 
     def __init__(
         self, *, cooldowns: CooldownTracker | None = None, cache: ResultCache | None = None
@@ -155,7 +158,7 @@ class SkillRegistry:
                 origin.end_call()
 
     def all_metas(self, tags: Iterable[str] | None = None) -> list[SkillMeta]:
-        """With `tags`, those that have any of them."""
+        """List the tools or, with `tags`, those that have any of them."""
         wanted = set(map(fold, as_list(tags)))
         metas = [each.meta for each in self._chosen(_any)]
         return [meta for meta in metas if not wanted or wanted & set(map(fold, meta.tags))]
@@ -181,7 +184,7 @@ class SkillRegistry:
     def get_available(
         self, tags: Iterable[str] | None = None, category: str | None = None
     ) -> list[SkillMeta]:
-        """Those that match and are off cooldown."""
+        """List the tools that have any of `tags`, are in `category`, and are off cooldown."""
         return [
             meta
             for meta in self.all_metas(tags)
@@ -216,6 +219,7 @@ class SkillRegistry:
         return result
 
     def _callable(self, meta: SkillMeta) -> Callable[..., Any]:
+        """Give a tool's function, wrapped to use the cache if it is sync and sets `nexus_first`."""
         found = self._find(meta.name, lambda each: each.meta is meta) if meta.nexus_first else None
         if found is None or inspect.iscoroutinefunction(meta.func):
             return meta.func

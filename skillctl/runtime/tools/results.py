@@ -14,13 +14,15 @@ _MOST_KEPT = 1024
 
 
 class ResultCache(Protocol):
-    """A dict will do, as will most caching libraries' classes."""
+    """A place to keep results. A dict will do, as will most caching libraries' classes."""
 
     def __getitem__(self, key: str, /) -> Any: ...
     def __setitem__(self, key: str, value: Any, /) -> None: ...
 
 
 class RecentResults:
+    """The default cache, which keeps copies of the results that were used most recently."""
+
     def __init__(self) -> None:
         self._results: OrderedDict[str, Any] = OrderedDict()
         self._guard = threading.Lock()
@@ -38,7 +40,7 @@ class RecentResults:
 
 
 def _copy(value: Any) -> Any:
-    """So that a caller who alters a result does not alter later answers."""
+    """Copy a result if that is possible, so that a caller cannot alter later answers."""
     try:
         return copy.deepcopy(value)
     except (TypeError, copy.Error):
@@ -46,7 +48,7 @@ def _copy(value: Any) -> Any:
 
 
 def completed(result: Any) -> Any:
-    """A coroutine or generator has not run yet, and so has not failed yet either."""
+    """Run a coroutine or generator to its end, so that its failure shows now. Others pass as is."""
     if inspect.isawaitable(result) or inspect.isasyncgen(result):
         from skillctl.runtime.awaiting import wait_for
 
@@ -59,7 +61,7 @@ async def _collected(items: AsyncIterator[Any]) -> list[Any]:
 
 
 def call_key(function: Callable[..., Any], args: Any, kwargs: Any) -> str | None:
-    """Equal for calls of the same code that mean the same; None when that cannot be told."""
+    """Make a cache key from a function's code and arguments, or give None if that is impossible."""
     code = getattr(inspect.unwrap(function), "__code__", None)
     try:
         call = inspect.signature(function).bind(*args, **kwargs)
@@ -72,7 +74,7 @@ def call_key(function: Callable[..., Any], args: Any, kwargs: Any) -> str | None
 
 
 def _canonical(value: Any) -> str:
-    """Blind to the order of a dict or set, but not to types: `1` is not `"1"`."""
+    """Write a value as text that ignores the order of dicts and sets, but tells `1` from `"1"`."""
     kind = type(value)
     if kind in (list, tuple, set, frozenset, dict):
         items = [_canonical(item) for item in (value.items() if kind is dict else value)]

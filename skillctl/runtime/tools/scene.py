@@ -23,10 +23,13 @@ _FORM = f"A scene has {', '.join(_KINDS)}; each maps names to {', '.join(_MODES)
 
 
 class Scene:
-    """Read again whenever its file changes. A broken edit leaves the last good rules in force."""
+    """A scene's rules, which are read again whenever their file changes.
+
+    A broken edit leaves the last good rules in force.
+    """
 
     def __init__(self, scene: StrPath, manifest: StrPath | None, store: Store) -> None:
-        """`scene` is a name in the manifest, or itself the path of a file with one scene."""
+        """Open `scene`, which is a name in the manifest or the path of a file with one scene."""
         is_file = manifest is None and os.fspath(scene).lower().endswith((".yaml", ".yml"))
         self._path = Path(scene if is_file else manifest or store.root / SCENES_FILE).absolute()
         self._key = None if is_file else os.fspath(scene)
@@ -86,7 +89,7 @@ class Scene:
             for name, typed in (item if isinstance(item, dict) else {item: ""}).items():
                 mode = next((m for m in _MODES if m == (str(typed).lower() or "optional")), None)
                 if mode is None:
-                    raise self._invalid(f"'{name}' in {kind} has the mode '{typed}'")
+                    raise self._invalid(f"'{name}' in {kind} has the unknown mode '{typed}'")
                 modes[fold(name.strip())] = mode
         return modes
 
@@ -95,7 +98,7 @@ class Scene:
 
 
 def mode_in(rules: Rules | None, meta: SkillMeta) -> Mode | None:
-    """None when the scene does not have the tool. With no scene, every tool is optional."""
+    """Give a tool's mode, or None if the scene lacks it. With no scene, every tool is optional."""
     if rules is None:
         return "optional"
     for kind, names in zip(

@@ -52,6 +52,7 @@ def arguments_of(meta: SkillMeta) -> list[Argument]:
 
 
 def _identifier(key: str, taken: set[str]) -> str:
+    """Turn an argument's name into one that Python and the frameworks accept."""
     name = re.sub(r"\W", "_", key, flags=re.ASCII).lstrip("_")
     name = name if name[:1].isalpha() else f"value{name}"
     while keyword.iskeyword(name) or name in _RESERVED or (name != key and name in taken):
@@ -60,7 +61,7 @@ def _identifier(key: str, taken: set[str]) -> str:
 
 
 def _hint(schema: dict[str, Any], root: dict[str, Any], depth: int) -> Any:
-    """Give the nearest type. What it leaves out is still checked at the call."""
+    """Give the type hint that is nearest to a schema. The call still checks the whole schema."""
     if depth > _DEEPEST:
         return Any
     if isinstance(reference := schema.get("$ref"), str):
@@ -95,7 +96,7 @@ def _union(hints: list[Any]) -> Any:
 
 
 def _mapping(value: Any) -> dict[str, Any]:
-    """A schema may come from another program, and be of any shape."""
+    """Give the value if it is a dict, else an empty one: a foreign schema may have any shape."""
     return value if isinstance(value, dict) else {}
 
 

@@ -31,7 +31,7 @@ class ListedTool(Record):
     pillar: str
     skill: str | None
     parameters: dict[str, Any]
-    # How the scene has it; or why it is hidden.
+    # An available tool has its mode in the scene, and a hidden one the reason.
     mode: str | None = None
     reason: str | None = None
 
@@ -61,6 +61,7 @@ class Called(Result):
 def open_gate(
     layers: Layers, scene: StrPath | None, budget: float | None
 ) -> Iterator[tuple[Gate, ToolLoader]]:
+    """Open a gate on a registry of its own, and unload its tools when the block ends."""
     rules = Scene(scene, None, layers.store) if scene else None
     with closing(ToolLoader(layers, SkillRegistry())) as loader:
         yield Gate(loader.registry, rules, budget, loader), loader
@@ -111,6 +112,6 @@ def call(
 
 def _why_tools_are_missing(loader: ToolLoader) -> Iterator[str]:
     if untrusted := [name for name, each in loader.verdicts.items() if each.state != "trusted"]:
-        yield f"The tools of {report.some(untrusted)} wait for `skillctl trust`."
+        yield f"The tools of {report.some(untrusted)} are loaded only after `skillctl trust`."
     if loader.faults:
         yield "Some failed to load; `skillctl tools` says why."

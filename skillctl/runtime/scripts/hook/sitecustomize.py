@@ -17,7 +17,7 @@ def _note(module: object) -> None:
 
 
 class _LastFinder:
-    """It is asked only when no other finder has the module."""
+    """Notes the modules that the skill's own code imports and that no other finder has."""
 
     @staticmethod
     def find_spec(name: str, path: object = None, target: object = None) -> None:
