@@ -2,9 +2,18 @@
 
 import os
 import weakref
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import (
+    AsyncIterator,
+    Callable,
+    Coroutine,
+    Iterable,
+    Iterator,
+    Mapping,
+    Sequence,
+)
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Self
+from functools import partial, wraps
+from typing import TYPE_CHECKING, Any, ParamSpec, Self
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError, os_errors
@@ -35,6 +44,22 @@ if TYPE_CHECKING:
     from skillctl.runtime.tools.registry import SkillRegistry
     from skillctl.search.router import Match
 
+P = ParamSpec("P")
+
+
+def _cancellable(
+    run_script: Callable[P, running.ScriptResult],
+) -> Callable[P, Coroutine[Any, Any, running.ScriptResult]]:
+    """Make `arun_script` from `run_script`, so that the two always take the same arguments."""
+
+    @wraps(run_script, assigned=())
+    async def arun_script(*arguments: P.args, **options: P.kwargs) -> running.ScriptResult:
+        """Await `run_script`. Cancelling it ends all the script's processes."""
+        return await running.run_cancellable(partial(run_script, *arguments, **options))
+
+    arun_script.__qualname__ = "SkillsManager.arun_script"
+    return arun_script
+
 
 class SkillsManager:
     """Reads skills for an agent. Every call sees the disk as it is now; threads may share one."""
@@ -55,12 +80,12 @@ class SkillsManager:
 
     @os_errors()
     def get_skills_metadata(self) -> list[SkillMetadata]:
-        """Sorted by name. An unchanged skill's item is shared between calls, so do not alter it."""
+        """List the skills by name. Do not alter the items, since later calls may share them."""
         return self._library.metadata()
 
     @os_errors()
     def load_skill_content(self, name: str) -> SkillContent | None:
-        """None when the skill is absent, outside the whitelist or broken."""
+        """Load a skill, or give None if it is absent, outside the whitelist or broken."""
         try:
             return self._library.layers.with_skill(name, content_of)
         except SkillError as error:
@@ -70,17 +95,17 @@ class SkillsManager:
 
     @os_errors()
     def read_skill(self, name: str) -> str:
-        """The instructions, without the header."""
+        """Read a skill's instructions, without the header."""
         return self._library.layers.with_skill(name, lambda _, skill: body_of(skill))
 
     @os_errors()
     def get_resources(self, name: str) -> list[str]:
-        """The paths of the bundled files."""
+        """List the paths of a skill's bundled files."""
         return self._library.layers.with_skill(name, resources_of)
 
     @os_errors()
     def read_resource(self, name: str, path: str) -> str | bytes:
-        """A bundled file, as text unless it is binary."""
+        """Read a bundled file, as text unless it is binary."""
         content = self._library.layers.with_skill(
             name, lambda _, skill: bundled_file(skill.folder, os.fspath(path)).read()
         )
@@ -96,7 +121,7 @@ class SkillsManager:
         exclude: Iterable[str] | None = None,
         semantic: bool = False,
     ) -> list["Match"]:
-        """The best skills for a task, among those that have all `tags` and are not in `exclude`."""
+        """Find the best skills for a task, among those with all `tags` and not in `exclude`."""
         ranker, view = self._library.ranker, self._library.view()
         if any(map(is_selector, unwanted := as_list(exclude))):
             unwanted = Selectors(self._library.layers.store).pick(
@@ -106,7 +131,7 @@ class SkillsManager:
 
     @os_errors()
     def system_prompt(self, task: str | None = None, max_tokens: int | None = None) -> str:
-        """The `<available_skills>` block, or "" when there is nothing to offer."""
+        """Give the `<available_skills>` block, or "" when there is nothing to offer."""
         library = self._library
         return skills_block(
             chosen_skills(library.view(), library.route_for_model, task, max_tokens)
@@ -122,7 +147,7 @@ class SkillsManager:
 
     @os_errors()
     def awatch(self) -> AsyncIterator[Change]:
-        """Each change made from this call on, for `async for`."""
+        """Yield each change that is made from this call on, for `async for`."""
         return Watcher(self._library).stream()
 
     @os_errors()
@@ -167,31 +192,7 @@ class SkillsManager:
         request = Request(name, script, as_list(args), grants, limits, added, allow_builds)
         return running.run_captured(self._library.layers, request, input)
 
-    async def arun_script(
-        self,
-        name: str,
-        script: str,
-        args: Sequence[str] = (),
-        *,
-        input: str | bytes = "",
-        timeout: float | None = running.DEFAULT_TIMEOUT,
-        mounts: Iterable[StrPath] = (),
-        env: Iterable[str] | Mapping[str, str] = (),
-        network: bool = False,
-        sandbox: bool = True,
-        here: bool = False,
-        work_dir: StrPath | None = None,
-        memory_mb: int | None = None,
-        max_output: int | None = None,
-        packages: Iterable[str] = (),
-        allow_builds: bool = False,
-    ) -> running.ScriptResult:
-        """Await `run_script`. Cancelling it ends all the script's processes."""
-        grants = Grants(as_paths(mounts), as_variables(env), network, sandbox, here, work_dir)
-        limits, added = RunLimits(timeout, memory_mb, max_output), as_list(packages)
-        request = Request(name, script, as_list(args), grants, limits, added, allow_builds)
-        with os_errors():
-            return await running.run_cancellable(self._library.layers, request, input)
+    arun_script = _cancellable(run_script)
 
     def as_functions(
         self, run: bool | Workspace = False, *, max_tokens: int = DEFAULT_BUDGET
@@ -231,7 +232,7 @@ class SkillsManager:
 
 
 def library_of(manager: SkillsManager) -> Library:
-    """For the parts of skillctl that are handed a manager."""
+    """Give the library behind a manager, which is not part of its public interface."""
     return manager._library
 
 

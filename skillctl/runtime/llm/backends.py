@@ -1,8 +1,8 @@
-"""Where a backend is, by the user's environment. A skill gives only its name."""
+"""Backends, whose addresses and keys come from the user's environment and never from a skill."""
 
 import os
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from urllib.parse import urlsplit
 
 from skillctl.base.errors import SkillError
@@ -23,13 +23,13 @@ class Backend:
 
 def current_backend(backend: Backend | str | None, model: str | None) -> Backend:
     if isinstance(backend, Backend):
-        return Backend(backend.name, model or backend.model, backend.base_url, backend.api_key)
+        return replace(backend, model=model or backend.model)
     name = backend or os.environ.get("SKILLCTL_BACKEND") or "ollama"
     return Backend(name, model or os.environ.get("SKILLCTL_MODEL", ""))
 
 
 def configured(backend: Backend) -> Backend:
-    """The backend with its address and key filled in, or an error that says what it lacks."""
+    """Fill in a backend's address and key, or raise an error that says what it lacks."""
     name = backend.name.lower()
     if not re.fullmatch(r"[a-z][a-z0-9_-]*", name):
         raise _unconfigured(

@@ -13,14 +13,14 @@ from skillctl.runtime.skills_tool import firewall
 from skillctl.runtime.skills_tool.actions import DEFAULT_BUDGET, for_model
 from skillctl.runtime.tools.gate import Availability, Gate
 from skillctl.runtime.tools.meta import SkillMeta
-from skillctl.runtime.tools.naming import accepted_names
+from skillctl.runtime.tools.naming import accepted_names, own_name
 from skillctl.runtime.tools.results import completed
 
 Interceptor = Callable[[ResponseContext], object]
 
 
 class Turn(NamedTuple):
-    """Who answers, and with what."""
+    """One message to answer: who answers it, with which model and with which tools."""
 
     agent: str
     system_prompt: str
@@ -33,6 +33,8 @@ class Turn(NamedTuple):
 
 
 class Reply:
+    """The work of answering one turn. After `run`, `context` holds the outcome."""
+
     def __init__(self, gate: Gate, turn: Turn, max_rounds: int) -> None:
         self._gate, self._turn, self._max_rounds = gate, turn, max_rounds
         scene = gate.scene.name if gate.scene else None
@@ -47,7 +49,7 @@ class Reply:
     def run(self, before: Sequence[Interceptor], after: Sequence[Interceptor]) -> Self:
         context = self.context
         self._run_auto_tools()
-        # With those that a later round may unlock, so that they can be withheld too.
+        # Tools that a later round may unlock are listed too, so that they can be withheld.
         offered = [
             meta.name
             for meta, mode, _ in self._gate.availability()
@@ -72,9 +74,7 @@ class Reply:
         return name not in self._withheld and (self._turn.tools is None or name in self._turn.tools)
 
     def _usable(self) -> list[Availability]:
-        return [
-            s for s in self._gate.availability() if s.hidden is None and self._may_have(s.meta.name)
-        ]
+        return [each for each in self._gate.usable() if self._may_have(each.meta.name)]
 
     def _run_auto_tools(self) -> None:
         tried: set[str] = set()
@@ -92,9 +92,10 @@ class Reply:
                     f"\n\n{firewall.delimited(text, origin=f'tool {name}')}"
                 )
             else:
-                report.warn("incomplete-reply", f"the auto tool {name} gave nothing: {call.error}")
+                report.warn("incomplete-reply", f"the auto tool {name} has no result: {call.error}")
 
     def _converse(self) -> str:
+        """Ask the model, and run the tools that it calls, until it answers in words."""
         context = self.context
         system = context.system_prompt.strip()
         messages: list[dict[str, Any]] = [{"role": "system", "content": system}] if system else []
@@ -147,12 +148,11 @@ class Reply:
         except (ValueError, RecursionError):
             # Some servers refuse a history that holds broken JSON.
             call["function"]["arguments"] = "{}"
-        called = call["function"]["name"]
-        name = next((name for name, shown in self._names.items() if shown == called), called)
-        text = self._call(name, arguments)
+        text = self._call(own_name(call["function"]["name"], self._names), arguments)
         return {"role": "tool", "tool_call_id": call["id"], "content": text}
 
     def _call(self, name: str, arguments: Any) -> str:
+        """Call a tool, record the call, and give the text that the model is to see."""
         from skillctl.runtime.tools.arguments import as_result_text
 
         try:
@@ -163,7 +163,7 @@ class Reply:
             result = self._gate.call(name, arguments)
         except SkillError as error:
             self.context.tool_calls.append(ToolCall(name, arguments, None, error.message))
-            return firewall.clipped(for_model(error), DEFAULT_BUDGET)
+            return for_model(error)
         self.context.tool_calls.append(ToolCall(name, arguments, result, None))
         return firewall.clipped(as_result_text(result), DEFAULT_BUDGET)
 

@@ -1,4 +1,4 @@
-"""The server itself, on the SDK's low-level class, since its tools come and go while it runs."""
+"""The MCP server's handlers. It uses the SDK's low-level class, since its tools come and go."""
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection
@@ -39,8 +39,8 @@ class SkillServer(Server[None]):
         self,
         library: Library,
         gate: Gate,
-        per_client: bool = False,
-        new_workspace: Callable[[], Workspace | None] = lambda: None,
+        per_client: bool,
+        new_workspace: Callable[[], Workspace | None],
     ) -> None:
         self._library = library
         self._conversations = Conversations(
@@ -60,16 +60,16 @@ class SkillServer(Server[None]):
             instructions=_INSTRUCTIONS,
             on_list_tools=self._in_conversation(ServedTools.list_tools),
             on_call_tool=self._in_conversation(ServedTools.call_tool),
-            on_list_resources=self._handler(resources.list_resources),
-            on_list_resource_templates=self._handler(resources.list_templates),
-            on_read_resource=self._handler(resources.read),
+            on_list_resources=_handler(resources.list_resources),
+            on_list_resource_templates=_handler(resources.list_templates),
+            on_read_resource=_handler(resources.read),
             on_subscriptions_listen=ListenHandler(self._bus),
         )
         self.extensions[EXTENSION] = {}
         self.add_request_handler(
-            "skills/list", types.PaginatedRequestParams, self._handler(resources.list_skills)
+            "skills/list", types.PaginatedRequestParams, _handler(resources.list_skills)
         )
-        self.add_request_handler("skills/get", GetSkillParams, self._handler(resources.get_skill))
+        self.add_request_handler("skills/get", GetSkillParams, _handler(resources.get_skill))
         self.add_notification_handler(
             "notifications/initialized", types.NotificationParams, self._greet
         )
@@ -79,9 +79,6 @@ class SkillServer(Server[None]):
     def create_initialization_options(self, *_: Any, **__: Any) -> Any:
         changes = NotificationOptions(resources_changed=True, tools_changed=True)
         return super().create_initialization_options(changes)
-
-    def _handler(self, work: Callable[[Any], Any]) -> Callable[[Any, Any], Awaitable[Any]]:
-        return lambda _, params: _answer(lambda: work(params))
 
     def _in_conversation(
         self, work: Callable[[ServedTools, Any], Any]
@@ -96,7 +93,10 @@ class SkillServer(Server[None]):
         return handle
 
     async def _discover(self, context: Any, _: Any) -> types.DiscoverResult:
-        """Send a client that has no name to the older protocol, since only that has sessions."""
+        """List the protocol's versions that a client may use.
+
+        A client with no name in its URL gets only the older ones, since only they have sessions.
+        """
         is_known = self._conversations.key_of(context) is not None
         versions = MODERN_PROTOCOL_VERSIONS if is_known else HANDSHAKE_PROTOCOL_VERSIONS
         return types.DiscoverResult(
@@ -106,7 +106,7 @@ class SkillServer(Server[None]):
         )
 
     async def _greet(self, context: Any, _: Any) -> None:
-        """Only clients of the older protocol send this, and they cannot subscribe."""
+        """Remember a client of the older protocol, which cannot subscribe to changes itself."""
         client = (self._conversations.key_of(context), context.session)
         self._older_clients = [*self._older_clients[1 - _MOST_OLDER_CLIENTS :], client]
 
@@ -149,7 +149,7 @@ class SkillServer(Server[None]):
                 await self._send(ToolsListChanged(), "send_tool_list_changed", only)
 
     async def _send(self, event: Any, older_call: str, only: Collection[str] | None = None) -> None:
-        """Tell the clients of a change; of those with sessions, `only` those conversations'."""
+        """Tell the clients of a change. `only` narrows the older clients to those conversations."""
         await self._bus.publish(event)
         for key, session in list(self._older_clients):
             if only is not None and key not in only:
@@ -161,8 +161,15 @@ class SkillServer(Server[None]):
                 self._older_clients = [e for e in self._older_clients if e[1] is not session]
 
 
+def _handler(work: Callable[[Any], Any]) -> Callable[[Any, Any], Awaitable[Any]]:
+    return lambda _, params: _answer(lambda: work(params))
+
+
 async def _answer(work: Callable[[], Any]) -> Any:
-    """Give each request a thread, and no tool this loop, so that none waits for a slow one."""
+    """Do a request's work on a thread of its own, so that a slow one holds up no other.
+
+    Async tools are kept off the server's loop too, since one that blocks would stop it.
+    """
     try:
         return await on_own_thread(os_errors()(work), lends_loop=False)
     except SkillError as error:

@@ -1,7 +1,7 @@
 """What a caller asks for when it runs a script."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, SupportsFloat
 
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import StrPath
@@ -9,6 +9,8 @@ from skillctl.base.names import as_list
 
 
 class Grants(NamedTuple):
+    """What a script may use beyond its skill and its working folder."""
+
     # Paths, each writable unless it ends in ":ro".
     mounts: Sequence[str] = ()
     # Names to inherit, or NAME=VALUE.
@@ -22,7 +24,7 @@ class Grants(NamedTuple):
 
 
 class RunLimits(NamedTuple):
-    """None and 0 both mean that there is no limit."""
+    """The limits at which a script is ended. None and 0 both mean that there is no limit."""
 
     timeout: float | None = None
     memory_mb: int | None = None
@@ -30,11 +32,14 @@ class RunLimits(NamedTuple):
     max_output: int | None = None
 
     def checked(self) -> Self:
+        if not isinstance(self.timeout, SupportsFloat | None):
+            message = f"timeout must be a number of seconds, not {self.timeout!r}"
+            raise SkillError("invalid-arguments", message, "Give None for no limit.")
         for name in ("memory_mb", "max_output"):
             value = getattr(self, name)
             if not (value is None or (isinstance(value, int) and 0 <= value < 2**40)):
-                message = f"{name} is {value!r}, which is no limit"
-                raise SkillError("invalid-arguments", message, "Give a whole number, or None.")
+                message = f"{name} must be a whole number between 0 and 2**40, not {value!r}"
+                raise SkillError("invalid-arguments", message, "Give None for no limit.")
         return self
 
 

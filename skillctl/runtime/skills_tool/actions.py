@@ -20,7 +20,7 @@ from skillctl.store.scan import StoredSkill
 
 TOOL_NAME = "skills"
 DEFAULT_BUDGET = 5000
-ARGUMENTS = {
+_ARGUMENTS = {
     "query": "The task, in plain words.",
     "skill_name": "The skill's exact name.",
     "path": "A bundled file, as listed when the skill is loaded.",
@@ -49,7 +49,7 @@ def actions(can_run: bool) -> list[str]:
 
 def argument_schemas(can_run: bool) -> dict[str, dict[str, Any]]:
     """Give the JSON Schema of each argument but `action`."""
-    texts = ARGUMENTS | (_RUN_ARGUMENTS if can_run else {})
+    texts = _ARGUMENTS | (_RUN_ARGUMENTS if can_run else {})
     schemas: dict[str, dict[str, Any]] = {
         key: {"type": "string", "description": text} for key, text in texts.items()
     }
@@ -59,16 +59,17 @@ def argument_schemas(can_run: bool) -> dict[str, dict[str, Any]]:
 
 
 def for_model(error: SkillError) -> str:
-    """Put an error for a model, which cannot run the commands that some hints name."""
+    """Word an error for a model, without the hints that only a user can follow."""
     is_for_the_user = isinstance(error, NoSuchSkill) or error.code in _HINTS_FOR_THE_USER
     hint = "List or search the skills to find its name." if is_for_the_user else error.hint
     if error.code == "no-sandbox":
-        hint = "No script can be run, so tell the user or go on without."
+        hint = "No script can be run, so tell the user or go on without it."
     # It may quote a skill's file names, or whatever the model sent.
     return firewall.clipped(f"Error: {error.message}. {hint}".strip(), DEFAULT_BUDGET)
 
 
 def as_mapping(arguments: object) -> dict[str, Any]:
+    """Read a call's arguments from a mapping, a JSON object or the bare name of an action."""
     if isinstance(arguments, str):
         try:
             arguments = {"action": arguments} if arguments in _NEEDS else json.loads(arguments)
@@ -106,10 +107,10 @@ def _checked(arguments: dict[str, Any], can_run: bool) -> dict[str, Any]:
     action, schemas = given.pop("action", None), argument_schemas(can_run)
     if not isinstance(action, str) or action not in actions(can_run):
         hint = f"Set `action` to one of: {', '.join(actions(can_run))}."
-        raise _wrong(f"'{action}' is not an action", hint)
+        raise _wrong(f"'{action}' is not an action" if action else "no action was given", hint)
     for key in _NEEDS[action]:
         if key not in given:
-            raise _wrong(f"`{action}` needs `{key}`", ARGUMENTS[key])
+            raise _wrong(f"`{action}` needs `{key}`", _ARGUMENTS[key])
     for key in given:
         if key not in schemas:
             hint = did_you_mean(str(key), schemas, f"The arguments are {', '.join(schemas)}.")
@@ -125,7 +126,7 @@ def _value(key: str, value: object, schema: dict[str, Any]) -> str | list[str]:
     if not isinstance(value, str | int):
         raise _wrong(f"`{key}` must be a string", schema["description"])
     if key == "path" and not is_passable(str(value).replace("\0", "")):
-        raise _wrong("`path` is no file's name", schema["description"])
+        raise _wrong("`path` holds a character that no file name can have", schema["description"])
     return str(value)
 
 
@@ -162,6 +163,7 @@ def _listing(skills: list[tuple[str, str]], budget: int) -> str:
 
 
 def _open(given: dict[str, str], budget: int, store: Store, skill: StoredSkill) -> str:
+    """Answer `load` or `read`."""
     require_for_models(skill)
     part = given.get("section"), given.get("lines")
     if given["action"] == "read":
@@ -169,8 +171,9 @@ def _open(given: dict[str, str], budget: int, store: Store, skill: StoredSkill) 
         text = firewall.excerpt(_file_text(skill, path), budget, *part)
     else:
         path = skill.header.file
-        files = [] if any(part) else _file_list(store, skill, budget // 10)
-        text = "\n".join([firewall.excerpt(body_of(skill), budget, *part).rstrip(), *files])
+        text = firewall.excerpt(body_of(skill), budget, *part).rstrip()
+        if not any(part) and (files := resources_of(store, skill)):
+            text = "\n".join([text, "", *firewall.file_list("Bundled files", files, budget // 10)])
     return firewall.delimited(text, name=skill.name, file=path, origin=_origin(store, skill))
 
 
@@ -183,13 +186,6 @@ def _file_text(skill: StoredSkill, path: str) -> str:
         message = f"{path} is binary or too large to read ({node.size:,} bytes)"
         raise SkillError("not-text", message, "Read one of the text files instead.")
     return text
-
-
-def _file_list(store: Store, skill: StoredSkill, budget: int) -> list[str]:
-    files = [f"- {path}" for path in resources_of(store, skill)]
-    shown = firewall.within(files, budget)
-    more = [f"- and {len(files) - len(shown):,} more"] if shown != files else []
-    return ["", "[Bundled files:]", *shown, *more] if files else []
 
 
 def _origin(store: Store, skill: StoredSkill) -> str:

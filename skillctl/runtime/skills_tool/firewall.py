@@ -27,6 +27,7 @@ class Section(NamedTuple):
 
 
 def delimited(text: str, **origin: str) -> str:
+    """Wrap text in a `<skill_content>` tag that says where it is from, and that it cannot close."""
     attributes = "".join(
         f' {k}="{html.escape(" ".join(visible(v).split()))}"' for k, v in origin.items()
     )
@@ -35,15 +36,23 @@ def delimited(text: str, **origin: str) -> str:
 
 
 def within(lines: list[str], budget: int) -> list[str]:
-    """The first lines that fit."""
+    """Give the first lines that fit in a budget of tokens."""
     for count, line in enumerate(lines):
         if (budget := budget - estimate_tokens(line) - 1) < 0:
             return lines[:count]
     return lines
 
 
+def file_list(title: str, paths: list[str], budget: int) -> list[str]:
+    """List the paths that fit under a title, and count the rest. No paths give no lines."""
+    lines = ["- " + path.replace("\n", "\\n") for path in paths]
+    shown = within(lines, budget)
+    more = [f"- and {len(lines) - len(shown):,} more"] if shown != lines else []
+    return [f"[{title}:]", *shown, *more] if lines else []
+
+
 def excerpt(text: str, budget: int, section: str | None = None, lines: str | None = None) -> str:
-    """The text or the part asked for; if that is over the budget, its opening and an outline."""
+    """Give the text or the part asked for. If that is too long, give its opening and an outline."""
     all_lines = [
         piece
         for line in unix_lines(visible(text)).removesuffix("\n").split("\n")
@@ -72,7 +81,7 @@ def excerpt(text: str, budget: int, section: str | None = None, lines: str | Non
 
 
 def _in_pieces(line: str, budget: int) -> list[str]:
-    """A line too long for one answer counts as several, so that any part of it can be had."""
+    """Split a line that is too long for one answer, so that any part of it can be asked for."""
     if estimate_tokens(line) <= budget:
         return [line]
     width = budget * 2 if line.isascii() else budget // 2
@@ -93,7 +102,7 @@ def _sections(lines: list[str]) -> list[Section]:
 
 
 def _outline(sections: list[Section], budget: int) -> list[str]:
-    """Deep headings go first when there is no room for all."""
+    """List the sections with their lines. If not all fit, the deepest are left out first."""
     lines: list[str] = []
     for deepest in range(6, 0, -1):
         shown = [each for each in sections if each.level <= deepest]
@@ -130,7 +139,7 @@ def _parse_range(typed: str, total: int) -> tuple[int, int]:
 
 
 def clipped(text: str, budget: int) -> str:
-    """For a tool's result, which cannot be asked for in parts."""
+    """Cut off the end of a text that is over the budget, and say how much is missing."""
     text = visible(text)
     tokens = estimate_tokens(text)
     if tokens <= budget:
@@ -144,8 +153,8 @@ def both_ends(text: str, budget: int) -> str:
     text = visible(text)
     if estimate_tokens(text) <= budget:
         return text
-    kept = budget * 2
-    while estimate_tokens(text[:kept] + text[len(text) - kept :]) > budget:
+    kept = max(budget, 0) * 2
+    while kept and estimate_tokens(text[:kept] + text[len(text) - kept :]) > budget:
         kept = kept * 3 // 4
     cut = len(text) - 2 * kept
     return f"{text[:kept]}\n[{cut:,} characters are left out here.]\n{text[len(text) - kept :]}"

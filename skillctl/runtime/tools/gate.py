@@ -1,17 +1,18 @@
 """The rules on which tools may be used now: one set, applied when listing and again at the call."""
 
 import threading
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Literal, NamedTuple
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError
-from skillctl.base.names import did_you_mean, fold
+from skillctl.base.names import fold
 from skillctl.runtime import events
 from skillctl.runtime.tools.cooldowns import in_scope, on_cooldown
 from skillctl.runtime.tools.loader import ToolLoader
 from skillctl.runtime.tools.meta import SkillMeta
-from skillctl.runtime.tools.registry import Registration, SkillRegistry
+from skillctl.runtime.tools.registry import Registration, SkillRegistry, no_such_tool
 from skillctl.runtime.tools.scene import Mode, Rules, Scene, mode_in
 
 # Sums of decimal costs are not exact.
@@ -26,12 +27,22 @@ class Availability(NamedTuple):
 
 
 class _Bar(NamedTuple):
+    """The reason why a tool may not be used now."""
+
     reason: str
     code: Literal["not-allowed", "cooldown"] = "not-allowed"
 
 
+@dataclass
+class _Usage:
+    """The tools that have succeeded in one conversation, and what its calls have cost."""
+
+    called: set[str] = field(default_factory=set)
+    spent: float = 0.0
+
+
 class Gate:
-    """Holds one conversation's state: the tools called so far, and what they have cost."""
+    """Applies the rules to the tools of one conversation, and keeps count of its calls."""
 
     def __init__(
         self,
@@ -47,18 +58,17 @@ class Gate:
         self._loader, self._scope, self._is_isolated = loader, scope, isolated
         # Whose cooldowns and cached answers it shares.
         self._sharing = str(loader.store.root) if scope is None and isolated and loader else scope
-        self._called: set[str] = set()
-        self._spent = 0.0
+        self._usage = _Usage()
         self._told: set[str] = set()
         self._guard = threading.Lock()
 
     @property
     def budget_left(self) -> float | None:
-        return None if self._budget is None else self._budget - self._spent
+        return None if self._budget is None else self._budget - self._usage.spent
 
     def reset(self) -> None:
         with self._guard:
-            self._called, self._spent = set(), 0.0
+            self._usage = _Usage()
 
     def fork(self, scope: str) -> "Gate":
         """Start another conversation under the same rules, with cooldowns of its own."""
@@ -73,7 +83,7 @@ class Gate:
         return [each.meta for each in self.registry._chosen(self._preference)]
 
     def _preference(self, found: Registration) -> int:
-        """Prefer our own manager's tool. Another's must pass our whitelist and isolation."""
+        """Rank a registration: 2 for our manager's, 0 if whitelist or isolation hide it, else 1."""
         loader, skill = self._loader, found.meta.skill
         if loader is not None and loader.owns(found):
             return 2
@@ -85,6 +95,9 @@ class Gate:
         self.refresh()
         return self.as_loaded()
 
+    def usable(self) -> list[Availability]:
+        return [each for each in self.availability() if each.hidden is None]
+
     def refresh(self) -> None:
         if self._loader is not None:
             self._loader.refresh("new")
@@ -94,7 +107,7 @@ class Gate:
                 report.warn("tool-problem", problem)
 
     def as_loaded(self) -> list[Availability]:
-        """Apply the rules to the tools, with no look at the skills."""
+        """Apply the rules to the tools as they were last loaded, without checking the skills."""
         rules = self.scene.rules() if self.scene else None
         return [self._availability_of(meta, rules) for meta in self.tools()]
 
@@ -107,7 +120,7 @@ class Gate:
         left = self.budget_left
         if mode is None:
             return _Bar(f"not in the scene {self.scene.name if self.scene else ''}")
-        if unmet := [name for name in meta.prerequisites if name not in self._called]:
+        if unmet := [name for name in meta.prerequisites if name not in self._usage.called]:
             return _Bar(f"waiting for its prerequisite {', '.join(unmet)} to be called")
         if left is not None and meta.cost > left + _ROUNDING:
             return _Bar(f"over the budget: it costs {meta.cost:g}, and {max(left, 0):g} is left")
@@ -117,7 +130,7 @@ class Gate:
         return None
 
     def problems(self) -> list[str]:
-        """Prerequisites that can never be met, and tools that the scene names in vain."""
+        """List the prerequisites that can never be met, and the scene's unknown tools."""
         needs = {meta.name: meta.prerequisites for meta in self.tools()}
         problems = [
             f"{name} has the unknown prerequisite {each}"
@@ -152,9 +165,7 @@ class Gate:
         with self.registry._holding(name, self._preference) as found:
             if found is not None:
                 return self._run(found, arguments)
-        usable = [each.meta.name for each in self.availability() if each.hidden is None]
-        hint = did_you_mean(name, usable, "Use one of the listed tools.")
-        raise SkillError("not-found", f"there is no tool called '{name}'", hint)
+        raise no_such_tool(name, [each.meta for each in self.usable()])
 
     def _run(self, found: Registration, arguments: Any) -> Any:
         from skillctl.runtime.awaiting import Abandoned, stop_if_abandoned
@@ -168,19 +179,21 @@ class Gate:
                 raise SkillError(
                     bar.code, f"{name} is {bar.reason}", "Use another tool, or try later."
                 )
+            # The call stays on this conversation's account, even if a reset comes meanwhile.
+            usage = self._usage
             # Reserved now, so that calls at the same time cannot overdraw the budget.
-            self._spent += meta.cost
+            usage.spent += meta.cost
         try:
             bound = bind(name, meta.func, meta.parameters, arguments, converts=meta.schema is None)
             result = self.registry._execute(found, *bound, self._sharing)
         except BaseException as error:
             with self._guard:
-                self._spent -= meta.cost
+                usage.spent -= meta.cost
             if isinstance(error, SkillError | KeyboardInterrupt | Abandoned):
                 raise
             message = f"{name} failed: {type(error).__name__}: {error}"
             raise SkillError("tool-failed", message, "Check its arguments.") from error
-        self._called.add(name)
+        usage.called.add(name)
         return result
 
 
