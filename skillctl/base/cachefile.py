@@ -12,7 +12,7 @@ from skillctl.base import userdirs
 
 class CacheFile:
     def __init__(self, part: str, about: object, made_by: object) -> None:
-        """There is one file for each `about`. What another `made_by` wrote in it is ignored."""
+        """Name the one file for `about`. What another `made_by` wrote in it is ignored."""
         # hashlib is slow to import, and the label tells two files of one name apart.
         self._path = userdirs.cache_dir() / part / f"{zlib.crc32(os.fsencode(str(about))):08x}"
         self._label = str((about, made_by, sys.version_info[:2]))

@@ -62,13 +62,13 @@ def from_os_error(error: OSError) -> SkillError:
 
 
 def _is_too_long_for_windows(error: OSError) -> bool:
-    """Windows says that it cannot find such a path."""
+    """Whether a path is past Windows' limit, which Windows reports as not found."""
     is_long = len(str(error.filename)) >= system.LONG_PATH
     return system.IS_WINDOWS and error.errno == errno.ENOENT and is_long
 
 
 def is_in_use(error: OSError) -> bool:
-    """Windows denies access to a folder that holds an open file, and sharing to the file."""
+    """Whether Windows refused because another program has the file, or one in the folder, open."""
     code = getattr(error, "winerror", None)
     return code in (32, 33) or (code == 5 and error.filename2 is not None)
 

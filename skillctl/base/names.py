@@ -54,7 +54,7 @@ def _is_vowel_sign_or_accent(char: str) -> bool:
 
 
 def check_new_name(typed: str) -> str:
-    """A name that a user typed for a new skill. It is refused, never mended."""
+    """Check a name that a user typed for a new skill. A wrong one is refused, never mended."""
     name = unicodedata.normalize("NFC", typed)
     if name != safe_name(name):
         raise SkillError(
@@ -132,11 +132,11 @@ def did_you_mean(typed: str, known: Iterable[str], otherwise: str) -> str:
 
 
 def as_paths(paths: StrPaths) -> list[str]:
-    """Where a list of paths is expected, one alone will do."""
+    """Turn one path or several into a list."""
     listed = [paths] if isinstance(paths, str | os.PathLike) else paths
     return [os.fspath(each) for each in listed]
 
 
 def as_list(names: Iterable[str] | None) -> list[str]:
-    """Where a list of names is expected, a lone string is one name and not its letters."""
+    """Turn one name or several into a list. A lone string is one name, and not its letters."""
     return [names] if isinstance(names, str) else list(names or ())

@@ -30,11 +30,11 @@ class Listener:
         logging.getLogger("skillctl").debug("%s", message)
 
     def waiting(self, reason: str) -> None:
-        """The work has stood still for a while."""
+        """Hear why the work has stood still for a while."""
         self.debug(reason)
 
     def progress(self, label: str, done: int, total: int | None) -> None:
-        """Long work has advanced."""
+        """Hear how far long work has come."""
 
     def yield_terminal(self) -> bool:
         """Clear the terminal for another program's prompt; false when nobody could answer it."""

@@ -105,7 +105,7 @@ def _audit_file(
 
 
 def _may_hide_text(text: str) -> bool:
-    """Dropping the ASCII first is several times quicker than searching all of it."""
+    """Look quickly for characters that can hide text. Dropping the ASCII first saves time."""
     rest = "" if text.isascii() else text.encode().translate(None, _ASCII).decode()
     return _HIDES_TEXT.search(rest) is not None
 

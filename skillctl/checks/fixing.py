@@ -19,7 +19,7 @@ from skillctl.formats.yamlwriting import yaml_entry
 
 
 def fixed_skill_md(tree: Tree, folder_name: str, *, in_store: bool, strict: bool) -> bytes | None:
-    """The new SKILL.md; None if there is nothing to mend, or no way to that keeps the meaning."""
+    """Mend SKILL.md. Gives None if nothing is wrong, or if mending would change its meaning."""
     try:
         header = read_header(tree)
         if header.file.lower() == ROLE_JSON:
@@ -50,7 +50,7 @@ def _meaning(header: Header, content: bytes) -> object:
 
 
 def _right_name(header: Header, folder_name: str, in_store: bool) -> str:
-    """In a store the folder's name is the skill's. Elsewhere the declared one decides."""
+    """Choose the skill's name: in a store the folder's, and elsewhere the declared one."""
     if (in_store or not header.name) and is_spec_name(folder_name):
         return folder_name
     is_usable = is_spec_name(header.name) and not in_store
@@ -83,7 +83,7 @@ def _with_lf_or_crlf(text: str) -> str:
 
 
 def _mended_keys(keys: str, block: Frontmatter, missing: dict[str, str], strict: bool) -> str:
-    """Entries that are right stay byte for byte."""
+    """Rewrite the entries that are wrong. The others stay byte for byte."""
     entries = linewise.entries(keys, 0, len(keys))
     is_valid = not any(each.rule == "invalid-yaml" for each in block.leniencies)
     if keys.lstrip().startswith("{") and is_valid:
@@ -127,5 +127,5 @@ def _entry(written: str, old_key: str, key: str, value: Any) -> str:
 
 
 def _as_comments(lines: str) -> str:
-    """What no reader could use is kept for the author to see."""
+    """Turn lines that no reader could use into comments, so that the author still has them."""
     return re.sub(r"(?m)^(?=[ \t]*[^#\s])", "# ", re.sub(r"(?m)^[ \t]+$", "", lines))

@@ -22,7 +22,10 @@ def _scanners(needles: tuple[str, ...]) -> list[re.Pattern[str]]:
 
 
 def lines_with(needles: tuple[str, ...], text: str) -> Iterator[tuple[int, int]]:
-    """A line that ends in a backslash, a pipe or a key's dashes takes the next one along."""
+    """Yield the span of each line that holds a needle.
+
+    A line that ends in a backslash, a pipe or a key's dashes takes the next one along.
+    """
     for scanner in _scanners(needles):
         found = scanner.search(text)
         while found:

@@ -22,7 +22,7 @@ def strict_severity(finding: Finding, tree: Tree) -> str:
 
 
 def uses_more_than_strict_yaml(text: str) -> bool:
-    """skills-ref reads StrictYAML, which has no `[...]`, `{...}`, anchors or tags."""
+    """Whether YAML has `[...]`, `{...}`, anchors or tags, which skills-ref does not read."""
     import yaml
 
     with suppress(yaml.YAMLError, ValueError):

@@ -91,7 +91,7 @@ def _with_folders(tree: Tree) -> set[str]:
 
 
 def _check_file_names(tree: Tree) -> Iterator[Finding]:
-    """A folder with such a name is reported once, and not for each file in it."""
+    """Find the names that Windows cannot hold. A folder counts once, not for each file."""
     for path in _with_folders(tree):
         folder, _, name = path.rpartition("/")
         if not windows_can_hold(name) and windows_can_hold(folder):

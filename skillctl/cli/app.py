@@ -144,7 +144,7 @@ def summary(name: str) -> str:
 
 
 def _command_first(args: list[str]) -> list[str]:
-    """Lets the shared options stand before the command too, and `help X` mean `X --help`."""
+    """Move the shared options behind the command, and turn `help X` into `X --help`."""
     if not args or args[0] == "help":
         return [*args[1:2], "--help"]
     at = 0

@@ -43,7 +43,7 @@ def main() -> NoReturn:
 
 
 def _insist_on_utf8() -> None:
-    """Skills' names and text are Unicode, whatever the locale says."""
+    """Use UTF-8 for file names and output, whatever the locale says."""
     if os.name == "posix" and sys.getfilesystemencoding() != "utf-8":
         os.execv(
             sys.executable, [sys.executable, "-X", "utf8", "-P", "-m", "skillctl", *sys.argv[1:]]

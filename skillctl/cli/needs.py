@@ -56,7 +56,7 @@ def sum_up(session: Session, unmet: Sequence["NeedStatus"], way_to_bundle: str) 
 
 
 def _commonest(names: list[str]) -> str:
-    """As many as fit on a line, the most needed first."""
+    """Join as many names as fit on a line, the most needed first."""
     ordered = [name for name, _ in Counter(names).most_common()]
     fitting = (n for n in range(min(len(ordered), 12), 1, -1) if len(some(ordered, n)) <= _ROOM)
     return some(ordered, next(fitting, 1))

@@ -41,7 +41,7 @@ class Output(report.Listener):
         self._guard = threading.RLock()
 
     def data(self, **data: Any) -> None:
-        """The result for --json. It is printed last, with the error if there is one."""
+        """Add to the result for --json. It is printed last, with the error if there is one."""
         self._data = (self._data or {}) | data
 
     def line(self, *spans: Span) -> None:
@@ -59,7 +59,7 @@ class Output(report.Listener):
         self.line((f"Would {would}" if self.dry_run else verb, "green"), f" {rest}")
 
     def table(self, rows: Sequence[Sequence[Span]], indent: str = "") -> None:
-        """Aligned columns, one line a row. On a terminal the last column is cut to fit."""
+        """Print aligned columns, one line a row. On a terminal the last column is cut to fit."""
         if self.as_json or not rows:
             return
         cells = [[(terminal.one_line(t), s) for t, s in map(_with_style, row)] for row in rows]
@@ -96,7 +96,7 @@ class Output(report.Listener):
             start = (" " * len(start[0]), "")
 
     def stream(self, stdout: TextIO, text: str) -> None:
-        """Part of a result that comes in pieces. On a terminal, a warning starts a new line."""
+        """Print a piece of a result. On a terminal, a warning then starts a new line."""
         with self._guard:
             self.clear_progress()
             stdout.write(terminal.inert(text))
@@ -113,7 +113,7 @@ class Output(report.Listener):
         sys.stdout.buffer.write(content)
 
     def note(self, *spans: Span) -> None:
-        """For the person at the keyboard; no part of the result."""
+        """Print a line for the person at the keyboard, to stderr."""
         self._write(sys.stderr, spans)
 
     def hint(self, text: str) -> None:
@@ -180,7 +180,10 @@ class Output(report.Listener):
             print(json.dumps(data, indent=2 if self.is_terminal else None, default=fields_of))
 
     def _write(self, stream: TextIO, spans: Sequence[Span], line_break: str = "\\n") -> None:
-        """A break in a file's name must not start a line, which CI could take for a command."""
+        """Print spans as one line.
+
+        A break in a name would start one that CI may take for a command.
+        """
         colour = terminal.wants_colour(stream)
         parts = (
             terminal.styled(terminal.inert(text).replace("\n", line_break), style if colour else "")

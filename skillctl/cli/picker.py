@@ -98,7 +98,10 @@ class _Picker:
         return keys
 
     def _narrow(self, typed: Buffer) -> None:
-        """Matches in a name come first. Space marks, so a hyphen parts words."""
+        """Filter the rows, with matches in a name first.
+
+        Space marks a row, so a hyphen parts words.
+        """
         wanted = fold(typed.text)
         words = wanted.replace("-", " ").split()
         fitting = [at for at, (_, text) in enumerate(self._texts) if all(w in text for w in words)]

@@ -11,7 +11,7 @@ _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 def inert(text: str) -> str:
-    """Control characters spelled out, so that no skill can drive the terminal."""
+    """Spell out control characters, so that no skill can drive the terminal."""
     return _CONTROL.sub(lambda char: ascii(char[0])[1:-1], text.replace("\r\n", "\n"))
 
 

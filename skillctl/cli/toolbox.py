@@ -22,7 +22,7 @@ Budget = Annotated[
 
 @contextmanager
 def strays_to_stderr() -> Iterator[None]:
-    """What a tool prints, or has a child process print, is no part of the result."""
+    """Send what a tool or its child prints to stderr, since it is no part of the result."""
     sys.stdout.flush()
     original = os.dup(1)
     os.dup2(2, 1)

@@ -38,7 +38,7 @@ class Additions:
         self.needers = needers_of(delivered)
 
     def place(self, plan: Plan) -> tuple[list[Delivery], dict[str, SkillError]]:
-        """Returns the skills that are added, and the refusals."""
+        """Add the skills to a plan. Returns those that are added, and the refusals."""
         added: dict[str, Delivery] = {}
         refused = {}
         for each in self.deliveries:

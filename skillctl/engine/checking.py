@@ -39,7 +39,7 @@ def findings_in(
     *,
     is_pure: bool = False,
 ) -> list[SkillFinding]:
-    """A skill that cannot be read gives one finding, of the severity `worst`.
+    """Run a check over skills. One that cannot be read gives a finding of the severity `worst`.
 
     A check that `is_pure` does nothing but return its findings, and so may use every core.
     """

@@ -23,7 +23,7 @@ def select(
     prefetch_up_to: int = limits.SKILLS_WITHOUT_ASKING,
     recipient: Recipient | None = None,
 ) -> Selection:
-    """Each selector must match in at least one source; with none, every skill is chosen."""
+    """Choose the skills that the selectors mean, or all. Each must match in some source."""
     chooser = _Chooser(selectors, recipient)
     for opened in sources:
         chooser.take_from(opened, prefetch_up_to)

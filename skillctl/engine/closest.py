@@ -12,7 +12,7 @@ _MOST_VERSIONS = 200
 
 
 def lines_of(tree: Tree) -> set[tuple[str, int]]:
-    """Two versions are as far apart as these sets differ."""
+    """Reduce a tree to a set of lines. Two versions are as far apart as their sets differ."""
     return {
         (path, hash(line))
         for path, node in contents(tree).items()

@@ -10,9 +10,7 @@ from skillctl.base.filetree.deleting import is_leftover
 from skillctl.base.filetree.disk import StrPath, is_within
 from skillctl.base.filetree.linking import is_link
 from skillctl.base.ignored import never_searched
-from skillctl.base.results import (
-    Problem,
-)
+from skillctl.base.results import Problem
 from skillctl.checks.conflicts import check_conflicts
 from skillctl.checks.header_rules import why_unloadable
 from skillctl.engine.lockmerge import merge_lock
@@ -182,7 +180,7 @@ def _fixable(code: str, path: Path, what: str) -> Problem:
 def _strays(
     store: Store, folder: survey.AgentFolder, skills: set[str], reported: set[str]
 ) -> Iterator[Problem]:
-    """Other people's dangling links, and per-user skills that compete with the project's."""
+    """Find other people's dangling links, and per-user skills that compete with the project's."""
     for name in store.names_in(folder.path):
         if not os.path.exists(f"{folder.path}/{name}") and name not in reported:
             path = folder.path / name

@@ -41,7 +41,7 @@ class Exceptions:
 
 
 def _all_skills(selection: Selection) -> Iterator[Candidate]:
-    """Those that were not chosen may still come as dependencies."""
+    """Yield every skill of the sources, since those not chosen may come as dependencies."""
     for source in {each.opened.source for each in selection.chosen}:
         yield from Siblings(source).offered
 

@@ -32,7 +32,7 @@ class Fix(NamedTuple):
 
 
 def apply_fixes(store: Store, fixes: dict[str, Fix], dry_run: bool) -> list[Fix]:
-    """Returns the fixes that were made."""
+    """Write the fixes, in the store as one change. Returns those that were made."""
     stored = [each for each in fixes.values() if is_in_store(store, each.target)]
     made = change(store, "fix", lambda plan: _plan_fixes(plan, stored), dry_run) if stored else []
     for path, each in fixes.items():
@@ -63,7 +63,7 @@ def fix_for(store: Store, target: Target, tree: Tree, strict: bool) -> Fix | Non
 
 
 def _plan_fixes(plan: Plan, fixes: list[Fix]) -> list[str]:
-    """Returns the folders of the fixes that still apply."""
+    """Add the fixes that still apply to a plan, and return their folders."""
     made = []
     for each in fixes:
         name, path = each.target.name, Path(each.target.path, each.file)

@@ -14,7 +14,10 @@ from skillctl.store.layout import git_root
 
 
 def ignored(source: Source, paths: Collection[str], on_disk: str | None = None) -> set[str]:
-    """`on_disk` is a local source's folder, where the rules of a repository around it count too."""
+    """Pick the paths that a source's .gitignore files cover.
+
+    `on_disk` is a local source's folder, where the rules of a repository around it count too.
+    """
     files = {join(folder, ".gitignore") for path in paths for folder in (*parents(path), "")}
     rules: Tree = {f: n for f in files if (n := source.nodes.get(f)) and n.kind == "file"}
     found: set[str] = set()

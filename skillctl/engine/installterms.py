@@ -63,7 +63,7 @@ class NothingInstallable(SkillError):
 
 
 def check_early(store: Store, options: InstallOptions) -> None:
-    """What can fail without fetching should not wait for a fetch."""
+    """Refuse wrong options before anything is fetched."""
     if options.bundle and options.editable:
         message = "--bundle copies a skill, and --editable links it"
         raise SkillError("usage", message, "Give one of them.")

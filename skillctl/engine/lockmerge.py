@@ -52,7 +52,7 @@ def merge_lock(store: Store, dry_run: bool) -> MergedLock:
 
 
 def _from_git(store: Store) -> tuple[Lock, Lock, Lock] | None:
-    """While a merge is under way, git's index holds all three versions whole."""
+    """Read the base and both sides from git's index, where they are during a merge."""
     base, ours, theirs = (
         git_output(store.root, "cat-file", "blob", f":{n}:./{LOCK}") for n in "123"
     )
@@ -66,7 +66,7 @@ def _from_git(store: Store) -> tuple[Lock, Lock, Lock] | None:
 
 
 def _from_markers(store: Store, text: str) -> tuple[Lock, Lock, Lock]:
-    """The markers do not give the whole base, so every entry of either side is kept."""
+    """Read both sides from the conflict markers. With no base, every entry of each is kept."""
     ours, theirs = (_HUNK.sub(rf"\g<{side}>", text) for side in ("ours", "theirs"))
     return Lock(), parse_lock(ours, store.root / LOCK), parse_lock(theirs, store.root / LOCK)
 

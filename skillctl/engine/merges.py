@@ -82,7 +82,7 @@ def merge_skill(
 
 
 def _check_related(store: Store, standing: Standing, base: Tree | None) -> None:
-    """Nothing was placed here, so the folder is a teammate's edit or the user's own skill."""
+    """Refuse a folder that is the user's own skill, and not a teammate's edit of the locked one."""
     tracked = is_tracked(store, standing.name)
     if tracked is False or (tracked is None and base and not are_related(base, standing.tree)):
         raise SkillError(

@@ -25,7 +25,7 @@ def has_skill(source: Source, folder: str) -> bool:
 def new_home(
     stored_name: str, entry: Entry, old: Tree, old_source: Tree, offers: list[Candidate]
 ) -> Candidate | None:
-    """A folder, new since the locked version, whose skill or own name is the old one."""
+    """Find the folder, new since the locked version, whose skill or own name is the old one."""
     folder_name = entry.folder.rpartition("/")[2]
     name = folder_name if entry.renamed else stored_name
     with suppress(SkillError):

@@ -17,7 +17,7 @@ from skillctl.store.layout import Store
 def open_sources(
     store: Store, fetcher: Fetcher, typed: Sequence[str], skills: Sequence[str] = ()
 ) -> list[Opened]:
-    """Every spelling is checked before anything is fetched. `skills` are those of --skill."""
+    """Open the typed sources, once every spelling is checked. `skills` are those of --skill."""
     words = [each for each in typed if sourcesyntax.is_bare_word(each)]
     if skills and words and len(words) < len(typed):
         raise SkillError(
@@ -104,7 +104,7 @@ def _with_listed(
 
 
 def _listed_specs(entry: Any, package: str) -> list[SourceSpec]:
-    """A package may list other packages and remote repositories, and nothing on this machine."""
+    """Read an entry of a package's `skills`: a package or a remote repository, never a path."""
     from skillctl.sources.pointers import is_here
 
     fields = entry if isinstance(entry, dict) else {"source": entry}

@@ -23,7 +23,7 @@ _WITHOUT = "To take the files without their origin, use `skillctl install` on th
 
 
 def packed_origins(store: Store, skills: list[Packable]) -> Tree:
-    """A path of this machine means nothing elsewhere, so it stays here."""
+    """Make the file of lock entries for a zip. Local paths mean nothing elsewhere, and stay out."""
     entries = {skill.name: entry_of(store, skill.found) for skill in skills}
     portable = {name: e for name, e in entries.items() if e and not is_local(e.source)}
     if without := [name for name in entries if name not in portable]:

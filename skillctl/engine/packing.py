@@ -31,7 +31,7 @@ class Packable(NamedTuple):
 
 
 def gather(store: Store, names: list[str] | None, archived: bool = False) -> list[Packable]:
-    """`names` of None means all."""
+    """Read the named skills for packing, or with None all of them."""
     if names is not None and archived:
         chosen = list(dict.fromkeys(find_archive(store, name) for name in names))
     elif names is not None:
@@ -51,7 +51,7 @@ def gather(store: Store, names: list[str] | None, archived: bool = False) -> lis
 
 
 def _named(store: Store, names: list[str]) -> list[Found]:
-    """In a library with folders of skills, a name is also a nested skill's, or a whole folder's."""
+    """Find skills by name. In a library, that may be a nested skill's or a whole folder's."""
     chosen: list[Path] = []
     for name in names:
         try:
@@ -84,7 +84,7 @@ def _packable(store: Store, found: Found, name: str) -> Packable:
 
 
 def write_zip(file: IO[bytes], trees: dict[str, Tree], comment: bytes = b"") -> None:
-    """Each tree goes under its key. Dates, order and umask leave no trace."""
+    """Write each tree under its key. Dates, order and umask leave no trace."""
     with zipfile.ZipFile(file, "w") as archive:
         archive.comment = comment
         for folder, tree in trees.items():

@@ -85,7 +85,7 @@ def policy_of(store: Store) -> Policy:
 
 
 def _named_file(path: Path) -> PolicyFile:
-    """A policy that cannot be read refuses everything, or a typing error would lift it."""
+    """Read the organisation's policy. If that fails all is refused, or a typo would lift it."""
     try:
         with os_errors():
             rules = parse_wishes(path).policy

@@ -21,7 +21,10 @@ def for_each_repository(
     entries: Iterable[Entry],
     work: Callable[[SourceSpec, list[Entry]], None],
 ) -> None:
-    """Only a head start: whatever fails here is met again, and reported, skill by skill."""
+    """Do some work for each repository, several at once.
+
+    It is only a head start: whatever fails here is met again, and reported, skill by skill.
+    """
     groups: dict[str, tuple[SourceSpec, list[Entry]]] = {}
     for entry in entries:
         with suppress(SkillError):
@@ -54,7 +57,7 @@ def for_each_repository(
 
 
 def fetch_versions(fetcher: Fetcher, spec: SourceSpec, entries: list[Entry]) -> None:
-    """One fetch for the commits, and one for the files."""
+    """Fetch the versions that entries lock: once for the commits, and once for the files."""
     fetcher.repository(spec).fetch_commits(entry.commit for entry in entries if entry.commit)
     sources = [
         (fetcher.at_commit(spec, each.commit), each.folder) for each in entries if each.commit

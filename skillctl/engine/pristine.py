@@ -27,7 +27,7 @@ def spec_of(store: Store, entry: Entry) -> SourceSpec:
 
 
 def locked_tree(store: Store, fetcher: Fetcher, key: str, entry: Entry) -> Tree:
-    """Upstream's files, verified by digest, from the nearest place that has them."""
+    """Get upstream's files, verified by digest, from the nearest place that has them."""
     spec = spec_of(store, entry)
     if entry.commit is not None:
         tree = _from_git(fetcher, spec, entry, entry.commit)
@@ -47,7 +47,7 @@ def locked_tree(store: Store, fetcher: Fetcher, key: str, entry: Entry) -> Tree:
 
 
 def _from_elsewhere(source: Source, entry: Entry) -> Tree:
-    """A site may have replaced or retired the locked version, and still keep it."""
+    """Load a locked version that is not in git. A site may keep it after replacing it."""
     try:
         tree = _load(source, entry)
     except SkillError:
@@ -58,7 +58,7 @@ def _from_elsewhere(source: Source, entry: Entry) -> Tree:
 
 
 def _from_git(fetcher: Fetcher, spec: SourceSpec, entry: Entry, commit: str) -> Tree:
-    """A forced push takes the commit away, but often leaves the skill's files as they were."""
+    """Load a locked version from git. If a forced push took its commit, the files may remain."""
     try:
         fetcher.repository(spec).fetch_commits([commit])
     except SkillError as error:
@@ -91,7 +91,7 @@ def locked_source(store: Store, fetcher: Fetcher, entry: Entry) -> Source:
 
 
 def _kept_tree(store: Store, key: str, entry: Entry) -> Tree | None:
-    """A source other than git has no history, so its versions are kept as snapshots."""
+    """Find the snapshot of a version that is not from git, and so has no history to read."""
     from skillctl.store.snapshots import open_snapshot
 
     for path in (store.path_of(base_key(key)), _cached(entry.digest)):
@@ -102,7 +102,7 @@ def _kept_tree(store: Store, key: str, entry: Entry) -> Tree | None:
 
 
 def cache_download(spec: SourceSpec, tree: Tree) -> None:
-    """Lets another checkout on this machine restore a web skill without the network."""
+    """Cache a web skill, so that another checkout can restore it without the network."""
     if spec.kind != "web":
         return
     from skillctl.store.snapshots import Snapshot
@@ -182,7 +182,7 @@ def restore(plan: Plan, found: Standing, pin: Pin, files: Tree | None = None) ->
 
 
 def check_unmoved(plan: Plan, standing: Standing) -> None:
-    """What was fetched before the store was locked must still be what the lock asks for."""
+    """Fail if a skill's lock entry has changed since its files were fetched."""
     if plan.lock.skills.get(standing.name) != standing.entry:
         message = f"the lock entry of {standing.name} changed while skillctl was working"
         raise SkillError("changed-meanwhile", message, "Retry.")

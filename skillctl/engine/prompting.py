@@ -26,7 +26,7 @@ def skill_element(name: str, description: str) -> str:
 def chosen_skills(
     view: View, rank: Callable[[str, int], list["Match"]], task: str | None, max_tokens: int | None
 ) -> dict[str, str]:
-    """Names and descriptions. A skill that would break the budget makes way for the next."""
+    """Choose the skills for a prompt. One that would break the budget makes way for the next."""
     skills = {s.name: s.header.description for s in view.skills if s.header.is_for_models}
     if task is not None:
         most = _MATCHES_WITHOUT_BUDGET if max_tokens is None else max_tokens // 10

@@ -61,7 +61,7 @@ def _agents_folders(store: Store) -> Iterator[tuple[Path, bool]]:
 
 
 def _skills_at(folder: Path) -> list[Path]:
-    """Some agents search below a folder that is no skill itself."""
+    """List the skill in a folder or, as some agents search deeper, the skills below it."""
     with suppress(OSError):
         return [folder] if main_file(os.listdir(folder)) else nested_skills(folder)
     return []

@@ -36,7 +36,7 @@ def warn_of_selection(selection: Selection, paths: Collection[str]) -> None:
 
 
 def _warn_of_builds(chosen: list[Candidate], set_aside: list[Candidate]) -> None:
-    """Skills that come in the same builds share one warning."""
+    """Say which builds were taken. Skills that come in the same builds share one warning."""
     others: dict[str, dict[str, Candidate]] = {}
     for each in set_aside:
         if each.build:

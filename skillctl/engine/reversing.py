@@ -6,9 +6,7 @@ from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.nodes import Tree
 from skillctl.base.names import random_suffix
-from skillctl.base.results import (
-    Record,
-)
+from skillctl.base.results import Record
 from skillctl.engine.applying import change
 from skillctl.engine.past import DAMAGED, PastChange, described
 from skillctl.engine.reversal import Reversal
@@ -26,7 +24,7 @@ class ArchiveId(Record):
 def take_back(
     store: Store, verb: Literal["undo", "redo"], force: bool, dry_run: bool
 ) -> tuple[PastChange, list[ArchiveId]]:
-    """Returns the change, and the archives of the edits that `force` moved out of the way."""
+    """Reverse the newest change. Returns it, and the archives that `force` made of edits."""
     stack, other = (HISTORY, UNDONE) if verb == "undo" else (UNDONE, HISTORY)
 
     held_back: list[str] = []

@@ -72,7 +72,7 @@ class Revision:
 
 
 def diffs_since(store: Store, fetcher: Fetcher, ref: str, selectors: list[str]) -> list[FileDiff]:
-    """Where a skill's folder is not committed, its lock entry stands for it."""
+    """Compare the skills with a commit. Where a folder is not in git, its lock entry counts."""
     then, now = Revision(store, ref), read_lock(store.root / LOCK).skills
     names = _chosen(store, then, now, selectors)
     changed, placed = then.changed_since(), read_placed(store)

@@ -118,7 +118,7 @@ def _misfit(arrival: Arrival) -> SkillError | None:
 
 
 def _source_of(plan: Plan, arrival: Arrival) -> str | None:
-    """None for a hand-written skill."""
+    """Give the source that the policy judges, or None for a hand-written skill."""
     pin = plan.pins.get(arrival.name)
     if entry := pin.entry if pin else plan.lock.skills.get(arrival.name):
         return entry.source
@@ -139,7 +139,7 @@ def new_findings(files: Tree, before: Tree | None, least: Severity) -> list[Find
 
 
 def _identity(finding: Finding) -> tuple[str, str, str]:
-    """Without the line, which any edit above it moves."""
+    """Identify a finding without its line, which any edit above it moves."""
     return finding.rule, finding.file, finding.message
 
 

@@ -39,7 +39,7 @@ def standings(
 def locked_standings(
     store: Store, names: Sequence[str] = (), *, or_once_locked: bool = False
 ) -> list[Standing]:
-    """Only the skills that have a source. Naming another is an error."""
+    """Compare the skills that have a source with the lock. Naming another is an error."""
     found = reading(store, lambda: list(standings(store, names)))
     local = [e.name for e in found if e.entry is None and not (or_once_locked and e.placed)]
     # A glob or a set means those of its skills that have a source.
@@ -67,7 +67,7 @@ def lags_behind(store: Store, found: Standing) -> bool:
 
 
 def warn_of_empty_store(store: Store) -> None:
-    """A check of nothing passes, which is rarely what its caller meant."""
+    """Warn that nothing was checked. Such a check passes, which its caller rarely meant."""
     if store.whitelist.hides_any and store.every_folder():
         return
     what = "holds no skills" if store.root.is_dir() else "does not exist"

@@ -88,7 +88,10 @@ class Survey:
         return in_new_source(self._store, self._fetcher, standings, source)
 
     def _check(self, found: list[Standing], typed: list[str]) -> list[Upstream]:
-        """A wish whose ref no skill has was edited by hand, and its skills move to that ref."""
+        """Compare skills with upstream.
+
+        If a wish's ref was edited by hand, its skills move to it.
+        """
         refs: dict[str, str] = {}
         for each in self._all if not self._to else ():
             own = {n: e for n, e in self.entries.items() if e.commit and each.covers(n, e)}

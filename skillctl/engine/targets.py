@@ -42,7 +42,7 @@ class Target(NamedTuple):
 
 
 def find_targets(store: Store, fetcher: Fetcher, typed: Sequence[str]) -> list[Target]:
-    """With nothing typed, every skill in the store. A plain name means the store's skill first."""
+    """Find what to check: by default the whole store. A plain name means its skill first."""
     if not typed:
         if behind := [report.short_path(each.root) for each in Layers(store).stores[1:]]:
             message = f"left out {report.some(behind)}, from SKILLS_PATH; name a folder to check it"
@@ -88,14 +88,14 @@ def _targets(store: Store, fetcher: Fetcher, typed: str) -> Iterator[Target]:
 
 
 def _holder(file: Path) -> Path | None:
-    """The skill that a file belongs to, since pre-commit passes the files that changed."""
+    """Find the skill that a file belongs to, since pre-commit passes the files that changed."""
     if file.suffix.lower() in (".zip", ".skill", ".gz", ".tgz", ".tar"):
         return None
     return next((each for each in file.parents if main_file(os.listdir(each))), None)
 
 
 def _skills_below(folder: Path) -> list[Path]:
-    """Unlike an install, a check wants every copy and every broken one."""
+    """List the skills below a folder. Unlike an install, a check wants copies and broken ones."""
     is_repository = (folder / ".git").exists()
     if find_file(os.listdir(folder), SKILL_MD) and not is_repository:
         return [folder]

@@ -77,12 +77,12 @@ def _records() -> Path:
 
 
 def record_path(folder: str) -> Path:
-    """One file for each skill, so that two commands at once cannot lose each other's."""
+    """Give a skill's own record. With a file each, two commands cannot lose each other's."""
     return _records() / f"{userdirs.key_for(os.path.realpath(folder))}.json"
 
 
 def _record(folder: str) -> dict[str, Any] | None:
-    """A damaged record grants nothing."""
+    """Read a skill's record of trust. A damaged one grants nothing."""
     try:
         record: dict[str, Any] = json.loads(read_regular(record_path(folder)))
         return (
@@ -142,7 +142,7 @@ def grant(store: Store, skill: StoredSkill, now: Evidence, *, always: bool) -> N
 
 
 def _upstream_files(store: Store, skill: StoredSkill, now: Evidence) -> Collection[str]:
-    """If they cannot be had, any file may be one of them."""
+    """List the files that came from upstream. If those cannot be had, any file may be one."""
     from skillctl.engine.fetching import fetcher_for
     from skillctl.engine.pristine import locked_tree
 
@@ -153,7 +153,7 @@ def _upstream_files(store: Store, skill: StoredSkill, now: Evidence) -> Collecti
 
 
 def revision() -> object:
-    """Differs whenever trust has been given or revoked."""
+    """Give a value that changes whenever trust is given or revoked."""
     try:
         return _records().stat().st_mtime_ns
     except OSError:

@@ -48,7 +48,10 @@ class Checker:
     def check(
         self, standings: list[Standing], named: Sequence[str] | None = None
     ) -> list[Upstream]:
-        """Given the skills that were `named`, a deleted zip is no failure for the others."""
+        """Ask each skill's source what it holds.
+
+        A deleted zip fails only a skill that was `named`.
+        """
         locked = [(each, each.entry) for each in standings if each.entry]
         for_each_repository(self._store, self._fetcher, (e for _, e in locked), self._prefetch)
         results = []
@@ -93,7 +96,7 @@ class Checker:
         return self._fetcher.repository(spec).resolve(self._ref_in_remote(spec, entry))
 
     def _ref_in_remote(self, spec: SourceSpec, entry: Entry) -> str | None:
-        """A range may be over the skill's own tags, named for its folder or as the locked one."""
+        """Give the ref to resolve. A range may be over tags that are named for the skill."""
         repository, ref = self._fetcher.repository(spec), self._wanted_ref(entry)
         if not VERSION_RANGE.fullmatch(ref or ""):
             return ref
@@ -186,6 +189,6 @@ class Checker:
 
 
 def _unseen_by_digest(tree: Tree, entry: Entry) -> object:
-    """Modes and, where no checkout can have converted them, line ends."""
+    """Give what the digest is blind to: modes and, for git, line ends."""
     programs = {path for path, node in tree.items() if node.executable}
     return programs, entry.commit and fingerprint(tree)

@@ -11,7 +11,7 @@ class KnownBackend(NamedTuple):
 
 
 def own_prefix(backend: str) -> str:
-    """Of the variables that configure any backend, known or not."""
+    """Give the prefix of the variables that configure a backend, known or not."""
     return f"SKILLCTL_{backend.upper().replace('-', '_')}"
 
 

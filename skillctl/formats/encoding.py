@@ -146,7 +146,7 @@ def well_formed(text: str) -> str:
 
 
 def as_text(content: bytes) -> str | None:
-    """None when the content is binary."""
+    """Decode a file for display, or give None if it is binary."""
     if b"\0" not in content[:_OPENING]:
         return well_formed(decode(content).text)
     wide = _marked(content) or _wide(content)

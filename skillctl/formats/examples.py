@@ -57,7 +57,7 @@ def _in_value(value: Any) -> Iterator[tuple[str, bool]]:
 
 
 def _in_file(path: str, content: bytes) -> Iterator[tuple[str, bool]]:
-    """A file of another shape, or a damaged one, has no examples."""
+    """Yield a JSON file's examples. One of another shape, or a damaged one, has none."""
     try:
         # The lenient reader takes only objects.
         wrapped = f'{{"all": {decode(content).text}\n}}'.encode(errors="replace")
@@ -75,7 +75,7 @@ def _in_file(path: str, content: bytes) -> Iterator[tuple[str, bool]]:
 def _request_in(
     fields: dict[str, Any], keys: Iterable[str], unless_marked: bool | None
 ) -> Iterator[tuple[str, bool]]:
-    """`unless_marked` is what holds without `should_trigger`; None makes that key necessary."""
+    """Yield an object's request. `unless_marked` stands in for a missing `should_trigger`."""
     text = next((fields[key] for key in keys if isinstance(fields.get(key), str)), None)
     triggers = fields.get("should_trigger", unless_marked)
     if text is not None and triggers is not None:

@@ -61,7 +61,7 @@ def _known_keys(found: Frontmatter) -> int:
 
 
 def _is_header(found: Frontmatter, text: str, after_prose: bool) -> bool:
-    """Tells frontmatter from a horizontal rule."""
+    """Whether a block is frontmatter, and not text after a horizontal rule."""
     if text[: found.opening].strip():
         return _known_keys(found) >= (2 if after_prose else 1)
     is_empty = found.after > found.end and not text[found.start : found.end].strip()
@@ -114,14 +114,14 @@ def _read_valid(text: str, start: int, end: int) -> tuple[Fields | None, list[Fi
 
 
 def _ends_inside_code(text: str, start: int, end: int) -> bool:
-    """Then the --- belongs to an example in the body."""
+    """Whether the closing --- belongs to an example in the body."""
     lines = (line[1] for line in LINE.finditer(text, start, end))
     fences = [line for line in lines if line[:1] in "`~" and _FENCE.fullmatch(line)]
     return len(fences) % 2 == 1 and _CLOSING_FENCE_LINE.search(text, end) is not None
 
 
 def _natural_end(text: str, start: int, end: int, closed: bool) -> int:
-    """Where the keys give way to Markdown. With a closing line, that may be only a later rule."""
+    """Find where the keys give way to Markdown. A closing line may be only a later rule."""
     last_key_end = start
     gap = heading = False
     seen: set[str] = set()
@@ -146,7 +146,7 @@ def _natural_end(text: str, start: int, end: int, closed: bool) -> int:
 
 
 def _read_as_text(fields: Fields, block: str, first_line: int) -> list[Finding]:
-    """A name or description is text, even where YAML sees a list in `[beta]`."""
+    """Reread a name or description as text, where YAML sees a list in `[beta]`."""
     keys = {k for k, v in fields.items() if k.lower() in _TEXT_KEYS and not isinstance(v, str)}
     if not keys:
         return []

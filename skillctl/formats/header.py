@@ -41,7 +41,7 @@ class BadLink(SkillError):
 
 
 def find_file(paths: Iterable[str], wanted: str) -> str | None:
-    """How a header file is spelled here. The standard spelling wins."""
+    """Find a header file in any case. The standard spelling wins."""
     lowered = wanted.lower()
     spellings = [path for path in paths if path.lower() == lowered]
     return wanted if wanted in spellings else min(spellings, default=None)
@@ -60,7 +60,7 @@ def read_file(name: str, node: Node) -> bytes:
 
 
 def read_header(tree: Tree) -> Header:
-    """Raises `SkillError` when the tree is not a usable skill."""
+    """Read a skill's header, or raise `SkillError` if the tree is not a usable skill."""
     files = [path for path in tree if path.lower() in HEADER_FILES]
     main = main_file(files)
     if main is None:

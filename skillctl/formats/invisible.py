@@ -42,7 +42,7 @@ def invisible_runs(text: str) -> Iterator[Run]:
 
 
 def _shapes_its_neighbour(text: str, start: int, end: int) -> bool:
-    """One joiner is part of the spelling of many emoji, and of Persian and Indic words."""
+    """Whether this is a lone joiner, as in many emoji and in Persian and Indic words."""
     before = text[start - 1 : start]
     is_joiner = text[start:end] in ("\u200c", "\u200d") or (
         end - start == 1 and text[start] > "\uffff"

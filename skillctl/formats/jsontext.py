@@ -29,7 +29,7 @@ class InvalidJson(ValueError):
 def parse_object(
     content: bytes, *, numbers_as_text: bool = True
 ) -> tuple[Fields, InvalidJson | None]:
-    """The object, and what a strict reader would have said against it."""
+    """Read an object leniently. Also returns what a strict reader would have said against it."""
     text = decode(content).text
     number = str if numbers_as_text else None
     complaint = None
@@ -88,7 +88,7 @@ def _double_quoted(string: str) -> str:
 
 
 def value_spans(text: str, key: str) -> Iterator[tuple[int, int]]:
-    """Where the top-level object's plain values for `key` are, quotes included."""
+    """Yield where the top-level object's plain values for `key` are, quotes included."""
     depth = 0
     before = ["", ""]
     for token in _tokens(text):

@@ -104,7 +104,7 @@ def prose(source: str) -> str:
 
 
 def _two_phrases(text: str) -> bool:
-    """Tells `"a" or "b"` from `"Say "a" twice"`: its first inner quote closes a word."""
+    """Whether this is like `"a" or "b"`, whose first inner quote closes a word."""
     inner = text.find('"', 1, -1)
     return text[0] == '"' and inner > 1 and text[inner - 1].isalnum() and text[inner + 1] in " ,"
 

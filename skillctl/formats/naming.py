@@ -96,7 +96,7 @@ def _yaml_edit(source: Decoded, entry: linewise.KeySpan, name: str) -> Edit:
 
 
 def _flow_edits(source: Decoded, start: int, end: int, name: str) -> Iterator[Edit]:
-    """Frontmatter written as one JSON-like object."""
+    """Set the name in frontmatter that is written as one JSON-like object."""
     for first, last in jsontext.value_spans(source.text[start:end], "name"):
         yield start + first, start + last, _yaml_scalar(name, '"', source)
 

@@ -24,7 +24,7 @@ _PACKAGE = re.compile(r"(python:|npm:(?:@\w[\w.-]*/)?)(\w[\w.-]*)(?:@([^@]+))?",
 
 
 def parse(typed: str, base: Path) -> SourceSpec:
-    """Relative paths are read from the current folder, and recorded relative to `base`."""
+    """Read a typed source. A path starts from the current folder, and is recorded from `base`."""
     _check_text(typed)
     local = os.path.expanduser(typed)
     if os.path.lexists(local):
@@ -39,7 +39,7 @@ def parse(typed: str, base: Path) -> SourceSpec:
 
 
 def from_lock(source: str, ref: str | None, is_git: bool, base: Path) -> SourceSpec:
-    """The lock's `source` is never a shorthand, so a folder of the same name cannot shadow it."""
+    """Read a lock's source. It is never a shorthand, so a folder of its name cannot shadow it."""
     _check_text(source)
     ref = check_ref(ref or "")
     if source.startswith(".") or os.path.isabs(source):
@@ -88,7 +88,7 @@ def _local(path: str, ref: str | None, base: Path) -> SourceSpec:
 
 
 def _portable(address: str, base: Path) -> str:
-    """Relative, unless the two paths share nothing and so would never move together."""
+    """Spell a path from `base`, unless the two share nothing and so never move together."""
     try:
         common = os.path.commonpath([address, base])
     except ValueError:

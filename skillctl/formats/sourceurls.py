@@ -103,7 +103,7 @@ def _http_url(url: SplitResult, fragment: str, is_git: bool) -> SourceSpec:
 
 
 def _as_page(url: SplitResult, host: str, plain: SourceSpec) -> SourceSpec:
-    """Any host may be a forge, so an address is tried as a page first, and then as it stands."""
+    """Read an address as a forge's page first, and then as it stands. Any host may be a forge."""
     page = page_at(host, url.path, url.query)
     is_file = plain.kind == "web" and not url.path.lower().endswith((".md", ".json"))
     if page is None or is_file or url.path.rstrip("/").endswith(".git"):

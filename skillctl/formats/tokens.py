@@ -2,6 +2,6 @@
 
 
 def estimate_tokens(text: str) -> int:
-    """About four ASCII characters make a token; most other characters cost one each."""
+    """Count a token for about four ASCII characters, and one for most others."""
     plain = len(text.encode("ascii", "ignore"))
     return (plain + 3) // 4 + len(text) - plain

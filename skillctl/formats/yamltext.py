@@ -35,7 +35,7 @@ def parse_mapping(text: str) -> Fields:
 
 
 def _parse_simple(text: str) -> Fields | None:
-    """Most headers are flat and plain, and need not wait for PyYAML to load."""
+    """Read a flat and plain header, as most are, without waiting for PyYAML to load."""
     fields = {}
     for line in text.split("\n"):
         if line:
@@ -47,7 +47,7 @@ def _parse_simple(text: str) -> Fields | None:
 
 
 def parse(text: str, *, typed: bool = False) -> Any:
-    """With `typed`, unquoted values are numbers, booleans and null, as in YAML 1.2."""
+    """Read YAML. With `typed`, unquoted values are numbers, booleans and null, as in YAML 1.2."""
     import yaml
 
     loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)

@@ -16,7 +16,7 @@ def needs_quotes(text: str) -> bool:
 
 
 def yaml_entry(key: str, value: Any, indent: str = "") -> str:
-    """Whole lines, in block style."""
+    """Write a key and its value as whole lines, in block style."""
     if key in ("name", "description") and isinstance(value, str):
         return f"{indent}{key}: {_scalar(value)}\n"
     return f"{indent}{_scalar(key)}:{_value(value, indent + '  ')}"

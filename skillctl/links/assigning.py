@@ -18,7 +18,7 @@ class Assignment:
         self._absent = {name for name in lock.skills if not os.path.lexists(f"{store.root}/{name}")}
 
     def skills_of(self, folder: AgentFolder, skills: set[str]) -> set[str]:
-        """Agents that share a folder all get what any of them gets."""
+        """Pick a folder's skills. Agents that share a folder all get what any of them gets."""
         wanted = [self._only.get(agent, ["*"]) for agent in folder.readers]
         if ["*"] not in wanted:
             skills = set(self._selectors.pick((s for each in wanted for s in each), skills))

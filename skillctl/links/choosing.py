@@ -12,7 +12,7 @@ from skillctl.store.lockfile import read_lock
 
 
 def agents_to_suggest(store: Store) -> list[str] | None:
-    """The detected agents, if none can see the store yet; None if one can."""
+    """List the detected agents, or give None if one can see the store already."""
     if read_lock(store.root / LOCK).agents or agents_reading_the_store(store):
         return None
     return [agent for agent in detected_agents(store) if store.agent_folder(agent)]

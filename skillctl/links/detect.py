@@ -41,7 +41,7 @@ def agents_in_use(store: Store) -> set[str]:
 
 
 def agents_reading_the_store(store: Store) -> list[str]:
-    """Those whose own folder, for the project or the user, is the store."""
+    """List the agents whose own folder, for the project or the user, is the store."""
     root, ending = os.path.realpath(store.root), f"/{store.root.name}"
     return [
         agent.id

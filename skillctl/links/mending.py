@@ -60,7 +60,7 @@ class Mending:
 
     @contextmanager
     def _on_its_own(self) -> Iterator[None]:
-        """One skill that cannot be read or written does not hold up the others."""
+        """Note a skill that cannot be read or written, and go on with the others."""
         try:
             yield
         except OSError as error:
@@ -75,7 +75,7 @@ class Mending:
         return os.path.join(self._folder.path, f"{DRAFT}-{random_suffix()}")
 
     def _link_or_clear(self, drift: Drift) -> bool:
-        """False when the place needs a copy instead."""
+        """Make or remove a link. Returns false when the place needs a copy instead."""
         if drift.wanted and self._folder.mode == "copy":
             return False
         draft = self._draft() if drift.wanted else None
@@ -92,7 +92,7 @@ class Mending:
         return True
 
     def _copy(self, drifts: list[Drift]) -> None:
-        """A copy's fingerprint is that of the bytes written, and is saved before it is in place."""
+        """Copy skills. Each copy's fingerprint is saved before the copy is in place."""
         copies, drafts = self._folder.copies, []
         for drift in drifts:
             with self._on_its_own():

@@ -15,7 +15,7 @@ from skillctl.store.lockfile import Lock
 
 
 def recognise_copies(store: Store, lock: Lock, folder: AgentFolder, skills: set[str]) -> None:
-    """A copy that came through git is ours too, if it is just what the store or the lock holds."""
+    """Claim the copies that came through git, if they are just what the store or lock holds."""
     protect(store, lock, folder, skills)
     for name in store.skill_names(lock.skills) if folder.mode == "copy" else ():
         path = folder.path / name

@@ -18,7 +18,7 @@ from skillctl.store.lockfile import Lock
 
 
 def explain(drift: Drift) -> SkillError:
-    """Why a place that skillctl may not touch keeps an agent from seeing the store's skill."""
+    """Say why a place that skillctl may not touch keeps an agent from seeing a skill."""
     if drift.occupant == "foreign":
         return SkillError(
             "shadowed",
@@ -44,7 +44,7 @@ def explain(drift: Drift) -> SkillError:
 
 
 def hindrance(store: Store, folder: AgentFolder) -> SkillError | None:
-    """Why nothing may be written to this folder."""
+    """Say why nothing may be written to this folder, if that is so."""
     if not survey.escapes(store, folder):
         return obstacle(folder.path)
     return SkillError(
@@ -55,7 +55,7 @@ def hindrance(store: Store, folder: AgentFolder) -> SkillError | None:
 
 
 def note_copies(store: Store, lock: Lock) -> None:
-    """Before a change, since afterwards a committed copy no longer equals its skill."""
+    """Record which copies are ours. After a change, a committed copy no longer equals its skill."""
     before = read_records(store)
     if "copy" in lock.agents.values() or any(before.values()):
         folders = survey.agent_folders(store, lock.agents, before)
@@ -74,7 +74,10 @@ def _save(store: Store, folders: list[AgentFolder]) -> None:
 def reconcile(
     store: Store, lock: Lock, concerns: Callable[[str], bool], changed: set[str]
 ) -> list[SkillError]:
-    """Returns what failed. Places that may not be touched are warned of if `concerns` them."""
+    """Make the agents' folders match the store, and return what failed.
+
+    A place that may not be touched is warned of if its skill `concerns` the command.
+    """
     before = read_records(store)
     if not (lock.agents or before):
         return []

@@ -21,7 +21,7 @@ LAST = "last"
 
 
 def read_records(store: Store) -> Records:
-    """Without them every copy counts as the user's, so damage loses nothing."""
+    """Read the records. Without them every copy counts as the user's, so damage loses nothing."""
     try:
         agents = json.loads(read_regular(store.path_of(RECORDS)))["agents"]
         return {

@@ -101,7 +101,7 @@ def _with_former_folders(store: Store, linked: dict[str, str], records: Records)
 
 
 def escapes(store: Store, folder: AgentFolder) -> bool:
-    """A cloned project could aim `.claude/skills` at any folder on the machine."""
+    """Whether an agent's folder leads out of the project, as a cloned one could make it."""
     return not store.is_global and not is_within(folder.path, store.project)
 
 
@@ -135,7 +135,7 @@ def _leads_to_store(folder: AgentFolder, name: str) -> bool:
 
 
 def _is_left_behind(folder: AgentFolder, name: str) -> bool:
-    """A junction holds a whole path, so when the project moves it leads to where the store was."""
+    """Whether a junction leads to where the store was before the project moved."""
     path = os.path.join(folder.path, name)
     if not is_junction(path) or os.path.exists(path):
         return False

@@ -21,7 +21,7 @@ class MergedText(NamedTuple):
 
 
 def merge_text(base: bytes, local: bytes, upstream: bytes, strategy: Strategy | None) -> MergedText:
-    """Line ends cause no conflict, since a checkout may have converted every one of them."""
+    """Merge two versions. Line ends cause no conflict, since a checkout may convert them all."""
     versions = [local, base, upstream]
     content, conflicted = _merge(list(map(lineends.as_lf, versions)), strategy)
     if not conflicted and all(map(lineends.is_mixed, versions)):
@@ -104,7 +104,7 @@ def _with_git(versions: list[bytes], strategy: Strategy | None) -> MergedText:
 
 
 def _without_git(versions: list[bytes], strategy: Strategy | None) -> MergedText:
-    """diff3: lines that neither side touched cut the file into stretches that merge alone."""
+    """Merge as diff3 does: untouched lines cut the file into stretches that merge alone."""
     local, base, upstream = (each.splitlines(keepends=True) for each in versions)
     in_local, in_upstream = _kept_lines(base, local), _kept_lines(base, upstream)
     anchors = [(at, in_local[at], in_upstream[at]) for at in sorted(in_local.keys() & in_upstream)]

@@ -41,7 +41,7 @@ def are_related(one: Tree, other: Tree) -> bool:
 
 
 def texts_of(*nodes: Node | None) -> list[bytes] | None:
-    """None if any is binary, or so large that comparing its lines would swamp the memory."""
+    """Read files as text. None if any is binary, or too large to compare line by line."""
     if any(node and node.size > _LARGEST_TEXT for node in nodes):
         return None
     texts = [node.read() if node else b"" for node in nodes]
@@ -51,7 +51,7 @@ def texts_of(*nodes: Node | None) -> list[bytes] | None:
 def merge_trees(
     base: Tree, local: Tree, upstream: Tree, strategy: Strategy | None
 ) -> tuple[Tree, list[Conflict]]:
-    """Conflicts are always listed, and settled as `strategy` says."""
+    """Merge two versions of a skill. Conflicts are always listed, and settled by `strategy`."""
     old, ours, theirs = contents(base), contents(local), contents(upstream)
     merged: Tree = {}
     conflicts = []
@@ -112,7 +112,7 @@ def _with_merged_mode(node: Node, old: Node | None, ours: Node | None, theirs: N
 
 
 def _empty_folders(old: Tree, local: Tree, merged: Tree) -> Tree:
-    """Those that the user made. The ones that upstream emptied go."""
+    """Pick the empty folders that the user made. The ones that upstream emptied go."""
     upstreams = {folder for path in old for folder in parents(path)}
     return {
         path: node

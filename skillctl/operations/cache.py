@@ -68,7 +68,7 @@ def _is_environment(location: str) -> bool:
 
 
 def _is_mirror(folder: Path) -> bool:
-    """Somebody's checkout has a .git, and a mirror has git's files at its top."""
+    """Whether a folder has git's files at its top. Somebody's checkout has a .git instead."""
     names = set(os.listdir(folder)) if folder.is_dir() else {".git"}
     return ".git" not in names and (not names or bool(names & {"objects", "refs", "HEAD"}))
 
@@ -78,7 +78,7 @@ def _size(path: Path) -> int:
 
 
 def _delete(path: Path, top: Path) -> int:
-    """Returns the bytes freed."""
+    """Delete one entry of the cache, and return the bytes freed."""
     try:
         size = _size(path)
         # With a proof it is renamed first, so half an environment is never taken for whole.

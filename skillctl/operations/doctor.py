@@ -2,10 +2,7 @@
 
 from collections.abc import Iterator
 
-from skillctl.base.results import (
-    Problem,
-    Result,
-)
+from skillctl.base.results import Problem, Result
 from skillctl.engine.applying import change
 from skillctl.engine.diagnosing import (
     header_problems,

@@ -12,11 +12,7 @@ from skillctl.base.errors import SkillError
 from skillctl.base.filetree.deleting import replacing
 from skillctl.base.filetree.disk import StrPath
 from skillctl.base.names import as_list
-from skillctl.base.results import (
-    Named,
-    Result,
-    named,
-)
+from skillctl.base.results import Named, Result, named
 from skillctl.checks.uploads import claude_doubts, claude_refusals
 from skillctl.engine.fetching import fetcher_for
 from skillctl.engine.origins import packed_origins

@@ -82,7 +82,7 @@ def _described(hit: Hit, **more: int) -> FoundSkill:
 def _from_directory(
     store: Store, gathered: Gathered, shelf: Shelf, query: str, limit: int, shown: list[Hit]
 ) -> list[FoundSkill]:
-    """The directory gives no descriptions, so its answers follow the others in its own order."""
+    """Ask the directory. It gives no descriptions, so its answers keep its own order."""
     from skillctl.sources.web.directory import ask_directory
 
     results, seen = [], {hit.install for hit in shown}

@@ -78,7 +78,7 @@ def _size(paths: Iterable[Path]) -> int:
 def _prune(
     store: Store, keep: int, dry_run: bool, announce: Callable[[list[PastChange], int], object]
 ) -> tuple[list[PastChange], int]:
-    """It writes nothing, so that it works on a full disk."""
+    """Delete old changes. It writes nothing, so that it works on a full disk."""
     if store.whitelist.hides_any:
         message = "the history holds the changes of all skills, so a whitelist cannot prune it"
         raise SkillError("not-whitelisted", message, "Run it without the whitelist.")

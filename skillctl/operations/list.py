@@ -5,12 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from skillctl.base.errors import SkillError
-from skillctl.base.results import (
-    Problem,
-    Record,
-    Result,
-    Skipped,
-)
+from skillctl.base.results import Problem, Record, Result, Skipped
 from skillctl.formats.model import Summary, summary_fields
 from skillctl.store.consistency import reading
 from skillctl.store.layers import Layers, View
@@ -75,7 +70,7 @@ def _has_locked_skills(store: Store) -> bool:
 
 
 def scan_archives(store: Store) -> Scan:
-    """Each skill's folder is named by its archive id."""
+    """Read the archives' headers. Each folder is named by its archive's id."""
     from skillctl.store.lookup import archives
 
     def read() -> Scan:

@@ -8,11 +8,7 @@ from typing import TYPE_CHECKING
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.deleting import replacing
 from skillctl.base.filetree.disk import StrPath, read_regular
-from skillctl.base.results import (
-    Named,
-    Result,
-    named,
-)
+from skillctl.base.results import Named, Result, named
 from skillctl.base.system import path_from
 from skillctl.engine.prompting import chosen_skills, skills_block
 from skillctl.formats.encoding import decode
@@ -63,7 +59,7 @@ def prompt(
 
 
 def _write_block(path: Path, block: str, store_root: Path, dry_run: bool) -> bool:
-    """Every byte outside the markers stays. Returns whether the file had to change."""
+    """Write the block between its markers, and return whether the file had to change."""
     real = Path(os.path.realpath(path))
     before = read_regular(real) if real.exists() else b""
     source = decode(before)

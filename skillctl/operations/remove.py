@@ -53,7 +53,7 @@ def remove(
 
 
 def _stop_following(plan: Plan, names: list[str]) -> list[str]:
-    """Removing is always allowed, even while skillctl.toml cannot be read."""
+    """Put skills under `except`, if skillctl.toml can be read. Removing never waits for that."""
     if plan.exists(WISHES):
         from skillctl.engine.following import stop_following
 

@@ -8,11 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError
-from skillctl.base.results import (
-    Problem,
-    Record,
-    Result,
-)
+from skillctl.base.results import Problem, Record, Result
 from skillctl.formats.encoding import as_text
 from skillctl.formats.header import main_file, read_header
 from skillctl.formats.model import summary_fields
@@ -157,7 +153,7 @@ def read_file(store: Store, name: str, file: str | None, archived: bool) -> Skil
 
 
 def _entry(store: Store, found: Found) -> Entry | None:
-    """A damaged lock should not keep anyone from reading a skill."""
+    """Find a skill's lock entry. A damaged lock must not keep anyone from reading the skill."""
     try:
         return reading(store, lambda: lookup.entry_of(store, found))
     except SkillError as error:

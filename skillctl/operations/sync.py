@@ -87,7 +87,7 @@ def sync(
 
 
 def _standings(store: Store) -> list[Standing]:
-    """Memory may only say that there is nothing to do. Whatever is acted on is read."""
+    """Compare the skills with the lock. Memory only rules work out: what is acted on is read."""
     with remembering(store, "status") as memory:
         found = list(standings(store, memory=memory))
     return [
@@ -130,7 +130,7 @@ def _fill(
     outcomes: dict[str, str | None],
     lacking: dict[str, Tree],
 ) -> dict[str, SkillError]:
-    """Returns the refusals."""
+    """Plan each skill's outcome, and return the refusals."""
     refused = {}
     for each in found:
         check_unmoved(plan, each)

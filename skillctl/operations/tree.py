@@ -8,10 +8,7 @@ from typing import Literal
 from skillctl.base.filetree.linking import is_link, read_link
 from skillctl.base.filetree.nodes import Node, Tree, parents
 from skillctl.base.ignored import never_shown
-from skillctl.base.results import (
-    Record,
-    Result,
-)
+from skillctl.base.results import Record, Result
 from skillctl.store import lookup
 from skillctl.store.consistency import reading
 from skillctl.store.files import stored_tree

@@ -4,9 +4,7 @@ from collections.abc import Sequence
 
 from skillctl.base.filetree.nodes import Tree
 from skillctl.base.names import StrPaths, as_paths
-from skillctl.base.results import (
-    Record,
-)
+from skillctl.base.results import Record
 from skillctl.checks.validation import validate_skill
 from skillctl.engine.checking import Checked, findings_in
 from skillctl.engine.fetching import fetcher_for

@@ -177,7 +177,10 @@ class Index:
         self._insert(row or 0, head, words.searchable(document.read_body()[:BODY_CHARACTERS]))
 
     def score(self, terms: dict[str, float], head_share: float, names_only: bool) -> Scores:
-        """BM25 is a sum over terms, so each term's shares are asked for once and remembered."""
+        """Score a query.
+
+        BM25 is a sum over terms, so each term's shares are asked for only once.
+        """
         parts = []
         if self._remembered_size > _MOST_REMEMBERED:
             self._forget()
@@ -211,7 +214,7 @@ class Index:
 
 
 def _key(name: str) -> bytes:
-    """A folder's name need not be valid text, and SQLite's must."""
+    """Encode a name for SQLite, since a folder's name need not be valid text."""
     return name.encode(errors="surrogateescape")
 
 

@@ -116,7 +116,7 @@ def _shelf_for(layers: Layers) -> _Shelf:
 
 
 def _body_if_there(skill: StoredSkill) -> str:
-    """A skill that went since the scan is put right by the next."""
+    """Read a skill's body. One that went since the scan is put right by the next."""
     try:
         return body_of(skill)
     except (SkillError, OSError):

@@ -62,7 +62,7 @@ class Router:
         semantic: bool = False,
         among: Mapping[str, Header] | None = None,
     ) -> list[Match]:
-        """Pass the same `documents` object for as long as the skills are unchanged.
+        """Rank the documents. Pass the same list for as long as the skills are unchanged.
 
         With `among`, only those skills can match, and their headers describe them.
         """
@@ -142,7 +142,7 @@ class Router:
         by_words: dict[str, float],
         share: float,
     ) -> dict[str, float]:
-        """The two scores are on different scales, so each is taken as a z-score."""
+        """Blend the scores by meaning and by words, each as a z-score since their scales differ."""
         from skillctl.search.embedding import current_model
 
         model = current_model()

@@ -46,7 +46,7 @@ _VAGUE_WEIGHT = 0.55
 
 
 def searchable(text: str) -> str:
-    """SQLite's tokenizer does the rest, but would drop `++` and take a Chinese line for a word."""
+    """Prepare text for SQLite, which would drop `++` and take a Chinese line for a word."""
     text = _SYMBOL_NAMES.sub(lambda name: f" {_SPELLED_OUT[name[0].lower()]} ", text)
     if text.isascii():
         return text
@@ -63,7 +63,7 @@ def split_compounds(text: str) -> str:
 
 
 def with_parts(text: str) -> str:
-    """`PdfTools` is also found as `pdf` and `tools`."""
+    """Add the parts of compounds, so that `PdfTools` is also found as `pdf` and `tools`."""
     compounds = (word for word in _WORD.findall(text) if _CAMEL_JOINT.search(word))
     return " ".join([text, *map(split_compounds, compounds)])
 

@@ -20,7 +20,7 @@ _EXTENSION = re.compile(r"(\.tar)?\.\w+$")
 
 
 def open_file(file: IO[bytes], label: str, spool: Spool) -> Source:
-    """`label` is the file's path or URL, which also names a skill that declares no name."""
+    """Open a file as a source. `label`, its path or URL, names a skill that declares no name."""
     folder, _, name = label.replace("\\", "/").partition("?")[0].rpartition("/")
     if unpacked := unpack(file, label, spool):
         return _archive_source(unpacked, _EXTENSION.sub("", name))

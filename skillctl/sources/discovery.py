@@ -64,7 +64,7 @@ class Candidate:
 def discover(
     source: Source, scope: str = "", *, prefetch_up_to: int = 0, leanings: Leanings = _NO_LEANINGS
 ) -> list[Candidate]:
-    """With `prefetch_up_to`, that many skills or fewer are fetched whole along with the headers."""
+    """Find a source's skills. If there are `prefetch_up_to` or fewer, fetch them whole."""
     if (advertised := source.advertised()) is not None:
         return [describe(source, folder, header) for folder, header in advertised.items()]
     folders, links = search.folders_and_links(source, scope)
@@ -135,7 +135,7 @@ def describe(source: Source, folder: str, header: Header | SkillError) -> Candid
 
 
 def rank(candidate: Candidate) -> int:
-    """Lower is nearer to the original: agents' dot-folders and plugins tend to hold mirrors."""
+    """Say how far a copy is from the original. Dot-folders and plugins tend to hold mirrors."""
     if candidate.is_fixture:
         return 4
     if candidate.folder.startswith("skills/"):
@@ -202,7 +202,7 @@ def _distinct(source: Source, group: list[Candidate]) -> list[Candidate]:
 
 
 def identity(source: Source, candidate: Candidate) -> object:
-    """Equal for identical copies. Git's ids tell without fetching anything."""
+    """Give a value that is equal for identical copies. Git's ids tell without any fetch."""
     files = dict(source.below(source.resolve(candidate.folder) or ""))
     if all(node.content_id() and node.kind == "file" for node in files.values()):
         return frozenset((path, node.content_id()) for path, node in files.items())

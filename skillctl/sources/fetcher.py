@@ -58,7 +58,7 @@ class Fetcher:
         self._cleanup.close()
 
     def open(self, spec: SourceSpec) -> Opened:
-        """The source as it is now."""
+        """Open a source as it is now."""
         if spec.literally is not None:
             return self._open_page(spec._replace(literally=None), spec.literally)
         if spec.kind == "package":

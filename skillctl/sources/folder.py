@@ -13,7 +13,7 @@ from skillctl.sources.source import Source
 
 
 def open_folder(folder: StrPath, without: Iterable[StrPath] = ()) -> Source:
-    """`without` keeps a project's store out of a skill that is made from the whole project."""
+    """Open a folder as a source. `without` keeps a project's store out of it."""
     root = os.path.realpath(folder)
     inside = [os.path.realpath(each) for each in without if is_within(each, root)]
     excluded = {Path(os.path.relpath(each, root)).as_posix() for each in inside}
@@ -33,7 +33,7 @@ def open_folder(folder: StrPath, without: Iterable[StrPath] = ()) -> Source:
 
 
 def folder_source(folder: StrPath, nodes: Tree) -> Source:
-    """Absolute links that stay inside the folder are followed like relative ones."""
+    """Make a source of a folder's files. Absolute links inside it become relative."""
     root = os.path.realpath(folder)
     for path, node in nodes.items():
         target = os.fsdecode(node.read()) if node.kind == "link" else ""

@@ -52,7 +52,7 @@ def pick_by_folder(
 
 
 def matching(candidates: list[Candidate], selector: str) -> list[Candidate]:
-    """A glob also gives the broken and clashing skills that it meets. A name raises for them."""
+    """List what a selector means. A glob gives broken skills too, where a name raises for one."""
     offered = [each for each in candidates if each.status == "offered"]
     wanted = fold(selector.removeprefix("./").rstrip("/"))
     if is_glob(selector):

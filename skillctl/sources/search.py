@@ -38,7 +38,7 @@ def skill_folders(source: Source, scope: str) -> Folders:
 
 
 def folders_and_links(source: Source, scope: str) -> tuple[Folders, Tree]:
-    """With the links that may lead to more. One inside a skill is only that skill's content."""
+    """Find the skills' folders, and the links outside them that may lead to more."""
     known = _known.setdefault(source, {})
     if scope not in known:
         known[scope] = _folders_and_links(source, scope)

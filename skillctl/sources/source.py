@@ -69,7 +69,7 @@ class Source:
             yield path[len(prefix) :], self.nodes[path]
 
     def resolve(self, path: str) -> str | None:
-        """Where a path leads once links are followed; None if to nothing inside the source."""
+        """Follow the links in a path. Gives None if it leads to nothing inside the source."""
         found = self._follow(path)
         if found is _Astray.LOOP and self.refuses_loops:
             raise _loop(path)
@@ -108,7 +108,7 @@ class Source:
         return "/".join(reached)
 
     def load(self, folder: str, locked: str | None = None) -> Loaded:
-        """One skill's files, with links replaced by what they point to.
+        """Load one skill's files, with links replaced by what they point to.
 
         `locked` is the digest in the lock. Files that have it were accepted before.
         """

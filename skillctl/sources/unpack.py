@@ -35,7 +35,7 @@ class Unpacked(NamedTuple):
 
 
 def unpack(file: IO[bytes], label: str, spool: Spool) -> Unpacked | None:
-    """None when the content is no archive."""
+    """Unpack an archive, or give None if the content is none."""
     file.seek(0)
     opening = file.read(512)
     file.seek(0)
@@ -79,7 +79,7 @@ class _Collector:
         self._size = self._count = 0
 
     def admit(self, name: str, size: int) -> str:
-        """The entry's clean path, or "" when it is to be left out."""
+        """Check an entry, and give its clean path, or "" when it is to be left out."""
         self._size += size
         self._count += 1
         limits.SKILL_SIZE.check(size, f"{name} in {self.label}, unpacked,")
@@ -124,7 +124,7 @@ def _unpack_zip(file: IO[bytes], collector: _Collector, spool: Spool) -> Unpacke
 
 
 def _check_lone_skill(paths: list[str], label: str) -> None:
-    """When the only skill has too many files, inflating them all first would be time lost."""
+    """Refuse an archive's only skill if it has too many files, before inflating any."""
     split = (path.rpartition("/") for path in paths)
     folders = {folder + slash for folder, slash, name in split if name.lower() in HEADER_FILES}
     if len(folders) == 1:
@@ -157,7 +157,7 @@ def _zip_node(archive: zipfile.ZipFile, entry: zipfile.ZipInfo, label: str, spoo
 
 
 def _zip_names(entries: list[zipfile.ZipInfo]) -> Iterator[str]:
-    """Names without the UTF-8 flag are in UTF-8 from macOS, or in a code page from Windows."""
+    """Decode the names. Without the UTF-8 flag, macOS uses UTF-8 and Windows a code page."""
     raw = {
         id(entry): entry.orig_filename.encode("cp437")
         for entry in entries

@@ -68,7 +68,7 @@ def take_back(store: Store) -> None:
 
 
 def _refill(source: Path, copy: Tree) -> None:
-    """The header comes last, so that the folder is no skill until it is whole."""
+    """Put back what a folder lacks. The header comes last, so half of it is no skill."""
     for path, node in sorted(
         copy.items(), key=lambda item: (item[0].lower() == "skill.md", item[0])
     ):

@@ -16,7 +16,7 @@ from skillctl.store.scan import StoredSkill
 
 
 def stored_tree(store: Store, folder: StrPath, skip: Callable[[str], bool] = is_litter) -> Tree:
-    """A skill's files. An editable skill may hold the store itself, which is no part of it."""
+    """List a skill's files. An editable skill may hold the store, which is no part of it."""
     real = os.path.realpath(folder)
     inner = ""
     if is_within(store.root, real):

@@ -63,7 +63,7 @@ def differences(before: dict[str, T], after: dict[str, T]) -> dict[str, tuple[T 
 
 
 def change_ids(store: Store, stack: str) -> list[str]:
-    """Oldest first. An id is `<number>-<Unix time>`."""
+    """List a stack's changes, oldest first. An id is `<number>-<Unix time>`."""
     try:
         names = os.listdir(store.path_of(f"{stack}/x").parent)
     except (FileNotFoundError, NotADirectoryError):

@@ -15,7 +15,7 @@ IDENTITIES = f"{STATE}/identities.json"
 
 
 def read_identities(store: Store) -> dict[str, str]:
-    """By the skill's path in the store."""
+    """Read each skill's identity, by its path in the store."""
     path = store.path_of(IDENTITIES)
     with suppress(OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError):
         document = json.loads(read_regular(path))

@@ -192,7 +192,7 @@ def is_being_written(store: Store) -> bool:
 
 
 def settle(store: Store) -> None:
-    """For a reader: wait for a live writer's swap, or recover from a dead one."""
+    """Wait for a live writer's swap, or recover from a dead one, so that a reader can go on."""
     # Without a journal a live writer is only staging, and need not be waited for.
     unfinished = os.path.exists(store.root / _JOURNAL)
     mutex = store.path_of(_MUTEX)

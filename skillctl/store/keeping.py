@@ -163,12 +163,12 @@ def _tree(packs: Path, listed: dict[str, Any]) -> Tree:
 
 
 def _manifests(store: Store) -> list[Path]:
-    """Those of the history, of undone changes, and of changes that were set aside."""
+    """List the manifests of the history, of undone changes, and of those that were set aside."""
     return sorted(store.state.glob(f"*/*/{_MANIFEST}"))
 
 
 def _places(manifest: Path) -> list[_Place] | None:
-    """None when the manifest cannot be read."""
+    """List where a manifest's files are, or give None if it cannot be read."""
     with suppress(SkillError, *_DAMAGE):
         trees = (each.get("base", each) for each in json.loads(read_regular(manifest)).values())
         rows = (row for each in trees for row in each["files"] if row[1] == "file")

@@ -55,7 +55,7 @@ class Layers:
         return frozenset() if self._with_disabled else self.store.disabled()
 
     def view(self) -> View:
-        """Returns the very same object for as long as nothing has changed."""
+        """Give the skills as they are now: the very same object while nothing has changed."""
         scans = [reading(scanner.store, scanner.scan) for scanner in self.scanners]
         last, hidden = self._last, self._hidden()
         if last is None or hidden != last[2] or any(map(is_not, scans, last[0])):
@@ -81,7 +81,7 @@ class Layers:
         return self._last is not None and self._last[1] is view
 
     def recalled_view(self) -> View:
-        """For a short-lived process: `view`, parsing only what changed since the last one ran."""
+        """Give `view` to a short-lived process, parsing only what changed since the last ran."""
         for scanner in self.scanners:
             headercache.recall(scanner)
         recalled = [scanner.readings for scanner in self.scanners]
@@ -100,7 +100,7 @@ class Layers:
         return all(scanner.read(skill.name).result == skill for scanner in holders)
 
     def holder_of(self, name: str) -> Store:
-        """The first layer with a folder of this name; else the store, which will say why not."""
+        """Find the first layer that has this skill; else the store, which will say why not."""
         from skillctl.store.lookup import find_skill
 
         for store in self.stores if self.stores[1:] else []:

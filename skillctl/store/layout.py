@@ -47,7 +47,7 @@ class Store:
         *,
         per_user: bool = False,
     ) -> "Store":
-        """What was not given comes from the environment, or from the current folder."""
+        """Find the store. What was not given comes from the environment or the current folder."""
         here = _current_folder()
         if whitelist is None:
             whitelist = os.environ.get("SKILLS_WHITELIST", "").strip() or None
@@ -129,7 +129,7 @@ class Store:
         return None if folder is None else str(folder)
 
     def path_of(self, key: str) -> Path:
-        """A path in a plan or in history, which a cloned project could have forged."""
+        """Resolve a path of a plan or the history, and refuse one that a cloned project forged."""
         if key in (LOCK, WISHES) and is_link(self.root / key):
             return self._linked(self.root / key)
         if key.startswith(f"{AGENT}/"):
@@ -147,7 +147,7 @@ class Store:
         )
 
     def _linked(self, link: Path) -> Path:
-        """A shared file that is a link is written through, unless a cloned project could aim it."""
+        """Follow a shared file that is a link, unless a cloned project could aim it anywhere."""
         target = Path(os.path.realpath(link))
         is_in_project = is_within(target, self.project) and ".git" not in map(fold, target.parts)
         if self.is_global or is_in_project:
@@ -191,7 +191,7 @@ def git_root(start: Path) -> Path | None:
 
 
 def _current_folder() -> Path:
-    """An update replaces a skill's folder, and a shell that stood in it stays in the old one."""
+    """Find the current folder, even if an update has replaced the one that the shell is in."""
     with suppress(FileNotFoundError):
         return Path.cwd()
     with suppress(OSError):

@@ -44,7 +44,7 @@ class Entry(NamedTuple):
 
     @property
     def expected_digest(self) -> str | None:
-        """Of the untouched skill as it stands in the store."""
+        """The digest of the untouched skill as it stands in the store."""
         return self.renamed_digest if self.renamed else self.digest
 
     def to_json(self) -> dict[str, Any]:
@@ -54,7 +54,7 @@ class Entry(NamedTuple):
 
     @classmethod
     def from_json(cls, data: Any) -> "Entry":
-        """Raises ValueError, naming the field."""
+        """Read an entry, or raise ValueError with the name of the wrong field."""
         if not isinstance(data, dict):
             raise ValueError("is not an object")
         source, ref, path, commit, digest, renamed, renamed_digest, dependency, bundled = map(
@@ -105,11 +105,11 @@ class Lock:
 
     @property
     def version(self) -> int:
-        """The oldest that will do, so that a team can upgrade one person at a time."""
+        """The oldest format that will do, so that a team can upgrade one person at a time."""
         return 2 if any(entry.bundled for entry in self.skills.values()) else 1
 
     def dump(self) -> bytes:
-        """Sorted, one field a line and free of timestamps, so that git merges it well."""
+        """Write it sorted, one field a line and with no times, so that git merges it well."""
         document = {
             "version": self.version,
             "agents": dict(sorted(self.agents.items())),
@@ -121,7 +121,7 @@ class Lock:
 
 
 def read_lock(path: Path) -> Lock:
-    """An absent lock is empty. A damaged one is an error, so that it is never overwritten."""
+    """Read the lock. An absent one is empty; a damaged one is an error, and never overwritten."""
     try:
         content = read_regular(path, limits.LOCK)
     except (FileNotFoundError, NotADirectoryError):
@@ -131,7 +131,7 @@ def read_lock(path: Path) -> Lock:
 
 @lru_cache(maxsize=2)
 def _parsed(content: bytes, path: Path) -> Lock:
-    """One command reads the lock several times, and parsing it takes far longer than reading."""
+    """Parse a lock once, though a command reads it several times."""
     return parse_lock(decode(content).text, path)
 
 

@@ -68,7 +68,7 @@ def find_skill(store: Store, typed: str, *, or_locked: bool = False) -> Found:
 
 
 def _is_spelled_so(store: Store, name: str) -> bool:
-    """Listing a large store is slow, and only needed where the disk ignores case."""
+    """Whether the folder has this very spelling. Only a disk that ignores case is listed."""
     ignores_case = name.swapcase() != name and os.path.lexists(store.root / name.swapcase())
     return (name.isascii() and not ignores_case) or name in os.listdir(store.root)
 
@@ -159,7 +159,7 @@ def _checked(typed: str) -> str:
 
 
 def _read_lock(path: Path) -> "Lock":
-    """Imported late: finding a skill that is there needs no lock."""
+    """Read the lock. Its module is imported late, since finding a skill seldom needs it."""
     from skillctl.store.lockfile import read_lock
 
     return read_lock(path)

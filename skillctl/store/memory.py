@@ -64,7 +64,7 @@ class Memory:
         return fact
 
     def _folder(self, name: str) -> _Folder | None:
-        """The stamps are taken before any fact is worked out, so a later edit always shows."""
+        """Stamp a folder before any fact is worked out, so that a later edit always shows."""
         if name not in self._folders:
             known = self._recalled.get(name)
             if known and stamps_below(self._root, known[0], follows_links=False) == known[1]:
@@ -76,7 +76,7 @@ class Memory:
         return self._folders[name]
 
     def _stamp_afresh(self, name: str) -> _Folder | None:
-        """None if no stamp can vouch for it: it has just changed, or a link may lead out of it."""
+        """Stamp a whole folder, or give None if it has just changed or holds a link."""
         now, folder = time.time_ns(), _Folder([name], [], {})
         with suppress(OSError):
             for path in folder.paths:

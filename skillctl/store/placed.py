@@ -29,7 +29,7 @@ class Placed(NamedTuple):
 
 
 def read_placed(store: Store) -> dict[str, Placed]:
-    """By the skill's path in the store. Losing it loses only proof, so damage is no error."""
+    """Read what was placed, by path. Losing it loses only proof, so damage is no error."""
     path = store.path_of(PLACED)
     try:
         return dict(_parsed(read_regular(path), path))

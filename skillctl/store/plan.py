@@ -205,7 +205,7 @@ class Plan:
                 )
 
     def remove_skill(self, name: str, expected: str | None = None) -> None:
-        """The folder, and all that is recorded about it."""
+        """Remove a skill's folder, and all that is recorded about it."""
         self.remove(name, expected)
         self.remove(base_key(name))
         # With a source, only that very skill could come back under the name.
@@ -215,7 +215,7 @@ class Plan:
         self.disabled.discard(name)
 
     def move_skill(self, path: str, to: str) -> None:
-        """The folder and its local records. The lock entry is the caller's to move."""
+        """Move a skill's folder and its local records. The lock entry is the caller's to move."""
         source, destination = self.store.path_of(path), self.store.path_of(to)
         target = read_link(source) if is_link(source) else None
         if target and not os.path.isabs(target) and source.parent != destination.parent:

@@ -125,7 +125,7 @@ class Scanner:
         self.restamp: Callable[[str, list[str]], list[Stamp] | None] = stamps_below
 
     def scan(self) -> Scan:
-        """Returns the very same object for as long as nothing has changed."""
+        """Read the headers. It gives the very same object for as long as nothing has changed."""
         last, began = self._last, time.time_ns()
         stamps = self.restamp(self._root, last.paths) if last else None
         whitelist = self.store.whitelist.revision()
@@ -151,7 +151,7 @@ class Scanner:
         return scan
 
     def _changes_since(self, last: _LastScan, stamps: list[Stamp]) -> dict[str, Reading]:
-        """For a store that has the same folders as it had."""
+        """Reread the skills whose stamps differ, in a store that has the same folders."""
         names = set(last.doubtful)
         if stamps != last.stamps:
             differing = compress(last.paths, map(ne, stamps, last.stamps))

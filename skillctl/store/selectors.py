@@ -52,7 +52,7 @@ class Selectors:
         return lambda name, source: fold(name) in names or any(t(name, source) for t in tests)
 
     def is_a_name(self, typed: str) -> bool:
-        """An existing name always means itself."""
+        """Whether a skill has this name. An existing name always means itself."""
         return "/" not in typed and os.path.lexists(os.path.join(self._store.root, typed))
 
     def no_match(self, selector: str) -> SkillError:

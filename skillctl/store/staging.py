@@ -59,7 +59,7 @@ class Staging:
                     self._steps.append(Step("remove", step.path, label))
 
     def _stage(self, step: Add) -> str:
-        """Returns the fingerprint of what was written."""
+        """Write new content to the work folder, and return its fingerprint."""
         staged, replaced = f"{WORK}/new/{len(self.renames)}", self._replaced_by(step)
         written = write_tree(step.tree, self._store.root / staged, exact=step.exact, like=replaced)
         self._written[id(step.tree)] = written
@@ -135,7 +135,7 @@ class Staging:
             self.old_wishes = (label, before)
 
     def _stage_file(self, path: str, content: bytes | None) -> str | None:
-        """Returns the label of the old file, if there was one."""
+        """Stage a file's new content, and return the label of the old file if there was one."""
         label = self._displace(path) if self._plan.exists(path) else None
         if content is not None:
             self._stage(Add(path, {"": MemoryNode(content)}))

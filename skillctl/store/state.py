@@ -73,7 +73,7 @@ def remembered_standing(
 
 
 def is_husk(folder: Path) -> bool:
-    """What git leaves of a removed skill whose scripts have been run."""
+    """Whether a folder holds only litter, as git leaves of a removed skill that had been run."""
     return folder.is_dir() and _holds_only_litter(read_tree(folder))
 
 

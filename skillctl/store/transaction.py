@@ -80,7 +80,7 @@ def _apply(plan: Plan) -> None:
 
 
 def _stay_in(folder: str) -> None:
-    """The current folder may have been a skill's, and so have been replaced or removed."""
+    """Step out of the current folder, if it was a skill's and has been replaced or removed."""
     try:
         os.getcwd()
     except FileNotFoundError:

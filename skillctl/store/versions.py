@@ -19,7 +19,7 @@ DISABLED = 1
 
 
 def check(document: Any, path: Path, newest: int) -> None:
-    """Raises ValueError when there is no version, and SkillError for one that is too new."""
+    """Check a document's version: ValueError if it has none, and SkillError if it is too new."""
     version = document.get("version") if isinstance(document, dict) else None
     if not isinstance(version, int) or version < 1:
         raise ValueError("its version is missing, or not a whole number")

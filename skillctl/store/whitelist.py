@@ -34,7 +34,7 @@ class Whitelist:
         self._told: set[str] = set()
 
     def revision(self) -> object:
-        """Differs whenever the selectors may have come to mean other skills."""
+        """Give a value that changes whenever the selectors may have come to mean other skills."""
         stamps = []
         for path in self._store.shared_files if self._has_selectors else ():
             with suppress(OSError):
@@ -54,7 +54,7 @@ class Whitelist:
         return resolved[1]
 
     def allows(self, name: str, source: str | None = None) -> bool:
-        """`source` is for a skill that is about to be installed."""
+        """Whether a skill may be seen. `source` is for one that is about to be installed."""
         return self._test()(name, source)
 
     def keep(self, names: Iterable[str]) -> list[str]:

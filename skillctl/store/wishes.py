@@ -165,7 +165,7 @@ class _Reader:
         return str(value)
 
     def _wrong(self, table: str, key: str, what: str, hint: str) -> SkillError:
-        """tomllib keeps no positions, so the key is looked for after its table's heading."""
+        """Make the error for a key. tomllib keeps no positions, so its line is searched for."""
         heading = re.search(rf"(?m)^[ \t]*\[+\s*{table}\b", self._text) if table else None
         spelled = re.compile(
             rf"""(?m)(?:^[ \t]*\[*|[{{,.])[ \t]*["']?{re.escape(key)}["']?[ \t]*[=\].]"""

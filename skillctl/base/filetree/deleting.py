@@ -127,7 +127,7 @@ def _is_file(path: StrPath) -> bool:
 
 
 def _is_respelling(source: StrPath, destination: StrPath) -> bool:
-    """On macOS and Windows, a name in another case answers for the source itself."""
+    """Whether the destination is the source itself in another case, as on macOS and Windows."""
     folder, name = os.path.split(destination)
     return os.path.samestat(os.lstat(source), os.lstat(destination)) and name not in os.listdir(
         folder or "."
@@ -135,7 +135,7 @@ def _is_respelling(source: StrPath, destination: StrPath) -> bool:
 
 
 def _set_aside(location: str) -> str:
-    """Returns where it is now. A folder in a container image's layer cannot be renamed."""
+    """Rename a folder out of reach, and return where it is. In an image's layer it stays put."""
     aside = os.path.join(os.path.dirname(location), f"{_OLD}-{random_suffix()}")
     try:
         move(location, aside)
@@ -147,7 +147,7 @@ def _set_aside(location: str) -> str:
 
 
 def _overwrite(location: str, status: os.stat_result, draft: str) -> None:
-    """The file keeps its owner, its mode and its other names."""
+    """Give a file the draft's content. It keeps its owner, its mode and its other names."""
     if status.st_nlink == 1 and not Mounts().within(location):
         os.chmod(draft, stat.S_IMODE(status.st_mode))
         give_to(draft, (status.st_uid, status.st_gid))

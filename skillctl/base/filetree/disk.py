@@ -49,7 +49,7 @@ def node_at(location: str, status: os.stat_result) -> Node:
 
 
 def read_tree(root: StrPath, skip: Callable[[str], bool] | None = None) -> Tree:
-    """Whatever is at `root`, less the paths that `skip` picks and all that is below them."""
+    """List whatever is at `root`, less the paths that `skip` picks and all that is below them."""
     location = long_path(os.fspath(root))
     tree = {"": node_at(location, os.lstat(location))}
     pending = [("", location)] if tree[""].kind == "folder" else []
@@ -67,13 +67,13 @@ def read_tree(root: StrPath, skip: Callable[[str], bool] | None = None) -> Tree:
 
 
 def _is_closed_litter(name: str, location: str) -> bool:
-    """A script that root ran may leave bytecode that the user cannot read, and need not."""
+    """Whether this is bytecode that the user cannot read, as a script that root ran leaves."""
     from_python = name == "__pycache__" or name.endswith(".pyc")
     return from_python and "__pycache__" in location and not os.access(location, os.R_OK)
 
 
 def read_folder(folder: StrPath, skip: Callable[[str], bool] | None = None) -> Tree:
-    """A skill's files, also when its folder is a link, as an editable skill's is."""
+    """List a skill's files, also when its folder is a link, as an editable skill's is."""
     return read_tree(os.path.realpath(folder), skip)
 
 
@@ -93,7 +93,7 @@ def _is_same(one: str, other: str) -> bool:
 
 
 def read_regular(location: StrPath, limit: "Limit | None" = None) -> bytes:
-    """A whole file, unless it is a device or FIFO, which may never end."""
+    """Read a whole file. Refuse a device or FIFO, which may never end."""
     status = os.stat(location)
     if not stat.S_ISREG(status.st_mode):
         raise SkillError(

@@ -58,12 +58,12 @@ def portable_hash(node: Node) -> bytes:
 
 
 def digest(tree: Tree) -> str:
-    """The same on every system. docs/formats.md defines it, and locks depend on every byte."""
+    """Hash a tree alike on every system. docs/formats.md defines how, and locks depend on it."""
     return _combine((path, node.kind, portable_hash(node)) for path, node in contents(tree).items())
 
 
 def fingerprint(tree: Tree) -> str:
-    """Also sees line ends and the executable bit, so it tells whether anything would be lost."""
+    """Hash a tree with its line ends and executable bits, to tell if anything would be lost."""
     return _combine(
         (path, "program" if node.executable and os.name != "nt" else node.kind, exact_hash(node))
         for path, node in contents(tree).items()

@@ -24,7 +24,7 @@ class Mounts:
 
     @cached_property
     def _listed(self) -> list[str] | None:
-        """Only Linux's own table shows a bind mount from the same file system."""
+        """List the mounts from Linux's own table, which alone shows every bind mount."""
         if sys.platform != "linux" or not os.path.exists("/proc/self/mountinfo"):
             return None
         with open("/proc/self/mountinfo", "rb") as table:

@@ -56,7 +56,7 @@ def _at(top: str, path: str) -> str:
 
 
 def _place(node: Node, location: str, exact: bool, old: Node | None, owner: Owner | None) -> None:
-    """`owner` is for what has no owner of its own, nor one to inherit."""
+    """Write one node. `owner` is for what has no owner of its own, nor one to inherit."""
     model = node if exact else None
     if node.kind == "file" and isinstance(old, DiskFile):
         is_alike = old.mode == node.mode if exact else old.executable == node.executable
@@ -76,7 +76,7 @@ def _place(node: Node, location: str, exact: bool, old: Node | None, owner: Owne
 
 
 def give_to(location: str, owner: Owner | None) -> None:
-    """When root changes a user's files, they stay the user's."""
+    """Set a file's owner if root is running, so that a user's files stay the user's."""
     if owner is not None and sys.platform != "win32" and os.geteuid() == 0:
         # In a container, root may not be allowed to.
         with suppress(OSError):

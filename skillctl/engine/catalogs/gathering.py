@@ -32,7 +32,7 @@ class Gathered:
         return refusal is None
 
     def _allowed_part(self, listing: CatalogListing) -> CatalogListing:
-        """A catalog may lead to other sources, and its listing was cached under another policy."""
+        """Drop the skills whose source the policy refuses. A cached listing predates the policy."""
         sources = {each.source for each in listing.adverts} - {""}
         refused = set(filter(self._policy.refusal_of, sources))
         return listing._replace(adverts=[a for a in listing.adverts if a.source not in refused])
@@ -95,7 +95,7 @@ class Gathered:
     def _settled(
         self, catalog: Catalog, outcome: CatalogListing | SkillError, older: CatalogListing | None
     ) -> CatalogListing | None:
-        """A remote catalog that fails still answers with what it said last."""
+        """Take a new listing or, if a remote catalog failed, the one that it gave last."""
         if isinstance(outcome, CatalogListing):
             return outcome
         if catalog.edition and outcome.code == "no-skills":

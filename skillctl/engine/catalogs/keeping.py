@@ -36,7 +36,7 @@ def _place(catalog: Catalog) -> Path:
 
 
 def recall(catalog: Catalog) -> Recalled | None:
-    """A listing is fresh for a day, or until a header on this machine that it came from changes."""
+    """Read a cached listing. It is fresh for a day, or until one of its local headers changes."""
     path = _place(catalog)
     with suppress(*_DAMAGE), open(path, "rb") as file:
         age = time.time() - os.fstat(file.fileno()).st_mtime
@@ -50,7 +50,7 @@ def recall(catalog: Catalog) -> Recalled | None:
 
 
 def remember(listing: CatalogListing, places: Iterable[str]) -> None:
-    """`places` are the local files and folders whose change makes the listing stale."""
+    """Cache a listing. It goes stale when one of the local `places` changes."""
     from skillctl.base.filetree.deleting import own_place, replacing
 
     stamps = {place: _stamp(place) for place in places}

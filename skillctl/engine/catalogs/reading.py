@@ -109,7 +109,7 @@ def _advert(catalog: Catalog, choice: Choice) -> Advert:
 
 
 def _plugin(catalog: Catalog, listed: plugins.Listed, store: Store) -> Advert | None:
-    """A plugin that lives in another repository is known only by its marketplace's words."""
+    """Describe a plugin that lives in another repository, in its marketplace's words."""
     plugin = listed.described(store.root.parent)
     if plugin.source is None:
         return None

@@ -128,7 +128,7 @@ class Dependencies:
 
 
 def needer_of(delivery: Delivery, home: Home, candidate: Candidate) -> Needer:
-    """A bundle has the files that it lacked, but still requires the skills that it did."""
+    """Read an arriving skill's needs. A bundle has its files, but still requires its skills."""
     needs = find_needs(delivery.plain or delivery.files, home, candidate.header)
     if delivery.plain:
         skills = [
@@ -182,7 +182,7 @@ def _place(plan: Plan, dependency: Dependency, taken: set[str]) -> bool:
 
 
 def _check_not_put_aside(plan: Plan, name: str, home: Home) -> None:
-    """A skill that the user has renamed or archived does not come a second time."""
+    """Refuse to bring a skill again that the user has renamed or archived."""
     for other, entry in plan.lock.skills.items():
         if entry.folder == home.folder and same_source(entry.source, home.spec.location):
             raise SkillError("name-taken", f"it is installed as {other}")

@@ -39,7 +39,7 @@ class NeedStatus(Record):
 
 
 def described(skill: str, need: Need, hint: str) -> NeedStatus:
-    """A need with no hint is met."""
+    """Make a need's status. With no hint, it is met."""
     return NeedStatus(
         skill=skill,
         kind=need.kind,

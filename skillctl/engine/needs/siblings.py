@@ -147,7 +147,7 @@ class SourcePlace(NamedTuple):
 
 
 def place_in(siblings: Siblings, folder: str) -> SourcePlace:
-    """Relative paths start from where a skill really is, if its folder is a link."""
+    """Give the place from which a skill's paths start: where it really is, if it is a link."""
     if f"{folder}/{SKILL_MD}" in siblings.source.nodes:
         return SourcePlace(siblings, folder)
     with suppress(SkillError):

@@ -112,7 +112,7 @@ def stored_needs(store: Store) -> Iterator[StoredNeeds]:
 def need_problems(
     store: Store, missing_skill: str = "warning", memory: Memory | None = None
 ) -> Iterator[Problem]:
-    """One warning for each thing that is required and missing, however many skills need it.
+    """Yield one warning for each thing that is required and missing, however many skills need it.
 
     `missing_skill` is the severity for a skill; all else depends on this machine.
     """

@@ -63,7 +63,7 @@ class Declarations:
                 yield need._replace(name=inner.strip("/").rpartition("/")[2] or need.name)
 
     def in_plugin(self) -> Iterator[Need]:
-        """A plugin depends on other plugins: `name`, `name@marketplace`, or an object."""
+        """Yield the plugins that a plugin depends on: `name`, `name@marketplace`, or an object."""
         if b'"dependencies"' not in self._content:
             return
         with suppress(jsontext.InvalidJson):
@@ -131,7 +131,7 @@ class Declarations:
         return self._need(kind, item, key)._replace(required=kind == "skill")
 
     def _skill(self, item: str, key: str) -> Need | None:
-        """A skill by its name, by `plugin:name`, by a relative path, or by a source."""
+        """Read a need for a skill: a name, `plugin:name`, a relative path, or a source."""
         address = item.partition("#")[0].rstrip("/")
         is_source = "/" in address and not address.startswith((".", "/", "~"))
         if is_source:

@@ -65,7 +65,7 @@ class Page:
         )
 
     def context(self, reference: Reference) -> Context:
-        """Of the whole link, or the whole path with its variable, that holds the reference."""
+        """Describe the place of the whole link, or path with a variable, that holds a reference."""
         before = self.line_before(reference.start)
         end = len(before) + len(
             self.content[reference.start : reference.end].decode(errors="ignore")
@@ -82,7 +82,7 @@ def outside_files(page: Page, tree: Tree, place: Surroundings | None) -> Iterato
     above = ["", *[f"{each}/" for each in parents(place.folder)]] if place else []
 
     def is_idle(path: str) -> bool:
-        """Most paths are the skill's own or the user's, and are dismissed here at little cost."""
+        """Whether a path is plainly the skill's own or the user's, as most are."""
         if path in tree:
             return True
         if place is not None and page.is_main:
@@ -139,7 +139,7 @@ def _holds(tree: Tree, path: str) -> bool:
 def _found(
     page: Page, reference: Reference, path: str, target: str, place: Surroundings
 ) -> Iterator[Need]:
-    """A path to something that the source has."""
+    """Yield the needs of a path to something that the source has."""
     is_own = is_below(target, place.folder)
     if target == "." or target in parents(place.folder):
         return
@@ -174,7 +174,7 @@ def _means_the_source(page: Page, reference: Reference) -> bool:
 
 
 def _not_found(page: Page, reference: Reference, path: str) -> Iterator[Need]:
-    """A path that leaves the skill, with no source to confirm it. Most such paths are examples."""
+    """Judge a path that leaves the skill, with no source to confirm it. Most are examples."""
     if not paths.is_markdown(page.file) or _PLACEHOLDER.search(reference.path):
         return
     in_prose = page.is_prose(reference)
@@ -201,7 +201,7 @@ def _lacking_script(page: Page, reference: Reference, tree: Tree) -> Iterator[Ne
 
 
 def _requires_its_skill(page: Page, reference: Reference) -> bool:
-    """A sibling is required if the text demands it, or always runs one of its scripts."""
+    """Whether the text demands the sibling, or always runs one of its scripts."""
     if not page.is_main:
         return False
     context = page.context(reference)

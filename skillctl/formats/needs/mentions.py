@@ -34,7 +34,7 @@ def names_in(content: bytes, known: Set[str]) -> list[str]:
 def mentions(
     file: str, prose: Prose, first_line: int, found: list[str], names: Names
 ) -> list[Need]:
-    """One need for each time that a skill is named. `found` comes from `names_in`."""
+    """List a need for each time that a skill is named. `found` comes from `names_in`."""
     lines = {n: line for n, line in enumerate(prose.lines, 1) if n >= first_line}
     believed = set()
     if not names.is_complete:

@@ -68,7 +68,7 @@ def may_leave(content: bytes) -> bool:
 def references(
     content: bytes, *, bare_links: bool = False, skip: Callable[[str], bool] | None = None
 ) -> Iterator[Reference]:
-    """With `bare_links`, also the links to files in the same folder.
+    """Yield the paths in a file and, with `bare_links`, its links to files beside it.
 
     `skip` is asked about each simple path: one that goes only down, and has no variable.
     """

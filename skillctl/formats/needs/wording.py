@@ -135,7 +135,7 @@ def is_routing(context: Context) -> bool:
 
 
 def requires_file(context: Context) -> bool:
-    """A file is required unless the text offers it as reading for some cases."""
+    """Whether a file is required, and not just offered as reading for some cases."""
     if any(says("needs", label) for label in _labels(context)) and not is_aside(context):
         return True
     if _is_in_brackets(context.before.rstrip("(\"'")):

@@ -83,7 +83,7 @@ def check(
 
 
 def _repair(store: Store) -> None:
-    """A fix to a skill that has a source would be an edit, and so is not made."""
+    """Mend the links and the hand-written skills. For any other skill, a fix would be an edit."""
     if lock_problem(store):
         return
     locked = read_lock(store.root / LOCK).skills
@@ -167,7 +167,7 @@ class _Check:
             yield problem("ignored-by-git", "warning", store.root / name, why_unshared(name), hint)
 
     def _setup(self, lock: Lock, approved: set[str]) -> Iterator[Problem]:
-        """How agents are set up depends on this machine, so most of it is a warning."""
+        """Check how agents are set up. That depends on this machine, so most are warnings."""
         store, scan = self._store, remembered_scan(self._store)
         sightings = Sightings(
             {each.name: each.header for each in scan.skills}, agents_in_use(store)

@@ -73,7 +73,7 @@ class Contents:
         return found
 
     def _may_recall(self, target: Target) -> bool:
-        """An approval is judged on the bytes alone."""
+        """Whether memory may answer for a skill. An approval is judged on the bytes alone."""
         is_stored = target.path == os.path.join(self._store.root, target.name)
         return (
             is_stored and target.name not in self._policy.approved and target.name not in self._seen
@@ -110,14 +110,14 @@ class Contents:
         return [CheckProblem(**row) for row in rows]
 
     def _read(self, target: Target) -> list[CheckProblem] | None:
-        """None for a copy of a skill that was checked."""
+        """Judge a skill from its files. Gives None for a copy of one that was checked."""
         tree = target.load()
         if self._policy.is_approved(target.name, tree):
             self.approved.add(target.path)
         return None if self._is_a_copy(target, tree) else list(self._judged(target, tree))
 
     def _is_a_copy(self, target: Target, tree: Tree) -> bool:
-        """An agent's copy has the very problems of its skill, and those count once."""
+        """Whether a skill equals one that was checked, so that its problems count once."""
         namesakes = self._seen.setdefault(target.name, [])
         for other in namesakes:
             with suppress(SkillError, OSError):

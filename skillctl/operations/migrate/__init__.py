@@ -9,14 +9,7 @@ from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import is_within
 from skillctl.base.filetree.hashing import digest, fingerprint
 from skillctl.base.filetree.nodes import Tree, link_to
-from skillctl.base.results import (
-    Failure,
-    Record,
-    Result,
-    Skipped,
-    by_cause,
-    failures,
-)
+from skillctl.base.results import Failure, Record, Result, Skipped, by_cause, failures
 from skillctl.engine.applying import change
 from skillctl.engine.fetching import fetcher_for
 from skillctl.operations.migrate.matching import find_base
@@ -156,7 +149,7 @@ def _with_links_reaimed(store: Store, adoption: Adoption, homes: dict[str, str])
 
 
 def _fill(plan: Plan, adoptions: list[Adoption]) -> dict[str, SkillError]:
-    """Returns the refusals."""
+    """Plan the adoptions, and return the refusals."""
     refused = {}
     homes = {os.path.realpath(place.path): each.name for each in adoptions for place in each.places}
     for each in adoptions:

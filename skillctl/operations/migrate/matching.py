@@ -71,7 +71,7 @@ def _folder_by_name(source: Source, name: str, spec: SourceSpec) -> str:
 
 
 def _is_pinned(fetcher: Fetcher, spec: SourceSpec) -> bool:
-    """A tag or a commit id is itself the record of which version was installed."""
+    """Whether the ref is a tag or a commit, which itself says which version was installed."""
     if spec.kind != "git" or spec.ref is None:
         return False
     name = refs.full_name(spec.ref, fetcher.repository(spec).remote_refs)

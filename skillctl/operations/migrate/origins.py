@@ -30,7 +30,7 @@ class Origin(NamedTuple):
 
 
 def recorded_origins(project: Path, is_global: bool) -> dict[str, Origin]:
-    """From the lock files of `skills` and `apm`, by the name of the installed folder."""
+    """Read the lock files of `skills` and `apm`, by the name of the installed folder."""
     state = os.environ.get("XDG_STATE_HOME")
     skills_locks = [project / "skills-lock.json"]
     if is_global:
@@ -44,7 +44,7 @@ def recorded_origins(project: Path, is_global: bool) -> dict[str, Origin]:
 
 
 def embedded_origin(tree: Tree) -> Origin | None:
-    """From what `openskills` and `gh skill` put inside the skill."""
+    """Read the origin that `openskills` or `gh skill` put inside a skill."""
     if OPENSKILLS_FILE in tree:
         try:
             record = _json(tree[OPENSKILLS_FILE].read())
@@ -79,7 +79,7 @@ def _yaml(content: bytes) -> Any:
 
 
 def _read(path: Path, parse: Callable[[bytes], Any]) -> Any:
-    """A lock that cannot be read stops the migration, which would otherwise lose the origins."""
+    """Read another tool's lock. A damaged one stops the migration, which would lose origins."""
     try:
         return parse(read_regular(path)) if path.exists() else {}
     except ValueError as error:

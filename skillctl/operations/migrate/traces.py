@@ -34,7 +34,7 @@ def without_traces(tool: str, local: Tree, upstream: Tree) -> Tree:
 
 
 def _without_gh_keys(local: Node, upstream: Node) -> Node:
-    """gh writes the whole frontmatter anew. If it still says the same, upstream's is put back."""
+    """Take out gh's keys. gh rewrites all the frontmatter, so upstream's is put back if equal."""
     ours, theirs = markdown.parse(local.read()), markdown.parse(upstream.read())
     if ours.frontmatter is None:
         return local

@@ -14,10 +14,7 @@ from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import StrPath
 from skillctl.base.filetree.nodes import Tree
 from skillctl.base.names import as_list, safe_name
-from skillctl.base.results import (
-    Record,
-    Result,
-)
+from skillctl.base.results import Record, Result
 from skillctl.engine.packing import Packable, gather, report_packing, write_zip
 from skillctl.formats.header import read_header
 from skillctl.formats.model import Header
@@ -125,7 +122,7 @@ def _header(skill: Packable, is_named: bool) -> Header | None:
 
 
 def _archive(skill: Packable, header: Header, site: Site | None) -> Packed:
-    """Named by its content, so that a CDN's stale copy can never meet a new index."""
+    """Pack a skill under a name made from its content, so that no CDN serves a stale one."""
     packed = io.BytesIO()
     write_zip(packed, {"": skill.tree})
     name, digest = safe_name(skill.name), hashlib.sha256(packed.getbuffer()).hexdigest()

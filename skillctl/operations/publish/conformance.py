@@ -23,7 +23,7 @@ def index_description(description: str) -> str:
 
 
 def warn_of_nonconformance(skills: Mapping[str, tuple[Header, Tree]]) -> None:
-    """`skills` are keyed by their names in the index."""
+    """Warn of the skills, by their names in the index, that other clients will skip."""
     by_cause: dict[str, list[str]] = {}
     for name, (header, tree) in skills.items():
         for cause in _causes(name, header, tree):

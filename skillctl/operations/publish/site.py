@@ -114,7 +114,7 @@ class Site:
             report.warn("kept", f"{path} is not as skillctl wrote it, so it was kept")
 
     def _replace(self, path: Path, content: bytes, ours: list[str]) -> None:
-        """What cannot be proved to be skillctl's own is first copied into the store."""
+        """Write a file. What it replaces is kept in the store, unless skillctl wrote it."""
         seen = _mark(read_regular(path)) if path.exists() else None
         if seen not in (None, _mark(content), *ours):
             kept = self._store.path_of(f"{KEPT}/{random_suffix()}-{path.name}")

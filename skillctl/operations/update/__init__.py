@@ -187,7 +187,7 @@ def _one_strategy(flags: dict[Strategy, bool]) -> Strategy | None:
 
 
 def _fill(plan: Plan, merges: list[Merge]) -> dict[str, SkillError]:
-    """Returns the refusals."""
+    """Plan the merges, and return the refusals."""
     refused, moved = {}, []
     for each in merges:
         standing = each.upstream.standing
@@ -206,7 +206,7 @@ def _fill(plan: Plan, merges: list[Merge]) -> dict[str, SkillError]:
 
 
 def _retire(plan: Plan, leaving: list[Standing]) -> dict[str, SkillError]:
-    """Returns the refusals."""
+    """Plan the removal of retired skills, and return the refusals."""
     refused = {}
     for each in leaving:
         check_unmoved(plan, each)

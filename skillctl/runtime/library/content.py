@@ -21,7 +21,7 @@ def require_for_models(skill: StoredSkill) -> None:
 
 
 def is_shareable(skill: StoredSkill, path: str) -> bool:
-    """Judged by where the path leads, so that a link cannot stand in for a `.env`."""
+    """Whether a model may read a file. Links are followed, so none can stand in for a `.env`."""
     real = os.path.realpath(os.path.join(skill.folder, path))
     if not is_within(real, skill.folder):
         return False

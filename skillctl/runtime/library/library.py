@@ -28,7 +28,7 @@ class Library:
         self._metadata: tuple[View, list[SkillMetadata]] | None = None
 
     def view(self) -> View:
-        """The disk as it is now."""
+        """Give the skills as they are on the disk now."""
         with self._guard:
             before, view = self._view, self.layers.view()
             self._view = view
@@ -44,7 +44,7 @@ class Library:
         self._announce(before, view)
 
     def _announce(self, before: View | None, view: View) -> None:
-        """Each problem is logged when it appears, not at every call."""
+        """Log the problems that are new, and tell the handlers if the list of skills changed."""
         if before is None:
             self._warn_of_missing_folders(view)
         if view is not before:
@@ -53,7 +53,7 @@ class Library:
                 self.events.publish("tool_manual_updated", skills=list(manual))
 
     def _warn_of_missing_folders(self, view: View) -> None:
-        """A project need not have a store of its own while other folders give it skills."""
+        """Warn of missing folders. A project needs no store while others give it skills."""
         stores = self.layers.stores
         is_optional = view.skills and stores[0].root.name == DEFAULT_NAME
         for store in stores[1:] if is_optional else stores:
@@ -76,7 +76,7 @@ class Library:
         return self.ranker.rank_for_model(self.view(), query, top_k)
 
     def tool_loader(self, registry: "SkillRegistry | None") -> "ToolLoader":
-        """With no registry: the one that was last loaded into, or else the shared one."""
+        """Give a registry's loader. None means the registry last loaded into, or the shared one."""
         from skillctl.runtime.tools.loader import ToolLoader
         from skillctl.runtime.tools.registry import SKILL_REGISTRY
 

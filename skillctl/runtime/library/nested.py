@@ -84,7 +84,7 @@ class NestedLayers(Layers):
     scanner_class = NestedScanner
 
     def recalled_view(self) -> View:
-        """The cache of headers knows only skills at the top."""
+        """Scan afresh, since the cache of headers knows only skills at the top."""
         return self.view()
 
     def is_current(self, skill: StoredSkill) -> bool:

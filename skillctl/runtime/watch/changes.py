@@ -48,7 +48,7 @@ class Look(NamedTuple):
 
 
 def look(library: Library, before: Look | None, is_suspect: Callable[[str], bool]) -> Look:
-    """Only the new skills, and the folders that `is_suspect` picks, have their files looked at."""
+    """Look at the skills. Only new ones, and those that `is_suspect` picks, are read whole."""
 
     def read() -> Look | None:
         view, skills = library.layers.view(), {}

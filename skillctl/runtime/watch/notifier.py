@@ -41,7 +41,7 @@ class Notifier:
         return self._watch is None and not self._polls
 
     def wait(self, seconds: float) -> set[str] | None:
-        """The paths that had events, possibly none; or None when anything may have changed."""
+        """Wait for events, and give their paths. None means that anything may have changed."""
         if self._watch is None:
             # In a large store, polling rests ten times as long as it works.
             self._stop.wait(max(_POLL_SECONDS, min(10 * (time.monotonic() - self._woke), 5)))
@@ -102,7 +102,7 @@ class _Watch:
         return self._is_closed or self._stop.is_set()
 
     def take(self, seconds: float) -> set[str]:
-        """Every path heard since the last call, waiting up to `seconds` for the first."""
+        """Give every path heard since the last call, waiting up to `seconds` for the first."""
         try:
             paths = self._batches.get(timeout=seconds)
         except queue.Empty:

@@ -144,7 +144,7 @@ class Watcher:
         return changes
 
     def _with_grace(self, now: Look) -> Look:
-        """For a while, a skill that has just broken stays as it was, and a new one stays unseen."""
+        """Hold back, for a while, a skill that has just broken: it may only be half saved."""
         clock, known = time.monotonic(), self._seen.skills
         lost = {
             name

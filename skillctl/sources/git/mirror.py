@@ -91,11 +91,11 @@ class Mirror:
         return outcome.stdout
 
     def write_ref(self, name: str, commit: str) -> None:
-        """A ref keeps a commit safe from `git gc`. Writing the file saves starting git."""
+        """Write a ref, which keeps a commit safe from `git gc`, without starting git."""
         self._write(self.git_dir / "refs" / name, f"{commit}\n".encode())
 
     def remote(self, *arguments: str, stdin: bytes = b"") -> bytes:
-        """Tries the user's git configuration, then a token, and only then a prompt."""
+        """Run git with the remote. It tries git's own logins, then a token, and then a prompt."""
         if self._failure is not None:
             raise self._failure
         report.debug(f"{self.location}: git {' '.join(arguments)}")

@@ -41,7 +41,7 @@ def started(
     prompts: bool = False,
     environment: dict[str, str] | None = None,
 ) -> Iterator[Any]:
-    """A git process with all three streams piped, which does not outlive the block."""
+    """Start git with all three streams piped. It does not outlive the block."""
     program = os.environ.get("GIT_PYTHON_GIT_EXECUTABLE", "git")
     start = _on_our_terminal if prompts else _detached
     with start(program, arguments, _hook_overrides(git_dir) | (environment or {})) as process:
@@ -97,7 +97,7 @@ def _missing() -> SkillError:
 
 
 def _hook_overrides(git_dir: Path | None) -> dict[str, str]:
-    """Inside a git hook these point at the user's repository, and GitPython cannot unset them."""
+    """Override the variables that a git hook aims at the user's repository."""
     if git_dir is None:
         return {}
     ours = {
@@ -126,7 +126,7 @@ def _stop(process: Any) -> None:
 
 @atexit.register
 def stop_all() -> None:
-    """Ctrl-C reaches neither a detached git nor the thread that waits for it."""
+    """End every git. Ctrl-C reaches neither a detached one nor the thread that waits for it."""
     for process in list(_running):
         _stop(process)
 
@@ -139,7 +139,7 @@ def run(
     remote: str | None = None,
     prompts: bool = False,
 ) -> Outcome:
-    """With `remote`, which names the other end, progress is reported and silence times out."""
+    """Run git. With `remote`, which names the other end, it reports progress and can time out."""
     silence = None if remote is None or prompts else Silence(remote)
     environment = silence.environment if silence else None
     with started(arguments, git_dir, prompts=prompts, environment=environment) as process:

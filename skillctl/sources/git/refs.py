@@ -15,7 +15,7 @@ _RELEASE = re.compile(r"(?:(?P<owner>.+?)(?:--?v|@v?)|v?)(?P<version>\d{1,9}(?:\
 
 
 def full_name(ref: str, remote_refs: Iterable[str]) -> str | None:
-    """A tag wins over a branch, as in git. A range means its highest release."""
+    """Find a ref. A tag wins over a branch, as in git, and a range means its highest release."""
     known = set(remote_refs)
     owner, _, span = ref.rpartition(" ")
     if wanted := VERSION_RANGE.fullmatch(span):
@@ -57,7 +57,7 @@ def newer_tags(than: str, remote_refs: Iterable[str]) -> list[str]:
 
 
 def split_browser_path(path: str, remote_refs: Iterable[str]) -> tuple[str, str]:
-    """`feature/x/skills/a` as a ref and a folder. The longest known ref wins."""
+    """Split `feature/x/skills/a` into a ref and a folder. The longest known ref wins."""
     known, parts = set(remote_refs), path.split("/")
     ends = [n for n in range(1, len(parts) + 1) if full_name("/".join(parts[:n]), known)]
     end = max(ends, default=1)
@@ -88,7 +88,7 @@ def _releases(remote_refs: Iterable[str], owner: str) -> list[tuple[str, tuple[i
 
 
 def _fits(version: tuple[int, ...], operator: str, floor: str) -> bool:
-    """As npm and Cargo read `^` and `~`."""
+    """Whether a version is in a range, as npm and Cargo read `^` and `~`."""
     given = [int(number) for number in floor.split(".")]
     if operator == "~":
         fixed = min(len(given), 2)

@@ -116,7 +116,7 @@ class Repository(Mirror):
 
     @_mending
     def resolve(self, ref: str | None) -> str:
-        """The commit that a ref means now, fetched. None is the default branch."""
+        """Fetch the commit that a ref means now. None is the default branch."""
         if ref not in self._resolved:
             self._resolved[ref] = self._resolve(ref)
             self._commits.add(self._resolved[ref])
@@ -184,7 +184,7 @@ class Repository(Mirror):
 
     @_mending
     def tags_after(self, commit: str) -> list[str]:
-        """Oldest first."""
+        """List the tags that come after a commit, oldest first."""
         self.fetch_history()
         self.fetch_commits([commit])
         tags = self.local("tag", "--sort=creatordate", "--contains", commit).decode().split()

@@ -16,6 +16,6 @@ class Package(NamedTuple):
 
 
 def version_or_none(declared: object) -> str | None:
-    """The version goes into the lock as a ref, so it must be able to stand there."""
+    """Give a declared version, if it can stand in the lock as a ref."""
     is_plain = re.fullmatch(r"\w+([.!+-]+\w+)*", str(declared)[:200]) and ".." not in str(declared)
     return declared if isinstance(declared, str) and is_plain else None

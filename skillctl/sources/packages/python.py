@@ -25,7 +25,7 @@ def installed(folders: Sequence[Path], name: str | None = None) -> Iterator[Pack
 
 
 def _sites(folders: Sequence[Path]) -> list[Path]:
-    """The project's own environment wins over the active one, as it does for uv."""
+    """Find site-packages. The project's own environment wins over the active one, as for uv."""
     own = filter(None, (os.environ.get("UV_PROJECT_ENVIRONMENT"), ".venv", "venv"))
     active = filter(None, map(os.environ.get, ("VIRTUAL_ENV", "CONDA_PREFIX")))
     names = list(own)

@@ -27,7 +27,7 @@ class PackageSource(Source):
         self.version, self.listed, self._wanted = package.version, package.listed, wanted
 
     def load(self, folder: str, locked: str | None = None) -> Loaded:
-        """Another version than the lock's will do only if this skill's files are the same."""
+        """Load a skill. Another version than the lock's will do only if its files are the same."""
         if locked is None or self._wanted.ref in (None, self.version):
             return super().load(folder, locked)
         with suppress(SkillError):

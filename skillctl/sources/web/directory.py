@@ -26,7 +26,7 @@ class Mention(NamedTuple):
 
 
 def ask_directory(query: str, limit: int) -> list[Mention]:
-    """An entry that names neither a repository nor a site is left out."""
+    """Search the directory. An entry that names neither a repository nor a site is left out."""
     base = os.environ.get("SKILLS_API_URL", "").strip().rstrip("/") or _ADDRESS
     if not re.match(r"https?://[^\[\]]+$", base):
         hint = f"Set it to an address such as {_ADDRESS}, or unset it."

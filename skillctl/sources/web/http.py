@@ -39,7 +39,7 @@ class _TruncatedError(ConnectionError):
 
 
 def content_type(address: str) -> str | None:
-    """What a URL serves, without reading it; None when it wants a login first."""
+    """Ask what a URL serves, without reading it. None means that it wants a login first."""
     try:
         with _get(address) as (response, _):
             return response.headers.get("Content-Type", "").partition(";")[0].strip().lower()

@@ -105,7 +105,10 @@ class IndexSource(Source):
         return download(self._address(link))
 
     def _address(self, reference: str) -> str:
-        """The login that was typed goes only to the host that it was typed for."""
+        """Resolve a link of the index.
+
+        A typed login goes only to the host that it was typed for.
+        """
         try:
             url = urlsplit(urljoin(self._url, reference))
         except ValueError:
@@ -114,7 +117,7 @@ class IndexSource(Source):
         return (url._replace(netloc=f"{self._login}@{url.netloc}") if is_home else url).geturl()
 
     def _artifact(self, entry: dict[str, Any]) -> Source:
-        """An archive is cached under its digest, so an unchanged one is downloaded once."""
+        """Open a skill's archive. It is cached under its digest, so it is downloaded once."""
         label = SKILL_MD if entry["type"] == "skill-md" else entry["url"]
         wanted = entry["digest"].lower()
         cached = userdirs.cache_dir() / "web" / f"{userdirs.key_for(wanted)}.download"

@@ -17,7 +17,7 @@ from skillctl.sources.web.index import INDEX_PATHS, IndexSource
 
 
 def serves_git(address: str) -> bool | None:
-    """None when the server will not say without a login."""
+    """Whether an address is a git server's. None means that it will not say without a login."""
     url = urlsplit(address)
     probe = url._replace(path=f"{url.path.rstrip('/')}/info/refs", query="service=git-upload-pack")
     kind = content_type(probe.geturl())
@@ -25,7 +25,7 @@ def serves_git(address: str) -> bool | None:
 
 
 def open_site(spec: SourceSpec, spool: Spool) -> Source:
-    """The address itself if it is a download, else an index below it, else its host's index."""
+    """Open the address if it is a download, else an index below it, else its host's index."""
     if spec.ref:
         return _open_pinned(spec, spool)
     url = urlsplit(spec.address)
