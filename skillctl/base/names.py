@@ -66,6 +66,15 @@ def check_new_name(typed: str) -> str:
     return name
 
 
+def is_glob(selector: str) -> bool:
+    return any(char in selector for char in "*?[")
+
+
+def fold_pick(selector: str) -> str:
+    """Fold a name or a path that picks from a source, as a shell may have completed it."""
+    return fold(selector.removeprefix("./").rstrip("/"))
+
+
 def random_suffix() -> str:
     return os.urandom(4).hex()
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import cache
 from itertools import islice
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.nodes import Node, Tree
@@ -16,10 +16,8 @@ from skillctl.formats import linewise, markdown
 from skillctl.formats.encoding import as_text
 from skillctl.formats.frontmatter import Lines
 from skillctl.formats.invisible import Run, invisible_runs
-from skillctl.formats.model import Finding
+from skillctl.formats.model import SEVERITIES, Finding, Severity
 
-Severity = Literal["high", "medium", "low"]
-SEVERITIES: tuple[Severity, ...] = ("high", "medium", "low")
 _LARGEST_AUDITED = 20_000_000
 _MOST_PER_FILE = 100
 # Stray zero-width characters come from pasted text; this many in a row carry a message.

@@ -105,13 +105,10 @@ def _mended_keys(keys: str, block: Frontmatter, missing: dict[str, str], strict:
         elif key not in missing:
             restyle = strict and key in SPEC_KEYS and uses_more_than_strict_yaml(written)
             is_right = is_valid and key == entry.key and not block.leniencies
-            parts.append(
-                yaml_entry(key, value)
-                if restyle
-                else written
-                if is_right
-                else _entry(written, entry.key, key, value)
-            )
+            if restyle:
+                parts.append(yaml_entry(key, value))
+            else:
+                parts.append(written if is_right else _entry(written, entry.key, key, value))
         at = entry.end + 1
     return "".join([*parts, keys[at:] if is_valid else _as_comments(keys[at:])])
 

@@ -10,6 +10,7 @@ from skillctl.cli.output import Output
 from skillctl.cli.reports import LEVELS, Row, annotation, sarif
 from skillctl.cli.session import Session
 from skillctl.engine.checking import Checked, SkillFinding
+from skillctl.formats.model import SEVERITIES
 
 Form = Literal["text", "json", "sarif", "github"]
 Format = Annotated[
@@ -51,7 +52,7 @@ def _render(out: Output, result: Checked, form: Form) -> None:
 
 
 def _row(finding: SkillFinding) -> Row:
-    risk = finding.severity if finding.severity in ("high", "medium", "low") else None
+    risk = finding.severity if finding.severity in SEVERITIES else None
     file = f"{finding.path}/{finding.file}"
     return Row(
         finding.rule, finding.severity, file, finding.line, finding.message, finding.hint, risk

@@ -51,8 +51,8 @@ def sum_up(session: Session, unmet: Sequence["NeedStatus"], way_to_bundle: str) 
         out.hint(f"To copy in {count(len(paths), 'outside file')}, {way_to_bundle}.")
     if required and not out.dry_run:
         skills = {each.skill for each in required}
-        about = f" {skills.pop()}" if len(skills) == 1 else ""
-        out.hint(f"`skillctl deps{about}{' -g' * session.store.is_global}` says what to do.")
+        command = session.store.command("deps", *(skills if len(skills) == 1 else ()))
+        out.hint(f"{command} says what to do.")
 
 
 def _commonest(names: list[str]) -> str:

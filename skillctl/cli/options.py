@@ -1,11 +1,12 @@
 """Arguments and flags that several commands share, so that each means one thing everywhere."""
 
 from contextlib import suppress
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import typer
 
 from skillctl.base.errors import SkillError
+from skillctl.formats.model import Severity
 from skillctl.store.layout import Store
 
 
@@ -59,7 +60,7 @@ To = Annotated[
     str | None, typer.Option("--to", metavar="REF", help="Go to this branch, tag, commit or range.")
 ]
 FailOn = Annotated[
-    Literal["high", "medium", "low"] | None,
+    Severity | None,
     typer.Option(
         "--fail-on", metavar="SEVERITY", help="Exit 3 on an audit finding: high, medium or low."
     ),

@@ -9,9 +9,9 @@ from skillctl.engine.deliveries import copied
 from skillctl.engine.needs.arriving import needers_of
 from skillctl.engine.needs.finding import Home
 from skillctl.engine.needs.siblings import Siblings
-from skillctl.engine.placing import Delivery, is_vacant
+from skillctl.engine.placing import Delivery, check_name_is_free, take_in
 from skillctl.engine.selection import Choice, Selection
-from skillctl.store.plan import Pin, Plan
+from skillctl.store.plan import Plan
 
 _TAKEN = "Rename the skill that has the name, or add the new one to `except` in skillctl.toml."
 
@@ -53,16 +53,8 @@ class Additions:
 
 
 def _place(plan: Plan, delivery: Delivery) -> None:
-    assert delivery.entry is not None
-    name, holder = delivery.name, plan.holder_of(delivery.name)
-    locked = plan.lock.skills.get(holder or "")
-    is_leaving = holder in plan.lock_before.skills and locked is None
-    if holder and not is_leaving and (locked or not is_vacant(plan, holder)):
-        owner = f"a skill from {locked.source}" if locked else "a local skill"
-        raise SkillError("name-taken", f"its name is taken by {owner}", _TAKEN)
-    plan.arrive(name, delivery.files)
-    if holder:
-        plan.remove(holder)
-    plan.add(name, delivery.pristine)
-    plan.pin(name, Pin(delivery.entry, delivery.upstream, delivery.pristine))
-    plan.names.append(name)
+    holder = plan.holder_of(delivery.name)
+    is_leaving = holder in plan.lock_before.skills and holder not in plan.lock.skills
+    if not is_leaving:
+        check_name_is_free(plan, delivery.name, _TAKEN)
+    take_in(plan, delivery)

@@ -20,8 +20,8 @@ from skillctl.store.plan import Plan
 from skillctl.store.transaction import Hooks, transact
 
 if TYPE_CHECKING:
-    from skillctl.checks.auditing import Severity
     from skillctl.engine.screening import Screen
+    from skillctl.formats.model import Severity
 
 P = ParamSpec("P")
 T = TypeVar("T")

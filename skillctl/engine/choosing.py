@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from skillctl.base import limits, report
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.nodes import is_below
+from skillctl.base.names import is_glob
 from skillctl.engine import plugins
 from skillctl.engine.plugins import Listed
 from skillctl.engine.recipient import Recipient
@@ -103,7 +104,7 @@ class _Chooser:
 
     def _take(self, opened: Opened, candidates: list[Candidate], selector: str) -> bool:
         """Take what one selector means. A skill's name wins over a plugin's."""
-        is_name = not picking.is_glob(selector)
+        is_name = not is_glob(selector)
         skill = picking.named(candidates, selector) if is_name else None
         plugin = plugins.find_plugin(opened, selector) if is_name else None
         if plugin and not (skill and skill.header and not skill.is_fixture):

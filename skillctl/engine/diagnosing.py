@@ -94,7 +94,7 @@ def setup_problems(store: Store, lock: Lock, scan: Scan) -> Iterator[Problem]:
 def header_problems(store: Store, scan: Scan) -> Iterator[Problem]:
     for each in scan.problems:
         yield problem("unreadable", "error", each.path, f"{each.path}: {each.message}", each.hint)
-    sightings = Sightings({skill.name: skill.header for skill in scan.skills}, agents_in_use(store))
+    sightings = _sightings(store, scan)
     for skill in scan.skills:
         if skill.header.file.lower() == ROLE_JSON:
             message = f"{skill.name} is a role with no {SKILL_MD}, which coding agents do not read"
@@ -102,7 +102,16 @@ def header_problems(store: Store, scan: Scan) -> Iterator[Problem]:
             yield problem("role", "warning", skill.folder, message, hint)
         else:
             yield from _as_agents_see(store, skill, sightings)
-    for name, message, hint in sightings.shared_names({skill.name for skill in scan.skills}):
+    yield from shared_name_problems(store, scan)
+
+
+def _sightings(store: Store, scan: Scan) -> Sightings:
+    return Sightings({skill.name: skill.header for skill in scan.skills}, agents_in_use(store))
+
+
+def shared_name_problems(store: Store, scan: Scan) -> Iterator[Problem]:
+    names = {skill.name for skill in scan.skills}
+    for name, message, hint in _sightings(store, scan).shared_names(names):
         yield problem("listed-twice", "warning", store.root / name, message, hint)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 
 from skillctl.base.errors import SkillError
-from skillctl.base.names import did_you_mean, fold
+from skillctl.base.names import did_you_mean, fold, fold_pick
 from skillctl.engine.needs.siblings import Siblings
 from skillctl.engine.selection import Selection
 from skillctl.sources.discovery import Candidate
@@ -47,7 +47,7 @@ def _all_skills(selection: Selection) -> Iterator[Candidate]:
 
 
 def _matches(selector: str, candidate: Candidate) -> bool:
-    wanted = fold(selector.removeprefix("./").rstrip("/"))
+    wanted = fold_pick(selector)
     spellings = (candidate.name, candidate.folder_name, candidate.path)
     return (
         any(fnmatchcase(fold(each), wanted) for each in spellings)

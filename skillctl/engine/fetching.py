@@ -1,12 +1,12 @@
 """The fetcher for a store."""
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from contextlib import contextmanager
 from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from skillctl.base import oslock, userdirs
+from skillctl.base.cachelock import kept_from_cleaning
 from skillctl.engine.policy import policy_of
 from skillctl.formats.canonical import is_local
 from skillctl.formats.sourcespec import SourceSpec
@@ -52,14 +52,5 @@ def fetcher_for(store: Store, *, offline: bool = False) -> Iterator[Fetcher]:
             if folder := store.agent_folder(agent):
                 yield from (folder / name for name in copies if FOREIGN not in copies[name])
 
-    with ExitStack() as stack:
-        # A cache that cannot be written cannot be cleaned either.
-        with suppress(OSError):
-            stack.enter_context(cache_lock(shared=True))
-        yield stack.enter_context(_Guarded(store, own_folders, offline))
-
-
-def cache_lock(*, shared: bool) -> AbstractContextManager[bool]:
-    """Commands that fetch share the cache, and `cache clean` waits until it has it alone."""
-    userdirs.cache_dir().mkdir(parents=True, exist_ok=True)
-    return oslock.locked(userdirs.cache_dir() / ".skillctl-lock", shared=shared)
+    with kept_from_cleaning(), _Guarded(store, own_folders, offline) as fetcher:
+        yield fetcher

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from skillctl.base.filetree.nodes import is_below
-from skillctl.base.names import fold
+from skillctl.base.names import fold, fold_pick
 from skillctl.formats.canonical import is_local
 from skillctl.formats.sourcespec import SourceSpec, check_ref, same_source
 from skillctl.formats.sourcesyntax import parse, parse_remote
@@ -30,7 +30,7 @@ class Followed(NamedTuple):
         spellings = {fold(name), *parts, *folders}
 
         def any_of(selectors: Sequence[str]) -> bool:
-            wanted = (fold(each.removeprefix("./").rstrip("/")) for each in selectors)
+            wanted = (fold_pick(each) for each in selectors)
             return any(fnmatchcase(it, each) for each in wanted for it in spellings)
 
         return any_of(self.wish.skills) and not any_of(self.wish.excepted)

@@ -9,7 +9,6 @@ from skillctl.engine.applying import change
 from skillctl.engine.deliveries import copied, linked, warn_of_content
 from skillctl.engine.excepting import Exceptions
 from skillctl.engine.following import record_wish, resume_following
-from skillctl.engine.gitignored import warn_of_git_ignored
 from skillctl.engine.installterms import Installed, InstallOptions, NothingInstallable
 from skillctl.engine.needs.arriving import needers_of
 from skillctl.engine.needs.bringing import Brought, Dependencies, InstalledSkill
@@ -18,7 +17,7 @@ from skillctl.engine.needs.finding import Home
 from skillctl.engine.needs.siblings import Siblings
 from skillctl.engine.ordering import Order
 from skillctl.engine.placing import Delivery, Placement, place
-from skillctl.engine.remarks import warn_of_selection
+from skillctl.engine.remarks import warn_of_git_ignored, warn_of_selection
 from skillctl.engine.selection import Choice, Selection, sort_set_aside
 from skillctl.engine.sightings import warn_of_sightings
 from skillctl.formats.sourcespec import SourceSpec

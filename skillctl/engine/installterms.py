@@ -13,11 +13,11 @@ from skillctl.store.layout import LOCK, Store
 from skillctl.store.lockfile import read_lock
 
 if TYPE_CHECKING:
-    from skillctl.checks.auditing import Severity
     from skillctl.engine.needs.bringing import InstalledSkill
     from skillctl.engine.needs.meeting import NeedStatus
     from skillctl.engine.placing import Delivery
     from skillctl.engine.selection import Choice
+    from skillctl.formats.model import Severity
     from skillctl.sources.discovery import Candidate
 
 

@@ -5,7 +5,8 @@ from typing import NamedTuple
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.hashing import fingerprint
 from skillctl.base.filetree.nodes import Tree
-from skillctl.engine.pristine import as_named, is_tracked, locked_tree, merge_base
+from skillctl.engine.pristine import as_named, locked_tree, merge_base
+from skillctl.engine.projectgit import is_tracked
 from skillctl.engine.unrecorded import left_out_by_git
 from skillctl.engine.upstream import Upstream
 from skillctl.merging.text import Strategy

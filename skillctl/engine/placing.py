@@ -87,6 +87,32 @@ def place(plan: Plan, deliveries: list[Delivery], force: bool) -> Placement:
     return placement
 
 
+def check_name_is_free(plan: Plan, name: str, hint: str = "") -> None:
+    """Refuse a name that another skill has, for a skill that comes without being named."""
+    holder = plan.holder_of(name)
+    locked = plan.lock.skills.get(holder or "")
+    if holder and (locked or not is_vacant(plan, holder)):
+        raise SkillError("name-taken", f"its name is taken by {_owner(locked)}", hint)
+
+
+def take_in(plan: Plan, delivery: Delivery) -> None:
+    """Add a skill to a plan, in place of whatever has its name. A refusal changes nothing."""
+    name, holder = delivery.name, plan.holder_of(delivery.name)
+    if holder:
+        plan.check_unmounted(holder)
+    plan.arrive(name, delivery.files)
+    if holder:
+        plan.remove(holder)
+    plan.add(name, delivery.pristine)
+    if delivery.entry is not None:
+        plan.pin(name, Pin(delivery.entry, delivery.upstream, delivery.pristine))
+    plan.names.append(name)
+
+
+def _owner(locked: Entry | None) -> str:
+    return f"a skill from {locked.source}" if locked else "a local skill"
+
+
 def _mark_as_asked_for(plan: Plan, name: str) -> None:
     if (locked := plan.lock.skills.get(name)) and locked.dependency:
         plan.lock.skills[name] = locked._replace(dependency=False)
@@ -186,8 +212,7 @@ def _taken(store: Store, refused: list[tuple[Delivery, Entry | None]], asked: in
     if len(refused) > 1:
         message = f"the names {names} are taken"
     else:
-        owner = f"a skill from {locked.source}" if locked else "a local skill"
-        message = f"the name '{delivery.name}' is taken by {owner}"
+        message = f"the name '{delivery.name}' is taken by {_owner(locked)}"
     hint = "Use --as NEW-NAME to keep both, or --force, which can be undone."
     if asked > len(refused):
         flags = shlex.join(word for each, _ in refused for word in ("--except", each.name))
@@ -196,6 +221,6 @@ def _taken(store: Store, refused: list[tuple[Delivery, Entry | None]], asked: in
         hint = "Install each by itself with --as NEW-NAME, or use --force, which can be undone."
     if locked and delivery.entry and not (refused[1:] or delivery.is_relayed):
         source = spell_source(spec_of(store, delivery.entry))
-        command = shlex.join(["skillctl", "update", delivery.name, "--source", source])
-        hint = f"`{command}{' -g' * store.is_global}` merges it with your edits. {hint}"
+        command = store.command("update", delivery.name, "--source", source)
+        hint = f"{command} merges it with your edits. {hint}"
     return SkillError("name-taken", message, hint)

@@ -6,7 +6,7 @@ It guards against mistakes, not against someone who can edit the files.
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from skillctl.base.errors import SkillError, os_errors
 from skillctl.base.filetree.hashing import digest
@@ -14,6 +14,7 @@ from skillctl.base.filetree.nodes import Tree
 from skillctl.base.ignored import never_checked
 from skillctl.base.report import short_path
 from skillctl.formats import canonical
+from skillctl.formats.model import Severity
 from skillctl.formats.sourcespec import SourceSpec
 from skillctl.store.layout import WISHES, Store
 from skillctl.store.wishes import PolicyRules, parse_wishes, read_wishes
@@ -31,7 +32,7 @@ class PolicyFile(NamedTuple):
 class Bar(NamedTuple):
     """The least severity that a policy file refuses."""
 
-    severity: Literal["high", "medium", "low"]
+    severity: Severity
     file: PolicyFile
 
 

@@ -9,12 +9,13 @@ from skillctl.base.filetree.deleting import own_place, replacing
 from skillctl.base.filetree.disk import read_tree
 from skillctl.base.filetree.hashing import digest
 from skillctl.base.filetree.nodes import Tree
+from skillctl.engine.projectgit import is_tracked
 from skillctl.formats.naming import with_name
 from skillctl.formats.sourcespec import SourceSpec
 from skillctl.formats.sourcesyntax import from_lock
 from skillctl.sources.fetcher import Fetcher
 from skillctl.sources.source import Source
-from skillctl.store.layout import Store, git_root
+from skillctl.store.layout import Store
 from skillctl.store.lockfile import Entry
 from skillctl.store.lookup import Found
 from skillctl.store.placed import base_key
@@ -157,19 +158,6 @@ def merge_base(store: Store, fetcher: Fetcher, standing: Standing) -> Tree | Non
         return as_named(locked_tree(store, fetcher, standing.name, entry), standing.name, entry)
     except SkillError:
         return standing.tree if standing.state in ("clean", "stale") else None
-
-
-def is_tracked(store: Store, name: str) -> bool | None:
-    """Whether the project's git repository holds this skill; None outside a repository."""
-    if git_root(store.root) is None:
-        return None
-    from skillctl.sources.git import process
-
-    try:
-        outcome = process.run(["-C", str(store.root), "ls-files", "--", f":(literal){name}"])
-    except SkillError:
-        return None
-    return bool(outcome.stdout) if outcome.status == 0 else None
 
 
 def restore(plan: Plan, found: Standing, pin: Pin, files: Tree | None = None) -> None:

@@ -7,8 +7,8 @@ from skillctl.base.errors import SkillError
 from skillctl.base.filetree.nodes import Tree, WithMode, with_executable
 from skillctl.engine.fetching import fetcher_for
 from skillctl.engine.pristine import locked_tree
-from skillctl.sources.git import process
-from skillctl.store.layout import Store, git_root
+from skillctl.engine.projectgit import git_output, paths_in
+from skillctl.store.layout import Store
 from skillctl.store.lookup import Found, live_entry
 from skillctl.store.placed import read_placed
 
@@ -37,11 +37,7 @@ def _at_source(store: Store, found: Found) -> dict[str, bool]:
 
 
 def _in_git(folder: Path) -> dict[str, bool]:
-    if git_root(folder) is None:
-        return {}
-    try:
-        listed = process.run(["-C", str(folder), "ls-files", "--stage", "-z"]).stdout
-    except SkillError:
-        return {}
-    rows = (row.partition("\t") for row in listed.decode(errors="replace").split("\0"))
+    rows = (
+        row.partition("\t") for row in paths_in(git_output(folder, "ls-files", "--stage", "-z"))
+    )
     return {path: details.startswith("100755") for details, _, path in rows}

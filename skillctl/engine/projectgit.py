@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from skillctl.base.errors import SkillError
-from skillctl.store.layout import git_root
+from skillctl.store.layout import Store, git_root
 
 
 def git_output(folder: Path, *arguments: str, stdin: bytes = b"") -> bytes | None:
@@ -30,6 +30,12 @@ def paths_in(output: bytes | None) -> list[str]:
 def tracked_names(folder: Path) -> set[str]:
     """List the entries of a folder that git tracks, or tracks something in."""
     return {path.partition("/")[0] for path in paths_in(git_output(folder, "ls-files", "-z"))}
+
+
+def is_tracked(store: Store, name: str) -> bool | None:
+    """Whether the project's git repository holds this skill; None outside a repository."""
+    listed = git_output(store.root, "ls-files", "--", f":(literal){name}")
+    return None if listed is None else bool(listed)
 
 
 def ignored(folder: Path, paths: Iterable[str]) -> set[str]:

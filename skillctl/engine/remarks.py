@@ -1,13 +1,19 @@
 """What a user should hear about the skills that were chosen, and about nothing else."""
 
 from collections.abc import Collection
+from pathlib import Path
 
 from skillctl.base import report
+from skillctl.base.filetree.nodes import join
+from skillctl.engine.placing import Delivery
+from skillctl.engine.pristine import spec_of
+from skillctl.engine.projectgit import git_ignored_in
 from skillctl.engine.selection import Selection
 from skillctl.formats.sourcespec import same_source
 from skillctl.sources.borrowed import borrowed
 from skillctl.sources.discovery import Candidate
 from skillctl.sources.fetcher import Opened
+from skillctl.store.layout import Store
 
 
 def warn_of_selection(selection: Selection, paths: Collection[str]) -> None:
@@ -68,3 +74,21 @@ def _warn_of_borrowed(opened: Opened, chosen: list[Candidate]) -> None:
             f"{opened.spec.location} itself installed {report.some(found)}. "
             "To get their authors' updates, install them from there",
         )
+
+
+def warn_of_git_ignored(store: Store, deliveries: list[Delivery]) -> None:
+    """Warn of installed files that git ignores in their source: a clone of it will lack them."""
+    ignored: dict[str, set[str]] = {}
+    for name, entry, files in ((each.name, each.entry, each.upstream) for each in deliveries):
+        if entry is None or entry.commit is not None:
+            continue
+        if entry.source not in ignored:
+            ignored[entry.source] = git_ignored_in(Path(spec_of(store, entry).address))
+        if found := [
+            path for path in files if path and join(entry.folder, path) in ignored[entry.source]
+        ]:
+            report.warn(
+                "private-files",
+                f"{name}: git ignores {report.some(sorted(found))} in the source, but that was "
+                "installed too, and the lock's digest covers it",
+            )

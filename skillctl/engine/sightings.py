@@ -122,10 +122,7 @@ def warn_of_sightings(
 
 
 def _other_headers(store: Store, arrived: Collection[str]) -> dict[str, Header]:
-    scanner = Scanner(store)
-    headercache.recall(scanner)
-    recalled = scanner.readings
-    scanner.readings = {n: scanner.read(n) for n in store.skill_names() if n not in arrived}
-    headercache.remember(scanner, recalled)
+    with headercache.recalling(Scanner(store)) as scanner:
+        scanner.readings = {n: scanner.read(n) for n in store.skill_names() if n not in arrived}
     results = (reading.result for reading in scanner.readings.values())
     return {each.name: each.header for each in results if isinstance(each, StoredSkill)}

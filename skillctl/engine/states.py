@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.names import fold
+from skillctl.engine.projectgit import is_tracked
 from skillctl.store.consistency import reading
 from skillctl.store.layout import LOCK, Store
 from skillctl.store.lockfile import read_lock
@@ -61,8 +62,6 @@ def lags_behind(store: Store, found: Standing) -> bool:
     """
     if found.state != "modified" or not found.is_behind:
         return False
-    from skillctl.engine.pristine import is_tracked
-
     return not is_tracked(store, found.name)
 
 

@@ -6,8 +6,8 @@ from skillctl.base.errors import SkillError
 from skillctl.base.filetree.hashing import contents, digest, fingerprint
 from skillctl.base.filetree.nodes import Tree, parents
 from skillctl.engine.closest import earlier_versions, lines_of
-from skillctl.engine.pristine import as_named, is_tracked, locked_tree, spec_of
-from skillctl.engine.projectgit import ignored
+from skillctl.engine.pristine import as_named, locked_tree, spec_of
+from skillctl.engine.projectgit import ignored, is_tracked
 from skillctl.sources.fetcher import Fetcher
 from skillctl.store.layout import Store
 from skillctl.store.placed import Placed

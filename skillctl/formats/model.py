@@ -1,6 +1,6 @@
 """What a skill says about itself, whichever dialect says it."""
 
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 from skillctl.base.errors import SkillError
 from skillctl.base.results import Record
@@ -11,6 +11,10 @@ HEADER_FILES = frozenset({"skill.md", "metadata.json", "skill.json"})
 # Where a skill keeps example requests.
 EVALS = "evals"
 QUERIES_JSON = "eval_queries.json"
+
+# Of an audit's findings, the gravest first.
+Severity = Literal["high", "medium", "low"]
+SEVERITIES: tuple[Severity, ...] = ("high", "medium", "low")
 
 
 class Finding(NamedTuple):

@@ -36,13 +36,9 @@ def diff_trees(skill: str, before: Tree, after: Tree) -> list[FileDiff]:
 def _git_mode(node: Node | None) -> str:
     if node is None:
         return ""
-    return (
-        "120000"
-        if node.kind == "link"
-        else "100755"
-        if node.executable and os.name != "nt"
-        else "100644"
-    )
+    if node.kind == "link":
+        return "120000"
+    return "100755" if node.executable and os.name != "nt" else "100644"
 
 
 def _patch(path: str, old: Node | None, new: Node | None) -> Iterator[str]:

@@ -5,7 +5,6 @@ from typing import IO
 
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import StrPath
-from skillctl.checks.auditing import Severity
 from skillctl.engine.deliveries import STDIN
 from skillctl.engine.fetching import fetcher_for
 from skillctl.engine.installing import install_ordered
@@ -13,6 +12,7 @@ from skillctl.engine.installterms import Installed, InstallOptions, check_early
 from skillctl.engine.ordering import order_from
 from skillctl.engine.origins import Follower
 from skillctl.engine.selection import open_typed
+from skillctl.formats.model import Severity
 from skillctl.sources.fetcher import Fetcher, Opened
 from skillctl.store.layout import Store
 

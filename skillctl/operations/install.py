@@ -14,9 +14,9 @@ from skillctl.formats.model import Summary, summary_fields
 from skillctl.store.layout import Store
 
 if TYPE_CHECKING:
-    from skillctl.checks.auditing import Severity
     from skillctl.engine.plugins import ListedPlugin
     from skillctl.engine.selection import Choice
+    from skillctl.formats.model import Severity
 
 
 _WHILE_GIT_WORKS = (

@@ -6,17 +6,13 @@ from fnmatch import fnmatchcase
 
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.nodes import is_below
-from skillctl.base.names import did_you_mean, fold, safe_name
+from skillctl.base.names import did_you_mean, fold, fold_pick, is_glob, safe_name
 from skillctl.sources import search
 from skillctl.sources.discovery import Candidate, describe, rank, side_files
 from skillctl.sources.manifests import Plugin, read_plugins
 from skillctl.sources.source import Source
 
 _LOOKS_LIKE_REF = re.compile(r"v?\d+(\.\d+)*([-.+]\w+)*|[0-9a-f]{7,40}|main|master|latest")
-
-
-def is_glob(selector: str) -> bool:
-    return any(char in selector for char in "*?[")
 
 
 def pick_by_folder(
@@ -54,7 +50,7 @@ def pick_by_folder(
 def matching(candidates: list[Candidate], selector: str) -> list[Candidate]:
     """List what a selector means. A glob gives broken skills too, where a name raises for one."""
     offered = [each for each in candidates if each.status == "offered"]
-    wanted = fold(selector.removeprefix("./").rstrip("/"))
+    wanted = fold_pick(selector)
     if is_glob(selector):
         return [
             each
@@ -71,7 +67,7 @@ def matching(candidates: list[Candidate], selector: str) -> list[Candidate]:
 
 def named(candidates: list[Candidate], selector: str) -> Candidate | None:
     """Find the one skill that a name or a path means. One that can be read wins."""
-    wanted = fold(selector.removeprefix("./").rstrip("/"))
+    wanted = fold_pick(selector)
     ordered = sorted(candidates, key=lambda c: (c.status != "offered", not c.header, rank(c)))
     found = (
         [each for each in ordered if each.status == "offered" and fold(each.name) == wanted]

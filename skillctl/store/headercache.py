@@ -4,12 +4,13 @@ Every reading is checked against the disk before it is used, so losing the file 
 """
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from skillctl.base.cachefile import CacheFile
 from skillctl.base.version import __version__
 from skillctl.formats.model import Finding, Header
-from skillctl.store.layout import Store
-from skillctl.store.scan import Reading, Scan, Scanner, StoredSkill
+from skillctl.store.scan import Reading, Scanner, StoredSkill
 
 _FORMAT = 2
 
@@ -19,15 +20,16 @@ def _file(scanner: Scanner) -> CacheFile:
     return CacheFile("headers", (store.root, store.whitelist.patterns), (_FORMAT, __version__))
 
 
-def remembered_scan(store: Store) -> Scan:
-    scanner = Scanner(store)
-    recall(scanner)
-    recalled, scan = scanner.readings, scanner.scan()
-    remember(scanner, recalled)
-    return scan
+@contextmanager
+def recalling(scanner: Scanner) -> Iterator[Scanner]:
+    """Give a scanner the readings that an earlier command left, and keep those that it makes."""
+    _recall(scanner)
+    recalled = scanner.readings
+    yield scanner
+    _remember(scanner, recalled)
 
 
-def recall(scanner: Scanner) -> None:
+def _recall(scanner: Scanner) -> None:
     root = os.path.join(scanner.store.root, "")
     if rows := _file(scanner).load():
         scanner.readings = {
@@ -39,7 +41,7 @@ def recall(scanner: Scanner) -> None:
         }
 
 
-def remember(scanner: Scanner, recalled: dict[str, Reading]) -> None:
+def _remember(scanner: Scanner, recalled: dict[str, Reading]) -> None:
     keepable = {
         name: (reading.result.header, reading.stamps)
         for name, reading in scanner.readings.items()

@@ -8,7 +8,6 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
 from skillctl.base.errors import SkillError
-from skillctl.base.filetree.disk import read_regular
 from skillctl.base.names import is_folder_name
 from skillctl.store import versions
 from skillctl.store.layout import STATE, Store
@@ -65,7 +64,7 @@ def differences(before: dict[str, T], after: dict[str, T]) -> dict[str, tuple[T 
 def change_ids(store: Store, stack: str) -> list[str]:
     """List a stack's changes, oldest first. An id is `<number>-<Unix time>`."""
     try:
-        names = os.listdir(store.path_of(f"{stack}/x").parent)
+        names = os.listdir(store.folder_of(stack))
     except (FileNotFoundError, NotADirectoryError):
         return []
     return sorted(filter(_ID.fullmatch, names), key=number_of)
@@ -91,8 +90,7 @@ def expired(existing: list[str]) -> list[str]:
 def read_change(store: Store, folder: str) -> ChangeRecord:
     path = store.path_of(f"{folder}/{RECORD_NAME}")
     try:
-        record = json.loads(read_regular(path))
-        versions.check(record, path, versions.HISTORY)
+        record = versions.read_document(path, versions.HISTORY)
         if not all(map(is_folder_name, record["entries"])):
             raise ValueError
         return ChangeRecord(

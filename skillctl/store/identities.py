@@ -6,7 +6,6 @@ A skill's identity is its name, until it is renamed or its name passes to anothe
 import json
 from contextlib import suppress
 
-from skillctl.base.filetree.disk import read_regular
 from skillctl.base.names import is_folder_name
 from skillctl.store import versions
 from skillctl.store.layout import STATE, Store
@@ -18,8 +17,7 @@ def read_identities(store: Store) -> dict[str, str]:
     """Read each skill's identity, by its path in the store."""
     path = store.path_of(IDENTITIES)
     with suppress(OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError):
-        document = json.loads(read_regular(path))
-        versions.check(document, path, versions.IDENTITIES)
+        document = versions.read_document(path, versions.IDENTITIES)
         return {key: each for key, each in document["skills"].items() if is_folder_name(each)}
     return {}
 

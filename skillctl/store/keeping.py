@@ -14,10 +14,10 @@ from typing import Any, NamedTuple
 
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.deleting import discard, own_place
-from skillctl.base.filetree.disk import DiskFile, read_regular
+from skillctl.base.filetree.disk import DiskFile, FileStretch, read_regular
 from skillctl.base.filetree.hashing import exact_hash
 from skillctl.base.filetree.linking import is_link
-from skillctl.base.filetree.nodes import CHUNK, MemoryNode, Node, Tree, link_to
+from skillctl.base.filetree.nodes import MemoryNode, Node, Tree, link_to
 from skillctl.base.filetree.writing import flush, write_tree
 from skillctl.base.names import is_folder_name, is_inner_path, random_suffix
 from skillctl.store.history import SKIP_IT
@@ -38,18 +38,12 @@ class _Place(NamedTuple):
     offset: int
 
 
-class _PackedFile(Node):
+class _PackedFile(FileStretch):
     __slots__ = ("_pack", "_place")
 
     def __init__(self, packs: Path, place: _Place, mode: int) -> None:
-        super().__init__("file", mode & 0o777, place.size)
         self._pack, self._place = packs / place.pack, place
-
-    def chunks(self) -> Iterator[bytes]:
-        with open(self._pack, "rb") as file:
-            file.seek(self._place.offset)
-            for done in range(0, self.size, CHUNK):
-                yield file.read(min(CHUNK, self.size - done))
+        super().__init__(self._pack, place.offset, place.size, mode)
 
     def is_intact(self) -> bool:
         with suppress(OSError):
@@ -63,7 +57,7 @@ class Keeper:
     """Keeps one change's displaced trees. Make it while the earlier changes are still in place."""
 
     def __init__(self, store: Store) -> None:
-        self._packs = store.path_of(f"{PACKS}/x").parent
+        self._packs = store.folder_of(PACKS)
         self._earlier = {p.sha256: p for each in _manifests(store) for p in _places(each) or ()}
         self._held: dict[str, _Place] = {}
         self._new: list[tuple[Node, _Place]] = []
@@ -137,7 +131,7 @@ def kept_trees(store: Store, folder: str) -> dict[str, Tree]:
     try:
         if os.path.lexists(path.with_name(_TAR)):
             return open_snapshot(path.with_name(_TAR))
-        packs = store.path_of(f"{PACKS}/x").parent
+        packs = store.folder_of(PACKS)
         return {label: _tree(packs, each) for label, each in json.loads(read_regular(path)).items()}
     except PermissionError:
         raise
@@ -178,7 +172,7 @@ def _places(manifest: Path) -> list[_Place] | None:
 
 def unneeded_packs(store: Store, leaving: Collection[Path] = ()) -> list[Path]:
     """List the packs that no change needs, once the folders in `leaving` are gone."""
-    packs = store.path_of(f"{PACKS}/x").parent
+    packs = store.folder_of(PACKS)
     listed = [_places(each) for each in _manifests(store) if each.parent not in leaving]
     if None in listed:
         # Any pack may be the one that the unreadable manifest needs.

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from itertools import chain
 from operator import is_not
 from typing import NamedTuple, TypeVar
@@ -82,13 +82,10 @@ class Layers:
 
     def recalled_view(self) -> View:
         """Give `view` to a short-lived process, parsing only what changed since the last ran."""
-        for scanner in self.scanners:
-            headercache.recall(scanner)
-        recalled = [scanner.readings for scanner in self.scanners]
-        view = self.view()
-        for scanner, readings in zip(self.scanners, recalled, strict=True):
-            headercache.remember(scanner, readings)
-        return view
+        with ExitStack() as stack:
+            for scanner in self.scanners:
+                stack.enter_context(headercache.recalling(scanner))
+            return self.view()
 
     def stamps_of(self, skill: StoredSkill) -> list[tuple[str, Stamp]]:
         """What tells whether a skill of the last view has changed; empty if nothing can yet."""

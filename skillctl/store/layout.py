@@ -76,6 +76,18 @@ class Store:
     def is_global(self) -> bool:
         return os.path.realpath(self.root) == os.path.realpath(Path.home() / DEFAULT_NAME)
 
+    def command(self, *words: str) -> str:
+        """Spell a command that acts on this store, in backticks, for a hint."""
+        import shlex
+
+        return f"`{shlex.join(['skillctl', *words, *self._flags])}`"
+
+    @cached_property
+    def _flags(self) -> list[str]:
+        if self.is_global:
+            return ["-g"]
+        return [] if self.root == Store.locate().root else ["--dir", str(self.root)]
+
     @cached_property
     def project(self) -> Path:
         """The folder that holds the agents' project folders."""
@@ -146,6 +158,10 @@ class Store:
             "If a folder on that path is a link, replace it with a real folder.",
         )
 
+    def folder_of(self, key: str) -> Path:
+        """Resolve a folder of the store, which may not be a link itself."""
+        return self.path_of(f"{key}/x").parent
+
     def _linked(self, link: Path) -> Path:
         """Follow a shared file that is a link, unless a cloned project could aim it anywhere."""
         target = Path(os.path.realpath(link))
@@ -169,9 +185,7 @@ class Store:
     def every_folder(self, *, archived: bool = False) -> list[str]:
         """List every folder or link that is or could be a skill, whatever the whitelist says."""
         try:
-            with os.scandir(
-                self.path_of(f"{ARCHIVED}/x").parent if archived else self.root
-            ) as found:
+            with os.scandir(self.folder_of(ARCHIVED) if archived else self.root) as found:
                 return sorted(
                     entry.name
                     for entry in found

@@ -42,6 +42,10 @@ class Reading(NamedTuple):
     # By path from the skill's folder. Empty when the result cannot be trusted to hold.
     stamps: list[tuple[str, Stamp]]
 
+    def still_holds(self, folder: str) -> bool:
+        paths, marks = [path for path, _ in self.stamps], [mark for _, mark in self.stamps]
+        return bool(marks) and stamps_below(folder, paths) == marks
+
 
 stamp: Callable[[os.stat_result], Stamp] = attrgetter(
     "st_ino", "st_size", "st_mtime_ns", "st_ctime_ns"
@@ -172,19 +176,11 @@ class Scanner:
 
     def read(self, name: str) -> Reading:
         folder, known = self._root + name, self.readings.get(name)
-        if known is None or not known.stamps:
-            return read_skill(folder, name)
-        try:
-            for path, mark in known.stamps:
-                if stamp(os.stat(folder + path)) != mark:
-                    return read_skill(folder, name)
-        except OSError:
-            return read_skill(folder, name)
-        return known
+        return known if known and known.still_holds(folder) else read_skill(folder, name)
 
 
 def stamps_below(root: str, paths: list[str], *, follows_links: bool = True) -> list[Stamp] | None:
-    """Stamp paths below a folder, whose name ends in a separator. None if one has gone.
+    """Stamp the paths that follow `root`, or give None if one has gone.
 
     It is the hot loop of every call, so the kernel is given only short paths to walk.
     """

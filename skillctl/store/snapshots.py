@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from skillctl.base.errors import SkillError
+from skillctl.base.filetree.disk import FileStretch
 from skillctl.base.filetree.linking import is_link
-from skillctl.base.filetree.nodes import CHUNK, Node, Tree, join, link_to
+from skillctl.base.filetree.nodes import Node, Tree, join, link_to
 from skillctl.base.names import is_inner_path
 
 _TYPES = {"file": tarfile.REGTYPE, "link": tarfile.SYMTYPE, "folder": tarfile.DIRTYPE}
@@ -48,21 +49,6 @@ def _packed(name: str, node: Node) -> Iterator[bytes]:
         yield bytes(-written % tarfile.BLOCKSIZE)
 
 
-class _Member(Node):
-    __slots__ = ("_archive", "_offset")
-
-    def __init__(self, archive: Path, member: tarfile.TarInfo) -> None:
-        super().__init__("file", member.mode & 0o777, member.size)
-        self._archive = archive
-        self._offset = member.offset_data
-
-    def chunks(self) -> Iterator[bytes]:
-        with open(self._archive, "rb") as file:
-            file.seek(self._offset)
-            for done in range(0, self.size, CHUNK):
-                yield file.read(min(CHUNK, self.size - done))
-
-
 def open_snapshot(path: Path) -> dict[str, Tree]:
     trees: dict[str, Tree] = {}
     try:
@@ -86,4 +72,6 @@ def open_snapshot(path: Path) -> dict[str, Tree]:
 def _node(path: Path, member: tarfile.TarInfo) -> Node:
     if member.issym():
         return link_to(member.linkname)
-    return Node("folder", member.mode & 0o777) if member.isdir() else _Member(path, member)
+    if member.isdir():
+        return Node("folder", member.mode & 0o777)
+    return FileStretch(path, member.offset_data, member.size, member.mode)

@@ -3,7 +3,6 @@
 import json
 from contextlib import suppress
 
-from skillctl.base.filetree.disk import read_regular
 from skillctl.store import versions
 from skillctl.store.layout import DISABLED, Store
 
@@ -11,8 +10,7 @@ from skillctl.store.layout import DISABLED, Store
 def read_disabled(store: Store) -> frozenset[str]:
     path = store.root / DISABLED
     with suppress(OSError, ValueError, KeyError, TypeError, RecursionError):
-        document = json.loads(read_regular(path))
-        versions.check(document, path, versions.DISABLED)
+        document = versions.read_document(path, versions.DISABLED)
         return frozenset(map(str, document["skills"]))
     return frozenset()
 

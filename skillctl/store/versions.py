@@ -1,9 +1,11 @@
 """The version of each stored format. Each moves only when its own format does."""
 
+import json
 from pathlib import Path
 from typing import Any
 
 from skillctl.base.errors import SkillError
+from skillctl.base.filetree.disk import read_regular
 
 # The newest. A lock is written as version 1 unless one of its entries needs more.
 LOCK = 2
@@ -16,6 +18,13 @@ TRUST = 1
 IDENTITIES = 1
 PACKAGES = 1
 DISABLED = 1
+
+
+def read_document(path: Path, newest: int) -> Any:
+    """Read a JSON file that has a version, and check that."""
+    document = json.loads(read_regular(path))
+    check(document, path, newest)
+    return document
 
 
 def check(document: Any, path: Path, newest: int) -> None:

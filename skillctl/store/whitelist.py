@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError
-from skillctl.base.names import fold
+from skillctl.base.names import fold, is_glob
 
 if TYPE_CHECKING:
     from skillctl.store.layout import Store
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 def is_selector(typed: str) -> bool:
     """Whether this is more than a plain name."""
-    return typed.startswith(("set:", "from:")) or any(char in typed for char in "*?[")
+    return typed.startswith(("set:", "from:")) or is_glob(typed)
 
 
 class Whitelist:

@@ -3,18 +3,18 @@
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from skillctl.base import limits
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import read_regular
 from skillctl.base.names import did_you_mean
 from skillctl.formats.encoding import decode
+from skillctl.formats.model import SEVERITIES, Severity
 from skillctl.store.layout import WISHES, Store
 
 T = TypeVar("T")
 _TABLES = ("follow", "sets", "agents", "catalogs", "policy", "approved")
-_SEVERITIES: tuple[Literal["high", "medium", "low"], ...] = ("high", "medium", "low")
 
 
 class Follow(NamedTuple):
@@ -39,7 +39,7 @@ class PolicyRules(NamedTuple):
     # None allows every source.
     allow: Sequence[str] | None = None
     deny: Sequence[str] = ()
-    audit: Literal["high", "medium", "low"] | None = None
+    audit: Severity | None = None
 
 
 class Wishes(NamedTuple):
@@ -127,8 +127,8 @@ class _Reader:
     def _policy(self, document: dict[str, Any]) -> PolicyRules:
         table = self._each(document, "policy", lambda _, __, value: value)
         self._only(table, PolicyRules._fields, "policy")
-        if (audit := table.get("audit")) not in (None, *_SEVERITIES):
-            hint = did_you_mean(str(audit), _SEVERITIES, 'Use "high", "medium" or "low".')
+        if (audit := table.get("audit")) not in (None, *SEVERITIES):
+            hint = did_you_mean(str(audit), SEVERITIES, 'Use "high", "medium" or "low".')
             raise self._wrong("policy", "audit", f"is '{audit}', which is no severity", hint)
         allow = self._texts("policy", "allow", table["allow"]) if "allow" in table else None
         return PolicyRules(allow, self._texts("policy", "deny", table.get("deny", [])), audit)

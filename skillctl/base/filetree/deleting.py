@@ -73,6 +73,7 @@ def discard(path: StrPath, proof: Proof, *, replacement: StrPath | None = None) 
 
 
 def _is_proved(location: str, proof: Proof) -> bool:
+    """Take a proof. A test switches this off, to show that the other tests would notice."""
     return proof(location)
 
 

@@ -38,6 +38,22 @@ class DiskFile(Node):
             os.close(descriptor)
 
 
+class FileStretch(Node):
+    """A file whose content is a stretch of a larger one, such as a tar or a pack."""
+
+    __slots__ = ("_holder", "_offset")
+
+    def __init__(self, holder: StrPath, offset: int, size: int, mode: int) -> None:
+        super().__init__("file", mode & 0o777, size)
+        self._holder, self._offset = holder, offset
+
+    def chunks(self) -> Iterator[bytes]:
+        with open(self._holder, "rb") as file:
+            file.seek(self._offset)
+            for done in range(0, self.size, CHUNK):
+                yield file.read(min(CHUNK, self.size - done))
+
+
 def node_at(location: str, status: os.stat_result) -> Node:
     if stat.S_ISREG(status.st_mode):
         return DiskFile(location, status)

@@ -4,6 +4,8 @@ import hashlib
 import os
 import unicodedata
 from collections.abc import Iterator
+from io import BufferedIOBase
+from typing import IO, cast
 
 from skillctl.base.filetree.nodes import Node, Tree, is_binary
 from skillctl.base.ignored import is_litter
@@ -78,3 +80,7 @@ def _combine(entries: Iterator[tuple[str, str, bytes]]) -> str:
         for path, kind, content in entries
     )
     return f"sha256:{hashlib.sha256(b''.join(records)).hexdigest()}"
+
+
+def sha256_of(file: IO[bytes]) -> str:
+    return hashlib.file_digest(cast(BufferedIOBase, file), "sha256").hexdigest()

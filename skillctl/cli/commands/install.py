@@ -1,4 +1,3 @@
-import shlex
 import sys
 from collections.abc import Callable
 from functools import partial
@@ -240,17 +239,18 @@ def _render(session: Session, result: Installed) -> None:
 def _suggest_only(session: Session, result: Installed) -> None:
     asked = [each.name for each in result.installed + result.unchanged]
     if others := len(set(session.store.skill_names()) - set(asked)):
-        agents, only = " ".join(result._new_agents), shlex.quote(",".join(asked))
-        command = f"skillctl link {agents} --only {only if len(asked) <= 3 else 'SELECTOR'}"
-        what = f"That also links {count(others, 'other skill')}"
-        session.out.hint(f"{what}; `{command}{' -g' * session.store.is_global}` narrows it.")
+        only = ",".join(asked) if len(asked) <= 3 else "SELECTOR"
+        command = session.store.command("link", *result._new_agents, "--only", only)
+        session.out.hint(f"That also links {count(others, 'other skill')}; {command} narrows it.")
 
 
 def _suggest_link(session: Session) -> None:
     agents = agents_to_suggest(session.store)
     if agents is not None:
-        command = f"skillctl link {' '.join(agents) or 'AGENT'}{' -g' * session.store.is_global}"
-        session.out.hint(f"No agent sees these skills yet: run `{command}`.")
+        command = session.store.command("link", *(agents or ["AGENT"]))
+        session.out.hint(f"No agent sees these skills yet: run {command}.")
+        if not agents:
+            session.out.hint("AGENT is claude-code, codex, cursor or another of `skillctl agents`.")
 
 
 def _render_offer(out: Output, offer: operation.Offer) -> None:

@@ -103,8 +103,7 @@ def remove(
             out, what = session.out, some(list(result._excepted))
             out.did("Added", "add", f"{what} to `except` in skillctl.toml")
         if spare := [each.name for each in result.unneeded]:
-            command = f"skillctl remove {' '.join(spare)}{' -g' * session.store.is_global}"
-            session.out.hint(f"No longer needed: `{command}`")
+            session.out.hint(f"No longer needed: {session.store.command('remove', *spare)}")
 
     session.present(
         operation.remove(session.store, names, archived=archived, dry_run=dry_run), render

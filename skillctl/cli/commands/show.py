@@ -13,10 +13,10 @@ from skillctl.cli.output import Output
 from skillctl.cli.pager import paged
 from skillctl.cli.session import Session
 from skillctl.formats.header import read_body
+from skillctl.formats.model import SEVERITIES
 from skillctl.operations import show as operation
 from skillctl.store.lookup import is_source
 
-_SEVERITIES = ("high", "medium", "low")
 _MOST_FINDINGS = 10
 
 
@@ -79,7 +79,7 @@ def _render_review(line: Callable[..., None], shown: operation.Shown) -> None:
             line((f"{label:<9}", "dim"), terminal.one_line(some(names, 8)))
     if shown.findings is None:
         return
-    findings = sorted(shown.findings, key=lambda each: _SEVERITIES.index(each.severity))
+    findings = sorted(shown.findings, key=lambda each: SEVERITIES.index(each.severity))
     line(("Audit    ", "dim"), count(len(findings), "finding") if findings else "nothing found")
     for each in findings[:_MOST_FINDINGS]:
         severity = (f"  {each.severity:<7}", "red" if each.severity == "high" else "yellow")

@@ -1,4 +1,3 @@
-import shlex
 from functools import partial
 from typing import Annotated, Literal
 
@@ -114,6 +113,5 @@ def _mention_newer_tags(session: Session, unchanged: list[operation.UnchangedSki
     for (source, ref, newest), names in held.items():
         what = f"{count(len(names), 'skill')} stay" if names[1:] else f"{names[0]} stays"
         target = f"from:{source}" if names[1:] else names[0]
-        command = shlex.join(["skillctl", "update", target, "--to", newest])
-        command += " -g" * session.store.is_global
-        session.out.line((f"{what} at {ref}; `{command}` takes the newest tag", "dim"))
+        command = session.store.command("update", target, "--to", newest)
+        session.out.line((f"{what} at {ref}; {command} takes the newest tag", "dim"))

@@ -82,7 +82,7 @@ class Gathered:
             at
             for at, each in enumerate(recalled)
             if each is None
-            or ((refresh or not each.is_fresh) and (not offline or _is_here(catalogs[at])))
+            or ((refresh or not each.is_fresh) and (not offline or catalogs[at].is_here))
         ]
         if due:
             from skillctl.engine.catalogs.reading import read_all
@@ -101,14 +101,10 @@ class Gathered:
         if catalog.edition and outcome.code == "no-skills":
             report.debug(outcome.message)
             return None
-        older = None if _is_here(catalog) else older
+        older = None if catalog.is_here else older
         message = outcome.message + ("; an older listing answers" if older else "")
         self.failed[catalog.name] = SkillError(outcome.code, message, outcome.hint)
         return older
-
-
-def _is_here(catalog: Catalog) -> bool:
-    return catalog.spec.kind in ("local", "package")
 
 
 def _distinct(catalogs: list[Catalog]) -> list[Catalog]:

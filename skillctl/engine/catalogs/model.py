@@ -19,6 +19,11 @@ class Catalog(NamedTuple):
     # For a package: its version and its place, which a listing must not outlive.
     edition: str = ""
 
+    @property
+    def is_here(self) -> bool:
+        """Whether it is on this machine, and so needs no network."""
+        return self.spec.kind in ("local", "package")
+
 
 class Advert(NamedTuple):
     name: str

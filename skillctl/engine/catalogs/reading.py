@@ -90,7 +90,7 @@ def _read(store: Store, catalog: Catalog, offline: bool) -> CatalogListing:
             bodies[advert.identity] = body_in(choice)[:BODY_CHARACTERS]
     adverts += filter(None, (_plugin(catalog, each, store) for each in selection.elsewhere))
     listing = CatalogListing(catalog, adverts, lambda: bodies)
-    if not offline or catalog.spec.kind in ("local", "package"):
+    if not offline or catalog.is_here:
         remember(listing, _places(catalog, selection.chosen))
     return listing
 

@@ -1,6 +1,5 @@
 """The command that would give a skill the packages that it imports. It is printed, never run."""
 
-import shlex
 import sys
 from collections.abc import Iterable, Sequence
 
@@ -10,16 +9,13 @@ from skillctl.engine.needs.finding import find_needs_among
 from skillctl.formats.needs import python
 from skillctl.formats.needs.model import Need
 from skillctl.formats.needs.requirements import name_of
+from skillctl.formats.sourcespec import python_name
 from skillctl.store.layout import Store
 
 
 def install_command(store: Store, name: str, packages: Iterable[str] = ()) -> str:
-    words = ["skillctl", "deps", name, "--install"]
-    for each in packages:
-        words += ["--with", each]
-    if store.root != Store.locate().root:
-        words += ["-g"] if store.is_global else ["--dir", str(store.root)]
-    return shlex.join(words)
+    added = (word for each in packages for word in ("--with", each))
+    return store.command("deps", name, "--install", *added)
 
 
 def for_imports(packages: SkillPackages) -> str:
@@ -74,15 +70,15 @@ def _lacking(packages: SkillPackages) -> list[Need]:
         each
         for each in needs
         if each.kind == "python" and (each.spelling or each.basis == "import")
-        if has.isdisjoint(map(python.canonical, (each.name, *each.choices)))
+        if has.isdisjoint(map(python_name, (each.name, *each.choices)))
     ]
 
 
 def _how_to_add(packages: SkillPackages, needs: list[Need], once: Sequence[str] = ()) -> str:
-    spellings = {name_of(e.name): e.spelling or python.canonical(e.name) for e in needs}
+    spellings = {name_of(e.name): e.spelling or python_name(e.name) for e in needs}
     command = install_command(packages.store, packages.name, [*once, *sorted(spellings.values())])
-    guessed = sorted({python.canonical(each.name) for each in needs if not each.spelling})
+    guessed = sorted({python_name(each.name) for each in needs if not each.spelling})
     if not guessed:
-        return f"Run `{command}`."
+        return f"Run {command}."
     right = "are the right packages" if guessed[1:] else "is the right package"
-    return f"Check that {report.some(guessed)} {right}, which is only a guess, and run `{command}`."
+    return f"Check that {report.some(guessed)} {right}, which is only a guess, and run {command}."

@@ -2,11 +2,12 @@
 
 import os
 import sys
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from skillctl.base import oslock, report, userdirs
+from skillctl.base.cachelock import kept_from_cleaning
 from skillctl.base.filetree.deleting import discard, own_place, replacing
 from skillctl.engine.environments import installers
 
@@ -25,18 +26,6 @@ def place_of(requirements: Iterable[str]) -> Path:
 
 def is_built(environment: Path) -> bool:
     return (environment / _MARK).is_file() and installers.python_in(environment).exists()
-
-
-@contextmanager
-def kept_from_cleaning() -> Iterator[None]:
-    """Have `cache clean` wait until the block ends."""
-    from skillctl.engine.fetching import cache_lock
-
-    with ExitStack() as stack:
-        # A cache that cannot be written cannot be cleaned either.
-        with suppress(OSError):
-            stack.enter_context(cache_lock(shared=True))
-        yield
 
 
 def build(requirements: list[str], *, allow_builds: bool) -> bool:
@@ -66,7 +55,7 @@ def build(requirements: list[str], *, allow_builds: bool) -> bool:
 
 def names_in(environment: Path) -> set[str]:
     """List the modules and the distributions that an environment has."""
-    from skillctl.formats.needs.python import canonical
+    from skillctl.formats.needs.python import installed_name
 
     found = environment.glob("Lib/site-packages/*" if os.name == "nt" else "lib/*/site-packages/*")
-    return {canonical(p.name.partition("-" if p.name.endswith("-info") else ".")[0]) for p in found}
+    return {installed_name(each.name) for each in found}

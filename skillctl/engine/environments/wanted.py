@@ -10,7 +10,7 @@ from pathlib import Path
 from skillctl.base import report, userdirs
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.deleting import own_place, replacing
-from skillctl.base.filetree.disk import StrPath, read_regular
+from skillctl.base.filetree.disk import StrPath
 from skillctl.base.filetree.nodes import Tree
 from skillctl.base.ignored import is_unshareable, never_watched
 from skillctl.engine.environments import building
@@ -51,8 +51,7 @@ class SkillPackages:
     def added(self) -> list[str]:
         """What the user has added on this machine."""
         try:
-            record = json.loads(read_regular(self._record))
-            versions.check(record, self._record, versions.PACKAGES)
+            record = versions.read_document(self._record, versions.PACKAGES)
             return asked_for(list(record["added"]))
         except FileNotFoundError:
             return []

@@ -10,13 +10,19 @@ from skillctl.base.filetree.hashing import digest
 from skillctl.base.names import fold
 from skillctl.base.results import Record, Skipped
 from skillctl.engine.needs.finding import Home, Needer, find_needs
-from skillctl.engine.placing import Delivery, gains_bundle, is_installed, is_vacant
+from skillctl.engine.placing import (
+    Delivery,
+    check_name_is_free,
+    gains_bundle,
+    is_installed,
+    take_in,
+)
 from skillctl.formats.needs.reading import merged
 from skillctl.formats.sourcespec import same_source
 from skillctl.sources.discovery import Candidate
 from skillctl.store import lookup
 from skillctl.store.layout import Store
-from skillctl.store.plan import Pin, Plan
+from skillctl.store.plan import Plan
 
 # A source, and a folder in it.
 _Key = tuple[int, str]
@@ -163,21 +169,11 @@ def _place(plan: Plan, dependency: Dependency, taken: set[str]) -> bool:
         entry = entry and entry._replace(dependency=locked.dependency)
     elif holder and delivery.entry is None and is_installed(plan, delivery, None, holder, False):
         return False
-    elif holder and (locked or not is_vacant(plan, holder)):
-        owner = f"a skill from {locked.source}" if locked else "a local skill"
-        raise SkillError("name-taken", f"its name is taken by {owner}")
     else:
+        check_name_is_free(plan, name)
         _check_not_put_aside(plan, name, home)
-    if holder:
-        plan.check_unmounted(holder)
-    plan.arrive(name, delivery.files)
+    take_in(plan, delivery._replace(entry=entry))
     taken.add(fold(name))
-    if holder:
-        plan.remove(holder)
-    plan.add(name, delivery.pristine)
-    if entry is not None:
-        plan.pin(name, Pin(entry, delivery.upstream, delivery.pristine))
-    plan.names.append(name)
     return True
 
 

@@ -3,7 +3,6 @@
 from skillctl.base import report
 from skillctl.engine.deliveries import warn_of_content
 from skillctl.engine.needs.bringing import Brought
-from skillctl.engine.needs.dependents import warn_of_links
 from skillctl.engine.needs.finding import Needer
 from skillctl.engine.needs.meeting import NeedStatus, Stock
 from skillctl.store.plan import Plan
@@ -38,6 +37,8 @@ def _warn_of_names(plan: Plan, needers: list[Needer], unmet: list[NeedStatus]) -
     }
     if not moves:
         return
+    from skillctl.engine.needs.dependents import warn_of_links
+
     # The links of the skills that have just been read are known, and need no second reading.
     known = {name: set[str]() for name in arrived}
     for status in unmet:

@@ -7,7 +7,8 @@ from contextlib import suppress
 from functools import cached_property
 
 from skillctl.formats.needs.model import Need
-from skillctl.formats.needs.python import canonical
+from skillctl.formats.needs.python import installed_name
+from skillctl.formats.sourcespec import python_name
 
 _SYSTEMS = {"macos": "darwin", "mac": "darwin", "osx": "darwin", "windows": "win32", "win": "win32"}
 _ANY_SYSTEM = ("all", "any")
@@ -23,7 +24,7 @@ class Machine:
         if need.kind == "variable":
             return bool(os.environ.get(need.name))
         if need.kind == "python":
-            return any(canonical(each) in self._packages for each in (need.name, *choices))
+            return any(python_name(each) in self._packages for each in (need.name, *choices))
         if need.basis == "system":
             systems = (_SYSTEMS.get(each.lower(), each.lower()) for each in choices)
             return any(each in _ANY_SYSTEM or sys.platform.startswith(each) for each in systems)
@@ -40,9 +41,7 @@ class Machine:
         names: set[str] = set()
         for folder in filter(None, _import_path()):
             with suppress(OSError):
-                for each in os.listdir(folder):
-                    separator = "-" if each.endswith("-info") else "."
-                    names.add(canonical(each.partition(separator)[0]))
+                names.update(map(installed_name, os.listdir(folder)))
         return names
 
 

@@ -4,18 +4,16 @@ import os
 import posixpath
 import shlex
 from collections.abc import Iterable, Mapping
-from functools import cache, cached_property, partial
+from functools import cached_property
 
 from skillctl.base import report
 from skillctl.base.filetree.nodes import Tree
 from skillctl.base.ignored import is_unshareable
 from skillctl.base.results import Record
-from skillctl.engine.environments.wanted import provided_to
 from skillctl.engine.needs.finding import Home, Needer, location_of
 from skillctl.engine.needs.machine import Machine
 from skillctl.formats.needs.model import Need, NeedKind
-from skillctl.formats.needs.python import canonical
-from skillctl.formats.sourcespec import same_source
+from skillctl.formats.sourcespec import python_name, same_source
 from skillctl.store import lookup
 from skillctl.store.layout import Store
 from skillctl.store.lockfile import Entry
@@ -62,7 +60,7 @@ class Stock:
         self._names = {*store.skill_names(), *arriving}
         self._disabled = store.disabled()
         self._machine = Machine()
-        self._provided = cache(partial(provided_to, store))
+        self._provided: dict[str, set[str]] = {}
 
     def statuses(self, needer: Needer) -> list[NeedStatus]:
         return [self._status(needer, need) for need in needer.needs]
@@ -85,8 +83,14 @@ class Stock:
         return status
 
     def _is_in_environment(self, needer: Needer, need: Need) -> bool:
-        names = map(canonical, (need.name, *need.choices))
-        return need.kind == "python" and not self._provided(needer.name).isdisjoint(names)
+        if need.kind != "python":
+            return False
+        if needer.name not in self._provided:
+            from skillctl.engine.environments.wanted import provided_to
+
+            self._provided[needer.name] = provided_to(self._store, needer.name)
+        names = map(python_name, (need.name, *need.choices))
+        return not self._provided[needer.name].isdisjoint(names)
 
     @cached_property
     def _by_path(self) -> dict[str, list[str]]:
@@ -185,11 +189,12 @@ class Stock:
         if not self._store.whitelist.allows(need.name, home.spec.location if home else None):
             return "It is outside the whitelist."
         if (off := locked or need.name) in self._disabled:
-            return f"It is disabled; run {self._command('enable', off)}."
+            return f"It is disabled; run {self._store.command('enable', off)}."
         if locked in self._names and locked != need.name:
-            return f"It is installed as {locked}; run {self._command('rename', locked, need.name)}."
+            rename = self._store.command("rename", locked, need.name)
+            return f"It is installed as {locked}; run {rename}."
         if need.name in self._entries and need.name not in self._names:
-            return f"Its folder is missing; run {self._command('sync')}."
+            return f"Its folder is missing; run {self._store.command('sync')}."
         if need.name in self._names:
             rival = self._rival(needer, need)
             if rival and home and folder:
@@ -197,11 +202,11 @@ class Stock:
                 return f"A skill from {rival.source} has that name; {force} replaces it."
             return f"The installed {need.name} lacks {need.path}."
         if need.name in self.archived:
-            return f"It is archived; run {self._command('unarchive', need.name)}."
+            return f"It is archived; run {self._store.command('unarchive', need.name)}."
         if home and folder:
             return f"Run {self._install(home, folder)}."
         if need.spelling:
-            return f"Run {self._command('install', need.spelling)}."
+            return f"Run {self._store.command('install', need.spelling)}."
         if need.basis == "plugin":
             return f"It is a plugin; run `skillctl install MARKETPLACE -s {need.name}`."
         return f"Find where it comes from, and run `skillctl install SOURCE -s {need.name}`."
@@ -213,9 +218,6 @@ class Stock:
             source = report.short_path(spec.address)
             source = source if source[0] in "/~" or ":" in source else f"./{source}"
         pick = name if home.siblings.by_name.get(name) == [folder] else folder or "."
-        return self._command(
+        return self._store.command(
             "install", source + (f"#{spec.ref}" if spec.ref else ""), "-s", pick, *more
         )
-
-    def _command(self, *words: str) -> str:
-        return f"`{shlex.join(['skillctl', *words])}{' -g' * self._store.is_global}`"

@@ -1,7 +1,6 @@
 """The other skills and files of a source, as the reader of needs asks about them."""
 
 import posixpath
-import re
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
@@ -11,12 +10,10 @@ from skillctl.base import limits, report
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.nodes import is_below, parents
 from skillctl.formats.header import SKILL_MD
+from skillctl.formats.needs.reading import LARGEST_MANIFEST
 from skillctl.sources import search
 from skillctl.sources.discovery import Candidate, describe, discover, rank
 from skillctl.sources.source import Source
-
-_OF_TESTS = re.compile(r"(?:^|/)(?:tests?|fixtures|testdata|__fixtures__)/")
-_LARGEST_MANIFEST = 1_000_000
 
 
 class Siblings:
@@ -84,7 +81,7 @@ class Siblings:
         folders = [
             each
             for each in self.by_name.get(name, ())
-            if not is_below(each, near) and (_OF_TESTS.search(near) or not _OF_TESTS.search(each))
+            if not is_below(each, near) and (search.is_fixture(near) or not search.is_fixture(each))
         ]
         return min(folders, key=distance, default=None)
 
@@ -108,7 +105,7 @@ class Siblings:
             self._manifests[path], node = b"", self.source.nodes[path]
             with suppress(SkillError, OSError):
                 self.source.fetch([node])
-                if node.kind == "file" and node.size <= _LARGEST_MANIFEST:
+                if node.kind == "file" and node.size <= LARGEST_MANIFEST:
                     self._manifests[path] = node.read()
         return self._manifests[path]
 

@@ -1,5 +1,6 @@
 """The needs of skills that are in the store. It needs no network."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property, partial
@@ -72,7 +73,8 @@ class StoredNeeds:
         store, mirrors = self._store, userdirs.cache_dir() / "git"
         entries = [tuple(entry[:-1]) for entry in self._entries.values()]
         packs = sorted(map(str, mirrors.glob("*/objects/pack/*.pack")))
-        choices = (store.whitelist.patterns, store.is_global, sorted(store.disabled()))
+        # Hints spell commands and paths from the current folder.
+        choices = (store.whitelist.patterns, sorted(store.disabled()), store.command(), os.getcwd())
         return list(self._entries), entries, packs, str(choices), store.every_folder(archived=True)
 
     def needer(self, name: str) -> Needer:

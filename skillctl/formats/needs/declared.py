@@ -10,6 +10,7 @@ from skillctl.formats import jsontext, yamltext
 from skillctl.formats.model import Fields, is_true
 from skillctl.formats.needs import python
 from skillctl.formats.needs.model import Need, NeedKind, table
+from skillctl.formats.sourcespec import python_name
 
 _VENDORS = ("openclaw", "clawdbot", "clawdis")
 _MIXED_KEYS = ("depends", "dependencies", "requires", "prerequisites")
@@ -108,13 +109,13 @@ class Declarations:
         names = {item: v[1] if (v := _VERSIONED.match(item)) else item for item in items}
         # In a list of packages, `vllm` is the package even if a sibling teaches it.
         of_packages = any(
-            (name != item or python.canonical(name) in packages)
+            (name != item or python_name(name) in packages)
             and name not in programs
             and not self._is_skill(name)
             for item, name in names.items()
         )
         for item, name in names.items():
-            is_package = name != item or python.canonical(name) in packages
+            is_package = name != item or python_name(name) in packages
             if "/" in item or (self._is_skill(name) and not (of_packages and is_package)):
                 yield from self._of_kind("skill", [name], key)
             elif name in programs:

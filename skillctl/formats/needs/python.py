@@ -9,6 +9,7 @@ from typing import Any
 
 from skillctl.base.filetree.nodes import Tree
 from skillctl.formats.needs.model import Need, table
+from skillctl.formats.sourcespec import python_name
 
 _REQUIREMENT = re.compile(
     r"([A-Za-z0-9](?:[\w.-]*[A-Za-z0-9])?)\s*((?:\[[\w,. -]*\])?\s*(?:[<>=!~]=?[\w.*,<>=!~+ -]*)?)"
@@ -27,8 +28,9 @@ _TESTS = re.compile(r"(?:^|/)(?:tests?/|fixtures/|test_|conftest\.py)|_test\.py$
 _REQUIREMENTS_FILE = re.compile(r"(?:^|/)requirements([\w.-]*)\.txt$")
 
 
-def canonical(name: str) -> str:
-    return name.lower().replace("_", "-").replace(".", "-")
+def installed_name(entry: str) -> str:
+    """Name the module or the distribution that an entry of site-packages stands for."""
+    return python_name(entry.partition("-" if entry.endswith("-info") else ".")[0])
 
 
 @cache
@@ -45,7 +47,7 @@ def requirement(text: str, file: str, line: int, required: bool = True) -> Need 
     # The package of that name on the index may be a stranger's, if this one has an address.
     spelling = "" if found[3] else found[1] + found[2].replace(" ", "")
     required = required and not found[4]
-    return Need("python", canonical(found[1]), required, file, line, spelling=spelling)
+    return Need("python", python_name(found[1]), required, file, line, spelling=spelling)
 
 
 def is_package_list(file: str) -> bool:
@@ -155,7 +157,7 @@ def _imports(
 
 
 def package_of(module: str) -> str:
-    return str(table("known")["imports"].get(module) or canonical(module))
+    return str(table("known")["imports"].get(module) or python_name(module))
 
 
 def _imported(module: str, required: bool, file: str, line: int) -> Need:

@@ -11,10 +11,11 @@ from skillctl.formats.needs.declared import DECLARING_KEYS, Declarations
 from skillctl.formats.needs.files import Page, outside_files
 from skillctl.formats.needs.mentions import mentions, names_in
 from skillctl.formats.needs.model import Names, Need, Surroundings
+from skillctl.formats.sourcespec import python_name
 
 APM_YML = "apm.yml"
 _PLUGIN_JSON = ".claude-plugin/plugin.json"
-_LARGEST_MANIFEST = 1_000_000
+LARGEST_MANIFEST = 1_000_000
 
 
 def read_needs(
@@ -46,7 +47,7 @@ def merged(needs: Iterable[Need]) -> list[Need]:
     """Join the needs for one thing. The evidence is the first that requires it."""
     kept: dict[tuple[str, str], Need] = {}
     for need in needs:
-        key = (need.kind, python.canonical(need.name) if need.kind == "python" else need.name)
+        key = (need.kind, python_name(need.name) if need.kind == "python" else need.name)
         first = kept.setdefault(key, need)
         if first is not need:
             best, other = (need, first) if need.required > first.required else (first, need)
@@ -82,7 +83,7 @@ def _declared(
 def _manifests(tree: Tree, place: Surroundings | None) -> Iterator[tuple[str, bytes]]:
     """The skill's own manifests, and those of the package or plugin that it is a part of."""
     for file in (APM_YML, _PLUGIN_JSON):
-        if file in tree and tree[file].size <= _LARGEST_MANIFEST:
+        if file in tree and tree[file].size <= LARGEST_MANIFEST:
             yield file, tree[file].read()
     if place is None or not place.folder:
         return

@@ -9,6 +9,7 @@ from skillctl.base.errors import SkillError
 from skillctl.base.filetree.nodes import Tree
 from skillctl.formats.encoding import decode
 from skillctl.formats.needs import python
+from skillctl.formats.sourcespec import python_name
 
 _LARGEST = 1_000_000
 _LONGEST = 500
@@ -54,7 +55,7 @@ def checked(text: str) -> str | None:
 
 
 def name_of(requirement: str) -> str:
-    return python.canonical(re.split(r"[^\w.-]", requirement.strip(), maxsplit=1)[0])
+    return python_name(re.split(r"[^\w.-]", requirement.strip(), maxsplit=1)[0])
 
 
 def without_secrets(text: str) -> str:
@@ -110,7 +111,7 @@ def _in_toml(file: str, text: str, found: Declaration) -> Iterator[tuple[int, st
         found.other_python[file] = wanted
     settings = _table(_table(document, "tool"), "uv")
     # The package of such a name on the user's index may be a stranger's.
-    elsewhere = {python.canonical(name) for name in _table(settings, "sources")}
+    elsewhere = {python_name(name) for name in _table(settings, "sources")}
     for key in sorted(settings.keys() & {"index", "index-url", "extra-index-url", "find-links"}):
         found.refused.append(f"`tool.uv.{key}` in {file} is an option")
     start = max(text.find("dependencies"), 0)

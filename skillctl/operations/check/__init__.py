@@ -18,24 +18,24 @@ from skillctl.engine.diagnosing import (
     problem,
     problem_from,
     setup_problems,
+    shared_name_problems,
 )
 from skillctl.engine.fixes import apply_fixes, fix_for
 from skillctl.engine.needs.stored import need_problems
 from skillctl.engine.policy import VARIABLE, Policy, policy_of
 from skillctl.engine.reach import reached_skills
 from skillctl.engine.sharing import unshared, why_unshared
-from skillctl.engine.sightings import Sightings
 from skillctl.engine.states import lags_behind, standings
 from skillctl.engine.targets import on_disk
 from skillctl.formats.canonical import LOCAL
 from skillctl.formats.header import SKILL_MD
-from skillctl.links.detect import agents_in_use
 from skillctl.operations.check.content import CheckProblem, Contents
 from skillctl.store.consistency import reading
-from skillctl.store.headercache import remembered_scan
+from skillctl.store.headercache import recalling
 from skillctl.store.layout import LOCK, WISHES, Store
 from skillctl.store.lockfile import Lock, read_lock
 from skillctl.store.memory import Memory, remembering
+from skillctl.store.scan import Scanner
 
 # An agent reads something other than the store's skill of that name.
 _READS_ANOTHER_VERSION = ("shadowed", "edited-copy")
@@ -168,14 +168,10 @@ class _Check:
 
     def _setup(self, lock: Lock, approved: set[str]) -> Iterator[Problem]:
         """Check how agents are set up. That depends on this machine, so most are warnings."""
-        store, scan = self._store, remembered_scan(self._store)
-        sightings = Sightings(
-            {each.name: each.header for each in scan.skills}, agents_in_use(store)
-        )
-        for twice in sightings.shared_names({each.name for each in scan.skills}):
-            yield problem(
-                "listed-twice", "warning", store.root / twice.skill, twice.message, twice.hint
-            )
+        store = self._store
+        with recalling(Scanner(store)) as scanner:
+            scan = scanner.scan()
+        yield from shared_name_problems(store, scan)
         for each in setup_problems(store, lock, scan):
             is_accepted = self._allow_modified or each.path in approved
             if each.code not in _READS_ANOTHER_VERSION or is_accepted:

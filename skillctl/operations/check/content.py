@@ -12,14 +12,14 @@ from skillctl.base.errors import SkillError, os_errors
 from skillctl.base.filetree.linking import is_link
 from skillctl.base.filetree.nodes import MemoryNode, Tree
 from skillctl.base.results import Record
-from skillctl.checks.auditing import SEVERITIES, audit_skill, is_at_least
+from skillctl.checks.auditing import audit_skill, is_at_least
 from skillctl.checks.fixing import fixed_skill_md
 from skillctl.checks.validation import validate_skill
 from skillctl.engine.policy import Policy, approval_digest
 from skillctl.engine.reach import Reached
 from skillctl.engine.targets import Target
 from skillctl.formats.header import SKILL_MD, main_file
-from skillctl.formats.model import Finding
+from skillctl.formats.model import SEVERITIES, Finding
 from skillctl.links.detect import agents_in_use
 from skillctl.store.layout import Store
 from skillctl.store.lockfile import Lock

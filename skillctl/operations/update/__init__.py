@@ -9,7 +9,6 @@ from skillctl.base.filetree.disk import StrPath
 from skillctl.base.filetree.hashing import fingerprint
 from skillctl.base.names import as_list
 from skillctl.base.results import named
-from skillctl.checks.auditing import Severity
 from skillctl.engine.additions import Additions
 from skillctl.engine.applying import change, planned_again
 from skillctl.engine.deliveries import warn_of_content
@@ -27,6 +26,7 @@ from skillctl.engine.sightings import warn_of_sightings
 from skillctl.engine.states import locked_standings
 from skillctl.engine.surveying import Survey
 from skillctl.engine.upstream import Upstream
+from skillctl.formats.model import Severity
 from skillctl.merging.text import Strategy
 from skillctl.operations.update.outcome import (
     AddedSkill,

@@ -65,7 +65,11 @@ class NestedScanner(Scanner):
         """Give the skill of this name, with no scan if it is where it was and unchanged."""
         self.store.whitelist.require(name)
         known = self.readings.get(name)
-        if known and isinstance(known.result, StoredSkill) and _still_holds(known):
+        if (
+            known
+            and isinstance(known.result, StoredSkill)
+            and known.still_holds(known.result.folder)
+        ):
             return known.result
         self.scan()
         readings = self.readings
@@ -77,7 +81,9 @@ class NestedScanner(Scanner):
     def _read_at(self, folder: str, name: str) -> Reading:
         known = self.readings.get(name)
         is_same = known and isinstance(known.result, StoredSkill) and known.result.folder == folder
-        return known if known and is_same and _still_holds(known) else read_skill(folder, name)
+        return (
+            known if known and is_same and known.still_holds(folder) else read_skill(folder, name)
+        )
 
 
 class NestedLayers(Layers):
@@ -89,15 +95,6 @@ class NestedLayers(Layers):
 
     def is_current(self, skill: StoredSkill) -> bool:
         return read_skill(skill.folder, skill.name).result == skill
-
-
-def _still_holds(reading: Reading) -> bool:
-    folder = reading.result.folder if isinstance(reading.result, StoredSkill) else ""
-    try:
-        marks = [(path, stamp(os.stat(folder + path))) for path, _ in reading.stamps]
-    except OSError:
-        return False
-    return bool(marks) and marks == reading.stamps
 
 
 def _survey(root: Path) -> _Survey:

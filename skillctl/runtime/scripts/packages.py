@@ -6,8 +6,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from skillctl.base import report
+from skillctl.base.cachelock import kept_from_cleaning
 from skillctl.base.errors import SkillError
-from skillctl.engine.environments import building
 from skillctl.engine.environments.wanted import SkillPackages
 from skillctl.runtime.scripts.request import Request
 
@@ -26,7 +26,7 @@ def environment_for(packages: SkillPackages, request: Request) -> Iterator[Path 
         packages.change(request.packages)
         packages.build(allow_builds=request.allow_builds)
     if packages.environment():
-        with building.kept_from_cleaning():
+        with kept_from_cleaning():
             yield packages.environment()
         return
     if packages.was_installed and packages.requirements:
@@ -35,7 +35,7 @@ def environment_for(packages: SkillPackages, request: Request) -> Iterator[Path 
         report.warn(
             "no-environment",
             f"{packages.name} runs without its packages, since they have changed or the cache was "
-            f"emptied; run `{install_command(packages.store, packages.name)}`",
+            f"emptied; run {install_command(packages.store, packages.name)}",
         )
     yield None
 

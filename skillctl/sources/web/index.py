@@ -1,6 +1,5 @@
 """A well-known index as a source. Each skill is downloaded only when it is loaded."""
 
-import hashlib
 import json
 import shutil
 from contextlib import AbstractContextManager, suppress
@@ -10,8 +9,8 @@ from urllib.parse import quote, urljoin, urlsplit
 from skillctl.base import limits, userdirs
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.deleting import own_place, replacing
-from skillctl.base.filetree.hashing import digest
-from skillctl.base.filetree.nodes import CHUNK, Tree
+from skillctl.base.filetree.hashing import digest, sha256_of
+from skillctl.base.filetree.nodes import Tree
 from skillctl.base.names import is_source_path, safe_name
 from skillctl.formats.encoding import well_formed
 from skillctl.formats.header import SKILL_MD
@@ -153,7 +152,4 @@ class IndexSource(Source):
 
 
 def _digest_of(file: IO[bytes]) -> str:
-    total = hashlib.sha256()
-    while chunk := file.read(CHUNK):
-        total.update(chunk)
-    return f"sha256:{total.hexdigest()}"
+    return f"sha256:{sha256_of(file)}"

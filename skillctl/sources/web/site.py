@@ -1,12 +1,11 @@
 """Finding out what a web address offers."""
 
-import hashlib
 import json
 from urllib.parse import urlsplit
 
 from skillctl.base import limits
 from skillctl.base.errors import SkillError
-from skillctl.base.filetree.nodes import CHUNK
+from skillctl.base.filetree.hashing import sha256_of
 from skillctl.formats.sourcespec import SourceSpec, digest_ref, is_download
 from skillctl.sources.archive import open_file
 from skillctl.sources.errorpages import is_html
@@ -69,10 +68,7 @@ def open_site(spec: SourceSpec, spool: Spool) -> Source:
 def _open_pinned(spec: SourceSpec, spool: Spool) -> Source:
     """Open a download whose ref is its digest. It is checked before anything is unpacked."""
     with download(spec.address) as fetched:
-        actual = hashlib.sha256()
-        while chunk := fetched.file.read(CHUNK):
-            actual.update(chunk)
-        if digest_ref(actual.hexdigest()) != spec.ref:
+        if digest_ref(sha256_of(fetched.file)) != spec.ref:
             raise SkillError(
                 "digest-mismatch",
                 f"{spec.location} does not match its digest in the marketplace",
