@@ -33,4 +33,4 @@ class CacheFile:
         with suppress(OSError):
             self._path.parent.mkdir(parents=True, exist_ok=True)
             with replacing(self._path, own_place, durable=False) as file:
-                file.write(zlib.crc32(content).to_bytes(4) + content)
+                file.writelines([zlib.crc32(content).to_bytes(4), content])

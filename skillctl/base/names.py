@@ -28,9 +28,12 @@ def fold(name: str) -> str:
 
 def safe_name(*declared: str) -> str:
     """The first of these texts that yields a usable name, made safe."""
-    slugs = [slug for slug in map(_slug, declared) if slug]
-    usable = [slug for slug in slugs if slug not in _DEVICES]
-    return (usable or [f"{slug}-skill" for slug in slugs] or ["skill"])[0]
+    device = ""
+    for slug in filter(None, map(_slug, declared)):
+        if slug not in _DEVICES:
+            return slug
+        device = device or f"{slug}-skill"
+    return device or "skill"
 
 
 def _slug(text: str, length: int = MAX_LENGTH) -> str:

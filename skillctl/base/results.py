@@ -19,7 +19,9 @@ class Record:
     """
 
     def __init__(self, **fields: Any) -> None:
-        vars(self).update(fields)
+        # Set one by one, the records of a class share their keys and take a third of the room.
+        for key, value in fields.items():
+            setattr(self, key, value)
 
     def __eq__(self, other: object) -> bool:
         return type(other) is type(self) and vars(other) == vars(self)

@@ -51,12 +51,10 @@ def findings_in(
         except SkillError as error:
             return [Finding("unreadable", worst, SKILL_MD, 1, error.message, error.hint)]
 
-    # A source's files come through a pipe that workers cannot share.
-    apply = on_every_core if is_pure and all(each.on_disk for each in targets) else map
+    # A source's files may come through a pipe, which workers cannot share.
+    results = on_every_core(findings_of, targets, lambda each: is_pure and each.on_disk)
     found = []
-    for done, (target, findings) in enumerate(
-        zip(targets, apply(findings_of, targets), strict=True)
-    ):
+    for done, (target, findings) in enumerate(zip(targets, results, strict=True)):
         report.progress("Checking skills", done, len(targets))
         found += [
             SkillFinding(

@@ -19,7 +19,7 @@ def has_skill(source: Source, folder: str) -> bool:
     real = source.resolve(folder)
     files = [] if real is None else [p for p, _ in source.below(real) if p.lower() in HEADER_FILES]
     # A link that was left behind and leads nowhere must not hide where the skill went.
-    return main_file(name for name in files if source.resolve(join(folder, name))) is not None
+    return main_file([name for name in files if source.resolve(join(folder, name))]) is not None
 
 
 def new_home(

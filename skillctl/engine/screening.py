@@ -1,13 +1,12 @@
 """The checks that run by themselves when skills arrive or leave."""
 
-from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
 from skillctl.base import report
 from skillctl.base.cores import on_every_core
 from skillctl.base.errors import SkillError, from_os_error
-from skillctl.base.filetree.nodes import Tree
+from skillctl.base.filetree.nodes import Tree, can_fork
 from skillctl.base.names import check_holdable
 from skillctl.checks.auditing import audit_skill, is_at_least
 from skillctl.engine.policy import Bar, Policy, approval_digest, policy_of
@@ -24,10 +23,8 @@ class _Audit(NamedTuple):
     # The least severity that is refused. With none, the high findings are only warned of.
     refuses_from: Severity | None
 
-    @property
-    def survives_fork(self) -> bool:
-        trees = (self.arrival.files, self.arrival.before or {})
-        return all(node.survives_fork for tree in trees for node in tree.values())
+    def may_fork(self) -> bool:
+        return can_fork(self.arrival.files, self.arrival.before or {})
 
     def findings(self) -> list[Finding] | PermissionError:
         _, files, before = self.arrival
@@ -35,13 +32,6 @@ class _Audit(NamedTuple):
             return new_findings(files, before, self.refuses_from or "high")
         except PermissionError as error:
             return error
-
-
-def _performed(audits: list[_Audit]) -> Iterator[tuple[_Audit, list[Finding] | PermissionError]]:
-    """Perform the audits in order, on every core as far as their files allow."""
-    spread = on_every_core(lambda each: each.findings() if each.survives_fork else None, audits)
-    for audit, findings in zip(audits, spread, strict=True):
-        yield audit, audit.findings() if findings is None else findings
 
 
 class Screen:
@@ -65,7 +55,8 @@ class Screen:
                     to_audit.append(audit)
                 else:
                     self._judged[arrival.name] = (arrival.files, verdict)
-        for done, (audit, findings) in enumerate(_performed(to_audit)):
+        performed = on_every_core(_Audit.findings, to_audit, _Audit.may_fork)
+        for done, (audit, findings) in enumerate(zip(to_audit, performed, strict=True)):
             report.progress("Auditing skills", done, len(to_audit))
             name, files, _ = audit.arrival
             self._judged[name] = (files, self._verdict(audit, findings))

@@ -1,7 +1,7 @@
 """One `Header` from a skill's files. Earlier dialects win, and later ones fill the gaps."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
 
 from skillctl.base import limits
@@ -40,16 +40,15 @@ class BadLink(SkillError):
     """The skill's main file is only a link that leads nowhere."""
 
 
-def find_file(paths: Iterable[str], wanted: str) -> str | None:
+def find_file(paths: Collection[str], wanted: str) -> str | None:
     """Find a header file in any case. The standard spelling wins."""
-    lowered = wanted.lower()
-    spellings = [path for path in paths if path.lower() == lowered]
-    return wanted if wanted in spellings else min(spellings, default=None)
+    if wanted in paths:
+        return wanted
+    return min((path for path in paths if path.lower() == wanted.lower()), default=None)
 
 
-def main_file(paths: Iterable[str]) -> str | None:
-    known = list(paths)
-    return find_file(known, SKILL_MD) or find_file(known, ROLE_JSON)
+def main_file(paths: Collection[str]) -> str | None:
+    return find_file(paths, SKILL_MD) or find_file(paths, ROLE_JSON)
 
 
 def read_file(name: str, node: Node) -> bytes:

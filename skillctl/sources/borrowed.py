@@ -13,11 +13,10 @@ _LOCKS = {"skills-lock.json": ".agents/skills", "skillctl.lock": ""}
 
 
 def lock_nodes(source: Source) -> dict[str, Node]:
-    endings = tuple(_LOCKS)
     return {
         path: node
-        for path, node in source.nodes.items()
-        if path.endswith(endings) and path.rpartition("/")[2] in _LOCKS and node.kind == "file"
+        for path, node in source.named(*_LOCKS).items()
+        if path.rpartition("/")[2] in _LOCKS and node.kind == "file"
     }
 
 

@@ -72,8 +72,7 @@ _known: WeakKeyDictionary[Source, Plugins] = WeakKeyDictionary()
 
 def manifest_nodes(source: Source) -> list[Node]:
     """List the files that `read_plugins` may read, so that they can join another fetch."""
-    endings = (_MARKETPLACE, _MANIFEST)
-    return [node for path, node in source.nodes.items() if path.endswith(endings)]
+    return list(source.named(_MARKETPLACE, _MANIFEST).values())
 
 
 def read_plugins(source: Source) -> Plugins:
@@ -110,7 +109,7 @@ def _read_plugins(source: Source) -> Plugins:
 
 def _files(source: Source, folders: tuple[str, ...], name: str) -> Iterator[tuple[str, str]]:
     """Yield each such file with the folder that it describes, the outermost first."""
-    paths = sorted((path for path in source.nodes if path.endswith(name)), key=len)
+    paths = sorted(source.named(_MARKETPLACE, _MANIFEST), key=len)
     for folder in folders:
         for path in paths:
             if f"/{path}".endswith(ending := f"/{folder}/{name}") and not is_fixture(path):

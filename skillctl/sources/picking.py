@@ -93,14 +93,17 @@ def namesakes(candidates: list[Candidate], chosen: Candidate) -> list[Candidate]
 def members(candidates: list[Candidate], plugin: Plugin) -> list[Candidate]:
     """List a plugin's skills, whatever became of them among the source's other skills."""
     listed = set(plugin.skill_folders)
-    holders = listed.difference(each.folder for each in candidates)
-    found = [c for c in candidates if c.folder in listed or c.folder.rpartition("/")[0] in holders]
+    # A source may have thousands of skills and a hundred plugins, so the first cut is a quick one.
+    starts = tuple(listed)
+    near = [each for each in candidates if each.folder.startswith(starts)]
+    holders = listed.difference(each.folder for each in near)
+    found = [c for c in near if c.folder in listed or c.folder.rpartition("/")[0] in holders]
     if not listed:
         found = [each for each in candidates if each.folder == plugin.folder]
     # Some agents look deeper than one folder, and so some plugins sort their skills by topic.
     return found or [
         each
-        for each in candidates
+        for each in near
         if each.status != "nested" and any(is_below(each.folder, f) for f in listed)
     ]
 

@@ -7,8 +7,9 @@ from typing import TypeAlias
 from weakref import WeakKeyDictionary
 
 from skillctl.base import limits, report
+from skillctl.base.cores import on_every_core
 from skillctl.base.errors import SkillError
-from skillctl.base.filetree.nodes import Node, Tree, join, parents
+from skillctl.base.filetree.nodes import Node, Tree, can_fork, join, parents
 from skillctl.base.ignored import never_searched
 from skillctl.formats import jsontext
 from skillctl.formats.header import ROLE_JSON, SKILL_MD, BadLink, find_file, main_file, read_header
@@ -111,20 +112,37 @@ def enclosing_skill(folder: str, folders: Folders, root_encloses: bool) -> str |
 def read_headers(source: Source, folders: Folders) -> dict[str, Header | SkillError]:
     source.fetch(header_nodes(source, folders))
     headers: dict[str, Header | SkillError] = {}
-    by_content: dict[object, Header] = {}
-    for done, (folder, names) in enumerate(folders.items()):
-        report.progress("Reading skills", done, len(folders))
+    # Identical copies have the same key, and are parsed once.
+    copies: dict[object, tuple[Tree, list[str]]] = {}
+    for folder, names in folders.items():
         try:
             tree = _header_files(source, folder, names)
             key = tuple((name, node.content_id() or node) for name, node in tree.items())
-            if key not in by_content:
-                by_content[key] = read_header(tree)
-            headers[folder] = by_content[key]
+            copies.setdefault(key, (tree, []))[1].append(folder)
         except SkillError as error:
-            if error.code not in ("invalid-skill", "limit"):
-                raise
-            headers[folder] = error
-    return headers
+            headers[folder] = _as_fault(error)
+    parsed = on_every_core(_header_if_sound, [tree for tree, _ in copies.values()], can_fork)
+    for done, ((tree, holders), header) in enumerate(zip(copies.values(), parsed, strict=True)):
+        report.progress("Reading skills", done, len(copies))
+        try:
+            headers |= dict.fromkeys(holders, header or read_header(tree))
+        except SkillError as error:
+            headers |= dict.fromkeys(holders, _as_fault(error))
+    return {folder: headers[folder] for folder in folders}
+
+
+def _header_if_sound(tree: Tree) -> Header | None:
+    """Read a header in a worker. An error does not pickle whole, so the caller meets it again."""
+    with suppress(SkillError):
+        return read_header(tree)
+    return None
+
+
+def _as_fault(error: SkillError) -> SkillError:
+    """Give an error that concerns one skill, and raise any other."""
+    if error.code not in ("invalid-skill", "limit"):
+        raise error
+    return error
 
 
 def _header_files(source: Source, folder: str, names: list[str]) -> Tree:

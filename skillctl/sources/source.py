@@ -4,6 +4,8 @@ import os
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from enum import Enum, auto
+from itertools import compress
+from operator import methodcaller
 from typing import NamedTuple
 
 from skillctl.base import limits, report
@@ -42,9 +44,12 @@ class Source:
     refuses_loops = False
 
     def __init__(self, nodes: Tree, root_name: str) -> None:
-        self.nodes = {path: node for path, node in nodes.items() if path and not _in_git_dir(path)}
+        self.nodes = dict(nodes)
+        for path in ["", *(each for each in nodes if "git" in each.lower() and _in_git_dir(each))]:
+            self.nodes.pop(path, None)
         self.root_name = root_name
         self._paths = sorted(self.nodes)
+        self._named: dict[tuple[str, ...], Tree] = {}
 
     def fetch(self, nodes: Iterable[Node]) -> None:
         """Make these nodes readable and their sizes known, in one batch."""
@@ -60,6 +65,13 @@ class Source:
     def prefetch(self, folders: Iterable[str]) -> None:
         self.fetch(node for folder in folders for _, node in self.below(folder))
 
+    def named(self, *endings: str) -> Tree:
+        """Pick the entries whose paths end in one of these."""
+        if endings not in self._named:
+            paths = compress(self.nodes, map(methodcaller("endswith", endings), self.nodes))
+            self._named[endings] = {path: self.nodes[path] for path in paths}
+        return self._named[endings]
+
     def below(self, folder: str) -> Iterator[tuple[str, Node]]:
         """Entries under a folder, by their paths from it."""
         prefix = f"{folder}/" if folder else ""
@@ -70,6 +82,10 @@ class Source:
 
     def resolve(self, path: str) -> str | None:
         """Follow the links in a path. Gives None if it leads to nothing inside the source."""
+        node = self.nodes.get(path)
+        if node is not None and node.kind == "file":
+            # No listing has entries below a link.
+            return path
         found = self._follow(path)
         if found is _Astray.LOOP and self.refuses_loops:
             raise _loop(path)
@@ -156,8 +172,7 @@ class Source:
 
 
 def _in_git_dir(path: str) -> bool:
-    lowered = path.lower()
-    return "git" in lowered and not {".git", "git~1"}.isdisjoint(lowered.split("/"))
+    return not {".git", "git~1"}.isdisjoint(path.lower().split("/"))
 
 
 def _loop(path: str) -> SkillError:

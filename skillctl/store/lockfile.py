@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
+from sys import intern
 from typing import Any, NamedTuple
 
 from skillctl.base import limits
@@ -74,7 +75,10 @@ class Entry(NamedTuple):
             if not is_valid:
                 raise ValueError(f"has no valid {key}")
         more = (bool(renamed), renamed_digest, bool(dependency), tuple(bundled))
-        return cls._make((source, ref, path, commit, digest, *more, _without(_KNOWN_KEYS, data)))
+        # Interned, since thousands of entries may have one source, and each is also in placed.json.
+        origin = (intern(str(source)), ref, intern(path), commit and intern(commit))
+        unknown = _without(_KNOWN_KEYS, data) or cls._field_defaults["unknown"]
+        return cls._make((*origin, intern(str(digest)), *more, unknown))
 
 
 _KNOWN_KEYS = Entry._fields[:-1]

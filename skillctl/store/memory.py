@@ -4,6 +4,7 @@ As with git's index, a file that changed within the clock's last tick is not bel
 saves reading: it is never the proof for deleting, overwriting, trusting or approving anything.
 """
 
+import marshal
 import os
 import time
 from collections.abc import Callable, Iterator
@@ -11,90 +12,105 @@ from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from stat import S_ISDIR
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from skillctl.base.cachefile import CacheFile
 from skillctl.base.filetree.linking import is_link
+from skillctl.base.userdirs import key_for
 from skillctl.store.layout import Store
-from skillctl.store.scan import Stamp, is_settled, stamp, stamps_below
+from skillctl.store.scan import is_settled, stamp, stamps_below
 
 T = TypeVar("T")
 # Each topic has the other things that its fact rests on, and the fact.
 _Facts = dict[str, tuple[object, Any]]
-
-
-class _Folder(NamedTuple):
-    # From the store's root. A folder's stamp changes when an entry is added to it or removed.
-    paths: list[str]
-    stamps: list[Stamp]
-    facts: _Facts
+# A skill's paths joined by NULs, the hash of their stamps, and its facts as marshal wrote them.
+# Unpacked, a large store's would take several times the room.
+_Folder = tuple[str, int, bytes]
 
 
 class Memory:
-    """Facts must be values that marshal can write. Each folder is looked at once."""
+    """One command's facts, which must be values that marshal can write."""
 
     def __init__(self, store: Store, command: str) -> None:
         self._store, self._root = store, os.path.join(store.root, "")
         self._file = CacheFile("memory", (command, store.root), _program_stamp())
         folders, whole = self._file.load() or ({}, {})
-        self._recalled: dict[str, Any] = folders
+        self._folders: dict[str, _Folder] = folders
         self._whole: _Facts = whole
-        self._folders: dict[str, _Folder | None] = {}
+        # Each folder is stamped once.
+        self._stamped: set[str] = set()
         self._has_news = False
 
     def of_skill(self, name: str, topic: str, rests_on: object, work_out: Callable[[], T]) -> T:
-        folder = self._folder(name)
-        return self._fact(folder.facts, topic, rests_on, work_out) if folder else work_out()
+        """Recall a fact about one skill, or work it out. `rests_on` is all else that it needs."""
+        if not (folder := self._folder(name)):
+            return work_out()
+        facts: _Facts = marshal.loads(folder[2])
+        if self._learn(facts, topic, rests_on, work_out):
+            self._folders[name] = (*folder[:2], marshal.dumps(facts))
+        fact: T = facts[topic][1]
+        return fact
 
     def knows(self, name: str, topic: str, rests_on: object) -> bool:
         folder = self._folder(name)
-        return bool(folder and topic in folder.facts and folder.facts[topic][0] == rests_on)
+        return folder is not None and _holds(marshal.loads(folder[2]), topic, rests_on)
 
     def of_store(self, topic: str, rests_on: object, work_out: Callable[[], T]) -> T:
         """Recall a fact that rests on every skill's files."""
         names = self._store.skill_names()
         if None in list(map(self._folder, names)):
             return work_out()
-        return self._fact(self._whole, topic, (names, rests_on), work_out)
-
-    def _fact(self, facts: _Facts, topic: str, rests_on: object, work_out: Callable[[], T]) -> T:
-        if topic not in facts or facts[topic][0] != rests_on:
-            facts[topic], self._has_news = (rests_on, work_out()), True
-        fact: T = facts[topic][1]
+        self._learn(self._whole, topic, key_for(*names, rests_on), work_out)
+        fact: T = self._whole[topic][1]
         return fact
+
+    def _learn(
+        self, facts: _Facts, topic: str, rests_on: object, work_out: Callable[[], object]
+    ) -> bool:
+        """Work a fact out if it is not known, and say whether that was needed."""
+        if _holds(facts, topic, rests_on):
+            return False
+        facts[topic], self._has_news = (rests_on, work_out()), True
+        return True
 
     def _folder(self, name: str) -> _Folder | None:
         """Stamp a folder before any fact is worked out, so that a later edit always shows."""
-        if name not in self._folders:
-            known = self._recalled.get(name)
-            if known and stamps_below(self._root, known[0], follows_links=False) == known[1]:
-                self._folders[name] = _Folder(*known)
-            else:
-                self._folders[name] = self._stamp_afresh(name)
+        if name not in self._stamped:
+            self._stamped.add(name)
+            known = self._folders.get(name)
+            now = known and stamps_below(self._root, known[0].split("\0"), follows_links=False)
+            if not (known and now and hash(tuple(now)) == known[1]):
                 self._whole.clear()
-                self._has_news |= bool(known)
-        return self._folders[name]
+                self._has_news |= self._folders.pop(name, None) is not None
+                if fresh := self._stamp_afresh(name):
+                    self._folders[name] = fresh
+        return self._folders.get(name)
 
     def _stamp_afresh(self, name: str) -> _Folder | None:
-        """Stamp a whole folder, or give None if it has just changed or holds a link."""
-        now, folder = time.time_ns(), _Folder([name], [], {})
+        """Stamp a whole folder, or give None if it has just changed or holds a link.
+
+        A folder's own stamp changes when an entry is added to it or removed.
+        """
+        now, paths, stamps = time.time_ns(), [name], []
         with suppress(OSError):
-            for path in folder.paths:
+            for path in paths:
                 status = os.lstat(self._root + path)
                 if is_link(status) or not is_settled(stamp(status), now):
                     return None
-                folder.stamps.append(stamp(status))
+                stamps.append(stamp(status))
                 if S_ISDIR(status.st_mode):
-                    folder.paths.extend(f"{path}/{each}" for each in os.listdir(self._root + path))
-            return folder
+                    paths.extend(f"{path}/{each}" for each in os.listdir(self._root + path))
+            return "\0".join(paths), hash(tuple(stamps)), marshal.dumps({})
         return None
 
     def save(self) -> None:
         if self._has_news:
-            present = set(self._store.every_folder()) - self._folders.keys()
-            unseen = {name: known for name, known in self._recalled.items() if name in present}
-            seen = {name: tuple(each) for name, each in self._folders.items() if each}
-            self._file.save((unseen | seen, self._whole))
+            present = self._folders.keys() & self._store.every_folder()
+            self._file.save(({name: self._folders[name] for name in present}, self._whole))
+
+
+def _holds(facts: _Facts, topic: str, rests_on: object) -> bool:
+    return topic in facts and facts[topic][0] == rests_on
 
 
 @contextmanager

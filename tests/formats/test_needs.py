@@ -9,6 +9,7 @@ from support import STORE, cli, data, skill_md, skills, write
 
 from skillctl.base.filetree.nodes import MemoryNode
 from skillctl.engine.needs.finding import find_needs_among
+from skillctl.formats.needs.model import NameSet
 
 
 def needs_of(files, *, key=lambda need: (need["kind"], need["name"], need["required"])):
@@ -193,7 +194,7 @@ PIECES = [
 @given(st.lists(st.sampled_from(PIECES), max_size=30))
 def test_any_text_gives_evidence_inside_it(pieces):
     text = skill_md("a", body="".join(pieces))
-    for need in find_needs_among({"SKILL.md": MemoryNode(text.encode())}, {"b-c"}):
+    for need in find_needs_among({"SKILL.md": MemoryNode(text.encode())}, NameSet({"b-c"})):
         assert need.name
         assert 6 <= need.line <= text.count("\n") + 1
 

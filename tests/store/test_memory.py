@@ -62,6 +62,35 @@ def test_a_change_is_seen_just_as_without_memory(remembered, home, change):
     assert at_once == later == recalled == answers() != remembered
 
 
+def unmet_needs():
+    time.sleep(0.05)
+    problems = data("check", status=None)["problems"]
+    return [each["message"] for each in problems if each["code"] == "unmet-need"]
+
+
+def test_remembered_needs_follow_a_local_source_and_the_names_in_the_store(home):
+    body = "**REQUIRED:** Use the `helper-kit` skill.\n"
+    write(home / "library", {"a/SKILL.md": skill_md("a", body=body)})
+    cli("install", home / "library")
+    write(STORE, {"own/SKILL.md": skill_md("own", body=body.replace("helper", "other"))})
+    assert unmet_needs() == unmet_needs() == []
+
+    write(home / "library", skills("helper-kit", under="."))
+    assert unmet_needs() == ["a needs the skill helper-kit"]
+
+    write(STORE, {".archived/other-kit-0123abcd/SKILL.md": skill_md("other-kit")})
+    assert unmet_needs() == ["a needs the skill helper-kit", "own needs the skill other-kit"]
+
+
+def test_an_edit_to_one_skill_has_no_other_read_again(remembered, monkeypatch):
+    write(STORE, {"a/more.md": "More."})
+    read, chunks = [], DiskFile.chunks
+    monkeypatch.setattr(DiskFile, "chunks", lambda f: read.append(f.location) or chunks(f))
+    cli("check", status=3)
+    assert [path for path in read if path.endswith("more.md")]
+    assert not [path for path in read if path.endswith("notes.md")]
+
+
 def test_unchanged_skills_are_not_read_again(remembered, monkeypatch):
     read, chunks = [], DiskFile.chunks
     monkeypatch.setattr(DiskFile, "chunks", lambda f: read.append(f.location) or chunks(f))
@@ -92,3 +121,15 @@ def test_many_skills_are_judged_alike_by_workers_and_by_one_process(command, key
     cli("cache", "clean")
     with ThreadPoolExecutor() as beside_a_thread:
         assert beside_a_thread.submit(data, command, status=3).result() == by_workers
+
+
+def test_many_arriving_skills_are_screened_alike_by_workers_and_by_one_process(github):
+    files = {f"skills/s{n}/SKILL.md": skill_md(f"s{n}", body=f"{n}\n") for n in range(210)}
+    files |= {"skills/s7/run.sh": PIPED, "skills/s150/run.sh": PIPED, "skills/bad/SKILL.md": ""}
+    github("acme/many", files)
+    command = ("install", "acme/many", "--all", "--dry-run", "--json")
+    forked = json.loads(spawn(*command).stdout)
+    assert [each["code"] for each in forked["warnings"]] == [*["audit-finding"] * 2, "skipped"]
+    with ThreadPoolExecutor() as beside_a_thread:
+        assert beside_a_thread.submit(cli, *command).result().json == forked
+    assert spawn(*command, "--fail-on", "high").returncode == 3

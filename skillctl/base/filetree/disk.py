@@ -20,14 +20,14 @@ _READ = os.O_RDONLY | getattr(os, "O_BINARY", 0) | getattr(os, "O_NONBLOCK", 0)
 
 
 class DiskFile(Node):
-    __slots__ = ("location", "modified")
+    __slots__ = ("changed", "location", "modified")
 
     def __init__(self, location: str, status: os.stat_result) -> None:
         # Windows guesses the executable bit from the file's extension.
         bits = 0o666 if system.IS_WINDOWS else 0o777
         super().__init__("file", status.st_mode & bits, status.st_size)
         self.location, self.modified = location, status.st_mtime_ns
-        self.owner = (status.st_uid, status.st_gid)
+        self.changed, self.owner = status.st_ctime_ns, (status.st_uid, status.st_gid)
 
     def chunks(self) -> Iterator[bytes]:
         descriptor = os.open(self.location, _READ)

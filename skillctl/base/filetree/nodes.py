@@ -108,3 +108,8 @@ def parents(path: str) -> Iterator[str]:
 def is_below(path: str, folder: str) -> bool:
     """Whether a path is this folder, or inside it."""
     return not folder or f"{path}/".startswith(f"{folder}/")
+
+
+def can_fork(*trees: Tree) -> bool:
+    """Whether a forked worker can read every file of these trees."""
+    return all(node.survives_fork for tree in trees for node in tree.values())

@@ -7,7 +7,7 @@ from skillctl.base import report
 from skillctl.engine.environments.wanted import SkillPackages
 from skillctl.engine.needs.finding import find_needs_among
 from skillctl.formats.needs import python
-from skillctl.formats.needs.model import Need
+from skillctl.formats.needs.model import NameSet, Need
 from skillctl.formats.needs.requirements import name_of
 from skillctl.formats.sourcespec import python_name
 from skillctl.store.layout import Store
@@ -65,7 +65,7 @@ def for_failed_import(packages: SkillPackages, modules: list[str], once: Sequenc
 def _lacking(packages: SkillPackages) -> list[Need]:
     """Find the packages that a skill imports or mentions, and that it does not get."""
     has = {*packages.provided(), *map(name_of, packages.requirements)}
-    needs = find_needs_among(packages.tree, frozenset())
+    needs = find_needs_among(packages.tree, NameSet())
     return [
         each
         for each in needs

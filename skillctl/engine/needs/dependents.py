@@ -15,6 +15,7 @@ from skillctl.engine.needs.stored import stored_needs
 from skillctl.formats.model import HEADER_FILES
 from skillctl.formats.needs import paths
 from skillctl.formats.needs.mentions import names_in
+from skillctl.formats.needs.model import NameSet
 from skillctl.formats.needs.reading import APM_YML
 from skillctl.formats.sourcespec import same_source
 from skillctl.store.consistency import reading
@@ -33,10 +34,11 @@ class Dependents:
     def __init__(self, store: Store, entries: Mapping[str, Entry], names: Iterable[str]) -> None:
         self._store, self._entries = store, entries
         self.of: dict[str, list[str]] = {name: [] for name in names}
+        self._names = NameSet(self.of)
         if not self.of:
             return
         sources = {entries[name].source for name in self.of if name in entries}
-        skills = [each for each in store.every_folder() if self.of.keys() - {each}]
+        skills = [each for each in store.every_folder() if len(self.of) > 1 or each not in self.of]
         kin = {each for each in skills if each in entries and entries[each].source in sources}
         with stored_needs(store) as needs:
             for skill in skills:
@@ -48,7 +50,7 @@ class Dependents:
                     self.of[name].append(skill)
 
     def _named_by(self, skill: str) -> Iterator[str]:
-        for need in find_needs_among(self._telling_files(skill), self.of.keys()):
+        for need in find_needs_among(self._telling_files(skill), self._names):
             is_meant = need.basis != "text" or self._may_be_siblings(skill, need.name)
             if need.kind == "skill" and need.required and is_meant:
                 yield need.name
@@ -61,7 +63,7 @@ class Dependents:
                 lambda path: path.lower() not in HEADER_FILES and path != APM_YML,
             )
             texts = (node.read() for node in tree.values() if paths.is_small_file(node))
-            if any(names_in(paths.searchable(text), self.of.keys()) for text in texts):
+            if any(names_in(paths.searchable(text), self._names) for text in texts):
                 return tree
         return {}
 

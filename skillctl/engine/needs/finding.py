@@ -1,6 +1,6 @@
 """Reading a skill's needs with the help of its source."""
 
-from collections.abc import Iterator, Set
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from skillctl.base.names import safe_name
 from skillctl.engine.needs.siblings import Siblings, SourcePlace, place_in
 from skillctl.formats.header import read_header
 from skillctl.formats.model import Header
-from skillctl.formats.needs.model import Names, Need
+from skillctl.formats.needs.model import Names, NameSet, Need
 from skillctl.formats.needs.reading import merged, read_needs
 from skillctl.formats.sourcespec import SourceSpec, same_source
 from skillctl.formats.sourcesyntax import parse
@@ -56,7 +56,7 @@ def find_needs(tree: Tree, home: Home, header: Header | None = None) -> list[Nee
     return []
 
 
-def find_needs_among(tree: Tree, names: Set[str]) -> list[Need]:
+def find_needs_among(tree: Tree, names: NameSet) -> list[Need]:
     """Read what a skill needs when its source is not at hand, and `names` are the known skills."""
     with suppress(SkillError, OSError):
         return read_needs(tree, read_header(tree), Names(names, is_complete=False))

@@ -10,6 +10,7 @@ from skillctl.base import limits, report
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.nodes import is_below, parents
 from skillctl.formats.header import SKILL_MD
+from skillctl.formats.needs.model import NameSet
 from skillctl.formats.needs.reading import LARGEST_MANIFEST
 from skillctl.sources import search
 from skillctl.sources.discovery import Candidate, describe, discover, rank
@@ -45,8 +46,8 @@ class Siblings:
         return named
 
     @cached_property
-    def sought(self) -> set[str]:
-        return {name for name, each in self.by_name.items() if self._arriving.isdisjoint(each)}
+    def sought(self) -> NameSet:
+        return NameSet(n for n, each in self.by_name.items() if self._arriving.isdisjoint(each))
 
     def learn_declared_names(self) -> None:
         """Also know each skill by the name in its header, which costs a fetch of them all."""
@@ -56,11 +57,13 @@ class Siblings:
         with suppress(SkillError, OSError):
             # The namesakes of arriving skills are mostly mirrors, and there may be thousands.
             self._describe(folder for name in self.sought for folder in self.by_name[name])
+        learnt = []
         for folder, candidate in self._described.items():
             if folder in self._folders and folder not in self.by_name.get(candidate.name, ()):
                 self.by_name.setdefault(candidate.name, []).append(folder)
                 if folder not in self._arriving:
-                    self.sought.add(candidate.name)
+                    learnt.append(candidate.name)
+        self.sought = NameSet([*self.sought, *learnt])
 
     def _describe(self, folders: Iterable[str]) -> None:
         unread = {f: self._folders[f] for f in folders if f not in self._described}

@@ -1,6 +1,7 @@
 """The needs of skills that are in the store. It needs no network."""
 
 import os
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property, partial
@@ -8,6 +9,8 @@ from typing import Any
 
 from skillctl.base import report, userdirs
 from skillctl.base.errors import SkillError
+from skillctl.base.filetree.disk import DiskFile
+from skillctl.base.filetree.nodes import Tree
 from skillctl.base.ignored import is_unshareable
 from skillctl.base.results import Problem
 from skillctl.engine.fetching import fetcher_for
@@ -15,12 +18,13 @@ from skillctl.engine.needs.finding import Home, Needer, find_needs, find_needs_a
 from skillctl.engine.needs.meeting import NeedStatus, Stock, described
 from skillctl.engine.needs.siblings import Siblings
 from skillctl.engine.pristine import locked_source, spec_of
-from skillctl.formats.needs.model import Need
+from skillctl.formats.needs.model import NameSet, Need
 from skillctl.sources.fetcher import Fetcher
 from skillctl.store.files import stored_tree
 from skillctl.store.layout import LOCK, Store
 from skillctl.store.lockfile import Entry, read_lock
 from skillctl.store.memory import Memory
+from skillctl.store.scan import is_settled
 
 _NOUNS = {"variable": "the variable", "python": "the Python package"}
 
@@ -28,22 +32,23 @@ _NOUNS = {"variable": "the variable", "python": "the Python package"}
 class StoredNeeds:
     """A skill's source tells names and paths from other words, so it is read if it is cached."""
 
-    def __init__(self, store: Store, fetcher: Fetcher) -> None:
-        self._store, self._fetcher = store, fetcher
+    def __init__(self, store: Store, fetcher: Fetcher, memory: Memory | None = None) -> None:
+        self._store, self._fetcher, self._memory = store, fetcher, memory
+        self._editions: dict[object, str | None] = {}
         self._entries = read_lock(store.root / LOCK).skills
         self._stock = Stock(store, self._entries)
         self._siblings: dict[tuple[str, str | None], Siblings | None] = {}
 
     @cached_property
-    def _names(self) -> set[str]:
-        return {*self._store.skill_names(self._entries), *self._stock.archived}
+    def _names(self) -> NameSet:
+        return NameSet([*self._store.skill_names(self._entries), *self._stock.archived])
 
     def statuses(self, name: str) -> list[NeedStatus]:
         return self._stock.statuses(self.needer(name))
 
-    def unmet_in_store(self, memory: Memory | None) -> list[NeedStatus]:
-        """List what is required and missing. Only what git sources gave can be remembered."""
-        names = self._store.skill_names()
+    def unmet_in_store(self) -> list[NeedStatus]:
+        """List what is required and missing. While nothing changes, no git source is opened."""
+        names, memory = self._store.skill_names(), self._memory
         from_git = [name for name in names if (e := self._entries.get(name)) and e.commit]
         work_out = partial(self._open_questions, from_git)
         rows = memory.of_store("needs", self._circumstances(), work_out) if memory else work_out()
@@ -62,20 +67,45 @@ class StoredNeeds:
         rows = []
         for done, name in enumerate(names):
             report.progress("Reading needs", done, len(names))
-            for each in self.statuses(name):
+            for each in self._stock.statuses(self._requirer(name)):
                 is_of_store = each.kind in ("skill", "file")
-                if each.required and not (each.met and is_of_store):
+                if not (each.met and is_of_store):
                     rows.append((name, tuple(each._need), each.hint if is_of_store else None))
         return rows
 
+    def _requirer(self, name: str) -> Needer:
+        """Give a skill with its required needs, from memory if it and its source are unchanged."""
+
+        def read() -> list[tuple[Any, ...]]:
+            return [tuple(each) for each in self.needer(name).needs if each.required]
+
+        entry, memory = self._entries.get(name), self._memory
+        if memory and (edition := self._edition_of(entry)):
+            rows = memory.of_skill(name, "needs", (edition, entry and entry.path), read)
+        else:
+            rows = read()
+        return Needer(name, list(map(Need._make, rows)), self._home(entry) if entry else None)
+
+    def _edition_of(self, entry: Entry | None) -> str | None:
+        """Name the state of all that a skill's needs are read against. None if nothing can."""
+        key = entry and (entry.source, entry.commit)
+        if key not in self._editions:
+            home = self._home(entry) if entry else None
+            if home is None:
+                self._editions[key] = userdirs.key_for(*sorted(self._names))
+            elif commit := home.siblings.source.commit:
+                self._editions[key] = userdirs.key_for(commit, *_cached_packs())
+            else:
+                self._editions[key] = _stamp_of_listing(home.siblings.source.nodes)
+        return self._editions[key]
+
     def _circumstances(self) -> object:
         """All that needs rest on, beside the skills' files: the store, and what git has cached."""
-        store, mirrors = self._store, userdirs.cache_dir() / "git"
-        entries = [tuple(entry[:-1]) for entry in self._entries.values()]
-        packs = sorted(map(str, mirrors.glob("*/objects/pack/*.pack")))
+        store, packs = self._store, _cached_packs()
+        entries = userdirs.key_for(*((name, *e[:-1]) for name, e in self._entries.items()))
         # Hints spell commands and paths from the current folder.
         choices = (store.whitelist.patterns, sorted(store.disabled()), store.command(), os.getcwd())
-        return list(self._entries), entries, packs, str(choices), store.every_folder(archived=True)
+        return entries, packs, choices, store.every_folder(archived=True)
 
     def needer(self, name: str) -> Needer:
         entry = self._entries.get(name)
@@ -105,10 +135,31 @@ class StoredNeeds:
         return Home(spec_of(self._store, entry), siblings, entry.folder) if siblings else None
 
 
+def _cached_packs() -> list[str]:
+    """List what git has cached, since a source is read only as far as it is here."""
+    return sorted(map(str, (userdirs.cache_dir() / "git").glob("*/objects/pack/*.pack")))
+
+
+def _stamp_of_listing(nodes: Tree) -> str | None:
+    """Stamp a source that is a folder. None for any other, or if a file has only just changed."""
+    now, marks = time.time_ns(), []
+    for path, node in nodes.items():
+        if isinstance(node, DiskFile):
+            mark = (0, node.size, node.modified, node.changed)
+            if not is_settled(mark, now):
+                return None
+            marks.append(f"{path} {mark}")
+        elif node.kind == "file":
+            return None
+        else:
+            marks.append(f"{path} {node.read()!r}")
+    return userdirs.key_for(*marks) if marks else None
+
+
 @contextmanager
-def stored_needs(store: Store) -> Iterator[StoredNeeds]:
+def stored_needs(store: Store, memory: Memory | None = None) -> Iterator[StoredNeeds]:
     with fetcher_for(store, offline=True) as fetcher:
-        yield StoredNeeds(store, fetcher)
+        yield StoredNeeds(store, fetcher, memory)
 
 
 def need_problems(
@@ -119,8 +170,8 @@ def need_problems(
     `missing_skill` is the severity for a skill; all else depends on this machine.
     """
     groups: dict[tuple[str, str], list[NeedStatus]] = {}
-    with stored_needs(store) as needs:
-        for each in needs.unmet_in_store(memory):
+    with stored_needs(store, memory) as needs:
+        for each in needs.unmet_in_store():
             groups.setdefault((each.kind, each.name), []).append(each)
     for (kind, name), group in groups.items():
         first, skills = group[0], report.some([each.skill for each in group], 3)

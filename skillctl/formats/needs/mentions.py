@@ -1,10 +1,10 @@
 """The other skills that a skill's instructions name."""
 
 import re
-from collections.abc import Iterator, Set
+from collections.abc import Iterator
 
 from skillctl.formats.needs import wording
-from skillctl.formats.needs.model import Names, Need
+from skillctl.formats.needs.model import Names, NameSet, Need
 from skillctl.formats.needs.prose import Context, Prose
 
 _IN_A_NAME = frozenset(b"abcdefghijklmnopqrstuvwxyz0123456789-_")
@@ -20,15 +20,13 @@ _FEW = 12
 _MOST_PER_NAME = 50
 
 
-def names_in(content: bytes, known: Set[str]) -> list[str]:
+def names_in(content: bytes, known: NameSet) -> list[str]:
     """The known names that occur in a text, as a quick first cut."""
     if len(known) < _FEW:
         return [name for name in known if name.encode(errors="replace") in content]
     words = set(content.translate(_WORDS_APART).decode().split())
-    found = [word for word in words if word in known]
-    if not content.isascii():
-        found += [n for n in known if not n.isascii() and n.encode(errors="replace") in content]
-    return found
+    others = (name for name in known.beyond_ascii if name.encode(errors="replace") in content)
+    return [*words & known, *others]
 
 
 def mentions(

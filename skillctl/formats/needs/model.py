@@ -1,8 +1,7 @@
 """A need, and what its reader may know of the skill's source."""
 
 import tomllib
-from collections.abc import Set
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Protocol
 
@@ -48,10 +47,19 @@ class Surroundings(Protocol):
         """Whether the source has a skill of this name."""
 
 
+class NameSet(frozenset[str]):
+    """Skills' names, which one text after another is searched for."""
+
+    @cached_property
+    def beyond_ascii(self) -> list[str]:
+        """The names that cannot be found by splitting a text into words."""
+        return [name for name in self if not name.isascii()]
+
+
 class Names(NamedTuple):
     """The skills to look for in a text."""
 
-    known: Set[str]
+    known: NameSet
     # Without a source to ask, a `plugin:name` that the text demands is believed.
     is_complete: bool = True
 

@@ -64,8 +64,7 @@ def check(
     """
 
     def look() -> tuple[list[CheckProblem], int]:
-        with remembering(store, "check") as memory:
-            return _Check(store, allow_modified, memory).run()
+        return _Check(store, allow_modified).run()
 
     left, checked = reading(store, look)
     result = Verdicts(problems=left, checked=checked)
@@ -98,28 +97,26 @@ def _repair(store: Store) -> None:
 
 
 class _Check:
-    def __init__(self, store: Store, allow_modified: bool, memory: Memory) -> None:
-        self._store, self._allow_modified, self._memory = store, allow_modified, memory
+    def __init__(self, store: Store, allow_modified: bool) -> None:
+        self._store, self._allow_modified = store, allow_modified
 
     def run(self) -> tuple[list[CheckProblem], int]:
         store = self._store
         if blocker := self._blocker():
             return [_about(store, blocker)], 0
-        lock, policy, reached = (
-            read_lock(store.root / LOCK),
-            policy_of(store),
-            reached_skills(store),
-        )
-        contents = Contents(store, lock, policy, self._memory)
-        contents.read_ahead([each.target for each in reached])
-        found = [each for skill in reached for each in contents.problems_in(skill)]
-        others = [
-            *missing_problem(store, lock),
-            *self._states(contents.approved),
-            *self._sources(lock, policy),
-            *need_problems(store, "error", self._memory),
-            *self._setup(lock, contents.approved),
-        ]
+        lock, policy = read_lock(store.root / LOCK), policy_of(store)
+        # First, so that the room which every header takes is free again for the rest.
+        setup = self._setup(lock)
+        with remembering(store, "check") as memory:
+            contents = Contents(store, lock, policy, memory)
+            found = contents.problems_in_all(reached_skills(store))
+            others = [
+                *missing_problem(store, lock),
+                *self._states(contents.approved, memory),
+                *self._sources(lock, policy),
+                *need_problems(store, "error", memory),
+                *(self._softened(each, contents.approved) for each in setup),
+            ]
         problems = [*(_about(store, each) for each in others), *found]
         return sorted(problems, key=lambda each: each.severity != "error"), contents.checked
 
@@ -137,9 +134,9 @@ class _Check:
             return problem_from(error, Path(os.environ[VARIABLE]).absolute())
         return None
 
-    def _states(self, approved: set[str]) -> Iterator[Problem]:
+    def _states(self, approved: set[str], memory: Memory) -> Iterator[Problem]:
         store = self._store
-        for each in standings(store, memory=self._memory):
+        for each in standings(store, memory=memory):
             if each.state in ("clean", "local"):
                 continue
             name, path = each.name, store.root / each.name
@@ -166,17 +163,17 @@ class _Check:
         for name, hint in unshared(store, lock.skills, present).items():
             yield problem("ignored-by-git", "warning", store.root / name, why_unshared(name), hint)
 
-    def _setup(self, lock: Lock, approved: set[str]) -> Iterator[Problem]:
-        """Check how agents are set up. That depends on this machine, so most are warnings."""
-        store = self._store
-        with recalling(Scanner(store)) as scanner:
+    def _setup(self, lock: Lock) -> list[Problem]:
+        with recalling(Scanner(self._store)) as scanner:
             scan = scanner.scan()
-        yield from shared_name_problems(store, scan)
-        for each in setup_problems(store, lock, scan):
-            is_accepted = self._allow_modified or each.path in approved
-            if each.code not in _READS_ANOTHER_VERSION or is_accepted:
-                each.severity = "warning"
-            yield each
+        return [*shared_name_problems(self._store, scan), *setup_problems(self._store, lock, scan)]
+
+    def _softened(self, found: Problem, approved: set[str]) -> Problem:
+        """Make most problems with the agents' set-up warnings, since they depend on the machine."""
+        is_accepted = self._allow_modified or found.path in approved
+        if found.code not in _READS_ANOTHER_VERSION or is_accepted:
+            found.severity = "warning"
+        return found
 
 
 def _about(store: Store, found: Problem) -> CheckProblem:

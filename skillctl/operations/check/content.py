@@ -1,6 +1,8 @@
 """What `check` finds inside the skills: what validate and audit find, less what is approved."""
 
+import marshal
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -52,11 +54,16 @@ class Contents:
         # The folders whose present content is approved.
         self.approved: set[str] = set()
         self._rests_on = (sorted(self._agents), [bar.severity for bar in policy.bars(False)])
-        self._ahead: dict[str, _Rows] = {}
+        # What the workers found, as marshal wrote it.
+        self._ahead: dict[str, bytes] = {}
         self._seen: dict[str, list[Target]] = {}
         self.checked = 0
 
-    def problems_in(self, skill: Reached) -> list[CheckProblem]:
+    def problems_in_all(self, skills: list[Reached]) -> list[CheckProblem]:
+        self._read_ahead([each.target for each in skills])
+        return [each for skill in skills for each in self._problems_in(skill)]
+
+    def _problems_in(self, skill: Reached) -> list[CheckProblem]:
         target = skill.target
         report.progress("Checking skills", self.checked)
         try:
@@ -83,14 +90,18 @@ class Contents:
         return target.name, "problems", (self._rests_on, target.name in self._lock.skills)
 
     def _rows(self, target: Target) -> _Rows:
-        return [vars(each) for each in self._judged(target, target.load())]
+        # Thousands of problems have the same words, and marshal keeps interned ones shared.
+        return [
+            {k: sys.intern(v) if isinstance(v, str) else v for k, v in vars(each).items()}
+            for each in self._judged(target, target.load())
+        ]
 
-    def read_ahead(self, targets: list[Target]) -> None:
+    def _read_ahead(self, targets: list[Target]) -> None:
         """Judge on every core the skills that are not remembered."""
 
-        def rows_if_readable(target: Target) -> _Rows | None:
+        def rows_if_readable(target: Target) -> bytes | None:
             with suppress(SkillError, OSError):
-                return self._rows(target)
+                return marshal.dumps(self._rows(target))
             return None
 
         new = [
@@ -102,9 +113,9 @@ class Contents:
                 self._ahead[target.name] = rows
 
     def _recalled(self, target: Target) -> list[CheckProblem]:
-        name, ahead = target.name, self._ahead
-        rows = self._memory.of_skill(
-            *self._about(target), lambda: ahead[name] if name in ahead else self._rows(target)
+        ahead = self._ahead.pop(target.name, None)
+        rows: _Rows = self._memory.of_skill(
+            *self._about(target), lambda: marshal.loads(ahead) if ahead else self._rows(target)
         )
         self._seen[target.name] = [target]
         return [CheckProblem(**row) for row in rows]

@@ -14,6 +14,7 @@ from skillctl.sources.spool import Spool
 _AT_ONCE = 96
 # Below this many files, asking for each when it is read costs nothing to speak of.
 _WORTH_READING_AHEAD = 200
+_LARGEST_READ_AHEAD = 20_000_000
 _MOST_READ_AHEAD = 250_000_000
 
 
@@ -35,13 +36,13 @@ class BlobReader:
         return blob in self._spooled
 
     def read_ahead(self, blobs: Iterable[str]) -> None:
-        """Spool small files in bulk: an install reads each several times, and git is slow."""
+        """Spool files in bulk: an install reads each several times, and git is slow."""
         wanted = [blob for blob in dict.fromkeys(blobs) if blob not in self._spooled]
         if len(wanted) < _WORTH_READING_AHEAD:
             return
         sizes, small = self.repository.sizes, []
         for blob in wanted:
-            if sizes[blob] <= min(CHUNK, self._room):
+            if sizes[blob] <= min(_LARGEST_READ_AHEAD, self._room):
                 self._room -= sizes[blob]
                 small.append(blob)
         if self._spool is None:
