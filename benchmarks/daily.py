@@ -30,4 +30,4 @@ def beside_git_status(bench, skillctl):
             "git status", ["git", "status", "--short"], lambda _: project, lambda _, said: not said
         )
         race([ours, git], bench.runs, bench.scratch, bench.environment)
-        print_race(f"{verb}, nothing changed", [ours, git], target)
+        print_race(f"{verb}, nothing changed", [ours, git], target, bench)

@@ -4,6 +4,7 @@ import os
 import queue
 import statistics
 import time
+from functools import partial
 
 from measure import medians_in_turn, print_verdict
 
@@ -28,10 +29,19 @@ def _route(manager, peer):
             router("warm up")
         queries = [(router, iter(texts)) for router in routers]
         times = medians_in_turn([lambda r=r, q=q: r(next(q)) for r, q in queries], len(texts))
-        why = "about 0.1 ms goes to SQLite's BM25 for each word that the process has not met yet"
         ratio = times[0] / times[1] if peer else None
-        print_verdict(f"route, 1,100 watched skills, {length} words", ratio, 0.2, why)
+        print_verdict(
+            f"route, 1,100 watched skills, {length} words",
+            ratio,
+            0.2,
+            partial(_on_new_words, manager, texts, times[0]),
+        )
         _print_times({"skillctl": times[0], "contextweaver": times[1] if peer else None})
+
+
+def _on_new_words(manager, texts, at_first):
+    again = statistics.median(medians_in_turn([partial(manager.route, t) for t in texts], 1))
+    return f"SQLite scoring words that are new to the process {1 - again / at_first:.0%}"
 
 
 def _contextweaver(store):
@@ -45,6 +55,10 @@ def _contextweaver(store):
     return Router(TreeBuilder().build(items), items=items, beam_width=3).route
 
 
+def _two_stats():
+    return "two stat calls a skill, for its folder and its header, where the bare loop makes one"
+
+
 def rescan(store):
     def bare_loop():
         for entry in os.scandir(store):
@@ -54,7 +68,7 @@ def rescan(store):
     manager = SkillsManager(store)
     manager.get_skills_metadata()
     ours, bare = medians_in_turn([manager.get_skills_metadata, bare_loop], 51)
-    print_verdict("rescan, 1,900 skills, nothing changed", ours / bare, 2)
+    print_verdict("rescan, 1,900 skills, nothing changed", ours / bare, 2, _two_stats)
     _print_times({"skillctl": ours, "scandir + stat": bare})
 
 

@@ -6,10 +6,13 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import textwrap
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+
+import profiled
 
 
 @dataclass
@@ -29,9 +32,17 @@ class Contender:
     def median(self):
         return statistics.median(self.seconds)
 
+    def profile(self, scratch, environment):
+        """Run a skillctl command once more, and say where its time went."""
+        command = [sys.executable, profiled.__file__, *self.command[1:]]
+        said = replace(self, command=command, seconds=[]).run(scratch, environment)
+        return said.rpartition(profiled.MARK)[2].strip()
+
     def run(self, scratch, environment):
         with tempfile.TemporaryDirectory(dir=scratch) as folder, tempfile.TemporaryFile() as output:
             where = self.prepare(Path(folder))
+            # No run pays for flushing what the one before it wrote.
+            os.sync()
             began = time.perf_counter()
             process = subprocess.Popen(
                 self.command,
@@ -50,6 +61,7 @@ class Contender:
             said = output.read().decode(errors="replace")
             if process.returncode not in self.statuses or not self.did_the_work(where, said):
                 self.trouble = f"failed: {said.strip()[-60:]!r}"
+            return said
 
 
 def race(contenders, runs, scratch, environment, warm_up=True):
@@ -65,12 +77,15 @@ def race(contenders, runs, scratch, environment, warm_up=True):
                     each.seconds.clear()
 
 
-def print_race(title, contenders, target):
+def print_race(title, contenders, target, bench, most_mb=None):
+    """Compare the first contender with the fastest of the others, and profile it if it misses."""
     ours, *peers = contenders
     finished = [each.median for each in peers if not each.trouble]
     ratio = ours.median / min(finished) if finished and not ours.trouble else None
-    print_verdict(title, ratio, target)
+    print_verdict(title, ratio, target, lambda: ours.profile(bench.scratch, bench.environment))
     print_figures(contenders)
+    if most_mb:
+        print(f"    memory target {most_mb} MB: {'met' if ours.peak_mb < most_mb else 'MISSED'}")
 
 
 def print_figures(contenders):
@@ -79,14 +94,14 @@ def print_figures(contenders):
         print(f"    {each.name:<16}{figures}", flush=True)
 
 
-def print_verdict(title, ratio, target, why=""):
-    """`why` says where the time goes, and is printed only for a miss."""
+def print_verdict(title, ratio, target, why):
+    """Print a ratio beside its target. For a miss, call `why` to say where the time goes."""
     verdict = "no peer to compare with"
     if ratio is not None:
-        verdict = f"{ratio:.2f}x, target {target}x: {'met' if ratio <= target else 'MISSED'}"
+        verdict = f"{ratio:.3g}x, target {target}x: {'met' if ratio <= target else 'MISSED'}"
     print(f"{title:<48}{verdict}", flush=True)
     if ratio is not None and ratio > target:
-        print(f"    ({why or 'see docs/performance.md'})", flush=True)
+        print(textwrap.fill(why(), 100, initial_indent="    time: ", subsequent_indent=" " * 10))
 
 
 def medians_in_turn(functions, runs):

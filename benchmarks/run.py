@@ -15,10 +15,11 @@ import corpus
 import daily
 import inprocess
 import libraries
-from measure import Contender, print_race, print_verdict, race
+from measure import Contender, print_race, race
 
 SKILLCTL = str(Path(sys.executable).with_name("skillctl"))
 PARTS = ("list", "install", "large", "daily", "library", "find", "dependencies", "growth")
+_SMALL = ("check", "deps", "find")
 _QUIET = {
     "DISABLE_TELEMETRY": "1",
     "DO_NOT_TRACK": "1",
@@ -90,7 +91,7 @@ class Bench:
             self.environment,
             not slow,
         )
-        print_race(title, contenders, target)
+        print_race(title, contenders, target, self)
 
     def list(self):
         commands = [
@@ -192,7 +193,7 @@ class Bench:
             )
         ]
         race(pair, self.runs, self.scratch, self.environment)
-        print_race("find beside search, 2,000 skills, warm", pair, 2)
+        print_race("find beside search, 2,000 skills, warm", pair, 2, self)
 
     def dependencies(self):
         libraries.imports(self)
@@ -222,12 +223,8 @@ class Bench:
             ]
             runs = {"install": 1, "show": self.runs}.get(verb, min(3, self.runs))
             race(pair, runs, self.scratch, self.environment, warm_up=verb in reads)
-            if verb == "show":
-                print_verdict(
-                    "show, from 1,900 to 19,000 skills", pair[1].median / pair[0].median, 1.1
-                )
-            else:
-                print_race(f"{verb}, from 1,900 to 19,000 skills", pair[::-1], 12)
+            target, most_mb = 1.1 if verb == "show" else 12, 200 if verb in _SMALL else None
+            print_race(f"{verb}, from 1,900 to 19,000 skills", pair[::-1], target, self, most_mb)
 
 
 def main():

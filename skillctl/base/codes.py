@@ -111,7 +111,7 @@ WarningCode = Literal[
     "left-out",  # Private or machine-made files were left out.
     "link-broken",  # A skill links to a folder that has another name in the store.
     "link-removed",  # A link was taken out of an agent's folder, since its skill is nowhere.
-    "links-out-of-step",  # An agent's folder could not be brought in step.
+    "links-out-of-step",  # An agent's folder could not be updated.
     "listed-twice",  # An agent will list a skill twice, or list one that lies inside another.
     "lock-version",  # The lock now needs a newer skillctl than before.
     "missing",  # A skill's folder, or a folder of skills, is missing.

@@ -17,7 +17,10 @@ from skillctl.cli.session import Session, wrong_usage
 
 # A shell sets this to ask for completions, or for the script that asks.
 COMPLETION_VARIABLE = "_SKILLCTL_COMPLETE"
-_ABOUT = "A package manager for AI-agent skills that never loses your work."
+_ABOUT = (
+    "A package manager for AI-agent skills that never loses your work. Skills live in .skills, "
+    "the store, and its lock file records the version of each."
+)
 _EXAMPLES = """\
 skillctl find fill in a PDF form
 skillctl install anthropics/skills@pdf -a claude-code"""
@@ -32,7 +35,10 @@ def _shared_options(
     ] = None,
     per_user: Annotated[bool, typer.Option("--global", "-g", help="Use ~/.skills.")] = False,
     whitelist: Annotated[
-        str | None, typer.Option("--whitelist", metavar="A,B", help="Act only on these skills.")
+        str | None,
+        typer.Option(
+            "--whitelist", metavar="A,B", help="See only these skills, and hide the rest."
+        ),
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
     verbose: Annotated[bool, typer.Option("--verbose", "-v", help="Log each step.")] = False,
@@ -52,8 +58,7 @@ class _Command(TyperCommand):
 
     def collect_usage_pieces(self, ctx: Any) -> list[str]:
         arguments = [each for each in self.params if each.param_type_name == "argument"]
-        spelled = (str(each.metavar) for each in arguments)
-        return ["[OPTIONS]", *(each if each[0] == "[" else f"{{{each}}}" for each in spelled)]
+        return ["[OPTIONS]", *(str(each.metavar) for each in arguments)]
 
     def format_options(self, ctx: Any, formatter: Any) -> None:
         sections: dict[str, list[tuple[str, str]]] = {}
@@ -62,16 +67,23 @@ class _Command(TyperCommand):
             title = "Options" if parameter.param_type_name == "option" else "Arguments"
             if parameter.name in (*SHARED, "help"):
                 title = "Options of every command"
-            if record and title == "Arguments":
-                record = (str(parameter.metavar), record[1])
             if record:
-                sections.setdefault(title, []).append(record)
+                spelled = str(parameter.metavar) if title == "Arguments" else record[0]
+                sections.setdefault(title, []).append((spelled, _explained(parameter)))
         for title, records in sorted(sections.items()):
             with formatter.section(title):
                 formatter.write_dl(records)
 
     def format_epilog(self, ctx: Any, formatter: Any) -> None:
         _write_examples(formatter, self.epilog or "")
+
+
+def _explained(parameter: Any) -> str:
+    """Give a parameter's help with its default, but without Typer's notes such as `[x>=1]`."""
+    default = (
+        f"{parameter.default:g}" if isinstance(parameter.default, float) else parameter.default
+    )
+    return f"{parameter.help} Default: {default}." if default else str(parameter.help)
 
 
 def _write_examples(formatter: Any, examples: str) -> None:

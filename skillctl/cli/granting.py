@@ -6,12 +6,15 @@ import typer
 
 Mounts = Annotated[
     list[str] | None,
-    typer.Option("--mount", metavar="PATH", help="Grant a path; PATH:ro for reading only."),
+    typer.Option(
+        "--mount", metavar="PATH", help="Let scripts use this path; PATH:ro for reading only."
+    ),
 ]
 Variables = Annotated[
-    list[str] | None, typer.Option("--env", metavar="NAME", help="Grant a variable, or NAME=VALUE.")
+    list[str] | None,
+    typer.Option("--env", metavar="NAME", help="Pass this variable on, or set it with NAME=VALUE."),
 ]
-Network = Annotated[bool, typer.Option("--network", help="Grant the network.")]
+Network = Annotated[bool, typer.Option("--network", help="Let scripts use the network.")]
 Timeout = Annotated[
     float,
     typer.Option(
@@ -29,5 +32,8 @@ With = Annotated[
     list[str] | None, typer.Option("--with", metavar="PACKAGE", help="Add a Python package.")
 ]
 AllowBuilds = Annotated[
-    bool, typer.Option("--allow-builds", help="Build packages that have no wheel; that runs code.")
+    bool,
+    typer.Option(
+        "--allow-builds", help="Allow packages with no wheel, whose build runs their code."
+    ),
 ]

@@ -41,20 +41,26 @@ def skill_argument(metavar: str, about: str) -> Any:
 
 
 Name = Annotated[str, skill_argument("NAME", "A skill in the store.")]
+ExactNames = Annotated[list[str], skill_argument("NAME...", "Skills, by their exact names.")]
 Names = Annotated[list[str], skill_argument("NAME...", "Names, globs, set:NAME or from:SOURCE.")]
 NamesOrAll = Annotated[
     list[str] | None,
     skill_argument("[NAME]...", "Names, globs, set:NAME or from:SOURCE; by default all."),
 ]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Say what would happen; change nothing.")]
-Archived = Annotated[bool, typer.Option("--archived", help="Use the archives, not live skills.")]
+Archived = Annotated[bool, typer.Option("--archived", help="Use the archived skills instead.")]
 Offline = Annotated[bool, typer.Option("--offline", help="Use only the cache; no network.")]
 Force = Annotated[bool, typer.Option("--force", "-f", help="Replace what is in the way.")]
-Yes = Annotated[bool, typer.Option("--yes", "-y", help="Accepted and ignored: nothing is asked.")]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="No effect; this command asks nothing.")]
 As = Annotated[str | None, typer.Option("--as", metavar="NAME", help="Give the skill this name.")]
 Check = Annotated[bool, typer.Option("--check", help="Exit with status 3 if anything is found.")]
-NoDeps = Annotated[bool, typer.Option("--no-deps", help="Do not bring the skills they require.")]
-Bundle = Annotated[bool, typer.Option("--bundle", help="Copy in the outside files they need.")]
+NoDeps = Annotated[
+    bool, typer.Option("--no-deps", help="Leave out the other skills that they require.")
+]
+Bundle = Annotated[
+    bool,
+    typer.Option("--bundle", help="Copy in the files that a skill needs from outside its folder."),
+]
 Copy = Annotated[bool, typer.Option("--copy", help="Give agents copies instead of links.")]
 To = Annotated[
     str | None, typer.Option("--to", metavar="REF", help="Go to this branch, tag, commit or range.")
@@ -62,6 +68,8 @@ To = Annotated[
 FailOn = Annotated[
     Severity | None,
     typer.Option(
-        "--fail-on", metavar="SEVERITY", help="Exit 3 on an audit finding: high, medium or low."
+        "--fail-on",
+        metavar="SEVERITY",
+        help="Fail on an audit finding of at least this: high, medium or low.",
     ),
 ]

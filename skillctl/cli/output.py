@@ -85,12 +85,8 @@ class Output(report.Listener):
         """Print one line when piped; on a terminal, break it between words."""
         lines, start = [terminal.one_line(text)], _with_style(label)
         if self.is_terminal:
-            import textwrap
-
-            width = terminal.columns() - len(indent) - len(start[0]) - bool(label)
-            lines = textwrap.wrap(
-                lines[0], max(width, 20), break_on_hyphens=False, break_long_words=False
-            )
+            room = terminal.columns() - len(indent) - len(start[0]) - bool(label)
+            lines = terminal.broken(lines[0], room)
         for line in lines:
             self.line(indent, start, " " * bool(label), (line, style))
             start = (" " * len(start[0]), "")
@@ -116,11 +112,19 @@ class Output(report.Listener):
         """Print a line for the person at the keyboard, to stderr."""
         self._write(sys.stderr, spans)
 
+    def _say(self, label: tuple[str, str], text: str) -> None:
+        """Print a labelled note. On a terminal, it breaks between words."""
+        room = terminal.columns() - len(label[0]) - 1
+        first, *rest = terminal.broken(text, room) if sys.stderr.isatty() else [text]
+        self.note(label, f" {first}")
+        for line in rest:
+            self.note(" " * len(label[0]), f" {line}")
+
     def hint(self, text: str) -> None:
-        self.note(("hint:", "cyan"), f" {text}")
+        self._say(("hint:", "cyan"), text)
 
     def error(self, error: SkillError) -> None:
-        self.note(("error:", "red"), f" {error.message}")
+        self._say(("error:", "red"), error.message)
         if error.hint:
             self.hint(error.hint)
 
@@ -128,7 +132,7 @@ class Output(report.Listener):
         if self.most_warnings is not None:
             self._warnings.append({"code": code, "message": message})
         if not self._held_back():
-            self.note(("warning:", "yellow"), f" {message}")
+            self._say(("warning:", "yellow"), message)
 
     def _held_back(self) -> int:
         if self.verbose or self.most_warnings is None:

@@ -34,7 +34,7 @@ def _headline(result: Updated) -> str:
         "updated": len(result.updated),
         "added": len(result.added) + len(result.installed),
         "removed": len(result.removed),
-        "left as they were": len(result.conflicted) + len(result.failed),
+        "not updated": len(result.conflicted) + len(result.failed),
     }
     parts = [f"{total:,} {what}" for what, total in totals.items() if total]
     return f"Skills: {', '.join(parts) or 'up to date'}"

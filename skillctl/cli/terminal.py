@@ -60,6 +60,17 @@ def clipped(text: str, width: int) -> str:
     return f"{text.rstrip()}…"
 
 
+def broken(text: str, width: int) -> list[str]:
+    """Break text between words. A command in backticks stays whole, so that it can be copied."""
+    lines = [""]
+    for gap, word in re.findall(r"( *)((?:`[^`]*`|[^ ])+)", text):
+        if lines[-1] and width_of(lines[-1] + gap + word) > max(width, 20):
+            lines.append(word)
+        else:
+            lines[-1] += gap + word
+    return lines
+
+
 def human_size(size: float) -> str:
     for unit in ("B", "kB", "MB"):
         if size < 1000:

@@ -11,12 +11,19 @@ import typer
 SceneName = Annotated[
     str | None,
     typer.Option(
-        "--scene", metavar="NAME", help="A scene in the store's scenes.yaml, or a YAML file."
+        "--scene",
+        metavar="NAME",
+        help="Allow only one scene's tools: a name in scenes.yaml, or a YAML file.",
     ),
 ]
 Budget = Annotated[
     float | None,
-    typer.Option("--budget", min=0, metavar="COST", help="The most that calls may cost."),
+    typer.Option(
+        "--budget",
+        min=0,
+        metavar="COST",
+        help="The most that the tools' declared costs may add up to.",
+    ),
 ]
 
 

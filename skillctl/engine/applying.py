@@ -112,7 +112,7 @@ class _Following:
         except SkillError as error:
             failures = [error]
         except KeyboardInterrupt:
-            message = "the change is made, and the next command brings the agents' folders in step"
+            message = "the change is made, and the next command updates the agents' folders"
             report.warn("links-out-of-step", message)
             raise
         may_pass = any(each.code in ("disk-full", "in-use", "invalid-config") for each in failures)
@@ -120,7 +120,7 @@ class _Following:
             with suppress(OSError):
                 discard(store.path_of(LINKING), own_place)
         for failure in failures[is_the_point:]:
-            message = f"an agent's folder is out of step: {failure.message}. {failure.hint}"
+            message = f"an agent's folder could not be updated: {failure.message}. {failure.hint}"
             report.warn("links-out-of-step", message)
         if failures and is_the_point:
             raise failures[0]

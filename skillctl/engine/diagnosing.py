@@ -122,7 +122,7 @@ def _as_agents_see(store: Store, skill: StoredSkill, sightings: Sightings) -> It
     if is_link(os.path.join(folder, header.file)):
         cause, hint = f"its {header.file} is a link", "Replace the link with the file."
     if cause:
-        yield problem("strict-header", "error", folder, f"strict agents skip {name}: {cause}", hint)
+        yield problem("strict-header", "error", folder, f"some agents skip {name}: {cause}", hint)
     try:
         tree = stored_tree(store, folder, never_searched) | main
         for rule in sightings.rules(name, header, tree):
@@ -247,5 +247,5 @@ def _budgets(store: Store, lock: Lock, scan: Scan) -> Iterator[Problem]:
             others = (own.read(n).result for n in store.names_in(folder.path) if n not in headers)
             seen = {each.name: each.header for each in others if isinstance(each, StoredSkill)}
             if message := overrun(agent, seen | {name: headers[name] for name in given}):
-                hint = f"Give it fewer with `skillctl link {agent} --only SELECTOR`."
+                hint = f"Give it fewer with `skillctl link {agent} --only NAMES`."
                 yield problem("over-budget", "warning", folder.path, message, hint)

@@ -27,9 +27,7 @@ def packed_origins(store: Store, skills: list[Packable]) -> Tree:
     entries = {skill.name: entry_of(store, skill.found) for skill in skills}
     portable = {name: e for name, e in entries.items() if e and not is_local(e.source)}
     if without := [name for name in entries if name not in portable]:
-        message = (
-            f"packed without an origin, having none but on this machine: {report.some(without)}"
-        )
+        message = f"the zip names no source for {report.some(without)}, for lack of a remote one"
         report.warn("origin-not-followed", message)
     return {ORIGINS: MemoryNode(Lock(portable).dump())} if portable else {}
 

@@ -67,7 +67,7 @@ class Sightings:
             return
         twice = [path for path, declared in inner.items() if fold(declared) in self._holders]
         others = [path for path in inner if path not in twice]
-        kinds = {"listed twice": twice, "not installed as skills": others}
+        kinds = {"listed twice": twice, "that you did not install": others}
         details = [f"{len(ps):,} {kind} ({report.some(ps, 2)})" for kind, ps in kinds.items() if ps]
         yield Twice(
             name,
@@ -102,7 +102,7 @@ def warn_of_sightings(
             headers[name] = header if header and header.file in tree else read_header(tree)
             unloadable += [name] if why_unloadable(headers[name], tree) else []
     if unloadable:
-        message = f"strict agents skip {report.some(unloadable)}"
+        message = f"some agents will skip {report.some(unloadable)}, for a malformed header"
         report.warn("strict-header", f"{message}; `skillctl validate --fix` mends that")
     linked = {*agents, *agents_in_use(store)}
     sightings = Sightings(_other_headers(store, arrived) | headers, linked)

@@ -32,6 +32,6 @@ class Assignment:
         agents = folder.readers
         if len({frozenset(self._only.get(agent, ["*"])) for agent in agents}) > 1:
             yield (
-                f"{' and '.join(agents)} share {folder.path}, so they cannot differ: "
-                "each sees the skills of all"
+                f"{' and '.join(agents)} share {folder.path}, "
+                "so each also sees the skills that were chosen for the others"
             )

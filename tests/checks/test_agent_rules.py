@@ -92,7 +92,7 @@ def test_skills_inside_a_skill_are_told_of_when_an_agent_lists_them(github, agen
     assert len(said) == 2 * is_told
     for each in said:
         assert "2 listed twice (skills/a, skills/b)" in each
-        assert "1 not installed as skills (tests/fixtures/sample)" in each
+        assert "1 that you did not install (tests/fixtures/sample)" in each
 
 
 def test_two_folders_with_one_name_are_told_of_with_a_fix_that_works(github):

@@ -9,7 +9,9 @@ from skillctl.cli.session import Session
 Agents = Annotated[
     list[str],
     typer.Argument(
-        metavar="AGENT...", help="Ids from `skillctl agents`.", autocompletion=complete_agent
+        metavar="AGENT...",
+        help="Such as claude-code or codex; `skillctl agents` lists all.",
+        autocompletion=complete_agent,
     ),
 ]
 
@@ -19,15 +21,19 @@ def link(
     agents: Agents,
     only: Annotated[
         list[str] | None,
-        typer.Option("--only", metavar="SELECTOR", help="Give them only these skills; '*' is all."),
+        typer.Option(
+            "--only",
+            metavar="NAMES",
+            help="Only these skills: names, globs, set:NAME or from:SOURCE.",
+        ),
     ] = None,
     copy: Copy = False,
     dry_run: DryRun = False,
 ) -> None:
     """Let a coding agent see your skills.
 
-    Each skill gets a link in the agent's own folder. The choice goes in the lock, and every later
-    command keeps that folder in step.
+    Each skill gets a link in the agent's own folder. The lock file records the agent, so the
+    skills that you install later are linked too.
 
     Examples:
         skillctl link claude-code codex
@@ -67,7 +73,7 @@ def unlink(session: Session, agents: Agents, dry_run: DryRun = False) -> None:
 
 
 def agents(session: Session) -> None:
-    """List the known agents, with those detected and linked.
+    """List the coding agents that can be linked, and their folders.
 
     Examples:
         skillctl agents

@@ -17,19 +17,22 @@ def ask(
     words: Annotated[
         list[str], skill_argument("[NAME] TASK...", "A skill, and what it should do; - is stdin.")
     ],
-    auto: Annotated[bool, typer.Option("--auto", help="Route the task to the best skill.")] = False,
+    auto: Annotated[bool, typer.Option("--auto", help="Pick the best skill for the task.")] = False,
     backend: Annotated[
-        str | None, typer.Option("--backend", metavar="NAME", help="The current backend.")
+        str | None,
+        typer.Option("--backend", metavar="NAME", help="Such as ollama, claude or openai."),
     ] = None,
-    model: Annotated[str | None, typer.Option("--model", metavar="NAME", help="Its model.")] = None,
+    model: Annotated[
+        str | None, typer.Option("--model", metavar="NAME", help="A model of that backend.")
+    ] = None,
     scene: SceneName = None,
     budget: Budget = None,
 ) -> None:
     """Ask a model to do a task with one skill's instructions.
 
-    It runs on its own backend and model, with its prompt and its listed tools. If it names none,
-    or that one is unconfigured or down, the current backend answers: --backend and --model, or
-    SKILLCTL_BACKEND and SKILLCTL_MODEL. Needs the extra `agent`.
+    A skill may name its own model and backend, the service that runs the model. If it does not, or
+    that backend cannot be used, --backend and --model answer. They default to SKILLCTL_BACKEND and
+    SKILLCTL_MODEL. Needs the extra `agent`.
 
     Examples:
         skillctl ask --auto 'write release notes' --backend ollama --model qwen3:8b

@@ -16,7 +16,7 @@ def cache(
     ],
     dry_run: DryRun = False,
 ) -> None:
-    """Find or empty the per-user cache.
+    """Show where downloads are cached, or empty that cache.
 
     Examples:
         skillctl cache dir

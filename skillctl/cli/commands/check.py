@@ -16,10 +16,10 @@ def validate(
         skill_argument("[NAME|PATH]...", "Skills or folders; by default the store."),
     ] = None,
     strict: Annotated[
-        bool, typer.Option("--strict", help="Judge as the spec's own validator does.")
+        bool, typer.Option("--strict", help="Be as strict as the Agent Skills spec's validator.")
     ] = False,
     fix: Annotated[
-        bool, typer.Option("--fix", help="Make the edits that need no decision.")
+        bool, typer.Option("--fix", help="Mend the headers, where there is only one way to.")
     ] = False,
     form: Format = "text",
     dry_run: DryRun = False,
@@ -57,7 +57,7 @@ def audit(
     fail_on: FailOn = "high",
     form: Format = "text",
 ) -> None:
-    """Show what a reviewer would want to see in skills.
+    """Look for risky content in skills, such as keys or hidden text.
 
     It runs nothing. It looks for known patterns, so a skill with no findings may still be unsafe.
 

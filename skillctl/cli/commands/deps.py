@@ -22,7 +22,10 @@ def deps(
         list[str] | None, skill_argument("[NAME]...", "Skills or sources; by default all.")
     ] = None,
     install: Annotated[
-        bool, typer.Option("--install", help="Install the Python packages that they declare.")
+        bool,
+        typer.Option(
+            "--install", help="Install their declared Python packages for `skillctl run`."
+        ),
     ] = False,
     packages: With = None,
     without: Annotated[
@@ -33,9 +36,11 @@ def deps(
 ) -> None:
     """Show what skills need, and what is missing.
 
-    Skills, files, programs, variables and Python packages are read from each skill's own
-    files. Nothing of a skill is run, and only a source or --install fetches anything. --install
-    builds the environment that `run` uses, and remembers --with for the skill on this machine.
+    A skill may need other skills, files, programs, variables and Python packages. skillctl finds
+    them by reading the skill, and runs nothing of it.
+
+    A coding agent runs scripts with your own Python, so give it packages with pip. `skillctl run`
+    has a private environment for each skill, which --install fills.
 
     Examples:
         skillctl deps

@@ -33,7 +33,7 @@ def diff(
 
     def render(result: operation.Diff) -> None:
         if not result.files:
-            usual = "Nothing new upstream." if upstream or to else "No local edits."
+            usual = "The source has nothing new." if upstream or to else "No local edits."
             session.out.note(f"No skill has changed since {from_}." if from_ else usual)
         render_diffs(session.out, result.files)
 

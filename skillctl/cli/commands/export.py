@@ -18,7 +18,11 @@ def export(
     archived: Archived = False,
     bundle: Bundle = False,
     origin: Annotated[
-        bool, typer.Option("--origin", help="Pack the lock entries too, for `import` to follow.")
+        bool,
+        typer.Option(
+            "--origin",
+            help="Record each skill's source, so that it still gets updates after `import`.",
+        ),
     ] = False,
     output: Annotated[
         str | None,
@@ -27,7 +31,9 @@ def export(
     target: Annotated[
         Literal["claude", "kode"] | None,
         typer.Option(
-            "--for", metavar="claude|kode", help="Pack for claude.ai, or the KODE agent SDK."
+            "--for",
+            metavar="claude|kode",
+            help="Lay the zip out for claude.ai, or for KODE, an SDK for building agents.",
         ),
     ] = None,
     force: Force = False,

@@ -22,11 +22,15 @@ def find(
     ] = None,
     limit: Annotated[
         int | None,
-        typer.Option("--limit", "-n", min=1, metavar="N", help="Show this many; by default 5."),
+        typer.Option(
+            "--limit", "-n", min=1, metavar="N", help="Show at most this many. Default: 5."
+        ),
     ] = None,
     sources: Annotated[
         list[str] | None,
-        typer.Option("--in", metavar="SOURCE", help="Use this catalog instead; repeatable."),
+        typer.Option(
+            "--in", metavar="SOURCE", help="Search this source instead of the catalogs; repeatable."
+        ),
     ] = None,
     interactive: Annotated[
         bool, typer.Option("--interactive", "-i", help="Pick from the results, and install.")
@@ -35,15 +39,15 @@ def find(
         bool, typer.Option("--directory", help="Also ask skills.sh. Your query is sent to it.")
     ] = False,
     refresh: Annotated[
-        bool, typer.Option("--refresh", help="Fetch the catalogs again, however fresh.")
+        bool, typer.Option("--refresh", help="Fetch the catalogs again now.")
     ] = False,
     offline: Offline = False,
 ) -> None:
     """Find a skill for a task, installed or not.
 
-    It ranks your skills, those in the project's packages, and those of the catalogs: a few
-    well-known collections, or the [catalogs] of skillctl.toml. Catalogs are cached for a day, and
-    the query stays on this machine unless you add --directory.
+    It searches your own skills, those that ship in the project's Python and npm packages, and the
+    catalogs. Those are a few well-known collections, unless skillctl.toml names others, and are
+    cached for a day. Your words stay on this machine unless you add --directory.
 
     Examples:
         skillctl find fill in a PDF form

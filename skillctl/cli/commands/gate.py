@@ -5,7 +5,7 @@ import typer
 
 from skillctl.base.report import count, short_path
 from skillctl.cli.findings import Form, Format, choose_format
-from skillctl.cli.options import DryRun, skill_argument
+from skillctl.cli.options import DryRun, ExactNames
 from skillctl.cli.output import Output
 from skillctl.cli.reports import Row, annotation, sarif
 from skillctl.cli.session import Session
@@ -22,7 +22,9 @@ def check(
     allow_modified: Annotated[
         bool, typer.Option("--allow-modified", help="Accept edited skills.")
     ] = False,
-    fix: Annotated[bool, typer.Option("--fix", help="Make the safe repairs.")] = False,
+    fix: Annotated[
+        bool, typer.Option("--fix", help="Mend links, lock conflicts and your own skills' headers.")
+    ] = False,
     form: Format = "text",
     dry_run: DryRun = False,
 ) -> None:
@@ -80,13 +82,13 @@ def _said(problem: "CheckProblem") -> str:
 
 def approve(
     session: Session,
-    names: Annotated[list[str], skill_argument("NAME...", "Skills, by their exact names.")],
+    names: ExactNames,
     dry_run: DryRun = False,
 ) -> None:
-    """Accept a skill as it is now, with its findings and edits.
+    """Have `check` accept a skill's audit findings and edits.
 
-    Its digest goes in skillctl.toml, and `skillctl check` then passes it. Any change to the skill
-    ends that.
+    A hash of its files goes in skillctl.toml, and `skillctl check` then passes it. Any change to
+    the skill ends the approval.
 
     Examples:
         skillctl audit pdf; skillctl approve pdf

@@ -38,7 +38,8 @@ def install(
     sources: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="[SOURCE]...", help="github:user/repo[/path][#ref], a URL, a folder or a zip."
+            metavar="[SOURCE]...",
+            help="user/repo[/path][@skill][#ref] on GitHub, a URL, a folder or a zip.",
         ),
     ] = None,
     skills: Annotated[
@@ -55,13 +56,17 @@ def install(
         typer.Option("--except", metavar="NAME", help="Leave out by name or glob; repeatable."),
     ] = None,
     everything: Annotated[
-        bool, typer.Option("--all", help="Take every skill, however many.")
+        bool, typer.Option("--all", help="Take every skill, even if there are over 50.")
     ] = False,
     follow: Annotated[
-        bool, typer.Option("--follow", help="Let update add new skills and remove retired ones.")
+        bool,
+        typer.Option(
+            "--follow",
+            help="Have `update` also add the source's new skills, and remove those it drops.",
+        ),
     ] = False,
     list_only: Annotated[
-        bool, typer.Option("--list", "-l", help="Only show what is on offer.")
+        bool, typer.Option("--list", "-l", help="List the source's skills; install nothing.")
     ] = False,
     interactive: Annotated[
         bool, typer.Option("--interactive", "-i", help="Pick from a list.")
@@ -76,7 +81,7 @@ def install(
             "--agent",
             "-a",
             metavar="AGENT",
-            help="Also link this agent; repeatable.",
+            help="Also let this coding agent see the skills; repeatable.",
             autocompletion=complete_agent,
         ),
     ] = None,
@@ -239,7 +244,7 @@ def _render(session: Session, result: Installed) -> None:
 def _suggest_only(session: Session, result: Installed) -> None:
     asked = [each.name for each in result.installed + result.unchanged]
     if others := len(set(session.store.skill_names()) - set(asked)):
-        only = ",".join(asked) if len(asked) <= 3 else "SELECTOR"
+        only = ",".join(asked) if len(asked) <= 3 else "NAMES"
         command = session.store.command("link", *result._new_agents, "--only", only)
         session.out.hint(f"That also links {count(others, 'other skill')}; {command} narrows it.")
 
@@ -247,10 +252,9 @@ def _suggest_only(session: Session, result: Installed) -> None:
 def _suggest_link(session: Session) -> None:
     agents = agents_to_suggest(session.store)
     if agents is not None:
-        command = session.store.command("link", *(agents or ["AGENT"]))
-        session.out.hint(f"No agent sees these skills yet: run {command}.")
-        if not agents:
-            session.out.hint("AGENT is claude-code, codex, cursor or another of `skillctl agents`.")
+        command = session.store.command("link", *(agents or ["claude-code"]))
+        step = f"run {command}" if agents else f"try {command}"
+        session.out.hint(f"No agent sees these skills yet: {step}.")
 
 
 def _render_offer(out: Output, offer: operation.Offer) -> None:

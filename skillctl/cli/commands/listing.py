@@ -14,12 +14,15 @@ def list_(
     session: Session,
     archived: Archived = False,
     tokens: Annotated[
-        bool, typer.Option("--tokens", help="Estimate the tokens each costs, always and when used.")
+        bool,
+        typer.Option(
+            "--tokens", help="Estimate each skill's tokens: in every prompt, and when used."
+        ),
     ] = False,
 ) -> None:
     """List your skills.
 
-    Skills from the folders in SKILLS_PATH are listed too, unless the store overrides them.
+    Skills from the folders in SKILLS_PATH are listed too, unless the store has one of that name.
 
     Examples:
         skillctl list

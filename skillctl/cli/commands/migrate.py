@@ -10,9 +10,9 @@ from skillctl.operations import migrate as operation
 def migrate(session: Session, dry_run: DryRun = False) -> None:
     """Adopt the skills that other tools installed.
 
-    Skills from skills, apm, openskills and gh skill move into the store with their origin and
-    your edits, as do plain skills in agents' folders. Links take their places. The other tools'
-    lock files are left alone, and undo puts everything back.
+    The skills in your agents' folders move into the store, and links take their places. Those that
+    `npx skills`, `apm`, `openskills` or `gh skill` installed keep their source and your edits. The
+    other tools' lock files are left alone, and `skillctl undo` puts everything back.
 
     Examples:
         skillctl migrate --dry-run

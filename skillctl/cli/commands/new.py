@@ -18,12 +18,21 @@ def new(
         str | None,
         typer.Option("--description", metavar="TEXT", help="What it does, and when to use it."),
     ] = None,
-    tools: Annotated[bool, typer.Option("--tools", help="Add a tools.py.")] = False,
+    tools: Annotated[
+        bool,
+        typer.Option("--tools", help="Add a tools.py, for Python functions that a model can call."),
+    ] = False,
     role: Annotated[
-        bool, typer.Option("--role", help="Make it a role, with a skill.json.")
+        bool,
+        typer.Option(
+            "--role", help="Make a role: a prompt with its own model, for `skillctl ask`."
+        ),
     ] = False,
     examples: Annotated[
-        bool, typer.Option("--examples", help="Add a file for example requests, which aid routing.")
+        bool,
+        typer.Option(
+            "--examples", help="Add a file for example requests, which help a search find it."
+        ),
     ] = False,
     dry_run: DryRun = False,
 ) -> None:

@@ -17,7 +17,7 @@ def copy(
 ) -> None:
     """Copy a skill under a new name.
 
-    The copy has no lock entry, so updates leave it alone.
+    The copy is your own: it has no source, and gets no updates.
 
     Examples:
         skillctl copy pdf my-pdf
@@ -49,7 +49,7 @@ def rename(
 def archive(session: Session, names: Names, dry_run: DryRun = False) -> None:
     """Put skills away, where no agent sees them.
 
-    Archives never expire.
+    They stay in the store until you unarchive or remove them.
 
     Examples:
         skillctl archive pdf docx

@@ -9,10 +9,10 @@ from skillctl.operations import outdated as operation
 
 
 def outdated(session: Session, names: NamesOrAll = None, check: Check = False) -> None:
-    """See which skills have changed upstream.
+    """Show which skills have a newer version in their source.
 
-    A skill is outdated only when its own files changed. One on a tag or a commit stays put, and
-    newer tags are mentioned.
+    A skill is outdated only when its own files changed. One that is pinned to a tag or a commit
+    never is, but newer tags are mentioned.
 
     Examples:
         skillctl outdated

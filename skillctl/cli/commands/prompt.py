@@ -11,19 +11,29 @@ from skillctl.operations import prompt as operation
 def prompt(
     session: Session,
     task: Annotated[
-        str | None, typer.Option("--task", metavar="TEXT", help="Only the best skills for this.")
+        str | None,
+        typer.Option("--task", metavar="TEXT", help="List only the best skills for this task."),
     ] = None,
     max_tokens: Annotated[
         int | None,
-        typer.Option("--max-tokens", min=0, metavar="N", help="Stay within this budget."),
+        typer.Option(
+            "--max-tokens",
+            min=0,
+            metavar="N",
+            help="Leave out skills to stay within this many tokens.",
+        ),
     ] = None,
     file: Annotated[
         str | None,
-        typer.Option("--write", metavar="FILE", help="Keep the block current in a file."),
+        typer.Option(
+            "--write",
+            metavar="FILE",
+            help="Write the list into this file, in place of the last one.",
+        ),
     ] = None,
     dry_run: DryRun = False,
 ) -> None:
-    """Print the block of skills for a system prompt.
+    """Print the skills' names and descriptions, for a system prompt.
 
     Examples:
         skillctl prompt --task 'merge two PDFs' --max-tokens 500

@@ -13,14 +13,17 @@ def publish(
     site: Annotated[str, typer.Argument(metavar="DIR", help="The folder to write it to.")],
     names: NamesOrAll = None,
     keep: Annotated[
-        bool, typer.Option("--keep", help="Keep earlier versions, for locks that name them.")
+        bool,
+        typer.Option(
+            "--keep", help="Keep earlier versions, so that `sync` can still restore them."
+        ),
     ] = False,
     force: Force = False,
     dry_run: DryRun = False,
 ) -> None:
-    """Write a library that any static host can serve.
+    """Write your skills as a static website to install from.
 
-    It holds a well-known index, an archive of each skill, and a page with a search box. Others
+    It holds an index, a zip of each skill, and a page with a search box. Others
     then run `skillctl install URL`.
 
     Examples:

@@ -23,7 +23,8 @@ def run(
         list[str] | None, typer.Argument(metavar="[-- ARGS...]", help="Passed to the script.")
     ] = None,
     here: Annotated[
-        bool, typer.Option("--here", help="Grant the current folder, and start in it.")
+        bool,
+        typer.Option("--here", help="Let it read and write the current folder, and start there."),
     ] = False,
     packages: With = None,
     allow_builds: AllowBuilds = False,
@@ -38,9 +39,9 @@ def run(
 ) -> None:
     """Run a skill's script in a sandbox.
 
-    It sees its own skill, read-only, and a private working folder that persists: no other skill,
-    home folder, secret or network, unless granted. Its output and exit status pass through.
-    The files that it makes in the working folder are named on stderr.
+    The script can read its own skill, and write to a private folder that is kept between runs. It
+    cannot reach your files, your variables or the network unless an option lets it. Its output and
+    exit status pass through, and the files that it wrote are named on stderr.
 
     Examples:
         skillctl run tidy-csv scripts/tidy.py < messy.csv

@@ -20,13 +20,15 @@ def search(
     ] = None,
     source: Annotated[
         list[str] | None,
-        typer.Option("--in", metavar="SOURCE", help="Rank a source's skills instead; repeatable."),
+        typer.Option("--in", metavar="SOURCE", help="Search this source instead; repeatable."),
     ] = None,
     semantic: Annotated[
-        bool, typer.Option("--semantic", help="Also rank by meaning (extra `semantic`).")
+        bool, typer.Option("--semantic", help="Also match by meaning; needs the extra `semantic`.")
     ] = False,
 ) -> None:
-    """Rank your skills for a task.
+    """Search your installed skills for a task.
+
+    `skillctl find` also searches skills that are not installed.
 
     Examples:
         skillctl search fill in a PDF form

@@ -20,7 +20,7 @@ _PORT = 8765
 def serve(
     session: Session,
     http: Annotated[
-        bool, typer.Option("--http", help="Serve on loopback instead of stdio.")
+        bool, typer.Option("--http", help="Serve on 127.0.0.1 instead of stdin and stdout.")
     ] = False,
     port: Annotated[
         int,

@@ -22,9 +22,11 @@ _MOST_FINDINGS = 10
 
 def show(
     session: Session,
-    name: Annotated[str, skill_argument("NAME", "A skill in the store, or a source of one.")],
+    name: Annotated[
+        str, skill_argument("NAME", "An installed skill, or a source such as user/repo@skill.")
+    ],
     file: Annotated[
-        str | None, typer.Argument(metavar="[FILE]", help="A bundled file; by default SKILL.md.")
+        str | None, typer.Argument(metavar="[FILE]", help="One of its files; by default SKILL.md.")
     ] = None,
     archived: Archived = False,
     raw: Annotated[bool, typer.Option("--raw", help="Print the file without rendering.")] = False,

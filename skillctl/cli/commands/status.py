@@ -20,10 +20,10 @@ def status(
         bool, typer.Option("--allow-modified", help="With --check, accept edited skills.")
     ] = False,
 ) -> None:
-    """Show which skills are edited, missing or out of date.
+    """Show which skills differ from the lock file.
 
-    A skill is clean, modified, stale (untouched, but not the locked version), missing, or local
-    (no lock entry). --check fails on modified, stale and missing.
+    A skill is clean, modified (you edited it), stale (unedited, but not the locked version),
+    missing, or local (your own, with no source). --check fails on modified, stale and missing.
 
     Examples:
         skillctl status

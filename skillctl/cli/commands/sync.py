@@ -10,7 +10,7 @@ from skillctl.cli.session import Session
 def sync(
     session: Session,
     prune: Annotated[
-        bool, typer.Option("--prune", help="Remove untouched skills that have left the lock.")
+        bool, typer.Option("--prune", help="Remove unedited skills that the lock no longer lists.")
     ] = False,
     fail_on: FailOn = None,
     offline: Offline = False,
@@ -18,8 +18,9 @@ def sync(
 ) -> None:
     """Install exactly the skills that the lock file lists.
 
-    Missing skills are restored, untouched older ones brought forward, and agents' links made.
-    Edited and hand-written skills are left as they are, and so is the lock.
+    Run it after a clone or a pull. It restores missing skills, replaces unedited ones whose version
+    differs, and makes the agents' links. It changes no edited or hand-written skill, and never
+    the lock.
 
     Examples:
         skillctl sync

@@ -2,16 +2,17 @@ from typing import Annotated
 
 import typer
 
-from skillctl.cli.options import DryRun, Names
+from skillctl.cli.options import DryRun, ExactNames
 from skillctl.cli.session import Session
 from skillctl.operations import trust as operation
 
 
 def trust(
     session: Session,
-    names: Names,
+    names: ExactNames,
     always: Annotated[
-        bool, typer.Option("--always", help="Keep trusting it through edits; for its author.")
+        bool,
+        typer.Option("--always", help="Keep trusting it when it changes, as its author may want."),
     ] = False,
     revoke: Annotated[bool, typer.Option("--revoke", help="End the trust.")] = False,
     dry_run: DryRun = False,

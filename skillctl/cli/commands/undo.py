@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from skillctl.engine.reversing import ArchiveId
 
 GoOn = Annotated[
-    bool, typer.Option("--force", "-f", help="Archive edits that are in the way, and go on.")
+    bool, typer.Option("--force", "-f", help="If later edits are in the way, archive them first.")
 ]
 
 

@@ -21,29 +21,33 @@ def update(
     to: To = None,
     source: Annotated[
         str | None,
-        typer.Option("--source", metavar="SOURCE", help="Move to this source, and merge."),
+        typer.Option(
+            "--source", metavar="SOURCE", help="Take the named skills from this source from now on."
+        ),
     ] = None,
     ours: Annotated[bool, typer.Option("--ours", help="In a conflict, keep your side.")] = False,
     theirs: Annotated[
-        bool, typer.Option("--theirs", help="In a conflict, take upstream's.")
+        bool, typer.Option("--theirs", help="In a conflict, take the author's side.")
     ] = False,
     markers: Annotated[
-        bool, typer.Option("--markers", help="In a conflict, write both sides.")
+        bool, typer.Option("--markers", help="In a conflict, write both sides between markers.")
     ] = False,
     no_deps: NoDeps = False,
     fail_on: FailOn = None,
     form: Annotated[
         Literal["text", "json", "markdown"],
-        typer.Option("--format", help="markdown writes a pull request's text."),
+        typer.Option(
+            "--format", metavar="FORMAT", help="text, json, or markdown for a pull request."
+        ),
     ] = "text",
     dry_run: DryRun = False,
     yes: Yes = False,
 ) -> None:
     """Update skills, and keep your edits.
 
-    Upstream's changes are merged with yours. A skill with a conflict stays exactly as it was,
-    the others go on, and the exit status is 1. A followed library's new skills are added, and its
-    retired ones are removed unless you have edited them.
+    The author's changes are merged with yours. A skill with a conflict stays exactly as it was,
+    the others are updated, and the exit status is 1. After `install --follow`, the source's new
+    skills are added too, and those it has dropped are removed unless you have edited them.
 
     Examples:
         skillctl update

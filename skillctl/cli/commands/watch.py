@@ -12,8 +12,8 @@ _STYLES = {"added": "green", "changed": "yellow", "removed": "red"}
 def watch(session: Session) -> None:
     """Print changes to skills as they happen.
 
-    It warns when an edit breaks a skill, and keeps linked agents' folders in step, copies
-    included. With --json it prints one object a line.
+    It warns when an edit breaks a skill, and updates the links and copies in agents'
+    folders. With --json it prints one object a line.
 
     Examples:
         skillctl watch

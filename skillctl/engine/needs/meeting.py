@@ -171,7 +171,7 @@ class Stock:
         if need.kind == "program":
             return f"Install {need.name}, and put it on PATH."
         if need.spelling:
-            return f"Run `pip install {shlex.quote(need.spelling)}`."
+            return f"For your agent, run `pip install {shlex.quote(need.spelling)}`."
         return f"Install the Python package that provides {need.name}."
 
     def _file_hint(self, needer: Needer, need: Need, can_bundle: bool) -> str:

@@ -176,9 +176,8 @@ class Gate:
         rules = self.scene.rules() if self.scene else None
         with self._guard:
             if bar := self._bar(meta, mode_in(rules, meta)):
-                raise SkillError(
-                    bar.code, f"{name} is {bar.reason}", "Use another tool, or try later."
-                )
+                hint = "Use another tool" + (", or try later." if bar.code == "cooldown" else ".")
+                raise SkillError(bar.code, f"{name} is {bar.reason}", hint)
             # The call stays on this conversation's account, even if a reset comes meanwhile.
             usage = self._usage
             # Reserved now, so that calls at the same time cannot overdraw the budget.
