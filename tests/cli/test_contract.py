@@ -265,3 +265,24 @@ def test_the_cache_of_headers_is_never_stale_and_is_disposable(stocked, home):
     assert data("list") == listed
     write(STORE, {"word-count/SKILL.md": skill_md("word-count", "Edited.")})
     assert data("list")["skills"][-1]["description"] == "Edited."
+
+
+@posix_only
+def test_on_a_terminal_a_long_message_breaks_between_words_but_not_inside_a_command():
+    name = "a-skill-with-quite-a-long-name"
+    cli("new", name)
+    cli("archive", name)
+    lines = on_terminal("show", name, env={"COLUMNS": "60", "NO_COLOR": "1"})[1].splitlines()
+    assert lines[:3] == [
+        "error: there is no skill called",
+        f"       '{name}'",
+        "hint: It is archived;",
+    ]
+    assert lines[3].strip() == f"`skillctl unarchive {name}`"
+
+
+def test_help_has_none_of_typers_shorthand():
+    text = cli("run", "--help").out
+    assert "Usage: skillctl run [OPTIONS] NAME SCRIPT" in text
+    assert "Default: 600." in " ".join(text.split())
+    assert "x>=" not in text

@@ -45,7 +45,10 @@ def test_an_agent_that_reads_several_folders_gets_each_skill_once(home, source, 
 def test_an_agent_that_is_served_by_a_shared_folder_still_gets_all_its_skills(home):
     cli("install", write("src", skills("a", "b")), "-g")
     cli("link", "-g", "codex", "--only", "b")
-    assert "also sees the skills that were chosen for the others" in cli("link", "-g", "gemini-cli").err
+    assert (
+        "also sees the skills that were chosen for the others"
+        in cli("link", "-g", "gemini-cli").err
+    )
     assert holders(home) == [".agents/skills"]
 
 
