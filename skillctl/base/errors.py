@@ -110,5 +110,6 @@ def missing_extra(extra: str, feature: str) -> SkillError:
     return SkillError(
         "missing-extra",
         f"{feature} needs skillctl's extra '{extra}'",
-        f"In skillctl's source folder, run: pip install '.[{extra}]'",
+        f"In skillctl's source folder, run `pip install '.[{extra}]'`. "
+        "If you used pipx or `uv tool`, give it the same with `install --force`.",
     )

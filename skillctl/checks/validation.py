@@ -118,7 +118,8 @@ def _check_links(file: str, document: markdown.Document, tree: Tree) -> Iterator
             message = (
                 f"the link to {written} leaves the skill, and breaks when it is installed alone"
             )
-            yield Finding("outside-link", "warning", file, line, message, "Bundle the file.")
+            hint = "Move that file into the skill, or have `install --bundle` copy it in."
+            yield Finding("outside-link", "warning", file, line, message, hint)
         elif path not in present:
             missing += 1
             near = tree if missing <= _MOST_SUGGESTIONS else ()

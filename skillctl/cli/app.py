@@ -12,7 +12,7 @@ from typer.core import TyperCommand, TyperGroup
 
 from skillctl.base.names import did_you_mean
 from skillctl.base.version import __version__
-from skillctl.cli.catalog import ALIASES, COMMANDS, EVERYDAY, GROUPS, STREAMING
+from skillctl.cli.catalog import ALIASES, COMMANDS, EVERYDAY, GROUPS, GUESSES, STREAMING
 from skillctl.cli.session import Session, wrong_usage
 
 # A shell sets this to ask for completions, or for the script that asks.
@@ -130,6 +130,8 @@ class _App(TyperGroup):
         if ctx.resilient_parsing:
             return None
         hint = did_you_mean(cmd_name, [*COMMANDS, *ALIASES], "See `skillctl --help`.")
+        if cmd_name in GUESSES:
+            hint = f"Did you mean '{GUESSES[cmd_name]}'?"
         raise wrong_usage(f"there is no command '{cmd_name}'", hint)
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:

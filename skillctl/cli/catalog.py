@@ -67,6 +67,8 @@ GROUPS: dict[str, dict[str, str]] = {
 }
 COMMANDS = {name: home for group in GROUPS.values() for name, home in group.items()}
 ALIASES = {"add": "install", "ls": "list", "rm": "remove", "uninstall": "remove"}
+# What other tools call a command. These are only answered with a hint.
+GUESSES = {"version": "--version", "info": "show", "upgrade": "update", "delete": "remove"}
 # Their stdout is a stream of another kind, so they have no --json.
 STREAMING = {"run", "serve"}
 

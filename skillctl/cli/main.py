@@ -74,7 +74,7 @@ def _invoke(session: Session, arguments: Sequence[str]) -> SkillError | None:
         error = raised
     except typer.TyperException as raised:
         command = getattr(getattr(raised, "ctx", None), "command_path", "skillctl")
-        said = raised.format_message().rstrip(".")
+        said = " ".join(raised.format_message().split()).rstrip(".")
         hint = f"See `{command} --help`."
         if "--" not in arguments and any(map(_is_text_with_a_dash, arguments)):
             hint = f"Put -- before text that starts with a dash. {hint}"

@@ -20,7 +20,7 @@ _LABELS = {
     "variable": "variables",
     "python": "Python",
 }
-_ROOM = 67
+_ROOM = 62
 _MOST_COMMANDS = 3
 
 
@@ -43,7 +43,7 @@ def sum_up(session: Session, unmet: Sequence["NeedStatus"], way_to_bundle: str) 
         if names := [each.name for each in required if kind_of(each) == kind]:
             out.note(f"  {label:<10}", _commonest(names))
     if related := [each.name for each in unmet if each.kind == "skill" and not each.required]:
-        out.note((f"See also:   {_commonest(related)}", "dim"))
+        out.note((f"Optional skills: {_commonest(related)}", "dim"))
     elsewhere = [each.hint for each in required if each.kind == "skill" and each._need.spelling]
     for hint in list(dict.fromkeys(elsewhere))[:_MOST_COMMANDS]:
         out.hint(hint)

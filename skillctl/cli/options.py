@@ -40,12 +40,16 @@ def skill_argument(metavar: str, about: str) -> Any:
     )
 
 
+_SELECTORS = (
+    "Skills' names, or globs such as 'react-*'. from:SOURCE means all from that source, and "
+    "set:NAME a set in skillctl.toml."
+)
 Name = Annotated[str, skill_argument("NAME", "A skill in the store.")]
 ExactNames = Annotated[list[str], skill_argument("NAME...", "Skills, by their exact names.")]
-Names = Annotated[list[str], skill_argument("NAME...", "Names, globs, set:NAME or from:SOURCE.")]
+Names = Annotated[list[str], skill_argument("NAME...", _SELECTORS)]
 NamesOrAll = Annotated[
     list[str] | None,
-    skill_argument("[NAME]...", "Names, globs, set:NAME or from:SOURCE; by default all."),
+    skill_argument("[NAME]...", f"{_SELECTORS} By default, all."),
 ]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Say what would happen; change nothing.")]
 Archived = Annotated[bool, typer.Option("--archived", help="Use the archived skills instead.")]
@@ -62,9 +66,6 @@ Bundle = Annotated[
     typer.Option("--bundle", help="Copy in the files that a skill needs from outside its folder."),
 ]
 Copy = Annotated[bool, typer.Option("--copy", help="Give agents copies instead of links.")]
-To = Annotated[
-    str | None, typer.Option("--to", metavar="REF", help="Go to this branch, tag, commit or range.")
-]
 FailOn = Annotated[
     Severity | None,
     typer.Option(

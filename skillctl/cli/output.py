@@ -58,10 +58,17 @@ class Output(report.Listener):
         """Say what a changing command did or, in a dry run, would do."""
         self.line((f"Would {would}" if self.dry_run else verb, "green"), f" {rest}")
 
-    def table(self, rows: Sequence[Sequence[Span]], indent: str = "") -> None:
-        """Print aligned columns, one line a row. On a terminal the last column is cut to fit."""
+    def table(
+        self, rows: Sequence[Sequence[Span]], indent: str = "", heading: Sequence[str] = ()
+    ) -> None:
+        """Print aligned columns. A terminal gets the heading, and the last column cut to fit."""
         if self.as_json or not rows:
             return
+        if heading and self.is_terminal:
+            filled = (
+                any(_with_style(cell)[0] for cell in each) for each in zip(*rows, strict=True)
+            )
+            rows = [[(h * f, "dim") for h, f in zip(heading, filled, strict=True)], *rows]
         cells = [[(terminal.one_line(t), s) for t, s in map(_with_style, row)] for row in rows]
         # One long name must not push every other row's text off the screen.
         most = terminal.columns() // 2 if self.is_terminal else 1000
@@ -90,6 +97,14 @@ class Output(report.Listener):
         for line in lines:
             self.line(indent, start, " " * bool(label), (line, style))
             start = (" " * len(start[0]), "")
+
+    def excerpt(self, text: str, indent: str) -> None:
+        """Print the start of a long text: on a terminal two lines, and when piped all of it."""
+        lines = [terminal.one_line(text)]
+        if self.is_terminal:
+            first, *rest = terminal.broken(lines[0][:1000], terminal.columns() - len(indent))
+            lines = [first, " ".join(rest)]
+        self.table([[line] for line in lines if line], indent)
 
     def stream(self, stdout: TextIO, text: str) -> None:
         """Print a piece of a result. On a terminal, a warning then starts a new line."""

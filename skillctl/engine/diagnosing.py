@@ -83,7 +83,7 @@ def setup_problems(store: Store, lock: Lock, scan: Scan) -> Iterator[Problem]:
     yield from _unmatched_wishes(store, lock)
     yield from _budgets(store, lock, scan)
     if scan.skills and (agents := agents_to_suggest(store)) is not None:
-        hint = f"Run `skillctl link {' '.join(agents) or 'AGENT'}`."
+        hint = f"{'Run' if agents else 'Try'} {store.command('link', *agents or ['claude-code'])}."
         message = "no agent is linked, and none reads the store by itself"
         yield problem("no-agent", "warning", store.root, message, hint)
     if store.every_folder(archived=True) and agents_reading_the_store(store):

@@ -52,6 +52,7 @@ class Installed(Result):
     needs: list[NeedStatus]
     # The agents that it linked, and that get every skill.
     _new_agents: Sequence[str] = ()
+    _replaced: Sequence[str] = ()
 
 
 class NothingInstallable(SkillError):

@@ -19,11 +19,11 @@ def open_sources(
 ) -> list[Opened]:
     """Open the typed sources, once every spelling is checked. `skills` are those of --skill."""
     words = [each for each in typed if sourcesyntax.is_bare_word(each)]
-    if skills and words and len(words) < len(typed):
+    if words and len(words) < len(typed):
         raise SkillError(
             "source-not-found",
             f"there is no file or folder '{words[0]}'",
-            f"For several skills, write --skill {','.join([*skills, *words])}.",
+            f"To pick skills from a source, write --skill {','.join([*skills, *words])}.",
         )
     specs = [sourcesyntax.parse(each, store.root.parent) for each in typed]
     for text, spec in zip(typed, specs, strict=True):

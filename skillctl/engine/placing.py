@@ -47,10 +47,12 @@ class Placement(NamedTuple):
     unchanged: list[Delivery]
     # Skills whose files were here already, each with its old and new ref.
     redirected: dict[str, tuple[str | None, str | None]]
+    # The skills that made way for those of their names.
+    replaced: list[str]
 
 
 def place(plan: Plan, deliveries: list[Delivery], force: bool) -> Placement:
-    placement = Placement([], [], {})
+    placement = Placement([], [], {}, [])
     refused = []
     for delivery in _without_repeats(deliveries):
         holder = plan.holder_of(delivery.name)
@@ -70,6 +72,7 @@ def place(plan: Plan, deliveries: list[Delivery], force: bool) -> Placement:
         elif locked is None and _was_placed(plan, delivery):
             report.debug(f"{delivery.name} is here already, and gets its lock entry back")
         elif force or (holder == delivery.name and _gives_way(plan, delivery, locked)):
+            placement.replaced.append(holder)
             plan.remove_skill(holder)
             plan.add(delivery.name, delivery.content)
         else:
@@ -204,10 +207,13 @@ def _taken(store: Store, refused: list[tuple[Delivery, Entry | None]], asked: in
             "See them with `skillctl diff`, then add --force, which can be undone.",
         )
     if all(_same_origin(*pair) for pair in refused) and not delivery.is_relayed:
+        words = ["update"]
+        if locked and delivery.entry and delivery.entry.commit and locked.ref != delivery.entry.ref:
+            words += [*(each.name for each, _ in refused), "--to", delivery.entry.ref or "HEAD"]
         return SkillError(
             "name-taken",
             f"another version of {names} is installed",
-            "`skillctl update` brings it up to date and keeps your edits; --force replaces it.",
+            f"{store.command(*words)} takes this one and keeps your edits; --force replaces it.",
         )
     if len(refused) > 1:
         message = f"the names {names} are taken"
@@ -222,5 +228,5 @@ def _taken(store: Store, refused: list[tuple[Delivery, Entry | None]], asked: in
     if locked and delivery.entry and not (refused[1:] or delivery.is_relayed):
         source = spell_source(spec_of(store, delivery.entry))
         command = store.command("update", delivery.name, "--source", source)
-        hint = f"{command} merges it with your edits. {hint}"
+        hint = f"{hint} If it is the same skill in a new place, {command} keeps your edits."
     return SkillError("name-taken", message, hint)

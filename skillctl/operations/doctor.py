@@ -21,6 +21,7 @@ from skillctl.store.scan import Scanner
 class Diagnosis(Result):
     problems: list[Problem]
     fixed: list[Problem]
+    _disabled: list[str]
 
 
 def doctor(store: Store, *, fix: bool = False, dry_run: bool = False) -> Diagnosis:
@@ -40,6 +41,7 @@ def doctor(store: Store, *, fix: bool = False, dry_run: bool = False) -> Diagnos
     return Diagnosis(
         problems=disputed + left,
         fixed=[each for each in fixed if each not in left],
+        _disabled=sorted(store.disabled().intersection(store.skill_names())),
         _passed=all(each.severity != "error" for each in disputed + left),
     )
 

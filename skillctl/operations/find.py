@@ -61,7 +61,7 @@ def find(
             gathered.failed[_DIRECTORY] = error
     for name, failure in gathered.failed.items():
         said = failure.message if name in failure.message else f"{name}: {failure.message}"
-        report.warn("catalog-failed", said)
+        report.warn("catalog-failed", f"results may be incomplete, as a catalog failed: {said}")
     errors = [] if results or gathered.listings else list(gathered.failed.values())[:1]
     errors = [SkillError(each.code, "no catalog could be read", each.hint) for each in errors]
     return Finds(results=results, failed=failures(gathered.failed), _errors=errors)

@@ -33,7 +33,9 @@ class Listing(Result):
     skills: list[ListedSkill]
     problems: list[Skipped]
     _problems: list[Problem]
+    # For an empty store: whether its lock lists skills, and whether agents have some of their own.
     _awaits_sync: bool
+    _agents_have_skills: bool
 
 
 def list_(store: Store, *, archived: bool = False, tokens: bool = False) -> Listing:
@@ -57,6 +59,7 @@ def list_(store: Store, *, archived: bool = False, tokens: bool = False) -> List
         problems=[Skipped(path=each.path, message=each.message) for each in view.problems],
         _problems=view.problems,
         _awaits_sync=not items and _has_locked_skills(store),
+        _agents_have_skills=not items and _agents_have_skills(store),
     )
 
 
@@ -66,6 +69,17 @@ def _has_locked_skills(store: Store) -> bool:
             from skillctl.store.lockfile import read_lock
 
             return bool(read_lock(store.root / LOCK).skills)
+    return False
+
+
+def _agents_have_skills(store: Store) -> bool:
+    from skillctl.store.agents import known_agents
+
+    # A visible `skills/` is one agent's folder, but far more often the project's own work.
+    agents = (each for each in known_agents().values() if each.project_dir.startswith("."))
+    folders = {store.agent_folder(each.id) for each in agents}
+    with suppress(OSError):
+        return any(any(folder.glob("*/SKILL.md")) for folder in folders if folder)
     return False
 
 

@@ -265,3 +265,14 @@ def test_hiding_or_retiring_a_required_skill_is_reported(github):
     assert warnings(data("disable", "b"), "still-needed")
     library.commit({"skills/b/SKILL.md": None})
     assert warnings(data("update"), "still-needed")
+
+
+def test_a_required_skill_that_is_kept_at_its_version_brings_nothing_of_the_newer(github):
+    def needing(name, other):
+        header = f"---\nname: {name}\ndescription: Does.\nmetadata:\n  requires: {other}\n---\n"
+        return {f"skills/{name}/SKILL.md": header}
+
+    repository = github("acme/versions", skills("b", "c"))
+    cli("install", "acme/versions@b")
+    repository.commit(needing("a", "b") | needing("b", "c"))
+    assert names("install", "acme/versions@a", key="installed") == ["a"]

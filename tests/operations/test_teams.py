@@ -214,7 +214,7 @@ def test_pinned_skills_get_one_line_for_each_source(github):
         repository.commit({}, tag="v2")
         cli("install", f"{slug}#v1")
     lines = cli("update").out.splitlines()
-    assert len(lines) == 3
+    assert len(lines) == 2
     assert "`skillctl update from:github:acme/one --to v2`" in lines[0]
     assert codes(data("update", "--to", "v2", "--dry-run")) == ["several-sources"]
     assert names("update", "from:github:acme/one", "--to", "v2", key="updated") == ["a", "b"]

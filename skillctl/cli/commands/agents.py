@@ -94,7 +94,8 @@ def agents(session: Session) -> None:
                     (short_path(each.path) if each.path else "", "dim"),
                 ]
                 for each in sorted(result.agents, key=lambda each: (each.linked, each.detected))
-            ]
+            ],
+            heading=("Agent", "State", "Folder for skills"),
         )
 
     session.present(operation.agents(session.store), render)

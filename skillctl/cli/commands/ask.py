@@ -20,7 +20,9 @@ def ask(
     auto: Annotated[bool, typer.Option("--auto", help="Pick the best skill for the task.")] = False,
     backend: Annotated[
         str | None,
-        typer.Option("--backend", metavar="NAME", help="Such as ollama, claude or openai."),
+        typer.Option(
+            "--backend", metavar="NAME", help="Such as claude or openai; by default ollama."
+        ),
     ] = None,
     model: Annotated[
         str | None, typer.Option("--model", metavar="NAME", help="A model of that backend.")

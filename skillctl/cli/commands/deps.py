@@ -9,7 +9,7 @@ from skillctl.cli.options import skill_argument
 from skillctl.cli.output import Output
 from skillctl.cli.session import Session
 from skillctl.cli.terminal import columns, one_line, width_of
-from skillctl.engine.needs.meeting import NeedStatus
+from skillctl.engine.needs.meeting import NeedStatus, pip_hint
 from skillctl.operations import deps as operation
 
 # More of a skill's optional needs than this are counted, and listed only with -v.
@@ -66,11 +66,27 @@ def _render(out: Output, result: operation.Needs, install: bool) -> None:
             verb = "Installed" if each.built else "Already installed"
             out.line((verb, "green"), f" for {each.skill}: {some(each.packages, 8)}")
     if install and not result.failed and not any(each.packages for each in result.environments):
-        out.line("No package is declared, so none was installed")
+        out.wrapped(
+            "No package is declared, as in a requirements.txt, so none was installed. "
+            "One that is only guessed from an import needs --with."
+        )
     if not result.failed:
         _Forest(out, result).render()
     for hint in result._hints:
         out.hint(hint)
+
+
+def _hints_for(needs: list[NeedStatus]) -> list[str]:
+    """Give each need's hint, but one pip command for all the required packages, after the last."""
+    hints = [each.hint for each in needs]
+    packages = {
+        at: each._need.spelling
+        for at, each in enumerate(needs)
+        if each.kind == "python" and each.required and not each.met and each._need.spelling
+    }
+    for at in packages:
+        hints[at] = pip_hint(packages.values()) if at == max(packages) else ""
+    return hints
 
 
 class _Forest:
@@ -93,19 +109,22 @@ class _Forest:
         if unmet := {(each.kind, each.name) for each in required if not each.met}:
             self._out.line((f"Missing: {count(len(unmet), 'required need')}", "red"))
         else:
-            self._out.line("Nothing required is missing" if self._result.needs else "No needs")
+            self._out.line(
+                "Nothing required is missing" if self._result.needs else "No needs found"
+            )
 
     def _branches(self, skill: str, indent: str) -> None:
         needs = self._by_skill.get(skill, [])
         most = sum(each.required for each in needs) + _MOST_OPTIONAL
         rest = 0 if self._out.verbose or len(needs) <= most + 1 else len(needs) - most
+        hints = _hints_for(needs)
         for at, each in enumerate(needs[: len(needs) - rest], 1):
             twig, trunk = ("└── ", "    ") if at == len(needs) else ("├── ", "│   ")
-            self._need(each, indent + twig, indent + trunk)
+            self._need(each, hints[at - 1], indent + twig, indent + trunk)
         if rest:
             self._out.line((f"{indent}└── and {rest:,} more optional; -v lists them", "dim"))
 
-    def _need(self, need: NeedStatus, branch: str, indent: str) -> None:
+    def _need(self, need: NeedStatus, hint: str, branch: str, indent: str) -> None:
         if need.required:
             state = ("ok", "green") if need.met else ("missing", "red")
         else:
@@ -120,9 +139,9 @@ class _Forest:
         if not fits:
             self._out.line((f"{indent}  {evidence}", "dim"))
         # One command often meets several needs. It is not wrapped, so that it can be copied.
-        if need.hint not in self._hinted and (need.required or self._out.verbose):
-            self._hinted.add(need.hint)
-            self._out.line((indent, "dim"), f"  {one_line(need.hint)}")
+        if hint not in self._hinted and (need.required or self._out.verbose):
+            self._hinted.add(hint)
+            self._out.line((indent, "dim"), f"  {one_line(hint)}")
         if need.required and need._met_by and need._met_by not in self._drawn and len(indent) < 400:
             self._drawn.add(need._met_by)
             self._branches(need._met_by, indent)

@@ -3,7 +3,7 @@ from typing import Annotated
 import typer
 
 from skillctl.cli.describe import render_diffs
-from skillctl.cli.options import NamesOrAll, To
+from skillctl.cli.options import NamesOrAll
 from skillctl.cli.session import Session
 from skillctl.operations import diff as operation
 
@@ -14,7 +14,12 @@ def diff(
     upstream: Annotated[
         bool, typer.Option("--upstream", help="Show what an update would bring instead.")
     ] = False,
-    to: To = None,
+    to: Annotated[
+        str | None,
+        typer.Option(
+            "--to", metavar="REF", help="Show what this branch, tag or commit would bring."
+        ),
+    ] = None,
     from_: Annotated[
         str | None,
         typer.Option(
@@ -33,7 +38,7 @@ def diff(
 
     def render(result: operation.Diff) -> None:
         if not result.files:
-            usual = "The source has nothing new." if upstream or to else "No local edits."
+            usual = "An update would change nothing." if upstream or to else "No local edits."
             session.out.note(f"No skill has changed since {from_}." if from_ else usual)
         render_diffs(session.out, result.files)
 

@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from skillctl.base.report import some
 from skillctl.cli.options import DryRun
 from skillctl.cli.output import Output
 from skillctl.cli.session import Session
@@ -35,7 +36,9 @@ def _render(out: Output, result: operation.Diagnosis) -> None:
         out.did("Mended:", "mend:", each.message.removeprefix(here))
     for each in result.problems:
         style = "red" if each.severity == "error" else "yellow"
-        out.line((f"{each.severity}:", style), f" {each.message.removeprefix(here)}")
-        out.line((f"  {each.hint}", "dim"))
+        out.wrapped(each.message.removeprefix(here), label=(f"{each.severity}:", style))
+        out.wrapped(each.hint, indent="  ", style="dim")
     if not result.problems and not result.fixed:
         out.line("No problems found")
+    if result._disabled:
+        out.hint(f"You have disabled {some(result._disabled)}; `skillctl enable` undoes that.")

@@ -82,13 +82,15 @@ def _render(out: Output, asked_directory: bool, result: operation.Finds) -> None
         installs = "" if each.installs is None else f"  {count(each.installs, 'install')}"
         state = ("  installed", "green") if each.installed else (installs, "dim")
         out.line((each.name, "bold"), state)
-        out.table([[each.description]] if each.description else [], indent="  ")
+        out.excerpt(each.description, indent="  ")
         if each.source is not None:
             out.line("  ", (quoted(each.install), "cyan"))
-    if new := next((each for each in result.results if not each.installed), None):
-        out.hint(f"Read one: skillctl show {quoted(new.install)}")
-        out.hint(f"Take it:  skillctl install {quoted(new.install)}")
-    elif not result.results and result.ok:
+    if result.results and (best := result.results[0]).installed:
+        out.hint(f"You have the best match. Read it: `skillctl show {quoted(best.name)}`")
+    elif result.results:
+        out.hint(f"Read the first: `skillctl show {quoted(best.install)}`")
+        out.hint(f"Install it: `skillctl install {quoted(best.install)}`")
+    elif result.ok:
         out.note("No skill matches.")
         if not asked_directory:
             out.hint("Try other words, or add --directory to send them to skills.sh.")

@@ -9,6 +9,7 @@ from skillctl.cli.options import DryRun, ExactNames
 from skillctl.cli.output import Output
 from skillctl.cli.reports import Row, annotation, sarif
 from skillctl.cli.session import Session
+from skillctl.store.layout import WISHES
 
 if TYPE_CHECKING:
     from skillctl.operations.check import Verdicts
@@ -98,5 +99,7 @@ def approve(
     def render(result: operation.Approved) -> None:
         for each in result.approved:
             session.out.did("Approved", "approve", f"{each.name}, until it changes")
+        if not dry_run:
+            session.out.hint(f"Commit {short_path(session.store.root / WISHES)}, which records it.")
 
     session.present(operation.approve(session.store, names, dry_run=dry_run), render)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from skillctl.base.report import count, short_path
+from skillctl.base.report import count, short_path, some
 from skillctl.base.results import Skipped, fields_of
 from skillctl.cli.needs import render_arrival, sum_up
 from skillctl.cli.options import (
@@ -98,6 +98,8 @@ def install(
 
     Every skill found is installed, with the skills that it requires, in one change that
     `skillctl undo` takes back. With no source it runs `skillctl sync`.
+
+    After #, a source may have a branch, a tag, a commit, or a range: ^6.1 is the newest 6.x.
 
     Examples:
         skillctl install github:anthropics/skills --list
@@ -230,6 +232,9 @@ def _render(session: Session, result: Installed) -> None:
             render_arrival(out, skill)
         if rest := len(result.installed) - len(shown):
             out.line((f"   and {rest:,} more", "dim"))
+    if result._replaced and not out.dry_run:
+        earlier, undo = some(list(result._replaced)), session.store.command("undo")
+        out.hint(f"That replaced the earlier {earlier}, with any edits; {undo} takes it back.")
     if result.unchanged:
         out.line((f"Already installed: {count(len(result.unchanged), 'skill')}", "dim"))
     sum_up(session, result.needs, "run this again with --bundle")

@@ -22,7 +22,7 @@ def list_(
 ) -> None:
     """List your skills.
 
-    Skills from the folders in SKILLS_PATH are listed too, unless the store has one of that name.
+    If the variable SKILLS_PATH names more folders, their skills are listed too.
 
     Examples:
         skillctl list
@@ -33,9 +33,9 @@ def list_(
 
     def render(result: operation.Listing) -> None:
         skills = result.skills
-        heading: list[list[Span]] = [[("", ""), ("always", "dim"), ("when used", "dim"), ""]]
-        has_heading = tokens and skills and skills[0].layer is None
-        out.table((heading if has_heading else []) + list(map(_row, skills)))
+        layer = ["Folder"] * any(each.layer for each in skills)
+        heading = ["Skill", "Tokens always", "When used", *layer, "Description"] if tokens else []
+        out.table(list(map(_row, skills)), heading=heading)
         if tokens:
             standing = sum(each.tokens.standing for each in skills if each.tokens)
             out.line(
@@ -49,12 +49,21 @@ def list_(
         if not skills and not result.problems:
             scope = store.whitelist.scope
             out.note(f"No {'archived ' * archived}skills in {short_path(store.root)}{scope}.")
-            if not archived and not scope and result._awaits_sync:
-                out.hint("Run `skillctl sync` to restore the skills in the lock.")
-            elif not archived and not scope:
-                out.hint("Try `skillctl install github:anthropics/skills`.")
+            if not archived and not scope:
+                _suggest_a_start(session, result)
 
     session.present(operation.list_(store, archived=archived, tokens=tokens), render)
+
+
+def _suggest_a_start(session: Session, result: operation.Listing) -> None:
+    out, store = session.out, session.store
+    if result._awaits_sync:
+        out.hint(f"Run {store.command('sync')} to restore the skills in the lock.")
+        return
+    if result._agents_have_skills:
+        out.hint(f"Your agents' folders have skills; {store.command('migrate')} adopts them.")
+    session.hint_at_global_store()
+    out.hint(f"Look for one, as in {store.command('find', 'spreadsheets')}.")
 
 
 def _row(skill: operation.ListedSkill) -> list[Span]:

@@ -46,6 +46,8 @@ def new(
     def render(result: operation.Created) -> None:
         for file in result.files:
             session.out.did("Created", "create", short_path(os.path.join(result.path, file)))
+        if description is None and not dry_run:
+            session.out.hint("Write its description first: agents choose a skill by that alone.")
         if examples:
             session.out.hint("Fill each `query` with a request as a user would put it.")
         if tools:

@@ -3,7 +3,7 @@ from functools import partial
 from skillctl.base.report import count, some
 from skillctl.cli.describe import change_text, mention_new_skills
 from skillctl.cli.options import Check, NamesOrAll
-from skillctl.cli.output import Output, Span
+from skillctl.cli.output import Span
 from skillctl.cli.session import Session
 from skillctl.operations import outdated as operation
 
@@ -19,12 +19,13 @@ def outdated(session: Session, names: NamesOrAll = None, check: Check = False) -
         skillctl outdated --check
     """
     result = operation.outdated(session.store, names or (), check=check)
-    session.present(result, partial(_render, session.out))
+    session.present(result, partial(_render, session))
     if not result.skills:
         session.hint_at_global_store()
 
 
-def _render(out: Output, result: operation.Outdated) -> None:
+def _render(session: Session, result: operation.Outdated) -> None:
+    out = session.out
     notable = [s for s in result.skills if s.state in ("outdated", "gone") or s.newer_tags]
     retired = {each.name for each in result.retired}
     rows: list[list[Span]] = []
@@ -35,17 +36,22 @@ def _render(out: Output, result: operation.Outdated) -> None:
     rows += [
         [(s.name, "bold"), ("new", "yellow"), f"in {s.source}"] for s in result.new if s.followed
     ]
-    out.table(rows)
+    out.table(rows, heading=("Skill", "State", "Version"))
     if not rows and not result.failed:
         out.line(f"Up to date: {count(len(result.skills), 'skill')}")
     mention_new_skills(out, result.new)
+    if any(each.state == "outdated" for each in notable):
+        out.hint(f"{session.store.command('update')} takes the new versions, and keeps your edits.")
+    if pinned := next((each for each in notable if each.newer_tags), None):
+        command = session.store.command("update", pinned.name, "--to", pinned.newer_tags[-1])
+        out.hint(f"A newer tag is taken only if you ask, as in {command}.")
 
 
 def _detail(skill: operation.UpstreamStatus) -> str:
     locked, latest = skill._entries
     if skill.state == "gone":
         return f"no longer in {latest.source}"
-    newer = f"newer: {some(skill.newer_tags[::-1], 3)}" if skill.newer_tags else ""
+    newer = f"newer: {some(skill.newer_tags[::-1], 2)}" if skill.newer_tags else ""
     now = change_text(locked, latest) if skill.state == "outdated" else latest.ref
     if skill.state == "outdated" and locked == latest:
         now = "your edits are to an earlier version than the lock's"

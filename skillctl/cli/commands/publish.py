@@ -33,5 +33,15 @@ def publish(
     result = operation.publish(
         session.store, site, names or (), keep=keep, force=force, dry_run=dry_run
     )
-    what = f"{count(len(result.published), 'skill')} to {site}"
-    session.present(result, lambda _: session.out.did("Published", "publish", what))
+
+    def render(result: operation.Published) -> None:
+        session.out.did(
+            "Published", "publish", f"{count(len(result.published), 'skill')} to {site}"
+        )
+        if not names and site in (each.name for each in result.published):
+            command = session.store.command("publish", "site", site)
+            session.out.hint(f"The first argument is a folder. For one skill, run {command}.")
+        elif not dry_run:
+            session.out.hint("Put that folder on the web; others then run `skillctl install URL`.")
+
+    session.present(result, render)

@@ -45,7 +45,7 @@ def run(
 
     Examples:
         skillctl run tidy-csv scripts/tidy.py < messy.csv
-        skillctl run pdf scripts/fill.py --here -- form.pdf filled.pdf
+        skillctl run pdf scripts/check_fillable_fields.py --here -- form.pdf
         skillctl run charts plot.py --with matplotlib
     """
     session.warn_of_unused({"--allow-builds": allow_builds and not packages}, "without --with")

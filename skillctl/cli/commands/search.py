@@ -43,7 +43,7 @@ def search(
                 f"  {match.source}" if len(source or ()) > 1 else ""
             )
             out.line((match.name, "bold"), (figures, "dim"), (terms, "cyan"))
-            out.table([[match.description]], indent="  ")
+            out.excerpt(match.description, indent="  ")
         if not result.results:
             out.note("No skill matches.")
             words = " ".join(map(quoted, query)) if len(" ".join(query)) < 40 else "WORDS"

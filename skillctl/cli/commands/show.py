@@ -33,14 +33,14 @@ def show(
 ) -> None:
     """Show a skill, or one of its files.
 
-    On a terminal you get its metadata, its origin and rendered Markdown. Piped, you get the
-    file's exact bytes. Give a source to read a skill before you install it, with its needs and
-    audit findings.
+    On a terminal you get its metadata, its origin and rendered Markdown, in a pager that q
+    leaves. Piped, you get the file's exact bytes. Give a source to read a skill before you install
+    it, with its needs and audit findings.
 
     Examples:
         skillctl show pdf
         skillctl show anthropics/skills@xlsx
-        skillctl show pdf scripts/fill.py > fill.py
+        skillctl show pdf forms.md > forms.md
     """
     out = session.out
     if not (out.as_json or out.is_terminal or (is_source(session.store, name) and not archived)):
@@ -76,7 +76,7 @@ def _render_text(
 
 def _render_review(line: Callable[..., None], shown: operation.Shown) -> None:
     """Say what a skill needs and, if it is not installed yet, what the audit finds."""
-    for label, met in (("Needs", True), ("Lacks", False)):
+    for label, met in (("Uses", True), ("Missing", False)):
         if names := [each.name for each in shown.needs if each.required and each.met == met]:
             line((f"{label:<9}", "dim"), terminal.one_line(some(names, 8)))
     if shown.findings is None:

@@ -37,7 +37,10 @@ def status(
 
 
 def _render(session: Session, result: operation.Status) -> None:
-    out = session.out
+    out, skills = session.out, result.skills
+    if out.is_terminal:
+        # Those that differ come last, next to the prompt.
+        skills = sorted(skills, key=lambda each: each.state not in ("clean", "local"))
     out.table(
         [
             [
@@ -48,8 +51,9 @@ def _render(session: Session, result: operation.Status) -> None:
                 ),
                 (origin_text(s._entry) if s._entry else "", "dim"),
             ]
-            for s in result.skills
-        ]
+            for s in skills
+        ],
+        heading=("Skill", "State", "Source"),
     )
     if not result.skills:
         out.note(f"No skills in {short_path(session.store.root)}.")

@@ -29,7 +29,8 @@ def tools(session: Session, scene: SceneName = None, budget: Budget = None) -> N
                     (f"hidden: {tool.reason}", "yellow") if tool.reason else tool.description,
                 ]
                 for tool in found
-            ]
+            ],
+            heading=("Tool", "Pack", "Mode", "Description"),
         )
         if not (found or result.untrusted):
             session.out.note("No skill has a tools.py or an mcp.json with tools in it.")

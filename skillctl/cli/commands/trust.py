@@ -12,7 +12,7 @@ def trust(
     names: ExactNames,
     always: Annotated[
         bool,
-        typer.Option("--always", help="Keep trusting it when it changes, as its author may want."),
+        typer.Option("--always", help="Keep trusting it when it changes; for your own skills."),
     ] = False,
     revoke: Annotated[bool, typer.Option("--revoke", help="End the trust.")] = False,
     dry_run: DryRun = False,

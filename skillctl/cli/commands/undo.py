@@ -16,6 +16,7 @@ from skillctl.engine.past import PastChange
 if TYPE_CHECKING:
     from skillctl.engine.reversing import ArchiveId
 
+_HEADING = ("#", "When", "Command", "Skills")
 GoOn = Annotated[
     bool, typer.Option("--force", "-f", help="If later edits are in the way, archive them first.")
 ]
@@ -75,7 +76,8 @@ def history(
 ) -> None:
     """List the changes that undo and redo can take back.
 
-    --prune says what will go and, on a terminal, asks first. Skills and archives stay.
+    `skillctl undo` takes back the top one. --prune says what will go and, on a terminal, asks
+    first. Skills and archives stay.
 
     Examples:
         skillctl history --limit 5
@@ -90,8 +92,10 @@ def history(
             what = f"{count(len(result.pruned), 'change')}, which frees {human_size(result.freed)}"
             out.did("Pruned", "prune", what)
         elif result.changes or result.undone:
-            undone = [_row(each, " (undone)") for each in reversed(result.undone)]
-            out.table(undone + [_row(each) for each in result.changes])
+            out.table([_row(each) for each in result.changes], heading=_HEADING)
+            if result.undone:
+                out.note("`skillctl redo` brings these back, the top one first:")
+                out.table([_row(each, " (undone)") for each in result.undone])
             out.note((f"The history takes {human_size(result.size)}.", "dim"))
         else:
             out.note("No changes yet.")

@@ -7,7 +7,7 @@ from skillctl.base.report import count
 from skillctl.cli.describe import change_text, mention_new_skills
 from skillctl.cli.findings import choose_format
 from skillctl.cli.needs import render_arrival, sum_up
-from skillctl.cli.options import DryRun, FailOn, NamesOrAll, NoDeps, To, Yes
+from skillctl.cli.options import DryRun, FailOn, NamesOrAll, NoDeps, Yes
 from skillctl.cli.session import Session, wrong_usage
 from skillctl.operations import update as operation
 
@@ -18,7 +18,10 @@ def update(
     everything: Annotated[
         bool, typer.Option("--all", help="Update every skill, as with no names.")
     ] = False,
-    to: To = None,
+    to: Annotated[
+        str | None,
+        typer.Option("--to", metavar="REF", help="Go to this branch, tag, commit or range."),
+    ] = None,
     source: Annotated[
         str | None,
         typer.Option(
@@ -100,22 +103,24 @@ def _render(session: Session, markers: bool, result: operation.Updated) -> None:
         out.did("Installed", "install", count(len(result.installed), "skill"))
     for brought in result.installed:
         render_arrival(out, brought)
-    _mention_newer_tags(session, result.unchanged)
+    _mention_newer_tags(session, result)
     mention_new_skills(out, result._news)
-    changed = result.updated or result.added or result.removed
-    if result.unchanged or not (changed or result.gone or result.error):
-        out.line(f"Up to date: {count(len(result.unchanged), 'skill')}")
-    sum_up(session, result.needs, "install it again with --bundle")
+    said = result.updated or result.added or result.removed or result.unchanged or result.gone
+    current = [each for each in result.unchanged if not each._newer]
+    if current or not (said or result.error):
+        out.line(f"Up to date: {count(len(current), 'skill')}")
+    sum_up(session, result.needs, "install the skills that use them again, with --bundle")
 
 
-def _mention_newer_tags(session: Session, unchanged: list[operation.UnchangedSkill]) -> None:
+def _mention_newer_tags(session: Session, result: operation.Updated) -> None:
     held: dict[tuple[str, str | None, str], list[str]] = {}
-    for skill in unchanged:
+    for skill in result.unchanged:
         if skill._newer:
             entry, newest = skill._newer
             held.setdefault((entry.source, entry.ref, newest), []).append(skill.name)
     for (source, ref, newest), names in held.items():
         what = f"{count(len(names), 'skill')} stay" if names[1:] else f"{names[0]} stays"
-        target = f"from:{source}" if names[1:] else names[0]
-        command = session.store.command("update", target, "--to", newest)
-        session.out.line((f"{what} at {ref}; {command} takes the newest tag", "dim"))
+        # `from:` would also move the source's skills that are on another ref.
+        targets = [f"from:{source}"] if 1 < len(names) == result._sources[source] else names
+        command = session.store.command("update", *targets, "--to", newest)
+        session.out.wrapped(f"{what} at {ref}; {command} takes the newest tag")

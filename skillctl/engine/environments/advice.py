@@ -28,7 +28,7 @@ def for_imports(packages: SkillPackages) -> str:
     if not (names := [*map(name_of, unbuilt), *(each.name for each in lacking)]):
         return ""
     how = _how_to_add(packages, lacking)
-    return f"In `skillctl run`, the scripts of {packages.name} need {report.some(names)}. {how}"
+    return f"If you use `skillctl run`, {packages.name} needs {report.some(names)} there too. {how}"
 
 
 def for_failed_import(packages: SkillPackages, modules: list[str], once: Sequence[str]) -> str:

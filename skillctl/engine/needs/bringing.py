@@ -119,7 +119,8 @@ class Dependencies:
                 try:
                     if _place(plan, each, taken):
                         placed[key] = each
-                    pending.append(each.needer)
+                    if key in placed or not _is_other_version(plan, each.delivery):
+                        pending.append(each.needer)
                 except SkillError as error:
                     reasons[key] = error.message
         skills = [
@@ -175,6 +176,13 @@ def _place(plan: Plan, dependency: Dependency, taken: set[str]) -> bool:
     take_in(plan, delivery._replace(entry=entry))
     taken.add(fold(name))
     return True
+
+
+def _is_other_version(plan: Plan, delivery: Delivery) -> bool:
+    """Whether the installed skill differs from the fetched one, whose needs are then not its."""
+    locked = plan.lock.skills.get(delivery.name)
+    fetched = (delivery.upstream, delivery.plain or delivery.upstream)
+    return locked is not None and locked.digest not in map(digest, fetched)
 
 
 def _check_not_put_aside(plan: Plan, name: str, home: Home) -> None:

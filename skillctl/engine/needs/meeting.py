@@ -50,6 +50,10 @@ def described(skill: str, need: Need, hint: str) -> NeedStatus:
     )
 
 
+def pip_hint(packages: Iterable[str]) -> str:
+    return f"For your agent, run `pip install {shlex.join(packages)}`."
+
+
 class Stock:
     """A store as it is or, with `arriving`, as a change leaves it."""
 
@@ -171,7 +175,7 @@ class Stock:
         if need.kind == "program":
             return f"Install {need.name}, and put it on PATH."
         if need.spelling:
-            return f"For your agent, run `pip install {shlex.quote(need.spelling)}`."
+            return pip_hint([need.spelling])
         return f"Install the Python package that provides {need.name}."
 
     def _file_hint(self, needer: Needer, need: Need, can_bundle: bool) -> str:

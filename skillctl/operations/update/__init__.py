@@ -1,6 +1,7 @@
 """update: bring skills to upstream's version, and keep the user's edits."""
 
 import os
+from collections import Counter
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -30,9 +31,8 @@ from skillctl.formats.model import Severity
 from skillctl.merging.text import Strategy
 from skillctl.operations.update.outcome import (
     AddedSkill,
-    MergedSkill,
-    UnchangedSkill,
     Updated,
+    conflict_error,
     result_of,
     warn_of_idle,
     warn_of_merges,
@@ -46,7 +46,7 @@ from skillctl.store.state import Standing
 if TYPE_CHECKING:
     from skillctl.engine.reviews import Review
 
-__all__ = ["MergedSkill", "UnchangedSkill", "Updated", "update"]
+__all__ = ["Updated", "update"]
 
 
 @planned_again
@@ -85,6 +85,9 @@ def update(
         reviews = run.reviews() if _for_review else {}
         result = run.report(change(store, "update", run.fill, dry_run, fail_on=fail_on), dry_run)
         result._news, result._reviews = news, reviews
+        result._sources = Counter(entry.source for entry in run.survey.entries.values())
+        if run.stuck and not result.failed:
+            result._errors = [conflict_error(store, run.stuck, moved_to)]
         return result
 
 
@@ -107,7 +110,7 @@ class _Run:
         self._leaving = {each.name: each for each in survey.retired if each.state != "modified"}
         self._dependents = Dependents(store, survey.entries, self._leaving)
         self._ready: list[Merge] = []
-        self._stuck: list[Merge] = []
+        self.stuck: list[Merge] = []
         self._idle: list[Upstream] = []
         for upstream in survey.upstreams:
             if upstream.standing.name not in self._leaving:
@@ -122,7 +125,7 @@ class _Run:
         if merge is None:
             self._idle.append(upstream)
         else:
-            (self._stuck if merge.conflicts and not self._strategy else self._ready).append(merge)
+            (self.stuck if merge.conflicts and not self._strategy else self._ready).append(merge)
 
     def fetch(self, *, with_dependencies: bool) -> None:
         self._additions = Additions(self.survey.new)
@@ -157,7 +160,7 @@ class _Run:
         plan, added, brought, needers, refused = planned
         store, failed = self._store, self._failed | refused
         done = [each for each in self._ready if each.name not in failed]
-        warn_of_merges(store, done + self._stuck, self._strategy, [] if dry_run else done)
+        warn_of_merges(store, done + self.stuck, self._strategy, [] if dry_run else done)
         warn_of_content(added)
         new = {each.name: each.files for each in (*added, *(e.delivery for e in brought.placed))}
         warn_of_sightings(store, {each.name: each.merged for each in done} | new)
@@ -166,7 +169,7 @@ class _Run:
             # What the new versions lack is among the needs.
             remedy = "its library has retired it, and `skillctl undo` brings it back"
             self._dependents.warn(retired | {each.name for each in done}, remedy)
-        result = result_of(done, self._stuck, self._idle, failed)
+        result = result_of(done, self.stuck, self._idle, failed)
         result.added = [
             AddedSkill(name=each.name, source=each.entry.source, commit=each.entry.commit)
             for each in added

@@ -56,6 +56,8 @@ class Updated(Result):
     # The unmet needs of the new versions.
     needs: list[NeedStatus]
     _news: Sequence[NewSkill] = ()
+    # How many skills the lock has from each source.
+    _sources: Mapping[str, int] = {}
     _reviews: Mapping[str, "Review"] = {}
 
 
@@ -63,6 +65,8 @@ def warn_of_merges(
     store: Store, merges: list[Merge], strategy: Strategy | None, applied: list[Merge]
 ) -> None:
     settled = f"; settled with --{strategy}" if strategy else ""
+    if strategy == "markers":
+        settled = "; left for you to settle"
     for each in merges:
         for conflict in each.conflicts:
             place = f"{each.name}/{conflict.path}".removesuffix("/.")
@@ -84,19 +88,24 @@ def warn_of_idle(idle: list[Upstream]) -> None:
         report.warn("missing", message)
 
 
+def conflict_error(store: Store, stuck: list[Merge], source: str | None) -> SkillError:
+    """Say which skills have conflicts, and give the commands that settle the first."""
+    name, old, new = stuck[0].name, stuck[0].upstream.standing.entry, stuck[0].pin.entry
+    target = ["--to", new.ref or "HEAD"] if old and new.commit and old.ref != new.ref else []
+    preview = store.command("diff", name, *(target or ["--upstream"]))
+    if source is not None:
+        preview, target = store.command("diff", name), ["--source", source]
+    return SkillError(
+        "conflict",
+        f"not updated, because of conflicts: {report.some([each.name for each in stuck])}",
+        f"See {preview}. Then run {store.command('update', name, *target)} "
+        "with --ours, --theirs or --markers.",
+    )
+
+
 def result_of(
     done: list[Merge], stuck: list[Merge], idle: list[Upstream], failed: dict[str, SkillError]
 ) -> Updated:
-    errors = by_cause("could not update", failed)
-    if stuck and not errors:
-        errors.append(
-            SkillError(
-                "conflict",
-                f"not updated, because of conflicts: {report.some([each.name for each in stuck])}",
-                f"See `skillctl diff {stuck[0].name} --upstream`, "
-                "then add --ours, --theirs or --markers.",
-            )
-        )
     return Updated(
         updated=[_described(each, kept_edits=each.keeps_edits) for each in done],
         conflicted=list(map(_described, stuck)),
@@ -115,7 +124,7 @@ def result_of(
         installed=[],
         skipped=[],
         needs=[],
-        _errors=errors,
+        _errors=by_cause("could not update", failed),
     )
 
 

@@ -41,7 +41,9 @@ def configured(backend: Backend) -> Backend:
     given_url = backend.base_url or _setting(prefixes, "BASE_URL") or _ollama_host(name)
     key = backend.api_key or _setting(prefixes, "API_KEY")
     if not (given_url or known.base_url):
-        raise _unconfigured(f"the backend {name} has no address", f"Set {prefixes[0]}_BASE_URL.")
+        others = ", ".join(each for each in BACKENDS if BACKENDS[each].base_url)
+        hint = f"Set {prefixes[0]}_BASE_URL, or use one of {others}."
+        raise _unconfigured(f"the backend {name} has no address", hint)
     if known.prefixes and not (key or given_url):
         raise _unconfigured(f"the backend {name} has no key", f"Set {known.prefixes[0]}_API_KEY.")
     if not backend.model:

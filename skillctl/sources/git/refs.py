@@ -66,9 +66,11 @@ def split_browser_path(path: str, remote_refs: Iterable[str]) -> tuple[str, str]
 
 def unknown(ref: str, location: str, remote_refs: Iterable[str]) -> SkillError:
     what = "release tag within" if VERSION_RANGE.fullmatch(ref) else "branch, tag or commit"
-    hint = did_you_mean(ref, map(short_name, remote_refs), "Check the ref.")
-    if VERSION_RANGE.fullmatch(ref) and (tags := [each[0] for each in _release_tags(remote_refs)]):
-        hint = f"Its releases include {report.some(tags[::-1], 4)}."
+    releases = sorted(_release_tags(remote_refs), key=lambda each: _version(each["version"]))
+    newest = report.some([each[0] for each in reversed(releases)], 4)
+    hint = f"Its releases include {newest}." if releases else "Check the ref."
+    if not (releases and VERSION_RANGE.fullmatch(ref)):
+        hint = did_you_mean(ref, map(short_name, remote_refs), hint)
     return SkillError("ref-not-found", f"{location} has no {what} '{ref}'", hint)
 
 
