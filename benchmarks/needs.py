@@ -93,8 +93,8 @@ def cost(source):
 
         return run
 
-    installing._needers, installing.conclude = (
-        timed(installing._needers),
+    installing.needers_of, installing.conclude = (
+        timed(installing.needers_of),
         timed(installing.conclude),
     )
     for _ in range(3):

@@ -18,7 +18,8 @@ import libraries
 from measure import Contender, print_race, race
 
 SKILLCTL = str(Path(sys.executable).with_name("skillctl"))
-PARTS = ("list", "install", "large", "daily", "library", "find", "dependencies", "growth")
+# The library comes last: it makes this process large, and no child's peak is counted as smaller.
+PARTS = ("list", "install", "large", "daily", "find", "dependencies", "growth", "library")
 _SMALL = ("check", "deps", "find")
 _QUIET = {
     "DISABLE_TELEMETRY": "1",

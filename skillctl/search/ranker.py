@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from skillctl.base import userdirs
 from skillctl.base.errors import SkillError
+from skillctl.formats.model import Header
 from skillctl.search.examplefiles import ExampleFiles
 from skillctl.search.index import FORMAT, Searchable
 from skillctl.search.router import Match, Router
@@ -26,6 +27,7 @@ class Ranker:
     def __init__(self, layers: Layers) -> None:
         self._layers = layers
         self._shelf = _shelf_for(layers)
+        self._headers: tuple[View, dict[str, Header]] | None = None
 
     def rank(
         self,
@@ -37,8 +39,9 @@ class Ranker:
         semantic: bool = False,
     ) -> list[Match]:
         documents = self._shelf.documents(self._layers, view)
-        among = {skill.name: skill.header for skill in view.skills}
-        return self._shelf.router.route(documents, query, top_k, tags, exclude, semantic, among)
+        if (known := self._headers) is None or known[0] is not view:
+            known = self._headers = (view, {skill.name: skill.header for skill in view.skills})
+        return self._shelf.router.route(documents, query, top_k, tags, exclude, semantic, known[1])
 
     def rank_for_model(self, view: View, query: str, top_k: int) -> list[Match]:
         hidden = [skill.name for skill in view.skills if not skill.header.is_for_models]

@@ -1,6 +1,7 @@
 """From a task to the best skills for it, by words and optionally by meaning."""
 
 import heapq
+import math
 import sqlite3
 import threading
 from collections.abc import Iterable, Mapping, Sequence
@@ -126,9 +127,10 @@ class Router:
         if semantic:
             share = _for_length(_MEANING_SHARE, len(terms))
             scores = self._fused(index, documents, query, scores, share)
-        best = heapq.nsmallest(
-            top_k, [(-s, name) for name, s in scores.items() if name in eligible]
-        )
+        if not scores.keys() <= eligible.keys():
+            scores = {name: score for name, score in scores.items() if name in eligible}
+        least = min(heapq.nlargest(top_k, scores.values()), default=math.inf)
+        best = sorted((-score, name) for name, score in scores.items() if score >= least)[:top_k]
         return [
             Match(name, eligible[name].description, round(-score, 6), by_words.terms_of(name))
             for score, name in best

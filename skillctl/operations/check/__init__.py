@@ -105,16 +105,17 @@ class _Check:
         if blocker := self._blocker():
             return [_about(store, blocker)], 0
         lock, policy = read_lock(store.root / LOCK), policy_of(store)
-        # First, so that the room which every header takes is free again for the rest.
+        # In this order, each large step has freed its room before the next takes its own.
         setup = self._setup(lock)
         with remembering(store, "check") as memory:
             contents = Contents(store, lock, policy, memory)
             found = contents.problems_in_all(reached_skills(store))
+            needs = list(need_problems(store, "error", memory))
             others = [
                 *missing_problem(store, lock),
                 *self._states(contents.approved, memory),
                 *self._sources(lock, policy),
-                *need_problems(store, "error", memory),
+                *needs,
                 *(self._softened(each, contents.approved) for each in setup),
             ]
         problems = [*(_about(store, each) for each in others), *found]
