@@ -24,7 +24,7 @@ def link(
         typer.Option(
             "--only",
             metavar="NAMES",
-            help="Only these skills: names, globs, set:NAME or from:SOURCE.",
+            help="Only these, named as for `update`; '*' is all again.",
         ),
     ] = None,
     copy: Copy = False,

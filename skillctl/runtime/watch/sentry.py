@@ -23,6 +23,8 @@ _LOCAL_DISKS = (0xEF53, 0x58465342, 0x9123683E, 0x2FC12FC1, 0xF2F52010, 0x102199
 class Sentry:
     """Stands in for `stamps_below`, and repeats its last answer while nothing was touched."""
 
+    _libc: ctypes.CDLL
+
     def __init__(self) -> None:
         self._guard, self._process = threading.Lock(), os.getpid()
         self._queue = -1
