@@ -19,7 +19,7 @@ from skillctl.formats.header import ROLE_JSON, SKILL_MD
 from skillctl.links import owning, reconcile, survey
 from skillctl.links.assigning import Assignment
 from skillctl.links.budgets import BUDGETS, overrun
-from skillctl.links.choosing import agents_to_suggest
+from skillctl.links.choosing import advice_to_link
 from skillctl.links.detect import ARCHIVES_VISIBLE, agents_in_use, agents_reading_the_store
 from skillctl.links.records import read_records
 from skillctl.store.agents import known_agents
@@ -82,8 +82,8 @@ def setup_problems(store: Store, lock: Lock, scan: Scan) -> Iterator[Problem]:
     yield from _old_folder(store, lock)
     yield from _unmatched_wishes(store, lock)
     yield from _budgets(store, lock, scan)
-    if scan.skills and (agents := agents_to_suggest(store)) is not None:
-        hint = f"{'Run' if agents else 'Try'} {store.command('link', *agents or ['claude-code'])}."
+    if scan.skills and (advice := advice_to_link(store)):
+        hint = advice[0].upper() + advice[1:]
         message = "no agent is linked, and none reads the store by itself"
         yield problem("no-agent", "warning", store.root, message, hint)
     if store.every_folder(archived=True) and agents_reading_the_store(store):
@@ -94,7 +94,7 @@ def setup_problems(store: Store, lock: Lock, scan: Scan) -> Iterator[Problem]:
 def header_problems(store: Store, scan: Scan) -> Iterator[Problem]:
     for each in scan.problems:
         yield problem("unreadable", "error", each.path, f"{each.path}: {each.message}", each.hint)
-    sightings = _sightings(store, scan)
+    sightings = sightings_of(store, scan)
     for skill in scan.skills:
         if skill.header.file.lower() == ROLE_JSON:
             message = f"{skill.name} is a role with no {SKILL_MD}, which coding agents do not read"
@@ -102,16 +102,16 @@ def header_problems(store: Store, scan: Scan) -> Iterator[Problem]:
             yield problem("role", "warning", skill.folder, message, hint)
         else:
             yield from _as_agents_see(store, skill, sightings)
-    yield from shared_name_problems(store, scan)
+    yield from shared_name_problems(store, scan, sightings)
 
 
-def _sightings(store: Store, scan: Scan) -> Sightings:
+def sightings_of(store: Store, scan: Scan) -> Sightings:
     return Sightings({skill.name: skill.header for skill in scan.skills}, agents_in_use(store))
 
 
-def shared_name_problems(store: Store, scan: Scan) -> Iterator[Problem]:
+def shared_name_problems(store: Store, scan: Scan, sightings: Sightings) -> Iterator[Problem]:
     names = {skill.name for skill in scan.skills}
-    for name, message, hint in _sightings(store, scan).shared_names(names):
+    for name, message, hint in sightings.shared_names(names):
         yield problem("listed-twice", "warning", store.root / name, message, hint)
 
 

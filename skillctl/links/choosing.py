@@ -11,11 +11,13 @@ from skillctl.store.layout import LOCK, Store
 from skillctl.store.lockfile import read_lock
 
 
-def agents_to_suggest(store: Store) -> list[str] | None:
-    """List the detected agents, or give None if one can see the store already."""
+def advice_to_link(store: Store) -> str | None:
+    """Say how to link the detected agents, or give None if one can see the store already."""
     if read_lock(store.root / LOCK).agents or agents_reading_the_store(store):
         return None
-    return [agent for agent in detected_agents(store) if store.agent_folder(agent)]
+    if agents := [agent for agent in detected_agents(store) if store.agent_folder(agent)]:
+        return f"run {store.command('link', *agents)}."
+    return f"try {store.command('link', 'claude-code')}."
 
 
 def checked_agents(store: Store, typed: Sequence[str]) -> list[str]:

@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 from skillctl.base import limits, report
 from skillctl.base.cores import on_every_core
 from skillctl.base.errors import SkillError
-from skillctl.base.filetree.nodes import Node, Tree, can_fork, join, parents
+from skillctl.base.filetree.nodes import Node, Tree, can_fork, is_below, join, parents
 from skillctl.base.ignored import never_searched
 from skillctl.formats import jsontext
 from skillctl.formats.header import ROLE_JSON, SKILL_MD, BadLink, find_file, main_file, read_header
@@ -77,7 +77,7 @@ def folders_behind(source: Source, links: Iterable[str]) -> Folders:
     files: Folders = {}
     for link in links:
         with suppress(SkillError):
-            if (target := source.resolve(link)) and not f"{link}/".startswith(f"{target}/"):
+            if (target := source.resolve(link)) and not is_below(link, target):
                 files |= _scan(source, target, link)[0]
     return files
 

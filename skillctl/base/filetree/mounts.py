@@ -8,6 +8,7 @@ from functools import cached_property
 
 from skillctl.base.filetree.disk import StrPath
 from skillctl.base.filetree.linking import is_link
+from skillctl.base.filetree.nodes import is_below
 
 
 class Mounts:
@@ -20,7 +21,7 @@ class Mounts:
         real = os.path.realpath(folder)
         if self._listed is None:
             return next(filter(os.path.ismount, _folders(real)), None)
-        return next((each for each in self._listed if f"{each}/".startswith(f"{real}/")), None)
+        return next((each for each in self._listed if is_below(each, real)), None)
 
     @cached_property
     def _listed(self) -> list[str] | None:

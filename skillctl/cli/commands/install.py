@@ -24,7 +24,7 @@ from skillctl.cli.output import Output
 from skillctl.cli.session import Session, wrong_usage
 from skillctl.cli.windows import expanded
 from skillctl.engine.installterms import Installed, NothingInstallable
-from skillctl.links.choosing import agents_to_suggest
+from skillctl.links.choosing import advice_to_link
 from skillctl.operations import install as operation
 
 if TYPE_CHECKING:
@@ -255,11 +255,8 @@ def _suggest_only(session: Session, result: Installed) -> None:
 
 
 def _suggest_link(session: Session) -> None:
-    agents = agents_to_suggest(session.store)
-    if agents is not None:
-        command = session.store.command("link", *(agents or ["claude-code"]))
-        step = f"run {command}" if agents else f"try {command}"
-        session.out.hint(f"No agent sees these skills yet: {step}.")
+    if advice := advice_to_link(session.store):
+        session.out.hint(f"No agent sees these skills yet: {advice}")
 
 
 def _render_offer(out: Output, offer: operation.Offer) -> None:

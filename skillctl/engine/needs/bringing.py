@@ -181,7 +181,7 @@ def _place(plan: Plan, dependency: Dependency, taken: set[str]) -> bool:
 def _is_other_version(plan: Plan, delivery: Delivery) -> bool:
     """Whether the installed skill differs from the fetched one, whose needs are then not its."""
     locked = plan.lock.skills.get(delivery.name)
-    fetched = (delivery.upstream, delivery.plain or delivery.upstream)
+    fetched = [delivery.upstream, delivery.plain] if delivery.plain else [delivery.upstream]
     return locked is not None and locked.digest not in map(digest, fetched)
 
 

@@ -19,6 +19,7 @@ from skillctl.engine.diagnosing import (
     problem_from,
     setup_problems,
     shared_name_problems,
+    sightings_of,
 )
 from skillctl.engine.fixes import apply_fixes, fix_for
 from skillctl.engine.needs.stored import need_problems
@@ -165,9 +166,11 @@ class _Check:
             yield problem("ignored-by-git", "warning", store.root / name, why_unshared(name), hint)
 
     def _setup(self, lock: Lock) -> list[Problem]:
-        with recalling(Scanner(self._store)) as scanner:
+        store = self._store
+        with recalling(Scanner(store)) as scanner:
             scan = scanner.scan()
-        return [*shared_name_problems(self._store, scan), *setup_problems(self._store, lock, scan)]
+        twice = shared_name_problems(store, scan, sightings_of(store, scan))
+        return [*twice, *setup_problems(store, lock, scan)]
 
     def _softened(self, found: Problem, approved: set[str]) -> Problem:
         """Make most problems with the agents' set-up warnings, since they depend on the machine."""

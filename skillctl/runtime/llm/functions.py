@@ -60,7 +60,6 @@ def _is_async(function: Callable[..., Any]) -> bool:
 
 def _docstring(meta: SkillMeta, arguments: list[Argument]) -> str:
     """Write a function's docstring. It is never empty, since LangChain would refuse that."""
-    # LangChain refuses a function that has no docstring.
     summary = visible(meta.description).strip() or f"Call {visible(meta.name)}."
     lines = [
         f"    {each.parameter.name}: {each.description}" for each in arguments if each.description
