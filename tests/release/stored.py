@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import tarfile
+from contextlib import chdir
 from pathlib import Path
 
 from support import STORE, Repo, cli, skill_md, skills, write
@@ -35,18 +36,35 @@ def make(top):
     cli("remove", "removed")
 
 
+def make_team(top):
+    """A second project, with what the first release did not have."""
+    linker = skill_md("bundled", body="Read [the style](../../docs/style.md) first.\n")
+    files = skills("approved", "disabled", "dropped", "undone")
+    files |= {"skills/bundled/SKILL.md": linker, "docs/style.md": LINES}
+    Repo(top / "github/acme/library", files)
+    with chdir(write(top / "team", {".skills/skillctl.toml": "# The team's own.\n"})):
+        cli("install", "acme/library", "--follow", "--bundle", "-a", "claude-code")
+        write(STORE, {"approved/notes.md": "Reviewed."})
+        cli("approve", "approved")
+        cli("disable", "disabled")
+        cli("export", "approved", "--origin")
+        cli("remove", "dropped")
+        cli("rename", "undone", "redone")
+        cli("undo")
+
+
 def pack(top, name):
     (record,) = (top / "home/state/trust").iterdir()
     (top / "trust.json").write_text(record.read_text().replace(str(top.resolve()), "TOP"))
-    shutil.rmtree(top / "github/acme/kit/.git/hooks")
-    shutil.rmtree(top / "github/acme/kit/.git/logs")
+    for folder in (*top.glob("github/*/*/.git/hooks"), *top.glob("github/*/*/.git/logs")):
+        shutil.rmtree(folder)
 
     def anonymous(member):
         return member.replace(uid=0, gid=0, uname="", gname="", deep=False)
 
     PACKED.mkdir(exist_ok=True)
     with tarfile.open(PACKED / f"{name}.tar.gz", "x:gz") as archive:
-        for part in ("project", "github", "trust.json"):
+        for part in ("project", "team", "github", "trust.json"):
             archive.add(top / part, part, filter=anonymous)
 
 

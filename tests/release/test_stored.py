@@ -7,18 +7,26 @@ from pathlib import Path
 import pytest
 from release import stored
 from release.stored import LINES
-from support import STORE, cli, data, git, names, posix_only, snapshot, states, write
+from support import STORE, cli, data, git, names, posix_only, skills, snapshot, states, write
 
 pytestmark = posix_only
+RELEASES = sorted(path.name for path in stored.PACKED.glob("*.tar.gz"))
 
 
-@pytest.fixture(params=sorted(stored.PACKED.glob("*.tar.gz")), ids=lambda path: path.name)
+@pytest.fixture(params=RELEASES)
 def released(request, tmp_path):
-    stored.unpack(request.param, tmp_path)
+    stored.unpack(stored.PACKED / request.param, tmp_path)
+
+
+@pytest.fixture(params=[each for each in RELEASES if each != "a9f82d3.tar.gz"])
+def team(request, tmp_path, monkeypatch):
+    stored.unpack(stored.PACKED / request.param, tmp_path)
+    monkeypatch.chdir(tmp_path / "team")
 
 
 def test_todays_code_makes_a_store_like_the_released_ones(tmp_path):
     stored.make(tmp_path)
+    stored.make_team(tmp_path)
     assert names() == ["helper", "kept", "local", "new-name"]
     if name := os.environ.get("RECORD_RELEASE"):
         stored.pack(tmp_path, name)
@@ -84,3 +92,51 @@ def test_its_archive_and_its_zip_come_back(released):
     cli("import", "exported.zip", "--dir", "other")
     assert snapshot("other/kept")["notes.md"] == (LINES.encode(), False)
     assert snapshot("other/kept")["run.sh"] == (b"#!/bin/sh\n", True)
+
+
+def test_a_teams_store_opens(team):
+    before = snapshot(".")
+    listed = {each["name"]: each["enabled"] for each in data("list")["skills"]}
+    assert listed == {"approved": True, "bundled": True, "disabled": False, "undone": True}
+    assert states()["approved"] == "modified"
+    assert data("check")["problems"] == []
+    assert sorted(os.listdir(".claude/skills")) == ["approved", "bundled", "undone"]
+    assert snapshot(".") == before
+
+
+def test_its_bundle_is_rebuilt_byte_for_byte(team):
+    before = snapshot(STORE / "bundled")
+    assert before["_bundled/docs/style.md"] == (LINES.encode(), False)
+    shutil.rmtree(STORE / "bundled")
+    assert names("sync", key="restored") == ["bundled"]
+    assert snapshot(STORE / "bundled") == before
+
+
+def test_it_still_follows_its_library(team, tmp_path):
+    library = write(tmp_path / "github/acme/library", skills("fresh"))
+    git(library, "rm", "-rq", "skills/undone")
+    git(library, "add", "-A")
+    git(library, "commit", "-q", "-m", "Change")
+    cli("update")
+    assert names() == ["approved", "bundled", "disabled", "fresh"]
+
+
+def test_its_undone_change_is_redone_and_its_settings_are_undone(team):
+    config = STORE / "skillctl.toml"
+    assert data("redo")["redone"]["names"] == ["undone", "redone"]
+    assert states()["redone"] == "clean"
+    assert "dropped" in config.read_text()
+    for action in ("rename", "remove", "disable"):
+        assert data("undo")["undone"]["action"] == action
+    assert "dropped" not in config.read_text()
+    assert len(os.listdir(".claude/skills")) == 5
+    assert data("undo")["undone"]["action"] == "approve"
+    assert [each["code"] for each in data("check", status=3)["problems"]] == ["modified"]
+    cli("undo", "--force")
+    assert config.read_text() == "# The team's own.\n"
+
+
+def test_its_zip_follows_its_origin(team):
+    cli("import", "approved.zip", "--dir", "other")
+    assert data("show", "approved", "--dir", "other")["origin"]["source"] == "github:acme/library"
+    assert states("--dir", "other") == {"approved": "modified"}
