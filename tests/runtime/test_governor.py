@@ -204,6 +204,15 @@ def add_role(**fields):
     write(STORE, {"r/skill.json": json.dumps(role | fields)})
 
 
+@pytest.mark.parametrize("tools", [[], ""])
+def test_a_role_that_asks_for_no_tools_gets_none(registry, model, tools):
+    model.script = [[("scout", "{}")], "Done."]
+    add_role(tools=tools)
+    assert dispatch("r", "Check", governor=Governor(registry, backend=model.backend)) == "Done."
+    assert "tools" not in model.requests[0]
+    assert "error" in model.requests[1]["messages"][-1]["content"].lower()
+
+
 def test_a_role_runs_on_its_own_backend_with_only_its_tools(
     registry, site, model, monkeypatch, caplog
 ):

@@ -37,7 +37,7 @@ def dispatch(
     governor = governor or Governor(manager=manager)
     fields = {key.lower(): value for key, value in skill.header.fields.items()}
     tools = _listed_tools(fields)
-    for tool in tools:
+    for tool in tools or ():
         if governor.why_hidden(tool) == "not registered":
             report.warn(
                 "tool-problem",
@@ -45,7 +45,7 @@ def dispatch(
             )
     chat = Chat([_own_backend(fields, governor.backend), governor.backend])
     prompt = visible(str(fields.get("role_prompt") or body))
-    reply = governor._take(Turn(skill.name, prompt, task, (), chat, tools or None, on_text))
+    reply = governor._take(Turn(skill.name, prompt, task, (), chat, tools, on_text))
     return reply.context.response or ""
 
 
@@ -58,8 +58,11 @@ def best_role(library: Library, task: str) -> str:
     return matches[0].name
 
 
-def _listed_tools(fields: Fields) -> list[str]:
-    listed = fields.get("tools") or []
+def _listed_tools(fields: Fields) -> list[str] | None:
+    """List a role's tools. None, for a role without the key, means all."""
+    if "tools" not in fields:
+        return None
+    listed = fields["tools"]
     names = listed.replace(",", " ").split() if isinstance(listed, str) else listed
     return [str(name) for name in names] if isinstance(names, list | dict) else []
 
