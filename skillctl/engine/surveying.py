@@ -5,12 +5,14 @@ from functools import cached_property
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError
+from skillctl.base.filetree.nodes import is_below
 from skillctl.base.results import Record
 from skillctl.engine.choosing import select
 from skillctl.engine.excepting import Exceptions
 from skillctl.engine.following import Followed, followed_in
 from skillctl.engine.needs.finding import Home
 from skillctl.engine.opening import open_spec
+from skillctl.engine.plugins import elsewhere
 from skillctl.engine.pristine import spec_of
 from skillctl.engine.recipient import Recipient
 from skillctl.engine.selection import Choice
@@ -20,6 +22,7 @@ from skillctl.formats.sourcespec import same_source
 from skillctl.sources import search
 from skillctl.sources.discovery import Candidate, discover
 from skillctl.sources.fetcher import Fetcher, Opened
+from skillctl.sources.gaps import submodules
 from skillctl.store import lookup
 from skillctl.store.layout import LOCK, WISHES, Store
 from skillctl.store.lockfile import read_lock
@@ -54,6 +57,7 @@ class Survey:
         self.followed = [each for each in self._all if not typed or self._is_named(each, typed)]
         self.followed = [] if source else self.followed
         self.upstreams = self._check(found, typed) if source is None else self._moved(found, source)
+        self.upstreams = list(map(self._unless_unavailable, self.upstreams))
         self.failed: dict[str, SkillError] = {}
         self._unreached: set[str] = set()
         self.new = [choice for each in self.followed for choice in self._new_in(each)]
@@ -73,13 +77,29 @@ class Survey:
 
     def is_reached(self, followed: Followed) -> bool:
         """Whether the library could be read, at the ref that is asked for."""
-        return followed.wish.source not in self._unreached
+        return followed.wish.key not in self._unreached
 
     @cached_property
     def retired(self) -> list[Standing]:
         """The followed skills that have left their library."""
         gone = (each.standing for each in self.upstreams if each.state == "gone")
         return [each for each in gone if self.is_followed(each)]
+
+    def _unless_unavailable(self, upstream: Upstream) -> Upstream:
+        """Fail a followed skill that only seems gone, as in a submodule that is not checked out."""
+        name, entry = upstream.standing.name, upstream.entry
+        if upstream.state != "gone":
+            return upstream
+        try:
+            for each in self._all:
+                if each.covers(name, entry):
+                    _check_available(self._open(each), entry.folder)
+        except SkillError as error:
+            return upstream._replace(state="unknown", error=error)
+        return upstream
+
+    def _open(self, followed: Followed) -> list[Opened]:
+        return open_spec(self._fetcher, followed.spec._replace(ref=self.ref_of(followed)))
 
     def _moved(self, found: list[Standing], source: str) -> list[Upstream]:
         from skillctl.engine.resourcing import in_new_source
@@ -114,14 +134,14 @@ class Survey:
 
     def _new_in(self, followed: Followed) -> list[Choice]:
         try:
-            opened = open_spec(self._fetcher, followed.spec._replace(ref=self.ref_of(followed)))
+            _check_available(opened := self._open(followed))
             chosen = {
                 (id(choice.opened.source), choice.candidate.folder): choice
                 for selector in followed.wish.skills
                 for choice in self._chosen(opened, selector)
             }
         except SkillError as error:
-            self._unreached.add(followed.wish.source)
+            self._unreached.add(followed.wish.key)
             if not any(
                 each.error and each.error.message == error.message for each in self.upstreams
             ):
@@ -199,3 +219,20 @@ class Survey:
             if each.folder in added and each.status == "offered" and each.folder_name not in names
             if self._is_new(Choice(newest, each))
         )
+
+
+def _check_available(library: list[Opened], folder: str = "") -> None:
+    """Refuse a library that shows no skills, or that has a submodule in place of `folder`."""
+    hint = "If it is a submodule, run `git submodule update --init`. Nothing was retired."
+    for spec, source in library:
+        for path in submodules(source):
+            if folder and is_below(folder, path):
+                message = f"{spec.location} lacks the files of its submodule {path}"
+                raise SkillError("source-not-found", message, hint)
+    if not any(map(_has_skills, library)):
+        raise SkillError("no-skills", f"{library[0].spec.location} has no skills", hint)
+
+
+def _has_skills(opened: Opened) -> bool:
+    spec, source = opened
+    return bool(source.advertised() or search.skill_folders(source, spec.path) or elsewhere(opened))

@@ -31,7 +31,7 @@ def find_gaps(source: Source, scope: str, skills: Folders, links: Iterable[str])
         is_likely = path.rpartition("/")[0] in homes or re.search("(?i)skill|plugin", path)
         return bool(is_likely or not skills) and not any(each in skills for each in parents(path))
 
-    for path, (url, commit) in _submodules(source).items():
+    for path, (url, commit) in submodules(source).items():
         if (is_below(path, scope) or is_below(scope, path)) and may_be_skill(path):
             yield _submodule(path, url, commit)
     for path in links:
@@ -48,7 +48,7 @@ def _leads_somewhere(source: Source, link: str) -> bool:
     return False
 
 
-def _submodules(source: Source) -> dict[str, tuple[str, str]]:
+def submodules(source: Source) -> dict[str, tuple[str, str]]:
     """Give each one's address and commit. A zip or a plain clone knows only the address."""
     urls = _addresses(source)
     empty = {path: (url, "") for path, url in urls.items() if not any(source.below(path))}

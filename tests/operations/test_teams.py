@@ -358,3 +358,30 @@ def test_a_review_sees_committed_edits_too(github):
     assert [each["skill"] for each in data("diff", "--from", "HEAD")["files"]] == ["a", "own"]
     assert "+Mine." in cli("diff", "a", "--from", "HEAD").out
     assert refusal("diff", "--from", "absent")["code"] == "ref-not-found"
+
+
+@pytest.mark.parametrize("command", ["update", "update a", "outdated"])
+@pytest.mark.parametrize("source", ["vendor/library", "acme/skills"])
+def test_a_library_that_shows_no_skills_retires_none(github, source, command):
+    files = skills("a", "b")
+    library = github("acme/skills", files)
+    folder = write("vendor/library", files)
+    cli("install", source, "--follow")
+    shutil.rmtree(folder / "skills")
+    library.commit(dict.fromkeys(files))
+    error = refusal(*command.split())
+    assert (error["code"], names()) == ("no-skills", ["a", "b"])
+    assert "Nothing was retired" in error["hint"]
+
+
+def test_the_skills_of_a_submodule_that_is_not_checked_out_are_not_retired():
+    modules = '[submodule "x"]\n\tpath = vendor\n\turl = ../x.git\n'
+    library = write(
+        "lib", skills("a", "b") | skills("c", under="vendor") | {".gitmodules": modules}
+    )
+    cli("install", library, "--follow")
+    for folder in ("lib/vendor/c", "lib/skills/b"):
+        shutil.rmtree(folder)
+    result = data("update", status=1)
+    assert [each["name"] for each in result["failed"]] == ["c"]
+    assert names() == ["a", "c"]
