@@ -1,7 +1,7 @@
 """Following a library: what `[[follow]]` in skillctl.toml asks for, beside what is installed."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ from skillctl.formats.sourcesyntax import parse, parse_remote
 from skillctl.store.layout import Store
 from skillctl.store.lockfile import Entry
 from skillctl.store.plan import Plan
-from skillctl.store.wishes import Follow
+from skillctl.store.wishes import Follow, follow_keys
 
 
 class Followed(NamedTuple):
@@ -36,7 +36,7 @@ class Followed(NamedTuple):
         return any_of(self.wish.skills) and not any_of(self.wish.excepted)
 
 
-def followed_in(store: Store, wishes: Sequence[Follow]) -> list[Followed]:
+def followed_in(store: Store, wishes: Iterable[Follow]) -> list[Followed]:
     followed = []
     for wish in wishes:
         # A folder is spelled as in the lock, from the store's parent.
@@ -62,7 +62,8 @@ def record_wish(
     """Follow a source, or more of one that is followed already."""
     below = [spec.path] if spec.path else []
     wanted = [*filter(None, [spec.skill]), *skills] or below or ["*"]
-    old = _followed_for(plan, spec.location)
+    tables = _tables_for(plan, spec.location)
+    old = min(tables, key=lambda each: each.spec.ref != spec.ref, default=None)
     if old is not None:
         wanted = [*old.wish.skills, *wanted]
         excepted = [*(each for each in old.wish.excepted if each not in wanted), *excepted]
@@ -72,35 +73,35 @@ def record_wish(
         None if spec.kind == "package" else spec.ref,
         ["*"] if "*" in wanted else list(dict.fromkeys(wanted)),
         list(dict.fromkeys(excepted)),
+        old.wish.key if old else follow_keys([spec.location])[0],
     )
-    plan.wish(f"follow/{wish.source}", wish.as_table())
+    plan.follow(wish)
 
 
-def _followed_for(plan: Plan, source: str) -> Followed | None:
-    followed = followed_in(plan.store, plan.wishes.follow)
-    return next((each for each in followed if same_source(each.spec.location, source)), None)
+def _tables_for(plan: Plan, source: str) -> list[Followed]:
+    followed = followed_in(plan.store, plan.follows.values())
+    return [each for each in followed if same_source(each.spec.location, source)]
 
 
 def stop_following(plan: Plan, names: list[str]) -> list[str]:
     """Put removed skills in `except`, or the next update would bring them back. Returns those."""
     excepted: list[str] = []
-    for each in followed_in(plan.store, plan.wishes.follow):
+    for each in followed_in(plan.store, plan.follows.values()):
         entries = ((name, plan.lock_before.skills.get(name)) for name in names)
         if gone := {n: entry for n, entry in entries if entry and each.covers(n, entry)}:
             theirs = [e.folder.rpartition("/")[2] or n if e.renamed else n for n, e in gone.items()]
-            wish = each.wish._replace(excepted=[*each.wish.excepted, *theirs])
-            plan.wish(f"follow/{wish.source}", wish.as_table())
+            plan.follow(each.wish._replace(excepted=[*each.wish.excepted, *theirs]))
             excepted += gone
-    return excepted
+    return list(dict.fromkeys(excepted))
 
 
 def resume_following(plan: Plan, spec: SourceSpec, names: list[str]) -> None:
     """Take skills that were installed again out of `except`."""
-    if (old := _followed_for(plan, spec.location)) and set(names) & set(old.wish.excepted):
-        wish = old.wish._replace(excepted=[each for each in old.wish.excepted if each not in names])
-        plan.wish(f"follow/{wish.source}", wish.as_table())
+    for table, _ in _tables_for(plan, spec.location):
+        if set(names) & set(table.excepted):
+            plan.follow(table._replace(excepted=[n for n in table.excepted if n not in names]))
 
 
 def move_wish(plan: Plan, followed: Followed, ref: str | None) -> None:
-    if ref != followed.spec.ref:
-        plan.wish(f"follow/{followed.wish.source}", followed.wish._replace(ref=ref).as_table())
+    if ref != followed.spec.ref and (table := plan.follows.get(followed.wish.key)):
+        plan.follow(table._replace(ref=ref))

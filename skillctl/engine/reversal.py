@@ -13,7 +13,7 @@ from skillctl.links import survey
 from skillctl.links.records import RECORDS, dump_records, read_records
 from skillctl.store import history
 from skillctl.store.history import ChangeRecord, Step
-from skillctl.store.layout import AGENT, ARCHIVED, WISHES, is_private
+from skillctl.store.layout import AGENT, ARCHIVED, LOCK, WISHES, is_private
 from skillctl.store.lockfile import Lock
 from skillctl.store.lookup import archived_name
 from skillctl.store.placed import base_key
@@ -135,8 +135,8 @@ class Reversal:
         found = fingerprint(read_tree(self._store.path_of(now)))
         is_derived = self._disown(path) and found != unless_it_is
         if found != unless_it_is and not is_private(path) and not is_derived:
-            self._refuse_unless_forced(f"{now} has {'changed' if unless_it_is else 'appeared'}")
-            self._archive_copy(split_key(now)[0])
+            what = f"{now} has {'changed' if unless_it_is else 'appeared'}"
+            self._refuse_unless_forced(what, split_key(now)[0])
         self._plan.steps.append(Remove(occupant, found, is_derived))
         self._vacated.add(occupant)
 
@@ -166,7 +166,8 @@ class Reversal:
         self.archived[name if skill in self.archived else skill] = name
         return name
 
-    def _refuse_unless_forced(self, what: str) -> None:
+    def _refuse_unless_forced(self, what: str, edited: str) -> None:
+        """Refuse to destroy an edit or, with force, archive the skill or file that has it."""
         if not self._force:
             verb = self._verb
             since = f"that {self._record.action}{' was undone' * (verb == 'redo')}"
@@ -175,13 +176,15 @@ class Reversal:
                 f"{what} since {since}, and {verb}ing it would destroy your edits",
                 f"`skillctl {verb} --force` keeps the edited version as an archive, then {verb}es.",
             )
+        if self._plan.exists(edited):
+            self._archive_copy(edited)
 
     def plan_records(self) -> None:
         lock = self._plan.lock
         for name, (before, after) in self._record.entries.items():
             is_gone = name not in lock.skills and not self._plan.exists(name)
             if lock.skills.get(name) not in (before, after) and not is_gone:
-                self._refuse_unless_forced(f"the lock entry of {name} has changed")
+                self._refuse_unless_forced(f"the lock entry of {name} has changed", LOCK)
         if self._links != read_records(self._store):
             self._plan.replace_file(RECORDS, MemoryNode(dump_records(self._links), 0o644))
         _roll_back(lock.skills, self._record.entries)
@@ -190,13 +193,21 @@ class Reversal:
         _roll_back(lock.agents, history.differences(*self._record.agents))
         for name, (was_disabled, _) in self._record.disabled.items():
             (self._plan.disabled.add if was_disabled else self._plan.disabled.discard)(name)
-        for place, (before, after) in self._record.wishes.items():
-            if self._plan.wishes.editable().get(place) not in (before, after):
-                self._refuse_unless_forced(f"{place.replace('/', ' ', 1)} in {WISHES} has changed")
-            self._plan.wish(place, before)
+        self._plan_wishes()
         for name in self.held_back:
             lock.skills.pop(name, None)
             self._plan.placed.pop(name, None)
+
+    def _plan_wishes(self) -> None:
+        """Give skillctl.toml its earlier text or, if it was edited since, its earlier values."""
+        plan, texts = self._plan, self._record.config_text
+        for place, (before, after) in self._record.wishes.items():
+            if plan.wishes.editable().get(place) not in (before, after):
+                what = f"{place.replace('/', ' ', 1)} in {WISHES} has changed"
+                self._refuse_unless_forced(what, WISHES)
+            plan.wish(place, before)
+        if texts and plan.wishes_text == texts[1].encode("latin-1"):
+            plan.restored_wishes = texts[0].encode("latin-1")
 
 
 def _roll_back(values: dict[str, T], changes: dict[str, tuple[T | None, T | None]]) -> None:

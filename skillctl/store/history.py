@@ -45,6 +45,8 @@ class ChangeRecord(NamedTuple):
     identities: dict[str, tuple[str | None, str | None]]
     disabled: dict[str, tuple[bool | None, bool | None]]
     wishes: dict[str, tuple[Any, Any]]
+    # The bytes of skillctl.toml before and after, as Latin-1, if the change edited that file.
+    config_text: tuple[str, str] | None = None
 
     def dump(self) -> bytes:
         def pairs(changed: dict[str, Any]) -> dict[str, list[Any]]:
@@ -104,6 +106,7 @@ def read_change(store: Store, folder: str) -> ChangeRecord:
             identities=_pairs(record.get("identities", {}), str),
             disabled=_pairs(record.get("disabled", {}), bool),
             wishes=_pairs(record.get("wishes", {}), lambda value: value),
+            config_text=_texts(record.get("config_text")),
         )
     except (
         FileNotFoundError,
@@ -118,6 +121,13 @@ def read_change(store: Store, folder: str) -> ChangeRecord:
             f"the record of a past change is damaged: {path}",
             SKIP_IT,
         ) from error
+
+
+def _texts(pair: Any) -> tuple[str, str] | None:
+    if pair is None:
+        return None
+    before, after = (each.encode("latin-1").decode("latin-1") for each in pair)
+    return before, after
 
 
 def _pairs(data: Any, parse: Callable[[Any], T]) -> dict[str, tuple[T | None, T | None]]:

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from skillctl.base.errors import SkillError
+from skillctl.base.filetree.disk import read_regular
 from skillctl.base.filetree.hashing import fingerprint
 from skillctl.base.filetree.linking import is_link, read_link
 from skillctl.base.filetree.mounts import Mounts
@@ -13,10 +14,10 @@ from skillctl.base.filetree.nodes import Node, Tree, link_to
 from skillctl.base.names import fold, random_suffix, safe_name
 from skillctl.store.history import HISTORY
 from skillctl.store.identities import read_identities
-from skillctl.store.layout import LOCK, Store, is_private
+from skillctl.store.layout import LOCK, WISHES, Store, is_private
 from skillctl.store.lockfile import Entry, Lock, read_lock
 from skillctl.store.placed import base_key, read_placed
-from skillctl.store.wishes import Wishes, read_wishes
+from skillctl.store.wishes import Follow, Wishes, read_wishes
 
 
 class Add(NamedTuple):
@@ -88,6 +89,8 @@ class Plan:
         self.disabled = set(self.disabled_before)
         # The wishes to change, each under `table/key`. None deletes one.
         self._wished: dict[str, Any] = {}
+        # For undo: the text that the file gets back, in place of an edit for those changes.
+        self.restored_wishes: bytes | None = None
         # Undo and redo take a record's folder off one stack, and put their own on the other.
         self.takes_back: str | None = None
         self.stack: str | None = HISTORY
@@ -110,6 +113,19 @@ class Plan:
     def wishes(self) -> Wishes:
         """skillctl.toml as it is before this plan."""
         return read_wishes(self.store)
+
+    @cached_property
+    def wishes_text(self) -> bytes:
+        return read_regular(self.store.path_of(WISHES)) if self.exists(WISHES) else b""
+
+    @cached_property
+    def follows(self) -> dict[str, Follow]:
+        """The [[follow]] tables by their keys, with this plan's changes so far."""
+        return {each.key: each for each in self.wishes.follow}
+
+    def follow(self, table: Follow) -> None:
+        self.follows[table.key] = table
+        self.wish(table.key, table.as_table())
 
     def wish(self, place: str, value: Any) -> None:
         self._wished[place] = value

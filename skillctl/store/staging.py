@@ -1,10 +1,9 @@
 """Turning a plan into new content in the work folder, and the renames that put it in place."""
 
 import os
-from typing import Any
 
 from skillctl.base import report
-from skillctl.base.filetree.disk import read_regular, read_tree
+from skillctl.base.filetree.disk import read_tree
 from skillctl.base.filetree.hashing import digest, fingerprint
 from skillctl.base.filetree.nodes import MemoryNode, Tree
 from skillctl.base.filetree.writing import flush, write_tree
@@ -108,8 +107,8 @@ class Staging:
             self._stage_file(IDENTITIES, dump_identities(plan.identities))
         if plan.disabled != plan.disabled_before:
             self._stage_file(DISABLED, dump_disabled(plan.disabled))
-        if wishes := plan.wish_changes:
-            self._stage_wishes({place: after for place, (_, after) in wishes.items()})
+        wishes = plan.wish_changes
+        config_text = self._stage_wishes() if wishes else None
         if plan.takes_back is not None:
             self._displace(plan.takes_back)
         return ChangeRecord(
@@ -125,14 +124,20 @@ class Staging:
                 *(dict.fromkeys(each, True) for each in (plan.disabled_before, plan.disabled))
             ),
             wishes=wishes,
+            config_text=config_text,
         )
 
-    def _stage_wishes(self, changes: dict[str, Any]) -> None:
+    def _stage_wishes(self) -> tuple[str, str]:
+        """Stage the new skillctl.toml, and return its text before and after, for the history."""
         from skillctl.store.wishes_editing import edited
 
-        before = read_regular(self._store.path_of(WISHES)) if self._plan.exists(WISHES) else b""
-        if label := self._stage_file(WISHES, edited(before, changes)):
+        plan = self._plan
+        before, after = plan.wishes_text, plan.restored_wishes
+        if after is None:
+            after = edited(before, {place: new for place, (_, new) in plan.wish_changes.items()})
+        if label := self._stage_file(WISHES, after or None):
             self.old_wishes = (label, before)
+        return before.decode("latin-1"), after.decode("latin-1")
 
     def _stage_file(self, path: str, content: bytes | None) -> str | None:
         """Stage a file's new content, and return the label of the old file if there was one."""

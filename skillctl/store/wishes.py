@@ -1,7 +1,8 @@
 """skillctl.toml: what a project wishes for. Someone who only installs a skill has none."""
 
 import re
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -22,6 +23,8 @@ class Follow(NamedTuple):
     ref: str | None = None
     skills: Sequence[str] = ("*",)
     excepted: Sequence[str] = ()
+    # Tells it from the other tables, which may name the same source. See `follow_keys`.
+    key: str = ""
 
     def as_table(self) -> dict[str, Any]:
         """Give the keys of its table, without those that have their defaults."""
@@ -33,6 +36,17 @@ class Follow(NamedTuple):
             "except": list(self.excepted),
         }
         return {key: value for key, value in table.items() if value}
+
+
+def follow_keys(sources: Iterable[str]) -> list[str]:
+    """Name each [[follow]] table by its source, and number the repeats."""
+    seen, keys = Counter[str](), []
+    for source in sources:
+        seen[source] += 1
+        keys.append(
+            f"follow/{source}" if seen[source] == 1 else f"follow/{source} ({seen[source]})"
+        )
+    return keys
 
 
 class PolicyRules(NamedTuple):
@@ -55,7 +69,7 @@ class Wishes(NamedTuple):
     def editable(self) -> dict[str, Any]:
         """Give the wishes that commands change, each under `table/key`."""
         return (
-            {f"follow/{each.source}": each.as_table() for each in self.follow}
+            {each.key: each.as_table() for each in self.follow}
             | {f"agents/{agent}": selectors for agent, selectors in self.agents.items()}
             | {f"approved/{name}": digest for name, digest in self.approved.items()}
         )
@@ -91,8 +105,10 @@ class _Reader:
         followed = document.get("follow", [])
         if not isinstance(followed, list):
             raise self._wrong("", "follow", "is not a list of tables", "Write it as [[follow]].")
+        tables = list(map(self._follow, followed))
+        keys = follow_keys(each.source for each in tables)
         return Wishes(
-            follow=list(map(self._follow, followed)),
+            follow=[each._replace(key=key) for each, key in zip(tables, keys, strict=True)],
             sets=self._each(document, "sets", self._texts),
             agents=self._agents(self._each(document, "agents", self._texts)),
             catalogs=self._each(document, "catalogs", self._one_text),

@@ -8,18 +8,19 @@ import tomlkit
 
 from skillctl.formats.encoding import decode
 from skillctl.store.agents import find_agent
+from skillctl.store.wishes import follow_keys
 
 _COMMENT = re.compile(r"""(?m)^(?:[^#"'\n]|"[^"\n]*"|'[^'\n]*')*(#[^\r\n]*)""")
 
 
-def edited(content: bytes, changes: dict[str, Any]) -> bytes | None:
-    """Set each `table/key` to its value, or delete it for None. An empty file gives None."""
+def edited(content: bytes, changes: dict[str, Any]) -> bytes:
+    """Set each `table/key` to its value, or delete it for None."""
     source = decode(content)
     document = tomlkit.parse(source.text.replace("\r\n", "\n"))
     for place, value in changes.items():
         table, _, key = place.partition("/")
         if table == "follow":
-            _set_follow(document.setdefault(table, tomlkit.aot()), key, value)
+            _set_follow(document.setdefault(table, tomlkit.aot()), place, value)
         else:
             entries = document.setdefault(table, tomlkit.table())
             spelled = (each for each in entries if table == "agents" and find_agent(each).id == key)
@@ -31,11 +32,12 @@ def edited(content: bytes, changes: dict[str, Any]) -> bytes | None:
     lost = Counter(_COMMENT.findall(source.text)) - Counter(_COMMENT.findall(text))
     text = "\n".join([text, *lost.elements()]).strip("\n")
     newline = "\r\n" if "\r\n" in source.text else "\n"
-    return source.encode(f"{text}\n".replace("\n", newline)) if text else None
+    return source.encode(f"{text}\n".replace("\n", newline)) if text else b""
 
 
-def _set_follow(tables: Any, source: str, wanted: dict[str, Any] | None) -> None:
-    at = next((at for at, each in enumerate(tables) if each["source"].strip() == source), None)
+def _set_follow(tables: Any, place: str, wanted: dict[str, Any] | None) -> None:
+    keys = follow_keys(each["source"].strip() for each in tables)
+    at = keys.index(place) if place in keys else None
     if at is None:
         if wanted is not None:
             tables.append(wanted)

@@ -34,6 +34,9 @@ MARK = re.compile(rb"mark-\d+-")
 COMMANDS = """install src/{0}
 install src/{0} --force
 install src/{0} --as {1}
+install src -s {0} --follow
+link {2} --only {0}
+approve {0}
 install -e src/{0}
 install -e src/{0} --force
 install {3}/{0} --force
@@ -62,6 +65,13 @@ undo
 undo --force
 redo
 redo --force""".splitlines()
+
+
+TABLES = [
+    '[[follow]]\nsource = "./src"\nskills = ["{name}", "{mark}*"]',
+    '[[follow]]\nsource = "./src"\nexcept = ["{name}", "{mark}"]',
+    '[agents]\n{agent} = ["*", "{mark}"]',
+]
 
 
 def marks_in(folder):
@@ -132,6 +142,22 @@ class Project(RuleBasedStateMachine):
         (folder / file).parent.mkdir(exist_ok=True)
         with open(folder / file, "ab") as stream:
             stream.write(self.mark() + b"\n")
+
+    @rule(table=st.sampled_from(TABLES), name=name, agent=agent)
+    def edit_the_config(self, table, name, agent):
+        """Marks go in values too, which a command may replace, and not only in comments."""
+        config = STORE / "skillctl.toml"
+        text = config.read_text() if config.exists() else ""
+        if not (table.startswith("[agents]") and "[agents]" in text):
+            table = table.format(name=name, agent=agent, mark=self.mark().decode())
+            write(STORE, {config.name: f"{text}\n{table}  # {self.mark().decode()}\n"})
+
+    @rule(name=name, agent=agent)
+    def edit_the_config_and_have_commands_edit_it(self, name, agent):
+        self.edit_the_config(TABLES[0], "c", agent)
+        self.edit_the_config(TABLES[0], name, agent)
+        self.run("install", "src", "-s", name, "--force")
+        self.run("remove", name)
 
     @rule(place=place, name=name)
     def delete_by_hand(self, place, name):

@@ -167,3 +167,80 @@ def test_disabling_is_personal(mode):
     assert Path(".agents/skills/pdf/SKILL.md").exists()
     cli("undo")
     assert "pdf" not in seen()
+
+
+TWO_TABLES = """\
+# Ours.
+[[follow]]
+source = "acme/two"
+skills = ["x",   "mine-*"]  # Spaced by hand.
+
+[[follow]]
+source = "acme/two"
+skills = ["y"]
+"""
+
+
+@pytest.fixture
+def config(github):
+    github("acme/two", skills("x", "y", "z"))
+    cli("install", "acme/two", "-s", "x,y")
+    return write(STORE, {"skillctl.toml": TWO_TABLES}) / "skillctl.toml"
+
+
+def test_of_two_tables_for_one_source_the_one_that_covers_a_skill_is_edited(config):
+    cli("remove", "y")
+    assert config.read_text() == TWO_TABLES + 'except = ["y"]\n'
+    cli("install", "acme/two@y")
+    assert config.read_text() == TWO_TABLES
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "remove y",
+        "remove x y",
+        "install acme/two -s z --follow",
+        "update from:acme/two --to main",
+        "approve x",
+    ],
+)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_undo_and_redo_give_the_file_back_byte_for_byte(config, command, encoding):
+    config.write_bytes(before := f"\n\n{TWO_TABLES}\n\n".encode(encoding))
+    cli(*command.split())
+    after = config.read_bytes()
+    assert after != before
+    cli("undo")
+    assert config.read_bytes() == before
+    cli("redo")
+    assert config.read_bytes() == after
+
+
+def test_undo_finds_its_table_after_a_hand_edit(config):
+    cli("remove", "y")
+    config.write_text(f"# Later.\n{config.read_text()}")
+    cli("undo")
+    assert config.read_text() == f"# Later.\n{TWO_TABLES}"
+
+
+def test_following_a_removed_skill_again_makes_both_edits(config):
+    config.write_text('[[follow]]\nsource = "acme/two"\nskills = ["x"]\nexcept = ["z"]\n')
+    cli("install", "acme/two", "-s", "z", "--follow")
+    assert config.read_text() == '[[follow]]\nsource = "acme/two"\nskills = ["x", "z"]\n'
+
+
+@pytest.mark.parametrize(
+    ("command", "file", "old", "new"),
+    [
+        ("link codex --only x", "skillctl.toml", 'codex = ["x"]', 'codex = ["by-hand"]'),
+        ("install acme/two@z", "skillctl.lock", '"skills/z"', '"by-hand"'),
+    ],
+)
+def test_a_forced_undo_archives_the_hand_edit_that_is_in_its_way(config, command, file, old, new):
+    cli(*command.split())
+    (STORE / file).write_text(edited := (STORE / file).read_text().replace(old, new))
+    assert "archive" in refusal("undo")["hint"]
+    (archive,) = data("undo", "--force")["archived"]
+    assert (STORE / ".archived" / archive["id"] / file).read_text() == edited
+    assert "by-hand" not in (STORE / file).read_text()
