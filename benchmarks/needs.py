@@ -19,7 +19,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from skillctl import SkillsManagementManager
-from skillctl.engine import installing
+from skillctl.engine.install import installer
 
 LABELS = tomllib.loads(Path(__file__).with_name("needs-labels.toml").read_text(encoding="utf-8"))
 # Kept apart from skillctl's own reader of paths, so that it can see what that one misses.
@@ -93,9 +93,9 @@ def cost(source):
 
         return run
 
-    installing.needers_of, installing.conclude = (
-        timed(installing.needers_of),
-        timed(installing.conclude),
+    installer.needers_of, installer.conclude = (
+        timed(installer.needers_of),
+        timed(installer.conclude),
     )
     for _ in range(3):
         spent.clear()

@@ -10,8 +10,8 @@ from skillctl.base import report
 from skillctl.base.errors import os_errors
 from skillctl.base.filetree.disk import StrPath
 from skillctl.base.results import Notice, Result, fields_of
-from skillctl.engine.applying import finish_links
-from skillctl.engine.installterms import Installed
+from skillctl.engine.install.options import Installed
+from skillctl.engine.transaction import finish_links
 from skillctl.formats.encoding import decode, well_formed
 from skillctl.operations import (
     agents,

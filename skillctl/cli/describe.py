@@ -7,7 +7,7 @@ from skillctl.base.report import count, some
 from skillctl.cli.output import Output
 
 if TYPE_CHECKING:
-    from skillctl.engine.surveying import NewSkill
+    from skillctl.engine.upstream.outdated import NewSkill
     from skillctl.merging.diff import FileDiff
     from skillctl.store.lockfile import Entry
 

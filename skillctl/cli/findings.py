@@ -9,7 +9,7 @@ from skillctl.base.report import count, short_path
 from skillctl.cli.output import Output
 from skillctl.cli.reports import LEVELS, Row, annotation, sarif
 from skillctl.cli.session import Session
-from skillctl.engine.checking import Checked, SkillFinding
+from skillctl.engine.lint.run import Checked, SkillFinding
 from skillctl.formats.model import SEVERITIES
 
 Form = Literal["text", "json", "sarif", "github"]

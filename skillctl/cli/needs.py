@@ -9,8 +9,8 @@ from skillctl.cli.output import Output
 from skillctl.cli.session import Session
 
 if TYPE_CHECKING:
-    from skillctl.engine.needs.bringing import InstalledSkill
-    from skillctl.engine.needs.meeting import NeedStatus
+    from skillctl.engine.install.dependencies import InstalledSkill
+    from skillctl.engine.needs.status import NeedStatus
 
 _LABELS = {
     "skill": "skills",

@@ -29,7 +29,7 @@ class Session:
         self.warn_of_unused({"-g": self.per_user and self.folder}, "beside --dir")
         store = Store.locate(self.folder, self.whitelist, per_user=self.per_user)
         if store.has_lagging_links and not self.out.dry_run:
-            from skillctl.engine.applying import finish_links
+            from skillctl.engine.transaction import finish_links
 
             finish_links(store)
         return store

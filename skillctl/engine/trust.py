@@ -143,8 +143,8 @@ def grant(store: Store, skill: StoredSkill, now: Evidence, *, always: bool) -> N
 
 def _upstream_files(store: Store, skill: StoredSkill, now: Evidence) -> Collection[str]:
     """List the files that came from upstream. If those cannot be had, any file may be one."""
-    from skillctl.engine.fetching import fetcher_for
-    from skillctl.engine.pristine import locked_tree
+    from skillctl.engine.fetcher import fetcher_for
+    from skillctl.engine.upstream.locked import locked_tree
 
     with suppress(SkillError), fetcher_for(store, offline=True) as fetcher:
         if entry := live_entry(store, skill.name):

@@ -4,10 +4,9 @@ from collections.abc import Iterable
 
 from skillctl.base.names import as_list
 from skillctl.base.results import Record, Result
-from skillctl.engine.applying import change
+from skillctl.engine.lint.targets import Target, on_disk, reached_skills
 from skillctl.engine.policy import approval_digest
-from skillctl.engine.reach import reached_skills
-from skillctl.engine.targets import Target, on_disk
+from skillctl.engine.transaction import change
 from skillctl.store.layout import Store
 from skillctl.store.lookup import NoSuchSkill, find_skill
 from skillctl.store.plan import Plan

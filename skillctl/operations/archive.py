@@ -6,8 +6,8 @@ from skillctl.base import report
 from skillctl.base.filetree.nodes import MemoryNode
 from skillctl.base.names import as_list, random_suffix
 from skillctl.base.results import Record, Result
-from skillctl.engine.applying import change
 from skillctl.engine.needs.dependents import dependents_of
+from skillctl.engine.transaction import change
 from skillctl.links.detect import ARCHIVES_VISIBLE, agents_reading_the_store
 from skillctl.store.layout import ARCHIVED, Store
 from skillctl.store.lockfile import Lock

@@ -2,9 +2,9 @@
 
 from skillctl.base.names import StrPaths, as_paths
 from skillctl.checks.auditing import audit_skill, is_at_least
-from skillctl.engine.checking import Checked, findings_in
-from skillctl.engine.fetching import fetcher_for
-from skillctl.engine.targets import find_targets
+from skillctl.engine.fetcher import fetcher_for
+from skillctl.engine.lint.run import Checked, findings_in
+from skillctl.engine.lint.targets import find_targets
 from skillctl.formats.model import Severity
 from skillctl.store.consistency import reading
 from skillctl.store.layout import Store

@@ -4,7 +4,7 @@ from skillctl.base import report
 from skillctl.base.ignored import is_litter
 from skillctl.base.names import copy_name
 from skillctl.base.results import Result
-from skillctl.engine.applying import change
+from skillctl.engine.transaction import change
 from skillctl.formats.naming import with_name
 from skillctl.store import lookup
 from skillctl.store.files import stored_tree

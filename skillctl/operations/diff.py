@@ -4,16 +4,24 @@ from collections.abc import Iterable
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError
+from skillctl.base.filetree.nodes import MemoryNode, Tree, plain_mode
 from skillctl.base.names import as_list
 from skillctl.base.results import Result
-from skillctl.engine.fetching import fetcher_for
-from skillctl.engine.pristine import as_named, locked_pin, merge_base
-from skillctl.engine.revisions import diffs_since
-from skillctl.engine.states import locked_standings
-from skillctl.engine.upstream import Checker, Upstream
+from skillctl.engine.fetcher import fetcher_for
+from skillctl.engine.git import git_output, paths_in
+from skillctl.engine.status import locked_standings
+from skillctl.engine.upstream.latest import Checker, Upstream
+from skillctl.engine.upstream.locked import as_named, locked_pin, locked_tree, prefetch_locked
+from skillctl.engine.upstream.merge_base import merge_base
+from skillctl.formats.encoding import decode
 from skillctl.merging.diff import FileDiff, diff_trees
 from skillctl.sources.fetcher import Fetcher
-from skillctl.store.layout import Store
+from skillctl.store.files import stored_tree
+from skillctl.store.layout import LOCK, Store
+from skillctl.store.lockfile import Entry, Lock, parse_lock, read_lock
+from skillctl.store.placed import read_placed
+from skillctl.store.selectors import Selectors
+from skillctl.store.state import standing
 
 
 class Diff(Result):
@@ -45,16 +53,16 @@ def diff(
             for each in Checker(store, fetcher, to).check(found):
                 diffs += _incoming(store, fetcher, each, named=bool(names))
             return Diff(files=diffs)
-        for standing in found:
-            if standing.state == "missing":
+        for skill in found:
+            if skill.state == "missing":
                 report.warn(
                     "missing",
-                    f"the folder of {standing.name} is missing; `skillctl sync` restores it",
+                    f"the folder of {skill.name} is missing; `skillctl sync` restores it",
                 )
             else:
-                base = merge_base(store, fetcher, standing)
-                base = base or locked_pin(store, fetcher, standing).pristine
-                diffs += diff_trees(standing.name, base, standing.tree)
+                base = merge_base(store, fetcher, skill)
+                base = base or locked_pin(store, fetcher, skill).pristine
+                diffs += diff_trees(skill.name, base, skill.tree)
     return Diff(files=diffs)
 
 
@@ -72,3 +80,99 @@ def _incoming(store: Store, fetcher: Fetcher, upstream: Upstream, named: bool) -
     else:
         return []
     return diff_trees(standing.name, merge_base(store, fetcher, standing) or standing.tree, new)
+
+
+class Revision:
+    """The store as one commit of the project has it."""
+
+    def __init__(self, store: Store, ref: str) -> None:
+        self._store = store
+        asked = ("rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
+        if (commit := git_output(store.root, *asked)) is None:
+            message = f"the git repository that holds {store.root} has no commit '{ref}'"
+            hint = "Give a branch, tag or commit of this project. In CI, fetch it first."
+            raise SkillError("ref-not-found", message, hint)
+        self._commit = commit.decode().strip()
+        # Each skill's committed files, as their modes and ids.
+        self._files: dict[str, dict[str, tuple[str, str]]] = {}
+        for line in paths_in(git_output(store.root, "ls-tree", "-r", "-z", self._commit)):
+            about, _, path = line.partition("\t")
+            name, _, inner = path.partition("/")
+            if inner and name[0] != "." and about.split()[1] == "blob":
+                self._files.setdefault(name, {})[inner] = (about.split()[0], about.split()[2])
+        text = git_output(store.root, "cat-file", "blob", f"{self._commit}:./{LOCK}")
+        self.lock = parse_lock(decode(text).text, store.root / LOCK) if text else Lock()
+
+    @property
+    def committed(self) -> set[str]:
+        return set(self._files)
+
+    def changed_since(self) -> set[str]:
+        """List the folders in which git sees a difference, or a file that it does not track."""
+        root = self._store.root
+        differing = git_output(
+            root, "diff", "--name-only", "--no-renames", "--relative", "-z", self._commit, "--"
+        )
+        untracked = git_output(root, "ls-files", "-z", "--others", "--exclude-standard")
+        return {path.partition("/")[0] for path in paths_in(differing) + paths_in(untracked)}
+
+    def files_of(self, name: str) -> Tree:
+        listed = self._files[name]
+        asked = "".join(f"{blob}\n" for _, blob in listed.values()).encode()
+        answer = git_output(self._store.root, "cat-file", "--batch", stdin=asked) or b""
+        tree: Tree = {}
+        at = 0
+        for path, (mode, _) in listed.items():
+            start = answer.find(b"\n", at) + 1
+            size = answer[at:start].split()[-1:]
+            if not (size and size[0].isdigit()):
+                raise SkillError(
+                    "git-failed", f"git lacks the old {name}/{path}", "Fetch it first."
+                )
+            at = start + int(size[0]) + 1
+            content = answer[start : at - 1]
+            tree[path] = MemoryNode(
+                content, plain_mode(mode == "100755"), "link" if mode == "120000" else "file"
+            )
+        return tree
+
+
+def diffs_since(store: Store, fetcher: Fetcher, ref: str, selectors: list[str]) -> list[FileDiff]:
+    """Compare the skills with a commit. Where a folder is not in git, its lock entry counts."""
+    then, now = Revision(store, ref), read_lock(store.root / LOCK).skills
+    names = _chosen(store, then, now, selectors)
+    changed, placed = then.changed_since(), read_placed(store)
+    moved = [name for name in names if then.lock.skills.get(name) != now.get(name)]
+    sides = (entries.get(name) for name in moved for entries in (then.lock.skills, now))
+    prefetch_locked(store, fetcher, filter(None, sides))
+
+    def locked(name: str, entry: Entry | None) -> Tree:
+        return as_named(locked_tree(store, fetcher, name, entry), name, entry) if entry else {}
+
+    diffs = []
+    for name in names:
+        if name in changed or (name in then.committed and name in moved):
+            before = (
+                then.files_of(name)
+                if name in then.committed
+                else locked(name, then.lock.skills.get(name))
+            )
+            found = standing(store, name, now.get(name), placed.get(name))
+            is_behind = found.state in ("missing", "stale")
+            after = (
+                locked(name, found.entry) if is_behind else stored_tree(store, store.root / name)
+            )
+        elif name in moved:
+            before, after = locked(name, then.lock.skills.get(name)), locked(name, now.get(name))
+        else:
+            continue
+        diffs += diff_trees(name, before, after)
+    return diffs
+
+
+def _chosen(store: Store, then: Revision, now: dict[str, Entry], typed: list[str]) -> list[str]:
+    names = store.skill_names(now, then.lock.skills, then.committed)
+    selectors = Selectors(store, then.lock.skills | now)
+    for each in selectors.unmatched(typed, names):
+        raise selectors.no_match(each)
+    return selectors.pick(typed, names) if typed else names

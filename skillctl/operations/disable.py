@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from skillctl.base import report
 from skillctl.base.names import as_list
 from skillctl.base.results import Named, Result, named
-from skillctl.engine.applying import change
+from skillctl.engine.git import tracked_names
 from skillctl.engine.needs.dependents import Dependents
-from skillctl.engine.projectgit import tracked_names
+from skillctl.engine.transaction import change
 from skillctl.links.detect import agents_reading_the_store
 from skillctl.links.survey import agent_folders
 from skillctl.store.layout import Store

@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 
 from skillctl.base.results import Problem, Result
-from skillctl.engine.applying import change
-from skillctl.engine.diagnosing import (
+from skillctl.engine.lint.doctor import (
     header_problems,
     lock_problem,
     mend_lock,
     missing_problem,
     setup_problems,
 )
-from skillctl.engine.needs.stored import need_problems
+from skillctl.engine.needs.installed import need_problems
+from skillctl.engine.transaction import change
 from skillctl.store.consistency import reading
 from skillctl.store.layout import LOCK, Store
 from skillctl.store.lockfile import read_lock

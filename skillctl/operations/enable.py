@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from skillctl.base.names import as_list
 from skillctl.base.results import Named, Result, named
-from skillctl.engine.applying import change
+from skillctl.engine.transaction import change
 from skillctl.store.layout import Store
 from skillctl.store.lookup import find_skills
 from skillctl.store.plan import Plan

@@ -6,8 +6,8 @@ from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.names import StrPaths, as_paths
 from skillctl.base.results import Failure, Record, Result, failures
-from skillctl.engine.catalogs.gathering import Gathered
-from skillctl.engine.catalogs.ranking import Hit, Shelf
+from skillctl.engine.catalogs.configured import Gathered
+from skillctl.engine.catalogs.rank import Hit, Shelf
 from skillctl.formats.sourcespec import comparable
 from skillctl.formats.spelling import spell_pick
 from skillctl.store.layout import Store

@@ -7,7 +7,7 @@ from pathlib import Path
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import read_tree
 from skillctl.base.results import Result
-from skillctl.engine.past import DAMAGED, PastChange, described
+from skillctl.engine.undo import DAMAGED, PastChange, described
 from skillctl.store import journal, keeping
 from skillctl.store.consistency import reading
 from skillctl.store.history import HISTORY, UNDONE, change_ids, read_change

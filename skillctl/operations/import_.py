@@ -5,13 +5,13 @@ from typing import IO
 
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import StrPath
-from skillctl.engine.deliveries import STDIN
-from skillctl.engine.fetching import fetcher_for
-from skillctl.engine.installing import install_ordered
-from skillctl.engine.installterms import Installed, InstallOptions, check_early
-from skillctl.engine.ordering import order_from
-from skillctl.engine.origins import Follower
-from skillctl.engine.selection import open_typed
+from skillctl.engine.export.origins import Follower
+from skillctl.engine.fetcher import fetcher_for
+from skillctl.engine.install.installer import install_ordered
+from skillctl.engine.install.options import Installed, InstallOptions, check_early
+from skillctl.engine.install.prepare import STDIN
+from skillctl.engine.install.resolution import order_from
+from skillctl.engine.resolve.sources import open_typed
 from skillctl.formats.model import Severity
 from skillctl.sources.fetcher import Fetcher, Opened
 from skillctl.store.layout import Store

@@ -7,31 +7,31 @@ from skillctl.base.errors import SkillError
 from skillctl.base.meanwhile import needed_next
 from skillctl.base.names import StrPaths, as_list, as_paths
 from skillctl.base.results import Result, Skipped
-from skillctl.engine.fetching import fetcher_for
-from skillctl.engine.installterms import Installed, InstallOptions, check_early
-from skillctl.engine.opening import open_sources
+from skillctl.engine.fetcher import fetcher_for
+from skillctl.engine.install.options import Installed, InstallOptions, check_early
+from skillctl.engine.resolve.sources import open_sources
 from skillctl.formats.model import Summary, summary_fields
 from skillctl.store.layout import Store
 
 if TYPE_CHECKING:
-    from skillctl.engine.plugins import ListedPlugin
-    from skillctl.engine.selection import Choice
+    from skillctl.engine.resolve.plugins import ListedPlugin
+    from skillctl.engine.resolve.selection import Choice
     from skillctl.formats.model import Severity
 
 
 _WHILE_GIT_WORKS = (
     "skillctl.sources.git.commit",
     "skillctl.sources.discovery",
-    "skillctl.engine.ordering",
+    "skillctl.engine.install.resolution",
     "skillctl.store.plan",
     "skillctl.store.transaction",
-    "skillctl.engine.applying",
+    "skillctl.engine.transaction",
     "skillctl.formats.needs.files",
-    "skillctl.engine.needs.finding",
-    "skillctl.engine.needs.bringing",
-    "skillctl.engine.needs.concluding",
-    "skillctl.engine.screening",
-    "skillctl.engine.installing",
+    "skillctl.engine.needs.detect",
+    "skillctl.engine.install.dependencies",
+    "skillctl.engine.install.dependencies",
+    "skillctl.engine.screen",
+    "skillctl.engine.install.installer",
 )
 
 
@@ -85,10 +85,10 @@ def install(
     with fetcher_for(store, offline=offline) as fetcher:
         with needed_next(*_WHILE_GIT_WORKS):
             opened = open_sources(store, fetcher, _required(sources), options.skills)
-            from skillctl.engine.ordering import order_from
+            from skillctl.engine.install.resolution import order_from
 
             order = order_from(store, fetcher, opened, options)
-        from skillctl.engine.installing import install_ordered
+        from skillctl.engine.install.installer import install_ordered
 
         return install_ordered(store, "install", order, options)
 
@@ -103,10 +103,8 @@ def offer(
     offline: bool = False,
 ) -> Offer:
     """List what `install` would choose from, as `install --list` does."""
-    from skillctl.engine.choosing import select
-    from skillctl.engine.excepting import Exceptions
-    from skillctl.engine.recipient import Recipient
-    from skillctl.engine.selection import sort_set_aside
+    from skillctl.engine.resolve.resolver import Recipient, select
+    from skillctl.engine.resolve.selection import Exceptions, sort_set_aside
 
     with fetcher_for(store, offline=offline) as fetcher:
         opened = open_sources(store, fetcher, _required(sources), skills := as_list(skills))

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from skillctl.base import report
 from skillctl.base.names import as_list
 from skillctl.base.results import Record, Result
-from skillctl.engine.applying import change
+from skillctl.engine.transaction import change
 from skillctl.links.assigning import Assignment
 from skillctl.links.choosing import checked_agents
 from skillctl.links.serving import serving_path
@@ -79,7 +79,7 @@ def _warn_of_surprises(store: Store, lock: Lock, ids: list[str], is_narrowed: bo
 
 
 def _warn_of_needs(store: Store, given: set[str]) -> None:
-    from skillctl.engine.needs.stored import stored_needs
+    from skillctl.engine.needs.installed import stored_needs
 
     needers: dict[str, list[str]] = {}
     with stored_needs(store) as needs:

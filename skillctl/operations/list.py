@@ -94,7 +94,7 @@ def scan_archives(store: Store) -> Scan:
 
 
 def _cost(skill: StoredSkill, is_enabled: bool) -> Tokens:
-    from skillctl.engine.prompting import skill_element
+    from skillctl.engine.prompt import skill_element
     from skillctl.formats.tokens import estimate_tokens
     from skillctl.store.files import body_of
 

@@ -6,7 +6,7 @@ from skillctl.base.errors import SkillError
 from skillctl.base.filetree.nodes import MemoryNode, Tree
 from skillctl.base.results import Result
 from skillctl.checks.validation import validate_skill
-from skillctl.engine.applying import change
+from skillctl.engine.transaction import change
 from skillctl.formats.encoding import well_formed
 from skillctl.formats.header import ROLE_JSON, SKILL_MD
 from skillctl.formats.model import EVALS, QUERIES_JSON

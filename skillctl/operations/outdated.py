@@ -4,10 +4,10 @@ from collections.abc import Iterable
 
 from skillctl.base.names import as_list
 from skillctl.base.results import Failure, Named, Record, Result, by_cause, failures, named
-from skillctl.engine.fetching import fetcher_for
-from skillctl.engine.states import locked_standings
-from skillctl.engine.surveying import NewSkill, Survey
-from skillctl.engine.upstream import Upstream
+from skillctl.engine.fetcher import fetcher_for
+from skillctl.engine.status import locked_standings
+from skillctl.engine.upstream.latest import Upstream
+from skillctl.engine.upstream.outdated import NewSkill, Survey
 from skillctl.store.layout import Store
 from skillctl.store.lockfile import Entry
 

@@ -10,7 +10,7 @@ from skillctl.base.filetree.deleting import replacing
 from skillctl.base.filetree.disk import StrPath, read_regular
 from skillctl.base.results import Named, Result, named
 from skillctl.base.system import path_from
-from skillctl.engine.prompting import chosen_skills, skills_block
+from skillctl.engine.prompt import chosen_skills, skills_block
 from skillctl.formats.encoding import decode
 from skillctl.formats.tokens import estimate_tokens
 from skillctl.store.layers import Layers

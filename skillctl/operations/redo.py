@@ -1,8 +1,7 @@
 """redo: take back the last undo."""
 
 from skillctl.base.results import Result
-from skillctl.engine.past import PastChange
-from skillctl.engine.reversing import ArchiveId, take_back
+from skillctl.engine.undo import ArchiveId, PastChange, take_back
 from skillctl.store.layout import Store
 
 

@@ -6,8 +6,8 @@ from contextlib import suppress
 from skillctl.base.errors import SkillError
 from skillctl.base.names import as_list
 from skillctl.base.results import Named, Result, named
-from skillctl.engine.applying import change
 from skillctl.engine.needs.dependents import dependents_of
+from skillctl.engine.transaction import change
 from skillctl.store.layout import WISHES, Store
 from skillctl.store.lookup import find_archive, find_skills
 from skillctl.store.plan import Plan
@@ -55,7 +55,7 @@ def remove(
 def _stop_following(plan: Plan, names: list[str]) -> list[str]:
     """Put skills under `except`, if skillctl.toml can be read. Removing never waits for that."""
     if plan.exists(WISHES):
-        from skillctl.engine.following import stop_following
+        from skillctl.engine.upstream.follow import stop_following
 
         with suppress(SkillError):
             return stop_following(plan, names)

@@ -1,9 +1,9 @@
 """rename: a skill moves to a new name, and keeps following its source."""
 
 from skillctl.base.results import Result
-from skillctl.engine.applying import change
 from skillctl.engine.needs.dependents import dependents_of, warn_of_links
-from skillctl.engine.renaming import move_and_name
+from skillctl.engine.rename import move_and_name
+from skillctl.engine.transaction import change
 from skillctl.store import lookup
 from skillctl.store.layout import Store
 from skillctl.store.plan import Plan

@@ -46,7 +46,7 @@ def search(
 def _in_sources(
     store: Store, typed: list[str], query: str, limit: int, tags: list[str], semantic: bool
 ) -> Ranking:
-    from skillctl.engine.browsing import rank_sources
+    from skillctl.engine.preview import rank_sources
     from skillctl.formats.spelling import spell_pick
 
     results = []

@@ -22,8 +22,8 @@ from skillctl.store.lookup import Found
 from skillctl.store.scan import StoredSkill, read_skill
 
 if TYPE_CHECKING:
-    from skillctl.engine.checking import SkillFinding
-    from skillctl.engine.needs.meeting import NeedStatus
+    from skillctl.engine.lint.run import SkillFinding
+    from skillctl.engine.needs.status import NeedStatus
 
 
 class LockedOrigin(Record):
@@ -91,7 +91,7 @@ def show(store: Store, name: str, file: str | None = None, *, archived: bool = F
 
 
 def _from_source(store: Store, typed: str, file: str | None) -> Shown:
-    from skillctl.engine.looking import prospects
+    from skillctl.engine.preview import prospects
 
     with prospects(store, [typed], most=1) as (skill,):
         header = read_header(skill.files)
@@ -121,7 +121,7 @@ def _shown(about: dict[str, Any], entry: Entry | None, file: str, content: bytes
 
 def _needs(store: Store, name: str) -> "list[NeedStatus]":
     # Imported late, since printing a file's bytes needs none of it.
-    from skillctl.engine.needs.stored import stored_needs
+    from skillctl.engine.needs.installed import stored_needs
 
     # A damaged lock has been reported already.
     with suppress(SkillError), stored_needs(store) as needs:

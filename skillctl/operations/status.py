@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from skillctl.base.names import as_list
 from skillctl.base.results import Record, Result
-from skillctl.engine.states import lags_behind, standings, warn_of_empty_store
+from skillctl.engine.status import lags_behind, standings, warn_of_empty_store
 from skillctl.store.consistency import reading
 from skillctl.store.layout import Store
 from skillctl.store.lockfile import Entry

@@ -7,12 +7,11 @@ from skillctl.base.errors import SkillError
 from skillctl.base.filetree.hashing import fingerprint
 from skillctl.base.filetree.nodes import Tree
 from skillctl.base.results import Failure, Named, Result, by_cause, failures, named
-from skillctl.engine.applying import change, planned_again
-from skillctl.engine.fetching import fetcher_for
-from skillctl.engine.prefetching import prefetch_locked
-from skillctl.engine.pristine import check_unmoved, locked_pin, restore
-from skillctl.engine.states import lags_behind, standings
-from skillctl.engine.unrecorded import left_out_by_git, with_likely_base
+from skillctl.engine.fetcher import fetcher_for
+from skillctl.engine.status import lags_behind, standings
+from skillctl.engine.transaction import change, planned_again
+from skillctl.engine.upstream.locked import check_unmoved, locked_pin, prefetch_locked, restore
+from skillctl.engine.upstream.merge_base import left_out_by_git, with_likely_base
 from skillctl.formats.model import Severity
 from skillctl.store.consistency import reading
 from skillctl.store.layout import LOCK, Store

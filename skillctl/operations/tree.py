@@ -58,7 +58,7 @@ def structure(store: Store, name: str | None, archived: bool) -> Structure:
 
 
 def _of_source(store: Store, typed: str) -> Structure:
-    from skillctl.engine.looking import prospects
+    from skillctl.engine.preview import prospects
 
     with prospects(store, [typed]) as skills:
         items = [_of_files(skill.name, skill.files) for skill in skills]

@@ -2,9 +2,9 @@
 
 from skillctl.base.ignored import is_unshareable
 from skillctl.base.results import Result
-from skillctl.engine.applying import change
 from skillctl.engine.needs.dependents import warn_of_links
-from skillctl.engine.renaming import move_and_name
+from skillctl.engine.rename import move_and_name
+from skillctl.engine.transaction import change
 from skillctl.store import lookup
 from skillctl.store.files import stored_tree
 from skillctl.store.layout import Store

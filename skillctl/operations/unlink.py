@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from skillctl.base import report
 from skillctl.base.names import as_list
 from skillctl.base.results import Record, Result
-from skillctl.engine.applying import change
+from skillctl.engine.transaction import change
 from skillctl.links.serving import serving_folder
 from skillctl.store.agents import find_agent
 from skillctl.store.layout import LOCK, Store

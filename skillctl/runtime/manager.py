@@ -19,7 +19,7 @@ from skillctl.base import report
 from skillctl.base.errors import SkillError, os_errors
 from skillctl.base.filetree.disk import StrPath
 from skillctl.base.names import as_list, as_paths
-from skillctl.engine.prompting import chosen_skills, skills_block
+from skillctl.engine.prompt import chosen_skills, skills_block
 from skillctl.formats.encoding import as_text
 from skillctl.runtime.events import Event
 from skillctl.runtime.library.content import content_of, resources_of

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from support import STORE, cli, data, skill_md, skills, write
 
 from skillctl.base.filetree.nodes import MemoryNode
-from skillctl.engine.needs.finding import find_needs_among
+from skillctl.engine.needs.detect import find_needs_among
 from skillctl.formats.needs.model import NameSet
 
 

@@ -22,7 +22,7 @@ from support import (
     write,
 )
 
-from skillctl.engine.origins import ORIGINS
+from skillctl.engine.export.origins import ORIGINS
 from skillctl.sources.archive import EXPORT_MARK
 
 TOOL = "from skillctl import skill\n\n@skill\ndef ping() -> str:\n    'Ping.'\n    return 'pong'\n"

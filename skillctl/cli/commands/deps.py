@@ -9,7 +9,7 @@ from skillctl.cli.options import skill_argument
 from skillctl.cli.output import Output
 from skillctl.cli.session import Session
 from skillctl.cli.terminal import columns, one_line, width_of
-from skillctl.engine.needs.meeting import NeedStatus, pip_hint
+from skillctl.engine.needs.status import NeedStatus, pip_hint
 from skillctl.operations import deps as operation
 
 # More of a skill's optional needs than this are counted, and listed only with -v.

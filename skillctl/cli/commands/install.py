@@ -23,12 +23,12 @@ from skillctl.cli.options import (
 from skillctl.cli.output import Output
 from skillctl.cli.session import Session, wrong_usage
 from skillctl.cli.windows import expanded
-from skillctl.engine.installterms import Installed, NothingInstallable
+from skillctl.engine.install.options import Installed, NothingInstallable
 from skillctl.links.choosing import advice_to_link
 from skillctl.operations import install as operation
 
 if TYPE_CHECKING:
-    from skillctl.engine.selection import Choice
+    from skillctl.engine.resolve.selection import Choice
 
 _MOST_NAMES = 60
 
@@ -172,7 +172,7 @@ def install(
 
 def _pick(out: Output, choices: list["Choice"]) -> list["Choice"]:
     from skillctl.cli.picker import PickerRow, pick
-    from skillctl.engine.browsing import body_in
+    from skillctl.engine.preview import body_in
 
     def row(choice: "Choice") -> PickerRow:
         skill = choice.candidate

@@ -11,10 +11,10 @@ from skillctl.cli.options import DryRun
 from skillctl.cli.output import Output, Span
 from skillctl.cli.session import Session
 from skillctl.cli.terminal import human_size
-from skillctl.engine.past import PastChange
+from skillctl.engine.undo import PastChange
 
 if TYPE_CHECKING:
-    from skillctl.engine.reversing import ArchiveId
+    from skillctl.engine.undo import ArchiveId
 
 _HEADING = ("#", "When", "Command", "Skills")
 GoOn = Annotated[

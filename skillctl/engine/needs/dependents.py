@@ -10,8 +10,8 @@ from skillctl.base import report
 from skillctl.base.filetree.disk import read_folder
 from skillctl.base.filetree.nodes import Tree
 from skillctl.base.ignored import is_unshareable
-from skillctl.engine.needs.finding import find_needs_among
-from skillctl.engine.needs.stored import stored_needs
+from skillctl.engine.needs.detect import find_needs_among
+from skillctl.engine.needs.installed import stored_needs
 from skillctl.formats.model import HEADER_FILES
 from skillctl.formats.needs import paths
 from skillctl.formats.needs.mentions import names_in

@@ -10,8 +10,8 @@ from skillctl.base.errors import SkillError
 from skillctl.base.filetree.linking import is_link
 from skillctl.base.report import short_path
 from skillctl.base.results import Problem, Result
-from skillctl.engine.applying import change
-from skillctl.engine.diagnosing import (
+from skillctl.engine.git import unshared, why_unshared
+from skillctl.engine.lint.doctor import (
     lock_problem,
     mend_lock,
     missing_problem,
@@ -21,13 +21,12 @@ from skillctl.engine.diagnosing import (
     shared_name_problems,
     sightings_of,
 )
-from skillctl.engine.fixes import apply_fixes, fix_for
-from skillctl.engine.needs.stored import need_problems
+from skillctl.engine.lint.fix import apply_fixes, fix_for
+from skillctl.engine.lint.targets import on_disk, reached_skills
+from skillctl.engine.needs.installed import need_problems
 from skillctl.engine.policy import VARIABLE, Policy, policy_of
-from skillctl.engine.reach import reached_skills
-from skillctl.engine.sharing import unshared, why_unshared
-from skillctl.engine.states import lags_behind, standings
-from skillctl.engine.targets import on_disk
+from skillctl.engine.status import lags_behind, standings
+from skillctl.engine.transaction import change
 from skillctl.formats.canonical import LOCAL
 from skillctl.formats.header import SKILL_MD
 from skillctl.operations.check.content import CheckProblem, Contents

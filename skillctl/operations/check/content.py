@@ -17,9 +17,8 @@ from skillctl.base.results import Record
 from skillctl.checks.auditing import audit_skill, is_at_least
 from skillctl.checks.fixing import fixed_skill_md
 from skillctl.checks.validation import validate_skill
+from skillctl.engine.lint.targets import Reached, Target
 from skillctl.engine.policy import Policy, approval_digest
-from skillctl.engine.reach import Reached
-from skillctl.engine.targets import Target
 from skillctl.formats.header import SKILL_MD, main_file
 from skillctl.formats.model import SEVERITIES, Finding
 from skillctl.links.detect import agents_in_use

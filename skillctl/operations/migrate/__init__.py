@@ -10,8 +10,8 @@ from skillctl.base.filetree.disk import is_within
 from skillctl.base.filetree.hashing import digest, fingerprint
 from skillctl.base.filetree.nodes import Tree, link_to
 from skillctl.base.results import Failure, Record, Result, Skipped, by_cause, failures
-from skillctl.engine.applying import change
-from skillctl.engine.fetching import fetcher_for
+from skillctl.engine.fetcher import fetcher_for
+from skillctl.engine.transaction import change
 from skillctl.operations.migrate.matching import find_base
 from skillctl.operations.migrate.origins import Origin, embedded_origin, recorded_origins
 from skillctl.operations.migrate.places import Place, foreign_places, one_version

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.hashing import digest
 from skillctl.base.filetree.nodes import Tree
-from skillctl.engine.closest import earlier_versions, lines_of
+from skillctl.engine.upstream.merge_base import earlier_versions, lines_of
 from skillctl.formats.sourcespec import SourceSpec, check_ref
 from skillctl.formats.sourcesyntax import parse
 from skillctl.operations.migrate.origins import Origin

@@ -15,7 +15,7 @@ from skillctl.base.filetree.disk import StrPath
 from skillctl.base.filetree.nodes import Tree
 from skillctl.base.names import as_list, safe_name
 from skillctl.base.results import Record, Result
-from skillctl.engine.packing import Packable, gather, report_packing, write_zip
+from skillctl.engine.export.zip import Packable, gather, report_packing, write_zip
 from skillctl.formats.header import read_header
 from skillctl.formats.model import Header
 from skillctl.operations.publish.conformance import index_description, warn_of_nonconformance

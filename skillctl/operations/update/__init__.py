@@ -10,26 +10,24 @@ from skillctl.base.filetree.disk import StrPath
 from skillctl.base.filetree.hashing import fingerprint
 from skillctl.base.names import as_list
 from skillctl.base.results import named
-from skillctl.engine.additions import Additions
-from skillctl.engine.applying import change, planned_again
-from skillctl.engine.deliveries import warn_of_content
-from skillctl.engine.fetching import fetcher_for
-from skillctl.engine.following import move_wish, stop_following
-from skillctl.engine.merges import Merge, merge_skill
-from skillctl.engine.needs.bringing import Brought
-from skillctl.engine.needs.concluding import conclude
+from skillctl.engine.fetcher import fetcher_for
+from skillctl.engine.install.dependencies import Brought, conclude
+from skillctl.engine.install.place import Delivery
+from skillctl.engine.install.prepare import warn_of_content
+from skillctl.engine.lint.visibility import warn_of_sightings
 from skillctl.engine.needs.dependents import Dependents
-from skillctl.engine.needs.finding import Needer
-from skillctl.engine.needs.updating import needs_of_merges
-from skillctl.engine.placing import Delivery
-from skillctl.engine.pristine import check_unmoved
-from skillctl.engine.sightings import warn_of_sightings
-from skillctl.engine.states import locked_standings
-from skillctl.engine.surveying import Survey
-from skillctl.engine.upstream import Upstream
+from skillctl.engine.needs.detect import Needer
+from skillctl.engine.status import locked_standings
+from skillctl.engine.transaction import change, planned_again
+from skillctl.engine.upstream.follow import move_wish, stop_following
+from skillctl.engine.upstream.latest import Upstream
+from skillctl.engine.upstream.locked import check_unmoved
+from skillctl.engine.upstream.outdated import Survey
 from skillctl.formats.model import Severity
 from skillctl.merging.text import Strategy
-from skillctl.operations.update.outcome import (
+from skillctl.operations.update.additions import Additions, needs_of_merges
+from skillctl.operations.update.merge import Merge, merge_skill
+from skillctl.operations.update.result import (
     AddedSkill,
     Updated,
     conflict_error,
@@ -44,7 +42,7 @@ from skillctl.store.plan import Plan
 from skillctl.store.state import Standing
 
 if TYPE_CHECKING:
-    from skillctl.engine.reviews import Review
+    from skillctl.operations.update.result import Review
 
 __all__ = ["Updated", "update"]
 
@@ -138,7 +136,7 @@ class _Run:
             self._dependencies.fetch_for(self._needers)
 
     def reviews(self) -> dict[str, "Review"]:
-        from skillctl.engine.reviews import review
+        from skillctl.operations.update.result import review
 
         arriving = (*self._additions.deliveries, *self._dependencies.deliveries)
         return {each.name: review(each.name, {}, each.files) for each in arriving} | {

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from skillctl.base import userdirs
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.linking import is_link
-from skillctl.engine.environments.wanted import SkillPackages
+from skillctl.engine.needs.python import SkillPackages
 from skillctl.runtime.library.content import is_shareable, require_for_models
 from skillctl.runtime.scripts.request import Request
 from skillctl.runtime.scripts.scratch import copy_skill

@@ -13,7 +13,7 @@ from skillctl.base import report, system, userdirs
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.linking import is_link
 from skillctl.base.names import is_passable
-from skillctl.engine.environments.installers import python_in
+from skillctl.engine.needs.venv import python_in
 from skillctl.runtime.scripts import packages, sandbox
 from skillctl.runtime.scripts.finding import Script, find_script
 from skillctl.runtime.scripts.request import Grants, Request

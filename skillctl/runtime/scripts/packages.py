@@ -8,7 +8,7 @@ from pathlib import Path
 from skillctl.base import report
 from skillctl.base.cachelock import kept_from_cleaning
 from skillctl.base.errors import SkillError
-from skillctl.engine.environments.wanted import SkillPackages
+from skillctl.engine.needs.python import SkillPackages
 from skillctl.runtime.scripts.request import Request
 
 # Holds the module that notes failed imports.
@@ -30,7 +30,7 @@ def environment_for(packages: SkillPackages, request: Request) -> Iterator[Path 
             yield packages.environment()
         return
     if packages.was_installed and packages.requirements:
-        from skillctl.engine.environments.advice import install_command
+        from skillctl.engine.needs.python import install_command
 
         report.warn(
             "no-environment",
@@ -44,7 +44,7 @@ def advice_on(notes: Path, packages: SkillPackages, request: Request) -> str:
     """Turn the hook's notes, which the script could have written itself, into a hint."""
     with suppress(OSError, SkillError), open(notes, encoding="utf-8", errors="replace") as file:
         if modules := _MODULE.findall(file.read(1 << 16)):
-            from skillctl.engine.environments.advice import for_failed_import
+            from skillctl.engine.needs.python import for_failed_import
 
             return for_failed_import(packages, modules, request.packages)
     return ""

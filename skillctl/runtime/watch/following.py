@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError, os_errors
-from skillctl.engine.applying import refresh_agents
+from skillctl.engine.transaction import refresh_agents
 from skillctl.runtime.library.library import Library
 from skillctl.runtime.watch.changes import Change
 from skillctl.runtime.watch.watcher import Watcher

@@ -1,0 +1,224 @@
+"""Bundles: skills with the outside files that they need copied in.
+
+`bundle` chooses the files. `assemble` must always make the same bytes of them, since `sync` checks
+those against the lock.
+"""
+
+import os
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+from urllib.parse import quote
+
+from skillctl.base import limits, report
+from skillctl.base.errors import SkillError
+from skillctl.base.filetree.nodes import MemoryNode, Node, Tree, is_below, join, parents
+from skillctl.base.ignored import is_unshareable
+from skillctl.engine.resolve.siblings import Home, Siblings, SourcePlace, place_in
+from skillctl.formats.encoding import decode
+from skillctl.formats.header import ROLE_JSON, SKILL_MD, main_file
+from skillctl.formats.needs import paths
+from skillctl.formats.needs.files import Page, targets
+from skillctl.formats.needs.paths import Reference
+from skillctl.sources.source import Source
+
+BUNDLED = "_bundled"
+
+
+class Bundle(NamedTuple):
+    tree: Tree
+    # For the lock. Empty when the skill stands alone as it is.
+    paths: tuple[str, ...]
+    # Linked, but secret or ignored by git.
+    withheld: list[str]
+
+    @property
+    def warnings(self) -> list[str]:
+        said = f"not bundled, being private or ignored by git: {report.some(self.withheld)}"
+        return [said] if self.withheld else []
+
+
+def bundle(home: Home, tree: Tree) -> Bundle:
+    """Copy in what the skill's files point to, and what those files point to in turn."""
+    place, source = place_in(home.siblings, home.folder), home.siblings.source
+    wanted = _pointed_to(tree, place)
+    chosen = {path for path in wanted if is_below(path, place.folder)}
+    wave = {file for path in wanted - chosen for file in _files_at(place, path)}
+    withheld: set[str] = set()
+    while wave:
+        withheld |= _private(home, wave)
+        taken = {
+            path: source.nodes[real]
+            for path in wave - withheld
+            if (real := real_file(source, path))
+        }
+        chosen.update(taken)
+        limits.SKILL_FILES.check(len(chosen), "the bundle")
+        source.fetch(taken.values())
+        further = {
+            target
+            for path, node in taken.items()
+            if paths.may_hold_paths(path, node)
+            for target in _needed_by(place, path, node.read())
+            if real_file(source, target)
+        }
+        own = {path for path in further if is_below(path, place.folder)}
+        wave = further - own - chosen - withheld
+    listed = tuple(sorted(chosen))
+    return Bundle(assemble(source, home.folder, tree, listed), listed, sorted(withheld))
+
+
+def _pointed_to(tree: Tree, place: SourcePlace) -> set[str]:
+    main = main_file(tree)
+    return {
+        target
+        for file, node in tree.items()
+        if paths.may_hold_paths(file, node)
+        for target in targets(Page(file, node.read(), file == main), tree, place)
+        # A link to a folder above the skill would bring every other skill.
+        if target != "." and target not in parents(place.folder)
+    }
+
+
+def _files_at(place: SourcePlace, path: str) -> list[str]:
+    source = place.siblings.source
+    if real_file(source, path):
+        return [path]
+    with suppress(SkillError):
+        if real := source.resolve(path):
+            inside = (join(path, inner) for inner, _ in source.below(real))
+            return [each for each in inside if real_file(source, each)]
+    return []
+
+
+def _needed_by(place: SourcePlace, path: str, content: bytes) -> Iterator[str]:
+    """What a bundled file points to. A script also needs the neighbours that it names."""
+    folder, _, file = path.rpartition("/")
+    page = Page(file, content, is_main=False)
+    yield from targets(page, {}, place._replace(folder=folder), is_outside=True)
+    if paths.is_markdown(file):
+        return
+    text = page.content.decode(errors="replace")
+    words = set(re.findall(r"[\w.-]+\.\w+", text))
+    modules = set(re.findall(r"(?m)^\s*(?:from|import)\s+\.?(\w+)|['\"]\./([\w-]+)['\"]", text))
+    stems = {python or script for python, script in modules}
+    for inner, _ in place.siblings.source.below(folder):
+        if inner in words or re.split("[/.]", inner)[0] in stems:
+            yield join(folder, inner)
+
+
+def _private(home: Home, files: set[str]) -> set[str]:
+    """Judge a link by its own name, and by the name of what it leads to."""
+    from skillctl.engine.git import ignored_in_source
+
+    source = home.siblings.source
+    real = {path: real_file(source, path) or path for path in files}
+    # Git refuses a path that goes through a linked folder.
+    direct = {path for path in (*files, *real.values()) if path in source.nodes}
+    is_folder = home.spec.kind == "local" and os.path.isdir(home.spec.address)
+    hidden = ignored_in_source(source, direct, home.spec.address if is_folder else None)
+    return {
+        path
+        for path in files
+        if any(each in hidden or is_unshareable(each) for each in (path, real[path]))
+    }
+
+
+def real_file(source: Source, path: str) -> str | None:
+    """The regular file that a path leads to, inside the source."""
+    with suppress(SkillError):
+        real = source.resolve(path)
+        if real in source.nodes and source.nodes[real].kind == "file":
+            return real
+    return None
+
+
+def assemble(source: Source, folder: str, tree: Tree, listed: Sequence[str]) -> Tree:
+    """Copy the listed files into the skill, and aim every path that means one at its copy."""
+    if not listed:
+        return tree
+    aiming = _Aiming(source, folder, listed)
+    copies = {
+        path: source.nodes[real]
+        for path in aiming.outside
+        if (real := real_file(source, path)) and not is_unshareable(real)
+    }
+    source.fetch(copies.values())
+    limits.SKILL_SIZE.check(sum(n.size for n in (*tree.values(), *copies.values())), "the bundle")
+    made = {aiming.new_path(path): aiming.copy(path, node) for path, node in copies.items()}
+    return made | {file: aiming.own(file, node) for file, node in tree.items()}
+
+
+class _Aiming:
+    def __init__(self, source: Source, folder: str, listed: Sequence[str]) -> None:
+        self._place = place_in(Siblings(source), folder)
+        self._home = self._place.folder
+        self.outside = [path for path in listed if not is_below(path, self._home)]
+        folders = {folder for path in self.outside for folder in parents(path)}
+        self._moved = {*listed, *(folders - set(parents(self._home)))}
+
+    def new_path(self, path: str) -> str:
+        """Where a file of the source is in the bundle."""
+        if is_below(path, self._home):
+            return path[len(self._home) :].lstrip("/") or "."
+        folder, _, name = path.rpartition("/")
+        # Under its own name, agents would list it as one more skill.
+        name = f"_{name}" if name.lower() in (SKILL_MD.lower(), ROLE_JSON) else name
+        return f"{BUNDLED}/{join(folder, name)}"
+
+    def own(self, file: str, node: Node) -> Node:
+        return self._aimed(node, self._home, file, is_copy=False)
+
+    def copy(self, path: str, node: Node) -> Node:
+        folder, _, file = path.rpartition("/")
+        return self._aimed(node, folder, file, is_copy=True)
+
+    def _aimed(self, node: Node, folder: str, file: str, is_copy: bool) -> Node:
+        if not paths.may_hold_paths(file, node):
+            return node
+        original = node.read()
+        content = paths.searchable(original)
+        place, parts, done = self._place._replace(folder=folder), [], 0
+        for reference in sorted(paths.references(content, bare_links=is_copy)):
+            target = paths.locate(reference, file, place)
+            if target is None or reference.start < done:
+                continue
+            if target in self._moved or (is_copy and is_below(target, self._home)):
+                spelling = self._spelling(reference, target, folder, file)
+                if spelling is not None:
+                    parts += [content[done : reference.start], spelling.encode(errors="replace")]
+                    done = reference.end
+        if not parts:
+            return node
+        aimed = b"".join([*parts, content[done:]])
+        if content is not original:
+            aimed = decode(original).encode(aimed.decode())
+        return MemoryNode(aimed, node.mode)
+
+    def _spelling(self, reference: Reference, target: str, folder: str, file: str) -> str | None:
+        """How the reference is to read now; None if it can stay as it is."""
+        source_folder = posixpath.dirname(join(folder, file))
+        here = posixpath.dirname(self.new_path(join(folder, file)))
+        is_from_file = reference.base in ("link", "root") or (
+            reference.base == "plain"
+            and posixpath.normpath(join(source_folder, reference.path)) == target
+        )
+        is_script = not paths.is_markdown(file)
+        if is_script and reference.base == "plugin" and file.endswith((".sh", ".bash")):
+            return f'$(dirname "$0")/{_relative(self.new_path(target), here)}'
+        if is_script and not is_from_file and reference.base != "skill":
+            return None
+        path = _relative(self.new_path(target), here if is_from_file else "")
+        if reference.base not in ("plugin", "root") and path == posixpath.normpath(reference.path):
+            return None
+        if reference.base in ("link", "root"):
+            path = "".join(quote(char) if char in " %()" else char for char in path)
+        # To a module loader, a path without the dot names a package.
+        dot = "./" if is_script and not path.startswith(".") else ""
+        return dot + path + "/" * reference.path.endswith("/")
+
+
+def _relative(path: str, folder: str) -> str:
+    return posixpath.relpath(f"/{path}", f"/{folder}")

@@ -1,0 +1,128 @@
+"""Which catalogs count, and their listings, from the cache where that is fresh."""
+
+import os
+import tomllib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from skillctl.base import report
+from skillctl.base.errors import SkillError
+from skillctl.engine.catalogs.index import Catalog, CatalogListing, key_of, recall
+from skillctl.engine.policy import policy_of
+from skillctl.formats.sourcespec import SourceSpec
+from skillctl.formats.sourcesyntax import parse
+from skillctl.sources.packages import npm, python
+from skillctl.store.layout import DEFAULT_NAME, Store
+from skillctl.store.wishes import read_wishes
+
+
+class Gathered:
+    """The listings of every catalog that answers, and the errors of those that do not."""
+
+    def __init__(self, store: Store, named: Sequence[str], refresh: bool, offline: bool) -> None:
+        self._store, self._policy = store, policy_of(store)
+        self.failed: dict[str, SkillError] = {}
+        catalogs = _distinct([*self._packages(), *self._chosen(named)])
+        self.listings = list(map(self._allowed_part, self._listings(catalogs, refresh, offline)))
+
+    def allows(self, spec: SourceSpec) -> bool:
+        if refusal := self._policy.refusal_of(spec.location):
+            report.debug(refusal.message)
+        return refusal is None
+
+    def _allowed_part(self, listing: CatalogListing) -> CatalogListing:
+        """Drop the skills whose source the policy refuses. A cached listing predates the policy."""
+        sources = {each.source for each in listing.adverts} - {""}
+        refused = set(filter(self._policy.refusal_of, sources))
+        return listing._replace(adverts=[a for a in listing.adverts if a.source not in refused])
+
+    def _chosen(self, named: Sequence[str]) -> Iterator[Catalog]:
+        configured = _configured(self._store)
+        known = configured or _built_in()
+        base = self._store.root.parent
+        for typed in named:
+            is_name = typed in known and not os.path.lexists(typed)
+            spec = parse(known[typed] if is_name else typed, base)
+            self._policy.check_source(spec)
+            yield Catalog(spec.location, spec, known[typed] if is_name else typed)
+        if not named:
+            yield from self._usable(known, is_built_in=not configured)
+
+    def _usable(self, known: dict[str, str], is_built_in: bool) -> list[Catalog]:
+        catalogs = []
+        for name, typed in known.items():
+            try:
+                spec = parse(typed, self._store.root.parent)
+                catalogs.append(Catalog(typed if is_built_in else name, spec, typed, is_built_in))
+            except SkillError as error:
+                self.failed[name] = error
+        allowed = [each for each in catalogs if self.allows(each.spec)]
+        if catalogs and not allowed:
+            message = (
+                "the policy allows none of the catalogs; name others in [catalogs] of skillctl.toml"
+            )
+            report.warn("skipped", message)
+        return allowed
+
+    def _packages(self) -> Iterator[Catalog]:
+        folders = self._store.project_folders()
+        for package in (*python.installed(folders), *npm.with_skills(folders)):
+            spec = SourceSpec("package", package.location, package.location)
+            if package.folders and self.allows(spec):
+                edition = str((package.version, package.folders))
+                yield Catalog(package.location, spec, is_implied=True, edition=edition)
+
+    def _listings(
+        self, catalogs: list[Catalog], refresh: bool, offline: bool
+    ) -> list[CatalogListing]:
+        recalled = [recall(each) for each in catalogs]
+        listings = [each and each.listing for each in recalled]
+        due = [
+            at
+            for at, each in enumerate(recalled)
+            if each is None
+            or ((refresh or not each.is_fresh) and (not offline or catalogs[at].is_here))
+        ]
+        if due:
+            from skillctl.engine.catalogs.fetch import read_all
+
+            outcomes = read_all(self._store, [catalogs[at] for at in due], offline)
+            for at, outcome in zip(due, outcomes, strict=True):
+                listings[at] = self._settled(catalogs[at], outcome, listings[at])
+        return [each for each in listings if each]
+
+    def _settled(
+        self, catalog: Catalog, outcome: CatalogListing | SkillError, older: CatalogListing | None
+    ) -> CatalogListing | None:
+        """Take a new listing or, if a remote catalog failed, the one that it gave last."""
+        if isinstance(outcome, CatalogListing):
+            return outcome
+        if catalog.edition and outcome.code == "no-skills":
+            report.debug(outcome.message)
+            return None
+        older = None if catalog.is_here else older
+        message = outcome.message + ("; an older listing answers" if older else "")
+        self.failed[catalog.name] = SkillError(outcome.code, message, outcome.hint)
+        return older
+
+
+def _distinct(catalogs: list[Catalog]) -> list[Catalog]:
+    first: dict[str, Catalog] = {}
+    for catalog in catalogs:
+        first.setdefault(key_of(catalog), catalog)
+    return list(first.values())
+
+
+def _configured(store: Store) -> dict[str, str]:
+    """Join the project's catalogs with the user's. A folder is read from beside its store."""
+    found: dict[str, str] = {}
+    for each in (store, Store(Path.home() / DEFAULT_NAME)):
+        for name, source in read_wishes(each).catalogs.items():
+            beside = os.path.join(each.root.parent, source)
+            is_folder = source.startswith(".") or os.path.exists(beside)
+            found.setdefault(name, beside if is_folder else source)
+    return found
+
+
+def _built_in() -> dict[str, str]:
+    return tomllib.loads(Path(__file__).with_name("builtin.toml").read_text(encoding="utf-8"))

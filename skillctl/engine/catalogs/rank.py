@@ -1,0 +1,144 @@
+"""Ranking the installed skills together with those of the catalogs, each skill once."""
+
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import NamedTuple
+
+from skillctl.base import userdirs
+from skillctl.base.errors import SkillError
+from skillctl.engine.catalogs.index import Advert, CatalogListing, identity_of, key_of
+from skillctl.formats.model import Header
+from skillctl.formats.sourcespec import comparable
+from skillctl.formats.sourcesyntax import from_lock
+from skillctl.formats.spelling import spell_pick
+from skillctl.search.index import FORMAT, Searchable, namesake
+from skillctl.search.ranker import searchable
+from skillctl.search.router import Router
+from skillctl.store.files import stored_tree
+from skillctl.store.layers import Layers
+from skillctl.store.layout import LOCK, Store
+from skillctl.store.lockfile import read_lock
+from skillctl.store.scan import StoredSkill, warn_of
+
+
+class Hit(NamedTuple):
+    name: str
+    description: str
+    # None for a skill that was written here.
+    source: str | None
+    install: str
+    installed: bool
+    read_body: Callable[[], str]
+
+
+class _Offered(NamedTuple):
+    listing: CatalogListing
+    advert: Advert
+
+    @property
+    def source(self) -> str:
+        return self.advert.source or self.listing.catalog.spec.location
+
+    @property
+    def install(self) -> str:
+        advert = self.advert
+        pick = advert.path if advert.path.startswith("plugin:") else advert.name
+        return advert.install or spell_pick(self.listing.catalog.spec, pick)
+
+    def read_body(self) -> str:
+        return self.listing.bodies().get(self.advert.identity, "")
+
+
+class Shelf:
+    """Every skill that `find` knows. An installed one stands for its copies in the catalogs."""
+
+    def __init__(self, store: Store, listings: list[CatalogListing]) -> None:
+        self._store, self._listings = store, listings
+        self._layers = Layers(store, with_disabled=True)
+        warn_of((view := self._layers.recalled_view()).problems)
+        self._lock = read_lock(store.root / LOCK).skills
+        self._installed = {skill.name: skill for skill in view.skills}
+        self._documents = {skill.name: searchable(self._layers, skill) for skill in view.skills}
+        # For an installed skill, the same skill in a catalog.
+        self._twins: dict[str, _Offered] = {}
+        self._offered: dict[str, _Offered] = {}
+        self._add_offered([_Offered(each, advert) for each in listings for advert in each.adverts])
+
+    def _add_offered(self, offered: list[_Offered]) -> None:
+        locked = {
+            (comparable(entry.source), entry.path): name
+            for name, entry in self._lock.items()
+            if name in self._installed
+        }
+        for each in offered if locked else ():
+            if name := locked.get((comparable(each.source), each.advert.path)):
+                self._twins.setdefault(name, each)
+        seen = {(each.advert.name, each.advert.identity) for each in self._twins.values()}
+        namesakes = Counter[str]()
+        for each in offered:
+            name, declared, description, tags, examples, *_, identity = each.advert
+            if (name, identity) not in seen and self._store.whitelist.allows(name):
+                seen.add((name, identity))
+                namesakes[name] += 1
+                key = namesake(name, namesakes[name])
+                header = Header(
+                    "", declared, description, None, None, tags, {"examples": examples}, []
+                )
+                self._documents[key] = Searchable(key, header, identity, each.read_body)
+                self._offered[key] = each
+
+    def ranked(self, query: str, limit: int) -> list[Hit]:
+        roots = [each.root for each in self._layers.stores] if self._installed else []
+        catalogs = [key_of(each.catalog) for each in self._listings if not each.catalog.edition]
+        key = userdirs.key_for(FORMAT, "find", self._store.whitelist.patterns, *roots, *catalogs)
+        router = Router(userdirs.cache_dir() / "search" / f"{key}.sqlite")
+        # Each installed skill may yet turn out to be a copy of one other match.
+        matches = router.route(list(self._documents.values()), query, 2 * limit)
+        return self._hits([match.name for match in matches])[:limit]
+
+    def everything(self) -> list[Hit]:
+        return self._hits(sorted(self._documents))
+
+    def called(self, name: str) -> list[Hit]:
+        return self._hits([key for key in self._documents if key.rstrip("/") == name])
+
+    def _hits(self, keys: list[str]) -> list[Hit]:
+        keys = list(dict.fromkeys(map(self._original, keys)))
+        return [self._offer(key) if key in self._offered else self._own(key) for key in keys]
+
+    def _original(self, key: str) -> str:
+        """Give the installed skill in place of its copy. Only a namesake's files are compared."""
+        offered = self._offered.get(key)
+        skill = offered and self._installed.get(offered.advert.name)
+        if offered and skill and self._identity(skill) == offered.advert.identity:
+            self._twins.setdefault(skill.name, offered)
+            return skill.name
+        return key
+
+    def _identity(self, skill: StoredSkill) -> str:
+        with suppress(SkillError, OSError):
+            return identity_of(stored_tree(self._store, skill.folder).items())
+        return ""
+
+    def _offer(self, key: str) -> Hit:
+        each = self._offered[key]
+        name, description = each.advert.name, each.advert.description
+        return Hit(name, description, each.source, each.install, False, each.read_body)
+
+    def _own(self, name: str) -> Hit:
+        document, entry, twin = self._documents[name], self._lock.get(name), self._twins.get(name)
+        hit = partial(Hit, name, document.header.description)
+        if twin:
+            return hit(
+                entry.source if entry else twin.source, twin.install, True, document.read_body
+            )
+        with suppress(SkillError):
+            if entry:
+                spec = from_lock(
+                    entry.source, entry.ref, bool(entry.commit), self._store.root.parent
+                )
+                argument = spell_pick(spec, entry.folder or name)
+                return hit(entry.source, argument, True, document.read_body)
+        return hit(None, name, True, document.read_body)

@@ -1,1 +1,0 @@
-"""The Python environments in which skills' scripts run."""

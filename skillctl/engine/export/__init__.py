@@ -1,0 +1,1 @@
+"""Packing skills into zips."""

@@ -1,0 +1,121 @@
+"""What git tracks and ignores, in the project and in a source."""
+
+import os
+import tempfile
+from collections.abc import Collection, Iterable, Mapping
+from pathlib import Path
+
+from skillctl.base.errors import SkillError
+from skillctl.base.filetree.disk import is_within
+from skillctl.base.filetree.nodes import Tree, join, parents
+from skillctl.base.filetree.writing import write_tree
+from skillctl.formats.canonical import is_local
+from skillctl.sources.git import process
+from skillctl.sources.source import Source
+from skillctl.store.layout import WISHES, Store, git_root
+from skillctl.store.lockfile import Entry
+
+
+def git_output(folder: Path, *arguments: str, stdin: bytes = b"") -> bytes | None:
+    """Run git in a folder. None means that there is no repository or no git, or that it failed."""
+    if not folder.is_dir() or git_root(folder) is None:
+        return None
+    from skillctl.sources.git import process
+
+    try:
+        # The repository's own settings must not get to run a program.
+        command = ["-C", str(folder), "-c", "core.fsmonitor=false", *arguments]
+        outcome = process.run(command, stdin=stdin)
+    except SkillError:
+        return None
+    return outcome.stdout if outcome.status == 0 else None
+
+
+def paths_in(output: bytes | None) -> list[str]:
+    return [os.fsdecode(path) for path in (output or b"").split(b"\0") if path]
+
+
+def tracked_names(folder: Path) -> set[str]:
+    """List the entries of a folder that git tracks, or tracks something in."""
+    return {path.partition("/")[0] for path in paths_in(git_output(folder, "ls-files", "-z"))}
+
+
+def is_tracked(store: Store, name: str) -> bool | None:
+    """Whether the project's git repository holds this skill; None outside a repository."""
+    listed = git_output(store.root, "ls-files", "--", f":(literal){name}")
+    return None if listed is None else bool(listed)
+
+
+def ignored(folder: Path, paths: Iterable[str]) -> set[str]:
+    """Pick the paths, from a folder, that git ignores and does not track."""
+    asked = b"".join(os.fsencode(path) + b"\0" for path in paths)
+    return set(paths_in(asked and git_output(folder, "check-ignore", "-z", "--stdin", stdin=asked)))
+
+
+def git_ignored_in(folder: Path) -> set[str]:
+    """List the files and folders that git ignores, without what is below them."""
+    flags = ("-z", "--others", "--ignored", "--exclude-standard", "--directory")
+    listed = paths_in(git_output(folder, "ls-files", *flags))
+    return {path.removesuffix("/") for path in listed}
+
+
+def unshared(store: Store, entries: Mapping[str, Entry], names: Iterable[str]) -> dict[str, str]:
+    """Pick the skills, and skillctl.toml, that reach nobody else. Each comes with what to do."""
+    top = None if store.is_global else git_root(store.root)
+    if top is None:
+        return {}
+
+    def is_restorable(entry: Entry | None) -> bool:
+        if entry is None or entry.commit is not None or not is_local(entry.source):
+            return entry is not None
+        # A folder or a zip is at hand for others only if it is in the repository.
+        return is_within(store.root.parent / entry.source, top)
+
+    alone = [name for name in names if not is_restorable(entries.get(name))]
+    inside = Path(os.path.relpath(store.root, top))
+    return {
+        name: f"Add `!{(inside / name).as_posix()}` to .gitignore, and commit it."
+        for name in sorted(ignored(store.root, alone))
+    }
+
+
+def why_unshared(name: str) -> str:
+    lacking = "" if name == WISHES else ", and the lock cannot restore it"
+    return f"git ignores {name}{lacking}, so teammates will not get it"
+
+
+def ignored_in_source(
+    source: Source, paths: Collection[str], on_disk: str | None = None
+) -> set[str]:
+    """Pick the paths that a source's .gitignore files cover.
+
+    `on_disk` is a local source's folder, where the rules of a repository around it count too.
+    """
+    files = {join(folder, ".gitignore") for path in paths for folder in (*parents(path), "")}
+    rules: Tree = {f: n for f in files if (n := source.nodes.get(f)) and n.kind == "file"}
+    found: set[str] = set()
+    if rules:
+        source.fetch(rules.values())
+        with tempfile.TemporaryDirectory() as scratch:
+            folder = os.path.join(scratch, "rules")
+            write_tree(rules, Path(folder))
+            process.run(["init", "--quiet", "--template=", folder])
+            # Without the user's own rules, every machine gets the same answer.
+            found |= _ask(folder, paths, "-c", f"core.excludesFile={os.devnull}")
+    if paths and on_disk and git_root(Path(on_disk)):
+        found |= _ask(on_disk, paths)
+    return found
+
+
+def _ask(folder: str, paths: Collection[str], *settings: str) -> set[str]:
+    command = ["-C", folder, "-c", "core.fsmonitor=false", *settings, "check-ignore"]
+    # The `./` keeps a name that starts with a colon from being read as a pattern.
+    listed = b"".join(os.fsencode(f"./{path}") + b"\0" for path in paths)
+    outcome = process.run([*command, "--no-index", "--stdin", "-z"], stdin=listed)
+    if outcome.status not in (0, 1):
+        raise SkillError(
+            "git-failed",
+            "git could not say which of the source's files it ignores",
+            "See that `git status` works there, or leave out --bundle.",
+        )
+    return {os.fsdecode(each).removeprefix("./") for each in outcome.stdout.split(b"\0") if each}

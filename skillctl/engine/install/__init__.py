@@ -1,0 +1,1 @@
+"""From chosen skills to a plan that installs them."""

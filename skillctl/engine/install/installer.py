@@ -1,0 +1,160 @@
+"""Bringing skills from opened sources into the store, as one change."""
+
+from functools import cache
+
+from skillctl.base import report
+from skillctl.base.errors import SkillError
+from skillctl.base.names import check_new_name
+from skillctl.engine.install.dependencies import (
+    Brought,
+    Dependencies,
+    InstalledSkill,
+    conclude,
+    needers_of,
+)
+from skillctl.engine.install.options import Installed, InstallOptions, NothingInstallable
+from skillctl.engine.install.place import Delivery, Placement, place
+from skillctl.engine.install.prepare import copied, linked, warn_of_content
+from skillctl.engine.install.resolution import Order
+from skillctl.engine.install.warnings import warn_of_git_ignored, warn_of_selection
+from skillctl.engine.lint.visibility import warn_of_sightings
+from skillctl.engine.resolve.selection import Choice, Exceptions, Selection, sort_set_aside
+from skillctl.engine.resolve.siblings import Home, Siblings
+from skillctl.engine.transaction import change
+from skillctl.engine.upstream.follow import record_wish, resume_following
+from skillctl.formats.sourcespec import SourceSpec
+from skillctl.links.choosing import checked_agents
+from skillctl.sources.discovery import Candidate
+from skillctl.store.layout import LOCK, Store
+from skillctl.store.lockfile import read_lock
+from skillctl.store.plan import Plan
+
+_FAULTS_OF_ONE_SKILL = (
+    "limit",
+    "invalid-skill",
+    "not-found",
+    "source-not-found",
+    "invalid-archive",
+    "unsafe-archive",
+    "windows-name",
+)
+
+
+def install_ordered(store: Store, action: str, order: Order, options: InstallOptions) -> Installed:
+    """Install the skills of an order, and those that they require."""
+    sources, selection, recipient = order
+    deliverer = _Deliverer(store, options)
+    delivered = deliverer.chosen(selection)
+    if relay := options.relay:
+        delivered = [(choice, relay(choice, delivery)) for choice, delivery in delivered]
+    if not delivered:
+        raise _nothing_installable(selection.set_aside)
+    asked = needers_of(delivered)
+    excepted = Exceptions(options.excepted)
+    dependencies = Dependencies(store, deliverer.dependency, lambda _, each: excepted.covers(each))
+    if options.brings_dependencies:
+        dependencies.fetch_for(asked)
+
+    def fill(plan: Plan) -> tuple[Plan, Placement, Brought]:
+        for agent in checked_agents(store, options.agents):
+            plan.lock.agents[agent] = (
+                "copy" if options.copy else plan.lock.agents.get(agent, "link")
+            )
+        placement = place(plan, [delivery for _, delivery in delivered], options.force)
+        for spec, _ in sources:
+            if options.follow:
+                record_wish(plan, spec, options.skills, options.excepted)
+            resume_following(plan, spec, [choice.candidate.name for choice, _ in delivered])
+        return plan, placement, dependencies.place(plan, asked)
+
+    plan, placement, brought = change(store, action, fill, options.dry_run, fail_on=options.fail_on)
+    if placement.installed:
+        _warn_of_sources([opened.spec for opened in selection.sources])
+        warn_of_selection(selection, {each.path for each in placement.installed})
+        _warn_of_deliveries(placement)
+        warn_of_git_ignored(store, placement.installed)
+    arrived = [*placement.installed, *(each.delivery for each in brought.placed)]
+    headers = {each.name: each.header for _, each, _ in selection.chosen}
+    warn_of_sightings(store, {each.name: each.files for each in arrived}, recipient.agents, headers)
+    result = _result(placement, selection.set_aside)
+    result.needs = conclude(plan, asked, brought)
+    result.installed += brought.skills
+    result.skipped += brought.left_out
+    result._new_agents = [
+        each
+        for each in plan.lock.agents
+        if each not in plan.lock_before.agents and each not in plan.wishes.agents
+    ]
+    return result
+
+
+class _Deliverer:
+    def __init__(self, store: Store, options: InstallOptions) -> None:
+        self._store, self._options = store, options
+        # Without --force, a skill that was installed as a bundle stays one.
+        entries = {} if options.force else read_lock(store.root / LOCK).skills
+        self._siblings = cache(Siblings)
+        self._bundled = {name for name, entry in entries.items() if entry.bundled}
+
+    def chosen(self, selection: Selection) -> list[tuple[Choice, Delivery]]:
+        """Load the chosen skills, and set aside the broken ones that were not asked for by name."""
+        delivered = []
+        new_name = self._options.new_name
+        for done, choice in enumerate(selection.chosen):
+            report.progress("Checking skills", done, len(selection.chosen))
+            (spec, source), candidate = choice.opened, choice.candidate
+            name = candidate.name if new_name is None else check_new_name(new_name)
+            home = Home(spec, self._siblings(source), candidate.folder)
+            try:
+                delivered.append((choice, self._load(home, candidate, name)))
+            except SkillError as error:
+                if choice.named or error.code not in _FAULTS_OF_ONE_SKILL:
+                    raise
+                candidate.set_aside("broken", error.message, error.hint)
+                selection.set_aside.append(candidate)
+        return delivered
+
+    def dependency(self, home: Home, candidate: Candidate) -> Delivery:
+        return self._load(home, candidate, candidate.name)
+
+    def _load(self, home: Home, candidate: Candidate, name: str) -> Delivery:
+        if self._options.editable:
+            return linked(self._store, home.spec, candidate, name)
+        return copied(home, candidate, name, bundles=self._options.bundle or name in self._bundled)
+
+
+def _result(placement: Placement, set_aside: list[Candidate], *, warns: bool = True) -> Installed:
+    skipped, duplicates, nested = sort_set_aside(set_aside, warns=warns)
+    return Installed(
+        installed=[InstalledSkill(name=each.name, path=each.path) for each in placement.installed],
+        unchanged=[InstalledSkill(name=each.name, path=each.path) for each in placement.unchanged],
+        skipped=skipped,
+        duplicates=duplicates,
+        nested=nested,
+        needs=[],
+        _replaced=placement.replaced,
+    )
+
+
+def _nothing_installable(set_aside: list[Candidate]) -> NothingInstallable:
+    first = next((each for each in set_aside if each.hint), set_aside[0])
+    # The error says all that there is to say of a lone skill.
+    result = _result(Placement([], [], {}, []), set_aside, warns=len(set_aside) > 1)
+    return NothingInstallable(first, result)
+
+
+def _warn_of_sources(specs: list[SourceSpec]) -> None:
+    for spec in specs:
+        if spec.kind == "web" and spec.address.partition("?")[2] != spec.location.partition("?")[2]:
+            report.warn(
+                "secret-not-locked",
+                f"the lock records {spec.location}, without the parameters that look like "
+                "secrets; if the address needs them, sync and update cannot fetch it",
+            )
+
+
+def _warn_of_deliveries(placement: Placement) -> None:
+    for name, refs in placement.redirected.items():
+        old, new = (ref or "no ref" for ref in refs)
+        report.warn("ref-changed", f"{name} has the same files, but follows {new} instead of {old}")
+    warn_of_content(placement.installed)

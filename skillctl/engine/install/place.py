@@ -1,0 +1,232 @@
+"""Planning where arriving skills go, given what the store holds."""
+
+import os
+import shlex
+from typing import NamedTuple
+
+from skillctl.base import report
+from skillctl.base.errors import SkillError
+from skillctl.base.filetree.disk import read_tree
+from skillctl.base.filetree.hashing import digest, fingerprint
+from skillctl.base.filetree.nodes import Tree
+from skillctl.base.names import fold
+from skillctl.engine.upstream.locked import spec_of
+from skillctl.formats.spelling import spell_source
+from skillctl.store.layout import Store
+from skillctl.store.lockfile import Entry
+from skillctl.store.plan import Pin, Plan
+from skillctl.store.state import is_husk
+
+
+class Delivery(NamedTuple):
+    """A skill that has been fetched, and waits for its place."""
+
+    name: str
+    # Its folder in the source.
+    path: str
+    # None for what cannot be fetched again: an editable link, or a zip from stdin.
+    entry: Entry | None
+    upstream: Tree
+    pristine: Tree
+    # What an agent will read: `pristine`, or what an editable link leads to.
+    files: Tree
+    warnings: list[str]
+    # For a bundle, the skill as its source has it.
+    plain: Tree | None = None
+    # Whether `files` came from a zip that names their origin, and may hold someone's edits.
+    is_relayed: bool = False
+
+    @property
+    def content(self) -> Tree:
+        """What goes into the store."""
+        return self.files if self.is_relayed else self.pristine
+
+
+class Placement(NamedTuple):
+    installed: list[Delivery]
+    unchanged: list[Delivery]
+    # Skills whose files were here already, each with its old and new ref.
+    redirected: dict[str, tuple[str | None, str | None]]
+    # The skills that made way for those of their names.
+    replaced: list[str]
+
+
+def place(plan: Plan, deliveries: list[Delivery], force: bool) -> Placement:
+    placement = Placement([], [], {}, [])
+    refused = []
+    for delivery in _without_repeats(deliveries):
+        holder = plan.holder_of(delivery.name)
+        locked = plan.lock.skills.get(holder or "")
+        is_claimed = locked is not None and not _same_origin(delivery, locked)
+        if holder is None:
+            plan.add(delivery.name, delivery.content)
+        elif not is_claimed and is_vacant(plan, holder):
+            plan.remove(holder)
+            plan.add(delivery.name, delivery.content)
+        elif is_installed(plan, delivery, locked, holder, force):
+            if locked is None or delivery.entry is None or locked.ref == delivery.entry.ref:
+                placement.unchanged.append(delivery)
+                _mark_as_asked_for(plan, holder)
+                continue
+            placement.redirected[delivery.name] = (locked.ref, delivery.entry.ref)
+        elif locked is None and _was_placed(plan, delivery):
+            report.debug(f"{delivery.name} is here already, and gets its lock entry back")
+        elif force or (holder == delivery.name and _gives_way(plan, delivery, locked)):
+            placement.replaced.append(holder)
+            plan.remove_skill(holder)
+            plan.add(delivery.name, delivery.content)
+        else:
+            refused.append((delivery, locked))
+            continue
+        plan.arrive(delivery.name, delivery.files)
+        if delivery.entry is not None:
+            plan.pin(delivery.name, Pin(delivery.entry, delivery.upstream, delivery.pristine))
+        if delivery.entry is None or delivery.is_relayed:
+            plan.renew_identity(delivery.name)
+        placement.installed.append(delivery)
+    if refused:
+        raise _taken(plan.store, refused, len(deliveries))
+    plan.names = [delivery.name for delivery in placement.installed]
+    return placement
+
+
+def check_name_is_free(plan: Plan, name: str, hint: str = "") -> None:
+    """Refuse a name that another skill has, for a skill that comes without being named."""
+    holder = plan.holder_of(name)
+    locked = plan.lock.skills.get(holder or "")
+    if holder and (locked or not is_vacant(plan, holder)):
+        raise SkillError("name-taken", f"its name is taken by {_owner(locked)}", hint)
+
+
+def take_in(plan: Plan, delivery: Delivery) -> None:
+    """Add a skill to a plan, in place of whatever has its name. A refusal changes nothing."""
+    name, holder = delivery.name, plan.holder_of(delivery.name)
+    if holder:
+        plan.check_unmounted(holder)
+    plan.arrive(name, delivery.files)
+    if holder:
+        plan.remove(holder)
+    plan.add(name, delivery.pristine)
+    if delivery.entry is not None:
+        plan.pin(name, Pin(delivery.entry, delivery.upstream, delivery.pristine))
+    plan.names.append(name)
+
+
+def _owner(locked: Entry | None) -> str:
+    return f"a skill from {locked.source}" if locked else "a local skill"
+
+
+def _mark_as_asked_for(plan: Plan, name: str) -> None:
+    if (locked := plan.lock.skills.get(name)) and locked.dependency:
+        plan.lock.skills[name] = locked._replace(dependency=False)
+        if (placed := plan.placed.get(name)) and placed.entry == locked:
+            plan.placed[name] = placed._replace(entry=plan.lock.skills[name])
+
+
+def _gives_way(plan: Plan, delivery: Delivery, locked: Entry | None) -> bool:
+    """Whether another form of this skill may be replaced without --force, as nothing is lost."""
+    if locked is None or not _same_origin(delivery, locked):
+        return False
+    # The user never chose the version of a skill that came as a dependency.
+    is_spare = locked.dependency and _is_untouched(plan, delivery.name, locked)
+    return is_spare or gains_bundle(plan, delivery, locked)
+
+
+def gains_bundle(plan: Plan, delivery: Delivery, locked: Entry) -> bool:
+    """Whether this is the bundle of the very files that are installed."""
+    return _is_bundle_of(delivery, locked) and _is_untouched(plan, delivery.name, locked)
+
+
+def _is_bundle_of(delivery: Delivery, locked: Entry | None) -> bool:
+    if locked is None or delivery.plain is None or not _same_origin(delivery, locked):
+        return False
+    return digest(delivery.plain) == locked.digest
+
+
+def _is_untouched(plan: Plan, name: str, locked: Entry) -> bool:
+    return plan.exists(name) and digest(read_tree(plan.store.root / name)) == locked.expected_digest
+
+
+def _without_repeats(deliveries: list[Delivery]) -> list[Delivery]:
+    first: dict[str, Delivery] = {}
+    for delivery in deliveries:
+        other = first.setdefault(fold(delivery.name), delivery)
+        if other is not delivery and digest(other.content) != digest(delivery.content):
+            origins = [
+                f"{a.entry.source} ({a.path})" if a.entry else a.path for a in (other, delivery)
+            ]
+            raise SkillError(
+                "name-taken",
+                f"two skills are called '{delivery.name}': {' and '.join(origins)}",
+                "Install one of them separately, with --as NEW-NAME.",
+            )
+    return list(first.values())
+
+
+def is_vacant(plan: Plan, name: str) -> bool:
+    return not plan.exists(name) or is_husk(plan.store.root / name)
+
+
+def _same_origin(delivery: Delivery, locked: Entry | None) -> bool:
+    if locked is None or delivery.entry is None:
+        return False
+    sources = {each.source.rstrip("/").removesuffix(".git") for each in (locked, delivery.entry)}
+    return len(sources) == 1 and locked.path == delivery.entry.path
+
+
+def is_installed(
+    plan: Plan, delivery: Delivery, locked: Entry | None, holder: str, force: bool
+) -> bool:
+    """Whether this very thing is there already. Local edits count against it only with force."""
+    if locked is not None:
+        if not _same_origin(delivery, locked) or locked.digest != digest(delivery.upstream):
+            return False
+    elif delivery.entry is not None:
+        return False
+    if holder != delivery.name or not os.path.lexists(plan.store.root / holder):
+        return False
+    if locked is not None and not (force or delivery.is_relayed):
+        return True
+    return fingerprint(read_tree(plan.store.root / holder)) == fingerprint(delivery.content)
+
+
+def _was_placed(plan: Plan, delivery: Delivery) -> bool:
+    placed = plan.placed.get(delivery.name)
+    if placed is None or not _same_origin(delivery, placed.entry) or not plan.exists(delivery.name):
+        return False
+    return fingerprint(read_tree(plan.store.root / delivery.name)) == fingerprint(delivery.content)
+
+
+def _taken(store: Store, refused: list[tuple[Delivery, Entry | None]], asked: int) -> SkillError:
+    names = report.some([f"'{delivery.name}'" for delivery, _ in refused])
+    delivery, locked = refused[0]
+    if all(_is_bundle_of(*pair) for pair in refused):
+        return SkillError(
+            "name-taken",
+            f"bundling would replace your edits to {names}",
+            "See them with `skillctl diff`, then add --force, which can be undone.",
+        )
+    if all(_same_origin(*pair) for pair in refused) and not delivery.is_relayed:
+        words = ["update"]
+        if locked and delivery.entry and delivery.entry.commit and locked.ref != delivery.entry.ref:
+            words += [*(each.name for each, _ in refused), "--to", delivery.entry.ref or "HEAD"]
+        return SkillError(
+            "name-taken",
+            f"another version of {names} is installed",
+            f"{store.command(*words)} takes this one and keeps your edits; --force replaces it.",
+        )
+    if len(refused) > 1:
+        message = f"the names {names} are taken"
+    else:
+        message = f"the name '{delivery.name}' is taken by {_owner(locked)}"
+    hint = "Use --as NEW-NAME to keep both, or --force, which can be undone."
+    if asked > len(refused):
+        flags = shlex.join(word for each, _ in refused for word in ("--except", each.name))
+        hint = f"Install the rest with `{flags}`, or replace with --force, which can be undone."
+    elif asked > 1:
+        hint = "Install each by itself with --as NEW-NAME, or use --force, which can be undone."
+    if locked and delivery.entry and not (refused[1:] or delivery.is_relayed):
+        source = spell_source(spec_of(store, delivery.entry))
+        command = store.command("update", delivery.name, "--source", source)
+        hint = f"{hint} If it is the same skill in a new place, {command} keeps your edits."
+    return SkillError("name-taken", message, hint)

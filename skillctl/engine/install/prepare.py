@@ -1,0 +1,80 @@
+"""Loading one skill from its source, in the form that it will have in the store."""
+
+import os
+
+from skillctl.base import report
+from skillctl.base.errors import SkillError
+from skillctl.base.filetree.disk import is_within
+from skillctl.base.filetree.linking import links_can_be_relative
+from skillctl.base.filetree.nodes import link_to
+from skillctl.base.ignored import is_unshareable
+from skillctl.base.names import check_holdable
+from skillctl.engine.install.place import Delivery
+from skillctl.engine.resolve.siblings import Home
+from skillctl.engine.upstream.locked import cache_download
+from skillctl.formats.header import read_header
+from skillctl.formats.naming import with_name
+from skillctl.formats.sourcespec import SourceSpec
+from skillctl.sources.discovery import Candidate
+from skillctl.store.files import stored_tree
+from skillctl.store.layout import Store
+from skillctl.store.lockfile import Entry
+
+STDIN = SourceSpec("local", "stdin", "")
+# The others leave no doubt about what the author meant.
+_DOUBTFUL_LENIENCIES = ("invalid-yaml", "invalid-json", "guessed-encoding")
+
+
+def copied(home: Home, candidate: Candidate, name: str, *, bundles: bool) -> Delivery:
+    spec, source = home.spec, home.siblings.source
+    upstream, warnings = source.load(candidate.folder)
+    # An index only advertises a skill; its files have the last word.
+    header = (
+        candidate.header if candidate.header and candidate.header.file else read_header(upstream)
+    )
+    warnings += [each.message for each in header.leniencies if each.rule in _DOUBTFUL_LENIENCIES]
+    renamed = name != candidate.name
+    entry = Entry(spec.location, spec.ref, candidate.path, source.commit, "", renamed)
+    plain = None
+    if bundles:
+        from skillctl.engine.bundle import bundle
+
+        made = bundle(home, upstream)
+        warnings += made.warnings
+        if made.paths:
+            plain, upstream, entry = upstream, made.tree, entry._replace(bundled=made.paths)
+    check_holdable(name, upstream)
+    cache_download(spec, upstream)
+    pristine = with_name(upstream, name) if renamed else upstream
+    recorded = None if spec is STDIN else entry
+    return Delivery(name, candidate.path, recorded, upstream, pristine, pristine, warnings, plain)
+
+
+def linked(store: Store, spec: SourceSpec, candidate: Candidate, name: str) -> Delivery:
+    link = {"": link_to(_link_target(store, spec, candidate))}
+    files = stored_tree(store, os.path.join(spec.address, candidate.folder), is_unshareable)
+    return Delivery(name, candidate.path, None, link, link, files, [])
+
+
+def _link_target(store: Store, spec: SourceSpec, candidate: Candidate) -> str:
+    if spec.kind != "local" or not os.path.isdir(spec.address):
+        raise SkillError(
+            "invalid-source",
+            f"--editable needs a local folder, and {spec.location} is not one",
+            "Clone or unpack it first.",
+        )
+    target = os.path.realpath(os.path.join(spec.address, candidate.folder))
+    if is_within(target, store.root):
+        raise SkillError(
+            "invalid-source", f"{spec.location} is inside the store already", "Edit it where it is."
+        )
+    # Inside the project a relative link survives a move or a clone.
+    if is_within(target, store.root.parent) and links_can_be_relative():
+        return os.path.relpath(target, os.path.realpath(store.root))
+    return target
+
+
+def warn_of_content(deliveries: list[Delivery]) -> None:
+    for delivery in deliveries:
+        for warning in delivery.warnings:
+            report.warn("odd-content", f"{delivery.name}: {warning}")

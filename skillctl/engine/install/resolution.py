@@ -1,0 +1,58 @@
+"""Settling which skills an install takes, and fetching their files."""
+
+import sys
+from typing import NamedTuple
+
+from skillctl.base import limits
+from skillctl.base.errors import SkillError
+from skillctl.engine.install.options import InstallOptions
+from skillctl.engine.resolve.resolver import Recipient, select
+from skillctl.engine.resolve.selection import Exceptions, Selection
+from skillctl.sources.fetcher import Fetcher, Opened
+from skillctl.store.layout import Store
+
+
+class Order(NamedTuple):
+    # As the user gave them. A plugin may have led the selection to others.
+    sources: list[Opened]
+    selection: Selection
+    recipient: Recipient
+
+
+def order_from(
+    store: Store, fetcher: Fetcher, sources: list[Opened], options: InstallOptions
+) -> Order:
+    batch = sys.maxsize if options.everything or options.follow else limits.SKILLS_WITHOUT_ASKING
+    recipient = Recipient(store, fetcher, options.agents, options.everything)
+    selection = select(
+        sources, options.skills, prefetch_up_to=0 if options.choose else batch, recipient=recipient
+    )
+    _narrow(store, selection, options)
+    selection.prefetch()
+    return Order(sources, selection, recipient)
+
+
+def _narrow(store: Store, selection: Selection, options: InstallOptions) -> None:
+    Exceptions(options.excepted).apply(selection)
+    if options.new_name is None:
+        for choice in selection.chosen:
+            if choice.named:
+                store.whitelist.require(choice.candidate.name, choice.opened.spec.location)
+        selection.hide_what_is_outside(store)
+    if options.choose and selection.chosen:
+        selection.chosen = options.choose(selection.chosen)
+    found = len(selection.chosen)
+    if options.new_name is not None and found > 1:
+        raise SkillError(
+            "too-many-skills",
+            f"--as names one skill, but {found:,} were found",
+            "Pick one with --skill.",
+        )
+    if found > limits.SKILLS_WITHOUT_ASKING and not (
+        options.everything or options.follow or options.skills or options.choose
+    ):
+        raise SkillError(
+            "too-many-skills",
+            f"found {found:,} skills, over the default limit of {limits.SKILLS_WITHOUT_ASKING}",
+            "Pick with --skill or -i, see them with --list, or take them all with --all.",
+        )

@@ -1,0 +1,94 @@
+"""Warnings about the chosen skills."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+from skillctl.base import report
+from skillctl.base.filetree.nodes import join
+from skillctl.engine.git import git_ignored_in
+from skillctl.engine.install.place import Delivery
+from skillctl.engine.resolve.selection import Selection
+from skillctl.engine.upstream.locked import spec_of
+from skillctl.formats.sourcespec import same_source
+from skillctl.sources.borrowed import borrowed
+from skillctl.sources.discovery import Candidate
+from skillctl.sources.fetcher import Opened
+from skillctl.store.layout import Store
+
+
+def warn_of_selection(selection: Selection, paths: Collection[str]) -> None:
+    """Warn of what matters for the chosen skills that are at these paths of their sources."""
+    if selection.elsewhere:
+        names = [each.pointer.name for each in selection.elsewhere]
+        report.warn(
+            "plugins-elsewhere",
+            f"left out {report.count(len(names), 'plugin')} from other sources "
+            f"({report.some(names, 3)}); --skill NAME fetches one",
+        )
+    for opened in selection.sources:
+        chosen = [c for o, c, _ in selection.chosen if o is opened and c.path in paths]
+        _warn_of_builds(chosen, selection.set_aside)
+        _warn_of_borrowed(opened, chosen)
+    taken = {each.name for _, each, _ in selection.chosen if each.path in paths}
+    parts = {
+        pick.plugin.name: ", ".join(found)
+        for pick in selection.plugins
+        if any(each.name in taken for each in pick.members)
+        and (found := pick.plugin.other_parts(pick.source))
+    }
+    if parts:
+        listed = report.some([f"{name} ({found})" for name, found in parts.items()], 3)
+        report.warn("plugin-parts", f"only skills are installed, and not the rest of {listed}")
+
+
+def _warn_of_builds(chosen: list[Candidate], set_aside: list[Candidate]) -> None:
+    """Say which builds were taken. Skills that come in the same builds share one warning."""
+    others: dict[str, dict[str, Candidate]] = {}
+    for each in set_aside:
+        if each.build:
+            others.setdefault(each.name, {})[each.build.partition("/")[0]] = each
+    groups: dict[tuple[str, ...], list[Candidate]] = {}
+    for each in chosen:
+        if each.build and each.name in others:
+            groups.setdefault((each.build, *others[each.name]), []).append(each)
+    for (taken, *rest), skills in groups.items():
+        report.warn(
+            "other-builds",
+            f"took the build of {report.some([each.name for each in skills], 3)} in {taken}, "
+            f"and not those in {', '.join(rest)}. To take another, pick it by its path, "
+            f"as in --skill {others[skills[0].name][rest[0]].path}",
+        )
+
+
+def _warn_of_borrowed(opened: Opened, chosen: list[Candidate]) -> None:
+    origins = borrowed(opened.source, (each.folder for each in chosen))
+    found = [
+        f"{each.name} from {origin}"
+        for each in chosen
+        if (origin := origins.get(each.folder))
+        and not any(same_source(o, opened.spec.location) for o in (origin, f"github:{origin}"))
+    ]
+    if found:
+        report.warn(
+            "borrowed",
+            f"{opened.spec.location} itself installed {report.some(found)}. "
+            "To get their authors' updates, install them from there",
+        )
+
+
+def warn_of_git_ignored(store: Store, deliveries: list[Delivery]) -> None:
+    """Warn of installed files that git ignores in their source: a clone of it will lack them."""
+    ignored: dict[str, set[str]] = {}
+    for name, entry, files in ((each.name, each.entry, each.upstream) for each in deliveries):
+        if entry is None or entry.commit is not None:
+            continue
+        if entry.source not in ignored:
+            ignored[entry.source] = git_ignored_in(Path(spec_of(store, entry).address))
+        if found := [
+            path for path in files if path and join(entry.folder, path) in ignored[entry.source]
+        ]:
+            report.warn(
+                "private-files",
+                f"{name}: git ignores {report.some(sorted(found))} in the source, but that was "
+                "installed too, and the lock's digest covers it",
+            )

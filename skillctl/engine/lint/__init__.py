@@ -1,0 +1,1 @@
+"""Finding and fixing problems, for `validate`, `audit`, `doctor` and `check`."""

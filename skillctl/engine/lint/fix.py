@@ -1,0 +1,88 @@
+"""Making the fixes that need no decision, in the store or in place."""
+
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+from skillctl.base import limits, report
+from skillctl.base.errors import SkillError
+from skillctl.base.filetree.deleting import move, replacing
+from skillctl.base.filetree.disk import StrPath, read_regular, read_tree
+from skillctl.base.filetree.hashing import fingerprint
+from skillctl.base.filetree.linking import is_link
+from skillctl.base.filetree.nodes import MemoryNode, Tree
+from skillctl.checks.fixing import fixed_skill_md
+from skillctl.engine.lint.targets import Target, is_in_store
+from skillctl.engine.transaction import change
+from skillctl.formats.header import SKILL_MD, main_file
+from skillctl.store.layout import Store
+from skillctl.store.plan import Plan
+
+
+class Fix(NamedTuple):
+    target: Target
+    # The file as it is spelled now.
+    file: str
+    before: Tree
+    after: Tree
+
+    def is_current(self, location: StrPath) -> bool:
+        """Whether the file still holds the text that the fix was made from."""
+        return os.path.isfile(location) and read_regular(location) == self.before[self.file].read()
+
+
+def apply_fixes(store: Store, fixes: dict[str, Fix], dry_run: bool) -> list[Fix]:
+    """Write the fixes, in the store as one change. Returns those that were made."""
+    stored = [each for each in fixes.values() if is_in_store(store, each.target)]
+    made = change(store, "fix", lambda plan: _plan_fixes(plan, stored), dry_run) if stored else []
+    for path, each in fixes.items():
+        if not is_in_store(store, each.target) and (dry_run or _write_in_place(each)):
+            made.append(path)
+        elif path not in made:
+            name = each.target.name
+            report.warn("not-fixed", f"{name}/{each.file} was edited meanwhile, so it was left")
+    return [each for path, each in fixes.items() if path in made]
+
+
+def fix_for(store: Store, target: Target, tree: Tree, strict: bool) -> Fix | None:
+    in_store = is_in_store(store, target)
+    if (file := main_file(tree)) is None or tree[file].size > limits.HEADER_FILE.value:
+        return None
+    # Read once, so that the fix and the proof for it rest on the same bytes.
+    before: Tree = {file: MemoryNode(tree[file].read(), tree[file].mode)}
+    content = fixed_skill_md(tree | before, target.name, in_store=in_store, strict=strict)
+    if content is None:
+        return None
+    if not target.on_disk or (in_store and is_link(target.path)):
+        where = os.path.realpath(target.path) if target.on_disk else "an unpacked copy"
+        report.warn("not-fixed", f"{target.name} is not skillctl's to edit; run --fix on {where}")
+        return None
+    after = {path: node for path, node in tree.items() if path != file}
+    after[SKILL_MD] = MemoryNode(content, tree[file].mode)
+    return Fix(target, file, before, after)
+
+
+def _plan_fixes(plan: Plan, fixes: list[Fix]) -> list[str]:
+    """Add the fixes that still apply to a plan, and return their folders."""
+    made = []
+    for each in fixes:
+        name, path = each.target.name, Path(each.target.path, each.file)
+        if each.is_current(path):
+            plan.remove(f"{name}/{each.file}", fingerprint(read_tree(path)))
+            plan.add(f"{name}/{SKILL_MD}", {"": each.after[SKILL_MD]}, exact=True)
+            plan.names.append(name)
+            made.append(each.target.path)
+    return made
+
+
+def _write_in_place(fix: Fix) -> bool:
+    old = Path(fix.target.path, fix.file)
+    try:
+        # Only a link that stays inside the skill has been read, so only such a one is followed.
+        with replacing(old.resolve(), fix.is_current) as file:
+            file.write(fix.after[SKILL_MD].read())
+    except SkillError:
+        return False
+    if old.name != SKILL_MD:
+        move(old, old.with_name(SKILL_MD))
+    return True

@@ -1,0 +1,198 @@
+"""The skills to check: those of the store, of paths and sources, or all that the agents read."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from skillctl.base import report
+from skillctl.base.errors import SkillError
+from skillctl.base.filetree.deleting import is_leftover
+from skillctl.base.filetree.disk import StrPath, read_tree
+from skillctl.base.filetree.nodes import Tree, join
+from skillctl.base.ignored import never_checked, never_searched
+from skillctl.base.names import is_folder_name
+from skillctl.engine.git import git_ignored_in
+from skillctl.engine.resolve.resolver import select
+from skillctl.engine.resolve.sources import open_typed
+from skillctl.engine.status import warn_of_empty_store
+from skillctl.formats import markdown
+from skillctl.formats.header import SKILL_MD, find_file, main_file
+from skillctl.links.detect import agents_in_use
+from skillctl.sources import search
+from skillctl.sources.fetcher import Fetcher
+from skillctl.sources.folder import folder_source
+from skillctl.sources.source import Source
+from skillctl.store.agents import known_agents
+from skillctl.store.files import stored_tree
+from skillctl.store.layers import Layers
+from skillctl.store.layout import Store
+from skillctl.store.lookup import find_skills
+from skillctl.store.nesting import nested_skills, skills_in
+
+_NOTHING_TO_CHECK = ("duplicate", "nested", "absent")
+
+
+class Target(NamedTuple):
+    # The folder's name.
+    name: str
+    # Its folder on the disk, or else its place in the source.
+    path: str
+    load: Callable[[], Tree]
+    on_disk: bool = True
+
+
+def find_targets(store: Store, fetcher: Fetcher, typed: Sequence[str]) -> list[Target]:
+    """Find what to check: by default the whole store. A plain name means its skill first."""
+    if not typed:
+        if behind := [report.short_path(each.root) for each in Layers(store).stores[1:]]:
+            message = f"left out {report.some(behind)}, from SKILLS_PATH; name a folder to check it"
+            report.warn("not-checked", message)
+        if not (folders := skills_in(store)):
+            warn_of_empty_store(store)
+        return [on_disk(store, folder) for folder in folders]
+    found = (target for each in typed for target in _targets(store, fetcher, each))
+    return list({target.path: target for target in found}.values())
+
+
+def _targets(store: Store, fetcher: Fetcher, typed: str) -> Iterator[Target]:
+    path = Path(os.path.abspath(os.path.expanduser(typed)))
+    is_name = is_folder_name(typed) and ":" not in typed
+    is_name = is_name or typed.startswith(("set:", "from:"))
+    if is_name and (os.path.lexists(store.root / typed) or not path.exists()):
+        yield from (on_disk(store, found.folder) for found in find_skills(store, [typed]))
+    elif path.is_dir():
+        hidden = set(store.every_folder()).difference(store.skill_names())
+        for folder in _skills_below(path):
+            if folder == path or folder.parent != store.root or folder.name not in hidden:
+                yield on_disk(store, folder)
+    elif path.is_file() and (holder := _holder(path)):
+        yield on_disk(store, holder)
+    elif not path.exists() and "#" not in typed and os.path.isdir(typed.partition("/")[0]):
+        hint = f"Check the path. For a repository, write github:{typed}."
+        raise SkillError("source-not-found", f"there is no file or folder '{typed}'", hint)
+    else:
+        opened = open_typed(store, fetcher, typed)
+        selection = select([opened], prefetch_up_to=0)
+        others = [c for c in selection.set_aside if c.status not in _NOTHING_TO_CHECK]
+        candidates = [choice.candidate for choice in selection.chosen] + others
+        opened.source.prefetch(each.folder for each in candidates)
+        for each in candidates:
+            # An archive's root has no folder name of its own; it installs under the skill's.
+            name = each.folder_name if each.folder else each.name
+            yield Target(
+                name,
+                join(opened.spec.location, each.folder),
+                partial(_load, opened.source, each.folder),
+                False,
+            )
+
+
+def _holder(file: Path) -> Path | None:
+    """Find the skill that a file belongs to, since pre-commit passes the files that changed."""
+    if file.suffix.lower() in (".zip", ".skill", ".gz", ".tgz", ".tar"):
+        return None
+    return next((each for each in file.parents if main_file(os.listdir(each))), None)
+
+
+def _skills_below(folder: Path) -> list[Path]:
+    """List the skills below a folder. Unlike an install, a check wants copies and broken ones."""
+    is_repository = (folder / ".git").exists()
+    if find_file(os.listdir(folder), SKILL_MD) and not is_repository:
+        return [folder]
+    # What git ignores, such as a virtual environment, is no part of a repository.
+    ignored = git_ignored_in(folder) if is_repository else set()
+    tree = read_tree(os.path.realpath(folder), lambda path: never_searched(path) or path in ignored)
+    found = search.skill_folders(Source(tree, ""), "")
+    if "" in found and not is_repository:
+        return [folder]
+    found = {each: names for each, names in found.items() if not _is_page(tree, each, names)}
+    return [
+        folder / each for each in found if search.enclosing_skill(each, found, False) is None
+    ] or [folder]
+
+
+def _is_page(tree: Tree, folder: str, names: list[str]) -> bool:
+    """Whether this is a page such as docs/skill.md: in lower case, bare, and not among skills."""
+    if names != [SKILL_MD.lower()] or "skills" in folder.replace(".", "").split("/"):
+        return False
+    with suppress(SkillError, OSError):
+        return markdown.parse(tree[join(folder, names[0])].read()).frontmatter is None
+    return False
+
+
+def on_disk(store: Store, folder: Path) -> Target:
+    if store.whitelist.hides_any and folder.parent == store.root:
+        store.whitelist.require(folder.name)
+
+    def load() -> Tree:
+        if not folder.is_dir():
+            raise SkillError(
+                "invalid-skill", "it is a dangling link", "Restore its target, or remove it."
+            )
+        tree = stored_tree(store, folder, never_checked)
+        return _load(folder_source(folder, tree), "")
+
+    return Target(folder.name, str(folder), load)
+
+
+def _load(source: Source, folder: str) -> Tree:
+    return source.load(folder).tree
+
+
+def is_in_store(store: Store, target: Target) -> bool:
+    return target.on_disk and os.path.realpath(Path(target.path).parent) == os.path.realpath(
+        store.root
+    )
+
+
+class Reached(NamedTuple):
+    target: Target
+    # False for a folder of this machine, which a teammate's agent does not read.
+    is_shared: bool
+
+
+def reached_skills(store: Store) -> list[Reached]:
+    """List each real folder once, the store's first."""
+    reached: dict[object, Reached] = {}
+    for holder in Layers(store).stores:
+        for folder in skills_in(holder):
+            reached.setdefault(_identity(folder), Reached(on_disk(holder, folder), True))
+    for top, is_shared in _agents_folders(store):
+        for name in store.names_in(top):
+            # Agents keep their own skills in dot-folders.
+            is_agents_own = name[0] == "." and not is_leftover(name)
+            if not is_agents_own and _identity(f"{top}/{name}") not in reached:
+                for folder in _skills_at(top / name):
+                    reached.setdefault(
+                        _identity(folder), Reached(on_disk(store, folder), is_shared)
+                    )
+    return list(reached.values())
+
+
+def _identity(folder: StrPath) -> object:
+    """Be the same for every path to one folder. Asking for its real path is ten times slower."""
+    with suppress(OSError):
+        if (status := os.stat(folder)).st_ino:
+            return status.st_dev, status.st_ino
+    return os.path.realpath(folder)
+
+
+def _agents_folders(store: Store) -> Iterator[tuple[Path, bool]]:
+    agents = [
+        known_agents()[each] for each in sorted(agents_in_use(store)) if each in known_agents()
+    ]
+    for agent in agents if not store.is_global else ():
+        yield from ((store.project / folder, True) for folder in agent.project_dirs)
+    for agent in agents:
+        own = [agent.global_dir, agent.alone_dir, *agent.other_dirs(per_user=True)]
+        yield from ((agent.per_user(folder), store.is_global) for folder in own if folder)
+
+
+def _skills_at(folder: Path) -> list[Path]:
+    """List the skill in a folder or, as some agents search deeper, the skills below it."""
+    with suppress(OSError):
+        return [folder] if main_file(os.listdir(folder)) else nested_skills(folder)
+    return []

@@ -1,0 +1,284 @@
+"""Whether the store and this machine meet each need, and what to do if not."""
+
+import os
+import posixpath
+import shlex
+import shutil
+import sys
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from functools import cached_property
+
+from skillctl.base import report
+from skillctl.base.filetree.nodes import Tree
+from skillctl.base.ignored import is_unshareable
+from skillctl.base.results import Record
+from skillctl.engine.needs.detect import Needer
+from skillctl.engine.resolve.siblings import Home, location_of
+from skillctl.formats.needs.model import Need, NeedKind
+from skillctl.formats.needs.python import installed_name
+from skillctl.formats.sourcespec import python_name, same_source
+from skillctl.store import lookup
+from skillctl.store.layout import Store
+from skillctl.store.lockfile import Entry
+
+_SYSTEMS = {"macos": "darwin", "mac": "darwin", "osx": "darwin", "windows": "win32", "win": "win32"}
+_ANY_SYSTEM = ("all", "any")
+_PRINT_PATH = "import os, sys; sys.stdout.buffer.write(os.fsencode(os.pathsep.join(sys.path)))"
+
+
+class NeedStatus(Record):
+    skill: str
+    kind: NeedKind
+    name: str
+    required: bool
+    met: bool
+    # A file, from the skill's folder, and a line: `SKILL.md:12`.
+    evidence: str
+    # What to do; empty when it is met.
+    hint: str
+    _need: Need
+    # The skill in the store that meets it.
+    _met_by: str | None = None
+    # Whether `--bundle` would mend a path that leads nowhere.
+    _can_bundle: bool = False
+
+
+def described(skill: str, need: Need, hint: str) -> NeedStatus:
+    """Make a need's status. With no hint, it is met."""
+    return NeedStatus(
+        skill=skill,
+        kind=need.kind,
+        name=need.name,
+        required=need.required,
+        met=not hint,
+        evidence=f"{need.file}:{need.line}",
+        hint=hint,
+        _need=need,
+    )
+
+
+def pip_hint(packages: Iterable[str]) -> str:
+    return f"For your agent, run `pip install {shlex.join(packages)}`."
+
+
+class Stock:
+    """A store as it is or, with `arriving`, as a change leaves it."""
+
+    def __init__(
+        self, store: Store, entries: Mapping[str, Entry], arriving: Mapping[str, Tree] = {}
+    ) -> None:
+        self._store, self._entries, self._arriving = store, entries, arriving
+        self._names = {*store.skill_names(), *arriving}
+        self._disabled = store.disabled()
+        self._machine = Machine()
+        self._provided: dict[str, set[str]] = {}
+
+    def statuses(self, needer: Needer) -> list[NeedStatus]:
+        return [self._status(needer, need) for need in needer.needs]
+
+    def unmet(self, needers: Iterable[Needer]) -> list[NeedStatus]:
+        return [each for needer in needers for each in self.statuses(needer) if not each.met]
+
+    def _status(self, needer: Needer, need: Need) -> NeedStatus:
+        met_by = self._provider(needer, need) if need.kind == "skill" else None
+        if need.kind == "skill":
+            met = met_by is not None and met_by not in self._disabled
+            met = met and (not need.path or self._has_path(needer, need))
+        elif need.kind == "file":
+            met = self._has_path(needer, need)
+        else:
+            met = self._machine.has(need) or self._is_in_environment(needer, need)
+        can_bundle = not met and self._can_bundle(needer, need)
+        status = described(needer.name, need, "" if met else self._hint(needer, need, can_bundle))
+        status._met_by, status._can_bundle = met_by, can_bundle
+        return status
+
+    def _is_in_environment(self, needer: Needer, need: Need) -> bool:
+        if need.kind != "python":
+            return False
+        if needer.name not in self._provided:
+            from skillctl.engine.needs.python import provided_to
+
+            self._provided[needer.name] = provided_to(self._store, needer.name)
+        names = map(python_name, (need.name, *need.choices))
+        return not self._provided[needer.name].isdisjoint(names)
+
+    @cached_property
+    def _by_path(self) -> dict[str, list[str]]:
+        names: dict[str, list[str]] = {}
+        for name, entry in self._entries.items():
+            names.setdefault(entry.folder, []).append(name)
+        return names
+
+    @cached_property
+    def archived(self) -> set[str]:
+        return {each.name for each in lookup.archives(self._store)}
+
+    def locked_as(self, home: Home | None, folder: str | None) -> str | None:
+        """The name under which the lock has a source's skill."""
+        if home is None or folder is None:
+            return None
+        names = self._store.whitelist.keep(self._by_path.get(folder, ()))
+        same = (n for n in names if same_source(self._entries[n].source, home.spec.location))
+        return min(same, key=lambda name: self._entries[name].renamed, default=None)
+
+    def _provider(self, needer: Needer, need: Need) -> str | None:
+        home = needer.home
+        folder = home.folder_of(need) if home else None
+        name = self.locked_as(home, folder)
+        if name in self._names and not self._entries[name].renamed:
+            return name
+        if need.name in self._names:
+            return None if self._rival(needer, need) else need.name
+        if need.basis == "plugin" or need.spelling:
+            return next((name for name in self._names if self._is_from(name, need)), None)
+        return None
+
+    def _is_from(self, name: str, need: Need) -> bool:
+        """Whether a skill came from the plugin or the whole repository that is needed."""
+        entry = self._entries.get(name)
+        if entry is None or need.name not in f"{entry.source}/{entry.path}".split("/"):
+            return False
+        return need.basis == "plugin" or same_source(entry.source, location_of(need.spelling))
+
+    def _rival(self, needer: Needer, need: Need) -> Entry | None:
+        """A skill from elsewhere that only shares the name of the sibling that is meant."""
+        entry, home = self._entries.get(need.name), needer.home
+        if entry is None or home is None or home.folder_of(need) is None:
+            return None
+        return None if same_source(entry.source, home.spec.location) else entry
+
+    def _has_path(self, needer: Needer, need: Need) -> bool:
+        if not need.path:
+            return False
+        skill, _, inner = posixpath.normpath(f"{needer.name}/{need.path}").partition("/")
+        if (tree := self._arriving.get(skill)) is not None:
+            return not inner or inner in tree or any(p.startswith(f"{inner}/") for p in tree)
+        if skill in self._names and os.path.exists(self._store.root / skill / inner):
+            return True
+        if needer.name in self._entries:
+            # Whatever lies at that path outside the store is not the source's file.
+            return False
+        folder = os.path.realpath(self._store.root / needer.name)
+        if needer.home and needer.name in self._arriving:
+            folder = os.path.join(needer.home.spec.address, needer.home.folder)
+        return os.path.exists(os.path.normpath(os.path.join(folder, need.path)))
+
+    def _can_bundle(self, needer: Needer, need: Need) -> bool:
+        entry = self._entries.get(needer.name)
+        if entry is None or entry.bundled or need.target is None:
+            return False
+        return (need.kind == "file" or bool(need.path)) and not is_unshareable(need.target)
+
+    def _hint(self, needer: Needer, need: Need, can_bundle: bool) -> str:
+        if need.kind == "skill":
+            return self._skill_hint(needer, need)
+        if need.kind == "file":
+            return self._file_hint(needer, need, can_bundle)
+        if need.kind == "variable":
+            return f"Set {need.name} where the agent runs."
+        if need.basis == "system":
+            return f"It is made for {need.name}, which this system is not."
+        if need.kind == "program":
+            return f"Install {need.name}, and put it on PATH."
+        if need.spelling:
+            return pip_hint([need.spelling])
+        return f"Install the Python package that provides {need.name}."
+
+    def _file_hint(self, needer: Needer, need: Need, can_bundle: bool) -> str:
+        if can_bundle and needer.home:
+            named = ["--as", needer.name] * self._entries[needer.name].renamed
+            return f"Run {self._install(needer.home, needer.home.folder, *named, '--bundle')}."
+        if need.target is None and needer.home:
+            return "What it was installed from lacks it too; add it, or tell the skill's author."
+        return "Put it in the skill's folder, and correct the path."
+
+    def _skill_hint(self, needer: Needer, need: Need) -> str:
+        home = needer.home
+        folder = home.folder_of(need) if home else None
+        locked = self.locked_as(home, folder)
+        if not self._store.whitelist.allows(need.name, home.spec.location if home else None):
+            return "It is outside the whitelist."
+        if (off := locked or need.name) in self._disabled:
+            return f"It is disabled; run {self._store.command('enable', off)}."
+        if locked in self._names and locked != need.name:
+            rename = self._store.command("rename", locked, need.name)
+            return f"It is installed as {locked}; run {rename}."
+        if need.name in self._entries and need.name not in self._names:
+            return f"Its folder is missing; run {self._store.command('sync')}."
+        if need.name in self._names:
+            rival = self._rival(needer, need)
+            if rival and home and folder:
+                force = self._install(home, folder, "--force")
+                return f"A skill from {rival.source} has that name; {force} replaces it."
+            return f"The installed {need.name} lacks {need.path}."
+        if need.name in self.archived:
+            return f"It is archived; run {self._store.command('unarchive', need.name)}."
+        if home and folder:
+            return f"Run {self._install(home, folder)}."
+        if need.spelling:
+            return f"Run {self._store.command('install', need.spelling)}."
+        if need.basis == "plugin":
+            return f"It is a plugin; run `skillctl install MARKETPLACE -s {need.name}`."
+        return f"Find where it comes from, and run `skillctl install SOURCE -s {need.name}`."
+
+    def _install(self, home: Home, folder: str, *more: str) -> str:
+        spec, name = home.spec, folder.rpartition("/")[2]
+        source = spec.location
+        if os.path.isabs(spec.address):
+            source = report.short_path(spec.address)
+            source = source if source[0] in "/~" or ":" in source else f"./{source}"
+        pick = name if home.siblings.by_name.get(name) == [folder] else folder or "."
+        return self._store.command(
+            "install", source + (f"#{spec.ref}" if spec.ref else ""), "-s", pick, *more
+        )
+
+
+class Machine:
+    def __init__(self) -> None:
+        self._programs: dict[str, bool] = {}
+
+    def has(self, need: Need) -> bool:
+        choices = need.choices or (need.name,)
+        if need.kind == "variable":
+            return bool(os.environ.get(need.name))
+        if need.kind == "python":
+            return any(python_name(each) in self._packages for each in (need.name, *choices))
+        if need.basis == "system":
+            systems = (_SYSTEMS.get(each.lower(), each.lower()) for each in choices)
+            return any(each in _ANY_SYSTEM or sys.platform.startswith(each) for each in systems)
+        return any(map(self._has_program, choices))
+
+    def _has_program(self, name: str) -> bool:
+        if name not in self._programs:
+            self._programs[name] = shutil.which(name) is not None
+        return self._programs[name]
+
+    @cached_property
+    def _packages(self) -> set[str]:
+        """The names of modules and of distributions, as the import path lists them."""
+        names: set[str] = set()
+        for folder in filter(None, _import_path()):
+            with suppress(OSError):
+                names.update(map(installed_name, os.listdir(folder)))
+        return names
+
+
+def _import_path() -> list[str]:
+    """Ask the Python that an agent would start, since skillctl often has one of its own."""
+    python = shutil.which("python3") or shutil.which("python")
+    if python is None or os.path.dirname(python) == os.path.dirname(sys.executable):
+        return sys.path[1:]
+    import subprocess
+
+    with suppress(OSError, subprocess.SubprocessError):
+        done = subprocess.run(
+            [python, "-c", _PRINT_PATH],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=10,
+            check=True,
+        )
+        return os.fsdecode(done.stdout).split(os.pathsep)
+    return sys.path[1:]

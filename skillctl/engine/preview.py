@@ -1,0 +1,134 @@
+"""Reading and ranking a source's skills without installing them."""
+
+import posixpath
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache, cached_property, partial
+
+from skillctl.base import limits, report
+from skillctl.base.errors import SkillError
+from skillctl.base.filetree.hashing import digest
+from skillctl.base.filetree.nodes import Tree, join
+from skillctl.base.names import did_you_mean
+from skillctl.checks.auditing import audit_skill
+from skillctl.engine.fetcher import fetcher_for
+from skillctl.engine.lint.run import SkillFinding
+from skillctl.engine.needs.detect import Needer, find_needs
+from skillctl.engine.needs.status import NeedStatus, Stock
+from skillctl.engine.resolve.resolver import Recipient, select
+from skillctl.engine.resolve.selection import Choice, sort_set_aside
+from skillctl.engine.resolve.siblings import Home, Siblings
+from skillctl.engine.resolve.sources import open_sources
+from skillctl.formats.header import read_body
+from skillctl.formats.spelling import spell_pick
+from skillctl.search.index import Searchable, namesake
+from skillctl.search.router import Match, Router
+from skillctl.store.layout import LOCK, Store
+from skillctl.store.lockfile import Entry, read_lock
+
+
+class Prospect:
+    """A skill as it would be installed."""
+
+    def __init__(self, home: Home, name: str) -> None:
+        self.home, self.name = home, name
+        self.source = home.siblings.source
+
+    @cached_property
+    def files(self) -> Tree:
+        tree, warnings = self.source.load(self.home.folder)
+        for warning in warnings:
+            report.warn("odd-content", f"{self.name}: {warning}")
+        return tree
+
+    @property
+    def entry(self) -> Entry:
+        spec, path = self.home.spec, self.home.folder or "."
+        return Entry(spec.location, spec.ref, path, self.source.commit, digest(self.files))
+
+    def read(self, path: str) -> bytes:
+        files = {name: node for name, node in self.files.items() if node.kind == "file"}
+        if (node := files.get(posixpath.normpath(path.replace("\\", "/")))) is None:
+            hint = did_you_mean(path, files, f"It has {report.some(sorted(files))}.")
+            raise SkillError("not-found", f"the skill has no file '{path}'", hint)
+        return node.read()
+
+    def findings(self) -> list[SkillFinding]:
+        path = self.home.folder or "."
+        return [
+            SkillFinding(skill=self.name, path=path, **each._asdict(), _is_on_disk=False)
+            for each in audit_skill(self.files)
+        ]
+
+    def needs(self, store: Store) -> list[NeedStatus]:
+        """Say which needs the store and the machine meet already."""
+        stock = Stock(store, read_lock(store.root / LOCK).skills, {self.name: self.files})
+        needs = find_needs(self.files, self.home)
+        others = [each for each in needs if each[:2] != ("skill", self.name)]
+        return stock.statuses(Needer(self.name, others, self.home))
+
+    def sibling_for(self, status: NeedStatus) -> "Prospect | None":
+        """Give the skill that `install` would bring along to meet this need."""
+        folder = self.home.folder_of(status._need) if status.required and not status.met else None
+        return Prospect(self.home._replace(folder=folder), status.name) if folder else None
+
+
+@contextmanager
+def prospects(
+    store: Store, typed: Sequence[str], most: int = limits.SKILLS_WITHOUT_ASKING
+) -> Iterator[list[Prospect]]:
+    """Open the skills that `install` would take from these sources, unless they are too many."""
+    with fetcher_for(store) as fetcher:
+        opened = open_sources(store, fetcher, typed)
+        selection = select(opened, prefetch_up_to=most, recipient=Recipient(store, fetcher))
+        for choice in selection.chosen if len(selection.chosen) == 1 else ():
+            store.whitelist.require(choice.candidate.name)
+        selection.hide_what_is_outside(store)
+        if not selection.chosen:
+            sort_set_aside(selection.set_aside)
+            hint = "`skillctl install SOURCE --list` shows what a source offers."
+            raise SkillError("no-skills", "the source has no skill that can be read", hint)
+        if len(selection.chosen) > most:
+            raise _too_many(selection.chosen)
+        siblings = cache(Siblings)
+        selection.prefetch()
+        yield [
+            Prospect(Home(spec, siblings(source), skill.folder), skill.name)
+            for (spec, source), skill, _ in selection.chosen
+        ]
+
+
+def _too_many(chosen: list[Choice]) -> SkillError:
+    (spec, _), first, _ = chosen[0]
+    names = report.some([each.candidate.name for each in chosen])
+    return SkillError(
+        "too-many-skills",
+        f"{spec.location} has {len(chosen):,} skills: {names}",
+        f"Name one, as in {spell_pick(spec, first.name)}.",
+    )
+
+
+def rank_sources(
+    store: Store, typed: Sequence[str], query: str, limit: int, tags: Iterable[str], semantic: bool
+) -> list[tuple[Match, Choice]]:
+    with fetcher_for(store) as fetcher:
+        selection = select(open_sources(store, fetcher, typed), prefetch_up_to=0)
+        selection.hide_what_is_outside(store)
+        choices, documents, seen = {}, [], Counter[str]()
+        for choice in selection.chosen:
+            name, header = choice.candidate.name, choice.candidate.header
+            if header is not None:
+                choices[key := namesake(name, seen[name])] = choice
+                documents.append(Searchable(key, header, "", partial(body_in, choice)))
+                seen[name] += 1
+        matches = Router(None).route(documents, query, limit, tags, (), semantic)
+    return [(match, choices[match.name]) for match in matches]
+
+
+def body_in(choice: Choice) -> str:
+    """Read a skill's instructions. A web index lists no files, and so has none to give."""
+    source, skill = choice.opened.source, choice.candidate
+    file = skill.header.file if skill.header else ""
+    path = source.resolve(join(skill.folder, file)) if file else None
+    return read_body(file, source.nodes[path].read()) if path else ""

@@ -1,0 +1,49 @@
+"""Moving a skill to another name, inside and out, with its provenance."""
+
+from skillctl.base.filetree.disk import read_tree
+from skillctl.base.filetree.hashing import digest, fingerprint
+from skillctl.base.filetree.linking import is_link
+from skillctl.engine.fetcher import fetcher_for
+from skillctl.engine.upstream.locked import local_pristine
+from skillctl.formats.model import HEADER_FILES
+from skillctl.formats.naming import name_edits, with_name
+from skillctl.sources.fetcher import Fetcher
+from skillctl.store.lockfile import Entry
+from skillctl.store.lookup import Found
+from skillctl.store.placed import Placed
+from skillctl.store.plan import Plan
+
+
+def move_and_name(plan: Plan, found: Found, entry: Entry | None, name: str) -> None:
+    """Move a live or archived skill to `name`, setting the name inside it if that is new."""
+    plan.move_skill(found.key, name)
+    plan.names = list(dict.fromkeys([found.name, name]))
+    if entry is not None:
+        plan.lock.skills[name] = entry
+    if name == found.name or is_link(found.folder):
+        return
+    headers = read_tree(found.folder, skip=lambda path: path.lower() not in HEADER_FILES)
+    for path, node in name_edits(headers, name).items():
+        plan.replace_file(f"{name}/{path}", node, fingerprint({"": headers[path]}))
+    with fetcher_for(plan.store, offline=True) as fetcher:
+        placed = plan.placed.pop(name, None)
+        if placed is not None:
+            renamed = _renamed(plan, fetcher, found, placed.entry, name, placed.digest)
+            plan.placed[name] = renamed
+        if entry is not None:
+            if placed is None or placed.entry != entry:
+                renamed = _renamed(plan, fetcher, found, entry, name, entry.expected_digest)
+            plan.lock.skills[name] = renamed.entry
+
+
+def _renamed(
+    plan: Plan, fetcher: Fetcher, found: Found, entry: Entry, name: str, untouched: str | None
+) -> Placed:
+    """The record of one version under a new name. Out of reach, its digest stays unknown."""
+    pristine = local_pristine(plan.store, fetcher, found, entry, untouched)
+    if pristine is None:
+        return Placed(entry._replace(renamed=True, renamed_digest=None), "", "")
+    named = with_name(pristine, name)
+    is_edited = digest(named) != entry.digest
+    entry = entry._replace(renamed=is_edited, renamed_digest=digest(named) if is_edited else None)
+    return Placed(entry, digest(named), fingerprint(named))

@@ -1,0 +1,1 @@
+"""From a typed source and selectors to the skills that they mean."""

@@ -1,0 +1,283 @@
+"""Resolving names, globs and plugins to the skills of one source or several."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+from skillctl.base import limits, report
+from skillctl.base.errors import SkillError
+from skillctl.base.filetree.nodes import is_below
+from skillctl.base.names import is_glob
+from skillctl.engine.resolve import plugins
+from skillctl.engine.resolve.plugins import Listed
+from skillctl.engine.resolve.selection import Choice, PluginPick, Selection
+from skillctl.formats.sourcespec import SourceSpec, same_source
+from skillctl.links.choosing import checked_agents
+from skillctl.sources import picking
+from skillctl.sources.discovery import Candidate, Leanings, discover, identity
+from skillctl.sources.fetcher import Fetcher, Opened
+from skillctl.sources.manifests import Plugin, read_plugins
+from skillctl.store.agents import known_agents
+from skillctl.store.layout import LOCK, Store
+from skillctl.store.lockfile import Entry, Lock, read_lock
+
+
+class Recipient:
+    """The store that skills are being chosen for.
+
+    With a `fetcher`, a plugin that is picked by name is followed to where it lives. `agents` are
+    those that are about to be linked, and `everything` takes test fixtures too.
+    """
+
+    def __init__(
+        self,
+        store: Store,
+        fetcher: Fetcher | None = None,
+        agents: Sequence[str] = (),
+        everything: bool = False,
+    ) -> None:
+        self.store, self.fetcher = store, fetcher
+        self._agents, self._everything = agents, everything
+
+    @cached_property
+    def _lock(self) -> Lock:
+        try:
+            return read_lock(self.store.root / LOCK)
+        except SkillError:
+            # A listing needs no lock, and an install has refused a damaged one already.
+            return Lock()
+
+    @cached_property
+    def agents(self) -> list[str]:
+        return list(dict.fromkeys([*self._lock.agents, *checked_agents(self.store, self._agents)]))
+
+    def installed_from(self, spec: SourceSpec) -> dict[str, Entry]:
+        entries = self._lock.skills.items()
+        return {name: entry for name, entry in entries if same_source(entry.source, spec.location)}
+
+    def leanings(self, spec: SourceSpec) -> Leanings:
+        known = known_agents()
+        return Leanings(
+            agents=[known[each].project_dirs for each in self.agents if each in known],
+            locked={name: entry.path for name, entry in self.installed_from(spec).items()},
+            fixtures=self._everything,
+        )
+
+    def warn_of_moved_pin(self, spec: SourceSpec, skills: list[Candidate]) -> None:
+        """Say how to follow a marketplace that has moved its pin, since `update` stays put."""
+        installed = self.installed_from(spec)
+        behind = [
+            c.name for c in skills if c.name in installed and installed[c.name].ref != spec.ref
+        ]
+        if behind and spec.kind == "git" and spec.ref:
+            command = f"skillctl update {' '.join(behind)} --to {spec.ref}"
+            report.warn(
+                "ref-changed", f"the marketplace has another pin now; `{command}` follows it"
+            )
+
+
+def select(
+    sources: Sequence[Opened],
+    selectors: Sequence[str] = (),
+    *,
+    prefetch_up_to: int = limits.SKILLS_WITHOUT_ASKING,
+    recipient: Recipient | None = None,
+) -> Selection:
+    """Choose the skills that the selectors mean, or all. Each must match in some source."""
+    chooser = _Chooser(selectors, recipient)
+    for opened in sources:
+        chooser.take_from(opened, prefetch_up_to)
+    try:
+        return chooser.finish()
+    except SkillError as error:
+        # A comma parts names, unless a skill is really called that.
+        if error.code != "not-found" or (parted := chooser.parted()) == list(selectors):
+            raise
+    return select(sources, parted, prefetch_up_to=prefetch_up_to, recipient=recipient)
+
+
+class _Chooser:
+    def __init__(self, selectors: Sequence[str], recipient: Recipient | None) -> None:
+        self._selectors, self._recipient = selectors, recipient
+        self._selection = Selection()
+        self._matched: set[str] = set()
+        # For the errors of selectors that match nothing.
+        self._names: list[str] = []
+        self._empty_plugins: dict[str, SkillError] = {}
+        # Skills of picked plugins that lost their name to another skill of their source.
+        self._losers: list[tuple[Choice, list[Candidate]]] = []
+
+    def _leanings(self, spec: SourceSpec) -> Leanings:
+        return self._recipient.leanings(spec) if self._recipient else Leanings()
+
+    def take_from(self, opened: Opened, prefetch_up_to: int) -> None:
+        spec, source = opened
+        leanings = self._leanings(spec)
+        wanted = [*([spec.skill] if spec.skill else []), *self._selectors]
+        if not wanted:
+            candidates = discover(
+                source, spec.path, prefetch_up_to=prefetch_up_to, leanings=leanings
+            )
+            self._take_all(opened, candidates)
+        elif picked := picking.pick_by_folder(source, spec.path, wanted, leanings.locked):
+            self._add(opened, picked, named=True)
+            self._matched.update(wanted)
+        else:
+            candidates = discover(source, spec.path, leanings=leanings._replace(fixtures=True))
+            self._take_some(opened, candidates, wanted)
+
+    def _add(self, opened: Opened, candidates: list[Candidate], named: bool) -> None:
+        for each in candidates:
+            if each.status == "offered":
+                self._selection.chosen.append(Choice(opened, each, named))
+            else:
+                self._selection.set_aside.append(each)
+
+    def _take_all(self, opened: Opened, candidates: list[Candidate]) -> None:
+        elsewhere = plugins.elsewhere(opened)
+        only_lists = self._recipient is not None and self._recipient.fetcher is None
+        if all(each.status == "absent" for each in candidates) and not (elsewhere and only_lists):
+            raise _no_skills(opened, candidates, elsewhere)
+        _warn_of_manifests(opened, opened.spec.path)
+        self._add(opened, candidates, named=False)
+        self._selection.elsewhere += elsewhere
+        for plugin in read_plugins(opened.source).here:
+            if is_below(plugin.folder, opened.spec.path):
+                members = picking.members(candidates, plugin)
+                self._selection.plugins.append(PluginPick(opened.source, plugin, members))
+
+    def _take_some(self, opened: Opened, candidates: list[Candidate], wanted: list[str]) -> None:
+        elsewhere = plugins.elsewhere(opened)
+        self._names += [each.name for each in candidates if each.status in ("offered", "internal")]
+        self._names += [each.name for each in read_plugins(opened.source).here]
+        self._names += [each.pointer.name for each in elsewhere]
+        for selector in wanted:
+            if self._take(opened, candidates, selector):
+                self._matched.add(selector)
+                continue
+            if not (candidates or elsewhere or selector in self._empty_plugins):
+                raise _no_skills(opened, candidates, elsewhere)
+            _warn_of_manifests(opened, opened.spec.path)
+            if selector == opened.spec.skill:
+                raise self._no_match(selector, after_at_sign=True)
+
+    def _take(self, opened: Opened, candidates: list[Candidate], selector: str) -> bool:
+        """Take what one selector means. A skill's name wins over a plugin's."""
+        is_name = not is_glob(selector)
+        skill = picking.named(candidates, selector) if is_name else None
+        plugin = plugins.find_plugin(opened, selector) if is_name else None
+        if plugin and not (skill and skill.header and not skill.is_fixture):
+            if self._take_plugin(opened, candidates, plugin, selector):
+                return True
+        elif plugin and skill:
+            self._note_namesake_plugin(opened, candidates, plugin, skill)
+        was_offered = skill is not None and skill.status == "offered"
+        matches = picking.matching(candidates, selector)
+        self._add(opened, matches, is_name)
+        if skill and was_offered and selector == skill.name:
+            self._selection.set_aside += picking.namesakes(candidates, skill)
+        return bool(matches)
+
+    def _note_namesake_plugin(
+        self, opened: Opened, candidates: list[Candidate], plugin: Plugin | Listed, skill: Candidate
+    ) -> None:
+        """Say how to get a plugin whose name was taken for a skill's, if it has more to give."""
+        if isinstance(plugin, Plugin):
+            members = picking.members(candidates, plugin)
+            self._selection.plugins.append(PluginPick(opened.source, plugin, members))
+            if all(each.name == skill.name for each in members):
+                return
+        name = plugin.name if isinstance(plugin, Plugin) else plugin.pointer.name
+        message = f"took the skill {name}; for that plugin, write --skill {plugins.PREFIX}{name}"
+        report.warn("ambiguous-pick", message)
+
+    def _take_plugin(
+        self, opened: Opened, candidates: list[Candidate], plugin: Plugin | Listed, selector: str
+    ) -> bool:
+        if isinstance(plugin, Plugin):
+            _warn_of_manifests(opened, plugin.folder)
+            members = picking.members(candidates, plugin)
+        elif self._recipient is None or self._recipient.fetcher is None:
+            self._selection.elsewhere.append(plugin)
+            return True
+        else:
+            base = self._recipient.store.root.parent
+            opened, plugin = plugins.follow(plugin, self._recipient.fetcher, base)
+            candidates = discover(
+                opened.source, opened.spec.path, leanings=self._leanings(opened.spec)
+            )
+            members = picking.members(candidates, plugin)
+            members = members or [each for each in candidates if each.status == "offered"]
+            self._recipient.warn_of_moved_pin(opened.spec, members)
+        if not members:
+            self._empty_plugins[selector] = plugins.has_no_skills(plugin, opened)
+            return False
+        self._selection.plugins.append(PluginPick(opened.source, plugin, members))
+        for each in members:
+            if each.status in ("clash", "duplicate", "nested", "fixture") and each.header:
+                self._losers.append((Choice(opened, each, True), candidates))
+            else:
+                self._add(opened, [each], named=True)
+        return True
+
+    def _settle_losers(self) -> None:
+        """Give each its name, unless another chosen or installed skill has that."""
+        holders = {choice.candidate.name: choice.candidate for choice in self._selection.chosen}
+        for (opened, loser, _), candidates in self._losers:
+            locked = self._leanings(opened.spec).locked.get(loser.name)
+            installed = next((each for each in candidates if each.path == locked), None)
+            holder = holders.setdefault(loser.name, installed or loser)
+            is_near = any(each is holder for each in candidates)
+            if holder is loser:
+                loser.set_aside("offered", "")
+            elif is_near and identity(opened.source, holder) == identity(opened.source, loser):
+                loser = holder
+            else:
+                loser.lose_to(holder)
+            self._add(opened, [loser], named=True)
+
+    def _no_match(self, selector: str, after_at_sign: bool) -> SkillError:
+        known = self._empty_plugins.get(selector)
+        return known or picking.no_match(selector, self._names, after_at_sign)
+
+    def parted(self) -> list[str]:
+        parts = (
+            [s] if s in self._matched else s.replace(",", " ").split() for s in self._selectors
+        )
+        return [part for each in parts for part in each] or list(self._selectors)
+
+    def finish(self) -> Selection:
+        for selector in self._selectors:
+            if selector not in self._matched:
+                raise self._no_match(selector, after_at_sign=False)
+        self._settle_losers()
+        selection = self._selection
+        unique = {(id(c.opened.source), c.candidate.folder): c for c in selection.chosen}
+        selection.chosen = sorted(unique.values(), key=lambda choice: choice.candidate.name)
+        aside = {id(each): each for each in selection.set_aside if each.status != "offered"}
+        selection.set_aside = list(aside.values())
+        return selection
+
+
+def _warn_of_manifests(opened: Opened, folder: str) -> None:
+    unreadable = read_plugins(opened.source).unreadable
+    for path in [each for each in unreadable if is_below(each, folder)]:
+        report.warn("ignored-file", f"ignored {path}, which {unreadable.pop(path)}")
+
+
+def _no_skills(opened: Opened, gaps: list[Candidate], elsewhere: list[Listed]) -> SkillError:
+    spec, source = opened
+    message = f"{spec.location} has no skills{f' in {spec.path}' if spec.path else ''}"
+    if elsewhere:
+        hint = "Its plugins live elsewhere: see them with --list, and pick one with --skill."
+        return SkillError("no-skills", f"{message} of its own", hint)
+    if gaps:
+        return SkillError("no-skills", message, f"{gaps[0].path}: {gaps[0].reason}. {gaps[0].hint}")
+    if spec.path and source.resolve(spec.path) is None:
+        wanted = spec.path.rpartition("/")[2]
+        return SkillError(
+            "not-found",
+            f"{spec.location} has no folder '{spec.path}'",
+            f"Check the path, or look for it by name with --skill {wanted}.",
+        )
+    hint = "A skill is a folder with a SKILL.md, or with a role's skill.json."
+    return SkillError("no-skills", message, hint)

@@ -1,0 +1,129 @@
+"""Opening the sources that a user typed. One of them may stand for several."""
+
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
+from typing import Any
+
+from skillctl.base import report
+from skillctl.base.errors import SkillError
+from skillctl.formats import sourcespec, sourcesyntax
+from skillctl.formats.sourcespec import VERSION_RANGE, SourceSpec
+from skillctl.formats.sourcesyntax import parse
+from skillctl.sources.fetcher import Fetcher, Opened
+from skillctl.sources.git import refs, tokens
+from skillctl.sources.search import skill_folders
+from skillctl.store.layout import Store
+
+
+def open_sources(
+    store: Store, fetcher: Fetcher, typed: Sequence[str], skills: Sequence[str] = ()
+) -> list[Opened]:
+    """Open the typed sources, once every spelling is checked. `skills` are those of --skill."""
+    words = [each for each in typed if sourcesyntax.is_bare_word(each)]
+    if words and len(words) < len(typed):
+        raise SkillError(
+            "source-not-found",
+            f"there is no file or folder '{words[0]}'",
+            f"To pick skills from a source, write --skill {','.join([*skills, *words])}.",
+        )
+    specs = [sourcesyntax.parse(each, store.root.parent) for each in typed]
+    for text, spec in zip(typed, specs, strict=True):
+        _warn_of_other_host(text, spec)
+    return [opened for spec in specs for opened in open_spec(fetcher, spec, skills)]
+
+
+def open_spec(fetcher: Fetcher, spec: SourceSpec, skills: Sequence[str] = ()) -> list[Opened]:
+    wanted = [part for each in skills for part in each.split(",")]
+    try:
+        opened = fetcher.open(spec)
+    except SkillError as error:
+        if error.code != "ref-not-found" or not (apart := _by_own_tags(fetcher, spec, wanted)):
+            raise
+        return apart
+    if spec.kind != "package" or spec.skill:
+        return [opened]
+    return list(_with_listed(fetcher, opened, wanted, {spec.location})) or [opened]
+
+
+def _warn_of_other_host(typed: str, spec: SourceSpec) -> None:
+    if (host := tokens.other_host()) and sourcesyntax.is_shorthand(typed, spec):
+        slug = spec.location.partition(":")[2]
+        message = f"{slug} means github.com; for the host in GH_HOST, write https://{host}/{slug}"
+        report.warn("other-host", message)
+
+
+def _by_own_tags(fetcher: Fetcher, spec: SourceSpec, wanted: Sequence[str]) -> list[Opened]:
+    """Where each skill or plugin has tags of its own, open each one's folder at its best tag."""
+    if not VERSION_RANGE.fullmatch(span := spec.ref or ""):
+        return []
+    spec = spec._replace(kind="git")
+    repository = fetcher.repository(spec)
+    owners = refs.tag_owners(repository.remote_refs)
+    wanted = [spec.skill] if spec.skill else wanted
+    # A wanted skill that has no tags may lie in a plugin that has.
+    is_named = wanted and all(any(fnmatchcase(each, w) for each in owners) for w in wanted)
+    found = []
+    for owner in owners:
+        ref = refs.range_of(owner, span)
+        is_wanted = not is_named or any(fnmatchcase(owner, each) for each in wanted)
+        if is_wanted and refs.full_name(ref, repository.remote_refs):
+            source = fetcher.at_commit(spec, repository.resolve(ref))
+            folders = list(skill_folders(source, spec.path))
+            if spec.skill:
+                folders = [each for each in folders if f"/{each}".endswith(f"/{spec.skill}")]
+            scope = _folder_called(owner, folders)
+            # Tags that name no folder are the whole repository's, if there are no others.
+            if scope is not None or (folders and owners == [owner] and not spec.skill):
+                found.append(Opened(spec._replace(path=scope or spec.path), source))
+    return found
+
+
+def _folder_called(name: str, skills: list[str]) -> str | None:
+    """Find the folder of this name that is a skill, or holds some."""
+    paths = [each.split("/") for each in skills]
+    found = [parts[: parts.index(name) + 1] for parts in paths if name in parts]
+    return "/".join(min(found, key=lambda p: (p[0][0] == ".", len(p)))) if found else None
+
+
+def _with_listed(
+    fetcher: Fetcher, opened: Opened, wanted: Sequence[str], seen: set[object]
+) -> Iterator[Opened]:
+    """Give a package if it ships skills, and what the `skills` of its package.json lists."""
+    if skill_folders(opened.source, ""):
+        yield opened
+    for entry in opened.source.listed:
+        for spec in _listed_specs(entry, opened.spec.location):
+            is_wanted = not (wanted and spec.skill) or any(
+                fnmatchcase(spec.skill or "", each) for each in wanted
+            )
+            key = spec.location if spec.kind == "package" and not spec.skill else spec
+            if is_wanted and key not in seen:
+                seen.add(key)
+                found = fetcher.open(spec)
+                is_pack = spec.kind == "package" and not spec.skill
+                yield from _with_listed(fetcher, found, wanted, seen) if is_pack else [found]
+
+
+def _listed_specs(entry: Any, package: str) -> list[SourceSpec]:
+    """Read an entry of a package's `skills`: a package or a remote repository, never a path."""
+    from skillctl.sources.pointers import is_here
+
+    fields = entry if isinstance(entry, dict) else {"source": entry}
+    source, names = fields.get("source"), fields.get("skills") or []
+    try:
+        if not isinstance(source, str) or not isinstance(names, list):
+            raise SkillError("invalid-source", "it is malformed")
+        spec = sourcesyntax.parse_remote(source.strip())._replace(literally=None)
+        if spec.kind != "package":
+            if spec.kind not in ("git", "url") or is_here(spec.address):
+                raise SkillError("invalid-source", "it is no remote repository")
+            ref = spec.ref or sourcespec.check_ref(str(fields.get("ref") or ""))
+            spec = spec._replace(kind="git", ref=ref)
+    except SkillError as error:
+        report.warn("skipped", f"skipped an entry in the skills of {package}: {error.message}")
+        return []
+    return [spec._replace(skill=str(name)) for name in names] or [spec]
+
+
+def open_typed(store: Store, fetcher: Fetcher, typed: str) -> Opened:
+    return fetcher.open(parse(typed, store.root.parent))

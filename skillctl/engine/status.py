@@ -1,0 +1,74 @@
+"""Comparing a store's skills with its lock. It needs no network."""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from skillctl.base import report
+from skillctl.base.errors import SkillError
+from skillctl.base.names import fold
+from skillctl.engine.git import is_tracked
+from skillctl.store.consistency import reading
+from skillctl.store.layout import LOCK, Store
+from skillctl.store.lockfile import read_lock
+from skillctl.store.lookup import find_skills
+from skillctl.store.placed import read_placed
+from skillctl.store.state import Standing, remembered_standing, standing
+
+if TYPE_CHECKING:
+    from skillctl.store.memory import Memory
+
+
+def standings(
+    store: Store, names: Sequence[str] = (), memory: "Memory | None" = None
+) -> Iterator[Standing]:
+    """Compare the named skills with the lock, or all that are in the store or the lock.
+
+    With a `memory`, a clean skill may come without its files.
+    """
+    entries, placed = read_lock(store.root / LOCK).skills, read_placed(store)
+    if names:
+        chosen = [found.name for found in find_skills(store, list(names), or_locked=True)]
+    else:
+        chosen = store.skill_names(entries)
+        store.whitelist.warn_of_unmatched(chosen)
+    for done, name in enumerate(chosen):
+        report.progress("Checking skills", done, len(chosen))
+        about = (name, entries.get(name), placed.get(name))
+        yield remembered_standing(store, memory, *about) if memory else standing(store, *about)
+
+
+def locked_standings(
+    store: Store, names: Sequence[str] = (), *, or_once_locked: bool = False
+) -> list[Standing]:
+    """Compare the skills that have a source with the lock. Naming another is an error."""
+    found = reading(store, lambda: list(standings(store, names)))
+    local = [e.name for e in found if e.entry is None and not (or_once_locked and e.placed)]
+    # A glob or a set means those of its skills that have a source.
+    typed = {fold(name.removesuffix("/")) for name in names}
+    found = [each for each in found if each.name not in local or fold(each.name) in typed]
+    if local := [name for name in local if fold(name) in typed]:
+        raise SkillError(
+            "not-locked",
+            f"'{local[0]}' is a local skill, with no source to compare it with",
+            "Only skills from `skillctl install` or `skillctl import` have one.",
+        )
+    return found if names else [each for each in found if each.entry is not None]
+
+
+def lags_behind(store: Store, found: Standing) -> bool:
+    """Whether a folder has edits, and was made from another version than the lock's.
+
+    A folder that git tracks came along with the lock.
+    """
+    if found.state != "modified" or not found.is_behind:
+        return False
+    return not is_tracked(store, found.name)
+
+
+def warn_of_empty_store(store: Store) -> None:
+    """Warn that nothing was checked. Such a check passes, which its caller rarely meant."""
+    if store.whitelist.hides_any and store.every_folder():
+        return
+    what = "holds no skills" if store.root.is_dir() else "does not exist"
+    hint = "To check the skills in this folder, give `.` to validate or audit."
+    report.warn("not-checked", f"{report.short_path(store.root)} {what}. {hint}")

@@ -1,0 +1,166 @@
+"""How every verb changes the store: one screened transaction, then the agents' folders follow."""
+
+import os
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import cache, wraps
+from typing import TYPE_CHECKING, ParamSpec, TypeVar
+
+from skillctl.base import report
+from skillctl.base.errors import SkillError, from_os_error
+from skillctl.base.filetree.deleting import discard, own_place, replacing
+from skillctl.base.filetree.nodes import MemoryNode
+from skillctl.base.filetree.writing import write_tree
+from skillctl.links.reconcile import note_copies, reconcile
+from skillctl.store.consistency import reading
+from skillctl.store.journal import is_being_written
+from skillctl.store.layout import LINKING, LOCK, WISHES, Store
+from skillctl.store.lockfile import Lock, read_lock
+from skillctl.store.plan import Plan
+from skillctl.store.transaction import Hooks, transact
+
+if TYPE_CHECKING:
+    from skillctl.engine.screen import Screen
+    from skillctl.formats.model import Severity
+
+P = ParamSpec("P")
+T = TypeVar("T")
+_ATTEMPTS = 5
+_MAKING_SKILLS = ("new", "copy", "import", "migrate")
+# For these, links are the point: all trouble with them is told, and a failure is the command's.
+_ABOUT_LINKS = ("link", "unlink", "sync")
+
+
+def change(
+    store: Store,
+    action: str,
+    fill: Callable[[Plan], T],
+    dry_run: bool,
+    *,
+    fail_on: "Severity | None" = None,
+    lock: Lock | None = None,
+) -> T:
+    """Have `fill` make a plan, screen what it brings, and apply it. `fill` may run repeatedly."""
+
+    @cache
+    def screen() -> "Screen":
+        # The audit is slow to import, and many changes bring nothing.
+        from skillctl.engine.screen import Screen
+
+        return Screen(fail_on)
+
+    raises_lock = False
+
+    def planned() -> tuple[Plan, T]:
+        nonlocal raises_lock
+        refused: dict[str, SkillError] = {}
+        while True:
+            plan = Plan(store, action, refused, lock)
+            result = fill(plan)
+            plan.check_names()
+            if not (plan.arrivals and (more := screen().refusals(plan))):
+                raises_lock = _raises_lock(plan)
+                return plan, result
+            refused |= more
+
+    links = _Following(store, lock)
+    done = transact(store, planned, Hooks(links.note, links.expect, links.follow), dry_run=dry_run)
+    if raises_lock:
+        message = "a bundle makes the lock version 2, which an older skillctl refuses"
+        report.warn("lock-version", message)
+    return done
+
+
+def _raises_lock(plan: Plan) -> bool:
+    pinned = {name: pin.entry for name, pin in plan.pins.items() if pin.records_in_lock}
+    return Lock(plan.lock.skills | pinned).version > plan.lock_before.version
+
+
+class _Following:
+    """Has the agents' folders follow a change. A mark on the disk says that they have yet to."""
+
+    def __init__(self, store: Store, lock: Lock | None) -> None:
+        self._store, self._lock = store, lock
+        self._was_marked = False
+
+    def note(self) -> None:
+        note_copies(self._store, self._lock or read_lock(self._store.root / LOCK))
+
+    def expect(self, plan: Plan) -> None:
+        store = self._store
+        self._was_marked = os.path.lexists(store.path_of(LINKING))
+        if plan.lock.agents or plan.lock_before.agents:
+            if not self._was_marked:
+                write_tree({"": MemoryNode(b"")}, store.path_of(LINKING))
+            if not store.is_in_a_project:
+                store.project_note.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+                with replacing(store.project_note, own_place, durable=False) as file:
+                    file.write(os.fsencode(store.project))
+
+    def follow(self, plan: Plan) -> None:
+        store, changed = self._store, set(plan.names)
+        is_the_point = plan.action in _ABOUT_LINKS and plan.takes_back is None
+        everything = is_the_point or plan.lock.agents != plan.lock_before.agents
+        if plan.action in _MAKING_SKILLS or plan.wish_changes:
+            _warn_of_unshared(plan)
+        try:
+            failures = reconcile(
+                store, plan.lock, lambda name: everything or name in changed, changed
+            )
+        except OSError as error:
+            failures = [from_os_error(error)]
+        except SkillError as error:
+            failures = [error]
+        except KeyboardInterrupt:
+            message = "the change is made, and the next command updates the agents' folders"
+            report.warn("links-out-of-step", message)
+            raise
+        may_pass = any(each.code in ("disk-full", "in-use", "invalid-config") for each in failures)
+        if not may_pass and not (self._was_marked and store.whitelist.hides_any):
+            with suppress(OSError):
+                discard(store.path_of(LINKING), own_place)
+        for failure in failures[is_the_point:]:
+            message = f"an agent's folder could not be updated: {failure.message}. {failure.hint}"
+            report.warn("links-out-of-step", message)
+        if failures and is_the_point:
+            raise failures[0]
+
+
+def _warn_of_unshared(plan: Plan) -> None:
+    from skillctl.engine.git import unshared, why_unshared
+
+    made = [*plan.names] if plan.action in _MAKING_SKILLS else []
+    names = [name for name in (*made, *[WISHES] * bool(plan.wish_changes)) if plan.exists(name)]
+    for name, hint in unshared(plan.store, plan.lock.skills, names).items():
+        report.warn("ignored-by-git", f"{why_unshared(name)}. {hint}")
+
+
+def planned_again(verb: Callable[P, T]) -> Callable[P, T]:
+    """Start a verb afresh when what it read, before it had the store to itself, has changed."""
+
+    @wraps(verb)
+    def attempts(*arguments: P.args, **options: P.kwargs) -> T:
+        for _ in range(_ATTEMPTS - 1):
+            try:
+                return verb(*arguments, **options)
+            except (SkillError, FileNotFoundError) as error:
+                if isinstance(error, SkillError) and error.code != "changed-meanwhile":
+                    raise
+                report.debug(f"planning again: {error}")
+        return verb(*arguments, **options)
+
+    return attempts
+
+
+def refresh_agents(store: Store, changed: Iterable[str]) -> None:
+    """Bring the agents' folders in step with changes that were made by hand."""
+    if reading(store, lambda: read_lock(store.root / LOCK)).agents:
+        change(store, "refresh", lambda plan: plan.names.extend(changed), dry_run=False)
+
+
+def finish_links(store: Store) -> None:
+    """Bring the agents' folders in step after a command that was cut short."""
+    # Whatever is wrong with the store, the command that comes next will say so.
+    with suppress(SkillError, OSError):
+        if not is_being_written(store):
+            change(store, "refresh", lambda plan: None, dry_run=False)

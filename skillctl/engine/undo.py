@@ -1,0 +1,302 @@
+"""Undo and redo: planning the reverse of a change in the history."""
+
+import os
+from datetime import UTC, datetime
+from typing import Literal, TypeVar
+
+from skillctl.base import report
+from skillctl.base.errors import SkillError
+from skillctl.base.filetree.disk import read_tree
+from skillctl.base.filetree.hashing import fingerprint
+from skillctl.base.filetree.nodes import MemoryNode, Tree, join
+from skillctl.base.names import fold, random_suffix, safe_name
+from skillctl.base.results import Record
+from skillctl.engine.transaction import change
+from skillctl.links import survey
+from skillctl.links.records import RECORDS, dump_records, read_records
+from skillctl.store import history
+from skillctl.store.history import HISTORY, UNDONE, ChangeRecord, Step
+from skillctl.store.keeping import kept_trees
+from skillctl.store.layout import AGENT, ARCHIVED, KEPT, LOCK, WISHES, Store, is_private
+from skillctl.store.lockfile import Lock
+from skillctl.store.lookup import archived_name
+from skillctl.store.placed import base_key
+from skillctl.store.plan import Move, Plan, Remove
+from skillctl.store.rescuing import split_key
+
+T = TypeVar("T")
+# Stands in for a record that cannot be read.
+DAMAGED = ChangeRecord("damaged", [], [], {}, {}, ({}, {}), False, {}, {}, {})
+
+
+class PastChange(Record):
+    number: int
+    # In ISO 8601.
+    time: str
+    action: str
+    names: list[str]
+    _is_skipped: bool = False
+
+
+class ArchiveId(Record):
+    id: str
+
+
+def take_back(
+    store: Store, verb: Literal["undo", "redo"], force: bool, dry_run: bool
+) -> tuple[PastChange, list[ArchiveId]]:
+    """Reverse the newest change. Returns it, and the archives that `force` made of edits."""
+    stack, other = (HISTORY, UNDONE) if verb == "undo" else (UNDONE, HISTORY)
+
+    held_back: list[str] = []
+
+    def fill(plan: Plan) -> tuple[PastChange, list[ArchiveId], SkillError | None]:
+        if not (past := history.change_ids(store, stack)):
+            raise _nothing_to(verb)
+        folder, record = f"{stack}/{past[-1]}", DAMAGED
+        try:
+            record = history.read_change(store, folder)
+            for name in record.names:
+                store.whitelist.require(name)
+            kept = _kept_for(store, folder, record)
+        except SkillError as error:
+            if not force or error.code not in ("invalid-history", "invalid-snapshot"):
+                raise
+            plan.steps.append(Move(folder, f"{KEPT}/{past[-1]}-{random_suffix()}"))
+            return described(past[-1], record), [], error
+        plan.takes_back, plan.stack = folder, other
+        plan.action, plan.names = record.action, record.names
+        reversal = Reversal(plan, verb, record, kept, force)
+        reversal.plan_steps()
+        reversal.plan_records()
+        held_back[:] = reversal.held_back.values()
+        archives = [ArchiveId(id=each) for each in reversal.archived.values()]
+        return described(past[-1], record), archives, None
+
+    past_change, archives, damage = change(store, verb, fill, dry_run)
+    for message in held_back:
+        report.warn("policy", message)
+    if damage is not None:
+        past_change._is_skipped = True
+        report.warn("change-skipped", f"{damage.message}, so that change is skipped, not reversed")
+    return past_change, archives
+
+
+def _nothing_to(verb: str) -> SkillError:
+    if verb == "undo":
+        return SkillError("nothing-to-undo", "there is nothing to undo", "The history is empty.")
+    return SkillError("nothing-to-redo", "there is nothing to redo", "No change has been undone.")
+
+
+def _kept_for(store: Store, folder: str, record: ChangeRecord) -> dict[str, Tree]:
+    removals = [step for step in record.steps if step.kind == "remove"]
+    kept = kept_trees(store, folder) if removals else {}
+    if lost := [step.path for step in removals if step.detail not in kept]:
+        raise SkillError("invalid-snapshot", f"the history lacks {lost[0]}", history.SKIP_IT)
+    return kept
+
+
+class Reversal:
+    def __init__(
+        self, plan: Plan, verb: str, record: ChangeRecord, kept: dict[str, Tree], force: bool
+    ) -> None:
+        self._plan, self._verb, self._record = plan, verb, record
+        self._kept, self._force = kept, force
+        self._store = plan.store
+        self._vacated: set[str] = set()
+        # Where each path that this plan fills by a move is now.
+        self._moved: dict[str, str] = {}
+        self._links = read_records(plan.store)
+        self.archived: dict[str, str] = {}
+        # What the policy refuses to restore, each with the words for the user.
+        self.held_back: dict[str, str] = {}
+        # The paths of archives that stay archives, since the policy refuses them.
+        self._resting = {
+            s.path: s.detail for s in record.steps if s.kind == "move" and s.path in plan.refused
+        }
+        plan.drops_empty_lock = record.created_lock
+
+    def plan_steps(self) -> None:
+        for step in reversed(self._record.steps):
+            if step.path == RECORDS:
+                # An old record of the agents' copies would disown those made since.
+                continue
+            if self._concerns_what_rests(step):
+                continue
+            if step.kind == "add":
+                self._clear(step.path, unless_it_is=step.detail)
+            elif step.kind == "move":
+                self._move_back(step)
+            else:
+                self._restore(step)
+
+    def _concerns_what_rests(self, step: Step) -> bool:
+        for name, key in self._resting.items():
+            self._hold_back(name, key, "stays")
+            if split_key(step.path)[0] in (name, f"{key}.lock") or step.path == base_key(name):
+                return True
+        return False
+
+    def _hold_back(self, name: str, key: str, how: str) -> None:
+        archive = key.rpartition("/")[2]
+        self.held_back[name] = (
+            f"{name} {how} the archive {archive}: {self._plan.refused[name].message}"
+        )
+
+    def _put_to_rest(self, name: str, tree: Tree) -> None:
+        key = f"{ARCHIVED}/{name}-{random_suffix()}"
+        self._plan.add(key, tree, exact=True)
+        entry = self._record.entries.get(name, (self._plan.lock.skills.get(name), None))[0]
+        if entry is not None:
+            self._plan.add_file(f"{key}.lock", MemoryNode(Lock({name: entry}).dump()))
+        self._hold_back(name, key, "becomes")
+
+    def _now(self, path: str) -> str | None:
+        """Find what a path will hold at this point of the plan, by where that is on the disk."""
+        skill, inner = split_key(path)
+        if self._is_vacated(path) or (inner and self._is_vacated(skill)):
+            return None
+        found = join(self._moved[skill], inner) if skill in self._moved else path
+        return found if self._plan.exists(found) else None
+
+    def _is_vacated(self, path: str) -> bool:
+        if path in self._vacated:
+            return True
+        # On macOS and Windows, skill.md answers for a SKILL.md that is already on its way out.
+        twins = (each for each in self._vacated if "/" in path and fold(each) == fold(path))
+        place = self._store.path_of(path)
+        return any(place.exists() and place.name not in os.listdir(place.parent) for _ in twins)
+
+    def _move_back(self, step: Step) -> None:
+        if (found := self._now(step.detail)) is None:
+            if not is_private(step.detail):
+                message = f"{step.detail} has been deleted since, so it cannot be moved back"
+                report.warn("missing", message)
+            return
+        if fold(step.path) != fold(step.detail):
+            self._clear(step.path)
+        if "/" not in step.path and step.detail.startswith(f"{ARCHIVED}/"):
+            self._plan.arrive(step.path, read_tree(self._store.path_of(found)))
+        self._plan.steps.append(Move(step.detail, step.path))
+        self._vacated = self._vacated - {step.path} | {step.detail}
+        self._moved[step.path] = found
+
+    def _restore(self, step: Step) -> None:
+        tree, (skill, inner) = self._kept[step.detail], split_key(step.path)
+        if inner and not is_private(step.path) and self._now(skill) is None:
+            # One file would be no skill, but it may be the last that is left of this one.
+            name = self._archive_name(skill)
+            self._plan.add(f"{ARCHIVED}/{name}", {inner: tree[""]}, exact=True)
+            return
+        replaced = self._plan.exists(step.path) and read_tree(self._store.path_of(step.path))
+        self._clear(step.path)
+        if step.path in self._plan.refused:
+            self._put_to_rest(step.path, tree)
+            return
+        if "/" not in step.path and tree[""].kind != "file":
+            self._plan.arrive(step.path, tree, replaced or None)
+        self._plan.add(step.path, tree, exact=True)
+
+    def _clear(self, path: str, unless_it_is: str | None = None) -> None:
+        """Vacate a path. Anything there but the content that the change put is someone's work."""
+        occupant = (
+            path if "/" in path or self._plan.exists(path) else self._plan.holder_of(path) or path
+        )
+        if (now := self._now(occupant)) is None:
+            return
+        self._plan.check_unmounted(now)
+        found = fingerprint(read_tree(self._store.path_of(now)))
+        is_derived = self._disown(path) and found != unless_it_is
+        if found != unless_it_is and not is_private(path) and not is_derived:
+            what = f"{now} has {'changed' if unless_it_is else 'appeared'}"
+            self._refuse_unless_forced(what, split_key(now)[0])
+        self._plan.steps.append(Remove(occupant, found, is_derived))
+        self._vacated.add(occupant)
+
+    def _disown(self, path: str) -> bool:
+        """Whether the path is a link or untouched copy of ours in an agent's folder."""
+        if not path.startswith(f"{AGENT}/"):
+            return False
+        place = self._store.path_of(path)
+        for folder in survey.agent_folders(self._store, self._plan.lock.agents, self._links):
+            if os.path.realpath(folder.path) == os.path.realpath(place.parent):
+                is_ours = survey.occupant(folder, place.name) in ("link", "copy")
+                # What comes back may equal our copy, and must not be cleared away as one.
+                for agent in folder.agents:
+                    self._links.get(agent, {}).pop(place.name, None)
+                return is_ours
+        return False
+
+    def _archive_copy(self, skill: str) -> None:
+        if skill not in self.archived:
+            tree = read_tree(self._store.path_of(skill))
+            if tree[""].kind == "file":
+                tree = {skill.rpartition("/")[2]: tree[""]}
+            self._plan.add(f"{ARCHIVED}/{self._archive_name(skill)}", tree, exact=True)
+
+    def _archive_name(self, skill: str) -> str:
+        name = f"{safe_name(archived_name(skill.rpartition('/')[2]))}-{random_suffix()}"
+        self.archived[name if skill in self.archived else skill] = name
+        return name
+
+    def _refuse_unless_forced(self, what: str, edited: str) -> None:
+        """Refuse to destroy an edit or, with force, archive the skill or file that has it."""
+        if not self._force:
+            verb = self._verb
+            since = f"that {self._record.action}{' was undone' * (verb == 'redo')}"
+            raise SkillError(
+                "edited-since",
+                f"{what} since {since}, and {verb}ing it would destroy your edits",
+                f"`skillctl {verb} --force` keeps the edited version as an archive, then {verb}es.",
+            )
+        if self._plan.exists(edited):
+            self._archive_copy(edited)
+
+    def plan_records(self) -> None:
+        lock = self._plan.lock
+        for name, (before, after) in self._record.entries.items():
+            is_gone = name not in lock.skills and not self._plan.exists(name)
+            if lock.skills.get(name) not in (before, after) and not is_gone:
+                self._refuse_unless_forced(f"the lock entry of {name} has changed", LOCK)
+        if self._links != read_records(self._store):
+            self._plan.replace_file(RECORDS, MemoryNode(dump_records(self._links), 0o644))
+        _roll_back(lock.skills, self._record.entries)
+        _roll_back(self._plan.placed, self._record.placed)
+        _roll_back(self._plan.identities, self._record.identities)
+        _roll_back(lock.agents, history.differences(*self._record.agents))
+        for name, (was_disabled, _) in self._record.disabled.items():
+            (self._plan.disabled.add if was_disabled else self._plan.disabled.discard)(name)
+        self._plan_wishes()
+        for name in self.held_back:
+            lock.skills.pop(name, None)
+            self._plan.placed.pop(name, None)
+
+    def _plan_wishes(self) -> None:
+        """Give skillctl.toml its earlier text or, if it was edited since, its earlier values."""
+        plan, texts = self._plan, self._record.config_text
+        for place, (before, after) in self._record.wishes.items():
+            if plan.wishes.editable().get(place) not in (before, after):
+                what = f"{place.replace('/', ' ', 1)} in {WISHES} has changed"
+                self._refuse_unless_forced(what, WISHES)
+            plan.wish(place, before)
+        if texts and plan.wishes_text == texts[1].encode("latin-1"):
+            plan.restored_wishes = texts[0].encode("latin-1")
+
+
+def _roll_back(values: dict[str, T], changes: dict[str, tuple[T | None, T | None]]) -> None:
+    for key, (before, _) in changes.items():
+        if before is None:
+            values.pop(key, None)
+        else:
+            values[key] = before
+
+
+def described(change_id: str, record: ChangeRecord) -> PastChange:
+    return PastChange(
+        number=history.number_of(change_id),
+        time=datetime.fromtimestamp(history.time_of(change_id), UTC).isoformat(),
+        action=record.action,
+        names=record.names
+        or list(history.differences(*record.agents))
+        or [w.partition("/")[2] for w in record.wishes],
+    )

@@ -1,0 +1,230 @@
+"""The latest version of each skill in its source, also if it has moved there."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+from skillctl.base import report
+from skillctl.base.errors import SkillError
+from skillctl.base.filetree.hashing import digest, fingerprint
+from skillctl.base.filetree.nodes import Tree, join
+from skillctl.base.names import fold, safe_name
+from skillctl.engine.upstream.locked import (
+    cache_download,
+    fetch_versions,
+    for_each_repository,
+    locked_tree,
+    spec_of,
+)
+from skillctl.formats.canonical import is_local
+from skillctl.formats.header import main_file, read_header
+from skillctl.formats.model import HEADER_FILES
+from skillctl.formats.sourcespec import VERSION_RANGE, SourceSpec, check_ref, is_download
+from skillctl.sources.discovery import Candidate, discover, rank
+from skillctl.sources.fetcher import Fetcher
+from skillctl.sources.git import refs
+from skillctl.sources.search import is_fixture
+from skillctl.sources.source import Source
+from skillctl.store.layout import Store
+from skillctl.store.lockfile import Entry
+from skillctl.store.state import Standing
+
+if TYPE_CHECKING:
+    from skillctl.sources.git.repository import Repository
+
+
+class Upstream(NamedTuple):
+    standing: Standing
+    # "pinned" is on a tag or commit, "gone" has left its source, "unknown" could not be checked.
+    state: Literal["current", "pinned", "outdated", "gone", "unknown"]
+    # What the lock should say. It differs for a current skill too, if that moved or changed ref.
+    entry: Entry
+    # Upstream's files, when the entry differs.
+    tree: Tree | None = None
+    newer_tags: Sequence[str] = ()
+    error: SkillError | None = None
+
+
+class Checker:
+    def __init__(self, store: Store, fetcher: Fetcher, to: str | None = None) -> None:
+        self._store, self._fetcher = store, fetcher
+        self._to = to and check_ref(to.removeprefix("#"))
+        self._offers: dict[int, list[Candidate]] = {}
+
+    def check(
+        self, standings: list[Standing], named: Sequence[str] | None = None
+    ) -> list[Upstream]:
+        """Ask each skill's source what it holds.
+
+        A deleted zip fails only a skill that was `named`.
+        """
+        locked = [(each, each.entry) for each in standings if each.entry]
+        for_each_repository(self._store, self._fetcher, (e for _, e in locked), self._prefetch)
+        results = []
+        for done, (standing, entry) in enumerate(locked):
+            report.progress("Comparing with upstream", done, len(locked))
+            try:
+                results.append(self._check(standing, entry))
+            except SkillError as error:
+                is_excused = named is not None and fold(standing.name) not in map(fold, named)
+                if is_excused and self._is_deleted_file(entry, error):
+                    self._note_deleted_file(standing.name, entry)
+                    results.append(Upstream(standing, "unknown", entry))
+                else:
+                    results.append(Upstream(standing, "unknown", entry, error=error))
+        return results
+
+    def _is_deleted_file(self, entry: Entry, error: SkillError) -> bool:
+        is_file = is_local(entry.source) and is_download(entry.source)
+        return is_file and error.code == "source-not-found"
+
+    def _note_deleted_file(self, name: str, entry: Entry) -> None:
+        remedy = f"`skillctl update {name} --source SOURCE` gives it another source"
+        report.warn("gone-upstream", f"{entry.source} is gone, so {name} stays as it is; {remedy}")
+
+    def _prefetch(self, spec: SourceSpec, entries: list[Entry]) -> None:
+        pairs = [(old, old._replace(commit=self._commit_now(spec, old))) for old in entries]
+        if versions := [each for pair in pairs if pair[0] != pair[1] for each in pair]:
+            fetch_versions(self._fetcher, spec, versions)
+
+    def _wanted_ref(self, entry: Entry) -> str | None:
+        return None if self._to == "HEAD" else self._to or entry.ref
+
+    def _is_pinned(self, spec: SourceSpec, entry: Entry) -> bool:
+        if self._to or entry.ref is None or VERSION_RANGE.fullmatch(entry.ref):
+            return False
+        name = refs.full_name(entry.ref, self._fetcher.repository(spec).remote_refs)
+        return name.startswith("refs/tags/") if name else (entry.commit or "").startswith(entry.ref)
+
+    def _commit_now(self, spec: SourceSpec, entry: Entry) -> str | None:
+        if self._is_pinned(spec, entry):
+            return entry.commit
+        return self._fetcher.repository(spec).resolve(self._ref_in_remote(spec, entry))
+
+    def _ref_in_remote(self, spec: SourceSpec, entry: Entry) -> str | None:
+        """Give the ref to resolve. A range may be over tags that are named for the skill."""
+        repository, ref = self._fetcher.repository(spec), self._wanted_ref(entry)
+        if not VERSION_RANGE.fullmatch(ref or ""):
+            return ref
+        tagged = refs.tag_owners(repository.remote_refs, entry.commit)
+        return repository.ref_for(ref, [*entry.folder.split("/")[::-1], *tagged])
+
+    def _check(self, standing: Standing, entry: Entry) -> Upstream:
+        spec = spec_of(self._store, entry)
+        if entry.commit is None:
+            if self._to:
+                message = f"{entry.source} is not a git source, so it has no refs"
+                raise SkillError("invalid-source", message, "Update it without --to.")
+            if entry.ref and spec.kind == "web":
+                # A marketplace pinned this download to its digest.
+                return Upstream(standing, "pinned", entry)
+            # A package's ref is the version that is installed now.
+            now = spec._replace(ref=None) if spec.kind == "package" else spec
+            spec, source = self._fetcher.open(now)
+            return self._compare(standing, entry, entry._replace(ref=spec.ref), source)
+        wanted = entry._replace(ref=self._wanted_ref(entry), commit=self._commit_now(spec, entry))
+        if wanted == entry:
+            result = Upstream(
+                standing, "pinned" if self._is_pinned(spec, entry) else "current", entry
+            )
+        else:
+            source = self._fetcher.at_commit(spec, wanted.commit or "")
+            result = self._compare(standing, entry, wanted, source)
+        return result._replace(newer_tags=self._newer_tags(spec, entry, result.state == "pinned"))
+
+    def _newer_tags(self, spec: SourceSpec, entry: Entry, is_pinned: bool) -> list[str]:
+        if self._to or not (entry.ref and (is_pinned or VERSION_RANGE.fullmatch(entry.ref))):
+            return []
+        repository = self._fetcher.repository(spec)
+        ref = self._ref_in_remote(spec, entry) or ""
+        tag = refs.short_name(refs.full_name(ref, repository.remote_refs) or "")
+        if refs.is_release(tag):
+            return refs.newer_tags(tag, repository.remote_refs)
+        return repository.tags_after(entry.commit or "")
+
+    def _compare(self, standing: Standing, entry: Entry, wanted: Entry, source: Source) -> Upstream:
+        if not has_skill(source, entry.folder):
+            moved = self._new_home(standing, entry, source)
+            if moved is None:
+                return Upstream(standing, "gone", entry)
+            wanted = wanted._replace(path=moved.path)
+        tree = source.load(wanted.folder, entry.digest).tree
+        if entry.bundled:
+            tree, wanted = self._bundled(source, tree, wanted)
+        wanted = wanted._replace(digest=digest(tree))
+        old = self._locked(standing, entry) if wanted.digest == entry.digest else None
+        if wanted.digest != entry.digest or (
+            old and _unseen_by_digest(old, entry) != _unseen_by_digest(tree, entry)
+        ):
+            read_header(tree)
+            cache_download(spec_of(self._store, entry), tree)
+            return Upstream(standing, "outdated", wanted, tree)
+        # After a forced push, the locked commit may be gone for good.
+        is_lost = entry.commit and entry.commit not in self._repository(entry).sizes
+        if is_lost or (wanted.path, wanted.ref) != (entry.path, entry.ref):
+            return Upstream(standing, "current", wanted, tree)
+        return Upstream(standing, "current", entry)
+
+    def _bundled(self, source: Source, tree: Tree, wanted: Entry) -> tuple[Tree, Entry]:
+        """Bundle it afresh, since the new version may point to other files."""
+        from skillctl.engine.bundle import bundle
+        from skillctl.engine.resolve.siblings import Home, Siblings
+
+        made = bundle(Home(spec_of(self._store, wanted), Siblings(source), wanted.folder), tree)
+        return made.tree, wanted._replace(bundled=made.paths)
+
+    def _repository(self, entry: Entry) -> "Repository":
+        return self._fetcher.repository(spec_of(self._store, entry))
+
+    def _locked(self, standing: Standing, entry: Entry) -> Tree | None:
+        with suppress(SkillError):
+            return locked_tree(self._store, self._fetcher, standing.name, entry)
+        return None
+
+    def _new_home(self, standing: Standing, entry: Entry, source: Source) -> Candidate | None:
+        old, old_source = self._locked(standing, entry) or {}, {}
+        with suppress(SkillError):
+            if old and entry.commit:
+                old_source = self._fetcher.at_commit(
+                    spec_of(self._store, entry), entry.commit
+                ).nodes
+        if id(source) not in self._offers:
+            self._offers[id(source)] = discover(source)
+        return new_home(standing.name, entry, old, old_source, self._offers[id(source)])
+
+
+def _unseen_by_digest(tree: Tree, entry: Entry) -> object:
+    """Give what the digest is blind to: modes and, for git, line ends."""
+    programs = {path for path, node in tree.items() if node.executable}
+    return programs, entry.commit and fingerprint(tree)
+
+
+def has_skill(source: Source, folder: str) -> bool:
+    if (advertised := source.advertised()) is not None:
+        return folder in advertised
+    real = source.resolve(folder)
+    files = [] if real is None else [p for p, _ in source.below(real) if p.lower() in HEADER_FILES]
+    # A link that was left behind and leads nowhere must not hide where the skill went.
+    return main_file([name for name in files if source.resolve(join(folder, name))]) is not None
+
+
+def new_home(
+    stored_name: str, entry: Entry, old: Tree, old_source: Tree, offers: list[Candidate]
+) -> Candidate | None:
+    """Find the folder, new since the locked version, whose skill or own name is the old one."""
+    folder_name = entry.folder.rpartition("/")[2]
+    name = folder_name if entry.renamed else stored_name
+    with suppress(SkillError):
+        name = safe_name(read_header(old).name, name)
+    heirs = [
+        each
+        for each in offers
+        if each.header
+        and each.status != "nested"
+        and (each.status != "fixture" or is_fixture(entry.folder))
+        and (
+            safe_name(each.header.name, each.folder_name) == name or each.folder_name == folder_name
+        )
+        and join(each.folder, each.header.file) not in old_source
+    ]
+    return min(heirs, key=lambda each: (each.name != name, rank(each), each.folder), default=None)

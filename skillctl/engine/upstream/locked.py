@@ -1,0 +1,215 @@
+"""Fetching the version of a skill that a lock entry names."""
+
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from skillctl.base import report, userdirs
+from skillctl.base.errors import SkillError
+from skillctl.base.filetree.deleting import own_place, replacing
+from skillctl.base.filetree.disk import read_tree
+from skillctl.base.filetree.hashing import digest
+from skillctl.base.filetree.nodes import Tree
+from skillctl.formats.naming import with_name
+from skillctl.formats.sourcespec import SourceSpec
+from skillctl.formats.sourcesyntax import from_lock
+from skillctl.sources.fetcher import Fetcher
+from skillctl.sources.source import Source
+from skillctl.store.layout import Store
+from skillctl.store.lockfile import Entry
+from skillctl.store.lookup import Found
+from skillctl.store.placed import base_key
+from skillctl.store.plan import Pin, Plan
+from skillctl.store.state import Standing
+
+_AT_ONCE = 8
+
+
+def spec_of(store: Store, entry: Entry) -> SourceSpec:
+    return from_lock(entry.source, entry.ref, entry.commit is not None, store.root.parent)
+
+
+def locked_tree(store: Store, fetcher: Fetcher, key: str, entry: Entry) -> Tree:
+    """Get upstream's files, verified by digest, from the nearest place that has them."""
+    spec = spec_of(store, entry)
+    if entry.commit is not None:
+        tree = _from_git(fetcher, spec, entry, entry.commit)
+    else:
+        if kept := _kept_tree(store, key, entry):
+            return kept
+        tree = _from_elsewhere(fetcher.open(spec).source, entry)
+        cache_download(spec, tree)
+    if digest(tree) != entry.digest:
+        way = "update" if entry.commit is None else "install --force"
+        raise SkillError(
+            "digest-mismatch",
+            f"the files at {entry.source} do not match the digest in the lock",
+            f"Restore the lock with git, or take what is there now with `skillctl {way}`.",
+        )
+    return tree
+
+
+def _from_elsewhere(source: Source, entry: Entry) -> Tree:
+    """Load a locked version that is not in git. A site may keep it after replacing it."""
+    try:
+        tree = _load(source, entry)
+    except SkillError:
+        if earlier := source.earlier(entry.digest):
+            return earlier
+        raise
+    return tree if digest(tree) == entry.digest else source.earlier(entry.digest) or tree
+
+
+def _from_git(fetcher: Fetcher, spec: SourceSpec, entry: Entry, commit: str) -> Tree:
+    """Load a locked version from git. If a forced push took its commit, the files may remain."""
+    try:
+        fetcher.repository(spec).fetch_commits([commit])
+    except SkillError as error:
+        if error.code != "ref-not-found":
+            raise
+        with suppress(SkillError):
+            if digest(tree := _load(fetcher.open(spec).source, entry)) == entry.digest:
+                return tree
+        hint = "Its history may have been rewritten; `skillctl update` locks what is there now."
+        raise SkillError(error.code, error.message, hint) from error
+    return _load(fetcher.at_commit(spec, commit), entry)
+
+
+def _load(source: Source, entry: Entry) -> Tree:
+    tree = source.load(entry.folder, entry.digest).tree
+    if not entry.bundled:
+        return tree
+    from skillctl.engine.bundle import assemble
+
+    return assemble(source, entry.folder, tree, entry.bundled)
+
+
+def locked_source(store: Store, fetcher: Fetcher, entry: Entry) -> Source:
+    """The whole source of a skill: at the locked commit, or as it is now if it has no commits."""
+    spec = spec_of(store, entry)
+    if entry.commit is None:
+        return fetcher.open(spec).source
+    fetcher.repository(spec).fetch_commits([entry.commit])
+    return fetcher.at_commit(spec, entry.commit)
+
+
+def _kept_tree(store: Store, key: str, entry: Entry) -> Tree | None:
+    """Find the snapshot of a version that is not from git, and so has no history to read."""
+    from skillctl.store.snapshots import open_snapshot
+
+    for path in (store.path_of(base_key(key)), _cached(entry.digest)):
+        with suppress(SkillError, KeyError, OSError):
+            if digest(tree := open_snapshot(path)["base"]) in (entry.digest, entry.renamed_digest):
+                return tree
+    return None
+
+
+def cache_download(spec: SourceSpec, tree: Tree) -> None:
+    """Cache a web skill, so that another checkout can restore it without the network."""
+    if spec.kind != "web":
+        return
+    from skillctl.store.snapshots import Snapshot
+
+    with suppress(OSError):
+        path = _cached(digest(tree))
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(path, own_place, durable=False) as file:
+            file.writelines(Snapshot({"base": tree}).chunks())
+
+
+def _cached(tree_digest: str) -> Path:
+    return userdirs.cache_dir() / "web" / f"{tree_digest.replace(':', '-')}.tar"
+
+
+def local_pristine(
+    store: Store, fetcher: Fetcher, found: Found, entry: Entry, untouched: str | None
+) -> Tree | None:
+    """The folder itself if its digest is `untouched`, else upstream's files if they can be had."""
+    if digest(local := read_tree(found.folder)) == untouched:
+        return local
+    with suppress(SkillError):
+        return locked_tree(store, fetcher, found.key, entry)
+    return None
+
+
+def as_named(tree: Tree, name: str, entry: Entry) -> Tree:
+    """Upstream's files as they stand in the store. A rename is not an edit."""
+    return with_name(tree, name) if entry.renamed else tree
+
+
+def locked_pin(store: Store, fetcher: Fetcher, standing: Standing) -> Pin:
+    name, entry = standing.name, standing.entry or (standing.placed and standing.placed.entry)
+    assert entry is not None
+    tree = locked_tree(store, fetcher, name, entry)
+    return Pin(entry, tree, as_named(tree, name, entry), records_in_lock=False)
+
+
+def restore(plan: Plan, found: Standing, pin: Pin, files: Tree | None = None) -> None:
+    """Make a skill's folder the locked version, or `files` that are based on it."""
+    if not found.tree and plan.exists(found.name):
+        # Another sync was quicker.
+        return
+    plan.replace_skill(found.name, files or pin.pristine, found.tree)
+    plan.pin(found.name, pin)
+
+
+def check_unmoved(plan: Plan, standing: Standing) -> None:
+    """Fail if a skill's lock entry has changed since its files were fetched."""
+    if plan.lock.skills.get(standing.name) != standing.entry:
+        message = f"the lock entry of {standing.name} changed while skillctl was working"
+        raise SkillError("changed-meanwhile", message, "Retry.")
+
+
+def for_each_repository(
+    store: Store,
+    fetcher: Fetcher,
+    entries: Iterable[Entry],
+    work: Callable[[SourceSpec, list[Entry]], None],
+) -> None:
+    """Do some work for each repository, several at once.
+
+    It is only a head start: whatever fails here is met again, and reported, skill by skill.
+    """
+    groups: dict[str, tuple[SourceSpec, list[Entry]]] = {}
+    for entry in entries:
+        with suppress(SkillError):
+            if entry.commit is not None:
+                spec = spec_of(store, entry)
+                # Made here, since the threads must not race to make it.
+                fetcher.repository(spec)
+                groups.setdefault(spec.address, (spec, []))[1].append(entry)
+
+    def attempt(group: tuple[SourceSpec, list[Entry]]) -> None:
+        with suppress(SkillError):
+            work(*group)
+
+    if len(groups) < 2:
+        list(map(attempt, groups.values()))
+        return
+    from concurrent.futures import ThreadPoolExecutor
+
+    from skillctl.sources.git.process import stop_all
+
+    with ThreadPoolExecutor(_AT_ONCE) as pool:
+        try:
+            list(pool.map(report.heard_here(attempt), groups.values()))
+        except KeyboardInterrupt:
+            pool.shutdown(wait=False, cancel_futures=True)
+            for spec, _ in groups.values():
+                fetcher.repository(spec).give_up(SkillError("interrupted", "interrupted"))
+            stop_all()
+            raise
+
+
+def fetch_versions(fetcher: Fetcher, spec: SourceSpec, entries: list[Entry]) -> None:
+    """Fetch the versions that entries lock: once for the commits, and once for the files."""
+    fetcher.repository(spec).fetch_commits(entry.commit for entry in entries if entry.commit)
+    sources = [
+        (fetcher.at_commit(spec, each.commit), each.folder) for each in entries if each.commit
+    ]
+    sources[0][0].fetch(node for source, folder in sources for _, node in source.below(folder))
+
+
+def prefetch_locked(store: Store, fetcher: Fetcher, entries: Iterable[Entry]) -> None:
+    for_each_repository(store, fetcher, entries, partial(fetch_versions, fetcher))

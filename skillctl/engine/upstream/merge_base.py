@@ -1,0 +1,116 @@
+"""Finding the version that an edited skill was made from, also where there is no record of it."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from skillctl.base.errors import SkillError
+from skillctl.base.filetree.hashing import contents, digest, fingerprint
+from skillctl.base.filetree.nodes import Tree, parents
+from skillctl.engine.git import ignored, is_tracked
+from skillctl.engine.upstream.locked import as_named, locked_tree, spec_of
+from skillctl.formats.sourcespec import SourceSpec
+from skillctl.sources.fetcher import Fetcher
+from skillctl.sources.source import Source
+from skillctl.store.layout import Store
+from skillctl.store.placed import Placed
+from skillctl.store.state import Standing
+
+# With fewer lines in common, a folder may be the user's own skill of the same name.
+_LEAST_SHARED_LINES = 7
+_MOST_VERSIONS = 200
+
+
+def merge_base(store: Store, fetcher: Fetcher, standing: Standing) -> Tree | None:
+    """The version that the folder was edited from, if it can be had.
+
+    After a pull the lock may be ahead of what was placed here. A folder that git tracks came
+    along with the lock; any other is still on the version that was placed.
+    """
+    entry, placed = standing.entry, standing.placed
+    if placed and (entry is None or standing.state == "stale"):
+        entry = placed.entry
+    elif placed and standing.state == "modified" and standing.is_behind:
+        entry = entry if is_tracked(store, standing.name) else placed.entry
+    assert entry is not None
+    try:
+        return as_named(locked_tree(store, fetcher, standing.name, entry), standing.name, entry)
+    except SkillError:
+        return standing.tree if standing.state in ("clean", "stale") else None
+
+
+def with_likely_base(store: Store, fetcher: Fetcher, found: Standing) -> Standing:
+    """Take the closest upstream version for what was placed. One that git tracks needs none."""
+    entry = found.entry
+    is_in_doubt = found.state == "modified" and found.placed is None and len(found.tree) > 1
+    if (
+        not (is_in_doubt and entry and entry.commit)
+        or entry.bundled
+        or is_tracked(store, found.name)
+    ):
+        return found
+    with suppress(SkillError):
+        spec, local, best = spec_of(store, entry), lines_of(found.tree), None
+        fetcher.repository(spec).fetch_commits([entry.commit])
+        for version in earlier_versions(
+            fetcher, spec, fetcher.at_commit(spec, entry.commit), entry.folder
+        ):
+            if any(version.below(entry.folder)):
+                tree = version.load(entry.folder).tree
+                lines = lines_of(as_named(tree, found.name, entry))
+                # Of equals the older wins: too new a base would lose one of upstream's changes.
+                if best is None or len(lines ^ local) <= len(best[0] ^ local):
+                    best = (lines, version.commit, tree)
+        if best is not None:
+            lines, commit, tree = best
+            is_locked = digest(tree) == entry.digest
+            if len(lines & local) >= (_LEAST_SHARED_LINES if is_locked else len(lines) / 2):
+                base = (
+                    entry
+                    if is_locked
+                    else entry._replace(commit=commit, digest=digest(tree), renamed_digest=None)
+                )
+                named = as_named(tree, found.name, entry)
+                return found._replace(placed=Placed(base, digest(named), fingerprint(named)))
+    return found
+
+
+def left_out_by_git(store: Store, fetcher: Fetcher, found: Standing) -> Tree:
+    """Find the locked files that git's ignore rules kept from ever reaching this machine."""
+    entry, placed = found.entry, found.placed
+    is_new_here = found.state == "modified" and (placed is None or found.is_behind)
+    if not (is_new_here and entry and is_tracked(store, found.name)):
+        return {}
+    with suppress(SkillError):
+        locked = contents(locked_tree(store, fetcher, found.name, entry))
+        had = locked_tree(store, fetcher, found.name, placed.entry) if placed else {}
+        files = contents(found.tree)
+        absent = [
+            p
+            for p in locked
+            if p not in found.tree and p not in had and files.keys().isdisjoint(parents(p))
+        ]
+        return {path: locked[path] for path in ignored(store.root / found.name, absent)}
+    return {}
+
+
+def lines_of(tree: Tree) -> set[tuple[str, int]]:
+    """Reduce a tree to a set of lines. Two versions are as far apart as their sets differ."""
+    return {
+        (path, hash(line))
+        for path, node in contents(tree).items()
+        for line in node.read().splitlines()
+    }
+
+
+def earlier_versions(
+    fetcher: Fetcher, spec: SourceSpec, newest: Source, folder: str
+) -> Iterator[Source]:
+    """List one folder at each commit that changed it, newest first."""
+    commits = fetcher.repository(spec).commits_touching(newest.commit or "", folder, _MOST_VERSIONS)
+    # In batches: the version wanted is usually recent, and each fetch is a round trip.
+    for start in range(0, len(commits), 10):
+        batch = [
+            fetcher.folder_at_commit(spec, each, folder) for each in commits[start : start + 10]
+        ]
+        newest.fetch(node for version in batch for node in version.nodes.values())
+        yield from batch

@@ -1,0 +1,274 @@
+"""Outdated, new and retired skills, for `outdated` and `update`."""
+
+from contextlib import suppress
+from functools import cached_property
+
+from skillctl.base import report
+from skillctl.base.errors import SkillError
+from skillctl.base.filetree.hashing import digest
+from skillctl.base.filetree.nodes import is_below
+from skillctl.base.names import fold
+from skillctl.base.results import Record
+from skillctl.engine.install.prepare import copied
+from skillctl.engine.resolve.plugins import elsewhere
+from skillctl.engine.resolve.resolver import Recipient, select
+from skillctl.engine.resolve.selection import Choice, Exceptions
+from skillctl.engine.resolve.siblings import Home, Siblings
+from skillctl.engine.resolve.sources import open_sources, open_spec
+from skillctl.engine.upstream.follow import Followed, followed_in
+from skillctl.engine.upstream.latest import Checker, Upstream
+from skillctl.engine.upstream.locked import spec_of
+from skillctl.engine.upstream.merge_base import with_likely_base
+from skillctl.formats.sourcespec import same_source
+from skillctl.sources import search
+from skillctl.sources.discovery import Candidate, discover
+from skillctl.sources.fetcher import Fetcher, Opened
+from skillctl.sources.gaps import submodules
+from skillctl.store import lookup
+from skillctl.store.layout import LOCK, WISHES, Store
+from skillctl.store.lockfile import read_lock
+from skillctl.store.selectors import Selectors
+from skillctl.store.state import Standing
+from skillctl.store.wishes import read_wishes
+
+
+class NewSkill(Record):
+    name: str
+    source: str
+    followed: bool
+
+
+class Survey:
+    """What the sources hold now: each skill's upstream, the new skills, and the retired ones."""
+
+    def __init__(
+        self,
+        store: Store,
+        fetcher: Fetcher,
+        found: list[Standing],
+        typed: list[str],
+        to: str | None = None,
+        source: str | None = None,
+    ) -> None:
+        """With `source`, the skills are looked for there instead of in their own sources."""
+        self._store, self._fetcher, self._to = store, fetcher, to
+        self.entries = read_lock(store.root / LOCK).skills
+        self._all = followed_in(store, read_wishes(store).follow)
+        # Naming some skills of a library asks for no others; naming the library does.
+        self.followed = [each for each in self._all if not typed or self._is_named(each, typed)]
+        self.followed = [] if source else self.followed
+        self.upstreams = self._check(found, typed) if source is None else self._moved(found, source)
+        self.upstreams = list(map(self._unless_unavailable, self.upstreams))
+        self.failed: dict[str, SkillError] = {}
+        self._unreached: set[str] = set()
+        self.new = [choice for each in self.followed for choice in self._new_in(each)]
+        self._mentions_others = not typed
+
+    def _is_named(self, followed: Followed, typed: list[str]) -> bool:
+        wide = [each for each in typed if each == "*" or each.startswith("from:")]
+        return Selectors(self._store).test_of(wide)("", followed.spec.location)
+
+    def is_followed(self, standing: Standing) -> bool:
+        entry = standing.entry
+        return entry is not None and any(each.covers(standing.name, entry) for each in self._all)
+
+    def is_excepted(self, home: Home, candidate: Candidate) -> bool:
+        own = (each for each in self._all if same_source(each.spec.location, home.spec.location))
+        return any(Exceptions(each.wish.excepted).covers(candidate) for each in own)
+
+    def is_reached(self, followed: Followed) -> bool:
+        """Whether the library could be read, at the ref that is asked for."""
+        return followed.wish.key not in self._unreached
+
+    @cached_property
+    def retired(self) -> list[Standing]:
+        """The followed skills that have left their library."""
+        gone = (each.standing for each in self.upstreams if each.state == "gone")
+        return [each for each in gone if self.is_followed(each)]
+
+    def _unless_unavailable(self, upstream: Upstream) -> Upstream:
+        """Fail a followed skill that only seems gone, as in a submodule that is not checked out."""
+        name, entry = upstream.standing.name, upstream.entry
+        if upstream.state != "gone":
+            return upstream
+        try:
+            for each in self._all:
+                if each.covers(name, entry):
+                    _check_available(self._open(each), entry.folder)
+        except SkillError as error:
+            return upstream._replace(state="unknown", error=error)
+        return upstream
+
+    def _open(self, followed: Followed) -> list[Opened]:
+        return open_spec(self._fetcher, followed.spec._replace(ref=self.ref_of(followed)))
+
+    def _moved(self, found: list[Standing], source: str) -> list[Upstream]:
+
+        standings = [with_likely_base(self._store, self._fetcher, each) for each in found]
+        return in_new_source(self._store, self._fetcher, standings, source)
+
+    def _check(self, found: list[Standing], typed: list[str]) -> list[Upstream]:
+        """Compare skills with upstream.
+
+        If a wish's ref was edited by hand, its skills move to it.
+        """
+        refs: dict[str, str] = {}
+        for each in self._all if not self._to else ():
+            own = {n: e for n, e in self.entries.items() if e.commit and each.covers(n, e)}
+            if all(entry.ref != each.spec.ref for entry in own.values()):
+                refs |= dict.fromkeys(own, each.spec.ref or "HEAD")
+        groups: dict[str | None, list[Standing]] = {}
+        for standing in found:
+            standing = with_likely_base(self._store, self._fetcher, standing)
+            groups.setdefault(refs.get(standing.name, self._to), []).append(standing)
+        checked = (
+            Checker(self._store, self._fetcher, to).check(group, typed)
+            for to, group in groups.items()
+        )
+        return sorted((each for group in checked for each in group), key=lambda u: u.standing.name)
+
+    def ref_of(self, followed: Followed) -> str | None:
+        if not self._to or followed.spec.kind in ("local", "web"):
+            return followed.spec.ref
+        return None if self._to == "HEAD" else self._to.removeprefix("#")
+
+    def _new_in(self, followed: Followed) -> list[Choice]:
+        try:
+            _check_available(opened := self._open(followed))
+            chosen = {
+                (id(choice.opened.source), choice.candidate.folder): choice
+                for selector in followed.wish.skills
+                for choice in self._chosen(opened, selector)
+            }
+        except SkillError as error:
+            self._unreached.add(followed.wish.key)
+            if not any(
+                each.error and each.error.message == error.message for each in self.upstreams
+            ):
+                self.failed[followed.wish.source] = error
+            return []
+        excepted = Exceptions(followed.wish.excepted)
+        return [c for c in chosen.values() if not excepted.covers(c.candidate) and self._is_new(c)]
+
+    def _chosen(self, opened: list[Opened], selector: str) -> list[Choice]:
+        recipient = Recipient(self._store, fetcher=self._fetcher)
+        try:
+            wanted = [] if selector == "*" else [selector]
+            return select(opened, wanted, prefetch_up_to=0, recipient=recipient).chosen
+        except SkillError as error:
+            if error.code not in ("not-found", "no-skills", "invalid-skill"):
+                raise
+            report.warn(
+                "no-match", f"{opened[0].spec.location} has no skill for '{selector}' in {WISHES}"
+            )
+            return []
+
+    @cached_property
+    def _known(self) -> dict[str, list[str]]:
+        """The sources that each path is installed or archived from, also where it has moved to."""
+        archived = (lookup.entry_of(self._store, each) for each in lookup.archives(self._store))
+        known: dict[str, list[str]] = {}
+        for entry in (*self.entries.values(), *(u.entry for u in self.upstreams), *archived):
+            if entry is not None:
+                known.setdefault(entry.path, []).append(entry.source)
+        return known
+
+    def _is_new(self, choice: Choice) -> bool:
+        name, source = choice.candidate.name, choice.opened.spec.location
+        namesake = self.entries.get(name)
+        sources = [
+            *self._known.get(choice.candidate.path, ()),
+            *([namesake.source] if namesake else []),
+        ]
+        is_known = any(same_source(each, source) for each in sources)
+        return not is_known and self._store.whitelist.allows(name, source)
+
+    def news(self) -> list[NewSkill]:
+        """List the new skills of followed sources, and those since the locked commits of others."""
+        news = [
+            NewSkill(name=c.candidate.name, source=c.opened.spec.location, followed=True)
+            for c in self.new
+        ]
+        by_source: dict[str, list[Upstream]] = {}
+        for each in self.upstreams if self._mentions_others else ():
+            is_followed = any(same_source(f.spec.location, each.entry.source) for f in self._all)
+            if each.entry.commit and each.state in ("current", "outdated") and not is_followed:
+                by_source.setdefault(each.entry.source, []).append(each)
+        for source, upstreams in by_source.items():
+            with suppress(SkillError):
+                names = self._since_locked(upstreams)
+                news += [NewSkill(name=name, source=source, followed=False) for name in names]
+        return news
+
+    def _since_locked(self, upstreams: list[Upstream]) -> list[str]:
+        spec = spec_of(self._store, upstreams[0].entry)
+        newest = self._fetcher.open(spec)
+        commits = {each.standing.entry.commit or "" for each in upstreams if each.standing.entry}
+        if newest.source.commit in commits:
+            return []
+        self._fetcher.repository(spec).fetch_commits(commits)
+        locked = (self._fetcher.at_commit(spec, commit) for commit in commits)
+        old = {folder for source in locked for folder in search.skill_folders(source, "")}
+        # Listing is cheap, and reading every header is not.
+        if not (added := search.skill_folders(newest.source, "").keys() - old):
+            return []
+        names = {folder.rpartition("/")[2] for folder in old}
+        return sorted(
+            each.name
+            for each in discover(newest.source)
+            if each.folder in added and each.status == "offered" and each.folder_name not in names
+            if self._is_new(Choice(newest, each))
+        )
+
+
+def _check_available(library: list[Opened], folder: str = "") -> None:
+    """Refuse a library that shows no skills, or that has a submodule in place of `folder`."""
+    hint = "If it is a submodule, run `git submodule update --init`. Nothing was retired."
+    for spec, source in library:
+        for path in submodules(source):
+            if folder and is_below(folder, path):
+                message = f"{spec.location} lacks the files of its submodule {path}"
+                raise SkillError("source-not-found", message, hint)
+    if not any(map(_has_skills, library)):
+        raise SkillError("no-skills", f"{library[0].spec.location} has no skills", hint)
+
+
+def _has_skills(opened: Opened) -> bool:
+    spec, source = opened
+    return bool(source.advertised() or search.skill_folders(source, spec.path) or elsewhere(opened))
+
+
+def in_new_source(
+    store: Store, fetcher: Fetcher, standings: list[Standing], typed: str
+) -> list[Upstream]:
+    """Find each skill in another source, which then counts as its next version."""
+    opened = open_sources(store, fetcher, [typed])
+    offered = select(opened, prefetch_up_to=0, recipient=Recipient(store, fetcher)).chosen
+    return [_upstream(each, _counterpart(each, offered, len(standings) == 1)) for each in standings]
+
+
+def _counterpart(standing: Standing, offered: list[Choice], is_alone: bool) -> Choice:
+    """Take the skill of the same name, else of the same folder's name, else the only one."""
+    assert standing.entry is not None
+    folder = standing.entry.folder.rpartition("/")[2]
+    fitting = (
+        [each for each in offered if each.candidate.name == fold(standing.name)]
+        or [each for each in offered if folder in (each.candidate.name, each.candidate.folder_name)]
+        or (offered if is_alone else [])
+    )
+    if len(fitting) != 1:
+        message = f"no one skill of the new source stands for {standing.name}"
+        raise SkillError("not-found", message, "Name it: write the source as SOURCE#@SKILL.")
+    return fitting[0]
+
+
+def _upstream(standing: Standing, choice: Choice) -> Upstream:
+    old, (spec, source), skill = standing.entry, choice.opened, choice.candidate
+    assert old is not None
+    home = Home(spec, Siblings(source), skill.folder)
+    delivery = copied(home, skill, standing.name, bundles=bool(old.bundled))
+    assert delivery.entry is not None
+    entry = delivery.entry._replace(digest=digest(delivery.upstream), unknown=old.unknown)
+    if entry[:5] == old[:5]:
+        return Upstream(standing, "current", old)
+    return Upstream(standing, "outdated", entry, delivery.upstream)

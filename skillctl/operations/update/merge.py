@@ -1,0 +1,93 @@
+"""Merging what upstream changed in a skill with what the user changed."""
+
+from typing import NamedTuple
+
+from skillctl.base.errors import SkillError
+from skillctl.base.filetree.hashing import fingerprint
+from skillctl.base.filetree.nodes import Tree
+from skillctl.engine.git import is_tracked
+from skillctl.engine.upstream.latest import Upstream
+from skillctl.engine.upstream.locked import as_named, locked_tree
+from skillctl.engine.upstream.merge_base import left_out_by_git, merge_base
+from skillctl.merging.text import Strategy
+from skillctl.merging.trees import Conflict, are_related, merge_trees
+from skillctl.sources.fetcher import Fetcher
+from skillctl.store.layout import Store
+from skillctl.store.plan import Pin
+from skillctl.store.state import Standing
+
+_NO_BASE = Conflict(
+    path=".", reason="it has edits, and the version that they were made to is unknown"
+)
+
+
+class Merge(NamedTuple):
+    upstream: Upstream
+    pin: Pin
+    merged: Tree
+    # With a strategy these were settled; without one they stop the skill.
+    conflicts: list[Conflict]
+
+    @property
+    def name(self) -> str:
+        return self.upstream.standing.name
+
+    @property
+    def keeps_edits(self) -> bool:
+        return fingerprint(self.merged) != fingerprint(self.pin.pristine)
+
+
+def merge_skill(
+    store: Store, fetcher: Fetcher, upstream: Upstream, strategy: Strategy | None
+) -> Merge | None:
+    """Work out what a skill becomes. None means that there is nothing to do."""
+    standing, entry = upstream.standing, upstream.entry
+    if upstream.error is not None:
+        raise upstream.error
+    tree = upstream.tree
+    if tree is None:
+        # A teammate's update is in the lock, and has yet to reach this folder.
+        catches_up = standing.state == "stale" or (
+            standing.state == "modified" and standing.is_behind
+        )
+        if not catches_up:
+            return None
+        tree = locked_tree(store, fetcher, standing.name, entry)
+    pin = Pin(
+        entry,
+        tree,
+        as_named(tree, standing.name, entry),
+        entry != standing.entry or upstream.tree is not None,
+    )
+    if standing.state == "missing":
+        return Merge(upstream, pin, pin.pristine, [])
+    if standing.tree[""].kind != "folder":
+        raise SkillError("not-a-folder", "it is not a readable folder", "Mend or remove it first.")
+    base = merge_base(store, fetcher, standing)
+    if standing.state == "modified" and standing.placed is None:
+        _check_related(store, standing, base)
+    merged, conflicts = merge_trees(
+        base or {},
+        standing.tree | left_out_by_git(store, fetcher, standing),
+        pin.pristine,
+        strategy,
+    )
+    if (
+        base
+        and upstream.tree is None
+        and not conflicts
+        and fingerprint(merged) == fingerprint(standing.tree)
+    ):
+        return None
+    return Merge(upstream, pin, merged, conflicts if base else [_NO_BASE, *conflicts])
+
+
+def _check_related(store: Store, standing: Standing, base: Tree | None) -> None:
+    """Refuse a folder that is the user's own skill, and not a teammate's edit of the locked one."""
+    tracked = is_tracked(store, standing.name)
+    if tracked is False or (tracked is None and base and not are_related(base, standing.tree)):
+        raise SkillError(
+            "name-taken",
+            "the folder is a hand-written skill that only shares the locked skill's name",
+            "Move it to another name, then run `skillctl sync`.",
+        )

@@ -1,0 +1,173 @@
+"""An update's result, its warnings, and its summary for a reviewer."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from skillctl.base import report
+from skillctl.base.errors import SkillError
+from skillctl.base.filetree.nodes import Tree
+from skillctl.base.results import Failure, Named, Record, Result, Skipped, by_cause, failures, named
+from skillctl.engine.install.dependencies import InstalledSkill
+from skillctl.engine.needs.status import NeedStatus
+from skillctl.engine.screen import new_findings
+from skillctl.engine.trust import has_lapsed
+from skillctl.engine.upstream.latest import Upstream
+from skillctl.engine.upstream.outdated import NewSkill
+from skillctl.formats.header import read_header
+from skillctl.formats.model import Finding
+from skillctl.merging.diff import diff_trees
+from skillctl.merging.text import Strategy
+from skillctl.merging.trees import Conflict
+from skillctl.operations.update.merge import Merge
+from skillctl.store.layout import Store
+from skillctl.store.lockfile import Entry
+from skillctl.store.state import Standing
+
+
+class MergedSkill(Record):
+    name: str
+    commit: str | None
+    conflicts: list[Conflict]
+    kept_edits: bool = False
+    # The lock entry before and after.
+    _entries: tuple[Entry | None, Entry]
+
+
+class UnchangedSkill(Named):
+    # For a skill on a tag: its lock entry, and the newest tag.
+    _newer: tuple[Entry, str] | None
+
+
+class AddedSkill(Named):
+    source: str
+    commit: str | None
+
+
+class Updated(Result):
+    updated: list[MergedSkill]
+    conflicted: list[MergedSkill]
+    unchanged: list[UnchangedSkill]
+    # The new and the retired skills of followed libraries.
+    added: list[AddedSkill]
+    removed: list[Named]
+    gone: list[Named]
+    failed: list[Failure]
+    # The skills that the new versions require, and those of them that had to be left out.
+    installed: list[InstalledSkill]
+    skipped: list[Skipped]
+    # The unmet needs of the new versions.
+    needs: list[NeedStatus]
+    _news: Sequence[NewSkill] = ()
+    # How many skills the lock has from each source.
+    _sources: Mapping[str, int] = {}
+    _reviews: Mapping[str, "Review"] = {}
+
+
+def warn_of_merges(
+    store: Store, merges: list[Merge], strategy: Strategy | None, applied: list[Merge]
+) -> None:
+    settled = f"; settled with --{strategy}" if strategy else ""
+    if strategy == "markers":
+        settled = "; left for you to settle"
+    for each in merges:
+        for conflict in each.conflicts:
+            place = f"{each.name}/{conflict.path}".removesuffix("/.")
+            report.warn("conflict", f"conflict in {place}: {conflict.reason}{settled}")
+    for name in (each.name for each in applied):
+        if has_lapsed(store, name):
+            message = f"the trust in {name} has lapsed; renew it with `skillctl trust {name}`"
+            report.warn("trust-lapsed", message)
+
+
+def warn_of_idle(idle: list[Upstream]) -> None:
+    for each in idle:
+        if each.state == "gone":
+            message = f"{each.standing.name} is no longer in {each.entry.source}; your copy is kept"
+            report.warn("gone-upstream", message)
+    kept = [each.standing for each in idle if each.state != "gone"]
+    if missing := [each.name for each in kept if each.state == "missing"]:
+        message = f"missing from the store: {report.some(missing)}; `skillctl sync` restores that"
+        report.warn("missing", message)
+
+
+def conflict_error(store: Store, stuck: list[Merge], source: str | None) -> SkillError:
+    """Say which skills have conflicts, and give the commands that settle the first."""
+    name, old, new = stuck[0].name, stuck[0].upstream.standing.entry, stuck[0].pin.entry
+    target = ["--to", new.ref or "HEAD"] if old and new.commit and old.ref != new.ref else []
+    preview = store.command("diff", name, *(target or ["--upstream"]))
+    if source is not None:
+        preview, target = store.command("diff", name), ["--source", source]
+    return SkillError(
+        "conflict",
+        f"not updated, because of conflicts: {report.some([each.name for each in stuck])}",
+        f"See {preview}. Then run {store.command('update', name, *target)} "
+        "with --ours, --theirs or --markers.",
+    )
+
+
+def result_of(
+    done: list[Merge], stuck: list[Merge], idle: list[Upstream], failed: dict[str, SkillError]
+) -> Updated:
+    return Updated(
+        updated=[_described(each, kept_edits=each.keeps_edits) for each in done],
+        conflicted=list(map(_described, stuck)),
+        unchanged=[
+            UnchangedSkill(
+                name=each.standing.name,
+                _newer=(each.entry, each.newer_tags[-1]) if each.newer_tags else None,
+            )
+            for each in idle
+            if each.state != "gone"
+        ],
+        gone=named(each.standing.name for each in idle if each.state == "gone"),
+        failed=failures(failed),
+        added=[],
+        removed=[],
+        installed=[],
+        skipped=[],
+        needs=[],
+        _errors=by_cause("could not update", failed),
+    )
+
+
+def _described(merge: Merge, **more: bool) -> MergedSkill:
+    return MergedSkill(
+        name=merge.name,
+        commit=merge.pin.entry.commit,
+        conflicts=merge.conflicts,
+        _entries=(merge.upstream.standing.entry, merge.pin.entry),
+        **more,
+    )
+
+
+def warn_of_several_sources(to: str, found: list[Standing]) -> None:
+    sources = list(dict.fromkeys(each.entry.source for each in found if each.entry))
+    if sources[1:]:
+        report.warn(
+            "several-sources",
+            f"--to {to} moves {report.some(sources, 3)} alike; "
+            f"`skillctl update from:{sources[0]} --to {to}` moves one",
+        )
+
+
+class Review(NamedTuple):
+    # What the headers say, before and after.
+    versions: tuple[str | None, str | None]
+    # Each path, with how it changed.
+    files: dict[str, str]
+    findings: list[Finding]
+
+
+def review(name: str, before: Tree, after: Tree) -> Review:
+    return Review(
+        (_version(before), _version(after)),
+        {each.path: each.change for each in diff_trees(name, before, after)},
+        new_findings(after, before, "medium"),
+    )
+
+
+def _version(tree: Tree) -> str | None:
+    try:
+        return read_header(tree).version
+    except SkillError:
+        return None
