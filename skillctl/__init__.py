@@ -8,13 +8,13 @@ if TYPE_CHECKING:
     from skillctl.base.errors import SkillError
     from skillctl.management import SkillsManagementManager
     from skillctl.runtime.events import Event
-    from skillctl.runtime.library.metadata import ArchivedSkill, SkillContent, SkillMetadata
+    from skillctl.runtime.library.content import ArchivedSkill, SkillContent, SkillMetadata
     from skillctl.runtime.llm.backends import Backend
     from skillctl.runtime.llm.context import ResponseContext, ToolCall
     from skillctl.runtime.llm.governor import Governor
     from skillctl.runtime.llm.roles import dispatch
     from skillctl.runtime.manager import SkillsManager
-    from skillctl.runtime.scripts.running import ScriptResult
+    from skillctl.runtime.scripts.runner import ScriptResult
     from skillctl.runtime.scripts.workspace import Workspace
     from skillctl.runtime.tool_object import SkillsTool, create_skills_tool
     from skillctl.runtime.tools.cooldowns import COOLDOWN_TRACKER, CooldownTracker
@@ -74,8 +74,8 @@ _HOMES = {
     "management": "SkillsManagementManager",
     "runtime.watch.changes": "Change",
     "runtime.manager": "SkillsManager",
-    "runtime.library.metadata": "ArchivedSkill SkillContent SkillMetadata",
-    "runtime.scripts.running": "ScriptResult",
+    "runtime.library.content": "ArchivedSkill SkillContent SkillMetadata",
+    "runtime.scripts.runner": "ScriptResult",
     "runtime.scripts.workspace": "Workspace",
     "runtime.tool_object": "SkillsTool create_skills_tool",
     "search.router": "Match",

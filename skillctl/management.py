@@ -25,7 +25,6 @@ from skillctl.operations import (
     diff,
     disable,
     doctor,
-    enable,
     export,
     find,
     history,
@@ -37,7 +36,6 @@ from skillctl.operations import (
     outdated,
     prompt,
     publish,
-    redo,
     remove,
     rename,
     revert,
@@ -47,23 +45,25 @@ from skillctl.operations import (
     sync,
     tree,
     trust,
-    unarchive,
     undo,
-    unlink,
     update,
     validate,
 )
+from skillctl.operations.archive import unarchive
+from skillctl.operations.disable import enable
 from skillctl.operations.install import offer
+from skillctl.operations.link import unlink
 from skillctl.operations.list import list_, scan_archives
-from skillctl.runtime.library.metadata import ArchivedSkill, SkillMetadata, metadata_of
-from skillctl.runtime.llm.ask import ask
+from skillctl.operations.undo import redo
+from skillctl.runtime.library.content import ArchivedSkill, SkillMetadata, metadata_of
+from skillctl.runtime.llm.roles import ask
 from skillctl.runtime.manager import SkillsManager, manager_of
 from skillctl.runtime.mcp.serve import serve
 from skillctl.runtime.tools import verbs as tool_verbs
-from skillctl.runtime.watch.following import watch
+from skillctl.runtime.watch.verb import watch
 from skillctl.store.consistency import reading
-from skillctl.store.layout import Store
 from skillctl.store.scan import Scan, Scanner, warn_of
+from skillctl.store.store import Store
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -126,7 +126,7 @@ class _Commands:
     diff = _method(diff.diff)
     disable = _method(disable.disable)
     doctor = _method(doctor.doctor)
-    enable = _method(enable.enable)
+    enable = _method(enable)
     export = _method(export.export)
     find = _method(find.find)
     history = _method(history.history)
@@ -140,7 +140,7 @@ class _Commands:
     outdated = _method(outdated.outdated)
     prompt = _method(prompt.prompt)
     publish = _method(publish.publish)
-    redo = _method(redo.redo)
+    redo = _method(redo)
     remove = _method(remove.remove)
     rename = _method(rename.rename)
     revert = _method(revert.revert)
@@ -153,9 +153,9 @@ class _Commands:
     tools = _method(tool_verbs.tools)
     tree = _method(tree.tree)
     trust = _method(trust.trust)
-    unarchive = _method(unarchive.unarchive)
+    unarchive = _method(unarchive)
     undo = _method(undo.undo)
-    unlink = _method(unlink.unlink)
+    unlink = _method(unlink)
     update = _method(update.update)
     validate = _method(validate.validate)
     watch = _method(watch)

@@ -7,7 +7,7 @@ from unittest import mock
 
 from support import ROOT, cli
 
-from skillctl.cli.catalog import GROUPS
+from skillctl.cli.command_table import GROUPS
 
 SCRIPTS = {
     "bash": "skillctl.bash",

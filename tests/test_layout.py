@@ -60,7 +60,7 @@ def test_only_one_module_deletes_or_overwrites():
 
     found = {path for path, call in nodes(ast.Call) if is_destructive(call)}
     # git is handed the versions to merge as new files, in a temporary folder.
-    assert found == {"base/filetree/deleting.py", "merging/text.py"}
+    assert found == {"base/filetree/delete.py", "merging/text.py"}
 
 
 def test_only_one_module_asks_about_links_or_makes_them():
@@ -68,4 +68,4 @@ def test_only_one_module_asks_about_links_or_makes_them():
     calls = {"islink", "is_symlink", "readlink", "symlink", "symlink_to"}
     found = {path for path, node in nodes(ast.Attribute) if node.attr in calls}
     # The sandbox exists only on Linux.
-    assert found == {"base/filetree/linking.py", "runtime/scripts/sandbox.py"}
+    assert found == {"base/filetree/symlinks.py", "runtime/scripts/sandbox.py"}

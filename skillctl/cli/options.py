@@ -1,13 +1,67 @@
 """Arguments and flags that several commands share, so that each means one thing everywhere."""
 
-from contextlib import suppress
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout, suppress
 from typing import Annotated, Any
 
 import typer
 
 from skillctl.base.errors import SkillError
 from skillctl.formats.model import Severity
-from skillctl.store.layout import Store
+from skillctl.store.store import Store
+
+Mounts = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--mount", metavar="PATH", help="Let scripts use this path; PATH:ro for reading only."
+    ),
+]
+Variables = Annotated[
+    list[str] | None,
+    typer.Option("--env", metavar="NAME", help="Pass this variable on, or set it with NAME=VALUE."),
+]
+Network = Annotated[bool, typer.Option("--network", help="Let scripts use the network.")]
+Timeout = Annotated[
+    float,
+    typer.Option(
+        "--timeout", min=0, metavar="SECONDS", help="End a script after this; 0 for never."
+    ),
+]
+Memory = Annotated[
+    int, typer.Option("--memory", min=0, metavar="MB", help="Limit a script's memory; 0 for none.")
+]
+MaxOutput = Annotated[
+    int,
+    typer.Option("--max-output", min=0, metavar="BYTES", help="End a script that prints more."),
+]
+With = Annotated[
+    list[str] | None, typer.Option("--with", metavar="PACKAGE", help="Add a Python package.")
+]
+AllowBuilds = Annotated[
+    bool,
+    typer.Option(
+        "--allow-builds", help="Allow packages with no wheel, whose build runs their code."
+    ),
+]
+SceneName = Annotated[
+    str | None,
+    typer.Option(
+        "--scene",
+        metavar="NAME",
+        help="Allow only one scene's tools: a name in scenes.yaml, or a YAML file.",
+    ),
+]
+Budget = Annotated[
+    float | None,
+    typer.Option(
+        "--budget",
+        min=0,
+        metavar="COST",
+        help="The most that the tools' declared costs may add up to.",
+    ),
+]
 
 
 def complete_skill(context: typer.Context, incomplete: str) -> list[str]:
@@ -74,3 +128,17 @@ FailOn = Annotated[
         help="Fail on an audit finding of at least this: high, medium or low.",
     ),
 ]
+
+
+@contextmanager
+def strays_to_stderr() -> Iterator[None]:
+    """Send what a tool or its child prints to stderr, since it is no part of the result."""
+    sys.stdout.flush()
+    original = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        os.dup2(original, 1)
+        os.close(original)

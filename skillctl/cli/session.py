@@ -7,7 +7,7 @@ from typing import TypeVar
 from skillctl.base.errors import SkillError
 from skillctl.base.results import Result, fields_of
 from skillctl.cli.output import Output
-from skillctl.store.layout import Store
+from skillctl.store.store import Store
 
 R = TypeVar("R", bound=Result)
 FAILED = 1

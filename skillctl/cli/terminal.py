@@ -1,9 +1,13 @@
-"""Making text safe for a terminal, and making it fit."""
+"""Making text safe for a terminal, making it fit, and paging it."""
 
+import io
 import os
 import re
 import shutil
+import sys
 import unicodedata
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
 from typing import TextIO
 
 _STYLES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "cyan": 36}
@@ -77,3 +81,26 @@ def human_size(size: float) -> str:
             return f"{size:.0f} B" if unit == "B" else f"{size:.1f} {unit}"
         size /= 1000
     return f"{size:.1f} GB"
+
+
+class _Screen(io.StringIO):
+    """Collects what is meant for the terminal, colours included."""
+
+    def isatty(self) -> bool:
+        return True
+
+
+@contextmanager
+def paged() -> Iterator[None]:
+    """Send a block's output through the user's pager, if it does not fit the terminal."""
+    with redirect_stdout(screen := _Screen()):
+        yield
+    text = screen.getvalue()
+    if text.count("\n") < shutil.get_terminal_size().lines:
+        sys.stdout.write(text)
+        return
+    import pydoc
+
+    # Without R, less shows colours as escape codes. X leaves the text on the screen.
+    os.environ["LESS"] = f"{os.environ.get('LESS', '-X')} -R"
+    pydoc.pager(text)

@@ -6,16 +6,16 @@ from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from skillctl.base.cachelock import kept_from_cleaning
+from skillctl.base.cache import kept_from_cleaning
 from skillctl.engine.policy import policy_of
-from skillctl.formats.canonical import is_local
-from skillctl.formats.sourcespec import SourceSpec
+from skillctl.formats.source.canonical import is_local
+from skillctl.formats.source.spec import SourceSpec
 from skillctl.links.records import FOREIGN, read_records
 from skillctl.sources.fetcher import Fetcher, Opened
-from skillctl.store.layout import Store
+from skillctl.store.store import Store
 
 if TYPE_CHECKING:
-    from skillctl.sources.git.blobs import BlobReader
+    from skillctl.sources.git.objects import BlobReader
 
 
 class _Guarded(Fetcher):

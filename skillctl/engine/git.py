@@ -8,12 +8,13 @@ from pathlib import Path
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import is_within
 from skillctl.base.filetree.nodes import Tree, join, parents
-from skillctl.base.filetree.writing import write_tree
-from skillctl.formats.canonical import is_local
+from skillctl.base.filetree.write import write_tree
+from skillctl.formats.source.canonical import is_local
 from skillctl.sources.git import process
 from skillctl.sources.source import Source
-from skillctl.store.layout import WISHES, Store, git_root
+from skillctl.store.layout import WISHES, git_root
 from skillctl.store.lockfile import Entry
+from skillctl.store.store import Store
 
 
 def git_output(folder: Path, *arguments: str, stdin: bytes = b"") -> bytes | None:

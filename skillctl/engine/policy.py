@@ -9,15 +9,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 from skillctl.base.errors import SkillError, os_errors
-from skillctl.base.filetree.hashing import digest
+from skillctl.base.filetree.hashes import digest
 from skillctl.base.filetree.nodes import Tree
 from skillctl.base.ignored import never_checked
 from skillctl.base.report import short_path
-from skillctl.formats import canonical
 from skillctl.formats.model import Severity
-from skillctl.formats.sourcespec import SourceSpec
-from skillctl.store.layout import WISHES, Store
-from skillctl.store.wishes import PolicyRules, parse_wishes, read_wishes
+from skillctl.formats.source import canonical
+from skillctl.formats.source.spec import SourceSpec
+from skillctl.store.config import PolicyRules, parse_wishes, read_wishes
+from skillctl.store.layout import WISHES
+from skillctl.store.store import Store
 
 VARIABLE = "SKILLCTL_POLICY"
 

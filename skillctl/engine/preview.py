@@ -8,10 +8,10 @@ from functools import cache, cached_property, partial
 
 from skillctl.base import limits, report
 from skillctl.base.errors import SkillError
-from skillctl.base.filetree.hashing import digest
+from skillctl.base.filetree.hashes import digest
 from skillctl.base.filetree.nodes import Tree, join
 from skillctl.base.names import did_you_mean
-from skillctl.checks.auditing import audit_skill
+from skillctl.checks.audit import audit_skill
 from skillctl.engine.fetcher import fetcher_for
 from skillctl.engine.lint.run import SkillFinding
 from skillctl.engine.needs.detect import Needer, find_needs
@@ -21,11 +21,12 @@ from skillctl.engine.resolve.selection import Choice, sort_set_aside
 from skillctl.engine.resolve.siblings import Home, Siblings
 from skillctl.engine.resolve.sources import open_sources
 from skillctl.formats.header import read_body
-from skillctl.formats.spelling import spell_pick
+from skillctl.formats.source.spec import spell_pick
 from skillctl.search.index import Searchable, namesake
 from skillctl.search.router import Match, Router
-from skillctl.store.layout import LOCK, Store
+from skillctl.store.layout import LOCK
 from skillctl.store.lockfile import Entry, read_lock
+from skillctl.store.store import Store
 
 
 class Prospect:

@@ -1,17 +1,17 @@
 """Moving a skill to another name, inside and out, with its provenance."""
 
 from skillctl.base.filetree.disk import read_tree
-from skillctl.base.filetree.hashing import digest, fingerprint
-from skillctl.base.filetree.linking import is_link
+from skillctl.base.filetree.hashes import digest, fingerprint
+from skillctl.base.filetree.symlinks import is_link
 from skillctl.engine.fetcher import fetcher_for
 from skillctl.engine.upstream.locked import local_pristine
 from skillctl.formats.model import HEADER_FILES
-from skillctl.formats.naming import name_edits, with_name
+from skillctl.formats.set_name import name_edits, with_name
 from skillctl.sources.fetcher import Fetcher
 from skillctl.store.lockfile import Entry
 from skillctl.store.lookup import Found
-from skillctl.store.placed import Placed
-from skillctl.store.plan import Plan
+from skillctl.store.records import Placed
+from skillctl.store.transaction.plan import Plan
 
 
 def move_and_name(plan: Plan, found: Found, entry: Entry | None, name: str) -> None:

@@ -4,15 +4,15 @@ from functools import cache
 from typing import NamedTuple
 
 from skillctl.base import report
-from skillctl.base.cores import on_every_core
 from skillctl.base.errors import SkillError, from_os_error
 from skillctl.base.filetree.nodes import Tree, can_fork
 from skillctl.base.names import check_holdable
-from skillctl.checks.auditing import audit_skill, is_at_least
+from skillctl.base.parallel import on_every_core
+from skillctl.checks.audit import audit_skill, is_at_least
 from skillctl.engine.policy import Bar, Policy, approval_digest, policy_of
-from skillctl.formats.canonical import LOCAL
 from skillctl.formats.model import SEVERITIES, Finding, Severity
-from skillctl.store.plan import Arrival, Plan
+from skillctl.formats.source.canonical import LOCAL
+from skillctl.store.transaction.plan import Arrival, Plan
 
 _ASK = "Have its author mend that, or ask whoever keeps that policy."
 

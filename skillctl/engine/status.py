@@ -8,14 +8,15 @@ from skillctl.base.errors import SkillError
 from skillctl.base.names import fold
 from skillctl.engine.git import is_tracked
 from skillctl.store.consistency import reading
-from skillctl.store.layout import LOCK, Store
+from skillctl.store.layout import LOCK
 from skillctl.store.lockfile import read_lock
 from skillctl.store.lookup import find_skills
-from skillctl.store.placed import read_placed
+from skillctl.store.records import read_placed
 from skillctl.store.state import Standing, remembered_standing, standing
+from skillctl.store.store import Store
 
 if TYPE_CHECKING:
-    from skillctl.store.memory import Memory
+    from skillctl.store.stat_cache import Memory
 
 
 def standings(

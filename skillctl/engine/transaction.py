@@ -8,16 +8,17 @@ from typing import TYPE_CHECKING, ParamSpec, TypeVar
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError, from_os_error
-from skillctl.base.filetree.deleting import discard, own_place, replacing
+from skillctl.base.filetree.delete import discard, own_place, replacing
 from skillctl.base.filetree.nodes import MemoryNode
-from skillctl.base.filetree.writing import write_tree
+from skillctl.base.filetree.write import write_tree
 from skillctl.links.reconcile import note_copies, reconcile
 from skillctl.store.consistency import reading
-from skillctl.store.journal import is_being_written
-from skillctl.store.layout import LINKING, LOCK, WISHES, Store
+from skillctl.store.layout import LINKING, LOCK, WISHES
 from skillctl.store.lockfile import Lock, read_lock
-from skillctl.store.plan import Plan
-from skillctl.store.transaction import Hooks, transact
+from skillctl.store.store import Store
+from skillctl.store.transaction.commit import Hooks, transact
+from skillctl.store.transaction.journal import is_being_written
+from skillctl.store.transaction.plan import Plan
 
 if TYPE_CHECKING:
     from skillctl.engine.screen import Screen

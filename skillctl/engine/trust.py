@@ -9,19 +9,19 @@ from typing import Any, Literal, NamedTuple
 
 from skillctl.base import system, userdirs
 from skillctl.base.errors import SkillError
-from skillctl.base.filetree.deleting import discard, own_place, replacing
+from skillctl.base.filetree.delete import discard, own_place, replacing
 from skillctl.base.filetree.disk import read_regular
-from skillctl.base.filetree.hashing import contents, exact_hash
-from skillctl.base.filetree.linking import is_link
+from skillctl.base.filetree.hashes import contents, exact_hash
 from skillctl.base.filetree.nodes import Node
+from skillctl.base.filetree.symlinks import is_link
 from skillctl.base.ignored import never_copied
 from skillctl.formats.mcpconfig import MCP_JSON
 from skillctl.store import versions
 from skillctl.store.files import stored_tree
-from skillctl.store.identities import identity_of
-from skillctl.store.layout import Store
 from skillctl.store.lookup import live_entry
+from skillctl.store.records import identity_of
 from skillctl.store.scan import StoredSkill, read_skill
+from skillctl.store.store import Store
 
 TOOLS_PY = "tools.py"
 _CODE_SUFFIXES = tuple(

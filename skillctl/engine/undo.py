@@ -7,22 +7,23 @@ from typing import Literal, TypeVar
 from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import read_tree
-from skillctl.base.filetree.hashing import fingerprint
+from skillctl.base.filetree.hashes import fingerprint
 from skillctl.base.filetree.nodes import MemoryNode, Tree, join
 from skillctl.base.names import fold, random_suffix, safe_name
 from skillctl.base.results import Record
 from skillctl.engine.transaction import change
-from skillctl.links import survey
+from skillctl.links import folders
 from skillctl.links.records import RECORDS, dump_records, read_records
-from skillctl.store import history
-from skillctl.store.history import HISTORY, UNDONE, ChangeRecord, Step
-from skillctl.store.keeping import kept_trees
-from skillctl.store.layout import AGENT, ARCHIVED, KEPT, LOCK, WISHES, Store, is_private
+from skillctl.store.layout import AGENT, ARCHIVED, KEPT, LOCK, WISHES, is_private
 from skillctl.store.lockfile import Lock
 from skillctl.store.lookup import archived_name
-from skillctl.store.placed import base_key
-from skillctl.store.plan import Move, Plan, Remove
-from skillctl.store.rescuing import split_key
+from skillctl.store.records import base_key
+from skillctl.store.store import Store
+from skillctl.store.transaction import history
+from skillctl.store.transaction.history import HISTORY, UNDONE, ChangeRecord, Step
+from skillctl.store.transaction.packs import kept_trees
+from skillctl.store.transaction.plan import Move, Plan, Remove
+from skillctl.store.transaction.rescue import split_key
 
 T = TypeVar("T")
 # Stands in for a record that cannot be read.
@@ -218,9 +219,9 @@ class Reversal:
         if not path.startswith(f"{AGENT}/"):
             return False
         place = self._store.path_of(path)
-        for folder in survey.agent_folders(self._store, self._plan.lock.agents, self._links):
+        for folder in folders.agent_folders(self._store, self._plan.lock.agents, self._links):
             if os.path.realpath(folder.path) == os.path.realpath(place.parent):
-                is_ours = survey.occupant(folder, place.name) in ("link", "copy")
+                is_ours = folders.occupant(folder, place.name) in ("link", "copy")
                 # What comes back may equal our copy, and must not be cleared away as one.
                 for agent in folder.agents:
                     self._links.get(agent, {}).pop(place.name, None)

@@ -1,12 +1,14 @@
-"""A SKILL.md taken apart: frontmatter, comment header, body and first paragraph."""
+"""A SKILL.md taken apart: frontmatter, comment header, body, first paragraph and links."""
 
+import posixpath
 import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
+from urllib.parse import unquote
 
-from skillctl.formats import frontmatter
+from skillctl.formats import frontmatter, markdown
 from skillctl.formats.encoding import Decoded, decode
-from skillctl.formats.frontmatter import Frontmatter
+from skillctl.formats.frontmatter import Frontmatter, unix_lines
 from skillctl.formats.linewise import LINE
 
 _LEADING_COMMENT = re.compile(r"(?:\s*+#[^\r\n]*+)?\s*+<!--(.*?)-->", re.DOTALL)
@@ -18,6 +20,13 @@ _COMMENT_KEY = re.compile(
 _LIST_ITEM = re.compile(r"[\s>]*+(?:[-*+]|\d{1,9}[.)])\s")
 _CODE_FENCE = re.compile(r"[\s>]*+(?:(?:[-*+]|\d{1,9}[.)])\s++)?(`{3,}+|~{3,}+)(.*)")
 _NOT_PROSE = re.compile(r"#{1,6}(?:\s|$)|[-=*_ ]{3,}$|\[?!\[|\||</?\w[^>]*>(?:.*</\w+>)?$")
+_LINK = re.compile(
+    r"\]\(\s*+(?:<([^<>\n]++)>|([^()\s]++))[^()\n]{0,300}+\)|^ {0,3}\[[^\]^]++\]: ++(\S++) *$"
+)
+_COMMENT = re.compile(r"<!--(?:(?!<!--|-->|```).)*+-->", re.DOTALL)
+_CODE_SPAN = re.compile(r"(?<!`)(`++)[^`\n]*+\1")
+# Another scheme, an anchor, an absolute path, or a placeholder.
+_NO_BUNDLED_FILE = re.compile(r"^(?:[a-zA-Z][\w+.-]*:|[#/~]|www\.)|[{}$*<>\[\]|]|\.\.\.|…")
 
 
 class CommentField(NamedTuple):
@@ -109,3 +118,21 @@ def prose_lines(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
             fence, in_paragraph = marker[1], False
         else:
             yield number, line
+
+
+class FileLink(NamedTuple):
+    line: int
+    written: str
+    # From the document's folder.
+    path: str
+
+
+def file_links(document: markdown.Document) -> Iterator[FileLink]:
+    """Yield the links to files, but not those in code or in comments."""
+    text = _COMMENT.sub(lambda found: "\n" * found[0].count("\n"), unix_lines(document.source.text))
+    for number, line in markdown.prose_lines(text.split("\n")):
+        for link in _LINK.finditer(_CODE_SPAN.sub("", line)) if "]" in line else ():
+            written = link[1] or link[2] or link[3]
+            if not _NO_BUNDLED_FILE.search(written) and re.search(r"/|\.\w", written):
+                path = unquote(re.split("[#?]", written)[0]).replace("\\", "/")
+                yield FileLink(number, written, posixpath.normpath(path))

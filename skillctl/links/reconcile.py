@@ -1,20 +1,36 @@
-"""Mending the agents' folders. Safe to run at any time, and again after a crash."""
+"""Bringing the agents' folders in step with the store. It is safe to run again after a crash."""
 
-from collections.abc import Callable
+import errno
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError, from_os_error
+from skillctl.base.filetree.delete import DRAFT, Proof, clear_leftovers, discard, unchanged
 from skillctl.base.filetree.disk import read_tree
-from skillctl.base.filetree.hashing import fingerprint
-from skillctl.links import owning, survey
-from skillctl.links.assigning import Assignment
-from skillctl.links.choosing import obstacle
-from skillctl.links.mending import Mending
-from skillctl.links.records import LAST, Records, read_records, write_records
-from skillctl.links.survey import AgentFolder, Drift
-from skillctl.store.layout import Store
+from skillctl.base.filetree.hashes import fingerprint
+from skillctl.base.filetree.symlinks import is_link, make_link
+from skillctl.base.filetree.write import write_tree
+from skillctl.base.ignored import private_looking
+from skillctl.base.names import random_suffix
+from skillctl.links import copies, folders
+from skillctl.links.agents import obstacle
+from skillctl.links.folders import (
+    AgentFolder,
+    Assignment,
+    Drift,
+    agent_folders,
+    escapes,
+    linkable_skills,
+)
+from skillctl.links.records import FALLBACK, FOREIGN, LAST, Records, read_records, write_records
 from skillctl.store.lockfile import Lock
+from skillctl.store.store import Store
+
+# The record of copies is saved once for each batch.
+_COPIES_AT_ONCE = 50
 
 
 def explain(drift: Drift) -> SkillError:
@@ -45,7 +61,7 @@ def explain(drift: Drift) -> SkillError:
 
 def hindrance(store: Store, folder: AgentFolder) -> SkillError | None:
     """Say why nothing may be written to this folder, if that is so."""
-    if not survey.escapes(store, folder):
+    if not escapes(store, folder):
         return obstacle(folder.path)
     return SkillError(
         "outside-project",
@@ -58,10 +74,10 @@ def note_copies(store: Store, lock: Lock) -> None:
     """Record which copies are ours. After a change, a committed copy no longer equals its skill."""
     before = read_records(store)
     if "copy" in lock.agents.values() or any(before.values()):
-        folders = survey.agent_folders(store, lock.agents, before)
+        folders = agent_folders(store, lock.agents, before)
         for folder in folders:
-            if not survey.escapes(store, folder):
-                owning.recognise_copies(store, lock, folder, survey.linkable_skills(store))
+            if not escapes(store, folder):
+                copies.recognise_copies(store, lock, folder, linkable_skills(store))
         _save(store, folders)
 
 
@@ -81,8 +97,8 @@ def reconcile(
     before = read_records(store)
     if not (lock.agents or before):
         return []
-    folders = survey.agent_folders(store, lock.agents, before)
-    skills = survey.linkable_skills(store)
+    folders = agent_folders(store, lock.agents, before)
+    skills = linkable_skills(store)
     failures, assignment = [], Assignment(store, lock)
     save = partial(_save, store, folders)
     save()
@@ -91,7 +107,7 @@ def reconcile(
             failures += [blocked] if folder.mode else []
             continue
         try:
-            owning.protect(store, lock, folder, skills)
+            copies.protect(store, lock, folder, skills)
             mending = Mending(store, folder, save)
             mending.run(assignment.skills_of(folder, skills), assignment.awaited_in(folder))
             failures += mending.failures
@@ -123,3 +139,102 @@ def reconcile(
 
 def _holds_a_last_copy(folder: AgentFolder) -> bool:
     return any(LAST in marks for marks in folder.copies.values())
+
+
+class Mending:
+    def __init__(self, store: Store, folder: AgentFolder, save: Callable[[], None]) -> None:
+        self._store, self._folder, self._save = store, folder, save
+        # The places that had to stay as they are, and the skills that could not be mended.
+        self.left: list[Drift] = []
+        self.failures: list[SkillError] = []
+        self.cleared: list[Drift] = []
+
+    def run(self, skills: set[str], awaited: set[str]) -> None:
+        folder = self._folder
+        self._clear_leftovers()
+        found = list(folders.drifts(self._store, folder, skills, awaited))
+        if folder.mode:
+            folder.path.mkdir(parents=True, exist_ok=True)
+        to_copy = []
+        for drift in found:
+            with self._on_its_own():
+                if drift.occupant in ("foreign", "last copy", "unreadable"):
+                    self.left.append(drift)
+                elif not self._link_or_clear(drift):
+                    to_copy.append(drift)
+        for start in range(0, len(to_copy), _COPIES_AT_ONCE):
+            report.progress(f"Copying to {folder.path}", start, len(to_copy))
+            self._copy(to_copy[start : start + _COPIES_AT_ONCE])
+        self._clear_leftovers()
+        folder.copies.update({each.name: [FOREIGN] for each in found if each.occupant == "foreign"})
+        for name in list(folder.copies):
+            if is_link(folder.path / name) or not (folder.path / name).exists():
+                del folder.copies[name]
+
+    @contextmanager
+    def _on_its_own(self) -> Iterator[None]:
+        """Note a skill that cannot be read or written, and go on with the others."""
+        try:
+            yield
+        except OSError as error:
+            self.failures.append(from_os_error(error))
+
+    def _clear_leftovers(self) -> None:
+        # What another user owns stays, and `doctor` names it.
+        with suppress(PermissionError):
+            clear_leftovers(self._folder.path)
+
+    def _draft(self) -> str:
+        return os.path.join(self._folder.path, f"{DRAFT}-{random_suffix()}")
+
+    def _link_or_clear(self, drift: Drift) -> bool:
+        """Make or remove a link. Returns false when the place needs a copy instead."""
+        if drift.wanted and self._folder.mode == "copy":
+            return False
+        draft = self._draft() if drift.wanted else None
+        try:
+            if draft:
+                whole = self._folder.junction_target(drift.name)
+                make_link(self._folder.link_target(drift.name), draft, whole_target=whole)
+        except (OSError, NotImplementedError) as error:
+            if getattr(error, "errno", None) == errno.ENOSPC:
+                raise
+            report.debug(f"cannot link {drift.path}, so it is copied: {error}")
+            return False
+        self._swap_in(drift, draft, self._proof(drift))
+        return True
+
+    def _copy(self, drifts: list[Drift]) -> None:
+        """Copy skills. Each copy's fingerprint is saved before the copy is in place."""
+        copies, drafts = self._folder.copies, []
+        for drift in drifts:
+            with self._on_its_own():
+                tree, draft = folders.copy_of(self._store, self._folder, drift.name), self._draft()
+                marks = [fingerprint(write_tree(tree, draft))]
+                marks += [FALLBACK] if self._folder.mode == "link" else []
+                old = [] if drift.occupant in ("nothing", "link") else copies[drift.name]
+                drafts.append((drift, draft, self._proof(drift), marks, old, private_looking(tree)))
+                copies[drift.name] = old + marks
+        self._save()
+        for drift, draft, proof, marks, old, private in drafts:
+            with self._on_its_own():
+                is_placed = self._swap_in(drift, draft, proof)
+                copies[drift.name] = marks if is_placed else old or [FOREIGN]
+                if is_placed and private:
+                    message = (
+                        f"{drift.path} is a copy with {report.some(private)}, which git may pick up"
+                    )
+                    report.warn("private-files", message)
+
+    def _proof(self, drift: Drift) -> Proof:
+        if drift.occupant in ("nothing", "link"):
+            return lambda _: folders.occupant(self._folder, drift.name) == "link"
+        return unchanged(*self._folder.copies[drift.name])
+
+    def _swap_in(self, drift: Drift, draft: str | None, proof: Proof) -> bool:
+        if discard(drift.path, proof, replacement=draft):
+            self.cleared += [] if drift.wanted else [drift]
+            return True
+        is_copy = drift.occupant in ("copy", "edited copy")
+        self.left.append(drift._replace(occupant="edited copy" if is_copy else "foreign"))
+        return False

@@ -3,10 +3,11 @@
 import json
 from typing import TypeAlias
 
-from skillctl.base.filetree.deleting import own_place, replacing
+from skillctl.base.filetree.delete import own_place, replacing
 from skillctl.base.filetree.disk import read_regular
 from skillctl.store import versions
-from skillctl.store.layout import STATE, Store
+from skillctl.store.layout import STATE
+from skillctl.store.store import Store
 
 RECORDS = f"{STATE}/links.json"
 # Agent id, then skill name, then the fingerprints that an untouched copy may have: two while

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from typing import Literal
 
-from skillctl.base.filetree.hashing import contents
+from skillctl.base.filetree.hashes import contents
 from skillctl.base.filetree.nodes import Node, Tree
 from skillctl.base.results import Record
 from skillctl.merging.text import hunks

@@ -2,17 +2,19 @@
 
 import re
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from difflib import SequenceMatcher, diff_bytes, unified_diff
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from skillctl.base.errors import SkillError
-from skillctl.merging import lineends
 from skillctl.sources.git import process
 
 Strategy = Literal["ours", "theirs", "markers"]
+LF, CRLF = b"\n", b"\r\n"
+# Says which line of the first text each unchanged line of the second is.
+Align = Callable[[bytes, bytes], dict[int, int]]
 
 
 class MergedText(NamedTuple):
@@ -23,13 +25,13 @@ class MergedText(NamedTuple):
 def merge_text(base: bytes, local: bytes, upstream: bytes, strategy: Strategy | None) -> MergedText:
     """Merge two versions. Line ends cause no conflict, since a checkout may convert them all."""
     versions = [local, base, upstream]
-    content, conflicted = _merge(list(map(lineends.as_lf, versions)), strategy)
-    if not conflicted and all(map(lineends.is_mixed, versions)):
+    content, conflicted = _merge(list(map(as_lf, versions)), strategy)
+    if not conflicted and all(map(is_mixed, versions)):
         # Where the raw lines merge too, that is exact even among lines that differ only in ends.
         raw = _merge(versions, None)
-        if not raw.conflicted and lineends.as_lf(raw.content) == content:
+        if not raw.conflicted and as_lf(raw.content) == content:
             return raw
-    return MergedText(lineends.restore(content, base, local, upstream, _aligned), conflicted)
+    return MergedText(restore(content, base, local, upstream, _aligned), conflicted)
 
 
 def _merge(versions: list[bytes], strategy: Strategy | None) -> MergedText:
@@ -70,7 +72,7 @@ def _as_files(versions: list[bytes]) -> Iterator[list[str]]:
 
 def hunks(before: bytes, after: bytes) -> bytes:
     """A unified diff without its two file lines, blind to CRLF."""
-    versions = [lineends.as_lf(before), lineends.as_lf(after)]
+    versions = [as_lf(before), as_lf(after)]
     # difflib is quadratic, but for a small file quicker than starting git.
     if sum(each.count(b"\n") for each in versions) > 2000:
         with suppress(SkillError), _as_files(versions) as paths:
@@ -130,3 +132,52 @@ def _without_git(versions: list[bytes], strategy: Strategy | None) -> MergedText
 def _kept_lines(base: list[bytes], side: list[bytes]) -> dict[int, int]:
     blocks = SequenceMatcher(None, base, side).get_matching_blocks()
     return {old + n: new + n for old, new, size in blocks for n in range(size)}
+
+
+def as_lf(content: bytes) -> bytes:
+    return content.replace(CRLF, LF)
+
+
+def is_mixed(content: bytes) -> bool:
+    return 0 < content.count(CRLF) < content.count(LF)
+
+
+def restore(merged: bytes, base: bytes, local: bytes, upstream: bytes, align: Align) -> bytes:
+    """End each line as the side that changed its end did, or else as it was.
+
+    A side that converted the whole file decides for the other side's new lines too.
+    """
+    converted = _converted(base, local) or _converted(base, upstream)
+    usual = converted or _usual_end(local) or _usual_end(upstream) or LF
+    if not any(map(is_mixed, (base, local, upstream))):
+        return merged.replace(LF, usual)
+    old, ours, theirs = (_ends_from(each, merged, align) for each in (base, local, upstream))
+    *lines, unended = merged.split(LF)
+    ended = []
+    for number, line in enumerate(lines):
+        mine, was = ours.get(number), old.get(number)
+        other = theirs.get(number)
+        if mine and other:
+            ended.append(line + (other if mine == was else mine))
+        else:
+            ended.append(line + (converted or mine or other or usual))
+    return b"".join([*ended, unended])
+
+
+def _converted(base: bytes, side: bytes) -> bytes | None:
+    """The end that this side gave to every line, if most of the base's had the other."""
+    end = _usual_end(side)
+    return end if _usual_end(base) not in (None, end) and not is_mixed(side) else None
+
+
+def _usual_end(content: bytes) -> bytes | None:
+    if LF not in content:
+        return None
+    return CRLF if content.count(CRLF) * 2 > content.count(LF) else LF
+
+
+def _ends_from(version: bytes, merged: bytes, align: Align) -> dict[int, bytes]:
+    """The ends that the merged text's lines have in one version, by their numbers."""
+    ends = re.findall(rb"\r?\n", version)
+    kept = align(as_lf(version), merged)
+    return {new: ends[old] for new, old in kept.items() if old < len(ends)}

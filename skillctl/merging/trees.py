@@ -1,6 +1,6 @@
 """A three-way merge of a skill: edits, added and deleted files, and modes."""
 
-from skillctl.base.filetree.hashing import contents, exact_hash, portable_hash
+from skillctl.base.filetree.hashes import contents, exact_hash, portable_hash
 from skillctl.base.filetree.nodes import (
     MemoryNode,
     Node,

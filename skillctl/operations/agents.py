@@ -1,12 +1,12 @@
 """agents: the known coding agents, and which are detected and linked."""
 
 from skillctl.base.results import Record, Result
-from skillctl.links.detect import detected_agents
-from skillctl.links.serving import serving_path
+from skillctl.links.agents import detected_agents, serving_path
 from skillctl.store.agents import known_agents
 from skillctl.store.consistency import reading
-from skillctl.store.layout import LOCK, Store
+from skillctl.store.layout import LOCK
 from skillctl.store.lockfile import read_lock
+from skillctl.store.store import Store
 
 
 class AgentStatus(Record):

@@ -7,9 +7,9 @@ from skillctl.base.results import Record, Result
 from skillctl.engine.lint.targets import Target, on_disk, reached_skills
 from skillctl.engine.policy import approval_digest
 from skillctl.engine.transaction import change
-from skillctl.store.layout import Store
 from skillctl.store.lookup import NoSuchSkill, find_skill
-from skillctl.store.plan import Plan
+from skillctl.store.store import Store
+from skillctl.store.transaction.plan import Plan
 
 
 class Approval(Record):

@@ -1,18 +1,23 @@
-"""archive: put skills to rest, with their provenance."""
+"""archive and unarchive: put skills away with their lock entries, and bring them back."""
 
 from collections.abc import Iterable
 
 from skillctl.base import report
 from skillctl.base.filetree.nodes import MemoryNode
+from skillctl.base.ignored import is_unshareable
 from skillctl.base.names import as_list, random_suffix
 from skillctl.base.results import Record, Result
-from skillctl.engine.needs.dependents import dependents_of
+from skillctl.engine.needs.dependents import dependents_of, warn_of_links
+from skillctl.engine.rename import move_and_name
 from skillctl.engine.transaction import change
-from skillctl.links.detect import ARCHIVES_VISIBLE, agents_reading_the_store
-from skillctl.store.layout import ARCHIVED, Store
+from skillctl.links.agents import ARCHIVES_VISIBLE, agents_reading_the_store
+from skillctl.store import lookup
+from skillctl.store.files import stored_tree
+from skillctl.store.layout import ARCHIVED
 from skillctl.store.lockfile import Lock
 from skillctl.store.lookup import Found, find_skills
-from skillctl.store.plan import Plan
+from skillctl.store.store import Store
+from skillctl.store.transaction.plan import Plan
 
 
 class Archive(Record):
@@ -47,3 +52,30 @@ def _put_to_rest(plan: Plan, name: str) -> str:
     if entry := plan.lock.skills.pop(name, None):
         plan.add_file(resting.sidecar, MemoryNode(Lock({name: entry}).dump()))
     return resting.folder.name
+
+
+class Unarchived(Result):
+    name: str
+
+
+def unarchive(
+    store: Store, archive_id: str, *, name: str | None = None, dry_run: bool = False
+) -> Unarchived:
+    """Bring an archive back, under its old name or as `name`."""
+    new_name = None if name is None else lookup.new_name(store, name)
+
+    def fill(plan: Plan) -> tuple[str, str]:
+        found = lookup.find_archive(store, archive_id)
+        chosen = new_name or found.name
+        plan.check_free(chosen, "Bring it back under another name, with --as NEW-NAME.")
+        # An editable skill's folder may be gone.
+        files = stored_tree(store, found.folder, is_unshareable) if found.folder.is_dir() else {}
+        plan.arrive(chosen, files)
+        plan.remove(found.sidecar)
+        move_and_name(plan, found, lookup.entry_of(store, found), chosen)
+        return found.name, chosen
+
+    old_name, chosen = change(store, "unarchive", fill, dry_run)
+    if old_name != chosen and old_name not in store.every_folder():
+        warn_of_links(store, {old_name: chosen})
+    return Unarchived(name=chosen)

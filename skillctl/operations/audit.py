@@ -1,13 +1,13 @@
 """audit: what a reviewer would want to see in skills."""
 
 from skillctl.base.names import StrPaths, as_paths
-from skillctl.checks.auditing import audit_skill, is_at_least
+from skillctl.checks.audit import audit_skill, is_at_least
 from skillctl.engine.fetcher import fetcher_for
 from skillctl.engine.lint.run import Checked, findings_in
 from skillctl.engine.lint.targets import find_targets
 from skillctl.formats.model import Severity
 from skillctl.store.consistency import reading
-from skillctl.store.layout import Store
+from skillctl.store.store import Store
 
 
 def audit(store: Store, targets: StrPaths = (), *, fail_on: Severity = "high") -> Checked:

@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Literal
 
 from skillctl.base import report, userdirs
-from skillctl.base.cachelock import cache_lock
+from skillctl.base.cache import cache_lock
 from skillctl.base.errors import from_os_error
-from skillctl.base.filetree.deleting import discard, is_leftover, own_place, remove_if_empty
+from skillctl.base.filetree.delete import discard, is_leftover, own_place, remove_if_empty
 from skillctl.base.filetree.disk import read_tree
-from skillctl.base.filetree.linking import is_link
+from skillctl.base.filetree.symlinks import is_link
 from skillctl.base.results import Result
-from skillctl.store.layout import Store
+from skillctl.store.store import Store
 
 # The cache may have been pointed at a folder that holds more. These are the names that skillctl
 # gives, in each of its parts.

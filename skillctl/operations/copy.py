@@ -5,12 +5,12 @@ from skillctl.base.ignored import is_litter
 from skillctl.base.names import copy_name
 from skillctl.base.results import Result
 from skillctl.engine.transaction import change
-from skillctl.formats.naming import with_name
+from skillctl.formats.set_name import with_name
 from skillctl.store import lookup
 from skillctl.store.files import stored_tree
-from skillctl.store.layout import Store
 from skillctl.store.lookup import find_one
-from skillctl.store.plan import Plan
+from skillctl.store.store import Store
+from skillctl.store.transaction.plan import Plan
 
 
 class Copied(Result):

@@ -12,9 +12,9 @@ from skillctl.engine.needs.python import SkillPackages, for_imports
 from skillctl.engine.needs.status import NeedStatus
 from skillctl.formats.needs.requirements import asked_for, name_of
 from skillctl.store.consistency import reading
-from skillctl.store.layout import Store
 from skillctl.store.lookup import find_skills, is_source
 from skillctl.store.scan import read_skill
+from skillctl.store.store import Store
 
 _MOST_HINTS = 5
 

@@ -17,11 +17,12 @@ from skillctl.formats.encoding import decode
 from skillctl.merging.diff import FileDiff, diff_trees
 from skillctl.sources.fetcher import Fetcher
 from skillctl.store.files import stored_tree
-from skillctl.store.layout import LOCK, Store
+from skillctl.store.layout import LOCK
 from skillctl.store.lockfile import Entry, Lock, parse_lock, read_lock
-from skillctl.store.placed import read_placed
+from skillctl.store.records import read_placed
 from skillctl.store.selectors import Selectors
 from skillctl.store.state import standing
+from skillctl.store.store import Store
 
 
 class Diff(Result):

@@ -1,4 +1,4 @@
-"""disable: hide skills from agents, the prompt and the runtime, for this person only."""
+"""disable and enable: hide skills from agents, the prompt and the runtime, for this person only."""
 
 from collections.abc import Iterable
 
@@ -8,11 +8,11 @@ from skillctl.base.results import Named, Result, named
 from skillctl.engine.git import tracked_names
 from skillctl.engine.needs.dependents import Dependents
 from skillctl.engine.transaction import change
-from skillctl.links.detect import agents_reading_the_store
-from skillctl.links.survey import agent_folders
-from skillctl.store.layout import Store
+from skillctl.links.agents import agents_reading_the_store
+from skillctl.links.folders import agent_folders
 from skillctl.store.lookup import find_skills
-from skillctl.store.plan import Plan
+from skillctl.store.store import Store
+from skillctl.store.transaction.plan import Plan
 
 
 class Disabled(Result):
@@ -48,3 +48,22 @@ def _warn_of_what_others_see(store: Store, plan: Plan) -> None:
             report.warn("tracked-link", message)
     if plan.names and (agents := agents_reading_the_store(store)):
         report.warn("still-visible", f"{agents[0]} reads the store itself, so it still sees them")
+
+
+class Enabled(Result):
+    # Those that were not so already.
+    enabled: list[Named]
+
+
+def enable(store: Store, names: Iterable[str], *, dry_run: bool = False) -> Enabled:
+    """Let agents see disabled skills again."""
+    typed = as_list(names)
+
+    def fill(plan: Plan) -> Plan:
+        found = find_skills(store, typed, or_locked=True)
+        plan.names = [each.name for each in found if each.name in plan.disabled]
+        plan.disabled.difference_update(plan.names)
+        return plan
+
+    plan = change(store, "enable", fill, dry_run)
+    return Enabled(enabled=named(plan.names))

@@ -13,9 +13,10 @@ from skillctl.engine.lint.doctor import (
 from skillctl.engine.needs.installed import need_problems
 from skillctl.engine.transaction import change
 from skillctl.store.consistency import reading
-from skillctl.store.layout import LOCK, Store
+from skillctl.store.layout import LOCK
 from skillctl.store.lockfile import read_lock
 from skillctl.store.scan import Scanner
+from skillctl.store.store import Store
 
 
 class Diagnosis(Result):

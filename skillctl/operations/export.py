@@ -9,7 +9,7 @@ from typing import IO, Literal
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError
-from skillctl.base.filetree.deleting import replacing
+from skillctl.base.filetree.delete import replacing
 from skillctl.base.filetree.disk import StrPath, is_within
 from skillctl.base.names import as_list
 from skillctl.base.results import Named, Result, named
@@ -21,13 +21,14 @@ from skillctl.engine.fetcher import fetcher_for
 from skillctl.engine.needs.installed import StoredNeeds
 from skillctl.engine.resolve.siblings import Home, Siblings
 from skillctl.engine.upstream.locked import locked_source, spec_of
-from skillctl.formats.sourcespec import SourceSpec
+from skillctl.formats.source.spec import SourceSpec
 from skillctl.sources.archive import EXPORT_MARK
 from skillctl.sources.fetcher import Fetcher
 from skillctl.sources.folder import open_folder
 from skillctl.store import lookup
 from skillctl.store.consistency import reading
-from skillctl.store.layout import ARCHIVED, Store, git_root
+from skillctl.store.layout import ARCHIVED, git_root
+from skillctl.store.store import Store
 
 
 class Exported(Result):

@@ -8,9 +8,8 @@ from skillctl.base.names import StrPaths, as_paths
 from skillctl.base.results import Failure, Record, Result, failures
 from skillctl.engine.catalogs.configured import Gathered
 from skillctl.engine.catalogs.rank import Hit, Shelf
-from skillctl.formats.sourcespec import comparable
-from skillctl.formats.spelling import spell_pick
-from skillctl.store.layout import Store
+from skillctl.formats.source.spec import comparable, spell_pick
+from skillctl.store.store import Store
 
 _DIRECTORY = "the directory"
 

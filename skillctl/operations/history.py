@@ -8,11 +8,11 @@ from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import read_tree
 from skillctl.base.results import Result
 from skillctl.engine.undo import DAMAGED, PastChange, described
-from skillctl.store import journal, keeping
 from skillctl.store.consistency import reading
-from skillctl.store.history import HISTORY, UNDONE, change_ids, read_change
-from skillctl.store.layout import Store
-from skillctl.store.rescuing import clear_away
+from skillctl.store.store import Store
+from skillctl.store.transaction import journal, packs
+from skillctl.store.transaction.history import HISTORY, UNDONE, change_ids, read_change
+from skillctl.store.transaction.rescue import clear_away
 
 
 class History(Result):
@@ -43,7 +43,7 @@ def history(
 
     def read() -> History:
         changes, undone = (_listed(store, _folders(store, s)[:limit]) for s in (HISTORY, UNDONE))
-        size = _size(store.path_of(each) for each in (HISTORY, UNDONE, keeping.PACKS))
+        size = _size(store.path_of(each) for each in (HISTORY, UNDONE, packs.PACKS))
         return History(changes=changes, undone=undone, size=size)
 
     result = reading(store, read)
@@ -86,7 +86,7 @@ def _prune(
     def survey() -> tuple[list[str], list[PastChange], int]:
         folders = [each for stack in (HISTORY, UNDONE) for each in _folders(store, stack)[keep:]]
         paths = list(map(store.path_of, folders))
-        return folders, _listed(store, folders), _size(paths + keeping.unneeded_packs(store, paths))
+        return folders, _listed(store, folders), _size(paths + packs.unneeded_packs(store, paths))
 
     if dry_run or not store.state.is_dir():
         _, going, size = reading(store, survey)
@@ -97,7 +97,7 @@ def _prune(
         announce(going, size)
         for folder in reversed(folders):
             clear_away(store, folder)
-        keeping.drop_unneeded_packs(store)
+        packs.drop_unneeded_packs(store)
         with suppress(OSError):
             journal.next_generation(store)
     return going, size

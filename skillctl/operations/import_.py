@@ -14,7 +14,7 @@ from skillctl.engine.install.resolution import order_from
 from skillctl.engine.resolve.sources import open_typed
 from skillctl.formats.model import Severity
 from skillctl.sources.fetcher import Fetcher, Opened
-from skillctl.store.layout import Store
+from skillctl.store.store import Store
 
 Input = StrPath | IO[bytes]
 

@@ -4,14 +4,14 @@ from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
 from skillctl.base.errors import SkillError
-from skillctl.base.meanwhile import needed_next
 from skillctl.base.names import StrPaths, as_list, as_paths
+from skillctl.base.preload import needed_next
 from skillctl.base.results import Result, Skipped
 from skillctl.engine.fetcher import fetcher_for
 from skillctl.engine.install.options import Installed, InstallOptions, check_early
 from skillctl.engine.resolve.sources import open_sources
 from skillctl.formats.model import Summary, summary_fields
-from skillctl.store.layout import Store
+from skillctl.store.store import Store
 
 if TYPE_CHECKING:
     from skillctl.engine.resolve.plugins import ListedPlugin
@@ -20,11 +20,11 @@ if TYPE_CHECKING:
 
 
 _WHILE_GIT_WORKS = (
-    "skillctl.sources.git.commit",
+    "skillctl.sources.git.objects",
     "skillctl.sources.discovery",
     "skillctl.engine.install.resolution",
-    "skillctl.store.plan",
-    "skillctl.store.transaction",
+    "skillctl.store.transaction.plan",
+    "skillctl.store.transaction.commit",
     "skillctl.engine.transaction",
     "skillctl.formats.needs.files",
     "skillctl.engine.needs.detect",

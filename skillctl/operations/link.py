@@ -1,4 +1,4 @@
-"""link: let coding agents see the skills."""
+"""link and unlink: let coding agents see the skills, or stop that."""
 
 import shlex
 from collections.abc import Iterable
@@ -7,14 +7,14 @@ from skillctl.base import report
 from skillctl.base.names import as_list
 from skillctl.base.results import Record, Result
 from skillctl.engine.transaction import change
-from skillctl.links.assigning import Assignment
-from skillctl.links.choosing import checked_agents
-from skillctl.links.serving import serving_path
-from skillctl.links.survey import agent_folders
-from skillctl.store.layout import Store
-from skillctl.store.lockfile import Lock
+from skillctl.links.agents import checked_agents, serving_folder, serving_path
+from skillctl.links.folders import Assignment, agent_folders
+from skillctl.store.agents import find_agent
+from skillctl.store.layout import LOCK
+from skillctl.store.lockfile import Lock, read_lock
 from skillctl.store.lookup import find_skills
-from skillctl.store.plan import Plan
+from skillctl.store.store import Store
+from skillctl.store.transaction.plan import Plan
 
 
 class LinkedAgent(Record):
@@ -89,3 +89,34 @@ def _warn_of_needs(store: Store, given: set[str]) -> None:
     for required, names in needers.items():
         verb = "need" if names[1:] else "needs"
         report.warn("still-needed", f"{report.some(names)} {verb} {required}; add it to --only")
+
+
+class UnlinkedAgent(Record):
+    name: str
+    path: str | None
+
+
+class Unlinked(Result):
+    unlinked: list[UnlinkedAgent]
+
+
+def unlink(store: Store, agents: Iterable[str], *, dry_run: bool = False) -> Unlinked:
+    """Stop giving the skills to these agents."""
+    typed = as_list(agents)
+
+    def fill(plan: Plan) -> list[str]:
+        linked = plan.lock.agents
+        ids = dict.fromkeys(each if each in linked else find_agent(each).id for each in typed)
+        return [each for each in ids if linked.pop(each, None)]
+
+    unlinked = change(store, "unlink", fill, dry_run)
+    if unlinked and store.skill_names() != store.every_folder():
+        message = "hidden skills keep their links until a command runs without the whitelist"
+        report.warn("not-whitelisted", message)
+    remaining = [] if dry_run else list(read_lock(store.root / LOCK).agents)
+    for agent in unlinked:
+        folder = serving_folder(store, agent, remaining)
+        if sharers := [each for each in remaining if store.agent_folder(each) == folder]:
+            message = f"{agent} still sees the skills: it shares a folder with {sharers[0]}"
+            report.warn("shared-folder", message)
+    return Unlinked(unlinked=[UnlinkedAgent(name=a, path=store.agent_path(a)) for a in unlinked])

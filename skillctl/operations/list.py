@@ -9,8 +9,9 @@ from skillctl.base.results import Problem, Record, Result, Skipped
 from skillctl.formats.model import Summary, summary_fields
 from skillctl.store.consistency import reading
 from skillctl.store.layers import Layers, View
-from skillctl.store.layout import LOCK, Store
+from skillctl.store.layout import LOCK
 from skillctl.store.scan import Scan, StoredSkill, read_skill, sort_out
+from skillctl.store.store import Store
 
 
 class Tokens(Record):

@@ -5,15 +5,15 @@ import json
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.nodes import MemoryNode, Tree
 from skillctl.base.results import Result
-from skillctl.checks.validation import validate_skill
+from skillctl.checks.validate import validate_skill
 from skillctl.engine.transaction import change
 from skillctl.formats.encoding import well_formed
 from skillctl.formats.header import ROLE_JSON, SKILL_MD
 from skillctl.formats.model import EVALS, QUERIES_JSON
-from skillctl.formats.yamlwriting import yaml_entry
+from skillctl.formats.yamltext import yaml_entry
 from skillctl.store import lookup
-from skillctl.store.layout import Store
-from skillctl.store.plan import Plan
+from skillctl.store.store import Store
+from skillctl.store.transaction.plan import Plan
 
 _DESCRIPTION = "Say what this skill does, and when an agent should use it."
 _BODY = """

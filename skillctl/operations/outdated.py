@@ -8,8 +8,8 @@ from skillctl.engine.fetcher import fetcher_for
 from skillctl.engine.status import locked_standings
 from skillctl.engine.upstream.latest import Upstream
 from skillctl.engine.upstream.outdated import NewSkill, Survey
-from skillctl.store.layout import Store
 from skillctl.store.lockfile import Entry
+from skillctl.store.store import Store
 
 
 class UpstreamStatus(Record):

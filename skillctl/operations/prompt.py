@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from skillctl.base.errors import SkillError
-from skillctl.base.filetree.deleting import replacing
+from skillctl.base.filetree.delete import replacing
 from skillctl.base.filetree.disk import StrPath, read_regular
 from skillctl.base.results import Named, Result, named
 from skillctl.base.system import path_from
@@ -14,8 +14,8 @@ from skillctl.engine.prompt import chosen_skills, skills_block
 from skillctl.formats.encoding import decode
 from skillctl.formats.tokens import estimate_tokens
 from skillctl.store.layers import Layers
-from skillctl.store.layout import Store
 from skillctl.store.scan import warn_of
+from skillctl.store.store import Store
 
 if TYPE_CHECKING:
     from skillctl.search.router import Match

@@ -8,9 +8,10 @@ from skillctl.base.names import as_list
 from skillctl.base.results import Named, Result, named
 from skillctl.engine.needs.dependents import dependents_of
 from skillctl.engine.transaction import change
-from skillctl.store.layout import WISHES, Store
+from skillctl.store.layout import WISHES
 from skillctl.store.lookup import find_archive, find_skills
-from skillctl.store.plan import Plan
+from skillctl.store.store import Store
+from skillctl.store.transaction.plan import Plan
 
 
 class Removed(Result):

@@ -5,8 +5,8 @@ from skillctl.engine.needs.dependents import dependents_of, warn_of_links
 from skillctl.engine.rename import move_and_name
 from skillctl.engine.transaction import change
 from skillctl.store import lookup
-from skillctl.store.layout import Store
-from skillctl.store.plan import Plan
+from skillctl.store.store import Store
+from skillctl.store.transaction.plan import Plan
 
 
 class Renamed(Result):

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterable
 
-from skillctl.base.filetree.hashing import fingerprint
+from skillctl.base.filetree.hashes import fingerprint
 from skillctl.base.names import as_list
 from skillctl.base.results import Named, Result, named
 from skillctl.engine.fetcher import fetcher_for
 from skillctl.engine.status import locked_standings
 from skillctl.engine.transaction import change, planned_again
 from skillctl.engine.upstream.locked import check_unmoved, locked_pin, prefetch_locked, restore
-from skillctl.store.layout import Store
-from skillctl.store.plan import Plan
+from skillctl.store.store import Store
+from skillctl.store.transaction.plan import Plan
 
 
 class Reverted(Result):

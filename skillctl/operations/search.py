@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from skillctl.base.names import StrPaths, as_list, as_paths
 from skillctl.base.results import Record, Result
 from skillctl.store.layers import Layers
-from skillctl.store.layout import Store
 from skillctl.store.scan import warn_of
+from skillctl.store.store import Store
 
 
 class Ranked(Record):
@@ -47,7 +47,7 @@ def _in_sources(
     store: Store, typed: list[str], query: str, limit: int, tags: list[str], semantic: bool
 ) -> Ranking:
     from skillctl.engine.preview import rank_sources
-    from skillctl.formats.spelling import spell_pick
+    from skillctl.formats.source.spec import spell_pick
 
     results = []
     for match, (opened, skill, _) in rank_sources(store, typed, query, limit, tags, semantic):

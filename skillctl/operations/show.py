@@ -16,10 +16,11 @@ from skillctl.store import lookup
 from skillctl.store.consistency import reading
 from skillctl.store.files import bundled_file
 from skillctl.store.layers import Layers
-from skillctl.store.layout import LOCK, Store
+from skillctl.store.layout import LOCK
 from skillctl.store.lockfile import Entry
 from skillctl.store.lookup import Found
 from skillctl.store.scan import StoredSkill, read_skill
+from skillctl.store.store import Store
 
 if TYPE_CHECKING:
     from skillctl.engine.lint.run import SkillFinding

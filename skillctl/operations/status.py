@@ -6,10 +6,10 @@ from skillctl.base.names import as_list
 from skillctl.base.results import Record, Result
 from skillctl.engine.status import lags_behind, standings, warn_of_empty_store
 from skillctl.store.consistency import reading
-from skillctl.store.layout import Store
 from skillctl.store.lockfile import Entry
-from skillctl.store.memory import remembering
+from skillctl.store.stat_cache import remembering
 from skillctl.store.state import State
+from skillctl.store.store import Store
 
 
 class SkillStatus(Record):

@@ -4,7 +4,7 @@ from functools import partial
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError
-from skillctl.base.filetree.hashing import fingerprint
+from skillctl.base.filetree.hashes import fingerprint
 from skillctl.base.filetree.nodes import Tree
 from skillctl.base.results import Failure, Named, Result, by_cause, failures, named
 from skillctl.engine.fetcher import fetcher_for
@@ -14,10 +14,11 @@ from skillctl.engine.upstream.locked import check_unmoved, locked_pin, prefetch_
 from skillctl.engine.upstream.merge_base import left_out_by_git, with_likely_base
 from skillctl.formats.model import Severity
 from skillctl.store.consistency import reading
-from skillctl.store.layout import LOCK, Store
-from skillctl.store.memory import remembering
-from skillctl.store.plan import Pin, Plan
+from skillctl.store.layout import LOCK
+from skillctl.store.stat_cache import remembering
 from skillctl.store.state import Standing, standing
+from skillctl.store.store import Store
+from skillctl.store.transaction.plan import Pin, Plan
 
 
 class Synced(Result):

@@ -5,15 +5,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
-from skillctl.base.filetree.linking import is_link, read_link
 from skillctl.base.filetree.nodes import Node, Tree, parents
+from skillctl.base.filetree.symlinks import is_link, read_link
 from skillctl.base.ignored import never_shown
 from skillctl.base.results import Record, Result
 from skillctl.store import lookup
 from skillctl.store.consistency import reading
 from skillctl.store.files import stored_tree
 from skillctl.store.layers import Layers
-from skillctl.store.layout import Store
+from skillctl.store.store import Store
 
 
 class Item(Record):

@@ -8,7 +8,7 @@ from skillctl.base.results import Named, Record, Result, named
 from skillctl.engine import trust as records
 from skillctl.store import lookup
 from skillctl.store.layers import Layers
-from skillctl.store.layout import Store
+from skillctl.store.store import Store
 
 
 class TrustedSkill(Record):

@@ -5,17 +5,17 @@ from collections.abc import Sequence
 from skillctl.base.filetree.nodes import Tree
 from skillctl.base.names import StrPaths, as_paths
 from skillctl.base.results import Record
-from skillctl.checks.validation import validate_skill
+from skillctl.checks.validate import validate_skill
 from skillctl.engine.fetcher import fetcher_for
 from skillctl.engine.lint.fix import Fix, apply_fixes, fix_for
 from skillctl.engine.lint.run import Checked, findings_in
 from skillctl.engine.lint.targets import Target, find_targets
 from skillctl.formats.header import SKILL_MD
 from skillctl.formats.model import Finding
-from skillctl.links.detect import agents_in_use
+from skillctl.links.agents import agents_in_use
 from skillctl.merging.diff import FileDiff, diff_trees
 from skillctl.store.consistency import reading
-from skillctl.store.layout import Store
+from skillctl.store.store import Store
 
 
 class FixedSkill(Record):

@@ -52,7 +52,7 @@ class Callback:
     def _start(self, awaitable: Awaitable[object]) -> None:
         import asyncio
 
-        from skillctl.runtime.awaiting import lent_loop, wait_for
+        from skillctl.runtime.async_bridge import lent_loop, wait_for
 
         warn = report.heard_here(self._warn)
 

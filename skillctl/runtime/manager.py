@@ -22,11 +22,10 @@ from skillctl.base.names import as_list, as_paths
 from skillctl.engine.prompt import chosen_skills, skills_block
 from skillctl.formats.encoding import as_text
 from skillctl.runtime.events import Event
-from skillctl.runtime.library.content import content_of, resources_of
+from skillctl.runtime.library.content import SkillContent, SkillMetadata, content_of, resources_of
 from skillctl.runtime.library.library import Library
-from skillctl.runtime.library.metadata import SkillContent, SkillMetadata
 from skillctl.runtime.library.nested import NestedLayers
-from skillctl.runtime.scripts import running
+from skillctl.runtime.scripts import runner
 from skillctl.runtime.scripts.request import Grants, Request, RunLimits, as_variables
 from skillctl.runtime.scripts.workspace import Workspace, workspace_for
 from skillctl.runtime.skills_tool.actions import DEFAULT_BUDGET
@@ -35,8 +34,8 @@ from skillctl.runtime.watch.changes import Change
 from skillctl.runtime.watch.watcher import Watcher
 from skillctl.store.files import body_of, bundled_file
 from skillctl.store.layers import Layers
-from skillctl.store.layout import Store
 from skillctl.store.selectors import Selectors
+from skillctl.store.store import Store
 from skillctl.store.whitelist import is_selector
 
 if TYPE_CHECKING:
@@ -48,14 +47,14 @@ P = ParamSpec("P")
 
 
 def _cancellable(
-    run_script: Callable[P, running.ScriptResult],
-) -> Callable[P, Coroutine[Any, Any, running.ScriptResult]]:
+    run_script: Callable[P, runner.ScriptResult],
+) -> Callable[P, Coroutine[Any, Any, runner.ScriptResult]]:
     """Make `arun_script` from `run_script`, so that the two always take the same arguments."""
 
     @wraps(run_script, assigned=())
-    async def arun_script(*arguments: P.args, **options: P.kwargs) -> running.ScriptResult:
+    async def arun_script(*arguments: P.args, **options: P.kwargs) -> runner.ScriptResult:
         """Await `run_script`. Cancelling it ends all the script's processes."""
-        return await running.run_cancellable(partial(run_script, *arguments, **options))
+        return await runner.run_cancellable(partial(run_script, *arguments, **options))
 
     arun_script.__qualname__ = "SkillsManager.arun_script"
     return arun_script
@@ -171,7 +170,7 @@ class SkillsManager:
         args: Sequence[str] = (),
         *,
         input: str | bytes = "",
-        timeout: float | None = running.DEFAULT_TIMEOUT,
+        timeout: float | None = runner.DEFAULT_TIMEOUT,
         mounts: Iterable[StrPath] = (),
         env: Iterable[str] | Mapping[str, str] = (),
         network: bool = False,
@@ -182,7 +181,7 @@ class SkillsManager:
         max_output: int | None = None,
         packages: Iterable[str] = (),
         allow_builds: bool = False,
-    ) -> running.ScriptResult:
+    ) -> runner.ScriptResult:
         """Run a bundled script in the skill's sandbox. `env` is names to inherit, or values.
 
         All calls on a skill share one lasting working folder, unless `work_dir` names another.
@@ -190,7 +189,7 @@ class SkillsManager:
         grants = Grants(as_paths(mounts), as_variables(env), network, sandbox, here, work_dir)
         limits, added = RunLimits(timeout, memory_mb, max_output), as_list(packages)
         request = Request(name, script, as_list(args), grants, limits, added, allow_builds)
-        return running.run_captured(self._library.layers, request, input)
+        return runner.run_captured(self._library.layers, request, input)
 
     arun_script = _cancellable(run_script)
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from skillctl.base import report
-from skillctl.base.filetree.deleting import discard, own_place
+from skillctl.base.filetree.delete import discard, own_place
 from skillctl.base.names import fold
 from skillctl.formats.encoding import well_formed
 from skillctl.formats.model import Header

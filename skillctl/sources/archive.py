@@ -8,8 +8,7 @@ from skillctl.base.errors import SkillError
 from skillctl.base.filetree.nodes import MemoryNode, Tree
 from skillctl.formats import markdown
 from skillctl.formats.header import ROLE_JSON, SKILL_MD, main_file
-from skillctl.sources.errorpages import error_instead
-from skillctl.sources.loose import LooseSource
+from skillctl.sources.loose import LooseSource, error_instead
 from skillctl.sources.source import Source
 from skillctl.sources.spool import Spool
 from skillctl.sources.unpack import Unpacked, unpack

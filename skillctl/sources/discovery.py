@@ -1,21 +1,25 @@
 """What a source offers. Every skill folder ends up offered, or set aside with a reason."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from skillctl.base.errors import SkillError
-from skillctl.base.filetree.hashing import digest
+from skillctl.base.filetree.hashes import digest
 from skillctl.base.filetree.nodes import Node
 from skillctl.base.names import fold, is_folder_name, safe_name
 from skillctl.formats.header import BadLink
 from skillctl.formats.model import Header
-from skillctl.sources import borrowed, builds, gaps, manifests, search
+from skillctl.sources import borrowed, gaps, skill_folders
+from skillctl.sources.marketplace import manifests
 from skillctl.sources.source import Source
 
 Status = Literal[
     "offered", "internal", "duplicate", "nested", "clash", "broken", "hidden", "fixture", "absent"
 ]
+_SHARED = ".agents/skills"
+_AGENTS_FOLDER = re.compile(r"(?:^|/)(\.[\w-]+/(?:[\w-]+/)?skills)/[^/]+$")
 
 
 class Leanings(NamedTuple):
@@ -67,14 +71,14 @@ def discover(
     """Find a source's skills. If there are `prefetch_up_to` or fewer, fetch them whole."""
     if (advertised := source.advertised()) is not None:
         return [describe(source, folder, header) for folder, header in advertised.items()]
-    folders, links = search.folders_and_links(source, scope)
+    folders, links = skill_folders.folders_and_links(source, scope)
     if len(folders) <= prefetch_up_to:
         files = [node for folder in folders for _, node in source.below(folder)]
     else:
-        files = search.header_nodes(source, folders)
+        files = skill_folders.header_nodes(source, folders)
     # In one batch, since each is a round trip.
     source.fetch([*side_files(source), *links.values(), *files])
-    folders |= search.folders_behind(source, links)
+    folders |= skill_folders.folders_behind(source, links)
     candidates = _candidates(source, scope, folders)
     if not source.names_are_final:
         settle_names(source, candidates, leanings)
@@ -93,8 +97,8 @@ def side_files(source: Source) -> list[Node]:
     return [*nodes, *filter(None, [source.nodes.get(gaps.GITMODULES)])]
 
 
-def _candidates(source: Source, scope: str, folders: search.Folders) -> list[Candidate]:
-    headers = search.read_headers(source, folders)
+def _candidates(source: Source, scope: str, folders: skill_folders.Folders) -> list[Candidate]:
+    headers = skill_folders.read_headers(source, folders)
     real = {f: names for f, names in folders.items() if not isinstance(headers[f], BadLink)}
     plugins = manifests.read_plugins(source).here if scope not in folders or not scope else []
     declared = {folder: each.name for each in plugins[::-1] for folder in each.skill_folders}
@@ -106,8 +110,8 @@ def _candidates(source: Source, scope: str, folders: search.Folders) -> list[Can
         beside = declared.get(parent) if parent or "" not in real else None
         candidate.plugin = declared.get(folder, beside)
         if candidate.plugin is None:
-            candidate.is_fixture = search.is_fixture(folder.removeprefix(scope))
-            holder = search.enclosing_skill(folder, real, not source.root_is_repository)
+            candidate.is_fixture = skill_folders.is_fixture(folder.removeprefix(scope))
+            holder = skill_folders.enclosing_skill(folder, real, not source.root_is_repository)
             if holder is not None:
                 candidate.set_aside("nested", f"part of the skill in {holder or 'the top folder'}")
         candidates.append(candidate)
@@ -175,11 +179,11 @@ def _one_build(source: Source, group: list[Candidate], leanings: Leanings) -> li
     """
     found: dict[str, Candidate] = {}
     for each in group if group[1:] and rank(group[0]) else ():
-        if not each.is_fixture and (folder := builds.agents_folder(each.folder)):
+        if not each.is_fixture and (folder := agents_folder(each.folder)):
             found.setdefault(folder, each)
     if len(found) < 2 or len({identity(source, each) for each in found.values()}) < 2:
         return group
-    best = found[builds.best_build(list(found), leanings.agents)]
+    best = found[best_build(list(found), leanings.agents)]
     for folder, each in found.items():
         each.build = folder
     for each in group:
@@ -231,3 +235,22 @@ def _keep_what_is_locked(candidates: list[Candidate], locked: Mapping[str, str])
             elif holder:
                 holder.set_aside("duplicate", f"outranked by {each.path}, which is installed")
             each.set_aside("offered", "")
+
+
+def agents_folder(folder: str) -> str | None:
+    """Give the agent's folder that directly holds this skill, such as `.claude/skills`."""
+    found = _AGENTS_FOLDER.search(folder)
+    return found[1] if found else None
+
+
+def best_build(builds: Sequence[str], agents: Iterable[Sequence[str]]) -> str:
+    """Pick the build that all the agents want, else the shared one, else the first.
+
+    Each agent is given as the folders that it reads, its own first.
+    """
+    fallback = _SHARED if _SHARED in builds else builds[0]
+    wanted = {next((each for each in reads if each in builds), None) for reads in agents}
+    if _SHARED not in builds:
+        # With no build for all, an agent that has none does not spoil another's.
+        wanted.discard(None)
+    return (wanted.pop() if len(wanted) == 1 else None) or fallback

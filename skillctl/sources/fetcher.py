@@ -10,12 +10,12 @@ from urllib.parse import urlsplit
 from skillctl.base import limits
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.nodes import CHUNK
-from skillctl.formats.sourcespec import SourceSpec
+from skillctl.formats.source.spec import SourceSpec
 from skillctl.sources.folder import open_folder
 from skillctl.sources.source import Source
 
 if TYPE_CHECKING:
-    from skillctl.sources.git.blobs import BlobReader
+    from skillctl.sources.git.objects import BlobReader
     from skillctl.sources.git.repository import Repository
     from skillctl.sources.spool import Spool
 
@@ -101,12 +101,12 @@ class Fetcher:
 
     def folder_at_commit(self, spec: SourceSpec, commit: str, folder: str) -> Source:
         """Lists just one folder, for walking through many commits."""
-        from skillctl.sources.git.commit import CommitSource
+        from skillctl.sources.git.objects import CommitSource
 
         return CommitSource(self._reader(spec), commit, folder)
 
     def _reader(self, spec: SourceSpec) -> "BlobReader":
-        from skillctl.sources.git.blobs import BlobReader
+        from skillctl.sources.git.objects import BlobReader
         from skillctl.sources.git.repository import Repository
 
         if spec.address not in self._readers:

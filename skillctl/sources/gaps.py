@@ -9,8 +9,8 @@ from skillctl.base import limits
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.nodes import is_below, parents
 from skillctl.formats.encoding import decode
-from skillctl.formats.sourcespec import without_credentials
-from skillctl.sources.search import Folders
+from skillctl.formats.source.spec import without_credentials
+from skillctl.sources.skill_folders import Folders
 from skillctl.sources.source import Source
 
 GITMODULES = ".gitmodules"

@@ -11,6 +11,7 @@ import unicodedata
 import zipfile
 import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import IO, NamedTuple, cast
 
 from skillctl.base import limits
@@ -19,7 +20,6 @@ from skillctl.base.filetree.nodes import CHUNK, MemoryNode, Node, Tree, link_to,
 from skillctl.base.ignored import never_unpacked
 from skillctl.formats.encoding import legacy_encoding, well_formed
 from skillctl.formats.model import HEADER_FILES
-from skillctl.sources.entrycount import count_tar_entries, count_zip_entries
 from skillctl.sources.spool import Spool
 
 _UTF8_FLAG = 0x800
@@ -27,6 +27,10 @@ _UNICODE_PATH_FIELD = 0x7075
 # A tar has no directory, so counting inflates it twice. That pays only when it is this long.
 _LONG_TAR = 5000
 _GET_IT_AGAIN = "Download or create it again."
+# These tar headers describe the next entry, and are none themselves.
+_EXTENSIONS = b"xXgLK"
+# Links, devices, folders and pipes have no content, whatever size they state.
+_WITHOUT_CONTENT = b"123456"
 
 
 class Unpacked(NamedTuple):
@@ -255,3 +259,34 @@ def _tar_node(
     if content is None:
         return Node("special")
     return spool.add(content, executable=bool(member.mode & stat.S_IXUSR))
+
+
+def count_zip_entries(file: IO[bytes]) -> int:
+    """Count from the raw bytes, because `ZipFile` loads every entry into memory at once."""
+    size = file.seek(0, os.SEEK_END)
+    if size < 46 * limits.ARCHIVE_FILES.value:
+        return 0
+    file.seek(0)
+    return sum(chunk.count(b"PK\x01\x02") for chunk in iter(lambda: file.read(CHUNK), b""))
+
+
+def count_tar_entries(file: IO[bytes], gzipped: bool) -> int:
+    """Count by hopping from header to header, many times faster than `tarfile` parses them.
+
+    The count stops at a limit, or at a header that is not plain. The file's position is kept.
+    """
+    position, count, offset = file.tell(), 0, 0
+    most, largest = limits.ARCHIVE_FILES.value, limits.ARCHIVE_SIZE.value
+    file.seek(0)
+    stream = gzip.GzipFile(fileobj=file, mode="rb") if gzipped else file
+    with suppress(ValueError):
+        while count <= most and offset <= largest:
+            header = stream.read(tarfile.BLOCKSIZE)
+            size, kind = abs(int(header[124:136].strip(b"\0 "), 8)), header[156:157]
+            count += kind not in _EXTENSIONS
+            blocks = 0 if kind in _WITHOUT_CONTENT else -(-size // tarfile.BLOCKSIZE)
+            offset += (1 + blocks) * tarfile.BLOCKSIZE
+            if blocks and offset <= largest:
+                stream.seek(offset)
+    file.seek(position)
+    return count

@@ -6,7 +6,8 @@ from typing import TypeVar
 
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import read_regular
-from skillctl.store.layout import GENERATION, WORK, Store
+from skillctl.store.layout import GENERATION, WORK
+from skillctl.store.store import Store
 
 T = TypeVar("T")
 
@@ -16,7 +17,7 @@ def reading(store: Store, read: Callable[[], T]) -> T:
     while True:
         generation = _generation(store)
         if os.path.lexists(f"{store.root}/{WORK}"):
-            from skillctl.store.journal import settle
+            from skillctl.store.transaction.journal import settle
 
             settle(store)
         try:

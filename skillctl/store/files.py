@@ -8,11 +8,12 @@ from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import StrPath, is_within, node_at, read_folder
 from skillctl.base.filetree.nodes import Node, Tree
-from skillctl.base.ignored import is_litter
+from skillctl.base.ignored import is_litter, never_searched
 from skillctl.base.names import did_you_mean
 from skillctl.base.system import long_path
-from skillctl.store.layout import Store
+from skillctl.formats.header import SKILL_MD, main_file
 from skillctl.store.scan import StoredSkill
+from skillctl.store.store import Store
 
 
 def stored_tree(store: Store, folder: StrPath, skip: Callable[[str], bool] = is_litter) -> Tree:
@@ -43,3 +44,20 @@ def bundled_file(folder: StrPath, path: str) -> Node:
         hint = did_you_mean(path, files, f"It has {report.some(sorted(files)) or 'no files'}.")
         raise SkillError("not-found", f"the skill has no file '{path}'", hint)
     return node_at(location, os.stat(location))
+
+
+def nested_skills(folder: Path) -> list[Path]:
+    """List the skills below a folder that is not a skill itself."""
+    if os.path.isfile(f"{folder}/{SKILL_MD}"):
+        return []
+    found = []
+    for parent, folders, files in os.walk(folder):
+        folders[:] = [] if main_file(files) else sorted(f for f in folders if not never_searched(f))
+        found += [Path(parent)] if main_file(files) else []
+    return [each for each in found if each != folder]
+
+
+def skills_in(store: Store) -> list[Path]:
+    """List the store's folders, with the skills inside it in place of a folder that groups some."""
+    tops = (store.root / name for name in store.skill_names())
+    return [folder for top in tops for folder in nested_skills(top) or [top]]

@@ -11,10 +11,10 @@ from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import StrPath
 from skillctl.base.names import did_you_mean, fold
 from skillctl.base.results import Problem
-from skillctl.store import headercache
+from skillctl.base.stamps import Stamp
 from skillctl.store.consistency import reading
-from skillctl.store.layout import Store
-from skillctl.store.scan import Scan, Scanner, Stamp, StoredSkill
+from skillctl.store.scan import Scan, Scanner, StoredSkill, recalling
+from skillctl.store.store import Store
 
 T = TypeVar("T")
 
@@ -84,7 +84,7 @@ class Layers:
         """Give `view` to a short-lived process, parsing only what changed since the last ran."""
         with ExitStack() as stack:
             for scanner in self.scanners:
-                stack.enter_context(headercache.recalling(scanner))
+                stack.enter_context(recalling(scanner))
             return self.view()
 
     def stamps_of(self, skill: StoredSkill) -> list[tuple[str, Stamp]]:

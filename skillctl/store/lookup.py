@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError
-from skillctl.base.filetree.linking import is_link
+from skillctl.base.filetree.symlinks import is_link
 from skillctl.base.names import check_new_name, did_you_mean, fold, is_folder_name
-from skillctl.store.layout import ARCHIVED, DEFAULT_NAME, LOCK, Store
+from skillctl.store.layout import ARCHIVED, DEFAULT_NAME, LOCK
+from skillctl.store.store import Store
 from skillctl.store.whitelist import is_selector
 
 if TYPE_CHECKING:

@@ -2,26 +2,25 @@
 
 import os
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from itertools import compress
-from operator import attrgetter, ne
-from typing import NamedTuple, TypeAlias
+from operator import ne
+from typing import NamedTuple
 
 from skillctl.base import report
+from skillctl.base.cache import CacheFile
 from skillctl.base.errors import SkillError, from_os_error
 from skillctl.base.filetree.disk import is_within, node_at
-from skillctl.base.filetree.linking import is_link, read_link
 from skillctl.base.filetree.nodes import Tree
+from skillctl.base.filetree.symlinks import is_link, read_link
 from skillctl.base.results import Problem
-from skillctl.formats.model import HEADER_FILES, Header, unreadable
-from skillctl.store.layout import Store
+from skillctl.base.stamps import Stamp, is_settled, stamp, stamps_below
+from skillctl.base.version import __version__
+from skillctl.formats.model import HEADER_FILES, Finding, Header, unreadable
+from skillctl.store.store import Store
 
-Stamp: TypeAlias = tuple[int, int, int, int]
-# Two edits within one tick of the file system's clock leave the same stamp.
-_FINE_TICK_NS = 20_000_000
-_COARSE_TICK_NS = 2_000_000_000
-# From so many on, opening the folder first pays.
-_MANY_PATHS = 20
+_FORMAT = 2
 
 
 class StoredSkill(NamedTuple):
@@ -45,16 +44,6 @@ class Reading(NamedTuple):
     def still_holds(self, folder: str) -> bool:
         paths, marks = [path for path, _ in self.stamps], [mark for _, mark in self.stamps]
         return bool(marks) and stamps_below(folder, paths) == marks
-
-
-stamp: Callable[[os.stat_result], Stamp] = attrgetter(
-    "st_ino", "st_size", "st_mtime_ns", "st_ctime_ns"
-)
-
-
-def is_settled(mark: Stamp, now: int) -> bool:
-    latest = mark[2] if os.name == "nt" else mark[3]
-    return now - latest > (_FINE_TICK_NS if latest % 10**9 else _COARSE_TICK_NS)
 
 
 def _header_files(folder: str) -> tuple[Tree, list[tuple[str, Stamp]]]:
@@ -179,26 +168,49 @@ class Scanner:
         return known if known and known.still_holds(folder) else read_skill(folder, name)
 
 
-def stamps_below(root: str, paths: list[str], *, follows_links: bool = True) -> list[Stamp] | None:
-    """Stamp the paths that follow `root`, or give None if one has gone.
-
-    It is the hot loop of every call, so the kernel is given only short paths to walk.
-    """
-    look = os.stat if follows_links else os.lstat
-    try:
-        if os.stat not in os.supports_dir_fd or len(paths) < _MANY_PATHS:
-            return [stamp(look(root + path)) for path in paths]
-        opened = os.open(root, os.O_RDONLY)
-        try:
-            return [stamp(look(path, dir_fd=opened)) for path in paths]
-        finally:
-            os.close(opened)
-    except OSError:
-        return None
-
-
 def sort_out(results: list[StoredSkill | Problem]) -> Scan:
     return Scan(
         [result for result in results if isinstance(result, StoredSkill)],
         [result for result in results if isinstance(result, Problem)],
+    )
+
+
+def _file(scanner: Scanner) -> CacheFile:
+    store = scanner.store
+    return CacheFile("headers", (store.root, store.whitelist.patterns), (_FORMAT, __version__))
+
+
+@contextmanager
+def recalling(scanner: Scanner) -> Iterator[Scanner]:
+    """Give a scanner the readings that an earlier command left, and keep those that it makes."""
+    _recall(scanner)
+    recalled = scanner.readings
+    yield scanner
+    _remember(scanner, recalled)
+
+
+def _recall(scanner: Scanner) -> None:
+    root = os.path.join(scanner.store.root, "")
+    if rows := _file(scanner).load():
+        scanner.readings = {
+            name: Reading(
+                StoredSkill(name, root + name, Header._make((*fields, [*map(Finding._make, odd)]))),
+                stamps,
+            )
+            for name, fields, odd, stamps in rows
+        }
+
+
+def _remember(scanner: Scanner, recalled: dict[str, Reading]) -> None:
+    keepable = {
+        name: (reading.result.header, reading.stamps)
+        for name, reading in scanner.readings.items()
+        if reading.stamps and isinstance(reading.result, StoredSkill)
+    }
+    if keepable.keys() == recalled.keys() and all(
+        scanner.readings[n] is recalled[n] for n in recalled
+    ):
+        return
+    _file(scanner).save(
+        [(n, h[:-1], list(map(tuple, h.leniencies)), stamps) for n, (h, stamps) in keepable.items()]
     )

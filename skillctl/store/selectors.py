@@ -7,11 +7,12 @@ from functools import cache, cached_property
 
 from skillctl.base.errors import SkillError
 from skillctl.base.names import did_you_mean, fold
-from skillctl.formats import canonical
-from skillctl.store.layout import LOCK, WISHES, Store
+from skillctl.formats.source import canonical
+from skillctl.store.config import Wishes, read_wishes
+from skillctl.store.layout import LOCK, WISHES
 from skillctl.store.lockfile import Entry, read_lock
+from skillctl.store.store import Store
 from skillctl.store.whitelist import is_selector
-from skillctl.store.wishes import Wishes, read_wishes
 
 # It takes a skill's name, and the source of one that is not installed yet.
 Test = Callable[[str, str | None], bool]

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import FileStretch
-from skillctl.base.filetree.linking import is_link
 from skillctl.base.filetree.nodes import Node, Tree, join, link_to
+from skillctl.base.filetree.symlinks import is_link
 from skillctl.base.names import is_inner_path
 
 _TYPES = {"file": tarfile.REGTYPE, "link": tarfile.SYMTYPE, "folder": tarfile.DIRTYPE}

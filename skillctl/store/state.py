@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from skillctl.base import report
 from skillctl.base.filetree.disk import read_tree
-from skillctl.base.filetree.hashing import digest
+from skillctl.base.filetree.hashes import digest
 from skillctl.base.filetree.nodes import Node, Tree
 from skillctl.base.ignored import is_litter
-from skillctl.store.layout import Store
 from skillctl.store.lockfile import Entry
-from skillctl.store.placed import Placed
+from skillctl.store.records import Placed
+from skillctl.store.store import Store
 
 if TYPE_CHECKING:
-    from skillctl.store.memory import Memory
+    from skillctl.store.stat_cache import Memory
 
 State = Literal["clean", "modified", "stale", "missing", "local"]
 

@@ -10,8 +10,8 @@ from skillctl.base.errors import SkillError
 from skillctl.base.names import fold, is_glob
 
 if TYPE_CHECKING:
-    from skillctl.store.layout import Store
     from skillctl.store.selectors import Test
+    from skillctl.store.store import Store
 
 
 def is_selector(typed: str) -> bool:

@@ -4,7 +4,7 @@ import random
 import pytest
 from support import cli, data, refusal, skill_md, write
 
-from skillctl.checks.auditing import rules
+from skillctl.checks.audit import rules
 
 # Put together here, so that no scanner takes this file for a leak.
 KEY = "ghp" + "_" + "aZ3k" * 9

@@ -30,7 +30,7 @@ from support import (
 )
 
 import skillctl
-from skillctl.cli.catalog import COMMANDS
+from skillctl.cli.command_table import COMMANDS
 
 
 def test_the_store_is_chosen_in_order(home, monkeypatch):

@@ -11,8 +11,8 @@ from skillctl import SkillError, SkillsManager
 from skillctl.base.filetree.nodes import MemoryNode
 from skillctl.formats import yamltext
 from skillctl.formats.header import read_header
-from skillctl.formats.naming import with_name
-from skillctl.formats.sourcesyntax import parse
+from skillctl.formats.set_name import with_name
+from skillctl.formats.source.syntax import parse
 
 INSTALLABLE = [case for case in FORMS if "problem" not in case["expect"]]
 SAVED_AS = [("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("utf-16-be", "\n"), ("utf-8", "\r")]

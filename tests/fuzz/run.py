@@ -20,11 +20,11 @@ with atheris.instrument_imports(include=["skillctl", "zipfile", "tarfile"]):
 
     from skillctl.base.errors import SkillError
     from skillctl.base.filetree.nodes import MemoryNode
-    from skillctl.checks.fixing import fixed_skill_md
-    from skillctl.checks.validation import validate_skill
-    from skillctl.formats import sourcesyntax
+    from skillctl.checks.fix import fixed_skill_md
+    from skillctl.checks.validate import validate_skill
     from skillctl.formats.header import read_header
-    from skillctl.formats.naming import with_name
+    from skillctl.formats.set_name import with_name
+    from skillctl.formats.source import syntax
     from skillctl.sources.archive import open_file
     from skillctl.sources.spool import Spool
     from skillctl.store.lockfile import read_lock
@@ -62,9 +62,9 @@ def source(content):
     typed, base = content.decode(errors="surrogateescape"), Path(SCRATCH.name)
     for is_git in (True, False):
         with suppress(SkillError):
-            sourcesyntax.from_lock(typed, None, is_git, base)
-    spec = sourcesyntax.parse(typed, base)
-    sourcesyntax.from_lock(spec.location, spec.ref, spec.kind == "git", base)
+            syntax.from_lock(typed, None, is_git, base)
+    spec = syntax.parse(typed, base)
+    syntax.from_lock(spec.location, spec.ref, spec.kind == "git", base)
 
 
 def source_seeds():

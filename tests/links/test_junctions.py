@@ -7,7 +7,7 @@ import pytest
 from imitations import as_on_windows, without_the_link_privilege
 from support import STORE, cli, codes, data, names, refusal, skill_md, skills, snapshot, write
 
-from skillctl.base.filetree.linking import is_junction, read_link
+from skillctl.base.filetree.symlinks import is_junction, read_link
 
 CLAUDE = Path(".claude/skills")
 

@@ -10,7 +10,7 @@ from typing import get_args
 import skillctl
 from skillctl.base.codes import ErrorCode, WarningCode
 from skillctl.cli.app import load_command
-from skillctl.cli.catalog import ALIASES, COMMANDS
+from skillctl.cli.command_table import ALIASES, COMMANDS
 
 RECORD = Path(__file__).with_name("released.txt")
 _PROTOCOLS = ("__init__", "__call__", "__enter__", "__exit__", "__getitem__", "__setitem__")

@@ -9,7 +9,7 @@ import pytest
 from release import surface
 from support import FIXTURES, STORE, data, skill_md, skills, write
 
-from skillctl.cli.catalog import COMMANDS, STREAMING
+from skillctl.cli.command_table import COMMANDS, STREAMING
 
 
 def hold(kind, facts):

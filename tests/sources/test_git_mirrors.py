@@ -163,7 +163,7 @@ def test_a_slow_line_is_not_silence(remote, monkeypatch):
 @pytest.mark.parametrize("most", [0, 9000])
 def test_silence_times_out_at_the_start_and_halfway(remote, monkeypatch, most):
     monkeypatch.setenv("SKILLCTL_TIMEOUT", "1")
-    monkeypatch.setattr("skillctl.sources.git.silence._SLOWEST_PACKET", 2, raising=False)
+    monkeypatch.setattr("skillctl.sources.git.process._SLOWEST_PACKET", 2, raising=False)
     with serving(SlowLine(remote[0], most)) as line:
         error = refusal("install", remote[1].format(line.server_address[1]))
     assert error["code"] == "timeout"

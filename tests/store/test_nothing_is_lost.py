@@ -219,7 +219,7 @@ def test_for_a_long_time():
 
 
 def test_it_fails_when_deleting_needs_no_proof(monkeypatch):
-    monkeypatch.setattr("skillctl.base.filetree.deleting._is_proved", lambda *_: True)
+    monkeypatch.setattr("skillctl.base.filetree.delete._is_proved", lambda *_: True)
     unshrunk = settings(max_examples=100, stateful_step_count=25, phases=[Phase.generate])
     with pytest.raises(AssertionError, match="mark-"):
         run_state_machine_as_test(Project, settings=unshrunk)

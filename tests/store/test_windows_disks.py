@@ -10,7 +10,7 @@ import pytest
 from imitations import ON_WINDOWS, windows_error, with_short_paths
 from support import STORE, cli, make_zip, names, refusal, skill_md, skills, states, write
 
-from skillctl.base import oslock
+from skillctl.base import filelock
 
 READER = """
 import os
@@ -70,12 +70,12 @@ def test_changes_succeed_while_another_process_keeps_reading():
 
 def test_a_lock_is_shared_by_many_or_held_by_one():
     def can_lock(shared):
-        with oslock.locked(Path("lock"), wait=False, shared=shared) as held:
+        with filelock.locked(Path("lock"), wait=False, shared=shared) as held:
             return held
 
-    with oslock.locked(Path("lock"), shared=True):
+    with filelock.locked(Path("lock"), shared=True):
         assert (can_lock(True), can_lock(False)) == (True, False)
-    with oslock.locked(Path("lock")):
+    with filelock.locked(Path("lock")):
         assert (can_lock(True), can_lock(False)) == (False, False)
     assert can_lock(False)
 

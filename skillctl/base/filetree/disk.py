@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 from skillctl.base import system
 from skillctl.base.errors import SkillError
-from skillctl.base.filetree.linking import is_link, read_link
 from skillctl.base.filetree.nodes import CHUNK, Node, Tree, join, link_to
+from skillctl.base.filetree.symlinks import is_link, read_link
 from skillctl.base.system import long_path
 
 if TYPE_CHECKING:

@@ -5,11 +5,10 @@ from typing import Annotated
 
 import typer
 
-from skillctl.cli.options import skill_argument
+from skillctl.cli.options import Budget, SceneName, skill_argument
 from skillctl.cli.session import Session, wrong_usage
-from skillctl.cli.toolbox import Budget, SceneName
 from skillctl.formats.encoding import decode
-from skillctl.runtime.llm import ask as operation
+from skillctl.runtime.llm import roles as operation
 
 
 def ask(

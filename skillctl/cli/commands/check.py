@@ -1,72 +1,104 @@
-from typing import Annotated
+from collections import Counter
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from skillctl.cli.describe import render_diffs
-from skillctl.cli.findings import Format, choose_format, present_findings
-from skillctl.cli.options import DryRun, FailOn, skill_argument
+from skillctl.base.report import count, short_path
+from skillctl.cli.options import DryRun, ExactNames
+from skillctl.cli.output import Output
+from skillctl.cli.problems import Form, Format, Row, annotation, choose_format, sarif
 from skillctl.cli.session import Session
-from skillctl.cli.windows import expanded
+from skillctl.store.layout import WISHES
+
+if TYPE_CHECKING:
+    from skillctl.operations.check import Verdicts
+    from skillctl.operations.check.content import CheckProblem
+
+_MOST_WARNINGS = 20
 
 
-def validate(
+def check(
     session: Session,
-    targets: Annotated[
-        list[str] | None,
-        skill_argument("[NAME|PATH]...", "Skills or folders; by default the store."),
-    ] = None,
-    strict: Annotated[
-        bool, typer.Option("--strict", help="Be as strict as the Agent Skills spec's validator.")
+    allow_modified: Annotated[
+        bool, typer.Option("--allow-modified", help="Accept edited skills.")
     ] = False,
     fix: Annotated[
-        bool, typer.Option("--fix", help="Mend the headers, where there is only one way to.")
+        bool, typer.Option("--fix", help="Mend links, lock conflicts and your own skills' headers.")
     ] = False,
     form: Format = "text",
     dry_run: DryRun = False,
 ) -> None:
-    """Check that skills will load in every agent.
+    """Check that the skills are intact and valid; for CI.
 
-    The exit status is 3 if there is an error. A fix never changes what a skill means, and in the
-    store it can be undone.
-
-    Examples:
-        skillctl validate
-        skillctl validate ./my-skill --strict
-        skillctl validate pdf --fix --dry-run
-    """
-    from skillctl.operations import validate as operation
-
-    out = session.out
-    choose_format(out, form)
-    result = operation.validate(
-        session.store, expanded(targets or ()), strict=strict, fix=fix, dry_run=dry_run
-    )
-    for each in result.fixed if not out.as_json else []:
-        out.did("Fixed", "fix", each.name)
-        if form == "text":
-            render_diffs(out, each._diffs)
-    present_findings(session, result, form)
-
-
-def audit(
-    session: Session,
-    targets: Annotated[
-        list[str] | None,
-        skill_argument("[NAME|PATH|SOURCE]...", "What to look at; by default the store."),
-    ] = None,
-    fail_on: FailOn = "high",
-    form: Format = "text",
-) -> None:
-    """Look for risky content in skills, such as keys or hidden text.
-
-    It runs nothing. It looks for known patterns, so a skill with no findings may still be unsafe.
+    It needs no network. The exit status is 3 if a skill is missing, stale, edited or invalid, has a
+    high audit finding, lacks a skill that it requires, or breaks the policy.
 
     Examples:
-        skillctl audit github:obra/superpowers
-        skillctl audit --fail-on medium --format sarif
+        skillctl check
+        skillctl check --fix
+        skillctl check --format github
     """
-    from skillctl.operations import audit as operation
+    from skillctl.operations import check as operation
 
     choose_format(session.out, form)
-    result = operation.audit(session.store, expanded(targets or ()), fail_on=fail_on or "high")
-    present_findings(session, result, form)
+    result = operation.check(session.store, allow_modified=allow_modified, fix=fix, dry_run=dry_run)
+    if form == "sarif":
+        session.out.data(**sarif(list(map(_row, result.problems))))
+        session.conclude(result)
+    else:
+        session.present(result, lambda _: _render(session.out, result, form))
+
+
+def _row(problem: "CheckProblem") -> Row:
+    line, risk = problem.line or 1, problem._risk
+    return Row(
+        problem.code, problem.severity, problem.path, line, problem.message, problem.hint, risk
+    )
+
+
+def _render(out: Output, result: "Verdicts", form: Form) -> None:
+    for each in result.fixed:
+        out.did("Mended:", "mend:", _said(each))
+    totals = Counter(each.severity for each in result.problems)
+    shown = result.problems if out.verbose else result.problems[: totals["error"] + _MOST_WARNINGS]
+    # The errors come last, next to the prompt.
+    for each in sorted(shown, key=lambda each: each.severity == "error") if form == "text" else ():
+        out.wrapped(
+            _said(each),
+            label=(f"{each.severity}:", "red" if each.severity == "error" else "yellow"),
+        )
+        out.wrapped(each.hint, indent="  ", style="dim")
+    for each in result.problems if form == "github" else ():
+        out.line(annotation(_row(each)))
+    found = ", ".join(count(totals[each], each) for each in ("error", "warning") if totals[each])
+    more = " (-v shows them all)" if form == "text" and shown != result.problems else ""
+    out.line(f"Checked {count(result.checked, 'skill')}: {found or 'nothing found'}{more}")
+
+
+def _said(problem: "CheckProblem") -> str:
+    place = f"{short_path(problem.path)}:{problem.line}: " if problem.line else ""
+    return f"{place}{problem.message}"
+
+
+def approve(
+    session: Session,
+    names: ExactNames,
+    dry_run: DryRun = False,
+) -> None:
+    """Have `check` accept a skill's audit findings and edits.
+
+    A hash of its files goes in skillctl.toml, and `skillctl check` then passes it. Any change to
+    the skill ends the approval.
+
+    Examples:
+        skillctl audit pdf; skillctl approve pdf
+    """
+    from skillctl.operations import approve as operation
+
+    def render(result: operation.Approved) -> None:
+        for each in result.approved:
+            session.out.did("Approved", "approve", f"{each.name}, until it changes")
+        if not dry_run:
+            session.out.hint(f"Commit {short_path(session.store.root / WISHES)}, which records it.")
+
+    session.present(operation.approve(session.store, names, dry_run=dry_run), render)

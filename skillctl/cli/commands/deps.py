@@ -3,10 +3,9 @@ from typing import Annotated
 import typer
 
 from skillctl.base.report import count, some
-from skillctl.cli.granting import AllowBuilds, With
-from skillctl.cli.needs import kind_of
-from skillctl.cli.options import skill_argument
+from skillctl.cli.options import AllowBuilds, With, skill_argument
 from skillctl.cli.output import Output
+from skillctl.cli.render import kind_of
 from skillctl.cli.session import Session
 from skillctl.cli.terminal import columns, one_line, width_of
 from skillctl.engine.needs.status import NeedStatus, pip_hint

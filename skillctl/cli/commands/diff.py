@@ -2,8 +2,8 @@ from typing import Annotated
 
 import typer
 
-from skillctl.cli.describe import render_diffs
 from skillctl.cli.options import NamesOrAll
+from skillctl.cli.render import render_diffs
 from skillctl.cli.session import Session
 from skillctl.operations import diff as operation
 

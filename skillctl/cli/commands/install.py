@@ -7,7 +7,6 @@ import typer
 
 from skillctl.base.report import count, short_path, some
 from skillctl.base.results import Skipped, fields_of
-from skillctl.cli.needs import render_arrival, sum_up
 from skillctl.cli.options import (
     As,
     Bundle,
@@ -21,10 +20,11 @@ from skillctl.cli.options import (
     complete_agent,
 )
 from skillctl.cli.output import Output
+from skillctl.cli.render import render_arrival, sum_up
 from skillctl.cli.session import Session, wrong_usage
 from skillctl.cli.windows import expanded
 from skillctl.engine.install.options import Installed, NothingInstallable
-from skillctl.links.choosing import advice_to_link
+from skillctl.links.agents import advice_to_link
 from skillctl.operations import install as operation
 
 if TYPE_CHECKING:

@@ -1,8 +1,8 @@
 from functools import partial
 
-from skillctl.cli.describe import origin_text
 from skillctl.cli.options import DryRun
 from skillctl.cli.output import Output
+from skillctl.cli.render import origin_text
 from skillctl.cli.session import Session
 from skillctl.operations import migrate as operation
 

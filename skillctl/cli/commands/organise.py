@@ -75,7 +75,7 @@ def unarchive(
         skillctl unarchive pdf
         skillctl unarchive pdf-1a2b3c4d --as old-pdf
     """
-    from skillctl.operations import unarchive as operation
+    from skillctl.operations import archive as operation
 
     result = operation.unarchive(session.store, archive_id, name=new_name, dry_run=dry_run)
     session.present(result, lambda _: session.out.did("Unarchived", "unarchive", result.name))

@@ -1,9 +1,9 @@
 from functools import partial
 
 from skillctl.base.report import count, some
-from skillctl.cli.describe import change_text, mention_new_skills
 from skillctl.cli.options import Check, NamesOrAll
 from skillctl.cli.output import Span
+from skillctl.cli.render import change_text, mention_new_skills
 from skillctl.cli.session import Session
 from skillctl.operations import outdated as operation
 

@@ -5,10 +5,18 @@ import typer
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError
-from skillctl.cli.granting import AllowBuilds, Memory, Mounts, Network, Timeout, Variables, With
-from skillctl.cli.options import Name
+from skillctl.cli.options import (
+    AllowBuilds,
+    Memory,
+    Mounts,
+    Name,
+    Network,
+    Timeout,
+    Variables,
+    With,
+)
 from skillctl.cli.session import Session
-from skillctl.runtime.scripts import running
+from skillctl.runtime.scripts import runner
 from skillctl.runtime.scripts.request import Grants, Request, RunLimits
 from skillctl.store.layers import Layers
 
@@ -31,7 +39,7 @@ def run(
     mounts: Mounts = None,
     variables: Variables = None,
     network: Network = False,
-    timeout: Timeout = running.DEFAULT_TIMEOUT,
+    timeout: Timeout = runner.DEFAULT_TIMEOUT,
     memory: Memory = 0,
     no_sandbox: Annotated[
         bool, typer.Option("--no-sandbox", help="Run it with all your files and network in reach.")
@@ -52,7 +60,7 @@ def run(
     grants = Grants(mounts or (), variables or (), network, not no_sandbox, here)
     limits = RunLimits(timeout, memory)
     request = Request(name, script, arguments or (), grants, limits, packages or (), allow_builds)
-    result = running.run_attached(Layers(session.store), request)
+    result = runner.run_attached(Layers(session.store), request)
     session.status = result.returncode
     if result.files:
         session.out.note(f"Wrote {report.some(result.files)} in {result.work_dir}")

@@ -3,9 +3,9 @@ from typing import Annotated
 
 import typer
 
-from skillctl.cli import granting
+from skillctl.cli import options
+from skillctl.cli.options import Budget, SceneName
 from skillctl.cli.session import Session
-from skillctl.cli.toolbox import Budget, SceneName
 from skillctl.runtime.mcp import serve as operation
 from skillctl.runtime.scripts.workspace import (
     MODELS_MAX_OUTPUT,
@@ -37,12 +37,12 @@ def serve(
     run: Annotated[
         bool, typer.Option("--run", help="Let the model run bundled scripts, in the sandbox.")
     ] = False,
-    mounts: granting.Mounts = None,
-    variables: granting.Variables = None,
-    network: granting.Network = False,
-    timeout: granting.Timeout = MODELS_TIMEOUT,
-    memory: granting.Memory = MODELS_MEMORY_MB,
-    max_output: granting.MaxOutput = MODELS_MAX_OUTPUT,
+    mounts: options.Mounts = None,
+    variables: options.Variables = None,
+    network: options.Network = False,
+    timeout: options.Timeout = MODELS_TIMEOUT,
+    memory: options.Memory = MODELS_MEMORY_MB,
+    max_output: options.MaxOutput = MODELS_MAX_OUTPUT,
 ) -> None:
     """Serve the skills and their tools over MCP.
 

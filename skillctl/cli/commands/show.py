@@ -4,14 +4,14 @@ from typing import Annotated
 
 import typer
 
-from skillctl.base.filetree.linking import is_link, read_link
+from skillctl.base.filetree.symlinks import is_link, read_link
 from skillctl.base.report import count, short_path, some
 from skillctl.cli import terminal
-from skillctl.cli.describe import origin_text
 from skillctl.cli.options import Archived, skill_argument
 from skillctl.cli.output import Output
-from skillctl.cli.pager import paged
+from skillctl.cli.render import origin_text
 from skillctl.cli.session import Session
+from skillctl.cli.terminal import paged
 from skillctl.formats.header import read_body
 from skillctl.formats.model import SEVERITIES
 from skillctl.operations import show as operation

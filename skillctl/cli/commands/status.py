@@ -4,8 +4,8 @@ from typing import Annotated
 import typer
 
 from skillctl.base.report import short_path
-from skillctl.cli.describe import origin_text
 from skillctl.cli.options import Check, NamesOrAll
+from skillctl.cli.render import origin_text
 from skillctl.cli.session import Session
 from skillctl.operations import status as operation
 

@@ -3,8 +3,8 @@ from typing import Annotated
 
 import typer
 
+from skillctl.cli.options import Budget, SceneName, strays_to_stderr
 from skillctl.cli.session import Session, wrong_usage
-from skillctl.cli.toolbox import Budget, SceneName, strays_to_stderr
 from skillctl.runtime.tools import verbs
 
 

@@ -45,7 +45,7 @@ def redo(session: Session, force: GoOn = False, dry_run: DryRun = False) -> None
     Examples:
         skillctl redo
     """
-    from skillctl.operations import redo as operation
+    from skillctl.operations import undo as operation
 
     result = operation.redo(session.store, force=force, dry_run=dry_run)
     session.present(result, lambda _: _render(session.out, "Re", result.redone, result.archived))

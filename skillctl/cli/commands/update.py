@@ -4,10 +4,9 @@ from typing import Annotated, Literal
 import typer
 
 from skillctl.base.report import count
-from skillctl.cli.describe import change_text, mention_new_skills
-from skillctl.cli.findings import choose_format
-from skillctl.cli.needs import render_arrival, sum_up
 from skillctl.cli.options import DryRun, FailOn, NamesOrAll, NoDeps, Yes
+from skillctl.cli.problems import choose_format
+from skillctl.cli.render import change_text, mention_new_skills, render_arrival, sum_up
 from skillctl.cli.session import Session, wrong_usage
 from skillctl.operations import update as operation
 
@@ -77,7 +76,7 @@ def update(
         _for_review=form == "markdown",
     )
     if form == "markdown":
-        from skillctl.cli.pullrequest import pull_request_text
+        from skillctl.cli.pull_request import pull_request_text
 
         session.out.raw("\n".join([*pull_request_text(result), ""]).encode())
         session.conclude(result)

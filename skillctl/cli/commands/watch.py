@@ -4,7 +4,7 @@ from dataclasses import asdict
 
 from skillctl.base.report import short_path
 from skillctl.cli.session import Session
-from skillctl.runtime.watch import following
+from skillctl.runtime.watch import verb
 
 _STYLES = {"added": "green", "changed": "yellow", "removed": "red"}
 
@@ -21,7 +21,7 @@ def watch(session: Session) -> None:
     """
     out = session.out
     as_lines, out.as_json, out.most_warnings = out.as_json, False, None
-    with following.watch(session.store) as changes:
+    with verb.watch(session.store) as changes:
         out.note(f"Watching {short_path(session.store.root)}; Ctrl-C stops.")
         for change in changes:
             if as_lines:

@@ -9,11 +9,12 @@ from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.engine.catalogs.index import Catalog, CatalogListing, key_of, recall
 from skillctl.engine.policy import policy_of
-from skillctl.formats.sourcespec import SourceSpec
-from skillctl.formats.sourcesyntax import parse
+from skillctl.formats.source.spec import SourceSpec
+from skillctl.formats.source.syntax import parse
 from skillctl.sources.packages import npm, python
-from skillctl.store.layout import DEFAULT_NAME, Store
-from skillctl.store.wishes import read_wishes
+from skillctl.store.config import read_wishes
+from skillctl.store.layout import DEFAULT_NAME
+from skillctl.store.store import Store
 
 
 class Gathered:

@@ -17,10 +17,9 @@ from skillctl.engine.resolve.resolver import Recipient, select
 from skillctl.engine.resolve.selection import Choice
 from skillctl.engine.resolve.sources import open_spec
 from skillctl.formats.examples import example_requests
-from skillctl.formats.sourcespec import SourceSpec
-from skillctl.formats.spelling import spell_pick
+from skillctl.formats.source.spec import SourceSpec, spell_pick
 from skillctl.search.index import BODY_CHARACTERS
-from skillctl.store.layout import Store
+from skillctl.store.store import Store
 
 _AT_ONCE = 8
 

@@ -14,7 +14,7 @@ from skillctl.base import userdirs
 from skillctl.base.filetree.nodes import Node
 from skillctl.base.ignored import is_litter
 from skillctl.base.version import __version__
-from skillctl.formats.sourcespec import SourceSpec
+from skillctl.formats.source.spec import SourceSpec
 
 _FORMAT = 1
 _FRESH_SECONDS = 24 * 60 * 60
@@ -108,7 +108,7 @@ def recall(catalog: Catalog) -> Recalled | None:
 
 def remember(listing: CatalogListing, places: Iterable[str]) -> None:
     """Cache a listing. It goes stale when one of the local `places` changes."""
-    from skillctl.base.filetree.deleting import own_place, replacing
+    from skillctl.base.filetree.delete import own_place, replacing
 
     stamps = {place: _stamp(place) for place in places}
     path = _place(listing.catalog)

@@ -10,17 +10,17 @@ from skillctl.base import userdirs
 from skillctl.base.errors import SkillError
 from skillctl.engine.catalogs.index import Advert, CatalogListing, identity_of, key_of
 from skillctl.formats.model import Header
-from skillctl.formats.sourcespec import comparable
-from skillctl.formats.sourcesyntax import from_lock
-from skillctl.formats.spelling import spell_pick
+from skillctl.formats.source.spec import comparable, spell_pick
+from skillctl.formats.source.syntax import from_lock
 from skillctl.search.index import FORMAT, Searchable, namesake
 from skillctl.search.ranker import searchable
 from skillctl.search.router import Router
 from skillctl.store.files import stored_tree
 from skillctl.store.layers import Layers
-from skillctl.store.layout import LOCK, Store
+from skillctl.store.layout import LOCK
 from skillctl.store.lockfile import read_lock
 from skillctl.store.scan import StoredSkill, warn_of
+from skillctl.store.store import Store
 
 
 class Hit(NamedTuple):

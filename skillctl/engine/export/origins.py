@@ -10,12 +10,12 @@ from skillctl.engine.install.place import Delivery
 from skillctl.engine.policy import policy_of
 from skillctl.engine.resolve.selection import Choice
 from skillctl.engine.upstream.locked import as_named, locked_tree, spec_of
-from skillctl.formats.canonical import LOCAL, is_local
+from skillctl.formats.source.canonical import LOCAL, is_local
 from skillctl.sources.fetcher import Fetcher
 from skillctl.sources.source import Source
-from skillctl.store.layout import Store
 from skillctl.store.lockfile import Entry, Lock, parse_lock
 from skillctl.store.lookup import entry_of
+from skillctl.store.store import Store
 
 # It lies beside the skills' folders, where no skillctl takes it for a part of one.
 ORIGINS = ".skillctl-origins.json"

@@ -16,8 +16,7 @@ from skillctl.engine.git import git_output, paths_in
 from skillctl.engine.screen import warn_of_keys
 from skillctl.engine.upstream.locked import locked_tree
 from skillctl.sources.folder import folder_source
-from skillctl.store.files import stored_tree
-from skillctl.store.layout import Store
+from skillctl.store.files import nested_skills, skills_in, stored_tree
 from skillctl.store.lookup import (
     Found,
     NoSuchSkill,
@@ -26,9 +25,9 @@ from skillctl.store.lookup import (
     find_skills,
     live_entry,
 )
-from skillctl.store.nesting import nested_skills, skills_in
-from skillctl.store.placed import read_placed
+from skillctl.store.records import read_placed
 from skillctl.store.scan import read_skill
+from skillctl.store.store import Store
 
 _EPOCH = (1980, 1, 1, 0, 0, 0)
 

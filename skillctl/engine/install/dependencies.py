@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError, os_errors
-from skillctl.base.filetree.hashing import digest
+from skillctl.base.filetree.hashes import digest
 from skillctl.base.names import fold
 from skillctl.base.results import Record, Skipped
 from skillctl.engine.install.place import (
@@ -21,13 +21,13 @@ from skillctl.engine.needs.detect import Needer, find_needs
 from skillctl.engine.needs.status import NeedStatus, Stock
 from skillctl.engine.resolve.selection import Choice
 from skillctl.engine.resolve.siblings import Home, Siblings
-from skillctl.formats.needs.reading import merged
-from skillctl.formats.sourcespec import same_source
+from skillctl.formats.needs.reader import merged
+from skillctl.formats.source.spec import same_source
 from skillctl.sources.discovery import Candidate
 from skillctl.sources.source import Source
 from skillctl.store import lookup
-from skillctl.store.layout import Store
-from skillctl.store.plan import Plan
+from skillctl.store.store import Store
+from skillctl.store.transaction.plan import Plan
 
 # A source, and a folder in it.
 _Key = tuple[int, str]

@@ -22,12 +22,13 @@ from skillctl.engine.resolve.selection import Choice, Exceptions, Selection, sor
 from skillctl.engine.resolve.siblings import Home, Siblings
 from skillctl.engine.transaction import change
 from skillctl.engine.upstream.follow import record_wish, resume_following
-from skillctl.formats.sourcespec import SourceSpec
-from skillctl.links.choosing import checked_agents
+from skillctl.formats.source.spec import SourceSpec
+from skillctl.links.agents import checked_agents
 from skillctl.sources.discovery import Candidate
-from skillctl.store.layout import LOCK, Store
+from skillctl.store.layout import LOCK
 from skillctl.store.lockfile import read_lock
-from skillctl.store.plan import Plan
+from skillctl.store.store import Store
+from skillctl.store.transaction.plan import Plan
 
 _FAULTS_OF_ONE_SKILL = (
     "limit",

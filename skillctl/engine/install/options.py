@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from skillctl.base.errors import SkillError
 from skillctl.base.results import Result, Skipped
-from skillctl.links.choosing import checked_agents
+from skillctl.links.agents import checked_agents
 from skillctl.store import lookup
-from skillctl.store.layout import LOCK, Store
+from skillctl.store.layout import LOCK
 from skillctl.store.lockfile import read_lock
+from skillctl.store.store import Store
 
 if TYPE_CHECKING:
     from skillctl.engine.install.dependencies import InstalledSkill

@@ -7,15 +7,15 @@ from typing import NamedTuple
 from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import read_tree
-from skillctl.base.filetree.hashing import digest, fingerprint
+from skillctl.base.filetree.hashes import digest, fingerprint
 from skillctl.base.filetree.nodes import Tree
 from skillctl.base.names import fold
 from skillctl.engine.upstream.locked import spec_of
-from skillctl.formats.spelling import spell_source
-from skillctl.store.layout import Store
+from skillctl.formats.source.spec import spell_source
 from skillctl.store.lockfile import Entry
-from skillctl.store.plan import Pin, Plan
 from skillctl.store.state import is_husk
+from skillctl.store.store import Store
+from skillctl.store.transaction.plan import Pin, Plan
 
 
 class Delivery(NamedTuple):

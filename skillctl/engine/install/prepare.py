@@ -5,20 +5,20 @@ import os
 from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import is_within
-from skillctl.base.filetree.linking import links_can_be_relative
 from skillctl.base.filetree.nodes import link_to
+from skillctl.base.filetree.symlinks import links_can_be_relative
 from skillctl.base.ignored import is_unshareable
 from skillctl.base.names import check_holdable
 from skillctl.engine.install.place import Delivery
 from skillctl.engine.resolve.siblings import Home
 from skillctl.engine.upstream.locked import cache_download
 from skillctl.formats.header import read_header
-from skillctl.formats.naming import with_name
-from skillctl.formats.sourcespec import SourceSpec
+from skillctl.formats.set_name import with_name
+from skillctl.formats.source.spec import SourceSpec
 from skillctl.sources.discovery import Candidate
 from skillctl.store.files import stored_tree
-from skillctl.store.layout import Store
 from skillctl.store.lockfile import Entry
+from skillctl.store.store import Store
 
 STDIN = SourceSpec("local", "stdin", "")
 # The others leave no doubt about what the author meant.

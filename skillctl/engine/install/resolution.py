@@ -9,7 +9,7 @@ from skillctl.engine.install.options import InstallOptions
 from skillctl.engine.resolve.resolver import Recipient, select
 from skillctl.engine.resolve.selection import Exceptions, Selection
 from skillctl.sources.fetcher import Fetcher, Opened
-from skillctl.store.layout import Store
+from skillctl.store.store import Store
 
 
 class Order(NamedTuple):

@@ -9,11 +9,11 @@ from skillctl.engine.git import git_ignored_in
 from skillctl.engine.install.place import Delivery
 from skillctl.engine.resolve.selection import Selection
 from skillctl.engine.upstream.locked import spec_of
-from skillctl.formats.sourcespec import same_source
+from skillctl.formats.source.spec import same_source
 from skillctl.sources.borrowed import borrowed
 from skillctl.sources.discovery import Candidate
 from skillctl.sources.fetcher import Opened
-from skillctl.store.layout import Store
+from skillctl.store.store import Store
 
 
 def warn_of_selection(selection: Selection, paths: Collection[str]) -> None:

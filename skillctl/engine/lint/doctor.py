@@ -6,29 +6,34 @@ from pathlib import Path
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError, from_os_error
-from skillctl.base.filetree.deleting import is_leftover
+from skillctl.base.filetree.delete import is_leftover
 from skillctl.base.filetree.disk import StrPath, is_within
-from skillctl.base.filetree.linking import is_link
+from skillctl.base.filetree.symlinks import is_link
 from skillctl.base.ignored import never_searched
 from skillctl.base.results import Problem
-from skillctl.checks.conflicts import check_conflicts
 from skillctl.checks.header_rules import why_unloadable
+from skillctl.checks.validate import check_conflicts
 from skillctl.engine.lint.lock_conflict import merge_lock
 from skillctl.engine.lint.visibility import Sightings
 from skillctl.formats.header import ROLE_JSON, SKILL_MD
-from skillctl.links import owning, reconcile, survey
-from skillctl.links.assigning import Assignment
+from skillctl.links import copies, folders, reconcile
+from skillctl.links.agents import (
+    ARCHIVES_VISIBLE,
+    advice_to_link,
+    agents_in_use,
+    agents_reading_the_store,
+)
 from skillctl.links.budgets import BUDGETS, overrun
-from skillctl.links.choosing import advice_to_link
-from skillctl.links.detect import ARCHIVES_VISIBLE, agents_in_use, agents_reading_the_store
+from skillctl.links.folders import Assignment
 from skillctl.links.records import read_records
 from skillctl.store.agents import known_agents
+from skillctl.store.config import read_wishes
 from skillctl.store.files import bundled_file, stored_tree
-from skillctl.store.layout import ARCHIVED, LOCK, WISHES, Store
+from skillctl.store.layout import ARCHIVED, LOCK, WISHES
 from skillctl.store.lockfile import Lock, read_lock
 from skillctl.store.scan import Scan, Scanner, StoredSkill
 from skillctl.store.selectors import Selectors
-from skillctl.store.wishes import read_wishes
+from skillctl.store.store import Store
 
 
 def problem(code: str, severity: str, path: StrPath, message: str, hint: str) -> Problem:
@@ -138,13 +143,13 @@ def _as_agents_see(store: Store, skill: StoredSkill, sightings: Sightings) -> It
 
 
 def _links(store: Store, lock: Lock) -> Iterator[Problem]:
-    skills, assignment = survey.linkable_skills(store), Assignment(store, lock)
+    skills, assignment = folders.linkable_skills(store), Assignment(store, lock)
     for agent in lock.agents:
         if store.agent_folder(agent) is None:
             message = f"the lock names '{agent}', an agent with no known folder here"
             hint = f"Upgrade skillctl, or run `skillctl unlink {agent}`."
             yield problem("unknown-agent", "warning", store.root / LOCK, message, hint)
-    for folder in survey.agent_folders(store, lock.agents, read_records(store)):
+    for folder in folders.agent_folders(store, lock.agents, read_records(store)):
         if blocked := reconcile.hindrance(store, folder):
             yield problem_from(blocked, folder.path)
             continue
@@ -152,8 +157,8 @@ def _links(store: Store, lock: Lock) -> Iterator[Problem]:
             hint = "Give them the same skills with `skillctl link --only`."
             yield problem("shared-folder", "warning", folder.path, message, hint)
         awaited = assignment.awaited_in(folder)
-        owning.recognise_copies(store, lock, folder, skills)
-        drifts = list(survey.drifts(store, folder, assignment.skills_of(folder, skills), awaited))
+        copies.recognise_copies(store, lock, folder, skills)
+        drifts = list(folders.drifts(store, folder, assignment.skills_of(folder, skills), awaited))
         for drift in drifts:
             yield (
                 _mendable(drift)
@@ -168,7 +173,7 @@ def _links(store: Store, lock: Lock) -> Iterator[Problem]:
             yield from _strays(store, folder, skills, {drift.name for drift in drifts} | awaited)
 
 
-def _mendable(drift: survey.Drift) -> Problem:
+def _mendable(drift: folders.Drift) -> Problem:
     if drift.occupant == "nothing":
         code, what = "not-linked", "is missing"
     elif drift.wanted:
@@ -187,7 +192,7 @@ def _fixable(code: str, path: Path, what: str) -> Problem:
 
 
 def _strays(
-    store: Store, folder: survey.AgentFolder, skills: set[str], reported: set[str]
+    store: Store, folder: folders.AgentFolder, skills: set[str], reported: set[str]
 ) -> Iterator[Problem]:
     """Find other people's dangling links, and per-user skills that compete with the project's."""
     for name in store.names_in(folder.path):
@@ -240,7 +245,7 @@ def _unmatched_wishes(store: Store, lock: Lock) -> Iterator[Problem]:
 
 def _budgets(store: Store, lock: Lock, scan: Scan) -> Iterator[Problem]:
     headers = {skill.name: skill.header for skill in scan.skills}
-    for folder in survey.agent_folders(store, lock.agents, {}):
+    for folder in folders.agent_folders(store, lock.agents, {}):
         for agent in (each for each in folder.agents if each in BUDGETS):
             given = Assignment(store, lock).skills_of(folder, set(headers))
             own = Scanner(store.beside(folder.path))

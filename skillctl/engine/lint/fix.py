@@ -6,17 +6,17 @@ from typing import NamedTuple
 
 from skillctl.base import limits, report
 from skillctl.base.errors import SkillError
-from skillctl.base.filetree.deleting import move, replacing
+from skillctl.base.filetree.delete import move, replacing
 from skillctl.base.filetree.disk import StrPath, read_regular, read_tree
-from skillctl.base.filetree.hashing import fingerprint
-from skillctl.base.filetree.linking import is_link
+from skillctl.base.filetree.hashes import fingerprint
 from skillctl.base.filetree.nodes import MemoryNode, Tree
-from skillctl.checks.fixing import fixed_skill_md
+from skillctl.base.filetree.symlinks import is_link
+from skillctl.checks.fix import fixed_skill_md
 from skillctl.engine.lint.targets import Target, is_in_store
 from skillctl.engine.transaction import change
 from skillctl.formats.header import SKILL_MD, main_file
-from skillctl.store.layout import Store
-from skillctl.store.plan import Plan
+from skillctl.store.store import Store
+from skillctl.store.transaction.plan import Plan
 
 
 class Fix(NamedTuple):

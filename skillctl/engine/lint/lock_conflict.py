@@ -5,15 +5,16 @@ from typing import NamedTuple, TypeVar
 
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import read_regular, read_tree
-from skillctl.base.filetree.hashing import fingerprint
+from skillctl.base.filetree.hashes import fingerprint
 from skillctl.base.filetree.nodes import MemoryNode
 from skillctl.base.names import fold
 from skillctl.engine.git import git_output
 from skillctl.engine.transaction import change
 from skillctl.formats.encoding import decode
-from skillctl.store.layout import LOCK, Store
+from skillctl.store.layout import LOCK
 from skillctl.store.lockfile import Lock, parse_lock
-from skillctl.store.plan import Plan
+from skillctl.store.store import Store
+from skillctl.store.transaction.plan import Plan
 
 T = TypeVar("T")
 _HUNK = re.compile(

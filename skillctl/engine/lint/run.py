@@ -3,9 +3,9 @@
 from collections.abc import Callable
 
 from skillctl.base import report
-from skillctl.base.cores import on_every_core
 from skillctl.base.errors import SkillError, os_errors
 from skillctl.base.filetree.nodes import Tree
+from skillctl.base.parallel import on_every_core
 from skillctl.base.results import Record, Result
 from skillctl.engine.lint.targets import Target
 from skillctl.formats.header import SKILL_MD

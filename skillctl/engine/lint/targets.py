@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError
-from skillctl.base.filetree.deleting import is_leftover
+from skillctl.base.filetree.delete import is_leftover
 from skillctl.base.filetree.disk import StrPath, read_tree
 from skillctl.base.filetree.nodes import Tree, join
 from skillctl.base.ignored import never_checked, never_searched
@@ -20,17 +20,16 @@ from skillctl.engine.resolve.sources import open_typed
 from skillctl.engine.status import warn_of_empty_store
 from skillctl.formats import markdown
 from skillctl.formats.header import SKILL_MD, find_file, main_file
-from skillctl.links.detect import agents_in_use
-from skillctl.sources import search
+from skillctl.links.agents import agents_in_use
+from skillctl.sources import skill_folders
 from skillctl.sources.fetcher import Fetcher
 from skillctl.sources.folder import folder_source
 from skillctl.sources.source import Source
 from skillctl.store.agents import known_agents
-from skillctl.store.files import stored_tree
+from skillctl.store.files import nested_skills, skills_in, stored_tree
 from skillctl.store.layers import Layers
-from skillctl.store.layout import Store
 from skillctl.store.lookup import find_skills
-from skillctl.store.nesting import nested_skills, skills_in
+from skillctl.store.store import Store
 
 _NOTHING_TO_CHECK = ("duplicate", "nested", "absent")
 
@@ -105,12 +104,12 @@ def _skills_below(folder: Path) -> list[Path]:
     # What git ignores, such as a virtual environment, is no part of a repository.
     ignored = git_ignored_in(folder) if is_repository else set()
     tree = read_tree(os.path.realpath(folder), lambda path: never_searched(path) or path in ignored)
-    found = search.skill_folders(Source(tree, ""), "")
+    found = skill_folders.skill_folders(Source(tree, ""), "")
     if "" in found and not is_repository:
         return [folder]
     found = {each: names for each, names in found.items() if not _is_page(tree, each, names)}
     return [
-        folder / each for each in found if search.enclosing_skill(each, found, False) is None
+        folder / each for each in found if skill_folders.enclosing_skill(each, found, False) is None
     ] or [folder]
 
 

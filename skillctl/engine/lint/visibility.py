@@ -12,11 +12,11 @@ from skillctl.checks.agent_rules import AgentRule, broken_rules
 from skillctl.checks.header_rules import why_unloadable
 from skillctl.formats.header import ROLE_JSON, SKILL_MD, read_header
 from skillctl.formats.model import Header
-from skillctl.links.detect import agents_in_use
-from skillctl.store import headercache
+from skillctl.links.agents import agents_in_use
+from skillctl.store import scan
 from skillctl.store.agents import known_agents
-from skillctl.store.layout import Store
 from skillctl.store.scan import Scanner, StoredSkill
+from skillctl.store.store import Store
 
 _MOST_LINES = 3
 
@@ -122,7 +122,7 @@ def warn_of_sightings(
 
 
 def _other_headers(store: Store, arrived: Collection[str]) -> dict[str, Header]:
-    with headercache.recalling(Scanner(store)) as scanner:
+    with scan.recalling(Scanner(store)) as scanner:
         scanner.readings = {n: scanner.read(n) for n in store.skill_names() if n not in arrived}
     results = (reading.result for reading in scanner.readings.values())
     return {each.name: each.header for each in results if isinstance(each, StoredSkill)}

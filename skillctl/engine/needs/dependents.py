@@ -16,13 +16,14 @@ from skillctl.formats.model import HEADER_FILES
 from skillctl.formats.needs import paths
 from skillctl.formats.needs.mentions import names_in
 from skillctl.formats.needs.model import NameSet
-from skillctl.formats.needs.reading import APM_YML
-from skillctl.formats.sourcespec import same_source
+from skillctl.formats.needs.reader import APM_YML
+from skillctl.formats.source.spec import same_source
 from skillctl.store.consistency import reading
 from skillctl.store.files import stored_tree
-from skillctl.store.layout import LOCK, Store
+from skillctl.store.layout import LOCK
 from skillctl.store.lockfile import Entry, read_lock
 from skillctl.store.lookup import find_skills
+from skillctl.store.store import Store
 
 # Up to this many skills of a source are read in full, with that source; more would be slow.
 _READ_IN_FULL = 200

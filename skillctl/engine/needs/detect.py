@@ -11,7 +11,7 @@ from skillctl.engine.resolve.siblings import Home, SourcePlace, place_in
 from skillctl.formats.header import read_header
 from skillctl.formats.model import Header
 from skillctl.formats.needs.model import Names, NameSet, Need
-from skillctl.formats.needs.reading import merged, read_needs
+from skillctl.formats.needs.reader import merged, read_needs
 
 
 class Needer(NamedTuple):

@@ -13,6 +13,7 @@ from skillctl.base.filetree.disk import DiskFile
 from skillctl.base.filetree.nodes import Tree
 from skillctl.base.ignored import is_unshareable
 from skillctl.base.results import Problem
+from skillctl.base.stamps import is_settled
 from skillctl.engine.fetcher import fetcher_for
 from skillctl.engine.needs.detect import Needer, find_needs, find_needs_among
 from skillctl.engine.needs.status import NeedStatus, Stock, described
@@ -21,10 +22,10 @@ from skillctl.engine.upstream.locked import locked_source, spec_of
 from skillctl.formats.needs.model import NameSet, Need
 from skillctl.sources.fetcher import Fetcher
 from skillctl.store.files import stored_tree
-from skillctl.store.layout import LOCK, Store
+from skillctl.store.layout import LOCK
 from skillctl.store.lockfile import Entry, read_lock
-from skillctl.store.memory import Memory
-from skillctl.store.scan import is_settled
+from skillctl.store.stat_cache import Memory
+from skillctl.store.store import Store
 
 _NOUNS = {"variable": "the variable", "python": "the Python package"}
 

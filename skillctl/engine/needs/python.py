@@ -10,7 +10,7 @@ from pathlib import Path
 
 from skillctl.base import report, userdirs
 from skillctl.base.errors import SkillError
-from skillctl.base.filetree.deleting import own_place, replacing
+from skillctl.base.filetree.delete import own_place, replacing
 from skillctl.base.filetree.disk import StrPath
 from skillctl.base.filetree.nodes import Tree
 from skillctl.base.ignored import is_unshareable, never_watched
@@ -19,12 +19,12 @@ from skillctl.engine.needs.detect import find_needs_among
 from skillctl.formats.needs import python
 from skillctl.formats.needs.model import NameSet, Need
 from skillctl.formats.needs.requirements import Declaration, asked_for, declaration_of, name_of
-from skillctl.formats.sourcespec import python_name
+from skillctl.formats.source.spec import python_name
 from skillctl.store import versions
 from skillctl.store.files import stored_tree
-from skillctl.store.identities import identity_of
-from skillctl.store.layout import Store
 from skillctl.store.lookup import live_entry
+from skillctl.store.records import identity_of
+from skillctl.store.store import Store
 
 
 class SkillPackages:

@@ -17,10 +17,10 @@ from skillctl.engine.needs.detect import Needer
 from skillctl.engine.resolve.siblings import Home, location_of
 from skillctl.formats.needs.model import Need, NeedKind
 from skillctl.formats.needs.python import installed_name
-from skillctl.formats.sourcespec import python_name, same_source
+from skillctl.formats.source.spec import python_name, same_source
 from skillctl.store import lookup
-from skillctl.store.layout import Store
 from skillctl.store.lockfile import Entry
+from skillctl.store.store import Store
 
 _SYSTEMS = {"macos": "darwin", "mac": "darwin", "osx": "darwin", "windows": "win32", "win": "win32"}
 _ANY_SYSTEM = ("all", "any")

@@ -11,10 +11,10 @@ from contextlib import suppress
 from pathlib import Path
 from textwrap import shorten
 
-from skillctl.base import oslock, report, userdirs
-from skillctl.base.cachelock import kept_from_cleaning
+from skillctl.base import filelock, report, userdirs
+from skillctl.base.cache import kept_from_cleaning
 from skillctl.base.errors import SkillError
-from skillctl.base.filetree.deleting import discard, own_place, replacing
+from skillctl.base.filetree.delete import discard, own_place, replacing
 from skillctl.formats.needs.requirements import without_secrets
 
 # Written last, so that an environment that has it is whole.
@@ -47,7 +47,7 @@ def build(requirements: list[str], *, allow_builds: bool) -> bool:
     if is_built(environment):
         return False
     environment.parent.mkdir(parents=True, exist_ok=True)
-    with kept_from_cleaning(), oslock.locked(environment.with_suffix(".lock")):
+    with kept_from_cleaning(), filelock.locked(environment.with_suffix(".lock")):
         if is_built(environment):
             return False
         report.waiting(f"Installing {report.some(requirements)}")

@@ -7,10 +7,10 @@ from typing import NamedTuple
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.nodes import is_below, join
 from skillctl.base.results import Record
-from skillctl.formats.sourcespec import SourceSpec, same_source
-from skillctl.sources import pointers
+from skillctl.formats.source.spec import SourceSpec, same_source
 from skillctl.sources.fetcher import Fetcher, Opened
-from skillctl.sources.manifests import Plugin, Pointer, plugin_at, read_plugins
+from skillctl.sources.marketplace import pointers
+from skillctl.sources.marketplace.manifests import Plugin, Pointer, plugin_at, read_plugins
 
 # Picks a plugin even where a skill has its name.
 PREFIX = "plugin:"

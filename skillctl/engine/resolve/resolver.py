@@ -10,15 +10,23 @@ from skillctl.base.names import is_glob
 from skillctl.engine.resolve import plugins
 from skillctl.engine.resolve.plugins import Listed
 from skillctl.engine.resolve.selection import Choice, PluginPick, Selection
-from skillctl.formats.sourcespec import SourceSpec, same_source
-from skillctl.links.choosing import checked_agents
-from skillctl.sources import picking
+from skillctl.formats.source.spec import SourceSpec, same_source
+from skillctl.links.agents import checked_agents
 from skillctl.sources.discovery import Candidate, Leanings, discover, identity
 from skillctl.sources.fetcher import Fetcher, Opened
-from skillctl.sources.manifests import Plugin, read_plugins
+from skillctl.sources.marketplace.manifests import Plugin, read_plugins
+from skillctl.sources.selectors import (
+    matching,
+    named,
+    namesakes,
+    no_match,
+    pick_by_folder,
+    plugin_skills,
+)
 from skillctl.store.agents import known_agents
-from skillctl.store.layout import LOCK, Store
+from skillctl.store.layout import LOCK
 from skillctl.store.lockfile import Entry, Lock, read_lock
+from skillctl.store.store import Store
 
 
 class Recipient:
@@ -118,7 +126,7 @@ class _Chooser:
                 source, spec.path, prefetch_up_to=prefetch_up_to, leanings=leanings
             )
             self._take_all(opened, candidates)
-        elif picked := picking.pick_by_folder(source, spec.path, wanted, leanings.locked):
+        elif picked := pick_by_folder(source, spec.path, wanted, leanings.locked):
             self._add(opened, picked, named=True)
             self._matched.update(wanted)
         else:
@@ -142,7 +150,7 @@ class _Chooser:
         self._selection.elsewhere += elsewhere
         for plugin in read_plugins(opened.source).here:
             if is_below(plugin.folder, opened.spec.path):
-                members = picking.members(candidates, plugin)
+                members = plugin_skills(candidates, plugin)
                 self._selection.plugins.append(PluginPick(opened.source, plugin, members))
 
     def _take_some(self, opened: Opened, candidates: list[Candidate], wanted: list[str]) -> None:
@@ -163,7 +171,7 @@ class _Chooser:
     def _take(self, opened: Opened, candidates: list[Candidate], selector: str) -> bool:
         """Take what one selector means. A skill's name wins over a plugin's."""
         is_name = not is_glob(selector)
-        skill = picking.named(candidates, selector) if is_name else None
+        skill = named(candidates, selector) if is_name else None
         plugin = plugins.find_plugin(opened, selector) if is_name else None
         if plugin and not (skill and skill.header and not skill.is_fixture):
             if self._take_plugin(opened, candidates, plugin, selector):
@@ -171,10 +179,10 @@ class _Chooser:
         elif plugin and skill:
             self._note_namesake_plugin(opened, candidates, plugin, skill)
         was_offered = skill is not None and skill.status == "offered"
-        matches = picking.matching(candidates, selector)
+        matches = matching(candidates, selector)
         self._add(opened, matches, is_name)
         if skill and was_offered and selector == skill.name:
-            self._selection.set_aside += picking.namesakes(candidates, skill)
+            self._selection.set_aside += namesakes(candidates, skill)
         return bool(matches)
 
     def _note_namesake_plugin(
@@ -182,7 +190,7 @@ class _Chooser:
     ) -> None:
         """Say how to get a plugin whose name was taken for a skill's, if it has more to give."""
         if isinstance(plugin, Plugin):
-            members = picking.members(candidates, plugin)
+            members = plugin_skills(candidates, plugin)
             self._selection.plugins.append(PluginPick(opened.source, plugin, members))
             if all(each.name == skill.name for each in members):
                 return
@@ -195,7 +203,7 @@ class _Chooser:
     ) -> bool:
         if isinstance(plugin, Plugin):
             _warn_of_manifests(opened, plugin.folder)
-            members = picking.members(candidates, plugin)
+            members = plugin_skills(candidates, plugin)
         elif self._recipient is None or self._recipient.fetcher is None:
             self._selection.elsewhere.append(plugin)
             return True
@@ -205,7 +213,7 @@ class _Chooser:
             candidates = discover(
                 opened.source, opened.spec.path, leanings=self._leanings(opened.spec)
             )
-            members = picking.members(candidates, plugin)
+            members = plugin_skills(candidates, plugin)
             members = members or [each for each in candidates if each.status == "offered"]
             self._recipient.warn_of_moved_pin(opened.spec, members)
         if not members:
@@ -237,7 +245,7 @@ class _Chooser:
 
     def _no_match(self, selector: str, after_at_sign: bool) -> SkillError:
         known = self._empty_plugins.get(selector)
-        return known or picking.no_match(selector, self._names, after_at_sign)
+        return known or no_match(selector, self._names, after_at_sign)
 
     def parted(self) -> list[str]:
         parts = (

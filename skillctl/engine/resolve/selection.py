@@ -13,9 +13,9 @@ from skillctl.engine.resolve.plugins import Listed
 from skillctl.engine.resolve.siblings import Siblings
 from skillctl.sources.discovery import Candidate
 from skillctl.sources.fetcher import Opened
-from skillctl.sources.manifests import Plugin
+from skillctl.sources.marketplace.manifests import Plugin
 from skillctl.sources.source import Source
-from skillctl.store.layout import Store
+from skillctl.store.store import Store
 
 
 class Choice(NamedTuple):

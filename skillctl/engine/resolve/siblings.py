@@ -12,10 +12,10 @@ from skillctl.base.errors import SkillError
 from skillctl.base.filetree.nodes import is_below, parents
 from skillctl.formats.header import SKILL_MD
 from skillctl.formats.needs.model import NameSet, Need
-from skillctl.formats.needs.reading import LARGEST_MANIFEST
-from skillctl.formats.sourcespec import SourceSpec, same_source
-from skillctl.formats.sourcesyntax import parse
-from skillctl.sources import search
+from skillctl.formats.needs.reader import LARGEST_MANIFEST
+from skillctl.formats.source.spec import SourceSpec, same_source
+from skillctl.formats.source.syntax import parse
+from skillctl.sources import skill_folders
 from skillctl.sources.discovery import Candidate, describe, discover, rank
 from skillctl.sources.source import Source
 
@@ -33,11 +33,11 @@ class Siblings:
         self._knows_declared_names = False
 
     @cached_property
-    def _folders(self) -> search.Folders:
+    def _folders(self) -> skill_folders.Folders:
         if (advertised := self.source.advertised()) is not None:
             self._described = {f: describe(self.source, f, h) for f, h in advertised.items()}
             return {folder: [] for folder in advertised}
-        found = search.skill_folders(self.source, "")
+        found = skill_folders.skill_folders(self.source, "")
         outermost = (f for f in found if f and found.keys().isdisjoint(parents(f)))
         return {folder: found[folder] for folder in outermost}
 
@@ -70,7 +70,7 @@ class Siblings:
 
     def _describe(self, folders: Iterable[str]) -> None:
         unread = {f: self._folders[f] for f in folders if f not in self._described}
-        for folder, header in search.read_headers(self.source, unread).items():
+        for folder, header in skill_folders.read_headers(self.source, unread).items():
             self._described[folder] = describe(self.source, folder, header)
 
     def candidate(self, folder: str) -> Candidate:
@@ -87,7 +87,8 @@ class Siblings:
         folders = [
             each
             for each in self.by_name.get(name, ())
-            if not is_below(each, near) and (search.is_fixture(near) or not search.is_fixture(each))
+            if not is_below(each, near)
+            and (skill_folders.is_fixture(near) or not skill_folders.is_fixture(each))
         ]
         return min(folders, key=distance, default=None)
 

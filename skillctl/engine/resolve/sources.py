@@ -6,27 +6,27 @@ from typing import Any
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError
-from skillctl.formats import sourcespec, sourcesyntax
-from skillctl.formats.sourcespec import VERSION_RANGE, SourceSpec
-from skillctl.formats.sourcesyntax import parse
+from skillctl.formats.source import syntax
+from skillctl.formats.source.spec import VERSION_RANGE, SourceSpec, check_ref
+from skillctl.formats.source.syntax import parse
 from skillctl.sources.fetcher import Fetcher, Opened
 from skillctl.sources.git import refs, tokens
-from skillctl.sources.search import skill_folders
-from skillctl.store.layout import Store
+from skillctl.sources.skill_folders import skill_folders
+from skillctl.store.store import Store
 
 
 def open_sources(
     store: Store, fetcher: Fetcher, typed: Sequence[str], skills: Sequence[str] = ()
 ) -> list[Opened]:
     """Open the typed sources, once every spelling is checked. `skills` are those of --skill."""
-    words = [each for each in typed if sourcesyntax.is_bare_word(each)]
+    words = [each for each in typed if syntax.is_bare_word(each)]
     if words and len(words) < len(typed):
         raise SkillError(
             "source-not-found",
             f"there is no file or folder '{words[0]}'",
             f"To pick skills from a source, write --skill {','.join([*skills, *words])}.",
         )
-    specs = [sourcesyntax.parse(each, store.root.parent) for each in typed]
+    specs = [syntax.parse(each, store.root.parent) for each in typed]
     for text, spec in zip(typed, specs, strict=True):
         _warn_of_other_host(text, spec)
     return [opened for spec in specs for opened in open_spec(fetcher, spec, skills)]
@@ -46,7 +46,7 @@ def open_spec(fetcher: Fetcher, spec: SourceSpec, skills: Sequence[str] = ()) ->
 
 
 def _warn_of_other_host(typed: str, spec: SourceSpec) -> None:
-    if (host := tokens.other_host()) and sourcesyntax.is_shorthand(typed, spec):
+    if (host := tokens.other_host()) and syntax.is_shorthand(typed, spec):
         slug = spec.location.partition(":")[2]
         message = f"{slug} means github.com; for the host in GH_HOST, write https://{host}/{slug}"
         report.warn("other-host", message)
@@ -106,18 +106,18 @@ def _with_listed(
 
 def _listed_specs(entry: Any, package: str) -> list[SourceSpec]:
     """Read an entry of a package's `skills`: a package or a remote repository, never a path."""
-    from skillctl.sources.pointers import is_here
+    from skillctl.sources.marketplace.pointers import is_here
 
     fields = entry if isinstance(entry, dict) else {"source": entry}
     source, names = fields.get("source"), fields.get("skills") or []
     try:
         if not isinstance(source, str) or not isinstance(names, list):
             raise SkillError("invalid-source", "it is malformed")
-        spec = sourcesyntax.parse_remote(source.strip())._replace(literally=None)
+        spec = syntax.parse_remote(source.strip())._replace(literally=None)
         if spec.kind != "package":
             if spec.kind not in ("git", "url") or is_here(spec.address):
                 raise SkillError("invalid-source", "it is no remote repository")
-            ref = spec.ref or sourcespec.check_ref(str(fields.get("ref") or ""))
+            ref = spec.ref or check_ref(str(fields.get("ref") or ""))
             spec = spec._replace(kind="git", ref=ref)
     except SkillError as error:
         report.warn("skipped", f"skipped an entry in the skills of {package}: {error.message}")

@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 from skillctl.base.filetree.nodes import is_below
 from skillctl.base.names import fold, fold_pick
-from skillctl.formats.canonical import is_local
-from skillctl.formats.sourcespec import SourceSpec, check_ref, same_source
-from skillctl.formats.sourcesyntax import parse, parse_remote
-from skillctl.store.layout import Store
+from skillctl.formats.source.canonical import is_local
+from skillctl.formats.source.spec import SourceSpec, check_ref, same_source
+from skillctl.formats.source.syntax import parse, parse_remote
+from skillctl.store.config import Follow, follow_keys
 from skillctl.store.lockfile import Entry
-from skillctl.store.plan import Plan
-from skillctl.store.wishes import Follow, follow_keys
+from skillctl.store.store import Store
+from skillctl.store.transaction.plan import Plan
 
 
 class Followed(NamedTuple):

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError
-from skillctl.base.filetree.hashing import digest, fingerprint
+from skillctl.base.filetree.hashes import digest, fingerprint
 from skillctl.base.filetree.nodes import Tree, join
 from skillctl.base.names import fold, safe_name
 from skillctl.engine.upstream.locked import (
@@ -16,18 +16,18 @@ from skillctl.engine.upstream.locked import (
     locked_tree,
     spec_of,
 )
-from skillctl.formats.canonical import is_local
 from skillctl.formats.header import main_file, read_header
 from skillctl.formats.model import HEADER_FILES
-from skillctl.formats.sourcespec import VERSION_RANGE, SourceSpec, check_ref, is_download
+from skillctl.formats.source.canonical import is_local
+from skillctl.formats.source.spec import VERSION_RANGE, SourceSpec, check_ref, is_download
 from skillctl.sources.discovery import Candidate, discover, rank
 from skillctl.sources.fetcher import Fetcher
 from skillctl.sources.git import refs
-from skillctl.sources.search import is_fixture
+from skillctl.sources.skill_folders import is_fixture
 from skillctl.sources.source import Source
-from skillctl.store.layout import Store
 from skillctl.store.lockfile import Entry
 from skillctl.store.state import Standing
+from skillctl.store.store import Store
 
 if TYPE_CHECKING:
     from skillctl.sources.git.repository import Repository

@@ -7,21 +7,21 @@ from pathlib import Path
 
 from skillctl.base import report, userdirs
 from skillctl.base.errors import SkillError
-from skillctl.base.filetree.deleting import own_place, replacing
+from skillctl.base.filetree.delete import own_place, replacing
 from skillctl.base.filetree.disk import read_tree
-from skillctl.base.filetree.hashing import digest
+from skillctl.base.filetree.hashes import digest
 from skillctl.base.filetree.nodes import Tree
-from skillctl.formats.naming import with_name
-from skillctl.formats.sourcespec import SourceSpec
-from skillctl.formats.sourcesyntax import from_lock
+from skillctl.formats.set_name import with_name
+from skillctl.formats.source.spec import SourceSpec
+from skillctl.formats.source.syntax import from_lock
 from skillctl.sources.fetcher import Fetcher
 from skillctl.sources.source import Source
-from skillctl.store.layout import Store
 from skillctl.store.lockfile import Entry
 from skillctl.store.lookup import Found
-from skillctl.store.placed import base_key
-from skillctl.store.plan import Pin, Plan
+from skillctl.store.records import base_key
 from skillctl.store.state import Standing
+from skillctl.store.store import Store
+from skillctl.store.transaction.plan import Pin, Plan
 
 _AT_ONCE = 8
 

@@ -4,16 +4,16 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from skillctl.base.errors import SkillError
-from skillctl.base.filetree.hashing import contents, digest, fingerprint
+from skillctl.base.filetree.hashes import contents, digest, fingerprint
 from skillctl.base.filetree.nodes import Tree, parents
 from skillctl.engine.git import ignored, is_tracked
 from skillctl.engine.upstream.locked import as_named, locked_tree, spec_of
-from skillctl.formats.sourcespec import SourceSpec
+from skillctl.formats.source.spec import SourceSpec
 from skillctl.sources.fetcher import Fetcher
 from skillctl.sources.source import Source
-from skillctl.store.layout import Store
-from skillctl.store.placed import Placed
+from skillctl.store.records import Placed
 from skillctl.store.state import Standing
+from skillctl.store.store import Store
 
 # With fewer lines in common, a folder may be the user's own skill of the same name.
 _LEAST_SHARED_LINES = 7

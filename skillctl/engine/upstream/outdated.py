@@ -5,7 +5,7 @@ from functools import cached_property
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError
-from skillctl.base.filetree.hashing import digest
+from skillctl.base.filetree.hashes import digest
 from skillctl.base.filetree.nodes import is_below
 from skillctl.base.names import fold
 from skillctl.base.results import Record
@@ -19,17 +19,18 @@ from skillctl.engine.upstream.follow import Followed, followed_in
 from skillctl.engine.upstream.latest import Checker, Upstream
 from skillctl.engine.upstream.locked import spec_of
 from skillctl.engine.upstream.merge_base import with_likely_base
-from skillctl.formats.sourcespec import same_source
-from skillctl.sources import search
+from skillctl.formats.source.spec import same_source
+from skillctl.sources import skill_folders
 from skillctl.sources.discovery import Candidate, discover
 from skillctl.sources.fetcher import Fetcher, Opened
 from skillctl.sources.gaps import submodules
 from skillctl.store import lookup
-from skillctl.store.layout import LOCK, WISHES, Store
+from skillctl.store.config import read_wishes
+from skillctl.store.layout import LOCK, WISHES
 from skillctl.store.lockfile import read_lock
 from skillctl.store.selectors import Selectors
 from skillctl.store.state import Standing
-from skillctl.store.wishes import read_wishes
+from skillctl.store.store import Store
 
 
 class NewSkill(Record):
@@ -208,9 +209,9 @@ class Survey:
             return []
         self._fetcher.repository(spec).fetch_commits(commits)
         locked = (self._fetcher.at_commit(spec, commit) for commit in commits)
-        old = {folder for source in locked for folder in search.skill_folders(source, "")}
+        old = {folder for source in locked for folder in skill_folders.skill_folders(source, "")}
         # Listing is cheap, and reading every header is not.
-        if not (added := search.skill_folders(newest.source, "").keys() - old):
+        if not (added := skill_folders.skill_folders(newest.source, "").keys() - old):
             return []
         names = {folder.rpartition("/")[2] for folder in old}
         return sorted(
@@ -235,7 +236,9 @@ def _check_available(library: list[Opened], folder: str = "") -> None:
 
 def _has_skills(opened: Opened) -> bool:
     spec, source = opened
-    return bool(source.advertised() or search.skill_folders(source, spec.path) or elsewhere(opened))
+    return bool(
+        source.advertised() or skill_folders.skill_folders(source, spec.path) or elsewhere(opened)
+    )
 
 
 def in_new_source(

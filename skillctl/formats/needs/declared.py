@@ -10,7 +10,7 @@ from skillctl.formats import jsontext, yamltext
 from skillctl.formats.model import Fields, is_true
 from skillctl.formats.needs import python
 from skillctl.formats.needs.model import Need, NeedKind, table
-from skillctl.formats.sourcespec import python_name
+from skillctl.formats.source.spec import python_name
 
 _VENDORS = ("openclaw", "clawdbot", "clawdis")
 _MIXED_KEYS = ("depends", "dependencies", "requires", "prerequisites")

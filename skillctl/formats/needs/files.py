@@ -8,10 +8,17 @@ from itertools import islice
 
 from skillctl.base.filetree.nodes import Tree, is_below, join, parents
 from skillctl.formats.encoding import Decoded, decode
-from skillctl.formats.needs import paths, wording
+from skillctl.formats.needs import paths
 from skillctl.formats.needs.model import Need, Surroundings
 from skillctl.formats.needs.paths import Reference
-from skillctl.formats.needs.prose import Context, Prose
+from skillctl.formats.needs.prose import (
+    Context,
+    Prose,
+    is_routing,
+    requires_file,
+    requires_skill,
+    says,
+)
 
 _RUNNER = re.compile(
     r"\b(?:python[\d.]*|bash|sh|zsh|node|bun|deno|tsx|ruby|pwsh|source|run)(?: +-[\w-]+)* +\S*$",
@@ -170,7 +177,7 @@ def _means_the_source(page: Page, reference: Reference) -> bool:
         return False
     before = page.line_before(reference.start)
     after = page.content[reference.end : reference.end + 30].partition(b"\n")[0]
-    return not wording.says("output", f"{before[-80:]} {after.decode(errors='ignore')}")
+    return not says("output", f"{before[-80:]} {after.decode(errors='ignore')}")
 
 
 def _not_found(page: Page, reference: Reference, path: str) -> Iterator[Need]:
@@ -206,17 +213,17 @@ def _requires_its_skill(page: Page, reference: Reference) -> bool:
         return False
     context = page.context(reference)
     if page.is_run(reference):
-        return wording.requires_file(context)
-    if not page.is_prose(reference) or wording.is_routing(context):
+        return requires_file(context)
+    if not page.is_prose(reference) or is_routing(context):
         return False
     is_to_instructions = reference.path.lower().endswith("/skill.md")
-    return wording.requires_skill(context, is_invocation=True, is_link=is_to_instructions)
+    return requires_skill(context, is_invocation=True, is_link=is_to_instructions)
 
 
 def _file_need(page: Page, reference: Reference, path: str) -> Need:
     written = page.content[reference.start : reference.end].decode(errors="replace")
     required = not paths.is_markdown(page.file) or (
-        page.is_main and wording.requires_file(page.context(reference))
+        page.is_main and requires_file(page.context(reference))
     )
     line = page.line_at(reference.start)
     return Need("file", path or written, required, page.file, line, "link", path=path)

@@ -3,9 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from skillctl.formats.needs import wording
 from skillctl.formats.needs.model import Names, NameSet, Need
-from skillctl.formats.needs.prose import Context, Prose
+from skillctl.formats.needs.prose import Context, Prose, cue, requires_skill, says
 
 _IN_A_NAME = frozenset(b"abcdefghijklmnopqrstuvwxyz0123456789-_")
 _WORDS_APART = bytes(byte if byte in _IN_A_NAME or 65 <= byte <= 90 else 32 for byte in range(256))
@@ -76,13 +75,11 @@ def _judge(prose: Prose, number: int, start: int, end: int, is_known: bool) -> b
         "]",
     )
     is_called_skill = _is_called_skill(context)
-    among_skills = any(
-        wording.says("skill", each) for each in (context.before, *context.headings[:1])
-    )
+    among_skills = any(says("skill", each) for each in (context.before, *context.headings[:1]))
     is_distinctive = "-" in name or not name.isascii()
     if not (invocation or is_called_skill or is_distinctive or (is_marked and among_skills)):
         return None
-    required = wording.requires_skill(context, is_invocation=bool(invocation))
+    required = requires_skill(context, is_invocation=bool(invocation))
     if not is_known:
         return (required and (is_called_skill or among_skills)) or None
     if invocation and invocation[0] == "/" and not (required or is_distinctive or is_called_skill):
@@ -92,7 +89,7 @@ def _judge(prose: Prose, number: int, start: int, end: int, is_known: bool) -> b
 
 
 def _is_called_skill(context: Context) -> bool:
-    word = wording.cue("skill")
+    word = cue("skill")
     before = context.before.rstrip(' `*["“「:：(')
     follows = word.match(context.after.lstrip(' `*]"”」'))
     return bool(follows) or any(each.end() == len(before) for each in word.finditer(before))

@@ -9,7 +9,7 @@ from typing import Any
 
 from skillctl.base.filetree.nodes import Tree
 from skillctl.formats.needs.model import Need, table
-from skillctl.formats.sourcespec import python_name
+from skillctl.formats.source.spec import python_name
 
 _REQUIREMENT = re.compile(
     r"([A-Za-z0-9](?:[\w.-]*[A-Za-z0-9])?)\s*((?:\[[\w,. -]*\])?\s*(?:[<>=!~]=?[\w.*,<>=!~+ -]*)?)"

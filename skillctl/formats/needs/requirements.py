@@ -9,7 +9,7 @@ from skillctl.base.errors import SkillError
 from skillctl.base.filetree.nodes import Tree
 from skillctl.formats.encoding import decode
 from skillctl.formats.needs import python
-from skillctl.formats.sourcespec import python_name
+from skillctl.formats.source.spec import python_name
 
 _LARGEST = 1_000_000
 _LONGEST = 500

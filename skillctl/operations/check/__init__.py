@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from skillctl.base.errors import SkillError
-from skillctl.base.filetree.linking import is_link
+from skillctl.base.filetree.symlinks import is_link
 from skillctl.base.report import short_path
 from skillctl.base.results import Problem, Result
 from skillctl.engine.git import unshared, why_unshared
@@ -27,15 +27,15 @@ from skillctl.engine.needs.installed import need_problems
 from skillctl.engine.policy import VARIABLE, Policy, policy_of
 from skillctl.engine.status import lags_behind, standings
 from skillctl.engine.transaction import change
-from skillctl.formats.canonical import LOCAL
 from skillctl.formats.header import SKILL_MD
+from skillctl.formats.source.canonical import LOCAL
 from skillctl.operations.check.content import CheckProblem, Contents
 from skillctl.store.consistency import reading
-from skillctl.store.headercache import recalling
-from skillctl.store.layout import LOCK, WISHES, Store
+from skillctl.store.layout import LOCK, WISHES
 from skillctl.store.lockfile import Lock, read_lock
-from skillctl.store.memory import Memory, remembering
-from skillctl.store.scan import Scanner
+from skillctl.store.scan import Scanner, recalling
+from skillctl.store.stat_cache import Memory, remembering
+from skillctl.store.store import Store
 
 # An agent reads something other than the store's skill of that name.
 _READS_ANOTHER_VERSION = ("shadowed", "edited-copy")

@@ -9,22 +9,22 @@ from pathlib import Path
 from typing import Any
 
 from skillctl.base import report
-from skillctl.base.cores import on_every_core
 from skillctl.base.errors import SkillError, os_errors
-from skillctl.base.filetree.linking import is_link
 from skillctl.base.filetree.nodes import MemoryNode, Tree
+from skillctl.base.filetree.symlinks import is_link
+from skillctl.base.parallel import on_every_core
 from skillctl.base.results import Record
-from skillctl.checks.auditing import audit_skill, is_at_least
-from skillctl.checks.fixing import fixed_skill_md
-from skillctl.checks.validation import validate_skill
+from skillctl.checks.audit import audit_skill, is_at_least
+from skillctl.checks.fix import fixed_skill_md
+from skillctl.checks.validate import validate_skill
 from skillctl.engine.lint.targets import Reached, Target
 from skillctl.engine.policy import Policy, approval_digest
 from skillctl.formats.header import SKILL_MD, main_file
 from skillctl.formats.model import SEVERITIES, Finding
-from skillctl.links.detect import agents_in_use
-from skillctl.store.layout import Store
+from skillctl.links.agents import agents_in_use
 from skillctl.store.lockfile import Lock
-from skillctl.store.memory import Memory
+from skillctl.store.stat_cache import Memory
+from skillctl.store.store import Store
 
 # Needs are judged on their own, with the whole store in view.
 _LEFT_TO_NEEDS = ("outside-link",)

@@ -7,20 +7,20 @@ from typing import NamedTuple
 from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import is_within
-from skillctl.base.filetree.hashing import digest, fingerprint
+from skillctl.base.filetree.hashes import digest, fingerprint
 from skillctl.base.filetree.nodes import Tree, link_to
 from skillctl.base.results import Failure, Record, Result, Skipped, by_cause, failures
 from skillctl.engine.fetcher import fetcher_for
 from skillctl.engine.transaction import change
-from skillctl.operations.migrate.matching import find_base
+from skillctl.operations.migrate.base_version import find_base, without_traces
 from skillctl.operations.migrate.origins import Origin, embedded_origin, recorded_origins
 from skillctl.operations.migrate.places import Place, foreign_places, one_version
-from skillctl.operations.migrate.traces import without_traces
 from skillctl.sources.fetcher import Fetcher
 from skillctl.store.agents import agent_of
-from skillctl.store.layout import LOCK, Store
+from skillctl.store.layout import LOCK
 from skillctl.store.lockfile import Entry, read_lock
-from skillctl.store.plan import Pin, Plan
+from skillctl.store.store import Store
+from skillctl.store.transaction.plan import Pin, Plan
 
 
 class Adoption(NamedTuple):

@@ -5,17 +5,18 @@ from pathlib import Path
 from typing import NamedTuple
 
 from skillctl.base.filetree.disk import is_within, read_tree
-from skillctl.base.filetree.hashing import fingerprint
-from skillctl.base.filetree.linking import is_link
+from skillctl.base.filetree.hashes import fingerprint
 from skillctl.base.filetree.nodes import Tree
+from skillctl.base.filetree.symlinks import is_link
 from skillctl.base.names import is_folder_name
 from skillctl.formats.header import main_file
-from skillctl.links import survey
-from skillctl.links.detect import detected_agents
+from skillctl.links.agents import detected_agents
+from skillctl.links.folders import agent_folders, occupant
 from skillctl.links.records import read_records
 from skillctl.operations.migrate.origins import Origin
 from skillctl.store.agents import OPENSKILLS, known_agents
-from skillctl.store.layout import AGENT, Store
+from skillctl.store.layout import AGENT
+from skillctl.store.store import Store
 
 
 class Place(NamedTuple):
@@ -59,7 +60,7 @@ def _folders(store: Store, linked: dict[str, str]) -> dict[str, Path]:
 def foreign_places(
     store: Store, linked: dict[str, str], origins: dict[str, Origin]
 ) -> dict[str, list[Place]]:
-    ours = {f.path: f for f in survey.agent_folders(store, linked, read_records(store))}
+    ours = {f.path: f for f in agent_folders(store, linked, read_records(store))}
     places: dict[str, list[Place]] = {}
     for agent, folder in _folders(store, linked).items():
         # `skills/` is one agent's folder, but far more often the project's own work.
@@ -72,7 +73,7 @@ def foreign_places(
                 continue
             if is_visible and not (name in origins and is_link(path)):
                 continue
-            is_ours = folder in ours and survey.occupant(ours[folder], name) != "foreign"
+            is_ours = folder in ours and occupant(ours[folder], name) != "foreign"
             if main_file(os.listdir(path)) and not is_ours and not is_within(path, store.root):
                 places.setdefault(name, []).append(Place(agent, path, read_tree(path)))
     return places

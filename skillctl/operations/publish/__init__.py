@@ -23,7 +23,7 @@ from skillctl.operations.publish.page import render_page
 from skillctl.operations.publish.site import ARCHIVES, Site
 from skillctl.sources.web.index import SCHEMA
 from skillctl.store.consistency import reading
-from skillctl.store.layout import Store
+from skillctl.store.store import Store
 
 _RESTRICTED = re.compile(r"(?i)proprietary|all\s+rights\s+reserved|unlicensed|保留所有权利")
 

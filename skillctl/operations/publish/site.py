@@ -11,18 +11,19 @@ from urllib.parse import quote
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError
-from skillctl.base.filetree.deleting import discard, own_place, replacing
+from skillctl.base.filetree.delete import discard, own_place, replacing
 from skillctl.base.filetree.disk import is_within, read_regular, read_tree
-from skillctl.base.filetree.hashing import digest
-from skillctl.base.filetree.linking import is_link
-from skillctl.base.filetree.writing import write_tree
+from skillctl.base.filetree.hashes import digest
+from skillctl.base.filetree.symlinks import is_link
+from skillctl.base.filetree.write import write_tree
 from skillctl.base.names import random_suffix
 from skillctl.operations.publish.page import GENERATOR
 from skillctl.sources.archive import open_file
 from skillctl.sources.spool import Spool
 from skillctl.sources.web.index import EARLIER, INDEX_PATHS
-from skillctl.store.journal import writing
-from skillctl.store.layout import KEPT, Store
+from skillctl.store.layout import KEPT
+from skillctl.store.store import Store
+from skillctl.store.transaction.journal import writing
 
 ARCHIVES = "archives"
 _PAGE, _INDEX = "index.html", INDEX_PATHS[0]

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import StrPath
-from skillctl.base.filetree.hashing import fingerprint
+from skillctl.base.filetree.hashes import fingerprint
 from skillctl.base.names import as_list
 from skillctl.base.results import named
 from skillctl.engine.fetcher import fetcher_for
@@ -37,9 +37,9 @@ from skillctl.operations.update.result import (
     warn_of_several_sources,
 )
 from skillctl.sources.fetcher import Fetcher
-from skillctl.store.layout import Store
-from skillctl.store.plan import Plan
 from skillctl.store.state import Standing
+from skillctl.store.store import Store
+from skillctl.store.transaction.plan import Plan
 
 if TYPE_CHECKING:
     from skillctl.operations.update.result import Review

@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import cache
 
 from skillctl.base.errors import SkillError, os_errors
-from skillctl.base.filetree.hashing import digest
+from skillctl.base.filetree.hashes import digest
 from skillctl.base.names import fold
 from skillctl.engine.install.dependencies import Dependencies, needers_of
 from skillctl.engine.install.place import Delivery, check_name_is_free, take_in
@@ -18,8 +18,8 @@ from skillctl.operations.update.merge import Merge
 from skillctl.sources.discovery import Candidate
 from skillctl.sources.fetcher import Fetcher
 from skillctl.sources.source import Source
-from skillctl.store.layout import Store
-from skillctl.store.plan import Plan
+from skillctl.store.store import Store
+from skillctl.store.transaction.plan import Plan
 
 _TAKEN = "Rename the skill that has the name, or add the new one to `except` in skillctl.toml."
 

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from skillctl.base.errors import SkillError
-from skillctl.base.filetree.hashing import fingerprint
+from skillctl.base.filetree.hashes import fingerprint
 from skillctl.base.filetree.nodes import Tree
 from skillctl.engine.git import is_tracked
 from skillctl.engine.upstream.latest import Upstream
@@ -12,9 +12,9 @@ from skillctl.engine.upstream.merge_base import left_out_by_git, merge_base
 from skillctl.merging.text import Strategy
 from skillctl.merging.trees import Conflict, are_related, merge_trees
 from skillctl.sources.fetcher import Fetcher
-from skillctl.store.layout import Store
-from skillctl.store.plan import Pin
 from skillctl.store.state import Standing
+from skillctl.store.store import Store
+from skillctl.store.transaction.plan import Pin
 
 _NO_BASE = Conflict(
     path=".", reason="it has edits, and the version that they were made to is unknown"

@@ -19,9 +19,9 @@ from skillctl.merging.diff import diff_trees
 from skillctl.merging.text import Strategy
 from skillctl.merging.trees import Conflict
 from skillctl.operations.update.merge import Merge
-from skillctl.store.layout import Store
 from skillctl.store.lockfile import Entry
 from skillctl.store.state import Standing
+from skillctl.store.store import Store
 
 
 class MergedSkill(Record):

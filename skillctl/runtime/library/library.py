@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from skillctl.base import report
 from skillctl.runtime.events import EventBus
-from skillctl.runtime.library.metadata import SkillMetadata, metadata_of
+from skillctl.runtime.library.content import SkillMetadata, metadata_of
 from skillctl.store.layers import Layers, View
 from skillctl.store.layout import DEFAULT_NAME
 from skillctl.store.scan import StoredSkill, warn_of

@@ -6,26 +6,18 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from skillctl.base.filetree.linking import is_link
 from skillctl.base.filetree.nodes import parents
+from skillctl.base.filetree.symlinks import is_link
 from skillctl.base.ignored import never_searched
 from skillctl.base.names import did_you_mean, fold, safe_name
 from skillctl.base.results import Problem
+from skillctl.base.stamps import Stamp, is_settled, stamp
 from skillctl.formats.model import HEADER_FILES
 from skillctl.store.layers import Layers, View
-from skillctl.store.layout import ARCHIVED, STATE, Store
+from skillctl.store.layout import ARCHIVED, STATE
 from skillctl.store.lookup import NoSuchSkill
-from skillctl.store.scan import (
-    Reading,
-    Scan,
-    Scanner,
-    Stamp,
-    StoredSkill,
-    is_settled,
-    read_skill,
-    sort_out,
-    stamp,
-)
+from skillctl.store.scan import Reading, Scan, Scanner, StoredSkill, read_skill, sort_out
+from skillctl.store.store import Store
 
 
 class _Survey(NamedTuple):

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError, missing_extra
-from skillctl.runtime.awaiting import stop_if_abandoned
+from skillctl.runtime.async_bridge import stop_if_abandoned
 from skillctl.runtime.llm.backends import Backend, configured
 
 _DOWN_STATUSES = (401, 402, 403, 404, 408, 429)

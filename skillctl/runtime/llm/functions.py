@@ -8,13 +8,12 @@ from typing import Any
 
 from skillctl.base.errors import SkillError, os_errors
 from skillctl.formats.invisible import visible
-from skillctl.runtime.awaiting import on_own_thread
+from skillctl.runtime.async_bridge import on_own_thread
 from skillctl.runtime.skills_tool import firewall
 from skillctl.runtime.skills_tool.actions import for_model
 from skillctl.runtime.tools.arguments import as_json, as_result_text
 from skillctl.runtime.tools.gate import Gate
-from skillctl.runtime.tools.meta import SkillMeta
-from skillctl.runtime.tools.naming import accepted_names
+from skillctl.runtime.tools.meta import SkillMeta, accepted_names
 from skillctl.runtime.tools.signatures import Argument, arguments_of
 
 

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import StrPath
-from skillctl.runtime import awaiting
+from skillctl.runtime import async_bridge
 from skillctl.runtime.llm.backends import Backend, current_backend
 from skillctl.runtime.llm.chat import Chat
 from skillctl.runtime.llm.context import ResponseContext
@@ -19,7 +19,7 @@ from skillctl.runtime.tools.meta import SkillMeta
 from skillctl.runtime.tools.registry import SKILL_REGISTRY, SkillRegistry
 from skillctl.runtime.tools.results import completed
 from skillctl.runtime.tools.scene import Scene
-from skillctl.store.layout import Store
+from skillctl.store.store import Store
 
 
 class Governor:
@@ -89,7 +89,7 @@ class Governor:
 
     async def acall(self, name: str, arguments: Mapping[str, Any] | None = None) -> Any:
         """Await `call`. An async tool runs in the caller's task, and others on a thread."""
-        return await awaiting.on_own_thread(partial(self.call, name, arguments))
+        return await async_bridge.on_own_thread(partial(self.call, name, arguments))
 
     def as_functions(self, *, max_tokens: int = DEFAULT_BUDGET) -> list[Callable[..., Any]]:
         """Give the scene's tools as plain, typed, documented functions, for any agent framework.
@@ -133,7 +133,7 @@ class Governor:
         reply = self._take(
             Turn(self._name, self.system_prompt, message, self._history, chat, None, on_text)
         )
-        awaiting.stop_if_abandoned()
+        async_bridge.stop_if_abandoned()
         response = reply.context.response or ""
         self._history += [
             {"role": "user", "content": reply.context.user_message},
@@ -149,7 +149,7 @@ class Governor:
                 await shown
 
         tell = None if on_text is None else lambda text: completed(show(text))
-        return await awaiting.on_own_thread(partial(self.reply, message, on_text=tell))
+        return await async_bridge.on_own_thread(partial(self.reply, message, on_text=tell))
 
     def _take(self, turn: Turn) -> Reply:
         """Answer a turn under this governor's rules and interceptors, leaving its history alone."""

@@ -12,8 +12,7 @@ from skillctl.runtime.llm.context import ResponseContext, ToolCall
 from skillctl.runtime.skills_tool import firewall
 from skillctl.runtime.skills_tool.actions import DEFAULT_BUDGET, for_model
 from skillctl.runtime.tools.gate import Availability, Gate
-from skillctl.runtime.tools.meta import SkillMeta
-from skillctl.runtime.tools.naming import accepted_names, own_name
+from skillctl.runtime.tools.meta import SkillMeta, accepted_names, own_name
 from skillctl.runtime.tools.results import completed
 
 Interceptor = Callable[[ResponseContext], object]

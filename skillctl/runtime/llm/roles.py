@@ -5,6 +5,8 @@ from dataclasses import replace
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError, os_errors
+from skillctl.base.filetree.disk import StrPath
+from skillctl.base.results import Result
 from skillctl.formats.invisible import visible
 from skillctl.formats.model import Fields
 from skillctl.runtime.library.library import Library
@@ -12,8 +14,10 @@ from skillctl.runtime.llm.backends import Backend
 from skillctl.runtime.llm.chat import Chat
 from skillctl.runtime.llm.governor import Governor
 from skillctl.runtime.llm.loop import Turn
-from skillctl.runtime.manager import SkillsManager, library_of
+from skillctl.runtime.manager import SkillsManager, library_of, manager_of
+from skillctl.runtime.tools.registry import SkillRegistry
 from skillctl.store.files import body_of
+from skillctl.store.store import Store
 
 
 @os_errors()
@@ -77,3 +81,35 @@ def _own_backend(fields: Fields, current: Backend) -> Backend:
     if name.lower() == current.name.lower():
         return replace(current, model=model or current.model)
     return Backend(name, model)
+
+
+class Answered(Result):
+    skill: str
+    answer: str
+
+
+def ask(
+    store: Store,
+    name: str | None,
+    task: str,
+    *,
+    backend: str | None = None,
+    model: str | None = None,
+    scene: StrPath | None = None,
+    budget: float | None = None,
+    on_text: Callable[[str], object] | None = None,
+    _on_chosen: Callable[[str], object] = lambda _: None,
+) -> Answered:
+    """Have the skill `name`, or with None the best one for the task, answer it."""
+    with manager_of(store) as manager:
+        if name is None:
+            _on_chosen(name := best_role(library_of(manager), task))
+        governor = Governor(
+            SkillRegistry(),
+            scene=scene,
+            budget=budget,
+            manager=manager,
+            backend=backend,
+            model=model,
+        )
+        return Answered(skill=name, answer=dispatch(name, task, governor=governor, on_text=on_text))

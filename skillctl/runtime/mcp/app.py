@@ -1,6 +1,8 @@
 """The MCP server's handlers. It uses the SDK's low-level class, since its tools come and go."""
 
 import asyncio
+import threading
+from collections import OrderedDict
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection
 from contextlib import asynccontextmanager, suppress
 from typing import Any
@@ -19,9 +21,8 @@ from mcp.types.version import HANDSHAKE_PROTOCOL_VERSIONS, MODERN_PROTOCOL_VERSI
 from skillctl.base import report
 from skillctl.base.errors import SkillError, os_errors
 from skillctl.base.version import __version__
-from skillctl.runtime.awaiting import on_own_thread
+from skillctl.runtime.async_bridge import on_own_thread
 from skillctl.runtime.library.library import Library
-from skillctl.runtime.mcp.conversations import SHARED, Conversations
 from skillctl.runtime.mcp.skills import EXTENSION, GetSkillParams, SkillResources
 from skillctl.runtime.mcp.tools import ServedTools
 from skillctl.runtime.scripts.workspace import Workspace
@@ -32,6 +33,9 @@ _INSTRUCTIONS = "Before a task, call search_skills; if a skill fits, call read_s
 # Cooldowns end, and trust and scenes change, with no event from the store.
 _RECHECK_SECONDS = 2
 _MOST_OLDER_CLIENTS = 256
+# The key of the conversation that all clients share.
+SHARED = ""
+_MOST_KEPT = 1024
 
 
 class SkillServer(Server[None]):
@@ -174,3 +178,44 @@ async def _answer(work: Callable[[], Any]) -> Any:
         return await on_own_thread(os_errors()(work), lends_loop=False)
     except SkillError as error:
         raise MCPError(types.INVALID_PARAMS, error.message) from error
+
+
+class Conversations:
+    """Keeps a server's one conversation or, with `per_client`, the clients' most recent ones."""
+
+    def __init__(self, start: Callable[[str], ServedTools], per_client: bool) -> None:
+        self._start, self._per_client = start, per_client
+        self._kept: OrderedDict[str, ServedTools] = OrderedDict()
+        self._guard = threading.Lock()
+
+    def key_of(self, context: Any) -> str | None:
+        """Identify a client by the name in its URL, or else by its session. None means neither."""
+        request = context.request
+        if not self._per_client or request is None:
+            return SHARED
+        if name := request.query_params.get("conversation"):
+            return f"name:{name}"
+        session = request.headers.get("mcp-session-id")
+        return f"session:{session}" if session else None
+
+    def get(self, key: str | None) -> ServedTools:
+        if key is None:
+            raise SkillError(
+                "invalid-arguments",
+                "this server keeps a conversation for each client, so begin with `initialize`, "
+                "or add ?conversation=NAME to its URL",
+            )
+        with self._guard:
+            if key not in self._kept:
+                self._kept[key] = self._start(key)
+            self._kept.move_to_end(key)
+            if len(self._kept) > _MOST_KEPT:
+                self._kept.popitem(last=False)
+            return self._kept[key]
+
+    def offers(self) -> dict[str, object]:
+        """Give what each conversation has on offer now, to be compared with an earlier look."""
+        self.get(SHARED).refresh()
+        with self._guard:
+            kept = dict(self._kept)
+        return {key: each.offer() for key, each in kept.items()}

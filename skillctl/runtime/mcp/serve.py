@@ -8,7 +8,7 @@ from skillctl.runtime.library.library import Library
 from skillctl.runtime.scripts.workspace import Workspace, workspaces_for
 from skillctl.runtime.tools.verbs import open_gate
 from skillctl.store.layers import Layers
-from skillctl.store.layout import Store
+from skillctl.store.store import Store
 
 
 def serve(

@@ -10,7 +10,7 @@ import mcp.types as types
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError, os_errors
-from skillctl.base.filetree.hashing import exact_hash
+from skillctl.base.filetree.hashes import exact_hash
 from skillctl.base.filetree.nodes import is_binary
 from skillctl.checks.header_rules import check_header
 from skillctl.formats import markdown, yamltext
@@ -20,8 +20,8 @@ from skillctl.runtime.library.content import resources_of
 from skillctl.runtime.library.library import Library
 from skillctl.runtime.mcp.cursors import cursor_after, name_in, refuse_cursor
 from skillctl.store.files import bundled_file
-from skillctl.store.layout import Store
 from skillctl.store.scan import StoredSkill
+from skillctl.store.store import Store
 
 EXTENSION = "io.modelcontextprotocol/skills"
 _URI = re.compile(r"skill://([^/]+)/(.+)")

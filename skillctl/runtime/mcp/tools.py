@@ -18,8 +18,7 @@ from skillctl.runtime.skills_tool.actions import (
 )
 from skillctl.runtime.tools.arguments import as_result_text
 from skillctl.runtime.tools.gate import Gate
-from skillctl.runtime.tools.meta import SkillMeta
-from skillctl.runtime.tools.naming import accepted_names, own_name
+from skillctl.runtime.tools.meta import SkillMeta, accepted_names, own_name
 
 
 class _Builtin(NamedTuple):

@@ -4,20 +4,21 @@ import os
 import re
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from skillctl.base import report, system, userdirs
+from skillctl.base.cache import kept_from_cleaning
 from skillctl.base.errors import SkillError
-from skillctl.base.filetree.linking import is_link
+from skillctl.base.filetree.symlinks import is_link
 from skillctl.base.names import is_passable
+from skillctl.engine.needs.python import SkillPackages
 from skillctl.engine.needs.venv import python_in
-from skillctl.runtime.scripts import packages, sandbox
-from skillctl.runtime.scripts.finding import Script, find_script
+from skillctl.runtime.scripts import sandbox
 from skillctl.runtime.scripts.request import Grants, Request
-from skillctl.runtime.scripts.scratch import scratch_folder
+from skillctl.runtime.scripts.skill_copy import Script, find_script, scratch_folder
 from skillctl.store.layers import Layers
 from skillctl.store.layout import LOCK
 from skillctl.store.lockfile import read_lock
@@ -40,6 +41,9 @@ _SHEBANGS = {
 _HARMLESS_VARIABLES = ("LANG", "LC_ALL", "TZ", "TERM", "NO_COLOR", "SYSTEMROOT")
 # Without these a script finds neither a temporary folder nor a program by its bare name.
 _WINDOWS_VARIABLES = ("TEMP", "TMP", "PATHEXT", "COMSPEC", "SYSTEMDRIVE", "WINDIR")
+# Holds the module that notes failed imports.
+HOOK = Path(__file__).with_name("hook")
+_MODULE = re.compile(r"(?m)^[A-Za-z][\w.]{0,99}$", re.ASCII)
 
 
 class Launch(NamedTuple):
@@ -68,9 +72,9 @@ def prepared(layers: Layers, request: Request) -> Iterator[Launch]:
         work.mkdir(mode=0o700, parents=True, exist_ok=True)
         report.debug(f"the working folder is {work}")
         (notes := scratch / "missed-imports").touch()
-        places = sandbox.Places(script.folder, str(work), str(packages.HOOK), str(notes))
+        places = sandbox.Places(script.folder, str(work), str(HOOK), str(notes))
         space = _space(layers, grants, script, places) if grants.sandboxed else None
-        environment = stack.enter_context(packages.environment_for(script.packages, request))
+        environment = stack.enter_context(environment_for(script.packages, request))
         # A shell script's `python` is the environment's too.
         programs = [str(python_in(environment)), interpreter] if environment else [interpreter]
         if environment and interpreter == sandbox.own_python():
@@ -85,7 +89,7 @@ def prepared(layers: Layers, request: Request) -> Iterator[Launch]:
             _variables(request, programs, places) | granted,
             work,
             Path.cwd() if grants.here else work,
-            partial(packages.advice_on, notes, script.packages, request),
+            partial(advice_on, notes, script.packages, request),
         )
 
 
@@ -175,3 +179,37 @@ def granted_variables(granted: Sequence[str]) -> dict[str, str]:
             )
         variables[name] = value if is_given else os.environ[name]
     return variables
+
+
+@contextmanager
+def environment_for(packages: SkillPackages, request: Request) -> Iterator[Path | None]:
+    """Find the skill's environment, and keep it while the block runs.
+
+    One is built only for the packages that the request itself names, which a model's never does.
+    """
+    if request.packages:
+        packages.change(request.packages)
+        packages.build(allow_builds=request.allow_builds)
+    if packages.environment():
+        with kept_from_cleaning():
+            yield packages.environment()
+        return
+    if packages.was_installed and packages.requirements:
+        from skillctl.engine.needs.python import install_command
+
+        report.warn(
+            "no-environment",
+            f"{packages.name} runs without its packages, since they have changed or the cache was "
+            f"emptied; run {install_command(packages.store, packages.name)}",
+        )
+    yield None
+
+
+def advice_on(notes: Path, packages: SkillPackages, request: Request) -> str:
+    """Turn the hook's notes, which the script could have written itself, into a hint."""
+    with suppress(OSError, SkillError), open(notes, encoding="utf-8", errors="replace") as file:
+        if modules := _MODULE.findall(file.read(1 << 16)):
+            from skillctl.engine.needs.python import for_failed_import
+
+            return for_failed_import(packages, modules, request.packages)
+    return ""

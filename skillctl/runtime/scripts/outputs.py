@@ -8,7 +8,7 @@ from pathlib import Path
 from skillctl.base.errors import SkillError
 from skillctl.base.ignored import is_litter
 from skillctl.base.names import is_inner_path
-from skillctl.store.scan import Stamp, stamp
+from skillctl.base.stamps import Stamp, stamp
 
 Stamps = dict[str, Stamp]
 

@@ -10,10 +10,10 @@ from typing import Self
 
 from skillctl.base import report, userdirs
 from skillctl.base.errors import SkillError, os_errors
-from skillctl.base.filetree.deleting import discard, own_place, remove_if_empty
+from skillctl.base.filetree.delete import discard, own_place, remove_if_empty
 from skillctl.base.filetree.disk import StrPath
 from skillctl.base.names import as_paths, random_suffix
-from skillctl.runtime.scripts import outputs, running, sandbox
+from skillctl.runtime.scripts import outputs, runner, sandbox
 from skillctl.runtime.scripts.request import Grants, Request, RunLimits, as_variables
 from skillctl.store.layers import Layers
 
@@ -120,9 +120,9 @@ def workspaces_for(run: bool | Callable[[], Workspace]) -> Callable[[], Workspac
 
 def run_in(
     workspace: Workspace, layers: Layers, name: str, script: str, args: Sequence[str], given: str
-) -> running.ScriptResult:
+) -> runner.ScriptResult:
     """Run a script for a model. Such a run is always in the sandbox, and installs nothing."""
-    from skillctl.runtime.awaiting import stop_if_abandoned
+    from skillctl.runtime.async_bridge import stop_if_abandoned
 
     def check_wanted() -> None:
         stop_if_abandoned()
@@ -134,7 +134,7 @@ def run_in(
         check_wanted()
         workspace._running += 1
     try:
-        return running.run_captured(layers, request, given, check_wanted)
+        return runner.run_captured(layers, request, given, check_wanted)
     finally:
         with workspace._idle:
             workspace._running -= 1

@@ -7,16 +7,17 @@ from typing import Any
 
 from skillctl.base.errors import SkillError, os_errors
 from skillctl.base.names import did_you_mean, is_passable
-from skillctl.formats.encoding import as_text
+from skillctl.formats.encoding import as_text, well_formed
+from skillctl.formats.tokens import estimate_tokens
 from skillctl.runtime.library.content import is_shareable, require_for_models, resources_of
 from skillctl.runtime.library.library import Library
+from skillctl.runtime.scripts.runner import ScriptResult
 from skillctl.runtime.scripts.workspace import Workspace, run_in
 from skillctl.runtime.skills_tool import firewall
-from skillctl.runtime.skills_tool.reporting import report_of
 from skillctl.store.files import body_of, bundled_file
-from skillctl.store.layout import Store
 from skillctl.store.lookup import NoSuchSkill, live_entry
 from skillctl.store.scan import StoredSkill
+from skillctl.store.store import Store
 
 TOOL_NAME = "skills"
 DEFAULT_BUDGET = 5000
@@ -194,3 +195,31 @@ def _origin(store: Store, skill: StoredSkill) -> str:
     except SkillError:
         return "unknown"
     return entry.source if entry else "local"
+
+
+def report_of(result: ScriptResult, name: str, path: str, budget: int) -> str:
+    """Describe a run: its exit status, and then its output and files inside the firewall's tag."""
+    status = f"Exit status {result.returncode}."
+    if result.exceeded:
+        status += f" The script was ended, since it passed the limit on {result.exceeded}."
+    title = f"Files made or changed, in {result.work_dir}"
+    notes = firewall.file_list(title, result.files, budget // 5)
+    if result.hint:
+        notes += ["[For the user, who alone can add packages:]", result.hint]
+    room = max(budget - estimate_tokens("\n".join(notes)), budget // 2)
+    # Each stream has half of the room, and also what the other does not use.
+    for_errors = max(room // 2, room - estimate_tokens(result.stdout))
+    for_output = max(room // 2, room - estimate_tokens(result.stderr))
+    lines = [
+        *_stream("stdout", result.stdout, for_output),
+        *_stream("stderr", result.stderr, for_errors),
+        *notes,
+    ]
+    if not lines:
+        return f"{status} It printed nothing, and made no file."
+    told = firewall.delimited("\n".join(lines), name=name, file=path, origin="script output")
+    return well_formed(f"{status}\n{told}")
+
+
+def _stream(title: str, text: str, budget: int) -> list[str]:
+    return [f"[{title}:]", firewall.both_ends(text, budget).rstrip("\n")] if text else []

@@ -2,7 +2,9 @@
 
 import inspect
 import json
+import re
 import sys
+import textwrap
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial, reduce
@@ -29,12 +31,18 @@ from pydantic_core import to_jsonable_python
 
 from skillctl.base.errors import SkillError
 from skillctl.formats.encoding import well_formed
-from skillctl.runtime.tools.docstrings import argument_texts
 
 _VARIADIC = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
 # A TypedDict may refer to itself.
 _DEEPEST_HINT = 8
 _ANYTHING: TypeAdapter[Any] = TypeAdapter(Any)
+_GOOGLE_SECTION = re.compile(
+    r"(?mi)^( *)(?:(?:keyword )?(?:args|arguments)|parameters|params): *\n((?:\1 +.*\n|\n)+)"
+)
+_GOOGLE_ENTRY = re.compile(r"(?m)^(\w+) *(?:\(.*?\))? *:(.*\n(?: +.*\n)*)")
+_SPHINX_ENTRY = re.compile(r"(?m)^:param (?:[^:\n]* )?(\w+):(.*\n(?: +.*\n)*)")
+_NUMPY_SECTION = re.compile(r"(?ms)^Parameters *\n-+ *\n(.*?)(?=^[^\n]+\n-+ *$|\Z)")
+_NUMPY_ENTRY = re.compile(r"(?m)^(\w+)(?: *:.*)?\n((?: +.*\n)+)")
 
 
 class _Parameter(NamedTuple):
@@ -199,3 +207,14 @@ def as_json(value: Any) -> Any:
 def as_result_text(result: Any) -> str:
     plain = as_json(result)
     return plain if isinstance(plain, str) else json.dumps(plain, ensure_ascii=False)
+
+
+def argument_texts(docstring: str) -> dict[str, str]:
+    """Map each described argument to its description, on one line."""
+    text = f"{docstring}\n"
+    entries = _SPHINX_ENTRY.findall(text)
+    for _, section in _GOOGLE_SECTION.findall(text):
+        entries += _GOOGLE_ENTRY.findall(textwrap.dedent(section))
+    for section in _NUMPY_SECTION.findall(text):
+        entries += _NUMPY_ENTRY.findall(section)
+    return {name: " ".join(about.split()) for name, about in entries if about.strip()}

@@ -168,7 +168,7 @@ class Gate:
         raise no_such_tool(name, [each.meta for each in self.usable()])
 
     def _run(self, found: Registration, arguments: Any) -> Any:
-        from skillctl.runtime.awaiting import Abandoned, stop_if_abandoned
+        from skillctl.runtime.async_bridge import Abandoned, stop_if_abandoned
         from skillctl.runtime.tools.arguments import bind
 
         meta, name = found.meta, found.meta.name

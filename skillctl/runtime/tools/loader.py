@@ -18,12 +18,12 @@ from skillctl.base.names import fold
 from skillctl.engine import trust
 from skillctl.engine.trust import Verdict
 from skillctl.runtime.events import EventBus
-from skillctl.runtime.tools.judging import Judged, Judgement, judge
 from skillctl.runtime.tools.meta import SkillMeta
 from skillctl.runtime.tools.registry import Registration, SkillRegistry
+from skillctl.runtime.tools.trust_check import Judged, Judgement, judge
 from skillctl.runtime.tools.version import LoadedVersion
-from skillctl.store.journal import paths_on_the_move
 from skillctl.store.layers import Layers, View
+from skillctl.store.transaction.journal import paths_on_the_move
 
 # Which skills to wait for while another thread is loading them. A "new" one has no tools yet.
 Patience = Literal["all", "new", "none"]

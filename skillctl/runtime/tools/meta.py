@@ -1,6 +1,10 @@
-"""What is known about one tool."""
+"""What is known about one tool: its metadata, its name for a model, and where it came from."""
 
-from collections.abc import Callable
+import re
+import threading
+import zlib
+from collections import Counter
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
@@ -8,8 +12,11 @@ from typing import Any
 
 from skillctl.base.errors import SkillError
 from skillctl.base.names import as_list
+from skillctl.runtime.events import EventBus
 
 _JSON_TYPES = ("string", "number", "integer", "boolean", "array", "object")
+_LONGEST = 64
+_UNACCEPTED = re.compile(r"[^A-Za-z0-9_-]")
 
 
 class SkillCategory(StrEnum):
@@ -92,3 +99,69 @@ def _not_a_schema() -> SkillError:
         "a tool's parameters are not JSON Schema",
         'Write them like {"city": {"type": "string"}}, and list the required names.',
     )
+
+
+def plain_name(name: str) -> str:
+    return _UNACCEPTED.sub("_", name)
+
+
+def accepted_names(names: Iterable[str], longest: int | None = _LONGEST) -> dict[str, str]:
+    """Map each name to a distinct one of ASCII letters, digits, `_` and `-`.
+
+    A name that is fine stays. Where replacing the other characters is not enough, a checksum is
+    added, so the result does not depend on the order of the tools.
+    """
+    plain = {name: plain_name(name) for name in names}
+    uses = Counter(plain.values())
+
+    def accepted(name: str, simple: str) -> str:
+        is_clear = simple == name or (uses[simple] == 1 and simple.strip("_"))
+        if is_clear and 0 < len(simple) <= (longest or len(simple)):
+            return simple
+        checksum = zlib.crc32(name.encode(errors="backslashreplace"))
+        return f"{(simple.strip('_') or 'tool')[: _LONGEST - 9]}_{checksum:08x}"
+
+    return {name: accepted(name, simple) for name, simple in plain.items()}
+
+
+def own_name(called: str, accepted: dict[str, str]) -> str:
+    """Map the name that a model called back to the tool's own, given the `accepted_names`."""
+    return next((name for name, shown in accepted.items() if shown == called), called)
+
+
+class ToolOrigin:
+    """The loaded version of a skill that a tool belongs to.
+
+    It counts the calls under way, so that the code is unloaded only after the last of them.
+    """
+
+    def __init__(self, owner: EventBus, folder: str) -> None:
+        self.owner, self.folder = owner, folder
+        self._calls = 0
+        self._cleanup: Callable[[], None] | None = None
+        self._guard = threading.Lock()
+
+    @property
+    def is_in_use(self) -> bool:
+        return self._calls > 0
+
+    def begin_call(self) -> None:
+        with self._guard:
+            self._calls += 1
+
+    def end_call(self) -> None:
+        with self._guard:
+            self._calls -= 1
+        self._clean_up_if_due()
+
+    def retire(self, cleanup: Callable[[], None]) -> None:
+        """Run `cleanup` once no call is under way. Its tools must have been withdrawn by now."""
+        self._cleanup = cleanup
+        self._clean_up_if_due()
+
+    def _clean_up_if_due(self) -> None:
+        with self._guard:
+            if self._calls or self._cleanup is None:
+                return
+            cleanup, self._cleanup = self._cleanup, None
+        cleanup()

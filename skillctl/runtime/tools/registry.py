@@ -14,8 +14,7 @@ from skillctl.base.errors import SkillError
 from skillctl.base.names import as_list, did_you_mean, fold
 from skillctl.runtime import events
 from skillctl.runtime.tools.cooldowns import COOLDOWN_TRACKER, CooldownTracker, in_scope
-from skillctl.runtime.tools.meta import SkillMeta, describe, spelled_out
-from skillctl.runtime.tools.origin import ToolOrigin
+from skillctl.runtime.tools.meta import SkillMeta, ToolOrigin, describe, spelled_out
 from skillctl.runtime.tools.results import RecentResults, ResultCache, call_key, completed
 
 F = TypeVar("F", bound=Callable[..., Any])

@@ -50,7 +50,7 @@ def _copy(value: Any) -> Any:
 def completed(result: Any) -> Any:
     """Run a coroutine or generator to its end, so that its failure shows now. Others pass as is."""
     if inspect.isawaitable(result) or inspect.isasyncgen(result):
-        from skillctl.runtime.awaiting import wait_for
+        from skillctl.runtime.async_bridge import wait_for
 
         result = wait_for(_collected(result) if inspect.isasyncgen(result) else result)
     return list(result) if isinstance(result, Iterator) else result

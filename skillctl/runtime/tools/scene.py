@@ -11,7 +11,7 @@ from skillctl.base.names import did_you_mean, fold
 from skillctl.formats import yamltext
 from skillctl.formats.encoding import decode
 from skillctl.runtime.tools.meta import SkillMeta
-from skillctl.store.layout import Store
+from skillctl.store.store import Store
 
 Mode: TypeAlias = Literal["auto", "optional", "required"]
 Rules: TypeAlias = dict[str, dict[str, Mode]]

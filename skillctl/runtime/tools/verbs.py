@@ -10,12 +10,11 @@ from skillctl.base.filetree.disk import StrPath
 from skillctl.base.results import Record, Result
 from skillctl.runtime.tools.gate import Gate
 from skillctl.runtime.tools.loader import ToolLoader
-from skillctl.runtime.tools.meta import describe
-from skillctl.runtime.tools.naming import plain_name
+from skillctl.runtime.tools.meta import describe, plain_name
 from skillctl.runtime.tools.registry import SkillRegistry
 from skillctl.runtime.tools.scene import Scene
 from skillctl.store.layers import Layers
-from skillctl.store.layout import Store
+from skillctl.store.store import Store
 
 
 class ListedTool(Record):

@@ -9,11 +9,9 @@ from skillctl.base.errors import SkillError
 from skillctl.engine.trust import TOOLS_PY
 from skillctl.formats.mcpconfig import MCP_JSON, read_servers
 from skillctl.runtime.events import EventBus
-from skillctl.runtime.tools import importing
-from skillctl.runtime.tools.childserver import ChildServer
-from skillctl.runtime.tools.meta import SkillMeta, describe
-from skillctl.runtime.tools.naming import accepted_names
-from skillctl.runtime.tools.origin import ToolOrigin
+from skillctl.runtime.tools import importer
+from skillctl.runtime.tools.mcp_client import ChildServer
+from skillctl.runtime.tools.meta import SkillMeta, ToolOrigin, accepted_names, describe
 
 
 class LoadedVersion:
@@ -24,7 +22,7 @@ class LoadedVersion:
         # What failed to load, and which of the skill's two files were at fault themselves.
         self.faults: list[str] = []
         self.broken_files: set[str] = set()
-        self._package = importing.new_package_name()
+        self._package = importer.new_package_name()
         self.servers: list[ChildServer] = []
 
     def load(self, sources: dict[str, bytes], wants_server: Callable[[str], bool]) -> None:
@@ -39,12 +37,12 @@ class LoadedVersion:
             server.stop()
 
     def unload(self) -> None:
-        importing.forget(self._package)
+        importer.forget(self._package)
         self.stop_servers()
 
     def _import(self, sources: dict[str, bytes]) -> None:
         try:
-            found = importing.import_tools(self._skill, self._folder, self._package, sources)
+            found = importer.import_tools(self._skill, self._folder, self._package, sources)
             own = [replace(each, skill=self._skill) for each in found]
             # Described now, so that a tool that cannot be fails here and not in every listing.
             json.dumps(list(map(describe, own)))

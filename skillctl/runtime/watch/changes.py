@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from skillctl.base.filetree.disk import DiskFile
-from skillctl.base.filetree.hashing import exact_hash
-from skillctl.base.filetree.linking import is_link, read_link
+from skillctl.base.filetree.hashes import exact_hash
+from skillctl.base.filetree.symlinks import is_link, read_link
 from skillctl.base.ignored import is_editors_file, never_watched
+from skillctl.base.stamps import Stamp, is_settled, stamp
 from skillctl.runtime.library.library import Library
 from skillctl.store.consistency import reading
 from skillctl.store.layers import View
-from skillctl.store.scan import Stamp, is_settled, stamp
 
 # A larger file counts as changed when its stamp does.
 _LARGEST_HASHED = 32_000_000

@@ -11,8 +11,9 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from skillctl.base.filetree.linking import is_link
-from skillctl.store.scan import Scanner, Stamp, stamps_below
+from skillctl.base.filetree.symlinks import is_link
+from skillctl.base.stamps import Stamp, stamps_below
+from skillctl.store.scan import Scanner
 
 # A write, new attributes, an entry made, moved or deleted, and the thing itself moved or deleted.
 _EVENTS = 0xFC6

@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError
-from skillctl.base.filetree.linking import is_link
+from skillctl.base.filetree.symlinks import is_link
 from skillctl.runtime.events import Callback
 from skillctl.runtime.library.library import Library
 from skillctl.runtime.watch.changes import Change, Look, differences, look

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
-from skillctl.base import oslock, report, userdirs
+from skillctl.base import filelock, report, userdirs
 from skillctl.base.errors import SkillError
-from skillctl.base.filetree.deleting import discard, move, own_place, replacing
-from skillctl.formats.sourcespec import SourceSpec, without_credentials
-from skillctl.sources.git import failures, process, tokens
+from skillctl.base.filetree.delete import discard, move, own_place, replacing
+from skillctl.formats.source.spec import SourceSpec, without_credentials
+from skillctl.sources.git import errors, process, tokens
 
 # It names no promisor: git would then start another git for each object that it misses.
 _CONFIG = """\
@@ -61,7 +61,7 @@ class Mirror:
         try:
             return dict(zip(listing[::2], map(int, listing[1::2]), strict=True))
         except ValueError:
-            raise failures.explain("an object is unreadable", self._label) from None
+            raise errors.explain("an object is unreadable", self._label) from None
 
     def is_sound(self, commits: Iterable[str], blobs: Iterable[str]) -> bool:
         """Whether every ref leads to whole trees, and these objects, if here, can be read."""
@@ -87,7 +87,7 @@ class Mirror:
     def local(self, *arguments: str, stdin: bytes = b"") -> bytes:
         outcome = process.run(["-c", "protocol.allow=never", *arguments], self.git_dir, stdin=stdin)
         if outcome.status:
-            raise failures.explain(outcome.stderr, self._label)
+            raise errors.explain(outcome.stderr, self._label)
         return outcome.stdout
 
     def write_ref(self, name: str, commit: str) -> None:
@@ -114,7 +114,7 @@ class Mirror:
             raise
         if outcome.status == 0:
             return outcome.stdout
-        failure = failures.explain(outcome.stderr, self.location)
+        failure = errors.explain(outcome.stderr, self.location)
         # GitHub says "not found" to a login that may not see a repository.
         if failure.code in ("authentication", "source-not-found"):
             if self._try_another_login(failure):
@@ -143,7 +143,7 @@ class Mirror:
                 "Run it once without --offline.",
             )
         self.git_dir.parent.mkdir(parents=True, exist_ok=True)
-        with oslock.locked(self.git_dir.with_suffix(".lock")):
+        with filelock.locked(self.git_dir.with_suffix(".lock")):
             if not all((self.git_dir / folder).is_dir() for folder in _FOLDERS):
                 self.start_afresh()
             for name in self.wrong_files():

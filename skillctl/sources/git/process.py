@@ -8,14 +8,14 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
-from skillctl.base import meanwhile, report
+from skillctl.base import limits, preload, report
 from skillctl.base.errors import SkillError
-from skillctl.sources.git.silence import Silence, without_trace
 
 _PROGRESS = re.compile(rb"(?:Receiving|Unpacking) objects: +\d+% \((\d+)/(\d+)\)")
 _NO_PROMPTS = {
@@ -25,6 +25,49 @@ _NO_PROMPTS = {
 }
 _running: set[Any] = set()
 _importing = threading.Lock()
+# Git passes a pack on in packets of 64 kB, and says nothing while one arrives. This is the time
+# that one takes at 2 kB/s.
+_SLOWEST_PACKET = 32
+# How long curl waits for a connection. No other step of an HTTP transfer escapes its own clock.
+_CURL_CONNECTS = 300
+_TRACE = re.compile(rb"\d\d:\d\d:\d\d\.\d{6} \S+:\d+ +[^\n]*\n")
+
+
+class Silence:
+    """The clock for one git process."""
+
+    def __init__(self, remote: str) -> None:
+        self._remote = remote
+        self._limit = self._patience = limits.SILENCE.value
+        self._last_heard = time.monotonic()
+
+    @property
+    def environment(self) -> dict[str, str]:
+        """Make git trace what it receives, and have curl give up when no byte comes."""
+        return {
+            "GIT_TRACE_PACKET": "2",
+            "GIT_TRACE_CURL": "2",
+            "GIT_TRACE_CURL_NO_DATA": "1",
+            "GIT_TRACE_BARE": "0",
+            "GIT_HTTP_LOW_SPEED_LIMIT": "1",
+            "GIT_HTTP_LOW_SPEED_TIME": str(min(self._limit, 10**6)),
+        }
+
+    def hear(self, output: bytes) -> None:
+        self._last_heard = time.monotonic()
+        if b"<= Recv header" in output:
+            self._patience = self._limit + _CURL_CONNECTS
+        elif b"remote: " in output or b"< packfile" in output:
+            self._patience = max(self._patience, _SLOWEST_PACKET)
+
+    def check(self) -> None:
+        if time.monotonic() - self._last_heard > self._patience:
+            waited = report.count(self._patience, "second")
+            raise SkillError(
+                "timeout",
+                f"{self._remote} timed out: git heard nothing for {waited}",
+                f"Check the connection, or raise {limits.SILENCE.variable}.",
+            )
 
 
 class Outcome(NamedTuple):
@@ -144,7 +187,7 @@ def run(
     environment = silence.environment if silence else None
     with started(arguments, git_dir, prompts=prompts, environment=environment) as process:
         if silence is None:
-            meanwhile.use_the_wait(lambda: not stdin and process.poll() is None)
+            preload.use_the_wait(lambda: not stdin and process.poll() is None)
             stdout, stderr = process.communicate(stdin)
         else:
             stdout, stderr = _watch(process, stdin, f"Fetching {remote}", silence)
@@ -161,7 +204,7 @@ def _watch(process: Any, stdin: bytes, label: str, silence: Silence) -> tuple[by
     ]
     for worker in workers:
         worker.start()
-    meanwhile.use_the_wait(lambda: process.poll() is None)
+    preload.use_the_wait(lambda: process.poll() is None)
     # An ssh master connection may hold the pipes open after git has gone.
     while (alive := [w for w in workers if w.is_alive()]) and process.poll() is None:
         counts = _PROGRESS.findall(b"".join(stderr[-3:]))
@@ -185,3 +228,8 @@ def _drain(stream: IO[bytes], into: list[bytes], silence: Silence) -> None:
         while chunk := os.read(stream.fileno(), 1 << 16):
             into.append(chunk)
             silence.hear(chunk)
+
+
+def without_trace(stderr: bytes) -> bytes:
+    """Drop the trace, which may hold an address's secrets and would mislead `failures`."""
+    return _TRACE.sub(b"", stderr)

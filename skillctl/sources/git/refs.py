@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.names import did_you_mean
-from skillctl.formats.sourcespec import VERSION_RANGE
+from skillctl.formats.source.spec import VERSION_RANGE
 
 FULL_COMMIT = re.compile(r"[0-9a-f]{40}")
 SHORT_COMMIT = re.compile(r"[0-9a-f]{6,40}")

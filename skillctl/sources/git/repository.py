@@ -7,8 +7,8 @@ from typing import Concatenate, ParamSpec, TypeVar
 
 from skillctl.base import report, userdirs
 from skillctl.base.errors import SkillError
-from skillctl.formats.sourcespec import VERSION_RANGE, SourceSpec
-from skillctl.sources.git import failures, refs
+from skillctl.formats.source.spec import VERSION_RANGE, SourceSpec
+from skillctl.sources.git import errors, refs
 from skillctl.sources.git.mirror import Mirror
 
 P = ParamSpec("P")
@@ -227,7 +227,7 @@ class Repository(Mirror):
         if not missing:
             return
         if not self.is_partial:
-            raise failures.explain("files are missing", self._label)
+            raise errors.explain("files are missing", self._label)
         wanted = "".join(f"{blob}\n" for blob in sorted(missing)).encode()
         without_haggling = (*_PARTIAL, "-c", "fetch.negotiationAlgorithm=noop")
         with self.updating():
@@ -240,7 +240,7 @@ class Repository(Mirror):
                     raise
                 self.remote(*_PARTIAL, *_FETCH, "--refetch", "--no-filter", "origin", *_EVERY_REF)
         if not missing <= self.sizes.keys():
-            raise failures.explain("it did not send all the files", self.location)
+            raise errors.explain("it did not send all the files", self.location)
 
     def _commit(self, revision: str) -> str:
         return self.local("rev-parse", "--verify", f"{revision}^{{commit}}").decode().strip()

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from skillctl.base.filetree.disk import read_regular
 from skillctl.base.names import is_inner_path
-from skillctl.formats.sourcespec import python_name
+from skillctl.formats.source.spec import python_name
 from skillctl.sources.packages.package import Package, version_or_none
 
 _SKILLS = ".agents/skills"

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import read_tree
-from skillctl.base.filetree.hashing import digest
+from skillctl.base.filetree.hashes import digest
 from skillctl.base.filetree.nodes import Tree, join
 from skillctl.base.ignored import never_installed
-from skillctl.formats.sourcespec import SourceSpec
+from skillctl.formats.source.spec import SourceSpec
 from skillctl.sources.packages import npm, python
 from skillctl.sources.packages.package import Package
 from skillctl.sources.source import Loaded, Source

@@ -10,8 +10,8 @@ from skillctl.base import limits
 from skillctl.base.errors import SkillError
 from skillctl.base.names import safe_name
 from skillctl.formats.encoding import well_formed
-from skillctl.formats.sourcespec import SourceSpec, without_credentials
-from skillctl.formats.sourcesyntax import parse_remote
+from skillctl.formats.source.spec import SourceSpec, without_credentials
+from skillctl.formats.source.syntax import parse_remote
 from skillctl.sources.web.http import download
 
 _ADDRESS = "https://skills.sh"

@@ -8,16 +8,15 @@ from urllib.parse import quote, urljoin, urlsplit
 
 from skillctl.base import limits, userdirs
 from skillctl.base.errors import SkillError
-from skillctl.base.filetree.deleting import own_place, replacing
-from skillctl.base.filetree.hashing import digest, sha256_of
+from skillctl.base.filetree.delete import own_place, replacing
+from skillctl.base.filetree.hashes import digest, sha256_of
 from skillctl.base.filetree.nodes import Tree
 from skillctl.base.names import is_source_path, safe_name
 from skillctl.formats.encoding import well_formed
 from skillctl.formats.header import SKILL_MD
 from skillctl.formats.model import Header, unreadable
 from skillctl.sources.archive import open_file
-from skillctl.sources.errorpages import error_instead
-from skillctl.sources.loose import LooseSource
+from skillctl.sources.loose import LooseSource, error_instead
 from skillctl.sources.source import Loaded, Source
 from skillctl.sources.spool import Spool
 

@@ -5,10 +5,10 @@ from urllib.parse import urlsplit
 
 from skillctl.base import limits
 from skillctl.base.errors import SkillError
-from skillctl.base.filetree.hashing import sha256_of
-from skillctl.formats.sourcespec import SourceSpec, digest_ref, is_download
+from skillctl.base.filetree.hashes import sha256_of
+from skillctl.formats.source.spec import SourceSpec, digest_ref, is_download
 from skillctl.sources.archive import open_file
-from skillctl.sources.errorpages import is_html
+from skillctl.sources.loose import is_html
 from skillctl.sources.source import Source
 from skillctl.sources.spool import Spool
 from skillctl.sources.web.http import Download, content_type, download

@@ -1,0 +1,190 @@
+"""audit: what a reviewer would want to see in a skill. It runs nothing."""
+
+import re
+import tomllib
+from collections.abc import Iterator
+from functools import cache
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+from skillctl.base.errors import SkillError
+from skillctl.base.filetree.nodes import Node, Tree
+from skillctl.base.report import count
+from skillctl.formats import linewise, markdown
+from skillctl.formats.encoding import as_text
+from skillctl.formats.frontmatter import Lines
+from skillctl.formats.invisible import Run, invisible_runs
+from skillctl.formats.model import SEVERITIES, Finding, Severity
+
+_LARGEST_AUDITED = 20_000_000
+_MOST_PER_FILE = 100
+# Stray zero-width characters come from pasted text; this many in a row carry a message.
+_HIDING_RUN = 6
+_ASCII = bytes(range(128))
+# One of these is in every invisible run that is a high finding, and one class is quick to search.
+_HIDES_TEXT = re.compile(
+    "[\U000e0000-\U000e01ef\u202d\u202e\ufe00-\ufe0e\u200b-\u200f\u2060-\u2064\ufeff\u3164]"
+)
+# Around a needle, so that one huge line costs no more than a short one.
+_REACH = 2500
+# A scan for one character is as quick as one for a word, so needles that share one share a scan.
+_ANCHORS = "_(."
+
+
+class Rule(NamedTuple):
+    id: str
+    severity: Severity
+    message: str
+    hint: str
+    group: str = ""
+    path: str = ""
+    opening: str = ""
+    pattern: str = ""
+    needles: tuple[str, ...] = ()
+    # A pattern for the paths that `pattern` applies to.
+    only: str = ""
+    long_word: int = 0
+    unless: str = ""
+    secret: bool = False
+
+
+@cache
+def rules() -> list[Rule]:
+    text = Path(__file__).with_name("audit_rules.toml").read_text(encoding="utf-8")
+    listed = (Rule(**rule) for rule in tomllib.loads(text)["rule"])
+    return [rule._replace(needles=tuple(rule.needles)) for rule in listed]
+
+
+def is_at_least(severity: str, least: Severity) -> bool:
+    return severity in SEVERITIES[: SEVERITIES.index(least) + 1]
+
+
+def audit_skill(tree: Tree, least: Severity = "low") -> list[Finding]:
+    active = [rule for rule in rules() if is_at_least(rule.severity, least)]
+    findings: dict[object, Finding] = {}
+    for path, node in tree.items():
+        if node.kind == "file":
+            for group, finding in _audit_file(path, node, active, least):
+                findings.setdefault((group or finding.rule, path, finding.line), finding)
+    wanted = (each for each in findings.values() if is_at_least(each.severity, least))
+    return sorted(wanted, key=lambda each: (each.file, each.line, each.rule))
+
+
+def _audit_file(
+    path: str, node: Node, active: list[Rule], least: Severity
+) -> Iterator[tuple[str, Finding]]:
+    def finding(rule: Rule, line: int = 1, excerpt: str = "") -> tuple[str, Finding]:
+        message = f"{rule.message}: {excerpt}" if excerpt else rule.message
+        return rule.group, Finding(rule.id, rule.severity, path, line, message, rule.hint)
+
+    yield from (finding(rule) for rule in active if rule.path and re.search(rule.path, path))
+    if node.size > _LARGEST_AUDITED:
+        yield finding(Rule("too-large", "medium", "too large to audit", "Look at it yourself."))
+        return
+    content = node.read()
+    # A NUL must not be a way to keep a script or instructions from being audited.
+    is_script = content.startswith(b"#!") or path.lower().endswith((".md", ".sh", ".py", ".js"))
+    text = as_text(content) or (content.decode(errors="replace") if is_script else None)
+    if text is None and content:
+        yield from (
+            finding(r) for r in active if r.opening and re.search(r.opening, content[:8].hex())
+        )
+    if not text:
+        return
+    for rule in active:
+        if rule.pattern and re.search(rule.only, path):
+            for match in _matches(rule, text):
+                excerpt = f"{match[0][:6]}..." if rule.secret else " ".join(match[0].split())[:120]
+                yield finding(rule, text.count("\n", 0, match.start()) + 1, excerpt)
+    if least != "high" or _may_hide_text(text):
+        for run in islice(invisible_runs(text), _MOST_PER_FILE):
+            yield finding(_invisible_rule(text, run), text.count("\n", 0, run.start) + 1)
+    if least != "high" and path.lower() == "skill.md":
+        hooks = next(rule for rule in active if rule.id == "hooks")
+        yield from (finding(hooks, line) for line in _hook_lines(content))
+
+
+def _may_hide_text(text: str) -> bool:
+    """Look quickly for characters that can hide text. Dropping the ASCII first saves time."""
+    rest = "" if text.isascii() else text.encode().translate(None, _ASCII).decode()
+    return _HIDES_TEXT.search(rest) is not None
+
+
+def _matches(rule: Rule, text: str) -> Iterator[re.Match[str]]:
+    if rule.long_word and max(map(len, text.split()), default=0) < rule.long_word:
+        return iter(())
+    spans = [(0, len(text))] if not rule.needles else sorted({*lines_with(rule.needles, text)})
+    found = (match for span in spans for match in _compiled(rule.pattern).finditer(text, *span))
+    unexcused = (match for match in found if not (rule.unless and re.search(rule.unless, match[0])))
+    return islice(unexcused, _MOST_PER_FILE)
+
+
+@cache
+def _compiled(pattern: str) -> re.Pattern[str]:
+    return re.compile(pattern, re.MULTILINE)
+
+
+def _invisible_rule(text: str, run: Run) -> Rule:
+    characters = text[run.start : run.end]
+    code = f"U+{ord(characters[0]):04X}"
+    hint = "Remove it, unless you know why it is there."
+    if run.kind == "tag" or (run.kind == "blank" and len(characters) >= _HIDING_RUN):
+        spelled = "".join(
+            chr(ord(char) - 0xE0000) for char in characters if 0xE0020 <= ord(char) < 0xE007F
+        )
+        detail = f'they spell "{spelled[:120]}"' if spelled else code
+        return Rule(
+            "hidden-text",
+            "high",
+            f"{count(len(characters), 'invisible character')}: {detail}",
+            hint,
+        )
+    if run.kind == "bidi":
+        severity: Severity = "high" if {"\u202d", "\u202e"} & set(characters) else "medium"
+        return Rule("bidi-control", severity, f"{code} makes text display in another order", hint)
+    if run.kind == "blank":
+        return Rule("zero-width", "medium", f"an invisible character, {code}", hint)
+    return Rule("control-character", "low", f"a control character, {code}", hint)
+
+
+def _hook_lines(content: bytes) -> list[int]:
+    try:
+        document = markdown.parse(content)
+    except SkillError:
+        return []
+    text, block = document.source.text, document.frontmatter
+    if block is None:
+        return []
+    entries, lines = linewise.entries(text, block.start, block.end), Lines(text[: block.end])
+    return [lines.number_at(entry.start) for entry in entries if entry.key == "hooks"]
+
+
+@cache
+def _scanners(needles: tuple[str, ...]) -> list[re.Pattern[str]]:
+    groups: dict[str, list[str]] = {}
+    for needle in needles:
+        anchor = "." if needle[0] == "." else next((c for c in _ANCHORS if c in needle), needle)
+        before, _, after = needle.partition(anchor)
+        behind = f"(?<={re.escape(before + anchor)})" if before else ""
+        groups.setdefault(anchor, []).append(behind + re.escape(after))
+    return [re.compile(f"{re.escape(at)}(?:{'|'.join(rest)})") for at, rest in groups.items()]
+
+
+def lines_with(needles: tuple[str, ...], text: str) -> Iterator[tuple[int, int]]:
+    """Yield the span of each line that holds a needle.
+
+    A line that ends in a backslash, a pipe or a key's dashes takes the next one along.
+    """
+    for scanner in _scanners(needles):
+        found = scanner.search(text)
+        while found:
+            end = at = found.start()
+            start = text.rfind("\n", max(at - _REACH, 0), at) + 1 or max(at - _REACH, 0)
+            while (end := text.find("\n", end + 1, at + _REACH)) >= 0:
+                if not text[max(end - 8, 0) : end].rstrip().endswith(("\\", " |", "Y-----")):
+                    break
+            # Where the reach cuts a line, it may cut a needle too.
+            end, overlap = (at + _REACH, max(map(len, needles))) if end < 0 else (end, 0)
+            yield start, end
+            found = scanner.search(text, end - overlap)

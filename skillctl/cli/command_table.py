@@ -1,0 +1,78 @@
+"""Every command, by task. A command's module is imported only when it is needed."""
+
+# Each command is `module:function` in `skillctl.cli.commands`.
+GROUPS: dict[str, dict[str, str]] = {
+    "Get skills": {
+        "find": "find:find",
+        "install": "install:install",
+        "import": "install:import_",
+        "migrate": "migrate:migrate",
+    },
+    "Look at them": {
+        "list": "list:list_",
+        "show": "show:show",
+        "tree": "tree:tree",
+        "deps": "deps:deps",
+        "search": "search:search",
+    },
+    "Stay up to date": {
+        "sync": "sync:sync",
+        "status": "status:status",
+        "outdated": "outdated:outdated",
+        "diff": "diff:diff",
+        "update": "update:update",
+        "revert": "sync:revert",
+    },
+    "Coding agents": {
+        "link": "link:link",
+        "unlink": "link:unlink",
+        "agents": "link:agents",
+        "disable": "disable:disable",
+        "enable": "disable:enable",
+        "doctor": "doctor:doctor",
+    },
+    "Organise and share": {
+        "copy": "organise:copy",
+        "rename": "organise:rename",
+        "archive": "organise:archive",
+        "unarchive": "organise:unarchive",
+        "remove": "organise:remove",
+        "export": "export:export",
+        "undo": "undo:undo",
+        "redo": "undo:redo",
+        "history": "undo:history",
+    },
+    "Write and check": {
+        "new": "new:new",
+        "check": "check:check",
+        "approve": "check:approve",
+        "validate": "validate:validate",
+        "audit": "validate:audit",
+        "publish": "publish:publish",
+    },
+    "Use in your own agent": {
+        "prompt": "prompt:prompt",
+        "watch": "watch:watch",
+        "run": "run:run",
+        "trust": "trust:trust",
+        "tools": "tools:tools",
+        "call": "tools:call",
+        "ask": "ask:ask",
+        "serve": "serve:serve",
+    },
+    "Set up": {
+        "cache": "cache:cache",
+        "completions": "completions:completions",
+    },
+}
+COMMANDS = {name: home for group in GROUPS.values() for name, home in group.items()}
+ALIASES = {"add": "install", "ls": "list", "rm": "remove", "uninstall": "remove"}
+# What other tools call a command. These are only answered with a hint.
+GUESSES = {"version": "--version", "info": "show", "upgrade": "update", "delete": "remove"}
+# Their stdout is a stream of another kind, so they have no --json.
+STREAMING = {"run", "serve"}
+
+
+# The overview describes these, in the order of a first day. It only names the rest.
+EVERYDAY = ["find", "show", "install", "link", "list", "tree", "update", "check", "undo"]
+EVERYDAY += ["copy", "rename", "archive", "unarchive", "export", "import"]

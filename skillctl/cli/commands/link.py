@@ -1,0 +1,101 @@
+from typing import Annotated
+
+import typer
+
+from skillctl.base.report import short_path
+from skillctl.cli.options import Copy, DryRun, complete_agent
+from skillctl.cli.session import Session
+
+Agents = Annotated[
+    list[str],
+    typer.Argument(
+        metavar="AGENT...",
+        help="Such as claude-code or codex; `skillctl agents` lists all.",
+        autocompletion=complete_agent,
+    ),
+]
+
+
+def link(
+    session: Session,
+    agents: Agents,
+    only: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--only",
+            metavar="NAMES",
+            help="Only these, named as for `update`; '*' is all again.",
+        ),
+    ] = None,
+    copy: Copy = False,
+    dry_run: DryRun = False,
+) -> None:
+    """Let a coding agent see your skills.
+
+    Each skill gets a link in the agent's own folder. The lock file records the agent, so the
+    skills that you install later are linked too.
+
+    Examples:
+        skillctl link claude-code codex
+        skillctl link codex --only 'react-*,pdf'
+        skillctl link cursor --copy
+        skillctl link claude-code -g
+    """
+    from skillctl.operations import link as operation
+
+    def render(result: operation.Linked) -> None:
+        for agent in result.linked:
+            where = (
+                f"{'copies' if agent.mode == 'copy' else 'links'} in {short_path(agent.path or '')}"
+            )
+            session.out.did("Linked", "link", f"{agent.name} ({where})")
+
+    session.present(
+        operation.link(session.store, agents, only=only or (), copy=copy, dry_run=dry_run), render
+    )
+
+
+def unlink(session: Session, agents: Agents, dry_run: DryRun = False) -> None:
+    """Take skillctl's links out of agents' folders.
+
+    Examples:
+        skillctl unlink cursor
+    """
+    from skillctl.operations import link as operation
+
+    def render(result: operation.Unlinked) -> None:
+        for agent in result.unlinked:
+            session.out.did("Unlinked", "unlink", agent.name)
+        if not result.unlinked:
+            session.out.line("Not linked, so there is nothing to do")
+
+    session.present(operation.unlink(session.store, agents, dry_run=dry_run), render)
+
+
+def agents(session: Session) -> None:
+    """List the coding agents that can be linked, and their folders.
+
+    Examples:
+        skillctl agents
+        skillctl agents -g
+    """
+    from skillctl.operations import agents as operation
+
+    def render(result: operation.Agents) -> None:
+        labels = {"link": "linked", "copy": "copied"}
+        # Those that matter come last, next to the prompt.
+        session.out.table(
+            [
+                [
+                    (each.name, "bold" if each.mode or each.detected else ""),
+                    (labels[each.mode], "green")
+                    if each.mode
+                    else ("detected" * each.detected, "cyan"),
+                    (short_path(each.path) if each.path else "", "dim"),
+                ]
+                for each in sorted(result.agents, key=lambda each: (each.linked, each.detected))
+            ],
+            heading=("Agent", "State", "Folder for skills"),
+        )
+
+    session.present(operation.agents(session.store), render)

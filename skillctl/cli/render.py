@@ -1,0 +1,104 @@
+"""Origins, diffs and unmet needs as text, so that every command shows them alike."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from skillctl.base.report import count, some
+from skillctl.cli.output import Output
+from skillctl.cli.session import Session
+
+if TYPE_CHECKING:
+    from skillctl.engine.install.dependencies import InstalledSkill
+    from skillctl.engine.needs.status import NeedStatus
+    from skillctl.engine.upstream.outdated import NewSkill
+    from skillctl.merging.diff import FileDiff
+    from skillctl.store.lockfile import Entry
+
+_DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan", " ": ""}
+_LABELS = {
+    "skill": "skills",
+    "file": "files",
+    "program": "programs",
+    "system": "system",
+    "variable": "variables",
+    "python": "Python",
+}
+_ROOM = 62
+_MOST_COMMANDS = 3
+
+
+def origin_text(entry: "Entry") -> str:
+    ref = f"#{entry.ref[:7] if entry.ref == entry.commit else entry.ref}" if entry.ref else ""
+    is_implied = entry.commit is None or entry.commit.startswith(entry.ref or "-")
+    return f"{entry.source}{ref}" + ("" if is_implied else f" at {(entry.commit or '')[:7]}")
+
+
+def change_text(old: "Entry | None", new: "Entry") -> str:
+    if old and old.source != new.source:
+        return f"now from {origin_text(new)}"
+    parts = []
+    if old and old.commit and new.commit and old.commit != new.commit:
+        parts.append(f"{old.commit[:7]} -> {new.commit[:7]}")
+    if old and old.ref != new.ref:
+        parts.append(f"now on {new.ref or 'the default branch'}")
+    if old and old.path != new.path:
+        parts.append(f"moved to {new.path}")
+    return ", ".join(parts)
+
+
+def render_diffs(out: Output, files: list["FileDiff"]) -> None:
+    for each in files:
+        if not out.is_terminal:
+            out.raw(each.patch.encode(errors="surrogateescape"))
+            continue
+        in_header = True
+        for line in each.patch.removesuffix("\n").split("\n"):
+            in_header = in_header and not line.startswith("@@")
+            out.line((line, "bold" if in_header else _DIFF_STYLES.get(line[:1], "dim")))
+
+
+def mention_new_skills(out: Output, news: Sequence["NewSkill"]) -> None:
+    """Give one line to each source that is not followed."""
+    unfollowed = [each for each in news if not each.followed]
+    for source in dict.fromkeys(each.source for each in unfollowed):
+        names = [each.name for each in unfollowed if each.source == source]
+        out.line((f"{source} has {count(len(names), 'new skill')}: {some(names, 3)}", "dim"))
+
+
+def kind_of(status: "NeedStatus") -> str:
+    return "system" if status._need.basis == "system" else status.kind
+
+
+def render_arrival(out: Output, skill: "InstalledSkill") -> None:
+    why = f" (for {some(list(skill.required_by), 1)})" if skill.required_by else ""
+    why += f" (follows {skill.origin})" if skill.origin else ""
+    out.line((" +", "green"), f" {skill.name}", (why, "dim"))
+
+
+def sum_up(session: Session, unmet: Sequence["NeedStatus"], way_to_bundle: str) -> None:
+    out = session.out
+    required = [each for each in unmet if each.required]
+    if required:
+        out.note(("Still needed:", "yellow"))
+    for kind, label in _LABELS.items():
+        if names := [each.name for each in required if kind_of(each) == kind]:
+            out.note(f"  {label:<10}", _commonest(names))
+    if related := [each.name for each in unmet if each.kind == "skill" and not each.required]:
+        out.note((f"Optional skills: {_commonest(related)}", "dim"))
+    elsewhere = [each.hint for each in required if each.kind == "skill" and each._need.spelling]
+    for hint in list(dict.fromkeys(elsewhere))[:_MOST_COMMANDS]:
+        out.hint(hint)
+    if paths := {each._need.target for each in unmet if each._can_bundle}:
+        out.hint(f"To copy in {count(len(paths), 'outside file')}, {way_to_bundle}.")
+    if required and not out.dry_run:
+        skills = {each.skill for each in required}
+        command = session.store.command("deps", *(skills if len(skills) == 1 else ()))
+        out.hint(f"{command} says what to do.")
+
+
+def _commonest(names: list[str]) -> str:
+    """Join as many names as fit on a line, the most needed first."""
+    ordered = [name for name, _ in Counter(names).most_common()]
+    fitting = (n for n in range(min(len(ordered), 12), 1, -1) if len(some(ordered, n)) <= _ROOM)
+    return some(ordered, next(fitting, 1))

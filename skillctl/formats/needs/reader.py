@@ -1,0 +1,125 @@
+"""All the needs of one skill."""
+
+from collections.abc import Iterable, Iterator
+
+from skillctl.base.filetree.nodes import Tree, join, parents
+from skillctl.formats import frontmatter
+from skillctl.formats.header import METADATA_JSON
+from skillctl.formats.model import Header
+from skillctl.formats.needs import paths, python
+from skillctl.formats.needs.declared import DECLARING_KEYS, Declarations
+from skillctl.formats.needs.files import Page, outside_files
+from skillctl.formats.needs.mentions import mentions, names_in
+from skillctl.formats.needs.model import Names, Need, Surroundings
+from skillctl.formats.source.spec import python_name
+
+APM_YML = "apm.yml"
+_PLUGIN_JSON = ".claude-plugin/plugin.json"
+LARGEST_MANIFEST = 1_000_000
+
+
+def read_needs(
+    tree: Tree,
+    header: Header,
+    names: Names,
+    place: Surroundings | None = None,
+    *,
+    brief: bool = False,
+) -> list[Need]:
+    """Read each need once, with its strongest evidence.
+
+    With `place`, paths are checked against the skill's source, and its manifests count too.
+    `brief` passes over the other Markdown files and code blocks, whose needs are all optional.
+    """
+    if header.file not in tree:
+        return []
+    main = Page(header.file, tree[header.file].read(), is_main=True)
+    found = [
+        *_declared(main, tree, header, names, place),
+        *_mentioned(main, names),
+        *_in_files(main, tree, place, brief),
+    ]
+    own = (header.name, place.folder.rpartition("/")[2] if place else "")
+    return merged([each for each in found if each.kind != "skill" or each.name not in own])
+
+
+def merged(needs: Iterable[Need]) -> list[Need]:
+    """Join the needs for one thing. The evidence is the first that requires it."""
+    kept: dict[tuple[str, str], Need] = {}
+    for need in needs:
+        key = (need.kind, python_name(need.name) if need.kind == "python" else need.name)
+        first = kept.setdefault(key, need)
+        if first is not need:
+            best, other = (need, first) if need.required > first.required else (first, need)
+            kept[key] = best._replace(
+                choices=best.choices or other.choices,
+                path=best.path or other.path,
+                target=best.target or other.target,
+                spelling=first.spelling or need.spelling,
+            )
+    return list(kept.values())
+
+
+def _declared(
+    main: Page, tree: Tree, header: Header, names: Names, place: Surroundings | None
+) -> Iterator[Need]:
+    def is_skill(name: str) -> bool:
+        return name in names.known or (place is not None and place.offers(name))
+
+    may_declare = not header.fields.keys().isdisjoint(DECLARING_KEYS)
+    in_header = Declarations(main.file, main.content, is_skill).in_header
+    for need in in_header(header.fields) if may_declare else ():
+        word = need.name.split()[0].encode(errors="replace")
+        if METADATA_JSON in tree and word not in main.content.partition(b"\n---")[0]:
+            content = tree[METADATA_JSON].read()
+            if (at := content.find(word)) >= 0:
+                need = need._replace(file=METADATA_JSON, line=content.count(b"\n", 0, at) + 1)
+        yield need
+    for file, content in _manifests(tree, place):
+        declarations = Declarations(file, content, is_skill)
+        yield from declarations.in_apm() if file.endswith(APM_YML) else declarations.in_plugin()
+
+
+def _manifests(tree: Tree, place: Surroundings | None) -> Iterator[tuple[str, bytes]]:
+    """The skill's own manifests, and those of the package or plugin that it is a part of."""
+    for file in (APM_YML, _PLUGIN_JSON):
+        if file in tree and tree[file].size <= LARGEST_MANIFEST:
+            yield file, tree[file].read()
+    if place is None or not place.folder:
+        return
+    for depth, folder in enumerate((*parents(place.folder), ""), 1):
+        # Elsewhere an apm.yml lists what the repository's own developers use.
+        is_package = place.folder.startswith(join(folder, ".apm/"))
+        for file in (APM_YML, _PLUGIN_JSON) if is_package else (_PLUGIN_JSON,):
+            if place.is_file(join(folder, file)):
+                yield "../" * depth + file, place.read(join(folder, file))
+                return
+
+
+def _mentioned(main: Page, names: Names) -> list[Need]:
+    found = names_in(main.content, names.known)
+    if not paths.is_markdown(main.file) or (not found and names.is_complete):
+        return []
+    text = "\n".join(main.prose.lines)
+    block = frontmatter.read(text)
+    first_line = text.count("\n", 0, block.after) + 1 if block else 1
+    return mentions(main.file, main.prose, first_line, found, names)
+
+
+def _in_files(main: Page, tree: Tree, place: Surroundings | None, brief: bool) -> Iterator[Need]:
+    yield from outside_files(main, tree, place)
+    others = {file: node for file, node in tree.items() if not (brief and paths.is_markdown(file))}
+    if not others:
+        return
+    own = python.own_modules(tree)
+    for file in sorted(filter(python.is_package_list, others)):
+        if paths.is_small_file(tree[file]):
+            yield from python.listed_packages(file, paths.searchable(tree[file].read()))
+    for file, node in sorted(others.items()):
+        if file != main.file and paths.may_hold_paths(file, node):
+            page = Page(file, node.read(), is_main=False)
+            yield from outside_files(page, tree, place)
+            if file.endswith(".py"):
+                yield from python.script_packages(file, page.content, own)
+    if not brief:
+        yield from python.example_packages(main.file, main.content, own)

@@ -1,0 +1,71 @@
+"""One spelling for each source, so that a rule about it holds however it is written."""
+
+import posixpath
+import re
+from fnmatch import fnmatchcase
+from urllib.parse import unquote
+
+from skillctl.formats.source.spec import python_name
+
+LOCAL = "local"
+# Hosts that serve a forge's repositories, each with what comes before the owner in its paths.
+_FORGES = {
+    "github.com": ("github", ""),
+    "ssh.github.com": ("github", ""),
+    "codeload.github.com": ("github", ""),
+    "raw.githubusercontent.com": ("github", ""),
+    "raw.github.com": ("github", ""),
+    "api.github.com": ("github", "repos/"),
+    "gitlab.com": ("gitlab", ""),
+    "altssh.gitlab.com": ("gitlab", ""),
+}
+_URL = re.compile(r"(?:git\+)?(?P<scheme>[a-z]+)://(?:[^/]*@)?(?P<host>[^/]*)(?P<path>.*)", re.S)
+_SCP = re.compile(
+    r"(?:[^/:@]+@(?P<named>[^/:]+)|(?P<host>[^/:]+\.[^/:]+)):(?!\d+/)(?P<path>.*)", re.S
+)
+
+
+def is_local(source: str) -> bool:
+    return bool(re.match(r"[./\\~]|[a-zA-Z]:[/\\]|(?i:(git\+)?file:)|(local|stdin)$", source))
+
+
+def canonical(source: str) -> str:
+    """Spell a source, or a pattern for sources, without its ref, path, login or protocol.
+
+    That gives `github:owner/repo`, `gitlab:group/repo`, `https://host/path`, a package, or `local`.
+    """
+    if is_local(source):
+        return LOCAL
+    text = source.strip().lower().partition("#")[0]
+    if url := _URL.fullmatch(text):
+        # An SSH port says nothing about which server it is.
+        port = r":(80|443)$" if url["scheme"].startswith("http") else r":\d+$"
+        return _on_host(re.sub(port, "", url["host"]), url["path"].partition("?")[0])
+    if scp := _SCP.fullmatch(text):
+        return _on_host(scp["named"] or scp["host"], scp["path"])
+    kind, has_kind, rest = text.partition(":")
+    first, _, path = text.partition("/")
+    if kind in ("python", "npm") and has_kind:
+        return text if kind == "npm" else f"python:{python_name(rest)}"
+    if kind in ("github", "gitlab") and has_kind:
+        return _on_host(f"{kind}.com", rest.partition("@")[0])
+    if "." in first and (path or not has_kind):
+        return _on_host(first, path)
+    return _on_host("github.com", text.partition("@")[0]) if path and not has_kind else text
+
+
+def _on_host(host: str, path: str) -> str:
+    host = host.rstrip(".").removeprefix("www.")
+    path = posixpath.normpath(f"/{unquote(path).lower().lstrip('/')}").strip("/")
+    path = re.split(r"\.git(?:/|$)|/-/", path)[0]
+    if host not in _FORGES:
+        return f"https://{host}/{path}".rstrip("/")
+    forge, before = _FORGES[host]
+    parts = path.removeprefix(before).split("/")
+    return f"{forge}:{'/'.join(parts[:2] if forge == 'github' else parts)}"
+
+
+def matches(source: str, pattern: str) -> bool:
+    """Whether a pattern covers a source, or an address that the source lies below."""
+    parts, wanted = canonical(source).split("/"), canonical(pattern)
+    return any(fnmatchcase("/".join(parts[:end]), wanted) for end in range(len(parts), 0, -1))

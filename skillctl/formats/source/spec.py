@@ -1,0 +1,107 @@
+"""Where a source is, and how a user would type it."""
+
+import os
+import re
+from pathlib import Path
+from typing import Literal, NamedTuple
+from urllib.parse import urlsplit
+
+from skillctl.base.errors import SkillError
+from skillctl.base.names import is_passable
+
+_BAD_REF = re.compile(r"^[-+/]|[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|/$")
+_SECRET_PARAMETER = re.compile(r"(?i).*(token|secret|signature|password|credential|key)|sig|auth")
+VERSION_RANGE = re.compile(r"([\^~])v?(\d{1,9}(?:\.\d{1,9}){0,2})")
+FORMS = "Use github:user/repo, a git or web URL, a folder, or a zip."
+
+
+class SourceSpec(NamedTuple):
+    # "url" is an address that may turn out to be either git or web.
+    kind: Literal["git", "local", "web", "url", "package"]
+    # What the lock and messages say. Never holds credentials.
+    location: str
+    # What is opened. May hold credentials.
+    address: str
+    ref: str | None = None
+    path: str = ""
+    skill: str | None = None
+    # True when `path` starts with a ref, as in a browser's URL; only the remote can split them.
+    ref_in_path: bool = False
+    # For what only looks like a forge's page: the address as it stands, to be tried next.
+    literally: "SourceSpec | None" = None
+
+    def __repr__(self) -> str:
+        return f"<source {self.location}>"
+
+
+def digest_ref(sha256: str) -> str | None:
+    """Spell the ref that pins a download to its digest. It has no colon, which no ref may."""
+    return f"sha256-{sha256}" if sha256 else None
+
+
+def same_source(one: str, other: str) -> bool:
+    """Whether two locations differ at most in case, or in how they end."""
+    return comparable(one) == comparable(other)
+
+
+def comparable(location: str) -> str:
+    return location.lower().rstrip("/").removesuffix(".git")
+
+
+def is_download(path: str) -> bool:
+    return path.lower().endswith((".zip", ".skill", ".tar", ".tgz", ".tar.gz", ".md", ".json"))
+
+
+def check_ref(ref: str) -> str | None:
+    if (_BAD_REF.search(ref) and not VERSION_RANGE.fullmatch(ref)) or not is_passable(ref):
+        raise SkillError(
+            "invalid-source",
+            f"'{ref}' is not a valid ref",
+            "Give a branch, a tag, a commit, or a range such as ^1.2.",
+        )
+    return ref or None
+
+
+def python_name(name: str) -> str:
+    """Normalise a distribution's name, as Python's packaging does."""
+    return re.sub(r"[-_.]+", "-", name).lower()
+
+
+def without_credentials(address: str) -> str:
+    url = urlsplit(address)
+    user, _, host = url.netloc.rpartition("@")
+    # An SSH user name is part of the address; over HTTP it is often a token.
+    user = user.partition(":")[0] if url.scheme == "ssh" else ""
+    kept = [
+        parameter
+        for parameter in url.query.split("&")
+        if not _SECRET_PARAMETER.fullmatch(parameter.partition("=")[0])
+    ]
+    return url._replace(netloc=f"{user}@{host}" if user else host, query="&".join(kept)).geturl()
+
+
+def spell_source(spec: SourceSpec) -> str:
+    """Spell a source for a command. The lock reads a path from the project, and a command not."""
+    ref = f"#{spec.ref}" if spec.ref and spec.kind == "git" else ""
+    if not os.path.isabs(spec.address):
+        return spec.location + ref
+    place = Path(spec.address)
+    if not place.is_relative_to(Path.cwd()):
+        return place.as_posix() + ref
+    return "./" * place.is_dir() + place.relative_to(Path.cwd()).as_posix() + ref
+
+
+def spell_pick(spec: SourceSpec, skill: str, page: str = "") -> str:
+    """Spell the one argument that installs a skill, given by name or by path.
+
+    `page` is the forge's page that the source was opened by, which alone can name its folder.
+    """
+    if spec.kind == "package":
+        return f"{spec.location}@{skill}"
+    if spec.location.startswith(("github:", "gitlab:")):
+        inside = f"/{skill}" if "/" in skill else f"/{spec.path}".rstrip("/") + f"@{skill}"
+        return f"{spec.location}{inside}{f'#{spec.ref}' if spec.ref else ''}"
+    if page and spec.path:
+        page = page.partition("#")[0]
+        return f"{without_credentials(page) if '://' in page else page}#@{skill}"
+    return f"{spell_source(spec)}{'' if spec.ref and spec.kind == 'git' else '#'}@{skill}"

@@ -1,0 +1,236 @@
+"""What is in the agents' folders, against what should be. Nothing here writes."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import filterfalse
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from skillctl.base.filetree.delete import is_leftover
+from skillctl.base.filetree.disk import is_within, read_tree
+from skillctl.base.filetree.hashes import fingerprint
+from skillctl.base.filetree.nodes import Tree
+from skillctl.base.filetree.symlinks import is_junction, is_link, read_link
+from skillctl.base.ignored import never_copied
+from skillctl.base.system import path_from
+from skillctl.formats.header import SKILL_MD, main_file
+from skillctl.links.agents import serving_folder
+from skillctl.links.records import FALLBACK, FOREIGN, LAST, Records
+from skillctl.store.agents import known_agents
+from skillctl.store.config import read_wishes
+from skillctl.store.files import stored_tree
+from skillctl.store.layout import DEFAULT_NAME, STATE
+from skillctl.store.lockfile import Lock
+from skillctl.store.selectors import Selectors
+from skillctl.store.store import Store
+
+Occupant = Literal["nothing", "link", "copy", "edited copy", "last copy", "unreadable", "foreign"]
+
+
+class AgentFolder(NamedTuple):
+    # Several agents may read one folder.
+    agents: list[str]
+    path: Path
+    # "link" or "copy"; None once its agents are unlinked.
+    mode: str | None
+    # The relative path from it to the store, which starts every link.
+    to_store: str
+    copies: dict[str, list[str]]
+    # The real paths of all the agents' folders, which no copy may hold.
+    peers: list[str]
+    # The linked agents that get their skills here, though some may have a folder of their own.
+    readers: list[str]
+
+    def link_target(self, name: str) -> str:
+        return os.path.join(self.to_store, name)
+
+    def junction_target(self, name: str) -> str:
+        return os.path.normpath(os.path.join(os.path.realpath(self.path), self.link_target(name)))
+
+
+class Drift(NamedTuple):
+    """One place in an agent's folder that is not as it should be."""
+
+    folder: AgentFolder
+    name: str
+    occupant: Occupant
+    # False when the skill has left the store, or the agent has been unlinked.
+    wanted: bool
+
+    @property
+    def path(self) -> Path:
+        return self.folder.path / self.name
+
+    @property
+    def is_mendable(self) -> bool:
+        return self.occupant in ("nothing", "link", "copy")
+
+
+def agent_folders(store: Store, linked: dict[str, str], records: Records) -> list[AgentFolder]:
+    """The folders of the agents that are linked, or were. The store itself needs no links."""
+    records = _with_former_folders(store, linked, records)
+    served: dict[str, list[str]] = {}
+    for agent in sorted(linked):
+        if path := serving_folder(store, agent, linked):
+            served.setdefault(os.path.realpath(path), []).append(agent)
+    sharing: dict[str, list[str]] = {}
+    for agent in sorted({*linked, *records}):
+        if path := store.agent_folder(agent):
+            sharing.setdefault(os.path.realpath(path), []).append(agent)
+    root = os.path.join(os.path.realpath(store.root.parent), store.root.name)
+    folders = []
+    for real, agents in sharing.items():
+        if not is_within(real, store.root):
+            readers = served.get(real, [])
+            modes = {linked[agent] for agent in readers}
+            mode = "copy" if "copy" in modes else "link" if "link" in modes else None
+            copies = {n: marks for each in agents for n, marks in records.get(each, {}).items()}
+            path = store.agent_folder(agents[0]) or Path(real)
+            folders.append(
+                AgentFolder(
+                    agents, path, mode, path_from(real, root), copies, list(sharing), readers
+                )
+            )
+    return folders
+
+
+def _with_former_folders(store: Store, linked: dict[str, str], records: Records) -> Records:
+    """Add the folders that agents have left, so that our links and copies leave them too."""
+    former: Records = {}
+    for agent in map(known_agents().get, {*linked, *records}) if store.is_global else ():
+        if agent and agent.formerly and agent.per_user(agent.formerly).is_dir():
+            former[agent.folder_id(agent.formerly)] = dict(records.get(agent.id, {}))
+    return former | records
+
+
+def escapes(store: Store, folder: AgentFolder) -> bool:
+    """Whether an agent's folder leads out of the project, as a cloned one could make it."""
+    return not store.is_global and not is_within(folder.path, store.project)
+
+
+def occupant(folder: AgentFolder, name: str) -> Occupant:
+    path, target = os.path.join(folder.path, name), folder.link_target(name)
+    if is_link(path):
+        is_ours = _leads_to_store(folder, name) or _is_left_behind(folder, name)
+        return "link" if is_ours else "foreign"
+    if os.path.isfile(path):
+        # Where git may not make links, it checks one out as a file that holds the target.
+        is_stub = os.path.getsize(path) < 4096 and Path(path).read_bytes() == os.fsencode(
+            Path(target).as_posix()
+        )
+        return "link" if is_stub else "foreign"
+    if not os.path.lexists(path):
+        return "nothing"
+    if FOREIGN in folder.copies.get(name, [FOREIGN]):
+        return "foreign"
+    if LAST in folder.copies[name]:
+        return "last copy"
+    try:
+        return "copy" if fingerprint(read_tree(path)) in folder.copies[name] else "edited copy"
+    except PermissionError:
+        return "unreadable"
+
+
+def _leads_to_store(folder: AgentFolder, name: str) -> bool:
+    path = os.path.join(folder.path, name)
+    target = folder.junction_target(name) if is_junction(path) else folder.link_target(name)
+    return os.path.normcase(read_link(path)) == os.path.normcase(target)
+
+
+def _is_left_behind(folder: AgentFolder, name: str) -> bool:
+    """Whether a junction leads to where the store was before the project moved."""
+    path = os.path.join(folder.path, name)
+    if not is_junction(path) or os.path.exists(path):
+        return False
+    return Path(read_link(path)).parts[-2:] == Path(folder.junction_target(name)).parts[-2:]
+
+
+def copy_of(store: Store, folder: AgentFolder, name: str) -> Tree:
+    """List the files of an agent's copy. An editable skill may be the whole project."""
+    real = os.path.realpath(store.root / name)
+    inside = [each for each in folder.peers if each.startswith(os.path.join(real, ""))]
+    left_out = {Path(os.path.relpath(each, real)).as_posix() for each in inside}
+
+    def skip(path: str) -> bool:
+        is_store = path.endswith(DEFAULT_NAME) and os.path.isdir(f"{real}/{path}/{STATE}")
+        return never_copied(path) or path in left_out or is_store
+
+    return stored_tree(store, real, skip)
+
+
+def linkable_skills(store: Store) -> set[str]:
+    def has_header(folder: str) -> bool:
+        if os.path.exists(f"{folder}/{SKILL_MD}"):
+            return True
+        return (
+            os.path.isdir(folder)
+            and os.access(folder, os.R_OK)
+            and main_file(os.listdir(folder)) is not None
+        )
+
+    return {name for name in store.skill_names() if has_header(f"{store.root}/{name}")}
+
+
+def drifts(
+    store: Store, folder: AgentFolder, skills: set[str], awaited: set[str]
+) -> Iterator[Drift]:
+    wanted = skills if folder.mode else set()
+    names = wanted.union(filterfalse(is_leftover, store.names_in(folder.path))) - awaited
+    linked = plain_links(folder, wanted) if folder.mode == "link" else set()
+    for name in sorted(names - linked):
+        found = occupant(folder, name)
+        if not (_is_in_step(store, folder, name, found) if name in wanted else found == "foreign"):
+            yield Drift(folder, name, found, name in wanted)
+
+
+def plain_links(folder: AgentFolder, names: Iterable[str]) -> set[str]:
+    """Pick the names that have just the link that skillctl makes. Most have, and one call tells."""
+    here, there, found = os.path.join(folder.path, ""), folder.link_target(""), set()
+    for name in names:
+        with suppress(OSError):
+            if read_link(here + name) == there + name:
+                found.add(name)
+    return found
+
+
+def _is_in_step(store: Store, folder: AgentFolder, name: str, found: Occupant) -> bool:
+    path = os.path.join(folder.path, name)
+    if found == "link":
+        return folder.mode == "link" and is_link(path) and _leads_to_store(folder, name)
+    if found == "copy":
+        # In link mode a copy is the fallback, and stays for as long as it is current.
+        is_allowed = folder.mode == "copy" or FALLBACK in folder.copies[name]
+        with suppress(PermissionError):
+            current = fingerprint(copy_of(store, folder, name))
+            return is_allowed and current == fingerprint(read_tree(path))
+        return False
+    # An editable skill may live in the agent's folder, or be linked there by hand.
+    return found == "foreign" and os.path.realpath(path) == os.path.realpath(store.root / name)
+
+
+class Assignment:
+    def __init__(self, store: Store, lock: Lock) -> None:
+        self._only = read_wishes(store).agents
+        self._selectors = Selectors(store, lock.skills)
+        self._disabled = store.disabled()
+        self._absent = {name for name in lock.skills if not os.path.lexists(f"{store.root}/{name}")}
+
+    def skills_of(self, folder: AgentFolder, skills: set[str]) -> set[str]:
+        """Pick a folder's skills. Agents that share a folder all get what any of them gets."""
+        wanted = [self._only.get(agent, ["*"]) for agent in folder.readers]
+        if ["*"] not in wanted:
+            skills = set(self._selectors.pick((s for each in wanted for s in each), skills))
+        return skills - self._disabled
+
+    def awaited_in(self, folder: AgentFolder) -> set[str]:
+        """List the locked skills that `sync` has yet to restore. Their committed links stay."""
+        return self.skills_of(folder, self._absent) if folder.mode else set()
+
+    def disagreements(self, folder: AgentFolder) -> Iterator[str]:
+        agents = folder.readers
+        if len({frozenset(self._only.get(agent, ["*"])) for agent in agents}) > 1:
+            yield (
+                f"{' and '.join(agents)} share {folder.path}, "
+                "so each also sees the skills that were chosen for the others"
+            )

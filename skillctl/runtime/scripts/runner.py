@@ -1,0 +1,197 @@
+"""Running a script to its end or to one of its limits."""
+
+import os
+import subprocess
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from skillctl.runtime.scripts import outputs, processes
+from skillctl.runtime.scripts.request import Request
+from skillctl.store.layers import Layers
+
+if TYPE_CHECKING:
+    from skillctl.runtime.scripts.launch import Launch
+
+DEFAULT_TIMEOUT = 600.0
+_TIMED_OUT = 124
+_KILLED = 137
+_MOST_OUTPUT = 10_000_000
+_LOOK_EVERY = 0.05
+_SECONDS_TO_END = 5
+
+Exceeded = Literal["time", "memory", "output"]
+# Set only by `run_cancellable`. A script that a sync tool runs must go on to its end.
+_check_awaited: ContextVar[Callable[[], None]] = ContextVar("check_awaited", default=lambda: None)
+
+
+@dataclass(frozen=True)
+class ScriptResult:
+    returncode: int
+    stdout: str
+    stderr: str
+    timed_out: bool
+    # The script's working folder, where the files that it made are.
+    work_dir: Path
+    # The regular files in it that were made or changed during the run.
+    files: list[str] = field(default_factory=list, compare=False)
+    # The limit for which the script was ended.
+    exceeded: Exceeded | None = None
+    # After a failed import, the command that adds the package.
+    hint: str = ""
+
+
+def run_attached(layers: Layers, request: Request) -> ScriptResult:
+    """Run a script on our own stdin, stdout and stderr."""
+    return _run(layers, request, lambda: None, (), ())
+
+
+def run_captured(
+    layers: Layers,
+    request: Request,
+    given: str | bytes,
+    check_wanted: Callable[[], None] | None = None,
+) -> ScriptResult:
+    """Run a script on some input, and keep its output.
+
+    `check_wanted` is called again and again while it runs, and can end it by raising.
+    """
+    with tempfile.TemporaryFile() as stdin:
+        stdin.write(given.encode(errors="replace") if isinstance(given, str) else given)
+        stdin.seek(0)
+        captures = [_Capture(request.limits.max_output or _MOST_OUTPUT) for _ in range(2)]
+        try:
+            streams = [stdin.fileno(), *(each.inlet for each in captures)]
+            return _run(layers, request, check_wanted or _check_awaited.get(), streams, captures)
+        finally:
+            for each in captures:
+                each.finish()
+
+
+async def run_cancellable(run: Callable[[], ScriptResult]) -> ScriptResult:
+    """Await `run`, which calls `run_captured`. A cancellation waits for the script to be ended."""
+    import asyncio
+
+    from skillctl.runtime.async_bridge import on_own_thread, stop_if_abandoned
+
+    loop, ended = asyncio.get_running_loop(), asyncio.Event()
+
+    def work() -> ScriptResult:
+        _check_awaited.set(stop_if_abandoned)
+        try:
+            return run()
+        finally:
+            # The loop may have closed meanwhile.
+            with suppress(RuntimeError):
+                loop.call_soon_threadsafe(ended.set)
+
+    try:
+        return await on_own_thread(work, lends_loop=False)
+    except asyncio.CancelledError:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(ended.wait(), _SECONDS_TO_END)
+        raise
+
+
+def _run(
+    layers: Layers,
+    request: Request,
+    check_wanted: Callable[[], None],
+    streams: Sequence[int],
+    captures: Sequence["_Capture"],
+) -> ScriptResult:
+    from skillctl.runtime.scripts.launch import prepared
+
+    limits = request.limits.checked()
+
+    def is_flooding() -> bool:
+        return bool(limits.max_output) and any(each.overflowed for each in captures)
+
+    with prepared(layers, request) as launch:
+        before = outputs.stamps_in(launch.work)
+        check_wanted()
+        process = _start(launch, streams)
+        try:
+            exceeded = _watch(process, request, check_wanted, is_flooding)
+        finally:
+            processes.end_all(process)
+        stdout, stderr = [each.finish() for each in captures] or ("", "")
+        exceeded = exceeded or ("output" if is_flooding() else None)
+        status = process.returncode if process.returncode >= 0 else 128 - process.returncode
+        hint = launch.advice() if status and not exceeded else ""
+        if exceeded:
+            status = _TIMED_OUT if exceeded == "time" else _KILLED
+        files = outputs.written_since(before, launch.work)
+    return ScriptResult(
+        status, stdout, stderr, exceeded == "time", launch.work, files, exceeded, hint
+    )
+
+
+def _start(launch: "Launch", streams: Sequence[int]) -> "subprocess.Popen[bytes]":
+    stdin, stdout, stderr = streams or (None, None, None)
+    return subprocess.Popen(
+        launch.command,
+        env=launch.environment,
+        cwd=launch.start,
+        stdin=stdin,
+        stdout=stdout,
+        stderr=stderr,
+        start_new_session=True,
+    )
+
+
+def _watch(
+    process: "subprocess.Popen[bytes]",
+    request: Request,
+    check_wanted: Callable[[], None],
+    is_flooding: Callable[[], bool],
+) -> Exceeded | None:
+    """Wait until the script ends or passes a limit."""
+    limits, began = request.limits, time.monotonic()
+    while True:
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(_LOOK_EVERY)
+            return None
+        check_wanted()
+        if limits.timeout and time.monotonic() - began >= limits.timeout:
+            return "time"
+        if limits.memory_mb and processes.memory_of(process) > limits.memory_mb * 2**20:
+            return "memory"
+        if is_flooding():
+            return "output"
+
+
+class _Capture:
+    """Collects the first `most` bytes of a script's stdout or stderr, and drops the rest.
+
+    It is a pipe and not a file, since a script's `>/dev/stderr` would empty a file.
+    """
+
+    def __init__(self, most: int) -> None:
+        self._outlet, self.inlet = os.pipe()
+        self._most, self._kept = most, bytearray()
+        self._is_open = True
+        self.overflowed = False
+        self._reader = threading.Thread(target=self._read, daemon=True)
+        self._reader.start()
+
+    def _read(self) -> None:
+        while chunk := os.read(self._outlet, 1 << 16):
+            room = self._most - len(self._kept)
+            self._kept += chunk[:room]
+            self.overflowed |= len(chunk) > room
+        os.close(self._outlet)
+
+    def finish(self) -> str:
+        if self._is_open:
+            self._is_open = False
+            os.close(self.inlet)
+            # Without the sandbox, a process that has escaped may hold the pipe open.
+            self._reader.join(2)
+        return bytes(self._kept).decode(errors="replace")

@@ -1,0 +1,88 @@
+"""Judging whether a skill's code is trusted now, cheaply enough for every call of a tool."""
+
+import os
+import time
+from contextlib import suppress
+from typing import NamedTuple
+
+from skillctl.base.errors import SkillError
+from skillctl.base.ignored import never_copied
+from skillctl.base.stamps import Stamp, is_settled, stamp
+from skillctl.engine import trust
+from skillctl.engine.trust import Verdict
+from skillctl.store.files import bundled_file
+from skillctl.store.layout import GENERATION, LOCK
+from skillctl.store.scan import StoredSkill
+from skillctl.store.store import Store
+
+
+class Judged(NamedTuple):
+    """A skill's code and the verdict on it. The skill is loaded again only when this changes.
+
+    Data files are no part of it, so a tool that writes its own data is not restarted.
+    """
+
+    folder: str
+    code: dict[str, str]
+    verdict: Verdict
+
+
+class Judgement(NamedTuple):
+    # None for a skill that has no tools.
+    judged: Judged | None = None
+    # Its Python files and mcp.json, if it is due to be loaded.
+    sources: dict[str, bytes] = {}  # noqa: RUF012
+    # The stamps of the files that it rests on; None if they might not show a change.
+    marks: object = None
+
+
+def judge(store: Store, skill: StoredSkill, by_host: bool, before: Judgement) -> Judgement:
+    """Judge a skill's code. If no file has been touched since `before`, that judgement stands."""
+    if not (files := trust.brings_tools(skill)):
+        return Judgement()
+    if not (by_host or trust.was_granted(skill)):
+        return Judgement(Judged(skill.folder, {}, Verdict("untrusted")))
+    stamps = _stamps(store, skill)
+    marks = stamps and (stamps, by_host)
+    if marks and marks == before.marks:
+        return before
+    try:
+        evidence = trust.evidence_of(store, skill)
+        verdict = Verdict("trusted") if by_host else trust.verdict_on(skill, evidence)
+        judged = Judged(skill.folder, evidence.code, verdict)
+        is_due = judged != before.judged and verdict.state == "trusted"
+        return Judgement(judged, _sources(judged, files) if is_due else {}, marks)
+    except (SkillError, OSError) as error:
+        verdict = Verdict("lapsed", f"it cannot be checked: {error}")
+        return Judgement(Judged(skill.folder, {}, verdict))
+
+
+def _stamps(store: Store, skill: StoredSkill) -> dict[str, Stamp] | None:
+    """Stamp the files that a verdict rests on, or give None if one has only just changed.
+
+    A second edit within the same tick of the clock would leave the same stamp.
+    """
+    began, stamps = time.time_ns(), {}
+    for each in (store.root / LOCK, store.root / GENERATION, trust.record_path(skill.folder)):
+        with suppress(OSError):
+            stamps[str(each)] = stamp(os.stat(each))
+    for parent, folders, names in os.walk(skill.folder):
+        inner = parent[len(skill.folder) + 1 :].replace(os.sep, "/")
+        folders[:] = [name for name in folders if not never_copied(f"{inner}/{name}".lstrip("/"))]
+        for name in (*folders, *names):
+            with suppress(OSError):
+                stamps[f"{parent}/{name}"] = stamp(os.lstat(f"{parent}/{name}"))
+    return stamps if all(is_settled(mark, began) for mark in stamps.values()) else None
+
+
+def _sources(judged: Judged, files: list[str]) -> dict[str, bytes]:
+    """Read the code now, so that a later import gets this version whatever the disk holds then."""
+    sources = {}
+    for path in {*files, *(path for path in judged.code if path.endswith(".py"))}:
+        try:
+            sources[path] = bundled_file(judged.folder, path).read()
+        except SkillError:
+            # A link that leaves the skill is no part of it.
+            if path in files:
+                raise
+    return sources

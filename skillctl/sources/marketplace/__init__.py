@@ -1,0 +1,1 @@
+"""Plugins, and the marketplaces that list them."""

@@ -1,0 +1,193 @@
+"""skillctl.toml: a project's configuration. Someone who only installs a skill has none."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+from skillctl.base import limits
+from skillctl.base.errors import SkillError
+from skillctl.base.filetree.disk import read_regular
+from skillctl.base.names import did_you_mean
+from skillctl.formats.encoding import decode
+from skillctl.formats.model import SEVERITIES, Severity
+from skillctl.store.layout import WISHES
+from skillctl.store.store import Store
+
+T = TypeVar("T")
+_TABLES = ("follow", "sets", "agents", "catalogs", "policy", "approved")
+
+
+class Follow(NamedTuple):
+    source: str
+    ref: str | None = None
+    skills: Sequence[str] = ("*",)
+    excepted: Sequence[str] = ()
+    # Tells it from the other tables, which may name the same source. See `follow_keys`.
+    key: str = ""
+
+    def as_table(self) -> dict[str, Any]:
+        """Give the keys of its table, without those that have their defaults."""
+        skills = [] if list(self.skills) == ["*"] else list(self.skills)
+        table = {
+            "source": self.source,
+            "ref": self.ref,
+            "skills": skills,
+            "except": list(self.excepted),
+        }
+        return {key: value for key, value in table.items() if value}
+
+
+def follow_keys(sources: Iterable[str]) -> list[str]:
+    """Name each [[follow]] table by its source, and number the repeats."""
+    seen, keys = Counter[str](), []
+    for source in sources:
+        seen[source] += 1
+        keys.append(
+            f"follow/{source}" if seen[source] == 1 else f"follow/{source} ({seen[source]})"
+        )
+    return keys
+
+
+class PolicyRules(NamedTuple):
+    # None allows every source.
+    allow: Sequence[str] | None = None
+    deny: Sequence[str] = ()
+    audit: Severity | None = None
+
+
+class Wishes(NamedTuple):
+    follow: Sequence[Follow] = ()
+    sets: Mapping[str, list[str]] = {}
+    # By agent id. An agent that is not here gets every skill.
+    agents: Mapping[str, list[str]] = {}
+    catalogs: Mapping[str, str] = {}
+    # None when the file has no such table.
+    policy: PolicyRules | None = None
+    approved: Mapping[str, str] = {}
+
+    def editable(self) -> dict[str, Any]:
+        """Give the wishes that commands change, each under `table/key`."""
+        return (
+            {each.key: each.as_table() for each in self.follow}
+            | {f"agents/{agent}": selectors for agent, selectors in self.agents.items()}
+            | {f"approved/{name}": digest for name, digest in self.approved.items()}
+        )
+
+
+def read_wishes(store: Store) -> Wishes:
+    try:
+        return parse_wishes(store.root / WISHES)
+    except (FileNotFoundError, NotADirectoryError):
+        return Wishes()
+
+
+def parse_wishes(path: Path) -> Wishes:
+    text = decode(read_regular(path, limits.HEADER_FILE)).text
+    import tomllib
+
+    try:
+        document = tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        hint = 'Correct it. Text goes in plain double quotes, and a list looks like ["a", "b"].'
+        if re.search(r"(?m)^<{7} ", text):
+            hint = "It holds git's conflict markers. Keep what you want of each side."
+        raise SkillError("invalid-config", f"{path} is not valid TOML: {error}", hint) from error
+    return _Reader(path, text).wishes(document)
+
+
+class _Reader:
+    def __init__(self, path: Path, text: str) -> None:
+        self._path, self._text = path, text
+
+    def wishes(self, document: dict[str, Any]) -> Wishes:
+        self._only(document, _TABLES, "")
+        followed = document.get("follow", [])
+        if not isinstance(followed, list):
+            raise self._wrong("", "follow", "is not a list of tables", "Write it as [[follow]].")
+        tables = list(map(self._follow, followed))
+        keys = follow_keys(each.source for each in tables)
+        return Wishes(
+            follow=[each._replace(key=key) for each, key in zip(tables, keys, strict=True)],
+            sets=self._each(document, "sets", self._texts),
+            agents=self._agents(self._each(document, "agents", self._texts)),
+            catalogs=self._each(document, "catalogs", self._one_text),
+            policy=self._policy(document) if "policy" in document else None,
+            approved=self._each(document, "approved", self._digest),
+        )
+
+    def _follow(self, table: Any) -> Follow:
+        if not isinstance(table, dict):
+            raise self._wrong("", "follow", "is not a list of tables", "Write it as [[follow]].")
+        self._only(table, ("source", "ref", "skills", "except"), "follow")
+        if "source" not in table:
+            raise self._wrong("", "follow", "has no source", 'Add source = "github:owner/repo".')
+        return Follow(
+            self._one_text("follow", "source", table["source"]),
+            self._one_text("follow", "ref", table["ref"]) if "ref" in table else None,
+            self._texts("follow", "skills", table.get("skills", ["*"])),
+            self._texts("follow", "except", table.get("except", [])),
+        )
+
+    def _agents(self, typed: dict[str, list[str]]) -> dict[str, list[str]]:
+        from skillctl.store.agents import find_agent
+
+        agents = {}
+        for key, selectors in typed.items():
+            try:
+                agents[find_agent(key).id] = selectors
+            except SkillError as error:
+                raise self._wrong("agents", key, "is not an agent", error.hint) from None
+        return agents
+
+    def _policy(self, document: dict[str, Any]) -> PolicyRules:
+        table = self._each(document, "policy", lambda _, __, value: value)
+        self._only(table, PolicyRules._fields, "policy")
+        if (audit := table.get("audit")) not in (None, *SEVERITIES):
+            hint = did_you_mean(str(audit), SEVERITIES, 'Use "high", "medium" or "low".')
+            raise self._wrong("policy", "audit", f"is '{audit}', which is no severity", hint)
+        allow = self._texts("policy", "allow", table["allow"]) if "allow" in table else None
+        return PolicyRules(allow, self._texts("policy", "deny", table.get("deny", [])), audit)
+
+    def _each(
+        self, document: dict[str, Any], table: str, read: Callable[[str, str, Any], T]
+    ) -> dict[str, T]:
+        if not isinstance(values := document.get(table, {}), dict):
+            raise self._wrong("", table, "is not a table", f"Write it as [{table}].")
+        return {key: read(table, key, value) for key, value in values.items()}
+
+    def _only(self, values: dict[str, Any], known: Collection[str], table: str) -> None:
+        if unknown := next((key for key in values if key not in known), None):
+            hint = did_you_mean(unknown, known, f"The keys here are {', '.join(known)}.")
+            raise self._wrong(table, unknown, "is not a known key", hint)
+
+    def _texts(self, table: str, key: str, value: Any) -> list[str]:
+        if not isinstance(value, list) or not all(
+            isinstance(each, str) and each.strip() for each in value
+        ):
+            example = value if isinstance(value, str) and value else "a"
+            raise self._wrong(table, key, "is not a list of texts", f'Write it like ["{example}"].')
+        return [each.strip() for each in value]
+
+    def _one_text(self, table: str, key: str, value: Any) -> str:
+        if not isinstance(value, str) or not value.strip():
+            raise self._wrong(table, key, "is not a text", "Put it in double quotes.")
+        return value.strip()
+
+    def _digest(self, table: str, key: str, value: Any) -> str:
+        if not re.fullmatch(r"sha256:[0-9a-f]{64}", str(value)):
+            hint = f"Delete the line, and run `skillctl approve {key}`."
+            raise self._wrong(table, key, "is not a digest", hint)
+        return str(value)
+
+    def _wrong(self, table: str, key: str, what: str, hint: str) -> SkillError:
+        """Make the error for a key. tomllib keeps no positions, so its line is searched for."""
+        heading = re.search(rf"(?m)^[ \t]*\[+\s*{table}\b", self._text) if table else None
+        spelled = re.compile(
+            rf"""(?m)(?:^[ \t]*\[*|[{{,.])[ \t]*["']?{re.escape(key)}["']?[ \t]*[=\].]"""
+        )
+        found = spelled.search(self._text, heading.start() if heading else 0) or heading
+        line = self._text.count("\n", 0, found.start() if found else 0) + 1
+        place = f"'{key}' in [{table}]" if table else f"'{key}'"
+        return SkillError("invalid-config", f"{self._path}, line {line}: {place} {what}", hint)

@@ -1,0 +1,210 @@
+"""The store: where it is, which project it serves, and which skills in it count."""
+
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+
+from skillctl.base import userdirs
+from skillctl.base.errors import SkillError
+from skillctl.base.filetree.disk import StrPath, is_within
+from skillctl.base.filetree.nodes import parents
+from skillctl.base.filetree.symlinks import is_link
+from skillctl.base.names import fold, is_folder_name, is_inner_path
+from skillctl.store.layout import (
+    AGENT,
+    ARCHIVED,
+    DEFAULT_NAME,
+    DISABLED,
+    LINKING,
+    LOCK,
+    STATE,
+    WISHES,
+    git_root,
+)
+from skillctl.store.whitelist import Whitelist
+
+
+class Store:
+    def __init__(self, root: StrPath, whitelist: Iterable[str] | None = None) -> None:
+        self.root = Path(os.path.abspath(os.path.expanduser(root)))
+        self.state = self.root / STATE
+        self.shared_files = (self.root / LOCK, self.root / WISHES)
+        self.whitelist = Whitelist(self, whitelist)
+
+    @classmethod
+    def locate(
+        cls,
+        folder: StrPath | None = None,
+        whitelist: Iterable[str] | None = None,
+        *,
+        per_user: bool = False,
+    ) -> "Store":
+        """Find the store. What was not given comes from the environment or the current folder."""
+        here = _current_folder()
+        if whitelist is None:
+            whitelist = os.environ.get("SKILLS_WHITELIST", "").strip() or None
+        if not folder:
+            folder = Path.home() / DEFAULT_NAME if per_user else os.environ.get("SKILLS_DIR")
+        return cls(folder or _nearest(here), whitelist)
+
+    @property
+    def has_lagging_links(self) -> bool:
+        return os.path.lexists(self.root / LINKING)
+
+    def disabled(self) -> frozenset[str]:
+        if not os.path.exists(f"{self.root}/{DISABLED}"):
+            return frozenset()
+        from skillctl.store.records import read_disabled
+
+        return read_disabled(self)
+
+    def beside(self, root: StrPath) -> "Store":
+        """Open another folder of skills under the same whitelist."""
+        other = Store(root)
+        other.whitelist = self.whitelist
+        return other
+
+    @cached_property
+    def is_global(self) -> bool:
+        return os.path.realpath(self.root) == os.path.realpath(Path.home() / DEFAULT_NAME)
+
+    def command(self, *words: str) -> str:
+        """Spell a command that acts on this store, in backticks, for a hint."""
+        import shlex
+
+        return f"`{shlex.join(['skillctl', *words, *self._flags])}`"
+
+    @cached_property
+    def _flags(self) -> list[str]:
+        if self.is_global:
+            return ["-g"]
+        return [] if self.root == Store.locate().root else ["--dir", str(self.root)]
+
+    @cached_property
+    def project(self) -> Path:
+        """The folder that holds the agents' project folders."""
+        with suppress(OSError):
+            return self._own_project or Path(os.fsdecode(self.project_note.read_bytes()))
+        return git_root(Path.cwd()) or Path.cwd()
+
+    @cached_property
+    def _own_project(self) -> Path | None:
+        if self.root.name == DEFAULT_NAME:
+            return self.root.parent
+        # A home folder that is kept in git is nobody's project.
+        return None if (top := git_root(self.root.parent)) == Path.home() else top
+
+    @property
+    def is_in_a_project(self) -> bool:
+        return self._own_project is not None
+
+    @property
+    def project_note(self) -> Path:
+        """Where a store that lies in no project remembers the one that it is linked in."""
+        return userdirs.state_dir() / "projects" / userdirs.key_for(self.root)
+
+    def project_folders(self) -> list[Path]:
+        """List the project and the folders above it in its repository, where its packages are."""
+        project = Path.cwd() if self.is_global else self.project
+        top = git_root(project) or project
+        return [each for each in (project, *project.parents) if each.is_relative_to(top)]
+
+    def serve_this_project(self) -> None:
+        """Have a store that lies in no project link into the current one."""
+        self.project = self._own_project or git_root(Path.cwd()) or Path.cwd()
+
+    def agent_folder(self, agent_id: str) -> Path | None:
+        """Give the folder that an agent is linked in, or the one that a `folder_id` names."""
+        from skillctl.store.agents import OPENSKILLS, agent_of, known_agents
+
+        agent = OPENSKILLS if agent_id == OPENSKILLS.id else known_agents().get(agent_of(agent_id))
+        if agent is None:
+            return None
+        if agent_id == agent.id:
+            return agent.global_folder if self.is_global else self.project / agent.project_dir
+        for folder in agent.other_dirs(per_user=self.is_global):
+            if agent.folder_id(folder) == agent_id:
+                return agent.per_user(folder) if self.is_global else self.project / folder
+        return None
+
+    def agent_path(self, agent_id: str) -> str | None:
+        """Give an agent's folder as text, for a result."""
+        folder = self.agent_folder(agent_id)
+        return None if folder is None else str(folder)
+
+    def path_of(self, key: str) -> Path:
+        """Resolve a path of a plan or the history, and refuse one that a cloned project forged."""
+        if key in (LOCK, WISHES) and is_link(self.root / key):
+            return self._linked(self.root / key)
+        if key.startswith(f"{AGENT}/"):
+            agent_id, _, name = key.removeprefix(f"{AGENT}/").partition("/")
+            if (folder := self.agent_folder(agent_id)) and is_folder_name(name):
+                return folder / name
+        elif is_inner_path(key) and not any(
+            is_link(f"{self.root}/{each}") for each in parents(key)
+        ):
+            return self.root / key
+        raise SkillError(
+            "unsafe-path",
+            f"'{key}' leads out of {self.root}",
+            "If a folder on that path is a link, replace it with a real folder.",
+        )
+
+    def folder_of(self, key: str) -> Path:
+        """Resolve a folder of the store, which may not be a link itself."""
+        return self.path_of(f"{key}/x").parent
+
+    def _linked(self, link: Path) -> Path:
+        """Follow a shared file that is a link, unless a cloned project could aim it anywhere."""
+        target = Path(os.path.realpath(link))
+        is_in_project = is_within(target, self.project) and ".git" not in map(fold, target.parts)
+        if self.is_global or is_in_project:
+            return target
+        raise SkillError(
+            "unsafe-path",
+            f"{link} is a link out of the project, so it is not written to",
+            f"Replace the link with a copy of {target}.",
+        )
+
+    def skill_names(self, *also: Iterable[str]) -> list[str]:
+        """List the skills' folders and any further names, as far as the whitelist shows them."""
+        return self.whitelist.keep(sorted(set(self.every_folder()).union(*also)))
+
+    def names_in(self, folder: Path) -> list[str]:
+        """List what another folder of skills holds, as far as the whitelist shows it."""
+        return self.whitelist.keep(sorted(os.listdir(folder))) if folder.is_dir() else []
+
+    def every_folder(self, *, archived: bool = False) -> list[str]:
+        """List every folder or link that is or could be a skill, whatever the whitelist says."""
+        try:
+            with os.scandir(self.folder_of(ARCHIVED) if archived else self.root) as found:
+                return sorted(
+                    entry.name
+                    for entry in found
+                    if entry.name[0] != "." and (entry.is_dir() or is_link(entry))
+                )
+        except FileNotFoundError:
+            return []
+
+
+def _current_folder() -> Path:
+    """Find the current folder, even if an update has replaced the one that the shell is in."""
+    with suppress(FileNotFoundError):
+        return Path.cwd()
+    with suppress(OSError):
+        os.chdir(os.environ.get("PWD", ""))
+        return Path.cwd()
+    hint = "Run `cd .`, or go to another folder."
+    raise SkillError("not-found", "the current folder no longer exists", hint)
+
+
+def _nearest(here: Path) -> Path:
+    top = git_root(here) or here
+    for folder in (here, *here.parents):
+        if (folder / DEFAULT_NAME).is_dir():
+            return folder / DEFAULT_NAME
+        if folder == top:
+            break
+    return here / DEFAULT_NAME

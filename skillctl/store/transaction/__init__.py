@@ -1,0 +1,1 @@
+"""Changing the store: a plan is staged, journalled, committed, and kept in the history."""

@@ -1,0 +1,199 @@
+"""The one piece of code that applies plans: stage, journal, swap, keep, commit."""
+
+import os
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+from skillctl.base import report
+from skillctl.base.errors import SkillError
+from skillctl.base.filetree.delete import Proof, discard, move, own_place
+from skillctl.base.filetree.disk import DiskFile, read_regular, read_tree
+from skillctl.base.filetree.hashes import fingerprint
+from skillctl.base.filetree.nodes import MemoryNode, Tree
+from skillctl.base.filetree.write import flush, write_tree
+from skillctl.store.consistency import reading
+from skillctl.store.layout import LOCK, WISHES, WORK, is_private
+from skillctl.store.lockfile import read_lock
+from skillctl.store.records import is_base_key
+from skillctl.store.store import Store
+from skillctl.store.transaction import history, journal, packs
+from skillctl.store.transaction.history import ChangeRecord
+from skillctl.store.transaction.journal import CHANGE, Rename
+from skillctl.store.transaction.plan import Plan
+from skillctl.store.transaction.rescue import rescue
+from skillctl.store.transaction.staging import OLD, Staging
+
+T = TypeVar("T")
+
+
+class Hooks(NamedTuple):
+    """Run while no other command can write."""
+
+    before_planning: Callable[[], None]
+    before_applying: Callable[[Plan], None]
+    after: Callable[[Plan], None]
+
+
+def transact(
+    store: Store, planned: Callable[[], tuple[Plan, T]], hooks: Hooks, *, dry_run: bool = False
+) -> T:
+    """Have a plan made while no other command can write, and apply it."""
+
+    # A first look, so that a refusal or a no-op leaves no trace in a new store.
+    if dry_run or not store.state.is_dir():
+        plan, result = reading(store, planned)
+        if dry_run or (plan.is_empty and not plan.lock.agents):
+            return result
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(journal.writing(store))
+        except OSError:
+            # Having nothing to do succeeds in a read-only store too.
+            plan, result = reading(store, planned)
+            if plan.is_bookkeeping:
+                return result
+            raise
+        hooks.before_planning()
+        plan, result = planned()
+        hooks.before_applying(plan)
+        if not plan.is_empty:
+            _apply(plan)
+        hooks.after(plan)
+        return result
+
+
+def _apply(plan: Plan) -> None:
+    here, transaction = os.getcwd(), _Transaction(plan)
+    try:
+        transaction.run()
+    except OSError as error:
+        error.filename = transaction.as_the_user_knows(error.filename)
+        raise
+    finally:
+        # Rolls back if the commit was not reached. If that fails too, the next command does it.
+        with suppress(OSError):
+            journal.recover(plan.store)
+            if transaction.may_free_packs:
+                packs.drop_unneeded_packs(plan.store)
+        _stay_in(here)
+
+
+def _stay_in(folder: str) -> None:
+    """Step out of the current folder, if it was a skill's and has been replaced or removed."""
+    try:
+        os.getcwd()
+    except FileNotFoundError:
+        os.chdir(next(each for each in (Path(folder), *Path(folder).parents) if each.is_dir()))
+        step = "run `cd .`" if os.path.isdir(folder) else "leave it"
+        report.warn("folder-replaced", f"your shell stands in a folder that has gone; {step}")
+
+
+class _Transaction:
+    def __init__(self, plan: Plan) -> None:
+        self._plan = plan
+        self._store = plan.store
+        self._staging = Staging(plan)
+        self.may_free_packs = plan.takes_back is not None
+
+    def run(self) -> None:
+        store, plan, staging = self._store, self._plan, self._staging
+        record = staging.stage()
+        stack = None if plan.is_bookkeeping else plan.stack
+        keeper = packs.Keeper(store) if stack and staging.displaced else None
+        journal.begin(store, staging.renames)
+        for rename in staging.renames:
+            journal.swap(store, rename)
+        # Read only now, so that the history holds even an edit made a moment before the swap.
+        displaced = self._read_displaced()
+        if keeper:
+            report.progress("Keeping a snapshot for undo")
+            self.may_free_packs = True
+            keeper.keep(self._worth_keeping(displaced), store.root / CHANGE)
+        self._commit(record, stack)
+        # The change stands; what is left is tidying.
+        with suppress(OSError):
+            self._let_go(displaced)
+
+    def as_the_user_knows(self, path: Any) -> Any:
+        """Name a displaced file by the place that it is rolled back to."""
+        label, _, inner = (
+            str(path).removeprefix(f"{self._store.root / OLD}{os.sep}").partition(os.sep)
+        )
+        step = self._staging.displaced.get(label)
+        return path if step is None else str(self._store.path_of(step.path) / inner)
+
+    def _read_displaced(self) -> dict[str, Tree]:
+        old = self._store.root / OLD
+        lock = self._staging.old_lock
+        if lock is not None and read_lock(old / lock) != self._plan.lock_before:
+            raise _changed(LOCK)
+        if (wishes := self._staging.old_wishes) and read_regular(old / wishes[0]) != wishes[1]:
+            raise _changed(WISHES)
+        trees = {label: read_tree(old / label) for label in self._staging.displaced}
+        for label, step in self._staging.displaced.items():
+            if step.expected is not None and fingerprint(trees[label]) != step.expected:
+                raise _changed(step.path)
+        return trees
+
+    def _worth_keeping(self, displaced: dict[str, Tree]) -> dict[str, Tree]:
+        steps = self._staging.displaced
+        return {
+            label: packs.as_merge_base(tree) if is_base_key(steps[label].path) else tree
+            for label, tree in displaced.items()
+            if not steps[label].is_derived
+        }
+
+    def _commit(self, record: ChangeRecord, stack: str | None) -> None:
+        store = self._store
+        if stack is None:
+            flush(store.root)
+            journal.swap(store, Rename(CHANGE, f"{WORK}/done"))
+            return
+        write_tree({"": MemoryNode(record.dump())}, store.root / CHANGE / history.RECORD_NAME)
+        flush(store.root / CHANGE / history.RECORD_NAME)
+        flush(store.root)
+        past = history.change_ids(store, stack)
+        folder = f"{stack}/{history.next_id(past)}"
+        store.path_of(folder).parent.mkdir(exist_ok=True)
+        move(store.path_of(CHANGE), store.path_of(folder))
+        with suppress(OSError):
+            flush(store.root / stack)
+            discard(store.root / folder / journal.JOURNAL_NAME, own_place)
+            for expired in history.expired(past):
+                self.may_free_packs = True
+                journal.swap(store, Rename(f"{stack}/{expired}", f"{WORK}/{expired}"))
+
+    def _let_go(self, displaced: dict[str, Tree]) -> None:
+        """Delete the old versions, unless one was written to through a file that is still open."""
+        for label, tree in displaced.items():
+            public, private = self._staging.displaced[label].path, f"{OLD}/{label}"
+            with suppress(PermissionError):
+                if not is_private(public) and not discard(
+                    self._store.root / private, _as_kept(tree)
+                ):
+                    kept = rescue(self._store, private, public)
+                    report.warn("kept", f"the old {public} was still being written; see {kept}")
+
+
+def _as_kept(kept: Tree) -> Proof:
+    """The proof that the history holds every file, or that the file has another name too."""
+
+    def is_held(path: str, file: DiskFile) -> bool:
+        was = kept.get(path)
+        is_same = isinstance(was, DiskFile) and (was.size, was.modified) == (
+            file.size,
+            file.modified,
+        )
+        return is_same or os.lstat(file.location).st_nlink > 1
+
+    return lambda location: all(
+        is_held(path, node)
+        for path, node in read_tree(location).items()
+        if isinstance(node, DiskFile)
+    )
+
+
+def _changed(path: str) -> SkillError:
+    return SkillError("changed-meanwhile", f"{path} changed while skillctl was working", "Retry.")

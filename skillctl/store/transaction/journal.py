@@ -1,0 +1,210 @@
+"""The journal of a change under way, and recovery from it.
+
+A change is a list of renames. Each has the work folder at one end or a vacant name at the
+other, so whether it happened can be seen on the disk, and recovery needs no other state.
+"""
+
+import errno
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from skillctl.base import filelock, report
+from skillctl.base.errors import SkillError
+from skillctl.base.filetree.delete import discard, move, own_place, remove_if_empty, replacing
+from skillctl.base.filetree.disk import read_regular, read_tree
+from skillctl.base.filetree.hashes import contents, exact_hash, fingerprint
+from skillctl.base.filetree.nodes import Tree
+from skillctl.base.filetree.symlinks import is_link
+from skillctl.base.filetree.write import flush
+from skillctl.base.names import fold
+from skillctl.store import versions
+from skillctl.store.layout import ARCHIVED, GENERATION, LOCK, STATE, WISHES, WORK, is_private
+from skillctl.store.store import Store
+from skillctl.store.transaction import cross_device
+from skillctl.store.transaction.rescue import clear_away, rescue
+
+# Renamed into the history to commit, which also takes the journal out of force.
+CHANGE = f"{WORK}/change"
+JOURNAL_NAME = "journal.json"
+_JOURNAL = f"{CHANGE}/{JOURNAL_NAME}"
+_REVERSED = f"{WORK}/reversed.json"
+_MUTEX = f"{STATE}/mutex"
+
+
+class Rename(NamedTuple):
+    source: str
+    destination: str
+    # Of what is new in staged content, to notice edits made between a crash and its recovery.
+    fingerprint: str | None = None
+
+
+@contextmanager
+def writing(store: Store) -> Iterator[None]:
+    """Be the store's only writer, with no unfinished change in it."""
+    mutex = store.path_of(_MUTEX)
+    mutex.parent.mkdir(parents=True, exist_ok=True)
+    with filelock.locked(mutex):
+        recover(store)
+        if not os.path.lexists(store.state / ".gitignore"):
+            with replacing(store.state / ".gitignore", own_place, durable=False) as file:
+                file.write(b"*\n")
+        yield
+
+
+def begin(store: Store, renames: list[Rename]) -> None:
+    with replacing(store.path_of(_JOURNAL), own_place) as file:
+        file.write(json.dumps({"version": versions.JOURNAL, "renames": renames}).encode())
+    flush(store.path_of(CHANGE))
+    # After the journal and before any swap: a reader sees one or the other change.
+    next_generation(store)
+
+
+def next_generation(store: Store) -> None:
+    with replacing(store.path_of(GENERATION), own_place, durable=False) as file:
+        file.write(os.urandom(8).hex().encode())
+
+
+def swap(store: Store, rename: Rename) -> None:
+    destination = store.path_of(rename.destination)
+    if _exists(destination, rename):
+        raise SkillError(
+            "changed-meanwhile", f"{destination} appeared while skillctl was working", "Retry."
+        )
+    if not os.path.isdir(destination.parent):
+        destination.parent.mkdir(parents=True)
+    _rename(store, rename.source, rename.destination)
+
+
+def _rename(store: Store, source: str, destination: str) -> None:
+    try:
+        move(store.path_of(source), store.path_of(destination))
+    except OSError as error:
+        if error.errno != errno.EXDEV:
+            raise
+        cross_device.cross(store, source, destination)
+
+
+def news_in(staged: Tree, replaced: Tree) -> str:
+    """Take the fingerprint of the staged files that the version they replace does not hold."""
+    old = contents(replaced)
+    return fingerprint(
+        {
+            path: node
+            for path, node in contents(staged).items()
+            if path not in old or exact_hash(old[path]) != exact_hash(node)
+        }
+    )
+
+
+def _exists(path: Path, rename: Rename) -> bool:
+    if fold(rename.source) == fold(rename.destination):
+        # On macOS and Windows either spelling would answer for the other.
+        return path.name in os.listdir(path.parent)
+    return os.path.lexists(path)
+
+
+def recover(store: Store) -> None:
+    """Undo whatever was not committed. Safe to be killed in, and to run again."""
+    work = store.path_of(WORK)
+    if not os.path.lexists(work):
+        return
+    if not is_link(work):
+        cross_device.take_back(store)
+        journal, reversed_journal = store.path_of(_JOURNAL), store.path_of(_REVERSED)
+        if journal.exists():
+            for rename in reversed(_read(journal)):
+                _reverse(store, rename)
+            discard(reversed_journal, own_place, replacement=journal)
+        if reversed_journal.exists():
+            for rename in _read(reversed_journal):
+                _rescue(store, rename)
+            discard(reversed_journal, own_place)
+    remove_if_empty(store.root / ARCHIVED)
+    clear_away(store, WORK)
+
+
+def _read(path: Path) -> list[Rename]:
+    try:
+        renames = [Rename(*each) for each in json.loads(read_regular(path))["renames"]]
+        if all(isinstance(end, str) for rename in renames for end in rename[:2]):
+            return renames
+    except (ValueError, KeyError, TypeError, RecursionError):
+        pass
+    raise SkillError(
+        "invalid-journal",
+        f"{path} is damaged, so an unfinished change cannot be rolled back",
+        f"Take any skill that you miss from {WORK}/old, then delete {WORK}.",
+    )
+
+
+def _reverse(store: Store, rename: Rename) -> None:
+    try:
+        source, destination = store.path_of(rename.source), store.path_of(rename.destination)
+    except SkillError:
+        # A path below a link was never renamed.
+        return
+    if _exists(destination, rename) and not _exists(source, rename):
+        is_shared = rename.destination in (LOCK, WISHES)
+        if is_shared and fingerprint(read_tree(destination)) != rename.fingerprint:
+            # A pull has brought another since, and that one stays.
+            return
+        source.parent.mkdir(parents=True, exist_ok=True)
+        _rename(store, rename.destination, rename.source)
+
+
+def _rescue(store: Store, rename: Rename) -> None:
+    """Archive what the user touched after a crash, rather than delete it with the work folder."""
+    is_staged = rename.source.startswith(f"{WORK}/")
+    private, public = rename[:2] if is_staged else rename[1::-1]
+    if not private.startswith(f"{WORK}/") or is_private(public):
+        return
+    path = store.path_of(private)
+    if not os.path.lexists(path) or (is_staged and _is_as_staged(store, path, rename)):
+        return
+    kept = rescue(store, private, public)
+    version = "the earlier one" if public in (LOCK, WISHES) else "one version"
+    message = f"{public} changed during an unfinished command; {version} is kept as {kept}"
+    report.warn("unfinished-change", message)
+
+
+def _is_as_staged(store: Store, path: Path, rename: Rename) -> bool:
+    if fingerprint(staged := read_tree(path)) == rename.fingerprint:
+        return True
+    try:
+        return news_in(staged, read_tree(store.path_of(rename.destination))) == rename.fingerprint
+    except (OSError, SkillError):
+        return False
+
+
+def paths_on_the_move(store: Store) -> set[str]:
+    """List the paths that the change under way moves, if there is one. It does not wait."""
+    try:
+        return {rename.source for rename in _read(store.root / _JOURNAL)}
+    except (OSError, SkillError):
+        return set()
+
+
+def is_being_written(store: Store) -> bool:
+    with filelock.locked(store.path_of(_MUTEX), wait=False) as held:
+        return not held
+
+
+def settle(store: Store) -> None:
+    """Wait for a live writer's swap, or recover from a dead one, so that a reader can go on."""
+    # Without a journal a live writer is only staging, and need not be waited for.
+    unfinished = os.path.exists(store.root / _JOURNAL)
+    mutex = store.path_of(_MUTEX)
+    try:
+        with filelock.locked(mutex, wait=unfinished, create=not mutex.exists()) as held:
+            if held:
+                recover(store)
+    except OSError as error:
+        if unfinished:
+            report.warn(
+                "unfinished-change",
+                f"{store.root} holds an unfinished change that cannot be undone: {error}",
+            )

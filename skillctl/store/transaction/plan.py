@@ -1,0 +1,263 @@
+"""A change to the store, described. Making a plan writes nothing."""
+
+import os
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from skillctl.base.errors import SkillError
+from skillctl.base.filetree.delete import Mounts
+from skillctl.base.filetree.disk import read_regular
+from skillctl.base.filetree.hashes import fingerprint
+from skillctl.base.filetree.nodes import Node, Tree, link_to
+from skillctl.base.filetree.symlinks import is_link, read_link
+from skillctl.base.names import fold, random_suffix, safe_name
+from skillctl.store.config import Follow, Wishes, read_wishes
+from skillctl.store.layout import LOCK, WISHES, is_private
+from skillctl.store.lockfile import Entry, Lock, read_lock
+from skillctl.store.records import base_key, read_identities, read_placed
+from skillctl.store.store import Store
+from skillctl.store.transaction.history import HISTORY
+
+
+class Add(NamedTuple):
+    path: str
+    tree: Tree
+    exact: bool = False
+
+
+class Remove(NamedTuple):
+    path: str
+    # The fingerprint that the plan saw. If it differs at the swap, nothing happens.
+    expected: str | None = None
+    # True for a link or a copy that the agents' folders get again by themselves.
+    is_derived: bool = False
+
+
+class Move(NamedTuple):
+    path: str
+    to: str
+
+
+class Pin(NamedTuple):
+    """A lock entry whose digests are taken after staging, from the bytes that were written."""
+
+    entry: Entry
+    upstream: Tree
+    # `upstream` under its name in the store.
+    pristine: Tree
+    # False when the lock already says it, and must stay as it is.
+    records_in_lock: bool = True
+
+
+class Arrival(NamedTuple):
+    """A skill that a plan brings into the store, or brings to another version."""
+
+    name: str
+    # What an agent will read.
+    files: Tree
+    # The version that it replaces, whose findings are no news.
+    before: Tree | None
+
+
+class Plan:
+    """Steps in order, and working copies of the lock and of the record of what was placed."""
+
+    def __init__(
+        self,
+        store: Store,
+        action: str,
+        refused: Mapping[str, SkillError] = {},
+        lock: Lock | None = None,
+    ) -> None:
+        """`lock` stands in for one that cannot be read, and that the plan replaces."""
+        self.store = store
+        self.action = action
+        # The skills concerned, for the history.
+        self.names: list[str] = []
+        self.steps: list[Add | Remove | Move] = []
+        self.pins: dict[str, Pin] = {}
+        self.arrivals: list[Arrival] = []
+        self.refused = refused
+        self.lock_before = read_lock(store.root / LOCK) if lock is None else lock
+        self.lock = self.lock_before.copy()
+        self.placed_before = read_placed(store)
+        self.placed = dict(self.placed_before)
+        self.identities_before = read_identities(store)
+        self.identities = dict(self.identities_before)
+        self.disabled_before = store.disabled()
+        self.disabled = set(self.disabled_before)
+        # The wishes to change, each under `table/key`. None deletes one.
+        self._wished: dict[str, Any] = {}
+        # For undo: the text that the file gets back, in place of an edit for those changes.
+        self.restored_wishes: bytes | None = None
+        # Undo and redo take a record's folder off one stack, and put their own on the other.
+        self.takes_back: str | None = None
+        self.stack: str | None = HISTORY
+        self.drops_empty_lock = False
+        self._removed: set[str] = set()
+        self._mounts = Mounts()
+        self._present = os.listdir(store.root) if store.root.exists() else []
+        self._taken = {fold(name): name for name in (*self.lock.skills, *self._present)}
+
+    @property
+    def is_empty(self) -> bool:
+        unchanged = (self.lock, self.placed) == (self.lock_before, self.placed_before)
+        return unchanged and not (self.steps or self.pins or self.takes_back or self._has_choices)
+
+    @property
+    def _has_choices(self) -> bool:
+        return bool(self.wish_changes) or self.disabled != self.disabled_before
+
+    @cached_property
+    def wishes(self) -> Wishes:
+        """skillctl.toml as it is before this plan."""
+        return read_wishes(self.store)
+
+    @cached_property
+    def wishes_text(self) -> bytes:
+        return read_regular(self.store.path_of(WISHES)) if self.exists(WISHES) else b""
+
+    @cached_property
+    def follows(self) -> dict[str, Follow]:
+        """The [[follow]] tables by their keys, with this plan's changes so far."""
+        return {each.key: each for each in self.wishes.follow}
+
+    def follow(self, table: Follow) -> None:
+        self.follows[table.key] = table
+        self.wish(table.key, table.as_table())
+
+    def wish(self, place: str, value: Any) -> None:
+        self._wished[place] = value
+
+    @property
+    def wish_changes(self) -> dict[str, tuple[Any, Any]]:
+        """Each wish that changes, with its value before and after."""
+        before = self.wishes.editable() if self._wished else {}
+        pairs = {place: (before.get(place), value) for place, value in self._wished.items()}
+        return {place: pair for place, pair in pairs.items() if pair[0] != pair[1]}
+
+    @property
+    def is_bookkeeping(self) -> bool:
+        """Whether it changes nothing that a user sees, and so is not for the history."""
+        sees_steps = not all(is_private(step.path) for step in self.steps)
+        pins_lock = any(pin.records_in_lock for pin in self.pins.values())
+        changes_lock = pins_lock or self.lock != self.lock_before
+        return not (sees_steps or changes_lock or self.takes_back or self._has_choices)
+
+    def exists(self, path: str) -> bool:
+        return os.path.lexists(self.store.path_of(path))
+
+    def holder_of(self, name: str) -> str | None:
+        """The folder or lock entry that this name would clash with."""
+        return self._taken.get(fold(name))
+
+    def check_free(self, name: str, hint: str) -> None:
+        if holder := self.holder_of(name):
+            raise SkillError("name-taken", f"the name '{holder}' is taken", hint)
+
+    def arrive(self, name: str, files: Tree, before: Tree | None = None) -> None:
+        """Record a skill for screening, before its steps are added.
+
+        If the screen refuses it, the plan is made again, and then this call raises the refusal. A
+        verb that goes on without that skill catches it.
+        """
+        if name in self.refused:
+            raise self.refused[name]
+        self.arrivals.append(Arrival(name, files, before))
+
+    def add(self, path: str, tree: Tree, *, exact: bool = False) -> None:
+        self.steps.append(Add(path, tree, exact))
+
+    def add_file(self, path: str, node: Node) -> None:
+        self.add(path, {"": node})
+
+    def replace_file(self, path: str, node: Node, expected: str | None = None) -> None:
+        self.steps += [Remove(path, expected), Add(path, {"": node}, exact=True)]
+
+    def remove(self, path: str, expected: str | None = None) -> None:
+        if path not in self._removed and self.exists(path):
+            self.check_unmounted(path)
+            self._removed.add(path)
+            self.steps.append(Remove(path, expected))
+
+    def check_unmounted(self, path: str) -> None:
+        if mount := self._mounts.within(self.store.path_of(path)):
+            message = f"{mount} is a mount, and its files are not skillctl's to replace or remove"
+            raise SkillError("mounted", message, "Unmount it first.")
+
+    def replace_skill(self, name: str, files: Tree, before: Tree) -> None:
+        """Bring a skill to another version. If that is refused, the plan stays as it was."""
+        self.check_unmounted(name)
+        self.arrive(name, files, before)
+        if not before or fingerprint(files) != fingerprint(before):
+            self.remove(name, fingerprint(before))
+            self.add(name, files)
+
+    def renew_identity(self, key: str) -> None:
+        """Keep a skill from inheriting the trust and the data of an earlier one of its name."""
+        self.identities[key] = f"{safe_name(key)[:40]}-{random_suffix()}"
+
+    def check_names(self) -> None:
+        """Refuse two skills whose names differ only in case: the lock could not be read again."""
+        leaving = {step.path for step in self.steps if not isinstance(step, Add)}
+        coming = [
+            each.to if isinstance(each, Move) else each.path
+            for each in self.steps
+            if not isinstance(each, Remove)
+        ]
+        staying = [name for name in self._present if name not in leaving]
+        spellings = {fold(name): name for name in (*staying, *self.lock.skills)}
+        for name in (
+            *coming,
+            *self.pins,
+            *self.lock.skills.keys() - self.lock_before.skills.keys(),
+        ):
+            if (other := spellings.setdefault(fold(name), name)) != name and "/" not in name:
+                raise SkillError(
+                    "name-taken",
+                    f"the names '{other}' and '{name}' differ only in case",
+                    "Rename or remove one of the two first.",
+                )
+
+    def remove_skill(self, name: str, expected: str | None = None) -> None:
+        """Remove a skill's folder, and all that is recorded about it."""
+        self.remove(name, expected)
+        self.remove(base_key(name))
+        # With a source, only that very skill could come back under the name.
+        if self.lock.skills.pop(name, None) is None:
+            self.renew_identity(name)
+        self.placed.pop(name, None)
+        self.disabled.discard(name)
+
+    def move_skill(self, path: str, to: str) -> None:
+        """Move a skill's folder and its local records. The lock entry is the caller's to move."""
+        source, destination = self.store.path_of(path), self.store.path_of(to)
+        target = read_link(source) if is_link(source) else None
+        if target and not os.path.isabs(target) and source.parent != destination.parent:
+            # A relative link would dangle at another depth.
+            real = os.path.join(os.path.realpath(source.parent), target)
+            self.remove(path)
+            self.add_file(to, link_to(os.path.relpath(real, os.path.realpath(destination.parent))))
+        else:
+            self.steps.append(Move(path, to))
+        if fold(path) != fold(to):
+            self.remove(base_key(to))
+        if self.exists(base_key(path)):
+            self.steps.append(Move(base_key(path), base_key(to)))
+        self.identities[to] = self.identities.get(path, path.rpartition("/")[2])
+        self.renew_identity(path)
+        if path in self.disabled:
+            self.disabled = self.disabled - {path} | {to}
+        self.placed.pop(to, None)
+        if path in self.placed:
+            self.placed[to] = self.placed.pop(path)
+
+    def pin(self, name: str, pin: Pin) -> None:
+        """Record where a skill came from. Git's cache aside, the merge base is kept here."""
+        self.pins[name] = pin
+        self.remove(base_key(name))
+        if pin.entry.commit is None:
+            from skillctl.store.snapshots import Snapshot
+
+            self.add_file(base_key(name), Snapshot({"base": pin.upstream}))
