@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 
 # In a pattern, `*` stands for the rest of a name, and a leading `/` means only at the top.
-_MADE_BY_THE_SYSTEM = "litter unshareable unpacked watched installed shown copied"
+_MADE_BY_THE_SYSTEM = "junk unshareable unpacked watched installed shown copied"
 _TABLE = {
     "__pycache__": _MADE_BY_THE_SYSTEM,
     ".DS_Store": f"{_MADE_BY_THE_SYSTEM} checked",
@@ -52,11 +52,11 @@ def _is_env_template(name: str) -> bool:
 
 
 # Made by the system or the interpreter, and so no part of a digest or a merge.
-is_litter = _matcher("litter")
+is_junk = _matcher("junk")
 # Holds secrets or belongs to this machine, and so reaches neither a zip nor a model.
 is_unshareable = _matcher("unshareable")
 _is_private = _matcher("private")
-is_desktop_litter = _matcher("desktop")
+is_desktop_junk = _matcher("desktop")
 is_editors_file = _matcher("saving")
 never_unpacked = _matcher("unpacked")
 never_searched = _matcher("searched")

@@ -17,7 +17,7 @@ _BATCH = 20
 _work: list[Callable[[int], Any]] = []
 
 
-def on_every_core(
+def parallel_map(
     work: Callable[[T], R], items: Sequence[T], may_fork: Callable[[T], bool] = lambda _: True
 ) -> Iterator[R]:
     """Map in order. `work` must not print or write, and its results must pickle.

@@ -18,7 +18,7 @@ def needed_next(*modules: str) -> Iterator[None]:
         _pending.reset(token)
 
 
-def use_the_wait(is_waiting: Callable[[], bool]) -> None:
+def import_while(is_waiting: Callable[[], bool]) -> None:
     """Import some of those modules, and leave the rest for the next wait."""
     pending = _pending.get(iter(()))
     while is_waiting() and (module := next(pending, None)):

@@ -16,7 +16,7 @@ from skillctl.base import limits, report
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.nodes import MemoryNode, Node, Tree, is_below, join, parents
 from skillctl.base.ignored import is_unshareable
-from skillctl.engine.resolve.siblings import Home, Siblings, SourcePlace, place_in
+from skillctl.engine.resolve.siblings import Siblings, SkillLocation, SourcePlace, place_in
 from skillctl.formats.encoding import decode
 from skillctl.formats.header import ROLE_JSON, SKILL_MD, main_file
 from skillctl.formats.needs import paths
@@ -40,15 +40,15 @@ class Bundle(NamedTuple):
         return [said] if self.withheld else []
 
 
-def bundle(home: Home, tree: Tree) -> Bundle:
+def bundle(location: SkillLocation, tree: Tree) -> Bundle:
     """Copy in what the skill's files point to, and what those files point to in turn."""
-    place, source = place_in(home.siblings, home.folder), home.siblings.source
+    place, source = place_in(location.siblings, location.folder), location.siblings.source
     wanted = _pointed_to(tree, place)
     chosen = {path for path in wanted if is_below(path, place.folder)}
     wave = {file for path in wanted - chosen for file in _files_at(place, path)}
     withheld: set[str] = set()
     while wave:
-        withheld |= _private(home, wave)
+        withheld |= _private(location, wave)
         taken = {
             path: source.nodes[real]
             for path in wave - withheld
@@ -67,7 +67,7 @@ def bundle(home: Home, tree: Tree) -> Bundle:
         own = {path for path in further if is_below(path, place.folder)}
         wave = further - own - chosen - withheld
     listed = tuple(sorted(chosen))
-    return Bundle(assemble(source, home.folder, tree, listed), listed, sorted(withheld))
+    return Bundle(assemble(source, location.folder, tree, listed), listed, sorted(withheld))
 
 
 def _pointed_to(tree: Tree, place: SourcePlace) -> set[str]:
@@ -109,16 +109,16 @@ def _needed_by(place: SourcePlace, path: str, content: bytes) -> Iterator[str]:
             yield join(folder, inner)
 
 
-def _private(home: Home, files: set[str]) -> set[str]:
+def _private(location: SkillLocation, files: set[str]) -> set[str]:
     """Judge a link by its own name, and by the name of what it leads to."""
     from skillctl.engine.git import ignored_in_source
 
-    source = home.siblings.source
+    source = location.siblings.source
     real = {path: real_file(source, path) or path for path in files}
     # Git refuses a path that goes through a linked folder.
     direct = {path for path in (*files, *real.values()) if path in source.nodes}
-    is_folder = home.spec.kind == "local" and os.path.isdir(home.spec.address)
-    hidden = ignored_in_source(source, direct, home.spec.address if is_folder else None)
+    is_folder = location.spec.kind == "local" and os.path.isdir(location.spec.address)
+    hidden = ignored_in_source(source, direct, location.spec.address if is_folder else None)
     return {
         path
         for path in files
@@ -154,22 +154,22 @@ def assemble(source: Source, folder: str, tree: Tree, listed: Sequence[str]) -> 
 class _Aiming:
     def __init__(self, source: Source, folder: str, listed: Sequence[str]) -> None:
         self._place = place_in(Siblings(source), folder)
-        self._home = self._place.folder
-        self.outside = [path for path in listed if not is_below(path, self._home)]
+        self._folder = self._place.folder
+        self.outside = [path for path in listed if not is_below(path, self._folder)]
         folders = {folder for path in self.outside for folder in parents(path)}
-        self._moved = {*listed, *(folders - set(parents(self._home)))}
+        self._moved = {*listed, *(folders - set(parents(self._folder)))}
 
     def new_path(self, path: str) -> str:
         """Where a file of the source is in the bundle."""
-        if is_below(path, self._home):
-            return path[len(self._home) :].lstrip("/") or "."
+        if is_below(path, self._folder):
+            return path[len(self._folder) :].lstrip("/") or "."
         folder, _, name = path.rpartition("/")
         # Under its own name, agents would list it as one more skill.
         name = f"_{name}" if name.lower() in (SKILL_MD.lower(), ROLE_JSON) else name
         return f"{BUNDLED}/{join(folder, name)}"
 
     def own(self, file: str, node: Node) -> Node:
-        return self._aimed(node, self._home, file, is_copy=False)
+        return self._aimed(node, self._folder, file, is_copy=False)
 
     def copy(self, path: str, node: Node) -> Node:
         folder, _, file = path.rpartition("/")
@@ -185,7 +185,7 @@ class _Aiming:
             target = paths.locate(reference, file, place)
             if target is None or reference.start < done:
                 continue
-            if target in self._moved or (is_copy and is_below(target, self._home)):
+            if target in self._moved or (is_copy and is_below(target, self._folder)):
                 spelling = self._spelling(reference, target, folder, file)
                 if spelling is not None:
                     parts += [content[done : reference.start], spelling.encode(errors="replace")]

@@ -12,7 +12,7 @@ from skillctl.base.filetree.write import write_tree
 from skillctl.formats.source.canonical import is_local
 from skillctl.sources.git import process
 from skillctl.sources.source import Source
-from skillctl.store.layout import WISHES, git_root
+from skillctl.store.layout import CONFIG, git_root
 from skillctl.store.lockfile import Entry
 from skillctl.store.store import Store
 
@@ -81,7 +81,7 @@ def unshared(store: Store, entries: Mapping[str, Entry], names: Iterable[str]) -
 
 
 def why_unshared(name: str) -> str:
-    lacking = "" if name == WISHES else ", and the lock cannot restore it"
+    lacking = "" if name == CONFIG else ", and the lock cannot restore it"
     return f"git ignores {name}{lacking}, so teammates will not get it"
 
 

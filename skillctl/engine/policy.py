@@ -16,8 +16,8 @@ from skillctl.base.report import short_path
 from skillctl.formats.model import Severity
 from skillctl.formats.source import canonical
 from skillctl.formats.source.spec import SourceSpec
-from skillctl.store.config import PolicyRules, parse_wishes, read_wishes
-from skillctl.store.layout import WISHES
+from skillctl.store.config import PolicyRules, parse_config, read_config
+from skillctl.store.layout import CONFIG
 from skillctl.store.store import Store
 
 VARIABLE = "SKILLCTL_POLICY"
@@ -30,7 +30,7 @@ class PolicyFile(NamedTuple):
     heeds_approvals: bool
 
 
-class Bar(NamedTuple):
+class Threshold(NamedTuple):
     """The least severity that a policy file refuses."""
 
     severity: Severity
@@ -62,9 +62,9 @@ class Policy(NamedTuple):
     def is_approved(self, name: str, files: Tree) -> bool:
         return name in self.approved and self.approved[name] == approval_digest(files)
 
-    def bars(self, is_approved: bool) -> list[Bar]:
+    def thresholds(self, is_approved: bool) -> list[Threshold]:
         return [
-            Bar(file.rules.audit, file)
+            Threshold(file.rules.audit, file)
             for file in self.files
             if file.rules.audit and not (is_approved and file.heeds_approvals)
         ]
@@ -75,22 +75,22 @@ def approval_digest(files: Tree) -> str:
 
 
 def policy_of(store: Store) -> Policy:
-    wishes = read_wishes(store)
+    config = read_config(store)
     files = (
         [_named_file(Path(named).expanduser().absolute())]
         if (named := os.environ.get(VARIABLE))
         else []
     )
-    if wishes.policy is not None:
-        files.append(PolicyFile(store.root / WISHES, wishes.policy, heeds_approvals=True))
-    return Policy(files, wishes.approved)
+    if config.policy is not None:
+        files.append(PolicyFile(store.root / CONFIG, config.policy, heeds_approvals=True))
+    return Policy(files, config.approved)
 
 
 def _named_file(path: Path) -> PolicyFile:
     """Read the organisation's policy. If that fails all is refused, or a typo would lift it."""
     try:
         with os_errors():
-            rules = parse_wishes(path).policy
+            rules = parse_config(path).policy
     except SkillError as error:
         message = f"the policy that {VARIABLE} names cannot be read: {error.message}"
         raise SkillError("policy", message, error.hint) from error

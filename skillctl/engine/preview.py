@@ -14,11 +14,11 @@ from skillctl.base.names import did_you_mean
 from skillctl.checks.audit import audit_skill
 from skillctl.engine.fetcher import fetcher_for
 from skillctl.engine.lint.run import SkillFinding
-from skillctl.engine.needs.detect import Needer, find_needs
-from skillctl.engine.needs.status import NeedStatus, Stock
-from skillctl.engine.resolve.resolver import Recipient, select
+from skillctl.engine.needs.detect import SkillNeeds, find_needs
+from skillctl.engine.needs.status import NeedChecker, NeedStatus
+from skillctl.engine.resolve.resolver import TargetStore, select
 from skillctl.engine.resolve.selection import Choice, sort_set_aside
-from skillctl.engine.resolve.siblings import Home, Siblings
+from skillctl.engine.resolve.siblings import Siblings, SkillLocation
 from skillctl.engine.resolve.sources import open_sources
 from skillctl.formats.header import read_body
 from skillctl.formats.source.spec import spell_pick
@@ -29,23 +29,23 @@ from skillctl.store.lockfile import Entry, read_lock
 from skillctl.store.store import Store
 
 
-class Prospect:
+class SkillPreview:
     """A skill as it would be installed."""
 
-    def __init__(self, home: Home, name: str) -> None:
-        self.home, self.name = home, name
-        self.source = home.siblings.source
+    def __init__(self, location: SkillLocation, name: str) -> None:
+        self.location, self.name = location, name
+        self.source = location.siblings.source
 
     @cached_property
     def files(self) -> Tree:
-        tree, warnings = self.source.load(self.home.folder)
+        tree, warnings = self.source.load(self.location.folder)
         for warning in warnings:
             report.warn("odd-content", f"{self.name}: {warning}")
         return tree
 
     @property
     def entry(self) -> Entry:
-        spec, path = self.home.spec, self.home.folder or "."
+        spec, path = self.location.spec, self.location.folder or "."
         return Entry(spec.location, spec.ref, path, self.source.commit, digest(self.files))
 
     def read(self, path: str) -> bytes:
@@ -56,7 +56,7 @@ class Prospect:
         return node.read()
 
     def findings(self) -> list[SkillFinding]:
-        path = self.home.folder or "."
+        path = self.location.folder or "."
         return [
             SkillFinding(skill=self.name, path=path, **each._asdict(), _is_on_disk=False)
             for each in audit_skill(self.files)
@@ -64,25 +64,27 @@ class Prospect:
 
     def needs(self, store: Store) -> list[NeedStatus]:
         """Say which needs the store and the machine meet already."""
-        stock = Stock(store, read_lock(store.root / LOCK).skills, {self.name: self.files})
-        needs = find_needs(self.files, self.home)
+        checker = NeedChecker(store, read_lock(store.root / LOCK).skills, {self.name: self.files})
+        needs = find_needs(self.files, self.location)
         others = [each for each in needs if each[:2] != ("skill", self.name)]
-        return stock.statuses(Needer(self.name, others, self.home))
+        return checker.statuses(SkillNeeds(self.name, others, self.location))
 
-    def sibling_for(self, status: NeedStatus) -> "Prospect | None":
+    def sibling_for(self, status: NeedStatus) -> "SkillPreview | None":
         """Give the skill that `install` would bring along to meet this need."""
-        folder = self.home.folder_of(status._need) if status.required and not status.met else None
-        return Prospect(self.home._replace(folder=folder), status.name) if folder else None
+        folder = (
+            self.location.folder_of(status._need) if status.required and not status.met else None
+        )
+        return SkillPreview(self.location._replace(folder=folder), status.name) if folder else None
 
 
 @contextmanager
-def prospects(
+def previews(
     store: Store, typed: Sequence[str], most: int = limits.SKILLS_WITHOUT_ASKING
-) -> Iterator[list[Prospect]]:
+) -> Iterator[list[SkillPreview]]:
     """Open the skills that `install` would take from these sources, unless they are too many."""
     with fetcher_for(store) as fetcher:
         opened = open_sources(store, fetcher, typed)
-        selection = select(opened, prefetch_up_to=most, recipient=Recipient(store, fetcher))
+        selection = select(opened, prefetch_up_to=most, target=TargetStore(store, fetcher))
         for choice in selection.chosen if len(selection.chosen) == 1 else ():
             store.whitelist.require(choice.candidate.name)
         selection.hide_what_is_outside(store)
@@ -95,7 +97,7 @@ def prospects(
         siblings = cache(Siblings)
         selection.prefetch()
         yield [
-            Prospect(Home(spec, siblings(source), skill.folder), skill.name)
+            SkillPreview(SkillLocation(spec, siblings(source), skill.folder), skill.name)
             for (spec, source), skill, _ in selection.chosen
         ]
 

@@ -7,9 +7,9 @@ from skillctl.base import report
 from skillctl.base.errors import SkillError, from_os_error
 from skillctl.base.filetree.nodes import Tree, can_fork
 from skillctl.base.names import check_holdable
-from skillctl.base.parallel import on_every_core
+from skillctl.base.parallel import parallel_map
 from skillctl.checks.audit import audit_skill, is_at_least
-from skillctl.engine.policy import Bar, Policy, approval_digest, policy_of
+from skillctl.engine.policy import Policy, Threshold, approval_digest, policy_of
 from skillctl.formats.model import SEVERITIES, Finding, Severity
 from skillctl.formats.source.canonical import LOCAL
 from skillctl.store.transaction.plan import Arrival, Plan
@@ -19,7 +19,7 @@ _ASK = "Have its author mend that, or ask whoever keeps that policy."
 
 class _Audit(NamedTuple):
     arrival: Arrival
-    bars: list[Bar]
+    thresholds: list[Threshold]
     # The least severity that is refused. With none, the high findings are only warned of.
     refuses_from: Severity | None
 
@@ -55,7 +55,7 @@ class Screen:
                     to_audit.append(audit)
                 else:
                     self._judged[arrival.name] = (arrival.files, verdict)
-        performed = on_every_core(_Audit.findings, to_audit, _Audit.may_fork)
+        performed = parallel_map(_Audit.findings, to_audit, _Audit.may_fork)
         for done, (audit, findings) in enumerate(zip(to_audit, performed, strict=True)):
             report.progress("Auditing skills", done, len(to_audit))
             name, files, _ = audit.arrival
@@ -66,17 +66,20 @@ class Screen:
     def _audit_for(self, arrival: Arrival, policy: Policy) -> _Audit | None:
         """Say how closely to look at a skill. An approved one may need no look."""
         is_approved = policy.is_approved(arrival.name, arrival.files)
-        bars = policy.bars(is_approved)
-        refused = [*(bar.severity for bar in bars), *filter(None, [self._fail_on])]
+        thresholds = policy.thresholds(is_approved)
+        refused = [
+            *(threshold.severity for threshold in thresholds),
+            *filter(None, [self._fail_on]),
+        ]
         if is_approved and not refused:
             return None
-        return _Audit(arrival, bars, max(refused, key=SEVERITIES.index, default=None))
+        return _Audit(arrival, thresholds, max(refused, key=SEVERITIES.index, default=None))
 
     def _verdict(
         self, audit: _Audit, findings: list[Finding] | PermissionError
     ) -> SkillError | None:
         """Warn of the new findings, and refuse any that the policy or `fail_on` bars."""
-        arrival, bars, refuses_from = audit
+        arrival, thresholds, refuses_from = audit
         name = arrival.name
         if isinstance(findings, PermissionError):
             if refuses_from:
@@ -88,7 +91,7 @@ class Screen:
             if text not in self._told:
                 self._told.add(text)
                 report.warn("audit-finding", text)
-        for severity, file in bars:
+        for severity, file in thresholds:
             if found := _described(name, findings, severity):
                 message = f"{found}, which the policy in {report.short_path(file.path)} refuses"
                 line = f'{name} = "{approval_digest(arrival.files)}"'
@@ -110,8 +113,8 @@ def _misfit(arrival: Arrival) -> SkillError | None:
 
 def _source_of(plan: Plan, arrival: Arrival) -> str | None:
     """Give the source that the policy judges, or None for a hand-written skill."""
-    pin = plan.pins.get(arrival.name)
-    if entry := pin.entry if pin else plan.lock.skills.get(arrival.name):
+    pending = plan.pending_entries.get(arrival.name)
+    if entry := pending.entry if pending else plan.lock.skills.get(arrival.name):
         return entry.source
     # An editable skill, or a zip from stdin, has no entry.
     return LOCAL if plan.action in ("install", "import") else None

@@ -12,19 +12,19 @@ from skillctl.store.layout import LOCK
 from skillctl.store.lockfile import read_lock
 from skillctl.store.lookup import find_skills
 from skillctl.store.records import read_placed
-from skillctl.store.state import Standing, remembered_standing, standing
+from skillctl.store.state import SkillState, cached_state, state_of
 from skillctl.store.store import Store
 
 if TYPE_CHECKING:
-    from skillctl.store.stat_cache import Memory
+    from skillctl.store.stat_cache import StatCache
 
 
-def standings(
-    store: Store, names: Sequence[str] = (), memory: "Memory | None" = None
-) -> Iterator[Standing]:
+def skill_states(
+    store: Store, names: Sequence[str] = (), stat_cache: "StatCache | None" = None
+) -> Iterator[SkillState]:
     """Compare the named skills with the lock, or all that are in the store or the lock.
 
-    With a `memory`, a clean skill may come without its files.
+    With a `stat_cache`, a clean skill may come without its files.
     """
     entries, placed = read_lock(store.root / LOCK).skills, read_placed(store)
     if names:
@@ -35,14 +35,14 @@ def standings(
     for done, name in enumerate(chosen):
         report.progress("Checking skills", done, len(chosen))
         about = (name, entries.get(name), placed.get(name))
-        yield remembered_standing(store, memory, *about) if memory else standing(store, *about)
+        yield cached_state(store, stat_cache, *about) if stat_cache else state_of(store, *about)
 
 
-def locked_standings(
+def locked_states(
     store: Store, names: Sequence[str] = (), *, or_once_locked: bool = False
-) -> list[Standing]:
+) -> list[SkillState]:
     """Compare the skills that have a source with the lock. Naming another is an error."""
-    found = reading(store, lambda: list(standings(store, names)))
+    found = reading(store, lambda: list(skill_states(store, names)))
     local = [e.name for e in found if e.entry is None and not (or_once_locked and e.placed)]
     # A glob or a set means those of its skills that have a source.
     typed = {fold(name.removesuffix("/")) for name in names}
@@ -56,7 +56,7 @@ def locked_standings(
     return found if names else [each for each in found if each.entry is not None]
 
 
-def lags_behind(store: Store, found: Standing) -> bool:
+def lags_behind(store: Store, found: SkillState) -> bool:
     """Whether a folder has edits, and was made from another version than the lock's.
 
     A folder that git tracks came along with the lock.

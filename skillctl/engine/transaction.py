@@ -13,7 +13,7 @@ from skillctl.base.filetree.nodes import MemoryNode
 from skillctl.base.filetree.write import write_tree
 from skillctl.links.reconcile import note_copies, reconcile
 from skillctl.store.consistency import reading
-from skillctl.store.layout import LINKING, LOCK, WISHES
+from skillctl.store.layout import CONFIG, LINKING, LOCK
 from skillctl.store.lockfile import Lock, read_lock
 from skillctl.store.store import Store
 from skillctl.store.transaction.commit import Hooks, transact
@@ -64,8 +64,8 @@ def change(
                 return plan, result
             refused |= more
 
-    links = _Following(store, lock)
-    done = transact(store, planned, Hooks(links.note, links.expect, links.follow), dry_run=dry_run)
+    links = _LinkUpdater(store, lock)
+    done = transact(store, planned, Hooks(links.note, links.expect, links.update), dry_run=dry_run)
     if raises_lock:
         message = "a bundle makes the lock version 2, which an older skillctl refuses"
         report.warn("lock-version", message)
@@ -73,11 +73,15 @@ def change(
 
 
 def _raises_lock(plan: Plan) -> bool:
-    pinned = {name: pin.entry for name, pin in plan.pins.items() if pin.records_in_lock}
+    pinned = {
+        name: pending.entry
+        for name, pending in plan.pending_entries.items()
+        if pending.records_in_lock
+    }
     return Lock(plan.lock.skills | pinned).version > plan.lock_before.version
 
 
-class _Following:
+class _LinkUpdater:
     """Has the agents' folders follow a change. A mark on the disk says that they have yet to."""
 
     def __init__(self, store: Store, lock: Lock | None) -> None:
@@ -98,11 +102,11 @@ class _Following:
                 with replacing(store.project_note, own_place, durable=False) as file:
                     file.write(os.fsencode(store.project))
 
-    def follow(self, plan: Plan) -> None:
+    def update(self, plan: Plan) -> None:
         store, changed = self._store, set(plan.names)
         is_the_point = plan.action in _ABOUT_LINKS and plan.takes_back is None
         everything = is_the_point or plan.lock.agents != plan.lock_before.agents
-        if plan.action in _MAKING_SKILLS or plan.wish_changes:
+        if plan.action in _MAKING_SKILLS or plan.config_changes:
             _warn_of_unshared(plan)
         try:
             failures = reconcile(
@@ -131,7 +135,7 @@ def _warn_of_unshared(plan: Plan) -> None:
     from skillctl.engine.git import unshared, why_unshared
 
     made = [*plan.names] if plan.action in _MAKING_SKILLS else []
-    names = [name for name in (*made, *[WISHES] * bool(plan.wish_changes)) if plan.exists(name)]
+    names = [name for name in (*made, *[CONFIG] * bool(plan.config_changes)) if plan.exists(name)]
     for name, hint in unshared(plan.store, plan.lock.skills, names).items():
         report.warn("ignored-by-git", f"{why_unshared(name)}. {hint}")
 

@@ -14,7 +14,7 @@ from skillctl.base.results import Record
 from skillctl.engine.transaction import change
 from skillctl.links import folders
 from skillctl.links.records import RECORDS, dump_records, read_records
-from skillctl.store.layout import AGENT, ARCHIVED, KEPT, LOCK, WISHES, is_private
+from skillctl.store.layout import AGENT, ARCHIVED, CONFIG, KEPT, LOCK, is_private
 from skillctl.store.lockfile import Lock
 from skillctl.store.lookup import archived_name
 from skillctl.store.records import base_key
@@ -112,7 +112,7 @@ class Reversal:
         # What the policy refuses to restore, each with the words for the user.
         self.held_back: dict[str, str] = {}
         # The paths of archives that stay archives, since the policy refuses them.
-        self._resting = {
+        self._staying_archived = {
             s.path: s.detail for s in record.steps if s.kind == "move" and s.path in plan.refused
         }
         plan.drops_empty_lock = record.created_lock
@@ -122,7 +122,7 @@ class Reversal:
             if step.path == RECORDS:
                 # An old record of the agents' copies would disown those made since.
                 continue
-            if self._concerns_what_rests(step):
+            if self._stays_archived(step):
                 continue
             if step.kind == "add":
                 self._clear(step.path, unless_it_is=step.detail)
@@ -131,8 +131,8 @@ class Reversal:
             else:
                 self._restore(step)
 
-    def _concerns_what_rests(self, step: Step) -> bool:
-        for name, key in self._resting.items():
+    def _stays_archived(self, step: Step) -> bool:
+        for name, key in self._staying_archived.items():
             self._hold_back(name, key, "stays")
             if split_key(step.path)[0] in (name, f"{key}.lock") or step.path == base_key(name):
                 return True
@@ -144,7 +144,7 @@ class Reversal:
             f"{name} {how} the archive {archive}: {self._plan.refused[name].message}"
         )
 
-    def _put_to_rest(self, name: str, tree: Tree) -> None:
+    def _archive(self, name: str, tree: Tree) -> None:
         key = f"{ARCHIVED}/{name}-{random_suffix()}"
         self._plan.add(key, tree, exact=True)
         entry = self._record.entries.get(name, (self._plan.lock.skills.get(name), None))[0]
@@ -192,7 +192,7 @@ class Reversal:
         replaced = self._plan.exists(step.path) and read_tree(self._store.path_of(step.path))
         self._clear(step.path)
         if step.path in self._plan.refused:
-            self._put_to_rest(step.path, tree)
+            self._archive(step.path, tree)
             return
         if "/" not in step.path and tree[""].kind != "file":
             self._plan.arrive(step.path, tree, replaced or None)
@@ -267,21 +267,21 @@ class Reversal:
         _roll_back(lock.agents, history.differences(*self._record.agents))
         for name, (was_disabled, _) in self._record.disabled.items():
             (self._plan.disabled.add if was_disabled else self._plan.disabled.discard)(name)
-        self._plan_wishes()
+        self._plan_config()
         for name in self.held_back:
             lock.skills.pop(name, None)
             self._plan.placed.pop(name, None)
 
-    def _plan_wishes(self) -> None:
+    def _plan_config(self) -> None:
         """Give skillctl.toml its earlier text or, if it was edited since, its earlier values."""
         plan, texts = self._plan, self._record.config_text
-        for place, (before, after) in self._record.wishes.items():
-            if plan.wishes.editable().get(place) not in (before, after):
-                what = f"{place.replace('/', ' ', 1)} in {WISHES} has changed"
-                self._refuse_unless_forced(what, WISHES)
-            plan.wish(place, before)
-        if texts and plan.wishes_text == texts[1].encode("latin-1"):
-            plan.restored_wishes = texts[0].encode("latin-1")
+        for place, (before, after) in self._record.config.items():
+            if plan.config.editable().get(place) not in (before, after):
+                what = f"{place.replace('/', ' ', 1)} in {CONFIG} has changed"
+                self._refuse_unless_forced(what, CONFIG)
+            plan.set_config(place, before)
+        if texts and plan.config_text == texts[1].encode("latin-1"):
+            plan.restored_config = texts[0].encode("latin-1")
 
 
 def _roll_back(values: dict[str, T], changes: dict[str, tuple[T | None, T | None]]) -> None:
@@ -299,5 +299,5 @@ def described(change_id: str, record: ChangeRecord) -> PastChange:
         action=record.action,
         names=record.names
         or list(history.differences(*record.agents))
-        or [w.partition("/")[2] for w in record.wishes],
+        or [w.partition("/")[2] for w in record.config],
     )

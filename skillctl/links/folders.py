@@ -18,7 +18,7 @@ from skillctl.formats.header import SKILL_MD, main_file
 from skillctl.links.agents import serving_folder
 from skillctl.links.records import FALLBACK, FOREIGN, LAST, Records
 from skillctl.store.agents import known_agents
-from skillctl.store.config import read_wishes
+from skillctl.store.config import read_config
 from skillctl.store.files import stored_tree
 from skillctl.store.layout import DEFAULT_NAME, STATE
 from skillctl.store.lockfile import Lock
@@ -49,7 +49,7 @@ class AgentFolder(NamedTuple):
         return os.path.normpath(os.path.join(os.path.realpath(self.path), self.link_target(name)))
 
 
-class Drift(NamedTuple):
+class LinkMismatch(NamedTuple):
     """One place in an agent's folder that is not as it should be."""
 
     folder: AgentFolder
@@ -63,7 +63,7 @@ class Drift(NamedTuple):
         return self.folder.path / self.name
 
     @property
-    def is_mendable(self) -> bool:
+    def is_repairable(self) -> bool:
         return self.occupant in ("nothing", "link", "copy")
 
 
@@ -172,16 +172,16 @@ def linkable_skills(store: Store) -> set[str]:
     return {name for name in store.skill_names() if has_header(f"{store.root}/{name}")}
 
 
-def drifts(
+def mismatches(
     store: Store, folder: AgentFolder, skills: set[str], awaited: set[str]
-) -> Iterator[Drift]:
+) -> Iterator[LinkMismatch]:
     wanted = skills if folder.mode else set()
     names = wanted.union(filterfalse(is_leftover, store.names_in(folder.path))) - awaited
     linked = plain_links(folder, wanted) if folder.mode == "link" else set()
     for name in sorted(names - linked):
         found = occupant(folder, name)
         if not (_is_in_step(store, folder, name, found) if name in wanted else found == "foreign"):
-            yield Drift(folder, name, found, name in wanted)
+            yield LinkMismatch(folder, name, found, name in wanted)
 
 
 def plain_links(folder: AgentFolder, names: Iterable[str]) -> set[str]:
@@ -211,7 +211,7 @@ def _is_in_step(store: Store, folder: AgentFolder, name: str, found: Occupant) -
 
 class Assignment:
     def __init__(self, store: Store, lock: Lock) -> None:
-        self._only = read_wishes(store).agents
+        self._only = read_config(store).agents
         self._selectors = Selectors(store, lock.skills)
         self._disabled = store.disabled()
         self._absent = {name for name in lock.skills if not os.path.lexists(f"{store.root}/{name}")}

@@ -20,7 +20,7 @@ from skillctl.links.agents import obstacle
 from skillctl.links.folders import (
     AgentFolder,
     Assignment,
-    Drift,
+    LinkMismatch,
     agent_folders,
     escapes,
     linkable_skills,
@@ -33,28 +33,28 @@ from skillctl.store.store import Store
 _COPIES_AT_ONCE = 50
 
 
-def explain(drift: Drift) -> SkillError:
+def explain(mismatch: LinkMismatch) -> SkillError:
     """Say why a place that skillctl may not touch keeps an agent from seeing a skill."""
-    if drift.occupant == "foreign":
+    if mismatch.occupant == "foreign":
         return SkillError(
             "shadowed",
-            f"{drift.path} was not put there by skillctl, and hides the store's {drift.name}",
+            f"{mismatch.path} was not put there by skillctl, and hides the store's {mismatch.name}",
             "Move it away, or rename one of the two; then run `skillctl doctor --fix`.",
         )
-    if drift.occupant == "last copy":
+    if mismatch.occupant == "last copy":
         return SkillError(
             "last-copy",
-            f"{drift.path} was kept, since the folder of the editable {drift.name} has gone",
+            f"{mismatch.path} was kept, since the folder of the editable {mismatch.name} has gone",
             "Bring that folder back, or move the copy into the store, or delete it.",
         )
-    if drift.occupant == "unreadable":
+    if mismatch.occupant == "unreadable":
         try:
-            fingerprint(read_tree(drift.path))
+            fingerprint(read_tree(mismatch.path))
         except OSError as error:
             return from_os_error(error)
     return SkillError(
         "edited-copy",
-        f"{drift.path} is a copy with edits, so it was left as it is",
+        f"{mismatch.path} is a copy with edits, so it was left as it is",
         "Move the edits into the store and delete the copy; then run `skillctl doctor --fix`.",
     )
 
@@ -108,19 +108,20 @@ def reconcile(
             continue
         try:
             copies.protect(store, lock, folder, skills)
-            mending = Mending(store, folder, save)
-            mending.run(assignment.skills_of(folder, skills), assignment.awaited_in(folder))
-            failures += mending.failures
-            lost = (each for each in mending.cleared if each.name not in skills | changed)
+            repair = FolderRepair(store, folder, save)
+            repair.run(assignment.skills_of(folder, skills), assignment.awaited_in(folder))
+            failures += repair.failures
+            lost = (each for each in repair.cleared if each.name not in skills | changed)
             if paths := [
                 report.short_path(e.path) for e in lost if folder.mode and concerns(e.name)
             ]:
                 message = f"removed {report.some(paths)}: no such skill is in the store or the lock"
                 report.warn("link-removed", message)
-            for drift in mending.left:
-                if drift.occupant in ("last copy", "unreadable") or concerns(drift.name):
+            for mismatch in repair.left:
+                if mismatch.occupant in ("last copy", "unreadable") or concerns(mismatch.name):
                     report.warn(
-                        "links-out-of-step", f"{explain(drift).message}. {explain(drift).hint}"
+                        "links-out-of-step",
+                        f"{explain(mismatch).message}. {explain(mismatch).hint}",
                     )
         except OSError as error:
             failures.append(from_os_error(error))
@@ -141,27 +142,27 @@ def _holds_a_last_copy(folder: AgentFolder) -> bool:
     return any(LAST in marks for marks in folder.copies.values())
 
 
-class Mending:
+class FolderRepair:
     def __init__(self, store: Store, folder: AgentFolder, save: Callable[[], None]) -> None:
         self._store, self._folder, self._save = store, folder, save
         # The places that had to stay as they are, and the skills that could not be mended.
-        self.left: list[Drift] = []
+        self.left: list[LinkMismatch] = []
         self.failures: list[SkillError] = []
-        self.cleared: list[Drift] = []
+        self.cleared: list[LinkMismatch] = []
 
     def run(self, skills: set[str], awaited: set[str]) -> None:
         folder = self._folder
         self._clear_leftovers()
-        found = list(folders.drifts(self._store, folder, skills, awaited))
+        found = list(folders.mismatches(self._store, folder, skills, awaited))
         if folder.mode:
             folder.path.mkdir(parents=True, exist_ok=True)
         to_copy = []
-        for drift in found:
+        for mismatch in found:
             with self._on_its_own():
-                if drift.occupant in ("foreign", "last copy", "unreadable"):
-                    self.left.append(drift)
-                elif not self._link_or_clear(drift):
-                    to_copy.append(drift)
+                if mismatch.occupant in ("foreign", "last copy", "unreadable"):
+                    self.left.append(mismatch)
+                elif not self._link_or_clear(mismatch):
+                    to_copy.append(mismatch)
         for start in range(0, len(to_copy), _COPIES_AT_ONCE):
             report.progress(f"Copying to {folder.path}", start, len(to_copy))
             self._copy(to_copy[start : start + _COPIES_AT_ONCE])
@@ -187,54 +188,57 @@ class Mending:
     def _draft(self) -> str:
         return os.path.join(self._folder.path, f"{DRAFT}-{random_suffix()}")
 
-    def _link_or_clear(self, drift: Drift) -> bool:
+    def _link_or_clear(self, mismatch: LinkMismatch) -> bool:
         """Make or remove a link. Returns false when the place needs a copy instead."""
-        if drift.wanted and self._folder.mode == "copy":
+        if mismatch.wanted and self._folder.mode == "copy":
             return False
-        draft = self._draft() if drift.wanted else None
+        draft = self._draft() if mismatch.wanted else None
         try:
             if draft:
-                whole = self._folder.junction_target(drift.name)
-                make_link(self._folder.link_target(drift.name), draft, whole_target=whole)
+                whole = self._folder.junction_target(mismatch.name)
+                make_link(self._folder.link_target(mismatch.name), draft, whole_target=whole)
         except (OSError, NotImplementedError) as error:
             if getattr(error, "errno", None) == errno.ENOSPC:
                 raise
-            report.debug(f"cannot link {drift.path}, so it is copied: {error}")
+            report.debug(f"cannot link {mismatch.path}, so it is copied: {error}")
             return False
-        self._swap_in(drift, draft, self._proof(drift))
+        self._swap_in(mismatch, draft, self._proof(mismatch))
         return True
 
-    def _copy(self, drifts: list[Drift]) -> None:
+    def _copy(self, mismatches: list[LinkMismatch]) -> None:
         """Copy skills. Each copy's fingerprint is saved before the copy is in place."""
         copies, drafts = self._folder.copies, []
-        for drift in drifts:
+        for mismatch in mismatches:
             with self._on_its_own():
-                tree, draft = folders.copy_of(self._store, self._folder, drift.name), self._draft()
+                tree, draft = (
+                    folders.copy_of(self._store, self._folder, mismatch.name),
+                    self._draft(),
+                )
                 marks = [fingerprint(write_tree(tree, draft))]
                 marks += [FALLBACK] if self._folder.mode == "link" else []
-                old = [] if drift.occupant in ("nothing", "link") else copies[drift.name]
-                drafts.append((drift, draft, self._proof(drift), marks, old, private_looking(tree)))
-                copies[drift.name] = old + marks
+                old = [] if mismatch.occupant in ("nothing", "link") else copies[mismatch.name]
+                drafts.append(
+                    (mismatch, draft, self._proof(mismatch), marks, old, private_looking(tree))
+                )
+                copies[mismatch.name] = old + marks
         self._save()
-        for drift, draft, proof, marks, old, private in drafts:
+        for mismatch, draft, proof, marks, old, private in drafts:
             with self._on_its_own():
-                is_placed = self._swap_in(drift, draft, proof)
-                copies[drift.name] = marks if is_placed else old or [FOREIGN]
-                if is_placed and private:
-                    message = (
-                        f"{drift.path} is a copy with {report.some(private)}, which git may pick up"
-                    )
+                is_placed = self._swap_in(mismatch, draft, proof)
+                copies[mismatch.name] = marks if is_placed else old or [FOREIGN]
+                if is_placed and (listed := report.some(private)):
+                    message = f"{mismatch.path} is a copy with {listed}, which git may pick up"
                     report.warn("private-files", message)
 
-    def _proof(self, drift: Drift) -> Proof:
-        if drift.occupant in ("nothing", "link"):
-            return lambda _: folders.occupant(self._folder, drift.name) == "link"
-        return unchanged(*self._folder.copies[drift.name])
+    def _proof(self, mismatch: LinkMismatch) -> Proof:
+        if mismatch.occupant in ("nothing", "link"):
+            return lambda _: folders.occupant(self._folder, mismatch.name) == "link"
+        return unchanged(*self._folder.copies[mismatch.name])
 
-    def _swap_in(self, drift: Drift, draft: str | None, proof: Proof) -> bool:
-        if discard(drift.path, proof, replacement=draft):
-            self.cleared += [] if drift.wanted else [drift]
+    def _swap_in(self, mismatch: LinkMismatch, draft: str | None, proof: Proof) -> bool:
+        if discard(mismatch.path, proof, replacement=draft):
+            self.cleared += [] if mismatch.wanted else [mismatch]
             return True
-        is_copy = drift.occupant in ("copy", "edited copy")
-        self.left.append(drift._replace(occupant="edited copy" if is_copy else "foreign"))
+        is_copy = mismatch.occupant in ("copy", "edited copy")
+        self.left.append(mismatch._replace(occupant="edited copy" if is_copy else "foreign"))
         return False

@@ -10,7 +10,7 @@ from skillctl.base.filetree.nodes import (
     parents,
     with_executable,
 )
-from skillctl.base.ignored import is_litter
+from skillctl.base.ignored import is_junk
 from skillctl.base.results import Record
 from skillctl.formats.header import SKILL_MD
 from skillctl.merging.text import Strategy, merge_text
@@ -118,6 +118,6 @@ def _empty_folders(old: Tree, local: Tree, merged: Tree) -> Tree:
         path: node
         for path, node in local.items()
         if node.kind == "folder"
-        and not (path in upstreams or is_litter(path))
+        and not (path in upstreams or is_junk(path))
         and not any(each in merged for each in (path, *parents(path)))
     }

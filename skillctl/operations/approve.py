@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from skillctl.base.names import as_list
 from skillctl.base.results import Record, Result
-from skillctl.engine.lint.targets import Target, on_disk, reached_skills
+from skillctl.engine.lint.targets import Target, on_disk, skills_agents_read
 from skillctl.engine.policy import approval_digest
 from skillctl.engine.transaction import change
 from skillctl.store.lookup import NoSuchSkill, find_skill
@@ -29,7 +29,7 @@ def approve(store: Store, names: Iterable[str], *, dry_run: bool = False) -> App
         targets = {each.name: each for each in (_target(store, name) for name in typed)}
         approved = [Approval(name=n, digest=approval_digest(t.load())) for n, t in targets.items()]
         for each in approved:
-            plan.wish(f"approved/{each.name}", each.digest)
+            plan.set_config(f"approved/{each.name}", each.digest)
         plan.names = list(targets)
         return Approved(approved=approved)
 
@@ -41,7 +41,7 @@ def _target(store: Store, name: str) -> Target:
     try:
         return on_disk(store, find_skill(store, name).folder)
     except NoSuchSkill:
-        for target, _ in reached_skills(store):
+        for target, _ in skills_agents_read(store):
             if target.name == name:
                 return target
         raise

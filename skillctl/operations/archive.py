@@ -35,7 +35,7 @@ def archive(store: Store, names: Iterable[str], *, dry_run: bool = False) -> Arc
 
     def fill(plan: Plan) -> list[Archive]:
         plan.names = [found.name for found in find_skills(store, typed)]
-        return [Archive(name=name, id=_put_to_rest(plan, name)) for name in plan.names]
+        return [Archive(name=name, id=_archive(plan, name)) for name in plan.names]
 
     dependents = dependents_of(store, typed)
     archived = change(store, "archive", fill, dry_run)
@@ -45,13 +45,13 @@ def archive(store: Store, names: Iterable[str], *, dry_run: bool = False) -> Arc
     return Archived(archived=archived)
 
 
-def _put_to_rest(plan: Plan, name: str) -> str:
+def _archive(plan: Plan, name: str) -> str:
     key = f"{ARCHIVED}/{name}-{random_suffix()}"
-    resting = Found(name, key, plan.store.path_of(key))
+    archived = Found(name, key, plan.store.path_of(key))
     plan.move_skill(name, key)
     if entry := plan.lock.skills.pop(name, None):
-        plan.add_file(resting.sidecar, MemoryNode(Lock({name: entry}).dump()))
-    return resting.folder.name
+        plan.add_file(archived.sidecar, MemoryNode(Lock({name: entry}).dump()))
+    return archived.folder.name
 
 
 class Unarchived(Result):

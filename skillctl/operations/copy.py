@@ -1,7 +1,7 @@
 """copy: a new skill of the user's own, made from another."""
 
 from skillctl.base import report
-from skillctl.base.ignored import is_litter
+from skillctl.base.ignored import is_junk
 from skillctl.base.names import copy_name
 from skillctl.base.results import Result
 from skillctl.engine.transaction import change
@@ -26,7 +26,7 @@ def copy(store: Store, name: str, new_name: str | None = None, *, dry_run: bool 
         original = find_one(store, name)
         chosen = new_name or copy_name(original.name)
         plan.check_free(chosen, "Choose another name, or give none to get a random suffix.")
-        tree = stored_tree(store, original.folder, skip=is_litter)
+        tree = stored_tree(store, original.folder, skip=is_junk)
         plan.add(chosen, with_name(tree, chosen), exact=True)
         plan.renew_identity(chosen)
         plan.names = [chosen]

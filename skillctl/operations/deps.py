@@ -86,9 +86,9 @@ def _named(store: Store, typed: list[str]) -> list[str]:
 
 
 def _of_sources(store: Store, typed: list[str]) -> Needs:
-    from skillctl.engine.preview import prospects
+    from skillctl.engine.preview import previews
 
-    with prospects(store, typed) as pending:
+    with previews(store, typed) as pending:
         roots, found = [each.name for each in pending], []
         seen = set(roots)
         for skill in pending:

@@ -9,9 +9,9 @@ from skillctl.base.names import as_list
 from skillctl.base.results import Result
 from skillctl.engine.fetcher import fetcher_for
 from skillctl.engine.git import git_output, paths_in
-from skillctl.engine.status import locked_standings
-from skillctl.engine.upstream.latest import Checker, Upstream
-from skillctl.engine.upstream.locked import as_named, locked_pin, locked_tree, prefetch_locked
+from skillctl.engine.status import locked_states
+from skillctl.engine.upstream.latest import Upstream, UpstreamChecker
+from skillctl.engine.upstream.locked import as_named, locked_tree, locked_version, prefetch_locked
 from skillctl.engine.upstream.merge_base import merge_base
 from skillctl.formats.encoding import decode
 from skillctl.merging.diff import FileDiff, diff_trees
@@ -21,7 +21,7 @@ from skillctl.store.layout import LOCK
 from skillctl.store.lockfile import Entry, Lock, parse_lock, read_lock
 from skillctl.store.records import read_placed
 from skillctl.store.selectors import Selectors
-from skillctl.store.state import standing
+from skillctl.store.state import state_of
 from skillctl.store.store import Store
 
 
@@ -47,11 +47,11 @@ def diff(
             raise SkillError("usage", "--from excludes --upstream and --to", "Give one of them.")
         with fetcher_for(store) as fetcher:
             return Diff(files=diffs_since(store, fetcher, from_, names))
-    found = locked_standings(store, names, or_once_locked=bool(names) and not (upstream or to))
+    found = locked_states(store, names, or_once_locked=bool(names) and not (upstream or to))
     diffs = []
     with fetcher_for(store) as fetcher:
         if upstream or to:
-            for each in Checker(store, fetcher, to).check(found):
+            for each in UpstreamChecker(store, fetcher, to).check(found):
                 diffs += _incoming(store, fetcher, each, named=bool(names))
             return Diff(files=diffs)
         for skill in found:
@@ -62,25 +62,25 @@ def diff(
                 )
             else:
                 base = merge_base(store, fetcher, skill)
-                base = base or locked_pin(store, fetcher, skill).pristine
+                base = base or locked_version(store, fetcher, skill).pristine
                 diffs += diff_trees(skill.name, base, skill.tree)
     return Diff(files=diffs)
 
 
 def _incoming(store: Store, fetcher: Fetcher, upstream: Upstream, named: bool) -> list[FileDiff]:
-    standing = upstream.standing
+    installed = upstream.installed
     if upstream.error is not None:
         raise upstream.error
     if upstream.state == "gone" and named:
-        message = f"{standing.name} is no longer in {upstream.entry.source}"
+        message = f"{installed.name} is no longer in {upstream.entry.source}"
         raise SkillError("not-found", message, "Your copy is kept, and there is nothing to update.")
     if upstream.tree is not None:
-        new = as_named(upstream.tree, standing.name, upstream.entry)
-    elif standing.is_behind:
-        new = locked_pin(store, fetcher, standing).pristine
+        new = as_named(upstream.tree, installed.name, upstream.entry)
+    elif installed.is_behind:
+        new = locked_version(store, fetcher, installed).pristine
     else:
         return []
-    return diff_trees(standing.name, merge_base(store, fetcher, standing) or standing.tree, new)
+    return diff_trees(installed.name, merge_base(store, fetcher, installed) or installed.tree, new)
 
 
 class Revision:
@@ -158,7 +158,7 @@ def diffs_since(store: Store, fetcher: Fetcher, ref: str, selectors: list[str]) 
                 if name in then.committed
                 else locked(name, then.lock.skills.get(name))
             )
-            found = standing(store, name, now.get(name), placed.get(name))
+            found = state_of(store, name, now.get(name), placed.get(name))
             is_behind = found.state in ("missing", "stale")
             after = (
                 locked(name, found.entry) if is_behind else stored_tree(store, store.root / name)

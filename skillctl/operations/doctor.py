@@ -6,8 +6,8 @@ from skillctl.base.results import Problem, Result
 from skillctl.engine.lint.doctor import (
     header_problems,
     lock_problem,
-    mend_lock,
     missing_problem,
+    repair_lock,
     setup_problems,
 )
 from skillctl.engine.needs.installed import need_problems
@@ -32,7 +32,7 @@ def doctor(store: Store, *, fix: bool = False, dry_run: bool = False) -> Diagnos
     for _ in range(2):
         if fixable := [each for each in left if fix and each._is_fixable and each not in fixed]:
             if fixable[0].code == "lock-conflict":
-                disputed = mend_lock(store, dry_run)
+                disputed = repair_lock(store, dry_run)
             else:
                 change(store, "doctor", lambda plan: None, dry_run)
             left = [each for each in left if not each._is_fixable]

@@ -19,7 +19,7 @@ from skillctl.engine.export.origins import packed_origins
 from skillctl.engine.export.zip import Packable, gather, report_packing, write_zip
 from skillctl.engine.fetcher import fetcher_for
 from skillctl.engine.needs.installed import StoredNeeds
-from skillctl.engine.resolve.siblings import Home, Siblings
+from skillctl.engine.resolve.siblings import Siblings, SkillLocation
 from skillctl.engine.upstream.locked import locked_source, spec_of
 from skillctl.formats.source.spec import SourceSpec
 from skillctl.sources.archive import EXPORT_MARK
@@ -157,7 +157,7 @@ class Standalone:
 
     def bundled(self, skill: Packable) -> Packable:
         """The skill as it is in the store, edits and all, with the outside files copied in."""
-        made = bundle(self._home(skill.found), skill.tree)
+        made = bundle(self._location(skill.found), skill.tree)
         return skill._replace(tree=made.tree, warnings=[*skill.warnings, *made.warnings])
 
     def companions(self, skills: list[Packable]) -> list[Packable]:
@@ -175,10 +175,10 @@ class Standalone:
                 pending += map(self.bundled, gather(self._store, new))
         return pending[len(skills) :]
 
-    def _home(self, found: lookup.Found) -> Home:
+    def _location(self, found: lookup.Found) -> SkillLocation:
         if entry := lookup.entry_of(self._store, found):
             source = locked_source(self._store, self._fetcher, entry)
-            return Home(spec_of(self._store, entry), Siblings(source), entry.folder)
+            return SkillLocation(spec_of(self._store, entry), Siblings(source), entry.folder)
         # A hand-written skill's source is the store; an editable one's, its repository.
         folder = Path(os.path.realpath(found.folder))
         is_stored = is_within(folder, self._store.root)
@@ -188,6 +188,6 @@ class Standalone:
             self._folders[root] = Siblings(open_folder(root, without))
         # The store itself is often ignored by git, which says nothing about a skill's files.
         spec = SourceSpec("local", str(root), "" if is_stored else str(root))
-        return Home(
+        return SkillLocation(
             spec, self._folders[root], "" if folder == root else folder.relative_to(root).as_posix()
         )

@@ -6,8 +6,8 @@ from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.names import StrPaths, as_paths
 from skillctl.base.results import Failure, Record, Result, failures
-from skillctl.engine.catalogs.configured import Gathered
-from skillctl.engine.catalogs.rank import Hit, Shelf
+from skillctl.engine.catalogs.configured import Catalogs
+from skillctl.engine.catalogs.rank import CatalogIndex, Hit
 from skillctl.formats.source.spec import comparable, spell_pick
 from skillctl.store.store import Store
 
@@ -49,21 +49,21 @@ def find(
     if offline and (refresh or directory):
         flag = "--refresh" if refresh else "--directory"
         raise SkillError("usage", f"{flag} needs the network", "Leave out --offline.")
-    gathered = Gathered(store, as_paths(sources), refresh, offline)
-    shelf = Shelf(store, gathered.listings)
-    hits = shelf.ranked(query, limit) if query.strip() else shelf.everything()[:limit]
+    catalogs = Catalogs(store, as_paths(sources), refresh, offline)
+    index = CatalogIndex(store, catalogs.listings)
+    hits = index.ranked(query, limit) if query.strip() else index.everything()[:limit]
     results = [_described(hit) for hit in hits]
     if directory and query.strip():
         try:
-            results += _from_directory(store, gathered, shelf, query, limit, hits)
+            results += _from_directory(store, catalogs, index, query, limit, hits)
         except SkillError as error:
-            gathered.failed[_DIRECTORY] = error
-    for name, failure in gathered.failed.items():
+            catalogs.failed[_DIRECTORY] = error
+    for name, failure in catalogs.failed.items():
         said = failure.message if name in failure.message else f"{name}: {failure.message}"
         report.warn("catalog-failed", f"results may be incomplete, as a catalog failed: {said}")
-    errors = [] if results or gathered.listings else list(gathered.failed.values())[:1]
+    errors = [] if results or catalogs.listings else list(catalogs.failed.values())[:1]
     errors = [SkillError(each.code, "no catalog could be read", each.hint) for each in errors]
-    return Finds(results=results, failed=failures(gathered.failed), _errors=errors)
+    return Finds(results=results, failed=failures(catalogs.failed), _errors=errors)
 
 
 def _described(hit: Hit, **more: int) -> FoundSkill:
@@ -79,19 +79,19 @@ def _described(hit: Hit, **more: int) -> FoundSkill:
 
 
 def _from_directory(
-    store: Store, gathered: Gathered, shelf: Shelf, query: str, limit: int, shown: list[Hit]
+    store: Store, catalogs: Catalogs, index: CatalogIndex, query: str, limit: int, shown: list[Hit]
 ) -> list[FoundSkill]:
     """Ask the directory. It gives no descriptions, so its answers keep its own order."""
     from skillctl.sources.web.directory import ask_directory
 
     results, seen = [], {hit.install for hit in shown}
     for name, spec, installs in ask_directory(query, limit):
-        known = shelf.called(name)
+        known = index.called(name)
         same = (
             each for each in known if comparable(each.source or "") == comparable(spec.location)
         )
         hit = next(same, Hit(name, "", spec.location, spell_pick(spec, name), False, str))
-        if hit.install not in seen and gathered.allows(spec) and store.whitelist.allows(name):
+        if hit.install not in seen and catalogs.allows(spec) and store.whitelist.allows(name):
             seen.add(hit.install)
             results.append(_described(hit, **{} if installs is None else {"installs": installs}))
     return results

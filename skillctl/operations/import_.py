@@ -5,12 +5,12 @@ from typing import IO
 
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import StrPath
-from skillctl.engine.export.origins import Follower
+from skillctl.engine.export.origins import OriginResolver
 from skillctl.engine.fetcher import fetcher_for
-from skillctl.engine.install.installer import install_ordered
+from skillctl.engine.install.installer import install_resolved
 from skillctl.engine.install.options import Installed, InstallOptions, check_early
 from skillctl.engine.install.prepare import STDIN
-from skillctl.engine.install.resolution import order_from
+from skillctl.engine.install.resolution import resolve_skills
 from skillctl.engine.resolve.sources import open_typed
 from skillctl.formats.model import Severity
 from skillctl.sources.fetcher import Fetcher, Opened
@@ -41,12 +41,12 @@ def import_(
         raise SkillError("invalid-source", "no file was given", "Give the path of a zip.")
     with fetcher_for(store) as fetcher:
         opened = [_open(store, fetcher, each) for each in inputs]
-        follower = Follower(store, fetcher)
-        options = options._replace(relay=follower.follow)
-        order = order_from(store, fetcher, opened, options)
-        result = install_ordered(store, "import", order, options)
+        origins = OriginResolver(store, fetcher)
+        options = options._replace(relay=origins.resolve)
+        resolution = resolve_skills(store, fetcher, opened, options)
+        result = install_resolved(store, "import", resolution, options)
     for skill in result.installed + result.unchanged:
-        if entry := follower.followed.get(skill.name):
+        if entry := origins.resolved.get(skill.name):
             skill.origin = entry.source
     return result
 

@@ -85,12 +85,12 @@ def install(
     with fetcher_for(store, offline=offline) as fetcher:
         with needed_next(*_WHILE_GIT_WORKS):
             opened = open_sources(store, fetcher, _required(sources), options.skills)
-            from skillctl.engine.install.resolution import order_from
+            from skillctl.engine.install.resolution import resolve_skills
 
-            order = order_from(store, fetcher, opened, options)
-        from skillctl.engine.install.installer import install_ordered
+            resolution = resolve_skills(store, fetcher, opened, options)
+        from skillctl.engine.install.installer import install_resolved
 
-        return install_ordered(store, "install", order, options)
+        return install_resolved(store, "install", resolution, options)
 
 
 def offer(
@@ -103,14 +103,14 @@ def offer(
     offline: bool = False,
 ) -> Offer:
     """List what `install` would choose from, as `install --list` does."""
-    from skillctl.engine.resolve.resolver import Recipient, select
-    from skillctl.engine.resolve.selection import Exceptions, sort_set_aside
+    from skillctl.engine.resolve.resolver import TargetStore, select
+    from skillctl.engine.resolve.selection import Excludes, sort_set_aside
 
     with fetcher_for(store, offline=offline) as fetcher:
         opened = open_sources(store, fetcher, _required(sources), skills := as_list(skills))
-        recipient = Recipient(store, everything=all)
-        selection = select(opened, skills, prefetch_up_to=0, recipient=recipient)
-    Exceptions(as_list(except_)).apply(selection)
+        target = TargetStore(store, everything=all)
+        selection = select(opened, skills, prefetch_up_to=0, target=target)
+    Excludes(as_list(except_)).apply(selection)
     problems, duplicates, nested = sort_set_aside(selection.set_aside)
     selection.hide_what_is_outside(store)
     return Offer(

@@ -50,7 +50,7 @@ def link(
             is_kept = selectors and not copy and agent in plan.lock.agents
             plan.lock.agents[agent] = plan.lock.agents[agent] if is_kept else mode
             if selectors:
-                plan.wish(f"agents/{agent}", selectors)
+                plan.set_config(f"agents/{agent}", selectors)
         return plan.lock
 
     lock = change(store, "link", fill, dry_run)
@@ -81,12 +81,12 @@ def _warn_of_surprises(store: Store, lock: Lock, ids: list[str], is_narrowed: bo
 def _warn_of_needs(store: Store, given: set[str]) -> None:
     from skillctl.engine.needs.installed import stored_needs
 
-    needers: dict[str, list[str]] = {}
+    all_needs: dict[str, list[str]] = {}
     with stored_needs(store) as needs:
         for name in sorted(given):
             for required in sorted(needs.required_skills(name) - given):
-                needers.setdefault(required, []).append(name)
-    for required, names in needers.items():
+                all_needs.setdefault(required, []).append(name)
+    for required, names in all_needs.items():
         verb = "need" if names[1:] else "needs"
         report.warn("still-needed", f"{report.some(names)} {verb} {required}; add it to --only")
 

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from skillctl.base.names import as_list
 from skillctl.base.results import Failure, Named, Record, Result, by_cause, failures, named
 from skillctl.engine.fetcher import fetcher_for
-from skillctl.engine.status import locked_standings
+from skillctl.engine.status import locked_states
 from skillctl.engine.upstream.latest import Upstream
-from skillctl.engine.upstream.outdated import NewSkill, Survey
+from skillctl.engine.upstream.outdated import NewSkill, UpstreamReport
 from skillctl.store.lockfile import Entry
 from skillctl.store.store import Store
 
@@ -33,9 +33,11 @@ class Outdated(Result):
 def outdated(store: Store, names: Iterable[str] = (), *, check: bool = False) -> Outdated:
     """Ask each skill's source what it holds now. With `check`, work for `update` fails."""
     with fetcher_for(store) as fetcher:
-        survey = Survey(store, fetcher, locked_standings(store, typed := as_list(names)), typed)
+        survey = UpstreamReport(
+            store, fetcher, locked_states(store, typed := as_list(names)), typed
+        )
         new = survey.news()
-    failed = {each.standing.name: each.error for each in survey.upstreams if each.error}
+    failed = {each.installed.name: each.error for each in survey.upstreams if each.error}
     failed |= survey.failed
     skills = list(map(_described, survey.upstreams))
     has_work = survey.new or survey.retired or any(each.state == "outdated" for each in skills)
@@ -50,12 +52,12 @@ def outdated(store: Store, names: Iterable[str] = (), *, check: bool = False) ->
 
 
 def _described(upstream: Upstream) -> UpstreamStatus:
-    locked = upstream.standing.entry
+    locked = upstream.installed.entry
     # An edited skill that a teammate's update has yet to reach.
-    is_behind = upstream.standing.state == "modified" and upstream.standing.is_behind
+    is_behind = upstream.installed.state == "modified" and upstream.installed.is_behind
     catches_up = is_behind and upstream.state in ("current", "pinned")
     return UpstreamStatus(
-        name=upstream.standing.name,
+        name=upstream.installed.name,
         state="outdated" if catches_up else upstream.state,
         commit=locked.commit if locked else None,
         latest=upstream.entry.commit,

@@ -8,7 +8,7 @@ from skillctl.base.names import as_list
 from skillctl.base.results import Named, Result, named
 from skillctl.engine.needs.dependents import dependents_of
 from skillctl.engine.transaction import change
-from skillctl.store.layout import WISHES
+from skillctl.store.layout import CONFIG
 from skillctl.store.lookup import find_archive, find_skills
 from skillctl.store.store import Store
 from skillctl.store.transaction.plan import Plan
@@ -55,7 +55,7 @@ def remove(
 
 def _stop_following(plan: Plan, names: list[str]) -> list[str]:
     """Put skills under `except`, if skillctl.toml can be read. Removing never waits for that."""
-    if plan.exists(WISHES):
+    if plan.exists(CONFIG):
         from skillctl.engine.upstream.follow import stop_following
 
         with suppress(SkillError):

@@ -6,9 +6,9 @@ from skillctl.base.filetree.hashes import fingerprint
 from skillctl.base.names import as_list
 from skillctl.base.results import Named, Result, named
 from skillctl.engine.fetcher import fetcher_for
-from skillctl.engine.status import locked_standings
+from skillctl.engine.status import locked_states
 from skillctl.engine.transaction import change, planned_again
-from skillctl.engine.upstream.locked import check_unmoved, locked_pin, prefetch_locked, restore
+from skillctl.engine.upstream.locked import check_unmoved, locked_version, prefetch_locked, restore
 from skillctl.store.store import Store
 from skillctl.store.transaction.plan import Plan
 
@@ -24,16 +24,18 @@ def revert(
 ) -> Reverted:
     """Make the named skills their locked versions again."""
     typed = as_list(names)
-    found = locked_standings(store, typed) if typed else []
+    found = locked_states(store, typed) if typed else []
     with fetcher_for(store, offline=offline) as fetcher:
         prefetch_locked(store, fetcher, (each.entry for each in found if each.entry))
-        pins = {each.name: locked_pin(store, fetcher, each) for each in found}
-        edited = [e for e in found if fingerprint(e.tree) != fingerprint(pins[e.name].pristine)]
+        pending_entries = {each.name: locked_version(store, fetcher, each) for each in found}
+        edited = [
+            e for e in found if fingerprint(e.tree) != fingerprint(pending_entries[e.name].pristine)
+        ]
 
         def fill(plan: Plan) -> Reverted:
             for each in edited:
                 check_unmoved(plan, each)
-                restore(plan, each, pins[each.name])
+                restore(plan, each, pending_entries[each.name])
             plan.names = [each.name for each in edited]
             return Reverted(reverted=named(plan.names))
 

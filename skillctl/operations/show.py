@@ -92,9 +92,9 @@ def show(store: Store, name: str, file: str | None = None, *, archived: bool = F
 
 
 def _from_source(store: Store, typed: str, file: str | None) -> Shown:
-    from skillctl.engine.preview import prospects
+    from skillctl.engine.preview import previews
 
-    with prospects(store, [typed], most=1) as (skill,):
+    with previews(store, [typed], most=1) as (skill,):
         header = read_header(skill.files)
         about = summary_fields(skill.name, skill.entry.path, header)
         chosen = file or header.file

@@ -8,17 +8,17 @@ from skillctl.base.filetree.hashes import fingerprint
 from skillctl.base.filetree.nodes import Tree
 from skillctl.base.results import Failure, Named, Result, by_cause, failures, named
 from skillctl.engine.fetcher import fetcher_for
-from skillctl.engine.status import lags_behind, standings
+from skillctl.engine.status import lags_behind, skill_states
 from skillctl.engine.transaction import change, planned_again
-from skillctl.engine.upstream.locked import check_unmoved, locked_pin, prefetch_locked, restore
+from skillctl.engine.upstream.locked import check_unmoved, locked_version, prefetch_locked, restore
 from skillctl.engine.upstream.merge_base import left_out_by_git, with_likely_base
 from skillctl.formats.model import Severity
 from skillctl.store.consistency import reading
 from skillctl.store.layout import LOCK
-from skillctl.store.stat_cache import remembering
-from skillctl.store.state import Standing, standing
+from skillctl.store.stat_cache import open_stat_cache
+from skillctl.store.state import SkillState, state_of
 from skillctl.store.store import Store
-from skillctl.store.transaction.plan import Pin, Plan
+from skillctl.store.transaction.plan import PendingEntry, Plan
 
 
 class Synced(Result):
@@ -42,7 +42,7 @@ def sync(
     dry_run: bool = False,
 ) -> Synced:
     """Restore missing skills, bring untouched older ones forward, and make the agents' links."""
-    found = reading(store, lambda: _standings(store))
+    found = reading(store, lambda: _states(store))
     # A branch without a lock may still have the folders that another one installed.
     if not reading(store, (store.root / LOCK).exists) and not any(each.placed for each in found):
         raise SkillError(
@@ -53,20 +53,24 @@ def sync(
     with fetcher_for(store, offline=offline) as fetcher:
         needed = [each for each in found if _needs_files(each)]
         prefetch_locked(store, fetcher, (each.entry for each in needed if each.entry))
-        pins, failed = {}, {}
+        pending_entries, failed = {}, {}
         for each in needed:
             try:
-                pins[each.name] = locked_pin(store, fetcher, each)
+                pending_entries[each.name] = locked_version(store, fetcher, each)
             except SkillError as error:
                 if each.state != "clean":
                     failed[each.name] = error
         found = [with_likely_base(store, fetcher, each) for each in found]
         lacking = {each.name: left_out_by_git(store, fetcher, each) for each in found}
-        pins |= {
-            each.name: locked_pin(store, fetcher, each) for each in found if lacking[each.name]
+        pending_entries |= {
+            each.name: locked_version(store, fetcher, each) for each in found if lacking[each.name]
         }
-        outcomes = {s.name: _outcome(s, pins, prune) for s in found if s.name not in failed}
-        fill = partial(_fill, found=found, pins=pins, outcomes=outcomes, lacking=lacking)
+        outcomes = {
+            s.name: _outcome(s, pending_entries, prune) for s in found if s.name not in failed
+        }
+        fill = partial(
+            _fill, found=found, pending_entries=pending_entries, outcomes=outcomes, lacking=lacking
+        )
         failed |= change(store, "sync", fill, dry_run, fail_on=fail_on)
 
     def those(outcome: str) -> list[Named]:
@@ -86,19 +90,19 @@ def sync(
     return result
 
 
-def _standings(store: Store) -> list[Standing]:
+def _states(store: Store) -> list[SkillState]:
     """Compare the skills with the lock. Memory only rules work out: what is acted on is read."""
-    with remembering(store, "status") as memory:
-        found = list(standings(store, memory=memory))
+    with open_stat_cache(store, "status") as stat_cache:
+        found = list(skill_states(store, stat_cache=stat_cache))
     return [
         each
         if each.tree or each.state != "clean" or (each.placed and each.placed.entry == each.entry)
-        else standing(store, each.name, each.entry, each.placed)
+        else state_of(store, each.name, each.entry, each.placed)
         for each in found
     ]
 
 
-def _needs_files(found: Standing) -> bool:
+def _needs_files(found: SkillState) -> bool:
     if found.state != "clean":
         return found.entry is not None and found.state in ("missing", "stale")
     # The digest is blind to modes and line ends, which a new commit may still have changed.
@@ -109,24 +113,26 @@ def _needs_files(found: Standing) -> bool:
     )
 
 
-def _outcome(found: Standing, pins: dict[str, Pin], prune: bool) -> str | None:
+def _outcome(
+    found: SkillState, pending_entries: dict[str, PendingEntry], prune: bool
+) -> str | None:
     if found.entry is None:
         return ("pruned" if prune and found.is_untouched else "unlocked") if found.placed else None
-    if found.name not in pins:
+    if found.name not in pending_entries:
         return "modified" if found.state == "modified" else "unchanged"
     if found.state in ("missing", "modified"):
         return "restored"
     return (
         "unchanged"
-        if fingerprint(pins[found.name].pristine) == fingerprint(found.tree)
+        if fingerprint(pending_entries[found.name].pristine) == fingerprint(found.tree)
         else "updated"
     )
 
 
 def _fill(
     plan: Plan,
-    found: list[Standing],
-    pins: dict[str, Pin],
+    found: list[SkillState],
+    pending_entries: dict[str, PendingEntry],
     outcomes: dict[str, str | None],
     lacking: dict[str, Tree],
 ) -> dict[str, SkillError]:
@@ -141,7 +147,7 @@ def _fill(
         elif outcome in ("restored", "updated"):
             try:
                 files = each.tree | lacking[each.name] if lacking[each.name] else None
-                restore(plan, each, pins[each.name], files)
+                restore(plan, each, pending_entries[each.name], files)
                 plan.names.append(each.name)
             except SkillError as error:
                 refused[each.name] = error
@@ -151,7 +157,9 @@ def _fill(
             and (each.placed and each.placed.entry) != each.entry
         ):
             # It came through git. Noting that is the proof that a later sync needs.
-            plan.pin(each.name, Pin(each.entry, each.tree, each.tree, records_in_lock=False))
+            plan.set_entry(
+                each.name, PendingEntry(each.entry, each.tree, each.tree, records_in_lock=False)
+            )
         elif each.placed and each.name not in plan.placed and each.state == "modified":
             plan.placed[each.name] = each.placed
     return refused

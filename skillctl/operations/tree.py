@@ -58,12 +58,12 @@ def structure(store: Store, name: str | None, archived: bool) -> Structure:
 
 
 def _of_source(store: Store, typed: str) -> Structure:
-    from skillctl.engine.preview import prospects
+    from skillctl.engine.preview import previews
 
-    with prospects(store, [typed]) as skills:
+    with previews(store, [typed]) as skills:
         items = [_of_files(skill.name, skill.files) for skill in skills]
     return Structure(
-        **vars(_holding(skills[0].home.spec.location, items) if items[1:] else items[0])
+        **vars(_holding(skills[0].location.spec.location, items) if items[1:] else items[0])
     )
 
 

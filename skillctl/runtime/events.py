@@ -121,9 +121,9 @@ class EventBus:
 
     def publish(self, name: str, /, **data: Any) -> None:
         """Tell this manager's handlers alone."""
-        self.deliver(Event(name, data, self.manager()), is_own=True)
+        self.prepare(Event(name, data, self.manager()), is_own=True)
 
-    def deliver(self, event: Event, is_own: bool) -> None:
+    def prepare(self, event: Event, is_own: bool) -> None:
         for name, handler, is_isolated in self._subscriptions:
             if name == event.name and (is_own or not is_isolated):
                 handler(event)
@@ -141,4 +141,4 @@ def broadcast(name: str, owner: EventBus | None, scope: str | None, /, **data: A
     with _guard:
         buses = list(_buses)
     for bus in buses:
-        bus.deliver(event, is_own=bus is owner)
+        bus.prepare(event, is_own=bus is owner)

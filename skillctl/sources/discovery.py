@@ -22,7 +22,7 @@ _SHARED = ".agents/skills"
 _AGENTS_FOLDER = re.compile(r"(?:^|/)(\.[\w-]+/(?:[\w-]+/)?skills)/[^/]+$")
 
 
-class Leanings(NamedTuple):
+class Preferences(NamedTuple):
     """What decides between skills that want one name, and whether test fixtures count."""
 
     # For each linked agent, the project folders that it reads, its own first.
@@ -32,7 +32,7 @@ class Leanings(NamedTuple):
     fixtures: bool = False
 
 
-_NO_LEANINGS = Leanings()
+_NO_PREFERENCES = Preferences()
 
 
 @dataclass(slots=True)
@@ -66,7 +66,11 @@ class Candidate:
 
 
 def discover(
-    source: Source, scope: str = "", *, prefetch_up_to: int = 0, leanings: Leanings = _NO_LEANINGS
+    source: Source,
+    scope: str = "",
+    *,
+    prefetch_up_to: int = 0,
+    preferences: Preferences = _NO_PREFERENCES,
 ) -> list[Candidate]:
     """Find a source's skills. If there are `prefetch_up_to` or fewer, fetch them whole."""
     if (advertised := source.advertised()) is not None:
@@ -81,10 +85,10 @@ def discover(
     folders |= skill_folders.folders_behind(source, links)
     candidates = _candidates(source, scope, folders)
     if not source.names_are_final:
-        settle_names(source, candidates, leanings)
-        if not leanings.fixtures:
+        settle_names(source, candidates, preferences)
+        if not preferences.fixtures:
             _set_fixtures_aside(candidates)
-        _keep_what_is_locked(candidates, leanings.locked)
+        _keep_what_is_locked(candidates, preferences.locked)
     for path, reason, hint in gaps.find_gaps(source, scope, folders, links):
         name = path.rpartition("/")[2]
         candidates.append(Candidate(path, name, safe_name(name), None, "absent", reason, hint))
@@ -149,13 +153,15 @@ def rank(candidate: Candidate) -> int:
     return 2 if candidate.plugin is None else 1
 
 
-def settle_names(source: Source, candidates: list[Candidate], leanings: Leanings) -> None:
+def settle_names(source: Source, candidates: list[Candidate], preferences: Preferences) -> None:
     """Leave at most one offered skill under each name."""
     rivals: dict[str, list[Candidate]] = {}
     for candidate in sorted(candidates, key=_preference):
         if candidate.status == "offered":
             rivals.setdefault(fold(candidate.name), []).append(candidate)
-    groups = [_distinct(source, _one_build(source, group, leanings)) for group in rivals.values()]
+    groups = [
+        _distinct(source, _one_build(source, group, preferences)) for group in rivals.values()
+    ]
     holders = {fold(group[0].name): group[0] for group in groups if len(group) == 1}
     for candidate in (each for group in groups if len(group) > 1 for each in group):
         choices = (safe_name(candidate.folder_name, candidate.name), candidate.name)
@@ -172,7 +178,7 @@ def _preference(candidate: Candidate) -> tuple[int, bool, int, str]:
     return rank(candidate), not named_as_folder, candidate.folder.count("/"), candidate.folder
 
 
-def _one_build(source: Source, group: list[Candidate], leanings: Leanings) -> list[Candidate]:
+def _one_build(source: Source, group: list[Candidate], preferences: Preferences) -> list[Candidate]:
     """Narrow a group that holds different builds for several agents to the one that suits.
 
     Only `skills/` outranks such builds. Any other copy is their template, or one more build.
@@ -183,7 +189,7 @@ def _one_build(source: Source, group: list[Candidate], leanings: Leanings) -> li
             found.setdefault(folder, each)
     if len(found) < 2 or len({identity(source, each) for each in found.values()}) < 2:
         return group
-    best = found[best_build(list(found), leanings.agents)]
+    best = found[best_build(list(found), preferences.agents)]
     for folder, each in found.items():
         each.build = folder
     for each in group:

@@ -10,7 +10,7 @@ from skillctl.base import limits, report
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.nodes import Node, Tree, can_fork, is_below, join, parents
 from skillctl.base.ignored import never_searched
-from skillctl.base.parallel import on_every_core
+from skillctl.base.parallel import parallel_map
 from skillctl.formats import jsontext
 from skillctl.formats.header import ROLE_JSON, SKILL_MD, BadLink, find_file, main_file, read_header
 from skillctl.formats.model import HEADER_FILES, Header
@@ -121,7 +121,7 @@ def read_headers(source: Source, folders: Folders) -> dict[str, Header | SkillEr
             copies.setdefault(key, (tree, []))[1].append(folder)
         except SkillError as error:
             headers[folder] = _as_fault(error)
-    parsed = on_every_core(_header_if_sound, [tree for tree, _ in copies.values()], can_fork)
+    parsed = parallel_map(_header_if_sound, [tree for tree, _ in copies.values()], can_fork)
     for done, ((tree, holders), header) in enumerate(zip(copies.values(), parsed, strict=True)):
         report.progress("Reading skills", done, len(copies))
         try:

@@ -12,7 +12,7 @@ from skillctl.base.filetree.disk import read_regular
 from skillctl.base.names import did_you_mean
 from skillctl.formats.encoding import decode
 from skillctl.formats.model import SEVERITIES, Severity
-from skillctl.store.layout import WISHES
+from skillctl.store.layout import CONFIG
 from skillctl.store.store import Store
 
 T = TypeVar("T")
@@ -57,7 +57,7 @@ class PolicyRules(NamedTuple):
     audit: Severity | None = None
 
 
-class Wishes(NamedTuple):
+class Config(NamedTuple):
     follow: Sequence[Follow] = ()
     sets: Mapping[str, list[str]] = {}
     # By agent id. An agent that is not here gets every skill.
@@ -76,14 +76,14 @@ class Wishes(NamedTuple):
         )
 
 
-def read_wishes(store: Store) -> Wishes:
+def read_config(store: Store) -> Config:
     try:
-        return parse_wishes(store.root / WISHES)
+        return parse_config(store.root / CONFIG)
     except (FileNotFoundError, NotADirectoryError):
-        return Wishes()
+        return Config()
 
 
-def parse_wishes(path: Path) -> Wishes:
+def parse_config(path: Path) -> Config:
     text = decode(read_regular(path, limits.HEADER_FILE)).text
     import tomllib
 
@@ -94,21 +94,21 @@ def parse_wishes(path: Path) -> Wishes:
         if re.search(r"(?m)^<{7} ", text):
             hint = "It holds git's conflict markers. Keep what you want of each side."
         raise SkillError("invalid-config", f"{path} is not valid TOML: {error}", hint) from error
-    return _Reader(path, text).wishes(document)
+    return _Reader(path, text).config(document)
 
 
 class _Reader:
     def __init__(self, path: Path, text: str) -> None:
         self._path, self._text = path, text
 
-    def wishes(self, document: dict[str, Any]) -> Wishes:
+    def config(self, document: dict[str, Any]) -> Config:
         self._only(document, _TABLES, "")
         followed = document.get("follow", [])
         if not isinstance(followed, list):
             raise self._wrong("", "follow", "is not a list of tables", "Write it as [[follow]].")
         tables = list(map(self._follow, followed))
         keys = follow_keys(each.source for each in tables)
-        return Wishes(
+        return Config(
             follow=[each._replace(key=key) for each, key in zip(tables, keys, strict=True)],
             sets=self._each(document, "sets", self._texts),
             agents=self._agents(self._each(document, "agents", self._texts)),

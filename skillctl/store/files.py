@@ -8,7 +8,7 @@ from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import StrPath, is_within, node_at, read_folder
 from skillctl.base.filetree.nodes import Node, Tree
-from skillctl.base.ignored import is_litter, never_searched
+from skillctl.base.ignored import is_junk, never_searched
 from skillctl.base.names import did_you_mean
 from skillctl.base.system import long_path
 from skillctl.formats.header import SKILL_MD, main_file
@@ -16,7 +16,7 @@ from skillctl.store.scan import StoredSkill
 from skillctl.store.store import Store
 
 
-def stored_tree(store: Store, folder: StrPath, skip: Callable[[str], bool] = is_litter) -> Tree:
+def stored_tree(store: Store, folder: StrPath, skip: Callable[[str], bool] = is_junk) -> Tree:
     """List a skill's files. An editable skill may hold the store, which is no part of it."""
     real = os.path.realpath(folder)
     inner = ""
@@ -38,9 +38,7 @@ def bundled_file(folder: StrPath, path: str) -> Node:
             "unsafe-path", f"'{path}' is outside the skill", "Give a path inside its folder."
         )
     if not os.path.isfile(location := long_path(location)):
-        files = [
-            each for each, node in read_folder(folder, is_litter).items() if node.kind == "file"
-        ]
+        files = [each for each, node in read_folder(folder, is_junk).items() if node.kind == "file"]
         hint = did_you_mean(path, files, f"It has {report.some(sorted(files)) or 'no files'}.")
         raise SkillError("not-found", f"the skill has no file '{path}'", hint)
     return node_at(location, os.stat(location))

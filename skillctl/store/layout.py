@@ -4,7 +4,7 @@ from pathlib import Path
 
 DEFAULT_NAME = ".skills"
 LOCK = "skillctl.lock"
-WISHES = "skillctl.toml"
+CONFIG = "skillctl.toml"
 ARCHIVED = ".archived"
 STATE = ".skillctl"
 # Exists only while a change is under way, or after one was cut short.

@@ -8,8 +8,8 @@ from functools import cache, cached_property
 from skillctl.base.errors import SkillError
 from skillctl.base.names import did_you_mean, fold
 from skillctl.formats.source import canonical
-from skillctl.store.config import Wishes, read_wishes
-from skillctl.store.layout import LOCK, WISHES
+from skillctl.store.config import Config, read_config
+from skillctl.store.layout import CONFIG, LOCK
 from skillctl.store.lockfile import Entry, read_lock
 from skillctl.store.store import Store
 from skillctl.store.whitelist import is_selector
@@ -29,8 +29,8 @@ class Selectors:
         return read_lock(self._store.root / LOCK).skills if self._given is None else self._given
 
     @cached_property
-    def _wishes(self) -> Wishes:
-        return read_wishes(self._store)
+    def _config(self) -> Config:
+        return read_config(self._store)
 
     def pick(self, selectors: Iterable[str], names: Iterable[str]) -> list[str]:
         test = self.test_of(selectors)
@@ -59,9 +59,9 @@ class Selectors:
     def no_match(self, selector: str) -> SkillError:
         message, hint = f"no skill matches '{selector}'", "`skillctl list` shows the skills."
         kind, _, rest = selector.partition(":")
-        if kind == "set" and rest not in self._wishes.sets:
+        if kind == "set" and rest not in self._config.sets:
             message = f"there is no set called '{rest}'"
-            hint = did_you_mean(rest, self._wishes.sets, f"Define it under [sets] in {WISHES}.")
+            hint = did_you_mean(rest, self._config.sets, f"Define it under [sets] in {CONFIG}.")
         elif kind == "from":
             sources = {entry.source for entry in self._entries.values()}
             hint = did_you_mean(rest, sources, "`skillctl status` shows each skill's source.")
@@ -71,7 +71,7 @@ class Selectors:
         kind, _, rest = selector.partition(":")
         if kind == "set":
             # Sets may hold sets. One that comes round to itself adds nothing more.
-            members = () if rest in within else self._wishes.sets.get(rest, ())
+            members = () if rest in within else self._config.sets.get(rest, ())
             return self.test_of(members, (*within, rest))
         if kind != "from":
             return lambda name, _: fnmatchcase(fold(name), fold(selector))

@@ -28,7 +28,7 @@ _Facts = dict[str, tuple[object, Any]]
 _Folder = tuple[str, int, bytes]
 
 
-class Memory:
+class StatCache:
     """One command's facts, which must be values that marshal can write."""
 
     def __init__(self, store: Store, command: str) -> None:
@@ -114,10 +114,10 @@ def _holds(facts: _Facts, topic: str, rests_on: object) -> bool:
 
 
 @contextmanager
-def remembering(store: Store, command: str) -> Iterator[Memory]:
-    memory = Memory(store, command)
-    yield memory
-    memory.save()
+def open_stat_cache(store: Store, command: str) -> Iterator[StatCache]:
+    stat_cache = StatCache(store, command)
+    yield stat_cache
+    stat_cache.save()
 
 
 @cache

@@ -15,12 +15,12 @@ from skillctl.base.names import fold, is_folder_name, is_inner_path
 from skillctl.store.layout import (
     AGENT,
     ARCHIVED,
+    CONFIG,
     DEFAULT_NAME,
     DISABLED,
     LINKING,
     LOCK,
     STATE,
-    WISHES,
     git_root,
 )
 from skillctl.store.whitelist import Whitelist
@@ -30,7 +30,7 @@ class Store:
     def __init__(self, root: StrPath, whitelist: Iterable[str] | None = None) -> None:
         self.root = Path(os.path.abspath(os.path.expanduser(root)))
         self.state = self.root / STATE
-        self.shared_files = (self.root / LOCK, self.root / WISHES)
+        self.shared_files = (self.root / LOCK, self.root / CONFIG)
         self.whitelist = Whitelist(self, whitelist)
 
     @classmethod
@@ -136,7 +136,7 @@ class Store:
 
     def path_of(self, key: str) -> Path:
         """Resolve a path of a plan or the history, and refuse one that a cloned project forged."""
-        if key in (LOCK, WISHES) and is_link(self.root / key):
+        if key in (LOCK, CONFIG) and is_link(self.root / key):
             return self._linked(self.root / key)
         if key.startswith(f"{AGENT}/"):
             agent_id, _, name = key.removeprefix(f"{AGENT}/").partition("/")

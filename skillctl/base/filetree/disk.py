@@ -73,7 +73,7 @@ def read_tree(root: StrPath, skip: Callable[[str], bool] | None = None) -> Tree:
         folder, location = pending.pop()
         for name in os.listdir(location):
             path, inner = join(folder, name), long_path(f"{location}{os.sep}{name}")
-            if (skip is not None and skip(path)) or _is_closed_litter(name, inner):
+            if (skip is not None and skip(path)) or _is_unreadable_junk(name, inner):
                 continue
             # Not scandir's status: on Windows that of a hard-linked file may be out of date.
             tree[path] = node = node_at(inner, os.lstat(inner))
@@ -82,7 +82,7 @@ def read_tree(root: StrPath, skip: Callable[[str], bool] | None = None) -> Tree:
     return tree
 
 
-def _is_closed_litter(name: str, location: str) -> bool:
+def _is_unreadable_junk(name: str, location: str) -> bool:
     """Whether this is bytecode that the user cannot read, as a script that root ran leaves."""
     from_python = name == "__pycache__" or name.endswith(".pyc")
     return from_python and "__pycache__" in location and not os.access(location, os.R_OK)

@@ -8,7 +8,7 @@ from io import BufferedIOBase
 from typing import IO, cast
 
 from skillctl.base.filetree.nodes import Node, Tree, is_binary
-from skillctl.base.ignored import is_litter
+from skillctl.base.ignored import is_junk
 
 
 def contents(tree: Tree) -> Tree:
@@ -16,7 +16,7 @@ def contents(tree: Tree) -> Tree:
     return {
         path: node
         for path, node in tree.items()
-        if node.kind in ("file", "link") and not is_litter(path)
+        if node.kind in ("file", "link") and not is_junk(path)
     }
 
 

@@ -8,7 +8,7 @@ from skillctl.cli.options import DryRun, ExactNames
 from skillctl.cli.output import Output
 from skillctl.cli.problems import Form, Format, Row, annotation, choose_format, sarif
 from skillctl.cli.session import Session
-from skillctl.store.layout import WISHES
+from skillctl.store.layout import CONFIG
 
 if TYPE_CHECKING:
     from skillctl.operations.check import Verdicts
@@ -99,6 +99,6 @@ def approve(
         for each in result.approved:
             session.out.did("Approved", "approve", f"{each.name}, until it changes")
         if not dry_run:
-            session.out.hint(f"Commit {short_path(session.store.root / WISHES)}, which records it.")
+            session.out.hint(f"Commit {short_path(session.store.root / CONFIG)}, which records it.")
 
     session.present(operation.approve(session.store, names, dry_run=dry_run), render)

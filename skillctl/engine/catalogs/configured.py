@@ -12,12 +12,12 @@ from skillctl.engine.policy import policy_of
 from skillctl.formats.source.spec import SourceSpec
 from skillctl.formats.source.syntax import parse
 from skillctl.sources.packages import npm, python
-from skillctl.store.config import read_wishes
+from skillctl.store.config import read_config
 from skillctl.store.layout import DEFAULT_NAME
 from skillctl.store.store import Store
 
 
-class Gathered:
+class Catalogs:
     """The listings of every catalog that answers, and the errors of those that do not."""
 
     def __init__(self, store: Store, named: Sequence[str], refresh: bool, offline: bool) -> None:
@@ -33,9 +33,9 @@ class Gathered:
 
     def _allowed_part(self, listing: CatalogListing) -> CatalogListing:
         """Drop the skills whose source the policy refuses. A cached listing predates the policy."""
-        sources = {each.source for each in listing.adverts} - {""}
+        sources = {each.source for each in listing.entries} - {""}
         refused = set(filter(self._policy.refusal_of, sources))
-        return listing._replace(adverts=[a for a in listing.adverts if a.source not in refused])
+        return listing._replace(entries=[a for a in listing.entries if a.source not in refused])
 
     def _chosen(self, named: Sequence[str]) -> Iterator[Catalog]:
         configured = _configured(self._store)
@@ -118,7 +118,7 @@ def _configured(store: Store) -> dict[str, str]:
     """Join the project's catalogs with the user's. A folder is read from beside its store."""
     found: dict[str, str] = {}
     for each in (store, Store(Path.home() / DEFAULT_NAME)):
-        for name, source in read_wishes(each).catalogs.items():
+        for name, source in read_config(each).catalogs.items():
             beside = os.path.join(each.root.parent, source)
             is_folder = source.startswith(".") or os.path.exists(beside)
             found.setdefault(name, beside if is_folder else source)

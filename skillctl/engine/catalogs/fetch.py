@@ -9,11 +9,17 @@ from skillctl.base import report, userdirs
 from skillctl.base.errors import SkillError, os_errors
 from skillctl.base.filetree.disk import DiskFile
 from skillctl.base.filetree.nodes import join
-from skillctl.engine.catalogs.index import Advert, Catalog, CatalogListing, identity_of, remember
+from skillctl.engine.catalogs.index import (
+    Catalog,
+    CatalogEntry,
+    CatalogListing,
+    identity_of,
+    remember,
+)
 from skillctl.engine.fetcher import fetcher_for
 from skillctl.engine.preview import body_in
 from skillctl.engine.resolve import plugins
-from skillctl.engine.resolve.resolver import Recipient, select
+from skillctl.engine.resolve.resolver import TargetStore, select
 from skillctl.engine.resolve.selection import Choice
 from skillctl.engine.resolve.sources import open_spec
 from skillctl.formats.examples import example_requests
@@ -79,20 +85,20 @@ def _read(store: Store, catalog: Catalog, offline: bool) -> CatalogListing:
         is_package = catalog.is_implied and catalog.spec.kind == "package"
         opened = [fetcher.open(catalog.spec)] if is_package else open_spec(fetcher, catalog.spec)
         # Every store shares the listing, so it is made for one that holds nothing.
-        nobody = Recipient(Store(userdirs.cache_dir() / "catalogs"))
-        selection = select(opened, prefetch_up_to=0, recipient=nobody)
-        adverts = []
+        nobody = TargetStore(Store(userdirs.cache_dir() / "catalogs"))
+        selection = select(opened, prefetch_up_to=0, target=nobody)
+        entries = []
         for choice in selection.chosen:
-            adverts.append(advert := _advert(catalog, choice))
-            bodies[advert.identity] = body_in(choice)[:BODY_CHARACTERS]
-    adverts += filter(None, (_plugin(catalog, each, store) for each in selection.elsewhere))
-    listing = CatalogListing(catalog, adverts, lambda: bodies)
+            entries.append(listed := _entry(catalog, choice))
+            bodies[listed.identity] = body_in(choice)[:BODY_CHARACTERS]
+    entries += filter(None, (_plugin(catalog, each, store) for each in selection.elsewhere))
+    listing = CatalogListing(catalog, entries, lambda: bodies)
     if not offline or catalog.is_here:
         remember(listing, _places(catalog, selection.chosen))
     return listing
 
 
-def _advert(catalog: Catalog, choice: Choice) -> Advert:
+def _entry(catalog: Catalog, choice: Choice) -> CatalogEntry:
     (spec, source), skill = choice.opened, choice.candidate
     header = skill.header
     assert header is not None
@@ -102,10 +108,10 @@ def _advert(catalog: Catalog, choice: Choice) -> Advert:
         identity = identity_of(source.below(source.resolve(skill.folder) or ""))
     install, origin = _spelled(catalog, spec, skill.name)
     about = (header.name, header.description, header.tags, example_requests(header, {}))
-    return Advert(skill.name, *about, install, origin, skill.path, identity)
+    return CatalogEntry(skill.name, *about, install, origin, skill.path, identity)
 
 
-def _plugin(catalog: Catalog, listed: plugins.Listed, store: Store) -> Advert | None:
+def _plugin(catalog: Catalog, listed: plugins.Listed, store: Store) -> CatalogEntry | None:
     """Describe a plugin that lives in another repository, in its marketplace's words."""
     plugin = listed.described(store.root.parent)
     if plugin.source is None:
@@ -113,7 +119,7 @@ def _plugin(catalog: Catalog, listed: plugins.Listed, store: Store) -> Advert | 
     path = plugins.PREFIX + plugin.name
     install = _spelled(catalog, listed.marketplace, path)[0]
     identity = userdirs.key_for(plugin.source, plugin.path, plugin.name, plugin.description)
-    return Advert(
+    return CatalogEntry(
         plugin.name, "", plugin.description, [], [], install, plugin.source, path, identity
     )
 

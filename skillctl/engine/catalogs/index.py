@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from skillctl.base import userdirs
 from skillctl.base.filetree.nodes import Node
-from skillctl.base.ignored import is_litter
+from skillctl.base.ignored import is_junk
 from skillctl.base.version import __version__
 from skillctl.formats.source.spec import SourceSpec
 
@@ -37,7 +37,7 @@ class Catalog(NamedTuple):
         return self.spec.kind in ("local", "package")
 
 
-class Advert(NamedTuple):
+class CatalogEntry(NamedTuple):
     name: str
     declared_name: str
     description: str
@@ -56,14 +56,14 @@ class Advert(NamedTuple):
 
 class CatalogListing(NamedTuple):
     catalog: Catalog
-    adverts: list[Advert]
+    entries: list[CatalogEntry]
     # The start of each skill's instructions, by identity. Only indexing and previews need them.
     bodies: Callable[[], dict[str, str]]
 
 
 def identity_of(files: Iterable[tuple[str, Node]]) -> str:
     """Hash a skill's files by the ids that git gives them, so that none has to be fetched."""
-    kept = ((path, node) for path, node in files if node.kind != "folder" and not is_litter(path))
+    kept = ((path, node) for path, node in files if node.kind != "folder" and not is_junk(path))
     ids = sorted((path, node.content_id() or _blob_id(node)) for path, node in kept)
     return hashlib.sha256(ascii(ids).encode()).hexdigest()[:24]
 
@@ -99,7 +99,7 @@ def recall(catalog: Catalog) -> Recalled | None:
         age = time.time() - os.fstat(file.fileno()).st_mtime
         rows, stamps = json.loads(file.readline())
         listing = CatalogListing(
-            catalog, [Advert(*row) for row in rows], cache(partial(_bodies, path))
+            catalog, [CatalogEntry(*row) for row in rows], cache(partial(_bodies, path))
         )
         is_unchanged = all(_stamp(place) == stamp for place, stamp in dict(stamps).items())
         return Recalled(listing, is_unchanged and abs(age) < _FRESH_SECONDS)
@@ -115,7 +115,7 @@ def remember(listing: CatalogListing, places: Iterable[str]) -> None:
     with suppress(OSError):
         path.parent.mkdir(parents=True, exist_ok=True)
         with replacing(path, own_place, durable=False) as file:
-            for line in ([listing.adverts, stamps], listing.bodies()):
+            for line in ([listing.entries, stamps], listing.bodies()):
                 file.write(f"{json.dumps(line)}\n".encode())
 
 

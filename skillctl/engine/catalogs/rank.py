@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from skillctl.base import userdirs
 from skillctl.base.errors import SkillError
-from skillctl.engine.catalogs.index import Advert, CatalogListing, identity_of, key_of
+from skillctl.engine.catalogs.index import CatalogEntry, CatalogListing, identity_of, key_of
 from skillctl.formats.model import Header
 from skillctl.formats.source.spec import comparable, spell_pick
 from skillctl.formats.source.syntax import from_lock
@@ -35,23 +35,23 @@ class Hit(NamedTuple):
 
 class _Offered(NamedTuple):
     listing: CatalogListing
-    advert: Advert
+    listed: CatalogEntry
 
     @property
     def source(self) -> str:
-        return self.advert.source or self.listing.catalog.spec.location
+        return self.listed.source or self.listing.catalog.spec.location
 
     @property
     def install(self) -> str:
-        advert = self.advert
-        pick = advert.path if advert.path.startswith("plugin:") else advert.name
-        return advert.install or spell_pick(self.listing.catalog.spec, pick)
+        listed = self.listed
+        pick = listed.path if listed.path.startswith("plugin:") else listed.name
+        return listed.install or spell_pick(self.listing.catalog.spec, pick)
 
     def read_body(self) -> str:
-        return self.listing.bodies().get(self.advert.identity, "")
+        return self.listing.bodies().get(self.listed.identity, "")
 
 
-class Shelf:
+class CatalogIndex:
     """Every skill that `find` knows. An installed one stands for its copies in the catalogs."""
 
     def __init__(self, store: Store, listings: list[CatalogListing]) -> None:
@@ -64,7 +64,7 @@ class Shelf:
         # For an installed skill, the same skill in a catalog.
         self._twins: dict[str, _Offered] = {}
         self._offered: dict[str, _Offered] = {}
-        self._add_offered([_Offered(each, advert) for each in listings for advert in each.adverts])
+        self._add_offered([_Offered(each, listed) for each in listings for listed in each.entries])
 
     def _add_offered(self, offered: list[_Offered]) -> None:
         locked = {
@@ -73,12 +73,12 @@ class Shelf:
             if name in self._installed
         }
         for each in offered if locked else ():
-            if name := locked.get((comparable(each.source), each.advert.path)):
+            if name := locked.get((comparable(each.source), each.listed.path)):
                 self._twins.setdefault(name, each)
-        seen = {(each.advert.name, each.advert.identity) for each in self._twins.values()}
+        seen = {(each.listed.name, each.listed.identity) for each in self._twins.values()}
         namesakes = Counter[str]()
         for each in offered:
-            name, declared, description, tags, examples, *_, identity = each.advert
+            name, declared, description, tags, examples, *_, identity = each.listed
             if (name, identity) not in seen and self._store.whitelist.allows(name):
                 seen.add((name, identity))
                 namesakes[name] += 1
@@ -111,8 +111,8 @@ class Shelf:
     def _original(self, key: str) -> str:
         """Give the installed skill in place of its copy. Only a namesake's files are compared."""
         offered = self._offered.get(key)
-        skill = offered and self._installed.get(offered.advert.name)
-        if offered and skill and self._identity(skill) == offered.advert.identity:
+        skill = offered and self._installed.get(offered.listed.name)
+        if offered and skill and self._identity(skill) == offered.listed.identity:
             self._twins.setdefault(skill.name, offered)
             return skill.name
         return key
@@ -124,7 +124,7 @@ class Shelf:
 
     def _offer(self, key: str) -> Hit:
         each = self._offered[key]
-        name, description = each.advert.name, each.advert.description
+        name, description = each.listed.name, each.listed.description
         return Hit(name, description, each.source, each.install, False, each.read_body)
 
     def _own(self, name: str) -> Hit:

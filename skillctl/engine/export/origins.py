@@ -6,7 +6,7 @@ from skillctl.base import limits, report
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.nodes import MemoryNode, Tree
 from skillctl.engine.export.zip import Packable
-from skillctl.engine.install.place import Delivery
+from skillctl.engine.install.place import PreparedSkill
 from skillctl.engine.policy import policy_of
 from skillctl.engine.resolve.selection import Choice
 from skillctl.engine.upstream.locked import as_named, locked_tree, spec_of
@@ -32,32 +32,32 @@ def packed_origins(store: Store, skills: list[Packable]) -> Tree:
     return {ORIGINS: MemoryNode(Lock(portable).dump())} if portable else {}
 
 
-class Follower:
+class OriginResolver:
     """Makes a skill from a zip into an edited copy of the upstream version that the zip names."""
 
     def __init__(self, store: Store, fetcher: Fetcher) -> None:
         self._store, self._fetcher, self._policy = store, fetcher, policy_of(store)
         self._claims: dict[Source, dict[str, Entry]] = {}
         # The entry of each skill that follows its origin, by its name in the store.
-        self.followed: dict[str, Entry] = {}
+        self.resolved: dict[str, Entry] = {}
 
-    def follow(self, choice: Choice, delivery: Delivery) -> Delivery:
+    def resolve(self, choice: Choice, prepared: PreparedSkill) -> PreparedSkill:
         claim = self._claims_in(choice.opened.source).get(choice.candidate.folder)
         if claim is None:
-            return delivery
+            return prepared
         # The lock will name only the origin, so the screen will not see the zip.
         if refusal := self._policy.refusal_of(LOCAL):
             raise refusal
-        name = delivery.name
+        name = prepared.name
         is_renamed = claim.renamed or name != choice.candidate.name
         entry = claim._replace(
             renamed=is_renamed, renamed_digest=None, dependency=False, unknown={}
         )
         if (upstream := self._verified(name, entry)) is None:
-            return delivery
-        self.followed[name] = entry
+            return prepared
+        self.resolved[name] = entry
         pristine = as_named(upstream, name, entry)
-        return delivery._replace(entry=entry, upstream=upstream, pristine=pristine, is_relayed=True)
+        return prepared._replace(entry=entry, upstream=upstream, pristine=pristine, is_relayed=True)
 
     def _claims_in(self, source: Source) -> dict[str, Entry]:
         if source not in self._claims:

@@ -9,7 +9,7 @@ from typing import IO, NamedTuple
 from skillctl.base import report, system
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.nodes import Node, Tree, WithMode, join, parents, with_executable
-from skillctl.base.ignored import is_desktop_litter, is_unshareable, private_looking
+from skillctl.base.ignored import is_desktop_junk, is_unshareable, private_looking
 from skillctl.base.results import Problem
 from skillctl.engine.fetcher import fetcher_for
 from skillctl.engine.git import git_output, paths_in
@@ -78,7 +78,7 @@ def _packable(store: Store, found: Found, name: str) -> Packable:
     left_out = []
 
     def skip(path: str) -> bool:
-        if private := is_unshareable(path) or is_desktop_litter(path):
+        if private := is_unshareable(path) or is_desktop_junk(path):
             left_out.append(path)
         return private
 

@@ -10,17 +10,17 @@ from skillctl.base.filetree.hashes import digest
 from skillctl.base.names import fold
 from skillctl.base.results import Record, Skipped
 from skillctl.engine.install.place import (
-    Delivery,
+    PreparedSkill,
     check_name_is_free,
     gains_bundle,
     is_installed,
     take_in,
 )
 from skillctl.engine.install.prepare import warn_of_content
-from skillctl.engine.needs.detect import Needer, find_needs
-from skillctl.engine.needs.status import NeedStatus, Stock
+from skillctl.engine.needs.detect import SkillNeeds, find_needs
+from skillctl.engine.needs.status import NeedChecker, NeedStatus
 from skillctl.engine.resolve.selection import Choice
-from skillctl.engine.resolve.siblings import Home, Siblings
+from skillctl.engine.resolve.siblings import Siblings, SkillLocation
 from skillctl.formats.needs.reader import merged
 from skillctl.formats.source.spec import same_source
 from skillctl.sources.discovery import Candidate
@@ -34,8 +34,8 @@ _Key = tuple[int, str]
 
 
 class Dependency(NamedTuple):
-    delivery: Delivery
-    needer: Needer
+    prepared: PreparedSkill
+    skill_needs: SkillNeeds
 
 
 class InstalledSkill(Record):
@@ -48,7 +48,7 @@ class InstalledSkill(Record):
     origin: str | None = None
 
 
-class Brought(NamedTuple):
+class PlannedDependencies(NamedTuple):
     """What a plan makes of the dependencies."""
 
     placed: list[Dependency]
@@ -62,60 +62,60 @@ class Dependencies:
     def __init__(
         self,
         store: Store,
-        deliver: Callable[[Home, Candidate], Delivery],
-        is_excepted: Callable[[Home, Candidate], bool],
+        prepare: Callable[[SkillLocation, Candidate], PreparedSkill],
+        is_excepted: Callable[[SkillLocation, Candidate], bool],
     ) -> None:
-        self._store, self._deliver, self._is_excepted = store, deliver, is_excepted
+        self._store, self._prepare, self._is_excepted = store, prepare, is_excepted
         # Each with the reason, if it cannot come.
         self._fetched: dict[_Key, Dependency | str] = {}
 
     @property
-    def deliveries(self) -> list[Delivery]:
-        return [each.delivery for each in self._fetched.values() if isinstance(each, Dependency)]
+    def prepared_skills(self) -> list[PreparedSkill]:
+        return [each.prepared for each in self._fetched.values() if isinstance(each, Dependency)]
 
-    def fetch_for(self, asked: list[Needer]) -> None:
-        seen = {_key(each.home) for each in asked if each.home}
+    def fetch_for(self, asked: list[SkillNeeds]) -> None:
+        seen = {_key(each.location) for each in asked if each.location}
         wave = asked
         while wave:
-            homes = {_key(home): home for each in wave for home in _required(each)}
-            new = [home for key, home in homes.items() if key not in seen]
-            seen.update(homes)
-            for siblings in {home.siblings for home in new}:
+            locations = {_key(location): location for each in wave for location in _required(each)}
+            new = [location for key, location in locations.items() if key not in seen]
+            seen.update(locations)
+            for siblings in {location.siblings for location in new}:
                 # Only a head start: a failure is met again below, skill by skill.
                 with suppress(SkillError):
                     siblings.source.prefetch(h.folder for h in new if h.siblings is siblings)
-            fetched = {_key(home): self._fetch(home) for home in new}
+            fetched = {_key(location): self._fetch(location) for location in new}
             self._fetched |= fetched
-            wave = [each.needer for each in fetched.values() if isinstance(each, Dependency)]
+            wave = [each.skill_needs for each in fetched.values() if isinstance(each, Dependency)]
 
-    def _fetch(self, home: Home) -> Dependency | str:
+    def _fetch(self, location: SkillLocation) -> Dependency | str:
         try:
             with os_errors():
-                candidate = home.siblings.candidate(home.folder)
+                candidate = location.siblings.candidate(location.folder)
                 if candidate.header is None:
                     return candidate.reason
-                if not self._store.whitelist.allows(candidate.name, home.spec.location):
+                if not self._store.whitelist.allows(candidate.name, location.spec.location):
                     return "it is outside the whitelist"
-                if self._is_excepted(home, candidate):
+                if self._is_excepted(location, candidate):
                     return "--except names it"
-                delivery = self._deliver(home, candidate)
+                prepared = self._prepare(location, candidate)
                 # A file that cannot be read must fail here, and not in the middle of the change.
-                digest(delivery.files)
+                digest(prepared.files)
         except SkillError as error:
             return error.message
-        return Dependency(delivery, needer_of(delivery, home, candidate))
+        return Dependency(prepared, needs_of(prepared, location, candidate))
 
-    def place(self, plan: Plan, asked: list[Needer]) -> Brought:
+    def place(self, plan: Plan, asked: list[SkillNeeds]) -> PlannedDependencies:
         """Add to the plan what `asked` requires. One that is left out brings nothing in turn."""
         taken = {fold(each.name) for each in asked}
         required_by: dict[_Key, list[str]] = {}
         placed: dict[_Key, Dependency] = {}
         reasons: dict[_Key, str] = {}
         pending = list(asked)
-        for needer in pending:
-            for key in dict.fromkeys(map(_key, _required(needer))):
+        for skill_needs in pending:
+            for key in dict.fromkeys(map(_key, _required(skill_needs))):
                 is_new = key not in required_by
-                required_by.setdefault(key, []).append(needer.name)
+                required_by.setdefault(key, []).append(skill_needs.name)
                 if not is_new or (each := self._fetched.get(key)) is None:
                     continue
                 if isinstance(each, str):
@@ -124,119 +124,128 @@ class Dependencies:
                 try:
                     if _place_dependency(plan, each, taken):
                         placed[key] = each
-                    if key in placed or not _is_other_version(plan, each.delivery):
-                        pending.append(each.needer)
+                    if key in placed or not _is_other_version(plan, each.prepared):
+                        pending.append(each.skill_needs)
                 except SkillError as error:
                     reasons[key] = error.message
         skills = [
-            InstalledSkill(name=each.delivery.name, path=key[1], required_by=required_by[key])
+            InstalledSkill(name=each.prepared.name, path=key[1], required_by=required_by[key])
             for key, each in placed.items()
         ]
         left_out = [
             Skipped(path=key[1], message=f"needed by {report.some(required_by[key], 3)}, but {why}")
             for key, why in reasons.items()
         ]
-        return Brought(list(placed.values()), skills, left_out)
+        return PlannedDependencies(list(placed.values()), skills, left_out)
 
 
-def needer_of(delivery: Delivery, home: Home, candidate: Candidate) -> Needer:
+def needs_of(prepared: PreparedSkill, location: SkillLocation, candidate: Candidate) -> SkillNeeds:
     """Read an arriving skill's needs. A bundle has its files, but still requires its skills."""
-    needs = find_needs(delivery.plain or delivery.files, home, candidate.header)
-    if delivery.plain:
+    needs = find_needs(prepared.plain or prepared.files, location, candidate.header)
+    if prepared.plain:
         skills = [
             each._replace(path="") for each in needs if each.kind == "skill" and each.required
         ]
-        needs = merged([*skills, *find_needs(delivery.files, home, candidate.header)])
-    return Needer(delivery.name, needs, home)
+        needs = merged([*skills, *find_needs(prepared.files, location, candidate.header)])
+    return SkillNeeds(prepared.name, needs, location)
 
 
-def _key(home: Home) -> _Key:
-    return id(home.siblings.source), home.folder
+def _key(location: SkillLocation) -> _Key:
+    return id(location.siblings.source), location.folder
 
 
-def _required(needer: Needer) -> Iterator[Home]:
-    for need in needer.needs:
-        if need.required and needer.home and (folder := needer.home.folder_of(need)):
-            yield needer.home._replace(folder=folder)
+def _required(skill_needs: SkillNeeds) -> Iterator[SkillLocation]:
+    for need in skill_needs.needs:
+        if (
+            need.required
+            and skill_needs.location
+            and (folder := skill_needs.location.folder_of(need))
+        ):
+            yield skill_needs.location._replace(folder=folder)
 
 
 def _place_dependency(plan: Plan, dependency: Dependency, taken: set[str]) -> bool:
     """Plan for one dependency, unless it is there already. Raises if it has to be left out."""
-    delivery, home = dependency.delivery, dependency.needer.home
-    assert home is not None
-    name, holder = delivery.name, plan.holder_of(delivery.name)
+    prepared, location = dependency.prepared, dependency.skill_needs.location
+    assert location is not None
+    name, holder = prepared.name, plan.holder_of(prepared.name)
     locked = plan.lock.skills.get(holder or "")
-    entry = delivery.entry and delivery.entry._replace(dependency=True)
-    if fold(name) in taken and not (locked and same_source(locked.source, home.spec.location)):
+    entry = prepared.entry and prepared.entry._replace(dependency=True)
+    if fold(name) in taken and not (locked and same_source(locked.source, location.spec.location)):
         raise SkillError("name-taken", "another skill of this change has its name")
-    if locked and same_source(locked.source, home.spec.location):
-        if holder != name or not gains_bundle(plan, delivery, locked):
+    if locked and same_source(locked.source, location.spec.location):
+        if holder != name or not gains_bundle(plan, prepared, locked):
             return False
         entry = entry and entry._replace(dependency=locked.dependency)
-    elif holder and delivery.entry is None and is_installed(plan, delivery, None, holder, False):
+    elif holder and prepared.entry is None and is_installed(plan, prepared, None, holder, False):
         return False
     else:
         check_name_is_free(plan, name)
-        _check_not_put_aside(plan, name, home)
-    take_in(plan, delivery._replace(entry=entry))
+        _check_not_put_aside(plan, name, location)
+    take_in(plan, prepared._replace(entry=entry))
     taken.add(fold(name))
     return True
 
 
-def _is_other_version(plan: Plan, delivery: Delivery) -> bool:
+def _is_other_version(plan: Plan, prepared: PreparedSkill) -> bool:
     """Whether the installed skill differs from the fetched one, whose needs are then not its."""
-    locked = plan.lock.skills.get(delivery.name)
-    fetched = [delivery.upstream, delivery.plain] if delivery.plain else [delivery.upstream]
+    locked = plan.lock.skills.get(prepared.name)
+    fetched = [prepared.upstream, prepared.plain] if prepared.plain else [prepared.upstream]
     return locked is not None and locked.digest not in map(digest, fetched)
 
 
-def _check_not_put_aside(plan: Plan, name: str, home: Home) -> None:
+def _check_not_put_aside(plan: Plan, name: str, location: SkillLocation) -> None:
     """Refuse to bring a skill again that the user has renamed or archived."""
     for other, entry in plan.lock.skills.items():
-        if entry.folder == home.folder and same_source(entry.source, home.spec.location):
+        if entry.folder == location.folder and same_source(entry.source, location.spec.location):
             raise SkillError("name-taken", f"it is installed as {other}")
     if any(each.name == name for each in lookup.archives(plan.store)):
         raise SkillError("name-taken", f"it is archived; `skillctl unarchive {name}` restores it")
 
 
-def needers_of(delivered: list[tuple[Choice, Delivery]]) -> list[Needer]:
+def needs_of_all(loaded: list[tuple[Choice, PreparedSkill]]) -> list[SkillNeeds]:
     arriving: dict[Source, list[Candidate]] = {}
-    for choice, _ in delivered:
+    for choice, _ in loaded:
         arriving.setdefault(choice.opened.source, []).append(choice.candidate)
     siblings = {source: Siblings(source, each) for source, each in arriving.items()}
-    needers = []
-    for done, (((spec, source), candidate, _), delivery) in enumerate(delivered):
-        report.progress("Reading needs", done, len(delivered))
-        home = Home(spec, siblings[source], candidate.folder)
-        needers.append(needer_of(delivery, home, candidate))
-    return needers
+    all_needs = []
+    for done, (((spec, source), candidate, _), prepared) in enumerate(loaded):
+        report.progress("Reading needs", done, len(loaded))
+        location = SkillLocation(spec, siblings[source], candidate.folder)
+        all_needs.append(needs_of(prepared, location, candidate))
+    return all_needs
 
 
-def conclude(plan: Plan, asked: list[Needer], brought: Brought) -> list[NeedStatus]:
+def conclude(plan: Plan, asked: list[SkillNeeds], brought: PlannedDependencies) -> list[NeedStatus]:
     """Warn of what was left out or broke, and return the needs that the plan leaves unmet.
 
     It goes by the plan and not by the disk, so a dry run gets the same answer.
     """
-    warn_of_content([each.delivery for each in brought.placed])
+    warn_of_content([each.prepared for each in brought.placed])
     for each in brought.left_out:
         report.warn("dependency-left-out", f"left out {each.path}: {each.message}")
-    needers = [*{each.name: each for each in asked}.values(), *(e.needer for e in brought.placed)]
+    all_needs = [
+        *{each.name: each for each in asked}.values(),
+        *(e.skill_needs for e in brought.placed),
+    ]
     trees = {each.name: each.files for each in plan.arrivals}
-    entries = plan.lock.skills | {name: pin.entry for name, pin in plan.pins.items()}
-    unmet = Stock(plan.store, entries, trees).unmet(needers)
-    _warn_of_names(plan, needers, unmet)
+    entries = plan.lock.skills | {
+        name: pending.entry for name, pending in plan.pending_entries.items()
+    }
+    unmet = NeedChecker(plan.store, entries, trees).unmet(all_needs)
+    _warn_of_names(plan, all_needs, unmet)
     return unmet
 
 
-def _warn_of_names(plan: Plan, needers: list[Needer], unmet: list[NeedStatus]) -> None:
+def _warn_of_names(plan: Plan, all_needs: list[SkillNeeds], unmet: list[NeedStatus]) -> None:
     """Say so if a skill is not called after its folder in the source, and a link expects that."""
     arrived = {each.name for each in plan.arrivals}
     present = {*arrived, *plan.store.every_folder()}
     new = arrived - plan.lock_before.skills.keys()
     moves = {
         old: each.name
-        for each in needers
-        if each.name in new and each.home and (old := each.home.folder.rpartition("/")[2])
+        for each in all_needs
+        if each.name in new and each.location and (old := each.location.folder.rpartition("/")[2])
         if old not in present
     }
     if not moves:

@@ -6,22 +6,22 @@ from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.names import check_new_name
 from skillctl.engine.install.dependencies import (
-    Brought,
     Dependencies,
     InstalledSkill,
+    PlannedDependencies,
     conclude,
-    needers_of,
+    needs_of_all,
 )
 from skillctl.engine.install.options import Installed, InstallOptions, NothingInstallable
-from skillctl.engine.install.place import Delivery, Placement, place
+from skillctl.engine.install.place import Placement, PreparedSkill, place
 from skillctl.engine.install.prepare import copied, linked, warn_of_content
-from skillctl.engine.install.resolution import Order
+from skillctl.engine.install.resolution import Resolution
 from skillctl.engine.install.warnings import warn_of_git_ignored, warn_of_selection
-from skillctl.engine.lint.visibility import warn_of_sightings
-from skillctl.engine.resolve.selection import Choice, Exceptions, Selection, sort_set_aside
-from skillctl.engine.resolve.siblings import Home, Siblings
+from skillctl.engine.lint.visibility import warn_of_visibility
+from skillctl.engine.resolve.selection import Choice, Excludes, Selection, sort_set_aside
+from skillctl.engine.resolve.siblings import Siblings, SkillLocation
 from skillctl.engine.transaction import change
-from skillctl.engine.upstream.follow import record_wish, resume_following
+from skillctl.engine.upstream.follow import resume_following, start_following
 from skillctl.formats.source.spec import SourceSpec
 from skillctl.links.agents import checked_agents
 from skillctl.sources.discovery import Candidate
@@ -41,42 +41,44 @@ _FAULTS_OF_ONE_SKILL = (
 )
 
 
-def install_ordered(store: Store, action: str, order: Order, options: InstallOptions) -> Installed:
+def install_resolved(
+    store: Store, action: str, resolution: Resolution, options: InstallOptions
+) -> Installed:
     """Install the skills of an order, and those that they require."""
-    sources, selection, recipient = order
-    deliverer = _Deliverer(store, options)
-    delivered = deliverer.chosen(selection)
+    sources, selection, target = resolution
+    preparer = _Preparer(store, options)
+    loaded = preparer.chosen(selection)
     if relay := options.relay:
-        delivered = [(choice, relay(choice, delivery)) for choice, delivery in delivered]
-    if not delivered:
+        loaded = [(choice, relay(choice, prepared)) for choice, prepared in loaded]
+    if not loaded:
         raise _nothing_installable(selection.set_aside)
-    asked = needers_of(delivered)
-    excepted = Exceptions(options.excepted)
-    dependencies = Dependencies(store, deliverer.dependency, lambda _, each: excepted.covers(each))
+    asked = needs_of_all(loaded)
+    excepted = Excludes(options.excepted)
+    dependencies = Dependencies(store, preparer.dependency, lambda _, each: excepted.covers(each))
     if options.brings_dependencies:
         dependencies.fetch_for(asked)
 
-    def fill(plan: Plan) -> tuple[Plan, Placement, Brought]:
+    def fill(plan: Plan) -> tuple[Plan, Placement, PlannedDependencies]:
         for agent in checked_agents(store, options.agents):
             plan.lock.agents[agent] = (
                 "copy" if options.copy else plan.lock.agents.get(agent, "link")
             )
-        placement = place(plan, [delivery for _, delivery in delivered], options.force)
+        placement = place(plan, [prepared for _, prepared in loaded], options.force)
         for spec, _ in sources:
             if options.follow:
-                record_wish(plan, spec, options.skills, options.excepted)
-            resume_following(plan, spec, [choice.candidate.name for choice, _ in delivered])
+                start_following(plan, spec, options.skills, options.excepted)
+            resume_following(plan, spec, [choice.candidate.name for choice, _ in loaded])
         return plan, placement, dependencies.place(plan, asked)
 
     plan, placement, brought = change(store, action, fill, options.dry_run, fail_on=options.fail_on)
     if placement.installed:
         _warn_of_sources([opened.spec for opened in selection.sources])
         warn_of_selection(selection, {each.path for each in placement.installed})
-        _warn_of_deliveries(placement)
+        _warn_of_placement(placement)
         warn_of_git_ignored(store, placement.installed)
-    arrived = [*placement.installed, *(each.delivery for each in brought.placed)]
+    arrived = [*placement.installed, *(each.prepared for each in brought.placed)]
     headers = {each.name: each.header for _, each, _ in selection.chosen}
-    warn_of_sightings(store, {each.name: each.files for each in arrived}, recipient.agents, headers)
+    warn_of_visibility(store, {each.name: each.files for each in arrived}, target.agents, headers)
     result = _result(placement, selection.set_aside)
     result.needs = conclude(plan, asked, brought)
     result.installed += brought.skills
@@ -84,12 +86,12 @@ def install_ordered(store: Store, action: str, order: Order, options: InstallOpt
     result._new_agents = [
         each
         for each in plan.lock.agents
-        if each not in plan.lock_before.agents and each not in plan.wishes.agents
+        if each not in plan.lock_before.agents and each not in plan.config.agents
     ]
     return result
 
 
-class _Deliverer:
+class _Preparer:
     def __init__(self, store: Store, options: InstallOptions) -> None:
         self._store, self._options = store, options
         # Without --force, a skill that was installed as a bundle stays one.
@@ -97,31 +99,33 @@ class _Deliverer:
         self._siblings = cache(Siblings)
         self._bundled = {name for name, entry in entries.items() if entry.bundled}
 
-    def chosen(self, selection: Selection) -> list[tuple[Choice, Delivery]]:
+    def chosen(self, selection: Selection) -> list[tuple[Choice, PreparedSkill]]:
         """Load the chosen skills, and set aside the broken ones that were not asked for by name."""
-        delivered = []
+        loaded = []
         new_name = self._options.new_name
         for done, choice in enumerate(selection.chosen):
             report.progress("Checking skills", done, len(selection.chosen))
             (spec, source), candidate = choice.opened, choice.candidate
             name = candidate.name if new_name is None else check_new_name(new_name)
-            home = Home(spec, self._siblings(source), candidate.folder)
+            location = SkillLocation(spec, self._siblings(source), candidate.folder)
             try:
-                delivered.append((choice, self._load(home, candidate, name)))
+                loaded.append((choice, self._load(location, candidate, name)))
             except SkillError as error:
                 if choice.named or error.code not in _FAULTS_OF_ONE_SKILL:
                     raise
                 candidate.set_aside("broken", error.message, error.hint)
                 selection.set_aside.append(candidate)
-        return delivered
+        return loaded
 
-    def dependency(self, home: Home, candidate: Candidate) -> Delivery:
-        return self._load(home, candidate, candidate.name)
+    def dependency(self, location: SkillLocation, candidate: Candidate) -> PreparedSkill:
+        return self._load(location, candidate, candidate.name)
 
-    def _load(self, home: Home, candidate: Candidate, name: str) -> Delivery:
+    def _load(self, location: SkillLocation, candidate: Candidate, name: str) -> PreparedSkill:
         if self._options.editable:
-            return linked(self._store, home.spec, candidate, name)
-        return copied(home, candidate, name, bundles=self._options.bundle or name in self._bundled)
+            return linked(self._store, location.spec, candidate, name)
+        return copied(
+            location, candidate, name, bundles=self._options.bundle or name in self._bundled
+        )
 
 
 def _result(placement: Placement, set_aside: list[Candidate], *, warns: bool = True) -> Installed:
@@ -154,7 +158,7 @@ def _warn_of_sources(specs: list[SourceSpec]) -> None:
             )
 
 
-def _warn_of_deliveries(placement: Placement) -> None:
+def _warn_of_placement(placement: Placement) -> None:
     for name, refs in placement.redirected.items():
         old, new = (ref or "no ref" for ref in refs)
         report.warn("ref-changed", f"{name} has the same files, but follows {new} instead of {old}")

@@ -15,7 +15,7 @@ from skillctl.store.store import Store
 
 if TYPE_CHECKING:
     from skillctl.engine.install.dependencies import InstalledSkill
-    from skillctl.engine.install.place import Delivery
+    from skillctl.engine.install.place import PreparedSkill
     from skillctl.engine.needs.status import NeedStatus
     from skillctl.engine.resolve.selection import Choice
     from skillctl.formats.model import Severity
@@ -40,7 +40,7 @@ class InstallOptions(NamedTuple):
     # Narrows the skills on offer, as the interactive picker does.
     choose: Callable[[list[Choice]], list[Choice]] | None = None
     # May give a skill another origin than the source that it was read from.
-    relay: Callable[[Choice, Delivery], Delivery] | None = None
+    relay: Callable[[Choice, PreparedSkill], PreparedSkill] | None = None
 
 
 class Installed(Result):

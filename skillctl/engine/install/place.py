@@ -13,12 +13,12 @@ from skillctl.base.names import fold
 from skillctl.engine.upstream.locked import spec_of
 from skillctl.formats.source.spec import spell_source
 from skillctl.store.lockfile import Entry
-from skillctl.store.state import is_husk
+from skillctl.store.state import is_empty_folder
 from skillctl.store.store import Store
-from skillctl.store.transaction.plan import Pin, Plan
+from skillctl.store.transaction.plan import PendingEntry, Plan
 
 
-class Delivery(NamedTuple):
+class PreparedSkill(NamedTuple):
     """A skill that has been fetched, and waits for its place."""
 
     name: str
@@ -43,50 +43,52 @@ class Delivery(NamedTuple):
 
 
 class Placement(NamedTuple):
-    installed: list[Delivery]
-    unchanged: list[Delivery]
+    installed: list[PreparedSkill]
+    unchanged: list[PreparedSkill]
     # Skills whose files were here already, each with its old and new ref.
     redirected: dict[str, tuple[str | None, str | None]]
     # The skills that made way for those of their names.
     replaced: list[str]
 
 
-def place(plan: Plan, deliveries: list[Delivery], force: bool) -> Placement:
+def place(plan: Plan, prepared_skills: list[PreparedSkill], force: bool) -> Placement:
     placement = Placement([], [], {}, [])
     refused = []
-    for delivery in _without_repeats(deliveries):
-        holder = plan.holder_of(delivery.name)
+    for prepared in _without_repeats(prepared_skills):
+        holder = plan.holder_of(prepared.name)
         locked = plan.lock.skills.get(holder or "")
-        is_claimed = locked is not None and not _same_origin(delivery, locked)
+        is_claimed = locked is not None and not _same_origin(prepared, locked)
         if holder is None:
-            plan.add(delivery.name, delivery.content)
+            plan.add(prepared.name, prepared.content)
         elif not is_claimed and is_vacant(plan, holder):
             plan.remove(holder)
-            plan.add(delivery.name, delivery.content)
-        elif is_installed(plan, delivery, locked, holder, force):
-            if locked is None or delivery.entry is None or locked.ref == delivery.entry.ref:
-                placement.unchanged.append(delivery)
+            plan.add(prepared.name, prepared.content)
+        elif is_installed(plan, prepared, locked, holder, force):
+            if locked is None or prepared.entry is None or locked.ref == prepared.entry.ref:
+                placement.unchanged.append(prepared)
                 _mark_as_asked_for(plan, holder)
                 continue
-            placement.redirected[delivery.name] = (locked.ref, delivery.entry.ref)
-        elif locked is None and _was_placed(plan, delivery):
-            report.debug(f"{delivery.name} is here already, and gets its lock entry back")
-        elif force or (holder == delivery.name and _gives_way(plan, delivery, locked)):
+            placement.redirected[prepared.name] = (locked.ref, prepared.entry.ref)
+        elif locked is None and _was_placed(plan, prepared):
+            report.debug(f"{prepared.name} is here already, and gets its lock entry back")
+        elif force or (holder == prepared.name and _gives_way(plan, prepared, locked)):
             placement.replaced.append(holder)
             plan.remove_skill(holder)
-            plan.add(delivery.name, delivery.content)
+            plan.add(prepared.name, prepared.content)
         else:
-            refused.append((delivery, locked))
+            refused.append((prepared, locked))
             continue
-        plan.arrive(delivery.name, delivery.files)
-        if delivery.entry is not None:
-            plan.pin(delivery.name, Pin(delivery.entry, delivery.upstream, delivery.pristine))
-        if delivery.entry is None or delivery.is_relayed:
-            plan.renew_identity(delivery.name)
-        placement.installed.append(delivery)
+        plan.arrive(prepared.name, prepared.files)
+        if prepared.entry is not None:
+            plan.set_entry(
+                prepared.name, PendingEntry(prepared.entry, prepared.upstream, prepared.pristine)
+            )
+        if prepared.entry is None or prepared.is_relayed:
+            plan.renew_identity(prepared.name)
+        placement.installed.append(prepared)
     if refused:
-        raise _taken(plan.store, refused, len(deliveries))
-    plan.names = [delivery.name for delivery in placement.installed]
+        raise _taken(plan.store, refused, len(prepared_skills))
+    plan.names = [prepared.name for prepared in placement.installed]
     return placement
 
 
@@ -98,17 +100,17 @@ def check_name_is_free(plan: Plan, name: str, hint: str = "") -> None:
         raise SkillError("name-taken", f"its name is taken by {_owner(locked)}", hint)
 
 
-def take_in(plan: Plan, delivery: Delivery) -> None:
+def take_in(plan: Plan, prepared: PreparedSkill) -> None:
     """Add a skill to a plan, in place of whatever has its name. A refusal changes nothing."""
-    name, holder = delivery.name, plan.holder_of(delivery.name)
+    name, holder = prepared.name, plan.holder_of(prepared.name)
     if holder:
         plan.check_unmounted(holder)
-    plan.arrive(name, delivery.files)
+    plan.arrive(name, prepared.files)
     if holder:
         plan.remove(holder)
-    plan.add(name, delivery.pristine)
-    if delivery.entry is not None:
-        plan.pin(name, Pin(delivery.entry, delivery.upstream, delivery.pristine))
+    plan.add(name, prepared.pristine)
+    if prepared.entry is not None:
+        plan.set_entry(name, PendingEntry(prepared.entry, prepared.upstream, prepared.pristine))
     plan.names.append(name)
 
 
@@ -123,93 +125,95 @@ def _mark_as_asked_for(plan: Plan, name: str) -> None:
             plan.placed[name] = placed._replace(entry=plan.lock.skills[name])
 
 
-def _gives_way(plan: Plan, delivery: Delivery, locked: Entry | None) -> bool:
+def _gives_way(plan: Plan, prepared: PreparedSkill, locked: Entry | None) -> bool:
     """Whether another form of this skill may be replaced without --force, as nothing is lost."""
-    if locked is None or not _same_origin(delivery, locked):
+    if locked is None or not _same_origin(prepared, locked):
         return False
     # The user never chose the version of a skill that came as a dependency.
-    is_spare = locked.dependency and _is_untouched(plan, delivery.name, locked)
-    return is_spare or gains_bundle(plan, delivery, locked)
+    is_spare = locked.dependency and _is_untouched(plan, prepared.name, locked)
+    return is_spare or gains_bundle(plan, prepared, locked)
 
 
-def gains_bundle(plan: Plan, delivery: Delivery, locked: Entry) -> bool:
+def gains_bundle(plan: Plan, prepared: PreparedSkill, locked: Entry) -> bool:
     """Whether this is the bundle of the very files that are installed."""
-    return _is_bundle_of(delivery, locked) and _is_untouched(plan, delivery.name, locked)
+    return _is_bundle_of(prepared, locked) and _is_untouched(plan, prepared.name, locked)
 
 
-def _is_bundle_of(delivery: Delivery, locked: Entry | None) -> bool:
-    if locked is None or delivery.plain is None or not _same_origin(delivery, locked):
+def _is_bundle_of(prepared: PreparedSkill, locked: Entry | None) -> bool:
+    if locked is None or prepared.plain is None or not _same_origin(prepared, locked):
         return False
-    return digest(delivery.plain) == locked.digest
+    return digest(prepared.plain) == locked.digest
 
 
 def _is_untouched(plan: Plan, name: str, locked: Entry) -> bool:
     return plan.exists(name) and digest(read_tree(plan.store.root / name)) == locked.expected_digest
 
 
-def _without_repeats(deliveries: list[Delivery]) -> list[Delivery]:
-    first: dict[str, Delivery] = {}
-    for delivery in deliveries:
-        other = first.setdefault(fold(delivery.name), delivery)
-        if other is not delivery and digest(other.content) != digest(delivery.content):
+def _without_repeats(prepared_skills: list[PreparedSkill]) -> list[PreparedSkill]:
+    first: dict[str, PreparedSkill] = {}
+    for prepared in prepared_skills:
+        other = first.setdefault(fold(prepared.name), prepared)
+        if other is not prepared and digest(other.content) != digest(prepared.content):
             origins = [
-                f"{a.entry.source} ({a.path})" if a.entry else a.path for a in (other, delivery)
+                f"{a.entry.source} ({a.path})" if a.entry else a.path for a in (other, prepared)
             ]
             raise SkillError(
                 "name-taken",
-                f"two skills are called '{delivery.name}': {' and '.join(origins)}",
+                f"two skills are called '{prepared.name}': {' and '.join(origins)}",
                 "Install one of them separately, with --as NEW-NAME.",
             )
     return list(first.values())
 
 
 def is_vacant(plan: Plan, name: str) -> bool:
-    return not plan.exists(name) or is_husk(plan.store.root / name)
+    return not plan.exists(name) or is_empty_folder(plan.store.root / name)
 
 
-def _same_origin(delivery: Delivery, locked: Entry | None) -> bool:
-    if locked is None or delivery.entry is None:
+def _same_origin(prepared: PreparedSkill, locked: Entry | None) -> bool:
+    if locked is None or prepared.entry is None:
         return False
-    sources = {each.source.rstrip("/").removesuffix(".git") for each in (locked, delivery.entry)}
-    return len(sources) == 1 and locked.path == delivery.entry.path
+    sources = {each.source.rstrip("/").removesuffix(".git") for each in (locked, prepared.entry)}
+    return len(sources) == 1 and locked.path == prepared.entry.path
 
 
 def is_installed(
-    plan: Plan, delivery: Delivery, locked: Entry | None, holder: str, force: bool
+    plan: Plan, prepared: PreparedSkill, locked: Entry | None, holder: str, force: bool
 ) -> bool:
     """Whether this very thing is there already. Local edits count against it only with force."""
     if locked is not None:
-        if not _same_origin(delivery, locked) or locked.digest != digest(delivery.upstream):
+        if not _same_origin(prepared, locked) or locked.digest != digest(prepared.upstream):
             return False
-    elif delivery.entry is not None:
+    elif prepared.entry is not None:
         return False
-    if holder != delivery.name or not os.path.lexists(plan.store.root / holder):
+    if holder != prepared.name or not os.path.lexists(plan.store.root / holder):
         return False
-    if locked is not None and not (force or delivery.is_relayed):
+    if locked is not None and not (force or prepared.is_relayed):
         return True
-    return fingerprint(read_tree(plan.store.root / holder)) == fingerprint(delivery.content)
+    return fingerprint(read_tree(plan.store.root / holder)) == fingerprint(prepared.content)
 
 
-def _was_placed(plan: Plan, delivery: Delivery) -> bool:
-    placed = plan.placed.get(delivery.name)
-    if placed is None or not _same_origin(delivery, placed.entry) or not plan.exists(delivery.name):
+def _was_placed(plan: Plan, prepared: PreparedSkill) -> bool:
+    placed = plan.placed.get(prepared.name)
+    if placed is None or not _same_origin(prepared, placed.entry) or not plan.exists(prepared.name):
         return False
-    return fingerprint(read_tree(plan.store.root / delivery.name)) == fingerprint(delivery.content)
+    return fingerprint(read_tree(plan.store.root / prepared.name)) == fingerprint(prepared.content)
 
 
-def _taken(store: Store, refused: list[tuple[Delivery, Entry | None]], asked: int) -> SkillError:
-    names = report.some([f"'{delivery.name}'" for delivery, _ in refused])
-    delivery, locked = refused[0]
+def _taken(
+    store: Store, refused: list[tuple[PreparedSkill, Entry | None]], asked: int
+) -> SkillError:
+    names = report.some([f"'{prepared.name}'" for prepared, _ in refused])
+    prepared, locked = refused[0]
     if all(_is_bundle_of(*pair) for pair in refused):
         return SkillError(
             "name-taken",
             f"bundling would replace your edits to {names}",
             "See them with `skillctl diff`, then add --force, which can be undone.",
         )
-    if all(_same_origin(*pair) for pair in refused) and not delivery.is_relayed:
+    if all(_same_origin(*pair) for pair in refused) and not prepared.is_relayed:
         words = ["update"]
-        if locked and delivery.entry and delivery.entry.commit and locked.ref != delivery.entry.ref:
-            words += [*(each.name for each, _ in refused), "--to", delivery.entry.ref or "HEAD"]
+        if locked and prepared.entry and prepared.entry.commit and locked.ref != prepared.entry.ref:
+            words += [*(each.name for each, _ in refused), "--to", prepared.entry.ref or "HEAD"]
         return SkillError(
             "name-taken",
             f"another version of {names} is installed",
@@ -218,15 +222,15 @@ def _taken(store: Store, refused: list[tuple[Delivery, Entry | None]], asked: in
     if len(refused) > 1:
         message = f"the names {names} are taken"
     else:
-        message = f"the name '{delivery.name}' is taken by {_owner(locked)}"
+        message = f"the name '{prepared.name}' is taken by {_owner(locked)}"
     hint = "Use --as NEW-NAME to keep both, or --force, which can be undone."
     if asked > len(refused):
         flags = shlex.join(word for each, _ in refused for word in ("--except", each.name))
         hint = f"Install the rest with `{flags}`, or replace with --force, which can be undone."
     elif asked > 1:
         hint = "Install each by itself with --as NEW-NAME, or use --force, which can be undone."
-    if locked and delivery.entry and not (refused[1:] or delivery.is_relayed):
-        source = spell_source(spec_of(store, delivery.entry))
-        command = store.command("update", delivery.name, "--source", source)
+    if locked and prepared.entry and not (refused[1:] or prepared.is_relayed):
+        source = spell_source(spec_of(store, prepared.entry))
+        command = store.command("update", prepared.name, "--source", source)
         hint = f"{hint} If it is the same skill in a new place, {command} keeps your edits."
     return SkillError("name-taken", message, hint)

@@ -9,8 +9,8 @@ from skillctl.base.filetree.nodes import link_to
 from skillctl.base.filetree.symlinks import links_can_be_relative
 from skillctl.base.ignored import is_unshareable
 from skillctl.base.names import check_holdable
-from skillctl.engine.install.place import Delivery
-from skillctl.engine.resolve.siblings import Home
+from skillctl.engine.install.place import PreparedSkill
+from skillctl.engine.resolve.siblings import SkillLocation
 from skillctl.engine.upstream.locked import cache_download
 from skillctl.formats.header import read_header
 from skillctl.formats.set_name import with_name
@@ -25,8 +25,10 @@ STDIN = SourceSpec("local", "stdin", "")
 _DOUBTFUL_LENIENCIES = ("invalid-yaml", "invalid-json", "guessed-encoding")
 
 
-def copied(home: Home, candidate: Candidate, name: str, *, bundles: bool) -> Delivery:
-    spec, source = home.spec, home.siblings.source
+def copied(
+    location: SkillLocation, candidate: Candidate, name: str, *, bundles: bool
+) -> PreparedSkill:
+    spec, source = location.spec, location.siblings.source
     upstream, warnings = source.load(candidate.folder)
     # An index only advertises a skill; its files have the last word.
     header = (
@@ -39,7 +41,7 @@ def copied(home: Home, candidate: Candidate, name: str, *, bundles: bool) -> Del
     if bundles:
         from skillctl.engine.bundle import bundle
 
-        made = bundle(home, upstream)
+        made = bundle(location, upstream)
         warnings += made.warnings
         if made.paths:
             plain, upstream, entry = upstream, made.tree, entry._replace(bundled=made.paths)
@@ -47,13 +49,15 @@ def copied(home: Home, candidate: Candidate, name: str, *, bundles: bool) -> Del
     cache_download(spec, upstream)
     pristine = with_name(upstream, name) if renamed else upstream
     recorded = None if spec is STDIN else entry
-    return Delivery(name, candidate.path, recorded, upstream, pristine, pristine, warnings, plain)
+    return PreparedSkill(
+        name, candidate.path, recorded, upstream, pristine, pristine, warnings, plain
+    )
 
 
-def linked(store: Store, spec: SourceSpec, candidate: Candidate, name: str) -> Delivery:
+def linked(store: Store, spec: SourceSpec, candidate: Candidate, name: str) -> PreparedSkill:
     link = {"": link_to(_link_target(store, spec, candidate))}
     files = stored_tree(store, os.path.join(spec.address, candidate.folder), is_unshareable)
-    return Delivery(name, candidate.path, None, link, link, files, [])
+    return PreparedSkill(name, candidate.path, None, link, link, files, [])
 
 
 def _link_target(store: Store, spec: SourceSpec, candidate: Candidate) -> str:
@@ -74,7 +78,7 @@ def _link_target(store: Store, spec: SourceSpec, candidate: Candidate) -> str:
     return target
 
 
-def warn_of_content(deliveries: list[Delivery]) -> None:
-    for delivery in deliveries:
-        for warning in delivery.warnings:
-            report.warn("odd-content", f"{delivery.name}: {warning}")
+def warn_of_content(prepared_skills: list[PreparedSkill]) -> None:
+    for prepared in prepared_skills:
+        for warning in prepared.warnings:
+            report.warn("odd-content", f"{prepared.name}: {warning}")

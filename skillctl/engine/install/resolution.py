@@ -6,34 +6,34 @@ from typing import NamedTuple
 from skillctl.base import limits
 from skillctl.base.errors import SkillError
 from skillctl.engine.install.options import InstallOptions
-from skillctl.engine.resolve.resolver import Recipient, select
-from skillctl.engine.resolve.selection import Exceptions, Selection
+from skillctl.engine.resolve.resolver import TargetStore, select
+from skillctl.engine.resolve.selection import Excludes, Selection
 from skillctl.sources.fetcher import Fetcher, Opened
 from skillctl.store.store import Store
 
 
-class Order(NamedTuple):
+class Resolution(NamedTuple):
     # As the user gave them. A plugin may have led the selection to others.
     sources: list[Opened]
     selection: Selection
-    recipient: Recipient
+    target: TargetStore
 
 
-def order_from(
+def resolve_skills(
     store: Store, fetcher: Fetcher, sources: list[Opened], options: InstallOptions
-) -> Order:
+) -> Resolution:
     batch = sys.maxsize if options.everything or options.follow else limits.SKILLS_WITHOUT_ASKING
-    recipient = Recipient(store, fetcher, options.agents, options.everything)
+    target = TargetStore(store, fetcher, options.agents, options.everything)
     selection = select(
-        sources, options.skills, prefetch_up_to=0 if options.choose else batch, recipient=recipient
+        sources, options.skills, prefetch_up_to=0 if options.choose else batch, target=target
     )
     _narrow(store, selection, options)
     selection.prefetch()
-    return Order(sources, selection, recipient)
+    return Resolution(sources, selection, target)
 
 
 def _narrow(store: Store, selection: Selection, options: InstallOptions) -> None:
-    Exceptions(options.excepted).apply(selection)
+    Excludes(options.excepted).apply(selection)
     if options.new_name is None:
         for choice in selection.chosen:
             if choice.named:

@@ -6,7 +6,7 @@ from pathlib import Path
 from skillctl.base import report
 from skillctl.base.filetree.nodes import join
 from skillctl.engine.git import git_ignored_in
-from skillctl.engine.install.place import Delivery
+from skillctl.engine.install.place import PreparedSkill
 from skillctl.engine.resolve.selection import Selection
 from skillctl.engine.upstream.locked import spec_of
 from skillctl.formats.source.spec import same_source
@@ -76,10 +76,10 @@ def _warn_of_borrowed(opened: Opened, chosen: list[Candidate]) -> None:
         )
 
 
-def warn_of_git_ignored(store: Store, deliveries: list[Delivery]) -> None:
+def warn_of_git_ignored(store: Store, prepared_skills: list[PreparedSkill]) -> None:
     """Warn of installed files that git ignores in their source: a clone of it will lack them."""
     ignored: dict[str, set[str]] = {}
-    for name, entry, files in ((each.name, each.entry, each.upstream) for each in deliveries):
+    for name, entry, files in ((each.name, each.entry, each.upstream) for each in prepared_skills):
         if entry is None or entry.commit is not None:
             continue
         if entry.source not in ignored:

@@ -14,7 +14,7 @@ from skillctl.base.results import Problem
 from skillctl.checks.header_rules import why_unloadable
 from skillctl.checks.validate import check_conflicts
 from skillctl.engine.lint.lock_conflict import merge_lock
-from skillctl.engine.lint.visibility import Sightings
+from skillctl.engine.lint.visibility import AgentVisibility
 from skillctl.formats.header import ROLE_JSON, SKILL_MD
 from skillctl.links import copies, folders, reconcile
 from skillctl.links.agents import (
@@ -27,9 +27,9 @@ from skillctl.links.budgets import BUDGETS, overrun
 from skillctl.links.folders import Assignment
 from skillctl.links.records import read_records
 from skillctl.store.agents import known_agents
-from skillctl.store.config import read_wishes
+from skillctl.store.config import read_config
 from skillctl.store.files import bundled_file, stored_tree
-from skillctl.store.layout import ARCHIVED, LOCK, WISHES
+from skillctl.store.layout import ARCHIVED, CONFIG, LOCK
 from skillctl.store.lockfile import Lock, read_lock
 from skillctl.store.scan import Scan, Scanner, StoredSkill
 from skillctl.store.selectors import Selectors
@@ -48,7 +48,7 @@ def lock_problem(store: Store) -> Problem | None:
     """Say why the lock or skillctl.toml cannot be read, in which case little else can be judged."""
     for path, read in (
         (LOCK, lambda: read_lock(store.root / LOCK)),
-        (WISHES, lambda: read_wishes(store)),
+        (CONFIG, lambda: read_config(store)),
     ):
         try:
             read()
@@ -59,7 +59,7 @@ def lock_problem(store: Store) -> Problem | None:
     return None
 
 
-def mend_lock(store: Store, dry_run: bool) -> list[Problem]:
+def repair_lock(store: Store, dry_run: bool) -> list[Problem]:
     """Merge a conflicted lock. Returns a problem for each entry that both sides changed."""
     return [
         problem(
@@ -85,7 +85,7 @@ def setup_problems(store: Store, lock: Lock, scan: Scan) -> Iterator[Problem]:
     """Look at the agents' folders, the wishes, and the room that agents have for skills."""
     yield from _links(store, lock)
     yield from _old_folder(store, lock)
-    yield from _unmatched_wishes(store, lock)
+    yield from _unmatched_selectors(store, lock)
     yield from _budgets(store, lock, scan)
     if scan.skills and (advice := advice_to_link(store)):
         hint = advice[0].upper() + advice[1:]
@@ -99,28 +99,34 @@ def setup_problems(store: Store, lock: Lock, scan: Scan) -> Iterator[Problem]:
 def header_problems(store: Store, scan: Scan) -> Iterator[Problem]:
     for each in scan.problems:
         yield problem("unreadable", "error", each.path, f"{each.path}: {each.message}", each.hint)
-    sightings = sightings_of(store, scan)
+    visibility = visibility_of(store, scan)
     for skill in scan.skills:
         if skill.header.file.lower() == ROLE_JSON:
             message = f"{skill.name} is a role with no {SKILL_MD}, which coding agents do not read"
             hint = f"Run it with `skillctl ask {skill.name}`."
             yield problem("role", "warning", skill.folder, message, hint)
         else:
-            yield from _as_agents_see(store, skill, sightings)
-    yield from shared_name_problems(store, scan, sightings)
+            yield from _as_agents_see(store, skill, visibility)
+    yield from shared_name_problems(store, scan, visibility)
 
 
-def sightings_of(store: Store, scan: Scan) -> Sightings:
-    return Sightings({skill.name: skill.header for skill in scan.skills}, agents_in_use(store))
+def visibility_of(store: Store, scan: Scan) -> AgentVisibility:
+    return AgentVisibility(
+        {skill.name: skill.header for skill in scan.skills}, agents_in_use(store)
+    )
 
 
-def shared_name_problems(store: Store, scan: Scan, sightings: Sightings) -> Iterator[Problem]:
+def shared_name_problems(
+    store: Store, scan: Scan, visibility: AgentVisibility
+) -> Iterator[Problem]:
     names = {skill.name for skill in scan.skills}
-    for name, message, hint in sightings.shared_names(names):
+    for name, message, hint in visibility.shared_names(names):
         yield problem("listed-twice", "warning", store.root / name, message, hint)
 
 
-def _as_agents_see(store: Store, skill: StoredSkill, sightings: Sightings) -> Iterator[Problem]:
+def _as_agents_see(
+    store: Store, skill: StoredSkill, visibility: AgentVisibility
+) -> Iterator[Problem]:
     name, folder, header = skill
     main = {header.file: bundled_file(folder, header.file)}
     cause, hint = why_unloadable(header, main), f"Run `skillctl validate --fix {name}`."
@@ -130,9 +136,9 @@ def _as_agents_see(store: Store, skill: StoredSkill, sightings: Sightings) -> It
         yield problem("strict-header", "error", folder, f"some agents skip {name}: {cause}", hint)
     try:
         tree = stored_tree(store, folder, never_searched) | main
-        for rule in sightings.rules(name, header, tree):
+        for rule in visibility.rules(name, header, tree):
             yield problem(rule.id, "warning", folder, rule.about(name), rule.hint)
-        for each in sightings.inner_skills(name, tree):
+        for each in visibility.inner_skills(name, tree):
             yield problem("listed-twice", "warning", folder, each.message, each.hint)
         for found in check_conflicts(tree):
             message = f"{name}/{found.file}:{found.line}: {found.message}"
@@ -158,31 +164,35 @@ def _links(store: Store, lock: Lock) -> Iterator[Problem]:
             yield problem("shared-folder", "warning", folder.path, message, hint)
         awaited = assignment.awaited_in(folder)
         copies.recognise_copies(store, lock, folder, skills)
-        drifts = list(folders.drifts(store, folder, assignment.skills_of(folder, skills), awaited))
-        for drift in drifts:
+        mismatches = list(
+            folders.mismatches(store, folder, assignment.skills_of(folder, skills), awaited)
+        )
+        for mismatch in mismatches:
             yield (
-                _mendable(drift)
-                if drift.is_mendable
-                else problem_from(reconcile.explain(drift), drift.path)
+                _repairable(mismatch)
+                if mismatch.is_repairable
+                else problem_from(reconcile.explain(mismatch), mismatch.path)
             )
         for name in filter(is_leftover, os.listdir(folder.path) if folder.path.is_dir() else ()):
             yield _fixable(
                 "left-over", folder.path / name, "is left over from an unfinished command"
             )
         if folder.mode:
-            yield from _strays(store, folder, skills, {drift.name for drift in drifts} | awaited)
+            yield from _strays(
+                store, folder, skills, {mismatch.name for mismatch in mismatches} | awaited
+            )
 
 
-def _mendable(drift: folders.Drift) -> Problem:
-    if drift.occupant == "nothing":
+def _repairable(mismatch: folders.LinkMismatch) -> Problem:
+    if mismatch.occupant == "nothing":
         code, what = "not-linked", "is missing"
-    elif drift.wanted:
-        code, what = "out-of-date", f"is out of date, or not a {drift.folder.mode}"
-    elif drift.path.exists():
+    elif mismatch.wanted:
+        code, what = "out-of-date", f"is out of date, or not a {mismatch.folder.mode}"
+    elif mismatch.path.exists():
         code, what = "left-over", "is left over"
     else:
         code, what = "dangling-link", "is a dangling link"
-    return _fixable(code, drift.path, what)
+    return _fixable(code, mismatch.path, what)
 
 
 def _fixable(code: str, path: Path, what: str) -> Problem:
@@ -231,15 +241,15 @@ def _old_folder(store: Store, lock: Lock) -> Iterator[Problem]:
             yield problem("old-folder", "error", folder, message, hint)
 
 
-def _unmatched_wishes(store: Store, lock: Lock) -> Iterator[Problem]:
-    wishes, names = read_wishes(store), {*store.every_folder(), *lock.skills}
+def _unmatched_selectors(store: Store, lock: Lock) -> Iterator[Problem]:
+    config, names = read_config(store), {*store.every_folder(), *lock.skills}
     selectors = Selectors(store, lock.skills)
-    for table, entries in (("sets", wishes.sets), ("agents", wishes.agents)):
+    for table, entries in (("sets", config.sets), ("agents", config.agents)):
         for key, listed in entries.items():
             if unmatched := selectors.unmatched(listed, names):
                 message = f"no skill matches {report.some(unmatched)}, under {key} in [{table}]"
                 yield problem(
-                    "no-match", "warning", store.root / WISHES, message, "Correct or delete it."
+                    "no-match", "warning", store.root / CONFIG, message, "Correct or delete it."
                 )
 
 

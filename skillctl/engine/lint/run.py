@@ -5,7 +5,7 @@ from collections.abc import Callable
 from skillctl.base import report
 from skillctl.base.errors import SkillError, os_errors
 from skillctl.base.filetree.nodes import Tree
-from skillctl.base.parallel import on_every_core
+from skillctl.base.parallel import parallel_map
 from skillctl.base.results import Record, Result
 from skillctl.engine.lint.targets import Target
 from skillctl.formats.header import SKILL_MD
@@ -52,7 +52,7 @@ def findings_in(
             return [Finding("unreadable", worst, SKILL_MD, 1, error.message, error.hint)]
 
     # A source's files may come through a pipe, which workers cannot share.
-    results = on_every_core(findings_of, targets, lambda each: is_pure and each.on_disk)
+    results = parallel_map(findings_of, targets, lambda each: is_pure and each.on_disk)
     found = []
     for done, (target, findings) in enumerate(zip(targets, results, strict=True)):
         report.progress("Checking skills", done, len(targets))

@@ -147,18 +147,18 @@ def is_in_store(store: Store, target: Target) -> bool:
     )
 
 
-class Reached(NamedTuple):
+class AgentSkill(NamedTuple):
     target: Target
     # False for a folder of this machine, which a teammate's agent does not read.
     is_shared: bool
 
 
-def reached_skills(store: Store) -> list[Reached]:
+def skills_agents_read(store: Store) -> list[AgentSkill]:
     """List each real folder once, the store's first."""
-    reached: dict[object, Reached] = {}
+    reached: dict[object, AgentSkill] = {}
     for holder in Layers(store).stores:
         for folder in skills_in(holder):
-            reached.setdefault(_identity(folder), Reached(on_disk(holder, folder), True))
+            reached.setdefault(_identity(folder), AgentSkill(on_disk(holder, folder), True))
     for top, is_shared in _agents_folders(store):
         for name in store.names_in(top):
             # Agents keep their own skills in dot-folders.
@@ -166,7 +166,7 @@ def reached_skills(store: Store) -> list[Reached]:
             if not is_agents_own and _identity(f"{top}/{name}") not in reached:
                 for folder in _skills_at(top / name):
                     reached.setdefault(
-                        _identity(folder), Reached(on_disk(store, folder), is_shared)
+                        _identity(folder), AgentSkill(on_disk(store, folder), is_shared)
                     )
     return list(reached.values())
 

@@ -21,7 +21,7 @@ from skillctl.store.store import Store
 _MOST_LINES = 3
 
 
-class Twice(NamedTuple):
+class DuplicateName(NamedTuple):
     """A skill that makes an agent's list of skills wrong."""
 
     skill: str
@@ -29,7 +29,7 @@ class Twice(NamedTuple):
     hint: str
 
 
-class Sightings:
+class AgentVisibility:
     """Judges a store's skills for the agents that read them."""
 
     def __init__(self, headers: Mapping[str, Header], agents: Collection[str]) -> None:
@@ -43,18 +43,18 @@ class Sightings:
     def rules(self, name: str, header: Header, tree: Tree) -> list[AgentRule]:
         return broken_rules(name, header, tree, self._agents)
 
-    def shared_names(self, concerning: Collection[str]) -> Iterator[Twice]:
+    def shared_names(self, concerning: Collection[str]) -> Iterator[DuplicateName]:
         for declared, names in self._holders.items():
             if names[1:] and any(name in concerning for name in names):
                 misnamed = [name for name in names if fold(name) != declared]
-                yield Twice(
+                yield DuplicateName(
                     misnamed[0],
                     f"{report.some(names)} have the same name, '{declared}', in their headers, "
                     "so an agent lists it twice or drops one",
                     f"`skillctl validate --fix {' '.join(misnamed)}` names each after its folder.",
                 )
 
-    def inner_skills(self, name: str, tree: Tree) -> Iterator[Twice]:
+    def inner_skills(self, name: str, tree: Tree) -> Iterator[DuplicateName]:
         """Tell of the skills inside this one. While no agent is linked, any may come."""
         paths = [p for p in tree if p.endswith(f"/{SKILL_MD}") and "/." not in f"/{p}"]
         readers = [
@@ -69,7 +69,7 @@ class Sightings:
         others = [path for path in inner if path not in twice]
         kinds = {"listed twice": twice, "that you did not install": others}
         details = [f"{len(ps):,} {kind} ({report.some(ps, 2)})" for kind, ps in kinds.items() if ps]
-        yield Twice(
+        yield DuplicateName(
             name,
             f"{', '.join(readers)} will also list the skills inside {name}: {'; '.join(details)}",
             f"To avoid that, remove {name} or delete those files from it.",
@@ -83,7 +83,7 @@ def _declared_names(tree: Tree, paths: Iterable[str]) -> Iterator[tuple[str, str
             yield folder, read_header({SKILL_MD: tree[path]}).name or folder.rpartition("/")[2]
 
 
-def warn_of_sightings(
+def warn_of_visibility(
     store: Store,
     arrived: Mapping[str, Tree],
     agents: Iterable[str] = (),
@@ -105,13 +105,13 @@ def warn_of_sightings(
         message = f"some agents will skip {report.some(unloadable)}, for a malformed header"
         report.warn("strict-header", f"{message}; `skillctl validate --fix` mends that")
     linked = {*agents, *agents_in_use(store)}
-    sightings = Sightings(_other_headers(store, arrived) | headers, linked)
+    visibility = AgentVisibility(_other_headers(store, arrived) | headers, linked)
     broken: dict[str, tuple[AgentRule, list[str]]] = {}
-    twice = list(sightings.shared_names(headers))
+    twice = list(visibility.shared_names(headers))
     for name, header in headers.items():
         if header.file.lower() != ROLE_JSON:
-            twice += sightings.inner_skills(name, arrived[name])
-            for rule in sightings.rules(name, header, arrived[name]):
+            twice += visibility.inner_skills(name, arrived[name])
+            for rule in visibility.rules(name, header, arrived[name]):
                 broken.setdefault(rule.id, (rule, []))[1].append(name)
     for rule, names in broken.values():
         report.warn("agent-rule", f"{rule.about(report.some(names))}. {rule.hint}")

@@ -7,25 +7,25 @@ from typing import NamedTuple
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.nodes import Tree
 from skillctl.base.names import safe_name
-from skillctl.engine.resolve.siblings import Home, SourcePlace, place_in
+from skillctl.engine.resolve.siblings import SkillLocation, SourcePlace, place_in
 from skillctl.formats.header import read_header
 from skillctl.formats.model import Header
 from skillctl.formats.needs.model import Names, NameSet, Need
 from skillctl.formats.needs.reader import merged, read_needs
 
 
-class Needer(NamedTuple):
+class SkillNeeds(NamedTuple):
     """A skill, under its name in the store, with what it needs."""
 
     name: str
     needs: list[Need]
-    home: Home | None = None
+    location: SkillLocation | None = None
 
 
-def find_needs(tree: Tree, home: Home, header: Header | None = None) -> list[Need]:
+def find_needs(tree: Tree, location: SkillLocation, header: Header | None = None) -> list[Need]:
     """Read what a skill needs. A skill that cannot be read needs nothing."""
     with suppress(SkillError, OSError):
-        return _with_source(tree, header if header and header.file else read_header(tree), home)
+        return _with_source(tree, header if header and header.file else read_header(tree), location)
     return []
 
 
@@ -36,24 +36,24 @@ def find_needs_among(tree: Tree, names: NameSet) -> list[Need]:
     return []
 
 
-def _with_source(tree: Tree, header: Header, home: Home) -> list[Need]:
-    siblings, place = home.siblings, place_in(home.siblings, home.folder)
-    folder_name = home.folder.rpartition("/")[2]
+def _with_source(tree: Tree, header: Header, location: SkillLocation) -> list[Need]:
+    siblings, place = location.siblings, place_in(location.siblings, location.folder)
+    folder_name = location.folder.rpartition("/")[2]
     if folder_name and header.name != folder_name and safe_name(header.name) != folder_name:
         # Then its siblings may not be called after their folders either.
         siblings.learn_declared_names()
     needs = read_needs(tree, header, Names(siblings.sought), place, brief=siblings.come_in_bulk)
     if all(need.kind != "skill" for need in needs):
         return needs
-    return merged(each for need in needs for each in _confirmed(need, home, place))
+    return merged(each for need in needs for each in _confirmed(need, location, place))
 
 
-def _confirmed(need: Need, home: Home, place: SourcePlace) -> Iterator[Need]:
+def _confirmed(need: Need, location: SkillLocation, place: SourcePlace) -> Iterator[Need]:
     """Put a plugin's skills in its stead, and drop the names that are no sibling's."""
     if need.kind != "skill":
         yield need
     elif need.basis == "plugin":
-        folders = home.siblings.in_plugin(need.name)
+        folders = location.siblings.in_plugin(need.name)
         for folder in folders:
             yield need._replace(name=folder.rpartition("/")[2], basis="declared", target=folder)
         if not folders:
@@ -61,7 +61,7 @@ def _confirmed(need: Need, home: Home, place: SourcePlace) -> Iterator[Need]:
             yield need._replace(required=False)
     elif need.basis != "text":
         if not need.spelling and not place.offers(need.name):
-            home.siblings.learn_declared_names()
+            location.siblings.learn_declared_names()
         yield need
-    elif home.folder_of(need) is not None:
+    elif location.folder_of(need) is not None:
         yield need

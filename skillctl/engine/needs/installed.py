@@ -15,16 +15,16 @@ from skillctl.base.ignored import is_unshareable
 from skillctl.base.results import Problem
 from skillctl.base.stamps import is_settled
 from skillctl.engine.fetcher import fetcher_for
-from skillctl.engine.needs.detect import Needer, find_needs, find_needs_among
-from skillctl.engine.needs.status import NeedStatus, Stock, described
-from skillctl.engine.resolve.siblings import Home, Siblings
+from skillctl.engine.needs.detect import SkillNeeds, find_needs, find_needs_among
+from skillctl.engine.needs.status import NeedChecker, NeedStatus, described
+from skillctl.engine.resolve.siblings import Siblings, SkillLocation
 from skillctl.engine.upstream.locked import locked_source, spec_of
 from skillctl.formats.needs.model import NameSet, Need
 from skillctl.sources.fetcher import Fetcher
 from skillctl.store.files import stored_tree
 from skillctl.store.layout import LOCK
 from skillctl.store.lockfile import Entry, read_lock
-from skillctl.store.stat_cache import Memory
+from skillctl.store.stat_cache import StatCache
 from skillctl.store.store import Store
 
 _NOUNS = {"variable": "the variable", "python": "the Python package"}
@@ -33,32 +33,36 @@ _NOUNS = {"variable": "the variable", "python": "the Python package"}
 class StoredNeeds:
     """A skill's source tells names and paths from other words, so it is read if it is cached."""
 
-    def __init__(self, store: Store, fetcher: Fetcher, memory: Memory | None = None) -> None:
-        self._store, self._fetcher, self._memory = store, fetcher, memory
+    def __init__(self, store: Store, fetcher: Fetcher, stat_cache: StatCache | None = None) -> None:
+        self._store, self._fetcher, self._stat_cache = store, fetcher, stat_cache
         self._editions: dict[object, str | None] = {}
         self._entries = read_lock(store.root / LOCK).skills
-        self._stock = Stock(store, self._entries)
+        self._checker = NeedChecker(store, self._entries)
         self._siblings: dict[tuple[str, str | None], Siblings | None] = {}
 
     @cached_property
     def _names(self) -> NameSet:
-        return NameSet([*self._store.skill_names(self._entries), *self._stock.archived])
+        return NameSet([*self._store.skill_names(self._entries), *self._checker.archived])
 
     def statuses(self, name: str) -> list[NeedStatus]:
-        return self._stock.statuses(self.needer(name))
+        return self._checker.statuses(self.skill_needs(name))
 
     def unmet_in_store(self) -> list[NeedStatus]:
         """List what is required and missing. While nothing changes, no git source is opened."""
-        names, memory = self._store.skill_names(), self._memory
+        names, stat_cache = self._store.skill_names(), self._stat_cache
         from_git = [name for name in names if (e := self._entries.get(name)) and e.commit]
         work_out = partial(self._open_questions, from_git)
-        rows = memory.of_store("needs", self._circumstances(), work_out) if memory else work_out()
+        rows = (
+            stat_cache.of_store("needs", self._circumstances(), work_out)
+            if stat_cache
+            else work_out()
+        )
         rows = rows + self._open_questions(sorted(set(names).difference(from_git)))
         unmet = []
         for name, fields, hint in sorted(rows, key=lambda row: row[0]):
             need = Need._make(fields)
             if hint is None:
-                unmet += self._stock.unmet([Needer(name, [need])])
+                unmet += self._checker.unmet([SkillNeeds(name, [need])])
             else:
                 unmet.append(described(name, need, hint))
         return unmet
@@ -68,36 +72,38 @@ class StoredNeeds:
         rows = []
         for done, name in enumerate(names):
             report.progress("Reading needs", done, len(names))
-            for each in self._stock.statuses(self._requirer(name)):
+            for each in self._checker.statuses(self._requirer(name)):
                 is_of_store = each.kind in ("skill", "file")
                 if not (each.met and is_of_store):
                     rows.append((name, tuple(each._need), each.hint if is_of_store else None))
         return rows
 
-    def _requirer(self, name: str) -> Needer:
+    def _requirer(self, name: str) -> SkillNeeds:
         """Give a skill with its required needs, from memory if it and its source are unchanged."""
 
         def read() -> list[tuple[Any, ...]]:
-            return [tuple(each) for each in self.needer(name).needs if each.required]
+            return [tuple(each) for each in self.skill_needs(name).needs if each.required]
 
-        entry, memory = self._entries.get(name), self._memory
-        if memory and (edition := self._edition_of(entry)):
-            rows = memory.of_skill(name, "needs", (edition, entry and entry.path), read)
+        entry, stat_cache = self._entries.get(name), self._stat_cache
+        if stat_cache and (edition := self._edition_of(entry)):
+            rows = stat_cache.of_skill(name, "needs", (edition, entry and entry.path), read)
         else:
             rows = read()
-        return Needer(name, list(map(Need._make, rows)), self._home(entry) if entry else None)
+        return SkillNeeds(
+            name, list(map(Need._make, rows)), self._location(entry) if entry else None
+        )
 
     def _edition_of(self, entry: Entry | None) -> str | None:
         """Name the state of all that a skill's needs are read against. None if nothing can."""
         key = entry and (entry.source, entry.commit)
         if key not in self._editions:
-            home = self._home(entry) if entry else None
-            if home is None:
+            location = self._location(entry) if entry else None
+            if location is None:
                 self._editions[key] = userdirs.key_for(*sorted(self._names))
-            elif commit := home.siblings.source.commit:
+            elif commit := location.siblings.source.commit:
                 self._editions[key] = userdirs.key_for(commit, *_cached_packs())
             else:
-                self._editions[key] = _stamp_of_listing(home.siblings.source.nodes)
+                self._editions[key] = _stamp_of_listing(location.siblings.source.nodes)
         return self._editions[key]
 
     def _circumstances(self) -> object:
@@ -108,32 +114,34 @@ class StoredNeeds:
         choices = (store.whitelist.patterns, sorted(store.disabled()), store.command(), os.getcwd())
         return entries, packs, choices, store.every_folder(archived=True)
 
-    def needer(self, name: str) -> Needer:
+    def skill_needs(self, name: str) -> SkillNeeds:
         entry = self._entries.get(name)
-        home = self._home(entry) if entry else None
+        location = self._location(entry) if entry else None
         try:
             tree = stored_tree(self._store, self._store.root / name, is_unshareable)
         except OSError:
-            return Needer(name, [], home)
-        needs = find_needs(tree, home) if home else find_needs_among(tree, self._names)
-        return Needer(name, [each for each in needs if each[:2] != ("skill", name)], home)
+            return SkillNeeds(name, [], location)
+        needs = find_needs(tree, location) if location else find_needs_among(tree, self._names)
+        return SkillNeeds(name, [each for each in needs if each[:2] != ("skill", name)], location)
 
     def required_skills(self, name: str, *, by_link: bool = True) -> set[str]:
         """The skills in the store that a skill requires, with or without those that it links to."""
-        needer = self.needer(name)
-        required = [each for each in needer.needs if each.kind == "skill" and each.required]
+        skill_needs = self.skill_needs(name)
+        required = [each for each in skill_needs.needs if each.kind == "skill" and each.required]
         required = [each for each in required if by_link or each.basis != "link"]
-        statuses = self._stock.statuses(needer._replace(needs=required))
+        statuses = self._checker.statuses(skill_needs._replace(needs=required))
         return {each._met_by for each in statuses if each._met_by}
 
-    def _home(self, entry: Entry) -> Home | None:
+    def _location(self, entry: Entry) -> SkillLocation | None:
         key = (entry.source, entry.commit)
         if key not in self._siblings:
             self._siblings[key] = None
             with suppress(SkillError, OSError):
                 self._siblings[key] = Siblings(locked_source(self._store, self._fetcher, entry))
         siblings = self._siblings[key]
-        return Home(spec_of(self._store, entry), siblings, entry.folder) if siblings else None
+        return (
+            SkillLocation(spec_of(self._store, entry), siblings, entry.folder) if siblings else None
+        )
 
 
 def _cached_packs() -> list[str]:
@@ -158,20 +166,20 @@ def _stamp_of_listing(nodes: Tree) -> str | None:
 
 
 @contextmanager
-def stored_needs(store: Store, memory: Memory | None = None) -> Iterator[StoredNeeds]:
+def stored_needs(store: Store, stat_cache: StatCache | None = None) -> Iterator[StoredNeeds]:
     with fetcher_for(store, offline=True) as fetcher:
-        yield StoredNeeds(store, fetcher, memory)
+        yield StoredNeeds(store, fetcher, stat_cache)
 
 
 def need_problems(
-    store: Store, missing_skill: str = "warning", memory: Memory | None = None
+    store: Store, missing_skill: str = "warning", stat_cache: StatCache | None = None
 ) -> Iterator[Problem]:
     """Yield one warning for each thing that is required and missing, however many skills need it.
 
     `missing_skill` is the severity for a skill; all else depends on this machine.
     """
     groups: dict[tuple[str, str], list[NeedStatus]] = {}
-    with stored_needs(store, memory) as needs:
+    with stored_needs(store, stat_cache) as needs:
         for each in needs.unmet_in_store():
             groups.setdefault((each.kind, each.name), []).append(each)
     for (kind, name), group in groups.items():

@@ -86,7 +86,7 @@ class SkillPackages:
 
     def environment(self) -> Path | None:
         """Find its environment, if that has been built."""
-        if venv.shelf().is_dir() and self.requirements and not self.declaration.refused:
+        if venv.venvs_dir().is_dir() and self.requirements and not self.declaration.refused:
             place = venv.place_of(self.requirements)
             return place if venv.is_built(place) else None
         return None
@@ -119,7 +119,7 @@ class SkillPackages:
 def provided_to(store: Store, name: str) -> set[str]:
     """List what a skill's environment has. It costs nothing while there are no environments."""
     with suppress(SkillError, OSError):
-        if venv.shelf().is_dir():
+        if venv.venvs_dir().is_dir():
             return SkillPackages(store, name).provided()
     return set()
 

@@ -13,8 +13,8 @@ from skillctl.base import report
 from skillctl.base.filetree.nodes import Tree
 from skillctl.base.ignored import is_unshareable
 from skillctl.base.results import Record
-from skillctl.engine.needs.detect import Needer
-from skillctl.engine.resolve.siblings import Home, location_of
+from skillctl.engine.needs.detect import SkillNeeds
+from skillctl.engine.resolve.siblings import SkillLocation, location_of
 from skillctl.formats.needs.model import Need, NeedKind
 from skillctl.formats.needs.python import installed_name
 from skillctl.formats.source.spec import python_name, same_source
@@ -62,7 +62,7 @@ def pip_hint(packages: Iterable[str]) -> str:
     return f"For your agent, run `pip install {shlex.join(packages)}`."
 
 
-class Stock:
+class NeedChecker:
     """A store as it is or, with `arriving`, as a change leaves it."""
 
     def __init__(
@@ -74,35 +74,39 @@ class Stock:
         self._machine = Machine()
         self._provided: dict[str, set[str]] = {}
 
-    def statuses(self, needer: Needer) -> list[NeedStatus]:
-        return [self._status(needer, need) for need in needer.needs]
+    def statuses(self, skill_needs: SkillNeeds) -> list[NeedStatus]:
+        return [self._status(skill_needs, need) for need in skill_needs.needs]
 
-    def unmet(self, needers: Iterable[Needer]) -> list[NeedStatus]:
-        return [each for needer in needers for each in self.statuses(needer) if not each.met]
+    def unmet(self, all_needs: Iterable[SkillNeeds]) -> list[NeedStatus]:
+        return [
+            each for skill_needs in all_needs for each in self.statuses(skill_needs) if not each.met
+        ]
 
-    def _status(self, needer: Needer, need: Need) -> NeedStatus:
-        met_by = self._provider(needer, need) if need.kind == "skill" else None
+    def _status(self, skill_needs: SkillNeeds, need: Need) -> NeedStatus:
+        met_by = self._provider(skill_needs, need) if need.kind == "skill" else None
         if need.kind == "skill":
             met = met_by is not None and met_by not in self._disabled
-            met = met and (not need.path or self._has_path(needer, need))
+            met = met and (not need.path or self._has_path(skill_needs, need))
         elif need.kind == "file":
-            met = self._has_path(needer, need)
+            met = self._has_path(skill_needs, need)
         else:
-            met = self._machine.has(need) or self._is_in_environment(needer, need)
-        can_bundle = not met and self._can_bundle(needer, need)
-        status = described(needer.name, need, "" if met else self._hint(needer, need, can_bundle))
+            met = self._machine.has(need) or self._is_in_environment(skill_needs, need)
+        can_bundle = not met and self._can_bundle(skill_needs, need)
+        status = described(
+            skill_needs.name, need, "" if met else self._hint(skill_needs, need, can_bundle)
+        )
         status._met_by, status._can_bundle = met_by, can_bundle
         return status
 
-    def _is_in_environment(self, needer: Needer, need: Need) -> bool:
+    def _is_in_environment(self, skill_needs: SkillNeeds, need: Need) -> bool:
         if need.kind != "python":
             return False
-        if needer.name not in self._provided:
+        if skill_needs.name not in self._provided:
             from skillctl.engine.needs.python import provided_to
 
-            self._provided[needer.name] = provided_to(self._store, needer.name)
+            self._provided[skill_needs.name] = provided_to(self._store, skill_needs.name)
         names = map(python_name, (need.name, *need.choices))
-        return not self._provided[needer.name].isdisjoint(names)
+        return not self._provided[skill_needs.name].isdisjoint(names)
 
     @cached_property
     def _by_path(self) -> dict[str, list[str]]:
@@ -115,22 +119,22 @@ class Stock:
     def archived(self) -> set[str]:
         return {each.name for each in lookup.archives(self._store)}
 
-    def locked_as(self, home: Home | None, folder: str | None) -> str | None:
+    def locked_as(self, location: SkillLocation | None, folder: str | None) -> str | None:
         """The name under which the lock has a source's skill."""
-        if home is None or folder is None:
+        if location is None or folder is None:
             return None
         names = self._store.whitelist.keep(self._by_path.get(folder, ()))
-        same = (n for n in names if same_source(self._entries[n].source, home.spec.location))
+        same = (n for n in names if same_source(self._entries[n].source, location.spec.location))
         return min(same, key=lambda name: self._entries[name].renamed, default=None)
 
-    def _provider(self, needer: Needer, need: Need) -> str | None:
-        home = needer.home
-        folder = home.folder_of(need) if home else None
-        name = self.locked_as(home, folder)
+    def _provider(self, skill_needs: SkillNeeds, need: Need) -> str | None:
+        location = skill_needs.location
+        folder = location.folder_of(need) if location else None
+        name = self.locked_as(location, folder)
         if name in self._names and not self._entries[name].renamed:
             return name
         if need.name in self._names:
-            return None if self._rival(needer, need) else need.name
+            return None if self._rival(skill_needs, need) else need.name
         if need.basis == "plugin" or need.spelling:
             return next((name for name in self._names if self._is_from(name, need)), None)
         return None
@@ -142,40 +146,40 @@ class Stock:
             return False
         return need.basis == "plugin" or same_source(entry.source, location_of(need.spelling))
 
-    def _rival(self, needer: Needer, need: Need) -> Entry | None:
+    def _rival(self, skill_needs: SkillNeeds, need: Need) -> Entry | None:
         """A skill from elsewhere that only shares the name of the sibling that is meant."""
-        entry, home = self._entries.get(need.name), needer.home
-        if entry is None or home is None or home.folder_of(need) is None:
+        entry, location = self._entries.get(need.name), skill_needs.location
+        if entry is None or location is None or location.folder_of(need) is None:
             return None
-        return None if same_source(entry.source, home.spec.location) else entry
+        return None if same_source(entry.source, location.spec.location) else entry
 
-    def _has_path(self, needer: Needer, need: Need) -> bool:
+    def _has_path(self, skill_needs: SkillNeeds, need: Need) -> bool:
         if not need.path:
             return False
-        skill, _, inner = posixpath.normpath(f"{needer.name}/{need.path}").partition("/")
+        skill, _, inner = posixpath.normpath(f"{skill_needs.name}/{need.path}").partition("/")
         if (tree := self._arriving.get(skill)) is not None:
             return not inner or inner in tree or any(p.startswith(f"{inner}/") for p in tree)
         if skill in self._names and os.path.exists(self._store.root / skill / inner):
             return True
-        if needer.name in self._entries:
+        if skill_needs.name in self._entries:
             # Whatever lies at that path outside the store is not the source's file.
             return False
-        folder = os.path.realpath(self._store.root / needer.name)
-        if needer.home and needer.name in self._arriving:
-            folder = os.path.join(needer.home.spec.address, needer.home.folder)
+        folder = os.path.realpath(self._store.root / skill_needs.name)
+        if skill_needs.location and skill_needs.name in self._arriving:
+            folder = os.path.join(skill_needs.location.spec.address, skill_needs.location.folder)
         return os.path.exists(os.path.normpath(os.path.join(folder, need.path)))
 
-    def _can_bundle(self, needer: Needer, need: Need) -> bool:
-        entry = self._entries.get(needer.name)
+    def _can_bundle(self, skill_needs: SkillNeeds, need: Need) -> bool:
+        entry = self._entries.get(skill_needs.name)
         if entry is None or entry.bundled or need.target is None:
             return False
         return (need.kind == "file" or bool(need.path)) and not is_unshareable(need.target)
 
-    def _hint(self, needer: Needer, need: Need, can_bundle: bool) -> str:
+    def _hint(self, skill_needs: SkillNeeds, need: Need, can_bundle: bool) -> str:
         if need.kind == "skill":
-            return self._skill_hint(needer, need)
+            return self._skill_hint(skill_needs, need)
         if need.kind == "file":
-            return self._file_hint(needer, need, can_bundle)
+            return self._file_hint(skill_needs, need, can_bundle)
         if need.kind == "variable":
             return f"Set {need.name} where the agent runs."
         if need.basis == "system":
@@ -186,19 +190,21 @@ class Stock:
             return pip_hint([need.spelling])
         return f"Install the Python package that provides {need.name}."
 
-    def _file_hint(self, needer: Needer, need: Need, can_bundle: bool) -> str:
-        if can_bundle and needer.home:
-            named = ["--as", needer.name] * self._entries[needer.name].renamed
-            return f"Run {self._install(needer.home, needer.home.folder, *named, '--bundle')}."
-        if need.target is None and needer.home:
+    def _file_hint(self, skill_needs: SkillNeeds, need: Need, can_bundle: bool) -> str:
+        if can_bundle and (location := skill_needs.location):
+            named = ["--as", skill_needs.name] * self._entries[skill_needs.name].renamed
+            return f"Run {self._install(location, location.folder, *named, '--bundle')}."
+        if need.target is None and skill_needs.location:
             return "What it was installed from lacks it too; add it, or tell the skill's author."
         return "Put it in the skill's folder, and correct the path."
 
-    def _skill_hint(self, needer: Needer, need: Need) -> str:
-        home = needer.home
-        folder = home.folder_of(need) if home else None
-        locked = self.locked_as(home, folder)
-        if not self._store.whitelist.allows(need.name, home.spec.location if home else None):
+    def _skill_hint(self, skill_needs: SkillNeeds, need: Need) -> str:
+        location = skill_needs.location
+        folder = location.folder_of(need) if location else None
+        locked = self.locked_as(location, folder)
+        if not self._store.whitelist.allows(
+            need.name, location.spec.location if location else None
+        ):
             return "It is outside the whitelist."
         if (off := locked or need.name) in self._disabled:
             return f"It is disabled; run {self._store.command('enable', off)}."
@@ -208,28 +214,28 @@ class Stock:
         if need.name in self._entries and need.name not in self._names:
             return f"Its folder is missing; run {self._store.command('sync')}."
         if need.name in self._names:
-            rival = self._rival(needer, need)
-            if rival and home and folder:
-                force = self._install(home, folder, "--force")
+            rival = self._rival(skill_needs, need)
+            if rival and location and folder:
+                force = self._install(location, folder, "--force")
                 return f"A skill from {rival.source} has that name; {force} replaces it."
             return f"The installed {need.name} lacks {need.path}."
         if need.name in self.archived:
             return f"It is archived; run {self._store.command('unarchive', need.name)}."
-        if home and folder:
-            return f"Run {self._install(home, folder)}."
+        if location and folder:
+            return f"Run {self._install(location, folder)}."
         if need.spelling:
             return f"Run {self._store.command('install', need.spelling)}."
         if need.basis == "plugin":
             return f"It is a plugin; run `skillctl install MARKETPLACE -s {need.name}`."
         return f"Find where it comes from, and run `skillctl install SOURCE -s {need.name}`."
 
-    def _install(self, home: Home, folder: str, *more: str) -> str:
-        spec, name = home.spec, folder.rpartition("/")[2]
+    def _install(self, location: SkillLocation, folder: str, *more: str) -> str:
+        spec, name = location.spec, folder.rpartition("/")[2]
         source = spec.location
         if os.path.isabs(spec.address):
             source = report.short_path(spec.address)
             source = source if source[0] in "/~" or ":" in source else f"./{source}"
-        pick = name if home.siblings.by_name.get(name) == [folder] else folder or "."
+        pick = name if location.siblings.by_name.get(name) == [folder] else folder or "."
         return self._store.command(
             "install", source + (f"#{spec.ref}" if spec.ref else ""), "-s", pick, *more
         )

@@ -25,13 +25,13 @@ _INDEX_SETTING = re.compile(r"(?im)^[^#;\n]*(?:index|find[-_]links)")
 _LINES_SHOWN = 6
 
 
-def shelf() -> Path:
+def venvs_dir() -> Path:
     return userdirs.cache_dir() / "environments"
 
 
 def place_of(requirements: Iterable[str]) -> Path:
     python = (os.path.realpath(sys.executable), sys.version)
-    return shelf() / userdirs.key_for(*python, *sorted(set(requirements)))
+    return venvs_dir() / userdirs.key_for(*python, *sorted(set(requirements)))
 
 
 def is_built(environment: Path) -> bool:

@@ -84,7 +84,7 @@ def _points_here(pointer: Pointer, opened: Opened) -> SourceSpec | None:
     return None
 
 
-def follow(listed: Listed, fetcher: Fetcher, base: Path) -> tuple[Opened, Plugin]:
+def open_plugin(listed: Listed, fetcher: Fetcher, base: Path) -> tuple[Opened, Plugin]:
     """Open a plugin at its pin. The path of the result is the folder to search for its skills."""
     wanted = listed.spec(base)
     pointers.check_host(listed.pointer, wanted, listed.marketplace)

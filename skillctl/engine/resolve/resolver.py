@@ -12,7 +12,7 @@ from skillctl.engine.resolve.plugins import Listed
 from skillctl.engine.resolve.selection import Choice, PluginPick, Selection
 from skillctl.formats.source.spec import SourceSpec, same_source
 from skillctl.links.agents import checked_agents
-from skillctl.sources.discovery import Candidate, Leanings, discover, identity
+from skillctl.sources.discovery import Candidate, Preferences, discover, identity
 from skillctl.sources.fetcher import Fetcher, Opened
 from skillctl.sources.marketplace.manifests import Plugin, read_plugins
 from skillctl.sources.selectors import (
@@ -29,7 +29,7 @@ from skillctl.store.lockfile import Entry, Lock, read_lock
 from skillctl.store.store import Store
 
 
-class Recipient:
+class TargetStore:
     """The store that skills are being chosen for.
 
     With a `fetcher`, a plugin that is picked by name is followed to where it lives. `agents` are
@@ -62,9 +62,9 @@ class Recipient:
         entries = self._lock.skills.items()
         return {name: entry for name, entry in entries if same_source(entry.source, spec.location)}
 
-    def leanings(self, spec: SourceSpec) -> Leanings:
+    def preferences(self, spec: SourceSpec) -> Preferences:
         known = known_agents()
-        return Leanings(
+        return Preferences(
             agents=[known[each].project_dirs for each in self.agents if each in known],
             locked={name: entry.path for name, entry in self.installed_from(spec).items()},
             fixtures=self._everything,
@@ -88,24 +88,24 @@ def select(
     selectors: Sequence[str] = (),
     *,
     prefetch_up_to: int = limits.SKILLS_WITHOUT_ASKING,
-    recipient: Recipient | None = None,
+    target: TargetStore | None = None,
 ) -> Selection:
     """Choose the skills that the selectors mean, or all. Each must match in some source."""
-    chooser = _Chooser(selectors, recipient)
+    resolver = _Resolver(selectors, target)
     for opened in sources:
-        chooser.take_from(opened, prefetch_up_to)
+        resolver.take_from(opened, prefetch_up_to)
     try:
-        return chooser.finish()
+        return resolver.finish()
     except SkillError as error:
         # A comma parts names, unless a skill is really called that.
-        if error.code != "not-found" or (parted := chooser.parted()) == list(selectors):
+        if error.code != "not-found" or (parted := resolver.parted()) == list(selectors):
             raise
-    return select(sources, parted, prefetch_up_to=prefetch_up_to, recipient=recipient)
+    return select(sources, parted, prefetch_up_to=prefetch_up_to, target=target)
 
 
-class _Chooser:
-    def __init__(self, selectors: Sequence[str], recipient: Recipient | None) -> None:
-        self._selectors, self._recipient = selectors, recipient
+class _Resolver:
+    def __init__(self, selectors: Sequence[str], target: TargetStore | None) -> None:
+        self._selectors, self._target = selectors, target
         self._selection = Selection()
         self._matched: set[str] = set()
         # For the errors of selectors that match nothing.
@@ -114,23 +114,25 @@ class _Chooser:
         # Skills of picked plugins that lost their name to another skill of their source.
         self._losers: list[tuple[Choice, list[Candidate]]] = []
 
-    def _leanings(self, spec: SourceSpec) -> Leanings:
-        return self._recipient.leanings(spec) if self._recipient else Leanings()
+    def _preferences(self, spec: SourceSpec) -> Preferences:
+        return self._target.preferences(spec) if self._target else Preferences()
 
     def take_from(self, opened: Opened, prefetch_up_to: int) -> None:
         spec, source = opened
-        leanings = self._leanings(spec)
+        preferences = self._preferences(spec)
         wanted = [*([spec.skill] if spec.skill else []), *self._selectors]
         if not wanted:
             candidates = discover(
-                source, spec.path, prefetch_up_to=prefetch_up_to, leanings=leanings
+                source, spec.path, prefetch_up_to=prefetch_up_to, preferences=preferences
             )
             self._take_all(opened, candidates)
-        elif picked := pick_by_folder(source, spec.path, wanted, leanings.locked):
+        elif picked := pick_by_folder(source, spec.path, wanted, preferences.locked):
             self._add(opened, picked, named=True)
             self._matched.update(wanted)
         else:
-            candidates = discover(source, spec.path, leanings=leanings._replace(fixtures=True))
+            candidates = discover(
+                source, spec.path, preferences=preferences._replace(fixtures=True)
+            )
             self._take_some(opened, candidates, wanted)
 
     def _add(self, opened: Opened, candidates: list[Candidate], named: bool) -> None:
@@ -142,7 +144,7 @@ class _Chooser:
 
     def _take_all(self, opened: Opened, candidates: list[Candidate]) -> None:
         elsewhere = plugins.elsewhere(opened)
-        only_lists = self._recipient is not None and self._recipient.fetcher is None
+        only_lists = self._target is not None and self._target.fetcher is None
         if all(each.status == "absent" for each in candidates) and not (elsewhere and only_lists):
             raise _no_skills(opened, candidates, elsewhere)
         _warn_of_manifests(opened, opened.spec.path)
@@ -204,18 +206,18 @@ class _Chooser:
         if isinstance(plugin, Plugin):
             _warn_of_manifests(opened, plugin.folder)
             members = plugin_skills(candidates, plugin)
-        elif self._recipient is None or self._recipient.fetcher is None:
+        elif self._target is None or self._target.fetcher is None:
             self._selection.elsewhere.append(plugin)
             return True
         else:
-            base = self._recipient.store.root.parent
-            opened, plugin = plugins.follow(plugin, self._recipient.fetcher, base)
+            base = self._target.store.root.parent
+            opened, plugin = plugins.open_plugin(plugin, self._target.fetcher, base)
             candidates = discover(
-                opened.source, opened.spec.path, leanings=self._leanings(opened.spec)
+                opened.source, opened.spec.path, preferences=self._preferences(opened.spec)
             )
             members = plugin_skills(candidates, plugin)
             members = members or [each for each in candidates if each.status == "offered"]
-            self._recipient.warn_of_moved_pin(opened.spec, members)
+            self._target.warn_of_moved_pin(opened.spec, members)
         if not members:
             self._empty_plugins[selector] = plugins.has_no_skills(plugin, opened)
             return False
@@ -231,7 +233,7 @@ class _Chooser:
         """Give each its name, unless another chosen or installed skill has that."""
         holders = {choice.candidate.name: choice.candidate for choice in self._selection.chosen}
         for (opened, loser, _), candidates in self._losers:
-            locked = self._leanings(opened.spec).locked.get(loser.name)
+            locked = self._preferences(opened.spec).locked.get(loser.name)
             installed = next((each for each in candidates if each.path == locked), None)
             holder = holders.setdefault(loser.name, installed or loser)
             is_near = any(each is holder for each in candidates)

@@ -78,7 +78,7 @@ def sort_set_aside(
     return skipped, harmless["duplicate"], harmless["nested"]
 
 
-class Exceptions:
+class Excludes:
     """Each is a name, a folder, a plugin or a glob, as for --skill."""
 
     def __init__(self, selectors: Sequence[str]) -> None:

@@ -159,7 +159,7 @@ def place_in(siblings: Siblings, folder: str) -> SourcePlace:
     return SourcePlace(siblings, folder)
 
 
-class Home(NamedTuple):
+class SkillLocation(NamedTuple):
     """Where a skill comes from."""
 
     spec: SourceSpec

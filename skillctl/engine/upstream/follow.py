@@ -17,7 +17,7 @@ from skillctl.store.transaction.plan import Plan
 
 
 class Followed(NamedTuple):
-    wish: Follow
+    table: Follow
     spec: SourceSpec
 
     def covers(self, name: str, entry: Entry) -> bool:
@@ -33,30 +33,30 @@ class Followed(NamedTuple):
             wanted = (fold_pick(each) for each in selectors)
             return any(fnmatchcase(it, each) for each in wanted for it in spellings)
 
-        return any_of(self.wish.skills) and not any_of(self.wish.excepted)
+        return any_of(self.table.skills) and not any_of(self.table.excepted)
 
 
-def followed_in(store: Store, wishes: Iterable[Follow]) -> list[Followed]:
+def followed_in(store: Store, config: Iterable[Follow]) -> list[Followed]:
     followed = []
-    for wish in wishes:
+    for table in config:
         # A folder is spelled as in the lock, from the store's parent.
-        is_folder = is_local(wish.source) and "://" not in wish.source
-        spec = _folder(wish, store) if is_folder else parse_remote(wish.source)
-        wish = wish._replace(skills=[spec.skill]) if spec.skill else wish
+        is_folder = is_local(table.source) and "://" not in table.source
+        spec = _folder(table, store) if is_folder else parse_remote(table.source)
+        table = table._replace(skills=[spec.skill]) if spec.skill else table
         followed.append(
-            Followed(wish, spec._replace(ref=check_ref(wish.ref or "") or spec.ref, skill=None))
+            Followed(table, spec._replace(ref=check_ref(table.ref or "") or spec.ref, skill=None))
         )
     return followed
 
 
-def _folder(wish: Follow, store: Store) -> SourceSpec:
-    path = os.path.normpath(store.root.parent / os.path.expanduser(wish.source))
+def _folder(table: Follow, store: Store) -> SourceSpec:
+    path = os.path.normpath(store.root.parent / os.path.expanduser(table.source))
     if not os.path.exists(path):
-        return SourceSpec("local", wish.source, path)
-    return parse(f"{path}#{wish.ref}" if wish.ref else path, store.root.parent)
+        return SourceSpec("local", table.source, path)
+    return parse(f"{path}#{table.ref}" if table.ref else path, store.root.parent)
 
 
-def record_wish(
+def start_following(
     plan: Plan, spec: SourceSpec, skills: Sequence[str], excepted: Sequence[str]
 ) -> None:
     """Follow a source, or more of one that is followed already."""
@@ -65,17 +65,17 @@ def record_wish(
     tables = _tables_for(plan, spec.location)
     old = min(tables, key=lambda each: each.spec.ref != spec.ref, default=None)
     if old is not None:
-        wanted = [*old.wish.skills, *wanted]
-        excepted = [*(each for each in old.wish.excepted if each not in wanted), *excepted]
-    wish = Follow(
-        old.wish.source if old else spec.location,
+        wanted = [*old.table.skills, *wanted]
+        excepted = [*(each for each in old.table.excepted if each not in wanted), *excepted]
+    table = Follow(
+        old.table.source if old else spec.location,
         # A package's ref is only the version that happens to be installed.
         None if spec.kind == "package" else spec.ref,
         ["*"] if "*" in wanted else list(dict.fromkeys(wanted)),
         list(dict.fromkeys(excepted)),
-        old.wish.key if old else follow_keys([spec.location])[0],
+        old.table.key if old else follow_keys([spec.location])[0],
     )
-    plan.follow(wish)
+    plan.follow(table)
 
 
 def _tables_for(plan: Plan, source: str) -> list[Followed]:
@@ -90,7 +90,7 @@ def stop_following(plan: Plan, names: list[str]) -> list[str]:
         entries = ((name, plan.lock_before.skills.get(name)) for name in names)
         if gone := {n: entry for n, entry in entries if entry and each.covers(n, entry)}:
             theirs = [e.folder.rpartition("/")[2] or n if e.renamed else n for n, e in gone.items()]
-            plan.follow(each.wish._replace(excepted=[*each.wish.excepted, *theirs]))
+            plan.follow(each.table._replace(excepted=[*each.table.excepted, *theirs]))
             excepted += gone
     return list(dict.fromkeys(excepted))
 
@@ -102,6 +102,6 @@ def resume_following(plan: Plan, spec: SourceSpec, names: list[str]) -> None:
             plan.follow(table._replace(excepted=[n for n in table.excepted if n not in names]))
 
 
-def move_wish(plan: Plan, followed: Followed, ref: str | None) -> None:
-    if ref != followed.spec.ref and (table := plan.follows.get(followed.wish.key)):
+def follow_ref(plan: Plan, followed: Followed, ref: str | None) -> None:
+    if ref != followed.spec.ref and (table := plan.follows.get(followed.table.key)):
         plan.follow(table._replace(ref=ref))

@@ -26,7 +26,7 @@ from skillctl.sources.git import refs
 from skillctl.sources.skill_folders import is_fixture
 from skillctl.sources.source import Source
 from skillctl.store.lockfile import Entry
-from skillctl.store.state import Standing
+from skillctl.store.state import SkillState
 from skillctl.store.store import Store
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 
 
 class Upstream(NamedTuple):
-    standing: Standing
+    installed: SkillState
     # "pinned" is on a tag or commit, "gone" has left its source, "unknown" could not be checked.
     state: Literal["current", "pinned", "outdated", "gone", "unknown"]
     # What the lock should say. It differs for a current skill too, if that moved or changed ref.
@@ -45,33 +45,33 @@ class Upstream(NamedTuple):
     error: SkillError | None = None
 
 
-class Checker:
+class UpstreamChecker:
     def __init__(self, store: Store, fetcher: Fetcher, to: str | None = None) -> None:
         self._store, self._fetcher = store, fetcher
         self._to = to and check_ref(to.removeprefix("#"))
         self._offers: dict[int, list[Candidate]] = {}
 
     def check(
-        self, standings: list[Standing], named: Sequence[str] | None = None
+        self, skill_states: list[SkillState], named: Sequence[str] | None = None
     ) -> list[Upstream]:
         """Ask each skill's source what it holds.
 
         A deleted zip fails only a skill that was `named`.
         """
-        locked = [(each, each.entry) for each in standings if each.entry]
+        locked = [(each, each.entry) for each in skill_states if each.entry]
         for_each_repository(self._store, self._fetcher, (e for _, e in locked), self._prefetch)
         results = []
-        for done, (standing, entry) in enumerate(locked):
+        for done, (installed, entry) in enumerate(locked):
             report.progress("Comparing with upstream", done, len(locked))
             try:
-                results.append(self._check(standing, entry))
+                results.append(self._check(installed, entry))
             except SkillError as error:
-                is_excused = named is not None and fold(standing.name) not in map(fold, named)
+                is_excused = named is not None and fold(installed.name) not in map(fold, named)
                 if is_excused and self._is_deleted_file(entry, error):
-                    self._note_deleted_file(standing.name, entry)
-                    results.append(Upstream(standing, "unknown", entry))
+                    self._note_deleted_file(installed.name, entry)
+                    results.append(Upstream(installed, "unknown", entry))
                 else:
-                    results.append(Upstream(standing, "unknown", entry, error=error))
+                    results.append(Upstream(installed, "unknown", entry, error=error))
         return results
 
     def _is_deleted_file(self, entry: Entry, error: SkillError) -> bool:
@@ -109,7 +109,7 @@ class Checker:
         tagged = refs.tag_owners(repository.remote_refs, entry.commit)
         return repository.ref_for(ref, [*entry.folder.split("/")[::-1], *tagged])
 
-    def _check(self, standing: Standing, entry: Entry) -> Upstream:
+    def _check(self, installed: SkillState, entry: Entry) -> Upstream:
         spec = spec_of(self._store, entry)
         if entry.commit is None:
             if self._to:
@@ -117,19 +117,19 @@ class Checker:
                 raise SkillError("invalid-source", message, "Update it without --to.")
             if entry.ref and spec.kind == "web":
                 # A marketplace pinned this download to its digest.
-                return Upstream(standing, "pinned", entry)
+                return Upstream(installed, "pinned", entry)
             # A package's ref is the version that is installed now.
             now = spec._replace(ref=None) if spec.kind == "package" else spec
             spec, source = self._fetcher.open(now)
-            return self._compare(standing, entry, entry._replace(ref=spec.ref), source)
+            return self._compare(installed, entry, entry._replace(ref=spec.ref), source)
         wanted = entry._replace(ref=self._wanted_ref(entry), commit=self._commit_now(spec, entry))
         if wanted == entry:
             result = Upstream(
-                standing, "pinned" if self._is_pinned(spec, entry) else "current", entry
+                installed, "pinned" if self._is_pinned(spec, entry) else "current", entry
             )
         else:
             source = self._fetcher.at_commit(spec, wanted.commit or "")
-            result = self._compare(standing, entry, wanted, source)
+            result = self._compare(installed, entry, wanted, source)
         return result._replace(newer_tags=self._newer_tags(spec, entry, result.state == "pinned"))
 
     def _newer_tags(self, spec: SourceSpec, entry: Entry, is_pinned: bool) -> list[str]:
@@ -142,47 +142,51 @@ class Checker:
             return refs.newer_tags(tag, repository.remote_refs)
         return repository.tags_after(entry.commit or "")
 
-    def _compare(self, standing: Standing, entry: Entry, wanted: Entry, source: Source) -> Upstream:
+    def _compare(
+        self, installed: SkillState, entry: Entry, wanted: Entry, source: Source
+    ) -> Upstream:
         if not has_skill(source, entry.folder):
-            moved = self._new_home(standing, entry, source)
+            moved = self._new_home(installed, entry, source)
             if moved is None:
-                return Upstream(standing, "gone", entry)
+                return Upstream(installed, "gone", entry)
             wanted = wanted._replace(path=moved.path)
         tree = source.load(wanted.folder, entry.digest).tree
         if entry.bundled:
             tree, wanted = self._bundled(source, tree, wanted)
         wanted = wanted._replace(digest=digest(tree))
-        old = self._locked(standing, entry) if wanted.digest == entry.digest else None
+        old = self._locked(installed, entry) if wanted.digest == entry.digest else None
         if wanted.digest != entry.digest or (
             old and _unseen_by_digest(old, entry) != _unseen_by_digest(tree, entry)
         ):
             read_header(tree)
             cache_download(spec_of(self._store, entry), tree)
-            return Upstream(standing, "outdated", wanted, tree)
+            return Upstream(installed, "outdated", wanted, tree)
         # After a forced push, the locked commit may be gone for good.
         is_lost = entry.commit and entry.commit not in self._repository(entry).sizes
         if is_lost or (wanted.path, wanted.ref) != (entry.path, entry.ref):
-            return Upstream(standing, "current", wanted, tree)
-        return Upstream(standing, "current", entry)
+            return Upstream(installed, "current", wanted, tree)
+        return Upstream(installed, "current", entry)
 
     def _bundled(self, source: Source, tree: Tree, wanted: Entry) -> tuple[Tree, Entry]:
         """Bundle it afresh, since the new version may point to other files."""
         from skillctl.engine.bundle import bundle
-        from skillctl.engine.resolve.siblings import Home, Siblings
+        from skillctl.engine.resolve.siblings import Siblings, SkillLocation
 
-        made = bundle(Home(spec_of(self._store, wanted), Siblings(source), wanted.folder), tree)
+        made = bundle(
+            SkillLocation(spec_of(self._store, wanted), Siblings(source), wanted.folder), tree
+        )
         return made.tree, wanted._replace(bundled=made.paths)
 
     def _repository(self, entry: Entry) -> "Repository":
         return self._fetcher.repository(spec_of(self._store, entry))
 
-    def _locked(self, standing: Standing, entry: Entry) -> Tree | None:
+    def _locked(self, installed: SkillState, entry: Entry) -> Tree | None:
         with suppress(SkillError):
-            return locked_tree(self._store, self._fetcher, standing.name, entry)
+            return locked_tree(self._store, self._fetcher, installed.name, entry)
         return None
 
-    def _new_home(self, standing: Standing, entry: Entry, source: Source) -> Candidate | None:
-        old, old_source = self._locked(standing, entry) or {}, {}
+    def _new_home(self, installed: SkillState, entry: Entry, source: Source) -> Candidate | None:
+        old, old_source = self._locked(installed, entry) or {}, {}
         with suppress(SkillError):
             if old and entry.commit:
                 old_source = self._fetcher.at_commit(
@@ -190,7 +194,7 @@ class Checker:
                 ).nodes
         if id(source) not in self._offers:
             self._offers[id(source)] = discover(source)
-        return new_home(standing.name, entry, old, old_source, self._offers[id(source)])
+        return new_home(installed.name, entry, old, old_source, self._offers[id(source)])
 
 
 def _unseen_by_digest(tree: Tree, entry: Entry) -> object:

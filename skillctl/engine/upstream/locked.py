@@ -19,9 +19,9 @@ from skillctl.sources.source import Source
 from skillctl.store.lockfile import Entry
 from skillctl.store.lookup import Found
 from skillctl.store.records import base_key
-from skillctl.store.state import Standing
+from skillctl.store.state import SkillState
 from skillctl.store.store import Store
-from skillctl.store.transaction.plan import Pin, Plan
+from skillctl.store.transaction.plan import PendingEntry, Plan
 
 _AT_ONCE = 8
 
@@ -138,26 +138,28 @@ def as_named(tree: Tree, name: str, entry: Entry) -> Tree:
     return with_name(tree, name) if entry.renamed else tree
 
 
-def locked_pin(store: Store, fetcher: Fetcher, standing: Standing) -> Pin:
-    name, entry = standing.name, standing.entry or (standing.placed and standing.placed.entry)
+def locked_version(store: Store, fetcher: Fetcher, installed: SkillState) -> PendingEntry:
+    name, entry = installed.name, installed.entry or (installed.placed and installed.placed.entry)
     assert entry is not None
     tree = locked_tree(store, fetcher, name, entry)
-    return Pin(entry, tree, as_named(tree, name, entry), records_in_lock=False)
+    return PendingEntry(entry, tree, as_named(tree, name, entry), records_in_lock=False)
 
 
-def restore(plan: Plan, found: Standing, pin: Pin, files: Tree | None = None) -> None:
+def restore(
+    plan: Plan, found: SkillState, pending: PendingEntry, files: Tree | None = None
+) -> None:
     """Make a skill's folder the locked version, or `files` that are based on it."""
     if not found.tree and plan.exists(found.name):
         # Another sync was quicker.
         return
-    plan.replace_skill(found.name, files or pin.pristine, found.tree)
-    plan.pin(found.name, pin)
+    plan.replace_skill(found.name, files or pending.pristine, found.tree)
+    plan.set_entry(found.name, pending)
 
 
-def check_unmoved(plan: Plan, standing: Standing) -> None:
+def check_unmoved(plan: Plan, installed: SkillState) -> None:
     """Fail if a skill's lock entry has changed since its files were fetched."""
-    if plan.lock.skills.get(standing.name) != standing.entry:
-        message = f"the lock entry of {standing.name} changed while skillctl was working"
+    if plan.lock.skills.get(installed.name) != installed.entry:
+        message = f"the lock entry of {installed.name} changed while skillctl was working"
         raise SkillError("changed-meanwhile", message, "Retry.")
 
 

@@ -12,7 +12,7 @@ from skillctl.formats.source.spec import SourceSpec
 from skillctl.sources.fetcher import Fetcher
 from skillctl.sources.source import Source
 from skillctl.store.records import Placed
-from skillctl.store.state import Standing
+from skillctl.store.state import SkillState
 from skillctl.store.store import Store
 
 # With fewer lines in common, a folder may be the user's own skill of the same name.
@@ -20,25 +20,25 @@ _LEAST_SHARED_LINES = 7
 _MOST_VERSIONS = 200
 
 
-def merge_base(store: Store, fetcher: Fetcher, standing: Standing) -> Tree | None:
+def merge_base(store: Store, fetcher: Fetcher, installed: SkillState) -> Tree | None:
     """The version that the folder was edited from, if it can be had.
 
     After a pull the lock may be ahead of what was placed here. A folder that git tracks came
     along with the lock; any other is still on the version that was placed.
     """
-    entry, placed = standing.entry, standing.placed
-    if placed and (entry is None or standing.state == "stale"):
+    entry, placed = installed.entry, installed.placed
+    if placed and (entry is None or installed.state == "stale"):
         entry = placed.entry
-    elif placed and standing.state == "modified" and standing.is_behind:
-        entry = entry if is_tracked(store, standing.name) else placed.entry
+    elif placed and installed.state == "modified" and installed.is_behind:
+        entry = entry if is_tracked(store, installed.name) else placed.entry
     assert entry is not None
     try:
-        return as_named(locked_tree(store, fetcher, standing.name, entry), standing.name, entry)
+        return as_named(locked_tree(store, fetcher, installed.name, entry), installed.name, entry)
     except SkillError:
-        return standing.tree if standing.state in ("clean", "stale") else None
+        return installed.tree if installed.state in ("clean", "stale") else None
 
 
-def with_likely_base(store: Store, fetcher: Fetcher, found: Standing) -> Standing:
+def with_likely_base(store: Store, fetcher: Fetcher, found: SkillState) -> SkillState:
     """Take the closest upstream version for what was placed. One that git tracks needs none."""
     entry = found.entry
     is_in_doubt = found.state == "modified" and found.placed is None and len(found.tree) > 1
@@ -74,7 +74,7 @@ def with_likely_base(store: Store, fetcher: Fetcher, found: Standing) -> Standin
     return found
 
 
-def left_out_by_git(store: Store, fetcher: Fetcher, found: Standing) -> Tree:
+def left_out_by_git(store: Store, fetcher: Fetcher, found: SkillState) -> Tree:
     """Find the locked files that git's ignore rules kept from ever reaching this machine."""
     entry, placed = found.entry, found.placed
     is_new_here = found.state == "modified" and (placed is None or found.is_behind)

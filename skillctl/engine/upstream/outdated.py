@@ -11,12 +11,12 @@ from skillctl.base.names import fold
 from skillctl.base.results import Record
 from skillctl.engine.install.prepare import copied
 from skillctl.engine.resolve.plugins import elsewhere
-from skillctl.engine.resolve.resolver import Recipient, select
-from skillctl.engine.resolve.selection import Choice, Exceptions
-from skillctl.engine.resolve.siblings import Home, Siblings
+from skillctl.engine.resolve.resolver import TargetStore, select
+from skillctl.engine.resolve.selection import Choice, Excludes
+from skillctl.engine.resolve.siblings import Siblings, SkillLocation
 from skillctl.engine.resolve.sources import open_sources, open_spec
 from skillctl.engine.upstream.follow import Followed, followed_in
-from skillctl.engine.upstream.latest import Checker, Upstream
+from skillctl.engine.upstream.latest import Upstream, UpstreamChecker
 from skillctl.engine.upstream.locked import spec_of
 from skillctl.engine.upstream.merge_base import with_likely_base
 from skillctl.formats.source.spec import same_source
@@ -25,11 +25,11 @@ from skillctl.sources.discovery import Candidate, discover
 from skillctl.sources.fetcher import Fetcher, Opened
 from skillctl.sources.gaps import submodules
 from skillctl.store import lookup
-from skillctl.store.config import read_wishes
-from skillctl.store.layout import LOCK, WISHES
+from skillctl.store.config import read_config
+from skillctl.store.layout import CONFIG, LOCK
 from skillctl.store.lockfile import read_lock
 from skillctl.store.selectors import Selectors
-from skillctl.store.state import Standing
+from skillctl.store.state import SkillState
 from skillctl.store.store import Store
 
 
@@ -39,14 +39,14 @@ class NewSkill(Record):
     followed: bool
 
 
-class Survey:
+class UpstreamReport:
     """What the sources hold now: each skill's upstream, the new skills, and the retired ones."""
 
     def __init__(
         self,
         store: Store,
         fetcher: Fetcher,
-        found: list[Standing],
+        found: list[SkillState],
         typed: list[str],
         to: str | None = None,
         source: str | None = None,
@@ -54,7 +54,7 @@ class Survey:
         """With `source`, the skills are looked for there instead of in their own sources."""
         self._store, self._fetcher, self._to = store, fetcher, to
         self.entries = read_lock(store.root / LOCK).skills
-        self._all = followed_in(store, read_wishes(store).follow)
+        self._all = followed_in(store, read_config(store).follow)
         # Naming some skills of a library asks for no others; naming the library does.
         self.followed = [each for each in self._all if not typed or self._is_named(each, typed)]
         self.followed = [] if source else self.followed
@@ -69,27 +69,29 @@ class Survey:
         wide = [each for each in typed if each == "*" or each.startswith("from:")]
         return Selectors(self._store).test_of(wide)("", followed.spec.location)
 
-    def is_followed(self, standing: Standing) -> bool:
-        entry = standing.entry
-        return entry is not None and any(each.covers(standing.name, entry) for each in self._all)
+    def is_followed(self, installed: SkillState) -> bool:
+        entry = installed.entry
+        return entry is not None and any(each.covers(installed.name, entry) for each in self._all)
 
-    def is_excepted(self, home: Home, candidate: Candidate) -> bool:
-        own = (each for each in self._all if same_source(each.spec.location, home.spec.location))
-        return any(Exceptions(each.wish.excepted).covers(candidate) for each in own)
+    def is_excepted(self, location: SkillLocation, candidate: Candidate) -> bool:
+        own = (
+            each for each in self._all if same_source(each.spec.location, location.spec.location)
+        )
+        return any(Excludes(each.table.excepted).covers(candidate) for each in own)
 
     def is_reached(self, followed: Followed) -> bool:
         """Whether the library could be read, at the ref that is asked for."""
-        return followed.wish.key not in self._unreached
+        return followed.table.key not in self._unreached
 
     @cached_property
-    def retired(self) -> list[Standing]:
+    def retired(self) -> list[SkillState]:
         """The followed skills that have left their library."""
-        gone = (each.standing for each in self.upstreams if each.state == "gone")
+        gone = (each.installed for each in self.upstreams if each.state == "gone")
         return [each for each in gone if self.is_followed(each)]
 
     def _unless_unavailable(self, upstream: Upstream) -> Upstream:
         """Fail a followed skill that only seems gone, as in a submodule that is not checked out."""
-        name, entry = upstream.standing.name, upstream.entry
+        name, entry = upstream.installed.name, upstream.entry
         if upstream.state != "gone":
             return upstream
         try:
@@ -103,12 +105,12 @@ class Survey:
     def _open(self, followed: Followed) -> list[Opened]:
         return open_spec(self._fetcher, followed.spec._replace(ref=self.ref_of(followed)))
 
-    def _moved(self, found: list[Standing], source: str) -> list[Upstream]:
+    def _moved(self, found: list[SkillState], source: str) -> list[Upstream]:
 
-        standings = [with_likely_base(self._store, self._fetcher, each) for each in found]
-        return in_new_source(self._store, self._fetcher, standings, source)
+        skill_states = [with_likely_base(self._store, self._fetcher, each) for each in found]
+        return in_new_source(self._store, self._fetcher, skill_states, source)
 
-    def _check(self, found: list[Standing], typed: list[str]) -> list[Upstream]:
+    def _check(self, found: list[SkillState], typed: list[str]) -> list[Upstream]:
         """Compare skills with upstream.
 
         If a wish's ref was edited by hand, its skills move to it.
@@ -118,15 +120,15 @@ class Survey:
             own = {n: e for n, e in self.entries.items() if e.commit and each.covers(n, e)}
             if all(entry.ref != each.spec.ref for entry in own.values()):
                 refs |= dict.fromkeys(own, each.spec.ref or "HEAD")
-        groups: dict[str | None, list[Standing]] = {}
-        for standing in found:
-            standing = with_likely_base(self._store, self._fetcher, standing)
-            groups.setdefault(refs.get(standing.name, self._to), []).append(standing)
+        groups: dict[str | None, list[SkillState]] = {}
+        for installed in found:
+            installed = with_likely_base(self._store, self._fetcher, installed)
+            groups.setdefault(refs.get(installed.name, self._to), []).append(installed)
         checked = (
-            Checker(self._store, self._fetcher, to).check(group, typed)
+            UpstreamChecker(self._store, self._fetcher, to).check(group, typed)
             for to, group in groups.items()
         )
-        return sorted((each for group in checked for each in group), key=lambda u: u.standing.name)
+        return sorted((each for group in checked for each in group), key=lambda u: u.installed.name)
 
     def ref_of(self, followed: Followed) -> str | None:
         if not self._to or followed.spec.kind in ("local", "web"):
@@ -138,29 +140,29 @@ class Survey:
             _check_available(opened := self._open(followed))
             chosen = {
                 (id(choice.opened.source), choice.candidate.folder): choice
-                for selector in followed.wish.skills
+                for selector in followed.table.skills
                 for choice in self._chosen(opened, selector)
             }
         except SkillError as error:
-            self._unreached.add(followed.wish.key)
+            self._unreached.add(followed.table.key)
             if not any(
                 each.error and each.error.message == error.message for each in self.upstreams
             ):
-                self.failed[followed.wish.source] = error
+                self.failed[followed.table.source] = error
             return []
-        excepted = Exceptions(followed.wish.excepted)
+        excepted = Excludes(followed.table.excepted)
         return [c for c in chosen.values() if not excepted.covers(c.candidate) and self._is_new(c)]
 
     def _chosen(self, opened: list[Opened], selector: str) -> list[Choice]:
-        recipient = Recipient(self._store, fetcher=self._fetcher)
+        target = TargetStore(self._store, fetcher=self._fetcher)
         try:
             wanted = [] if selector == "*" else [selector]
-            return select(opened, wanted, prefetch_up_to=0, recipient=recipient).chosen
+            return select(opened, wanted, prefetch_up_to=0, target=target).chosen
         except SkillError as error:
             if error.code not in ("not-found", "no-skills", "invalid-skill"):
                 raise
             report.warn(
-                "no-match", f"{opened[0].spec.location} has no skill for '{selector}' in {WISHES}"
+                "no-match", f"{opened[0].spec.location} has no skill for '{selector}' in {CONFIG}"
             )
             return []
 
@@ -204,7 +206,7 @@ class Survey:
     def _since_locked(self, upstreams: list[Upstream]) -> list[str]:
         spec = spec_of(self._store, upstreams[0].entry)
         newest = self._fetcher.open(spec)
-        commits = {each.standing.entry.commit or "" for each in upstreams if each.standing.entry}
+        commits = {each.installed.entry.commit or "" for each in upstreams if each.installed.entry}
         if newest.source.commit in commits:
             return []
         self._fetcher.repository(spec).fetch_commits(commits)
@@ -242,36 +244,39 @@ def _has_skills(opened: Opened) -> bool:
 
 
 def in_new_source(
-    store: Store, fetcher: Fetcher, standings: list[Standing], typed: str
+    store: Store, fetcher: Fetcher, skill_states: list[SkillState], typed: str
 ) -> list[Upstream]:
     """Find each skill in another source, which then counts as its next version."""
     opened = open_sources(store, fetcher, [typed])
-    offered = select(opened, prefetch_up_to=0, recipient=Recipient(store, fetcher)).chosen
-    return [_upstream(each, _counterpart(each, offered, len(standings) == 1)) for each in standings]
+    offered = select(opened, prefetch_up_to=0, target=TargetStore(store, fetcher)).chosen
+    return [
+        _upstream(each, _counterpart(each, offered, len(skill_states) == 1))
+        for each in skill_states
+    ]
 
 
-def _counterpart(standing: Standing, offered: list[Choice], is_alone: bool) -> Choice:
+def _counterpart(installed: SkillState, offered: list[Choice], is_alone: bool) -> Choice:
     """Take the skill of the same name, else of the same folder's name, else the only one."""
-    assert standing.entry is not None
-    folder = standing.entry.folder.rpartition("/")[2]
+    assert installed.entry is not None
+    folder = installed.entry.folder.rpartition("/")[2]
     fitting = (
-        [each for each in offered if each.candidate.name == fold(standing.name)]
+        [each for each in offered if each.candidate.name == fold(installed.name)]
         or [each for each in offered if folder in (each.candidate.name, each.candidate.folder_name)]
         or (offered if is_alone else [])
     )
     if len(fitting) != 1:
-        message = f"no one skill of the new source stands for {standing.name}"
+        message = f"no one skill of the new source stands for {installed.name}"
         raise SkillError("not-found", message, "Name it: write the source as SOURCE#@SKILL.")
     return fitting[0]
 
 
-def _upstream(standing: Standing, choice: Choice) -> Upstream:
-    old, (spec, source), skill = standing.entry, choice.opened, choice.candidate
+def _upstream(installed: SkillState, choice: Choice) -> Upstream:
+    old, (spec, source), skill = installed.entry, choice.opened, choice.candidate
     assert old is not None
-    home = Home(spec, Siblings(source), skill.folder)
-    delivery = copied(home, skill, standing.name, bundles=bool(old.bundled))
-    assert delivery.entry is not None
-    entry = delivery.entry._replace(digest=digest(delivery.upstream), unknown=old.unknown)
+    location = SkillLocation(spec, Siblings(source), skill.folder)
+    prepared = copied(location, skill, installed.name, bundles=bool(old.bundled))
+    assert prepared.entry is not None
+    entry = prepared.entry._replace(digest=digest(prepared.upstream), unknown=old.unknown)
     if entry[:5] == old[:5]:
-        return Upstream(standing, "current", old)
-    return Upstream(standing, "outdated", entry, delivery.upstream)
+        return Upstream(installed, "current", old)
+    return Upstream(installed, "outdated", entry, prepared.upstream)

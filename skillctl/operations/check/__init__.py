@@ -13,28 +13,28 @@ from skillctl.base.results import Problem, Result
 from skillctl.engine.git import unshared, why_unshared
 from skillctl.engine.lint.doctor import (
     lock_problem,
-    mend_lock,
     missing_problem,
     problem,
     problem_from,
+    repair_lock,
     setup_problems,
     shared_name_problems,
-    sightings_of,
+    visibility_of,
 )
 from skillctl.engine.lint.fix import apply_fixes, fix_for
-from skillctl.engine.lint.targets import on_disk, reached_skills
+from skillctl.engine.lint.targets import on_disk, skills_agents_read
 from skillctl.engine.needs.installed import need_problems
 from skillctl.engine.policy import VARIABLE, Policy, policy_of
-from skillctl.engine.status import lags_behind, standings
+from skillctl.engine.status import lags_behind, skill_states
 from skillctl.engine.transaction import change
 from skillctl.formats.header import SKILL_MD
 from skillctl.formats.source.canonical import LOCAL
 from skillctl.operations.check.content import CheckProblem, Contents
 from skillctl.store.consistency import reading
-from skillctl.store.layout import LOCK, WISHES
+from skillctl.store.layout import CONFIG, LOCK
 from skillctl.store.lockfile import Lock, read_lock
 from skillctl.store.scan import Scanner, recalling
-from skillctl.store.stat_cache import Memory, remembering
+from skillctl.store.stat_cache import StatCache, open_stat_cache
 from skillctl.store.store import Store
 
 # An agent reads something other than the store's skill of that name.
@@ -71,7 +71,7 @@ def check(
     if fix:
         fixed, disputed = [each for each in left if each._is_fixable], []
         if any(each.code == "lock-conflict" for each in fixed):
-            disputed = [_about(store, each) for each in mend_lock(store, dry_run)]
+            disputed = [_about(store, each) for each in repair_lock(store, dry_run)]
         if fixed and not dry_run:
             _repair(store)
             left, result.checked = reading(store, look)
@@ -107,13 +107,13 @@ class _Check:
         lock, policy = read_lock(store.root / LOCK), policy_of(store)
         # In this order, each large step has freed its room before the next takes its own.
         setup = self._setup(lock)
-        with remembering(store, "check") as memory:
-            contents = Contents(store, lock, policy, memory)
-            found = contents.problems_in_all(reached_skills(store))
-            needs = list(need_problems(store, "error", memory))
+        with open_stat_cache(store, "check") as stat_cache:
+            contents = Contents(store, lock, policy, stat_cache)
+            found = contents.problems_in_all(skills_agents_read(store))
+            needs = list(need_problems(store, "error", stat_cache))
             others = [
                 *missing_problem(store, lock),
-                *self._states(contents.approved, memory),
+                *self._states(contents.approved, stat_cache),
                 *self._sources(lock, policy),
                 *needs,
                 *(self._softened(each, contents.approved) for each in setup),
@@ -135,9 +135,9 @@ class _Check:
             return problem_from(error, Path(os.environ[VARIABLE]).absolute())
         return None
 
-    def _states(self, approved: set[str], memory: Memory) -> Iterator[Problem]:
+    def _states(self, approved: set[str], stat_cache: StatCache) -> Iterator[Problem]:
         store = self._store
-        for each in standings(store, memory=memory):
+        for each in skill_states(store, stat_cache=stat_cache):
             if each.state in ("clean", "local"):
                 continue
             name, path = each.name, store.root / each.name
@@ -160,7 +160,7 @@ class _Check:
             if source and (refusal := refusal_of(source)):
                 message, hint = f"{name}: {refusal.message}", f"Run `skillctl remove {name}`."
                 yield problem("policy", "error", store.root / name, message, hint)
-        present = [name for name in (*names, WISHES) if os.path.lexists(f"{store.root}/{name}")]
+        present = [name for name in (*names, CONFIG) if os.path.lexists(f"{store.root}/{name}")]
         for name, hint in unshared(store, lock.skills, present).items():
             yield problem("ignored-by-git", "warning", store.root / name, why_unshared(name), hint)
 
@@ -168,7 +168,7 @@ class _Check:
         store = self._store
         with recalling(Scanner(store)) as scanner:
             scan = scanner.scan()
-        twice = shared_name_problems(store, scan, sightings_of(store, scan))
+        twice = shared_name_problems(store, scan, visibility_of(store, scan))
         return [*twice, *setup_problems(store, lock, scan)]
 
     def _softened(self, found: Problem, approved: set[str]) -> Problem:
@@ -183,7 +183,7 @@ def _about(store: Store, found: Problem) -> CheckProblem:
     """Name the skill that a problem is about, if it is about one."""
     path = Path(found.path)
     is_skill = (
-        path != store.root and path.name not in (LOCK, WISHES) and found.code not in _ABOUT_FOLDERS
+        path != store.root and path.name not in (LOCK, CONFIG) and found.code not in _ABOUT_FOLDERS
     )
     return CheckProblem(
         code=found.code,

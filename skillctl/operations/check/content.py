@@ -12,18 +12,18 @@ from skillctl.base import report
 from skillctl.base.errors import SkillError, os_errors
 from skillctl.base.filetree.nodes import MemoryNode, Tree
 from skillctl.base.filetree.symlinks import is_link
-from skillctl.base.parallel import on_every_core
+from skillctl.base.parallel import parallel_map
 from skillctl.base.results import Record
 from skillctl.checks.audit import audit_skill, is_at_least
 from skillctl.checks.fix import fixed_skill_md
 from skillctl.checks.validate import validate_skill
-from skillctl.engine.lint.targets import Reached, Target
+from skillctl.engine.lint.targets import AgentSkill, Target
 from skillctl.engine.policy import Policy, approval_digest
 from skillctl.formats.header import SKILL_MD, main_file
 from skillctl.formats.model import SEVERITIES, Finding
 from skillctl.links.agents import agents_in_use
 from skillctl.store.lockfile import Lock
-from skillctl.store.stat_cache import Memory
+from skillctl.store.stat_cache import StatCache
 from skillctl.store.store import Store
 
 # Needs are judged on their own, with the whole store in view.
@@ -46,23 +46,26 @@ class CheckProblem(Record):
 
 
 class Contents:
-    def __init__(self, store: Store, lock: Lock, policy: Policy, memory: Memory) -> None:
-        self._memory = memory
+    def __init__(self, store: Store, lock: Lock, policy: Policy, stat_cache: StatCache) -> None:
+        self._stat_cache = stat_cache
         self._store, self._lock, self._policy = store, lock, policy
         self._agents = agents_in_use(store)
         # The folders whose present content is approved.
         self.approved: set[str] = set()
-        self._rests_on = (sorted(self._agents), [bar.severity for bar in policy.bars(False)])
+        self._rests_on = (
+            sorted(self._agents),
+            [threshold.severity for threshold in policy.thresholds(False)],
+        )
         # What the workers found, as marshal wrote it.
         self._ahead: dict[str, bytes] = {}
         self._seen: dict[str, list[Target]] = {}
         self.checked = 0
 
-    def problems_in_all(self, skills: list[Reached]) -> list[CheckProblem]:
+    def problems_in_all(self, skills: list[AgentSkill]) -> list[CheckProblem]:
         self._read_ahead([each.target for each in skills])
         return [each for skill in skills for each in self._problems_in(skill)]
 
-    def _problems_in(self, skill: Reached) -> list[CheckProblem]:
+    def _problems_in(self, skill: AgentSkill) -> list[CheckProblem]:
         target = skill.target
         report.progress("Checking skills", self.checked)
         try:
@@ -104,16 +107,18 @@ class Contents:
             return None
 
         new = [
-            t for t in targets if self._may_recall(t) and not self._memory.knows(*self._about(t))
+            t
+            for t in targets
+            if self._may_recall(t) and not self._stat_cache.knows(*self._about(t))
         ]
-        for target, rows in zip(new, on_every_core(rows_if_readable, new), strict=True):
+        for target, rows in zip(new, parallel_map(rows_if_readable, new), strict=True):
             report.progress("Checking skills", len(self._ahead), len(new))
             if rows is not None:
                 self._ahead[target.name] = rows
 
     def _recalled(self, target: Target) -> list[CheckProblem]:
         ahead = self._ahead.pop(target.name, None)
-        rows: _Rows = self._memory.of_skill(
+        rows: _Rows = self._stat_cache.of_skill(
             *self._about(target), lambda: marshal.loads(ahead) if ahead else self._rows(target)
         )
         self._seen[target.name] = [target]
@@ -146,8 +151,8 @@ class Contents:
                     found = _problem(target, each, each.severity)
                     found._is_fixable = each.rule in mends
                     yield found
-        bars = self._policy.bars(is_approved)
-        refused = [bar.severity for bar in bars]
+        thresholds = self._policy.thresholds(is_approved)
+        refused = [threshold.severity for threshold in thresholds]
         shown = max(
             refused if is_approved else [*refused, "medium"], key=SEVERITIES.index, default=None
         )

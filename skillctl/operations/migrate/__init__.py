@@ -20,7 +20,7 @@ from skillctl.store.agents import agent_of
 from skillctl.store.layout import LOCK
 from skillctl.store.lockfile import Entry, read_lock
 from skillctl.store.store import Store
-from skillctl.store.transaction.plan import Pin, Plan
+from skillctl.store.transaction.plan import PendingEntry, Plan
 
 
 class Adoption(NamedTuple):
@@ -29,12 +29,12 @@ class Adoption(NamedTuple):
     tree: Tree
     # The manager that installed it; None for a plain skill.
     tool: str | None = None
-    pin: Pin | None = None
+    pending: PendingEntry | None = None
     base_known: bool = True
 
     @property
     def is_edited(self) -> bool:
-        return self.pin is not None and digest(self.tree) != digest(self.pin.upstream)
+        return self.pending is not None and digest(self.tree) != digest(self.pending.upstream)
 
 
 class MigratedSkill(Record):
@@ -85,7 +85,7 @@ def migrate(store: Store, *, dry_run: bool = False) -> Migrated:
 
 
 def _described(adoption: Adoption) -> MigratedSkill:
-    name, entry = adoption.name, adoption.pin.entry if adoption.pin else None
+    name, entry = adoption.name, adoption.pending.entry if adoption.pending else None
     if not adoption.base_known:
         report.warn(
             "base-unknown",
@@ -122,7 +122,7 @@ def _adoption(
     entry = Entry(match.spec.location, match.spec.ref, match.folder or ".", match.commit, "")
     tree = without_traces(origin.tool, local, match.tree)
     return Adoption(
-        name, places, tree, origin.tool, Pin(entry, match.tree, match.tree), match.is_base
+        name, places, tree, origin.tool, PendingEntry(entry, match.tree, match.tree), match.is_base
     )
 
 
@@ -164,7 +164,7 @@ def _fill(plan: Plan, adoptions: list[Adoption]) -> dict[str, SkillError]:
         for place in each.places:
             plan.remove(place.key, fingerprint(place.tree))
             plan.lock.agents.setdefault(agent_of(place.agent), "link")
-        if each.pin is not None:
-            plan.pin(each.name, each.pin)
+        if each.pending is not None:
+            plan.set_entry(each.name, each.pending)
         plan.names.append(each.name)
     return refused

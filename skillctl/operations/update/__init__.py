@@ -11,18 +11,18 @@ from skillctl.base.filetree.hashes import fingerprint
 from skillctl.base.names import as_list
 from skillctl.base.results import named
 from skillctl.engine.fetcher import fetcher_for
-from skillctl.engine.install.dependencies import Brought, conclude
-from skillctl.engine.install.place import Delivery
+from skillctl.engine.install.dependencies import PlannedDependencies, conclude
+from skillctl.engine.install.place import PreparedSkill
 from skillctl.engine.install.prepare import warn_of_content
-from skillctl.engine.lint.visibility import warn_of_sightings
+from skillctl.engine.lint.visibility import warn_of_visibility
 from skillctl.engine.needs.dependents import Dependents
-from skillctl.engine.needs.detect import Needer
-from skillctl.engine.status import locked_standings
+from skillctl.engine.needs.detect import SkillNeeds
+from skillctl.engine.status import locked_states
 from skillctl.engine.transaction import change, planned_again
-from skillctl.engine.upstream.follow import move_wish, stop_following
+from skillctl.engine.upstream.follow import follow_ref, stop_following
 from skillctl.engine.upstream.latest import Upstream
 from skillctl.engine.upstream.locked import check_unmoved
-from skillctl.engine.upstream.outdated import Survey
+from skillctl.engine.upstream.outdated import UpstreamReport
 from skillctl.formats.model import Severity
 from skillctl.merging.text import Strategy
 from skillctl.operations.update.additions import Additions, needs_of_merges
@@ -37,7 +37,7 @@ from skillctl.operations.update.result import (
     warn_of_several_sources,
 )
 from skillctl.sources.fetcher import Fetcher
-from skillctl.store.state import Standing
+from skillctl.store.state import SkillState
 from skillctl.store.store import Store
 from skillctl.store.transaction.plan import Plan
 
@@ -67,7 +67,7 @@ def update(
     With `source`, the named skills move to that source.
     """
     strategy = _one_strategy({"ours": ours, "theirs": theirs, "markers": markers})
-    found = locked_standings(store, typed := as_list(names))
+    found = locked_states(store, typed := as_list(names))
     if source is not None and (to or not typed):
         hint = "Write `skillctl update NAME --source SOURCE`, with any ref as SOURCE#REF."
         raise SkillError("usage", "--source takes the names of skills, and no --to", hint)
@@ -76,7 +76,9 @@ def update(
         warn_of_several_sources(to, found)
     with fetcher_for(store) as fetcher:
         moved_to = None if source is None else os.fspath(source)
-        run = _Run(store, fetcher, Survey(store, fetcher, found, typed, to, moved_to), strategy)
+        run = _Run(
+            store, fetcher, UpstreamReport(store, fetcher, found, typed, to, moved_to), strategy
+        )
         run.fetch(with_dependencies=not no_deps)
         news = run.survey.news()
         # Afterwards the old files are gone.
@@ -91,9 +93,9 @@ def update(
 
 class _Planned(NamedTuple):
     plan: Plan
-    added: list[Delivery]
-    brought: Brought
-    needers: list[Needer]
+    added: list[PreparedSkill]
+    brought: PlannedDependencies
+    all_needs: list[SkillNeeds]
     refused: dict[str, SkillError]
 
 
@@ -101,7 +103,7 @@ class _Run:
     """One update: what it finds before the store is locked, and then its plan."""
 
     def __init__(
-        self, store: Store, fetcher: Fetcher, survey: Survey, strategy: Strategy | None
+        self, store: Store, fetcher: Fetcher, survey: UpstreamReport, strategy: Strategy | None
     ) -> None:
         self._store, self._fetcher, self.survey, self._strategy = store, fetcher, survey, strategy
         self._failed = dict(survey.failed)
@@ -111,14 +113,14 @@ class _Run:
         self.stuck: list[Merge] = []
         self._idle: list[Upstream] = []
         for upstream in survey.upstreams:
-            if upstream.standing.name not in self._leaving:
+            if upstream.installed.name not in self._leaving:
                 self._merge(upstream)
 
     def _merge(self, upstream: Upstream) -> None:
         try:
             merge = merge_skill(self._store, self._fetcher, upstream, self._strategy)
         except SkillError as error:
-            self._failed[upstream.standing.name] = error
+            self._failed[upstream.installed.name] = error
             return
         if merge is None:
             self._idle.append(upstream)
@@ -128,19 +130,19 @@ class _Run:
     def fetch(self, *, with_dependencies: bool) -> None:
         self._additions = Additions(self.survey.new)
         self._failed |= self._additions.failed
-        self._needers, self._dependencies = needs_of_merges(
+        self._all_needs, self._dependencies = needs_of_merges(
             self._store, self._fetcher, self._ready, self.survey.is_excepted
         )
-        self._needers += self._additions.needers
+        self._all_needs += self._additions.all_needs
         if with_dependencies:
-            self._dependencies.fetch_for(self._needers)
+            self._dependencies.fetch_for(self._all_needs)
 
     def reviews(self) -> dict[str, "Review"]:
         from skillctl.operations.update.result import review
 
-        arriving = (*self._additions.deliveries, *self._dependencies.deliveries)
+        arriving = (*self._additions.prepared_skills, *self._dependencies.prepared_skills)
         return {each.name: review(each.name, {}, each.files) for each in arriving} | {
-            each.name: review(each.name, each.upstream.standing.tree, each.merged)
+            each.name: review(each.name, each.upstream.installed.tree, each.merged)
             for each in self._ready
         }
 
@@ -150,18 +152,18 @@ class _Run:
         refused |= not_added
         for each in self.survey.followed:
             if self.survey.is_reached(each):
-                move_wish(plan, each, self.survey.ref_of(each))
-        needers = [each for each in self._needers if each.name not in refused]
-        return _Planned(plan, added, self._dependencies.place(plan, needers), needers, refused)
+                follow_ref(plan, each, self.survey.ref_of(each))
+        all_needs = [each for each in self._all_needs if each.name not in refused]
+        return _Planned(plan, added, self._dependencies.place(plan, all_needs), all_needs, refused)
 
     def report(self, planned: _Planned, dry_run: bool) -> Updated:
-        plan, added, brought, needers, refused = planned
+        plan, added, brought, all_needs, refused = planned
         store, failed = self._store, self._failed | refused
         done = [each for each in self._ready if each.name not in failed]
         warn_of_merges(store, done + self.stuck, self._strategy, [] if dry_run else done)
         warn_of_content(added)
-        new = {each.name: each.files for each in (*added, *(e.delivery for e in brought.placed))}
-        warn_of_sightings(store, {each.name: each.merged for each in done} | new)
+        new = {each.name: each.files for each in (*added, *(e.prepared for e in brought.placed))}
+        warn_of_visibility(store, {each.name: each.merged for each in done} | new)
         warn_of_idle(self._idle)
         if retired := self._leaving.keys() - failed.keys():
             # What the new versions lack is among the needs.
@@ -175,7 +177,7 @@ class _Run:
         ]
         result.removed = named(name for name in self._leaving if name not in failed)
         result.installed, result.skipped = brought.skills, brought.left_out
-        result.needs = conclude(plan, needers, brought)
+        result.needs = conclude(plan, all_needs, brought)
         return result
 
 
@@ -191,22 +193,22 @@ def _fill(plan: Plan, merges: list[Merge]) -> dict[str, SkillError]:
     """Plan the merges, and return the refusals."""
     refused, moved = {}, []
     for each in merges:
-        standing = each.upstream.standing
-        check_unmoved(plan, standing)
+        installed = each.upstream.installed
+        check_unmoved(plan, installed)
         try:
-            plan.replace_skill(each.name, each.merged, standing.tree)
+            plan.replace_skill(each.name, each.merged, installed.tree)
         except SkillError as error:
             refused[each.name] = error
             continue
-        plan.pin(each.name, each.pin)
+        plan.set_entry(each.name, each.pending)
         plan.names.append(each.name)
-        if standing.entry and standing.entry.source != each.pin.entry.source:
+        if installed.entry and installed.entry.source != each.pending.entry.source:
             moved.append(each.name)
     stop_following(plan, moved)
     return refused
 
 
-def _retire(plan: Plan, leaving: list[Standing]) -> dict[str, SkillError]:
+def _retire(plan: Plan, leaving: list[SkillState]) -> dict[str, SkillError]:
     """Plan the removal of retired skills, and return the refusals."""
     refused = {}
     for each in leaving:

@@ -7,12 +7,12 @@ from functools import cache
 from skillctl.base.errors import SkillError, os_errors
 from skillctl.base.filetree.hashes import digest
 from skillctl.base.names import fold
-from skillctl.engine.install.dependencies import Dependencies, needers_of
-from skillctl.engine.install.place import Delivery, check_name_is_free, take_in
+from skillctl.engine.install.dependencies import Dependencies, needs_of_all
+from skillctl.engine.install.place import PreparedSkill, check_name_is_free, take_in
 from skillctl.engine.install.prepare import copied
-from skillctl.engine.needs.detect import Needer, find_needs
+from skillctl.engine.needs.detect import SkillNeeds, find_needs
 from skillctl.engine.resolve.selection import Choice, Selection
-from skillctl.engine.resolve.siblings import Home, Siblings
+from skillctl.engine.resolve.siblings import Siblings, SkillLocation
 from skillctl.engine.upstream.locked import locked_source, spec_of
 from skillctl.operations.update.merge import Merge
 from skillctl.sources.discovery import Candidate
@@ -29,27 +29,27 @@ class Additions:
 
     def __init__(self, choices: list[Choice]) -> None:
         self.failed: dict[str, SkillError] = {}
-        siblings, delivered = cache(Siblings), []
+        siblings, loaded = cache(Siblings), []
         Selection(choices).prefetch()
         for choice in choices:
             (spec, source), candidate = choice.opened, choice.candidate
             try:
                 with os_errors():
-                    home = Home(spec, siblings(source), candidate.folder)
-                    delivery = copied(home, candidate, candidate.name, bundles=False)
+                    location = SkillLocation(spec, siblings(source), candidate.folder)
+                    prepared = copied(location, candidate, candidate.name, bundles=False)
                     # A file that cannot be read must fail here, not in the middle of the change.
-                    digest(delivery.files)
-                delivered.append((choice, delivery))
+                    digest(prepared.files)
+                loaded.append((choice, prepared))
             except SkillError as error:
                 self.failed[candidate.name] = error
-        self.deliveries = [delivery for _, delivery in delivered]
-        self.needers = needers_of(delivered)
+        self.prepared_skills = [prepared for _, prepared in loaded]
+        self.all_needs = needs_of_all(loaded)
 
-    def place(self, plan: Plan) -> tuple[list[Delivery], dict[str, SkillError]]:
+    def place(self, plan: Plan) -> tuple[list[PreparedSkill], dict[str, SkillError]]:
         """Add the skills to a plan. Returns those that are added, and the refusals."""
-        added: dict[str, Delivery] = {}
+        added: dict[str, PreparedSkill] = {}
         refused = {}
-        for each in self.deliveries:
+        for each in self.prepared_skills:
             try:
                 if fold(each.name) in added:
                     raise SkillError("name-taken", "two followed sources have that name", _TAKEN)
@@ -60,38 +60,40 @@ class Additions:
         return list(added.values()), refused
 
 
-def _place(plan: Plan, delivery: Delivery) -> None:
-    holder = plan.holder_of(delivery.name)
+def _place(plan: Plan, prepared: PreparedSkill) -> None:
+    holder = plan.holder_of(prepared.name)
     is_leaving = holder in plan.lock_before.skills and holder not in plan.lock.skills
     if not is_leaving:
-        check_name_is_free(plan, delivery.name, _TAKEN)
-    take_in(plan, delivery)
+        check_name_is_free(plan, prepared.name, _TAKEN)
+    take_in(plan, prepared)
 
 
 def needs_of_merges(
     store: Store,
     fetcher: Fetcher,
     merges: list[Merge],
-    is_excepted: Callable[[Home, Candidate], bool],
-) -> tuple[list[Needer], Dependencies]:
+    is_excepted: Callable[[SkillLocation, Candidate], bool],
+) -> tuple[list[SkillNeeds], Dependencies]:
     """Read the needs from the merged files, and prepare to fetch the skills they require.
 
     A skill that only catches up with the lock brings none: whoever updated it has decided that.
     """
     siblings: dict[Source, Siblings] = {}
-    needers, bundled = [], set()
+    all_needs, bundled = [], set()
     for merge in (each for each in merges if each.upstream.state == "outdated"):
-        entry = merge.pin.entry
+        entry = merge.pending.entry
         with suppress(SkillError):
             source = locked_source(store, fetcher, entry)
             if source not in siblings:
                 siblings[source] = Siblings(source)
-            home = Home(spec_of(store, entry), siblings[source], entry.folder)
-            needers.append(Needer(merge.name, find_needs(merge.merged, home), home))
+            location = SkillLocation(spec_of(store, entry), siblings[source], entry.folder)
+            all_needs.append(SkillNeeds(merge.name, find_needs(merge.merged, location), location))
             bundled |= {source} if entry.bundled else set()
 
-    def deliver(home: Home, candidate: Candidate) -> Delivery:
+    def prepare(location: SkillLocation, candidate: Candidate) -> PreparedSkill:
         # The lock is version 2 already, and the user wants that source's skills to stand alone.
-        return copied(home, candidate, candidate.name, bundles=home.siblings.source in bundled)
+        return copied(
+            location, candidate, candidate.name, bundles=location.siblings.source in bundled
+        )
 
-    return needers, Dependencies(store, deliver, is_excepted)
+    return all_needs, Dependencies(store, prepare, is_excepted)

@@ -12,9 +12,9 @@ from skillctl.engine.upstream.merge_base import left_out_by_git, merge_base
 from skillctl.merging.text import Strategy
 from skillctl.merging.trees import Conflict, are_related, merge_trees
 from skillctl.sources.fetcher import Fetcher
-from skillctl.store.state import Standing
+from skillctl.store.state import SkillState
 from skillctl.store.store import Store
-from skillctl.store.transaction.plan import Pin
+from skillctl.store.transaction.plan import PendingEntry
 
 _NO_BASE = Conflict(
     path=".", reason="it has edits, and the version that they were made to is unknown"
@@ -23,69 +23,69 @@ _NO_BASE = Conflict(
 
 class Merge(NamedTuple):
     upstream: Upstream
-    pin: Pin
+    pending: PendingEntry
     merged: Tree
     # With a strategy these were settled; without one they stop the skill.
     conflicts: list[Conflict]
 
     @property
     def name(self) -> str:
-        return self.upstream.standing.name
+        return self.upstream.installed.name
 
     @property
     def keeps_edits(self) -> bool:
-        return fingerprint(self.merged) != fingerprint(self.pin.pristine)
+        return fingerprint(self.merged) != fingerprint(self.pending.pristine)
 
 
 def merge_skill(
     store: Store, fetcher: Fetcher, upstream: Upstream, strategy: Strategy | None
 ) -> Merge | None:
     """Work out what a skill becomes. None means that there is nothing to do."""
-    standing, entry = upstream.standing, upstream.entry
+    installed, entry = upstream.installed, upstream.entry
     if upstream.error is not None:
         raise upstream.error
     tree = upstream.tree
     if tree is None:
         # A teammate's update is in the lock, and has yet to reach this folder.
-        catches_up = standing.state == "stale" or (
-            standing.state == "modified" and standing.is_behind
+        catches_up = installed.state == "stale" or (
+            installed.state == "modified" and installed.is_behind
         )
         if not catches_up:
             return None
-        tree = locked_tree(store, fetcher, standing.name, entry)
-    pin = Pin(
+        tree = locked_tree(store, fetcher, installed.name, entry)
+    pending = PendingEntry(
         entry,
         tree,
-        as_named(tree, standing.name, entry),
-        entry != standing.entry or upstream.tree is not None,
+        as_named(tree, installed.name, entry),
+        entry != installed.entry or upstream.tree is not None,
     )
-    if standing.state == "missing":
-        return Merge(upstream, pin, pin.pristine, [])
-    if standing.tree[""].kind != "folder":
+    if installed.state == "missing":
+        return Merge(upstream, pending, pending.pristine, [])
+    if installed.tree[""].kind != "folder":
         raise SkillError("not-a-folder", "it is not a readable folder", "Mend or remove it first.")
-    base = merge_base(store, fetcher, standing)
-    if standing.state == "modified" and standing.placed is None:
-        _check_related(store, standing, base)
+    base = merge_base(store, fetcher, installed)
+    if installed.state == "modified" and installed.placed is None:
+        _check_related(store, installed, base)
     merged, conflicts = merge_trees(
         base or {},
-        standing.tree | left_out_by_git(store, fetcher, standing),
-        pin.pristine,
+        installed.tree | left_out_by_git(store, fetcher, installed),
+        pending.pristine,
         strategy,
     )
     if (
         base
         and upstream.tree is None
         and not conflicts
-        and fingerprint(merged) == fingerprint(standing.tree)
+        and fingerprint(merged) == fingerprint(installed.tree)
     ):
         return None
-    return Merge(upstream, pin, merged, conflicts if base else [_NO_BASE, *conflicts])
+    return Merge(upstream, pending, merged, conflicts if base else [_NO_BASE, *conflicts])
 
 
-def _check_related(store: Store, standing: Standing, base: Tree | None) -> None:
+def _check_related(store: Store, installed: SkillState, base: Tree | None) -> None:
     """Refuse a folder that is the user's own skill, and not a teammate's edit of the locked one."""
-    tracked = is_tracked(store, standing.name)
-    if tracked is False or (tracked is None and base and not are_related(base, standing.tree)):
+    tracked = is_tracked(store, installed.name)
+    if tracked is False or (tracked is None and base and not are_related(base, installed.tree)):
         raise SkillError(
             "name-taken",
             "the folder is a hand-written skill that only shares the locked skill's name",

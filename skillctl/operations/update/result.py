@@ -20,7 +20,7 @@ from skillctl.merging.text import Strategy
 from skillctl.merging.trees import Conflict
 from skillctl.operations.update.merge import Merge
 from skillctl.store.lockfile import Entry
-from skillctl.store.state import Standing
+from skillctl.store.state import SkillState
 from skillctl.store.store import Store
 
 
@@ -82,9 +82,11 @@ def warn_of_merges(
 def warn_of_idle(idle: list[Upstream]) -> None:
     for each in idle:
         if each.state == "gone":
-            message = f"{each.standing.name} is no longer in {each.entry.source}; your copy is kept"
+            message = (
+                f"{each.installed.name} is no longer in {each.entry.source}; your copy is kept"
+            )
             report.warn("gone-upstream", message)
-    kept = [each.standing for each in idle if each.state != "gone"]
+    kept = [each.installed for each in idle if each.state != "gone"]
     if missing := [each.name for each in kept if each.state == "missing"]:
         message = f"missing from the store: {report.some(missing)}; `skillctl sync` restores that"
         report.warn("missing", message)
@@ -92,7 +94,7 @@ def warn_of_idle(idle: list[Upstream]) -> None:
 
 def conflict_error(store: Store, stuck: list[Merge], source: str | None) -> SkillError:
     """Say which skills have conflicts, and give the commands that settle the first."""
-    name, old, new = stuck[0].name, stuck[0].upstream.standing.entry, stuck[0].pin.entry
+    name, old, new = stuck[0].name, stuck[0].upstream.installed.entry, stuck[0].pending.entry
     target = ["--to", new.ref or "HEAD"] if old and new.commit and old.ref != new.ref else []
     preview = store.command("diff", name, *(target or ["--upstream"]))
     if source is not None:
@@ -113,13 +115,13 @@ def result_of(
         conflicted=list(map(_described, stuck)),
         unchanged=[
             UnchangedSkill(
-                name=each.standing.name,
+                name=each.installed.name,
                 _newer=(each.entry, each.newer_tags[-1]) if each.newer_tags else None,
             )
             for each in idle
             if each.state != "gone"
         ],
-        gone=named(each.standing.name for each in idle if each.state == "gone"),
+        gone=named(each.installed.name for each in idle if each.state == "gone"),
         failed=failures(failed),
         added=[],
         removed=[],
@@ -133,14 +135,14 @@ def result_of(
 def _described(merge: Merge, **more: bool) -> MergedSkill:
     return MergedSkill(
         name=merge.name,
-        commit=merge.pin.entry.commit,
+        commit=merge.pending.entry.commit,
         conflicts=merge.conflicts,
-        _entries=(merge.upstream.standing.entry, merge.pin.entry),
+        _entries=(merge.upstream.installed.entry, merge.pending.entry),
         **more,
     )
 
 
-def warn_of_several_sources(to: str, found: list[Standing]) -> None:
+def warn_of_several_sources(to: str, found: list[SkillState]) -> None:
     sources = list(dict.fromkeys(each.entry.source for each in found if each.entry))
     if sources[1:]:
         report.warn(

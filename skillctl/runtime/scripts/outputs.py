@@ -6,7 +6,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from skillctl.base.errors import SkillError
-from skillctl.base.ignored import is_litter
+from skillctl.base.ignored import is_junk
 from skillctl.base.names import is_inner_path
 from skillctl.base.stamps import Stamp, stamp
 
@@ -22,7 +22,7 @@ def stamps_in(folder: Path) -> Stamps:
             for entry in entries:
                 path = parent + entry.name
                 # The folder is also the script's home, where libraries keep their caches.
-                if path == ".cache" or is_litter(path):
+                if path == ".cache" or is_junk(path):
                     continue
                 if entry.is_dir(follow_symlinks=False):
                     pending.append(f"{path}/")

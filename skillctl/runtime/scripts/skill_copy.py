@@ -12,7 +12,7 @@ from skillctl.base.filetree.delete import discard, own_place
 from skillctl.base.filetree.disk import DiskFile
 from skillctl.base.filetree.symlinks import is_link
 from skillctl.base.filetree.write import write_tree
-from skillctl.base.ignored import is_litter, is_unshareable, never_watched
+from skillctl.base.ignored import is_junk, is_unshareable, never_watched
 from skillctl.base.names import random_suffix
 from skillctl.engine.needs.python import SkillPackages
 from skillctl.runtime.library.content import is_shareable, require_for_models
@@ -60,7 +60,7 @@ def copy_skill(store: Store, folder: str, scratch: Path, *, with_secrets: bool) 
         name = path.rpartition("/")[2].lower()
         is_secret = is_unshareable(name) and name != "node_modules"
         is_readable = is_link(location) or os.access(location, os.R_OK)
-        return is_litter(path) or not is_readable or (is_secret and not with_secrets)
+        return is_junk(path) or not is_readable or (is_secret and not with_secrets)
 
     copy = str(scratch / f"skill-{random_suffix()}")
     tree = stored_tree(store, folder, is_left_out)

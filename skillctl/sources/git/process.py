@@ -187,7 +187,7 @@ def run(
     environment = silence.environment if silence else None
     with started(arguments, git_dir, prompts=prompts, environment=environment) as process:
         if silence is None:
-            preload.use_the_wait(lambda: not stdin and process.poll() is None)
+            preload.import_while(lambda: not stdin and process.poll() is None)
             stdout, stderr = process.communicate(stdin)
         else:
             stdout, stderr = _watch(process, stdin, f"Fetching {remote}", silence)
@@ -204,7 +204,7 @@ def _watch(process: Any, stdin: bytes, label: str, silence: Silence) -> tuple[by
     ]
     for worker in workers:
         worker.start()
-    preload.use_the_wait(lambda: process.poll() is None)
+    preload.import_while(lambda: process.poll() is None)
     # An ssh master connection may hold the pipes open after git has gone.
     while (alive := [w for w in workers if w.is_alive()]) and process.poll() is None:
         counts = _PROGRESS.findall(b"".join(stderr[-3:]))

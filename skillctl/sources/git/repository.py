@@ -126,14 +126,14 @@ class Repository(Mirror):
         if ref and refs.FULL_COMMIT.fullmatch(ref):
             self.fetch_commits([ref])
             return ref
-        wish = _wish(ref)
-        if self.offline and (commit := self._read_ref(wish)) and commit in self.sizes:
+        set_config = _wish(ref)
+        if self.offline and (commit := self._read_ref(set_config)) and commit in self.sizes:
             return commit
         name = "HEAD" if ref in (None, "HEAD") else refs.full_name(ref or "", self.remote_refs)
         if name == "HEAD":
             with self.updating():
-                self._fetch([f"+HEAD:refs/{wish}"])
-                commit = self._read_ref(wish) or self._commit(f"refs/{wish}")
+                self._fetch([f"+HEAD:refs/{set_config}"])
+                commit = self._read_ref(set_config) or self._commit(f"refs/{set_config}")
         elif name is not None:
             commit = self.remote_refs[name]
             if commit not in self.sizes:

@@ -14,7 +14,7 @@ from skillctl.base.filetree.hashes import fingerprint
 from skillctl.base.filetree.nodes import MemoryNode, Tree
 from skillctl.base.filetree.write import flush, write_tree
 from skillctl.store.consistency import reading
-from skillctl.store.layout import LOCK, WISHES, WORK, is_private
+from skillctl.store.layout import CONFIG, LOCK, WORK, is_private
 from skillctl.store.lockfile import read_lock
 from skillctl.store.records import is_base_key
 from skillctl.store.store import Store
@@ -101,16 +101,16 @@ class _Transaction:
         store, plan, staging = self._store, self._plan, self._staging
         record = staging.stage()
         stack = None if plan.is_bookkeeping else plan.stack
-        keeper = packs.Keeper(store) if stack and staging.displaced else None
+        packer = packs.PackWriter(store) if stack and staging.displaced else None
         journal.begin(store, staging.renames)
         for rename in staging.renames:
             journal.swap(store, rename)
         # Read only now, so that the history holds even an edit made a moment before the swap.
         displaced = self._read_displaced()
-        if keeper:
+        if packer:
             report.progress("Keeping a snapshot for undo")
             self.may_free_packs = True
-            keeper.keep(self._worth_keeping(displaced), store.root / CHANGE)
+            packer.keep(self._worth_keeping(displaced), store.root / CHANGE)
         self._commit(record, stack)
         # The change stands; what is left is tidying.
         with suppress(OSError):
@@ -129,8 +129,8 @@ class _Transaction:
         lock = self._staging.old_lock
         if lock is not None and read_lock(old / lock) != self._plan.lock_before:
             raise _changed(LOCK)
-        if (wishes := self._staging.old_wishes) and read_regular(old / wishes[0]) != wishes[1]:
-            raise _changed(WISHES)
+        if (config := self._staging.old_config) and read_regular(old / config[0]) != config[1]:
+            raise _changed(CONFIG)
         trees = {label: read_tree(old / label) for label in self._staging.displaced}
         for label, step in self._staging.displaced.items():
             if step.expected is not None and fingerprint(trees[label]) != step.expected:

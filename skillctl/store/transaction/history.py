@@ -45,7 +45,7 @@ class ChangeRecord(NamedTuple):
     created_lock: bool
     identities: dict[str, tuple[str | None, str | None]]
     disabled: dict[str, tuple[bool | None, bool | None]]
-    wishes: dict[str, tuple[Any, Any]]
+    config: dict[str, tuple[Any, Any]]
     # The bytes of skillctl.toml before and after, as Latin-1, if the change edited that file.
     config_text: tuple[str, str] | None = None
 
@@ -56,6 +56,7 @@ class ChangeRecord(NamedTuple):
             }
 
         record = self._asdict() | {"entries": pairs(self.entries), "placed": pairs(self.placed)}
+        record["wishes"] = record.pop("config")
         return json.dumps({"version": versions.HISTORY, **record}).encode()
 
 
@@ -106,7 +107,7 @@ def read_change(store: Store, folder: str) -> ChangeRecord:
             created_lock=bool(record["created_lock"]),
             identities=_pairs(record.get("identities", {}), str),
             disabled=_pairs(record.get("disabled", {}), bool),
-            wishes=_pairs(record.get("wishes", {}), lambda value: value),
+            config=_pairs(record.get("wishes", {}), lambda value: value),
             config_text=_texts(record.get("config_text")),
         )
     except (

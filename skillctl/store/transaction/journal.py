@@ -22,7 +22,7 @@ from skillctl.base.filetree.symlinks import is_link
 from skillctl.base.filetree.write import flush
 from skillctl.base.names import fold
 from skillctl.store import versions
-from skillctl.store.layout import ARCHIVED, GENERATION, LOCK, STATE, WISHES, WORK, is_private
+from skillctl.store.layout import ARCHIVED, CONFIG, GENERATION, LOCK, STATE, WORK, is_private
 from skillctl.store.store import Store
 from skillctl.store.transaction import cross_device
 from skillctl.store.transaction.rescue import clear_away, rescue
@@ -148,7 +148,7 @@ def _reverse(store: Store, rename: Rename) -> None:
         # A path below a link was never renamed.
         return
     if _exists(destination, rename) and not _exists(source, rename):
-        is_shared = rename.destination in (LOCK, WISHES)
+        is_shared = rename.destination in (LOCK, CONFIG)
         if is_shared and fingerprint(read_tree(destination)) != rename.fingerprint:
             # A pull has brought another since, and that one stays.
             return
@@ -166,7 +166,7 @@ def _rescue(store: Store, rename: Rename) -> None:
     if not os.path.lexists(path) or (is_staged and _is_as_staged(store, path, rename)):
         return
     kept = rescue(store, private, public)
-    version = "the earlier one" if public in (LOCK, WISHES) else "one version"
+    version = "the earlier one" if public in (LOCK, CONFIG) else "one version"
     message = f"{public} changed during an unfinished command; {version} is kept as {kept}"
     report.warn("unfinished-change", message)
 

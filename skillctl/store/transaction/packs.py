@@ -54,7 +54,7 @@ class _PackedFile(FileStretch):
         return False
 
 
-class Keeper:
+class PackWriter:
     """Keeps one change's displaced trees. Make it while the earlier changes are still in place."""
 
     def __init__(self, store: Store) -> None:

@@ -12,8 +12,8 @@ from skillctl.base.filetree.hashes import fingerprint
 from skillctl.base.filetree.nodes import Node, Tree, link_to
 from skillctl.base.filetree.symlinks import is_link, read_link
 from skillctl.base.names import fold, random_suffix, safe_name
-from skillctl.store.config import Follow, Wishes, read_wishes
-from skillctl.store.layout import LOCK, WISHES, is_private
+from skillctl.store.config import Config, Follow, read_config
+from skillctl.store.layout import CONFIG, LOCK, is_private
 from skillctl.store.lockfile import Entry, Lock, read_lock
 from skillctl.store.records import base_key, read_identities, read_placed
 from skillctl.store.store import Store
@@ -39,7 +39,7 @@ class Move(NamedTuple):
     to: str
 
 
-class Pin(NamedTuple):
+class PendingEntry(NamedTuple):
     """A lock entry whose digests are taken after staging, from the bytes that were written."""
 
     entry: Entry
@@ -76,7 +76,7 @@ class Plan:
         # The skills concerned, for the history.
         self.names: list[str] = []
         self.steps: list[Add | Remove | Move] = []
-        self.pins: dict[str, Pin] = {}
+        self.pending_entries: dict[str, PendingEntry] = {}
         self.arrivals: list[Arrival] = []
         self.refused = refused
         self.lock_before = read_lock(store.root / LOCK) if lock is None else lock
@@ -88,9 +88,9 @@ class Plan:
         self.disabled_before = store.disabled()
         self.disabled = set(self.disabled_before)
         # The wishes to change, each under `table/key`. None deletes one.
-        self._wished: dict[str, Any] = {}
+        self._config_edits: dict[str, Any] = {}
         # For undo: the text that the file gets back, in place of an edit for those changes.
-        self.restored_wishes: bytes | None = None
+        self.restored_config: bytes | None = None
         # Undo and redo take a record's folder off one stack, and put their own on the other.
         self.takes_back: str | None = None
         self.stack: str | None = HISTORY
@@ -103,46 +103,48 @@ class Plan:
     @property
     def is_empty(self) -> bool:
         unchanged = (self.lock, self.placed) == (self.lock_before, self.placed_before)
-        return unchanged and not (self.steps or self.pins or self.takes_back or self._has_choices)
+        return unchanged and not (
+            self.steps or self.pending_entries or self.takes_back or self._has_choices
+        )
 
     @property
     def _has_choices(self) -> bool:
-        return bool(self.wish_changes) or self.disabled != self.disabled_before
+        return bool(self.config_changes) or self.disabled != self.disabled_before
 
     @cached_property
-    def wishes(self) -> Wishes:
+    def config(self) -> Config:
         """skillctl.toml as it is before this plan."""
-        return read_wishes(self.store)
+        return read_config(self.store)
 
     @cached_property
-    def wishes_text(self) -> bytes:
-        return read_regular(self.store.path_of(WISHES)) if self.exists(WISHES) else b""
+    def config_text(self) -> bytes:
+        return read_regular(self.store.path_of(CONFIG)) if self.exists(CONFIG) else b""
 
     @cached_property
     def follows(self) -> dict[str, Follow]:
         """The [[follow]] tables by their keys, with this plan's changes so far."""
-        return {each.key: each for each in self.wishes.follow}
+        return {each.key: each for each in self.config.follow}
 
     def follow(self, table: Follow) -> None:
         self.follows[table.key] = table
-        self.wish(table.key, table.as_table())
+        self.set_config(table.key, table.as_table())
 
-    def wish(self, place: str, value: Any) -> None:
-        self._wished[place] = value
+    def set_config(self, place: str, value: Any) -> None:
+        self._config_edits[place] = value
 
     @property
-    def wish_changes(self) -> dict[str, tuple[Any, Any]]:
+    def config_changes(self) -> dict[str, tuple[Any, Any]]:
         """Each wish that changes, with its value before and after."""
-        before = self.wishes.editable() if self._wished else {}
-        pairs = {place: (before.get(place), value) for place, value in self._wished.items()}
+        before = self.config.editable() if self._config_edits else {}
+        pairs = {place: (before.get(place), value) for place, value in self._config_edits.items()}
         return {place: pair for place, pair in pairs.items() if pair[0] != pair[1]}
 
     @property
     def is_bookkeeping(self) -> bool:
         """Whether it changes nothing that a user sees, and so is not for the history."""
         sees_steps = not all(is_private(step.path) for step in self.steps)
-        pins_lock = any(pin.records_in_lock for pin in self.pins.values())
-        changes_lock = pins_lock or self.lock != self.lock_before
+        writes_entries = any(pending.records_in_lock for pending in self.pending_entries.values())
+        changes_lock = writes_entries or self.lock != self.lock_before
         return not (sees_steps or changes_lock or self.takes_back or self._has_choices)
 
     def exists(self, path: str) -> bool:
@@ -210,7 +212,7 @@ class Plan:
         spellings = {fold(name): name for name in (*staying, *self.lock.skills)}
         for name in (
             *coming,
-            *self.pins,
+            *self.pending_entries,
             *self.lock.skills.keys() - self.lock_before.skills.keys(),
         ):
             if (other := spellings.setdefault(fold(name), name)) != name and "/" not in name:
@@ -253,11 +255,11 @@ class Plan:
         if path in self.placed:
             self.placed[to] = self.placed.pop(path)
 
-    def pin(self, name: str, pin: Pin) -> None:
+    def set_entry(self, name: str, pending: PendingEntry) -> None:
         """Record where a skill came from. Git's cache aside, the merge base is kept here."""
-        self.pins[name] = pin
+        self.pending_entries[name] = pending
         self.remove(base_key(name))
-        if pin.entry.commit is None:
+        if pending.entry.commit is None:
             from skillctl.store.snapshots import Snapshot
 
-            self.add_file(base_key(name), Snapshot({"base": pin.upstream}))
+            self.add_file(base_key(name), Snapshot({"base": pending.upstream}))

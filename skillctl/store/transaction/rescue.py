@@ -7,7 +7,7 @@ from skillctl.base.errors import from_os_error
 from skillctl.base.filetree.delete import discard, move, own_place
 from skillctl.base.filetree.symlinks import is_link
 from skillctl.base.names import random_suffix, safe_name
-from skillctl.store.layout import AGENT, ARCHIVED, KEPT, LOCK, WISHES
+from skillctl.store.layout import AGENT, ARCHIVED, CONFIG, KEPT, LOCK
 from skillctl.store.store import Store
 
 
@@ -15,7 +15,7 @@ def rescue(store: Store, private: str, public: str) -> str:
     """Keep a version of the path `public`, which waits at `private`. Returns where it is now."""
     source = store.path_of(private)
     skill, inner = split_key(public)
-    if public in (LOCK, WISHES):
+    if public in (LOCK, CONFIG):
         kept = f"{KEPT}/{random_suffix()}-{public}"
     else:
         kept = f"{ARCHIVED}/{safe_name(skill.rpartition('/')[2])}-{random_suffix()}"

@@ -8,7 +8,7 @@ from skillctl.base.filetree.hashes import digest, fingerprint
 from skillctl.base.filetree.nodes import MemoryNode, Tree
 from skillctl.base.filetree.write import flush, write_tree
 from skillctl.base.names import fold
-from skillctl.store.layout import DISABLED, LOCK, WISHES, WORK, is_private
+from skillctl.store.layout import CONFIG, DISABLED, LOCK, WORK, is_private
 from skillctl.store.lockfile import Lock
 from skillctl.store.records import (
     IDENTITIES,
@@ -35,7 +35,7 @@ class Staging:
         self.displaced: dict[str, Remove] = {}
         self.old_lock: str | None = None
         # The label of the old skillctl.toml, and the content that the new one was made from.
-        self.old_wishes: tuple[str, bytes] | None = None
+        self.old_config: tuple[str, bytes] | None = None
         self._steps: list[Step] = []
         self._leaving: dict[str, str] = {}
         # The staged form of each tree, by identity: less, where paths collide on this system.
@@ -45,7 +45,7 @@ class Staging:
         for folder in (CHANGE, f"{WORK}/new", OLD):
             self._store.path_of(folder).mkdir(parents=True)
         self._stage_steps()
-        self._settle_pins()
+        self._finish_entries()
         return self._stage_records()
 
     def _stage_steps(self) -> None:
@@ -86,16 +86,16 @@ class Staging:
         self._leaving[fold(path)] = path
         return label
 
-    def _settle_pins(self) -> None:
-        for name, pin in self._plan.pins.items():
-            entry = pin.entry._replace(digest=digest(pin.upstream), renamed_digest=None)
+    def _finish_entries(self) -> None:
+        for name, pending in self._plan.pending_entries.items():
+            entry = pending.entry._replace(digest=digest(pending.upstream), renamed_digest=None)
             if entry.renamed:
-                entry = entry._replace(renamed_digest=digest(pin.pristine))
-            if pin.records_in_lock:
+                entry = entry._replace(renamed_digest=digest(pending.pristine))
+            if pending.records_in_lock:
                 if old := self._plan.lock.skills.get(name):
                     entry = entry._replace(unknown=old.unknown)
                 self._plan.lock.skills[name] = entry
-            written = self._written.get(id(pin.pristine), pin.pristine)
+            written = self._written.get(id(pending.pristine), pending.pristine)
             placed = Placed(self._plan.lock.skills[name], digest(written), fingerprint(written))
             self._plan.placed[name] = placed
 
@@ -112,8 +112,8 @@ class Staging:
             self._stage_file(IDENTITIES, dump_identities(plan.identities))
         if plan.disabled != plan.disabled_before:
             self._stage_file(DISABLED, dump_disabled(plan.disabled))
-        wishes = plan.wish_changes
-        config_text = self._stage_wishes() if wishes else None
+        config = plan.config_changes
+        config_text = self._stage_config() if config else None
         if plan.takes_back is not None:
             self._displace(plan.takes_back)
         return ChangeRecord(
@@ -128,20 +128,20 @@ class Staging:
             disabled=history.differences(
                 *(dict.fromkeys(each, True) for each in (plan.disabled_before, plan.disabled))
             ),
-            wishes=wishes,
+            config=config,
             config_text=config_text,
         )
 
-    def _stage_wishes(self) -> tuple[str, str]:
+    def _stage_config(self) -> tuple[str, str]:
         """Stage the new skillctl.toml, and return its text before and after, for the history."""
         from skillctl.store.config_editor import edited
 
         plan = self._plan
-        before, after = plan.wishes_text, plan.restored_wishes
+        before, after = plan.config_text, plan.restored_config
         if after is None:
-            after = edited(before, {place: new for place, (_, new) in plan.wish_changes.items()})
-        if label := self._stage_file(WISHES, after or None):
-            self.old_wishes = (label, before)
+            after = edited(before, {place: new for place, (_, new) in plan.config_changes.items()})
+        if label := self._stage_file(CONFIG, after or None):
+            self.old_config = (label, before)
         return before.decode("latin-1"), after.decode("latin-1")
 
     def _stage_file(self, path: str, content: bytes | None) -> str | None:
