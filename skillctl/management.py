@@ -85,7 +85,7 @@ def _method(verb: Callable[Concatenate[Store, P], T]) -> Callable[Concatenate["_
 
     @wraps(verb)
     def method(self: "_Commands", /, *arguments: P.args, **options: P.kwargs) -> T:
-        with report.listening(heard := _Collector()), os_errors():
+        with report.listening(heard := _Collector()), self._store.in_hand(), os_errors():
             if self._store.has_lagging_links and not options.get("dry_run"):
                 finish_links(self._store)
             result = verb(self._store, *arguments, **options)

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from skillctl.base import system
+from skillctl.base.hints import command, plain_command, shell_command
 
 if TYPE_CHECKING:
     from skillctl.base.codes import ErrorCode
@@ -31,7 +32,8 @@ class SkillError(Exception):
 def from_os_error(error: OSError) -> SkillError:
     where = f": {system.plain_path(error.filename)}" if isinstance(error.filename, str) else ""
     if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-        hint = "Free some, as `skillctl cache clean` and `skillctl history --prune` do, and retry."
+        ways = f"{plain_command('cache clean')} and {command('history --prune')}"
+        hint = f"Free some, as {ways} do, and retry."
         return SkillError("disk-full", f"no space left on the disk{where}", hint)
     if is_in_use(error):
         hint = "Close that program, or leave that folder in it, and retry."
@@ -78,7 +80,6 @@ def _whose(path: object) -> str | None:
     if sys.platform == "win32" or not isinstance(path, str | os.PathLike):
         return None
     import pwd
-    import shlex
 
     place = Path(path).absolute()
     owners = [(p, p.lstat().st_uid) for p in (place, *place.parents) if os.path.lexists(p)]
@@ -91,8 +92,8 @@ def _whose(path: object) -> str | None:
     # Only what lies inside a folder of the user's own is likely to be meant for them.
     if top == top.parent:
         return f"It belongs to {owner}. Work as that user, or in a folder of your own."
-    command = f'sudo chown -R "$USER" {shlex.quote(str(top))}'
-    return f"It belongs to {owner}. If it should be yours, run `{command}`."
+    chown = shell_command('sudo chown -R "$USER"', str(top))
+    return f"It belongs to {owner}. If it should be yours, run {chown}."
 
 
 @contextmanager

@@ -10,6 +10,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand, TyperGroup
 
+from skillctl.base.hints import acting_on, plain_command
 from skillctl.base.names import did_you_mean
 from skillctl.base.version import __version__
 from skillctl.cli.command_table import ALIASES, COMMANDS, EVERYDAY, GROUPS, GUESSES, STREAMING
@@ -103,7 +104,7 @@ def load_command(name: str) -> Any:
         session = _shared_options(**shared)
         session.out.dry_run = values.get("dry_run", False)
         # A closed pipe means that its reader has seen enough, as `head` does.
-        with suppress(BrokenPipeError):
+        with suppress(BrokenPipeError), acting_on(session.store_flags):
             function(session, **values)
 
     own = list(inspect.signature(function).parameters.values())[1:]
@@ -129,7 +130,7 @@ class _App(TyperGroup):
             return load_command(name)
         if ctx.resilient_parsing:
             return None
-        hint = did_you_mean(cmd_name, [*COMMANDS, *ALIASES], "See `skillctl --help`.")
+        hint = did_you_mean(cmd_name, [*COMMANDS, *ALIASES], f"See {plain_command('--help')}.")
         if cmd_name in GUESSES:
             hint = f"Did you mean '{GUESSES[cmd_name]}'?"
         raise wrong_usage(f"there is no command '{cmd_name}'", hint)

@@ -13,6 +13,7 @@ import typer
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError, from_os_error
+from skillctl.base.hints import acting_on, shell_command
 from skillctl.cli.app import build_app
 from skillctl.cli.session import CHECK_FAILED, FAILED, INTERRUPTED, WRONG_USAGE, Session
 from skillctl.cli.windows import name_closed_pipes
@@ -73,9 +74,9 @@ def _invoke(session: Session, arguments: Sequence[str]) -> SkillError | None:
     except SkillError as raised:
         error = raised
     except typer.TyperException as raised:
-        command = getattr(getattr(raised, "ctx", None), "command_path", "skillctl")
+        typed = getattr(getattr(raised, "ctx", None), "command_path", "skillctl")
         said = " ".join(raised.format_message().split()).rstrip(".")
-        hint = f"See `{command} --help`."
+        hint = f"See {shell_command(typed, '--help')}."
         if "--" not in arguments and any(map(_is_text_with_a_dash, arguments)):
             hint = f"Put -- before text that starts with a dash. {hint}"
         error = SkillError("usage", said[:1].lower() + said[1:], hint)
@@ -84,7 +85,8 @@ def _invoke(session: Session, arguments: Sequence[str]) -> SkillError | None:
     except BrokenPipeError:
         pass
     except OSError as raised:
-        error = from_os_error(raised)
+        with acting_on(session.store_flags):
+            error = from_os_error(raised)
     except Exception as raised:
         if session.out.verbose:
             raise

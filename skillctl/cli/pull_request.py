@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
+from skillctl.base.hints import plain_command
 from skillctl.base.report import count
 from skillctl.cli.render import change_text
 from skillctl.operations.update import Updated
@@ -19,7 +20,8 @@ def pull_request_text(result: Updated) -> list[str]:
     size = 0
     for at, line in enumerate(lines):
         if (size := size + len(line) + 1) > _ROOM:
-            return [*lines[:at], "", "The rest does not fit; `skillctl diff --from` shows it all."]
+            diff = plain_command("diff --from GIT_REF")
+            return [*lines[:at], "", f"The rest does not fit; {diff} shows it all."]
     return lines
 
 

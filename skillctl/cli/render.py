@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from skillctl.base.hints import command
 from skillctl.base.report import count, some
 from skillctl.cli.output import Output
 from skillctl.cli.session import Session
@@ -93,8 +94,8 @@ def sum_up(session: Session, unmet: Sequence["NeedStatus"], way_to_bundle: str) 
         out.hint(f"To copy in {count(len(paths), 'outside file')}, {way_to_bundle}.")
     if required and not out.dry_run:
         skills = {each.skill for each in required}
-        command = session.store.command("deps", *(skills if len(skills) == 1 else ()))
-        out.hint(f"{command} says what to do.")
+        deps_it = command("deps", *(skills if len(skills) == 1 else ()))
+        out.hint(f"{deps_it} says what to do.")
 
 
 def _commonest(names: list[str]) -> str:

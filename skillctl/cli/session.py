@@ -34,6 +34,9 @@ class Session:
             finish_links(store)
         return store
 
+    def store_flags(self) -> list[str]:
+        return Store.locate(self.folder, per_user=self.per_user).flags
+
     def warn_of_unused(self, flags: dict[str, object], why: str) -> None:
         """Name the flags that were given and can have no effect."""
         if given := [flag for flag, value in flags.items() if value]:

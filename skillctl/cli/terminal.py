@@ -24,13 +24,6 @@ def one_line(text: str) -> str:
     return text if text.isprintable() else inert(text)
 
 
-def quoted(argument: str) -> str:
-    """Quote for a shell, which takes a # inside a word as it is."""
-    import shlex
-
-    return argument if re.fullmatch(r"[\w./][\w@#:./+=-]*", argument) else shlex.quote(argument)
-
-
 def wants_colour(stream: TextIO) -> bool:
     if not stream.isatty() or os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb":
         return False

@@ -10,6 +10,7 @@ from skillctl.base import limits, report
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.hashes import digest
 from skillctl.base.filetree.nodes import Tree, join
+from skillctl.base.hints import command
 from skillctl.base.names import did_you_mean
 from skillctl.checks.audit import audit_skill
 from skillctl.engine.fetcher import fetcher_for
@@ -90,7 +91,7 @@ def previews(
         selection.hide_what_is_outside(store)
         if not selection.chosen:
             sort_set_aside(selection.set_aside)
-            hint = "`skillctl install SOURCE --list` shows what a source offers."
+            hint = f"{command('install SOURCE --list')} shows what a source offers."
             raise SkillError("no-skills", "the source has no skill that can be read", hint)
         if len(selection.chosen) > most:
             raise _too_many(selection.chosen)

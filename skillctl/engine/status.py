@@ -51,7 +51,7 @@ def locked_states(
         raise SkillError(
             "not-locked",
             f"'{local[0]}' is a local skill, with no source to compare it with",
-            "Only skills from `skillctl install` or `skillctl import` have one.",
+            "Only a skill that was installed or imported has one.",
         )
     return found if names else [each for each in found if each.entry is not None]
 

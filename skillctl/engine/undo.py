@@ -9,6 +9,7 @@ from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import read_tree
 from skillctl.base.filetree.hashes import fingerprint
 from skillctl.base.filetree.nodes import MemoryNode, Tree, join
+from skillctl.base.hints import command
 from skillctl.base.names import fold, random_suffix, safe_name
 from skillctl.base.results import Record
 from skillctl.engine.transaction import change
@@ -243,12 +244,12 @@ class Reversal:
     def _refuse_unless_forced(self, what: str, edited: str) -> None:
         """Refuse to destroy an edit or, with force, archive the skill or file that has it."""
         if not self._force:
-            verb = self._verb
+            verb, forced = self._verb, command(self._verb, force=True)
             since = f"that {self._record.action}{' was undone' * (verb == 'redo')}"
             raise SkillError(
                 "edited-since",
                 f"{what} since {since}, and {verb}ing it would destroy your edits",
-                f"`skillctl {verb} --force` keeps the edited version as an archive, then {verb}es.",
+                f"{forced} keeps the edited version as an archive, then {verb}es.",
             )
         if self._plan.exists(edited):
             self._archive_copy(edited)

@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from skillctl.base.errors import SkillError
+from skillctl.base.hints import command
 from skillctl.store.agents import Agent, find_agent, known_agents
 from skillctl.store.layout import LOCK
 from skillctl.store.lockfile import read_lock
@@ -60,8 +61,8 @@ def advice_to_link(store: Store) -> str | None:
     if read_lock(store.root / LOCK).agents or agents_reading_the_store(store):
         return None
     if agents := [agent for agent in detected_agents(store) if store.agent_folder(agent)]:
-        return f"run {store.command('link', *agents)}."
-    return f"try {store.command('link', 'claude-code')}."
+        return f"run {command('link', *agents)}."
+    return f"try {command('link', 'claude-code')}."
 
 
 def checked_agents(store: Store, typed: Sequence[str]) -> list[str]:

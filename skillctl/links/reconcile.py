@@ -13,6 +13,7 @@ from skillctl.base.filetree.disk import read_tree
 from skillctl.base.filetree.hashes import fingerprint
 from skillctl.base.filetree.symlinks import is_link, make_link
 from skillctl.base.filetree.write import write_tree
+from skillctl.base.hints import command
 from skillctl.base.ignored import private_looking
 from skillctl.base.names import random_suffix
 from skillctl.links import copies, folders
@@ -39,7 +40,7 @@ def explain(mismatch: LinkMismatch) -> SkillError:
         return SkillError(
             "shadowed",
             f"{mismatch.path} was not put there by skillctl, and hides the store's {mismatch.name}",
-            "Move it away, or rename one of the two; then run `skillctl doctor --fix`.",
+            f"Move it away, or rename one of the two; then run {command('doctor --fix')}.",
         )
     if mismatch.occupant == "last copy":
         return SkillError(
@@ -55,7 +56,7 @@ def explain(mismatch: LinkMismatch) -> SkillError:
     return SkillError(
         "edited-copy",
         f"{mismatch.path} is a copy with edits, so it was left as it is",
-        "Move the edits into the store and delete the copy; then run `skillctl doctor --fix`.",
+        f"Move the edits into the store and delete the copy; then run {command('doctor --fix')}.",
     )
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from skillctl.base import report
 from skillctl.base.filetree.nodes import MemoryNode
+from skillctl.base.hints import command
 from skillctl.base.ignored import is_unshareable
 from skillctl.base.names import as_list, random_suffix
 from skillctl.base.results import Record, Result
@@ -39,7 +40,7 @@ def archive(store: Store, names: Iterable[str], *, dry_run: bool = False) -> Arc
 
     dependents = dependents_of(store, typed)
     archived = change(store, "archive", fill, dry_run)
-    dependents.warn({each.name for each in archived}, "`skillctl unarchive` brings it back")
+    dependents.warn({each.name for each in archived}, f"{command('undo')} brings it back")
     if agents_reading_the_store(store):
         report.warn("archives-visible", ARCHIVES_VISIBLE)
     return Archived(archived=archived)

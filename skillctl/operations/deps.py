@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError, os_errors
+from skillctl.base.hints import command
 from skillctl.base.names import as_list
 from skillctl.base.results import Failure, Problem, Record, Result, by_cause, failures
 from skillctl.engine.needs.installed import stored_needs
@@ -59,7 +60,7 @@ def deps(
     typed, add, drop = as_list(names), as_list(packages), as_list(without)
     if (add or drop) and not (install and typed):
         message = "packages can only be added or dropped for a named skill, with --install"
-        raise SkillError("usage", message, "Run `skillctl deps NAME --install --with PACKAGE`.")
+        raise SkillError("usage", message, f"Run {command('deps NAME --install --with PACKAGE')}.")
     if sources := [each for each in typed if is_source(store, each)]:
         if install:
             message = f"--install is for installed skills, and {sources[0]} is a source"

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.nodes import MemoryNode, Tree, plain_mode
+from skillctl.base.hints import command
 from skillctl.base.names import as_list
 from skillctl.base.results import Result
 from skillctl.engine.fetcher import fetcher_for
@@ -58,7 +59,7 @@ def diff(
             if skill.state == "missing":
                 report.warn(
                     "missing",
-                    f"the folder of {skill.name} is missing; `skillctl sync` restores it",
+                    f"the folder of {skill.name} is missing; {command('sync')} restores it",
                 )
             else:
                 base = merge_base(store, fetcher, skill)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from skillctl.base import report
+from skillctl.base.hints import command
 from skillctl.base.names import as_list
 from skillctl.base.results import Named, Result, named
 from skillctl.engine.git import tracked_names
@@ -33,7 +34,7 @@ def disable(store: Store, names: Iterable[str], *, dry_run: bool = False) -> Dis
     plan = change(store, "disable", fill, dry_run)
     _warn_of_what_others_see(store, plan)
     Dependents(store, plan.lock.skills, plan.names).warn(
-        plan.disabled, "`skillctl enable` undoes this"
+        plan.disabled, f"{command('undo')} undoes this"
     )
     return Disabled(disabled=named(plan.names))
 

@@ -11,6 +11,7 @@ from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.delete import replacing
 from skillctl.base.filetree.disk import StrPath, is_within
+from skillctl.base.hints import command
 from skillctl.base.names import as_list
 from skillctl.base.results import Named, Result, named
 from skillctl.checks.uploads import claude_doubts, claude_refusals
@@ -118,7 +119,7 @@ def _check_for(target: str, skills: list[Packable]) -> None:
         raise SkillError(
             "upload-rules",
             f"claude.ai would refuse {skills[0].name}: {'; '.join(refusals)}",
-            f"Mend that first; `skillctl validate --strict {skills[0].name}` shows the lines.",
+            f"Mend that first; {command('validate --strict', skills[0].name)} shows the lines.",
         )
 
 

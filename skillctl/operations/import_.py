@@ -5,6 +5,7 @@ from typing import IO
 
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import StrPath
+from skillctl.base.hints import command
 from skillctl.engine.export.origins import OriginResolver
 from skillctl.engine.fetcher import fetcher_for
 from skillctl.engine.install.installer import install_resolved
@@ -63,6 +64,6 @@ def _open(store: Store, fetcher: Fetcher, file: Input) -> Opened:
         raise SkillError(
             "source-not-found",
             f"{path} is not a file",
-            "Check the path. For a folder or a URL, use `skillctl install`.",
+            f"Check the path. For a folder or a URL, use {command('install', path)}.",
         )
     return open_typed(store, fetcher, path)

@@ -1,9 +1,9 @@
 """link and unlink: let coding agents see the skills, or stop that."""
 
-import shlex
 from collections.abc import Iterable
 
 from skillctl.base import report
+from skillctl.base.hints import command
 from skillctl.base.names import as_list
 from skillctl.base.results import Record, Result
 from skillctl.engine.transaction import change
@@ -72,9 +72,8 @@ def _warn_of_surprises(store: Store, lock: Lock, ids: list[str], is_narrowed: bo
         if is_narrowed and set(ids) & set(folder.readers):
             _warn_of_needs(store, assignment.skills_of(folder, set(store.skill_names())))
     if store.whitelist.hides_any and not is_narrowed:
-        only = shlex.quote(",".join(store.whitelist.patterns))
-        command = f"skillctl link {' '.join(ids)} --only {only}"
-        message = f"the next command without the whitelist links every skill; `{command}` lasts"
+        lasting = command("link", *ids, only=",".join(store.whitelist.patterns))
+        message = f"the next command without the whitelist links every skill; {lasting} lasts"
         report.warn("not-whitelisted", message)
 
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.delete import replacing
 from skillctl.base.filetree.disk import StrPath, read_regular
+from skillctl.base.hints import plain_command
 from skillctl.base.results import Named, Result, named
 from skillctl.base.system import path_from
 from skillctl.engine.prompt import chosen_skills, skills_block
@@ -67,7 +68,7 @@ def _write_block(path: Path, block: str, store_root: Path, dry_run: bool) -> boo
     folder = Path(path_from(path.absolute().parent, store_root)).as_posix()
     usage = (
         f"When a task fits one of these skills, read `{folder}/NAME/SKILL.md` and follow it.\n"
-        "If there is no such file, `skillctl show NAME` prints the skill."
+        f"If there is no such file, {plain_command('show NAME')} prints the skill."
     )
     marked = f"{_BEGIN}\n{usage}\n\n{block}\n{_END}" if block else f"{_BEGIN}\n{_END}"
     marked = marked.replace("\n", newline)

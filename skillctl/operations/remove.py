@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 from skillctl.base.errors import SkillError
+from skillctl.base.hints import command
 from skillctl.base.names import as_list
 from skillctl.base.results import Named, Result, named
 from skillctl.engine.needs.dependents import dependents_of
@@ -47,7 +48,7 @@ def remove(
     removed = change(store, "remove", fill, dry_run)
     result = Removed(removed=named(removed), _excepted=excepted)
     if dependents is not None:
-        dependents.warn(set(removed), "`skillctl undo` brings it back")
+        dependents.warn(set(removed), f"{command('undo')} brings it back")
         if unneeded := dependents.unneeded(set(removed)):
             result.unneeded = named(unneeded)
     return result

@@ -6,6 +6,7 @@ from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.hashes import fingerprint
 from skillctl.base.filetree.nodes import Tree
+from skillctl.base.hints import command
 from skillctl.base.results import Failure, Named, Result, by_cause, failures, named
 from skillctl.engine.fetcher import fetcher_for
 from skillctl.engine.status import lags_behind, skill_states
@@ -48,7 +49,7 @@ def sync(
         raise SkillError(
             "no-lock",
             f"there is no {LOCK} in {store.root}",
-            "Install a skill first, with `skillctl install SOURCE`, or choose a store with --dir.",
+            f"Run {command('install SOURCE')} first, or choose a store with --dir.",
         )
     with fetcher_for(store, offline=offline) as fetcher:
         needed = [each for each in found if _needs_files(each)]
@@ -167,15 +168,14 @@ def _fill(
 
 def _warn_of_what_stays(result: Synced, prune: bool, behind: set[str]) -> None:
     for name in (each.name for each in result.modified):
-        message = f"{name} is modified, so it was left as it is; `skillctl diff {name}` shows how"
+        diff, update = command("diff", name), command("update", name)
+        message = f"{name} is modified, so it was left as it is; {diff} shows how"
         if name in behind:
-            message = (
-                f"{name} is modified, and behind the lock; `skillctl update {name}` merges them"
-            )
+            message = f"{name} is modified, and behind the lock; {update} merges them"
         report.warn("modified", message)
     if unlocked := [each.name for each in result.unlocked]:
         why = (
-            "`skillctl diff NAME` shows their edits"
+            f"{command('diff NAME')} shows their edits"
             if prune
             else "--prune removes the untouched ones"
         )

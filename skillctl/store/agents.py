@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from skillctl.base.errors import SkillError
+from skillctl.base.hints import command
 from skillctl.base.names import did_you_mean, fold
 
 _NICKNAMES = {"claude": "claude-code", "gemini": "gemini-cli", "copilot": "github-copilot"}
@@ -85,6 +86,6 @@ def agent_of(folder_id: str) -> str:
 def find_agent(typed: str) -> Agent:
     agent = known_agents().get(_NICKNAMES.get(fold(typed), fold(typed)))
     if agent is None:
-        hint = did_you_mean(typed, known_agents(), "`skillctl agents` lists them.")
+        hint = did_you_mean(typed, known_agents(), f"{command('agents')} lists them.")
         raise SkillError("unknown-agent", f"there is no agent called '{typed}'", hint)
     return agent

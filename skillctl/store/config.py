@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 from skillctl.base import limits
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import read_regular
+from skillctl.base.hints import command
 from skillctl.base.names import did_you_mean
 from skillctl.formats.encoding import decode
 from skillctl.formats.model import SEVERITIES, Severity
@@ -177,7 +178,7 @@ class _Reader:
 
     def _digest(self, table: str, key: str, value: Any) -> str:
         if not re.fullmatch(r"sha256:[0-9a-f]{64}", str(value)):
-            hint = f"Delete the line, and run `skillctl approve {key}`."
+            hint = f"Delete the line, and run {command('approve', key)}."
             raise self._wrong(table, key, "is not a digest", hint)
         return str(value)
 

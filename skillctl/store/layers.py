@@ -116,7 +116,7 @@ class Layers:
             def attempt(scanner: Scanner = scanner) -> list[T] | SkillError:
                 found = _readable(scanner, name)
                 if isinstance(found, StoredSkill) and found.name in self._hidden():
-                    hint = f"`skillctl enable {found.name}` turns it on."
+                    hint = f"{self.store.command('enable', found.name)} turns it on."
                     return NoSuchSkill("not-found", f"the skill '{found.name}' is disabled", hint)
                 return found if isinstance(found, SkillError) else [use(scanner.store, found)]
 

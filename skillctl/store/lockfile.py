@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from skillctl.base import limits
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import read_regular
+from skillctl.base.hints import command
 from skillctl.base.names import fold, is_folder_name, is_source_path
 from skillctl.formats.encoding import decode
 from skillctl.store import versions
@@ -144,7 +145,7 @@ def parse_lock(text: str, path: Path) -> Lock:
         raise SkillError(
             "lock-conflict",
             f"{path} holds merge-conflict markers",
-            "`skillctl doctor --fix` merges the entries; then run `skillctl sync`.",
+            f"{command('doctor --fix')} merges the entries; then run {command('sync')}.",
         )
     try:
         return _parse(json.loads(text), path)

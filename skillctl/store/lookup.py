@@ -58,13 +58,13 @@ def find_skill(store: Store, typed: str, *, or_locked: bool = False) -> Found:
         name = typed if typed in alike else alike[0]
         return Found(name, name, store.root / name)
     if typed in locked:
-        hint = "It is in the lock; `skillctl sync` restores it."
+        hint = f"It is in the lock; {store.command('sync')} restores it."
     elif any(typed in (each.name, each.folder.name) for each in archives(store)):
-        hint = f"It is archived; `skillctl unarchive {typed}` brings it back."
+        hint = f"It is archived; {store.command('unarchive', typed)} brings it back."
     elif is_in_global_store(store, typed):
         hint = "It is in ~/.skills; add -g."
     else:
-        hint = did_you_mean(typed, known, "`skillctl list` shows the skills.")
+        hint = did_you_mean(typed, known, f"{store.command('list')} shows the skills.")
     raise NoSuchSkill("not-found", f"there is no skill called '{typed}'", hint)
 
 
@@ -134,7 +134,7 @@ def find_archive(store: Store, typed: str) -> Found:
         if not store.whitelist.allows(typed):
             store.whitelist.require(archived_name(typed))
         ids = [each.folder.name for each in known]
-        hint = did_you_mean(typed, ids, "`skillctl list --archived` shows the archives.")
+        hint = did_you_mean(typed, ids, f"{store.command('list --archived')} shows the archives.")
         raise SkillError("not-found", f"there is no archived skill called '{typed}'", hint)
     return matches[0]
 

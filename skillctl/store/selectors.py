@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 from functools import cache, cached_property
 
 from skillctl.base.errors import SkillError
+from skillctl.base.hints import command
 from skillctl.base.names import did_you_mean, fold
 from skillctl.formats.source import canonical
 from skillctl.store.config import Config, read_config
@@ -57,14 +58,14 @@ class Selectors:
         return "/" not in typed and os.path.lexists(os.path.join(self._store.root, typed))
 
     def no_match(self, selector: str) -> SkillError:
-        message, hint = f"no skill matches '{selector}'", "`skillctl list` shows the skills."
+        message, hint = f"no skill matches '{selector}'", f"{command('list')} shows the skills."
         kind, _, rest = selector.partition(":")
         if kind == "set" and rest not in self._config.sets:
             message = f"there is no set called '{rest}'"
             hint = did_you_mean(rest, self._config.sets, f"Define it under [sets] in {CONFIG}.")
         elif kind == "from":
             sources = {entry.source for entry in self._entries.values()}
-            hint = did_you_mean(rest, sources, "`skillctl status` shows each skill's source.")
+            hint = did_you_mean(rest, sources, f"{command('status')} shows each skill's source.")
         return SkillError("not-found", message, hint)
 
     def _test(self, selector: str, within: tuple[str, ...]) -> Test:

@@ -2,11 +2,11 @@
 
 import os
 from collections.abc import Iterable
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from functools import cached_property
 from pathlib import Path
 
-from skillctl.base import userdirs
+from skillctl.base import hints, userdirs
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import StrPath, is_within
 from skillctl.base.filetree.nodes import parents
@@ -70,14 +70,18 @@ class Store:
     def is_global(self) -> bool:
         return os.path.realpath(self.root) == os.path.realpath(Path.home() / DEFAULT_NAME)
 
-    def command(self, *words: str) -> str:
-        """Spell a command that acts on this store, in backticks, for a hint."""
-        import shlex
+    def in_hand(self) -> AbstractContextManager[None]:
+        """Have the hints of a block act on this store."""
+        return hints.acting_on(lambda: self.flags)
 
-        return f"`{shlex.join(['skillctl', *words, *self._flags])}`"
+    def command(self, words: str, /, *arguments: str, **options: hints.Option) -> str:
+        """Spell a command for this store, whichever store is in hand."""
+        with self.in_hand():
+            return hints.command(words, *arguments, **options)
 
     @cached_property
-    def _flags(self) -> list[str]:
+    def flags(self) -> list[str]:
+        """The flags that choose this store on the command line."""
         if self.is_global:
             return ["-g"]
         return [] if self.root == Store.locate().root else ["--dir", str(self.root)]

@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from skillctl.base.hints import arguments_for, command
 from skillctl.base.report import some
 from skillctl.cli.options import DryRun
 from skillctl.cli.output import Output
@@ -41,4 +42,5 @@ def _render(out: Output, result: operation.Diagnosis) -> None:
     if not result.problems and not result.fixed:
         out.line("No problems found")
     if result._disabled:
-        out.hint(f"You have disabled {some(result._disabled)}; `skillctl enable` undoes that.")
+        enable = command("enable", *arguments_for(result._disabled))
+        out.hint(f"You have disabled {some(result._disabled)}; {enable} undoes that.")

@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 import typer
 
+from skillctl.base.hints import command
 from skillctl.base.report import count, short_path
 from skillctl.cli.options import Archived, Bundle, DryRun, Force, skill_argument
 from skillctl.cli.output import Output
@@ -52,7 +53,7 @@ def export(
     """
     out = session.out
     if bool(names) == everything:
-        raise wrong_usage("export takes either names or --all", "Try `skillctl export NAME`.")
+        raise wrong_usage("export takes either names or --all", f"Try {command('export NAME')}.")
     if output == "-" and (out.as_json or out.is_terminal):
         raise wrong_usage("-o - writes a zip to stdout", "Pipe or redirect it, without --json.")
     result = operation.export(

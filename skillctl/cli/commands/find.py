@@ -4,11 +4,11 @@ from typing import Annotated
 
 import typer
 
+from skillctl.base.hints import command, quoted
 from skillctl.base.report import count
 from skillctl.cli.options import Offline
 from skillctl.cli.output import Output
 from skillctl.cli.session import Session, wrong_usage
-from skillctl.cli.terminal import quoted
 from skillctl.operations import find as operation
 
 _USUALLY = 5
@@ -57,7 +57,7 @@ def find(
     query = " ".join(words or ()).strip()
     if not query and (directory or not interactive):
         raise wrong_usage(
-            "say what to find", "Try `skillctl find spreadsheets`, or browse with -i."
+            "say what to find", f"Try {command('find spreadsheets')}, or browse with -i."
         )
     if interactive and not (sys.stdin.isatty() and sys.stderr.isatty()):
         raise wrong_usage("-i needs a terminal", "Leave it out, and install a result's argument.")
@@ -86,10 +86,10 @@ def _render(out: Output, asked_directory: bool, result: operation.Finds) -> None
         if each.source is not None:
             out.line("  ", (quoted(each.install), "cyan"))
     if result.results and (best := result.results[0]).installed:
-        out.hint(f"You have the best match. Read it: `skillctl show {quoted(best.name)}`")
+        out.hint(f"You have the best match. Read it: {command('show', best.name)}")
     elif result.results:
-        out.hint(f"Read the first: `skillctl show {quoted(best.install)}`")
-        out.hint(f"Install it: `skillctl install {quoted(best.install)}`")
+        out.hint(f"Read the first: {command('show', best.install)}")
+        out.hint(f"Install it: {command('install', best.install)}")
     elif result.ok:
         out.note("No skill matches.")
         if not asked_directory:

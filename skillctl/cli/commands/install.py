@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from skillctl.base.hints import command
 from skillctl.base.report import count, short_path, some
 from skillctl.base.results import Skipped, fields_of
 from skillctl.cli.options import (
@@ -113,7 +114,7 @@ def install(
     if not (sources := expanded(sources or ())):
         picks = (skills, excepted, everything, follow, list_only, interactive)
         if any((*picks, bundle, new_name, editable, agents, force)):
-            raise wrong_usage("those options need a source", "Try `skillctl install SOURCE`.")
+            raise wrong_usage("those options need a source", f"Try {command('install SOURCE')}.")
         from skillctl.cli.commands.sync import sync
 
         sync(session, fail_on=fail_on, offline=offline, dry_run=dry_run)
@@ -233,7 +234,7 @@ def _render(session: Session, result: Installed) -> None:
         if rest := len(result.installed) - len(shown):
             out.line((f"   and {rest:,} more", "dim"))
     if result._replaced and not out.dry_run:
-        earlier, undo = some(list(result._replaced)), session.store.command("undo")
+        earlier, undo = some(list(result._replaced)), command("undo")
         out.hint(f"That replaced the earlier {earlier}, with any edits; {undo} takes it back.")
     if result.unchanged:
         out.line((f"Already installed: {count(len(result.unchanged), 'skill')}", "dim"))
@@ -250,8 +251,8 @@ def _suggest_only(session: Session, result: Installed) -> None:
     asked = [each.name for each in result.installed + result.unchanged]
     if others := len(set(session.store.skill_names()) - set(asked)):
         only = ",".join(asked) if len(asked) <= 3 else "NAMES"
-        command = session.store.command("link", *result._new_agents, "--only", only)
-        session.out.hint(f"That also links {count(others, 'other skill')}; {command} narrows it.")
+        link_it = command("link", *result._new_agents, only=only)
+        session.out.hint(f"That also links {count(others, 'other skill')}; {link_it} narrows it.")
 
 
 def _suggest_link(session: Session) -> None:

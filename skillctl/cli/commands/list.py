@@ -3,6 +3,7 @@ from typing import Annotated
 
 import typer
 
+from skillctl.base.hints import command
 from skillctl.base.report import short_path
 from skillctl.cli.options import Archived
 from skillctl.cli.output import Span
@@ -56,14 +57,14 @@ def list_(
 
 
 def _suggest_a_start(session: Session, result: operation.Listing) -> None:
-    out, store = session.out, session.store
+    out = session.out
     if result._awaits_sync:
-        out.hint(f"Run {store.command('sync')} to restore the skills in the lock.")
+        out.hint(f"Run {command('sync')} to restore the skills in the lock.")
         return
     if result._agents_have_skills:
-        out.hint(f"Your agents' folders have skills; {store.command('migrate')} adopts them.")
+        out.hint(f"Your agents' folders have skills; {command('migrate')} adopts them.")
     session.hint_at_global_store()
-    out.hint(f"Look for one, as in {store.command('find', 'spreadsheets')}.")
+    out.hint(f"Look for one, as in {command('find', 'spreadsheets')}.")
 
 
 def _row(skill: operation.ListedSkill) -> list[Span]:

@@ -3,6 +3,7 @@ from typing import Annotated
 
 import typer
 
+from skillctl.base.hints import command
 from skillctl.base.report import short_path
 from skillctl.cli.options import DryRun
 from skillctl.cli.session import Session
@@ -51,8 +52,8 @@ def new(
         if examples:
             session.out.hint("Fill each `query` with a request as a user would put it.")
         if tools:
-            command = f"skillctl trust {result.name} --always"
-            session.out.hint(f"`{command}` lets its tools run while you edit them.")
+            trust = command("trust", result.name, always=True)
+            session.out.hint(f"{trust} lets its tools run while you edit them.")
 
     result = operation.new(
         session.store, name, description, tools=tools, role=role, examples=examples, dry_run=dry_run

@@ -2,6 +2,7 @@ from typing import Annotated
 
 import typer
 
+from skillctl.base.hints import command
 from skillctl.base.report import some
 from skillctl.cli.options import Archived, As, DryRun, Name, Names, Yes, skill_argument
 from skillctl.cli.session import Session
@@ -103,7 +104,7 @@ def remove(
             out, what = session.out, some(list(result._excepted))
             out.did("Added", "add", f"{what} to `except` in skillctl.toml")
         if spare := [each.name for each in result.unneeded]:
-            session.out.hint(f"No longer needed: {session.store.command('remove', *spare)}")
+            session.out.hint(f"No longer needed: {command('remove', *spare)}")
 
     session.present(
         operation.remove(session.store, names, archived=archived, dry_run=dry_run), render

@@ -1,5 +1,6 @@
 from functools import partial
 
+from skillctl.base.hints import command
 from skillctl.base.report import count, some
 from skillctl.cli.options import Check, NamesOrAll
 from skillctl.cli.output import Span
@@ -41,10 +42,10 @@ def _render(session: Session, result: operation.Outdated) -> None:
         out.line(f"Up to date: {count(len(result.skills), 'skill')}")
     mention_new_skills(out, result.new)
     if any(each.state == "outdated" for each in notable):
-        out.hint(f"{session.store.command('update')} takes the new versions, and keeps your edits.")
+        out.hint(f"{command('update')} takes the new versions, and keeps your edits.")
     if pinned := next((each for each in notable if each.newer_tags), None):
-        command = session.store.command("update", pinned.name, "--to", pinned.newer_tags[-1])
-        out.hint(f"A newer tag is taken only if you ask, as in {command}.")
+        update_it = command("update", pinned.name, to=pinned.newer_tags[-1])
+        out.hint(f"A newer tag is taken only if you ask, as in {update_it}.")
 
 
 def _detail(skill: operation.UpstreamStatus) -> str:

@@ -2,6 +2,7 @@ from typing import Annotated
 
 import typer
 
+from skillctl.base.hints import command, plain_command
 from skillctl.base.report import count
 from skillctl.cli.options import DryRun, Force, NamesOrAll
 from skillctl.cli.session import Session
@@ -39,9 +40,10 @@ def publish(
             "Published", "publish", f"{count(len(result.published), 'skill')} to {site}"
         )
         if not names and site in (each.name for each in result.published):
-            command = session.store.command("publish", "site", site)
-            session.out.hint(f"The first argument is a folder. For one skill, run {command}.")
+            publish_it = command("publish", "site", site)
+            session.out.hint(f"The first argument is a folder. For one skill, run {publish_it}.")
         elif not dry_run:
-            session.out.hint("Put that folder on the web; others then run `skillctl install URL`.")
+            install = plain_command("install URL")
+            session.out.hint(f"Put that folder on the web; others then run {install}.")
 
     session.present(result, render)

@@ -2,9 +2,9 @@ from typing import Annotated
 
 import typer
 
+from skillctl.base.hints import command
 from skillctl.base.report import some
 from skillctl.cli.session import Session
-from skillctl.cli.terminal import quoted
 from skillctl.operations import search as operation
 
 
@@ -46,12 +46,14 @@ def search(
             out.excerpt(match.description, indent="  ")
         if not result.results:
             out.note("No skill matches.")
-            words = " ".join(map(quoted, query)) if len(" ".join(query)) < 40 else "WORDS"
-            out.hint(f"`skillctl find {words}` also looks in the catalogs.")
+            words = query if len(" ".join(query)) < 40 else ["WORDS"]
+            out.hint(f"{command('find', *words)} also looks in the catalogs.")
         elif source:
             first = result.results[0]
-            what = quoted(first._install) if source[1:] else f"{source[0]} --skill {first.name}"
-            out.hint(f"`skillctl install {what}` installs the first.")
+            install = command("install", first._install)
+            if len(source) == 1:
+                install = command("install", source[0], skill=first.name)
+            out.hint(f"{install} installs the first.")
 
     result = operation.search(
         session.store,

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from skillctl.base.filetree.symlinks import is_link, read_link
+from skillctl.base.hints import command
 from skillctl.base.report import count, short_path, some
 from skillctl.cli import terminal
 from skillctl.cli.options import Archived, skill_argument
@@ -88,7 +89,7 @@ def _render_review(line: Callable[..., None], shown: operation.Shown) -> None:
         line(severity, f"{each.file}:{each.line}", (f"  {each.rule}", "dim"))
         line(" " * 9, terminal.one_line(each.message))
     if rest := findings[_MOST_FINDINGS:]:
-        line((f"  and {len(rest):,} more; `skillctl audit` of the source lists them", "dim"))
+        line((f"  and {len(rest):,} more; {command('audit SOURCE')} lists them", "dim"))
 
 
 def _render_facts(out: Output, shown: operation.Shown) -> None:

@@ -3,6 +3,7 @@ from typing import Annotated
 
 import typer
 
+from skillctl.base.hints import command
 from skillctl.base.report import short_path
 from skillctl.cli.options import Check, NamesOrAll
 from skillctl.cli.render import origin_text
@@ -58,6 +59,6 @@ def _render(session: Session, result: operation.Status) -> None:
     if not result.skills:
         out.note(f"No skills in {short_path(session.store.root)}.")
     if any(each.behind for each in result.skills):
-        out.hint("`skillctl update` merges the lock's version into what is behind.")
+        out.hint(f"{command('update')} merges the lock's version into what is behind.")
     if any(each.state in ("stale", "missing") for each in result.skills):
-        out.hint("`skillctl sync` restores what is stale or missing.")
+        out.hint(f"{command('sync')} restores what is stale or missing.")

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from skillctl.base.errors import SkillError
+from skillctl.base.hints import command
 from skillctl.base.report import count, some
 from skillctl.cli.options import DryRun
 from skillctl.cli.output import Output, Span
@@ -94,7 +95,7 @@ def history(
         elif result.changes or result.undone:
             out.table([_row(each) for each in result.changes], heading=_HEADING)
             if result.undone:
-                out.note("`skillctl redo` brings these back, the top one first:")
+                out.note(f"{command('redo')} brings these back, the top one first:")
                 out.table([_row(each, " (undone)") for each in result.undone])
             out.note((f"The history takes {human_size(result.size)}.", "dim"))
         else:

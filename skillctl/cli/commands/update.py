@@ -3,6 +3,7 @@ from typing import Annotated, Literal
 
 import typer
 
+from skillctl.base.hints import command
 from skillctl.base.report import count
 from skillctl.cli.options import DryRun, FailOn, NamesOrAll, NoDeps, Yes
 from skillctl.cli.problems import choose_format
@@ -121,5 +122,5 @@ def _mention_newer_tags(session: Session, result: operation.Updated) -> None:
         what = f"{count(len(names), 'skill')} stay" if names[1:] else f"{names[0]} stays"
         # `from:` would also move the source's skills that are on another ref.
         targets = [f"from:{source}"] if 1 < len(names) == result._sources[source] else names
-        command = session.store.command("update", *targets, "--to", newest)
-        session.out.wrapped(f"{what} at {ref}; {command} takes the newest tag")
+        update_it = command("update", *targets, to=newest)
+        session.out.wrapped(f"{what} at {ref}; {update_it} takes the newest tag")

@@ -19,7 +19,7 @@ from skillctl.store.store import Store
 
 # It lies beside the skills' folders, where no skillctl takes it for a part of one.
 ORIGINS = ".skillctl-origins.json"
-_WITHOUT = "To take the files without their origin, use `skillctl install` on the zip."
+_WITHOUT = "To take the files without their origin, install the zip instead of importing it."
 
 
 def packed_origins(store: Store, skills: list[Packable]) -> Tree:

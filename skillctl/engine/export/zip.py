@@ -9,6 +9,7 @@ from typing import IO, NamedTuple
 from skillctl.base import report, system
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.nodes import Node, Tree, WithMode, join, parents, with_executable
+from skillctl.base.hints import command
 from skillctl.base.ignored import is_desktop_junk, is_unshareable, private_looking
 from skillctl.base.results import Problem
 from skillctl.engine.fetcher import fetcher_for
@@ -52,7 +53,7 @@ def gather(store: Store, names: list[str] | None, archived: bool = False) -> lis
         chosen = [Found(each.name, each.name, each) for each in skills_in(store)]
     if not chosen:
         message = f"{store.root} has no skills{store.whitelist.scope}"
-        raise SkillError("no-skills", message, "See `skillctl list`.")
+        raise SkillError("no-skills", message, f"See {command('list')}.")
     plain = [found.name for found in chosen]
     # Two archives of one skill are told apart by their ids.
     repeated = len(set(plain)) < len(plain)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from skillctl.base import report
 from skillctl.base.errors import SkillError, os_errors
 from skillctl.base.filetree.hashes import digest
+from skillctl.base.hints import command
 from skillctl.base.names import fold
 from skillctl.base.results import Record, Skipped
 from skillctl.engine.install.place import (
@@ -200,7 +201,7 @@ def _check_not_put_aside(plan: Plan, name: str, location: SkillLocation) -> None
         if entry.folder == location.folder and same_source(entry.source, location.spec.location):
             raise SkillError("name-taken", f"it is installed as {other}")
     if any(each.name == name for each in lookup.archives(plan.store)):
-        raise SkillError("name-taken", f"it is archived; `skillctl unarchive {name}` restores it")
+        raise SkillError("name-taken", f"it is archived; {command('unarchive', name)} restores it")
 
 
 def needs_of_all(loaded: list[tuple[Choice, PreparedSkill]]) -> list[SkillNeeds]:

@@ -1,7 +1,6 @@
 """Planning where arriving skills go, given what the store holds."""
 
 import os
-import shlex
 from typing import NamedTuple
 
 from skillctl.base import report
@@ -9,6 +8,7 @@ from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import read_tree
 from skillctl.base.filetree.hashes import digest, fingerprint
 from skillctl.base.filetree.nodes import Tree
+from skillctl.base.hints import command, quoted
 from skillctl.base.names import fold
 from skillctl.engine.upstream.locked import spec_of
 from skillctl.formats.source.spec import spell_source
@@ -205,19 +205,20 @@ def _taken(
     names = report.some([f"'{prepared.name}'" for prepared, _ in refused])
     prepared, locked = refused[0]
     if all(_is_bundle_of(*pair) for pair in refused):
+        diff = command("diff", *(each.name for each, _ in refused))
         return SkillError(
             "name-taken",
             f"bundling would replace your edits to {names}",
-            "See them with `skillctl diff`, then add --force, which can be undone.",
+            f"See them with {diff}, then add --force, which can be undone.",
         )
     if all(_same_origin(*pair) for pair in refused) and not prepared.is_relayed:
-        words = ["update"]
-        if locked and prepared.entry and prepared.entry.commit and locked.ref != prepared.entry.ref:
-            words += [*(each.name for each, _ in refused), "--to", prepared.entry.ref or "HEAD"]
+        update, new = command("update"), prepared.entry
+        if locked and new and new.commit and locked.ref != new.ref:
+            update = command("update", *(each.name for each, _ in refused), to=new.ref or "HEAD")
         return SkillError(
             "name-taken",
             f"another version of {names} is installed",
-            f"{store.command(*words)} takes this one and keeps your edits; --force replaces it.",
+            f"{update} takes this one and keeps your edits; --force replaces it.",
         )
     if len(refused) > 1:
         message = f"the names {names} are taken"
@@ -225,12 +226,12 @@ def _taken(
         message = f"the name '{prepared.name}' is taken by {_owner(locked)}"
     hint = "Use --as NEW-NAME to keep both, or --force, which can be undone."
     if asked > len(refused):
-        flags = shlex.join(word for each, _ in refused for word in ("--except", each.name))
+        flags = " ".join(f"--except {quoted(each.name)}" for each, _ in refused)
         hint = f"Install the rest with `{flags}`, or replace with --force, which can be undone."
     elif asked > 1:
         hint = "Install each by itself with --as NEW-NAME, or use --force, which can be undone."
     if locked and prepared.entry and not (refused[1:] or prepared.is_relayed):
         source = spell_source(spec_of(store, prepared.entry))
-        command = store.command("update", prepared.name, "--source", source)
-        hint = f"{hint} If it is the same skill in a new place, {command} keeps your edits."
+        update_it = command("update", prepared.name, source=source)
+        hint = f"{hint} If it is the same skill in a new place, {update_it} keeps your edits."
     return SkillError("name-taken", message, hint)

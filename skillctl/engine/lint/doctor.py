@@ -9,6 +9,7 @@ from skillctl.base.errors import SkillError, from_os_error
 from skillctl.base.filetree.delete import is_leftover
 from skillctl.base.filetree.disk import StrPath, is_within
 from skillctl.base.filetree.symlinks import is_link
+from skillctl.base.hints import command
 from skillctl.base.ignored import never_searched
 from skillctl.base.results import Problem
 from skillctl.checks.header_rules import why_unloadable
@@ -16,6 +17,7 @@ from skillctl.checks.validate import check_conflicts
 from skillctl.engine.lint.lock_conflict import merge_lock
 from skillctl.engine.lint.visibility import AgentVisibility
 from skillctl.formats.header import ROLE_JSON, SKILL_MD
+from skillctl.formats.source.spec import SourceSpec, spell_source
 from skillctl.links import copies, folders, reconcile
 from skillctl.links.agents import (
     ARCHIVES_VISIBLE,
@@ -67,7 +69,8 @@ def repair_lock(store: Store, dry_run: bool) -> list[Problem]:
             "error",
             store.root / LOCK,
             f"both sides changed the lock entry of {name}, and this branch's was kept",
-            f"`skillctl update {name}` takes the newest; `skillctl undo` brings the conflict back.",
+            f"{command('update', name)} takes the newest; "
+            f"{command('undo')} brings the conflict back.",
         )
         for name in merge_lock(store, dry_run).disputed
     ]
@@ -78,7 +81,9 @@ def missing_problem(store: Store, lock: Lock) -> Iterator[Problem]:
     if absent := [name for name in names if not os.path.lexists(f"{store.root}/{name}")]:
         verb = "are" if absent[1:] else "is"
         message = f"{report.some(absent)} {verb} in the lock, but not in the store"
-        yield problem("missing", "error", store.root / absent[0], message, "Run `skillctl sync`.")
+        yield problem(
+            "missing", "error", store.root / absent[0], message, f"Run {command('sync')}."
+        )
 
 
 def setup_problems(store: Store, lock: Lock, scan: Scan) -> Iterator[Problem]:
@@ -103,7 +108,7 @@ def header_problems(store: Store, scan: Scan) -> Iterator[Problem]:
     for skill in scan.skills:
         if skill.header.file.lower() == ROLE_JSON:
             message = f"{skill.name} is a role with no {SKILL_MD}, which coding agents do not read"
-            hint = f"Run it with `skillctl ask {skill.name}`."
+            hint = f"Run it with {command('ask', skill.name)}."
             yield problem("role", "warning", skill.folder, message, hint)
         else:
             yield from _as_agents_see(store, skill, visibility)
@@ -129,7 +134,7 @@ def _as_agents_see(
 ) -> Iterator[Problem]:
     name, folder, header = skill
     main = {header.file: bundled_file(folder, header.file)}
-    cause, hint = why_unloadable(header, main), f"Run `skillctl validate --fix {name}`."
+    cause, hint = why_unloadable(header, main), f"Run {command('validate --fix', name)}."
     if is_link(os.path.join(folder, header.file)):
         cause, hint = f"its {header.file} is a link", "Replace the link with the file."
     if cause:
@@ -153,14 +158,14 @@ def _links(store: Store, lock: Lock) -> Iterator[Problem]:
     for agent in lock.agents:
         if store.agent_folder(agent) is None:
             message = f"the lock names '{agent}', an agent with no known folder here"
-            hint = f"Upgrade skillctl, or run `skillctl unlink {agent}`."
+            hint = f"Upgrade skillctl, or run {command('unlink', agent)}."
             yield problem("unknown-agent", "warning", store.root / LOCK, message, hint)
     for folder in folders.agent_folders(store, lock.agents, read_records(store)):
         if blocked := reconcile.hindrance(store, folder):
             yield problem_from(blocked, folder.path)
             continue
         for message in assignment.disagreements(folder):
-            hint = "Give them the same skills with `skillctl link --only`."
+            hint = f"Give them the same skills with {command('link AGENT --only NAMES')}."
             yield problem("shared-folder", "warning", folder.path, message, hint)
         awaited = assignment.awaited_in(folder)
         copies.recognise_copies(store, lock, folder, skills)
@@ -196,7 +201,7 @@ def _repairable(mismatch: folders.LinkMismatch) -> Problem:
 
 
 def _fixable(code: str, path: Path, what: str) -> Problem:
-    fixable = problem(code, "error", path, f"{path} {what}", "`skillctl doctor --fix` mends it.")
+    fixable = problem(code, "error", path, f"{path} {what}", f"{command('doctor --fix')} mends it.")
     fixable._is_fixable = True
     return fixable
 
@@ -237,7 +242,8 @@ def _old_folder(store: Store, lock: Lock) -> Iterator[Problem]:
     for name, folder, _ in Scanner(store.beside(old)).scan().skills:
         if name not in present:
             message = f"{folder} is in the old skills/ folder, where agents do not look"
-            hint = f"Run `skillctl install ./skills/{name}`, with -e to keep editing it there."
+            install = command("install", spell_source(SourceSpec("local", folder, folder)))
+            hint = f"Run {install}, with -e to keep editing it there."
             yield problem("old-folder", "error", folder, message, hint)
 
 
@@ -262,5 +268,5 @@ def _budgets(store: Store, lock: Lock, scan: Scan) -> Iterator[Problem]:
             others = (own.read(n).result for n in store.names_in(folder.path) if n not in headers)
             seen = {each.name: each.header for each in others if isinstance(each, StoredSkill)}
             if message := overrun(agent, seen | {name: headers[name] for name in given}):
-                hint = f"Give it fewer with `skillctl link {agent} --only NAMES`."
+                hint = f"Give it fewer with {command('link', agent, only='NAMES')}."
                 yield problem("over-budget", "warning", folder.path, message, hint)

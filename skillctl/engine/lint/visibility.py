@@ -7,6 +7,7 @@ from typing import NamedTuple
 from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.nodes import Tree
+from skillctl.base.hints import arguments_for, command
 from skillctl.base.names import fold
 from skillctl.checks.agent_rules import AgentRule, broken_rules
 from skillctl.checks.header_rules import why_unloadable
@@ -51,7 +52,7 @@ class AgentVisibility:
                     misnamed[0],
                     f"{report.some(names)} have the same name, '{declared}', in their headers, "
                     "so an agent lists it twice or drops one",
-                    f"`skillctl validate --fix {' '.join(misnamed)}` names each after its folder.",
+                    f"{command('validate --fix', *misnamed)} names each after its folder.",
                 )
 
     def inner_skills(self, name: str, tree: Tree) -> Iterator[DuplicateName]:
@@ -103,7 +104,8 @@ def warn_of_visibility(
             unloadable += [name] if why_unloadable(headers[name], tree) else []
     if unloadable:
         message = f"some agents will skip {report.some(unloadable)}, for a malformed header"
-        report.warn("strict-header", f"{message}; `skillctl validate --fix` mends that")
+        fix = command("validate --fix", *arguments_for(unloadable))
+        report.warn("strict-header", f"{message}; {fix} mends that")
     linked = {*agents, *agents_in_use(store)}
     visibility = AgentVisibility(_other_headers(store, arrived) | headers, linked)
     broken: dict[str, tuple[AgentRule, list[str]]] = {}
@@ -118,7 +120,7 @@ def warn_of_visibility(
     for each in twice[:_MOST_LINES]:
         report.warn("listed-twice", f"{each.message}. {each.hint}")
     if rest := [each.skill for each in twice[_MOST_LINES:]]:
-        report.warn("listed-twice", f"likewise {report.some(rest)}; see `skillctl doctor`")
+        report.warn("listed-twice", f"likewise {report.some(rest)}; see {command('doctor')}")
 
 
 def _other_headers(store: Store, arrived: Collection[str]) -> dict[str, Header]:

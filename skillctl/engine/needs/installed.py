@@ -111,7 +111,7 @@ class StoredNeeds:
         store, packs = self._store, _cached_packs()
         entries = userdirs.key_for(*((name, *e[:-1]) for name, e in self._entries.items()))
         # Hints spell commands and paths from the current folder.
-        choices = (store.whitelist.patterns, sorted(store.disabled()), store.command(), os.getcwd())
+        choices = (store.whitelist.patterns, sorted(store.disabled()), store.flags, os.getcwd())
         return entries, packs, choices, store.every_folder(archived=True)
 
     def skill_needs(self, name: str) -> SkillNeeds:

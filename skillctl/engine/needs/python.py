@@ -13,6 +13,7 @@ from skillctl.base.errors import SkillError
 from skillctl.base.filetree.delete import own_place, replacing
 from skillctl.base.filetree.disk import StrPath
 from skillctl.base.filetree.nodes import Tree
+from skillctl.base.hints import plain_command
 from skillctl.base.ignored import is_unshareable, never_watched
 from skillctl.engine.needs import venv
 from skillctl.engine.needs.detect import find_needs_among
@@ -125,8 +126,7 @@ def provided_to(store: Store, name: str) -> set[str]:
 
 
 def install_command(store: Store, name: str, packages: Iterable[str] = ()) -> str:
-    added = (word for each in packages for word in ("--with", each))
-    return store.command("deps", name, "--install", *added)
+    return store.command("deps", name, install=True, with_=list(packages))
 
 
 def for_imports(packages: SkillPackages) -> str:
@@ -139,7 +139,8 @@ def for_imports(packages: SkillPackages) -> str:
     if not (names := [*map(name_of, unbuilt), *(each.name for each in lacking)]):
         return ""
     how = _how_to_add(packages, lacking)
-    return f"If you use `skillctl run`, {packages.name} needs {report.some(names)} there too. {how}"
+    run = plain_command("run")
+    return f"If you use {run}, {packages.name} needs {report.some(names)} there too. {how}"
 
 
 def for_failed_import(packages: SkillPackages, modules: list[str], once: Sequence[str]) -> str:

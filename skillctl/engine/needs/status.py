@@ -2,7 +2,6 @@
 
 import os
 import posixpath
-import shlex
 import shutil
 import sys
 from collections.abc import Iterable, Mapping
@@ -11,6 +10,7 @@ from functools import cached_property
 
 from skillctl.base import report
 from skillctl.base.filetree.nodes import Tree
+from skillctl.base.hints import Option, shell_command
 from skillctl.base.ignored import is_unshareable
 from skillctl.base.results import Record
 from skillctl.engine.needs.detect import SkillNeeds
@@ -59,7 +59,7 @@ def described(skill: str, need: Need, hint: str) -> NeedStatus:
 
 
 def pip_hint(packages: Iterable[str]) -> str:
-    return f"For your agent, run `pip install {shlex.join(packages)}`."
+    return f"For your agent, run {shell_command('pip install', *packages)}."
 
 
 class NeedChecker:
@@ -192,8 +192,8 @@ class NeedChecker:
 
     def _file_hint(self, skill_needs: SkillNeeds, need: Need, can_bundle: bool) -> str:
         if can_bundle and (location := skill_needs.location):
-            named = ["--as", skill_needs.name] * self._entries[skill_needs.name].renamed
-            return f"Run {self._install(location, location.folder, *named, '--bundle')}."
+            name = skill_needs.name if self._entries[skill_needs.name].renamed else None
+            return f"Run {self._install(location, location.folder, as_=name, bundle=True)}."
         if need.target is None and skill_needs.location:
             return "What it was installed from lacks it too; add it, or tell the skill's author."
         return "Put it in the skill's folder, and correct the path."
@@ -216,7 +216,7 @@ class NeedChecker:
         if need.name in self._names:
             rival = self._rival(skill_needs, need)
             if rival and location and folder:
-                force = self._install(location, folder, "--force")
+                force = self._install(location, folder, force=True)
                 return f"A skill from {rival.source} has that name; {force} replaces it."
             return f"The installed {need.name} lacks {need.path}."
         if need.name in self.archived:
@@ -226,19 +226,19 @@ class NeedChecker:
         if need.spelling:
             return f"Run {self._store.command('install', need.spelling)}."
         if need.basis == "plugin":
-            return f"It is a plugin; run `skillctl install MARKETPLACE -s {need.name}`."
-        return f"Find where it comes from, and run `skillctl install SOURCE -s {need.name}`."
+            return f"It is a plugin; run {self._store.command('install MARKETPLACE', s=need.name)}."
+        install = self._store.command("install SOURCE", s=need.name)
+        return f"Find where it comes from, and run {install}."
 
-    def _install(self, location: SkillLocation, folder: str, *more: str) -> str:
+    def _install(self, location: SkillLocation, folder: str, **options: Option) -> str:
         spec, name = location.spec, folder.rpartition("/")[2]
         source = spec.location
         if os.path.isabs(spec.address):
             source = report.short_path(spec.address)
             source = source if source[0] in "/~" or ":" in source else f"./{source}"
         pick = name if location.siblings.by_name.get(name) == [folder] else folder or "."
-        return self._store.command(
-            "install", source + (f"#{spec.ref}" if spec.ref else ""), "-s", pick, *more
-        )
+        source += f"#{spec.ref}" if spec.ref else ""
+        return self._store.command("install", source, s=pick, **options)
 
 
 class Machine:

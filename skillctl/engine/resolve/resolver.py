@@ -6,6 +6,7 @@ from functools import cached_property
 from skillctl.base import limits, report
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.nodes import is_below
+from skillctl.base.hints import command
 from skillctl.base.names import is_glob
 from skillctl.engine.resolve import plugins
 from skillctl.engine.resolve.plugins import Listed
@@ -77,10 +78,8 @@ class TargetStore:
             c.name for c in skills if c.name in installed and installed[c.name].ref != spec.ref
         ]
         if behind and spec.kind == "git" and spec.ref:
-            command = f"skillctl update {' '.join(behind)} --to {spec.ref}"
-            report.warn(
-                "ref-changed", f"the marketplace has another pin now; `{command}` follows it"
-            )
+            update = command("update", *behind, to=spec.ref)
+            report.warn("ref-changed", f"the marketplace has another pin now; {update} follows it")
 
 
 def select(

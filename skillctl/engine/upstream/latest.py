@@ -8,6 +8,7 @@ from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.hashes import digest, fingerprint
 from skillctl.base.filetree.nodes import Tree, join
+from skillctl.base.hints import command
 from skillctl.base.names import fold, safe_name
 from skillctl.engine.upstream.locked import (
     cache_download,
@@ -79,7 +80,7 @@ class UpstreamChecker:
         return is_file and error.code == "source-not-found"
 
     def _note_deleted_file(self, name: str, entry: Entry) -> None:
-        remedy = f"`skillctl update {name} --source SOURCE` gives it another source"
+        remedy = f"{command('update', name, source='SOURCE')} gives it another source"
         report.warn("gone-upstream", f"{entry.source} is gone, so {name} stays as it is; {remedy}")
 
     def _prefetch(self, spec: SourceSpec, entries: list[Entry]) -> None:

@@ -11,6 +11,7 @@ from skillctl.base.filetree.delete import own_place, replacing
 from skillctl.base.filetree.disk import read_tree
 from skillctl.base.filetree.hashes import digest
 from skillctl.base.filetree.nodes import Tree
+from skillctl.base.hints import command
 from skillctl.formats.set_name import with_name
 from skillctl.formats.source.spec import SourceSpec
 from skillctl.formats.source.syntax import from_lock
@@ -41,11 +42,11 @@ def locked_tree(store: Store, fetcher: Fetcher, key: str, entry: Entry) -> Tree:
         tree = _from_elsewhere(fetcher.open(spec).source, entry)
         cache_download(spec, tree)
     if digest(tree) != entry.digest:
-        way = "update" if entry.commit is None else "install --force"
+        way = command("update" if entry.commit is None else "install SOURCE --force")
         raise SkillError(
             "digest-mismatch",
             f"the files at {entry.source} do not match the digest in the lock",
-            f"Restore the lock with git, or take what is there now with `skillctl {way}`.",
+            f"Restore the lock with git, or take what is there now with {way}.",
         )
     return tree
 
@@ -71,7 +72,7 @@ def _from_git(fetcher: Fetcher, spec: SourceSpec, entry: Entry, commit: str) -> 
         with suppress(SkillError):
             if digest(tree := _load(fetcher.open(spec).source, entry)) == entry.digest:
                 return tree
-        hint = "Its history may have been rewritten; `skillctl update` locks what is there now."
+        hint = f"Its history may have been rewritten; {command('update')} locks what is there now."
         raise SkillError(error.code, error.message, hint) from error
     return _load(fetcher.at_commit(spec, commit), entry)
 

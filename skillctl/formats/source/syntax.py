@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 from skillctl.base.errors import SkillError
+from skillctl.base.hints import command
 from skillctl.base.names import is_passable
 from skillctl.formats.source.spec import (
     FORMS,
@@ -123,7 +124,7 @@ def parse_remote(typed: str) -> SourceSpec:
         raise SkillError("invalid-source", f"'{forge}:' is not a kind of source", FORMS)
     hint = FORMS
     if is_bare_word(typed):
-        hint = f"`skillctl find {typed}` looks for a skill of that name. {hint}"
+        hint = f"{command('find', typed)} looks for a skill of that name. {hint}"
     raise SkillError("source-not-found", f"there is no file or folder '{typed}'", hint)
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.symlinks import is_link
+from skillctl.base.hints import command
 from skillctl.base.report import short_path
 from skillctl.base.results import Problem, Result
 from skillctl.engine.git import unshared, why_unshared
@@ -143,12 +144,13 @@ class _Check:
             name, path = each.name, store.root / each.name
             if each.state == "stale" or (each.state == "missing" and each.tree):
                 message = f"{name} is not the version in the lock"
-                yield problem(each.state, "error", path, message, "Run `skillctl sync`.")
+                yield problem(each.state, "error", path, message, f"Run {command('sync')}.")
             elif lags_behind(store, each):
                 message = f"{name} has edits, and is behind the version in the lock"
-                yield problem("stale", "error", path, message, f"Run `skillctl update {name}`.")
+                yield problem("stale", "error", path, message, f"Run {command('update', name)}.")
             elif each.state == "modified" and not (self._allow_modified or str(path) in approved):
-                hint = f"See `skillctl diff {name}`; then `skillctl approve {name}`, or revert it."
+                diff, approve = command("diff", name), command("approve", name)
+                hint = f"See {diff}; then {approve}, or revert it."
                 yield problem("modified", "error", path, f"{name} has edits", hint)
 
     def _sources(self, lock: Lock, policy: Policy) -> Iterator[Problem]:
@@ -158,7 +160,7 @@ class _Check:
             entry = lock.skills.get(name)
             source = entry.source if entry else LOCAL * is_link(store.root / name)
             if source and (refusal := refusal_of(source)):
-                message, hint = f"{name}: {refusal.message}", f"Run `skillctl remove {name}`."
+                message, hint = f"{name}: {refusal.message}", f"Run {command('remove', name)}."
                 yield problem("policy", "error", store.root / name, message, hint)
         present = [name for name in (*names, CONFIG) if os.path.lexists(f"{store.root}/{name}")]
         for name, hint in unshared(store, lock.skills, present).items():
@@ -190,7 +192,7 @@ def _about(store: Store, found: Problem) -> CheckProblem:
         severity=found.severity,
         skill=path.name if is_skill else None,
         message=found.message.replace(str(path), short_path(path)),
-        hint=found.hint.replace("skillctl doctor --fix", "skillctl check --fix"),
+        hint=found.hint.replace("doctor --fix", "check --fix"),
         path=str(path / SKILL_MD if (path / SKILL_MD).is_file() else path),
         line=None,
         _is_fixable=found._is_fixable,

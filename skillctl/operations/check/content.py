@@ -12,6 +12,7 @@ from skillctl.base import report
 from skillctl.base.errors import SkillError, os_errors
 from skillctl.base.filetree.nodes import MemoryNode, Tree
 from skillctl.base.filetree.symlinks import is_link
+from skillctl.base.hints import command
 from skillctl.base.parallel import parallel_map
 from skillctl.base.results import Record
 from skillctl.checks.audit import audit_skill, is_at_least
@@ -168,7 +169,7 @@ class Contents:
                     "An approval does not lift your organisation's policy.",
                 )
             elif found.severity == "error":
-                found.hint = f"{each.hint} `skillctl approve {target.name}` accepts it."
+                found.hint = f"{each.hint} {command('approve', target.name)} accepts it."
             yield found
 
     def _mended_rules(self, target: Target, tree: Tree, findings: list[Finding]) -> set[str]:

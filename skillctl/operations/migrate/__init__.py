@@ -9,6 +9,7 @@ from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import is_within
 from skillctl.base.filetree.hashes import digest, fingerprint
 from skillctl.base.filetree.nodes import Tree, link_to
+from skillctl.base.hints import command
 from skillctl.base.results import Failure, Record, Result, Skipped, by_cause, failures
 from skillctl.engine.fetcher import fetcher_for
 from skillctl.engine.transaction import change
@@ -90,7 +91,7 @@ def _described(adoption: Adoption) -> MigratedSkill:
         report.warn(
             "base-unknown",
             f"the base of {name} is unknown: no upstream version matches. It is locked to "
-            f"the closest, and all that `skillctl diff {name}` shows counts as your edits",
+            f"the closest, and all that {command('diff', name)} shows counts as your edits",
         )
     return MigratedSkill(
         name=name,

@@ -8,6 +8,7 @@ from skillctl.base.filetree.disk import is_within, read_tree
 from skillctl.base.filetree.hashes import fingerprint
 from skillctl.base.filetree.nodes import Tree
 from skillctl.base.filetree.symlinks import is_link
+from skillctl.base.hints import command
 from skillctl.base.names import is_folder_name
 from skillctl.formats.header import main_file
 from skillctl.links.agents import detected_agents
@@ -87,7 +88,8 @@ def one_version(places: list[Place], skipped: dict[Path, str]) -> list[Place]:
     links = [p for p in places if is_link(p.path) and os.path.realpath(p.path) in real_paths]
     for each in places:
         if is_link(each.path) and each not in links:
-            skipped[each.path] = "it links elsewhere; `skillctl install -e` adopts that"
+            install = command("install -e", os.path.realpath(each.path))
+            skipped[each.path] = f"it links elsewhere; {install} adopts that"
         elif each not in same and each not in links:
             skipped[each.path] = f"it differs from {same[0].path}, which is adopted"
     return same + links

@@ -13,6 +13,7 @@ from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import StrPath
 from skillctl.base.filetree.nodes import Tree
+from skillctl.base.hints import command
 from skillctl.base.names import as_list, safe_name
 from skillctl.base.results import Record, Result
 from skillctl.engine.export.zip import Packable, gather, report_packing, write_zip
@@ -81,7 +82,7 @@ def publish(
 
     skills, published = reading(store, pack)
     if not published:
-        raise SkillError("no-skills", "no skill can be published", "See `skillctl validate`.")
+        raise SkillError("no-skills", "no skill can be published", f"See {command('validate')}.")
     report_packing(skills)
     _warn_of_licences(published)
     warn_of_nonconformance({each.name: (each.header, each.tree) for each in published})

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 
 from skillctl.base import report
 from skillctl.base.filetree.nodes import Tree
+from skillctl.base.hints import command
 from skillctl.checks.header_rules import why_unloadable
 from skillctl.formats import markdown, yamltext
 from skillctl.formats.frontmatter import unix_lines
@@ -38,7 +39,7 @@ def _causes(name: str, header: Header, tree: Tree) -> Iterator[str]:
     if header.file.lower() == ROLE_JSON:
         yield f"a role has no {SKILL_MD}. Add one, or leave it out"
     elif cause := why_unloadable(header, tree):
-        yield f"{cause}. Run `skillctl validate --fix`, and publish again"
+        yield f"{cause}. Run {command('validate --fix')}, and publish again"
     elif keys := _not_text(tree):
         yield f"YAML does not read the {keys[0]} as text. Put it in quotes"
     sizes = [node.size for node in tree.values() if node.kind == "file"]

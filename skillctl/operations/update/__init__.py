@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import StrPath
 from skillctl.base.filetree.hashes import fingerprint
+from skillctl.base.hints import command
 from skillctl.base.names import as_list
 from skillctl.base.results import named
 from skillctl.engine.fetcher import fetcher_for
@@ -69,7 +70,7 @@ def update(
     strategy = _one_strategy({"ours": ours, "theirs": theirs, "markers": markers})
     found = locked_states(store, typed := as_list(names))
     if source is not None and (to or not typed):
-        hint = "Write `skillctl update NAME --source SOURCE`, with any ref as SOURCE#REF."
+        hint = f"Write {command('update NAME --source SOURCE')}, with any ref as SOURCE#REF."
         raise SkillError("usage", "--source takes the names of skills, and no --to", hint)
     if to and not typed:
         found = [each for each in found if each.entry and each.entry.commit]
@@ -87,7 +88,7 @@ def update(
         result._news, result._reviews = news, reviews
         result._sources = Counter(entry.source for entry in run.survey.entries.values())
         if run.stuck and not result.failed:
-            result._errors = [conflict_error(store, run.stuck, moved_to)]
+            result._errors = [conflict_error(run.stuck, moved_to)]
         return result
 
 
@@ -167,7 +168,7 @@ class _Run:
         warn_of_idle(self._idle)
         if retired := self._leaving.keys() - failed.keys():
             # What the new versions lack is among the needs.
-            remedy = "its library has retired it, and `skillctl undo` brings it back"
+            remedy = f"its library has retired it, and {command('undo')} brings it back"
             self._dependents.warn(retired | {each.name for each in done}, remedy)
         result = result_of(done, self.stuck, self._idle, failed)
         result.added = [

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.hashes import fingerprint
 from skillctl.base.filetree.nodes import Tree
+from skillctl.base.hints import command
 from skillctl.engine.git import is_tracked
 from skillctl.engine.upstream.latest import Upstream
 from skillctl.engine.upstream.locked import as_named, locked_tree
@@ -89,5 +90,5 @@ def _check_related(store: Store, installed: SkillState, base: Tree | None) -> No
         raise SkillError(
             "name-taken",
             "the folder is a hand-written skill that only shares the locked skill's name",
-            "Move it to another name, then run `skillctl sync`.",
+            f"Move it to another name, then run {command('sync')}.",
         )

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.nodes import Tree
+from skillctl.base.hints import command
 from skillctl.base.results import Failure, Named, Record, Result, Skipped, by_cause, failures, named
 from skillctl.engine.install.dependencies import InstalledSkill
 from skillctl.engine.needs.status import NeedStatus
@@ -75,7 +76,7 @@ def warn_of_merges(
             report.warn("conflict", f"conflict in {place}: {conflict.reason}{settled}")
     for name in (each.name for each in applied):
         if has_lapsed(store, name):
-            message = f"the trust in {name} has lapsed; renew it with `skillctl trust {name}`"
+            message = f"the trust in {name} has lapsed; renew it with {command('trust', name)}"
             report.warn("trust-lapsed", message)
 
 
@@ -88,22 +89,21 @@ def warn_of_idle(idle: list[Upstream]) -> None:
             report.warn("gone-upstream", message)
     kept = [each.installed for each in idle if each.state != "gone"]
     if missing := [each.name for each in kept if each.state == "missing"]:
-        message = f"missing from the store: {report.some(missing)}; `skillctl sync` restores that"
+        message = f"missing from the store: {report.some(missing)}; {command('sync')} restores that"
         report.warn("missing", message)
 
 
-def conflict_error(store: Store, stuck: list[Merge], source: str | None) -> SkillError:
+def conflict_error(stuck: list[Merge], source: str | None) -> SkillError:
     """Say which skills have conflicts, and give the commands that settle the first."""
     name, old, new = stuck[0].name, stuck[0].upstream.installed.entry, stuck[0].pending.entry
-    target = ["--to", new.ref or "HEAD"] if old and new.commit and old.ref != new.ref else []
-    preview = store.command("diff", name, *(target or ["--upstream"]))
+    to = (new.ref or "HEAD") if old and new.commit and old.ref != new.ref else None
+    preview, update = command("diff", name, to=to, upstream=not to), command("update", name, to=to)
     if source is not None:
-        preview, target = store.command("diff", name), ["--source", source]
+        preview, update = command("diff", name), command("update", name, source=source)
     return SkillError(
         "conflict",
         f"not updated, because of conflicts: {report.some([each.name for each in stuck])}",
-        f"See {preview}. Then run {store.command('update', name, *target)} "
-        "with --ours, --theirs or --markers.",
+        f"See {preview}. Then run {update} with --ours, --theirs or --markers.",
     )
 
 
@@ -148,7 +148,7 @@ def warn_of_several_sources(to: str, found: list[SkillState]) -> None:
         report.warn(
             "several-sources",
             f"--to {to} moves {report.some(sources, 3)} alike; "
-            f"`skillctl update from:{sources[0]} --to {to}` moves one",
+            f"{command('update', 'from:' + sources[0], to=to)} moves one",
         )
 
 

@@ -23,6 +23,7 @@ from skillctl.runtime.tools.registry import Registration, SkillRegistry
 from skillctl.runtime.tools.trust_check import Judged, Judgement, judge
 from skillctl.runtime.tools.version import LoadedVersion
 from skillctl.store.layers import Layers, View
+from skillctl.store.store import Store
 from skillctl.store.transaction.journal import paths_on_the_move
 
 # Which skills to wait for while another thread is loading them. A "new" one has no tools yet.
@@ -210,7 +211,7 @@ class ToolLoader:
     ) -> LoadedVersion | None:
         """Load the skill, or keep its last good version if a file of it has broken since."""
         if judged.verdict.state != "trusted":
-            _warn_of_distrust(name, judged.verdict)
+            _warn_of_distrust(self._layers.store, name, judged.verdict)
             return None
         old, new = slot.version, LoadedVersion(name, judged.folder, self.owner)
         if old is not None and not old.origin.is_in_use:
@@ -242,9 +243,9 @@ class ToolLoader:
         return announce
 
 
-def _warn_of_distrust(name: str, verdict: Verdict) -> None:
+def _warn_of_distrust(store: Store, name: str, verdict: Verdict) -> None:
     why = f"trust has lapsed, since {verdict.reason}" if verdict.reason else "it is not trusted"
+    trust = store.command("trust", name)
     report.warn(
-        "untrusted",
-        f"the tools of {name} are not loaded: {why}. Review it, then run `skillctl trust {name}`",
+        "untrusted", f"the tools of {name} are not loaded: {why}. Review it, then run {trust}"
     )

@@ -7,6 +7,7 @@ from typing import Any
 from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import StrPath
+from skillctl.base.hints import arguments_for, command
 from skillctl.base.results import Record, Result
 from skillctl.runtime.tools.gate import Gate
 from skillctl.runtime.tools.loader import ToolLoader
@@ -111,6 +112,7 @@ def call(
 
 def _why_tools_are_missing(loader: ToolLoader) -> Iterator[str]:
     if untrusted := [name for name, each in loader.verdicts.items() if each.state != "trusted"]:
-        yield f"The tools of {report.some(untrusted)} are loaded only after `skillctl trust`."
+        trust = command("trust", *arguments_for(untrusted))
+        yield f"The tools of {report.some(untrusted)} are loaded only after {trust}."
     if loader.faults:
-        yield "Some failed to load; `skillctl tools` says why."
+        yield f"Some failed to load; {command('tools')} says why."

@@ -1,12 +1,11 @@
 """Git's complaints about a remote, in our words."""
 
-import os
 import re
-import shlex
 from typing import TYPE_CHECKING
 
 from skillctl.base import limits
 from skillctl.base.errors import SkillError
+from skillctl.base.hints import plain_command, shell_command
 
 if TYPE_CHECKING:
     from skillctl.base.codes import ErrorCode
@@ -74,15 +73,14 @@ def explain(stderr: str, location: str) -> SkillError:
     return SkillError(
         "git-failed",
         f"git failed on {location}{detail}",
-        "Retry; if it fails again, run `skillctl cache clean`.",
+        f"Retry; if it fails again, run {plain_command('cache clean')}.",
     )
 
 
 def _foreign(path: str, location: str) -> SkillError:
-    quoted = f'"{path}"' if os.name == "nt" else shlex.quote(path)
+    allow = shell_command("git config --global --add safe.directory", path)
     return SkillError(
         "permission-denied",
         f"git refuses to read {location}, since it belongs to another user",
-        f"If you trust them, run `git config --global --add safe.directory {quoted}` on the "
-        "machine that holds it.",
+        f"If you trust them, run {allow} on the machine that holds it.",
     )

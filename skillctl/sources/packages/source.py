@@ -8,6 +8,7 @@ from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import read_tree
 from skillctl.base.filetree.hashes import digest
 from skillctl.base.filetree.nodes import Tree, join
+from skillctl.base.hints import command, shell_command
 from skillctl.base.ignored import never_installed
 from skillctl.formats.source.spec import SourceSpec
 from skillctl.sources.packages import npm, python
@@ -36,7 +37,7 @@ class PackageSource(Source):
         raise SkillError(
             "digest-mismatch",
             f"the lock needs {_named(self._wanted)}, but {self.version} is installed",
-            f"Run `{_command(self._wanted)}`, or follow the installed one with `skillctl update`.",
+            f"Run {_command(self._wanted)}, or follow the installed one with {command('update')}.",
         )
 
 
@@ -50,7 +51,7 @@ def open_package(spec: SourceSpec, folders: Sequence[Path]) -> PackageSource:
         raise SkillError(
             "source-not-found",
             f"{_named(spec)} is not installed in the project's {where}",
-            f"Install it first, as with `{_command(spec)}`.",
+            f"Install it first, as with {_command(spec)}.",
         )
     return PackageSource(package, spec)
 
@@ -67,4 +68,4 @@ def _named(spec: SourceSpec) -> str:
 def _command(spec: SourceSpec) -> str:
     kind, _, name = spec.location.partition(":")
     tool, joint = ("pip", "==") if kind == "python" else ("npm", "@")
-    return f"{tool} install {name}{joint + spec.ref if spec.ref else ''}"
+    return shell_command(f"{tool} install", name + (joint + spec.ref if spec.ref else ""))
