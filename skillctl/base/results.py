@@ -1,7 +1,7 @@
 """What verbs return. The CLI renders a result, prints it as JSON, and Python gets it as it is."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, dataclass_transform
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, dataclass_transform
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError
@@ -10,13 +10,30 @@ if TYPE_CHECKING:
     from skillctl.base.codes import ErrorCode
 
 
-@dataclass_transform(kw_only_default=True)
+class _Internal(NamedTuple):
+    default: Any
+
+
+def internal(*, default: Any = None) -> Any:
+    """Mark a field as not in the JSON. It serves skillctl's own code, and may change or go."""
+    return _Internal(default)
+
+
+@dataclass_transform(kw_only_default=True, field_specifiers=(internal,))
 class Record:
-    """Typed fields, which are also keys of the JSON unless they start with an underscore.
+    """Typed fields, which are also keys of the JSON unless they are `internal`.
 
     A field that is left at its default is absent from the JSON. These are no dataclasses, because
     importing and building those would slow the start of every command.
     """
+
+    _internal: ClassVar[frozenset[str]] = frozenset()
+
+    def __init_subclass__(cls) -> None:
+        for name, value in list(vars(cls).items()):
+            if isinstance(value, _Internal):
+                setattr(cls, name, value.default)
+                cls._internal |= {name}
 
     def __init__(self, **fields: Any) -> None:
         # Set one by one, the records of a class share their keys and take a third of the room.
@@ -32,7 +49,8 @@ class Record:
 
 
 def fields_of(record: Record) -> dict[str, Any]:
-    return {key: value for key, value in vars(record).items() if key[0] != "_"}
+    hidden = record._internal
+    return {key: value for key, value in vars(record).items() if key not in hidden}
 
 
 class Named(Record):
@@ -60,7 +78,7 @@ class Problem(Record):
     path: str
     message: str
     hint: str
-    _is_fixable: bool = False
+    is_fixable: bool = internal(default=False)
 
 
 class Failure(Record):
@@ -74,19 +92,19 @@ class Failure(Record):
 class Result(Record):
     warnings: Sequence[Notice] = ()
     dry_run: bool = False
-    _errors: Sequence[SkillError] = ()
+    errors: Sequence[SkillError] = internal(default=())
     # False when a check found something.
-    _passed: bool = True
+    passed: bool = internal(default=True)
 
     @property
     def error(self) -> SkillError | None:
         """Why a part of the work failed, if any did."""
-        return self._errors[-1] if self._errors else None
+        return self.errors[-1] if self.errors else None
 
     @property
     def ok(self) -> bool:
         """Whether the command would exit with status 0."""
-        return self._passed and not self._errors
+        return self.passed and not self.errors
 
 
 def named(names: Iterable[str]) -> list[Named]:

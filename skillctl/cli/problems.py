@@ -122,7 +122,7 @@ def _render(out: Output, result: Checked, form: Form) -> None:
         if form == "github":
             out.line(annotation(_row(finding)))
         else:
-            folder = short_path(finding.path) if finding._is_on_disk else finding.path
+            folder = short_path(finding.path) if finding.is_on_disk else finding.path
             severity = (finding.severity, _STYLES[LEVELS[finding.severity]])
             place = (f"{folder}/{finding.file}:{finding.line}", "bold")
             out.line(place, " ", severity, (f" {finding.rule}", "dim"))

@@ -45,14 +45,14 @@ def _headline(result: Updated) -> str:
 def _arrivals(result: Updated) -> Iterator[str]:
     about = {}
     for each in result.updated:
-        moved = change_text(*each._entries)
-        notes = [f"Updated from {_code(each._entries[1].source)}", _code(moved) if moved else ""]
+        moved = change_text(*each.entries)
+        notes = [f"Updated from {_code(each.entries[1].source)}", _code(moved) if moved else ""]
         about[each.name] = ", ".join(filter(None, [*notes, "with our edits" * each.kept_edits]))
     about |= {each.name: f"New in {_code(each.source)}" for each in result.added}
     about |= {s.name: f"Required by {_code(', '.join(s.required_by))}" for s in result.installed}
     # Findings first: they are what a reviewer must not miss.
-    for name in sorted(about, key=lambda name: not result._reviews[name].findings):
-        (old, new), files, findings = result._reviews[name]
+    for name in sorted(about, key=lambda name: not result.reviews[name].findings):
+        (old, new), files, findings = result.reviews[name]
         yield from ("", f"### {_code(name)}", "", f"{about[name]}.", "")
         if new and new != old:
             yield f"- Version: {f'{_code(old)} to ' if old else ''}{_code(new)}"

@@ -68,7 +68,7 @@ def mention_new_skills(out: Output, news: Sequence["NewSkill"]) -> None:
 
 
 def kind_of(status: "NeedStatus") -> str:
-    return "system" if status._need.basis == "system" else status.kind
+    return "system" if status.need.basis == "system" else status.kind
 
 
 def render_arrival(out: Output, skill: "InstalledSkill") -> None:
@@ -87,10 +87,10 @@ def sum_up(session: Session, unmet: Sequence["NeedStatus"], way_to_bundle: str) 
             out.note(f"  {label:<10}", _commonest(names))
     if related := [each.name for each in unmet if each.kind == "skill" and not each.required]:
         out.note((f"Optional skills: {_commonest(related)}", "dim"))
-    elsewhere = [each.hint for each in required if each.kind == "skill" and each._need.spelling]
+    elsewhere = [each.hint for each in required if each.kind == "skill" and each.need.spelling]
     for hint in list(dict.fromkeys(elsewhere))[:_MOST_COMMANDS]:
         out.hint(hint)
-    if paths := {each._need.target for each in unmet if each._can_bundle}:
+    if paths := {each.need.target for each in unmet if each.can_bundle}:
         out.hint(f"To copy in {count(len(paths), 'outside file')}, {way_to_bundle}.")
     if required and not out.dry_run:
         skills = {each.skill for each in required}

@@ -57,7 +57,7 @@ class Session:
         self.conclude(result)
 
     def conclude(self, result: Result) -> None:
-        for error in result._errors[:-1]:
+        for error in result.errors[:-1]:
             self.out.error(error)
         if result.error is not None:
             raise result.error

@@ -59,7 +59,7 @@ class SkillPreview:
     def findings(self) -> list[SkillFinding]:
         path = self.location.folder or "."
         return [
-            SkillFinding(skill=self.name, path=path, **each._asdict(), _is_on_disk=False)
+            SkillFinding(skill=self.name, path=path, **each._asdict(), is_on_disk=False)
             for each in audit_skill(self.files)
         ]
 
@@ -73,7 +73,7 @@ class SkillPreview:
     def sibling_for(self, status: NeedStatus) -> "SkillPreview | None":
         """Give the skill that `install` would bring along to meet this need."""
         folder = (
-            self.location.folder_of(status._need) if status.required and not status.met else None
+            self.location.folder_of(status.need) if status.required and not status.met else None
         )
         return SkillPreview(self.location._replace(folder=folder), status.name) if folder else None
 

@@ -11,7 +11,7 @@ from skillctl.base.filetree.hashes import fingerprint
 from skillctl.base.filetree.nodes import MemoryNode, Tree, join
 from skillctl.base.hints import command
 from skillctl.base.names import fold, random_suffix, safe_name
-from skillctl.base.results import Record
+from skillctl.base.results import Record, internal
 from skillctl.engine.transaction import change
 from skillctl.links import folders
 from skillctl.links.records import RECORDS, dump_records, read_records
@@ -37,7 +37,7 @@ class PastChange(Record):
     time: str
     action: str
     names: list[str]
-    _is_skipped: bool = False
+    is_skipped: bool = internal(default=False)
 
 
 class ArchiveId(Record):
@@ -79,7 +79,7 @@ def take_back(
     for message in held_back:
         report.warn("policy", message)
     if damage is not None:
-        past_change._is_skipped = True
+        past_change.is_skipped = True
         report.warn("change-skipped", f"{damage.message}, so that change is skipped, not reversed")
     return past_change, archives
 

@@ -18,7 +18,7 @@ def audit(store: Store, targets: StrPaths = (), *, fail_on: Severity = "high") -
         found = find_targets(store, fetcher, typed)
         findings = findings_in(found, lambda _, tree: audit_skill(tree), "high", is_pure=True)
         passed = not any(is_at_least(each.severity, fail_on) for each in findings)
-        return Checked(findings=findings, checked=len(found), _passed=passed)
+        return Checked(findings=findings, checked=len(found), passed=passed)
 
     with fetcher_for(store) as fetcher:
         return reading(store, check)

@@ -7,7 +7,7 @@ from skillctl.base import report
 from skillctl.base.errors import SkillError, os_errors
 from skillctl.base.hints import command
 from skillctl.base.names import as_list
-from skillctl.base.results import Failure, Problem, Record, Result, by_cause, failures
+from skillctl.base.results import Failure, Problem, Record, Result, by_cause, failures, internal
 from skillctl.engine.needs.installed import stored_needs
 from skillctl.engine.needs.python import SkillPackages, for_imports
 from skillctl.engine.needs.status import NeedStatus
@@ -37,9 +37,9 @@ class Needs(Result):
     environments: Sequence[Environment] = ()
     failed: Sequence[Failure] = ()
     # The skills that were asked about.
-    _roots: list[str]
+    roots: list[str] = internal()
     # The commands that would give scripts their packages.
-    _hints: Sequence[str] = ()
+    hints: Sequence[str] = internal(default=())
 
 
 def deps(
@@ -66,19 +66,19 @@ def deps(
             message = f"--install is for installed skills, and {sources[0]} is a source"
             raise SkillError("usage", message, "Install the skill first.")
         own = [each for each in typed if each not in sources]
-        result = deps(store, own) if own else Needs(needs=[], _roots=[])
+        result = deps(store, own) if own else Needs(needs=[], roots=[])
         theirs = _of_sources(store, sources)
-        result.needs, result._roots = result.needs + theirs.needs, result._roots + theirs._roots
+        result.needs, result.roots = result.needs + theirs.needs, result.roots + theirs.roots
         return result
     if not install:
         result = reading(store, lambda: _walk(store, typed))
-        result._hints = ways_to_install(store, result.needs)
+        result.hints = ways_to_install(store, result.needs)
         return result
     built, errors = install_environments(store, _named(store, typed), add, drop, allow_builds)
     result = reading(store, lambda: _walk(store, typed))
     result.environments, result.failed = built, failures(errors)
-    result._errors = by_cause("cannot install the packages of", errors)
-    result._hints = [each.hint for each in built if each.hint]
+    result.errors = by_cause("cannot install the packages of", errors)
+    result.hints = [each.hint for each in built if each.hint]
     return result
 
 
@@ -96,10 +96,10 @@ def _of_sources(store: Store, typed: list[str]) -> Needs:
             for each in skill.needs(store):
                 found.append(each)
                 if sibling := skill.sibling_for(each):
-                    each._met_by, each.hint = sibling.name, "`install` brings it along."
+                    each.met_by, each.hint = sibling.name, "`install` brings it along."
                     pending += [sibling] * (sibling.name not in seen)
                     seen.add(sibling.name)
-    return Needs(needs=found, _roots=roots)
+    return Needs(needs=found, roots=roots)
 
 
 def _walk(store: Store, typed: list[str]) -> Needs:
@@ -113,10 +113,10 @@ def _walk(store: Store, typed: list[str]) -> Needs:
             report.progress("Reading needs", done, len(pending))
             for each in needs.statuses(name):
                 found.append(each)
-                if each.required and each._met_by and each._met_by not in seen:
-                    seen.add(each._met_by)
-                    pending.append(each._met_by)
-    return Needs(needs=found, _roots=roots)
+                if each.required and each.met_by and each.met_by not in seen:
+                    seen.add(each.met_by)
+                    pending.append(each.met_by)
+    return Needs(needs=found, roots=roots)
 
 
 def install_environments(

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from skillctl.base.results import Problem, Result
+from skillctl.base.results import Problem, Result, internal
 from skillctl.engine.lint.doctor import (
     header_problems,
     lock_problem,
@@ -22,7 +22,7 @@ from skillctl.store.store import Store
 class Diagnosis(Result):
     problems: list[Problem]
     fixed: list[Problem]
-    _disabled: list[str]
+    disabled: list[str] = internal()
 
 
 def doctor(store: Store, *, fix: bool = False, dry_run: bool = False) -> Diagnosis:
@@ -30,20 +30,20 @@ def doctor(store: Store, *, fix: bool = False, dry_run: bool = False) -> Diagnos
     left, fixed, disputed = reading(store, lambda: list(_examine(store))), [], []
     # Once the lock is merged, the links can be looked at.
     for _ in range(2):
-        if fixable := [each for each in left if fix and each._is_fixable and each not in fixed]:
+        if fixable := [each for each in left if fix and each.is_fixable and each not in fixed]:
             if fixable[0].code == "lock-conflict":
                 disputed = repair_lock(store, dry_run)
             else:
                 change(store, "doctor", lambda plan: None, dry_run)
-            left = [each for each in left if not each._is_fixable]
+            left = [each for each in left if not each.is_fixable]
             if not dry_run:
                 left = reading(store, lambda: list(_examine(store)))
             fixed += fixable
     return Diagnosis(
         problems=disputed + left,
         fixed=[each for each in fixed if each not in left],
-        _disabled=sorted(store.disabled().intersection(store.skill_names())),
-        _passed=all(each.severity != "error" for each in disputed + left),
+        disabled=sorted(store.disabled().intersection(store.skill_names())),
+        passed=all(each.severity != "error" for each in disputed + left),
     )
 
 

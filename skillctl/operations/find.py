@@ -5,7 +5,7 @@ from collections.abc import Callable
 from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.names import StrPaths, as_paths
-from skillctl.base.results import Failure, Record, Result, failures
+from skillctl.base.results import Failure, Record, Result, failures, internal
 from skillctl.engine.catalogs.configured import Catalogs
 from skillctl.engine.catalogs.rank import CatalogIndex, Hit
 from skillctl.formats.source.spec import comparable, spell_pick
@@ -24,7 +24,7 @@ class FoundSkill(Record):
     installed: bool
     # As the directory counts them, for what only it knows.
     installs: int | None = None
-    _read_body: Callable[[], str]
+    read_body: Callable[[], str] = internal()
 
 
 class Finds(Result):
@@ -63,7 +63,7 @@ def find(
         report.warn("catalog-failed", f"results may be incomplete, as a catalog failed: {said}")
     errors = [] if results or catalogs.listings else list(catalogs.failed.values())[:1]
     errors = [SkillError(each.code, "no catalog could be read", each.hint) for each in errors]
-    return Finds(results=results, failed=failures(catalogs.failed), _errors=errors)
+    return Finds(results=results, failed=failures(catalogs.failed), errors=errors)
 
 
 def _described(hit: Hit, **more: int) -> FoundSkill:
@@ -73,7 +73,7 @@ def _described(hit: Hit, **more: int) -> FoundSkill:
         source=hit.source,
         install=hit.install,
         installed=hit.installed,
-        _read_body=hit.read_body,
+        read_body=hit.read_body,
         **more,
     )
 

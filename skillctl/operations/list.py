@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from skillctl.base.errors import SkillError
-from skillctl.base.results import Problem, Record, Result, Skipped
+from skillctl.base.results import Problem, Record, Result, Skipped, internal
 from skillctl.formats.model import Summary, summary_fields
 from skillctl.store.consistency import reading
 from skillctl.store.layers import Layers, View
@@ -33,10 +33,10 @@ class ListedSkill(Summary):
 class Listing(Result):
     skills: list[ListedSkill]
     problems: list[Skipped]
-    _problems: list[Problem]
+    unreadable: list[Problem] = internal()
     # For an empty store: whether its lock lists skills, and whether agents have some of their own.
-    _awaits_sync: bool
-    _agents_have_skills: bool
+    awaits_sync: bool = internal()
+    agents_have_skills: bool = internal()
 
 
 def list_(store: Store, *, archived: bool = False, tokens: bool = False) -> Listing:
@@ -58,9 +58,9 @@ def list_(store: Store, *, archived: bool = False, tokens: bool = False) -> List
     return Listing(
         skills=items,
         problems=[Skipped(path=each.path, message=each.message) for each in view.problems],
-        _problems=view.problems,
-        _awaits_sync=not items and _has_locked_skills(store),
-        _agents_have_skills=not items and _agents_have_skills(store),
+        unreadable=view.problems,
+        awaits_sync=not items and _has_locked_skills(store),
+        agents_have_skills=not items and _agents_have_skills(store),
     )
 
 

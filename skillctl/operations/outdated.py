@@ -3,7 +3,16 @@
 from collections.abc import Iterable
 
 from skillctl.base.names import as_list
-from skillctl.base.results import Failure, Named, Record, Result, by_cause, failures, named
+from skillctl.base.results import (
+    Failure,
+    Named,
+    Record,
+    Result,
+    by_cause,
+    failures,
+    internal,
+    named,
+)
 from skillctl.engine.fetcher import fetcher_for
 from skillctl.engine.status import locked_states
 from skillctl.engine.upstream.latest import Upstream
@@ -19,7 +28,7 @@ class UpstreamStatus(Record):
     latest: str | None
     newer_tags: list[str]
     # The lock entry as it is, and as an update would make it.
-    _entries: tuple[Entry | None, Entry]
+    entries: tuple[Entry | None, Entry] = internal()
 
 
 class Outdated(Result):
@@ -46,8 +55,8 @@ def outdated(store: Store, names: Iterable[str] = (), *, check: bool = False) ->
         new=new,
         retired=named(each.name for each in survey.retired),
         failed=failures(failed),
-        _errors=by_cause("could not check", failed),
-        _passed=not (check and has_work),
+        errors=by_cause("could not check", failed),
+        passed=not (check and has_work),
     )
 
 
@@ -62,5 +71,5 @@ def _described(upstream: Upstream) -> UpstreamStatus:
         commit=locked.commit if locked else None,
         latest=upstream.entry.commit,
         newer_tags=list(upstream.newer_tags),
-        _entries=(locked, upstream.entry),
+        entries=(locked, upstream.entry),
     )

@@ -6,7 +6,7 @@ from contextlib import suppress
 from skillctl.base.errors import SkillError
 from skillctl.base.hints import command
 from skillctl.base.names import as_list
-from skillctl.base.results import Named, Result, named
+from skillctl.base.results import Named, Result, internal, named
 from skillctl.engine.needs.dependents import dependents_of
 from skillctl.engine.transaction import change
 from skillctl.store.layout import CONFIG
@@ -20,7 +20,7 @@ class Removed(Result):
     # Skills that came as dependencies, and that nothing requires any more. They are kept.
     unneeded: Sequence[Named] = ()
     # Those of a followed library, which are now under `except`.
-    _excepted: Sequence[str] = ()
+    excepted: Sequence[str] = internal(default=())
 
 
 def remove(
@@ -46,7 +46,7 @@ def remove(
 
     dependents = None if archived else dependents_of(store, typed, and_spare=True)
     removed = change(store, "remove", fill, dry_run)
-    result = Removed(removed=named(removed), _excepted=excepted)
+    result = Removed(removed=named(removed), excepted=excepted)
     if dependents is not None:
         dependents.warn(set(removed), f"{command('undo')} brings it back")
         if unneeded := dependents.unneeded(set(removed)):

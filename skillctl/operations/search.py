@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from skillctl.base.names import StrPaths, as_list, as_paths
-from skillctl.base.results import Record, Result
+from skillctl.base.results import Record, Result, internal
 from skillctl.store.layers import Layers
 from skillctl.store.scan import warn_of
 from skillctl.store.store import Store
@@ -16,7 +16,7 @@ class Ranked(Record):
     terms: list[str]
     # For a skill of `source`: which source it is in.
     source: str | None = None
-    _install: str = ""
+    install: str = internal(default="")
 
 
 class Ranking(Result):
@@ -52,5 +52,5 @@ def _in_sources(
     results = []
     for match, (opened, skill, _) in rank_sources(store, typed, query, limit, tags, semantic):
         results.append(ranked := Ranked(**vars(match), source=opened.spec.location))
-        ranked.name, ranked._install = skill.name, spell_pick(opened.spec, skill.name)
+        ranked.name, ranked.install = skill.name, spell_pick(opened.spec, skill.name)
     return Ranking(results=results)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError
-from skillctl.base.results import Problem, Record, Result
+from skillctl.base.results import Problem, Record, Result, internal
 from skillctl.formats.encoding import as_text
 from skillctl.formats.header import main_file, read_header
 from skillctl.formats.model import summary_fields
@@ -60,8 +60,8 @@ class Shown(Result):
     # None for a binary file, which is in `content_base64` instead.
     content: str | None
     content_base64: str | None = None
-    _content: bytes
-    _entry: Entry | None
+    raw: bytes = internal()
+    entry: Entry | None = internal()
 
 
 class SkillFile(NamedTuple):
@@ -112,8 +112,8 @@ def _shown(about: dict[str, Any], entry: Entry | None, file: str, content: bytes
         origin=None if entry is None else LockedOrigin(**entry.to_json()),
         file=file,
         content=as_text(content),
-        _content=content,
-        _entry=entry,
+        raw=content,
+        entry=entry,
     )
     if shown.content is None:
         shown.content_base64 = base64.b64encode(content).decode()

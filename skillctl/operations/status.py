@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from skillctl.base.names import as_list
-from skillctl.base.results import Record, Result
+from skillctl.base.results import Record, Result, internal
 from skillctl.engine.status import lags_behind, skill_states, warn_of_empty_store
 from skillctl.store.consistency import reading
 from skillctl.store.lockfile import Entry
@@ -18,7 +18,7 @@ class SkillStatus(Record):
     enabled: bool
     # Whether it is edited, and based on another version than the lock's.
     behind: bool
-    _entry: Entry | None
+    entry: Entry | None = internal()
 
 
 class Status(Result):
@@ -41,7 +41,7 @@ def status(
                 state=each.state,
                 enabled=each.name not in disabled,
                 behind=lags_behind(store, each),
-                _entry=each.entry,
+                entry=each.entry,
             )
             for each in found
         ]
@@ -50,4 +50,4 @@ def status(
     if check and not store.root.is_dir():
         warn_of_empty_store(store)
     accepted = ("clean", "local", "modified") if allow_modified else ("clean", "local")
-    return Status(skills=skills, _passed=not check or all(s.state in accepted for s in skills))
+    return Status(skills=skills, passed=not check or all(s.state in accepted for s in skills))

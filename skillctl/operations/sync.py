@@ -85,7 +85,7 @@ def sync(
         pruned=those("pruned"),
         unlocked=those("unlocked"),
         failed=failures(failed),
-        _errors=by_cause("could not restore", failed),
+        errors=by_cause("could not restore", failed),
     )
     _warn_of_what_stays(result, prune, {s.name for s in found if lags_behind(store, s)})
     return result

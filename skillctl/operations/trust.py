@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from skillctl.base.errors import SkillError
 from skillctl.base.names import as_list
-from skillctl.base.results import Named, Record, Result, named
+from skillctl.base.results import Named, Record, Result, internal, named
 from skillctl.engine import trust as records
 from skillctl.store import lookup
 from skillctl.store.layers import Layers
@@ -15,7 +15,7 @@ class TrustedSkill(Record):
     name: str
     always: bool
     # Which of tools.py and mcp.json it has.
-    _files: list[str]
+    files: list[str] = internal()
 
 
 class Trusted(Result):
@@ -48,7 +48,7 @@ def trust(
         records.grant(holder, skill, evidence, always=always)
     return Trusted(
         trusted=[
-            TrustedSkill(name=skill.name, always=always, _files=records.brings_tools(skill))
+            TrustedSkill(name=skill.name, always=always, files=records.brings_tools(skill))
             for _, skill, _ in skills
         ]
     )

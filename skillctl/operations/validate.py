@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from skillctl.base.filetree.nodes import Tree
 from skillctl.base.names import StrPaths, as_paths
-from skillctl.base.results import Record
+from skillctl.base.results import Record, internal
 from skillctl.checks.validate import validate_skill
 from skillctl.engine.fetcher import fetcher_for
 from skillctl.engine.lint.fix import Fix, apply_fixes, fix_for
@@ -21,7 +21,7 @@ from skillctl.store.store import Store
 class FixedSkill(Record):
     name: str
     path: str
-    _diffs: list[FileDiff]
+    diffs: list[FileDiff] = internal()
 
 
 class Validated(Checked):
@@ -55,17 +55,17 @@ def validate(
         found = find_targets(store, fetcher, typed)
         findings = findings_in(found, check, "error")
         passed = all(each.severity != "error" for each in findings)
-        return Validated(findings=findings, checked=len(found), _passed=passed)
+        return Validated(findings=findings, checked=len(found), passed=passed)
 
     with fetcher_for(store) as fetcher:
         result = reading(store, check_all)
     if fix:
         result.fixed = [_described(each, dry_run) for each in apply_fixes(store, fixes, dry_run)]
-        result._passed &= len(result.fixed) == len(fixes)
+        result.passed &= len(result.fixed) == len(fixes)
     return result
 
 
 def _described(fix: Fix, dry_run: bool) -> FixedSkill:
     name, after = fix.target.name, {SKILL_MD: fix.after[SKILL_MD]}
     diffs = diff_trees(name, fix.before, after) if dry_run else []
-    return FixedSkill(name=name, path=fix.target.path, _diffs=diffs)
+    return FixedSkill(name=name, path=fix.target.path, diffs=diffs)

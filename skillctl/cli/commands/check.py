@@ -50,7 +50,7 @@ def check(
 
 
 def _row(problem: "CheckProblem") -> Row:
-    line, risk = problem.line or 1, problem._risk
+    line, risk = problem.line or 1, problem.risk
     return Row(
         problem.code, problem.severity, problem.path, line, problem.message, problem.hint, risk
     )

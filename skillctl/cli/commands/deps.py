@@ -71,7 +71,7 @@ def _render(out: Output, result: operation.Needs, install: bool) -> None:
         )
     if not result.failed:
         _Forest(out, result).render()
-    for hint in result._hints:
+    for hint in result.hints:
         out.hint(hint)
 
 
@@ -79,9 +79,9 @@ def _hints_for(needs: list[NeedStatus]) -> list[str]:
     """Give each need's hint, but one pip command for all the required packages, after the last."""
     hints = [each.hint for each in needs]
     packages = {
-        at: each._need.spelling
+        at: each.need.spelling
         for at, each in enumerate(needs)
-        if each.kind == "python" and each.required and not each.met and each._need.spelling
+        if each.kind == "python" and each.required and not each.met and each.need.spelling
     }
     for at in packages:
         hints[at] = pip_hint(packages.values()) if at == max(packages) else ""
@@ -95,11 +95,11 @@ class _Forest:
         for each in sorted(result.needs, key=lambda each: not each.required):
             self._by_skill.setdefault(each.skill, []).append(each)
         # Each skill's needs are drawn once, which also ends cycles.
-        self._drawn = set(result._roots)
+        self._drawn = set(result.roots)
         self._hinted = {""}
 
     def render(self) -> None:
-        for root in self._result._roots:
+        for root in self._result.roots:
             if root in self._by_skill:
                 self._out.line((one_line(root), "bold"))
                 self._hinted = {""}
@@ -141,6 +141,6 @@ class _Forest:
         if hint not in self._hinted and (need.required or self._out.verbose):
             self._hinted.add(hint)
             self._out.line((indent, "dim"), f"  {one_line(hint)}")
-        if need.required and need._met_by and need._met_by not in self._drawn and len(indent) < 400:
-            self._drawn.add(need._met_by)
-            self._branches(need._met_by, indent)
+        if need.required and need.met_by and need.met_by not in self._drawn and len(indent) < 400:
+            self._drawn.add(need.met_by)
+            self._branches(need.met_by, indent)

@@ -41,6 +41,6 @@ def _render(out: Output, result: operation.Diagnosis) -> None:
         out.wrapped(each.hint, indent="  ", style="dim")
     if not result.problems and not result.fixed:
         out.line("No problems found")
-    if result._disabled:
-        enable = command("enable", *arguments_for(result._disabled))
-        out.hint(f"You have disabled {some(result._disabled)}; {enable} undoes that.")
+    if result.disabled:
+        enable = command("enable", *arguments_for(result.disabled))
+        out.hint(f"You have disabled {some(result.disabled)}; {enable} undoes that.")

@@ -101,7 +101,7 @@ def _pick_and_install(session: Session, found: list[operation.FoundSkill], offli
     from skillctl.cli.picker import PickerRow, pick
 
     rows = [
-        PickerRow(each.name, each.description, each.source or "", each._read_body, each.installed)
+        PickerRow(each.name, each.description, each.source or "", each.read_body, each.installed)
         for each in found
     ]
     picked = [found[at] for at in pick(session.out, rows)]

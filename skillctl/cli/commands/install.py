@@ -233,8 +233,8 @@ def _render(session: Session, result: Installed) -> None:
             render_arrival(out, skill)
         if rest := len(result.installed) - len(shown):
             out.line((f"   and {rest:,} more", "dim"))
-    if result._replaced and not out.dry_run:
-        earlier, undo = some(list(result._replaced)), command("undo")
+    if result.replaced and not out.dry_run:
+        earlier, undo = some(list(result.replaced)), command("undo")
         out.hint(f"That replaced the earlier {earlier}, with any edits; {undo} takes it back.")
     if result.unchanged:
         out.line((f"Already installed: {count(len(result.unchanged), 'skill')}", "dim"))
@@ -243,7 +243,7 @@ def _render(session: Session, result: Installed) -> None:
         out.note("That is your global store, as with -g. For a project's own, run this in it.")
     if result.installed and not out.dry_run:
         _suggest_link(session)
-    if result._new_agents and not out.dry_run:
+    if result.new_agents and not out.dry_run:
         _suggest_only(session, result)
 
 
@@ -251,7 +251,7 @@ def _suggest_only(session: Session, result: Installed) -> None:
     asked = [each.name for each in result.installed + result.unchanged]
     if others := len(set(session.store.skill_names()) - set(asked)):
         only = ",".join(asked) if len(asked) <= 3 else "NAMES"
-        link_it = command("link", *result._new_agents, only=only)
+        link_it = command("link", *result.new_agents, only=only)
         session.out.hint(f"That also links {count(others, 'other skill')}; {link_it} narrows it.")
 
 

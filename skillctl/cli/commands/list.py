@@ -45,7 +45,7 @@ def list_(
                     "dim",
                 )
             )
-        for problem in result._problems:
+        for problem in result.unreadable:
             out.warn("skipped", f"{short_path(problem.path)}: {problem.message}. {problem.hint}")
         if not skills and not result.problems:
             scope = store.whitelist.scope
@@ -58,10 +58,10 @@ def list_(
 
 def _suggest_a_start(session: Session, result: operation.Listing) -> None:
     out = session.out
-    if result._awaits_sync:
+    if result.awaits_sync:
         out.hint(f"Run {command('sync')} to restore the skills in the lock.")
         return
-    if result._agents_have_skills:
+    if result.agents_have_skills:
         out.hint(f"Your agents' folders have skills; {command('migrate')} adopts them.")
     session.hint_at_global_store()
     out.hint(f"Look for one, as in {command('find', 'spreadsheets')}.")

@@ -25,7 +25,7 @@ def migrate(session: Session, dry_run: DryRun = False) -> None:
 
 def _render(out: Output, result: operation.Migrated) -> None:
     for each in result.migrated:
-        origin = origin_text(each._entry) if each._entry else "local"
+        origin = origin_text(each.entry) if each.entry else "local"
         out.did("Adopted", "adopt", f"{each.name} ({origin}{', with edits' * each.modified})")
     if not (result.migrated or result.failed):
         out.line("Nothing to adopt")

@@ -100,8 +100,8 @@ def remove(
     def render(result: operation.Removed) -> None:
         for each in result.removed:
             session.out.did("Removed", "remove", each.name)
-        if result._excepted:
-            out, what = session.out, some(list(result._excepted))
+        if result.excepted:
+            out, what = session.out, some(list(result.excepted))
             out.did("Added", "add", f"{what} to `except` in skillctl.toml")
         if spare := [each.name for each in result.unneeded]:
             session.out.hint(f"No longer needed: {command('remove', *spare)}")

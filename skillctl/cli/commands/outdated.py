@@ -49,7 +49,7 @@ def _render(session: Session, result: operation.Outdated) -> None:
 
 
 def _detail(skill: operation.UpstreamStatus) -> str:
-    locked, latest = skill._entries
+    locked, latest = skill.entries
     if skill.state == "gone":
         return f"no longer in {latest.source}"
     newer = f"newer: {some(skill.newer_tags[::-1], 2)}" if skill.newer_tags else ""

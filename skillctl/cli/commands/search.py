@@ -50,7 +50,7 @@ def search(
             out.hint(f"{command('find', *words)} also looks in the catalogs.")
         elif source:
             first = result.results[0]
-            install = command("install", first._install)
+            install = command("install", first.install)
             if len(source) == 1:
                 install = command("install", source[0], skill=first.name)
             out.hint(f"{install} installs the first.")

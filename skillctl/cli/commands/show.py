@@ -50,10 +50,10 @@ def show(
 
     def render(shown: operation.Shown) -> None:
         if not out.is_terminal:
-            out.raw(shown._content)
+            out.raw(shown.raw)
             _render_review(out.note, shown)
         elif shown.content is None:
-            size = terminal.human_size(len(shown._content))
+            size = terminal.human_size(len(shown.raw))
             out.note(f"{shown.file} is binary ({size}). Redirect it to a file to get its bytes.")
         else:
             out.clear_progress()
@@ -99,7 +99,7 @@ def _render_facts(out: Output, shown: operation.Shown) -> None:
         out.wrapped(shown.description)
     is_linked = is_stored and is_link(shown.path)
     linked = f"editable, at {read_link(shown.path)}" if is_linked else None
-    entry = shown._entry
+    entry = shown.entry
     facts = {
         "Version": shown.version,
         "Author": shown.author,

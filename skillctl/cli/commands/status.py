@@ -50,7 +50,7 @@ def _render(session: Session, result: operation.Status) -> None:
                     s.state + ", behind" * s.behind + ", disabled" * (not s.enabled),
                     _STYLES[s.state],
                 ),
-                (origin_text(s._entry) if s._entry else "", "dim"),
+                (origin_text(s.entry) if s.entry else "", "dim"),
             ]
             for s in skills
         ],

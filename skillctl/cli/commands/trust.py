@@ -31,7 +31,7 @@ def trust(
         for each in result.revoked:
             session.out.did("Revoked", "revoke", f"the trust in {each.name}")
         for skill in result.trusted:
-            files = " and ".join(skill._files) or "it has no tools yet"
+            files = " and ".join(skill.files) or "it has no tools yet"
             until = "" if always else ", until it changes"
             session.out.did("Trusted", "trust", f"{skill.name} ({files}){until}")
 

@@ -55,7 +55,7 @@ def redo(session: Session, force: GoOn = False, dry_run: DryRun = False) -> None
 def _render(out: Output, prefix: str, change: PastChange, archived: list["ArchiveId"]) -> None:
     for archive in archived:
         out.did("Archived", "archive", f"your edits as {archive.id}")
-    words = ("Skipped", "skip") if change._is_skipped else (f"{prefix}did", f"{prefix.lower()}do")
+    words = ("Skipped", "skip") if change.is_skipped else (f"{prefix}did", f"{prefix.lower()}do")
     out.did(*words, f"{change.action} {_subject(change)}")
 
 

@@ -90,7 +90,7 @@ def update(
 def _render(session: Session, markers: bool, result: operation.Updated) -> None:
     out = session.out
     for each in result.updated:
-        notes = [change_text(*each._entries), "your edits kept" * each.kept_edits]
+        notes = [change_text(*each.entries), "your edits kept" * each.kept_edits]
         detail = "; ".join(filter(None, notes))
         out.did("Updated", "update", f"{each.name} ({detail})" if detail else each.name)
         if each.conflicts and markers:
@@ -104,9 +104,9 @@ def _render(session: Session, markers: bool, result: operation.Updated) -> None:
     for brought in result.installed:
         render_arrival(out, brought)
     _mention_newer_tags(session, result)
-    mention_new_skills(out, result._news)
+    mention_new_skills(out, result.news)
     said = result.updated or result.added or result.removed or result.unchanged or result.gone
-    current = [each for each in result.unchanged if not each._newer]
+    current = [each for each in result.unchanged if not each.newer]
     if current or not (said or result.error):
         out.line(f"Up to date: {count(len(current), 'skill')}")
     sum_up(session, result.needs, "install the skills that use them again, with --bundle")
@@ -115,12 +115,14 @@ def _render(session: Session, markers: bool, result: operation.Updated) -> None:
 def _mention_newer_tags(session: Session, result: operation.Updated) -> None:
     held: dict[tuple[str, str | None, str], list[str]] = {}
     for skill in result.unchanged:
-        if skill._newer:
-            entry, newest = skill._newer
+        if skill.newer:
+            entry, newest = skill.newer
             held.setdefault((entry.source, entry.ref, newest), []).append(skill.name)
     for (source, ref, newest), names in held.items():
         what = f"{count(len(names), 'skill')} stay" if names[1:] else f"{names[0]} stays"
         # `from:` would also move the source's skills that are on another ref.
-        targets = [f"from:{source}"] if 1 < len(names) == result._sources[source] else names
+        targets = (
+            [f"from:{source}"] if 1 < len(names) == result.skills_per_source[source] else names
+        )
         update_it = command("update", *targets, to=newest)
         session.out.wrapped(f"{what} at {ref}; {update_it} takes the newest tag")

@@ -44,7 +44,7 @@ def validate(
     for each in result.fixed if not out.as_json else []:
         out.did("Fixed", "fix", each.name)
         if form == "text":
-            render_diffs(out, each._diffs)
+            render_diffs(out, each.diffs)
     present_findings(session, result, form)
 
 

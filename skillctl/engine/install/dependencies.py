@@ -256,5 +256,5 @@ def _warn_of_names(plan: Plan, all_needs: list[SkillNeeds], unmet: list[NeedStat
     # The links of the skills that have just been read are known, and need no second reading.
     known = {name: set[str]() for name in arrived}
     for status in unmet:
-        known.setdefault(status.skill, set()).add(status._need.path)
+        known.setdefault(status.skill, set()).add(status.need.path)
     warn_of_links(plan.store, moves, known)

@@ -83,7 +83,7 @@ def install_resolved(
     result.needs = conclude(plan, asked, brought)
     result.installed += brought.skills
     result.skipped += brought.left_out
-    result._new_agents = [
+    result.new_agents = [
         each
         for each in plan.lock.agents
         if each not in plan.lock_before.agents and each not in plan.config.agents
@@ -137,7 +137,7 @@ def _result(placement: Placement, set_aside: list[Candidate], *, warns: bool = T
         duplicates=duplicates,
         nested=nested,
         needs=[],
-        _replaced=placement.replaced,
+        replaced=placement.replaced,
     )
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from skillctl.base.errors import SkillError
-from skillctl.base.results import Result, Skipped
+from skillctl.base.results import Result, Skipped, internal
 from skillctl.links.agents import checked_agents
 from skillctl.store import lookup
 from skillctl.store.layout import LOCK
@@ -52,8 +52,8 @@ class Installed(Result):
     # The unmet ones.
     needs: list[NeedStatus]
     # The agents that it linked, and that get every skill.
-    _new_agents: Sequence[str] = ()
-    _replaced: Sequence[str] = ()
+    new_agents: Sequence[str] = internal(default=())
+    replaced: Sequence[str] = internal(default=())
 
 
 class NothingInstallable(SkillError):

@@ -56,7 +56,7 @@ def lock_problem(store: Store) -> Problem | None:
             read()
         except SkillError as error:
             found = problem_from(error, store.root / path)
-            found._is_fixable = error.code == "lock-conflict"
+            found.is_fixable = error.code == "lock-conflict"
             return found
     return None
 
@@ -202,7 +202,7 @@ def _repairable(mismatch: folders.LinkMismatch) -> Problem:
 
 def _fixable(code: str, path: Path, what: str) -> Problem:
     fixable = problem(code, "error", path, f"{path} {what}", f"{command('doctor --fix')} mends it.")
-    fixable._is_fixable = True
+    fixable.is_fixable = True
     return fixable
 
 

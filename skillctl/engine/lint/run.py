@@ -6,7 +6,7 @@ from skillctl.base import report
 from skillctl.base.errors import SkillError, os_errors
 from skillctl.base.filetree.nodes import Tree
 from skillctl.base.parallel import parallel_map
-from skillctl.base.results import Record, Result
+from skillctl.base.results import Record, Result, internal
 from skillctl.engine.lint.targets import Target
 from skillctl.formats.header import SKILL_MD
 from skillctl.formats.model import Finding
@@ -23,7 +23,7 @@ class SkillFinding(Record):
     line: int
     message: str
     hint: str
-    _is_on_disk: bool
+    is_on_disk: bool = internal()
 
 
 class Checked(Result):
@@ -58,7 +58,7 @@ def findings_in(
         report.progress("Checking skills", done, len(targets))
         found += [
             SkillFinding(
-                skill=target.name, path=target.path, **each._asdict(), _is_on_disk=target.on_disk
+                skill=target.name, path=target.path, **each._asdict(), is_on_disk=target.on_disk
             )
             for each in findings
         ]

@@ -75,7 +75,7 @@ class StoredNeeds:
             for each in self._checker.statuses(self._requirer(name)):
                 is_of_store = each.kind in ("skill", "file")
                 if not (each.met and is_of_store):
-                    rows.append((name, tuple(each._need), each.hint if is_of_store else None))
+                    rows.append((name, tuple(each.need), each.hint if is_of_store else None))
         return rows
 
     def _requirer(self, name: str) -> SkillNeeds:
@@ -130,7 +130,7 @@ class StoredNeeds:
         required = [each for each in skill_needs.needs if each.kind == "skill" and each.required]
         required = [each for each in required if by_link or each.basis != "link"]
         statuses = self._checker.statuses(skill_needs._replace(needs=required))
-        return {each._met_by for each in statuses if each._met_by}
+        return {each.met_by for each in statuses if each.met_by}
 
     def _location(self, entry: Entry) -> SkillLocation | None:
         key = (entry.source, entry.commit)
@@ -184,7 +184,7 @@ def need_problems(
             groups.setdefault((each.kind, each.name), []).append(each)
     for (kind, name), group in groups.items():
         first, skills = group[0], report.some([each.skill for each in group], 3)
-        noun = "the system" if first._need.basis == "system" else _NOUNS.get(kind, f"the {kind}")
+        noun = "the system" if first.need.basis == "system" else _NOUNS.get(kind, f"the {kind}")
         yield Problem(
             code="unmet-need",
             severity=missing_skill if kind == "skill" else "warning",

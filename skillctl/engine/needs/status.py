@@ -12,7 +12,7 @@ from skillctl.base import report
 from skillctl.base.filetree.nodes import Tree
 from skillctl.base.hints import Option, shell_command
 from skillctl.base.ignored import is_unshareable
-from skillctl.base.results import Record
+from skillctl.base.results import Record, internal
 from skillctl.engine.needs.detect import SkillNeeds
 from skillctl.engine.resolve.siblings import SkillLocation, location_of
 from skillctl.formats.needs.model import Need, NeedKind
@@ -37,11 +37,11 @@ class NeedStatus(Record):
     evidence: str
     # What to do; empty when it is met.
     hint: str
-    _need: Need
+    need: Need = internal()
     # The skill in the store that meets it.
-    _met_by: str | None = None
+    met_by: str | None = internal(default=None)
     # Whether `--bundle` would mend a path that leads nowhere.
-    _can_bundle: bool = False
+    can_bundle: bool = internal(default=False)
 
 
 def described(skill: str, need: Need, hint: str) -> NeedStatus:
@@ -54,7 +54,7 @@ def described(skill: str, need: Need, hint: str) -> NeedStatus:
         met=not hint,
         evidence=f"{need.file}:{need.line}",
         hint=hint,
-        _need=need,
+        need=need,
     )
 
 
@@ -95,7 +95,7 @@ class NeedChecker:
         status = described(
             skill_needs.name, need, "" if met else self._hint(skill_needs, need, can_bundle)
         )
-        status._met_by, status._can_bundle = met_by, can_bundle
+        status.met_by, status.can_bundle = met_by, can_bundle
         return status
 
     def _is_in_environment(self, skill_needs: SkillNeeds, need: Need) -> bool:

@@ -70,7 +70,7 @@ def check(
     left, checked = reading(store, look)
     result = Verdicts(problems=left, checked=checked)
     if fix:
-        fixed, disputed = [each for each in left if each._is_fixable], []
+        fixed, disputed = [each for each in left if each.is_fixable], []
         if any(each.code == "lock-conflict" for each in fixed):
             disputed = [_about(store, each) for each in repair_lock(store, dry_run)]
         if fixed and not dry_run:
@@ -78,7 +78,7 @@ def check(
             left, result.checked = reading(store, look)
         result.problems = disputed + [each for each in left if not (dry_run and each in fixed)]
         result.fixed = [each for each in fixed if each not in result.problems]
-    result._passed = all(each.severity != "error" for each in result.problems)
+    result.passed = all(each.severity != "error" for each in result.problems)
     return result
 
 
@@ -195,5 +195,5 @@ def _about(store: Store, found: Problem) -> CheckProblem:
         hint=found.hint.replace("doctor --fix", "check --fix"),
         path=str(path / SKILL_MD if (path / SKILL_MD).is_file() else path),
         line=None,
-        _is_fixable=found._is_fixable,
+        is_fixable=found.is_fixable,
     )

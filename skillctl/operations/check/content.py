@@ -14,7 +14,7 @@ from skillctl.base.filetree.nodes import MemoryNode, Tree
 from skillctl.base.filetree.symlinks import is_link
 from skillctl.base.hints import command
 from skillctl.base.parallel import parallel_map
-from skillctl.base.results import Record
+from skillctl.base.results import Record, internal
 from skillctl.checks.audit import audit_skill, is_at_least
 from skillctl.checks.fix import fixed_skill_md
 from skillctl.checks.validate import validate_skill
@@ -42,8 +42,8 @@ class CheckProblem(Record):
     path: str
     line: int | None
     # The severity that `audit` gives it, if it is an audit finding.
-    _risk: str | None = None
-    _is_fixable: bool = False
+    risk: str | None = internal(default=None)
+    is_fixable: bool = internal(default=False)
 
 
 class Contents:
@@ -150,7 +150,7 @@ class Contents:
             for each in findings:
                 if each.rule not in _LEFT_TO_NEEDS:
                     found = _problem(target, each, each.severity)
-                    found._is_fixable = each.rule in mends
+                    found.is_fixable = each.rule in mends
                     yield found
         thresholds = self._policy.thresholds(is_approved)
         refused = [threshold.severity for threshold in thresholds]
@@ -162,7 +162,7 @@ class Contents:
             found = _problem(
                 target, each, "error" if is_refused or each.severity == "high" else "warning"
             )
-            found._risk = each.severity
+            found.risk = each.severity
             if is_approved:
                 found.code, found.hint = (
                     "policy",

@@ -10,7 +10,7 @@ from skillctl.base.filetree.disk import is_within
 from skillctl.base.filetree.hashes import digest, fingerprint
 from skillctl.base.filetree.nodes import Tree, link_to
 from skillctl.base.hints import command
-from skillctl.base.results import Failure, Record, Result, Skipped, by_cause, failures
+from skillctl.base.results import Failure, Record, Result, Skipped, by_cause, failures, internal
 from skillctl.engine.fetcher import fetcher_for
 from skillctl.engine.transaction import change
 from skillctl.operations.migrate.base_version import find_base, without_traces
@@ -45,7 +45,7 @@ class MigratedSkill(Record):
     source: str | None
     modified: bool
     base_known: bool
-    _entry: Entry | None
+    entry: Entry | None = internal()
 
 
 class Migrated(Result):
@@ -81,7 +81,7 @@ def migrate(store: Store, *, dry_run: bool = False) -> Migrated:
         migrated=migrated,
         skipped=[Skipped(path=str(path), message=reason) for path, reason in skipped.items()],
         failed=failures(failed),
-        _errors=by_cause("could not adopt", failed),
+        errors=by_cause("could not adopt", failed),
     )
 
 
@@ -99,7 +99,7 @@ def _described(adoption: Adoption) -> MigratedSkill:
         source=entry.source if entry else None,
         modified=adoption.is_edited,
         base_known=adoption.base_known,
-        _entry=entry,
+        entry=entry,
     )
 
 

@@ -85,10 +85,10 @@ def update(
         # Afterwards the old files are gone.
         reviews = run.reviews() if _for_review else {}
         result = run.report(change(store, "update", run.fill, dry_run, fail_on=fail_on), dry_run)
-        result._news, result._reviews = news, reviews
-        result._sources = Counter(entry.source for entry in run.survey.entries.values())
+        result.news, result.reviews = news, reviews
+        result.skills_per_source = Counter(entry.source for entry in run.survey.entries.values())
         if run.stuck and not result.failed:
-            result._errors = [conflict_error(run.stuck, moved_to)]
+            result.errors = [conflict_error(run.stuck, moved_to)]
         return result
 
 

@@ -7,7 +7,17 @@ from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.nodes import Tree
 from skillctl.base.hints import command
-from skillctl.base.results import Failure, Named, Record, Result, Skipped, by_cause, failures, named
+from skillctl.base.results import (
+    Failure,
+    Named,
+    Record,
+    Result,
+    Skipped,
+    by_cause,
+    failures,
+    internal,
+    named,
+)
 from skillctl.engine.install.dependencies import InstalledSkill
 from skillctl.engine.needs.status import NeedStatus
 from skillctl.engine.screen import new_findings
@@ -31,12 +41,12 @@ class MergedSkill(Record):
     conflicts: list[Conflict]
     kept_edits: bool = False
     # The lock entry before and after.
-    _entries: tuple[Entry | None, Entry]
+    entries: tuple[Entry | None, Entry] = internal()
 
 
 class UnchangedSkill(Named):
     # For a skill on a tag: its lock entry, and the newest tag.
-    _newer: tuple[Entry, str] | None
+    newer: tuple[Entry, str] | None = internal()
 
 
 class AddedSkill(Named):
@@ -58,10 +68,10 @@ class Updated(Result):
     skipped: list[Skipped]
     # The unmet needs of the new versions.
     needs: list[NeedStatus]
-    _news: Sequence[NewSkill] = ()
+    news: Sequence[NewSkill] = internal(default=())
     # How many skills the lock has from each source.
-    _sources: Mapping[str, int] = {}
-    _reviews: Mapping[str, "Review"] = {}
+    skills_per_source: Mapping[str, int] = internal(default={})
+    reviews: Mapping[str, "Review"] = internal(default={})
 
 
 def warn_of_merges(
@@ -116,7 +126,7 @@ def result_of(
         unchanged=[
             UnchangedSkill(
                 name=each.installed.name,
-                _newer=(each.entry, each.newer_tags[-1]) if each.newer_tags else None,
+                newer=(each.entry, each.newer_tags[-1]) if each.newer_tags else None,
             )
             for each in idle
             if each.state != "gone"
@@ -128,7 +138,7 @@ def result_of(
         installed=[],
         skipped=[],
         needs=[],
-        _errors=by_cause("could not update", failed),
+        errors=by_cause("could not update", failed),
     )
 
 
@@ -137,7 +147,7 @@ def _described(merge: Merge, **more: bool) -> MergedSkill:
         name=merge.name,
         commit=merge.pending.entry.commit,
         conflicts=merge.conflicts,
-        _entries=(merge.upstream.installed.entry, merge.pending.entry),
+        entries=(merge.upstream.installed.entry, merge.pending.entry),
         **more,
     )
 
