@@ -11,6 +11,8 @@ from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, ParamSpec, TypeVar
 
+from skillctl.base.userdirs import current_folder
+
 if TYPE_CHECKING:
     from skillctl.base.codes import WarningCode
 
@@ -102,7 +104,7 @@ def some(items: list[str], most: int = 5) -> str:
 def short_path(path: str | Path) -> str:
     """Spell a path from the current folder or the home folder, when it is below one of them."""
     path = Path(path)
-    for base, prefix in ((Path.cwd(), ""), (Path.home(), "~")):
+    for base, prefix in ((current_folder(), ""), (Path.home(), "~")):
         if path.is_relative_to(base) and base.parent != base:
             return str(prefix / path.relative_to(base))
     return str(path)

@@ -1,6 +1,8 @@
 """What verbs return. The CLI renders a result, prints it as JSON, and Python gets it as it is."""
 
+import os
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, dataclass_transform
 
 from skillctl.base import report
@@ -70,14 +72,21 @@ class Notice(Record):
 
 
 class Problem(Record):
-    """Something that is wrong with a store or with one of its folders."""
+    """Something that is wrong with a store, a skill, or a line of one of its files."""
 
     code: str
-    # An "error" hides a skill from an agent; a "warning" may.
+    # "error" or "warning". From `audit`, "high", "medium" or "low".
     severity: str
+    skill: str | None = None
     path: str
+    line: int | None = None
     message: str
     hint: str
+    # From `validate` and `audit`: the code again, and the file, which is below `path`.
+    rule: str | None = None
+    file: str | None = None
+    # The severity that `audit` gives it, if it is an audit finding.
+    risk: str | None = internal(default=None)
     is_fixable: bool = internal(default=False)
 
 
@@ -124,3 +133,30 @@ def by_cause(what: str, errors: Mapping[str, SkillError]) -> list[SkillError]:
         SkillError(code, f"{what} {report.some(names)}: {message}", hint)
         for (code, message, hint), names in causes.items()
     ]
+
+
+def store_problem(code: str, severity: str, path: str | Path, message: str, hint: str) -> Problem:
+    return Problem(
+        code=code,
+        severity=severity,
+        skill=None,
+        path=os.fspath(path),
+        line=None,
+        message=message,
+        hint=hint,
+    )
+
+
+def skill_problem(code: str, severity: str, folder: str | Path, message: str, hint: str) -> Problem:
+    """Make a problem about the skill in a folder of the store or of an agent."""
+    problem = store_problem(code, severity, folder, message, hint)
+    problem.skill = os.path.basename(folder)
+    return problem
+
+
+def error_problem(error: SkillError, path: Path) -> Problem:
+    return store_problem(error.code, "error", path, error.message, error.hint)
+
+
+def passes(problems: Iterable[Problem]) -> bool:
+    return all(each.severity != "error" for each in problems)

@@ -1,4 +1,4 @@
-"""The per-user folders."""
+"""The per-user folders, and the current one."""
 
 import os
 from pathlib import Path
@@ -27,3 +27,11 @@ def key_for(*parts: object) -> str:
     import hashlib
 
     return hashlib.sha256(os.fsencode("\0".join(map(str, parts)))).hexdigest()[:24]
+
+
+def current_folder() -> Path:
+    """Give the current folder or, if a change has replaced or removed that, where it was."""
+    try:
+        return Path.cwd()
+    except FileNotFoundError:
+        return Path(os.environ.get("PWD") or os.sep)

@@ -10,7 +10,7 @@ from skillctl.formats import linewise
 from skillctl.formats.frontmatter import Frontmatter, Lines
 from skillctl.formats.header import ROLE_JSON, SKILL_MD
 from skillctl.formats.markdown import Document, parse
-from skillctl.formats.model import Finding, Header
+from skillctl.formats.model import FIX_IT, Finding, Header
 
 SPEC_KEYS = ("name", "description", "license", "compatibility", "metadata", "allowed-tools")
 # Documented by Claude Code, GitHub Copilot, Cursor, OpenClaw or KODE.
@@ -29,7 +29,6 @@ _HAS_NAME, _HAS_DESCRIPTION = (
     re.compile(rb"\n%s: +[\"']?\w" % key) for key in (b"name", b"description")
 )
 _CAPITAL = re.compile(rb"\n[\"']?[a-z-]*+[A-Z]")
-FIX_IT = "`skillctl validate --fix` mends it."
 _SAVE_AS_UTF8 = "Only its author knows its encoding. Save it as UTF-8; --fix waits until then."
 
 

@@ -8,7 +8,7 @@ from skillctl.checks.header_rules import SPEC_KEYS
 from skillctl.formats import linewise, yamltext
 from skillctl.formats.frontmatter import Lines, unix_lines
 from skillctl.formats.markdown import Document
-from skillctl.formats.model import Finding
+from skillctl.formats.model import FIX_IT, Finding
 
 _REFUSED = ("vendor-key", "unknown-key")
 # It does not look at these.
@@ -46,8 +46,7 @@ def check_strictly(file: str, document: Document) -> Iterator[Finding]:
     for start, end in [(block.start, block.end)] if keys.lstrip().startswith("{") else spans:
         if uses_more_than_strict_yaml(unix_lines(text[start:end])):
             message = "skills-ref refuses [...], {...}, anchors and tags in YAML"
-            hint = "`skillctl validate --strict --fix` writes it out in block style."
-            yield Finding("yaml-style", "error", file, lines.number_at(start), message, hint)
+            yield Finding("yaml-style", "error", file, lines.number_at(start), message, FIX_IT)
     if "---" in keys:
         line = lines.number_at(block.start + keys.index("---"))
         severity = "warning" if _has_name_and_description(keys.partition("---")[0]) else "error"

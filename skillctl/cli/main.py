@@ -14,6 +14,7 @@ import typer
 from skillctl.base import report
 from skillctl.base.errors import SkillError, from_os_error
 from skillctl.base.hints import acting_on, shell_command
+from skillctl.base.userdirs import current_folder
 from skillctl.cli.app import build_app
 from skillctl.cli.session import CHECK_FAILED, FAILED, INTERRUPTED, WRONG_USAGE, Session
 from skillctl.cli.windows import name_closed_pipes
@@ -28,6 +29,9 @@ _STATUSES = {
 
 def main() -> NoReturn:
     _insist_on_utf8()
+    # An update may have replaced the folder that the shell stands in.
+    with suppress(OSError):
+        os.chdir(current_folder())
     name_closed_pipes()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     # Most of what a command makes lives until it exits, so frequent collections are wasted.

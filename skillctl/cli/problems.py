@@ -3,17 +3,17 @@
 import os
 from collections import Counter
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal
 from urllib.parse import quote
 
 import typer
 
 from skillctl.base.report import count, short_path
+from skillctl.base.results import Problem
 from skillctl.base.version import __version__
 from skillctl.cli.output import Output
 from skillctl.cli.session import Session
-from skillctl.engine.lint.run import Checked, SkillFinding
-from skillctl.formats.model import SEVERITIES
+from skillctl.engine.lint.problems import Checked
 from skillctl.store.layout import git_root
 
 LEVELS = {
@@ -32,75 +32,71 @@ Format = Annotated[
 _STYLES = {"error": "red", "warning": "yellow", "note": "dim"}
 
 
-class Row(NamedTuple):
-    rule: str
-    severity: str
-    # A file on the disk, or else its place in a source.
-    file: str
-    line: int
-    message: str
-    hint: str
-    # The severity that `audit` gives it, if it is an audit finding.
-    risk: str | None
-
-    @property
-    def location(self) -> str:
-        """Spell its file as git has it: from the repository's root, and through no link."""
-        if not os.path.isabs(self.file):
-            return self.file
-        root = (git_root(Path.cwd()) or Path.cwd()).resolve()
-        for path in (Path(self.file).resolve(), Path(self.file)):
-            if path.is_relative_to(root):
-                return path.relative_to(root).as_posix()
-        return Path(self.file).as_posix()
+def _location(problem: Problem) -> str:
+    """Spell a problem's file as git has it: from the repository's root, and through no link."""
+    file = f"{problem.path}/{problem.file}" if problem.file else problem.path
+    if not os.path.isabs(file):
+        return file
+    root = (git_root(Path.cwd()) or Path.cwd()).resolve()
+    for path in (Path(file).resolve(), Path(file)):
+        if path.is_relative_to(root):
+            return path.relative_to(root).as_posix()
+    return Path(file).as_posix()
 
 
-def annotation(row: Row) -> str:
+def annotation(problem: Problem) -> str:
     def escaped(text: str, special: str = "") -> str:
         return "".join(f"%{ord(char):02X}" if char in f"%\r\n{special}" else char for char in text)
 
-    level = LEVELS[row.severity].replace("note", "notice")
-    where = f"file={escaped(row.location, ':,')},line={row.line},title={row.rule}"
-    return f"::{level} {where}::{escaped(f'{row.message}. {row.hint}')}"
+    level = LEVELS[problem.severity].replace("note", "notice")
+    where = (
+        f"file={escaped(_location(problem), ':,')},line={problem.line or 1},title={problem.code}"
+    )
+    return f"::{level} {where}::{escaped(f'{problem.message}. {problem.hint}')}"
 
 
-def sarif(rows: list[Row]) -> dict[str, Any]:
-    first_of_each = {row.rule: row for row in reversed(rows)}
+def sarif(problems: list[Problem]) -> dict[str, Any]:
+    first_of_each = {problem.code: problem for problem in reversed(problems)}
     rules = [_rule(first_of_each[name]) for name in sorted(first_of_each)]
     driver = {"name": "skillctl", "version": __version__, "rules": rules}
     return {
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
         "version": "2.1.0",
-        "runs": [{"tool": {"driver": driver}, "results": list(map(_result, rows))}],
+        "runs": [{"tool": {"driver": driver}, "results": list(map(_result, problems))}],
     }
 
 
-def _rule(row: Row) -> dict[str, Any]:
-    title = row.rule.replace("-", " ").capitalize()
-    kind = "A reviewer should look at this" if row.risk else "An agent may not get this skill whole"
+def _rule(problem: Problem) -> dict[str, Any]:
+    title = problem.code.replace("-", " ").capitalize()
+    kind = (
+        "A reviewer should look at this"
+        if problem.risk
+        else "An agent may not get this skill whole"
+    )
     rule: dict[str, Any] = {
-        "id": row.rule,
+        "id": problem.code,
         "shortDescription": {"text": title},
         "fullDescription": {"text": f"{title}. {kind}."},
-        "help": {"text": row.hint or title},
-        "defaultConfiguration": {"level": LEVELS[row.severity]},
+        "help": {"text": problem.hint or title},
+        "defaultConfiguration": {"level": LEVELS[problem.severity]},
     }
-    if row.risk:
+    if problem.risk:
         rule["properties"] = {
             "tags": ["security"],
-            "security-severity": _SECURITY_SEVERITIES[row.risk],
+            "security-severity": _SECURITY_SEVERITIES[problem.risk],
         }
     return rule
 
 
-def _result(row: Row) -> dict[str, Any]:
+def _result(problem: Problem) -> dict[str, Any]:
     # A finding is about a whole line, which ends where the next one starts.
-    region = {"startLine": row.line, "startColumn": 1, "endLine": row.line + 1, "endColumn": 1}
-    place = {"artifactLocation": {"uri": quote(os.fsencode(row.location))}, "region": region}
+    line = problem.line or 1
+    region = {"startLine": line, "startColumn": 1, "endLine": line + 1, "endColumn": 1}
+    place = {"artifactLocation": {"uri": quote(os.fsencode(_location(problem)))}, "region": region}
     return {
-        "ruleId": row.rule,
-        "level": LEVELS[row.severity],
-        "message": {"text": f"{row.message}. {row.hint}"},
+        "ruleId": problem.code,
+        "level": LEVELS[problem.severity],
+        "message": {"text": f"{problem.message}. {problem.hint}"},
         "locations": [{"physicalLocation": place}],
     }
 
@@ -111,7 +107,7 @@ def choose_format(out: Output, form: Form) -> None:
 
 def present_findings(session: Session, result: Checked, form: Form) -> None:
     if form == "sarif":
-        session.out.data(**sarif(list(map(_row, result.findings))))
+        session.out.data(**sarif(result.findings))
         session.conclude(result)
     else:
         session.present(result, lambda _: _render(session.out, result, form))
@@ -120,9 +116,9 @@ def present_findings(session: Session, result: Checked, form: Form) -> None:
 def _render(out: Output, result: Checked, form: Form) -> None:
     for finding in result.findings:
         if form == "github":
-            out.line(annotation(_row(finding)))
+            out.line(annotation(finding))
         else:
-            folder = short_path(finding.path) if finding.is_on_disk else finding.path
+            folder = short_path(finding.path) if os.path.isabs(finding.path) else finding.path
             severity = (finding.severity, _STYLES[LEVELS[finding.severity]])
             place = (f"{folder}/{finding.file}:{finding.line}", "bold")
             out.line(place, " ", severity, (f" {finding.rule}", "dim"))
@@ -137,9 +133,13 @@ def _render(out: Output, result: Checked, form: Form) -> None:
     out.line(f"Checked {count(result.checked, 'skill')}: {', '.join(found) or 'nothing found'}")
 
 
-def _row(finding: SkillFinding) -> Row:
-    risk = finding.severity if finding.severity in SEVERITIES else None
-    file = f"{finding.path}/{finding.file}"
-    return Row(
-        finding.rule, finding.severity, file, finding.line, finding.message, finding.hint, risk
-    )
+def render_problem(out: Output, problem: Problem) -> None:
+    """Print a problem of `doctor` or `check`, with its hint."""
+    label = (f"{problem.severity}:", _STYLES[problem.severity])
+    out.wrapped(with_place(problem), label=label)
+    out.wrapped(problem.hint, indent="  ", style="dim")
+
+
+def with_place(problem: Problem) -> str:
+    place = f"{short_path(problem.path)}:{problem.line}: " if problem.line else ""
+    return f"{place}{problem.message}"

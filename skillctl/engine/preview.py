@@ -12,9 +12,11 @@ from skillctl.base.filetree.hashes import digest
 from skillctl.base.filetree.nodes import Tree, join
 from skillctl.base.hints import command
 from skillctl.base.names import did_you_mean
+from skillctl.base.results import Problem
 from skillctl.checks.audit import audit_skill
 from skillctl.engine.fetcher import fetcher_for
-from skillctl.engine.lint.run import SkillFinding
+from skillctl.engine.lint.problems import finding_problem
+from skillctl.engine.lint.targets import Target
 from skillctl.engine.needs.detect import SkillNeeds, find_needs
 from skillctl.engine.needs.status import NeedChecker, NeedStatus
 from skillctl.engine.resolve.resolver import TargetStore, select
@@ -56,12 +58,9 @@ class SkillPreview:
             raise SkillError("not-found", f"the skill has no file '{path}'", hint)
         return node.read()
 
-    def findings(self) -> list[SkillFinding]:
-        path = self.location.folder or "."
-        return [
-            SkillFinding(skill=self.name, path=path, **each._asdict(), is_on_disk=False)
-            for each in audit_skill(self.files)
-        ]
+    def findings(self) -> list[Problem]:
+        target = Target(self.name, self.location.folder or ".", lambda: self.files, on_disk=False)
+        return [finding_problem(target, each) for each in audit_skill(self.files)]
 
     def needs(self, store: Store) -> list[NeedStatus]:
         """Say which needs the store and the machine meet already."""

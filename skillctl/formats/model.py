@@ -15,6 +15,8 @@ QUERIES_JSON = "eval_queries.json"
 # Of an audit's findings, the gravest first.
 Severity = Literal["high", "medium", "low"]
 SEVERITIES: tuple[Severity, ...] = ("high", "medium", "low")
+# The hint of a finding that `validate --fix` mends. Whoever knows the skill spells the command.
+FIX_IT = "Add --fix."
 
 
 class Finding(NamedTuple):

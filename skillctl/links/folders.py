@@ -13,6 +13,7 @@ from skillctl.base.filetree.hashes import fingerprint
 from skillctl.base.filetree.nodes import Tree
 from skillctl.base.filetree.symlinks import is_junction, is_link, read_link
 from skillctl.base.ignored import never_copied
+from skillctl.base.report import short_path
 from skillctl.base.system import path_from
 from skillctl.formats.header import SKILL_MD, main_file
 from skillctl.links.agents import serving_folder
@@ -231,6 +232,6 @@ class Assignment:
         agents = folder.readers
         if len({frozenset(self._only.get(agent, ["*"])) for agent in agents}) > 1:
             yield (
-                f"{' and '.join(agents)} share {folder.path}, "
+                f"{' and '.join(agents)} share {short_path(folder.path)}, "
                 "so each also sees the skills that were chosen for the others"
             )

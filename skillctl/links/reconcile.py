@@ -34,18 +34,22 @@ from skillctl.store.store import Store
 _COPIES_AT_ONCE = 50
 
 
-def explain(mismatch: LinkMismatch) -> SkillError:
-    """Say why a place that skillctl may not touch keeps an agent from seeing a skill."""
+def explain(mismatch: LinkMismatch, fix: str) -> SkillError:
+    """Say why a place that skillctl may not touch keeps an agent from seeing a skill.
+
+    `fix` is the command that then repairs the folder.
+    """
+    path = report.short_path(mismatch.path)
     if mismatch.occupant == "foreign":
         return SkillError(
             "shadowed",
-            f"{mismatch.path} was not put there by skillctl, and hides the store's {mismatch.name}",
-            f"Move it away, or rename one of the two; then run {command('doctor --fix')}.",
+            f"{path} was not put there by skillctl, and hides the store's {mismatch.name}",
+            f"Move it away, or rename one of the two; then run {fix}.",
         )
     if mismatch.occupant == "last copy":
         return SkillError(
             "last-copy",
-            f"{mismatch.path} was kept, since the folder of the editable {mismatch.name} has gone",
+            f"{path} was kept, since the folder of the editable {mismatch.name} has gone",
             "Bring that folder back, or move the copy into the store, or delete it.",
         )
     if mismatch.occupant == "unreadable":
@@ -55,8 +59,8 @@ def explain(mismatch: LinkMismatch) -> SkillError:
             return from_os_error(error)
     return SkillError(
         "edited-copy",
-        f"{mismatch.path} is a copy with edits, so it was left as it is",
-        f"Move the edits into the store and delete the copy; then run {command('doctor --fix')}.",
+        f"{path} is a copy with edits, so it was left as it is",
+        f"Move the edits into the store and delete the copy; then run {fix}.",
     )
 
 
@@ -66,7 +70,7 @@ def hindrance(store: Store, folder: AgentFolder) -> SkillError | None:
         return obstacle(folder.path)
     return SkillError(
         "outside-project",
-        f"{folder.path} leads out of the project, so nothing is linked there",
+        f"{report.short_path(folder.path)} leads out of the project, so nothing is linked there",
         "Make it a real folder, or link a per-user store with -g.",
     )
 
@@ -120,10 +124,8 @@ def reconcile(
                 report.warn("link-removed", message)
             for mismatch in repair.left:
                 if mismatch.occupant in ("last copy", "unreadable") or concerns(mismatch.name):
-                    report.warn(
-                        "links-out-of-step",
-                        f"{explain(mismatch).message}. {explain(mismatch).hint}",
-                    )
+                    why = explain(mismatch, command("doctor --fix"))
+                    report.warn("links-out-of-step", f"{why.message}. {why.hint}")
         except OSError as error:
             failures.append(from_os_error(error))
     # An unlinked agent is forgotten only when nothing of ours can be left in its folder.

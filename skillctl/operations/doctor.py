@@ -2,17 +2,9 @@
 
 from collections.abc import Iterator
 
-from skillctl.base.results import Problem, Result, internal
-from skillctl.engine.lint.doctor import (
-    header_problems,
-    lock_problem,
-    missing_problem,
-    repair_lock,
-    setup_problems,
-)
+from skillctl.base.results import Problem, Result, internal, passes
+from skillctl.engine.lint.doctor import Doctor, header_problems, missing_problem
 from skillctl.engine.needs.installed import need_problems
-from skillctl.engine.transaction import change
-from skillctl.store.consistency import reading
 from skillctl.store.layout import LOCK
 from skillctl.store.lockfile import read_lock
 from skillctl.store.scan import Scanner
@@ -27,33 +19,19 @@ class Diagnosis(Result):
 
 def doctor(store: Store, *, fix: bool = False, dry_run: bool = False) -> Diagnosis:
     """Find what keeps agents from seeing skills. It passes when no error is left."""
-    left, fixed, disputed = reading(store, lambda: list(_examine(store))), [], []
-    # Once the lock is merged, the links can be looked at.
-    for _ in range(2):
-        if fixable := [each for each in left if fix and each.is_fixable and each not in fixed]:
-            if fixable[0].code == "lock-conflict":
-                disputed = repair_lock(store, dry_run)
-            else:
-                change(store, "doctor", lambda plan: None, dry_run)
-            left = [each for each in left if not each.is_fixable]
-            if not dry_run:
-                left = reading(store, lambda: list(_examine(store)))
-            fixed += fixable
-    return Diagnosis(
-        problems=disputed + left,
-        fixed=[each for each in fixed if each not in left],
-        disabled=sorted(store.disabled().intersection(store.skill_names())),
-        passed=all(each.severity != "error" for each in disputed + left),
-    )
+    examiner = Doctor(store, "doctor")
 
+    def look() -> Iterator[Problem]:
+        scan = Scanner(store).scan()
+        yield from header_problems(store, scan)
+        if unreadable := examiner.lock_problem():
+            yield unreadable
+            return
+        lock = read_lock(store.root / LOCK)
+        yield from missing_problem(store, lock)
+        yield from need_problems(store)
+        yield from examiner.setup_problems(lock, scan)
 
-def _examine(store: Store) -> Iterator[Problem]:
-    scan = Scanner(store).scan()
-    yield from header_problems(store, scan)
-    if unreadable := lock_problem(store):
-        yield unreadable
-        return
-    lock = read_lock(store.root / LOCK)
-    yield from missing_problem(store, lock)
-    yield from need_problems(store)
-    yield from setup_problems(store, lock, scan)
+    problems, fixed = examiner.examine(lambda: list(look()), fix, dry_run)
+    disabled = sorted(store.disabled().intersection(store.skill_names()))
+    return Diagnosis(problems=problems, fixed=fixed, disabled=disabled, passed=passes(problems))

@@ -16,14 +16,12 @@ from skillctl.store import lookup
 from skillctl.store.consistency import reading
 from skillctl.store.files import bundled_file
 from skillctl.store.layers import Layers
-from skillctl.store.layout import LOCK
 from skillctl.store.lockfile import Entry
 from skillctl.store.lookup import Found
 from skillctl.store.scan import StoredSkill, read_skill
 from skillctl.store.store import Store
 
 if TYPE_CHECKING:
-    from skillctl.engine.lint.run import SkillFinding
     from skillctl.engine.needs.status import NeedStatus
 
 
@@ -55,7 +53,7 @@ class Shown(Result):
     # Met or not, as for `deps`. Absent for an archive, and when a file is asked for.
     needs: "Sequence[NeedStatus]" = ()
     # What `audit` finds, for a skill that is shown from its source.
-    findings: "Sequence[SkillFinding] | None" = None
+    findings: "Sequence[Problem] | None" = None
     file: str
     # None for a binary file, which is in `content_base64` instead.
     content: str | None
@@ -158,6 +156,5 @@ def _entry(store: Store, found: Found) -> Entry | None:
     try:
         return reading(store, lambda: lookup.entry_of(store, found))
     except SkillError as error:
-        cause = error.message.replace(str(store.root / LOCK), LOCK)
-        report.warn("ignored-file", f"the origin is unknown: {cause}")
+        report.warn("ignored-file", f"the origin is unknown: {error.message}")
         return None

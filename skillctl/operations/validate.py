@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from skillctl.base.filetree.nodes import Tree
 from skillctl.base.names import StrPaths, as_paths
-from skillctl.base.results import Record, internal
+from skillctl.base.results import Record, internal, passes
 from skillctl.checks.validate import validate_skill
 from skillctl.engine.fetcher import fetcher_for
 from skillctl.engine.lint.fix import Fix, apply_fixes, fix_for
-from skillctl.engine.lint.run import Checked, findings_in
+from skillctl.engine.lint.problems import Checked, findings_in
 from skillctl.engine.lint.targets import Target, find_targets
 from skillctl.formats.header import SKILL_MD
 from skillctl.formats.model import Finding
@@ -46,16 +46,15 @@ def validate(
     agents = agents_in_use(store)
 
     def check(target: Target, tree: Tree) -> list[Finding]:
-        if fix and (mended := fix_for(store, target, tree, strict)):
+        if fix and (mended := fix_for(target, tree, strict)):
             fixes[target.path], tree = mended, mended.after
         return validate_skill(tree, target.name, strict=strict, agents=agents)
 
     def check_all() -> Validated:
         fixes.clear()
         found = find_targets(store, fetcher, typed)
-        findings = findings_in(found, check, "error")
-        passed = all(each.severity != "error" for each in findings)
-        return Validated(findings=findings, checked=len(found), passed=passed)
+        findings = findings_in(found, check, "error", strict=strict)
+        return Validated(findings=findings, checked=len(found), passed=passes(findings))
 
     with fetcher_for(store) as fetcher:
         result = reading(store, check_all)

@@ -11,6 +11,7 @@ from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import read_regular
 from skillctl.base.hints import command
 from skillctl.base.names import did_you_mean
+from skillctl.base.report import short_path
 from skillctl.formats.encoding import decode
 from skillctl.formats.model import SEVERITIES, Severity
 from skillctl.store.layout import CONFIG
@@ -94,13 +95,15 @@ def parse_config(path: Path) -> Config:
         hint = 'Correct it. Text goes in plain double quotes, and a list looks like ["a", "b"].'
         if re.search(r"(?m)^<{7} ", text):
             hint = "It holds git's conflict markers. Keep what you want of each side."
-        raise SkillError("invalid-config", f"{path} is not valid TOML: {error}", hint) from error
+        raise SkillError(
+            "invalid-config", f"{short_path(path)} is not valid TOML: {error}", hint
+        ) from error
     return _Reader(path, text).config(document)
 
 
 class _Reader:
     def __init__(self, path: Path, text: str) -> None:
-        self._path, self._text = path, text
+        self._path, self._text = short_path(path), text
 
     def config(self, document: dict[str, Any]) -> Config:
         self._only(document, _TABLES, "")

@@ -14,6 +14,7 @@ from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import read_regular
 from skillctl.base.hints import command
 from skillctl.base.names import fold, is_folder_name, is_source_path
+from skillctl.base.report import short_path
 from skillctl.formats.encoding import decode
 from skillctl.store import versions
 
@@ -144,7 +145,7 @@ def parse_lock(text: str, path: Path) -> Lock:
     if ("<<<<<<<" in text or ">>>>>>>" in text) and _CONFLICT.search(text):
         raise SkillError(
             "lock-conflict",
-            f"{path} holds merge-conflict markers",
+            f"{short_path(path)} holds merge-conflict markers",
             f"{command('doctor --fix')} merges the entries; then run {command('sync')}.",
         )
     try:
@@ -152,7 +153,9 @@ def parse_lock(text: str, path: Path) -> Lock:
     except (ValueError, RecursionError) as error:
         cause = f"it is not valid JSON ({error})" if type(error) is not ValueError else error
         raise SkillError(
-            "invalid-lock", f"cannot read {path}: {cause}", "Correct it, or restore it with git."
+            "invalid-lock",
+            f"cannot read {short_path(path)}: {cause}",
+            "Correct it, or restore it with git.",
         ) from error
 
 

@@ -12,6 +12,7 @@ from skillctl.base.filetree.disk import StrPath, is_within
 from skillctl.base.filetree.nodes import parents
 from skillctl.base.filetree.symlinks import is_link
 from skillctl.base.names import fold, is_folder_name, is_inner_path
+from skillctl.base.userdirs import current_folder
 from skillctl.store.layout import (
     AGENT,
     ARCHIVED,
@@ -42,12 +43,14 @@ class Store:
         per_user: bool = False,
     ) -> "Store":
         """Find the store. What was not given comes from the environment or the current folder."""
-        here = _current_folder()
         if whitelist is None:
             whitelist = os.environ.get("SKILLS_WHITELIST", "").strip() or None
         if not folder:
-            folder = Path.home() / DEFAULT_NAME if per_user else os.environ.get("SKILLS_DIR")
-        return cls(folder or _nearest(here), whitelist)
+            folder = Path.home() / DEFAULT_NAME if per_user else _default_root()
+        if not current_folder().is_dir() and not os.path.isdir(folder):
+            hint = "Run `cd .`, or go to another folder."
+            raise SkillError("not-found", "the current folder no longer exists", hint)
+        return cls(folder, whitelist)
 
     @property
     def has_lagging_links(self) -> bool:
@@ -84,14 +87,14 @@ class Store:
         """The flags that choose this store on the command line."""
         if self.is_global:
             return ["-g"]
-        return [] if self.root == Store.locate().root else ["--dir", str(self.root)]
+        return [] if self.root == Store(_default_root()).root else ["--dir", str(self.root)]
 
     @cached_property
     def project(self) -> Path:
         """The folder that holds the agents' project folders."""
         with suppress(OSError):
             return self._own_project or Path(os.fsdecode(self.project_note.read_bytes()))
-        return git_root(Path.cwd()) or Path.cwd()
+        return _current_project()
 
     @cached_property
     def _own_project(self) -> Path | None:
@@ -111,13 +114,13 @@ class Store:
 
     def project_folders(self) -> list[Path]:
         """List the project and the folders above it in its repository, where its packages are."""
-        project = Path.cwd() if self.is_global else self.project
+        project = current_folder() if self.is_global else self.project
         top = git_root(project) or project
         return [each for each in (project, *project.parents) if each.is_relative_to(top)]
 
     def serve_this_project(self) -> None:
         """Have a store that lies in no project link into the current one."""
-        self.project = self._own_project or git_root(Path.cwd()) or Path.cwd()
+        self.project = self._own_project or _current_project()
 
     def agent_folder(self, agent_id: str) -> Path | None:
         """Give the folder that an agent is linked in, or the one that a `folder_id` names."""
@@ -193,18 +196,11 @@ class Store:
             return []
 
 
-def _current_folder() -> Path:
-    """Find the current folder, even if an update has replaced the one that the shell is in."""
-    with suppress(FileNotFoundError):
-        return Path.cwd()
-    with suppress(OSError):
-        os.chdir(os.environ.get("PWD", ""))
-        return Path.cwd()
-    hint = "Run `cd .`, or go to another folder."
-    raise SkillError("not-found", "the current folder no longer exists", hint)
-
-
-def _nearest(here: Path) -> Path:
+def _default_root() -> StrPath:
+    """Give the store that needs no flag: the variable's, or the nearest in this repository."""
+    if chosen := os.environ.get("SKILLS_DIR"):
+        return chosen
+    here = current_folder()
     top = git_root(here) or here
     for folder in (here, *here.parents):
         if (folder / DEFAULT_NAME).is_dir():
@@ -212,3 +208,7 @@ def _nearest(here: Path) -> Path:
         if folder == top:
             break
     return here / DEFAULT_NAME
+
+
+def _current_project() -> Path:
+    return git_root(current_folder()) or current_folder()

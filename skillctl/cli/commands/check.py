@@ -6,13 +6,20 @@ import typer
 from skillctl.base.report import count, short_path
 from skillctl.cli.options import DryRun, ExactNames
 from skillctl.cli.output import Output
-from skillctl.cli.problems import Form, Format, Row, annotation, choose_format, sarif
+from skillctl.cli.problems import (
+    Form,
+    Format,
+    annotation,
+    choose_format,
+    render_problem,
+    sarif,
+    with_place,
+)
 from skillctl.cli.session import Session
 from skillctl.store.layout import CONFIG
 
 if TYPE_CHECKING:
     from skillctl.operations.check import Verdicts
-    from skillctl.operations.check.content import CheckProblem
 
 _MOST_WARNINGS = 20
 
@@ -43,41 +50,27 @@ def check(
     choose_format(session.out, form)
     result = operation.check(session.store, allow_modified=allow_modified, fix=fix, dry_run=dry_run)
     if form == "sarif":
-        session.out.data(**sarif(list(map(_row, result.problems))))
+        session.out.data(**sarif(result.problems))
         session.conclude(result)
     else:
         session.present(result, lambda _: _render(session.out, result, form))
 
 
-def _row(problem: "CheckProblem") -> Row:
-    line, risk = problem.line or 1, problem.risk
-    return Row(
-        problem.code, problem.severity, problem.path, line, problem.message, problem.hint, risk
-    )
-
-
 def _render(out: Output, result: "Verdicts", form: Form) -> None:
     for each in result.fixed:
-        out.did("Mended:", "mend:", _said(each))
+        out.did("Mended:", "mend:", with_place(each))
     totals = Counter(each.severity for each in result.problems)
     shown = result.problems if out.verbose else result.problems[: totals["error"] + _MOST_WARNINGS]
-    # The errors come last, next to the prompt.
-    for each in sorted(shown, key=lambda each: each.severity == "error") if form == "text" else ():
-        out.wrapped(
-            _said(each),
-            label=(f"{each.severity}:", "red" if each.severity == "error" else "yellow"),
-        )
-        out.wrapped(each.hint, indent="  ", style="dim")
-    for each in result.problems if form == "github" else ():
-        out.line(annotation(_row(each)))
+    if form == "github":
+        for each in result.problems:
+            out.line(annotation(each))
+    else:
+        # The errors come last, next to the prompt.
+        for each in sorted(shown, key=lambda each: each.severity == "error"):
+            render_problem(out, each)
     found = ", ".join(count(totals[each], each) for each in ("error", "warning") if totals[each])
     more = " (-v shows them all)" if form == "text" and shown != result.problems else ""
     out.line(f"Checked {count(result.checked, 'skill')}: {found or 'nothing found'}{more}")
-
-
-def _said(problem: "CheckProblem") -> str:
-    place = f"{short_path(problem.path)}:{problem.line}: " if problem.line else ""
-    return f"{place}{problem.message}"
 
 
 def approve(

@@ -1,4 +1,3 @@
-import os
 from functools import partial
 from typing import Annotated
 
@@ -8,6 +7,7 @@ from skillctl.base.hints import arguments_for, command
 from skillctl.base.report import some
 from skillctl.cli.options import DryRun
 from skillctl.cli.output import Output
+from skillctl.cli.problems import render_problem
 from skillctl.cli.session import Session
 from skillctl.operations import doctor as operation
 
@@ -32,13 +32,10 @@ def doctor(
 
 
 def _render(out: Output, result: operation.Diagnosis) -> None:
-    here = os.path.join(os.getcwd(), "")
     for each in result.fixed:
-        out.did("Mended:", "mend:", each.message.removeprefix(here))
+        out.did("Mended:", "mend:", each.message)
     for each in result.problems:
-        style = "red" if each.severity == "error" else "yellow"
-        out.wrapped(each.message.removeprefix(here), label=(f"{each.severity}:", style))
-        out.wrapped(each.hint, indent="  ", style="dim")
+        render_problem(out, each)
     if not result.problems and not result.fixed:
         out.line("No problems found")
     if result.disabled:

@@ -12,7 +12,7 @@ from skillctl.base.filetree.hashes import fingerprint
 from skillctl.base.filetree.nodes import MemoryNode, Tree
 from skillctl.base.filetree.symlinks import is_link
 from skillctl.checks.fix import fixed_skill_md
-from skillctl.engine.lint.targets import Target, is_in_store
+from skillctl.engine.lint.targets import Target
 from skillctl.engine.transaction import change
 from skillctl.formats.header import SKILL_MD, main_file
 from skillctl.store.store import Store
@@ -33,10 +33,10 @@ class Fix(NamedTuple):
 
 def apply_fixes(store: Store, fixes: dict[str, Fix], dry_run: bool) -> list[Fix]:
     """Write the fixes, in the store as one change. Returns those that were made."""
-    stored = [each for each in fixes.values() if is_in_store(store, each.target)]
+    stored = [each for each in fixes.values() if each.target.in_store]
     made = change(store, "fix", lambda plan: _plan_fixes(plan, stored), dry_run) if stored else []
     for path, each in fixes.items():
-        if not is_in_store(store, each.target) and (dry_run or _write_in_place(each)):
+        if not each.target.in_store and (dry_run or _write_in_place(each)):
             made.append(path)
         elif path not in made:
             name = each.target.name
@@ -44,16 +44,15 @@ def apply_fixes(store: Store, fixes: dict[str, Fix], dry_run: bool) -> list[Fix]
     return [each for path, each in fixes.items() if path in made]
 
 
-def fix_for(store: Store, target: Target, tree: Tree, strict: bool) -> Fix | None:
-    in_store = is_in_store(store, target)
+def fix_for(target: Target, tree: Tree, strict: bool) -> Fix | None:
     if (file := main_file(tree)) is None or tree[file].size > limits.HEADER_FILE.value:
         return None
     # Read once, so that the fix and the proof for it rest on the same bytes.
     before: Tree = {file: MemoryNode(tree[file].read(), tree[file].mode)}
-    content = fixed_skill_md(tree | before, target.name, in_store=in_store, strict=strict)
+    content = fixed_skill_md(tree | before, target.name, in_store=target.in_store, strict=strict)
     if content is None:
         return None
-    if not target.on_disk or (in_store and is_link(target.path)):
+    if not target.on_disk or (target.in_store and is_link(target.path)):
         where = os.path.realpath(target.path) if target.on_disk else "an unpacked copy"
         report.warn("not-fixed", f"{target.name} is not skillctl's to edit; run --fix on {where}")
         return None

@@ -41,6 +41,7 @@ class Target(NamedTuple):
     path: str
     load: Callable[[], Tree]
     on_disk: bool = True
+    in_store: bool = False
 
 
 def find_targets(store: Store, fetcher: Fetcher, typed: Sequence[str]) -> list[Target]:
@@ -134,17 +135,13 @@ def on_disk(store: Store, folder: Path) -> Target:
         tree = stored_tree(store, folder, never_checked)
         return _load(folder_source(folder, tree), "")
 
-    return Target(folder.name, str(folder), load)
+    parent = folder.parent
+    in_store = parent == store.root or os.path.realpath(parent) == os.path.realpath(store.root)
+    return Target(folder.name, str(folder), load, in_store=in_store)
 
 
 def _load(source: Source, folder: str) -> Tree:
     return source.load(folder).tree
-
-
-def is_in_store(store: Store, target: Target) -> bool:
-    return target.on_disk and os.path.realpath(Path(target.path).parent) == os.path.realpath(
-        store.root
-    )
 
 
 class AgentSkill(NamedTuple):

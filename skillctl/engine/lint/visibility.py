@@ -2,13 +2,13 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
-from typing import NamedTuple
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.nodes import Tree
 from skillctl.base.hints import arguments_for, command
 from skillctl.base.names import fold
+from skillctl.base.results import Problem, skill_problem
 from skillctl.checks.agent_rules import AgentRule, broken_rules
 from skillctl.checks.header_rules import why_unloadable
 from skillctl.formats.header import ROLE_JSON, SKILL_MD, read_header
@@ -22,20 +22,14 @@ from skillctl.store.store import Store
 _MOST_LINES = 3
 
 
-class DuplicateName(NamedTuple):
-    """A skill that makes an agent's list of skills wrong."""
-
-    skill: str
-    message: str
-    hint: str
-
-
 class AgentVisibility:
     """Judges a store's skills for the agents that read them."""
 
-    def __init__(self, headers: Mapping[str, Header], agents: Collection[str]) -> None:
+    def __init__(
+        self, store: Store, headers: Mapping[str, Header], agents: Collection[str]
+    ) -> None:
         """`headers` are those of all the store's skills."""
-        self._agents = agents
+        self._store, self._agents = store, agents
         self._holders: dict[str, list[str]] = {}
         for name, header in sorted(headers.items()):
             if header.file.lower() != ROLE_JSON:
@@ -44,18 +38,18 @@ class AgentVisibility:
     def rules(self, name: str, header: Header, tree: Tree) -> list[AgentRule]:
         return broken_rules(name, header, tree, self._agents)
 
-    def shared_names(self, concerning: Collection[str]) -> Iterator[DuplicateName]:
+    def shared_names(self, concerning: Collection[str] | None = None) -> Iterator[Problem]:
         for declared, names in self._holders.items():
-            if names[1:] and any(name in concerning for name in names):
+            if len(names) > 1 and (concerning is None or any(n in concerning for n in names)):
                 misnamed = [name for name in names if fold(name) != declared]
-                yield DuplicateName(
+                yield self._listed_twice(
                     misnamed[0],
                     f"{report.some(names)} have the same name, '{declared}', in their headers, "
                     "so an agent lists it twice or drops one",
                     f"{command('validate --fix', *misnamed)} names each after its folder.",
                 )
 
-    def inner_skills(self, name: str, tree: Tree) -> Iterator[DuplicateName]:
+    def inner_skills(self, name: str, tree: Tree) -> Iterator[Problem]:
         """Tell of the skills inside this one. While no agent is linked, any may come."""
         paths = [p for p in tree if p.endswith(f"/{SKILL_MD}") and "/." not in f"/{p}"]
         readers = [
@@ -70,11 +64,14 @@ class AgentVisibility:
         others = [path for path in inner if path not in twice]
         kinds = {"listed twice": twice, "that you did not install": others}
         details = [f"{len(ps):,} {kind} ({report.some(ps, 2)})" for kind, ps in kinds.items() if ps]
-        yield DuplicateName(
+        yield self._listed_twice(
             name,
             f"{', '.join(readers)} will also list the skills inside {name}: {'; '.join(details)}",
             f"To avoid that, remove {name} or delete those files from it.",
         )
+
+    def _listed_twice(self, name: str, message: str, hint: str) -> Problem:
+        return skill_problem("listed-twice", "warning", self._store.root / name, message, hint)
 
 
 def _declared_names(tree: Tree, paths: Iterable[str]) -> Iterator[tuple[str, str]]:
@@ -107,7 +104,7 @@ def warn_of_visibility(
         fix = command("validate --fix", *arguments_for(unloadable))
         report.warn("strict-header", f"{message}; {fix} mends that")
     linked = {*agents, *agents_in_use(store)}
-    visibility = AgentVisibility(_other_headers(store, arrived) | headers, linked)
+    visibility = AgentVisibility(store, _other_headers(store, arrived) | headers, linked)
     broken: dict[str, tuple[AgentRule, list[str]]] = {}
     twice = list(visibility.shared_names(headers))
     for name, header in headers.items():
@@ -119,7 +116,7 @@ def warn_of_visibility(
         report.warn("agent-rule", f"{rule.about(report.some(names))}. {rule.hint}")
     for each in twice[:_MOST_LINES]:
         report.warn("listed-twice", f"{each.message}. {each.hint}")
-    if rest := [each.skill for each in twice[_MOST_LINES:]]:
+    if rest := [str(each.skill) for each in twice[_MOST_LINES:]]:
         report.warn("listed-twice", f"likewise {report.some(rest)}; see {command('doctor')}")
 
 

@@ -1,6 +1,5 @@
 """The needs of skills that are in the store. It needs no network."""
 
-import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -12,7 +11,7 @@ from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import DiskFile
 from skillctl.base.filetree.nodes import Tree
 from skillctl.base.ignored import is_unshareable
-from skillctl.base.results import Problem
+from skillctl.base.results import Problem, skill_problem
 from skillctl.base.stamps import is_settled
 from skillctl.engine.fetcher import fetcher_for
 from skillctl.engine.needs.detect import SkillNeeds, find_needs, find_needs_among
@@ -111,7 +110,12 @@ class StoredNeeds:
         store, packs = self._store, _cached_packs()
         entries = userdirs.key_for(*((name, *e[:-1]) for name, e in self._entries.items()))
         # Hints spell commands and paths from the current folder.
-        choices = (store.whitelist.patterns, sorted(store.disabled()), store.flags, os.getcwd())
+        choices = (
+            store.whitelist.patterns,
+            sorted(store.disabled()),
+            store.flags,
+            str(userdirs.current_folder()),
+        )
         return entries, packs, choices, store.every_folder(archived=True)
 
     def skill_needs(self, name: str) -> SkillNeeds:
@@ -185,10 +189,6 @@ def need_problems(
     for (kind, name), group in groups.items():
         first, skills = group[0], report.some([each.skill for each in group], 3)
         noun = "the system" if first.need.basis == "system" else _NOUNS.get(kind, f"the {kind}")
-        yield Problem(
-            code="unmet-need",
-            severity=missing_skill if kind == "skill" else "warning",
-            path=str(store.root / first.skill),
-            message=f"{skills} {'need' if group[1:] else 'needs'} {noun} {name}",
-            hint=first.hint,
-        )
+        message = f"{skills} {'need' if len(group) > 1 else 'needs'} {noun} {name}"
+        severity = missing_skill if kind == "skill" else "warning"
+        yield skill_problem("unmet-need", severity, store.root / first.skill, message, first.hint)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.nodes import is_below, join
 from skillctl.base.results import Record
+from skillctl.base.userdirs import current_folder
 from skillctl.formats.source.spec import SourceSpec, same_source
 from skillctl.sources.fetcher import Fetcher, Opened
 from skillctl.sources.marketplace import pointers
@@ -76,7 +77,7 @@ def _in_scope(pointer: Pointer, opened: Opened) -> bool:
 def _points_here(pointer: Pointer, opened: Opened) -> SourceSpec | None:
     """Give an entry's target if that is this repository, or the one that this is a copy of."""
     with suppress(SkillError):
-        spec = pointers.spec_of(pointer, opened.spec, Path.cwd())
+        spec = pointers.spec_of(pointer, opened.spec, current_folder())
         own = (pointer.name, join(pointer.root, spec.path))
         is_held = any((each.name, each.folder) == own for each in read_plugins(opened.source).here)
         if is_held or same_source(spec.location, opened.spec.location):

@@ -4,12 +4,12 @@ import posixpath
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from skillctl.base import limits, report
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.nodes import is_below, parents
+from skillctl.base.userdirs import current_folder
 from skillctl.formats.header import SKILL_MD
 from skillctl.formats.needs.model import NameSet, Need
 from skillctl.formats.needs.reader import LARGEST_MANIFEST
@@ -179,5 +179,5 @@ class SkillLocation(NamedTuple):
 
 def location_of(spelling: str) -> str:
     with suppress(SkillError):
-        return parse(spelling, Path.cwd()).location
+        return parse(spelling, current_folder()).location
     return spelling

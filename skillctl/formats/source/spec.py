@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 from skillctl.base.errors import SkillError
 from skillctl.base.names import is_passable
+from skillctl.base.userdirs import current_folder
 
 _BAD_REF = re.compile(r"^[-+/]|[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|/$")
 _SECRET_PARAMETER = re.compile(r"(?i).*(token|secret|signature|password|credential|key)|sig|auth")
@@ -85,10 +86,16 @@ def spell_source(spec: SourceSpec) -> str:
     ref = f"#{spec.ref}" if spec.ref and spec.kind == "git" else ""
     if not os.path.isabs(spec.address):
         return spec.location + ref
-    place = Path(spec.address)
-    if not place.is_relative_to(Path.cwd()):
-        return place.as_posix() + ref
-    return "./" * place.is_dir() + place.relative_to(Path.cwd()).as_posix() + ref
+    return spell_path(spec.address) + ref
+
+
+def spell_path(path: str) -> str:
+    """Spell an absolute path for a command, so that it is taken for no name or repository."""
+    place, here = Path(path), current_folder()
+    if not place.is_relative_to(here):
+        return place.as_posix()
+    relative = place.relative_to(here).as_posix()
+    return f"./{relative}" if place.is_dir() else relative
 
 
 def spell_pick(spec: SourceSpec, skill: str, page: str = "") -> str:

@@ -3,35 +3,31 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.symlinks import is_link
 from skillctl.base.hints import command
 from skillctl.base.report import short_path
-from skillctl.base.results import Problem, Result
-from skillctl.engine.git import unshared, why_unshared
-from skillctl.engine.lint.doctor import (
-    lock_problem,
-    missing_problem,
-    problem,
-    problem_from,
-    repair_lock,
-    setup_problems,
-    shared_name_problems,
-    visibility_of,
+from skillctl.base.results import (
+    Problem,
+    Result,
+    error_problem,
+    passes,
+    skill_problem,
+    store_problem,
 )
+from skillctl.engine.git import unshared, why_unshared
+from skillctl.engine.lint.doctor import Doctor, missing_problem, visibility_of
 from skillctl.engine.lint.fix import apply_fixes, fix_for
 from skillctl.engine.lint.targets import on_disk, skills_agents_read
 from skillctl.engine.needs.installed import need_problems
 from skillctl.engine.policy import VARIABLE, Policy, policy_of
 from skillctl.engine.status import lags_behind, skill_states
-from skillctl.engine.transaction import change
 from skillctl.formats.header import SKILL_MD
 from skillctl.formats.source.canonical import LOCAL
-from skillctl.operations.check.content import CheckProblem, Contents
-from skillctl.store.consistency import reading
+from skillctl.operations.check.content import Contents
 from skillctl.store.layout import CONFIG, LOCK
 from skillctl.store.lockfile import Lock, read_lock
 from skillctl.store.scan import Scanner, recalling
@@ -40,20 +36,13 @@ from skillctl.store.store import Store
 
 # An agent reads something other than the store's skill of that name.
 _READS_ANOTHER_VERSION = ("shadowed", "edited-copy")
-_ABOUT_FOLDERS = (
-    "over-budget",
-    "shared-folder",
-    "outside-project",
-    "not-a-folder",
-    "archives-visible",
-)
 
 
 class Verdicts(Result):
-    problems: list[CheckProblem]
+    problems: list[Problem]
     # How many skills were looked at.
     checked: int
-    fixed: Sequence[CheckProblem] = ()
+    fixed: Sequence[Problem] = ()
 
 
 def check(
@@ -63,48 +52,37 @@ def check(
 
     `fix` merges a conflicted lock, mends the links, and mends the headers of hand-written skills.
     """
-
-    def look() -> tuple[list[CheckProblem], int]:
-        return _Check(store, allow_modified).run()
-
-    left, checked = reading(store, look)
-    result = Verdicts(problems=left, checked=checked)
+    examiner = Doctor(store, "check")
+    checker = _Check(store, examiner, allow_modified)
+    problems, fixed = examiner.examine(checker.run, fix, dry_run, partial(_fix_headers, store))
+    result = Verdicts(problems=problems, checked=checker.checked, passed=passes(problems))
     if fix:
-        fixed, disputed = [each for each in left if each.is_fixable], []
-        if any(each.code == "lock-conflict" for each in fixed):
-            disputed = [_about(store, each) for each in repair_lock(store, dry_run)]
-        if fixed and not dry_run:
-            _repair(store)
-            left, result.checked = reading(store, look)
-        result.problems = disputed + [each for each in left if not (dry_run and each in fixed)]
-        result.fixed = [each for each in fixed if each not in result.problems]
-    result.passed = all(each.severity != "error" for each in result.problems)
+        result.fixed = fixed
     return result
 
 
-def _repair(store: Store) -> None:
-    """Mend the links and the hand-written skills. For any other skill, a fix would be an edit."""
-    if lock_problem(store):
-        return
+def _fix_headers(store: Store) -> None:
+    """Fix the hand-written skills. For any other skill, a fix would be an edit."""
     locked = read_lock(store.root / LOCK).skills
     own = (on_disk(store, store.root / name) for name in store.skill_names() if name not in locked)
     fixes = {}
     for target in (each for each in own if not is_link(each.path)):
         with suppress(SkillError, OSError):
-            if mended := fix_for(store, target, target.load(), strict=False):
+            if mended := fix_for(target, target.load(), strict=False):
                 fixes[target.path] = mended
     apply_fixes(store, fixes, dry_run=False)
-    change(store, "doctor", lambda plan: None, dry_run=False)
 
 
 class _Check:
-    def __init__(self, store: Store, allow_modified: bool) -> None:
-        self._store, self._allow_modified = store, allow_modified
+    def __init__(self, store: Store, doctor: Doctor, allow_modified: bool) -> None:
+        self._store, self._doctor, self._allow_modified = store, doctor, allow_modified
+        # How many skills the last run looked at.
+        self.checked = 0
 
-    def run(self) -> tuple[list[CheckProblem], int]:
+    def run(self) -> list[Problem]:
         store = self._store
         if blocker := self._blocker():
-            return [_about(store, blocker)], 0
+            return [blocker]
         lock, policy = read_lock(store.root / LOCK), policy_of(store)
         # In this order, each large step has freed its room before the next takes its own.
         setup = self._setup(lock)
@@ -119,21 +97,26 @@ class _Check:
                 *needs,
                 *(self._softened(each, contents.approved) for each in setup),
             ]
-        problems = [*(_about(store, each) for each in others), *found]
-        return sorted(problems, key=lambda each: each.severity != "error"), contents.checked
+        for each in others:
+            # An annotation needs a file.
+            if os.path.isfile(main := os.path.join(each.path, SKILL_MD)):
+                each.path = main
+        self.checked = contents.checked
+        return sorted([*others, *found], key=lambda each: each.severity != "error")
 
     def _blocker(self) -> Problem | None:
         """Find what keeps everything else from being judged."""
         store = self._store
         if not store.root.is_dir():
             hint = "Run it in the project, or name the folder of skills with --dir."
-            return problem("no-store", "error", store.root, f"{store.root} does not exist", hint)
-        if unreadable := lock_problem(store):
+            message = f"{short_path(store.root)} does not exist"
+            return store_problem("no-store", "error", store.root, message, hint)
+        if unreadable := self._doctor.lock_problem():
             return unreadable
         try:
             policy_of(store)
         except SkillError as error:
-            return problem_from(error, Path(os.environ[VARIABLE]).absolute())
+            return error_problem(error, Path(os.environ[VARIABLE]).absolute())
         return None
 
     def _states(self, approved: set[str], stat_cache: StatCache) -> Iterator[Problem]:
@@ -144,34 +127,37 @@ class _Check:
             name, path = each.name, store.root / each.name
             if each.state == "stale" or (each.state == "missing" and each.tree):
                 message = f"{name} is not the version in the lock"
-                yield problem(each.state, "error", path, message, f"Run {command('sync')}.")
+                yield skill_problem(each.state, "error", path, message, f"Run {command('sync')}.")
             elif lags_behind(store, each):
                 message = f"{name} has edits, and is behind the version in the lock"
-                yield problem("stale", "error", path, message, f"Run {command('update', name)}.")
+                yield skill_problem(
+                    "stale", "error", path, message, f"Run {command('update', name)}."
+                )
             elif each.state == "modified" and not (self._allow_modified or str(path) in approved):
                 diff, approve = command("diff", name), command("approve", name)
                 hint = f"See {diff}; then {approve}, or revert it."
-                yield problem("modified", "error", path, f"{name} has edits", hint)
+                yield skill_problem("modified", "error", path, f"{name} has edits", hint)
 
     def _sources(self, lock: Lock, policy: Policy) -> Iterator[Problem]:
         store, refusal_of = self._store, cache(policy.refusal_of)
         names = store.skill_names(lock.skills)
         for name in names if policy.files else ():
             entry = lock.skills.get(name)
-            source = entry.source if entry else LOCAL * is_link(store.root / name)
-            if source and (refusal := refusal_of(source)):
+            source = entry.source if entry else LOCAL
+            if (entry or is_link(store.root / name)) and (refusal := refusal_of(source)):
                 message, hint = f"{name}: {refusal.message}", f"Run {command('remove', name)}."
-                yield problem("policy", "error", store.root / name, message, hint)
+                yield skill_problem("policy", "error", store.root / name, message, hint)
         present = [name for name in (*names, CONFIG) if os.path.lexists(f"{store.root}/{name}")]
         for name, hint in unshared(store, lock.skills, present).items():
-            yield problem("ignored-by-git", "warning", store.root / name, why_unshared(name), hint)
+            make = store_problem if name == CONFIG else skill_problem
+            yield make("ignored-by-git", "warning", store.root / name, why_unshared(name), hint)
 
     def _setup(self, lock: Lock) -> list[Problem]:
         store = self._store
         with recalling(Scanner(store)) as scanner:
             scan = scanner.scan()
-        twice = shared_name_problems(store, scan, visibility_of(store, scan))
-        return [*twice, *setup_problems(store, lock, scan)]
+        twice = visibility_of(store, scan).shared_names()
+        return [*twice, *self._doctor.setup_problems(lock, scan)]
 
     def _softened(self, found: Problem, approved: set[str]) -> Problem:
         """Make most problems with the agents' set-up warnings, since they depend on the machine."""
@@ -179,21 +165,3 @@ class _Check:
         if found.code not in _READS_ANOTHER_VERSION or is_accepted:
             found.severity = "warning"
         return found
-
-
-def _about(store: Store, found: Problem) -> CheckProblem:
-    """Name the skill that a problem is about, if it is about one."""
-    path = Path(found.path)
-    is_skill = (
-        path != store.root and path.name not in (LOCK, CONFIG) and found.code not in _ABOUT_FOLDERS
-    )
-    return CheckProblem(
-        code=found.code,
-        severity=found.severity,
-        skill=path.name if is_skill else None,
-        message=found.message.replace(str(path), short_path(path)),
-        hint=found.hint.replace("doctor --fix", "check --fix"),
-        path=str(path / SKILL_MD if (path / SKILL_MD).is_file() else path),
-        line=None,
-        is_fixable=found.is_fixable,
-    )

@@ -14,10 +14,11 @@ from skillctl.base.filetree.nodes import MemoryNode, Tree
 from skillctl.base.filetree.symlinks import is_link
 from skillctl.base.hints import command
 from skillctl.base.parallel import parallel_map
-from skillctl.base.results import Record, internal
+from skillctl.base.results import Problem
 from skillctl.checks.audit import audit_skill, is_at_least
 from skillctl.checks.fix import fixed_skill_md
 from skillctl.checks.validate import validate_skill
+from skillctl.engine.lint.problems import finding_problem
 from skillctl.engine.lint.targets import AgentSkill, Target
 from skillctl.engine.policy import Policy, approval_digest
 from skillctl.formats.header import SKILL_MD, main_file
@@ -33,19 +34,6 @@ _LEFT_TO_NEEDS = ("outside-link",)
 _Rows = list[dict[str, Any]]
 
 
-class CheckProblem(Record):
-    code: str
-    severity: str
-    skill: str | None
-    message: str
-    hint: str
-    path: str
-    line: int | None
-    # The severity that `audit` gives it, if it is an audit finding.
-    risk: str | None = internal(default=None)
-    is_fixable: bool = internal(default=False)
-
-
 class Contents:
     def __init__(self, store: Store, lock: Lock, policy: Policy, stat_cache: StatCache) -> None:
         self._stat_cache = stat_cache
@@ -55,6 +43,7 @@ class Contents:
         self.approved: set[str] = set()
         self._rests_on = (
             sorted(self._agents),
+            store.flags,
             [threshold.severity for threshold in policy.thresholds(False)],
         )
         # What the workers found, as marshal wrote it.
@@ -62,11 +51,11 @@ class Contents:
         self._seen: dict[str, list[Target]] = {}
         self.checked = 0
 
-    def problems_in_all(self, skills: list[AgentSkill]) -> list[CheckProblem]:
+    def problems_in_all(self, skills: list[AgentSkill]) -> list[Problem]:
         self._read_ahead([each.target for each in skills])
         return [each for skill in skills for each in self._problems_in(skill)]
 
-    def _problems_in(self, skill: AgentSkill) -> list[CheckProblem]:
+    def _problems_in(self, skill: AgentSkill) -> list[Problem]:
         target = skill.target
         report.progress("Checking skills", self.checked)
         try:
@@ -117,15 +106,15 @@ class Contents:
             if rows is not None:
                 self._ahead[target.name] = rows
 
-    def _recalled(self, target: Target) -> list[CheckProblem]:
+    def _recalled(self, target: Target) -> list[Problem]:
         ahead = self._ahead.pop(target.name, None)
         rows: _Rows = self._stat_cache.of_skill(
             *self._about(target), lambda: marshal.loads(ahead) if ahead else self._rows(target)
         )
         self._seen[target.name] = [target]
-        return [CheckProblem(**row) for row in rows]
+        return [Problem(**row) for row in rows]
 
-    def _read(self, target: Target) -> list[CheckProblem] | None:
+    def _read(self, target: Target) -> list[Problem] | None:
         """Judge a skill from its files. Gives None for a copy of one that was checked."""
         tree = target.load()
         if self._policy.is_approved(target.name, tree):
@@ -142,7 +131,7 @@ class Contents:
         namesakes.append(target)
         return False
 
-    def _judged(self, target: Target, tree: Tree) -> Iterator[CheckProblem]:
+    def _judged(self, target: Target, tree: Tree) -> Iterator[Problem]:
         is_approved = target.path in self.approved
         if not is_approved:
             findings = validate_skill(tree, target.name, agents=self._agents)
@@ -162,7 +151,6 @@ class Contents:
             found = _problem(
                 target, each, "error" if is_refused or each.severity == "high" else "warning"
             )
-            found.risk = each.severity
             if is_approved:
                 found.code, found.hint = (
                     "policy",
@@ -187,13 +175,9 @@ class Contents:
         return {each.rule for each in findings} - {each.rule for each in left}
 
 
-def _problem(target: Target, finding: Finding, severity: str) -> CheckProblem:
-    return CheckProblem(
-        code=finding.rule,
-        severity=severity,
-        skill=target.name,
-        message=finding.message,
-        hint=finding.hint,
-        path=os.path.join(target.path, finding.file),
-        line=finding.line,
-    )
+def _problem(target: Target, finding: Finding, severity: str) -> Problem:
+    """Make a finding into a problem in the form of `check`, whose path is the file's."""
+    problem = finding_problem(target, finding)
+    problem.severity, problem.path = severity, os.path.join(target.path, finding.file)
+    del problem.rule, problem.file
+    return problem

@@ -13,6 +13,7 @@ from skillctl.base.filetree.disk import DiskFile, read_regular, read_tree
 from skillctl.base.filetree.hashes import fingerprint
 from skillctl.base.filetree.nodes import MemoryNode, Tree
 from skillctl.base.filetree.write import flush, write_tree
+from skillctl.base.userdirs import current_folder
 from skillctl.store.consistency import reading
 from skillctl.store.layout import CONFIG, LOCK, WORK, is_private
 from skillctl.store.lockfile import read_lock
@@ -65,7 +66,7 @@ def transact(
 
 
 def _apply(plan: Plan) -> None:
-    here, transaction = os.getcwd(), _Transaction(plan)
+    here, transaction = current_folder(), _Transaction(plan)
     try:
         transaction.run()
     except OSError as error:
@@ -77,16 +78,15 @@ def _apply(plan: Plan) -> None:
             journal.recover(plan.store)
             if transaction.may_free_packs:
                 packs.drop_unneeded_packs(plan.store)
-        _stay_in(here)
+        _warn_if_replaced(here)
 
 
-def _stay_in(folder: str) -> None:
-    """Step out of the current folder, if it was a skill's and has been replaced or removed."""
+def _warn_if_replaced(folder: Path) -> None:
+    """Warn if the current folder was a skill's, and has been replaced or removed."""
     try:
         os.getcwd()
     except FileNotFoundError:
-        os.chdir(next(each for each in (Path(folder), *Path(folder).parents) if each.is_dir()))
-        step = "run `cd .`" if os.path.isdir(folder) else "leave it"
+        step = "run `cd .`" if folder.is_dir() else "leave it"
         report.warn("folder-replaced", f"your shell stands in a folder that has gone; {step}")
 
 

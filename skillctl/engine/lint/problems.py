@@ -1,33 +1,21 @@
-"""Running a check over skills, for `validate` and `audit`."""
+"""Turning findings and errors into problems, for `validate`, `audit`, `doctor` and `check`."""
 
 from collections.abc import Callable
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError, os_errors
 from skillctl.base.filetree.nodes import Tree
+from skillctl.base.hints import command
 from skillctl.base.parallel import parallel_map
-from skillctl.base.results import Record, Result, internal
+from skillctl.base.results import Problem, Result
 from skillctl.engine.lint.targets import Target
 from skillctl.formats.header import SKILL_MD
-from skillctl.formats.model import Finding
-
-
-class SkillFinding(Record):
-    """A finding, with the skill that it is about."""
-
-    skill: str
-    path: str
-    rule: str
-    severity: str
-    file: str
-    line: int
-    message: str
-    hint: str
-    is_on_disk: bool = internal()
+from skillctl.formats.model import FIX_IT, SEVERITIES, Finding
+from skillctl.formats.source.spec import spell_path
 
 
 class Checked(Result):
-    findings: list[SkillFinding]
+    findings: list[Problem]
     # How many skills were looked at.
     checked: int
 
@@ -38,7 +26,8 @@ def findings_in(
     worst: str,
     *,
     is_pure: bool = False,
-) -> list[SkillFinding]:
+    strict: bool = False,
+) -> list[Problem]:
     """Run a check over skills. One that cannot be read gives a finding of the severity `worst`.
 
     A check that `is_pure` does nothing but return its findings, and so may use every core.
@@ -56,10 +45,17 @@ def findings_in(
     found = []
     for done, (target, findings) in enumerate(zip(targets, results, strict=True)):
         report.progress("Checking skills", done, len(targets))
-        found += [
-            SkillFinding(
-                skill=target.name, path=target.path, **each._asdict(), is_on_disk=target.on_disk
-            )
-            for each in findings
-        ]
+        found += [finding_problem(target, each, strict) for each in findings]
     return found
+
+
+def finding_problem(target: Target, finding: Finding, strict: bool = False) -> Problem:
+    """Say which skill a finding is about."""
+    problem = Problem(code=finding.rule, skill=target.name, path=target.path, **finding._asdict())
+    if finding.severity in SEVERITIES:
+        problem.risk = finding.severity
+    if finding.hint == FIX_IT:
+        argument = target.name if target.in_store else spell_path(target.path)
+        fix = command("validate --fix", argument if target.on_disk else "FOLDER", strict=strict)
+        problem.hint = f"{fix} mends it."
+    return problem
