@@ -27,7 +27,7 @@ class _Audit(NamedTuple):
         return can_fork(self.arrival.files, self.arrival.before or {})
 
     def findings(self) -> list[Finding] | PermissionError:
-        _, files, before = self.arrival
+        files, before = self.arrival.files, self.arrival.before
         try:
             return new_findings(files, before, self.refuses_from or "high")
         except PermissionError as error:
@@ -46,7 +46,7 @@ class Screen:
     def refusals(self, plan: Plan) -> dict[str, SkillError]:
         policy, to_audit = policy_of(plan.store), []
         refusal_of = cache(policy.refusal_of)
-        for arrival in plan.arrivals:
+        for arrival in plan.arrivals.values():
             judged = self._judged.get(arrival.name)
             if judged is None or judged[0] is not arrival.files:
                 source = _source_of(plan, arrival)
@@ -58,9 +58,8 @@ class Screen:
         performed = parallel_map(_Audit.findings, to_audit, _Audit.may_fork)
         for done, (audit, findings) in enumerate(zip(to_audit, performed, strict=True)):
             report.progress("Auditing skills", done, len(to_audit))
-            name, files, _ = audit.arrival
-            self._judged[name] = (files, self._verdict(audit, findings))
-        verdicts = {each.name: self._judged[each.name][1] for each in plan.arrivals}
+            self._judged[audit.arrival.name] = (audit.arrival.files, self._verdict(audit, findings))
+        verdicts = {each.name: self._judged[each.name][1] for each in plan.arrivals.values()}
         return {name: verdict for name, verdict in verdicts.items() if verdict}
 
     def _audit_for(self, arrival: Arrival, policy: Policy) -> _Audit | None:
@@ -117,7 +116,7 @@ def _source_of(plan: Plan, arrival: Arrival) -> str | None:
     if entry := pending.entry if pending else plan.lock.skills.get(arrival.name):
         return entry.source
     # An editable skill, or a zip from stdin, has no entry.
-    return LOCAL if plan.action in ("install", "import") else None
+    return None if arrival.is_own else LOCAL
 
 
 def _described(name: str, findings: list[Finding], least: Severity) -> str:

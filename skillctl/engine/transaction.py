@@ -27,9 +27,6 @@ if TYPE_CHECKING:
 P = ParamSpec("P")
 T = TypeVar("T")
 _ATTEMPTS = 5
-_MAKING_SKILLS = ("new", "copy", "import", "migrate")
-# For these, links are the point: all trouble with them is told, and a failure is the command's.
-_ABOUT_LINKS = ("link", "unlink", "sync")
 
 
 def change(
@@ -59,6 +56,7 @@ def change(
             plan = Plan(store, action, refused, lock)
             result = fill(plan)
             plan.check_names()
+            plan.arrive_the_rest()
             if not (plan.arrivals and (more := screen().refusals(plan))):
                 raises_lock = _raises_lock(plan)
                 return plan, result
@@ -104,10 +102,8 @@ class _LinkUpdater:
 
     def update(self, plan: Plan) -> None:
         store, changed = self._store, set(plan.names)
-        is_the_point = plan.action in _ABOUT_LINKS and plan.takes_back is None
-        everything = is_the_point or plan.lock.agents != plan.lock_before.agents
-        if plan.action in _MAKING_SKILLS or plan.config_changes:
-            _warn_of_unshared(plan)
+        everything = plan.needs_links or plan.lock.agents != plan.lock_before.agents
+        _warn_of_unshared(plan)
         try:
             failures = reconcile(
                 store, plan.lock, lambda name: everything or name in changed, changed
@@ -124,19 +120,23 @@ class _LinkUpdater:
         if not may_pass and not (self._was_marked and store.whitelist.hides_any):
             with suppress(OSError):
                 discard(store.path_of(LINKING), own_place)
-        for failure in failures[is_the_point:]:
+        fatal = failures.pop(0) if failures and plan.needs_links else None
+        for failure in failures:
             message = f"an agent's folder could not be updated: {failure.message}. {failure.hint}"
             report.warn("links-out-of-step", message)
-        if failures and is_the_point:
-            raise failures[0]
+        if fatal:
+            raise fatal
 
 
 def _warn_of_unshared(plan: Plan) -> None:
+    """Warn if git ignores a new skill that the lock cannot restore, or the edited skillctl.toml."""
     from skillctl.engine.git import unshared, why_unshared
 
-    made = [*plan.names] if plan.action in _MAKING_SKILLS else []
-    names = [name for name in (*made, *[CONFIG] * bool(plan.config_changes)) if plan.exists(name)]
-    for name, hint in unshared(plan.store, plan.lock.skills, names).items():
+    came = (each.name for each in plan.arrivals.values() if each.before is None)
+    names = [*plan.created, *came] if plan.takes_back is None else []
+    if plan.config_changes:
+        names.append(CONFIG)
+    for name, hint in unshared(plan.store, plan.lock.skills, filter(plan.exists, names)).items():
         report.warn("ignored-by-git", f"{why_unshared(name)}. {hint}")
 
 

@@ -178,7 +178,7 @@ class Reversal:
         if fold(step.path) != fold(step.detail):
             self._clear(step.path)
         if "/" not in step.path and step.detail.startswith(f"{ARCHIVED}/"):
-            self._plan.arrive(step.path, read_tree(self._store.path_of(found)))
+            self._plan.arrive(step.path, read_tree(self._store.path_of(found)), is_own=True)
         self._plan.steps.append(Move(step.detail, step.path))
         self._vacated = self._vacated - {step.path} | {step.detail}
         self._moved[step.path] = found
@@ -195,8 +195,8 @@ class Reversal:
         if step.path in self._plan.refused:
             self._archive(step.path, tree)
             return
-        if "/" not in step.path and tree[""].kind != "file":
-            self._plan.arrive(step.path, tree, replaced or None)
+        if "/" not in step.path and step.path not in (LOCK, CONFIG):
+            self._plan.arrive(step.path, tree, replaced or None, is_own=True)
         self._plan.add(step.path, tree, exact=True)
 
     def _clear(self, path: str, unless_it_is: str | None = None) -> None:

@@ -71,7 +71,7 @@ def unarchive(
         plan.check_free(chosen, "Bring it back under another name, with --as NEW-NAME.")
         # An editable skill's folder may be gone.
         files = stored_tree(store, found.folder, is_unshareable) if found.folder.is_dir() else {}
-        plan.arrive(chosen, files)
+        plan.arrive(chosen, files, is_own=True)
         plan.remove(found.sidecar)
         move_and_name(plan, found, lookup.entry_of(store, found), chosen)
         return found.name, chosen

@@ -27,9 +27,7 @@ def copy(store: Store, name: str, new_name: str | None = None, *, dry_run: bool 
         chosen = new_name or copy_name(original.name)
         plan.check_free(chosen, "Choose another name, or give none to get a random suffix.")
         tree = stored_tree(store, original.folder, skip=is_junk)
-        plan.add(chosen, with_name(tree, chosen), exact=True)
-        plan.renew_identity(chosen)
-        plan.names = [chosen]
+        plan.create_skill(chosen, with_name(tree, chosen), exact=True)
         return chosen
 
     made = change(store, "copy", fill, dry_run)

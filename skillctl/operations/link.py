@@ -44,6 +44,7 @@ def link(
     selectors = [one.strip() for each in as_list(only) for one in each.split(",") if one.strip()]
 
     def fill(plan: Plan) -> Lock:
+        plan.needs_links = True
         find_skills(store, [each for each in selectors if each != "*"], or_locked=True)
         for agent in ids:
             # Narrowing an agent's skills is no reason to turn its copies into links.
@@ -104,7 +105,7 @@ def unlink(store: Store, agents: Iterable[str], *, dry_run: bool = False) -> Unl
     typed = as_list(agents)
 
     def fill(plan: Plan) -> list[str]:
-        linked = plan.lock.agents
+        linked, plan.needs_links = plan.lock.agents, True
         ids = dict.fromkeys(each if each in linked else find_agent(each).id for each in typed)
         return [each for each in ids if linked.pop(each, None)]
 

@@ -68,9 +68,7 @@ def new(
 
     def fill(plan: Plan) -> None:
         plan.check_free(name, "Choose another name.")
-        plan.add(name, tree)
-        plan.renew_identity(name)
-        plan.names = [name]
+        plan.create_skill(name, tree)
 
     change(store, "new", fill, dry_run)
     return Created(name=name, path=str(store.root / name), files=list(files))

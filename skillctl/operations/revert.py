@@ -36,7 +36,6 @@ def revert(
             for each in edited:
                 check_unmoved(plan, each)
                 restore(plan, each, pending_entries[each.name])
-            plan.names = [each.name for each in edited]
             return Reverted(reverted=named(plan.names))
 
         return change(store, "revert", fill, dry_run)

@@ -138,7 +138,7 @@ def _fill(
     lacking: dict[str, Tree],
 ) -> dict[str, SkillError]:
     """Plan each skill's outcome, and return the refusals."""
-    refused = {}
+    refused, plan.needs_links = {}, True
     for each in found:
         check_unmoved(plan, each)
         outcome = outcomes.get(each.name)
@@ -149,7 +149,6 @@ def _fill(
             try:
                 files = each.tree | lacking[each.name] if lacking[each.name] else None
                 restore(plan, each, pending_entries[each.name], files)
-                plan.names.append(each.name)
             except SkillError as error:
                 refused[each.name] = error
         elif (

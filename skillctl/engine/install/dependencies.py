@@ -8,14 +8,13 @@ from skillctl.base import report
 from skillctl.base.errors import SkillError, os_errors
 from skillctl.base.filetree.hashes import digest
 from skillctl.base.hints import command
-from skillctl.base.names import fold
 from skillctl.base.results import Record, Skipped
 from skillctl.engine.install.place import (
     PreparedSkill,
     check_name_is_free,
     gains_bundle,
     is_installed,
-    take_in,
+    put,
 )
 from skillctl.engine.install.prepare import warn_of_content
 from skillctl.engine.needs.detect import SkillNeeds, find_needs
@@ -108,7 +107,6 @@ class Dependencies:
 
     def place(self, plan: Plan, asked: list[SkillNeeds]) -> PlannedDependencies:
         """Add to the plan what `asked` requires. One that is left out brings nothing in turn."""
-        taken = {fold(each.name) for each in asked}
         required_by: dict[_Key, list[str]] = {}
         placed: dict[_Key, Dependency] = {}
         reasons: dict[_Key, str] = {}
@@ -123,7 +121,7 @@ class Dependencies:
                     reasons[key] = each
                     continue
                 try:
-                    if _place_dependency(plan, each, taken):
+                    if _place_dependency(plan, each):
                         placed[key] = each
                     if key in placed or not _is_other_version(plan, each.prepared):
                         pending.append(each.skill_needs)
@@ -165,15 +163,13 @@ def _required(skill_needs: SkillNeeds) -> Iterator[SkillLocation]:
             yield skill_needs.location._replace(folder=folder)
 
 
-def _place_dependency(plan: Plan, dependency: Dependency, taken: set[str]) -> bool:
+def _place_dependency(plan: Plan, dependency: Dependency) -> bool:
     """Plan for one dependency, unless it is there already. Raises if it has to be left out."""
     prepared, location = dependency.prepared, dependency.skill_needs.location
     assert location is not None
     name, holder = prepared.name, plan.holder_of(prepared.name)
     locked = plan.lock.skills.get(holder or "")
     entry = prepared.entry and prepared.entry._replace(dependency=True)
-    if fold(name) in taken and not (locked and same_source(locked.source, location.spec.location)):
-        raise SkillError("name-taken", "another skill of this change has its name")
     if locked and same_source(locked.source, location.spec.location):
         if holder != name or not gains_bundle(plan, prepared, locked):
             return False
@@ -183,8 +179,7 @@ def _place_dependency(plan: Plan, dependency: Dependency, taken: set[str]) -> bo
     else:
         check_name_is_free(plan, name)
         _check_not_put_aside(plan, name, location)
-    take_in(plan, prepared._replace(entry=entry))
-    taken.add(fold(name))
+    put(plan, prepared._replace(entry=entry))
     return True
 
 
@@ -229,7 +224,7 @@ def conclude(plan: Plan, asked: list[SkillNeeds], brought: PlannedDependencies) 
         *{each.name: each for each in asked}.values(),
         *(e.skill_needs for e in brought.placed),
     ]
-    trees = {each.name: each.files for each in plan.arrivals}
+    trees = {each.name: each.files for each in plan.arrivals.values()}
     entries = plan.lock.skills | {
         name: pending.entry for name, pending in plan.pending_entries.items()
     }
@@ -240,7 +235,7 @@ def conclude(plan: Plan, asked: list[SkillNeeds], brought: PlannedDependencies) 
 
 def _warn_of_names(plan: Plan, all_needs: list[SkillNeeds], unmet: list[NeedStatus]) -> None:
     """Say so if a skill is not called after its folder in the source, and a link expects that."""
-    arrived = {each.name for each in plan.arrivals}
+    arrived = {each.name for each in plan.arrivals.values()}
     present = {*arrived, *plan.store.every_folder()}
     new = arrived - plan.lock_before.skills.keys()
     moves = {

@@ -41,6 +41,10 @@ class PreparedSkill(NamedTuple):
         """What goes into the store."""
         return self.files if self.is_relayed else self.pristine
 
+    @property
+    def pending_entry(self) -> PendingEntry | None:
+        return self.entry and PendingEntry(self.entry, self.upstream, self.pristine)
+
 
 class Placement(NamedTuple):
     installed: list[PreparedSkill]
@@ -58,60 +62,55 @@ def place(plan: Plan, prepared_skills: list[PreparedSkill], force: bool) -> Plac
         holder = plan.holder_of(prepared.name)
         locked = plan.lock.skills.get(holder or "")
         is_claimed = locked is not None and not _same_origin(prepared, locked)
-        if holder is None:
-            plan.add(prepared.name, prepared.content)
-        elif not is_claimed and is_vacant(plan, holder):
-            plan.remove(holder)
-            plan.add(prepared.name, prepared.content)
+        if holder is None or (not is_claimed and _is_vacant(plan, holder)):
+            put(plan, prepared)
         elif is_installed(plan, prepared, locked, holder, force):
             if locked is None or prepared.entry is None or locked.ref == prepared.entry.ref:
                 placement.unchanged.append(prepared)
                 _mark_as_asked_for(plan, holder)
                 continue
             placement.redirected[prepared.name] = (locked.ref, prepared.entry.ref)
+            _relock(plan, prepared)
         elif locked is None and _was_placed(plan, prepared):
             report.debug(f"{prepared.name} is here already, and gets its lock entry back")
+            _relock(plan, prepared)
         elif force or (holder == prepared.name and _gives_way(plan, prepared, locked)):
             placement.replaced.append(holder)
             plan.remove_skill(holder)
-            plan.add(prepared.name, prepared.content)
+            put(plan, prepared)
         else:
             refused.append((prepared, locked))
             continue
-        plan.arrive(prepared.name, prepared.files)
-        if prepared.entry is not None:
-            plan.set_entry(
-                prepared.name, PendingEntry(prepared.entry, prepared.upstream, prepared.pristine)
-            )
-        if prepared.entry is None or prepared.is_relayed:
-            plan.renew_identity(prepared.name)
         placement.installed.append(prepared)
     if refused:
         raise _taken(plan.store, refused, len(prepared_skills))
-    plan.names = [prepared.name for prepared in placement.installed]
     return placement
 
 
+def put(plan: Plan, prepared: PreparedSkill) -> None:
+    plan.put_skill(prepared.name, prepared.content, prepared.pending_entry, files=prepared.files)
+    if prepared.is_relayed:
+        # Its sender may have edited it, so it is not the skill that was trusted.
+        plan.renew_identity(prepared.name)
+
+
+def _relock(plan: Plan, prepared: PreparedSkill) -> None:
+    """Give a new lock entry to a skill whose files are in place."""
+    assert prepared.pending_entry is not None
+    plan.arrive(prepared.name, prepared.files)
+    plan.set_entry(prepared.name, prepared.pending_entry)
+    plan.names.append(prepared.name)
+
+
 def check_name_is_free(plan: Plan, name: str, hint: str = "") -> None:
-    """Refuse a name that another skill has, for a skill that comes without being named."""
+    """Refuse a name that another skill keeps or gets, for a skill that nobody asked for by name."""
+    if fold(name) in plan.arrivals:
+        raise SkillError("name-taken", "another skill of this change has its name", hint)
     holder = plan.holder_of(name)
     locked = plan.lock.skills.get(holder or "")
-    if holder and (locked or not is_vacant(plan, holder)):
+    is_leaving = holder in plan.lock_before.skills and locked is None
+    if holder and not is_leaving and (locked or not _is_vacant(plan, holder)):
         raise SkillError("name-taken", f"its name is taken by {_owner(locked)}", hint)
-
-
-def take_in(plan: Plan, prepared: PreparedSkill) -> None:
-    """Add a skill to a plan, in place of whatever has its name. A refusal changes nothing."""
-    name, holder = prepared.name, plan.holder_of(prepared.name)
-    if holder:
-        plan.check_unmounted(holder)
-    plan.arrive(name, prepared.files)
-    if holder:
-        plan.remove(holder)
-    plan.add(name, prepared.pristine)
-    if prepared.entry is not None:
-        plan.set_entry(name, PendingEntry(prepared.entry, prepared.upstream, prepared.pristine))
-    plan.names.append(name)
 
 
 def _owner(locked: Entry | None) -> str:
@@ -165,7 +164,7 @@ def _without_repeats(prepared_skills: list[PreparedSkill]) -> list[PreparedSkill
     return list(first.values())
 
 
-def is_vacant(plan: Plan, name: str) -> bool:
+def _is_vacant(plan: Plan, name: str) -> bool:
     return not plan.exists(name) or is_empty_folder(plan.store.root / name)
 
 

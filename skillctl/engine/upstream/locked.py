@@ -153,8 +153,7 @@ def restore(
     if not found.tree and plan.exists(found.name):
         # Another sync was quicker.
         return
-    plan.replace_skill(found.name, files or pending.pristine, found.tree)
-    plan.set_entry(found.name, pending)
+    plan.put_skill(found.name, files or pending.pristine, pending, before=found.tree)
 
 
 def check_unmoved(plan: Plan, installed: SkillState) -> None:

@@ -155,17 +155,13 @@ def _fill(plan: Plan, adoptions: list[Adoption]) -> dict[str, SkillError]:
     homes = {os.path.realpath(place.path): each.name for each in adoptions for place in each.places}
     for each in adoptions:
         plan.check_free(each.name, "Run it again.")
+        content = _with_links_reaimed(plan.store, each, homes)
         try:
-            plan.arrive(each.name, each.tree)
+            plan.put_skill(each.name, content, each.pending, files=each.tree, is_own=True)
         except SkillError as error:
             refused[each.name] = error
             continue
-        plan.add(each.name, _with_links_reaimed(plan.store, each, homes), exact=True)
-        plan.renew_identity(each.name)
         for place in each.places:
             plan.remove(place.key, fingerprint(place.tree))
             plan.lock.agents.setdefault(agent_of(place.agent), "link")
-        if each.pending is not None:
-            plan.set_entry(each.name, each.pending)
-        plan.names.append(each.name)
     return refused

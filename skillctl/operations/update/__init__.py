@@ -197,12 +197,10 @@ def _fill(plan: Plan, merges: list[Merge]) -> dict[str, SkillError]:
         installed = each.upstream.installed
         check_unmoved(plan, installed)
         try:
-            plan.replace_skill(each.name, each.merged, installed.tree)
+            plan.put_skill(each.name, each.merged, each.pending, before=installed.tree)
         except SkillError as error:
             refused[each.name] = error
             continue
-        plan.set_entry(each.name, each.pending)
-        plan.names.append(each.name)
         if installed.entry and installed.entry.source != each.pending.entry.source:
             moved.append(each.name)
     stop_following(plan, moved)

@@ -6,9 +6,8 @@ from functools import cache
 
 from skillctl.base.errors import SkillError, os_errors
 from skillctl.base.filetree.hashes import digest
-from skillctl.base.names import fold
 from skillctl.engine.install.dependencies import Dependencies, needs_of_all
-from skillctl.engine.install.place import PreparedSkill, check_name_is_free, take_in
+from skillctl.engine.install.place import PreparedSkill, check_name_is_free, put
 from skillctl.engine.install.prepare import copied
 from skillctl.engine.needs.detect import SkillNeeds, find_needs
 from skillctl.engine.resolve.selection import Choice, Selection
@@ -47,25 +46,15 @@ class Additions:
 
     def place(self, plan: Plan) -> tuple[list[PreparedSkill], dict[str, SkillError]]:
         """Add the skills to a plan. Returns those that are added, and the refusals."""
-        added: dict[str, PreparedSkill] = {}
-        refused = {}
+        added, refused = [], {}
         for each in self.prepared_skills:
             try:
-                if fold(each.name) in added:
-                    raise SkillError("name-taken", "two followed sources have that name", _TAKEN)
-                _place(plan, each)
-                added[fold(each.name)] = each
+                check_name_is_free(plan, each.name, _TAKEN)
+                put(plan, each)
+                added.append(each)
             except SkillError as error:
                 refused[each.name] = error
-        return list(added.values()), refused
-
-
-def _place(plan: Plan, prepared: PreparedSkill) -> None:
-    holder = plan.holder_of(prepared.name)
-    is_leaving = holder in plan.lock_before.skills and holder not in plan.lock.skills
-    if not is_leaving:
-        check_name_is_free(plan, prepared.name, _TAKEN)
-    take_in(plan, prepared)
+        return added, refused
 
 
 def needs_of_merges(

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.delete import Mounts
-from skillctl.base.filetree.disk import read_regular
+from skillctl.base.filetree.disk import read_regular, read_tree
 from skillctl.base.filetree.hashes import fingerprint
 from skillctl.base.filetree.nodes import Node, Tree, link_to
 from skillctl.base.filetree.symlinks import is_link, read_link
@@ -58,6 +58,8 @@ class Arrival(NamedTuple):
     files: Tree
     # The version that it replaces, whose findings are no news.
     before: Tree | None
+    # Whether the user has it already. With no lock entry, no rule on sources then applies to it.
+    is_own: bool
 
 
 class Plan:
@@ -77,7 +79,10 @@ class Plan:
         self.names: list[str] = []
         self.steps: list[Add | Remove | Move] = []
         self.pending_entries: dict[str, PendingEntry] = {}
-        self.arrivals: list[Arrival] = []
+        # By their folded names.
+        self.arrivals: dict[str, Arrival] = {}
+        # The skills that it makes from nothing but the user's own words or skills.
+        self.created: list[str] = []
         self.refused = refused
         self.lock_before = read_lock(store.root / LOCK) if lock is None else lock
         self.lock = self.lock_before.copy()
@@ -87,7 +92,7 @@ class Plan:
         self.identities = dict(self.identities_before)
         self.disabled_before = store.disabled()
         self.disabled = set(self.disabled_before)
-        # The wishes to change, each under `table/key`. None deletes one.
+        # The entries of skillctl.toml to change, each under `table/key`. None deletes one.
         self._config_edits: dict[str, Any] = {}
         # For undo: the text that the file gets back, in place of an edit for those changes.
         self.restored_config: bytes | None = None
@@ -95,6 +100,8 @@ class Plan:
         self.takes_back: str | None = None
         self.stack: str | None = HISTORY
         self.drops_empty_lock = False
+        # True where the agents' folders are the point: a failure to update them is the command's.
+        self.needs_links = False
         self._removed: set[str] = set()
         self._mounts = Mounts()
         self._present = os.listdir(store.root) if store.root.exists() else []
@@ -134,7 +141,7 @@ class Plan:
 
     @property
     def config_changes(self) -> dict[str, tuple[Any, Any]]:
-        """Each wish that changes, with its value before and after."""
+        """Each entry that changes, with its value before and after."""
         before = self.config.editable() if self._config_edits else {}
         pairs = {place: (before.get(place), value) for place, value in self._config_edits.items()}
         return {place: pair for place, pair in pairs.items() if pair[0] != pair[1]}
@@ -158,7 +165,9 @@ class Plan:
         if holder := self.holder_of(name):
             raise SkillError("name-taken", f"the name '{holder}' is taken", hint)
 
-    def arrive(self, name: str, files: Tree, before: Tree | None = None) -> None:
+    def arrive(
+        self, name: str, files: Tree, before: Tree | None = None, *, is_own: bool = False
+    ) -> None:
         """Record a skill for screening, before its steps are added.
 
         If the screen refuses it, the plan is made again, and then this call raises the refusal. A
@@ -166,7 +175,55 @@ class Plan:
         """
         if name in self.refused:
             raise self.refused[name]
-        self.arrivals.append(Arrival(name, files, before))
+        self.arrivals[fold(name)] = Arrival(name, files, before, is_own)
+
+    def arrive_the_rest(self) -> None:
+        """Record every other skill that the steps bring, so that none gets past the screen."""
+        for step in self.steps:
+            if isinstance(step, Add) and self._is_unscreened(step.path):
+                self.arrive(step.path, step.tree)
+            elif isinstance(step, Move) and "/" in step.path and self._is_unscreened(step.to):
+                self.arrive(step.to, read_tree(self.store.path_of(step.path)))
+
+    def _is_unscreened(self, path: str) -> bool:
+        is_skill = "/" not in path and path not in (LOCK, CONFIG)
+        return is_skill and fold(path) not in self.arrivals and path not in self.created
+
+    def put_skill(
+        self,
+        name: str,
+        content: Tree,
+        entry: PendingEntry | None,
+        *,
+        files: Tree | None = None,
+        before: Tree | None = None,
+        is_own: bool = False,
+    ) -> None:
+        """Put a skill in place of whatever has its name. If that is refused, nothing changes.
+
+        `files` is what an agent will read, if `content` is a link. `before` is the folder that an
+        update was worked out from. The files of a skill that `is_own` keep their modes and times.
+        """
+        old = name if before is not None else self.holder_of(name)
+        if old:
+            self.check_unmounted(old)
+        self.arrive(name, content if files is None else files, before, is_own=is_own)
+        if not before or fingerprint(content) != fingerprint(before):
+            if old:
+                self.remove(old, None if before is None else fingerprint(before))
+            self.add(name, content, exact=is_own)
+        if entry is not None:
+            self.set_entry(name, entry)
+        if entry is None or is_own:
+            self.renew_identity(name)
+        self.names.append(name)
+
+    def create_skill(self, name: str, content: Tree, *, exact: bool = False) -> None:
+        """Add a skill that comes from no source, under a free name. It is not screened."""
+        self.add(name, content, exact=exact)
+        self.renew_identity(name)
+        self.created.append(name)
+        self.names.append(name)
 
     def add(self, path: str, tree: Tree, *, exact: bool = False) -> None:
         self.steps.append(Add(path, tree, exact))
@@ -187,14 +244,6 @@ class Plan:
         if mount := self._mounts.within(self.store.path_of(path)):
             message = f"{mount} is a mount, and its files are not skillctl's to replace or remove"
             raise SkillError("mounted", message, "Unmount it first.")
-
-    def replace_skill(self, name: str, files: Tree, before: Tree) -> None:
-        """Bring a skill to another version. If that is refused, the plan stays as it was."""
-        self.check_unmounted(name)
-        self.arrive(name, files, before)
-        if not before or fingerprint(files) != fingerprint(before):
-            self.remove(name, fingerprint(before))
-            self.add(name, files)
 
     def renew_identity(self, key: str) -> None:
         """Keep a skill from inheriting the trust and the data of an earlier one of its name."""
