@@ -70,14 +70,15 @@ T = TypeVar("T")
 
 
 class _Collector(report.Listener):
-    """Keeps one call's warnings for its result, and logs them too."""
+    """Keeps one call's warnings for its result, each once, and logs them too."""
 
     def __init__(self) -> None:
-        self.warnings: list[Notice] = []
+        self.warnings: dict[str, Notice] = {}
 
     def warn(self, code: Any, message: str) -> None:
-        self.warnings.append(Notice(code=code, message=message))
-        super().warn(code, message)
+        if message not in self.warnings:
+            self.warnings[message] = Notice(code=code, message=message)
+            super().warn(code, message)
 
 
 def _method(verb: Callable[Concatenate[Store, P], T]) -> Callable[Concatenate["_Commands", P], T]:
@@ -90,7 +91,8 @@ def _method(verb: Callable[Concatenate[Store, P], T]) -> Callable[Concatenate["_
                 finish_links(self._store)
             result = verb(self._store, *arguments, **options)
         if isinstance(result, Result):
-            result.warnings, result.dry_run = heard.warnings, bool(options.get("dry_run"))
+            result.warnings = list(heard.warnings.values())
+            result.dry_run = bool(options.get("dry_run"))
         return result
 
     return method

@@ -33,7 +33,8 @@ class Output(report.Listener):
         # Long-running commands must not fall silent after their first warnings.
         self.most_warnings: int | None = _MOST_WARNINGS
         self._data: dict[str, Any] | None = None
-        self._warnings: list[dict[str, str]] = []
+        # Each message has its code.
+        self._warnings: dict[str, str] = {}
         self._mid_line: TextIO | None = None
         self._shows_progress = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
         self._progress_from = time.monotonic() + _PROGRESS_AFTER
@@ -144,8 +145,11 @@ class Output(report.Listener):
             self.hint(error.hint)
 
     def warn(self, code: "WarningCode", message: str) -> None:
+        # A command may read a file or make its plan several times, and says each thing once.
         if self.most_warnings is not None:
-            self._warnings.append({"code": code, "message": message})
+            if message in self._warnings:
+                return
+            self._warnings[message] = code
         if not self._held_back():
             self._say(("warning:", "yellow"), message)
 
@@ -194,7 +198,7 @@ class Output(report.Listener):
             data = self._data | ({"dry_run": True} if self.dry_run else {})
             # SARIF allows no keys but its own.
             if self._warnings and "$schema" not in data:
-                data["warnings"] = self._warnings
+                data["warnings"] = [{"code": c, "message": m} for m, c in self._warnings.items()]
             # ASCII, so that neither a control character nor the locale can get in the way.
             print(json.dumps(data, indent=2 if self.is_terminal else None, default=fields_of))
 

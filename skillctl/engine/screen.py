@@ -41,7 +41,6 @@ class Screen:
         self._fail_on = fail_on
         # A plan is made more than once, and an audit is slow.
         self._judged: dict[str, tuple[Tree, SkillError | None]] = {}
-        self._told: set[str] = set()
 
     def refusals(self, plan: Plan) -> dict[str, SkillError]:
         policy, to_audit = policy_of(plan.store), []
@@ -87,9 +86,7 @@ class Screen:
             return None
         for each in findings:
             text = f"{name}/{each.file}:{each.line}: {each.message} [{each.severity}: {each.rule}]"
-            if text not in self._told:
-                self._told.add(text)
-                report.warn("audit-finding", text)
+            report.warn("audit-finding", text)
         for severity, file in thresholds:
             if found := _described(name, findings, severity):
                 message = f"{found}, which the policy in {report.short_path(file.path)} refuses"

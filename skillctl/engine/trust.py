@@ -10,7 +10,6 @@ from typing import Any, Literal, NamedTuple
 from skillctl.base import system, userdirs
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.delete import discard, own_place, replacing
-from skillctl.base.filetree.disk import read_regular
 from skillctl.base.filetree.hashes import contents, exact_hash
 from skillctl.base.filetree.nodes import Node
 from skillctl.base.filetree.symlinks import is_link
@@ -83,15 +82,13 @@ def record_path(folder: str) -> Path:
 
 def _record(folder: str) -> dict[str, Any] | None:
     """Read a skill's record of trust. A damaged one grants nothing."""
-    try:
-        record: dict[str, Any] = json.loads(read_regular(record_path(folder)))
-        return (
-            record
-            if {"source", "digest", "always"} < record.keys() and dict(record["files"])
-            else None
-        )
-    except (OSError, SkillError, ValueError, KeyError, TypeError, AttributeError):
-        return None
+    return versions.read_record(record_path(folder), versions.TRUST, _checked)
+
+
+def _checked(record: dict[str, Any]) -> dict[str, Any]:
+    if not ({"source", "digest", "always"} < record.keys() and record["files"].keys()):
+        raise ValueError
+    return record
 
 
 def has_lapsed(store: Store, name: str) -> bool:

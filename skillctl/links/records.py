@@ -1,10 +1,8 @@
 """Which agents' folders skillctl has written to on this machine, and the copies that it made."""
 
-import json
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from skillctl.base.filetree.delete import own_place, replacing
-from skillctl.base.filetree.disk import read_regular
 from skillctl.store import versions
 from skillctl.store.layout import STATE
 from skillctl.store.store import Store
@@ -23,18 +21,19 @@ LAST = "last"
 
 def read_records(store: Store) -> Records:
     """Read the records. Without them every copy counts as the user's, so damage loses nothing."""
-    try:
-        agents = json.loads(read_regular(store.path_of(RECORDS)))["agents"]
-        return {
-            agent: {name: list(map(str, marks)) for name, marks in copies.items()}
-            for agent, copies in agents.items()
-        }
-    except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError):
-        return {}
+    records = versions.read_record(store.path_of(RECORDS), versions.LINKS, _records) or {}
+    return {agent: dict(copies) for agent, copies in records.items()}
+
+
+def _records(document: Any) -> Records:
+    return {
+        agent: {name: list(map(str, marks)) for name, marks in copies.items()}
+        for agent, copies in document["agents"].items()
+    }
 
 
 def dump_records(records: Records) -> bytes:
-    return json.dumps({"version": versions.LINKS, "agents": records}).encode()
+    return versions.dump(versions.LINKS, agents=records)
 
 
 def write_records(store: Store, records: Records) -> None:

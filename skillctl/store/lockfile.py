@@ -149,7 +149,7 @@ def parse_lock(text: str, path: Path) -> Lock:
             f"{command('doctor --fix')} merges the entries; then run {command('sync')}.",
         )
     try:
-        return _parse(json.loads(text), path)
+        return _parse(versions.load(text, path, versions.LOCK), path)
     except (ValueError, RecursionError) as error:
         cause = f"it is not valid JSON ({error})" if type(error) is not ValueError else error
         raise SkillError(
@@ -168,7 +168,6 @@ def parse_agents(agents: Any) -> dict[str, str]:
 
 
 def _parse(document: Any, path: Path) -> Lock:
-    versions.check(document, path, versions.LOCK)
     if not isinstance(document.get("skills"), dict):
         raise ValueError("it has no object of skills")
     unknown = _without(("version", "agents", "skills"), document)

@@ -1,21 +1,15 @@
-"""This machine's records of a store: what was placed, skills' identities, and what is disabled.
+"""This machine's records of a store: what was placed, and skills' identities.
 
 What was placed is the proof that tells an untouched old version from an edit. An identity tells a
 skill from an earlier one of its name, for its trust and its scripts' working folder. It is the
 name, until the skill is renamed or the name passes to another.
 """
 
-import json
-from contextlib import suppress
-from functools import lru_cache
-from pathlib import Path
 from typing import Any, NamedTuple
 
-from skillctl.base import report
-from skillctl.base.filetree.disk import read_regular
 from skillctl.base.names import is_folder_name
 from skillctl.store import versions
-from skillctl.store.layout import ARCHIVED, DISABLED, STATE
+from skillctl.store.layout import ARCHIVED, STATE
 from skillctl.store.lockfile import Entry
 from skillctl.store.store import Store
 
@@ -38,27 +32,16 @@ class Placed(NamedTuple):
 
 
 def read_placed(store: Store) -> dict[str, Placed]:
-    """Read what was placed, by path. Losing it loses only proof, so damage is no error."""
-    path = store.path_of(PLACED)
-    try:
-        return dict(_parsed(read_regular(path), path))
-    except (FileNotFoundError, NotADirectoryError):
-        return {}
-    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
-        report.warn("ignored-file", f"ignored {path}, which is damaged")
-        return {}
+    """Read what was placed, by path."""
+    return dict(versions.read_record(store.path_of(PLACED), versions.PLACED, _placed) or {})
 
 
-@lru_cache(maxsize=1)
-def _parsed(content: bytes, path: Path) -> dict[str, Placed]:
-    document = json.loads(content)
-    versions.check(document, path, versions.PLACED)
+def _placed(document: Any) -> dict[str, Placed]:
     return {key: Placed.from_json(data) for key, data in document["skills"].items()}
 
 
 def dump_placed(placed: dict[str, Placed]) -> bytes:
-    skills = {key: record.to_json() for key, record in placed.items()}
-    return json.dumps({"version": versions.PLACED, "skills": skills}).encode()
+    return versions.dump(versions.PLACED, skills={k: each.to_json() for k, each in placed.items()})
 
 
 def is_base_key(key: str) -> bool:
@@ -72,28 +55,12 @@ def base_key(skill_key: str) -> str:
 
 def read_identities(store: Store) -> dict[str, str]:
     """Read each skill's identity, by its path in the store."""
-    path = store.path_of(IDENTITIES)
-    with suppress(OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError):
-        document = versions.read_document(path, versions.IDENTITIES)
-        return {key: each for key, each in document["skills"].items() if is_folder_name(each)}
-    return {}
+    return dict(versions.read_record(store.path_of(IDENTITIES), versions.IDENTITIES, _ids) or {})
 
 
-def dump_identities(identities: dict[str, str]) -> bytes:
-    return json.dumps({"version": versions.IDENTITIES, "skills": identities}).encode()
+def _ids(document: Any) -> dict[str, str]:
+    return {key: each for key, each in document["skills"].items() if is_folder_name(each)}
 
 
 def identity_of(store: Store, name: str) -> str:
     return read_identities(store).get(name, name)
-
-
-def read_disabled(store: Store) -> frozenset[str]:
-    path = store.root / DISABLED
-    with suppress(OSError, ValueError, KeyError, TypeError, RecursionError):
-        document = versions.read_document(path, versions.DISABLED)
-        return frozenset(map(str, document["skills"]))
-    return frozenset()
-
-
-def dump_disabled(names: set[str]) -> bytes:
-    return json.dumps({"version": versions.DISABLED, "skills": sorted(names)}).encode()

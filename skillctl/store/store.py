@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from contextlib import AbstractContextManager, suppress
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from skillctl.base import hints, userdirs
 from skillctl.base.errors import SkillError
@@ -13,6 +14,7 @@ from skillctl.base.filetree.nodes import parents
 from skillctl.base.filetree.symlinks import is_link
 from skillctl.base.names import fold, is_folder_name, is_inner_path
 from skillctl.base.userdirs import current_folder
+from skillctl.store import versions
 from skillctl.store.layout import (
     AGENT,
     ARCHIVED,
@@ -57,11 +59,8 @@ class Store:
         return os.path.lexists(self.root / LINKING)
 
     def disabled(self) -> frozenset[str]:
-        if not os.path.exists(f"{self.root}/{DISABLED}"):
-            return frozenset()
-        from skillctl.store.records import read_disabled
-
-        return read_disabled(self)
+        """The skills that this person has disabled. A team does not share that."""
+        return versions.read_record(self.root / DISABLED, versions.DISABLED, _names) or frozenset()
 
     def beside(self, root: StrPath) -> "Store":
         """Open another folder of skills under the same whitelist."""
@@ -212,3 +211,7 @@ def _default_root() -> StrPath:
 
 def _current_project() -> Path:
     return git_root(current_folder()) or current_folder()
+
+
+def _names(document: Any) -> frozenset[str]:
+    return frozenset(map(str, document["skills"]))

@@ -1,9 +1,12 @@
-"""The version of each stored format. Each moves only when its own format does."""
+"""Versioned JSON, and the version of each stored format, which moves on its own."""
 
 import json
+from collections.abc import Callable
+from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
+from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import read_regular
 
@@ -18,17 +21,35 @@ TRUST = 1
 IDENTITIES = 1
 PACKAGES = 1
 DISABLED = 1
+# What reading JSON of the wrong shape raises.
+DAMAGE = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
+T = TypeVar("T")
 
 
-def read_document(path: Path, newest: int) -> Any:
-    """Read a JSON file that has a version, and check that."""
-    document = json.loads(read_regular(path))
-    check(document, path, newest)
-    return document
+def read_record(path: Path, newest: int, parse: Callable[[Any], T]) -> T | None:
+    """Read one of skillctl's own JSON files, or give None if it is absent or damaged.
+
+    Losing such a record loses none of the user's work. The result is shared, so do not change it.
+    """
+    try:
+        record: T = _parsed(read_regular(path), path, newest, parse)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except (PermissionError, *DAMAGE):
+        report.warn("ignored-file", f"ignored {path}, which is damaged or cannot be read")
+        return None
+    return record
 
 
-def check(document: Any, path: Path, newest: int) -> None:
-    """Check a document's version: ValueError if it has none, and SkillError if it is too new."""
+@lru_cache(maxsize=8)
+def _parsed(content: bytes, path: Path, newest: int, parse: Callable[[Any], Any]) -> Any:
+    """Parse a record once, though a command reads it several times."""
+    return parse(load(content, path, newest))
+
+
+def load(content: bytes | str, path: Path, newest: int) -> Any:
+    """Parse versioned JSON: ValueError if it has no version, and SkillError if that is too new."""
+    document = json.loads(content)
     version = document.get("version") if isinstance(document, dict) else None
     if not isinstance(version, int) or version < 1:
         raise ValueError("its version is missing, or not a whole number")
@@ -38,3 +59,8 @@ def check(document: Any, path: Path, newest: int) -> None:
             f"{path} has version {version}, from a newer skillctl",
             "Upgrade skillctl.",
         )
+    return document
+
+
+def dump(version: int, **fields: Any) -> bytes:
+    return json.dumps({"version": version, **fields}).encode()

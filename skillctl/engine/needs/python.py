@@ -1,12 +1,12 @@
 """The Python packages of a skill's scripts, and the command that would add the missing ones."""
 
-import json
 import os
 import sys
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from skillctl.base import report, userdirs
 from skillctl.base.errors import SkillError
@@ -56,14 +56,7 @@ class SkillPackages:
     @cached_property
     def added(self) -> list[str]:
         """What the user has added on this machine."""
-        try:
-            record = versions.read_document(self._record, versions.PACKAGES)
-            return asked_for(list(record["added"]))
-        except FileNotFoundError:
-            return []
-        except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
-            report.warn("ignored-file", f"{self._record} is damaged, and was ignored")
-            return []
+        return versions.read_record(self._record, versions.PACKAGES, _added) or []
 
     @property
     def was_installed(self) -> bool:
@@ -77,9 +70,8 @@ class SkillPackages:
 
     def remember(self) -> None:
         self._record.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        record = {"version": versions.PACKAGES, "skill": self.name, "added": self.added}
         with replacing(self._record, own_place) as file:
-            file.write(json.dumps(record, indent=2).encode())
+            file.write(versions.dump(versions.PACKAGES, skill=self.name, added=self.added))
 
     @property
     def requirements(self) -> list[str]:
@@ -115,6 +107,10 @@ class SkillPackages:
         """List the modules and distributions that its environment has, if it has one."""
         environment = self.environment()
         return venv.names_in(environment) if environment else set()
+
+
+def _added(record: Any) -> list[str]:
+    return asked_for(list(record["added"]))
 
 
 def provided_to(store: Store, name: str) -> set[str]:

@@ -268,9 +268,9 @@ class _Resolver:
 
 
 def _warn_of_manifests(opened: Opened, folder: str) -> None:
-    unreadable = read_plugins(opened.source).unreadable
-    for path in [each for each in unreadable if is_below(each, folder)]:
-        report.warn("ignored-file", f"ignored {path}, which {unreadable.pop(path)}")
+    for path, fault in read_plugins(opened.source).unreadable.items():
+        if is_below(path, folder):
+            report.warn("ignored-file", f"ignored {path}, which {fault}")
 
 
 def _no_skills(opened: Opened, gaps: list[Candidate], elsewhere: list[Listed]) -> SkillError:

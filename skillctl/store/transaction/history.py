@@ -1,6 +1,5 @@
 """The record of past changes, with all that is needed to take each back."""
 
-import json
 import os
 import re
 import time
@@ -8,6 +7,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
 from skillctl.base.errors import SkillError
+from skillctl.base.filetree.disk import read_regular
 from skillctl.base.names import is_folder_name
 from skillctl.store import versions
 from skillctl.store.layout import STATE
@@ -57,7 +57,7 @@ class ChangeRecord(NamedTuple):
 
         record = self._asdict() | {"entries": pairs(self.entries), "placed": pairs(self.placed)}
         record["wishes"] = record.pop("config")
-        return json.dumps({"version": versions.HISTORY, **record}).encode()
+        return versions.dump(versions.HISTORY, **record)
 
 
 def differences(before: dict[str, T], after: dict[str, T]) -> dict[str, tuple[T | None, T | None]]:
@@ -94,7 +94,7 @@ def expired(existing: list[str]) -> list[str]:
 def read_change(store: Store, folder: str) -> ChangeRecord:
     path = store.path_of(f"{folder}/{RECORD_NAME}")
     try:
-        record = versions.read_document(path, versions.HISTORY)
+        record = versions.load(read_regular(path), path, versions.HISTORY)
         if not all(map(is_folder_name, record["entries"])):
             raise ValueError
         return ChangeRecord(
@@ -110,14 +110,7 @@ def read_change(store: Store, folder: str) -> ChangeRecord:
             config=_pairs(record.get("wishes", {}), lambda value: value),
             config_text=_texts(record.get("config_text")),
         )
-    except (
-        FileNotFoundError,
-        ValueError,
-        LookupError,
-        TypeError,
-        AttributeError,
-        RecursionError,
-    ) as error:
+    except (FileNotFoundError, *versions.DAMAGE) as error:
         raise SkillError(
             "invalid-history",
             f"the record of a past change is damaged: {path}",

@@ -57,7 +57,7 @@ def writing(store: Store) -> Iterator[None]:
 
 def begin(store: Store, renames: list[Rename]) -> None:
     with replacing(store.path_of(_JOURNAL), own_place) as file:
-        file.write(json.dumps({"version": versions.JOURNAL, "renames": renames}).encode())
+        file.write(versions.dump(versions.JOURNAL, renames=renames))
     flush(store.path_of(CHANGE))
     # After the journal and before any swap: a reader sees one or the other change.
     next_generation(store)

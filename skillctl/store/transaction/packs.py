@@ -24,12 +24,13 @@ from skillctl.store.layout import STATE
 from skillctl.store.snapshots import Snapshot, open_snapshot
 from skillctl.store.store import Store
 from skillctl.store.transaction.history import SKIP_IT
+from skillctl.store.versions import DAMAGE
 
 PACKS = f"{STATE}/packs"
 _MANIFEST = "displaced.json"
 # What version 1 of the history has in the manifest's place.
 _TAR = "displaced.tar"
-_DAMAGE = (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError)
+_DAMAGE = (OSError, *DAMAGE)
 
 
 class _Place(NamedTuple):

@@ -8,14 +8,13 @@ from skillctl.base.filetree.hashes import digest, fingerprint
 from skillctl.base.filetree.nodes import MemoryNode, Tree
 from skillctl.base.filetree.write import flush, write_tree
 from skillctl.base.names import fold
+from skillctl.store import versions
 from skillctl.store.layout import CONFIG, DISABLED, LOCK, WORK, is_private
 from skillctl.store.lockfile import Lock
 from skillctl.store.records import (
     IDENTITIES,
     PLACED,
     Placed,
-    dump_disabled,
-    dump_identities,
     dump_placed,
 )
 from skillctl.store.transaction import history, journal
@@ -109,9 +108,11 @@ class Staging:
         if plan.placed != plan.placed_before:
             self._stage_file(PLACED, dump_placed(plan.placed))
         if plan.identities != plan.identities_before:
-            self._stage_file(IDENTITIES, dump_identities(plan.identities))
+            self._stage_file(IDENTITIES, versions.dump(versions.IDENTITIES, skills=plan.identities))
         if plan.disabled != plan.disabled_before:
-            self._stage_file(DISABLED, dump_disabled(plan.disabled))
+            self._stage_file(
+                DISABLED, versions.dump(versions.DISABLED, skills=sorted(plan.disabled))
+            )
         config = plan.config_changes
         config_text = self._stage_config() if config else None
         if plan.takes_back is not None:
