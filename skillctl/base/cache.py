@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from typing import Any
 
-from skillctl.base import filelock, userdirs
+from skillctl.base import filelock, limits, userdirs
 
 
 class CacheFile:
@@ -16,7 +16,7 @@ class CacheFile:
         """Name the one file for `about`. What another `made_by` wrote in it is ignored."""
         # hashlib is slow to import, and the label tells two files of one name apart.
         self._path = userdirs.cache_dir() / part / f"{zlib.crc32(os.fsencode(str(about))):08x}"
-        self._label = str((about, made_by, sys.version_info[:2]))
+        self._label = str((about, made_by, limits.settings(), sys.version_info[:2]))
 
     def load(self) -> Any:
         with suppress(OSError, EOFError, ValueError, TypeError):

@@ -50,3 +50,8 @@ DOWNLOAD = Limit("SKILLCTL_MAX_DOWNLOAD_MB", 250, "MB", 10**6)
 INDEX = Limit("SKILLCTL_MAX_INDEX_MB", 20, "MB", 10**6)
 LOCK = Limit("SKILLCTL_MAX_LOCK_MB", 50, "MB", 10**6)
 SILENCE = Limit("SKILLCTL_TIMEOUT", 30, "seconds")
+
+
+def settings() -> list[tuple[str, str]]:
+    """List the limits that the user has changed. Whatever is cached depends on them."""
+    return sorted(each for each in os.environ.items() if each[0].startswith("SKILLCTL_MAX_"))

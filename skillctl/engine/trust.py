@@ -14,6 +14,7 @@ from skillctl.base.filetree.hashes import contents, exact_hash
 from skillctl.base.filetree.nodes import Node
 from skillctl.base.filetree.symlinks import is_link
 from skillctl.base.ignored import never_copied
+from skillctl.base.stamps import stamp_of
 from skillctl.formats.mcpconfig import MCP_JSON
 from skillctl.store import versions
 from skillctl.store.files import stored_tree
@@ -151,10 +152,7 @@ def _upstream_files(store: Store, skill: StoredSkill, now: Evidence) -> Collecti
 
 def revision() -> object:
     """Give a value that changes whenever trust is given or revoked."""
-    try:
-        return _records().stat().st_mtime_ns
-    except OSError:
-        return None
+    return stamp_of(_records())
 
 
 def revoke(folder: str) -> None:

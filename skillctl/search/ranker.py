@@ -2,7 +2,6 @@
 
 import os
 import threading
-import time
 import weakref
 from collections.abc import Iterable
 from contextlib import suppress
@@ -13,7 +12,7 @@ from typing import NamedTuple
 
 from skillctl.base import limits, userdirs
 from skillctl.base.errors import SkillError
-from skillctl.base.stamps import Stamp, is_settled, stamp
+from skillctl.base.stamps import are_current, take_stamps
 from skillctl.formats.model import EVALS, QUERIES_JSON, Header
 from skillctl.search.index import FORMAT, Searchable
 from skillctl.search.router import Match, Router
@@ -30,24 +29,19 @@ class ExampleFiles:
     """The files as they were found. One that is added beside SKILL.md changes the skill itself."""
 
     def __init__(self, folder: str) -> None:
-        self._folder, began = folder, time.time_ns()
-        self._files = [f"{folder}/{QUERIES_JSON}"]
-        # By full path: the files, and the folders that more could appear in.
-        self.stamps: dict[str, Stamp | None] = {}
+        self._folder = folder
+        files, parents = [f"{folder}/{QUERIES_JSON}"], []
         if os.path.isdir(evals := f"{folder}/{EVALS}"):
             for parent, folders, names in islice(os.walk(evals), _MOST_FOLDERS):
                 folders.sort()
-                self.stamps[parent] = _stamp_of(parent)
+                parents.append(parent)
                 found = [name for name in names if name.lower().endswith(".json")]
                 # The two usual names come first, in case there are too many.
                 found.sort(key=lambda name: (name not in ("evals.json", QUERIES_JSON), name))
-                self._files += [os.path.join(parent, name) for name in found]
-        self._files = [path for path in self._files[:_MOST_FILES] if os.path.exists(path)]
-        self.stamps |= {path: _stamp_of(path) for path in self._files}
-        self.is_settled = all(mark and is_settled(mark, began) for mark in self.stamps.values())
-
-    def are_current(self) -> bool:
-        return self.is_settled and all(_stamp_of(p) == mark for p, mark in self.stamps.items())
+                files += [os.path.join(parent, name) for name in found]
+        self._files = [path for path in files[:_MOST_FILES] if os.path.exists(path)]
+        # Of the files, and of the folders that more could appear in.
+        self.stamps = take_stamps([*parents, *self._files])
 
     def read(self) -> dict[str, bytes]:
         """Give the files by their paths in the skill, less any that is unreadable or too large."""
@@ -115,7 +109,9 @@ class _Shelf:
             if layers.hides_any:
                 layers = self._whole
                 view = layers.view() if self._view else layers.recalled_view()
-            if view is not self._view or not all(e.are_current() for e in self._with_examples):
+            if view is not self._view or not all(
+                are_current(e.stamps) for e in self._with_examples
+            ):
                 self._take(layers, view)
             return self._documents
 
@@ -125,12 +121,14 @@ class _Shelf:
         if [*map(id, documents)] != [*map(id, self._documents)]:
             self._documents = documents
         self._view, self._items = view, items
-        self._with_examples = [item.examples for item in items.values() if item.examples.stamps]
+        self._with_examples = [
+            item.examples for item in items.values() if item.examples.stamps != {}
+        ]
 
     def _item(self, layers: Layers, skill: StoredSkill) -> _Item:
         known, stamps = self._items.get(skill.name), layers.stamps_of(skill)
         is_same = known and (known.skill is skill or (stamps and known.stamps == stamps))
-        if known and is_same and known.examples.are_current():
+        if known and is_same and are_current(known.examples.stamps):
             return known
         return _new_item(skill, stamps)
 
@@ -142,7 +140,8 @@ def searchable(layers: Layers, skill: StoredSkill) -> Searchable:
 
 def _new_item(skill: StoredSkill, stamps: object) -> _Item:
     examples = ExampleFiles(skill.folder)
-    version = ascii([stamps, *examples.stamps.values()]) if stamps and examples.is_settled else ""
+    marks = examples.stamps
+    version = ascii([stamps, *marks.values()]) if stamps and marks is not None else ""
     read_body = partial(_body_if_there, skill)
     document = Searchable(skill.name, skill.header, version, read_body, examples.read)
     return _Item(skill, stamps, examples, document)
@@ -166,10 +165,3 @@ def _body_if_there(skill: StoredSkill) -> str:
         return body_of(skill)
     except (SkillError, OSError):
         return ""
-
-
-def _stamp_of(path: str) -> Stamp | None:
-    try:
-        return stamp(os.stat(path))
-    except OSError:
-        return None

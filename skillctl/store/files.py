@@ -1,7 +1,7 @@
 """Reading a stored skill's files, and never anything outside it."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from skillctl.base import report
@@ -12,6 +12,7 @@ from skillctl.base.ignored import is_junk, never_searched
 from skillctl.base.names import did_you_mean
 from skillctl.base.system import long_path
 from skillctl.formats.header import SKILL_MD, main_file
+from skillctl.formats.model import HEADER_FILES
 from skillctl.store.scan import StoredSkill
 from skillctl.store.store import Store
 
@@ -44,18 +45,24 @@ def bundled_file(folder: StrPath, path: str) -> Node:
     return node_at(location, os.stat(location))
 
 
-def nested_skills(folder: Path) -> list[Path]:
-    """List the skills below a folder that is not a skill itself."""
+def walk_to_skills(top: Path) -> Iterator[tuple[str, list[str]]]:
+    """Walk down as far as each skill below `top`. Yields each folder with its header files."""
+    for parent, folders, files in os.walk(top):
+        headers = [name for name in files if name.lower() in HEADER_FILES]
+        is_skill = parent != str(top) and main_file(headers)
+        folders[:] = [] if is_skill else sorted(f for f in folders if not never_searched(f))
+        yield parent, headers
+
+
+def skills_at(folder: Path) -> list[Path]:
+    """List the skill in a folder or, if it sorts skills into subfolders, the skills below it."""
     if os.path.isfile(f"{folder}/{SKILL_MD}"):
-        return []
-    found = []
-    for parent, folders, files in os.walk(folder):
-        folders[:] = [] if main_file(files) else sorted(f for f in folders if not never_searched(f))
-        found += [Path(parent)] if main_file(files) else []
-    return [each for each in found if each != folder]
+        return [folder]
+    found = [Path(parent) for parent, headers in walk_to_skills(folder) if main_file(headers)]
+    return [folder] if folder in found else found
 
 
 def skills_in(store: Store) -> list[Path]:
     """List the store's folders, with the skills inside it in place of a folder that groups some."""
     tops = (store.root / name for name in store.skill_names())
-    return [folder for top in tops for folder in nested_skills(top) or [top]]
+    return [folder for top in tops for folder in skills_at(top) or [top]]

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import compress
 from operator import ne
@@ -114,13 +114,11 @@ class Scanner:
         self.readings: dict[str, Reading] = {}
         self._root = os.path.join(store.root, "")
         self._last: _LastScan | None = None
-        # A watcher puts a quicker way here.
-        self.restamp: Callable[[str, list[str]], list[Stamp] | None] = stamps_below
 
     def scan(self) -> Scan:
         """Read the headers. It gives the very same object for as long as nothing has changed."""
         last, began = self._last, time.time_ns()
-        stamps = self.restamp(self._root, last.paths) if last else None
+        stamps = stamps_below(self._root, last.paths) if last else None
         whitelist = self.store.whitelist.revision()
         if last and stamps and (stamps[0], whitelist) == (last.stamps[0], last.whitelist):
             changes = self._changes_since(last, stamps)

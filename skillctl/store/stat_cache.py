@@ -1,22 +1,19 @@
-"""Remembering what was worked out from a skill's files, for as long as their stamps stay the same.
+"""Caching what was worked out from a skill's files, for as long as their stamps stay the same.
 
-As with git's index, a file that changed within the clock's last tick is not believed. This only
-saves reading: it is never the proof for deleting, overwriting, trusting or approving anything.
+This only saves reading. It is never the proof for deleting, overwriting, trusting or approving.
 """
 
 import marshal
 import os
-import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from stat import S_ISDIR
 from typing import Any, TypeVar
 
 from skillctl.base.cache import CacheFile
 from skillctl.base.filetree.symlinks import is_link
-from skillctl.base.stamps import is_settled, stamp, stamps_below
+from skillctl.base.stamps import paths_below, stamp, stamps_below, take_stamps
 from skillctl.base.userdirs import key_for
 from skillctl.store.store import Store
 
@@ -87,21 +84,12 @@ class StatCache:
         return self._folders.get(name)
 
     def _stamp_afresh(self, name: str) -> _Folder | None:
-        """Stamp a whole folder, or give None if it has just changed or holds a link.
-
-        A folder's own stamp changes when an entry is added to it or removed.
-        """
-        now, paths, stamps = time.time_ns(), [name], []
-        with suppress(OSError):
-            for path in paths:
-                status = os.lstat(self._root + path)
-                if is_link(status) or not is_settled(stamp(status), now):
-                    return None
-                stamps.append(stamp(status))
-                if S_ISDIR(status.st_mode):
-                    paths.extend(f"{path}/{each}" for each in os.listdir(self._root + path))
-            return "\0".join(paths), hash(tuple(stamps)), marshal.dumps({})
-        return None
+        """Stamp a whole folder, or give None if it has just changed or holds a link."""
+        stamps = take_stamps(paths_below(self._root + name))
+        if stamps is None or any(map(is_link, stamps)):
+            return None
+        paths = (path.removeprefix(self._root) for path in stamps)
+        return "\0".join(paths), hash(tuple(stamps.values())), marshal.dumps({})
 
     def save(self) -> None:
         if self._has_news:

@@ -1,13 +1,13 @@
 """Which skills a command may see. `Store` applies it to every list of names that it gives out."""
 
-import os
 from collections.abc import Iterable
-from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.names import fold, is_glob
+from skillctl.base.stamps import stamp_of
+from skillctl.store.layout import CONFIG, LOCK
 
 if TYPE_CHECKING:
     from skillctl.store.selectors import Test
@@ -35,13 +35,9 @@ class Whitelist:
 
     def revision(self) -> object:
         """Give a value that changes whenever the selectors may have come to mean other skills."""
-        stamps = []
-        for path in self._store.shared_files if self._has_selectors else ():
-            with suppress(OSError):
-                stamps.append(
-                    (path, (status := os.stat(path)).st_mtime_ns, status.st_size, status.st_ino)
-                )
-        return stamps
+        if not self._has_selectors:
+            return None
+        return stamp_of(self._root / LOCK), stamp_of(self._root / CONFIG)
 
     def _test(self) -> "Test":
         if not self._has_selectors:

@@ -3,12 +3,14 @@
 import os
 import queue
 import threading
+from collections.abc import Iterator
 from typing import Any
 
 from skillctl.base import report, userdirs
 from skillctl.base.errors import SkillError, os_errors
 from skillctl.base.filetree.disk import DiskFile
-from skillctl.base.filetree.nodes import join
+from skillctl.base.ignored import never_searched
+from skillctl.base.stamps import paths_below, take_stamps
 from skillctl.engine.catalogs.index import (
     Catalog,
     CatalogEntry,
@@ -25,6 +27,7 @@ from skillctl.engine.resolve.sources import open_spec
 from skillctl.formats.examples import example_requests
 from skillctl.formats.source.spec import SourceSpec, spell_pick
 from skillctl.search.index import BODY_CHARACTERS
+from skillctl.sources.fetcher import Opened
 from skillctl.store.store import Store
 
 _AT_ONCE = 8
@@ -94,7 +97,7 @@ def _read(store: Store, catalog: Catalog, offline: bool) -> CatalogListing:
     entries += filter(None, (_plugin(catalog, each, store) for each in selection.elsewhere))
     listing = CatalogListing(catalog, entries, lambda: bodies)
     if not offline or catalog.is_here:
-        remember(listing, _places(catalog, selection.chosen))
+        remember(listing, take_stamps(_local_paths(catalog, opened)))
     return listing
 
 
@@ -130,11 +133,12 @@ def _spelled(catalog: Catalog, spec: SourceSpec, skill: str) -> tuple[str, str]:
     return spell_pick(spec, skill, catalog.typed if catalog.spec.literally else ""), spec.location
 
 
-def _places(catalog: Catalog, chosen: list[Choice]) -> set[str]:
-    """List the headers that lie on this machine, and the folders where new skills would appear."""
-    places = {catalog.spec.address} if catalog.spec.kind == "local" else set()
-    for opened, skill, _ in chosen:
-        node = skill.header and opened.source.nodes.get(join(skill.folder, skill.header.file))
+def _local_paths(catalog: Catalog, opened: list[Opened]) -> Iterator[str]:
+    """List the files on this machine that a listing was made from, and the folders around them."""
+    if catalog.spec.kind == "local":
+        yield from paths_below(catalog.spec.address, never_searched)
+        return
+    for node in (node for each in opened for node in each.source.nodes.values()):
         if isinstance(node, DiskFile):
-            places |= {node.location, os.path.dirname(os.path.dirname(node.location))}
-    return places
+            folder = os.path.dirname(node.location)
+            yield from (node.location, folder, os.path.dirname(folder))

@@ -10,13 +10,14 @@ from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
-from skillctl.base import userdirs
+from skillctl.base import limits, userdirs
 from skillctl.base.filetree.nodes import Node
 from skillctl.base.ignored import is_junk
+from skillctl.base.stamps import Stamps, are_current
 from skillctl.base.version import __version__
 from skillctl.formats.source.spec import SourceSpec
 
-_FORMAT = 1
+_FORMAT = 2
 _FRESH_SECONDS = 24 * 60 * 60
 _DAMAGE = (OSError, ValueError, TypeError, RecursionError)
 
@@ -85,7 +86,7 @@ def key_of(catalog: Catalog) -> str:
     # A local source's location depends on the store, and a remote address may hold a password.
     where = spec.address if os.path.isabs(spec.address) else spec.location
     parts = (where, spec.ref, spec.path, spec.skill, catalog.edition)
-    return userdirs.key_for(_FORMAT, __version__, *parts)
+    return userdirs.key_for(_FORMAT, __version__, limits.settings(), *parts)
 
 
 def _place(catalog: Catalog) -> Path:
@@ -93,7 +94,7 @@ def _place(catalog: Catalog) -> Path:
 
 
 def recall(catalog: Catalog) -> Recalled | None:
-    """Read a cached listing. It is fresh for a day, or until one of its local headers changes."""
+    """Read a cached listing. It is fresh for a day, or until one of its local files changes."""
     path = _place(catalog)
     with suppress(*_DAMAGE), open(path, "rb") as file:
         age = time.time() - os.fstat(file.fileno()).st_mtime
@@ -101,16 +102,17 @@ def recall(catalog: Catalog) -> Recalled | None:
         listing = CatalogListing(
             catalog, [CatalogEntry(*row) for row in rows], cache(partial(_bodies, path))
         )
-        is_unchanged = all(_stamp(place) == stamp for place, stamp in dict(stamps).items())
+        is_unchanged = stamps is not None and are_current(
+            {p: m and tuple(m) for p, m in stamps.items()}
+        )
         return Recalled(listing, is_unchanged and abs(age) < _FRESH_SECONDS)
     return None
 
 
-def remember(listing: CatalogListing, places: Iterable[str]) -> None:
-    """Cache a listing. It goes stale when one of the local `places` changes."""
+def remember(listing: CatalogListing, stamps: Stamps | None) -> None:
+    """Cache a listing. It goes stale when the `stamps` of its local files change."""
     from skillctl.base.filetree.delete import own_place, replacing
 
-    stamps = {place: _stamp(place) for place in places}
     path = _place(listing.catalog)
     with suppress(OSError):
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -124,10 +126,3 @@ def _bodies(path: Path) -> dict[str, str]:
         file.readline()
         return dict(json.loads(file.readline()))
     return {}
-
-
-def _stamp(place: str) -> int:
-    try:
-        return os.stat(place).st_mtime_ns
-    except OSError:
-        return 0

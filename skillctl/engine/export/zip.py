@@ -17,7 +17,7 @@ from skillctl.engine.git import git_output, paths_in
 from skillctl.engine.screen import warn_of_keys
 from skillctl.engine.upstream.locked import locked_tree
 from skillctl.sources.folder import folder_source
-from skillctl.store.files import nested_skills, skills_in, stored_tree
+from skillctl.store.files import skills_at, skills_in, stored_tree
 from skillctl.store.lookup import (
     Found,
     NoSuchSkill,
@@ -67,7 +67,7 @@ def _named(store: Store, names: list[str]) -> list[Found]:
     for name in names:
         try:
             tops = [each.folder for each in find_skills(store, [name])]
-            chosen += [folder for top in tops for folder in nested_skills(top) or [top]]
+            chosen += [folder for top in tops for folder in skills_at(top) or [top]]
         except NoSuchSkill:
             if not (nested := [each for each in skills_in(store) if each.name == name]):
                 raise

@@ -26,7 +26,7 @@ from skillctl.sources.fetcher import Fetcher
 from skillctl.sources.folder import folder_source
 from skillctl.sources.source import Source
 from skillctl.store.agents import known_agents
-from skillctl.store.files import nested_skills, skills_in, stored_tree
+from skillctl.store.files import skills_at, skills_in, stored_tree
 from skillctl.store.layers import Layers
 from skillctl.store.lookup import find_skills
 from skillctl.store.store import Store
@@ -161,7 +161,7 @@ def skills_agents_read(store: Store) -> list[AgentSkill]:
             # Agents keep their own skills in dot-folders.
             is_agents_own = name[0] == "." and not is_leftover(name)
             if not is_agents_own and _identity(f"{top}/{name}") not in reached:
-                for folder in _skills_at(top / name):
+                for folder in skills_at(top / name):
                     reached.setdefault(
                         _identity(folder), AgentSkill(on_disk(store, folder), is_shared)
                     )
@@ -185,10 +185,3 @@ def _agents_folders(store: Store) -> Iterator[tuple[Path, bool]]:
     for agent in agents:
         own = [agent.global_dir, agent.alone_dir, *agent.other_dirs(per_user=True)]
         yield from ((agent.per_user(folder), store.is_global) for folder in own if folder)
-
-
-def _skills_at(folder: Path) -> list[Path]:
-    """List the skill in a folder or, as some agents search deeper, the skills below it."""
-    with suppress(OSError):
-        return [folder] if main_file(os.listdir(folder)) else nested_skills(folder)
-    return []

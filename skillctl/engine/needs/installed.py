@@ -1,6 +1,5 @@
 """The needs of skills that are in the store. It needs no network."""
 
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property, partial
@@ -12,7 +11,7 @@ from skillctl.base.filetree.disk import DiskFile
 from skillctl.base.filetree.nodes import Tree
 from skillctl.base.ignored import is_unshareable
 from skillctl.base.results import Problem, skill_problem
-from skillctl.base.stamps import is_settled
+from skillctl.base.stamps import take_stamps
 from skillctl.engine.fetcher import fetcher_for
 from skillctl.engine.needs.detect import SkillNeeds, find_needs, find_needs_among
 from skillctl.engine.needs.status import NeedChecker, NeedStatus, described
@@ -155,18 +154,12 @@ def _cached_packs() -> list[str]:
 
 def _stamp_of_listing(nodes: Tree) -> str | None:
     """Stamp a source that is a folder. None for any other, or if a file has only just changed."""
-    now, marks = time.time_ns(), []
-    for path, node in nodes.items():
-        if isinstance(node, DiskFile):
-            mark = (0, node.size, node.modified, node.changed)
-            if not is_settled(mark, now):
-                return None
-            marks.append(f"{path} {mark}")
-        elif node.kind == "file":
-            return None
-        else:
-            marks.append(f"{path} {node.read()!r}")
-    return userdirs.key_for(*marks) if marks else None
+    files = [node for node in nodes.values() if node.kind == "file"]
+    on_disk = [node.location for node in files if isinstance(node, DiskFile)]
+    if len(on_disk) < len(files) or not (stamps := take_stamps(on_disk)):
+        return None
+    others = {path: node.read() for path, node in nodes.items() if node.kind != "file"}
+    return userdirs.key_for(stamps, others)
 
 
 @contextmanager

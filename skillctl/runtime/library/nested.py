@@ -1,18 +1,16 @@
 """Skills in subfolders at any depth, found and named as `install` would find and name them."""
 
 import os
-import time
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from skillctl.base.filetree.nodes import parents
 from skillctl.base.filetree.symlinks import is_link
-from skillctl.base.ignored import never_searched
 from skillctl.base.names import did_you_mean, fold, safe_name
 from skillctl.base.results import Problem
-from skillctl.base.stamps import Stamp, is_settled, stamp
-from skillctl.formats.model import HEADER_FILES
+from skillctl.base.stamps import Stamps, take_stamps
+from skillctl.formats.header import main_file
+from skillctl.store.files import walk_to_skills
 from skillctl.store.layers import Layers, View
 from skillctl.store.layout import ARCHIVED, STATE
 from skillctl.store.lookup import NoSuchSkill
@@ -23,7 +21,7 @@ from skillctl.store.store import Store
 class _Survey(NamedTuple):
     # The skills' folders, from the root.
     folders: frozenset[str]
-    stamps: dict[str, Stamp]
+    stamps: Stamps | None
 
 
 class NestedScanner(Scanner):
@@ -35,7 +33,6 @@ class NestedScanner(Scanner):
         self._known: tuple[object, Scan] | None = None
 
     def scan(self) -> Scan:
-        began = time.time_ns()
         top, survey = self._top.scan(), _survey(self.store.root)
         state, known = (top, survey, self.store.whitelist.revision()), self._known
         if known is not None and known[0] == state:
@@ -49,8 +46,7 @@ class NestedScanner(Scanner):
         }
         readings = {n: r for n, r in self._top.readings.items() if n not in groups} | readings
         scan = sort_out([*(readings[name].result for name in sorted(readings)), *problems])
-        is_lasting = all(is_settled(mark, began) for mark in survey.stamps.values())
-        self.readings, self._known = readings, (state, scan) if is_lasting else None
+        self.readings, self._known = readings, (state, scan) if survey.stamps else None
         return scan
 
     def find(self, name: str) -> StoredSkill | Problem:
@@ -90,22 +86,12 @@ class NestedLayers(Layers):
 
 
 def _survey(root: Path) -> _Survey:
-    """Walk down as far as each skill. Only what is seen here can change which skills there are."""
-    from skillctl.formats.header import main_file
-
-    folders, stamps = set(), {}
-    for parent, below, files in os.walk(root):
-        path = parent[len(str(root)) + 1 :].replace(os.sep, "/")
-        headers = [name for name in files if name.lower() in HEADER_FILES]
-        for each in (parent, *(os.path.join(parent, name) for name in headers)):
-            # One that went meanwhile has changed its parent, so the next survey differs.
-            with suppress(OSError):
-                stamps[each] = stamp(os.stat(each))
-        if path and main_file(headers):
-            folders.add(path)
-            below.clear()
-        below[:] = [n for n in below if n not in (ARCHIVED, STATE) and not never_searched(n)]
-    return _Survey(frozenset(folders), stamps)
+    """Find the skills' folders, and stamp all that can change which skills there are."""
+    walked = dict(walk_to_skills(root))
+    skills = (folder for folder, headers in walked.items() if main_file(headers))
+    inner = frozenset(Path(each).relative_to(root).as_posix() for each in skills) - {"."}
+    headers = (f"{folder}/{name}" for folder, names in walked.items() for name in names)
+    return _Survey(inner, take_stamps([*walked, *headers]))
 
 
 def _named(store: Store, folders: frozenset[str]) -> tuple[dict[str, str], list[Problem]]:

@@ -1,13 +1,11 @@
 """Judging whether a skill's code is trusted now, cheaply enough for every call of a tool."""
 
-import os
-import time
-from contextlib import suppress
+from itertools import chain
 from typing import NamedTuple
 
 from skillctl.base.errors import SkillError
 from skillctl.base.ignored import never_copied
-from skillctl.base.stamps import Stamp, is_settled, stamp
+from skillctl.base.stamps import Stamps, paths_below, take_stamps
 from skillctl.engine import trust
 from skillctl.engine.trust import Verdict
 from skillctl.store.files import bundled_file
@@ -57,22 +55,10 @@ def judge(store: Store, skill: StoredSkill, by_host: bool, before: Judgement) ->
         return Judgement(Judged(skill.folder, {}, verdict))
 
 
-def _stamps(store: Store, skill: StoredSkill) -> dict[str, Stamp] | None:
-    """Stamp the files that a verdict rests on, or give None if one has only just changed.
-
-    A second edit within the same tick of the clock would leave the same stamp.
-    """
-    began, stamps = time.time_ns(), {}
-    for each in (store.root / LOCK, store.root / GENERATION, trust.record_path(skill.folder)):
-        with suppress(OSError):
-            stamps[str(each)] = stamp(os.stat(each))
-    for parent, folders, names in os.walk(skill.folder):
-        inner = parent[len(skill.folder) + 1 :].replace(os.sep, "/")
-        folders[:] = [name for name in folders if not never_copied(f"{inner}/{name}".lstrip("/"))]
-        for name in (*folders, *names):
-            with suppress(OSError):
-                stamps[f"{parent}/{name}"] = stamp(os.lstat(f"{parent}/{name}"))
-    return stamps if all(is_settled(mark, began) for mark in stamps.values()) else None
+def _stamps(store: Store, skill: StoredSkill) -> Stamps | None:
+    """Stamp the files that a verdict rests on."""
+    records = (store.root / LOCK, store.root / GENERATION, trust.record_path(skill.folder))
+    return take_stamps(chain(map(str, records), paths_below(skill.folder, never_copied)))
 
 
 def _sources(judged: Judged, files: list[str]) -> dict[str, bytes]:

@@ -4,7 +4,7 @@ import os
 import threading
 import time
 from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError
@@ -34,9 +34,6 @@ class Watcher:
 
     @contextmanager
     def running(self, callback: Callable[[Change], object]) -> Iterator[None]:
-        # ctypes is slow to import, and only a watcher needs it.
-        from skillctl.runtime.watch.sentry import guarding
-
         self._library.view()
         self._arm()
         thread = threading.Thread(
@@ -47,10 +44,7 @@ class Watcher:
         )
         thread.start()
         try:
-            with ExitStack() as sentries:
-                for scanner in self._library.layers.scanners:
-                    sentries.enter_context(guarding(scanner))
-                yield
+            yield
         finally:
             self._stop.set()
             if thread is not threading.current_thread():
