@@ -4,6 +4,7 @@ import os
 import re
 import unicodedata
 from collections.abc import Iterable
+from fnmatch import fnmatchcase
 
 from skillctl.base import system
 from skillctl.base.errors import SkillError
@@ -71,6 +72,28 @@ def check_new_name(typed: str) -> str:
 
 def is_glob(selector: str) -> bool:
     return any(char in selector for char in "*?[")
+
+
+def is_selector(typed: str) -> bool:
+    """Whether this is more than a plain name."""
+    return typed.startswith(("set:", "from:", "!")) or is_glob(typed)
+
+
+def selects(selector: str, names: Iterable[str], path: str = "") -> bool:
+    """Whether a name, a glob or a folder means the skill that has these names and this path."""
+    wanted = fold_pick(selector)
+    is_inside = fold(path).startswith(f"{wanted}/")
+    return is_inside or any(fnmatchcase(fold(each), wanted) for each in (*names, path) if each)
+
+
+def split_exclusions(selectors: Iterable[str]) -> tuple[list[str], list[str]]:
+    """Split a list into what it selects, and what its `!SELECTOR`s exclude from that."""
+    listed = list(selectors)
+    included = [each for each in listed if not each.startswith("!")]
+    if listed and not included:
+        hint = f"Say what to take it from, as in '*' with '{listed[0]}'."
+        raise SkillError("usage", f"'{listed[0]}' only excludes, so nothing is selected", hint)
+    return included, [each[1:] for each in listed if each.startswith("!")]
 
 
 def fold_pick(selector: str) -> str:

@@ -96,7 +96,7 @@ def skill_argument(metavar: str, about: str) -> Any:
 
 _SELECTORS = (
     "Skills' names, or globs such as 'react-*'. from:SOURCE means all from that source, and "
-    "set:NAME a set in skillctl.toml."
+    "set:NAME a set in skillctl.toml. '!NAME' leaves some out."
 )
 Name = Annotated[str, skill_argument("NAME", "A skill in the store.")]
 ExactNames = Annotated[list[str], skill_argument("NAME...", "Skills, by their exact names.")]

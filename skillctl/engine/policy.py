@@ -75,7 +75,7 @@ def approval_digest(files: Tree) -> str:
 
 
 def policy_of(store: Store) -> Policy:
-    config = read_config(store)
+    config = read_config(store.root)
     files = (
         [_named_file(Path(named).expanduser().absolute())]
         if (named := os.environ.get(VARIABLE))

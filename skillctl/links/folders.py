@@ -212,8 +212,8 @@ def _is_in_step(store: Store, folder: AgentFolder, name: str, found: Occupant) -
 
 class Assignment:
     def __init__(self, store: Store, lock: Lock) -> None:
-        self._only = read_config(store).agents
-        self._selectors = Selectors(store, lock.skills)
+        self._only = read_config(store.root).agents
+        self._selectors = Selectors(store.root, lock.skills)
         self._disabled = store.disabled()
         self._absent = {name for name in lock.skills if not os.path.lexists(f"{store.root}/{name}")}
 
@@ -221,7 +221,7 @@ class Assignment:
         """Pick a folder's skills. Agents that share a folder all get what any of them gets."""
         wanted = [self._only.get(agent, ["*"]) for agent in folder.readers]
         if ["*"] not in wanted:
-            skills = set(self._selectors.pick((s for each in wanted for s in each), skills))
+            skills = {name for each in wanted for name in self._selectors.pick(each, skills)}
         return skills - self._disabled
 
     def awaited_in(self, folder: AgentFolder) -> set[str]:

@@ -6,7 +6,7 @@ from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.nodes import MemoryNode, Tree, plain_mode
 from skillctl.base.hints import command
-from skillctl.base.names import as_list
+from skillctl.base.names import as_list, split_exclusions
 from skillctl.base.results import Result
 from skillctl.engine.fetcher import fetcher_for
 from skillctl.engine.git import git_output, paths_in
@@ -174,7 +174,8 @@ def diffs_since(store: Store, fetcher: Fetcher, ref: str, selectors: list[str]) 
 
 def _chosen(store: Store, then: Revision, now: dict[str, Entry], typed: list[str]) -> list[str]:
     names = store.skill_names(now, then.lock.skills, then.committed)
-    selectors = Selectors(store, then.lock.skills | now)
+    split_exclusions(typed)
+    selectors = Selectors(store.root, then.lock.skills | now)
     for each in selectors.unmatched(typed, names):
         raise selectors.no_match(each)
     return selectors.pick(typed, names) if typed else names

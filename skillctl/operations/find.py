@@ -8,7 +8,8 @@ from skillctl.base.names import StrPaths, as_paths
 from skillctl.base.results import Failure, Record, Result, failures, internal
 from skillctl.engine.catalogs.configured import Catalogs
 from skillctl.engine.catalogs.rank import CatalogIndex, Hit
-from skillctl.formats.source.spec import comparable, spell_pick
+from skillctl.formats.source.canonical import source_key
+from skillctl.formats.source.spec import spell_pick
 from skillctl.store.store import Store
 
 _DIRECTORY = "the directory"
@@ -88,7 +89,7 @@ def _from_directory(
     for name, spec, installs in ask_directory(query, limit):
         known = index.called(name)
         same = (
-            each for each in known if comparable(each.source or "") == comparable(spec.location)
+            each for each in known if source_key(each.source or "") == source_key(spec.location)
         )
         hit = next(same, Hit(name, "", spec.location, spell_pick(spec, name), False, str))
         if hit.install not in seen and catalogs.allows(spec) and store.whitelist.allows(name):

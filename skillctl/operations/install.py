@@ -1,10 +1,11 @@
 """install: bring skills from git, the web, folders or archives into the store."""
 
+import re
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
 from skillctl.base.errors import SkillError
-from skillctl.base.names import StrPaths, as_list, as_paths
+from skillctl.base.names import StrPaths, as_list, as_paths, split_exclusions
 from skillctl.base.preload import needed_next
 from skillctl.base.results import Result, Skipped
 from skillctl.engine.fetcher import fetcher_for
@@ -65,9 +66,10 @@ def install(
     _choose: Callable[[list["Choice"]], list["Choice"]] | None = None,
 ) -> Installed:
     """Install the skills of one source or several, and those that they require, in one change."""
+    wanted, excepted = _picks(skills, except_)
     options = InstallOptions(
-        skills=as_list(skills),
-        excepted=as_list(except_),
+        skills=wanted,
+        excepted=excepted,
         everything=all,
         brings_dependencies=not no_deps,
         bundle=bundle,
@@ -106,11 +108,12 @@ def offer(
     from skillctl.engine.resolve.resolver import TargetStore, select
     from skillctl.engine.resolve.selection import Excludes, sort_set_aside
 
+    skills, excepted = _picks(skills, except_)
     with fetcher_for(store, offline=offline) as fetcher:
-        opened = open_sources(store, fetcher, _required(sources), skills := as_list(skills))
+        opened = open_sources(store, fetcher, _required(sources), skills)
         target = TargetStore(store, everything=all)
         selection = select(opened, skills, prefetch_up_to=0, target=target)
-    Excludes(as_list(except_)).apply(selection)
+    Excludes(excepted).apply(selection)
     problems, duplicates, nested = sort_set_aside(selection.set_aside)
     selection.hide_what_is_outside(store)
     return Offer(
@@ -130,3 +133,10 @@ def _required(sources: StrPaths) -> list[str]:
     if typed := as_paths(sources):
         return typed
     raise SkillError("invalid-source", "no source was given", "Give one, or use `sync`.")
+
+
+def _picks(skills: Iterable[str], except_: Iterable[str]) -> tuple[list[str], list[str]]:
+    """Give what to take and what to leave out. `--skill '!b'` means `--except b`."""
+    typed = [part for each in as_list(skills) for part in re.split(",(?=!)", each)]
+    wanted, excluded = split_exclusions(typed)
+    return wanted, [*excluded, *as_list(except_)]

@@ -43,9 +43,13 @@ def link(
     mode, ids = "copy" if copy else "link", checked_agents(store, as_list(agents))
     selectors = [one.strip() for each in as_list(only) for one in each.split(",") if one.strip()]
 
+    if selectors and all(each.startswith("!") for each in selectors):
+        selectors.insert(0, "*")
+
     def fill(plan: Plan) -> Lock:
         plan.needs_links = True
-        find_skills(store, [each for each in selectors if each != "*"], or_locked=True)
+        if store.skill_names(plan.lock.skills) or "*" not in selectors:
+            find_skills(store, selectors, or_locked=True)
         for agent in ids:
             # Narrowing an agent's skills is no reason to turn its copies into links.
             is_kept = selectors and not copy and agent in plan.lock.agents

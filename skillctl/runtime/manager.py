@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING, Any, ParamSpec, Self
 from skillctl.base import report
 from skillctl.base.errors import SkillError, os_errors
 from skillctl.base.filetree.disk import StrPath
-from skillctl.base.names import as_list, as_paths
+from skillctl.base.names import as_list, as_paths, is_selector
 from skillctl.engine.prompt import chosen_skills, skills_block
 from skillctl.formats.encoding import as_text
 from skillctl.runtime.events import Event
@@ -36,7 +36,6 @@ from skillctl.store.files import body_of, bundled_file
 from skillctl.store.layers import Layers
 from skillctl.store.selectors import Selectors
 from skillctl.store.store import Store
-from skillctl.store.whitelist import is_selector
 
 if TYPE_CHECKING:
     from skillctl.runtime.tools.meta import SkillMeta
@@ -123,7 +122,7 @@ class SkillsManager:
         """Find the best skills for a task, among those with all `tags` and not in `exclude`."""
         ranker, view = self._library.ranker, self._library.view()
         if any(map(is_selector, unwanted := as_list(exclude))):
-            unwanted = Selectors(self._library.layers.store).pick(
+            unwanted = Selectors(self._library.layers.store.root).pick(
                 unwanted, (s.name for s in view.skills)
             )
         return ranker.rank(view, query, top_k, as_list(tags), unwanted, semantic)

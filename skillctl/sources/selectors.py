@@ -2,11 +2,10 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from fnmatch import fnmatchcase
 
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.nodes import is_below
-from skillctl.base.names import did_you_mean, fold, fold_pick, is_glob, safe_name
+from skillctl.base.names import did_you_mean, fold, fold_pick, is_glob, safe_name, selects
 from skillctl.sources import skill_folders
 from skillctl.sources.discovery import Candidate, describe, rank, side_files
 from skillctl.sources.marketplace.manifests import Plugin, read_plugins
@@ -52,19 +51,16 @@ def pick_by_folder(
 def matching(candidates: list[Candidate], selector: str) -> list[Candidate]:
     """List what a selector means. A glob gives broken skills too, where a name raises for one."""
     offered = [each for each in candidates if each.status == "offered"]
-    wanted = fold_pick(selector)
     if is_glob(selector):
         return [
             each
             for each in candidates
             if each.status in ("offered", "broken", "clash", "absent")
-            and any(
-                fnmatchcase(fold(it), wanted) for it in (each.name, each.folder_name, each.path)
-            )
+            and selects(selector, (each.name, each.folder_name), each.path)
         ]
     if found := named(candidates, selector):
         return [_asked_for(found)]
-    return [each for each in offered if fold(each.path).startswith(f"{wanted}/")]
+    return [each for each in offered if selects(selector, (), each.path)]
 
 
 def named(candidates: list[Candidate], selector: str) -> Candidate | None:

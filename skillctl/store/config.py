@@ -15,7 +15,6 @@ from skillctl.base.report import short_path
 from skillctl.formats.encoding import decode
 from skillctl.formats.model import SEVERITIES, Severity
 from skillctl.store.layout import CONFIG
-from skillctl.store.store import Store
 
 T = TypeVar("T")
 _TABLES = ("follow", "sets", "agents", "catalogs", "policy", "approved")
@@ -78,9 +77,9 @@ class Config(NamedTuple):
         )
 
 
-def read_config(store: Store) -> Config:
+def read_config(root: Path) -> Config:
     try:
-        return parse_config(store.root / CONFIG)
+        return parse_config(root / CONFIG)
     except (FileNotFoundError, NotADirectoryError):
         return Config()
 
@@ -172,7 +171,11 @@ class _Reader:
         ):
             example = value if isinstance(value, str) and value else "a"
             raise self._wrong(table, key, "is not a list of texts", f'Write it like ["{example}"].')
-        return [each.strip() for each in value]
+        texts = [each.strip() for each in value]
+        if table != "policy" and texts and all(each.startswith("!") for each in texts):
+            hint = f'Say what to exclude it from, as in ["*", "{texts[0]}"].'
+            raise self._wrong(table, key, "only excludes", hint)
+        return texts
 
     def _one_text(self, table: str, key: str, value: Any) -> str:
         if not isinstance(value, str) or not value.strip():

@@ -9,10 +9,16 @@ from typing import TYPE_CHECKING, NamedTuple
 from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.symlinks import is_link
-from skillctl.base.names import check_new_name, did_you_mean, fold, is_folder_name
+from skillctl.base.names import (
+    check_new_name,
+    did_you_mean,
+    fold,
+    is_folder_name,
+    is_selector,
+    split_exclusions,
+)
 from skillctl.store.layout import ARCHIVED, DEFAULT_NAME, LOCK
 from skillctl.store.store import Store
-from skillctl.store.whitelist import is_selector
 
 if TYPE_CHECKING:
     from skillctl.store.lockfile import Entry, Lock
@@ -76,12 +82,26 @@ def _is_spelled_so(store: Store, name: str) -> bool:
 
 def find_skills(store: Store, typed: Iterable[str], *, or_locked: bool = False) -> list[Found]:
     """Find the skills that some selectors mean. One that matches nothing is an error."""
-    return list(dict.fromkeys(f for each in typed for f in _selected(store, each, or_locked)))
+    listed = list(typed)
+    exclusions = [e for e in listed if e.startswith("!") and not os.path.lexists(store.root / e)]
+    included = [each for each in listed if each not in exclusions]
+    found = list(dict.fromkeys(f for each in included for f in _selected(store, each, or_locked)))
+    if not exclusions:
+        return found
+    from skillctl.store.selectors import Selectors
+
+    split_exclusions(listed)
+    selectors = Selectors(store.root)
+    known = store.skill_names(_read_lock(store.root / LOCK).skills)
+    if typos := selectors.unmatched(exclusions, known):
+        raise selectors.no_match(typos[0][1:])
+    kept = set(selectors.pick(["*", *exclusions], (each.name for each in found)))
+    return [each for each in found if each.name in kept]
 
 
 def find_one(store: Store, typed: str) -> Found:
     """Find the skill that a selector means, for a command that takes one."""
-    first, *others = _selected(store, typed, or_locked=False)
+    first, *others = find_skills(store, [typed])
     if others:
         names = report.some([each.name for each in (first, *others)])
         raise SkillError("ambiguous-name", f"'{typed}' matches {names}", "Name one of them.")
@@ -92,7 +112,7 @@ def _selected(store: Store, typed: str, or_locked: bool) -> list[Found]:
     if is_selector(typed):
         from skillctl.store.selectors import Selectors
 
-        if not (selectors := Selectors(store)).is_a_name(typed):
+        if not (selectors := Selectors(store.root)).is_a_name(typed):
             known = store.skill_names(_read_lock(store.root / LOCK).skills if or_locked else ())
             if names := selectors.pick([typed], known):
                 return [Found(name, name, store.root / name) for name in names]

@@ -1,61 +1,74 @@
-"""Naming installed skills by a name, a glob, `set:NAME` or `from:SOURCE`."""
+"""Naming installed skills by a name, a glob, `set:NAME`, `from:SOURCE` or `!SELECTOR`."""
 
 import os
 from collections.abc import Callable, Iterable
-from fnmatch import fnmatchcase
 from functools import cache, cached_property
+from pathlib import Path
+from typing import NamedTuple
 
 from skillctl.base.errors import SkillError
 from skillctl.base.hints import command
-from skillctl.base.names import did_you_mean, fold
+from skillctl.base.names import did_you_mean, fold, is_glob, is_selector, selects
 from skillctl.formats.source import canonical
 from skillctl.store.config import Config, read_config
 from skillctl.store.layout import CONFIG, LOCK
 from skillctl.store.lockfile import Entry, read_lock
-from skillctl.store.store import Store
-from skillctl.store.whitelist import is_selector
 
 # It takes a skill's name, and the source of one that is not installed yet.
 Test = Callable[[str, str | None], bool]
 
 
-class Selectors:
-    """Reads the lock and skillctl.toml once, and only if a selector needs them."""
+class _List(NamedTuple):
+    """A list of selectors, sorted by kind."""
 
-    def __init__(self, store: Store, entries: dict[str, Entry] | None = None) -> None:
-        self._store, self._given = store, entries
+    names: set[str]
+    globs: list[str]
+    sources: list[str]
+    sets: list[str]
+    excluded: "_List | None"
+
+
+class Selectors:
+    """Reads a store's lock and skillctl.toml once, and only if a selector needs them."""
+
+    def __init__(self, root: Path, entries: dict[str, Entry] | None = None) -> None:
+        self._root, self._given = root, entries
+        self._is_from = cache(self._compare_source)
+        self._set = cache(lambda name: self._parse(self._config.sets.get(name, ())))
 
     @cached_property
     def _entries(self) -> dict[str, Entry]:
-        return read_lock(self._store.root / LOCK).skills if self._given is None else self._given
+        return read_lock(self._root / LOCK).skills if self._given is None else self._given
 
     @cached_property
     def _config(self) -> Config:
-        return read_config(self._store)
+        return read_config(self._root)
 
     def pick(self, selectors: Iterable[str], names: Iterable[str]) -> list[str]:
         test = self.test_of(selectors)
         return [name for name in names if test(name, None)]
 
     def unmatched(self, selectors: Iterable[str], names: Iterable[str]) -> list[str]:
+        """List the selectors that mean no skill. An excluded glob may wait for skills to come."""
         known = list(names)
         folded = set(map(fold, known))
-        return [
-            each
-            for each in selectors
-            if fold(each) not in folded and not (is_selector(each) and self.pick([each], known))
-        ]
 
-    def test_of(self, selectors: Iterable[str], _within: tuple[str, ...] = ()) -> Test:
-        listed = list(selectors)
-        names = set(map(fold, listed))
-        patterns = [each for each in listed if is_selector(each) and not self.is_a_name(each)]
-        tests = [self._test(each, _within) for each in patterns]
-        return lambda name, source: fold(name) in names or any(t(name, source) for t in tests)
+        def is_matched(selector: str) -> bool:
+            plain = selector.removeprefix("!")
+            if fold(selector) in folded or fold(plain) in folded:
+                return True
+            is_waiting = plain != selector and is_glob(plain)
+            return is_waiting or (is_selector(plain) and bool(self.pick([plain], known)))
+
+        return [each for each in selectors if not is_matched(each)]
+
+    def test_of(self, selectors: Iterable[str]) -> Test:
+        parsed = self._parse(selectors)
+        return lambda name, source: self._holds(parsed, name, source, set(), {})
 
     def is_a_name(self, typed: str) -> bool:
         """Whether a skill has this name. An existing name always means itself."""
-        return "/" not in typed and os.path.lexists(os.path.join(self._store.root, typed))
+        return "/" not in typed and os.path.lexists(os.path.join(self._root, typed))
 
     def no_match(self, selector: str) -> SkillError:
         message, hint = f"no skill matches '{selector}'", f"{command('list')} shows the skills."
@@ -68,27 +81,49 @@ class Selectors:
             hint = did_you_mean(rest, sources, f"{command('status')} shows each skill's source.")
         return SkillError("not-found", message, hint)
 
-    def _test(self, selector: str, within: tuple[str, ...]) -> Test:
-        kind, _, rest = selector.partition(":")
-        if kind == "set":
-            # Sets may hold sets. One that comes round to itself adds nothing more.
-            members = () if rest in within else self._config.sets.get(rest, ())
-            return self.test_of(members, (*within, rest))
-        if kind != "from":
-            return lambda name, _: fnmatchcase(fold(name), fold(selector))
-        is_from = cache(lambda source: self._is_from(source, rest))
+    def _parse(self, selectors: Iterable[str]) -> _List:
+        parsed, excluded = _List(set(), [], [], [], None), []
+        for each in selectors:
+            kind, _, rest = each.partition(":")
+            parsed.names.add(fold(each))
+            if not is_selector(each) or self.is_a_name(each):
+                continue
+            if each.startswith("!"):
+                excluded.append(each[1:])
+            elif kind == "set":
+                parsed.sets.append(rest)
+            elif kind == "from":
+                parsed.sources.append(rest)
+            else:
+                parsed.globs.append(each)
+        return parsed._replace(excluded=self._parse(excluded)) if excluded else parsed
 
-        def test(name: str, source: str | None) -> bool:
-            entry = self._entries.get(name)
-            return is_from(source or entry.source) if entry else bool(source) and is_from(source)
+    def _holds(
+        self, listed: _List, name: str, source: str | None, seen: set[str], barred: dict[int, bool]
+    ) -> bool:
+        """Whether a list selects a skill. Sets may name each other, so each is visited once.
 
-        return test
+        `seen` has the sets that were visited, and `barred` the answer of each list of exclusions.
+        """
+        if listed.excluded and id(listed) not in barred:
+            barred[id(listed)] = False
+            barred[id(listed)] = self._holds(listed.excluded, name, source, set(), barred)
+        if barred.get(id(listed)):
+            return False
+        if fold(name) in listed.names or any(selects(each, [name]) for each in listed.globs):
+            return True
+        if listed.sources and source is None and name in self._entries:
+            source = self._entries[name].source
+        if source and any(self._is_from(source, each) for each in listed.sources):
+            return True
+        unseen = [each for each in listed.sets if each not in seen]
+        seen.update(unseen)
+        return any(self._holds(self._set(each), name, source, seen, barred) for each in unseen)
 
-    def _is_from(self, source: str, typed: str) -> bool:
+    def _compare_source(self, source: str, typed: str) -> bool:
         if canonical.is_local(source) and typed != canonical.LOCAL:
             # A folder may be typed as the lock has it, or from where the user stands.
-            place = os.path.realpath(self._store.root.parent / source)
+            place = os.path.realpath(self._root.parent / source)
             return typed == source or place == os.path.realpath(os.path.expanduser(typed))
-        return not (canonical.is_local(typed) and typed != canonical.LOCAL) and canonical.matches(
-            source, typed
-        )
+        is_path = canonical.is_local(typed) and typed != canonical.LOCAL
+        return not is_path and canonical.matches(source, typed)

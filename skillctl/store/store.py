@@ -33,8 +33,7 @@ class Store:
     def __init__(self, root: StrPath, whitelist: Iterable[str] | None = None) -> None:
         self.root = Path(os.path.abspath(os.path.expanduser(root)))
         self.state = self.root / STATE
-        self.shared_files = (self.root / LOCK, self.root / CONFIG)
-        self.whitelist = Whitelist(self, whitelist)
+        self.whitelist = Whitelist(self.root, whitelist)
 
     @classmethod
     def locate(

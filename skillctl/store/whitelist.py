@@ -1,33 +1,31 @@
 """Which skills a command may see. `Store` applies it to every list of names that it gives out."""
 
 from collections.abc import Iterable
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError
-from skillctl.base.names import fold, is_glob
+from skillctl.base.names import fold, is_selector, split_exclusions
 from skillctl.base.stamps import stamp_of
 from skillctl.store.layout import CONFIG, LOCK
 
 if TYPE_CHECKING:
     from skillctl.store.selectors import Test
-    from skillctl.store.store import Store
-
-
-def is_selector(typed: str) -> bool:
-    """Whether this is more than a plain name."""
-    return typed.startswith(("set:", "from:")) or is_glob(typed)
 
 
 class Whitelist:
-    def __init__(self, store: "Store", typed: Iterable[str] | None) -> None:
+    def __init__(self, root: Path, typed: Iterable[str] | None) -> None:
         if isinstance(typed, str):
             typed = typed.split(",")
         given = {"*"} if typed is None else {each.strip() for each in typed} - {""}
         # Sorted, so that caches can be keyed on it.
-        self.patterns = () if "/*/" in given else ("*",) if "*" in given else tuple(sorted(given))
+        self.patterns = () if "/*/" in given else tuple(sorted(given))
+        included, excluded = split_exclusions(self.patterns)
+        if "*" in included and not excluded:
+            self.patterns = ("*",)
         self.hides_any = self.patterns != ("*",)
-        self._store = store
+        self._root = root
         self._names = frozenset(map(fold, self.patterns))
         self._has_selectors = self.hides_any and any(map(is_selector, self.patterns))
         self._resolved: tuple[object, Test] | None = None
@@ -46,7 +44,7 @@ class Whitelist:
 
         revision, resolved = self.revision(), self._resolved
         if resolved is None or resolved[0] != revision:
-            resolved = self._resolved = (revision, Selectors(self._store).test_of(self.patterns))
+            resolved = self._resolved = (revision, Selectors(self._root).test_of(self.patterns))
         return resolved[1]
 
     def allows(self, name: str, source: str | None = None) -> bool:
@@ -72,7 +70,7 @@ class Whitelist:
         from skillctl.store.selectors import Selectors
 
         untold = (each for each in self.patterns if each not in self._told)
-        if unmatched := Selectors(self._store).unmatched(untold, names):
+        if unmatched := Selectors(self._root).unmatched(untold, names):
             self._told.update(unmatched)
             report.warn("no-match", f"no skill matches {report.some(unmatched)} in the whitelist")
 

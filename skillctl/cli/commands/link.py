@@ -24,7 +24,7 @@ def link(
         typer.Option(
             "--only",
             metavar="NAMES",
-            help="Only these, named as for `update`; '*' is all again.",
+            help="Only these, named as for `update`; '!big-*' is all but those, and '*' all again.",
         ),
     ] = None,
     copy: Copy = False,

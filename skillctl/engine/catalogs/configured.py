@@ -118,7 +118,7 @@ def _configured(store: Store) -> dict[str, str]:
     """Join the project's catalogs with the user's. A folder is read from beside its store."""
     found: dict[str, str] = {}
     for each in (store, Store(Path.home() / DEFAULT_NAME)):
-        for name, source in read_config(each).catalogs.items():
+        for name, source in read_config(each.root).catalogs.items():
             beside = os.path.join(each.root.parent, source)
             is_folder = source.startswith(".") or os.path.exists(beside)
             found.setdefault(name, beside if is_folder else source)

@@ -10,7 +10,8 @@ from skillctl.base import userdirs
 from skillctl.base.errors import SkillError
 from skillctl.engine.catalogs.index import CatalogEntry, CatalogListing, identity_of, key_of
 from skillctl.formats.model import Header
-from skillctl.formats.source.spec import comparable, spell_pick
+from skillctl.formats.source.canonical import source_key
+from skillctl.formats.source.spec import spell_pick
 from skillctl.formats.source.syntax import from_lock
 from skillctl.search.index import FORMAT, Searchable, namesake
 from skillctl.search.ranker import searchable
@@ -68,12 +69,12 @@ class CatalogIndex:
 
     def _add_offered(self, offered: list[_Offered]) -> None:
         locked = {
-            (comparable(entry.source), entry.path): name
+            (source_key(entry.source), entry.path): name
             for name, entry in self._lock.items()
             if name in self._installed
         }
         for each in offered if locked else ():
-            if name := locked.get((comparable(each.source), each.listed.path)):
+            if name := locked.get((source_key(each.source), each.listed.path)):
                 self._twins.setdefault(name, each)
         seen = {(each.listed.name, each.listed.identity) for each in self._twins.values()}
         namesakes = Counter[str]()

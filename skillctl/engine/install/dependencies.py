@@ -22,7 +22,7 @@ from skillctl.engine.needs.status import NeedChecker, NeedStatus
 from skillctl.engine.resolve.selection import Choice
 from skillctl.engine.resolve.siblings import Siblings, SkillLocation
 from skillctl.formats.needs.reader import merged
-from skillctl.formats.source.spec import same_source
+from skillctl.formats.source.canonical import same_source
 from skillctl.sources.discovery import Candidate
 from skillctl.sources.source import Source
 from skillctl.store import lookup

@@ -11,6 +11,7 @@ from skillctl.base.filetree.nodes import Tree
 from skillctl.base.hints import command, quoted
 from skillctl.base.names import fold
 from skillctl.engine.upstream.locked import spec_of
+from skillctl.formats.source.canonical import same_source
 from skillctl.formats.source.spec import spell_source
 from skillctl.store.lockfile import Entry
 from skillctl.store.state import is_empty_folder
@@ -171,8 +172,7 @@ def _is_vacant(plan: Plan, name: str) -> bool:
 def _same_origin(prepared: PreparedSkill, locked: Entry | None) -> bool:
     if locked is None or prepared.entry is None:
         return False
-    sources = {each.source.rstrip("/").removesuffix(".git") for each in (locked, prepared.entry)}
-    return len(sources) == 1 and locked.path == prepared.entry.path
+    return same_source(locked.source, prepared.entry.source) and locked.path == prepared.entry.path
 
 
 def is_installed(

@@ -9,7 +9,7 @@ from skillctl.engine.git import git_ignored_in
 from skillctl.engine.install.place import PreparedSkill
 from skillctl.engine.resolve.selection import Selection
 from skillctl.engine.upstream.locked import spec_of
-from skillctl.formats.source.spec import same_source
+from skillctl.formats.source.canonical import same_source
 from skillctl.sources.borrowed import borrowed
 from skillctl.sources.discovery import Candidate
 from skillctl.sources.fetcher import Opened

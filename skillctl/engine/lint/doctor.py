@@ -86,7 +86,7 @@ class Doctor:
         try:
             read_lock(path)
             path = self._store.root / CONFIG
-            read_config(self._store)
+            read_config(self._store.root)
         except SkillError as error:
             problem = error_problem(error, path)
             if error.code == "lock-conflict":
@@ -249,8 +249,8 @@ def _old_folder(store: Store, lock: Lock) -> Iterator[Problem]:
 
 
 def _unmatched_selectors(store: Store, lock: Lock) -> Iterator[Problem]:
-    config, names = read_config(store), {*store.every_folder(), *lock.skills}
-    selectors, path = Selectors(store, lock.skills), store.root / CONFIG
+    config, names = read_config(store.root), {*store.every_folder(), *lock.skills}
+    selectors, path = Selectors(store.root, lock.skills), store.root / CONFIG
     for table, entries in (("sets", config.sets), ("agents", config.agents)):
         for key, listed in entries.items():
             if unmatched := selectors.unmatched(listed, names):

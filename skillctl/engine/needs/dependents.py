@@ -17,7 +17,7 @@ from skillctl.formats.needs import paths
 from skillctl.formats.needs.mentions import names_in
 from skillctl.formats.needs.model import NameSet
 from skillctl.formats.needs.reader import APM_YML
-from skillctl.formats.source.spec import same_source
+from skillctl.formats.source.canonical import same_source
 from skillctl.store.consistency import reading
 from skillctl.store.files import stored_tree
 from skillctl.store.layout import LOCK

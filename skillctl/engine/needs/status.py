@@ -17,7 +17,8 @@ from skillctl.engine.needs.detect import SkillNeeds
 from skillctl.engine.resolve.siblings import SkillLocation, location_of
 from skillctl.formats.needs.model import Need, NeedKind
 from skillctl.formats.needs.python import installed_name
-from skillctl.formats.source.spec import python_name, same_source
+from skillctl.formats.source.canonical import same_source
+from skillctl.formats.source.spec import python_name
 from skillctl.store import lookup
 from skillctl.store.lockfile import Entry
 from skillctl.store.store import Store

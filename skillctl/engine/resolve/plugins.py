@@ -8,7 +8,8 @@ from skillctl.base.errors import SkillError
 from skillctl.base.filetree.nodes import is_below, join
 from skillctl.base.results import Record
 from skillctl.base.userdirs import current_folder
-from skillctl.formats.source.spec import SourceSpec, same_source
+from skillctl.formats.source.canonical import same_source
+from skillctl.formats.source.spec import SourceSpec
 from skillctl.sources.fetcher import Fetcher, Opened
 from skillctl.sources.marketplace import pointers
 from skillctl.sources.marketplace.manifests import Plugin, Pointer, plugin_at, read_plugins

@@ -11,7 +11,8 @@ from skillctl.base.names import is_glob
 from skillctl.engine.resolve import plugins
 from skillctl.engine.resolve.plugins import Listed
 from skillctl.engine.resolve.selection import Choice, PluginPick, Selection
-from skillctl.formats.source.spec import SourceSpec, same_source
+from skillctl.formats.source.canonical import same_source
+from skillctl.formats.source.spec import SourceSpec
 from skillctl.links.agents import checked_agents
 from skillctl.sources.discovery import Candidate, Preferences, discover, identity
 from skillctl.sources.fetcher import Fetcher, Opened

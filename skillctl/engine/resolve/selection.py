@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError
-from skillctl.base.names import did_you_mean, fold, fold_pick
+from skillctl.base.names import did_you_mean, selects
 from skillctl.base.results import Skipped
 from skillctl.engine.resolve.plugins import Listed
 from skillctl.engine.resolve.siblings import Siblings
@@ -115,10 +114,5 @@ def _all_skills(selection: Selection) -> Iterator[Candidate]:
 
 
 def _matches(selector: str, candidate: Candidate) -> bool:
-    wanted = fold_pick(selector)
-    spellings = (candidate.name, candidate.folder_name, candidate.path)
-    return (
-        any(fnmatchcase(fold(each), wanted) for each in spellings)
-        or fold(candidate.path).startswith(f"{wanted}/")
-        or candidate.plugin == selector
-    )
+    names = (candidate.name, candidate.folder_name)
+    return selects(selector, names, candidate.path) or candidate.plugin == selector

@@ -13,7 +13,8 @@ from skillctl.base.userdirs import current_folder
 from skillctl.formats.header import SKILL_MD
 from skillctl.formats.needs.model import NameSet, Need
 from skillctl.formats.needs.reader import LARGEST_MANIFEST
-from skillctl.formats.source.spec import SourceSpec, same_source
+from skillctl.formats.source.canonical import same_source
+from skillctl.formats.source.spec import SourceSpec
 from skillctl.formats.source.syntax import parse
 from skillctl.sources import skill_folders
 from skillctl.sources.discovery import Candidate, describe, discover, rank

@@ -2,13 +2,13 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from skillctl.base.filetree.nodes import is_below
-from skillctl.base.names import fold, fold_pick
-from skillctl.formats.source.canonical import is_local
-from skillctl.formats.source.spec import SourceSpec, check_ref, same_source
+from skillctl.base.names import fold, selects, split_exclusions
+from skillctl.engine.resolve.plugins import PREFIX
+from skillctl.formats.source.canonical import is_local, same_source
+from skillctl.formats.source.spec import SourceSpec, check_ref
 from skillctl.formats.source.syntax import parse, parse_remote
 from skillctl.store.config import Follow, follow_keys
 from skillctl.store.lockfile import Entry
@@ -25,13 +25,15 @@ class Followed(NamedTuple):
         is_inside = is_below(entry.folder, self.spec.path)
         if not (is_inside and same_source(entry.source, self.spec.location)):
             return False
-        parts = fold(entry.path).split("/")
-        folders = ("/".join(parts[:end]) for end in range(1, len(parts) + 1))
-        spellings = {fold(name), *parts, *folders}
+        # The lock does not record a skill's plugin, which is usually one of these folders.
+        folders = fold(entry.path).split("/")
 
         def any_of(selectors: Sequence[str]) -> bool:
-            wanted = (fold_pick(each) for each in selectors)
-            return any(fnmatchcase(it, each) for each in wanted for it in spellings)
+            return any(
+                selects(each, (name, folders[-1]), entry.path)
+                or fold(each.removeprefix(PREFIX)) in folders
+                for each in selectors
+            )
 
         return any_of(self.table.skills) and not any_of(self.table.excepted)
 
@@ -42,7 +44,8 @@ def followed_in(store: Store, config: Iterable[Follow]) -> list[Followed]:
         # A folder is spelled as in the lock, from the store's parent.
         is_folder = is_local(table.source) and "://" not in table.source
         spec = _folder(table, store) if is_folder else parse_remote(table.source)
-        table = table._replace(skills=[spec.skill]) if spec.skill else table
+        wanted, excluded = split_exclusions([spec.skill] if spec.skill else table.skills)
+        table = table._replace(skills=wanted, excepted=[*excluded, *table.excepted])
         followed.append(
             Followed(table, spec._replace(ref=check_ref(table.ref or "") or spec.ref, skill=None))
         )

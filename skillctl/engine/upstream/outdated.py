@@ -19,7 +19,7 @@ from skillctl.engine.upstream.follow import Followed, followed_in
 from skillctl.engine.upstream.latest import Upstream, UpstreamChecker
 from skillctl.engine.upstream.locked import spec_of
 from skillctl.engine.upstream.merge_base import with_likely_base
-from skillctl.formats.source.spec import same_source
+from skillctl.formats.source.canonical import same_source
 from skillctl.sources import skill_folders
 from skillctl.sources.discovery import Candidate, discover
 from skillctl.sources.fetcher import Fetcher, Opened
@@ -54,7 +54,7 @@ class UpstreamReport:
         """With `source`, the skills are looked for there instead of in their own sources."""
         self._store, self._fetcher, self._to = store, fetcher, to
         self.entries = read_lock(store.root / LOCK).skills
-        self._all = followed_in(store, read_config(store).follow)
+        self._all = followed_in(store, read_config(store.root).follow)
         # Naming some skills of a library asks for no others; naming the library does.
         self.followed = [each for each in self._all if not typed or self._is_named(each, typed)]
         self.followed = [] if source else self.followed
@@ -67,7 +67,7 @@ class UpstreamReport:
 
     def _is_named(self, followed: Followed, typed: list[str]) -> bool:
         wide = [each for each in typed if each == "*" or each.startswith("from:")]
-        return Selectors(self._store).test_of(wide)("", followed.spec.location)
+        return Selectors(self._store.root).test_of(wide)("", followed.spec.location)
 
     def is_followed(self, installed: SkillState) -> bool:
         entry = installed.entry

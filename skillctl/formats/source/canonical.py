@@ -1,11 +1,13 @@
 """One spelling for each source, so that a rule about it holds however it is written."""
 
+import os
 import posixpath
 import re
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from urllib.parse import unquote
 
-from skillctl.formats.source.spec import python_name
+from skillctl.formats.source.spec import is_download, python_name
 
 LOCAL = "local"
 # Hosts that serve a forge's repositories, each with what comes before the owner in its paths.
@@ -63,6 +65,19 @@ def _on_host(host: str, path: str) -> str:
     forge, before = _FORGES[host]
     parts = path.removeprefix(before).split("/")
     return f"{forge}:{'/'.join(parts[:2] if forge == 'github' else parts)}"
+
+
+def same_source(one: str, other: str) -> bool:
+    return one == other or source_key(one) == source_key(other)
+
+
+@lru_cache(maxsize=256)
+def source_key(location: str) -> str:
+    """Give the value that all spellings of one source share, however it is reached."""
+    if is_local(location):
+        return os.path.normcase(location.rstrip("/").removesuffix(".git"))
+    # A rule on a repository covers its downloads too, but each is a source of its own.
+    return location.lower() if is_download(location) or "?" in location else canonical(location)
 
 
 def matches(source: str, pattern: str) -> bool:

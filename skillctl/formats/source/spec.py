@@ -40,15 +40,6 @@ def digest_ref(sha256: str) -> str | None:
     return f"sha256-{sha256}" if sha256 else None
 
 
-def same_source(one: str, other: str) -> bool:
-    """Whether two locations differ at most in case, or in how they end."""
-    return comparable(one) == comparable(other)
-
-
-def comparable(location: str) -> str:
-    return location.lower().rstrip("/").removesuffix(".git")
-
-
 def is_download(path: str) -> bool:
     return path.lower().endswith((".zip", ".skill", ".tar", ".tgz", ".tar.gz", ".md", ".json"))
 

@@ -121,7 +121,7 @@ class Plan:
     @cached_property
     def config(self) -> Config:
         """skillctl.toml as it is before this plan."""
-        return read_config(self.store)
+        return read_config(self.store.root)
 
     @cached_property
     def config_text(self) -> bytes:
