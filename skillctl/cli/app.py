@@ -8,8 +8,9 @@ from importlib import import_module
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperCommand, TyperGroup
+from typer.core import TyperCommand, TyperGroup, TyperOption
 
+from skillctl.base import report
 from skillctl.base.hints import acting_on, plain_command
 from skillctl.base.names import did_you_mean
 from skillctl.base.version import __version__
@@ -36,7 +37,7 @@ def _shared_options(
     ] = None,
     per_user: Annotated[bool, typer.Option("--global", "-g", help="Use ~/.skills.")] = False,
     whitelist: Annotated[
-        str | None,
+        list[str] | None,
         typer.Option(
             "--whitelist", metavar="A,B", help="See only these skills, and hide the rest."
         ),
@@ -45,7 +46,8 @@ def _shared_options(
     verbose: Annotated[bool, typer.Option("--verbose", "-v", help="Log each step.")] = False,
 ) -> Session:
     session: Session = context.obj
-    session.folder, session.per_user, session.whitelist = folder, per_user, whitelist
+    session.folder, session.per_user = folder, per_user
+    session.whitelist = ",".join(whitelist) if whitelist else None
     session.out.as_json = as_json
     session.out.verbose |= verbose
     return session
@@ -56,6 +58,15 @@ SHARED = inspect.signature(_shared_options).parameters
 
 class _Command(TyperCommand):
     """A command whose help shows each argument as its metavar spells it, on any Typer."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        # The parser keeps only the last value of an option that takes one.
+        given = [] if ctx.resilient_parsing else self.make_parser(ctx).parse_args(list(args))[2]
+        for each in given:
+            takes_one = isinstance(each, TyperOption) and not (each.multiple or each.is_flag)
+            if takes_one and given.count(each) > 1:
+                report.warn("unused-flag", f"{each.opts[0]} is given twice; the last one counts")
+        return super().parse_args(ctx, args)
 
     def collect_usage_pieces(self, ctx: Any) -> list[str]:
         arguments = [each for each in self.params if each.param_type_name == "argument"]

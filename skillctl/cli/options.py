@@ -71,7 +71,8 @@ def complete_skill(context: typer.Context, incomplete: str) -> list[str]:
     names: list[str] = []
     with suppress(SkillError, OSError):
         per_user = bool(given.get("per_user"))
-        store = Store.locate(given.get("folder"), given.get("whitelist"), per_user=per_user)
+        whitelist = ",".join(given.get("whitelist") or ()) or None
+        store = Store.locate(given.get("folder"), whitelist, per_user=per_user)
         if given.get("archived") or context.command.name == "unarchive":
             names = [found.folder.name for found in archives(store)]
         else:

@@ -23,6 +23,7 @@ from skillctl.store.config import read_config
 from skillctl.store.files import stored_tree
 from skillctl.store.layout import DEFAULT_NAME, STATE
 from skillctl.store.lockfile import Lock
+from skillctl.store.scan import lost_target
 from skillctl.store.selectors import Selectors
 from skillctl.store.store import Store
 
@@ -216,6 +217,8 @@ class Assignment:
         self._selectors = Selectors(store.root, lock.skills)
         self._disabled = store.disabled()
         self._absent = {name for name in lock.skills if not os.path.lexists(f"{store.root}/{name}")}
+        unlocked = (name for name in store.every_folder() if name not in lock.skills)
+        self._absent |= {name for name in unlocked if lost_target(f"{store.root}/{name}")}
 
     def skills_of(self, folder: AgentFolder, skills: set[str]) -> set[str]:
         """Pick a folder's skills. Agents that share a folder all get what any of them gets."""
@@ -225,7 +228,7 @@ class Assignment:
         return skills - self._disabled
 
     def awaited_in(self, folder: AgentFolder) -> set[str]:
-        """List the locked skills that `sync` has yet to restore. Their committed links stay."""
+        """List the skills that have yet to be restored or linked again. Their links stay."""
         return self.skills_of(folder, self._absent) if folder.mode else set()
 
     def disagreements(self, folder: AgentFolder) -> Iterator[str]:

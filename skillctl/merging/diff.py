@@ -11,6 +11,9 @@ from skillctl.merging.text import hunks
 from skillctl.merging.trees import same_content, texts_of
 
 Kind = Literal["added", "deleted", "modified"]
+_ESCAPES = {byte: f"\\{byte:03o}" for byte in (*range(32), *range(127, 256))} | {
+    ord(char): f"\\{letter}" for char, letter in zip('\t\n\r"\\', 'tnr"\\', strict=True)
+}
 
 
 class FileDiff(Record):
@@ -42,17 +45,26 @@ def _git_mode(node: Node | None) -> str:
 
 
 def _patch(path: str, old: Node | None, new: Node | None) -> Iterator[str]:
-    yield f"diff --git a/{path} b/{path}\n"
+    before, after = _quoted(f"a/{path}"), _quoted(f"b/{path}")
+    yield f"diff --git {before} {after}\n"
     if old is None or new is None:
         yield f"{'deleted' if old else 'new'} file mode {_git_mode(old or new)}\n"
     elif _git_mode(old) != _git_mode(new):
         yield f"old mode {_git_mode(old)}\nnew mode {_git_mode(new)}\n"
     if same_content(old, new):
         return
-    labels = f"a/{path}" if old else "/dev/null", f"b/{path}" if new else "/dev/null"
+    labels = before if old else "/dev/null", after if new else "/dev/null"
     versions = texts_of(old, new)
     if versions is None:
         yield f"Binary files {labels[0]} and {labels[1]} differ\n"
     elif any(versions):
         yield f"--- {labels[0]}\n+++ {labels[1]}\n"
         yield hunks(*versions).decode(errors="backslashreplace")
+
+
+def _quoted(path: str) -> str:
+    """Quote a path as git does, so that no name can end its line or drive a terminal."""
+    if path.isprintable() and not {'"', "\\"} & set(path):
+        return path
+    escaped = (_ESCAPES.get(byte) or chr(byte) for byte in os.fsencode(path))
+    return f'"{"".join(escaped)}"'

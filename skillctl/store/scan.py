@@ -11,9 +11,10 @@ from typing import NamedTuple
 from skillctl.base import report
 from skillctl.base.cache import CacheFile
 from skillctl.base.errors import SkillError, from_os_error
-from skillctl.base.filetree.disk import is_within, node_at
+from skillctl.base.filetree.disk import StrPath, is_within, node_at
 from skillctl.base.filetree.nodes import Tree
 from skillctl.base.filetree.symlinks import is_link, read_link
+from skillctl.base.hints import command
 from skillctl.base.results import Problem
 from skillctl.base.stamps import Stamp, is_settled, stamp, stamps_below
 from skillctl.base.version import __version__
@@ -87,11 +88,9 @@ def read_skill(folder: str, name: str) -> Reading:
         result = _unreadable(folder, error.message, error.hint)
     except OSError as error:
         stamps = []
-        if is_link(folder) and not os.path.isdir(folder):
-            message = f"it links to {read_link(folder)}, which is not a folder"
-            result = _unreadable(folder, message, "Restore that folder, or remove the link.")
-        else:
-            result = _unreadable(folder, from_os_error(error).message, from_os_error(error).hint)
+        is_dangling = is_link(folder) and not os.path.isdir(folder)
+        cause = dangling_link(folder) if is_dangling else from_os_error(error)
+        result = _unreadable(folder, cause.message, cause.hint)
     return Reading(result, stamps if all(is_settled(mark, now) for _, mark in stamps) else [])
 
 
@@ -212,3 +211,22 @@ def _remember(scanner: Scanner, recalled: dict[str, Reading]) -> None:
     _file(scanner).save(
         [(n, h[:-1], list(map(tuple, h.leniencies)), stamps) for n, (h, stamps) in keepable.items()]
     )
+
+
+def lost_target(link: StrPath) -> str | None:
+    """Find an editable skill's folder, if its link dangles only because the store was moved."""
+    if not is_link(link) or os.path.exists(link):
+        return None
+    # From where the store seems to be, and not from where it is.
+    target = os.path.normpath(os.path.join(os.path.dirname(link), read_link(link)))
+    return target if os.path.isdir(target) else None
+
+
+def dangling_link(link: StrPath) -> SkillError:
+    """Say that a skill is a link to nothing, and how to repair it."""
+    message, name = f"it links to {read_link(link)}, which is not a folder", os.path.basename(link)
+    hint = "Restore that folder, or remove the link."
+    if target := lost_target(link):
+        install = command("install -e", target, as_=name, force=True)
+        hint = f"The store has moved; {install} links it again."
+    return SkillError("invalid-skill", message, hint)

@@ -11,6 +11,7 @@ from skillctl.base.filetree.nodes import Node, Tree
 from skillctl.base.ignored import is_junk
 from skillctl.store.lockfile import Entry
 from skillctl.store.records import Placed
+from skillctl.store.scan import dangling_link
 from skillctl.store.store import Store
 
 if TYPE_CHECKING:
@@ -44,6 +45,9 @@ def state_of(store: Store, name: str, entry: Entry | None, placed: Placed | None
     path = os.path.join(store.root, name)
     if not os.path.lexists(path):
         return SkillState(name, "missing", entry, placed, {})
+    if entry is None and not os.path.exists(path):
+        cause = dangling_link(path)
+        report.warn("missing", f"{name}: {cause.message}. {cause.hint}")
     try:
         return _compare(
             SkillState(name, "local", entry, placed, read_tree(path) if entry or placed else {})

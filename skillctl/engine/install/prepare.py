@@ -72,8 +72,9 @@ def _link_target(store: Store, spec: SourceSpec, candidate: Candidate) -> str:
         raise SkillError(
             "invalid-source", f"{spec.location} is inside the store already", "Edit it where it is."
         )
-    # Inside the project a relative link survives a move or a clone.
-    if is_within(target, store.root.parent) and links_can_be_relative():
+    # Inside a project, a relative link survives a move or a clone. The per-user store is moved
+    # alone, as into a repository of dotfiles.
+    if not store.is_global and is_within(target, store.root.parent) and links_can_be_relative():
         return os.path.relpath(target, os.path.realpath(store.root))
     return target
 

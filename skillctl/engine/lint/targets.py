@@ -12,6 +12,7 @@ from skillctl.base.errors import SkillError
 from skillctl.base.filetree.delete import is_leftover
 from skillctl.base.filetree.disk import StrPath, read_tree
 from skillctl.base.filetree.nodes import Tree, join
+from skillctl.base.filetree.symlinks import is_link
 from skillctl.base.ignored import never_checked, never_searched
 from skillctl.base.names import is_folder_name
 from skillctl.engine.git import git_ignored_in
@@ -29,6 +30,7 @@ from skillctl.store.agents import known_agents
 from skillctl.store.files import skills_at, skills_in, stored_tree
 from skillctl.store.layers import Layers
 from skillctl.store.lookup import find_skills
+from skillctl.store.scan import dangling_link
 from skillctl.store.store import Store
 
 _NOTHING_TO_CHECK = ("duplicate", "nested", "absent")
@@ -128,10 +130,8 @@ def on_disk(store: Store, folder: Path) -> Target:
         store.whitelist.require(folder.name)
 
     def load() -> Tree:
-        if not folder.is_dir():
-            raise SkillError(
-                "invalid-skill", "it is a dangling link", "Restore its target, or remove it."
-            )
+        if is_link(folder) and not folder.is_dir():
+            raise dangling_link(folder)
         tree = stored_tree(store, folder, never_checked)
         return _load(folder_source(folder, tree), "")
 
