@@ -1,12 +1,15 @@
 """Rules about the source that import-linter cannot hold."""
 
 import ast
+import re
 from collections import Counter
 from typing import get_args
 
 from support import ROOT
 
 from skillctl.base.codes import ErrorCode, WarningCode
+from skillctl.cli.app import load_command
+from skillctl.cli.command_table import COMMANDS
 
 SOURCES = {
     path.relative_to(ROOT / "skillctl").as_posix(): ast.parse(path.read_text(encoding="utf-8"))
@@ -69,3 +72,48 @@ def test_only_one_module_asks_about_links_or_makes_them():
     found = {path for path, node in nodes(ast.Attribute) if node.attr in calls}
     # The sandbox exists only on Linux.
     assert found == {"base/filetree/symlinks.py", "runtime/scripts/sandbox.py"}
+
+
+def test_only_one_module_spells_a_command():
+    """Help is exempt: it is fixed text, and acts on no store."""
+    spelled = re.compile(rf"`skillctl |^skillctl ({'|'.join(COMMANDS)})\b|^skillctl $")
+    help_texts = {id(each.value) for _, each in nodes(ast.Expr)} | {
+        id(inner)
+        for _, each in nodes(ast.keyword)
+        if each.arg == "help"
+        for inner in ast.walk(each)
+    }
+    found = {
+        path
+        for path, node in nodes(ast.Constant)
+        if isinstance(node.value, str) and id(node) not in help_texts and spelled.search(node.value)
+    }
+    # The application has the examples of its overview, and prints the version.
+    assert found == {"base/hints.py", "cli/app.py"}
+
+
+def test_the_commands_and_flags_of_hints_exist():
+    calls = [
+        (path, call)
+        for path, call in nodes(ast.Call, without=["store/store.py"])
+        if getattr(call.func, "id", getattr(call.func, "attr", "")) == "command"
+        and path != "cli/app.py"
+    ]
+    assert len(calls) > 50
+    for path, call in calls:
+        assert not isinstance(call.args[0], ast.JoinedStr), f"{path}: pass values as arguments"
+        if isinstance(call.args[0], ast.Constant):
+            verb, *words = call.args[0].value.split()
+            used = [word for word in words if word.startswith("-")]
+            used += [each.arg.rstrip("_").replace("_", "-") for each in call.keywords if each.arg]
+            known = {flag.lstrip("-") for each in load_command(verb).params for flag in each.opts}
+            assert {flag.lstrip("-") for flag in used} <= known, path
+
+
+def test_only_the_cli_changes_the_current_folder():
+    assert {path for path, node in nodes(ast.Attribute) if node.attr == "chdir"} == {"cli/main.py"}
+
+
+def test_no_folder_has_over_25_modules():
+    sizes = Counter(path.rpartition("/")[0] for path in SOURCES if "__init__" not in path)
+    assert {folder for folder, size in sizes.items() if size > 25} == {"operations", "cli/commands"}

@@ -267,3 +267,19 @@ def test_search_ranks_every_source_that_it_is_given(hub):
 def test_find_is_a_method(hub):
     result = SkillsManagementManager().find("spreadsheets", sources="anthropics/skills")
     assert [each.install for each in result.results] == ["github:anthropics/skills@xlsx"]
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ({"deep/er/b/SKILL.md": "---\nname: b\n---\n"}, "deep/er/b/SKILL.md"),
+        ({"deep/er/b/notes.txt": "No skill yet."}, "deep/er/b/SKILL.md"),
+        ({"deep/er/notes.txt": "No folder yet."}, "deep/er/b/SKILL.md"),
+    ],
+)
+def test_a_local_catalog_sees_a_skill_that_it_had_not_offered(before, after):
+    library = write("lib", skills("a") | before)
+    time.sleep(0.05)
+    assert names("find", "zebras", "--in", library, key="results") == []
+    write(library, {after: skill_md("b", "Counts zebras.")})
+    assert names("find", "zebras", "--in", library, key="results") == ["b"]

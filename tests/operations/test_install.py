@@ -1,5 +1,7 @@
 import os
+import shlex
 import shutil
+from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
 
@@ -12,6 +14,7 @@ from support import (
     lock,
     make_zip,
     names,
+    needs_links,
     on_terminal,
     posix_only,
     refusal,
@@ -21,6 +24,11 @@ from support import (
     spawn,
     write,
 )
+
+from skillctl import SkillError, SkillsManagementManager
+from skillctl.base.filetree.nodes import MemoryNode
+from skillctl.engine.transaction import change
+from skillctl.store.store import Store
 
 
 def test_a_folder_installs_in_every_layout_byte_for_byte():
@@ -217,3 +225,55 @@ def test_everything_but_git_sources_works_without_git(tmp_path):
     failed = spawn("install", "github:a/b", env=env)
     assert failed.returncode == 1
     assert b"git is not installed" in failed.stderr
+
+
+@pytest.mark.parametrize(
+    "again", ["Acme/Kit", "https://github.com/acme/kit.git", "git@github.com:acme/kit.git"]
+)
+def test_another_spelling_of_a_source_is_the_same_source(github, again):
+    for slug in {"acme/kit", "Acme/Kit", "acme/kit.git"}:
+        with suppress(FileExistsError):
+            github(slug, skills("a"))
+    cli("install", "acme/kit")
+    assert names("install", again, key="unchanged") == ["a"]
+    assert lock()["skills"]["a"]["source"] == "github:acme/kit"
+
+
+def test_a_new_verb_cannot_bring_a_skill_past_the_policy():
+    write(STORE, {"skillctl.toml": '[policy]\nallow = ["github:acme/*"]\n'})
+    tree = {"SKILL.md": MemoryNode(skill_md("a").encode())}
+    with pytest.raises(SkillError, match="does not allow local"):
+        change(Store(STORE), "conjure", lambda plan: plan.add("a", tree), dry_run=False)
+    assert names() == []
+
+
+@needs_links
+def test_an_editable_skill_outlives_a_move_of_the_per_user_store(home):
+    cli("install", "-e", write(home / "code/x", {"SKILL.md": skill_md("x")}), "-g", "-a", "codex")
+    (home / "dotfiles").mkdir()
+    (home / ".skills").rename(home / "dotfiles/skills")
+    (home / ".skills").symlink_to("dotfiles/skills")
+    cli("sync", "-g")
+    assert (home / ".agents/skills/x/SKILL.md").exists()
+
+
+@needs_links
+def test_a_link_that_a_move_of_the_store_broke_is_reported_with_its_repair():
+    cli("install", "-e", write("code/x", {"SKILL.md": skill_md("x")}), "-a", "codex")
+    Path("dotfiles").mkdir()
+    STORE.rename("dotfiles/skills")
+    STORE.symlink_to("dotfiles/skills")
+    for command in ("status", "sync"):
+        (warning,) = data(command)["warnings"]
+    assert Path(".agents/skills/x").is_symlink()
+    cli(*shlex.split(warning["message"].split("`")[1])[1:])
+    assert Path(".agents/skills/x/SKILL.md").exists()
+
+
+@posix_only
+def test_a_verb_goes_on_when_it_removes_the_current_folder(monkeypatch):
+    cli("install", write("a", {"SKILL.md": skill_md("a")}), "-a", "codex")
+    manager = SkillsManagementManager()
+    monkeypatch.chdir(STORE / "a")
+    assert [each.code for each in manager.remove("a").warnings] == ["folder-replaced"]
+    assert manager.undo().undone.names == ["a"]

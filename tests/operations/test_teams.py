@@ -1,16 +1,12 @@
 """One library and many teams, on real git: following, lock-only checkouts, merges and reviews."""
 
-import io
 import os
 import shutil
 import subprocess
-import sys
-import tarfile
 from pathlib import Path
 
 import pytest
 from support import (
-    ROOT,
     STORE,
     cli,
     codes,
@@ -128,27 +124,9 @@ def test_the_story_of_a_library_and_two_repositories(github, tmp_path, monkeypat
         commit()
         expected = sorted(lock()["skills"])
         clone(monkeypatch, f"{repository.name}-of-a-teammate")
-        sync_with_the_first_release(tmp_path)
-        assert states() == dict.fromkeys(expected, "clean")
-
-
-def sync_with_the_first_release(tmp_path):
-    """Where this checkout lacks that commit, the lock's version is all that can be held."""
-    assert lock()["version"] == 1
-    packed = subprocess.run(
-        ["git", "-C", ROOT, "archive", "a9f82d3", "skillctl"], capture_output=True
-    )
-    if packed.returncode:
+        assert lock()["version"] == 1
         cli("sync")
-        return
-    with tarfile.open(fileobj=io.BytesIO(packed.stdout)) as archive:
-        archive.extractall(tmp_path / "release", filter="data")
-    environment = os.environ | {"PYTHONPATH": str(tmp_path / "release")}
-    program = "import skillctl.othertools, skillctl.__main__"
-    done = subprocess.run(
-        [sys.executable, "-c", program, "sync"], env=environment, capture_output=True
-    )
-    assert done.returncode == 0, done.stderr
+        assert states() == dict.fromkeys(expected, "clean")
 
 
 def test_what_was_removed_renamed_or_archived_does_not_come_back(github):

@@ -385,3 +385,14 @@ def test_an_agents_copy_is_never_taken_for_the_source():
 def test_the_same_files_under_another_ref_say_that_the_ref_changed(repo):
     cli("install", "acme/kit@b#v1.0")
     assert "follows main instead of v1.0" in cli("install", "acme/kit@b#main").err
+
+
+@posix_only
+@pytest.mark.parametrize("name", ["x\n::error::boom", "tab\there", 'a"b', "e\x1b[2J", "é\r"])
+def test_a_diff_quotes_a_files_name_as_git_does(name):
+    cli("install", write("a", {"SKILL.md": skill_md("a")}))
+    git(write(STORE, {}), "init", "-q")
+    write(STORE, {f"a/{name}": "Text.\n"})
+    git(STORE, "add", "-N", f"a/{name}")
+    ours, theirs = cli("diff").out.splitlines(), git(STORE, "diff").splitlines()
+    assert ours == [line for line in theirs if not line.startswith("index ")]

@@ -17,7 +17,6 @@ import pytest
 from support import (
     STORE,
     cli,
-    data,
     git,
     git_over_http,
     lock,
@@ -214,6 +213,7 @@ DAMAGE = {
     "junk packed-refs": lambda folder: write(folder, {"packed-refs": JUNK}),
     "no refs": lambda folder: shutil.rmtree(folder / "refs"),
 }
+STILL_READABLE = ("junk HEAD", "junk config", "no shallow")
 
 
 @pytest.mark.parametrize("command", ["install", "sync", "update"])
@@ -237,11 +237,11 @@ def test_offline_a_damaged_mirror_works_or_asks_for_the_network(repo, damage):
     cli("install", "acme/kit@a")
     DAMAGE[damage](mirror())
     shutil.rmtree(STORE)
-    result = data("install", "acme/kit@a", "--offline", status=None)
-    if "error" in result:
-        assert result["error"]["code"] == "offline"
-    else:
+    if damage in STILL_READABLE:
+        cli("install", "acme/kit@a", "--offline")
         assert snapshot(STORE / "a") == snapshot(repo.path / "skills/a")
+    else:
+        assert refusal("install", "acme/kit@a", "--offline")["code"] == "offline"
 
 
 def test_a_sound_mirror_outlives_a_failure(repo):

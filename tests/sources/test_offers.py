@@ -127,8 +127,11 @@ def test_borrowed_skills_install_with_a_warning(github, file, under):
     assert "installed lent from far/away. " in warning
 
 
-@pytest.mark.parametrize("header", [skill_md("pdf"), "---\ndescription: Reads PDFs.\n---\n"])
-def test_another_tools_manifest_is_no_role(github, header):
+@pytest.mark.parametrize(
+    ("header", "rule"),
+    [(skill_md("pdf"), "name-mismatch"), ("---\ndescription: Reads PDFs.\n---\n", "name-missing")],
+)
+def test_another_tools_manifest_is_no_role(github, header, rule):
     files = {"pdf/skill.json": '{"name": "pdf", "version": "1"}', "pdf/skill/SKILL.md": header}
     role = '{"description": "Reviews.", "role_prompt": "Review."}'
     github("o/r", files | {"role/skill.json": role} | skills("aid", under="role"))
@@ -136,7 +139,8 @@ def test_another_tools_manifest_is_no_role(github, header):
     assert paths(result["installed"]) == ["role/aid", "pdf/skill", "role"]
     assert (names(), result["skipped"]) == (["aid", "pdf", "role"], [])
     assert names("install", "o/r@pdf", key="unchanged") == ["pdf"]
-    assert "role" not in cli("validate", write("lib", files) / "pdf", status=None).out
+    findings = data("validate", write("lib", files) / "pdf", status=3)["findings"]
+    assert [(each["skill"], each["rule"]) for each in findings] == [("skill", rule)]
 
 
 def test_a_submodule_among_skills_is_named_with_its_address_and_commit(github):

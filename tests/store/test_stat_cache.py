@@ -133,3 +133,14 @@ def test_many_arriving_skills_are_screened_alike_by_workers_and_by_one_process(g
     with ThreadPoolExecutor() as beside_a_thread:
         assert beside_a_thread.submit(cli, *command).result().json == forked
     assert spawn(*command, "--fail-on", "high").returncode == 3
+
+
+@pytest.mark.parametrize("command", ["check", "list"])
+def test_a_changed_limit_changes_the_answer_both_ways(monkeypatch, command):
+    header = skill_md("big").replace("\n---", f"\nmetadata:\n  filler: {'x' * 200_000}\n---")
+    write(STORE, {"big/SKILL.md": header})
+    time.sleep(0.05)
+    for limit in ("128", "500", "128"):
+        monkeypatch.setenv("SKILLCTL_MAX_FRONTMATTER_KB", limit)
+        for _ in range(2):
+            assert ("over the limit" in cli(command, "--json", status=None).out) == (limit == "128")

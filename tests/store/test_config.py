@@ -1,5 +1,6 @@
 """skillctl.toml, selectors, each agent's own skills, and the personal switches."""
 
+import json
 import os
 from pathlib import Path
 
@@ -244,3 +245,42 @@ def test_a_forced_undo_archives_the_hand_edit_that_is_in_its_way(config, command
     (archive,) = data("undo", "--force")["archived"]
     assert (STORE / ".archived" / archive["id"] / file).read_text() == edited
     assert "by-hand" not in (STORE / file).read_text()
+
+
+def test_an_exclusion_keeps_working_as_skills_are_added(config):
+    cli("link", "codex", "--only", "!x,!big-*")
+    assert 'codex = ["*", "!x", "!big-*"]' in config.read_text()
+    for name in ("big-one", "small"):
+        cli("new", name)
+    linked = set(os.listdir(".agents/skills"))
+    assert linked == set(names()) - {"x", "big-one"}
+    assert "no-match" not in cli("doctor", "--json").out
+
+
+def test_an_exclusion_narrows_only_its_own_list(config):
+    config.write_text('[sets]\nmost = ["from:acme/two", "!x"]\n')
+    assert names("status", "set:most") == ["y"]
+    assert names("status", "set:most", "x") == ["y", "x"]
+    assert names("status", "from:acme/two", "!set:most") == ["x"]
+    assert "y" not in names("list", "--whitelist", "*,!y")
+    assert names("install", "acme/two", "-s", "*,!x", "--list") == ["y", "z"]
+    assert refusal("remove", "*", "!typo")["code"] == "not-found"
+
+
+@pytest.mark.parametrize(
+    "command", ["remove !x", "copy !x", "list --whitelist !x", "install acme/two -s !x"]
+)
+def test_exclusions_alone_are_refused(config, command):
+    assert "only excludes" in refusal(*command.split(), status=2)["message"]
+
+
+def test_exclusions_alone_are_refused_in_the_file(config):
+    config.write_text('[agents]\ncodex = ["!x"]\n')
+    assert '["*", "!x"]' in refusal("approve", "x")["hint"]
+
+
+def test_sets_that_all_name_each_other_are_resolved(config):
+    every = [f"set:s{number}" for number in range(30)]
+    rows = (f"s{n} = {json.dumps([*every, 'x' if n == 29 else 'none'])}\n" for n in range(30))
+    config.write_text("[sets]\n" + "".join(rows))
+    assert names("status", "set:s0") == ["x"]
