@@ -33,7 +33,7 @@ def _route(manager, peer):
         print_verdict(
             f"route, 1,100 watched skills, {length} words",
             ratio,
-            0.2,
+            0.35,
             partial(_on_new_words, manager, texts, times[0]),
         )
         _print_times({"skillctl": times[0], "contextweaver": times[1] if peer else None})

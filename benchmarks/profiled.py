@@ -14,12 +14,13 @@ MARK = "profile: "
 # A sample belongs to the innermost frame that one of these paths matches.
 _PHASES = {
     "sources/git/": "git sending and unpacking",
-    "engine/screening": "audit",
+    "engine/screen": "audit",
     "checks/": "audit",
     "engine/needs/": "finding needs",
     "store/transaction": "writing and syncing",
-    "engine/applying": "planning",
-    "store/memory": "stamping files",
+    "engine/transaction": "planning",
+    "base/stamps": "stamping files",
+    "store/stat_cache": "stamping files",
     "store/lockfile": "reading the lock",
     "store/scan": "reading headers",
     "sources/": "finding the source's skills",

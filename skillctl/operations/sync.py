@@ -92,7 +92,7 @@ def sync(
 
 
 def _states(store: Store) -> list[SkillState]:
-    """Compare the skills with the lock. Memory only rules work out: what is acted on is read."""
+    """Compare the skills with the lock. What the cache does not call clean is read afresh."""
     with open_stat_cache(store, "status") as stat_cache:
         found = list(skill_states(store, stat_cache=stat_cache))
     return [

@@ -69,7 +69,7 @@ class Config(NamedTuple):
     approved: Mapping[str, str] = {}
 
     def editable(self) -> dict[str, Any]:
-        """Give the wishes that commands change, each under `table/key`."""
+        """Give the entries that commands change, each under `table/key`."""
         return (
             {each.key: each.as_table() for each in self.follow}
             | {f"agents/{agent}": selectors for agent, selectors in self.agents.items()}

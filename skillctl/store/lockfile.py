@@ -1,4 +1,4 @@
-"""skillctl.lock: for each installed skill, what was wished for and what that gave."""
+"""skillctl.lock: for each installed skill, what was asked for and what that gave."""
 
 import json
 import re

@@ -77,7 +77,7 @@ def cached_state(
 
 
 def is_empty_folder(folder: Path) -> bool:
-    """Whether a folder holds only litter, as git leaves of a removed skill that had been run."""
+    """Whether a folder holds only junk, as git leaves of a removed skill that had been run."""
     return folder.is_dir() and _holds_only_junk(read_tree(folder))
 
 

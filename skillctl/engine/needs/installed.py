@@ -77,7 +77,7 @@ class StoredNeeds:
         return rows
 
     def _requirer(self, name: str) -> SkillNeeds:
-        """Give a skill with its required needs, from memory if it and its source are unchanged."""
+        """Give a skill with its required needs, from the cache if it and its source are unchanged."""
 
         def read() -> list[tuple[Any, ...]]:
             return [tuple(each) for each in self.skill_needs(name).needs if each.required]

@@ -21,7 +21,7 @@ class Followed(NamedTuple):
     spec: SourceSpec
 
     def covers(self, name: str, entry: Entry) -> bool:
-        """Whether an installed skill is one that this wish asks for, by its name or its folder."""
+        """Whether an installed skill is one that this table asks for, by its name or its folder."""
         is_inside = is_below(entry.folder, self.spec.path)
         if not (is_inside and same_source(entry.source, self.spec.location)):
             return False

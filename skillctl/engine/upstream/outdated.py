@@ -113,7 +113,7 @@ class UpstreamReport:
     def _check(self, found: list[SkillState], typed: list[str]) -> list[Upstream]:
         """Compare skills with upstream.
 
-        If a wish's ref was edited by hand, its skills move to it.
+        If a table's ref was edited by hand, its skills move to it.
         """
         refs: dict[str, str] = {}
         for each in self._all if not self._to else ():

@@ -30,7 +30,7 @@ from skillctl.store.store import Store
 
 # Needs are judged on their own, with the whole store in view.
 _LEFT_TO_NEEDS = ("outside-link",)
-# Problems as plain values, which memory can keep.
+# Problems as plain values, which the cache can keep.
 _Rows = list[dict[str, Any]]
 
 
@@ -72,7 +72,7 @@ class Contents:
         return found
 
     def _may_recall(self, target: Target) -> bool:
-        """Whether memory may answer for a skill. An approval is judged on the bytes alone."""
+        """Whether the cache may answer for a skill. An approval is judged on the bytes alone."""
         is_stored = target.path == os.path.join(self._store.root, target.name)
         return (
             is_stored and target.name not in self._policy.approved and target.name not in self._seen
