@@ -64,8 +64,7 @@ def quoted(argument: str) -> str:
         if re.search(r'[$`"%]', argument):
             return "'{}'".format(argument.replace("'", "''"))
         return f'"{argument}"'
-    # A shell takes a # inside a word as it is.
-    if re.fullmatch(r"[\w./-][\w@#:./+=,-]*", argument):
+    if re.fullmatch(r"[\w./-][\w@:./+=,-]*", argument):
         return argument
     import shlex
 

@@ -9,7 +9,8 @@ _TABLE = {
     ".DS_Store": f"{_MADE_BY_THE_SYSTEM} checked",
     ".git": "unshareable searched watched installed shown checked",
     "/.git": "copied",
-    "node_modules": "unshareable searched watched",
+    "node_modules": "unshareable searched watched cache",
+    ".pytest_cache .ruff_cache .mypy_cache .hypothesis .tox .nox .ipynb_checkpoints": "cache",
     ".venv": "watched private",
     ".skillctl": "searched watched installed",
     ".archived": "searched",
@@ -57,6 +58,7 @@ is_junk = _matcher("junk")
 is_unshareable = _matcher("unshareable")
 _is_private = _matcher("private")
 is_desktop_junk = _matcher("desktop")
+is_tool_cache = _matcher("cache")
 is_editors_file = _matcher("saving")
 never_unpacked = _matcher("unpacked")
 never_searched = _matcher("searched")

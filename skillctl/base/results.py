@@ -88,6 +88,10 @@ class Problem(Record):
     # The severity that `audit` gives it, if it is an audit finding.
     risk: str | None = internal(default=None)
     is_fixable: bool = internal(default=False)
+    # Whether it is about an unedited skill, and only that skill's author can act on it.
+    is_for_author: bool = internal(default=False)
+    # The `Need`, if it is about one.
+    need: Any = internal(default=None)
 
 
 class Failure(Record):

@@ -29,9 +29,6 @@ _STATUSES = {
 
 def main() -> NoReturn:
     _insist_on_utf8()
-    # An update may have replaced the folder that the shell stands in.
-    with suppress(OSError):
-        os.chdir(current_folder())
     name_closed_pipes()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     # Most of what a command makes lives until it exits, so frequent collections are wasted.
@@ -60,6 +57,9 @@ def _insist_on_utf8() -> None:
 
 
 def run(arguments: Sequence[str]) -> int:
+    # An update may have replaced the folder that the shell stands in.
+    with suppress(OSError):
+        os.chdir(current_folder())
     options = list(arguments[: arguments.index("--")] if "--" in arguments else arguments)
     session = Session(as_json="--json" in options)
     with report.listening(session.out):
@@ -85,7 +85,10 @@ def _invoke(session: Session, arguments: Sequence[str]) -> SkillError | None:
             hint = f"Put -- before text that starts with a dash. {hint}"
         error = SkillError("usage", said[:1].lower() + said[1:], hint)
     except (KeyboardInterrupt, typer.Abort):
-        error = SkillError("interrupted", "interrupted")
+        session.status = INTERRUPTED
+        # That is how a command that runs until it is stopped ends.
+        if session.out.most_warnings is not None:
+            error = SkillError("interrupted", "interrupted")
     except BrokenPipeError:
         pass
     except OSError as raised:

@@ -83,23 +83,37 @@ def sum_up(session: Session, unmet: Sequence["NeedStatus"], way_to_bundle: str) 
     if required:
         out.note(("Still needed:", "yellow"))
     for kind, label in _LABELS.items():
-        if names := [each.name for each in required if kind_of(each) == kind]:
-            out.note(f"  {label:<10}", _commonest(names))
-    if related := [each.name for each in unmet if each.kind == "skill" and not each.required]:
-        out.note((f"Optional skills: {_commonest(related)}", "dim"))
-    elsewhere = [each.hint for each in required if each.kind == "skill" and each.need.spelling]
+        for declared, note in ((True, ""), (False, " (inferred)")):
+            names = [e.name for e in required if kind_of(e) == kind and e.declared == declared]
+            if names:
+                out.note(f"  {label:<10}", commonest(names, _ROOM - len(note)), (note, "dim"))
+    mention_siblings(out, unmet)
+    strangers = [e.name for e in unmet if e.kind == "skill" and not (e.required or e.pick)]
+    if strangers:
+        out.note((f"Optional skills: {commonest(strangers, _ROOM)}", "dim"))
+    elsewhere = [each.hint for each in required if each.need.source and not each.pick]
     for hint in list(dict.fromkeys(elsewhere))[:_MOST_COMMANDS]:
         out.hint(hint)
     if paths := {each.need.target for each in unmet if each.can_bundle}:
         out.hint(f"To copy in {count(len(paths), 'outside file')}, {way_to_bundle}.")
     if required and not out.dry_run:
         skills = {each.skill for each in required}
-        deps_it = command("deps", *(skills if len(skills) == 1 else ()))
-        out.hint(f"{deps_it} says what to do.")
+        deps = command("deps", *skills) if len(skills) == 1 else command("deps")
+        out.hint(f"{deps} says what to do.")
 
 
-def _commonest(names: list[str]) -> str:
+def mention_siblings(out: Output, needs: Sequence["NeedStatus"]) -> None:
+    """Give the command that installs the skills which others of their source mention."""
+    picks: dict[str, set[str]] = {}
+    for source, pick in filter(None, (each.pick for each in needs)):
+        picks.setdefault(source, set()).add(pick)
+    for source, names in picks.items():
+        install = command("install", source, s=",".join(sorted(names)))
+        out.hint(f"To add the {count(len(names), 'skill')} mentioned and not installed: {install}")
+
+
+def commonest(names: list[str], room: int) -> str:
     """Join as many names as fit on a line, the most needed first."""
     ordered = [name for name, _ in Counter(names).most_common()]
-    fitting = (n for n in range(min(len(ordered), 12), 1, -1) if len(some(ordered, n)) <= _ROOM)
+    fitting = (n for n in range(min(len(ordered), 12), 1, -1) if len(some(ordered, n)) <= room)
     return some(ordered, next(fitting, 1))

@@ -14,6 +14,7 @@ from urllib.parse import quote
 
 from skillctl.base import limits, report
 from skillctl.base.errors import SkillError
+from skillctl.base.filetree.hashes import digest
 from skillctl.base.filetree.nodes import MemoryNode, Node, Tree, is_below, join, parents
 from skillctl.base.ignored import is_unshareable
 from skillctl.engine.resolve.siblings import Siblings, SkillLocation, SourcePlace, place_in
@@ -23,6 +24,7 @@ from skillctl.formats.needs import paths
 from skillctl.formats.needs.files import Page, targets
 from skillctl.formats.needs.paths import Reference
 from skillctl.sources.source import Source
+from skillctl.store.lockfile import Entry
 
 BUNDLED = "_bundled"
 
@@ -31,13 +33,12 @@ class Bundle(NamedTuple):
     tree: Tree
     # For the lock. Empty when the skill stands alone as it is.
     paths: tuple[str, ...]
-    # Linked, but secret or ignored by git.
-    withheld: list[str]
+    warnings: list[str]
+    # 2 if the first rules, which older versions of skillctl have, would give other bytes.
+    rules: int
 
-    @property
-    def warnings(self) -> list[str]:
-        said = f"not bundled, being private or ignored by git: {report.some(self.withheld)}"
-        return [said] if self.withheld else []
+    def recorded_in(self, entry: Entry) -> Entry:
+        return entry._replace(bundled=self.paths, bundle_rules=self.rules)
 
 
 def bundle(location: SkillLocation, tree: Tree) -> Bundle:
@@ -66,8 +67,44 @@ def bundle(location: SkillLocation, tree: Tree) -> Bundle:
         }
         own = {path for path in further if is_below(path, place.folder)}
         wave = further - own - chosen - withheld
+    warnings = []
+    if withheld:
+        names = report.some(sorted(withheld))
+        warnings.append(f"not bundled, being private or ignored by git: {names}")
+    try:
+        chosen |= _rest_of_plugin(location, place, tree, chosen)
+    except SkillError as error:
+        warnings.append(f"only the files that it names are bundled: {error.message}")
     listed = tuple(sorted(chosen))
-    return Bundle(assemble(source, location.folder, tree, listed), listed, sorted(withheld))
+    old, new = (assemble(source, location.folder, tree, listed, rules) for rules in (1, 2))
+    return Bundle(new, listed, warnings, 1 if digest(old) == digest(new) else 2)
+
+
+def _rest_of_plugin(
+    location: SkillLocation, place: SourcePlace, tree: Tree, chosen: set[str]
+) -> set[str]:
+    """List the other files of a plugin that the skill reaches into, since those name each other.
+
+    A plugin that is the whole repository counts only if the skill starts a path at its root.
+    """
+    plugin, source = place.plugin, place.siblings.source
+
+    def is_shared(path: str) -> bool:
+        return is_below(path, plugin or "") and place.skill_holding(path) is None
+
+    if plugin is None or not any(map(is_shared, chosen)):
+        return set()
+    texts = (node.read() for file, node in tree.items() if paths.may_hold_paths(file, node))
+    if not plugin and not any(b"PLUGIN_ROOT" in text or b"baseDir" in text for text in texts):
+        return set()
+    visible = (join(plugin, inner) for inner, _ in source.below(plugin) if "/." not in f"/{inner}")
+    files = {path for path in visible if is_shared(path) and real_file(source, path)}
+    limits.SKILL_FILES.check(len(tree) + len(files | chosen), "its plugin")
+    files -= _private(location, files)
+    nodes = [source.nodes[real] for path in files | chosen if (real := real_file(source, path))]
+    source.fetch(nodes)
+    limits.SKILL_SIZE.check(sum(node.size for node in (*tree.values(), *nodes)), "its plugin")
+    return files
 
 
 def _pointed_to(tree: Tree, place: SourcePlace) -> set[str]:
@@ -101,8 +138,10 @@ def _needed_by(place: SourcePlace, path: str, content: bytes) -> Iterator[str]:
     if paths.is_markdown(file):
         return
     text = page.content.decode(errors="replace")
-    words = set(re.findall(r"[\w.-]+\.\w+", text))
-    modules = set(re.findall(r"(?m)^\s*(?:from|import)\s+\.?(\w+)|['\"]\./([\w-]+)['\"]", text))
+    words = {word.rstrip(".-") for word in re.findall(r"[\w.-]+", text) if "." in word}
+    modules = set(
+        re.findall(r"(?m)^[ \t]*(?:from|import)[ \t]+\.?(\w+)|['\"]\./([\w-]+)['\"]", text)
+    )
     stems = {python or script for python, script in modules}
     for inner, _ in place.siblings.source.below(folder):
         if inner in words or re.split("[/.]", inner)[0] in stems:
@@ -135,11 +174,11 @@ def real_file(source: Source, path: str) -> str | None:
     return None
 
 
-def assemble(source: Source, folder: str, tree: Tree, listed: Sequence[str]) -> Tree:
+def assemble(source: Source, folder: str, tree: Tree, listed: Sequence[str], rules: int) -> Tree:
     """Copy the listed files into the skill, and aim every path that means one at its copy."""
     if not listed:
         return tree
-    aiming = _Aiming(source, folder, listed)
+    aiming = _Aiming(place_in(Siblings(source), folder)._replace(sees_plugin=rules > 1), listed)
     copies = {
         path: source.nodes[real]
         for path in aiming.outside
@@ -152,9 +191,8 @@ def assemble(source: Source, folder: str, tree: Tree, listed: Sequence[str]) -> 
 
 
 class _Aiming:
-    def __init__(self, source: Source, folder: str, listed: Sequence[str]) -> None:
-        self._place = place_in(Siblings(source), folder)
-        self._folder = self._place.folder
+    def __init__(self, place: SourcePlace, listed: Sequence[str]) -> None:
+        self._place, self._folder = place, place.folder
         self.outside = [path for path in listed if not is_below(path, self._folder)]
         folders = {folder for path in self.outside for folder in parents(path)}
         self._moved = {*listed, *(folders - set(parents(self._folder)))}

@@ -7,12 +7,13 @@ from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.names import fold
 from skillctl.engine.git import is_tracked
+from skillctl.engine.tool_caches import split_caches
 from skillctl.store.consistency import reading
 from skillctl.store.layout import LOCK
 from skillctl.store.lockfile import read_lock
 from skillctl.store.lookup import find_skills
 from skillctl.store.records import read_placed
-from skillctl.store.state import SkillState, cached_state, state_of
+from skillctl.store.state import SkillState, cached_state, compare, state_of
 from skillctl.store.store import Store
 
 if TYPE_CHECKING:
@@ -35,7 +36,14 @@ def skill_states(
     for done, name in enumerate(chosen):
         report.progress("Checking skills", done, len(chosen))
         about = (name, entries.get(name), placed.get(name))
-        yield cached_state(store, stat_cache, *about) if stat_cache else state_of(store, *about)
+        found = cached_state(store, stat_cache, *about) if stat_cache else state_of(store, *about)
+        yield _without_caches(store, found) if found.state in ("modified", "local") else found
+
+
+def _without_caches(store: Store, found: SkillState) -> SkillState:
+    entry = found.placed.entry if found.placed else found.entry
+    own, caches = split_caches(store, found.name, found.tree, entry)
+    return compare(found._replace(tree=own, caches=caches)) if caches else found
 
 
 def locked_states(

@@ -65,7 +65,7 @@ def change(
     links = _LinkUpdater(store, lock)
     done = transact(store, planned, Hooks(links.note, links.expect, links.update), dry_run=dry_run)
     if raises_lock:
-        message = "a bundle makes the lock version 2, which an older skillctl refuses"
+        message = "an older skillctl cannot read a lock with this bundle, so teammates must upgrade"
         report.warn("lock-version", message)
     return done
 

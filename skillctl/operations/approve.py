@@ -2,12 +2,16 @@
 
 from collections.abc import Iterable
 
+from skillctl.base.errors import SkillError
 from skillctl.base.names import as_list
 from skillctl.base.results import Record, Result
+from skillctl.checks.audit import audit_skill
+from skillctl.checks.validate import check_conflicts
 from skillctl.engine.lint.targets import Target, on_disk, skills_agents_read
 from skillctl.engine.policy import approval_digest
+from skillctl.engine.tool_caches import split_caches
 from skillctl.engine.transaction import change
-from skillctl.store.lookup import NoSuchSkill, find_skill
+from skillctl.store.lookup import NoSuchSkill, find_skill, live_entry
 from skillctl.store.store import Store
 from skillctl.store.transaction.plan import Plan
 
@@ -27,13 +31,24 @@ def approve(store: Store, names: Iterable[str], *, dry_run: bool = False) -> App
 
     def fill(plan: Plan) -> Approved:
         targets = {each.name: each for each in (_target(store, name) for name in typed)}
-        approved = [Approval(name=n, digest=approval_digest(t.load())) for n, t in targets.items()]
+        approved = [_approval(store, each) for each in targets.values()]
         for each in approved:
             plan.set_config(f"approved/{each.name}", each.digest)
         plan.names = list(targets)
         return Approved(approved=approved)
 
     return change(store, "approve", fill, dry_run)
+
+
+def _approval(store: Store, target: Target) -> Approval:
+    files = target.load()
+    if marker := next(iter(check_conflicts(files)), None):
+        message = f"{target.name}/{marker.file}:{marker.line} still has conflict markers"
+        raise SkillError("conflict", message, "Edit them out, and approve it again.")
+    own, caches = split_caches(store, target.name, files, live_entry(store, target.name))
+    # A cache changes at every run of its tool, so it is approved only if it needs that.
+    needs_approval = bool(audit_skill(caches, "high"))
+    return Approval(name=target.name, digest=approval_digest(files if needs_approval else own))
 
 
 def _target(store: Store, name: str) -> Target:

@@ -8,7 +8,7 @@ from skillctl.base.hints import command
 from skillctl.base.ignored import is_unshareable
 from skillctl.base.names import as_list, random_suffix
 from skillctl.base.results import Record, Result
-from skillctl.engine.needs.dependents import dependents_of, warn_of_links
+from skillctl.engine.needs.dependents import dependents_of, warn_of_links, warn_of_symlinks
 from skillctl.engine.rename import move_and_name
 from skillctl.engine.transaction import change
 from skillctl.links.agents import ARCHIVES_VISIBLE, agents_reading_the_store
@@ -41,6 +41,7 @@ def archive(store: Store, names: Iterable[str], *, dry_run: bool = False) -> Arc
     dependents = dependents_of(store, typed)
     archived = change(store, "archive", fill, dry_run)
     dependents.warn({each.name for each in archived}, f"{command('undo')} brings it back")
+    warn_of_symlinks(store, {each.name for each in archived})
     if agents_reading_the_store(store):
         report.warn("archives-visible", ARCHIVES_VISIBLE)
     return Archived(archived=archived)

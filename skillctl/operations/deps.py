@@ -13,7 +13,7 @@ from skillctl.engine.needs.python import SkillPackages, for_imports
 from skillctl.engine.needs.status import NeedStatus
 from skillctl.formats.needs.requirements import asked_for, name_of
 from skillctl.store.consistency import reading
-from skillctl.store.lookup import find_skills, is_source
+from skillctl.store.lookup import find_skills, is_source, warn_if_unsynced
 from skillctl.store.scan import read_skill
 from skillctl.store.store import Store
 
@@ -40,6 +40,8 @@ class Needs(Result):
     roots: list[str] = internal()
     # The commands that would give scripts their packages.
     hints: Sequence[str] = internal(default=())
+    # What bundled skills may still lack.
+    doubts: Sequence[str] = internal(default=())
 
 
 def deps(
@@ -97,26 +99,32 @@ def _of_sources(store: Store, typed: list[str]) -> Needs:
                 found.append(each)
                 if sibling := skill.sibling_for(each):
                     each.met_by, each.hint = sibling.name, "`install` brings it along."
-                    pending += [sibling] * (sibling.name not in seen)
-                    seen.add(sibling.name)
+                    each.pick = None
+                    if sibling.name not in seen:
+                        seen.add(sibling.name)
+                        pending.append(sibling)
     return Needs(needs=found, roots=roots)
 
 
 def _walk(store: Store, typed: list[str]) -> Needs:
+    warn_if_unsynced(store)
     roots = _named(store, typed)
     for name in roots:
         if isinstance(problem := read_skill(str(store.root / name), name).result, Problem):
             report.warn("unreadable", f"the needs of {name} are unknown: {problem.message}")
     pending, seen, found = list(roots), set(roots), []
+    doubts = []
     with stored_needs(store) as needs:
         for done, name in enumerate(pending):
             report.progress("Reading needs", done, len(pending))
-            for each in needs.statuses(name):
+            statuses = needs.statuses(name)
+            doubts += needs.doubts(name, statuses)
+            for each in statuses:
                 found.append(each)
                 if each.required and each.met_by and each.met_by not in seen:
                     seen.add(each.met_by)
                     pending.append(each.met_by)
-    return Needs(needs=found, roots=roots)
+    return Needs(needs=found, roots=roots, doubts=doubts)
 
 
 def install_environments(

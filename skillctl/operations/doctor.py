@@ -29,7 +29,7 @@ def doctor(store: Store, *, fix: bool = False, dry_run: bool = False) -> Diagnos
             return
         lock = read_lock(store.root / LOCK)
         yield from missing_problem(store, lock)
-        yield from need_problems(store)
+        yield from need_problems(store, lambda _: False)
         yield from examiner.setup_problems(lock, scan)
 
     problems, fixed = examiner.examine(lambda: list(look()), fix, dry_run)

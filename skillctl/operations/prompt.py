@@ -15,6 +15,7 @@ from skillctl.engine.prompt import chosen_skills, skills_block
 from skillctl.formats.encoding import decode
 from skillctl.formats.tokens import estimate_tokens
 from skillctl.store.layers import Layers
+from skillctl.store.lookup import warn_if_unsynced
 from skillctl.store.scan import warn_of
 from skillctl.store.store import Store
 
@@ -42,6 +43,7 @@ def prompt(
     dry_run: bool = False,
 ) -> Prompt:
     """Make the `<available_skills>` block, and with `write` keep it current in that file."""
+    warn_if_unsynced(store)
     layers = Layers(store)
     warn_of((view := layers.recalled_view()).problems)
 

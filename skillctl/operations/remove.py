@@ -7,7 +7,8 @@ from skillctl.base.errors import SkillError
 from skillctl.base.hints import command
 from skillctl.base.names import as_list
 from skillctl.base.results import Named, Result, internal, named
-from skillctl.engine.needs.dependents import dependents_of
+from skillctl.engine.needs.dependents import dependents_of, warn_of_symlinks
+from skillctl.engine.status import locked_states
 from skillctl.engine.transaction import change
 from skillctl.store.layout import CONFIG
 from skillctl.store.lookup import find_archive, find_skills
@@ -49,7 +50,11 @@ def remove(
     result = Removed(removed=named(removed), excepted=excepted)
     if dependents is not None:
         dependents.warn(set(removed), f"{command('undo')} brings it back")
-        if unneeded := dependents.unneeded(set(removed)):
+        warn_of_symlinks(store, set(removed))
+        spare = dependents.unneeded(set(removed))
+        # An edited one has become the user's own work.
+        states = locked_states(store, spare) if spare else []
+        if unneeded := [each.name for each in states if each.state != "modified"]:
             result.unneeded = named(unneeded)
     return result
 

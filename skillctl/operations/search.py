@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from skillctl.base.names import StrPaths, as_list, as_paths
 from skillctl.base.results import Record, Result, internal
 from skillctl.store.layers import Layers
+from skillctl.store.lookup import warn_if_unsynced
 from skillctl.store.scan import warn_of
 from skillctl.store.store import Store
 
@@ -37,6 +38,7 @@ def search(
         return _in_sources(store, as_paths(source), query, limit, as_list(tags), semantic)
     from skillctl.search.ranker import Ranker
 
+    warn_if_unsynced(store)
     layers = Layers(store)
     warn_of((view := layers.recalled_view()).problems)
     matches = Ranker(layers).rank(view, query, limit, as_list(tags), (), semantic)

@@ -37,6 +37,7 @@ class LockedOrigin(Record):
     renamed_digest: str | None = None
     dependency: bool = False
     bundled: Sequence[str] = ()
+    bundle_rules: int = 1
 
 
 class Shown(Result):

@@ -143,7 +143,7 @@ def _fill(
         check_unmoved(plan, each)
         outcome = outcomes.get(each.name)
         if outcome == "pruned":
-            plan.remove_skill(each.name, fingerprint(each.tree))
+            plan.remove_skill(each.name, fingerprint(each.whole))
             plan.names.append(each.name)
         elif outcome in ("restored", "updated"):
             try:

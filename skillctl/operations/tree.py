@@ -48,6 +48,7 @@ def structure(store: Store, name: str | None, archived: bool) -> Structure:
     def read() -> Item:
         if name is not None:
             return _of_skill(store, lookup.find(store, name, archived=archived).folder)
+        lookup.warn_if_unsynced(store)
         folders = [store.root / each for each in store.skill_names()]
         if archived:
             folders = [found.folder for found in lookup.archives(store)]

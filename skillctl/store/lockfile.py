@@ -38,6 +38,8 @@ class Entry(NamedTuple):
     dependency: bool = False
     # The paths in the source that were bundled into it. The digests are then of the bundle.
     bundled: tuple[str, ...] = ()
+    # Which rules re-aimed its paths; see `formats/needs/paths.py`.
+    bundle_rules: int = 1
     # Keys that a later skillctl, or a person, has added. They survive a rewrite.
     unknown: Mapping[str, Any] = {}
 
@@ -52,7 +54,7 @@ class Entry(NamedTuple):
 
     def to_json(self) -> dict[str, Any]:
         known = zip(_KNOWN_KEYS, self, strict=False)
-        data = {key: value for key, value in known if value or key not in self._field_defaults}
+        data = {key: value for key, value in known if value != self._field_defaults.get(key, ...)}
         return data | ({"bundled": list(self.bundled)} if self.bundled else {}) | dict(self.unknown)
 
     @classmethod
@@ -60,12 +62,13 @@ class Entry(NamedTuple):
         """Read an entry, or raise ValueError with the name of the wrong field."""
         if not isinstance(data, dict):
             raise ValueError("is not an object")
-        source, ref, path, commit, digest, renamed, renamed_digest, dependency, bundled = map(
-            data.get, _KNOWN_KEYS
+        source, ref, path, commit, digest, renamed, renamed_digest, dependency, bundled, rules = (
+            map(data.get, _KNOWN_KEYS)
         )
         path, bundled = path or ".", bundled or []
         checks = (
             ("bundled", isinstance(bundled, list) and all(map(_is_path, bundled))),
+            ("bundle_rules", rules in (None, 1, 2)),
             ("source", isinstance(source, str) and source),
             ("ref", ref is None or isinstance(ref, str)),
             ("path", path == "." or _is_path(path)),
@@ -76,7 +79,7 @@ class Entry(NamedTuple):
         for key, is_valid in checks:
             if not is_valid:
                 raise ValueError(f"has no valid {key}")
-        more = (bool(renamed), renamed_digest, bool(dependency), tuple(bundled))
+        more = (bool(renamed), renamed_digest, bool(dependency), tuple(bundled), rules or 1)
         # Interned, since thousands of entries may have one source, and each is also in placed.json.
         origin = (intern(str(source)), ref, intern(path), commit and intern(commit))
         unknown = _without(_KNOWN_KEYS, data) or cls._field_defaults["unknown"]
@@ -112,7 +115,7 @@ class Lock:
     @property
     def version(self) -> int:
         """The oldest format that will do, so that a team can upgrade one person at a time."""
-        return 2 if any(entry.bundled for entry in self.skills.values()) else 1
+        return max((1 + e.bundle_rules for e in self.skills.values() if e.bundled), default=1)
 
     def dump(self) -> bytes:
         """Write it sorted, one field a line and with no times, so that git merges it well."""

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -205,3 +206,16 @@ def is_in_global_store(store: Store, name: str | None = None) -> bool:
     """Whether `-g` would find a skill that this store lacks, or with no name any locked one."""
     home = Path.home() / DEFAULT_NAME
     return not store.is_global and os.path.lexists(home / (name or LOCK))
+
+
+def warn_if_unsynced(store: Store) -> bool:
+    """Warn, and return true, in a fresh clone whose locked skills have yet to be restored."""
+    if store.state.is_dir() or not (store.root / LOCK).is_file():
+        return False
+    with suppress(SkillError):
+        locked = store.whitelist.keep(_read_lock(store.root / LOCK).skills)
+        if absent := [name for name in locked if not os.path.lexists(store.root / name)]:
+            message = f"in the lock, but not installed: {report.some(absent)}"
+            report.warn("missing", f"{message}; run {store.command('sync')}")
+            return True
+    return False

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 from skillctl.base import report
 from skillctl.base.filetree.disk import read_tree
 from skillctl.base.filetree.hashes import digest
-from skillctl.base.filetree.nodes import Node, Tree
+from skillctl.base.filetree.nodes import Node, Tree, parents
 from skillctl.base.ignored import is_junk
 from skillctl.store.lockfile import Entry
 from skillctl.store.records import Placed
@@ -27,6 +27,19 @@ class SkillState(NamedTuple):
     placed: Placed | None
     # The folder's files; empty when it is missing, was never skillctl's, or is remembered as clean.
     tree: Tree
+    # Tools' caches in the folder. They are not in `tree`, since they are no edits.
+    caches: Tree = {}  # noqa: RUF012
+
+    @property
+    def whole(self) -> Tree:
+        """All that is in the folder, as a proof for replacing it must see it."""
+        return self.tree | self.caches
+
+    def keeping_caches(self, files: Tree) -> Tree:
+        """Add the caches to the folder's next version, unless that has files in their places."""
+        folders = {folder for path in files for folder in (path, *parents(path))}
+        is_free = folders.isdisjoint(self.caches)
+        return self.caches | files if self.caches and is_free else files
 
     @property
     def is_untouched(self) -> bool:
@@ -49,7 +62,7 @@ def state_of(store: Store, name: str, entry: Entry | None, placed: Placed | None
         cause = dangling_link(path)
         report.warn("missing", f"{name}: {cause.message}. {cause.hint}")
     try:
-        return _compare(
+        return compare(
             SkillState(name, "local", entry, placed, read_tree(path) if entry or placed else {})
         )
     except PermissionError:
@@ -85,7 +98,7 @@ def _holds_only_junk(tree: Tree) -> bool:
     return bool(tree) and all(n.kind == "folder" or is_junk(path) for path, n in tree.items())
 
 
-def _compare(found: SkillState) -> SkillState:
+def compare(found: SkillState) -> SkillState:
     entry, placed = found.entry, found.placed
     if entry is None:
         return found

@@ -11,7 +11,7 @@ from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import read_regular
 
 # The newest. A lock is written as version 1 unless one of its entries needs more.
-LOCK = 2
+LOCK = 3
 # 1 kept a tar of all that a change displaced; 2 keeps each content once.
 HISTORY = 2
 JOURNAL = 1

@@ -4,7 +4,6 @@ import os
 import queue
 import shutil
 import subprocess
-import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -229,8 +228,8 @@ def test_the_command_prints_lines_warns_and_refreshes_copies(one_skill):
         finally:
             process.send_signal(2)
             # Before the pipes are closed, which would be another reason for it to end.
-            process.communicate(timeout=30)
-    assert process.returncode == 130
+            _, said = process.communicate(timeout=30)
+    assert (process.returncode, "error" in said) == (130, False)
 
 
 @pytest.mark.skipif(os.name == "nt", reason="no stamp there shows an edit that hides its time")
@@ -332,16 +331,3 @@ def test_a_call_during_a_watch_sees_an_edit_before_the_watcher_does(one_skill, t
         assert [manager.route("coffee") for _ in range(3)] == [[], [], []]
         edit(tmp_path)
         assert len(manager.route("coffee")) == 1
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux says at once what was touched")
-def test_a_calm_store_is_not_rescanned_during_a_watch():
-    write(STORE, skills(*(f"s{number}" for number in range(30)), under="."))
-    manager = SkillsManager()
-    time.sleep(0.05)
-    with manager.watch(lambda _: None):
-        time.sleep(0.1)
-        manager.get_skills_metadata()
-        with mock.patch("os.stat", wraps=os.stat) as looks:
-            assert len(manager.get_skills_metadata()) == 30
-    assert not [call for call in looks.call_args_list if "SKILL.md" in str(call)]

@@ -1,9 +1,12 @@
-from collections import Counter
+from collections.abc import Iterable, Iterator
+from copy import copy
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from skillctl.base.hints import command
 from skillctl.base.report import count, short_path
+from skillctl.base.results import Problem
 from skillctl.cli.options import DryRun, ExactNames
 from skillctl.cli.output import Output
 from skillctl.cli.problems import (
@@ -15,13 +18,20 @@ from skillctl.cli.problems import (
     sarif,
     with_place,
 )
+from skillctl.cli.render import commonest
 from skillctl.cli.session import Session
+from skillctl.cli.terminal import broken, width_of
 from skillctl.store.layout import CONFIG
 
 if TYPE_CHECKING:
+    from skillctl.formats.needs.model import Need
     from skillctl.operations.check import Verdicts
 
-_MOST_WARNINGS = 20
+# All but the errors fit in 15 lines. The two counts at the end may take three of them.
+_LINES_FOR_WARNINGS = 12
+# GitHub shows no more for one step.
+_MOST_ANNOTATIONS = 10
+_LONGEST_COMMAND = 220
 
 
 def check(
@@ -59,18 +69,64 @@ def check(
 def _render(out: Output, result: "Verdicts", form: Form) -> None:
     for each in result.fixed:
         out.did("Mended:", "mend:", with_place(each))
-    totals = Counter(each.severity for each in result.problems)
-    shown = result.problems if out.verbose else result.problems[: totals["error"] + _MOST_WARNINGS]
+    errors = [each for each in result.problems if each.severity == "error"]
+    others = [each for each in result.problems if each.severity != "error"]
+    warnings = [each for each in others if out.verbose or not each.is_for_author]
     if form == "github":
-        for each in result.problems:
+        shown = warnings if out.verbose else warnings[:_MOST_ANNOTATIONS]
+        for each in (*errors, *shown):
             out.line(annotation(each))
     else:
+        shown = warnings if out.verbose else _fitting(_summaries(warnings))
         # The errors come last, next to the prompt.
-        for each in sorted(shown, key=lambda each: each.severity == "error"):
+        for each in (*shown, *errors):
             render_problem(out, each)
-    found = ", ".join(count(totals[each], each) for each in ("error", "warning") if totals[each])
-    more = " (-v shows them all)" if form == "text" and shown != result.problems else ""
-    out.line(f"Checked {count(result.checked, 'skill')}: {found or 'nothing found'}{more}")
+    if remarks := [each for each in others if each.is_for_author and not out.verbose]:
+        skills = count(len({each.skill for each in remarks}), "unedited skill")
+        out.line((f"{count(len(remarks), 'remark')} for the authors of {skills}", "dim"))
+    totals = {"error": len(errors), "warning": len(warnings)}
+    found = ", ".join(count(total, word) for word, total in totals.items() if total)
+    more = " (-v shows all)" if shown != others else ""
+    nothing = "nothing to do" if others else "nothing found"
+    out.line(f"Checked {count(result.checked, 'skill')}: {found or nothing}{more}")
+
+
+def _summaries(warnings: list[Problem]) -> Iterator[Problem]:
+    """Yield one warning for each kind. Needs come last, since they depend on the machine."""
+    kinds: dict[tuple[bool, str], list[Problem]] = {}
+    for each in warnings:
+        key = (True, each.need.kind) if each.need else (False, each.code)
+        kinds.setdefault(key, []).append(each)
+    for (is_need, kind), group in sorted(kinds.items(), key=lambda item: item[0][0]):
+        summary = copy(group[0])
+        if is_need and len(group) > 1:
+            names = commonest([each.need.name for each in group], 45)
+            what = "Python packages" if kind == "python" else f"{kind}s"
+            summary.message = f"missing {what}: {names}"
+            summary.hint = _how_to_meet([each.need for each in group])
+        elif len(group) > 1:
+            summary.message += f" (and {len(group) - 1:,} more like it)"
+        yield summary
+
+
+def _how_to_meet(needs: list["Need"]) -> str:
+    from skillctl.engine.needs.status import pip_hint
+
+    packages = [each for each in needs if each.kind == "python" and each.spelling]
+    if packages and len(hint := pip_hint(packages)) <= _LONGEST_COMMAND:
+        return hint
+    return f"{command('deps')} says which skill needs each, and what to do."
+
+
+def _fitting(warnings: Iterable[Problem]) -> list[Problem]:
+    """Keep the warnings that there is room for, as they are drawn at 80 columns."""
+    kept, room = [], _LINES_FOR_WARNINGS
+    for each in warnings:
+        lines = [*broken(with_place(each), 71), *broken(each.hint, 78)]
+        if (height := sum(width_of(line) // 80 + 1 for line in lines)) <= room:
+            kept.append(each)
+            room -= height
+    return kept
 
 
 def approve(

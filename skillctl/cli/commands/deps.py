@@ -2,10 +2,10 @@ from typing import Annotated
 
 import typer
 
-from skillctl.base.report import count, some
+from skillctl.base.report import some
 from skillctl.cli.options import AllowBuilds, With, skill_argument
 from skillctl.cli.output import Output
-from skillctl.cli.render import kind_of
+from skillctl.cli.render import kind_of, mention_siblings
 from skillctl.cli.session import Session
 from skillctl.cli.terminal import columns, one_line, width_of
 from skillctl.engine.needs.status import NeedStatus, pip_hint
@@ -36,7 +36,8 @@ def deps(
     """Show what skills need, and what is missing.
 
     A skill may need other skills, files, programs, variables and Python packages. skillctl finds
-    them by reading the skill, and runs nothing of it.
+    them by reading the skill, and runs nothing of it. A need that the author did not declare is
+    inferred, and may be wrong.
 
     A coding agent runs scripts with your own Python, so give it packages with pip. `skillctl run`
     has a private environment for each skill, which --install fills.
@@ -79,12 +80,12 @@ def _hints_for(needs: list[NeedStatus]) -> list[str]:
     """Give each need's hint, but one pip command for all the required packages, after the last."""
     hints = [each.hint for each in needs]
     packages = {
-        at: each.need.spelling
+        at: each.need
         for at, each in enumerate(needs)
         if each.kind == "python" and each.required and not each.met and each.need.spelling
     }
     for at in packages:
-        hints[at] = pip_hint(packages.values()) if at == max(packages) else ""
+        hints[at] = pip_hint(list(packages.values())) if at == max(packages) else ""
     return hints
 
 
@@ -104,13 +105,17 @@ class _Forest:
                 self._out.line((one_line(root), "bold"))
                 self._hinted = {""}
                 self._branches(root, "")
-        required = [each for each in self._result.needs if each.required]
-        if unmet := {(each.kind, each.name) for each in required if not each.met}:
-            self._out.line((f"Missing: {count(len(unmet), 'required need')}", "red"))
+        self._sum_up()
+        mention_siblings(self._out, self._result.needs)
+
+    def _sum_up(self) -> None:
+        needs, doubts = self._result.needs, list(self._result.doubts)
+        if unmet := list(dict.fromkeys(e.name for e in needs if e.required and not e.met)):
+            self._out.wrapped(some(unmet), label=("Missing:", "red"))
+        elif doubts:
+            self._out.wrapped(some(doubts), label=("May be missing:", "yellow"))
         else:
-            self._out.line(
-                "Nothing required is missing" if self._result.needs else "No needs found"
-            )
+            self._out.line("Nothing required is missing" if needs else "No needs found")
 
     def _branches(self, skill: str, indent: str) -> None:
         needs = self._by_skill.get(skill, [])
@@ -129,7 +134,8 @@ class _Forest:
         else:
             state = ("optional, ok" if need.met else "optional", "dim")
         name = f"{kind_of(need)} {one_line(need.name)}  "
-        evidence = one_line(need.evidence)
+        basis = "declared in" if need.declared else "inferred from"
+        evidence = f"{basis} {one_line(need.evidence)}"
         fits = (
             not self._out.is_terminal
             or width_of(f"{branch}{name}{state[0]}  {evidence}") <= columns()

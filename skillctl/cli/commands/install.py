@@ -234,8 +234,10 @@ def _render(session: Session, result: Installed) -> None:
         if rest := len(result.installed) - len(shown):
             out.line((f"   and {rest:,} more", "dim"))
     if result.replaced and not out.dry_run:
+        work = [name for name, is_edited in result.replaced.items() if is_edited]
+        edits = f", and your work in {some(work)}" if work else ""
         earlier, undo = some(list(result.replaced)), command("undo")
-        out.hint(f"That replaced the earlier {earlier}, with any edits; {undo} takes it back.")
+        out.hint(f"That replaced the earlier {earlier}{edits}; {undo} takes it back.")
     if result.unchanged:
         out.line((f"Already installed: {count(len(result.unchanged), 'skill')}", "dim"))
     sum_up(session, result.needs, "run this again with --bundle")
@@ -251,8 +253,8 @@ def _suggest_only(session: Session, result: Installed) -> None:
     asked = [each.name for each in result.installed + result.unchanged]
     if others := len(set(session.store.skill_names()) - set(asked)):
         only = ",".join(asked) if len(asked) <= 3 else "NAMES"
-        link_it = command("link", *result.new_agents, only=only)
-        session.out.hint(f"That also links {count(others, 'other skill')}; {link_it} narrows it.")
+        link = command("link", *result.new_agents, only=only)
+        session.out.hint(f"That also links {count(others, 'other skill')}; {link} narrows it.")
 
 
 def _suggest_link(session: Session) -> None:

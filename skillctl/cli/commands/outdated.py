@@ -44,8 +44,8 @@ def _render(session: Session, result: operation.Outdated) -> None:
     if any(each.state == "outdated" for each in notable):
         out.hint(f"{command('update')} takes the new versions, and keeps your edits.")
     if pinned := next((each for each in notable if each.newer_tags), None):
-        update_it = command("update", pinned.name, to=pinned.newer_tags[-1])
-        out.hint(f"A newer tag is taken only if you ask, as in {update_it}.")
+        update = command("update", pinned.name, to=pinned.newer_tags[-1])
+        out.hint(f"A newer tag is taken only if you ask, as in {update}.")
 
 
 def _detail(skill: operation.UpstreamStatus) -> str:

@@ -40,8 +40,8 @@ def publish(
             "Published", "publish", f"{count(len(result.published), 'skill')} to {site}"
         )
         if not names and site in (each.name for each in result.published):
-            publish_it = command("publish", "site", site)
-            session.out.hint(f"The first argument is a folder. For one skill, run {publish_it}.")
+            publish = command("publish", "site", site)
+            session.out.hint(f"The first argument is a folder. For one skill, run {publish}.")
         elif not dry_run:
             install = plain_command("install URL")
             session.out.hint(f"Put that folder on the web; others then run {install}.")

@@ -124,5 +124,5 @@ def _mention_newer_tags(session: Session, result: operation.Updated) -> None:
         targets = (
             [f"from:{source}"] if 1 < len(names) == result.skills_per_source[source] else names
         )
-        update_it = command("update", *targets, to=newest)
-        session.out.wrapped(f"{what} at {ref}; {update_it} takes the newest tag")
+        update = command("update", *targets, to=newest)
+        session.out.wrapped(f"{what} at {ref}; {update} takes the newest tag")

@@ -15,6 +15,7 @@ from skillctl.base.results import Problem
 from skillctl.engine.fetcher import fetcher_for
 from skillctl.engine.git import git_output, paths_in
 from skillctl.engine.screen import warn_of_keys
+from skillctl.engine.tool_caches import split_caches
 from skillctl.engine.upstream.locked import locked_tree
 from skillctl.sources.folder import folder_source
 from skillctl.store.files import skills_at, skills_in, stored_tree
@@ -22,9 +23,11 @@ from skillctl.store.lookup import (
     Found,
     NoSuchSkill,
     archives,
+    entry_of,
     find_archive,
     find_skills,
     live_entry,
+    warn_if_unsynced,
 )
 from skillctl.store.records import read_placed
 from skillctl.store.scan import read_skill
@@ -43,6 +46,7 @@ class Packable(NamedTuple):
 
 def gather(store: Store, names: list[str] | None, archived: bool = False) -> list[Packable]:
     """Read the named skills for packing, or with None all of them."""
+    is_unsynced = names is None and not archived and warn_if_unsynced(store)
     if names is not None and archived:
         chosen = list(dict.fromkeys(find_archive(store, name) for name in names))
     elif names is not None:
@@ -53,7 +57,8 @@ def gather(store: Store, names: list[str] | None, archived: bool = False) -> lis
         chosen = [Found(each.name, each.name, each) for each in skills_in(store)]
     if not chosen:
         message = f"{store.root} has no skills{store.whitelist.scope}"
-        raise SkillError("no-skills", message, f"See {command('list')}.")
+        hint = f"Run {command('sync')}." if is_unsynced else f"See {command('list')}."
+        raise SkillError("no-skills", message, hint)
     plain = [found.name for found in chosen]
     # Two archives of one skill are told apart by their ids.
     repeated = len(set(plain)) < len(plain)
@@ -86,7 +91,12 @@ def _packable(store: Store, found: Found, name: str) -> Packable:
     reading = read_skill(str(found.folder), name).result
     if isinstance(reading, Problem) and not found.folder.is_dir():
         raise SkillError("invalid-skill", f"cannot pack {name}: {reading.message}", reading.hint)
-    tree, warnings = folder_source(found.folder, stored_tree(store, found.folder, skip)).load("")
+    files, entry = stored_tree(store, found.folder, skip), None
+    with suppress(SkillError):
+        entry = entry_of(store, found)
+    files, caches = split_caches(store, found.key, files, entry)
+    left_out += [path for path in caches if path.rpartition("/")[0] not in caches]
+    tree, warnings = folder_source(found.folder, files).load("")
     if system.IS_WINDOWS:
         tree = with_programs(store, found, tree)
     if isinstance(reading, Problem):

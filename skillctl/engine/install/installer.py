@@ -144,7 +144,7 @@ def _result(placement: Placement, set_aside: list[Candidate], *, warns: bool = T
 def _nothing_installable(set_aside: list[Candidate]) -> NothingInstallable:
     first = next((each for each in set_aside if each.hint), set_aside[0])
     # The error says all that there is to say of a lone skill.
-    result = _result(Placement([], [], {}, []), set_aside, warns=len(set_aside) > 1)
+    result = _result(Placement([], [], {}, {}), set_aside, warns=len(set_aside) > 1)
     return NothingInstallable(first, result)
 
 

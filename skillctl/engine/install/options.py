@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from skillctl.base.errors import SkillError
@@ -53,7 +53,7 @@ class Installed(Result):
     needs: list[NeedStatus]
     # The agents that it linked, and that get every skill.
     new_agents: Sequence[str] = internal(default=())
-    replaced: Sequence[str] = internal(default=())
+    replaced: Mapping[str, bool] = internal(default={})
 
 
 class NothingInstallable(SkillError):

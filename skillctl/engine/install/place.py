@@ -52,12 +52,12 @@ class Placement(NamedTuple):
     unchanged: list[PreparedSkill]
     # Skills whose files were here already, each with its old and new ref.
     redirected: dict[str, tuple[str | None, str | None]]
-    # The skills that made way for those of their names.
-    replaced: list[str]
+    # The skills that made way for those of their names, each with whether it held the user's work.
+    replaced: dict[str, bool]
 
 
 def place(plan: Plan, prepared_skills: list[PreparedSkill], force: bool) -> Placement:
-    placement = Placement([], [], {}, [])
+    placement = Placement([], [], {}, {})
     refused = []
     for prepared in _without_repeats(prepared_skills):
         holder = plan.holder_of(prepared.name)
@@ -76,7 +76,7 @@ def place(plan: Plan, prepared_skills: list[PreparedSkill], force: bool) -> Plac
             report.debug(f"{prepared.name} is here already, and gets its lock entry back")
             _relock(plan, prepared)
         elif force or (holder == prepared.name and _gives_way(plan, prepared, locked)):
-            placement.replaced.append(holder)
+            placement.replaced[holder] = not (locked and _is_untouched(plan, holder, locked))
             plan.remove_skill(holder)
             put(plan, prepared)
         else:
@@ -231,6 +231,6 @@ def _taken(
         hint = "Install each by itself with --as NEW-NAME, or use --force, which can be undone."
     if locked and prepared.entry and not (refused[1:] or prepared.is_relayed):
         source = spell_source(spec_of(store, prepared.entry))
-        update_it = command("update", prepared.name, source=source)
-        hint = f"{hint} If it is the same skill in a new place, {update_it} keeps your edits."
+        update = command("update", prepared.name, source=source)
+        hint = f"{hint} If it is the same skill in a new place, {update} keeps your edits."
     return SkillError("name-taken", message, hint)

@@ -44,7 +44,7 @@ def copied(
         made = bundle(location, upstream)
         warnings += made.warnings
         if made.paths:
-            plain, upstream, entry = upstream, made.tree, entry._replace(bundled=made.paths)
+            plain, upstream, entry = upstream, made.tree, made.recorded_in(entry)
     check_holdable(name, upstream)
     cache_download(spec, upstream)
     pristine = with_name(upstream, name) if renamed else upstream

@@ -29,7 +29,7 @@ from skillctl.sources.source import Source
 from skillctl.store.agents import known_agents
 from skillctl.store.files import skills_at, skills_in, stored_tree
 from skillctl.store.layers import Layers
-from skillctl.store.lookup import find_skills
+from skillctl.store.lookup import find_skills, warn_if_unsynced
 from skillctl.store.scan import dangling_link
 from skillctl.store.store import Store
 
@@ -52,7 +52,8 @@ def find_targets(store: Store, fetcher: Fetcher, typed: Sequence[str]) -> list[T
         if behind := [report.short_path(each.root) for each in Layers(store).stores[1:]]:
             message = f"left out {report.some(behind)}, from SKILLS_PATH; name a folder to check it"
             report.warn("not-checked", message)
-        if not (folders := skills_in(store)):
+        folders = skills_in(store)
+        if not warn_if_unsynced(store) and not folders:
             warn_of_empty_store(store)
         return [on_disk(store, folder) for folder in folders]
     found = (target for each in typed for target in _targets(store, fetcher, each))

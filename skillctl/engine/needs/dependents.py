@@ -3,12 +3,14 @@
 It is read from the folders, so it holds for hand-written and edited skills too.
 """
 
+import os
+import posixpath
 from collections.abc import Iterable, Iterator, Mapping, Set
 from contextlib import suppress
 
 from skillctl.base import report
 from skillctl.base.filetree.disk import read_folder
-from skillctl.base.filetree.nodes import Tree
+from skillctl.base.filetree.nodes import Node, Tree
 from skillctl.base.ignored import is_unshareable
 from skillctl.engine.needs.detect import find_needs_among
 from skillctl.engine.needs.installed import stored_needs
@@ -122,6 +124,25 @@ def warn_of_links(
 
 def _outward_paths(store: Store, skill: str) -> Iterator[str]:
     for file, node in stored_tree(store, store.root / skill, is_unshareable).items():
+        if node.kind == "link":
+            yield _link_target(file, node)
         content = paths.searchable(node.read()) if paths.may_hold_paths(file, node) else b""
         for reference in paths.references(content) if b"../" in content else ():
             yield from paths.relative_meanings(reference, file)[:1]
+
+
+def _link_target(file: str, link: Node) -> str:
+    """Give where a symbolic link leads, from its skill's folder."""
+    return posixpath.normpath(posixpath.join(posixpath.dirname(file), os.fsdecode(link.read())))
+
+
+def warn_of_symlinks(store: Store, gone: Set[str]) -> None:
+    """Say which symbolic links in the other skills lead into skills that have left."""
+    for skill in sorted(set(store.skill_names()) - gone):
+        with suppress(OSError):
+            for file, node in stored_tree(store, store.root / skill, is_unshareable).items():
+                parts = _link_target(file, node).split("/") if node.kind == "link" else []
+                if len(parts) > 1 and parts[0] == ".." and parts[1] in gone:
+                    report.warn(
+                        "link-broken", f"{skill}/{file} links into {parts[1]}, so it dangles"
+                    )

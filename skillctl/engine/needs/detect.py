@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from skillctl.base.errors import SkillError
-from skillctl.base.filetree.nodes import Tree
+from skillctl.base.filetree.nodes import Tree, join, parents
 from skillctl.base.names import safe_name
 from skillctl.engine.resolve.siblings import SkillLocation, SourcePlace, place_in
 from skillctl.formats.header import read_header
@@ -59,9 +59,18 @@ def _confirmed(need: Need, location: SkillLocation, place: SourcePlace) -> Itera
         if not folders:
             # It may hold only commands or hooks, or live in another repository.
             yield need._replace(required=False)
+    elif need.spelling and not need.source and (holder := _folder_called(need.spelling, place)):
+        yield need._replace(name=holder.rpartition("/")[2], target=holder, spelling="")
     elif need.basis != "text":
         if not need.spelling and not place.offers(need.name):
             location.siblings.learn_declared_names()
         yield need
     elif location.folder_of(need) is not None:
         yield need
+
+
+def _folder_called(path: str, place: SourcePlace) -> str | None:
+    """Find the skill that holds a path such as `core/setup`, from any folder above this skill."""
+    paths = (join(folder, path) for folder in (*parents(place.folder), ""))
+    found = next(filter(place.has, paths), None)
+    return found and place.skill_holding(found)

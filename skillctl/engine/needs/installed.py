@@ -1,6 +1,6 @@
 """The needs of skills that are in the store. It needs no network."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property, partial
 from typing import Any
@@ -9,6 +9,7 @@ from skillctl.base import report, userdirs
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import DiskFile
 from skillctl.base.filetree.nodes import Tree
+from skillctl.base.hints import arguments_for
 from skillctl.base.ignored import is_unshareable
 from skillctl.base.results import Problem, skill_problem
 from skillctl.base.stamps import take_stamps
@@ -17,6 +18,7 @@ from skillctl.engine.needs.detect import SkillNeeds, find_needs, find_needs_amon
 from skillctl.engine.needs.status import NeedChecker, NeedStatus, described
 from skillctl.engine.resolve.siblings import Siblings, SkillLocation
 from skillctl.engine.upstream.locked import locked_source, spec_of
+from skillctl.formats.needs import paths
 from skillctl.formats.needs.model import NameSet, Need
 from skillctl.sources.fetcher import Fetcher
 from skillctl.store.files import stored_tree
@@ -77,7 +79,7 @@ class StoredNeeds:
         return rows
 
     def _requirer(self, name: str) -> SkillNeeds:
-        """Give a skill with its required needs, from the cache if it and its source are unchanged."""
+        """Give a skill with its required needs, cached if it and its source are unchanged."""
 
         def read() -> list[tuple[Any, ...]]:
             return [tuple(each) for each in self.skill_needs(name).needs if each.required]
@@ -117,15 +119,25 @@ class StoredNeeds:
         )
         return entries, packs, choices, store.every_folder(archived=True)
 
-    def skill_needs(self, name: str) -> SkillNeeds:
+    def skill_needs(self, name: str, tree: Tree | None = None) -> SkillNeeds:
+        """Read a skill's needs, from its folder unless `tree` has its files."""
         entry = self._entries.get(name)
         location = self._location(entry) if entry else None
         try:
-            tree = stored_tree(self._store, self._store.root / name, is_unshareable)
+            tree = tree or stored_tree(self._store, self._store.root / name, is_unshareable)
         except OSError:
             return SkillNeeds(name, [], location)
         needs = find_needs(tree, location) if location else find_needs_among(tree, self._names)
         return SkillNeeds(name, [each for each in needs if each[:2] != ("skill", name)], location)
+
+    def doubts(self, name: str, statuses: list[NeedStatus]) -> list[str]:
+        """List what a bundled skill may still lack, since bundling follows only written paths."""
+        if name not in self._entries or not self._entries[name].bundled:
+            return []
+        tree = stored_tree(self._store, self._store.root / name, is_unshareable)
+        scripts = [file for file, node in tree.items() if paths.computes_paths(file, node)]
+        named = [each.name for each in statuses if each.kind == "file" and not each.met]
+        return [*named, *(f"what {file} looks for" for file in sorted(scripts))]
 
     def required_skills(self, name: str, *, by_link: bool = True) -> set[str]:
         """The skills in the store that a skill requires, with or without those that it links to."""
@@ -169,19 +181,23 @@ def stored_needs(store: Store, stat_cache: StatCache | None = None) -> Iterator[
 
 
 def need_problems(
-    store: Store, missing_skill: str = "warning", stat_cache: StatCache | None = None
+    store: Store, is_error: Callable[[NeedStatus], bool], stat_cache: StatCache | None = None
 ) -> Iterator[Problem]:
-    """Yield one warning for each thing that is required and missing, however many skills need it.
-
-    `missing_skill` is the severity for a skill; all else depends on this machine.
-    """
-    groups: dict[tuple[str, str], list[NeedStatus]] = {}
+    """Yield a problem for each required thing that is missing, however many skills need it."""
+    groups: dict[tuple[str, str, bool], list[NeedStatus]] = {}
     with stored_needs(store, stat_cache) as needs:
         for each in needs.unmet_in_store():
-            groups.setdefault((each.kind, each.name), []).append(each)
-    for (kind, name), group in groups.items():
-        first, skills = group[0], report.some([each.skill for each in group], 3)
+            groups.setdefault((each.kind, each.name, is_error(each)), []).append(each)
+    for (kind, name, fails), group in groups.items():
+        first = max(group, key=lambda each: each.declared)
+        skills, hint = report.some([each.skill for each in group], 3), first.hint
         noun = "the system" if first.need.basis == "system" else _NOUNS.get(kind, f"the {kind}")
-        message = f"{skills} {'need' if len(group) > 1 else 'needs'} {noun} {name}"
-        severity = missing_skill if kind == "skill" else "warning"
-        yield skill_problem("unmet-need", severity, store.root / first.skill, message, first.hint)
+        one, many = ("needs", "need") if first.declared else ("seems to need", "seem to need")
+        message = f"{skills} {many if len(group) > 1 else one} {noun} {name}"
+        if fails:
+            remove = store.command("remove", *arguments_for([each.skill for each in group]))
+            hint = f"{hint} Or do without: {remove}."
+        severity = "error" if fails else "warning"
+        problem = skill_problem("unmet-need", severity, store.root / first.skill, message, hint)
+        problem.need = first.need
+        yield problem

@@ -16,9 +16,8 @@ from skillctl.base.filetree.nodes import Tree
 from skillctl.base.hints import plain_command
 from skillctl.base.ignored import is_unshareable, never_watched
 from skillctl.engine.needs import venv
-from skillctl.engine.needs.detect import find_needs_among
 from skillctl.formats.needs import python
-from skillctl.formats.needs.model import NameSet, Need
+from skillctl.formats.needs.model import Need
 from skillctl.formats.needs.requirements import Declaration, asked_for, declaration_of, name_of
 from skillctl.formats.source.spec import python_name
 from skillctl.store import versions
@@ -48,6 +47,14 @@ class SkillPackages:
             return is_unshareable(path) or never_watched(path) or not is_readable
 
         return stored_tree(self.store, self._folder, is_skipped)
+
+    @cached_property
+    def needs(self) -> list[Need]:
+        """Its needs, read with its source if that is cached: a module there is no package."""
+        from skillctl.engine.needs.installed import stored_needs
+
+        with stored_needs(self.store) as stored:
+            return stored.skill_needs(self.name, self.tree).needs
 
     @cached_property
     def declaration(self) -> Declaration:
@@ -146,6 +153,7 @@ def for_failed_import(packages: SkillPackages, modules: list[str], once: Sequenc
     that were given for one run, since an environment holds nothing that it was not asked for.
     """
     not_packages = {*sys.stdlib_module_names, *python.own_modules(packages.tree)}
+    not_packages.update(name for e in packages.needs if e.kind == "file" for name in e.choices)
     # `a.b` is missing from a package that is there, unless it is known for a package of its own.
     modules = [
         each
@@ -173,10 +181,9 @@ def for_failed_import(packages: SkillPackages, modules: list[str], once: Sequenc
 def _lacking(packages: SkillPackages) -> list[Need]:
     """Find the packages that a skill imports or mentions, and that it does not get."""
     has = {*packages.provided(), *map(name_of, packages.requirements)}
-    needs = find_needs_among(packages.tree, NameSet())
     return [
         each
-        for each in needs
+        for each in packages.needs
         if each.kind == "python" and (each.spelling or each.basis == "import")
         if has.isdisjoint(map(python_name, (each.name, *each.choices)))
     ]

@@ -4,21 +4,21 @@ import os
 import posixpath
 import shutil
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 
-from skillctl.base import report
 from skillctl.base.filetree.nodes import Tree
 from skillctl.base.hints import Option, shell_command
 from skillctl.base.ignored import is_unshareable
+from skillctl.base.report import some
 from skillctl.base.results import Record, internal
 from skillctl.engine.needs.detect import SkillNeeds
 from skillctl.engine.resolve.siblings import SkillLocation, location_of
 from skillctl.formats.needs.model import Need, NeedKind
 from skillctl.formats.needs.python import installed_name
 from skillctl.formats.source.canonical import same_source
-from skillctl.formats.source.spec import python_name
+from skillctl.formats.source.spec import python_name, spell_source
 from skillctl.store import lookup
 from skillctl.store.lockfile import Entry
 from skillctl.store.store import Store
@@ -33,6 +33,8 @@ class NeedStatus(Record):
     kind: NeedKind
     name: str
     required: bool
+    # False for a need that was inferred, and so may be none.
+    declared: bool
     met: bool
     # A file, from the skill's folder, and a line: `SKILL.md:12`.
     evidence: str
@@ -43,6 +45,8 @@ class NeedStatus(Record):
     met_by: str | None = internal(default=None)
     # Whether `--bundle` would mend a path that leads nowhere.
     can_bundle: bool = internal(default=False)
+    # For a skill of the same source that is not installed: that source, and what picks it there.
+    pick: tuple[str, str] | None = internal(default=None)
 
 
 def described(skill: str, need: Need, hint: str) -> NeedStatus:
@@ -52,6 +56,7 @@ def described(skill: str, need: Need, hint: str) -> NeedStatus:
         kind=need.kind,
         name=need.name,
         required=need.required,
+        declared=need.is_declared,
         met=not hint,
         evidence=f"{need.file}:{need.line}",
         hint=hint,
@@ -59,8 +64,14 @@ def described(skill: str, need: Need, hint: str) -> NeedStatus:
     )
 
 
-def pip_hint(packages: Iterable[str]) -> str:
-    return f"For your agent, run {shell_command('pip install', *packages)}."
+def pip_hint(packages: Sequence[Need]) -> str:
+    """Give the command that installs some packages, and say which names are guesses."""
+    install = shell_command("pip install", *(each.spelling for each in packages))
+    guessed = [each.spelling for each in packages if not each.is_declared]
+    if not guessed:
+        return f"For your agent, run {install}."
+    what = "That is a guess" if len(guessed) == len(packages) else f"{some(guessed, 3)}: a guess"
+    return f"For your agent, run {install}. {what} from imports."
 
 
 class NeedChecker:
@@ -93,11 +104,20 @@ class NeedChecker:
         else:
             met = self._machine.has(need) or self._is_in_environment(skill_needs, need)
         can_bundle = not met and self._can_bundle(skill_needs, need)
-        status = described(
-            skill_needs.name, need, "" if met else self._hint(skill_needs, need, can_bundle)
-        )
+        hint = "" if met else self._hint(skill_needs, need, can_bundle)
+        status = described(skill_needs.name, need, hint)
         status.met_by, status.can_bundle = met_by, can_bundle
+        location = skill_needs.location
+        folder = location.folder_of(need) if location and not met else None
+        if location and folder and not self._is_known(need.name, location, folder):
+            status.pick = _pick(location, folder)
         return status
+
+    def _is_known(self, name: str, location: SkillLocation, folder: str) -> bool:
+        """Whether the store has or hides a sibling, so that installing it is not the way."""
+        is_here = name in self._names or name in self._entries or name in self.archived
+        is_hidden = not self._store.whitelist.allows(name, location.spec.location)
+        return is_here or is_hidden or self.locked_as(location, folder) is not None
 
     def _is_in_environment(self, skill_needs: SkillNeeds, need: Need) -> bool:
         if need.kind != "python":
@@ -136,6 +156,8 @@ class NeedChecker:
             return name
         if need.name in self._names:
             return None if self._rival(skill_needs, need) else need.name
+        if need.spelling and self._has_path(skill_needs, need._replace(path=f"../{need.spelling}")):
+            return need.spelling.partition("/")[0]
         if need.basis == "plugin" or need.spelling:
             return next((name for name in self._names if self._is_from(name, need)), None)
         return None
@@ -172,7 +194,7 @@ class NeedChecker:
 
     def _can_bundle(self, skill_needs: SkillNeeds, need: Need) -> bool:
         entry = self._entries.get(skill_needs.name)
-        if entry is None or entry.bundled or need.target is None:
+        if entry is None or entry.bundled or need.target is None or need.basis == "import":
             return False
         return (need.kind == "file" or bool(need.path)) and not is_unshareable(need.target)
 
@@ -186,17 +208,20 @@ class NeedChecker:
         if need.basis == "system":
             return f"It is made for {need.name}, which this system is not."
         if need.kind == "program":
-            return f"Install {need.name}, and put it on PATH."
+            origin = f" Its author names {need.provider}." if need.provider else ""
+            return f"Install {need.name}, and put it on PATH.{origin}"
         if need.spelling:
-            return pip_hint([need.spelling])
-        return f"Install the Python package that provides {need.name}."
+            return pip_hint([need])
+        return f"Install the Python package that provides {need.name}; its name may differ."
 
     def _file_hint(self, skill_needs: SkillNeeds, need: Need, can_bundle: bool) -> str:
         if can_bundle and (location := skill_needs.location):
             name = skill_needs.name if self._entries[skill_needs.name].renamed else None
             return f"Run {self._install(location, location.folder, as_=name, bundle=True)}."
+        if need.basis == "import":
+            return "It is a module of the source, not a package. Copy it beside the script."
         if need.target is None and skill_needs.location:
-            return "What it was installed from lacks it too; add it, or tell the skill's author."
+            return "It was not found in the source either; add it, or tell the skill's author."
         return "Put it in the skill's folder, and correct the path."
 
     def _skill_hint(self, skill_needs: SkillNeeds, need: Need) -> str:
@@ -224,22 +249,23 @@ class NeedChecker:
             return f"It is archived; run {self._store.command('unarchive', need.name)}."
         if location and folder:
             return f"Run {self._install(location, folder)}."
-        if need.spelling:
-            return f"Run {self._store.command('install', need.spelling)}."
+        if need.source:
+            return f"Run {self._store.command('install', need.source)}."
         if need.basis == "plugin":
             return f"It is a plugin; run {self._store.command('install MARKETPLACE', s=need.name)}."
         install = self._store.command("install SOURCE", s=need.name)
         return f"Find where it comes from, and run {install}."
 
     def _install(self, location: SkillLocation, folder: str, **options: Option) -> str:
-        spec, name = location.spec, folder.rpartition("/")[2]
-        source = spec.location
-        if os.path.isabs(spec.address):
-            source = report.short_path(spec.address)
-            source = source if source[0] in "/~" or ":" in source else f"./{source}"
-        pick = name if location.siblings.by_name.get(name) == [folder] else folder or "."
-        source += f"#{spec.ref}" if spec.ref else ""
+        source, pick = _pick(location, folder)
         return self._store.command("install", source, s=pick, **options)
+
+
+def _pick(location: SkillLocation, folder: str) -> tuple[str, str]:
+    """Give the source and the --skill that install a folder."""
+    name = folder.rpartition("/")[2]
+    is_unique = location.siblings.by_name.get(name) == [folder]
+    return spell_source(location.spec), name if is_unique else folder or "."
 
 
 class Machine:

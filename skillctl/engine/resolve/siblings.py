@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 from skillctl.base import limits, report
 from skillctl.base.errors import SkillError
-from skillctl.base.filetree.nodes import is_below, parents
+from skillctl.base.filetree.nodes import is_below, join, parents
 from skillctl.base.userdirs import current_folder
 from skillctl.formats.header import SKILL_MD
 from skillctl.formats.needs.model import NameSet, Need
-from skillctl.formats.needs.reader import LARGEST_MANIFEST
+from skillctl.formats.needs.reader import LARGEST_MANIFEST, PLUGIN_JSON
 from skillctl.formats.source.canonical import same_source
 from skillctl.formats.source.spec import SourceSpec
 from skillctl.formats.source.syntax import parse
@@ -52,6 +52,16 @@ class Siblings:
     @cached_property
     def sought(self) -> NameSet:
         return NameSet(n for n, each in self.by_name.items() if self._arriving.isdisjoint(each))
+
+    @cached_property
+    def modules(self) -> dict[str, list[str]]:
+        """The source's Python files, and the folders that hold some, by their module names."""
+        files = [path for path in self.source.nodes if path.endswith(".py")]
+        folders = {posixpath.dirname(path) for path in files} - {"", *self._folders}
+        found: dict[str, list[str]] = {}
+        for path in (*files, *sorted(folders)):
+            found.setdefault(posixpath.basename(path).removesuffix(".py"), []).append(path)
+        return found
 
     def learn_declared_names(self) -> None:
         """Also know each skill by the name in its header, which costs a fetch of them all."""
@@ -128,6 +138,17 @@ class SourcePlace(NamedTuple):
 
     siblings: Siblings
     folder: str
+    # False for a bundle of the first rules, by which `{baseDir}` never meant the plugin.
+    sees_plugin: bool = True
+
+    @property
+    def plugin(self) -> str | None:
+        above = (*parents(self.folder), "") if self.folder and self.sees_plugin else ()
+        return next((each for each in above if self.is_file(join(each, PLUGIN_JSON))), None)
+
+    def module_file(self, module: str) -> str | None:
+        found = self.siblings.modules.get(module, [])
+        return max(found, key=lambda p: len(posixpath.commonpath([p, self.folder])), default=None)
 
     def has(self, path: str) -> bool:
         if path.startswith("../"):

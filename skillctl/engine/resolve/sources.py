@@ -91,8 +91,8 @@ def _with_listed(
     """Give a package if it ships skills, and what the `skills` of its package.json lists."""
     if skill_folders(opened.source, ""):
         yield opened
-    for entry in opened.source.listed:
-        for spec in _listed_specs(entry, opened.spec.location):
+    for number, entry in enumerate(opened.source.listed, 1):
+        for spec in _listed_specs(entry, number, opened.spec.location):
             is_wanted = not (wanted and spec.skill) or any(
                 fnmatchcase(spec.skill or "", each) for each in wanted
             )
@@ -104,7 +104,7 @@ def _with_listed(
                 yield from _with_listed(fetcher, found, wanted, seen) if is_pack else [found]
 
 
-def _listed_specs(entry: Any, package: str) -> list[SourceSpec]:
+def _listed_specs(entry: Any, number: int, package: str) -> list[SourceSpec]:
     """Read an entry of a package's `skills`: a package or a remote repository, never a path."""
     from skillctl.sources.marketplace.pointers import is_here
 
@@ -120,7 +120,9 @@ def _listed_specs(entry: Any, package: str) -> list[SourceSpec]:
             ref = spec.ref or check_ref(str(fields.get("ref") or ""))
             spec = spec._replace(kind="git", ref=ref)
     except SkillError as error:
-        report.warn("skipped", f"skipped an entry in the skills of {package}: {error.message}")
+        report.warn(
+            "skipped", f"skipped entry {number} of the skills in {package}: {error.message}"
+        )
         return []
     return [spec._replace(skill=str(name)) for name in names] or [spec]
 

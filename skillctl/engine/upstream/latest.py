@@ -176,7 +176,7 @@ class UpstreamChecker:
         made = bundle(
             SkillLocation(spec_of(self._store, wanted), Siblings(source), wanted.folder), tree
         )
-        return made.tree, wanted._replace(bundled=made.paths)
+        return made.tree, made.recorded_in(wanted)
 
     def _repository(self, entry: Entry) -> "Repository":
         return self._fetcher.repository(spec_of(self._store, entry))

@@ -83,7 +83,7 @@ def _load(source: Source, entry: Entry) -> Tree:
         return tree
     from skillctl.engine.bundle import assemble
 
-    return assemble(source, entry.folder, tree, entry.bundled)
+    return assemble(source, entry.folder, tree, entry.bundled, entry.bundle_rules)
 
 
 def locked_source(store: Store, fetcher: Fetcher, entry: Entry) -> Source:
@@ -153,7 +153,8 @@ def restore(
     if not found.tree and plan.exists(found.name):
         # Another sync was quicker.
         return
-    plan.put_skill(found.name, files or pending.pristine, pending, before=found.tree)
+    content = found.keeping_caches(files or pending.pristine)
+    plan.put_skill(found.name, content, pending, before=found.whole)
 
 
 def check_unmoved(plan: Plan, installed: SkillState) -> None:

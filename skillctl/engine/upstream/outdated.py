@@ -4,6 +4,7 @@ from contextlib import suppress
 from functools import cached_property
 
 from skillctl.base import report
+from skillctl.base.cache import CacheFile
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.hashes import digest
 from skillctl.base.filetree.nodes import is_below
@@ -64,6 +65,9 @@ class UpstreamReport:
         self._unreached: set[str] = set()
         self.new = [choice for each in self.followed for choice in self._new_in(each)]
         self._mentions_others = not typed
+        self._told = CacheFile("news", store.root, 1)
+        # The skills of sources that are not followed, each with its source, that were new once.
+        self._old_news: set[tuple[str, str]] = self._told.load() or set()
 
     def _is_named(self, followed: Followed, typed: list[str]) -> bool:
         wide = [each for each in typed if each == "*" or each.startswith("from:")]
@@ -200,8 +204,14 @@ class UpstreamReport:
         for source, upstreams in by_source.items():
             with suppress(SkillError):
                 names = self._since_locked(upstreams)
+                names = [name for name in names if (source, name) not in self._old_news]
                 news += [NewSkill(name=name, source=source, followed=False) for name in names]
         return news
+
+    def note_as_told(self, news: list[NewSkill]) -> None:
+        """Keep these from being news again. An unchanged skill's commit never moves past them."""
+        if told := {(each.source, each.name) for each in news if not each.followed}:
+            self._told.save(self._old_news | told)
 
     def _since_locked(self, upstreams: list[Upstream]) -> list[str]:
         spec = spec_of(self._store, upstreams[0].entry)

@@ -24,6 +24,7 @@ _KEYS: dict[NeedKind, tuple[str, ...]] = {
 _WORD = re.compile(r"\w[\w.+-]{0,99}")
 _VERSIONED = re.compile(r"([\w.-]+)\s*(?:\[|[<>=!~]=?)")
 _VARIABLE = re.compile(r"[A-Za-z_]\w{0,199}", re.ASCII)
+_NAME_OR_SOURCE = re.compile(r"[a-z][a-z0-9_:-]*(?:@\S+)?|\d+[a-z-][a-z0-9-]*|\S*[a-z.]\S*/\S+")
 _NOTHING = ("none", "null", "true", "false")
 _MOST_ITEMS = 200
 
@@ -37,21 +38,37 @@ class Declarations:
     def in_header(self, fields: Fields) -> Iterator[Need]:
         metadata = _mapping(fields.get("metadata"))
         for section in (metadata, *(_mapping(metadata[v]) for v in _VENDORS if v in metadata)):
-            if section.keys().isdisjoint(("requires", "os", "envVars")):
-                continue
-            requires = section.get("requires")
-            if isinstance(requires, str) and not _mapping(requires):
-                requires = requires.replace(",", " ").split()
-            if isinstance(requires, list):
-                yield from self._of_kind("skill", requires, "requires")
-            else:
-                yield from self._sorted_by_kind(_mapping(requires))
-            yield from self._beside_requires(section)
+            if not section.keys().isdisjoint(("requires", "os", "envVars", "primaryEnv")):
+                # To OpenClaw, `always` means that the skill is offered whatever is missing.
+                is_gated = not is_true(section.get("always"))
+                for need in self._in_section(section):
+                    required = need.required and is_gated
+                    yield need._replace(required=required, provider=_provider(section, need))
         for key in _MIXED_KEYS:
             if isinstance(value := fields.get(key), dict):
                 yield from self._sorted_by_kind(value)
             elif value:
                 yield from self._mixed(key, _items(value))
+
+    def _in_section(self, section: Fields) -> Iterator[Need]:
+        requires = section.get("requires")
+        if isinstance(requires, str) and not _mapping(requires):
+            words = requires.replace(",", " ").split()
+            requires = words if all(map(self._may_be_name, words)) else []
+        if isinstance(requires, list):
+            programs = table("known")["programs"].split()
+            for item in _items(requires):
+                is_program = item in programs and not self._is_skill(item)
+                yield from self._of_kind("program" if is_program else "skill", [item], "requires")
+        else:
+            yield from self._sorted_by_kind(_mapping(requires))
+        yield from self._beside_requires(section)
+
+    def _may_be_name(self, word: str) -> bool:
+        """Whether a word can stand in a list of skills. One that cannot makes it a sentence."""
+        if self._is_skill(word):
+            return True
+        return bool(_NAME_OR_SOURCE.fullmatch(word)) and word not in table("known")["prose"].split()
 
     def in_apm(self) -> Iterator[Need]:
         fields: Fields = {}
@@ -83,6 +100,7 @@ class Declarations:
     def _beside_requires(self, section: Fields) -> Iterator[Need]:
         if systems := tuple(filter(_WORD.fullmatch, _items(section.get("os")))):
             yield self._any_of(systems, "os")._replace(basis="system")
+        yield from self._of_kind("variable", section.get("primaryEnv"), "primaryEnv")
         listed = section.get("envVars")
         for each in listed[:_MOST_ITEMS] if isinstance(listed, list) else _items(listed):
             required = not isinstance(each, dict) or is_true(each.get("required", True))
@@ -129,7 +147,9 @@ class Declarations:
         if item.isupper() and "_" in item:
             return self._need("variable", item, key)
         kind: NeedKind = "python" if of_packages else "skill" if key == "depends" else "program"
-        return self._need(kind, item, key)._replace(required=kind == "skill")
+        return self._need(kind, item, key)._replace(
+            required=kind == "skill" and self._may_be_name(item)
+        )
 
     def _skill(self, item: str, key: str) -> Need | None:
         """Read a need for a skill: a name, `plugin:name`, a relative path, or a source."""
@@ -157,6 +177,22 @@ class Declarations:
         start = keyed.start() if keyed else 0
         at = self._content.find(name.encode(errors="replace"), start)
         return self._content.count(b"\n", 0, max(at, start)) + 1
+
+
+def _provider(section: Fields, need: Need) -> str:
+    """Name what OpenClaw's `install` says that a program comes from. It is never run."""
+    if need.kind != "program" or need.basis == "system":
+        return ""
+    listed = section.get("install")
+    ways = [_mapping(each) for each in listed[:_MOST_ITEMS]] if isinstance(listed, list) else []
+    found = []
+    for way in ways:
+        programs = _items(way.get("bins"))
+        key = next((each for each in ("formula", "cask", "package", "module") if way.get(each)), "")
+        if key and (not programs or {need.name, *need.choices}.intersection(programs)):
+            words = (way.get("kind") or "", key, way[key])
+            found.append(f"the {' '.join(map(str, words)).strip()}".replace("`", "")[:100])
+    return " or ".join(dict.fromkeys(found))
 
 
 def _apm_source(item: Any) -> str:

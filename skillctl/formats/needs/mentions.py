@@ -45,6 +45,13 @@ def mentions(
     return needs
 
 
+def search_name(name: str, content: bytes) -> re.Match[bytes] | None:
+    """Find a name that is no ordinary word: one with a hyphen, or one that is set as code."""
+    word = re.escape(name.encode(errors="replace"))
+    alone = rb"(?<![\w/.#@=-])/?%s(?![\w/-]|[.:=][\w*])" % word
+    return re.search(alone if "-" in name else rb"`[/$]?%s`" % word, content)
+
+
 def _places(name: str, lines: dict[int, str]) -> Iterator[tuple[int, int]]:
     for number, line in lines.items():
         at = line.find(name)

@@ -1,5 +1,6 @@
 """A need, and what its reader may know of the skill's source."""
 
+import re
 import tomllib
 from functools import cache, cached_property
 from pathlib import Path
@@ -25,6 +26,19 @@ class Need(NamedTuple):
     target: str | None = None
     # What to hand to an installer: a skill's source, or a package with its versions.
     spelling: str = ""
+    # Where its author says that a program comes from, such as "the brew formula jq".
+    provider: str = ""
+
+    @property
+    def is_declared(self) -> bool:
+        """Whether the author declared it. Any other need was inferred, and may be wrong."""
+        return self.basis in ("declared", "plugin", "system")
+
+    @property
+    def source(self) -> str:
+        """The source of a skill, if that is plainly one. `a/b` may as well be a folder."""
+        is_plain = self.file.endswith("apm.yml") or re.search(r"[:@#]|^[^/]*\.", self.spelling)
+        return self.spelling if self.kind == "skill" and is_plain else ""
 
 
 class Surroundings(Protocol):
@@ -32,6 +46,13 @@ class Surroundings(Protocol):
 
     @property
     def folder(self) -> str: ...
+
+    @property
+    def plugin(self) -> str | None:
+        """The folder of the plugin that holds it."""
+
+    def module_file(self, module: str) -> str | None:
+        """The file or folder in the source that a Python module of this name would be."""
 
     def has(self, path: str) -> bool:
         """Whether the source has this file or folder."""

@@ -1,6 +1,7 @@
 """The paths that a file spells out, and what each means in the skill's source.
 
-Bundles are made again from the lock with these rules, so a change to them is a change of format.
+Bundles are made again from the lock with these rules, so a change to them raises
+`bundle_rules` in the entries whose bytes it changes.
 """
 
 import posixpath
@@ -28,6 +29,10 @@ _VARIABLE = re.compile(r"(?:\$\{?\w+\}?|\{\w+\})?/")
 _OWN_FOLDER = re.compile(r"(?i)skill_?(?:dir|root|path)|basedir")
 # Chinese puts no space between a path and the next word.
 _PATH = re.compile(r"[\w./@%+${}-]*?\.[A-Za-z0-9]+(?=[^\x00-\x7f])|[\w./@%+${}-]*")
+_COMPUTED = re.compile(
+    rb"""parents\[[1-9]|\.parent\.parent|dirname\([\w.]{0,20}dirname"""
+    rb"""|PLUGIN_ROOT|["']\.\.["']|/\.\.["')]"""
+)
 _SCRIPTS = (".sh", ".bash", ".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".ps1")
 _LARGEST = 2_000_000
 
@@ -48,6 +53,12 @@ def is_markdown(file: str) -> bool:
 def may_hold_paths(file: str, node: Node) -> bool:
     is_text = is_markdown(file) or file.endswith(_SCRIPTS) or node.executable
     return is_text and is_small_file(node) and not never_searched(file)
+
+
+def computes_paths(file: str, node: Node) -> bool:
+    """Whether a script works out a path above its own folder, which no reader can follow."""
+    is_script = may_hold_paths(file, node) and not is_markdown(file)
+    return is_script and _COMPUTED.search(node.read()) is not None
 
 
 def is_small_file(node: Node) -> bool:
@@ -127,9 +138,14 @@ def locate(reference: Reference, file: str, place: Surroundings) -> str | None:
     for meaning in relative_meanings(reference, file):
         if place.has(path := posixpath.normpath(join(place.folder, meaning))):
             return path
-    if reference.path.startswith("..") or reference.base == "skill":
+    if reference.path.startswith(".."):
         return None
     inner = posixpath.normpath(reference.path)
+    if reference.base == "skill":
+        # Some authors take `{baseDir}` for the plugin's folder.
+        plugin = place.plugin
+        is_there = plugin is not None and inner != "." and place.has(join(plugin, inner))
+        return join(plugin or "", inner) if is_there else None
     if reference.base == "plugin":
         paths = (join(folder, inner) for folder in (*parents(place.folder), "", place.folder))
         return next(filter(place.has, paths), None) if inner != "." else None

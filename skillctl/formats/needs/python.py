@@ -24,6 +24,8 @@ _INLINE_METADATA = re.compile(r"(?m)^# /// script\r?\n((?:#(?: .*)?\r?\n)+?)# //
 _CODE_BLOCK = re.compile(rb"```py(?:[^`]++|`(?!``))*+")
 _GIVES_UP = re.compile(rb"except[^\n]*\n(?:[^\n]*\n){0,5}?[^\n]*(?:exit\(|raise\b)")
 _NOT_RUN = re.compile(r"(?:^|/)(?:examples?|templates?|assets|references?|evals?)/")
+# Words that tell one build of a package from another.
+_BUILDS = ("binary", "contrib", "cpu", "gpu", "headless", "macos", "python", "simd")
 _TESTS = re.compile(r"(?:^|/)(?:tests?/|fixtures/|test_|conftest\.py)|_test\.py$")
 _REQUIREMENTS_FILE = re.compile(r"(?:^|/)requirements([\w.-]*)\.txt$")
 
@@ -78,8 +80,64 @@ def listed_packages(file: str, content: bytes) -> Iterator[Need]:
             written = re.split(r"#| --|\\", line)[0]
             if need := requirement(written, file, number, required and not variant[1]):
                 yield need
-    elif isinstance(project := _toml(text).get("project"), dict):
-        yield from _dependencies(project, text, file, required)
+    else:
+        yield from _dependencies(declared_in(_toml(text)), text, file, required)
+
+
+def table_in(document: dict[str, Any], *keys: str) -> dict[str, Any]:
+    for key in keys:
+        document = value if isinstance(value := document.get(key), dict) else {}
+    return document
+
+
+def declared_in(pyproject: dict[str, Any]) -> dict[str, Any]:
+    """Give the table that has a project's `dependencies`, with Poetry's put in the same form."""
+    project = table_in(pyproject, "project")
+    poetry = table_in(pyproject, "tool", "poetry", "dependencies")
+    if "dependencies" in project or not poetry:
+        return project
+    listed = (_from_poetry(*each) for each in poetry.items() if each[0] != "python")
+    return project | {"dependencies": [each for each in listed if each]}
+
+
+def _from_poetry(name: str, wanted: Any) -> str | None:
+    """Spell one of Poetry's dependencies as a requirement. An optional one gives None."""
+    fields = wanted if isinstance(wanted, dict) else {"version": wanted}
+    if fields.get("optional"):
+        return None
+    if place := next((fields[k] for k in ("git", "url", "path", "source") if k in fields), None):
+        return f"{name} @ {place}"
+    extras = f"[{','.join(map(str, fields['extras']))}]" if fields.get("extras") else ""
+    marker = f"; {fields['markers']}" if "markers" in fields else ""
+    # Alternatives have no spelling in a requirement, so any version will do.
+    version = fields.get("version") if isinstance(fields.get("version"), str) else "*"
+    parts = [] if "|" in str(version) else str(version).replace(" ", "").split(",")
+    return name + extras + ",".join(_specifier(each) for each in parts if each != "*") + marker
+
+
+def _specifier(constraint: str) -> str:
+    if not (found := re.fullmatch(r"([\^~])(\d{1,9}(?:\.\d{1,9})*)(.*)", constraint)):
+        return f"=={constraint}" if constraint[:1].isdigit() else constraint
+    numbers = [int(each) for each in found[2].split(".")]
+    last = len(numbers) - 1
+    # `^` keeps the first number that is not zero, and `~` the first two.
+    kept = min(1, last) if found[1] == "~" else next((i for i, n in enumerate(numbers) if n), last)
+    limit = ".".join(map(str, [*numbers[:kept], numbers[kept] + 1]))
+    return f">={found[2]}{found[3]},<{limit}"
+
+
+def without_declared_imports(needs: list[Need]) -> list[Need]:
+    """Drop an import that a declared build of its package meets, as a headless OpenCV meets cv2."""
+    declared = {_stem(each.name) for each in needs if each.kind == "python" and each.is_declared}
+    return [
+        each
+        for each in needs
+        if (each.kind, each.basis) != ("python", "import") or _stem(each.name) not in declared
+    ]
+
+
+def _stem(package: str) -> str:
+    return "-".join(part for part in python_name(package).split("-") if part not in _BUILDS)
 
 
 def _toml(text: str) -> dict[str, Any]:
@@ -93,7 +151,7 @@ def _dependencies(section: dict[str, Any], text: str, file: str, required: bool)
     listed = section.get("dependencies")
     at = max(text.find("dependencies"), 0)
     for each in map(str, listed if isinstance(listed, list) else ()):
-        line = text.count("\n", 0, max(text.find(each, at), at)) + 1
+        line = text.count("\n", 0, max(text.find(re.split(r"[^\w.-]", each)[0], at), at)) + 1
         if need := requirement(each, file, line, required):
             yield need
 

@@ -1,5 +1,6 @@
 """All the needs of one skill."""
 
+import posixpath
 from collections.abc import Iterable, Iterator
 
 from skillctl.base.filetree.nodes import Tree, join, parents
@@ -9,12 +10,12 @@ from skillctl.formats.model import Header
 from skillctl.formats.needs import paths, python
 from skillctl.formats.needs.declared import DECLARING_KEYS, Declarations
 from skillctl.formats.needs.files import Page, outside_files
-from skillctl.formats.needs.mentions import mentions, names_in
+from skillctl.formats.needs.mentions import mentions, names_in, search_name
 from skillctl.formats.needs.model import Names, Need, Surroundings
 from skillctl.formats.source.spec import python_name
 
 APM_YML = "apm.yml"
-_PLUGIN_JSON = ".claude-plugin/plugin.json"
+PLUGIN_JSON = ".claude-plugin/plugin.json"
 LARGEST_MANIFEST = 1_000_000
 
 
@@ -37,27 +38,28 @@ def read_needs(
     found = [
         *_declared(main, tree, header, names, place),
         *_mentioned(main, names),
-        *_in_files(main, tree, place, brief),
+        *_in_files(main, tree, names, place, brief),
     ]
     own = (header.name, place.folder.rpartition("/")[2] if place else "")
     return merged([each for each in found if each.kind != "skill" or each.name not in own])
 
 
 def merged(needs: Iterable[Need]) -> list[Need]:
-    """Join the needs for one thing. The evidence is the first that requires it."""
+    """Join the needs for one thing. The evidence is the first that requires or declares it."""
     kept: dict[tuple[str, str], Need] = {}
     for need in needs:
         key = (need.kind, python_name(need.name) if need.kind == "python" else need.name)
         first = kept.setdefault(key, need)
         if first is not need:
-            best, other = (need, first) if need.required > first.required else (first, need)
+            is_stronger = (need.required, need.is_declared) > (first.required, first.is_declared)
+            best, other = (need, first) if is_stronger else (first, need)
             kept[key] = best._replace(
                 choices=best.choices or other.choices,
                 path=best.path or other.path,
                 target=best.target or other.target,
-                spelling=first.spelling or need.spelling,
+                spelling=best.spelling or other.spelling,
             )
-    return list(kept.values())
+    return python.without_declared_imports(list(kept.values()))
 
 
 def _declared(
@@ -82,7 +84,7 @@ def _declared(
 
 def _manifests(tree: Tree, place: Surroundings | None) -> Iterator[tuple[str, bytes]]:
     """The skill's own manifests, and those of the package or plugin that it is a part of."""
-    for file in (APM_YML, _PLUGIN_JSON):
+    for file in (APM_YML, PLUGIN_JSON):
         if file in tree and tree[file].size <= LARGEST_MANIFEST:
             yield file, tree[file].read()
     if place is None or not place.folder:
@@ -90,7 +92,7 @@ def _manifests(tree: Tree, place: Surroundings | None) -> Iterator[tuple[str, by
     for depth, folder in enumerate((*parents(place.folder), ""), 1):
         # Elsewhere an apm.yml lists what the repository's own developers use.
         is_package = place.folder.startswith(join(folder, ".apm/"))
-        for file in (APM_YML, _PLUGIN_JSON) if is_package else (_PLUGIN_JSON,):
+        for file in (APM_YML, PLUGIN_JSON) if is_package else (PLUGIN_JSON,):
             if place.is_file(join(folder, file)):
                 yield "../" * depth + file, place.read(join(folder, file))
                 return
@@ -103,10 +105,19 @@ def _mentioned(main: Page, names: Names) -> list[Need]:
     text = "\n".join(main.prose.lines)
     block = frontmatter.read(text)
     first_line = text.count("\n", 0, block.after) + 1 if block else 1
-    return mentions(main.file, main.prose, first_line, found, names)
+    return [*mentions(main.file, main.prose, first_line, found, names), *_named_in(main, found)]
 
 
-def _in_files(main: Page, tree: Tree, place: Surroundings | None, brief: bool) -> Iterator[Need]:
+def _named_in(page: Page, names: list[str]) -> Iterator[Need]:
+    """Yield an optional need for each name that can only be a skill's, wherever it stands."""
+    for name in sorted(names):
+        if found := search_name(name, page.content):
+            yield Need("skill", name, False, page.file, page.line_at(found.start()), "text")
+
+
+def _in_files(
+    main: Page, tree: Tree, names: Names, place: Surroundings | None, brief: bool
+) -> Iterator[Need]:
     yield from outside_files(main, tree, place)
     others = {file: node for file, node in tree.items() if not (brief and paths.is_markdown(file))}
     if not others:
@@ -120,6 +131,24 @@ def _in_files(main: Page, tree: Tree, place: Surroundings | None, brief: bool) -
             page = Page(file, node.read(), is_main=False)
             yield from outside_files(page, tree, place)
             if file.endswith(".py"):
-                yield from python.script_packages(file, page.content, own)
+                imports = python.script_packages(file, page.content, own)
+                yield from (_unless_in_source(each, page, place) for each in imports)
+            elif paths.is_markdown(file):
+                yield from _named_in(page, names_in(page.content, names.known))
     if not brief:
         yield from python.example_packages(main.file, main.content, own)
+
+
+def _unless_in_source(need: Need, script: Page, place: Surroundings | None) -> Need:
+    """Make an import into a need for a file if the source has that module.
+
+    A package of its name may be a stranger's. A well-known one is meant, unless the script says
+    where to look.
+    """
+    if place is None or need.basis != "import":
+        return need
+    target = place.module_file(need.choices[0])
+    if target is None or (need.spelling and b"sys.path" not in script.content):
+        return need
+    path = posixpath.relpath(f"/{target}", f"/{place.folder}")
+    return need._replace(kind="file", name=target, path=path, target=target, spelling="")

@@ -3,7 +3,7 @@
 import re
 import tomllib
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.nodes import Tree
@@ -102,16 +102,16 @@ def _in_toml(file: str, text: str, found: Declaration) -> Iterator[tuple[int, st
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         found.refused.append(f"the TOML in {file} cannot be read ({error})")
         return
-    section = document if is_script else _table(document, "project")
+    section = document if is_script else python.declared_in(document)
     listed = section.get("dependencies", [])
     if not isinstance(listed, list):
         found.refused.append(f"`dependencies` in {file} is not a list")
         return
     if listed and not _admits_this_python(wanted := str(section.get("requires-python", ""))):
         found.other_python[file] = wanted
-    settings = _table(_table(document, "tool"), "uv")
+    settings = python.table_in(document, "tool", "uv")
     # The package of such a name on the user's index may be a stranger's.
-    elsewhere = {python_name(name) for name in _table(settings, "sources")}
+    elsewhere = {python_name(name) for name in python.table_in(settings, "sources")}
     for key in sorted(settings.keys() & {"index", "index-url", "extra-index-url", "find-links"}):
         found.refused.append(f"`tool.uv.{key}` in {file} is an option")
     start = max(text.find("dependencies"), 0)
@@ -121,11 +121,6 @@ def _in_toml(file: str, text: str, found: Declaration) -> Iterator[tuple[int, st
             found.refused.append(f"'{name_of(item)}' ({file}:{line}) has a source of its own")
         else:
             yield line, item
-
-
-def _table(document: dict[str, Any], key: str) -> dict[str, Any]:
-    value = document.get(key)
-    return value if isinstance(value, dict) else {}
 
 
 def _admits_this_python(versions: str) -> bool:

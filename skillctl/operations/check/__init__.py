@@ -23,6 +23,7 @@ from skillctl.engine.lint.doctor import Doctor, missing_problem, visibility_of
 from skillctl.engine.lint.fix import apply_fixes, fix_for
 from skillctl.engine.lint.targets import on_disk, skills_agents_read
 from skillctl.engine.needs.installed import need_problems
+from skillctl.engine.needs.status import NeedStatus
 from skillctl.engine.policy import VARIABLE, Policy, policy_of
 from skillctl.engine.status import lags_behind, skill_states
 from skillctl.formats.header import SKILL_MD
@@ -31,7 +32,8 @@ from skillctl.operations.check.content import Contents
 from skillctl.store.layout import CONFIG, LOCK
 from skillctl.store.lockfile import Lock, read_lock
 from skillctl.store.scan import Scanner, recalling
-from skillctl.store.stat_cache import StatCache, open_stat_cache
+from skillctl.store.stat_cache import open_stat_cache
+from skillctl.store.state import SkillState
 from skillctl.store.store import Store
 
 # An agent reads something other than the store's skill of that name.
@@ -73,6 +75,11 @@ def _fix_headers(store: Store) -> None:
     apply_fixes(store, fixes, dry_run=False)
 
 
+def _is_error(unedited: set[str], status: NeedStatus) -> bool:
+    """Whether a missing need fails. A guess about someone else's skill never does."""
+    return status.kind == "skill" and (status.declared or status.skill not in unedited)
+
+
 class _Check:
     def __init__(self, store: Store, doctor: Doctor, allow_modified: bool) -> None:
         self._store, self._doctor, self._allow_modified = store, doctor, allow_modified
@@ -89,10 +96,12 @@ class _Check:
         with open_stat_cache(store, "check") as stat_cache:
             contents = Contents(store, lock, policy, stat_cache)
             found = contents.problems_in_all(skills_agents_read(store))
-            needs = list(need_problems(store, "error", stat_cache))
+            states = list(skill_states(store, stat_cache=stat_cache))
+            unedited = {each.name for each in states if each.state in ("clean", "stale")}
+            needs = list(need_problems(store, partial(_is_error, unedited), stat_cache))
             others = [
                 *missing_problem(store, lock),
-                *self._states(contents.approved, stat_cache),
+                *self._states(states, contents.approved),
                 *self._sources(lock, policy),
                 *needs,
                 *(self._softened(each, contents.approved) for each in setup),
@@ -101,6 +110,12 @@ class _Check:
             # An annotation needs a file.
             if os.path.isfile(main := os.path.join(each.path, SKILL_MD)):
                 each.path = main
+        for each in found:
+            is_stored = each.path.startswith(os.path.join(store.root, str(each.skill), ""))
+            each.is_for_author = is_stored and each.skill in unedited and each.severity != "error"
+        for each in needs:
+            is_lost = each.need.kind == "file" and each.need.target is None
+            each.is_for_author = is_lost and each.skill in unedited
         self.checked = contents.checked
         return sorted([*others, *found], key=lambda each: each.severity != "error")
 
@@ -119,9 +134,9 @@ class _Check:
             return error_problem(error, Path(os.environ[VARIABLE]).absolute())
         return None
 
-    def _states(self, approved: set[str], stat_cache: StatCache) -> Iterator[Problem]:
+    def _states(self, states: list[SkillState], approved: set[str]) -> Iterator[Problem]:
         store = self._store
-        for each in skill_states(store, stat_cache=stat_cache):
+        for each in states:
             if each.state in ("clean", "local"):
                 continue
             name, path = each.name, store.root / each.name

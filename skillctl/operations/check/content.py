@@ -21,6 +21,7 @@ from skillctl.checks.validate import validate_skill
 from skillctl.engine.lint.problems import finding_problem
 from skillctl.engine.lint.targets import AgentSkill, Target
 from skillctl.engine.policy import Policy, approval_digest
+from skillctl.engine.tool_caches import split_caches
 from skillctl.formats.header import SKILL_MD, main_file
 from skillctl.formats.model import SEVERITIES, Finding
 from skillctl.links.agents import agents_in_use
@@ -117,9 +118,17 @@ class Contents:
     def _read(self, target: Target) -> list[Problem] | None:
         """Judge a skill from its files. Gives None for a copy of one that was checked."""
         tree = target.load()
-        if self._policy.is_approved(target.name, tree):
-            self.approved.add(target.path)
-        return None if self._is_a_copy(target, tree) else list(self._judged(target, tree))
+        own, caches = tree, Tree()
+        if target.name in self._policy.approved and not self._policy.is_approved(target.name, tree):
+            entry = self._lock.skills.get(target.name)
+            own, caches = split_caches(self._store, target.name, tree, entry)
+        if not self._policy.is_approved(target.name, own):
+            return None if self._is_a_copy(target, tree) else list(self._judged(target, tree))
+        self.approved.add(target.path)
+        if self._is_a_copy(target, tree):
+            return None
+        # An approval does not cover the caches that tools have left since.
+        return [*self._audited(target, own, True), *self._audited(target, caches, False)]
 
     def _is_a_copy(self, target: Target, tree: Tree) -> bool:
         """Whether a skill equals one that was checked, so that its problems count once."""
@@ -132,15 +141,16 @@ class Contents:
         return False
 
     def _judged(self, target: Target, tree: Tree) -> Iterator[Problem]:
-        is_approved = target.path in self.approved
-        if not is_approved:
-            findings = validate_skill(tree, target.name, agents=self._agents)
-            mends = self._mended_rules(target, tree, findings)
-            for each in findings:
-                if each.rule not in _LEFT_TO_NEEDS:
-                    found = _problem(target, each, each.severity)
-                    found.is_fixable = each.rule in mends
-                    yield found
+        findings = validate_skill(tree, target.name, agents=self._agents)
+        mends = self._mended_rules(target, tree, findings)
+        for each in findings:
+            if each.rule not in _LEFT_TO_NEEDS:
+                found = _problem(target, each, each.severity)
+                found.is_fixable = each.rule in mends
+                yield found
+        yield from self._audited(target, tree, is_approved=False)
+
+    def _audited(self, target: Target, tree: Tree, is_approved: bool) -> Iterator[Problem]:
         thresholds = self._policy.thresholds(is_approved)
         refused = [threshold.severity for threshold in thresholds]
         shown = max(

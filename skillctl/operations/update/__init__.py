@@ -85,7 +85,10 @@ def update(
         # Afterwards the old files are gone.
         reviews = run.reviews() if _for_review else {}
         result = run.report(change(store, "update", run.fill, dry_run, fail_on=fail_on), dry_run)
-        result.news, result.reviews = news, reviews
+        brought = {each.name for each in result.installed}
+        result.news, result.reviews = [e for e in news if e.name not in brought], reviews
+        if not dry_run:
+            run.survey.note_as_told(news)
         result.skills_per_source = Counter(entry.source for entry in run.survey.entries.values())
         if run.stuck and not result.failed:
             result.errors = [conflict_error(run.stuck, moved_to)]
@@ -197,7 +200,8 @@ def _fill(plan: Plan, merges: list[Merge]) -> dict[str, SkillError]:
         installed = each.upstream.installed
         check_unmoved(plan, installed)
         try:
-            plan.put_skill(each.name, each.merged, each.pending, before=installed.tree)
+            content = installed.keeping_caches(each.merged)
+            plan.put_skill(each.name, content, each.pending, before=installed.whole)
         except SkillError as error:
             refused[each.name] = error
             continue
@@ -213,7 +217,7 @@ def _retire(plan: Plan, leaving: list[SkillState]) -> dict[str, SkillError]:
     for each in leaving:
         check_unmoved(plan, each)
         try:
-            plan.remove_skill(each.name, fingerprint(each.tree) if each.tree else None)
+            plan.remove_skill(each.name, fingerprint(each.whole) if each.tree else None)
             plan.names.append(each.name)
         except SkillError as error:
             refused[each.name] = error
