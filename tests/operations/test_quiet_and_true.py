@@ -147,3 +147,11 @@ def test_conflict_markers_are_not_approved():
     body = "<<<<<<< ours\nOne.\n=======\nTwo.\n>>>>>>> theirs\n"
     write(STORE, {"a/SKILL.md": skill_md("a", body=body)})
     assert "SKILL.md:6 still has conflict markers" in refusal("approve", "a")["message"]
+
+
+def test_export_names_the_files_that_the_source_did_not_have(github):
+    github("o/r", skills("pad"))
+    cli("install", "o/r")
+    assert codes(data("export", "pad")) == []
+    write(STORE, {"pad/notes.json": "{}"})
+    assert "notes.json, which its source does not have" in cli("export", "pad", "--force").err

@@ -8,6 +8,7 @@ from typing import IO, NamedTuple
 
 from skillctl.base import report, system
 from skillctl.base.errors import SkillError
+from skillctl.base.filetree.hashes import contents, digest
 from skillctl.base.filetree.nodes import Node, Tree, WithMode, join, parents, with_executable
 from skillctl.base.hints import command
 from skillctl.base.ignored import is_desktop_junk, is_unshareable, private_looking
@@ -19,6 +20,7 @@ from skillctl.engine.tool_caches import split_caches
 from skillctl.engine.upstream.locked import locked_tree
 from skillctl.sources.folder import folder_source
 from skillctl.store.files import skills_at, skills_in, stored_tree
+from skillctl.store.lockfile import Entry
 from skillctl.store.lookup import (
     Found,
     NoSuchSkill,
@@ -99,9 +101,19 @@ def _packable(store: Store, found: Found, name: str) -> Packable:
     tree, warnings = folder_source(found.folder, files).load("")
     if system.IS_WINDOWS:
         tree = with_programs(store, found, tree)
+    if entry and (added := _not_from_source(store, found, entry, tree)):
+        warnings.append(f"it is packed with {report.some(added)}, which its source does not have")
     if isinstance(reading, Problem):
         warnings.append(f"it will not install, because {reading.message}")
     return Packable(name, tree, sorted(left_out), warnings, found)
+
+
+def _not_from_source(store: Store, found: Found, entry: Entry, tree: Tree) -> list[str]:
+    """List the files that the user, or the skill's own tools, have added. They may be private."""
+    if digest(tree) != entry.expected_digest:
+        with suppress(SkillError), fetcher_for(store, offline=True) as fetcher:
+            return sorted(contents(tree).keys() - locked_tree(store, fetcher, found.key, entry))
+    return []
 
 
 def write_zip(file: IO[bytes], trees: dict[str, Tree], comment: bytes = b"") -> None:

@@ -20,6 +20,7 @@ from skillctl.engine.resolve.siblings import Siblings, SkillLocation
 from skillctl.engine.upstream.locked import locked_source, spec_of
 from skillctl.formats.needs import paths
 from skillctl.formats.needs.model import NameSet, Need
+from skillctl.formats.needs.python import is_binding
 from skillctl.sources.fetcher import Fetcher
 from skillctl.store.files import stored_tree
 from skillctl.store.layout import LOCK
@@ -135,7 +136,7 @@ class StoredNeeds:
         if name not in self._entries or not self._entries[name].bundled:
             return []
         tree = stored_tree(self._store, self._store.root / name, is_unshareable)
-        scripts = [file for file, node in tree.items() if paths.computes_paths(file, node)]
+        scripts = [f for f, n in tree.items() if is_binding(f) and paths.computes_paths(f, n)]
         named = [each.name for each in statuses if each.kind == "file" and not each.met]
         return [*named, *(f"what {file} looks for" for file in sorted(scripts))]
 
