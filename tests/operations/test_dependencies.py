@@ -63,7 +63,7 @@ def test_install_skill_returns_only_what_was_asked_for(kit):
 
 
 def test_no_deps_declines_and_the_hint_works(kit):
-    assert "Still needed:\n  skills    b\n" in cli("install", "o/kit@z", "--no-deps").err
+    assert "Still needed:\n  skills    b (inferred)\n" in cli("install", "o/kit@z", "--no-deps").err
     assert names() == ["z"]
     need = data("deps")["needs"][0]
     assert (need["name"], need["met"], need["evidence"]) == ("b", False, "SKILL.md:6")
@@ -75,10 +75,10 @@ def test_deps_draws_a_tree(kit):
     cli("install", "o/kit@z")
     assert cli("deps", "z").out.splitlines()[:5] == [
         "z",
-        "├── skill b  ok  SKILL.md:6",
-        "│   └── skill c  ok  SKILL.md:6",
-        "│       └── skill b  ok  SKILL.md:6",
-        "└── skill d  optional  SKILL.md:10",
+        "├── skill b  ok  inferred from SKILL.md:6",
+        "│   └── skill c  ok  inferred from SKILL.md:6",
+        "│       └── skill b  ok  inferred from SKILL.md:6",
+        "└── skill d  optional  inferred from SKILL.md:10",
     ]
     assert refusal("deps", "nope")["code"] == "not-found"
 
@@ -99,6 +99,7 @@ def test_a_dependency_that_cannot_come_is_left_out_with_its_own(kit, files, flag
     assert reason in warnings(result, "dependency-left-out")[0]
     assert [each["path"] for each in result["skipped"]] == ["skills/b"]
     assert unmet(result) == [("z", "b")]
+    assert "-s b" not in cli("install", "o/kit@z", *flags).err
 
 
 def test_force_and_as_are_only_for_what_was_asked(kit):

@@ -76,10 +76,13 @@ def test_remembered_needs_follow_a_local_source_and_the_names_in_the_store(home)
     assert unmet_needs() == unmet_needs() == []
 
     write(home / "library", skills("helper-kit", under="."))
-    assert unmet_needs() == ["a needs the skill helper-kit"]
+    assert unmet_needs() == ["a seems to need the skill helper-kit"]
 
     write(STORE, {".archived/other-kit-0123abcd/SKILL.md": skill_md("other-kit")})
-    assert unmet_needs() == ["a needs the skill helper-kit", "own needs the skill other-kit"]
+    assert unmet_needs() == [
+        "a seems to need the skill helper-kit",
+        "own needs the skill other-kit",
+    ]
 
 
 def test_an_edit_to_one_skill_has_no_other_read_again(remembered, monkeypatch):

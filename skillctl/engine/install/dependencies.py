@@ -229,6 +229,11 @@ def conclude(plan: Plan, asked: list[SkillNeeds], brought: PlannedDependencies) 
         name: pending.entry for name, pending in plan.pending_entries.items()
     }
     unmet = NeedChecker(plan.store, entries, trees).unmet(all_needs)
+    refused = {each.path.rpartition("/")[2] for each in brought.left_out}
+    for each in unmet:
+        # Its warning has said why installing it will not do.
+        if each.name in refused:
+            each.pick = None
     _warn_of_names(plan, all_needs, unmet)
     return unmet
 

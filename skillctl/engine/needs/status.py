@@ -56,10 +56,10 @@ def described(skill: str, need: Need, hint: str) -> NeedStatus:
         kind=need.kind,
         name=need.name,
         required=need.required,
-        declared=need.is_declared,
         met=not hint,
         evidence=f"{need.file}:{need.line}",
         hint=hint,
+        declared=need.is_declared,
         need=need,
     )
 
