@@ -96,7 +96,7 @@ def test_hidden_skills_are_neither_seen_nor_touched(monkeypatch):
     ("content", "code"),
     [
         ('{\n<<<<<<< HEAD\n"version": 1\n=======\n>>>>>>> theirs\n}', "lock-conflict"),
-        ('{"version": 3, "skills": {}}', "newer-format"),
+        ('{"version": 99, "skills": {}}', "newer-format"),
         ("", "invalid-lock"),
         ("[]", "invalid-lock"),
         ('{"version": 1, "skills": {"a": {"source": "x"}}}', "invalid-lock"),

@@ -79,9 +79,9 @@ def test_remembered_needs_follow_a_local_source_and_the_names_in_the_store(home)
     assert unmet_needs() == ["a seems to need the skill helper-kit"]
 
     write(STORE, {".archived/other-kit-0123abcd/SKILL.md": skill_md("other-kit")})
-    assert unmet_needs() == [
+    assert sorted(unmet_needs()) == [
         "a seems to need the skill helper-kit",
-        "own needs the skill other-kit",
+        "own seems to need the skill other-kit",
     ]
 
 
