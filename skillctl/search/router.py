@@ -185,4 +185,5 @@ def _skill_vectors(model: "Model", index: Index, documents: Sequence[Searchable]
 def _text_of(document: Searchable) -> str:
     header = document.header
     name = words.split_compounds(header.name or document.name).replace("-", " ").replace("_", " ")
-    return well_formed(f"{name}: {header.description} {', '.join(header.tags)}".strip())
+    description = words.without_exclusions(header.description)
+    return well_formed(f"{name}: {description} {', '.join(header.tags)}".strip())

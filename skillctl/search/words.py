@@ -40,6 +40,25 @@ _SYMBOL_NAMES = re.compile(r"(?i)\b(c\+\+|[cf]#)|(?<!\S)\.net\b")
 _SPELLED_OUT = {"c++": "cpp", "c#": "csharp", "f#": "fsharp", ".net": "dotnet"}
 _CAMEL_JOINT = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 _WORD = re.compile(r"[^\W_]+")
+# Words that start a sentence or a clause about what a skill is not for. A bare "not" is no sign:
+# "even if the user does not say so" is the commonest use of it.
+_NOT_FOR = re.compile(
+    r"""(?: \b(?:do\ not|don['\u2019]t|never|(?:should|must)\ not\ be|not\ to\ be)
+            \ (?:used?|trigger(?:ed)?|invoked?|activated?|load(?:ed)?)
+            (?:\ (?:it|this)(?:\ skill)?)?(?:\ (?:for|when|if|on|to|with)\b|:)
+        | \bnot\ (?:(?:intended|meant|suitable|designed)\ )?for\b
+        | (?:^|(?<=[.;!?]\ ))
+          (?: (?:(?:it|this(?:\ skill)?)\ )?does\ not\ (?:cover|handle|support|apply)\b
+            | (?:skip|avoid)(?:\ it|\ this(?:\ skill)?|\ only)?(?:\ (?:for|when|if)\b|:)
+            | (?:refuse\ and\ )?route\ elsewhere\b | (?:out\ of\ scope|when\ not\ to\ use):
+            | for\ [^.;]{1,200}?\b(?:use|see)\ [^.;]{1,80}?\ instead\b )
+    )""",
+    re.IGNORECASE | re.VERBOSE,
+)
+# Where such a clause ends: with its sentence or its brackets, or where the text turns to uses.
+_CLAUSE_MARK = re.compile(
+    r"[()]|(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)[.!?](?=\s|$)|[;,] (?=but\b|(?:use|trigger) (?:when|for)\b)"
+)
 _MOST_TERMS = 400
 _MOST_REPEATS = 4
 _VAGUE_WEIGHT = 0.55
@@ -56,6 +75,27 @@ def searchable(text: str) -> str:
 def _pairs(run: re.Match[str]) -> str:
     text = run[0]
     return f" {' '.join(text[at : at + 2] for at in range(max(len(text) - 1, 1)))} "
+
+
+def without_exclusions(description: str) -> str:
+    """Drop the sentences and clauses that say what a skill is not for."""
+    text, kept, position = " ".join(description.split()), [], 0
+    while found := _NOT_FOR.search(text, position):
+        kept.append(text[position : found.start()])
+        position = _end_of_clause(text, found.end())
+    return "".join([*kept, text[position:]]) if kept else description
+
+
+def _end_of_clause(text: str, start: int) -> int:
+    depth = 0
+    for mark in _CLAUSE_MARK.finditer(text, start):
+        if mark[0] == "(":
+            depth += 1
+        elif depth == 0:
+            return mark.start()
+        elif mark[0] == ")":
+            depth -= 1
+    return len(text)
 
 
 def split_compounds(text: str) -> str:
@@ -84,10 +124,10 @@ def query_terms(query: str) -> dict[str, float]:
     """Each telling word with its weight. A word that a long task repeats is more its subject."""
     counts = Counter(without_stop_words(query).split()).most_common(_MOST_TERMS)
     return {
-        word: min(count, _MOST_REPEATS) ** 0.5 * (_VAGUE_WEIGHT if _is_vague(word) else 1)
+        word: min(count, _MOST_REPEATS) ** 0.5 * (_VAGUE_WEIGHT if is_vague(word) else 1)
         for word, count in counts
     }
 
 
-def _is_vague(word: str) -> bool:
+def is_vague(word: str) -> bool:
     return word in _VAGUE or word.removesuffix("s") in _VAGUE or word.isdigit()
