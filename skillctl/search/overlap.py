@@ -13,19 +13,21 @@ from functools import cached_property, lru_cache
 
 from skillctl.search import words
 
-# What descriptions say whatever their subject is.
-_BOILERPLATE = frozenset(
-    """asked asks build building covers creating e expert g guide implement implementation
-    implementing master mention mentions pattern patterns practices pro production say says set
-    setting trigger triggers""".split()  # noqa: SIM905
+# What names say whatever their subject is, and what descriptions do.
+_PADDING = frozenset(
+    "best expert guide helper pattern patterns practices pro strategies toolkit tools".split()  # noqa: SIM905
+)
+_BOILERPLATE = _PADDING.union(
+    """asked asks build building covers creating e g implement implementation implementing master
+    mention mentions production say says set setting trigger triggers""".split()  # noqa: SIM905
 )
 _SUFFIX = re.compile(r"(?<=...)(?:ations?|ions?|ing|ers?|ors?|ed|es|e|s)$")
 _STEM_LENGTH = 7
 _NAME_WEIGHT = 2
 _VAGUE_WEIGHT = 0.4
-# The least cosine when each claims the other's subject, and when only one does.
-_MUTUAL = 0.4
-_ONE_SIDED = 0.55
+# The least cosine, by how many of the two claim the other's subject and whether the names share a
+# word. In any other case they do not compete.
+_LEAST_COSINE = {(2, True): 0.43, (2, False): 0.5, (1, True): 0.55}
 # Of the descriptions alone, whatever the skills are called.
 _REWORDED = 0.75
 _LEAST_SHARED_TERMS = 3
@@ -120,18 +122,26 @@ def _closeness(first: Profile, second: Profile) -> float:
         return 0
     unclaimed = (first.subject - second.terms.keys()) | (second.subject - first.terms.keys())
     claims = first.claims(second) + second.claims(first)
-    # Like `acme-install` and `acme-deploy`, whose author has divided the work already.
-    is_family = first.source == second.source and first.name_words[:1] == second.name_words[:1]
+    is_one_source = first.source == second.source
+    if _are_siblings(first, second) and (is_one_source or claims < 2):
+        return 0
+    # Like `acme` and `acme-deploy`, whose author has divided the work already.
+    is_family = is_one_source and first.name_words[:1] == second.name_words[:1]
     # A word of one's name that only its own description has is what tells the two apart.
     are_told_apart = any(t in first.described or t in second.described for t in unclaimed)
     score = 0.0 if are_told_apart else _cosine(first.described, second.described)
     if score < _REWORDED:
-        if is_family or not claims or len(unclaimed) > 1:
-            return 0
         score = _cosine(first.terms, second.terms)
-        if score < (_MUTUAL if claims == 2 else _ONE_SIDED):
+        least = _LEAST_COSINE.get((claims, bool(first.subject & second.subject)), math.inf)
+        if is_family or len(unclaimed) > 1 or score < least:
             return 0
     return 0 if first.defers_to(second) or second.defers_to(first) else score
+
+
+def _are_siblings(first: Profile, second: Profile) -> bool:
+    """Whether the names follow one pattern, as `create-spec` and `update-spec` do."""
+    one, two = ({_stem(w) for w in each.name_words if w not in _PADDING} for each in (first, second))
+    return bool(one & two and one - two and two - one)
 
 
 def _cosine(first: _Terms, second: _Terms) -> float:
@@ -147,4 +157,8 @@ def _terms(text: list[str]) -> _Terms:
 def _term(word: str) -> tuple[str, float] | None:
     if word in _BOILERPLATE or not words.without_stop_words(word):
         return None
-    return _SUFFIX.sub("", word)[:_STEM_LENGTH], _VAGUE_WEIGHT if words.is_vague(word) else 1
+    return _stem(word), _VAGUE_WEIGHT if words.is_vague(word) else 1
+
+
+def _stem(word: str) -> str:
+    return _SUFFIX.sub("", word)[:_STEM_LENGTH]
