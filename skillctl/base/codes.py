@@ -128,6 +128,7 @@ WarningCode = Literal[
     "origin-not-followed",  # A skill in a zip has no origin that can be verified and followed.
     "other-host",  # `user/repo` means github.com, though GH_HOST names another host.
     "over-budget",  # Not every skill fits in the budget of tokens.
+    "overlap",  # Two skills may compete for the same requests.
     "plugin-parts",  # A plugin has parts besides skills, which are not installed.
     "plugins-elsewhere",  # A marketplace lists plugins in other repositories.
     "policy",  # The policy kept a skill from being restored, so it is an archive.
@@ -148,6 +149,7 @@ WarningCode = Literal[
     "unfinished-change",  # A command was cut short, and not all of it could be put back.
     "unlocked",  # A skill has left the lock, but its folder was kept.
     "unreadable",  # A skill, or a part of one, cannot be read.
+    "unreadable-record",  # An agent's record of a session is locked, or in an unknown format.
     "untrusted",  # A skill's tools are not loaded, since it is not trusted.
     "unused-flag",  # A flag has no effect beside the others.
     "upload-rules",  # claude.ai is reported to refuse a skill like the exported one.

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from skillctl.base.results import Problem, Result, internal, passes
 from skillctl.engine.lint.doctor import Doctor, header_problems, missing_problem
+from skillctl.engine.lint.overlap import overlap_problems
 from skillctl.engine.needs.installed import need_problems
 from skillctl.store.layout import LOCK
 from skillctl.store.lockfile import read_lock
@@ -31,6 +32,7 @@ def doctor(store: Store, *, fix: bool = False, dry_run: bool = False) -> Diagnos
         yield from missing_problem(store, lock)
         yield from need_problems(store, lambda _: False)
         yield from examiner.setup_problems(lock, scan)
+        yield from overlap_problems(store, scan.skills)
 
     problems, fixed = examiner.examine(lambda: list(look()), fix, dry_run)
     disabled = sorted(store.disabled().intersection(store.skill_names()))

@@ -17,6 +17,7 @@ from skillctl.engine.install.place import Placement, PreparedSkill, place
 from skillctl.engine.install.prepare import copied, linked, warn_of_content
 from skillctl.engine.install.resolution import Resolution
 from skillctl.engine.install.warnings import warn_of_git_ignored, warn_of_selection
+from skillctl.engine.lint.overlap import warn_of_overlap
 from skillctl.engine.lint.visibility import warn_of_visibility
 from skillctl.engine.resolve.selection import Choice, Excludes, Selection, sort_set_aside
 from skillctl.engine.resolve.siblings import Siblings, SkillLocation
@@ -79,6 +80,7 @@ def install_resolved(
     arrived = [*placement.installed, *(each.prepared for each in brought.placed)]
     headers = {each.name: each.header for _, each, _ in selection.chosen}
     warn_of_visibility(store, {each.name: each.files for each in arrived}, target.agents, headers)
+    warn_of_overlap(store, {each.name: each.files for each in arrived}, plan.lock.skills)
     result = _result(placement, selection.set_aside)
     result.needs = conclude(plan, asked, brought)
     result.installed += brought.skills
