@@ -47,6 +47,7 @@ from skillctl.operations import (
     trust,
     undo,
     update,
+    usage,
     validate,
 )
 from skillctl.operations.archive import unarchive
@@ -159,6 +160,7 @@ class _Commands:
     undo = _method(undo.undo)
     unlink = _method(unlink)
     update = _method(update.update)
+    usage = _method(usage.usage)
     validate = _method(validate.validate)
     watch = _method(watch)
 

@@ -30,6 +30,7 @@ GROUPS: dict[str, dict[str, str]] = {
         "disable": "disable:disable",
         "enable": "disable:enable",
         "doctor": "doctor:doctor",
+        "usage": "usage:usage",
     },
     "Organise and share": {
         "copy": "organise:copy",

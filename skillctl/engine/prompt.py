@@ -5,9 +5,12 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from skillctl.base import report
+from skillctl.base.results import Record
 from skillctl.formats.invisible import visible
 from skillctl.formats.tokens import estimate_tokens
+from skillctl.store.files import body_of
 from skillctl.store.layers import View
+from skillctl.store.scan import StoredSkill
 
 if TYPE_CHECKING:
     from skillctl.search.router import Match
@@ -21,6 +24,18 @@ def skill_element(name: str, description: str) -> str:
         html.escape(" ".join(visible(text).split()), quote=False) for text in (name, description)
     )
     return f"<skill>\n<name>{name}</name>\n<description>{description}</description>\n</skill>\n"
+
+
+class TokenCost(Record):
+    # In every prompt, and once the skill is loaded.
+    standing: int
+    loaded: int
+
+
+def token_cost(skill: StoredSkill, is_enabled: bool) -> TokenCost:
+    element = skill_element(skill.name, skill.header.description)
+    standing = estimate_tokens(element) if skill.header.is_for_models and is_enabled else 0
+    return TokenCost(standing=standing, loaded=estimate_tokens(body_of(skill)))
 
 
 def chosen_skills(

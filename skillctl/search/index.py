@@ -168,7 +168,9 @@ class Index:
         name = dict.fromkeys(words.words_of(words.with_parts(f"{document.name} {header.name}")))
         head = (
             " ".join(name),
-            words.without_stop_words(words.with_parts(words.without_exclusions(header.description))),
+            words.without_stop_words(
+                words.with_parts(words.without_exclusions(header.description))
+            ),
             " ".join(words.words_of(" ".join(header.tags))),
             " ".join(map(words.distinct_words, document.examples())),
         )

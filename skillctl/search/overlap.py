@@ -140,7 +140,9 @@ def _closeness(first: Profile, second: Profile) -> float:
 
 def _are_siblings(first: Profile, second: Profile) -> bool:
     """Whether the names follow one pattern, as `create-spec` and `update-spec` do."""
-    one, two = ({_stem(w) for w in each.name_words if w not in _PADDING} for each in (first, second))
+    one, two = (
+        {_stem(w) for w in each.name_words if w not in _PADDING} for each in (first, second)
+    )
     return bool(one & two and one - two and two - one)
 
 

@@ -57,7 +57,8 @@ _NOT_FOR = re.compile(
 )
 # Where such a clause ends: with its sentence or its brackets, or where the text turns to uses.
 _CLAUSE_MARK = re.compile(
-    r"[()]|(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)[.!?](?=\s|$)|[;,] (?=but\b|(?:use|trigger) (?:when|for)\b)"
+    r"[()]|(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)[.!?](?=\s|$)"
+    r"|[;,] (?=but\b|(?:use|trigger) (?:when|for)\b)"
 )
 _MOST_TERMS = 400
 _MOST_REPEATS = 4

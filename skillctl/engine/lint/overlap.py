@@ -40,7 +40,9 @@ def overlap_problems(
     ]
 
 
-def warn_of_overlap(store: Store, arrived: Mapping[str, Tree], entries: Mapping[str, Entry]) -> None:
+def warn_of_overlap(
+    store: Store, arrived: Mapping[str, Tree], entries: Mapping[str, Entry]
+) -> None:
     """Say in one line which skills that just came compete with one from another source."""
     names = store.skill_names(arrived)
     if not arrived or len({_source(entries, name) for name in names}) < 2:

@@ -1,0 +1,124 @@
+from datetime import datetime
+from typing import Annotated
+
+import typer
+
+from skillctl.base.hints import command
+from skillctl.base.report import count, short_path, some
+from skillctl.cli.options import NamesOrAll, complete_agent
+from skillctl.cli.output import Output, Span
+from skillctl.cli.session import Session
+from skillctl.operations import usage as operation
+from skillctl.store.agents import known_agents
+
+
+def usage(
+    session: Session,
+    names: NamesOrAll = None,
+    since: Annotated[
+        str | None,
+        typer.Option("--since", metavar="WHEN", help="Count from a date, or for 12h, 30d or 4w."),
+    ] = None,
+    agents: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--agent",
+            "-a",
+            metavar="AGENT",
+            help="Read only this agent's records.",
+            autocompletion=complete_agent,
+        ),
+    ] = None,
+    unused: Annotated[bool, typer.Option("--unused", help="List only the unused skills.")] = False,
+) -> None:
+    """Show which skills your agents have used.
+
+    It reads the records of Claude Code, Codex, Gemini CLI, Copilot CLI and OpenCode, and keeps
+    nothing of them. With -g, it counts the per-user skills in all projects.
+
+    Examples:
+        skillctl usage
+        skillctl usage --unused --since 30d
+        skillctl usage pdf --agent codex
+    """
+    out, store = session.out, session.store
+
+    def render(result: operation.UsageReport) -> None:
+        where = "in any project" if store.is_global else "in this project"
+        if not result.records:
+            out.wrapped(f"There are no records of an agent's sessions {where}.")
+            _render_gaps(out, result)
+            return
+        heading = ["Skill", "Uses", "Last used", "Tokens always", "When used", "Agents"]
+        out.table(list(map(_row, result.skills)), heading=heading)
+        if not result.skills:
+            out.line("No unused skills" if unused else f"No skills in {short_path(store.root)}")
+        read = (f"{_name(each.agent)} back to {_day(each.since)}" for each in result.records)
+        out.wrapped(f"From the records of {', '.join(read)}.", style="dim")
+        _render_gaps(out, result)
+        _render_lists(out, result.records)
+        _render_unused(out, result, unused, command("usage --unused", since=since, agent=agents))
+
+    result = operation.usage(store, names or (), since=since, agents=agents or (), unused=unused)
+    session.present(result, render)
+
+
+def _row(skill: operation.SkillUsage) -> list[Span]:
+    last = _day(skill.last_used) if skill.last_used else skill.state
+    return [
+        (skill.name, "bold" if skill.uses else ""),
+        f"{skill.uses:,}",
+        (last, "" if skill.uses else "dim"),
+        f"{skill.tokens.standing:,}",
+        f"{skill.tokens.loaded:,}",
+        ", ".join(skill.agents),
+    ]
+
+
+def _render_gaps(out: Output, result: operation.UsageReport) -> None:
+    if result.unrecorded and result.records:
+        out.wrapped(f"There are none of {', '.join(map(_name, result.unrecorded))}.", style="dim")
+    if result.unreadable:
+        agents = ", ".join(map(_name, result.unreadable))
+        out.wrapped(f"skillctl cannot read the records of {agents}; uses there are not counted.")
+
+
+def _render_lists(out: Output, records: list[operation.AgentRecords]) -> None:
+    lacking = []
+    for each in records:
+        for what, names in (("", each.unlisted), ("the description of ", each.undescribed)):
+            if names and each.listed_at:
+                shown = f"The last list that {_name(each.agent)} showed its model"
+                out.wrapped(
+                    f"{shown}, on {_day(each.listed_at)}, was missing {what}{some(names, 3)}."
+                )
+                lacking += names
+    if lacking:
+        out.hint(f"{command('doctor', lacking[0])} says whether that is still so, and why.")
+
+
+def _render_unused(out: Output, result: operation.UsageReport, is_asked: bool, lists: str) -> None:
+    unused = [each for each in result.skills if each.state == "unused"]
+    if result.too_new and is_asked:
+        out.wrapped(
+            f"Too new to tell, as they came within the period: {some(result.too_new, 3)}. "
+            "--since sets a shorter one."
+        )
+    if not unused:
+        return
+    tokens = sum(each.tokens.standing for each in unused)
+    cost = f"About {tokens:,} tokens of every prompt go to {count(len(unused), 'unused skill')}"
+    if is_asked:
+        out.wrapped(f"{cost}. To save them:")
+        # On one line, so that it can be pasted.
+        out.line(command("disable", *(each.name for each in unused)).strip("`"))
+    else:
+        out.hint(f"{cost}; see {lists}.")
+
+
+def _name(agent: str) -> str:
+    return known.name if (known := known_agents().get(agent)) else agent
+
+
+def _day(time: str) -> str:
+    return datetime.fromisoformat(time).astimezone().date().isoformat()
