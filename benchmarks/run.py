@@ -15,11 +15,12 @@ import corpus
 import daily
 import inprocess
 import libraries
+import records
 from measure import Contender, print_race, race
 
 SKILLCTL = str(Path(sys.executable).with_name("skillctl"))
 # The library comes last: it makes this process large, and no child's peak is counted as smaller.
-PARTS = ("list", "install", "large", "daily", "find", "dependencies", "growth", "library")
+PARTS = ("list", "install", "large", "daily", "find", "usage", "dependencies", "growth", "library")
 _SMALL = ("check", "deps", "find")
 _QUIET = {
     "DISABLE_TELEMETRY": "1",
@@ -156,6 +157,9 @@ class Bench:
 
     def daily(self):
         daily.beside_git_status(self, SKILLCTL)
+
+    def usage(self):
+        records.beside_grep(self, SKILLCTL)
 
     def library(self):
         store, sample = self.projects[self.large] / ".skills", self.scratch / "sample"
