@@ -6,14 +6,12 @@ DIR holds clones as OWNER/REPO; docs/performance.md names them and has the metho
 """
 
 import csv
-import os
 import sys
-import tempfile
 from collections import Counter
 from pathlib import Path
 
-from skillctl import SkillsManagementManager
 from skillctl.search.overlap import Profile, competing_pairs
+from skillctl.store.scan import StoredSkill, read_skill
 
 
 def main(clones):
@@ -21,11 +19,11 @@ def main(clones):
         rows = list(csv.DictReader(file, delimiter="\t"))
     labels = {frozenset((row["first"], row["second"])): row for row in rows}
     profiles = []
-    with tempfile.TemporaryDirectory() as scratch:
-        os.environ["SKILLCTL_CACHE_DIR"] = f"{scratch}/cache"
-        for source in sorted({skill.rpartition("/")[0] for pair in labels for skill in pair}):
-            offered = SkillsManagementManager(scratch).offer(clones / source, all=True).skills
-            profiles += [Profile(each.name, each.description, source) for each in offered]
+    for source in sorted({skill.rpartition("/")[0] for pair in labels for skill in pair}):
+        files = sorted((clones / source).rglob("SKILL.md"), reverse=True)
+        for name, folder in {file.parent.name: file.parent for file in files}.items():
+            if isinstance(skill := read_skill(str(folder), name).result, StoredSkill):
+                profiles.append(Profile(name, skill.header.description, source))
     named = {
         frozenset(f"{each.source}/{each.name}" for each in pair)
         for pair in competing_pairs(profiles)

@@ -112,7 +112,7 @@ class _Log:
         if not is_known:
             raise ValueError("its format is unknown")
         uses = [use for each in self.uses.values() for use in each]
-        return self.began and AgentSession(self.folder, self.began, uses, self.shown)
+        return AgentSession(self.folder, self.began, uses, self.shown) if self.began else None
 
     def _blocks(self) -> Iterator[bytes]:
         with open(self.path, "rb") as file:
@@ -316,10 +316,9 @@ def _warn(path: Path, reason: str) -> None:
 
 
 def _opencode_sessions(path: Path, scope: Scope, label: str) -> Iterator[AgentSession]:
-    # With no journal nobody has it open, and a reader that is only read-only would create one.
-    is_open = any(os.path.exists(f"{path}-{each}") for each in ("wal", "journal"))
-    is_open = is_open or not _is_write_ahead(path)
-    address = f"{path.absolute().as_uri()}?mode=ro&immutable={int(not is_open)}"
+    # With no log beside it nobody has it open, and even a read-only connection would create one.
+    is_idle = _is_write_ahead(path) and not os.path.exists(f"{path}-wal")
+    address = f"{path.absolute().as_uri()}?mode=ro&immutable={int(is_idle)}"
     with closing(sqlite3.connect(address, uri=True, timeout=_LOCK_SECONDS)) as database:
         database.text_factory = lambda raw: raw.decode(errors="replace")
         sessions = database.execute("SELECT id, directory, time_created FROM session").fetchall()
@@ -327,7 +326,7 @@ def _opencode_sessions(path: Path, scope: Scope, label: str) -> Iterator[AgentSe
         for done, (session, folder, began) in enumerate(sessions):
             report.progress(label, done, len(sessions))
             if scope(str(folder)):
-                uses = []
+                uses: list[Use] = []
                 for message, data in database.execute(select, (session,)):
                     with suppress(*_DAMAGE):
                         uses += _opencode_uses(database, message, json.loads(data))
