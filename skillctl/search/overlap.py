@@ -32,7 +32,7 @@ _LEAST_COSINE = {(2, True): 0.43, (2, False): 0.5, (1, True): 0.55}
 _REWORDED = 0.75
 _LEAST_SHARED_TERMS = 3
 # So many skills are compared for each of a skill's rarest terms, which keeps the work linear.
-_MOST_COMPARED = 50
+_MOST_COMPARED = 20
 _FEW = 20
 
 _Terms = dict[str, float]
@@ -60,13 +60,19 @@ class Profile:
             terms.setdefault("".join(word[0] for word in self.name_words), 1)
         return terms
 
+    @cached_property
+    def name_stems(self) -> set[str]:
+        return {_stem(word) for word in self.name_words if word not in _PADDING}
+
     def claims(self, other: "Profile") -> bool:
         return bool(other.subject) and other.subject <= self.terms.keys()
 
     def defers_to(self, other: "Profile") -> bool:
         """Whether it sends some requests to the other, as in "Not for slides; use pptx"."""
+        if self.name == other.name or other.name not in self.description:
+            return False
         handoff = rf"\b(?:use|see|prefer) (?:the )?\W*{re.escape(other.name)}(?![\w-])"
-        return self.name != other.name and bool(re.search(handoff, self.description))
+        return bool(re.search(handoff, self.description))
 
 
 Pair = tuple[Profile, Profile]
@@ -82,7 +88,7 @@ def competing_pairs(profiles: Sequence[Profile], only: Collection[str] | None = 
     for pair in candidates:
         first, second = sorted(pair, key=lambda each: (each.name not in (only or ()), each.name))
         is_wanted = first is not second and (only is None or first.name in only)
-        if is_wanted and (score := _closeness(first, second)):
+        if is_wanted and (first, second) not in scores and (score := _closeness(first, second)):
             scores[first, second] = score
     return sorted(scores, key=lambda pair: (-scores[pair], pair[0].name, pair[1].name))
 
@@ -95,7 +101,7 @@ def _candidates(profiles: Sequence[Profile]) -> Iterator[Pair]:
             holders[term].append(each)
     for each in profiles:
         by_name = min((holders[term] for term in sorted(each.subject)), key=len, default=[])
-        others = [other for other in by_name[: 4 * _MOST_COMPARED] if other.claims(each)]
+        others = [other for other in by_name[: 10 * _MOST_COMPARED] if other.claims(each)]
         shared = (holders[term] for term in each.described if len(holders[term]) > 1)
         for by_text in heapq.nsmallest(2, shared, key=len):
             for other in by_text[:_MOST_COMPARED]:
@@ -107,12 +113,14 @@ def _candidates(profiles: Sequence[Profile]) -> Iterator[Pair]:
 def _candidates_for(few: list[Profile], profiles: Sequence[Profile]) -> Iterator[Pair]:
     """Do the same for a few skills, without splitting every description of a store into words."""
     # A reworded description has most of any sample of the words.
-    samples = {each: heapq.nlargest(6, each.described, key=len) for each in few}
+    samples = {each: set(heapq.nlargest(6, each.described, key=len)) for each in few}
+    sought = {term for each in few for term in each.subject | samples[each]}
     for other in profiles:
-        has = f"{other.name} {other.description}".lower().__contains__
+        text = f"{other.name} {other.description}".lower()
+        found = {term for term in sought if term in text}
         for each, sample in samples.items():
-            may_claim = each.subject and all(map(has, each.subject))
-            if may_claim or each.claims(other) or 2 * sum(map(has, sample)) >= len(sample):
+            may_claim = each.subject and each.subject <= found
+            if may_claim or each.claims(other) or 2 * len(sample & found) >= len(sample):
                 yield each, other
 
 
@@ -140,9 +148,7 @@ def _closeness(first: Profile, second: Profile) -> float:
 
 def _are_siblings(first: Profile, second: Profile) -> bool:
     """Whether the names follow one pattern, as `create-spec` and `update-spec` do."""
-    one, two = (
-        {_stem(w) for w in each.name_words if w not in _PADDING} for each in (first, second)
-    )
+    one, two = first.name_stems, second.name_stems
     return bool(one & two and one - two and two - one)
 
 

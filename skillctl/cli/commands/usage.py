@@ -49,9 +49,11 @@ def usage(
             out.wrapped(f"There are no records of an agent's sessions {where}.")
             _render_gaps(out, result)
             return
-        heading = ["Skill", "Uses", "Last used", "Tokens always", "When used", "Agents"]
+        heading = ["Skill", "Uses", "Last used", "Tokens", "Agents"]
         out.table(list(map(_row, result.skills)), heading=heading)
-        if not result.skills:
+        if result.skills:
+            out.line(("Tokens are those in every prompt + those when it is used.", "dim"))
+        else:
             out.line("No unused skills" if unused else f"No skills in {short_path(store.root)}")
         read = (f"{_name(each.agent)} back to {_day(each.since)}" for each in result.records)
         out.wrapped(f"From the records of {', '.join(read)}.", style="dim")
@@ -69,8 +71,7 @@ def _row(skill: operation.SkillUsage) -> list[Span]:
         (skill.name, "bold" if skill.uses else ""),
         f"{skill.uses:,}",
         (last, "" if skill.uses else "dim"),
-        f"{skill.tokens.standing:,}",
-        f"{skill.tokens.loaded:,}",
+        f"{skill.tokens.standing:,} + {skill.tokens.loaded:,}",
         ", ".join(skill.agents),
     ]
 
