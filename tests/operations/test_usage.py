@@ -85,7 +85,8 @@ def opencode(*parts):
     with closing(sqlite3.connect(path)) as database, database:
         database.executescript(
             """PRAGMA journal_mode = wal; CREATE TABLE session (id, directory, time_created);
-            CREATE TABLE message (id, time_created); CREATE TABLE part (session_id, message_id, data)"""
+            CREATE TABLE message (id, time_created);
+            CREATE TABLE part (session_id, message_id, data)"""
         )
         # The second is a fork of the first.
         for each in "12":
