@@ -76,6 +76,7 @@ def _install_and_look(run, github, monkeypatch):
     run("agents")
     Path(".claude/skills/tidy-csv").unlink()
     run("doctor", "--fix")
+    run("usage")
     run("unlink", "codex")
     run("disable", "tidy-csv")
     run("enable", "tidy-csv")
