@@ -15,6 +15,13 @@ Strategy = Literal["ours", "theirs", "markers"]
 LF, CRLF = b"\n", b"\r\n"
 # Says which line of the first text each unchanged line of the second is.
 Align = Callable[[bytes, bytes], dict[int, int]]
+_MARKED = re.compile(
+    r"(?ms)^<{7} local\n(.*?)(?:^\|{7} base\n.*?)?^={7}\n(.*?)^>{7} upstream$",
+)
+# Text that goes on with the word or the sentence before it.
+_CONTINUATION = re.compile(rb"[ \t,.;:!?)]|(?<=\w)[a-z\d]")
+# A heading, a fence, a table's row or an indented line, which give their neighbours a meaning.
+_STRUCTURE = re.compile(rb"(?m)^(?:[#|<> \t]|```|~~~|---|===)")
 
 
 class MergedText(NamedTuple):
@@ -22,16 +29,69 @@ class MergedText(NamedTuple):
     conflicted: bool
 
 
-def merge_text(base: bytes, local: bytes, upstream: bytes, strategy: Strategy | None) -> MergedText:
+def merge_text(
+    base: bytes, local: bytes, upstream: bytes, strategy: Strategy | None, is_markdown: bool = False
+) -> MergedText:
     """Merge two versions. Line ends cause no conflict, since a checkout may convert them all."""
     versions = [local, base, upstream]
-    content, conflicted = _merge(list(map(as_lf, versions)), strategy)
+    merge = _merge_markdown if is_markdown else _merge
+    content, conflicted = merge(list(map(as_lf, versions)), strategy)
     if not conflicted and all(map(is_mixed, versions)):
         # Where the raw lines merge too, that is exact even among lines that differ only in ends.
         raw = _merge(versions, None)
         if not raw.conflicted and as_lf(raw.content) == content:
             return raw
     return MergedText(restore(content, base, local, upstream, _aligned), conflicted)
+
+
+def marked_sides(merged: bytes) -> list[tuple[list[str], list[str]]]:
+    """The local and the upstream lines of each conflict between markers."""
+    found = _MARKED.findall(as_lf(merged).decode(errors="backslashreplace"))
+    return [(ours.splitlines(), theirs.splitlines()) for ours, theirs in found]
+
+
+def _merge_markdown(versions: list[bytes], strategy: Strategy | None) -> MergedText:
+    """Merge prose, in which appended lines can follow whatever upstream made of the end."""
+    local, base, upstream = versions
+    usual = _merge(versions, strategy)
+    end = _end_of_base(base, local)
+    if end is None:
+        return usual
+    appended = local[end:] if base.endswith(LF) else local[end:].removeprefix(LF)
+    still_new = _not_adopted(appended, base, upstream)
+    if not usual.conflicted and still_new == appended:
+        return usual
+    content, conflicted = _merge([local[:end], base, upstream], strategy)
+    if content and still_new and not content.endswith(LF):
+        content += LF
+    return MergedText(content + still_new, conflicted)
+
+
+def _end_of_base(base: bytes, local: bytes) -> int | None:
+    """Where the appended lines start, if the base's last three lines are intact before them."""
+    ending = b"".join(base.splitlines(keepends=True)[-3:])
+    if base and local.startswith(base):
+        end = len(base)
+    elif ending.strip() and local.count(ending) == 1:
+        end = local.index(ending) + len(ending)
+    else:
+        return None
+    # Where the base has no last line end, `echo >>` joins its text to the last line.
+    is_edit = not base.endswith(LF) and _CONTINUATION.match(local, end)
+    return None if is_edit or end == len(local) else end
+
+
+def _not_adopted(appended: bytes, base: bytes, upstream: bytes) -> bytes:
+    """Drop the appended lines that upstream has gained. Structured text goes whole or stays."""
+    before, after = LF + base + LF, LF + upstream + LF
+    block = LF + appended.strip(LF) + LF
+    if block.strip() and after.count(block) > before.count(block):
+        return b""
+    if _STRUCTURE.search(appended):
+        return appended
+    gained = set(upstream.splitlines()) - set(base.splitlines()) - {b""}
+    lines = appended.splitlines(keepends=True)
+    return b"".join(line for line in lines if line.rstrip(LF) not in gained)
 
 
 def _merge(versions: list[bytes], strategy: Strategy | None) -> MergedText:

@@ -1,5 +1,7 @@
 """A three-way merge of a skill: edits, added and deleted files, and modes."""
 
+from collections.abc import Sequence
+
 from skillctl.base.filetree.hashes import contents, exact_hash, portable_hash
 from skillctl.base.filetree.nodes import (
     MemoryNode,
@@ -11,9 +13,9 @@ from skillctl.base.filetree.nodes import (
     with_executable,
 )
 from skillctl.base.ignored import is_junk
-from skillctl.base.results import Record
+from skillctl.base.results import Record, internal
 from skillctl.formats.header import SKILL_MD
-from skillctl.merging.text import Strategy, merge_text
+from skillctl.merging.text import Strategy, marked_sides, merge_text
 
 _LARGEST_TEXT = 4_000_000
 
@@ -21,6 +23,8 @@ _LARGEST_TEXT = 4_000_000
 class Conflict(Record):
     path: str
     reason: str
+    # The local and the upstream lines of each place that is left unsettled.
+    sides: Sequence[tuple[list[str], list[str]]] = internal(default=())
 
 
 def same_content(one: Node | None, other: Node | None) -> bool:
@@ -57,11 +61,11 @@ def merge_trees(
     conflicts = []
     for path in sorted({*old, *ours, *theirs}):
         versions = old.get(path), ours.get(path), theirs.get(path)
-        node, reason = _merge_content(*versions, strategy)
+        node, conflict = _merge_content(path, *versions, strategy)
         if node is not None:
             merged[path] = _with_merged_mode(node, *versions)
-        if reason:
-            conflicts.append(Conflict(path=path, reason=reason))
+        if conflict:
+            conflicts.append(conflict)
     folders = {folder for path in merged for folder in parents(path)}
     for path in sorted(folders.intersection(merged)):
         conflicts.append(Conflict(path=path, reason="a file on one side, a folder on the other"))
@@ -72,21 +76,26 @@ def merge_trees(
 
 
 def _merge_content(
-    old: Node | None, ours: Node | None, theirs: Node | None, strategy: Strategy | None
-) -> tuple[Node | None, str]:
+    path: str, old: Node | None, ours: Node | None, theirs: Node | None, strategy: Strategy | None
+) -> tuple[Node | None, Conflict | None]:
     if same_content(ours, old):
-        return _with_our_line_ends(old, ours, theirs), ""
+        return _with_our_line_ends(old, ours, theirs), None
     if same_content(theirs, old) or same_content(ours, theirs):
-        return ours, ""
+        return ours, None
     if ours is None or theirs is None:
         reason = "edited here, deleted upstream" if ours else "deleted here, changed upstream"
-        return {"ours": ours, "theirs": theirs}.get(strategy or "", ours or theirs), reason
+        kept = {"ours": ours, "theirs": theirs}.get(strategy or "", ours or theirs)
+        return kept, Conflict(path=path, reason=reason)
     texts = texts_of(old, ours, theirs)
     if ours.kind != "file" or texts is None:
-        return theirs if strategy == "theirs" else ours, "not text, and changed on both sides"
-    content, conflicted = merge_text(texts[0], texts[1], texts[2], strategy)
+        conflict = Conflict(path=path, reason="not text, and changed on both sides")
+        return theirs if strategy == "theirs" else ours, conflict
+    is_markdown = path.lower().endswith((".md", ".markdown", ".mdx"))
+    content, conflicted = merge_text(texts[0], texts[1], texts[2], strategy, is_markdown)
+    if not conflicted:
+        return MemoryNode(content), None
     reason = "the same lines changed on both sides" if old else "added on both sides"
-    return MemoryNode(content), reason if conflicted else ""
+    return MemoryNode(content), Conflict(path=path, reason=reason, sides=marked_sides(content))
 
 
 def _with_our_line_ends(old: Node | None, ours: Node | None, theirs: Node | None) -> Node | None:

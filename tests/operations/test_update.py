@@ -396,3 +396,67 @@ def test_a_diff_quotes_a_files_name_as_git_does(name):
     git(STORE, "add", "-N", f"a/{name}")
     ours, theirs = cli("diff").out.splitlines(), git(STORE, "diff").splitlines()
     assert ours == [line for line in theirs if not line.startswith("index ")]
+
+
+def merged_notes(base, mine, theirs, *flags, file="notes.md", status=0):
+    write("kit", skills("a") | {f"skills/a/{file}": base})
+    cli("install", "kit")
+    write(STORE / "a", {file: mine})
+    write("kit", {f"skills/a/{file}": theirs})
+    said = cli("update", *flags, status=status).err
+    return (STORE / "a" / file).read_bytes().decode(), said
+
+
+@pytest.mark.parametrize("has_git", [True, False])
+@pytest.mark.parametrize(
+    ("base", "mine", "theirs", "merged"),
+    [
+        ("A\nB\n", "A\nB\nM\n", "A\nX\nY\n", "A\nX\nY\nM\n"),
+        ("A\nB\n", "A\nB\n\n## M\n", "A\nB\nX", "A\nB\nX\n\n## M\n"),
+        ("A\nB\n", "A\nB\nM\n", "A\n", "A\nM\n"),
+        ("A\r\nB\r\n", "A\r\nB\r\nM\n", "A\r\nX\r\n", "A\r\nX\r\nM\n"),
+        ("A\nB\n", "A\r\nB\r\nM\r\n", "A\nX\n", "A\r\nX\r\nM\r\n"),
+        # The base has no last line end.
+        ("A\nB.", "A\nB.\nM\n", "A\nX.", "A\nX.\nM\n"),
+        ("A\nB.", "A\nB.M\n", "A\nX.\n", "A\nX.\nM\n"),
+        # There is an edit further up too.
+        ("A\nB\nC\nD\n", "N\nB\nC\nD\nM\n", "A\nB\nC\nX\n", "N\nB\nC\nX\nM\n"),
+        # Upstream now has the lines, or some of them.
+        ("A\nB\n", "A\nB\nM\n", "A\nB\nM\nX\n", "A\nB\nM\nX\n"),
+        ("A\nB\n", "A\nB\n\n# M\nN\n", "# M\nN\nA\nB\n", "# M\nN\nA\nB\n"),
+        ("A\nB\n", "A\nB\nM\nN\n", "A\nX\nM\n", "A\nX\nM\nN\n"),
+        # It only seems to have them.
+        ("M\nB\n", "M\nB\nM\n", "M\nX\n", "M\nX\nM\n"),
+        ("A\n", "A\nM\n", "A\nNot M\n", "A\nNot M\nM\n"),
+        ("A\n", "A\n```\nM\n```\n", "A\n```\nX\n```\n", "A\n```\nX\n```\n```\nM\n```\n"),
+    ],
+)
+def test_appended_lines_follow_upstreams_text(base, mine, theirs, merged, has_git, monkeypatch):
+    if not has_git:
+        monkeypatch.setenv("PATH", "")
+    assert merged_notes(base, mine, theirs) == (merged, "")
+
+
+@pytest.mark.parametrize(
+    ("file", "base", "mine"),
+    [
+        ("run.sh", "A\nB\n", "A\nB\nM\n"),
+        ("notes.md", "A\nB\n", "A\nN\nM\n"),
+        ("notes.md", "A\nB", "A\nB and more"),
+    ],
+)
+def test_other_changes_to_the_end_still_conflict(file, base, mine):
+    assert merged_notes(base, mine, "A\nX\n", file=file, status=1)[0] == mine
+
+
+def test_appended_lines_outlive_a_conflict_elsewhere():
+    versions = ("A\nB\nC\nD\n", "N\nB\nC\nD\nM\n", "Y\nB\nC\nX\n")
+    assert merged_notes(*versions, "--theirs")[0] == "Y\nB\nC\nX\nM\n"
+
+
+def test_a_conflict_shows_its_lines_as_text():
+    theirs = "".join(f"Theirs {number}\n" for number in range(9))
+    _, said = merged_notes("A\nB\nC\n", "A\nMine\x1b[2J\nC\n", f"A\n{theirs}C\n", status=1)
+    assert "In a/notes.md:\n  yours    | Mine\\x1b[2J\n  upstream | Theirs 0\n" in said
+    assert "(and 5 more lines)" in said
+    assert "Theirs 8" in cli("update", "-v", status=1).err

@@ -6,10 +6,14 @@ import typer
 from skillctl.base.hints import command
 from skillctl.base.report import count
 from skillctl.cli.options import DryRun, FailOn, NamesOrAll, NoDeps, Yes
+from skillctl.cli.output import Output
 from skillctl.cli.problems import choose_format
 from skillctl.cli.render import change_text, mention_new_skills, render_arrival, sum_up
 from skillctl.cli.session import Session, wrong_usage
 from skillctl.operations import update as operation
+
+_MOST_PLACES = 5
+_MOST_LINES = 4
 
 
 def update(
@@ -110,6 +114,27 @@ def _render(session: Session, markers: bool, result: operation.Updated) -> None:
     if current or not (said or result.error):
         out.line(f"Up to date: {count(len(current), 'skill')}")
     sum_up(session, result.needs, "install the skills that use them again, with --bundle")
+    _render_conflicts(out, result)
+
+
+def _render_conflicts(out: Output, result: operation.Updated) -> None:
+    places = [
+        (f"{skill.name}/{conflict.path}", sides)
+        for skill in result.conflicted
+        for conflict in skill.conflicts
+        for sides in conflict.sides
+    ]
+    shown = places if out.verbose else places[:_MOST_PLACES]
+    for file, (ours, theirs) in shown:
+        out.note((f"In {file}:", "bold"))
+        for side, style, lines in (("yours", "green", ours), ("upstream", "cyan", theirs)):
+            first = lines if out.verbose else lines[:_MOST_LINES]
+            for line in first or ["(deleted)"]:
+                out.note((f"  {side:8} | ", style), line)
+            if rest := len(lines) - len(first):
+                out.note((f"  {side:8} | ", style), (f"(and {count(rest, 'more line')})", "dim"))
+    if rest := len(places) - len(shown):
+        out.note((f"And {count(rest, 'more place')}; -v shows them all.", "dim"))
 
 
 def _mention_newer_tags(session: Session, result: operation.Updated) -> None:
