@@ -18,11 +18,13 @@ from prompt_toolkit.utils import is_dumb_terminal
 
 from skillctl.base.errors import SkillError
 from skillctl.base.names import fold
+from skillctl.base.report import some
 from skillctl.cli import terminal
 from skillctl.cli.output import Output
 
-_KEYS = "↑↓ move  space mark  ^A mark all  ←→ turn page  enter install  esc leave"
+_KEYS = "↑↓ move  tab mark  ^A mark all  ←→ turn page  enter install  esc leave"
 _MOST_PREVIEWED = 20_000
+_MOST_MARKED_LINES = 3
 
 
 class PickerRow(NamedTuple):
@@ -53,7 +55,8 @@ class _Picker:
         self._texts = [(fold(row.name), fold(f"{row.name} {row.description}")) for row in rows]
         self._name_width = max(terminal.width_of(terminal.one_line(row.name)) for row in rows)
         self._shown = list(range(len(rows)))
-        self._marked: set[int] = set()
+        # In the order of marking.
+        self._marked: list[int] = []
         self._at = self._top = self._page = 0
         self._filter = Buffer(multiline=False, on_text_changed=self._narrow)
 
@@ -64,6 +67,11 @@ class _Picker:
             Window(FormattedTextControl(self._list), height=self._list_height),
             Window(FormattedTextControl(self._rule), height=1),
             Window(FormattedTextControl(self._preview)),
+            Window(
+                FormattedTextControl(lambda: "\n".join(self._marked_lines())),
+                height=lambda: len(self._marked_lines()),
+                style="bold",
+            ),
             Window(FormattedTextControl(_KEYS), height=1, style="reverse"),
         ]
         application: Application[list[int]] = Application(
@@ -82,11 +90,14 @@ class _Picker:
         actions: dict[str, Callable[[], object]] = {
             "up": lambda: self._move(-1),
             "down": lambda: self._move(1),
+            "c-p": lambda: self._move(-1),
+            "c-n": lambda: self._move(1),
             "pageup": lambda: self._move(-self._list_height()),
             "pagedown": lambda: self._move(self._list_height()),
             "left": lambda: self._turn(-1),
             "right": lambda: self._turn(1),
-            "space": lambda: self._mark(self._current()),
+            "tab": lambda: self._mark_and_move(1),
+            "s-tab": lambda: self._mark_and_move(-1),
             "c-a": lambda: self._mark(self._shown),
             "enter": self._accept,
             "c-j": self._accept,
@@ -98,12 +109,9 @@ class _Picker:
         return keys
 
     def _narrow(self, typed: Buffer) -> None:
-        """Filter the rows, with matches in a name first.
-
-        Space marks a row, so a hyphen parts words.
-        """
-        wanted = fold(typed.text)
-        words = wanted.replace("-", " ").split()
+        """Keep the rows that have every typed word, with matches in a name first."""
+        words = fold(typed.text).replace("-", " ").split()
+        wanted = "-".join(words)
         fitting = [at for at, (_, text) in enumerate(self._texts) if all(w in text for w in words)]
         names = [name for name, _ in self._texts]
         self._shown = sorted(fitting, key=lambda at: (names[at] != wanted, wanted not in names[at]))
@@ -112,8 +120,8 @@ class _Picker:
     def _current(self) -> list[int]:
         return self._shown[self._at : self._at + 1]
 
-    def _pickable(self, places: list[int]) -> set[int]:
-        return {at for at in places if not self._rows[at].installed}
+    def _pickable(self, places: list[int]) -> list[int]:
+        return [at for at in places if not self._rows[at].installed]
 
     def _move(self, by: int) -> None:
         self._at, self._page = max(min(self._at + by, len(self._shown) - 1), 0), 0
@@ -123,7 +131,13 @@ class _Picker:
 
     def _mark(self, places: list[int]) -> None:
         these = self._pickable(places)
-        self._marked = self._marked - these if these <= self._marked else self._marked | these
+        chosen = set(these)
+        others = [at for at in self._marked if at not in chosen]
+        self._marked = others if chosen.issubset(self._marked) else others + these
+
+    def _mark_and_move(self, by: int) -> None:
+        self._mark(self._current())
+        self._move(by)
 
     def _accept(self) -> None:
         if picked := self._marked or self._pickable(self._current()):
@@ -153,15 +167,26 @@ class _Picker:
         counts = f"── {len(self._shown):,} of {len(self._rows):,}, {len(self._marked):,} marked "
         return counts.ljust(_columns(), "─")
 
+    def _marked_lines(self) -> list[str]:
+        """Name what Enter would install, which the filter may hide. The latest mark is first."""
+        names = [terminal.one_line(self._rows[at].name) for at in reversed(self._marked)]
+        for most in range(min(len(names), _columns()), 0, -1):
+            lines = terminal.broken(f"Marked: {some(names, most)}", _columns() - 1)
+            if len(lines) <= _MOST_MARKED_LINES or most == 1:
+                return lines
+        return []
+
     def _preview(self) -> StyleAndTextTuples:
         if not self._shown:
             return []
         row, body = self._rows[self._shown[self._at]], ""
         with suppress(SkillError, OSError):
             body = row.read_body()[:_MOST_PREVIEWED]
-        title = " · ".join(filter(None, [row.name, row.origin, "installed" * row.installed]))
+        state = "installed" if row.installed else ""
+        title = " · ".join(filter(None, [row.name, row.origin, state]))
         lines = _wrapped(f"{terminal.one_line(row.description)}\n\n{body.strip()}")
-        height = max(get_app().output.get_size().rows - self._list_height() - 4, 1)
+        taken = self._list_height() + len(self._marked_lines()) + 4
+        height = max(get_app().output.get_size().rows - taken, 1)
         self._page = min(self._page, (len(lines) - 1) // height)
         page = lines[self._page * height :][:height]
         return [("bold", f"{terminal.one_line(title)}\n"), ("", "\n".join(page))]

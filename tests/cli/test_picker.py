@@ -69,10 +69,10 @@ def test_filtering_marking_and_previewing_among_2000_skills():
     with picker("install", "src", "-i") as terminal:
         assert "Type to filter" in terminal.screen.display[0]
         assert "2,000 of 2,000" in "".join(terminal.screen.display)
-        terminal.press(f"{PAGE_DOWN}{DOWN} ", until="> [x] skill-0011")
+        terminal.press(f"{PAGE_DOWN}{DOWN}\t", until="[x] skill-0011")
         assert "Line 39." not in terminal.press("kettle", until="Line 0.")
         terminal.press(RIGHT * 9, until="Line 39.")
-        terminal.press(" ", until="1 of 2,000, 2 marked")
+        terminal.press("\t", until="1 of 2,000, 2 marked")
         terminal.press("z", until="Nothing matches")
         assert terminal.finish(ENTER) == 0
     assert names() == ["skill-0011", "tea"]
@@ -101,9 +101,19 @@ def test_find_installs_what_is_picked_from_several_catalogs_in_one_change(github
     github("acme/two", skills("c"))
     write(".skills", skills("own", under="."))
     with picker("find", "thing", "-i", "--in", "acme/one", "--in", "acme/two") as terminal:
-        assert "✓  own" in terminal.press(f" {DOWN}{DOWN} {DOWN} ", until="own · installed")
+        assert "✓  own" in terminal.press(f"\t{DOWN}\t\t", until="own · installed")
         assert terminal.finish(ENTER) == 0
     assert names() == ["a", "c", "own"]
     with picker("find", "-i", "--in", "acme/one") as terminal:
         assert terminal.finish(f"{DOWN}{ENTER}") == 0
     assert names() == ["a", "b", "c", "own"]
+
+
+def test_a_space_is_text_and_what_is_marked_stays_in_sight():
+    write("src", skills("code-golf", "code-review", "a-code-review-kit", "tea"))
+    with picker("install", "src", "-i") as terminal:
+        assert "> [ ] code-review" in terminal.press("code review", until="2 of 4, 0 marked")
+        terminal.press("\t", until="> [ ] a-code-review-kit")
+        assert "Marked: code-review" in terminal.press("\x15tea", until="1 of 4, 1 marked")
+        assert terminal.finish(ENTER) == 0
+    assert names() == ["code-review"]
