@@ -1,6 +1,7 @@
 """skillctl.toml: a project's configuration. Someone who only installs a skill has none."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -64,6 +65,8 @@ class Config(NamedTuple):
     # By agent id. An agent that is not here gets every skill.
     agents: Mapping[str, list[str]] = {}
     catalogs: Mapping[str, str] = {}
+    # None when [catalogs] does not say.
+    builtin_catalogs: bool | None = None
     # None when the file has no such table.
     policy: PolicyRules | None = None
     approved: Mapping[str, str] = {}
@@ -89,15 +92,30 @@ def parse_config(path: Path) -> Config:
     import tomllib
 
     try:
-        document = tomllib.loads(text)
+        # With a last line end, a fault in the last line has a place too.
+        document = tomllib.loads(f"{text}\n")
     except (ValueError, RecursionError) as error:
-        hint = 'Correct it. Text goes in plain double quotes, and a list looks like ["a", "b"].'
-        if re.search(r"(?m)^<{7} ", text):
-            hint = "It holds git's conflict markers. Keep what you want of each side."
-        raise SkillError(
-            "invalid-config", f"{short_path(path)} is not valid TOML: {error}", hint
-        ) from error
+        cause, hint = _toml_fault(text, str(error))
+        message = f"{short_path(path)} is not valid TOML: {cause}"
+        raise SkillError("invalid-config", message, hint) from error
     return _Reader(path, text).config(document)
+
+
+def _toml_fault(text: str, said: str) -> tuple[str, str]:
+    """Give a cause and a hint. tomllib does not name a character that only looks right."""
+    if re.search(r"(?m)^<{7} ", text):
+        return said, "It holds git's conflict markers. Keep what you want of each side."
+    if place := re.search(r"\(at line (\d+), column (\d+)\)$", said):
+        line, at = text.split("\n")[int(place[1]) - 1], int(place[2]) - 1
+        # A curly closing quote is noticed only at the end of its line.
+        odd = re.compile(r"[^\t-~]").match(line, at) or re.search("[\u2018-\u201f]", line[:at])
+        if odd:
+            name = unicodedata.name(odd[0], "a control character").lower()
+            cause = f"line {place[1]}, column {odd.start() + 1} has U+{ord(odd[0]):04X} ({name})"
+            return cause, "Retype it in ASCII, or delete it. Text goes in plain double quotes."
+        if "\\" in line[:at]:
+            return said, "A backslash starts an escape. Write a path with /, or in 'single quotes'."
+    return said, 'Correct it. Text goes in plain double quotes, and a list looks like ["a", "b"].'
 
 
 class _Reader:
@@ -111,11 +129,15 @@ class _Reader:
             raise self._wrong("", "follow", "is not a list of tables", "Write it as [[follow]].")
         tables = list(map(self._follow, followed))
         keys = follow_keys(each.source for each in tables)
+        catalogs = self._each(document, "catalogs", lambda _, __, value: value)
+        # With a text, `builtin` is a catalog's name like any other.
+        builtin = catalogs.pop("builtin") if isinstance(catalogs.get("builtin"), bool) else None
         return Config(
             follow=[each._replace(key=key) for each, key in zip(tables, keys, strict=True)],
             sets=self._each(document, "sets", self._texts),
             agents=self._agents(self._each(document, "agents", self._texts)),
-            catalogs=self._each(document, "catalogs", self._one_text),
+            catalogs={key: self._one_text("catalogs", key, each) for key, each in catalogs.items()},
+            builtin_catalogs=builtin,
             policy=self._policy(document) if "policy" in document else None,
             approved=self._each(document, "approved", self._digest),
         )

@@ -41,6 +41,9 @@ def hub(github):
         "obra/superpowers": skills("debugging"),
         "github/awesome-copilot": PDF,
         "wshobson/agents": skills("helm"),
+        "vercel-labs/agent-skills": skills("react"),
+        "mattpocock/skills": skills("tdd"),
+        "trailofbits/skills": skills("semgrep"),
     }
     return {slug: github(slug, files) for slug, files in collections.items()}
 
@@ -283,3 +286,22 @@ def test_a_local_catalog_sees_a_skill_that_it_had_not_offered(before, after):
     assert names("find", "zebras", "--in", library, key="results") == []
     write(library, {after: skill_md("b", "Counts zebras.")})
     assert names("find", "zebras", "--in", library, key="results") == ["b"]
+
+
+def test_configured_catalogs_can_keep_the_built_in_ones(hub, github, home):
+    github("acme/kit", skills("tea"))
+    configure('[catalogs]\nmattpocock = "acme/kit"')
+    assert found("tdd") == []
+    configure("[catalogs]\nbuiltin = true", home / ".skills")
+    assert names("find", "tea", "tdd", key="results") in (["tea", "tdd"], ["tdd", "tea"])
+    assert names("find", "semgrep", "--in", "trailofbits", key="results") == ["semgrep"]
+    configure("[catalogs]\nbuiltin = false")
+    assert found("tdd") == []
+    configure('[catalogs]\nbuiltin = "acme/kit"')
+    assert found("tea", "--in", "builtin") == [("github:acme/kit@tea", False)]
+
+
+@pytest.mark.parametrize("query", ["Präsentation erstellen", "hoja de calculo"])
+def test_no_match_suggests_english(query):
+    write("kit", XLSX)
+    assert "English" in cli("find", query, "--in", "kit").err

@@ -284,3 +284,22 @@ def test_sets_that_all_name_each_other_are_resolved(config):
     rows = (f"s{n} = {json.dumps([*every, 'x' if n == 29 else 'none'])}\n" for n in range(30))
     config.write_text("[sets]\n" + "".join(rows))
     assert names("status", "set:s0") == ["x"]
+
+
+@pytest.mark.parametrize(
+    ("line", "said"),
+    [
+        ('a =\u00a0"x"', "line 2, column 4 has U+00A0 (no-break space)"),
+        ('\u200ba = "x"', "zero width space"),
+        ("a = \u201cx\u201d", "left double quotation mark"),
+        ('a = "x\u201d', "right double quotation mark"),
+        ('a \uff1d "x"', "fullwidth equals sign"),
+        ('a = "C:\\Users\\me"', "backslash"),
+        ('a = "caf\u00e9" x', "plain double quotes"),
+    ],
+)
+@pytest.mark.parametrize("end", ["\n", "\r\n", ""])
+def test_a_character_that_only_looks_right_is_named(line, said, end):
+    write(STORE, {"skillctl.toml": f"[catalogs]\n{line}{end}"})
+    error = refusal("find", "x")
+    assert said in error["message"] + error["hint"]

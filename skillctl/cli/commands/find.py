@@ -92,8 +92,9 @@ def _render(out: Output, asked_directory: bool, result: operation.Finds) -> None
         out.hint(f"Install it: {command('install', best.install)}")
     elif result.ok:
         out.note("No skill matches.")
+        out.hint("Try other words, in English: most skills are written in it.")
         if not asked_directory:
-            out.hint("Try other words, or add --directory to send them to skills.sh.")
+            out.hint("Or add --directory to send them to skills.sh.")
 
 
 def _pick_and_install(session: Session, found: list[operation.FoundSkill], offline: bool) -> None:

@@ -10,7 +10,7 @@ from skillctl.base.errors import SkillError
 from skillctl.engine.catalogs.index import Catalog, CatalogListing, key_of, recall
 from skillctl.engine.policy import policy_of
 from skillctl.formats.source.spec import SourceSpec
-from skillctl.formats.source.syntax import parse
+from skillctl.formats.source.syntax import parse, parse_remote
 from skillctl.sources.packages import npm, python
 from skillctl.store.config import read_config
 from skillctl.store.layout import DEFAULT_NAME
@@ -38,8 +38,8 @@ class Catalogs:
         return listing._replace(entries=[a for a in listing.entries if a.source not in refused])
 
     def _chosen(self, named: Sequence[str]) -> Iterator[Catalog]:
-        configured = _configured(self._store)
-        known = configured or _built_in()
+        configured, built_in = _configured(self._store)
+        known = built_in | configured
         base = self._store.root.parent
         for typed in named:
             is_name = typed in known and not os.path.lexists(typed)
@@ -47,16 +47,20 @@ class Catalogs:
             self._policy.check_source(spec)
             yield Catalog(spec.location, spec, known[typed] if is_name else typed)
         if not named:
-            yield from self._usable(known, is_built_in=not configured)
+            yield from self._usable(configured, built_in)
 
-    def _usable(self, known: dict[str, str], is_built_in: bool) -> list[Catalog]:
+    def _usable(self, configured: dict[str, str], built_in: dict[str, str]) -> list[Catalog]:
         catalogs = []
-        for name, typed in known.items():
+        for name, typed in configured.items():
             try:
                 spec = parse(typed, self._store.root.parent)
-                catalogs.append(Catalog(typed if is_built_in else name, spec, typed, is_built_in))
+                catalogs.append(Catalog(name, spec, typed))
             except SkillError as error:
                 self.failed[name] = error
+        catalogs += [
+            Catalog(typed, parse_remote(typed), typed, is_implied=True)
+            for typed in built_in.values()
+        ]
         allowed = [each for each in catalogs if self.allows(each.spec)]
         if catalogs and not allowed:
             message = (
@@ -114,15 +118,21 @@ def _distinct(catalogs: list[Catalog]) -> list[Catalog]:
     return list(first.values())
 
 
-def _configured(store: Store) -> dict[str, str]:
-    """Join the project's catalogs with the user's. A folder is read from beside its store."""
+def _configured(store: Store) -> tuple[dict[str, str], dict[str, str]]:
+    """Give the project's and the user's catalogs, and the built-in ones that count beside them."""
     found: dict[str, str] = {}
+    keeps_built_in = None
     for each in (store, Store(Path.home() / DEFAULT_NAME)):
-        for name, source in read_config(each.root).catalogs.items():
+        config = read_config(each.root)
+        if keeps_built_in is None:
+            keeps_built_in = config.builtin_catalogs
+        for name, source in config.catalogs.items():
             beside = os.path.join(each.root.parent, source)
             is_folder = source.startswith(".") or os.path.exists(beside)
             found.setdefault(name, beside if is_folder else source)
-    return found
+    if keeps_built_in is None:
+        keeps_built_in = not found
+    return found, _built_in() if keeps_built_in else {}
 
 
 def _built_in() -> dict[str, str]:
