@@ -2,15 +2,17 @@
 
 import re
 import tomllib
+from collections import Counter
 from collections.abc import Iterator
 from functools import cache
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
 from skillctl.base.errors import SkillError
-from skillctl.base.filetree.nodes import Node, Tree
+from skillctl.base.filetree.nodes import Tree
 from skillctl.base.report import count
+from skillctl.checks.audit_signatures import signature_text
 from skillctl.formats import linewise, markdown
 from skillctl.formats.encoding import as_text
 from skillctl.formats.frontmatter import Lines
@@ -30,6 +32,10 @@ _HIDES_TEXT = re.compile(
 _REACH = 2500
 # A scan for one character is as quick as one for a word, so needles that share one share a scan.
 _ANCHORS = "_(."
+_SIGNATURE_FILES = (".sig", ".sigstore", ".sigstore.json")
+_MADE_UP_WORDS = re.compile(
+    r"FAKE|fake|(?i:dummy|sample|redacted|change_?me|replace|not_?a?_?real)"
+)
 
 
 class Rule(NamedTuple):
@@ -49,6 +55,11 @@ class Rule(NamedTuple):
     secret: bool = False
 
 
+_EXAMPLE_KEY = Rule(
+    "example-key", "low", "a key that looks made up", "Check that it is an example."
+)
+
+
 @cache
 def rules() -> list[Rule]:
     text = Path(__file__).with_name("audit_rules.toml").read_text(encoding="utf-8")
@@ -65,20 +76,21 @@ def audit_skill(tree: Tree, least: Severity = "low") -> list[Finding]:
     findings: dict[object, Finding] = {}
     for path, node in tree.items():
         if node.kind == "file":
-            for group, finding in _audit_file(path, node, active, least):
+            for group, finding in _audit_file(tree, path, active, least):
                 findings.setdefault((group or finding.rule, path, finding.line), finding)
     wanted = (each for each in findings.values() if is_at_least(each.severity, least))
     return sorted(wanted, key=lambda each: (each.file, each.line, each.rule))
 
 
 def _audit_file(
-    path: str, node: Node, active: list[Rule], least: Severity
+    tree: Tree, path: str, active: list[Rule], least: Severity
 ) -> Iterator[tuple[str, Finding]]:
     def finding(rule: Rule, line: int = 1, excerpt: str = "") -> tuple[str, Finding]:
         message = f"{rule.message}: {excerpt}" if excerpt else rule.message
         return rule.group, Finding(rule.id, rule.severity, path, line, message, rule.hint)
 
     yield from (finding(rule) for rule in active if rule.path and re.search(rule.path, path))
+    node = tree[path]
     if node.size > _LARGEST_AUDITED:
         yield finding(Rule("too-large", "medium", "too large to audit", "Look at it yourself."))
         return
@@ -94,9 +106,9 @@ def _audit_file(
         return
     for rule in active:
         if rule.pattern and re.search(rule.only, path):
-            for match in _matches(rule, text):
+            for fired, match in _judged(rule, tree, path, text):
                 excerpt = f"{match[0][:6]}..." if rule.secret else " ".join(match[0].split())[:120]
-                yield finding(rule, text.count("\n", 0, match.start()) + 1, excerpt)
+                yield finding(fired, text.count("\n", 0, match.start()) + 1, excerpt)
     if least != "high" or _may_hide_text(text):
         for run in islice(invisible_runs(text), _MOST_PER_FILE):
             yield finding(_invisible_rule(text, run), text.count("\n", 0, run.start) + 1)
@@ -111,13 +123,44 @@ def _may_hide_text(text: str) -> bool:
     return _HIDES_TEXT.search(rest) is not None
 
 
+def _judged(rule: Rule, tree: Tree, path: str, text: str) -> Iterator[tuple[Rule, re.Match[str]]]:
+    """Give each match with the rule that it breaks. Harmless ones cannot crowd out the others."""
+    counts = Counter[str]()
+    for match in _matches(rule, text):
+        if rule.id == "encoded-blob" and _is_part_of_signature(tree, path, match[0]):
+            continue
+        fired = _EXAMPLE_KEY if rule.secret and _is_made_up(match[0]) else rule
+        counts[fired.id] += 1
+        if counts[fired.id] <= _MOST_PER_FILE:
+            yield fired, match
+        elif fired is rule:
+            return
+
+
+def _is_part_of_signature(tree: Tree, path: str, blob: str) -> bool:
+    """Whether a blob decodes to what a signature holds, and that breaks no rule either."""
+    if not path.endswith(_SIGNATURE_FILES):
+        return False
+    folder = path[: path.rfind("/") + 1]
+    text = signature_text(blob, {each.removeprefix(folder) for each in tree})
+    return text is not None and not any(any(_matches(r, text)) for r in rules() if r.pattern)
+
+
+def _is_made_up(key: str) -> bool:
+    """Whether a key says so, or mostly counts or repeats, as A1B2C3 does and a random one never."""
+    body = key[4:].lower()
+    letters, digits = re.findall("[a-z]", body), re.findall("[0-9]", body)
+    pairs = [*pairwise(letters), *pairwise(digits)]
+    steps = sum(ord(after) - ord(before) in (0, 1) for before, after in pairs)
+    return steps >= 0.7 * len(pairs) or _MADE_UP_WORDS.search(key) is not None
+
+
 def _matches(rule: Rule, text: str) -> Iterator[re.Match[str]]:
     if rule.long_word and max(map(len, text.split()), default=0) < rule.long_word:
         return iter(())
     spans = [(0, len(text))] if not rule.needles else sorted({*lines_with(rule.needles, text)})
     found = (match for span in spans for match in _compiled(rule.pattern).finditer(text, *span))
-    unexcused = (match for match in found if not (rule.unless and re.search(rule.unless, match[0])))
-    return islice(unexcused, _MOST_PER_FILE)
+    return (match for match in found if not (rule.unless and re.search(rule.unless, match[0])))
 
 
 @cache
