@@ -31,6 +31,7 @@ _OUTSIDE_INFLUENCES = (
     "XDG_",
     "LOG_LEVEL",
     "NO_COLOR",
+    "NETRC",
     "OLLAMA_",
 )
 

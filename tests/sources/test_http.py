@@ -10,10 +10,14 @@ import tarfile
 import threading
 import time
 from contextlib import suppress
+from email.utils import formatdate
 
+import httpx2
 import pytest
 import trustme
 from support import Site, cli, make_zip, names, refusal, serving, skill_md, skills, spawn
+
+from skillctl.sources.web import http
 
 ZIP = make_zip(io.BytesIO(), skills("a")).getvalue()
 
@@ -169,7 +173,7 @@ def test_a_download_of_unknown_size_stops_at_the_limit(site, monkeypatch):
     assert "SKILLCTL_MAX_DOWNLOAD_MB" in refusal("install", f"{site.url}/a.zip")["hint"]
 
 
-def test_a_content_encoding_is_neither_asked_for_nor_undone(site, monkeypatch):
+def test_a_content_encoding_is_not_asked_for_and_a_tar_keeps_it(site, monkeypatch):
     """Some servers label a .tar.gz so. Inflated, this one would be over the limit."""
     content, packed, accepted = skill_md("a", body="x\n" * 10**6).encode(), io.BytesIO(), []
     with tarfile.open(fileobj=packed, mode="w") as archive:
@@ -229,3 +233,91 @@ def test_https_goes_through_the_proxy_with_its_login(secure, site, monkeypatch):
     monkeypatch.setenv("https_proxy", site.url.replace("http://", "me:pw@"))
     assert spawn("install", f"{secure.url}/a.zip").returncode == 0
     assert asked == [(secure.url.removeprefix("https://"), "Basic bWU6cHc=")]
+
+
+def encoded(body, encoding="gzip"):
+    return lambda request: request.reply(body, headers={"Content-Encoding": encoding})
+
+
+@pytest.mark.parametrize(
+    ("path", "body"),
+    [
+        ("/a.zip", gzip.compress(ZIP)),
+        ("/a/SKILL.md", gzip.compress(skill_md("a").encode())),
+        ("/a.zip", ZIP),
+    ],
+    ids=["zip", "text", "only labelled"],
+)
+def test_gzip_that_comes_unasked_is_read(site, path, body):
+    site.routes[path] = encoded(body)
+    assert names("install", site.url + path, key="installed") == ["a"]
+
+
+@pytest.mark.parametrize(
+    ("answer", "said"),
+    [
+        (encoded(gzip.compress(bytes(2_000_000))), "over the limit"),
+        (encoded(gzip.compress(ZIP)[:-20]), "damaged gzip"),
+        (encoded(b"x", "br"), "compressed with br"),
+    ],
+)
+def test_compression_that_cannot_be_undone_is_named(site, monkeypatch, answer, said):
+    monkeypatch.setenv("SKILLCTL_MAX_DOWNLOAD_MB", "1")
+    site.routes["/a.zip"] = answer
+    assert said in refusal("install", f"{site.url}/a.zip")["message"]
+
+
+@pytest.mark.parametrize(("asked", "least"), [("2", 2), ("date", 5), ("soon", 0.25)])
+def test_retry_after_is_waited_for(site, monkeypatch, asked, least):
+    asked = formatdate(time.time() + 25, usegmt=True) if asked == "date" else asked
+    pauses = []
+    monkeypatch.setattr(time, "sleep", pauses.append)
+    site.routes["/a.zip"] = lambda r: ZIP if pauses else r.reply(b"", 429, {"Retry-After": asked})
+    cli("install", f"{site.url}/a.zip")
+    assert least <= pauses[0] <= 30
+
+
+def test_a_long_retry_after_is_told_and_not_waited_for(site):
+    site.routes["/a.zip"] = lambda request: request.reply(b"", 503, {"Retry-After": 600})
+    assert "600 seconds" in refusal("install", f"{site.url}/a.zip")["hint"]
+    assert site.requests == ["/a.zip"]
+
+
+@pytest.mark.parametrize("name", [".netrc", "logins"])
+def test_netrc_may_be_readable_by_others_or_named_by_its_variable(site, home, monkeypatch, name):
+    (home / name).write_text("machine 127.0.0.1 login me password s3cret")
+    (home / name).chmod(0o644)
+    if name == "logins":
+        monkeypatch.setenv("NETRC", str(home / name))
+    site.routes["/a.zip"] = recording_logins(logins := [])
+    cli("install", f"{site.url}/a.zip")
+    assert logins == ["me:s3cret"]
+
+
+@pytest.mark.parametrize(
+    ("netrc", "said"),
+    [
+        ("", "Put a login"),
+        ("machine 127.0.0.1 login me password s3cret", "refused the login"),
+        ("machine 127.0.0.1 login me s3cret", "malformed"),
+    ],
+)
+def test_a_refused_login_has_its_true_cause(site, home, netrc, said):
+    write_netrc(home, netrc)
+    site.routes["/a.zip"] = 401
+    error = refusal("install", f"{site.url}/a.zip")
+    assert said in error["hint"]
+    assert "s3cret" not in str(error)
+
+
+def test_the_authorities_are_those_that_httpx2_trusts(secure, tmp_path, monkeypatch):
+    context = ssl.create_default_context(cafile=tmp_path / "authority.pem")
+    monkeypatch.delenv("SSL_CERT_FILE")
+    monkeypatch.setattr(httpx2, "create_ssl_context", lambda: context)
+    monkeypatch.setattr(http, "_tls_context", http._tls_context.__wrapped__)
+    assert names("install", f"{secure.url}/a.zip", key="installed") == ["a"]
+
+
+def test_a_missing_certificate_file_is_named(secure, monkeypatch):
+    monkeypatch.setenv("SSL_CERT_FILE", "absent.pem")
+    assert b"SSL_CERT_FILE" in spawn("install", f"{secure.url}/a.zip").stderr

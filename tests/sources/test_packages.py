@@ -62,7 +62,7 @@ def test_sync_says_which_version_it_needs():
     cli("install", "python:web-kit")
     for folder in (STORE / "routes", STORE / ".skillctl", SITE):
         shutil.rmtree(folder)
-    assert "web-kit==1.0" in refusal("sync")["hint"]
+    assert "web-kit 1.0 is not installed" in refusal("sync")["message"]
     wheel("2.0", "other\n")
     assert "needs web-kit 1.0, but 2.0 is installed" in refusal("sync")["message"]
     wheel("1.0.1")
@@ -126,7 +126,6 @@ def test_wrong_packages_are_explained():
     node_package("plain", {"index.js": ""})
     write("node_modules/broken", skills("a") | {"package.json": "{"})
     assert refusal("install", "npm:plain")["code"] == "no-skills"
-    assert "pip install absent" in refusal("install", "python:absent")["hint"]
     for source in ("npm:../x", "npm:plain@2.0.0", "python:a==1", "python:a#1.0", "npm:"):
         assert refusal("install", source)["code"] == "invalid-source"
     assert codes(data("install", "npm:broken")) == ["ignored-file"]
@@ -154,3 +153,17 @@ def test_find_includes_the_projects_packages():
     assert found["failed"] == []
     wheel("1.1", "Now about teapots.\n")
     assert names("find", "teapots", "--in", "./lib", key="results") == ["routes"]
+
+
+def test_a_missing_package_is_never_advised_from_a_registry():
+    wheel("1.0")
+    cli("install", "python:web-kit")
+    for folder in (STORE / "routes", STORE / ".skillctl"):
+        shutil.rmtree(folder)
+    wheel("2.0", "other\n")
+    errors = [refusal("sync"), refusal("install", "npm:kit"), refusal("install", "python:hat")]
+    shutil.rmtree(SITE)
+    for error in [*errors, refusal("sync")]:
+        assert error["hint"].startswith("Install the project's dependencies")
+        assert "pip" not in error["hint"]
+        assert "npm" not in error["hint"]

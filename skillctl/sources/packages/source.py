@@ -8,12 +8,15 @@ from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import read_tree
 from skillctl.base.filetree.hashes import digest
 from skillctl.base.filetree.nodes import Tree, join
-from skillctl.base.hints import command, shell_command
+from skillctl.base.hints import command
 from skillctl.base.ignored import never_installed
 from skillctl.formats.source.spec import SourceSpec
 from skillctl.sources.packages import npm, python
 from skillctl.sources.packages.package import Package
 from skillctl.sources.source import Loaded, Source
+
+# No command is given: the package may be the project's own, and a stranger's in a registry.
+_INSTALL = "Install the project's dependencies"
 
 
 class PackageSource(Source):
@@ -37,7 +40,7 @@ class PackageSource(Source):
         raise SkillError(
             "digest-mismatch",
             f"the lock needs {_named(self._wanted)}, but {self.version} is installed",
-            f"Run {_command(self._wanted)}, or follow the installed one with {command('update')}.",
+            f"{_INSTALL}, or follow the installed version with {command('update')}.",
         )
 
 
@@ -51,7 +54,7 @@ def open_package(spec: SourceSpec, folders: Sequence[Path]) -> PackageSource:
         raise SkillError(
             "source-not-found",
             f"{_named(spec)} is not installed in the project's {where}",
-            f"Install it first, as with {_command(spec)}.",
+            f"{_INSTALL}, with this one among them, and retry.",
         )
     return PackageSource(package, spec)
 
@@ -63,9 +66,3 @@ def _is_no_part(path: str) -> bool:
 
 def _named(spec: SourceSpec) -> str:
     return f"{spec.location.partition(':')[2]} {spec.ref or ''}".strip()
-
-
-def _command(spec: SourceSpec) -> str:
-    kind, _, name = spec.location.partition(":")
-    tool, joint = ("pip", "==") if kind == "python" else ("npm", "@")
-    return shell_command(f"{tool} install", name + (joint + spec.ref if spec.ref else ""))

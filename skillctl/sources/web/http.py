@@ -1,14 +1,18 @@
 """Bounded downloads. Import this only to reach the web, since httpx2 is slow to load."""
 
+import gzip
 import netrc
+import os
 import socket
 import ssl
 import tempfile
 import threading
 import time
 import urllib.request
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from email.utils import parsedate_to_datetime
 from functools import cache
 from typing import IO, Any, NamedTuple, Self
 
@@ -22,10 +26,10 @@ _PAUSES = (0.25, 0.75)
 _PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
 _MOST_REDIRECTS = 10
 _MOST_VISITS = 4
-# The bytes are saved as they are sent, so that limits and digests apply to what was served.
 _HEADERS = {"User-Agent": "skillctl", "Accept-Encoding": "identity"}
 # ImportError is how httpx2 refuses a SOCKS proxy.
 _FAILURES = (httpx2.HTTPError, httpx2.InvalidURL, OSError, ValueError, ImportError)
+_NETRC_FAILURES = (OSError, UnicodeError, netrc.NetrcParseError)
 _RETRY = "Check the connection and any proxy, and retry."
 # A server that sends less than this each second would keep us for ever.
 _SLOWEST_BYTES = 1000
@@ -99,7 +103,7 @@ def content_type(address: str) -> str | None:
 @contextmanager
 def download(address: str, limit: limits.Limit = limits.DOWNLOAD) -> Iterator[Download]:
     label = without_credentials(address)
-    with tempfile.TemporaryFile() as file:
+    with tempfile.TemporaryFile() as file, tempfile.TemporaryFile() as spare:
         for pause in (*_PAUSES, None):
             report.debug(f"GET {label}")
             try:
@@ -107,11 +111,53 @@ def download(address: str, limit: limits.Limit = limits.DOWNLOAD) -> Iterator[Do
                     _save(response, pace, file, label, limit)
                 break
             except _FAILURES as error:
-                if pause is None or not _may_pass(error):
+                asked = _retry_after(error)
+                if pause is None or not _may_pass(error) or asked > limits.SILENCE.value:
                     raise _explain(error, label) from error
-                time.sleep(pause)
-        file.seek(0)
-        yield Download(file, str(response.url))
+                if asked:
+                    report.waiting(f"{label} is busy; waiting {report.count(asked, 'second')}")
+                time.sleep(max(pause, asked))
+        encoding = response.headers.get("Content-Encoding", "").lower()
+        body = spare if _decode(encoding, file, spare, label, limit) else file
+        body.seek(0)
+        yield Download(body, str(response.url))
+
+
+def _retry_after(error: Exception) -> int:
+    """The seconds that a server asks us to wait, which it gives as a number or as a date."""
+    if not isinstance(error, httpx2.HTTPStatusError):
+        return 0
+    said = error.response.headers.get("Retry-After", "")
+    with suppress(ValueError, OverflowError):
+        if said.isdecimal():
+            return int(said)
+        return max(int(parsedate_to_datetime(said).timestamp() - time.time()) + 1, 0)
+    return 0
+
+
+def _decode(
+    encoding: str, sent: IO[bytes], decoded: IO[bytes], label: str, limit: limits.Limit
+) -> bool:
+    """Undo a Content-Encoding that came unasked, and say whether there was one to undo."""
+    hint = "Ask the site's owner to honour `Accept-Encoding: identity`."
+    if encoding in ("br", "compress", "deflate", "zstd"):
+        raise SkillError("network", f"{label} came compressed with {encoding}, unasked", hint)
+    sent.seek(0)
+    if "gzip" not in encoding or sent.read(2) != b"\x1f\x8b":
+        return False
+    sent.seek(0)
+    try:
+        with gzip.open(sent, "rb") as inflated:
+            # Some servers label a .tar.gz so, and its digest is that of the compressed file.
+            if (chunk := inflated.read(512)).startswith(b"ustar", 257):
+                return False
+            while chunk:
+                decoded.write(chunk)
+                limit.check(decoded.tell(), label)
+                chunk = inflated.read(1 << 16)
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise SkillError("network", f"{label} came with damaged gzip compression", hint) from error
+    return True
 
 
 @contextmanager
@@ -141,13 +187,18 @@ def _get(address: str) -> Iterator[tuple[httpx2.Response, Pace]]:
 
 
 def _login(url: httpx2.URL) -> tuple[str, str] | None:
-    """The login in the URL, or else the host's own in ~/.netrc: its `default` is for no site."""
+    """The login in the URL, or else the host's own in netrc: its `default` is for no site."""
     if url.username:
         return url.username, url.password
-    with suppress(OSError, netrc.NetrcParseError):
-        if stored := netrc.netrc().hosts.get(url.host):
+    with suppress(*_NETRC_FAILURES):
+        # Given a path, netrc accepts a file that others can read, as git and curl do.
+        if stored := netrc.netrc(_netrc_path()).hosts.get(url.host):
             return stored[0], stored[2]
     return None
+
+
+def _netrc_path() -> str:
+    return os.path.expanduser(os.environ.get("NETRC") or "~/.netrc")
 
 
 def _refuse_downgrade(url: httpx2.URL, target: httpx2.URL) -> None:
@@ -177,7 +228,12 @@ def _client(url: httpx2.URL) -> httpx2.Client:
 
 @cache
 def _tls_context() -> ssl.SSLContext:
-    return ssl.create_default_context()
+    """httpx2's own choice of authorities, which includes the macOS Keychain and SSL_CERT_FILE."""
+    try:
+        return httpx2.create_ssl_context()
+    except OSError as error:
+        message = f"the trusted certificates cannot be read: {error.strerror}"
+        raise SkillError("invalid-setting", message, "Correct or unset SSL_CERT_FILE.") from error
 
 
 def _save(
@@ -212,7 +268,7 @@ def _system_error(error: BaseException | None) -> OSError | None:
 
 def _explain(error: Exception, label: str) -> SkillError:
     if isinstance(error, httpx2.HTTPStatusError):
-        return _explain_status(error.response.status_code, label)
+        return _explain_status(error, label)
     if isinstance(error, httpx2.TimeoutException | TimeoutError):
         hint = f"Check the connection, or raise {limits.SILENCE.variable}."
         return SkillError("timeout", f"{label} timed out", hint)
@@ -222,15 +278,33 @@ def _explain(error: Exception, label: str) -> SkillError:
     return SkillError("network", f"could not fetch {label}: {said}", _RETRY)
 
 
-def _explain_status(status: int, label: str) -> SkillError:
+def _explain_status(error: httpx2.HTTPStatusError, label: str) -> SkillError:
+    status = error.response.status_code
     if status in (404, 410):
         message = f"{label} was not found (HTTP {status})"
         return SkillError("source-not-found", message, "Check the address.")
     if status in (401, 403, 407):
-        return SkillError(
-            "authentication",
-            f"{label} asks for authentication (HTTP {status})",
-            "Put a login for this host in ~/.netrc, or in the URL.",
-        )
+        message = f"{label} asks for authentication (HTTP {status})"
+        return SkillError("authentication", message, _login_hint(error))
+    if wait := _retry_after(error):
+        hint = f"It asks you to wait {report.count(wait, 'second')}. Retry then."
+        return SkillError("network", f"{label} is busy (HTTP {status})", hint)
     answer = "redirects in a loop" if status < 400 else f"answered HTTP {status}"
     return SkillError("network", f"{label} {answer}", "Check the address, or retry later.")
+
+
+def _login_hint(error: httpx2.HTTPStatusError) -> str:
+    file = report.short_path(_netrc_path())
+    if error.response.status_code == 407:
+        return "The proxy wants a login. Put it in the proxy's URL."
+    if "Authorization" in error.request.headers:
+        return f"It refused the login that was sent. Correct that in {file}, or in the URL."
+    try:
+        netrc.netrc(_netrc_path())
+    except FileNotFoundError:
+        pass
+    except _NETRC_FAILURES as fault:
+        # The parser's own message may quote a password.
+        cause = fault.strerror if isinstance(fault, OSError) else "it is malformed"
+        return f"No login was sent, because {file} cannot be read: {cause}."
+    return f"Put a login for this host in {file}, or in the URL."
