@@ -1,6 +1,7 @@
 """Problems as text, as SARIF, and as GitHub's annotations."""
 
 import os
+import re
 from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -10,11 +11,13 @@ import typer
 
 from skillctl.base.report import count, short_path
 from skillctl.base.results import Problem
+from skillctl.base.userdirs import key_for
 from skillctl.base.version import __version__
 from skillctl.cli.output import Output
 from skillctl.cli.session import Session
 from skillctl.engine.lint.problems import Checked
-from skillctl.store.layout import git_root
+from skillctl.formats.header import SKILL_MD
+from skillctl.store.layout import CONFIG, LOCK, git_root
 
 LEVELS = {
     "error": "error",
@@ -32,11 +35,20 @@ Format = Annotated[
 _STYLES = {"error": "red", "warning": "yellow", "note": "dim"}
 
 
-def _location(problem: Problem) -> str:
-    """Spell a problem's file as git has it: from the repository's root, and through no link."""
+def _location(problem: Problem, store: Path | None = None) -> str:
+    """Spell a problem's file as git has it: from the repository's root, and through no link.
+
+    GitHub shows a problem only in a file, so a skill's header or the lock stands for a folder.
+    """
     file = f"{problem.path}/{problem.file}" if problem.file else problem.path
     if not os.path.isabs(file):
         return file
+    stand_ins = [Path(problem.path, name) for name in (SKILL_MD, "skill.md", "skill.json")]
+    if store is not None:
+        stand_ins += [store / LOCK, store / CONFIG]
+    file = next((str(each) for each in (file, *stand_ins) if os.path.isfile(each)), "") or file
+    if store is not None and os.path.isdir(file):
+        file = str(min(store.glob(f"*/{SKILL_MD}"), default=store / LOCK))
     root = (git_root(Path.cwd()) or Path.cwd()).resolve()
     for path in (Path(file).resolve(), Path(file)):
         if path.is_relative_to(root):
@@ -55,29 +67,35 @@ def annotation(problem: Problem) -> str:
     return f"::{level} {where}::{escaped(f'{problem.message}. {problem.hint}')}"
 
 
-def sarif(problems: list[Problem]) -> dict[str, Any]:
-    first_of_each = {problem.code: problem for problem in reversed(problems)}
-    rules = [_rule(first_of_each[name]) for name in sorted(first_of_each)]
+def sarif(problems: list[Problem], store: Path) -> dict[str, Any]:
+    # The worst problem of each code comes last, and gives its rule's level.
+    ranks = [*LEVELS]
+    ranked = sorted(problems, key=lambda each: -ranks.index(each.risk or each.severity))
+    worst = {problem.code: problem for problem in ranked}
+    rules = [_rule(worst[code]) for code in sorted(worst)]
     driver = {"name": "skillctl", "version": __version__, "rules": rules}
+    seen = Counter[str]()
+    results = [_result(each, _location(each, store), seen) for each in problems]
     return {
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
         "version": "2.1.0",
-        "runs": [{"tool": {"driver": driver}, "results": list(map(_result, problems))}],
+        "runs": [{"tool": {"driver": driver}, "results": results}],
     }
 
 
 def _rule(problem: Problem) -> dict[str, Any]:
+    """Describe a problem's rule. The text must suit every result of that rule."""
     title = problem.code.replace("-", " ").capitalize()
-    kind = (
-        "A reviewer should look at this"
-        if problem.risk
-        else "An agent may not get this skill whole"
-    )
+    kind = "An agent may not get this skill whole"
+    advice = "Each result says how to mend it."
+    if problem.risk:
+        kind = "A reviewer should look at this"
+        advice = "Read the line. If it is harmless, approve the skill."
     rule: dict[str, Any] = {
         "id": problem.code,
         "shortDescription": {"text": title},
         "fullDescription": {"text": f"{title}. {kind}."},
-        "help": {"text": problem.hint or title},
+        "help": {"text": f"{kind}. {advice} skillctl's docs/checks.md lists the rules."},
         "defaultConfiguration": {"level": LEVELS[problem.severity]},
     }
     if problem.risk:
@@ -88,16 +106,22 @@ def _rule(problem: Problem) -> dict[str, Any]:
     return rule
 
 
-def _result(problem: Problem) -> dict[str, Any]:
+def _result(problem: Problem, file: str, seen: Counter[str]) -> dict[str, Any]:
     # A finding is about a whole line, which ends where the next one starts.
     line = problem.line or 1
     region = {"startLine": line, "startColumn": 1, "endLine": line + 1, "endColumn": 1}
-    place = {"artifactLocation": {"uri": quote(os.fsencode(_location(problem)))}, "region": region}
+    uri = Path(file).as_uri() if Path(file).is_absolute() else quote(os.fsencode(file))
+    # Without its line and its numbers, a result stays the same one while its file is edited.
+    key = key_for(problem.code, uri, ascii(re.sub(r"\b[\d,]+\b", "", problem.message)))
+    seen[key] += 1
+    # SARIF takes {0} for a placeholder, and [text](address) for a link.
+    text = re.sub("[{}]", r"\g<0>\g<0>", f"{problem.message}. {problem.hint}").replace("](", "] (")
     return {
         "ruleId": problem.code,
         "level": LEVELS[problem.severity],
-        "message": {"text": f"{problem.message}. {problem.hint}"},
-        "locations": [{"physicalLocation": place}],
+        "message": {"text": text},
+        "locations": [{"physicalLocation": {"artifactLocation": {"uri": uri}, "region": region}}],
+        "partialFingerprints": {"primaryLocationLineHash": f"{key}:{seen[key]}"},
     }
 
 
@@ -107,7 +131,7 @@ def choose_format(out: Output, form: Form) -> None:
 
 def present_findings(session: Session, result: Checked, form: Form) -> None:
     if form == "sarif":
-        session.out.data(**sarif(result.findings))
+        session.out.data(**sarif(result.findings, session.store.root))
         session.conclude(result)
     else:
         session.present(result, lambda _: _render(session.out, result, form))

@@ -47,6 +47,8 @@ def check(
 ) -> None:
     """Check that the skills are intact and valid; for CI.
 
+    Run it in CI: it covers `status --check`, `validate` and `audit`.
+
     It needs no network. The exit status is 3 if a skill is missing, stale, edited or invalid, has a
     high audit finding, lacks a skill that it requires, or breaks the policy.
 
@@ -60,7 +62,7 @@ def check(
     choose_format(session.out, form)
     result = operation.check(session.store, allow_modified=allow_modified, fix=fix, dry_run=dry_run)
     if form == "sarif":
-        session.out.data(**sarif(result.problems))
+        session.out.data(**sarif(result.problems, session.store.root))
         session.conclude(result)
     else:
         session.present(result, lambda _: _render(session.out, result, form))

@@ -21,6 +21,8 @@ def doctor(
 ) -> None:
     """Explain why an agent cannot see a skill.
 
+    Run it on your own machine when a skill does not show up; CI runs `check`.
+
     The exit status is 3 while an error is left.
 
     Examples:

@@ -23,6 +23,8 @@ def status(
 ) -> None:
     """Show which skills differ from the lock file.
 
+    Run it to see what you or a pull changed; CI runs `check`, which does more.
+
     A skill is clean, modified (you edited it), stale (unedited, but not the locked version),
     missing, or local (your own, with no source). --check fails on modified, stale and missing.
 

@@ -26,6 +26,8 @@ def validate(
 ) -> None:
     """Check that skills will load in every agent.
 
+    Run it on skills that you write; CI runs `check` on those that you use.
+
     The exit status is 3 if there is an error. A fix never changes what a skill means, and in the
     store it can be undone.
 
@@ -58,6 +60,8 @@ def audit(
     form: Format = "text",
 ) -> None:
     """Look for risky content in skills, such as keys or hidden text.
+
+    Run it to review someone else's skill before you use it; CI runs `check`.
 
     It runs nothing. It looks for known patterns, so a skill with no findings may still be unsafe.
 
