@@ -9,7 +9,7 @@ from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from skillctl.base import system
+from skillctl.base import system, userdirs
 from skillctl.base.hints import command, plain_command, shell_command
 
 if TYPE_CHECKING:
@@ -51,16 +51,33 @@ def from_os_error(error: OSError) -> SkillError:
         return SkillError(
             "permission-denied",
             f"the file system is read-only{where}",
-            "Mount it for writing, or use another folder.",
+            _hint_to_move(error.filename) or "Mount it for writing, or use another folder.",
         )
     if error.errno in (errno.EACCES, errno.EPERM):
-        return SkillError(
-            "permission-denied",
-            f"permission denied{where}",
-            _whose(error.filename) or "Check that it is not read-only or another user's.",
-        )
+        hints = filter(None, [_whose(error.filename), _hint_to_move(error.filename)])
+        hint = " ".join(hints) or "Check that it is not read-only or another user's."
+        return SkillError("permission-denied", f"permission denied{where}", hint)
     cause = error.strerror or str(error)
     return SkillError("io-error", f"{cause[:1].lower()}{cause[1:]}{where}", "Check it and retry.")
+
+
+def _hint_to_move(path: object) -> str | None:
+    """Name the variable that moves a per-user folder, for a path in it or on the way to it."""
+    if not isinstance(path, str | os.PathLike):
+        return None
+    place = Path(path).absolute()
+    folders = {
+        "SKILLCTL_CACHE_DIR": userdirs.cache_dir(),
+        "SKILLCTL_STATE_DIR": userdirs.state_dir(),
+    }
+    variables = [
+        variable
+        for variable, folder in folders.items()
+        if place.is_relative_to(folder) or folder.is_relative_to(place)
+    ]
+    return (
+        f"Set {' and '.join(variables)} to a folder that you can write to." if variables else None
+    )
 
 
 def _is_too_long_for_windows(error: OSError) -> bool:

@@ -96,6 +96,12 @@ def split_exclusions(selectors: Iterable[str]) -> tuple[list[str], list[str]]:
     return included, [each[1:] for each in listed if each.startswith("!")]
 
 
+def split_commas(typed: str) -> list[str]:
+    """Split `a,b` into its selectors. A comma in a glob's brackets is part of the glob."""
+    parts = [part.strip() for part in re.split(r",(?![^\[]*\])", typed)]
+    return [part for part in parts if part] or [typed]
+
+
 def fold_pick(selector: str) -> str:
     """Fold a name or a path that picks from a source, as a shell may have completed it."""
     return fold(selector.removeprefix("./").rstrip("/"))

@@ -11,10 +11,19 @@ import typer
 from typer.core import TyperCommand, TyperGroup, TyperOption
 
 from skillctl.base import report
-from skillctl.base.hints import acting_on, plain_command
+from skillctl.base.hints import acting_on, plain_command, quoted
 from skillctl.base.names import did_you_mean
 from skillctl.base.version import __version__
-from skillctl.cli.command_table import ALIASES, COMMANDS, EVERYDAY, GROUPS, GUESSES, STREAMING
+from skillctl.cli.command_table import (
+    ALIASES,
+    COMMANDS,
+    EVERYDAY,
+    GROUPS,
+    GUESSES,
+    NEED_A_STORE,
+    READ_A_STORE,
+    STREAMING,
+)
 from skillctl.cli.session import Session, wrong_usage
 
 # A shell sets this to ask for completions, or for the script that asks.
@@ -60,6 +69,9 @@ class _Command(TyperCommand):
     """A command whose help shows each argument as its metavar spells it, on any Typer."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        flags = args[: args.index("--")] if "--" in args else args
+        if "--all" in flags and not ctx.resilient_parsing:
+            self._explain_all()
         # The parser keeps only the last value of an option that takes one.
         given = [] if ctx.resilient_parsing else self.make_parser(ctx).parse_args(list(args))[2]
         for each in given:
@@ -67,6 +79,13 @@ class _Command(TyperCommand):
             if takes_one and given.count(each) > 1:
                 report.warn("unused-flag", f"{each.opts[0]} is given twice; the last one counts")
         return super().parse_args(ctx, args)
+
+    def _explain_all(self) -> None:
+        """Other tools have --all where these commands take a glob."""
+        takes_globs = any("or globs" in str(getattr(each, "help", "")) for each in self.params)
+        if takes_globs and not any("--all" in each.opts for each in self.params):
+            hint = f"For every skill, write {quoted('*')} in its place, with the quotes."
+            raise wrong_usage(f"{self.name} has no option --all", hint)
 
     def collect_usage_pieces(self, ctx: Any) -> list[str]:
         arguments = [each for each in self.params if each.param_type_name == "argument"]
@@ -116,6 +135,8 @@ def load_command(name: str) -> Any:
         session.out.dry_run = values.get("dry_run", False)
         # A closed pipe means that its reader has seen enough, as `head` does.
         with suppress(BrokenPipeError), acting_on(session.store_flags):
+            if name in NEED_A_STORE | READ_A_STORE:
+                session.check_folder(is_needed=name in NEED_A_STORE)
             function(session, **values)
 
     own = list(inspect.signature(function).parameters.values())[1:]

@@ -72,6 +72,10 @@ ALIASES = {"add": "install", "ls": "list", "rm": "remove", "uninstall": "remove"
 GUESSES = {"version": "--version", "info": "show", "upgrade": "update", "delete": "remove"}
 # Their stdout is a stream of another kind, so they have no --json.
 STREAMING = {"run", "serve"}
+# These would take a mistyped --dir for a store in which all is well. The first refuse it, and the
+# second, which also look elsewhere, warn.
+NEED_A_STORE = {"outdated", "update", "diff", "history"}
+READ_A_STORE = {"doctor", "deps", "search", "prompt"}
 
 
 # The overview describes these, in the order of a first day. It only names the rest.

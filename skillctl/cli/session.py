@@ -37,6 +37,14 @@ class Session:
     def store_flags(self) -> list[str]:
         return Store.locate(self.folder, per_user=self.per_user).flags
 
+    def check_folder(self, is_needed: bool) -> None:
+        """Say so if --dir names no folder."""
+        if self.folder and not self.store.root.exists():
+            message = f"--dir names '{self.folder}', which does not exist"
+            if is_needed:
+                raise SkillError("not-found", message, "Check its spelling, or leave out --dir.")
+            self.out.warn("not-checked", message)
+
     def warn_of_unused(self, flags: dict[str, object], why: str) -> None:
         """Name the flags that were given and can have no effect."""
         if given := [flag for flag, value in flags.items() if value]:

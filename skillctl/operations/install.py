@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
 from skillctl.base.errors import SkillError
-from skillctl.base.names import StrPaths, as_list, as_paths, split_exclusions
+from skillctl.base.names import StrPaths, as_list, as_paths, split_commas, split_exclusions
 from skillctl.base.preload import needed_next
 from skillctl.base.results import Result, Skipped
 from skillctl.engine.fetcher import fetcher_for
@@ -86,7 +86,9 @@ def install(
     check_early(store, options)
     with fetcher_for(store, offline=offline) as fetcher:
         with needed_next(*_WHILE_GIT_WORKS):
-            opened = open_sources(store, fetcher, _required(sources), options.skills)
+            opened = open_sources(
+                store, fetcher, _required(sources), wanted, excepted, options.agents
+            )
             from skillctl.engine.install.resolution import resolve_skills
 
             resolution = resolve_skills(store, fetcher, opened, options)
@@ -110,7 +112,7 @@ def offer(
 
     skills, excepted = _picks(skills, except_)
     with fetcher_for(store, offline=offline) as fetcher:
-        opened = open_sources(store, fetcher, _required(sources), skills)
+        opened = open_sources(store, fetcher, _required(sources), skills, excepted)
         target = TargetStore(store, everything=all)
         selection = select(opened, skills, prefetch_up_to=0, target=target)
     Excludes(excepted).apply(selection)
@@ -139,4 +141,5 @@ def _picks(skills: Iterable[str], except_: Iterable[str]) -> tuple[list[str], li
     """Give what to take and what to leave out. `--skill '!b'` means `--except b`."""
     typed = [part for each in as_list(skills) for part in re.split(",(?=!)", each)]
     wanted, excluded = split_exclusions(typed)
-    return wanted, [*excluded, *as_list(except_)]
+    excepted = [part for each in (*excluded, *as_list(except_)) for part in split_commas(each)]
+    return wanted, excepted

@@ -83,6 +83,10 @@ def agent_of(folder_id: str) -> str:
     return folder_id.partition("@")[0]
 
 
+def is_agent(typed: str) -> bool:
+    return fold(typed) in _NICKNAMES or fold(typed) in known_agents()
+
+
 def find_agent(typed: str) -> Agent:
     agent = known_agents().get(_NICKNAMES.get(fold(typed), fold(typed)))
     if agent is None:

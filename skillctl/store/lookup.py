@@ -70,6 +70,8 @@ def find_skill(store: Store, typed: str, *, or_locked: bool = False) -> Found:
         hint = f"It is archived; {store.command('unarchive', typed)} brings it back."
     elif is_in_global_store(store, typed):
         hint = "It is in ~/.skills; add -g."
+    elif "," in typed:
+        hint = f"Put spaces between names, not commas: {' '.join(typed.split(','))}"
     else:
         hint = did_you_mean(typed, known, f"{store.command('list')} shows the skills.")
     raise NoSuchSkill("not-found", f"there is no skill called '{typed}'", hint)

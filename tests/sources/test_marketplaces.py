@@ -127,6 +127,7 @@ def test_plugins_elsewhere_are_listed_and_never_fetched_unasked(github, site):
     assert "--list" in refusal("install", "o/m")["hint"]
     assert "Zipped." in cli("install", "o/m", "--list").out
     repo.commit(skills("a"))
+    assert "thing.\n\nPlugins in other sources:\n" in cli("install", "o/m", "--list").out
     listing = data("install", "o/m", "--list")
     assert [(each["name"], each["source"]) for each in listing["plugins"]] == [
         ("zip", f"{site.url}/p.zip"),

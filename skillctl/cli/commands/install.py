@@ -265,7 +265,9 @@ def _suggest_link(session: Session) -> None:
 def _render_offer(out: Output, offer: operation.Offer) -> None:
     out.table([[(each.name, "bold"), each.description] for each in offer.skills])
     if offer.plugins:
-        out.line(("\n" * bool(offer.skills) + "Plugins in other sources:", "dim"))
+        if offer.skills:
+            out.line()
+        out.line(("Plugins in other sources:", "dim"))
         out.table(
             [
                 [(each.name, "bold"), each.problem or f"{each.source}  {each.description}"]

@@ -6,30 +6,47 @@ from typing import Any
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError
+from skillctl.base.names import split_commas
 from skillctl.formats.source import syntax
 from skillctl.formats.source.spec import VERSION_RANGE, SourceSpec, check_ref
 from skillctl.formats.source.syntax import parse
 from skillctl.sources.fetcher import Fetcher, Opened
 from skillctl.sources.git import refs, tokens
 from skillctl.sources.skill_folders import skill_folders
+from skillctl.store.agents import is_agent
 from skillctl.store.store import Store
 
 
 def open_sources(
-    store: Store, fetcher: Fetcher, typed: Sequence[str], skills: Sequence[str] = ()
+    store: Store,
+    fetcher: Fetcher,
+    typed: Sequence[str],
+    skills: Sequence[str] = (),
+    excepted: Sequence[str] = (),
+    agents: Sequence[str] = (),
 ) -> list[Opened]:
-    """Open the typed sources, once every spelling is checked. `skills` are those of --skill."""
+    """Open the typed sources, once every spelling is checked. The lists are those of the flags."""
     words = [each for each in typed if syntax.is_bare_word(each)]
     if words and len(words) < len(typed):
-        raise SkillError(
-            "source-not-found",
-            f"there is no file or folder '{words[0]}'",
-            f"To pick skills from a source, write --skill {','.join([*skills, *words])}.",
-        )
+        hint = f"To pick skills from a source, write --skill {','.join([*skills, *words])}."
+        if all(map(is_agent, words)):
+            hint = f"To name several agents, write -a {','.join([*agents, *words])}."
+        elif excepted and not skills:
+            hint = f"To leave several out, write --except {','.join([*excepted, *words])}."
+        raise SkillError("source-not-found", f"there is no file or folder '{words[0]}'", hint)
     specs = [syntax.parse(each, store.root.parent) for each in typed]
     for text, spec in zip(typed, specs, strict=True):
         _warn_of_other_host(text, spec)
-    return [opened for spec in specs for opened in open_spec(fetcher, spec, skills)]
+    picks = [pick for spec in specs for pick in _one_for_each_pick(spec)]
+    opened = [each for spec in picks for each in open_spec(fetcher, spec, skills)]
+    # Only the remote can tell that `#@a,b` is a pick and no branch.
+    return [Opened(pick, source) for spec, source in opened for pick in _one_for_each_pick(spec)]
+
+
+def _one_for_each_pick(spec: SourceSpec) -> list[SourceSpec]:
+    if not spec.skill or spec.literally:
+        return [spec]
+    return [spec._replace(skill=each) for each in split_commas(spec.skill)]
 
 
 def open_spec(fetcher: Fetcher, spec: SourceSpec, skills: Sequence[str] = ()) -> list[Opened]:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from skillctl.base.filetree.nodes import is_below
-from skillctl.base.names import fold, selects, split_exclusions
+from skillctl.base.names import fold, selects, split_commas, split_exclusions
 from skillctl.engine.resolve.plugins import PREFIX
 from skillctl.formats.source.canonical import is_local, same_source
 from skillctl.formats.source.spec import SourceSpec, check_ref
@@ -44,7 +44,8 @@ def followed_in(store: Store, config: Iterable[Follow]) -> list[Followed]:
         # A folder is spelled as in the lock, from the store's parent.
         is_folder = is_local(table.source) and "://" not in table.source
         spec = _folder(table, store) if is_folder else parse_remote(table.source)
-        wanted, excluded = split_exclusions([spec.skill] if spec.skill else table.skills)
+        typed = [spec.skill] if spec.skill else table.skills
+        wanted, excluded = split_exclusions(part for each in typed for part in split_commas(each))
         table = table._replace(skills=wanted, excepted=[*excluded, *table.excepted])
         followed.append(
             Followed(table, spec._replace(ref=check_ref(table.ref or "") or spec.ref, skill=None))
