@@ -3,6 +3,7 @@
 import os
 import re
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, Literal
 from urllib.parse import quote
@@ -36,24 +37,25 @@ _STYLES = {"error": "red", "warning": "yellow", "note": "dim"}
 
 
 def _location(problem: Problem, store: Path | None = None) -> str:
-    """Spell a problem's file as git has it: from the repository's root, and through no link.
-
-    GitHub shows a problem only in a file, so a skill's header or the lock stands for a folder.
-    """
+    """Spell a problem's file as git has it: from the repository's root, and through no link."""
     file = f"{problem.path}/{problem.file}" if problem.file else problem.path
     if not os.path.isabs(file):
         return file
-    stand_ins = [Path(problem.path, name) for name in (SKILL_MD, "skill.md", "skill.json")]
-    if store is not None:
-        stand_ins += [store / LOCK, store / CONFIG]
-    file = next((str(each) for each in (file, *stand_ins) if os.path.isfile(each)), "") or file
-    if store is not None and os.path.isdir(file):
-        file = str(min(store.glob(f"*/{SKILL_MD}"), default=store / LOCK))
+    if not os.path.isfile(file):
+        file = str(next(filter(os.path.isfile, _stand_ins(problem, store)), file))
     root = (git_root(Path.cwd()) or Path.cwd()).resolve()
     for path in (Path(file).resolve(), Path(file)):
         if path.is_relative_to(root):
             return path.relative_to(root).as_posix()
     return Path(file).as_posix()
+
+
+def _stand_ins(problem: Problem, store: Path | None) -> Iterator[Path]:
+    """The files that can stand for a folder, since GitHub shows a problem only in a file."""
+    yield from (Path(problem.path, name) for name in (SKILL_MD, "skill.md", "skill.json"))
+    if store is not None:
+        yield from (store / LOCK, store / CONFIG)
+        yield from sorted(store.glob(f"*/{SKILL_MD}"))
 
 
 def annotation(problem: Problem) -> str:
