@@ -230,10 +230,10 @@ def conclude(plan: Plan, asked: list[SkillNeeds], brought: PlannedDependencies) 
     }
     unmet = NeedChecker(plan.store, entries, trees).unmet(all_needs)
     refused = {each.path.rpartition("/")[2] for each in brought.left_out}
-    for each in unmet:
+    for status in unmet:
         # Its warning has said why installing it will not do.
-        if each.name in refused:
-            each.pick = None
+        if status.name in refused:
+            status.pick = None
     _warn_of_names(plan, all_needs, unmet)
     return unmet
 
