@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(abspath $(VENV))/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 
-.PHONY: soak demo test wine lint fuzz bench generated release
+.PHONY: agents soak demo test wine lint fuzz bench generated release
 
 demo: $(VENV)/.product
 	PATH="$(BIN):$$PATH" sh fixtures/demo.sh
@@ -40,6 +40,17 @@ bench:
 	$(BENCH)/bin/python -m pip install --quiet .
 	-$(BENCH)/bin/python -m pip install --quiet contextweaver
 	$(BENCH)/bin/python benchmarks/run.py $(ARGS)
+
+# Asks five real agents what they load, and holds the model of each to the answers. It needs Linux,
+# npm and ripgrep. For agents that are installed already: make agents REAL_AGENTS=NPM_FOLDER
+export REAL_AGENTS ?= $(abspath .real-agents)
+agents: $(VENV)/.development $(REAL_AGENTS)/node_modules
+	"$(BIN)/python" tests/agents/record.py $(ARGS)
+	"$(BIN)/python" -m pytest tests/agents
+
+$(REAL_AGENTS)/node_modules:
+	npm install --prefix "$(REAL_AGENTS)" --ignore-scripts @anthropic-ai/claude-code@latest \
+		@openai/codex@latest @google/gemini-cli@latest @github/copilot@latest opencode-ai@latest
 
 # The files that the tests compare with the CLI.
 generated: $(VENV)/.product

@@ -123,8 +123,10 @@ WarningCode = Literal[
     "not-fixed",  # `--fix` does not edit this skill.
     "not-served",  # The MCP Skills extension cannot serve a skill.
     "not-whitelisted",  # The whitelist hides something that the command concerns.
+    "old-folder",  # There are skills in the older `skills/` folder, which is not read.
     "odd-content",  # A skill has content that may not work as its author meant.
     "other-builds",  # A skill has other builds, for other agents.
+    "other-manager",  # Another tool still lists an adopted skill, and would put its copy back.
     "origin-not-followed",  # A skill in a zip has no origin that can be verified and followed.
     "other-host",  # `user/repo` means github.com, though GH_HOST names another host.
     "over-budget",  # Not every skill fits in the budget of tokens.
@@ -136,13 +138,15 @@ WarningCode = Literal[
     "private-files",  # Files that look private are being copied or packed.
     "ref-changed",  # A skill has the same files, but follows another ref now.
     "restricted-licence",  # A published skill has a licence that may forbid that.
+    "role",  # A role has no SKILL.md, so coding agents do not read it.
     "secret-not-locked",  # The lock records an address without its secret parameters.
     "several-sources",  # `--to` was applied to the skills of several sources.
+    "shadowed",  # An agent uses another skill of the same name, or may.
     "shared-folder",  # Two agents read the same folder.
     "skipped",  # A skill was skipped.
     "still-needed",  # Another skill requires the one that is removed, archived or renamed.
     "still-visible",  # An agent reads the store itself, so it still sees a disabled skill.
-    "strict-header",  # Strict agents will not load a skill.
+    "strict-header",  # An agent will skip a skill, for a malformed header.
     "tool-problem",  # A tool is missing, clashes, or failed to load.
     "tracked-link",  # A link that git tracks was taken out of an agent's folder.
     "trust-lapsed",  # A skill changed, so its tools need trusting again.

@@ -92,6 +92,10 @@ class Problem(Record):
     is_for_author: bool = internal(default=False)
     # The `Need`, if it is about one.
     need: Any = internal(default=None)
+    # For a fault whose severity depends on the linked agents: all that skip a skill for it, and
+    # whether it is no fault to anyone else.
+    refused_by: list[str] | None = internal(default=None)
+    is_agents_rule: bool = internal(default=False)
 
 
 class Failure(Record):

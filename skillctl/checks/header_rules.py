@@ -1,16 +1,15 @@
-"""The Agent Skills spec's rules for SKILL.md, and what strict agents make of our leniencies."""
+"""The Agent Skills spec's rules for SKILL.md."""
 
 import re
 import unicodedata
 from collections.abc import Iterator
 
-from skillctl.base.filetree.nodes import Tree
 from skillctl.base.names import MAX_LENGTH, safe_name
 from skillctl.formats import linewise
 from skillctl.formats.frontmatter import Frontmatter, Lines
-from skillctl.formats.header import ROLE_JSON, SKILL_MD
-from skillctl.formats.markdown import Document, parse
-from skillctl.formats.model import FIX_IT, Finding, Header
+from skillctl.formats.header import SKILL_MD
+from skillctl.formats.markdown import Document
+from skillctl.formats.model import FIX_IT, Finding
 
 SPEC_KEYS = ("name", "description", "license", "compatibility", "metadata", "allowed-tools")
 # Documented by Claude Code, GitHub Copilot, Cursor, OpenClaw or KODE.
@@ -19,16 +18,7 @@ VENDOR_KEYS = frozenset(
     command-tool context disable-model-invocation disallowed-tools effort globs homepage hooks
     keywords model paths shell tags user-invocable version when_to_use""".split()  # noqa: SIM905
 )
-# A skill that breaks one of these is invisible to a strict agent.
-UNLOADABLE = frozenset(
-    """file-name encoding no-frontmatter misplaced-frontmatter unclosed-frontmatter invalid-yaml
-    not-text key-case name-missing description-missing""".split()  # noqa: SIM905
-)
 _LONGEST = {"description": 1024, "compatibility": 500}
-_HAS_NAME, _HAS_DESCRIPTION = (
-    re.compile(rb"\n%s: +[\"']?\w" % key) for key in (b"name", b"description")
-)
-_CAPITAL = re.compile(rb"\n[\"']?[a-z-]*+[A-Z]")
 _SAVE_AS_UTF8 = "Only its author knows its encoding. Save it as UTF-8; --fix waits until then."
 
 
@@ -36,20 +26,6 @@ def is_spec_name(name: str) -> bool:
     name = unicodedata.normalize("NFKC", name)
     words = name.split("-")
     return len(name) <= MAX_LENGTH and name == name.lower() and all(map(str.isalnum, words))
-
-
-def why_unloadable(header: Header, tree: Tree) -> str | None:
-    """Say why strict agents would skip a skill that we can read. A role is not meant for them."""
-    if header.file.lower() == ROLE_JSON:
-        return None
-    content = tree[header.file].read()
-    keys = content[: max(content.find(b"\n---"), 0)]
-    # Most skills plainly pass, and need not be parsed a second time.
-    is_plain = keys.startswith(b"---") and _HAS_NAME.search(keys) and _HAS_DESCRIPTION.search(keys)
-    if is_plain and header.file == SKILL_MD and not (header.leniencies or _CAPITAL.search(keys)):
-        return None
-    findings = check_header(header.file, parse(content), "")
-    return next((each.message for each in findings if each.rule in UNLOADABLE), None)
 
 
 def check_header(file: str, document: Document, folder_name: str) -> Iterator[Finding]:

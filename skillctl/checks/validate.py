@@ -56,11 +56,10 @@ def _findings(
     main = main_file(tree) or SKILL_MD
     yield from _check_file_names(tree)
     try:
-        header = read_header(tree)
-        leniencies = header.leniencies
+        leniencies = read_header(tree).leniencies
     except NoDescription as error:
         # The rules below say so, and where.
-        header, leniencies = None, error.leniencies
+        leniencies = error.leniencies
     except SkillError as error:
         yield Finding("unreadable", "error", main, 1, error.message, error.hint)
         return
@@ -82,9 +81,9 @@ def _findings(
             )
         return
     document = markdown.parse(tree[main].read())
-    yield from check_header(main, document, folder_name)
-    if header:
-        yield from check_agent_rules(folder_name, header, tree, agents)
+    breaches = list(check_header(main, document, folder_name))
+    yield from breaches
+    yield from check_agent_rules(folder_name, tree, document, breaches, agents)
     yield from _check_body(main, document)
     yield from _check_links(main, document, tree)
     if strict:

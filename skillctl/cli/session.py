@@ -1,12 +1,16 @@
 """What every command is handed: the store, the output, and the exit status to set."""
 
+import os
 from collections.abc import Callable
 from functools import cached_property
+from pathlib import Path
 from typing import TypeVar
 
 from skillctl.base.errors import SkillError
+from skillctl.base.report import some
 from skillctl.base.results import Result, fields_of
 from skillctl.cli.output import Output
+from skillctl.store.layout import DEFAULT_NAME
 from skillctl.store.store import Store
 
 R = TypeVar("R", bound=Result)
@@ -56,6 +60,25 @@ class Session:
 
         if not self.folder and is_in_global_store(self.store):
             self.out.hint("For the skills in ~/.skills, add -g.")
+
+    def global_store(self) -> Store | None:
+        """Give the per-user store, if it is another one and no store was asked for."""
+        other = self.store.beside(Path.home() / DEFAULT_NAME)
+        is_chosen = self.folder or os.environ.get("SKILLS_DIR") or self.store.is_global
+        return other if other.root.is_dir() and not is_chosen else None
+
+    def mention_global_skills(self, query: str = "") -> None:
+        """Name the skills that only the per-user store has: all, or those that fit a query."""
+        if self.out.as_json or not (other := self.global_store()):
+            return
+        names = other.skill_names()
+        if query:
+            from skillctl.operations.search import search
+
+            names = [each.name for each in search(other, query, limit=3).results]
+        here = set(self.store.skill_names())
+        if names := [name for name in names if name not in here]:
+            self.out.hint(f"~/.skills also has {some(names, 3)}; add -g to work there.")
 
     def present(self, result: R, render: Callable[[R], object]) -> None:
         """Print a verb's result, as JSON or through `render`, and end as it says."""

@@ -40,6 +40,12 @@ def explain(mismatch: LinkMismatch, fix: str) -> SkillError:
     `fix` is the command that then repairs the folder.
     """
     path = report.short_path(mismatch.path)
+    if mismatch.occupant == "foreign" and _is_committed_copy(mismatch):
+        return SkillError(
+            "shadowed",
+            f"{path} is a stale copy: it came through git, and differs from the store's",
+            f"If it has no edits to keep, delete it; then run {fix}, and commit the new copy.",
+        )
     if mismatch.occupant == "foreign":
         return SkillError(
             "shadowed",
@@ -62,6 +68,18 @@ def explain(mismatch: LinkMismatch, fix: str) -> SkillError:
         f"{path} is a copy with edits, so it was left as it is",
         f"Move the edits into the store and delete the copy; then run {fix}.",
     )
+
+
+def _is_committed_copy(mismatch: LinkMismatch) -> bool:
+    """Whether git tracks a folder where a copy belongs. A clone has no record of making it."""
+    from skillctl.sources.git import process
+
+    if mismatch.folder.mode != "copy" or is_link(mismatch.path) or not mismatch.path.is_dir():
+        return False
+    arguments = ["-C", str(mismatch.path), "-c", "core.fsmonitor=false", "ls-files"]
+    with suppress(SkillError):
+        return bool(process.run(arguments).stdout)
+    return False
 
 
 def hindrance(store: Store, folder: AgentFolder) -> SkillError | None:

@@ -1,39 +1,161 @@
 """doctor: whatever would keep an agent from seeing a skill."""
 
-from collections.abc import Iterator
+import os
+from collections.abc import Iterator, Sequence
+from typing import Literal
 
-from skillctl.base.results import Problem, Result, internal, passes
-from skillctl.engine.lint.doctor import Doctor, header_problems, missing_problem
+from skillctl.base.hints import command
+from skillctl.base.names import fold
+from skillctl.base.report import short_path
+from skillctl.base.results import Problem, Record, Result, internal, passes
+from skillctl.engine.lint.agent_view import (
+    TRUST_IT,
+    UNTRUSTED,
+    AgentState,
+    AgentViews,
+    SeenSkill,
+    other_skills,
+    own_paths,
+)
+from skillctl.engine.lint.doctor import (
+    Doctor,
+    header_problems,
+    missing_problem,
+    trust_problems,
+    unmanaged_problems,
+    visibility_of,
+)
 from skillctl.engine.lint.overlap import overlap_problems
 from skillctl.engine.needs.installed import need_problems
-from skillctl.store.layout import LOCK
-from skillctl.store.lockfile import read_lock
-from skillctl.store.scan import Scanner
+from skillctl.links.agents import detected_agents
+from skillctl.links.audience import Audience, settings_of
+from skillctl.links.room import overrun
+from skillctl.links.settings import AgentSettings
+from skillctl.store.agents import known_agents, modelled_agents
+from skillctl.store.lookup import find_skill
+from skillctl.store.scan import Scan, Scanner
 from skillctl.store.store import Store
+
+
+class AgentVerdict(Record):
+    agent: str
+    state: AgentState | Literal["absent"]
+    reason: str
+    # Whether the agent is linked, or was found on this machine.
+    is_in_use: bool = internal(default=True)
 
 
 class Diagnosis(Result):
     problems: list[Problem]
     fixed: list[Problem]
-    disabled: list[str] = internal()
+    # For one skill.
+    agents: Sequence[AgentVerdict] = ()
+    disabled: list[str] = internal(default=[])
+    # How many skills that are not the store's each agent finds.
+    others: dict[str, int] = internal(default={})
 
 
-def doctor(store: Store, *, fix: bool = False, dry_run: bool = False) -> Diagnosis:
-    """Find what keeps agents from seeing skills. It passes when no error is left."""
-    examiner = Doctor(store, "doctor")
+def doctor(
+    store: Store, name: str | None = None, *, fix: bool = False, dry_run: bool = False
+) -> Diagnosis:
+    """Find what keeps agents from seeing skills. It passes when no error is left.
+
+    With a `name`, it is about that skill alone, and says what each agent makes of it.
+    """
+    examiner, others = Doctor(store, "doctor"), dict[str, int]()
+    if name is not None:
+        typed = fold(name.removesuffix("/"))
+        stored = store.skill_names(Audience(store).lock.skills)
+        name = next((each for each in stored if fold(each) == typed), name.removesuffix("/"))
 
     def look() -> Iterator[Problem]:
-        scan = Scanner(store).scan()
-        yield from header_problems(store, scan)
+        scan, audience = Scanner(store).scan(), Audience(store)
+        visibility = visibility_of(audience, scan)
+        chosen = [each for each in scan.skills if name in (None, each.name)]
+        yield from header_problems(store, Scan(chosen, scan.problems), visibility)
         if unreadable := examiner.lock_problem():
             yield unreadable
             return
-        lock = read_lock(store.root / LOCK)
-        yield from missing_problem(store, lock)
-        yield from need_problems(store, lambda _: False)
-        yield from examiner.setup_problems(lock, scan)
-        yield from overlap_problems(store, scan.skills)
+        yield from missing_problem(store, audience.lock)
+        if name is None:
+            yield from need_problems(store, lambda _: False)
+        yield from examiner.setup_problems(visibility, scan)
+        yield from overlap_problems(store, scan.skills, name)
+        yield from trust_problems(audience)
+        found = other_skills(audience)
+        others.update({agent: len(places) for agent, places in found.items()})
+        yield from unmanaged_problems(store, found)
 
-    problems, fixed = examiner.examine(lambda: list(look()), fix, dry_run)
-    disabled = sorted(store.disabled().intersection(store.skill_names()))
-    return Diagnosis(problems=problems, fixed=fixed, disabled=disabled, passed=passes(problems))
+    def relevant() -> list[Problem]:
+        return [each for each in look() if name is None or _concerns(each, name)]
+
+    problems, fixed = examiner.examine(relevant, fix, dry_run)
+    result = Diagnosis(problems=problems, fixed=fixed, passed=passes(problems))
+    if name is None:
+        result.disabled = sorted(store.disabled().intersection(store.skill_names()))
+        result.others = others
+    else:
+        result.agents = _verdicts(Audience(store), name)
+    return result
+
+
+def _concerns(problem: Problem, name: str) -> bool:
+    """Whether a problem is about this skill, or about a file without which none can be judged."""
+    if problem.skill is None:
+        return problem.severity == "error"
+    # An overlap is filed under either of its two skills, and only this one's were looked for.
+    return problem.skill == name or problem.code == "overlap"
+
+
+def _verdicts(audience: Audience, name: str) -> list[AgentVerdict]:
+    store = audience.store
+    views, ours = AgentViews(store), own_paths(audience)
+    in_use, verdicts = [*audience.agents, *detected_agents(store)], []
+    for agent in dict.fromkeys([*in_use, *modelled_agents()]):
+        if agent not in known_agents():
+            continue
+        settings = settings_of(store, agent)
+        skills = views.skills(settings)
+        namesakes = [each for each in skills if each.place.name == name]
+        if not namesakes:
+            verdict = AgentVerdict(
+                agent=agent, state="absent", reason=_why_absent(audience, agent, name)
+            )
+        else:
+            # Of the store's own links, the one that the agent comes to first.
+            skill = min(namesakes, key=lambda each: each.place.path not in ours)
+            reason = _reason(settings, skill, skills)
+            if skill.place.path not in ours:
+                reason = "; ".join(filter(None, [f"from {short_path(skill.place.path)}", reason]))
+            verdict = AgentVerdict(agent=agent, state=skill.state, reason=reason)
+        verdict.is_in_use = agent in in_use or not in_use
+        verdicts.append(verdict)
+    if name not in audience.lock.skills and all(each.state == "absent" for each in verdicts):
+        # It raises the error that says where the skill may be.
+        find_skill(store, name)
+    return verdicts
+
+
+def _reason(settings: AgentSettings, skill: SeenSkill, skills: list[SeenSkill]) -> str:
+    if skill.reason == UNTRUSTED:
+        return f"{UNTRUSTED}. {TRUST_IT}"
+    listed = (each for each in skills if each.state == "offered")
+    found = overrun(settings, {e.place.name: e.reading.header for e in listed if e.reading.header})
+    if skill.state == "offered" and found and skill.place.name in found.dropped:
+        fewer = command("link", settings.agent.id, only="NAMES")
+        return f"but perhaps not in full: {found.message}. {fewer} gives it fewer"
+    return skill.reason
+
+
+def _why_absent(audience: Audience, agent: str, name: str) -> str:
+    store = audience.store
+    if not os.path.lexists(store.root / name):
+        restore = f"; {command('sync')} restores it" if name in audience.lock.skills else ""
+        return f"it is not installed{restore}"
+    if name in store.disabled():
+        return f"it is disabled; {command('enable', name)} turns it on"
+    if agent not in audience.agents:
+        return f"the agent is not linked; run {command('link', agent)}"
+    if not audience.gets(agent, name):
+        return f"it is left out for this agent; {audience.including(agent, name)} adds it"
+    return f"its link is missing; {command('doctor --fix')} makes it"

@@ -1,18 +1,24 @@
 """link and unlink: let coding agents see the skills, or stop that."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 
 from skillctl.base import report
+from skillctl.base.errors import SkillError
 from skillctl.base.hints import command
 from skillctl.base.names import as_list
 from skillctl.base.results import Record, Result
+from skillctl.engine.lint.visibility import warn_of_visibility
 from skillctl.engine.transaction import change
-from skillctl.links.agents import checked_agents, serving_folder, serving_path
+from skillctl.links.agents import checked_agents, serving_path
+from skillctl.links.audience import Audience, settings_of
 from skillctl.links.folders import Assignment, agent_folders
-from skillctl.store.agents import find_agent
+from skillctl.store.agents import find_agent, known_agents
+from skillctl.store.files import tree_of
 from skillctl.store.layout import LOCK
 from skillctl.store.lockfile import Lock, read_lock
 from skillctl.store.lookup import find_skills
+from skillctl.store.scan import Scanner, recalling
 from skillctl.store.store import Store
 from skillctl.store.transaction.plan import Plan
 
@@ -76,10 +82,26 @@ def _warn_of_surprises(store: Store, lock: Lock, ids: list[str], is_narrowed: bo
             report.warn("shared-folder", message)
         if is_narrowed and set(ids) & set(folder.readers):
             _warn_of_needs(store, assignment.skills_of(folder, set(store.skill_names())))
+    audience = Audience(store, lock)
+    for _, message in audience.leaks():
+        report.warn("shared-folder", message)
+    _warn_of_skills(audience, ids)
     if store.whitelist.hides_any and not is_narrowed:
         lasting = command("link", *ids, only=",".join(store.whitelist.patterns))
         message = f"the next command without the whitelist links every skill; {lasting} lasts"
         report.warn("not-whitelisted", message)
+
+
+def _warn_of_skills(audience: Audience, ids: list[str]) -> None:
+    """Say of the skills that these agents get what `install` would have said."""
+    store, trees = audience.store, {}
+    with recalling(Scanner(store)) as scanner:
+        skills = scanner.scan().skills
+    for skill in skills:
+        if any(audience.gets(agent, skill.name) for agent in ids):
+            with suppress(SkillError, OSError):
+                trees[skill.name] = tree_of(store, skill)
+    warn_of_visibility(store, trees, known={skill.name: skill.header for skill in skills})
 
 
 def _warn_of_needs(store: Store, given: set[str]) -> None:
@@ -119,8 +141,10 @@ def unlink(store: Store, agents: Iterable[str], *, dry_run: bool = False) -> Unl
         report.warn("not-whitelisted", message)
     remaining = [] if dry_run else list(read_lock(store.root / LOCK).agents)
     for agent in unlinked:
-        folder = serving_folder(store, agent, remaining)
-        if sharers := [each for each in remaining if store.agent_folder(each) == folder]:
+        if agent not in known_agents():
+            continue
+        reads = [folder for folder, _ in settings_of(store, agent).fixed_folders()]
+        if sharers := [each for each in remaining if store.agent_folder(each) in reads]:
             message = f"{agent} still sees the skills: it shares a folder with {sharers[0]}"
             report.warn("shared-folder", message)
     return Unlinked(unlinked=[UnlinkedAgent(name=a, path=store.agent_path(a)) for a in unlinked])

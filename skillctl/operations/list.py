@@ -3,13 +3,14 @@
 import os
 from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import Path
 
 from skillctl.base.errors import SkillError
 from skillctl.base.results import Problem, Record, Result, Skipped, internal
-from skillctl.formats.model import Summary, summary_fields
+from skillctl.formats.model import Header, Summary, summary_fields
 from skillctl.store.consistency import reading
 from skillctl.store.layers import Layers, View
-from skillctl.store.layout import LOCK
+from skillctl.store.layout import DEFAULT_NAME, LOCK
 from skillctl.store.scan import Scan, StoredSkill, read_skill, sort_out
 from skillctl.store.store import Store
 
@@ -30,17 +31,36 @@ class ListedSkill(Summary):
     tokens: Tokens | None = None
 
 
+class AgentSkillItem(ListedSkill):
+    """A skill that an agent finds. Its `name` is its folder's."""
+
+    agent: str
+    managed: bool
+    # "offered", "manual", "shadowed" or "refused".
+    state: str
+    reason: str
+
+
 class Listing(Result):
     skills: list[ListedSkill]
     problems: list[Skipped]
     unreadable: list[Problem] = internal()
     # For an empty store: whether its lock lists skills, and whether agents have some of their own.
-    awaits_sync: bool = internal()
-    agents_have_skills: bool = internal()
+    awaits_sync: bool = internal(default=False)
+    agents_have_skills: bool = internal(default=False)
 
 
-def list_(store: Store, *, archived: bool = False, tokens: bool = False) -> Listing:
-    """List the skills, with `tokens` also what each costs a model."""
+def list_(
+    store: Store, *, archived: bool = False, tokens: bool = False, agent: str | None = None
+) -> Listing:
+    """List the skills, with `tokens` also what each costs a model.
+
+    With an `agent`, it lists all that this agent finds here, whoever put it there.
+    """
+    if agent is not None:
+        if archived:
+            raise SkillError("usage", "no agent reads the archives", "Leave out --archived.")
+        return Listing(skills=_found_by(store, agent, tokens), problems=[], unreadable=[])
     layers = Layers(store, with_disabled=True)
     view = View(*scan_archives(store), {}) if archived else layers.recalled_view()
     items = [ListedSkill(**summary_fields(*skill)) for skill in view.skills]
@@ -55,6 +75,10 @@ def list_(store: Store, *, archived: bool = False, tokens: bool = False) -> List
             item.overrides = view.overridden.get(skill.name, [])
         if tokens:
             item.tokens = _cost(skill, item.enabled)
+    if not (items or store.root.exists()):
+        from skillctl.store.old_folder import warn_of_old_folder
+
+        warn_of_old_folder(store)
     return Listing(
         skills=items,
         problems=[Skipped(path=each.path, message=each.message) for each in view.problems],
@@ -62,6 +86,50 @@ def list_(store: Store, *, archived: bool = False, tokens: bool = False) -> List
         awaits_sync=not items and _has_locked_skills(store),
         agents_have_skills=not items and _agents_have_skills(store),
     )
+
+
+def _found_by(store: Store, typed: str, tokens: bool) -> list[ListedSkill]:
+    from skillctl.engine.lint.agent_view import AgentViews, managed_paths
+    from skillctl.links.audience import settings_of
+    from skillctl.store.agents import find_agent
+
+    agent, items = find_agent(typed).id, list[ListedSkill]()
+    managed = managed_paths(store) | managed_paths(store.beside(Path.home() / DEFAULT_NAME))
+    for place, read, state, reason, _ in AgentViews(store).skills(settings_of(store, agent)):
+        header = read.header or Header("", "", "", None, None, [], {}, [])
+        item = AgentSkillItem(**summary_fields(place.name, place.path, header), enabled=True)
+        item.agent, item.managed = agent, place.path in managed
+        item.state, item.reason = state, reason
+        if tokens and read.header:
+            item.tokens = _cost(StoredSkill(place.name, place.path, header), state == "offered")
+        items.append(item)
+    return sorted(items, key=lambda each: each.name)
+
+
+def edited_skills(store: Store) -> set[str]:
+    """Find the installed skills that have edits. A damaged lock is for other commands to name."""
+    from skillctl.engine.status import skill_states
+    from skillctl.store.lockfile import read_lock
+    from skillctl.store.records import read_placed
+    from skillctl.store.stat_cache import open_stat_cache
+    from skillctl.store.state import cached_state
+
+    with suppress(SkillError, OSError), open_stat_cache(store, "list") as cache:
+        entries, placed = read_lock(store.root / LOCK).skills, read_placed(store)
+        names = store.whitelist.keep(entries)
+        states = (cached_state(store, cache, n, entries[n], placed.get(n)) for n in names)
+        # Only these need a closer look, which tells an edit from a tool's cache.
+        if changed := [each.name for each in states if each.state == "modified"]:
+            return {e.name for e in skill_states(store, changed) if e.state == "modified"}
+    return set()
+
+
+def other_counts(store: Store) -> dict[str, int]:
+    """Count, by agent, the skills that are found here and are not the store's."""
+    from skillctl.engine.lint.agent_view import other_skills
+    from skillctl.links.audience import Audience
+
+    return {agent: len(places) for agent, places in other_skills(Audience(store)).items()}
 
 
 def _has_locked_skills(store: Store) -> bool:

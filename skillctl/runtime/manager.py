@@ -70,9 +70,12 @@ class SkillsManager:
         fallback_dirs: Iterable[StrPath] | None = None,
         recursive: bool = False,
     ) -> None:
-        layers = (NestedLayers if recursive else Layers)(
-            Store.locate(skills_dir, whitelist), fallback_dirs
-        )
+        store = Store.locate(skills_dir, whitelist)
+        if skills_dir is None and not store.root.exists():
+            from skillctl.store.old_folder import warn_of_old_folder
+
+            warn_of_old_folder(store)
+        layers = (NestedLayers if recursive else Layers)(store, fallback_dirs)
         self._library = Library(layers)
         self._library.events.manager = weakref.ref(self)
 

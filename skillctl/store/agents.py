@@ -1,15 +1,47 @@
-"""Where each coding agent looks for skills. The rows are in agents.tsv."""
+"""What is known of each coding agent: much of those in agents.toml, and folders in agents.tsv."""
 
 import os
+from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from skillctl.base.errors import SkillError
 from skillctl.base.hints import command
 from skillctl.base.names import did_you_mean, fold
 
 _NICKNAMES = {"claude": "claude-code", "gemini": "gemini-cli", "copilot": "github-copilot"}
+
+
+class SettingsSpec(NamedTuple):
+    """Where an agent's settings are, and their dotted keys. A later file wins."""
+
+    files: Sequence[str] = ()
+    # The keys that switch some skills off, switch all off, and add folders.
+    switches: str = ""
+    enabled: str = ""
+    folders: str = ""
+    # For an agent that reads a project's skills only once it trusts the project.
+    trust_file: str = ""
+    trust_enabled: str = ""
+    trust_variable: str = ""
+
+
+class Room(NamedTuple):
+    """The room for an agent's list of skills, of which its own skills take `own`."""
+
+    size: int
+    entry: str
+    own: int = 0
+    unit: str = "character"
+    # What a skill takes even when its description is left out.
+    bare_entry: str = ""
+    longest_description: int | None = None
+    # What changes the size: a number, a share of the window in place of 1%, and the model.
+    variable: str = ""
+    share_setting: str = ""
+    model_variable: str = ""
+    by_model: Mapping[str, int] = {}
 
 
 class Agent(NamedTuple):
@@ -22,15 +54,31 @@ class Agent(NamedTuple):
     home_variable: str
     # The start of its per-user folders; by default the first folder of its own one.
     home: str = ""
-    # Its other folders, for the project or the user, with spaces between.
-    also_reads: str = ""
-    # "yes" if it takes a SKILL.md inside a skill for one more skill.
-    lists_nested: str = ""
+    # All the folders that it reads, the one that wins first. $NAME is a variable's folders.
+    reads: Sequence[str] = ()
+    # Whether it takes a SKILL.md inside a skill for one more skill.
+    lists_nested: bool = False
     # The per-user folder that an earlier skillctl linked it in.
     formerly: str = ""
     # A per-user folder that is its alone. It is linked there until another agent needs
     # `global_dir`, since with links in both it would find each skill twice.
     alone_dir: str = ""
+    # Which of two skills with one name it takes. None for an agent whose rules are not known.
+    same_name: Literal["first", "any", "all"] | None = None
+    # Whether it knows a skill by its folder's name, and not by the name in its header.
+    names_by_folder: bool = False
+    # Whether it looks above the project, in dot-folders, and in folders that group skills.
+    reads_parents: bool = False
+    reads_hidden: bool = False
+    lists_grouped: bool = False
+    # Variables, each with the folders that it keeps the agent from reading.
+    ignores: Mapping[str, Sequence[str]] = {}
+    settings: SettingsSpec = SettingsSpec()
+    room: Room | None = None
+
+    @property
+    def is_modelled(self) -> bool:
+        return self.same_name is not None
 
     @property
     def _own_dir(self) -> str:
@@ -42,7 +90,7 @@ class Agent(NamedTuple):
 
     @property
     def project_dirs(self) -> list[str]:
-        """List the folders that it reads in a project, the one that is its alone first."""
+        """List its own folders in a project, the one that is its alone first."""
         return [*self.other_dirs(per_user=False), self.project_dir]
 
     @property
@@ -51,9 +99,9 @@ class Agent(NamedTuple):
         return self.global_folder != Path(os.path.abspath(os.path.expanduser(self._own_dir)))
 
     def other_dirs(self, *, per_user: bool) -> list[str]:
-        """List the folders where it may have skills, but where skillctl puts none for it."""
-        folders = f"{self.also_reads} {self.formerly}".split()
-        return [each for each in folders if each.startswith("~") == per_user]
+        """List the folders where it may have skills, but where skillctl links no agent."""
+        folders = (each for each in (*self.reads, self.formerly) if each not in _linked_dirs())
+        return [each for each in folders if each[0] != "$" and each.startswith("~") == per_user]
 
     def folder_id(self, other_dir: str) -> str:
         """Name one of those folders for a plan or a record, where an agent's id would stand."""
@@ -74,9 +122,42 @@ OPENSKILLS = Agent("openskills", "OpenSkills", ".agent/skills", "~/.agent/skills
 
 @cache
 def known_agents() -> dict[str, Agent]:
-    rows = Path(__file__).with_name("agents.tsv").read_text(encoding="utf-8").splitlines()[1:]
-    agents = (Agent(*[*row.split("\t"), "", ""][: len(Agent._fields)]) for row in rows)
-    return {agent.id: agent for agent in agents}
+    import tomllib
+
+    rows = Path(__file__).with_suffix(".tsv").read_text(encoding="utf-8").splitlines()[1:]
+    tables = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
+    agents = [*(_from_row(*row.split("\t")) for row in rows), *map(_from_table, tables.items())]
+    return {agent.id: agent for agent in sorted(agents, key=lambda agent: agent.id)}
+
+
+def _from_row(*cells: str) -> Agent:
+    id, name, project, user, variable, home, also, nested, formerly, alone = (*cells, *[""] * 5)[
+        :10
+    ]
+    reads = [each for each in (*also.split(), project, alone, user) if each]
+    return Agent(id, name, project, user, variable, home, reads, bool(nested), formerly, alone)
+
+
+def _from_table(item: tuple[str, dict[str, Any]]) -> Agent:
+    id, table = item
+    table["settings"] = SettingsSpec(**table["settings"])
+    table["room"] = Room(**table["room"]) if "room" in table else None
+    return Agent(id, **table)
+
+
+@cache
+def _linked_dirs() -> set[str]:
+    agents = known_agents().values()
+    return {each for a in agents for each in (a.project_dir, a.global_dir, a.alone_dir)}
+
+
+def modelled_agents() -> list[str]:
+    return [agent.id for agent in known_agents().values() if agent.is_modelled]
+
+
+def title_of(agent_id: str) -> str:
+    """Give an agent's name. A newer skillctl's lock may have one that is not known here."""
+    return known_agents()[agent_id].name if agent_id in known_agents() else agent_id
 
 
 def agent_of(folder_id: str) -> str:

@@ -26,6 +26,12 @@ def stored_tree(store: Store, folder: StrPath, skip: Callable[[str], bool] = is_
     return read_folder(real, lambda path: path == inner or skip(path))
 
 
+def tree_of(store: Store, skill: StoredSkill) -> Tree:
+    """List the files that an agent may read, with the main file as a file even if it is a link."""
+    main = {skill.header.file: bundled_file(skill.folder, skill.header.file)}
+    return stored_tree(store, skill.folder, never_searched) | main
+
+
 def body_of(skill: StoredSkill) -> str:
     from skillctl.formats.header import read_body
 

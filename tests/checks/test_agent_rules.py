@@ -28,13 +28,14 @@ def problems(code):
 )
 def test_every_command_tells_of_an_agents_rule(github, name, line, rule, agent):
     repo = github("o/r", skills(name))
-    cli("install", "o/r", "-a", "codex")
+    linked = agent.split()[0].lower()
+    cli("install", "o/r", "-a", linked)
     repo.commit({f"skills/{name}/SKILL.md": header(line, name=name)})
-    for command in (["update"], ["install", "o/r", "-g", "-a", "codex"]):
+    for command in (["update"], ["install", "o/r", "-g", "-a", linked]):
         assert agent in warnings(data(*command), "agent-rule")[0]
     assert agent in problems(rule)[0]["message"]
     assert f"warning {rule}" in cli("validate").out
-    cli("doctor")
+    cli("doctor", status=0 if rule == "implicit-invocation" else 3)
 
 
 def test_a_skill_that_keeps_the_rules_or_has_no_such_agent_is_left_in_peace():

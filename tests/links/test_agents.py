@@ -1,15 +1,12 @@
 import os
 import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
 from support import (
-    FIXTURES,
     STORE,
     cli,
     data,
-    git,
     lock,
     names,
     posix_only,
@@ -184,37 +181,6 @@ def test_doctor_explains_and_mends_the_links():
     assert found == unmendable | {"dangling-link", "not-linked"}
     assert {each["code"] for each in data("doctor", "--fix", status=3)["problems"]} == unmendable
     assert sorted(os.listdir(CLAUDE)) == ["a", "b", "bom"]
-
-
-@pytest.mark.skipif(
-    not os.environ.get("REAL_AGENTS"), reason="set REAL_AGENTS=1 to run real agents"
-)
-@pytest.mark.parametrize(
-    ("agent", "command"),
-    [("gemini-cli", "gemini skills list"), ("codex", "codex debug prompt-input hi")],
-)
-def test_a_real_agent_sees_a_linked_skill_until_it_is_archived(agent, command, home):
-    settings = '{"privacy": {"usageStatisticsEnabled": false}, '
-    settings += '"security": {"folderTrust": {"enabled": false}}}'
-    write(
-        home,
-        {".gemini/settings.json": settings, ".codex/config.toml": "[analytics]\nenabled = false\n"},
-    )
-    git(".", "init", "-q")
-
-    def listed():
-        done = subprocess.run(
-            command.split(), capture_output=True, text=True, timeout=120, input=""
-        )
-        assert done.returncode == 0, done.stderr
-        return "tidy-csv" in done.stdout + done.stderr
-
-    cli("install", FIXTURES / "tidy-csv")
-    assert not listed()
-    cli("link", agent)
-    assert listed()
-    cli("archive", "tidy-csv")
-    assert not listed()
 
 
 def test_a_committed_copy_of_the_locked_version_is_ours_though_the_skill_is_edited():

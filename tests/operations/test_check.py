@@ -118,12 +118,12 @@ def test_a_source_that_the_policy_has_since_denied_is_an_error(project):
 def test_fix_mends_links_and_hand_written_skills_and_edits_nothing_that_has_a_source(project):
     cli("install", write("theirs", {"SKILL.md": "\ufeff" + skill_md("theirs")}))
     write(STORE, {"own/SKILL.md": "\ufeff" + skill_md("own")})
-    assert len(data("check", "--fix", "--dry-run", status=3)["fixed"]) == 2
-    assert found("--fix") == [("error", "encoding", "theirs")]
+    assert len(data("check", "--fix", "--dry-run")["fixed"]) == 2
+    assert found("--fix") == [("warning", "encoding", "theirs")]
     assert Path(".claude/skills/own/SKILL.md").read_bytes().startswith(b"---")
 
 
-@pytest.mark.parametrize(("agent", "many"), [("claude-code", 8), ("codex", 130)])
+@pytest.mark.parametrize(("agent", "many"), [("claude-code", 30), ("codex", 130)])
 def test_a_listing_past_an_agents_budget_is_named_with_its_costliest(agent, many):
     wanted = [f"{'x' * 60}{number}" for number in range(many + 15)]
     write(STORE, {f"{name}/SKILL.md": skill_md(name, "Words. " * 100) for name in wanted})

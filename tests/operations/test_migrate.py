@@ -158,3 +158,9 @@ def test_links_out_of_an_adopted_skill_still_arrive():
         "shared",
         "SKILL.md",
     )
+
+
+def test_migrate_says_that_the_other_manager_would_put_its_copy_back(repo):
+    as_skills(repo)
+    (warning,) = [e for e in data("migrate")["warnings"] if e["code"] == "other-manager"]
+    assert "`skills update` would replace the links" in warning["message"]

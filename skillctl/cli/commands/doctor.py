@@ -5,7 +5,8 @@ import typer
 
 from skillctl.base.hints import arguments_for, command
 from skillctl.base.report import some
-from skillctl.cli.options import DryRun
+from skillctl.cli.commands.list import STATE_STYLES, hint_at_others
+from skillctl.cli.options import DryRun, skill_argument
 from skillctl.cli.output import Output
 from skillctl.cli.problems import render_problem
 from skillctl.cli.session import Session
@@ -14,6 +15,9 @@ from skillctl.operations import doctor as operation
 
 def doctor(
     session: Session,
+    name: Annotated[
+        str | None, skill_argument("[NAME]", "One skill, to hear what each agent makes of it.")
+    ] = None,
     fix: Annotated[
         bool, typer.Option("--fix", help="Mend the links, and merge a lock that has conflicts.")
     ] = False,
@@ -27,19 +31,28 @@ def doctor(
 
     Examples:
         skillctl doctor
+        skillctl doctor pdf
         skillctl doctor --fix
     """
-    result = operation.doctor(session.store, fix=fix, dry_run=dry_run)
+    result = operation.doctor(session.store, name, fix=fix, dry_run=dry_run)
     session.present(result, partial(_render, session.out))
 
 
 def _render(out: Output, result: operation.Diagnosis) -> None:
     for each in result.fixed:
         out.did("Mended:", "mend:", each.message)
+    verdicts = [each for each in result.agents if each.is_in_use]
+    width = max((len(each.agent) for each in verdicts), default=0)
+    for verdict in verdicts:
+        label = f"{verdict.agent:<{width}}  {verdict.state:<8} "
+        out.wrapped(verdict.reason, label=(label, STATE_STYLES[verdict.state]))
     for each in result.problems:
         render_problem(out, each)
-    if not result.problems and not result.fixed:
+    if not (result.problems or result.fixed or verdicts):
         out.line("No problems found")
+    if verdicts and not result.problems and all(e.state == "offered" for e in verdicts):
+        out.hint("If it goes unused, put the words of your requests in its description.")
+    hint_at_others(out, result.others)
     if result.disabled:
         enable = command("enable", *arguments_for(result.disabled))
         out.hint(f"You have disabled {some(result.disabled)}; {enable} undoes that.")

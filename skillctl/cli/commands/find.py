@@ -75,6 +75,7 @@ def find(
         _pick_and_install(session, result.results, offline)
     else:
         session.present(result, partial(_render, session.out, directory))
+        session.mention_global_skills(query)
 
 
 def _render(out: Output, asked_directory: bool, result: operation.Finds) -> None:

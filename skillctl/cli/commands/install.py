@@ -247,6 +247,8 @@ def _render(session: Session, result: Installed) -> None:
         _suggest_link(session)
     if result.new_agents and not out.dry_run:
         _suggest_only(session, result)
+    if result.also_linked and not out.dry_run:
+        out.hint(result.also_linked)
 
 
 def _suggest_only(session: Session, result: Installed) -> None:

@@ -1,14 +1,23 @@
 import os
+from functools import partial
 from typing import Annotated
 
 import typer
 
 from skillctl.base.hints import command
-from skillctl.base.report import short_path
-from skillctl.cli.options import Archived
-from skillctl.cli.output import Span
+from skillctl.base.report import count, short_path, some
+from skillctl.cli.options import Archived, complete_agent
+from skillctl.cli.output import Output, Span
 from skillctl.cli.session import Session
 from skillctl.operations import list as operation
+
+STATE_STYLES = {
+    "offered": "green",
+    "manual": "cyan",
+    "shadowed": "yellow",
+    "refused": "red",
+    "absent": "yellow",
+}
 
 
 def list_(
@@ -20,6 +29,16 @@ def list_(
             "--tokens", help="Estimate each skill's tokens: in every prompt, and when used."
         ),
     ] = False,
+    agent: Annotated[
+        str | None,
+        typer.Option(
+            "--agent",
+            "-a",
+            metavar="AGENT",
+            help="List all that this agent finds here, and what it makes of each.",
+            autocompletion=complete_agent,
+        ),
+    ] = None,
 ) -> None:
     """List your skills.
 
@@ -27,6 +46,7 @@ def list_(
 
     Examples:
         skillctl list
+        skillctl list --agent claude-code
         skillctl list --tokens
         skillctl list --archived
     """
@@ -36,7 +56,9 @@ def list_(
         skills = result.skills
         layer = ["Folder"] * any(each.layer for each in skills)
         heading = ["Skill", "Tokens always", "When used", *layer, "Description"] if tokens else []
-        out.table(list(map(_row, skills)), heading=heading)
+        is_watched = out.is_terminal and not archived
+        edited = operation.edited_skills(store) if is_watched and skills else set()
+        out.table([_row(each, each.name in edited) for each in skills], heading=heading)
         if tokens:
             standing = sum(each.tokens.standing for each in skills if each.tokens)
             out.line(
@@ -52,8 +74,47 @@ def list_(
             out.note(f"No {'archived ' * archived}skills in {short_path(store.root)}{scope}.")
             if not archived and not scope:
                 _suggest_a_start(session, result)
+        elif is_watched:
+            hint_at_others(out, operation.other_counts(store))
 
-    session.present(operation.list_(store, archived=archived, tokens=tokens), render)
+    result = operation.list_(store, archived=archived, tokens=tokens, agent=agent)
+    session.present(result, render if agent is None else partial(_render_found, out, agent))
+
+
+def _render_found(out: Output, agent: str, result: operation.Listing) -> None:
+    skills = [each for each in result.skills if isinstance(each, operation.AgentSkillItem)]
+    # Those that need a look come last, next to the prompt.
+    skills.sort(key=lambda each: list(STATE_STYLES).index(each.state))
+    rows: list[list[Span]] = []
+    for each in skills:
+        where = short_path(os.path.dirname(each.path)) + ("" if each.managed else ", not managed")
+        standing = f"{each.tokens.standing:,}" if each.tokens else ""
+        rows.append([(each.name, "bold"), (each.state, STATE_STYLES[each.state]), standing, where])
+        if not out.is_terminal:
+            rows[-1].append(each.reason)
+    out.table(rows, heading=("Skill", "State", "Tokens always", "Folder"))
+    by_reason: dict[str, list[str]] = {}
+    for each in skills:
+        if each.reason and out.is_terminal:
+            by_reason.setdefault(each.reason, []).append(each.name)
+    if by_reason:
+        out.line()
+    for reason, names in by_reason.items():
+        out.wrapped(f"{some(names, 3)}: {reason}")
+    if not skills:
+        out.note(f"{agent} finds no skills here.")
+        out.hint(f"{command('link', agent)} gives it the store's.")
+    elif troubled := [each.name for each in skills if each.state in ("shadowed", "refused")]:
+        out.hint(f"{command('doctor', troubled[0])} says more about one skill.")
+
+
+def hint_at_others(out: Output, counts: dict[str, int]) -> None:
+    if counts:
+        more, agent = (
+            count(sum(counts.values()), "other skill"),
+            max(counts, key=counts.__getitem__),
+        )
+        out.hint(f"Agents find {more}: {command('list', agent=agent)}")
 
 
 def _suggest_a_start(session: Session, result: operation.Listing) -> None:
@@ -63,11 +124,12 @@ def _suggest_a_start(session: Session, result: operation.Listing) -> None:
         return
     if result.agents_have_skills:
         out.hint(f"Your agents' folders have skills; {command('migrate')} adopts them.")
+    hint_at_others(out, operation.other_counts(session.store))
     session.hint_at_global_store()
     out.hint(f"Look for one, as in {command('find', 'spreadsheets')}.")
 
 
-def _row(skill: operation.ListedSkill) -> list[Span]:
+def _row(skill: operation.ListedSkill, is_edited: bool) -> list[Span]:
     cells: list[Span] = [(skill.id or skill.name, "bold" if skill.enabled else "dim")]
     if skill.tokens:
         cells += [f"{skill.tokens.standing:,}", f"{skill.tokens.loaded:,}"]
@@ -78,7 +140,8 @@ def _row(skill: operation.ListedSkill) -> list[Span]:
         cells.append(
             (short_path(skill.layer) + (f" (overrides {hidden})" if hidden else ""), "cyan")
         )
-    return [
-        *cells,
-        skill.description if skill.enabled else (f"(disabled) {skill.description}", "dim"),
+    marks = [
+        mark for mark, holds in (("edited", is_edited), ("disabled", not skill.enabled)) if holds
     ]
+    about = f"({', '.join(marks)}) {skill.description}" if marks else skill.description
+    return [*cells, (about, "" if skill.enabled else "dim")]

@@ -64,3 +64,5 @@ def search(
         semantic=semantic,
     )
     session.present(result, render)
+    if not source:
+        session.mention_global_skills(" ".join(query))

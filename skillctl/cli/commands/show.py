@@ -16,7 +16,7 @@ from skillctl.cli.terminal import paged
 from skillctl.formats.header import read_body
 from skillctl.formats.model import SEVERITIES
 from skillctl.operations import show as operation
-from skillctl.store.lookup import is_source
+from skillctl.store.lookup import NoSuchSkill, is_in_global_store, is_source
 
 _MOST_FINDINGS = 10
 
@@ -60,7 +60,18 @@ def show(
             with paged():
                 _render_text(out, shown, shown.content, file, raw)
 
-    session.present(operation.show(session.store, name, file, archived=archived), render)
+    try:
+        shown = operation.show(session.store, name, file, archived=archived)
+    except NoSuchSkill:
+        other = (
+            session.global_store() if out.is_terminal and not (out.as_json or archived) else None
+        )
+        if other is None or not is_in_global_store(session.store, name):
+            raise
+        out.note(f"{name} is not in this project. This is the one in ~/.skills.")
+        with other.in_hand():
+            shown = operation.show(other, name, file)
+    session.present(shown, render)
 
 
 def _render_text(

@@ -37,6 +37,8 @@ def status(
         session.store, names or (), check=check, allow_modified=allow_modified
     )
     session.present(result, partial(_render, session))
+    if not (names or check):
+        session.mention_global_skills()
 
 
 def _render(session: Session, result: operation.Status) -> None:

@@ -25,6 +25,7 @@ from skillctl.engine.transaction import change
 from skillctl.engine.upstream.follow import resume_following, start_following
 from skillctl.formats.source.spec import SourceSpec
 from skillctl.links.agents import checked_agents
+from skillctl.links.audience import Audience
 from skillctl.sources.discovery import Candidate
 from skillctl.store.layout import LOCK
 from skillctl.store.lockfile import read_lock
@@ -90,6 +91,10 @@ def install_resolved(
         for each in plan.lock.agents
         if each not in plan.lock_before.agents and each not in plan.config.agents
     ]
+    if options.agents and placement.installed:
+        asked_for = checked_agents(store, options.agents)
+        names = [each.name for each in placement.installed]
+        result.also_linked = Audience(store, plan.lock).describe_others(asked_for, names)
     return result
 
 

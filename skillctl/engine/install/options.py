@@ -53,6 +53,8 @@ class Installed(Result):
     needs: list[NeedStatus]
     # The agents that it linked, and that get every skill.
     new_agents: Sequence[str] = internal(default=())
+    # Says which agents get the skills though `agents` did not name them.
+    also_linked: str | None = internal(default=None)
     replaced: Mapping[str, bool] = internal(default={})
 
 

@@ -6,36 +6,40 @@ from pathlib import Path
 
 from skillctl.base.errors import SkillError, os_errors
 from skillctl.base.filetree.delete import is_leftover
-from skillctl.base.filetree.disk import is_within
-from skillctl.base.filetree.symlinks import is_link
 from skillctl.base.hints import command
-from skillctl.base.ignored import never_searched
 from skillctl.base.report import short_path, some
 from skillctl.base.results import Problem, error_problem, skill_problem, store_problem
-from skillctl.checks.header_rules import why_unloadable
+from skillctl.checks.agent_rules import refusing, who_skips
 from skillctl.checks.validate import check_conflicts
+from skillctl.engine.lint.agent_view import (
+    TRUST_IT,
+    UNTRUSTED,
+    AgentPlace,
+    AgentViews,
+    rules_on_disk,
+)
 from skillctl.engine.lint.lock_conflict import merge_lock
-from skillctl.engine.lint.visibility import AgentVisibility
+from skillctl.engine.lint.refusals import grade, rule_problems
+from skillctl.engine.lint.visibility import AgentVisibility, role_problem
 from skillctl.engine.transaction import change
-from skillctl.formats.header import ROLE_JSON, SKILL_MD
-from skillctl.formats.source.spec import spell_path
+from skillctl.formats.header import ROLE_JSON
 from skillctl.links import copies, folders, reconcile
 from skillctl.links.agents import (
     ARCHIVES_VISIBLE,
     advice_to_link,
-    agents_in_use,
     agents_reading_the_store,
 )
-from skillctl.links.budgets import BUDGETS, overrun
+from skillctl.links.audience import Audience, settings_of
 from skillctl.links.folders import AgentFolder, Assignment, LinkMismatch
 from skillctl.links.records import read_records
-from skillctl.store.agents import known_agents
+from skillctl.store.agents import modelled_agents
 from skillctl.store.config import read_config
 from skillctl.store.consistency import reading
-from skillctl.store.files import bundled_file, stored_tree
+from skillctl.store.files import tree_of
 from skillctl.store.layout import ARCHIVED, CONFIG, LOCK
 from skillctl.store.lockfile import Lock, read_lock
-from skillctl.store.scan import Scan, Scanner, StoredSkill
+from skillctl.store.old_folder import old_folder_problems
+from skillctl.store.scan import Scan, StoredSkill
 from skillctl.store.selectors import Selectors
 from skillctl.store.store import Store
 
@@ -95,13 +99,18 @@ class Doctor:
             return problem
         return None
 
-    def setup_problems(self, lock: Lock, scan: Scan) -> Iterator[Problem]:
+    def setup_problems(self, visibility: AgentVisibility, scan: Scan) -> Iterator[Problem]:
         """Look at the agents' folders, skillctl.toml, and the room that agents have for skills."""
-        store = self._store
+        store, lock = self._store, visibility.audience.lock
         yield from self._link_problems(lock)
-        yield from _old_folder(store, lock)
+        for folder, message in visibility.audience.leaks():
+            hint = f"Give them the same skills with {command('link AGENT --only NAMES')}."
+            yield store_problem("shared-folder", "warning", folder, message, hint)
+        yield from visibility.shared_names()
+        yield from visibility.rivals()
+        yield from old_folder_problems(store, lock.agents)
         yield from _unmatched_selectors(store, lock)
-        yield from _budgets(store, lock, scan)
+        yield from visibility.overruns()
         if scan.skills and (advice := advice_to_link(store)):
             hint = advice[0].upper() + advice[1:]
             message = "no agent is linked, and none reads the store by itself"
@@ -136,7 +145,7 @@ class Doctor:
                     yield self._fixable("left-over", folder.path / name, what)
             if folder.mode:
                 reported = {each.name for each in mismatches} | awaited
-                yield from _strays(store, folder, skills, reported)
+                yield from _strays(store, folder, reported)
 
     def _mismatch_problem(self, mismatch: LinkMismatch) -> Problem:
         path = mismatch.path
@@ -168,42 +177,60 @@ def missing_problem(store: Store, lock: Lock) -> Iterator[Problem]:
         yield skill_problem("missing", "error", store.root / absent[0], message, hint)
 
 
-def header_problems(store: Store, scan: Scan) -> Iterator[Problem]:
+def visibility_of(audience: Audience, scan: Scan) -> AgentVisibility:
+    headers = {skill.name: skill.header for skill in scan.skills}
+    return AgentVisibility(audience, headers)
+
+
+def header_problems(store: Store, scan: Scan, visibility: AgentVisibility) -> Iterator[Problem]:
     for each in scan.problems:
         message = f"{short_path(each.path)}: {each.message}"
         yield skill_problem("unreadable", "error", each.path, message, each.hint)
-    visibility = visibility_of(store, scan)
+    audience, by_folder = visibility.audience, {}
     for skill in scan.skills:
         if skill.header.file.lower() == ROLE_JSON:
-            message = f"{skill.name} is a role with no {SKILL_MD}, which coding agents do not read"
-            hint = f"Run it with {command('ask', skill.name)}."
-            yield skill_problem("role", "warning", skill.folder, message, hint)
+            by_folder[skill.folder] = [role_problem(store, skill.name)]
         else:
-            yield from _as_agents_see(store, skill, visibility)
-    yield from visibility.shared_names()
+            broken = rule_problems(audience, skill.name, rules_on_disk(skill.folder))
+            by_folder[skill.folder] = [*broken, *_in_files(store, skill, visibility)]
+    grade(audience, by_folder)
+    for problems in by_folder.values():
+        yield from problems
 
 
-def visibility_of(store: Store, scan: Scan) -> AgentVisibility:
-    headers = {skill.name: skill.header for skill in scan.skills}
-    return AgentVisibility(store, headers, agents_in_use(store))
+def unmanaged_problems(store: Store, others: dict[str, list[AgentPlace]]) -> Iterator[Problem]:
+    """Name the broken skills in agents' folders. The per-user ones are left to -g."""
+    views = AgentViews(store)
+    for agent, places in others.items():
+        for place in places:
+            if not (place.is_in_project or store.is_global):
+                continue
+            _, rules, fault = views.read(place.path)
+            where, hint = short_path(place.path), f"See {command('validate', place.path)}."
+            if causes := [each.message for each in rules if refusing([agent], each.refused_by)]:
+                message = f"{who_skips([agent])} {where}: {causes[0]}"
+                yield skill_problem("strict-header", "warning", place.path, message, hint)
+            elif fault := fault or next((each.message for each in rules if each.is_malformed), ""):
+                code = "strict-header" if rules else "unreadable"
+                yield skill_problem(code, "warning", place.path, f"{where}: {fault}", hint)
 
 
-def _as_agents_see(
-    store: Store, skill: StoredSkill, visibility: AgentVisibility
-) -> Iterator[Problem]:
-    name, folder, header = skill
-    main = {header.file: bundled_file(folder, header.file)}
-    cause, hint = why_unloadable(header, main), f"Run {command('validate --fix', name)}."
-    if is_link(os.path.join(folder, header.file)):
-        cause, hint = f"its {header.file} is a link", "Replace the link with the file."
-    if cause:
-        message = f"some agents skip {name}: {cause}"
-        yield skill_problem("strict-header", "error", folder, message, hint)
+def trust_problems(audience: Audience) -> Iterator[Problem]:
+    """Name the linked agents that have run on this machine, but do not trust the project."""
+    store = audience.store
+    for agent in audience.linked.keys() & modelled_agents():
+        settings = settings_of(store, agent)
+        has_run = settings.agent.per_user(settings.agent.settings.files[0]).exists()
+        if has_run and not settings.trusts_project:
+            message = f"{settings.agent.name} lists no skill of this project: {UNTRUSTED}"
+            yield store_problem("untrusted-folder", "warning", store.project, message, TRUST_IT)
+
+
+def _in_files(store: Store, skill: StoredSkill, visibility: AgentVisibility) -> Iterator[Problem]:
+    name, folder, _ = skill
     try:
         with os_errors():
-            tree = stored_tree(store, folder, never_searched) | main
-            for rule in visibility.rules(name, header, tree):
-                yield skill_problem(rule.id, "warning", folder, rule.about(name), rule.hint)
+            tree = tree_of(store, skill)
             yield from visibility.inner_skills(name, tree)
             for found in check_conflicts(tree):
                 message = f"{name}/{found.file}:{found.line}: {found.message}"
@@ -214,38 +241,13 @@ def _as_agents_see(
         yield skill_problem("unreadable", "warning", folder, f"{name}: {error.message}", error.hint)
 
 
-def _strays(
-    store: Store, folder: AgentFolder, skills: set[str], reported: set[str]
-) -> Iterator[Problem]:
-    """Find other people's dangling links, and per-user skills that compete with the project's."""
+def _strays(store: Store, folder: AgentFolder, reported: set[str]) -> Iterator[Problem]:
+    """Find other people's dangling links."""
     for name in store.names_in(folder.path):
         if not os.path.exists(f"{folder.path}/{name}") and name not in reported:
             path, hint = folder.path / name, "Delete it, or restore its target."
             message = f"{short_path(path)} is a dangling link that skillctl did not make"
             yield skill_problem("dangling-link", "error", path, message, hint)
-    if store.is_global:
-        return
-    agents = [known_agents()[each] for each in folder.agents if each in known_agents()]
-    for per_user in filter(None, {agent.global_folder for agent in agents}):
-        for name in sorted(skills.intersection(store.names_in(per_user))):
-            path = per_user / name
-            message = f"{short_path(path)} has the name of a skill of this project, and may hide it"
-            yield skill_problem("shadowed", "warning", path, message, "Rename one of them.")
-
-
-def _old_folder(store: Store, lock: Lock) -> Iterator[Problem]:
-    old = store.project / "skills"
-    is_read = "openclaw" in lock.agents or is_within(old, store.root)
-    if is_read or store.is_global or not old.is_dir():
-        return
-    present = set(store.skill_names())
-    for name, folder, _ in Scanner(store.beside(old)).scan().skills:
-        if name not in present:
-            message = f"{short_path(folder)} is in the old skills/ folder, where agents do not look"
-            hint = (
-                f"Run {command('install', spell_path(folder))}, with -e to keep editing it there."
-            )
-            yield skill_problem("old-folder", "error", folder, message, hint)
 
 
 def _unmatched_selectors(store: Store, lock: Lock) -> Iterator[Problem]:
@@ -256,16 +258,3 @@ def _unmatched_selectors(store: Store, lock: Lock) -> Iterator[Problem]:
             if unmatched := selectors.unmatched(listed, names):
                 message = f"no skill matches {some(unmatched)}, under {key} in [{table}]"
                 yield store_problem("no-match", "warning", path, message, "Correct or delete it.")
-
-
-def _budgets(store: Store, lock: Lock, scan: Scan) -> Iterator[Problem]:
-    headers = {skill.name: skill.header for skill in scan.skills}
-    for folder in folders.agent_folders(store, lock.agents, {}):
-        for agent in (each for each in folder.agents if each in BUDGETS):
-            given = Assignment(store, lock).skills_of(folder, set(headers))
-            own = Scanner(store.beside(folder.path))
-            others = (own.read(n).result for n in store.names_in(folder.path) if n not in headers)
-            seen = {each.name: each.header for each in others if isinstance(each, StoredSkill)}
-            if message := overrun(agent, seen | {name: headers[name] for name in given}):
-                hint = f"Give it fewer with {command('link', agent, only='NAMES')}."
-                yield store_problem("over-budget", "warning", folder.path, message, hint)

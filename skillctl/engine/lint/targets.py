@@ -1,7 +1,7 @@
 """The skills to check: those of the store, of paths and sources, or all that the agents read."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -13,6 +13,7 @@ from skillctl.base.filetree.delete import is_leftover
 from skillctl.base.filetree.disk import StrPath, read_tree
 from skillctl.base.filetree.nodes import Tree, join
 from skillctl.base.filetree.symlinks import is_link
+from skillctl.base.hints import command
 from skillctl.base.ignored import never_checked, never_searched
 from skillctl.base.names import is_folder_name
 from skillctl.engine.git import git_ignored_in
@@ -21,7 +22,9 @@ from skillctl.engine.resolve.sources import open_typed
 from skillctl.engine.status import warn_of_empty_store
 from skillctl.formats import markdown
 from skillctl.formats.header import SKILL_MD, find_file, main_file
+from skillctl.formats.source.spec import spell_path
 from skillctl.links.agents import agents_in_use
+from skillctl.links.audience import settings_of
 from skillctl.sources import skill_folders
 from skillctl.sources.fetcher import Fetcher
 from skillctl.sources.folder import folder_source
@@ -177,12 +180,27 @@ def _identity(folder: StrPath) -> object:
     return os.path.realpath(folder)
 
 
-def _agents_folders(store: Store) -> Iterator[tuple[Path, bool]]:
-    agents = [
-        known_agents()[each] for each in sorted(agents_in_use(store)) if each in known_agents()
-    ]
-    for agent in agents if not store.is_global else ():
-        yield from ((store.project / folder, True) for folder in agent.project_dirs)
-    for agent in agents:
-        own = [agent.global_dir, agent.alone_dir, *agent.other_dirs(per_user=True)]
-        yield from ((agent.per_user(folder), store.is_global) for folder in own if folder)
+def _agents_folders(store: Store) -> list[tuple[Path, bool]]:
+    agents = (each for each in sorted(agents_in_use(store)) if each in known_agents())
+    folders = [each for agent in agents for each in settings_of(store, agent).fixed_folders()]
+    folders.sort(key=lambda each: not each[1])
+    return [(path, shared or store.is_global) for path, shared in dict.fromkeys(folders)]
+
+
+def warn_of_unchecked(store: Store, checked: Collection[AgentSkill]) -> None:
+    """Name the folders of agents that are not linked, if they have skills of their own."""
+    read, unread = {path for path, _ in _agents_folders(store)}, []
+    for agent in known_agents():
+        for top, is_in_project in settings_of(store, agent).fixed_folders():
+            # A visible `skills/` is one agent's folder, but far more often the project's own work.
+            if is_in_project == store.is_global or top in read or top in unread:
+                continue
+            if top.is_dir() and (store.is_global or top.parent.name.startswith(".")):
+                unread.append(top)
+    reached = {_identity(each.target.path) for each in checked} if unread else set()
+    for top in unread:
+        skills = (each for name in store.names_in(top) for each in skills_at(top / name))
+        if any(_identity(each) not in reached for each in skills):
+            where, audit = report.short_path(top), command("audit", spell_path(str(top)))
+            message = f"{where} was not checked, since no linked agent reads it; {audit} does that"
+            report.warn("not-checked", message)

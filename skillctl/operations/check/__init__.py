@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cache, partial
+from itertools import chain
 from pathlib import Path
 
 from skillctl.base.errors import SkillError
@@ -21,13 +22,15 @@ from skillctl.base.results import (
 from skillctl.engine.git import unshared, why_unshared
 from skillctl.engine.lint.doctor import Doctor, missing_problem, visibility_of
 from skillctl.engine.lint.fix import apply_fixes, fix_for
-from skillctl.engine.lint.targets import on_disk, skills_agents_read
+from skillctl.engine.lint.refusals import grade
+from skillctl.engine.lint.targets import on_disk, skills_agents_read, warn_of_unchecked
 from skillctl.engine.needs.installed import need_problems
 from skillctl.engine.needs.status import NeedStatus
 from skillctl.engine.policy import VARIABLE, Policy, policy_of
 from skillctl.engine.status import lags_behind, skill_states
 from skillctl.formats.header import SKILL_MD
 from skillctl.formats.source.canonical import LOCAL
+from skillctl.links.audience import Audience
 from skillctl.operations.check.content import Contents
 from skillctl.store.layout import CONFIG, LOCK
 from skillctl.store.lockfile import Lock, read_lock
@@ -92,10 +95,13 @@ class _Check:
             return [blocker]
         lock, policy = read_lock(store.root / LOCK), policy_of(store)
         # In this order, each large step has freed its room before the next takes its own.
-        setup = self._setup(lock)
+        audience = Audience(store, lock)
+        setup = self._setup(audience)
         with open_stat_cache(store, "check") as stat_cache:
             contents = Contents(store, lock, policy, stat_cache)
-            found = contents.problems_in_all(skills_agents_read(store))
+            skills = skills_agents_read(store)
+            warn_of_unchecked(store, skills)
+            by_skill = contents.problems_in_all(skills)
             states = list(skill_states(store, stat_cache=stat_cache))
             unedited = {each.name for each in states if each.state in ("clean", "stale")}
             needs = list(need_problems(store, partial(_is_error, unedited), stat_cache))
@@ -106,6 +112,8 @@ class _Check:
                 *needs,
                 *(self._softened(each, contents.approved) for each in setup),
             ]
+        grade(audience, contents.shared, unedited)
+        found = list(chain(*by_skill))
         for each in others:
             # An annotation needs a file.
             if os.path.isfile(main := os.path.join(each.path, SKILL_MD)):
@@ -167,12 +175,11 @@ class _Check:
             make = store_problem if name == CONFIG else skill_problem
             yield make("ignored-by-git", "warning", store.root / name, why_unshared(name), hint)
 
-    def _setup(self, lock: Lock) -> list[Problem]:
+    def _setup(self, audience: Audience) -> list[Problem]:
         store = self._store
         with recalling(Scanner(store)) as scanner:
             scan = scanner.scan()
-        twice = visibility_of(store, scan).shared_names()
-        return [*twice, *self._doctor.setup_problems(lock, scan)]
+        return list(self._doctor.setup_problems(visibility_of(audience, scan), scan))
 
     def _softened(self, found: Problem, approved: set[str]) -> Problem:
         """Make most problems with the agents' set-up warnings, since they depend on the machine."""

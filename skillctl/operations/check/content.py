@@ -15,10 +15,12 @@ from skillctl.base.filetree.symlinks import is_link
 from skillctl.base.hints import command
 from skillctl.base.parallel import parallel_map
 from skillctl.base.results import Problem
+from skillctl.checks.agent_rules import broken_rules
 from skillctl.checks.audit import audit_skill, is_at_least
 from skillctl.checks.fix import fixed_skill_md
 from skillctl.checks.validate import validate_skill
 from skillctl.engine.lint.problems import finding_problem
+from skillctl.engine.lint.refusals import refusal_problem
 from skillctl.engine.lint.targets import AgentSkill, Target
 from skillctl.engine.policy import Policy, approval_digest
 from skillctl.engine.tool_caches import split_caches
@@ -31,6 +33,7 @@ from skillctl.store.store import Store
 
 # Needs are judged on their own, with the whole store in view.
 _LEFT_TO_NEEDS = ("outside-link",)
+_BEYOND_THE_SPEC = ("unreadable", "invalid-json", "mcp-config", "role-field", "role-backend")
 # Problems as plain values, which the cache can keep.
 _Rows = list[dict[str, Any]]
 
@@ -51,10 +54,12 @@ class Contents:
         self._ahead: dict[str, bytes] = {}
         self._seen: dict[str, list[Target]] = {}
         self.checked = 0
+        # The problems of each folder that a teammate's agent reads too.
+        self.shared: dict[str, list[Problem]] = {}
 
-    def problems_in_all(self, skills: list[AgentSkill]) -> list[Problem]:
+    def problems_in_all(self, skills: list[AgentSkill]) -> list[list[Problem]]:
         self._read_ahead([each.target for each in skills])
-        return [each for skill in skills for each in self._problems_in(skill)]
+        return [self._problems_in(skill) for skill in skills]
 
     def _problems_in(self, skill: AgentSkill) -> list[Problem]:
         target = skill.target
@@ -68,9 +73,12 @@ class Contents:
             finding = Finding("unreadable", "error", SKILL_MD, 1, error.message, error.hint)
             found = [_problem(target, finding, "error")]
         self.checked += 1
-        for each in found if not skill.is_shared else ():
+        if skill.is_shared:
+            self.shared[target.path] = found
+            return found
+        for each in found:
             each.severity = "warning"
-        return found
+        return [each for each in found if not each.is_agents_rule]
 
     def _may_recall(self, target: Target) -> bool:
         """Whether the cache may answer for a skill. An approval is judged on the bytes alone."""
@@ -143,11 +151,9 @@ class Contents:
     def _judged(self, target: Target, tree: Tree) -> Iterator[Problem]:
         findings = validate_skill(tree, target.name, agents=self._agents)
         mends = self._mended_rules(target, tree, findings)
-        for each in findings:
-            if each.rule not in _LEFT_TO_NEEDS:
-                found = _problem(target, each, each.severity)
-                found.is_fixable = each.rule in mends
-                yield found
+        for found in _with_refusals(target, tree, findings):
+            found.is_fixable = found.code in mends
+            yield found
         yield from self._audited(target, tree, is_approved=False)
 
     def _audited(self, target: Target, tree: Tree, is_approved: bool) -> Iterator[Problem]:
@@ -183,6 +189,30 @@ class Contents:
         }
         left = validate_skill(after, target.name, agents=self._agents)
         return {each.rule for each in findings} - {each.rule for each in left}
+
+
+def _with_refusals(target: Target, tree: Tree, findings: list[Finding]) -> Iterator[Problem]:
+    """Make findings into problems, and say of each breach of the spec which agents it stops."""
+    is_linked = is_link(os.path.join(target.path, SKILL_MD))
+    is_readable = all(each.rule != "unreadable" for each in findings)
+    rules = []
+    if is_readable and (findings or is_linked):
+        rules = broken_rules(target.name, tree, is_link=is_linked)
+    agents_own = {rule.id: rule for rule in rules if rule.refused_by and not rule.breach}
+    for each in findings:
+        if each.rule in _LEFT_TO_NEEDS:
+            continue
+        found = _problem(target, each, each.severity)
+        refused_by = [agent for r in rules if r.breach == each.rule for agent in r.refused_by]
+        if rule := agents_own.pop(each.rule, None):
+            found.message, found.is_agents_rule = rule.message, True
+            found.refused_by = list(rule.refused_by)
+        elif refused_by or (each.severity == "error" and each.rule not in _BEYOND_THE_SPEC):
+            found.refused_by = refused_by
+        yield found
+    # `validate` sees the file, and not that it is a link.
+    if rule := agents_own.get("linked-file"):
+        yield refusal_problem(target.path, rule)
 
 
 def _problem(target: Target, finding: Finding, severity: str) -> Problem:

@@ -77,6 +77,12 @@ def migrate(store: Store, *, dry_run: bool = False) -> Migrated:
         migrated = [_described(each) for each in adoptions if each.name not in failed]
     for path, reason in skipped.items():
         report.warn("skipped", f"skipped {report.short_path(path)}: {reason}")
+    if names := [each.name for each in migrated if each.tool == "skills"]:
+        report.warn(
+            "other-manager",
+            f"npm's `skills` still lists {report.some(names)} in its lock file, so `skills update` "
+            f"would replace the links with copies. Use {command('update')} from now on",
+        )
     return Migrated(
         migrated=migrated,
         skipped=[Skipped(path=str(path), message=reason) for path, reason in skipped.items()],

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from skillctl.base import report
 from skillctl.base.filetree.nodes import Tree
 from skillctl.base.hints import command
-from skillctl.checks.header_rules import why_unloadable
+from skillctl.checks.agent_rules import broken_rules
 from skillctl.formats import markdown, yamltext
 from skillctl.formats.frontmatter import unix_lines
 from skillctl.formats.header import ROLE_JSON, SKILL_MD
@@ -38,8 +38,8 @@ def _causes(name: str, header: Header, tree: Tree) -> Iterator[str]:
         yield "a name in an index may hold only a-z, 0-9 and hyphens. Rename it"
     if header.file.lower() == ROLE_JSON:
         yield f"a role has no {SKILL_MD}. Add one, or leave it out"
-    elif cause := why_unloadable(header, tree):
-        yield f"{cause}. Run {command('validate --fix')}, and publish again"
+    elif causes := [each.message for each in broken_rules(name, tree) if each.is_malformed]:
+        yield f"{causes[0]}. Run {command('validate --fix')}, and publish again"
     elif keys := _not_text(tree):
         yield f"YAML does not read the {keys[0]} as text. Put it in quotes"
     sizes = [node.size for node in tree.values() if node.kind == "file"]

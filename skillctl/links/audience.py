@@ -1,0 +1,126 @@
+"""Which agents get which of the store's skills, also through the folders of other agents."""
+
+import os
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+
+from skillctl.base.errors import SkillError
+from skillctl.base.hints import command
+from skillctl.base.report import short_path, some
+from skillctl.links.agents import agents_reading_the_store
+from skillctl.links.folders import AgentFolder, agent_folders
+from skillctl.links.settings import AgentSettings
+from skillctl.store.agents import known_agents, title_of
+from skillctl.store.config import read_config
+from skillctl.store.layout import LOCK
+from skillctl.store.lockfile import Lock, read_lock
+from skillctl.store.selectors import Selectors
+from skillctl.store.store import Store
+
+
+def settings_of(store: Store, agent_id: str) -> AgentSettings:
+    return AgentSettings(known_agents()[agent_id], None if store.is_global else store.project)
+
+
+class Audience:
+    """It goes by what a team shares, so a skill that one person has disabled still counts."""
+
+    def __init__(self, store: Store, lock: Lock | None = None, coming: Iterable[str] = ()) -> None:
+        """`coming` are agents that are about to be linked. A damaged lock links none."""
+        self.store, self._only = store, dict[str, list[str]]()
+        with suppress(SkillError, OSError):
+            lock = lock or read_lock(store.root / LOCK)
+            self._only.update(read_config(store.root).agents)
+        self.lock = lock or Lock()
+        self.linked = dict.fromkeys(coming, "link") | self.lock.agents
+        self.agents = sorted({*self.linked, *agents_reading_the_store(store)})
+        self._selectors = Selectors(store.root, self.lock.skills)
+        self._tests = {a: self._selectors.test_of(only) for a, only in self._only.items()}
+
+    @cached_property
+    def folders(self) -> list[AgentFolder]:
+        return [each for each in agent_folders(self.store, self.linked, {}) if each.mode]
+
+    @property
+    def paths(self) -> list[Path]:
+        return [each.path for each in self.folders]
+
+    @cached_property
+    def _reads(self) -> dict[str, set[str]]:
+        return {
+            agent: {os.path.realpath(p) for p, _ in settings_of(self.store, agent).fixed_folders()}
+            for agent in self.agents
+            if agent in known_agents()
+        }
+
+    def readers_of(self, folder: str | Path) -> list[str]:
+        real = os.path.realpath(folder)
+        return [agent for agent, folders in self._reads.items() if real in folders]
+
+    @cached_property
+    def _suppliers(self) -> dict[str, list[str]]:
+        """For each agent, those whose links it reads. With none, it reads the store itself."""
+        suppliers: dict[str, list[str]] = {agent: [] for agent in self.agents}
+        for folder in self.folders:
+            for agent in {*folder.readers, *self.readers_of(folder.path)}:
+                suppliers[agent] += folder.readers
+        return suppliers
+
+    def _chose(self, agent: str, name: str) -> bool:
+        return agent not in self._tests or self._tests[agent](name, None)
+
+    def gets(self, agent: str, name: str) -> bool:
+        suppliers = self._suppliers[agent]
+        return not suppliers or any(self._chose(each, name) for each in suppliers)
+
+    def of(self, name: str) -> list[str]:
+        return [agent for agent in self.agents if self.gets(agent, name)]
+
+    def excluding(self, unwanted: Mapping[str, Collection[str]]) -> str:
+        """Spell the commands that keep each skill from some agents. Earlier choices stay."""
+        lists: dict[str, list[str]] = {}
+        for name, agents in unwanted.items():
+            for supplier in sorted({each for agent in agents for each in self._suppliers[agent]}):
+                if self._chose(supplier, name):
+                    earlier = [each for each in self._only.get(supplier, ()) if each != "*"]
+                    if "*" in self._only.get(supplier, ()):
+                        earlier = [each for each in earlier if each.startswith("!")]
+                    lists.setdefault(supplier, earlier).append(f"!{name}")
+        alike: dict[str, list[str]] = {}
+        for supplier, selectors in lists.items():
+            alike.setdefault(",".join(selectors), []).append(supplier)
+        return " and ".join(command("link", *ids, only=only) for only, ids in alike.items())
+
+    def including(self, agent: str, name: str) -> str:
+        """Spell the command that gives an agent one more skill."""
+        only = [each for each in self._only.get(agent, ()) if each != f"!{name}"]
+        choices = ([*only], [*only, name], ["*"])
+        chosen = next(each for each in choices if self._selectors.pick(each, [name]))
+        return command("link", agent, only=",".join(chosen))
+
+    def describe_others(self, asked_for: Collection[str], names: list[str]) -> str | None:
+        """Say which other linked agents get these skills, and how to keep them from those."""
+        others = [
+            a for a in self.linked if a not in asked_for and any(self.gets(a, n) for n in names)
+        ]
+        if not others:
+            return None
+        message = f"{some(names, 3)} also went to {some([*map(title_of, others)])}, linked earlier"
+        # One that reads the folder of an agent that was asked for cannot be kept from it.
+        apart = [a for a in others if set(asked_for).isdisjoint(self._suppliers[a])]
+        exclude = self.excluding(dict.fromkeys(names if len(names) <= 5 else ["NAME"], apart))
+        return f"{message}; {exclude} undoes that." if exclude else f"{message}."
+
+    def leaks(self) -> Iterator[tuple[Path, str]]:
+        """Find the folders in which an agent reads skills that were left out for it."""
+        for folder in self.folders:
+            for agent in self.readers_of(folder.path):
+                if agent not in self._tests or agent in folder.readers:
+                    continue
+                unwanted = (n for n in self.store.skill_names() if not self._chose(agent, n))
+                if extra := [n for n in unwanted if any(self._chose(a, n) for a in folder.readers)]:
+                    where = f"{short_path(folder.path)}, which is linked for {some(folder.readers)}"
+                    seen = f"so it sees {some(extra)} too"
+                    yield folder.path, f"{title_of(agent)} also reads {where}, {seen}"

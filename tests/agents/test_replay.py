@@ -1,0 +1,87 @@
+"""The model of each agent, held to what the real one listed. `make agents` records that anew."""
+
+import json
+import re
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from probes import QUESTIONS
+from support import ROOT, data, needs_links, require
+
+from skillctl.checks import agent_rules
+from skillctl.engine.lint.agent_view import rules_on_disk
+from skillctl.store.agents import known_agents, modelled_agents
+
+RECORDINGS = Path(__file__).with_name("recordings")
+ABOUT_ROOM = ("crowded", "small_model", "larger_share")
+
+
+def recording(question):
+    return json.loads((RECORDINGS / f"{question}.json").read_text(encoding="utf-8"))
+
+
+def enter(question, root, monkeypatch):
+    scenario = question.make(question.agent)
+    if any(isinstance(each, Path) for each in scenario.files.values()):
+        require(needs_links)
+    for name, value in scenario.build(root).items():
+        monkeypatch.setenv(name, value)
+    return scenario
+
+
+@pytest.mark.parametrize(
+    "question", [each for each in QUESTIONS if each.make.__name__ not in ABOUT_ROOM], ids=str
+)
+def test_the_model_offers_what_the_agent_listed(question, tmp_path, monkeypatch):
+    enter(question, tmp_path, monkeypatch)
+    skills = data("list", "--agent", question.agent)["skills"]
+    offered = {
+        Path(each["path"]).relative_to(tmp_path).as_posix()
+        for each in skills
+        if each["state"] == "offered"
+    }
+    listed = set(recording(question)["listed"])
+    if question.make.__name__ == "untrusted":
+        # With no terminal it will not start there, so its per-user skills go unseen.
+        offered = {each for each in offered if each.startswith("project/")}
+
+    def tie(path):
+        """Of two in one folder any may win, and for OpenCode of two anywhere."""
+        is_any = known_agents()[question.agent].same_name == "any" and "/pair" in path
+        return path.rpartition("/")[2] if is_any else re.sub(r"/twin-[ab]$", "/twin", path)
+
+    ours, theirs = Counter(map(tie, offered)), Counter(map(tie, listed))
+    assert (list(ours - theirs), list(theirs - ours)) == ([], [])
+
+
+@pytest.mark.parametrize(
+    "question", [each for each in QUESTIONS if each.make.__name__ in ABOUT_ROOM], ids=str
+)
+def test_the_estimate_of_room_is_within_three_skills(question, tmp_path, monkeypatch):
+    scenario = enter(question, tmp_path, monkeypatch)
+    data("link", question.agent)
+    lines = recording(question)["listed"].values()
+    whole = [each for each in lines if question.agent == "codex" or not each.endswith(":")]
+    problems = data("doctor")["problems"]
+    said = re.search(r"leave out about (\d+)", " ".join(each["message"] for each in problems))
+    dropped = len(scenario.probes) - len(whole)
+    assert bool(said) == bool(dropped)
+    assert abs((int(said[1]) if said else 0) - dropped) <= 3
+
+
+def test_every_rule_is_probed(tmp_path, monkeypatch):
+    broken = set()
+    for question in QUESTIONS:
+        if str(question) in ("codex/headers", "codex/folders"):
+            root = tmp_path / question.make.__name__
+            probes = enter(question, root, monkeypatch).probes.values()
+            broken |= {rule.id for each in probes for rule in rules_on_disk(root / each)}
+    assert {rule.id for rule in agent_rules._rules()} - broken == set()
+
+
+def test_the_docs_name_the_recorded_versions():
+    page = (ROOT / "docs/agents.md").read_text(encoding="utf-8")
+    assert {each.agent for each in QUESTIONS} == set(modelled_agents())
+    for question in QUESTIONS:
+        assert f"{known_agents()[question.agent].name} {recording(question)['version']}" in page
