@@ -99,6 +99,7 @@ WarningCode = Literal[
     "callback-failed",  # A handler or callback of the host raised an error.
     "catalog-failed",  # A catalog or the directory could not be read, and the rest answered.
     "change-skipped",  # A damaged change was taken off the history without being reversed.
+    "check-will-fail",  # After this change, `check` has an error.
     "conflict",  # A file of an update conflicts with your edits.
     "dependency-left-out",  # A skill that another requires could not come with it.
     "embedded-key",  # A skill that leaves this machine seems to hold a key.

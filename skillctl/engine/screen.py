@@ -22,6 +22,7 @@ class _Audit(NamedTuple):
     thresholds: list[Threshold]
     # The least severity that is refused. With none, the high findings are only warned of.
     refuses_from: Severity | None
+    is_approved: bool
 
     def may_fork(self) -> bool:
         return can_fork(self.arrival.files, self.arrival.before or {})
@@ -41,6 +42,7 @@ class Screen:
         self._fail_on = fail_on
         # A plan is made more than once, and an audit is slow.
         self._judged: dict[str, tuple[Tree, SkillError | None]] = {}
+        self._flagged: set[str] = set()
 
     def refusals(self, plan: Plan) -> dict[str, SkillError]:
         policy, to_audit = policy_of(plan.store), []
@@ -59,6 +61,7 @@ class Screen:
             report.progress("Auditing skills", done, len(to_audit))
             self._judged[audit.arrival.name] = (audit.arrival.files, self._verdict(audit, findings))
         verdicts = {each.name: self._judged[each.name][1] for each in plan.arrivals.values()}
+        plan.flagged = self._flagged & verdicts.keys()
         return {name: verdict for name, verdict in verdicts.items() if verdict}
 
     def _audit_for(self, arrival: Arrival, policy: Policy) -> _Audit | None:
@@ -71,13 +74,15 @@ class Screen:
         ]
         if is_approved and not refused:
             return None
-        return _Audit(arrival, thresholds, max(refused, key=SEVERITIES.index, default=None))
+        return _Audit(
+            arrival, thresholds, max(refused, key=SEVERITIES.index, default=None), is_approved
+        )
 
     def _verdict(
         self, audit: _Audit, findings: list[Finding] | PermissionError
     ) -> SkillError | None:
         """Warn of the new findings, and refuse any that the policy or `fail_on` bars."""
-        arrival, thresholds, refuses_from = audit
+        arrival, thresholds, refuses_from, is_approved = audit
         name = arrival.name
         if isinstance(findings, PermissionError):
             if refuses_from:
@@ -87,6 +92,8 @@ class Screen:
         for each in findings:
             text = f"{name}/{each.file}:{each.line}: {each.message} [{each.severity}: {each.rule}]"
             report.warn("audit-finding", text)
+        if not is_approved and any(each.severity == "high" for each in findings):
+            self._flagged.add(name)
         for severity, file in thresholds:
             if found := _described(name, findings, severity):
                 message = f"{found}, which the policy in {report.short_path(file.path)} refuses"

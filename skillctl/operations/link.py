@@ -6,14 +6,15 @@ from contextlib import suppress
 from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.hints import command
-from skillctl.base.names import as_list
+from skillctl.base.names import as_list, split_commas
 from skillctl.base.results import Record, Result
+from skillctl.engine.lint.forecast import warn_of_agents_folders
 from skillctl.engine.lint.visibility import warn_of_visibility
 from skillctl.engine.transaction import change
 from skillctl.links.agents import checked_agents, serving_path
 from skillctl.links.audience import Audience, settings_of
 from skillctl.links.folders import Assignment, agent_folders
-from skillctl.store.agents import find_agent, known_agents
+from skillctl.store.agents import find_agent, is_agent, known_agents
 from skillctl.store.files import tree_of
 from skillctl.store.layout import LOCK
 from skillctl.store.lockfile import Lock, read_lock
@@ -46,9 +47,12 @@ def link(
     With `only`, they get just the skills that these selectors match.
     """
     store.serve_this_project()
+    selectors = [one for each in as_list(only) for one in split_commas(each) if one]
+    strays = [each for each in as_list(agents) if not is_agent(each)]
+    if selectors and strays and set(strays) <= set(store.skill_names()):
+        hint = f"Join skills with commas: --only {','.join([*selectors, *strays])}"
+        raise SkillError("unknown-agent", f"'{strays[0]}' is a skill, not an agent", hint)
     mode, ids = "copy" if copy else "link", checked_agents(store, as_list(agents))
-    selectors = [one.strip() for each in as_list(only) for one in each.split(",") if one.strip()]
-
     if selectors and all(each.startswith("!") for each in selectors):
         selectors.insert(0, "*")
 
@@ -86,6 +90,7 @@ def _warn_of_surprises(store: Store, lock: Lock, ids: list[str], is_narrowed: bo
     for _, message in audience.leaks():
         report.warn("shared-folder", message)
     _warn_of_skills(audience, ids)
+    warn_of_agents_folders(store)
     if store.whitelist.hides_any and not is_narrowed:
         lasting = command("link", *ids, only=",".join(store.whitelist.patterns))
         message = f"the next command without the whitelist links every skill; {lasting} lasts"

@@ -4,9 +4,10 @@ import os
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from skillctl.base.errors import SkillError
-from skillctl.base.results import Problem, Record, Result, Skipped, internal
+from skillctl.base.results import Problem, Result, Skipped, internal
 from skillctl.formats.model import Header, Summary, summary_fields
 from skillctl.store.consistency import reading
 from skillctl.store.layers import Layers, View
@@ -14,11 +15,8 @@ from skillctl.store.layout import DEFAULT_NAME, LOCK
 from skillctl.store.scan import Scan, StoredSkill, read_skill, sort_out
 from skillctl.store.store import Store
 
-
-class Tokens(Record):
-    # In every prompt, and once the skill is loaded.
-    standing: int
-    loaded: int
+if TYPE_CHECKING:
+    from skillctl.engine.prompt import TokenCost
 
 
 class ListedSkill(Summary):
@@ -28,7 +26,7 @@ class ListedSkill(Summary):
     # With folders behind the store: the one that it is from, and the namesakes that it hides.
     layer: str | None = None
     overrides: Sequence[str] = ()
-    tokens: Tokens | None = None
+    tokens: "TokenCost | None" = None
 
 
 class AgentSkillItem(ListedSkill):
@@ -74,7 +72,9 @@ def list_(
             item.layer = os.path.dirname(skill.folder)
             item.overrides = view.overridden.get(skill.name, [])
         if tokens:
-            item.tokens = _cost(skill, item.enabled)
+            from skillctl.engine.prompt import token_cost
+
+            item.tokens = token_cost(skill, item.enabled)
     if not (items or store.root.exists()):
         from skillctl.store.old_folder import warn_of_old_folder
 
@@ -101,7 +101,11 @@ def _found_by(store: Store, typed: str, tokens: bool) -> list[ListedSkill]:
         item.agent, item.managed = agent, place.path in managed
         item.state, item.reason = state, reason
         if tokens and read.header:
-            item.tokens = _cost(StoredSkill(place.name, place.path, header), state == "offered")
+            from skillctl.engine.prompt import token_cost
+
+            item.tokens = token_cost(
+                StoredSkill(place.name, place.path, header), state == "offered"
+            )
         items.append(item)
     return sorted(items, key=lambda each: each.name)
 
@@ -160,13 +164,3 @@ def scan_archives(store: Store) -> Scan:
         return sort_out([read_skill(str(a.folder), a.name).result for a in archives(store)])
 
     return reading(store, read)
-
-
-def _cost(skill: StoredSkill, is_enabled: bool) -> Tokens:
-    from skillctl.engine.prompt import skill_element
-    from skillctl.formats.tokens import estimate_tokens
-    from skillctl.store.files import body_of
-
-    element = skill_element(skill.name, skill.header.description)
-    standing = estimate_tokens(element) if skill.header.is_for_models and is_enabled else 0
-    return Tokens(standing=standing, loaded=estimate_tokens(body_of(skill)))

@@ -17,6 +17,7 @@ from skillctl.engine.install.place import Placement, PreparedSkill, place
 from skillctl.engine.install.prepare import copied, linked, warn_of_content
 from skillctl.engine.install.resolution import Resolution
 from skillctl.engine.install.warnings import warn_of_git_ignored, warn_of_selection
+from skillctl.engine.lint.forecast import warn_of_arrivals
 from skillctl.engine.lint.overlap import warn_of_overlap
 from skillctl.engine.lint.visibility import warn_of_visibility
 from skillctl.engine.resolve.selection import Choice, Excludes, Selection, sort_set_aside
@@ -84,6 +85,7 @@ def install_resolved(
     warn_of_overlap(store, {each.name: each.files for each in arrived}, plan.lock.skills)
     result = _result(placement, selection.set_aside)
     result.needs = conclude(plan, asked, brought)
+    warn_of_arrivals(plan, result.needs)
     result.installed += brought.skills
     result.skipped += brought.left_out
     result.new_agents = [

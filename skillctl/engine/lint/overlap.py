@@ -9,12 +9,13 @@ from skillctl.base.errors import SkillError
 from skillctl.base.filetree.nodes import Tree
 from skillctl.base.hints import command
 from skillctl.base.results import Problem, skill_problem
+from skillctl.engine.lint.visibility import other_headers
 from skillctl.formats.header import ROLE_JSON, read_header
 from skillctl.formats.model import Header
 from skillctl.formats.source.canonical import source_key
 from skillctl.store.layout import LOCK
 from skillctl.store.lockfile import Entry, read_lock
-from skillctl.store.scan import Scanner, StoredSkill, recalling
+from skillctl.store.scan import StoredSkill
 from skillctl.store.store import Store
 
 if TYPE_CHECKING:
@@ -47,10 +48,7 @@ def warn_of_overlap(
     names = store.skill_names(arrived)
     if not arrived or len({_source(entries, name) for name in names}) < 2:
         return
-    with recalling(Scanner(store)) as scanner:
-        scanner.readings = {name: scanner.read(name) for name in names if name not in arrived}
-    others = (reading.result for reading in scanner.readings.values())
-    headers = {each.name: each.header for each in others if isinstance(each, StoredSkill)}
+    headers = other_headers(store, arrived)
     for name, tree in arrived.items():
         with suppress(SkillError, OSError):
             headers[name] = read_header(tree)

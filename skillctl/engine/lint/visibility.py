@@ -181,7 +181,7 @@ def warn_of_visibility(
             is_linked = is_link(os.path.join(store.root, name, SKILL_MD))
             rules[name] = broken_rules(name, tree, is_link=is_linked)
     _warn_of_rules(audience, rules)
-    visibility = AgentVisibility(audience, _other_headers(store, arrived) | headers)
+    visibility = AgentVisibility(audience, other_headers(store, arrived) | headers)
     twice, roles = list(visibility.shared_names(headers)), []
     for name, header in headers.items():
         if header.file.lower() != ROLE_JSON:
@@ -224,7 +224,7 @@ def _warn_of_rules(audience: Audience, broken: Mapping[str, list[AgentRule]]) ->
         report.warn("agent-rule", f"{message}. {rule.hint}")
 
 
-def _other_headers(store: Store, arrived: Collection[str]) -> dict[str, Header]:
+def other_headers(store: Store, arrived: Collection[str]) -> dict[str, Header]:
     with scan.recalling(Scanner(store)) as scanner:
         scanner.readings = {n: scanner.read(n) for n in store.skill_names() if n not in arrived}
     results = (reading.result for reading in scanner.readings.values())

@@ -19,6 +19,7 @@ from skillctl.checks.agent_rules import broken_rules
 from skillctl.checks.audit import audit_skill, is_at_least
 from skillctl.checks.fix import fixed_skill_md
 from skillctl.checks.validate import validate_skill
+from skillctl.engine.lint.forecast import BEYOND_THE_SPEC
 from skillctl.engine.lint.problems import finding_problem
 from skillctl.engine.lint.refusals import refusal_problem
 from skillctl.engine.lint.targets import AgentSkill, Target
@@ -33,7 +34,6 @@ from skillctl.store.store import Store
 
 # Needs are judged on their own, with the whole store in view.
 _LEFT_TO_NEEDS = ("outside-link",)
-_BEYOND_THE_SPEC = ("unreadable", "invalid-json", "mcp-config", "role-field", "role-backend")
 # Problems as plain values, which the cache can keep.
 _Rows = list[dict[str, Any]]
 
@@ -207,7 +207,7 @@ def _with_refusals(target: Target, tree: Tree, findings: list[Finding]) -> Itera
         if rule := agents_own.pop(each.rule, None):
             found.message, found.is_agents_rule = rule.message, True
             found.refused_by = list(rule.refused_by)
-        elif refused_by or (each.severity == "error" and each.rule not in _BEYOND_THE_SPEC):
+        elif refused_by or (each.severity == "error" and each.rule not in BEYOND_THE_SPEC):
             found.refused_by = refused_by
         yield found
     # `validate` sees the file, and not that it is a link.

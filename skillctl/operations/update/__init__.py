@@ -11,10 +11,12 @@ from skillctl.base.filetree.hashes import fingerprint
 from skillctl.base.hints import command
 from skillctl.base.names import as_list
 from skillctl.base.results import named
+from skillctl.checks.audit import audit_skill
 from skillctl.engine.fetcher import fetcher_for
 from skillctl.engine.install.dependencies import PlannedDependencies, conclude
 from skillctl.engine.install.place import PreparedSkill
 from skillctl.engine.install.prepare import warn_of_content
+from skillctl.engine.lint.forecast import warn_of_arrivals
 from skillctl.engine.lint.visibility import warn_of_visibility
 from skillctl.engine.needs.dependents import Dependents
 from skillctl.engine.needs.detect import SkillNeeds
@@ -182,6 +184,10 @@ class _Run:
         result.removed = named(name for name in self._leaving if name not in failed)
         result.installed, result.skipped = brought.skills, brought.left_out
         result.needs = conclude(plan, all_needs, brought)
+        # An approval was of the old version, whose findings the screen took for no news.
+        renewed = (each for each in done if each.name in plan.config.approved)
+        plan.flagged |= {each.name for each in renewed if audit_skill(each.merged, "high")}
+        warn_of_arrivals(plan, result.needs, [each.name for each in done if each.keeps_edits])
         return result
 
 

@@ -81,6 +81,8 @@ class Plan:
         self.pending_entries: dict[str, PendingEntry] = {}
         # By their folded names.
         self.arrivals: dict[str, Arrival] = {}
+        # Those in which the screen has found something high, and that nobody has approved.
+        self.flagged: set[str] = set()
         # The skills that it makes from nothing but the user's own words or skills.
         self.created: list[str] = []
         self.refused = refused
