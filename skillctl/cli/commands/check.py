@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 _LINES_FOR_WARNINGS = 12
 # GitHub shows no more for one step.
 _MOST_ANNOTATIONS = 10
-_LONGEST_COMMAND = 220
+_LONGEST_COMMAND = 400
 
 
 def check(
@@ -94,12 +94,12 @@ def _render(out: Output, result: "Verdicts", form: Form) -> None:
 
 
 def _summaries(warnings: list[Problem]) -> Iterator[Problem]:
-    """Yield one warning for each kind. Needs come last, since they depend on the machine."""
+    """Yield one warning for each kind."""
     kinds: dict[tuple[bool, str], list[Problem]] = {}
     for each in warnings:
         key = (True, each.need.kind) if each.need else (False, each.code)
         kinds.setdefault(key, []).append(each)
-    for (is_need, kind), group in sorted(kinds.items(), key=lambda item: item[0][0]):
+    for (is_need, kind), group in sorted(kinds.items(), key=lambda item: _turn(*item[0])):
         summary = copy(group[0])
         if is_need and len(group) > 1:
             names = commonest([each.need.name for each in group], 45)
@@ -109,6 +109,11 @@ def _summaries(warnings: list[Problem]) -> Iterator[Problem]:
         elif len(group) > 1:
             summary.message += f" (and {len(group) - 1:,} more like it)"
         yield summary
+
+
+def _turn(is_need: bool, kind: str) -> int:
+    """Packages come first, since one command meets them all. Other needs depend on the machine."""
+    return 0 if kind == "python" else 2 if is_need else 1
 
 
 def _how_to_meet(needs: list["Need"]) -> str:

@@ -11,7 +11,6 @@ from functools import cached_property
 from skillctl.base.filetree.nodes import Tree
 from skillctl.base.hints import Option, shell_command
 from skillctl.base.ignored import is_unshareable
-from skillctl.base.report import some
 from skillctl.base.results import Record, internal
 from skillctl.engine.needs.detect import SkillNeeds
 from skillctl.engine.resolve.siblings import SkillLocation, location_of
@@ -67,11 +66,10 @@ def described(skill: str, need: Need, hint: str) -> NeedStatus:
 def pip_hint(packages: Sequence[Need]) -> str:
     """Give the command that installs some packages, and say which names are guesses."""
     install = shell_command("pip install", *(each.spelling for each in packages))
-    guessed = [each.spelling for each in packages if not each.is_declared]
-    if not guessed:
+    if all(each.is_declared for each in packages):
         return f"For your agent, run {install}."
-    what = "That is a guess" if len(guessed) == len(packages) else f"{some(guessed, 3)}: a guess"
-    return f"For your agent, run {install}. {what} from imports."
+    what = "Some names are" if any(each.is_declared for each in packages) else "That is"
+    return f"For your agent, run {install}. {what} a guess from imports."
 
 
 class NeedChecker:
