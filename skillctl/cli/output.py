@@ -35,6 +35,7 @@ class Output(report.Listener):
         self._data: dict[str, Any] | None = None
         # Each message has its code.
         self._warnings: dict[str, str] = {}
+        self._held_back = 0
         self._mid_line: TextIO | None = None
         self._shows_progress = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
         self._progress_from = time.monotonic() + _PROGRESS_AFTER
@@ -150,13 +151,12 @@ class Output(report.Listener):
             if message in self._warnings:
                 return
             self._warnings[message] = code
-        if not self._held_back():
+        is_many = self.most_warnings is not None and len(self._warnings) > self.most_warnings
+        # That one sums up others, which may be among those held back.
+        if is_many and not self.verbose and code != "check-will-fail":
+            self._held_back += 1
+        else:
             self._say(("warning:", "yellow"), message)
-
-    def _held_back(self) -> int:
-        if self.verbose or self.most_warnings is None:
-            return 0
-        return max(len(self._warnings) - self.most_warnings, 0)
 
     def debug(self, message: str) -> None:
         if self.verbose:
@@ -189,7 +189,7 @@ class Output(report.Listener):
     def finish(self, error: SkillError | None) -> None:
         self.clear_progress()
         self._end_line()
-        if held_back := self._held_back():
+        if held_back := self._held_back:
             self.note(("warning:", "yellow"), f" and {held_back:,} more; -v shows them all")
         if error is not None:
             self.error(error)

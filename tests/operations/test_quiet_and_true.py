@@ -213,3 +213,8 @@ def test_link_says_so_if_the_agents_other_skills_will_fail(other, copy):
 def test_only_with_spaces_gets_the_right_spelling():
     write(STORE, skills("a", "b", under="."))
     assert refusal("link", "codex", "--only", "a", "b")["hint"].endswith("--only a,b")
+
+
+def test_many_warnings_do_not_hide_that_check_will_fail():
+    files = {f"a/{number}.sh": RISKY for number in range(25)}
+    assert not surprises("install", write("lib", skills("a", under=".") | files))

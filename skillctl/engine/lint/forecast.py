@@ -1,4 +1,4 @@
-"""Saying when a change will make `check` fail. `visibility` does so for what agents refuse."""
+"""Saying when a change will make `check` fail."""
 
 import os
 from collections.abc import Collection, Iterable
@@ -25,16 +25,16 @@ def warn_of_arrivals(plan: Plan, unmet: Iterable[NeedStatus], edited: Collection
     lacking = {e.skill for e in unmet if e.kind == "skill" and e.required and e.declared}
     editable = [e.name for e in plan.arrivals.values() if e.name not in plan.pending_entries]
     lacking |= _lacking_skills(store, [*editable, *edited])
-    _warn(sorted(lacking), "for a missing skill", "deps")
-    _warn(sorted(plan.flagged), "for a high audit finding", "audit", is_approvable=True)
-    _warn(sorted(edited), "for your edits", "diff", is_approvable=True)
+    warn_of_failure(sorted(lacking), "for a missing skill", "deps")
+    warn_of_failure(sorted(plan.flagged), "for a high audit finding", "audit", is_approvable=True)
+    warn_of_failure(sorted(edited), "for your edits", "diff", is_approvable=True)
     invalid = [
         each.name
         for each in plan.arrivals.values()
         if each.name not in approved
         and _is_invalid(each.name, each.files, is_own=each.name in editable)
     ]
-    _warn(invalid, "for an invalid file", "validate", is_approvable=True)
+    warn_of_failure(invalid, "for an invalid file", "validate", is_approvable=True)
     if plan.lock.agents.keys() - plan.lock_before.agents.keys():
         warn_of_agents_folders(store)
 
@@ -82,10 +82,12 @@ def _is_invalid(name: str, files: Tree, is_own: bool) -> bool:
     return any(is_own or each.rule in BEYOND_THE_SPEC for each in errors)
 
 
-def _warn(names: list[str], why: str, verb: str, *, is_approvable: bool = False) -> None:
+def warn_of_failure(
+    names: list[str], why: str, verb: str | None, *, is_approvable: bool = False
+) -> None:
     if names:
         typed = arguments_for(names)
-        step = f"See {command(verb, *typed)}"
+        step = f"See {command(verb, *typed)}" if verb else "It names a way out"
         if is_approvable:
             step += f"; {command('approve', *typed)} accepts it"
         message = f"{command('check')} will fail on {report.some(names, 3)}, {why}. {step}"

@@ -23,6 +23,7 @@ from skillctl.checks.agent_rules import (
     refusing,
 )
 from skillctl.engine.lint.agent_view import AgentViews, SeenSkill, name_for, own_paths
+from skillctl.engine.lint.forecast import warn_of_failure
 from skillctl.engine.lint.refusals import grade, rule_problems
 from skillctl.formats.header import ROLE_JSON, SKILL_MD, read_header
 from skillctl.formats.model import Header
@@ -210,15 +211,16 @@ def _warn_of_rules(audience: Audience, broken: Mapping[str, list[AgentRule]]) ->
             if rule.misleads and misleading(rule, audience.of(name), name):
                 misled.setdefault(rule.id, (rule, []))[1].append(name)
     grade(audience, by_folder)
-    refused = []
+    refused, failing = [], set()
     for each in chain(*by_folder.values()):
         culprits = refusing(audience.of(str(each.skill)), each.refused_by or ())
         if audience.linked.keys() & culprits:
-            each.message += f", so {command('check')} will fail"
+            failing.add(str(each.skill))
         if culprits or (each.refused_by is not None and not audience.agents):
             refused.append(each)
     _warn_of_some("strict-header", [each for each in refused if each.code == "strict-header"])
     _warn_of_some("agent-rule", [each for each in refused if each.code != "strict-header"])
+    warn_of_failure(sorted(failing), "which a linked agent skips", None)
     for rule, names in misled.values():
         message = misleading(rule, audience.agents, report.some(names))
         report.warn("agent-rule", f"{message}. {rule.hint}")
