@@ -28,7 +28,7 @@ from skillctl.runtime.library.nested import NestedLayers
 from skillctl.runtime.scripts import runner
 from skillctl.runtime.scripts.request import Grants, Request, RunLimits, as_variables
 from skillctl.runtime.scripts.workspace import Workspace, workspace_for
-from skillctl.runtime.skills_tool.actions import DEFAULT_BUDGET
+from skillctl.runtime.skills_tool.actions import DEFAULT_BUDGET, SkillActions
 from skillctl.runtime.skills_tool.functions import skill_functions
 from skillctl.runtime.watch.changes import Change
 from skillctl.runtime.watch.watcher import Watcher
@@ -203,7 +203,7 @@ class SkillsManager:
         They are `search_skills`, `read_skill`, `read_skill_file` and, with `run`,
         `run_skill_script`. The functions of one call are one conversation, with one workspace.
         """
-        return skill_functions(self._library, max_tokens, workspace_for(run))
+        return skill_functions(SkillActions(self._library, max_tokens, workspace_for(run)))
 
     @os_errors()
     def load_tools(

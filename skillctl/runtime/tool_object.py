@@ -3,11 +3,14 @@
 from collections.abc import Mapping
 from typing import Any
 
-from skillctl.base.errors import SkillError
 from skillctl.runtime.manager import SkillsManager, library_of
 from skillctl.runtime.scripts.workspace import Workspace, workspace_for
-from skillctl.runtime.skills_tool import actions
-from skillctl.runtime.skills_tool.actions import DEFAULT_BUDGET
+from skillctl.runtime.skills_tool.actions import (
+    DEFAULT_BUDGET,
+    TOOL_NAME,
+    SkillActions,
+    argument_schema,
+)
 
 
 class SkillsTool:
@@ -16,7 +19,7 @@ class SkillsTool:
     Call it with keywords, a dict or a JSON string. It returns text, and never raises.
     """
 
-    name = actions.TOOL_NAME
+    name = TOOL_NAME
     description = (
         "Find and load skills: instructions for particular kinds of task. Use `search` or `list` "
         "to find one, `load` to get its instructions, and `read` for a file that it bundles."
@@ -29,10 +32,8 @@ class SkillsTool:
         *,
         run: bool | Workspace = False,
     ) -> None:
-        self._library = library_of(manager)
-        self._budget = max_tokens
-        self._workspace = workspace_for(run)
-        if self._workspace:
+        self._actions = SkillActions(library_of(manager), max_tokens, workspace_for(run))
+        if self.workspace:
             self.description += (
                 " Use `run` for a script that it bundles. The script runs in a sandbox, in a "
                 "working folder whose files stay for this conversation."
@@ -41,14 +42,13 @@ class SkillsTool:
     @property
     def workspace(self) -> Workspace | None:
         """The workspace in which its scripts run, or None if it runs none."""
-        return self._workspace
+        return self._actions.workspace
 
     @property
     def parameters(self) -> dict[str, Any]:
         """The arguments' JSON Schema."""
-        can_run = self._workspace is not None
-        action = {"action": {"type": "string", "enum": actions.actions(can_run)}}
-        properties = action | actions.argument_schemas(can_run)
+        action = {"action": {"type": "string", "enum": list(self._actions.names)}}
+        properties = action | {key: argument_schema(key) for key in self._actions.arguments}
         return {"type": "object", "properties": properties, "required": ["action"]}
 
     @property
@@ -65,11 +65,7 @@ class SkillsTool:
         return {"name": self.name, "description": self.description, "input_schema": self.parameters}
 
     def __call__(self, arguments: Mapping[str, Any] | str | None = None, /, **keywords: Any) -> str:
-        try:
-            given = actions.as_mapping(arguments) | keywords
-            return actions.perform(self._library, given, self._budget, self._workspace)
-        except SkillError as error:
-            return actions.for_model(error)
+        return self._actions.answer(arguments, **keywords)
 
 
 def create_skills_tool(

@@ -26,6 +26,7 @@ from skillctl.runtime.library.library import Library
 from skillctl.runtime.mcp.skills import EXTENSION, GetSkillParams, SkillResources
 from skillctl.runtime.mcp.tools import ServedTools
 from skillctl.runtime.scripts.workspace import Workspace
+from skillctl.runtime.skills_tool.actions import SkillActions
 from skillctl.runtime.tools.gate import Gate
 from skillctl.runtime.watch.watcher import Watcher
 
@@ -49,7 +50,8 @@ class SkillServer(Server[None]):
         self._library = library
         self._conversations = Conversations(
             lambda key: ServedTools(
-                library, gate if key == SHARED else gate.fork(key), new_workspace()
+                SkillActions(library, workspace=new_workspace()),
+                gate if key == SHARED else gate.fork(key),
             ),
             per_client,
         )

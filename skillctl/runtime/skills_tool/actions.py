@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from skillctl.base.errors import SkillError, os_errors
 from skillctl.base.names import did_you_mean, is_passable
@@ -27,36 +27,112 @@ _ARGUMENTS = {
     "path": "A bundled file, as listed when the skill is loaded.",
     "section": "Only the section with this title.",
     "lines": 'Only these lines, such as "120-200".',
-}
-_RUN_ARGUMENTS = {
     "args": "The script's arguments, one to an item. No shell reads them.",
     "input": "Text for the script's standard input.",
-}
-_NEEDS = {
-    "list": (),
-    "search": ("query",),
-    "load": ("skill_name",),
-    "read": ("skill_name", "path"),
-    "run": ("skill_name", "path"),
 }
 _HINTS_FOR_THE_USER = ("lock-conflict", "invalid-lock", "newer-format")
 _SEARCH_RESULTS = 8
 _LARGEST_FILE = 20_000_000
 
 
-def actions(can_run: bool) -> list[str]:
-    return [each for each in _NEEDS if can_run or each != "run"]
+class Action(NamedTuple):
+    required: tuple[str, ...] = ()
+    optional: tuple[str, ...] = ()
+
+    @property
+    def arguments(self) -> tuple[str, ...]:
+        return self.required + self.optional
 
 
-def argument_schemas(can_run: bool) -> dict[str, dict[str, Any]]:
-    """Give the JSON Schema of each argument but `action`."""
-    texts = _ARGUMENTS | (_RUN_ARGUMENTS if can_run else {})
-    schemas: dict[str, dict[str, Any]] = {
-        key: {"type": "string", "description": text} for key, text in texts.items()
-    }
-    if can_run:
-        schemas["args"] |= {"type": "array", "items": {"type": "string"}}
-    return schemas
+ACTIONS = {
+    "list": Action(),
+    "search": Action(("query",)),
+    "load": Action(("skill_name",), ("section", "lines")),
+    "read": Action(("skill_name", "path"), ("section", "lines")),
+    "run": Action(("skill_name", "path"), ("args", "input")),
+}
+
+
+def argument_schema(key: str) -> dict[str, Any]:
+    schema = {"type": "string", "description": _ARGUMENTS[key]}
+    return schema | {"type": "array", "items": {"type": "string"}} if key == "args" else schema
+
+
+class SkillActions:
+    """The actions of one conversation. `budget` is the size of each answer, in tokens."""
+
+    def __init__(
+        self, library: Library, budget: int = DEFAULT_BUDGET, workspace: Workspace | None = None
+    ) -> None:
+        self._library, self._budget, self.workspace = library, budget, workspace
+        is_allowed = {"run": workspace is not None}
+        self.names = [name for name in ACTIONS if is_allowed.get(name, True)]
+        used = {key for name in self.names for key in ACTIONS[name].arguments}
+        self.arguments = [key for key in _ARGUMENTS if key in used]
+
+    def answer(self, arguments: object = None, /, **keywords: Any) -> str:
+        """Answer one call, with an error as text."""
+        try:
+            return self.perform(_as_mapping(arguments) | keywords)
+        except SkillError as error:
+            return for_model(error)
+
+    def perform(self, arguments: dict[str, Any]) -> str:
+        """Answer one call, and publish `tool_executed` whether or not it succeeds."""
+        result, failure = None, None
+        try:
+            with os_errors():
+                result = self._act(self._checked(arguments))
+        except SkillError as error:
+            failure = error.message
+            raise
+        finally:
+            self._library.events.publish(
+                "tool_executed", tool=TOOL_NAME, arguments=arguments, result=result, error=failure
+            )
+        return result
+
+    def _checked(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        given = {key: value for key, value in arguments.items() if value not in (None, "")}
+        action, known = given.pop("action", None), self.arguments
+        if not isinstance(action, str) or action not in self.names:
+            hint = f"Set `action` to one of: {', '.join(self.names)}."
+            raise _wrong(f"'{action}' is not an action" if action else "no action was given", hint)
+        for key in ACTIONS[action].required:
+            if key not in given:
+                raise _wrong(f"`{action}` needs `{key}`", _ARGUMENTS[key])
+        for key in given:
+            if key not in known:
+                hint = did_you_mean(str(key), known, f"The arguments are {', '.join(known)}.")
+                raise _wrong(f"there is no argument `{key}`", hint)
+        return {"action": action} | {key: _value(key, value) for key, value in given.items()}
+
+    def _act(self, given: dict[str, Any]) -> str:
+        library, budget = self._library, self._budget
+        if given["action"] == "list":
+            skills = [(each.name, each.header.description) for each in library.offered()]
+            return _listing(skills, budget) or "No skills are available."
+        if given["action"] == "search":
+            matches = library.route_for_model(given["query"], _SEARCH_RESULTS)
+            found = _listing([(match.name, match.description) for match in matches], budget)
+            return found or "No skill matches. Try other words, or go on without one."
+        name = given["skill_name"]
+        try:
+            return self._use_skill(name, given)
+        except NoSuchSkill as error:
+            # The store's own hint could name a skill that models may not see.
+            hint = did_you_mean(
+                name, [each.name for each in library.offered()], "List or search the skills."
+            )
+            raise SkillError(error.code, error.message, hint) from None
+
+    def _use_skill(self, name: str, given: dict[str, Any]) -> str:
+        library, budget = self._library, self._budget
+        if self.workspace and given["action"] == "run":
+            path, args, text = given["path"], given.get("args", ()), given.get("input", "")
+            result = run_in(self.workspace, library.layers, name, path, args, text)
+            return report_of(result, name, path, budget)
+        return library.layers.with_skill(name, partial(_open, given, budget))
 
 
 def for_model(error: SkillError) -> str:
@@ -69,11 +145,11 @@ def for_model(error: SkillError) -> str:
     return firewall.clipped(f"Error: {error.message}. {hint}".strip(), DEFAULT_BUDGET)
 
 
-def as_mapping(arguments: object) -> dict[str, Any]:
+def _as_mapping(arguments: object) -> dict[str, Any]:
     """Read a call's arguments from a mapping, a JSON object or the bare name of an action."""
     if isinstance(arguments, str):
         try:
-            arguments = {"action": arguments} if arguments in _NEEDS else json.loads(arguments)
+            arguments = {"action": arguments} if arguments in ACTIONS else json.loads(arguments)
         except (ValueError, RecursionError):
             arguments = []
     if not isinstance(arguments, Mapping | None):
@@ -85,75 +161,16 @@ def _wrong(message: str, hint: str) -> SkillError:
     return SkillError("invalid-arguments", message, hint)
 
 
-def perform(
-    library: Library, arguments: dict[str, Any], budget: int, workspace: Workspace | None = None
-) -> str:
-    """Answer one call, and publish `tool_executed` whether or not it succeeds."""
-    result, failure = None, None
-    try:
-        with os_errors():
-            result = _answer(library, _checked(arguments, bool(workspace)), budget, workspace)
-    except SkillError as error:
-        failure = error.message
-        raise
-    finally:
-        library.events.publish(
-            "tool_executed", tool=TOOL_NAME, arguments=arguments, result=result, error=failure
-        )
-    return result
-
-
-def _checked(arguments: dict[str, Any], can_run: bool) -> dict[str, Any]:
-    given = {key: value for key, value in arguments.items() if value not in (None, "")}
-    action, schemas = given.pop("action", None), argument_schemas(can_run)
-    if not isinstance(action, str) or action not in actions(can_run):
-        hint = f"Set `action` to one of: {', '.join(actions(can_run))}."
-        raise _wrong(f"'{action}' is not an action" if action else "no action was given", hint)
-    for key in _NEEDS[action]:
-        if key not in given:
-            raise _wrong(f"`{action}` needs `{key}`", _ARGUMENTS[key])
-    for key in given:
-        if key not in schemas:
-            hint = did_you_mean(str(key), schemas, f"The arguments are {', '.join(schemas)}.")
-            raise _wrong(f"there is no argument `{key}`", hint)
-    return {"action": action} | {key: _value(key, given[key], schemas[key]) for key in given}
-
-
-def _value(key: str, value: object, schema: dict[str, Any]) -> str | list[str]:
-    if schema["type"] == "array":
+def _value(key: str, value: object) -> str | list[str]:
+    if key == "args":
         if isinstance(value, list | tuple) and all(isinstance(e, str | int | float) for e in value):
             return [str(each) for each in value]
-        raise _wrong(f"`{key}` must be a list of strings", schema["description"])
+        raise _wrong(f"`{key}` must be a list of strings", _ARGUMENTS[key])
     if not isinstance(value, str | int):
-        raise _wrong(f"`{key}` must be a string", schema["description"])
+        raise _wrong(f"`{key}` must be a string", _ARGUMENTS[key])
     if key == "path" and not is_passable(str(value).replace("\0", "")):
-        raise _wrong("`path` holds a character that no file name can have", schema["description"])
+        raise _wrong("`path` holds a character that no file name can have", _ARGUMENTS[key])
     return str(value)
-
-
-def _answer(
-    library: Library, given: dict[str, Any], budget: int, workspace: Workspace | None
-) -> str:
-    if given["action"] == "list":
-        skills = [(each.name, each.header.description) for each in library.offered()]
-        return _listing(skills, budget) or "No skills are available."
-    if given["action"] == "search":
-        matches = library.route_for_model(given["query"], _SEARCH_RESULTS)
-        found = _listing([(match.name, match.description) for match in matches], budget)
-        return found or "No skill matches. Try other words, or go on without one."
-    name = given["skill_name"]
-    try:
-        if workspace and given["action"] == "run":
-            path, args, text = given["path"], given.get("args", ()), given.get("input", "")
-            result = run_in(workspace, library.layers, name, path, args, text)
-            return report_of(result, name, path, budget)
-        return library.layers.with_skill(name, partial(_open, given, budget))
-    except NoSuchSkill as error:
-        # The store's own hint could name a skill that models may not see.
-        hint = did_you_mean(
-            name, [each.name for each in library.offered()], "List or search the skills."
-        )
-        raise SkillError(error.code, error.message, hint) from None
 
 
 def _listing(skills: list[tuple[str, str]], budget: int) -> str:

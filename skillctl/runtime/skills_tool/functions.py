@@ -3,20 +3,12 @@
 from collections.abc import Callable
 from typing import Any
 
-from skillctl.base.errors import SkillError
-from skillctl.runtime.library.library import Library
-from skillctl.runtime.scripts.workspace import Workspace
-from skillctl.runtime.skills_tool.actions import for_model, perform
+from skillctl.runtime.skills_tool.actions import SkillActions
 
 
-def skill_functions(
-    library: Library, budget: int, workspace: Workspace | None
-) -> list[Callable[..., str]]:
+def skill_functions(actions: SkillActions) -> list[Callable[..., str]]:
     def answer(action: str, **arguments: Any) -> str:
-        try:
-            return perform(library, {"action": action} | arguments, budget, workspace)
-        except SkillError as error:
-            return for_model(error)
+        return actions.answer(action=action, **arguments)
 
     def search_skills(query: str) -> str:
         """Find the skills that fit a task. A skill is instructions for one kind of task.
@@ -66,4 +58,4 @@ def skill_functions(
         return answer("run", skill_name=name, path=path, args=arguments, input=input)
 
     readers: list[Callable[..., str]] = [search_skills, read_skill, read_skill_file]
-    return [*readers, run_skill_script] if workspace else readers
+    return [*readers, run_skill_script] if actions.workspace else readers
