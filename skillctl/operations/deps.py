@@ -9,13 +9,16 @@ from skillctl.base.hints import command
 from skillctl.base.names import as_list
 from skillctl.base.results import Failure, Problem, Record, Result, by_cause, failures, internal
 from skillctl.engine.needs.installed import stored_needs
-from skillctl.engine.needs.python import SkillPackages, for_imports
+from skillctl.engine.needs.python import SkillPackages, changed, for_imports
 from skillctl.engine.needs.status import NeedStatus
-from skillctl.formats.needs.requirements import asked_for, name_of
+from skillctl.formats.needs.requirements import asked_for, name_of, without_secrets
+from skillctl.store.config import read_config
 from skillctl.store.consistency import reading
+from skillctl.store.layout import CONFIG
 from skillctl.store.lookup import find_skills, is_source, warn_if_unsynced
 from skillctl.store.scan import read_skill
 from skillctl.store.store import Store
+from skillctl.store.transaction.plan import Plan
 
 _MOST_HINTS = 5
 
@@ -42,6 +45,8 @@ class Needs(Result):
     hints: Sequence[str] = internal(default=())
     # What bundled skills may still lack.
     doubts: Sequence[str] = internal(default=())
+    # The skills whose entries in skillctl.toml have changed.
+    saved: Sequence[str] = internal(default=())
 
 
 def deps(
@@ -52,17 +57,22 @@ def deps(
     packages: Iterable[str] = (),
     without: Iterable[str] = (),
     allow_builds: bool = False,
+    save: bool = False,
 ) -> Needs:
     """List the needs of the named skills and of the skills that they require, or of all.
 
     With `install`, first build the named skills' Python environments. They keep `packages`, beside
-    those that they declare, until `without` names them. A source may stand for a name, and its
-    skills are then read without being installed.
+    those that they declare, until `without` names them: on this machine or, with `save`, in
+    skillctl.toml. A source may stand for a name, and its skills are then read without being
+    installed.
     """
     typed, add, drop = as_list(names), as_list(packages), as_list(without)
     if (add or drop) and not (install and typed):
         message = "packages can only be added or dropped for a named skill, with --install"
         raise SkillError("usage", message, f"Run {command('deps NAME --install --with PACKAGE')}.")
+    if save and not install:
+        hint = f"Run {command('deps NAME --install --with PACKAGE --save')}."
+        raise SkillError("usage", "packages are only saved with --install", hint)
     if sources := [each for each in typed if is_source(store, each)]:
         if install:
             message = f"--install is for installed skills, and {sources[0]} is a source"
@@ -76,9 +86,21 @@ def deps(
         result = reading(store, lambda: _walk(store, typed))
         result.hints = ways_to_install(store, result.needs)
         return result
-    built, errors = install_environments(store, _named(store, typed), add, drop, allow_builds)
+    asked_for([*add, *drop])
+    if save:
+        # A file that cannot be edited is refused before anything is built.
+        read_config(store.root)
+    built, errors = [], {}
+    for name in _named(store, typed):
+        try:
+            with os_errors():
+                built.append(_install(store, name, add, drop, allow_builds, save))
+        except SkillError as error:
+            errors[name] = error
+    saved = _save(store, [each.skill for each in built], add, drop) if save else []
     result = reading(store, lambda: _walk(store, typed))
     result.environments, result.failed = built, failures(errors)
+    result.saved = saved
     result.errors = by_cause("cannot install the packages of", errors)
     result.hints = [each.hint for each in built if each.hint]
     return result
@@ -127,21 +149,6 @@ def _walk(store: Store, typed: list[str]) -> Needs:
     return Needs(needs=found, roots=roots, doubts=doubts)
 
 
-def install_environments(
-    store: Store, names: list[str], add: Sequence[str], drop: Sequence[str], allow_builds: bool
-) -> tuple[list[Environment], dict[str, SkillError]]:
-    """Build each skill's environment. One that fails does not stop the others."""
-    asked_for([*add, *drop])
-    done, failed = [], {}
-    for name in names:
-        try:
-            with os_errors():
-                done.append(_install(store, name, add, drop, allow_builds))
-        except SkillError as error:
-            failed[name] = error
-    return done, failed
-
-
 def ways_to_install(store: Store, needs: Iterable[NeedStatus]) -> list[str]:
     """Give the command for each of the first few skills whose Python packages are missing."""
     unmet = (each for each in needs if each.kind == "python" and each.required and not each.met)
@@ -153,17 +160,17 @@ def ways_to_install(store: Store, needs: Iterable[NeedStatus]) -> list[str]:
 
 
 def _install(
-    store: Store, name: str, add: Sequence[str], drop: Sequence[str], allow_builds: bool
+    store: Store, name: str, add: Sequence[str], drop: Sequence[str], allow_builds: bool, save: bool
 ) -> Environment:
     def read() -> SkillPackages:
         packages = SkillPackages(store, name)
+        if save:
+            packages.saved = changed(packages.saved, add, drop)
         packages.check()
         return packages
 
+    _check_droppable(SkillPackages(store, name), drop, save)
     packages = reading(store, read)
-    if unknown := set(map(name_of, drop)) - set(map(name_of, packages.added)):
-        hint = f"It was given {', '.join(packages.added) or 'no package'}."
-        raise SkillError("not-found", f"{min(unknown)} was never added", hint)
     packages.change(add, drop)
     built = packages.build(allow_builds=allow_builds)
     # Only now, so that a misspelled name is not remembered.
@@ -177,3 +184,41 @@ def _install(
         built=built,
         hint=for_imports(packages),
     )
+
+
+def _check_droppable(packages: SkillPackages, drop: Sequence[str], save: bool) -> None:
+    unknown = set(map(name_of, drop)) - set(map(name_of, packages.added))
+    saved = unknown & set(map(name_of, packages.saved))
+    if saved and not save:
+        how = command("deps", packages.name, install=True, without=list(drop), save=True)
+        raise SkillError("not-found", f"{min(saved)} is in {CONFIG}", f"Run {how}.")
+    if unknown := unknown - saved:
+        given = map(without_secrets, [*packages.saved, *packages.added])
+        hint = f"It was given {', '.join(given) or 'no package'}."
+        raise SkillError("not-found", f"{min(unknown)} was never added", hint)
+
+
+def _save(store: Store, names: list[str], add: Sequence[str], drop: Sequence[str]) -> list[str]:
+    """Move what was added on this machine to skillctl.toml, and name the entries that changed.
+
+    All of it moves, since another copy of the store would otherwise look for another environment.
+    """
+    from skillctl.engine.transaction import change
+
+    skills = [SkillPackages(store, name) for name in names]
+
+    def fill(plan: Plan) -> list[str]:
+        for each in skills:
+            before = plan.config.packages.get(each.name, [])
+            # As they were typed, since their markers matter on other machines.
+            after = changed(before, changed(each.added, [text.strip() for text in add]), drop)
+            if set(after) != set(before):
+                plan.set_config(f"packages/{each.name}", after or None)
+        return [place.partition("/")[2] for place in plan.config_changes]
+
+    saved = change(store, "deps", fill, dry_run=False)
+    for each in skills:
+        if each.added:
+            each.added = []
+            each.remember()
+    return saved

@@ -18,7 +18,7 @@ from skillctl.formats.model import SEVERITIES, Severity
 from skillctl.store.layout import CONFIG
 
 T = TypeVar("T")
-_TABLES = ("follow", "sets", "agents", "catalogs", "policy", "approved")
+_TABLES = ("follow", "sets", "agents", "catalogs", "packages", "policy", "approved")
 
 
 class Follow(NamedTuple):
@@ -70,6 +70,8 @@ class Config(NamedTuple):
     # None when the file has no such table.
     policy: PolicyRules | None = None
     approved: Mapping[str, str] = {}
+    # By skill: the Python packages that its scripts get, beside those that it declares.
+    packages: Mapping[str, list[str]] = {}
 
     def editable(self) -> dict[str, Any]:
         """Give the entries that commands change, each under `table/key`."""
@@ -77,6 +79,7 @@ class Config(NamedTuple):
             {each.key: each.as_table() for each in self.follow}
             | {f"agents/{agent}": selectors for agent, selectors in self.agents.items()}
             | {f"approved/{name}": digest for name, digest in self.approved.items()}
+            | {f"packages/{name}": listed for name, listed in self.packages.items()}
         )
 
 
@@ -140,6 +143,7 @@ class _Reader:
             builtin_catalogs=builtin,
             policy=self._policy(document) if "policy" in document else None,
             approved=self._each(document, "approved", self._digest),
+            packages=self._each(document, "packages", self._texts),
         )
 
     def _follow(self, table: Any) -> Follow:
@@ -194,7 +198,11 @@ class _Reader:
             example = value if isinstance(value, str) and value else "a"
             raise self._wrong(table, key, "is not a list of texts", f'Write it like ["{example}"].')
         texts = [each.strip() for each in value]
-        if table != "policy" and texts and all(each.startswith("!") for each in texts):
+        if (
+            table not in ("policy", "packages")
+            and texts
+            and all(each.startswith("!") for each in texts)
+        ):
             hint = f'Say what to exclude it from, as in ["*", "{texts[0]}"].'
             raise self._wrong(table, key, "only excludes", hint)
         return texts

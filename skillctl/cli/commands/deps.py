@@ -31,6 +31,10 @@ def deps(
         list[str] | None,
         typer.Option("--without", metavar="PACKAGE", help="Drop a package that --with added."),
     ] = None,
+    save: Annotated[
+        bool,
+        typer.Option("--save", help="Keep the added packages in skillctl.toml, for every copy."),
+    ] = False,
     allow_builds: AllowBuilds = False,
 ) -> None:
     """Show what skills need, and what is missing.
@@ -45,7 +49,7 @@ def deps(
     Examples:
         skillctl deps
         skillctl deps pdf xlsx
-        skillctl deps pdf --install --with pypdf
+        skillctl deps pdf --install --with pypdf --save
         skillctl deps anthropics/skills@xlsx
     """
     session.warn_of_unused({"--allow-builds": allow_builds and not install}, "without --install")
@@ -56,6 +60,7 @@ def deps(
         packages=packages or (),
         without=without or (),
         allow_builds=allow_builds,
+        save=save,
     )
     session.present(result, lambda _: _render(session.out, result, install))
 
@@ -65,6 +70,10 @@ def _render(out: Output, result: operation.Needs, install: bool) -> None:
         if each.packages:
             verb = "Installed" if each.built else "Already installed"
             out.line((verb, "green"), f" for {each.skill}: {some(each.packages, 8)}")
+    if result.saved:
+        out.line(
+            ("Saved", "green"), f" in skillctl.toml: the packages of {some(list(result.saved))}"
+        )
     if install and not result.failed and not any(each.packages for each in result.environments):
         out.wrapped(
             "No package is declared, as in a requirements.txt, so none was installed. "

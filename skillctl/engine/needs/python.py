@@ -18,10 +18,19 @@ from skillctl.base.ignored import is_unshareable, never_watched
 from skillctl.engine.needs import venv
 from skillctl.formats.needs import python
 from skillctl.formats.needs.model import Need
-from skillctl.formats.needs.requirements import Declaration, asked_for, declaration_of, name_of
+from skillctl.formats.needs.requirements import (
+    Declaration,
+    asked_for,
+    checked,
+    declaration_of,
+    name_of,
+    without_secrets,
+)
 from skillctl.formats.source.spec import python_name
 from skillctl.store import versions
+from skillctl.store.config import read_config
 from skillctl.store.files import stored_tree
+from skillctl.store.layout import CONFIG
 from skillctl.store.lookup import live_entry
 from skillctl.store.records import identity_of
 from skillctl.store.store import Store
@@ -61,6 +70,15 @@ class SkillPackages:
         return declaration_of(self.tree)
 
     @cached_property
+    def saved(self) -> list[str]:
+        """What skillctl.toml adds, as it is written there."""
+        try:
+            return list(read_config(self.store.root).packages.get(self.name, ()))
+        except SkillError as error:
+            report.warn("ignored-file", f"{error.message}; its packages are left out")
+            return []
+
+    @cached_property
     def added(self) -> list[str]:
         """What the user has added on this machine."""
         return versions.read_record(self._record, versions.PACKAGES, _added) or []
@@ -71,9 +89,7 @@ class SkillPackages:
 
     def change(self, add: Iterable[str] = (), drop: Iterable[str] = ()) -> None:
         """Add and drop packages of the user's. It is for this object alone, until `remember`."""
-        new = asked_for(list(add))
-        leaving = set(map(name_of, (*new, *drop)))
-        self.added = [*(each for each in self.added if name_of(each) not in leaving), *new]
+        self.added = changed(self.added, asked_for(list(add)), drop)
 
     def remember(self) -> None:
         self._record.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -82,23 +98,38 @@ class SkillPackages:
 
     @property
     def requirements(self) -> list[str]:
-        return sorted({*self.declaration.requirements, *self.added})
+        own = changed(self._checked_saved()[0], self.added)
+        return sorted({*self.declaration.requirements, *own})
+
+    @property
+    def _refused(self) -> list[str]:
+        return self.declaration.refused + self._checked_saved()[1]
+
+    def _checked_saved(self) -> tuple[list[str], list[str]]:
+        """Sort the saved packages into those for this machine, and those that are refused."""
+        wanted, refused = [], []
+        for each in self.saved:
+            try:
+                wanted.append(checked(each))
+            except ValueError as reason:
+                refused.append(f"'{without_secrets(each)[:100]}' ({CONFIG}) is {reason}")
+        return list(filter(None, wanted)), refused
 
     def environment(self) -> Path | None:
         """Find its environment, if that has been built."""
-        if venv.venvs_dir().is_dir() and self.requirements and not self.declaration.refused:
+        if venv.venvs_dir().is_dir() and self.requirements and not self._refused:
             place = venv.place_of(self.requirements)
             return place if venv.is_built(place) else None
         return None
 
     def check(self) -> None:
         """Refuse a declaration that would tell the installer what to do, or where to go."""
-        if refused := self.declaration.refused:
-            rest = f"; and {len(refused) - 5:,} more" if refused[5:] else ""
+        if refused := self._refused:
+            rest = f"; and {len(refused) - 5:,} more" if len(refused) > 5 else ""
             raise SkillError(
                 "invalid-requirement",
                 f"only names and versions are installed, and {'; '.join(refused[:5])}{rest}",
-                "Take that out of the skill's file, and add what it stood for with --with.",
+                "Take that out of the file, and add what it stood for with --with.",
             )
 
     def build(self, *, allow_builds: bool) -> bool:
@@ -114,6 +145,12 @@ class SkillPackages:
         """List the modules and distributions that its environment has, if it has one."""
         environment = self.environment()
         return venv.names_in(environment) if environment else set()
+
+
+def changed(listed: Iterable[str], add: Sequence[str], drop: Iterable[str] = ()) -> list[str]:
+    """Add and drop requirements. A new one replaces any other of its package."""
+    leaving = set(map(name_of, (*add, *drop)))
+    return [*(each for each in listed if name_of(each) not in leaving), *add]
 
 
 def _added(record: Any) -> list[str]:
@@ -195,5 +232,5 @@ def _how_to_add(packages: SkillPackages, needs: list[Need], once: Sequence[str] 
     guessed = sorted({python_name(each.name) for each in needs if not each.spelling})
     if not guessed:
         return f"Run {command}."
-    right = "are the right packages" if guessed[1:] else "is the right package"
+    right = "are the right packages" if len(guessed) > 1 else "is the right package"
     return f"Check that {report.some(guessed)} {right}, which is only a guess, and run {command}."
