@@ -14,7 +14,13 @@ from skillctl.base.names import did_you_mean
 if TYPE_CHECKING:
     import asyncio
 
-EVENTS = ("tool_executed", "tool_manual_updated", "skill_registered", "reply_completed")
+EVENTS = (
+    "tool_executed",
+    "tool_manual_updated",
+    "skill_registered",
+    "reply_completed",
+    "script_finished",
+)
 
 
 @dataclass(frozen=True)
@@ -119,11 +125,14 @@ class EventBus:
             self._subscriptions = [*self._subscriptions, added]
         return unsubscribe
 
+    def has_handlers(self, name: str) -> bool:
+        return any(each.name == name for each in self._subscriptions)
+
     def publish(self, name: str, /, **data: Any) -> None:
         """Tell this manager's handlers alone."""
-        self.prepare(Event(name, data, self.manager()), is_own=True)
+        self.deliver(Event(name, data, self.manager()), is_own=True)
 
-    def prepare(self, event: Event, is_own: bool) -> None:
+    def deliver(self, event: Event, is_own: bool) -> None:
         for name, handler, is_isolated in self._subscriptions:
             if name == event.name and (is_own or not is_isolated):
                 handler(event)
@@ -141,4 +150,4 @@ def broadcast(name: str, owner: EventBus | None, scope: str | None, /, **data: A
     with _guard:
         buses = list(_buses)
     for bus in buses:
-        bus.prepare(event, is_own=bus is owner)
+        bus.deliver(event, is_own=bus is owner)

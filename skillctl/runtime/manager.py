@@ -29,7 +29,7 @@ from skillctl.runtime.scripts import runner
 from skillctl.runtime.scripts.request import Grants, Request, RunLimits, as_variables
 from skillctl.runtime.scripts.workspace import Workspace, workspace_for
 from skillctl.runtime.skills_tool.actions import DEFAULT_BUDGET, SkillActions
-from skillctl.runtime.skills_tool.functions import skill_functions
+from skillctl.runtime.skills_tool.functions import as_coroutine, skill_functions
 from skillctl.runtime.watch.changes import Change
 from skillctl.runtime.watch.watcher import Watcher
 from skillctl.store.files import body_of, bundled_file
@@ -191,19 +191,25 @@ class SkillsManager:
         grants = Grants(as_paths(mounts), as_variables(env), network, sandbox, here, work_dir)
         limits, added = RunLimits(timeout, memory_mb, max_output), as_list(packages)
         request = Request(name, script, as_list(args), grants, limits, added, allow_builds)
-        return runner.run_captured(self._library.layers, request, input)
+        return runner.run_captured(self._library, request, input)
 
     arun_script = _cancellable(run_script)
 
     def as_functions(
-        self, run: bool | Workspace = False, *, max_tokens: int = DEFAULT_BUDGET
-    ) -> list[Callable[..., str]]:
-        """Give the skills tool as plain functions, for any agent framework.
+        self,
+        run: bool | Workspace = False,
+        *,
+        max_tokens: int = DEFAULT_BUDGET,
+        asynchronous: bool = False,
+    ) -> list[Callable[..., Any]]:
+        """Give the skills tool as plain functions, or coroutine functions, for any framework.
 
-        They are `search_skills`, `read_skill`, `read_skill_file` and, with `run`,
-        `run_skill_script`. The functions of one call are one conversation, with one workspace.
+        They are `search_skills`, `read_skill` and `read_skill_file`; `run_skill_script` with `run`,
+        and `run_command` if its workspace has a shell. The functions of one call are one
+        conversation, with one workspace.
         """
-        return skill_functions(SkillActions(self._library, max_tokens, workspace_for(run)))
+        functions = skill_functions(SkillActions(self._library, max_tokens, workspace_for(run)))
+        return [as_coroutine(each) if asynchronous else each for each in functions]
 
     @os_errors()
     def load_tools(

@@ -6,6 +6,7 @@ from typing import Any
 from skillctl.runtime.manager import SkillsManager, library_of
 from skillctl.runtime.scripts.workspace import Workspace, workspace_for
 from skillctl.runtime.skills_tool.actions import (
+    ABOUT_COMMANDS,
     DEFAULT_BUDGET,
     TOOL_NAME,
     SkillActions,
@@ -38,6 +39,8 @@ class SkillsTool:
                 " Use `run` for a script that it bundles. The script runs in a sandbox, in a "
                 "working folder whose files stay for this conversation."
             )
+        if "command" in self._actions.names:
+            self.description += f" Use `command` for a shell command. {ABOUT_COMMANDS}"
 
     @property
     def workspace(self) -> Workspace | None:

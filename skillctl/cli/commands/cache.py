@@ -1,7 +1,11 @@
+import sys
+from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
+from skillctl.base.errors import SkillError
+from skillctl.base.report import count, short_path
 from skillctl.cli.options import DryRun
 from skillctl.cli.session import Session
 from skillctl.cli.terminal import human_size
@@ -14,19 +18,46 @@ def cache(
         Literal["dir", "clean"],
         typer.Argument(metavar="dir|clean", help="Print where it is, or empty it."),
     ],
+    workspaces: Annotated[
+        bool,
+        typer.Option("--workspaces", help="Instead, delete the folders of old conversations."),
+    ] = False,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Delete them without asking.")] = False,
     dry_run: DryRun = False,
 ) -> None:
     """Show where downloads are cached, or empty that cache.
 
+    A conversation's folder holds the files that a model's scripts made. --workspaces deletes those
+    that are not open and have not been used for a day. On a terminal it asks first.
+
     Examples:
         skillctl cache dir
         skillctl cache clean
+        skillctl cache clean --workspaces
     """
+    out = session.out
+
+    def announce(sizes: dict[Path, int]) -> None:
+        if not sizes:
+            return
+        top = short_path(next(iter(sizes)).parent)
+        out.line(f"These folders in {top} hold what scripts made:")
+        out.table([[folder.name, human_size(size)] for folder, size in sizes.items()], indent="  ")
+        if not (yes or dry_run) and out.is_terminal and sys.stdin.isatty():
+            out.note(("Delete them for good?", "bold"), " [y/N]")
+            if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+                raise SkillError("cancelled", "nothing was deleted", "Answer y, or add --yes.")
 
     def render(result: operation.Cache) -> None:
         if result.freed is None:
-            session.out.line(result.path)
+            out.line(result.path)
+        elif workspaces:
+            what = count(len(result.workspaces), "workspace")
+            out.did("Deleted", "delete", f"{what}, which frees {human_size(result.freed)}")
         else:
-            session.out.did("Freed", "free", human_size(result.freed))
+            out.did("Freed", "free", human_size(result.freed))
 
-    session.present(operation.cache(session.store, action, dry_run=dry_run), render)
+    result = operation.cache(
+        session.store, action, workspaces=workspaces, dry_run=dry_run, _announce=announce
+    )
+    session.present(result, render)

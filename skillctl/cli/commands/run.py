@@ -16,6 +16,7 @@ from skillctl.cli.options import (
     With,
 )
 from skillctl.cli.session import Session
+from skillctl.runtime.library.library import Library
 from skillctl.runtime.scripts import runner
 from skillctl.runtime.scripts.request import Grants, Request, RunLimits
 from skillctl.store.layers import Layers
@@ -60,7 +61,7 @@ def run(
     grants = Grants(mounts or (), variables or (), network, not no_sandbox, here)
     limits = RunLimits(timeout, memory)
     request = Request(name, script, arguments or (), grants, limits, packages or (), allow_builds)
-    result = runner.run_attached(Layers(session.store), request)
+    result = runner.run_attached(Library(Layers(session.store)), request)
     session.status = result.returncode
     if result.files:
         session.out.note(f"Wrote {report.some(result.files)} in {result.work_dir}")

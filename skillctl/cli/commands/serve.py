@@ -11,6 +11,8 @@ from skillctl.runtime.scripts.workspace import (
     MODELS_MAX_OUTPUT,
     MODELS_MEMORY_MB,
     MODELS_TIMEOUT,
+    SHELL_DISK_MB,
+    SHELL_MAX_PROCESSES,
     Workspace,
 )
 
@@ -37,12 +39,33 @@ def serve(
     run: Annotated[
         bool, typer.Option("--run", help="Let the model run bundled scripts, in the sandbox.")
     ] = False,
+    shell: Annotated[
+        bool, typer.Option("--shell", help="With --run: let it run any command there.")
+    ] = False,
     mounts: options.Mounts = None,
     variables: options.Variables = None,
     network: options.Network = False,
     timeout: options.Timeout = MODELS_TIMEOUT,
     memory: options.Memory = MODELS_MEMORY_MB,
     max_output: options.MaxOutput = MODELS_MAX_OUTPUT,
+    disk: Annotated[
+        int | None,
+        typer.Option(
+            "--disk",
+            min=0,
+            metavar="MB",
+            help=f"Limit a conversation's files; 0 for none. With --shell, {SHELL_DISK_MB}.",
+        ),
+    ] = None,
+    max_processes: Annotated[
+        int | None,
+        typer.Option(
+            "--max-processes",
+            min=0,
+            metavar="N",
+            help=f"Limit a script's processes; 0 for none. With --shell, {SHELL_MAX_PROCESSES}.",
+        ),
+    ] = None,
 ) -> None:
     """Serve the skills and their tools over MCP.
 
@@ -51,17 +74,20 @@ def serve(
     Examples:
         skillctl serve --http --scene review --budget 20
         skillctl serve --run --mount ./data:ro --timeout 30
+        skillctl serve --run --shell --disk 200
         claude mcp add skills -- skillctl serve
     """
     session.warn_of_unused(
         {"--port": port != _PORT and not http, "--per-client": per_client and not http},
         "without --http",
     )
-    grants = {"--mount": mounts, "--env": variables, "--network": network}
+    grants = {"--shell": shell, "--mount": mounts, "--env": variables, "--network": network}
     limits = {
         "--timeout": timeout != MODELS_TIMEOUT,
         "--memory": memory != MODELS_MEMORY_MB,
         "--max-output": max_output != MODELS_MAX_OUTPUT,
+        "--disk": disk is not None,
+        "--max-processes": max_processes is not None,
     }
     session.warn_of_unused({} if run else {**grants, **limits}, "without --run")
     new_workspace = partial(
@@ -72,6 +98,9 @@ def serve(
         timeout=timeout,
         memory_mb=memory,
         max_output=max_output,
+        shell=shell,
+        disk_mb="auto" if disk is None else disk,
+        max_processes="auto" if max_processes is None else max_processes,
     )
     session.out.most_warnings = None
     operation.serve(

@@ -14,11 +14,13 @@ from skillctl.base.cache import kept_from_cleaning
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.symlinks import is_link
 from skillctl.base.names import is_passable
-from skillctl.engine.needs.python import SkillPackages
+from skillctl.engine.needs.python import SkillPackages, for_failed_import, install_command
 from skillctl.engine.needs.venv import python_in
+from skillctl.engine.workspaces import scratch_folder
 from skillctl.runtime.scripts import sandbox
 from skillctl.runtime.scripts.request import Grants, Request
-from skillctl.runtime.scripts.skill_copy import Script, find_script, scratch_folder
+from skillctl.runtime.scripts.skill_copy import Script, find_script
+from skillctl.runtime.scripts.usage import DiskLimit
 from skillctl.store.layers import Layers
 from skillctl.store.layout import LOCK
 from skillctl.store.lockfile import read_lock
@@ -53,21 +55,27 @@ class Launch(NamedTuple):
     start: Path
     # To be called after a failure: what to do about it, if that is known.
     advice: Callable[[], str]
+    script: Script
+    disk: DiskLimit | None
 
 
 @contextmanager
-def prepared(layers: Layers, request: Request) -> Iterator[Launch]:
+def prepared(layers: Layers, request: Request, *, with_digest: bool) -> Iterator[Launch]:
     """Set up all that a script needs, and keep it in place until the block ends."""
-    grants = request.grants
-    arguments = _passable(map(str, request.arguments))
+    grants, limits, is_command = request.grants, request.limits, request.command is not None
+    arguments = _passable(map(str, ["-c", request.command] if is_command else request.arguments))
     granted = granted_variables(grants.variables)
-    if request.limits.memory_mb and not grants.sandboxed:
+    if limits.memory_mb and not grants.sandboxed:
         message = "memory can only be limited in the sandbox"
         raise SkillError("invalid-arguments", message, "Use the sandbox, or set no limit.")
     with ExitStack() as stack:
-        scratch = stack.enter_context(scratch_folder())
-        script = find_script(layers, request, scratch)
-        interpreter = _interpreter(script.typed, script.opening)
+        scratch = stack.enter_context(scratch_folder("running"))
+        script = find_script(layers, request, scratch, with_digest=with_digest)
+        interpreter = (
+            _interpreter("the shell", b"#!sh")
+            if is_command
+            else _interpreter(script.typed, script.opening)
+        )
         work = Path(os.path.abspath(os.path.expanduser(grants.work_dir or script.lasting_work)))
         work.mkdir(mode=0o700, parents=True, exist_ok=True)
         report.debug(f"the working folder is {work}")
@@ -79,17 +87,28 @@ def prepared(layers: Layers, request: Request) -> Iterator[Launch]:
         programs = [str(python_in(environment)), interpreter] if environment else [interpreter]
         if environment and interpreter == sandbox.own_python():
             programs = programs[:1]
+        if is_command and not environment:
+            programs = [sandbox.own_python(), interpreter]
+        folders = [work, *sandbox.temporary_folders(scratch).values()]
+        disk = DiskLimit(limits.disk_mb, folders) if limits.disk_mb else None
         prefix = []
         if space:
             space = space._replace(environment=environment)
-            prefix = sandbox.sandbox_command(space, interpreter, request.limits.memory_mb, scratch)
+            # An environment is made from skillctl's own Python.
+            shown = [interpreter, sandbox.own_python()] if len(programs) > 1 else [interpreter]
+            largest_file = disk.largest_file if disk else None
+            prefix = sandbox.sandbox_command(space, shown, limits.memory_mb, largest_file, scratch)
             places = sandbox.INSIDE
+        if not is_command:
+            arguments = [f"{places.skill}/{script.path}", *arguments]
         yield Launch(
-            [*prefix, programs[-1], f"{places.skill}/{script.path}", *arguments],
+            [*prefix, programs[-1], *arguments],
             _variables(request, programs, places) | granted,
             work,
             Path.cwd() if grants.here else work,
             partial(advice_on, notes, script.packages, request),
+            script,
+            disk,
         )
 
 
@@ -194,13 +213,11 @@ def environment_for(packages: SkillPackages, request: Request) -> Iterator[Path 
         with kept_from_cleaning():
             yield packages.environment()
         return
-    if packages.was_installed and packages.requirements:
-        from skillctl.engine.needs.python import install_command
-
+    if (packages.was_installed or packages.saved) and packages.requirements:
         report.warn(
             "no-environment",
-            f"{packages.name} runs without its packages, since they have changed or the cache was "
-            f"emptied; run {install_command(packages.store, packages.name)}",
+            f"{packages.name} runs without its packages, since they have changed or are not in the "
+            f"cache; run {install_command(packages.store, packages.name)}",
         )
     yield None
 
@@ -209,7 +226,5 @@ def advice_on(notes: Path, packages: SkillPackages, request: Request) -> str:
     """Turn the hook's notes, which the script could have written itself, into a hint."""
     with suppress(OSError, SkillError), open(notes, encoding="utf-8", errors="replace") as file:
         if modules := _MODULE.findall(file.read(1 << 16)):
-            from skillctl.engine.needs.python import for_failed_import
-
             return for_failed_import(packages, modules, request.packages)
     return ""

@@ -9,26 +9,16 @@ from skillctl.base.errors import SkillError
 from skillctl.base.ignored import is_junk
 from skillctl.base.names import is_inner_path
 from skillctl.base.stamps import Stamp, stamp
+from skillctl.engine.workspaces import entries_below
 
 Stamps = dict[str, Stamp]
 
 
 def stamps_in(folder: Path) -> Stamps:
     """Note what would show a change, for each regular file. No link is followed."""
-    stamps: Stamps = {}
-    pending = [""]
-    for parent in pending:
-        with suppress(OSError), os.scandir(folder / parent) as entries:
-            for entry in entries:
-                path = parent + entry.name
-                # The folder is also the script's home, where libraries keep their caches.
-                if path == ".cache" or is_junk(path):
-                    continue
-                if entry.is_dir(follow_symlinks=False):
-                    pending.append(f"{path}/")
-                elif entry.is_file(follow_symlinks=False):
-                    stamps[path] = stamp(entry.stat(follow_symlinks=False))
-    return stamps
+    # The folder is also the script's home, where libraries keep their caches.
+    entries = entries_below(folder, lambda path: path == ".cache" or is_junk(path))
+    return {path: stamp(status) for path, status in entries if stat.S_ISREG(status.st_mode)}
 
 
 def written_since(before: Stamps, folder: Path) -> list[str]:

@@ -1,20 +1,18 @@
-"""A script's processes: the memory that they hold, and ending them all."""
+"""A script's processes: finding them, and ending them all."""
 
 import os
-import re
 import signal
 import subprocess
 import sys
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-_HELD = re.compile(rb"(?m)^Rss(?:Anon|Shmem):\s*(\d+) kB")
 
+def descendants(pid: int) -> Iterator[int]:
+    """Yield all that a process has started, and each only once its own children are known.
 
-def _descendants(pid: int) -> list[int]:
-    """List all that a process has started. The list is empty except on Linux.
-
-    In the sandbox an orphan is adopted, and so stays on the list.
+    There are none except on Linux. In the sandbox an orphan is adopted, and so is still found.
     """
     family = [pid]
     for parent in family:
@@ -22,16 +20,8 @@ def _descendants(pid: int) -> list[int]:
             for thread in os.listdir(f"/proc/{parent}/task"):
                 children = Path(f"/proc/{parent}/task/{thread}/children").read_bytes()
                 family += map(int, children.split())
-    return family[1:]
-
-
-def memory_of(process: "subprocess.Popen[bytes]") -> int:
-    """Add up the bytes of memory that a process's descendants hold, without mapped files."""
-    total = 0
-    for pid in _descendants(process.pid):
-        with suppress(OSError):
-            total += sum(map(int, _HELD.findall(Path(f"/proc/{pid}/status").read_bytes())))
-    return total * 1024
+        if parent != pid:
+            yield parent
 
 
 def end_all(process: "subprocess.Popen[bytes]") -> None:
@@ -45,7 +35,7 @@ def end_all(process: "subprocess.Popen[bytes]") -> None:
             # A sandbox that is still starting would not yet follow bubblewrap in its death.
             with suppress(OSError):
                 os.killpg(process.pid, signal.SIGSTOP)
-            for pid in _descendants(process.pid):
+            for pid in descendants(process.pid):
                 with suppress(OSError):
                     os.kill(pid, signal.SIGKILL)
         with suppress(OSError):

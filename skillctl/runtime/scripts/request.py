@@ -30,12 +30,15 @@ class RunLimits(NamedTuple):
     memory_mb: int | None = None
     # In bytes, for each of stdout and stderr.
     max_output: int | None = None
+    # These two are for the sandbox alone.
+    disk_mb: int | None = None
+    max_processes: int | None = None
 
     def checked(self) -> Self:
         if not isinstance(self.timeout, SupportsFloat | None):
             message = f"timeout must be a number of seconds, not {self.timeout!r}"
             raise SkillError("invalid-arguments", message, "Give None for no limit.")
-        for name in ("memory_mb", "max_output"):
+        for name in ("memory_mb", "max_output", "disk_mb", "max_processes"):
             value = getattr(self, name)
             if not (value is None or (isinstance(value, int) and 0 <= value < 2**40)):
                 message = f"{name} must be a whole number between 0 and 2**40, not {value!r}"
@@ -54,6 +57,8 @@ class Request(NamedTuple):
     allow_builds: bool = False
     # A model may run only what it may read, and its script gets no `.env` file.
     by_model: bool = False
+    # For the shell, in place of a script.
+    command: str | None = None
 
 
 def as_variables(env: Iterable[str] | Mapping[str, str]) -> list[str]:

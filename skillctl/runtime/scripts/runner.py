@@ -6,15 +6,16 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, TypeVar
 
-from skillctl.runtime.scripts import outputs, processes
-from skillctl.runtime.scripts.request import Request
-from skillctl.store.layers import Layers
+from skillctl.base import report
+from skillctl.runtime.library.library import Library
+from skillctl.runtime.scripts import outputs, processes, usage
+from skillctl.runtime.scripts.request import Request, RunLimits
 
 if TYPE_CHECKING:
     from skillctl.runtime.scripts.launch import Launch
@@ -26,7 +27,8 @@ _MOST_OUTPUT = 10_000_000
 _LOOK_EVERY = 0.05
 _SECONDS_TO_END = 5
 
-Exceeded = Literal["time", "memory", "output"]
+Exceeded = Literal["time", "memory", "output", "disk", "processes"]
+T = TypeVar("T")
 # Set only by `run_cancellable`. A script that a sync tool runs must go on to its end.
 _check_awaited: ContextVar[Callable[[], None]] = ContextVar("check_awaited", default=lambda: None)
 
@@ -47,13 +49,13 @@ class ScriptResult:
     hint: str = ""
 
 
-def run_attached(layers: Layers, request: Request) -> ScriptResult:
+def run_attached(library: Library, request: Request) -> ScriptResult:
     """Run a script on our own stdin, stdout and stderr."""
-    return _run(layers, request, lambda: None, (), ())
+    return _run(library, request, lambda: None, (), ())
 
 
 def run_captured(
-    layers: Layers,
+    library: Library,
     request: Request,
     given: str | bytes,
     check_wanted: Callable[[], None] | None = None,
@@ -68,13 +70,13 @@ def run_captured(
         captures = [_Capture(request.limits.max_output or _MOST_OUTPUT) for _ in range(2)]
         try:
             streams = [stdin.fileno(), *(each.inlet for each in captures)]
-            return _run(layers, request, check_wanted or _check_awaited.get(), streams, captures)
+            return _run(library, request, check_wanted or _check_awaited.get(), streams, captures)
         finally:
             for each in captures:
                 each.finish()
 
 
-async def run_cancellable(run: Callable[[], ScriptResult]) -> ScriptResult:
+async def run_cancellable(run: Callable[[], T]) -> T:
     """Await `run`, which calls `run_captured`. A cancellation waits for the script to be ended."""
     import asyncio
 
@@ -82,7 +84,7 @@ async def run_cancellable(run: Callable[[], ScriptResult]) -> ScriptResult:
 
     loop, ended = asyncio.get_running_loop(), asyncio.Event()
 
-    def work() -> ScriptResult:
+    def work() -> T:
         _check_awaited.set(stop_if_abandoned)
         try:
             return run()
@@ -92,7 +94,7 @@ async def run_cancellable(run: Callable[[], ScriptResult]) -> ScriptResult:
                 loop.call_soon_threadsafe(ended.set)
 
     try:
-        return await on_own_thread(work, lends_loop=False)
+        return await on_own_thread(work)
     except asyncio.CancelledError:
         with suppress(TimeoutError):
             await asyncio.wait_for(ended.wait(), _SECONDS_TO_END)
@@ -100,7 +102,7 @@ async def run_cancellable(run: Callable[[], ScriptResult]) -> ScriptResult:
 
 
 def _run(
-    layers: Layers,
+    library: Library,
     request: Request,
     check_wanted: Callable[[], None],
     streams: Sequence[int],
@@ -113,17 +115,43 @@ def _run(
     def is_flooding() -> bool:
         return bool(limits.max_output) and any(each.overflowed for each in captures)
 
-    with prepared(layers, request) as launch:
+    # The digest takes reading every file, so it is worked out only for a handler.
+    is_heard = library.events.has_handlers("script_finished")
+    status: int | None = None
+    exceeded: Exceeded | None = None
+
+    def announce() -> None:
+        name, seconds = launch.script.packages.name, time.monotonic() - began
+        outcome = "was cancelled" if status is None else f"ended with status {status}"
+        report.debug(f"a run of {name} {outcome} after {seconds:.2f} s")
+        if is_heard:
+            library.events.publish(
+                "script_finished",
+                skill=name,
+                digest=launch.script.digest,
+                seconds=seconds,
+                returncode=status,
+                exceeded=exceeded,
+            )
+
+    with (
+        ExitStack() as afterwards,
+        prepared(library.layers, request, with_digest=is_heard) as launch,
+    ):
         before = outputs.stamps_in(launch.work)
         check_wanted()
-        process = _start(launch, streams)
+        began, process = time.monotonic(), _start(launch, streams)
+        afterwards.callback(announce)
         try:
-            exceeded = _watch(process, request, check_wanted, is_flooding)
+            exceeded = _watch(process, limits, launch.disk, check_wanted, is_flooding)
         finally:
             processes.end_all(process)
         stdout, stderr = [each.finish() for each in captures] or ("", "")
-        exceeded = exceeded or ("output" if is_flooding() else None)
         status = process.returncode if process.returncode >= 0 else 128 - process.returncode
+        if not exceeded and is_flooding():
+            exceeded = "output"
+        if not exceeded and launch.disk and launch.disk.was_passed(has_failed=bool(status)):
+            exceeded = "disk"
         hint = launch.advice() if status and not exceeded else ""
         if exceeded:
             status = _TIMED_OUT if exceeded == "time" else _KILLED
@@ -148,12 +176,13 @@ def _start(launch: "Launch", streams: Sequence[int]) -> "subprocess.Popen[bytes]
 
 def _watch(
     process: "subprocess.Popen[bytes]",
-    request: Request,
+    limits: RunLimits,
+    disk: usage.DiskLimit | None,
     check_wanted: Callable[[], None],
     is_flooding: Callable[[], bool],
 ) -> Exceeded | None:
     """Wait until the script ends or passes a limit."""
-    limits, began = request.limits, time.monotonic()
+    began = time.monotonic()
     while True:
         with suppress(subprocess.TimeoutExpired):
             process.wait(_LOOK_EVERY)
@@ -161,7 +190,11 @@ def _watch(
         check_wanted()
         if limits.timeout and time.monotonic() - began >= limits.timeout:
             return "time"
-        if limits.memory_mb and processes.memory_of(process) > limits.memory_mb * 2**20:
+        if limits.max_processes and usage.has_more_processes(process.pid, limits.max_processes):
+            return "processes"
+        if disk and disk.is_passed(process.pid):
+            return "disk"
+        if limits.memory_mb and usage.memory_of(process.pid) > limits.memory_mb * 2**20:
             return "memory"
         if is_flooding():
             return "output"

@@ -1,6 +1,8 @@
 """The bubblewrap command that gives a script a file system of its own."""
 
+import glob
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -10,14 +12,19 @@ from typing import NamedTuple
 
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import is_within
+from skillctl.base.hints import shell_command
 
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store")
-# What programs need from /etc, which also holds secrets.
-_SETTINGS = (
-    "alternatives ld.so.cache ld.so.conf ld.so.conf.d localtime fonts mime.types passwd group "
-    "nsswitch.conf hosts resolv.conf ssl/certs ssl/cert.pem ssl/openssl.cnf ca-certificates "
-    "pki/tls/certs pki/ca-trust"
-)
+# What programs need from /etc and /var, which also hold secrets.
+_SETTINGS = {
+    "/etc": "alternatives ld.so.cache ld.so.conf ld.so.conf.d localtime fonts mime.types passwd "
+    "group nsswitch.conf hosts resolv.conf ssl/certs ssl/cert.pem ssl/openssl.cnf ca-certificates "
+    "pki/tls/certs pki/ca-trust os-release timezone protocols services papersize libreoffice "
+    "ImageMagick-* ghostscript texmf java-*-openjdk matplotlibrc chromium.d",
+    "/var": "cache/fontconfig lib/ghostscript lib/libreoffice lib/texmf",
+}
+# What bubblewrap says when Ubuntu keeps it from using its user namespace.
+_APPARMOR = re.compile(r"uid map: Permission denied|RTM_NEWADDR: Operation not permitted")
 _ISOLATION = ("--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL")
 
 
@@ -66,46 +73,66 @@ class Space(NamedTuple):
     environment: Path | None = None
 
 
-def bubblewrap() -> str:
+def bubblewrap(otherwise: str = "if you trust the script, add --no-sandbox") -> str:
     """Find bubblewrap and check that it works here, or raise an error that says why not."""
     program = shutil.which("bwrap")
-    if program is None:
-        cause = "bubblewrap is not installed" if sys.platform == "linux" else "it needs Linux"
+    if program is None and sys.platform != "linux":
+        cause, repair = "it needs Linux", "Use a Linux machine or container"
+    elif program is None:
+        cause, repair = "bubblewrap is not installed", "Install the bubblewrap package"
     else:
         mounts = ("--ro-bind", "/", "/", "--proc", "/proc")
         probe = [program, *_ISOLATION, *mounts, program, "--version"]
         outcome = subprocess.run(probe, capture_output=True, text=True, stdin=subprocess.DEVNULL)
         if outcome.returncode == 0:
             return program
-        cause = outcome.stderr.strip()
+        cause, repair = _diagnosis(program, " ".join(outcome.stderr.split()).rstrip("."))
     raise SkillError(
-        "no-sandbox",
-        f"there is no sandbox here: {cause}",
-        "Install the bubblewrap package or, if you trust the script, add --no-sandbox.",
+        "no-sandbox", f"there is no sandbox here: {cause}", f"{repair}; or, {otherwise}."
+    )
+
+
+def _diagnosis(program: str, complaint: str) -> tuple[str, str]:
+    """Give the cause and the repair for a bubblewrap that is installed, and fails."""
+    if _APPARMOR.search(complaint):
+        path = os.path.realpath(program)
+        profile = f"abi <abi/4.0>, profile bwrap {path} flags=(unconfined) {{ userns, }}"
+        return (
+            f"AppArmor denies bubblewrap a user namespace, as on Ubuntu 24.04 ({complaint})",
+            f"As root, put the line `{profile}` in /etc/apparmor.d/bwrap, and run "
+            f"{shell_command('systemctl reload apparmor')}",
+        )
+    return (
+        f"bubblewrap is installed, but cannot start ({complaint})",
+        "Allow user namespaces and mounts in them, which Docker does with --security-opt "
+        "seccomp=unconfined, apparmor=unconfined and systempaths=unconfined",
     )
 
 
 def sandbox_command(
-    space: Space, interpreter: str, memory_mb: int | None, scratch: Path
+    space: Space,
+    interpreters: list[str],
+    memory_mb: int | None,
+    largest_file: int | None,
+    scratch: Path,
 ) -> list[str]:
     """Build the command line that goes before the script's own.
 
     Later mounts cover earlier ones, so the order matters.
     """
-    command = [space.bubblewrap, *_ISOLATION, *["--share-net"] * space.network]
+    command = [space.bubblewrap, *_ISOLATION, *(["--share-net"] if space.network else [])]
     command += ["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"]
-    if memory_mb:
-        command = _within_memory(command, memory_mb, scratch)
+    if memory_mb or largest_file is not None:
+        command = _limited(command, memory_mb, largest_file, scratch)
     for path in _SYSTEM:
         command += (
             ["--symlink", os.readlink(path), path] if os.path.islink(path) else _read_only(path)
         )
-    for name in _SETTINGS.split():
-        command += _read_only(f"/etc/{name}")
+    for top, names in _SETTINGS.items():
+        for path in (found for name in names.split() for found in glob.glob(f"{top}/{name}")):
+            command += _read_only(path)
     system = [Mount(path, False) for path in _SYSTEM if not os.path.islink(path)]
     command += _hidden(system, [str(Path.home()), *space.private])
-    # An environment is made from skillctl's own Python.
-    interpreters = [interpreter, own_python()] if space.environment else [interpreter]
     runtime = [
         Mount(path, False)
         for path in dict.fromkeys(p for each in interpreters for p in _interpreter_files(each))
@@ -132,14 +159,23 @@ def _own_places(space: Space) -> Iterator[str]:
         yield from ("--remount-ro", INSIDE.work)
 
 
-def _within_memory(command: list[str], megabytes: int, scratch: Path) -> list[str]:
-    """Have the kernel limit each process, and move temporary files from memory to the disk.
+def temporary_folders(scratch: Path) -> dict[str, Path]:
+    """Say where a run with limits keeps its temporary files, by the path that it sees."""
+    return {"/tmp": scratch / "tmp", "/dev/shm": scratch / "shm"}
 
-    The limit is on data and not on address space, of which Node reserves gigabytes.
+
+def _limited(
+    command: list[str], memory_mb: int | None, largest_file: int | None, scratch: Path
+) -> list[str]:
+    """Have the kernel limit each process and file, and move temporary files to the disk.
+
+    The limit on memory is on data and not on address space, of which Node reserves gigabytes.
     """
-    command = ["/bin/sh", "-c", f'ulimit -d {megabytes * 1024}; exec "$@"', "sh", *command]
-    for seen_as in ("/tmp", "/dev/shm"):
-        folder = scratch / os.path.basename(seen_as)
+    limits = f"ulimit -d {memory_mb * 1024}; " if memory_mb else ""
+    if largest_file is not None:
+        limits += f"ulimit -f {largest_file // 512}; "
+    command = ["/bin/sh", "-c", f'{limits}exec "$@"', "sh", *command]
+    for seen_as, folder in temporary_folders(scratch).items():
         folder.mkdir()
         command += ["--bind", str(folder), seen_as]
     return [*command, "--remount-ro", "/dev"]

@@ -1,18 +1,16 @@
 """Finding a script, and copying its skill to a folder that lasts for one run."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from skillctl.base import filelock, userdirs
+from skillctl.base import userdirs
 from skillctl.base.errors import SkillError
-from skillctl.base.filetree.delete import discard, own_place
 from skillctl.base.filetree.disk import DiskFile
+from skillctl.base.filetree.hashes import digest
 from skillctl.base.filetree.symlinks import is_link
 from skillctl.base.filetree.write import write_tree
-from skillctl.base.ignored import is_junk, is_unshareable, never_watched
+from skillctl.base.ignored import is_junk, is_unshareable, never_installed, never_watched
 from skillctl.base.names import random_suffix
 from skillctl.engine.needs.python import SkillPackages
 from skillctl.runtime.library.content import is_shareable, require_for_models
@@ -25,42 +23,18 @@ from skillctl.store.scan import StoredSkill
 from skillctl.store.store import Store
 
 
-@contextmanager
-def scratch_folder() -> Iterator[Path]:
-    """Make the folder, and delete it afterwards along with any that a killed run left.
-
-    It is in the user's state, which no script sees, and not in /tmp, which is often mounted.
-    """
-    top = userdirs.state_dir() / "running"
-    top.mkdir(mode=0o700, parents=True, exist_ok=True)
-    lock = top / f"{random_suffix()}{random_suffix()}.lock"
-    try:
-        with filelock.locked(lock):
-            lock.with_suffix("").mkdir()
-            yield lock.with_suffix("")
-    finally:
-        for each in {lock, *top.glob(f"{'[0-9a-f]' * 16}.lock")}:
-            _clear(each)
-
-
-def _clear(lock: Path) -> None:
-    """Delete a run's folder and its lock, unless that run still holds the lock."""
-    with suppress(OSError):
-        with filelock.locked(lock, wait=False) as is_over:
-            is_gone = is_over and discard(lock.with_suffix(""), own_place)
-        if is_gone:
-            discard(lock, own_place)
+def _is_readable(folder: str, path: str) -> bool:
+    location = os.path.join(folder, path)
+    return is_link(location) or os.access(location, os.R_OK)
 
 
 def copy_skill(store: Store, folder: str, scratch: Path, *, with_secrets: bool) -> str:
     """Copy a skill and return the copy's folder, so that no update changes it under a script."""
 
     def is_left_out(path: str) -> bool:
-        location = os.path.join(folder, path)
         name = path.rpartition("/")[2].lower()
         is_secret = is_unshareable(name) and name != "node_modules"
-        is_readable = is_link(location) or os.access(location, os.R_OK)
-        return is_junk(path) or not is_readable or (is_secret and not with_secrets)
+        return is_junk(path) or not _is_readable(folder, path) or (is_secret and not with_secrets)
 
     copy = str(scratch / f"skill-{random_suffix()}")
     tree = stored_tree(store, folder, is_left_out)
@@ -76,7 +50,7 @@ def copy_skill(store: Store, folder: str, scratch: Path, *, with_secrets: bool) 
 
 
 class Script(NamedTuple):
-    # Its path as it was asked for, and where in the skill that leads.
+    # Its path as it was asked for, and where in the skill that leads. Empty for a command.
     typed: str
     path: str
     opening: bytes
@@ -86,29 +60,45 @@ class Script(NamedTuple):
     folder: str
     lasting_work: Path
     packages: SkillPackages
+    # The skill's, if that was asked for.
+    digest: str
 
 
-def find_script(layers: Layers, request: Request, scratch: Path) -> Script:
+def find_script(layers: Layers, request: Request, scratch: Path, *, with_digest: bool) -> Script:
     def find(store: Store, skill: StoredSkill) -> Script:
         if request.by_model:
             require_for_models(skill)
         real = folder = os.path.realpath(skill.folder)
-        typed = os.fspath(request.script).replace("\\", "/")
-        if not os.path.exists(f"{real}/{typed}") and os.path.isfile(f"{real}/scripts/{typed}"):
-            typed = f"scripts/{typed}"
-        opening = next(bundled_file(real, typed).chunks(), b"")
-        if request.by_model and not is_shareable(skill, typed):
-            raise SkillError("not-allowed", f"{typed} is private", "Run one of the listed files.")
-        path = Path(os.path.relpath(os.path.realpath(f"{real}/{typed}"), real)).as_posix()
+        file = _bundled(skill, real, request) if request.command is None else ("", "", b"")
         # The host's run needs no copy of an editable skill, which no update replaces, and gets
         # none without the sandbox, where a script may write to its skill.
         if request.by_model or (request.grants.sandboxed and not is_link(skill.folder)):
             folder = copy_skill(store, real, scratch, with_secrets=not request.by_model)
         work = _lasting_work(layers, store, skill)
         packages = SkillPackages(store, skill.name, folder)
-        return Script(typed, path, opening, real, folder, work, packages)
+        version = _digest_of(store, real) if with_digest else ""
+        return Script(*file, real, folder, work, packages, version)
 
     return layers.with_skill(request.name, find)
+
+
+def _bundled(skill: StoredSkill, real: str, request: Request) -> tuple[str, str, bytes]:
+    """Give the script's path as typed, where that leads, and its first bytes."""
+    typed = os.fspath(request.script).replace("\\", "/")
+    if not os.path.exists(f"{real}/{typed}") and os.path.isfile(f"{real}/scripts/{typed}"):
+        typed = f"scripts/{typed}"
+    opening = next(bundled_file(real, typed).chunks(), b"")
+    if request.by_model and not is_shareable(skill, typed):
+        raise SkillError("not-allowed", f"{typed} is private", "Run one of the listed files.")
+    path = Path(os.path.relpath(os.path.realpath(f"{real}/{typed}"), real)).as_posix()
+    return typed, path, opening
+
+
+def _digest_of(store: Store, folder: str) -> str:
+    def is_left_out(path: str) -> bool:
+        return never_installed(path) or not _is_readable(folder, path)
+
+    return digest(stored_tree(store, folder, is_left_out))
 
 
 def _lasting_work(layers: Layers, store: Store, skill: StoredSkill) -> Path:

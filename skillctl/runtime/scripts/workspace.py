@@ -2,30 +2,34 @@
 
 import os
 import threading
-import time
 import weakref
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import Self
+from typing import Literal, Self
 
-from skillctl.base import report, userdirs
+from skillctl.base import report
 from skillctl.base.errors import SkillError, os_errors
 from skillctl.base.filetree.delete import discard, own_place, remove_if_empty
 from skillctl.base.filetree.disk import StrPath
-from skillctl.base.names import as_paths, random_suffix
+from skillctl.base.names import as_paths
+from skillctl.engine import workspaces
+from skillctl.runtime.library.library import Library
 from skillctl.runtime.scripts import outputs, runner, sandbox
 from skillctl.runtime.scripts.request import Grants, Request, RunLimits, as_variables
-from skillctl.store.layers import Layers
 
 MODELS_TIMEOUT = 120.0
 MODELS_MEMORY_MB = 2048
 MODELS_MAX_OUTPUT = 1_000_000
+SHELL_DISK_MB = 1024
+SHELL_MAX_PROCESSES = 256
 
 
 class Workspace:
     """The folder in which a model's scripts run, with the grants and limits that the host sets.
 
     Make one for each conversation. Without `work_dir` it has a new folder, which `close` deletes.
+    With `shell`, the model can run any command, and the two limits that are "auto" are on.
     """
 
     @os_errors()
@@ -39,30 +43,53 @@ class Workspace:
         timeout: float | None = MODELS_TIMEOUT,
         memory_mb: int | None = MODELS_MEMORY_MB,
         max_output: int | None = MODELS_MAX_OUTPUT,
+        shell: bool = False,
+        disk_mb: int | Literal["auto"] | None = "auto",
+        max_processes: int | Literal["auto"] | None = "auto",
     ) -> None:
         from skillctl.runtime.scripts.launch import granted_variables
 
         # The host's mistakes are raised here, where it sees them, and not told to the model.
         parsed = map(sandbox.Mount.parse, as_paths(mounts))
-        paths = [each.path + ":ro" * (not each.writable) for each in parsed]
+        paths = [each.path if each.writable else f"{each.path}:ro" for each in parsed]
         variables = as_variables(granted_variables(as_variables(env)))
-        self._limits = RunLimits(timeout, memory_mb, max_output).checked()
-        self._is_ours = work_dir is None
+        if not isinstance(shell, bool):
+            raise SkillError(
+                "invalid-arguments", f"`shell` cannot be {shell!r}", "Give True or False."
+            )
+        if disk_mb == "auto":
+            disk_mb = SHELL_DISK_MB if shell else None
+        if max_processes == "auto":
+            max_processes = SHELL_MAX_PROCESSES if shell else None
+        self._limits = RunLimits(timeout, memory_mb, max_output, disk_mb, max_processes).checked()
+        self._has_shell, self._is_ours = shell, work_dir is None
         if work_dir is None:
-            name = f"{time.strftime('%Y-%m-%d')}-{random_suffix()}{random_suffix()}"
-            work_dir = userdirs.state_dir() / "conversations" / name
+            work_dir = workspaces.new_conversation()
             weakref.finalize(self, remove_if_empty, work_dir)
         self._folder = Path(os.path.abspath(os.path.expanduser(work_dir)))
         self._grants = Grants(paths, variables, network, work_dir=self._folder)
         self._closed = threading.Event()
         self._idle = threading.Condition()
-        self._running = 0
+        # The threads that are running a script.
+        self._running: set[int] = set()
+        self._release: Callable[[], object] | None = None
+        if self._folder.exists():
+            self._keep_open()
+
+    def _keep_open(self) -> None:
+        """Keep `cache clean --workspaces` away, until this is closed or dropped."""
+        with self._idle:
+            if not self._release and self._folder.parent == workspaces.conversations_dir():
+                stack = ExitStack()
+                stack.enter_context(workspaces.kept_open(self._folder))
+                self._release = weakref.finalize(self, stack.close)
 
     @property
     def work_dir(self) -> Path:
         """The folder in which the scripts start. Put their input here before the first runs."""
         if not self._closed.is_set():
             with os_errors():
+                self._keep_open()
                 self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         return self._folder
 
@@ -79,15 +106,36 @@ class Workspace:
         """End the running scripts, and delete the folder unless it is the host's own."""
         with self._idle:
             self._closed.set()
+            # An event's handler may close it, on the thread whose script has just ended.
+            self._leave()
             self._idle.wait_for(lambda: not self._running)
+        if self._release:
+            self._release()
         if self._is_ours and not discard(self._folder, own_place):
             report.warn("kept", f"{self._folder} was kept, since a folder is mounted in it")
+
+    def _leave(self) -> None:
+        with self._idle:
+            self._running.discard(threading.get_ident())
+            self._idle.notify_all()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        from skillctl.runtime.async_bridge import on_own_thread
+
+        await on_own_thread(self.close)
+
+
+def has_shell(workspace: Workspace | None) -> bool:
+    return workspace is not None and workspace._has_shell
 
 
 def workspace_for(run: bool | Workspace) -> Workspace | None:
@@ -108,20 +156,23 @@ def workspaces_for(run: bool | Callable[[], Workspace]) -> Callable[[], Workspac
     if not (run is True or callable(run)):
         hint = "Give True, False or a function that makes a Workspace."
         raise SkillError("invalid-arguments", f"`run` cannot be {run!r}", hint)
-    try:
-        sandbox.bubblewrap()
-    except SkillError as error:
-        hint = "Install the bubblewrap package, or serve without --run."
-        raise SkillError(error.code, error.message, hint) from None
+    sandbox.bubblewrap(otherwise="serve without --run")
     new_workspace = Workspace if run is True else run
     new_workspace()
     return new_workspace
 
 
 def run_in(
-    workspace: Workspace, layers: Layers, name: str, script: str, args: Sequence[str], given: str
+    workspace: Workspace,
+    library: Library,
+    name: str,
+    *,
+    script: str,
+    args: Sequence[str],
+    command: str | None,
+    given: str,
 ) -> runner.ScriptResult:
-    """Run a script for a model. Such a run is always in the sandbox, and installs nothing."""
+    """Run a script or a command for a model: always in the sandbox, and installing nothing."""
     from skillctl.runtime.async_bridge import stop_if_abandoned
 
     def check_wanted() -> None:
@@ -129,13 +180,17 @@ def run_in(
         if workspace._closed.is_set():
             raise SkillError("cancelled", "this conversation's workspace has been closed")
 
-    request = Request(name, script, args, workspace._grants, workspace._limits, by_model=True)
+    grants, limits = workspace._grants, workspace._limits
+    request = Request(name, script, args, grants, limits, by_model=True, command=command)
     with workspace._idle:
         check_wanted()
-        workspace._running += 1
+        workspace._keep_open()
+        workspace._running.add(threading.get_ident())
     try:
-        return runner.run_captured(layers, request, given, check_wanted)
+        return runner.run_captured(library, request, given, check_wanted)
     finally:
-        with workspace._idle:
-            workspace._running -= 1
-            workspace._idle.notify_all()
+        if workspace._release:
+            # A run that writes nothing is a use too.
+            with suppress(OSError):
+                os.utime(workspace._folder)
+        workspace._leave()

@@ -12,7 +12,7 @@ from skillctl.formats.tokens import estimate_tokens
 from skillctl.runtime.library.content import is_shareable, require_for_models, resources_of
 from skillctl.runtime.library.library import Library
 from skillctl.runtime.scripts.runner import ScriptResult
-from skillctl.runtime.scripts.workspace import Workspace, run_in
+from skillctl.runtime.scripts.workspace import Workspace, has_shell, run_in
 from skillctl.runtime.skills_tool import firewall
 from skillctl.store.files import body_of, bundled_file
 from skillctl.store.lookup import NoSuchSkill, live_entry
@@ -21,6 +21,12 @@ from skillctl.store.store import Store
 
 TOOL_NAME = "skills"
 DEFAULT_BUDGET = 5000
+ABOUT_COMMANDS = (
+    "It runs in a sandbox, in a working folder whose files stay for this conversation; nothing "
+    "else stays, not even /tmp. The skill's own files are read-only at $SKILL_DIR, so where its "
+    "instructions say `scripts/x.py`, write `$SKILL_DIR/scripts/x.py`. `python` has the skill's "
+    "packages. Use it to read and write files, and to run code from the instructions."
+)
 _ARGUMENTS = {
     "query": "The task, in plain words.",
     "skill_name": "The skill's exact name.",
@@ -28,11 +34,14 @@ _ARGUMENTS = {
     "section": "Only the section with this title.",
     "lines": 'Only these lines, such as "120-200".',
     "args": "The script's arguments, one to an item. No shell reads them.",
+    "command": "A command line for bash. It may have several lines, and here-documents.",
     "input": "Text for the script's standard input.",
 }
 _HINTS_FOR_THE_USER = ("lock-conflict", "invalid-lock", "newer-format")
 _SEARCH_RESULTS = 8
 _LARGEST_FILE = 20_000_000
+# Linux passes no longer argument to a program.
+_LONGEST_COMMAND = 2**17 - 1
 
 
 class Action(NamedTuple):
@@ -50,6 +59,7 @@ ACTIONS = {
     "load": Action(("skill_name",), ("section", "lines")),
     "read": Action(("skill_name", "path"), ("section", "lines")),
     "run": Action(("skill_name", "path"), ("args", "input")),
+    "command": Action(("skill_name", "command"), ("input",)),
 }
 
 
@@ -65,7 +75,7 @@ class SkillActions:
         self, library: Library, budget: int = DEFAULT_BUDGET, workspace: Workspace | None = None
     ) -> None:
         self._library, self._budget, self.workspace = library, budget, workspace
-        is_allowed = {"run": workspace is not None}
+        is_allowed = {"run": workspace is not None, "command": has_shell(workspace)}
         self.names = [name for name in ACTIONS if is_allowed.get(name, True)]
         used = {key for name in self.names for key in ACTIONS[name].arguments}
         self.arguments = [key for key in _ARGUMENTS if key in used]
@@ -85,6 +95,9 @@ class SkillActions:
                 result = self._act(self._checked(arguments))
         except SkillError as error:
             failure = error.message
+            raise
+        except BaseException:
+            failure = "the call was cancelled"
             raise
         finally:
             self._library.events.publish(
@@ -128,10 +141,19 @@ class SkillActions:
 
     def _use_skill(self, name: str, given: dict[str, Any]) -> str:
         library, budget = self._library, self._budget
-        if self.workspace and given["action"] == "run":
-            path, args, text = given["path"], given.get("args", ()), given.get("input", "")
-            result = run_in(self.workspace, library.layers, name, path, args, text)
-            return report_of(result, name, path, budget)
+        if self.workspace and given["action"] in ("run", "command"):
+            is_script = given["action"] == "run"
+            result = run_in(
+                self.workspace,
+                library,
+                name,
+                script=given.get("path", ""),
+                args=given.get("args", ()),
+                command=None if is_script else given["command"],
+                given=given.get("input", ""),
+            )
+            source = {"file": given["path"]} if is_script else {}
+            return report_of(result, budget, name=name, **source)
         return library.layers.with_skill(name, partial(_open, given, budget))
 
 
@@ -170,6 +192,8 @@ def _value(key: str, value: object) -> str | list[str]:
         raise _wrong(f"`{key}` must be a string", _ARGUMENTS[key])
     if key == "path" and not is_passable(str(value).replace("\0", "")):
         raise _wrong("`path` holds a character that no file name can have", _ARGUMENTS[key])
+    if key == "command" and len(str(value).encode(errors="replace")) > _LONGEST_COMMAND:
+        raise _wrong("the command is too long", "Give its text as `input`, as to `cat > FILE`.")
     return str(value)
 
 
@@ -214,11 +238,13 @@ def _origin(store: Store, skill: StoredSkill) -> str:
     return entry.source if entry else "local"
 
 
-def report_of(result: ScriptResult, name: str, path: str, budget: int) -> str:
+def report_of(result: ScriptResult, budget: int, **source: str) -> str:
     """Describe a run: its exit status, and then its output and files inside the firewall's tag."""
     status = f"Exit status {result.returncode}."
     if result.exceeded:
         status += f" The script was ended, since it passed the limit on {result.exceeded}."
+    if result.exceeded == "disk":
+        status += " While the working folder is too full, files can only be read or deleted."
     title = f"Files made or changed, in {result.work_dir}"
     notes = firewall.file_list(title, result.files, budget // 5)
     if result.hint:
@@ -234,7 +260,7 @@ def report_of(result: ScriptResult, name: str, path: str, budget: int) -> str:
     ]
     if not lines:
         return f"{status} It printed nothing, and made no file."
-    told = firewall.delimited("\n".join(lines), name=name, file=path, origin="script output")
+    told = firewall.delimited("\n".join(lines), **source, origin="script output")
     return well_formed(f"{status}\n{told}")
 
 

@@ -3,7 +3,12 @@
 from typing import Any
 
 from skillctl.base.errors import SkillError
-from skillctl.runtime.skills_tool.actions import ACTIONS, SkillActions, argument_schema
+from skillctl.runtime.skills_tool.actions import (
+    ABOUT_COMMANDS,
+    ACTIONS,
+    SkillActions,
+    argument_schema,
+)
 from skillctl.runtime.tools.meta import SkillMeta
 
 # Each action's name and description as a tool.
@@ -15,6 +20,11 @@ _TOOLS = {
         "run_skill_script",
         "Run a script that a skill bundles, and get its exit status, output and new files. It "
         "runs in a sandbox, in a working folder whose files stay for this conversation.",
+    ),
+    "command": (
+        "run_command",
+        "Run a shell command for a skill, and get its exit status, output and new files. "
+        + ABOUT_COMMANDS,
     ),
 }
 

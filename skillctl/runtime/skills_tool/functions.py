@@ -1,9 +1,12 @@
 """The skills tool as plain functions. Frameworks make their schemas from hints and docstrings."""
 
-from collections.abc import Callable
+import inspect
+from collections.abc import Callable, Coroutine
+from functools import partial, wraps
 from typing import Any
 
-from skillctl.runtime.skills_tool.actions import SkillActions
+from skillctl.runtime.scripts.runner import run_cancellable
+from skillctl.runtime.skills_tool.actions import ABOUT_COMMANDS, SkillActions
 
 
 def skill_functions(actions: SkillActions) -> list[Callable[..., str]]:
@@ -57,5 +60,40 @@ def skill_functions(actions: SkillActions) -> list[Callable[..., str]]:
         """
         return answer("run", skill_name=name, path=path, args=arguments, input=input)
 
-    readers: list[Callable[..., str]] = [search_skills, read_skill, read_skill_file]
-    return [*readers, run_skill_script] if actions.workspace else readers
+    def run_command(name: str, command: str, input: str = "") -> str:
+        return answer("command", skill_name=name, command=command, input=input)
+
+    run_command.__doc__ = f"""Run a shell command for a skill, and get its output and new files.
+
+        {ABOUT_COMMANDS}
+
+        Args:
+            name: The skill's exact name.
+            command: A command line for bash. It may have several lines, and here-documents.
+            input: Text for the command's standard input.
+        """
+
+    functions: dict[str, Callable[..., str]] = {
+        "search": search_skills,
+        "load": read_skill,
+        "read": read_skill_file,
+        "run": run_skill_script,
+        "command": run_command,
+    }
+    return [function for action, function in functions.items() if action in actions.names]
+
+
+def as_coroutine(function: Callable[..., str]) -> Callable[..., Coroutine[Any, Any, str]]:
+    """Make the async form of a function. Each call has a thread that no executor lends."""
+    from skillctl.runtime.async_bridge import on_own_thread
+
+    runs_scripts = function.__name__.startswith("run_")
+
+    @wraps(function)
+    async def awaited(*arguments: Any, **keywords: Any) -> str:
+        work = partial(function, *arguments, **keywords)
+        return await (run_cancellable(work) if runs_scripts else on_own_thread(work))
+
+    # Frameworks that unwrap it would take it for a sync function.
+    vars(awaited)["__signature__"] = inspect.signature(vars(awaited).pop("__wrapped__"))
+    return awaited

@@ -1,0 +1,75 @@
+"""Sampling what a script in the sandbox uses: memory, processes and room on the disk."""
+
+import os
+import re
+import stat
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+
+from skillctl.engine.workspaces import entries_below
+from skillctl.runtime.scripts.processes import descendants
+
+_HELD = re.compile(rb"(?m)^Rss(?:Anon|Shmem):\s*(\d+) kB")
+# The least that a file or folder counts for, since empty ones fill a disk too.
+_BLOCK = 4096
+
+
+def memory_of(pid: int) -> int:
+    """Add up the bytes of memory that a process's descendants hold, without mapped files."""
+    total = 0
+    for each in descendants(pid):
+        with suppress(OSError):
+            total += sum(map(int, _HELD.findall(Path(f"/proc/{each}/status").read_bytes())))
+    return total * 1024
+
+
+def has_more_processes(pid: int, most: int) -> bool:
+    """Count no further than needed, since a fork bomb's list never ends."""
+    # The first is bubblewrap's own.
+    return any(islice(descendants(pid), most + 1, None))
+
+
+class DiskLimit:
+    """The limit on what one run's folders hold: its working folder, and its temporary ones."""
+
+    def __init__(self, megabytes: int, folders: list[Path]) -> None:
+        self._limit, self._folders = megabytes * 2**20, folders
+        self._at_start, self._next_look = self._used(), 0.0
+        self._was_full = self._at_start > self._limit
+        # For the kernel. A folder that is too full can be read and emptied, but takes no more.
+        self.largest_file = 0 if self._was_full else self._limit + _BLOCK
+
+    def is_passed(self, pid: int) -> bool:
+        """Take a sample, unless that would spend over a fifth of the time on walking."""
+        if (began := time.monotonic()) < self._next_look:
+            return False
+        used = self._used(_deleted_files(pid))
+        self._next_look = began + 5 * (time.monotonic() - began)
+        return used > max(self._limit, self._at_start)
+
+    def was_passed(self, has_failed: bool) -> bool:
+        """Judge a run that has ended. In a full folder, a failure is put down to the limit."""
+        return self._used() > (self._limit if has_failed else max(self._limit, self._at_start))
+
+    def _used(self, more: Iterable[os.stat_result] = ()) -> int:
+        found = [status for folder in self._folders for _, status in entries_below(folder)]
+        # A sparse file counts in full, as it would for the host that reads it.
+        sizes = {
+            (each.st_dev, each.st_ino): max(each.st_size, getattr(each, "st_blocks", 0) * 512)
+            for each in (*found, *more)
+        }
+        return sum(max(size, _BLOCK) for size in sizes.values())
+
+
+def _deleted_files(pid: int) -> Iterator[os.stat_result]:
+    """Find the files that have no name, and take room for as long as they are open."""
+    for each in descendants(pid):
+        with suppress(OSError):
+            for number in os.listdir(f"/proc/{each}/fd"):
+                with suppress(FileNotFoundError):
+                    status = os.stat(f"/proc/{each}/fd/{number}")
+                    if stat.S_ISREG(status.st_mode) and not status.st_nlink:
+                        yield status
