@@ -7,12 +7,12 @@ from skillctl.base.version import __version__ as __version__
 if TYPE_CHECKING:
     from skillctl.base.errors import SkillError
     from skillctl.management import SkillsManagementManager
+    from skillctl.runtime.dispatch import dispatch
     from skillctl.runtime.events import Event
+    from skillctl.runtime.governor import Governor
     from skillctl.runtime.library.content import ArchivedSkill, SkillContent, SkillMetadata
     from skillctl.runtime.llm.backends import Backend
     from skillctl.runtime.llm.context import ResponseContext, ToolCall
-    from skillctl.runtime.llm.governor import Governor
-    from skillctl.runtime.llm.roles import dispatch
     from skillctl.runtime.manager import SkillsManager
     from skillctl.runtime.scripts.runner import ScriptResult
     from skillctl.runtime.scripts.workspace import Workspace
@@ -67,8 +67,8 @@ __all__ = [
 _HOMES = {
     "runtime.llm.backends": "Backend",
     "runtime.llm.context": "ResponseContext ToolCall",
-    "runtime.llm.governor": "Governor",
-    "runtime.llm.roles": "dispatch",
+    "runtime.governor": "Governor",
+    "runtime.dispatch": "dispatch",
     "base.errors": "SkillError",
     "runtime.events": "Event",
     "management": "SkillsManagementManager",

@@ -56,8 +56,8 @@ from skillctl.operations.install import offer
 from skillctl.operations.link import unlink
 from skillctl.operations.list import list_, scan_archives
 from skillctl.operations.undo import redo
+from skillctl.runtime.dispatch import ask
 from skillctl.runtime.library.content import ArchivedSkill, SkillMetadata, metadata_of
-from skillctl.runtime.llm.roles import ask
 from skillctl.runtime.manager import SkillsManager, manager_of
 from skillctl.runtime.mcp.serve import serve
 from skillctl.runtime.tools import verbs as tool_verbs

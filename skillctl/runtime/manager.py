@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING, Any, ParamSpec, Self
 from skillctl.base import report
 from skillctl.base.errors import SkillError, os_errors
 from skillctl.base.filetree.disk import StrPath
-from skillctl.base.names import as_list, as_paths, is_selector
+from skillctl.base.names import as_list, as_paths, did_you_mean, fold, is_selector
 from skillctl.engine.prompt import chosen_skills, skills_block
 from skillctl.formats.encoding import as_text
 from skillctl.runtime.events import Event
@@ -201,14 +201,15 @@ class SkillsManager:
         *,
         max_tokens: int = DEFAULT_BUDGET,
         asynchronous: bool = False,
+        roles: bool = False,
     ) -> list[Callable[..., Any]]:
         """Give the skills tool as plain functions, or coroutine functions, for any framework.
 
         They are `search_skills`, `read_skill` and `read_skill_file`; `run_skill_script` with `run`,
-        and `run_command` if its workspace has a shell. The functions of one call are one
-        conversation, with one workspace.
+        `run_command` if its workspace has a shell, and `dispatch_role` with `roles`. The functions
+        of one call are one conversation, with one workspace.
         """
-        functions = skill_functions(SkillActions(self._library, max_tokens, workspace_for(run)))
+        functions = skill_functions(actions_of(self, max_tokens, run, roles))
         return [as_coroutine(each) if asynchronous else each for each in functions]
 
     @os_errors()
@@ -222,8 +223,12 @@ class SkillsManager:
         """
         loader = self._library.tool_loader(registry)
         if trust is not None:
-            loader.trusted = as_list(trust)
-        self._library.view()
+            loader.trusted = trust = as_list(trust)
+        names = [skill.name for skill in self._library.view().skills]
+        for name in as_list(trust):
+            if name != "*" and fold(name) not in map(fold, names):
+                hint = did_you_mean(name, names, "Give exact names, or '*' for all.")
+                report.warn("tool-problem", f"there is no skill '{name}' to trust. {hint}")
         loader.refresh()
         return loader.tools()
 
@@ -241,6 +246,17 @@ class SkillsManager:
 def library_of(manager: SkillsManager) -> Library:
     """Give the library behind a manager, which is not part of its public interface."""
     return manager._library
+
+
+def actions_of(
+    manager: SkillsManager, max_tokens: int, run: bool | Workspace, roles: bool
+) -> SkillActions:
+    """Start a conversation with the skills tool."""
+    if not roles:
+        return SkillActions(manager._library, max_tokens, workspace_for(run))
+    from skillctl.runtime.llm.roles import dispatch_for_model
+
+    return SkillActions(manager._library, max_tokens, workspace_for(run), dispatch_for_model)
 
 
 def manager_of(store: Store) -> SkillsManager:

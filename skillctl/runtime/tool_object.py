@@ -3,13 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
-from skillctl.runtime.manager import SkillsManager, library_of
-from skillctl.runtime.scripts.workspace import Workspace, workspace_for
+from skillctl.runtime.manager import SkillsManager, actions_of
+from skillctl.runtime.scripts.workspace import Workspace
 from skillctl.runtime.skills_tool.actions import (
     ABOUT_COMMANDS,
     DEFAULT_BUDGET,
     TOOL_NAME,
-    SkillActions,
     argument_schema,
 )
 
@@ -32,8 +31,9 @@ class SkillsTool:
         max_tokens: int = DEFAULT_BUDGET,
         *,
         run: bool | Workspace = False,
+        roles: bool = False,
     ) -> None:
-        self._actions = SkillActions(library_of(manager), max_tokens, workspace_for(run))
+        self._actions = actions_of(manager, max_tokens, run, roles)
         if self.workspace:
             self.description += (
                 " Use `run` for a script that it bundles. The script runs in a sandbox, in a "
@@ -41,6 +41,11 @@ class SkillsTool:
             )
         if "command" in self._actions.names:
             self.description += f" Use `command` for a shell command. {ABOUT_COMMANDS}"
+        if roles:
+            self.description += (
+                " Use `dispatch` to hand a task to a skill, which answers it with its own model, "
+                "instructions and tools."
+            )
 
     @property
     def workspace(self) -> Workspace | None:
@@ -72,10 +77,15 @@ class SkillsTool:
 
 
 def create_skills_tool(
-    manager: SkillsManager, *, max_tokens: int = DEFAULT_BUDGET, run: bool | Workspace = False
+    manager: SkillsManager,
+    *,
+    max_tokens: int = DEFAULT_BUDGET,
+    run: bool | Workspace = False,
+    roles: bool = False,
 ) -> SkillsTool:
     """Make the tool for one conversation. `max_tokens` is the size budget of each answer.
 
     With `run`, the model can also run bundled scripts: in a new `Workspace`, or in the one given.
+    With `roles`, it can hand a task to a skill.
     """
-    return SkillsTool(manager, max_tokens, run=run)
+    return SkillsTool(manager, max_tokens, run=run, roles=roles)

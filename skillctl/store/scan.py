@@ -128,6 +128,11 @@ class Scanner:
             stamps = stamps_below(self._root, ["."])
             readings = {name: self.read(name) for name in self.store.skill_names()}
         scan = sort_out([reading.result for reading in readings.values()])
+        report.debug(
+            f"scanned {self.store.root} in {(time.time_ns() - began) / 1e6:.1f} ms: "
+            f"{report.count(len(scan.skills), 'skill')}, {len(scan.problems)} unreadable; "
+            f"the whitelist is {', '.join(self.store.whitelist.patterns) or 'empty'}"
+        )
         self.readings, self._last = readings, None
         if stamps and is_settled(stamps[0], began):
             self._last = _LastScan(

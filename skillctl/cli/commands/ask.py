@@ -8,7 +8,7 @@ import typer
 from skillctl.cli.options import Budget, SceneName, skill_argument
 from skillctl.cli.session import Session, wrong_usage
 from skillctl.formats.encoding import decode
-from skillctl.runtime.llm import roles as operation
+from skillctl.runtime import dispatch as operation
 
 
 def ask(

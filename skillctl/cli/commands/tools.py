@@ -25,12 +25,13 @@ def tools(session: Session, scene: SceneName = None, budget: Budget = None) -> N
                 [
                     (tool.name, "dim" if tool.reason else "bold"),
                     (tool.pack, "dim"),
+                    (tool.category, "dim"),
                     (tool.mode or "" if scene else "", "cyan"),
                     (f"hidden: {tool.reason}", "yellow") if tool.reason else tool.description,
                 ]
                 for tool in found
             ],
-            heading=("Tool", "Pack", "Mode", "Description"),
+            heading=("Tool", "Pack", "Group", "Mode", "Description"),
         )
         if not (found or result.untrusted):
             session.out.note("No skill has a tools.py or an mcp.json with tools in it.")

@@ -203,8 +203,9 @@ def _imports(
             continue
         for each in [b"%s.%s" % found.group(2, 3)] if found[2] else found[4].split(b","):
             parts = each.split()[0].decode().split(".")
-            # A tools.py imports skillctl, which is what runs it.
+            # A tools.py imports skillctl, which runs it, or the stand-in for Tuffy's registry.
             is_given = parts[0] in sys.stdlib_module_names or parts[0] == "skillctl"
+            is_given = is_given or parts[:3] == ["src", "tools", "registry"]
             if parts[0] and not is_given and parts[0] not in own:
                 longer = ".".join(parts[:2])
                 yield (

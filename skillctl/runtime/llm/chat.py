@@ -55,7 +55,7 @@ class Chat:
             except SkillError as error:
                 if (
                     error.code not in ("backend-unconfigured", "backend-down")
-                    or not self._backends[1:]
+                    or len(self._backends) == 1
                 ):
                     raise
                 del self._backends[0]

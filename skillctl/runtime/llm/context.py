@@ -31,6 +31,10 @@ class ResponseContext:
     auto_results: dict[str, Any] = field(default_factory=dict)
     tool_calls: list[ToolCall] = field(default_factory=list)
     response: str | None = None
+    # A copy of the scene's rules, with the keys of its file; None without a scene.
+    manifest: dict[str, Any] | None = None
+    # The conversation's `budget`, `budget_left`, `scope` and `max_rounds`, as the reply began.
+    policy: dict[str, Any] = field(default_factory=dict)
 
     def __getitem__(self, key: str) -> Any:
         return vars(self)[key]

@@ -10,12 +10,22 @@ from skillctl.formats.encoding import well_formed
 from skillctl.runtime.llm.chat import Answer, Chat
 from skillctl.runtime.llm.context import ResponseContext, ToolCall
 from skillctl.runtime.skills_tool import firewall
-from skillctl.runtime.skills_tool.actions import DEFAULT_BUDGET, for_model
+from skillctl.runtime.skills_tool.actions import DEFAULT_BUDGET, as_mapping, for_model
 from skillctl.runtime.tools.gate import Availability, Gate
 from skillctl.runtime.tools.meta import SkillMeta, accepted_names, own_name
 from skillctl.runtime.tools.results import completed
 
 Interceptor = Callable[[ResponseContext], object]
+MAX_ROUNDS = 8
+
+
+class Agent(NamedTuple):
+    """What all the replies of one conversation go by."""
+
+    gate: Gate
+    max_rounds: int = MAX_ROUNDS
+    # Each with its priority and its phase, in the order in which they run.
+    interceptors: Sequence[tuple[int, str, Interceptor]] = ()
 
 
 class Turn(NamedTuple):
@@ -29,23 +39,33 @@ class Turn(NamedTuple):
     # The only tools that it may have; None for all the governed ones.
     tools: Collection[str] | None
     on_text: Callable[[str], object] | None
+    # Our own tools, which read skills. No rule applies to them, and a governed namesake wins.
+    builtins: Sequence[SkillMeta] = ()
 
 
 class Reply:
     """The work of answering one turn. After `run`, `context` holds the outcome."""
 
-    def __init__(self, gate: Gate, turn: Turn, max_rounds: int) -> None:
-        self._gate, self._turn, self._max_rounds = gate, turn, max_rounds
-        scene = gate.scene.name if gate.scene else None
-        message = well_formed(turn.message)
-        self.context = ResponseContext(scene, turn.agent, message, turn.system_prompt, [])
+    def __init__(self, agent: Agent, turn: Turn) -> None:
+        self._gate, self._max_rounds, self._interceptors = agent
+        self._turn, gate = turn, agent.gate
+        self.context = ResponseContext(
+            gate.scene.name if gate.scene else None,
+            turn.agent,
+            well_formed(turn.message),
+            turn.system_prompt,
+            [],
+            manifest=gate.scene.rules().as_manifest() if gate.scene else None,
+            policy=gate.policy() | {"max_rounds": agent.max_rounds},
+        )
+        self._builtins: dict[str, SkillMeta] = {}
         self._withheld: set[str] = set()
         # What the model calls each tool, in this round.
         self._names: dict[str, str] = {}
         # The model's last answer, if it was asked.
         self.answer = Answer("", [])
 
-    def run(self, before: Sequence[Interceptor], after: Sequence[Interceptor]) -> Self:
+    def run(self) -> Self:
         context = self.context
         self._run_auto_tools()
         # Tools that a later round may unlock are listed too, so that they can be withheld.
@@ -54,26 +74,33 @@ class Reply:
             for meta, mode, _ in self._gate.availability()
             if mode and self._may_have(meta.name)
         ]
+        self._builtins = {m.name: m for m in self._turn.builtins if m.name not in offered}
+        offered += self._builtins
         context.tools = list(offered)
-        self._intercept(before)
+        self._intercept("pre")
         self._withheld = set(offered) - set(context.tools)
         if context.response is None:
             context.response = self._converse()
         elif self._turn.on_text is not None:
             self._turn.on_text(context.response)
-        self._intercept(after)
+        self._intercept("post")
         self._gate.tell("reply_completed", **vars(context))
         return self
 
-    def _intercept(self, interceptors: Sequence[Interceptor]) -> None:
-        for interceptor in interceptors:
+    def _intercept(self, phase: str) -> None:
+        for interceptor in [
+            each for _, its_phase, each in self._interceptors if its_phase == phase
+        ]:
             completed(interceptor(self.context))
 
     def _may_have(self, name: str) -> bool:
-        return name not in self._withheld and (self._turn.tools is None or name in self._turn.tools)
+        is_listed = self._turn.tools is None or name in self._turn.tools or name in self._builtins
+        return is_listed and name not in self._withheld
 
     def _usable(self) -> list[Availability]:
-        return [each for each in self._gate.usable() if self._may_have(each.meta.name)]
+        usable = [each for each in self._gate.usable() if each.meta.name not in self._builtins]
+        usable += [Availability(meta, "optional", None) for meta in self._builtins.values()]
+        return [each for each in usable if self._may_have(each.meta.name)]
 
     def _run_auto_tools(self) -> None:
         tried: set[str] = set()
@@ -159,12 +186,17 @@ class Reply:
                 raise SkillError(
                     "not-allowed", f"{name} is not on offer", "Use one of the listed tools."
                 )
-            result = self._gate.call(name, arguments)
+            if builtin := self._builtins.get(name):
+                # It has passed the firewall already.
+                text = result = builtin.func(**as_mapping(arguments))
+            else:
+                result = self._gate.call(name, arguments)
+                text = firewall.clipped(as_result_text(result), DEFAULT_BUDGET)
         except SkillError as error:
             self.context.tool_calls.append(ToolCall(name, arguments, None, error.message))
             return for_model(error)
         self.context.tool_calls.append(ToolCall(name, arguments, result, None))
-        return firewall.clipped(as_result_text(result), DEFAULT_BUDGET)
+        return str(text)
 
     def _schema(self, meta: SkillMeta) -> dict[str, Any]:
         about = {"description": meta.description, "parameters": meta.parameters}

@@ -1,65 +1,101 @@
 """Handing a task to a skill, as a role with its own backend, prompt and tools."""
 
 from collections.abc import Callable
+from contextvars import ContextVar
 from dataclasses import replace
+from typing import Any, NamedTuple
 
 from skillctl.base import report
-from skillctl.base.errors import SkillError, os_errors
-from skillctl.base.filetree.disk import StrPath
-from skillctl.base.results import Result
+from skillctl.base.errors import SkillError
 from skillctl.formats.invisible import visible
 from skillctl.formats.model import Fields
+from skillctl.runtime.library.content import require_for_models, resources_of
 from skillctl.runtime.library.library import Library
-from skillctl.runtime.llm.backends import Backend
+from skillctl.runtime.llm.backends import Backend, current_backend
 from skillctl.runtime.llm.chat import Chat
-from skillctl.runtime.llm.governor import Governor
-from skillctl.runtime.llm.loop import Turn
-from skillctl.runtime.manager import SkillsManager, library_of, manager_of
-from skillctl.runtime.tools.registry import SkillRegistry
+from skillctl.runtime.llm.loop import Agent, Reply, Turn
+from skillctl.runtime.skills_tool.actions import SkillActions
+from skillctl.runtime.skills_tool.builtins import builtin_tools
+from skillctl.runtime.tools.gate import Gate
+from skillctl.runtime.tools.meta import SkillMeta
 from skillctl.store.files import body_of
+from skillctl.store.scan import StoredSkill
 from skillctl.store.store import Store
 
+_is_in_role = ContextVar("is_in_role", default=False)
 
-@os_errors()
-def dispatch(
-    name: str | None,
+
+class Role(NamedTuple):
+    skill: StoredSkill
+    body: str
+    # The bundled files that it may want to read.
+    files: list[str]
+
+
+def read_role(store: Store, skill: StoredSkill) -> Role:
+    files = [path for path in resources_of(store, skill) if path not in ("tools.py", "mcp.json")]
+    return Role(skill, body_of(skill), files)
+
+
+def run_role(
+    library: Library,
+    role: Role,
     task: str,
-    *,
-    manager: SkillsManager | None = None,
-    governor: Governor | None = None,
+    agent: Agent,
+    fallback: Backend,
     on_text: Callable[[str], object] | None = None,
 ) -> str:
-    """Have the skill `name`, or with None the best one for the task, answer it.
-
-    The governor lends its rules, budget and interceptors, and its backend is the fallback. Its
-    own backend and history are left as they are.
-    """
-    manager = manager or (governor and governor._manager) or SkillsManager()
-    library = library_of(manager)
-    name = best_role(library, task) if name is None else name
-    skill, body = library.layers.with_skill(name, lambda _, found: (found, body_of(found)))
-    governor = governor or Governor(manager=manager)
-    fields = {key.lower(): value for key, value in skill.header.fields.items()}
+    """Have a role answer a task, under the agent's rules and interceptors."""
+    name, fields = role.skill.name, {k.lower(): v for k, v in role.skill.header.fields.items()}
     tools = _listed_tools(fields)
-    for tool in tools or ():
-        if governor.why_hidden(tool) == "not registered":
-            report.warn(
-                "tool-problem",
-                f"{skill.name} lists the tool {tool}, which nobody registered; it runs without",
-            )
-    chat = Chat([_own_backend(fields, governor.backend), governor.backend])
-    prompt = visible(str(fields.get("role_prompt") or body))
-    reply = governor._take(Turn(skill.name, prompt, task, (), chat, tools, on_text))
+    builtins = [_file_reader(library, role)] if role.files and tools != [] else []
+    if tools:
+        known = [*(each.meta for each in agent.gate.availability()), *builtins]
+        _warn_of_unknown(name, tools, {meta.name for meta in known})
+    chat = Chat([_own_backend(fields, fallback), fallback])
+    prompt = visible(str(fields.get("role_prompt") or role.body))
+    token = _is_in_role.set(True)
+    try:
+        reply = Reply(agent, Turn(name, prompt, task, (), chat, tools, on_text, builtins)).run()
+    finally:
+        _is_in_role.reset(token)
     return reply.context.response or ""
 
 
-def best_role(library: Library, task: str) -> str:
-    matches = library.route_for_model(task, 1)
-    if not matches:
-        raise SkillError(
-            "not-found", "no skill matches that task", "Name the skill, or use other words."
+def dispatch_for_model(library: Library, name: str, task: str) -> str:
+    """Run a role that a model has chosen. It gets no tool that another manager loaded."""
+    if _is_in_role.get():
+        raise SkillError("not-allowed", "a role cannot dispatch another", "Do the task yourself.")
+    role = library.layers.with_skill(name, read_role)
+    require_for_models(role.skill)
+    loader = library.tool_loader(None)
+    agent = Agent(Gate(loader.registry, loader=loader, isolated=True))
+    return run_role(library, role, task, agent, current_backend(None, None))
+
+
+def _file_reader(library: Library, role: Role) -> SkillMeta:
+    """Make a `read_skill_file` for the role's own files alone, which needs no skill's name."""
+    own = role.skill.name
+    tool = builtin_tools(SkillActions(library, invoked=own))["read_skill_file"]
+
+    def read(name: object = None, **arguments: Any) -> Any:
+        if name and name != own:
+            message = f"only the files of {own} can be read"
+            raise SkillError("not-allowed", message, "Leave out `name`.")
+        return tool.func(name=own, **arguments)
+
+    description = visible(f"Read a file of the skill {own}. It has {report.some(role.files, 50)}.")
+    schema = tool.parameters | {"required": ["path"]}
+    return replace(tool, func=read, description=description, schema=schema)
+
+
+def _warn_of_unknown(name: str, listed: list[str], known: set[str]) -> None:
+    if unknown := [each for each in dict.fromkeys(listed) if each not in known]:
+        report.warn(
+            "tool-problem",
+            f"{name} lists {report.some(unknown, 10)}, which nobody registered; it runs without. "
+            "A trusted skill's tools.py, or @skill, can supply a tool",
         )
-    return matches[0].name
 
 
 def _listed_tools(fields: Fields) -> list[str] | None:
@@ -81,35 +117,3 @@ def _own_backend(fields: Fields, current: Backend) -> Backend:
     if name.lower() == current.name.lower():
         return replace(current, model=model or current.model)
     return Backend(name, model)
-
-
-class Answered(Result):
-    skill: str
-    answer: str
-
-
-def ask(
-    store: Store,
-    name: str | None,
-    task: str,
-    *,
-    backend: str | None = None,
-    model: str | None = None,
-    scene: StrPath | None = None,
-    budget: float | None = None,
-    on_text: Callable[[str], object] | None = None,
-    _on_chosen: Callable[[str], object] = lambda _: None,
-) -> Answered:
-    """Have the skill `name`, or with None the best one for the task, answer it."""
-    with manager_of(store) as manager:
-        if name is None:
-            _on_chosen(name := best_role(library_of(manager), task))
-        governor = Governor(
-            SkillRegistry(),
-            scene=scene,
-            budget=budget,
-            manager=manager,
-            backend=backend,
-            model=model,
-        )
-        return Answered(skill=name, answer=dispatch(name, task, governor=governor, on_text=on_text))

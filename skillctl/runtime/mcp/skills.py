@@ -2,7 +2,9 @@
 
 import base64
 import mimetypes
+import os
 import re
+from functools import cache
 from typing import Any
 from urllib.parse import quote, unquote
 
@@ -28,6 +30,18 @@ _URI = re.compile(r"skill://([^/]+)/(.+)")
 _PAGE = 100
 # The most that the extension obliges a host to accept.
 _MOST_FILES, _MOST_BYTES = 512, 16 * 2**20
+# The types of text that Python's own table lacks, or has for something else.
+_TEXT_TYPES = {
+    ".md": "text/markdown",
+    ".markdown": "text/markdown",
+    ".yaml": "application/yaml",
+    ".yml": "application/yaml",
+    ".toml": "application/toml",
+    ".sql": "application/sql",
+    ".xsd": "application/xml",
+    **dict.fromkeys((".ts", ".tsx", ".mts", ".cts"), "text/typescript"),
+    **dict.fromkeys((".js", ".jsx", ".mjs", ".cjs"), "text/javascript"),
+}
 
 
 class GetSkillParams(types.RequestParams):
@@ -83,7 +97,7 @@ class SkillResources:
     ) -> tuple[list[StoredSkill], str | None]:
         after = name_in(params)
         rest = [skill for skill in self._library.view().skills if skill.name > after]
-        return rest[:_PAGE], cursor_after(rest[_PAGE - 1].name) if rest[_PAGE:] else None
+        return rest[:_PAGE], cursor_after(rest[_PAGE - 1].name) if len(rest) > _PAGE else None
 
     def list_templates(
         self, params: types.PaginatedRequestParams | None
@@ -113,7 +127,7 @@ class SkillResources:
             return node.read()
 
         content = self._library.layers.with_skill(name, read_listed)
-        kind = "text/markdown" if path.endswith(".md") else mimetypes.guess_type(path)[0]
+        kind = _media_type(path, content)
         text = content.decode(errors="replace")
         served: types.TextResourceContents | types.BlobResourceContents
         if is_binary(content) or text.encode() != content:
@@ -122,6 +136,19 @@ class SkillResources:
         else:
             served = types.TextResourceContents(uri=params.uri, mime_type=kind, text=text)
         return types.ReadResourceResult(contents=[served])
+
+
+def _media_type(path: str, content: bytes) -> str:
+    """Name a file's type. The system's table takes much source code for other formats."""
+    if is_binary(content):
+        return mimetypes.guess_type(path)[0] or "application/octet-stream"
+    extension = os.path.splitext(path)[1].lower()
+    return _TEXT_TYPES.get(extension) or _pythons_types().get(extension, "text/plain")
+
+
+@cache
+def _pythons_types() -> dict[str, str]:
+    return mimetypes.MimeTypes().types_map[True]
 
 
 def _uri(name: str, path: str) -> str:

@@ -1,7 +1,7 @@
 """The actions through which a model finds, reads and runs skills."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -27,6 +27,9 @@ ABOUT_COMMANDS = (
     "instructions say `scripts/x.py`, write `$SKILL_DIR/scripts/x.py`. `python` has the skill's "
     "packages. Use it to read and write files, and to run code from the instructions."
 )
+_ABOUT_A_ROLE = (
+    "\n[This skill is a role. Dispatch it, and it answers with its own model and tools.]"
+)
 _ARGUMENTS = {
     "query": "The task, in plain words.",
     "skill_name": "The skill's exact name.",
@@ -36,6 +39,7 @@ _ARGUMENTS = {
     "args": "The script's arguments, one to an item. No shell reads them.",
     "command": "A command line for bash. It may have several lines, and here-documents.",
     "input": "Text for the script's standard input.",
+    "task": "What the role is to do, with all that it needs to know.",
 }
 _HINTS_FOR_THE_USER = ("lock-conflict", "invalid-lock", "newer-format")
 _SEARCH_RESULTS = 8
@@ -60,6 +64,7 @@ ACTIONS = {
     "read": Action(("skill_name", "path"), ("section", "lines")),
     "run": Action(("skill_name", "path"), ("args", "input")),
     "command": Action(("skill_name", "command"), ("input",)),
+    "dispatch": Action(("skill_name", "task")),
 }
 
 
@@ -69,13 +74,23 @@ def argument_schema(key: str) -> dict[str, Any]:
 
 
 class SkillActions:
-    """The actions of one conversation. `budget` is the size of each answer, in tokens."""
+    """The actions of one conversation. `budget` is the size of each answer, in tokens.
+
+    `dispatch` has a role answer a task. `invoked` is a skill that the user chose, which the model
+    may read even if it could not have chosen it.
+    """
 
     def __init__(
-        self, library: Library, budget: int = DEFAULT_BUDGET, workspace: Workspace | None = None
+        self,
+        library: Library,
+        budget: int = DEFAULT_BUDGET,
+        workspace: Workspace | None = None,
+        dispatch: Callable[[Library, str, str], str] | None = None,
+        invoked: str | None = None,
     ) -> None:
         self._library, self._budget, self.workspace = library, budget, workspace
-        is_allowed = {"run": workspace is not None, "command": has_shell(workspace)}
+        self._dispatch, self._invoked = dispatch, invoked
+        is_allowed = {"run": workspace, "command": has_shell(workspace), "dispatch": dispatch}
         self.names = [name for name in ACTIONS if is_allowed.get(name, True)]
         used = {key for name in self.names for key in ACTIONS[name].arguments}
         self.arguments = [key for key in _ARGUMENTS if key in used]
@@ -83,7 +98,7 @@ class SkillActions:
     def answer(self, arguments: object = None, /, **keywords: Any) -> str:
         """Answer one call, with an error as text."""
         try:
-            return self.perform(_as_mapping(arguments) | keywords)
+            return self.perform(as_mapping(arguments) | keywords)
         except SkillError as error:
             return for_model(error)
 
@@ -154,7 +169,29 @@ class SkillActions:
             )
             source = {"file": given["path"]} if is_script else {}
             return report_of(result, budget, name=name, **source)
-        return library.layers.with_skill(name, partial(_open, given, budget))
+        if self._dispatch and given["action"] == "dispatch":
+            answer = firewall.clipped(self._dispatch(library, name, given["task"]), budget)
+            return firewall.delimited(answer, name=name, origin="role's answer")
+        return library.layers.with_skill(name, partial(self._open, given))
+
+    def _open(self, given: dict[str, str], store: Store, skill: StoredSkill) -> str:
+        """Answer `load` or `read`."""
+        if skill.name != self._invoked:
+            require_for_models(skill)
+        budget, part = self._budget, (given.get("section"), given.get("lines"))
+        if given["action"] == "read":
+            path, note = given["path"], ""
+            text = firewall.excerpt(_file_text(skill, path), budget, *part)
+        else:
+            path = skill.header.file
+            is_role = {"backend", "role_prompt"} & set(map(str.lower, skill.header.fields))
+            note = _ABOUT_A_ROLE if self._dispatch and is_role else ""
+            text = firewall.excerpt(body_of(skill), budget, *part).rstrip()
+            if not any(part) and (files := resources_of(store, skill)):
+                listed = firewall.file_list("Bundled files", files, budget // 10)
+                text = "\n".join([text, "", *listed])
+        origin = _origin(store, skill)
+        return firewall.delimited(text, name=skill.name, file=path, origin=origin) + note
 
 
 def for_model(error: SkillError) -> str:
@@ -167,7 +204,7 @@ def for_model(error: SkillError) -> str:
     return firewall.clipped(f"Error: {error.message}. {hint}".strip(), DEFAULT_BUDGET)
 
 
-def _as_mapping(arguments: object) -> dict[str, Any]:
+def as_mapping(arguments: object) -> dict[str, Any]:
     """Read a call's arguments from a mapping, a JSON object or the bare name of an action."""
     if isinstance(arguments, str):
         try:
@@ -202,21 +239,6 @@ def _listing(skills: list[tuple[str, str]], budget: int) -> str:
     shown = firewall.within(lines, budget)
     rest = f"\n[{len(lines) - len(shown):,} more. Search to find one.]" if shown != lines else ""
     return firewall.delimited("\n".join(shown), origin="skill descriptions") + rest if lines else ""
-
-
-def _open(given: dict[str, str], budget: int, store: Store, skill: StoredSkill) -> str:
-    """Answer `load` or `read`."""
-    require_for_models(skill)
-    part = given.get("section"), given.get("lines")
-    if given["action"] == "read":
-        path = given["path"]
-        text = firewall.excerpt(_file_text(skill, path), budget, *part)
-    else:
-        path = skill.header.file
-        text = firewall.excerpt(body_of(skill), budget, *part).rstrip()
-        if not any(part) and (files := resources_of(store, skill)):
-            text = "\n".join([text, "", *firewall.file_list("Bundled files", files, budget // 10)])
-    return firewall.delimited(text, name=skill.name, file=path, origin=_origin(store, skill))
 
 
 def _file_text(skill: StoredSkill, path: str) -> str:

@@ -73,12 +73,22 @@ def skill_functions(actions: SkillActions) -> list[Callable[..., str]]:
             input: Text for the command's standard input.
         """
 
+    def dispatch_role(name: str, task: str) -> str:
+        """Hand a task to a skill, which answers it with its own model, instructions and tools.
+
+        Args:
+            name: The skill's exact name.
+            task: What the role is to do, with all that it needs to know.
+        """
+        return answer("dispatch", skill_name=name, task=task)
+
     functions: dict[str, Callable[..., str]] = {
         "search": search_skills,
         "load": read_skill,
         "read": read_skill_file,
         "run": run_skill_script,
         "command": run_command,
+        "dispatch": dispatch_role,
     }
     return [function for action, function in functions.items() if action in actions.names]
 

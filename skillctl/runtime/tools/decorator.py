@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, overload
+from typing import Any, SupportsFloat, overload
 
 from skillctl.base.errors import SkillError
 from skillctl.base.names import as_list
@@ -48,23 +48,20 @@ def skill(
     """Register a function as a tool, and leave it as it is."""
 
     def decorate(function: F) -> F:
-        if not callable(function) or not (cooldown >= 0 and cost >= 0):
-            raise SkillError(
-                "invalid-tool",
-                "@skill must be given a function, and its cooldown and cost cannot be negative",
-                'Give its options by keyword, as in @skill(name="...").',
-            )
+        if not callable(function):
+            hint = 'Give its options by keyword, as in @skill(name="...").'
+            raise SkillError("invalid-tool", "@skill must be given a function", hint)
         inner = function.func if isinstance(function, partial) else function
         meta = SkillMeta(
             name=name or str(getattr(inner, "__name__", type(inner).__name__)),
             func=function,
             pack=pack or default_pack(),
             description=description or (inspect.getdoc(inner) or "").partition("\n")[0],
-            tags=as_list(tags),
+            tags=_names("tags", tags),
             category=str(category).lower(),
-            cooldown_secs=float(cooldown),
-            prerequisites=as_list(prerequisites),
-            cost=float(cost),
+            cooldown_secs=_amount("cooldown", cooldown),
+            prerequisites=_names("prerequisites", prerequisites),
+            cost=_amount("cost", cost),
             nexus_first=nexus_first,
             pillar=pillar,
         )
@@ -72,6 +69,25 @@ def skill(
         return function
 
     return decorate if func is None else decorate(func)
+
+
+def _amount(key: str, value: object) -> float:
+    if isinstance(value, SupportsFloat) and float(value) >= 0:
+        return float(value)
+    raise _wrong_option(key, value, "a number that is not negative", "5")
+
+
+def _names(key: str, value: Iterable[str] | None) -> list[str]:
+    if isinstance(value, Iterable | None):
+        names = as_list(value)
+        if not any(map(callable, names)):
+            return names
+    raise _wrong_option(key, value, "a list of names", '["search"]')
+
+
+def _wrong_option(key: str, value: object, wanted: str, example: str) -> SkillError:
+    message = f"`{key}` of @skill must be {wanted}, not {value!r}"
+    return SkillError("invalid-tool", message, f"Write it like {key}={example}.")
 
 
 @dataclass(frozen=True)

@@ -66,6 +66,9 @@ class Gate:
     def budget_left(self) -> float | None:
         return None if self._budget is None else self._budget - self._usage.spent
 
+    def policy(self) -> dict[str, Any]:
+        return {"budget": self._budget, "budget_left": self.budget_left, "scope": self._scope}
+
     def reset(self) -> None:
         with self._guard:
             self._usage = _Usage()
@@ -141,8 +144,9 @@ class Gate:
         problems += [
             f"{name} has a circular prerequisite" for name in needs if _needs_itself(name, needs)
         ]
-        named = self.scene.rules()["tools"].keys() - set(map(fold, needs)) if self.scene else set()
-        return problems + [f"the scene names the unknown tool {name}" for name in sorted(named)]
+        named = self.scene.rules().modes["tools"] if self.scene else {}
+        unknown = sorted(named.keys() - set(map(fold, needs)))
+        return problems + [f"the scene names the unknown tool {name}" for name in unknown]
 
     def call(self, name: str, arguments: Any) -> Any:
         """Run a tool for a model. Every failure, the tool's own included, is a `SkillError`."""

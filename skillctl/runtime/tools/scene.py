@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 from skillctl.base import limits, report
 from skillctl.base.errors import SkillError, os_errors
@@ -14,12 +14,21 @@ from skillctl.runtime.tools.meta import SkillMeta
 from skillctl.store.store import Store
 
 Mode: TypeAlias = Literal["auto", "optional", "required"]
-Rules: TypeAlias = dict[str, dict[str, Mode]]
 SCENES_FILE = "scenes.yaml"
 _MODES: tuple[Mode, ...] = ("optional", "auto", "required")
 # From the most to the least specific, which is the order in which they decide.
 _KINDS = ("tools", "tags", "categories", "packs")
 _FORM = f"A scene has {', '.join(_KINDS)}; each maps names to {', '.join(_MODES)}, or is a list."
+
+
+class Rules(NamedTuple):
+    # For each kind, the modes by their folded names.
+    modes: dict[str, dict[str, Mode]]
+    # With "all", a tool must be in every kind that names any, unless `tools` names it.
+    match: str
+
+    def as_manifest(self) -> dict[str, Any]:
+        return {kind: dict(modes) for kind, modes in self.modes.items()} | {"match": self.match}
 
 
 class Scene:
@@ -75,9 +84,11 @@ class Scene:
     def _scene(self, scene: Any) -> Rules:
         if not isinstance(scene, dict):
             raise self._invalid("a scene is not a mapping")
-        if unknown := scene.keys() - {*_KINDS, "description"}:
+        if unknown := scene.keys() - {*_KINDS, "description", "match"}:
             raise self._invalid(f"'{min(unknown)}' is not a key of a scene")
-        return {kind: self._section(kind, scene.get(kind) or []) for kind in _KINDS}
+        if (match := str(scene.get("match") or "any").lower()) not in ("any", "all"):
+            raise self._invalid(f"match is '{scene['match']}', and not any or all")
+        return Rules({kind: self._section(kind, scene.get(kind) or []) for kind in _KINDS}, match)
 
     def _section(self, kind: str, section: Any) -> dict[str, Mode]:
         if isinstance(section, str):
@@ -101,9 +112,14 @@ def mode_in(rules: Rules | None, meta: SkillMeta) -> Mode | None:
     """Give a tool's mode, or None if the scene lacks it. With no scene, every tool is optional."""
     if rules is None:
         return "optional"
-    for kind, names in zip(
-        _KINDS, ([meta.name], meta.tags, [meta.category], [meta.pack]), strict=True
-    ):
-        if modes := [rules[kind][fold(name)] for name in names if fold(name) in rules[kind]]:
-            return max(modes, key=_MODES.index)
-    return None
+    labels = dict(zip(_KINDS, ([meta.name], meta.tags, [meta.category], [meta.pack]), strict=True))
+    found = {
+        kind: [modes[fold(name)] for name in labels[kind] if fold(name) in modes]
+        for kind, modes in rules.modes.items()
+        if modes
+    }
+    by_name = found.pop("tools", [])
+    if not by_name and rules.match == "all" and not all(found.values()):
+        return None
+    deciding = by_name or next(filter(None, found.values()), [])
+    return max(deciding, key=_MODES.index, default=None)

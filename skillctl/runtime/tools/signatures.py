@@ -17,6 +17,23 @@ from skillctl.runtime.tools.meta import SkillMeta
 _SCALARS = {"string": str, "integer": int, "number": float, "boolean": bool, "null": None}
 # The frameworks, or the pydantic models that they build, take these for their own.
 _RESERVED = "self cls args kwargs config callbacks run_manager runtime model_config".split()  # noqa: SIM905
+# What a type hint cannot say.
+_CONSTRAINTS = [
+    "minimum",
+    "maximum",
+    "exclusiveMinimum",
+    "exclusiveMaximum",
+    "multipleOf",
+    "minLength",
+    "maxLength",
+    "pattern",
+    "format",
+    "minItems",
+    "maxItems",
+    "uniqueItems",
+    "minProperties",
+    "maxProperties",
+]
 # A schema may refer to itself.
 _DEEPEST = 6
 
@@ -62,8 +79,13 @@ def _identifier(key: str, taken: set[str]) -> str:
 
 def _hint(schema: dict[str, Any], root: dict[str, Any], depth: int) -> Any:
     """Give the type hint that is nearest to a schema. The call still checks the whole schema."""
-    if depth > _DEEPEST:
-        return Any
+    hint = _type_of(schema, root, depth) if depth <= _DEEPEST else Any
+    # Only shown: a framework that checked them itself would raise, where we answer in text.
+    shown = {key: schema[key] for key in _CONSTRAINTS if key in schema}
+    return Annotated[hint, Field(json_schema_extra=shown)] if shown else hint
+
+
+def _type_of(schema: dict[str, Any], root: dict[str, Any], depth: int) -> Any:
     if isinstance(reference := schema.get("$ref"), str):
         target = reduce(lambda at, key: _mapping(at.get(key)), reference.split("/")[1:], root)
         return _hint(target, root, depth + 1)

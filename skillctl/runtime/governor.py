@@ -11,15 +11,18 @@ from skillctl.runtime import async_bridge
 from skillctl.runtime.llm.backends import Backend, current_backend
 from skillctl.runtime.llm.chat import Chat
 from skillctl.runtime.llm.context import ResponseContext
-from skillctl.runtime.llm.loop import Interceptor, Reply, Turn
+from skillctl.runtime.llm.loop import MAX_ROUNDS, Agent, Interceptor, Reply, Turn
 from skillctl.runtime.manager import SkillsManager, library_of
-from skillctl.runtime.skills_tool.actions import DEFAULT_BUDGET
+from skillctl.runtime.skills_tool.actions import DEFAULT_BUDGET, SkillActions
+from skillctl.runtime.skills_tool.builtins import builtin_tools
 from skillctl.runtime.tools.gate import Gate
 from skillctl.runtime.tools.meta import SkillMeta
 from skillctl.runtime.tools.registry import SKILL_REGISTRY, SkillRegistry
 from skillctl.runtime.tools.results import completed
 from skillctl.runtime.tools.scene import Scene
 from skillctl.store.store import Store
+
+_ABOUT_SKILLS = "If one of these skills fits the task, call read_skill first, and follow it."
 
 
 class Governor:
@@ -28,6 +31,7 @@ class Governor:
     With a `manager`, its trusted skills' tools are loaded, and kept current before each use.
     `scope` names whose conversation it is; cooldowns and cached answers are shared only within one.
     `isolated` hides the tools that other managers loaded, and makes the store the default scope.
+    With `skills`, each reply lists the manager's skills, and the model can read them.
     """
 
     def __init__(
@@ -42,13 +46,15 @@ class Governor:
         model: str | None = None,
         name: str = "agent",
         system_prompt: str = "",
-        max_rounds: int = 8,
+        max_rounds: int = MAX_ROUNDS,
         scope: str | None = None,
         isolated: bool = False,
+        skills: bool = False,
     ) -> None:
         self.backend = current_backend(backend, model)
         self.system_prompt = system_prompt
-        self._name, self._manager, self._max_rounds = name, manager, max_rounds
+        manager = manager or (SkillsManager() if skills else None)
+        self._name, self._manager, self._has_skills = name, manager, skills
         library = library_of(manager) if manager else None
         loader = library.tool_loader(registry) if library else None
         store = library.layers.store if library else Store.locate()
@@ -64,6 +70,7 @@ class Governor:
         )
         self._history: list[dict[str, Any]] = []
         self._interceptors: list[tuple[int, str, Interceptor]] = []
+        self._agent = Agent(self._gate, max_rounds, self._interceptors)
 
     @property
     def budget_left(self) -> float | None:
@@ -129,10 +136,13 @@ class Governor:
 
         `on_text` gets the model's words as they come, before any post-call interceptor.
         """
-        chat = Chat([self.backend])
-        reply = self._take(
-            Turn(self._name, self.system_prompt, message, self._history, chat, None, on_text)
-        )
+        chat, prompt, readers = Chat([self.backend]), self.system_prompt, []
+        if self._has_skills and self._manager and (listed := self._manager.system_prompt()):
+            prompt = f"{prompt}\n\n{_ABOUT_SKILLS}\n{listed}"
+            tools = builtin_tools(SkillActions(library_of(self._manager)))
+            readers = [tools["read_skill"], tools["read_skill_file"]]
+        turn = Turn(self._name, prompt, message, self._history, chat, None, on_text, readers)
+        reply = Reply(self._agent, turn).run()
         async_bridge.stop_if_abandoned()
         response = reply.context.response or ""
         self._history += [
@@ -150,10 +160,3 @@ class Governor:
 
         tell = None if on_text is None else lambda text: completed(show(text))
         return await async_bridge.on_own_thread(partial(self.reply, message, on_text=tell))
-
-    def _take(self, turn: Turn) -> Reply:
-        """Answer a turn under this governor's rules and interceptors, leaving its history alone."""
-        before, after = (
-            [i for _, p, i in self._interceptors if p == phase] for phase in ("pre", "post")
-        )
-        return Reply(self._gate, turn, self._max_rounds).run(before, after)
