@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import sys
 import tarfile
+import tomllib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -16,7 +17,7 @@ from imitations import UNDER_WINE
 from support import STORE, cli, data, make_zip, posix_only, refusal, skill_md, spawn, write
 from uv import find_uv_bin
 
-from skillctl import SkillsManagementManager, SkillsManager
+from skillctl import SkillsManagementManager, SkillsManager, Workspace
 
 sandboxed = pytest.mark.skipif(not shutil.which("bwrap"), reason="needs bubblewrap")
 HELLO = "import tiny; print(tiny.VERSION)"
@@ -326,3 +327,66 @@ def test_commands_at_once_build_one_environment_and_mend_half_of_one():
     assert sorted(each.environments[0].built for each in results) == [False, False, True]
     python = shutil.which("python", path=f"{folder / 'bin'}{os.pathsep}{folder / 'Scripts'}")
     assert subprocess.check_output([python, "-c", HELLO]).strip() == b"2.0"
+
+
+@sandboxed
+def test_saved_packages_are_found_from_any_copy_of_the_store(monkeypatch, tmp_path, caplog):
+    skill("a", {})
+    write(STORE, {"skillctl.toml": "# Ours.\n"})
+    cli("deps", "a", "--install", "--with", "qrcode")
+    assert (STORE / "skillctl.toml").read_text() == "# Ours.\n"
+    elsewhere = "absent; sys_platform == 'none'"
+    saving = cli("deps", "a", "--install", "--with", "Tiny<2", "--with", elsewhere, "--save")
+    assert "Saved in skillctl.toml" in saving.out
+    text = (STORE / "skillctl.toml").read_text()
+    assert tomllib.loads(text) == {"packages": {"a": ["qrcode", "Tiny<2", elsewhere]}}
+    assert "# Ours." in text and "Saved" not in cli("deps", "--install", "--save").out
+
+    copy = shutil.copytree(STORE, tmp_path / "copy/.skills")
+    monkeypatch.setenv("SKILLCTL_STATE_DIR", str(tmp_path / "other-state"))
+    assert SkillsManager(copy).run_script("a", "x.py").stdout == "1.0\n"
+    run_command = SkillsManager(copy).as_functions(Workspace(shell=True))[-1]
+    assert "\nprogram 1.0\n1.0\n" in run_command("a", "tiny; python $SKILL_DIR/x.py")
+
+    cli("cache", "clean")
+    assert "ModuleNotFoundError" in SkillsManager(copy).run_script("a", "x.py").stderr
+    assert "runs without its packages" in caplog.text
+    assert environments("--dir", copy)[0]["packages"] == ["qrcode", "tiny<2"]
+
+
+def test_saving_can_be_undone_dropped_and_follows_a_rename():
+    def saved():
+        config = STORE / "skillctl.toml"
+        return tomllib.loads(config.read_text())["packages"] if config.exists() else None
+
+    skill("a", {})
+    assert "--install" in refusal("deps", "a", "--save", status=2)["hint"]
+    refusal("deps", "a", "--install", "--with", "misspelled", "--save")
+    cli("deps", "a", "--install", "--with", "tiny<2", "--save")
+    cli("undo")
+    assert (saved(), environments()[0]["packages"]) == (None, [])
+    cli("redo")
+    cli("rename", "a", "b")
+    assert saved() == {"b": ["tiny<2"]}
+    assert environments("b", "--with", "tiny>=2")[0]["packages"] == ["tiny>=2"]
+    assert environments("b", "--without", "tiny")[0]["packages"] == ["tiny<2"]
+    cli(*printed_command(refusal("deps", "b", "--install", "--without", "tiny")["hint"]))
+    assert (saved(), environments()[0]["packages"]) == (None, [])
+
+
+@pytest.mark.parametrize("entry", ["--index-url=x", "./tiny", "tiny @ https://u:secret@x.invalid"])
+def test_saved_packages_obey_the_rules_on_a_skills_own(entry):
+    skill("a", {})
+    write(STORE, {"skillctl.toml": f'[packages]\na = ["tiny", "{entry}"]\n'})
+    error = refusal("deps", "a", "--install")
+    assert "(skillctl.toml) is a" in error["message"] and "secret" not in str(error)
+    cli("list")
+
+
+@sandboxed
+def test_a_broken_configuration_stops_saving_and_no_run():
+    skill("a", {"requirements.txt": "tiny"})
+    environments()
+    write(STORE, {"skillctl.toml": '[packages]\na = "extra"\n'})
+    assert "line 2" in refusal("deps", "a", "--install", "--save")["message"]
+    assert run("a").stdout == "2.0\n"

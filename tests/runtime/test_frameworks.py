@@ -4,7 +4,7 @@ import asyncio
 import shutil
 
 import pytest
-from support import STORE, write
+from support import STORE, skill_md, write
 
 from skillctl import Governor, SkillRegistry, SkillsManager, Workspace, skill
 
@@ -124,3 +124,57 @@ def test_governed_tools_stand_beside_the_skills(agent, stocked):
     assert list(schemas["deploy"]["properties"]) == ["service", "replicas"]
     assert (first, total) == ("web x2", "3")
     assert second.startswith("Error: ") and "tidy-csv" in found
+
+
+FORMS = {
+    "SKILL.md": skill_md("forms", "Fill in a form.", "Follow `filling.md`.\n"),
+    "filling.md": "Run `python scripts/fields.py FORM fields.json`, write `values.json`, and run "
+    "`python scripts/fill.py FORM values.json OUT`. For a table, use Python's csv.",
+    "scripts/fields.py": "import json, re, sys\nform, out = sys.argv[1:]\n"
+    "json.dump(re.findall('{(.*?)}', open(form).read()), open(out, 'w'))",
+    "scripts/fill.py": "import json, sys\nform, values, out = sys.argv[1:]\n"
+    "open(out, 'w').write(open(form).read().format(**json.load(open(values))))",
+}
+
+
+@pytest.mark.skipif(not shutil.which("bwrap"), reason="needs bubblewrap")
+@pytest.mark.parametrize("asynchronous", [False, True])
+@each_framework
+def test_an_agent_with_a_shell_follows_a_skill_to_its_end(agent, asynchronous):
+    def command(text, **more):
+        return "run_command", {"name": "forms", "command": text, **more}
+
+    write(STORE / "forms", FORMS)
+    recipe = "import csv\ncsv.writer(open('table.csv', 'w')).writerow(['total', 6 * 7])"
+    with Workspace(shell=True) as workspace:
+        write(workspace.work_dir, {"form.txt": "Name: {surname}"})
+        schemas, (guide, fields, *rest) = agent(
+            SkillsManager().as_functions(workspace, asynchronous=asynchronous),
+            [
+                ("read_skill_file", {"name": "forms", "path": "filling.md"}),
+                command("python $SKILL_DIR/scripts/fields.py form.txt f.json && cat f.json"),
+                command("cat > values.json", input='{"surname": "Doe"}'),
+                command("python $SKILL_DIR/scripts/fill.py form.txt values.json out.txt"),
+                command(f"python - <<'END'\n{recipe}\nEND"),
+            ],
+        )
+        assert list(schemas["run_command"]["properties"]) == ["name", "command", "input"]
+        assert "values.json" in guide and '["surname"]' in fields
+        assert all(each.startswith("Exit status 0.") for each in rest)
+        assert workspace.read_file("out.txt") == b"Name: Doe"
+        assert workspace.read_file("table.csv") == b"total,42\r\n"
+
+
+@each_framework
+def test_the_model_is_shown_the_constraints_of_a_hand_written_schema(agent):
+    registry = SkillRegistry()
+    parameters = {
+        "sides": {"type": "integer", "minimum": 2, "description": "Of each die."},
+        "names": {"type": "array", "maxItems": 3, "items": {"type": "string", "pattern": "^d"}},
+    }
+    registry.register("roll", "Roll dice.", parameters, ["sides"])(lambda sides, names=(): sides)
+    schemas, (refused,) = agent(Governor(registry).as_functions(), [("roll", {"sides": 1})])
+    shown = schemas["roll"]["properties"]
+    assert (shown["sides"]["minimum"], shown["sides"]["description"]) == (2, "Of each die.")
+    assert "'maxItems': 3" in str(shown["names"]) and "'pattern': '^d'" in str(shown["names"])
+    assert refused.startswith("Error: ") and "minimum" in refused

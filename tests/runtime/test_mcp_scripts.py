@@ -81,3 +81,25 @@ def test_it_does_not_start_if_no_script_could_run(monkeypatch, tmp_path):
     assert "cannot mount" in cli("serve", "--run", "--mount", "absent", status=1).err
     monkeypatch.setenv("PATH", str(tmp_path))
     assert "without --run" in cli("serve", "--run", status=1).err
+
+
+def test_the_shell_and_its_limits_have_flags():
+    async def conversation():
+        async with over_stdio("--run") as client:
+            assert "run_command" not in [t.name for t in (await client.list_tools()).tools]
+        async with over_stdio("--run", "--shell", "--disk", "1", "--max-processes", "3") as client:
+            tool = (await client.list_tools()).tools[-1]
+            assert (tool.name, tool.input_schema["required"]) == (
+                "run_command",
+                ["name", "command"],
+            )
+            assert "$SKILL_DIR" in tool.description and tool.annotations is None
+            for command, expected in {
+                "ls $SKILL_DIR": "sh.sh",
+                "for n in 1 2 3; do sleep 100 & done; wait": "limit on processes",
+                "yes > big": "limit on disk",
+            }.items():
+                answer = await client.call_tool("run_command", {"name": "a", "command": command})
+                assert expected in answer.content[0].text
+
+    asyncio.run(conversation())

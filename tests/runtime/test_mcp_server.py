@@ -255,3 +255,24 @@ def test_lists_keep_to_the_specification():
 def test_a_port_that_cannot_exist_is_refused():
     with pytest.raises(SkillError, match="cannot listen on port 70000"):
         SkillsManagementManager().serve(http=True, port=70000)
+
+
+def test_a_served_file_has_its_true_type():
+    types = {
+        "a.ts": "text/typescript",
+        "a.YAML": "application/yaml",
+        "a.json": "application/json",
+        "a.py": "text/x-python",
+        "a.rs": "text/plain",
+        "LICENSE": "text/plain",
+    }
+    write(STORE / "tidy-csv", dict.fromkeys(types, "text") | {"a.png": b"\0", "data": b"\0"})
+    types |= {"a.png": "image/png", "data": "application/octet-stream"}
+
+    async def conversation(address):
+        async with Client(address) as client:
+            read = {path: await client.read_resource(f"skill://tidy-csv/{path}") for path in types}
+        return {path: each.contents[0].mime_type for path, each in read.items()}
+
+    with server("stdio") as address:
+        assert asyncio.run(conversation(address)) == types

@@ -121,3 +121,27 @@ def test_an_agents_copies_stay_hidden_inside_a_mount():
     cli("link", "claude-code", "--copy")
     found = sh(f"find '{Path.cwd()}' -name SKILL.md", mounts=Path("."))
     assert (found.returncode, found.stdout) == (0, "")
+
+
+@pytest.mark.parametrize(
+    ("complaint", "repair"),
+    [
+        ("setting up uid map: Permission denied", "/etc/apparmor.d/bwrap"),
+        ("loopback: Failed RTM_NEWADDR: Operation not permitted", "/etc/apparmor.d/bwrap"),
+        ("Creating new namespace failed: Operation not permitted", "seccomp=unconfined"),
+        ("Can not mount proc on /newroot/proc: Operation not permitted", "systempaths=unconfined"),
+    ],
+)
+def test_a_bubblewrap_that_cannot_start_is_not_called_missing(complaint, repair, monkeypatch):
+    write(STORE, {"a/SKILL.md": skill_md("a"), "a/x.py": ""})
+    write("bin", {"bwrap": f"#!/bin/sh\necho 'bwrap: {complaint}' >&2; exit 1"})
+    monkeypatch.setenv("PATH", os.path.abspath("bin"))
+    for command in (["run", "a", "x.py"], ["serve", "--run"]):
+        said = " ".join(cli(*command, status=1).err.split())
+        assert complaint in said and repair in said and "Install" not in said
+
+
+@pytest.mark.skipif(not os.path.exists("/usr/bin/soffice"), reason="needs LibreOffice")
+def test_libreoffice_finds_its_settings():
+    result = sh("echo a,b > t.csv; soffice --headless --convert-to xlsx t.csv")
+    assert "t.xlsx" in result.files, result.stderr

@@ -150,7 +150,7 @@ def _run(
         status = process.returncode if process.returncode >= 0 else 128 - process.returncode
         if not exceeded and is_flooding():
             exceeded = "output"
-        if not exceeded and launch.disk and launch.disk.was_passed(has_failed=bool(status)):
+        if not exceeded and launch.disk and launch.disk.was_passed(status):
             exceeded = "disk"
         hint = launch.advice() if status and not exceeded else ""
         if exceeded:

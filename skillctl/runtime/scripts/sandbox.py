@@ -173,7 +173,8 @@ def _limited(
     """
     limits = f"ulimit -d {memory_mb * 1024}; " if memory_mb else ""
     if largest_file is not None:
-        limits += f"ulimit -f {largest_file // 512}; "
+        # A process that passes it would dump its core into the folder.
+        limits += f"ulimit -c 0; ulimit -f {largest_file // 512}; "
     command = ["/bin/sh", "-c", f'{limits}exec "$@"', "sh", *command]
     for seen_as, folder in temporary_folders(scratch).items():
         folder.mkdir()

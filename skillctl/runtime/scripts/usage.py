@@ -15,6 +15,8 @@ from skillctl.runtime.scripts.processes import descendants
 _HELD = re.compile(rb"(?m)^Rss(?:Anon|Shmem):\s*(\d+) kB")
 # The least that a file or folder counts for, since empty ones fill a disk too.
 _BLOCK = 4096
+# The exit status for Linux's SIGXFSZ.
+_FILE_TOO_LARGE = 128 + 25
 
 
 def memory_of(pid: int) -> int:
@@ -38,21 +40,22 @@ class DiskLimit:
     def __init__(self, megabytes: int, folders: list[Path]) -> None:
         self._limit, self._folders = megabytes * 2**20, folders
         self._at_start, self._next_look = self._used(), 0.0
-        self._was_full = self._at_start > self._limit
         # For the kernel. A folder that is too full can be read and emptied, but takes no more.
-        self.largest_file = 0 if self._was_full else self._limit + _BLOCK
+        self.largest_file = 0 if self._at_start > self._limit else self._limit + _BLOCK
 
     def is_passed(self, pid: int) -> bool:
         """Take a sample, unless that would spend over a fifth of the time on walking."""
         if (began := time.monotonic()) < self._next_look:
             return False
-        used = self._used(_deleted_files(pid))
+        # In a full folder the only such file is the standard input, which must not end the run.
+        used = self._used(_deleted_files(pid) if self.largest_file else ())
         self._next_look = began + 5 * (time.monotonic() - began)
         return used > max(self._limit, self._at_start)
 
-    def was_passed(self, has_failed: bool) -> bool:
-        """Judge a run that has ended. In a full folder, a failure is put down to the limit."""
-        return self._used() > (self._limit if has_failed else max(self._limit, self._at_start))
+    def was_passed(self, status: int) -> bool:
+        """Judge a run that has ended. In a full folder, any failure is put down to the limit."""
+        allowed = self._limit if status else max(self._limit, self._at_start)
+        return status == _FILE_TOO_LARGE or self._used() > allowed
 
     def _used(self, more: Iterable[os.stat_result] = ()) -> int:
         found = [status for folder in self._folders for _, status in entries_below(folder)]
