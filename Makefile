@@ -56,9 +56,11 @@ $(REAL_AGENTS)/node_modules:
 generated: $(VENV)/.product
 	"$(BIN)/python" tests/generated.py
 
-# Ten minutes of random commands and hand edits, which must lose nothing.
+# Ten minutes of random commands and hand edits, which must lose nothing; then ten of twenty
+# tenants' scripts, which must leak nothing.
 soak: $(VENV)/.development
 	SOAK_SECONDS=600 "$(BIN)/python" -m pytest -s tests/store/test_nothing_is_lost.py -k long_time
+	"$(BIN)/python" benchmarks/tenants.py
 
 # At a release, adds its interface and a store of its making to what the tests hold.
 release: $(VENV)/.development

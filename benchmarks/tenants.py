@@ -22,7 +22,7 @@ from skillctl import SkillsManager, Workspace
 TENANTS, ROUNDS = 20, 10
 # The allocator keeps some of what the busiest moment needed.
 MEMORY_SLACK_MB = 8
-LIMITS = {"timeout": 30, "memory_mb": 100, "max_output": 10_000, "disk_mb": 4, "max_processes": 8}
+LIMITS = {"timeout": 90, "memory_mb": 100, "max_output": 10_000, "disk_mb": 4, "max_processes": 8}
 # Each with what its answer must hold.
 COMMANDS = {
     "write": ("echo $TENANT > note; cat note", "\n{tenant}\n"),

@@ -268,7 +268,9 @@ def report_of(result: ScriptResult, budget: int, **source: str) -> str:
     if result.exceeded == "disk":
         status += " While the working folder is too full, files can only be read or deleted."
     title = f"Files made or changed, in {result.work_dir}"
-    notes = firewall.file_list(title, result.files, budget // 5)
+    # The folder is also the home, where a program may write dozens of settings.
+    files = sorted(result.files, key=lambda path: path.startswith("."))
+    notes = firewall.file_list(title, files, budget // 5)
     if result.hint:
         notes += ["[For the user, who alone can add packages:]", result.hint]
     room = max(budget - estimate_tokens("\n".join(notes)), budget // 2)
