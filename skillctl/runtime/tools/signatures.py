@@ -18,22 +18,10 @@ _SCALARS = {"string": str, "integer": int, "number": float, "boolean": bool, "nu
 # The frameworks, or the pydantic models that they build, take these for their own.
 _RESERVED = "self cls args kwargs config callbacks run_manager runtime model_config".split()  # noqa: SIM905
 # What a type hint cannot say.
-_CONSTRAINTS = [
-    "minimum",
-    "maximum",
-    "exclusiveMinimum",
-    "exclusiveMaximum",
-    "multipleOf",
-    "minLength",
-    "maxLength",
-    "pattern",
-    "format",
-    "minItems",
-    "maxItems",
-    "uniqueItems",
-    "minProperties",
-    "maxProperties",
-]
+_CONSTRAINT = re.compile(
+    r"(?:min|max)(?:imum|Length|Items|Properties)|exclusive(?:Min|Max)imum"
+    r"|multipleOf|pattern|format|uniqueItems"
+)
 # A schema may refer to itself.
 _DEEPEST = 6
 
@@ -43,6 +31,16 @@ class Argument(NamedTuple):
     key: str
     parameter: Parameter
     description: str
+
+
+class _Shown:
+    """Adds constraints to a schema, unchecked: a framework would raise, where we answer in text."""
+
+    def __init__(self, constraints: dict[str, Any]) -> None:
+        self._constraints = constraints
+
+    def __get_pydantic_json_schema__(self, schema: Any, handler: Any) -> Any:
+        return handler(schema) | self._constraints
 
 
 def arguments_of(meta: SkillMeta) -> list[Argument]:
@@ -80,9 +78,9 @@ def _identifier(key: str, taken: set[str]) -> str:
 def _hint(schema: dict[str, Any], root: dict[str, Any], depth: int) -> Any:
     """Give the type hint that is nearest to a schema. The call still checks the whole schema."""
     hint = _type_of(schema, root, depth) if depth <= _DEEPEST else Any
-    # Only shown: a framework that checked them itself would raise, where we answer in text.
-    shown = {key: schema[key] for key in _CONSTRAINTS if key in schema}
-    return Annotated[hint, Field(json_schema_extra=shown)] if shown else hint
+    shown = {key: value for key, value in schema.items() if _CONSTRAINT.fullmatch(str(key))}
+    # LangChain keeps only the first annotation, and openai-agents only the second.
+    return Annotated[hint, _Shown(shown), Field(json_schema_extra=shown)] if shown else hint
 
 
 def _type_of(schema: dict[str, Any], root: dict[str, Any], depth: int) -> Any:
