@@ -31,16 +31,19 @@ def scratch_folder(part: str) -> Iterator[Path]:
             lock.with_suffix("").mkdir()
             yield lock.with_suffix("")
     finally:
-        # By name too: another process may have taken the new lock for an abandoned one.
-        _clear_abandoned(top, lock)
+        _clear_abandoned(top)
 
 
-def _clear_abandoned(top: Path, *also: Path) -> None:
-    """Delete the scratch folders whose locks nobody holds, and those locks."""
-    for lock in {*also, *top.glob(f"{'[0-9a-f]' * 16}.lock")}:
+def _clear_abandoned(top: Path) -> None:
+    """Delete the scratch folders whose locks nobody holds, and those locks.
+
+    It goes by the folders, since a lock that has none may be one that its owner is about to take.
+    """
+    for folder in top.glob("[0-9a-f]" * 16):
+        lock = folder.with_suffix(".lock")
         with suppress(OSError):
             with filelock.locked(lock, wait=False) as is_over:
-                is_gone = is_over and discard(lock.with_suffix(""), own_place)
+                is_gone = is_over and discard(folder, own_place)
             if is_gone:
                 discard(lock, own_place)
 

@@ -90,6 +90,13 @@ def test_the_copy_of_a_killed_run_is_cleared_by_the_next(home):
     assert os.listdir(home / "state/running") == []
 
 
+def test_a_run_that_ends_spares_the_lock_of_one_that_is_starting(home):
+    """Without its lock, that run's copy would be taken for abandoned."""
+    not_yet_taken = write(home / "state/running", {"0123456789abcdef.lock": ""})
+    skill(x_sh="").run_script("a", "x.sh")
+    assert os.listdir(not_yet_taken) == ["0123456789abcdef.lock"]
+
+
 def test_python_may_be_started_through_a_path_that_goes_up():
     skill(x_py="import yaml; print('ran')")
     python = os.path.relpath(sys.executable)
