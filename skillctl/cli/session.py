@@ -1,6 +1,7 @@
 """What every command is handed: the store, the output, and the exit status to set."""
 
 import os
+import sys
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
@@ -53,6 +54,13 @@ class Session:
         """Name the flags that were given and can have no effect."""
         if given := [flag for flag, value in flags.items() if value]:
             self.out.warn("unused-flag", f"{' and '.join(given)} can have no effect {why}")
+
+    def confirm(self, question: str, otherwise: str) -> None:
+        """Ask on a terminal, and fail with the message `otherwise` unless the answer is yes."""
+        if self.out.is_terminal and sys.stdin.isatty():
+            self.out.note((question, "bold"), " [y/N]")
+            if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+                raise SkillError("cancelled", otherwise, "Answer y, or add --yes.")
 
     def hint_at_global_store(self) -> None:
         """Call this when a store turns out to have no skills with a source."""

@@ -1,10 +1,8 @@
-import sys
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
-from skillctl.base.errors import SkillError
 from skillctl.base.report import count, short_path
 from skillctl.cli.options import DryRun
 from skillctl.cli.session import Session
@@ -43,10 +41,8 @@ def cache(
         top = short_path(next(iter(sizes)).parent)
         out.line(f"These folders in {top} hold what scripts made:")
         out.table([[folder.name, human_size(size)] for folder, size in sizes.items()], indent="  ")
-        if not (yes or dry_run) and out.is_terminal and sys.stdin.isatty():
-            out.note(("Delete them for good?", "bold"), " [y/N]")
-            if sys.stdin.readline().strip().lower() not in ("y", "yes"):
-                raise SkillError("cancelled", "nothing was deleted", "Answer y, or add --yes.")
+        if not (yes or dry_run):
+            session.confirm("Delete them for good?", "nothing was deleted")
 
     def render(result: operation.Cache) -> None:
         if result.freed is None:

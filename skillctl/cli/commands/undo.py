@@ -1,11 +1,9 @@
-import sys
 from datetime import datetime
 from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from skillctl.base.errors import SkillError
 from skillctl.base.hints import command
 from skillctl.base.report import count, some
 from skillctl.cli.options import DryRun
@@ -108,19 +106,18 @@ def history(
         prune=prune,
         keep=keep or 0,
         dry_run=dry_run,
-        _announce=partial(_announce, out, asks=not (yes or dry_run)),
+        _announce=partial(_announce, session, asks=not (yes or dry_run)),
     )
     session.present(result, render)
 
 
-def _announce(out: Output, going: list[PastChange], size: int, asks: bool) -> None:
+def _announce(session: Session, going: list[PastChange], size: int, asks: bool) -> None:
+    out = session.out
     if going:
         out.line("These changes can then no longer be taken back, nor their old files restored:")
         out.table([_row(each) for each in going], indent="  ")
-    if going and asks and out.is_terminal and sys.stdin.isatty():
-        out.note((f"Delete them, and free {human_size(size)}?", "bold"), " [y/N]")
-        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
-            raise SkillError("cancelled", "nothing was pruned", "Answer y, or add --yes.")
+    if going and asks:
+        session.confirm(f"Delete them, and free {human_size(size)}?", "nothing was pruned")
 
 
 def _row(change: PastChange, undone: str = "") -> list[Span]:
