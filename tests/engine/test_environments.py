@@ -342,6 +342,9 @@ def test_saved_packages_are_found_from_any_copy_of_the_store(monkeypatch, tmp_pa
     assert tomllib.loads(text) == {"packages": {"a": ["qrcode", "Tiny<2", elsewhere]}}
     assert "# Ours." in text and "Saved" not in cli("deps", "--install", "--save").out
 
+    write(STORE, {"a/y.py": "import slugify"})
+    assert "--with python-slugify --save" in run("a", "y.py").hint
+
     copy = shutil.copytree(STORE, tmp_path / "copy/.skills")
     monkeypatch.setenv("SKILLCTL_STATE_DIR", str(tmp_path / "other-state"))
     assert SkillsManager(copy).run_script("a", "x.py").stdout == "1.0\n"

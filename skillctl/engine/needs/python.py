@@ -165,8 +165,10 @@ def provided_to(store: Store, name: str) -> set[str]:
     return set()
 
 
-def install_command(store: Store, name: str, packages: Iterable[str] = ()) -> str:
-    return store.command("deps", name, install=True, with_=list(packages))
+def install_command(packages: SkillPackages, more: Sequence[str] = ()) -> str:
+    # Or other copies of the store would go on without them.
+    save = bool(more and packages.saved)
+    return packages.store.command("deps", packages.name, install=True, with_=more, save=save)
 
 
 def for_imports(packages: SkillPackages) -> str:
@@ -228,7 +230,7 @@ def _lacking(packages: SkillPackages) -> list[Need]:
 
 def _how_to_add(packages: SkillPackages, needs: list[Need], once: Sequence[str] = ()) -> str:
     spellings = {name_of(e.name): e.spelling or python_name(e.name) for e in needs}
-    command = install_command(packages.store, packages.name, [*once, *sorted(spellings.values())])
+    command = install_command(packages, [*once, *sorted(spellings.values())])
     guessed = sorted({python_name(each.name) for each in needs if not each.spelling})
     if not guessed:
         return f"Run {command}."

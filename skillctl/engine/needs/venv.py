@@ -81,7 +81,7 @@ def install(environment: Path, requirements: list[str], *, allow_builds: bool) -
     has_pip = importlib.util.find_spec("pip") is not None
     making = [os.path.realpath(sys.executable), "-I", "-m", "venv", str(environment)]
     hint = "Install uv, or your system's package for Python's venv."
-    _call([*making, *["--without-pip"] * bool(uv or has_pip)], "venv", hint)
+    _call([*making, "--without-pip"] if uv or has_pip else making, "venv", hint)
     if uv:
         # uv starts here and stops looking here, so a cloned project's uv.toml names no index.
         (environment / "uv.toml").touch()
@@ -90,7 +90,8 @@ def install(environment: Path, requirements: list[str], *, allow_builds: bool) -
         command += ["--link-mode", "copy", "--compile-bytecode"]
     else:
         command = [sys.executable if has_pip else python, "-P", "-m", "pip"]
-        command += [*["--python", python] * has_pip, "install", "--no-user"]
+        command += ["--python", python] if has_pip else []
+        command += ["install", "--no-user"]
         command += ["--no-input", "--disable-pip-version-check", "--no-warn-script-location"]
     hint = "Check the names, and your index settings."
     if not allow_builds:

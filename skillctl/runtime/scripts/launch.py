@@ -71,11 +71,7 @@ def prepared(layers: Layers, request: Request, *, with_digest: bool) -> Iterator
     with ExitStack() as stack:
         scratch = stack.enter_context(scratch_folder("running"))
         script = find_script(layers, request, scratch, with_digest=with_digest)
-        interpreter = (
-            _interpreter("the shell", b"#!sh")
-            if is_command
-            else _interpreter(script.typed, script.opening)
-        )
+        interpreter = _interpreter("sh" if is_command else _language_of(script), script.typed)
         work = Path(os.path.abspath(os.path.expanduser(grants.work_dir or script.lasting_work)))
         work.mkdir(mode=0o700, parents=True, exist_ok=True)
         report.debug(f"the working folder is {work}")
@@ -83,27 +79,25 @@ def prepared(layers: Layers, request: Request, *, with_digest: bool) -> Iterator
         places = sandbox.Places(script.folder, str(work), str(HOOK), str(notes))
         space = _space(layers, grants, script, places) if grants.sandboxed else None
         environment = stack.enter_context(environment_for(script.packages, request))
-        # A shell script's `python` is the environment's too.
-        programs = [str(python_in(environment)), interpreter] if environment else [interpreter]
-        if environment and interpreter == sandbox.own_python():
-            programs = programs[:1]
-        if is_command and not environment:
-            programs = [sandbox.own_python(), interpreter]
+        python = str(python_in(environment)) if environment else sandbox.own_python()
+        program = python if interpreter == sandbox.own_python() else interpreter
+        # A command's `python` is that one, and so is any script's if there is an environment.
+        has_python = bool(environment) or is_command
         folders = [work, *sandbox.temporary_folders(scratch).values()]
         disk = DiskLimit(limits.disk_mb, folders) if limits.disk_mb else None
         prefix = []
         if space:
             space = space._replace(environment=environment)
             # An environment is made from skillctl's own Python.
-            shown = [interpreter, sandbox.own_python()] if len(programs) > 1 else [interpreter]
+            shown = [interpreter, sandbox.own_python()] if has_python else [interpreter]
             largest_file = disk.largest_file if disk else None
             prefix = sandbox.sandbox_command(space, shown, limits.memory_mb, largest_file, scratch)
             places = sandbox.INSIDE
         if not is_command:
             arguments = [f"{places.skill}/{script.path}", *arguments]
         yield Launch(
-            [*prefix, programs[-1], *arguments],
-            _variables(request, programs, places) | granted,
+            [*prefix, program, *arguments],
+            _variables(request, [python, program] if has_python else [program], places) | granted,
             work,
             Path.cwd() if grants.here else work,
             partial(advice_on, notes, script.packages, request),
@@ -166,24 +160,28 @@ def _skill_folders(layers: Layers) -> list[str]:
     return [str(path) for path in (*roots, *filter(is_link, folders), *agents) if path]
 
 
-def _interpreter(script: str, opening: bytes) -> str:
-    """Find the program that runs a script, by its extension or else by its #! line."""
+def _language_of(script: Script) -> str:
+    """Tell a script's language by its extension, or else by its #! line."""
+    name, opening = script.typed, script.opening
     shebang = opening.partition(b"\n")[0][:200] if opening.startswith(b"#!") else b""
-    declared = next((name for name, sign in _SHEBANGS.items() if re.search(sign, shebang)), None)
-    language = _LANGUAGES.get(os.path.splitext(script)[1].lower()) or declared
+    declared = next((each for each, sign in _SHEBANGS.items() if re.search(sign, shebang)), None)
+    language = _LANGUAGES.get(os.path.splitext(name)[1].lower()) or declared
     if language is None:
-        message = f"{script} is not a Python, shell or Node script"
+        message = f"{name} is not a Python, shell or Node script"
         hint = "Give it the extension .py, .sh or .js, or a #! line that names its language."
         raise SkillError("invalid-script", message, hint)
+    return language
+
+
+def _interpreter(language: str, script: str) -> str:
     if language == "python":
         return sandbox.own_python()
     # Many scripts called .sh are written for bash.
     program = shutil.which("bash") if language == "sh" else None
     program = program or shutil.which(language)
     if program is None:
-        raise SkillError(
-            "invalid-script", f"{script} needs {language}", "Install it and put it on PATH."
-        )
+        message = f"{script or 'a command'} needs {language}"
+        raise SkillError("invalid-script", message, "Install it and put it on PATH.")
     return os.path.realpath(program) if language == "node" else program
 
 
@@ -217,7 +215,7 @@ def environment_for(packages: SkillPackages, request: Request) -> Iterator[Path 
         report.warn(
             "no-environment",
             f"{packages.name} runs without its packages, since they have changed or are not in the "
-            f"cache; run {install_command(packages.store, packages.name)}",
+            f"cache; run {install_command(packages)}",
         )
     yield None
 

@@ -48,10 +48,10 @@ class RunLimits(NamedTuple):
 
 class Request(NamedTuple):
     name: str
-    script: str
-    arguments: Sequence[str]
-    grants: Grants
-    limits: RunLimits
+    script: str = ""
+    arguments: Sequence[str] = ()
+    grants: Grants = Grants()
+    limits: RunLimits = RunLimits()
     # Python packages to install for this run, beside the skill's own.
     packages: Sequence[str] = ()
     allow_builds: bool = False

@@ -3,7 +3,7 @@
 import os
 import threading
 import weakref
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Literal, Self
@@ -163,14 +163,7 @@ def workspaces_for(run: bool | Callable[[], Workspace]) -> Callable[[], Workspac
 
 
 def run_in(
-    workspace: Workspace,
-    library: Library,
-    name: str,
-    *,
-    script: str,
-    args: Sequence[str],
-    command: str | None,
-    given: str,
+    workspace: Workspace, library: Library, request: Request, given: str
 ) -> runner.ScriptResult:
     """Run a script or a command for a model: always in the sandbox, and installing nothing."""
     from skillctl.runtime.async_bridge import stop_if_abandoned
@@ -180,8 +173,7 @@ def run_in(
         if workspace._closed.is_set():
             raise SkillError("cancelled", "this conversation's workspace has been closed")
 
-    grants, limits = workspace._grants, workspace._limits
-    request = Request(name, script, args, grants, limits, by_model=True, command=command)
+    request = request._replace(grants=workspace._grants, limits=workspace._limits, by_model=True)
     with workspace._idle:
         check_wanted()
         workspace._keep_open()

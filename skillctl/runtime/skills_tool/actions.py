@@ -11,6 +11,7 @@ from skillctl.formats.encoding import as_text, well_formed
 from skillctl.formats.tokens import estimate_tokens
 from skillctl.runtime.library.content import is_shareable, require_for_models, resources_of
 from skillctl.runtime.library.library import Library
+from skillctl.runtime.scripts.request import Request
 from skillctl.runtime.scripts.runner import ScriptResult
 from skillctl.runtime.scripts.workspace import Workspace, has_shell, run_in
 from skillctl.runtime.skills_tool import firewall
@@ -157,18 +158,12 @@ class SkillActions:
     def _use_skill(self, name: str, given: dict[str, Any]) -> str:
         library, budget = self._library, self._budget
         if self.workspace and given["action"] in ("run", "command"):
-            is_script = given["action"] == "run"
-            result = run_in(
-                self.workspace,
-                library,
-                name,
-                script=given.get("path", ""),
-                args=given.get("args", ()),
-                command=None if is_script else given["command"],
-                given=given.get("input", ""),
-            )
-            source = {"file": given["path"]} if is_script else {}
-            return report_of(result, budget, name=name, **source)
+            if given["action"] == "run":
+                request = Request(name, given["path"], given.get("args", ()))
+            else:
+                request = Request(name, command=given["command"])
+            result = run_in(self.workspace, library, request, given.get("input", ""))
+            return _report_of(result, request, budget)
         if self._dispatch and given["action"] == "dispatch":
             answer = firewall.clipped(self._dispatch(library, name, given["task"]), budget)
             return firewall.delimited(answer, name=name, origin="role's answer")
@@ -260,7 +255,7 @@ def _origin(store: Store, skill: StoredSkill) -> str:
     return entry.source if entry else "local"
 
 
-def report_of(result: ScriptResult, budget: int, **source: str) -> str:
+def _report_of(result: ScriptResult, request: Request, budget: int) -> str:
     """Describe a run: its exit status, and then its output and files inside the firewall's tag."""
     status = f"Exit status {result.returncode}."
     if result.exceeded:
@@ -284,6 +279,7 @@ def report_of(result: ScriptResult, budget: int, **source: str) -> str:
     ]
     if not lines:
         return f"{status} It printed nothing, and made no file."
+    source = {"name": request.name} | ({"file": request.script} if request.script else {})
     told = firewall.delimited("\n".join(lines), **source, origin="script output")
     return well_formed(f"{status}\n{told}")
 
