@@ -32,7 +32,7 @@ def dispatch(
     name = best_role(library, task) if name is None else name
     role = library.layers.with_skill(name, read_role)
     governor = governor or Governor(manager=manager)
-    return run_role(library, role, task, governor._agent, governor.backend, on_text)
+    return run_role(library, role, task, governor._settings, governor.backend, on_text)
 
 
 def best_role(library: Library, task: str) -> str:

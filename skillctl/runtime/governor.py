@@ -11,7 +11,7 @@ from skillctl.runtime import async_bridge
 from skillctl.runtime.llm.backends import Backend, current_backend
 from skillctl.runtime.llm.chat import Chat
 from skillctl.runtime.llm.context import ResponseContext
-from skillctl.runtime.llm.loop import MAX_ROUNDS, Agent, Interceptor, Reply, Turn
+from skillctl.runtime.llm.loop import MAX_ROUNDS, Interceptor, Reply, ReplySettings, Turn
 from skillctl.runtime.manager import SkillsManager, library_of
 from skillctl.runtime.skills_tool.actions import DEFAULT_BUDGET, SkillActions
 from skillctl.runtime.skills_tool.builtins import builtin_tools
@@ -70,7 +70,7 @@ class Governor:
         )
         self._history: list[dict[str, Any]] = []
         self._interceptors: list[tuple[int, str, Interceptor]] = []
-        self._agent = Agent(self._gate, max_rounds, self._interceptors)
+        self._settings = ReplySettings(self._gate, max_rounds, self._interceptors)
 
     @property
     def budget_left(self) -> float | None:
@@ -142,7 +142,7 @@ class Governor:
             tools = builtin_tools(SkillActions(library_of(self._manager)))
             readers = [tools["read_skill"], tools["read_skill_file"]]
         turn = Turn(self._name, prompt, message, self._history, chat, None, on_text, readers)
-        reply = Reply(self._agent, turn).run()
+        reply = Reply(self._settings, turn).run()
         async_bridge.stop_if_abandoned()
         response = reply.context.response or ""
         self._history += [

@@ -19,7 +19,7 @@ Interceptor = Callable[[ResponseContext], object]
 MAX_ROUNDS = 8
 
 
-class Agent(NamedTuple):
+class ReplySettings(NamedTuple):
     """What all the replies of one conversation go by."""
 
     gate: Gate
@@ -46,9 +46,9 @@ class Turn(NamedTuple):
 class Reply:
     """The work of answering one turn. After `run`, `context` holds the outcome."""
 
-    def __init__(self, agent: Agent, turn: Turn) -> None:
-        self._gate, self._max_rounds, self._interceptors = agent
-        self._turn, gate = turn, agent.gate
+    def __init__(self, settings: ReplySettings, turn: Turn) -> None:
+        self._gate, self._max_rounds, self._interceptors = settings
+        self._turn, gate = turn, settings.gate
         self.context = ResponseContext(
             gate.scene.name if gate.scene else None,
             turn.agent,
@@ -56,7 +56,7 @@ class Reply:
             turn.system_prompt,
             [],
             manifest=gate.scene.rules().as_manifest() if gate.scene else None,
-            policy=gate.policy() | {"max_rounds": agent.max_rounds},
+            policy=gate.policy() | {"max_rounds": settings.max_rounds},
         )
         self._builtins: dict[str, SkillMeta] = {}
         self._withheld: set[str] = set()

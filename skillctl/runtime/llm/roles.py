@@ -13,7 +13,7 @@ from skillctl.runtime.library.content import require_for_models, resources_of
 from skillctl.runtime.library.library import Library
 from skillctl.runtime.llm.backends import Backend, current_backend
 from skillctl.runtime.llm.chat import Chat
-from skillctl.runtime.llm.loop import Agent, Reply, Turn
+from skillctl.runtime.llm.loop import Reply, ReplySettings, Turn
 from skillctl.runtime.skills_tool.actions import SkillActions
 from skillctl.runtime.skills_tool.builtins import builtin_tools
 from skillctl.runtime.tools.gate import Gate
@@ -41,22 +41,22 @@ def run_role(
     library: Library,
     role: Role,
     task: str,
-    agent: Agent,
+    settings: ReplySettings,
     fallback: Backend,
     on_text: Callable[[str], object] | None = None,
 ) -> str:
-    """Have a role answer a task, under the agent's rules and interceptors."""
+    """Have a role answer a task, under the settings' rules and interceptors."""
     name, fields = role.skill.name, {k.lower(): v for k, v in role.skill.header.fields.items()}
     tools = _listed_tools(fields)
     builtins = [_file_reader(library, role)] if role.files and tools != [] else []
     if tools:
-        known = [*(each.meta for each in agent.gate.availability()), *builtins]
+        known = [*(each.meta for each in settings.gate.availability()), *builtins]
         _warn_of_unknown(name, tools, {meta.name for meta in known})
     chat = Chat([_own_backend(fields, fallback), fallback])
     prompt = visible(str(fields.get("role_prompt") or role.body))
     token = _is_in_role.set(True)
     try:
-        reply = Reply(agent, Turn(name, prompt, task, (), chat, tools, on_text, builtins)).run()
+        reply = Reply(settings, Turn(name, prompt, task, (), chat, tools, on_text, builtins)).run()
     finally:
         _is_in_role.reset(token)
     return reply.context.response or ""
@@ -69,8 +69,8 @@ def dispatch_for_model(library: Library, name: str, task: str) -> str:
     role = library.layers.with_skill(name, read_role)
     require_for_models(role.skill)
     loader = library.tool_loader(None)
-    agent = Agent(Gate(loader.registry, loader=loader, isolated=True))
-    return run_role(library, role, task, agent, current_backend(None, None))
+    settings = ReplySettings(Gate(loader.registry, loader=loader, isolated=True))
+    return run_role(library, role, task, settings, current_backend(None, None))
 
 
 def _file_reader(library: Library, role: Role) -> SkillMeta:
