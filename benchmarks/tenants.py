@@ -20,8 +20,8 @@ from pathlib import Path
 from skillctl import SkillsManager, Workspace
 
 TENANTS, ROUNDS = 20, 10
-# The allocator keeps some of what the busiest moment needed.
-MEMORY_SLACK_MB = 8
+# The allocator keeps some of what the busiest moment needed, and Python has caches.
+SLACK = {"MB": 8, "objects": 500}
 LIMITS = {"timeout": 90, "memory_mb": 100, "max_output": 10_000, "disk_mb": 4, "max_processes": 8}
 # Each with what its answer must hold.
 COMMANDS = {
@@ -62,7 +62,7 @@ async def conversation(manager, tenant, chance, done):
                 answer = await run("a", command)
                 assert expected.format(tenant=tenant) in answer, (kind, answer)
             if kind == "disk":
-                assert "Exit status 0" in await run("a", "rm big*")
+                assert "Exit status 0" in (answer := await run("a", "rm big*")), answer
             done[kind] += 1
 
 
@@ -90,6 +90,7 @@ def measure(state):
         "threads": len(os.listdir("/proc/self/task")),
         "descriptors": len(os.listdir("/proc/self/fd")),
         "files and folders": len(list(state.rglob("*"))),
+        "objects": len(gc.get_objects()),
         "MB": round(int(re.search(r"VmRSS:\s*(\d+)", status)[1]) / 1024, 1),
     }
 
@@ -111,9 +112,7 @@ async def main(seconds, top):
     print(dict(done))
     # The first round loads the modules.
     first, last = rounds[1], rounds[-1]
-    grown = [
-        key for key in last if last[key] > first[key] + (MEMORY_SLACK_MB if key == "MB" else 0)
-    ]
+    grown = [key for key in last if last[key] > first[key] + SLACK.get(key, 0)]
     if grown or last["processes"]:
         sys.exit(f"Grown: {', '.join(grown) or 'processes'}")
 

@@ -103,7 +103,9 @@ def test_a_full_workspace_can_be_read_and_emptied_but_takes_no_more(manager):
     assert Path("work/other").stat().st_size == 0
     assert sh("sleep 0.2; head -1 big").startswith("Exit status 0.")
     assert sh("rm big").startswith("Exit status 0.")
-    assert sh("head -c 900K /dev/zero > fits; ln fits same").startswith("Exit status 0.")
+    assert sh("head -c 1M /dev/zero > fits; ln fits same; sleep 0.2", "input").startswith(
+        "Exit status 0."
+    )
 
 
 def test_processes_are_counted_exactly_and_orphans_too(manager):

@@ -47,8 +47,7 @@ class DiskLimit:
         """Take a sample, unless that would spend over a fifth of the time on walking."""
         if (began := time.monotonic()) < self._next_look:
             return False
-        # In a full folder the only such file is the standard input, which must not end the run.
-        used = self._used(_deleted_files(pid) if self.largest_file else ())
+        used = self._used(_deleted_files(pid))
         self._next_look = began + 5 * (time.monotonic() - began)
         return used > max(self._limit, self._at_start)
 
@@ -71,8 +70,11 @@ def _deleted_files(pid: int) -> Iterator[os.stat_result]:
     """Find the files that have no name, and take room for as long as they are open."""
     for each in descendants(pid):
         with suppress(OSError):
+            # The host's input is such a file too, and no doing of the script's.
+            given = os.stat(f"/proc/{pid}/fd/0")
             for number in os.listdir(f"/proc/{each}/fd"):
                 with suppress(FileNotFoundError):
                     status = os.stat(f"/proc/{each}/fd/{number}")
-                    if stat.S_ISREG(status.st_mode) and not status.st_nlink:
+                    is_deleted = stat.S_ISREG(status.st_mode) and not status.st_nlink
+                    if is_deleted and not os.path.samestat(status, given):
                         yield status
