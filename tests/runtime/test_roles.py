@@ -3,10 +3,12 @@
 import asyncio
 import json
 import logging
+import re
+import shutil
 
 import pytest
 from chatting import Model
-from support import STORE, cli, data, skill_md, write
+from support import ROOT, STORE, cli, data, skill_md, write
 
 from skillctl import (
     Governor,
@@ -142,6 +144,22 @@ def test_a_role_whose_tools_nobody_supplies_gets_one_warning(model):
     model.script = ["Done."]
     (warning,) = data("ask", "code-reviewer", "Go")["warnings"]
     assert "file_read, grep, glob, bash, which nobody registered" in warning["message"]
+
+
+@pytest.mark.skipif(not shutil.which("bwrap"), reason="needs bubblewrap")
+def test_the_recipe_in_the_docs_supplies_a_reviewers_tools(model):
+    page = (ROOT / "docs/tools.md").read_text(encoding="utf-8")
+    recipe = re.search(r"(?s)### Supply.*?```python\n(.*?)```", page)[1]
+    write(STORE / "files", {"SKILL.md": skill_md("files"), "tools.py": recipe})
+    write(".", {"src/deep/a b.py": "first\nTODO\n"})
+    cli("trust", "files")
+    calls = [call("glob", pattern="**/*.py"), call("grep", pattern="TO+DO")]
+    calls += [call("file_read", path="src/deep/a b.py"), call("bash", command="touch new")]
+    model.script = [calls, "Done."]
+    assert "warnings" not in data("ask", "code-reviewer", "Go")
+    found, matched, read, refused = tool_answers(model)
+    assert "\n./src/deep/a b.py\n</" in found and "a b.py:2:TODO" in matched
+    assert "2\tTODO" in read and "Read-only" in refused
 
 
 @pytest.fixture
