@@ -2,10 +2,11 @@
 
 python benchmarks/tenants.py [SECONDS]
 
-It needs Linux and bubblewrap. After each of ten rounds the tenants pause, and the host is measured.
+It needs glibc and bubblewrap. After each of ten rounds the tenants pause, and the host is measured.
 """
 
 import asyncio
+import ctypes
 import gc
 import os
 import random
@@ -21,7 +22,7 @@ from skillctl import SkillsManager, Workspace
 
 TENANTS, ROUNDS = 20, 10
 # The allocator keeps some of what the busiest moment needed, and Python has caches.
-SLACK = {"MB": 8, "objects": 500}
+SLACK = {"resident MB": 8, "allocated MB": 0.5, "objects": 500}
 LIMITS = {"timeout": 90, "memory_mb": 100, "max_output": 10_000, "disk_mb": 4, "max_processes": 8}
 # Each with what its answer must hold.
 COMMANDS = {
@@ -82,6 +83,19 @@ def sandboxed_processes():
     return found
 
 
+class Mallinfo(ctypes.Structure):
+    _fields_ = [("counts", ctypes.c_size_t * 10)]
+
+
+def allocated():
+    """Count the bytes that malloc has handed out, without those that it only keeps."""
+    mallinfo2 = ctypes.CDLL(None).mallinfo2
+    mallinfo2.restype = Mallinfo
+    counts = mallinfo2().counts
+    mapped, in_arenas = counts[4], counts[7]
+    return mapped + in_arenas
+
+
 def measure(state):
     gc.collect()
     status = Path("/proc/self/status").read_text()
@@ -91,7 +105,8 @@ def measure(state):
         "descriptors": len(os.listdir("/proc/self/fd")),
         "files and folders": len(list(state.rglob("*"))),
         "objects": len(gc.get_objects()),
-        "MB": round(int(re.search(r"VmRSS:\s*(\d+)", status)[1]) / 1024, 1),
+        "allocated MB": round(allocated() / 2**20, 2),
+        "resident MB": round(int(re.search(r"VmRSS:\s*(\d+)", status)[1]) / 1024, 1),
     }
 
 

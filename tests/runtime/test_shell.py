@@ -102,7 +102,7 @@ def test_a_full_workspace_can_be_read_and_emptied_but_takes_no_more(manager):
     assert "limit on disk" in sh("echo more >> big") and "limit on disk" in sh("yes > other")
     assert Path("work/other").stat().st_size == 0
     assert sh("sleep 0.2; head -1 big").startswith("Exit status 0.")
-    assert sh("rm big").startswith("Exit status 0.")
+    assert sh("rm big other").startswith("Exit status 0.")
     assert sh("head -c 1M /dev/zero > fits; ln fits same; sleep 0.2", "input").startswith(
         "Exit status 0."
     )
