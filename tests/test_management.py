@@ -118,12 +118,13 @@ def test_two_managers_on_two_threads_hear_only_their_own_warnings(site):
     for thread in threads:
         thread.join()
     for name in ("one", "two"):
-        heard = [(each.code, each.message.partition("/")[0]) for each in results[name].warnings]
-        assert heard == [("audit-finding", name)]
+        finding, forecast = results[name].warnings
+        assert (finding.code, finding.message.partition("/")[0]) == ("audit-finding", name)
+        assert f"will fail on {name}," in forecast.message
 
 
 def test_json_has_warnings_only_when_there_are_any():
-    assert [each["code"] for each in data("install", FIXTURES)["warnings"]] == ["strict-header"]
+    assert {each["code"] for each in data("install", FIXTURES)["warnings"]} == {"strict-header"}
     assert "warnings" not in data("status")
 
 
@@ -172,7 +173,8 @@ def test_every_arrival_is_audited_once(way):
         else:
             write(STORE, {"a/SKILL.md": skill_md("a")})
     warnings = data(way, *arguments.get(way, []))["warnings"]
-    assert [each["code"] for each in warnings] == ["audit-finding"]
+    codes = [each["code"] for each in warnings if each["code"] != "check-will-fail"]
+    assert codes == ["audit-finding"]
 
 
 @pytest.mark.parametrize("command", ["sync", "install"])

@@ -49,7 +49,7 @@ class Store:
         if not folder:
             folder = Path.home() / DEFAULT_NAME if per_user else _default_root()
         if not current_folder().is_dir() and not os.path.isdir(folder):
-            hint = "Run `cd .`, or go to another folder."
+            hint = "Go to another folder."
             raise SkillError("not-found", "the current folder no longer exists", hint)
         return cls(folder, whitelist)
 

@@ -212,7 +212,7 @@ def test_only_a_folder_outside_the_store_can_be_editable(stocked):
 def test_the_picker_installs_what_is_picked():
     write("src", skills("a", "b", "c", "d"))
     down = b"\x1b[B"
-    status, _ = on_terminal("install", "src", "-i", typed=b" " + down * 2 + b" " + down + b" \r")
+    status, _ = on_terminal("install", "src", "-i", typed=b"\t" + down + b"\t\t\r")
     assert (status, names()) == (0, ["a", "c", "d"])
     assert refusal("install", "src", "-i", status=2)["code"] == "usage"
 

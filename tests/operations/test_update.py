@@ -434,7 +434,9 @@ def merged_notes(base, mine, theirs, *flags, file="notes.md", status=0):
 def test_appended_lines_follow_upstreams_text(base, mine, theirs, merged, has_git, monkeypatch):
     if not has_git:
         monkeypatch.setenv("PATH", "")
-    assert merged_notes(base, mine, theirs) == (merged, "")
+    notes, said = merged_notes(base, mine, theirs)
+    assert notes == merged
+    assert [line for line in said.splitlines() if "for your edits" not in line] == []
 
 
 @pytest.mark.parametrize(

@@ -122,7 +122,8 @@ def test_a_shell_that_stands_in_an_updated_skill_can_go_on(outdated):
     done = subprocess.run(["sh", "-c", script], capture_output=True, text=True)
     assert "a  clean" in done.stdout
     assert "cd ." in done.stderr.splitlines()[0]
-    assert "cd ." in done.stderr.splitlines()[-1]
+    assert done.stderr.splitlines()[-1].endswith("has gone; leave it")
+    assert done.returncode == 0
 
 
 def test_twelve_updates_at_once_all_succeed(github):

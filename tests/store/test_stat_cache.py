@@ -132,7 +132,8 @@ def test_many_arriving_skills_are_screened_alike_by_workers_and_by_one_process(g
     github("acme/many", files)
     command = ("install", "acme/many", "--all", "--dry-run", "--json")
     forked = json.loads(spawn(*command).stdout)
-    assert [each["code"] for each in forked["warnings"]] == [*["audit-finding"] * 2, "skipped"]
+    codes = sorted(each["code"] for each in forked["warnings"])
+    assert codes == ["audit-finding", "audit-finding", "check-will-fail", "skipped"]
     with ThreadPoolExecutor() as beside_a_thread:
         assert beside_a_thread.submit(cli, *command).result().json == forked
     assert spawn(*command, "--fail-on", "high").returncode == 3
