@@ -14,7 +14,7 @@ from skillctl.base.hints import command
 from skillctl.base.names import did_you_mean
 from skillctl.base.results import Problem
 from skillctl.checks.audit import audit_skill
-from skillctl.engine.fetcher import fetcher_for
+from skillctl.engine.guarded_fetcher import fetcher_for
 from skillctl.engine.lint.problems import finding_problem
 from skillctl.engine.lint.targets import Target
 from skillctl.engine.needs.detect import SkillNeeds, find_needs

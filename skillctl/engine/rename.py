@@ -3,7 +3,7 @@
 from skillctl.base.filetree.disk import read_tree
 from skillctl.base.filetree.hashes import digest, fingerprint
 from skillctl.base.filetree.symlinks import is_link
-from skillctl.engine.fetcher import fetcher_for
+from skillctl.engine.guarded_fetcher import fetcher_for
 from skillctl.engine.upstream.locked import local_pristine
 from skillctl.formats.model import HEADER_FILES
 from skillctl.formats.set_name import name_edits, with_name

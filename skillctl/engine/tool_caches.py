@@ -38,8 +38,8 @@ def _cache_folders(tree: Tree) -> set[str]:
 
 
 def _shared_files(store: Store, name: str, entry: Entry | None) -> list[str]:
-    from skillctl.engine.fetcher import fetcher_for
     from skillctl.engine.git import git_output, paths_in
+    from skillctl.engine.guarded_fetcher import fetcher_for
     from skillctl.engine.upstream.locked import locked_tree
 
     files = paths_in(git_output(store.root / name, "ls-files", "-z"))

@@ -141,7 +141,7 @@ def grant(store: Store, skill: StoredSkill, now: Evidence, *, always: bool) -> N
 
 def _upstream_files(store: Store, skill: StoredSkill, now: Evidence) -> Collection[str]:
     """List the files that came from upstream. If those cannot be had, any file may be one."""
-    from skillctl.engine.fetcher import fetcher_for
+    from skillctl.engine.guarded_fetcher import fetcher_for
     from skillctl.engine.upstream.locked import locked_tree
 
     with suppress(SkillError), fetcher_for(store, offline=True) as fetcher:

@@ -2,7 +2,7 @@
 
 from skillctl.base.names import StrPaths, as_paths
 from skillctl.checks.audit import audit_skill, is_at_least
-from skillctl.engine.fetcher import fetcher_for
+from skillctl.engine.guarded_fetcher import fetcher_for
 from skillctl.engine.lint.problems import Checked, findings_in
 from skillctl.engine.lint.targets import find_targets
 from skillctl.formats.model import Severity

@@ -8,8 +8,8 @@ from skillctl.base.filetree.nodes import MemoryNode, Tree, plain_mode
 from skillctl.base.hints import command
 from skillctl.base.names import as_list, split_exclusions
 from skillctl.base.results import Result
-from skillctl.engine.fetcher import fetcher_for
 from skillctl.engine.git import git_output, paths_in
+from skillctl.engine.guarded_fetcher import fetcher_for
 from skillctl.engine.status import locked_states
 from skillctl.engine.upstream.latest import Upstream, UpstreamChecker
 from skillctl.engine.upstream.locked import as_named, locked_tree, locked_version, prefetch_locked

@@ -18,7 +18,7 @@ from skillctl.checks.uploads import claude_doubts, claude_refusals
 from skillctl.engine.bundle import bundle
 from skillctl.engine.export.origins import packed_origins
 from skillctl.engine.export.zip import Packable, gather, report_packing, write_zip
-from skillctl.engine.fetcher import fetcher_for
+from skillctl.engine.guarded_fetcher import fetcher_for
 from skillctl.engine.needs.installed import StoredNeeds
 from skillctl.engine.resolve.siblings import Siblings, SkillLocation
 from skillctl.engine.upstream.locked import locked_source, spec_of

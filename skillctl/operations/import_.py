@@ -7,7 +7,7 @@ from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import StrPath
 from skillctl.base.hints import command
 from skillctl.engine.export.origins import OriginResolver
-from skillctl.engine.fetcher import fetcher_for
+from skillctl.engine.guarded_fetcher import fetcher_for
 from skillctl.engine.install.installer import install_resolved
 from skillctl.engine.install.options import Installed, InstallOptions, check_early
 from skillctl.engine.install.prepare import STDIN

@@ -8,7 +8,7 @@ from skillctl.base.errors import SkillError
 from skillctl.base.names import StrPaths, as_list, as_paths, split_commas, split_exclusions
 from skillctl.base.preload import needed_next
 from skillctl.base.results import Result, Skipped
-from skillctl.engine.fetcher import fetcher_for
+from skillctl.engine.guarded_fetcher import fetcher_for
 from skillctl.engine.install.options import Installed, InstallOptions, check_early
 from skillctl.engine.resolve.sources import open_sources
 from skillctl.formats.model import Summary, summary_fields

@@ -13,7 +13,7 @@ from skillctl.base.results import (
     internal,
     named,
 )
-from skillctl.engine.fetcher import fetcher_for
+from skillctl.engine.guarded_fetcher import fetcher_for
 from skillctl.engine.status import locked_states
 from skillctl.engine.upstream.latest import Upstream
 from skillctl.engine.upstream.outdated import NewSkill, UpstreamReport

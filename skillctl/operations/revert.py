@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from skillctl.base.filetree.hashes import fingerprint
 from skillctl.base.names import as_list
 from skillctl.base.results import Named, Result, named
-from skillctl.engine.fetcher import fetcher_for
+from skillctl.engine.guarded_fetcher import fetcher_for
 from skillctl.engine.status import locked_states
 from skillctl.engine.transaction import change, planned_again
 from skillctl.engine.upstream.locked import check_unmoved, locked_version, prefetch_locked, restore

@@ -8,7 +8,7 @@ from skillctl.base.filetree.hashes import fingerprint
 from skillctl.base.filetree.nodes import Tree
 from skillctl.base.hints import command
 from skillctl.base.results import Failure, Named, Result, by_cause, failures, named
-from skillctl.engine.fetcher import fetcher_for
+from skillctl.engine.guarded_fetcher import fetcher_for
 from skillctl.engine.status import lags_behind, skill_states
 from skillctl.engine.transaction import change, planned_again
 from skillctl.engine.upstream.locked import check_unmoved, locked_version, prefetch_locked, restore

@@ -6,7 +6,7 @@ from skillctl.base.filetree.nodes import Tree
 from skillctl.base.names import StrPaths, as_paths
 from skillctl.base.results import Record, internal, passes
 from skillctl.checks.validate import validate_skill
-from skillctl.engine.fetcher import fetcher_for
+from skillctl.engine.guarded_fetcher import fetcher_for
 from skillctl.engine.lint.fix import Fix, apply_fixes, fix_for
 from skillctl.engine.lint.problems import Checked, findings_in
 from skillctl.engine.lint.targets import Target, find_targets

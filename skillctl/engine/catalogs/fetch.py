@@ -18,7 +18,7 @@ from skillctl.engine.catalogs.index import (
     identity_of,
     remember,
 )
-from skillctl.engine.fetcher import fetcher_for
+from skillctl.engine.guarded_fetcher import fetcher_for
 from skillctl.engine.preview import body_in
 from skillctl.engine.resolve import plugins
 from skillctl.engine.resolve.resolver import TargetStore, select

@@ -13,8 +13,8 @@ from skillctl.base.filetree.nodes import Node, Tree, WithMode, join, parents, wi
 from skillctl.base.hints import command
 from skillctl.base.ignored import is_desktop_junk, is_unshareable, private_looking
 from skillctl.base.results import Problem
-from skillctl.engine.fetcher import fetcher_for
 from skillctl.engine.git import git_output, paths_in
+from skillctl.engine.guarded_fetcher import fetcher_for
 from skillctl.engine.screen import warn_of_keys
 from skillctl.engine.tool_caches import split_caches
 from skillctl.engine.upstream.locked import locked_tree

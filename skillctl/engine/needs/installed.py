@@ -13,7 +13,7 @@ from skillctl.base.hints import arguments_for
 from skillctl.base.ignored import is_unshareable
 from skillctl.base.results import Problem, skill_problem
 from skillctl.base.stamps import take_stamps
-from skillctl.engine.fetcher import fetcher_for
+from skillctl.engine.guarded_fetcher import fetcher_for
 from skillctl.engine.needs.detect import SkillNeeds, find_needs, find_needs_among
 from skillctl.engine.needs.status import NeedChecker, NeedStatus, described
 from skillctl.engine.resolve.siblings import Siblings, SkillLocation

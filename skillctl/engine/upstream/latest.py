@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.hashes import digest, fingerprint
-from skillctl.base.filetree.nodes import Tree, join
+from skillctl.base.filetree.nodes import Tree
 from skillctl.base.hints import command
-from skillctl.base.names import fold, safe_name
+from skillctl.base.names import fold
 from skillctl.engine.upstream.locked import (
     cache_download,
     fetch_versions,
@@ -17,14 +17,13 @@ from skillctl.engine.upstream.locked import (
     locked_tree,
     spec_of,
 )
-from skillctl.formats.header import main_file, read_header
-from skillctl.formats.model import HEADER_FILES
+from skillctl.engine.upstream.moved import has_skill, new_home
+from skillctl.formats.header import read_header
 from skillctl.formats.source.canonical import is_local
 from skillctl.formats.source.spec import VERSION_RANGE, SourceSpec, check_ref, is_download
-from skillctl.sources.discovery import Candidate, discover, rank
+from skillctl.sources.discovery import Candidate, discover
 from skillctl.sources.fetcher import Fetcher
 from skillctl.sources.git import refs
-from skillctl.sources.skill_folders import is_fixture
 from skillctl.sources.source import Source
 from skillctl.store.lockfile import Entry
 from skillctl.store.state import SkillState
@@ -202,34 +201,3 @@ def _unseen_by_digest(tree: Tree, entry: Entry) -> object:
     """Give what the digest is blind to: modes and, for git, line ends."""
     programs = {path for path, node in tree.items() if node.executable}
     return programs, entry.commit and fingerprint(tree)
-
-
-def has_skill(source: Source, folder: str) -> bool:
-    if (advertised := source.advertised()) is not None:
-        return folder in advertised
-    real = source.resolve(folder)
-    files = [] if real is None else [p for p, _ in source.below(real) if p.lower() in HEADER_FILES]
-    # A link that was left behind and leads nowhere must not hide where the skill went.
-    return main_file([name for name in files if source.resolve(join(folder, name))]) is not None
-
-
-def new_home(
-    stored_name: str, entry: Entry, old: Tree, old_source: Tree, offers: list[Candidate]
-) -> Candidate | None:
-    """Find the folder, new since the locked version, whose skill or own name is the old one."""
-    folder_name = entry.folder.rpartition("/")[2]
-    name = folder_name if entry.renamed else stored_name
-    with suppress(SkillError):
-        name = safe_name(read_header(old).name, name)
-    heirs = [
-        each
-        for each in offers
-        if each.header
-        and each.status != "nested"
-        and (each.status != "fixture" or is_fixture(entry.folder))
-        and (
-            safe_name(each.header.name, each.folder_name) == name or each.folder_name == folder_name
-        )
-        and join(each.folder, each.header.file) not in old_source
-    ]
-    return min(heirs, key=lambda each: (each.name != name, rank(each), each.folder), default=None)

@@ -11,7 +11,7 @@ from skillctl.base.filetree.hashes import digest, fingerprint
 from skillctl.base.filetree.nodes import Tree, link_to
 from skillctl.base.hints import command
 from skillctl.base.results import Failure, Record, Result, Skipped, by_cause, failures, internal
-from skillctl.engine.fetcher import fetcher_for
+from skillctl.engine.guarded_fetcher import fetcher_for
 from skillctl.engine.transaction import change
 from skillctl.operations.migrate.base_version import find_base, without_traces
 from skillctl.operations.migrate.origins import Origin, embedded_origin, recorded_origins

@@ -12,7 +12,7 @@ from skillctl.base.hints import command
 from skillctl.base.names import as_list
 from skillctl.base.results import named
 from skillctl.checks.audit import audit_skill
-from skillctl.engine.fetcher import fetcher_for
+from skillctl.engine.guarded_fetcher import fetcher_for
 from skillctl.engine.install.dependencies import PlannedDependencies, conclude
 from skillctl.engine.install.place import PreparedSkill
 from skillctl.engine.install.prepare import warn_of_content
