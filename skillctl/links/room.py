@@ -39,7 +39,7 @@ def overrun(settings: AgentSettings, skills: Mapping[str, Header]) -> Overrun | 
             left -= costs[name] - bare[name]
         else:
             dropped.append(name)
-    what = count(len(dropped), "description" if "{description}" in room.entry else "skill")
+    what = count(len(dropped), "description" if room.describes else "skill")
     costliest = [f"{name} ({costs[name]})" for name in sorted(costs, key=lambda n: -costs[n])[:3]]
     return Overrun(
         dropped,

@@ -43,6 +43,10 @@ class Room(NamedTuple):
     model_variable: str = ""
     by_model: Mapping[str, int] = {}
 
+    @property
+    def describes(self) -> bool:
+        return "{description}" in self.entry
+
 
 class Agent(NamedTuple):
     id: str

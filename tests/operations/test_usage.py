@@ -283,6 +283,15 @@ def test_it_says_what_the_last_list_lacked():
     ]
 
 
+def test_an_agent_that_lists_only_names_sends_nobody_to_the_doctor():
+    shown = "\n".join(f"- {name}: (file: {name}/SKILL.md)" for name in ("alpha", "beta", "gamma"))
+    codex(message(f"<skills_instructions>\n{shown}\n</skills_instructions>", "developer"))
+    said = cli("usage")
+    assert "Codex showed its model the names, but no description" in said.out
+    assert "missing" not in said.out
+    assert "doctor" not in said.err
+
+
 def test_nothing_of_a_conversation_is_printed_or_kept(home):
     path = claude(call(PRIVATE), call("alpha", 3), f'{{"skill": "{PRIVATE}')
     before = path.read_bytes()

@@ -87,6 +87,8 @@ def _render_gaps(out: Output, result: operation.UsageReport) -> None:
 def _render_lists(out: Output, records: list[operation.AgentRecords]) -> None:
     lacking = []
     for each in records:
+        if each.has_names_only:
+            out.wrapped(f"{_name(each.agent)} showed its model the names, but no description.")
         for what, names in (("", each.unlisted), ("the description of ", each.undescribed)):
             if names and each.listed_at:
                 shown = f"The last list that {_name(each.agent)} showed its model"

@@ -49,6 +49,8 @@ class AgentRecords(Record):
     listed_at: str | None = internal()
     unlisted: list[str] = internal()
     undescribed: list[str] = internal()
+    # Whether this agent lists no descriptions at all, so that want of room is not the cause.
+    has_names_only: bool = internal()
 
 
 class UsageReport(Result):
@@ -190,10 +192,12 @@ class _Tally:
 
     def records(self, agent: str, offered: list[StoredSkill], is_linked: bool) -> AgentRecords:
         shown, unlisted, undescribed = self._shown.get(agent), [], []
+        room, has_names_only = known_agents()[agent].room, False
         if shown:
+            has_names_only = bool(room and not room.describes) and not any(shown.described.values())
             for skill in offered:
                 described = shown.described.get(skill.name, shown.described.get(skill.header.name))
-                if described is False:
+                if described is False and not has_names_only:
                     undescribed.append(skill.name)
                 elif described is None and is_linked:
                     unlisted.append(skill.name)
@@ -203,6 +207,7 @@ class _Tally:
             listed_at=shown and _spelled(shown.time),
             unlisted=unlisted,
             undescribed=undescribed,
+            has_names_only=has_names_only,
         )
 
 
