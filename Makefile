@@ -43,7 +43,8 @@ bench:
 
 # Asks five real agents what they load, and holds the model of each to the answers. It needs Linux,
 # npm and ripgrep. For agents that are installed already: make agents REAL_AGENTS=NPM_FOLDER
-export REAL_AGENTS ?= $(abspath .real-agents)
+REAL_AGENTS ?= $(abspath .real-agents)
+agents: export REAL_AGENTS := $(REAL_AGENTS)
 agents: $(VENV)/.development $(REAL_AGENTS)/node_modules
 	"$(BIN)/python" tests/agents/record.py $(ARGS)
 	"$(BIN)/python" -m pytest tests/agents
