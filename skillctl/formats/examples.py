@@ -11,6 +11,7 @@ from skillctl.formats.model import EVALS, Header, is_true
 _HEADER_KEYS = ("when_to_use", "triggers", "examples")
 # Only known keys are read: others may hold expected answers, or requests that must not trigger.
 _REQUEST_KEYS = ("query", "prompt", "input", "user", "request")
+_CASE_KEYS = ("query", "prompt", "question")
 _GROUP_KEYS = ("should_trigger", "positive", "keywords", "phrases", "queries")
 # A sentence that says when not to use the skill; with a colon at its end, all that follows too.
 _EXCLUSION = re.compile(
@@ -25,7 +26,7 @@ def example_requests(header: Header, files: dict[str, bytes]) -> list[str]:
     """List the requests that should lead to a skill. `files` are its JSON files of examples."""
     marked = list(_in_header(header))
     for path, content in sorted(files.items()):
-        marked += _in_file(path, content)
+        marked += _in_file(path, content, header.name)
     unwanted = {text.strip() for text, triggers in marked if not triggers}
     texts = dict.fromkeys(text.strip() for text, _ in marked)
     wanted = [well_formed(text[:_LONGEST]) for text in texts if text and text not in unwanted]
@@ -56,7 +57,7 @@ def _in_value(value: Any) -> Iterator[tuple[str, bool]]:
                 yield from _in_value(fields[key])
 
 
-def _in_file(path: str, content: bytes) -> Iterator[tuple[str, bool]]:
+def _in_file(path: str, content: bytes, name: str) -> Iterator[tuple[str, bool]]:
     """Yield a JSON file's examples. One of another shape, or a damaged one, has none."""
     try:
         # The lenient reader takes only objects.
@@ -64,12 +65,13 @@ def _in_file(path: str, content: bytes) -> Iterator[tuple[str, bool]]:
         value = jsontext.parse_object(wrapped)[0].get("all")
     except jsontext.InvalidJson:
         return
-    if isinstance(value, list):
-        for item in value:
-            yield from _request_in(_keyed(item), ["query"], unless_marked=None)
-    elif path == f"{EVALS}/evals.json" and isinstance(cases := _keyed(value).get("evals"), list):
-        for item in cases:
-            yield from _request_in(_keyed(item), ["prompt"], unless_marked=True)
+    is_wrapped = path == f"{EVALS}/evals.json" and isinstance(value, dict)
+    cases = _keyed(value).get("evals") if is_wrapped else value
+    for fields in map(_keyed, cases if isinstance(cases, list) else ()):
+        if "expected_skill" in fields:
+            yield from _request_in(fields, _CASE_KEYS, fields["expected_skill"] == name)
+        else:
+            yield from _request_in(fields, _CASE_KEYS, unless_marked=is_wrapped or None)
 
 
 def _request_in(
