@@ -18,6 +18,8 @@ VENDOR_KEYS = frozenset(
     command-tool context disable-model-invocation disallowed-tools effort globs homepage hooks
     keywords model paths shell tags user-invocable version when_to_use""".split()  # noqa: SIM905
 )
+# The description that `new` writes when it is given none.
+PLACEHOLDER = "Say what this skill does, and when an agent should use it."
 _LONGEST = {"description": 1024, "compatibility": 500}
 _SAVE_AS_UTF8 = "Only its author knows its encoding. Save it as UTF-8; --fix waits until then."
 
@@ -106,6 +108,10 @@ class _Keys:
             yield self._at(
                 "description", "description-missing", "the frontmatter has no description", hint
             )
+        elif description == PLACEHOLDER:
+            message = "the description is still the placeholder, which tells an agent nothing"
+            hint = "Say what the skill does, and when to use it."
+            yield self._at("description", "description-placeholder", message, hint, "warning")
         elif entry := self._entries.get("description"):
             written = self._text[entry.value_start : entry.end].strip()
             cut = re.search(r"\s#.*", written) if written[:1] not in "\"'|>" else None

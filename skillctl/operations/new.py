@@ -5,6 +5,7 @@ import json
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.nodes import MemoryNode, Tree
 from skillctl.base.results import Result
+from skillctl.checks.header_rules import PLACEHOLDER
 from skillctl.checks.validate import validate_skill
 from skillctl.engine.transaction import change
 from skillctl.formats.encoding import well_formed
@@ -15,7 +16,6 @@ from skillctl.store import lookup
 from skillctl.store.store import Store
 from skillctl.store.transaction.plan import Plan
 
-_DESCRIPTION = "Say what this skill does, and when an agent should use it."
 _BODY = """
 # {title}
 
@@ -58,7 +58,7 @@ def new(
 ) -> Created:
     """Start a skill of the user's own."""
     name = lookup.new_name(store, name)
-    files = _files(name, well_formed(description or "").strip() or _DESCRIPTION, tools, role)
+    files = _files(name, well_formed(description or "").strip() or PLACEHOLDER, tools, role)
     if examples:
         files[f"{EVALS}/{QUERIES_JSON}"] = _EXAMPLES
     tree: Tree = {path: MemoryNode(text.encode()) for path, text in files.items()}

@@ -97,6 +97,9 @@ HEADERS = {
     "description-number": "name: @\ndescription: 42",
     "description-list": "name: @\ndescription: [@, b]",
     "description-map": "name: @\ndescription:\n  en: @",
+    "description-placeholder": (
+        "name: @\ndescription: Say what this skill does, and when an agent should use it."
+    ),
     "description-cut": "name: @\ndescription: @ for #1",
     "description-colon-lines": "name: @\ndescription: @ when: asked\n  and more",
     "description-later-colon": "name: @\ndescription: @ is good.\n  Use when: asked",
