@@ -15,7 +15,8 @@ _TABLE = {
     ".skillctl": "searched watched installed",
     ".archived": "searched",
     ".env .env.*": "unshareable private",
-    ".envrc *.env .netrc": "private",
+    ".envrc *.env .netrc .npmrc .pypirc .git-credentials credentials.json": "private",
+    "id_rsa id_dsa id_ecdsa id_ed25519": "private",
     "__MACOSX Thumbs.db desktop.ini ._*": "desktop unpacked",
     # What editors write while they save.
     "4913 .#* #* .goutputstream-* *~ *.swp *.swo *.swx *.tmp *___jb_tmp___ *___jb_old___": "saving",

@@ -19,7 +19,7 @@ from skillctl.engine.bundle import bundle
 from skillctl.engine.export.origins import packed_origins
 from skillctl.engine.export.zip import Packable, gather, report_packing, write_zip
 from skillctl.engine.guarded_fetcher import fetcher_for
-from skillctl.engine.needs.installed import StoredNeeds
+from skillctl.engine.needs.installed import StoredNeeds, stored_needs
 from skillctl.engine.resolve.siblings import Siblings, SkillLocation
 from skillctl.engine.upstream.locked import locked_source, spec_of
 from skillctl.formats.source.spec import SourceSpec
@@ -84,6 +84,8 @@ def export(
         if not dry_run:
             _deliver(packed, destination, force)
         left_out = report_packing(skills)
+    if typed and not (archived or bundle):
+        _warn_of_required(store, [skill.name for skill in skills], target, destination)
     for doubt in claude_doubts(skills[0].tree, skills[0].name) if target == "claude" else ():
         report.warn("upload-rules", f"claude.ai is likely to refuse {skills[0].name}: {doubt}")
     return Exported(
@@ -109,6 +111,26 @@ def _as_far_as_allowed(companions: list[Packable], target: str | None) -> list[P
     message = f"a zip for {target} holds one skill, so export what it requires by itself: {names}"
     report.warn("dependency-left-out", message)
     return []
+
+
+def _warn_of_required(
+    store: Store, packed: list[str], target: str | None, destination: Path | IO[bytes]
+) -> None:
+    stored = set(store.skill_names())
+    with stored_needs(store) as needs:
+        required = {each for name in stored & {*packed} for each in needs.required_skills(name)}
+    if lacking := sorted(required.difference(packed)):
+        if target:
+            # Such a zip holds one skill.
+            step = command(f"export --for {target}", lacking[0])
+        elif isinstance(destination, Path):
+            step = command(
+                "export --bundle --force", *packed, output=report.short_path(destination)
+            )
+        else:
+            step = command("export --bundle", *packed)
+        message = f"the zip lacks {report.some(lacking)}, which its skills require. Run {step}"
+        report.warn("dependency-left-out", message)
 
 
 def _check_for(target: str, skills: list[Packable]) -> None:

@@ -1,13 +1,16 @@
 """Which of a skill's files may leave the machine, and the zip that holds them."""
 
+import os
 import stat
 import zipfile
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import IO, NamedTuple
 
 from skillctl.base import report, system
 from skillctl.base.errors import SkillError
+from skillctl.base.filetree.disk import is_within
 from skillctl.base.filetree.hashes import contents, digest
 from skillctl.base.filetree.nodes import Node, Tree, WithMode, join, parents, with_executable
 from skillctl.base.hints import command
@@ -18,6 +21,7 @@ from skillctl.engine.guarded_fetcher import fetcher_for
 from skillctl.engine.screen import warn_of_keys
 from skillctl.engine.tool_caches import split_caches
 from skillctl.engine.upstream.locked import locked_tree
+from skillctl.links.records import FOREIGN, read_records
 from skillctl.sources.folder import folder_source
 from skillctl.store.files import skills_at, skills_in, stored_tree
 from skillctl.store.lockfile import Entry
@@ -35,6 +39,8 @@ from skillctl.store.records import read_placed
 from skillctl.store.scan import read_skill
 from skillctl.store.store import Store
 
+# In a published site: the hashes of the page and the index as they were written.
+SITE_RECORD = ".skillctl-published.json"
 _EPOCH = (1980, 1, 1, 0, 0, 0)
 
 
@@ -84,9 +90,10 @@ def _named(store: Store, names: list[str]) -> list[Found]:
 
 def _packable(store: Store, found: Found, name: str) -> Packable:
     left_out = []
+    is_output = _outputs_in(store, found.folder)
 
     def skip(path: str) -> bool:
-        if private := is_unshareable(path) or is_desktop_junk(path):
+        if private := is_unshareable(path) or is_desktop_junk(path) or is_output(path):
             left_out.append(path)
         return private
 
@@ -106,6 +113,21 @@ def _packable(store: Store, found: Found, name: str) -> Packable:
     if isinstance(reading, Problem):
         warnings.append(f"it will not install, because {reading.message}")
     return Packable(name, tree, sorted(left_out), warnings, found)
+
+
+def _outputs_in(store: Store, folder: Path) -> Callable[[str], bool]:
+    """Make the test for agents' copies and published sites, in a skill that is the project."""
+    real = Path(os.path.realpath(folder))
+    if not is_within(store.root, real):
+        return lambda _: False
+    records = read_records(store)
+    copies = {
+        Path(os.path.realpath(top), name)
+        for agent, marks in records.items()
+        for name in marks
+        if FOREIGN not in marks[name] and (top := store.agent_folder(agent))
+    }
+    return lambda path: real / path in copies or os.path.isfile(real / path / SITE_RECORD)
 
 
 def _not_from_source(store: Store, found: Found, entry: Entry, tree: Tree) -> list[str]:

@@ -17,6 +17,7 @@ from skillctl.base.hints import command
 from skillctl.base.names import as_list, safe_name
 from skillctl.base.results import Record, Result
 from skillctl.engine.export.zip import Packable, gather, report_packing, write_zip
+from skillctl.formats.encoding import decode
 from skillctl.formats.header import read_header
 from skillctl.formats.model import Header
 from skillctl.operations.publish.conformance import index_description, warn_of_nonconformance
@@ -27,6 +28,12 @@ from skillctl.store.consistency import reading
 from skillctl.store.store import Store
 
 _RESTRICTED = re.compile(r"(?i)proprietary|all\s+rights\s+reserved|unlicensed|保留所有权利")
+_LICENCE_FILE = re.compile(r"(?i)(?:licen[cs]e|copying)(?:\.(?:txt|md))?")
+# Open licences reserve all rights too, or speak of proprietary programs, and then grant some.
+_GRANT = re.compile(
+    r"(?i)permission\s+(?:is\s+hereby\s+granted|to\s+use,\s+copy)|redistribution\s+and\s+use"
+    r"|apache\s+license|public\s+license|creative\s+commons"
+)
 
 
 class Packed(NamedTuple):
@@ -99,9 +106,17 @@ def publish(
 
 
 def _warn_of_licences(skills: list[Packed]) -> None:
-    if names := [s.name for s in skills if _RESTRICTED.search(str(s.header.fields.get("license")))]:
+    if names := [each.name for each in skills if _is_restricted(each)]:
         message = f"the licence of {report.some(names)} may forbid publishing it; read its terms"
         report.warn("restricted-licence", message)
+
+
+def _is_restricted(skill: Packed) -> bool:
+    files = (node for path, node in skill.tree.items() if _LICENCE_FILE.fullmatch(path))
+    texts = (decode(node.read()).text for node in files if node.kind == "file")
+    return bool(_RESTRICTED.search(str(skill.header.fields.get("license")))) or any(
+        _RESTRICTED.search(text) and not _GRANT.search(text) for text in texts
+    )
 
 
 def _header(skill: Packable, is_named: bool) -> Header | None:

@@ -17,6 +17,7 @@ from skillctl.base.filetree.hashes import digest
 from skillctl.base.filetree.symlinks import is_link
 from skillctl.base.filetree.write import write_tree
 from skillctl.base.names import random_suffix
+from skillctl.engine.export.zip import SITE_RECORD
 from skillctl.operations.publish.page import GENERATOR
 from skillctl.sources.archive import open_file
 from skillctl.sources.spool import Spool
@@ -28,8 +29,6 @@ from skillctl.store.transaction.journal import writing
 ARCHIVES = "archives"
 _PAGE, _INDEX = "index.html", INDEX_PATHS[0]
 _SIGNS = {_PAGE: GENERATOR, _INDEX: f'"url": "{ARCHIVES}/'}
-# The hashes of the page and the index as they were written.
-_RECORD = ".skillctl-published.json"
 _OUR_ARCHIVE = re.compile(r".+-([0-9a-f]{12})\.zip")
 
 
@@ -39,7 +38,7 @@ class Site:
         self._archives = (folder / _INDEX).parent / ARCHIVES
         self._written: dict[str, list[str]] = {}
         with suppress(OSError, SkillError, ValueError, TypeError, AttributeError):
-            recorded = json.loads(read_regular(folder / _RECORD))
+            recorded = json.loads(read_regular(folder / SITE_RECORD))
             self._written = {name: list(marks) for name, marks in recorded.items()}
         self._check()
 
@@ -131,7 +130,7 @@ class Site:
             file.write(content)
 
     def _record(self, written: dict[str, list[str]]) -> None:
-        with replacing(self._folder / _RECORD, own_place, durable=False) as file:
+        with replacing(self._folder / SITE_RECORD, own_place, durable=False) as file:
             file.write(json.dumps(written, indent=2).encode() + b"\n")
 
 
