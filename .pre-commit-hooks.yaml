@@ -12,6 +12,8 @@
   language: python
   # A page called docs/skill.md is no skill.
   files: (^|/)SKILL\.md$|(^|/)\.?skills/.+/(?i:skill\.(md|json))$
+  # Test data is broken on purpose. Under skills/, `test` is a topic.
+  exclude: (?i)(^|/)(_*(tests?[-_.]?)?fixtures?_*|test[-_]?data)/|^((?!skills/)[^/]+/)*_*tests?_*/
   require_serial: true
 - id: skillctl-audit
   name: audit agent skills
