@@ -190,6 +190,18 @@ def assemble(source: Source, folder: str, tree: Tree, listed: Sequence[str], rul
     return made | {file: aiming.own(file, node) for file, node in tree.items()}
 
 
+def bundled_paths(folder: str, listed: Sequence[str]) -> dict[str, str]:
+    """Map the copies in a bundle to their paths in the source."""
+    return {_bundled_path(path): path for path in listed if not is_below(path, folder)}
+
+
+def _bundled_path(path: str) -> str:
+    folder, _, name = path.rpartition("/")
+    # Under its own name, agents would list it as one more skill.
+    name = f"_{name}" if name.lower() in (SKILL_MD.lower(), ROLE_JSON) else name
+    return f"{BUNDLED}/{join(folder, name)}"
+
+
 class _Aiming:
     def __init__(self, place: SourcePlace, listed: Sequence[str]) -> None:
         self._place, self._folder = place, place.folder
@@ -201,10 +213,7 @@ class _Aiming:
         """Where a file of the source is in the bundle."""
         if is_below(path, self._folder):
             return path[len(self._folder) :].lstrip("/") or "."
-        folder, _, name = path.rpartition("/")
-        # Under its own name, agents would list it as one more skill.
-        name = f"_{name}" if name.lower() in (SKILL_MD.lower(), ROLE_JSON) else name
-        return f"{BUNDLED}/{join(folder, name)}"
+        return _bundled_path(path)
 
     def own(self, file: str, node: Node) -> Node:
         return self._aimed(node, self._folder, file, is_copy=False)

@@ -22,12 +22,14 @@ from skillctl.store.layout import LOCK
 from skillctl.store.lockfile import Entry, Lock, parse_lock, read_lock
 from skillctl.store.records import read_placed
 from skillctl.store.selectors import Selectors
-from skillctl.store.state import state_of
+from skillctl.store.state import SkillState, state_of
 from skillctl.store.store import Store
 
 
 class Diff(Result):
     files: list[FileDiff]
+    # For `git apply` in the source. Bytes that are not UTF-8 are surrogate escapes.
+    patch: str | None = None
 
 
 def diff(
@@ -37,12 +39,16 @@ def diff(
     upstream: bool = False,
     to: str | None = None,
     from_: str | None = None,
+    patch: bool = False,
 ) -> Diff:
     """Compare skills with their locked versions, or with `upstream` those with the newest.
 
-    `from_` is a commit of the project, and compares what the skills were then with now.
+    `from_` is a commit of the project, and compares what the skills were then with now. `patch`
+    also gives one skill's edits as a patch for its source.
     """
     names = as_list(names)
+    if patch and (upstream or to or from_ is not None):
+        raise SkillError("usage", "--patch excludes --upstream, --to and --from", "Give one.")
     if from_ is not None:
         if upstream or to:
             raise SkillError("usage", "--from excludes --upstream and --to", "Give one of them.")
@@ -65,7 +71,22 @@ def diff(
                 base = merge_base(store, fetcher, skill)
                 base = base or locked_version(store, fetcher, skill).pristine
                 diffs += diff_trees(skill.name, base, skill.tree)
+        if patch:
+            return Diff(files=diffs, patch=_patch(store, fetcher, found if names else []))
     return Diff(files=diffs)
+
+
+def _patch(store: Store, fetcher: Fetcher, found: list[SkillState]) -> str:
+    from skillctl.engine.upstream.patch import patch_for_source
+
+    if len(found) != 1:
+        raise SkillError("usage", "--patch takes one skill", "Name the one that you have edited.")
+    skill = found[0]
+    if skill.entry is None or skill.state == "missing" or skill.is_behind:
+        message = f"the folder of {skill.name} was not made from the version in the lock"
+        raise SkillError("usage", message, f"Run {command('sync')} first.")
+    written = patch_for_source(store, fetcher, skill.name, skill.entry, skill.tree)
+    return written.decode(errors="surrogateescape")
 
 
 def _incoming(store: Store, fetcher: Fetcher, upstream: Upstream, named: bool) -> list[FileDiff]:

@@ -26,6 +26,9 @@ def diff(
             "--from", metavar="GIT_REF", help="Show what changed since this commit of the project."
         ),
     ] = None,
+    patch: Annotated[
+        bool, typer.Option("--patch", help="Print your edits for `git apply` in the source.")
+    ] = False,
 ) -> None:
     """Show your edits, or what an update would bring.
 
@@ -34,14 +37,21 @@ def diff(
         skillctl diff pdf --upstream
         skillctl diff pdf --to v2.0
         skillctl diff --from main
+        skillctl diff pdf --patch
     """
 
     def render(result: operation.Diff) -> None:
         if not result.files:
             usual = "An update would change nothing." if upstream or to else "No local edits."
             session.out.note(f"No skill has changed since {from_}." if from_ else usual)
-        render_diffs(session.out, result.files)
+        if not result.patch:
+            render_diffs(session.out, result.files)
+        elif session.out.is_terminal:
+            session.out.text(result.patch)
+        else:
+            session.out.raw(result.patch.encode(errors="surrogateescape"))
 
-    session.present(
-        operation.diff(session.store, names or (), upstream=upstream, to=to, from_=from_), render
+    result = operation.diff(
+        session.store, names or (), upstream=upstream, to=to, from_=from_, patch=patch
     )
+    session.present(result, render)
