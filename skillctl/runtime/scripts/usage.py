@@ -58,12 +58,19 @@ class DiskLimit:
 
     def _used(self, more: Iterable[os.stat_result] = ()) -> int:
         found = [status for folder in self._folders for _, status in entries_below(folder)]
-        # A sparse file counts in full, as it would for the host that reads it.
-        sizes = {
-            (each.st_dev, each.st_ino): max(each.st_size, getattr(each, "st_blocks", 0) * 512)
-            for each in (*found, *more)
-        }
-        return sum(max(size, _BLOCK) for size in sizes.values())
+        files = {(each.st_dev, each.st_ino): each for each in (*found, *more)}
+        return sum(map(_room_of, files.values()))
+
+
+def _room_of(status: os.stat_result) -> int:
+    """Count a sparse file in full, as the host would read it, and also room that is only reserved.
+
+    A disk adds blocks of its own to a scattered file, at any time after the write. They are left
+    out, or a folder that is just full would pass its limit with no doing of the script's.
+    """
+    bookkeeping = status.st_size // 64
+    reserved = getattr(status, "st_blocks", 0) * 512 - bookkeeping
+    return max(status.st_size, reserved, _BLOCK)
 
 
 def _deleted_files(pid: int) -> Iterator[os.stat_result]:
