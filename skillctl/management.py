@@ -43,6 +43,7 @@ from skillctl.operations import (
     show,
     status,
     sync,
+    test,
     tree,
     trust,
     undo,
@@ -153,6 +154,7 @@ class _Commands:
     show = _method(show.show)
     status = _method(status.status)
     sync = _method(sync.sync)
+    test = _method(test.test)
     tools = _method(tool_verbs.tools)
     tree = _method(tree.tree)
     trust = _method(trust.trust)

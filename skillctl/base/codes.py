@@ -6,6 +6,7 @@ Only the type checker imports this module.
 from typing import Literal
 
 ErrorCode = Literal[
+    "agent-failed",  # An agent that `test` asks is missing, has no login, or failed.
     "ambiguous-name",  # A name or a selector fits several, where one is needed.
     "audit-failed",  # An arriving skill has a finding at or above `--fail-on`. Exits 3.
     "authentication",  # A source wants a login, or does not exist.
@@ -75,7 +76,8 @@ ErrorCode = Literal[
     "server-failed",  # A skill's MCP server did not start, or died.
     "shadowed",  # Something that skillctl did not make hides a skill from an agent.
     "source-not-found",  # There is nothing to install at that address or path.
-    "timeout",  # A server or a script took too long.
+    "timeout",  # A server, a script or an agent took too long.
+    "too-many-runs",  # `test` would make more runs of an agent than it does unasked.
     "too-many-skills",  # More skills were found than the command takes unasked.
     "tool-failed",  # A tool raised an error.
     "tool-loop",  # The model kept asking for tools.

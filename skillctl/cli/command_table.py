@@ -45,6 +45,7 @@ GROUPS: dict[str, dict[str, str]] = {
     },
     "Write and check": {
         "new": "new:new",
+        "test": "test:test",
         "check": "check:check",
         "approve": "check:approve",
         "validate": "validate:validate",

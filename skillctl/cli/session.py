@@ -55,12 +55,14 @@ class Session:
         if given := [flag for flag, value in flags.items() if value]:
             self.out.warn("unused-flag", f"{' and '.join(given)} can have no effect {why}")
 
-    def confirm(self, question: str, otherwise: str) -> None:
-        """Ask on a terminal, and fail with the message `otherwise` unless the answer is yes."""
-        if self.out.is_terminal and sys.stdin.isatty():
-            self.out.note((question, "bold"), " [y/N]")
-            if sys.stdin.readline().strip().lower() not in ("y", "yes"):
-                raise SkillError("cancelled", otherwise, "Answer y, or add --yes.")
+    def confirm(self, question: str, otherwise: str) -> bool:
+        """Ask, and fail with the message `otherwise` at a no. False when there is no terminal."""
+        if not (self.out.is_terminal and sys.stdin.isatty()):
+            return False
+        self.out.note((question, "bold"), " [y/N]")
+        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+            raise SkillError("cancelled", otherwise, "Answer y, or add --yes.")
+        return True
 
     def hint_at_global_store(self) -> None:
         """Call this when a store turns out to have no skills with a source."""

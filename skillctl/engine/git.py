@@ -1,13 +1,15 @@
 """What git tracks and ignores, in the project and in a source."""
 
+import io
 import os
 import tempfile
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import is_within
-from skillctl.base.filetree.nodes import Tree, join, parents
+from skillctl.base.filetree.nodes import Kind, MemoryNode, Tree, join, parents, plain_mode
 from skillctl.base.filetree.write import write_tree
 from skillctl.formats.source.canonical import is_local
 from skillctl.sources.git import process
@@ -34,6 +36,49 @@ def git_output(folder: Path, *arguments: str, stdin: bytes = b"") -> bytes | Non
 
 def paths_in(output: bytes | None) -> list[str]:
     return [os.fsdecode(path) for path in (output or b"").split(b"\0") if path]
+
+
+class CommittedFile(NamedTuple):
+    mode: str
+    id: str
+
+    @property
+    def is_link(self) -> bool:
+        return self.mode == "120000"
+
+
+def find_commit(folder: Path, ref: str) -> str:
+    commit = git_output(folder, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
+    if commit is None:
+        message = f"the git repository that holds {folder} has no commit '{ref}'"
+        hint = "Give a branch, tag or commit of this project. In CI, fetch it first."
+        raise SkillError("ref-not-found", message, hint)
+    return commit.decode().strip()
+
+
+def blobs_at(folder: Path, commit: str) -> dict[str, CommittedFile]:
+    """List the files that a commit has below a folder."""
+    blobs = {}
+    for line in paths_in(git_output(folder, "ls-tree", "-r", "-z", commit)):
+        about, _, path = line.partition("\t")
+        mode, kind, id = about.split()
+        if kind == "blob":
+            blobs[path] = CommittedFile(mode, id)
+    return blobs
+
+
+def read_blobs(folder: Path, blobs: Mapping[str, CommittedFile]) -> Tree:
+    asked = "".join(f"{blob.id}\n" for blob in blobs.values()).encode()
+    answer = io.BytesIO(git_output(folder, "cat-file", "--batch", stdin=asked) or b"")
+    tree: Tree = {}
+    for path, blob in blobs.items():
+        size = answer.readline().strip().rpartition(b" ")[2]
+        if not size.isdigit():
+            raise SkillError("git-failed", f"git lacks the old {path}", "Fetch it first.")
+        content = answer.read(int(size) + 1).removesuffix(b"\n")
+        kind: Kind = "link" if blob.is_link else "file"
+        tree[path] = MemoryNode(content, plain_mode(blob.mode == "100755"), kind)
+    return tree
 
 
 def tracked_names(folder: Path) -> set[str]:

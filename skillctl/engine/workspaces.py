@@ -16,6 +16,9 @@ from skillctl.base.names import random_suffix
 _CONVERSATION = re.compile(r"\d{4}-\d\d-\d\d-[0-9a-f]{16}")
 _DAY = 24 * 60 * 60
 
+# The scratch folders of `test`, whose sessions are no use of a skill.
+TEST_PROJECTS = "testing"
+
 
 @contextmanager
 def scratch_folder(part: str) -> Iterator[Path]:

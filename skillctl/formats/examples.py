@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from skillctl.formats import jsontext
 from skillctl.formats.encoding import decode, well_formed
@@ -25,12 +25,30 @@ _LONGEST = 1000
 def example_requests(header: Header, files: dict[str, bytes]) -> list[str]:
     """List the requests that should lead to a skill. `files` are its JSON files of examples."""
     marked = list(_in_header(header))
-    for path, content in sorted(files.items()):
-        marked += _in_file(path, content, header.name)
+    marked += trigger_cases(header, files).cases.items()
     unwanted = {text.strip() for text, triggers in marked if not triggers}
     texts = dict.fromkeys(text.strip() for text, _ in marked)
     wanted = [well_formed(text[:_LONGEST]) for text in texts if text and text not in unwanted]
     return wanted[:_MOST_EXAMPLES]
+
+
+class TriggerCases(NamedTuple):
+    # Each request, and whether it should trigger the skill.
+    cases: dict[str, bool]
+    # Why each damaged file could not be read.
+    damaged: dict[str, str]
+
+
+def trigger_cases(header: Header, files: dict[str, bytes]) -> TriggerCases:
+    cases, damaged = dict[str, bool](), {}
+    for path, content in sorted(files.items()):
+        try:
+            for text, triggers in _in_file(path, content, header.name):
+                if query := well_formed(text.strip()):
+                    cases[query] = triggers and cases.get(query, True)
+        except jsontext.InvalidJson as error:
+            damaged[path] = str(error)
+    return TriggerCases(cases, damaged)
 
 
 def _in_header(header: Header) -> Iterator[tuple[str, bool]]:
@@ -58,13 +76,10 @@ def _in_value(value: Any) -> Iterator[tuple[str, bool]]:
 
 
 def _in_file(path: str, content: bytes, name: str) -> Iterator[tuple[str, bool]]:
-    """Yield a JSON file's examples. One of another shape, or a damaged one, has none."""
-    try:
-        # The lenient reader takes only objects.
-        wrapped = f'{{"all": {decode(content).text}\n}}'.encode(errors="replace")
-        value = jsontext.parse_object(wrapped)[0].get("all")
-    except jsontext.InvalidJson:
-        return
+    """Yield a JSON file's examples. One of another shape has none."""
+    # The lenient reader takes only objects.
+    wrapped = f'{{"all": {decode(content).text}\n}}'.encode(errors="replace")
+    value = jsontext.parse_object(wrapped)[0].get("all")
     is_wrapped = path == f"{EVALS}/evals.json" and isinstance(value, dict)
     cases = _keyed(value).get("evals") if is_wrapped else value
     for fields in map(_keyed, cases if isinstance(cases, list) else ()):

@@ -104,11 +104,11 @@ class AgentSettings:
         return next((value for _, value in reversed(self._values(key))), None)
 
     def _values(self, key: str) -> list[tuple[Path, Any]]:
-        values = ((file, _lookup(document, key)) for file, document in self._documents.items())
+        values = ((file, _lookup(document, key)) for file, document in self.documents.items())
         return [(file, value) for file, value in values if value is not None]
 
     @cached_property
-    def _documents(self) -> dict[Path, Mapping[str, Any]]:
+    def documents(self) -> dict[Path, Mapping[str, Any]]:
         files = []
         for each in self.agent.settings.files:
             if each.startswith("~"):

@@ -4,11 +4,18 @@ from collections.abc import Iterable
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError
-from skillctl.base.filetree.nodes import MemoryNode, Tree, plain_mode
+from skillctl.base.filetree.nodes import Tree
 from skillctl.base.hints import command
 from skillctl.base.names import as_list, split_exclusions
 from skillctl.base.results import Result
-from skillctl.engine.git import git_output, paths_in
+from skillctl.engine.git import (
+    CommittedFile,
+    blobs_at,
+    find_commit,
+    git_output,
+    paths_in,
+    read_blobs,
+)
 from skillctl.engine.guarded_fetcher import fetcher_for
 from skillctl.engine.status import locked_states
 from skillctl.engine.upstream.latest import Upstream, UpstreamChecker
@@ -110,19 +117,12 @@ class Revision:
 
     def __init__(self, store: Store, ref: str) -> None:
         self._store = store
-        asked = ("rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
-        if (commit := git_output(store.root, *asked)) is None:
-            message = f"the git repository that holds {store.root} has no commit '{ref}'"
-            hint = "Give a branch, tag or commit of this project. In CI, fetch it first."
-            raise SkillError("ref-not-found", message, hint)
-        self._commit = commit.decode().strip()
-        # Each skill's committed files, as their modes and ids.
-        self._files: dict[str, dict[str, tuple[str, str]]] = {}
-        for line in paths_in(git_output(store.root, "ls-tree", "-r", "-z", self._commit)):
-            about, _, path = line.partition("\t")
+        self._commit = find_commit(store.root, ref)
+        self._files: dict[str, dict[str, CommittedFile]] = {}
+        for path, blob in blobs_at(store.root, self._commit).items():
             name, _, inner = path.partition("/")
-            if inner and name[0] != "." and about.split()[1] == "blob":
-                self._files.setdefault(name, {})[inner] = (about.split()[0], about.split()[2])
+            if inner and name[0] != ".":
+                self._files.setdefault(name, {})[inner] = blob
         text = git_output(store.root, "cat-file", "blob", f"{self._commit}:./{LOCK}")
         self.lock = parse_lock(decode(text).text, store.root / LOCK) if text else Lock()
 
@@ -140,24 +140,7 @@ class Revision:
         return {path.partition("/")[0] for path in paths_in(differing) + paths_in(untracked)}
 
     def files_of(self, name: str) -> Tree:
-        listed = self._files[name]
-        asked = "".join(f"{blob}\n" for _, blob in listed.values()).encode()
-        answer = git_output(self._store.root, "cat-file", "--batch", stdin=asked) or b""
-        tree: Tree = {}
-        at = 0
-        for path, (mode, _) in listed.items():
-            start = answer.find(b"\n", at) + 1
-            size = answer[at:start].split()[-1:]
-            if not (size and size[0].isdigit()):
-                raise SkillError(
-                    "git-failed", f"git lacks the old {name}/{path}", "Fetch it first."
-                )
-            at = start + int(size[0]) + 1
-            content = answer[start : at - 1]
-            tree[path] = MemoryNode(
-                content, plain_mode(mode == "100755"), "link" if mode == "120000" else "file"
-            )
-        return tree
+        return read_blobs(self._store.root, self._files[name])
 
 
 def diffs_since(store: Store, fetcher: Fetcher, ref: str, selectors: list[str]) -> list[FileDiff]:

@@ -122,7 +122,7 @@ def _warn_of_required(
     if lacking := sorted(required.difference(packed)):
         if target:
             # Such a zip holds one skill.
-            step = command(f"export --for {target}", lacking[0])
+            step = command("export", lacking[0], **{"for": target})
         elif isinstance(destination, Path):
             step = command(
                 "export --bundle --force", *packed, output=report.short_path(destination)

@@ -1,7 +1,8 @@
 """A scripted model that speaks the four APIs of the five agents.
 
 It takes up a skill when the prompt holds `[use NAME]`, answers with status 500 when it holds
-`[fail]`, and otherwise says "done". Each request is appended to a log as a line of JSON.
+`[fail]` and with 401 for `[refuse]`, and otherwise says "done". Each request is appended to a log
+as a line of JSON.
 """
 
 import json
@@ -114,6 +115,8 @@ class Handler(BaseHTTPRequestHandler):
             log.write(json.dumps({"path": self.path, "body": request}) + "\n")
         if "[fail]" in raw:
             self.answer({"error": {"type": "api_error", "message": "scripted failure"}}, 500)
+        elif "[refuse]" in raw:
+            self.answer({"error": {"type": "authentication_error", "message": "no such key"}}, 401)
         elif "count" in self.path:
             self.answer({"input_tokens": 1, "totalTokens": 1})
         else:

@@ -110,8 +110,8 @@ def test_a_full_workspace_can_be_read_and_emptied_but_takes_no_more(manager):
 
 def test_a_scattered_file_counts_its_length_and_reserved_room_counts_too(manager):
     sh = shell(manager, disk_mb=1, work_dir="work")
-    piece = "dd if=/dev/zero of=fits bs=64K count=1 seek=$n conv=notrunc,fsync"
-    scattered = f"for n in $(seq 0 2 15) $(seq 1 2 15); do {piece}; done"
+    # One block more than its length, as ext4 gives a file that lies in many pieces.
+    scattered = "head -c 1M /dev/zero > fits; fallocate --keep-size -l 1028K fits"
     assert sh(scattered).startswith("Exit status 0.")
     reserved = "rm fits; touch a b; fallocate --keep-size -l 700K a; fallocate -n -l 700K b"
     assert "limit on disk" in sh(reserved)

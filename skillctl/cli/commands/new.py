@@ -32,7 +32,7 @@ def new(
     examples: Annotated[
         bool,
         typer.Option(
-            "--examples", help="Add a file for example requests, which help a search find it."
+            "--examples", help="Add a file for example requests, for `test` and for search."
         ),
     ] = False,
     dry_run: DryRun = False,
@@ -50,7 +50,8 @@ def new(
         if description is None and not dry_run:
             session.out.hint("Write its description first: agents choose a skill by that alone.")
         if examples:
-            session.out.hint("Fill each `query` with a request as a user would put it.")
+            test = command("test", result.name)
+            session.out.hint(f"Fill each `query` with a user's request, then run {test}.")
         if tools:
             trust = command("trust", result.name, always=True)
             session.out.hint(f"{trust} lets its tools run while you edit them.")

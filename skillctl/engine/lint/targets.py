@@ -63,11 +63,16 @@ def find_targets(store: Store, fetcher: Fetcher, typed: Sequence[str]) -> list[T
     return list({target.path: target for target in found}.values())
 
 
+def means_stored_skills(store: Store, typed: str) -> bool:
+    """Tell a name or a selector from a path or a source."""
+    is_name = (is_folder_name(typed) and ":" not in typed) or typed.startswith(("set:", "from:"))
+    is_path = os.path.exists(os.path.expanduser(typed))
+    return is_name and (os.path.lexists(store.root / typed) or not is_path)
+
+
 def _targets(store: Store, fetcher: Fetcher, typed: str) -> Iterator[Target]:
     path = Path(os.path.abspath(os.path.expanduser(typed)))
-    is_name = is_folder_name(typed) and ":" not in typed
-    is_name = is_name or typed.startswith(("set:", "from:"))
-    if is_name and (os.path.lexists(store.root / typed) or not path.exists()):
+    if means_stored_skills(store, typed):
         yield from (on_disk(store, found.folder) for found in find_skills(store, [typed]))
     elif path.is_dir():
         hidden = set(store.every_folder()).difference(store.skill_names())

@@ -10,11 +10,13 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from skillctl.base import userdirs
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import is_within
 from skillctl.base.names import as_list, fold
 from skillctl.base.results import Record, Result, internal
 from skillctl.engine.prompt import TokenCost, token_cost
+from skillctl.engine.workspaces import TEST_PROJECTS
 from skillctl.links.agents import agents_in_use
 from skillctl.store.agents import find_agent, known_agents
 from skillctl.store.layers import Layers
@@ -132,9 +134,11 @@ class _Tally:
                 self._count(agent, use)
 
     def _is_here(self, folder: str) -> bool:
-        return self._store.is_global or (
-            "\0" not in folder and is_within(folder, self._store.project)
-        )
+        if "\0" in folder:
+            return self._store.is_global
+        if is_within(folder, userdirs.state_dir() / TEST_PROJECTS):
+            return False
+        return self._store.is_global or is_within(folder, self._store.project)
 
     def _count(self, agent: str, use: "Use") -> None:
         if name := self._skill_of(use.name, use.folder):

@@ -12,9 +12,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TypeVar
 
-from skillctl.base import report
+from skillctl.base import processes, report
 from skillctl.runtime.library.library import Library
-from skillctl.runtime.scripts import outputs, processes, usage
+from skillctl.runtime.scripts import outputs, usage
 from skillctl.runtime.scripts.request import Request, RunLimits
 
 if TYPE_CHECKING:

@@ -9,8 +9,8 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
+from skillctl.base.processes import descendants
 from skillctl.engine.workspaces import entries_below
-from skillctl.runtime.scripts.processes import descendants
 
 _HELD = re.compile(rb"(?m)^Rss(?:Anon|Shmem):\s*(\d+) kB")
 # The least that a file or folder counts for, since empty ones fill a disk too.

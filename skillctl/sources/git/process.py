@@ -3,7 +3,6 @@
 import atexit
 import os
 import re
-import shutil
 import signal
 import subprocess
 import sys
@@ -16,6 +15,7 @@ from typing import IO, Any, NamedTuple
 
 from skillctl.base import limits, preload, report
 from skillctl.base.errors import SkillError
+from skillctl.base.processes import find_program
 
 _PROGRESS = re.compile(rb"(?:Receiving|Unpacking) objects: +\d+% \((\d+)/(\d+)\)")
 _NO_PROMPTS = {
@@ -118,11 +118,7 @@ def _on_our_terminal(
     program: str, arguments: Sequence[str], environment: dict[str, str]
 ) -> "subprocess.Popen[bytes]":
     """Start git without GitPython, which on Windows always hides its console, and so its prompt."""
-    name = f"{program}.exe" if sys.platform == "win32" and not Path(program).suffix else program
-    # Given a bare name, Windows would try the current folder first.
-    folders = filter(os.path.isabs, os.get_exec_path())
-    found = next(filter(None, (shutil.which(os.path.join(each, name)) for each in folders)), None)
-    if found is None:
+    if (found := find_program(program)) is None:
         raise _missing()
     pipe = subprocess.PIPE
     in_english = os.environ | {"LANGUAGE": "C", "LC_ALL": "C"} | environment

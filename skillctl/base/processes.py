@@ -1,12 +1,24 @@
-"""A script's processes: finding them, and ending them all."""
+"""Other programs: finding one, finding its processes, and ending them all."""
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+
+
+def find_program(name: str) -> str | None:
+    """Look on PATH alone. Given a bare name, Windows would try the current folder first."""
+    is_bare = sys.platform == "win32" and not Path(name).suffix
+    extensions = (".exe", ".cmd") if is_bare else ("",)
+    for folder in filter(os.path.isabs, os.get_exec_path()):
+        for extension in extensions:
+            if found := shutil.which(os.path.join(folder, name + extension)):
+                return found
+    return None
 
 
 def descendants(pid: int) -> Iterator[int]:

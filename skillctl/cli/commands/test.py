@@ -1,0 +1,142 @@
+from collections import Counter
+from functools import partial
+from itertools import groupby
+from typing import Annotated
+
+import typer
+
+from skillctl.base.hints import command
+from skillctl.base.report import count
+from skillctl.cli.options import complete_agent, skill_argument
+from skillctl.cli.output import Output
+from skillctl.cli.session import Session
+from skillctl.cli.windows import expanded
+from skillctl.operations import test as operation
+from skillctl.store.agents import find_agent
+
+_WORDS = {"pass": "passed", "fail": "failed", "error": "had an error", "skipped": "skipped"}
+
+
+def test(
+    session: Session,
+    targets: Annotated[
+        list[str] | None,
+        skill_argument("[SKILL|PATH]...", "Skills or folders; by default the store."),
+    ] = None,
+    from_: Annotated[
+        str | None,
+        typer.Option(
+            "--from", metavar="GIT_REF", help="Exit with 3 if a case passed there, and fails now."
+        ),
+    ] = None,
+    agent: Annotated[
+        str | None,
+        typer.Option(
+            "--agent",
+            "-a",
+            metavar="AGENT",
+            help="Ask this agent, with your login and at your cost.",
+            autocompletion=complete_agent,
+        ),
+    ] = None,
+    runs: Annotated[
+        int, typer.Option("--runs", metavar="N", help="Ask it each case this often.")
+    ] = 3,
+    timeout: Annotated[
+        float, typer.Option("--timeout", metavar="SECONDS", help="Give each run this long.")
+    ] = 120,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Make over 60 runs unasked.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only count the runs.")] = False,
+) -> None:
+    """Test that requests lead to the right skill.
+
+    The cases are in a skill's evals/ folder. By default skillctl's own ranking gives an instant
+    estimate. With --agent, the real Claude Code, Codex, Gemini CLI, Copilot or OpenCode is asked;
+    the exit status is then 3 if a case fails, and 1 if one could not be tested.
+
+    Examples:
+        skillctl test deploy
+        skillctl test ./skills --from origin/main
+        skillctl test deploy --agent claude-code
+    """
+    out, typed = session.out, expanded(targets or ())
+    run = partial(
+        operation.test, session.store, typed, from_=from_, agent=agent, runs=runs, timeout=timeout
+    )
+    if not agent:
+        given = {"--runs": runs != 3, "--timeout": timeout != 120, "--dry-run": dry_run}
+        session.warn_of_unused(dict(given), "without --agent")
+        session.present(run(), partial(_render_estimate, out, typed, from_))
+        return
+    result = run(dry_run=True)
+    if result.runs:
+        cases = count(result.runs // runs, "case")
+        name = find_agent(agent).name
+        out.note(f"{count(result.runs, 'run')} of {name}, at your cost: {cases}, {runs} each")
+    if result.runs and not dry_run:
+        if result.runs > operation.RUNS_WITHOUT_ASKING and not yes:
+            yes = session.confirm("Make them?", "no run was made")
+        result = run(yes=yes)
+    session.present(result, partial(_render_runs, out, runs))
+
+
+def _render_estimate(
+    out: Output, typed: list[str], from_: str | None, result: operation.Tested
+) -> None:
+    if not _has_cases(out, result):
+        return
+    misses = [each for each in result.cases if each.outcome == "fail"]
+    regressed = [each for each in misses if each.regressed]
+    _render_cases(out, misses if from_ is None else regressed, None)
+    _render_counts(out, result)
+    if from_ is not None:
+        style = "red" if regressed else "green"
+        out.line((f"{count(len(regressed), 'case')} passed at {from_}, but not now", style))
+    out.wrapped(
+        "This is an estimate by skillctl's own ranking, which skips cases that should not trigger.",
+        style="dim",
+    )
+    if from_ is None:
+        out.hint(f"To ask a real agent: {command('test', *typed, agent='claude-code')}")
+
+
+def _render_runs(out: Output, runs: int, result: operation.Tested) -> None:
+    if not _has_cases(out, result):
+        return
+    shown = [e for e in result.cases if e.outcome != "pass" and e.reason != operation.DRY_RUN]
+    _render_cases(out, shown, runs)
+    if not out.dry_run:
+        _render_counts(out, result)
+
+
+def _has_cases(out: Output, result: operation.Tested) -> bool:
+    if not result.cases:
+        out.line("There are no cases to test")
+        out.hint(operation.how_to_write_cases())
+    return bool(result.cases)
+
+
+def _render_cases(out: Output, cases: list[operation.CaseResult], runs: int | None) -> None:
+    for skill, group in groupby(cases, lambda each: each.skill):
+        out.line((skill, "bold"))
+        for case in group:
+            label, detail = _verdict(case)
+            if runs and case.outcome == "fail":
+                detail += f" ({skill} in {case.triggered} of {count(runs, 'run')})"
+            style = "dim" if case.outcome == "skipped" else "red"
+            out.wrapped(detail, "  ", label=(f"{label}:", style))
+            out.excerpt(f'"{case.query}"', "    ")
+
+
+def _verdict(case: operation.CaseResult) -> tuple[str, str]:
+    if case.reason:
+        return case.outcome, case.reason
+    if not case.should_trigger:
+        return "false trigger", "it should not be picked"
+    return "miss", f"{case.picked} was picked instead" if case.picked else "no skill was picked"
+
+
+def _render_counts(out: Output, result: operation.Tested) -> None:
+    outcomes = Counter[str](each.outcome for each in result.cases)
+    parts = [f"{outcomes[key]:,} {word}" for key, word in _WORDS.items() if key in outcomes]
+    out.line(f"{count(len(result.cases), 'case')}: {', '.join(parts)}")
