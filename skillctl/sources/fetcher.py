@@ -1,18 +1,21 @@
 """Opens sources of every kind, and owns the processes and temporary files behind them."""
 
 import os
+import re
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, NamedTuple, Self
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 from skillctl.base import limits
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.nodes import CHUNK
 from skillctl.formats.source.spec import SourceSpec
 from skillctl.sources.folder import open_folder
+from skillctl.sources.skill_folders import skill_folders
 from skillctl.sources.source import Source
+from skillctl.sources.web import SKILL_PAGES, WELL_KNOWN_INDEX
 
 if TYPE_CHECKING:
     from skillctl.sources.git.objects import BlobReader
@@ -22,6 +25,7 @@ if TYPE_CHECKING:
 
 # How a git server may look to a client that is not git.
 _NOT_FOR_US = ("authentication", "invalid-archive", "network", "source-not-found")
+_SKILL_PAGE = re.compile(rf"/{SKILL_PAGES}/([^/]+)\.html$")
 
 
 class Opened(NamedTuple):
@@ -153,15 +157,26 @@ class Fetcher:
 
     def _open_local(self, spec: SourceSpec) -> Source:
         if os.path.isdir(spec.address):
-            return open_folder(spec.address, without=self._own_folders())
+            folder = open_folder(spec.address, without=self._own_folders())
+            index = Path(spec.address, WELL_KNOWN_INDEX)
+            if os.path.isfile(index) and not skill_folders(folder, ""):
+                return self._open_site_on_disk(index)
+            return folder
         if not os.path.isfile(spec.address):
             exists = os.path.exists(spec.address)
             what = "is not a folder or a regular file" if exists else "does not exist"
             raise SkillError("source-not-found", f"{spec.location} {what}", "Check the path.")
+        if Path(spec.address).match(WELL_KNOWN_INDEX):
+            return self._open_site_on_disk(Path(spec.address))
         from skillctl.sources.archive import open_file
 
         with open(spec.address, "rb") as file:
             return open_file(file, spec.address, self._new_spool())
+
+    def _open_site_on_disk(self, index: Path) -> Source:
+        from skillctl.sources.web.site import open_site_on_disk
+
+        return open_site_on_disk(index, self._new_spool())
 
     def _open_web(self, spec: SourceSpec) -> Source:
         from skillctl.sources.web.site import open_site
@@ -176,6 +191,14 @@ class Fetcher:
         from skillctl.sources.web.site import serves_git
 
         as_git, as_web = spec._replace(kind="git"), spec._replace(kind="web", ref=None)
+        if page := _SKILL_PAGE.search(urlsplit(spec.address).path):
+            # A skill's page on a published site means that skill, and not the whole site.
+            location, address = (
+                each.replace(page[0], "") for each in (spec.location, spec.address)
+            )
+            return self.open(
+                SourceSpec("web", location, address, skill=spec.skill or unquote(page[1]))
+            )
         if not urlsplit(spec.address).path.strip("/"):
             return self.open(as_web)
         if self.offline or _is_rewritten(spec.address) or serves_git(spec.address):

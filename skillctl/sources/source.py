@@ -62,6 +62,10 @@ class Source:
         """Find the files that have a lock's digest, if the source keeps earlier versions."""
         return None
 
+    def still_holds(self, folder: str, locked: str, installed: Tree) -> bool:
+        """Whether the source's index shows, with no download, that a skill has not changed."""
+        return False
+
     def prefetch(self, folders: Iterable[str]) -> None:
         self.fetch(node for folder in folders for _, node in self.below(folder))
 

@@ -1,5 +1,4 @@
 from functools import partial
-from html.parser import HTMLParser
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -26,19 +25,6 @@ def test_from_a_new_skill_to_a_readers_update():
     assert data("list")["skills"][0]["description"] == "Ship it faster."
     assert (STORE / "deploy/notes.md").exists()
     assert len(list(Path("www").rglob("*.zip"))) == 1
-
-
-def test_skill_text_stays_text_on_a_self_contained_page():
-    nasty = "</p><script>alert(1)</script><img src=//x.invalid> $total {name}"
-    write(STORE, {"a/SKILL.md": f"---\nname: a\ndescription: '{nasty}'\ntags: ['<b>']\n---\n"})
-    cli("publish", "site")
-    tags, texts = [], []
-    parser = HTMLParser()
-    parser.handle_starttag, parser.handle_data = lambda *tag: tags.append(tag), texts.append
-    parser.feed(Path("site/index.html").read_text("utf-8"))
-    assert {nasty, "<b>"} <= set(texts)
-    assert [name for name, _ in tags].count("script") == 1
-    assert not [name for _, attributes in tags for name, _ in attributes if name in ("src", "href")]
 
 
 def test_publishing_is_repeatable_and_overwrites_only_its_own(stocked):

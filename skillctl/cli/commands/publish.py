@@ -24,8 +24,8 @@ def publish(
 ) -> None:
     """Write your skills as a static website to install from.
 
-    It holds an index, a zip of each skill, and a page with a search box. Others
-    then run `skillctl install URL`.
+    It holds an index, a front page with a search box, and a page and a zip for
+    each skill. Others then run `skillctl install URL`.
 
     Examples:
         skillctl publish site

@@ -39,7 +39,7 @@ from skillctl.store.records import read_placed
 from skillctl.store.scan import read_skill
 from skillctl.store.store import Store
 
-# In a published site: the hashes of the page and the index as they were written.
+# In a published site: the hashes of the pages and the index as they were written.
 SITE_RECORD = ".skillctl-published.json"
 _EPOCH = (1980, 1, 1, 0, 0, 0)
 

@@ -121,6 +121,8 @@ class UpstreamChecker:
             # A package's ref is the version that is installed now.
             now = spec._replace(ref=None) if spec.kind == "package" else spec
             spec, source = self._fetcher.open(now)
+            if source.still_holds(entry.folder, entry.digest, installed.tree):
+                return Upstream(installed, "current", entry)
             return self._compare(installed, entry, entry._replace(ref=spec.ref), source)
         wanted = entry._replace(ref=self._wanted_ref(entry), commit=self._commit_now(spec, entry))
         if wanted == entry:

@@ -2,17 +2,13 @@
 
 import hashlib
 import io
-import json
 import re
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, NamedTuple
-from urllib.parse import quote
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import StrPath
-from skillctl.base.filetree.nodes import Tree
 from skillctl.base.hints import command
 from skillctl.base.names import as_list, safe_name
 from skillctl.base.results import Record, Result
@@ -20,28 +16,19 @@ from skillctl.engine.export.zip import Packable, gather, report_packing, write_z
 from skillctl.formats.encoding import decode
 from skillctl.formats.header import read_header
 from skillctl.formats.model import Header
-from skillctl.operations.publish.conformance import index_description, warn_of_nonconformance
-from skillctl.operations.publish.page import render_page
-from skillctl.operations.publish.site import ARCHIVES, Site
-from skillctl.sources.web.index import SCHEMA
+from skillctl.operations.publish.conformance import warn_of_nonconformance
+from skillctl.operations.publish.index import Packed, render_index
+from skillctl.operations.publish.page import LICENCE_FILE, render_pages
+from skillctl.operations.publish.site import Site
 from skillctl.store.consistency import reading
 from skillctl.store.store import Store
 
 _RESTRICTED = re.compile(r"(?i)proprietary|all\s+rights\s+reserved|unlicensed|保留所有权利")
-_LICENCE_FILE = re.compile(r"(?i)(?:licen[cs]e|copying)(?:\.(?:txt|md))?")
 # Open licences reserve all rights too, or speak of proprietary programs, and then grant some.
 _GRANT = re.compile(
     r"(?i)permission\s+(?:is\s+hereby\s+granted|to\s+use,\s+copy)|redistribution\s+and\s+use"
     r"|apache\s+license|public\s+license|creative\s+commons"
 )
-
-
-class Packed(NamedTuple):
-    name: str
-    header: Header
-    tree: Tree
-    file: str
-    digest: str
 
 
 class PublishedSkill(Record):
@@ -94,13 +81,8 @@ def publish(
     _warn_of_licences(published)
     warn_of_nonconformance({each.name: (each.header, each.tree) for each in published})
     if not dry_run:
-        document = {"$schema": SCHEMA, "skills": list(map(_index_entry, published))}
-        destination.finish(
-            json.dumps(document, indent=2).encode() + b"\n",
-            render_page({each.name: each.header for each in published}).encode(),
-            {each.file for each in published},
-            keep,
-        )
+        archives = {each.file for each in published}
+        destination.finish(render_index(published), render_pages(published), archives, keep)
     listed = [PublishedSkill(name=each.name, digest=each.digest) for each in published]
     return Published(path=str(folder), published=listed)
 
@@ -112,7 +94,7 @@ def _warn_of_licences(skills: list[Packed]) -> None:
 
 
 def _is_restricted(skill: Packed) -> bool:
-    files = (node for path, node in skill.tree.items() if _LICENCE_FILE.fullmatch(path))
+    files = (node for path, node in skill.tree.items() if LICENCE_FILE.fullmatch(path))
     texts = (decode(node.read()).text for node in files if node.kind == "file")
     return bool(_RESTRICTED.search(str(skill.header.fields.get("license")))) or any(
         _RESTRICTED.search(text) and not _GRANT.search(text) for text in texts
@@ -146,9 +128,3 @@ def _archive(skill: Packable, header: Header, site: Site | None) -> Packed:
     if site is not None:
         site.add_archive(file, packed.getvalue())
     return Packed(name, header, skill.tree, file, f"sha256:{digest}")
-
-
-def _index_entry(skill: Packed) -> dict[str, Any]:
-    description = index_description(skill.header.description)
-    entry = {"name": skill.name, "type": "archive", "description": description}
-    return entry | {"url": f"{ARCHIVES}/{quote(skill.file)}", "digest": skill.digest}

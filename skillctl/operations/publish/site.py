@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from contextlib import closing, suppress
 from pathlib import Path
 from urllib.parse import quote
@@ -18,17 +18,18 @@ from skillctl.base.filetree.symlinks import is_link
 from skillctl.base.filetree.write import write_tree
 from skillctl.base.names import random_suffix
 from skillctl.engine.export.zip import SITE_RECORD
-from skillctl.operations.publish.page import GENERATOR
+from skillctl.operations.publish.index import ARCHIVES
+from skillctl.operations.publish.page import FRONT_PAGE, GENERATOR
 from skillctl.sources.archive import open_file
 from skillctl.sources.spool import Spool
+from skillctl.sources.web import SKILL_PAGES
 from skillctl.sources.web.index import EARLIER, INDEX_PATHS
 from skillctl.store.layout import KEPT
 from skillctl.store.store import Store
 from skillctl.store.transaction.journal import writing
 
-ARCHIVES = "archives"
-_PAGE, _INDEX = "index.html", INDEX_PATHS[0]
-_SIGNS = {_PAGE: GENERATOR, _INDEX: f'"url": "{ARCHIVES}/'}
+_INDEX = INDEX_PATHS[0]
+_SIGNS = {FRONT_PAGE: GENERATOR, _INDEX: f'"url": "{ARCHIVES}/'}
 _OUR_ARCHIVE = re.compile(r".+-([0-9a-f]{12})\.zip")
 
 
@@ -46,8 +47,11 @@ class Site:
         folder, hint = self._folder, "Choose another folder."
         if is_within(folder, self._store.root):
             raise SkillError("unsafe-path", f"{folder} is inside the store", hint)
-        if not all(is_within(each, folder) for each in (self._archives, self._archives.parent)):
-            raise SkillError("unsafe-path", f"{self._archives} leads out of {folder}", hint)
+        for each in (self._archives, self._archives.parent, folder / SKILL_PAGES):
+            if not is_within(each, folder):
+                raise SkillError("unsafe-path", f"{each} leads out of {folder}", hint)
+            if os.path.lexists(each) and not each.is_dir():
+                raise SkillError("not-a-folder", f"{each} is not a folder", hint)
         hint = "Replace it with --force, or choose another folder."
         for name, sign in _SIGNS.items() if not self._force else ():
             if (folder / name).exists() and sign.encode() not in read_regular(folder / name):
@@ -58,9 +62,14 @@ class Site:
             raise SkillError("file-exists", f"{folder / _INDEX} has been edited", hint)
 
     def _is_edited(self, name: str) -> bool:
+        """Whether the user has changed or made this file. A site may have lost its record."""
         path = self._folder / name
-        is_known = name in self._written and path.exists()
-        return is_link(path) or (is_known and _mark(read_regular(path)) not in self._written[name])
+        if is_link(path) or not path.is_file():
+            return os.path.lexists(path)
+        content = read_regular(path)
+        if name in self._written:
+            return _mark(content) not in self._written[name]
+        return _SIGNS.get(name, GENERATOR).encode() not in content
 
     def add_archive(self, name: str, content: bytes) -> None:
         path = self._archives / name
@@ -68,19 +77,14 @@ class Site:
         if not (path.is_file() and read_regular(path) == content):
             self._replace(path, content, [])
 
-    def finish(self, index: bytes, page: bytes, archives: set[str], keep: bool) -> None:
+    def finish(self, index: bytes, pages: dict[str, bytes], archives: set[str], keep: bool) -> None:
         """Write the index once its archives are there, and only then delete the old archives."""
-        files = {_INDEX: index, _PAGE: page}
-        if self._is_edited(_PAGE) and not self._force:
-            del files[_PAGE]
-            message = f"{self._folder / _PAGE} has been edited, so it was kept; --force replaces it"
+        edited = [] if self._force else list(filter(self._is_edited, pages))
+        for name in edited:
+            message = f"{self._folder / name} has been edited, so it was kept; --force replaces it"
             report.warn("kept", message)
-        before = self._written
-        # Both versions count as ours in between, so that a kill disowns neither.
-        self._record(before | {n: [*before[n], _mark(c)] for n, c in files.items() if n in before})
-        for name, content in files.items():
-            self._replace(self._folder / name, content, before.get(name, []))
-        self._record(before | {name: [_mark(content)] for name, content in files.items()})
+        self._write({_INDEX: index} | {name: pages[name] for name in pages if name not in edited})
+        self._drop_pages(but=pages)
         # GitHub Pages leaves out .well-known without this.
         if not os.path.lexists(self._folder / ".nojekyll"):
             (self._folder / ".nojekyll").touch()
@@ -92,6 +96,36 @@ class Site:
         discard(self._archives.parent / EARLIER, own_place)
         for name, start in earlier.items():
             self._drop_archive(self._archives / name, start)
+
+    def _write(self, files: dict[str, bytes]) -> None:
+        before, meanwhile = self._written, {}
+        for name, content in files.items():
+            # Both versions count as ours in between, so that a kill disowns neither.
+            if name in before or not os.path.lexists(self._folder / name):
+                meanwhile[name] = [*before.get(name, []), _mark(content)]
+        self._record(before | meanwhile)
+        (self._folder / SKILL_PAGES).mkdir(exist_ok=True)
+        for name, content in files.items():
+            self._replace(self._folder / name, content, before.get(name, []))
+        self._record(before | {name: [_mark(content)] for name, content in files.items()})
+
+    def _drop_pages(self, but: Container[str]) -> None:
+        """Delete the pages of skills that are gone, if they are as they were written."""
+
+        def is_as_written(location: str) -> bool:
+            return not self._is_edited(f"{SKILL_PAGES}/{os.path.basename(location)}")
+
+        written = dict(self._written)
+        for file in sorted(os.listdir(self._folder / SKILL_PAGES)):
+            name = f"{SKILL_PAGES}/{file}"
+            if name not in written or name in but:
+                continue
+            if discard(self._folder / name, is_as_written):
+                del written[name]
+            else:
+                message = f"{self._folder / name} has been edited, so it was kept"
+                report.warn("kept", message)
+        self._record(written)
 
     def _list_earlier(self, names: Iterable[str]) -> None:
         """Say which archive has each digest that a lock may hold."""
@@ -131,7 +165,8 @@ class Site:
 
     def _record(self, written: dict[str, list[str]]) -> None:
         with replacing(self._folder / SITE_RECORD, own_place, durable=False) as file:
-            file.write(json.dumps(written, indent=2).encode() + b"\n")
+            file.write(json.dumps(written, indent=2, sort_keys=True).encode() + b"\n")
+        self._written = written
 
 
 def _mark(content: bytes) -> str:

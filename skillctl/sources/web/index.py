@@ -19,15 +19,30 @@ from skillctl.sources.archive import open_file
 from skillctl.sources.loose import LooseSource, error_instead
 from skillctl.sources.source import Loaded, Source
 from skillctl.sources.spool import Spool
+from skillctl.sources.web import WELL_KNOWN_INDEX
 
 if TYPE_CHECKING:
     from skillctl.sources.web.http import Download
 
 SCHEMA = "https://schemas.agentskills.io/discovery/0.2.0/schema.json"
-INDEX_PATHS = (".well-known/agent-skills/index.json", ".well-known/skills/index.json")
+INDEX_PATHS = (WELL_KNOWN_INDEX, ".well-known/skills/index.json")
 # Beside the index, `publish --keep` lists the archives of earlier versions by their lock digests.
 EARLIER = "skillctl-earlier.json"
+# The key that `publish` adds to an entry. The RFC has clients ignore keys that they do not know.
+CONTENT = "x-skillctl"
 _TELL_PUBLISHER = "Tell the site's owner."
+
+
+def content_record(archive_digest: str, tree: Tree) -> dict[str, Any]:
+    """Say what an archive holds, so that a client can compare it with a lock without a download.
+
+    It names the archive, because another tool may replace that and leave this record behind.
+    """
+    return {"archive": archive_digest, "digest": digest(tree), "programs": _programs(tree)}
+
+
+def _programs(tree: Tree) -> list[str]:
+    return sorted(path for path, node in tree.items() if node.executable)
 
 
 class IndexSource(Source):
@@ -87,6 +102,15 @@ class IndexSource(Source):
             message = f"the archive of {folder} is unsafe: the link '{links[0]}' leaves it"
             raise SkillError("unsafe-archive", message, _TELL_PUBLISHER)
         return loaded
+
+    def still_holds(self, folder: str, locked: str, installed: Tree) -> bool:
+        entry = self._entries.get(folder, {})
+        record = entry.get(CONTENT)
+        if not isinstance(record, dict) or record.get("archive") != entry.get("digest"):
+            return False
+        # A digest is blind to executable bits, and a skill that is yet to be synced has none.
+        has_same_programs = not installed or record.get("programs") == _programs(installed)
+        return record.get("digest") == locked and has_same_programs
 
     def earlier(self, locked: str) -> Tree | None:
         with suppress(SkillError, ValueError, TypeError, KeyError, AttributeError, RecursionError):

@@ -1,10 +1,16 @@
 """Finding out what a web address offers."""
 
 import json
-from urllib.parse import urlsplit
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote, urlsplit
 
 from skillctl.base import limits
 from skillctl.base.errors import SkillError
+from skillctl.base.filetree.disk import is_within, read_regular
 from skillctl.base.filetree.hashes import sha256_of
 from skillctl.formats.source.spec import SourceSpec, digest_ref, is_download
 from skillctl.sources.archive import open_file
@@ -65,6 +71,29 @@ def open_site(spec: SourceSpec, spool: Spool) -> Source:
     )
 
 
+def open_site_on_disk(path: Path, spool: Spool) -> Source:
+    """Open the index of a site that is in a folder."""
+    index = _parse_index(read_regular(path, limits.INDEX))
+    return _IndexOnDisk(index, path, spool) if index else _not_an_index(str(path))
+
+
+class _IndexOnDisk(IndexSource):
+    """It reads only what is beside or below the index: no other file, and nothing on the web."""
+
+    def __init__(self, index: dict[str, Any], path: Path, spool: Spool) -> None:
+        super().__init__(index, "", "", spool)
+        self._folder = path.parent
+
+    @contextmanager
+    def _download(self, link: str) -> Iterator[Download]:
+        path = self._folder / unquote(link)
+        if not (os.path.isfile(path) and is_within(path, self._folder)):
+            hint = "Publish the site again, or install from its web address."
+            raise SkillError("source-not-found", f"{self._folder} does not hold {link}", hint)
+        with open(path, "rb") as file:
+            yield Download(file, link)
+
+
 def _open_pinned(spec: SourceSpec, spool: Spool) -> Source:
     """Open a download whose ref is its digest. It is checked before anything is unpacked."""
     with download(spec.address) as fetched:
@@ -83,15 +112,19 @@ def _index(fetched: Download, spec: SourceSpec, spool: Spool) -> Source | None:
     if not content[:200].lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{"):
         return None
     limits.INDEX.check(len(content), spec.location)
-    try:
-        index = json.loads(content)
-    except (ValueError, RecursionError):
-        index = {}
-    if not isinstance(index.get("skills"), list):
+    if not (index := _parse_index(content)):
         return _not_an_index(fetched.url) if fetched.url.endswith("index.json") else None
     typed = urlsplit(spec.address)
     login, _, host = typed.netloc.rpartition("@")
     return IndexSource(index, fetched.url, login * (urlsplit(fetched.url).netloc == host), spool)
+
+
+def _parse_index(content: bytes) -> dict[str, Any] | None:
+    try:
+        index = json.loads(content)
+    except (ValueError, RecursionError):
+        return None
+    return index if isinstance(index, dict) and isinstance(index.get("skills"), list) else None
 
 
 def _not_an_index(where: str) -> Source:
