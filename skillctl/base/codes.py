@@ -102,6 +102,7 @@ WarningCode = Literal[
     "check-will-fail",  # After this change, `check` has an error.
     "conflict",  # A file of an update conflicts with your edits.
     "dependency-left-out",  # A skill that another requires could not come with it.
+    "deprecated",  # An arriving skill's author has deprecated it.
     "embedded-key",  # A skill that leaves this machine seems to hold a key.
     "folder-replaced",  # The current folder was replaced or removed.
     "gone-upstream",  # A skill, or its source, is no longer there.
@@ -138,6 +139,7 @@ WarningCode = Literal[
     "polling",  # Changes are polled for, since the system cannot report them.
     "private-files",  # Files that look private are being copied or packed.
     "ref-changed",  # A skill has the same files, but follows another ref now.
+    "renamed-upstream",  # A followed skill was renamed, and skillctl.toml goes by the old name.
     "restricted-licence",  # A published skill has a licence that may forbid that.
     "role",  # A role has no SKILL.md, so coding agents do not read it.
     "secret-not-locked",  # The lock records an address without its secret parameters.

@@ -1,16 +1,23 @@
 """Moving a skill to another name, inside and out, with its provenance."""
 
+from contextlib import suppress
+
+from skillctl.base import report
+from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import read_tree
 from skillctl.base.filetree.hashes import digest, fingerprint
 from skillctl.base.filetree.symlinks import is_link
+from skillctl.base.hints import command
 from skillctl.engine.guarded_fetcher import fetcher_for
 from skillctl.engine.upstream.locked import local_pristine
 from skillctl.formats.model import HEADER_FILES
 from skillctl.formats.set_name import name_edits, with_name
 from skillctl.sources.fetcher import Fetcher
+from skillctl.store.layout import CONFIG
 from skillctl.store.lockfile import Entry
 from skillctl.store.lookup import Found
 from skillctl.store.records import Placed
+from skillctl.store.selectors import Selectors
 from skillctl.store.transaction.plan import Plan
 
 
@@ -34,6 +41,27 @@ def move_and_name(plan: Plan, found: Found, entry: Entry | None, name: str) -> N
             if placed is None or placed.entry != entry:
                 renamed = _renamed(plan, fetcher, found, entry, name, entry.expected_digest)
             plan.lock.skills[name] = renamed.entry
+
+
+def move_packages(plan: Plan, old: str, name: str) -> None:
+    # A file that cannot be read does not stand in the way.
+    with suppress(SkillError):
+        if packages := plan.config.packages.get(old):
+            plan.set_config(f"packages/{old}", None)
+            plan.set_config(f"packages/{name}", packages)
+
+
+def warn_of_lists(plan: Plan, old: str, name: str, source: str) -> None:
+    """Name the sets and agents' lists that treat a skill's new name unlike its old one."""
+    selectors, places = Selectors(plan.store.root), []
+    for table, lists in (("sets", plan.config.sets), ("agents", plan.config.agents)):
+        for key, listed in lists.items():
+            selects = selectors.test_of(listed)
+            if {old, f"!{old}"} & set(listed) or selects(old, source) != selects(name, source):
+                places.append(f"{key} in [{table}]")
+    if places:
+        message = f"{old} is now {name}, but {CONFIG} goes by the old name for {', '.join(places)}"
+        report.warn("renamed-upstream", f"{message}; edit that, then run {command('sync')}")
 
 
 def _renamed(

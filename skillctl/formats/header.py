@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from typing import Any
 
 from skillctl.base import limits
@@ -90,6 +91,15 @@ def read_header(tree: Tree) -> Header:
         fields=fields,
         leniencies=leniencies,
     )
+
+
+def deprecation_in(tree: Tree) -> str | None:
+    """Say how a skill is deprecated, without parsing the many headers that lack the word."""
+    with suppress(SkillError, OSError):
+        files = (read_file(path, tree[path]) for path in tree if path.lower() in HEADER_FILES)
+        if any("deprecated" in decode(content).text for content in files):
+            return read_header(tree).deprecation
+    return None
 
 
 def read_body(main: str, content: bytes) -> str:

@@ -17,6 +17,8 @@ Severity = Literal["high", "medium", "low"]
 SEVERITIES: tuple[Severity, ...] = ("high", "medium", "low")
 # The hint of a finding that `validate --fix` mends. Whoever knows the skill spells the command.
 FIX_IT = "Add --fix."
+_REPLACEMENT_KEYS = ("replaced_by", "replaced-by", "superseded_by", "redirect")
+_LONGEST_NOTE = 200
 
 
 class Finding(NamedTuple):
@@ -59,6 +61,32 @@ class Header(NamedTuple):
     @property
     def is_for_models(self) -> bool:
         return not is_true(self.fields.get("disable-model-invocation"))
+
+    @property
+    def deprecation(self) -> str | None:
+        """The words that follow "NAME is", with any replacement and reason, if it is deprecated."""
+        metadata = self.fields.get("metadata")
+        layers = [self.fields, metadata] if isinstance(metadata, dict) else [self.fields]
+        if not (said := _first_note(layers, ("deprecated",))):
+            return None
+        notice = "deprecated"
+        if replacement := _first_note(layers, _REPLACEMENT_KEYS):
+            notice += f" in favour of {replacement}"
+        return notice if is_true(said) else f"{notice}: {said}"
+
+
+def _first_note(layers: list[Fields], keys: tuple[str, ...]) -> str:
+    """Give the first value of these keys that is neither empty nor false, as one short line."""
+    for layer in layers:
+        for value in filter(None, map(layer.get, keys)):
+            if isinstance(value, dict):
+                value = value.get("reason", True)
+            parts = value if isinstance(value, list) else [value]
+            text = ", ".join(str(each) for each in parts if not isinstance(each, dict | list))
+            text = " ".join(text.split())[:_LONGEST_NOTE].rstrip(".")
+            if text.lower() not in ("", "false", "no", "off", "0", "null", "none", "~"):
+                return text
+    return ""
 
 
 class Summary(Record):

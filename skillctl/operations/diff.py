@@ -93,7 +93,9 @@ def _incoming(store: Store, fetcher: Fetcher, upstream: Upstream, named: bool) -
     installed = upstream.installed
     if upstream.error is not None:
         raise upstream.error
-    if upstream.state == "gone" and named:
+    if successor := upstream.successor:
+        upstream = upstream._replace(tree=successor.tree)
+    elif upstream.state == "gone" and named:
         message = f"{installed.name} is no longer in {upstream.entry.source}"
         raise SkillError("not-found", message, "Your copy is kept, and there is nothing to update.")
     if upstream.tree is not None:

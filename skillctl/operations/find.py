@@ -25,6 +25,7 @@ class FoundSkill(Record):
     installed: bool
     # As the directory counts them, for what only it knows.
     installs: int | None = None
+    deprecated: str | None = None
     read_body: Callable[[], str] = internal()
 
 
@@ -67,16 +68,20 @@ def find(
     return Finds(results=results, failed=failures(catalogs.failed), errors=errors)
 
 
-def _described(hit: Hit, **more: int) -> FoundSkill:
-    return FoundSkill(
+def _described(hit: Hit, installs: int | None = None) -> FoundSkill:
+    found = FoundSkill(
         name=hit.name,
         description=hit.description,
         source=hit.source,
         install=hit.install,
         installed=hit.installed,
         read_body=hit.read_body,
-        **more,
     )
+    if installs is not None:
+        found.installs = installs
+    if hit.deprecation:
+        found.deprecated = hit.deprecation
+    return found
 
 
 def _from_directory(
@@ -94,5 +99,5 @@ def _from_directory(
         hit = next(same, Hit(name, "", spec.location, spell_pick(spec, name), False, str))
         if hit.install not in seen and catalogs.allows(spec) and store.whitelist.allows(name):
             seen.add(hit.install)
-            results.append(_described(hit, **{} if installs is None else {"installs": installs}))
+            results.append(_described(hit, installs))
     return results

@@ -27,6 +27,7 @@ class ListedSkill(Summary):
     layer: str | None = None
     overrides: Sequence[str] = ()
     tokens: "TokenCost | None" = None
+    deprecated: str | None = None
 
 
 class AgentSkillItem(ListedSkill):
@@ -66,6 +67,8 @@ def list_(
     for item, skill in zip(items, view.skills, strict=True):
         if not archived:
             item.enabled = skill.name not in disabled
+        if notice := skill.header.deprecation:
+            item.deprecated = notice
         if archived:
             item.id = os.path.basename(skill.folder)
         elif len(layers.stores) > 1:

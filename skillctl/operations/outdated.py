@@ -16,7 +16,7 @@ from skillctl.base.results import (
 from skillctl.engine.guarded_fetcher import fetcher_for
 from skillctl.engine.status import locked_states
 from skillctl.engine.upstream.latest import Upstream
-from skillctl.engine.upstream.outdated import NewSkill, UpstreamReport
+from skillctl.engine.upstream.outdated import NewerTag, NewSkill, UpstreamReport, deprecation_of
 from skillctl.store.lockfile import Entry
 from skillctl.store.store import Store
 
@@ -27,6 +27,9 @@ class UpstreamStatus(Record):
     commit: str | None
     latest: str | None
     newer_tags: list[str]
+    # For a skill that is gone under this name.
+    renamed_to: str | None
+    deprecated: str | None
     # The lock entry as it is, and as an update would make it.
     entries: tuple[Entry | None, Entry] = internal()
 
@@ -37,6 +40,9 @@ class Outdated(Result):
     # The followed skills that have left their library.
     retired: list[Named]
     failed: list[Failure]
+    newer_tags: list[NewerTag] = internal()
+    # How to move to each renamed skill that `update` does not move to by itself.
+    ways: dict[str, str] = internal()
 
 
 def outdated(store: Store, names: Iterable[str] = (), *, check: bool = False) -> Outdated:
@@ -46,15 +52,19 @@ def outdated(store: Store, names: Iterable[str] = (), *, check: bool = False) ->
             store, fetcher, locked_states(store, typed := as_list(names)), typed
         )
         new = survey.news()
+        skills = list(map(_described, survey.upstreams))
     failed = {each.installed.name: each.error for each in survey.upstreams if each.error}
     failed |= survey.failed
-    skills = list(map(_described, survey.upstreams))
-    has_work = survey.new or survey.retired or any(each.state == "outdated" for each in skills)
+    is_outdated = any(each.state == "outdated" for each in skills)
+    has_work = is_outdated or survey.new or survey.retired or survey.carried
+    renamed = [e for e in survey.upstreams if e.successor and not survey.is_followed(e.installed)]
     return Outdated(
         skills=skills,
         new=new,
         retired=named(each.name for each in survey.retired),
         failed=failures(failed),
+        newer_tags=survey.newer_tags(survey.upstreams),
+        ways={each.installed.name: survey.way_to_successor(each) for each in renamed},
         errors=by_cause("could not check", failed),
         passed=not (check and has_work),
     )
@@ -71,5 +81,7 @@ def _described(upstream: Upstream) -> UpstreamStatus:
         commit=locked.commit if locked else None,
         latest=upstream.entry.commit,
         newer_tags=list(upstream.newer_tags),
+        renamed_to=upstream.successor.skill.name if upstream.successor else None,
+        deprecated=deprecation_of(upstream),
         entries=(locked, upstream.entry),
     )

@@ -1,11 +1,8 @@
 """rename: a skill moves to a new name, and keeps following its source."""
 
-from contextlib import suppress
-
-from skillctl.base.errors import SkillError
 from skillctl.base.results import Result
 from skillctl.engine.needs.dependents import dependents_of, warn_of_links
-from skillctl.engine.rename import move_and_name
+from skillctl.engine.rename import move_and_name, move_packages
 from skillctl.engine.transaction import change
 from skillctl.store import lookup
 from skillctl.store.store import Store
@@ -26,11 +23,7 @@ def rename(store: Store, name: str, new_name: str, *, dry_run: bool = False) -> 
             if plan.holder_of(new_name) != found.name:
                 plan.check_free(new_name, "Choose another name, or rename that skill first.")
             move_and_name(plan, found, plan.lock.skills.pop(found.name, None), new_name)
-            # A file that cannot be read does not stand in the way.
-            with suppress(SkillError):
-                if packages := plan.config.packages.get(found.name):
-                    plan.set_config(f"packages/{found.name}", None)
-                    plan.set_config(f"packages/{new_name}", packages)
+            move_packages(plan, found.name, new_name)
         return found.name
 
     dependents = dependents_of(store, [name])

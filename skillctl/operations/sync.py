@@ -7,10 +7,11 @@ from skillctl.base.errors import SkillError
 from skillctl.base.filetree.hashes import fingerprint
 from skillctl.base.filetree.nodes import Tree
 from skillctl.base.hints import command
-from skillctl.base.results import Failure, Named, Result, by_cause, failures, named
+from skillctl.base.results import Failure, Named, Result, by_cause, failures, internal, named
 from skillctl.engine.guarded_fetcher import fetcher_for
 from skillctl.engine.status import lags_behind, skill_states
 from skillctl.engine.transaction import change, planned_again
+from skillctl.engine.upstream.follow import retired_from_lock
 from skillctl.engine.upstream.locked import check_unmoved, locked_version, prefetch_locked, restore
 from skillctl.engine.upstream.merge_base import left_out_by_git, with_likely_base
 from skillctl.formats.model import Severity
@@ -31,6 +32,8 @@ class Synced(Result):
     # Once installed, no longer in the lock, and still here.
     unlocked: list[Named]
     failed: list[Failure]
+    # Those of `pruned` that needed no --prune.
+    retired: set[str] = internal()
 
 
 @planned_again
@@ -66,8 +69,11 @@ def sync(
         pending_entries |= {
             each.name: locked_version(store, fetcher, each) for each in found if lacking[each.name]
         }
+        retired = retired_from_lock(store, found)
         outcomes = {
-            s.name: _outcome(s, pending_entries, prune) for s in found if s.name not in failed
+            each.name: _outcome(each, pending_entries, prune or each.name in retired)
+            for each in found
+            if each.name not in failed
         }
         fill = partial(
             _fill, found=found, pending_entries=pending_entries, outcomes=outcomes, lacking=lacking
@@ -85,9 +91,11 @@ def sync(
         pruned=those("pruned"),
         unlocked=those("unlocked"),
         failed=failures(failed),
+        retired=retired,
         errors=by_cause("could not restore", failed),
     )
-    _warn_of_what_stays(result, prune, {s.name for s in found if lags_behind(store, s)})
+    can_prune = any(s.is_untouched and outcomes.get(s.name) == "unlocked" for s in found)
+    _warn_of_what_stays(result, not can_prune, {s.name for s in found if lags_behind(store, s)})
     return result
 
 
@@ -165,7 +173,7 @@ def _fill(
     return refused
 
 
-def _warn_of_what_stays(result: Synced, prune: bool, behind: set[str]) -> None:
+def _warn_of_what_stays(result: Synced, all_are_edited: bool, behind: set[str]) -> None:
     for name in (each.name for each in result.modified):
         diff, update = command("diff", name), command("update", name)
         message = f"{name} is modified, so it was left as it is; {diff} shows how"
@@ -175,7 +183,7 @@ def _warn_of_what_stays(result: Synced, prune: bool, behind: set[str]) -> None:
     if unlocked := [each.name for each in result.unlocked]:
         why = (
             f"{command('diff NAME')} shows their edits"
-            if prune
+            if all_are_edited
             else "--prune removes the untouched ones"
         )
         report.warn("unlocked", f"no longer in the lock, but kept: {report.some(unlocked)} ({why})")

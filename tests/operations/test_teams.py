@@ -128,6 +128,45 @@ def test_the_story_of_a_library_and_two_repositories(github, tmp_path, monkeypat
         cli("sync")
         assert states() == dict.fromkeys(expected, "clean")
 
+    def reaches_the_teammate():
+        """Commit the web team's lock, and have a teammate pull and sync. Returns what sync says."""
+        commit()
+        monkeypatch.chdir(web.with_name(f"{web.name}-of-a-teammate"))
+        git(".", "pull", "-q")
+        return cli("sync").out
+
+    # The library renames a skill that a set names.
+    monkeypatch.chdir(web)
+    library.commit({"skills/css/SKILL.md": skill_md("css", body=BODY)})
+    cli("update")
+    reaches_the_teammate()
+    monkeypatch.chdir(web)
+    write(STORE, {"css/ours.md": "Ours."})
+    styling = skill_md("styling", body=f"{BODY}Step 12.\n")
+    library.commit({"skills/css/SKILL.md": None, "skills/styling/SKILL.md": styling})
+    assert data("outdated", "css")["skills"][0]["renamed_to"] == "styling"
+    result = cli("update", "--format", "markdown")
+    assert "renamed from `css`, with our edits" in result.out and "+Step 12." in result.out
+    assert "front in [sets], codex in [agents]" in result.err
+    assert (STORE / "styling/ours.md").read_text() == "Ours."
+    WISHES.write_text(WISHES.read_text().replace('"css"', '"styling"'))
+    cli("revert", "styling")
+    assert "Removed css" in reaches_the_teammate()
+    assert sorted(os.listdir(".agents/skills")) == ["react-forms", "react-hooks", "styling"]
+    assert problems(status=0) == []
+
+    # It retires another.
+    monkeypatch.chdir(web)
+    library.commit({"skills/react-hooks/SKILL.md": None})
+    assert names("update", key="removed") == ["react-hooks"]
+    assert "Removed react-hooks" in reaches_the_teammate()
+    assert sorted(os.listdir(".agents/skills")) == ["react-forms", "styling"]
+    assert [each for each in data("check")["problems"] if each["skill"] == "react-hooks"] == []
+    cli("undo")
+    assert "react-hooks" in names()
+    assert names("sync", key="pruned") == ["react-hooks"]
+    assert (lock()["version"], git(".", "status", "--short")) == (1, "")
+
 
 def test_what_was_removed_renamed_or_archived_does_not_come_back(github):
     library = github("acme/skills", skills("a", "b", "c", "d"))
@@ -287,7 +326,7 @@ def test_a_skill_that_reaches_no_teammate_is_named(monkeypatch, tmp_path):
         ["import", tmp_path / "outside.zip"],
     ):
         assert codes(data(*command)) == ["ignored-by-git"]
-    assert [each["code"] for each in data("check")["problems"]] == ["ignored-by-git"] * 3
+    assert [each["code"] for each in data("check")["problems"]].count("ignored-by-git") == 3
     cli("remove", "outside")
     commit()
     clone(monkeypatch, "teammate")

@@ -83,6 +83,8 @@ def _render(out: Output, asked_directory: bool, result: operation.Finds) -> None
         installs = "" if each.installs is None else f"  {count(each.installs, 'install')}"
         state = ("  installed", "green") if each.installed else (installs, "dim")
         out.line((each.name, "bold"), state)
+        if each.deprecated:
+            out.wrapped(each.deprecated, indent="  ", style="yellow")
         out.excerpt(each.description, indent="  ")
         if each.source is not None:
             out.line("  ", (quoted(each.install), "cyan"))

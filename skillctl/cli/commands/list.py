@@ -143,5 +143,7 @@ def _row(skill: operation.ListedSkill, is_edited: bool) -> list[Span]:
     marks = [
         mark for mark, holds in (("edited", is_edited), ("disabled", not skill.enabled)) if holds
     ]
+    if skill.deprecated:
+        marks.append(skill.deprecated)
     about = f"({', '.join(marks)}) {skill.description}" if marks else skill.description
     return [*cells, (about, "" if skill.enabled else "dim")]

@@ -8,12 +8,14 @@ from skillctl.cli.render import change_text, mention_new_skills
 from skillctl.cli.session import Session
 from skillctl.operations import outdated as operation
 
+_MOST_HINTS = 3
+
 
 def outdated(session: Session, names: NamesOrAll = None, check: Check = False) -> None:
     """Show which skills have a newer version in their source.
 
     A skill is outdated only when its own files changed. One that is pinned to a tag or a commit
-    never is, but newer tags are mentioned.
+    never is, but newer tags are mentioned. So are skills that were renamed or deprecated.
 
     Examples:
         skillctl outdated
@@ -32,7 +34,9 @@ def _render(session: Session, result: operation.Outdated) -> None:
     rows: list[list[Span]] = []
     for each in notable:
         state = "retired" if each.name in retired else each.state
-        style = "yellow" if state in ("outdated", "retired") else "dim"
+        if each.renamed_to and state == "gone":
+            state = "renamed"
+        style = "yellow" if state in ("outdated", "retired", "renamed") else "dim"
         rows.append([(each.name, "bold"), (state, style), _detail(each)])
     rows += [
         [(s.name, "bold"), ("new", "yellow"), f"in {s.source}"] for s in result.new if s.followed
@@ -40,16 +44,23 @@ def _render(session: Session, result: operation.Outdated) -> None:
     out.table(rows, heading=("Skill", "State", "Version"))
     if not rows and not result.failed:
         out.line(f"Up to date: {count(len(result.skills), 'skill')}")
+    for each in result.skills:
+        if each.deprecated:
+            out.wrapped(f"{each.name} is {each.deprecated}", style="yellow")
     mention_new_skills(out, result.new)
-    if any(each.state == "outdated" for each in notable):
+    for name, way in result.ways.items():
+        out.hint(f"{name} was renamed: {way}.")
+    renamed = {each.name for each in notable if each.renamed_to}
+    if renamed - retired - result.ways.keys() or any(each.state == "outdated" for each in notable):
         out.hint(f"{command('update')} takes the new versions, and keeps your edits.")
-    if pinned := next((each for each in notable if each.newer_tags), None):
-        update = command("update", pinned.name, to=pinned.newer_tags[-1])
-        out.hint(f"A newer tag is taken only if you ask, as in {update}.")
+    for newer in result.newer_tags[:_MOST_HINTS]:
+        out.hint(f"A newer tag is taken only if you ask, as in {newer.command}.")
 
 
 def _detail(skill: operation.UpstreamStatus) -> str:
     locked, latest = skill.entries
+    if skill.renamed_to:
+        return f"now {skill.renamed_to}"
     if skill.state == "gone":
         return f"no longer in {latest.source}"
     newer = f"newer: {some(skill.newer_tags[::-1], 2)}" if skill.newer_tags else ""

@@ -19,8 +19,8 @@ def sync(
     """Install exactly the skills that the lock file lists.
 
     Run it after a clone or a pull. It restores missing skills, replaces unedited ones whose version
-    differs, and makes the agents' links. It changes no edited or hand-written skill, and never
-    the lock.
+    differs, removes those that a followed library has retired, and makes the agents' links. It
+    changes no edited or hand-written skill, and never the lock.
 
     Examples:
         skillctl sync
@@ -32,10 +32,13 @@ def sync(
         for verb, would, skills in (
             ("Restored", "restore", result.restored),
             ("Updated", "update", result.updated),
-            ("Pruned", "prune", result.pruned),
+            ("Pruned", "prune", [e for e in result.pruned if e.name not in result.retired]),
         ):
             if skills:
                 session.out.did(verb, would, some([each.name for each in skills], 20))
+        if result.retired:
+            names = some(sorted(result.retired), 20)
+            session.out.did("Removed", "remove", f"{names} (retired or renamed by a library)")
         if not (result.restored or result.updated or result.pruned or result.failed):
             session.out.line(f"Already installed: {count(len(result.unchanged), 'skill')}")
 

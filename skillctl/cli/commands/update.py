@@ -3,7 +3,6 @@ from typing import Annotated, Literal
 
 import typer
 
-from skillctl.base.hints import command
 from skillctl.base.report import count
 from skillctl.cli.options import DryRun, FailOn, NamesOrAll, NoDeps, Yes
 from skillctl.cli.output import Output
@@ -54,7 +53,8 @@ def update(
 
     The author's changes are merged with yours. A skill with a conflict stays exactly as it was,
     the others are updated, and the exit status is 1. After `install --follow`, the source's new
-    skills are added too, and those it has dropped are removed unless you have edited them.
+    skills are added too, those it has renamed take their new names, and those it has dropped are
+    removed unless you have edited them.
 
     Examples:
         skillctl update
@@ -94,9 +94,13 @@ def update(
 def _render(session: Session, markers: bool, result: operation.Updated) -> None:
     out = session.out
     for each in result.updated:
-        notes = [change_text(*each.entries), "your edits kept" * each.kept_edits]
+        notes = [change_text(*each.entries), "your edits kept" if each.kept_edits else ""]
         detail = "; ".join(filter(None, notes))
-        out.did("Updated", "update", f"{each.name} ({detail})" if detail else each.name)
+        what = f"{each.name} ({detail})" if detail else each.name
+        if each.renamed_from:
+            out.did("Renamed", "rename", f"{each.renamed_from} to {what}")
+        else:
+            out.did("Updated", "update", what)
         if each.conflicts and markers:
             out.hint(f"Edit the markers out of {each.name} before an agent reads them.")
     for added in result.added:
@@ -107,10 +111,12 @@ def _render(session: Session, markers: bool, result: operation.Updated) -> None:
         out.did("Installed", "install", count(len(result.installed), "skill"))
     for brought in result.installed:
         render_arrival(out, brought)
-    _mention_newer_tags(session, result)
+    for names, ref, update in result.newer_tags:
+        what = f"{count(len(names), 'skill')} stay" if len(names) > 1 else f"{names[0]} stays"
+        out.wrapped(f"{what} at {ref}; {update} takes the newest tag")
     mention_new_skills(out, result.news)
     said = result.updated or result.added or result.removed or result.unchanged or result.gone
-    current = [each for each in result.unchanged if not each.newer]
+    current = [each for each in result.unchanged if not each.has_newer_tag]
     if current or not (said or result.error):
         out.line(f"Up to date: {count(len(current), 'skill')}")
     sum_up(session, result.needs, "install the skills that use them again, with --bundle")
@@ -135,19 +141,3 @@ def _render_conflicts(out: Output, result: operation.Updated) -> None:
                 out.note((f"  {side:8} | ", style), (f"(and {count(rest, 'more line')})", "dim"))
     if rest := len(places) - len(shown):
         out.note((f"And {count(rest, 'more place')}; -v shows them all.", "dim"))
-
-
-def _mention_newer_tags(session: Session, result: operation.Updated) -> None:
-    held: dict[tuple[str, str | None, str], list[str]] = {}
-    for skill in result.unchanged:
-        if skill.newer:
-            entry, newest = skill.newer
-            held.setdefault((entry.source, entry.ref, newest), []).append(skill.name)
-    for (source, ref, newest), names in held.items():
-        what = f"{count(len(names), 'skill')} stay" if names[1:] else f"{names[0]} stays"
-        # `from:` would also move the source's skills that are on another ref.
-        targets = (
-            [f"from:{source}"] if 1 < len(names) == result.skills_per_source[source] else names
-        )
-        update = command("update", *targets, to=newest)
-        session.out.wrapped(f"{what} at {ref}; {update} takes the newest tag")

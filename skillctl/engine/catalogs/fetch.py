@@ -111,7 +111,9 @@ def _entry(catalog: Catalog, choice: Choice) -> CatalogEntry:
         identity = identity_of(source.below(source.resolve(skill.folder) or ""))
     install, origin = _spelled(catalog, spec, skill.name)
     about = (header.name, header.description, header.tags, example_requests(header, {}))
-    return CatalogEntry(skill.name, *about, install, origin, skill.path, identity)
+    return CatalogEntry(
+        skill.name, *about, install, origin, skill.path, identity, header.deprecation
+    )
 
 
 def _plugin(catalog: Catalog, listed: plugins.Listed, store: Store) -> CatalogEntry | None:

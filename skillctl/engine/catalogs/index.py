@@ -17,7 +17,7 @@ from skillctl.base.stamps import Stamps, are_current
 from skillctl.base.version import __version__
 from skillctl.formats.source.spec import SourceSpec
 
-_FORMAT = 2
+_FORMAT = 3
 _FRESH_SECONDS = 24 * 60 * 60
 _DAMAGE = (OSError, ValueError, TypeError, RecursionError)
 
@@ -53,6 +53,7 @@ class CatalogEntry(NamedTuple):
     path: str
     # Equal for identical copies, wherever they are.
     identity: str
+    deprecation: str | None = None
 
 
 class CatalogListing(NamedTuple):

@@ -32,6 +32,7 @@ class Hit(NamedTuple):
     install: str
     installed: bool
     read_body: Callable[[], str]
+    deprecation: str | None = None
 
 
 class _Offered(NamedTuple):
@@ -79,7 +80,7 @@ class CatalogIndex:
         seen = {(each.listed.name, each.listed.identity) for each in self._twins.values()}
         namesakes = Counter[str]()
         for each in offered:
-            name, declared, description, tags, examples, *_, identity = each.listed
+            name, declared, description, tags, examples, *_, identity, _ = each.listed
             if (name, identity) not in seen and self._store.whitelist.allows(name):
                 seen.add((name, identity))
                 namesakes[name] += 1
@@ -97,7 +98,11 @@ class CatalogIndex:
         router = Router(userdirs.cache_dir() / "search" / f"{key}.sqlite")
         # Each installed skill may yet turn out to be a copy of one other match.
         matches = router.route(list(self._documents.values()), query, 2 * limit)
-        return self._hits([match.name for match in matches])[:limit]
+        deprecated = {each.name for each in matches if self._deprecation(each.name)}
+        matches.sort(key=lambda each: -each.score / (2 if each.name in deprecated else 1))
+        hits = self._hits([match.name for match in matches])[:limit]
+        # One that matches far better than the rest is still shown, but is never the advice.
+        return sorted(hits, key=lambda hit: hit.deprecation is not None)
 
     def everything(self) -> list[Hit]:
         return self._hits(sorted(self._documents))
@@ -107,7 +112,13 @@ class CatalogIndex:
 
     def _hits(self, keys: list[str]) -> list[Hit]:
         keys = list(dict.fromkeys(map(self._original, keys)))
-        return [self._offer(key) if key in self._offered else self._own(key) for key in keys]
+        hits = {key: self._offer(key) if key in self._offered else self._own(key) for key in keys}
+        return [hit._replace(deprecation=self._deprecation(key)) for key, hit in hits.items()]
+
+    def _deprecation(self, key: str) -> str | None:
+        if offered := self._offered.get(key):
+            return offered.listed.deprecation
+        return self._installed[key].header.deprecation
 
     def _original(self, key: str) -> str:
         """Give the installed skill in place of its copy. Only a namesake's files are compared."""

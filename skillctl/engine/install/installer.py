@@ -16,7 +16,11 @@ from skillctl.engine.install.options import Installed, InstallOptions, NothingIn
 from skillctl.engine.install.place import Placement, PreparedSkill, place
 from skillctl.engine.install.prepare import copied, linked, warn_of_content
 from skillctl.engine.install.resolution import Resolution
-from skillctl.engine.install.warnings import warn_of_git_ignored, warn_of_selection
+from skillctl.engine.install.warnings import (
+    warn_of_deprecated,
+    warn_of_git_ignored,
+    warn_of_selection,
+)
 from skillctl.engine.lint.forecast import warn_of_arrivals
 from skillctl.engine.lint.overlap import warn_of_overlap
 from skillctl.engine.lint.visibility import warn_of_visibility
@@ -82,6 +86,7 @@ def install_resolved(
     arrived = [*placement.installed, *(each.prepared for each in brought.placed)]
     headers = {each.name: each.header for _, each, _ in selection.chosen}
     warn_of_visibility(store, {each.name: each.files for each in arrived}, target.agents, headers)
+    warn_of_deprecated({each.name: each.files for each in arrived})
     warn_of_overlap(store, {each.name: each.files for each in arrived}, plan.lock.skills)
     result = _result(placement, selection.set_aside)
     result.needs = conclude(plan, asked, brought)

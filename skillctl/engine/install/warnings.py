@@ -1,14 +1,15 @@
 """Warnings about the chosen skills."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from skillctl.base import report
-from skillctl.base.filetree.nodes import join
+from skillctl.base.filetree.nodes import Tree, join
 from skillctl.engine.git import git_ignored_in
 from skillctl.engine.install.place import PreparedSkill
 from skillctl.engine.resolve.selection import Selection
 from skillctl.engine.upstream.locked import spec_of
+from skillctl.formats.header import deprecation_in
 from skillctl.formats.source.canonical import same_source
 from skillctl.sources.borrowed import borrowed
 from skillctl.sources.discovery import Candidate
@@ -74,6 +75,12 @@ def _warn_of_borrowed(opened: Opened, chosen: list[Candidate]) -> None:
             f"{opened.spec.location} itself installed {report.some(found)}. "
             "To get their authors' updates, install them from there",
         )
+
+
+def warn_of_deprecated(arrivals: Mapping[str, Tree]) -> None:
+    for name, files in arrivals.items():
+        if notice := deprecation_in(files):
+            report.warn("deprecated", f"{name} is {notice}")
 
 
 def warn_of_git_ignored(store: Store, prepared_skills: list[PreparedSkill]) -> None:

@@ -11,6 +11,7 @@ from skillctl.base.report import short_path, some
 from skillctl.base.results import Problem, error_problem, skill_problem, store_problem
 from skillctl.checks.agent_rules import refusing, who_skips
 from skillctl.checks.validate import check_conflicts
+from skillctl.engine.git import tracked_names
 from skillctl.engine.lint.agent_view import (
     TRUST_IT,
     UNTRUSTED,
@@ -21,6 +22,7 @@ from skillctl.engine.lint.agent_view import (
 from skillctl.engine.lint.lock_conflict import merge_lock
 from skillctl.engine.lint.refusals import grade, rule_problems
 from skillctl.engine.lint.visibility import AgentVisibility, role_problem
+from skillctl.engine.status import skill_states
 from skillctl.engine.transaction import change
 from skillctl.formats.header import ROLE_JSON
 from skillctl.links import copies, folders, reconcile
@@ -39,6 +41,7 @@ from skillctl.store.files import tree_of
 from skillctl.store.layout import ARCHIVED, CONFIG, LOCK
 from skillctl.store.lockfile import Lock, read_lock
 from skillctl.store.old_folder import old_folder_problems
+from skillctl.store.records import read_placed
 from skillctl.store.scan import Scan, StoredSkill
 from skillctl.store.selectors import Selectors
 from skillctl.store.store import Store
@@ -110,6 +113,8 @@ class Doctor:
         yield from visibility.rivals()
         yield from old_folder_problems(store, lock.agents)
         yield from _unmatched_selectors(store, lock)
+        yield from _unlocked(store, lock)
+        yield from _deprecated(scan, lock)
         yield from visibility.overruns()
         if scan.skills and (advice := advice_to_link(store)):
             hint = advice[0].upper() + advice[1:]
@@ -248,6 +253,29 @@ def _strays(store: Store, folder: AgentFolder, reported: set[str]) -> Iterator[P
             path, hint = folder.path / name, "Delete it, or restore its target."
             message = f"{short_path(path)} is a dangling link that skillctl did not make"
             yield skill_problem("dangling-link", "error", path, message, hint)
+
+
+def _unlocked(store: Store, lock: Lock) -> Iterator[Problem]:
+    """Name the skills that left the lock. One that git tracks was kept on purpose."""
+    left = (read_placed(store).keys() - lock.skills.keys()).intersection(store.skill_names())
+    if not (names := left and left - tracked_names(store.root)):
+        return
+    for each in skill_states(store, sorted(names)):
+        name, hint = each.name, f"{command('sync --prune')} removes it."
+        if not each.is_untouched:
+            hint = (
+                f"{command('diff', name)} shows your edits; {command('archive', name)} keeps them."
+            )
+        message = f"{name} is no longer in the lock, but agents still get it"
+        yield skill_problem("unlocked", "warning", store.root / name, message, hint)
+
+
+def _deprecated(scan: Scan, lock: Lock) -> Iterator[Problem]:
+    """Name the installed skills that are deprecated. An author knows about their own."""
+    for name, folder, header in scan.skills:
+        if name in lock.skills and (notice := header.deprecation):
+            hint = f"{command('remove', name)} removes it."
+            yield skill_problem("deprecated", "warning", folder, f"{name} is {notice}", hint)
 
 
 def _unmatched_selectors(store: Store, lock: Lock) -> Iterator[Problem]:

@@ -74,10 +74,11 @@ class Dependents:
         first, second = self._entries.get(one), self._entries.get(other)
         return first is None or second is None or same_source(first.source, second.source)
 
-    def warn(self, leaving: Set[str], remedy: str) -> None:
-        """Say which of the skills that stay require one that leaves."""
+    def warn(self, leaving: Set[str], remedy: str, replaced: Set[str] = frozenset()) -> None:
+        """Say which of the skills that stay as they are require one that leaves."""
+        others = {*leaving, *replaced}
         for name in sorted(leaving & self.of.keys()):
-            if staying := self._store.whitelist.keep(n for n in self.of[name] if n not in leaving):
+            if staying := self._store.whitelist.keep(n for n in self.of[name] if n not in others):
                 verb = "need" if staying[1:] else "needs"
                 report.warn("still-needed", f"{report.some(staying)} {verb} {name}; {remedy}")
 

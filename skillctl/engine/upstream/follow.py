@@ -6,12 +6,15 @@ from typing import NamedTuple
 
 from skillctl.base.filetree.nodes import is_below
 from skillctl.base.names import fold, selects, split_commas, split_exclusions
+from skillctl.engine.git import tracked_names
 from skillctl.engine.resolve.plugins import PREFIX
 from skillctl.formats.source.canonical import is_local, same_source
 from skillctl.formats.source.spec import SourceSpec, check_ref
 from skillctl.formats.source.syntax import parse, parse_remote
-from skillctl.store.config import Follow, follow_keys
+from skillctl.store.config import Follow, follow_keys, read_config
+from skillctl.store.layout import LOCK
 from skillctl.store.lockfile import Entry
+from skillctl.store.state import SkillState
 from skillctl.store.store import Store
 from skillctl.store.transaction.plan import Plan
 
@@ -51,6 +54,20 @@ def followed_in(store: Store, config: Iterable[Follow]) -> list[Followed]:
             Followed(table, spec._replace(ref=check_ref(table.ref or "") or spec.ref, skill=None))
         )
     return followed
+
+
+def retired_from_lock(store: Store, found: Iterable[SkillState]) -> set[str]:
+    """Pick the unedited skills of followed libraries that have left the lock, as after a pull.
+
+    A table's `skills` do not count: whoever updated the lock may have dropped the name there too.
+    """
+    left = [(e.name, e.placed.entry) for e in found if e.placed and not e.entry and e.is_untouched]
+    if not (left and (store.root / LOCK).exists()):
+        return set()
+    tables = [table._replace(skills=["*"]) for table in read_config(store.root).follow]
+    libraries = followed_in(store, tables)
+    retired = {name for name, entry in left if any(e.covers(name, entry) for e in libraries)}
+    return retired - tracked_names(store.root)
 
 
 def _folder(table: Follow, store: Store) -> SourceSpec:
@@ -104,6 +121,14 @@ def resume_following(plan: Plan, spec: SourceSpec, names: list[str]) -> None:
     for table, _ in _tables_for(plan, spec.location):
         if set(names) & set(table.excepted):
             plan.follow(table._replace(excepted=[n for n in table.excepted if n not in names]))
+
+
+def follow_rename(plan: Plan, old: str, name: str, entry: Entry) -> None:
+    """Put a renamed skill's new name in the tables that would lose it."""
+    for each in _tables_for(plan, entry.source):
+        if each.covers(old, plan.lock_before.skills[old]) and not each.covers(name, entry):
+            others = [selector for selector in each.table.skills if selector != old]
+            plan.follow(each.table._replace(skills=[*others, name]))
 
 
 def follow_ref(plan: Plan, followed: Followed, ref: str | None) -> None:

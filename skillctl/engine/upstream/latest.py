@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cache
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from skillctl.base import report
@@ -14,23 +15,33 @@ from skillctl.engine.upstream.locked import (
     cache_download,
     fetch_versions,
     for_each_repository,
+    locked_source,
     locked_tree,
     spec_of,
 )
-from skillctl.engine.upstream.moved import has_skill, new_home
+from skillctl.engine.upstream.moved import SourceSkills, has_skill, new_home, new_name
 from skillctl.formats.header import read_header
-from skillctl.formats.source.canonical import is_local
+from skillctl.formats.source.canonical import is_local, same_source
 from skillctl.formats.source.spec import VERSION_RANGE, SourceSpec, check_ref, is_download
-from skillctl.sources.discovery import Candidate, discover
+from skillctl.sources.discovery import Candidate
 from skillctl.sources.fetcher import Fetcher
 from skillctl.sources.git import refs
 from skillctl.sources.source import Source
-from skillctl.store.lockfile import Entry
+from skillctl.store.layout import LOCK
+from skillctl.store.lockfile import Entry, read_lock
 from skillctl.store.state import SkillState
 from skillctl.store.store import Store
 
 if TYPE_CHECKING:
     from skillctl.sources.git.repository import Repository
+
+
+class Successor(NamedTuple):
+    """The skill that another has become in its source."""
+
+    skill: Candidate
+    entry: Entry
+    tree: Tree
 
 
 class Upstream(NamedTuple):
@@ -43,13 +54,15 @@ class Upstream(NamedTuple):
     tree: Tree | None = None
     newer_tags: Sequence[str] = ()
     error: SkillError | None = None
+    # For a skill that is gone, and for the update that takes it there.
+    successor: Successor | None = None
 
 
 class UpstreamChecker:
     def __init__(self, store: Store, fetcher: Fetcher, to: str | None = None) -> None:
         self._store, self._fetcher = store, fetcher
         self._to = to and check_ref(to.removeprefix("#"))
-        self._offers: dict[int, list[Candidate]] = {}
+        self._skills_in = cache(SourceSkills)
 
     def check(
         self, skill_states: list[SkillState], named: Sequence[str] | None = None
@@ -148,12 +161,10 @@ class UpstreamChecker:
         if not has_skill(source, entry.folder):
             moved = self._new_home(installed, entry, source)
             if moved is None:
-                return Upstream(installed, "gone", entry)
+                successor = self._successor(installed, entry, wanted, source)
+                return Upstream(installed, "gone", entry, successor=successor)
             wanted = wanted._replace(path=moved.path)
-        tree = source.load(wanted.folder, entry.digest).tree
-        if entry.bundled:
-            tree, wanted = self._bundled(source, tree, wanted)
-        wanted = wanted._replace(digest=digest(tree))
+        wanted, tree = self._load(source, wanted)
         old = self._locked(installed, entry) if wanted.digest == entry.digest else None
         if wanted.digest != entry.digest or (
             old and _unseen_by_digest(old, entry) != _unseen_by_digest(tree, entry)
@@ -166,6 +177,12 @@ class UpstreamChecker:
         if is_lost or (wanted.path, wanted.ref) != (entry.path, entry.ref):
             return Upstream(installed, "current", wanted, tree)
         return Upstream(installed, "current", entry)
+
+    def _load(self, source: Source, wanted: Entry) -> tuple[Entry, Tree]:
+        tree = source.load(wanted.folder, wanted.digest).tree
+        if wanted.bundled:
+            tree, wanted = self._bundled(source, tree, wanted)
+        return wanted._replace(digest=digest(tree)), tree
 
     def _bundled(self, source: Source, tree: Tree, wanted: Entry) -> tuple[Tree, Entry]:
         """Bundle it afresh, since the new version may point to other files."""
@@ -185,16 +202,32 @@ class UpstreamChecker:
             return locked_tree(self._store, self._fetcher, installed.name, entry)
         return None
 
-    def _new_home(self, installed: SkillState, entry: Entry, source: Source) -> Candidate | None:
-        old, old_source = self._locked(installed, entry) or {}, {}
+    def _before(self, entry: Entry) -> SourceSkills | None:
+        """The source as it was at the locked commit, if it has one that can still be had."""
         with suppress(SkillError):
-            if old and entry.commit:
-                old_source = self._fetcher.at_commit(
-                    spec_of(self._store, entry), entry.commit
-                ).nodes
-        if id(source) not in self._offers:
-            self._offers[id(source)] = discover(source)
-        return new_home(installed.name, entry, old, old_source, self._offers[id(source)])
+            if entry.commit:
+                return self._skills_in(locked_source(self._store, self._fetcher, entry))
+        return None
+
+    def _new_home(self, installed: SkillState, entry: Entry, source: Source) -> Candidate | None:
+        old, before = self._locked(installed, entry) or {}, self._before(entry)
+        old_source = before.source.nodes if before else {}
+        return new_home(installed.name, entry, old, old_source, self._skills_in(source).candidates)
+
+    def _successor(
+        self, installed: SkillState, entry: Entry, wanted: Entry, source: Source
+    ) -> Successor | None:
+        old = self._locked(installed, entry)
+        if old is None:
+            return None
+        entries = read_lock(self._store.root / LOCK).skills.values()
+        locked = {each.path for each in entries if same_source(each.source, entry.source)}
+        heir = new_name(entry, old, self._before(entry), self._skills_in(source), locked)
+        if heir is None:
+            return None
+        wanted, tree = self._load(source, wanted._replace(path=heir.path))
+        cache_download(spec_of(self._store, entry), tree)
+        return Successor(heir, wanted, tree)
 
 
 def _unseen_by_digest(tree: Tree, entry: Entry) -> object:

@@ -1,13 +1,16 @@
 """Outdated, new and retired skills, for `outdated` and `update`."""
 
+from collections import Counter
 from contextlib import suppress
 from functools import cached_property
+from typing import NamedTuple
 
 from skillctl.base import report
 from skillctl.base.cache import CacheFile
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.hashes import digest
 from skillctl.base.filetree.nodes import is_below
+from skillctl.base.hints import command
 from skillctl.base.names import fold
 from skillctl.base.results import Record
 from skillctl.engine.install.prepare import copied
@@ -20,7 +23,9 @@ from skillctl.engine.upstream.follow import Followed, followed_in
 from skillctl.engine.upstream.latest import Upstream, UpstreamChecker
 from skillctl.engine.upstream.locked import spec_of
 from skillctl.engine.upstream.merge_base import with_likely_base
+from skillctl.formats.header import deprecation_in
 from skillctl.formats.source.canonical import same_source
+from skillctl.formats.source.spec import spell_pick
 from skillctl.sources import skill_folders
 from skillctl.sources.discovery import Candidate, discover
 from skillctl.sources.fetcher import Fetcher, Opened
@@ -38,6 +43,14 @@ class NewSkill(Record):
     name: str
     source: str
     followed: bool
+
+
+class NewerTag(NamedTuple):
+    """Skills that stay at one ref, and the command that takes them to the newest tag."""
+
+    names: list[str]
+    ref: str | None
+    command: str
 
 
 class UpstreamReport:
@@ -63,6 +76,8 @@ class UpstreamReport:
         self.upstreams = list(map(self._unless_unavailable, self.upstreams))
         self.failed: dict[str, SkillError] = {}
         self._unreached: set[str] = set()
+        # The updates that take followed skills to what they were renamed to, by their names here.
+        self.carried = self._carried()
         self.new = [choice for each in self.followed for choice in self._new_in(each)]
         self._mentions_others = not typed
         self._told = CacheFile("news", store.root, 1)
@@ -91,7 +106,49 @@ class UpstreamReport:
     def retired(self) -> list[SkillState]:
         """The followed skills that have left their library."""
         gone = (each.installed for each in self.upstreams if each.state == "gone")
-        return [each for each in gone if self.is_followed(each)]
+        return [each for each in gone if self.is_followed(each) and each.name not in self.carried]
+
+    def _carried(self) -> dict[str, Upstream]:
+        """Follow the renames of followed skills, unless the new skill is unwanted or is here."""
+        carried: dict[str, Upstream] = {}
+        for each in self.upstreams:
+            if each.state != "gone" or each.successor is None:
+                continue
+            skill, entry, tree = each.successor
+            tables = [f for f in self._all if f.covers(each.installed.name, each.entry)]
+            is_wanted = self._store.whitelist.allows(skill.name, entry.source) and any(
+                is_below(skill.folder, spec.path) and not Excludes(table.excepted).covers(skill)
+                for table, spec in tables
+            )
+            sources = self._known.setdefault(entry.path, [])
+            if is_wanted and not any(same_source(known, entry.source) for known in sources):
+                sources.append(entry.source)
+                update = each._replace(state="outdated", entry=entry, tree=tree)
+                carried[each.installed.name] = update
+        return carried
+
+    def way_to_successor(self, upstream: Upstream) -> str:
+        """Give the commands that move a skill to what it was renamed to."""
+        assert upstream.successor is not None
+        name, (skill, entry, _) = upstream.installed.name, upstream.successor
+        pick = spell_pick(spec_of(self._store, entry), skill.name)
+        way = f"{command('update', name, source=pick)} moves to it, and keeps your edits"
+        if entry.renamed or (self._store.root / skill.name).exists():
+            return way
+        return f"{way}; then {command('rename', name, skill.name)} takes its name"
+
+    def newer_tags(self, upstreams: list[Upstream]) -> list[NewerTag]:
+        groups: dict[tuple[str, str | None, str], list[str]] = {}
+        for each in upstreams:
+            if each.newer_tags:
+                key = (each.entry.source, each.entry.ref, each.newer_tags[-1])
+                groups.setdefault(key, []).append(each.installed.name)
+        totals, found = Counter(entry.source for entry in self.entries.values()), []
+        for (source, ref, newest), names in groups.items():
+            # `from:` would also move the source's skills that are on another ref.
+            targets = [f"from:{source}"] if 1 < len(names) == totals[source] else names
+            found.append(NewerTag(names, ref, command("update", *targets, to=newest)))
+        return found
 
     def _unless_unavailable(self, upstream: Upstream) -> Upstream:
         """Fail a followed skill that only seems gone, as in a submodule that is not checked out."""
@@ -201,10 +258,12 @@ class UpstreamReport:
             is_followed = any(same_source(f.spec.location, each.entry.source) for f in self._all)
             if each.entry.commit and each.state in ("current", "outdated") and not is_followed:
                 by_source.setdefault(each.entry.source, []).append(each)
+        successors = (each.successor for each in self.upstreams if each.successor)
+        no_news = self._old_news | {(each.entry.source, each.skill.name) for each in successors}
         for source, upstreams in by_source.items():
             with suppress(SkillError):
                 names = self._since_locked(upstreams)
-                names = [name for name in names if (source, name) not in self._old_news]
+                names = [name for name in names if (source, name) not in no_news]
                 news += [NewSkill(name=name, source=source, followed=False) for name in names]
         return news
 
@@ -232,6 +291,11 @@ class UpstreamReport:
             if each.folder in added and each.status == "offered" and each.folder_name not in names
             if self._is_new(Choice(newest, each))
         )
+
+
+def deprecation_of(upstream: Upstream) -> str | None:
+    """Say how a skill is deprecated, in the version that an update would give it."""
+    return deprecation_in(upstream.tree or upstream.installed.tree)
 
 
 def _check_available(library: list[Opened], folder: str = "") -> None:

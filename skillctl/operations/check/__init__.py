@@ -34,6 +34,7 @@ from skillctl.links.audience import Audience
 from skillctl.operations.check.content import Contents
 from skillctl.store.layout import CONFIG, LOCK
 from skillctl.store.lockfile import Lock, read_lock
+from skillctl.store.records import read_placed
 from skillctl.store.scan import Scanner, recalling
 from skillctl.store.stat_cache import open_stat_cache
 from skillctl.store.state import SkillState
@@ -171,6 +172,9 @@ class _Check:
                 message, hint = f"{name}: {refusal.message}", f"Run {command('remove', name)}."
                 yield skill_problem("policy", "error", store.root / name, message, hint)
         present = [name for name in (*names, CONFIG) if os.path.lexists(f"{store.root}/{name}")]
+        # What has left the lock is to be removed, not committed.
+        unlocked = read_placed(store).keys() - lock.skills.keys()
+        present = [name for name in present if name not in unlocked]
         for name, hint in unshared(store, lock.skills, present).items():
             make = store_problem if name == CONFIG else skill_problem
             yield make("ignored-by-git", "warning", store.root / name, why_unshared(name), hint)

@@ -1,31 +1,36 @@
 """update: bring skills to upstream's version, and keep the user's edits."""
 
 import os
-from collections import Counter
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import StrPath
 from skillctl.base.filetree.hashes import fingerprint
+from skillctl.base.filetree.nodes import Tree
 from skillctl.base.hints import command
 from skillctl.base.names import as_list
 from skillctl.base.results import named
 from skillctl.checks.audit import audit_skill
 from skillctl.engine.guarded_fetcher import fetcher_for
 from skillctl.engine.install.dependencies import PlannedDependencies, conclude
-from skillctl.engine.install.place import PreparedSkill
+from skillctl.engine.install.place import PreparedSkill, check_name_is_free
 from skillctl.engine.install.prepare import warn_of_content
+from skillctl.engine.install.warnings import warn_of_deprecated
 from skillctl.engine.lint.forecast import warn_of_arrivals
 from skillctl.engine.lint.visibility import warn_of_visibility
 from skillctl.engine.needs.dependents import Dependents
 from skillctl.engine.needs.detect import SkillNeeds
+from skillctl.engine.rename import move_packages, warn_of_lists
 from skillctl.engine.status import locked_states
 from skillctl.engine.transaction import change, planned_again
-from skillctl.engine.upstream.follow import follow_ref, stop_following
+from skillctl.engine.upstream.follow import follow_ref, follow_rename, stop_following
 from skillctl.engine.upstream.latest import Upstream
-from skillctl.engine.upstream.locked import check_unmoved
+from skillctl.engine.upstream.locked import check_unmoved, spec_of
+from skillctl.engine.upstream.merge_base import merge_base
 from skillctl.engine.upstream.outdated import UpstreamReport
+from skillctl.formats.header import deprecation_in
 from skillctl.formats.model import Severity
 from skillctl.merging.text import Strategy
 from skillctl.operations.update.additions import Additions, needs_of_merges
@@ -40,6 +45,7 @@ from skillctl.operations.update.result import (
     warn_of_several_sources,
 )
 from skillctl.sources.fetcher import Fetcher
+from skillctl.store.lockfile import Entry
 from skillctl.store.state import SkillState
 from skillctl.store.store import Store
 from skillctl.store.transaction.plan import Plan
@@ -91,9 +97,8 @@ def update(
         result.news, result.reviews = [e for e in news if e.name not in brought], reviews
         if not dry_run:
             run.survey.note_as_told(news)
-        result.skills_per_source = Counter(entry.source for entry in run.survey.entries.values())
-        if run.stuck and not result.failed:
-            result.errors = [conflict_error(run.stuck, moved_to)]
+        if run.stuck:
+            result.errors = [conflict_error(run.stuck, moved_to), *result.errors]
         return result
 
 
@@ -114,13 +119,13 @@ class _Run:
         self._store, self._fetcher, self.survey, self._strategy = store, fetcher, survey, strategy
         self._failed = dict(survey.failed)
         self._leaving = {each.name: each for each in survey.retired if each.state != "modified"}
-        self._dependents = Dependents(store, survey.entries, self._leaving)
+        self._dependents = Dependents(store, survey.entries, [*self._leaving, *survey.carried])
         self._ready: list[Merge] = []
         self.stuck: list[Merge] = []
         self._idle: list[Upstream] = []
         for upstream in survey.upstreams:
             if upstream.installed.name not in self._leaving:
-                self._merge(upstream)
+                self._merge(survey.carried.get(upstream.installed.name, upstream))
 
     def _merge(self, upstream: Upstream) -> None:
         try:
@@ -147,10 +152,26 @@ class _Run:
         from skillctl.operations.update.result import review
 
         arriving = (*self._additions.prepared_skills, *self._dependencies.prepared_skills)
-        return {each.name: review(each.name, {}, each.files) for each in arriving} | {
-            each.name: review(each.name, each.upstream.installed.tree, each.merged)
-            for each in self._ready
-        }
+        reviews = {each.name: review(each.name, {}, each.files) for each in arriving}
+        for each in self._ready:
+            installed = each.upstream.installed
+            # In a fresh clone the folder is missing, and all of it would seem new.
+            before = installed.tree or merge_base(self._store, self._fetcher, installed) or {}
+            tags = self._tag(installed.entry), self._tag(each.pending.entry)
+            reviews[each.new_name] = review(each.new_name, before, each.merged, tags)
+        return reviews
+
+    def _tag(self, entry: Entry | None) -> str | None:
+        from skillctl.sources.git import refs
+
+        with suppress(SkillError):
+            if entry and entry.commit:
+                repository = self._fetcher.repository(spec_of(self._store, entry))
+                owners = [*entry.folder.split("/"), entry.folder, repository.name]
+                if repository.remote_refs.get(f"refs/tags/{entry.ref}") == entry.commit:
+                    return entry.ref
+                return refs.tag_at(entry.commit, repository.remote_refs, owners)
+        return None
 
     def fill(self, plan: Plan) -> _Planned:
         refused = _fill(plan, self._ready) | _retire(plan, list(self._leaving.values()))
@@ -159,7 +180,8 @@ class _Run:
         for each in self.survey.followed:
             if self.survey.is_reached(each):
                 follow_ref(plan, each, self.survey.ref_of(each))
-        all_needs = [each for each in self._all_needs if each.name not in refused]
+        absent = {*refused, *(each.new_name for each in self._ready if each.name in refused)}
+        all_needs = [each for each in self._all_needs if each.name not in absent]
         return _Planned(plan, added, self._dependencies.place(plan, all_needs), all_needs, refused)
 
     def report(self, planned: _Planned, dry_run: bool) -> Updated:
@@ -169,12 +191,20 @@ class _Run:
         warn_of_merges(store, done + self.stuck, self._strategy, [] if dry_run else done)
         warn_of_content(added)
         new = {each.name: each.files for each in (*added, *(e.prepared for e in brought.placed))}
-        warn_of_visibility(store, {each.name: each.merged for each in done} | new)
-        warn_of_idle(self._idle)
+        arrived = {each.new_name: each.merged for each in done} | new
+        warn_of_visibility(store, arrived)
+        warn_of_deprecated(arrived)
+        warn_of_idle(self._idle, self.survey)
+        # What the new versions lack is among the needs.
+        updated = {each.name for each in done}
+        for each in done:
+            if each.new_name != each.name:
+                warn_of_lists(plan, each.name, each.new_name, each.pending.entry.source)
+                remedy = f"it is now called {each.new_name}"
+                self._dependents.warn({each.name}, remedy, updated)
         if retired := self._leaving.keys() - failed.keys():
-            # What the new versions lack is among the needs.
             remedy = f"its library has retired it, and {command('undo')} brings it back"
-            self._dependents.warn(retired | {each.name for each in done}, remedy)
+            self._dependents.warn(retired, remedy, updated)
         result = result_of(done, self.stuck, self._idle, failed)
         result.added = [
             AddedSkill(name=each.name, source=each.entry.source, commit=each.entry.commit)
@@ -182,12 +212,17 @@ class _Run:
             if each.entry
         ]
         result.removed = named(name for name in self._leaving if name not in failed)
+        result.newer_tags = self.survey.newer_tags(self._idle)
+        staying = {each.installed.name: each.installed.tree for each in self._idle}
+        result.deprecated = {
+            n: d for n, t in (staying | arrived).items() if (d := deprecation_in(t))
+        }
         result.installed, result.skipped = brought.skills, brought.left_out
         result.needs = conclude(plan, all_needs, brought)
         # An approval was of the old version, whose findings the screen took for no news.
         renewed = (each for each in done if each.name in plan.config.approved)
-        plan.flagged |= {each.name for each in renewed if audit_skill(each.merged, "high")}
-        warn_of_arrivals(plan, result.needs, [each.name for each in done if each.keeps_edits])
+        plan.flagged |= {each.new_name for each in renewed if audit_skill(each.merged, "high")}
+        warn_of_arrivals(plan, result.needs, [each.new_name for each in done if each.keeps_edits])
         return result
 
 
@@ -207,14 +242,36 @@ def _fill(plan: Plan, merges: list[Merge]) -> dict[str, SkillError]:
         check_unmoved(plan, installed)
         try:
             content = installed.keeping_caches(each.merged)
-            plan.put_skill(each.name, content, each.pending, before=installed.whole)
+            if each.new_name == each.name:
+                plan.put_skill(each.name, content, each.pending, before=installed.whole)
+            else:
+                _rename(plan, each, content)
         except SkillError as error:
             refused[each.name] = error
             continue
+        if successor := each.upstream.successor:
+            follow_rename(plan, each.name, successor.skill.name, successor.entry)
         if installed.entry and installed.entry.source != each.pending.entry.source:
             moved.append(each.name)
     stop_following(plan, moved)
     return refused
+
+
+def _rename(plan: Plan, merge: Merge, content: Tree) -> None:
+    """Plan an update that gives a skill another name. It stays the same skill in all else."""
+    installed, old, name = merge.upstream.installed, merge.name, merge.new_name
+    check_name_is_free(plan, name, f"Rename the skill that is called {name} first.")
+    plan.check_unmounted(old)
+    plan.put_skill(name, content, merge.pending)
+    # The old version's findings are no news.
+    plan.arrive(name, content, installed.whole)
+    if old in plan.disabled:
+        plan.disabled.add(name)
+    plan.identities[name] = plan.identities.get(old, old)
+    plan.remove_skill(old, fingerprint(installed.whole) if installed.tree else None)
+    plan.renew_identity(old)
+    plan.names.append(old)
+    move_packages(plan, old, name)
 
 
 def _retire(plan: Plan, leaving: list[SkillState]) -> dict[str, SkillError]:

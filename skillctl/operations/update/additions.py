@@ -76,7 +76,9 @@ def needs_of_merges(
             if source not in siblings:
                 siblings[source] = Siblings(source)
             location = SkillLocation(spec_of(store, entry), siblings[source], entry.folder)
-            all_needs.append(SkillNeeds(merge.name, find_needs(merge.merged, location), location))
+            all_needs.append(
+                SkillNeeds(merge.new_name, find_needs(merge.merged, location), location)
+            )
             bundled |= {source} if entry.bundled else set()
 
     def prepare(location: SkillLocation, candidate: Candidate) -> PreparedSkill:

@@ -10,6 +10,7 @@ from skillctl.engine.git import is_tracked
 from skillctl.engine.upstream.latest import Upstream
 from skillctl.engine.upstream.locked import as_named, locked_tree
 from skillctl.engine.upstream.merge_base import left_out_by_git, merge_base
+from skillctl.formats.set_name import with_name
 from skillctl.merging.text import Strategy
 from skillctl.merging.trees import Conflict, are_related, merge_trees
 from skillctl.sources.fetcher import Fetcher
@@ -32,6 +33,12 @@ class Merge(NamedTuple):
     @property
     def name(self) -> str:
         return self.upstream.installed.name
+
+    @property
+    def new_name(self) -> str:
+        """Its name after the update. One that the user gave it stays."""
+        successor = self.upstream.successor
+        return successor.skill.name if successor and not self.pending.entry.renamed else self.name
 
     @property
     def keeps_edits(self) -> bool:
@@ -67,12 +74,11 @@ def merge_skill(
     base = merge_base(store, fetcher, installed)
     if installed.state == "modified" and installed.placed is None:
         _check_related(store, installed, base)
-    merged, conflicts = merge_trees(
-        base or {},
-        installed.tree | left_out_by_git(store, fetcher, installed),
-        pending.pristine,
-        strategy,
-    )
+    local = installed.tree | left_out_by_git(store, fetcher, installed)
+    if base and upstream.successor and not entry.renamed:
+        # Or the new name would conflict with an edit of the line below it.
+        base, local = (with_name(each, upstream.successor.skill.name) for each in (base, local))
+    merged, conflicts = merge_trees(base or {}, local, pending.pristine, strategy)
     if (
         base
         and upstream.tree is None

@@ -23,10 +23,10 @@ from skillctl.engine.needs.status import NeedStatus
 from skillctl.engine.screen import new_findings
 from skillctl.engine.trust import has_lapsed
 from skillctl.engine.upstream.latest import Upstream
-from skillctl.engine.upstream.outdated import NewSkill
+from skillctl.engine.upstream.outdated import NewerTag, NewSkill, UpstreamReport
 from skillctl.formats.header import read_header
 from skillctl.formats.model import Finding
-from skillctl.merging.diff import diff_trees
+from skillctl.merging.diff import FileDiff, diff_trees
 from skillctl.merging.text import Strategy
 from skillctl.merging.trees import Conflict
 from skillctl.operations.update.merge import Merge
@@ -40,13 +40,13 @@ class MergedSkill(Record):
     commit: str | None
     conflicts: list[Conflict]
     kept_edits: bool = False
+    renamed_from: str | None = None
     # The lock entry before and after.
     entries: tuple[Entry | None, Entry] = internal()
 
 
 class UnchangedSkill(Named):
-    # For a skill on a tag: its lock entry, and the newest tag.
-    newer: tuple[Entry, str] | None = internal()
+    has_newer_tag: bool = internal()
 
 
 class AddedSkill(Named):
@@ -69,8 +69,10 @@ class Updated(Result):
     # The unmet needs of the new versions.
     needs: list[NeedStatus]
     news: Sequence[NewSkill] = internal(default=())
-    # How many skills the lock has from each source.
-    skills_per_source: Mapping[str, int] = internal(default={})
+    newer_tags: Sequence[NewerTag] = internal(default=())
+    # By skill: what it was renamed to if it is gone, and how it is deprecated.
+    successors: Mapping[str, str] = internal(default={})
+    deprecated: Mapping[str, str] = internal(default={})
     reviews: Mapping[str, "Review"] = internal(default={})
 
 
@@ -84,15 +86,18 @@ def warn_of_merges(
         for conflict in each.conflicts:
             place = f"{each.name}/{conflict.path}".removesuffix("/.")
             report.warn("conflict", f"conflict in {place}: {conflict.reason}{settled}")
-    for name in (each.name for each in applied):
+    for name in (each.new_name for each in applied):
         if has_lapsed(store, name):
             message = f"the trust in {name} has lapsed; renew it with {command('trust', name)}"
             report.warn("trust-lapsed", message)
 
 
-def warn_of_idle(idle: list[Upstream]) -> None:
+def warn_of_idle(idle: list[Upstream], survey: UpstreamReport) -> None:
     for each in idle:
-        if each.state == "gone":
+        if each.successor:
+            message = f"{each.installed.name} was renamed to {each.successor.skill.name}"
+            report.warn("gone-upstream", f"{message}: {survey.way_to_successor(each)}")
+        elif each.state == "gone":
             message = (
                 f"{each.installed.name} is no longer in {each.entry.source}; your copy is kept"
             )
@@ -121,17 +126,15 @@ def result_of(
     done: list[Merge], stuck: list[Merge], idle: list[Upstream], failed: dict[str, SkillError]
 ) -> Updated:
     return Updated(
-        updated=[_described(each, kept_edits=each.keeps_edits) for each in done],
+        updated=list(map(_applied, done)),
         conflicted=list(map(_described, stuck)),
         unchanged=[
-            UnchangedSkill(
-                name=each.installed.name,
-                newer=(each.entry, each.newer_tags[-1]) if each.newer_tags else None,
-            )
+            UnchangedSkill(name=each.installed.name, has_newer_tag=bool(each.newer_tags))
             for each in idle
             if each.state != "gone"
         ],
         gone=named(each.installed.name for each in idle if each.state == "gone"),
+        successors={e.installed.name: e.successor.skill.name for e in idle if e.successor},
         failed=failures(failed),
         added=[],
         removed=[],
@@ -142,13 +145,20 @@ def result_of(
     )
 
 
-def _described(merge: Merge, **more: bool) -> MergedSkill:
+def _applied(merge: Merge) -> MergedSkill:
+    skill = _described(merge)
+    skill.kept_edits = merge.keeps_edits
+    if merge.new_name != merge.name:
+        skill.name, skill.renamed_from = merge.new_name, merge.name
+    return skill
+
+
+def _described(merge: Merge) -> MergedSkill:
     return MergedSkill(
         name=merge.name,
         commit=merge.pending.entry.commit,
         conflicts=merge.conflicts,
         entries=(merge.upstream.installed.entry, merge.pending.entry),
-        **more,
     )
 
 
@@ -165,15 +175,18 @@ def warn_of_several_sources(to: str, found: list[SkillState]) -> None:
 class Review(NamedTuple):
     # What the headers say, before and after.
     versions: tuple[str | None, str | None]
-    # Each path, with how it changed.
-    files: dict[str, str]
+    tags: tuple[str | None, str | None]
+    files: list[FileDiff]
     findings: list[Finding]
 
 
-def review(name: str, before: Tree, after: Tree) -> Review:
+def review(
+    name: str, before: Tree, after: Tree, tags: tuple[str | None, str | None] = (None, None)
+) -> Review:
     return Review(
         (_version(before), _version(after)),
-        {each.path: each.change for each in diff_trees(name, before, after)},
+        tags,
+        diff_trees(name, before, after),
         new_findings(after, before, "medium"),
     )
 

@@ -1,7 +1,7 @@
 """What a ref means among a remote's branches and tags."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError
@@ -10,8 +10,8 @@ from skillctl.formats.source.spec import VERSION_RANGE
 
 FULL_COMMIT = re.compile(r"[0-9a-f]{40}")
 SHORT_COMMIT = re.compile(r"[0-9a-f]{6,40}")
-# A repository of several skills or plugins may release each by itself: a-v1, a--v1 or a@1.
-_RELEASE = re.compile(r"(?:(?P<owner>.+?)(?:--?v|@v?)|v?)(?P<version>\d{1,9}(?:\.\d{1,9}){0,2})")
+# A repository of several skills or plugins may release each by itself: a-v1, a--v1, a/v1, a@1.
+_RELEASE = re.compile(r"(?:(?P<owner>.+?)(?:--?v|[@/]v?)|v?)(?P<version>\d{1,9}(?:\.\d{1,9}){0,2})")
 
 
 def full_name(ref: str, remote_refs: Iterable[str]) -> str | None:
@@ -38,6 +38,14 @@ def tag_owners(remote_refs: Mapping[str, str], commit: str | None = None) -> lis
     """List what has release tags of its own, or only what has one on this commit."""
     tags = (name for name, at in remote_refs.items() if commit in (None, at))
     return sorted({release["owner"] for release in _release_tags(tags) if release["owner"]})
+
+
+def tag_at(commit: str, remote_refs: Mapping[str, str], owners: Collection[str]) -> str | None:
+    """Name a commit by a tag: the fullest release, and never one of another skill than `owners`."""
+    names = [name for name, at in remote_refs.items() if at == commit]
+    releases = [e[0] for e in _release_tags(names) if not e["owner"] or e["owner"] in owners]
+    tags = [short_name(name) for name in names if name.startswith("refs/tags/")]
+    return max(releases or [tag for tag in tags if not is_release(tag)], key=len, default=None)
 
 
 def short_name(full: str) -> str:

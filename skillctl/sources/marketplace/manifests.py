@@ -65,6 +65,8 @@ class Plugins(NamedTuple):
     elsewhere: list[Pointer]
     # Why each of these files was ignored.
     unreadable: dict[str, str]
+    # Each plugin's former name, with its next one, or None if the plugin was removed.
+    renames: dict[str, str | None]
 
 
 _known: WeakKeyDictionary[Source, Plugins] = WeakKeyDictionary()
@@ -83,10 +85,13 @@ def read_plugins(source: Source) -> Plugins:
 
 
 def _read_plugins(source: Source) -> Plugins:
-    found = Plugins([], [], {})
+    found = Plugins([], [], {}, {})
     names: set[str] = set()
     for root, path in _files(source, _MARKETPLACE_FOLDERS, _MARKETPLACE):
         marketplace = _read(source, path, found.unreadable)
+        if isinstance(renames := marketplace.get("renames"), dict):
+            for old, new in renames.items():
+                found.renames.setdefault(old, new if isinstance(new, str) else None)
         for entry in _as_list(marketplace.get("plugins")):
             if not isinstance(entry, dict) or (name := str(entry.get("name", ""))) in names:
                 continue
