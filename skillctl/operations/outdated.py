@@ -29,6 +29,7 @@ class UpstreamStatus(Record):
     newer_tags: list[str]
     # For a skill that is gone under this name.
     renamed_to: str | None
+    is_guess: bool = internal()
     deprecated: str | None
     # The lock entry as it is, and as an update would make it.
     entries: tuple[Entry | None, Entry] = internal()
@@ -82,6 +83,7 @@ def _described(upstream: Upstream) -> UpstreamStatus:
         latest=upstream.entry.commit,
         newer_tags=list(upstream.newer_tags),
         renamed_to=upstream.successor.skill.name if upstream.successor else None,
+        is_guess=bool(upstream.successor and upstream.successor.is_guess),
         deprecated=deprecation_of(upstream),
         entries=(locked, upstream.entry),
     )

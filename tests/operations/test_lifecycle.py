@@ -52,6 +52,7 @@ def test_the_commands_for_a_renamed_skill_carry_the_edits(github, source, verb):
     write(folder, news)
     found = data("outdated")
     assert (found["skills"][0]["state"], found["new"], renames()) == ("gone", [], {"old": "new"})
+    assert "now new (inferred)" in cli("outdated").out
     assert "+Check log13" in cli("diff", "old", "--upstream").out
     paste(cli(verb).err)
     assert (STORE / "new/SKILL.md").read_text() == skill_md(
@@ -164,6 +165,7 @@ def test_a_marketplaces_renames_need_no_likeness(github, declared, expected):
         renamed("old", "new", steps("disk")) | marketplace("set", "new", renames=declared)
     )
     assert renames() == {"old": expected}
+    assert "inferred" not in cli("outdated").out
 
 
 @pytest.mark.parametrize("follows", [True, False])

@@ -60,7 +60,7 @@ def _render(session: Session, result: operation.Outdated) -> None:
 def _detail(skill: operation.UpstreamStatus) -> str:
     locked, latest = skill.entries
     if skill.renamed_to:
-        return f"now {skill.renamed_to}"
+        return f"now {skill.renamed_to}" + (" (inferred)" if skill.is_guess else "")
     if skill.state == "gone":
         return f"no longer in {latest.source}"
     newer = f"newer: {some(skill.newer_tags[::-1], 2)}" if skill.newer_tags else ""

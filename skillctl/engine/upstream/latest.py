@@ -42,6 +42,8 @@ class Successor(NamedTuple):
     skill: Candidate
     entry: Entry
     tree: Tree
+    # Whether only its text says so, and no marketplace.
+    is_guess: bool
 
 
 class Upstream(NamedTuple):
@@ -222,12 +224,12 @@ class UpstreamChecker:
             return None
         entries = read_lock(self._store.root / LOCK).skills.values()
         locked = {each.path for each in entries if same_source(each.source, entry.source)}
-        heir = new_name(entry, old, self._before(entry), self._skills_in(source), locked)
+        heir, is_guess = new_name(entry, old, self._before(entry), self._skills_in(source), locked)
         if heir is None:
             return None
         wanted, tree = self._load(source, wanted._replace(path=heir.path))
         cache_download(spec_of(self._store, entry), tree)
-        return Successor(heir, wanted, tree)
+        return Successor(heir, wanted, tree, is_guess)
 
 
 def _unseen_by_digest(tree: Tree, entry: Entry) -> object:

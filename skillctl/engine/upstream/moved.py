@@ -91,19 +91,25 @@ def new_home(
 
 def new_name(
     entry: Entry, old: Tree, before: SourceSkills | None, now: SourceSkills, locked: set[str]
+) -> tuple[Candidate | None, bool]:
+    """Find what a skill was renamed to, and say whether that is a guess from its text."""
+    former = safe_name(read_header(old).name, entry.folder.rpartition("/")[2])
+    renames = read_plugins(now.source).renames
+    if renames and before and former not in renames:
+        former = _plugin_of_one(entry, before) or former
+    if former in renames:
+        return _declared(former, renames, now), False
+    return _most_alike(entry, old, before, now, locked), True
+
+
+def _most_alike(
+    entry: Entry, old: Tree, before: SourceSkills | None, now: SourceSkills, locked: set[str]
 ) -> Candidate | None:
-    """Find what a skill has been renamed to: by its marketplace's word, or else by its text.
+    """Find the one new skill that has clearly the old one's text.
 
     Without the source as it was `before`, any skill that is not among the `locked` paths is new.
     """
     header = read_header(old)
-    name = safe_name(header.name, entry.folder.rpartition("/")[2])
-    renames = read_plugins(now.source).renames
-    former = name
-    if renames and before and name not in renames:
-        former = _plugin_of_one(entry, before) or name
-    if former in renames:
-        return _declared(former, renames, now)
     # A site's index has only the descriptions, and each body would be a download.
     is_index = now.source.advertised() is not None
     phrases = _phrases(header, b"" if is_index else old[header.file].read())
@@ -120,6 +126,7 @@ def new_name(
         return None
     if before:
         theirs = set(now.phrases(heir))
+        name = safe_name(header.name)
         others = (e for e in before.offered if e.folder != entry.folder and e.name != name)
         if any(before.distance(theirs, each) <= limit for each in others):
             return None

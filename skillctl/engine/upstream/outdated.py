@@ -114,7 +114,7 @@ class UpstreamReport:
         for each in self.upstreams:
             if each.state != "gone" or each.successor is None:
                 continue
-            skill, entry, tree = each.successor
+            skill, entry, tree, _ = each.successor
             tables = [f for f in self._all if f.covers(each.installed.name, each.entry)]
             is_wanted = self._store.whitelist.allows(skill.name, entry.source) and any(
                 is_below(skill.folder, spec.path) and not Excludes(table.excepted).covers(skill)
@@ -130,7 +130,7 @@ class UpstreamReport:
     def way_to_successor(self, upstream: Upstream) -> str:
         """Give the commands that move a skill to what it was renamed to."""
         assert upstream.successor is not None
-        name, (skill, entry, _) = upstream.installed.name, upstream.successor
+        name, (skill, entry, *_) = upstream.installed.name, upstream.successor
         pick = spell_pick(spec_of(self._store, entry), skill.name)
         way = f"{command('update', name, source=pick)} moves to it, and keeps your edits"
         if entry.renamed or (self._store.root / skill.name).exists():

@@ -96,6 +96,7 @@ def warn_of_idle(idle: list[Upstream], survey: UpstreamReport) -> None:
     for each in idle:
         if each.successor:
             message = f"{each.installed.name} was renamed to {each.successor.skill.name}"
+            message += " (inferred)" if each.successor.is_guess else ""
             report.warn("gone-upstream", f"{message}: {survey.way_to_successor(each)}")
         elif each.state == "gone":
             message = (
