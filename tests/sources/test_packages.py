@@ -167,3 +167,57 @@ def test_a_missing_package_is_never_advised_from_a_registry():
         assert error["hint"].startswith("Install the project's dependencies")
         assert "pip" not in error["hint"]
         assert "npm" not in error["hint"]
+
+
+@pytest.mark.parametrize(
+    "declaration",
+    [
+        {"pnpm-workspace.yaml": "packages:\n  - 'packages/*'\n  - apps/**\n  - '!**/old'\n"},
+        {"package.json": '{"workspaces": ["./packages/*", "apps/**", "!apps/old"]}'},
+    ],
+)
+def test_a_package_that_only_members_of_the_workspace_have(declaration, monkeypatch):
+    write(".", declaration | {".git/HEAD": "", ".skills/.keep": ""})
+    for member, version in (("packages/web", "1.9.0"), ("apps/a/b", "1.10.0"), ("apps/old", "2.0")):
+        files = {"skills/logs/SKILL.md": skill_md("logs", "Read the logs.", version)}
+        node_package("@acme/logs", files, f"{member}/node_modules", version=version)
+    write(STORE, {"skillctl.toml": "[catalogs]\n"})
+    assert [each["install"] for each in data("find", "logs")["results"]] == ["npm:@acme/logs@logs"]
+    project = Path.cwd()
+    monkeypatch.chdir("packages/web")
+    assert names("install", "npm:@acme/logs", key="installed") == ["logs"]
+    monkeypatch.chdir(project)
+    shutil.rmtree(STORE / "logs")
+    assert names("sync", key="restored") == ["logs"]
+    assert lock()["skills"]["logs"]["ref"] == "1.10.0"
+
+
+@pytest.mark.parametrize(
+    ("package", "pth"),
+    [
+        ("kit", "import __editable___kit_finder; __editable___kit_finder.install()"),
+        ("acme/kit", "import __editable___kit_finder; __editable___kit_finder.install()"),
+        ("src/acme/kit", "{project}/src"),
+    ],
+)
+def test_an_editable_package_that_is_flat_or_in_a_namespace(package, pth, tmp_path):
+    project, top = tmp_path / "my kit", package.removeprefix("src/").partition("/")[0]
+    for each, name in ((package, "a"), ("examples/app", "example")):
+        write(project / each, {"__init__.py": ""} | skills(name, under=".agents/skills"))
+    origin = {"dir_info": {"editable": True}, "url": project.as_uri()}
+    installed = {
+        "__editable__.kit-1.0.pth": pth.format(project=project),
+        "kit-1.0.dist-info/RECORD": "__editable__.kit-1.0.pth,sha256=x,1\n",
+        "kit-1.0.dist-info/direct_url.json": json.dumps(origin),
+        "kit-1.0.dist-info/top_level.txt": top,
+    }
+    write(SITE, installed)
+    assert names("install", "python:kit", key="installed") == ["a"]
+    assert lock()["skills"]["a"]["path"] == f"{package.removeprefix('src/')}/.agents/skills/a"
+
+
+def test_a_missing_python_package_says_where_it_was_looked_for():
+    error = refusal("install", "python:kit")
+    assert "none is active" in error["message"] and "poetry run" in error["hint"]
+    wheel("1.0")
+    assert "site-packages" in refusal("install", "python:other")["message"]

@@ -1,15 +1,20 @@
-"""The packages in a project's node_modules."""
+"""The packages in the node_modules of a project and of its workspace."""
 
 import json
 import os
-from collections.abc import Iterable, Iterator, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
 from skillctl.base import limits, report
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import is_within, read_regular
+from skillctl.base.filetree.symlinks import is_link
+from skillctl.formats import yamltext
+from skillctl.formats.encoding import decode
 from skillctl.sources.packages.package import Package, version_or_none
 
 _SKILLS = ("skills", "dist/skills", ".agents/skills")
@@ -17,14 +22,14 @@ _SKILLS = ("skills", "dist/skills", ".agents/skills")
 
 def with_skills(folders: Sequence[Path]) -> Iterator[Package]:
     """List the packages that ship skills. The others' package.json is not even read."""
-    return (_package(name, root) for name, root in _top_level(folders) if _skill_folders(root))
+    return (_package(name, root) for name, root in _dependencies(folders) if _skill_folders(root))
 
 
 def installed(folders: Sequence[Path], name: str) -> Package | None:
-    """Find a package as Node would from the project, or else from a package that lists it."""
-    if root := _resolve(name, folders):
+    """Find a package that the project or its workspace has, or else that another one lists."""
+    if root := _resolve(name, folders) or dict(_dependencies(folders)).get(name):
         return _package(name, root)
-    waiting, seen = [root for _, root in _top_level(folders)], set()
+    waiting, seen = [root for _, root in _dependencies(folders)], set()
     for declarer in waiting:
         # pnpm keeps a package's dependencies beside its real folder.
         real = Path(os.path.realpath(declarer))
@@ -40,6 +45,58 @@ def installed(folders: Sequence[Path], name: str) -> Package | None:
 def _resolve(name: str, folders: Iterable[Path]) -> Path | None:
     roots = (folder / "node_modules" / name for folder in folders)
     return next((root for root in roots if os.path.isfile(root / "package.json")), None)
+
+
+def _dependencies(folders: Sequence[Path]) -> list[tuple[str, Path]]:
+    """List the project's packages, then those that only its workspace's members have."""
+    own, of_members = dict(_top_level(folders)), dict[str, list[Path]]()
+    for folder in folders:
+        for member in _members(folder):
+            for name, root in _top_level([member]):
+                of_members.setdefault(name, []).append(root)
+    # The newest, and not the nearest, so that every folder of the project gets the same one.
+    others = {name: _newest(roots) for name, roots in of_members.items() if name not in own}
+    return [*own.items(), *others.items()]
+
+
+def _newest(roots: list[Path]) -> Path:
+    def version(root: Path) -> list[int]:
+        return list(map(int, re.findall(r"\d{1,9}", str(_manifest(root).get("version")))[:3]))
+
+    return max(roots, key=version) if len(set(map(os.path.realpath, roots))) > 1 else roots[0]
+
+
+def _members(folder: Path) -> list[Path]:
+    """List the members of a workspace of pnpm, npm, Yarn or Bun."""
+    declared = None
+    if (pnpm := folder / "pnpm-workspace.yaml").is_file():
+        declared = _read(pnpm, lambda content: yamltext.parse(decode(content).text))
+    elif (folder / "package.json").is_file():
+        declared = _manifest(folder).get("workspaces")
+    patterns = declared.get("packages") if isinstance(declared, dict) else declared
+    members: set[Path] = set()
+    if isinstance(patterns, list):
+        for pattern in map(str, patterns):
+            found = _matching(folder, pattern.removeprefix("!").split("/"))
+            members = members - found if pattern.startswith("!") else members | found
+    return sorted(members)
+
+
+def _matching(folder: Path, parts: list[str]) -> set[Path]:
+    """Match a glob. pathlib's `**` would walk every node_modules."""
+    if not parts:
+        return {folder}
+    first, *rest = parts
+    found = _matching(folder, rest) if first in ("", ".", "**") else set()
+    for name in _visible(folder):
+        inner = folder / name
+        if name == "node_modules" or not fnmatchcase(name, first) or not inner.is_dir():
+            continue
+        if first != "**":
+            found |= _matching(inner, rest)
+        elif not is_link(inner):
+            found |= _matching(inner, parts)
+    return found
 
 
 def _top_level(folders: Sequence[Path]) -> list[tuple[str, Path]]:
@@ -72,9 +129,12 @@ def _skill_folders(root: Path) -> dict[str, Path]:
 
 
 def _manifest(root: Path) -> dict[str, Any]:
-    path = root / "package.json"
+    return _read(root / "package.json", json.loads)
+
+
+def _read(path: Path, parse: Callable[[bytes], Any]) -> dict[str, Any]:
     try:
-        manifest = json.loads(read_regular(path, limits.HEADER_FILE))
+        manifest = parse(read_regular(path, limits.HEADER_FILE))
     except (OSError, ValueError, RecursionError, SkillError) as error:
         report.warn(
             "ignored-file", f"ignored {report.short_path(path)}, which cannot be read: {error}"

@@ -10,6 +10,7 @@ from skillctl.base.filetree.hashes import digest
 from skillctl.base.filetree.nodes import Tree, join
 from skillctl.base.hints import command
 from skillctl.base.ignored import never_installed
+from skillctl.base.report import short_path
 from skillctl.formats.source.spec import SourceSpec
 from skillctl.sources.packages import npm, python
 from skillctl.sources.packages.package import Package
@@ -17,6 +18,7 @@ from skillctl.sources.source import Loaded, Source
 
 # No command is given: the package may be the project's own, and a stranger's in a registry.
 _INSTALL = "Install the project's dependencies"
+_NO_ENVIRONMENT = "there is no .venv or venv, and none is active"
 
 
 class PackageSource(Source):
@@ -46,16 +48,17 @@ class PackageSource(Source):
 
 def open_package(spec: SourceSpec, folders: Sequence[Path]) -> PackageSource:
     kind, _, name = spec.location.partition(":")
+    hint = f"{_INSTALL}, with this one among them, and retry."
     if kind == "python":
-        package, where = next(python.installed(folders, name), None), "virtual environment"
+        package = next(python.installed(folders, name), None)
+        places = list(map(short_path, python.sites(folders)))
+        where = f"virtual environment ({places[0] if places else _NO_ENVIRONMENT})"
+        hint += " For another environment, activate it, or put `poetry run` before this command."
     else:
         package, where = npm.installed(folders, name), "node_modules"
     if package is None:
-        raise SkillError(
-            "source-not-found",
-            f"{_named(spec)} is not installed in the project's {where}",
-            f"{_INSTALL}, with this one among them, and retry.",
-        )
+        message = f"{_named(spec)} is not installed in the project's {where}"
+        raise SkillError("source-not-found", message, hint)
     return PackageSource(package, spec)
 
 
