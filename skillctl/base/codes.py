@@ -86,6 +86,7 @@ ErrorCode = Literal[
     "upload-rules",  # claude.ai would refuse the exported skill.
     "usage",  # The command line is wrong. Exits 2.
     "windows-name",  # A skill has a file whose name Windows cannot hold.
+    "wrong-version",  # `requires` in skillctl.toml asks for another version of skillctl.
 ]
 
 WarningCode = Literal[
@@ -123,6 +124,7 @@ WarningCode = Literal[
     "not-conforming",  # A published skill breaks the discovery RFC, so clients may skip it.
     "not-fixed",  # `--fix` does not edit this skill.
     "not-served",  # The MCP Skills extension cannot serve a skill.
+    "not-verified",  # A skill no longer has its source's bytes, so its signature was not checked.
     "not-whitelisted",  # The whitelist hides something that the command concerns.
     "old-folder",  # There are skills in the older `skills/` folder, which is not read.
     "odd-content",  # A skill has content that may not work as its author meant.
@@ -134,7 +136,8 @@ WarningCode = Literal[
     "overlap",  # Two skills may compete for the same requests.
     "plugin-parts",  # A plugin has parts besides skills, which are not installed.
     "plugins-elsewhere",  # A marketplace lists plugins in other repositories.
-    "policy",  # The policy kept a skill from being restored, so it is an archive.
+    "policy",  # The policy refuses one more skill, or kept one from being restored.
+    "policy-pattern",  # A pattern in the policy does not mean what it seems to.
     "polling",  # Changes are polled for, since the system cannot report them.
     "private-files",  # Files that look private are being copied or packed.
     "ref-changed",  # A skill has the same files, but follows another ref now.

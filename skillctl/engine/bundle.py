@@ -29,6 +29,19 @@ from skillctl.store.lockfile import Entry
 BUNDLED = "_bundled"
 
 
+class _BundledTree(dict[str, Node]):
+    """A bundle's files, which keep the skill that they were made from for the policy to judge."""
+
+    def __init__(self, files: Tree, plain: Tree) -> None:
+        super().__init__(files)
+        self.plain = plain
+
+
+def unbundled(tree: Tree) -> Tree:
+    """Give the skill as its source has it, if `assemble` made these files of it."""
+    return tree.plain if isinstance(tree, _BundledTree) else tree
+
+
 class Bundle(NamedTuple):
     tree: Tree
     # For the lock. Empty when the skill stands alone as it is.
@@ -38,7 +51,8 @@ class Bundle(NamedTuple):
     rules: int
 
     def recorded_in(self, entry: Entry) -> Entry:
-        return entry._replace(bundled=self.paths, bundle_rules=self.rules)
+        plain = {digest(self.tree): digest(unbundled(self.tree))} if self.paths else {}
+        return entry._replace(bundled=self.paths, bundle_rules=self.rules, unbundled=plain)
 
 
 def bundle(location: SkillLocation, tree: Tree) -> Bundle:
@@ -187,7 +201,7 @@ def assemble(source: Source, folder: str, tree: Tree, listed: Sequence[str], rul
     source.fetch(copies.values())
     limits.SKILL_SIZE.check(sum(n.size for n in (*tree.values(), *copies.values())), "the bundle")
     made = {aiming.new_path(path): aiming.copy(path, node) for path, node in copies.items()}
-    return made | {file: aiming.own(file, node) for file, node in tree.items()}
+    return _BundledTree(made | {file: aiming.own(file, node) for file, node in tree.items()}, tree)
 
 
 def bundled_paths(folder: str, listed: Sequence[str]) -> dict[str, str]:

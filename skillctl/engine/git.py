@@ -61,7 +61,7 @@ def git_ignored_in(folder: Path) -> set[str]:
 
 
 def unshared(store: Store, entries: Mapping[str, Entry], names: Iterable[str]) -> dict[str, str]:
-    """Pick the skills, and skillctl.toml, that reach nobody else. Each comes with what to do."""
+    """Pick the skills and files of a store that reach nobody else. Each comes with what to do."""
     top = None if store.is_global else git_root(store.root)
     if top is None:
         return {}
@@ -73,10 +73,12 @@ def unshared(store: Store, entries: Mapping[str, Entry], names: Iterable[str]) -
         return is_within(store.root.parent / entry.source, top)
 
     alone = [name for name in names if not is_restorable(entries.get(name))]
-    inside = Path(os.path.relpath(store.root, top))
+    paths = {name: Path(os.path.relpath(store.root / name, top)).as_posix() for name in alone}
+    # Asked about one path outside the repository, as a key's may be, git answers for none.
+    inside = [name for name in alone if not paths[name].startswith("../")]
     return {
-        name: f"Add `!{(inside / name).as_posix()}` to .gitignore, and commit it."
-        for name in sorted(ignored(store.root, alone))
+        name: f"Add `!{paths[name]}` to .gitignore, and commit it."
+        for name in sorted(ignored(store.root, inside))
     }
 
 

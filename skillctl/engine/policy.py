@@ -1,10 +1,11 @@
-"""Which sources and findings a project, and its organisation, accept.
+"""Which sources, versions, signers and findings a project, and its organisation, accept.
 
 It guards against mistakes, not against someone who can edit the files.
 """
 
 import os
-from collections.abc import Mapping
+import re
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ from skillctl.base.errors import SkillError, os_errors
 from skillctl.base.filetree.hashes import digest
 from skillctl.base.filetree.nodes import Tree
 from skillctl.base.ignored import never_checked
-from skillctl.base.report import short_path
+from skillctl.base.report import short_path, warn
 from skillctl.formats.model import Severity
 from skillctl.formats.source import canonical
 from skillctl.formats.source.spec import SourceSpec
@@ -21,6 +22,8 @@ from skillctl.store.layout import CONFIG
 from skillctl.store.store import Store
 
 VARIABLE = "SKILLCTL_POLICY"
+# What a canonical source can start with.
+_KINDS = ("github:", "gitlab:", "https:", "npm:", "python:", canonical.LOCAL)
 
 
 class PolicyFile(NamedTuple):
@@ -59,6 +62,29 @@ class Policy(NamedTuple):
                 return SkillError("policy", f"{where} does not allow {name}", hint)
         return None
 
+    @property
+    def revokes(self) -> bool:
+        return any(file.rules.revoked for file in self.files)
+
+    def revocation(self, name: str, digests: Collection[str]) -> SkillError | None:
+        """Refuse a skill if one of the digests that it goes by is revoked."""
+        for path, rules, _ in self.files:
+            for revoked in sorted(rules.revoked.keys() & digests):
+                reason = rules.revoked[revoked].removesuffix(".")
+                message = f"this version of {name} is revoked in {short_path(path)}: {reason}"
+                hint = "Use another version, or ask whoever keeps that policy."
+                return SkillError("policy", message, hint)
+        return None
+
+    def signers_of(self, source: str) -> dict[Path, list[Path]]:
+        """Give the keys for a source, by the policy file that names them."""
+        found: dict[Path, list[Path]] = {}
+        for path, rules, _ in self.files:
+            for pattern, key in rules.signers.items():
+                if canonical.matches(source, pattern):
+                    found.setdefault(path, []).append(path.parent / key)
+        return found
+
     def is_approved(self, name: str, files: Tree) -> bool:
         return name in self.approved and self.approved[name] == approval_digest(files)
 
@@ -74,16 +100,42 @@ def approval_digest(files: Tree) -> str:
     return digest({path: node for path, node in files.items() if not never_checked(path)})
 
 
-def policy_of(store: Store) -> Policy:
+def policy_of(store: Store, further: Iterable[Path] = ()) -> Policy:
+    """Give all the policies that apply to a store, with those of any `further` files."""
     config = read_config(store.root)
     files = (
         [_named_file(Path(named).expanduser().absolute())]
         if (named := os.environ.get(VARIABLE))
         else []
     )
+    for path in further:
+        if (rules := parse_config(path).policy) is not None:
+            files.append(PolicyFile(path, rules, heeds_approvals=False))
     if config.policy is not None:
         files.append(PolicyFile(store.root / CONFIG, config.policy, heeds_approvals=True))
+    for path, rules, _ in files:
+        for pattern in (*(rules.allow or ()), *rules.deny, *rules.signers):
+            if surprise := _surprise_in(pattern):
+                warn("policy-pattern", f"'{pattern}' in {short_path(path)} {surprise}")
     return Policy(files, config.approved)
+
+
+def _surprise_in(pattern: str) -> str | None:
+    """Say what a pattern does, if it seems to pick a skill, a version or a folder."""
+    meant, typed = canonical.canonical(pattern), pattern.lower()
+    revoke = "To refuse one version of a skill, put its digest under [policy.revoked]"
+    if meant == canonical.LOCAL:
+        return None if typed == meant else "covers every local folder and zip, as 'local' does"
+    start, *after_wildcard = re.split(r"[*?\[]", meant)
+    may_match = meant.startswith(_KINDS) or (
+        bool(after_wildcard) and any(kind.startswith(start) for kind in _KINDS)
+    )
+    if not may_match or re.match(r"(?!https:).*[^:]@", meant):
+        return f"matches nothing: a pattern names a source, as github:owner/repo does. {revoke}"
+    repository = re.fullmatch(r"(?:github:|gitlab:|https://[^/]*/)(.+)", meant)
+    if repository and not typed.rstrip("/").removesuffix(".git").endswith(repository[1]):
+        return f"covers all of {meant}: a pattern has no skill, path or ref. {revoke}"
+    return None
 
 
 def _named_file(path: Path) -> PolicyFile:

@@ -1,17 +1,23 @@
 """The policy and the audit, applied to every skill that a plan brings into the store."""
 
+from contextlib import suppress
 from functools import cache
 from typing import NamedTuple
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError, from_os_error
+from skillctl.base.filetree.hashes import digest
 from skillctl.base.filetree.nodes import Tree, can_fork
+from skillctl.base.hints import command
 from skillctl.base.names import check_holdable
 from skillctl.base.parallel import parallel_map
 from skillctl.checks.audit import audit_skill, is_at_least
 from skillctl.engine.policy import Policy, Threshold, approval_digest, policy_of
 from skillctl.formats.model import SEVERITIES, Finding, Severity
 from skillctl.formats.source.canonical import LOCAL
+from skillctl.store.files import stored_tree
+from skillctl.store.lockfile import Entry
+from skillctl.store.store import Store
 from skillctl.store.transaction.plan import Arrival, Plan
 
 _ASK = "Have its author mend that, or ask whoever keeps that policy."
@@ -45,13 +51,21 @@ class Screen:
         self._flagged: set[str] = set()
 
     def refusals(self, plan: Plan) -> dict[str, SkillError]:
+        return _revoked_of_reused(plan) | (self._of_arrivals(plan) if plan.arrivals else {})
+
+    def _of_arrivals(self, plan: Plan) -> dict[str, SkillError]:
         policy, to_audit = policy_of(plan.store), []
         refusal_of = cache(policy.refusal_of)
         for arrival in plan.arrivals.values():
             judged = self._judged.get(arrival.name)
             if judged is None or judged[0] is not arrival.files:
                 source = _source_of(plan, arrival)
-                verdict = (refusal_of(source) if source else None) or _misfit(arrival)
+                verdict = (
+                    (refusal_of(source) if source else None)
+                    or _misfit(arrival)
+                    or _revoked(plan, arrival, policy)
+                    or _badly_signed(plan, arrival, policy)
+                )
                 if verdict is None and (audit := self._audit_for(arrival, policy)):
                     to_audit.append(audit)
                 else:
@@ -97,8 +111,12 @@ class Screen:
         for severity, file in thresholds:
             if found := _described(name, findings, severity):
                 message = f"{found}, which the policy in {report.short_path(file.path)} refuses"
-                line = f'{name} = "{approval_digest(arrival.files)}"'
-                hint = f"Review it. To accept it, add under [approved] in that file: {line}"
+                content = approval_digest(arrival.files)
+                approve, line = command("approve", name, digest=content), f'{name} = "{content}"'
+                hint = (
+                    f"Review it. To accept it, run {approve} and retry, "
+                    f"or add under [approved] in that file: {line}"
+                )
                 return SkillError("policy", message, hint if file.heeds_approvals else _ASK)
         if self._fail_on and (found := _described(name, findings, self._fail_on)):
             hint = "Review it; to take it anyway, leave out --fail-on."
@@ -114,10 +132,86 @@ def _misfit(arrival: Arrival) -> SkillError | None:
     return None
 
 
+def _revoked(plan: Plan, arrival: Arrival, policy: Policy) -> SkillError | None:
+    if not policy.revokes:
+        return None
+    from skillctl.engine.bundle import unbundled
+
+    name, upstream = arrival.name, arrival.upstream
+    digests = {approval_digest(arrival.files)}
+    if upstream is None:
+        placed = plan.placed.get(name)
+        digests |= digests_in(plan.store, name, placed.entry if placed else _entry_of(plan, name))
+    else:
+        digests |= {digest(upstream), digest(unbundled(upstream))}
+        # Files that come from a snapshot may be bundled or renamed already.
+        if (pending := plan.pending_entries.get(name)) and not pending.records_in_lock:
+            digests |= digests_in(plan.store, name, pending.entry)
+    return policy.revocation(name, digests)
+
+
+def _revoked_of_reused(plan: Plan) -> dict[str, SkillError]:
+    refused, store = {}, plan.store
+    # These skills are in the store already, so a policy that cannot be read does not stop them.
+    with suppress(SkillError):
+        if not (plan.reused and (policy := policy_of(store)).revokes):
+            return {}
+        for name in plan.reused:
+            digests = digests_in(store, name, plan.lock_before.skills.get(name))
+            if placed := plan.placed_before.get(name):
+                digests |= digests_in(store, name, placed.entry)
+            with suppress(OSError):
+                digests.add(approval_digest(stored_tree(store, store.root / name)))
+            if refusal := policy.revocation(name, digests):
+                refused[name] = refusal
+    return refused
+
+
+def digests_in(store: Store, name: str, entry: Entry | None) -> set[str]:
+    """List the digests of a locked version: as its source has it, bundled, and renamed."""
+    if entry is None:
+        return set()
+    plain = entry.unbundled.get(entry.digest)
+    if entry.bundled and plain is None:
+        from skillctl.engine.bundle import unbundled
+        from skillctl.engine.guarded_fetcher import fetcher_for
+        from skillctl.engine.upstream.locked import locked_tree
+
+        # An older skillctl wrote the entry. The cache may still have the source.
+        with suppress(SkillError), fetcher_for(store, offline=True) as fetcher:
+            plain = digest(unbundled(locked_tree(store, fetcher, name, entry)))
+    return {each for each in (entry.digest, entry.renamed_digest, plain) if each}
+
+
+def _badly_signed(plan: Plan, arrival: Arrival, policy: Policy) -> SkillError | None:
+    name, source = arrival.name, _source_of(plan, arrival)
+    if source is None or not policy.signers_of(source):
+        return None
+    from skillctl.engine.bundle import unbundled
+    from skillctl.engine.signatures import signature_refusal
+
+    entry, is_stored = _entry_of(plan, name), arrival.upstream is None
+    tree = arrival.files if arrival.upstream is None else arrival.upstream
+    # A new entry gets its digest only when it is staged.
+    is_changed = entry is not None and entry.digest not in ("", digest(tree))
+    if is_changed or (entry and entry.bundled and unbundled(tree) is tree):
+        message = f"{name} comes back renamed, bundled or edited, so its signature was not checked"
+        report.warn("not-verified", message)
+        return None
+    try:
+        return signature_refusal(policy, source, name, unbundled(tree), is_stored=is_stored)
+    except SkillError as error:
+        return error
+
+
+def _entry_of(plan: Plan, name: str) -> Entry | None:
+    pending = plan.pending_entries.get(name)
+    return pending.entry if pending else plan.lock.skills.get(name)
+
+
 def _source_of(plan: Plan, arrival: Arrival) -> str | None:
     """Give the source that the policy judges, or None for a hand-written skill."""
-    pending = plan.pending_entries.get(arrival.name)
-    if entry := pending.entry if pending else plan.lock.skills.get(arrival.name):
+    if entry := _entry_of(plan, arrival.name):
         return entry.source
     # An editable skill, or a zip from stdin, has no entry.
     return None if arrival.is_own else LOCAL

@@ -12,6 +12,7 @@ from skillctl.base.filetree.delete import discard, own_place, replacing
 from skillctl.base.filetree.nodes import MemoryNode
 from skillctl.base.filetree.write import write_tree
 from skillctl.links.reconcile import note_copies, reconcile
+from skillctl.store.config import check_requires
 from skillctl.store.consistency import reading
 from skillctl.store.layout import CONFIG, LINKING, LOCK
 from skillctl.store.lockfile import Lock, read_lock
@@ -47,6 +48,7 @@ def change(
 
         return Screen(fail_on)
 
+    check_requires(store.root)
     raises_lock = False
 
     def planned() -> tuple[Plan, T]:
@@ -57,7 +59,7 @@ def change(
             result = fill(plan)
             plan.check_names()
             plan.arrive_the_rest()
-            if not (plan.arrivals and (more := screen().refusals(plan))):
+            if not ((plan.arrivals or plan.reused) and (more := screen().refusals(plan))):
                 raises_lock = _raises_lock(plan)
                 return plan, result
             refused |= more

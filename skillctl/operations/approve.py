@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from skillctl.base.errors import SkillError
-from skillctl.base.names import as_list
+from skillctl.base.names import as_list, is_folder_name
 from skillctl.base.results import Record, Result
 from skillctl.checks.audit import audit_skill
 from skillctl.checks.validate import check_conflicts
@@ -11,6 +11,7 @@ from skillctl.engine.lint.targets import Target, on_disk, skills_agents_read
 from skillctl.engine.policy import approval_digest
 from skillctl.engine.tool_caches import split_caches
 from skillctl.engine.transaction import change
+from skillctl.store.config import DIGEST
 from skillctl.store.lookup import NoSuchSkill, find_skill, live_entry
 from skillctl.store.store import Store
 from skillctl.store.transaction.plan import Plan
@@ -25,19 +26,35 @@ class Approved(Result):
     approved: list[Approval]
 
 
-def approve(store: Store, names: Iterable[str], *, dry_run: bool = False) -> Approved:
-    """Record each skill's digest in skillctl.toml. Any change to the skill ends the approval."""
+def approve(
+    store: Store, names: Iterable[str], *, digest: str | None = None, dry_run: bool = False
+) -> Approved:
+    """Record each skill's digest in skillctl.toml. Any change to the skill ends the approval.
+
+    With `digest`, approve that content of one skill, which need not have arrived yet.
+    """
     typed = as_list(names)
 
     def fill(plan: Plan) -> Approved:
-        targets = {each.name: each for each in (_target(store, name) for name in typed)}
-        approved = [_approval(store, each) for each in targets.values()]
+        if digest is None:
+            targets = {each.name: each for each in (_target(store, name) for name in typed)}
+            approved = [_approval(store, each) for each in targets.values()]
+        else:
+            approved = [_in_advance(store, typed, digest)]
         for each in approved:
             plan.set_config(f"approved/{each.name}", each.digest)
-        plan.names = list(targets)
+        plan.names = [each.name for each in approved]
         return Approved(approved=approved)
 
     return change(store, "approve", fill, dry_run)
+
+
+def _in_advance(store: Store, names: list[str], digest: str) -> Approval:
+    if len(names) != 1 or not is_folder_name(names[0]) or not DIGEST.fullmatch(digest):
+        message = "--digest takes a whole digest, and the name of one skill"
+        raise SkillError("usage", message, "Copy the command from the policy's refusal.")
+    store.whitelist.require(names[0])
+    return Approval(name=names[0], digest=digest)
 
 
 def _approval(store: Store, target: Target) -> Approval:

@@ -24,6 +24,7 @@ def copy(store: Store, name: str, new_name: str | None = None, *, dry_run: bool 
 
     def fill(plan: Plan) -> str:
         original = find_one(store, name)
+        plan.reuse(original.name)
         chosen = new_name or copy_name(original.name)
         plan.check_free(chosen, "Choose another name, or give none to get a random suffix.")
         tree = stored_tree(store, original.folder, skip=is_junk)

@@ -63,6 +63,8 @@ def enable(store: Store, names: Iterable[str], *, dry_run: bool = False) -> Enab
     def fill(plan: Plan) -> Plan:
         found = find_skills(store, typed, or_locked=True)
         plan.names = [each.name for each in found if each.name in plan.disabled]
+        for name in plan.names:
+            plan.reuse(name)
         plan.disabled.difference_update(plan.names)
         return plan
 

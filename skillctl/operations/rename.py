@@ -23,6 +23,7 @@ def rename(store: Store, name: str, new_name: str, *, dry_run: bool = False) -> 
     def fill(plan: Plan) -> str:
         found = lookup.find_one(store, name)
         if found.name != new_name:
+            plan.reuse(found.name)
             if plan.holder_of(new_name) != found.name:
                 plan.check_free(new_name, "Choose another name, or rename that skill first.")
             move_and_name(plan, found, plan.lock.skills.pop(found.name, None), new_name)

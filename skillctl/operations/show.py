@@ -2,19 +2,20 @@
 
 import base64
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError
+from skillctl.base.ignored import never_checked
 from skillctl.base.results import Problem, Record, Result, internal
 from skillctl.formats.encoding import as_text
 from skillctl.formats.header import main_file, read_header
 from skillctl.formats.model import summary_fields
 from skillctl.store import lookup
 from skillctl.store.consistency import reading
-from skillctl.store.files import bundled_file
+from skillctl.store.files import bundled_file, stored_tree
 from skillctl.store.layers import Layers
 from skillctl.store.lockfile import Entry
 from skillctl.store.lookup import Found
@@ -38,6 +39,7 @@ class LockedOrigin(Record):
     dependency: bool = False
     bundled: Sequence[str] = ()
     bundle_rules: int = 1
+    unbundled: Mapping[str, str] = {}
 
 
 class Shown(Result):
@@ -51,6 +53,8 @@ class Shown(Result):
     # Why its header cannot be read, in which case the keys above are absent.
     problem: str | None = None
     origin: LockedOrigin | None
+    # What [policy.revoked] knows this version by. Absent when a file is asked for.
+    digest: str | None = None
     # Met or not, as for `deps`. Absent for an archive, and when a file is asked for.
     needs: "Sequence[NeedStatus]" = ()
     # What `audit` finds, for a skill that is shown from its source.
@@ -86,6 +90,7 @@ def show(store: Store, name: str, file: str | None = None, *, archived: bool = F
         about = summary_fields(*skill) | {"frontmatter": skill.header.fields}
     shown = _shown(about, _entry(store, found), file, content)
     if describes:
+        shown.digest = _digest(store, found, shown.entry)
         shown.needs = _needs(store, found.name)
     return shown
 
@@ -101,6 +106,7 @@ def _from_source(store: Store, typed: str, file: str | None) -> Shown:
             about | {"frontmatter": header.fields}, skill.entry, chosen, skill.read(chosen)
         )
         if file is None:
+            shown.digest = skill.entry.digest
             shown.needs, shown.findings = skill.needs(store), skill.findings()
     return shown
 
@@ -117,6 +123,16 @@ def _shown(about: dict[str, Any], entry: Entry | None, file: str, content: bytes
     if shown.content is None:
         shown.content_base64 = base64.b64encode(content).decode()
     return shown
+
+
+def _digest(store: Store, found: Found, entry: Entry | None) -> str | None:
+    if entry is not None:
+        return entry.unbundled.get(entry.digest, entry.digest)
+    from skillctl.engine.policy import approval_digest
+
+    with suppress(OSError):
+        return approval_digest(stored_tree(store, found.folder, never_checked))
+    return None
 
 
 def _needs(store: Store, name: str) -> "list[NeedStatus]":

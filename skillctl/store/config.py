@@ -8,17 +8,19 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from skillctl.base import limits
-from skillctl.base.errors import SkillError
+from skillctl.base.errors import SkillError, os_errors
 from skillctl.base.filetree.disk import read_regular
 from skillctl.base.hints import command
 from skillctl.base.names import did_you_mean
 from skillctl.base.report import short_path
+from skillctl.base.version import __version__
 from skillctl.formats.encoding import decode
 from skillctl.formats.model import SEVERITIES, Severity
 from skillctl.store.layout import CONFIG
 
 T = TypeVar("T")
-_TABLES = ("follow", "sets", "agents", "catalogs", "packages", "policy", "approved")
+DIGEST = re.compile(r"sha256:[0-9a-f]{64}")
+_KEYS = ("requires", "follow", "sets", "agents", "catalogs", "packages", "policy", "approved")
 
 
 class Follow(NamedTuple):
@@ -57,6 +59,10 @@ class PolicyRules(NamedTuple):
     allow: Sequence[str] | None = None
     deny: Sequence[str] = ()
     audit: Severity | None = None
+    # The reason for each digest.
+    revoked: Mapping[str, str] = {}
+    # For each pattern of sources, the path of a certificate or key, from the file's folder.
+    signers: Mapping[str, str] = {}
 
 
 class Config(NamedTuple):
@@ -72,6 +78,12 @@ class Config(NamedTuple):
     approved: Mapping[str, str] = {}
     # By skill: the Python packages that its scripts get, beside those that it declares.
     packages: Mapping[str, list[str]] = {}
+    # The versions of skillctl that may work on the project.
+    requires: str | None = None
+
+    def hand_written(self) -> "Config":
+        """Give all but the entries that commands change."""
+        return self._replace(follow=(), agents={}, approved={}, packages={})
 
     def editable(self) -> dict[str, Any]:
         """Give the entries that commands change, each under `table/key`."""
@@ -90,8 +102,20 @@ def read_config(root: Path) -> Config:
         return Config()
 
 
-def parse_config(path: Path) -> Config:
-    text = decode(read_regular(path, limits.HEADER_FILE)).text
+def check_requires(root: Path) -> None:
+    """Refuse a project that needs another skillctl. Other faults are for the file's readers."""
+    try:
+        with os_errors():
+            read_config(root)
+    except SkillError as error:
+        if error.code == "wrong-version":
+            raise
+
+
+def parse_config(path: Path, text: str | None = None) -> Config:
+    """Read a file, or `text` in place of what it holds."""
+    if text is None:
+        text = decode(read_regular(path, limits.HEADER_FILE)).text
     import tomllib
 
     try:
@@ -126,7 +150,10 @@ class _Reader:
         self._path, self._text = short_path(path), text
 
     def config(self, document: dict[str, Any]) -> Config:
-        self._only(document, _TABLES, "")
+        # First, since a newer skillctl may know keys that this one would refuse.
+        if "requires" in document:
+            self._requires(self._one_text("", "requires", document["requires"]))
+        self._only(document, _KEYS, "")
         followed = document.get("follow", [])
         if not isinstance(followed, list):
             raise self._wrong("", "follow", "is not a list of tables", "Write it as [[follow]].")
@@ -144,7 +171,20 @@ class _Reader:
             policy=self._policy(document) if "policy" in document else None,
             approved=self._each(document, "approved", self._digest),
             packages=self._each(document, "packages", self._texts),
+            requires=document.get("requires"),
         )
+
+    def _requires(self, wanted: str) -> None:
+        from packaging.specifiers import InvalidSpecifier, SpecifierSet
+
+        try:
+            versions = SpecifierSet(wanted)
+        except InvalidSpecifier:
+            hint = f'Write it like ">={__version__}".'
+            raise self._wrong("", "requires", "is not a range of versions", hint) from None
+        if not versions.contains(__version__, prereleases=True):
+            message = f"{self._path} requires skillctl {wanted}, and this is {__version__}"
+            raise SkillError("wrong-version", message, "Install a version in that range.")
 
     def _follow(self, table: Any) -> Follow:
         if not isinstance(table, dict):
@@ -177,13 +217,26 @@ class _Reader:
             hint = did_you_mean(str(audit), SEVERITIES, 'Use "high", "medium" or "low".')
             raise self._wrong("policy", "audit", f"is '{audit}', which is no severity", hint)
         allow = self._texts("policy", "allow", table["allow"]) if "allow" in table else None
-        return PolicyRules(allow, self._texts("policy", "deny", table.get("deny", [])), audit)
+        return PolicyRules(
+            allow,
+            self._texts("policy", "deny", table.get("deny", [])),
+            audit,
+            self._each(table, "policy.revoked", self._reason),
+            self._each(table, "policy.signers", self._one_text),
+        )
+
+    def _reason(self, table: str, key: str, value: Any) -> str:
+        if not DIGEST.fullmatch(key):
+            hint = f'Write "sha256:..." = "the reason"; {command("show NAME")} gives the digest.'
+            raise self._wrong(table, key, "is not a digest", hint)
+        return self._one_text(table, key, value)
 
     def _each(
         self, document: dict[str, Any], table: str, read: Callable[[str, str, Any], T]
     ) -> dict[str, T]:
-        if not isinstance(values := document.get(table, {}), dict):
-            raise self._wrong("", table, "is not a table", f"Write it as [{table}].")
+        outer, _, name = table.rpartition(".")
+        if not isinstance(values := document.get(name, {}), dict):
+            raise self._wrong(outer, name, "is not a table", f"Write it as [{table}].")
         return {key: read(table, key, value) for key, value in values.items()}
 
     def _only(self, values: dict[str, Any], known: Collection[str], table: str) -> None:
@@ -213,7 +266,7 @@ class _Reader:
         return value.strip()
 
     def _digest(self, table: str, key: str, value: Any) -> str:
-        if not re.fullmatch(r"sha256:[0-9a-f]{64}", str(value)):
+        if not DIGEST.fullmatch(str(value)):
             hint = f"Delete the line, and run {command('approve', key)}."
             raise self._wrong(table, key, "is not a digest", hint)
         return str(value)

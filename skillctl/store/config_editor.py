@@ -13,8 +13,11 @@ from skillctl.store.config import follow_keys
 _COMMENT = re.compile(r"""(?m)^(?:[^#"'\n]|"[^"\n]*"|'[^'\n]*')*(#[^\r\n]*)""")
 
 
-def edited(content: bytes, changes: dict[str, Any]) -> bytes:
-    """Set each `table/key` to its value, or delete it for None."""
+def edited(content: bytes, changes: dict[str, Any], merged_with: str = "") -> bytes:
+    """Set each `table/key` to its value, or delete it for None.
+
+    The comments of the text that it is `merged_with` are kept too.
+    """
     source = decode(content)
     document = tomlkit.parse(source.text.replace("\r\n", "\n"))
     for place, value in changes.items():
@@ -29,7 +32,8 @@ def edited(content: bytes, changes: dict[str, Any]) -> bytes:
             del document[table]
     text = tomlkit.dumps(document).strip("\n")
     # A comment outlives the line that it stood beside.
-    lost = Counter(_COMMENT.findall(source.text)) - Counter(_COMMENT.findall(text))
+    comments = Counter(_COMMENT.findall(source.text)) | Counter(_COMMENT.findall(merged_with))
+    lost = comments - Counter(_COMMENT.findall(text))
     text = "\n".join([text, *lost.elements()]).strip("\n")
     newline = "\r\n" if "\r\n" in source.text else "\n"
     return source.encode(f"{text}\n".replace("\n", newline)) if text else b""

@@ -40,6 +40,9 @@ class Entry(NamedTuple):
     bundled: tuple[str, ...] = ()
     # Which rules re-aimed its paths; see `formats/needs/paths.py`.
     bundle_rules: int = 1
+    # Maps a bundle's digest to that of the skill as its source has it. An older skillctl keeps
+    # this key through an update, and the digest then shows that it is out of date.
+    unbundled: Mapping[str, str] = {}
     # Keys that a later skillctl, or a person, has added. They survive a rewrite.
     unknown: Mapping[str, Any] = {}
 
@@ -63,12 +66,17 @@ class Entry(NamedTuple):
         if not isinstance(data, dict):
             raise ValueError("is not an object")
         source, ref, path, commit, digest, renamed, renamed_digest, dependency, bundled, rules = (
-            map(data.get, _KNOWN_KEYS)
+            map(data.get, _KNOWN_KEYS[:-1])
         )
+        plain = data.get("unbundled", cls._field_defaults["unbundled"])
         path, bundled = path or ".", bundled or []
         checks = (
             ("bundled", isinstance(bundled, list) and all(map(_is_path, bundled))),
             ("bundle_rules", rules in (None, 1, 2)),
+            (
+                "unbundled",
+                isinstance(plain, dict) and all(_matches(_DIGEST, e) for e in plain.values()),
+            ),
             ("source", isinstance(source, str) and source),
             ("ref", ref is None or isinstance(ref, str)),
             ("path", path == "." or _is_path(path)),
@@ -83,7 +91,7 @@ class Entry(NamedTuple):
         # Interned, since thousands of entries may have one source, and each is also in placed.json.
         origin = (intern(str(source)), ref, intern(path), commit and intern(commit))
         unknown = _without(_KNOWN_KEYS, data) or cls._field_defaults["unknown"]
-        return cls._make((*origin, intern(str(digest)), *more, unknown))
+        return cls._make((*origin, intern(str(digest)), *more, plain, unknown))
 
 
 _KNOWN_KEYS = Entry._fields[:-1]

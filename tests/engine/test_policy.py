@@ -137,3 +137,52 @@ def test_every_spelling_of_a_folder_in_a_lock_is_local(source):
     write(STORE, {"skillctl.lock": json.dumps(document)})
     policy(deny=["local"])
     assert "policy" in [each["code"] for each in data("check", status=3)["problems"]]
+
+
+def test_a_refused_update_gives_a_command_that_accepts_it(github):
+    library = github("acme/kit", skills("a"))
+    cli("install", "acme/kit")
+    policy(audit="high")
+    library.commit({"skills/a/SKILL.md": PIPED})
+    cli(*refusal("update", status=3)["hint"].split("`")[1].split()[1:])
+    assert names("update", key="updated") == ["a"]
+    cli("check")
+    assert refusal("approve", "a", "--digest", "sha256:12", status=2)["code"] == "usage"
+
+
+@pytest.mark.parametrize(
+    ("pattern", "said"),
+    [
+        ("github:acme/skills@deploy", "covers all of github:acme/skills"),
+        ("acme/skills/deploy", "covers all of github:acme/skills"),
+        ("https://git.example.invalid/skills.git#v1", "covers all of https://git.example.invalid"),
+        ("./vendor", "covers every local folder"),
+        ("deploy", "matches nothing"),
+        ("deploy-*", "matches nothing"),
+        ("npm:@acme/kit@deploy", "matches nothing"),
+        (f"sha256:{'0' * 64}", "[policy.revoked]"),
+        *((each, None) for each in ("*", "git*", "local", "Acme/*", "npm:@acme/*", "python:A_b")),
+        *((each, None) for each in ("git@github.com:a/b.git", "https://example.invalid:443/")),
+    ],
+)
+def test_a_pattern_that_misleads_is_explained(pattern, said):
+    cli("new", "a")
+    policy(deny=[pattern])
+    for command in (["check"], ["install", write("src", skills("b"))]):
+        warnings = data(*command, status=None).get("warnings", [])
+        found = [each["message"] for each in warnings if each["code"] == "policy-pattern"]
+        assert [said in each for each in found] == ([True] if said else [])
+
+
+def test_requires_is_read_before_any_key_is_refused(stocked):
+    write(STORE, {"skillctl.toml": 'requires = ">=99"\n[from-the-future]\n'})
+    for command in (["install", write("src", skills("a"))], ["sync"], ["remove", "tidy-csv"]):
+        error = refusal(*command)
+        assert error["code"] == "wrong-version" and "requires skillctl >=99" in error["message"]
+    assert data("check", status=3)["problems"][0]["code"] == "wrong-version"
+    for value in ('"0.2"', "0.2"):
+        write(STORE, {"skillctl.toml": f"requires = {value}\n"})
+        assert "line 1: 'requires' is not a" in refusal("install", "src")["message"]
+    write(STORE, {"skillctl.toml": 'requires = ">=0.2"\n'})
+    cli("approve", "tidy-csv")
+    assert (STORE / "skillctl.toml").read_text().startswith('requires = ">=0.2"\n')

@@ -139,6 +139,14 @@ def _fitting(warnings: Iterable[Problem]) -> list[Problem]:
 def approve(
     session: Session,
     names: ExactNames,
+    digest: Annotated[
+        str | None,
+        typer.Option(
+            "--digest",
+            metavar="DIGEST",
+            help="The version that the policy refused.",
+        ),
+    ] = None,
     dry_run: DryRun = False,
 ) -> None:
     """Have `check` accept a skill's audit findings and edits.
@@ -153,8 +161,9 @@ def approve(
 
     def render(result: operation.Approved) -> None:
         for each in result.approved:
-            session.out.did("Approved", "approve", f"{each.name}, until it changes")
+            what = f"that version of {each.name}" if digest else f"{each.name}, until it changes"
+            session.out.did("Approved", "approve", what)
         if not dry_run:
             session.out.hint(f"Commit {short_path(session.store.root / CONFIG)}, which records it.")
 
-    session.present(operation.approve(session.store, names, dry_run=dry_run), render)
+    session.present(operation.approve(session.store, names, digest=digest, dry_run=dry_run), render)

@@ -87,7 +87,9 @@ def _render_text(
 
 
 def _render_review(line: Callable[..., None], shown: operation.Shown) -> None:
-    """Say what a skill needs and, if it is not installed yet, what the audit finds."""
+    """Give a skill's digest, its needs and, if it is not installed yet, what the audit finds."""
+    if shown.digest:
+        line(("Digest   ", "dim"), shown.digest)
     for label, met in (("Uses", True), ("Missing", False)):
         if names := [each.name for each in shown.needs if each.required and each.met == met]:
             line((f"{label:<9}", "dim"), terminal.one_line(some(names, 8)))

@@ -59,6 +59,7 @@ class Placement(NamedTuple):
 def place(plan: Plan, prepared_skills: list[PreparedSkill], force: bool) -> Placement:
     placement = Placement([], [], {}, {})
     refused = []
+    _check_screened(plan, prepared_skills)
     for prepared in _without_repeats(prepared_skills):
         holder = plan.holder_of(prepared.name)
         locked = plan.lock.skills.get(holder or "")
@@ -68,6 +69,7 @@ def place(plan: Plan, prepared_skills: list[PreparedSkill], force: bool) -> Plac
         elif is_installed(plan, prepared, locked, holder, force):
             if locked is None or prepared.entry is None or locked.ref == prepared.entry.ref:
                 placement.unchanged.append(prepared)
+                plan.reuse(holder)
                 _mark_as_asked_for(plan, holder)
                 continue
             placement.redirected[prepared.name] = (locked.ref, prepared.entry.ref)
@@ -88,8 +90,27 @@ def place(plan: Plan, prepared_skills: list[PreparedSkill], force: bool) -> Plac
     return placement
 
 
+def _check_screened(plan: Plan, prepared_skills: list[PreparedSkill]) -> None:
+    """Tell of every skill that the screen has refused, though one is enough to stop an install."""
+    names = [each.name for each in prepared_skills if each.name in plan.refused]
+    if not names:
+        return
+    first, *others = (plan.refused[name] for name in names)
+    for other in others:
+        if other.message != first.message:
+            report.warn("policy", other.message)
+    if len(names) == len(prepared_skills):
+        raise first
+    flags = " ".join(f"--except {quoted(name)}" for name in names)
+    hint = f"Nothing was installed; add `{flags}` to install the rest. {first.hint}"
+    raise SkillError(first.code, first.message, hint)
+
+
 def put(plan: Plan, prepared: PreparedSkill) -> None:
-    plan.put_skill(prepared.name, prepared.content, prepared.pending_entry, files=prepared.files)
+    name, content, files = prepared.name, prepared.content, prepared.files
+    is_editable = "" in content and content[""].kind == "link"
+    upstream = files if is_editable else prepared.upstream
+    plan.put_skill(name, content, prepared.pending_entry, files=files, upstream=upstream)
     if prepared.is_relayed:
         # Its sender may have edited it, so it is not the skill that was trusted.
         plan.renew_identity(prepared.name)
@@ -98,7 +119,7 @@ def put(plan: Plan, prepared: PreparedSkill) -> None:
 def _relock(plan: Plan, prepared: PreparedSkill) -> None:
     """Give a new lock entry to a skill whose files are in place."""
     assert prepared.pending_entry is not None
-    plan.arrive(prepared.name, prepared.files)
+    plan.arrive(prepared.name, prepared.files, upstream=prepared.upstream)
     plan.set_entry(prepared.name, prepared.pending_entry)
     plan.names.append(prepared.name)
 

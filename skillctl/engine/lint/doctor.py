@@ -18,7 +18,7 @@ from skillctl.engine.lint.agent_view import (
     AgentViews,
     rules_on_disk,
 )
-from skillctl.engine.lint.lock_conflict import merge_lock
+from skillctl.engine.lint.lock_conflict import merge_conflicts, merged_config
 from skillctl.engine.lint.refusals import grade, rule_problems
 from skillctl.engine.lint.visibility import AgentVisibility, role_problem
 from skillctl.engine.transaction import change
@@ -65,24 +65,14 @@ class Doctor:
             fixable = [each for each in left if each.is_fixable and each not in tried]
             if not (fix and fixable):
                 break
-            if fixable[0].code == "lock-conflict":
-                disputed = self._merge_lock(dry_run)
+            if fixable[0].code in ("lock-conflict", "invalid-config"):
+                disputed = merge_conflicts(store, dry_run)
             elif not dry_run:
                 fix_more()
                 change(store, "doctor", lambda plan: None, dry_run)
             left = [e for e in left if not e.is_fixable] if dry_run else reading(store, look)
             tried += fixable
         return disputed + left, [each for each in tried if each not in left]
-
-    def _merge_lock(self, dry_run: bool) -> list[Problem]:
-        """Merge a conflicted lock. Returns a problem for each entry that both sides changed."""
-        problems, lock = [], self._store.root / LOCK
-        for name in merge_lock(self._store, dry_run).disputed:
-            message = f"both sides changed the lock entry of {name}, and this branch's was kept"
-            update, undo = command("update", name), command("undo")
-            hint = f"{update} takes the newest; {undo} brings the conflict back."
-            problems.append(store_problem("disputed-entry", "error", lock, message, hint))
-        return problems
 
     def lock_problem(self) -> Problem | None:
         """Say why the lock or skillctl.toml cannot be read. Little else can then be judged."""
@@ -93,7 +83,9 @@ class Doctor:
             read_config(self._store.root)
         except SkillError as error:
             problem = error_problem(error, path)
-            if error.code == "lock-conflict":
+            if error.code == "lock-conflict" or (
+                path.name == CONFIG and merged_config(self._store)
+            ):
                 problem.is_fixable = True
                 problem.hint = f"{self._fix} merges the entries; then run {command('sync')}."
             return problem

@@ -1,18 +1,26 @@
-"""Merging, entry by entry, a lock that git could not merge line by line."""
+"""Merging, entry by entry, a lock and a skillctl.toml that git could not merge line by line."""
 
 import re
 from typing import NamedTuple, TypeVar
 
+from skillctl.base import limits
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import read_regular, read_tree
 from skillctl.base.filetree.hashes import fingerprint
 from skillctl.base.filetree.nodes import MemoryNode
+from skillctl.base.hints import command
 from skillctl.base.names import fold
+from skillctl.base.results import Problem, store_problem
 from skillctl.engine.git import git_output
 from skillctl.engine.transaction import change
+from skillctl.engine.upstream.locked import spec_of
 from skillctl.formats.encoding import decode
-from skillctl.store.layout import LOCK
-from skillctl.store.lockfile import Lock, parse_lock
+from skillctl.formats.source.canonical import same_source
+from skillctl.formats.source.spec import spell_source
+from skillctl.sources.git.refs import is_release
+from skillctl.store.config import parse_config
+from skillctl.store.layout import CONFIG, LOCK
+from skillctl.store.lockfile import Entry, Lock, parse_lock, read_lock
 from skillctl.store.store import Store
 from skillctl.store.transaction.plan import Plan
 
@@ -22,16 +30,37 @@ _HUNK = re.compile(
 )
 
 
-class MergedLock(NamedTuple):
-    lock: Lock
-    # The skills that both sides changed. This branch's entry is kept for each.
-    disputed: list[str]
+class MergedFile(NamedTuple):
+    conflicted: bytes
+    content: bytes
+    # One for each entry that both sides changed.
+    problems: list[Problem]
 
 
-def merge_lock(store: Store, dry_run: bool) -> MergedLock:
-    """Replace a lock that holds conflict markers, as a change that can be undone."""
-    path = store.path_of(LOCK)
-    conflicted = path.read_bytes()
+def merge_conflicts(store: Store, dry_run: bool) -> list[Problem]:
+    """Merge the lock and skillctl.toml, as one change that can be undone. Returns the disputes."""
+    files, lock = {}, None
+    try:
+        read_lock(store.path_of(LOCK))
+    except SkillError:
+        lock, files[LOCK] = _merged_lock(store)
+    if config := merged_config(store):
+        files[CONFIG] = config
+
+    def fill(plan: Plan) -> None:
+        for name, merged in files.items():
+            path = store.path_of(name)
+            if read_regular(path) != merged.conflicted:
+                raise SkillError("changed-meanwhile", f"{name} changed meanwhile", "Retry.")
+            plan.remove(name, fingerprint(read_tree(path)))
+            plan.add_file(name, MemoryNode(merged.content))
+
+    change(store, "merge-lock", fill, dry_run, lock=lock)
+    return [problem for merged in files.values() for problem in merged.problems]
+
+
+def _merged_lock(store: Store) -> tuple[Lock, MergedFile]:
+    conflicted = store.path_of(LOCK).read_bytes()
     base, ours, theirs = _from_git(store) or _from_markers(store, decode(conflicted).text)
     skills, disputed = _merged(base.skills, ours.skills, theirs.skills)
     spellings = {fold(name): name for name in sorted(skills, key=lambda name: name in ours.skills)}
@@ -41,15 +70,69 @@ def merge_lock(store: Store, dry_run: bool) -> MergedLock:
         _merged(base.agents, ours.agents, theirs.agents)[0],
         _merged(base.unknown, ours.unknown, theirs.unknown)[0],
     )
+    problems = []
+    for name in disputed:
+        kept = spellings[fold(name)]
+        other = theirs.skills.get(name) if kept in ours.skills else None
+        problems.append(_dispute(store, kept, lock.skills[kept], other))
+    return lock, MergedFile(conflicted, lock.dump(), problems)
 
-    def fill(plan: Plan) -> None:
-        if read_regular(path) != conflicted:
-            raise SkillError("changed-meanwhile", f"{LOCK} changed meanwhile", "Retry.")
-        plan.remove(LOCK, fingerprint(read_tree(path)))
-        plan.add_file(LOCK, MemoryNode(lock.dump()))
 
-    change(store, "merge-lock", fill, dry_run, lock=lock)
-    return MergedLock(lock, disputed)
+def _dispute(store: Store, name: str, kept: Entry, other: Entry | None) -> Problem:
+    message = f"both sides changed the lock entry of {name}: {_version(kept)} was kept, and "
+    message += f"the other side has {_version(other)}" if other else "the other side removed it"
+    if other is None:
+        way = command("remove", name)
+    else:
+        # A branch or a range may have moved on since.
+        ref = other.ref if is_release(other.ref or "") else other.commit
+        if ref and same_source(kept.source, other.source):
+            way = command("update", name, to=ref)
+        else:
+            way = command(
+                "update", name, source=spell_source(spec_of(store, other._replace(ref=ref)))
+            )
+    hint = f"To take the other side's, run {way}. {command('undo')} brings the conflict back."
+    return store_problem("disputed-entry", "error", store.root / LOCK, message, hint)
+
+
+def _version(entry: Entry) -> str:
+    ref = f"#{entry.ref}" if entry.ref not in (None, entry.commit) else ""
+    return f"{entry.source}{ref} at {entry.commit[:7] if entry.commit else entry.digest[:19]}"
+
+
+def merged_config(store: Store) -> MergedFile | None:
+    """Merge a skillctl.toml that has conflicts, if they are all in entries that commands write."""
+    path = store.path_of(CONFIG)
+    try:
+        conflicted = read_regular(path, limits.HEADER_FILE)
+        source = decode(conflicted)
+        our_text, their_text = _sides(source.text)
+        ours, theirs = parse_config(path, our_text), parse_config(path, their_text)
+        base_text = decode(git_output(store.root, "cat-file", "blob", f":1:./{CONFIG}") or b"").text
+        base = parse_config(path, base_text)
+    except (SkillError, OSError):
+        return None
+    # What only people write, such as the policy, is for them to settle.
+    if our_text == source.text or ours.hand_written() != theirs.hand_written():
+        return None
+    from skillctl.store.config_editor import edited
+
+    mine, other = ours.editable(), theirs.editable()
+    merged, disputed = _merged(base.editable(), mine, other)
+    changes = {key: merged.get(key) for key in mine | merged if merged.get(key) != mine.get(key)}
+    content = edited(source.encode(our_text), changes, their_text)
+    problems = []
+    for place in disputed:
+        dropped = other.get(place) if place in mine else None
+        message = (
+            f"both sides changed {place.replace('/', ' ', 1)} in {CONFIG}: {merged[place]} "
+            f"was kept, and the other side has {'none' if dropped is None else dropped}"
+        )
+        problems.append(
+            store_problem("disputed-entry", "error", path, message, "Edit it if need be.")
+        )
+    return MergedFile(conflicted, content, problems)
 
 
 def _from_git(store: Store) -> tuple[Lock, Lock, Lock] | None:
@@ -68,8 +151,12 @@ def _from_git(store: Store) -> tuple[Lock, Lock, Lock] | None:
 
 def _from_markers(store: Store, text: str) -> tuple[Lock, Lock, Lock]:
     """Read both sides from the conflict markers. With no base, every entry of each is kept."""
-    ours, theirs = (_HUNK.sub(rf"\g<{side}>", text) for side in ("ours", "theirs"))
+    ours, theirs = _sides(text)
     return Lock(), parse_lock(ours, store.root / LOCK), parse_lock(theirs, store.root / LOCK)
+
+
+def _sides(text: str) -> tuple[str, str]:
+    return _HUNK.sub(r"\g<ours>", text), _HUNK.sub(r"\g<theirs>", text)
 
 
 def _merged(

@@ -32,6 +32,8 @@ from skillctl.formats.header import SKILL_MD
 from skillctl.formats.source.canonical import LOCAL
 from skillctl.links.audience import Audience
 from skillctl.operations.check.content import Contents
+from skillctl.operations.check.policy import revoked_problems, signature_problems
+from skillctl.store.config import read_config
 from skillctl.store.layout import CONFIG, LOCK
 from skillctl.store.lockfile import Lock, read_lock
 from skillctl.store.scan import Scanner, recalling
@@ -109,6 +111,8 @@ class _Check:
                 *missing_problem(store, lock),
                 *self._states(states, contents.approved),
                 *self._sources(lock, policy),
+                *revoked_problems(store, policy, states, skills),
+                *signature_problems(store, policy, states),
                 *needs,
                 *(self._softened(each, contents.approved) for each in setup),
             ]
@@ -170,9 +174,11 @@ class _Check:
             if (entry or is_link(store.root / name)) and (refusal := refusal_of(source)):
                 message, hint = f"{name}: {refusal.message}", f"Run {command('remove', name)}."
                 yield skill_problem("policy", "error", store.root / name, message, hint)
-        present = [name for name in (*names, CONFIG) if os.path.lexists(f"{store.root}/{name}")]
+        own = read_config(store.root).policy
+        settings = [CONFIG, *(own.signers.values() if own else ())]
+        present = [name for name in (*names, *settings) if os.path.lexists(f"{store.root}/{name}")]
         for name, hint in unshared(store, lock.skills, present).items():
-            make = store_problem if name == CONFIG else skill_problem
+            make = store_problem if name in settings else skill_problem
             yield make("ignored-by-git", "warning", store.root / name, why_unshared(name), hint)
 
     def _setup(self, audience: Audience) -> list[Problem]:

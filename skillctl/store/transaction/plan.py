@@ -60,6 +60,8 @@ class Arrival(NamedTuple):
     before: Tree | None
     # Whether the user has it already. With no lock entry, no rule on sources then applies to it.
     is_own: bool
+    # The files before they were renamed or merged. None for a skill that the user had already.
+    upstream: Tree | None = None
 
 
 class Plan:
@@ -81,6 +83,8 @@ class Plan:
         self.pending_entries: dict[str, PendingEntry] = {}
         # By their folded names.
         self.arrivals: dict[str, Arrival] = {}
+        # Installed skills that it copies, renames or offers again. Only revocation stops those.
+        self.reused: list[str] = []
         # Those in which the screen has found something high, and that nobody has approved.
         self.flagged: set[str] = set()
         # The skills that it makes from nothing but the user's own words or skills.
@@ -168,7 +172,13 @@ class Plan:
             raise SkillError("name-taken", f"the name '{holder}' is taken", hint)
 
     def arrive(
-        self, name: str, files: Tree, before: Tree | None = None, *, is_own: bool = False
+        self,
+        name: str,
+        files: Tree,
+        before: Tree | None = None,
+        *,
+        is_own: bool = False,
+        upstream: Tree | None = None,
     ) -> None:
         """Record a skill for screening, before its steps are added.
 
@@ -177,7 +187,13 @@ class Plan:
         """
         if name in self.refused:
             raise self.refused[name]
-        self.arrivals[fold(name)] = Arrival(name, files, before, is_own)
+        self.arrivals[fold(name)] = Arrival(name, files, before, is_own, upstream)
+
+    def reuse(self, name: str) -> None:
+        """Record an installed skill for screening, as `arrive` does a new one."""
+        if name in self.refused:
+            raise self.refused[name]
+        self.reused.append(name)
 
     def arrive_the_rest(self) -> None:
         """Record every other skill that the steps bring, so that none gets past the screen."""
@@ -200,6 +216,7 @@ class Plan:
         files: Tree | None = None,
         before: Tree | None = None,
         is_own: bool = False,
+        upstream: Tree | None = None,
     ) -> None:
         """Put a skill in place of whatever has its name. If that is refused, nothing changes.
 
@@ -209,7 +226,8 @@ class Plan:
         old = name if before is not None else self.holder_of(name)
         if old:
             self.check_unmounted(old)
-        self.arrive(name, content if files is None else files, before, is_own=is_own)
+        files, upstream = content if files is None else files, entry.upstream if entry else upstream
+        self.arrive(name, files, before, is_own=is_own, upstream=upstream)
         if not before or fingerprint(content) != fingerprint(before):
             if old:
                 self.remove(old, None if before is None else fingerprint(before))

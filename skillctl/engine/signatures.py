@@ -1,0 +1,131 @@
+"""Verifying a skill's signature, in the OpenSSF Model Signing format. It needs no network."""
+
+import base64
+import io
+import json
+import tempfile
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from skillctl.base import limits, report
+from skillctl.base.errors import SkillError, missing_extra, os_errors
+from skillctl.base.filetree.disk import read_regular
+from skillctl.base.filetree.hashes import exact_hash
+from skillctl.base.filetree.nodes import MemoryNode, Node, Tree
+from skillctl.base.filetree.write import write_tree
+from skillctl.base.ignored import is_junk
+from skillctl.engine.policy import Policy
+from skillctl.store.versions import DAMAGE
+
+if TYPE_CHECKING:
+    from model_signing.verifying import Config
+
+SIGNATURE = "skill.oms.sig"
+# Signing leaves these out by default. It leaves out .github/ too, but that can hold a script.
+_MAY_BE_UNSIGNED = (".gitignore", ".gitattributes")
+
+
+def signature_refusal(
+    policy: Policy, source: str, name: str, tree: Tree, *, is_stored: bool = False
+) -> SkillError | None:
+    """Refuse a skill unless, for each policy file, one of its source's signers has signed it.
+
+    A skill that `is_stored` may have gained junk, and git may have converted its line ends. A key
+    that cannot be used, or a missing extra, is raised.
+    """
+    for path, keys in policy.signers_of(source).items():
+        if cause := _fault(tree, {key: _verifier(key) for key in keys}, is_stored):
+            message = f"{name} fails the signature check of {report.short_path(path)}: {cause}"
+            return SkillError(
+                "policy", message, "Ask its publisher for a correctly signed version."
+            )
+    return None
+
+
+def _verifier(key: Path) -> "Config":
+    try:
+        from model_signing import hashing, verifying
+    except ImportError as error:
+        raise missing_extra("signing", "[policy.signers]") from error
+
+    # By default it would skip git's files even where they are signed.
+    every_file = hashing.Config()  # type: ignore[no-untyped-call]
+    every_file.set_ignored_paths(paths=[], ignore_git_paths=False)
+    config: Config = verifying.Config()  # type: ignore[no-untyped-call]
+    config.set_hashing_config(every_file)
+    hint = "Put the signer's root certificate or elliptic-curve public key there, and commit it."
+    try:
+        with os_errors():
+            if b"BEGIN CERTIFICATE" in read_regular(key, limits.HEADER_FILE):
+                return config.use_certificate_verifier(certificate_chain=[key])
+            return config.use_elliptic_key_verifier(public_key=key)
+    except SkillError as error:
+        message = f"a key in [policy.signers] cannot be read: {error.message}"
+        raise SkillError("policy", message, hint) from error
+    except Exception as error:
+        message = f"{report.short_path(key)} is no certificate or public key in PEM form"
+        raise SkillError("policy", message, hint) from error
+
+
+def _fault(tree: Tree, verifiers: dict[Path, "Config"], is_stored: bool) -> str | None:
+    """Say why a skill does not verify. Only the library can accept one."""
+    if SIGNATURE not in tree:
+        return f"it has no {SIGNATURE}"
+    try:
+        signed = _signed_hashes(tree[SIGNATURE])
+    except DAMAGE:
+        return f"its {SIGNATURE} is damaged, or does not list files by their SHA-256"
+    files: Tree = {}
+    for path, node in tree.items():
+        is_exempt = path in (SIGNATURE, *_MAY_BE_UNSIGNED) or (is_stored and is_junk(path))
+        if node.kind != "folder" and (path in signed or not is_exempt):
+            files[path] = _with_signed_line_ends(node, signed.get(path)) if is_stored else node
+    differences = _differences(files, signed)
+    with tempfile.TemporaryDirectory() as scratch:
+        folder, signature = Path(scratch, "skill"), Path(scratch, SIGNATURE)
+        write_tree({path: node for path, node in files.items() if node.kind == "file"}, folder)
+        write_tree({"": MemoryNode(tree[SIGNATURE].read())}, signature)
+        for verifier in verifiers.values():
+            try:
+                # It prints a warning for old signatures, which would spoil JSON.
+                with redirect_stdout(io.StringIO()):
+                    verifier.verify(folder, signature)
+            # Its own errors, OpenSSL's and cryptography's have no common class.
+            except Exception as error:
+                report.debug(f"model-signing: {error!r}")
+                if str(error).startswith("Signature mismatch"):
+                    return differences or "its files are not those that were signed"
+            else:
+                return differences or None
+    return f"its signature is not from {' or '.join(map(report.short_path, verifiers))}"
+
+
+def _signed_hashes(signature: Node) -> dict[str, str]:
+    """Read the files that a signature claims. The library has no public way to list them."""
+    envelope = json.loads(signature.read())["dsseEnvelope"]
+    predicate = json.loads(base64.b64decode(envelope["payload"]))["predicate"]
+    method = predicate["serialization"]
+    if (method["method"], method["hash_type"]) != ("files", "sha256"):
+        raise ValueError(method)
+    return {str(each["name"]): each["digest"] for each in predicate["resources"]}
+
+
+def _with_signed_line_ends(node: Node, signed: str | None) -> Node:
+    if exact_hash(node).hex() != signed:
+        with_lf = node.read().replace(b"\r\n", b"\n")
+        for converted in map(MemoryNode, (with_lf, with_lf.replace(b"\n", b"\r\n"))):
+            if exact_hash(converted).hex() == signed:
+                return converted
+    return node
+
+
+def _differences(files: Tree, signed: dict[str, str]) -> str:
+    """Name the files that differ. The library alone would pass any that the signer told it to."""
+    both = files.keys() & signed.keys()
+    kinds = {
+        "changed since signing": {p for p in both if exact_hash(files[p]).hex() != signed[p]},
+        "not signed": files.keys() - both,
+        "signed but missing": signed.keys() - both,
+    }
+    return "; ".join(f"{k}: {report.some(sorted(paths), 3)}" for k, paths in kinds.items() if paths)
