@@ -171,16 +171,20 @@ def digests_in(store: Store, name: str, entry: Entry | None) -> set[str]:
     """List the digests of a locked version: as its source has it, bundled, and renamed."""
     if entry is None:
         return set()
-    plain = entry.unbundled.get(entry.digest)
-    if entry.bundled and plain is None:
+    return {entry.digest, entry.renamed_digest or entry.digest, source_digest(store, name, entry)}
+
+
+def source_digest(store: Store, name: str, entry: Entry) -> str:
+    """Give the digest of a locked version before it was bundled, as far as that is known."""
+    if entry.bundled and entry.digest not in entry.unbundled:
         from skillctl.engine.bundle import unbundled
         from skillctl.engine.guarded_fetcher import fetcher_for
         from skillctl.engine.upstream.locked import locked_tree
 
         # An older skillctl wrote the entry. The cache may still have the source.
         with suppress(SkillError), fetcher_for(store, offline=True) as fetcher:
-            plain = digest(unbundled(locked_tree(store, fetcher, name, entry)))
-    return {each for each in (entry.digest, entry.renamed_digest, plain) if each}
+            return digest(unbundled(locked_tree(store, fetcher, name, entry)))
+    return entry.unbundled.get(entry.digest, entry.digest)
 
 
 def _badly_signed(plan: Plan, arrival: Arrival, policy: Policy) -> SkillError | None:

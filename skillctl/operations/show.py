@@ -126,10 +126,11 @@ def _shown(about: dict[str, Any], entry: Entry | None, file: str, content: bytes
 
 
 def _digest(store: Store, found: Found, entry: Entry | None) -> str | None:
-    if entry is not None:
-        return entry.unbundled.get(entry.digest, entry.digest)
     from skillctl.engine.policy import approval_digest
+    from skillctl.engine.screen import source_digest
 
+    if entry is not None:
+        return source_digest(store, found.name, entry)
     with suppress(OSError):
         return approval_digest(stored_tree(store, found.folder, never_checked))
     return None

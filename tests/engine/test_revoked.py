@@ -112,6 +112,7 @@ def test_a_bundle_that_an_older_skillctl_locked_is_known_from_the_cache(library,
     del document["skills"]["deploy"]["unbundled"]
     document["skills"]["deploy"] |= {"unbundled": recorded} if recorded else {}
     write(STORE, {"skillctl.lock": json.dumps(document)})
+    assert data("show", "deploy")["digest"] == library.bad
     revoke(f"sha256:{'1' * 64}")
     assert failing() == {}
     revoke(library.bad)
