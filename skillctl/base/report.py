@@ -45,6 +45,7 @@ class Listener:
 
 class _Current(threading.local):
     listener = Listener()
+    prefix = ""
 
 
 _current = _Current()
@@ -59,20 +60,30 @@ def listening(listener: Listener) -> Iterator[None]:
         _current.listener = outer
 
 
+@contextmanager
+def prefixed(prefix: str) -> Iterator[None]:
+    """Start each warning of a block with the same words."""
+    outer, _current.prefix = _current.prefix, prefix
+    try:
+        yield
+    finally:
+        _current.prefix = outer
+
+
 def heard_here(work: Callable[P, T]) -> Callable[P, T]:
     """Wrap work for another thread, so that it reports to this thread's listener."""
-    listener = _current.listener
+    listener, prefix = _current.listener, _current.prefix
 
     @wraps(work)
     def heard(*arguments: P.args, **keywords: P.kwargs) -> T:
-        with listening(listener):
+        with listening(listener), prefixed(prefix):
             return work(*arguments, **keywords)
 
     return heard
 
 
 def warn(code: "WarningCode", message: str) -> None:
-    _current.listener.warn(code, message)
+    _current.listener.warn(code, _current.prefix + message)
 
 
 def debug(message: str) -> None:

@@ -23,15 +23,20 @@ def git_output(folder: Path, *arguments: str, stdin: bytes = b"") -> bytes | Non
     """Run git in a folder. None means that there is no repository or no git, or that it failed."""
     if not folder.is_dir() or git_root(folder) is None:
         return None
-    from skillctl.sources.git import process
-
     try:
-        # The repository's own settings must not get to run a program.
-        command = ["-C", str(folder), "-c", "core.fsmonitor=false", *arguments]
-        outcome = process.run(command, stdin=stdin)
+        outcome = process.run([*_options_for(folder), *arguments], stdin=stdin)
     except SkillError:
         return None
     return outcome.stdout if outcome.status == 0 else None
+
+
+def _options_for(folder: Path) -> list[str]:
+    # The repository's own settings must not get to run a program.
+    options = ["-C", str(folder), "-c", "core.fsmonitor=false"]
+    # A hook in a worktree has this variable, with which git would take the folder for the top.
+    if "GIT_DIR" in os.environ and (top := git_root(folder)):
+        options += [f"--git-dir={top / '.git'}", f"--work-tree={top}"]
+    return options
 
 
 def paths_in(output: bytes | None) -> list[str]:
@@ -145,18 +150,18 @@ def ignored_in_source(
     if rules:
         source.fetch(rules.values())
         with tempfile.TemporaryDirectory() as scratch:
-            folder = os.path.join(scratch, "rules")
-            write_tree(rules, Path(folder))
-            process.run(["init", "--quiet", "--template=", folder])
+            folder = Path(scratch, "rules")
+            write_tree(rules, folder)
+            process.run(["init", "--quiet", "--template=", str(folder)], folder / ".git")
             # Without the user's own rules, every machine gets the same answer.
             found |= _ask(folder, paths, "-c", f"core.excludesFile={os.devnull}")
     if paths and on_disk and git_root(Path(on_disk)):
-        found |= _ask(on_disk, paths)
+        found |= _ask(Path(on_disk), paths)
     return found
 
 
-def _ask(folder: str, paths: Collection[str], *settings: str) -> set[str]:
-    command = ["-C", folder, "-c", "core.fsmonitor=false", *settings, "check-ignore"]
+def _ask(folder: Path, paths: Collection[str], *settings: str) -> set[str]:
+    command = [*_options_for(folder), *settings, "check-ignore"]
     # The `./` keeps a name that starts with a colon from being read as a pattern.
     listed = b"".join(os.fsencode(f"./{path}") + b"\0" for path in paths)
     outcome = process.run([*command, "--no-index", "--stdin", "-z"], stdin=listed)

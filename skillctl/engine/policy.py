@@ -5,7 +5,7 @@ It guards against mistakes, not against someone who can edit the files.
 
 import os
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -100,17 +100,16 @@ def approval_digest(files: Tree) -> str:
     return digest({path: node for path, node in files.items() if not never_checked(path)})
 
 
-def policy_of(store: Store, further: Iterable[Path] = ()) -> Policy:
-    """Give all the policies that apply to a store, with those of any `further` files."""
+def policy_of(store: Store, root: Store | None = None) -> Policy:
+    """Give all the policies that apply to a store, with that of its monorepo's `root` if given."""
     config = read_config(store.root)
     files = (
         [_named_file(Path(named).expanduser().absolute())]
         if (named := os.environ.get(VARIABLE))
         else []
     )
-    for path in further:
-        if (rules := parse_config(path).policy) is not None:
-            files.append(PolicyFile(path, rules, heeds_approvals=False))
+    if root and (inherited := read_config(root.root).policy):
+        files.append(PolicyFile(root.root / CONFIG, inherited, heeds_approvals=True))
     if config.policy is not None:
         files.append(PolicyFile(store.root / CONFIG, config.policy, heeds_approvals=True))
     for path, rules, _ in files:

@@ -1,14 +1,17 @@
 """sync: make the folders what the lock says. It never changes the lock."""
 
+from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Any
 
 from skillctl.base import report
-from skillctl.base.errors import SkillError
+from skillctl.base.errors import SkillError, os_errors
 from skillctl.base.filetree.hashes import fingerprint
 from skillctl.base.filetree.nodes import Tree
 from skillctl.base.hints import command
 from skillctl.base.results import Failure, Named, Result, by_cause, failures, internal, named
 from skillctl.engine.guarded_fetcher import fetcher_for
+from skillctl.engine.monorepo import in_every_store
 from skillctl.engine.status import lags_behind, skill_states
 from skillctl.engine.transaction import change, planned_again
 from skillctl.engine.upstream.follow import retired_from_lock
@@ -34,18 +37,75 @@ class Synced(Result):
     failed: list[Failure]
     # Those of `pruned` that needed no --prune.
     retired: set[str] = internal()
+    # With `recursive`: the result of each store, which has its `path`. The keys above sum them up.
+    stores: Sequence["Synced"] = ()
+    path: str | None = None
 
 
-@planned_again
 def sync(
     store: Store,
     *,
     prune: bool = False,
     fail_on: Severity | None = None,
     offline: bool = False,
+    recursive: bool = False,
     dry_run: bool = False,
 ) -> Synced:
-    """Restore missing skills, bring untouched older ones forward, and make the agents' links."""
+    """Restore missing skills, bring untouched older ones forward, and make the agents' links.
+
+    `recursive` also syncs the stores below the project, each as a change of its own.
+    """
+    work = partial(_sync, prune=prune, fail_on=fail_on, offline=offline, dry_run=dry_run)
+    if not recursive:
+        return work(store)
+    stores = []
+    for each, result in in_every_store(store, partial(_going_on, work)):
+        if result is not None:
+            result.path, where = str(each.root), report.short_path(each.root)
+            result.errors = [
+                SkillError(error.code, f"{where}: {error.message}", error.hint)
+                for error in result.errors
+            ]
+            stores.append(result)
+    total = _summed_up(stores)
+    total.stores = stores
+    return total
+
+
+def _going_on(work: Callable[[Store], Synced], store: Store) -> Synced | None:
+    """Sync one store of several, so that its failure stops no other. None if it has no lock."""
+    try:
+        with os_errors():
+            return work(store)
+    except SkillError as error:
+        if error.code == "no-lock":
+            return None
+        result = _summed_up([])
+        result.failed, result.errors = failures({store.root.name: error}), [error]
+        return result
+
+
+def _summed_up(results: list[Synced]) -> Synced:
+    keys = (
+        "restored",
+        "updated",
+        "unchanged",
+        "modified",
+        "pruned",
+        "unlocked",
+        "failed",
+        "errors",
+    )
+    lists: dict[str, Any] = {
+        key: [item for each in results for item in getattr(each, key)] for key in keys
+    }
+    return Synced(**lists, retired=set())
+
+
+@planned_again
+def _sync(
+    store: Store, *, prune: bool, fail_on: Severity | None, offline: bool, dry_run: bool
+) -> Synced:
     found = reading(store, lambda: _states(store))
     # A branch without a lock may still have the folders that another one installed.
     if not reading(store, (store.root / LOCK).exists) and not any(each.placed for each in found):

@@ -4,62 +4,17 @@ import json
 import shutil
 import subprocess
 import sys
-from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
-from model_signing import hashing, signing
+from signer import Signer
 from support import STORE, cli, codes, data, git, names, refusal, skill_md, skills, write
 
-PEM = serialization.Encoding.PEM
 FILES = {
     "skills/deploy/SKILL.md": skill_md("deploy", body="Read [the guide](../../guide.md).\n"),
     "skills/deploy/scripts/go.sh": "echo go\n",
     "guide.md": "Guide.\n",
 }
-
-
-def certificate(name, key, issuer_key):
-    def called(text):
-        return x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, text)])
-
-    now = datetime.now(UTC)
-    builder = x509.CertificateBuilder(
-        called("root"), called(name), key.public_key(), 1, now - timedelta(1), now + timedelta(1)
-    )
-    is_root = key is issuer_key
-    usage = x509.KeyUsage(True, False, False, False, False, is_root, False, False, False)
-    builder = builder.add_extension(x509.BasicConstraints(is_root, None), critical=True)
-    return builder.add_extension(usage, True).sign(issuer_key, hashes.SHA256()).public_bytes(PEM)
-
-
-class Signer:
-    def __init__(self, folder, kind="key"):
-        key, root = (ec.generate_private_key(ec.SECP256R1()) for _ in range(2))
-        secret = key.private_bytes(
-            PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
-        )
-        self.private = write(folder, {"private.pem": secret}) / "private.pem"
-        if kind == "key":
-            form = serialization.PublicFormat.SubjectPublicKeyInfo
-            self.public = key.public_key().public_bytes(PEM, form)
-            self.config = signing.Config().use_elliptic_key_signer(private_key=self.private)
-        else:
-            self.public = certificate("root", root, root)
-            write(folder, {"root.pem": self.public, "leaf.pem": certificate("leaf", key, root)})
-            self.config = signing.Config().use_certificate_signer(
-                private_key=self.private,
-                signing_certificate=folder / "leaf.pem",
-                certificate_chain=[folder / "root.pem"],
-            )
-
-    def sign(self, folder, *ignored, ignore_git_paths=True):
-        paths = ["skill.oms.sig", *ignored]
-        rules = hashing.Config().set_ignored_paths(paths=paths, ignore_git_paths=ignore_git_paths)
-        self.config.set_hashing_config(rules).sign(folder, folder / "skill.oms.sig")
 
 
 @pytest.fixture

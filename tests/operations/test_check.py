@@ -219,10 +219,13 @@ def workflows():
     return {yaml.safe_load(block)["name"]: block for block in blocks}
 
 
+RUNNER_FILES = ("GITHUB_PATH", "GITHUB_ENV", "GITHUB_STEP_SUMMARY")
+
+
 def run_steps(steps, **variables):
     """Run the shell steps as a runner would, with what earlier steps add to its files."""
     temp = Path("../runner").absolute()
-    files = {name: write(temp, {name: ""}) / name for name in ("GITHUB_PATH", "GITHUB_ENV")}
+    files = {name: write(temp, {name: ""}) / name for name in RUNNER_FILES}
     outputs = []
     for step in (each for each in steps if "run" in each):
         added = dict(line.split("=", 1) for line in files["GITHUB_ENV"].read_text().splitlines())
@@ -235,13 +238,18 @@ def run_steps(steps, **variables):
     return outputs
 
 
-def test_the_actions_shell_steps_sync_and_check(github):
+@pytest.mark.parametrize(("store", "recursive"), [(".skills", "false"), ("web/.skills", "true")])
+@pytest.mark.parametrize("system", ["Linux", "macOS"])
+def test_the_actions_shell_steps_sync_and_check(github, store, recursive, system):
     github("acme/kit", {"a/SKILL.md": skill_md("a", body=PIPED)})
-    cli("install", "acme/kit")
-    shutil.rmtree(STORE / "a")
+    git(".", "init", "-q")
+    cli("install", "acme/kit", "--dir", store)
+    shutil.rmtree(f"{store}/a")
     program = Path(sys.executable).with_name("skillctl")
     # This Python makes an environment that holds the skillctl under test, with no index to ask.
     python = f"""#!/bin/sh
+    # As in a container job, it starts only if it is told where its library is.
+    case "$LD_LIBRARY_PATH" in */../lib*) ;; *) exit 127;; esac
     case "$2" in
     venv) mkdir -p "$3/bin"; cp "$0" "$3/bin/python";;
     pip) test -f "$5/pyproject.toml" && cp "{program}" "${{0%/*}}";;
@@ -250,10 +258,10 @@ def test_the_actions_shell_steps_sync_and_check(github):
     steps = yaml.safe_load((ROOT / "action.yml").read_text())["runs"]["steps"]
     python = write("..", {"python": python}).absolute() / "python"
     installed, synced, checked = run_steps(
-        steps, PYTHON=python, GITHUB_ACTION_PATH=ROOT, ALLOW_MODIFIED="false"
+        steps, PYTHON=python, GITHUB_ACTION_PATH=ROOT, RECURSIVE=recursive, RUNNER_OS=system
     )
-    assert (installed[0], synced) == (0, (0, "Restored a\n"))
-    assert (checked[0], checked[1].startswith("::error file=.skills/a/SKILL.md")) == (3, True)
+    assert (installed[0], synced[0], synced[1].splitlines()[-1]) == (0, 0, "Restored a")
+    assert (checked[0], checked[1].startswith(f"::error file={store}/a/SKILL.md")) == (3, True)
 
 
 def test_the_scheduled_workflow_opens_a_pull_request_only_when_there_is_news(github, tmp_path):
@@ -285,6 +293,12 @@ def test_the_scheduled_workflow_opens_a_pull_request_only_when_there_is_news(git
             "skills"
         ]
     )
+
+    library.commit({"skills/a/new.md": ""})
+    write(STORE, {"skillctl.toml": '[policy]\ndeny = ["github:acme/*"]\n'})
+    *before, (status, summary) = run_steps(steps, PATH=os.pathsep.join(map(str, folders)))
+    assert ({each for each, _ in before}, status) == ({0}, 1)
+    assert "github:acme/kit" in summary
 
 
 @pytest.mark.skipif(not shutil.which("actionlint"), reason="actionlint is not installed")

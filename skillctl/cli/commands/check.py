@@ -7,7 +7,7 @@ import typer
 from skillctl.base.hints import command
 from skillctl.base.report import count, short_path
 from skillctl.base.results import Problem
-from skillctl.cli.options import DryRun, ExactNames
+from skillctl.cli.options import DryRun, ExactNames, Recursive
 from skillctl.cli.output import Output
 from skillctl.cli.problems import (
     Form,
@@ -42,6 +42,7 @@ def check(
     fix: Annotated[
         bool, typer.Option("--fix", help="Mend links, lock conflicts and your own skills' headers.")
     ] = False,
+    recursive: Recursive = False,
     form: Format = "text",
     dry_run: DryRun = False,
 ) -> None:
@@ -60,7 +61,9 @@ def check(
     from skillctl.operations import check as operation
 
     choose_format(session.out, form)
-    result = operation.check(session.store, allow_modified=allow_modified, fix=fix, dry_run=dry_run)
+    result = operation.check(
+        session.store, allow_modified=allow_modified, fix=fix, recursive=recursive, dry_run=dry_run
+    )
     if form == "sarif":
         session.out.data(**sarif(result.problems, session.store.root))
         session.conclude(result)
@@ -69,6 +72,14 @@ def check(
 
 
 def _render(out: Output, result: "Verdicts", form: Form) -> None:
+    if result.stores and form == "text":
+        for each_store in result.stores:
+            out.line((short_path(str(each_store.path)), "bold"))
+            _render(out, each_store, form)
+        if len(result.stores) > 1:
+            failing = sum(not each.ok for each in result.stores)
+            out.line(f"Checked {count(len(result.stores), 'store')}: {failing or 'none'} failed")
+        return
     for each in result.fixed:
         out.did("Mended:", "mend:", with_place(each))
     errors = [each for each in result.problems if each.severity == "error"]

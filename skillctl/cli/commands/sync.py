@@ -2,8 +2,8 @@ from typing import Annotated
 
 import typer
 
-from skillctl.base.report import count, some
-from skillctl.cli.options import DryRun, FailOn, Names, Offline
+from skillctl.base.report import count, short_path, some
+from skillctl.cli.options import DryRun, FailOn, Names, Offline, Recursive
 from skillctl.cli.session import Session
 
 
@@ -12,6 +12,7 @@ def sync(
     prune: Annotated[
         bool, typer.Option("--prune", help="Remove unedited skills that the lock no longer lists.")
     ] = False,
+    recursive: Recursive = False,
     fail_on: FailOn = None,
     offline: Offline = False,
     dry_run: DryRun = False,
@@ -28,6 +29,13 @@ def sync(
     """
     from skillctl.operations import sync as operation
 
+    def render_all(result: operation.Synced) -> None:
+        for each in result.stores:
+            session.out.line((short_path(str(each.path)), "bold"))
+            render(each)
+        if not result.stores:
+            session.out.line("No store has a lock, so there is nothing to restore")
+
     def render(result: operation.Synced) -> None:
         for verb, would, skills in (
             ("Restored", "restore", result.restored),
@@ -43,9 +51,14 @@ def sync(
             session.out.line(f"Already installed: {count(len(result.unchanged), 'skill')}")
 
     result = operation.sync(
-        session.store, prune=prune, fail_on=fail_on, offline=offline, dry_run=dry_run
+        session.store,
+        prune=prune,
+        fail_on=fail_on,
+        offline=offline,
+        recursive=recursive,
+        dry_run=dry_run,
     )
-    session.present(result, render)
+    session.present(result, render_all if recursive else render)
 
 
 def revert(

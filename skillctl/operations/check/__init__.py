@@ -1,12 +1,13 @@
 """check: everything that CI or a hook should ask of the skills, at once and with no network."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache, partial
 from itertools import chain
 from pathlib import Path
 
+from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.symlinks import is_link
 from skillctl.base.hints import command
@@ -24,6 +25,7 @@ from skillctl.engine.lint.doctor import Doctor, missing_problem, visibility_of
 from skillctl.engine.lint.fix import apply_fixes, fix_for
 from skillctl.engine.lint.refusals import grade
 from skillctl.engine.lint.targets import on_disk, skills_agents_read, warn_of_unchecked
+from skillctl.engine.monorepo import in_every_store, nested_stores
 from skillctl.engine.needs.installed import need_problems
 from skillctl.engine.needs.status import NeedStatus
 from skillctl.engine.policy import VARIABLE, Policy, policy_of
@@ -51,22 +53,57 @@ class Verdicts(Result):
     # How many skills were looked at.
     checked: int
     fixed: Sequence[Problem] = ()
+    # With `recursive`: the result of each store, which has its `path`. The keys above sum them up.
+    stores: Sequence["Verdicts"] = ()
+    path: str | None = None
 
 
 def check(
-    store: Store, *, allow_modified: bool = False, fix: bool = False, dry_run: bool = False
+    store: Store,
+    *,
+    allow_modified: bool = False,
+    fix: bool = False,
+    recursive: bool = False,
+    dry_run: bool = False,
 ) -> Verdicts:
     """Check the store and all else that the linked agents read. An error fails.
 
     `fix` merges a conflicted lock, mends the links, and mends the headers of hand-written skills.
+    `recursive` also checks the stores below the project, and holds them to this one's policy.
     """
-    examiner = Doctor(store, "check")
-    checker = _Check(store, examiner, allow_modified)
-    problems, fixed = examiner.examine(checker.run, fix, dry_run, partial(_fix_headers, store))
-    result = Verdicts(problems=problems, checked=checker.checked, passed=passes(problems))
-    if fix:
-        result.fixed = fixed
+
+    def check_store(each: Store) -> Verdicts:
+        doctor = Doctor(each, "check")
+        checker = _Check(each, doctor, allow_modified, root=None if each is store else store)
+        problems, fixed = doctor.examine(checker.run, fix, dry_run, partial(_fix_headers, each))
+        result = Verdicts(problems=problems, checked=checker.checked, passed=passes(problems))
+        if fix:
+            result.fixed = fixed
+        return result
+
+    if recursive:
+        return _summed_up(in_every_store(store, check_store))
+    result = check_store(store)
+    if left_out := [short_path(each.root) for each in nested_stores(store)]:
+        message = f"other stores were left out: {report.some(left_out, 3)}"
+        hint = f"{command('check --recursive')} covers them."
+        result.problems.append(store_problem("nested-stores", "warning", store.root, message, hint))
     return result
+
+
+def _summed_up(results: Iterable[tuple[Store, Verdicts]]) -> Verdicts:
+    stores = []
+    for store, result in results:
+        result.path = str(store.root)
+        stores.append(result)
+    problems = [problem for each in stores for problem in each.problems]
+    return Verdicts(
+        problems=problems,
+        checked=sum(each.checked for each in stores),
+        fixed=[problem for each in stores for problem in each.fixed],
+        stores=stores,
+        passed=passes(problems),
+    )
 
 
 def _fix_headers(store: Store) -> None:
@@ -87,7 +124,10 @@ def _is_error(unedited: set[str], status: NeedStatus) -> bool:
 
 
 class _Check:
-    def __init__(self, store: Store, doctor: Doctor, allow_modified: bool) -> None:
+    def __init__(
+        self, store: Store, doctor: Doctor, allow_modified: bool, root: Store | None
+    ) -> None:
+        self._root = root
         self._store, self._doctor, self._allow_modified = store, doctor, allow_modified
         # How many skills the last run looked at.
         self.checked = 0
@@ -96,7 +136,7 @@ class _Check:
         store = self._store
         if blocker := self._blocker():
             return [blocker]
-        lock, policy = read_lock(store.root / LOCK), policy_of(store)
+        lock, policy = read_lock(store.root / LOCK), policy_of(store, self._root)
         # In this order, each large step has freed its room before the next takes its own.
         audience = Audience(store, lock)
         setup = self._setup(audience)
@@ -142,9 +182,9 @@ class _Check:
         if unreadable := self._doctor.lock_problem():
             return unreadable
         try:
-            policy_of(store)
+            policy_of(store, self._root)
         except SkillError as error:
-            return error_problem(error, Path(os.environ[VARIABLE]).absolute())
+            return error_problem(error, Path(os.environ.get(VARIABLE) or store.root).absolute())
         return None
 
     def _states(self, states: list[SkillState], approved: set[str]) -> Iterator[Problem]:

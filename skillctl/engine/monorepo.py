@@ -1,0 +1,40 @@
+"""The stores below a project's own, as a monorepo has them."""
+
+import os
+from collections.abc import Callable, Iterator
+from typing import TypeVar
+
+from skillctl.base import report
+from skillctl.engine.git import git_output, paths_in
+from skillctl.store.layout import DEFAULT_NAME, git_root
+from skillctl.store.store import Store
+
+R = TypeVar("R")
+
+
+def nested_stores(store: Store) -> list[Store]:
+    """Find the stores below the project in which git tracks a file, or would."""
+    if store.is_global:
+        return []
+    project, patterns = store.project, [f"*/{DEFAULT_NAME}/*"]
+    if store.root != project and store.root.is_relative_to(project):
+        # A skill may ship one as an example. It also spares git the longest part of its walk.
+        patterns.append(f":(exclude,literal){store.root.relative_to(project).as_posix()}")
+    flags = ("-z", "--cached", "--others", "--exclude-standard")
+    files = paths_in(git_output(project, "ls-files", *flags, "--", *patterns))
+    folders = sorted({file.partition(f"/{DEFAULT_NAME}/")[0] for file in files})
+    roots = (project / folder / DEFAULT_NAME for folder in folders)
+    return [store.beside(root) for root in roots if os.path.isdir(root)]
+
+
+def in_every_store(store: Store, work: Callable[[Store], R]) -> Iterator[tuple[Store, R]]:
+    """Do the work in a store and in each one below it, with hints and warnings that say which."""
+    if git_root(store.project) is None:
+        report.warn("not-checked", "no other store was looked for, since this is no git repository")
+    nested = nested_stores(store)
+    if store.root.is_dir() or not nested:
+        yield store, work(store)
+    for each in nested:
+        with each.in_hand(), report.prefixed(f"{report.short_path(each.root)}: "):
+            result = work(each)
+        yield each, result
