@@ -20,7 +20,7 @@ _PHASES = {
     "store/transaction": "writing and syncing",
     "engine/transaction": "planning",
     "base/stamps": "stamping files",
-    "store/stat_cache": "stamping files",
+    "store/content_cache": "stamping files",
     "store/lockfile": "reading the lock",
     "store/scan": "reading headers",
     "sources/": "finding the source's skills",

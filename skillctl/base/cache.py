@@ -10,6 +10,9 @@ from typing import Any
 
 from skillctl.base import filelock, limits, userdirs
 
+# In each part of the cache.
+_MOST_FILES = 100
+
 
 class CacheFile:
     def __init__(self, part: str, about: object, made_by: object) -> None:
@@ -33,8 +36,19 @@ class CacheFile:
         content = marshal.dumps((self._label, value))
         with suppress(OSError):
             self._path.parent.mkdir(parents=True, exist_ok=True)
+            if not self._path.exists():
+                self._make_room()
             with replacing(self._path, own_place, durable=False) as file:
                 file.writelines([zlib.crc32(content).to_bytes(4), content])
+
+    def _make_room(self) -> None:
+        """Delete the files that were written longest ago. Most are of stores that have gone."""
+        from skillctl.base.filetree.delete import discard, own_place
+
+        files = [each for each in self._path.parent.glob("[0-9a-f]" * 8) if each.is_file()]
+        files.sort(key=os.path.getmtime, reverse=True)
+        for each in files[_MOST_FILES - 1 :]:
+            discard(each, own_place)
 
 
 def cache_lock(*, shared: bool) -> AbstractContextManager[bool]:

@@ -24,6 +24,7 @@ _MOST_PER_FILE = 100
 # Stray zero-width characters come from pasted text; this many in a row carry a message.
 _HIDING_RUN = 6
 _ASCII = bytes(range(128))
+_WORDS_AS_X = bytes(byte if byte <= ord(" ") else ord("x") for byte in range(256))
 # One of these is in every invisible run that is a high finding, and one class is quick to search.
 _HIDES_TEXT = re.compile(
     "[\U000e0000-\U000e01ef\u202d\u202e\ufe00-\ufe0e\u200b-\u200f\u2060-\u2064\ufeff\u3164]"
@@ -112,7 +113,7 @@ def _audit_file(
     if least != "high" or _may_hide_text(text):
         for run in islice(invisible_runs(text), _MOST_PER_FILE):
             yield finding(_invisible_rule(text, run), text.count("\n", 0, run.start) + 1)
-    if least != "high" and path.lower() == "skill.md":
+    if least != "high" and path.lower() == "skill.md" and "hooks" in text:
         hooks = next(rule for rule in active if rule.id == "hooks")
         yield from (finding(hooks, line) for line in _hook_lines(content))
 
@@ -156,7 +157,9 @@ def _is_made_up(key: str) -> bool:
 
 
 def _matches(rule: Rule, text: str) -> Iterator[re.Match[str]]:
-    if rule.long_word and max(map(len, text.split()), default=0) < rule.long_word:
+    if rule.long_word and b"x" * rule.long_word not in text.encode(errors="replace").translate(
+        _WORDS_AS_X
+    ):
         return iter(())
     spans = [(0, len(text))] if not rule.needles else sorted({*lines_with(rule.needles, text)})
     found = (match for span in spans for match in _compiled(rule.pattern).finditer(text, *span))

@@ -17,15 +17,15 @@ from skillctl.store.state import SkillState, cached_state, compare, state_of
 from skillctl.store.store import Store
 
 if TYPE_CHECKING:
-    from skillctl.store.stat_cache import StatCache
+    from skillctl.store.content_cache import ContentCache
 
 
 def skill_states(
-    store: Store, names: Sequence[str] = (), stat_cache: "StatCache | None" = None
+    store: Store, names: Sequence[str] = (), cache: "ContentCache | None" = None
 ) -> Iterator[SkillState]:
     """Compare the named skills with the lock, or all that are in the store or the lock.
 
-    With a `stat_cache`, a clean skill may come without its files.
+    With a `cache`, a clean skill may come without its files.
     """
     entries, placed = read_lock(store.root / LOCK).skills, read_placed(store)
     if names:
@@ -33,10 +33,12 @@ def skill_states(
     else:
         chosen = store.skill_names(entries)
         store.whitelist.warn_of_unmatched(chosen)
+    if cache:
+        cache.prepare(name for name in chosen if name in entries)
     for done, name in enumerate(chosen):
         report.progress("Checking skills", done, len(chosen))
         about = (name, entries.get(name), placed.get(name))
-        found = cached_state(store, stat_cache, *about) if stat_cache else state_of(store, *about)
+        found = cached_state(store, cache, *about) if cache else state_of(store, *about)
         yield _without_caches(store, found) if found.state in ("modified", "local") else found
 
 

@@ -6,8 +6,8 @@ from skillctl.base.names import as_list
 from skillctl.base.results import Record, Result, internal
 from skillctl.engine.status import lags_behind, skill_states, warn_of_empty_store
 from skillctl.store.consistency import reading
+from skillctl.store.content_cache import open_content_cache
 from skillctl.store.lockfile import Entry
-from skillctl.store.stat_cache import open_stat_cache
 from skillctl.store.state import State
 from skillctl.store.store import Store
 
@@ -33,8 +33,8 @@ def status(
 
     def read() -> list[SkillStatus]:
         disabled = store.disabled()
-        with open_stat_cache(store, "status") as stat_cache:
-            found = list(skill_states(store, typed, stat_cache))
+        with open_content_cache(store) as cache:
+            found = list(skill_states(store, typed, cache))
         return [
             SkillStatus(
                 name=each.name,

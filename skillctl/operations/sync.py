@@ -19,8 +19,8 @@ from skillctl.engine.upstream.locked import check_unmoved, locked_version, prefe
 from skillctl.engine.upstream.merge_base import left_out_by_git, with_likely_base
 from skillctl.formats.model import Severity
 from skillctl.store.consistency import reading
+from skillctl.store.content_cache import open_content_cache
 from skillctl.store.layout import LOCK
-from skillctl.store.stat_cache import open_stat_cache
 from skillctl.store.state import SkillState, state_of
 from skillctl.store.store import Store
 from skillctl.store.transaction.plan import PendingEntry, Plan
@@ -161,8 +161,8 @@ def _sync(
 
 def _states(store: Store) -> list[SkillState]:
     """Compare the skills with the lock. What the cache does not call clean is read afresh."""
-    with open_stat_cache(store, "status") as stat_cache:
-        found = list(skill_states(store, stat_cache=stat_cache))
+    with open_content_cache(store) as cache:
+        found = list(skill_states(store, cache=cache))
     return [
         each
         if each.tree or each.state != "clean" or (each.placed and each.placed.entry == each.entry)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import compress
 from operator import ne
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from skillctl.base import report
 from skillctl.base.cache import CacheFile
@@ -21,7 +21,7 @@ from skillctl.base.version import __version__
 from skillctl.formats.model import HEADER_FILES, Finding, Header, unreadable
 from skillctl.store.store import Store
 
-_FORMAT = 2
+_FORMAT = 3
 
 
 class StoredSkill(NamedTuple):
@@ -195,11 +195,8 @@ def _recall(scanner: Scanner) -> None:
     root = os.path.join(scanner.store.root, "")
     if rows := _file(scanner).load():
         scanner.readings = {
-            name: Reading(
-                StoredSkill(name, root + name, Header._make((*fields, [*map(Finding._make, odd)]))),
-                stamps,
-            )
-            for name, fields, odd, stamps in rows
+            name: Reading(StoredSkill(name, root + name, header_from_plain(header)), stamps)
+            for name, header, stamps in rows
         }
 
 
@@ -214,8 +211,17 @@ def _remember(scanner: Scanner, recalled: dict[str, Reading]) -> None:
     ):
         return
     _file(scanner).save(
-        [(n, h[:-1], list(map(tuple, h.leniencies)), stamps) for n, (h, stamps) in keepable.items()]
+        [(name, plain_header(header), stamps) for name, (header, stamps) in keepable.items()]
     )
+
+
+def plain_header(header: Header) -> tuple[Any, ...]:
+    """Turn a header into values that a cache can keep."""
+    return (*header[:-1], list(map(tuple, header.leniencies)))
+
+
+def header_from_plain(values: tuple[Any, ...]) -> Header:
+    return Header._make((*values[:-1], list(map(Finding._make, values[-1]))))
 
 
 def lost_target(link: StrPath) -> str | None:

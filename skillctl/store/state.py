@@ -15,7 +15,7 @@ from skillctl.store.scan import dangling_link
 from skillctl.store.store import Store
 
 if TYPE_CHECKING:
-    from skillctl.store.stat_cache import StatCache
+    from skillctl.store.content_cache import ContentCache
 
 State = Literal["clean", "modified", "stale", "missing", "local"]
 
@@ -73,20 +73,16 @@ def state_of(store: Store, name: str, entry: Entry | None, placed: Placed | None
 
 
 def cached_state(
-    store: Store, stat_cache: "StatCache", name: str, entry: Entry | None, placed: Placed | None
+    store: Store, cache: "ContentCache", name: str, entry: Entry | None, placed: Placed | None
 ) -> SkillState:
-    """Skip reading a skill that was clean, and has not changed. All else is read as it is."""
-    read: list[SkillState] = []
-
-    def is_clean() -> bool:
-        read.append(state_of(store, name, entry, placed))
-        return read[0].state == "clean"
-
-    # Beside the files, only these say whether it is clean.
-    rests_on = entry and (entry.expected_digest, placed and placed.entry == entry and placed.digest)
-    if entry and stat_cache.of_skill(name, "clean", rests_on, is_clean) and not read:
-        return SkillState(name, "clean", entry, placed, {})
-    return read[0] if read else state_of(store, name, entry, placed)
+    """Skip reading a skill whose cached digest shows it to be clean. All else is read as it is."""
+    if entry is not None:
+        clean = [entry.expected_digest]
+        if placed and placed.entry == entry:
+            clean.append(placed.digest)
+        if cache.digest_of(name) in clean:
+            return SkillState(name, "clean", entry, placed, {})
+    return state_of(store, name, entry, placed)
 
 
 def is_empty_folder(folder: Path) -> bool:

@@ -1,7 +1,7 @@
 """The entries of a tree."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Literal, TypeAlias
 
 Kind: TypeAlias = Literal["file", "link", "folder", "submodule", "special"]
@@ -108,6 +108,10 @@ def parents(path: str) -> Iterator[str]:
 def is_below(path: str, folder: str) -> bool:
     """Whether a path is this folder, or inside it."""
     return not folder or f"{path}/".startswith(f"{folder}/")
+
+
+def without(tree: Tree, skip: Callable[[str], bool]) -> Tree:
+    return {path: node for path, node in tree.items() if not skip(path)}
 
 
 def can_fork(*trees: Tree) -> bool:

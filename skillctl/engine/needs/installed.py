@@ -5,14 +5,15 @@ from contextlib import contextmanager, suppress
 from functools import cached_property, partial
 from typing import Any
 
-from skillctl.base import report, userdirs
+from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import DiskFile
-from skillctl.base.filetree.nodes import Tree
+from skillctl.base.filetree.nodes import Tree, without
 from skillctl.base.hints import arguments_for
 from skillctl.base.ignored import is_unshareable
 from skillctl.base.results import Problem, skill_problem
 from skillctl.base.stamps import take_stamps
+from skillctl.base.userdirs import current_folder, key_for
 from skillctl.engine.guarded_fetcher import fetcher_for
 from skillctl.engine.needs.detect import SkillNeeds, find_needs, find_needs_among
 from skillctl.engine.needs.status import NeedChecker, NeedStatus, described
@@ -21,11 +22,12 @@ from skillctl.engine.upstream.locked import locked_source, spec_of
 from skillctl.formats.needs import paths
 from skillctl.formats.needs.model import NameSet, Need
 from skillctl.formats.needs.python import is_binding
+from skillctl.formats.source.canonical import is_local
 from skillctl.sources.fetcher import Fetcher
+from skillctl.store.content_cache import ContentCache, Question
 from skillctl.store.files import stored_tree
 from skillctl.store.layout import LOCK
 from skillctl.store.lockfile import Entry, read_lock
-from skillctl.store.stat_cache import StatCache
 from skillctl.store.store import Store
 
 _NOUNS = {"variable": "the variable", "python": "the Python package"}
@@ -34,12 +36,12 @@ _NOUNS = {"variable": "the variable", "python": "the Python package"}
 class StoredNeeds:
     """A skill's source tells names and paths from other words, so it is read if it is cached."""
 
-    def __init__(self, store: Store, fetcher: Fetcher, stat_cache: StatCache | None = None) -> None:
-        self._store, self._fetcher, self._stat_cache = store, fetcher, stat_cache
-        self._editions: dict[object, str | None] = {}
+    def __init__(self, store: Store, fetcher: Fetcher, cache: ContentCache | None = None) -> None:
+        self._store, self._fetcher, self._cache = store, fetcher, cache
         self._entries = read_lock(store.root / LOCK).skills
         self._checker = NeedChecker(store, self._entries)
         self._siblings: dict[tuple[str, str | None], Siblings | None] = {}
+        self._editions: dict[tuple[str, str | None], str | None] = {}
 
     @cached_property
     def _names(self) -> NameSet:
@@ -48,17 +50,23 @@ class StoredNeeds:
     def statuses(self, name: str) -> list[NeedStatus]:
         return self._checker.statuses(self.skill_needs(name))
 
-    def unmet_in_store(self) -> list[NeedStatus]:
+    def problems(self, is_error: Callable[[NeedStatus], bool]) -> Iterator[Problem]:
+        """Yield a problem for each required thing that is missing, however many skills need it."""
+        groups: dict[tuple[str, str, bool], list[NeedStatus]] = {}
+        for each in self._unmet():
+            groups.setdefault((each.kind, each.name, is_error(each)), []).append(each)
+        for (_, _, fails), group in groups.items():
+            yield _problem(self._store, group, fails)
+
+    def _unmet(self) -> list[NeedStatus]:
         """List what is required and missing. While nothing changes, no git source is opened."""
-        names, stat_cache = self._store.skill_names(), self._stat_cache
+        names = self._store.skill_names()
         from_git = [name for name in names if (e := self._entries.get(name)) and e.commit]
-        work_out = partial(self._open_questions, from_git)
+        work_out = partial(self._open_needs, from_git)
         rows = (
-            stat_cache.of_store("needs", self._circumstances(), work_out)
-            if stat_cache
-            else work_out()
+            self._cache.recall_for_store(self._store_key(), work_out) if self._cache else work_out()
         )
-        rows = rows + self._open_questions(sorted(set(names).difference(from_git)))
+        rows = rows + self._open_needs(sorted(set(names).difference(from_git)))
         unmet = []
         for name, fields, hint in sorted(rows, key=lambda row: row[0]):
             need = Need._make(fields)
@@ -68,7 +76,7 @@ class StoredNeeds:
                 unmet.append(described(name, need, hint))
         return unmet
 
-    def _open_questions(self, names: list[str]) -> list[tuple[str, tuple[Any, ...], str | None]]:
+    def _open_needs(self, names: list[str]) -> list[tuple[str, tuple[Any, ...], str | None]]:
         """List the missing skills and files with their hints, and what the machine must have."""
         rows = []
         for done, name in enumerate(names):
@@ -81,44 +89,69 @@ class StoredNeeds:
 
     def _requirer(self, name: str) -> SkillNeeds:
         """Give a skill with its required needs, cached if it and its source are unchanged."""
+        entry, rows = self._entries.get(name), None
+        location = self._location(entry) if entry else None
+        if self._cache and (question := self._question(entry, location)):
+            rows = self._cache.recall(name, question)
+        if rows is None:
+            rows = self._plain_needs(name)
+        return SkillNeeds(name, list(map(Need._make, rows)), location)
 
-        def read() -> list[tuple[Any, ...]]:
-            return [tuple(each) for each in self.skill_needs(name).needs if each.required]
+    def _plain_needs(self, name: str, tree: Tree | None = None) -> list[tuple[Any, ...]]:
+        shareable = without(tree, is_unshareable) if tree else None
+        return [tuple(each) for each in self.skill_needs(name, shareable).needs if each.required]
 
-        entry, stat_cache = self._entries.get(name), self._stat_cache
-        if stat_cache and (edition := self._edition_of(entry)):
-            rows = stat_cache.of_skill(name, "needs", (edition, entry and entry.path), read)
-        else:
-            rows = read()
-        return SkillNeeds(
-            name, list(map(Need._make, rows)), self._location(entry) if entry else None
-        )
+    def questions(self, name: str) -> list[Question]:
+        """What workers may find out about a skill. They cannot share git's pipe to a source."""
+        entry = self._entries.get(name)
+        if entry is None or (entry.commit and not self._packs[entry.source]):
+            return [self._without_source]
+        return []
 
-    def _edition_of(self, entry: Entry | None) -> str | None:
-        """Name the state of all that a skill's needs are read against. None if nothing can."""
-        key = entry and (entry.source, entry.commit)
+    @cached_property
+    def _without_source(self) -> Question:
+        return Question(f"needs {key_for(*sorted(self._names))}", self._plain_needs)
+
+    def _question(self, entry: Entry | None, location: SkillLocation | None) -> Question | None:
+        """Ask for needs as they are read against the source's present state, if that has a name."""
+        if entry is None or location is None:
+            return self._without_source
+        key = (entry.source, entry.commit)
         if key not in self._editions:
-            location = self._location(entry) if entry else None
-            if location is None:
-                self._editions[key] = userdirs.key_for(*sorted(self._names))
-            elif commit := location.siblings.source.commit:
-                self._editions[key] = userdirs.key_for(commit, *_cached_packs())
+            if entry.commit:
+                self._editions[key] = key_for(*key, self._packs[entry.source])
             else:
                 self._editions[key] = _stamp_of_listing(location.siblings.source.nodes)
-        return self._editions[key]
+        edition = self._editions[key]
+        return Question(f"needs {edition} {entry.path}", self._plain_needs) if edition else None
 
-    def _circumstances(self) -> object:
-        """All that needs rest on, beside the skills' files: the store, and what git has cached."""
-        store, packs = self._store, _cached_packs()
-        entries = userdirs.key_for(*((name, *e[:-1]) for name, e in self._entries.items()))
-        # Hints spell commands and paths from the current folder.
-        choices = (
+    @cached_property
+    def _packs(self) -> dict[str, list[str]]:
+        """What git has cached of each source, since a source is read only as far as it is here."""
+        packs: dict[str, list[str]] = {}
+        for entry in self._entries.values():
+            if entry.commit and entry.source not in packs:
+                packs[entry.source] = []
+                with suppress(SkillError):
+                    packs[entry.source] = self._fetcher.repository(
+                        spec_of(self._store, entry)
+                    ).packs
+        return packs
+
+    def _store_key(self) -> str:
+        """Name all that the store's needs rest on, beside the skills' files."""
+        store = self._store
+        # A hint spells a local source from the current folder.
+        folders = (store.root, current_folder()) if any(map(is_local, self._packs)) else None
+        return key_for(
+            *((name, *entry[:-1]) for name, entry in self._entries.items()),
+            self._packs,
+            folders,
             store.whitelist.patterns,
             sorted(store.disabled()),
             store.flags,
-            str(userdirs.current_folder()),
+            store.every_folder(archived=True),
         )
-        return entries, packs, choices, store.every_folder(archived=True)
 
     def skill_needs(self, name: str, tree: Tree | None = None) -> SkillNeeds:
         """Read a skill's needs, from its folder unless `tree` has its files."""
@@ -160,11 +193,6 @@ class StoredNeeds:
         )
 
 
-def _cached_packs() -> list[str]:
-    """List what git has cached, since a source is read only as far as it is here."""
-    return sorted(map(str, (userdirs.cache_dir() / "git").glob("*/objects/pack/*.pack")))
-
-
 def _stamp_of_listing(nodes: Tree) -> str | None:
     """Stamp a source that is a folder. None for any other, or if a file has only just changed."""
     files = [node for node in nodes.values() if node.kind == "file"]
@@ -172,33 +200,30 @@ def _stamp_of_listing(nodes: Tree) -> str | None:
     if len(on_disk) < len(files) or not (stamps := take_stamps(on_disk)):
         return None
     others = {path: node.read() for path, node in nodes.items() if node.kind != "file"}
-    return userdirs.key_for(stamps, others)
+    return key_for(stamps, others)
 
 
 @contextmanager
-def stored_needs(store: Store, stat_cache: StatCache | None = None) -> Iterator[StoredNeeds]:
+def stored_needs(store: Store, cache: ContentCache | None = None) -> Iterator[StoredNeeds]:
     with fetcher_for(store, offline=True) as fetcher:
-        yield StoredNeeds(store, fetcher, stat_cache)
+        yield StoredNeeds(store, fetcher, cache)
 
 
-def need_problems(
-    store: Store, is_error: Callable[[NeedStatus], bool], stat_cache: StatCache | None = None
-) -> Iterator[Problem]:
-    """Yield a problem for each required thing that is missing, however many skills need it."""
-    groups: dict[tuple[str, str, bool], list[NeedStatus]] = {}
-    with stored_needs(store, stat_cache) as needs:
-        for each in needs.unmet_in_store():
-            groups.setdefault((each.kind, each.name, is_error(each)), []).append(each)
-    for (kind, name, fails), group in groups.items():
-        first = max(group, key=lambda each: each.declared)
-        skills, hint = report.some([each.skill for each in group], 3), first.hint
-        noun = "the system" if first.need.basis == "system" else _NOUNS.get(kind, f"the {kind}")
-        one, many = ("needs", "need") if first.declared else ("seems to need", "seem to need")
-        message = f"{skills} {many if len(group) > 1 else one} {noun} {name}"
-        if fails:
-            remove = store.command("remove", *arguments_for([each.skill for each in group]))
-            hint = f"{hint} Or do without: {remove}."
-        severity = "error" if fails else "warning"
-        problem = skill_problem("unmet-need", severity, store.root / first.skill, message, hint)
-        problem.need = first.need
-        yield problem
+def need_problems(store: Store, is_error: Callable[[NeedStatus], bool]) -> list[Problem]:
+    with stored_needs(store) as needs:
+        return list(needs.problems(is_error))
+
+
+def _problem(store: Store, group: list[NeedStatus], fails: bool) -> Problem:
+    """Make one problem of a thing that some skills lack."""
+    first, names = max(group, key=lambda each: each.declared), [each.skill for each in group]
+    kind, hint = first.kind, first.hint
+    noun = "the system" if first.need.basis == "system" else _NOUNS.get(kind, f"the {kind}")
+    one, many = ("needs", "need") if first.declared else ("seems to need", "seem to need")
+    message = f"{report.some(names, 3)} {many if len(group) > 1 else one} {noun} {first.name}"
+    if fails:
+        hint = f"{hint} Or do without: {store.command('remove', *arguments_for(names))}."
+    severity = "error" if fails else "warning"
+    problem = skill_problem("unmet-need", severity, store.root / first.skill, message, hint)
+    problem.need = first.need
+    return problem

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 
 from skillctl.formats.needs.model import Names, NameSet, Need
 from skillctl.formats.needs.prose import Context, Prose, cue, requires_skill, says
@@ -14,6 +15,12 @@ _INVOCATION = re.compile(r"(?a)(?<![\w/.:<>}~-])(?:/?[a-z][a-z0-9-]*:|[/$])$")
 _REST_OF_LINK = re.compile(r"`?\]\([^()\s]{0,300}\)")
 _JOINED_BEFORE = re.compile(r"(?a)[\w/.#@=-]")
 _JOINED_AFTER = re.compile(r"(?a)[\w-]|[./:=][\w*]|/(?!\s)")
+# What comes before and after a name. A pattern for each name would take long to compile.
+_STANDING_ALONE = (
+    re.compile(rb"(?<![\w/.#@=-])|(?<=/)(?<![\w/.#@=-]/)"),
+    re.compile(rb"(?![\w/-]|[.:=][\w*])"),
+)
+_SET_AS_CODE = (re.compile(rb"(?<=`)|(?<=`[/$])"), re.compile(rb"`"))
 # With fewer names than this, searching for each is quicker than splitting the text into words.
 _FEW = 12
 _MOST_PER_NAME = 50
@@ -32,32 +39,39 @@ def mentions(
     file: str, prose: Prose, first_line: int, found: list[str], names: Names
 ) -> list[Need]:
     """List a need for each time that a skill is named. `found` comes from `names_in`."""
-    lines = {n: line for n, line in enumerate(prose.lines, 1) if n >= first_line}
-    believed = set()
+    text = "\n".join(prose.lines[first_line - 1 :])
+    believed = []
     if not names.is_complete:
-        believed = {name for line in lines.values() for name in _NAMESPACED.findall(line)}
+        lines = (line for line in prose.lines[first_line - 1 :] if ":" in line and "-" in line)
+        believed = _NAMESPACED.findall("\n".join(lines))
     needs = []
     for name in sorted({*found, *believed}):
-        for _, (number, start) in zip(range(_MOST_PER_NAME), _places(name, lines), strict=False):
+        for number, start in islice(_places(name, text, first_line), _MOST_PER_NAME):
             required = _judge(prose, number, start, start + len(name), name in names.known)
             if required is not None:
                 needs.append(Need("skill", name, required, file, number, "text"))
     return needs
 
 
-def search_name(name: str, content: bytes) -> re.Match[bytes] | None:
+def find_name(name: str, content: bytes) -> int | None:
     """Find a name that is no ordinary word: one with a hyphen, or one that is set as code."""
-    word = re.escape(name.encode(errors="replace"))
-    alone = rb"(?<![\w/.#@=-])/?%s(?![\w/-]|[.:=][\w*])" % word
-    return re.search(alone if "-" in name else rb"`[/$]?%s`" % word, content)
+    word = name.encode(errors="replace")
+    before, after = _STANDING_ALONE if "-" in name else _SET_AS_CODE
+    at = content.find(word)
+    while at >= 0:
+        if before.match(content, at) and after.match(content, at + len(word)):
+            return at
+        at = content.find(word, at + 1)
+    return None
 
 
-def _places(name: str, lines: dict[int, str]) -> Iterator[tuple[int, int]]:
-    for number, line in lines.items():
-        at = line.find(name)
-        while at >= 0:
-            yield number, at
-            at = line.find(name, at + len(name))
+def _places(name: str, text: str, number: int) -> Iterator[tuple[int, int]]:
+    """Yield each line and column at which a text has a name. Its first line has this number."""
+    counted, at = 0, text.find(name)
+    while at >= 0:
+        number += text.count("\n", counted, at)
+        yield number, at - text.rfind("\n", 0, at) - 1
+        counted, at = at, text.find(name, at + len(name))
 
 
 def _judge(prose: Prose, number: int, start: int, end: int, is_known: bool) -> bool | None:

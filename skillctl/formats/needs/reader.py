@@ -10,7 +10,7 @@ from skillctl.formats.model import Header
 from skillctl.formats.needs import paths, python
 from skillctl.formats.needs.declared import DECLARING_KEYS, Declarations
 from skillctl.formats.needs.files import Page, outside_files
-from skillctl.formats.needs.mentions import mentions, names_in, search_name
+from skillctl.formats.needs.mentions import find_name, mentions, names_in
 from skillctl.formats.needs.model import Names, Need, Surroundings
 from skillctl.formats.source.spec import python_name
 
@@ -111,8 +111,8 @@ def _mentioned(main: Page, names: Names) -> list[Need]:
 def _named_in(page: Page, names: list[str]) -> Iterator[Need]:
     """Yield an optional need for each name that can only be a skill's, wherever it stands."""
     for name in sorted(names):
-        if found := search_name(name, page.content):
-            yield Need("skill", name, False, page.file, page.line_at(found.start()), "text")
+        if (at := find_name(name, page.content)) is not None:
+            yield Need("skill", name, False, page.file, page.line_at(at), "text")
 
 
 def _in_files(

@@ -26,26 +26,33 @@ from skillctl.engine.lint.fix import apply_fixes, fix_for
 from skillctl.engine.lint.refusals import grade
 from skillctl.engine.lint.targets import on_disk, skills_agents_read, warn_of_unchecked
 from skillctl.engine.monorepo import in_every_store, nested_stores
-from skillctl.engine.needs.installed import need_problems
+from skillctl.engine.needs.installed import stored_needs
 from skillctl.engine.needs.status import NeedStatus
 from skillctl.engine.policy import VARIABLE, Policy, policy_of
 from skillctl.engine.status import lags_behind, skill_states
-from skillctl.formats.header import SKILL_MD
+from skillctl.formats.header import SKILL_MD, read_header
 from skillctl.formats.source.canonical import LOCAL
 from skillctl.links.audience import Audience
 from skillctl.operations.check.content import Contents
 from skillctl.operations.check.policy import revoked_problems, signature_problems
 from skillctl.store.config import read_config
+from skillctl.store.content_cache import ContentCache, Question, open_content_cache
 from skillctl.store.layout import CONFIG, LOCK
 from skillctl.store.lockfile import Lock, read_lock
 from skillctl.store.records import read_placed
-from skillctl.store.scan import Scanner, recalling
-from skillctl.store.stat_cache import open_stat_cache
+from skillctl.store.scan import (
+    StoredSkill,
+    header_from_plain,
+    plain_header,
+    read_skill,
+    sort_out,
+)
 from skillctl.store.state import SkillState
 from skillctl.store.store import Store
 
 # An agent reads something other than the store's skill of that name.
 _READS_ANOTHER_VERSION = ("shadowed", "edited-copy")
+_HEADER = Question("header", lambda _, tree: plain_header(read_header(tree)))
 
 
 class Verdicts(Result):
@@ -137,17 +144,20 @@ class _Check:
         if blocker := self._blocker():
             return [blocker]
         lock, policy = read_lock(store.root / LOCK), policy_of(store, self._root)
-        # In this order, each large step has freed its room before the next takes its own.
         audience = Audience(store, lock)
-        setup = self._setup(audience)
-        with open_stat_cache(store, "check") as stat_cache:
-            contents = Contents(store, lock, policy, stat_cache)
+        with open_content_cache(store) as cache, stored_needs(store, cache) as stored:
+            contents = Contents(store, lock, policy, cache)
+            cache.prepare(
+                store.skill_names(),
+                lambda name: [_HEADER, *contents.questions(name), *stored.questions(name)],
+            )
+            setup = self._setup(audience, cache)
             skills = skills_agents_read(store)
             warn_of_unchecked(store, skills)
-            by_skill = contents.problems_in_all(skills)
-            states = list(skill_states(store, stat_cache=stat_cache))
+            by_skill = list(map(contents.problems_in, skills))
+            states = list(skill_states(store, cache=cache))
             unedited = {each.name for each in states if each.state in ("clean", "stale")}
-            needs = list(need_problems(store, partial(_is_error, unedited), stat_cache))
+            needs = list(stored.problems(partial(_is_error, unedited)))
             others = [
                 *missing_problem(store, lock),
                 *self._states(states, contents.approved),
@@ -228,10 +238,14 @@ class _Check:
             make = store_problem if name in settings else skill_problem
             yield make("ignored-by-git", "warning", store.root / name, why_unshared(name), hint)
 
-    def _setup(self, audience: Audience) -> list[Problem]:
-        store = self._store
-        with recalling(Scanner(store)) as scanner:
-            scan = scanner.scan()
+    def _setup(self, audience: Audience, cache: ContentCache) -> list[Problem]:
+        root, results = os.path.join(self._store.root, ""), list[StoredSkill | Problem]()
+        for name in self._store.skill_names():
+            if header := cache.recall(name, _HEADER):
+                results.append(StoredSkill(name, root + name, header_from_plain(header)))
+            else:
+                results.append(read_skill(root + name, name).result)
+        scan = sort_out(results)
         return list(self._doctor.setup_problems(visibility_of(audience, scan), scan))
 
     def _softened(self, found: Problem, approved: set[str]) -> Problem:

@@ -1,6 +1,5 @@
 """What `check` finds inside the skills: what validate and audit find, less what is approved."""
 
-import marshal
 import os
 import sys
 from collections.abc import Iterator
@@ -10,11 +9,12 @@ from typing import Any
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError, os_errors
-from skillctl.base.filetree.nodes import MemoryNode, Tree
+from skillctl.base.filetree.nodes import MemoryNode, Tree, without
 from skillctl.base.filetree.symlinks import is_link
 from skillctl.base.hints import command
-from skillctl.base.parallel import parallel_map
+from skillctl.base.ignored import never_checked
 from skillctl.base.results import Problem
+from skillctl.base.userdirs import key_for
 from skillctl.checks.agent_rules import broken_rules
 from skillctl.checks.audit import audit_skill, is_at_least
 from skillctl.checks.fix import fixed_skill_md
@@ -22,51 +22,55 @@ from skillctl.checks.validate import validate_skill
 from skillctl.engine.lint.forecast import BEYOND_THE_SPEC
 from skillctl.engine.lint.problems import finding_problem
 from skillctl.engine.lint.refusals import refusal_problem
-from skillctl.engine.lint.targets import AgentSkill, Target
+from skillctl.engine.lint.targets import AgentSkill, Target, on_disk
 from skillctl.engine.policy import Policy, approval_digest
 from skillctl.engine.tool_caches import split_caches
 from skillctl.formats.header import SKILL_MD, main_file
 from skillctl.formats.model import SEVERITIES, Finding
 from skillctl.links.agents import agents_in_use
+from skillctl.sources.source import Source
+from skillctl.store.content_cache import ContentCache, Question
 from skillctl.store.lockfile import Lock
-from skillctl.store.stat_cache import StatCache
 from skillctl.store.store import Store
 
 # Needs are judged on their own, with the whole store in view.
 _LEFT_TO_NEEDS = ("outside-link",)
-# Problems as plain values, which the cache can keep.
-_Rows = list[dict[str, Any]]
 
 
 class Contents:
-    def __init__(self, store: Store, lock: Lock, policy: Policy, stat_cache: StatCache) -> None:
-        self._stat_cache = stat_cache
-        self._store, self._lock, self._policy = store, lock, policy
+    def __init__(self, store: Store, lock: Lock, policy: Policy, cache: ContentCache) -> None:
+        self._store, self._lock, self._policy, self._cache = store, lock, policy, cache
         self._agents = agents_in_use(store)
         # The folders whose present content is approved.
         self.approved: set[str] = set()
-        self._rests_on = (
+        settings = key_for(
             sorted(self._agents),
             store.flags,
             [threshold.severity for threshold in policy.thresholds(False)],
+            # They make a role's backend known.
+            sorted(each for each in os.environ if each.endswith("_BASE_URL")),
         )
-        # What the workers found, as marshal wrote it.
-        self._ahead: dict[str, bytes] = {}
+        self._of_locked = Question(f"problems {settings}", self._plain_problems)
+        self._of_own = Question(f"own problems {settings}", self._plain_problems)
         self._seen: dict[str, list[Target]] = {}
         self.checked = 0
         # The problems of each folder that a teammate's agent reads too.
         self.shared: dict[str, list[Problem]] = {}
 
-    def problems_in_all(self, skills: list[AgentSkill]) -> list[list[Problem]]:
-        self._read_ahead([each.target for each in skills])
-        return [self._problems_in(skill) for skill in skills]
+    def questions(self, name: str) -> list[Question]:
+        """What to ask the cache about a skill. An approval is judged on the bytes alone."""
+        if name in self._policy.approved:
+            return []
+        return [self._of_locked if name in self._lock.skills else self._of_own]
 
-    def _problems_in(self, skill: AgentSkill) -> list[Problem]:
+    def problems_in(self, skill: AgentSkill) -> list[Problem]:
         target = skill.target
         report.progress("Checking skills", self.checked)
         try:
             with os_errors():
-                found = self._recalled(target) if self._may_recall(target) else self._read(target)
+                found = self._recalled(target)
+                if found is None:
+                    found = self._read(target)
             if found is None:
                 return []
         except SkillError as error:
@@ -80,48 +84,30 @@ class Contents:
             each.severity = "warning"
         return [each for each in found if not each.is_agents_rule]
 
-    def _may_recall(self, target: Target) -> bool:
-        """Whether the cache may answer for a skill. An approval is judged on the bytes alone."""
-        is_stored = target.path == os.path.join(self._store.root, target.name)
-        return (
-            is_stored and target.name not in self._policy.approved and target.name not in self._seen
-        )
+    def _plain_problems(self, name: str, tree: Tree) -> list[dict[str, Any]]:
+        target = on_disk(self._store, self._store.root / name)
+        loaded = Source(without(tree, never_checked), name).load("").tree
+        rows = []
+        for each in self._judged(target, loaded):
+            each.path = each.path.removeprefix(target.path)
+            # A skill's problems share many words, and marshal writes an interned one once.
+            rows.append(
+                {k: sys.intern(v) if isinstance(v, str) else v for k, v in vars(each).items()}
+            )
+        return rows
 
-    def _about(self, target: Target) -> tuple[str, str, object]:
-        return target.name, "problems", (self._rests_on, target.name in self._lock.skills)
-
-    def _rows(self, target: Target) -> _Rows:
-        # Thousands of problems have the same words, and marshal keeps interned ones shared.
-        return [
-            {k: sys.intern(v) if isinstance(v, str) else v for k, v in vars(each).items()}
-            for each in self._judged(target, target.load())
-        ]
-
-    def _read_ahead(self, targets: list[Target]) -> None:
-        """Judge on every core the skills that are not remembered."""
-
-        def rows_if_readable(target: Target) -> bytes | None:
-            with suppress(SkillError, OSError):
-                return marshal.dumps(self._rows(target))
+    def _recalled(self, target: Target) -> list[Problem] | None:
+        name = target.name
+        is_stored = target.path == os.path.join(self._store.root, name)
+        if not is_stored or name in self._seen or not (questions := self.questions(name)):
             return None
-
-        new = [
-            t
-            for t in targets
-            if self._may_recall(t) and not self._stat_cache.knows(*self._about(t))
-        ]
-        for target, rows in zip(new, parallel_map(rows_if_readable, new), strict=True):
-            report.progress("Checking skills", len(self._ahead), len(new))
-            if rows is not None:
-                self._ahead[target.name] = rows
-
-    def _recalled(self, target: Target) -> list[Problem]:
-        ahead = self._ahead.pop(target.name, None)
-        rows: _Rows = self._stat_cache.of_skill(
-            *self._about(target), lambda: marshal.loads(ahead) if ahead else self._rows(target)
-        )
-        self._seen[target.name] = [target]
-        return [Problem(**row) for row in rows]
+        if (rows := self._cache.recall(name, questions[0])) is None:
+            return None
+        self._seen[name] = [target]
+        problems = [Problem(**row) for row in rows]
+        for each in problems:
+            each.path = target.path + each.path
+        return problems
 
     def _read(self, target: Target) -> list[Problem] | None:
         """Judge a skill from its files. Gives None for a copy of one that was checked."""

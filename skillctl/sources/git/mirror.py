@@ -50,6 +50,11 @@ class Mirror:
         """Whether files were left on the server, so that a missing one is no damage."""
         return any(self.git_dir.glob("objects/pack/*.promisor"))
 
+    @property
+    def packs(self) -> list[str]:
+        """The names of its packs, which change with what it holds."""
+        return sorted(each.name for each in self.git_dir.glob("objects/pack/*.pack"))
+
     def inventory(self) -> dict[str, int]:
         """The size of every object that is here."""
         if not self.git_dir.exists():

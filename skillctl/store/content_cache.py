@@ -1,0 +1,205 @@
+"""Caching what follows from a skill's files, by their exact content.
+
+A store's stamps only save hashing its skills again. The answers are shared by all stores, so a
+fresh clone finds them too. Neither is ever proof for deleting, overwriting, trusting or approving.
+"""
+
+import hashlib
+import marshal
+import os
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from skillctl.base import report
+from skillctl.base.cache import CacheFile
+from skillctl.base.errors import SkillError
+from skillctl.base.filetree.disk import read_tree
+from skillctl.base.filetree.hashes import digest, exact_hash
+from skillctl.base.filetree.nodes import MemoryNode, Tree
+from skillctl.base.parallel import parallel_map
+from skillctl.base.stamps import is_settled, stamps_below
+from skillctl.base.userdirs import key_for
+from skillctl.base.version import __version__
+from skillctl.store.store import Store
+
+# In bytes, beside the answers in use: those of about ten thousand skills.
+_ROOM_FOR_OLD_ANSWERS = 10_000_000
+_LARGEST_IN_MEMORY = 20_000_000
+
+
+class Question(NamedTuple):
+    """Something to work out from a skill's files."""
+
+    # Names the question, and all that its answer rests on beside the files and the skill's name.
+    key: str
+    # Gets the name and the files. It gives values that marshal can write, and no absolute path.
+    answer: Callable[[str, Tree], Any]
+
+
+# A skill's paths joined by NULs, a hash of their stamps, a hash of their content, and its digest.
+_Folder = tuple[str, int, str, str]
+
+
+class ContentCache:
+    """It knows nothing of a skill that is a link, holds one, or has only just changed."""
+
+    def __init__(self, store: Store) -> None:
+        self._store, self._root = store, os.path.join(store.root, "")
+        self._stamps_file = CacheFile("memory", store.root, __version__)
+        self._stamped: dict[str, _Folder] = self._stamps_file.load() or {}
+        # The folders that this command has looked at.
+        self._current: dict[str, _Folder | None] = {}
+        self._used: set[str] = set()
+        self._has_new_stamps = self._has_new_answers = False
+
+    @cached_property
+    def _answers_file(self) -> CacheFile:
+        return CacheFile("memory", "answers", (_program_hash(), sys.platform))
+
+    @cached_property
+    def _answers(self) -> dict[str, bytes]:
+        """As marshal wrote them, which takes a fraction of the room. The oldest come first."""
+        return self._answers_file.load() or {}
+
+    def prepare(
+        self,
+        names: Iterable[str],
+        questions_for: Callable[[str], Sequence[Question]] = lambda _: (),
+    ) -> None:
+        """Read, once and on every core, each skill whose hash or answers are not known."""
+        pending = [name for name in names if self._must_read(name, questions_for(name))]
+        results = parallel_map(lambda name: self._read(name, questions_for(name)), pending)
+        for done, (name, (folder, answers)) in enumerate(zip(pending, results, strict=True)):
+            report.progress("Checking skills", done, len(pending))
+            self._current[name] = folder
+            if folder and folder != self._stamped.get(name):
+                self._stamped[name], self._has_new_stamps = folder, True
+            if answers:
+                self._answers.update(answers)
+                self._has_new_answers = True
+
+    def digest_of(self, name: str) -> str | None:
+        folder = self._folder(name)
+        return folder[3] if folder else None
+
+    def recall(self, name: str, question: Question) -> Any:
+        """Give an answer. With None, the caller reads the skill itself, and meets any error."""
+        if self._must_read(name, [question]):
+            self.prepare([name], lambda _: [question])
+        if (folder := self._current[name]) is None:
+            return None
+        key = _key(folder, name, question)
+        self._used.add(key)
+        return marshal.loads(self._answers[key])
+
+    def recall_for_store(self, key: str, work_out: Callable[[], Any]) -> Any:
+        """Give an answer that rests on every skill's files."""
+        folders = {name: self._folder(name) for name in self._store.skill_names()}
+        hashes = [f"{name} {folder[2]}" for name, folder in folders.items() if folder]
+        if len(hashes) < len(folders):
+            return work_out()
+        key = key_for(key, *hashes)
+        if key not in self._answers:
+            self._answers[key], self._has_new_answers = marshal.dumps(work_out()), True
+        self._used.add(key)
+        return marshal.loads(self._answers[key])
+
+    def _folder(self, name: str) -> _Folder | None:
+        if self._must_read(name, ()):
+            self.prepare([name])
+        return self._current[name]
+
+    def _must_read(self, name: str, questions: Sequence[Question]) -> bool:
+        if name not in self._current:
+            known = self._stamped.get(name)
+            if known is None or self._hash_of_stamps(known[0]) != known[1]:
+                return True
+            self._current[name] = known
+        folder = self._current[name]
+        return folder is not None and any(
+            _key(folder, name, each) not in self._answers for each in questions
+        )
+
+    def _hash_of_stamps(self, paths: str, settled_by: int | None = None) -> int | None:
+        stamps = stamps_below(self._root, paths.split("\0"), follows_links=False)
+        if stamps is None or (settled_by and not all(is_settled(e, settled_by) for e in stamps)):
+            return None
+        return hash(tuple(stamps))
+
+    def _read(
+        self, name: str, questions: Sequence[Question]
+    ) -> tuple[_Folder | None, dict[str, bytes]]:
+        began, answers = time.time_ns(), {}
+        with suppress(OSError):
+            tree = read_tree(self._root + name)
+            if any(node.kind not in ("file", "folder") for node in tree.values()):
+                return None, {}
+            paths = "\0".join(f"{name}/{path}" if path else name for path in tree)
+            if (stamps := self._hash_of_stamps(paths, settled_by=began)) is None:
+                return None, {}
+            if questions:
+                tree = _in_memory(tree)
+            folder = (paths, stamps, _content_hash(tree), digest(tree))
+            for question in questions:
+                if (key := _key(folder, name, question)) not in self._answers:
+                    answers[key] = marshal.dumps(None)
+                    with suppress(SkillError):
+                        answers[key] = marshal.dumps(question.answer(name, tree))
+            # An edit meanwhile would file an answer under the wrong content.
+            if not answers or self._hash_of_stamps(paths) == stamps:
+                return folder, answers
+        return None, {}
+
+    def save(self) -> None:
+        if self._has_new_stamps:
+            present = self._stamped.keys() & self._store.every_folder()
+            self._stamps_file.save({name: self._stamped[name] for name in present})
+        if self._has_new_answers:
+            self._answers_file.save(self._newest_answers())
+
+    def _newest_answers(self) -> dict[str, bytes]:
+        old, room = [], _ROOM_FOR_OLD_ANSWERS
+        for key, answer in reversed(self._answers.items()):
+            if key not in self._used and (room := room - len(key) - len(answer)) >= 0:
+                old.append(key)
+        return {key: self._answers[key] for key in (*reversed(old), *self._used)}
+
+
+@contextmanager
+def open_content_cache(store: Store) -> Iterator[ContentCache]:
+    content_cache = ContentCache(store)
+    yield content_cache
+    content_cache.save()
+
+
+def _key(folder: _Folder, name: str, question: Question) -> str:
+    return f"{folder[2]} {question.key} {name}"
+
+
+def _in_memory(tree: Tree) -> Tree:
+    if sum(node.size for node in tree.values()) > _LARGEST_IN_MEMORY:
+        return tree
+    return {path: MemoryNode(node.read(), node.mode, node.kind) for path, node in tree.items()}
+
+
+def _content_hash(tree: Tree) -> str:
+    """Unlike a fingerprint, it also sees junk and empty folders, as the checks do."""
+    entries = ((path, n.kind, n.executable, exact_hash(n)) for path, n in tree.items())
+    return key_for(ascii(sorted(entries)))
+
+
+@cache
+def _program_hash() -> str:
+    """Tell other code or rules from these. By content, since CI installs skillctl afresh."""
+    program = hashlib.sha256()
+    for folder, inner, files in os.walk(Path(__file__).parents[1]):
+        inner[:] = sorted(each for each in inner if each not in ("__pycache__", "cli", "runtime"))
+        for name in sorted(files):
+            with open(os.path.join(folder, name), "rb") as file:
+                program.update(file.read())
+    return program.hexdigest()
