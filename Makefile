@@ -39,7 +39,10 @@ bench:
 	$(PYTHON) -m venv $(BENCH)
 	$(BENCH)/bin/python -m pip install --quiet .
 	-$(BENCH)/bin/python -m pip install --quiet contextweaver
-	$(BENCH)/bin/python benchmarks/run.py $(ARGS)
+	-mkdir -p $(BENCH)/source && git archive dcbd1d9 | tar -x -C $(BENCH)/source && \
+		$(PYTHON) -m venv $(BENCH)/release && \
+		$(BENCH)/release/bin/python -m pip install --quiet $(BENCH)/source
+	$(BENCH)/bin/python benchmarks/run.py --release "$(abspath $(BENCH))/release/bin/skillctl" $(ARGS)
 
 # Asks five real agents what they load, and holds the model of each to the answers. It needs Linux,
 # npm and ripgrep. For agents that are installed already: make agents REAL_AGENTS=NPM_FOLDER

@@ -53,7 +53,8 @@ runs:
     - uses: actions/cache@v6
       with:
         path: ${{ runner.temp }}/skillctl-cache
-        key: skillctl-${{ runner.os }}-${{ hashFiles('**/skillctl.lock') }}
+        # It holds what `check` found too, which changes with the skills and with skillctl.
+        key: skillctl-${{ runner.os }}-${{ github.sha }}
         restore-keys: skillctl-${{ runner.os }}-
     - name: Sync
       shell: bash

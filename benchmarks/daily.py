@@ -1,20 +1,27 @@
-"""What hooks and CI run every day, on a large store in which nothing has changed."""
+"""What hooks and CI run every day on a large store: with nothing changed, and in a fresh clone."""
 
+import shutil
 import tempfile
 from pathlib import Path
 
 import corpus
 from measure import Contender, print_race, race
 
-_TARGETS = {"status": 6, "sync": 7, "check": 12}
+_TARGETS = {"status": 5, "sync": 6, "check": 12}
 
 
-def beside_git_status(bench, skillctl):
+def committed_project(bench, skillctl):
     project = Path(tempfile.mkdtemp(dir=bench.scratch)) / "project"
     corpus.git(project.parent, "init", project.name)
     bench.call(project, skillctl, "install", bench.large, "--all", "-a", "claude-code")
     corpus.git(project, "add", "-A")
-    corpus.git(project, "commit", "-m", "Skills")
+    corpus.git(project, "-c", "gc.auto=0", "commit", "-m", "Skills")
+    # Packed, as a server has it. Git would otherwise start this by itself, during the runs.
+    corpus.git(project, "gc")
+    return project
+
+
+def beside_git_status(bench, skillctl, project):
     name = bench.names(bench.large)[7]
     proofs = {"status": name, "sync": "Already installed", "check": "Checked"}
     for verb, target in _TARGETS.items():
@@ -31,3 +38,35 @@ def beside_git_status(bench, skillctl):
         )
         race([ours, git], bench.runs, bench.scratch, bench.environment)
         print_race(f"{verb}, nothing changed", [ours, git], target, bench)
+
+
+def in_a_fresh_clone(bench, skillctl, project, release):
+    """`check` with the cache of another clone, and with none. `release` is an earlier skillctl."""
+    clone = ["git", "clone", "-q", str(project), "clone"]
+
+    def cloned(folder):
+        bench.call(folder, *clone)
+        return folder / "clone"
+
+    def with_cache(folder):
+        shutil.copytree(project.parent / "project-cache", folder / "clone-cache")
+        return cloned(folder)
+
+    def checking(name, program, prepare):
+        return Contender(
+            name, [program, "check"], prepare, lambda _, said: "Checked" in said, statuses=(0, 3)
+        )
+
+    git = Contender(
+        "git clone", clone, lambda folder: folder, lambda where, _: any(where.iterdir())
+    )
+    for title, target, pair in (
+        ("cache restored", 1.5, [checking("skillctl", skillctl, with_cache), git]),
+        (
+            "no cache",
+            0.6,
+            [checking("skillctl", skillctl, cloned), checking("dcbd1d9", release, cloned)],
+        ),
+    ):
+        race(pair, min(3, bench.runs), bench.scratch, bench.environment, warm_up=False)
+        print_race(f"check in a fresh clone, {title}", pair, target, bench)

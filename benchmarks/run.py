@@ -42,7 +42,7 @@ def holds(least):
 
 class Bench:
     def __init__(self, scratch, options):
-        self.scratch, self.runs = scratch, options.runs
+        self.scratch, self.runs, self.release = scratch, options.runs, options.release
         hub, home = scratch / "hub", scratch / "home"
         home.mkdir()
         (home / ".gitconfig").write_text(
@@ -156,7 +156,9 @@ class Bench:
         )
 
     def daily(self):
-        daily.beside_git_status(self, SKILLCTL)
+        project = daily.committed_project(self, SKILLCTL)
+        daily.beside_git_status(self, SKILLCTL, project)
+        daily.in_a_fresh_clone(self, SKILLCTL, project, self.release)
 
     def usage(self):
         records.beside_grep(self, SKILLCTL)
@@ -236,6 +238,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--small", metavar="REPO", help="a real repository of about 14 skills")
     parser.add_argument("--large", metavar="REPO", help="a real repository of about 1,900 skills")
+    parser.add_argument("--release", default="skillctl-dcbd1d9", help="that release's program")
     parser.add_argument("--runs", type=int, default=11)
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     options = parser.parse_args()

@@ -157,13 +157,16 @@ def _is_made_up(key: str) -> bool:
 
 
 def _matches(rule: Rule, text: str) -> Iterator[re.Match[str]]:
-    if rule.long_word and b"x" * rule.long_word not in text.encode(errors="replace").translate(
-        _WORDS_AS_X
-    ):
+    if rule.long_word and not _has_word_of(rule.long_word, text):
         return iter(())
     spans = [(0, len(text))] if not rule.needles else sorted({*lines_with(rule.needles, text)})
     found = (match for span in spans for match in _compiled(rule.pattern).finditer(text, *span))
     return (match for match in found if not (rule.unless and re.search(rule.unless, match[0])))
+
+
+def _has_word_of(length: int, text: str) -> bool:
+    """Whether so many bytes come without a space. Splitting the text takes ten times as long."""
+    return b"x" * length in text.encode(errors="replace").translate(_WORDS_AS_X)
 
 
 @cache

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from skillctl.formats import frontmatter, markdown
+from skillctl.formats import frontmatter
 from skillctl.formats.encoding import Decoded, decode
 from skillctl.formats.frontmatter import Frontmatter, unix_lines
 from skillctl.formats.linewise import LINE
@@ -127,11 +127,13 @@ class FileLink(NamedTuple):
     path: str
 
 
-def file_links(document: markdown.Document) -> Iterator[FileLink]:
+def file_links(document: Document) -> Iterator[FileLink]:
     """Yield the links to files, but not those in code or in comments."""
     text = _COMMENT.sub(lambda found: "\n" * found[0].count("\n"), unix_lines(document.source.text))
-    for number, line in markdown.prose_lines(text.split("\n")):
-        for link in _LINK.finditer(_CODE_SPAN.sub("", line)) if "]" in line else ():
+    for number, line in prose_lines(text.split("\n")):
+        if "]" not in line:
+            continue
+        for link in _LINK.finditer(_CODE_SPAN.sub("", line)):
             written = link[1] or link[2] or link[3]
             if not _NO_BUNDLED_FILE.search(written) and re.search(r"/|\.\w", written):
                 path = unquote(re.split("[#?]", written)[0]).replace("\\", "/")

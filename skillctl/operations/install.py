@@ -30,7 +30,6 @@ _WHILE_GIT_WORKS = (
     "skillctl.formats.needs.files",
     "skillctl.engine.needs.detect",
     "skillctl.engine.install.dependencies",
-    "skillctl.engine.install.dependencies",
     "skillctl.engine.screen",
     "skillctl.engine.install.installer",
 )

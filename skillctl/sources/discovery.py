@@ -183,8 +183,10 @@ def _one_build(source: Source, group: list[Candidate], preferences: Preferences)
 
     Only `skills/` outranks such builds. Any other copy is their template, or one more build.
     """
+    if len(group) == 1 or rank(group[0]) == 0:
+        return group
     found: dict[str, Candidate] = {}
-    for each in group if group[1:] and rank(group[0]) else ():
+    for each in group:
         if not each.is_fixture and (folder := agents_folder(each.folder)):
             found.setdefault(folder, each)
     if len(found) < 2 or len({identity(source, each) for each in found.values()}) < 2:
@@ -203,7 +205,8 @@ def _distinct(source: Source, group: list[Candidate]) -> list[Candidate]:
     best = [each for each in group if rank(each) == rank(group[0])]
     kept: dict[object, Candidate] = {}
     for candidate in best:
-        original = kept.setdefault(identity(source, candidate) if best[1:] else None, candidate)
+        content = identity(source, candidate) if len(best) > 1 else None
+        original = kept.setdefault(content, candidate)
         if original is not candidate:
             candidate.set_aside("duplicate", f"identical to {original.path}")
     for candidate in group[len(best) :]:

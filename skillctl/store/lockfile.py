@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -65,33 +65,25 @@ class Entry(NamedTuple):
         """Read an entry, or raise ValueError with the name of the wrong field."""
         if not isinstance(data, dict):
             raise ValueError("is not an object")
-        source, ref, path, commit, digest, renamed, renamed_digest, dependency, bundled, rules = (
-            map(data.get, _KNOWN_KEYS[:-1])
-        )
-        plain = data.get("unbundled", cls._field_defaults["unbundled"])
-        path, bundled = path or ".", bundled or []
-        checks = (
-            ("bundled", isinstance(bundled, list) and all(map(_is_path, bundled))),
-            ("bundle_rules", rules in (None, 1, 2)),
-            (
-                "unbundled",
-                isinstance(plain, dict) and all(_matches(_DIGEST, e) for e in plain.values()),
-            ),
-            ("source", isinstance(source, str) and source),
-            ("ref", ref is None or isinstance(ref, str)),
-            ("path", path == "." or _is_path(path)),
-            ("commit", commit is None or _matches(_COMMIT, commit)),
-            ("digest", _matches(_DIGEST, digest)),
-            ("renamed_digest", renamed_digest is None or _matches(_DIGEST, renamed_digest)),
-        )
-        for key, is_valid in checks:
-            if not is_valid:
+        for key, is_valid in _CHECKS.items():
+            if not is_valid(data.get(key)):
                 raise ValueError(f"has no valid {key}")
-        more = (bool(renamed), renamed_digest, bool(dependency), tuple(bundled), rules or 1)
+        commit, defaults = data.get("commit"), cls._field_defaults
         # Interned, since thousands of entries may have one source, and each is also in placed.json.
-        origin = (intern(str(source)), ref, intern(path), commit and intern(commit))
-        unknown = _without(_KNOWN_KEYS, data) or cls._field_defaults["unknown"]
-        return cls._make((*origin, intern(str(digest)), *more, plain, unknown))
+        return cls(
+            source=intern(data["source"]),
+            ref=data.get("ref"),
+            path=intern(data.get("path") or "."),
+            commit=intern(commit) if commit else None,
+            digest=intern(data["digest"]),
+            renamed=bool(data.get("renamed")),
+            renamed_digest=data.get("renamed_digest"),
+            dependency=bool(data.get("dependency")),
+            bundled=tuple(data.get("bundled") or ()),
+            bundle_rules=data.get("bundle_rules") or 1,
+            unbundled=data.get("unbundled") or defaults["unbundled"],
+            unknown=_without(_KNOWN_KEYS, data) or defaults["unknown"],
+        )
 
 
 _KNOWN_KEYS = Entry._fields[:-1]
@@ -107,6 +99,23 @@ def _is_path(value: object) -> bool:
 
 def _matches(pattern: re.Pattern[str], value: object) -> bool:
     return isinstance(value, str) and bool(pattern.fullmatch(value))
+
+
+# For each key of an entry, whether a value is valid. An absent key's is None.
+_CHECKS: dict[str, Callable[[Any], object]] = {
+    "bundled": lambda paths: not paths or (isinstance(paths, list) and all(map(_is_path, paths))),
+    "bundle_rules": lambda rules: rules in (None, 1, 2),
+    "unbundled": lambda digests: (
+        digests is None
+        or (isinstance(digests, dict) and all(_matches(_DIGEST, each) for each in digests.values()))
+    ),
+    "source": lambda source: source and isinstance(source, str),
+    "ref": lambda ref: ref is None or isinstance(ref, str),
+    "path": lambda path: not path or path == "." or _is_path(path),
+    "commit": lambda commit: commit is None or _matches(_COMMIT, commit),
+    "digest": lambda digest: _matches(_DIGEST, digest),
+    "renamed_digest": lambda digest: digest is None or _matches(_DIGEST, digest),
+}
 
 
 @dataclass

@@ -278,7 +278,7 @@ def test_the_hint_for_another_users_repository_works(repo, monkeypatch):
 
 @needs_git
 def test_a_git_that_may_prompt_shares_our_console(monkeypatch):
-    """On Windows, GitPython gives every process a hidden console of its own."""
+    """Any other git is kept from the terminal, so that it cannot wait there unseen."""
     started = []
 
     class Recorded(subprocess.Popen):

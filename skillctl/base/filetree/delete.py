@@ -93,7 +93,9 @@ def remove_if_empty(folder: StrPath) -> None:
 
 
 def clear_leftovers(folder: Path) -> None:
-    for name in filter(is_leftover, os.listdir(folder) if folder.is_dir() else ()):
+    if not folder.is_dir():
+        return
+    for name in filter(is_leftover, os.listdir(folder)):
         discard(folder / name, own_place)
 
 

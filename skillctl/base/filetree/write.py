@@ -43,8 +43,10 @@ def write_tree(tree: Tree, root: StrPath, *, exact: bool = False, like: Tree | N
             if node.kind != "folder":
                 _place(node, _at(top, path), exact, like.get(path), owner)
             written[path] = node
-    for path in sorted(made, reverse=True) if exact or like else ():
-        model = (exact and written.get(path)) or like.get(path)
+    if not (exact or like):
+        return written
+    for path in sorted(made, reverse=True):
+        model = written[path] if exact and path in written else like.get(path)
         if model and model.kind == "folder":
             os.chmod(_at(top, path), model.mode | stat.S_IRWXU)
         give_to(_at(top, path), (model and model.owner) or owner)

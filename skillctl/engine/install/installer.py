@@ -51,7 +51,7 @@ _FAULTS_OF_ONE_SKILL = (
 def install_resolved(
     store: Store, action: str, resolution: Resolution, options: InstallOptions
 ) -> Installed:
-    """Install the skills of an order, and those that they require."""
+    """Install the resolved skills, and those that they require."""
     sources, selection, target = resolution
     preparer = _Preparer(store, options)
     loaded = preparer.chosen(selection)
@@ -85,9 +85,10 @@ def install_resolved(
         warn_of_git_ignored(store, placement.installed)
     arrived = [*placement.installed, *(each.prepared for each in brought.placed)]
     headers = {each.name: each.header for _, each, _ in selection.chosen}
-    warn_of_visibility(store, {each.name: each.files for each in arrived}, target.agents, headers)
-    warn_of_deprecated({each.name: each.files for each in arrived})
-    warn_of_overlap(store, {each.name: each.files for each in arrived}, plan.lock.skills)
+    trees = {each.name: each.files for each in arrived}
+    warn_of_visibility(store, trees, target.agents, headers)
+    warn_of_deprecated(trees)
+    warn_of_overlap(store, trees, plan.lock.skills)
     result = _result(placement, selection.set_aside)
     result.needs = conclude(plan, asked, brought)
     warn_of_arrivals(plan, result.needs)

@@ -250,7 +250,7 @@ def _taken(
         hint = f"Install the rest with `{flags}`, or replace with --force, which can be undone."
     elif asked > 1:
         hint = "Install each by itself with --as NEW-NAME, or use --force, which can be undone."
-    if locked and prepared.entry and not (refused[1:] or prepared.is_relayed):
+    if locked and prepared.entry and len(refused) == 1 and not prepared.is_relayed:
         source = spell_source(spec_of(store, prepared.entry))
         update = command("update", prepared.name, source=source)
         hint = f"{hint} If it is the same skill in a new place, {update} keeps your edits."

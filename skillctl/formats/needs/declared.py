@@ -75,7 +75,9 @@ class Declarations:
         with suppress(yamltext.InvalidYaml, SkillError):
             fields = yamltext.parse_mapping(self._content.decode("utf-8-sig", "replace"))
         listed = _mapping(fields.get("dependencies")).get("apm")
-        for each in listed[:_MOST_ITEMS] if isinstance(listed, list) else ():
+        if not isinstance(listed, list):
+            return
+        for each in listed[:_MOST_ITEMS]:
             if need := self._skill(_apm_source(each), "apm"):
                 inner = str(each.get("path") or "") if isinstance(each, dict) else ""
                 yield need._replace(name=inner.strip("/").rpartition("/")[2] or need.name)
@@ -86,7 +88,9 @@ class Declarations:
             return
         with suppress(jsontext.InvalidJson):
             listed = jsontext.parse_object(self._content)[0].get("dependencies")
-            for each in _items(listed) if isinstance(listed, list) else ():
+            if not isinstance(listed, list):
+                return
+            for each in _items(listed):
                 if _WORD.fullmatch(name := each.partition("@")[0]):
                     yield self._need("skill", name, "dependencies")._replace(basis="plugin")
 

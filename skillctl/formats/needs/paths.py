@@ -94,7 +94,9 @@ def references(
             found := _reference(content, start, end)
         ):
             yield found
-    for link in _BARE_LINK.finditer(content) if bare_links else ():
+    if not bare_links:
+        return
+    for link in _BARE_LINK.finditer(content):
         yield Reference(*link.span(1), unquote(link[1].decode(errors="replace")), "link")
 
 

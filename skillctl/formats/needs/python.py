@@ -149,8 +149,10 @@ def _toml(text: str) -> dict[str, Any]:
 
 def _dependencies(section: dict[str, Any], text: str, file: str, required: bool) -> Iterator[Need]:
     listed = section.get("dependencies")
+    if not isinstance(listed, list):
+        return
     at = max(text.find("dependencies"), 0)
-    for each in map(str, listed if isinstance(listed, list) else ()):
+    for each in map(str, listed):
         line = text.count("\n", 0, max(text.find(re.split(r"[^\w.-]", each)[0], at), at)) + 1
         if need := requirement(each, file, line, required):
             yield need

@@ -68,18 +68,22 @@ def _declared(
     def is_skill(name: str) -> bool:
         return name in names.known or (place is not None and place.offers(name))
 
-    may_declare = not header.fields.keys().isdisjoint(DECLARING_KEYS)
-    in_header = Declarations(main.file, main.content, is_skill).in_header
-    for need in in_header(header.fields) if may_declare else ():
-        word = need.name.split()[0].encode(errors="replace")
-        if METADATA_JSON in tree and word not in main.content.partition(b"\n---")[0]:
-            content = tree[METADATA_JSON].read()
-            if (at := content.find(word)) >= 0:
-                need = need._replace(file=METADATA_JSON, line=content.count(b"\n", 0, at) + 1)
-        yield need
+    if not header.fields.keys().isdisjoint(DECLARING_KEYS):
+        for need in Declarations(main.file, main.content, is_skill).in_header(header.fields):
+            yield _traced_to_metadata(need, main, tree)
     for file, content in _manifests(tree, place):
         declarations = Declarations(file, content, is_skill)
         yield from declarations.in_apm() if file.endswith(APM_YML) else declarations.in_plugin()
+
+
+def _traced_to_metadata(need: Need, main: Page, tree: Tree) -> Need:
+    """Correct the evidence of a need that metadata.json declares, and not the main file."""
+    word = need.name.split()[0].encode(errors="replace")
+    if METADATA_JSON in tree and word not in main.content.partition(b"\n---")[0]:
+        content = tree[METADATA_JSON].read()
+        if (at := content.find(word)) >= 0:
+            return need._replace(file=METADATA_JSON, line=content.count(b"\n", 0, at) + 1)
+    return need
 
 
 def _manifests(tree: Tree, place: Surroundings | None) -> Iterator[tuple[str, bytes]]:

@@ -50,7 +50,9 @@ def checked(text: str) -> str | None:
     if re.search(r"[^\w.*+!<>=~,-]", str(parsed.specifier)):
         # After `===` anything may follow.
         raise ValueError("not a requirement")
-    extras = f"[{','.join(sorted(map(canonicalize_name, parsed.extras)))}]" * bool(parsed.extras)
+    extras = ""
+    if parsed.extras:
+        extras = f"[{','.join(sorted(map(canonicalize_name, parsed.extras)))}]"
     return f"{canonicalize_name(parsed.name)}{extras}{parsed.specifier}" if applies else None
 
 

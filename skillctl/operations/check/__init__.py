@@ -161,7 +161,8 @@ class _Check:
             others = [
                 *missing_problem(store, lock),
                 *self._states(states, contents.approved),
-                *self._sources(lock, policy),
+                *self._refused_sources(lock, policy),
+                *self._unshared(lock),
                 *revoked_problems(store, policy, states, skills),
                 *signature_problems(store, policy, states),
                 *needs,
@@ -216,22 +217,26 @@ class _Check:
                 hint = f"See {diff}; then {approve}, or revert it."
                 yield skill_problem("modified", "error", path, f"{name} has edits", hint)
 
-    def _sources(self, lock: Lock, policy: Policy) -> Iterator[Problem]:
+    def _refused_sources(self, lock: Lock, policy: Policy) -> Iterator[Problem]:
         store, refusal_of = self._store, cache(policy.refusal_of)
-        names = store.skill_names(lock.skills)
-        for name in names if policy.files else ():
+        if not policy.files:
+            return
+        for name in store.skill_names(lock.skills):
             entry = lock.skills.get(name)
             source = entry.source if entry else LOCAL
             if (entry or is_link(store.root / name)) and (refusal := refusal_of(source)):
                 message, hint = f"{name}: {refusal.message}", f"Run {command('remove', name)}."
                 yield skill_problem("policy", "error", store.root / name, message, hint)
-        own = read_config(store.root).policy
-        settings = [CONFIG, *(own.signers.values() if own else ())]
+
+    def _unshared(self, lock: Lock) -> Iterator[Problem]:
+        store, settings = self._store, [CONFIG]
+        if own := read_config(store.root).policy:
+            settings += own.signers.values()
         # What has left the lock is to be removed, not committed.
         unlocked = read_placed(store).keys() - lock.skills.keys()
         present = [
             name
-            for name in (*names, *settings)
+            for name in (*store.skill_names(lock.skills), *settings)
             if name not in unlocked and os.path.lexists(f"{store.root}/{name}")
         ]
         for name, hint in unshared(store, lock.skills, present).items():

@@ -148,7 +148,9 @@ class Contents:
         shown = max(
             refused if is_approved else [*refused, "medium"], key=SEVERITIES.index, default=None
         )
-        for each in audit_skill(tree, shown) if shown else ():
+        if shown is None:
+            return
+        for each in audit_skill(tree, shown):
             is_refused = any(is_at_least(each.severity, least) for least in refused)
             found = _problem(
                 target, each, "error" if is_refused or each.severity == "high" else "warning"

@@ -1,4 +1,8 @@
-"""Running git, through GitPython."""
+"""Running git.
+
+GitPython takes as long to import as a small repository takes to fetch, so only questions about a
+repository's history go through it.
+"""
 
 import atexit
 import os
@@ -85,50 +89,47 @@ def started(
     environment: dict[str, str] | None = None,
 ) -> Iterator[Any]:
     """Start git with all three streams piped. It does not outlive the block."""
-    program = os.environ.get("GIT_PYTHON_GIT_EXECUTABLE", "git")
-    start = _on_our_terminal if prompts else _detached
-    with start(program, arguments, _hook_overrides(git_dir) | (environment or {})) as process:
+    environment = {"LANGUAGE": "C", "LC_ALL": "C"} | _hook_overrides(git_dir) | (environment or {})
+    options: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    if not prompts:
+        environment |= _NO_PROMPTS
+        # Without a terminal of its own, ssh cannot stop to ask either.
+        if sys.platform == "win32":
+            options["creationflags"] = subprocess.CREATE_NO_WINDOW
+        else:
+            options["start_new_session"] = True
+    command = [_program(), *arguments]
+    process: Any
+    with subprocess.Popen(command, env=os.environ | environment, **options) as process:
         _running.add(process)
         try:
             yield process
         finally:
             _stop(process)
             _running.discard(process)
+            # Closing would otherwise send what a dead git never read.
+            with suppress(OSError):
+                process.stdin.close()
 
 
-@contextmanager
-def _detached(program: str, arguments: Sequence[str], environment: dict[str, str]) -> Iterator[Any]:
+def ask_history(arguments: Sequence[str], git_dir: Path) -> Outcome:
+    command = [_program(), *arguments]
     with _importing:
-        # Otherwise importing GitPython fails where git is missing, before we can explain.
+        # Otherwise importing it fails where git has another name than it expects.
         os.environ.setdefault("GIT_PYTHON_REFRESH", "quiet")
         import git
 
-    options: dict[str, Any] = {"istream": subprocess.PIPE, "as_process": True}
-    # Without a terminal of its own, ssh cannot stop to ask either.
-    options |= {"start_new_session": True, "env": environment | _NO_PROMPTS}
-    try:
-        # GitPython ends the process as soon as this handle is dropped.
-        handle = git.Git().execute([program, *arguments], **options)
-    except git.GitCommandNotFound:
-        raise _missing() from None
-    yield handle.proc
+    options: dict[str, Any] = {"with_extended_output": True, "with_exceptions": False}
+    options |= {"stdout_as_string": False, "env": _hook_overrides(git_dir)}
+    return Outcome(*git.Git().execute(command, **options))
 
 
-def _on_our_terminal(
-    program: str, arguments: Sequence[str], environment: dict[str, str]
-) -> "subprocess.Popen[bytes]":
-    """Start git without GitPython, which on Windows always hides its console, and so its prompt."""
-    if (found := find_program(program)) is None:
-        raise _missing()
-    pipe = subprocess.PIPE
-    in_english = os.environ | {"LANGUAGE": "C", "LC_ALL": "C"} | environment
-    return subprocess.Popen(
-        [found, *arguments], stdin=pipe, stdout=pipe, stderr=pipe, env=in_english
-    )
-
-
-def _missing() -> SkillError:
-    return SkillError(
+def _program() -> str:
+    # Never a git.cmd, whose arguments a shell would read.
+    name = "git.exe" if sys.platform == "win32" else "git"
+    if program := find_program(os.environ.get("GIT_PYTHON_GIT_EXECUTABLE", name)):
+        return program
+    raise SkillError(
         "git-missing",
         "git is not installed, or not on PATH",
         "Install git. Folders, zips and web sources install without it.",

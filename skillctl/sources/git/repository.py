@@ -107,7 +107,7 @@ class Repository(Mirror):
             return ref
         for each in (ref, *(refs.range_of(owner, ref) for owner in (*owners, self.name) if owner)):
             if (
-                self._read_ref(_wish(each))
+                self._read_ref(_remembered_ref(each))
                 if self.offline
                 else refs.full_name(each, self.remote_refs)
             ):
@@ -126,14 +126,14 @@ class Repository(Mirror):
         if ref and refs.FULL_COMMIT.fullmatch(ref):
             self.fetch_commits([ref])
             return ref
-        set_config = _wish(ref)
-        if self.offline and (commit := self._read_ref(set_config)) and commit in self.sizes:
+        remembered = _remembered_ref(ref)
+        if self.offline and (commit := self._read_ref(remembered)) and commit in self.sizes:
             return commit
         name = "HEAD" if ref in (None, "HEAD") else refs.full_name(ref or "", self.remote_refs)
         if name == "HEAD":
             with self.updating():
-                self._fetch([f"+HEAD:refs/{set_config}"])
-                commit = self._read_ref(set_config) or self._commit(f"refs/{set_config}")
+                self._fetch([f"+HEAD:refs/{remembered}"])
+                commit = self._read_ref(remembered) or self._commit(f"refs/{remembered}")
         elif name is not None:
             commit = self.remote_refs[name]
             if commit not in self.sizes:
@@ -147,7 +147,7 @@ class Repository(Mirror):
 
     def _remember(self, ref: str | None, commit: str) -> None:
         with self.updating(needs_network=False):
-            self.write_ref(_wish(ref), commit)
+            self.write_ref(_remembered_ref(ref), commit)
             self.write_ref(f"pins/{commit}", commit)
 
     def _read_ref(self, name: str) -> str | None:
@@ -187,14 +187,14 @@ class Repository(Mirror):
         """List the tags that come after a commit, oldest first."""
         self.fetch_history()
         self.fetch_commits([commit])
-        tags = self.local("tag", "--sort=creatordate", "--contains", commit).decode().split()
+        tags = self.history("tag", "--sort=creatordate", "--contains", commit)
         return [tag for tag in tags if self.remote_refs.get(f"refs/tags/{tag}", commit) != commit]
 
     @_mending
     def commits_touching(self, newest: str, folder: str, most: int) -> list[str]:
         self.fetch_history()
         paths = [f":(literal){folder}"] if folder else []
-        return self.local("rev-list", f"--max-count={most}", newest, "--", *paths).decode().split()
+        return self.history("rev-list", f"--max-count={most}", newest, "--", *paths)
 
     @_mending
     def listing(self, commit: str, folder: str) -> list[str]:
@@ -205,7 +205,7 @@ class Repository(Mirror):
 
     @_mending
     def folder_id(self, commit: str, folder: str) -> str:
-        return self.local("rev-parse", f"{commit}:{folder}").decode().strip()
+        return self.history("rev-parse", f"{commit}:{folder}")[0]
 
     @_mending
     def fetch_history(self) -> None:
@@ -269,6 +269,6 @@ class Repository(Mirror):
         return super().remote(*arguments, stdin=stdin)
 
 
-def _wish(ref: str | None) -> str:
+def _remembered_ref(ref: str | None) -> str:
     """The ref under which the mirror remembers what a ref meant, for use offline."""
     return f"wishes/{userdirs.key_for(ref or 'HEAD')}"

@@ -53,11 +53,15 @@ def with_advice(error: SkillError, address: str) -> SkillError:
 
 def _variables_of(origin: str) -> list[str]:
     """List the variables that may hold a host's token, as `gh` and GitHub Actions use them."""
+    if not origin:
+        return []
     host = other_host() or ""
     is_named = origin == f"https://{host}"
     is_own = origin == _origin(os.environ.get("GITHUB_SERVER_URL") or _GITHUB)
-    is_own = is_own or (is_named and host.endswith(".ghe.com"))
-    return [*_ENTERPRISE_VARIABLES * is_named, *_VARIABLES * is_own] if origin else []
+    variables = list(_ENTERPRISE_VARIABLES) if is_named else []
+    if is_own or (is_named and host.endswith(".ghe.com")):
+        variables += _VARIABLES
+    return variables
 
 
 def _origin(address: str) -> str:
