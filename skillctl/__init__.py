@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from skillctl.runtime.governor import Governor
     from skillctl.runtime.library.content import ArchivedSkill, SkillContent, SkillMetadata
     from skillctl.runtime.llm.backends import Backend
-    from skillctl.runtime.llm.context import ResponseContext, ToolCall
+    from skillctl.runtime.llm.loop import ResponseContext, ToolCall
     from skillctl.runtime.manager import SkillsManager
     from skillctl.runtime.scripts.runner import ScriptResult
     from skillctl.runtime.scripts.workspace import Workspace
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     )
     from skillctl.runtime.tools.meta import SkillCategory, SkillMeta
     from skillctl.runtime.tools.registry import SKILL_REGISTRY, SkillRegistry, registry
-    from skillctl.runtime.watch.changes import Change
+    from skillctl.runtime.watch.watcher import Change
     from skillctl.search.router import Match
 
 __all__ = [
@@ -66,13 +66,13 @@ __all__ = [
 # Imported on first use, so that each program pays only for what it touches.
 _HOMES = {
     "runtime.llm.backends": "Backend",
-    "runtime.llm.context": "ResponseContext ToolCall",
+    "runtime.llm.loop": "ResponseContext ToolCall",
     "runtime.governor": "Governor",
     "runtime.dispatch": "dispatch",
     "base.errors": "SkillError",
     "runtime.events": "Event",
     "management": "SkillsManagementManager",
-    "runtime.watch.changes": "Change",
+    "runtime.watch.watcher": "Change",
     "runtime.manager": "SkillsManager",
     "runtime.library.content": "ArchivedSkill SkillContent SkillMetadata",
     "runtime.scripts.runner": "ScriptResult",

@@ -10,11 +10,17 @@ from skillctl.base.filetree.disk import StrPath
 from skillctl.runtime import async_bridge
 from skillctl.runtime.llm.backends import Backend, current_backend
 from skillctl.runtime.llm.chat import Chat
-from skillctl.runtime.llm.context import ResponseContext
-from skillctl.runtime.llm.loop import MAX_ROUNDS, Interceptor, Reply, ReplySettings, Turn
+from skillctl.runtime.llm.loop import (
+    MAX_ROUNDS,
+    Interceptor,
+    Reply,
+    ReplySettings,
+    ResponseContext,
+    Turn,
+)
 from skillctl.runtime.manager import SkillsManager, library_of
 from skillctl.runtime.skills_tool.actions import DEFAULT_BUDGET, SkillActions
-from skillctl.runtime.skills_tool.builtins import builtin_tools
+from skillctl.runtime.skills_tool.functions import builtin_tools
 from skillctl.runtime.tools.gate import Gate
 from skillctl.runtime.tools.meta import SkillMeta
 from skillctl.runtime.tools.registry import SKILL_REGISTRY, SkillRegistry

@@ -29,9 +29,7 @@ from skillctl.runtime.scripts import runner
 from skillctl.runtime.scripts.request import Grants, Request, RunLimits, as_variables
 from skillctl.runtime.scripts.workspace import Workspace, workspace_for
 from skillctl.runtime.skills_tool.actions import DEFAULT_BUDGET, SkillActions
-from skillctl.runtime.skills_tool.functions import as_coroutine, skill_functions
-from skillctl.runtime.watch.changes import Change
-from skillctl.runtime.watch.watcher import Watcher
+from skillctl.runtime.watch.watcher import Change, Watcher
 from skillctl.store.files import body_of, bundled_file
 from skillctl.store.layers import Layers
 from skillctl.store.selectors import Selectors
@@ -209,6 +207,8 @@ class SkillsManager:
         `run_command` if its workspace has a shell, and `dispatch_role` with `roles`. The functions
         of one call are one conversation, with one workspace.
         """
+        from skillctl.runtime.skills_tool.functions import as_coroutine, skill_functions
+
         functions = skill_functions(actions_of(self, max_tokens, run, roles))
         return [as_coroutine(each) if asynchronous else each for each in functions]
 

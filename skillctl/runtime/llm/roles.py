@@ -15,7 +15,7 @@ from skillctl.runtime.llm.backends import Backend, current_backend
 from skillctl.runtime.llm.chat import Chat
 from skillctl.runtime.llm.loop import Reply, ReplySettings, Turn
 from skillctl.runtime.skills_tool.actions import SkillActions
-from skillctl.runtime.skills_tool.builtins import builtin_tools
+from skillctl.runtime.skills_tool.functions import builtin_tools
 from skillctl.runtime.tools.gate import Gate
 from skillctl.runtime.tools.meta import SkillMeta
 from skillctl.store.files import body_of

@@ -1,10 +1,12 @@
-"""The MCP server's handlers. It uses the SDK's low-level class, since its tools come and go."""
+"""The MCP server, on stdio or HTTP. It uses the SDK's low-level class, since tools come and go."""
 
 import asyncio
+import socket
+import sys
 import threading
 from collections import OrderedDict
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, redirect_stdout, suppress
 from typing import Any
 
 import mcp.types as types
@@ -37,6 +39,7 @@ _MOST_OLDER_CLIENTS = 256
 # The key of the conversation that all clients share.
 SHARED = ""
 _MOST_KEPT = 1024
+LOOPBACK = "127.0.0.1"
 
 
 class SkillServer(Server[None]):
@@ -221,3 +224,32 @@ class Conversations:
         with self._guard:
             kept = dict(self._kept)
         return {key: each.offer() for key, each in kept.items()}
+
+
+async def serve_stdio(server: SkillServer) -> None:
+    from mcp.server.stdio import stdio_server
+
+    # The SDK moves the wire off the standard descriptors, and so before any tools.py runs.
+    async with stdio_server() as (incoming, outgoing):
+        with redirect_stdout(sys.stderr):
+            async with server.announcing():
+                await server.run(incoming, outgoing, server.create_initialization_options())
+
+
+def listen(port: int) -> socket.socket:
+    try:
+        return socket.create_server((LOOPBACK, port))
+    except (OSError, OverflowError) as error:
+        cause = getattr(error, "strerror", None) or "there is no such port"
+        message = f"cannot listen on port {port}: {cause.partition(' (')[0].lower()}"
+        raise SkillError("port-unavailable", message, "Choose another with --port.") from error
+
+
+async def serve_http(server: SkillServer, listener: socket.socket) -> None:
+    import uvicorn
+
+    # For a loopback host the SDK refuses any other Host or Origin, which stops DNS rebinding.
+    app = server.streamable_http_app(host=LOOPBACK)
+    config = uvicorn.Config(app, log_level="critical", timeout_graceful_shutdown=1)
+    async with server.announcing():
+        await uvicorn.Server(config).serve([listener])

@@ -29,16 +29,15 @@ def serve(
     import asyncio
 
     try:
-        from skillctl.runtime.mcp import transports
-        from skillctl.runtime.mcp.app import SkillServer
+        from skillctl.runtime.mcp import app
     except ImportError as error:
         raise missing_extra("agent", "serve") from error
     layers = Layers(store)
     with open_gate(layers, scene, budget) as (gate, _):
-        server = SkillServer(Library(layers), gate, per_client and http, workspaces_for(run))
+        server = app.SkillServer(Library(layers), gate, per_client and http, workspaces_for(run))
         if not http:
-            asyncio.run(transports.serve_stdio(server))
+            asyncio.run(app.serve_stdio(server))
             return
-        with transports.listen(port) as listener:
-            on_listening(f"http://{transports.LOOPBACK}:{listener.getsockname()[1]}/mcp")
-            asyncio.run(transports.serve_http(server, listener))
+        with app.listen(port) as listener:
+            on_listening(f"http://{app.LOOPBACK}:{listener.getsockname()[1]}/mcp")
+            asyncio.run(app.serve_http(server, listener))

@@ -20,7 +20,6 @@ from skillctl.formats.frontmatter import unix_lines
 from skillctl.formats.header import SKILL_MD
 from skillctl.runtime.library.content import resources_of
 from skillctl.runtime.library.library import Library
-from skillctl.runtime.mcp.cursors import cursor_after, name_in, refuse_cursor
 from skillctl.store.files import bundled_file
 from skillctl.store.scan import StoredSkill
 from skillctl.store.store import Store
@@ -42,6 +41,7 @@ _TEXT_TYPES = {
     **dict.fromkeys((".ts", ".tsx", ".mts", ".cts"), "text/typescript"),
     **dict.fromkeys((".js", ".jsx", ".mjs", ".cjs"), "text/javascript"),
 }
+_CURSOR = re.compile(r"after-((?:[0-9a-f]{2})+)")
 
 
 class GetSkillParams(types.RequestParams):
@@ -95,9 +95,9 @@ class SkillResources:
     def _page(
         self, params: types.PaginatedRequestParams | None
     ) -> tuple[list[StoredSkill], str | None]:
-        after = name_in(params)
+        after = _name_in(params)
         rest = [skill for skill in self._library.view().skills if skill.name > after]
-        return rest[:_PAGE], cursor_after(rest[_PAGE - 1].name) if len(rest) > _PAGE else None
+        return rest[:_PAGE], _cursor_after(rest[_PAGE - 1].name) if len(rest) > _PAGE else None
 
     def list_templates(
         self, params: types.PaginatedRequestParams | None
@@ -200,3 +200,22 @@ def _entry(store: Store, skill: StoredSkill) -> dict[str, Any]:
             for path, node in nodes.items()
         ],
     }
+
+
+def _cursor_after(name: str) -> str:
+    """Make a page's cursor from its last name, so that a change skips and repeats no skill."""
+    return f"after-{name.encode(errors='surrogateescape').hex()}"
+
+
+def _name_in(params: types.PaginatedRequestParams | None) -> str:
+    """Give the name that a request's page comes after; "" for the first page."""
+    if params is not None and (match := _CURSOR.fullmatch(params.cursor or "")):
+        return bytes.fromhex(match[1]).decode(errors="surrogateescape")
+    refuse_cursor(params)
+    return ""
+
+
+def refuse_cursor(params: types.PaginatedRequestParams | None) -> None:
+    """Refuse a cursor that this server did not give. Some clients begin with an empty one."""
+    if params is not None and params.cursor:
+        raise SkillError("invalid-arguments", "the cursor is not valid; list again without one")

@@ -5,10 +5,10 @@ from typing import Any
 import mcp.types as types
 
 from skillctl.base.errors import SkillError, os_errors
-from skillctl.runtime.mcp.cursors import refuse_cursor
+from skillctl.runtime.mcp.skills import refuse_cursor
 from skillctl.runtime.skills_tool import firewall
 from skillctl.runtime.skills_tool.actions import DEFAULT_BUDGET, SkillActions, for_model
-from skillctl.runtime.skills_tool.builtins import builtin_tools
+from skillctl.runtime.skills_tool.functions import builtin_tools
 from skillctl.runtime.tools.arguments import as_result_text
 from skillctl.runtime.tools.gate import Gate
 from skillctl.runtime.tools.meta import SkillMeta, accepted_names, own_name

@@ -1,4 +1,4 @@
-"""The command, variables and folder that a skill's bundled script starts with."""
+"""What a script starts with: a copy of its skill, its command, its variables and its folder."""
 
 import os
 import re
@@ -12,18 +12,27 @@ from typing import NamedTuple
 from skillctl.base import report, system, userdirs
 from skillctl.base.cache import kept_from_cleaning
 from skillctl.base.errors import SkillError
+from skillctl.base.filetree.disk import DiskFile
+from skillctl.base.filetree.hashes import digest
 from skillctl.base.filetree.symlinks import is_link
-from skillctl.base.names import is_passable
+from skillctl.base.filetree.write import write_tree
+from skillctl.base.ignored import is_junk, is_unshareable, never_installed, never_watched
+from skillctl.base.names import is_passable, random_suffix
 from skillctl.engine.needs.python import SkillPackages, for_failed_import, install_command
 from skillctl.engine.needs.venv import python_in
 from skillctl.engine.workspaces import scratch_folder
+from skillctl.runtime.library.content import is_shareable, require_for_models
 from skillctl.runtime.scripts import sandbox
 from skillctl.runtime.scripts.request import Grants, Request
-from skillctl.runtime.scripts.skill_copy import Script, find_script
 from skillctl.runtime.scripts.usage import DiskLimit
+from skillctl.store.files import bundled_file, stored_tree
 from skillctl.store.layers import Layers
 from skillctl.store.layout import LOCK
 from skillctl.store.lockfile import read_lock
+from skillctl.store.lookup import live_entry
+from skillctl.store.records import identity_of
+from skillctl.store.scan import StoredSkill
+from skillctl.store.store import Store
 
 _LANGUAGES = {
     ".py": "python",
@@ -44,8 +53,23 @@ _HARMLESS_VARIABLES = ("LANG", "LC_ALL", "TZ", "TERM", "NO_COLOR", "SYSTEMROOT")
 # Without these a script finds neither a temporary folder nor a program by its bare name.
 _WINDOWS_VARIABLES = ("TEMP", "TMP", "PATHEXT", "COMSPEC", "SYSTEMDRIVE", "WINDIR")
 # Holds the module that notes failed imports.
-HOOK = Path(__file__).with_name("hook")
+_HOOK = Path(__file__).with_name("hook")
 _MODULE = re.compile(r"(?m)^[A-Za-z][\w.]{0,99}$", re.ASCII)
+
+
+class Script(NamedTuple):
+    # Its path as it was asked for, and where in the skill that leads. Empty for a command.
+    typed: str
+    path: str
+    opening: bytes
+    # The skill's own folder.
+    skill: str
+    # The folder that it is run from, which may be a copy of the skill's.
+    folder: str
+    lasting_work: Path
+    packages: SkillPackages
+    # The skill's, if that was asked for.
+    digest: str
 
 
 class Launch(NamedTuple):
@@ -70,15 +94,15 @@ def prepared(layers: Layers, request: Request, *, with_digest: bool) -> Iterator
         raise SkillError("invalid-arguments", message, "Use the sandbox, or set no limit.")
     with ExitStack() as stack:
         scratch = stack.enter_context(scratch_folder("running"))
-        script = find_script(layers, request, scratch, with_digest=with_digest)
+        script = _find_script(layers, request, scratch, with_digest=with_digest)
         interpreter = _interpreter("sh" if is_command else _language_of(script), script.typed)
         work = Path(os.path.abspath(os.path.expanduser(grants.work_dir or script.lasting_work)))
         work.mkdir(mode=0o700, parents=True, exist_ok=True)
         report.debug(f"the working folder is {work}")
         (notes := scratch / "missed-imports").touch()
-        places = sandbox.Places(script.folder, str(work), str(HOOK), str(notes))
+        places = sandbox.Places(script.folder, str(work), str(_HOOK), str(notes))
         space = _space(layers, grants, script, places) if grants.sandboxed else None
-        environment = stack.enter_context(environment_for(script.packages, request))
+        environment = stack.enter_context(_environment_for(script.packages, request))
         python = str(python_in(environment)) if environment else sandbox.own_python()
         program = python if interpreter == sandbox.own_python() else interpreter
         # A command's `python` is that one, and so is any script's if there is an environment.
@@ -100,7 +124,7 @@ def prepared(layers: Layers, request: Request, *, with_digest: bool) -> Iterator
             _variables(request, [python, program] if has_python else [program], places) | granted,
             work,
             Path.cwd() if grants.here else work,
-            partial(advice_on, notes, script.packages, request),
+            partial(_import_hint, notes, script.packages, request),
             script,
             disk,
         )
@@ -199,7 +223,7 @@ def granted_variables(granted: Sequence[str]) -> dict[str, str]:
 
 
 @contextmanager
-def environment_for(packages: SkillPackages, request: Request) -> Iterator[Path | None]:
+def _environment_for(packages: SkillPackages, request: Request) -> Iterator[Path | None]:
     """Find the skill's environment, and keep it while the block runs.
 
     One is built only for the packages that the request itself names, which a model's never does.
@@ -220,9 +244,80 @@ def environment_for(packages: SkillPackages, request: Request) -> Iterator[Path 
     yield None
 
 
-def advice_on(notes: Path, packages: SkillPackages, request: Request) -> str:
+def _import_hint(notes: Path, packages: SkillPackages, request: Request) -> str:
     """Turn the hook's notes, which the script could have written itself, into a hint."""
     with suppress(OSError, SkillError), open(notes, encoding="utf-8", errors="replace") as file:
         if modules := _MODULE.findall(file.read(1 << 16)):
             return for_failed_import(packages, modules, request.packages)
     return ""
+
+
+def _find_script(layers: Layers, request: Request, scratch: Path, *, with_digest: bool) -> Script:
+    def find(store: Store, skill: StoredSkill) -> Script:
+        if request.by_model:
+            require_for_models(skill)
+        real = folder = os.path.realpath(skill.folder)
+        file = _bundled(skill, real, request) if request.command is None else ("", "", b"")
+        # The host's run needs no copy of an editable skill, which no update replaces, and gets
+        # none without the sandbox, where a script may write to its skill.
+        if request.by_model or (request.grants.sandboxed and not is_link(skill.folder)):
+            folder = _copy_skill(store, real, scratch, with_secrets=not request.by_model)
+        work = _lasting_work(layers, store, skill)
+        packages = SkillPackages(store, skill.name, folder)
+        version = _digest_of(store, real) if with_digest else ""
+        return Script(*file, real, folder, work, packages, version)
+
+    return layers.with_skill(request.name, find)
+
+
+def _bundled(skill: StoredSkill, real: str, request: Request) -> tuple[str, str, bytes]:
+    """Give the script's path as typed, where that leads, and its first bytes."""
+    typed = os.fspath(request.script).replace("\\", "/")
+    if not os.path.exists(f"{real}/{typed}") and os.path.isfile(f"{real}/scripts/{typed}"):
+        typed = f"scripts/{typed}"
+    opening = next(bundled_file(real, typed).chunks(), b"")
+    if request.by_model and not is_shareable(skill, typed):
+        raise SkillError("not-allowed", f"{typed} is private", "Run one of the listed files.")
+    path = Path(os.path.relpath(os.path.realpath(f"{real}/{typed}"), real)).as_posix()
+    return typed, path, opening
+
+
+def _is_readable(folder: str, path: str) -> bool:
+    location = os.path.join(folder, path)
+    return is_link(location) or os.access(location, os.R_OK)
+
+
+def _copy_skill(store: Store, folder: str, scratch: Path, *, with_secrets: bool) -> str:
+    """Copy a skill and return the copy's folder, so that no update changes it under a script."""
+
+    def is_left_out(path: str) -> bool:
+        name = path.rpartition("/")[2].lower()
+        is_secret = is_unshareable(name) and name != "node_modules"
+        return is_junk(path) or not _is_readable(folder, path) or (is_secret and not with_secrets)
+
+    copy = str(scratch / f"skill-{random_suffix()}")
+    tree = stored_tree(store, folder, is_left_out)
+    # Nobody edits the files of node_modules and its like, and there are many, so they are linked.
+    bulk = {p: node for p, node in tree.items() if isinstance(node, DiskFile) and never_watched(p)}
+    write_tree({path: node for path, node in tree.items() if path not in bulk}, copy)
+    for path, node in bulk.items():
+        try:
+            os.link(node.location, f"{copy}/{path}")
+        except OSError:
+            write_tree({"": node}, f"{copy}/{path}")
+    return copy
+
+
+def _digest_of(store: Store, folder: str) -> str:
+    def is_left_out(path: str) -> bool:
+        return never_installed(path) or not _is_readable(folder, path)
+
+    return digest(stored_tree(store, folder, is_left_out))
+
+
+def _lasting_work(layers: Layers, store: Store, skill: StoredSkill) -> Path:
+    """Give the working folder that all runs of a skill share, unless they name another."""
+    # With the source in it, a stranger's skill of the same name starts with an empty folder.
+    entry = live_entry(store, skill.name)
+    owner = userdirs.key_for(layers.store.root, entry and entry.source)
+    return userdirs.state_dir() / "workspaces" / owner / identity_of(store, skill.name)

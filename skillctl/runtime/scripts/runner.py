@@ -1,6 +1,7 @@
 """Running a script to its end or to one of its limits."""
 
 import os
+import stat
 import subprocess
 import tempfile
 import threading
@@ -13,8 +14,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TypeVar
 
 from skillctl.base import processes, report
+from skillctl.base.ignored import is_junk
+from skillctl.base.stamps import Stamp, stamp
+from skillctl.engine.workspaces import entries_below
 from skillctl.runtime.library.library import Library
-from skillctl.runtime.scripts import outputs, usage
+from skillctl.runtime.scripts import usage
 from skillctl.runtime.scripts.request import Request, RunLimits
 
 if TYPE_CHECKING:
@@ -138,7 +142,7 @@ def _run(
         ExitStack() as afterwards,
         prepared(library.layers, request, with_digest=is_heard) as launch,
     ):
-        before = outputs.stamps_in(launch.work)
+        before = stamps_in(launch.work)
         check_wanted()
         began, process = time.monotonic(), _start(launch, streams)
         afterwards.callback(announce)
@@ -155,7 +159,7 @@ def _run(
         hint = launch.advice() if status and not exceeded else ""
         if exceeded:
             status = _TIMED_OUT if exceeded == "time" else _KILLED
-        files = outputs.written_since(before, launch.work)
+        files = sorted(p for p, now in stamps_in(launch.work).items() if before.get(p) != now)
     return ScriptResult(
         status, stdout, stderr, exceeded == "time", launch.work, files, exceeded, hint
     )
@@ -228,3 +232,10 @@ class _Capture:
             # Without the sandbox, a process that has escaped may hold the pipe open.
             self._reader.join(2)
         return bytes(self._kept).decode(errors="replace")
+
+
+def stamps_in(folder: Path) -> dict[str, Stamp]:
+    """Stamp each regular file. No link is followed, since a script may have planted it."""
+    # The folder is also the script's home, where libraries keep their caches.
+    entries = entries_below(folder, lambda path: path == ".cache" or is_junk(path))
+    return {path: stamp(status) for path, status in entries if stat.S_ISREG(status.st_mode)}

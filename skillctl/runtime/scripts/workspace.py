@@ -1,6 +1,7 @@
 """Workspace: one conversation's working folder, and all that a model's scripts may use."""
 
 import os
+import stat
 import threading
 import weakref
 from collections.abc import Callable, Iterable, Mapping
@@ -12,10 +13,10 @@ from skillctl.base import report
 from skillctl.base.errors import SkillError, os_errors
 from skillctl.base.filetree.delete import discard, own_place, remove_if_empty
 from skillctl.base.filetree.disk import StrPath
-from skillctl.base.names import as_paths
+from skillctl.base.names import as_paths, is_inner_path
 from skillctl.engine import workspaces
 from skillctl.runtime.library.library import Library
-from skillctl.runtime.scripts import outputs, runner, sandbox
+from skillctl.runtime.scripts import runner, sandbox
 from skillctl.runtime.scripts.request import Grants, Request, RunLimits, as_variables
 
 MODELS_TIMEOUT = 120.0
@@ -95,11 +96,11 @@ class Workspace:
 
     def files(self) -> list[str]:
         """List the regular files in the folder."""
-        return sorted(outputs.stamps_in(self._folder))
+        return sorted(runner.stamps_in(self._folder))
 
     def read_file(self, path: str) -> bytes:
         """Read one of the files. Unlike `open`, it follows no link that a script has made."""
-        return outputs.read_output(self._folder, os.fspath(path))
+        return _read_output(self._folder, os.fspath(path))
 
     @os_errors()
     def close(self) -> None:
@@ -132,6 +133,26 @@ class Workspace:
         from skillctl.runtime.async_bridge import on_own_thread
 
         await on_own_thread(self.close)
+
+
+def _read_output(folder: Path, path: str) -> bytes:
+    """Read a regular file in the folder, following no link.
+
+    Each part of the path is opened in turn, so that not even a running script can redirect it.
+    """
+    if is_inner_path(path) and os.open in os.supports_dir_fd:
+        with suppress(OSError), ExitStack() as opened:
+            descriptor = os.open(folder, os.O_RDONLY)
+            opened.callback(os.close, descriptor)
+            flags = os.O_RDONLY | getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0)
+            for name in path.split("/"):
+                descriptor = os.open(name, flags, dir_fd=descriptor)
+                opened.callback(os.close, descriptor)
+            if stat.S_ISREG(os.fstat(descriptor).st_mode):
+                with open(descriptor, "rb", closefd=False) as file:
+                    return file.read()
+    message = f"the working folder has no regular file '{path}'"
+    raise SkillError("not-found", message, "Give one of the paths that a run listed.")
 
 
 def has_shell(workspace: Workspace | None) -> bool:

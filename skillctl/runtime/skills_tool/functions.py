@@ -1,15 +1,41 @@
-"""The skills tool as plain functions. Frameworks make their schemas from hints and docstrings."""
+"""The skills tool split into a tool for each action: as plain functions, and as `SkillMeta`s."""
 
 import inspect
 from collections.abc import Callable, Coroutine
 from functools import partial, wraps
 from typing import Any
 
+from skillctl.base.errors import SkillError
 from skillctl.runtime.scripts.runner import run_cancellable
-from skillctl.runtime.skills_tool.actions import ABOUT_COMMANDS, SkillActions
+from skillctl.runtime.skills_tool.actions import (
+    ABOUT_COMMANDS,
+    ACTIONS,
+    SkillActions,
+    argument_schema,
+)
+from skillctl.runtime.tools.meta import SkillMeta
+
+# Each action's name and description as a tool.
+_TOOLS = {
+    "search": ("search_skills", "Find the skills that fit a task."),
+    "load": ("read_skill", "Get a skill's instructions."),
+    "read": ("read_skill_file", "Read a file that a skill bundles."),
+    "run": (
+        "run_skill_script",
+        "Run a script that a skill bundles, and get its exit status, output and new files. It "
+        "runs in a sandbox, in a working folder whose files stay for this conversation.",
+    ),
+    "command": (
+        "run_command",
+        "Run a shell command for a skill, and get its exit status, output and new files. "
+        + ABOUT_COMMANDS,
+    ),
+}
 
 
 def skill_functions(actions: SkillActions) -> list[Callable[..., str]]:
+    """Give plain functions. Frameworks make their schemas from the hints and docstrings."""
+
     def answer(action: str, **arguments: Any) -> str:
         return actions.answer(action=action, **arguments)
 
@@ -107,3 +133,30 @@ def as_coroutine(function: Callable[..., str]) -> Callable[..., Coroutine[Any, A
     # Frameworks that unwrap it would take it for a sync function.
     vars(awaited)["__signature__"] = inspect.signature(vars(awaited).pop("__wrapped__"))
     return awaited
+
+
+def builtin_tools(actions: SkillActions) -> dict[str, SkillMeta]:
+    """Give the tools by name, for the MCP server and a governor. They may raise `SkillError`."""
+    tools = (_tool(actions, action) for action in _TOOLS if action in actions.names)
+    return {tool.name: tool for tool in tools}
+
+
+def _tool(actions: SkillActions, action: str) -> SkillMeta:
+    name, description = _TOOLS[action]
+    # From the name that the model knows to the action's own.
+    keys = {key.removeprefix("skill_"): key for key in ACTIONS[action].arguments}
+    required = [key for key in keys if keys[key] in ACTIONS[action].required]
+    properties = {key: argument_schema(keys[key]) for key in keys}
+
+    def call(**arguments: Any) -> str:
+        if unknown := [key for key in arguments if key not in keys]:
+            message = f"{name} has no argument `{unknown[0]}`"
+            raise SkillError("invalid-arguments", message, f"It takes {', '.join(keys)}.")
+        if missing := [key for key in required if not arguments.get(key)]:
+            hint = properties[missing[0]]["description"]
+            raise SkillError("invalid-arguments", f"{name} needs `{missing[0]}`", hint)
+        given = {keys[key]: value for key, value in arguments.items()}
+        return actions.perform(given | {"action": action})
+
+    schema = {"type": "object", "properties": properties, "required": required}
+    return SkillMeta(name, call, description=description, schema=schema)

@@ -4,11 +4,13 @@ Each skill is loaded under a lock of its own, so that a slow one holds up only t
 It is loaded by the thread that asks, since its code may make objects that are bound to a thread.
 """
 
+import json
 import os
 import threading
 import time
 from collections.abc import Callable, Collection
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import Literal
 
@@ -16,12 +18,14 @@ from skillctl.base import report, system
 from skillctl.base.errors import SkillError
 from skillctl.base.names import fold
 from skillctl.engine import trust
-from skillctl.engine.trust import Verdict
+from skillctl.engine.trust import TOOLS_PY, Verdict
+from skillctl.formats.mcpconfig import MCP_JSON, read_servers
 from skillctl.runtime.events import EventBus
-from skillctl.runtime.tools.meta import SkillMeta
+from skillctl.runtime.tools import importer
+from skillctl.runtime.tools.mcp_client import ChildServer
+from skillctl.runtime.tools.meta import SkillMeta, ToolOrigin, accepted_names, describe
 from skillctl.runtime.tools.registry import Registration, SkillRegistry
 from skillctl.runtime.tools.trust_check import Judged, Judgement, judge
-from skillctl.runtime.tools.version import LoadedVersion
 from skillctl.store.layers import Layers, View
 from skillctl.store.store import Store
 from skillctl.store.transaction.journal import paths_on_the_move
@@ -32,6 +36,67 @@ _GLANCE_SECONDS = 0.005
 _GIVE_WAY_SECONDS = 0.2
 
 
+class _LoadedVersion:
+    """One version of one skill's tools: its tools.py and its MCP servers, loaded together."""
+
+    def __init__(self, skill: str, folder: str, owner: EventBus) -> None:
+        self._skill, self._folder = skill, folder
+        self.origin = ToolOrigin(owner, folder)
+        self.tools: list[SkillMeta] = []
+        # What failed to load, and which of the skill's two files were at fault themselves.
+        self.faults: list[str] = []
+        self.broken_files: set[str] = set()
+        self._package = importer.new_package_name()
+        self.servers: list[ChildServer] = []
+
+    def load(self, sources: dict[str, bytes], wants_server: Callable[[str], bool]) -> None:
+        """Load the skill from its Python files and mcp.json, as they were when it was judged."""
+        if TOOLS_PY in sources:
+            self._import(sources)
+        if MCP_JSON in sources:
+            self._start_servers(sources[MCP_JSON], wants_server)
+
+    def stop_servers(self) -> None:
+        for server in self.servers:
+            server.stop()
+
+    def unload(self) -> None:
+        importer.forget(self._package)
+        self.stop_servers()
+
+    def _import(self, sources: dict[str, bytes]) -> None:
+        try:
+            found = importer.import_tools(self._skill, self._folder, self._package, sources)
+            own = [replace(each, skill=self._skill) for each in found]
+            # Described now, so that a tool that cannot be fails here and not in every listing.
+            json.dumps(list(map(describe, own)))
+            self.tools += own
+        except (Exception, SystemExit) as error:
+            cause = f"{type(error).__name__}: {error}"
+            self.faults.append(f"{self._skill}/{TOOLS_PY} failed to load: {cause}")
+            self.broken_files.add(TOOLS_PY)
+
+    def _start_servers(self, content: bytes, wants_server: Callable[[str], bool]) -> None:
+        configs, found = [], []
+        try:
+            configs = read_servers(content, self._skill)
+        except SkillError as error:
+            self._note(error)
+            self.broken_files.add(MCP_JSON)
+        for config in configs:
+            if wants_server(config.name):
+                self.servers.append(server := ChildServer(config, os.path.realpath(self._folder)))
+                try:
+                    found += server.tools(self._skill)
+                except SkillError as error:
+                    self._note(error)
+        names = accepted_names((meta.name for meta in found), longest=None)
+        self.tools += [replace(meta, name=names[meta.name]) for meta in found]
+
+    def _note(self, error: SkillError) -> None:
+        self.faults.append(f"{self._skill}: {error.message}. {error.hint}")
+
+
 class _Slot:
     """What the loader knows and has loaded under one skill's name."""
 
@@ -40,7 +105,7 @@ class _Slot:
         self.judgement = Judgement()
         self.is_loading = False
         # What answers calls. It is older than the judgement while the skill's code is broken.
-        self.version: LoadedVersion | None = None
+        self.version: _LoadedVersion | None = None
         self.faults: list[str] = []
 
 
@@ -184,7 +249,7 @@ class ToolLoader:
         finally:
             slot.is_loading = False
 
-    def _give_way(self, name: str, slot: _Slot, version: LoadedVersion) -> None:
+    def _give_way(self, name: str, slot: _Slot, version: _LoadedVersion) -> None:
         """Stop a skill's servers when a change is to move its folder, and then load it afresh.
 
         Windows cannot move a folder that a program runs in. The change keeps trying meanwhile.
@@ -208,12 +273,12 @@ class ToolLoader:
 
     def _version_for(
         self, name: str, slot: _Slot, judged: Judged, sources: dict[str, bytes]
-    ) -> LoadedVersion | None:
+    ) -> _LoadedVersion | None:
         """Load the skill, or keep its last good version if a file of it has broken since."""
         if judged.verdict.state != "trusted":
             _warn_of_distrust(self._layers.store, name, judged.verdict)
             return None
-        old, new = slot.version, LoadedVersion(name, judged.folder, self.owner)
+        old, new = slot.version, _LoadedVersion(name, judged.folder, self.owner)
         if old is not None and not old.origin.is_in_use:
             # The new ones may need their ports or files. If these stay, they start again.
             old.stop_servers()
@@ -233,7 +298,7 @@ class ToolLoader:
             new.unload()
         return old if keeps_old else new
 
-    def _replace(self, slot: _Slot, new: LoadedVersion | None) -> Callable[[], None]:
+    def _replace(self, slot: _Slot, new: _LoadedVersion | None) -> Callable[[], None]:
         old, slot.version = slot.version, new
         announce = self.registry._put(
             new.tools if new else [], new.origin if new else None, old.tools if old else []

@@ -8,8 +8,7 @@ from skillctl.base import report
 from skillctl.base.errors import SkillError, os_errors
 from skillctl.engine.transaction import refresh_agents
 from skillctl.runtime.library.library import Library
-from skillctl.runtime.watch.changes import Change
-from skillctl.runtime.watch.watcher import Watcher
+from skillctl.runtime.watch.watcher import Change, Watcher
 from skillctl.store.layers import Layers
 from skillctl.store.store import Store
 
