@@ -38,17 +38,24 @@ def token_cost(skill: StoredSkill, is_enabled: bool) -> TokenCost:
     return TokenCost(standing=standing, loaded=estimate_tokens(body_of(skill)))
 
 
+def descriptions_for_model(view: View) -> dict[str, str]:
+    """Give the descriptions, by name, of the skills that a model may choose."""
+    return {s.name: s.header.description for s in view.skills if s.header.is_for_models}
+
+
 def chosen_skills(
     view: View, rank: Callable[[str, int], list["Match"]], task: str | None, max_tokens: int | None
 ) -> dict[str, str]:
     """Choose the skills for a prompt. One that would break the budget makes way for the next."""
-    skills = {s.name: s.header.description for s in view.skills if s.header.is_for_models}
-    if task is not None:
+    if task is None:
+        skills = descriptions_for_model(view)
+    else:
         most = _MATCHES_WITHOUT_BUDGET if max_tokens is None else max_tokens // 10
         skills = {each.name: each.description for each in rank(task, most)}
     if max_tokens is None:
         return skills
-    left, chosen = max_tokens - estimate_tokens(_OPENING + _CLOSING), {}
+    chosen = {}
+    left = max_tokens - estimate_tokens(_OPENING + _CLOSING)
     for name, description in skills.items():
         if (cost := estimate_tokens(skill_element(name, description))) <= left:
             chosen[name] = description

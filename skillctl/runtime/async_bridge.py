@@ -65,7 +65,7 @@ class _Caller:
 
     async def _answer(self, awaitable: Awaitable[Any], answer: Future[Any]) -> None:
         try:
-            answer.set_result(await _outliving_exit(awaitable))
+            answer.set_result(await _catching_exit(awaitable))
         except Exception as error:
             answer.set_exception(error)
         except asyncio.CancelledError:
@@ -76,11 +76,11 @@ class _Caller:
             raise
 
 
-class _Here(threading.local):
+class _ThreadState(threading.local):
     caller: _Caller | None = None
 
 
-_here = _Here()
+_thread = _ThreadState()
 
 
 async def on_own_thread(work: Callable[[], T], *, lends_loop: bool = True) -> T:
@@ -94,7 +94,7 @@ async def on_own_thread(work: Callable[[], T], *, lends_loop: bool = True) -> T:
     outcome: Future[T] = Future()
 
     def run() -> None:
-        _here.caller = caller
+        _thread.caller = caller
         try:
             outcome.set_result(work())
         except BaseException as error:
@@ -111,13 +111,13 @@ async def on_own_thread(work: Callable[[], T], *, lends_loop: bool = True) -> T:
 
 def stop_if_abandoned() -> None:
     """Raise `Abandoned` if this thread works for a task that has been cancelled."""
-    if _here.caller is not None and _here.caller.is_gone:
+    if _thread.caller is not None and _thread.caller.is_gone:
         raise Abandoned
 
 
 def lent_loop() -> asyncio.AbstractEventLoop | None:
     """Give the loop of the async caller that this thread works for, if there is one."""
-    return _here.caller.loop if _here.caller is not None and _here.caller.lends_loop else None
+    return _thread.caller.loop if _thread.caller is not None and _thread.caller.lends_loop else None
 
 
 def wait_for(awaitable: Awaitable[Any]) -> Any:
@@ -126,31 +126,33 @@ def wait_for(awaitable: Awaitable[Any]) -> Any:
     skillctl's loop lasts as long as the process, since a tool may keep a client that is bound to
     it.
     """
-    global _running
-
-    if _here.caller is not None and _here.caller.lends_loop:
-        return _here.caller.ask(awaitable)
-    with _guard:
-        if _running is None or not _running[1].is_alive():
-            loop = asyncio.new_event_loop()
-            _running = (
-                loop,
-                threading.Thread(target=loop.run_forever, name="skillctl-tools", daemon=True),
-            )
-            _running[1].start()
-        loop, thread = _running
+    if _thread.caller is not None and _thread.caller.lends_loop:
+        return _thread.caller.ask(awaitable)
+    loop, thread = _own_loop()
     if threading.current_thread() is thread:
         # One async tool is calling another, and its loop cannot wait for itself.
         with ThreadPoolExecutor(1) as pool:
-            return pool.submit(asyncio.run, _outliving_exit(awaitable)).result()
-    result = asyncio.run_coroutine_threadsafe(_outliving_exit(awaitable), loop)
+            return pool.submit(asyncio.run, _catching_exit(awaitable)).result()
+    result = asyncio.run_coroutine_threadsafe(_catching_exit(awaitable), loop)
     try:
         return result.result()
     finally:
         result.cancel()
 
 
-async def _outliving_exit(awaitable: Awaitable[Any]) -> Any:
+def _own_loop() -> tuple[asyncio.AbstractEventLoop, threading.Thread]:
+    global _running
+
+    with _guard:
+        if _running is None or not _running[1].is_alive():
+            loop = asyncio.new_event_loop()
+            thread = threading.Thread(target=loop.run_forever, name="skillctl-tools", daemon=True)
+            thread.start()
+            _running = (loop, thread)
+        return _running
+
+
+async def _catching_exit(awaitable: Awaitable[Any]) -> Any:
     """Await something, and turn its SystemExit into an ordinary error.
 
     asyncio would let SystemExit end the loop, and the caller would wait for ever.

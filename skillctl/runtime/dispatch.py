@@ -27,15 +27,18 @@ def dispatch(
     The governor lends its rules, budget and interceptors, and its backend is the fallback. Its
     own backend and history are left as they are.
     """
-    manager = manager or (governor and governor._manager) or SkillsManager()
+    if manager is None and governor is not None:
+        manager = governor._manager
+    manager = manager or SkillsManager()
     library = library_of(manager)
-    name = best_role(library, task) if name is None else name
+    if name is None:
+        name = _best_role(library, task)
     role = library.layers.with_skill(name, read_role)
     governor = governor or Governor(manager=manager)
     return run_role(library, role, task, governor._settings, governor.backend, on_text)
 
 
-def best_role(library: Library, task: str) -> str:
+def _best_role(library: Library, task: str) -> str:
     matches = library.route_for_model(task, 1)
     if not matches:
         raise SkillError(
@@ -64,7 +67,8 @@ def ask(
     """Have the skill `name`, or with None the best one for the task, answer it."""
     with manager_of(store) as manager:
         if name is None:
-            _on_chosen(name := best_role(library_of(manager), task))
+            name = _best_role(library_of(manager), task)
+            _on_chosen(name)
         governor = Governor(
             SkillRegistry(),
             scene=scene,

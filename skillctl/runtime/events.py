@@ -5,7 +5,7 @@ import threading
 import weakref
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError
@@ -14,6 +14,7 @@ from skillctl.base.names import did_you_mean
 if TYPE_CHECKING:
     import asyncio
 
+T = TypeVar("T")
 EVENTS = (
     "tool_executed",
     "tool_manual_updated",
@@ -74,7 +75,8 @@ class Callback:
             wait_for(guarded())
             return
         # Not waited for: that loop's thread may be this one, or be waiting for this one.
-        _started.add(task := asyncio.run_coroutine_threadsafe(guarded(), loop))
+        task = asyncio.run_coroutine_threadsafe(guarded(), loop)
+        _started.add(task)
         task.add_done_callback(_started.discard)
 
     def _warn(self, error: Exception) -> None:
@@ -151,3 +153,19 @@ def broadcast(name: str, owner: EventBus | None, scope: str | None, /, **data: A
         buses = list(_buses)
     for bus in buses:
         bus.deliver(event, is_own=bus is owner)
+
+
+def publishing_outcome(call: Callable[[], T], what: str, publish: Callable[..., None]) -> T:
+    """Make a call, and then publish its `result` and `error`, whether or not it succeeded."""
+    result, failure = None, None
+    try:
+        result = call()
+    except SkillError as error:
+        failure = error.message
+        raise
+    except BaseException:
+        failure = f"{what} was cancelled"
+        raise
+    finally:
+        publish(result=result, error=failure)
+    return result

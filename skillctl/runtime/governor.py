@@ -59,11 +59,11 @@ class Governor:
     ) -> None:
         self.backend = current_backend(backend, model)
         self.system_prompt = system_prompt
-        manager = manager or (SkillsManager() if skills else None)
+        if skills and manager is None:
+            manager = SkillsManager()
         self._name, self._manager, self._has_skills = name, manager, skills
-        library = library_of(manager) if manager else None
-        loader = library.tool_loader(registry) if library else None
-        store = library.layers.store if library else Store.locate()
+        loader = library_of(manager).tool_loader(registry) if manager else None
+        store = loader.store if loader else Store.locate()
         if scene is None:
             scene, manifest = manifest, None
         self._gate = Gate(
@@ -142,11 +142,13 @@ class Governor:
 
         `on_text` gets the model's words as they come, before any post-call interceptor.
         """
-        chat, prompt, readers = Chat([self.backend]), self.system_prompt, []
+        prompt = self.system_prompt
+        readers = []
         if self._has_skills and self._manager and (listed := self._manager.system_prompt()):
             prompt = f"{prompt}\n\n{_ABOUT_SKILLS}\n{listed}"
             tools = builtin_tools(SkillActions(library_of(self._manager)))
             readers = [tools["read_skill"], tools["read_skill_file"]]
+        chat = Chat([self.backend])
         turn = Turn(self._name, prompt, message, self._history, chat, None, on_text, readers)
         reply = Reply(self._settings, turn).run()
         async_bridge.stop_if_abandoned()
@@ -164,5 +166,5 @@ class Governor:
             if on_text is not None and inspect.isawaitable(shown := on_text(text)):
                 await shown
 
-        tell = None if on_text is None else lambda text: completed(show(text))
-        return await async_bridge.on_own_thread(partial(self.reply, message, on_text=tell))
+        forward = None if on_text is None else lambda text: completed(show(text))
+        return await async_bridge.on_own_thread(partial(self.reply, message, on_text=forward))

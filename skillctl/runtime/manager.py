@@ -121,12 +121,12 @@ class SkillsManager:
         semantic: bool = False,
     ) -> list["Match"]:
         """Find the best skills for a task, among those with all `tags` and not in `exclude`."""
-        ranker, view = self._library.ranker, self._library.view()
-        if any(map(is_selector, unwanted := as_list(exclude))):
-            unwanted = Selectors(self._library.layers.store.root).pick(
-                unwanted, (s.name for s in view.skills)
-            )
-        return ranker.rank(view, query, top_k, as_list(tags), unwanted, semantic)
+        view = self._library.view()
+        unwanted = as_list(exclude)
+        if any(map(is_selector, unwanted)):
+            selectors = Selectors(self._library.layers.store.root)
+            unwanted = selectors.pick(unwanted, (skill.name for skill in view.skills))
+        return self._library.ranker.rank(view, query, top_k, as_list(tags), unwanted, semantic)
 
     @os_errors()
     def system_prompt(self, task: str | None = None, max_tokens: int | None = None) -> str:
@@ -187,8 +187,10 @@ class SkillsManager:
         All calls on a skill share one lasting working folder, unless `work_dir` names another.
         """
         grants = Grants(as_paths(mounts), as_variables(env), network, sandbox, here, work_dir)
-        limits, added = RunLimits(timeout, memory_mb, max_output), as_list(packages)
-        request = Request(name, script, as_list(args), grants, limits, added, allow_builds)
+        limits = RunLimits(timeout, memory_mb, max_output)
+        request = Request(
+            name, script, as_list(args), grants, limits, as_list(packages), allow_builds
+        )
         return runner.run_captured(self._library, request, input)
 
     arun_script = _cancellable(run_script)
@@ -222,10 +224,11 @@ class SkillsManager:
         a running `watch`, replaces the tools that changed and withdraws those that went.
         """
         loader = self._library.tool_loader(registry)
+        trusted = as_list(trust)
         if trust is not None:
-            loader.trusted = trust = as_list(trust)
+            loader.trusted = trusted
         names = [skill.name for skill in self._library.view().skills]
-        for name in as_list(trust):
+        for name in trusted:
             if name != "*" and fold(name) not in map(fold, names):
                 hint = did_you_mean(name, names, "Give exact names, or '*' for all.")
                 report.warn("tool-problem", f"there is no skill '{name}' to trust. {hint}")

@@ -72,9 +72,8 @@ def is_shareable(skill: StoredSkill, path: str) -> bool:
     real = os.path.realpath(os.path.join(skill.folder, path))
     if not is_within(real, skill.folder):
         return False
-    return not is_unshareable(
-        Path(os.path.relpath(real, os.path.realpath(skill.folder))).as_posix().lower()
-    )
+    inner = Path(os.path.relpath(real, os.path.realpath(skill.folder))).as_posix()
+    return not is_unshareable(inner.lower())
 
 
 def resources_of(store: Store, skill: StoredSkill) -> list[str]:

@@ -5,11 +5,12 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from skillctl.base import report
+from skillctl.engine.prompt import descriptions_for_model
 from skillctl.runtime.events import EventBus
 from skillctl.runtime.library.content import SkillMetadata, metadata_of
 from skillctl.store.layers import Layers, View
 from skillctl.store.layout import DEFAULT_NAME
-from skillctl.store.scan import StoredSkill, warn_of
+from skillctl.store.scan import warn_of
 
 if TYPE_CHECKING:
     from skillctl.runtime.tools.loader import ToolLoader
@@ -25,7 +26,7 @@ class Library:
         self._guard = threading.RLock()
         self._view: View | None = None
         self._loaders: list[ToolLoader] = []
-        self._metadata: tuple[View, list[SkillMetadata]] | None = None
+        self._metadata: tuple[View, list[SkillMetadata]] = (View([], [], {}), [])
 
     def view(self) -> View:
         """Give the skills as they are on the disk now."""
@@ -47,30 +48,31 @@ class Library:
         """Log the problems that are new, and tell the handlers if the list of skills changed."""
         if before is None:
             self._warn_of_missing_folders(view)
-        if view is not before:
-            warn_of(each for each in view.problems if not (before and each in before.problems))
-            if before is not None and _manual(before) != (manual := _manual(view)):
-                self.events.publish("tool_manual_updated", skills=list(manual))
+            warn_of(view.problems)
+        elif view is not before:
+            warn_of(each for each in view.problems if each not in before.problems)
+            descriptions = descriptions_for_model(view)
+            if descriptions != descriptions_for_model(before):
+                self.events.publish("tool_manual_updated", skills=list(descriptions))
 
     def _warn_of_missing_folders(self, view: View) -> None:
         """Warn of missing folders. A project needs no store while others give it skills."""
         stores = self.layers.stores
-        is_optional = view.skills and stores[0].root.name == DEFAULT_NAME
-        for store in stores[1:] if is_optional else stores:
+        if view.skills and stores[0].root.name == DEFAULT_NAME:
+            stores = stores[1:]
+        for store in stores:
             if not store.root.is_dir():
                 report.warn("missing", f"there is no folder {store.root}, so it gives no skills")
 
-    def offered(self) -> list[StoredSkill]:
-        return [skill for skill in self.view().skills if skill.header.is_for_models]
-
     def metadata(self) -> list[SkillMetadata]:
-        view, cached = self.view(), self._metadata
-        if cached is None or cached[0] is not view:
-            pairs = zip(cached[0].skills, cached[1], strict=True) if cached else ()
-            kept = {id(skill): metadata for skill, metadata in pairs}
+        view = self.view()
+        last_view, listed = self._metadata
+        if view is not last_view:
+            # The scanner gives the same object for a skill that has not changed.
+            kept = dict(zip(map(id, last_view.skills), listed, strict=True))
             listed = [kept.get(id(skill)) or metadata_of(skill) for skill in view.skills]
-            cached = self._metadata = (view, listed)
-        return list(cached[1])
+            self._metadata = (view, listed)
+        return list(listed)
 
     def route_for_model(self, query: str, top_k: int) -> list["Match"]:
         return self.ranker.rank_for_model(self.view(), query, top_k)
@@ -104,7 +106,3 @@ class Library:
         from skillctl.search.ranker import Ranker
 
         return Ranker(self.layers)
-
-
-def _manual(view: View) -> dict[str, str]:
-    return {s.name: s.header.description for s in view.skills if s.header.is_for_models}

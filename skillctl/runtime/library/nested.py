@@ -18,7 +18,7 @@ from skillctl.store.scan import Reading, Scan, Scanner, StoredSkill, read_skill,
 from skillctl.store.store import Store
 
 
-class _Survey(NamedTuple):
+class _SkillFolders(NamedTuple):
     # The skills' folders, from the root.
     folders: frozenset[str]
     stamps: Stamps | None
@@ -33,20 +33,23 @@ class NestedScanner(Scanner):
         self._known: tuple[object, Scan] | None = None
 
     def scan(self) -> Scan:
-        top, survey = self._top.scan(), _survey(self.store.root)
-        state, known = (top, survey, self.store.whitelist.revision()), self._known
+        top = self._top.scan()
+        walk = _find_folders(self.store.root)
+        state = (top, walk, self.store.whitelist.revision())
+        known = self._known
         if known is not None and known[0] == state:
             return known[1]
-        places, problems = _named(self.store, survey.folders)
+        places, problems = _name_nested(self.store, walk.folders)
         readings = {name: self._read_at(folder, name) for name, folder in places.items()}
         groups = {
             name
             for name in self._top.readings
-            if name not in survey.folders and not is_link(self.store.root / name)
+            if name not in walk.folders and not is_link(self.store.root / name)
         }
         readings = {n: r for n, r in self._top.readings.items() if n not in groups} | readings
         scan = sort_out([*(readings[name].result for name in sorted(readings)), *problems])
-        self.readings, self._known = readings, (state, scan) if survey.stamps else None
+        self.readings = readings
+        self._known = (state, scan) if walk.stamps else None
         return scan
 
     def find(self, name: str) -> StoredSkill | Problem:
@@ -68,10 +71,10 @@ class NestedScanner(Scanner):
 
     def _read_at(self, folder: str, name: str) -> Reading:
         known = self.readings.get(name)
-        is_same = known and isinstance(known.result, StoredSkill) and known.result.folder == folder
-        return (
-            known if known and is_same and known.still_holds(folder) else read_skill(folder, name)
-        )
+        if known is None or not isinstance(known.result, StoredSkill):
+            return read_skill(folder, name)
+        is_current = known.result.folder == folder and known.still_holds(folder)
+        return known if is_current else read_skill(folder, name)
 
 
 class NestedLayers(Layers):
@@ -85,23 +88,24 @@ class NestedLayers(Layers):
         return read_skill(skill.folder, skill.name).result == skill
 
 
-def _survey(root: Path) -> _Survey:
+def _find_folders(root: Path) -> _SkillFolders:
     """Find the skills' folders, and stamp all that can change which skills there are."""
     walked = dict(walk_to_skills(root))
     skills = (folder for folder, headers in walked.items() if main_file(headers))
     inner = frozenset(Path(each).relative_to(root).as_posix() for each in skills) - {"."}
     headers = (f"{folder}/{name}" for folder, names in walked.items() for name in names)
-    return _Survey(inner, take_stamps([*walked, *headers]))
+    return _SkillFolders(inner, take_stamps([*walked, *headers]))
 
 
-def _named(store: Store, folders: frozenset[str]) -> tuple[dict[str, str], list[Problem]]:
+def _name_nested(store: Store, folders: frozenset[str]) -> tuple[dict[str, str], list[Problem]]:
     """Give the folder of each skill below the top by its name, and the reasons for the rest."""
     from skillctl.sources.discovery import discover
     from skillctl.sources.folder import open_folder
 
-    root, places, problems = store.root, {}, []
     if not any("/" in folder for folder in folders):
         return {}, []
+    root = store.root
+    places, problems = {}, []
     taken = {fold(n): n for n in store.every_folder() if n in folders or is_link(root / n)}
     for each in discover(open_folder(root, without=[root / ARCHIVED, root / STATE])):
         if "/" not in each.folder or not folders.isdisjoint(parents(each.folder)):

@@ -38,7 +38,9 @@ def configured(backend: Backend) -> Backend:
     known = BACKENDS.get(name, KnownBackend(""))
     # An unknown name reads only our own variables, or a skill could borrow any service's key.
     prefixes = [own_prefix(name), *known.prefixes]
-    given_url = backend.base_url or _setting(prefixes, "BASE_URL") or _ollama_host(name)
+    given_url = backend.base_url or _setting(prefixes, "BASE_URL")
+    if name == "ollama" and not given_url:
+        given_url = _ollama_host()
     key = backend.api_key or _setting(prefixes, "API_KEY")
     if not (given_url or known.base_url):
         others = ", ".join(each for each in BACKENDS if BACKENDS[each].base_url)
@@ -60,9 +62,9 @@ def _setting(prefixes: list[str], suffix: str) -> str:
     return next(filter(None, (os.environ.get(f"{each}_{suffix}") for each in prefixes)), "")
 
 
-def _ollama_host(name: str) -> str:
+def _ollama_host() -> str:
     """Read OLLAMA_HOST as Ollama's client does: the scheme, host and port are each optional."""
-    typed = os.environ.get("OLLAMA_HOST", "").strip().strip("\"'") if name == "ollama" else ""
+    typed = os.environ.get("OLLAMA_HOST", "").strip().strip("\"'")
     if not typed:
         return ""
     try:

@@ -53,10 +53,8 @@ class Chat:
             try:
                 return self._ask(configured(self._backends[0]), request, on_text)
             except SkillError as error:
-                if (
-                    error.code not in ("backend-unconfigured", "backend-down")
-                    or len(self._backends) == 1
-                ):
+                is_unavailable = error.code in ("backend-unconfigured", "backend-down")
+                if not is_unavailable or len(self._backends) == 1:
                     raise
                 del self._backends[0]
                 report.warn(
@@ -149,7 +147,9 @@ def _choices(
         status = getattr(error, "status_code", 500)
         is_down = (status >= 500 or status in _DOWN_STATUSES) and not has_spoken()
         failure = _failed(backend, str(error)[:300].rstrip("."), is_down)
-        raise (_Refused(*failure.args) if status in _REFUSED_STATUSES else failure) from error
+        if status in _REFUSED_STATUSES:
+            raise _Refused(*failure.args) from error
+        raise failure from error
 
 
 def _text_of(content: Any) -> str:
@@ -171,15 +171,14 @@ def _add_piece(calls: list[dict[str, Any]], piece: dict[str, Any]) -> None:
     )
     call = next(same, None)
     if call is None:
-        calls.append(
-            call := piece | {"type": "function", "function": {"name": "", "arguments": ""}}
-        )
+        call = piece | {"type": "function", "function": {"name": "", "arguments": ""}}
+        calls.append(call)
     function = piece.get("function") or {}
     call["function"]["name"] = function.get("name") or call["function"]["name"]
     arguments = function.get("arguments") or ""
-    call["function"]["arguments"] += (
-        arguments if isinstance(arguments, str) else json.dumps(arguments)
-    )
+    if not isinstance(arguments, str):
+        arguments = json.dumps(arguments)
+    call["function"]["arguments"] += arguments
 
 
 def _failed(backend: Backend, cause: str, is_down: bool) -> SkillError:

@@ -29,7 +29,8 @@ def client_for(backend: Backend) -> openai.OpenAI:
         for name, value in os.environ.items()
         if name.upper().endswith("_PROXY") or name.startswith("SSL_")
     ]
-    return (openai.OpenAI if backend.name == "openai" else _OtherVendor)(
+    client_class = openai.OpenAI if backend.name == "openai" else _OtherVendor
+    return client_class(
         base_url=backend.base_url,
         # Given no key, the SDK would send OPENAI_API_KEY to whichever backend this is.
         api_key=backend.api_key or "none",

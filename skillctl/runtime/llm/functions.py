@@ -104,9 +104,11 @@ def _as_given(
         raise SkillError("invalid-arguments", f"too many arguments for {name}", hint)
     values = {}
     for key, value in (given | keywords).items():
-        plain, argument = as_json(value), by_name.get(key)
-        if argument is None or not _is_default(argument.parameter, plain):
-            values[argument.key if argument else key] = plain
+        plain = as_json(value)
+        if key not in by_name:
+            values[key] = plain
+        elif not _is_default(by_name[key].parameter, plain):
+            values[by_name[key].key] = plain
     return values
 
 
@@ -128,7 +130,8 @@ class _UncheckedConstraints:
 def _arguments_of(meta: SkillMeta) -> list[_Argument]:
     """List a tool's arguments, the required ones first."""
     schema = meta.parameters
-    properties, required = _mapping(schema.get("properties")), _listed(schema.get("required"))
+    properties = _mapping(schema.get("properties"))
+    required = _listed(schema.get("required"))
     hints = hints_of(meta.func) if meta.schema is None else {}
     arguments: list[_Argument] = []
     for key in sorted(properties, key=lambda key: key not in required):
@@ -171,7 +174,9 @@ def _hint(schema: dict[str, Any], root: dict[str, Any], depth: int) -> Any:
 
 def _type_of(schema: dict[str, Any], root: dict[str, Any], depth: int) -> Any:
     if isinstance(reference := schema.get("$ref"), str):
-        target = reduce(lambda at, key: _mapping(at.get(key)), reference.split("/")[1:], root)
+        target = root
+        for key in reference.split("/")[1:]:
+            target = _mapping(target.get(key))
         return _hint(target, root, depth + 1)
     choices = _listed(schema.get("enum")) or ([schema["const"]] if "const" in schema else [])
     if choices and all(isinstance(each, str | int | None) for each in choices):

@@ -88,8 +88,10 @@ class Reply:
     """The work of answering one turn. After `run`, `context` holds the outcome."""
 
     def __init__(self, settings: ReplySettings, turn: Turn) -> None:
-        self._gate, self._max_rounds, self._interceptors = settings
-        self._turn, gate = turn, settings.gate
+        gate = self._gate = settings.gate
+        self._max_rounds = settings.max_rounds
+        self._interceptors = settings.interceptors
+        self._turn = turn
         self.context = ResponseContext(
             gate.scene.name if gate.scene else None,
             turn.agent,
@@ -125,14 +127,14 @@ class Reply:
         elif self._turn.on_text is not None:
             self._turn.on_text(context.response)
         self._intercept("post")
-        self._gate.tell("reply_completed", **vars(context))
+        self._gate.publish("reply_completed", **vars(context))
         return self
 
     def _intercept(self, phase: str) -> None:
-        for interceptor in [
-            each for _, its_phase, each in self._interceptors if its_phase == phase
-        ]:
-            completed(interceptor(self.context))
+        # A copy, since an interceptor may add another.
+        for _, its_phase, interceptor in list(self._interceptors):
+            if its_phase == phase:
+                completed(interceptor(self.context))
 
     def _may_have(self, name: str) -> bool:
         is_listed = self._turn.tools is None or name in self._turn.tools or name in self._builtins
@@ -149,15 +151,15 @@ class Reply:
         while due := [
             s.meta for s in self._usable() if s.mode == "auto" and s.meta.name not in tried
         ]:
-            tried.add(name := due[0].name)
+            name = due[0].name
+            tried.add(name)
             required = due[0].parameters.get("required", [])
             text = self._call(name, dict.fromkeys(required[:1], self.context.user_message))
             call = self.context.tool_calls[-1]
             if call.error is None:
                 self.context.auto_results[name] = call.result
-                self.context.system_prompt += (
-                    f"\n\n{firewall.delimited(text, origin=f'tool {name}')}"
-                )
+                tagged = firewall.delimited(text, origin=f"tool {name}")
+                self.context.system_prompt += f"\n\n{tagged}"
             else:
                 report.warn("incomplete-reply", f"the auto tool {name} has no result: {call.error}")
 
@@ -172,26 +174,26 @@ class Reply:
             # The last round has no tools, so that the model must answer with what it has.
             usable = self._usable() if round_number < self._max_rounds else []
             done = {call.name for call in context.tool_calls if call.error is None}
-            owed = [s.meta.name for s in usable if s.mode == "required" and s.meta.name not in done]
-            insists = bool(owed) and not reminded
+            missing = [
+                s.meta.name for s in usable if s.mode == "required" and s.meta.name not in done
+            ]
+            insists = bool(missing) and not reminded
             request: dict[str, Any] = {"messages": messages}
             self._names = accepted_names(
                 meta.name for meta in [*self._gate.tools(), *(each.meta for each in usable)]
             )
-            if usable:
-                request["tools"] = [self._schema(each.meta) for each in usable]
             if insists:
                 # Naming the tool in tool_choice is not understood by llama.cpp.
-                request["tools"] = [self._schema(s.meta) for s in usable if s.meta.name in owed]
+                request["tools"] = [self._schema(s.meta) for s in usable if s.meta.name in missing]
                 request["tool_choice"] = "required"
+            elif usable:
+                request["tools"] = [self._schema(each.meta) for each in usable]
             on_text = None if insists else self._turn.on_text
             answer = self.answer = self._turn.chat.ask(request, on_text)
             if not answer.tool_calls and not insists:
-                if owed:
-                    report.warn(
-                        "incomplete-reply",
-                        f"the model answered without the required tool {owed[0]}",
-                    )
+                if missing:
+                    message = f"the model answered without the required tool {missing[0]}"
+                    report.warn("incomplete-reply", message)
                 return answer.text
             if answer.tool_calls and round_number < self._max_rounds:
                 messages.append(answer.as_message())
@@ -200,7 +202,7 @@ class Reply:
                 # Not every server honours tool_choice.
                 reminded = True
                 messages.append(answer.as_message())
-                wanted = ", ".join(self._names[name] for name in owed)
+                wanted = ", ".join(self._names[name] for name in missing)
                 messages.append({"role": "user", "content": f"First call {wanted}."})
         raise SkillError(
             "tool-loop",

@@ -46,7 +46,8 @@ def run_role(
     on_text: Callable[[str], object] | None = None,
 ) -> str:
     """Have a role answer a task, under the settings' rules and interceptors."""
-    name, fields = role.skill.name, {k.lower(): v for k, v in role.skill.header.fields.items()}
+    name = role.skill.name
+    fields = {key.lower(): value for key, value in role.skill.header.fields.items()}
     tools = _listed_tools(fields)
     builtins = [_file_reader(library, role)] if role.files and tools != [] else []
     if tools:

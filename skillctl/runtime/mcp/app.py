@@ -12,6 +12,7 @@ from typing import Any
 import mcp.types as types
 from mcp import MCPError
 from mcp.server import NotificationOptions, Server
+from mcp.server.stdio import stdio_server
 from mcp.server.subscriptions import (
     InMemorySubscriptionBus,
     ListenHandler,
@@ -37,7 +38,7 @@ _INSTRUCTIONS = "Before a task, call search_skills; if a skill fits, call read_s
 _RECHECK_SECONDS = 2
 _MOST_OLDER_CLIENTS = 256
 # The key of the conversation that all clients share.
-SHARED = ""
+_SHARED = ""
 _MOST_KEPT = 1024
 LOOPBACK = "127.0.0.1"
 
@@ -51,16 +52,16 @@ class SkillServer(Server[None]):
         new_workspace: Callable[[], Workspace | None],
     ) -> None:
         self._library = library
-        self._conversations = Conversations(
+        self._conversations = _Conversations(
             lambda key: ServedTools(
                 SkillActions(library, workspace=new_workspace()),
-                gate if key == SHARED else gate.fork(key),
+                gate if key == _SHARED else gate.fork(key),
             ),
             per_client,
         )
         self._bus = InMemorySubscriptionBus()
         self._older_clients: list[tuple[str | None, Any]] = []
-        self._stirred = asyncio.Event()
+        self._wake_announcer = asyncio.Event()
         self._skills_changed = False
         resources = SkillResources(library)
         super().__init__(
@@ -80,7 +81,7 @@ class SkillServer(Server[None]):
         )
         self.add_request_handler("skills/get", GetSkillParams, _handler(resources.get_skill))
         self.add_notification_handler(
-            "notifications/initialized", types.NotificationParams, self._greet
+            "notifications/initialized", types.NotificationParams, self._on_initialized
         )
         if per_client:
             self.add_request_handler("server/discover", types.RequestParams, self._discover)
@@ -97,7 +98,7 @@ class SkillServer(Server[None]):
             try:
                 return await _answer(lambda: work(self._conversations.get(key), params))
             finally:
-                self._stirred.set()
+                self._wake_announcer.set()
 
         return handle
 
@@ -114,7 +115,7 @@ class SkillServer(Server[None]):
             instructions=self.instructions,
         )
 
-    async def _greet(self, context: Any, _: Any) -> None:
+    async def _on_initialized(self, context: Any, _: Any) -> None:
         """Remember a client of the older protocol, which cannot subscribe to changes itself."""
         client = (self._conversations.key_of(context), context.session)
         self._older_clients = [*self._older_clients[1 - _MOST_OLDER_CLIENTS :], client]
@@ -126,7 +127,7 @@ class SkillServer(Server[None]):
 
         def note_change() -> None:
             self._skills_changed = True
-            self._stirred.set()
+            self._wake_announcer.set()
 
         with Watcher(self._library).running(lambda _: loop.call_soon_threadsafe(note_change)):
             announcer = asyncio.create_task(self._announce())
@@ -137,25 +138,27 @@ class SkillServer(Server[None]):
 
     async def _announce(self) -> None:
         # Loaded in the background, so that a slow skill cannot hold up the handshake.
-        self._stirred.set()
+        self._wake_announcer.set()
         offers: dict[str, object] = {}
         while True:
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._stirred.wait(), _RECHECK_SECONDS)
-            self._stirred.clear()
-            skills_changed, self._skills_changed, before = self._skills_changed, False, offers
+                await asyncio.wait_for(self._wake_announcer.wait(), _RECHECK_SECONDS)
+            self._wake_announcer.clear()
+            skills_changed = self._skills_changed
+            self._skills_changed = False
+            before = offers
             try:
                 offers = await _answer(self._conversations.offers)
             except MCPError as error:
                 report.debug(f"cannot list the tools just now: {error}")
             # A conversation that has just begun had the offer of one that has done nothing.
-            unused = before.get(SHARED)
+            unused = before.get(_SHARED)
             changed = [key for key in offers if before and before.get(key, unused) != offers[key]]
             if skills_changed:
                 await self._send(ResourcesListChanged(), "send_resource_list_changed")
-            if skills_changed or changed:
-                only = None if skills_changed else changed
-                await self._send(ToolsListChanged(), "send_tool_list_changed", only)
+                await self._send(ToolsListChanged(), "send_tool_list_changed")
+            elif changed:
+                await self._send(ToolsListChanged(), "send_tool_list_changed", only=changed)
 
     async def _send(self, event: Any, older_call: str, only: Collection[str] | None = None) -> None:
         """Tell the clients of a change. `only` narrows the older clients to those conversations."""
@@ -185,7 +188,7 @@ async def _answer(work: Callable[[], Any]) -> Any:
         raise MCPError(types.INVALID_PARAMS, error.message) from error
 
 
-class Conversations:
+class _Conversations:
     """Keeps a server's one conversation or, with `per_client`, the clients' most recent ones."""
 
     def __init__(self, start: Callable[[str], ServedTools], per_client: bool) -> None:
@@ -197,7 +200,7 @@ class Conversations:
         """Identify a client by the name in its URL, or else by its session. None means neither."""
         request = context.request
         if not self._per_client or request is None:
-            return SHARED
+            return _SHARED
         if name := request.query_params.get("conversation"):
             return f"name:{name}"
         session = request.headers.get("mcp-session-id")
@@ -220,15 +223,13 @@ class Conversations:
 
     def offers(self) -> dict[str, object]:
         """Give what each conversation has on offer now, to be compared with an earlier look."""
-        self.get(SHARED).refresh()
+        self.get(_SHARED).refresh()
         with self._guard:
             kept = dict(self._kept)
         return {key: each.offer() for key, each in kept.items()}
 
 
 async def serve_stdio(server: SkillServer) -> None:
-    from mcp.server.stdio import stdio_server
-
     # The SDK moves the wire off the standard descriptors, and so before any tools.py runs.
     async with stdio_server() as (incoming, outgoing):
         with redirect_stdout(sys.stderr):

@@ -61,7 +61,7 @@ class SkillResources:
 
     def __init__(self, library: Library) -> None:
         self._library = library
-        self._told: set[str] = set()
+        self._warned: set[str] = set()
 
     def list_skills(self, params: types.PaginatedRequestParams | None) -> ListSkillsResult:
         page, cursor = self._page(params)
@@ -71,8 +71,8 @@ class SkillResources:
                 with os_errors():
                     entries.append(self._library.layers.with_skill(skill.name, _entry))
             except SkillError as error:
-                if error.message not in self._told:
-                    self._told.add(error.message)
+                if error.message not in self._warned:
+                    self._warned.add(error.message)
                     report.warn("not-served", f"{error.message}. {error.hint}")
         return ListSkillsResult(skills=entries, next_cursor=cursor)
 
@@ -97,7 +97,9 @@ class SkillResources:
     ) -> tuple[list[StoredSkill], str | None]:
         after = _name_in(params)
         rest = [skill for skill in self._library.view().skills if skill.name > after]
-        return rest[:_PAGE], _cursor_after(rest[_PAGE - 1].name) if len(rest) > _PAGE else None
+        page = rest[:_PAGE]
+        cursor = _cursor_after(page[-1].name) if len(rest) > _PAGE else None
+        return page, cursor
 
     def list_templates(
         self, params: types.PaginatedRequestParams | None
@@ -175,13 +177,11 @@ def _entry(store: Store, skill: StoredSkill) -> dict[str, Any]:
     nodes = {path: bundled_file(skill.folder, path) for path in (file, *resources_of(store, skill))}
     if len(nodes) > _MOST_FILES or sum(node.size for node in nodes.values()) > _MOST_BYTES:
         faults.append(f"it has more than {_MOST_FILES} files or 16 MiB")
-    if faults or document.frontmatter is None or not name.isascii():
-        cause = (
-            "it is a JSON role, with no SKILL.md"
-            if file.endswith(".json")
-            else (faults or ["its name is not ASCII"])[0]
-        )
-        raise _not_served(name, cause)
+    if not name.isascii():
+        faults.append("its name is not ASCII")
+    if faults or document.frontmatter is None:
+        is_role = file.endswith(".json")
+        raise _not_served(name, "it is a JSON role, with no SKILL.md" if is_role else faults[0])
     block = document.source.text[document.frontmatter.start : document.frontmatter.end]
     fields = yamltext.parse(unix_lines(block), typed=True)
     # A host compares these with the file, so they cannot be served as the text that we read.

@@ -46,13 +46,15 @@ class ServedTools:
         return types.ListToolsResult(tools=[_as_tool(names[meta.name], meta) for meta in offer])
 
     def call_tool(self, params: types.CallToolRequestParams) -> types.CallToolResult:
+        failed = False
         try:
-            with os_errors():
-                text, failed = self._call(params.name, params.arguments or {}), False
+            text = self._call(params.name, params.arguments or {})
         except SkillError as error:
-            text, failed = for_model(error), True
+            failed = True
+            text = for_model(error)
         return types.CallToolResult(content=[types.TextContent(text=text)], is_error=failed)
 
+    @os_errors()
     def _call(self, name: str, arguments: dict[str, Any]) -> str:
         if builtin := self._builtins.get(name):
             return str(builtin.func(**arguments))

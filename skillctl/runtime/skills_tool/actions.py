@@ -7,8 +7,10 @@ from typing import Any, NamedTuple
 
 from skillctl.base.errors import SkillError, os_errors
 from skillctl.base.names import did_you_mean, is_passable
+from skillctl.engine.prompt import descriptions_for_model
 from skillctl.formats.encoding import as_text, well_formed
 from skillctl.formats.tokens import estimate_tokens
+from skillctl.runtime.events import publishing_outcome
 from skillctl.runtime.library.content import is_shareable, require_for_models, resources_of
 from skillctl.runtime.library.library import Library
 from skillctl.runtime.scripts.request import Request
@@ -105,54 +107,47 @@ class SkillActions:
 
     def perform(self, arguments: dict[str, Any]) -> str:
         """Answer one call, and publish `tool_executed` whether or not it succeeds."""
-        result, failure = None, None
-        try:
-            with os_errors():
-                result = self._act(self._checked(arguments))
-        except SkillError as error:
-            failure = error.message
-            raise
-        except BaseException:
-            failure = "the call was cancelled"
-            raise
-        finally:
-            self._library.events.publish(
-                "tool_executed", tool=TOOL_NAME, arguments=arguments, result=result, error=failure
-            )
-        return result
+        publish = partial(
+            self._library.events.publish, "tool_executed", tool=TOOL_NAME, arguments=arguments
+        )
+        return publishing_outcome(partial(self._act, arguments), "the call", publish)
 
     def _checked(self, arguments: dict[str, Any]) -> dict[str, Any]:
         given = {key: value for key, value in arguments.items() if value not in (None, "")}
-        action, known = given.pop("action", None), self.arguments
+        action = given.pop("action", None)
+        known = self.arguments
         if not isinstance(action, str) or action not in self.names:
             hint = f"Set `action` to one of: {', '.join(self.names)}."
-            raise _wrong(f"'{action}' is not an action" if action else "no action was given", hint)
+            raise _invalid(
+                f"'{action}' is not an action" if action else "no action was given", hint
+            )
         for key in ACTIONS[action].required:
             if key not in given:
-                raise _wrong(f"`{action}` needs `{key}`", _ARGUMENTS[key])
+                raise _invalid(f"`{action}` needs `{key}`", _ARGUMENTS[key])
         for key in given:
             if key not in known:
                 hint = did_you_mean(str(key), known, f"The arguments are {', '.join(known)}.")
-                raise _wrong(f"there is no argument `{key}`", hint)
+                raise _invalid(f"there is no argument `{key}`", hint)
         return {"action": action} | {key: _value(key, value) for key, value in given.items()}
 
-    def _act(self, given: dict[str, Any]) -> str:
+    @os_errors()
+    def _act(self, arguments: dict[str, Any]) -> str:
+        given = self._checked(arguments)
         library, budget = self._library, self._budget
         if given["action"] == "list":
-            skills = [(each.name, each.header.description) for each in library.offered()]
+            skills = descriptions_for_model(library.view())
             return _listing(skills, budget) or "No skills are available."
         if given["action"] == "search":
             matches = library.route_for_model(given["query"], _SEARCH_RESULTS)
-            found = _listing([(match.name, match.description) for match in matches], budget)
+            found = _listing({match.name: match.description for match in matches}, budget)
             return found or "No skill matches. Try other words, or go on without one."
         name = given["skill_name"]
         try:
             return self._use_skill(name, given)
         except NoSuchSkill as error:
             # The store's own hint could name a skill that models may not see.
-            hint = did_you_mean(
-                name, [each.name for each in library.offered()], "List or search the skills."
-            )
+            offered = descriptions_for_model(library.view())
+            hint = did_you_mean(name, offered, "List or search the skills.")
             raise SkillError(error.code, error.message, hint) from None
 
     def _use_skill(self, name: str, given: dict[str, Any]) -> str:
@@ -173,17 +168,19 @@ class SkillActions:
         """Answer `load` or `read`."""
         if skill.name != self._invoked:
             require_for_models(skill)
-        budget, part = self._budget, (given.get("section"), given.get("lines"))
+        section, lines = given.get("section"), given.get("lines")
+        note = ""
         if given["action"] == "read":
-            path, note = given["path"], ""
-            text = firewall.excerpt(_file_text(skill, path), budget, *part)
+            path = given["path"]
+            text = firewall.excerpt(_file_text(skill, path), self._budget, section, lines)
         else:
             path = skill.header.file
             is_role = {"backend", "role_prompt"} & set(map(str.lower, skill.header.fields))
-            note = _ABOUT_A_ROLE if self._dispatch and is_role else ""
-            text = firewall.excerpt(body_of(skill), budget, *part).rstrip()
-            if not any(part) and (files := resources_of(store, skill)):
-                listed = firewall.file_list("Bundled files", files, budget // 10)
+            if self._dispatch and is_role:
+                note = _ABOUT_A_ROLE
+            text = firewall.excerpt(body_of(skill), self._budget, section, lines).rstrip()
+            if not (section or lines) and (files := resources_of(store, skill)):
+                listed = firewall.file_list("Bundled files", files, self._budget // 10)
                 text = "\n".join([text, "", *listed])
         origin = _origin(store, skill)
         return firewall.delimited(text, name=skill.name, file=path, origin=origin) + note
@@ -191,9 +188,10 @@ class SkillActions:
 
 def for_model(error: SkillError) -> str:
     """Word an error for a model, without the hints that only a user can follow."""
-    is_for_the_user = isinstance(error, NoSuchSkill) or error.code in _HINTS_FOR_THE_USER
-    hint = "List or search the skills to find its name." if is_for_the_user else error.hint
-    if error.code == "no-sandbox":
+    hint = error.hint
+    if isinstance(error, NoSuchSkill) or error.code in _HINTS_FOR_THE_USER:
+        hint = "List or search the skills to find its name."
+    elif error.code == "no-sandbox":
         hint = "No script can be run, so tell the user or go on without it."
     # It may quote a skill's file names, or whatever the model sent.
     return firewall.clipped(f"Error: {error.message}. {hint}".strip(), DEFAULT_BUDGET)
@@ -207,11 +205,11 @@ def as_mapping(arguments: object) -> dict[str, Any]:
         except (ValueError, RecursionError):
             arguments = []
     if not isinstance(arguments, Mapping | None):
-        raise _wrong("the arguments are not a JSON object", 'Try {"action": "list"}.')
+        raise _invalid("the arguments are not a JSON object", 'Try {"action": "list"}.')
     return dict(arguments or {})
 
 
-def _wrong(message: str, hint: str) -> SkillError:
+def _invalid(message: str, hint: str) -> SkillError:
     return SkillError("invalid-arguments", message, hint)
 
 
@@ -219,21 +217,25 @@ def _value(key: str, value: object) -> str | list[str]:
     if key == "args":
         if isinstance(value, list | tuple) and all(isinstance(e, str | int | float) for e in value):
             return [str(each) for each in value]
-        raise _wrong(f"`{key}` must be a list of strings", _ARGUMENTS[key])
+        raise _invalid(f"`{key}` must be a list of strings", _ARGUMENTS[key])
     if not isinstance(value, str | int):
-        raise _wrong(f"`{key}` must be a string", _ARGUMENTS[key])
+        raise _invalid(f"`{key}` must be a string", _ARGUMENTS[key])
     if key == "path" and not is_passable(str(value).replace("\0", "")):
-        raise _wrong("`path` holds a character that no file name can have", _ARGUMENTS[key])
+        raise _invalid("`path` holds a character that no file name can have", _ARGUMENTS[key])
     if key == "command" and len(str(value).encode(errors="replace")) > _LONGEST_COMMAND:
-        raise _wrong("the command is too long", "Give its text as `input`, as to `cat > FILE`.")
+        raise _invalid("the command is too long", "Give its text as `input`, as to `cat > FILE`.")
     return str(value)
 
 
-def _listing(skills: list[tuple[str, str]], budget: int) -> str:
-    lines = [f"- {name}: {' '.join(description[:1024].split())}" for name, description in skills]
+def _listing(descriptions: dict[str, str], budget: int) -> str:
+    if not descriptions:
+        return ""
+    lines = [f"- {name}: {' '.join(text[:1024].split())}" for name, text in descriptions.items()]
     shown = firewall.within(lines, budget)
-    rest = f"\n[{len(lines) - len(shown):,} more. Search to find one.]" if shown != lines else ""
-    return firewall.delimited("\n".join(shown), origin="skill descriptions") + rest if lines else ""
+    listing = firewall.delimited("\n".join(shown), origin="skill descriptions")
+    if len(shown) < len(lines):
+        listing += f"\n[{len(lines) - len(shown):,} more. Search to find one.]"
+    return listing
 
 
 def _file_text(skill: StoredSkill, path: str) -> str:
@@ -279,9 +281,11 @@ def _report_of(result: ScriptResult, request: Request, budget: int) -> str:
     ]
     if not lines:
         return f"{status} It printed nothing, and made no file."
-    source = {"name": request.name} | ({"file": request.script} if request.script else {})
-    told = firewall.delimited("\n".join(lines), **source, origin="script output")
-    return well_formed(f"{status}\n{told}")
+    source = {"name": request.name}
+    if request.script:
+        source["file"] = request.script
+    output = firewall.delimited("\n".join(lines), **source, origin="script output")
+    return well_formed(f"{status}\n{output}")
 
 
 def _stream(title: str, text: str, budget: int) -> list[str]:

@@ -38,7 +38,8 @@ def delimited(text: str, **origin: str) -> str:
 def within(lines: list[str], budget: int) -> list[str]:
     """Give the first lines that fit in a budget of tokens."""
     for count, line in enumerate(lines):
-        if (budget := budget - estimate_tokens(line) - 1) < 0:
+        budget -= estimate_tokens(line) + 1
+        if budget < 0:
             return lines[:count]
     return lines
 
@@ -129,13 +130,14 @@ def _find_section(title: str, sections: list[Section]) -> tuple[int, int]:
 
 
 def _parse_range(typed: str, total: int) -> tuple[int, int]:
-    match = _RANGE.fullmatch(typed)
-    first = int(match[1]) if match else 0
-    last = int(match[3] or (total if match[2] else first)) if match else 0
-    if not 1 <= first <= min(last, total):
-        message = f"'{typed}' is not a range of lines between 1 and {total}"
-        raise SkillError("invalid-arguments", message, 'Write it like "10-40".')
-    return first, min(last, total)
+    if match := _RANGE.fullmatch(typed):
+        start, separator, end = match.groups()
+        first = int(start)
+        last = min(int(end or total), total) if separator else first
+        if 1 <= first <= last <= total:
+            return first, last
+    message = f"'{typed}' is not a range of lines between 1 and {total}"
+    raise SkillError("invalid-arguments", message, 'Write it like "10-40".')
 
 
 def clipped(text: str, budget: int) -> str:

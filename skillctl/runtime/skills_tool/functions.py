@@ -36,16 +36,15 @@ _TOOLS = {
 def skill_functions(actions: SkillActions) -> list[Callable[..., str]]:
     """Give plain functions. Frameworks make their schemas from the hints and docstrings."""
 
-    def answer(action: str, **arguments: Any) -> str:
-        return actions.answer(action=action, **arguments)
-
     def search_skills(query: str) -> str:
         """Find the skills that fit a task. A skill is instructions for one kind of task.
 
         Args:
             query: The task, in plain words. Leave it empty to list every skill.
         """
-        return answer("search", query=query) if query else answer("list")
+        return (
+            actions.answer(action="search", query=query) if query else actions.answer(action="list")
+        )
 
     def read_skill(name: str, section: str | None = None, lines: str | None = None) -> str:
         """Get a skill's instructions, and the list of the files that it bundles.
@@ -55,7 +54,7 @@ def skill_functions(actions: SkillActions) -> list[Callable[..., str]]:
             section: Only the section with this title.
             lines: Only these lines, such as "120-200".
         """
-        return answer("load", skill_name=name, section=section, lines=lines)
+        return actions.answer(action="load", skill_name=name, section=section, lines=lines)
 
     def read_skill_file(
         name: str, path: str, section: str | None = None, lines: str | None = None
@@ -68,7 +67,9 @@ def skill_functions(actions: SkillActions) -> list[Callable[..., str]]:
             section: Only the section with this title.
             lines: Only these lines, such as "120-200".
         """
-        return answer("read", skill_name=name, path=path, section=section, lines=lines)
+        return actions.answer(
+            action="read", skill_name=name, path=path, section=section, lines=lines
+        )
 
     # LangChain garbles a parameter that is called `args`.
     def run_skill_script(
@@ -84,10 +85,10 @@ def skill_functions(actions: SkillActions) -> list[Callable[..., str]]:
             arguments: The script's arguments, one to an item. No shell reads them.
             input: Text for the script's standard input.
         """
-        return answer("run", skill_name=name, path=path, args=arguments, input=input)
+        return actions.answer(action="run", skill_name=name, path=path, args=arguments, input=input)
 
     def run_command(name: str, command: str, input: str = "") -> str:
-        return answer("command", skill_name=name, command=command, input=input)
+        return actions.answer(action="command", skill_name=name, command=command, input=input)
 
     run_command.__doc__ = f"""Run a shell command for a skill, and get its output and new files.
 
@@ -106,7 +107,7 @@ def skill_functions(actions: SkillActions) -> list[Callable[..., str]]:
             name: The skill's exact name.
             task: What the role is to do, with all that it needs to know.
         """
-        return answer("dispatch", skill_name=name, task=task)
+        return actions.answer(action="dispatch", skill_name=name, task=task)
 
     functions: dict[str, Callable[..., str]] = {
         "search": search_skills,

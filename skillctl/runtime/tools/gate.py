@@ -26,11 +26,12 @@ class Availability(NamedTuple):
     hidden: str | None
 
 
-class _Bar(NamedTuple):
+class _Refusal(NamedTuple):
     """The reason why a tool may not be used now."""
 
     reason: str
     code: Literal["not-allowed", "cooldown"] = "not-allowed"
+    hint: str = "Use another tool."
 
 
 @dataclass
@@ -57,9 +58,11 @@ class Gate:
         self.registry, self.scene, self._budget = registry, scene, budget
         self._loader, self._scope, self._is_isolated = loader, scope, isolated
         # Whose cooldowns and cached answers it shares.
-        self._sharing = str(loader.store.root) if scope is None and isolated and loader else scope
+        self._cooldown_scope = scope
+        if scope is None and isolated and loader:
+            self._cooldown_scope = str(loader.store.root)
         self._usage = _Usage()
-        self._told: set[str] = set()
+        self._warned: set[str] = set()
         self._guard = threading.Lock()
 
     @property
@@ -77,7 +80,7 @@ class Gate:
         """Start another conversation under the same rules, with cooldowns of its own."""
         return Gate(self.registry, self.scene, self._budget, self._loader, scope=scope)
 
-    def tell(self, event: str, /, **data: Any) -> None:
+    def publish(self, event: str, /, **data: Any) -> None:
         """Publish an event as this conversation's."""
         events.broadcast(event, self._loader.owner if self._loader else None, self._scope, **data)
 
@@ -92,7 +95,9 @@ class Gate:
             return 2
         if self._is_isolated and found.origin is not None:
             return 0
-        return loader is None or skill is None or loader.store.whitelist.allows(skill)
+        if loader is not None and skill is not None and not loader.store.whitelist.allows(skill):
+            return 0
+        return 1
 
     def availability(self) -> list[Availability]:
         self.refresh()
@@ -105,8 +110,8 @@ class Gate:
         if self._loader is not None:
             self._loader.refresh("new")
         for problem in self.problems():
-            if problem not in self._told:
-                self._told.add(problem)
+            if problem not in self._warned:
+                self._warned.add(problem)
                 report.warn("tool-problem", problem)
 
     def as_loaded(self) -> list[Availability]:
@@ -116,20 +121,22 @@ class Gate:
 
     def _availability_of(self, meta: SkillMeta, rules: Rules | None) -> Availability:
         mode = mode_in(rules, meta)
-        bar = self._bar(meta, mode)
-        return Availability(meta, mode, bar.reason if bar else None)
+        refusal = self._refusal(meta, mode)
+        return Availability(meta, mode, refusal.reason if refusal else None)
 
-    def _bar(self, meta: SkillMeta, mode: Mode | None) -> _Bar | None:
+    def _refusal(self, meta: SkillMeta, mode: Mode | None) -> _Refusal | None:
         left = self.budget_left
         if mode is None:
-            return _Bar(f"not in the scene {self.scene.name if self.scene else ''}")
+            return _Refusal(f"not in the scene {self.scene.name if self.scene else ''}")
         if unmet := [name for name in meta.prerequisites if name not in self._usage.called]:
-            return _Bar(f"waiting for its prerequisite {', '.join(unmet)} to be called")
+            return _Refusal(f"waiting for its prerequisite {', '.join(unmet)} to be called")
         if left is not None and meta.cost > left + _ROUNDING:
-            return _Bar(f"over the budget: it costs {meta.cost:g}, and {max(left, 0):g} is left")
-        name = in_scope(meta.name, self._sharing)
+            return _Refusal(
+                f"over the budget: it costs {meta.cost:g}, and {max(left, 0):g} is left"
+            )
+        name = in_scope(meta.name, self._cooldown_scope)
         if remaining := self.registry.cooldowns.get_remaining(name, meta.cooldown_secs):
-            return _Bar(on_cooldown(remaining), "cooldown")
+            return _Refusal(on_cooldown(remaining), "cooldown", "Use another tool, or try later.")
         return None
 
     def problems(self) -> list[str]:
@@ -150,18 +157,8 @@ class Gate:
 
     def call(self, name: str, arguments: Any) -> Any:
         """Run a tool for a model. Every failure, the tool's own included, is a `SkillError`."""
-        result, failure = None, None
-        try:
-            result = self._call(name, arguments)
-        except SkillError as error:
-            failure = error.message
-            raise
-        except BaseException:
-            failure = f"{name} was cancelled"
-            raise
-        finally:
-            self.tell("tool_executed", tool=name, arguments=arguments, result=result, error=failure)
-        return result
+        publish = partial(self.publish, "tool_executed", tool=name, arguments=arguments)
+        return events.publishing_outcome(partial(self._call, name, arguments), name, publish)
 
     def _call(self, name: str, arguments: Any) -> Any:
         if self._loader is not None:
@@ -179,16 +176,15 @@ class Gate:
         stop_if_abandoned()
         rules = self.scene.rules() if self.scene else None
         with self._guard:
-            if bar := self._bar(meta, mode_in(rules, meta)):
-                hint = "Use another tool" + (", or try later." if bar.code == "cooldown" else ".")
-                raise SkillError(bar.code, f"{name} is {bar.reason}", hint)
+            if refusal := self._refusal(meta, mode_in(rules, meta)):
+                raise SkillError(refusal.code, f"{name} is {refusal.reason}", refusal.hint)
             # The call stays on this conversation's account, even if a reset comes meanwhile.
             usage = self._usage
             # Reserved now, so that calls at the same time cannot overdraw the budget.
             usage.spent += meta.cost
         try:
             bound = bind(name, meta.func, meta.parameters, arguments, converts=meta.schema is None)
-            result = self.registry._execute(found, *bound, self._sharing)
+            result = self.registry._execute(found, *bound, self._cooldown_scope)
         except BaseException as error:
             with self._guard:
                 usage.spent -= meta.cost

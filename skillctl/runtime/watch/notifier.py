@@ -57,7 +57,8 @@ class Notifier:
 
     def _fall_back(self, error: Exception) -> None:
         report.warn("polling", f"cannot watch for changes, so they are polled for instead: {error}")
-        self._polls, self._woke = True, time.monotonic()
+        self._polls = True
+        self._woke = time.monotonic()
         self.close()
 
     def close(self) -> None:
@@ -84,7 +85,8 @@ class _Watch:
     """
 
     def __init__(self, folders: list[str], stop: threading.Event) -> None:
-        self._stop, self._is_closed = stop, False
+        self._stop = stop
+        self._is_closed = False
         self._started = threading.Event()
         self._batches: queue.SimpleQueue[set[str]] = queue.SimpleQueue()
         self._failure: Exception | None = None

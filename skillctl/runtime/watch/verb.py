@@ -21,10 +21,10 @@ def watch(store: Store) -> Iterator[Iterator[Change]]:
         watcher = Watcher(Library(Layers(store)))
     with watcher.running(changes.put):
         _refresh(store, [])
-        yield _followed(store, changes)
+        yield _stream(store, changes)
 
 
-def _followed(store: Store, changes: queue.SimpleQueue[Change]) -> Iterator[Change]:
+def _stream(store: Store, changes: queue.SimpleQueue[Change]) -> Iterator[Change]:
     while True:
         try:
             # With a timeout, because on Windows Ctrl-C cannot break an endless wait.

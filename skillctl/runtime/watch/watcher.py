@@ -1,10 +1,10 @@
-"""Hot reload: a thread that waits for events, looks again, and reports the differences."""
+"""Hot reload: a thread that waits for events, looks again, and reports the _differences."""
 
 import os
 import threading
 import time
 from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -41,56 +41,57 @@ class _File(NamedTuple):
     content: object
 
 
-class Tracked(NamedTuple):
+class _Skill(NamedTuple):
     folder: str
     files: dict[str, _File]
 
-    def has_content_of(self, other: "Tracked") -> bool:
-        mine, theirs = ({p: f.content for p, f in each.files.items()} for each in (self, other))
-        return (self.folder, mine) == (other.folder, theirs)
+    def contents(self) -> tuple[str, dict[str, object]]:
+        return self.folder, {path: file.content for path, file in self.files.items()}
 
 
-class Look(NamedTuple):
-    skills: dict[str, Tracked]
+class _Snapshot(NamedTuple):
+    skills: dict[str, _Skill]
     # The names of the folders that are there but cannot be read.
     broken: set[str]
     view: View
 
 
-def look(library: Library, before: Look | None, is_suspect: Callable[[str], bool]) -> Look:
-    """Look at the skills. Only new ones, and those that `is_suspect` picks, are read whole."""
+def _snapshot(
+    library: Library, before: dict[str, _Skill], is_suspect: Callable[[str], bool]
+) -> _Snapshot:
+    """Scan the skills. Only new ones, and those that `is_suspect` picks, are read whole."""
 
-    def read() -> Look | None:
-        view, skills = library.layers.view(), {}
+    def read() -> _Snapshot | None:
+        view = library.layers.view()
+        skills = {}
         for skill in view.skills:
             name, folder, _ = skill
-            known = before.skills.get(name) if before else None
+            known = before.get(name)
             if known is None or known.folder != folder or is_suspect(folder):
-                known = Tracked(folder, _files(folder, known.files if known else {}))
+                known = _Skill(folder, _files(folder, known.files if known else {}))
                 # A header that went or was emptied meanwhile must not pass for an edit.
                 if not library.layers.is_current(skill):
                     return None
             skills[name] = known
-        return Look(skills, {os.path.basename(problem.path) for problem in view.problems}, view)
+        return _Snapshot(skills, {os.path.basename(each.path) for each in view.problems}, view)
 
-    while (result := reading(library.layers.store, read)) is None:
-        pass
-    return result
+    while True:
+        if snapshot := reading(library.layers.store, read):
+            return snapshot
 
 
 def _files(folder: str, known: dict[str, _File]) -> dict[str, _File]:
-    files, now = {}, time.time_ns()
+    files = {}
+    now = time.time_ns()
     for parent, folders, names in os.walk(folder):
         folders[:] = [n for n in folders if not (never_watched(n) or is_link(f"{parent}/{n}"))]
         for name in names:
             if never_watched(name) or is_editors_file(name):
                 continue
             path = os.path.join(parent, name)
-            try:
+            # If it has just gone, that will be an event of its own.
+            with suppress(OSError):
                 files[path] = _file(path, known.get(path), now)
-            except OSError:
-                # It went while we looked, and that will be an event of its own.
-                continue
     return files
 
 
@@ -108,13 +109,13 @@ def _file(path: str, known: _File | None, now: int) -> _File:
     return _File(mark if is_settled(mark, now) else None, content)
 
 
-def differences(before: Look, after: Look) -> list[Change]:
+def _differences(before: _Snapshot, after: _Snapshot) -> list[Change]:
     changes = []
     for name in sorted({*before.skills, *after.skills}):
         old, new = before.skills.get(name), after.skills.get(name)
         if old is None or new is None:
             changes.append(Change("removed" if new is None else "added", name))
-        elif old is not new and not old.has_content_of(new):
+        elif old is not new and old.contents() != new.contents():
             changes.append(Change("changed", name))
     return changes
 
@@ -124,7 +125,7 @@ class Watcher:
         self._library = library
         self._stop = threading.Event()
         self._notifier = Notifier(self._stop)
-        self._seen = look(library, None, lambda _: True)
+        self._seen = _snapshot(library, {}, lambda _: True)
         self._broken_since: dict[str, float] = {}
         # The inode of each layer and linked skill when the watch was armed; None to arm it again.
         self._anchors: dict[str, int | None] | None = None
@@ -160,14 +161,15 @@ class Watcher:
 
     def _run(self, callback: Callable[[Change], object]) -> None:
         paths: set[str] | None = None
-        last_trouble = ""
+        last_error = ""
         while not self._stop.is_set():
             try:
                 paths = self._step(paths, callback)
             except (SkillError, OSError) as error:
-                if str(error) != last_trouble:
+                if str(error) != last_error:
                     report.warn("unreadable", f"cannot read the skills just now: {error}")
-                last_trouble, paths = str(error), None
+                last_error = str(error)
+                paths = None
                 self._stop.wait(_IDLE_SECONDS)
         self._notifier.close()
 
@@ -175,7 +177,7 @@ class Watcher:
         self, paths: set[str] | None, callback: Callable[[Change], object]
     ) -> set[str] | None:
         """Handle what happened at `paths`, then wait for the next. None means anywhere."""
-        if paths != set() or self._broken_since:
+        if paths is None or paths or self._broken_since:
             changes = self._compare(paths)
             if not self._broken_since:
                 # Logs what is broken, and tells the handlers of `tool_manual_updated`.
@@ -195,7 +197,7 @@ class Watcher:
         if paths is None:
             return self._folders() != list(self._real_paths)
         # A folder that is moved in, or deleted and made again, is not under its old watch.
-        parents = {os.path.dirname(path) for path in paths if os.path.basename(path)[:1] != "."}
+        parents = {os.path.dirname(p) for p in paths if not os.path.basename(p).startswith(".")}
         roots = {os.path.realpath(store.root) for store in self._library.layers.stores}
         return not (roots.isdisjoint(parents) and paths.isdisjoint(self._targets))
 
@@ -229,16 +231,17 @@ class Watcher:
                 return True
             return bool(self._broken_since) and os.path.basename(folder) in self._broken_since
 
-        now = self._with_grace(look(self._library, self._seen, is_suspect))
-        changes = differences(self._seen, now)
+        now = self._with_grace(_snapshot(self._library, self._seen.skills, is_suspect))
+        changes = _differences(self._seen, now)
         if changes:
             self._library.refresh_tools()
         self._seen = now
         return changes
 
-    def _with_grace(self, now: Look) -> Look:
+    def _with_grace(self, now: _Snapshot) -> _Snapshot:
         """Hold back, for a while, a skill that has just broken: it may only be half saved."""
-        clock, known = time.monotonic(), self._seen.skills
+        clock = time.monotonic()
+        known = self._seen.skills
         lost = {
             name
             for name in now.broken & known.keys()
