@@ -78,7 +78,7 @@ class Launch(NamedTuple):
     work: Path
     start: Path
     # To be called after a failure: what to do about it, if that is known.
-    advice: Callable[[], str]
+    failure_hint: Callable[[], str]
     script: Script
     disk: DiskLimit | None
 
@@ -86,7 +86,8 @@ class Launch(NamedTuple):
 @contextmanager
 def prepared(layers: Layers, request: Request, *, with_digest: bool) -> Iterator[Launch]:
     """Set up all that a script needs, and keep it in place until the block ends."""
-    grants, limits, is_command = request.grants, request.limits, request.command is not None
+    grants, limits = request.grants, request.limits
+    is_command = request.command is not None
     arguments = _passable(map(str, ["-c", request.command] if is_command else request.arguments))
     granted = granted_variables(grants.variables)
     if limits.memory_mb and not grants.sandboxed:
@@ -99,9 +100,10 @@ def prepared(layers: Layers, request: Request, *, with_digest: bool) -> Iterator
         work = Path(os.path.abspath(os.path.expanduser(grants.work_dir or script.lasting_work)))
         work.mkdir(mode=0o700, parents=True, exist_ok=True)
         report.debug(f"the working folder is {work}")
-        (notes := scratch / "missed-imports").touch()
-        places = sandbox.Places(script.folder, str(work), str(_HOOK), str(notes))
-        space = _space(layers, grants, script, places) if grants.sandboxed else None
+        notes = scratch / "missed-imports"
+        notes.touch()
+        paths = sandbox.ScriptPaths(script.folder, str(work), str(_HOOK), str(notes))
+        spec = _sandbox_spec(layers, grants, script, paths) if grants.sandboxed else None
         environment = stack.enter_context(_environment_for(script.packages, request))
         python = str(python_in(environment)) if environment else sandbox.own_python()
         program = python if interpreter == sandbox.own_python() else interpreter
@@ -110,18 +112,18 @@ def prepared(layers: Layers, request: Request, *, with_digest: bool) -> Iterator
         folders = [work, *sandbox.temporary_folders(scratch).values()]
         disk = DiskLimit(limits.disk_mb, folders) if limits.disk_mb else None
         prefix = []
-        if space:
-            space = space._replace(environment=environment)
+        if spec:
+            spec = spec._replace(environment=environment)
             # An environment is made from skillctl's own Python.
             shown = [interpreter, sandbox.own_python()] if has_python else [interpreter]
             largest_file = disk.largest_file if disk else None
-            prefix = sandbox.sandbox_command(space, shown, limits.memory_mb, largest_file, scratch)
-            places = sandbox.INSIDE
+            prefix = sandbox.sandbox_command(spec, shown, limits.memory_mb, largest_file, scratch)
+            paths = sandbox.INSIDE
         if not is_command:
-            arguments = [f"{places.skill}/{script.path}", *arguments]
+            arguments = [f"{paths.skill}/{script.path}", *arguments]
         yield Launch(
             [*prefix, program, *arguments],
-            _variables(request, [python, program] if has_python else [program], places) | granted,
+            _variables(request, [python, program] if has_python else [program], paths) | granted,
             work,
             Path.cwd() if grants.here else work,
             partial(_import_hint, notes, script.packages, request),
@@ -130,7 +132,9 @@ def prepared(layers: Layers, request: Request, *, with_digest: bool) -> Iterator
         )
 
 
-def _space(layers: Layers, grants: Grants, script: Script, places: sandbox.Places) -> sandbox.Space:
+def _sandbox_spec(
+    layers: Layers, grants: Grants, script: Script, paths: sandbox.ScriptPaths
+) -> sandbox.SandboxSpec:
     """Work out what the sandbox shows to a script, and what it hides."""
     start = os.getcwd() if grants.here else sandbox.INSIDE.work
     mounts = [sandbox.Mount.parse(each) for each in grants.mounts]
@@ -141,27 +145,27 @@ def _space(layers: Layers, grants: Grants, script: Script, places: sandbox.Place
         mounts.append(sandbox.Mount(start, writable=True))
     private = [str(userdirs.state_dir()), str(userdirs.cache_dir()), *_skill_folders(layers)]
     program = sandbox.bubblewrap()
-    return sandbox.Space(program, script.skill, places, start, mounts, private, grants.network)
+    return sandbox.SandboxSpec(program, script.skill, paths, start, mounts, private, grants.network)
 
 
-def _variables(request: Request, programs: list[str], places: sandbox.Places) -> dict[str, str]:
+def _variables(request: Request, programs: list[str], paths: sandbox.ScriptPaths) -> dict[str, str]:
     is_sandboxed = request.grants.sandboxed
     system_path = "/usr/local/bin:/usr/bin:/bin" if is_sandboxed else os.environ.get("PATH", "")
     variables = {key: os.environ[key] for key in _HARMLESS_VARIABLES if key in os.environ} | {
-        "HOME": places.work,
+        "HOME": paths.work,
         "PATH": os.pathsep.join([*dict.fromkeys(map(os.path.dirname, programs)), system_path]),
-        "SKILL_DIR": places.skill,
+        "SKILL_DIR": paths.skill,
         "PYTHONDONTWRITEBYTECODE": "1",
         "PYTHONUTF8": "1",
         # So that what it printed before a timeout is not lost with its buffer.
         "PYTHONUNBUFFERED": "1",
         # Authors run their scripts from the skill's folder, and import from there.
-        "PYTHONPATH": os.pathsep.join([places.skill, places.hook]),
-        "SKILLCTL_MISSED_IMPORTS": places.notes,
+        "PYTHONPATH": os.pathsep.join([paths.skill, paths.hook]),
+        "SKILLCTL_MISSED_IMPORTS": paths.notes,
     }
     if system.IS_WINDOWS:
         variables |= {key: os.environ[key] for key in _WINDOWS_VARIABLES if key in os.environ}
-        variables["USERPROFILE"] = places.work
+        variables["USERPROFILE"] = paths.work
     if request.limits.memory_mb:
         # numpy reserves memory for every core as it loads, which alone could pass the limit.
         variables["OPENBLAS_NUM_THREADS"] = "2"
@@ -201,8 +205,9 @@ def _interpreter(language: str, script: str) -> str:
     if language == "python":
         return sandbox.own_python()
     # Many scripts called .sh are written for bash.
-    program = shutil.which("bash") if language == "sh" else None
-    program = program or shutil.which(language)
+    if language == "sh" and shutil.which("bash"):
+        language = "bash"
+    program = shutil.which(language)
     if program is None:
         message = f"{script or 'a command'} needs {language}"
         raise SkillError("invalid-script", message, "Install it and put it on PATH.")
@@ -214,7 +219,7 @@ def granted_variables(granted: Sequence[str]) -> dict[str, str]:
     variables = {}
     for each in _passable(granted):
         name, is_given, value = each.partition("=")
-        if not name or not (is_given or name in os.environ):
+        if not name or (not is_given and name not in os.environ):
             raise SkillError(
                 "not-found", f"the variable '{name}' is not set", "Set it, or give NAME=VALUE."
             )
@@ -257,7 +262,9 @@ def _find_script(layers: Layers, request: Request, scratch: Path, *, with_digest
         if request.by_model:
             require_for_models(skill)
         real = folder = os.path.realpath(skill.folder)
-        file = _bundled(skill, real, request) if request.command is None else ("", "", b"")
+        typed, path, opening = "", "", b""
+        if request.command is None:
+            typed, path, opening = _bundled(skill, real, request)
         # The host's run needs no copy of an editable skill, which no update replaces, and gets
         # none without the sandbox, where a script may write to its skill.
         if request.by_model or (request.grants.sandboxed and not is_link(skill.folder)):
@@ -265,7 +272,7 @@ def _find_script(layers: Layers, request: Request, scratch: Path, *, with_digest
         work = _lasting_work(layers, store, skill)
         packages = SkillPackages(store, skill.name, folder)
         version = _digest_of(store, real) if with_digest else ""
-        return Script(*file, real, folder, work, packages, version)
+        return Script(typed, path, opening, real, folder, work, packages, version)
 
     return layers.with_skill(request.name, find)
 
@@ -319,5 +326,5 @@ def _lasting_work(layers: Layers, store: Store, skill: StoredSkill) -> Path:
     """Give the working folder that all runs of a skill share, unless they name another."""
     # With the source in it, a stranger's skill of the same name starts with an empty folder.
     entry = live_entry(store, skill.name)
-    owner = userdirs.key_for(layers.store.root, entry and entry.source)
+    owner = userdirs.key_for(layers.store.root, entry.source if entry else None)
     return userdirs.state_dir() / "workspaces" / owner / identity_of(store, skill.name)

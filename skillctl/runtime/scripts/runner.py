@@ -28,13 +28,15 @@ DEFAULT_TIMEOUT = 600.0
 _TIMED_OUT = 124
 _KILLED = 137
 _MOST_OUTPUT = 10_000_000
-_LOOK_EVERY = 0.05
+_POLL_SECONDS = 0.05
 _SECONDS_TO_END = 5
 
 Exceeded = Literal["time", "memory", "output", "disk", "processes"]
 T = TypeVar("T")
 # Set only by `run_cancellable`. A script that a sync tool runs must go on to its end.
-_check_awaited: ContextVar[Callable[[], None]] = ContextVar("check_awaited", default=lambda: None)
+_check_cancelled: ContextVar[Callable[[], None]] = ContextVar(
+    "check_cancelled", default=lambda: None
+)
 
 
 @dataclass(frozen=True)
@@ -62,19 +64,21 @@ def run_captured(
     library: Library,
     request: Request,
     given: str | bytes,
-    check_wanted: Callable[[], None] | None = None,
+    check_cancelled: Callable[[], None] | None = None,
 ) -> ScriptResult:
     """Run a script on some input, and keep its output.
 
-    `check_wanted` is called again and again while it runs, and can end it by raising.
+    `check_cancelled` is called again and again while it runs, and can end it by raising.
     """
     with tempfile.TemporaryFile() as stdin:
         stdin.write(given.encode(errors="replace") if isinstance(given, str) else given)
         stdin.seek(0)
         captures = [_Capture(request.limits.max_output or _MOST_OUTPUT) for _ in range(2)]
         try:
-            streams = [stdin.fileno(), *(each.inlet for each in captures)]
-            return _run(library, request, check_wanted or _check_awaited.get(), streams, captures)
+            streams = [stdin.fileno(), *(each.write_fd for each in captures)]
+            return _run(
+                library, request, check_cancelled or _check_cancelled.get(), streams, captures
+            )
         finally:
             for each in captures:
                 each.finish()
@@ -86,10 +90,11 @@ async def run_cancellable(run: Callable[[], T]) -> T:
 
     from skillctl.runtime.async_bridge import on_own_thread, stop_if_abandoned
 
-    loop, ended = asyncio.get_running_loop(), asyncio.Event()
+    loop = asyncio.get_running_loop()
+    ended = asyncio.Event()
 
     def work() -> T:
-        _check_awaited.set(stop_if_abandoned)
+        _check_cancelled.set(stop_if_abandoned)
         try:
             return run()
         finally:
@@ -108,7 +113,7 @@ async def run_cancellable(run: Callable[[], T]) -> T:
 def _run(
     library: Library,
     request: Request,
-    check_wanted: Callable[[], None],
+    check_cancelled: Callable[[], None],
     streams: Sequence[int],
     captures: Sequence["_Capture"],
 ) -> ScriptResult:
@@ -116,19 +121,20 @@ def _run(
 
     limits = request.limits.checked()
 
-    def is_flooding() -> bool:
+    def has_overflowed() -> bool:
         return bool(limits.max_output) and any(each.overflowed for each in captures)
 
     # The digest takes reading every file, so it is worked out only for a handler.
-    is_heard = library.events.has_handlers("script_finished")
+    has_handlers = library.events.has_handlers("script_finished")
     status: int | None = None
     exceeded: Exceeded | None = None
 
     def announce() -> None:
-        name, seconds = launch.script.packages.name, time.monotonic() - began
+        name = launch.script.packages.name
+        seconds = time.monotonic() - began
         outcome = "was cancelled" if status is None else f"ended with status {status}"
         report.debug(f"a run of {name} {outcome} after {seconds:.2f} s")
-        if is_heard:
+        if has_handlers:
             library.events.publish(
                 "script_finished",
                 skill=name,
@@ -140,23 +146,24 @@ def _run(
 
     with (
         ExitStack() as afterwards,
-        prepared(library.layers, request, with_digest=is_heard) as launch,
+        prepared(library.layers, request, with_digest=has_handlers) as launch,
     ):
         before = stamps_in(launch.work)
-        check_wanted()
-        began, process = time.monotonic(), _start(launch, streams)
+        check_cancelled()
+        began = time.monotonic()
+        process = _start(launch, streams)
         afterwards.callback(announce)
         try:
-            exceeded = _watch(process, limits, launch.disk, check_wanted, is_flooding)
+            exceeded = _watch(process, limits, launch.disk, check_cancelled, has_overflowed)
         finally:
             processes.end_all(process)
         stdout, stderr = [each.finish() for each in captures] or ("", "")
         status = process.returncode if process.returncode >= 0 else 128 - process.returncode
-        if not exceeded and is_flooding():
+        if not exceeded and has_overflowed():
             exceeded = "output"
-        if not exceeded and launch.disk and launch.disk.was_passed(status):
+        if not exceeded and launch.disk and launch.disk.was_exceeded(status):
             exceeded = "disk"
-        hint = launch.advice() if status and not exceeded else ""
+        hint = launch.failure_hint() if status and not exceeded else ""
         if exceeded:
             status = _TIMED_OUT if exceeded == "time" else _KILLED
         files = sorted(p for p, now in stamps_in(launch.work).items() if before.get(p) != now)
@@ -182,25 +189,25 @@ def _watch(
     process: "subprocess.Popen[bytes]",
     limits: RunLimits,
     disk: usage.DiskLimit | None,
-    check_wanted: Callable[[], None],
-    is_flooding: Callable[[], bool],
+    check_cancelled: Callable[[], None],
+    has_overflowed: Callable[[], bool],
 ) -> Exceeded | None:
     """Wait until the script ends or passes a limit."""
     began = time.monotonic()
     while True:
         with suppress(subprocess.TimeoutExpired):
-            process.wait(_LOOK_EVERY)
+            process.wait(_POLL_SECONDS)
             return None
-        check_wanted()
+        check_cancelled()
         if limits.timeout and time.monotonic() - began >= limits.timeout:
             return "time"
         if limits.max_processes and usage.has_more_processes(process.pid, limits.max_processes):
             return "processes"
-        if disk and disk.is_passed(process.pid):
+        if disk and disk.is_exceeded(process.pid):
             return "disk"
         if limits.memory_mb and usage.memory_of(process.pid) > limits.memory_mb * 2**20:
             return "memory"
-        if is_flooding():
+        if has_overflowed():
             return "output"
 
 
@@ -211,24 +218,25 @@ class _Capture:
     """
 
     def __init__(self, most: int) -> None:
-        self._outlet, self.inlet = os.pipe()
-        self._most, self._kept = most, bytearray()
+        self._read_fd, self.write_fd = os.pipe()
+        self._most = most
+        self._kept = bytearray()
         self._is_open = True
         self.overflowed = False
         self._reader = threading.Thread(target=self._read, daemon=True)
         self._reader.start()
 
     def _read(self) -> None:
-        while chunk := os.read(self._outlet, 1 << 16):
+        while chunk := os.read(self._read_fd, 1 << 16):
             room = self._most - len(self._kept)
             self._kept += chunk[:room]
             self.overflowed |= len(chunk) > room
-        os.close(self._outlet)
+        os.close(self._read_fd)
 
     def finish(self) -> str:
         if self._is_open:
             self._is_open = False
-            os.close(self.inlet)
+            os.close(self.write_fd)
             # Without the sandbox, a process that has escaped may hold the pipe open.
             self._reader.join(2)
         return bytes(self._kept).decode(errors="replace")

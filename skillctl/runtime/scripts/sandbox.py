@@ -42,7 +42,7 @@ class Mount(NamedTuple):
         return cls(path, not typed.endswith(":ro"))
 
 
-class Places(NamedTuple):
+class ScriptPaths(NamedTuple):
     """The paths that every script gets: its skill, its working folder, and two for the hook.
 
     The hook is the module that writes the script's failed imports into the file `notes`.
@@ -54,16 +54,18 @@ class Places(NamedTuple):
     notes: str
 
 
-INSIDE = Places("/skillctl/skill", "/skillctl/work", "/skillctl/hook", "/skillctl/missed-imports")
+INSIDE = ScriptPaths(
+    "/skillctl/skill", "/skillctl/work", "/skillctl/hook", "/skillctl/missed-imports"
+)
 
 
-class Space(NamedTuple):
+class SandboxSpec(NamedTuple):
     """All that one sandbox shows and hides."""
 
     bubblewrap: str
     # The skill's own folder; the script may be shown a copy.
     skill: str
-    places: Places
+    paths: ScriptPaths
     # The folder that the script starts in, as it sees it.
     start: str
     mounts: Sequence[Mount]
@@ -110,7 +112,7 @@ def _diagnosis(program: str, complaint: str) -> tuple[str, str]:
 
 
 def sandbox_command(
-    space: Space,
+    spec: SandboxSpec,
     interpreters: list[str],
     memory_mb: int | None,
     largest_file: int | None,
@@ -120,42 +122,45 @@ def sandbox_command(
 
     Later mounts cover earlier ones, so the order matters.
     """
-    command = [space.bubblewrap, *_ISOLATION, *(["--share-net"] if space.network else [])]
+    command = [spec.bubblewrap, *_ISOLATION]
+    if spec.network:
+        command.append("--share-net")
     command += ["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"]
     if memory_mb or largest_file is not None:
         command = _limited(command, memory_mb, largest_file, scratch)
     for path in _SYSTEM:
-        command += (
-            ["--symlink", os.readlink(path), path] if os.path.islink(path) else _read_only(path)
-        )
+        if os.path.islink(path):
+            command += ["--symlink", os.readlink(path), path]
+        else:
+            command += ["--ro-bind-try", path, path]
     for top, names in _SETTINGS.items():
-        for path in (found for name in names.split() for found in glob.glob(f"{top}/{name}")):
-            command += _read_only(path)
+        for name in names.split():
+            for path in glob.glob(f"{top}/{name}"):
+                command += ["--ro-bind-try", path, path]
     system = [Mount(path, False) for path in _SYSTEM if not os.path.islink(path)]
-    command += _hidden(system, [str(Path.home()), *space.private])
+    command += _hidden(system, [str(Path.home()), *spec.private])
     runtime = [
         Mount(path, False)
         for path in dict.fromkeys(p for each in interpreters for p in _interpreter_files(each))
-        if os.path.exists(path)
-        and not (is_within(path, "/usr") and not is_within(path, Path.home()))
+        if os.path.exists(path) and (not is_within(path, "/usr") or is_within(path, Path.home()))
     ]
-    for mount in (*runtime, *sorted(space.mounts)):
+    for mount in (*runtime, *sorted(spec.mounts)):
         command += ["--bind" if mount.writable else "--ro-bind", mount.path, mount.path]
-        command += _hidden([mount], [*space.private, space.skill])
-        if mount.writable and is_within(mount.path, space.skill):
+        command += _hidden([mount], [*spec.private, spec.skill])
+        if mount.writable and is_within(mount.path, spec.skill):
             command += ["--remount-ro", mount.path]
-    return [*command, *_own_places(space), "--remount-ro", "/", "--chdir", space.start, "--"]
+    return [*command, *_own_mounts(spec), "--remount-ro", "/", "--chdir", spec.start, "--"]
 
 
-def _own_places(space: Space) -> Iterator[str]:
-    places = space.places
-    if space.environment:
-        yield from ("--ro-bind", str(space.environment), str(space.environment))
-    yield from ("--ro-bind", places.skill, INSIDE.skill, "--ro-bind", places.hook, INSIDE.hook)
-    yield from ("--bind", places.notes, INSIDE.notes, "--bind", places.work, INSIDE.work)
+def _own_mounts(spec: SandboxSpec) -> Iterator[str]:
+    paths = spec.paths
+    if spec.environment:
+        yield from ("--ro-bind", str(spec.environment), str(spec.environment))
+    yield from ("--ro-bind", paths.skill, INSIDE.skill, "--ro-bind", paths.hook, INSIDE.hook)
+    yield from ("--bind", paths.notes, INSIDE.notes, "--bind", paths.work, INSIDE.work)
     # The host may have chosen a working folder that holds a store, or lies in the skill.
-    yield from _hidden([Mount(places.work, True)], [*space.private, space.skill], INSIDE.work)
-    if is_within(places.work, space.skill):
+    yield from _hidden([Mount(paths.work, True)], [*spec.private, spec.skill], INSIDE.work)
+    if is_within(paths.work, spec.skill):
         yield from ("--remount-ro", INSIDE.work)
 
 
@@ -182,10 +187,6 @@ def _limited(
     return [*command, "--remount-ro", "/dev"]
 
 
-def _read_only(path: str) -> list[str]:
-    return ["--ro-bind-try", path, path]
-
-
 def _hidden(mounts: Sequence[Mount], private: Sequence[str], seen_as: str = "") -> Iterator[str]:
     """Give the options that hide the private folders inside mounts.
 
@@ -205,10 +206,12 @@ def _hidden(mounts: Sequence[Mount], private: Sequence[str], seen_as: str = "") 
 
 def own_python() -> str:
     """Find skillctl's interpreter. It may be a link, which is how Python finds its environment."""
-    return os.path.join(_direct(os.path.dirname(sys.executable)), os.path.basename(sys.executable))
+    return os.path.join(
+        _without_dotdot(os.path.dirname(sys.executable)), os.path.basename(sys.executable)
+    )
 
 
-def _direct(folder: str) -> str:
+def _without_dotdot(folder: str) -> str:
     """Spell a folder without `..`, which leads through folders that the sandbox lacks."""
     return os.path.realpath(folder) if ".." in Path(folder).parts else folder
 
@@ -219,7 +222,7 @@ def _interpreter_files(interpreter: str) -> Iterator[str]:
     if interpreter == own_python():
         for prefix in (sys.base_prefix, os.path.dirname(os.path.dirname(real)), sys.prefix):
             yield from (
-                os.path.join(_direct(prefix), part)
+                os.path.join(_without_dotdot(prefix), part)
                 for part in ("bin", "lib", "lib64", "pyvenv.cfg")
             )
         return

@@ -38,20 +38,22 @@ class DiskLimit:
     """The limit on what one run's folders hold: its working folder, and its temporary ones."""
 
     def __init__(self, megabytes: int, folders: list[Path]) -> None:
-        self._limit, self._folders = megabytes * 2**20, folders
-        self._at_start, self._next_look = self._used(), 0.0
+        self._limit = megabytes * 2**20
+        self._folders = folders
+        self._at_start = self._used()
+        self._next_sample = 0.0
         # For the kernel. A folder that is too full can be read and emptied, but takes no more.
         self.largest_file = 0 if self._at_start > self._limit else self._limit + _BLOCK
 
-    def is_passed(self, pid: int) -> bool:
+    def is_exceeded(self, pid: int) -> bool:
         """Take a sample, unless that would spend over a fifth of the time on walking."""
-        if (began := time.monotonic()) < self._next_look:
+        if (began := time.monotonic()) < self._next_sample:
             return False
         used = self._used(_deleted_files(pid))
-        self._next_look = began + 5 * (time.monotonic() - began)
+        self._next_sample = began + 5 * (time.monotonic() - began)
         return used > max(self._limit, self._at_start)
 
-    def was_passed(self, status: int) -> bool:
+    def was_exceeded(self, status: int) -> bool:
         """Judge a run that has ended. In a full folder, any failure is put down to the limit."""
         allowed = self._limit if status else max(self._limit, self._at_start)
         return status == _FILE_TOO_LARGE or self._used() > allowed
@@ -59,10 +61,10 @@ class DiskLimit:
     def _used(self, more: Iterable[os.stat_result] = ()) -> int:
         found = [status for folder in self._folders for _, status in entries_below(folder)]
         files = {(each.st_dev, each.st_ino): each for each in (*found, *more)}
-        return sum(map(_room_of, files.values()))
+        return sum(map(_size_on_disk, files.values()))
 
 
-def _room_of(status: os.stat_result) -> int:
+def _size_on_disk(status: os.stat_result) -> int:
     """Count a sparse file in full, as the host would read it, and also room that is only reserved.
 
     A disk adds blocks of its own to a scattered file, at any time after the write. They are left

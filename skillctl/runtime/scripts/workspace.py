@@ -63,7 +63,8 @@ class Workspace:
         if max_processes == "auto":
             max_processes = SHELL_MAX_PROCESSES if shell else None
         self._limits = RunLimits(timeout, memory_mb, max_output, disk_mb, max_processes).checked()
-        self._has_shell, self._is_ours = shell, work_dir is None
+        self._has_shell = shell
+        self._is_ours = work_dir is None
         if work_dir is None:
             work_dir = workspaces.new_conversation()
             weakref.finalize(self, remove_if_empty, work_dir)
@@ -164,7 +165,9 @@ def workspace_for(run: bool | Workspace) -> Workspace | None:
     if not isinstance(run, bool | Workspace | None):
         message = f"`run` cannot be {run!r}"
         raise SkillError("invalid-arguments", message, "Give True, False or a Workspace.")
-    return Workspace() if run is True else run or None
+    if isinstance(run, Workspace):
+        return run
+    return Workspace() if run else None
 
 
 def workspaces_for(run: bool | Callable[[], Workspace]) -> Callable[[], Workspace | None]:
@@ -189,18 +192,18 @@ def run_in(
     """Run a script or a command for a model: always in the sandbox, and installing nothing."""
     from skillctl.runtime.async_bridge import stop_if_abandoned
 
-    def check_wanted() -> None:
+    def check_cancelled() -> None:
         stop_if_abandoned()
         if workspace._closed.is_set():
             raise SkillError("cancelled", "this conversation's workspace has been closed")
 
     request = request._replace(grants=workspace._grants, limits=workspace._limits, by_model=True)
     with workspace._idle:
-        check_wanted()
+        check_cancelled()
         workspace._keep_open()
         workspace._running.add(threading.get_ident())
     try:
-        return runner.run_captured(library, request, given, check_wanted)
+        return runner.run_captured(library, request, given, check_cancelled)
     finally:
         if workspace._release:
             # A run that writes nothing is a use too.

@@ -67,7 +67,6 @@ def _parameter(parameter: inspect.Parameter, namespace: dict[str, Any]) -> _Para
     field = default
     if not isinstance(field, FieldInfo):
         field = Field() if default is parameter.empty else Field(default)
-    usable: tuple[Any, TypeAdapter[Any]] = (Any, _ANYTHING)
     # A hint that is absent, or that JSON cannot express, accepts anything.
     with suppress(PydanticUserError, NameError, TypeError, AttributeError, SyntaxError):
         written = Any if parameter.annotation is parameter.empty else parameter.annotation
@@ -75,10 +74,12 @@ def _parameter(parameter: inspect.Parameter, namespace: dict[str, Any]) -> _Para
         hint = _portable(get_type_hints(holder, namespace, {}, include_extras=True)["value"])
         if field.metadata or field.description:
             hint = Annotated[hint, *field.metadata, Field(description=field.description)]
-        hint = hint | None if field.default is None and hint is not Any else hint
-        (adapter := TypeAdapter(hint)).json_schema()
-        usable = (hint, adapter)
-    return _Parameter(*usable, field, parameter)
+        if field.default is None and hint is not Any:
+            hint = hint | None
+        adapter = TypeAdapter(hint)
+        adapter.json_schema()
+        return _Parameter(hint, adapter, field, parameter)
+    return _Parameter(Any, _ANYTHING, field, parameter)
 
 
 def hints_of(function: Callable[..., Any]) -> dict[str, Any]:
@@ -93,12 +94,10 @@ def _portable(hint: Any, depth: int = 0) -> Any:
     if sys.version_info >= (3, 12):
         return hint
     if is_typeddict(hint):
-        fields = {
-            key: (Required if key in hint.__required_keys__ else NotRequired)[
-                _portable(each, depth + 1)
-            ]
-            for key, each in get_type_hints(hint).items()
-        }
+        fields = {}
+        for key, each in get_type_hints(hint).items():
+            qualifier: Any = Required if key in hint.__required_keys__ else NotRequired
+            fields[key] = qualifier[_portable(each, depth + 1)]
         return typing_extensions.TypedDict(hint.__name__, fields)  # type: ignore[operator]
     inner = tuple(_portable(each, depth + 1) for each in get_args(hint))
     if inner == get_args(hint):
@@ -116,8 +115,9 @@ def schema_of(function: Callable[..., Any]) -> dict[str, Any]:
         default = parameters[name].field.get_default(call_default_factory=True, validated_data={})
         properties[name]["default"] = as_json(default)
     documented = function.func if isinstance(function, partial) else function
-    for name, text in argument_texts(inspect.getdoc(documented) or "").items():
-        properties.get(name, {}).setdefault("description", text)
+    for name, text in _argument_descriptions(inspect.getdoc(documented) or "").items():
+        if name in properties:
+            properties[name].setdefault("description", text)
     kinds = [each.kind for each in inspect.signature(function).parameters.values()]
     schema = {"type": "object", "properties": properties, "required": required, **definitions}
     return schema | {"additionalProperties": inspect.Parameter.VAR_KEYWORD in kinds}
@@ -182,7 +182,8 @@ def _is_faulty(schema: dict[str, Any], checker: Any) -> bool:
 def _converted(
     function: Callable[..., Any], arguments: dict[str, Any]
 ) -> tuple[list[Any], dict[str, Any]]:
-    positional, keywords = [], dict(arguments)
+    positional = []
+    keywords = dict(arguments)
     for name, (_, adapter, field, declared) in _parameters(function).items():
         if name in keywords:
             keywords[name] = adapter.validate_python(keywords[name])
@@ -209,7 +210,7 @@ def as_result_text(result: Any) -> str:
     return plain if isinstance(plain, str) else json.dumps(plain, ensure_ascii=False)
 
 
-def argument_texts(docstring: str) -> dict[str, str]:
+def _argument_descriptions(docstring: str) -> dict[str, str]:
     """Map each described argument to its description, on one line."""
     text = f"{docstring}\n"
     entries = _SPHINX_ENTRY.findall(text)

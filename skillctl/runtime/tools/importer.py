@@ -62,15 +62,16 @@ def forget(package: str) -> None:
     """Drop a private package's modules, also those that it reached through `sys.path`."""
     folder = _folders.pop(package, None)
     _sources.pop(package, None)
-    for name, module in sys.modules.copy().items() if folder else ():
+    if folder is None:
+        return
+    for name, module in sys.modules.copy().items():
         loader = getattr(module, "__dict__", {}).get("__loader__")
         top = name.partition(".")[0]
         if top == package or (
             isinstance(loader, _Loader) and loader.folder == folder and top not in _folders
         ):
             sys.modules.pop(name, None)
-    if folder:
-        _forget_finders(folder)
+    _forget_finders(folder)
 
 
 def _forget_finders(folder: str) -> None:
@@ -152,7 +153,9 @@ class _Loader(SourceFileLoader):
     def exec_module(self, module: ModuleType) -> None:
         top = module.__name__.partition(".")[0]
         ours = [package for package, folder in _folders.copy().items() if folder == self.folder]
-        importer = _Importer(self.folder, top if top in ours else "".join(ours[-1:]))
+        # A module that was reached through `sys.path` belongs to the skill's latest version.
+        latest = ours[-1] if ours else ""
+        importer = _Importer(self.folder, top if top in ours else latest)
         module.__dict__["__builtins__"] = vars(builtins) | {"__import__": importer}
         super().exec_module(module)
 

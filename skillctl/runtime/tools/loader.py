@@ -12,7 +12,7 @@ from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import Literal
+from typing import Literal, Self
 
 from skillctl.base import report, system
 from skillctl.base.errors import SkillError
@@ -25,15 +25,15 @@ from skillctl.runtime.tools import importer
 from skillctl.runtime.tools.mcp_client import ChildServer
 from skillctl.runtime.tools.meta import SkillMeta, ToolOrigin, accepted_names, describe
 from skillctl.runtime.tools.registry import Registration, SkillRegistry
-from skillctl.runtime.tools.trust_check import Judged, Judgement, judge
+from skillctl.runtime.tools.trust_check import CodeState, TrustCheck, check_trust
 from skillctl.store.layers import Layers, View
 from skillctl.store.store import Store
 from skillctl.store.transaction.journal import paths_on_the_move
 
 # Which skills to wait for while another thread is loading them. A "new" one has no tools yet.
-Patience = Literal["all", "new", "none"]
-_GLANCE_SECONDS = 0.005
-_GIVE_WAY_SECONDS = 0.2
+WaitFor = Literal["all", "new", "none"]
+_LOCK_POLL_SECONDS = 0.005
+_MOVE_POLL_SECONDS = 0.2
 
 
 class _LoadedVersion:
@@ -50,11 +50,17 @@ class _LoadedVersion:
         self.servers: list[ChildServer] = []
 
     def load(self, sources: dict[str, bytes], wants_server: Callable[[str], bool]) -> None:
-        """Load the skill from its Python files and mcp.json, as they were when it was judged."""
+        """Load the skill from its Python files and mcp.json, as they were at the trust check."""
         if TOOLS_PY in sources:
             self._import(sources)
         if MCP_JSON in sources:
             self._start_servers(sources[MCP_JSON], wants_server)
+
+    def is_worse_than(self, old: Self | None) -> bool:
+        """Whether a file is broken that worked in an earlier version from the same folder."""
+        if old is None or not old.tools or old._folder != self._folder:
+            return False
+        return not self.broken_files <= old.broken_files
 
     def stop_servers(self) -> None:
         for server in self.servers:
@@ -85,7 +91,8 @@ class _LoadedVersion:
             self.broken_files.add(MCP_JSON)
         for config in configs:
             if wants_server(config.name):
-                self.servers.append(server := ChildServer(config, os.path.realpath(self._folder)))
+                server = ChildServer(config, os.path.realpath(self._folder))
+                self.servers.append(server)
                 try:
                     found += server.tools(self._skill)
                 except SkillError as error:
@@ -102,9 +109,9 @@ class _Slot:
 
     def __init__(self) -> None:
         self.guard = threading.RLock()
-        self.judgement = Judgement()
+        self.check = TrustCheck()
         self.is_loading = False
-        # What answers calls. It is older than the judgement while the skill's code is broken.
+        # What answers calls. While the skill's code is broken, it is the last good version.
         self.version: _LoadedVersion | None = None
         self.faults: list[str] = []
 
@@ -125,13 +132,13 @@ class ToolLoader:
         self._slots: dict[str, _Slot] = {}
         self._with_tools: tuple[View, list[str]] | None = None
         self._trust_revision = trust.revision()
-        # What `_mark` gave at the last refresh that waited for new skills.
-        self._surveyed: object = None
+        # What `_revision` gave at the last refresh that waited for new skills.
+        self._refreshed_at: object = None
 
     @property
     def verdicts(self) -> dict[str, Verdict]:
-        judged = {name: slot.judgement.judged for name, slot in self._slots.copy().items()}
-        return {name: each.verdict for name, each in judged.items() if each}
+        state = {name: slot.check.state for name, slot in self._slots.copy().items()}
+        return {name: each.verdict for name, each in state.items() if each}
 
     @property
     def faults(self) -> list[str]:
@@ -149,17 +156,17 @@ class ToolLoader:
         if trust.revision() != self._trust_revision:
             self.refresh()
 
-    def refresh(self, patience: Patience = "all") -> None:
+    def refresh(self, wait_for: WaitFor = "all") -> None:
         """Bring every skill's tools up to date."""
-        mark = self._mark()
+        revision = self._revision()
         self._trust_revision = trust.revision()
         present = self._skills_with_tools()
         for name in [*(self.verdicts.keys() - set(present)), *present]:
             slot = self._slots.get(name) or self._slots.setdefault(name, _Slot())
             is_new = slot.version is None
-            self._refresh(name, slot, patience == "all" or (patience == "new" and is_new))
-        if patience != "none":
-            self._surveyed = mark
+            self._refresh(name, slot, wait_for == "all" or (wait_for == "new" and is_new))
+        if wait_for != "none":
+            self._refreshed_at = revision
 
     def refresh_for(self, find: Callable[[], Registration | None]) -> None:
         """Bring up to date only what a call of one tool needs. `find` looks that tool up."""
@@ -171,7 +178,7 @@ class ToolLoader:
                 return
         elif found is not None and found.origin is None:
             # It is the host's own. Only a skill that has just come or been trusted can cover it.
-            if self._surveyed != self._mark():
+            if self._refreshed_at != self._revision():
                 self.refresh("new")
             return
         self.refresh("none")
@@ -184,10 +191,11 @@ class ToolLoader:
                 if (version := slot.version) is not None:
                     self._replace(slot, None)
                     version.stop_servers()
-                slot.judgement, slot.faults = Judgement(), []
-        self._surveyed = None
+                slot.check = TrustCheck()
+                slot.faults = []
+        self._refreshed_at = None
 
-    def _mark(self) -> object:
+    def _revision(self) -> object:
         """Give a value that differs once a skill has come, gone, or been trusted or enabled."""
         times = []
         for store in self._layers.stores:
@@ -200,7 +208,8 @@ class ToolLoader:
 
         The list is kept as long as the view, since adding either file makes a new view.
         """
-        view, known = self._layers.view(), self._with_tools
+        view = self._layers.view()
+        known = self._with_tools
         if known is None or known[0] is not view:
             names = [skill.name for skill in view.skills if trust.brings_tools(skill)]
             known = self._with_tools = (view, names)
@@ -208,7 +217,7 @@ class ToolLoader:
 
     def _refresh(self, name: str, slot: _Slot, waits: bool) -> None:
         """Bring one skill up to date. Without `waits`, skip it if another thread is loading it."""
-        while not slot.guard.acquire(timeout=_GLANCE_SECONDS):
+        while not slot.guard.acquire(timeout=_LOCK_POLL_SECONDS):
             if slot.is_loading and not waits:
                 return
         try:
@@ -221,35 +230,36 @@ class ToolLoader:
             announce()
 
     def _reload(self, name: str, slot: _Slot) -> Callable[[], None] | None:
-        """Judge a skill, and load or withdraw its tools if the judgement has changed.
+        """Check a skill's trust, and load or withdraw its tools if the result has changed.
 
         If the tools have changed, it returns the function that announces that.
         """
-        by_host = not {"*", fold(name)}.isdisjoint(map(fold, self.trusted))
+        by_host = any(fold(each) in ("*", fold(name)) for each in self.trusted)
         try:
-            judged, sources, marks = self._layers.with_skill(
-                name, partial(judge, by_host=by_host, before=slot.judgement)
+            state, sources, marks = self._layers.with_skill(
+                name, partial(check_trust, by_host=by_host, before=slot.check)
             )
         except SkillError:
-            judged, sources, marks = Judgement()
-        if judged == slot.judgement.judged:
-            slot.judgement = Judgement(judged, marks=marks)
+            state, sources, marks = TrustCheck()
+        if state == slot.check.state:
+            slot.check = TrustCheck(state, marks=marks)
             return None
-        slot.is_loading, slot.faults = True, []
+        slot.is_loading = True
+        slot.faults = []
         try:
-            version = self._version_for(name, slot, judged, sources) if judged else None
-            slot.judgement = Judgement(judged, marks=marks)
+            version = self._version_for(name, slot, state, sources) if state else None
+            slot.check = TrustCheck(state, marks=marks)
             if version is slot.version:
                 return None
             announce = self._replace(slot, version)
             if version is not None and version.servers and system.IS_WINDOWS:
                 arguments = (name, slot, version)
-                threading.Thread(target=self._give_way, args=arguments, daemon=True).start()
+                threading.Thread(target=self._restart_on_move, args=arguments, daemon=True).start()
             return announce
         finally:
             slot.is_loading = False
 
-    def _give_way(self, name: str, slot: _Slot, version: _LoadedVersion) -> None:
+    def _restart_on_move(self, name: str, slot: _Slot, version: _LoadedVersion) -> None:
         """Stop a skill's servers when a change is to move its folder, and then load it afresh.
 
         Windows cannot move a folder that a program runs in. The change keeps trying meanwhile.
@@ -258,27 +268,28 @@ class ToolLoader:
         while name not in paths_on_the_move(store):
             if slot.version is not version and not version.origin.is_in_use:
                 return
-            time.sleep(_GIVE_WAY_SECONDS)
+            time.sleep(_MOVE_POLL_SECONDS)
         # Not under the guard: whoever holds it may be waiting for that very change.
         for server in version.servers:
             server.retire()
         with slot.guard:
             if slot.version is version:
                 self._replace(slot, None)
-                slot.judgement = Judgement()
+                slot.check = TrustCheck()
                 try:
                     self._refresh(name, slot, waits=True)
                 except (SkillError, OSError) as error:
                     report.warn("tool-problem", f"the tools of {name} are not loaded: {error}")
 
     def _version_for(
-        self, name: str, slot: _Slot, judged: Judged, sources: dict[str, bytes]
+        self, name: str, slot: _Slot, state: CodeState, sources: dict[str, bytes]
     ) -> _LoadedVersion | None:
         """Load the skill, or keep its last good version if a file of it has broken since."""
-        if judged.verdict.state != "trusted":
-            _warn_of_distrust(self._layers.store, name, judged.verdict)
+        if state.verdict.state != "trusted":
+            _warn_of_distrust(self._layers.store, name, state.verdict)
             return None
-        old, new = slot.version, _LoadedVersion(name, judged.folder, self.owner)
+        old = slot.version
+        new = _LoadedVersion(name, state.folder, self.owner)
         if old is not None and not old.origin.is_in_use:
             # The new ones may need their ports or files. If these stay, they start again.
             old.stop_servers()
@@ -288,18 +299,19 @@ class ToolLoader:
             new.unload()
             raise
         slot.faults = new.faults
-        has_good = old is not None and old.tools and old.origin.folder == judged.folder
-        keeps_old = old is not None and has_good and new.broken_files - old.broken_files
-        for fault in new.faults if self.warns_of_faults else []:
-            report.warn(
-                "tool-problem", f"{fault}; the last good version stays" if keeps_old else fault
-            )
+        keeps_old = new.is_worse_than(old)
+        if self.warns_of_faults:
+            note = "; the last good version stays" if keeps_old else ""
+            for fault in new.faults:
+                report.warn("tool-problem", fault + note)
         if keeps_old:
             new.unload()
-        return old if keeps_old else new
+            return old
+        return new
 
     def _replace(self, slot: _Slot, new: _LoadedVersion | None) -> Callable[[], None]:
-        old, slot.version = slot.version, new
+        old = slot.version
+        slot.version = new
         announce = self.registry._put(
             new.tools if new else [], new.origin if new else None, old.tools if old else []
         )
@@ -310,7 +322,5 @@ class ToolLoader:
 
 def _warn_of_distrust(store: Store, name: str, verdict: Verdict) -> None:
     why = f"trust has lapsed, since {verdict.reason}" if verdict.reason else "it is not trusted"
-    trust = store.command("trust", name)
-    report.warn(
-        "untrusted", f"the tools of {name} are not loaded: {why}. Review it, then run {trust}"
-    )
+    hint = f"Review it, then run {store.command('trust', name)}"
+    report.warn("untrusted", f"the tools of {name} are not loaded: {why}. {hint}")

@@ -171,5 +171,5 @@ def _as_text(part: Any) -> str:
     content = getattr(part, "resource", part)
     if isinstance(text := getattr(content, "text", None), str):
         return text
-    details = (getattr(content, key, None) for key in ("uri", "mime_type"))
-    return f"[{' '.join(map(str, filter(None, (part.type, *details))))}, not shown]"
+    details = (part.type, getattr(content, "uri", None), getattr(content, "mime_type", None))
+    return f"[{' '.join(str(each) for each in details if each)}, not shown]"

@@ -64,13 +64,11 @@ class SkillMeta:
 
 def describe(meta: SkillMeta) -> dict[str, Any]:
     """Give a tool's fields as a dict that JSON can hold."""
-    fields = {key: getattr(meta, key) for key in meta.__dataclass_fields__}
-    return {k: v for k, v in fields.items() if k not in ("func", "schema")} | {
-        "parameters": meta.parameters
-    }
+    keys = [key for key in meta.__dataclass_fields__ if key not in ("func", "schema")]
+    return {key: getattr(meta, key) for key in [*keys, "parameters"]}
 
 
-def spelled_out(parameters: Any, required: list[str]) -> dict[str, Any]:
+def explicit_schema(parameters: Any, required: list[str]) -> dict[str, Any]:
     """Make a whole JSON Schema from the `parameters` and `required` given to `register`.
 
     A malformed one is refused here, since a client that cannot parse it would drop every tool.
@@ -79,7 +77,7 @@ def spelled_out(parameters: Any, required: list[str]) -> dict[str, Any]:
         raise _not_a_schema()
     if parameters.get("type") == "object" and isinstance(parameters.get("properties"), dict):
         listed = as_list(parameters.get("required")) + required
-        return parameters | spelled_out(parameters["properties"], list(dict.fromkeys(listed)))
+        return parameters | explicit_schema(parameters["properties"], list(dict.fromkeys(listed)))
     properties = {str(name): _property(each) for name, each in parameters.items()}
     return {"type": "object", "properties": properties, "required": required}
 
@@ -116,7 +114,7 @@ def accepted_names(names: Iterable[str], longest: int | None = _LONGEST) -> dict
 
     def accepted(name: str, simple: str) -> str:
         is_clear = simple == name or (uses[simple] == 1 and simple.strip("_"))
-        if is_clear and 0 < len(simple) <= (longest or len(simple)):
+        if simple and is_clear and (longest is None or len(simple) <= longest):
             return simple
         checksum = zlib.crc32(name.encode(errors="backslashreplace"))
         return f"{(simple.strip('_') or 'tool')[: _LONGEST - 9]}_{checksum:08x}"
@@ -163,5 +161,6 @@ class ToolOrigin:
         with self._guard:
             if self._calls or self._cleanup is None:
                 return
-            cleanup, self._cleanup = self._cleanup, None
+            cleanup = self._cleanup
+            self._cleanup = None
         cleanup()

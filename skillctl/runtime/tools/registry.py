@@ -14,7 +14,7 @@ from skillctl.base.errors import SkillError
 from skillctl.base.names import as_list, did_you_mean, fold
 from skillctl.runtime import events
 from skillctl.runtime.tools.cooldowns import COOLDOWN_TRACKER, CooldownTracker, in_scope
-from skillctl.runtime.tools.meta import SkillMeta, ToolOrigin, describe, spelled_out
+from skillctl.runtime.tools.meta import SkillMeta, ToolOrigin, describe, explicit_schema
 from skillctl.runtime.tools.results import RecentResults, ResultCache, call_key, completed
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -90,16 +90,16 @@ class SkillRegistry:
             if (current := loading.get()) and self is SKILL_REGISTRY:
                 current.tools.append(name)
             else:
-                self._put([name])()
+                announce = self._put([name])
+                announce()
             return None
-        schema = None if parameters is None else spelled_out(parameters, as_list(required))
+        schema = None if parameters is None else explicit_schema(parameters, as_list(required))
 
         def decorate(function: F) -> F:
-            self.register(
-                SkillMeta(
-                    name, function, default_pack(), description or "", category=group, schema=schema
-                )
+            meta = SkillMeta(
+                name, function, default_pack(), description or "", category=group, schema=schema
             )
+            self.register(meta)
             return function
 
         return decorate
@@ -121,7 +121,8 @@ class SkillRegistry:
                 self._restack(gone.name, [each for each in stack if each.meta is not gone])
             for meta in tools:
                 stack = self._stacks.get(meta.name, [])
-                displaced += [(old.meta, meta) for old in stack[-1:]]
+                if stack:
+                    displaced.append((stack[-1].meta, meta))
                 self._revisions[meta.name] += 1
                 added = Registration(meta, origin, self._revisions[meta.name])
                 # Only a skill's tools are ever withdrawn, so only they can uncover an earlier one.
@@ -148,7 +149,8 @@ class SkillRegistry:
         """Find a tool, and keep its code loaded for as long as the block runs."""
         with self._guard:
             found = self._find(name, preference)
-            if origin := found.origin if found else None:
+            origin = found.origin if found else None
+            if origin:
                 origin.begin_call()
         try:
             yield found
@@ -204,9 +206,10 @@ class SkillRegistry:
         meta, origin, revision = found
         name = in_scope(meta.name, scope)
         key = call_key(meta.func, args, kwargs) if meta.nexus_first else None
-        # New code never answers with old code's results, nor one store's tool with another's.
-        key = key and ":".join([name, str(revision), *([origin.folder] if origin else []), key])
         if key:
+            # New code never answers with old code's results, nor one store's tool with another's.
+            version = f"{revision}:{origin.folder}" if origin else revision
+            key = f"{name}:{version}:{key}"
             with suppress(KeyError):
                 return self.cache[key]
         # A service has a scope for each user, and most tools have no cooldown to remember.

@@ -78,6 +78,8 @@ def _canonical(value: Any) -> str:
     kind = type(value)
     if kind in (list, tuple, set, frozenset, dict):
         items = [_canonical(item) for item in (value.items() if kind is dict else value)]
-        return f"{kind.__name__}({','.join(items if kind in (list, tuple) else sorted(items))})"
+        if kind not in (list, tuple):
+            items.sort()
+        return f"{kind.__name__}({','.join(items)})"
     is_plain = value is None or kind in (str, bytes, int, float, bool)
     return ascii(value) if is_plain else f"<{pickle.dumps(value).hex()}>"

@@ -40,22 +40,24 @@ class Scene:
     def __init__(self, scene: StrPath, manifest: StrPath | None, store: Store) -> None:
         """Open `scene`, which is a name in the manifest or the path of a file with one scene."""
         is_file = manifest is None and os.fspath(scene).lower().endswith((".yaml", ".yml"))
-        self._path = Path(scene if is_file else manifest or store.root / SCENES_FILE).absolute()
+        manifest = manifest or store.root / SCENES_FILE
+        self._path = Path(scene if is_file else manifest).absolute()
         self._key = None if is_file else os.fspath(scene)
         self.name = self._key or self._path.stem
         self._content = self._read()
         self._rules = self._parse(self._content)
-        self._trouble = ""
+        self._last_error = ""
 
     def rules(self) -> Rules:
         try:
             if (content := self._read()) != self._content:
-                self._rules, self._content = self._parse(content), content
-            self._trouble = ""
+                self._rules = self._parse(content)
+                self._content = content
+            self._last_error = ""
         except SkillError as error:
-            if self._trouble != error.message:
+            if self._last_error != error.message:
                 report.warn("ignored-file", f"{error.message}; the scene stays as it was")
-            self._trouble = error.message
+            self._last_error = error.message
         return self._rules
 
     @os_errors()
@@ -93,13 +95,16 @@ class Scene:
     def _section(self, kind: str, section: Any) -> dict[str, Mode]:
         if isinstance(section, str):
             section = [name for name in section.split(",") if name.strip()]
+        elif not isinstance(section, list):
+            section = [section]
         modes: dict[str, Mode] = {}
-        for item in section if isinstance(section, list) else [section]:
+        for item in section:
             if isinstance(item, list):
                 raise self._invalid(f"{kind} holds a list inside a list")
-            for name, typed in (item if isinstance(item, dict) else {item: ""}).items():
-                mode = next((m for m in _MODES if m == (str(typed).lower() or "optional")), None)
-                if mode is None:
+            entries = item if isinstance(item, dict) else {item: ""}
+            for name, typed in entries.items():
+                mode = str(typed).lower() or "optional"
+                if mode not in _MODES:
                     raise self._invalid(f"'{name}' in {kind} has the unknown mode '{typed}'")
                 modes[fold(name.strip())] = mode
         return modes

@@ -1,4 +1,4 @@
-"""Judging whether a skill's code is trusted now, cheaply enough for every call of a tool."""
+"""Checking whether a skill's code is trusted now, cheaply enough for every call of a tool."""
 
 from itertools import chain
 from typing import NamedTuple
@@ -14,7 +14,7 @@ from skillctl.store.scan import StoredSkill
 from skillctl.store.store import Store
 
 
-class Judged(NamedTuple):
+class CodeState(NamedTuple):
     """A skill's code and the verdict on it. The skill is loaded again only when this changes.
 
     Data files are no part of it, so a tool that writes its own data is not restarted.
@@ -25,34 +25,34 @@ class Judged(NamedTuple):
     verdict: Verdict
 
 
-class Judgement(NamedTuple):
+class TrustCheck(NamedTuple):
     # None for a skill that has no tools.
-    judged: Judged | None = None
+    state: CodeState | None = None
     # Its Python files and mcp.json, if it is due to be loaded.
     sources: dict[str, bytes] = {}  # noqa: RUF012
     # The stamps of the files that it rests on; None if they might not show a change.
     marks: object = None
 
 
-def judge(store: Store, skill: StoredSkill, by_host: bool, before: Judgement) -> Judgement:
-    """Judge a skill's code. If no file has been touched since `before`, that judgement stands."""
+def check_trust(store: Store, skill: StoredSkill, by_host: bool, before: TrustCheck) -> TrustCheck:
+    """Check a skill's code. If no file has been touched since `before`, that result stands."""
     if not (files := trust.brings_tools(skill)):
-        return Judgement()
+        return TrustCheck()
     if not (by_host or trust.was_granted(skill)):
-        return Judgement(Judged(skill.folder, {}, Verdict("untrusted")))
+        return TrustCheck(CodeState(skill.folder, {}, Verdict("untrusted")))
     stamps = _stamps(store, skill)
-    marks = stamps and (stamps, by_host)
+    marks = (stamps, by_host) if stamps else None
     if marks and marks == before.marks:
         return before
     try:
         evidence = trust.evidence_of(store, skill)
         verdict = Verdict("trusted") if by_host else trust.verdict_on(skill, evidence)
-        judged = Judged(skill.folder, evidence.code, verdict)
-        is_due = judged != before.judged and verdict.state == "trusted"
-        return Judgement(judged, _sources(judged, files) if is_due else {}, marks)
+        state = CodeState(skill.folder, evidence.code, verdict)
+        is_due = state != before.state and verdict.state == "trusted"
+        return TrustCheck(state, _sources(state, files) if is_due else {}, marks)
     except (SkillError, OSError) as error:
         verdict = Verdict("lapsed", f"it cannot be checked: {error}")
-        return Judgement(Judged(skill.folder, {}, verdict))
+        return TrustCheck(CodeState(skill.folder, {}, verdict))
 
 
 def _stamps(store: Store, skill: StoredSkill) -> Stamps | None:
@@ -61,12 +61,12 @@ def _stamps(store: Store, skill: StoredSkill) -> Stamps | None:
     return take_stamps(chain(map(str, records), paths_below(skill.folder, never_copied)))
 
 
-def _sources(judged: Judged, files: list[str]) -> dict[str, bytes]:
+def _sources(state: CodeState, files: list[str]) -> dict[str, bytes]:
     """Read the code now, so that a later import gets this version whatever the disk holds then."""
     sources = {}
-    for path in {*files, *(path for path in judged.code if path.endswith(".py"))}:
+    for path in {*files, *(path for path in state.code if path.endswith(".py"))}:
         try:
-            sources[path] = bundled_file(judged.folder, path).read()
+            sources[path] = bundled_file(state.folder, path).read()
         except SkillError:
             # A link that leaves the skill is no part of it.
             if path in files:

@@ -94,10 +94,11 @@ def call(
     """Run one tool of a trusted skill, with a dict of arguments."""
     from skillctl.runtime.tools.arguments import as_json
 
+    def may_serve_it(server: str) -> bool:
+        return tool.lstrip("_").startswith(plain_name(server).strip("_"))
+
     with open_gate(Layers(store), scene, budget) as (gate, loader):
-        loader.wants_server = lambda server: tool.lstrip("_").startswith(
-            plain_name(server).strip("_")
-        )
+        loader.wants_server = may_serve_it
         # What else failed to load matters only if this tool is not there.
         loader.warns_of_faults = False
         try:
