@@ -64,7 +64,7 @@ __all__ = [
 ]
 
 # Imported on first use, so that each program pays only for what it touches.
-_HOMES = {
+_NAMES_BY_MODULE = {
     "runtime.llm.backends": "Backend",
     "runtime.llm.loop": "ResponseContext ToolCall",
     "runtime.governor": "Governor",
@@ -89,7 +89,7 @@ _HOMES = {
 def __getattr__(name: str) -> object:
     from importlib import import_module
 
-    for module, names in _HOMES.items():
+    for module, names in _NAMES_BY_MODULE.items():
         if name in names.split():
             value = globals()[name] = getattr(import_module(f"skillctl.{module}"), name)
             return value

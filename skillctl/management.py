@@ -88,12 +88,13 @@ def _method(verb: Callable[Concatenate[Store, P], T]) -> Callable[Concatenate["_
 
     @wraps(verb)
     def method(self: "_Commands", /, *arguments: P.args, **options: P.kwargs) -> T:
-        with report.listening(heard := _Collector()), self._store.in_hand(), os_errors():
+        collector = _Collector()
+        with report.listening(collector), self._store.in_hand(), os_errors():
             if self._store.has_lagging_links and not options.get("dry_run"):
                 finish_links(self._store)
             result = verb(self._store, *arguments, **options)
         if isinstance(result, Result):
-            result.warnings = list(heard.warnings.values())
+            result.warnings = list(collector.warnings.values())
             result.dry_run = bool(options.get("dry_run"))
         return result
 

@@ -87,7 +87,7 @@ def _record(folder: str) -> dict[str, Any] | None:
 
 
 def _checked(record: dict[str, Any]) -> dict[str, Any]:
-    if not ({"source", "digest", "always"} < record.keys() and record["files"].keys()):
+    if not {"source", "digest", "always"} <= record.keys() or not record["files"].keys():
         raise ValueError
     return record
 
@@ -105,31 +105,35 @@ def verdict_on(skill: StoredSkill, now: Evidence) -> Verdict:
     record = _record(skill.folder)
     if record is None:
         return Verdict("untrusted")
-    source, version, files = record["source"], record["digest"], record["files"]
-    if source != now.source:
+    if record["source"] != now.source:
         return Verdict("lapsed", "it now comes from another source")
     # An editable skill's trust is bound to its own folder, whatever a store calls that.
     if not is_link(skill.folder) and record.get("identity", skill.name) != now.identity:
         return Verdict("lapsed", "another skill has its name now")
     if record["always"] is True:
         return Verdict("trusted")
+    files = record["files"]
     changed = [f"{path} has changed" for path in files if now.files.get(path) != files[path]]
     changed += [f"{path} is new" for path in now.code if path not in files]
-    changed += ["it has been updated"] * (version != now.version)
+    if record["digest"] != now.version:
+        changed.append("it has been updated")
     return Verdict("lapsed", changed[0]) if changed else Verdict("trusted")
 
 
 def grant(store: Store, skill: StoredSkill, now: Evidence, *, always: bool) -> None:
     path = record_path(skill.folder)
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    record = {"version": versions.TRUST, "folder": os.path.realpath(skill.folder), "always": always}
-    files, before = now.files, _record(skill.folder)
+    files = now.files
+    before = _record(skill.folder)
     if before and before["source"] == now.source:
         # Data that its tools have written since the first time stays theirs to write.
         brought = () if before["digest"] == now.version else _upstream_files(store, skill, now)
         bound = {*before["files"], *brought, *now.code}
         files = {each: mark for each, mark in files.items() if each in bound}
-    record |= {
+    record = {
+        "version": versions.TRUST,
+        "folder": os.path.realpath(skill.folder),
+        "always": always,
         "source": now.source,
         "digest": now.version,
         "files": files,

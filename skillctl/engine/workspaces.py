@@ -79,20 +79,24 @@ _open_lists = weakref.WeakValueDictionary[tuple[int, Path], _OpenList]()
 @contextmanager
 def kept_open(conversation: Path) -> Iterator[None]:
     """Keep a conversation's folder from being cleaned, until the block or the process ends."""
-    key = (os.getpid(), userdirs.state_dir())
+    pid = os.getpid()
+    key = (pid, userdirs.state_dir())
     with _guard:
         listed = _open_lists[key] = _open_lists.get(key) or _OpenList()
-    (mark := listed.folder / f"{conversation.name}.{random_suffix()}").touch()
+    mark = listed.folder / f"{conversation.name}.{random_suffix()}"
+    mark.touch()
     try:
         yield
     finally:
-        if os.getpid() == key[0]:
+        # A forked child must leave its parent's mark.
+        if os.getpid() == pid:
             discard(mark, own_place)
 
 
 def closed_conversations() -> list[Path]:
     """List the conversations' folders that no process has open."""
-    _clear_abandoned(top := userdirs.state_dir() / "open")
+    top = userdirs.state_dir() / "open"
+    _clear_abandoned(top)
     folders = sorted(conversations_dir().glob("*"))
     in_use = {name.partition(".")[0] for _, _, names in os.walk(top) for name in names}
     return [f for f in folders if _CONVERSATION.fullmatch(f.name) and f.name not in in_use]

@@ -63,7 +63,11 @@ class Model:
         import numpy
 
         row = numpy.array([self._tokenizer.encode(text[: _MOST_TOKENS * 12]).ids], numpy.int64)
-        known = {"input_ids": row, "attention_mask": row * 0 + 1, "token_type_ids": row * 0}
+        known = {
+            "input_ids": row,
+            "attention_mask": numpy.ones_like(row),
+            "token_type_ids": numpy.zeros_like(row),
+        }
         inputs = {each.name: known[each.name] for each in self._session.get_inputs()}
         states = self._session.run(None, inputs)[0][0]
         vector = states.mean(axis=0) if states.ndim == 2 else states
@@ -85,7 +89,9 @@ class Model:
                 index.database.executemany("REPLACE INTO vector VALUES (?, ?)", vectors.items())
         if unused := stored.keys() - set(keys):
             with index.transaction():
-                index.database.executemany("DELETE FROM vector WHERE key = ?", zip(unused))
+                index.database.executemany(
+                    "DELETE FROM vector WHERE key = ?", [(key,) for key in unused]
+                )
         return numpy.array([numpy.frombuffer(stored[key], numpy.float32) for key in keys])
 
 

@@ -4,7 +4,6 @@ import sqlite3
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import compress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -74,16 +73,17 @@ class Scores:
 
     def __init__(self, parts: list[_Part], rows: dict[str, int]) -> None:
         self._parts, self._rows = parts, rows
-        # A row that is no skill's, being padding or another process's, comes last and is cut off.
-        totals = defaultdict(float, dict.fromkeys(rows.values(), 0.0))
+        totals: dict[int, float] = defaultdict(float)
         for _, factor, shares in parts:
             for row, share in shares.items():
                 totals[row] += share * factor
-        self.totals = dict(compress(zip(rows, totals.values(), strict=False), totals.values()))
+        # A row that is no skill's, being padding or another process's, is left out.
+        self.totals = {name: totals[row] for name, row in rows.items() if row in totals}
 
     def terms_of(self, name: str) -> list[str]:
         """List the terms that matched a skill, the most telling first."""
-        row, gains = self._rows.get(name), dict[str, float]()
+        row = self._rows.get(name)
+        gains: dict[str, float] = {}
         for term, factor, shares in self._parts:
             if row in shares:
                 gains[term] = gains.get(term, 0) + factor * shares[row]
@@ -132,7 +132,8 @@ class Index:
                     self._insert(row, ("", "\u3007 " * 15, "", ""), "\u3007 " * 300)
 
     def _insert(self, row: int, head: tuple[str, str, str, str], body: str) -> None:
-        execute, columns = self.database.execute, "rowid, name, description, tags, examples"
+        execute = self.database.execute
+        columns = "rowid, name, description, tags, examples"
         filled = (*head[:-1], head[-1] + _FILLER)
         execute(f"INSERT INTO head ({columns}) VALUES (?, ?, ?, ?, ?)", (row, *filled))
         execute(
@@ -142,9 +143,8 @@ class Index:
     def refresh(self, documents: Sequence[Searchable]) -> None:
         self._forget()
         wanted = {_key(each.name): each.version or None for each in documents}
-        if dict(self.database.execute("SELECT name, version FROM skill")) == wanted and all(
-            wanted.values()
-        ):
+        stored = dict(self.database.execute("SELECT name, version FROM skill"))
+        if stored == wanted and all(wanted.values()):
             return
         with self.transaction():
             current = set()
@@ -159,18 +159,18 @@ class Index:
                 report.progress("Indexing skills", done, len(missing))
                 self._add(document)
             # Merged into one segment, a term is one look-up instead of several.
-            for table in ("head", "whole") if len(missing) > len(current) else ():
-                self.database.execute(f"INSERT INTO {table} ({table}) VALUES ('optimize')")
+            if len(missing) > len(current):
+                for table in ("head", "whole"):
+                    self.database.execute(f"INSERT INTO {table} ({table}) VALUES ('optimize')")
 
     def _add(self, document: Searchable) -> None:
         header = document.header
         # The declared name may show where its words part, as `PdfTools` does for `pdftools`.
         name = dict.fromkeys(words.words_of(words.with_parts(f"{document.name} {header.name}")))
+        description = words.with_parts(words.without_exclusions(header.description))
         head = (
             " ".join(name),
-            words.without_stop_words(
-                words.with_parts(words.without_exclusions(header.description))
-            ),
+            words.without_stop_words(description),
             " ".join(words.words_of(" ".join(header.tags))),
             " ".join(map(words.distinct_words, document.examples())),
         )
@@ -191,14 +191,16 @@ class Index:
                 listed = self.database.execute("SELECT id, name FROM skill")
                 self._rows = {_name(key): row for row, key in listed}
             for term, weight in terms.items():
+                if names_only:
+                    parts.append(_Part(term, weight, self._shares("name", term)))
+                    continue
+                if head_share > 0:
+                    parts.append(_Part(term, weight * head_share, self._shares("head", term)))
                 # Vague words have the longest lists, and tell least in a body.
-                tables = [
-                    ("head", weight * head_share),
-                    ("whole", weight * (1 - head_share) * (weight >= 1)),
-                ]
-                for table, factor in [("name", weight)] if names_only else tables:
-                    if factor:
-                        parts.append(_Part(term, factor, self._shares(table, term)))
+                if weight >= 1:
+                    parts.append(
+                        _Part(term, weight * (1 - head_share), self._shares("whole", term))
+                    )
         return Scores(parts, self._rows)
 
     def _shares(self, table: str, term: str) -> dict[int, float]:
@@ -212,7 +214,9 @@ class Index:
         return self._remembered[table, term]
 
     def _forget(self) -> None:
-        self._remembered, self._remembered_size, self._rows = {}, 0, {}
+        self._remembered = {}
+        self._remembered_size = 0
+        self._rows = {}
 
 
 def _key(name: str) -> bytes:

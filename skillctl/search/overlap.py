@@ -129,7 +129,7 @@ def _closeness(first: Profile, second: Profile) -> float:
     if len(first.terms.keys() & second.terms.keys()) < _LEAST_SHARED_TERMS:
         return 0
     unclaimed = (first.subject - second.terms.keys()) | (second.subject - first.terms.keys())
-    claims = first.claims(second) + second.claims(first)
+    claims = [first.claims(second), second.claims(first)].count(True)
     is_one_source = first.source == second.source
     if _are_siblings(first, second) and (is_one_source or claims < 2):
         return 0
@@ -154,7 +154,9 @@ def _are_siblings(first: Profile, second: Profile) -> bool:
 
 def _cosine(first: _Terms, second: _Terms) -> float:
     product = math.fsum(first[term] * second[term] for term in first.keys() & second.keys())
-    return product and product / math.hypot(*first.values()) / math.hypot(*second.values())
+    if not product:
+        return 0
+    return product / math.hypot(*first.values()) / math.hypot(*second.values())
 
 
 def _terms(text: list[str]) -> _Terms:

@@ -30,7 +30,8 @@ class ExampleFiles:
 
     def __init__(self, folder: str) -> None:
         self._folder = folder
-        files, parents = [f"{folder}/{QUERIES_JSON}"], []
+        files = [f"{folder}/{QUERIES_JSON}"]
+        parents = []
         if os.path.isdir(evals := f"{folder}/{EVALS}"):
             for parent, folders, names in islice(os.walk(evals), _MOST_FOLDERS):
                 folders.sort()
@@ -62,7 +63,7 @@ class Ranker:
 
     def __init__(self, layers: Layers) -> None:
         self._layers = layers
-        self._shelf = _shelf_for(layers)
+        self._index = _shared_index(layers)
         self._headers: tuple[View, dict[str, Header]] | None = None
 
     def rank(
@@ -74,10 +75,10 @@ class Ranker:
         exclude: Iterable[str] = (),
         semantic: bool = False,
     ) -> list[Match]:
-        documents = self._shelf.documents(self._layers, view)
+        documents = self._index.documents(self._layers, view)
         if (known := self._headers) is None or known[0] is not view:
             known = self._headers = (view, {skill.name: skill.header for skill in view.skills})
-        return self._shelf.router.route(documents, query, top_k, tags, exclude, semantic, known[1])
+        return self._index.router.route(documents, query, top_k, tags, exclude, semantic, known[1])
 
     def rank_for_model(self, view: View, query: str, top_k: int) -> list[Match]:
         hidden = [skill.name for skill in view.skills if not skill.header.is_for_models]
@@ -91,7 +92,7 @@ class _Item(NamedTuple):
     document: Searchable
 
 
-class _Shelf:
+class _SharedIndex:
     """The index of some folders, and the documents that it was last given."""
 
     def __init__(self, key: str, layers: Layers) -> None:
@@ -109,13 +110,12 @@ class _Shelf:
             if layers.hides_any:
                 layers = self._whole
                 view = layers.view() if self._view else layers.recalled_view()
-            if view is not self._view or not all(
-                are_current(e.stamps) for e in self._with_examples
-            ):
-                self._take(layers, view)
+            examples = self._with_examples
+            if view is not self._view or not all(are_current(each.stamps) for each in examples):
+                self._update(layers, view)
             return self._documents
 
-    def _take(self, layers: Layers, view: View) -> None:
+    def _update(self, layers: Layers, view: View) -> None:
         items = {skill.name: self._item(layers, skill) for skill in view.skills}
         documents = [item.document for item in items.values()]
         if [*map(id, documents)] != [*map(id, self._documents)]:
@@ -126,10 +126,11 @@ class _Shelf:
         ]
 
     def _item(self, layers: Layers, skill: StoredSkill) -> _Item:
-        known, stamps = self._items.get(skill.name), layers.stamps_of(skill)
-        is_same = known and (known.skill is skill or (stamps and known.stamps == stamps))
-        if known and is_same and are_current(known.examples.stamps):
-            return known
+        stamps = layers.stamps_of(skill)
+        if known := self._items.get(skill.name):
+            is_same = known.skill is skill or (stamps and known.stamps == stamps)
+            if is_same and are_current(known.examples.stamps):
+                return known
         return _new_item(skill, stamps)
 
 
@@ -147,16 +148,16 @@ def _new_item(skill: StoredSkill, stamps: object) -> _Item:
     return _Item(skill, stamps, examples, document)
 
 
-_shelves: weakref.WeakValueDictionary[object, _Shelf] = weakref.WeakValueDictionary()
+_indexes: weakref.WeakValueDictionary[object, _SharedIndex] = weakref.WeakValueDictionary()
 _guard = threading.Lock()
 
 
-def _shelf_for(layers: Layers) -> _Shelf:
+def _shared_index(layers: Layers) -> _SharedIndex:
     key = userdirs.key_for(FORMAT, type(layers).__name__, *(each.root for each in layers.stores))
     # A connection to SQLite must not cross a fork.
     place = (os.getpid(), userdirs.cache_dir(), key)
     with _guard:
-        return _shelves.get(place) or _shelves.setdefault(place, _Shelf(key, layers))
+        return _indexes.get(place) or _indexes.setdefault(place, _SharedIndex(key, layers))
 
 
 def _body_if_there(skill: StoredSkill) -> str:

@@ -27,7 +27,8 @@ _LEAST_SIMILARITY = 0.2
 # body and not in its description, and they blur in an embedding.
 _HEAD_SHARE = (0.8, 0)
 _MEANING_SHARE = (0.85, 0.35)
-_TERMS = (15, 60)
+_FEW_TERMS = 15
+_MANY_TERMS = 60
 # Of each example request in a skill's vector, where its description weighs 1.
 _EXAMPLE_WEIGHT = 0.4
 
@@ -69,7 +70,8 @@ class Router:
         """
         if among is None:
             among = {each.name: each.header for each in documents}
-        needed, unwanted = set(map(fold, tags)), set(map(fold, exclude))
+        needed = set(map(fold, tags))
+        unwanted = set(map(fold, exclude))
         eligible = among
         if needed or unwanted:
             eligible = {
@@ -106,7 +108,9 @@ class Router:
         data_version = self._index.database.execute("PRAGMA data_version").fetchone()
         if documents is not self._documents or data_version != self._data_version:
             self._index.refresh(documents)
-            self._documents, self._data_version, self._vectors = documents, data_version, None
+            self._documents = documents
+            self._data_version = data_version
+            self._vectors = None
         return self._index
 
     def _rank(
@@ -165,8 +169,10 @@ class Router:
 
 
 def _for_length(values: tuple[float, float], terms: int) -> float:
-    length = min(max((terms - _TERMS[0]) / (_TERMS[1] - _TERMS[0]), 0), 1)
-    return values[0] + (values[1] - values[0]) * length
+    """Interpolate between the values for a few words and for a long task."""
+    for_short, for_long = values
+    length = min(max((terms - _FEW_TERMS) / (_MANY_TERMS - _FEW_TERMS), 0), 1)
+    return for_short + (for_long - for_short) * length
 
 
 def _skill_vectors(model: "Model", index: Index, documents: Sequence[Searchable]) -> Any:

@@ -80,7 +80,9 @@ def _pairs(run: re.Match[str]) -> str:
 
 def without_exclusions(description: str) -> str:
     """Drop the sentences and clauses that say what a skill is not for."""
-    text, kept, position = " ".join(description.split()), [], 0
+    text = " ".join(description.split())
+    kept = []
+    position = 0
     while found := _NOT_FOR.search(text, position):
         kept.append(text[position : found.start()])
         position = _end_of_clause(text, found.end())
