@@ -174,9 +174,8 @@ class Reply:
             # The last round has no tools, so that the model must answer with what it has.
             usable = self._usable() if round_number < self._max_rounds else []
             done = {call.name for call in context.tool_calls if call.error is None}
-            missing = [
-                s.meta.name for s in usable if s.mode == "required" and s.meta.name not in done
-            ]
+            required = [each.meta.name for each in usable if each.mode == "required"]
+            missing = [name for name in required if name not in done]
             insists = bool(missing) and not reminded
             request: dict[str, Any] = {"messages": messages}
             self._names = accepted_names(

@@ -102,7 +102,7 @@ def prepared(layers: Layers, request: Request, *, with_digest: bool) -> Iterator
         report.debug(f"the working folder is {work}")
         notes = scratch / "missed-imports"
         notes.touch()
-        paths = sandbox.ScriptPaths(script.folder, str(work), str(_HOOK), str(notes))
+        paths = sandbox.RunPaths(script.folder, str(work), str(_HOOK), str(notes))
         spec = _sandbox_spec(layers, grants, script, paths) if grants.sandboxed else None
         environment = stack.enter_context(_environment_for(script.packages, request))
         python = str(python_in(environment)) if environment else sandbox.own_python()
@@ -133,7 +133,7 @@ def prepared(layers: Layers, request: Request, *, with_digest: bool) -> Iterator
 
 
 def _sandbox_spec(
-    layers: Layers, grants: Grants, script: Script, paths: sandbox.ScriptPaths
+    layers: Layers, grants: Grants, script: Script, paths: sandbox.RunPaths
 ) -> sandbox.SandboxSpec:
     """Work out what the sandbox shows to a script, and what it hides."""
     start = os.getcwd() if grants.here else sandbox.INSIDE.work
@@ -148,7 +148,7 @@ def _sandbox_spec(
     return sandbox.SandboxSpec(program, script.skill, paths, start, mounts, private, grants.network)
 
 
-def _variables(request: Request, programs: list[str], paths: sandbox.ScriptPaths) -> dict[str, str]:
+def _variables(request: Request, programs: list[str], paths: sandbox.RunPaths) -> dict[str, str]:
     is_sandboxed = request.grants.sandboxed
     system_path = "/usr/local/bin:/usr/bin:/bin" if is_sandboxed else os.environ.get("PATH", "")
     variables = {key: os.environ[key] for key in _HARMLESS_VARIABLES if key in os.environ} | {

@@ -34,9 +34,7 @@ _SECONDS_TO_END = 5
 Exceeded = Literal["time", "memory", "output", "disk", "processes"]
 T = TypeVar("T")
 # Set only by `run_cancellable`. A script that a sync tool runs must go on to its end.
-_check_cancelled: ContextVar[Callable[[], None]] = ContextVar(
-    "check_cancelled", default=lambda: None
-)
+_cancel_check: ContextVar[Callable[[], None]] = ContextVar("cancel_check", default=lambda: None)
 
 
 @dataclass(frozen=True)
@@ -76,9 +74,7 @@ def run_captured(
         captures = [_Capture(request.limits.max_output or _MOST_OUTPUT) for _ in range(2)]
         try:
             streams = [stdin.fileno(), *(each.write_fd for each in captures)]
-            return _run(
-                library, request, check_cancelled or _check_cancelled.get(), streams, captures
-            )
+            return _run(library, request, check_cancelled or _cancel_check.get(), streams, captures)
         finally:
             for each in captures:
                 each.finish()
@@ -94,7 +90,7 @@ async def run_cancellable(run: Callable[[], T]) -> T:
     ended = asyncio.Event()
 
     def work() -> T:
-        _check_cancelled.set(stop_if_abandoned)
+        _cancel_check.set(stop_if_abandoned)
         try:
             return run()
         finally:

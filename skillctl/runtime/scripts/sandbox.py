@@ -42,7 +42,7 @@ class Mount(NamedTuple):
         return cls(path, not typed.endswith(":ro"))
 
 
-class ScriptPaths(NamedTuple):
+class RunPaths(NamedTuple):
     """The paths that every script gets: its skill, its working folder, and two for the hook.
 
     The hook is the module that writes the script's failed imports into the file `notes`.
@@ -54,9 +54,7 @@ class ScriptPaths(NamedTuple):
     notes: str
 
 
-INSIDE = ScriptPaths(
-    "/skillctl/skill", "/skillctl/work", "/skillctl/hook", "/skillctl/missed-imports"
-)
+INSIDE = RunPaths("/skillctl/skill", "/skillctl/work", "/skillctl/hook", "/skillctl/missed-imports")
 
 
 class SandboxSpec(NamedTuple):
@@ -65,7 +63,7 @@ class SandboxSpec(NamedTuple):
     bubblewrap: str
     # The skill's own folder; the script may be shown a copy.
     skill: str
-    paths: ScriptPaths
+    paths: RunPaths
     # The folder that the script starts in, as it sees it.
     start: str
     mounts: Sequence[Mount]

@@ -131,9 +131,8 @@ class Gate:
         if unmet := [name for name in meta.prerequisites if name not in self._usage.called]:
             return _Refusal(f"waiting for its prerequisite {', '.join(unmet)} to be called")
         if left is not None and meta.cost > left + _ROUNDING:
-            return _Refusal(
-                f"over the budget: it costs {meta.cost:g}, and {max(left, 0):g} is left"
-            )
+            reason = f"over the budget: it costs {meta.cost:g}, and {max(left, 0):g} is left"
+            return _Refusal(reason)
         name = in_scope(meta.name, self._cooldown_scope)
         if remaining := self.registry.cooldowns.get_remaining(name, meta.cooldown_secs):
             return _Refusal(on_cooldown(remaining), "cooldown", "Use another tool, or try later.")
