@@ -15,7 +15,7 @@ from skillctl.runtime.llm.backends import Backend, current_backend
 from skillctl.runtime.llm.chat import Chat
 from skillctl.runtime.llm.loop import Reply, ReplySettings, Turn
 from skillctl.runtime.skills_tool.actions import SkillActions
-from skillctl.runtime.skills_tool.builtins import builtin_tools
+from skillctl.runtime.skills_tool.functions import builtin_tools
 from skillctl.runtime.tools.gate import Gate
 from skillctl.runtime.tools.meta import SkillMeta
 from skillctl.store.files import body_of
@@ -46,7 +46,8 @@ def run_role(
     on_text: Callable[[str], object] | None = None,
 ) -> str:
     """Have a role answer a task, under the settings' rules and interceptors."""
-    name, fields = role.skill.name, {k.lower(): v for k, v in role.skill.header.fields.items()}
+    name = role.skill.name
+    fields = {key.lower(): value for key, value in role.skill.header.fields.items()}
     tools = _listed_tools(fields)
     builtins = [_file_reader(library, role)] if role.files and tools != [] else []
     if tools:

@@ -1,15 +1,18 @@
-"""The MCP server's handlers. It uses the SDK's low-level class, since its tools come and go."""
+"""The MCP server, on stdio or HTTP. It uses the SDK's low-level class, since tools come and go."""
 
 import asyncio
+import socket
+import sys
 import threading
 from collections import OrderedDict
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, redirect_stdout, suppress
 from typing import Any
 
 import mcp.types as types
 from mcp import MCPError
 from mcp.server import NotificationOptions, Server
+from mcp.server.stdio import stdio_server
 from mcp.server.subscriptions import (
     InMemorySubscriptionBus,
     ListenHandler,
@@ -35,8 +38,9 @@ _INSTRUCTIONS = "Before a task, call search_skills; if a skill fits, call read_s
 _RECHECK_SECONDS = 2
 _MOST_OLDER_CLIENTS = 256
 # The key of the conversation that all clients share.
-SHARED = ""
+_SHARED = ""
 _MOST_KEPT = 1024
+LOOPBACK = "127.0.0.1"
 
 
 class SkillServer(Server[None]):
@@ -48,16 +52,16 @@ class SkillServer(Server[None]):
         new_workspace: Callable[[], Workspace | None],
     ) -> None:
         self._library = library
-        self._conversations = Conversations(
+        self._conversations = _Conversations(
             lambda key: ServedTools(
                 SkillActions(library, workspace=new_workspace()),
-                gate if key == SHARED else gate.fork(key),
+                gate if key == _SHARED else gate.fork(key),
             ),
             per_client,
         )
         self._bus = InMemorySubscriptionBus()
         self._older_clients: list[tuple[str | None, Any]] = []
-        self._stirred = asyncio.Event()
+        self._wake_announcer = asyncio.Event()
         self._skills_changed = False
         resources = SkillResources(library)
         super().__init__(
@@ -77,7 +81,7 @@ class SkillServer(Server[None]):
         )
         self.add_request_handler("skills/get", GetSkillParams, _handler(resources.get_skill))
         self.add_notification_handler(
-            "notifications/initialized", types.NotificationParams, self._greet
+            "notifications/initialized", types.NotificationParams, self._on_initialized
         )
         if per_client:
             self.add_request_handler("server/discover", types.RequestParams, self._discover)
@@ -94,7 +98,7 @@ class SkillServer(Server[None]):
             try:
                 return await _answer(lambda: work(self._conversations.get(key), params))
             finally:
-                self._stirred.set()
+                self._wake_announcer.set()
 
         return handle
 
@@ -111,7 +115,7 @@ class SkillServer(Server[None]):
             instructions=self.instructions,
         )
 
-    async def _greet(self, context: Any, _: Any) -> None:
+    async def _on_initialized(self, context: Any, _: Any) -> None:
         """Remember a client of the older protocol, which cannot subscribe to changes itself."""
         client = (self._conversations.key_of(context), context.session)
         self._older_clients = [*self._older_clients[1 - _MOST_OLDER_CLIENTS :], client]
@@ -123,7 +127,7 @@ class SkillServer(Server[None]):
 
         def note_change() -> None:
             self._skills_changed = True
-            self._stirred.set()
+            self._wake_announcer.set()
 
         with Watcher(self._library).running(lambda _: loop.call_soon_threadsafe(note_change)):
             announcer = asyncio.create_task(self._announce())
@@ -134,25 +138,27 @@ class SkillServer(Server[None]):
 
     async def _announce(self) -> None:
         # Loaded in the background, so that a slow skill cannot hold up the handshake.
-        self._stirred.set()
+        self._wake_announcer.set()
         offers: dict[str, object] = {}
         while True:
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._stirred.wait(), _RECHECK_SECONDS)
-            self._stirred.clear()
-            skills_changed, self._skills_changed, before = self._skills_changed, False, offers
+                await asyncio.wait_for(self._wake_announcer.wait(), _RECHECK_SECONDS)
+            self._wake_announcer.clear()
+            skills_changed = self._skills_changed
+            self._skills_changed = False
+            before = offers
             try:
                 offers = await _answer(self._conversations.offers)
             except MCPError as error:
                 report.debug(f"cannot list the tools just now: {error}")
             # A conversation that has just begun had the offer of one that has done nothing.
-            unused = before.get(SHARED)
+            unused = before.get(_SHARED)
             changed = [key for key in offers if before and before.get(key, unused) != offers[key]]
             if skills_changed:
                 await self._send(ResourcesListChanged(), "send_resource_list_changed")
-            if skills_changed or changed:
-                only = None if skills_changed else changed
-                await self._send(ToolsListChanged(), "send_tool_list_changed", only)
+                await self._send(ToolsListChanged(), "send_tool_list_changed")
+            elif changed:
+                await self._send(ToolsListChanged(), "send_tool_list_changed", only=changed)
 
     async def _send(self, event: Any, older_call: str, only: Collection[str] | None = None) -> None:
         """Tell the clients of a change. `only` narrows the older clients to those conversations."""
@@ -182,7 +188,7 @@ async def _answer(work: Callable[[], Any]) -> Any:
         raise MCPError(types.INVALID_PARAMS, error.message) from error
 
 
-class Conversations:
+class _Conversations:
     """Keeps a server's one conversation or, with `per_client`, the clients' most recent ones."""
 
     def __init__(self, start: Callable[[str], ServedTools], per_client: bool) -> None:
@@ -194,7 +200,7 @@ class Conversations:
         """Identify a client by the name in its URL, or else by its session. None means neither."""
         request = context.request
         if not self._per_client or request is None:
-            return SHARED
+            return _SHARED
         if name := request.query_params.get("conversation"):
             return f"name:{name}"
         session = request.headers.get("mcp-session-id")
@@ -217,7 +223,34 @@ class Conversations:
 
     def offers(self) -> dict[str, object]:
         """Give what each conversation has on offer now, to be compared with an earlier look."""
-        self.get(SHARED).refresh()
+        self.get(_SHARED).refresh()
         with self._guard:
             kept = dict(self._kept)
         return {key: each.offer() for key, each in kept.items()}
+
+
+async def serve_stdio(server: SkillServer) -> None:
+    # The SDK moves the wire off the standard descriptors, and so before any tools.py runs.
+    async with stdio_server() as (incoming, outgoing):
+        with redirect_stdout(sys.stderr):
+            async with server.announcing():
+                await server.run(incoming, outgoing, server.create_initialization_options())
+
+
+def listen(port: int) -> socket.socket:
+    try:
+        return socket.create_server((LOOPBACK, port))
+    except (OSError, OverflowError) as error:
+        cause = getattr(error, "strerror", None) or "there is no such port"
+        message = f"cannot listen on port {port}: {cause.partition(' (')[0].lower()}"
+        raise SkillError("port-unavailable", message, "Choose another with --port.") from error
+
+
+async def serve_http(server: SkillServer, listener: socket.socket) -> None:
+    import uvicorn
+
+    # For a loopback host the SDK refuses any other Host or Origin, which stops DNS rebinding.
+    app = server.streamable_http_app(host=LOOPBACK)
+    config = uvicorn.Config(app, log_level="critical", timeout_graceful_shutdown=1)
+    async with server.announcing():
+        await uvicorn.Server(config).serve([listener])

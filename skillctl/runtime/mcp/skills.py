@@ -20,7 +20,6 @@ from skillctl.formats.frontmatter import unix_lines
 from skillctl.formats.header import SKILL_MD
 from skillctl.runtime.library.content import resources_of
 from skillctl.runtime.library.library import Library
-from skillctl.runtime.mcp.cursors import cursor_after, name_in, refuse_cursor
 from skillctl.store.files import bundled_file
 from skillctl.store.scan import StoredSkill
 from skillctl.store.store import Store
@@ -42,6 +41,7 @@ _TEXT_TYPES = {
     **dict.fromkeys((".ts", ".tsx", ".mts", ".cts"), "text/typescript"),
     **dict.fromkeys((".js", ".jsx", ".mjs", ".cjs"), "text/javascript"),
 }
+_CURSOR = re.compile(r"after-((?:[0-9a-f]{2})+)")
 
 
 class GetSkillParams(types.RequestParams):
@@ -61,7 +61,7 @@ class SkillResources:
 
     def __init__(self, library: Library) -> None:
         self._library = library
-        self._told: set[str] = set()
+        self._warned: set[str] = set()
 
     def list_skills(self, params: types.PaginatedRequestParams | None) -> ListSkillsResult:
         page, cursor = self._page(params)
@@ -71,8 +71,8 @@ class SkillResources:
                 with os_errors():
                     entries.append(self._library.layers.with_skill(skill.name, _entry))
             except SkillError as error:
-                if error.message not in self._told:
-                    self._told.add(error.message)
+                if error.message not in self._warned:
+                    self._warned.add(error.message)
                     report.warn("not-served", f"{error.message}. {error.hint}")
         return ListSkillsResult(skills=entries, next_cursor=cursor)
 
@@ -95,9 +95,11 @@ class SkillResources:
     def _page(
         self, params: types.PaginatedRequestParams | None
     ) -> tuple[list[StoredSkill], str | None]:
-        after = name_in(params)
+        after = _name_in(params)
         rest = [skill for skill in self._library.view().skills if skill.name > after]
-        return rest[:_PAGE], cursor_after(rest[_PAGE - 1].name) if len(rest) > _PAGE else None
+        page = rest[:_PAGE]
+        cursor = _cursor_after(page[-1].name) if len(rest) > _PAGE else None
+        return page, cursor
 
     def list_templates(
         self, params: types.PaginatedRequestParams | None
@@ -175,13 +177,11 @@ def _entry(store: Store, skill: StoredSkill) -> dict[str, Any]:
     nodes = {path: bundled_file(skill.folder, path) for path in (file, *resources_of(store, skill))}
     if len(nodes) > _MOST_FILES or sum(node.size for node in nodes.values()) > _MOST_BYTES:
         faults.append(f"it has more than {_MOST_FILES} files or 16 MiB")
-    if faults or document.frontmatter is None or not name.isascii():
-        cause = (
-            "it is a JSON role, with no SKILL.md"
-            if file.endswith(".json")
-            else (faults or ["its name is not ASCII"])[0]
-        )
-        raise _not_served(name, cause)
+    if not name.isascii():
+        faults.append("its name is not ASCII")
+    if faults or document.frontmatter is None:
+        is_role = file.endswith(".json")
+        raise _not_served(name, "it is a JSON role, with no SKILL.md" if is_role else faults[0])
     block = document.source.text[document.frontmatter.start : document.frontmatter.end]
     fields = yamltext.parse(unix_lines(block), typed=True)
     # A host compares these with the file, so they cannot be served as the text that we read.
@@ -200,3 +200,22 @@ def _entry(store: Store, skill: StoredSkill) -> dict[str, Any]:
             for path, node in nodes.items()
         ],
     }
+
+
+def _cursor_after(name: str) -> str:
+    """Make a page's cursor from its last name, so that a change skips and repeats no skill."""
+    return f"after-{name.encode(errors='surrogateescape').hex()}"
+
+
+def _name_in(params: types.PaginatedRequestParams | None) -> str:
+    """Give the name that a request's page comes after; "" for the first page."""
+    if params is not None and (match := _CURSOR.fullmatch(params.cursor or "")):
+        return bytes.fromhex(match[1]).decode(errors="surrogateescape")
+    refuse_cursor(params)
+    return ""
+
+
+def refuse_cursor(params: types.PaginatedRequestParams | None) -> None:
+    """Refuse a cursor that this server did not give. Some clients begin with an empty one."""
+    if params is not None and params.cursor:
+        raise SkillError("invalid-arguments", "the cursor is not valid; list again without one")

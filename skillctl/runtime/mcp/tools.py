@@ -5,10 +5,10 @@ from typing import Any
 import mcp.types as types
 
 from skillctl.base.errors import SkillError, os_errors
-from skillctl.runtime.mcp.cursors import refuse_cursor
+from skillctl.runtime.mcp.skills import refuse_cursor
 from skillctl.runtime.skills_tool import firewall
 from skillctl.runtime.skills_tool.actions import DEFAULT_BUDGET, SkillActions, for_model
-from skillctl.runtime.skills_tool.builtins import builtin_tools
+from skillctl.runtime.skills_tool.functions import builtin_tools
 from skillctl.runtime.tools.arguments import as_result_text
 from skillctl.runtime.tools.gate import Gate
 from skillctl.runtime.tools.meta import SkillMeta, accepted_names, own_name
@@ -46,13 +46,15 @@ class ServedTools:
         return types.ListToolsResult(tools=[_as_tool(names[meta.name], meta) for meta in offer])
 
     def call_tool(self, params: types.CallToolRequestParams) -> types.CallToolResult:
+        failed = False
         try:
-            with os_errors():
-                text, failed = self._call(params.name, params.arguments or {}), False
+            text = self._call(params.name, params.arguments or {})
         except SkillError as error:
-            text, failed = for_model(error), True
+            failed = True
+            text = for_model(error)
         return types.CallToolResult(content=[types.TextContent(text=text)], is_error=failed)
 
+    @os_errors()
     def _call(self, name: str, arguments: dict[str, Any]) -> str:
         if builtin := self._builtins.get(name):
             return str(builtin.func(**arguments))

@@ -1,4 +1,4 @@
-"""The command, variables and folder that a skill's bundled script starts with."""
+"""What a script starts with: a copy of its skill, its command, its variables and its folder."""
 
 import os
 import re
@@ -12,18 +12,27 @@ from typing import NamedTuple
 from skillctl.base import report, system, userdirs
 from skillctl.base.cache import kept_from_cleaning
 from skillctl.base.errors import SkillError
+from skillctl.base.filetree.disk import DiskFile
+from skillctl.base.filetree.hashes import digest
 from skillctl.base.filetree.symlinks import is_link
-from skillctl.base.names import is_passable
+from skillctl.base.filetree.write import write_tree
+from skillctl.base.ignored import is_junk, is_unshareable, never_installed, never_watched
+from skillctl.base.names import is_passable, random_suffix
 from skillctl.engine.needs.python import SkillPackages, for_failed_import, install_command
 from skillctl.engine.needs.venv import python_in
 from skillctl.engine.workspaces import scratch_folder
+from skillctl.runtime.library.content import is_shareable, require_for_models
 from skillctl.runtime.scripts import sandbox
 from skillctl.runtime.scripts.request import Grants, Request
-from skillctl.runtime.scripts.skill_copy import Script, find_script
 from skillctl.runtime.scripts.usage import DiskLimit
+from skillctl.store.files import bundled_file, stored_tree
 from skillctl.store.layers import Layers
 from skillctl.store.layout import LOCK
 from skillctl.store.lockfile import read_lock
+from skillctl.store.lookup import live_entry
+from skillctl.store.records import identity_of
+from skillctl.store.scan import StoredSkill
+from skillctl.store.store import Store
 
 _LANGUAGES = {
     ".py": "python",
@@ -44,8 +53,23 @@ _HARMLESS_VARIABLES = ("LANG", "LC_ALL", "TZ", "TERM", "NO_COLOR", "SYSTEMROOT")
 # Without these a script finds neither a temporary folder nor a program by its bare name.
 _WINDOWS_VARIABLES = ("TEMP", "TMP", "PATHEXT", "COMSPEC", "SYSTEMDRIVE", "WINDIR")
 # Holds the module that notes failed imports.
-HOOK = Path(__file__).with_name("hook")
+_HOOK = Path(__file__).with_name("hook")
 _MODULE = re.compile(r"(?m)^[A-Za-z][\w.]{0,99}$", re.ASCII)
+
+
+class Script(NamedTuple):
+    # Its path as it was asked for, and where in the skill that leads. Empty for a command.
+    typed: str
+    path: str
+    opening: bytes
+    # The skill's own folder.
+    skill: str
+    # The folder that it is run from, which may be a copy of the skill's.
+    folder: str
+    lasting_work: Path
+    packages: SkillPackages
+    # The skill's, if that was asked for.
+    digest: str
 
 
 class Launch(NamedTuple):
@@ -54,7 +78,7 @@ class Launch(NamedTuple):
     work: Path
     start: Path
     # To be called after a failure: what to do about it, if that is known.
-    advice: Callable[[], str]
+    failure_hint: Callable[[], str]
     script: Script
     disk: DiskLimit | None
 
@@ -62,7 +86,8 @@ class Launch(NamedTuple):
 @contextmanager
 def prepared(layers: Layers, request: Request, *, with_digest: bool) -> Iterator[Launch]:
     """Set up all that a script needs, and keep it in place until the block ends."""
-    grants, limits, is_command = request.grants, request.limits, request.command is not None
+    grants, limits = request.grants, request.limits
+    is_command = request.command is not None
     arguments = _passable(map(str, ["-c", request.command] if is_command else request.arguments))
     granted = granted_variables(grants.variables)
     if limits.memory_mb and not grants.sandboxed:
@@ -70,15 +95,16 @@ def prepared(layers: Layers, request: Request, *, with_digest: bool) -> Iterator
         raise SkillError("invalid-arguments", message, "Use the sandbox, or set no limit.")
     with ExitStack() as stack:
         scratch = stack.enter_context(scratch_folder("running"))
-        script = find_script(layers, request, scratch, with_digest=with_digest)
+        script = _find_script(layers, request, scratch, with_digest=with_digest)
         interpreter = _interpreter("sh" if is_command else _language_of(script), script.typed)
         work = Path(os.path.abspath(os.path.expanduser(grants.work_dir or script.lasting_work)))
         work.mkdir(mode=0o700, parents=True, exist_ok=True)
         report.debug(f"the working folder is {work}")
-        (notes := scratch / "missed-imports").touch()
-        places = sandbox.Places(script.folder, str(work), str(HOOK), str(notes))
-        space = _space(layers, grants, script, places) if grants.sandboxed else None
-        environment = stack.enter_context(environment_for(script.packages, request))
+        notes = scratch / "missed-imports"
+        notes.touch()
+        paths = sandbox.RunPaths(script.folder, str(work), str(_HOOK), str(notes))
+        spec = _sandbox_spec(layers, grants, script, paths) if grants.sandboxed else None
+        environment = stack.enter_context(_environment_for(script.packages, request))
         python = str(python_in(environment)) if environment else sandbox.own_python()
         program = python if interpreter == sandbox.own_python() else interpreter
         # A command's `python` is that one, and so is any script's if there is an environment.
@@ -86,27 +112,29 @@ def prepared(layers: Layers, request: Request, *, with_digest: bool) -> Iterator
         folders = [work, *sandbox.temporary_folders(scratch).values()]
         disk = DiskLimit(limits.disk_mb, folders) if limits.disk_mb else None
         prefix = []
-        if space:
-            space = space._replace(environment=environment)
+        if spec:
+            spec = spec._replace(environment=environment)
             # An environment is made from skillctl's own Python.
             shown = [interpreter, sandbox.own_python()] if has_python else [interpreter]
             largest_file = disk.largest_file if disk else None
-            prefix = sandbox.sandbox_command(space, shown, limits.memory_mb, largest_file, scratch)
-            places = sandbox.INSIDE
+            prefix = sandbox.sandbox_command(spec, shown, limits.memory_mb, largest_file, scratch)
+            paths = sandbox.INSIDE
         if not is_command:
-            arguments = [f"{places.skill}/{script.path}", *arguments]
+            arguments = [f"{paths.skill}/{script.path}", *arguments]
         yield Launch(
             [*prefix, program, *arguments],
-            _variables(request, [python, program] if has_python else [program], places) | granted,
+            _variables(request, [python, program] if has_python else [program], paths) | granted,
             work,
             Path.cwd() if grants.here else work,
-            partial(advice_on, notes, script.packages, request),
+            partial(_import_hint, notes, script.packages, request),
             script,
             disk,
         )
 
 
-def _space(layers: Layers, grants: Grants, script: Script, places: sandbox.Places) -> sandbox.Space:
+def _sandbox_spec(
+    layers: Layers, grants: Grants, script: Script, paths: sandbox.RunPaths
+) -> sandbox.SandboxSpec:
     """Work out what the sandbox shows to a script, and what it hides."""
     start = os.getcwd() if grants.here else sandbox.INSIDE.work
     mounts = [sandbox.Mount.parse(each) for each in grants.mounts]
@@ -117,27 +145,27 @@ def _space(layers: Layers, grants: Grants, script: Script, places: sandbox.Place
         mounts.append(sandbox.Mount(start, writable=True))
     private = [str(userdirs.state_dir()), str(userdirs.cache_dir()), *_skill_folders(layers)]
     program = sandbox.bubblewrap()
-    return sandbox.Space(program, script.skill, places, start, mounts, private, grants.network)
+    return sandbox.SandboxSpec(program, script.skill, paths, start, mounts, private, grants.network)
 
 
-def _variables(request: Request, programs: list[str], places: sandbox.Places) -> dict[str, str]:
+def _variables(request: Request, programs: list[str], paths: sandbox.RunPaths) -> dict[str, str]:
     is_sandboxed = request.grants.sandboxed
     system_path = "/usr/local/bin:/usr/bin:/bin" if is_sandboxed else os.environ.get("PATH", "")
     variables = {key: os.environ[key] for key in _HARMLESS_VARIABLES if key in os.environ} | {
-        "HOME": places.work,
+        "HOME": paths.work,
         "PATH": os.pathsep.join([*dict.fromkeys(map(os.path.dirname, programs)), system_path]),
-        "SKILL_DIR": places.skill,
+        "SKILL_DIR": paths.skill,
         "PYTHONDONTWRITEBYTECODE": "1",
         "PYTHONUTF8": "1",
         # So that what it printed before a timeout is not lost with its buffer.
         "PYTHONUNBUFFERED": "1",
         # Authors run their scripts from the skill's folder, and import from there.
-        "PYTHONPATH": os.pathsep.join([places.skill, places.hook]),
-        "SKILLCTL_MISSED_IMPORTS": places.notes,
+        "PYTHONPATH": os.pathsep.join([paths.skill, paths.hook]),
+        "SKILLCTL_MISSED_IMPORTS": paths.notes,
     }
     if system.IS_WINDOWS:
         variables |= {key: os.environ[key] for key in _WINDOWS_VARIABLES if key in os.environ}
-        variables["USERPROFILE"] = places.work
+        variables["USERPROFILE"] = paths.work
     if request.limits.memory_mb:
         # numpy reserves memory for every core as it loads, which alone could pass the limit.
         variables["OPENBLAS_NUM_THREADS"] = "2"
@@ -177,8 +205,9 @@ def _interpreter(language: str, script: str) -> str:
     if language == "python":
         return sandbox.own_python()
     # Many scripts called .sh are written for bash.
-    program = shutil.which("bash") if language == "sh" else None
-    program = program or shutil.which(language)
+    if language == "sh" and shutil.which("bash"):
+        language = "bash"
+    program = shutil.which(language)
     if program is None:
         message = f"{script or 'a command'} needs {language}"
         raise SkillError("invalid-script", message, "Install it and put it on PATH.")
@@ -190,7 +219,7 @@ def granted_variables(granted: Sequence[str]) -> dict[str, str]:
     variables = {}
     for each in _passable(granted):
         name, is_given, value = each.partition("=")
-        if not name or not (is_given or name in os.environ):
+        if not name or (not is_given and name not in os.environ):
             raise SkillError(
                 "not-found", f"the variable '{name}' is not set", "Set it, or give NAME=VALUE."
             )
@@ -199,7 +228,7 @@ def granted_variables(granted: Sequence[str]) -> dict[str, str]:
 
 
 @contextmanager
-def environment_for(packages: SkillPackages, request: Request) -> Iterator[Path | None]:
+def _environment_for(packages: SkillPackages, request: Request) -> Iterator[Path | None]:
     """Find the skill's environment, and keep it while the block runs.
 
     One is built only for the packages that the request itself names, which a model's never does.
@@ -220,9 +249,82 @@ def environment_for(packages: SkillPackages, request: Request) -> Iterator[Path 
     yield None
 
 
-def advice_on(notes: Path, packages: SkillPackages, request: Request) -> str:
+def _import_hint(notes: Path, packages: SkillPackages, request: Request) -> str:
     """Turn the hook's notes, which the script could have written itself, into a hint."""
     with suppress(OSError, SkillError), open(notes, encoding="utf-8", errors="replace") as file:
         if modules := _MODULE.findall(file.read(1 << 16)):
             return for_failed_import(packages, modules, request.packages)
     return ""
+
+
+def _find_script(layers: Layers, request: Request, scratch: Path, *, with_digest: bool) -> Script:
+    def find(store: Store, skill: StoredSkill) -> Script:
+        if request.by_model:
+            require_for_models(skill)
+        real = folder = os.path.realpath(skill.folder)
+        typed, path, opening = "", "", b""
+        if request.command is None:
+            typed, path, opening = _bundled(skill, real, request)
+        # The host's run needs no copy of an editable skill, which no update replaces, and gets
+        # none without the sandbox, where a script may write to its skill.
+        if request.by_model or (request.grants.sandboxed and not is_link(skill.folder)):
+            folder = _copy_skill(store, real, scratch, with_secrets=not request.by_model)
+        work = _lasting_work(layers, store, skill)
+        packages = SkillPackages(store, skill.name, folder)
+        version = _digest_of(store, real) if with_digest else ""
+        return Script(typed, path, opening, real, folder, work, packages, version)
+
+    return layers.with_skill(request.name, find)
+
+
+def _bundled(skill: StoredSkill, real: str, request: Request) -> tuple[str, str, bytes]:
+    """Give the script's path as typed, where that leads, and its first bytes."""
+    typed = os.fspath(request.script).replace("\\", "/")
+    if not os.path.exists(f"{real}/{typed}") and os.path.isfile(f"{real}/scripts/{typed}"):
+        typed = f"scripts/{typed}"
+    opening = next(bundled_file(real, typed).chunks(), b"")
+    if request.by_model and not is_shareable(skill, typed):
+        raise SkillError("not-allowed", f"{typed} is private", "Run one of the listed files.")
+    path = Path(os.path.relpath(os.path.realpath(f"{real}/{typed}"), real)).as_posix()
+    return typed, path, opening
+
+
+def _is_readable(folder: str, path: str) -> bool:
+    location = os.path.join(folder, path)
+    return is_link(location) or os.access(location, os.R_OK)
+
+
+def _copy_skill(store: Store, folder: str, scratch: Path, *, with_secrets: bool) -> str:
+    """Copy a skill and return the copy's folder, so that no update changes it under a script."""
+
+    def is_left_out(path: str) -> bool:
+        name = path.rpartition("/")[2].lower()
+        is_secret = is_unshareable(name) and name != "node_modules"
+        return is_junk(path) or not _is_readable(folder, path) or (is_secret and not with_secrets)
+
+    copy = str(scratch / f"skill-{random_suffix()}")
+    tree = stored_tree(store, folder, is_left_out)
+    # Nobody edits the files of node_modules and its like, and there are many, so they are linked.
+    bulk = {p: node for p, node in tree.items() if isinstance(node, DiskFile) and never_watched(p)}
+    write_tree({path: node for path, node in tree.items() if path not in bulk}, copy)
+    for path, node in bulk.items():
+        try:
+            os.link(node.location, f"{copy}/{path}")
+        except OSError:
+            write_tree({"": node}, f"{copy}/{path}")
+    return copy
+
+
+def _digest_of(store: Store, folder: str) -> str:
+    def is_left_out(path: str) -> bool:
+        return never_installed(path) or not _is_readable(folder, path)
+
+    return digest(stored_tree(store, folder, is_left_out))
+
+
+def _lasting_work(layers: Layers, store: Store, skill: StoredSkill) -> Path:
+    """Give the working folder that all runs of a skill share, unless they name another."""
+    # With the source in it, a stranger's skill of the same name starts with an empty folder.
+    entry = live_entry(store, skill.name)
+    owner = userdirs.key_for(layers.store.root, entry.source if entry else None)
+    return userdirs.state_dir() / "workspaces" / owner / identity_of(store, skill.name)

@@ -1,6 +1,7 @@
 """Workspace: one conversation's working folder, and all that a model's scripts may use."""
 
 import os
+import stat
 import threading
 import weakref
 from collections.abc import Callable, Iterable, Mapping
@@ -12,10 +13,10 @@ from skillctl.base import report
 from skillctl.base.errors import SkillError, os_errors
 from skillctl.base.filetree.delete import discard, own_place, remove_if_empty
 from skillctl.base.filetree.disk import StrPath
-from skillctl.base.names import as_paths
+from skillctl.base.names import as_paths, is_inner_path
 from skillctl.engine import workspaces
 from skillctl.runtime.library.library import Library
-from skillctl.runtime.scripts import outputs, runner, sandbox
+from skillctl.runtime.scripts import runner, sandbox
 from skillctl.runtime.scripts.request import Grants, Request, RunLimits, as_variables
 
 MODELS_TIMEOUT = 120.0
@@ -62,7 +63,8 @@ class Workspace:
         if max_processes == "auto":
             max_processes = SHELL_MAX_PROCESSES if shell else None
         self._limits = RunLimits(timeout, memory_mb, max_output, disk_mb, max_processes).checked()
-        self._has_shell, self._is_ours = shell, work_dir is None
+        self._has_shell = shell
+        self._is_ours = work_dir is None
         if work_dir is None:
             work_dir = workspaces.new_conversation()
             weakref.finalize(self, remove_if_empty, work_dir)
@@ -95,11 +97,11 @@ class Workspace:
 
     def files(self) -> list[str]:
         """List the regular files in the folder."""
-        return sorted(outputs.stamps_in(self._folder))
+        return sorted(runner.stamps_in(self._folder))
 
     def read_file(self, path: str) -> bytes:
         """Read one of the files. Unlike `open`, it follows no link that a script has made."""
-        return outputs.read_output(self._folder, os.fspath(path))
+        return _read_output(self._folder, os.fspath(path))
 
     @os_errors()
     def close(self) -> None:
@@ -134,6 +136,26 @@ class Workspace:
         await on_own_thread(self.close)
 
 
+def _read_output(folder: Path, path: str) -> bytes:
+    """Read a regular file in the folder, following no link.
+
+    Each part of the path is opened in turn, so that not even a running script can redirect it.
+    """
+    if is_inner_path(path) and os.open in os.supports_dir_fd:
+        with suppress(OSError), ExitStack() as opened:
+            descriptor = os.open(folder, os.O_RDONLY)
+            opened.callback(os.close, descriptor)
+            flags = os.O_RDONLY | getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0)
+            for name in path.split("/"):
+                descriptor = os.open(name, flags, dir_fd=descriptor)
+                opened.callback(os.close, descriptor)
+            if stat.S_ISREG(os.fstat(descriptor).st_mode):
+                with open(descriptor, "rb", closefd=False) as file:
+                    return file.read()
+    message = f"the working folder has no regular file '{path}'"
+    raise SkillError("not-found", message, "Give one of the paths that a run listed.")
+
+
 def has_shell(workspace: Workspace | None) -> bool:
     return workspace is not None and workspace._has_shell
 
@@ -143,7 +165,9 @@ def workspace_for(run: bool | Workspace) -> Workspace | None:
     if not isinstance(run, bool | Workspace | None):
         message = f"`run` cannot be {run!r}"
         raise SkillError("invalid-arguments", message, "Give True, False or a Workspace.")
-    return Workspace() if run is True else run or None
+    if isinstance(run, Workspace):
+        return run
+    return Workspace() if run else None
 
 
 def workspaces_for(run: bool | Callable[[], Workspace]) -> Callable[[], Workspace | None]:
@@ -168,18 +192,18 @@ def run_in(
     """Run a script or a command for a model: always in the sandbox, and installing nothing."""
     from skillctl.runtime.async_bridge import stop_if_abandoned
 
-    def check_wanted() -> None:
+    def check_cancelled() -> None:
         stop_if_abandoned()
         if workspace._closed.is_set():
             raise SkillError("cancelled", "this conversation's workspace has been closed")
 
     request = request._replace(grants=workspace._grants, limits=workspace._limits, by_model=True)
     with workspace._idle:
-        check_wanted()
+        check_cancelled()
         workspace._keep_open()
         workspace._running.add(threading.get_ident())
     try:
-        return runner.run_captured(library, request, given, check_wanted)
+        return runner.run_captured(library, request, given, check_cancelled)
     finally:
         if workspace._release:
             # A run that writes nothing is a use too.

@@ -1,17 +1,40 @@
-"""The skills tool as plain functions. Frameworks make their schemas from hints and docstrings."""
+"""The skills tool split into a tool for each action: as plain functions, and as `SkillMeta`s."""
 
 import inspect
 from collections.abc import Callable, Coroutine
 from functools import partial, wraps
 from typing import Any
 
+from skillctl.base.errors import SkillError
 from skillctl.runtime.scripts.runner import run_cancellable
-from skillctl.runtime.skills_tool.actions import ABOUT_COMMANDS, SkillActions
+from skillctl.runtime.skills_tool.actions import (
+    ABOUT_COMMANDS,
+    ACTIONS,
+    SkillActions,
+    argument_schema,
+)
+from skillctl.runtime.tools.meta import SkillMeta
+
+# Each action's name and description as a tool.
+_TOOLS = {
+    "search": ("search_skills", "Find the skills that fit a task."),
+    "load": ("read_skill", "Get a skill's instructions."),
+    "read": ("read_skill_file", "Read a file that a skill bundles."),
+    "run": (
+        "run_skill_script",
+        "Run a script that a skill bundles, and get its exit status, output and new files. It "
+        "runs in a sandbox, in a working folder whose files stay for this conversation.",
+    ),
+    "command": (
+        "run_command",
+        "Run a shell command for a skill, and get its exit status, output and new files. "
+        + ABOUT_COMMANDS,
+    ),
+}
 
 
 def skill_functions(actions: SkillActions) -> list[Callable[..., str]]:
-    def answer(action: str, **arguments: Any) -> str:
-        return actions.answer(action=action, **arguments)
+    """Give plain functions. Frameworks make their schemas from the hints and docstrings."""
 
     def search_skills(query: str) -> str:
         """Find the skills that fit a task. A skill is instructions for one kind of task.
@@ -19,7 +42,9 @@ def skill_functions(actions: SkillActions) -> list[Callable[..., str]]:
         Args:
             query: The task, in plain words. Leave it empty to list every skill.
         """
-        return answer("search", query=query) if query else answer("list")
+        return (
+            actions.answer(action="search", query=query) if query else actions.answer(action="list")
+        )
 
     def read_skill(name: str, section: str | None = None, lines: str | None = None) -> str:
         """Get a skill's instructions, and the list of the files that it bundles.
@@ -29,7 +54,7 @@ def skill_functions(actions: SkillActions) -> list[Callable[..., str]]:
             section: Only the section with this title.
             lines: Only these lines, such as "120-200".
         """
-        return answer("load", skill_name=name, section=section, lines=lines)
+        return actions.answer(action="load", skill_name=name, section=section, lines=lines)
 
     def read_skill_file(
         name: str, path: str, section: str | None = None, lines: str | None = None
@@ -42,7 +67,9 @@ def skill_functions(actions: SkillActions) -> list[Callable[..., str]]:
             section: Only the section with this title.
             lines: Only these lines, such as "120-200".
         """
-        return answer("read", skill_name=name, path=path, section=section, lines=lines)
+        return actions.answer(
+            action="read", skill_name=name, path=path, section=section, lines=lines
+        )
 
     # LangChain garbles a parameter that is called `args`.
     def run_skill_script(
@@ -58,10 +85,10 @@ def skill_functions(actions: SkillActions) -> list[Callable[..., str]]:
             arguments: The script's arguments, one to an item. No shell reads them.
             input: Text for the script's standard input.
         """
-        return answer("run", skill_name=name, path=path, args=arguments, input=input)
+        return actions.answer(action="run", skill_name=name, path=path, args=arguments, input=input)
 
     def run_command(name: str, command: str, input: str = "") -> str:
-        return answer("command", skill_name=name, command=command, input=input)
+        return actions.answer(action="command", skill_name=name, command=command, input=input)
 
     run_command.__doc__ = f"""Run a shell command for a skill, and get its output and new files.
 
@@ -80,7 +107,7 @@ def skill_functions(actions: SkillActions) -> list[Callable[..., str]]:
             name: The skill's exact name.
             task: What the role is to do, with all that it needs to know.
         """
-        return answer("dispatch", skill_name=name, task=task)
+        return actions.answer(action="dispatch", skill_name=name, task=task)
 
     functions: dict[str, Callable[..., str]] = {
         "search": search_skills,
@@ -107,3 +134,30 @@ def as_coroutine(function: Callable[..., str]) -> Callable[..., Coroutine[Any, A
     # Frameworks that unwrap it would take it for a sync function.
     vars(awaited)["__signature__"] = inspect.signature(vars(awaited).pop("__wrapped__"))
     return awaited
+
+
+def builtin_tools(actions: SkillActions) -> dict[str, SkillMeta]:
+    """Give the tools by name, for the MCP server and a governor. They may raise `SkillError`."""
+    tools = (_tool(actions, action) for action in _TOOLS if action in actions.names)
+    return {tool.name: tool for tool in tools}
+
+
+def _tool(actions: SkillActions, action: str) -> SkillMeta:
+    name, description = _TOOLS[action]
+    # From the name that the model knows to the action's own.
+    keys = {key.removeprefix("skill_"): key for key in ACTIONS[action].arguments}
+    required = [key for key in keys if keys[key] in ACTIONS[action].required]
+    properties = {key: argument_schema(keys[key]) for key in keys}
+
+    def call(**arguments: Any) -> str:
+        if unknown := [key for key in arguments if key not in keys]:
+            message = f"{name} has no argument `{unknown[0]}`"
+            raise SkillError("invalid-arguments", message, f"It takes {', '.join(keys)}.")
+        if missing := [key for key in required if not arguments.get(key)]:
+            hint = properties[missing[0]]["description"]
+            raise SkillError("invalid-arguments", f"{name} needs `{missing[0]}`", hint)
+        given = {keys[key]: value for key, value in arguments.items()}
+        return actions.perform(given | {"action": action})
+
+    schema = {"type": "object", "properties": properties, "required": required}
+    return SkillMeta(name, call, description=description, schema=schema)

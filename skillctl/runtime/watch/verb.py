@@ -8,8 +8,7 @@ from skillctl.base import report
 from skillctl.base.errors import SkillError, os_errors
 from skillctl.engine.transaction import refresh_agents
 from skillctl.runtime.library.library import Library
-from skillctl.runtime.watch.changes import Change
-from skillctl.runtime.watch.watcher import Watcher
+from skillctl.runtime.watch.watcher import Change, Watcher
 from skillctl.store.layers import Layers
 from skillctl.store.store import Store
 
@@ -22,10 +21,10 @@ def watch(store: Store) -> Iterator[Iterator[Change]]:
         watcher = Watcher(Library(Layers(store)))
     with watcher.running(changes.put):
         _refresh(store, [])
-        yield _followed(store, changes)
+        yield _stream(store, changes)
 
 
-def _followed(store: Store, changes: queue.SimpleQueue[Change]) -> Iterator[Change]:
+def _stream(store: Store, changes: queue.SimpleQueue[Change]) -> Iterator[Change]:
     while True:
         try:
             # With a timeout, because on Windows Ctrl-C cannot break an endless wait.

@@ -1,23 +1,123 @@
-"""Hot reload: a thread that waits for events, looks again, and reports the differences."""
+"""Hot reload: a thread that waits for events, looks again, and reports the _differences."""
 
 import os
 import threading
 import time
 from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError
-from skillctl.base.filetree.symlinks import is_link
+from skillctl.base.filetree.disk import DiskFile
+from skillctl.base.filetree.hashes import exact_hash
+from skillctl.base.filetree.symlinks import is_link, read_link
+from skillctl.base.ignored import is_editors_file, never_watched
+from skillctl.base.stamps import Stamp, is_settled, stamp
 from skillctl.runtime.events import Callback
 from skillctl.runtime.library.library import Library
-from skillctl.runtime.watch.changes import Change, Look, differences, look
 from skillctl.runtime.watch.notifier import Notifier
+from skillctl.store.consistency import reading
+from skillctl.store.layers import View
 
 # A skill that is unreadable for less than this was only being saved.
 _GRACE_SECONDS = 0.5
 # A store that does not exist sends no events, so its place is checked this often.
 _IDLE_SECONDS = 0.25
+# A larger file counts as changed when its stamp does.
+_LARGEST_HASHED = 32_000_000
+
+
+@dataclass(frozen=True)
+class Change:
+    kind: Literal["added", "changed", "removed"]
+    name: str
+
+
+class _File(NamedTuple):
+    # None while the file system's clock could still hide a second edit.
+    stamp: Stamp | None
+    content: object
+
+
+class _Skill(NamedTuple):
+    folder: str
+    files: dict[str, _File]
+
+    def contents(self) -> tuple[str, dict[str, object]]:
+        return self.folder, {path: file.content for path, file in self.files.items()}
+
+
+class _Snapshot(NamedTuple):
+    skills: dict[str, _Skill]
+    # The names of the folders that are there but cannot be read.
+    broken: set[str]
+    view: View
+
+
+def _snapshot(
+    library: Library, before: dict[str, _Skill], is_suspect: Callable[[str], bool]
+) -> _Snapshot:
+    """Scan the skills. Only new ones, and those that `is_suspect` picks, are read whole."""
+
+    def read() -> _Snapshot | None:
+        view = library.layers.view()
+        skills = {}
+        for skill in view.skills:
+            name, folder, _ = skill
+            known = before.get(name)
+            if known is None or known.folder != folder or is_suspect(folder):
+                known = _Skill(folder, _files(folder, known.files if known else {}))
+                # A header that went or was emptied meanwhile must not pass for an edit.
+                if not library.layers.is_current(skill):
+                    return None
+            skills[name] = known
+        return _Snapshot(skills, {os.path.basename(each.path) for each in view.problems}, view)
+
+    while True:
+        if snapshot := reading(library.layers.store, read):
+            return snapshot
+
+
+def _files(folder: str, known: dict[str, _File]) -> dict[str, _File]:
+    files = {}
+    now = time.time_ns()
+    for parent, folders, names in os.walk(folder):
+        folders[:] = [n for n in folders if not (never_watched(n) or is_link(f"{parent}/{n}"))]
+        for name in names:
+            if never_watched(name) or is_editors_file(name):
+                continue
+            path = os.path.join(parent, name)
+            # If it has just gone, that will be an event of its own.
+            with suppress(OSError):
+                files[path] = _file(path, known.get(path), now)
+    return files
+
+
+def _file(path: str, known: _File | None, now: int) -> _File:
+    status = os.lstat(path)
+    mark = stamp(status)
+    if known is not None and known.stamp == mark:
+        return known
+    content: object = mark
+    if is_link(path):
+        content = read_link(path)
+    elif os.path.isfile(path) and status.st_size <= _LARGEST_HASHED:
+        node = DiskFile(path, status)
+        content = (exact_hash(node), node.executable)
+    return _File(mark if is_settled(mark, now) else None, content)
+
+
+def _differences(before: _Snapshot, after: _Snapshot) -> list[Change]:
+    changes = []
+    for name in sorted({*before.skills, *after.skills}):
+        old, new = before.skills.get(name), after.skills.get(name)
+        if old is None or new is None:
+            changes.append(Change("removed" if new is None else "added", name))
+        elif old is not new and old.contents() != new.contents():
+            changes.append(Change("changed", name))
+    return changes
 
 
 class Watcher:
@@ -25,7 +125,7 @@ class Watcher:
         self._library = library
         self._stop = threading.Event()
         self._notifier = Notifier(self._stop)
-        self._seen = look(library, None, lambda _: True)
+        self._seen = _snapshot(library, {}, lambda _: True)
         self._broken_since: dict[str, float] = {}
         # The inode of each layer and linked skill when the watch was armed; None to arm it again.
         self._anchors: dict[str, int | None] | None = None
@@ -61,14 +161,15 @@ class Watcher:
 
     def _run(self, callback: Callable[[Change], object]) -> None:
         paths: set[str] | None = None
-        last_trouble = ""
+        last_error = ""
         while not self._stop.is_set():
             try:
                 paths = self._step(paths, callback)
             except (SkillError, OSError) as error:
-                if str(error) != last_trouble:
+                if str(error) != last_error:
                     report.warn("unreadable", f"cannot read the skills just now: {error}")
-                last_trouble, paths = str(error), None
+                last_error = str(error)
+                paths = None
                 self._stop.wait(_IDLE_SECONDS)
         self._notifier.close()
 
@@ -76,7 +177,7 @@ class Watcher:
         self, paths: set[str] | None, callback: Callable[[Change], object]
     ) -> set[str] | None:
         """Handle what happened at `paths`, then wait for the next. None means anywhere."""
-        if paths != set() or self._broken_since:
+        if paths is None or paths or self._broken_since:
             changes = self._compare(paths)
             if not self._broken_since:
                 # Logs what is broken, and tells the handlers of `tool_manual_updated`.
@@ -96,7 +197,7 @@ class Watcher:
         if paths is None:
             return self._folders() != list(self._real_paths)
         # A folder that is moved in, or deleted and made again, is not under its old watch.
-        parents = {os.path.dirname(path) for path in paths if os.path.basename(path)[:1] != "."}
+        parents = {os.path.dirname(p) for p in paths if not os.path.basename(p).startswith(".")}
         roots = {os.path.realpath(store.root) for store in self._library.layers.stores}
         return not (roots.isdisjoint(parents) and paths.isdisjoint(self._targets))
 
@@ -130,16 +231,17 @@ class Watcher:
                 return True
             return bool(self._broken_since) and os.path.basename(folder) in self._broken_since
 
-        now = self._with_grace(look(self._library, self._seen, is_suspect))
-        changes = differences(self._seen, now)
+        now = self._with_grace(_snapshot(self._library, self._seen.skills, is_suspect))
+        changes = _differences(self._seen, now)
         if changes:
             self._library.refresh_tools()
         self._seen = now
         return changes
 
-    def _with_grace(self, now: Look) -> Look:
+    def _with_grace(self, now: _Snapshot) -> _Snapshot:
         """Hold back, for a while, a skill that has just broken: it may only be half saved."""
-        clock, known = time.monotonic(), self._seen.skills
+        clock = time.monotonic()
+        known = self._seen.skills
         lost = {
             name
             for name in now.broken & known.keys()
