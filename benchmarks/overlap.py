@@ -2,7 +2,7 @@
 
     python benchmarks/overlap.py DIR
 
-DIR holds clones as OWNER/REPO; docs/performance.md names them and has the method.
+DIR holds clones as OWNER/REPO; docs/accuracy.md names them and has the method.
 """
 
 import csv

@@ -54,6 +54,14 @@ def test_a_shell_example_prints_the_lines_shown(example, github):
         assert set(shown) <= set(done.stdout.splitlines()), command
 
 
+def test_links_to_sections_find_their_headings():
+    for path, text in PAGES.items():
+        for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#([^)]+)", text):
+            page = PAGES[(path.parent / target).resolve()] if target else text
+            headings = [re.sub(r"[^\w -]", "", each) for each in re.findall(r"(?m)^#+ (.*)", page)]
+            assert anchor in [each.lower().replace(" ", "-") for each in headings], path.name
+
+
 def test_links_lead_somewhere_and_everything_public_is_described():
     for path, text in PAGES.items():
         for target in re.findall(r"\]\((?!https?:)([^)#]+)", text):

@@ -1,4 +1,4 @@
-"""What skillctl refuses to read. docs/performance.md has the sizes of real skills."""
+"""What skillctl refuses to read. docs/accuracy.md has the sizes of real skills."""
 
 import os
 from typing import NamedTuple

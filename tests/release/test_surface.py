@@ -11,6 +11,8 @@ from support import FIXTURES, STORE, data, skill_md, skills, write
 
 from skillctl.cli.command_table import COMMANDS, STREAMING
 
+CASES = json.dumps([{"query": "Do my own thing", "should_trigger": True}])
+
 
 def hold(kind, facts):
     if os.environ.get("RECORD_RELEASE"):
@@ -77,6 +79,9 @@ def _install_and_look(run, github, monkeypatch):
     Path(".claude/skills/tidy-csv").unlink()
     run("doctor", "--fix")
     run("usage")
+    write(STORE, {"own/SKILL.md": skill_md("own"), "own/evals/eval_queries.json": CASES})
+    run("test", "own")
+    shutil.rmtree(STORE / "own")
     run("unlink", "codex")
     run("disable", "tidy-csv")
     run("enable", "tidy-csv")

@@ -1,4 +1,4 @@
-"""Hot reload: a thread that waits for events, looks again, and reports the _differences."""
+"""Hot reload: a thread that waits for events, looks again, and reports the differences."""
 
 import os
 import threading
