@@ -9,6 +9,7 @@ import ssl
 import tarfile
 import threading
 import time
+import traceback
 from contextlib import suppress
 from email.utils import formatdate
 
@@ -197,6 +198,15 @@ def test_a_connection_that_is_dropped_is_tried_again(site):
     assert names("install", f"{site.url}/a.zip", key="installed") == ["a"]
 
 
+def test_the_debug_log_says_why_a_download_is_tried_again(site, monkeypatch):
+    answers = iter([502, ZIP])
+    site.routes["/a.zip"] = lambda _: next(answers)
+    monkeypatch.setenv("LOG_LEVEL", "debug")
+    said = spawn("install", site.url.replace("//", "//me:s3cret@") + "/a.zip?token=s3cret").stderr
+    assert b"HTTP 502" in said
+    assert b"s3cret" not in said
+
+
 @pytest.mark.parametrize(
     "variables",
     [
@@ -228,10 +238,18 @@ def test_https_goes_through_the_proxy_with_its_login(secure, site, monkeypatch):
             threading.Thread(target=copy, args=(request.connection, upstream), daemon=True).start()
             copy(upstream, request.connection)
 
-    asked = []
+    def note_error(*_):
+        server_errors.append(traceback.format_exc())
+
+    asked, server_errors = [], []
     monkeypatch.setattr(site.RequestHandlerClass, "do_CONNECT", tunnel, raising=False)
+    monkeypatch.setattr(Site, "handle_error", note_error)
     monkeypatch.setenv("https_proxy", site.url.replace("http://", "me:pw@"))
-    assert spawn("install", f"{secure.url}/a.zip").returncode == 0
+    monkeypatch.setenv("LOG_LEVEL", "debug")
+    outcome = spawn("install", f"{secure.url}/a.zip")
+    # pytest shows this only on failure.
+    print(outcome.stderr.decode(), f"{asked=}", f"{secure.requests=}", *server_errors, sep="\n")
+    assert outcome.returncode == 0
     assert asked == [(secure.url.removeprefix("https://"), "Basic bWU6cHc=")]
 
 

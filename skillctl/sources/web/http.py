@@ -114,6 +114,7 @@ def download(address: str, limit: limits.Limit = limits.DOWNLOAD) -> Iterator[Do
                 asked = _retry_after(error)
                 if pause is None or not _may_pass(error) or asked > limits.SILENCE.value:
                     raise _explain(error, label) from error
+                report.debug(f"retrying, because {_explain(error, label).message}")
                 if asked:
                     report.waiting(f"{label} is busy; waiting {report.count(asked, 'second')}")
                 time.sleep(max(pause, asked))
