@@ -1,21 +1,36 @@
-"""A single file as a source: an archive or a lone SKILL.md, told by its content."""
+"""Files as a source: an archive, or loose files, any of which may be a server's error page."""
 
+import json
 import re
 from typing import IO
 
-from skillctl.base import limits
+from skillctl.base import limits, report
 from skillctl.base.errors import SkillError
-from skillctl.base.filetree.nodes import MemoryNode, Tree
+from skillctl.base.filetree.nodes import MemoryNode, Tree, parents
 from skillctl.formats import markdown
 from skillctl.formats.header import ROLE_JSON, SKILL_MD, main_file
-from skillctl.sources.loose import LooseSource, error_instead
-from skillctl.sources.source import Source
+from skillctl.formats.markdown import file_links
+from skillctl.sources.source import Loaded, Source
 from skillctl.sources.spool import Spool
 from skillctl.sources.unpack import Unpacked, unpack
 
 # The comment of a zip whose top folders are named as the skills were in the exporter's store.
 EXPORT_MARK = b"skillctl export 1"
 _EXTENSION = re.compile(r"(\.tar)?\.\w+$")
+# A file in one of the spec's folders, which skills often name without a link.
+_NAMED_FILE = re.compile(r"(?<![\w./-])(?:\./)?((?:references|scripts|assets)/[\w./-]+\.\w+)")
+_SHORT = 1000
+_STATUS = re.compile(
+    r"(?i)\W*(?:(?:http\S*|error)\W+)*(?:[45]\d\d\b\W*)?"
+    r"(?:(?:page |file )?not found|forbidden|unauthori[sz]ed|access denied|bad request|bad gateway"
+    r"|too many requests|internal server error|service unavailable|gateway time-?out"
+    r"|invalid request|rate limit exceeded)\W*"
+)
+_SAYS_WHY = frozenset({"error", "errors", "message", "detail", "msg"})
+# Files of these kinds may well be markup or JSON.
+_MAY_BE_HTML = (".html", ".htm", ".xhtml", ".j2", ".jinja", ".hbs", ".tmpl", ".tpl", ".template")
+_MAY_BE_JSON = (".json", ".jsonl", ".jsonc", ".yaml", ".yml")
+_BESIDE_WHY = frozenset({"status", "statuscode", "code", "documentation_url", "success", "ok"})
 
 
 def open_file(file: IO[bytes], label: str, spool: Spool) -> Source:
@@ -53,3 +68,54 @@ def _archive_source(unpacked: Unpacked, name: str) -> Source:
     source.root_is_repository = from_forge
     source.names_are_final = is_export
     return source
+
+
+class LooseSource(Source):
+    """Files that were downloaded one by one, so that some may be missing or wrong."""
+
+    def load(self, folder: str, locked: str | None = None) -> Loaded:
+        loaded = super().load(folder)
+        for path, node in loaded.tree.items():
+            if wrong := error_instead(path, next(node.chunks(), b"")[:2000]):
+                loaded.warnings.append(f"what came as {path} is {wrong}")
+        if missing := _missing(loaded.tree):
+            loaded.warnings.append(
+                f"it refers to {report.some(missing)}, which did not come with it. "
+                "Install it from its folder, repository or zip"
+            )
+        return loaded
+
+
+def _missing(tree: Tree) -> list[str]:
+    if SKILL_MD not in tree or tree[SKILL_MD].size > limits.HEADER_FILE.value:
+        return []
+    document = markdown.parse(tree[SKILL_MD].read())
+    wanted = [link.path for link in file_links(document)] + _NAMED_FILE.findall(document.body)
+    present = {*tree, *(folder for path in tree for folder in parents(path)), "."}
+    return [path for path in dict.fromkeys(wanted) if path not in present]
+
+
+def is_html(content: bytes) -> bool:
+    opening = re.sub(rb"(?s)<!--.*?-->", b"", content[:2000]).lstrip(b"\xef\xbb\xbf \t\r\n")
+    return opening.lower().startswith((b"<!doctype html", b"<html", b"<head", b"<body"))
+
+
+def error_instead(path: str, opening: bytes) -> str | None:
+    """Say what came in place of the file at this path, judged by its first bytes."""
+    if is_html(opening):
+        return None if path.lower().endswith(_MAY_BE_HTML) else "an HTML page"
+    if len(opening) > _SHORT:
+        return None
+    text = " ".join(opening.decode(errors="replace").split())
+    is_error = _STATUS.fullmatch(text) or re.match(r"(<\?xml[^>]*> ?)?<Error> ?<Code>", text)
+    return f"a server's error, {text[:80]}" if is_error or _is_json_error(path, text) else None
+
+
+def _is_json_error(path: str, text: str) -> bool:
+    try:
+        answer = json.loads(text)
+    except (ValueError, RecursionError):
+        return False
+    keys = {key.lower() for key in answer} if isinstance(answer, dict) else set()
+    is_expected = path.lower().endswith(_MAY_BE_JSON) and not keys <= _SAYS_WHY | _BESIDE_WHY
+    return bool(keys & _SAYS_WHY) and not is_expected

@@ -15,7 +15,7 @@ from skillctl.base.filetree.disk import is_within, read_regular
 from skillctl.base.filetree.symlinks import is_link
 from skillctl.formats import yamltext
 from skillctl.formats.encoding import decode
-from skillctl.sources.packages.package import Package, version_or_none
+from skillctl.sources.packages import Package, version_or_none
 
 _SKILLS = ("skills", "dist/skills", ".agents/skills")
 

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 from skillctl.base.filetree.disk import read_regular
 from skillctl.base.names import is_inner_path
 from skillctl.formats.source.spec import python_name
-from skillctl.sources.packages.package import Package, version_or_none
+from skillctl.sources.packages import Package, version_or_none
 
 _SKILLS = ".agents/skills"
 _SITES = ("lib/python*/site-packages", "lib/pypy*/site-packages", "Lib/site-packages")

@@ -12,8 +12,7 @@ from skillctl.base.hints import command
 from skillctl.base.ignored import never_installed
 from skillctl.base.report import short_path
 from skillctl.formats.source.spec import SourceSpec
-from skillctl.sources.packages import npm, python
-from skillctl.sources.packages.package import Package
+from skillctl.sources.packages import Package, npm, python
 from skillctl.sources.source import Loaded, Source
 
 # No command is given: the package may be the project's own, and a stranger's in a registry.

@@ -15,8 +15,7 @@ from skillctl.base.names import is_source_path, safe_name
 from skillctl.formats.encoding import well_formed
 from skillctl.formats.header import SKILL_MD
 from skillctl.formats.model import Header, unreadable
-from skillctl.sources.archive import open_file
-from skillctl.sources.loose import LooseSource, error_instead
+from skillctl.sources.archive import LooseSource, error_instead, open_file
 from skillctl.sources.source import Loaded, Source
 from skillctl.sources.spool import Spool
 from skillctl.sources.web import WELL_KNOWN_INDEX

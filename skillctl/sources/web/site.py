@@ -13,8 +13,7 @@ from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import is_within, read_regular
 from skillctl.base.filetree.hashes import sha256_of
 from skillctl.formats.source.spec import SourceSpec, digest_ref, is_download
-from skillctl.sources.archive import open_file
-from skillctl.sources.loose import is_html
+from skillctl.sources.archive import is_html, open_file
 from skillctl.sources.source import Source
 from skillctl.sources.spool import Spool
 from skillctl.sources.web.http import Download, content_type, download
