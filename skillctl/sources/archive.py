@@ -9,7 +9,6 @@ from skillctl.base.errors import SkillError
 from skillctl.base.filetree.nodes import MemoryNode, Tree, parents
 from skillctl.formats import markdown
 from skillctl.formats.header import ROLE_JSON, SKILL_MD, main_file
-from skillctl.formats.markdown import file_links
 from skillctl.sources.source import Loaded, Source
 from skillctl.sources.spool import Spool
 from skillctl.sources.unpack import Unpacked, unpack
@@ -42,7 +41,8 @@ def open_file(file: IO[bytes], label: str, spool: Spool) -> Source:
     content = file.read(limits.HEADER_FILE.value + 1)
     main = main_file([name])
     is_markdown = name.lower().endswith(".md") or markdown.parse(content[:100_000]).frontmatter
-    if (wrong := error_instead(main or SKILL_MD, content)) or not (main or is_markdown):
+    wrong = error_instead(main or SKILL_MD, content)
+    if wrong or not (main or is_markdown):
         what = wrong or ("something else" if content else "empty")
         raise SkillError(
             "invalid-archive",
@@ -90,7 +90,8 @@ def _missing(tree: Tree) -> list[str]:
     if SKILL_MD not in tree or tree[SKILL_MD].size > limits.HEADER_FILE.value:
         return []
     document = markdown.parse(tree[SKILL_MD].read())
-    wanted = [link.path for link in file_links(document)] + _NAMED_FILE.findall(document.body)
+    wanted = [link.path for link in markdown.file_links(document)]
+    wanted += _NAMED_FILE.findall(document.body)
     present = {*tree, *(folder for path in tree for folder in parents(path)), "."}
     return [path for path in dict.fromkeys(wanted) if path not in present]
 

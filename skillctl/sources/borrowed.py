@@ -1,7 +1,6 @@
 """Skills that a source only installed from elsewhere, as its own lock files say."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 
 from skillctl.base import limits
 from skillctl.base.filetree.nodes import Node, is_below, join
@@ -31,7 +30,7 @@ def borrowed(source: Source, folders: Iterable[str]) -> dict[str, str]:
     for path, node in locks.items():
         beside, _, file = path.rpartition("/")
         project = beside if _LOCKS[file] else beside.rpartition("/")[0]
-        for name, origin in _entries(node):
+        for name, origin in _remote_entries(node):
             usual = join(join(beside, _LOCKS[file]), name)
             for folder in by_name.get(name, ()):
                 # Beside the installed one, a skill of that name in a plain folder is the source's.
@@ -41,16 +40,18 @@ def borrowed(source: Source, folders: Iterable[str]) -> dict[str, str]:
     return origins
 
 
-def _entries(lock: Node) -> Iterator[tuple[str, str]]:
-    skills = None
-    if lock.size <= limits.INDEX.value:
-        with suppress(jsontext.InvalidJson):
-            skills = jsontext.parse_object(lock.read())[0].get("skills")
-    for name, entry in skills.items() if isinstance(skills, dict) else ():
-        origin = entry.get("source") if isinstance(entry, dict) else None
-        if (
-            isinstance(origin, str)
-            and origin[:1] not in "./"
-            and entry.get("sourceType") != "local"
-        ):
-            yield name, origin
+def _remote_entries(lock: Node) -> Iterator[tuple[str, str]]:
+    """Yield the name and the source of each skill that came from somewhere else."""
+    if lock.size > limits.INDEX.value:
+        return
+    try:
+        skills = jsontext.parse_object(lock.read())[0].get("skills")
+    except jsontext.InvalidJson:
+        return
+    if not isinstance(skills, dict):
+        return
+    for name, entry in skills.items():
+        if isinstance(entry, dict) and entry.get("sourceType") != "local":
+            origin = entry.get("source")
+            if isinstance(origin, str) and origin and not origin.startswith((".", "/")):
+                yield name, origin

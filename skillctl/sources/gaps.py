@@ -51,13 +51,13 @@ def _leads_somewhere(source: Source, link: str) -> bool:
 def submodules(source: Source) -> dict[str, tuple[str, str]]:
     """Give each one's address and commit. A zip or a plain clone knows only the address."""
     urls = _addresses(source)
-    empty = {path: (url, "") for path, url in urls.items() if not any(source.below(path))}
-    listed = {
+    if not source.commit:
+        return {path: (url, "") for path, url in urls.items() if not any(source.below(path))}
+    return {
         path: (urls.get(path, ""), node.content_id() or "")
         for path, node in source.nodes.items()
         if node.kind == "submodule"
     }
-    return listed if source.commit else empty
 
 
 def _addresses(source: Source) -> dict[str, str]:
@@ -78,5 +78,9 @@ def _submodule(path: str, url: str, commit: str) -> Gap:
         url = without_credentials(url) if "://" in url else url
     except ValueError:
         url = ""
-    reason = f"it is a git submodule{f', {url}' if url else ''}{f' at {commit}' if commit else ''}"
+    reason = "it is a git submodule"
+    if url:
+        reason += f", {url}"
+    if commit:
+        reason += f" at {commit}"
     return Gap(path, reason, "Install it from its own repository.")

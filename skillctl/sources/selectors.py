@@ -25,20 +25,13 @@ def pick_by_folder(
         return None
     matches = []
     for selector in selectors:
-        is_path = "/" in selector
-        found = [f for f in folders if (f if is_path else f.rpartition("/")[2]) == selector]
-        found = [
-            f for f in found if is_path or skill_folders.enclosing_skill(f, folders, False) is None
-        ]
-        found = [f for f in found if f.startswith("skills/")] or found
-        if len(found) != 1 or locked.get(selector, found[0]) != found[0]:
+        folder = _only_folder(folders, selector)
+        if folder is None or locked.get(selector, folder) != folder:
             return None
-        if not is_path and skill_folders.is_fixture(found[0]):
-            return None
-        matches += found
+        matches.append(folder)
     source.fetch([*side_files(source), *(node for f in matches for _, node in source.below(f))])
     plugins = read_plugins(source)
-    if ({p.name for p in plugins.here} | {p.name for p in plugins.elsewhere}) & set(selectors):
+    if any(each.name in selectors for each in plugins.here + plugins.elsewhere):
         return None
     headers = skill_folders.read_headers(source, {folder: folders[folder] for folder in matches})
     picked = [describe(source, folder, header) for folder, header in headers.items()]
@@ -48,9 +41,22 @@ def pick_by_folder(
     return None
 
 
+def _only_folder(folders: skill_folders.Folders, selector: str) -> str | None:
+    """Find the folder that has this path, or the one skill's folder that has this name."""
+    if "/" in selector:
+        return selector if selector in folders else None
+    found = [
+        folder
+        for folder in folders
+        if folder.rpartition("/")[2] == selector
+        and skill_folders.enclosing_skill(folder, folders, False) is None
+    ]
+    found = [folder for folder in found if folder.startswith("skills/")] or found
+    return found[0] if len(found) == 1 and not skill_folders.is_fixture(found[0]) else None
+
+
 def matching(candidates: list[Candidate], selector: str) -> list[Candidate]:
     """List what a selector means. A glob gives broken skills too, where a name raises for one."""
-    offered = [each for each in candidates if each.status == "offered"]
     if is_glob(selector):
         return [
             each
@@ -60,7 +66,7 @@ def matching(candidates: list[Candidate], selector: str) -> list[Candidate]:
         ]
     if found := named(candidates, selector):
         return [_asked_for(found)]
-    return [each for each in offered if selects(selector, (), each.path)]
+    return [c for c in candidates if c.status == "offered" and selects(selector, (), c.path)]
 
 
 def named(candidates: list[Candidate], selector: str) -> Candidate | None:
@@ -91,13 +97,12 @@ def namesakes(candidates: list[Candidate], chosen: Candidate) -> list[Candidate]
 def plugin_skills(candidates: list[Candidate], plugin: Plugin) -> list[Candidate]:
     """List a plugin's skills, whatever became of them among the source's other skills."""
     listed = set(plugin.skill_folders)
+    if not listed:
+        return [each for each in candidates if each.folder == plugin.folder]
     # A source may have thousands of skills and a hundred plugins, so the first cut is a quick one.
-    starts = tuple(listed)
-    near = [each for each in candidates if each.folder.startswith(starts)]
+    near = [each for each in candidates if each.folder.startswith(plugin.skill_folders)]
     holders = listed.difference(each.folder for each in near)
     found = [c for c in near if c.folder in listed or c.folder.rpartition("/")[0] in holders]
-    if not listed:
-        found = [each for each in candidates if each.folder == plugin.folder]
     # Some agents look deeper than one folder, and so some plugins sort their skills by topic.
     return found or [
         each

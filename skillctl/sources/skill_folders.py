@@ -27,10 +27,10 @@ _known: WeakKeyDictionary[Source, dict[str, tuple[Folders, Tree]]] = WeakKeyDict
 
 def is_fixture(path: str) -> bool:
     """Whether a folder above this path holds test data. Under `skills/`, `test` is a topic."""
+    if _FIXTURES.search(path):
+        return True
     tests = _TESTS.search(path)
-    return bool(
-        _FIXTURES.search(path) or (tests and "skills" not in path[: tests.start()].split("/"))
-    )
+    return tests is not None and "skills" not in path[: tests.start()].split("/")
 
 
 def skill_folders(source: Source, scope: str) -> Folders:
@@ -42,16 +42,13 @@ def folders_and_links(source: Source, scope: str) -> tuple[Folders, Tree]:
     """Find the skills' folders, and the links outside them that may lead to more."""
     known = _known.setdefault(source, {})
     if scope not in known:
-        known[scope] = _folders_and_links(source, scope)
-    return dict(known[scope][0]), dict(known[scope][1])
-
-
-def _folders_and_links(source: Source, scope: str) -> tuple[Folders, Tree]:
-    files, links = _scan(source, source.resolve(scope) or scope, scope)
-    for folder in _other_tools_folders(source, files):
-        del files[folder]
-    outside = (link for link in links if not any(each in files for each in parents(link)))
-    return files, {link: links[link] for link in outside}
+        folders, links = _scan(source, source.resolve(scope) or scope, scope)
+        for folder in _other_tools_folders(source, folders):
+            del folders[folder]
+        outside = (link for link in links if not any(each in folders for each in parents(link)))
+        known[scope] = folders, {link: links[link] for link in outside}
+    folders, links = known[scope]
+    return dict(folders), dict(links)
 
 
 def _other_tools_folders(source: Source, folders: Folders) -> list[str]:
@@ -74,6 +71,7 @@ def _is_no_role(node: Node) -> bool:
 
 
 def folders_behind(source: Source, links: Iterable[str]) -> Folders:
+    """Find the skills' folders that links lead to, by their paths through those links."""
     files: Folders = {}
     for link in links:
         with suppress(SkillError):
@@ -103,10 +101,13 @@ def _scan(source: Source, real: str, seen_as: str) -> tuple[Folders, Tree]:
 
 def enclosing_skill(folder: str, folders: Folders, root_encloses: bool) -> str | None:
     """The outermost skill that holds this folder."""
-    holders = [*parents(folder), *([""] if folder and root_encloses else [])]
-    return next(
-        (each for each in holders[::-1] if find_file(folders.get(each, ()), SKILL_MD)), None
-    )
+    holders = list(parents(folder))
+    if folder and root_encloses:
+        holders.append("")
+    for holder in reversed(holders):
+        if find_file(folders.get(holder, ()), SKILL_MD):
+            return holder
+    return None
 
 
 def read_headers(source: Source, folders: Folders) -> dict[str, Header | SkillError]:

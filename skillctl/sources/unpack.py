@@ -2,6 +2,7 @@
 
 import errno
 import gzip
+import math
 import os
 import re
 import stat
@@ -44,8 +45,8 @@ def unpack(file: IO[bytes], label: str, spool: Spool) -> Unpacked | None:
     opening = file.read(512)
     file.seek(0)
     try:
-        if opening.startswith(b"\x1f\x8b") or opening[257:262] == b"ustar":
-            return _unpack_tar(file, opening[:1] == b"\x1f", _Collector(label), spool)
+        if opening.startswith(b"\x1f\x8b") or opening.startswith(b"ustar", 257):
+            return _unpack_tar(file, opening.startswith(b"\x1f"), _Collector(label), spool)
         if opening.startswith((b"PK\x03\x04", b"PK\x05\x06")) or zipfile.is_zipfile(file):
             return _unpack_zip(file, _Collector(label), spool)
     except (
@@ -112,7 +113,7 @@ class _Collector:
 
 
 def _unpack_zip(file: IO[bytes], collector: _Collector, spool: Spool) -> Unpacked:
-    limits.ARCHIVE_FILES.check(count_zip_entries(file), collector.label)
+    limits.ARCHIVE_FILES.check(_count_zip_entries(file), collector.label)
     with zipfile.ZipFile(file) as archive:
         entries = archive.infolist()
         names = list(_zip_names(entries))
@@ -163,7 +164,7 @@ def _zip_node(archive: zipfile.ZipFile, entry: zipfile.ZipInfo, label: str, spoo
 def _zip_names(entries: list[zipfile.ZipInfo]) -> Iterator[str]:
     """Decode the names. Without the UTF-8 flag, macOS uses UTF-8 and Windows a code page."""
     raw = {
-        id(entry): entry.orig_filename.encode("cp437")
+        entry: entry.orig_filename.encode("cp437")
         for entry in entries
         if not entry.flag_bits & _UTF8_FLAG and not entry.orig_filename.isascii()
     }
@@ -174,10 +175,10 @@ def _zip_names(entries: list[zipfile.ZipInfo]) -> Iterator[str]:
     except UnicodeError:
         encoding = legacy_encoding(together, _western_pages(together))
     for entry in entries:
-        if id(entry) not in raw:
+        if entry not in raw:
             yield entry.filename
         else:
-            name = _unicode_path(entry.extra) or raw[id(entry)].decode(encoding, "replace")
+            name = _unicode_path(entry.extra) or raw[entry].decode(encoding, "replace")
             yield unicodedata.normalize("NFC", name)
 
 
@@ -218,7 +219,7 @@ def _unpack_tar(file: IO[bytes], gzipped: bool, collector: _Collector, spool: Sp
     with tarfile.open(fileobj=cast(IO[bytes], bounded), mode="r:", encoding="utf-8") as archive:
         for number, member in enumerate(iter(archive.next, None)):
             if number == _LONG_TAR:
-                limits.ARCHIVE_FILES.check(count_tar_entries(file, gzipped), collector.label)
+                limits.ARCHIVE_FILES.check(_count_tar_entries(file, gzipped), collector.label)
             # `TarFile` would keep every header that it has seen.
             archive.members.clear()  # type: ignore[attr-defined]
             limits.ARCHIVE_SIZE.check(member.offset, f"{collector.label}, unpacked,")
@@ -261,7 +262,7 @@ def _tar_node(
     return spool.add(content, executable=bool(member.mode & stat.S_IXUSR))
 
 
-def count_zip_entries(file: IO[bytes]) -> int:
+def _count_zip_entries(file: IO[bytes]) -> int:
     """Count from the raw bytes, because `ZipFile` loads every entry into memory at once."""
     size = file.seek(0, os.SEEK_END)
     if size < 46 * limits.ARCHIVE_FILES.value:
@@ -270,12 +271,13 @@ def count_zip_entries(file: IO[bytes]) -> int:
     return sum(chunk.count(b"PK\x01\x02") for chunk in iter(lambda: file.read(CHUNK), b""))
 
 
-def count_tar_entries(file: IO[bytes], gzipped: bool) -> int:
+def _count_tar_entries(file: IO[bytes], gzipped: bool) -> int:
     """Count by hopping from header to header, many times faster than `tarfile` parses them.
 
     The count stops at a limit, or at a header that is not plain. The file's position is kept.
     """
-    position, count, offset = file.tell(), 0, 0
+    position = file.tell()
+    count = offset = 0
     most, largest = limits.ARCHIVE_FILES.value, limits.ARCHIVE_SIZE.value
     file.seek(0)
     stream = gzip.GzipFile(fileobj=file, mode="rb") if gzipped else file
@@ -283,8 +285,9 @@ def count_tar_entries(file: IO[bytes], gzipped: bool) -> int:
         while count <= most and offset <= largest:
             header = stream.read(tarfile.BLOCKSIZE)
             size, kind = abs(int(header[124:136].strip(b"\0 "), 8)), header[156:157]
-            count += kind not in _EXTENSIONS
-            blocks = 0 if kind in _WITHOUT_CONTENT else -(-size // tarfile.BLOCKSIZE)
+            if kind not in _EXTENSIONS:
+                count += 1
+            blocks = 0 if kind in _WITHOUT_CONTENT else math.ceil(size / tarfile.BLOCKSIZE)
             offset += (1 + blocks) * tarfile.BLOCKSIZE
             if blocks and offset <= largest:
                 stream.seek(offset)

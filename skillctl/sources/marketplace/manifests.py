@@ -93,7 +93,10 @@ def _read_plugins(source: Source) -> Plugins:
             for old, new in renames.items():
                 found.renames.setdefault(old, new if isinstance(new, str) else None)
         for entry in _as_list(marketplace.get("plugins")):
-            if not isinstance(entry, dict) or (name := str(entry.get("name", ""))) in names:
+            if not isinstance(entry, dict):
+                continue
+            name = str(entry.get("name", ""))
+            if name in names:
                 continue
             names.add(name)
             where = _location(entry, marketplace, root)
@@ -116,8 +119,9 @@ def _files(source: Source, folders: tuple[str, ...], name: str) -> Iterator[tupl
     """Yield each such file with the folder that it describes, the outermost first."""
     paths = sorted(source.named(_MARKETPLACE, _MANIFEST), key=len)
     for folder in folders:
+        ending = f"/{folder}/{name}"
         for path in paths:
-            if f"/{path}".endswith(ending := f"/{folder}/{name}") and not is_fixture(path):
+            if f"/{path}".endswith(ending) and not is_fixture(path):
                 yield f"/{path}".removesuffix(ending)[1:], path
 
 
@@ -143,7 +147,10 @@ def _location(entry: Fields, marketplace: Fields, root: str) -> str | Fields:
         metadata = marketplace.get("metadata")
         if isinstance(metadata, dict) and not _IS_A_PATH.match(where) and ":" not in where:
             where = join(str(metadata.get("pluginRoot") or ""), where)
-        where = {"source": "url", "url": where} if ":" in where else _local(where)
+        if ":" in where:
+            where = {"source": "url", "url": where}
+        else:
+            where = {"source": "local", "path": where}
     if not isinstance(where, dict):
         return {}
     url, path = str(where.get("url") or ""), str(where.get("path") or "")
@@ -152,10 +159,6 @@ def _location(entry: Fields, marketplace: Fields, root: str) -> str | Fields:
         return (_inner(root, join(url, path)) or "") if is_relative else where
     folder = _inner(root, path) if where.get("source") == "local" else None
     return where if folder is None else folder
-
-
-def _local(path: str) -> Fields:
-    return {"source": "local", "path": path}
 
 
 def _inner(folder: str, path: str) -> str | None:
@@ -177,12 +180,11 @@ def plugin_at(
     declarations = (entry, manifest, *(each for each in extras if isinstance(each, dict)))
     # Plugins that share their marketplace's root would otherwise all get all of its skills.
     shares_root = folder == root and bool(entry.get("skills"))
-    listed = [
-        found
-        for each in ([entry] if shares_root else declarations)
-        for path in _as_list(each.get("skills"))
-        if isinstance(path, str) and (found := _listed(source, folder, root, path)) is not None
-    ]
+    listed = []
+    for declaration in [entry] if shares_root else declarations:
+        for path in _as_list(declaration.get("skills")):
+            if isinstance(path, str) and (found := _listed(source, folder, root, path)) is not None:
+                listed.append(found)
     default = join(folder, "skills")
     if not (shares_root and listed) and source.resolve(default) is not None:
         listed.append(default)

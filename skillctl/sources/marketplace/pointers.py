@@ -39,7 +39,8 @@ def spec_of(pointer: Pointer, marketplace: SourceSpec, base: Path) -> SourceSpec
         return _archive(pointer, address, target.get("sha256", "").lower())
     if kind == "local":
         return spec
-    sha, path = target.get("sha", "").lower(), target.get("path", "").removeprefix("./").strip("/")
+    sha = target.get("sha", "").lower()
+    path = target.get("path", "").removeprefix("./").strip("/")
     if sha and not re.fullmatch(r"[0-9a-f]{7,64}", sha):
         raise _refused(pointer, f"is pinned to '{sha}', which is no commit")
     if path not in ("", ".") and not is_inner_path(path):
@@ -62,6 +63,7 @@ def _is_path(address: str) -> bool:
 
 
 def is_here(address: str) -> bool:
+    """Whether an address is a path, or names a loopback or link-local host."""
     import socket
 
     if _is_path(address):

@@ -22,23 +22,31 @@ _SKILLS = ("skills", "dist/skills", ".agents/skills")
 
 def with_skills(folders: Sequence[Path]) -> Iterator[Package]:
     """List the packages that ship skills. The others' package.json is not even read."""
-    return (_package(name, root) for name, root in _dependencies(folders) if _skill_folders(root))
+    for name, root in _dependencies(folders).items():
+        if _skill_folders(root):
+            yield _package(name, root)
 
 
 def installed(folders: Sequence[Path], name: str) -> Package | None:
     """Find a package that the project or its workspace has, or else that another one lists."""
-    if root := _resolve(name, folders) or dict(_dependencies(folders)).get(name):
+    if root := _resolve(name, folders):
         return _package(name, root)
-    waiting, seen = [root for _, root in _dependencies(folders)], set()
+    dependencies = _dependencies(folders)
+    if name in dependencies:
+        return _package(name, dependencies[name])
+    waiting = list(dependencies.values())
+    seen = set()
     for declarer in waiting:
         # pnpm keeps a package's dependencies beside its real folder.
         real = Path(os.path.realpath(declarer))
-        for listed in _listed_packages(real) if real not in seen else ():
+        if real in seen:
+            continue
+        seen.add(real)
+        for listed in _listed_packages(real):
             if root := _resolve(listed, (real, *real.parents)):
                 if listed == name:
                     return _package(name, root)
                 waiting.append(root)
-        seen.add(real)
     return None
 
 
@@ -47,16 +55,16 @@ def _resolve(name: str, folders: Iterable[Path]) -> Path | None:
     return next((root for root in roots if os.path.isfile(root / "package.json")), None)
 
 
-def _dependencies(folders: Sequence[Path]) -> list[tuple[str, Path]]:
-    """List the project's packages, then those that only its workspace's members have."""
-    own, of_members = dict(_top_level(folders)), dict[str, list[Path]]()
+def _dependencies(folders: Sequence[Path]) -> dict[str, Path]:
+    """Find the project's packages, then those that only its workspace's members have."""
+    own = _top_level(folders)
+    of_members: dict[str, list[Path]] = {}
     for folder in folders:
         for member in _members(folder):
-            for name, root in _top_level([member]):
+            for name, root in _top_level([member]).items():
                 of_members.setdefault(name, []).append(root)
     # The newest, and not the nearest, so that every folder of the project gets the same one.
-    others = {name: _newest(roots) for name, roots in of_members.items() if name not in own}
-    return [*own.items(), *others.items()]
+    return own | {name: _newest(roots) for name, roots in of_members.items() if name not in own}
 
 
 def _newest(roots: list[Path]) -> Path:
@@ -99,14 +107,14 @@ def _matching(folder: Path, parts: list[str]) -> set[Path]:
     return found
 
 
-def _top_level(folders: Sequence[Path]) -> list[tuple[str, Path]]:
+def _top_level(folders: Sequence[Path]) -> dict[str, Path]:
     found: dict[str, Path] = {}
     for modules in (folder / "node_modules" for folder in folders):
         for top in _visible(modules):
             scoped = [f"{top}/{each}" for each in _visible(modules / top)] if top[0] == "@" else []
             for name in scoped or [top]:
                 found.setdefault(name, modules / name)
-    return [(name, root) for name, root in found.items() if os.path.isfile(f"{root}/package.json")]
+    return {name: root for name, root in found.items() if os.path.isfile(f"{root}/package.json")}
 
 
 def _visible(folder: Path) -> list[str]:
@@ -144,7 +152,8 @@ def _read(path: Path, parse: Callable[[bytes], Any]) -> dict[str, Any]:
 
 
 def _listed(manifest: dict[str, Any]) -> tuple[Any, ...]:
-    return tuple(listed) if isinstance(listed := manifest.get("skills"), list) else ()
+    listed = manifest.get("skills")
+    return tuple(listed) if isinstance(listed, list) else ()
 
 
 def _listed_packages(root: Path) -> list[str]:

@@ -29,10 +29,10 @@ def installed(folders: Sequence[Path], name: str | None = None) -> Iterator[Pack
 
 def sites(folders: Sequence[Path]) -> list[Path]:
     """Find site-packages. The project's own environment wins over the active one, as for uv."""
-    own = filter(None, (os.environ.get("UV_PROJECT_ENVIRONMENT"), ".venv", "venv"))
-    active = filter(None, map(os.environ.get, ("VIRTUAL_ENV", "CONDA_PREFIX")))
-    names = list(own)
-    for environment in [*(each / name for each in folders for name in names), *map(Path, active)]:
+    names = (os.environ.get("UV_PROJECT_ENVIRONMENT"), ".venv", "venv")
+    own = [folder / name for folder in folders for name in names if name]
+    active = [Path(each) for each in map(os.environ.get, ("VIRTUAL_ENV", "CONDA_PREFIX")) if each]
+    for environment in own + active:
         if found := [site for pattern in _SITES for site in environment.glob(pattern)]:
             return [site for site in found if site.is_dir()]
     return []
@@ -40,10 +40,11 @@ def sites(folders: Sequence[Path]) -> list[Path]:
 
 def _skill_folders(info: Path) -> dict[str, Path]:
     """RECORD lists a distribution's files, unless it is editable."""
-    site, record, found = info.parent, _text(info / "RECORD"), {}
+    record = _text(info / "RECORD")
+    found = {}
     if _SKILLS in record:
         for path in re.findall(rf'(?m)^"?([^,\n]+?/{re.escape(_SKILLS)})/', record):
-            found[path] = site / path
+            found[path] = info.parent / path
     for root in _editable_roots(info, record):
         for package in _packages_in(root, _text(info / "top_level.txt").split()):
             if (place := package / _SKILLS).is_dir():

@@ -26,17 +26,20 @@ class PackageSource(Source):
     def __init__(self, package: Package, wanted: SourceSpec) -> None:
         nodes: Tree = {}
         for path, place in package.folders.items():
-            found = read_tree(place.resolve(), _is_no_part)
+            found = read_tree(place.resolve(), _is_ignored)
             nodes |= {join(path, inner): node for inner, node in found.items() if inner}
         super().__init__(nodes, package.location.partition(":")[2].rpartition("/")[2])
-        self.version, self.listed, self._wanted = package.version, package.listed, wanted
+        self.version = package.version
+        self.listed = package.listed
+        self._wanted = wanted
 
     def load(self, folder: str, locked: str | None = None) -> Loaded:
         """Load a skill. Another version than the lock's will do only if its files are the same."""
         if locked is None or self._wanted.ref in (None, self.version):
             return super().load(folder, locked)
         with suppress(SkillError):
-            if digest((loaded := super().load(folder, locked)).tree) == locked:
+            loaded = super().load(folder, locked)
+            if digest(loaded.tree) == locked:
                 return loaded
         raise SkillError(
             "digest-mismatch",
@@ -61,7 +64,7 @@ def open_package(spec: SourceSpec, folders: Sequence[Path]) -> PackageSource:
     return PackageSource(package, spec)
 
 
-def _is_no_part(path: str) -> bool:
+def _is_ignored(path: str) -> bool:
     name = path.rpartition("/")[2]
     return name == "node_modules" or never_installed(name)
 

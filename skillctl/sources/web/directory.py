@@ -44,7 +44,9 @@ def ask_directory(query: str, limit: int) -> list[Mention]:
 
 
 def _mention(entry: Any) -> Mention | None:
-    name, source = map(entry.get, ("name", "source")) if isinstance(entry, dict) else (None, None)
+    if not isinstance(entry, dict):
+        return None
+    name, source = entry.get("name"), entry.get("source")
     if not (isinstance(name, str) and name and isinstance(source, str)):
         return None
     if _REPOSITORY.fullmatch(source):

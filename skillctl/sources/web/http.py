@@ -87,13 +87,11 @@ class _TruncatedError(ConnectionError):
     """The connection ended in the middle of the body."""
 
 
-def content_type(address: str) -> str | None:
-    """Ask what a URL serves, without reading it. None means that it wants a login first."""
+def content_type(address: str) -> str:
+    """Ask what a URL serves, without reading it. After any failure but a timeout, it is empty."""
     try:
         with _get(address) as (response, _):
             return response.headers.get("Content-Type", "").partition(";")[0].strip().lower()
-    except httpx2.HTTPStatusError as error:
-        return None if error.response.status_code == 401 else ""
     except (httpx2.TimeoutException, TimeoutError) as error:
         raise _explain(error, without_credentials(address.partition("/info/refs")[0])) from None
     except (*_FAILURES, SkillError):
@@ -150,7 +148,8 @@ def _decode(
     try:
         with gzip.open(sent, "rb") as inflated:
             # Some servers label a .tar.gz so, and its digest is that of the compressed file.
-            if (chunk := inflated.read(512)).startswith(b"ustar", 257):
+            chunk = inflated.read(512)
+            if chunk.startswith(b"ustar", 257):
                 return False
             while chunk:
                 decoded.write(chunk)
@@ -167,7 +166,8 @@ def _get(address: str) -> Iterator[tuple[httpx2.Response, Pace]]:
     url = httpx2.URL(address)
     if url.scheme not in ("http", "https"):
         raise ValueError("it is not an http or https URL")
-    login, visited = _login(url), []
+    login = _login(url)
+    visited = []
     while True:
         url = url.copy_with(userinfo=b"", fragment=None)
         visited.append(url)

@@ -97,7 +97,8 @@ class IndexSource(Source):
         files = self._artifact(entry) if "digest" in entry else self._loose_files(entry)
         loaded = files.load("")
         # The RFC demands this. From any other source such a link is only left out.
-        if (links := files.escaping_links()) and digest(loaded.tree) != locked:
+        links = files.escaping_links()
+        if links and digest(loaded.tree) != locked:
             message = f"the archive of {folder} is unsafe: the link '{links[0]}' leaves it"
             raise SkillError("unsafe-archive", message, _TELL_PUBLISHER)
         return loaded
@@ -126,16 +127,15 @@ class IndexSource(Source):
         return download(self._address(link))
 
     def _address(self, reference: str) -> str:
-        """Resolve a link of the index.
-
-        A typed login goes only to the host that it was typed for.
-        """
+        """Resolve a link of the index. A login goes only to the host that it was typed for."""
         try:
             url = urlsplit(urljoin(self._url, reference))
         except ValueError:
             raise unreadable(f"its url, {reference}, is malformed", _TELL_PUBLISHER) from None
-        is_home = self._login and url[:2] == urlsplit(self._url)[:2]
-        return (url._replace(netloc=f"{self._login}@{url.netloc}") if is_home else url).geturl()
+        home = urlsplit(self._url)
+        if self._login and (url.scheme, url.netloc) == (home.scheme, home.netloc):
+            url = url._replace(netloc=f"{self._login}@{url.netloc}")
+        return url.geturl()
 
     def _artifact(self, entry: dict[str, Any]) -> Source:
         """Open a skill's archive. It is cached under its digest, so it is downloaded once."""
@@ -169,7 +169,8 @@ class IndexSource(Source):
                     raise unreadable(f"its SKILL.md is {wrong}", _TELL_PUBLISHER)
                 fetched.file.seek(0)
                 nodes[path] = self._spool.add(fetched.file)
-            limits.SKILL_SIZE.check(size := size + nodes[path].size, "the skill")
+            size += nodes[path].size
+            limits.SKILL_SIZE.check(size, "the skill")
         return LooseSource(nodes, entry["name"])
 
 

@@ -20,12 +20,11 @@ from skillctl.sources.web.http import Download, content_type, download
 from skillctl.sources.web.index import INDEX_PATHS, IndexSource
 
 
-def serves_git(address: str) -> bool | None:
-    """Whether an address is a git server's. None means that it will not say without a login."""
+def serves_git(address: str) -> bool:
+    """Whether an address answers as a git server. One that wants a login first does not."""
     url = urlsplit(address)
     probe = url._replace(path=f"{url.path.rstrip('/')}/info/refs", query="service=git-upload-pack")
-    kind = content_type(probe.geturl())
-    return None if kind is None else kind == "application/x-git-upload-pack-advertisement"
+    return content_type(probe.geturl()) == "application/x-git-upload-pack-advertisement"
 
 
 def open_site(spec: SourceSpec, spool: Spool) -> Source:
@@ -39,29 +38,26 @@ def open_site(spec: SourceSpec, spool: Spool) -> Source:
         try:
             with download(spec.address) as fetched:
                 if not is_html(fetched.file.read(2000)):
-                    return _index(fetched, spec, spool) or open_file(
-                        fetched.file, spec.location, spool
-                    )
+                    index = _index(fetched, spec, spool)
+                    return index or open_file(fetched.file, spec.location, spool)
         except SkillError as error:
             if error.code not in ("source-not-found", "authentication") or is_download(path):
                 raise
             failure = error
-    # A missing page must not turn into installing the whole site.
-    folders = [] if is_download(path) else [path] if failure else [path, ""]
-    tries = [f"{folder}/{index}" for folder in dict.fromkeys(folders) for index in INDEX_PATHS]
-    if "/.well-known/" in path and not is_download(path):
-        tries = [f"{path}/index.json"]
     saw_html = bool(path) and failure is None
-    for attempt in tries:
+    for attempt in _index_paths(path, page_exists=saw_html):
         try:
             with download(url._replace(path=attempt).geturl(), limits.INDEX) as fetched:
                 if not is_html(fetched.file.read(2000)):
-                    return _index(fetched, spec, spool) or _not_an_index(attempt)
+                    if index := _index(fetched, spec, spool):
+                        return index
+                    raise _not_an_index(attempt)
                 saw_html = True
         except SkillError as error:
             if error.code not in ("source-not-found", "authentication"):
                 raise
-            failure = error if error.code == "authentication" else failure
+            if error.code == "authentication":
+                failure = error
     found = "is an HTML page" if saw_html else "has no skills index (HTTP 404)"
     raise failure or SkillError(
         "source-not-found",
@@ -70,10 +66,23 @@ def open_site(spec: SourceSpec, spool: Spool) -> Source:
     )
 
 
+def _index_paths(path: str, page_exists: bool) -> list[str]:
+    """List where the index for a URL's path may be, in the order to try."""
+    if is_download(path):
+        return []
+    if "/.well-known/" in path:
+        return [f"{path}/index.json"]
+    # A missing page must not turn into installing the whole site.
+    folders = [path, ""] if page_exists else [path]
+    return [f"{folder}/{index}" for folder in folders for index in INDEX_PATHS]
+
+
 def open_site_on_disk(path: Path, spool: Spool) -> Source:
     """Open the index of a site that is in a folder."""
     index = _parse_index(read_regular(path, limits.INDEX))
-    return _IndexOnDisk(index, path, spool) if index else _not_an_index(str(path))
+    if index is None:
+        raise _not_an_index(str(path))
+    return _IndexOnDisk(index, path, spool)
 
 
 class _IndexOnDisk(IndexSource):
@@ -111,11 +120,14 @@ def _index(fetched: Download, spec: SourceSpec, spool: Spool) -> Source | None:
     if not content[:200].lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{"):
         return None
     limits.INDEX.check(len(content), spec.location)
-    if not (index := _parse_index(content)):
-        return _not_an_index(fetched.url) if fetched.url.endswith("index.json") else None
-    typed = urlsplit(spec.address)
-    login, _, host = typed.netloc.rpartition("@")
-    return IndexSource(index, fetched.url, login * (urlsplit(fetched.url).netloc == host), spool)
+    index = _parse_index(content)
+    if index is None:
+        if fetched.url.endswith("index.json"):
+            raise _not_an_index(fetched.url)
+        return None
+    login, _, host = urlsplit(spec.address).netloc.rpartition("@")
+    was_redirected_away = urlsplit(fetched.url).netloc != host
+    return IndexSource(index, fetched.url, "" if was_redirected_away else login, spool)
 
 
 def _parse_index(content: bytes) -> dict[str, Any] | None:
@@ -126,9 +138,6 @@ def _parse_index(content: bytes) -> dict[str, Any] | None:
     return index if isinstance(index, dict) and isinstance(index.get("skills"), list) else None
 
 
-def _not_an_index(where: str) -> Source:
-    raise SkillError(
-        "invalid-index",
-        f"{where} is not a JSON object with a list of skills",
-        "Tell the site's owner.",
-    )
+def _not_an_index(where: str) -> SkillError:
+    message = f"{where} is not a JSON object with a list of skills"
+    return SkillError("invalid-index", message, "Tell the site's owner.")
