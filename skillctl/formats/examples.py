@@ -18,6 +18,7 @@ _EXCLUSION = re.compile(
     r"(?i)\b(?:(?:do not|don['’]t|never|should not|not to) (?:use|trigger|invoke|activate)|not for)"
     r"\b(?:[^.\n]*: *\n[\s\S]*|[^.\n]*)"
 )
+_WORD_BREAK = re.compile("-|(?<=[a-z])(?=[A-Z])")
 _MOST_EXAMPLES = 30
 _LONGEST = 1000
 
@@ -40,7 +41,8 @@ class TriggerCases(NamedTuple):
 
 
 def trigger_cases(header: Header, files: dict[str, bytes]) -> TriggerCases:
-    cases, damaged = dict[str, bool](), {}
+    cases: dict[str, bool] = {}
+    damaged = {}
     for path, content in sorted(files.items()):
         try:
             for text, triggers in _in_file(path, content, header.name):
@@ -82,11 +84,13 @@ def _in_file(path: str, content: bytes, name: str) -> Iterator[tuple[str, bool]]
     value = jsontext.parse_object(wrapped)[0].get("all")
     is_wrapped = path == f"{EVALS}/evals.json" and isinstance(value, dict)
     cases = _keyed(value).get("evals") if is_wrapped else value
-    for fields in map(_keyed, cases if isinstance(cases, list) else ()):
+    if not isinstance(cases, list):
+        return
+    for fields in map(_keyed, cases):
         if "expected_skill" in fields:
             yield from _request_in(fields, _CASE_KEYS, fields["expected_skill"] == name)
         else:
-            yield from _request_in(fields, _CASE_KEYS, unless_marked=is_wrapped or None)
+            yield from _request_in(fields, _CASE_KEYS, unless_marked=True if is_wrapped else None)
 
 
 def _request_in(
@@ -101,5 +105,6 @@ def _request_in(
 
 def _keyed(value: Any) -> dict[str, Any]:
     """Give a mapping with `when-to-use` and `whenToUse` spelled as `when_to_use`."""
-    items = value.items() if isinstance(value, dict) else ()
-    return {re.sub("-|(?<=[a-z])(?=[A-Z])", "_", str(key)).lower(): each for key, each in items}
+    if not isinstance(value, dict):
+        return {}
+    return {_WORD_BREAK.sub("_", str(key)).lower(): each for key, each in value.items()}

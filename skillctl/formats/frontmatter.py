@@ -82,14 +82,12 @@ def _read_block(text: str, opening: int, start: int, fence: int | None) -> Front
             end = after = natural_end
             limits.FRONTMATTER.check(end - start, "the frontmatter")
             fields, leniencies = _read_valid(text, start, end)
-            leniencies.append(
-                leniency("unclosed-frontmatter", "the frontmatter has no closing ---")
-            )
+            message = "the frontmatter has no closing ---"
+            leniencies.append(leniency("unclosed-frontmatter", message))
     limits.FRONTMATTER.check(end - start, "the frontmatter")
     if text[end:after].startswith("..."):
-        leniencies.append(
-            leniency("unclosed-frontmatter", "the frontmatter ends with ..., not ---")
-        )
+        message = "the frontmatter ends with ..., not ---"
+        leniencies.append(leniency("unclosed-frontmatter", message))
     block = unix_lines(text[start:end])
     if fields is None:
         fields = linewise.parse(block)
@@ -97,9 +95,8 @@ def _read_block(text: str, opening: int, start: int, fence: int | None) -> Front
     if fence is not None and (closing_fence := _CLOSING_FENCE.match(text, after)):
         after = closing_fence.end()
     if opening or text[:start].rstrip() != "---":
-        leniencies.append(
-            leniency("misplaced-frontmatter", "the file does not open with a --- line")
-        )
+        message = "the file does not open with a --- line"
+        leniencies.append(leniency("misplaced-frontmatter", message))
     return Frontmatter(opening if fence is None else fence, start, end, after, fields, leniencies)
 
 
@@ -108,9 +105,8 @@ def _read_valid(text: str, start: int, end: int) -> tuple[Fields | None, list[Fi
         return yamltext.parse_mapping(unix_lines(text[start:end])), []
     except yamltext.InvalidYaml as error:
         message = f"the frontmatter is not valid YAML ({error}), so it was read line by line"
-        return None, [
-            leniency("invalid-yaml", message, "", line_number(text, start) + error.line - 1)
-        ]
+        line = line_number(text, start) + error.line - 1
+        return None, [leniency("invalid-yaml", message, line=line)]
 
 
 def _ends_inside_code(text: str, start: int, end: int) -> bool:
@@ -139,7 +135,8 @@ def _natural_end(text: str, start: int, end: int, closed: bool) -> int:
             return last_key_end
         elif key or content[0] in " \t" or not gap:
             seen.add(name)
-            last_key_end, gap, heading = line.end(), False, False
+            last_key_end = line.end()
+            gap = heading = False
         elif not closed or (heading and "description" in seen) or last_key_end == start:
             return last_key_end
     return end if closed else last_key_end
@@ -157,7 +154,7 @@ def _read_as_text(fields: Fields, block: str, first_line: int) -> list[Finding]:
             fields[entry.key] = linewise.prose(block[entry.value_start : entry.end])
             message = f"YAML does not read {entry.key} as text"
             line = first_line + lines.number_at(entry.start) - 1
-            leniencies.append(leniency("not-text", message, "", line))
+            leniencies.append(leniency("not-text", message, line=line))
     return leniencies
 
 

@@ -51,6 +51,7 @@ def _shapes_its_neighbour(text: str, start: int, end: int) -> bool:
 
 
 def visible(text: str) -> str:
+    """Remove the invisible characters from a text."""
     parts, at = [], 0
     for run in invisible_runs(text):
         parts.append(text[at : run.start])

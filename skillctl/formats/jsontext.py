@@ -68,7 +68,7 @@ def _mended(text: str) -> str:
     parts: list[str] = []
     for token in _tokens(text):
         part = token[0]
-        if part in ("}", "]") and parts[-1:] == [","]:
+        if part in ("}", "]") and parts and parts[-1] == ",":
             parts.pop()
         elif token.lastgroup == "text":
             part = _double_quoted(part)
@@ -90,10 +90,13 @@ def _double_quoted(string: str) -> str:
 def value_spans(text: str, key: str) -> Iterator[tuple[int, int]]:
     """Yield where the top-level object's plain values for `key` are, quotes included."""
     depth = 0
-    before = ["", ""]
+    second_last = last = ""
     for token in _tokens(text):
-        if token.lastgroup == "mark":
-            depth += (token[0] in "[{") - (token[0] in "]}")
-        elif depth == 1 and before[1] == ":" and before[0].strip("\"'“”").lower() == key:
+        if token[0] in ("[", "{"):
+            depth += 1
+        elif token[0] in ("]", "}"):
+            depth -= 1
+        is_value = token.lastgroup != "mark" and depth == 1 and last == ":"
+        if is_value and second_last.strip("\"'“”").lower() == key:
             yield token.span()
-        before = [before[1], token[0]]
+        second_last, last = last, token[0]

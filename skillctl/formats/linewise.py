@@ -1,7 +1,6 @@
 """Frontmatter read key by key, for when it is not valid YAML as a whole."""
 
 import re
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from skillctl.formats import yamltext
@@ -27,7 +26,7 @@ class KeySpan(NamedTuple):
 
 def entries(text: str, start: int, end: int) -> list[KeySpan]:
     found: list[KeySpan] = []
-    margin = None
+    margin = 0
     value = ""
     for line in LINE.finditer(text, start, end):
         content = line[1]
@@ -35,12 +34,12 @@ def entries(text: str, start: int, end: int) -> list[KeySpan]:
             continue
         key = KEY.match(content)
         indent = len(content) - len(content.lstrip())
-        if key and margin is None:
+        if key and not found:
             margin = indent
-        if key and indent <= (margin or 0):
+        if key and indent <= margin:
             found.append(KeySpan(key[3], line.start(), line.start() + key.end(), line.end(1)))
             value = _abridged(content[key.end() :])
-        elif found and (indent > (margin or 0) or _continues(found[-1].key, value, content)):
+        elif found and (indent > margin or _continues(found[-1].key, value, content)):
             found[-1] = found[-1]._replace(end=line.end(1))
             value = _abridged(value + content)
     return found
@@ -49,7 +48,7 @@ def entries(text: str, start: int, end: int) -> list[KeySpan]:
 def _abridged(value: str) -> str:
     """A value's first and last characters, which are all that `_continues` looks at."""
     value = value.strip()
-    return value[:1] + value[1:][-1:]
+    return value[0] + value[-1] if len(value) > 1 else value
 
 
 def _continues(key: str, value: str, line: str) -> bool:
@@ -60,25 +59,22 @@ def _continues(key: str, value: str, line: str) -> bool:
         return False
     if value[:1] in _QUOTES:
         return len(value) == 1 or not value.endswith(_QUOTES[value[0]])
-    return value[:1] in "|>" or not value.endswith((".", "!", "?", "。"))
+    return value.startswith(("|", ">")) or not value.endswith((".", "!", "?", "。"))
 
 
 def parse(text: str) -> Fields:
-    return {entry.key: value(text, entry) for entry in entries(text, 0, len(text))}
+    spans = entries(text, 0, len(text))
+    return {span.key: _value(text[span.value_start : span.end]) for span in spans}
 
 
-def value(text: str, entry: KeySpan) -> Any:
+def _value(written: str) -> Any:
     """YAML's reading of this one value where there is one, else the value as prose."""
-    source = _with_spaces(text[entry.value_start : entry.end])
+    source = re.sub(r"(?m)^[ \t]+", lambda indent: indent[0].expandtabs(4), written)
     try:
         parsed = yamltext.parse_mapping(f"key: {source}\n")
     except yamltext.InvalidYaml:
         return _nested(source) or prose(source)
     return parsed["key"] if list(parsed) == ["key"] else prose(source)
-
-
-def _with_spaces(source: str) -> str:
-    return re.sub(r"(?m)^[ \t]+", lambda indent: indent[0].expandtabs(4), source)
 
 
 def _nested(source: str) -> Fields | list[str] | None:
@@ -93,7 +89,7 @@ def _nested(source: str) -> Fields | list[str] | None:
 
 
 def prose(source: str) -> str:
-    lines = list(_stripped_lines(source))
+    lines = [line.strip() for line in LINE.findall(source) if line.strip()]
     if len(lines) > 1 and _BLOCK_SCALAR.fullmatch(lines[0]):
         return ("\n" if lines[0][0] == "|" else " ").join(lines[1:])
     text = " ".join(lines)
@@ -107,7 +103,3 @@ def _two_phrases(text: str) -> bool:
     """Whether this is like `"a" or "b"`, whose first inner quote closes a word."""
     inner = text.find('"', 1, -1)
     return text[0] == '"' and inner > 1 and text[inner - 1].isalnum() and text[inner + 1] in " ,"
-
-
-def _stripped_lines(source: str) -> Iterator[str]:
-    return filter(None, (line[1].strip() for line in LINE.finditer(source)))

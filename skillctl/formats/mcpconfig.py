@@ -6,6 +6,7 @@ from skillctl.formats import jsontext
 from skillctl.formats.model import unreadable
 
 MCP_JSON = "mcp.json"
+_KINDS = {str: "text", list: "a list of text", dict: "an object of text"}
 _FORM = 'Write {"command": "...", "args": [...]} or {"url": "..."}, or several under "mcpServers".'
 
 
@@ -40,14 +41,21 @@ def read_servers(content: bytes, default_name: str) -> list[ServerConfig]:
 def _server(name: str, config: Any) -> ServerConfig:
     if not isinstance(config, dict) or not (config.get("command") or config.get("url")):
         raise unreadable(f"the server '{name}' in {MCP_JSON} has no command and no url", _FORM)
-    server = ServerConfig(name, "", [], {}, "", "", {})
-    for key, empty in list(server._asdict().items())[1:]:
-        value = config.get(key) or empty
+
+    def field(key: str, kind: type) -> Any:
+        value = config.get(key) or kind()
         items = value.values() if isinstance(value, dict) else value
-        if type(value) is not type(empty) or not all(isinstance(item, str) for item in items):
-            kind = {"str": "text", "list": "a list of text"}.get(
-                type(empty).__name__, "an object of text"
-            )
-            raise unreadable(f"{key} of the server '{name}' in {MCP_JSON} is not {kind}", _FORM)
-        server = server._replace(**{key: value})
-    return server
+        if not isinstance(value, kind) or not all(isinstance(item, str) for item in items):
+            message = f"{key} of the server '{name}' in {MCP_JSON} is not {_KINDS[kind]}"
+            raise unreadable(message, _FORM)
+        return value
+
+    return ServerConfig(
+        name,
+        field("command", str),
+        field("args", list),
+        field("env", dict),
+        field("cwd", str),
+        field("url", str),
+        field("headers", dict),
+    )

@@ -67,9 +67,9 @@ def parse(text: str, *, typed: bool = False) -> Any:
             raise _too_deep() from error
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise InvalidYaml(error.problem or "it does not parse", line) from error
+    except InvalidYaml:
+        raise
     except (yaml.YAMLError, ValueError) as error:
-        if isinstance(error, InvalidYaml):
-            raise
         if (at := text.find("\x1b[")) >= 0:
             line = text.count("\n", 0, at) + 1
             raise InvalidYaml("it holds a terminal's colour codes", line) from error
@@ -134,7 +134,11 @@ class _Builder:
     def _add(self, value: Any, anchor: str | None, values: int, characters: int) -> None:
         if anchor:
             self._anchors[anchor] = (value, values, characters)
-        (self._open[-1][1] if self._open else self.documents).append(value)
+        if self._open:
+            _, items, _, _ = self._open[-1]
+            items.append(value)
+        else:
+            self.documents.append(value)
 
 
 def _typed_value(text: str) -> Any:
@@ -147,13 +151,14 @@ def _typed_value(text: str) -> Any:
 
 
 def _mapping(items: list[Any], line: int) -> Fields:
-    keys = items[::2]
+    keys, values = items[::2], items[1::2]
     if not all(isinstance(key, str) for key in keys):
         raise InvalidYaml("a value starts with '{' or '['", line)
-    mapping = dict(zip(keys, items[1::2], strict=True))
-    if len(mapping) < len(keys):
-        repeated = next(key for key, unique in zip(keys, [*mapping, None]) if key != unique)  # noqa: B905
-        raise InvalidYaml(f"the key '{repeated}' appears twice", line)
+    mapping = {}
+    for key, value in zip(keys, values, strict=True):
+        if key in mapping:
+            raise InvalidYaml(f"the key '{key}' appears twice", line)
+        mapping[key] = value
     return mapping
 
 

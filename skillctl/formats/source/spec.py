@@ -98,8 +98,11 @@ def spell_pick(spec: SourceSpec, skill: str, page: str = "") -> str:
         return f"{spec.location}@{skill}"
     if spec.location.startswith(("github:", "gitlab:")):
         inside = f"/{skill}" if "/" in skill else f"/{spec.path}".rstrip("/") + f"@{skill}"
-        return f"{spec.location}{inside}{f'#{spec.ref}' if spec.ref else ''}"
+        ref = f"#{spec.ref}" if spec.ref else ""
+        return spec.location + inside + ref
     if page and spec.path:
         page = page.partition("#")[0]
         return f"{without_credentials(page) if '://' in page else page}#@{skill}"
-    return f"{spell_source(spec)}{'' if spec.ref and spec.kind == 'git' else '#'}@{skill}"
+    if spec.ref and spec.kind == "git":
+        return f"{spell_source(spec)}@{skill}"
+    return f"{spell_source(spec)}#@{skill}"

@@ -69,10 +69,10 @@ def from_lock(source: str, ref: str | None, is_git: bool, base: Path) -> SourceS
         return SourceSpec("git" if is_git else "local", source, address, ref)
     spec = parse_remote(source)
     spec = spec.literally or spec
-    if spec.kind == "package":
+    if is_git and spec.kind != "package":
+        return spec._replace(kind="git", ref=ref)
+    if spec.kind in ("local", "package"):
         return spec._replace(ref=ref)
-    if is_git or spec.kind == "local":
-        return spec._replace(kind="git" if is_git else "local", ref=ref)
     return SourceSpec("web", source, source)
 
 
@@ -84,7 +84,7 @@ def _with_pick(spec: SourceSpec, ref: str, skill: str) -> SourceSpec:
     if spec.kind == "git" and not (spec.ref or spec.ref_in_path or spec.literally):
         # A branch may start with an @, so the remote decides.
         return spec._replace(ref=check_ref(f"@{skill}"))
-    literally = spec.literally and spec.literally._replace(skill=skill)
+    literally = spec.literally._replace(skill=skill) if spec.literally else None
     return spec._replace(skill=skill, literally=literally)
 
 
@@ -191,7 +191,8 @@ def _shorthand(forge: str, text: str, ref: str | None) -> SourceSpec:
 
 def _of_page(origin: str, page: _ForgePage, literally: SourceSpec) -> SourceSpec:
     location = without_credentials(origin) if "://" in origin else origin
-    ref, path = check_ref(page.ref or ""), _folder(page.inside)
+    ref = check_ref(page.ref or "")
+    path = _folder(page.inside)
     return SourceSpec("git", location, origin, ref, path, None, page.ref_in_path, literally)
 
 
@@ -252,11 +253,15 @@ def _http_url(url: SplitResult, fragment: str, is_git: bool) -> SourceSpec:
     host = (url.hostname or "").removeprefix("www.")
     parts = [unquote(part) for part in url.path.strip("/").split("/")]
     forge = next((name for name, known in _FORGES.items() if known == host), None)
-    marker = parts.index("-") if "-" in parts[2:] else 2 if forge == "github" else len(parts)
+    if "-" in parts[2:]:
+        marker = parts.index("-")
+    else:
+        marker = 2 if forge == "github" else len(parts)
     repository, page = parts[:marker], [part for part in parts[marker:] if part != "-"]
     browsing = len(page) > 1 and page[0] in ("tree", "blob", "commit")
     if page[:2] == ["releases", "tag"]:
-        browsing, page = True, page[1:]
+        browsing = True
+        page = page[1:]
     if browsing or (forge and not page):
         origin = url._replace(path="/" + "/".join(repository), query="").geturl()
         spec = SourceSpec("git", without_credentials(origin), origin, path=_folder(page[1:]))
@@ -290,9 +295,8 @@ def _plain_url(url: SplitResult, host: str, fragment: str, is_git: bool) -> Sour
         return SourceSpec("git", location, address, check_ref(fragment))
     if is_download(url.path) or "/.well-known/" in url.path:
         return SourceSpec("web", location, address)
-    return SourceSpec(
-        "git" if host in _GIT_HOSTS else "url", location, address, check_ref(fragment)
-    )
+    ref = check_ref(fragment)
+    return SourceSpec("git" if host in _GIT_HOSTS else "url", location, address, ref)
 
 
 def _page_at(host: str, path: str, query: str = "") -> _ForgePage | None:
