@@ -25,11 +25,12 @@ def settings_of(store: Store, agent_id: str) -> AgentSettings:
 
 
 class Audience:
-    """It goes by what a team shares, so a skill that one person has disabled still counts."""
+    """Which agents get each skill, as a team shares it: one that a person has disabled counts."""
 
     def __init__(self, store: Store, lock: Lock | None = None, coming: Iterable[str] = ()) -> None:
         """`coming` are agents that are about to be linked. A damaged lock links none."""
-        self.store, self._only = store, dict[str, list[str]]()
+        self.store = store
+        self._only: dict[str, list[str]] = {}
         with suppress(SkillError, OSError):
             lock = lock or read_lock(store.root / LOCK)
             self._only.update(read_config(store.root).agents)
@@ -84,8 +85,8 @@ class Audience:
         for name, agents in unwanted.items():
             for supplier in sorted({each for agent in agents for each in self._suppliers[agent]}):
                 if self._chose(supplier, name):
-                    earlier = [each for each in self._only.get(supplier, ()) if each != "*"]
-                    if "*" in self._only.get(supplier, ()):
+                    earlier = list(self._only.get(supplier, ()))
+                    if "*" in earlier:
                         earlier = [each for each in earlier if each.startswith("!")]
                     lists.setdefault(supplier, earlier).append(f"!{name}")
         alike: dict[str, list[str]] = {}
@@ -96,7 +97,7 @@ class Audience:
     def including(self, agent: str, name: str) -> str:
         """Spell the command that gives an agent one more skill."""
         only = [each for each in self._only.get(agent, ()) if each != f"!{name}"]
-        choices = ([*only], [*only, name], ["*"])
+        choices = (only, [*only, name], ["*"])
         chosen = next(each for each in choices if self._selectors.pick(each, [name]))
         return command("link", agent, only=",".join(chosen))
 

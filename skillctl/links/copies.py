@@ -18,16 +18,18 @@ from skillctl.store.store import Store
 def recognise_copies(store: Store, lock: Lock, folder: AgentFolder, skills: set[str]) -> None:
     """Claim the copies that came through git, if they are just what the store or lock holds."""
     protect(store, lock, folder, skills)
-    for name in store.skill_names(lock.skills) if folder.mode == "copy" else ():
+    if folder.mode != "copy":
+        return
+    for name in store.skill_names(lock.skills):
         path = folder.path / name
-        if is_link(path) or not path.is_dir() or {FOREIGN, LAST} & {*folder.copies.get(name, ())}:
+        marks = folder.copies.get(name, [])
+        if is_link(path) or not path.is_dir() or FOREIGN in marks or LAST in marks:
             continue
         with suppress(PermissionError):
             tree = read_tree(path)
-            is_locked = name in lock.skills and digest(tree) == lock.skills[name].expected_digest
-            if is_locked or (
-                name in skills and digest(tree) == digest(copy_of(store, folder, name))
-            ):
+            found = digest(tree)
+            is_locked = name in lock.skills and found == lock.skills[name].expected_digest
+            if is_locked or (name in skills and found == digest(copy_of(store, folder, name))):
                 folder.copies[name] = [fingerprint(tree)]
 
 

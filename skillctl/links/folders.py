@@ -83,24 +83,24 @@ def agent_folders(store: Store, linked: dict[str, str], records: Records) -> lis
     root = os.path.join(os.path.realpath(store.root.parent), store.root.name)
     folders = []
     for real, agents in sharing.items():
-        if not is_within(real, store.root):
-            readers = served.get(real, [])
-            modes = {linked[agent] for agent in readers}
-            mode = "copy" if "copy" in modes else "link" if "link" in modes else None
-            copies = {n: marks for each in agents for n, marks in records.get(each, {}).items()}
-            path = store.agent_folder(agents[0]) or Path(real)
-            folders.append(
-                AgentFolder(
-                    agents, path, mode, path_from(real, root), copies, list(sharing), readers
-                )
-            )
+        if is_within(real, store.root):
+            continue
+        readers = served.get(real, [])
+        modes = {linked[agent] for agent in readers}
+        mode = next((each for each in ("copy", "link") if each in modes), None)
+        copies = {name: marks for each in agents for name, marks in records.get(each, {}).items()}
+        path = store.agent_folder(agents[0]) or Path(real)
+        to_store = path_from(real, root)
+        folders.append(AgentFolder(agents, path, mode, to_store, copies, list(sharing), readers))
     return folders
 
 
 def _with_former_folders(store: Store, linked: dict[str, str], records: Records) -> Records:
     """Add the folders that agents have left, so that our links and copies leave them too."""
+    if not store.is_global:
+        return records
     former: Records = {}
-    for agent in map(known_agents().get, {*linked, *records}) if store.is_global else ():
+    for agent in map(known_agents().get, {*linked, *records}):
         if agent and agent.formerly and agent.per_user(agent.formerly).is_dir():
             former[agent.folder_id(agent.formerly)] = dict(records.get(agent.id, {}))
     return former | records
@@ -112,15 +112,14 @@ def escapes(store: Store, folder: AgentFolder) -> bool:
 
 
 def occupant(folder: AgentFolder, name: str) -> Occupant:
-    path, target = os.path.join(folder.path, name), folder.link_target(name)
+    path = os.path.join(folder.path, name)
     if is_link(path):
         is_ours = _leads_to_store(folder, name) or _is_left_behind(folder, name)
         return "link" if is_ours else "foreign"
     if os.path.isfile(path):
         # Where git may not make links, it checks one out as a file that holds the target.
-        is_stub = os.path.getsize(path) < 4096 and Path(path).read_bytes() == os.fsencode(
-            Path(target).as_posix()
-        )
+        target = os.fsencode(Path(folder.link_target(name)).as_posix())
+        is_stub = os.path.getsize(path) < 4096 and Path(path).read_bytes() == target
         return "link" if is_stub else "foreign"
     if not os.path.lexists(path):
         return "nothing"
@@ -179,16 +178,21 @@ def mismatches(
 ) -> Iterator[LinkMismatch]:
     wanted = skills if folder.mode else set()
     names = wanted.union(filterfalse(is_leftover, store.names_in(folder.path))) - awaited
-    linked = plain_links(folder, wanted) if folder.mode == "link" else set()
-    for name in sorted(names - linked):
+    if folder.mode == "link":
+        names -= _plain_links(folder, wanted)
+    for name in sorted(names):
         found = occupant(folder, name)
-        if not (_is_in_step(store, folder, name, found) if name in wanted else found == "foreign"):
-            yield LinkMismatch(folder, name, found, name in wanted)
+        if name in wanted:
+            if not _is_in_step(store, folder, name, found):
+                yield LinkMismatch(folder, name, found, wanted=True)
+        elif found != "foreign":
+            yield LinkMismatch(folder, name, found, wanted=False)
 
 
-def plain_links(folder: AgentFolder, names: Iterable[str]) -> set[str]:
+def _plain_links(folder: AgentFolder, names: Iterable[str]) -> set[str]:
     """Pick the names that have just the link that skillctl makes. Most have, and one call tells."""
-    here, there, found = os.path.join(folder.path, ""), folder.link_target(""), set()
+    here, there = os.path.join(folder.path, ""), folder.link_target("")
+    found = set()
     for name in names:
         with suppress(OSError):
             if read_link(here + name) == there + name:
@@ -212,6 +216,8 @@ def _is_in_step(store: Store, folder: AgentFolder, name: str, found: Occupant) -
 
 
 class Assignment:
+    """Which skills each agent's folder should hold, after `link --only` and `disable`."""
+
     def __init__(self, store: Store, lock: Lock) -> None:
         self._only = read_config(store.root).agents
         self._selectors = Selectors(store.root, lock.skills)

@@ -16,15 +16,18 @@ from skillctl.base.filetree.write import write_tree
 from skillctl.base.hints import command
 from skillctl.base.ignored import private_looking
 from skillctl.base.names import random_suffix
-from skillctl.links import copies, folders
 from skillctl.links.agents import obstacle
+from skillctl.links.copies import protect, recognise_copies
 from skillctl.links.folders import (
     AgentFolder,
     Assignment,
     LinkMismatch,
     agent_folders,
+    copy_of,
     escapes,
     linkable_skills,
+    mismatches,
+    occupant,
 )
 from skillctl.links.records import FALLBACK, FOREIGN, LAST, Records, read_records, write_records
 from skillctl.store.lockfile import Lock
@@ -100,7 +103,7 @@ def note_copies(store: Store, lock: Lock) -> None:
         folders = agent_folders(store, lock.agents, before)
         for folder in folders:
             if not escapes(store, folder):
-                copies.recognise_copies(store, lock, folder, linkable_skills(store))
+                recognise_copies(store, lock, folder, linkable_skills(store))
         _save(store, folders)
 
 
@@ -122,40 +125,27 @@ def reconcile(
         return []
     folders = agent_folders(store, lock.agents, before)
     skills = linkable_skills(store)
-    failures, assignment = [], Assignment(store, lock)
+    assignment = Assignment(store, lock)
+    failures = []
     save = partial(_save, store, folders)
     save()
     for folder in folders:
         if blocked := hindrance(store, folder):
-            failures += [blocked] if folder.mode else []
+            if folder.mode:
+                failures.append(blocked)
             continue
         try:
-            copies.protect(store, lock, folder, skills)
-            repair = FolderRepair(store, folder, save)
+            protect(store, lock, folder, skills)
+            repair = _FolderRepair(store, folder, save)
             repair.run(assignment.skills_of(folder, skills), assignment.awaited_in(folder))
             failures += repair.failures
-            lost = (each for each in repair.cleared if each.name not in skills | changed)
-            if paths := [
-                report.short_path(e.path) for e in lost if folder.mode and concerns(e.name)
-            ]:
-                message = f"removed {report.some(paths)}: no such skill is in the store or the lock"
-                report.warn("link-removed", message)
-            for mismatch in repair.left:
-                if mismatch.occupant in ("last copy", "unreadable") or concerns(mismatch.name):
-                    why = explain(mismatch, command("doctor --fix"))
-                    report.warn("links-out-of-step", f"{why.message}. {why.hint}")
+            repair.warn(concerns, known=skills | changed)
         except OSError as error:
             failures.append(from_os_error(error))
     # An unlinked agent is forgotten only when nothing of ours can be left in its folder.
     keeps_unlinked = bool(failures) or store.whitelist.hides_any
-    _save(
-        store,
-        [
-            folder
-            for folder in folders
-            if folder.mode or keeps_unlinked or _holds_a_last_copy(folder)
-        ],
-    )
+    kept = [each for each in folders if each.mode or keeps_unlinked or _holds_a_last_copy(each)]
+    _save(store, kept)
     return failures
 
 
@@ -163,25 +153,25 @@ def _holds_a_last_copy(folder: AgentFolder) -> bool:
     return any(LAST in marks for marks in folder.copies.values())
 
 
-class FolderRepair:
+class _FolderRepair:
     def __init__(self, store: Store, folder: AgentFolder, save: Callable[[], None]) -> None:
         self._store, self._folder, self._save = store, folder, save
-        # The places that had to stay as they are, and the skills that could not be mended.
-        self.left: list[LinkMismatch] = []
         self.failures: list[SkillError] = []
-        self.cleared: list[LinkMismatch] = []
+        # The places that had to stay as they are, and those that were emptied.
+        self._left: list[LinkMismatch] = []
+        self._cleared: list[LinkMismatch] = []
 
     def run(self, skills: set[str], awaited: set[str]) -> None:
         folder = self._folder
         self._clear_leftovers()
-        found = list(folders.mismatches(self._store, folder, skills, awaited))
+        found = list(mismatches(self._store, folder, skills, awaited))
         if folder.mode:
             folder.path.mkdir(parents=True, exist_ok=True)
         to_copy = []
         for mismatch in found:
             with self._on_its_own():
                 if mismatch.occupant in ("foreign", "last copy", "unreadable"):
-                    self.left.append(mismatch)
+                    self._left.append(mismatch)
                 elif not self._link_or_clear(mismatch):
                     to_copy.append(mismatch)
         for start in range(0, len(to_copy), _COPIES_AT_ONCE):
@@ -192,6 +182,18 @@ class FolderRepair:
         for name in list(folder.copies):
             if is_link(folder.path / name) or not (folder.path / name).exists():
                 del folder.copies[name]
+
+    def warn(self, concerns: Callable[[str], bool], known: set[str]) -> None:
+        """Warn of the places that were left alone, and of links removed for unknown skills."""
+        lost = [each for each in self._cleared if each.name not in known and concerns(each.name)]
+        if lost and self._folder.mode:
+            paths = report.some([report.short_path(each.path) for each in lost])
+            message = f"removed {paths}: no such skill is in the store or the lock"
+            report.warn("link-removed", message)
+        for mismatch in self._left:
+            if mismatch.occupant in ("last copy", "unreadable") or concerns(mismatch.name):
+                why = explain(mismatch, command("doctor --fix"))
+                report.warn("links-out-of-step", f"{why.message}. {why.hint}")
 
     @contextmanager
     def _on_its_own(self) -> Iterator[None]:
@@ -226,40 +228,42 @@ class FolderRepair:
         self._swap_in(mismatch, draft, self._proof(mismatch))
         return True
 
-    def _copy(self, mismatches: list[LinkMismatch]) -> None:
+    def _copy(self, batch: list[LinkMismatch]) -> None:
         """Copy skills. Each copy's fingerprint is saved before the copy is in place."""
-        copies, drafts = self._folder.copies, []
-        for mismatch in mismatches:
+        copies = self._folder.copies
+        drafts = []
+        for mismatch in batch:
             with self._on_its_own():
-                tree, draft = (
-                    folders.copy_of(self._store, self._folder, mismatch.name),
-                    self._draft(),
-                )
+                tree = copy_of(self._store, self._folder, mismatch.name)
+                draft = self._draft()
                 marks = [fingerprint(write_tree(tree, draft))]
-                marks += [FALLBACK] if self._folder.mode == "link" else []
+                if self._folder.mode == "link":
+                    marks.append(FALLBACK)
                 old = [] if mismatch.occupant in ("nothing", "link") else copies[mismatch.name]
-                drafts.append(
-                    (mismatch, draft, self._proof(mismatch), marks, old, private_looking(tree))
-                )
+                proof = self._proof(mismatch)
+                drafts.append((mismatch, draft, proof, marks, old, private_looking(tree)))
                 copies[mismatch.name] = old + marks
         self._save()
         for mismatch, draft, proof, marks, old, private in drafts:
             with self._on_its_own():
-                is_placed = self._swap_in(mismatch, draft, proof)
-                copies[mismatch.name] = marks if is_placed else old or [FOREIGN]
-                if is_placed and (listed := report.some(private)):
+                if not self._swap_in(mismatch, draft, proof):
+                    copies[mismatch.name] = old or [FOREIGN]
+                    continue
+                copies[mismatch.name] = marks
+                if listed := report.some(private):
                     message = f"{mismatch.path} is a copy with {listed}, which git may pick up"
                     report.warn("private-files", message)
 
     def _proof(self, mismatch: LinkMismatch) -> Proof:
         if mismatch.occupant in ("nothing", "link"):
-            return lambda _: folders.occupant(self._folder, mismatch.name) == "link"
+            return lambda _: occupant(self._folder, mismatch.name) == "link"
         return unchanged(*self._folder.copies[mismatch.name])
 
     def _swap_in(self, mismatch: LinkMismatch, draft: str | None, proof: Proof) -> bool:
         if discard(mismatch.path, proof, replacement=draft):
-            self.cleared += [] if mismatch.wanted else [mismatch]
+            if not mismatch.wanted:
+                self._cleared.append(mismatch)
             return True
         is_copy = mismatch.occupant in ("copy", "edited copy")
-        self.left.append(mismatch._replace(occupant="edited copy" if is_copy else "foreign"))
+        self._left.append(mismatch._replace(occupant="edited copy" if is_copy else "foreign"))
         return False

@@ -16,24 +16,27 @@ class Overrun(NamedTuple):
 
 def overrun(settings: AgentSettings, skills: Mapping[str, Header]) -> Overrun | None:
     """Say by how much the offered skills exceed an agent's room, and which cost the most."""
-    agent, room = settings.agent, settings.agent.room
+    agent = settings.agent
+    room = agent.room
     if room is None:
         return None
 
-    def cost(entry: str, folder: str, header: Header) -> int:
+    def cost(folder: str, header: Header) -> int:
         name = folder if agent.names_by_folder else header.name or folder
         about = header.description
         if room.longest_description:
             about = f"{about} {header.fields.get('when_to_use', '')}"[: room.longest_description]
-        text = entry.format(name=name, folder=folder, description=about.strip())
+        text = room.entry.format(name=name, folder=folder, description=about.strip())
         return (len(text.encode(errors="replace")) + 3) // 4 if room.unit == "token" else len(text)
 
-    costs = {name: cost(room.entry, name, header) for name, header in skills.items()}
-    size, total = max(settings.room_size() - room.own, 0), sum(costs.values())
+    costs = {name: cost(name, header) for name, header in skills.items()}
+    size = max(settings.room_size() - room.own, 0)
+    total = sum(costs.values())
     if total <= size:
         return None
     bare = {name: len(room.bare_entry.format(name=name)) for name in skills}
-    left, dropped = size - sum(bare.values()), []
+    left = size - sum(bare.values())
+    dropped = []
     for name in skills:
         if costs[name] - bare[name] <= left:
             left -= costs[name] - bare[name]

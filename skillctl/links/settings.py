@@ -55,8 +55,11 @@ class AgentSettings:
         """Give the state that the settings put a skill in, and the file that does so."""
         found = None
         for file, pattern, state in self._switches:
-            is_path = os.path.isabs(pattern)
-            if pattern == os.path.realpath(folder) if is_path else fnmatchcase(name, pattern):
+            if os.path.isabs(pattern):
+                applies = pattern == os.path.realpath(folder)
+            else:
+                applies = fnmatchcase(name, pattern)
+            if applies:
                 found = (state, file) if state else None
         return found
 
@@ -68,8 +71,10 @@ class AgentSettings:
             for file, values in self._values(spec.switches)
             for pattern, value in _as_patterns(values)
         ]
-        for file, is_enabled in self._values(spec.enabled)[-1:]:
-            switches += [] if is_enabled else [(file, "*", "refused")]
+        if enabled := self._values(spec.enabled):
+            file, is_enabled = enabled[-1]
+            if not is_enabled:
+                switches.append((file, "*", "refused"))
         return switches
 
     @cached_property
