@@ -31,7 +31,11 @@ def diff_trees(skill: str, before: Tree, after: Tree) -> list[FileDiff]:
         one, other = old.get(path), new.get(path)
         if not same_content(one, other) or _git_mode(one) != _git_mode(other):
             patch = "".join(_patch(f"{skill}/{path}", one, other))
-            change: Kind = "modified" if one and other else "deleted" if one else "added"
+            change: Kind = "modified"
+            if one is None:
+                change = "added"
+            elif other is None:
+                change = "deleted"
             diffs.append(FileDiff(skill=skill, path=path, change=change, patch=patch))
     return diffs
 
@@ -53,12 +57,13 @@ def _patch(path: str, old: Node | None, new: Node | None) -> Iterator[str]:
         yield f"old mode {_git_mode(old)}\nnew mode {_git_mode(new)}\n"
     if same_content(old, new):
         return
-    labels = before if old else "/dev/null", after if new else "/dev/null"
+    before = before if old else "/dev/null"
+    after = after if new else "/dev/null"
     versions = texts_of(old, new)
     if versions is None:
-        yield f"Binary files {labels[0]} and {labels[1]} differ\n"
+        yield f"Binary files {before} and {after} differ\n"
     elif any(versions):
-        yield f"--- {labels[0]}\n+++ {labels[1]}\n"
+        yield f"--- {before}\n+++ {after}\n"
         yield hunks(*versions).decode(errors="backslashreplace")
 
 

@@ -2,7 +2,7 @@
 
 import re
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from difflib import SequenceMatcher, diff_bytes, unified_diff
 from pathlib import Path
@@ -13,8 +13,6 @@ from skillctl.sources.git import process
 
 Strategy = Literal["ours", "theirs", "markers"]
 LF, CRLF = b"\n", b"\r\n"
-# Says which line of the first text each unchanged line of the second is.
-Align = Callable[[bytes, bytes], dict[int, int]]
 _MARKED = re.compile(
     r"(?ms)^<{7} local\n(.*?)(?:^\|{7} base\n.*?)?^={7}\n(.*?)^>{7} upstream$",
 )
@@ -35,18 +33,18 @@ def merge_text(
     """Merge two versions. Line ends cause no conflict, since a checkout may convert them all."""
     versions = [local, base, upstream]
     merge = _merge_markdown if is_markdown else _merge
-    content, conflicted = merge(list(map(as_lf, versions)), strategy)
-    if not conflicted and all(map(is_mixed, versions)):
+    content, conflicted = merge(list(map(_as_lf, versions)), strategy)
+    if not conflicted and all(map(_is_mixed, versions)):
         # Where the raw lines merge too, that is exact even among lines that differ only in ends.
         raw = _merge(versions, None)
-        if not raw.conflicted and as_lf(raw.content) == content:
+        if not raw.conflicted and _as_lf(raw.content) == content:
             return raw
-    return MergedText(restore(content, base, local, upstream, _aligned), conflicted)
+    return MergedText(_restore_line_ends(content, base, local, upstream), conflicted)
 
 
 def marked_sides(merged: bytes) -> list[tuple[list[str], list[str]]]:
     """The local and the upstream lines of each conflict between markers."""
-    found = _MARKED.findall(as_lf(merged).decode(errors="backslashreplace"))
+    found = _MARKED.findall(_as_lf(merged).decode(errors="backslashreplace"))
     return [(ours.splitlines(), theirs.splitlines()) for ours, theirs in found]
 
 
@@ -62,9 +60,9 @@ def _merge_markdown(versions: list[bytes], strategy: Strategy | None) -> MergedT
     if not usual.conflicted and still_new == appended:
         return usual
     content, conflicted = _merge([local[:end], base, upstream], strategy)
-    if content and still_new and not content.endswith(LF):
-        content += LF
-    return MergedText(content + still_new, conflicted)
+    if still_new:
+        content = _ended(content) + still_new
+    return MergedText(content, conflicted)
 
 
 def _end_of_base(base: bytes, local: bytes) -> int | None:
@@ -112,10 +110,13 @@ def _aligned(before: bytes, after: bytes) -> dict[int, int]:
             old, new = int(start[1]) - 1, int(start[2]) - 1
         elif line.startswith(b"-"):
             removed.add(old)
+            old += 1
         elif line.startswith(b"+"):
             added.add(new)
-        old += line[:1] in (b"", b" ", b"-")
-        new += line[:1] in (b"", b" ", b"+")
+            new += 1
+        elif line.startswith(b" ") or not line:
+            old += 1
+            new += 1
     olds = (number for number in range(before.count(b"\n") + 1) if number not in removed)
     news = (number for number in range(after.count(b"\n") + 1) if number not in added)
     return dict(zip(news, olds, strict=False))
@@ -132,7 +133,7 @@ def _as_files(versions: list[bytes]) -> Iterator[list[str]]:
 
 def hunks(before: bytes, after: bytes) -> bytes:
     """A unified diff without its two file lines, blind to CRLF."""
-    versions = [as_lf(before), as_lf(after)]
+    versions = [_as_lf(before), _as_lf(after)]
     # difflib is quadratic, but for a small file quicker than starting git.
     if sum(each.count(b"\n") for each in versions) > 2000:
         with suppress(SkillError), _as_files(versions) as paths:
@@ -181,12 +182,22 @@ def _without_git(versions: list[bytes], strategy: Strategy | None) -> MergedText
             merged.append(theirs if ours == old else ours)
         else:
             conflicted = True
-            sides = (side if side[-1:] in b"\n" else side + b"\n" for side in (ours, theirs))
-            marked = b"<<<<<<< local\n%s=======\n%s>>>>>>> upstream\n" % tuple(sides)
-            merged.append({"ours": ours, "theirs": theirs}.get(strategy or "", marked))
+            merged.append(_settle_conflict(ours, theirs, strategy))
         merged += base[ends[0] : ends[0] + 1]
         starts = (ends[0] + 1, ends[1] + 1, ends[2] + 1)
     return MergedText(b"".join(merged), conflicted)
+
+
+def _settle_conflict(ours: bytes, theirs: bytes, strategy: Strategy | None) -> bytes:
+    if strategy == "ours":
+        return ours
+    if strategy == "theirs":
+        return theirs
+    return b"<<<<<<< local\n%s=======\n%s>>>>>>> upstream\n" % (_ended(ours), _ended(theirs))
+
+
+def _ended(text: bytes) -> bytes:
+    return text + LF if text and not text.endswith(LF) else text
 
 
 def _kept_lines(base: list[bytes], side: list[bytes]) -> dict[int, int]:
@@ -194,29 +205,28 @@ def _kept_lines(base: list[bytes], side: list[bytes]) -> dict[int, int]:
     return {old + n: new + n for old, new, size in blocks for n in range(size)}
 
 
-def as_lf(content: bytes) -> bytes:
+def _as_lf(content: bytes) -> bytes:
     return content.replace(CRLF, LF)
 
 
-def is_mixed(content: bytes) -> bool:
+def _is_mixed(content: bytes) -> bool:
     return 0 < content.count(CRLF) < content.count(LF)
 
 
-def restore(merged: bytes, base: bytes, local: bytes, upstream: bytes, align: Align) -> bytes:
+def _restore_line_ends(merged: bytes, base: bytes, local: bytes, upstream: bytes) -> bytes:
     """End each line as the side that changed its end did, or else as it was.
 
     A side that converted the whole file decides for the other side's new lines too.
     """
     converted = _converted(base, local) or _converted(base, upstream)
     usual = converted or _usual_end(local) or _usual_end(upstream) or LF
-    if not any(map(is_mixed, (base, local, upstream))):
+    if not any(map(_is_mixed, (base, local, upstream))):
         return merged.replace(LF, usual)
-    old, ours, theirs = (_ends_from(each, merged, align) for each in (base, local, upstream))
+    old, ours, theirs = (_ends_from(each, merged) for each in (base, local, upstream))
     *lines, unended = merged.split(LF)
     ended = []
     for number, line in enumerate(lines):
-        mine, was = ours.get(number), old.get(number)
-        other = theirs.get(number)
+        was, mine, other = old.get(number), ours.get(number), theirs.get(number)
         if mine and other:
             ended.append(line + (other if mine == was else mine))
         else:
@@ -227,7 +237,7 @@ def restore(merged: bytes, base: bytes, local: bytes, upstream: bytes, align: Al
 def _converted(base: bytes, side: bytes) -> bytes | None:
     """The end that this side gave to every line, if most of the base's had the other."""
     end = _usual_end(side)
-    return end if _usual_end(base) not in (None, end) and not is_mixed(side) else None
+    return end if _usual_end(base) not in (None, end) and not _is_mixed(side) else None
 
 
 def _usual_end(content: bytes) -> bytes | None:
@@ -236,8 +246,8 @@ def _usual_end(content: bytes) -> bytes | None:
     return CRLF if content.count(CRLF) * 2 > content.count(LF) else LF
 
 
-def _ends_from(version: bytes, merged: bytes, align: Align) -> dict[int, bytes]:
+def _ends_from(version: bytes, merged: bytes) -> dict[int, bytes]:
     """The ends that the merged text's lines have in one version, by their numbers."""
     ends = re.findall(rb"\r?\n", version)
-    kept = align(as_lf(version), merged)
+    kept = _aligned(_as_lf(version), merged)
     return {new: ends[old] for new, old in kept.items() if old < len(ends)}

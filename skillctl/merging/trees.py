@@ -69,9 +69,10 @@ def merge_trees(
     folders = {folder for path in merged for folder in parents(path)}
     for path in sorted(folders.intersection(merged)):
         conflicts.append(Conflict(path=path, reason="a file on one side, a folder on the other"))
-        keeps_file = path in (theirs if strategy == "theirs" else ours)
-        for lost in [p for p in merged if p.startswith(f"{path}/")] if keeps_file else [path]:
-            del merged[lost]
+        if path in (theirs if strategy == "theirs" else ours):
+            merged = {p: node for p, node in merged.items() if not p.startswith(f"{path}/")}
+        else:
+            del merged[path]
     return merged | _empty_folders(old, local, merged), conflicts
 
 
@@ -84,8 +85,12 @@ def _merge_content(
         return ours, None
     if ours is None or theirs is None:
         reason = "edited here, deleted upstream" if ours else "deleted here, changed upstream"
-        kept = {"ours": ours, "theirs": theirs}.get(strategy or "", ours or theirs)
-        return kept, Conflict(path=path, reason=reason)
+        conflict = Conflict(path=path, reason=reason)
+        if strategy == "ours":
+            return ours, conflict
+        if strategy == "theirs":
+            return theirs, conflict
+        return ours or theirs, conflict
     texts = texts_of(old, ours, theirs)
     if ours.kind != "file" or texts is None:
         conflict = Conflict(path=path, reason="not text, and changed on both sides")
@@ -113,9 +118,8 @@ def _with_our_line_ends(old: Node | None, ours: Node | None, theirs: Node | None
 def _with_merged_mode(node: Node, old: Node | None, ours: Node | None, theirs: Node | None) -> Node:
     if node.kind != "file" or ours is None or ours.kind != "file":
         return node
-    follows_upstream = old is not None and theirs is not None and ours.executable == old.executable
     mode = ours.mode
-    if follows_upstream and theirs:
+    if old and theirs and ours.executable == old.executable:
         mode = with_executable(mode, theirs.executable)
     return node if mode == node.mode else WithMode(node, mode)
 
