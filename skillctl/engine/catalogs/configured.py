@@ -7,7 +7,7 @@ from pathlib import Path
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError
-from skillctl.engine.catalogs.index import Catalog, CatalogListing, key_of, recall
+from skillctl.engine.catalogs.index import Catalog, CatalogListing, key_of, read_cached
 from skillctl.engine.policy import policy_of
 from skillctl.formats.source.spec import SourceSpec
 from skillctl.formats.source.syntax import parse, parse_remote
@@ -21,7 +21,8 @@ class Catalogs:
     """The listings of every catalog that answers, and the errors of those that do not."""
 
     def __init__(self, store: Store, named: Sequence[str], refresh: bool, offline: bool) -> None:
-        self._store, self._policy = store, policy_of(store)
+        self._store = store
+        self._policy = policy_of(store)
         self.failed: dict[str, SkillError] = {}
         catalogs = _distinct([*self._packages(), *self._chosen(named)])
         self.listings = list(map(self._allowed_part, self._listings(catalogs, refresh, offline)))
@@ -40,14 +41,13 @@ class Catalogs:
     def _chosen(self, named: Sequence[str]) -> Iterator[Catalog]:
         configured, built_in = _configured(self._store)
         known = built_in | configured
-        base = self._store.root.parent
-        for typed in named:
-            is_name = typed in known and not os.path.lexists(typed)
-            spec = parse(known[typed] if is_name else typed, base)
-            self._policy.check_source(spec)
-            yield Catalog(spec.location, spec, known[typed] if is_name else typed)
         if not named:
             yield from self._usable(configured, built_in)
+        for typed in named:
+            source = known[typed] if typed in known and not os.path.lexists(typed) else typed
+            spec = parse(source, self._store.root.parent)
+            self._policy.check_source(spec)
+            yield Catalog(spec.location, spec, source)
 
     def _usable(self, configured: dict[str, str], built_in: dict[str, str]) -> list[Catalog]:
         catalogs = []
@@ -80,21 +80,19 @@ class Catalogs:
     def _listings(
         self, catalogs: list[Catalog], refresh: bool, offline: bool
     ) -> list[CatalogListing]:
-        recalled = [recall(each) for each in catalogs]
-        listings = [each and each.listing for each in recalled]
-        due = [
-            at
-            for at, each in enumerate(recalled)
-            if each is None
-            or ((refresh or not each.is_fresh) and (not offline or catalogs[at].is_here))
-        ]
+        listings: dict[Catalog, CatalogListing | None] = {}
+        due = []
+        for catalog in catalogs:
+            listings[catalog], is_fresh = read_cached(catalog)
+            is_reachable = catalog.is_here or not offline
+            if listings[catalog] is None or (is_reachable and (refresh or not is_fresh)):
+                due.append(catalog)
         if due:
             from skillctl.engine.catalogs.fetch import read_all
 
-            outcomes = read_all(self._store, [catalogs[at] for at in due], offline)
-            for at, outcome in zip(due, outcomes, strict=True):
-                listings[at] = self._settled(catalogs[at], outcome, listings[at])
-        return [each for each in listings if each]
+            for catalog, outcome in zip(due, read_all(self._store, due, offline), strict=True):
+                listings[catalog] = self._settled(catalog, outcome, listings[catalog])
+        return [each for each in listings.values() if each]
 
     def _settled(
         self, catalog: Catalog, outcome: CatalogListing | SkillError, older: CatalogListing | None

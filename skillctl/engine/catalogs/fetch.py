@@ -16,7 +16,7 @@ from skillctl.engine.catalogs.index import (
     CatalogEntry,
     CatalogListing,
     identity_of,
-    remember,
+    write_cached,
 )
 from skillctl.engine.guarded_fetcher import fetcher_for
 from skillctl.engine.preview import body_in
@@ -33,7 +33,7 @@ from skillctl.store.store import Store
 _AT_ONCE = 8
 
 
-class _Aside(report.Listener):
+class _QuietListener(report.Listener):
     """Hears one catalog's work. What is wrong inside a catalog concerns only who installs it."""
 
     def __init__(self, may_prompt: bool) -> None:
@@ -66,7 +66,7 @@ def read_all(
 
     for at, catalog in enumerate(catalogs):
         # As daemons they cannot hold up Ctrl-C.
-        arguments = (at, _Aside(not catalog.is_implied))
+        arguments = (at, _QuietListener(may_prompt=not catalog.is_implied))
         threading.Thread(target=work, args=arguments, daemon=True).start()
     outcomes: dict[int, CatalogListing | SkillError] = {}
     while waiting := [each.name for at, each in enumerate(catalogs) if at not in outcomes]:
@@ -92,17 +92,19 @@ def _read(store: Store, catalog: Catalog, offline: bool) -> CatalogListing:
         selection = select(opened, prefetch_up_to=0, target=nobody)
         entries = []
         for choice in selection.chosen:
-            entries.append(listed := _entry(catalog, choice))
-            bodies[listed.identity] = body_in(choice)[:BODY_CHARACTERS]
+            entry = _entry(catalog, choice)
+            entries.append(entry)
+            bodies[entry.identity] = body_in(choice)[:BODY_CHARACTERS]
     entries += filter(None, (_plugin(catalog, each, store) for each in selection.elsewhere))
     listing = CatalogListing(catalog, entries, lambda: bodies)
     if not offline or catalog.is_here:
-        remember(listing, take_stamps(_local_paths(catalog, opened)))
+        write_cached(listing, take_stamps(_local_paths(catalog, opened)))
     return listing
 
 
 def _entry(catalog: Catalog, choice: Choice) -> CatalogEntry:
-    (spec, source), skill = choice.opened, choice.candidate
+    spec, source = choice.opened
+    skill = choice.candidate
     header = skill.header
     assert header is not None
     # A web index lists no files.
@@ -130,6 +132,7 @@ def _plugin(catalog: Catalog, listed: plugins.Listed, store: Store) -> CatalogEn
 
 
 def _spelled(catalog: Catalog, spec: SourceSpec, skill: str) -> tuple[str, str]:
+    """Spell an entry's `install` and `source`."""
     if os.path.isabs(spec.address):
         return "", ""
     return spell_pick(spec, skill, catalog.typed if catalog.spec.literally else ""), spec.location

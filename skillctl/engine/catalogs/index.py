@@ -16,10 +16,10 @@ from skillctl.base.ignored import is_junk
 from skillctl.base.stamps import Stamps, are_current
 from skillctl.base.version import __version__
 from skillctl.formats.source.spec import SourceSpec
+from skillctl.store.versions import DAMAGE
 
 _FORMAT = 3
 _FRESH_SECONDS = 24 * 60 * 60
-_DAMAGE = (OSError, ValueError, TypeError, RecursionError)
 
 
 class Catalog(NamedTuple):
@@ -77,11 +77,6 @@ def _blob_id(node: Node) -> str:
     return hashed.hexdigest()
 
 
-class Recalled(NamedTuple):
-    listing: CatalogListing
-    is_fresh: bool
-
-
 def key_of(catalog: Catalog) -> str:
     spec = catalog.spec
     # A local source's location depends on the store, and a remote address may hold a password.
@@ -90,31 +85,30 @@ def key_of(catalog: Catalog) -> str:
     return userdirs.key_for(_FORMAT, __version__, limits.settings(), *parts)
 
 
-def _place(catalog: Catalog) -> Path:
+def _cache_path(catalog: Catalog) -> Path:
     return userdirs.cache_dir() / "catalogs" / f"{key_of(catalog)}.jsonl"
 
 
-def recall(catalog: Catalog) -> Recalled | None:
-    """Read a cached listing. It is fresh for a day, or until one of its local files changes."""
-    path = _place(catalog)
-    with suppress(*_DAMAGE), open(path, "rb") as file:
+def read_cached(catalog: Catalog) -> tuple[CatalogListing | None, bool]:
+    """Give the cached listing, and whether it is fresh: under a day old, with no file changed."""
+    path = _cache_path(catalog)
+    with suppress(OSError, *DAMAGE), open(path, "rb") as file:
         age = time.time() - os.fstat(file.fileno()).st_mtime
         rows, stamps = json.loads(file.readline())
-        listing = CatalogListing(
-            catalog, [CatalogEntry(*row) for row in rows], cache(partial(_bodies, path))
-        )
-        is_unchanged = stamps is not None and are_current(
-            {p: m and tuple(m) for p, m in stamps.items()}
-        )
-        return Recalled(listing, is_unchanged and abs(age) < _FRESH_SECONDS)
-    return None
+        entries = [CatalogEntry(*row) for row in rows]
+        listing = CatalogListing(catalog, entries, cache(partial(_bodies, path)))
+        if stamps is not None:
+            # JSON has no tuples.
+            stamps = {name: tuple(mark) if mark else None for name, mark in stamps.items()}
+        return listing, are_current(stamps) and abs(age) < _FRESH_SECONDS
+    return None, False
 
 
-def remember(listing: CatalogListing, stamps: Stamps | None) -> None:
+def write_cached(listing: CatalogListing, stamps: Stamps | None) -> None:
     """Cache a listing. It goes stale when the `stamps` of its local files change."""
     from skillctl.base.filetree.delete import own_place, replacing
 
-    path = _place(listing.catalog)
+    path = _cache_path(listing.catalog)
     with suppress(OSError):
         path.parent.mkdir(parents=True, exist_ok=True)
         with replacing(path, own_place, durable=False) as file:
@@ -123,7 +117,7 @@ def remember(listing: CatalogListing, stamps: Stamps | None) -> None:
 
 
 def _bodies(path: Path) -> dict[str, str]:
-    with suppress(*_DAMAGE), open(path, "rb") as file:
+    with suppress(OSError, *DAMAGE), open(path, "rb") as file:
         file.readline()
         return dict(json.loads(file.readline()))
     return {}

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 from typing import NamedTuple
 
 from skillctl.base import userdirs
@@ -49,6 +48,13 @@ class _Offered(NamedTuple):
         pick = listed.path if listed.path.startswith("plugin:") else listed.name
         return listed.install or spell_pick(self.listing.catalog.spec, pick)
 
+    @property
+    def header(self) -> Header:
+        entry = self.listed
+        fields = {"examples": entry.examples}
+        name = entry.declared_name
+        return Header("", name, entry.description, None, None, entry.tags, fields, [])
+
     def read_body(self) -> str:
         return self.listing.bodies().get(self.listed.identity, "")
 
@@ -59,7 +65,8 @@ class CatalogIndex:
     def __init__(self, store: Store, listings: list[CatalogListing]) -> None:
         self._store, self._listings = store, listings
         self._layers = Layers(store, with_disabled=True)
-        warn_of((view := self._layers.recalled_view()).problems)
+        view = self._layers.recalled_view()
+        warn_of(view.problems)
         self._lock = read_lock(store.root / LOCK).skills
         self._installed = {skill.name: skill for skill in view.skills}
         self._documents = {skill.name: searchable(self._layers, skill) for skill in view.skills}
@@ -74,21 +81,18 @@ class CatalogIndex:
             for name, entry in self._lock.items()
             if name in self._installed
         }
-        for each in offered if locked else ():
-            if name := locked.get((source_key(each.source), each.listed.path)):
+        for each in offered:
+            if locked and (name := locked.get((source_key(each.source), each.listed.path))):
                 self._twins.setdefault(name, each)
         seen = {(each.listed.name, each.listed.identity) for each in self._twins.values()}
         namesakes = Counter[str]()
         for each in offered:
-            name, declared, description, tags, examples, *_, identity, _ = each.listed
+            name, identity = each.listed.name, each.listed.identity
             if (name, identity) not in seen and self._store.whitelist.allows(name):
                 seen.add((name, identity))
                 namesakes[name] += 1
                 key = namesake(name, namesakes[name])
-                header = Header(
-                    "", declared, description, None, None, tags, {"examples": examples}, []
-                )
-                self._documents[key] = Searchable(key, header, identity, each.read_body)
+                self._documents[key] = Searchable(key, each.header, identity, each.read_body)
                 self._offered[key] = each
 
     def ranked(self, query: str, limit: int) -> list[Hit]:
@@ -123,7 +127,7 @@ class CatalogIndex:
     def _original(self, key: str) -> str:
         """Give the installed skill in place of its copy. Only a namesake's files are compared."""
         offered = self._offered.get(key)
-        skill = offered and self._installed.get(offered.listed.name)
+        skill = self._installed.get(offered.listed.name) if offered else None
         if offered and skill and self._identity(skill) == offered.listed.identity:
             self._twins.setdefault(skill.name, offered)
             return skill.name
@@ -140,17 +144,18 @@ class CatalogIndex:
         return Hit(name, description, each.source, each.install, False, each.read_body)
 
     def _own(self, name: str) -> Hit:
-        document, entry, twin = self._documents[name], self._lock.get(name), self._twins.get(name)
-        hit = partial(Hit, name, document.header.description)
-        if twin:
-            return hit(
-                entry.source if entry else twin.source, twin.install, True, document.read_body
-            )
-        with suppress(SkillError):
-            if entry:
-                spec = from_lock(
-                    entry.source, entry.ref, bool(entry.commit), self._store.root.parent
-                )
-                argument = spell_pick(spec, entry.folder or name)
-                return hit(entry.source, argument, True, document.read_body)
-        return hit(None, name, True, document.read_body)
+        document = self._documents[name]
+        source, install = self._origin(name)
+        return Hit(name, document.header.description, source, install, True, document.read_body)
+
+    def _origin(self, name: str) -> tuple[str | None, str]:
+        """Give an installed skill's source, and the argument that installs it."""
+        entry = self._lock.get(name)
+        if twin := self._twins.get(name):
+            return entry.source if entry else twin.source, twin.install
+        if entry:
+            base = self._store.root.parent
+            with suppress(SkillError):
+                spec = from_lock(entry.source, entry.ref, bool(entry.commit), base)
+                return entry.source, spell_pick(spec, entry.folder or name)
+        return None, name

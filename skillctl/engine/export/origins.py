@@ -61,7 +61,8 @@ class OriginResolver:
 
     def _claims_in(self, source: Source) -> dict[str, Entry]:
         if source not in self._claims:
-            self._claims[source], node = {}, source.nodes.get(ORIGINS)
+            self._claims[source] = {}
+            node = source.nodes.get(ORIGINS)
             if node is not None and node.kind == "file" and source.names_are_final:
                 limits.LOCK.check(node.size, ORIGINS)
                 text = node.read().decode(errors="replace")
@@ -73,7 +74,8 @@ class OriginResolver:
 
     def _verified(self, name: str, entry: Entry) -> Tree | None:
         """Fetch the claimed version. Unchecked, a zip could pass off any files as upstream's."""
-        why, spec = "it is a local path", spec_of(self._store, entry)
+        spec = spec_of(self._store, entry)
+        why = "it is a local path"
         if not is_local(spec.address.strip().lower()):
             self._policy.check_source(spec)
             try:

@@ -100,14 +100,15 @@ def _packable(store: Store, found: Found, name: str) -> Packable:
     reading = read_skill(str(found.folder), name).result
     if isinstance(reading, Problem) and not found.folder.is_dir():
         raise SkillError("invalid-skill", f"cannot pack {name}: {reading.message}", reading.hint)
-    files, entry = stored_tree(store, found.folder, skip), None
+    files = stored_tree(store, found.folder, skip)
+    entry = None
     with suppress(SkillError):
         entry = entry_of(store, found)
     files, caches = split_caches(store, found.key, files, entry)
     left_out += [path for path in caches if path.rpartition("/")[0] not in caches]
     tree, warnings = folder_source(found.folder, files).load("")
     if system.IS_WINDOWS:
-        tree = with_programs(store, found, tree)
+        tree = _with_executables(store, found, tree)
     if entry and (added := _not_from_source(store, found, entry, tree)):
         warnings.append(f"it is packed with {report.some(added)}, which its source does not have")
     if isinstance(reading, Problem):
@@ -182,21 +183,22 @@ def report_packing(skills: list[Packable]) -> list[str]:
     return left_out
 
 
-def with_programs(store: Store, found: Found, tree: Tree) -> Tree:
+def _with_executables(store: Store, found: Found, tree: Tree) -> Tree:
     """Mark what the skill's source or git has as executable. Other files go by their #! line."""
     records = (_at_source(store, found), _in_git(found.folder.resolve()))
     marked = dict(tree)
     for path, node in tree.items():
         if node.kind == "file":
             known = [record[path] for record in records if path in record]
-            if any(known) if known else next(node.chunks(), b"").startswith(b"#!"):
+            if any(known) or (not known and next(node.chunks(), b"").startswith(b"#!")):
                 marked[path] = WithMode(node, with_executable(node.mode, True))
     return marked
 
 
 def _at_source(store: Store, found: Found) -> dict[str, bool]:
     placed = read_placed(store).get(found.key)
-    if entry := placed.entry if placed else live_entry(store, found.key):
+    entry = placed.entry if placed else live_entry(store, found.key)
+    if entry:
         with suppress(SkillError), fetcher_for(store, offline=True) as fetcher:
             upstream = locked_tree(store, fetcher, found.key, entry)
             # A folder on this machine has no such bits either.
@@ -206,7 +208,6 @@ def _at_source(store: Store, found: Found) -> dict[str, bool]:
 
 
 def _in_git(folder: Path) -> dict[str, bool]:
-    rows = (
-        row.partition("\t") for row in paths_in(git_output(folder, "ls-files", "--stage", "-z"))
-    )
+    listing = git_output(folder, "ls-files", "--stage", "-z")
+    rows = (row.partition("\t") for row in paths_in(listing))
     return {path: details.startswith("100755") for details, _, path in rows}
