@@ -6,7 +6,7 @@ from skillctl.formats import jsontext
 from skillctl.formats.model import unreadable
 
 MCP_JSON = "mcp.json"
-_KINDS = {str: "text", list: "a list of text", dict: "an object of text"}
+_KINDS: dict[type, str] = {str: "text", list: "a list of text", dict: "an object of text"}
 _FORM = 'Write {"command": "...", "args": [...]} or {"url": "..."}, or several under "mcpServers".'
 
 

@@ -253,10 +253,10 @@ def _http_url(url: SplitResult, fragment: str, is_git: bool) -> SourceSpec:
     host = (url.hostname or "").removeprefix("www.")
     parts = [unquote(part) for part in url.path.strip("/").split("/")]
     forge = next((name for name, known in _FORGES.items() if known == host), None)
+    # Where the repository's path ends. GitLab marks that with a `-`.
+    marker = 2 if forge == "github" else len(parts)
     if "-" in parts[2:]:
         marker = parts.index("-")
-    else:
-        marker = 2 if forge == "github" else len(parts)
     repository, page = parts[:marker], [part for part in parts[marker:] if part != "-"]
     browsing = len(page) > 1 and page[0] in ("tree", "blob", "commit")
     if page[:2] == ["releases", "tag"]:
