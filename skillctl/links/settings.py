@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Any
 from skillctl.base import limits, report
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import is_within, read_regular
+from skillctl.base.names import is_passable
 from skillctl.formats import jsontext
 from skillctl.formats.encoding import decode
 from skillctl.store.agents import Agent
@@ -49,7 +51,8 @@ class AgentSettings:
         for _, added in self._values(self.agent.settings.folders):
             if isinstance(added, list):
                 start = self._project or Path.home()
-                yield from ((start / os.path.expanduser(str(each)), False) for each in added)
+                for each in filter(is_passable, map(str, added)):
+                    yield start / os.path.expanduser(each), False
 
     def switch(self, name: str, folder: str) -> tuple[str, Path] | None:
         """Give the state that the settings put a skill in, and the file that does so."""
@@ -91,7 +94,8 @@ class AgentSettings:
         covering = [
             path
             for path, level in rules.items()
-            if is_within(project, os.path.dirname(path) if level == "TRUST_PARENT" else path)
+            if is_passable(path)
+            and is_within(project, os.path.dirname(path) if level == "TRUST_PARENT" else path)
         ]
         return bool(covering) and rules[max(covering, key=len)] != "DO_NOT_TRUST"
 
@@ -103,7 +107,11 @@ class AgentSettings:
         model = os.environ.get(room.model_variable) or str(self._last("model"))
         size = next((size for word, size in room.by_model.items() if word in model), room.size)
         share = self._last(room.share_setting)
-        return round(size * share * 100) if isinstance(share, int | float) else size
+        if isinstance(share, int | float):
+            # JSON reads 1e999 as infinity.
+            with suppress(OverflowError):
+                return round(size * share * 100)
+        return size
 
     def _last(self, key: str) -> Any:
         return next((value for _, value in reversed(self._values(key))), None)
@@ -162,5 +170,8 @@ def _as_patterns(switches: Any) -> Iterator[tuple[str, Any]]:
                 continue
             skill = str(each.get("name", ""))
             if "path" in each:
-                skill = os.path.dirname(os.path.realpath(os.path.expanduser(str(each["path"]))))
+                path = str(each["path"])
+                if not is_passable(path):
+                    continue
+                skill = os.path.dirname(os.path.realpath(os.path.expanduser(path)))
             yield skill, "on" if each.get("enabled", True) else "off"

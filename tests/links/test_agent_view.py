@@ -249,3 +249,19 @@ def test_the_older_folder_is_mentioned(caplog):
     assert problem["message"] in said(data("list"))
     SkillsManager()
     assert problem["message"] in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("agent", "file", "settings"),
+    [
+        ("claude-code", ".claude/settings.json", '{"skillListingBudgetFraction": 1e999}'),
+        ("opencode", ".config/opencode/opencode.json", r'{"skills": {"paths": ["a\u0000"]}}'),
+        ("codex", ".codex/config.toml", '[[skills.config]]\npath = "/a\\u0000"\nenabled = false'),
+        ("gemini-cli", ".gemini/trustedFolders.json", r'{"/a\u0000": "TRUST_FOLDER"}'),
+    ],
+)
+def test_a_setting_that_no_system_can_use_is_passed_over(home, agent, file, settings):
+    install(skill_md("a"), agent)
+    before = data("doctor", status=None), states(agent)
+    write(home, {file: settings})
+    assert (data("doctor", status=None), states(agent)) == before

@@ -301,3 +301,8 @@ def test_a_marketplace_that_points_at_itself_is_not_elsewhere(github):
     assert picked("o/m#dev", "-s", "p") == ["skills/a", "skills/b"]
     git(repo.path, "checkout", "-q", "dev")
     assert codes(data("install", repo.path)) == []
+
+
+def test_a_plugin_at_a_path_that_no_system_can_hold_is_refused():
+    write("m", market(entry("p", "~a\0")))
+    assert refusal("install", "m", "-s", "p")["code"] == "invalid-source"

@@ -8,7 +8,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from skillctl.base.errors import SkillError
-from skillctl.base.names import is_inner_path
+from skillctl.base.names import is_inner_path, is_passable
 from skillctl.formats.source import syntax
 from skillctl.formats.source.spec import SourceSpec, check_ref, digest_ref, without_credentials
 from skillctl.sources.fetcher import git_address
@@ -94,6 +94,8 @@ def _remote(pointer: Pointer, address: str) -> SourceSpec:
 def _on_disk(pointer: Pointer, address: str, marketplace: SourceSpec, base: Path) -> SourceSpec:
     if not _is_path(marketplace.address):
         raise _on_this_machine(pointer, address)
+    if not is_passable(address):
+        raise _refused(pointer, "has an address that is not text")
     if "file:" in address[:9].lower():
         return syntax.parse_remote(address)
     path = os.path.join(marketplace.address, pointer.root, os.path.expanduser(address))
