@@ -8,7 +8,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from skillctl.base.errors import SkillError
-from skillctl.base.names import is_inner_path
+from skillctl.base.names import is_inner_path, is_passable
 from skillctl.formats.source import syntax
 from skillctl.formats.source.spec import SourceSpec, check_ref, digest_ref, without_credentials
 from skillctl.sources.fetcher import git_address
@@ -39,7 +39,8 @@ def spec_of(pointer: Pointer, marketplace: SourceSpec, base: Path) -> SourceSpec
         return _archive(pointer, address, target.get("sha256", "").lower())
     if kind == "local":
         return spec
-    sha, path = target.get("sha", "").lower(), target.get("path", "").removeprefix("./").strip("/")
+    sha = target.get("sha", "").lower()
+    path = target.get("path", "").removeprefix("./").strip("/")
     if sha and not re.fullmatch(r"[0-9a-f]{7,64}", sha):
         raise _refused(pointer, f"is pinned to '{sha}', which is no commit")
     if path not in ("", ".") and not is_inner_path(path):
@@ -62,6 +63,7 @@ def _is_path(address: str) -> bool:
 
 
 def is_here(address: str) -> bool:
+    """Whether an address is a path, or names a loopback or link-local host."""
     import socket
 
     if _is_path(address):
@@ -92,6 +94,8 @@ def _remote(pointer: Pointer, address: str) -> SourceSpec:
 def _on_disk(pointer: Pointer, address: str, marketplace: SourceSpec, base: Path) -> SourceSpec:
     if not _is_path(marketplace.address):
         raise _on_this_machine(pointer, address)
+    if not is_passable(address):
+        raise _refused(pointer, "has an address that is not text")
     if "file:" in address[:9].lower():
         return syntax.parse_remote(address)
     path = os.path.join(marketplace.address, pointer.root, os.path.expanduser(address))
