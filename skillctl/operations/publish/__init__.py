@@ -16,8 +16,7 @@ from skillctl.engine.export.zip import Packable, gather, report_packing, write_z
 from skillctl.formats.encoding import decode
 from skillctl.formats.header import read_header
 from skillctl.formats.model import Header
-from skillctl.operations.publish.conformance import warn_of_nonconformance
-from skillctl.operations.publish.index import Packed, render_index
+from skillctl.operations.publish.index import Packed, render_index, warn_of_nonconformance
 from skillctl.operations.publish.page import LICENCE_FILE, render_pages
 from skillctl.operations.publish.site import Site
 from skillctl.store.consistency import reading
@@ -54,7 +53,8 @@ def publish(
 
     With `keep`, the archives of earlier versions stay, for those who have locked them.
     """
-    folder, names = Path(site).expanduser().absolute(), as_list(names)
+    names = as_list(names)
+    folder = Path(site).expanduser().absolute()
     destination = Site(store, folder, force)
 
     def pack() -> tuple[list[Packable], list[Packed]]:
@@ -63,15 +63,14 @@ def publish(
         for done, skill in enumerate(skills):
             report.progress("Packing skills", done, len(skills))
             header = _header(skill, is_named=bool(names))
-            if header is not None and safe_name(skill.name) in published:
-                report.warn(
-                    "skipped",
-                    f"skipped {skill.name}: another skill is published as {safe_name(skill.name)}",
-                )
-            elif header is not None:
-                published[safe_name(skill.name)] = _archive(
-                    skill, header, None if dry_run else destination
-                )
+            if header is None:
+                continue
+            name = safe_name(skill.name)
+            if name in published:
+                message = f"skipped {skill.name}: another skill is published as {name}"
+                report.warn("skipped", message)
+            else:
+                published[name] = _archive(skill, header, None if dry_run else destination)
         return [s for s in skills if safe_name(s.name) in published], list(published.values())
 
     skills, published = reading(store, pack)
@@ -79,7 +78,7 @@ def publish(
         raise SkillError("no-skills", "no skill can be published", f"See {command('validate')}.")
     report_packing(skills)
     _warn_of_licences(published)
-    warn_of_nonconformance({each.name: (each.header, each.tree) for each in published})
+    warn_of_nonconformance(published)
     if not dry_run:
         archives = {each.file for each in published}
         destination.finish(render_index(published), render_pages(published), archives, keep)
@@ -94,11 +93,11 @@ def _warn_of_licences(skills: list[Packed]) -> None:
 
 
 def _is_restricted(skill: Packed) -> bool:
+    if _RESTRICTED.search(str(skill.header.fields.get("license"))):
+        return True
     files = (node for path, node in skill.tree.items() if LICENCE_FILE.fullmatch(path))
     texts = (decode(node.read()).text for node in files if node.kind == "file")
-    return bool(_RESTRICTED.search(str(skill.header.fields.get("license")))) or any(
-        _RESTRICTED.search(text) and not _GRANT.search(text) for text in texts
-    )
+    return any(_RESTRICTED.search(text) and not _GRANT.search(text) for text in texts)
 
 
 def _header(skill: Packable, is_named: bool) -> Header | None:
@@ -106,15 +105,13 @@ def _header(skill: Packable, is_named: bool) -> Header | None:
         header = read_header(skill.tree)
     except SkillError as error:
         if is_named:
-            raise SkillError(
-                error.code, f"cannot publish {skill.name}: {error.message}", error.hint
-            ) from error
+            message = f"cannot publish {skill.name}: {error.message}"
+            raise SkillError(error.code, message, error.hint) from error
         report.warn("skipped", f"skipped {skill.name}: {error.message}")
         return None
     if header.internal and not is_named:
-        report.warn(
-            "skipped", f"skipped {skill.name}: it is marked internal; name it to publish it"
-        )
+        message = f"skipped {skill.name}: it is marked internal; name it to publish it"
+        report.warn("skipped", message)
         return None
     return header
 
@@ -123,7 +120,8 @@ def _archive(skill: Packable, header: Header, site: Site | None) -> Packed:
     """Pack a skill under a name made from its content, so that no CDN serves a stale one."""
     packed = io.BytesIO()
     write_zip(packed, {"": skill.tree})
-    name, digest = safe_name(skill.name), hashlib.sha256(packed.getbuffer()).hexdigest()
+    name = safe_name(skill.name)
+    digest = hashlib.sha256(packed.getbuffer()).hexdigest()
     file = f"{name[:50]}-{digest[:12]}.zip"
     if site is not None:
         site.add_archive(file, packed.getvalue())

@@ -4,11 +4,14 @@ import base64
 import hashlib
 import posixpath
 import re
+from collections.abc import Callable
 from functools import cache
 from html import escape
+from itertools import pairwise
 from pathlib import Path
 from string import Template
-from urllib.parse import quote
+from typing import TYPE_CHECKING
+from urllib.parse import quote, unquote
 
 from skillctl.base.filetree.hashes import contents
 from skillctl.base.filetree.nodes import is_below
@@ -20,12 +23,16 @@ from skillctl.formats.header import SKILL_MD, read_body
 from skillctl.formats.invisible import visible
 from skillctl.formats.needs.model import NameSet, Need
 from skillctl.operations.publish.index import Packed
-from skillctl.operations.publish.instructions import render_instructions
 from skillctl.sources.web import SKILL_PAGES, WELL_KNOWN_INDEX
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+    from markdown_it.token import Token
 
 GENERATOR = '<meta name="generator" content="skillctl">'
 FRONT_PAGE = "index.html"
 LICENCE_FILE = re.compile(r"(?i)(?:licen[cs]e|copying)(?:\.(?:txt|md))?")
+_OUTSIDE = re.compile(r"(?i)https?://|mailto:")
 # How much of its files' text a page shows, so that it still loads on a phone.
 _MOST_SHOWN_BYTES = 300_000
 _KINDS_OF_NEED = {
@@ -85,7 +92,8 @@ def _summary(skill: Packed) -> dict[str, str]:
 
 
 def _skill_page(skill: Packed, names: NameSet) -> bytes:
-    header, files = skill.header, sorted(contents(skill.tree))
+    files = sorted(contents(skill.tree))
+    text = read_body(skill.header.file, skill.tree[skill.header.file].read())
 
     def address_of(written: str) -> str | None:
         path = posixpath.normpath(written).removeprefix(f"../{skill.name}/")
@@ -100,9 +108,7 @@ def _skill_page(skill: Packed, names: NameSet) -> bytes:
         archive=f"../{posixpath.dirname(WELL_KNOWN_INDEX)}/{skill.url}",
         facts=_facts(skill),
         needs=_needs(skill, names),
-        instructions=render_instructions(
-            read_body(header.file, skill.tree[header.file].read()), address_of
-        ),
+        instructions=_instructions(text, address_of),
         files=_files(skill),
     )
     return _page(f"{skill.name} · Skill library", "..", body)
@@ -137,9 +143,8 @@ def _needs(skill: Packed, names: NameSet) -> str:
 
 def _need(need: Need, names: NameSet) -> str:
     # A Python package's choices are its modules, which nobody can install by those names.
-    html = escape(
-        " or ".join(need.choices) if need.choices and need.kind != "python" else need.name
-    )
+    has_choices = need.choices and need.kind != "python"
+    html = escape(" or ".join(need.choices) if has_choices else need.name)
     if need.kind == "skill" and need.name in names:
         html = f'<a href="{quote(need.name)}.html">{html}</a>'
     notes = [] if need.required else ["optional"]
@@ -155,7 +160,8 @@ def _file_id(path: str) -> str:
 def _files(skill: Packed) -> str:
     """List the files. Their text is in the page, so no HTML or SVG of a skill is ever served."""
     files, private = contents(skill.tree), private_looking(skill.tree)
-    rows, room = {}, _MOST_SHOWN_BYTES
+    rows = {}
+    room = _MOST_SHOWN_BYTES
     # Documents come first, since they are what a reader wants and what the text links to.
     for path in sorted(files, key=lambda p: (not p.endswith((".md", ".txt")), files[p].size, p)):
         size = files[path].size
@@ -169,3 +175,63 @@ def _files(skill: Packed) -> str:
         else:
             rows[path] = f'<li id="{_file_id(path)}" class="unshown">{label}</li>'
     return "\n".join(rows[path] for path in sorted(rows))
+
+
+@cache
+def _markdown() -> "MarkdownIt":
+    from markdown_it import MarkdownIt
+
+    markdown = MarkdownIt("js-default", {"html": False})
+    markdown.add_render_rule(
+        "image", lambda _, tokens, at, *rest: escape(f"[image: {tokens[at].content}]")
+    )
+    return markdown
+
+
+def _instructions(text: str, address_of: Callable[[str], str | None]) -> str:
+    """Render Markdown as HTML that runs nothing, loads nothing and has no dead local link.
+
+    `address_of` says where the site shows a path. A link that leads nowhere becomes text.
+    """
+    markdown = _markdown()
+    tokens = markdown.parse(text)
+    anchors = _place_headings(tokens)
+
+    def destination(written: str) -> str | None:
+        if _OUTSIDE.match(written):
+            return written
+        path, _, anchor = written.partition("#")
+        if path:
+            return address_of(unquote(path.partition("?")[0]))
+        return anchors.get(unquote(anchor).lower())
+
+    for block in tokens:
+        _redirect_links(block.children or [], destination)
+    return str(markdown.renderer.render(tokens, markdown.options, {}))
+
+
+def _place_headings(tokens: list["Token"]) -> dict[str, str]:
+    """Put the headings below the page's own, and give their addresses by GitHub's anchors."""
+    anchors: dict[str, str] = {}
+    for token in tokens:
+        if token.type in ("heading_open", "heading_close"):
+            token.tag = f"h{min(int(token.tag[1]) + 2, 6)}"
+    for token, title in pairwise(tokens):
+        if token.type == "heading_open":
+            words = "".join(each.content for each in title.children or ())
+            anchor = re.sub(r"[^\w -]", "", words.lower()).replace(" ", "-")
+            if anchor not in anchors:
+                # The prefix keeps a skill from taking an id that the page uses.
+                token.attrSet("id", f"text-{anchor}")
+                anchors[anchor] = f"#text-{anchor}"
+    return anchors
+
+
+def _redirect_links(inline: list["Token"], destination: Callable[[str], str | None]) -> None:
+    address = None
+    for token in inline:
+        if token.type == "link_open":
+            address = destination(str(token.attrs["href"]))
+            token.attrSet("href", address or "")
+        if token.type in ("link_open", "link_close") and address is None:
+            token.hidden = True

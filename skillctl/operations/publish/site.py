@@ -29,7 +29,8 @@ from skillctl.store.store import Store
 from skillctl.store.transaction.journal import writing
 
 _INDEX = INDEX_PATHS[0]
-_SIGNS = {FRONT_PAGE: GENERATOR, _INDEX: f'"url": "{ARCHIVES}/'}
+# Text by which a file can be told to be skillctl's.
+_SIGNATURES = {FRONT_PAGE: GENERATOR, _INDEX: f'"url": "{ARCHIVES}/'}
 _OUR_ARCHIVE = re.compile(r".+-([0-9a-f]{12})\.zip")
 
 
@@ -40,11 +41,12 @@ class Site:
         self._written: dict[str, list[str]] = {}
         with suppress(OSError, SkillError, ValueError, TypeError, AttributeError):
             recorded = json.loads(read_regular(folder / SITE_RECORD))
-            self._written = {name: list(marks) for name, marks in recorded.items()}
+            self._written = {name: list(hashes) for name, hashes in recorded.items()}
         self._check()
 
     def _check(self) -> None:
-        folder, hint = self._folder, "Choose another folder."
+        folder = self._folder
+        hint = "Choose another folder."
         if is_within(folder, self._store.root):
             raise SkillError("unsafe-path", f"{folder} is inside the store", hint)
         for each in (self._archives, self._archives.parent, folder / SKILL_PAGES):
@@ -52,13 +54,14 @@ class Site:
                 raise SkillError("unsafe-path", f"{each} leads out of {folder}", hint)
             if os.path.lexists(each) and not each.is_dir():
                 raise SkillError("not-a-folder", f"{each} is not a folder", hint)
+        if self._force:
+            return
         hint = "Replace it with --force, or choose another folder."
-        for name, sign in _SIGNS.items() if not self._force else ():
-            if (folder / name).exists() and sign.encode() not in read_regular(folder / name):
-                raise SkillError(
-                    "file-exists", f"{folder / name} was not written by skillctl", hint
-                )
-        if self._is_edited(_INDEX) and not self._force:
+        for name, signature in _SIGNATURES.items():
+            path = folder / name
+            if path.exists() and signature.encode() not in read_regular(path):
+                raise SkillError("file-exists", f"{path} was not written by skillctl", hint)
+        if self._is_edited(_INDEX):
             raise SkillError("file-exists", f"{folder / _INDEX} has been edited", hint)
 
     def _is_edited(self, name: str) -> bool:
@@ -68,8 +71,8 @@ class Site:
             return os.path.lexists(path)
         content = read_regular(path)
         if name in self._written:
-            return _mark(content) not in self._written[name]
-        return _SIGNS.get(name, GENERATOR).encode() not in content
+            return _text_hash(content) not in self._written[name]
+        return _SIGNATURES.get(name, GENERATOR).encode() not in content
 
     def add_archive(self, name: str, content: bytes) -> None:
         path = self._archives / name
@@ -98,16 +101,17 @@ class Site:
             self._drop_archive(self._archives / name, start)
 
     def _write(self, files: dict[str, bytes]) -> None:
-        before, meanwhile = self._written, {}
+        before = self._written
+        meanwhile = {}
         for name, content in files.items():
             # Both versions count as ours in between, so that a kill disowns neither.
             if name in before or not os.path.lexists(self._folder / name):
-                meanwhile[name] = [*before.get(name, []), _mark(content)]
+                meanwhile[name] = [*before.get(name, []), _text_hash(content)]
         self._record(before | meanwhile)
         (self._folder / SKILL_PAGES).mkdir(exist_ok=True)
         for name, content in files.items():
             self._replace(self._folder / name, content, before.get(name, []))
-        self._record(before | {name: [_mark(content)] for name, content in files.items()})
+        self._record(before | {name: [_text_hash(content)] for name, content in files.items()})
 
     def _drop_pages(self, but: Container[str]) -> None:
         """Delete the pages of skills that are gone, if they are as they were written."""
@@ -133,9 +137,8 @@ class Site:
         with closing(Spool()) as spool:
             for name in names:
                 with suppress(SkillError), open(self._archives / name, "rb") as file:
-                    by_digest[digest(open_file(file, name, spool).load("").tree)] = (
-                        f"{ARCHIVES}/{quote(name)}"
-                    )
+                    tree = open_file(file, name, spool).load("").tree
+                    by_digest[digest(tree)] = f"{ARCHIVES}/{quote(name)}"
         with replacing(self._archives.parent / EARLIER, own_place, durable=False) as listing:
             listing.write(json.dumps(by_digest, indent=2).encode() + b"\n")
 
@@ -149,8 +152,8 @@ class Site:
 
     def _replace(self, path: Path, content: bytes, ours: list[str]) -> None:
         """Write a file. What it replaces is kept in the store, unless skillctl wrote it."""
-        seen = _mark(read_regular(path)) if path.exists() else None
-        if seen not in (None, _mark(content), *ours):
+        seen = _text_hash(read_regular(path)) if path.exists() else None
+        if seen not in (None, _text_hash(content), *ours):
             kept = self._store.path_of(f"{KEPT}/{random_suffix()}-{path.name}")
             with writing(self._store):
                 kept.parent.mkdir(exist_ok=True)
@@ -158,7 +161,7 @@ class Site:
             report.warn("kept", f"the {path.name} that was there is kept as {kept}")
 
         def is_as_seen(location: str) -> bool:
-            return is_link(location) or _mark(read_regular(location)) == seen
+            return is_link(location) or _text_hash(read_regular(location)) == seen
 
         with replacing(path, is_as_seen, durable=False) as file:
             file.write(content)
@@ -169,6 +172,6 @@ class Site:
         self._written = written
 
 
-def _mark(content: bytes) -> str:
+def _text_hash(content: bytes) -> str:
     """Hash a text, blind to the line ends that a checkout may have converted."""
     return hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest()
