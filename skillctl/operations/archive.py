@@ -40,8 +40,9 @@ def archive(store: Store, names: Iterable[str], *, dry_run: bool = False) -> Arc
 
     dependents = dependents_of(store, typed)
     archived = change(store, "archive", fill, dry_run)
-    dependents.warn({each.name for each in archived}, f"{command('undo')} brings it back")
-    warn_of_symlinks(store, {each.name for each in archived})
+    gone = {each.name for each in archived}
+    dependents.warn(gone, f"{command('undo')} brings it back")
+    warn_of_symlinks(store, gone)
     if agents_reading_the_store(store):
         report.warn("archives-visible", ARCHIVES_VISIBLE)
     return Archived(archived=archived)

@@ -80,17 +80,19 @@ def deps(
         own = [each for each in typed if each not in sources]
         result = deps(store, own) if own else Needs(needs=[], roots=[])
         theirs = _of_sources(store, sources)
-        result.needs, result.roots = result.needs + theirs.needs, result.roots + theirs.roots
+        result.needs += theirs.needs
+        result.roots += theirs.roots
         return result
     if not install:
         result = reading(store, lambda: _walk(store, typed))
-        result.hints = ways_to_install(store, result.needs)
+        result.hints = _install_hints(store, result.needs)
         return result
     asked_for([*add, *drop])
     if save:
         # A file that cannot be edited is refused before anything is built.
         read_config(store.root)
-    built, errors = [], {}
+    built = []
+    errors = {}
     for name in _named(store, typed):
         try:
             with os_errors():
@@ -99,7 +101,8 @@ def deps(
             errors[name] = error
     saved = _save(store, [each.skill for each in built], add, drop) if save else []
     result = reading(store, lambda: _walk(store, typed))
-    result.environments, result.failed = built, failures(errors)
+    result.environments = built
+    result.failed = failures(errors)
     result.saved = saved
     result.errors = by_cause("cannot install the packages of", errors)
     result.hints = [each.hint for each in built if each.hint]
@@ -114,13 +117,15 @@ def _of_sources(store: Store, typed: list[str]) -> Needs:
     from skillctl.engine.preview import previews
 
     with previews(store, typed) as pending:
-        roots, found = [each.name for each in pending], []
+        roots = [each.name for each in pending]
+        found = []
         seen = set(roots)
         for skill in pending:
             for each in skill.needs(store):
                 found.append(each)
                 if sibling := skill.sibling_for(each):
-                    each.met_by, each.hint = sibling.name, "`install` brings it along."
+                    each.met_by = sibling.name
+                    each.hint = "`install` brings it along."
                     each.pick = None
                     if sibling.name not in seen:
                         seen.add(sibling.name)
@@ -134,7 +139,8 @@ def _walk(store: Store, typed: list[str]) -> Needs:
     for name in roots:
         if isinstance(problem := read_skill(str(store.root / name), name).result, Problem):
             report.warn("unreadable", f"the needs of {name} are unknown: {problem.message}")
-    pending, seen, found = list(roots), set(roots), []
+    pending, seen = list(roots), set(roots)
+    found = []
     doubts = []
     with stored_needs(store) as needs:
         for done, name in enumerate(pending):
@@ -149,14 +155,15 @@ def _walk(store: Store, typed: list[str]) -> Needs:
     return Needs(needs=found, roots=roots, doubts=doubts)
 
 
-def ways_to_install(store: Store, needs: Iterable[NeedStatus]) -> list[str]:
+def _install_hints(store: Store, needs: Iterable[NeedStatus]) -> list[str]:
     """Give the command for each of the first few skills whose Python packages are missing."""
     unmet = (each for each in needs if each.kind == "python" and each.required and not each.met)
     hints = []
     for name in list(dict.fromkeys(each.skill for each in unmet))[:_MOST_HINTS]:
         with suppress(SkillError, OSError):
-            hints.append(for_imports(SkillPackages(store, name)))
-    return list(filter(None, hints))
+            if hint := for_imports(SkillPackages(store, name)):
+                hints.append(hint)
+    return hints
 
 
 def _install(

@@ -32,6 +32,9 @@ from skillctl.store.selectors import Selectors
 from skillctl.store.state import SkillState, state_of
 from skillctl.store.store import Store
 
+# The states in which a folder is not yet what the lock says.
+_BEHIND = ("missing", "stale")
+
 
 class Diff(Result):
     files: list[FileDiff]
@@ -60,7 +63,7 @@ def diff(
         if upstream or to:
             raise SkillError("usage", "--from excludes --upstream and --to", "Give one of them.")
         with fetcher_for(store) as fetcher:
-            return Diff(files=diffs_since(store, fetcher, from_, names))
+            return Diff(files=_diffs_since(store, fetcher, from_, names))
     found = locked_states(store, names, or_once_locked=bool(names) and not (upstream or to))
     diffs = []
     with fetcher_for(store) as fetcher:
@@ -70,10 +73,8 @@ def diff(
             return Diff(files=diffs)
         for skill in found:
             if skill.state == "missing":
-                report.warn(
-                    "missing",
-                    f"the folder of {skill.name} is missing; {command('sync')} restores it",
-                )
+                message = f"the folder of {skill.name} is missing; {command('sync')} restores it"
+                report.warn("missing", message)
             else:
                 base = merge_base(store, fetcher, skill)
                 base = base or locked_version(store, fetcher, skill).pristine
@@ -114,23 +115,20 @@ def _incoming(store: Store, fetcher: Fetcher, upstream: Upstream, named: bool) -
     return diff_trees(installed.name, merge_base(store, fetcher, installed) or installed.tree, new)
 
 
-class Revision:
+class _Revision:
     """The store as one commit of the project has it."""
 
     def __init__(self, store: Store, ref: str) -> None:
         self._store = store
         self._commit = find_commit(store.root, ref)
-        self._files: dict[str, dict[str, CommittedFile]] = {}
+        # The files of each skill whose folder is in git.
+        self.committed: dict[str, dict[str, CommittedFile]] = {}
         for path, blob in blobs_at(store.root, self._commit).items():
             name, _, inner = path.partition("/")
             if inner and name[0] != ".":
-                self._files.setdefault(name, {})[inner] = blob
+                self.committed.setdefault(name, {})[inner] = blob
         text = git_output(store.root, "cat-file", "blob", f"{self._commit}:./{LOCK}")
         self.lock = parse_lock(decode(text).text, store.root / LOCK) if text else Lock()
-
-    @property
-    def committed(self) -> set[str]:
-        return set(self._files)
 
     def changed_since(self) -> set[str]:
         """List the folders in which git sees a difference, or a file that it does not track."""
@@ -142,14 +140,16 @@ class Revision:
         return {path.partition("/")[0] for path in paths_in(differing) + paths_in(untracked)}
 
     def files_of(self, name: str) -> Tree:
-        return read_blobs(self._store.root, self._files[name])
+        return read_blobs(self._store.root, self.committed[name])
 
 
-def diffs_since(store: Store, fetcher: Fetcher, ref: str, selectors: list[str]) -> list[FileDiff]:
+def _diffs_since(store: Store, fetcher: Fetcher, ref: str, selectors: list[str]) -> list[FileDiff]:
     """Compare the skills with a commit. Where a folder is not in git, its lock entry counts."""
-    then, now = Revision(store, ref), read_lock(store.root / LOCK).skills
+    then = _Revision(store, ref)
+    now = read_lock(store.root / LOCK).skills
     names = _chosen(store, then, now, selectors)
-    changed, placed = then.changed_since(), read_placed(store)
+    changed = then.changed_since()
+    placed = read_placed(store)
     moved = [name for name in names if then.lock.skills.get(name) != now.get(name)]
     sides = (entries.get(name) for name in moved for entries in (then.lock.skills, now))
     prefetch_locked(store, fetcher, filter(None, sides))
@@ -159,27 +159,25 @@ def diffs_since(store: Store, fetcher: Fetcher, ref: str, selectors: list[str]) 
 
     diffs = []
     for name in names:
-        if name in changed or (name in then.committed and name in moved):
-            before = (
-                then.files_of(name)
-                if name in then.committed
-                else locked(name, then.lock.skills.get(name))
-            )
-            found = state_of(store, name, now.get(name), placed.get(name))
-            is_behind = found.state in ("missing", "stale")
-            after = (
-                locked(name, found.entry) if is_behind else stored_tree(store, store.root / name)
-            )
-        elif name in moved:
-            before, after = locked(name, then.lock.skills.get(name)), locked(name, now.get(name))
-        else:
+        if name not in changed and name not in moved:
             continue
+        if name in then.committed:
+            before = then.files_of(name)
+        else:
+            before = locked(name, then.lock.skills.get(name))
+        is_in_git = name in changed or name in then.committed
+        entry = now.get(name)
+        if is_in_git and state_of(store, name, entry, placed.get(name)).state not in _BEHIND:
+            after = stored_tree(store, store.root / name)
+        else:
+            after = locked(name, entry)
         diffs += diff_trees(name, before, after)
     return diffs
 
 
-def _chosen(store: Store, then: Revision, now: dict[str, Entry], typed: list[str]) -> list[str]:
+def _chosen(store: Store, then: _Revision, now: dict[str, Entry], typed: list[str]) -> list[str]:
     names = store.skill_names(now, then.lock.skills, then.committed)
+    # It refuses a list that only excludes.
     split_exclusions(typed)
     selectors = Selectors(store.root, then.lock.skills | now)
     for each in selectors.unmatched(typed, names):

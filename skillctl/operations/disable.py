@@ -32,22 +32,22 @@ def disable(store: Store, names: Iterable[str], *, dry_run: bool = False) -> Dis
         return plan
 
     plan = change(store, "disable", fill, dry_run)
-    _warn_of_what_others_see(store, plan)
-    Dependents(store, plan.lock.skills, plan.names).warn(
-        plan.disabled, f"{command('undo')} undoes this"
-    )
+    if plan.names:
+        _warn_of_what_others_see(store, plan)
+    dependents = Dependents(store, plan.lock.skills, plan.names)
+    dependents.warn(plan.disabled, f"{command('undo')} undoes this")
     return Disabled(disabled=named(plan.names))
 
 
 def _warn_of_what_others_see(store: Store, plan: Plan) -> None:
-    for folder in agent_folders(store, plan.lock.agents, {}) if plan.names else ():
+    for folder in agent_folders(store, plan.lock.agents, {}):
         if tracked := sorted(tracked_names(folder.path).intersection(plan.names)):
             paths = report.some([report.short_path(folder.path / name) for name in tracked])
             message = (
                 f"git tracks {paths}; commit the deletion only if your team should lose it too"
             )
             report.warn("tracked-link", message)
-    if plan.names and (agents := agents_reading_the_store(store)):
+    if agents := agents_reading_the_store(store):
         report.warn("still-visible", f"{agents[0]} reads the store itself, so it still sees them")
 
 

@@ -62,14 +62,16 @@ def doctor(
 
     With a `name`, it is about that skill alone, and says what each agent makes of it.
     """
-    examiner, others = Doctor(store, "doctor"), dict[str, int]()
+    examiner = Doctor(store, "doctor")
+    others: dict[str, int] = {}
     if name is not None:
-        typed = fold(name.removesuffix("/"))
+        typed = name.removesuffix("/")
         stored = store.skill_names(Audience(store).lock.skills)
-        name = next((each for each in stored if fold(each) == typed), name.removesuffix("/"))
+        name = next((each for each in stored if fold(each) == fold(typed)), typed)
 
     def look() -> Iterator[Problem]:
-        scan, audience = Scanner(store).scan(), Audience(store)
+        scan = Scanner(store).scan()
+        audience = Audience(store)
         visibility = visibility_of(audience, scan)
         chosen = [each for each in scan.skills if name in (None, each.name)]
         yield from header_problems(store, Scan(chosen, scan.problems), visibility)
@@ -109,27 +111,27 @@ def _concerns(problem: Problem, name: str) -> bool:
 
 def _verdicts(audience: Audience, name: str) -> list[AgentVerdict]:
     store = audience.store
-    views, ours = AgentViews(store), own_paths(audience)
-    in_use, verdicts = [*audience.agents, *detected_agents(store)], []
+    views = AgentViews(store)
+    ours = own_paths(audience)
+    in_use = [*audience.agents, *detected_agents(store)]
+    verdicts = []
     for agent in dict.fromkeys([*in_use, *modelled_agents()]):
         if agent not in known_agents():
             continue
         settings = settings_of(store, agent)
         skills = views.skills(settings)
         namesakes = [each for each in skills if each.place.name == name]
-        if not namesakes:
-            verdict = AgentVerdict(
-                agent=agent, state="absent", reason=_why_absent(audience, agent, name)
-            )
-        else:
+        state: AgentState | Literal["absent"]
+        if namesakes:
             # Of the store's own links, the one that the agent comes to first.
             skill = min(namesakes, key=lambda each: each.place.path not in ours)
-            reason = _reason(settings, skill, skills)
+            state, reason = skill.state, _reason(settings, skill, skills)
             if skill.place.path not in ours:
                 reason = "; ".join(filter(None, [f"from {short_path(skill.place.path)}", reason]))
-            verdict = AgentVerdict(agent=agent, state=skill.state, reason=reason)
-        verdict.is_in_use = agent in in_use or not in_use
-        verdicts.append(verdict)
+        else:
+            state, reason = "absent", _why_absent(audience, agent, name)
+        is_in_use = agent in in_use or not in_use
+        verdicts.append(AgentVerdict(agent=agent, state=state, reason=reason, is_in_use=is_in_use))
     if name not in audience.lock.skills and all(each.state == "absent" for each in verdicts):
         # It raises the error that says where the skill may be.
         find_skill(store, name)

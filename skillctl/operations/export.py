@@ -65,7 +65,11 @@ def export(
 
         def pack() -> tuple[list[Packable], Path | IO[bytes]]:
             skills = gather(store, typed, archived)
-            skills, companions = _bundled(store, fetcher, skills) if bundle else (skills, [])
+            companions = []
+            if bundle:
+                bundler = _Bundler(store, fetcher)
+                skills = [bundler.bundled(each) for each in skills]
+                companions = bundler.companions(skills)
             if target is not None:
                 _check_for(target, skills)
             destination = _destination(skills, output, force)
@@ -86,22 +90,14 @@ def export(
         left_out = report_packing(skills)
     if typed and not (archived or bundle):
         _warn_of_required(store, [skill.name for skill in skills], target, destination)
-    for doubt in claude_doubts(skills[0].tree, skills[0].name) if target == "claude" else ():
-        report.warn("upload-rules", f"claude.ai is likely to refuse {skills[0].name}: {doubt}")
+    if target == "claude":
+        for doubt in claude_doubts(skills[0].tree, skills[0].name):
+            report.warn("upload-rules", f"claude.ai is likely to refuse {skills[0].name}: {doubt}")
     return Exported(
         path=str(destination) if isinstance(destination, Path) else None,
         skills=named(skill.name for skill in skills),
         left_out=left_out,
     )
-
-
-def _bundled(
-    store: Store, fetcher: Fetcher, skills: list[Packable]
-) -> tuple[list[Packable], list[Packable]]:
-    """The skills with their outside files, and the other skills that they require."""
-
-    standalone = Standalone(store, fetcher)
-    return list(map(standalone.bundled, skills)), standalone.companions(skills)
 
 
 def _as_far_as_allowed(companions: list[Packable], target: str | None) -> list[Packable]:
@@ -124,9 +120,8 @@ def _warn_of_required(
             # Such a zip holds one skill.
             step = command("export", lacking[0], **{"for": target})
         elif isinstance(destination, Path):
-            step = command(
-                "export --bundle --force", *packed, output=report.short_path(destination)
-            )
+            output = report.short_path(destination)
+            step = command("export --bundle --force", *packed, output=output)
         else:
             step = command("export --bundle", *packed)
         message = f"the zip lacks {report.some(lacking)}, which its skills require. Run {step}"
@@ -173,7 +168,9 @@ def _deliver(packed: IO[bytes], destination: Path | IO[bytes], force: bool) -> N
         shutil.copyfileobj(packed, destination)
 
 
-class Standalone:
+class _Bundler:
+    """Adds to stored skills the outside files and the other skills that they need."""
+
     def __init__(self, store: Store, fetcher: Fetcher) -> None:
         self._store, self._fetcher = store, fetcher
         self._folders: dict[Path, Siblings] = {}
@@ -188,12 +185,9 @@ class Standalone:
         needs = StoredNeeds(self._store, self._fetcher)
         pending, seen = list(skills), {each.name for each in skills}
         for skill in pending:
-            names = (
-                set()
-                if skill.found.is_archived
-                else needs.required_skills(skill.name, by_link=False)
-            )
-            if new := sorted(names - seen):
+            if skill.found.is_archived:
+                continue
+            if new := sorted(needs.required_skills(skill.name, by_link=False) - seen):
                 seen.update(new)
                 pending += map(self.bundled, gather(self._store, new))
         return pending[len(skills) :]
@@ -211,6 +205,5 @@ class Standalone:
             self._folders[root] = Siblings(open_folder(root, without))
         # The store itself is often ignored by git, which says nothing about a skill's files.
         spec = SourceSpec("local", str(root), "" if is_stored else str(root))
-        return SkillLocation(
-            spec, self._folders[root], "" if folder == root else folder.relative_to(root).as_posix()
-        )
+        inner = "" if folder == root else folder.relative_to(root).as_posix()
+        return SkillLocation(spec, self._folders[root], inner)

@@ -63,8 +63,10 @@ def find(
     for name, failure in catalogs.failed.items():
         said = failure.message if name in failure.message else f"{name}: {failure.message}"
         report.warn("catalog-failed", f"results may be incomplete, as a catalog failed: {said}")
-    errors = [] if results or catalogs.listings else list(catalogs.failed.values())[:1]
-    errors = [SkillError(each.code, "no catalog could be read", each.hint) for each in errors]
+    errors = []
+    if catalogs.failed and not (results or catalogs.listings):
+        first = next(iter(catalogs.failed.values()))
+        errors.append(SkillError(first.code, "no catalog could be read", first.hint))
     return Finds(results=results, failed=failures(catalogs.failed), errors=errors)
 
 
@@ -90,12 +92,11 @@ def _from_directory(
     """Ask the directory. It gives no descriptions, so its answers keep its own order."""
     from skillctl.sources.web.directory import ask_directory
 
-    results, seen = [], {hit.install for hit in shown}
+    results = []
+    seen = {hit.install for hit in shown}
     for name, spec, installs in ask_directory(query, limit):
-        known = index.called(name)
-        same = (
-            each for each in known if source_key(each.source or "") == source_key(spec.location)
-        )
+        key = source_key(spec.location)
+        same = (each for each in index.called(name) if source_key(each.source or "") == key)
         hit = next(same, Hit(name, "", spec.location, spell_pick(spec, name), False, str))
         if hit.install not in seen and catalogs.allows(spec) and store.whitelist.allows(name):
             seen.add(hit.install)

@@ -42,7 +42,8 @@ def history(
     pruning = _prune(store, keep, dry_run, _announce) if prune else None
 
     def read() -> History:
-        changes, undone = (_listed(store, _folders(store, s)[:limit]) for s in (HISTORY, UNDONE))
+        changes = _listed(store, _folders(store, HISTORY)[:limit])
+        undone = _listed(store, _folders(store, UNDONE)[:limit])
         size = _size(store.path_of(each) for each in (HISTORY, UNDONE, packs.PACKS))
         return History(changes=changes, undone=undone, size=size)
 

@@ -52,7 +52,7 @@ def link(
     if selectors and strays and set(strays) <= set(store.skill_names()):
         hint = f"Join skills with commas: --only {','.join([*selectors, *strays])}"
         raise SkillError("unknown-agent", f"'{strays[0]}' is a skill, not an agent", hint)
-    mode, ids = "copy" if copy else "link", checked_agents(store, as_list(agents))
+    ids = checked_agents(store, as_list(agents))
     if selectors and all(each.startswith("!") for each in selectors):
         selectors.insert(0, "*")
 
@@ -62,8 +62,8 @@ def link(
             find_skills(store, selectors, or_locked=True)
         for agent in ids:
             # Narrowing an agent's skills is no reason to turn its copies into links.
-            is_kept = selectors and not copy and agent in plan.lock.agents
-            plan.lock.agents[agent] = plan.lock.agents[agent] if is_kept else mode
+            if copy or not selectors or agent not in plan.lock.agents:
+                plan.lock.agents[agent] = "copy" if copy else "link"
             if selectors:
                 plan.set_config(f"agents/{agent}", selectors)
         return plan.lock
@@ -82,9 +82,11 @@ def link(
 def _warn_of_surprises(store: Store, lock: Lock, ids: list[str], is_narrowed: bool) -> None:
     assignment = Assignment(store, lock)
     for folder in agent_folders(store, lock.agents, {}):
-        for message in assignment.disagreements(folder) if set(ids) & set(folder.readers) else ():
+        if set(ids).isdisjoint(folder.readers):
+            continue
+        for message in assignment.disagreements(folder):
             report.warn("shared-folder", message)
-        if is_narrowed and set(ids) & set(folder.readers):
+        if is_narrowed:
             _warn_of_needs(store, assignment.skills_of(folder, set(store.skill_names())))
     audience = Audience(store, lock)
     for _, message in audience.leaks():
@@ -99,7 +101,8 @@ def _warn_of_surprises(store: Store, lock: Lock, ids: list[str], is_narrowed: bo
 
 def _warn_of_skills(audience: Audience, ids: list[str]) -> None:
     """Say of the skills that these agents get what `install` would have said."""
-    store, trees = audience.store, {}
+    store = audience.store
+    trees = {}
     with recalling(Scanner(store)) as scanner:
         skills = scanner.scan().skills
     for skill in skills:
@@ -112,13 +115,13 @@ def _warn_of_skills(audience: Audience, ids: list[str]) -> None:
 def _warn_of_needs(store: Store, given: set[str]) -> None:
     from skillctl.engine.needs.installed import stored_needs
 
-    all_needs: dict[str, list[str]] = {}
+    required_by: dict[str, list[str]] = {}
     with stored_needs(store) as needs:
         for name in sorted(given):
             for required in sorted(needs.required_skills(name) - given):
-                all_needs.setdefault(required, []).append(name)
-    for required, names in all_needs.items():
-        verb = "need" if names[1:] else "needs"
+                required_by.setdefault(required, []).append(name)
+    for required, names in required_by.items():
+        verb = "need" if len(names) > 1 else "needs"
         report.warn("still-needed", f"{report.some(names)} {verb} {required}; add it to --only")
 
 
@@ -136,7 +139,8 @@ def unlink(store: Store, agents: Iterable[str], *, dry_run: bool = False) -> Unl
     typed = as_list(agents)
 
     def fill(plan: Plan) -> list[str]:
-        linked, plan.needs_links = plan.lock.agents, True
+        plan.needs_links = True
+        linked = plan.lock.agents
         ids = dict.fromkeys(each if each in linked else find_agent(each).id for each in typed)
         return [each for each in ids if linked.pop(each, None)]
 

@@ -78,21 +78,20 @@ def _files(name: str, description: str, tools: bool, role: bool) -> dict[str, st
     # Tool names are shared by all skills, and models accept only ASCII ones.
     tool = "_".join(["echo", *filter(str.isascii, name.split("-"))])[:64]
     if role:
-        fields = {
+        manifest: dict[str, object] = {
             "name": name,
             "description": description,
             "backend": "ollama",
             "model": "qwen3:8b",
+            "role_prompt": "Say who the model is, and how it should work.",
         }
-        manifest = fields | {"role_prompt": "Say who the model is, and how it should work."}
-        text = json.dumps(
-            manifest | ({"tools": [tool]} if tools else {}), indent=2, ensure_ascii=False
-        )
-        files = {ROLE_JSON: f"{text}\n"}
+        if tools:
+            manifest["tools"] = [tool]
+        files = {ROLE_JSON: json.dumps(manifest, indent=2, ensure_ascii=False) + "\n"}
     else:
         header = yaml_entry("name", name) + yaml_entry("description", description)
-        files = {
-            SKILL_MD: f"---\n{header}---\n"
-            + _BODY.format(title=name.replace("-", " ").capitalize())
-        }
-    return files | ({"tools.py": _TOOLS_PY.format(tool=tool)} if tools else {})
+        body = _BODY.format(title=name.replace("-", " ").capitalize())
+        files = {SKILL_MD: f"---\n{header}---\n{body}"}
+    if tools:
+        files["tools.py"] = _TOOLS_PY.format(tool=tool)
+    return files

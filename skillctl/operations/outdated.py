@@ -47,11 +47,10 @@ class Outdated(Result):
 
 
 def outdated(store: Store, names: Iterable[str] = (), *, check: bool = False) -> Outdated:
-    """Ask each skill's source what it holds now. With `check`, work for `update` fails."""
+    """Ask each skill's source what it holds now. `check` fails if `update` has work to do."""
+    typed = as_list(names)
     with fetcher_for(store) as fetcher:
-        survey = UpstreamReport(
-            store, fetcher, locked_states(store, typed := as_list(names)), typed
-        )
+        survey = UpstreamReport(store, fetcher, locked_states(store, typed), typed)
         new = survey.news()
         skills = list(map(_described, survey.upstreams))
     failed = {each.installed.name: each.error for each in survey.upstreams if each.error}

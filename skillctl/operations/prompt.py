@@ -45,7 +45,8 @@ def prompt(
     """Make the `<available_skills>` block, and with `write` keep it current in that file."""
     warn_if_unsynced(store)
     layers = Layers(store)
-    warn_of((view := layers.recalled_view()).problems)
+    view = layers.recalled_view()
+    warn_of(view.problems)
 
     def rank(query: str, most: int) -> list["Match"]:
         from skillctl.search.ranker import Ranker
@@ -57,7 +58,8 @@ def prompt(
     result = Prompt(prompt=block, skills=named(skills), tokens=estimate_tokens(block))
     if write is not None:
         path = Path(write).expanduser().absolute()
-        result.path, result.changed = str(path), _write_block(path, block, store.root, dry_run)
+        result.path = str(path)
+        result.changed = _write_block(path, block, store.root, dry_run)
     return result
 
 
@@ -66,8 +68,9 @@ def _write_block(path: Path, block: str, store_root: Path, dry_run: bool) -> boo
     real = Path(os.path.realpath(path))
     before = read_regular(real) if real.exists() else b""
     source = decode(before)
-    text, newline = source.text, "\r\n" if "\r\n" in source.text else "\n"
-    folder = Path(path_from(path.absolute().parent, store_root)).as_posix()
+    text = source.text
+    newline = "\r\n" if "\r\n" in text else "\n"
+    folder = Path(path_from(path.parent, store_root)).as_posix()
     usage = (
         f"When a task fits one of these skills, read `{folder}/NAME/SKILL.md` and follow it.\n"
         f"If there is no such file, {plain_command('show NAME')} prints the skill."
@@ -84,16 +87,14 @@ def _write_block(path: Path, block: str, store_root: Path, dry_run: bool) -> boo
             "Correct the markers, or delete them and the block.",
         )
     elif block:
-        gap = "" if not text else newline if text.endswith("\n") else newline * 2
-        text += gap + marked + newline
+        if text:
+            text += newline if text.endswith("\n") else newline * 2
+        text += marked + newline
     if text != source.text and not dry_run:
         # Inside the block, a character that the file's encoding lacks can be an XML reference.
-        content = source.bom + text.encode(source.encoding, _errors_for(source.encoding))
+        errors = "surrogateescape" if source.encoding.startswith("utf") else "xmlcharrefreplace"
+        content = source.bom + text.encode(source.encoding, errors)
         real.parent.mkdir(parents=True, exist_ok=True)
         with replacing(real, lambda location: read_regular(location) == before) as file:
             file.write(content)
     return text != source.text
-
-
-def _errors_for(encoding: str) -> str:
-    return "surrogateescape" if encoding.startswith("utf") else "xmlcharrefreplace"

@@ -29,34 +29,37 @@ def remove(
 ) -> Removed:
     """Remove skills, or with `archived` archives."""
     typed = as_list(names)
-    excepted: list[str] = []
+    if archived:
+        return change(store, "remove", lambda plan: _remove_archives(plan, typed), dry_run)
 
-    def fill(plan: Plan) -> list[str]:
-        if archived:
-            chosen = list(dict.fromkeys(find_archive(store, name) for name in typed))
-        else:
-            chosen = find_skills(store, typed, or_locked=True)
+    def fill(plan: Plan) -> Removed:
+        chosen = find_skills(store, typed, or_locked=True)
         for found in chosen:
             plan.remove_skill(found.key)
-            if archived:
-                plan.remove(found.sidecar)
-        if not archived:
-            excepted[:] = _stop_following(plan, [found.name for found in chosen])
+        excepted = _stop_following(plan, [found.name for found in chosen])
         plan.names = [found.name for found in chosen]
-        return [found.folder.name for found in chosen]
+        return Removed(removed=named(found.folder.name for found in chosen), excepted=excepted)
 
-    dependents = None if archived else dependents_of(store, typed, and_spare=True)
-    removed = change(store, "remove", fill, dry_run)
-    result = Removed(removed=named(removed), excepted=excepted)
-    if dependents is not None:
-        dependents.warn(set(removed), f"{command('undo')} brings it back")
-        warn_of_symlinks(store, set(removed))
-        spare = dependents.unneeded(set(removed))
+    dependents = dependents_of(store, typed, and_spare=True)
+    result = change(store, "remove", fill, dry_run)
+    removed = {each.name for each in result.removed}
+    dependents.warn(removed, f"{command('undo')} brings it back")
+    warn_of_symlinks(store, removed)
+    if spare := dependents.unneeded(removed):
         # An edited one has become the user's own work.
-        states = locked_states(store, spare) if spare else []
-        if unneeded := [each.name for each in states if each.state != "modified"]:
+        unneeded = [each.name for each in locked_states(store, spare) if each.state != "modified"]
+        if unneeded:
             result.unneeded = named(unneeded)
     return result
+
+
+def _remove_archives(plan: Plan, typed: list[str]) -> Removed:
+    chosen = list(dict.fromkeys(find_archive(plan.store, name) for name in typed))
+    for found in chosen:
+        plan.remove_skill(found.key)
+        plan.remove(found.sidecar)
+    plan.names = [found.name for found in chosen]
+    return Removed(removed=named(found.folder.name for found in chosen))
 
 
 def _stop_following(plan: Plan, names: list[str]) -> list[str]:

@@ -27,15 +27,13 @@ def revert(
     found = locked_states(store, typed) if typed else []
     with fetcher_for(store, offline=offline) as fetcher:
         prefetch_locked(store, fetcher, (each.entry for each in found if each.entry))
-        pending_entries = {each.name: locked_version(store, fetcher, each) for each in found}
-        edited = [
-            e for e in found if fingerprint(e.tree) != fingerprint(pending_entries[e.name].pristine)
-        ]
+        locked = {each.name: locked_version(store, fetcher, each) for each in found}
+        edited = [e for e in found if fingerprint(e.tree) != fingerprint(locked[e.name].pristine)]
 
         def fill(plan: Plan) -> Reverted:
             for each in edited:
                 check_unmoved(plan, each)
-                restore(plan, each, pending_entries[each.name])
+                restore(plan, each, locked[each.name])
             return Reverted(reverted=named(plan.names))
 
         return change(store, "revert", fill, dry_run)

@@ -40,7 +40,8 @@ def search(
 
     warn_if_unsynced(store)
     layers = Layers(store)
-    warn_of((view := layers.recalled_view()).problems)
+    view = layers.recalled_view()
+    warn_of(view.problems)
     matches = Ranker(layers).rank(view, query, limit, as_list(tags), (), semantic)
     return Ranking(results=[Ranked(**vars(match)) for match in matches])
 
@@ -53,6 +54,8 @@ def _in_sources(
 
     results = []
     for match, (opened, skill, _) in rank_sources(store, typed, query, limit, tags, semantic):
-        results.append(ranked := Ranked(**vars(match), source=opened.spec.location))
-        ranked.name, ranked.install = skill.name, spell_pick(opened.spec, skill.name)
+        ranked = Ranked(**vars(match), source=opened.spec.location)
+        ranked.name = skill.name
+        ranked.install = spell_pick(opened.spec, skill.name)
+        results.append(ranked)
     return Ranking(results=results)

@@ -82,14 +82,13 @@ def show(store: Store, name: str, file: str | None = None, *, archived: bool = F
     if not archived and lookup.is_source(store, name):
         return _from_source(store, name, file)
     store = store if archived else Layers(store).holder_of(name)
-    describes = file is None and not archived
-    found, skill, file, content = read_file(store, name, file, archived)
+    found, skill, chosen, content = read_file(store, name, file, archived)
     if isinstance(skill, Problem):
         about: dict[str, Any] = {"name": found.name, "path": skill.path, "problem": skill.message}
     else:
         about = summary_fields(*skill) | {"frontmatter": skill.header.fields}
-    shown = _shown(about, _entry(store, found), file, content)
-    if describes:
+    shown = _shown(about, _entry(store, found), chosen, content)
+    if file is None and not archived:
         shown.digest = _digest(store, found, shown.entry)
         shown.needs = _needs(store, found.name)
     return shown
@@ -101,10 +100,9 @@ def _from_source(store: Store, typed: str, file: str | None) -> Shown:
     with previews(store, [typed], most=1) as (skill,):
         header = read_header(skill.files)
         about = summary_fields(skill.name, skill.entry.path, header)
+        about["frontmatter"] = header.fields
         chosen = file or header.file
-        shown = _shown(
-            about | {"frontmatter": header.fields}, skill.entry, chosen, skill.read(chosen)
-        )
+        shown = _shown(about, skill.entry, chosen, skill.read(chosen))
         if file is None:
             shown.digest = skill.entry.digest
             shown.needs, shown.findings = skill.needs(store), skill.findings()
@@ -148,16 +146,17 @@ def _needs(store: Store, name: str) -> "list[NeedStatus]":
 
 def exact_bytes(store: Store, name: str, file: str | None, archived: bool) -> bytes:
     """Read just the file, which unlike `show` takes no longer in a large store."""
-    return read_file(
-        store if archived else Layers(store).holder_of(name), name, file, archived
-    ).content
+    store = store if archived else Layers(store).holder_of(name)
+    return read_file(store, name, file, archived).content
 
 
 def read_file(store: Store, name: str, file: str | None, archived: bool) -> SkillFile:
     def read() -> SkillFile:
         found = lookup.find(store, name, archived=archived)
         skill = read_skill(str(found.folder), found.name).result
-        chosen = file or (found.folder.is_dir() and main_file(os.listdir(found.folder)))
+        chosen = file
+        if not chosen and found.folder.is_dir():
+            chosen = main_file(os.listdir(found.folder))
         if not chosen:
             assert isinstance(skill, Problem)
             raise SkillError("invalid-skill", f"cannot show {name}: {skill.message}", skill.hint)

@@ -37,11 +37,11 @@ def tree(store: Store, name: str | None = None, *, archived: bool = False) -> St
 
     `name` may be a source, whose skills are then listed without being installed.
     """
-    if name and not archived and lookup.is_source(store, name):
-        return _of_source(store, name)
-    return structure(
-        Layers(store).holder_of(name) if name and not archived else store, name, archived
-    )
+    if name and not archived:
+        if lookup.is_source(store, name):
+            return _of_source(store, name)
+        store = Layers(store).holder_of(name)
+    return structure(store, name, archived)
 
 
 def structure(store: Store, name: str | None, archived: bool) -> Structure:
@@ -63,9 +63,8 @@ def _of_source(store: Store, typed: str) -> Structure:
 
     with previews(store, [typed]) as skills:
         items = [_of_files(skill.name, skill.files) for skill in skills]
-    return Structure(
-        **vars(_holding(skills[0].location.spec.location, items) if items[1:] else items[0])
-    )
+    top = _holding(skills[0].location.spec.location, items) if len(items) > 1 else items[0]
+    return Structure(**vars(top))
 
 
 def _holding(name: str, skills: list[Item]) -> Item:
@@ -85,8 +84,11 @@ def _of_files(top: str, files: Tree) -> Item:
     children: dict[str, list[Item]] = {"": []}
     items = {"": Item(name=top, path="", type="folder", size=0, children=children[""])}
     # Git lists no folders.
-    folders = {each: Node("folder") for path in files for each in ("", *parents(path))}
-    for path, node in sorted((folders | files).items())[1:]:
+    folders = {each: Node("folder") for path in files for each in parents(path)}
+    nodes = folders | files
+    paths = sorted(nodes.keys() - {""})
+    for path in paths:
+        node = nodes[path]
         parent, _, name = path.rpartition("/")
         item = items[path] = Item(name=name, path=path, type="file", size=node.size)
         if node.kind == "folder":
@@ -94,6 +96,6 @@ def _of_files(top: str, files: Tree) -> Item:
         elif node.kind == "link":
             item.type, item.size, item.target = "link", 0, os.fsdecode(node.read())
         children[parent].append(item)
-    for path in sorted(items, reverse=True)[:-1]:
+    for path in reversed(paths):
         items[path.rpartition("/")[0]].size += items[path].size
     return items[""]

@@ -37,15 +37,17 @@ def trust(
     layers = Layers(store, with_disabled=True)
     if revoke:
         found = [lookup.find_skill(layers.holder_of(name), name) for name in as_list(names)]
-        for each in found if not dry_run else []:
-            records.revoke(str(each.folder))
+        if not dry_run:
+            for each in found:
+                records.revoke(str(each.folder))
         return Trusted(revoked=named(each.name for each in found))
     skills = [
         layers.with_skill(name, lambda *found: (*found, records.evidence_of(*found)))
         for name in as_list(names)
     ]
-    for holder, skill, evidence in skills if not dry_run else []:
-        records.grant(holder, skill, evidence, always=always)
+    if not dry_run:
+        for holder, skill, evidence in skills:
+            records.grant(holder, skill, evidence, always=always)
     return Trusted(
         trusted=[
             TrustedSkill(name=skill.name, always=always, files=records.brings_tools(skill))

@@ -42,12 +42,12 @@ def validate(
     """
     typed = as_paths(targets)
     fixes: dict[str, Fix] = {}
-
     agents = agents_in_use(store)
 
     def check(target: Target, tree: Tree) -> list[Finding]:
         if fix and (mended := fix_for(target, tree, strict)):
-            fixes[target.path], tree = mended, mended.after
+            fixes[target.path] = mended
+            tree = mended.after
         return validate_skill(tree, target.name, strict=strict, agents=agents)
 
     def check_all() -> Validated:
@@ -65,6 +65,6 @@ def validate(
 
 
 def _described(fix: Fix, dry_run: bool) -> FixedSkill:
-    name, after = fix.target.name, {SKILL_MD: fix.after[SKILL_MD]}
-    diffs = diff_trees(name, fix.before, after) if dry_run else []
+    name = fix.target.name
+    diffs = diff_trees(name, fix.before, {SKILL_MD: fix.after[SKILL_MD]}) if dry_run else []
     return FixedSkill(name=name, path=fix.target.path, diffs=diffs)

@@ -92,7 +92,8 @@ def migrate(store: Store, *, dry_run: bool = False) -> Migrated:
 
 
 def _described(adoption: Adoption) -> MigratedSkill:
-    name, entry = adoption.name, adoption.pending.entry if adoption.pending else None
+    name = adoption.name
+    entry = adoption.pending.entry if adoption.pending else None
     if not adoption.base_known:
         report.warn(
             "base-unknown",
@@ -128,40 +129,43 @@ def _adoption(
     match = find_base(fetcher, store.root.parent, name, origin, local)
     entry = Entry(match.spec.location, match.spec.ref, match.folder or ".", match.commit, "")
     tree = without_traces(origin.tool, local, match.tree)
-    return Adoption(
-        name, places, tree, origin.tool, PendingEntry(entry, match.tree, match.tree), match.is_base
-    )
+    pending = PendingEntry(entry, match.tree, match.tree)
+    return Adoption(name, places, tree, origin.tool, pending, match.is_base)
 
 
-def _with_links_reaimed(store: Store, adoption: Adoption, homes: dict[str, str]) -> Tree:
-    """Aim the links that leave a skill from its new place, and at the new places of the others."""
-    tree, root = dict(adoption.tree), Path(os.path.realpath(store.root))
-    old_home = os.path.realpath(adoption.places[0].path)
+def _with_links_retargeted(store: Store, adoption: Adoption, names: dict[str, str]) -> Tree:
+    """Rewrite the symlinks that lead out of a skill, so that they still work from the store.
+
+    `names` has the name of each adopted skill, by the real path of its old folder.
+    """
+    tree = dict(adoption.tree)
+    root = Path(os.path.realpath(store.root))
+    old_folder = os.path.realpath(adoption.places[0].path)
     for path, node in adoption.tree.items():
         if node.kind != "link":
             continue
-        target = os.fsdecode(node.read())
-        aim = Path(os.path.normpath(os.path.join(old_home, os.path.dirname(path), target)))
-        if not os.path.isabs(target) and aim.is_relative_to(old_home):
+        written = os.fsdecode(node.read())
+        target = Path(os.path.normpath(os.path.join(old_folder, os.path.dirname(path), written)))
+        if not os.path.isabs(written) and target.is_relative_to(old_folder):
             continue
-        real = Path(os.path.realpath(aim))
-        if home := next((each for each in (real, *real.parents) if str(each) in homes), None):
-            aim = root / homes[str(home)] / real.relative_to(home)
+        real = Path(os.path.realpath(target))
+        if adopted := next((each for each in (real, *real.parents) if str(each) in names), None):
+            target = root / names[str(adopted)] / real.relative_to(adopted)
         elif real.is_relative_to(root):
-            aim = real
-        elif os.path.isabs(target):
+            target = real
+        elif os.path.isabs(written):
             continue
-        tree[path] = link_to(os.path.relpath(aim, (root / adoption.name / path).parent))
+        tree[path] = link_to(os.path.relpath(target, (root / adoption.name / path).parent))
     return tree
 
 
 def _fill(plan: Plan, adoptions: list[Adoption]) -> dict[str, SkillError]:
     """Plan the adoptions, and return the refusals."""
     refused = {}
-    homes = {os.path.realpath(place.path): each.name for each in adoptions for place in each.places}
+    names = {os.path.realpath(place.path): each.name for each in adoptions for place in each.places}
     for each in adoptions:
         plan.check_free(each.name, "Run it again.")
-        content = _with_links_reaimed(plan.store, each, homes)
+        content = _with_links_retargeted(plan.store, each, names)
         try:
             plan.put_skill(each.name, content, each.pending, files=each.tree, is_own=True)
         except SkillError as error:

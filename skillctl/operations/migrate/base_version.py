@@ -51,7 +51,8 @@ def find_base(fetcher: Fetcher, base_dir: Path, name: str, origin: Origin, local
     folder = origin.path if origin.path is not None else _folder_by_name(source, name, spec)
     if source.commit and source.commit == origin.commit:
         return Base(spec, folder, source.commit, source.load(folder).tree, True)
-    closest, least, local_lines = None, math.inf, lines_of(local)
+    local_lines = lines_of(local)
+    closest, least = None, math.inf
     for version in _versions(fetcher, spec, source, folder):
         if not any(version.below(folder)) and version.advertised() is None:
             continue
@@ -62,9 +63,8 @@ def find_base(fetcher: Fetcher, base_dir: Path, name: str, origin: Origin, local
         if (distance := len(lines_of(match.tree) ^ local_lines)) <= least:
             closest, least = match._replace(is_base=_is_pinned(fetcher, spec)), distance
     if closest is None:
-        raise SkillError(
-            "not-found", f"{spec.location} has no folder '{folder}'", "Check its origin."
-        )
+        message = f"{spec.location} has no folder '{folder}'"
+        raise SkillError("not-found", message, "Check its origin.")
     return closest
 
 
@@ -95,25 +95,23 @@ def _is_installed_version(fetcher: Fetcher, match: Base, origin: Origin, local: 
     if origin.content_id is None:
         return False
     if match.commit and refs.FULL_COMMIT.fullmatch(origin.content_id):
-        return (
-            fetcher.repository(match.spec).folder_id(match.commit, match.folder)
-            == origin.content_id
-        )
+        repository = fetcher.repository(match.spec)
+        return repository.folder_id(match.commit, match.folder) == origin.content_id
     return _skills_hash(match.tree) == origin.content_id
 
 
 def _skills_hash(tree: Tree) -> str:
     """The `computedHash` of npm's `skills`."""
     total = hashlib.sha256()
-    for path in sorted(
-        tree, key=lambda path: (path.lower().translate(_COLLATION), path.swapcase())
-    ):
+    paths = sorted(tree, key=lambda path: (path.lower().translate(_COLLATION), path.swapcase()))
+    for path in paths:
         if tree[path].kind == "file" and "node_modules" not in path.split("/"):
             total.update(os.fsencode(path) + tree[path].read())
     return total.hexdigest()
 
 
 def without_traces(tool: str, local: Tree, upstream: Tree) -> Tree:
+    """Take back the changes that the other manager made when it installed a skill."""
     tree = {path: node for path, node in local.items() if path != OPENSKILLS_FILE}
     if tool == "skills":
         # It leaves this file out of what it installs.

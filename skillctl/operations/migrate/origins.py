@@ -31,11 +31,12 @@ class Origin(NamedTuple):
 
 def recorded_origins(project: Path, is_global: bool) -> dict[str, Origin]:
     """Read the lock files of `skills` and `apm`, by the name of the installed folder."""
-    state = os.environ.get("XDG_STATE_HOME")
-    skills_locks = [project / "skills-lock.json"]
     if is_global:
         skills_locks = [project / ".agents/.skill-lock.json"]
-        skills_locks += [Path(state, "skills/.skill-lock.json")] if state else []
+        if state := os.environ.get("XDG_STATE_HOME"):
+            skills_locks.append(Path(state, "skills/.skill-lock.json"))
+    else:
+        skills_locks = [project / "skills-lock.json"]
     origins: dict[str, Origin] = {}
     for path in skills_locks:
         origins |= dict(_from_skills_lock(_read(path, _json), project))
@@ -51,19 +52,15 @@ def embedded_origin(tree: Tree) -> Origin | None:
         except ValueError as error:
             raise _unreadable(OPENSKILLS_FILE, error) from error
         if url := _text(record, "repoUrl"):
-            return Origin(
-                "openskills", url, path=(_text(record, "subpath") or "").replace("\\", "/")
-            )
+            subpath = _text(record, "subpath") or ""
+            return Origin("openskills", url, path=subpath.replace("\\", "/"))
         if local := _text(record, "localPath"):
             return Origin("openskills", local, path="")
     block = markdown.parse(tree[SKILL_MD].read()).frontmatter if SKILL_MD in tree else None
     record = block.fields.get("metadata") if block else None
     if url := _text(record, "github-repo"):
-        ref = (
-            (_text(record, "github-ref") or "")
-            .removeprefix("refs/heads/")
-            .removeprefix("refs/tags/")
-        )
+        ref = _text(record, "github-ref") or ""
+        ref = ref.removeprefix("refs/heads/").removeprefix("refs/tags/")
         path, tree_id = _text(record, "github-path"), _text(record, "github-tree-sha")
         return Origin("gh", url, ref or None, "" if path == "." else path, None, tree_id)
     local = _text(record, "local-path")
@@ -99,12 +96,16 @@ def _text(record: Any, key: str) -> str | None:
 
 def _from_skills_lock(lock: Any, project: Path) -> Iterator[tuple[str, Origin]]:
     skills = lock.get("skills")
-    for name, record in skills.items() if isinstance(skills, dict) else []:
+    if not isinstance(skills, dict):
+        return
+    for name, record in skills.items():
         kind, source = _text(record, "sourceType"), _text(record, "source")
         if source is None:
             continue
-        if kind in ("local", "node_modules"):
-            source = os.path.abspath(project / ("node_modules" if kind != "local" else "") / source)
+        if kind == "local":
+            source = os.path.abspath(project / source)
+        elif kind == "node_modules":
+            source = os.path.abspath(project / "node_modules" / source)
         elif url := _text(record, "sourceUrl"):
             source = url.partition("/.well-known/")[0]
         elif "://" not in source and not source.startswith("git@"):
@@ -113,12 +114,15 @@ def _from_skills_lock(lock: Any, project: Path) -> Iterator[tuple[str, Origin]]:
         content_id = _text(record, "computedHash") or _text(record, "skillFolderHash")
         path = None if file is None else posixpath.dirname(file)
         origin = Origin("skills", source, _text(record, "ref"), path, None, content_id)
-        yield from ((name, origin), (safe_name(name), origin))
+        yield name, origin
+        yield safe_name(name), origin
 
 
 def _from_apm_lock(lock: Any, project: Path) -> Iterator[tuple[str, Origin]]:
     dependencies = lock.get("dependencies")
-    for record in dependencies if isinstance(dependencies, list) else []:
+    if not isinstance(dependencies, list):
+        return
+    for record in dependencies:
         local, slug = _text(record, "local_path"), _text(record, "repo_url")
         if not (local or slug) or not isinstance(record.get("deployed_files"), list):
             continue
@@ -129,7 +133,6 @@ def _from_apm_lock(lock: Any, project: Path) -> Iterator[tuple[str, Origin]]:
         } - {""}
         is_single = _text(record, "package_type") == "claude_skill" and len(folders) == 1
         path = (_text(record, "virtual_path") or "") if is_single else None
-        origin = Origin(
-            "apm", source, _text(record, "resolved_ref"), path, _text(record, "resolved_commit")
-        )
-        yield from ((name, origin) for name in folders)
+        ref, commit = _text(record, "resolved_ref"), _text(record, "resolved_commit")
+        for name in folders:
+            yield name, Origin("apm", source, ref, path, commit)

@@ -65,9 +65,7 @@ def foreign_places(
     places: dict[str, list[Place]] = {}
     for agent, folder in _folders(store, linked).items():
         # `skills/` is one agent's folder, but far more often the project's own work.
-        is_visible = not store.is_global and not folder.relative_to(store.project).parts[
-            0
-        ].startswith(".")
+        is_visible = not store.is_global and not _is_hidden(folder.relative_to(store.project))
         for name in store.names_in(folder):
             path = folder / name
             if not (is_folder_name(name) and path.is_dir()):
@@ -78,6 +76,10 @@ def foreign_places(
             if main_file(os.listdir(path)) and not is_ours and not is_within(path, store.root):
                 places.setdefault(name, []).append(Place(agent, path, read_tree(path)))
     return places
+
+
+def _is_hidden(relative: Path) -> bool:
+    return relative.parts[0].startswith(".")
 
 
 def one_version(places: list[Place], skipped: dict[Path, str]) -> list[Place]:

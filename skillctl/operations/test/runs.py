@@ -155,11 +155,14 @@ class AgentRunner:
             try:
                 return driver.servers_in(json.loads(listing))
             except _UNKNOWN_SHAPE:
-                raise self._failure(f"it did not list its MCP servers: {_said(scratch)}") from None
+                raise self._failure(
+                    f"it did not list its MCP servers: {_stderr_of(scratch)}"
+                ) from None
 
     def _run(self, driver: Driver, servers: list[str], case: Case) -> str | None:
         """Give the skill under test as soon as it is taken up; else the first other one, if any."""
-        other, failure, is_answered = None, None, False
+        other = failure = None
+        is_answered = False
         with scratch_folder(TEST_PROJECTS) as scratch:
             invocation = driver.invocation(scratch / "project", servers)
             with self._started(driver, invocation, scratch, case.query) as process:
@@ -175,14 +178,12 @@ class AgentRunner:
                         is_answered = is_answered or driver.is_answer(event)
             if failure or process.returncode or not is_answered:
                 status = f"it ended with status {process.returncode} and no answer"
-                raise self._failure(failure or _said(scratch) or status)
+                raise self._failure(failure or _stderr_of(scratch) or status)
         return other
 
     def _write_project(self, scratch: Path, invocation: Invocation) -> Path:
         texts = self._stubs | {path: json.dumps(value) for path, value in invocation.files.items()}
-        tree: Tree = {}
-        for path, text in texts.items():
-            tree[path] = MemoryNode(text.encode(errors="replace"))
+        tree: Tree = {p: MemoryNode(text.encode(errors="replace")) for p, text in texts.items()}
         write_tree(tree, scratch / "project")
         return scratch / "project"
 
@@ -215,7 +216,9 @@ class AgentRunner:
 
     def _lines(self, process: "subprocess.Popen[bytes]", scratch: Path) -> Iterator[bytes]:
         """Yield what an agent prints, as it comes. A file, unlike a pipe, never blocks a read."""
-        deadline, rest, is_over = time.monotonic() + self._timeout, b"", False
+        deadline = time.monotonic() + self._timeout
+        rest = b""
+        is_over = False
         with open(scratch / "out", "rb") as output:
             while not is_over:
                 if self._cancelled.wait(_LOOK_EVERY):
@@ -234,7 +237,7 @@ class AgentRunner:
         return SkillError("agent-failed", message, "Start it yourself, and check its login.")
 
 
-def _said(scratch: Path) -> str:
+def _stderr_of(scratch: Path) -> str:
     """Give what an agent wrote to its standard error, less the warnings that come with any run."""
     lines = (scratch / "err").read_text(encoding="utf-8", errors="replace").splitlines()
     return " ".join(line for line in lines if not line.lower().startswith("warning")).strip()

@@ -55,7 +55,7 @@ def read_suite(store: Store, typed: list[str]) -> Suite:
         tested = _enabled_in(store)
     skills = _read(tested, is_tested=True)
     in_store = store if names or not typed else None
-    everyone = _each_name_once([*skills, *_read(_around(in_store, folders))])
+    everyone = _each_name_once([*skills, *_read(_neighbours(in_store, folders))])
     return Suite(in_store, folders, everyone, _cases_of(_each_name_once(skills)))
 
 
@@ -73,11 +73,11 @@ def suite_at(suite: Suite, ref: str) -> Iterator[Suite]:
             real = Path(os.path.realpath(path))
             return scratch / real.relative_to(top.parent) if real.is_relative_to(top) else real
 
-        store = suite.store and suite.store.beside(then(suite.store.root))
-        earlier = _read(_around(store, [then(each) for each in suite.folders]))
+        store = suite.store.beside(then(suite.store.root)) if suite.store else None
+        earlier = _read(_neighbours(store, [then(each) for each in suite.folders]))
         in_git = [e.folder for e in suite.skills if Path(e.folder).is_relative_to(top)]
-        unheld = git.ignored(top, in_git)
-        skills = _each_name_once([*earlier, *(e for e in suite.skills if e.folder in unheld)])
+        ignored = git.ignored(top, in_git)
+        skills = _each_name_once([*earlier, *(e for e in suite.skills if e.folder in ignored)])
         tested = {case.skill.name for case in suite.cases}
         cases = _cases_of(each for each in skills if each.name in tested)
         yield suite._replace(skills=skills, cases=cases)
@@ -114,11 +114,12 @@ def _enabled_in(store: Store) -> list[Path]:
     return [folder for folder in skills_in(store) if folder.name not in disabled]
 
 
-def _around(store: Store | None, folders: list[Path]) -> Iterator[Path]:
+def _neighbours(store: Store | None, folders: list[Path]) -> Iterator[Path]:
     if store:
         yield from _enabled_in(store)
     for folder in folders:
-        yield from (found := _skills_below(folder))
+        found = _skills_below(folder)
+        yield from found
         # Beside a repository are other projects.
         if found == [folder] and not (folder / ".git").exists():
             yield from sorted(each.parent for each in folder.parent.glob(f"*/{SKILL_MD}"))

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable
 from contextlib import suppress
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import StrPath
@@ -37,9 +37,11 @@ from skillctl.operations.update.additions import Additions, needs_of_merges
 from skillctl.operations.update.merge import Merge, merge_skill
 from skillctl.operations.update.result import (
     AddedSkill,
+    Review,
     Updated,
     conflict_error,
     result_of,
+    review,
     warn_of_idle,
     warn_of_merges,
     warn_of_several_sources,
@@ -49,9 +51,6 @@ from skillctl.store.lockfile import Entry
 from skillctl.store.state import SkillState
 from skillctl.store.store import Store
 from skillctl.store.transaction.plan import Plan
-
-if TYPE_CHECKING:
-    from skillctl.operations.update.result import Review
 
 __all__ = ["Updated", "update"]
 
@@ -76,7 +75,8 @@ def update(
     With `source`, the named skills move to that source.
     """
     strategy = _one_strategy({"ours": ours, "theirs": theirs, "markers": markers})
-    found = locked_states(store, typed := as_list(names))
+    typed = as_list(names)
+    found = locked_states(store, typed)
     if source is not None and (to or not typed):
         hint = f"Write {command('update NAME --source SOURCE')}, with any ref as SOURCE#REF."
         raise SkillError("usage", "--source takes the names of skills, and no --to", hint)
@@ -85,18 +85,18 @@ def update(
         warn_of_several_sources(to, found)
     with fetcher_for(store) as fetcher:
         moved_to = None if source is None else os.fspath(source)
-        run = _Run(
-            store, fetcher, UpstreamReport(store, fetcher, found, typed, to, moved_to), strategy
-        )
+        survey = UpstreamReport(store, fetcher, found, typed, to, moved_to)
+        run = _Run(store, fetcher, survey, strategy)
         run.fetch(with_dependencies=not no_deps)
-        news = run.survey.news()
+        news = survey.news()
         # Afterwards the old files are gone.
         reviews = run.reviews() if _for_review else {}
         result = run.report(change(store, "update", run.fill, dry_run, fail_on=fail_on), dry_run)
         brought = {each.name for each in result.installed}
-        result.news, result.reviews = [e for e in news if e.name not in brought], reviews
+        result.news = [each for each in news if each.name not in brought]
+        result.reviews = reviews
         if not dry_run:
-            run.survey.note_as_told(news)
+            survey.note_as_told(news)
         if run.stuck:
             result.errors = [conflict_error(run.stuck, moved_to), *result.errors]
         return result
@@ -116,7 +116,8 @@ class _Run:
     def __init__(
         self, store: Store, fetcher: Fetcher, survey: UpstreamReport, strategy: Strategy | None
     ) -> None:
-        self._store, self._fetcher, self.survey, self._strategy = store, fetcher, survey, strategy
+        self._store, self._fetcher = store, fetcher
+        self._survey, self._strategy = survey, strategy
         self._failed = dict(survey.failed)
         self._leaving = {each.name: each for each in survey.retired if each.state != "modified"}
         self._dependents = Dependents(store, survey.entries, [*self._leaving, *survey.carried])
@@ -135,22 +136,22 @@ class _Run:
             return
         if merge is None:
             self._idle.append(upstream)
+        elif merge.conflicts and not self._strategy:
+            self.stuck.append(merge)
         else:
-            (self.stuck if merge.conflicts and not self._strategy else self._ready).append(merge)
+            self._ready.append(merge)
 
     def fetch(self, *, with_dependencies: bool) -> None:
-        self._additions = Additions(self.survey.new)
+        self._additions = Additions(self._survey.new)
         self._failed |= self._additions.failed
         self._all_needs, self._dependencies = needs_of_merges(
-            self._store, self._fetcher, self._ready, self.survey.is_excepted
+            self._store, self._fetcher, self._ready, self._survey.is_excepted
         )
         self._all_needs += self._additions.all_needs
         if with_dependencies:
             self._dependencies.fetch_for(self._all_needs)
 
-    def reviews(self) -> dict[str, "Review"]:
-        from skillctl.operations.update.result import review
-
+    def reviews(self) -> dict[str, Review]:
         arriving = (*self._additions.prepared_skills, *self._dependencies.prepared_skills)
         reviews = {each.name: review(each.name, {}, each.files) for each in arriving}
         for each in self._ready:
@@ -177,16 +178,17 @@ class _Run:
         refused = _fill(plan, self._ready) | _retire(plan, list(self._leaving.values()))
         added, not_added = self._additions.place(plan)
         refused |= not_added
-        for each in self.survey.followed:
-            if self.survey.is_reached(each):
-                follow_ref(plan, each, self.survey.ref_of(each))
+        for each in self._survey.followed:
+            if self._survey.is_reached(each):
+                follow_ref(plan, each, self._survey.ref_of(each))
         absent = {*refused, *(each.new_name for each in self._ready if each.name in refused)}
         all_needs = [each for each in self._all_needs if each.name not in absent]
         return _Planned(plan, added, self._dependencies.place(plan, all_needs), all_needs, refused)
 
     def report(self, planned: _Planned, dry_run: bool) -> Updated:
         plan, added, brought, all_needs, refused = planned
-        store, failed = self._store, self._failed | refused
+        store = self._store
+        failed = self._failed | refused
         done = [each for each in self._ready if each.name not in failed]
         warn_of_merges(store, done + self.stuck, self._strategy, [] if dry_run else done)
         warn_of_content(added)
@@ -194,7 +196,7 @@ class _Run:
         arrived = {each.new_name: each.merged for each in done} | new
         warn_of_visibility(store, arrived)
         warn_of_deprecated(arrived)
-        warn_of_idle(self._idle, self.survey)
+        warn_of_idle(self._idle, self._survey)
         # What the new versions lack is among the needs.
         updated = {each.name for each in done}
         for each in done:
@@ -212,11 +214,10 @@ class _Run:
             if each.entry
         ]
         result.removed = named(name for name in self._leaving if name not in failed)
-        result.newer_tags = self.survey.newer_tags(self._idle)
+        result.newer_tags = self._survey.newer_tags(self._idle)
         staying = {each.installed.name: each.installed.tree for each in self._idle}
-        result.deprecated = {
-            n: d for n, t in (staying | arrived).items() if (d := deprecation_in(t))
-        }
+        notices = {name: deprecation_in(tree) for name, tree in (staying | arrived).items()}
+        result.deprecated = {name: notice for name, notice in notices.items() if notice}
         result.installed, result.skipped = brought.skills, brought.left_out
         result.needs = conclude(plan, all_needs, brought)
         # An approval was of the old version, whose findings the screen took for no news.
@@ -231,12 +232,13 @@ def _one_strategy(flags: dict[Strategy, bool]) -> Strategy | None:
     if len(given) > 1:
         message = "--ours, --theirs and --markers exclude each other"
         raise SkillError("usage", message, "Give one of them.")
-    return next(iter(given), None)
+    return given[0] if given else None
 
 
 def _fill(plan: Plan, merges: list[Merge]) -> dict[str, SkillError]:
     """Plan the merges, and return the refusals."""
-    refused, moved = {}, []
+    refused = {}
+    moved = []
     for each in merges:
         installed = each.upstream.installed
         check_unmoved(plan, installed)
@@ -259,7 +261,8 @@ def _fill(plan: Plan, merges: list[Merge]) -> dict[str, SkillError]:
 
 def _rename(plan: Plan, merge: Merge, content: Tree) -> None:
     """Plan an update that gives a skill another name. It stays the same skill in all else."""
-    installed, old, name = merge.upstream.installed, merge.name, merge.new_name
+    installed = merge.upstream.installed
+    old, name = merge.name, merge.new_name
     check_name_is_free(plan, name, f"Rename the skill that is called {name} first.")
     plan.check_unmounted(old)
     plan.put_skill(name, content, merge.pending)

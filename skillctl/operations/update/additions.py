@@ -16,7 +16,6 @@ from skillctl.engine.upstream.locked import locked_source, spec_of
 from skillctl.operations.update.merge import Merge
 from skillctl.sources.discovery import Candidate
 from skillctl.sources.fetcher import Fetcher
-from skillctl.sources.source import Source
 from skillctl.store.store import Store
 from skillctl.store.transaction.plan import Plan
 
@@ -28,10 +27,12 @@ class Additions:
 
     def __init__(self, choices: list[Choice]) -> None:
         self.failed: dict[str, SkillError] = {}
-        siblings, loaded = cache(Siblings), []
+        siblings = cache(Siblings)
+        loaded = []
         Selection(choices).prefetch()
         for choice in choices:
-            (spec, source), candidate = choice.opened, choice.candidate
+            spec, source = choice.opened
+            candidate = choice.candidate
             try:
                 with os_errors():
                     location = SkillLocation(spec, siblings(source), candidate.folder)
@@ -46,7 +47,8 @@ class Additions:
 
     def place(self, plan: Plan) -> tuple[list[PreparedSkill], dict[str, SkillError]]:
         """Add the skills to a plan. Returns those that are added, and the refusals."""
-        added, refused = [], {}
+        added = []
+        refused = {}
         for each in self.prepared_skills:
             try:
                 check_name_is_free(plan, each.name, _TAKEN)
@@ -67,24 +69,24 @@ def needs_of_merges(
 
     A skill that only catches up with the lock brings none: whoever updated it has decided that.
     """
-    siblings: dict[Source, Siblings] = {}
-    all_needs, bundled = [], set()
-    for merge in (each for each in merges if each.upstream.state == "outdated"):
+    siblings = cache(Siblings)
+    all_needs = []
+    bundled = set()
+    for merge in merges:
+        if merge.upstream.state != "outdated":
+            continue
         entry = merge.pending.entry
         with suppress(SkillError):
             source = locked_source(store, fetcher, entry)
-            if source not in siblings:
-                siblings[source] = Siblings(source)
-            location = SkillLocation(spec_of(store, entry), siblings[source], entry.folder)
-            all_needs.append(
-                SkillNeeds(merge.new_name, find_needs(merge.merged, location), location)
-            )
-            bundled |= {source} if entry.bundled else set()
+            location = SkillLocation(spec_of(store, entry), siblings(source), entry.folder)
+            needs = find_needs(merge.merged, location)
+            all_needs.append(SkillNeeds(merge.new_name, needs, location))
+            if entry.bundled:
+                bundled.add(source)
 
     def prepare(location: SkillLocation, candidate: Candidate) -> PreparedSkill:
         # The lock is version 2 already, and the user wants that source's skills to stand alone.
-        return copied(
-            location, candidate, candidate.name, bundles=location.siblings.source in bundled
-        )
+        bundles = location.siblings.source in bundled
+        return copied(location, candidate, candidate.name, bundles=bundles)
 
     return all_needs, Dependencies(store, prepare, is_excepted)

@@ -55,18 +55,12 @@ def merge_skill(
     tree = upstream.tree
     if tree is None:
         # A teammate's update is in the lock, and has yet to reach this folder.
-        catches_up = installed.state == "stale" or (
-            installed.state == "modified" and installed.is_behind
-        )
-        if not catches_up:
+        is_edited_and_behind = installed.state == "modified" and installed.is_behind
+        if not (installed.state == "stale" or is_edited_and_behind):
             return None
         tree = locked_tree(store, fetcher, installed.name, entry)
-    pending = PendingEntry(
-        entry,
-        tree,
-        as_named(tree, installed.name, entry),
-        entry != installed.entry or upstream.tree is not None,
-    )
+    records_in_lock = entry != installed.entry or upstream.tree is not None
+    pending = PendingEntry(entry, tree, as_named(tree, installed.name, entry), records_in_lock)
     if installed.state == "missing":
         return Merge(upstream, pending, pending.pristine, [])
     if installed.tree[""].kind != "folder":
@@ -79,12 +73,8 @@ def merge_skill(
         # Or the new name would conflict with an edit of the line below it.
         base, local = (with_name(each, upstream.successor.skill.name) for each in (base, local))
     merged, conflicts = merge_trees(base or {}, local, pending.pristine, strategy)
-    if (
-        base
-        and upstream.tree is None
-        and not conflicts
-        and fingerprint(merged) == fingerprint(installed.tree)
-    ):
+    only_catches_up = base and upstream.tree is None and not conflicts
+    if only_catches_up and fingerprint(merged) == fingerprint(installed.tree):
         return None
     return Merge(upstream, pending, merged, conflicts if base else [_NO_BASE, *conflicts])
 

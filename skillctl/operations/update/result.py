@@ -86,7 +86,8 @@ def warn_of_merges(
         for conflict in each.conflicts:
             place = f"{each.name}/{conflict.path}".removesuffix("/.")
             report.warn("conflict", f"conflict in {place}: {conflict.reason}{settled}")
-    for name in (each.new_name for each in applied):
+    for each in applied:
+        name = each.new_name
         if has_lapsed(store, name):
             message = f"the trust in {name} has lapsed; renew it with {command('trust', name)}"
             report.warn("trust-lapsed", message)
@@ -111,11 +112,15 @@ def warn_of_idle(idle: list[Upstream], survey: UpstreamReport) -> None:
 
 def conflict_error(stuck: list[Merge], source: str | None) -> SkillError:
     """Say which skills have conflicts, and give the commands that settle the first."""
-    name, old, new = stuck[0].name, stuck[0].upstream.installed.entry, stuck[0].pending.entry
+    name = stuck[0].name
+    old, new = stuck[0].upstream.installed.entry, stuck[0].pending.entry
     to = (new.ref or "HEAD") if old and new.commit and old.ref != new.ref else None
-    preview, update = command("diff", name, to=to, upstream=not to), command("update", name, to=to)
-    if source is not None:
-        preview, update = command("diff", name), command("update", name, source=source)
+    if source is None:
+        preview = command("diff", name, to=to, upstream=not to)
+        update = command("update", name, to=to)
+    else:
+        preview = command("diff", name)
+        update = command("update", name, source=source)
     return SkillError(
         "conflict",
         f"not updated, because of conflicts: {report.some([each.name for each in stuck])}",
@@ -165,7 +170,7 @@ def _described(merge: Merge) -> MergedSkill:
 
 def warn_of_several_sources(to: str, found: list[SkillState]) -> None:
     sources = list(dict.fromkeys(each.entry.source for each in found if each.entry))
-    if sources[1:]:
+    if len(sources) > 1:
         report.warn(
             "several-sources",
             f"--to {to} moves {report.some(sources, 3)} alike; "

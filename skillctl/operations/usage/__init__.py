@@ -86,7 +86,8 @@ def usage(
     if typed := as_list(names):
         chosen = {each.name for each in find_skills(store, typed)}
         skills = [each for each in skills if each.name in chosen]
-    tally, linked = _Tally(store, view.skills, start), agents_in_use(store)
+    tally = _Tally(store, view.skills, start)
+    linked = agents_in_use(store)
     for agent in READABLE_AGENTS:
         if not asked or agent in asked:
             tally.read(agent)
@@ -147,11 +148,12 @@ class _Tally:
 
     def _find_skill(self, name: str, folder: str | None) -> str | None:
         """Give the skill that was used, unless its folder shows it to be a namesake."""
-        skill = self._by_name.get(fold(os.path.basename(folder or ""))) or self._by_name.get(
-            fold(name)
-        )
-        if skill is None or folder is None or "\0" in folder or is_within(folder, skill.folder):
-            return skill and skill.name
+        folder_name = os.path.basename(folder or "")
+        skill = self._by_name.get(fold(folder_name)) or self._by_name.get(fold(name))
+        if skill is None:
+            return None
+        if folder is None or "\0" in folder or is_within(folder, skill.folder):
+            return skill.name
         # A copy, or a link that has gone since.
         parent = os.path.dirname(folder)
         if self._store.is_global:
@@ -164,7 +166,8 @@ class _Tally:
         return skill.name if is_ours else None
 
     def rows(self, skills: list[StoredSkill]) -> list[SkillUsage]:
-        disabled, arrivals = self._store.disabled(), _arrivals(self._store)
+        disabled = self._store.disabled()
+        arrivals = _arrivals(self._store)
         start = self._start or min(self.began.values(), default=datetime.now(UTC))
         rows = []
         for skill in skills:
@@ -186,7 +189,7 @@ class _Tally:
                 SkillUsage(
                     name=skill.name,
                     uses=len(uses),
-                    last_used=_spelled(max(time for _, time in uses)) if uses else None,
+                    last_used=_iso_time(max(time for _, time in uses)) if uses else None,
                     agents=dict(Counter(agent for agent, _ in uses).most_common()),
                     tokens=token_cost(skill, skill.name not in disabled),
                     state=state,
@@ -195,9 +198,10 @@ class _Tally:
         return rows
 
     def records(self, agent: str, offered: list[StoredSkill], is_linked: bool) -> AgentRecords:
-        shown, unlisted, undescribed = self._shown.get(agent), [], []
-        room, has_names_only = known_agents()[agent].room, False
-        if shown:
+        unlisted, undescribed = [], []
+        has_names_only = False
+        if shown := self._shown.get(agent):
+            room = known_agents()[agent].room
             has_names_only = bool(room and not room.describes) and not any(shown.described.values())
             for skill in offered:
                 described = shown.described.get(skill.name, shown.described.get(skill.header.name))
@@ -207,8 +211,8 @@ class _Tally:
                     unlisted.append(skill.name)
         return AgentRecords(
             agent=agent,
-            since=_spelled(self.began[agent]),
-            listed_at=shown and _spelled(shown.time),
+            since=_iso_time(self.began[agent]),
+            listed_at=_iso_time(shown.time) if shown else None,
             unlisted=unlisted,
             undescribed=undescribed,
             has_names_only=has_names_only,
@@ -219,7 +223,8 @@ def _per_user_folders() -> set[Path]:
     from skillctl.operations.usage.readers import READABLE_AGENTS
 
     folders = {Path.home() / DEFAULT_NAME}
-    for agent in map(known_agents().__getitem__, READABLE_AGENTS):
+    for name in READABLE_AGENTS:
+        agent = known_agents()[name]
         spelled = (agent.global_dir, agent.alone_dir, *agent.other_dirs(per_user=True))
         folders.update(agent.per_user(each) for each in spelled if each)
     return folders
@@ -248,5 +253,5 @@ def _start_of(since: str | datetime) -> datetime:
         raise SkillError("usage", message, "Give one like 2026-01-31, 12h, 30d or 4w.") from None
 
 
-def _spelled(time: datetime) -> str:
+def _iso_time(time: datetime) -> str:
     return time.isoformat(timespec="seconds")

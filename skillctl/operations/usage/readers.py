@@ -96,8 +96,9 @@ class _Log:
         raise NotImplementedError
 
     def read(self, scope: Scope) -> AgentSession | None:
-        """Give None for a session that is empty or not wanted. Raise ValueError if it is none."""
-        is_known, had_use = not self.path.stat().st_size, False
+        """Give None for an empty or unwanted session. Raise ValueError at an unknown format."""
+        is_known = self.path.stat().st_size == 0
+        had_use = False
         for block in self._blocks():
             is_known = is_known or bool(_KIND.search(block))
             self._find_start(block)
@@ -126,7 +127,7 @@ class _Log:
         if self.began is None:
             for found in _TIME.finditer(block):
                 with suppress(*_DAMAGE):
-                    self.began = _moment(found[1].decode())
+                    self.began = _from_iso(found[1].decode())
                     break
 
 
@@ -136,8 +137,12 @@ def _parse(block: bytes, markers: tuple[_Marker, ...], take: Callable[[Any], Non
             take(json.loads(block[start:end].decode("utf-8-sig", "replace")))
 
 
-def _moment(text: str) -> datetime:
+def _from_iso(text: str) -> datetime:
     return datetime.fromisoformat(text).astimezone(UTC)
+
+
+def _from_milliseconds(number: int) -> datetime:
+    return datetime.fromtimestamp(number / 1000, UTC)
 
 
 def _parts(content: Any) -> list[Any]:
@@ -145,7 +150,8 @@ def _parts(content: Any) -> list[Any]:
 
 
 class _ClaudeCode(_Log):
-    home, patterns = "~/.claude", ("projects/*/*.jsonl", "projects/*/*/subagents/**/agent-*.jsonl")
+    home = "~/.claude"
+    patterns = ("projects/*/*.jsonl", "projects/*/*/subagents/**/agent-*.jsonl")
     markers = (_Marker(b'"skill', re.compile(rb'": ?"|_listing"')), _Marker(b"<command-name>"))
     outcomes = (_Marker(b'"is_error":', re.compile(b" ?true")), _Marker(_BASE_DIRECTORY.encode()))
     _TYPED = re.compile(r"\s*(?:<command-message>.*?</command-message>\s*)?<command-name>/?(.+?)<")
@@ -153,7 +159,8 @@ class _ClaudeCode(_Log):
     _LISTED = re.compile(r"^- (\S+?)(?: \(.*?\))?(?:: (.*))?$", re.MULTILINE)
 
     def take(self, row: Any) -> None:
-        time = _moment(stamp := row["timestamp"])
+        stamp = row["timestamp"]
+        time = _from_iso(stamp)
         if row["type"] == "assistant":
             for part in _parts(row["message"]["content"]):
                 if part["type"] == "tool_use" and part["name"] == "Skill":
@@ -164,16 +171,14 @@ class _ClaudeCode(_Log):
                 if typed := self._TYPED.match(part.get("text", "")):
                     key = str(row.get("uuid", stamp))
                     self.uses[key] = [Use(typed[1], time, key)]
-        elif (listing := row["attachment"])["type"] == "skill_listing" and not row.get(
-            "isSidechain"
-        ):
-            # A later list holds only the skills that have come since.
-            known = (
-                self.shown.described if self.shown and not listing.get("isInitial", True) else {}
-            )
+        elif row["attachment"]["type"] == "skill_listing" and not row.get("isSidechain"):
+            listing = row["attachment"]
             listed = {name: bool(text) for name, text in self._LISTED.findall(listing["content"])}
-            if known or listing.get("isInitial", True):
-                self.shown = ShownList(time, known | listed)
+            if listing.get("isInitial", True):
+                self.shown = ShownList(time, listed)
+            elif self.shown and self.shown.described:
+                # A later list holds only the skills that have come since.
+                self.shown = ShownList(time, self.shown.described | listed)
 
     def take_outcome(self, row: Any) -> None:
         for part in _parts(row["message"]["content"]):
@@ -185,7 +190,8 @@ class _ClaudeCode(_Log):
 
 
 class _Codex(_Log):
-    home, patterns = "~/.codex", ("sessions/**/rollout-*", "archived_sessions/**/rollout-*")
+    home = "~/.codex"
+    patterns = ("sessions/**/rollout-*", "archived_sessions/**/rollout-*")
     markers = (_Marker(b"<skill"), _Marker(b"SKILL.md"))
     outcomes = (_Marker(b"exited with code ", re.compile(b"[^0]")),)
     _TYPED = re.compile(r"\s*<skill>\s*<name>(.+?)</name>(?:\s*<path>(.+?).SKILL\.md</path>)?")
@@ -200,7 +206,7 @@ class _Codex(_Log):
     )
 
     def take(self, row: Any) -> None:
-        item, time = row["payload"], _moment(row["timestamp"])
+        item, time = row["payload"], _from_iso(row["timestamp"])
         # A long skill is read in pieces, and a typed one is often read again, all in one turn.
         turn = (item.get("internal_chat_message_metadata_passthrough") or {}).get("turn_id")
         key = str(item.get("call_id") or item.get("id") or time)
@@ -235,7 +241,8 @@ class _Codex(_Log):
 
 
 class _GeminiCli(_Log):
-    home, patterns = "~/.gemini", ("tmp/*/chats/**/*.json*",)
+    home = "~/.gemini"
+    patterns = ("tmp/*/chats/**/*.json*",)
     markers = (_Marker(b'"activate_skill"'),)
     _LOADED = re.compile("loaded from `(.+?)`")
 
@@ -251,20 +258,23 @@ class _GeminiCli(_Log):
         for call in row["toolCalls"]:
             if call["name"] == "activate_skill" and call["status"] == "success":
                 loaded = self._LOADED.search(str(call.get("resultDisplay")))
-                time, key = _moment(call.get("timestamp") or row["timestamp"]), str(call["id"])
-                use = Use(str(call["args"]["name"]), time, f"{key} {time}", loaded and loaded[1])
-                self.uses[key] = [use]
+                folder = loaded[1] if loaded else None
+                time = _from_iso(call.get("timestamp") or row["timestamp"])
+                key = str(call["id"])
+                self.uses[key] = [Use(str(call["args"]["name"]), time, f"{key} {time}", folder)]
 
 
 class _Copilot(_Log):
-    home, patterns = "~/.copilot", ("session-state/*/events.jsonl",)
+    home = "~/.copilot"
+    patterns = ("session-state/*/events.jsonl",)
     markers = (_Marker(b'"skill.invoked'),)
 
     def take(self, row: Any) -> None:
         # The second is a later use in one session, which only refers to the skill's text.
         if row["type"] in ("skill.invoked", "skill.invoked_ref"):
-            data, time = row["data"], _moment(row["timestamp"])
-            key, folder = f"{row.get('id')} {time}", os.path.dirname(data.get("path") or "")
+            data, time = row["data"], _from_iso(row["timestamp"])
+            key = f"{row.get('id')} {time}"
+            folder = os.path.dirname(data.get("path") or "")
             self.uses[key] = [Use(str(data["name"]), time, key, folder or None)]
 
 
@@ -331,10 +341,11 @@ def _opencode_sessions(path: Path, scope: Scope, label: str) -> Iterator[AgentSe
                     with suppress(*_DAMAGE):
                         uses += _opencode_uses(database, message, json.loads(data))
                 with suppress(*_DAMAGE):
-                    yield AgentSession(folder, datetime.fromtimestamp(began / 1000, UTC), uses)
+                    yield AgentSession(folder, _from_milliseconds(began), uses)
 
 
 def _is_write_ahead(path: Path) -> bool:
+    """Whether SQLite's header says that the database is in WAL mode."""
     with suppress(OSError), open(path, "rb") as file:
         return file.read(19)[18:] == b"\2"
     return False
@@ -343,12 +354,10 @@ def _is_write_ahead(path: Path) -> bool:
 def _opencode_uses(database: sqlite3.Connection, message: str, part: Any) -> Iterator[Use]:
     """A fork gives its copies new ids, so a use is known by its time."""
     if part.get("tool") == "skill" and (state := part["state"])["status"] == "completed":
-        time = datetime.fromtimestamp(state["time"]["start"] / 1000, UTC)
+        time = _from_milliseconds(state["time"]["start"])
         folder = state.get("metadata", {}).get("dir")
-        yield Use(str(state["input"]["name"]), time, str(time), folder and str(folder))
+        yield Use(str(state["input"]["name"]), time, str(time), str(folder) if folder else None)
     elif typed := re.search(f"\n{_BASE_DIRECTORY}(.+)\nRelative paths", part.get("text", "")):
         select = "SELECT time_created FROM message WHERE id = ?"
-        time = datetime.fromtimestamp(
-            database.execute(select, (message,)).fetchone()[0] / 1000, UTC
-        )
+        time = _from_milliseconds(database.execute(select, (message,)).fetchone()[0])
         yield Use(os.path.basename(typed[1]), time, str(time), typed[1])
