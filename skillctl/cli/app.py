@@ -2,7 +2,7 @@
 
 import inspect
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from importlib import import_module
 from typing import Annotated, Any
@@ -24,6 +24,7 @@ from skillctl.cli.command_table import (
     READ_A_STORE,
     STREAMING,
 )
+from skillctl.cli.options import SELECTORS
 from skillctl.cli.session import Session, wrong_usage
 
 # A shell sets this to ask for completions, or for the script that asks.
@@ -55,7 +56,8 @@ def _shared_options(
     verbose: Annotated[bool, typer.Option("--verbose", "-v", help="Log each step.")] = False,
 ) -> Session:
     session: Session = context.obj
-    session.folder, session.per_user = folder, per_user
+    session.folder = folder
+    session.per_user = per_user
     session.whitelist = ",".join(whitelist) if whitelist else None
     session.out.as_json = as_json
     session.out.verbose |= verbose
@@ -65,24 +67,32 @@ def _shared_options(
 SHARED = inspect.signature(_shared_options).parameters
 
 
+def before_dashes(arguments: Sequence[str]) -> Sequence[str]:
+    """The arguments before `--`, which are the only ones that can be options."""
+    return arguments[: arguments.index("--")] if "--" in arguments else arguments
+
+
 class _Command(TyperCommand):
     """A command whose help shows each argument as its metavar spells it, on any Typer."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        flags = args[: args.index("--")] if "--" in args else args
-        if "--all" in flags and not ctx.resilient_parsing:
-            self._explain_all()
-        # The parser keeps only the last value of an option that takes one.
-        given = [] if ctx.resilient_parsing else self.make_parser(ctx).parse_args(list(args))[2]
+        if not ctx.resilient_parsing:
+            if "--all" in before_dashes(args):
+                self._explain_all()
+            self._warn_of_repeats(ctx, args)
+        return super().parse_args(ctx, args)
+
+    def _warn_of_repeats(self, ctx: Any, args: list[str]) -> None:
+        """The parser keeps only the last value of an option that takes one."""
+        _, _, given = self.make_parser(ctx).parse_args(list(args))
         for each in given:
             takes_one = isinstance(each, TyperOption) and not (each.multiple or each.is_flag)
             if takes_one and given.count(each) > 1:
                 report.warn("unused-flag", f"{each.opts[0]} is given twice; the last one counts")
-        return super().parse_args(ctx, args)
 
     def _explain_all(self) -> None:
         """Other tools have --all where these commands take a glob."""
-        takes_globs = any("or globs" in str(getattr(each, "help", "")) for each in self.params)
+        takes_globs = any(SELECTORS in str(getattr(each, "help", "")) for each in self.params)
         if takes_globs and not any("--all" in each.opts for each in self.params):
             hint = f"For every skill, write {quoted('*')} in its place, with the quotes."
             raise wrong_usage(f"{self.name} has no option --all", hint)
@@ -111,9 +121,9 @@ class _Command(TyperCommand):
 
 def _explained(parameter: Any) -> str:
     """Give a parameter's help with its default, but without Typer's notes such as `[x>=1]`."""
-    default = (
-        f"{parameter.default:g}" if isinstance(parameter.default, float) else parameter.default
-    )
+    default = parameter.default
+    if isinstance(default, float):
+        default = f"{default:g}"
     return f"{parameter.help} Default: {default}." if default else str(parameter.help)
 
 
@@ -124,10 +134,10 @@ def _write_examples(formatter: Any, examples: str) -> None:
 
 
 def load_command(name: str) -> Any:
-    module, _, attribute = COMMANDS[name].partition(":")
-    function: Callable[..., None] = getattr(
-        import_module(f"skillctl.cli.commands.{module}"), attribute
-    )
+    """Make a command from its function, whose first parameter gives way to the shared options."""
+    module_name, _, function_name = COMMANDS[name].partition(":")
+    module = import_module(f"skillctl.cli.commands.{module_name}")
+    function: Callable[..., None] = getattr(module, function_name)
 
     def callback(**values: Any) -> None:
         shared = {key: values.pop(key) for key in SHARED if key in values}

@@ -78,7 +78,6 @@ STREAMING = {"run", "serve"}
 NEED_A_STORE = {"outdated", "update", "diff", "history"}
 READ_A_STORE = {"doctor", "deps", "search", "prompt"}
 
-
 # The overview describes these, in the order of a first day. It only names the rest.
 EVERYDAY = ["find", "show", "install", "link", "list", "tree", "update", "check", "undo"]
 EVERYDAY += ["copy", "rename", "archive", "unarchive", "export", "import"]

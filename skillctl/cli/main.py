@@ -15,9 +15,9 @@ from skillctl.base import report
 from skillctl.base.errors import SkillError, from_os_error
 from skillctl.base.hints import acting_on, shell_command
 from skillctl.base.userdirs import current_folder
-from skillctl.cli.app import build_app
+from skillctl.cli.app import before_dashes, build_app
 from skillctl.cli.session import CHECK_FAILED, FAILED, INTERRUPTED, WRONG_USAGE, Session
-from skillctl.cli.windows import name_closed_pipes
+from skillctl.cli.windows import translate_closed_pipes
 
 _STATUSES = {
     "usage": WRONG_USAGE,
@@ -29,7 +29,7 @@ _STATUSES = {
 
 def main() -> NoReturn:
     _insist_on_utf8()
-    name_closed_pipes()
+    translate_closed_pipes()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     # Most of what a command makes lives until it exits, so frequent collections are wasted.
     gc.set_threshold(100_000)
@@ -60,8 +60,7 @@ def run(arguments: Sequence[str]) -> int:
     # An update may have replaced the folder that the shell stands in.
     with suppress(OSError):
         os.chdir(current_folder())
-    options = list(arguments[: arguments.index("--")] if "--" in arguments else arguments)
-    session = Session(as_json="--json" in options)
+    session = Session(as_json="--json" in before_dashes(arguments))
     with report.listening(session.out):
         error = _invoke(session, arguments)
     with suppress(BrokenPipeError):
@@ -70,7 +69,7 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def _invoke(session: Session, arguments: Sequence[str]) -> SkillError | None:
-    session.status, error = 0, None
+    error = None
     try:
         status = build_app().main(arguments, "skillctl", standalone_mode=False, obj=session)
         if status == INTERRUPTED:
@@ -86,8 +85,8 @@ def _invoke(session: Session, arguments: Sequence[str]) -> SkillError | None:
         error = SkillError("usage", said[:1].lower() + said[1:], hint)
     except (KeyboardInterrupt, typer.Abort):
         session.status = INTERRUPTED
-        # That is how a command that runs until it is stopped ends.
-        if session.out.most_warnings is not None:
+        # For a command that runs until it is stopped, this is no error.
+        if not session.out.is_long_running:
             error = SkillError("interrupted", "interrupted")
     except BrokenPipeError:
         pass

@@ -1,9 +1,6 @@
 """Arguments and flags that several commands share, so that each means one thing everywhere."""
 
-import os
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout, suppress
+from contextlib import suppress
 from typing import Annotated, Any
 
 import typer
@@ -78,9 +75,8 @@ def complete_skill(context: typer.Context, incomplete: str) -> list[str]:
         else:
             names = store.skill_names()
     # Some shells evaluate what they are given, and a folder may be called anything.
-    return [
-        n for n in names if n.startswith(incomplete) and all(c.isalnum() or c in "-_." for c in n)
-    ]
+    safe = (name for name in names if all(char.isalnum() or char in "-_." for char in name))
+    return [name for name in safe if name.startswith(incomplete)]
 
 
 def complete_agent(incomplete: str) -> list[str]:
@@ -89,22 +85,26 @@ def complete_agent(incomplete: str) -> list[str]:
     return [agent for agent in known_agents() if agent.startswith(incomplete)]
 
 
+def agent_option(about: str) -> Any:
+    return typer.Option("--agent", "-a", metavar="AGENT", help=about, autocompletion=complete_agent)
+
+
 def skill_argument(metavar: str, about: str) -> Any:
     return typer.Argument(
         metavar=metavar, help=about, autocompletion=complete_skill, show_default=False
     )
 
 
-_SELECTORS = (
+SELECTORS = (
     "Skills' names, or globs such as 'react-*'. from:SOURCE means all from that source, and "
     "set:NAME a set in skillctl.toml. '!NAME' leaves some out."
 )
 Name = Annotated[str, skill_argument("NAME", "A skill in the store.")]
 ExactNames = Annotated[list[str], skill_argument("NAME...", "Skills, by their exact names.")]
-Names = Annotated[list[str], skill_argument("NAME...", _SELECTORS)]
+Names = Annotated[list[str], skill_argument("NAME...", SELECTORS)]
 NamesOrAll = Annotated[
     list[str] | None,
-    skill_argument("[NAME]...", f"{_SELECTORS} By default, all."),
+    skill_argument("[NAME]...", f"{SELECTORS} By default, all."),
 ]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Say what would happen; change nothing.")]
 Archived = Annotated[bool, typer.Option("--archived", help="Use the archived skills instead.")]
@@ -132,17 +132,3 @@ FailOn = Annotated[
         help="Fail on an audit finding of at least this: high, medium or low.",
     ),
 ]
-
-
-@contextmanager
-def strays_to_stderr() -> Iterator[None]:
-    """Send what a tool or its child prints to stderr, since it is no part of the result."""
-    sys.stdout.flush()
-    original = os.dup(1)
-    os.dup2(2, 1)
-    try:
-        with redirect_stdout(sys.stderr):
-            yield
-    finally:
-        os.dup2(original, 1)
-        os.close(original)

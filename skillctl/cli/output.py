@@ -30,8 +30,8 @@ class Output(report.Listener):
         self.verbose = os.environ.get("LOG_LEVEL", "").lower() == "debug"
         self.is_terminal = sys.stdout.isatty()
         self.dry_run = False
-        # Long-running commands must not fall silent after their first warnings.
-        self.most_warnings: int | None = _MOST_WARNINGS
+        # Such a command runs until it is stopped, and must not fall silent after some warnings.
+        self.is_long_running = False
         self._data: dict[str, Any] | None = None
         # Each message has its code.
         self._warnings: dict[str, str] = {}
@@ -66,45 +66,46 @@ class Output(report.Listener):
         """Print aligned columns. A terminal gets the heading, and the last column cut to fit."""
         if self.as_json or not rows:
             return
-        if heading and self.is_terminal:
-            filled = (
-                any(_with_style(cell)[0] for cell in each) for each in zip(*rows, strict=True)
-            )
-            rows = [[(h * f, "dim") for h, f in zip(heading, filled, strict=True)], *rows]
         cells = [[(terminal.one_line(t), s) for t, s in map(_with_style, row)] for row in rows]
+        widths = [max(terminal.width_of(t) for t, _ in each) for each in zip(*cells, strict=True)]
+        if heading and self.is_terminal:
+            # An empty column takes no room, so it has no title.
+            titles = [title if width else "" for title, width in zip(heading, widths, strict=True)]
+            cells.insert(0, [(title, "dim") for title in titles])
+            widths = list(map(max, widths, map(len, titles)))
         # One long name must not push every other row's text off the screen.
-        most = terminal.columns() // 2 if self.is_terminal else 1000
-        widths = [
-            min(most, max(terminal.width_of(t) for t, _ in c)) for c in zip(*cells, strict=True)
-        ]
-        colour, room, lines = terminal.wants_colour(sys.stdout), terminal.columns(), []
+        room = terminal.columns()
+        widths = [min(width, room // 2 if self.is_terminal else 1000) for width in widths]
+        colour = terminal.wants_colour(sys.stdout)
+        lines = []
         for *first, (last, last_style) in cells:
             line, used = indent, len(indent)
             for (text, style), width in zip(first, widths, strict=False):
                 if width:
                     gap = max(width - terminal.width_of(text), 0) + 2
-                    line += terminal.styled(text, style * colour) + " " * gap
+                    line += terminal.styled(text, style, colour) + " " * gap
                     used += terminal.width_of(text) + gap
             if self.is_terminal:
                 last = terminal.clipped(last, max(room - used, 12))
-            lines.append((line + terminal.styled(last, last_style * colour)).rstrip(" "))
+            lines.append((line + terminal.styled(last, last_style, colour)).rstrip(" "))
         self._put(sys.stdout, "\n".join(lines))
 
     def wrapped(self, text: str, indent: str = "", style: str = "", label: Span = "") -> None:
         """Print one line when piped; on a terminal, break it between words."""
-        lines, start = [terminal.one_line(text)], _with_style(label)
+        start, start_style = _with_style(label)
+        gap = " " if label else ""
+        lines = [terminal.one_line(text)]
         if self.is_terminal:
-            room = terminal.columns() - len(indent) - len(start[0]) - bool(label)
-            lines = terminal.broken(lines[0], room)
-        for line in lines:
-            self.line(indent, start, " " * bool(label), (line, style))
-            start = (" " * len(start[0]), "")
+            lines = terminal.wrap(lines[0], terminal.columns() - len(indent + start + gap))
+        self.line(indent, (start, start_style), gap, (lines[0], style))
+        for line in lines[1:]:
+            self.line(indent, " " * len(start), gap, (line, style))
 
     def excerpt(self, text: str, indent: str) -> None:
         """Print the start of a long text: on a terminal two lines, and when piped all of it."""
         lines = [terminal.one_line(text)]
         if self.is_terminal:
-            first, *rest = terminal.broken(lines[0][:1000], terminal.columns() - len(indent))
+            first, *rest = terminal.wrap(lines[0][:1000], terminal.columns() - len(indent))
             lines = [first, " ".join(rest)]
         self.table([[line] for line in lines if line], indent)
 
@@ -132,7 +133,7 @@ class Output(report.Listener):
     def _say(self, label: tuple[str, str], text: str) -> None:
         """Print a labelled note. On a terminal, it breaks between words."""
         room = terminal.columns() - len(label[0]) - 1
-        first, *rest = terminal.broken(text, room) if sys.stderr.isatty() else [text]
+        first, *rest = terminal.wrap(text, room) if sys.stderr.isatty() else [text]
         self.note(label, f" {first}")
         for line in rest:
             self.note(" " * len(label[0]), f" {line}")
@@ -146,12 +147,12 @@ class Output(report.Listener):
             self.hint(error.hint)
 
     def warn(self, code: "WarningCode", message: str) -> None:
-        # A command may read a file or make its plan several times, and says each thing once.
-        if self.most_warnings is not None:
+        if not self.is_long_running:
+            # A command may read a file or make its plan several times, and says each thing once.
             if message in self._warnings:
                 return
             self._warnings[message] = code
-        is_many = self.most_warnings is not None and len(self._warnings) > self.most_warnings
+        is_many = not self.is_long_running and len(self._warnings) > _MOST_WARNINGS
         # That one sums up others, which may be among those held back.
         if is_many and not self.verbose and code != "check-will-fail":
             self._held_back += 1
@@ -180,7 +181,7 @@ class Output(report.Listener):
                 self._bar = None
 
     def yield_terminal(self) -> bool:
-        can_ask = sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
+        can_ask = terminal.is_interactive()
         if can_ask:
             self._shows_progress = False
             self.clear_progress()
@@ -189,13 +190,15 @@ class Output(report.Listener):
     def finish(self, error: SkillError | None) -> None:
         self.clear_progress()
         self._end_line()
-        if held_back := self._held_back:
-            self.note(("warning:", "yellow"), f" and {held_back:,} more; -v shows them all")
+        if self._held_back:
+            self.note(("warning:", "yellow"), f" and {self._held_back:,} more; -v shows them all")
         if error is not None:
             self.error(error)
             self.data(error={"code": error.code, "message": error.message, "hint": error.hint})
         if self.as_json and self._data is not None:
-            data = self._data | ({"dry_run": True} if self.dry_run else {})
+            data = self._data
+            if self.dry_run:
+                data["dry_run"] = True
             # SARIF allows no keys but its own.
             if self._warnings and "$schema" not in data:
                 data["warnings"] = [{"code": c, "message": m} for m, c in self._warnings.items()]
@@ -203,13 +206,10 @@ class Output(report.Listener):
             print(json.dumps(data, indent=2 if self.is_terminal else None, default=fields_of))
 
     def _write(self, stream: TextIO, spans: Sequence[Span], line_break: str = "\\n") -> None:
-        """Print spans as one line.
-
-        A break in a name would start one that CI may take for a command.
-        """
+        """Print spans as one line. CI could take a line that a name starts for a command."""
         colour = terminal.wants_colour(stream)
         parts = (
-            terminal.styled(terminal.inert(text).replace("\n", line_break), style if colour else "")
+            terminal.styled(terminal.inert(text).replace("\n", line_break), style, colour)
             for text, style in map(_with_style, spans)
         )
         self._put(stream, "".join(parts).rstrip(" "))

@@ -118,13 +118,15 @@ class _Picker:
         self._at = self._top = self._page = 0
 
     def _current(self) -> list[int]:
+        """The row under the cursor, or none if nothing matches."""
         return self._shown[self._at : self._at + 1]
 
     def _pickable(self, places: list[int]) -> list[int]:
         return [at for at in places if not self._rows[at].installed]
 
     def _move(self, by: int) -> None:
-        self._at, self._page = max(min(self._at + by, len(self._shown) - 1), 0), 0
+        self._at = max(min(self._at + by, len(self._shown) - 1), 0)
+        self._page = 0
 
     def _turn(self, by: int) -> None:
         self._page = max(self._page + by, 0)
@@ -151,15 +153,18 @@ class _Picker:
         self._top = max(min(self._top, self._at), self._at - height + 1)
         in_view = self._shown[self._top : self._top + height]
         lines: StyleAndTextTuples = [
-            ("reverse" if [at] == self._current() else "", f"{self._line(at)}\n") for at in in_view
+            ("reverse" if at in self._current() else "", f"{self._line(at)}\n") for at in in_view
         ]
         return lines or [("italic", "  Nothing matches.")]
 
     def _line(self, at: int) -> str:
-        row, width = self._rows[at], min(self._name_width, _columns() // 3)
-        box = " ✓ " if row.installed else "[x]" if at in self._marked else "[ ]"
+        row = self._rows[at]
+        width = min(self._name_width, _columns() // 3)
+        box = "[x]" if at in self._marked else "[ ]"
+        if row.installed:
+            box = " ✓ "
         name = terminal.clipped(terminal.one_line(row.name), width)
-        start = f"{'>' if [at] == self._current() else ' '} {box} {name}"
+        start = f"{'>' if at in self._current() else ' '} {box} {name}"
         gap = " " * (width - terminal.width_of(name) + 2)
         return terminal.clipped(start + gap + terminal.one_line(row.description), _columns() - 1)
 
@@ -171,7 +176,7 @@ class _Picker:
         """Name what Enter would install, which the filter may hide. The latest mark is first."""
         names = [terminal.one_line(self._rows[at].name) for at in reversed(self._marked)]
         for most in range(min(len(names), _columns()), 0, -1):
-            lines = terminal.broken(f"Marked: {some(names, most)}", _columns() - 1)
+            lines = terminal.wrap(f"Marked: {some(names, most)}", _columns() - 1)
             if len(lines) <= _MOST_MARKED_LINES or most == 1:
                 return lines
         return []
@@ -179,7 +184,8 @@ class _Picker:
     def _preview(self) -> StyleAndTextTuples:
         if not self._shown:
             return []
-        row, body = self._rows[self._shown[self._at]], ""
+        row = self._rows[self._shown[self._at]]
+        body = ""
         with suppress(SkillError, OSError):
             body = row.read_body()[:_MOST_PREVIEWED]
         state = "installed" if row.installed else ""

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Annotated, Any, Literal
 from urllib.parse import quote
@@ -15,12 +15,12 @@ from skillctl.base.results import Problem
 from skillctl.base.userdirs import key_for
 from skillctl.base.version import __version__
 from skillctl.cli.output import Output
-from skillctl.cli.session import Session
+from skillctl.cli.session import R, Session
 from skillctl.engine.lint.problems import Checked
 from skillctl.formats.header import SKILL_MD
 from skillctl.store.layout import CONFIG, LOCK, git_root
 
-LEVELS = {
+_LEVELS = {
     "error": "error",
     "high": "error",
     "warning": "warning",
@@ -62,16 +62,16 @@ def annotation(problem: Problem) -> str:
     def escaped(text: str, special: str = "") -> str:
         return "".join(f"%{ord(char):02X}" if char in f"%\r\n{special}" else char for char in text)
 
-    level = LEVELS[problem.severity].replace("note", "notice")
+    level = _LEVELS[problem.severity].replace("note", "notice")
     where = (
         f"file={escaped(_location(problem), ':,')},line={problem.line or 1},title={problem.code}"
     )
     return f"::{level} {where}::{escaped(f'{problem.message}. {problem.hint}')}"
 
 
-def sarif(problems: list[Problem], store: Path) -> dict[str, Any]:
+def _sarif(problems: list[Problem], store: Path) -> dict[str, Any]:
     # The worst problem of each code comes last, and gives its rule's level.
-    ranks = [*LEVELS]
+    ranks = [*_LEVELS]
     ranked = sorted(problems, key=lambda each: -ranks.index(each.risk or each.severity))
     worst = {problem.code: problem for problem in ranked}
     rules = [_rule(worst[code]) for code in sorted(worst)]
@@ -98,7 +98,7 @@ def _rule(problem: Problem) -> dict[str, Any]:
         "shortDescription": {"text": title},
         "fullDescription": {"text": f"{title}. {kind}."},
         "help": {"text": f"{kind}. {advice} skillctl's docs/checks.md lists the rules."},
-        "defaultConfiguration": {"level": LEVELS[problem.severity]},
+        "defaultConfiguration": {"level": _LEVELS[problem.severity]},
     }
     if problem.risk:
         rule["properties"] = {
@@ -120,7 +120,7 @@ def _result(problem: Problem, file: str, seen: Counter[str]) -> dict[str, Any]:
     text = re.sub("[{}]", r"\g<0>\g<0>", f"{problem.message}. {problem.hint}").replace("](", "] (")
     return {
         "ruleId": problem.code,
-        "level": LEVELS[problem.severity],
+        "level": _LEVELS[problem.severity],
         "message": {"text": text},
         "locations": [{"physicalLocation": {"artifactLocation": {"uri": uri}, "region": region}}],
         "partialFingerprints": {"primaryLocationLineHash": f"{key}:{seen[key]}"},
@@ -131,21 +131,24 @@ def choose_format(out: Output, form: Form) -> None:
     out.as_json = out.as_json or form in ("json", "sarif")
 
 
-def present_findings(session: Session, result: Checked, form: Form) -> None:
+def present_problems(
+    session: Session, result: R, problems: list[Problem], form: Form, render: Callable[[R], None]
+) -> None:
+    """Like `Session.present`, but for SARIF the problems are all of the JSON."""
     if form == "sarif":
-        session.out.data(**sarif(result.findings, session.store.root))
+        session.out.data(**_sarif(problems, session.store.root))
         session.conclude(result)
     else:
-        session.present(result, lambda _: _render(session.out, result, form))
+        session.present(result, render)
 
 
-def _render(out: Output, result: Checked, form: Form) -> None:
+def render_findings(out: Output, form: Form, result: Checked) -> None:
     for finding in result.findings:
         if form == "github":
             out.line(annotation(finding))
         else:
             folder = short_path(finding.path) if os.path.isabs(finding.path) else finding.path
-            severity = (finding.severity, _STYLES[LEVELS[finding.severity]])
+            severity = (finding.severity, _STYLES[_LEVELS[finding.severity]])
             place = (f"{folder}/{finding.file}:{finding.line}", "bold")
             out.line(place, " ", severity, (f" {finding.rule}", "dim"))
             out.wrapped(finding.message, indent="  ")
@@ -153,7 +156,7 @@ def _render(out: Output, result: Checked, form: Form) -> None:
     totals = Counter(finding.severity for finding in result.findings)
     found = [
         count(totals[each], each) if each in _STYLES else f"{totals[each]:,} {each}"
-        for each in LEVELS
+        for each in _LEVELS
         if totals[each]
     ]
     out.line(f"Checked {count(result.checked, 'skill')}: {', '.join(found) or 'nothing found'}")

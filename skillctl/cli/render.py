@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 from skillctl.base.hints import command
 from skillctl.base.report import count, some
 from skillctl.cli.output import Output
-from skillctl.cli.session import Session
 
 if TYPE_CHECKING:
     from skillctl.engine.install.dependencies import InstalledSkill
@@ -30,20 +29,25 @@ _MOST_COMMANDS = 3
 
 
 def origin_text(entry: "Entry") -> str:
-    ref = f"#{entry.ref[:7] if entry.ref == entry.commit else entry.ref}" if entry.ref else ""
-    is_implied = entry.commit is None or entry.commit.startswith(entry.ref or "-")
-    return f"{entry.source}{ref}" + ("" if is_implied else f" at {(entry.commit or '')[:7]}")
+    text = entry.source
+    if entry.ref:
+        text += f"#{entry.ref[:7] if entry.ref == entry.commit else entry.ref}"
+    if entry.commit and not (entry.ref and entry.commit.startswith(entry.ref)):
+        text += f" at {entry.commit[:7]}"
+    return text
 
 
 def change_text(old: "Entry | None", new: "Entry") -> str:
-    if old and old.source != new.source:
+    if old is None:
+        return ""
+    if old.source != new.source:
         return f"now from {origin_text(new)}"
     parts = []
-    if old and old.commit and new.commit and old.commit != new.commit:
+    if old.commit and new.commit and old.commit != new.commit:
         parts.append(f"{old.commit[:7]} -> {new.commit[:7]}")
-    if old and old.ref != new.ref:
+    if old.ref != new.ref:
         parts.append(f"now on {new.ref or 'the default branch'}")
-    if old and old.path != new.path:
+    if old.path != new.path:
         parts.append(f"moved to {new.path}")
     return ", ".join(parts)
 
@@ -77,8 +81,7 @@ def render_arrival(out: Output, skill: "InstalledSkill") -> None:
     out.line((" +", "green"), f" {skill.name}", (why, "dim"))
 
 
-def sum_up(session: Session, unmet: Sequence["NeedStatus"], way_to_bundle: str) -> None:
-    out = session.out
+def render_unmet_needs(out: Output, unmet: Sequence["NeedStatus"], way_to_bundle: str) -> None:
     required = [each for each in unmet if each.required]
     if required:
         out.note(("Still needed:", "yellow"))
@@ -88,9 +91,9 @@ def sum_up(session: Session, unmet: Sequence["NeedStatus"], way_to_bundle: str) 
             if names:
                 out.note(f"  {label:<10}", commonest(names, _ROOM - len(note)), (note, "dim"))
     mention_siblings(out, unmet)
-    strangers = [e.name for e in unmet if e.kind == "skill" and not (e.required or e.pick)]
-    if strangers:
-        out.note((f"Optional skills: {commonest(strangers, _ROOM)}", "dim"))
+    optional = [e.name for e in unmet if e.kind == "skill" and not (e.required or e.pick)]
+    if optional:
+        out.note((f"Optional skills: {commonest(optional, _ROOM)}", "dim"))
     elsewhere = [each.hint for each in required if each.need.source and not each.pick]
     for hint in list(dict.fromkeys(elsewhere))[:_MOST_COMMANDS]:
         out.hint(hint)

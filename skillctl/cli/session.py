@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
@@ -50,7 +50,7 @@ class Session:
                 raise SkillError("not-found", message, "Check its spelling, or leave out --dir.")
             self.out.warn("not-checked", message)
 
-    def warn_of_unused(self, flags: dict[str, object], why: str) -> None:
+    def warn_of_unused(self, flags: Mapping[str, object], why: str) -> None:
         """Name the flags that were given and can have no effect."""
         if given := [flag for flag, value in flags.items() if value]:
             self.out.warn("unused-flag", f"{' and '.join(given)} can have no effect {why}")

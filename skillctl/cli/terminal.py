@@ -33,8 +33,13 @@ def wants_colour(stream: TextIO) -> bool:
     )
 
 
-def styled(text: str, style: str) -> str:
-    return f"\x1b[{_STYLES[style]}m{text}\x1b[0m" if style and text else text
+def is_interactive() -> bool:
+    """Whether a person can answer a prompt. It is drawn on stderr, since stdout may be piped."""
+    return sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
+
+
+def styled(text: str, style: str, colour: bool) -> str:
+    return f"\x1b[{_STYLES[style]}m{text}\x1b[0m" if colour and style and text else text
 
 
 def columns() -> int:
@@ -57,7 +62,7 @@ def clipped(text: str, width: int) -> str:
     return f"{text.rstrip()}…"
 
 
-def broken(text: str, width: int) -> list[str]:
+def wrap(text: str, width: int) -> list[str]:
     """Break text between words. A command in backticks stays whole, so that it can be copied."""
     lines = [""]
     for gap, word in re.findall(r"( *)((?:`[^`]*`|[^ ])+)", text):
@@ -66,6 +71,11 @@ def broken(text: str, width: int) -> list[str]:
         else:
             lines[-1] += gap + word
     return lines
+
+
+def tree_branch(is_last: bool) -> tuple[str, str]:
+    """Give what a tree draws before an item, and before the lines below that item."""
+    return ("└── ", "    ") if is_last else ("├── ", "│   ")
 
 
 def human_size(size: float) -> str:

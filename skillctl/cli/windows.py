@@ -26,7 +26,7 @@ def _matches(pattern: str) -> list[str]:
     return sorted(glob.glob(os.path.expanduser(pattern).replace("[", "[[]")))
 
 
-class _Outlet(io.FileIO):
+class _PipeWriter(io.FileIO):
     def write(self, content: Any, /) -> int:
         try:
             return super().write(content)
@@ -36,13 +36,14 @@ class _Outlet(io.FileIO):
             raise BrokenPipeError(errno.EPIPE, os.strerror(errno.EPIPE)) from error
 
 
-def name_closed_pipes() -> None:
+def translate_closed_pipes() -> None:
     """Have a closed stdout or stderr raise `BrokenPipeError`, not "invalid argument"."""
-    for name in ("stdout", "stderr") if system.IS_WINDOWS else ():
+    if not system.IS_WINDOWS:
+        return
+    for name in ("stdout", "stderr"):
         stream = getattr(sys, name)
         if isinstance(stream, io.TextIOWrapper) and not stream.isatty():
-            outlet = io.BufferedWriter(_Outlet(stream.fileno(), "w", closefd=False))
+            writer = io.BufferedWriter(_PipeWriter(stream.fileno(), "w", closefd=False))
             by_line = stream.line_buffering or stream.write_through
-            setattr(
-                sys, name, io.TextIOWrapper(outlet, stream.encoding, stream.errors, None, by_line)
-            )
+            wrapper = io.TextIOWrapper(writer, stream.encoding, stream.errors, None, by_line)
+            setattr(sys, name, wrapper)

@@ -45,9 +45,8 @@ def ask(
         for word in (words if auto else words[1:])
     )
     if not task.strip():
-        raise wrong_usage(
-            "ask needs a task", "Give a skill's name and a task, or --auto and a task."
-        )
+        hint = "Give a skill's name and a task, or --auto and a task."
+        raise wrong_usage("ask needs a task", hint)
     show = None if out.as_json else partial(out.stream, sys.stdout)
     # What a tool prints is no part of the answer.
     with redirect_stdout(sys.stderr):

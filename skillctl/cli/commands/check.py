@@ -1,5 +1,6 @@
 from collections.abc import Iterable, Iterator
 from copy import copy
+from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -14,13 +15,13 @@ from skillctl.cli.problems import (
     Format,
     annotation,
     choose_format,
+    present_problems,
     render_problem,
-    sarif,
     with_place,
 )
 from skillctl.cli.render import commonest
 from skillctl.cli.session import Session
-from skillctl.cli.terminal import broken, width_of
+from skillctl.cli.terminal import width_of, wrap
 from skillctl.store.layout import CONFIG
 
 if TYPE_CHECKING:
@@ -64,18 +65,14 @@ def check(
     result = operation.check(
         session.store, allow_modified=allow_modified, fix=fix, recursive=recursive, dry_run=dry_run
     )
-    if form == "sarif":
-        session.out.data(**sarif(result.problems, session.store.root))
-        session.conclude(result)
-    else:
-        session.present(result, lambda _: _render(session.out, result, form))
+    present_problems(session, result, result.problems, form, partial(_render, session.out, form))
 
 
-def _render(out: Output, result: "Verdicts", form: Form) -> None:
+def _render(out: Output, form: Form, result: "Verdicts") -> None:
     if result.stores and form == "text":
         for each_store in result.stores:
             out.line((short_path(str(each_store.path)), "bold"))
-            _render(out, each_store, form)
+            _render(out, form, each_store)
         if len(result.stores) > 1:
             failing = sum(not each.ok for each in result.stores)
             out.line(f"Checked {count(len(result.stores), 'store')}: {failing or 'none'} failed")
@@ -106,15 +103,14 @@ def _render(out: Output, result: "Verdicts", form: Form) -> None:
 
 def _summaries(warnings: list[Problem]) -> Iterator[Problem]:
     """Yield one warning for each kind."""
-    kinds: dict[tuple[bool, str], list[Problem]] = {}
-    for each in warnings:
-        key = (True, each.need.kind) if each.need else (False, each.code)
-        kinds.setdefault(key, []).append(each)
-    for (is_need, kind), group in sorted(kinds.items(), key=lambda item: _turn(*item[0])):
+    kinds: dict[str, list[Problem]] = {}
+    for each in sorted(warnings, key=_priority):
+        kinds.setdefault(f"need of {each.need.kind}" if each.need else each.code, []).append(each)
+    for group in kinds.values():
         summary = copy(group[0])
-        if is_need and len(group) > 1:
+        if summary.need and len(group) > 1:
             names = commonest([each.need.name for each in group], 45)
-            what = "Python packages" if kind == "python" else f"{kind}s"
+            what = "Python packages" if summary.need.kind == "python" else f"{summary.need.kind}s"
             summary.message = f"missing {what}: {names}"
             summary.hint = _how_to_meet([each.need for each in group])
         elif len(group) > 1:
@@ -122,9 +118,11 @@ def _summaries(warnings: list[Problem]) -> Iterator[Problem]:
         yield summary
 
 
-def _turn(is_need: bool, kind: str) -> int:
+def _priority(warning: Problem) -> int:
     """Packages come first, since one command meets them all. Other needs depend on the machine."""
-    return 0 if kind == "python" else 2 if is_need else 1
+    if not warning.need:
+        return 1
+    return 0 if warning.need.kind == "python" else 2
 
 
 def _how_to_meet(needs: list["Need"]) -> str:
@@ -138,9 +136,10 @@ def _how_to_meet(needs: list["Need"]) -> str:
 
 def _fitting(warnings: Iterable[Problem]) -> list[Problem]:
     """Keep the warnings that there is room for, as they are drawn at 80 columns."""
-    kept, room = [], _LINES_FOR_WARNINGS
+    kept = []
+    room = _LINES_FOR_WARNINGS
     for each in warnings:
-        lines = [*broken(with_place(each), 71), *broken(each.hint, 78)]
+        lines = [*wrap(with_place(each), 71), *wrap(each.hint, 78)]
         if (height := sum(width_of(line) // 80 + 1 for line in lines)) <= room:
             kept.append(each)
             room -= height
@@ -152,11 +151,7 @@ def approve(
     names: ExactNames,
     digest: Annotated[
         str | None,
-        typer.Option(
-            "--digest",
-            metavar="DIGEST",
-            help="The version that the policy refused.",
-        ),
+        typer.Option("--digest", metavar="DIGEST", help="The version that the policy refused."),
     ] = None,
     dry_run: DryRun = False,
 ) -> None:

@@ -7,12 +7,14 @@ from skillctl.cli.options import AllowBuilds, With, skill_argument
 from skillctl.cli.output import Output
 from skillctl.cli.render import kind_of, mention_siblings
 from skillctl.cli.session import Session
-from skillctl.cli.terminal import columns, one_line, width_of
+from skillctl.cli.terminal import columns, one_line, tree_branch, width_of
 from skillctl.engine.needs.status import NeedStatus, pip_hint
 from skillctl.operations import deps as operation
 
 # More of a skill's optional needs than this are counted, and listed only with -v.
 _MOST_OPTIONAL = 8
+# Keeps a very long chain of skills within Python's limit on recursion.
+_DEEPEST_INDENT = 400
 
 
 def deps(
@@ -71,16 +73,15 @@ def _render(out: Output, result: operation.Needs, install: bool) -> None:
             verb = "Installed" if each.built else "Already installed"
             out.line((verb, "green"), f" for {each.skill}: {some(each.packages, 8)}")
     if result.saved:
-        out.line(
-            ("Saved", "green"), f" in skillctl.toml: the packages of {some(list(result.saved))}"
-        )
+        skills = some(list(result.saved))
+        out.line(("Saved", "green"), f" in skillctl.toml: the packages of {skills}")
     if install and not result.failed and not any(each.packages for each in result.environments):
         out.wrapped(
             "No package is declared, as in a requirements.txt, so none was installed. "
             "One that is only guessed from an import needs --with."
         )
     if not result.failed:
-        _Forest(out, result).render()
+        _NeedTrees(out, result).render()
     for hint in result.hints:
         out.hint(hint)
 
@@ -98,7 +99,7 @@ def _hints_for(needs: list[NeedStatus]) -> list[str]:
     return hints
 
 
-class _Forest:
+class _NeedTrees:
     def __init__(self, out: Output, result: operation.Needs) -> None:
         self._out, self._result = out, result
         self._by_skill: dict[str, list[NeedStatus]] = {}
@@ -106,22 +107,22 @@ class _Forest:
             self._by_skill.setdefault(each.skill, []).append(each)
         # Each skill's needs are drawn once, which also ends cycles.
         self._drawn = set(result.roots)
-        self._hinted = {""}
+        self._hinted: set[str] = set()
 
     def render(self) -> None:
         for root in self._result.roots:
             if root in self._by_skill:
                 self._out.line((one_line(root), "bold"))
-                self._hinted = {""}
+                self._hinted.clear()
                 self._branches(root, "")
         self._sum_up()
         mention_siblings(self._out, self._result.needs)
 
     def _sum_up(self) -> None:
-        needs, doubts = self._result.needs, list(self._result.doubts)
+        needs = self._result.needs
         if unmet := list(dict.fromkeys(e.name for e in needs if e.required and not e.met)):
             self._out.wrapped(some(unmet), label=("Missing:", "red"))
-        elif doubts:
+        elif doubts := list(self._result.doubts):
             self._out.wrapped(some(doubts), label=("May be missing:", "yellow"))
         else:
             self._out.line("Nothing required is missing" if needs else "No needs found")
@@ -129,12 +130,12 @@ class _Forest:
     def _branches(self, skill: str, indent: str) -> None:
         needs = self._by_skill.get(skill, [])
         most = sum(each.required for each in needs) + _MOST_OPTIONAL
-        rest = 0 if self._out.verbose or len(needs) <= most + 1 else len(needs) - most
+        shown = needs if self._out.verbose or len(needs) <= most + 1 else needs[:most]
         hints = _hints_for(needs)
-        for at, each in enumerate(needs[: len(needs) - rest], 1):
-            twig, trunk = ("└── ", "    ") if at == len(needs) else ("├── ", "│   ")
-            self._need(each, hints[at - 1], indent + twig, indent + trunk)
-        if rest:
+        for at, each in enumerate(shown):
+            branch, trunk = tree_branch(is_last=at == len(needs) - 1)
+            self._need(each, hints[at], indent + branch, indent + trunk)
+        if rest := len(needs) - len(shown):
             self._out.line((f"{indent}└── and {rest:,} more optional; -v lists them", "dim"))
 
     def _need(self, need: NeedStatus, hint: str, branch: str, indent: str) -> None:
@@ -153,9 +154,14 @@ class _Forest:
         if not fits:
             self._out.line((f"{indent}  {evidence}", "dim"))
         # One command often meets several needs. It is not wrapped, so that it can be copied.
-        if hint not in self._hinted and (need.required or self._out.verbose):
+        if hint and hint not in self._hinted and (need.required or self._out.verbose):
             self._hinted.add(hint)
             self._out.line((indent, "dim"), f"  {one_line(hint)}")
-        if need.required and need.met_by and need.met_by not in self._drawn and len(indent) < 400:
+        if (
+            need.required
+            and need.met_by
+            and need.met_by not in self._drawn
+            and len(indent) < _DEEPEST_INDENT
+        ):
             self._drawn.add(need.met_by)
             self._branches(need.met_by, indent)

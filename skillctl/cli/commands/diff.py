@@ -42,8 +42,12 @@ def diff(
 
     def render(result: operation.Diff) -> None:
         if not result.files:
-            usual = "An update would change nothing." if upstream or to else "No local edits."
-            session.out.note(f"No skill has changed since {from_}." if from_ else usual)
+            if from_:
+                session.out.note(f"No skill has changed since {from_}.")
+            elif upstream or to:
+                session.out.note("An update would change nothing.")
+            else:
+                session.out.note("No local edits.")
         if not result.patch:
             render_diffs(session.out, result.files)
         elif session.out.is_terminal:

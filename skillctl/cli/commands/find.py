@@ -9,9 +9,10 @@ from skillctl.base.report import count
 from skillctl.cli.options import Offline
 from skillctl.cli.output import Output
 from skillctl.cli.session import Session, wrong_usage
+from skillctl.cli.terminal import is_interactive
 from skillctl.operations import find as operation
 
-_USUALLY = 5
+_DEFAULT_LIMIT = 5
 _MOST_FROM_THE_DIRECTORY = 50
 
 
@@ -56,16 +57,15 @@ def find(
     """
     query = " ".join(words or ()).strip()
     if not query and (directory or not interactive):
-        raise wrong_usage(
-            "say what to find", f"Try {command('find spreadsheets')}, or browse with -i."
-        )
-    if interactive and not (sys.stdin.isatty() and sys.stderr.isatty()):
+        hint = f"Try {command('find spreadsheets')}, or browse with -i."
+        raise wrong_usage("say what to find", hint)
+    if interactive and not is_interactive():
         raise wrong_usage("-i needs a terminal", "Leave it out, and install a result's argument.")
     everything = _MOST_FROM_THE_DIRECTORY if directory else sys.maxsize
     result = operation.find(
         session.store,
         query,
-        limit=limit or (everything if interactive else _USUALLY),
+        limit=limit or (everything if interactive else _DEFAULT_LIMIT),
         sources=sources or (),
         refresh=refresh,
         offline=offline,

@@ -18,11 +18,12 @@ from skillctl.cli.options import (
     NoDeps,
     Offline,
     Yes,
-    complete_agent,
+    agent_option,
 )
-from skillctl.cli.output import Output
-from skillctl.cli.render import render_arrival, sum_up
+from skillctl.cli.output import Output, Span
+from skillctl.cli.render import render_arrival, render_unmet_needs
 from skillctl.cli.session import Session, wrong_usage
+from skillctl.cli.terminal import is_interactive
 from skillctl.cli.windows import expanded
 from skillctl.engine.install.options import Installed, NothingInstallable
 from skillctl.links.agents import advice_to_link
@@ -77,14 +78,7 @@ def install(
         bool, typer.Option("--editable", "-e", help="Link a local folder instead of copying it.")
     ] = False,
     agents: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--agent",
-            "-a",
-            metavar="AGENT",
-            help="Also let this coding agent see the skills; repeatable.",
-            autocompletion=complete_agent,
-        ),
+        list[str] | None, agent_option("Also let this coding agent see the skills; repeatable.")
     ] = None,
     copy: Copy = False,
     no_deps: NoDeps = False,
@@ -119,17 +113,15 @@ def install(
 
         sync(session, fail_on=fail_on, offline=offline, dry_run=dry_run)
         return
-    if interactive and not (sys.stdin.isatty() and sys.stderr.isatty()):
+    if interactive and not is_interactive():
         raise wrong_usage("-i needs a terminal", "Pick with --skill instead.")
     if list_only:
-        unused: dict[str, object] = {
+        unused = {
             "--as": new_name,
             "-e": editable,
             "-a": agents,
             "-i": interactive,
             "-f": force,
-        }
-        unused |= {
             "--fail-on": fail_on,
             "--bundle": bundle,
             "--no-deps": no_deps,
@@ -240,14 +232,16 @@ def _render(session: Session, result: Installed) -> None:
         out.hint(f"That replaced the earlier {earlier}{edits}; {undo} takes it back.")
     if result.unchanged:
         out.line((f"Already installed: {count(len(result.unchanged), 'skill')}", "dim"))
-    sum_up(session, result.needs, "run this again with --bundle")
+    render_unmet_needs(out, result.needs, "run this again with --bundle")
     if result.installed and session.store.is_global and not (session.per_user or session.folder):
         out.note("That is your global store, as with -g. For a project's own, run this in it.")
-    if result.installed and not out.dry_run:
-        _suggest_link(session)
-    if result.new_agents and not out.dry_run:
+    if out.dry_run:
+        return
+    if result.installed and (advice := advice_to_link(session.store)):
+        out.hint(f"No agent sees these skills yet: {advice}")
+    if result.new_agents:
         _suggest_only(session, result)
-    if result.also_linked and not out.dry_run:
+    if result.also_linked:
         out.hint(result.also_linked)
 
 
@@ -259,23 +253,16 @@ def _suggest_only(session: Session, result: Installed) -> None:
         session.out.hint(f"That also links {count(others, 'other skill')}; {link} narrows it.")
 
 
-def _suggest_link(session: Session) -> None:
-    if advice := advice_to_link(session.store):
-        session.out.hint(f"No agent sees these skills yet: {advice}")
-
-
 def _render_offer(out: Output, offer: operation.Offer) -> None:
     out.table([[(each.name, "bold"), each.description] for each in offer.skills])
     if offer.plugins:
         if offer.skills:
             out.line()
         out.line(("Plugins in other sources:", "dim"))
-        out.table(
-            [
-                [(each.name, "bold"), each.problem or f"{each.source}  {each.description}"]
-                for each in offer.plugins
-            ]
-        )
+        rows: list[list[Span]] = []
+        for each in offer.plugins:
+            rows.append([(each.name, "bold"), each.problem or f"{each.source}  {each.description}"])
+        out.table(rows)
     _render_uncounted(out, offer.duplicates, offer.nested)
 
 

@@ -4,6 +4,7 @@ import typer
 
 from skillctl.base.report import short_path
 from skillctl.cli.options import Copy, DryRun, complete_agent
+from skillctl.cli.output import Span
 from skillctl.cli.session import Session
 
 Agents = Annotated[
@@ -45,14 +46,12 @@ def link(
 
     def render(result: operation.Linked) -> None:
         for agent in result.linked:
-            where = (
-                f"{'copies' if agent.mode == 'copy' else 'links'} in {short_path(agent.path or '')}"
-            )
-            session.out.did("Linked", "link", f"{agent.name} ({where})")
+            what = "copies" if agent.mode == "copy" else "links"
+            where = short_path(agent.path or "")
+            session.out.did("Linked", "link", f"{agent.name} ({what} in {where})")
 
-    session.present(
-        operation.link(session.store, agents, only=only or (), copy=copy, dry_run=dry_run), render
-    )
+    result = operation.link(session.store, agents, only=only or (), copy=copy, dry_run=dry_run)
+    session.present(result, render)
 
 
 def unlink(session: Session, agents: Agents, dry_run: DryRun = False) -> None:
@@ -82,20 +81,15 @@ def agents(session: Session) -> None:
     from skillctl.operations import agents as operation
 
     def render(result: operation.Agents) -> None:
-        labels = {"link": "linked", "copy": "copied"}
+        rows: list[list[Span]] = []
         # Those that matter come last, next to the prompt.
-        session.out.table(
-            [
-                [
-                    (each.name, "bold" if each.mode or each.detected else ""),
-                    (labels[each.mode], "green")
-                    if each.mode
-                    else ("detected" * each.detected, "cyan"),
-                    (short_path(each.path) if each.path else "", "dim"),
-                ]
-                for each in sorted(result.agents, key=lambda each: (each.linked, each.detected))
-            ],
-            heading=("Agent", "State", "Folder for skills"),
-        )
+        for each in sorted(result.agents, key=lambda each: (each.linked, each.detected)):
+            if each.mode:
+                state = ("copied" if each.mode == "copy" else "linked", "green")
+            else:
+                state = ("detected" if each.detected else "", "cyan")
+            name = (each.name, "bold" if each.mode or each.detected else "")
+            rows.append([name, state, (short_path(each.path) if each.path else "", "dim")])
+        session.out.table(rows, heading=("Agent", "State", "Folder for skills"))
 
     session.present(operation.agents(session.store), render)

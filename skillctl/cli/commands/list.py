@@ -6,7 +6,7 @@ import typer
 
 from skillctl.base.hints import command
 from skillctl.base.report import count, short_path, some
-from skillctl.cli.options import Archived, complete_agent
+from skillctl.cli.options import Archived, agent_option
 from skillctl.cli.output import Output, Span
 from skillctl.cli.session import Session
 from skillctl.operations import list as operation
@@ -30,14 +30,7 @@ def list_(
         ),
     ] = False,
     agent: Annotated[
-        str | None,
-        typer.Option(
-            "--agent",
-            "-a",
-            metavar="AGENT",
-            help="List all that this agent finds here, and what it makes of each.",
-            autocompletion=complete_agent,
-        ),
+        str | None, agent_option("List all that this agent finds here, and what it makes of each.")
     ] = None,
 ) -> None:
     """List your skills.
@@ -54,27 +47,26 @@ def list_(
 
     def render(result: operation.Listing) -> None:
         skills = result.skills
-        layer = ["Folder"] * any(each.layer for each in skills)
-        heading = ["Skill", "Tokens always", "When used", *layer, "Description"] if tokens else []
-        is_watched = out.is_terminal and not archived
-        edited = operation.edited_skills(store) if is_watched and skills else set()
+        heading = []
+        if tokens:
+            layer = ["Folder"] if any(each.layer for each in skills) else []
+            heading = ["Skill", "Tokens always", "When used", *layer, "Description"]
+        shows_extras = out.is_terminal and not archived
+        edited = operation.edited_skills(store) if shows_extras and skills else set()
         out.table([_row(each, each.name in edited) for each in skills], heading=heading)
         if tokens:
             standing = sum(each.tokens.standing for each in skills if each.tokens)
-            out.line(
-                (
-                    f"About {standing:,} tokens go into every prompt, for names and descriptions",
-                    "dim",
-                )
-            )
+            total = f"About {standing:,} tokens go into every prompt, for names and descriptions"
+            out.line((total, "dim"))
         for problem in result.unreadable:
             out.warn("skipped", f"{short_path(problem.path)}: {problem.message}. {problem.hint}")
         if not skills and not result.problems:
             scope = store.whitelist.scope
-            out.note(f"No {'archived ' * archived}skills in {short_path(store.root)}{scope}.")
+            what = "archived skills" if archived else "skills"
+            out.note(f"No {what} in {short_path(store.root)}{scope}.")
             if not archived and not scope:
                 _suggest_a_start(session, result)
-        elif is_watched:
+        elif shows_extras:
             hint_at_others(out, operation.other_counts(store))
 
     result = operation.list_(store, archived=archived, tokens=tokens, agent=agent)
@@ -110,10 +102,8 @@ def _render_found(out: Output, agent: str, result: operation.Listing) -> None:
 
 def hint_at_others(out: Output, counts: dict[str, int]) -> None:
     if counts:
-        more, agent = (
-            count(sum(counts.values()), "other skill"),
-            max(counts, key=counts.__getitem__),
-        )
+        more = count(sum(counts.values()), "other skill")
+        agent = max(counts, key=lambda agent: counts[agent])
         out.hint(f"Agents find {more}: {command('list', agent=agent)}")
 
 
@@ -137,12 +127,13 @@ def _row(skill: operation.ListedSkill, is_edited: bool) -> list[Span]:
         cells.append((skill.version or "", "dim"))
     if skill.layer:
         hidden = ", ".join(short_path(os.path.dirname(each)) for each in skill.overrides)
-        cells.append(
-            (short_path(skill.layer) + (f" (overrides {hidden})" if hidden else ""), "cyan")
-        )
-    marks = [
-        mark for mark, holds in (("edited", is_edited), ("disabled", not skill.enabled)) if holds
-    ]
+        overrides = f" (overrides {hidden})" if hidden else ""
+        cells.append((short_path(skill.layer) + overrides, "cyan"))
+    marks = []
+    if is_edited:
+        marks.append("edited")
+    if not skill.enabled:
+        marks.append("disabled")
     if skill.deprecated:
         marks.append(skill.deprecated)
     about = f"({', '.join(marks)}) {skill.description}" if marks else skill.description

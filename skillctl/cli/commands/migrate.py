@@ -18,14 +18,14 @@ def migrate(session: Session, dry_run: DryRun = False) -> None:
         skillctl migrate --dry-run
         skillctl migrate -g
     """
-    session.present(
-        operation.migrate(session.store, dry_run=dry_run), partial(_render, session.out)
-    )
+    result = operation.migrate(session.store, dry_run=dry_run)
+    session.present(result, partial(_render, session.out))
 
 
 def _render(out: Output, result: operation.Migrated) -> None:
     for each in result.migrated:
         origin = origin_text(each.entry) if each.entry else "local"
-        out.did("Adopted", "adopt", f"{each.name} ({origin}{', with edits' * each.modified})")
+        edits = ", with edits" if each.modified else ""
+        out.did("Adopted", "adopt", f"{each.name} ({origin}{edits})")
     if not (result.migrated or result.failed):
         out.line("Nothing to adopt")

@@ -101,11 +101,10 @@ def remove(
         for each in result.removed:
             session.out.did("Removed", "remove", each.name)
         if result.excepted:
-            out, what = session.out, some(list(result.excepted))
-            out.did("Added", "add", f"{what} to `except` in skillctl.toml")
+            what = some(list(result.excepted))
+            session.out.did("Added", "add", f"{what} to `except` in skillctl.toml")
         if spare := [each.name for each in result.unneeded]:
             session.out.hint(f"No longer needed: {command('remove', *spare)}")
 
-    session.present(
-        operation.remove(session.store, names, archived=archived, dry_run=dry_run), render
-    )
+    result = operation.remove(session.store, names, archived=archived, dry_run=dry_run)
+    session.present(result, render)

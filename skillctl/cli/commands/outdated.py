@@ -3,7 +3,7 @@ from functools import partial
 from skillctl.base.hints import command
 from skillctl.base.report import count, some
 from skillctl.cli.options import Check, NamesOrAll
-from skillctl.cli.output import Span
+from skillctl.cli.output import Output, Span
 from skillctl.cli.render import change_text, mention_new_skills
 from skillctl.cli.session import Session
 from skillctl.operations import outdated as operation
@@ -22,13 +22,12 @@ def outdated(session: Session, names: NamesOrAll = None, check: Check = False) -
         skillctl outdated --check
     """
     result = operation.outdated(session.store, names or (), check=check)
-    session.present(result, partial(_render, session))
+    session.present(result, partial(_render, session.out))
     if not result.skills:
         session.hint_at_global_store()
 
 
-def _render(session: Session, result: operation.Outdated) -> None:
-    out = session.out
+def _render(out: Output, result: operation.Outdated) -> None:
     notable = [s for s in result.skills if s.state in ("outdated", "gone") or s.newer_tags]
     retired = {each.name for each in result.retired}
     rows: list[list[Span]] = []
@@ -38,9 +37,9 @@ def _render(session: Session, result: operation.Outdated) -> None:
             state = "renamed"
         style = "yellow" if state in ("outdated", "retired", "renamed") else "dim"
         rows.append([(each.name, "bold"), (state, style), _detail(each)])
-    rows += [
-        [(s.name, "bold"), ("new", "yellow"), f"in {s.source}"] for s in result.new if s.followed
-    ]
+    for new in result.new:
+        if new.followed:
+            rows.append([(new.name, "bold"), ("new", "yellow"), f"in {new.source}"])
     out.table(rows, heading=("Skill", "State", "Version"))
     if not rows and not result.failed:
         out.line(f"Up to date: {count(len(result.skills), 'skill')}")

@@ -36,9 +36,8 @@ def publish(
     )
 
     def render(result: operation.Published) -> None:
-        session.out.did(
-            "Published", "publish", f"{count(len(result.published), 'skill')} to {site}"
-        )
+        what = count(len(result.published), "skill")
+        session.out.did("Published", "publish", f"{what} to {site}")
         if not names and site in (each.name for each in result.published):
             publish = command("publish", "site", site)
             session.out.hint(f"The first argument is a folder. For one skill, run {publish}.")

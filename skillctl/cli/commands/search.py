@@ -39,9 +39,9 @@ def search(
     def render(result: operation.Ranking) -> None:
         for match in result.results:
             terms = f"  matches {some(match.terms, 4)}" if match.terms else ""
-            figures = f"  score {match.score:.2f}" + (
-                f"  {match.source}" if len(source or ()) > 1 else ""
-            )
+            figures = f"  score {match.score:.2f}"
+            if source and len(source) > 1:
+                figures += f"  {match.source}"
             out.line((match.name, "bold"), (figures, "dim"), (terms, "cyan"))
             out.excerpt(match.description, indent="  ")
         if not result.results:

@@ -3,8 +3,16 @@ from typing import Annotated
 
 import typer
 
-from skillctl.cli import options
-from skillctl.cli.options import Budget, SceneName
+from skillctl.cli.options import (
+    Budget,
+    MaxOutput,
+    Memory,
+    Mounts,
+    Network,
+    SceneName,
+    Timeout,
+    Variables,
+)
 from skillctl.cli.session import Session
 from skillctl.runtime.mcp import serve as operation
 from skillctl.runtime.scripts.workspace import (
@@ -42,12 +50,12 @@ def serve(
     shell: Annotated[
         bool, typer.Option("--shell", help="With --run: let it run any command there.")
     ] = False,
-    mounts: options.Mounts = None,
-    variables: options.Variables = None,
-    network: options.Network = False,
-    timeout: options.Timeout = MODELS_TIMEOUT,
-    memory: options.Memory = MODELS_MEMORY_MB,
-    max_output: options.MaxOutput = MODELS_MAX_OUTPUT,
+    mounts: Mounts = None,
+    variables: Variables = None,
+    network: Network = False,
+    timeout: Timeout = MODELS_TIMEOUT,
+    memory: Memory = MODELS_MEMORY_MB,
+    max_output: MaxOutput = MODELS_MAX_OUTPUT,
     disk: Annotated[
         int | None,
         typer.Option(
@@ -77,10 +85,9 @@ def serve(
         skillctl serve --run --shell --disk 200
         claude mcp add skills -- skillctl serve
     """
-    session.warn_of_unused(
-        {"--port": port != _PORT and not http, "--per-client": per_client and not http},
-        "without --http",
-    )
+    if not http:
+        for_http = {"--port": port != _PORT, "--per-client": per_client}
+        session.warn_of_unused(for_http, "without --http")
     grants = {"--shell": shell, "--mount": mounts, "--env": variables, "--network": network}
     limits = {
         "--timeout": timeout != MODELS_TIMEOUT,
@@ -89,7 +96,8 @@ def serve(
         "--disk": disk is not None,
         "--max-processes": max_processes is not None,
     }
-    session.warn_of_unused({} if run else {**grants, **limits}, "without --run")
+    if not run:
+        session.warn_of_unused({**grants, **limits}, "without --run")
     new_workspace = partial(
         Workspace,
         mounts=mounts or (),
@@ -102,7 +110,7 @@ def serve(
         disk_mb="auto" if disk is None else disk,
         max_processes="auto" if max_processes is None else max_processes,
     )
-    session.out.most_warnings = None
+    session.out.is_long_running = True
     operation.serve(
         session.store,
         http=http,
@@ -110,6 +118,6 @@ def serve(
         scene=scene,
         budget=budget,
         per_client=per_client,
-        run=run and new_workspace,
+        run=new_workspace if run else False,
         on_listening=lambda url: session.out.note(f"Serving {url}"),
     )

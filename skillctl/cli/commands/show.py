@@ -12,7 +12,6 @@ from skillctl.cli.options import Archived, skill_argument
 from skillctl.cli.output import Output
 from skillctl.cli.render import origin_text
 from skillctl.cli.session import Session
-from skillctl.cli.terminal import paged
 from skillctl.formats.header import read_body
 from skillctl.formats.model import SEVERITIES
 from skillctl.operations import show as operation
@@ -57,15 +56,15 @@ def show(
             out.note(f"{shown.file} is binary ({size}). Redirect it to a file to get its bytes.")
         else:
             out.clear_progress()
-            with paged():
+            with terminal.paged():
                 _render_text(out, shown, shown.content, file, raw)
 
     try:
         shown = operation.show(session.store, name, file, archived=archived)
     except NoSuchSkill:
-        other = (
-            session.global_store() if out.is_terminal and not (out.as_json or archived) else None
-        )
+        if archived or out.as_json or not out.is_terminal:
+            raise
+        other = session.global_store()
         if other is None or not is_in_global_store(session.store, name):
             raise
         out.note(f"{name} is not in this project. This is the one in ~/.skills.")

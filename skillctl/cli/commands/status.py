@@ -6,6 +6,7 @@ import typer
 from skillctl.base.hints import command
 from skillctl.base.report import short_path
 from skillctl.cli.options import Check, NamesOrAll
+from skillctl.cli.output import Span
 from skillctl.cli.render import origin_text
 from skillctl.cli.session import Session
 from skillctl.operations import status as operation
@@ -42,24 +43,21 @@ def status(
 
 
 def _render(session: Session, result: operation.Status) -> None:
-    out, skills = session.out, result.skills
+    out = session.out
+    skills = result.skills
     if out.is_terminal:
         # Those that differ come last, next to the prompt.
         skills = sorted(skills, key=lambda each: each.state not in ("clean", "local"))
-    out.table(
-        [
-            [
-                (s.name, "bold"),
-                (
-                    s.state + ", behind" * s.behind + ", disabled" * (not s.enabled),
-                    _STYLES[s.state],
-                ),
-                (origin_text(s.entry) if s.entry else "", "dim"),
-            ]
-            for s in skills
-        ],
-        heading=("Skill", "State", "Source"),
-    )
+    rows: list[list[Span]] = []
+    for each in skills:
+        state: str = each.state
+        if each.behind:
+            state += ", behind"
+        if not each.enabled:
+            state += ", disabled"
+        origin = origin_text(each.entry) if each.entry else ""
+        rows.append([(each.name, "bold"), (state, _STYLES[each.state]), (origin, "dim")])
+    out.table(rows, heading=("Skill", "State", "Source"))
     if not result.skills:
         out.note(f"No skills in {short_path(session.store.root)}.")
     if any(each.behind for each in result.skills):

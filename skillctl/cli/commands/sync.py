@@ -77,6 +77,5 @@ def revert(
         if not result.reverted:
             session.out.line("No edits to drop")
 
-    session.present(
-        operation.revert(session.store, names, offline=offline, dry_run=dry_run), render
-    )
+    result = operation.revert(session.store, names, offline=offline, dry_run=dry_run)
+    session.present(result, render)

@@ -7,7 +7,7 @@ import typer
 
 from skillctl.base.hints import command
 from skillctl.base.report import count
-from skillctl.cli.options import complete_agent, skill_argument
+from skillctl.cli.options import agent_option, skill_argument
 from skillctl.cli.output import Output
 from skillctl.cli.session import Session
 from skillctl.cli.windows import expanded
@@ -30,14 +30,7 @@ def test(
         ),
     ] = None,
     agent: Annotated[
-        str | None,
-        typer.Option(
-            "--agent",
-            "-a",
-            metavar="AGENT",
-            help="Ask this agent, with your login and at your cost.",
-            autocompletion=complete_agent,
-        ),
+        str | None, agent_option("Ask this agent, with your login and at your cost.")
     ] = None,
     runs: Annotated[
         int, typer.Option("--runs", metavar="N", help="Ask it each case this often.")
@@ -59,13 +52,14 @@ def test(
         skillctl test ./skills --from origin/main
         skillctl test deploy --agent claude-code
     """
-    out, typed = session.out, expanded(targets or ())
+    out = session.out
+    typed = expanded(targets or ())
     run = partial(
         operation.test, session.store, typed, from_=from_, agent=agent, runs=runs, timeout=timeout
     )
     if not agent:
         given = {"--runs": runs != 3, "--timeout": timeout != 120, "--dry-run": dry_run}
-        session.warn_of_unused(dict(given), "without --agent")
+        session.warn_of_unused(given, "without --agent")
         session.present(run(), partial(_render_estimate, out, typed, from_))
         return
     result = run(dry_run=True)

@@ -1,9 +1,13 @@
 import json
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
 from typing import Annotated
 
 import typer
 
-from skillctl.cli.options import Budget, SceneName, strays_to_stderr
+from skillctl.cli.options import Budget, SceneName
 from skillctl.cli.session import Session, wrong_usage
 from skillctl.runtime.tools import verbs
 
@@ -26,7 +30,7 @@ def tools(session: Session, scene: SceneName = None, budget: Budget = None) -> N
                     (tool.name, "dim" if tool.reason else "bold"),
                     (tool.pack, "dim"),
                     (tool.category, "dim"),
-                    (tool.mode or "" if scene else "", "cyan"),
+                    (tool.mode if scene and tool.mode else "", "cyan"),
                     (f"hidden: {tool.reason}", "yellow") if tool.reason else tool.description,
                 ]
                 for tool in found
@@ -36,7 +40,7 @@ def tools(session: Session, scene: SceneName = None, budget: Budget = None) -> N
         if not (found or result.untrusted):
             session.out.note("No skill has a tools.py or an mcp.json with tools in it.")
 
-    with strays_to_stderr():
+    with _stdout_to_stderr():
         result = verbs.tools(session.store, scene=scene, budget=budget)
     session.present(result, render)
 
@@ -60,9 +64,22 @@ def call(
     try:
         values = json.loads(arguments)
     except ValueError as error:
-        raise wrong_usage(
-            f"--args is not JSON ({error})", """Write it like '{"key": 1}'."""
-        ) from error
-    with strays_to_stderr():
+        hint = """Write it like '{"key": 1}'."""
+        raise wrong_usage(f"--args is not JSON ({error})", hint) from error
+    with _stdout_to_stderr():
         called = verbs.call(session.store, tool, values, scene=scene, budget=budget)
     session.present(called, lambda _: session.out.text(as_result_text(called.result)))
+
+
+@contextmanager
+def _stdout_to_stderr() -> Iterator[None]:
+    """Send what a tool or its child prints to stderr, since it is no part of the result."""
+    sys.stdout.flush()
+    original = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        os.dup2(original, 1)
+        os.close(original)

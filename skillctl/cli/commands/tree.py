@@ -3,7 +3,7 @@ from typing import Annotated
 from skillctl.cli.options import Archived, skill_argument
 from skillctl.cli.output import Output
 from skillctl.cli.session import Session
-from skillctl.cli.terminal import human_size, one_line
+from skillctl.cli.terminal import human_size, one_line, tree_branch
 from skillctl.operations import tree as operation
 
 
@@ -26,12 +26,11 @@ def tree(
 
 
 def _render(out: Output, item: operation.Item, branch: str, indent: str) -> None:
-    is_folder = item.type == "folder"
-    label = (one_line(item.name) + "/" * is_folder, "bold" if is_folder else "")
+    name = one_line(item.name)
+    label = (f"{name}/", "bold") if item.type == "folder" else name
     target = f" -> {item.target}" if item.target else ""
     size = "" if item.type == "link" else f"  {human_size(item.size)}"
     out.line((branch, "dim"), label, (target, "cyan"), (size, "dim"))
-    children = item.children
-    for at, child in enumerate(children, 1):
-        twig, trunk = ("└── ", "    ") if at == len(children) else ("├── ", "│   ")
-        _render(out, child, indent + twig, indent + trunk)
+    for child in item.children:
+        inner, trunk = tree_branch(is_last=child is item.children[-1])
+        _render(out, child, indent + inner, indent + trunk)

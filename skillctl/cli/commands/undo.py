@@ -1,6 +1,6 @@
 from datetime import datetime
 from functools import partial
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -10,18 +10,15 @@ from skillctl.cli.options import DryRun
 from skillctl.cli.output import Output, Span
 from skillctl.cli.session import Session
 from skillctl.cli.terminal import human_size
-from skillctl.engine.undo import PastChange
-
-if TYPE_CHECKING:
-    from skillctl.engine.undo import ArchiveId
+from skillctl.engine.undo import ArchiveId, PastChange
 
 _HEADING = ("#", "When", "Command", "Skills")
-GoOn = Annotated[
+ArchiveEdits = Annotated[
     bool, typer.Option("--force", "-f", help="If later edits are in the way, archive them first.")
 ]
 
 
-def undo(session: Session, force: GoOn = False, dry_run: DryRun = False) -> None:
+def undo(session: Session, force: ArchiveEdits = False, dry_run: DryRun = False) -> None:
     """Take back the last change; repeat to go further back.
 
     It refuses if that would destroy edits made since. `skillctl redo` takes an undo back.
@@ -33,10 +30,10 @@ def undo(session: Session, force: GoOn = False, dry_run: DryRun = False) -> None
     from skillctl.operations import undo as operation
 
     result = operation.undo(session.store, force=force, dry_run=dry_run)
-    session.present(result, lambda _: _render(session.out, "Un", result.undone, result.archived))
+    session.present(result, lambda _: _render(session.out, "undo", result.undone, result.archived))
 
 
-def redo(session: Session, force: GoOn = False, dry_run: DryRun = False) -> None:
+def redo(session: Session, force: ArchiveEdits = False, dry_run: DryRun = False) -> None:
     """Take back the last undo; repeat to go further.
 
     It also works after other changes, and refuses if it would destroy edits made since.
@@ -47,14 +44,17 @@ def redo(session: Session, force: GoOn = False, dry_run: DryRun = False) -> None
     from skillctl.operations import undo as operation
 
     result = operation.redo(session.store, force=force, dry_run=dry_run)
-    session.present(result, lambda _: _render(session.out, "Re", result.redone, result.archived))
+    session.present(result, lambda _: _render(session.out, "redo", result.redone, result.archived))
 
 
-def _render(out: Output, prefix: str, change: PastChange, archived: list["ArchiveId"]) -> None:
+def _render(out: Output, verb: str, change: PastChange, archived: list[ArchiveId]) -> None:
     for archive in archived:
         out.did("Archived", "archive", f"your edits as {archive.id}")
-    words = ("Skipped", "skip") if change.is_skipped else (f"{prefix}did", f"{prefix.lower()}do")
-    out.did(*words, f"{change.action} {_subject(change)}")
+    what = f"{change.action} {_subject(change)}"
+    if change.is_skipped:
+        out.did("Skipped", "skip", what)
+    else:
+        out.did("Undid" if verb == "undo" else "Redid", verb, what)
 
 
 def history(
@@ -94,7 +94,7 @@ def history(
             out.table([_row(each) for each in result.changes], heading=_HEADING)
             if result.undone:
                 out.note(f"{command('redo')} brings these back, the top one first:")
-                out.table([_row(each, " (undone)") for each in result.undone])
+                out.table([_row(each, is_undone=True) for each in result.undone])
             out.note((f"The history takes {human_size(result.size)}.", "dim"))
         else:
             out.note("No changes yet.")
@@ -112,21 +112,21 @@ def history(
 
 
 def _announce(session: Session, going: list[PastChange], size: int, asks: bool) -> None:
-    out = session.out
-    if going:
-        out.line("These changes can then no longer be taken back, nor their old files restored:")
-        out.table([_row(each) for each in going], indent="  ")
-    if going and asks:
+    if not going:
+        return
+    session.out.line(
+        "These changes can then no longer be taken back, nor their old files restored:"
+    )
+    session.out.table([_row(each) for each in going], indent="  ")
+    if asks:
         session.confirm(f"Delete them, and free {human_size(size)}?", "nothing was pruned")
 
 
-def _row(change: PastChange, undone: str = "") -> list[Span]:
-    return [
-        ("" if undone else str(change.number), "dim"),
-        (f"{datetime.fromisoformat(change.time).astimezone():%Y-%m-%d %H:%M}", "dim"),
-        (change.action, "dim" if undone else "bold"),
-        _subject(change) + undone,
-    ]
+def _row(change: PastChange, is_undone: bool = False) -> list[Span]:
+    time = (f"{datetime.fromisoformat(change.time).astimezone():%Y-%m-%d %H:%M}", "dim")
+    if is_undone:
+        return ["", time, (change.action, "dim"), f"{_subject(change)} (undone)"]
+    return [(str(change.number), "dim"), time, (change.action, "bold"), _subject(change)]
 
 
 def _subject(change: PastChange) -> str:

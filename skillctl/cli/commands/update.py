@@ -7,7 +7,7 @@ from skillctl.base.report import count
 from skillctl.cli.options import DryRun, FailOn, NamesOrAll, NoDeps, Yes
 from skillctl.cli.output import Output
 from skillctl.cli.problems import choose_format
-from skillctl.cli.render import change_text, mention_new_skills, render_arrival, sum_up
+from skillctl.cli.render import change_text, mention_new_skills, render_arrival, render_unmet_needs
 from skillctl.cli.session import Session, wrong_usage
 from skillctl.operations import update as operation
 
@@ -86,13 +86,16 @@ def update(
         session.out.raw("\n".join([*pull_request_text(result), ""]).encode())
         session.conclude(result)
     else:
-        session.present(result, partial(_render, session, markers))
-    if not (result.updated or result.unchanged or result.gone or result.added or result.removed):
+        session.present(result, partial(_render, session.out, markers))
+    if not _has_skills(result):
         session.hint_at_global_store()
 
 
-def _render(session: Session, markers: bool, result: operation.Updated) -> None:
-    out = session.out
+def _has_skills(result: operation.Updated) -> bool:
+    return any((result.updated, result.unchanged, result.gone, result.added, result.removed))
+
+
+def _render(out: Output, markers: bool, result: operation.Updated) -> None:
     for each in result.updated:
         notes = [change_text(*each.entries), "your edits kept" if each.kept_edits else ""]
         detail = "; ".join(filter(None, notes))
@@ -115,11 +118,10 @@ def _render(session: Session, markers: bool, result: operation.Updated) -> None:
         what = f"{count(len(names), 'skill')} stay" if len(names) > 1 else f"{names[0]} stays"
         out.wrapped(f"{what} at {ref}; {update} takes the newest tag")
     mention_new_skills(out, result.news)
-    said = result.updated or result.added or result.removed or result.unchanged or result.gone
     current = [each for each in result.unchanged if not each.has_newer_tag]
-    if current or not (said or result.error):
+    if current or not (_has_skills(result) or result.error):
         out.line(f"Up to date: {count(len(current), 'skill')}")
-    sum_up(session, result.needs, "install the skills that use them again, with --bundle")
+    render_unmet_needs(out, result.needs, "install the skills that use them again, with --bundle")
     _render_conflicts(out, result)
 
 

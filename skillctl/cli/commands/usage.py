@@ -5,7 +5,7 @@ import typer
 
 from skillctl.base.hints import command
 from skillctl.base.report import count, short_path, some
-from skillctl.cli.options import NamesOrAll, complete_agent
+from skillctl.cli.options import NamesOrAll, agent_option
 from skillctl.cli.output import Output, Span
 from skillctl.cli.session import Session
 from skillctl.operations import usage as operation
@@ -19,16 +19,7 @@ def usage(
         str | None,
         typer.Option("--since", metavar="WHEN", help="Count from a date, or for 12h, 30d or 4w."),
     ] = None,
-    agents: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--agent",
-            "-a",
-            metavar="AGENT",
-            help="Read only this agent's records.",
-            autocompletion=complete_agent,
-        ),
-    ] = None,
+    agents: Annotated[list[str] | None, agent_option("Read only this agent's records.")] = None,
     unused: Annotated[bool, typer.Option("--unused", help="List only the unused skills.")] = False,
 ) -> None:
     """Show which skills your agents have used.
@@ -100,7 +91,9 @@ def _render_lists(out: Output, records: list[operation.AgentRecords]) -> None:
         out.hint(f"{command('doctor', lacking[0])} says whether that is still so, and why.")
 
 
-def _render_unused(out: Output, result: operation.UsageReport, is_asked: bool, lists: str) -> None:
+def _render_unused(
+    out: Output, result: operation.UsageReport, is_asked: bool, how_to_list: str
+) -> None:
     unused = [each for each in result.skills if each.state == "unused"]
     if result.too_new and is_asked:
         out.wrapped(
@@ -116,7 +109,7 @@ def _render_unused(out: Output, result: operation.UsageReport, is_asked: bool, l
         # On one line, so that it can be pasted.
         out.line(command("disable", *(each.name for each in unused)).strip("`"))
     else:
-        out.hint(f"{cost}; see {lists}.")
+        out.hint(f"{cost}; see {how_to_list}.")
 
 
 def _name(agent: str) -> str:

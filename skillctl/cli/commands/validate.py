@@ -1,9 +1,10 @@
+from functools import partial
 from typing import Annotated
 
 import typer
 
 from skillctl.cli.options import DryRun, FailOn, skill_argument
-from skillctl.cli.problems import Format, choose_format, present_findings
+from skillctl.cli.problems import Format, choose_format, present_problems, render_findings
 from skillctl.cli.render import render_diffs
 from skillctl.cli.session import Session
 from skillctl.cli.windows import expanded
@@ -39,15 +40,19 @@ def validate(
     from skillctl.operations import validate as operation
 
     out = session.out
+
+    def render(result: operation.Validated) -> None:
+        for each in result.fixed:
+            out.did("Fixed", "fix", each.name)
+            if form == "text":
+                render_diffs(out, each.diffs)
+        render_findings(out, form, result)
+
     choose_format(out, form)
     result = operation.validate(
         session.store, expanded(targets or ()), strict=strict, fix=fix, dry_run=dry_run
     )
-    for each in result.fixed if not out.as_json else []:
-        out.did("Fixed", "fix", each.name)
-        if form == "text":
-            render_diffs(out, each.diffs)
-    present_findings(session, result, form)
+    present_problems(session, result, result.findings, form, render)
 
 
 def audit(
@@ -73,4 +78,5 @@ def audit(
 
     choose_format(session.out, form)
     result = operation.audit(session.store, expanded(targets or ()), fail_on=fail_on or "high")
-    present_findings(session, result, form)
+    render = partial(render_findings, session.out, form)
+    present_problems(session, result, result.findings, form, render)

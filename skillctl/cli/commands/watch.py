@@ -20,7 +20,10 @@ def watch(session: Session) -> None:
         skillctl watch --json
     """
     out = session.out
-    as_lines, out.as_json, out.most_warnings = out.as_json, False, None
+    out.is_long_running = True
+    # Each change is its own object, so none is to be printed at the end.
+    as_lines = out.as_json
+    out.as_json = False
     with verb.watch(session.store) as changes:
         out.note(f"Watching {short_path(session.store.root)}; Ctrl-C stops.")
         for change in changes:
