@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 from urllib.parse import quote
 
 import typer
@@ -16,9 +16,11 @@ from skillctl.base.userdirs import key_for
 from skillctl.base.version import __version__
 from skillctl.cli.output import Output
 from skillctl.cli.session import R, Session
-from skillctl.engine.lint.problems import Checked
 from skillctl.formats.header import SKILL_MD
 from skillctl.store.layout import CONFIG, LOCK, git_root
+
+if TYPE_CHECKING:
+    from skillctl.engine.lint.problems import Checked
 
 _LEVELS = {
     "error": "error",
@@ -142,7 +144,7 @@ def present_problems(
         session.present(result, render)
 
 
-def render_findings(out: Output, form: Form, result: Checked) -> None:
+def render_findings(out: Output, form: Form, result: "Checked") -> None:
     for finding in result.findings:
         if form == "github":
             out.line(annotation(finding))

@@ -1,15 +1,17 @@
 import sys
 from functools import partial
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from skillctl.base.hints import command
+from skillctl.base.hints import command, plain_command
 from skillctl.base.report import count, short_path
-from skillctl.cli.options import Archived, Bundle, DryRun, Force, skill_argument
+from skillctl.cli.options import Archived, Bundle, DryRun, Force, NamesOrAll, skill_argument
 from skillctl.cli.output import Output
 from skillctl.cli.session import Session, wrong_usage
-from skillctl.operations import export as operation
+
+if TYPE_CHECKING:
+    from skillctl.operations.export import Exported
 
 
 def export(
@@ -51,6 +53,8 @@ def export(
         skillctl export pdf --origin
         skillctl export --all -o backup.zip
     """
+    from skillctl.operations import export as operation
+
     out = session.out
     if bool(names) == everything:
         raise wrong_usage("export takes either names or --all", f"Try {command('export NAME')}.")
@@ -70,8 +74,49 @@ def export(
     session.present(result, partial(_render, out))
 
 
-def _render(out: Output, result: operation.Exported) -> None:
+def _render(out: Output, result: "Exported") -> None:
     if result.path is not None:
         skills = result.skills
         what = skills[0].name if len(skills) == 1 else count(len(skills), "skill")
         out.did("Exported", "export", f"{what} to {short_path(result.path)}")
+
+
+def publish(
+    session: Session,
+    site: Annotated[str, typer.Argument(metavar="DIR", help="The folder to write it to.")],
+    names: NamesOrAll = None,
+    keep: Annotated[
+        bool,
+        typer.Option(
+            "--keep", help="Keep earlier versions, so that `sync` can still restore them."
+        ),
+    ] = False,
+    force: Force = False,
+    dry_run: DryRun = False,
+) -> None:
+    """Write your skills as a static website to install from.
+
+    It holds an index, a front page with a search box, and a page and a zip for
+    each skill. Others then run `skillctl install URL`.
+
+    Examples:
+        skillctl publish site
+        skillctl publish site pdf docx
+    """
+    from skillctl.operations import publish as operation
+
+    result = operation.publish(
+        session.store, site, names or (), keep=keep, force=force, dry_run=dry_run
+    )
+
+    def render(result: operation.Published) -> None:
+        what = count(len(result.published), "skill")
+        session.out.did("Published", "publish", f"{what} to {site}")
+        if not names and site in (each.name for each in result.published):
+            publish = command("publish", "site", site)
+            session.out.hint(f"The first argument is a folder. For one skill, run {publish}.")
+        elif not dry_run:
+            install = plain_command("install URL")
+            session.out.hint(f"Put that folder on the web; others then run {install}.")
+
+    session.present(result, render)

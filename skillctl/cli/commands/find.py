@@ -1,16 +1,18 @@
 import sys
 from functools import partial
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from skillctl.base.hints import command, quoted
-from skillctl.base.report import count
+from skillctl.base.report import count, some
 from skillctl.cli.options import Offline
 from skillctl.cli.output import Output
 from skillctl.cli.session import Session, wrong_usage
 from skillctl.cli.terminal import is_interactive
-from skillctl.operations import find as operation
+
+if TYPE_CHECKING:
+    from skillctl.operations.find import Finds, FoundSkill
 
 _DEFAULT_LIMIT = 5
 _MOST_FROM_THE_DIRECTORY = 50
@@ -55,6 +57,8 @@ def find(
         skillctl find spreadsheets -i
         skillctl find helm --in acme/skills
     """
+    from skillctl.operations import find as operation
+
     query = " ".join(words or ()).strip()
     if not query and (directory or not interactive):
         hint = f"Try {command('find spreadsheets')}, or browse with -i."
@@ -74,11 +78,11 @@ def find(
     if interactive and result.results:
         _pick_and_install(session, result.results, offline)
     else:
-        session.present(result, partial(_render, session.out, directory))
+        session.present(result, partial(_render_found, session.out, directory))
         session.mention_global_skills(query)
 
 
-def _render(out: Output, asked_directory: bool, result: operation.Finds) -> None:
+def _render_found(out: Output, asked_directory: bool, result: "Finds") -> None:
     for each in result.results:
         installs = "" if each.installs is None else f"  {count(each.installs, 'install')}"
         state = ("  installed", "green") if each.installed else (installs, "dim")
@@ -100,7 +104,7 @@ def _render(out: Output, asked_directory: bool, result: operation.Finds) -> None
             out.hint("Or add --directory to send them to skills.sh.")
 
 
-def _pick_and_install(session: Session, found: list[operation.FoundSkill], offline: bool) -> None:
+def _pick_and_install(session: Session, found: list["FoundSkill"], offline: bool) -> None:
     from skillctl.cli.commands.install import install
     from skillctl.cli.picker import PickerRow, pick
 
@@ -110,3 +114,65 @@ def _pick_and_install(session: Session, found: list[operation.FoundSkill], offli
     ]
     picked = [found[at] for at in pick(session.out, rows)]
     install(session, [each.install for each in picked], everything=True, offline=offline)
+
+
+def search(
+    session: Session,
+    query: Annotated[list[str], typer.Argument(metavar="QUERY...", help="A task, or some words.")],
+    limit: Annotated[
+        int, typer.Option("--limit", "-n", min=1, metavar="N", help="Show at most this many.")
+    ] = 5,
+    tags: Annotated[
+        list[str] | None,
+        typer.Option("--tag", metavar="TAG", help="Only with this tag; repeatable."),
+    ] = None,
+    source: Annotated[
+        list[str] | None,
+        typer.Option("--in", metavar="SOURCE", help="Search this source instead; repeatable."),
+    ] = None,
+    semantic: Annotated[
+        bool, typer.Option("--semantic", help="Also match by meaning; needs the extra `semantic`.")
+    ] = False,
+) -> None:
+    """Search your installed skills for a task.
+
+    `skillctl find` also searches skills that are not installed.
+
+    Examples:
+        skillctl search fill in a PDF form
+        skillctl search 'debug a flaky test' --in obra/superpowers
+    """
+    from skillctl.operations import search as operation
+
+    out = session.out
+
+    def render(result: operation.Ranking) -> None:
+        for match in result.results:
+            terms = f"  matches {some(match.terms, 4)}" if match.terms else ""
+            figures = f"  score {match.score:.2f}"
+            if source and len(source) > 1:
+                figures += f"  {match.source}"
+            out.line((match.name, "bold"), (figures, "dim"), (terms, "cyan"))
+            out.excerpt(match.description, indent="  ")
+        if not result.results:
+            out.note("No skill matches.")
+            words = query if len(" ".join(query)) < 40 else ["WORDS"]
+            out.hint(f"{command('find', *words)} also looks in the catalogs.")
+        elif source:
+            first = result.results[0]
+            install = command("install", first.install)
+            if len(source) == 1:
+                install = command("install", source[0], skill=first.name)
+            out.hint(f"{install} installs the first.")
+
+    result = operation.search(
+        session.store,
+        " ".join(query),
+        limit=limit,
+        tags=tags or (),
+        source=source or None,
+        semantic=semantic,
+    )
+    session.present(result, render)
+    if not source:
+        session.mention_global_skills(" ".join(query))

@@ -1,21 +1,24 @@
 import os
 from collections.abc import Callable
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from skillctl.base.filetree.symlinks import is_link, read_link
 from skillctl.base.hints import command
 from skillctl.base.report import count, short_path, some
-from skillctl.cli import terminal
 from skillctl.cli.options import Archived, skill_argument
 from skillctl.cli.output import Output
 from skillctl.cli.render import origin_text
 from skillctl.cli.session import Session
+from skillctl.cli.terminal import human_size, inert, one_line, paged, tree_branch
 from skillctl.formats.header import read_body
 from skillctl.formats.model import SEVERITIES
-from skillctl.operations import show as operation
 from skillctl.store.lookup import NoSuchSkill, is_in_global_store, is_source
+
+if TYPE_CHECKING:
+    from skillctl.operations.show import Shown
+    from skillctl.operations.tree import Item
 
 _MOST_FINDINGS = 10
 
@@ -42,6 +45,8 @@ def show(
         skillctl show anthropics/skills@xlsx
         skillctl show pdf forms.md > forms.md
     """
+    from skillctl.operations import show as operation
+
     out = session.out
     if not (out.as_json or out.is_terminal or (is_source(session.store, name) and not archived)):
         out.raw(operation.exact_bytes(session.store, name, file, archived))
@@ -52,11 +57,11 @@ def show(
             out.raw(shown.raw)
             _render_review(out.note, shown)
         elif shown.content is None:
-            size = terminal.human_size(len(shown.raw))
+            size = human_size(len(shown.raw))
             out.note(f"{shown.file} is binary ({size}). Redirect it to a file to get its bytes.")
         else:
             out.clear_progress()
-            with terminal.paged():
+            with paged():
                 _render_text(out, shown, shown.content, file, raw)
 
     try:
@@ -73,9 +78,7 @@ def show(
     session.present(shown, render)
 
 
-def _render_text(
-    out: Output, shown: operation.Shown, text: str, file: str | None, raw: bool
-) -> None:
+def _render_text(out: Output, shown: "Shown", text: str, file: str | None, raw: bool) -> None:
     if raw or (file and not file.lower().endswith(".md")):
         out.text(text.removesuffix("\n"))
     elif file:
@@ -85,13 +88,13 @@ def _render_text(
         _render_markdown(read_body(shown.file, text.encode()))
 
 
-def _render_review(line: Callable[..., None], shown: operation.Shown) -> None:
+def _render_review(line: Callable[..., None], shown: "Shown") -> None:
     """Give a skill's digest, its needs and, if it is not installed yet, what the audit finds."""
     if shown.digest:
         line(("Digest   ", "dim"), shown.digest)
     for label, met in (("Uses", True), ("Missing", False)):
         if names := [each.name for each in shown.needs if each.required and each.met == met]:
-            line((f"{label:<9}", "dim"), terminal.one_line(some(names, 8)))
+            line((f"{label:<9}", "dim"), one_line(some(names, 8)))
     if shown.findings is None:
         return
     findings = sorted(shown.findings, key=lambda each: SEVERITIES.index(each.severity))
@@ -99,12 +102,12 @@ def _render_review(line: Callable[..., None], shown: operation.Shown) -> None:
     for each in findings[:_MOST_FINDINGS]:
         severity = (f"  {each.severity:<7}", "red" if each.severity == "high" else "yellow")
         line(severity, f"{each.file}:{each.line}", (f"  {each.rule}", "dim"))
-        line(" " * 9, terminal.one_line(each.message))
+        line(" " * 9, one_line(each.message))
     if rest := findings[_MOST_FINDINGS:]:
         line((f"  and {len(rest):,} more; {command('audit SOURCE')} lists them", "dim"))
 
 
-def _render_facts(out: Output, shown: operation.Shown) -> None:
+def _render_facts(out: Output, shown: "Shown") -> None:
     is_stored = shown.findings is None
     out.line((os.path.basename(shown.path) if is_stored else shown.name, "bold"))
     if shown.description:
@@ -122,7 +125,7 @@ def _render_facts(out: Output, shown: operation.Shown) -> None:
     out.line()
     for label, value in facts.items():
         if value:
-            out.line((f"{label:<9}", "dim"), terminal.one_line(value))
+            out.line((f"{label:<9}", "dim"), one_line(value))
     _render_review(out.line, shown)
     out.line()
 
@@ -134,5 +137,36 @@ def _render_markdown(text: str) -> None:
 
     console = Console()
     # Cleaned after parsing too, since Markdown can spell a control character as an entity.
-    rendered = console.render(Markdown(terminal.inert(text), hyperlinks=False))
-    console.print(Segments(Segment(terminal.inert(each.text), each.style) for each in rendered))
+    rendered = console.render(Markdown(inert(text), hyperlinks=False))
+    console.print(Segments(Segment(inert(each.text), each.style) for each in rendered))
+
+
+def tree(
+    session: Session,
+    name: Annotated[
+        str | None, skill_argument("[NAME]", "A skill or a source; by default all.")
+    ] = None,
+    archived: Archived = False,
+) -> None:
+    """Show a skill's files, with sizes.
+
+    Examples:
+        skillctl tree pdf
+        skillctl tree anthropics/skills@xlsx
+        skillctl tree --archived
+    """
+    from skillctl.operations import tree as operation
+
+    result = operation.tree(session.store, name, archived=archived)
+    session.present(result, lambda top: _render_tree(session.out, top, "", ""))
+
+
+def _render_tree(out: Output, item: "Item", branch: str, indent: str) -> None:
+    name = one_line(item.name)
+    label = (f"{name}/", "bold") if item.type == "folder" else name
+    target = f" -> {item.target}" if item.target else ""
+    size = "" if item.type == "link" else f"  {human_size(item.size)}"
+    out.line((branch, "dim"), label, (target, "cyan"), (size, "dim"))
+    for child in item.children:
+        inner, trunk = tree_branch(is_last=child is item.children[-1])
+        _render_tree(out, child, indent + inner, indent + trunk)

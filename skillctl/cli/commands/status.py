@@ -1,5 +1,5 @@
 from functools import partial
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -7,9 +7,11 @@ from skillctl.base.hints import command
 from skillctl.base.report import short_path
 from skillctl.cli.options import Check, NamesOrAll
 from skillctl.cli.output import Span
-from skillctl.cli.render import origin_text
+from skillctl.cli.render import origin_text, render_diffs
 from skillctl.cli.session import Session
-from skillctl.operations import status as operation
+
+if TYPE_CHECKING:
+    from skillctl.operations.status import Status
 
 _STYLES = {"clean": "green", "modified": "yellow", "stale": "red", "missing": "red", "local": "dim"}
 
@@ -33,6 +35,8 @@ def status(
         skillctl status
         skillctl status --check --allow-modified
     """
+    from skillctl.operations import status as operation
+
     session.warn_of_unused({"--allow-modified": allow_modified and not check}, "without --check")
     result = operation.status(
         session.store, names or (), check=check, allow_modified=allow_modified
@@ -42,7 +46,7 @@ def status(
         session.mention_global_skills()
 
 
-def _render(session: Session, result: operation.Status) -> None:
+def _render(session: Session, result: "Status") -> None:
     out = session.out
     skills = result.skills
     if out.is_terminal:
@@ -64,3 +68,57 @@ def _render(session: Session, result: operation.Status) -> None:
         out.hint(f"{command('update')} merges the lock's version into what is behind.")
     if any(each.state in ("stale", "missing") for each in result.skills):
         out.hint(f"{command('sync')} restores what is stale or missing.")
+
+
+def diff(
+    session: Session,
+    names: NamesOrAll = None,
+    upstream: Annotated[
+        bool, typer.Option("--upstream", help="Show what an update would bring instead.")
+    ] = False,
+    to: Annotated[
+        str | None,
+        typer.Option(
+            "--to", metavar="REF", help="Show what this branch, tag or commit would bring."
+        ),
+    ] = None,
+    from_: Annotated[
+        str | None,
+        typer.Option(
+            "--from", metavar="GIT_REF", help="Show what changed since this commit of the project."
+        ),
+    ] = None,
+    patch: Annotated[
+        bool, typer.Option("--patch", help="Print your edits for `git apply` in the source.")
+    ] = False,
+) -> None:
+    """Show your edits, or what an update would bring.
+
+    Examples:
+        skillctl diff pdf
+        skillctl diff pdf --upstream
+        skillctl diff pdf --to v2.0
+        skillctl diff --from main
+        skillctl diff pdf --patch
+    """
+    from skillctl.operations import diff as operation
+
+    def render(result: operation.Diff) -> None:
+        if not result.files:
+            if from_:
+                session.out.note(f"No skill has changed since {from_}.")
+            elif upstream or to:
+                session.out.note("An update would change nothing.")
+            else:
+                session.out.note("No local edits.")
+        if not result.patch:
+            render_diffs(session.out, result.files)
+        elif session.out.is_terminal:
+            session.out.text(result.patch)
+        else:
+            session.out.raw(result.patch.encode(errors="surrogateescape"))
+
+    result = operation.diff(
+        session.store, names or (), upstream=upstream, to=to, from_=from_, patch=patch
+    )
+    session.present(result, render)

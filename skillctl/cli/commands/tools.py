@@ -7,9 +7,8 @@ from typing import Annotated
 
 import typer
 
-from skillctl.cli.options import Budget, SceneName
+from skillctl.cli.options import Budget, DryRun, ExactNames, SceneName
 from skillctl.cli.session import Session, wrong_usage
-from skillctl.runtime.tools import verbs
 
 
 def tools(session: Session, scene: SceneName = None, budget: Budget = None) -> None:
@@ -21,6 +20,8 @@ def tools(session: Session, scene: SceneName = None, budget: Budget = None) -> N
         skillctl tools
         skillctl tools --scene review --budget 5
     """
+
+    from skillctl.runtime.tools import verbs
 
     def render(result: verbs.Tools) -> None:
         found = sorted(result.tools + result.hidden, key=lambda each: (each.pack, each.name))
@@ -59,6 +60,7 @@ def call(
     Examples:
         skillctl call count_words --args '{"text": "one two"}'
     """
+    from skillctl.runtime.tools import verbs
     from skillctl.runtime.tools.arguments import as_result_text
 
     try:
@@ -83,3 +85,36 @@ def _stdout_to_stderr() -> Iterator[None]:
     finally:
         os.dup2(original, 1)
         os.close(original)
+
+
+def trust(
+    session: Session,
+    names: ExactNames,
+    always: Annotated[
+        bool,
+        typer.Option("--always", help="Keep trusting it when it changes; for your own skills."),
+    ] = False,
+    revoke: Annotated[bool, typer.Option("--revoke", help="End the trust.")] = False,
+    dry_run: DryRun = False,
+) -> None:
+    """Allow a skill's tools.py and mcp.json to run.
+
+    They run with all your rights. Trust is yours alone, covers the files as they are now, and
+    lapses when they change or code is added.
+
+    Examples:
+        skillctl audit word-count && skillctl trust word-count
+        skillctl trust word-count --revoke
+    """
+    from skillctl.operations import trust as operation
+
+    def render(result: operation.Trusted) -> None:
+        for each in result.revoked:
+            session.out.did("Revoked", "revoke", f"the trust in {each.name}")
+        for skill in result.trusted:
+            files = " and ".join(skill.files) or "it has no tools yet"
+            until = "" if always else ", until it changes"
+            session.out.did("Trusted", "trust", f"{skill.name} ({files}){until}")
+
+    result = operation.trust(session.store, names, always=always, revoke=revoke, dry_run=dry_run)
+    session.present(result, render)

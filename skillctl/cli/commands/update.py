@@ -1,18 +1,23 @@
 from functools import partial
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from skillctl.base.report import count
-from skillctl.cli.options import DryRun, FailOn, NamesOrAll, NoDeps, Yes
-from skillctl.cli.output import Output
+from skillctl.base.hints import command
+from skillctl.base.report import count, some
+from skillctl.cli.options import Check, DryRun, FailOn, NamesOrAll, NoDeps, Yes
+from skillctl.cli.output import Output, Span
 from skillctl.cli.problems import choose_format
 from skillctl.cli.render import change_text, mention_new_skills, render_arrival, render_unmet_needs
 from skillctl.cli.session import Session, wrong_usage
-from skillctl.operations import update as operation
+
+if TYPE_CHECKING:
+    from skillctl.operations.outdated import Outdated, UpstreamStatus
+    from skillctl.operations.update import Updated
 
 _MOST_PLACES = 5
 _MOST_LINES = 4
+_MOST_HINTS = 3
 
 
 def update(
@@ -62,6 +67,8 @@ def update(
         skillctl update pdf --theirs
         skillctl update pdf --source pdf-v2.zip
     """
+    from skillctl.operations import update as operation
+
     if form != "markdown":
         choose_format(session.out, form)
     elif session.out.as_json:
@@ -86,16 +93,16 @@ def update(
         session.out.raw("\n".join([*pull_request_text(result), ""]).encode())
         session.conclude(result)
     else:
-        session.present(result, partial(_render, session.out, markers))
+        session.present(result, partial(_render_update, session.out, markers))
     if not _has_skills(result):
         session.hint_at_global_store()
 
 
-def _has_skills(result: operation.Updated) -> bool:
+def _has_skills(result: "Updated") -> bool:
     return any((result.updated, result.unchanged, result.gone, result.added, result.removed))
 
 
-def _render(out: Output, markers: bool, result: operation.Updated) -> None:
+def _render_update(out: Output, markers: bool, result: "Updated") -> None:
     for each in result.updated:
         notes = [change_text(*each.entries), "your edits kept" if each.kept_edits else ""]
         detail = "; ".join(filter(None, notes))
@@ -125,7 +132,7 @@ def _render(out: Output, markers: bool, result: operation.Updated) -> None:
     _render_conflicts(out, result)
 
 
-def _render_conflicts(out: Output, result: operation.Updated) -> None:
+def _render_conflicts(out: Output, result: "Updated") -> None:
     places = [
         (f"{skill.name}/{conflict.path}", sides)
         for skill in result.conflicted
@@ -143,3 +150,63 @@ def _render_conflicts(out: Output, result: operation.Updated) -> None:
                 out.note((f"  {side:8} | ", style), (f"(and {count(rest, 'more line')})", "dim"))
     if rest := len(places) - len(shown):
         out.note((f"And {count(rest, 'more place')}; -v shows them all.", "dim"))
+
+
+def outdated(session: Session, names: NamesOrAll = None, check: Check = False) -> None:
+    """Show which skills have a newer version in their source.
+
+    A skill is outdated only when its own files changed. One that is pinned to a tag or a commit
+    never is, but newer tags are mentioned. So are skills that were renamed or deprecated.
+
+    Examples:
+        skillctl outdated
+        skillctl outdated --check
+    """
+    from skillctl.operations import outdated as operation
+
+    result = operation.outdated(session.store, names or (), check=check)
+    session.present(result, partial(_render_outdated, session.out))
+    if not result.skills:
+        session.hint_at_global_store()
+
+
+def _render_outdated(out: Output, result: "Outdated") -> None:
+    notable = [s for s in result.skills if s.state in ("outdated", "gone") or s.newer_tags]
+    retired = {each.name for each in result.retired}
+    rows: list[list[Span]] = []
+    for each in notable:
+        state = "retired" if each.name in retired else each.state
+        if each.renamed_to and state == "gone":
+            state = "renamed"
+        style = "yellow" if state in ("outdated", "retired", "renamed") else "dim"
+        rows.append([(each.name, "bold"), (state, style), _version_text(each)])
+    for new in result.new:
+        if new.followed:
+            rows.append([(new.name, "bold"), ("new", "yellow"), f"in {new.source}"])
+    out.table(rows, heading=("Skill", "State", "Version"))
+    if not rows and not result.failed:
+        out.line(f"Up to date: {count(len(result.skills), 'skill')}")
+    for each in result.skills:
+        if each.deprecated:
+            out.wrapped(f"{each.name} is {each.deprecated}", style="yellow")
+    mention_new_skills(out, result.new)
+    for name, way in result.ways.items():
+        out.hint(f"{name} was renamed: {way}.")
+    renamed = {each.name for each in notable if each.renamed_to}
+    if renamed - retired - result.ways.keys() or any(each.state == "outdated" for each in notable):
+        out.hint(f"{command('update')} takes the new versions, and keeps your edits.")
+    for newer in result.newer_tags[:_MOST_HINTS]:
+        out.hint(f"A newer tag is taken only if you ask, as in {newer.command}.")
+
+
+def _version_text(skill: "UpstreamStatus") -> str:
+    locked, latest = skill.entries
+    if skill.renamed_to:
+        return f"now {skill.renamed_to}" + (" (inferred)" if skill.is_guess else "")
+    if skill.state == "gone":
+        return f"no longer in {latest.source}"
+    newer = f"newer: {some(skill.newer_tags[::-1], 2)}" if skill.newer_tags else ""
+    now = change_text(locked, latest) if skill.state == "outdated" else latest.ref
+    if skill.state == "outdated" and locked == latest:
+        now = "your edits are to an earlier version than the lock's"
+    return "; ".join(filter(None, (now, newer)))
