@@ -36,6 +36,7 @@ _ABOUT = (
 _EXAMPLES = """\
 skillctl find fill in a PDF form
 skillctl install anthropics/skills@pdf -a claude-code"""
+_SHARED_FLAGS = ("--dir", "--global", "-g", "--whitelist", "--json", "--verbose", "-v")
 _SETTINGS = {"help_option_names": ["-h", "--help"]}
 
 
@@ -53,7 +54,9 @@ def _shared_options(
         ),
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
-    verbose: Annotated[bool, typer.Option("--verbose", "-v", help="Log each step.")] = False,
+    verbose: Annotated[
+        bool, typer.Option("--verbose", "-v", help="Log each step, and shorten no list.")
+    ] = False,
 ) -> Session:
     session: Session = context.obj
     session.folder = folder
@@ -207,7 +210,11 @@ def _command_first(args: list[str]) -> list[str]:
     at = 0
     while at < len(args) and args[at].startswith("-"):
         at += 2 if args[at] in ("--dir", "--whitelist") else 1
-    return [args[at], *args[:at], *args[at + 1 :]] if at < len(args) else args
+    if at < len(args):
+        return [args[at], *args[:at], *args[at + 1 :]]
+    if (flag := args[0].partition("=")[0]) in _SHARED_FLAGS:
+        raise wrong_usage(f"{flag} needs a command", f"{plain_command('--help')} lists them.")
+    return args
 
 
 def _print_version(context: typer.Context, wanted: bool) -> None:

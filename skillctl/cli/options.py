@@ -109,7 +109,7 @@ NamesOrAll = Annotated[
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Say what would happen; change nothing.")]
 Archived = Annotated[bool, typer.Option("--archived", help="Use the archived skills instead.")]
 Recursive = Annotated[
-    bool, typer.Option("--recursive", help="Also the stores below this one, in a monorepo.")
+    bool, typer.Option("--recursive", help="Include the stores below this one, in a monorepo.")
 ]
 Offline = Annotated[bool, typer.Option("--offline", help="Use only the cache; no network.")]
 Force = Annotated[bool, typer.Option("--force", "-f", help="Replace what is in the way.")]

@@ -71,3 +71,8 @@ def test_a_cache_that_cannot_be_written_names_its_variable(kit, home, monkeypatc
 @pytest.mark.parametrize("command", ["check", "doctor", "validate", "audit", "status"])
 def test_the_help_of_each_checking_command_says_who_runs_it(command):
     assert "  Run it " in cli(command, "--help").out
+
+
+@pytest.mark.parametrize("typed", ["-g", "--dir here", "--dir=here", "-v -g"])
+def test_a_shared_option_without_a_command_is_not_called_unknown(typed):
+    assert "needs a command" in cli(*typed.split(), status=2).err

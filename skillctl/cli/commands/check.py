@@ -151,7 +151,9 @@ def approve(
     names: ExactNames,
     digest: Annotated[
         str | None,
-        typer.Option("--digest", metavar="DIGEST", help="The version that the policy refused."),
+        typer.Option(
+            "--digest", metavar="DIGEST", help="Approve the version that the policy refused."
+        ),
     ] = None,
     dry_run: DryRun = False,
 ) -> None:

@@ -35,7 +35,7 @@ def deps(
     ] = None,
     save: Annotated[
         bool,
-        typer.Option("--save", help="Keep the added packages in skillctl.toml, for every copy."),
+        typer.Option("--save", help="Keep the added packages in skillctl.toml, for your team."),
     ] = False,
     allow_builds: AllowBuilds = False,
 ) -> None:

@@ -16,7 +16,7 @@ from skillctl.operations import doctor as operation
 def doctor(
     session: Session,
     name: Annotated[
-        str | None, skill_argument("[NAME]", "One skill, to hear what each agent makes of it.")
+        str | None, skill_argument("[NAME]", "One skill, to see what each agent makes of it.")
     ] = None,
     fix: Annotated[
         bool, typer.Option("--fix", help="Mend the links, and merge a lock that has conflicts.")

@@ -104,7 +104,7 @@ def install(
     """
     out = session.out
     if copy and not agents:
-        raise wrong_usage("--copy is about agents' folders", "Name one with --agent.")
+        raise wrong_usage("--copy needs an agent", "Name one with --agent.")
     if not (sources := expanded(sources or ())):
         picks = (skills, excepted, everything, follow, list_only, interactive)
         if any((*picks, bundle, new_name, editable, agents, force)):

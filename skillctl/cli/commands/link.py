@@ -26,7 +26,7 @@ def link(
         typer.Option(
             "--only",
             metavar="NAMES",
-            help="Only these, named as for `update`; '!big-*' is all but those, and '*' all again.",
+            help="Link only these names or globs. '!NAME' leaves some out, and '*' links all.",
         ),
     ] = None,
     copy: Copy = False,

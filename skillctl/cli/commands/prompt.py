@@ -28,7 +28,7 @@ def prompt(
         typer.Option(
             "--write",
             metavar="FILE",
-            help="Write the list into this file, in place of the last one.",
+            help="Put the list in this file, or refresh the one that is there.",
         ),
     ] = None,
     dry_run: DryRun = False,

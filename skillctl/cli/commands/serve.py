@@ -62,7 +62,8 @@ def serve(
             "--disk",
             min=0,
             metavar="MB",
-            help=f"Limit a conversation's files; 0 for none. With --shell, {SHELL_DISK_MB}.",
+            help="Limit a conversation's files; 0 for none. "
+            f"Default with --shell: {SHELL_DISK_MB}.",
         ),
     ] = None,
     max_processes: Annotated[
@@ -71,7 +72,8 @@ def serve(
             "--max-processes",
             min=0,
             metavar="N",
-            help=f"Limit a script's processes; 0 for none. With --shell, {SHELL_MAX_PROCESSES}.",
+            help="Limit a script's processes; 0 for none. "
+            f"Default with --shell: {SHELL_MAX_PROCESSES}.",
         ),
     ] = None,
 ) -> None:

@@ -74,7 +74,7 @@ def diff(
     session: Session,
     names: NamesOrAll = None,
     upstream: Annotated[
-        bool, typer.Option("--upstream", help="Show what an update would bring instead.")
+        bool, typer.Option("--upstream", help="Instead, show what an update would bring.")
     ] = False,
     to: Annotated[
         str | None,

@@ -20,8 +20,8 @@ def sync(
     """Install exactly the skills that the lock file lists.
 
     Run it after a clone or a pull. It restores missing skills, replaces unedited ones whose version
-    differs, removes those that a followed library has retired, and makes the agents' links. It
-    changes no edited or hand-written skill, and never the lock.
+    differs, removes those that `update` dropped from a source installed with --follow, and makes
+    the agents' links. It changes no edited or hand-written skill, and never the lock.
 
     Examples:
         skillctl sync

@@ -26,7 +26,9 @@ def test(
     from_: Annotated[
         str | None,
         typer.Option(
-            "--from", metavar="GIT_REF", help="Exit with 3 if a case passed there, and fails now."
+            "--from",
+            metavar="GIT_REF",
+            help="Exit with 3 if a case passed at this commit, and fails now.",
         ),
     ] = None,
     agent: Annotated[
@@ -38,7 +40,9 @@ def test(
     timeout: Annotated[
         float, typer.Option("--timeout", metavar="SECONDS", help="Give each run this long.")
     ] = 120,
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="Make over 60 runs unasked.")] = False,
+    yes: Annotated[
+        bool, typer.Option("--yes", "-y", help="Do not ask before making over 60 runs.")
+    ] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only count the runs.")] = False,
 ) -> None:
     """Test that requests lead to the right skill.

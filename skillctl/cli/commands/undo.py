@@ -114,9 +114,7 @@ def history(
 def _announce(session: Session, going: list[PastChange], size: int, asks: bool) -> None:
     if not going:
         return
-    session.out.line(
-        "These changes can then no longer be taken back, nor their old files restored:"
-    )
+    session.out.line("After pruning, these changes cannot be undone, nor their old files restored:")
     session.out.table([_row(each) for each in going], indent="  ")
     if asks:
         session.confirm(f"Delete them, and free {human_size(size)}?", "nothing was pruned")

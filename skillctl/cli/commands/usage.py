@@ -17,7 +17,7 @@ def usage(
     names: NamesOrAll = None,
     since: Annotated[
         str | None,
-        typer.Option("--since", metavar="WHEN", help="Count from a date, or for 12h, 30d or 4w."),
+        typer.Option("--since", metavar="WHEN", help="A date, or an age such as 12h, 30d or 4w."),
     ] = None,
     agents: Annotated[list[str] | None, agent_option("Read only this agent's records.")] = None,
     unused: Annotated[bool, typer.Option("--unused", help="List only the unused skills.")] = False,
