@@ -93,8 +93,10 @@ def _render_review(line: Callable[..., None], shown: "Shown") -> None:
     if shown.digest:
         line(("Digest   ", "dim"), shown.digest)
     for label, met in (("Uses", True), ("Missing", False)):
-        if names := [each.name for each in shown.needs if each.required and each.met == met]:
-            line((f"{label:<9}", "dim"), one_line(some(names, 8)))
+        needs = [each for each in shown.needs if each.required and each.met == met]
+        for declared, note in ((True, ""), (False, " (inferred)")):
+            if names := [each.name for each in needs if each.declared == declared]:
+                line((f"{label:<9}", "dim"), one_line(some(names, 8)), (note, "dim"))
     if shown.findings is None:
         return
     findings = sorted(shown.findings, key=lambda each: SEVERITIES.index(each.severity))
