@@ -4,23 +4,27 @@ import os
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
+from copy import copy
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 from urllib.parse import quote
 
 import typer
 
+from skillctl.base.hints import command
 from skillctl.base.report import count, short_path
 from skillctl.base.results import Problem
 from skillctl.base.userdirs import key_for
 from skillctl.base.version import __version__
 from skillctl.cli.output import Output
+from skillctl.cli.render import commonest
 from skillctl.cli.session import R, Session
 from skillctl.formats.header import SKILL_MD
 from skillctl.store.layout import CONFIG, LOCK, git_root
 
 if TYPE_CHECKING:
     from skillctl.engine.lint.problems import Checked
+    from skillctl.formats.needs.model import Need
 
 _LEVELS = {
     "error": "error",
@@ -35,6 +39,7 @@ Form = Literal["text", "json", "sarif", "github"]
 Format = Annotated[
     Form, typer.Option("--format", metavar="FORMAT", help="text, json, sarif or github.")
 ]
+_LONGEST_COMMAND = 400
 _STYLES = {"error": "red", "warning": "yellow", "note": "dim"}
 
 
@@ -174,3 +179,36 @@ def render_problem(out: Output, problem: Problem) -> None:
 def with_place(problem: Problem) -> str:
     place = f"{short_path(problem.path)}:{problem.line}: " if problem.line else ""
     return f"{place}{problem.message}"
+
+
+def summaries(warnings: list[Problem]) -> Iterator[Problem]:
+    """Yield one warning for each kind."""
+    kinds: dict[str, list[Problem]] = {}
+    for each in sorted(warnings, key=_priority):
+        kinds.setdefault(f"need of {each.need.kind}" if each.need else each.code, []).append(each)
+    for group in kinds.values():
+        summary = copy(group[0])
+        if summary.need and len(group) > 1:
+            names = commonest([each.need.name for each in group], 45)
+            what = "Python packages" if summary.need.kind == "python" else f"{summary.need.kind}s"
+            summary.message = f"missing {what}: {names}"
+            summary.hint = _how_to_meet([each.need for each in group])
+        elif len(group) > 1:
+            summary.message += f" (and {len(group) - 1:,} more like it)"
+        yield summary
+
+
+def _priority(warning: Problem) -> int:
+    """Packages come first, since one command meets them all. Other needs depend on the machine."""
+    if not warning.need:
+        return 1
+    return 0 if warning.need.kind == "python" else 2
+
+
+def _how_to_meet(needs: list["Need"]) -> str:
+    from skillctl.engine.needs.status import pip_hint
+
+    packages = [each for each in needs if each.kind == "python" and each.spelling]
+    if packages and len(hint := pip_hint(packages)) <= _LONGEST_COMMAND:
+        return hint
+    return f"{command('deps')} says which skill needs each, and what to do."

@@ -189,3 +189,18 @@ def test_a_plugin_past_the_limits_gives_only_the_files_that_are_named(reaching, 
     monkeypatch.setenv("SKILLCTL_MAX_SKILL_MB", "1")
     assert "only the files that it names" in cli("install", "o/r@a", "--bundle").err
     assert bundled() == ["plan.py"]
+
+
+def test_show_marks_the_needs_that_are_guesses(github):
+    files = {"SKILL.md": skill_md("a"), "requirements.txt": "stated\n", "x.py": "import guessed\n"}
+    github("o/r", files)
+    lines = cli("show", "o/r").err.splitlines()
+    assert "Missing  stated" in lines
+    assert "Missing  guessed (inferred)" in lines
+
+
+def test_doctor_gives_one_command_for_all_missing_packages():
+    own({"requirements.txt": "absent-one\nabsent-two\n"})
+    assert re.findall("`pip .*?`", cli("doctor").out) == ["`pip install absent-one absent-two`"]
+    assert cli("doctor", "-v").out.count("a needs the Python package") == 2
+    assert [each["code"] for each in data("doctor")["problems"]].count("unmet-need") == 2

@@ -1,11 +1,9 @@
-from collections.abc import Iterable, Iterator
-from copy import copy
+from collections.abc import Iterable
 from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from skillctl.base.hints import command
 from skillctl.base.report import count, short_path
 from skillctl.base.results import Problem
 from skillctl.cli.options import DryRun, ExactNames, Recursive
@@ -17,22 +15,20 @@ from skillctl.cli.problems import (
     choose_format,
     present_problems,
     render_problem,
+    summaries,
     with_place,
 )
-from skillctl.cli.render import commonest
 from skillctl.cli.session import Session
 from skillctl.cli.terminal import width_of, wrap
 from skillctl.store.layout import CONFIG
 
 if TYPE_CHECKING:
-    from skillctl.formats.needs.model import Need
     from skillctl.operations.check import Verdicts
 
 # All but the errors fit in 15 lines. The two counts at the end may take three of them.
 _LINES_FOR_WARNINGS = 12
 # GitHub shows no more for one step.
 _MOST_ANNOTATIONS = 10
-_LONGEST_COMMAND = 400
 
 
 def check(
@@ -87,7 +83,7 @@ def _render(out: Output, form: Form, result: "Verdicts") -> None:
         for each in (*errors, *shown):
             out.line(annotation(each))
     else:
-        shown = warnings if out.verbose else _fitting(_summaries(warnings))
+        shown = warnings if out.verbose else _fitting(summaries(warnings))
         # The errors come last, next to the prompt.
         for each in (*shown, *errors):
             render_problem(out, each)
@@ -99,39 +95,6 @@ def _render(out: Output, form: Form, result: "Verdicts") -> None:
     more = " (-v shows all)" if shown != others else ""
     nothing = "nothing to do" if others else "nothing found"
     out.line(f"Checked {count(result.checked, 'skill')}: {found or nothing}{more}")
-
-
-def _summaries(warnings: list[Problem]) -> Iterator[Problem]:
-    """Yield one warning for each kind."""
-    kinds: dict[str, list[Problem]] = {}
-    for each in sorted(warnings, key=_priority):
-        kinds.setdefault(f"need of {each.need.kind}" if each.need else each.code, []).append(each)
-    for group in kinds.values():
-        summary = copy(group[0])
-        if summary.need and len(group) > 1:
-            names = commonest([each.need.name for each in group], 45)
-            what = "Python packages" if summary.need.kind == "python" else f"{summary.need.kind}s"
-            summary.message = f"missing {what}: {names}"
-            summary.hint = _how_to_meet([each.need for each in group])
-        elif len(group) > 1:
-            summary.message += f" (and {len(group) - 1:,} more like it)"
-        yield summary
-
-
-def _priority(warning: Problem) -> int:
-    """Packages come first, since one command meets them all. Other needs depend on the machine."""
-    if not warning.need:
-        return 1
-    return 0 if warning.need.kind == "python" else 2
-
-
-def _how_to_meet(needs: list["Need"]) -> str:
-    from skillctl.engine.needs.status import pip_hint
-
-    packages = [each for each in needs if each.kind == "python" and each.spelling]
-    if packages and len(hint := pip_hint(packages)) <= _LONGEST_COMMAND:
-        return hint
-    return f"{command('deps')} says which skill needs each, and what to do."
 
 
 def _fitting(warnings: Iterable[Problem]) -> list[Problem]:

@@ -8,7 +8,7 @@ from skillctl.base.report import some
 from skillctl.cli.commands.list import STATE_STYLES, hint_at_others
 from skillctl.cli.options import DryRun, skill_argument
 from skillctl.cli.output import Output
-from skillctl.cli.problems import render_problem
+from skillctl.cli.problems import render_problem, summaries
 from skillctl.cli.session import Session
 from skillctl.operations import doctor as operation
 
@@ -46,7 +46,14 @@ def _render(out: Output, result: operation.Diagnosis) -> None:
     for verdict in verdicts:
         label = f"{verdict.agent:<{width}}  {verdict.state:<8} "
         out.wrapped(verdict.reason, label=(label, STATE_STYLES[verdict.state]))
+    # One pip command meets all the missing packages.
+    packages, others = [], []
     for each in result.problems:
+        if each.need and each.need.kind == "python" and not out.verbose:
+            packages.append(each)
+        else:
+            others.append(each)
+    for each in (*summaries(packages), *others):
         render_problem(out, each)
     if not (result.problems or result.fixed or verdicts):
         out.line("No problems found")
