@@ -11,15 +11,15 @@ GROUPS: dict[str, dict[str, str]] = {
     "Look at them": {
         "list": "list:list_",
         "show": "show:show",
-        "tree": "tree:tree",
+        "tree": "show:tree",
         "deps": "deps:deps",
-        "search": "search:search",
+        "search": "find:search",
     },
     "Stay up to date": {
         "sync": "sync:sync",
         "status": "status:status",
-        "outdated": "outdated:outdated",
-        "diff": "diff:diff",
+        "outdated": "update:outdated",
+        "diff": "status:diff",
         "update": "update:update",
         "revert": "sync:revert",
     },
@@ -27,8 +27,8 @@ GROUPS: dict[str, dict[str, str]] = {
         "link": "link:link",
         "unlink": "link:unlink",
         "agents": "link:agents",
-        "disable": "disable:disable",
-        "enable": "disable:enable",
+        "disable": "link:disable",
+        "enable": "link:enable",
         "doctor": "doctor:doctor",
         "usage": "usage:usage",
     },
@@ -50,13 +50,13 @@ GROUPS: dict[str, dict[str, str]] = {
         "approve": "check:approve",
         "validate": "validate:validate",
         "audit": "validate:audit",
-        "publish": "publish:publish",
+        "publish": "export:publish",
     },
     "Use in your own agent": {
         "prompt": "prompt:prompt",
         "watch": "watch:watch",
         "run": "run:run",
-        "trust": "trust:trust",
+        "trust": "tools:trust",
         "tools": "tools:tools",
         "call": "tools:call",
         "ask": "ask:ask",
@@ -77,7 +77,6 @@ STREAMING = {"run", "serve"}
 # second, which also look elsewhere, warn.
 NEED_A_STORE = {"outdated", "update", "diff", "history"}
 READ_A_STORE = {"doctor", "deps", "search", "prompt"}
-
 
 # The overview describes these, in the order of a first day. It only names the rest.
 EVERYDAY = ["find", "show", "install", "link", "list", "tree", "update", "check", "undo"]

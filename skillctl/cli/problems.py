@@ -3,24 +3,30 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from copy import copy
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 from urllib.parse import quote
 
 import typer
 
+from skillctl.base.hints import command
 from skillctl.base.report import count, short_path
 from skillctl.base.results import Problem
 from skillctl.base.userdirs import key_for
 from skillctl.base.version import __version__
 from skillctl.cli.output import Output
-from skillctl.cli.session import Session
-from skillctl.engine.lint.problems import Checked
+from skillctl.cli.render import commonest
+from skillctl.cli.session import R, Session
 from skillctl.formats.header import SKILL_MD
 from skillctl.store.layout import CONFIG, LOCK, git_root
 
-LEVELS = {
+if TYPE_CHECKING:
+    from skillctl.engine.lint.problems import Checked
+    from skillctl.formats.needs.model import Need
+
+_LEVELS = {
     "error": "error",
     "high": "error",
     "warning": "warning",
@@ -33,6 +39,7 @@ Form = Literal["text", "json", "sarif", "github"]
 Format = Annotated[
     Form, typer.Option("--format", metavar="FORMAT", help="text, json, sarif or github.")
 ]
+_LONGEST_COMMAND = 400
 _STYLES = {"error": "red", "warning": "yellow", "note": "dim"}
 
 
@@ -62,16 +69,16 @@ def annotation(problem: Problem) -> str:
     def escaped(text: str, special: str = "") -> str:
         return "".join(f"%{ord(char):02X}" if char in f"%\r\n{special}" else char for char in text)
 
-    level = LEVELS[problem.severity].replace("note", "notice")
+    level = _LEVELS[problem.severity].replace("note", "notice")
     where = (
         f"file={escaped(_location(problem), ':,')},line={problem.line or 1},title={problem.code}"
     )
     return f"::{level} {where}::{escaped(f'{problem.message}. {problem.hint}')}"
 
 
-def sarif(problems: list[Problem], store: Path) -> dict[str, Any]:
+def _sarif(problems: list[Problem], store: Path) -> dict[str, Any]:
     # The worst problem of each code comes last, and gives its rule's level.
-    ranks = [*LEVELS]
+    ranks = [*_LEVELS]
     ranked = sorted(problems, key=lambda each: -ranks.index(each.risk or each.severity))
     worst = {problem.code: problem for problem in ranked}
     rules = [_rule(worst[code]) for code in sorted(worst)]
@@ -98,7 +105,7 @@ def _rule(problem: Problem) -> dict[str, Any]:
         "shortDescription": {"text": title},
         "fullDescription": {"text": f"{title}. {kind}."},
         "help": {"text": f"{kind}. {advice} skillctl's docs/checks.md lists the rules."},
-        "defaultConfiguration": {"level": LEVELS[problem.severity]},
+        "defaultConfiguration": {"level": _LEVELS[problem.severity]},
     }
     if problem.risk:
         rule["properties"] = {
@@ -120,7 +127,7 @@ def _result(problem: Problem, file: str, seen: Counter[str]) -> dict[str, Any]:
     text = re.sub("[{}]", r"\g<0>\g<0>", f"{problem.message}. {problem.hint}").replace("](", "] (")
     return {
         "ruleId": problem.code,
-        "level": LEVELS[problem.severity],
+        "level": _LEVELS[problem.severity],
         "message": {"text": text},
         "locations": [{"physicalLocation": {"artifactLocation": {"uri": uri}, "region": region}}],
         "partialFingerprints": {"primaryLocationLineHash": f"{key}:{seen[key]}"},
@@ -131,21 +138,24 @@ def choose_format(out: Output, form: Form) -> None:
     out.as_json = out.as_json or form in ("json", "sarif")
 
 
-def present_findings(session: Session, result: Checked, form: Form) -> None:
+def present_problems(
+    session: Session, result: R, problems: list[Problem], form: Form, render: Callable[[R], None]
+) -> None:
+    """Like `Session.present`, but for SARIF the problems are all of the JSON."""
     if form == "sarif":
-        session.out.data(**sarif(result.findings, session.store.root))
+        session.out.data(**_sarif(problems, session.store.root))
         session.conclude(result)
     else:
-        session.present(result, lambda _: _render(session.out, result, form))
+        session.present(result, render)
 
 
-def _render(out: Output, result: Checked, form: Form) -> None:
+def render_findings(out: Output, form: Form, result: "Checked") -> None:
     for finding in result.findings:
         if form == "github":
             out.line(annotation(finding))
         else:
             folder = short_path(finding.path) if os.path.isabs(finding.path) else finding.path
-            severity = (finding.severity, _STYLES[LEVELS[finding.severity]])
+            severity = (finding.severity, _STYLES[_LEVELS[finding.severity]])
             place = (f"{folder}/{finding.file}:{finding.line}", "bold")
             out.line(place, " ", severity, (f" {finding.rule}", "dim"))
             out.wrapped(finding.message, indent="  ")
@@ -153,7 +163,7 @@ def _render(out: Output, result: Checked, form: Form) -> None:
     totals = Counter(finding.severity for finding in result.findings)
     found = [
         count(totals[each], each) if each in _STYLES else f"{totals[each]:,} {each}"
-        for each in LEVELS
+        for each in _LEVELS
         if totals[each]
     ]
     out.line(f"Checked {count(result.checked, 'skill')}: {', '.join(found) or 'nothing found'}")
@@ -169,3 +179,36 @@ def render_problem(out: Output, problem: Problem) -> None:
 def with_place(problem: Problem) -> str:
     place = f"{short_path(problem.path)}:{problem.line}: " if problem.line else ""
     return f"{place}{problem.message}"
+
+
+def summaries(warnings: list[Problem]) -> Iterator[Problem]:
+    """Yield one warning for each kind."""
+    kinds: dict[str, list[Problem]] = {}
+    for each in sorted(warnings, key=_priority):
+        kinds.setdefault(f"need of {each.need.kind}" if each.need else each.code, []).append(each)
+    for group in kinds.values():
+        summary = copy(group[0])
+        if summary.need and len(group) > 1:
+            names = commonest([each.need.name for each in group], 45)
+            what = "Python packages" if summary.need.kind == "python" else f"{summary.need.kind}s"
+            summary.message = f"missing {what}: {names}"
+            summary.hint = _how_to_meet([each.need for each in group])
+        elif len(group) > 1:
+            summary.message += f" (and {len(group) - 1:,} more like it)"
+        yield summary
+
+
+def _priority(warning: Problem) -> int:
+    """Packages come first, since one command meets them all. Other needs depend on the machine."""
+    if not warning.need:
+        return 1
+    return 0 if warning.need.kind == "python" else 2
+
+
+def _how_to_meet(needs: list["Need"]) -> str:
+    from skillctl.engine.needs.status import pip_hint
+
+    packages = [each for each in needs if each.kind == "python" and each.spelling]
+    if packages and len(hint := pip_hint(packages)) <= _LONGEST_COMMAND:
+        return hint
+    return f"{command('deps')} says which skill needs each, and what to do."

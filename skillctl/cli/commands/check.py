@@ -1,10 +1,9 @@
-from collections.abc import Iterable, Iterator
-from copy import copy
+from collections.abc import Iterable
+from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from skillctl.base.hints import command
 from skillctl.base.report import count, short_path
 from skillctl.base.results import Problem
 from skillctl.cli.options import DryRun, ExactNames, Recursive
@@ -14,24 +13,22 @@ from skillctl.cli.problems import (
     Format,
     annotation,
     choose_format,
+    present_problems,
     render_problem,
-    sarif,
+    summaries,
     with_place,
 )
-from skillctl.cli.render import commonest
 from skillctl.cli.session import Session
-from skillctl.cli.terminal import broken, width_of
+from skillctl.cli.terminal import width_of, wrap
 from skillctl.store.layout import CONFIG
 
 if TYPE_CHECKING:
-    from skillctl.formats.needs.model import Need
     from skillctl.operations.check import Verdicts
 
 # All but the errors fit in 15 lines. The two counts at the end may take three of them.
 _LINES_FOR_WARNINGS = 12
 # GitHub shows no more for one step.
 _MOST_ANNOTATIONS = 10
-_LONGEST_COMMAND = 400
 
 
 def check(
@@ -64,18 +61,14 @@ def check(
     result = operation.check(
         session.store, allow_modified=allow_modified, fix=fix, recursive=recursive, dry_run=dry_run
     )
-    if form == "sarif":
-        session.out.data(**sarif(result.problems, session.store.root))
-        session.conclude(result)
-    else:
-        session.present(result, lambda _: _render(session.out, result, form))
+    present_problems(session, result, result.problems, form, partial(_render, session.out, form))
 
 
-def _render(out: Output, result: "Verdicts", form: Form) -> None:
+def _render(out: Output, form: Form, result: "Verdicts") -> None:
     if result.stores and form == "text":
         for each_store in result.stores:
             out.line((short_path(str(each_store.path)), "bold"))
-            _render(out, each_store, form)
+            _render(out, form, each_store)
         if len(result.stores) > 1:
             failing = sum(not each.ok for each in result.stores)
             out.line(f"Checked {count(len(result.stores), 'store')}: {failing or 'none'} failed")
@@ -90,7 +83,7 @@ def _render(out: Output, result: "Verdicts", form: Form) -> None:
         for each in (*errors, *shown):
             out.line(annotation(each))
     else:
-        shown = warnings if out.verbose else _fitting(_summaries(warnings))
+        shown = warnings if out.verbose else _fitting(summaries(warnings))
         # The errors come last, next to the prompt.
         for each in (*shown, *errors):
             render_problem(out, each)
@@ -104,43 +97,12 @@ def _render(out: Output, result: "Verdicts", form: Form) -> None:
     out.line(f"Checked {count(result.checked, 'skill')}: {found or nothing}{more}")
 
 
-def _summaries(warnings: list[Problem]) -> Iterator[Problem]:
-    """Yield one warning for each kind."""
-    kinds: dict[tuple[bool, str], list[Problem]] = {}
-    for each in warnings:
-        key = (True, each.need.kind) if each.need else (False, each.code)
-        kinds.setdefault(key, []).append(each)
-    for (is_need, kind), group in sorted(kinds.items(), key=lambda item: _turn(*item[0])):
-        summary = copy(group[0])
-        if is_need and len(group) > 1:
-            names = commonest([each.need.name for each in group], 45)
-            what = "Python packages" if kind == "python" else f"{kind}s"
-            summary.message = f"missing {what}: {names}"
-            summary.hint = _how_to_meet([each.need for each in group])
-        elif len(group) > 1:
-            summary.message += f" (and {len(group) - 1:,} more like it)"
-        yield summary
-
-
-def _turn(is_need: bool, kind: str) -> int:
-    """Packages come first, since one command meets them all. Other needs depend on the machine."""
-    return 0 if kind == "python" else 2 if is_need else 1
-
-
-def _how_to_meet(needs: list["Need"]) -> str:
-    from skillctl.engine.needs.status import pip_hint
-
-    packages = [each for each in needs if each.kind == "python" and each.spelling]
-    if packages and len(hint := pip_hint(packages)) <= _LONGEST_COMMAND:
-        return hint
-    return f"{command('deps')} says which skill needs each, and what to do."
-
-
 def _fitting(warnings: Iterable[Problem]) -> list[Problem]:
     """Keep the warnings that there is room for, as they are drawn at 80 columns."""
-    kept, room = [], _LINES_FOR_WARNINGS
+    kept = []
+    room = _LINES_FOR_WARNINGS
     for each in warnings:
-        lines = [*broken(with_place(each), 71), *broken(each.hint, 78)]
+        lines = [*wrap(with_place(each), 71), *wrap(each.hint, 78)]
         if (height := sum(width_of(line) // 80 + 1 for line in lines)) <= room:
             kept.append(each)
             room -= height
@@ -153,9 +115,7 @@ def approve(
     digest: Annotated[
         str | None,
         typer.Option(
-            "--digest",
-            metavar="DIGEST",
-            help="The version that the policy refused.",
+            "--digest", metavar="DIGEST", help="Approve the version that the policy refused."
         ),
     ] = None,
     dry_run: DryRun = False,

@@ -2,8 +2,10 @@ from typing import Annotated
 
 import typer
 
-from skillctl.base.report import short_path
-from skillctl.cli.options import Copy, DryRun, complete_agent
+from skillctl.base.report import short_path, some
+from skillctl.base.results import Named
+from skillctl.cli.options import Copy, DryRun, Names, complete_agent
+from skillctl.cli.output import Output, Span
 from skillctl.cli.session import Session
 
 Agents = Annotated[
@@ -24,7 +26,7 @@ def link(
         typer.Option(
             "--only",
             metavar="NAMES",
-            help="Only these, named as for `update`; '!big-*' is all but those, and '*' all again.",
+            help="Link only these names or globs. '!NAME' leaves some out, and '*' links all.",
         ),
     ] = None,
     copy: Copy = False,
@@ -45,14 +47,12 @@ def link(
 
     def render(result: operation.Linked) -> None:
         for agent in result.linked:
-            where = (
-                f"{'copies' if agent.mode == 'copy' else 'links'} in {short_path(agent.path or '')}"
-            )
-            session.out.did("Linked", "link", f"{agent.name} ({where})")
+            what = "copies" if agent.mode == "copy" else "links"
+            where = short_path(agent.path or "")
+            session.out.did("Linked", "link", f"{agent.name} ({what} in {where})")
 
-    session.present(
-        operation.link(session.store, agents, only=only or (), copy=copy, dry_run=dry_run), render
-    )
+    result = operation.link(session.store, agents, only=only or (), copy=copy, dry_run=dry_run)
+    session.present(result, render)
 
 
 def unlink(session: Session, agents: Agents, dry_run: DryRun = False) -> None:
@@ -82,20 +82,49 @@ def agents(session: Session) -> None:
     from skillctl.operations import agents as operation
 
     def render(result: operation.Agents) -> None:
-        labels = {"link": "linked", "copy": "copied"}
+        rows: list[list[Span]] = []
         # Those that matter come last, next to the prompt.
-        session.out.table(
-            [
-                [
-                    (each.name, "bold" if each.mode or each.detected else ""),
-                    (labels[each.mode], "green")
-                    if each.mode
-                    else ("detected" * each.detected, "cyan"),
-                    (short_path(each.path) if each.path else "", "dim"),
-                ]
-                for each in sorted(result.agents, key=lambda each: (each.linked, each.detected))
-            ],
-            heading=("Agent", "State", "Folder for skills"),
-        )
+        for each in sorted(result.agents, key=lambda each: (each.linked, each.detected)):
+            if each.mode:
+                state = ("copied" if each.mode == "copy" else "linked", "green")
+            else:
+                state = ("detected" if each.detected else "", "cyan")
+            name = (each.name, "bold" if each.mode or each.detected else "")
+            rows.append([name, state, (short_path(each.path) if each.path else "", "dim")])
+        session.out.table(rows, heading=("Agent", "State", "Folder for skills"))
 
     session.present(operation.agents(session.store), render)
+
+
+def disable(session: Session, names: Names, dry_run: DryRun = False) -> None:
+    """Hide skills from your agents, for you alone.
+
+    They stay installed and are still updated. The lock and skillctl.toml do not change.
+
+    Examples:
+        skillctl disable pdf 'react-*'
+    """
+    from skillctl.operations import disable as operation
+
+    result = operation.disable(session.store, names, dry_run=dry_run)
+    session.present(result, lambda _: _render_switched(session.out, "disable", result.disabled))
+
+
+def enable(session: Session, names: Names, dry_run: DryRun = False) -> None:
+    """Let your agents see disabled skills again.
+
+    Examples:
+        skillctl enable pdf
+        skillctl enable '*'
+    """
+    from skillctl.operations import disable as operation
+
+    result = operation.enable(session.store, names, dry_run=dry_run)
+    session.present(result, lambda _: _render_switched(session.out, "enable", result.enabled))
+
+
+def _render_switched(out: Output, verb: str, skills: list[Named]) -> None:
+    if skills:
+        out.did(f"{verb.capitalize()}d", verb, some([each.name for each in skills], 20))
+    else:
+        out.line(f"Already {verb}d")

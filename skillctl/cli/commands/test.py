@@ -7,7 +7,7 @@ import typer
 
 from skillctl.base.hints import command
 from skillctl.base.report import count
-from skillctl.cli.options import complete_agent, skill_argument
+from skillctl.cli.options import agent_option, skill_argument
 from skillctl.cli.output import Output
 from skillctl.cli.session import Session
 from skillctl.cli.windows import expanded
@@ -26,18 +26,13 @@ def test(
     from_: Annotated[
         str | None,
         typer.Option(
-            "--from", metavar="GIT_REF", help="Exit with 3 if a case passed there, and fails now."
+            "--from",
+            metavar="GIT_REF",
+            help="Exit with 3 if a case passed at this commit, and fails now.",
         ),
     ] = None,
     agent: Annotated[
-        str | None,
-        typer.Option(
-            "--agent",
-            "-a",
-            metavar="AGENT",
-            help="Ask this agent, with your login and at your cost.",
-            autocompletion=complete_agent,
-        ),
+        str | None, agent_option("Ask this agent, with your login and at your cost.")
     ] = None,
     runs: Annotated[
         int, typer.Option("--runs", metavar="N", help="Ask it each case this often.")
@@ -45,7 +40,9 @@ def test(
     timeout: Annotated[
         float, typer.Option("--timeout", metavar="SECONDS", help="Give each run this long.")
     ] = 120,
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="Make over 60 runs unasked.")] = False,
+    yes: Annotated[
+        bool, typer.Option("--yes", "-y", help="Do not ask before making over 60 runs.")
+    ] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only count the runs.")] = False,
 ) -> None:
     """Test that requests lead to the right skill.
@@ -59,13 +56,14 @@ def test(
         skillctl test ./skills --from origin/main
         skillctl test deploy --agent claude-code
     """
-    out, typed = session.out, expanded(targets or ())
+    out = session.out
+    typed = expanded(targets or ())
     run = partial(
         operation.test, session.store, typed, from_=from_, agent=agent, runs=runs, timeout=timeout
     )
     if not agent:
         given = {"--runs": runs != 3, "--timeout": timeout != 120, "--dry-run": dry_run}
-        session.warn_of_unused(dict(given), "without --agent")
+        session.warn_of_unused(given, "without --agent")
         session.present(run(), partial(_render_estimate, out, typed, from_))
         return
     result = run(dry_run=True)

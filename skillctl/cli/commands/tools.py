@@ -1,11 +1,14 @@
 import json
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
 from typing import Annotated
 
 import typer
 
-from skillctl.cli.options import Budget, SceneName, strays_to_stderr
+from skillctl.cli.options import Budget, DryRun, ExactNames, SceneName
 from skillctl.cli.session import Session, wrong_usage
-from skillctl.runtime.tools import verbs
 
 
 def tools(session: Session, scene: SceneName = None, budget: Budget = None) -> None:
@@ -18,6 +21,8 @@ def tools(session: Session, scene: SceneName = None, budget: Budget = None) -> N
         skillctl tools --scene review --budget 5
     """
 
+    from skillctl.runtime.tools import verbs
+
     def render(result: verbs.Tools) -> None:
         found = sorted(result.tools + result.hidden, key=lambda each: (each.pack, each.name))
         session.out.table(
@@ -26,7 +31,7 @@ def tools(session: Session, scene: SceneName = None, budget: Budget = None) -> N
                     (tool.name, "dim" if tool.reason else "bold"),
                     (tool.pack, "dim"),
                     (tool.category, "dim"),
-                    (tool.mode or "" if scene else "", "cyan"),
+                    (tool.mode if scene and tool.mode else "", "cyan"),
                     (f"hidden: {tool.reason}", "yellow") if tool.reason else tool.description,
                 ]
                 for tool in found
@@ -36,7 +41,7 @@ def tools(session: Session, scene: SceneName = None, budget: Budget = None) -> N
         if not (found or result.untrusted):
             session.out.note("No skill has a tools.py or an mcp.json with tools in it.")
 
-    with strays_to_stderr():
+    with _stdout_to_stderr():
         result = verbs.tools(session.store, scene=scene, budget=budget)
     session.present(result, render)
 
@@ -55,14 +60,61 @@ def call(
     Examples:
         skillctl call count_words --args '{"text": "one two"}'
     """
+    from skillctl.runtime.tools import verbs
     from skillctl.runtime.tools.arguments import as_result_text
 
     try:
         values = json.loads(arguments)
     except ValueError as error:
-        raise wrong_usage(
-            f"--args is not JSON ({error})", """Write it like '{"key": 1}'."""
-        ) from error
-    with strays_to_stderr():
+        hint = """Write it like '{"key": 1}'."""
+        raise wrong_usage(f"--args is not JSON ({error})", hint) from error
+    with _stdout_to_stderr():
         called = verbs.call(session.store, tool, values, scene=scene, budget=budget)
     session.present(called, lambda _: session.out.text(as_result_text(called.result)))
+
+
+@contextmanager
+def _stdout_to_stderr() -> Iterator[None]:
+    """Send what a tool or its child prints to stderr, since it is no part of the result."""
+    sys.stdout.flush()
+    original = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        os.dup2(original, 1)
+        os.close(original)
+
+
+def trust(
+    session: Session,
+    names: ExactNames,
+    always: Annotated[
+        bool,
+        typer.Option("--always", help="Keep trusting it when it changes; for your own skills."),
+    ] = False,
+    revoke: Annotated[bool, typer.Option("--revoke", help="End the trust.")] = False,
+    dry_run: DryRun = False,
+) -> None:
+    """Allow a skill's tools.py and mcp.json to run.
+
+    They run with all your rights. Trust is yours alone, covers the files as they are now, and
+    lapses when they change or code is added.
+
+    Examples:
+        skillctl audit word-count && skillctl trust word-count
+        skillctl trust word-count --revoke
+    """
+    from skillctl.operations import trust as operation
+
+    def render(result: operation.Trusted) -> None:
+        for each in result.revoked:
+            session.out.did("Revoked", "revoke", f"the trust in {each.name}")
+        for skill in result.trusted:
+            files = " and ".join(skill.files) or "it has no tools yet"
+            until = "" if always else ", until it changes"
+            session.out.did("Trusted", "trust", f"{skill.name} ({files}){until}")
+
+    result = operation.trust(session.store, names, always=always, revoke=revoke, dry_run=dry_run)
+    session.present(result, render)
