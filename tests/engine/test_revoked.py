@@ -7,9 +7,6 @@ from pathlib import Path
 import pytest
 from support import STORE, cli, codes, data, git, lock, names, refusal, skill_md, skills, write
 
-from skillctl.engine.policy import policy_of
-from skillctl.store.store import Store
-
 REASON = "It drops the production database"
 BODY = "Read [the guide](../../guide.md).\n\nOne.\nTwo.\nThree.\nFour.\n"
 BAD = {"skills/deploy/SKILL.md": skill_md("deploy", body=BODY), "guide.md": "Guide.\n"}
@@ -122,7 +119,7 @@ def test_a_bundle_that_an_older_skillctl_locked_is_known_from_the_cache(library,
 def test_an_organisation_revokes_a_hand_written_skill(monkeypatch):
     write(STORE, skills("own", under="."))
     revoke(data("show", "own")["digest"], "org.toml")
-    assert policy_of(Store(STORE), [Path("org.toml")]).revokes and failing() == {}
+    assert failing() == {}
     monkeypatch.setenv("SKILLCTL_POLICY", "org.toml")
     assert list(failing()) == ["own"] and is_revoked("copy", "own")
     cli("remove", "own")

@@ -68,8 +68,9 @@ def pip_hint(packages: Sequence[Need]) -> str:
     install = shell_command("pip install", *(each.spelling for each in packages))
     if all(each.is_declared for each in packages):
         return f"For your agent, run {install}."
-    what = "Some names are" if any(each.is_declared for each in packages) else "That is"
-    return f"For your agent, run {install}. {what} a guess from imports."
+    if any(each.is_declared for each in packages):
+        return f"For your agent, run {install}. Some names are guessed from imports."
+    return f"For your agent, run {install}. That is a guess from imports."
 
 
 class NeedChecker:

@@ -67,12 +67,13 @@ class DiskLimit:
 def _size_on_disk(status: os.stat_result) -> int:
     """Count a sparse file in full, as the host would read it, and also room that is only reserved.
 
-    A disk adds blocks of its own to a scattered file, at any time after the write. They are left
-    out, or a folder that is just full would pass its limit with no doing of the script's.
+    A disk adds blocks of its own to a scattered file, and ext4 counts a file's blocks twice while
+    it writes them out. Reserved room is believed only beyond that, or a folder that is just full
+    would pass its limit with no doing of the script's.
     """
-    bookkeeping = status.st_size // 64
-    reserved = getattr(status, "st_blocks", 0) * 512 - bookkeeping
-    return max(status.st_size, reserved, _BLOCK)
+    reserved = getattr(status, "st_blocks", 0) * 512
+    is_beyond_doubt = reserved > 2 * status.st_size + status.st_size // 64
+    return max(reserved if is_beyond_doubt else status.st_size, _BLOCK)
 
 
 def _deleted_files(pid: int) -> Iterator[os.stat_result]:
