@@ -44,15 +44,15 @@ class Followed(NamedTuple):
 def followed_in(store: Store, config: Iterable[Follow]) -> list[Followed]:
     followed = []
     for table in config:
-        # A folder is spelled as in the lock, from the store's parent.
-        is_folder = is_local(table.source) and "://" not in table.source
-        spec = _folder(table, store) if is_folder else parse_remote(table.source)
+        if is_local(table.source) and "://" not in table.source:
+            spec = _folder_spec(table, store)
+        else:
+            spec = parse_remote(table.source)
         typed = [spec.skill] if spec.skill else table.skills
         wanted, excluded = split_exclusions(part for each in typed for part in split_commas(each))
         table = table._replace(skills=wanted, excepted=[*excluded, *table.excepted])
-        followed.append(
-            Followed(table, spec._replace(ref=check_ref(table.ref or "") or spec.ref, skill=None))
-        )
+        ref = check_ref(table.ref or "") or spec.ref
+        followed.append(Followed(table, spec._replace(ref=ref, skill=None)))
     return followed
 
 
@@ -70,7 +70,8 @@ def retired_from_lock(store: Store, found: Iterable[SkillState]) -> set[str]:
     return retired - tracked_names(store.root)
 
 
-def _folder(table: Follow, store: Store) -> SourceSpec:
+def _folder_spec(table: Follow, store: Store) -> SourceSpec:
+    """Parse a local source. It is spelled as in the lock, from the store's parent."""
     path = os.path.normpath(store.root.parent / os.path.expanduser(table.source))
     if not os.path.exists(path):
         return SourceSpec("local", table.source, path)
@@ -81,10 +82,12 @@ def start_following(
     plan: Plan, spec: SourceSpec, skills: Sequence[str], excepted: Sequence[str]
 ) -> None:
     """Follow a source, or more of one that is followed already."""
-    below = [spec.path] if spec.path else []
-    wanted = [*filter(None, [spec.skill]), *skills] or below or ["*"]
+    wanted = [spec.skill, *skills] if spec.skill else list(skills)
+    if not wanted:
+        wanted = [spec.path or "*"]
     tables = _tables_for(plan, spec.location)
-    old = min(tables, key=lambda each: each.spec.ref != spec.ref, default=None)
+    at_same_ref = [each for each in tables if each.spec.ref == spec.ref]
+    old = next(iter(at_same_ref or tables), None)
     if old is not None:
         wanted = [*old.table.skills, *wanted]
         excepted = [*(each for each in old.table.excepted if each not in wanted), *excepted]
@@ -108,12 +111,19 @@ def stop_following(plan: Plan, names: list[str]) -> list[str]:
     """Put removed skills in `except`, or the next update would bring them back. Returns those."""
     excepted: list[str] = []
     for each in followed_in(plan.store, plan.follows.values()):
-        entries = ((name, plan.lock_before.skills.get(name)) for name in names)
-        if gone := {n: entry for n, entry in entries if entry and each.covers(n, entry)}:
-            theirs = [e.folder.rpartition("/")[2] or n if e.renamed else n for n, e in gone.items()]
-            plan.follow(each.table._replace(excepted=[*each.table.excepted, *theirs]))
+        gone = {}
+        for name in names:
+            entry = plan.lock_before.skills.get(name)
+            if entry and each.covers(name, entry):
+                gone[name] = _name_in_source(name, entry)
+        if gone:
+            plan.follow(each.table._replace(excepted=[*each.table.excepted, *gone.values()]))
             excepted += gone
     return list(dict.fromkeys(excepted))
+
+
+def _name_in_source(name: str, entry: Entry) -> str:
+    return entry.folder.rpartition("/")[2] if entry.renamed and entry.folder else name
 
 
 def resume_following(plan: Plan, spec: SourceSpec, names: list[str]) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError
@@ -19,7 +19,7 @@ from skillctl.engine.upstream.locked import (
     locked_tree,
     spec_of,
 )
-from skillctl.engine.upstream.moved import SourceSkills, has_skill, new_home, new_name
+from skillctl.engine.upstream.moved import SourceSkills, has_skill, moved_to, renamed_to
 from skillctl.formats.header import read_header
 from skillctl.formats.source.canonical import is_local, same_source
 from skillctl.formats.source.spec import VERSION_RANGE, SourceSpec, check_ref, is_download
@@ -31,9 +31,6 @@ from skillctl.store.layout import LOCK
 from skillctl.store.lockfile import Entry, read_lock
 from skillctl.store.state import SkillState
 from skillctl.store.store import Store
-
-if TYPE_CHECKING:
-    from skillctl.sources.git.repository import Repository
 
 
 class Successor(NamedTuple):
@@ -63,7 +60,7 @@ class Upstream(NamedTuple):
 class UpstreamChecker:
     def __init__(self, store: Store, fetcher: Fetcher, to: str | None = None) -> None:
         self._store, self._fetcher = store, fetcher
-        self._to = to and check_ref(to.removeprefix("#"))
+        self._to = check_ref(to.removeprefix("#")) if to else None
         self._skills_in = cache(SourceSkills)
 
     def check(
@@ -82,24 +79,20 @@ class UpstreamChecker:
                 results.append(self._check(installed, entry))
             except SkillError as error:
                 is_excused = named is not None and fold(installed.name) not in map(fold, named)
-                if is_excused and self._is_deleted_file(entry, error):
-                    self._note_deleted_file(installed.name, entry)
+                if is_excused and _is_deleted_file(entry, error):
+                    _warn_of_deleted_file(installed.name, entry)
                     results.append(Upstream(installed, "unknown", entry))
                 else:
                     results.append(Upstream(installed, "unknown", entry, error=error))
         return results
 
-    def _is_deleted_file(self, entry: Entry, error: SkillError) -> bool:
-        is_file = is_local(entry.source) and is_download(entry.source)
-        return is_file and error.code == "source-not-found"
-
-    def _note_deleted_file(self, name: str, entry: Entry) -> None:
-        remedy = f"{command('update', name, source='SOURCE')} gives it another source"
-        report.warn("gone-upstream", f"{entry.source} is gone, so {name} stays as it is; {remedy}")
-
     def _prefetch(self, spec: SourceSpec, entries: list[Entry]) -> None:
-        pairs = [(old, old._replace(commit=self._commit_now(spec, old))) for old in entries]
-        if versions := [each for pair in pairs if pair[0] != pair[1] for each in pair]:
+        versions = []
+        for entry in entries:
+            commit = self._commit_now(spec, entry)
+            if commit != entry.commit:
+                versions += [entry, entry._replace(commit=commit)]
+        if versions:
             fetch_versions(self._fetcher, spec, versions)
 
     def _wanted_ref(self, entry: Entry) -> str | None:
@@ -118,11 +111,12 @@ class UpstreamChecker:
 
     def _ref_in_remote(self, spec: SourceSpec, entry: Entry) -> str | None:
         """Give the ref to resolve. A range may be over tags that are named for the skill."""
-        repository, ref = self._fetcher.repository(spec), self._wanted_ref(entry)
+        ref = self._wanted_ref(entry)
         if not VERSION_RANGE.fullmatch(ref or ""):
             return ref
+        repository = self._fetcher.repository(spec)
         tagged = refs.tag_owners(repository.remote_refs, entry.commit)
-        return repository.ref_for(ref, [*entry.folder.split("/")[::-1], *tagged])
+        return repository.ref_for(ref, [*reversed(entry.folder.split("/")), *tagged])
 
     def _check(self, installed: SkillState, entry: Entry) -> Upstream:
         spec = spec_of(self._store, entry)
@@ -140,13 +134,13 @@ class UpstreamChecker:
                 return Upstream(installed, "current", entry)
             return self._compare(installed, entry, entry._replace(ref=spec.ref), source)
         wanted = entry._replace(ref=self._wanted_ref(entry), commit=self._commit_now(spec, entry))
-        if wanted == entry:
-            result = Upstream(
-                installed, "pinned" if self._is_pinned(spec, entry) else "current", entry
-            )
-        else:
+        if wanted != entry:
             source = self._fetcher.at_commit(spec, wanted.commit or "")
             result = self._compare(installed, entry, wanted, source)
+        elif self._is_pinned(spec, entry):
+            result = Upstream(installed, "pinned", entry)
+        else:
+            result = Upstream(installed, "current", entry)
         return result._replace(newer_tags=self._newer_tags(spec, entry, result.state == "pinned"))
 
     def _newer_tags(self, spec: SourceSpec, entry: Entry, is_pinned: bool) -> list[str]:
@@ -163,43 +157,44 @@ class UpstreamChecker:
         self, installed: SkillState, entry: Entry, wanted: Entry, source: Source
     ) -> Upstream:
         if not has_skill(source, entry.folder):
-            moved = self._new_home(installed, entry, source)
+            moved = self._moved_to(installed, entry, source)
             if moved is None:
                 successor = self._successor(installed, entry, wanted, source)
                 return Upstream(installed, "gone", entry, successor=successor)
             wanted = wanted._replace(path=moved.path)
         wanted, tree = self._load(source, wanted)
-        old = self._locked(installed, entry) if wanted.digest == entry.digest else None
-        if wanted.digest != entry.digest or (
-            old and _unseen_by_digest(old, entry) != _unseen_by_digest(tree, entry)
-        ):
+        spec = spec_of(self._store, entry)
+        if wanted.digest != entry.digest or self._differs_beyond_digest(installed, entry, tree):
+            # A version whose header cannot be read is an error, and no update.
             read_header(tree)
-            cache_download(spec_of(self._store, entry), tree)
+            cache_download(spec, tree)
             return Upstream(installed, "outdated", wanted, tree)
         # After a forced push, the locked commit may be gone for good.
-        is_lost = entry.commit and entry.commit not in self._repository(entry).sizes
+        is_lost = bool(entry.commit) and entry.commit not in self._fetcher.repository(spec).sizes
         if is_lost or (wanted.path, wanted.ref) != (entry.path, entry.ref):
             return Upstream(installed, "current", wanted, tree)
         return Upstream(installed, "current", entry)
 
+    def _differs_beyond_digest(self, installed: SkillState, entry: Entry, new: Tree) -> bool:
+        """Compare what the digest is blind to: executable bits and, for git, line ends."""
+        old = self._locked(installed, entry)
+        if not old:
+            return False
+        if _executables(old) != _executables(new):
+            return True
+        return entry.commit is not None and fingerprint(old) != fingerprint(new)
+
     def _load(self, source: Source, wanted: Entry) -> tuple[Entry, Tree]:
         tree = source.load(wanted.folder, wanted.digest).tree
         if wanted.bundled:
-            tree, wanted = self._bundled(source, tree, wanted)
+            from skillctl.engine.bundle import bundle
+            from skillctl.engine.resolve.siblings import Siblings, SkillLocation
+
+            # Afresh, since the new version may point to other files.
+            location = SkillLocation(spec_of(self._store, wanted), Siblings(source), wanted.folder)
+            made = bundle(location, tree)
+            tree, wanted = made.tree, made.recorded_in(wanted)
         return wanted._replace(digest=digest(tree)), tree
-
-    def _bundled(self, source: Source, tree: Tree, wanted: Entry) -> tuple[Tree, Entry]:
-        """Bundle it afresh, since the new version may point to other files."""
-        from skillctl.engine.bundle import bundle
-        from skillctl.engine.resolve.siblings import Siblings, SkillLocation
-
-        made = bundle(
-            SkillLocation(spec_of(self._store, wanted), Siblings(source), wanted.folder), tree
-        )
-        return made.tree, made.recorded_in(wanted)
-
-    def _repository(self, entry: Entry) -> "Repository":
-        return self._fetcher.repository(spec_of(self._store, entry))
 
     def _locked(self, installed: SkillState, entry: Entry) -> Tree | None:
         with suppress(SkillError):
@@ -213,10 +208,11 @@ class UpstreamChecker:
                 return self._skills_in(locked_source(self._store, self._fetcher, entry))
         return None
 
-    def _new_home(self, installed: SkillState, entry: Entry, source: Source) -> Candidate | None:
-        old, before = self._locked(installed, entry) or {}, self._before(entry)
+    def _moved_to(self, installed: SkillState, entry: Entry, source: Source) -> Candidate | None:
+        old = self._locked(installed, entry) or {}
+        before = self._before(entry)
         old_source = before.source.nodes if before else {}
-        return new_home(installed.name, entry, old, old_source, self._skills_in(source).candidates)
+        return moved_to(installed.name, entry, old, old_source, self._skills_in(source).candidates)
 
     def _successor(
         self, installed: SkillState, entry: Entry, wanted: Entry, source: Source
@@ -226,15 +222,24 @@ class UpstreamChecker:
             return None
         entries = read_lock(self._store.root / LOCK).skills.values()
         locked = {each.path for each in entries if same_source(each.source, entry.source)}
-        heir, is_guess = new_name(entry, old, self._before(entry), self._skills_in(source), locked)
-        if heir is None:
+        skill, is_guess = renamed_to(
+            entry, old, self._before(entry), self._skills_in(source), locked
+        )
+        if skill is None:
             return None
-        wanted, tree = self._load(source, wanted._replace(path=heir.path))
+        wanted, tree = self._load(source, wanted._replace(path=skill.path))
         cache_download(spec_of(self._store, entry), tree)
-        return Successor(heir, wanted, tree, is_guess)
+        return Successor(skill, wanted, tree, is_guess)
 
 
-def _unseen_by_digest(tree: Tree, entry: Entry) -> object:
-    """Give what the digest is blind to: modes and, for git, line ends."""
-    programs = {path for path, node in tree.items() if node.executable}
-    return programs, entry.commit and fingerprint(tree)
+def _executables(tree: Tree) -> set[str]:
+    return {path for path, node in tree.items() if node.executable}
+
+
+def _is_deleted_file(entry: Entry, error: SkillError) -> bool:
+    return is_local(entry.source) and is_download(entry.source) and error.code == "source-not-found"
+
+
+def _warn_of_deleted_file(name: str, entry: Entry) -> None:
+    remedy = f"{command('update', name, source='SOURCE')} gives it another source"
+    report.warn("gone-upstream", f"{entry.source} is gone, so {name} stays as it is; {remedy}")

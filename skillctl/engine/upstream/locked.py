@@ -37,9 +37,9 @@ def locked_tree(store: Store, fetcher: Fetcher, key: str, entry: Entry) -> Tree:
     if entry.commit is not None:
         tree = _from_git(fetcher, spec, entry, entry.commit)
     else:
-        if kept := _kept_tree(store, key, entry):
-            return kept
-        tree = _from_elsewhere(fetcher.open(spec).source, entry)
+        if snapshot := _from_snapshot(store, key, entry):
+            return snapshot
+        tree = _from_non_git(fetcher.open(spec).source, entry)
         cache_download(spec, tree)
     if digest(tree) != entry.digest:
         way = command("update" if entry.commit is None else "install SOURCE --force")
@@ -51,7 +51,7 @@ def locked_tree(store: Store, fetcher: Fetcher, key: str, entry: Entry) -> Tree:
     return tree
 
 
-def _from_elsewhere(source: Source, entry: Entry) -> Tree:
+def _from_non_git(source: Source, entry: Entry) -> Tree:
     """Load a locked version that is not in git. A site may keep it after replacing it."""
     try:
         tree = _load(source, entry)
@@ -59,7 +59,9 @@ def _from_elsewhere(source: Source, entry: Entry) -> Tree:
         if earlier := source.earlier(entry.digest):
             return earlier
         raise
-    return tree if digest(tree) == entry.digest else source.earlier(entry.digest) or tree
+    if digest(tree) == entry.digest:
+        return tree
+    return source.earlier(entry.digest) or tree
 
 
 def _from_git(fetcher: Fetcher, spec: SourceSpec, entry: Entry, commit: str) -> Tree:
@@ -95,7 +97,7 @@ def locked_source(store: Store, fetcher: Fetcher, entry: Entry) -> Source:
     return fetcher.at_commit(spec, entry.commit)
 
 
-def _kept_tree(store: Store, key: str, entry: Entry) -> Tree | None:
+def _from_snapshot(store: Store, key: str, entry: Entry) -> Tree | None:
     """Find the snapshot of a version that is not from git, and so has no history to read."""
     from skillctl.store.snapshots import open_snapshot
 
@@ -140,8 +142,10 @@ def as_named(tree: Tree, name: str, entry: Entry) -> Tree:
 
 
 def locked_version(store: Store, fetcher: Fetcher, installed: SkillState) -> PendingEntry:
-    name, entry = installed.name, installed.entry or (installed.placed and installed.placed.entry)
-    assert entry is not None
+    name, entry = installed.name, installed.entry
+    if entry is None:
+        assert installed.placed is not None
+        entry = installed.placed.entry
     tree = locked_tree(store, fetcher, name, entry)
     return PendingEntry(entry, tree, as_named(tree, name, entry), records_in_lock=False)
 
@@ -188,7 +192,8 @@ def for_each_repository(
             work(*group)
 
     if len(groups) < 2:
-        list(map(attempt, groups.values()))
+        for group in groups.values():
+            attempt(group)
         return
     from concurrent.futures import ThreadPoolExecutor
 
@@ -211,7 +216,9 @@ def fetch_versions(fetcher: Fetcher, spec: SourceSpec, entries: list[Entry]) -> 
     sources = [
         (fetcher.at_commit(spec, each.commit), each.folder) for each in entries if each.commit
     ]
-    sources[0][0].fetch(node for source, folder in sources for _, node in source.below(folder))
+    # They share one repository, so any of them can fetch for all.
+    first, _ = sources[0]
+    first.fetch(node for source, folder in sources for _, node in source.below(folder))
 
 
 def prefetch_locked(store: Store, fetcher: Fetcher, entries: Iterable[Entry]) -> None:

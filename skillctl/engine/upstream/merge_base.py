@@ -1,5 +1,6 @@
 """Finding the version that an edited skill was made from, also where there is no record of it."""
 
+import math
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -11,6 +12,7 @@ from skillctl.engine.upstream.locked import as_named, locked_tree, spec_of
 from skillctl.formats.source.spec import SourceSpec
 from skillctl.sources.fetcher import Fetcher
 from skillctl.sources.source import Source
+from skillctl.store.lockfile import Entry
 from skillctl.store.records import Placed
 from skillctl.store.state import SkillState
 from skillctl.store.store import Store
@@ -42,36 +44,41 @@ def with_likely_base(store: Store, fetcher: Fetcher, found: SkillState) -> Skill
     """Take the closest upstream version for what was placed. One that git tracks needs none."""
     entry = found.entry
     is_in_doubt = found.state == "modified" and found.placed is None and len(found.tree) > 1
-    if (
-        not (is_in_doubt and entry and entry.commit)
-        or entry.bundled
-        or is_tracked(store, found.name)
-    ):
+    if not (is_in_doubt and entry and entry.commit):
+        return found
+    if entry.bundled or is_tracked(store, found.name):
         return found
     with suppress(SkillError):
-        spec, local, best = spec_of(store, entry), lines_of(found.tree), None
-        fetcher.repository(spec).fetch_commits([entry.commit])
-        for version in earlier_versions(
-            fetcher, spec, fetcher.at_commit(spec, entry.commit), entry.folder
-        ):
-            if any(version.below(entry.folder)):
-                tree = version.load(entry.folder).tree
-                lines = lines_of(as_named(tree, found.name, entry))
-                # Of equals the older wins: too new a base would lose one of upstream's changes.
-                if best is None or len(lines ^ local) <= len(best[0] ^ local):
-                    best = (lines, version.commit, tree)
-        if best is not None:
-            lines, commit, tree = best
-            is_locked = digest(tree) == entry.digest
-            if len(lines & local) >= (_LEAST_SHARED_LINES if is_locked else len(lines) / 2):
-                base = (
-                    entry
-                    if is_locked
-                    else entry._replace(commit=commit, digest=digest(tree), renamed_digest=None)
-                )
-                named = as_named(tree, found.name, entry)
-                return found._replace(placed=Placed(base, digest(named), fingerprint(named)))
+        return found._replace(placed=_likely_placed(store, fetcher, found, entry, entry.commit))
     return found
+
+
+def _likely_placed(
+    store: Store, fetcher: Fetcher, found: SkillState, entry: Entry, locked_commit: str
+) -> Placed | None:
+    """Find the version, up to the locked one, that is closest to the folder, if it is close."""
+    spec = spec_of(store, entry)
+    local = lines_of(found.tree)
+    fetcher.repository(spec).fetch_commits([locked_commit])
+    newest = fetcher.at_commit(spec, locked_commit)
+    closest, least = None, math.inf
+    for version in earlier_versions(fetcher, spec, newest, entry.folder):
+        if any(version.below(entry.folder)):
+            tree = version.load(entry.folder).tree
+            lines = lines_of(as_named(tree, found.name, entry))
+            # Of equals the older wins: too new a base would lose one of upstream's changes.
+            if (distance := len(lines ^ local)) <= least:
+                closest, least = (version.commit, tree, lines), distance
+    if closest is None:
+        return None
+    commit, tree, lines = closest
+    is_locked = digest(tree) == entry.digest
+    if len(lines & local) < (_LEAST_SHARED_LINES if is_locked else len(lines) / 2):
+        return None
+    named = as_named(tree, found.name, entry)
+    if not is_locked:
+        entry = entry._replace(commit=commit, digest=digest(tree), renamed_digest=None)
+    return Placed(entry, digest(named), fingerprint(named))
 
 
 def left_out_by_git(store: Store, fetcher: Fetcher, found: SkillState) -> Tree:
@@ -84,11 +91,8 @@ def left_out_by_git(store: Store, fetcher: Fetcher, found: SkillState) -> Tree:
         locked = contents(locked_tree(store, fetcher, found.name, entry))
         had = locked_tree(store, fetcher, found.name, placed.entry) if placed else {}
         files = contents(found.tree)
-        absent = [
-            p
-            for p in locked
-            if p not in found.tree and p not in had and files.keys().isdisjoint(parents(p))
-        ]
+        new = (path for path in locked if path not in found.tree and path not in had)
+        absent = [path for path in new if files.keys().isdisjoint(parents(path))]
         return {path: locked[path] for path in ignored(store.root / found.name, absent)}
     return {}
 

@@ -62,12 +62,14 @@ def has_skill(source: Source, folder: str) -> bool:
     if (advertised := source.advertised()) is not None:
         return folder in advertised
     real = source.resolve(folder)
-    files = [] if real is None else [p for p, _ in source.below(real) if p.lower() in HEADER_FILES]
+    if real is None:
+        return False
+    files = [path for path, _ in source.below(real) if path.lower() in HEADER_FILES]
     # A link that was left behind and leads nowhere must not hide where the skill went.
     return main_file([name for name in files if source.resolve(join(folder, name))]) is not None
 
 
-def new_home(
+def moved_to(
     stored_name: str, entry: Entry, old: Tree, old_source: Tree, offers: list[Candidate]
 ) -> Candidate | None:
     """Find the folder, new since the locked version, whose skill or own name is the old one."""
@@ -75,21 +77,20 @@ def new_home(
     name = folder_name if entry.renamed else stored_name
     with suppress(SkillError):
         name = safe_name(read_header(old).name, name)
-    heirs = [
-        each
-        for each in offers
-        if each.header
-        and each.status != "nested"
-        and (each.status != "fixture" or is_fixture(entry.folder))
-        and (
-            safe_name(each.header.name, each.folder_name) == name or each.folder_name == folder_name
-        )
-        and join(each.folder, each.header.file) not in old_source
-    ]
-    return min(heirs, key=lambda each: (each.name != name, rank(each), each.folder), default=None)
+    found = []
+    for each in offers:
+        if each.header is None or each.status == "nested":
+            continue
+        if each.status == "fixture" and not is_fixture(entry.folder):
+            continue
+        has_name = safe_name(each.header.name, each.folder_name) == name
+        is_new = join(each.folder, each.header.file) not in old_source
+        if is_new and (has_name or each.folder_name == folder_name):
+            found.append(each)
+    return min(found, key=lambda each: (each.name != name, rank(each), each.folder), default=None)
 
 
-def new_name(
+def renamed_to(
     entry: Entry, old: Tree, before: SourceSkills | None, now: SourceSkills, locked: set[str]
 ) -> tuple[Candidate | None, bool]:
     """Find what a skill was renamed to, and say whether that is a guess from its text."""
@@ -119,18 +120,18 @@ def _most_alike(
         new = [each for each in now.offered if each.path not in locked]
     if not new or len(phrases) < _LEAST_PHRASES:
         return None
-    heir = min(new, key=lambda each: now.distance(phrases, each))
+    best = min(new, key=lambda each: now.distance(phrases, each))
     # Skills from one template are all alike, so the pair must be twice as close as any other.
-    limit = 2 * now.distance(phrases, heir)
-    if limit >= 1 or any(now.distance(phrases, e) <= limit for e in now.offered if e is not heir):
+    limit = 2 * now.distance(phrases, best)
+    if limit >= 1 or any(now.distance(phrases, e) <= limit for e in now.offered if e is not best):
         return None
     if before:
-        theirs = set(now.phrases(heir))
+        theirs = set(now.phrases(best))
         name = safe_name(header.name)
         others = (e for e in before.offered if e.folder != entry.folder and e.name != name)
         if any(before.distance(theirs, each) <= limit for each in others):
             return None
-    return heir
+    return best
 
 
 def _plugin_of_one(entry: Entry, before: SourceSkills) -> str | None:
@@ -146,5 +147,5 @@ def _declared(former: str, renames: dict[str, str | None], now: SourceSkills) ->
     while name in unused:
         name = unused.pop(name)
     named = [each for each in now.offered if each.name == name]
-    heirs = named or [each for each in now.offered if name and each.plugin == name]
-    return heirs[0] if len(heirs) == 1 else None
+    found = named or [each for each in now.offered if name and each.plugin == name]
+    return found[0] if len(found) == 1 else None

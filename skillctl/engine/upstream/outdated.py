@@ -3,6 +3,7 @@
 from collections import Counter
 from contextlib import suppress
 from functools import cached_property
+from operator import attrgetter
 from typing import NamedTuple
 
 from skillctl.base import report
@@ -26,14 +27,14 @@ from skillctl.engine.upstream.merge_base import with_likely_base
 from skillctl.formats.header import deprecation_in
 from skillctl.formats.source.canonical import same_source
 from skillctl.formats.source.spec import spell_pick
-from skillctl.sources import skill_folders
 from skillctl.sources.discovery import Candidate, discover
 from skillctl.sources.fetcher import Fetcher, Opened
 from skillctl.sources.gaps import submodules
+from skillctl.sources.skill_folders import skill_folders
 from skillctl.store import lookup
 from skillctl.store.config import read_config
 from skillctl.store.layout import CONFIG, LOCK
-from skillctl.store.lockfile import read_lock
+from skillctl.store.lockfile import Entry, read_lock
 from skillctl.store.selectors import Selectors
 from skillctl.store.state import SkillState
 from skillctl.store.store import Store
@@ -68,12 +69,15 @@ class UpstreamReport:
         """With `source`, the skills are looked for there instead of in their own sources."""
         self._store, self._fetcher, self._to = store, fetcher, to
         self.entries = read_lock(store.root / LOCK).skills
-        self._all = followed_in(store, read_config(store.root).follow)
-        # Naming some skills of a library asks for no others; naming the library does.
-        self.followed = [each for each in self._all if not typed or self._is_named(each, typed)]
-        self.followed = [] if source else self.followed
-        self.upstreams = self._check(found, typed) if source is None else self._moved(found, source)
-        self.upstreams = list(map(self._unless_unavailable, self.upstreams))
+        self._libraries = followed_in(store, read_config(store.root).follow)
+        if source is None:
+            # Naming some skills of a library asks for no others; naming the library does.
+            self.followed = [e for e in self._libraries if not typed or self._is_named(e, typed)]
+            upstreams = self._check(found, typed)
+        else:
+            self.followed = []
+            upstreams = _in_new_source(store, fetcher, found, source)
+        self.upstreams = [self._unless_unavailable(each) for each in upstreams]
         self.failed: dict[str, SkillError] = {}
         self._unreached: set[str] = set()
         # The updates that take followed skills to what they were renamed to, by their names here.
@@ -89,14 +93,19 @@ class UpstreamReport:
         return Selectors(self._store.root).test_of(wide)("", followed.spec.location)
 
     def is_followed(self, installed: SkillState) -> bool:
-        entry = installed.entry
-        return entry is not None and any(each.covers(installed.name, entry) for each in self._all)
+        if installed.entry is None:
+            return False
+        return bool(self._covering(installed.name, installed.entry))
+
+    def _covering(self, name: str, entry: Entry) -> list[Followed]:
+        return [each for each in self._libraries if each.covers(name, entry)]
+
+    def _libraries_at(self, source: str) -> list[Followed]:
+        return [each for each in self._libraries if same_source(each.spec.location, source)]
 
     def is_excepted(self, location: SkillLocation, candidate: Candidate) -> bool:
-        own = (
-            each for each in self._all if same_source(each.spec.location, location.spec.location)
-        )
-        return any(Excludes(each.table.excepted).covers(candidate) for each in own)
+        libraries = self._libraries_at(location.spec.location)
+        return any(Excludes(each.table.excepted).covers(candidate) for each in libraries)
 
     def is_reached(self, followed: Followed) -> bool:
         """Whether the library could be read, at the ref that is asked for."""
@@ -115,10 +124,9 @@ class UpstreamReport:
             if each.state != "gone" or each.successor is None:
                 continue
             skill, entry, tree, _ = each.successor
-            tables = [f for f in self._all if f.covers(each.installed.name, each.entry)]
             is_wanted = self._store.whitelist.allows(skill.name, entry.source) and any(
                 is_below(skill.folder, spec.path) and not Excludes(table.excepted).covers(skill)
-                for table, spec in tables
+                for table, spec in self._covering(each.installed.name, each.entry)
             )
             sources = self._known.setdefault(entry.path, [])
             if is_wanted and not any(same_source(known, entry.source) for known in sources):
@@ -130,7 +138,8 @@ class UpstreamReport:
     def way_to_successor(self, upstream: Upstream) -> str:
         """Give the commands that move a skill to what it was renamed to."""
         assert upstream.successor is not None
-        name, (skill, entry, *_) = upstream.installed.name, upstream.successor
+        name = upstream.installed.name
+        skill, entry, _, _ = upstream.successor
         pick = spell_pick(spec_of(self._store, entry), skill.name)
         way = f"{command('update', name, source=pick)} moves to it, and keeps your edits"
         if entry.renamed or (self._store.root / skill.name).exists():
@@ -143,7 +152,8 @@ class UpstreamReport:
             if each.newer_tags:
                 key = (each.entry.source, each.entry.ref, each.newer_tags[-1])
                 groups.setdefault(key, []).append(each.installed.name)
-        totals, found = Counter(entry.source for entry in self.entries.values()), []
+        totals = Counter(entry.source for entry in self.entries.values())
+        found = []
         for (source, ref, newest), names in groups.items():
             # `from:` would also move the source's skills that are on another ref.
             targets = [f"from:{source}"] if 1 < len(names) == totals[source] else names
@@ -152,13 +162,11 @@ class UpstreamReport:
 
     def _unless_unavailable(self, upstream: Upstream) -> Upstream:
         """Fail a followed skill that only seems gone, as in a submodule that is not checked out."""
-        name, entry = upstream.installed.name, upstream.entry
         if upstream.state != "gone":
             return upstream
         try:
-            for each in self._all:
-                if each.covers(name, entry):
-                    _check_available(self._open(each), entry.folder)
+            for each in self._covering(upstream.installed.name, upstream.entry):
+                _check_available(self._open(each), upstream.entry.folder)
         except SkillError as error:
             return upstream._replace(state="unknown", error=error)
         return upstream
@@ -166,30 +174,26 @@ class UpstreamReport:
     def _open(self, followed: Followed) -> list[Opened]:
         return open_spec(self._fetcher, followed.spec._replace(ref=self.ref_of(followed)))
 
-    def _moved(self, found: list[SkillState], source: str) -> list[Upstream]:
-
-        skill_states = [with_likely_base(self._store, self._fetcher, each) for each in found]
-        return in_new_source(self._store, self._fetcher, skill_states, source)
-
     def _check(self, found: list[SkillState], typed: list[str]) -> list[Upstream]:
-        """Compare skills with upstream.
+        edited_refs = {} if self._to else self._edited_refs()
+        by_ref: dict[str | None, list[SkillState]] = {}
+        for installed in found:
+            ref = edited_refs.get(installed.name, self._to)
+            installed = with_likely_base(self._store, self._fetcher, installed)
+            by_ref.setdefault(ref, []).append(installed)
+        upstreams = []
+        for ref, group in by_ref.items():
+            upstreams += UpstreamChecker(self._store, self._fetcher, ref).check(group, typed)
+        return sorted(upstreams, key=lambda each: each.installed.name)
 
-        If a table's ref was edited by hand, its skills move to it.
-        """
+    def _edited_refs(self) -> dict[str, str]:
+        """Give the ref that each skill moves to because its table's ref was edited by hand."""
         refs: dict[str, str] = {}
-        for each in self._all if not self._to else ():
+        for each in self._libraries:
             own = {n: e for n, e in self.entries.items() if e.commit and each.covers(n, e)}
             if all(entry.ref != each.spec.ref for entry in own.values()):
                 refs |= dict.fromkeys(own, each.spec.ref or "HEAD")
-        groups: dict[str | None, list[SkillState]] = {}
-        for installed in found:
-            installed = with_likely_base(self._store, self._fetcher, installed)
-            groups.setdefault(refs.get(installed.name, self._to), []).append(installed)
-        checked = (
-            UpstreamChecker(self._store, self._fetcher, to).check(group, typed)
-            for to, group in groups.items()
-        )
-        return sorted((each for group in checked for each in group), key=lambda u: u.installed.name)
+        return refs
 
     def ref_of(self, followed: Followed) -> str | None:
         if not self._to or followed.spec.kind in ("local", "web"):
@@ -198,7 +202,8 @@ class UpstreamReport:
 
     def _new_in(self, followed: Followed) -> list[Choice]:
         try:
-            _check_available(opened := self._open(followed))
+            opened = self._open(followed)
+            _check_available(opened)
             chosen = {
                 (id(choice.opened.source), choice.candidate.folder): choice
                 for selector in followed.table.skills
@@ -206,25 +211,23 @@ class UpstreamReport:
             }
         except SkillError as error:
             self._unreached.add(followed.table.key)
-            if not any(
-                each.error and each.error.message == error.message for each in self.upstreams
-            ):
+            reported = {each.error.message for each in self.upstreams if each.error}
+            if error.message not in reported:
                 self.failed[followed.table.source] = error
             return []
         excepted = Excludes(followed.table.excepted)
         return [c for c in chosen.values() if not excepted.covers(c.candidate) and self._is_new(c)]
 
     def _chosen(self, opened: list[Opened], selector: str) -> list[Choice]:
-        target = TargetStore(self._store, fetcher=self._fetcher)
+        target = TargetStore(self._store, self._fetcher)
+        wanted = [] if selector == "*" else [selector]
         try:
-            wanted = [] if selector == "*" else [selector]
             return select(opened, wanted, prefetch_up_to=0, target=target).chosen
         except SkillError as error:
             if error.code not in ("not-found", "no-skills", "invalid-skill"):
                 raise
-            report.warn(
-                "no-match", f"{opened[0].spec.location} has no skill for '{selector}' in {CONFIG}"
-            )
+            message = f"{opened[0].spec.location} has no skill for '{selector}' in {CONFIG}"
+            report.warn("no-match", message)
             return []
 
     @cached_property
@@ -239,11 +242,9 @@ class UpstreamReport:
 
     def _is_new(self, choice: Choice) -> bool:
         name, source = choice.candidate.name, choice.opened.spec.location
-        namesake = self.entries.get(name)
-        sources = [
-            *self._known.get(choice.candidate.path, ()),
-            *([namesake.source] if namesake else []),
-        ]
+        sources = list(self._known.get(choice.candidate.path, ()))
+        if name in self.entries:
+            sources.append(self.entries[name].source)
         is_known = any(same_source(each, source) for each in sources)
         return not is_known and self._store.whitelist.allows(name, source)
 
@@ -253,18 +254,20 @@ class UpstreamReport:
             NewSkill(name=c.candidate.name, source=c.opened.spec.location, followed=True)
             for c in self.new
         ]
+        if not self._mentions_others:
+            return news
         by_source: dict[str, list[Upstream]] = {}
-        for each in self.upstreams if self._mentions_others else ():
-            is_followed = any(same_source(f.spec.location, each.entry.source) for f in self._all)
+        for each in self.upstreams:
+            is_followed = bool(self._libraries_at(each.entry.source))
             if each.entry.commit and each.state in ("current", "outdated") and not is_followed:
                 by_source.setdefault(each.entry.source, []).append(each)
         successors = (each.successor for each in self.upstreams if each.successor)
         no_news = self._old_news | {(each.entry.source, each.skill.name) for each in successors}
         for source, upstreams in by_source.items():
             with suppress(SkillError):
-                names = self._since_locked(upstreams)
-                names = [name for name in names if (source, name) not in no_news]
-                news += [NewSkill(name=name, source=source, followed=False) for name in names]
+                for name in self._since_locked(upstreams):
+                    if (source, name) not in no_news:
+                        news.append(NewSkill(name=name, source=source, followed=False))
         return news
 
     def note_as_told(self, news: list[NewSkill]) -> None:
@@ -280,9 +283,9 @@ class UpstreamReport:
             return []
         self._fetcher.repository(spec).fetch_commits(commits)
         locked = (self._fetcher.at_commit(spec, commit) for commit in commits)
-        old = {folder for source in locked for folder in skill_folders.skill_folders(source, "")}
+        old = {folder for source in locked for folder in skill_folders(source, "")}
         # Listing is cheap, and reading every header is not.
-        if not (added := skill_folders.skill_folders(newest.source, "").keys() - old):
+        if not (added := skill_folders(newest.source, "").keys() - old):
             return []
         names = {folder.rpartition("/")[2] for folder in old}
         return sorted(
@@ -312,21 +315,18 @@ def _check_available(library: list[Opened], folder: str = "") -> None:
 
 def _has_skills(opened: Opened) -> bool:
     spec, source = opened
-    return bool(
-        source.advertised() or skill_folders.skill_folders(source, spec.path) or elsewhere(opened)
-    )
+    return bool(source.advertised() or skill_folders(source, spec.path) or elsewhere(opened))
 
 
-def in_new_source(
+def _in_new_source(
     store: Store, fetcher: Fetcher, skill_states: list[SkillState], typed: str
 ) -> list[Upstream]:
     """Find each skill in another source, which then counts as its next version."""
+    skill_states = [with_likely_base(store, fetcher, each) for each in skill_states]
     opened = open_sources(store, fetcher, [typed])
     offered = select(opened, prefetch_up_to=0, target=TargetStore(store, fetcher)).chosen
-    return [
-        _upstream(each, _counterpart(each, offered, len(skill_states) == 1))
-        for each in skill_states
-    ]
+    is_alone = len(skill_states) == 1
+    return [_upstream(each, _counterpart(each, offered, is_alone)) for each in skill_states]
 
 
 def _counterpart(installed: SkillState, offered: list[Choice], is_alone: bool) -> Choice:
@@ -345,12 +345,14 @@ def _counterpart(installed: SkillState, offered: list[Choice], is_alone: bool) -
 
 
 def _upstream(installed: SkillState, choice: Choice) -> Upstream:
-    old, (spec, source), skill = installed.entry, choice.opened, choice.candidate
+    (spec, source), skill, _ = choice
+    old = installed.entry
     assert old is not None
     location = SkillLocation(spec, Siblings(source), skill.folder)
     prepared = copied(location, skill, installed.name, bundles=bool(old.bundled))
     assert prepared.entry is not None
     entry = prepared.entry._replace(digest=digest(prepared.upstream), unknown=old.unknown)
-    if entry[:5] == old[:5]:
+    version = attrgetter("source", "ref", "path", "commit", "digest")
+    if version(entry) == version(old):
         return Upstream(installed, "current", old)
     return Upstream(installed, "outdated", entry, prepared.upstream)

@@ -29,11 +29,13 @@ _DIFF = (
 def patch_for_source(store: Store, fetcher: Fetcher, name: str, entry: Entry, mine: Tree) -> bytes:
     """Give what `git apply` takes at the locked commit, without a rename's or a bundle's edits."""
     original = locked_tree(store, fetcher, name, entry)
-    base, places = as_named(original, name, entry), dict[str, str]()
+    base = as_named(original, name, entry)
     if entry.renamed:
         own_name = read_header(original).name or name
         base, mine = with_name(base, own_name), with_name(mine, own_name)
     edited = [each.path for each in diff_trees(name, base, mine)]
+    # Where each edited file is in the source.
+    places = {path: join(entry.folder, path) for path in edited}
     if edited and (entry.commit or entry.bundled):
         source = locked_source(store, fetcher, entry)
         folder = source.resolve(entry.folder) or entry.folder
@@ -50,9 +52,11 @@ def patch_for_source(store: Store, fetcher: Fetcher, name: str, entry: Entry, mi
         message = f"your edit of {name}/{conflicts[0].path} touches a line that skillctl rewrote"
         hint = f"Make that edit in the source by hand; {command('diff', name)} shows it."
         raise SkillError("conflict", message, hint)
-    before, after = dict[str, Node](), dict[str, Node]()
-    for path in edited:
-        place, old = places.get(path) or join(entry.folder, path), contents(original).get(path)
+    old_files = contents(original)
+    before: Tree = {}
+    after: Tree = {}
+    for path, place in places.items():
+        old = old_files.get(path)
         if old:
             before[place] = old
         if new := merged.get(path):
@@ -63,9 +67,12 @@ def patch_for_source(store: Store, fetcher: Fetcher, name: str, entry: Entry, mi
 def _with_line_ends_of(old: Node | None, new: Node) -> Node:
     """Keep an editor that saves CRLF from changing every line."""
     texts = texts_of(old, new) if old and new.kind == "file" else None
-    if texts is None or b"\r\n" in texts[0]:
+    if texts is None:
         return new
-    return MemoryNode(texts[1].replace(b"\r\n", b"\n"), new.mode)
+    old_text, new_text = texts
+    if b"\r\n" in old_text:
+        return new
+    return MemoryNode(new_text.replace(b"\r\n", b"\n"), new.mode)
 
 
 def _git_diff(before: Tree, after: Tree) -> bytes:
