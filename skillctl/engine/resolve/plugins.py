@@ -34,13 +34,11 @@ class Listed(NamedTuple):
     pointer: Pointer
     marketplace: SourceSpec
 
-    def spec(self, base: Path) -> SourceSpec:
-        return pointers.spec_of(self.pointer, self.marketplace, base)
-
     def described(self, base: Path) -> ListedPlugin:
-        name, about = self.pointer.name, str(self.pointer.entry.get("description") or "")
+        name = self.pointer.name
+        about = str(self.pointer.entry.get("description") or "")
         try:
-            spec = self.spec(base)
+            spec = pointers.spec_of(self.pointer, self.marketplace, base)
         except SkillError as error:
             return ListedPlugin(name=name, description=about, source=None, problem=error.message)
         return ListedPlugin(
@@ -63,8 +61,14 @@ def find_plugin(opened: Opened, selector: str) -> Plugin | Listed | None:
     for pointer in plugins.elsewhere:
         if pointer.name == name and _in_scope(pointer, opened):
             home = _points_here(pointer, opened)
-            is_pinned = home and home.ref and same_source(home.location, opened.spec.location)
-            if home is None or (is_pinned and not opened.spec.ref):
+            if home is None:
+                return Listed(pointer, opened.spec)
+            if (
+                home.ref
+                and not opened.spec.ref
+                and same_source(home.location, opened.spec.location)
+            ):
+                # It pins this repository to another version than the one that is open.
                 return Listed(pointer, opened.spec)
             folder = join(pointer.root, home.path)
             return plugin_at(opened.source, folder, pointer.entry, pointer.root, plugins.unreadable)
@@ -88,7 +92,7 @@ def _points_here(pointer: Pointer, opened: Opened) -> SourceSpec | None:
 
 def open_plugin(listed: Listed, fetcher: Fetcher, base: Path) -> tuple[Opened, Plugin]:
     """Open a plugin at its pin. The path of the result is the folder to search for its skills."""
-    wanted = listed.spec(base)
+    wanted = pointers.spec_of(listed.pointer, listed.marketplace, base)
     pointers.check_host(listed.pointer, wanted, listed.marketplace)
     try:
         spec, source = fetcher.open(wanted)

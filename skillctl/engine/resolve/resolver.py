@@ -60,7 +60,7 @@ class TargetStore:
     def agents(self) -> list[str]:
         return list(dict.fromkeys([*self._lock.agents, *checked_agents(self.store, self._agents)]))
 
-    def installed_from(self, spec: SourceSpec) -> dict[str, Entry]:
+    def _installed_from(self, spec: SourceSpec) -> dict[str, Entry]:
         entries = self._lock.skills.items()
         return {name: entry for name, entry in entries if same_source(entry.source, spec.location)}
 
@@ -68,13 +68,13 @@ class TargetStore:
         known = known_agents()
         return Preferences(
             agents=[known[each].project_dirs for each in self.agents if each in known],
-            locked={name: entry.path for name, entry in self.installed_from(spec).items()},
+            locked={name: entry.path for name, entry in self._installed_from(spec).items()},
             fixtures=self._everything,
         )
 
     def warn_of_moved_pin(self, spec: SourceSpec, skills: list[Candidate]) -> None:
         """Say how to follow a marketplace that has moved its pin, since `update` stays put."""
-        installed = self.installed_from(spec)
+        installed = self._installed_from(spec)
         behind = [
             c.name for c in skills if c.name in installed and installed[c.name].ref != spec.ref
         ]
@@ -97,10 +97,11 @@ def select(
     try:
         return resolver.finish()
     except SkillError as error:
-        # A comma parts names, unless a skill is really called that.
-        if error.code != "not-found" or (parted := resolver.parted()) == list(selectors):
+        # A comma separates names, unless a skill is really called that.
+        split = resolver.split_unmatched()
+        if error.code != "not-found" or split == list(selectors):
             raise
-    return select(sources, parted, prefetch_up_to=prefetch_up_to, target=target)
+    return select(sources, split, prefetch_up_to=prefetch_up_to, target=target)
 
 
 class _Resolver:
@@ -120,7 +121,7 @@ class _Resolver:
     def take_from(self, opened: Opened, prefetch_up_to: int) -> None:
         spec, source = opened
         preferences = self._preferences(spec)
-        wanted = [*([spec.skill] if spec.skill else []), *self._selectors]
+        wanted = [spec.skill, *self._selectors] if spec.skill else list(self._selectors)
         if not wanted:
             candidates = discover(
                 source, spec.path, prefetch_up_to=prefetch_up_to, preferences=preferences
@@ -196,7 +197,9 @@ class _Resolver:
             self._selection.plugins.append(PluginPick(opened.source, plugin, members))
             if all(each.name == skill.name for each in members):
                 return
-        name = plugin.name if isinstance(plugin, Plugin) else plugin.pointer.name
+            name = plugin.name
+        else:
+            name = plugin.pointer.name
         message = f"took the skill {name}; for that plugin, write --skill {plugins.PREFIX}{name}"
         report.warn("ambiguous-pick", message)
 
@@ -249,11 +252,12 @@ class _Resolver:
         known = self._empty_plugins.get(selector)
         return known or no_match(selector, self._names, after_at_sign)
 
-    def parted(self) -> list[str]:
-        parts = (
-            [s] if s in self._matched else s.replace(",", " ").split() for s in self._selectors
-        )
-        return [part for each in parts for part in each] or list(self._selectors)
+    def split_unmatched(self) -> list[str]:
+        """Give the selectors, with those that matched nothing split at commas and spaces."""
+        parts = []
+        for each in self._selectors:
+            parts += [each] if each in self._matched else each.replace(",", " ").split()
+        return parts or list(self._selectors)
 
     def finish(self) -> Selection:
         for selector in self._selectors:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import NamedTuple
 
 from skillctl.base import report
@@ -64,21 +65,27 @@ def sort_set_aside(
     set_aside: list[Candidate], *, warns: bool = True
 ) -> tuple[list[Skipped], list[Skipped], list[Skipped]]:
     """Sort them into the skipped, the duplicates and the nested, and warn of the skipped."""
-    skipped: list[Skipped] = []
-    harmless: dict[str, list[Skipped]] = {"duplicate": [], "nested": []}
+    skipped, duplicates, nested = [], [], []
     for each in set_aside:
         message = f"{each.reason}. {each.hint}" if each.hint else each.reason
-        harmless.get(each.status, skipped).append(Skipped(path=each.path, message=message))
-        if warns and each.status not in (*harmless, "fixture"):
-            report.warn("skipped", f"skipped {each.path}: {message}")
-    if warns and (fixtures := [each.path for each in set_aside if each.status == "fixture"]):
+        record = Skipped(path=each.path, message=message)
+        if each.status == "duplicate":
+            duplicates.append(record)
+        elif each.status == "nested":
+            nested.append(record)
+        else:
+            skipped.append(record)
+            if warns and each.status != "fixture":
+                report.warn("skipped", f"skipped {each.path}: {message}")
+    fixtures = [each.path for each in set_aside if each.status == "fixture"]
+    if warns and fixtures:
         what = f"{report.count(len(fixtures), 'test fixture')} ({report.some(fixtures, 2)})"
         report.warn("skipped", f"skipped {what}; --all or --skill takes them")
-    return skipped, harmless["duplicate"], harmless["nested"]
+    return skipped, duplicates, nested
 
 
 class Excludes:
-    """Each is a name, a folder, a plugin or a glob, as for --skill."""
+    """The selectors of --except. Each is a name, a folder, a plugin or a glob, as for --skill."""
 
     def __init__(self, selectors: Sequence[str]) -> None:
         self._selectors = selectors
@@ -92,9 +99,7 @@ class Excludes:
             return
         seen = [*(each.candidate for each in selection.chosen), *selection.set_aside]
         for selector in self._selectors:
-            if not any(_matches(selector, each) for each in seen) and not any(
-                _matches(selector, each) for each in _all_skills(selection)
-            ):
+            if not any(_matches(selector, each) for each in chain(seen, _all_skills(selection))):
                 names = [each.name for each in seen]
                 raise SkillError(
                     "not-found",

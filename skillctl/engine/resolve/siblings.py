@@ -113,14 +113,15 @@ class Siblings:
     @cached_property
     def offered(self) -> list[Candidate]:
         # What is wrong with plugins that nobody asked for is no news.
-        with suppress(SkillError, OSError), report.listening(_Deaf()):
+        with suppress(SkillError, OSError), report.listening(_IgnoreWarnings()):
             return [each for each in discover(self.source) if each.folder in self._folders]
         return []
 
     def manifest(self, path: str) -> bytes:
         """Read a small file, or nothing if it cannot be had."""
         if path not in self._manifests:
-            self._manifests[path], node = b"", self.source.nodes[path]
+            node = self.source.nodes[path]
+            self._manifests[path] = b""
             with suppress(SkillError, OSError):
                 self.source.fetch([node])
                 if node.kind == "file" and node.size <= LARGEST_MANIFEST:
@@ -128,7 +129,7 @@ class Siblings:
         return self._manifests[path]
 
 
-class _Deaf(report.Listener):
+class _IgnoreWarnings(report.Listener):
     def warn(self, code: Any, message: str) -> None:
         pass
 
@@ -143,7 +144,9 @@ class SourcePlace(NamedTuple):
 
     @property
     def plugin(self) -> str | None:
-        above = (*parents(self.folder), "") if self.folder and self.sees_plugin else ()
+        if not (self.folder and self.sees_plugin):
+            return None
+        above = (*parents(self.folder), "")
         return next((each for each in above if self.is_file(join(each, PLUGIN_JSON))), None)
 
     def module_file(self, module: str) -> str | None:
@@ -174,10 +177,9 @@ class SourcePlace(NamedTuple):
 
 def place_in(siblings: Siblings, folder: str) -> SourcePlace:
     """Give the place from which a skill's paths start: where it really is, if it is a link."""
-    if f"{folder}/{SKILL_MD}" in siblings.source.nodes:
-        return SourcePlace(siblings, folder)
-    with suppress(SkillError):
-        return SourcePlace(siblings, siblings.source.resolve(folder) or folder)
+    if f"{folder}/{SKILL_MD}" not in siblings.source.nodes:
+        with suppress(SkillError):
+            folder = siblings.source.resolve(folder) or folder
     return SourcePlace(siblings, folder)
 
 

@@ -9,7 +9,6 @@ from skillctl.base.errors import SkillError
 from skillctl.base.names import split_commas
 from skillctl.formats.source import syntax
 from skillctl.formats.source.spec import VERSION_RANGE, SourceSpec, check_ref
-from skillctl.formats.source.syntax import parse
 from skillctl.sources.fetcher import Fetcher, Opened
 from skillctl.sources.git import refs, tokens
 from skillctl.sources.skill_folders import skill_folders
@@ -54,9 +53,9 @@ def open_spec(fetcher: Fetcher, spec: SourceSpec, skills: Sequence[str] = ()) ->
     try:
         opened = fetcher.open(spec)
     except SkillError as error:
-        if error.code != "ref-not-found" or not (apart := _by_own_tags(fetcher, spec, wanted)):
-            raise
-        return apart
+        if error.code == "ref-not-found" and (tagged := _by_own_tags(fetcher, spec, wanted)):
+            return tagged
+        raise
     if spec.kind != "package" or spec.skill:
         return [opened]
     return list(_with_listed(fetcher, opened, wanted, {spec.location})) or [opened]
@@ -71,17 +70,18 @@ def _warn_of_other_host(typed: str, spec: SourceSpec) -> None:
 
 def _by_own_tags(fetcher: Fetcher, spec: SourceSpec, wanted: Sequence[str]) -> list[Opened]:
     """Where each skill or plugin has tags of its own, open each one's folder at its best tag."""
-    if not VERSION_RANGE.fullmatch(span := spec.ref or ""):
+    if not (spec.ref and VERSION_RANGE.fullmatch(spec.ref)):
         return []
+    version_range = spec.ref
     spec = spec._replace(kind="git")
     repository = fetcher.repository(spec)
     owners = refs.tag_owners(repository.remote_refs)
     wanted = [spec.skill] if spec.skill else wanted
     # A wanted skill that has no tags may lie in a plugin that has.
-    is_named = wanted and all(any(fnmatchcase(each, w) for each in owners) for w in wanted)
+    is_named = bool(wanted) and all(any(fnmatchcase(each, w) for each in owners) for w in wanted)
     found = []
     for owner in owners:
-        ref = refs.range_of(owner, span)
+        ref = refs.range_of(owner, version_range)
         is_wanted = not is_named or any(fnmatchcase(owner, each) for each in wanted)
         if is_wanted and refs.full_name(ref, repository.remote_refs):
             source = fetcher.at_commit(spec, repository.resolve(ref))
@@ -99,7 +99,10 @@ def _folder_called(name: str, skills: list[str]) -> str | None:
     """Find the folder of this name that is a skill, or holds some."""
     paths = [each.split("/") for each in skills]
     found = [parts[: parts.index(name) + 1] for parts in paths if name in parts]
-    return "/".join(min(found, key=lambda p: (p[0][0] == ".", len(p)))) if found else None
+    if not found:
+        return None
+    # Dot-folders are mostly agents' copies.
+    return "/".join(min(found, key=lambda parts: (parts[0].startswith("."), len(parts))))
 
 
 def _with_listed(
@@ -110,15 +113,17 @@ def _with_listed(
         yield opened
     for number, entry in enumerate(opened.source.listed, 1):
         for spec in _listed_specs(entry, number, opened.spec.location):
-            is_wanted = not (wanted and spec.skill) or any(
-                fnmatchcase(spec.skill or "", each) for each in wanted
-            )
-            key = spec.location if spec.kind == "package" and not spec.skill else spec
-            if is_wanted and key not in seen:
-                seen.add(key)
-                found = fetcher.open(spec)
-                is_pack = spec.kind == "package" and not spec.skill
-                yield from _with_listed(fetcher, found, wanted, seen) if is_pack else [found]
+            if wanted and spec.skill and not any(fnmatchcase(spec.skill, w) for w in wanted):
+                continue
+            is_whole_package = spec.kind == "package" and not spec.skill
+            key = spec.location if is_whole_package else spec
+            if key in seen:
+                continue
+            seen.add(key)
+            if is_whole_package:
+                yield from _with_listed(fetcher, fetcher.open(spec), wanted, seen)
+            else:
+                yield fetcher.open(spec)
 
 
 def _listed_specs(entry: Any, number: int, package: str) -> list[SourceSpec]:
@@ -137,12 +142,11 @@ def _listed_specs(entry: Any, number: int, package: str) -> list[SourceSpec]:
             ref = spec.ref or check_ref(str(fields.get("ref") or ""))
             spec = spec._replace(kind="git", ref=ref)
     except SkillError as error:
-        report.warn(
-            "skipped", f"skipped entry {number} of the skills in {package}: {error.message}"
-        )
+        message = f"skipped entry {number} of the skills in {package}: {error.message}"
+        report.warn("skipped", message)
         return []
     return [spec._replace(skill=str(name)) for name in names] or [spec]
 
 
 def open_typed(store: Store, fetcher: Fetcher, typed: str) -> Opened:
-    return fetcher.open(parse(typed, store.root.parent))
+    return fetcher.open(syntax.parse(typed, store.root.parent))
