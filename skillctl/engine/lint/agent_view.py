@@ -72,29 +72,36 @@ class AgentViews:
 
     def places(self, settings: AgentSettings, skip: Collection[str] = ()) -> Iterator[AgentPlace]:
         """Yield an agent's skills, the one that wins first. `skip` has paths not to look at."""
-        agent, seen = settings.agent, set()
+        agent = settings.agent
+        seen = set()
 
         def below(folder: str, depth: int) -> Iterator[str]:
             names = _listing(folder)
-            is_skill = depth > 0 and main_file(names)
-            if is_skill:
+            if depth == 0:
+                names = self._store.whitelist.keep(names)
+            elif main_file(names):
                 yield folder
-            goes_on = agent.lists_nested if is_skill else agent.lists_grouped or agent.lists_nested
-            if depth == 0 or (goes_on and depth < _DEEPEST):
-                for name in names if depth else self._store.whitelist.keep(names):
-                    path = os.path.join(folder, name)
-                    is_hidden = name.startswith(".") and not agent.reads_hidden
-                    if path in skip or is_hidden or not os.path.isdir(path):
-                        continue
-                    if (real := os.path.realpath(path)) not in seen:
-                        seen.add(real)
-                        yield from below(path, depth + 1)
+                if not agent.lists_nested:
+                    return
+            elif not (agent.lists_grouped or agent.lists_nested):
+                return
+            if depth == _DEEPEST:
+                return
+            for name in names:
+                path = os.path.join(folder, name)
+                is_hidden = name.startswith(".") and not agent.reads_hidden
+                if path in skip or is_hidden or not os.path.isdir(path):
+                    continue
+                if (real := os.path.realpath(path)) not in seen:
+                    seen.add(real)
+                    yield from below(path, depth + 1)
 
         for top, is_in_project in settings.folders():
             yield from (AgentPlace(each, top, is_in_project) for each in below(str(top), 0))
 
     def skills(self, settings: AgentSettings, skip: Collection[str] = ()) -> list[SeenSkill]:
-        agent, skills = settings.agent, []
+        agent = settings.agent
+        skills = []
         winners: dict[str, AgentPlace] = {}
         for place in self.places(settings, skip):
             skill = self._alone(settings, place)
@@ -107,7 +114,9 @@ class AgentViews:
         return skills
 
     def _alone(self, settings: AgentSettings, place: AgentPlace) -> SeenSkill:
-        agent, reading = settings.agent, self.read(place.path)
+        """Judge a skill without regard to others of its name."""
+        agent = settings.agent
+        reading = self.read(place.path)
         if place.is_in_project and not settings.trusts_project:
             return SeenSkill(place, reading, "refused", UNTRUSTED)
         for rule in reading.rules:
@@ -115,9 +124,10 @@ class AgentViews:
                 guess = "" if agent.is_modelled else "a guess, since other agents skip it: "
                 return SeenSkill(place, reading, "refused", guess + rule.message)
         if switch := settings.switch(name_for(settings, place.name, reading.header), place.path):
-            if switch[0] == "refused":
-                return SeenSkill(place, reading, "refused", f"it is off in {short_path(switch[1])}")
-            reason = f"{short_path(switch[1])} lets only you start it"
+            state, file = switch
+            if state == "refused":
+                return SeenSkill(place, reading, "refused", f"it is off in {short_path(file)}")
+            reason = f"{short_path(file)} lets only you start it"
             return SeenSkill(place, reading, "manual", reason)
         for rule in reading.rules:
             if agent.id in rule.manual_in:
@@ -126,9 +136,10 @@ class AgentViews:
         return SeenSkill(place, reading, "offered", reason)
 
     def read(self, folder: str) -> SkillReading:
-        key = (os.path.realpath(folder), os.path.basename(folder))
+        name = os.path.basename(folder)
+        key = (os.path.realpath(folder), name)
         if key not in self._readings:
-            result = read_skill(folder, key[1]).result
+            result = read_skill(folder, name).result
             if isinstance(result, StoredSkill):
                 self._readings[key] = SkillReading(result.header, rules_on_disk(folder))
             else:
@@ -190,8 +201,10 @@ def managed_paths(store: Store) -> set[str]:
 
 def other_skills(audience: Audience) -> dict[str, list[AgentPlace]]:
     """Find the skills that are not the store's, each under the likeliest agent that finds it."""
-    store, views = audience.store, AgentViews(audience.store)
-    ours, found = own_paths(audience), dict[str, list[AgentPlace]]()
+    store = audience.store
+    views = AgentViews(store)
+    ours = own_paths(audience)
+    found: dict[str, list[AgentPlace]] = {}
     seen = {os.path.realpath(store.root)}
     for agent in dict.fromkeys([*audience.agents, *detected_agents(store), *modelled_agents()]):
         if agent not in known_agents():

@@ -21,10 +21,10 @@ _JSON_FILES = {*HEADER_FILES, "mcp.json"} - {"skill.md"}
 
 def warn_of_arrivals(plan: Plan, unmet: Iterable[NeedStatus], edited: Collection[str] = ()) -> None:
     """Warn of what `check` will find in the skills that a plan brings."""
-    approved, store = plan.config.approved, plan.store
+    approved = plan.config.approved
     lacking = {e.skill for e in unmet if e.kind == "skill" and e.required and e.declared}
     editable = [e.name for e in plan.arrivals.values() if e.name not in plan.pending_entries]
-    lacking |= _lacking_skills(store, [*editable, *edited])
+    lacking |= _lacking_skills(plan.store, [*editable, *edited])
     warn_of_failure(sorted(lacking), "for a missing skill", "deps")
     warn_of_failure(sorted(plan.flagged), "for a high audit finding", "audit", is_approvable=True)
     warn_of_failure(sorted(edited), "for your edits", "diff", is_approvable=True)
@@ -36,7 +36,7 @@ def warn_of_arrivals(plan: Plan, unmet: Iterable[NeedStatus], edited: Collection
     ]
     warn_of_failure(invalid, "for an invalid file", "validate", is_approvable=True)
     if plan.lock.agents.keys() - plan.lock_before.agents.keys():
-        warn_of_agents_folders(store)
+        warn_of_agents_folders(plan.store)
 
 
 def warn_of_agents_folders(store: Store) -> None:
@@ -45,17 +45,21 @@ def warn_of_agents_folders(store: Store) -> None:
     from skillctl.engine.lint.targets import skills_agents_read
     from skillctl.engine.policy import policy_of
 
-    policy, stored, failing = policy_of(store), set(store.skill_names()), []
+    policy = policy_of(store)
+    stored = set(store.skill_names())
     records = read_records(store).values()
     copies = {name for each in records for name in each if FOREIGN not in each[name]}
+    failing = []
     for target, is_shared in skills_agents_read(store):
-        if is_shared and not target.in_store and target.name not in copies:
-            with suppress(SkillError, OSError):
-                name, files = target.name, target.load()
-                hides = name in stored and not os.path.samefile(target.path, store.root / name)
-                is_faulty = hides or _is_invalid(name, files, True) or audit_skill(files, "high")
-                if is_faulty and not policy.is_approved(name, files):
-                    failing.append(report.short_path(target.path))
+        name = target.name
+        if not is_shared or target.in_store or name in copies:
+            continue
+        with suppress(SkillError, OSError):
+            files = target.load()
+            hides = name in stored and not os.path.samefile(target.path, store.root / name)
+            is_faulty = hides or _is_invalid(name, files, is_own=True) or audit_skill(files, "high")
+            if is_faulty and not policy.is_approved(name, files):
+                failing.append(report.short_path(target.path))
     if failing:
         message = f"{command('check')} now also covers {report.some(failing, 3)}, and will fail"
         report.warn("check-will-fail", message)

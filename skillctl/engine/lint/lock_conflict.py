@@ -25,6 +25,8 @@ from skillctl.store.store import Store
 from skillctl.store.transaction.plan import Plan
 
 T = TypeVar("T")
+# The stages of a conflicted file in git's index.
+_BASE, _OURS, _THEIRS = 1, 2, 3
 _HUNK = re.compile(
     r"(?ms)^<{7}[^\n]*\n(?P<ours>.*?)(?:^\|{7}[^\n]*\n.*?)?^={7}\r?\n(?P<theirs>.*?)^>{7}[^\n]*\n?"
 )
@@ -61,8 +63,9 @@ def merge_conflicts(store: Store, dry_run: bool) -> list[Problem]:
 
 def _merged_lock(store: Store) -> tuple[Lock, MergedFile]:
     conflicted = store.path_of(LOCK).read_bytes()
-    base, ours, theirs = _from_git(store) or _from_markers(store, decode(conflicted).text)
+    base, ours, theirs = _lock_versions(store, conflicted)
     skills, disputed = _merged(base.skills, ours.skills, theirs.skills)
+    # Of two names that differ only in case, ours is kept.
     spellings = {fold(name): name for name in sorted(skills, key=lambda name: name in ours.skills)}
     disputed += sorted(skills.keys() - spellings.values())
     lock = Lock(
@@ -80,18 +83,18 @@ def _merged_lock(store: Store) -> tuple[Lock, MergedFile]:
 
 def _dispute(store: Store, name: str, kept: Entry, other: Entry | None) -> Problem:
     message = f"both sides changed the lock entry of {name}: {_version(kept)} was kept, and "
-    message += f"the other side has {_version(other)}" if other else "the other side removed it"
     if other is None:
+        message += "the other side removed it"
         way = command("remove", name)
     else:
+        message += f"the other side has {_version(other)}"
         # A branch or a range may have moved on since.
         ref = other.ref if is_release(other.ref or "") else other.commit
         if ref and same_source(kept.source, other.source):
             way = command("update", name, to=ref)
         else:
-            way = command(
-                "update", name, source=spell_source(spec_of(store, other._replace(ref=ref)))
-            )
+            source = spell_source(spec_of(store, other._replace(ref=ref)))
+            way = command("update", name, source=source)
     hint = f"To take the other side's, run {way}. {command('undo')} brings the conflict back."
     return store_problem("disputed-entry", "error", store.root / LOCK, message, hint)
 
@@ -109,8 +112,7 @@ def merged_config(store: Store) -> MergedFile | None:
         source = decode(conflicted)
         our_text, their_text = _sides(source.text)
         ours, theirs = parse_config(path, our_text), parse_config(path, their_text)
-        base_text = decode(git_output(store.root, "cat-file", "blob", f":1:./{CONFIG}") or b"").text
-        base = parse_config(path, base_text)
+        base = parse_config(path, decode(_in_index(store, CONFIG, _BASE) or b"").text)
     except (SkillError, OSError):
         return None
     # What only people write, such as the policy, is for them to settle.
@@ -129,30 +131,28 @@ def merged_config(store: Store) -> MergedFile | None:
             f"both sides changed {place.replace('/', ' ', 1)} in {CONFIG}: {merged[place]} "
             f"was kept, and the other side has {'none' if dropped is None else dropped}"
         )
-        problems.append(
-            store_problem("disputed-entry", "error", path, message, "Edit it if need be.")
-        )
+        hint = "Edit it if need be."
+        problems.append(store_problem("disputed-entry", "error", path, message, hint))
     return MergedFile(conflicted, content, problems)
 
 
-def _from_git(store: Store) -> tuple[Lock, Lock, Lock] | None:
-    """Read the base and both sides from git's index, where they are during a merge."""
-    base, ours, theirs = (
-        git_output(store.root, "cat-file", "blob", f":{n}:./{LOCK}") for n in "123"
-    )
+def _lock_versions(store: Store, conflicted: bytes) -> tuple[Lock, Lock, Lock]:
+    """Read the base and both sides from git's index, or else both sides from the markers."""
+    path = store.root / LOCK
+    base, ours, theirs = (_in_index(store, LOCK, stage) for stage in (_BASE, _OURS, _THEIRS))
     if ours is None or theirs is None:
-        return None
+        # With no base, every entry of each side is kept.
+        our_text, their_text = _sides(decode(conflicted).text)
+        return Lock(), parse_lock(our_text, path), parse_lock(their_text, path)
 
     def parsed(content: bytes | None) -> Lock:
-        return parse_lock(decode(content).text, store.root / LOCK) if content else Lock()
+        return parse_lock(decode(content).text, path) if content else Lock()
 
     return parsed(base), parsed(ours), parsed(theirs)
 
 
-def _from_markers(store: Store, text: str) -> tuple[Lock, Lock, Lock]:
-    """Read both sides from the conflict markers. With no base, every entry of each is kept."""
-    ours, theirs = _sides(text)
-    return Lock(), parse_lock(ours, store.root / LOCK), parse_lock(theirs, store.root / LOCK)
+def _in_index(store: Store, file: str, stage: int) -> bytes | None:
+    return git_output(store.root, "cat-file", "blob", f":{stage}:./{file}")
 
 
 def _sides(text: str) -> tuple[str, str]:
@@ -162,6 +162,7 @@ def _sides(text: str) -> tuple[str, str]:
 def _merged(
     base: dict[str, T], ours: dict[str, T], theirs: dict[str, T]
 ) -> tuple[dict[str, T], list[str]]:
+    """Merge three ways, and list the keys that both sides changed. For those, ours is kept."""
     merged, disputed = {}, []
     for key in sorted({*ours, *theirs}):
         old, mine, other = base.get(key), ours.get(key), theirs.get(key)

@@ -39,7 +39,8 @@ def rule_problems(audience: Audience, name: str, rules: Sequence[AgentRule]) -> 
 
 def refusal_problem(folder: str | Path, rule: AgentRule) -> Problem:
     problem = skill_problem(rule.id, "warning", folder, rule.message, rule.hint)
-    problem.refused_by, problem.is_agents_rule = list(rule.refused_by), True
+    problem.refused_by = list(rule.refused_by)
+    problem.is_agents_rule = True
     return problem
 
 
@@ -53,14 +54,14 @@ def grade(
     What a linked agent refuses is an error. In an installed skill with no edits, all else is a
     warning as long as every agent that gets the skill loads it. `unedited` saves reading those.
     """
-    store, root = audience.store, str(audience.store.root)
-    refused = dict[str, list[str]]()
+    root = str(audience.store.root)
+    refused: dict[str, list[str]] = {}
     # The problems of other people's skills that stay errors.
     errors: list[tuple[str, Problem]] = []
     if unedited is None:
         faulty = (os.path.basename(folder) for folder, problems in by_folder.items() if problems)
         locked = [name for name in faulty if name in audience.lock.skills]
-        states = skill_states(store, locked) if locked else iter(())
+        states = skill_states(audience.store, locked) if locked else ()
         unedited = {each.name for each in states if each.state in ("clean", "stale")}
     for folder, problems in by_folder.items():
         graded = [each for each in problems if each.refused_by is not None]
@@ -76,7 +77,9 @@ def grade(
                 each.severity = "error"
             elif is_theirs and not refusers:
                 each.severity = "warning"
-            if named := culprits if audience.agents else sorted(set(each.refused_by or ())):
+            # While no agent is linked, any may come.
+            named = culprits if audience.agents else sorted(set(each.refused_by or ()))
+            if named:
                 each.message = f"{who_skips(named)} {name}: {each.message}"
             elif each.is_agents_rule:
                 problems.remove(each)
@@ -89,10 +92,10 @@ def grade(
         each.hint = _way_out(audience, refused, name, each.hint)
 
 
-def _way_out(audience: Audience, refused: dict[str, list[str]], name: str, mend: str) -> str:
+def _way_out(audience: Audience, refused: dict[str, list[str]], name: str, fix: str) -> str:
     # One command for all of them, since a second `link --only` would replace the first.
     unwanted = refused if len(refused) <= _MOST_EXCLUDED else {name: refused[name]}
-    edit = f"{mend} That is an edit, which {command('approve', name)} accepts."
+    edit = f"{fix} That is an edit, which {command('approve', name)} accepts."
     if refused[name] and (exclude := audience.excluding(unwanted)):
         return f"To do without it there, run {exclude}. To keep it: {edit[0].lower()}{edit[1:]}"
     return edit

@@ -29,9 +29,8 @@ from skillctl.formats.header import ROLE_JSON, SKILL_MD, read_header
 from skillctl.formats.model import Header
 from skillctl.links.audience import Audience, settings_of
 from skillctl.links.room import overrun
-from skillctl.store import scan
-from skillctl.store.agents import known_agents
-from skillctl.store.scan import Scanner, StoredSkill
+from skillctl.store.agents import Agent, known_agents
+from skillctl.store.scan import Scanner, StoredSkill, recalling
 from skillctl.store.store import Store
 
 if TYPE_CHECKING:
@@ -72,30 +71,35 @@ class AgentVisibility:
 
     def rivals(self, concerning: Collection[str] | None = None) -> Iterator[Problem]:
         """Find the skills elsewhere that an agent takes instead of the store's, or beside them."""
+        names = self._headers if concerning is None else self._headers.keys() & concerning
         for agent, others in self._others.items():
             settings = self._settings[agent]
             taken = {name_for(settings, e.place.name, e.reading.header) for e in others}
-            names = self._headers if concerning is None else self._headers.keys() & concerning
-            clashing = {
-                n for n in names if taken and name_for(settings, n, self._headers[n]) in taken
-            }
+            if not taken:
+                continue
+            clashing = {n for n in names if name_for(settings, n, self._headers[n]) in taken}
             if not clashing:
                 continue
             skip = {path for path in self._own_paths if os.path.basename(path) not in clashing}
             for skill in self._views.skills(settings, skip):
-                places = (skill.place, skill.rival) if skill.rival else ()
-                theirs = [each.path for each in places if each.path not in self._own_paths]
-                if len(theirs) != 1:
-                    continue
-                name = next(each.name for each in places if each.path != theirs[0])
-                if settings.agent.same_name == "first" and theirs[0] == skill.place.path:
-                    continue
-                message = _RIVALRY[settings.agent.same_name].format(
-                    agent=settings.agent.name, name=name, other=short_path(theirs[0])
-                )
-                problem = skill_problem("shadowed", "warning", theirs[0], message, RENAME_ONE)
-                problem.skill = name
-                yield problem
+                if problem := self._rivalry(settings.agent, skill):
+                    yield problem
+
+    def _rivalry(self, agent: Agent, skill: SeenSkill) -> Problem | None:
+        """Tell of a skill and its rival, if just one is the store's and that does not win."""
+        if skill.rival is None:
+            return None
+        is_ours = skill.place.path in self._own_paths
+        rival_is_ours = skill.rival.path in self._own_paths
+        if is_ours == rival_is_ours or (rival_is_ours and agent.same_name == "first"):
+            return None
+        ours, theirs = (skill.place, skill.rival) if is_ours else (skill.rival, skill.place)
+        message = _RIVALRY[agent.same_name].format(
+            agent=agent.name, name=ours.name, other=short_path(theirs.path)
+        )
+        problem = skill_problem("shadowed", "warning", theirs.path, message, RENAME_ONE)
+        problem.skill = ours.name
+        return problem
 
     def overruns(self) -> Iterator[Problem]:
         disabled = self._store.disabled()
@@ -174,7 +178,8 @@ def warn_of_visibility(
     """
     if not arrived:
         return
-    audience, headers, rules = Audience(store, coming=agents), {}, {}
+    audience = Audience(store, coming=agents)
+    headers, rules = {}, {}
     for name, tree in arrived.items():
         with suppress(SkillError, OSError):
             header = known.get(name)
@@ -183,7 +188,8 @@ def warn_of_visibility(
             rules[name] = broken_rules(name, tree, is_link=is_linked)
     _warn_of_rules(audience, rules)
     visibility = AgentVisibility(audience, other_headers(store, arrived) | headers)
-    twice, roles = list(visibility.shared_names(headers)), []
+    twice = list(visibility.shared_names(headers))
+    roles = []
     for name, header in headers.items():
         if header.file.lower() != ROLE_JSON:
             twice += visibility.inner_skills(name, arrived[name])
@@ -203,10 +209,11 @@ def _warn_of_some(code: "WarningCode", problems: list[Problem]) -> None:
 
 def _warn_of_rules(audience: Audience, broken: Mapping[str, list[AgentRule]]) -> None:
     """Warn of what the agents that get a skill refuse. While none is linked, any may come."""
-    root, misled = audience.store.root, dict[str, tuple[AgentRule, list[str]]]()
+    misled: dict[str, tuple[AgentRule, list[str]]] = {}
     by_folder = {}
     for name, rules in broken.items():
-        by_folder[os.path.join(root, name)] = list(rule_problems(audience, name, rules))
+        folder = os.path.join(audience.store.root, name)
+        by_folder[folder] = list(rule_problems(audience, name, rules))
         for rule in rules:
             if rule.misleads and misleading(rule, audience.of(name), name):
                 misled.setdefault(rule.id, (rule, []))[1].append(name)
@@ -227,7 +234,7 @@ def _warn_of_rules(audience: Audience, broken: Mapping[str, list[AgentRule]]) ->
 
 
 def other_headers(store: Store, arrived: Collection[str]) -> dict[str, Header]:
-    with scan.recalling(Scanner(store)) as scanner:
+    with recalling(Scanner(store)) as scanner:
         scanner.readings = {n: scanner.read(n) for n in store.skill_names() if n not in arrived}
     results = (reading.result for reading in scanner.readings.values())
     return {each.name: each.header for each in results if isinstance(each, StoredSkill)}
