@@ -7,7 +7,7 @@ those against the lock.
 import os
 import posixpath
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 from urllib.parse import quote
@@ -57,18 +57,15 @@ class Bundle(NamedTuple):
 
 def bundle(location: SkillLocation, tree: Tree) -> Bundle:
     """Copy in what the skill's files point to, and what those files point to in turn."""
-    place, source = place_in(location.siblings, location.folder), location.siblings.source
+    source = location.siblings.source
+    place = place_in(location.siblings, location.folder)
     wanted = _pointed_to(tree, place)
     chosen = {path for path in wanted if is_below(path, place.folder)}
     wave = {file for path in wanted - chosen for file in _files_at(place, path)}
     withheld: set[str] = set()
     while wave:
         withheld |= _private(location, wave)
-        taken = {
-            path: source.nodes[real]
-            for path in wave - withheld
-            if (real := real_file(source, path))
-        }
+        taken = _real_files(source, wave - withheld)
         chosen.update(taken)
         limits.SKILL_FILES.check(len(chosen), "the bundle")
         source.fetch(taken.values())
@@ -115,7 +112,7 @@ def _rest_of_plugin(
     files = {path for path in visible if is_shared(path) and real_file(source, path)}
     limits.SKILL_FILES.check(len(tree) + len(files | chosen), "its plugin")
     files -= _private(location, files)
-    nodes = [source.nodes[real] for path in files | chosen if (real := real_file(source, path))]
+    nodes = _real_files(source, files | chosen).values()
     source.fetch(nodes)
     limits.SKILL_SIZE.check(sum(node.size for node in (*tree.values(), *nodes)), "its plugin")
     return files
@@ -153,10 +150,8 @@ def _needed_by(place: SourcePlace, path: str, content: bytes) -> Iterator[str]:
         return
     text = page.content.decode(errors="replace")
     words = {word.rstrip(".-") for word in re.findall(r"[\w.-]+", text) if "." in word}
-    modules = set(
-        re.findall(r"(?m)^[ \t]*(?:from|import)[ \t]+\.?(\w+)|['\"]\./([\w-]+)['\"]", text)
-    )
-    stems = {python or script for python, script in modules}
+    imports = re.findall(r"(?m)^[ \t]*(?:from|import)[ \t]+\.?(\w+)|['\"]\./([\w-]+)['\"]", text)
+    stems = {python or script for python, script in imports}
     for inner, _ in place.siblings.source.below(folder):
         if inner in words or re.split("[/.]", inner)[0] in stems:
             yield join(folder, inner)
@@ -188,20 +183,26 @@ def real_file(source: Source, path: str) -> str | None:
     return None
 
 
+def _real_files(source: Source, wanted: Iterable[str]) -> Tree:
+    return {path: source.nodes[real] for path in wanted if (real := real_file(source, path))}
+
+
 def assemble(source: Source, folder: str, tree: Tree, listed: Sequence[str], rules: int) -> Tree:
     """Copy the listed files into the skill, and aim every path that means one at its copy."""
     if not listed:
         return tree
-    aiming = _Aiming(place_in(Siblings(source), folder)._replace(sees_plugin=rules > 1), listed)
+    place = place_in(Siblings(source), folder)._replace(sees_plugin=rules > 1)
+    rewriter = _PathRewriter(place, listed)
     copies = {
         path: source.nodes[real]
-        for path in aiming.outside
+        for path in rewriter.outside
         if (real := real_file(source, path)) and not is_unshareable(real)
     }
     source.fetch(copies.values())
     limits.SKILL_SIZE.check(sum(n.size for n in (*tree.values(), *copies.values())), "the bundle")
-    made = {aiming.new_path(path): aiming.copy(path, node) for path, node in copies.items()}
-    return _BundledTree(made | {file: aiming.own(file, node) for file, node in tree.items()}, tree)
+    made = {rewriter.new_path(path): rewriter.copy(path, node) for path, node in copies.items()}
+    own = {file: rewriter.own(file, node) for file, node in tree.items()}
+    return _BundledTree(made | own, tree)
 
 
 def bundled_paths(folder: str, listed: Sequence[str]) -> dict[str, str]:
@@ -216,7 +217,9 @@ def _bundled_path(path: str) -> str:
     return f"{BUNDLED}/{join(folder, name)}"
 
 
-class _Aiming:
+class _PathRewriter:
+    """Rewrites the paths in a bundle's files, so that they lead to the copies."""
+
     def __init__(self, place: SourcePlace, listed: Sequence[str]) -> None:
         self._place, self._folder = place, place.folder
         self.outside = [path for path in listed if not is_below(path, self._folder)]
@@ -230,18 +233,19 @@ class _Aiming:
         return _bundled_path(path)
 
     def own(self, file: str, node: Node) -> Node:
-        return self._aimed(node, self._folder, file, is_copy=False)
+        return self._rewritten(node, self._folder, file, is_copy=False)
 
     def copy(self, path: str, node: Node) -> Node:
         folder, _, file = path.rpartition("/")
-        return self._aimed(node, folder, file, is_copy=True)
+        return self._rewritten(node, folder, file, is_copy=True)
 
-    def _aimed(self, node: Node, folder: str, file: str, is_copy: bool) -> Node:
+    def _rewritten(self, node: Node, folder: str, file: str, is_copy: bool) -> Node:
         if not paths.may_hold_paths(file, node):
             return node
         original = node.read()
         content = paths.searchable(original)
-        place, parts, done = self._place._replace(folder=folder), [], 0
+        place = self._place._replace(folder=folder)
+        parts, done = [], 0
         for reference in sorted(paths.references(content, bare_links=is_copy)):
             target = paths.locate(reference, file, place)
             if target is None or reference.start < done:
@@ -253,10 +257,10 @@ class _Aiming:
                     done = reference.end
         if not parts:
             return node
-        aimed = b"".join([*parts, content[done:]])
+        rewritten = b"".join([*parts, content[done:]])
         if content is not original:
-            aimed = decode(original).encode(aimed.decode())
-        return MemoryNode(aimed, node.mode)
+            rewritten = decode(original).encode(rewritten.decode())
+        return MemoryNode(rewritten, node.mode)
 
     def _spelling(self, reference: Reference, target: str, folder: str, file: str) -> str | None:
         """How the reference is to read now; None if it can stay as it is."""
@@ -276,9 +280,10 @@ class _Aiming:
             return None
         if reference.base in ("link", "root"):
             path = "".join(quote(char) if char in " %()" else char for char in path)
-        # To a module loader, a path without the dot names a package.
-        dot = "./" if is_script and not path.startswith(".") else ""
-        return dot + path + "/" * reference.path.endswith("/")
+        if is_script and not path.startswith("."):
+            # To a module loader, a path without the dot names a package.
+            path = f"./{path}"
+        return f"{path}/" if reference.path.endswith("/") else path
 
 
 def _relative(path: str, folder: str) -> str:

@@ -5,7 +5,7 @@ It guards against mistakes, not against someone who can edit the files.
 
 import os
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -50,14 +50,14 @@ class Policy(NamedTuple):
 
     def refusal_of(self, source: str) -> SkillError | None:
         for path, rules, _ in self.files:
-            name, where = canonical.canonical(source), f"the policy in {short_path(path)}"
-            name = "local folders and zips" if name == canonical.LOCAL else name
-            if any(canonical.matches(source, pattern) for pattern in rules.deny):
+            where = f"the policy in {short_path(path)}"
+            name = canonical.canonical(source)
+            if name == canonical.LOCAL:
+                name = "local folders and zips"
+            if _matches_any(source, rules.deny):
                 hint = "Use another source, or ask whoever keeps that policy."
                 return SkillError("policy", f"{where} denies {name}", hint)
-            if rules.allow is not None and not any(
-                canonical.matches(source, p) for p in rules.allow
-            ):
+            if rules.allow is not None and not _matches_any(source, rules.allow):
                 hint = f"It allows {', '.join(rules.allow) or 'no source'}."
                 return SkillError("policy", f"{where} does not allow {name}", hint)
         return None
@@ -69,8 +69,8 @@ class Policy(NamedTuple):
     def revocation(self, name: str, digests: Collection[str]) -> SkillError | None:
         """Refuse a skill if one of the digests that it goes by is revoked."""
         for path, rules, _ in self.files:
-            for revoked in sorted(rules.revoked.keys() & digests):
-                reason = rules.revoked[revoked].removesuffix(".")
+            if revoked := rules.revoked.keys() & digests:
+                reason = rules.revoked[min(revoked)].removesuffix(".")
                 message = f"this version of {name} is revoked in {short_path(path)}: {reason}"
                 hint = "Use another version, or ask whoever keeps that policy."
                 return SkillError("policy", message, hint)
@@ -96,6 +96,10 @@ class Policy(NamedTuple):
         ]
 
 
+def _matches_any(source: str, patterns: Iterable[str]) -> bool:
+    return any(canonical.matches(source, pattern) for pattern in patterns)
+
+
 def approval_digest(files: Tree) -> str:
     return digest({path: node for path, node in files.items() if not never_checked(path)})
 
@@ -103,11 +107,9 @@ def approval_digest(files: Tree) -> str:
 def policy_of(store: Store, root: Store | None = None) -> Policy:
     """Give all the policies that apply to a store, with that of its monorepo's `root` if given."""
     config = read_config(store.root)
-    files = (
-        [_named_file(Path(named).expanduser().absolute())]
-        if (named := os.environ.get(VARIABLE))
-        else []
-    )
+    files = []
+    if named := os.environ.get(VARIABLE):
+        files.append(_named_file(Path(named).expanduser().absolute()))
     if root and (inherited := read_config(root.root).policy):
         files.append(PolicyFile(root.root / CONFIG, inherited, heeds_approvals=True))
     if config.policy is not None:

@@ -66,14 +66,14 @@ class SkillPreview:
         """Say which needs the store and the machine meet already."""
         checker = NeedChecker(store, read_lock(store.root / LOCK).skills, {self.name: self.files})
         needs = find_needs(self.files, self.location)
-        others = [each for each in needs if each[:2] != ("skill", self.name)]
+        others = [each for each in needs if (each.kind, each.name) != ("skill", self.name)]
         return checker.statuses(SkillNeeds(self.name, others, self.location))
 
     def sibling_for(self, status: NeedStatus) -> "SkillPreview | None":
         """Give the skill that `install` would bring along to meet this need."""
-        folder = (
-            self.location.folder_of(status.need) if status.required and not status.met else None
-        )
+        if status.met or not status.required:
+            return None
+        folder = self.location.folder_of(status.need)
         return SkillPreview(self.location._replace(folder=folder), status.name) if folder else None
 
 
@@ -85,8 +85,8 @@ def previews(
     with fetcher_for(store) as fetcher:
         opened = open_sources(store, fetcher, typed)
         selection = select(opened, prefetch_up_to=most, target=TargetStore(store, fetcher))
-        for choice in selection.chosen if len(selection.chosen) == 1 else ():
-            store.whitelist.require(choice.candidate.name)
+        if len(selection.chosen) == 1:
+            store.whitelist.require(selection.chosen[0].candidate.name)
         selection.hide_what_is_outside(store)
         if not selection.chosen:
             sort_set_aside(selection.set_aside)
@@ -118,11 +118,13 @@ def rank_sources(
     with fetcher_for(store) as fetcher:
         selection = select(open_sources(store, fetcher, typed), prefetch_up_to=0)
         selection.hide_what_is_outside(store)
-        choices, documents, seen = {}, [], Counter[str]()
+        choices, documents = {}, []
+        seen: Counter[str] = Counter()
         for choice in selection.chosen:
             name, header = choice.candidate.name, choice.candidate.header
             if header is not None:
-                choices[key := namesake(name, seen[name])] = choice
+                key = namesake(name, seen[name])
+                choices[key] = choice
                 documents.append(Searchable(key, header, "", partial(body_in, choice)))
                 seen[name] += 1
         matches = Router(None).route(documents, query, limit, tags, (), semantic)

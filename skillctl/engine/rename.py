@@ -35,10 +35,11 @@ def move_and_name(plan: Plan, found: Found, entry: Entry | None, name: str) -> N
     with fetcher_for(plan.store, offline=True) as fetcher:
         placed = plan.placed.pop(name, None)
         if placed is not None:
-            renamed = _renamed(plan, fetcher, found, placed.entry, name, placed.digest)
-            plan.placed[name] = renamed
+            plan.placed[name] = _renamed(plan, fetcher, found, placed.entry, name, placed.digest)
         if entry is not None:
-            if placed is None or placed.entry != entry:
+            if placed is not None and placed.entry == entry:
+                renamed = plan.placed[name]
+            else:
                 renamed = _renamed(plan, fetcher, found, entry, name, entry.expected_digest)
             plan.lock.skills[name] = renamed.entry
 
@@ -53,7 +54,8 @@ def move_packages(plan: Plan, old: str, name: str) -> None:
 
 def warn_of_lists(plan: Plan, old: str, name: str, source: str) -> None:
     """Name the sets and agents' lists that treat a skill's new name unlike its old one."""
-    selectors, places = Selectors(plan.store.root), []
+    selectors = Selectors(plan.store.root)
+    places = []
     for table, lists in (("sets", plan.config.sets), ("agents", plan.config.agents)):
         for key, listed in lists.items():
             selects = selectors.test_of(listed)

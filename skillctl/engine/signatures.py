@@ -37,9 +37,8 @@ def signature_refusal(
     for path, keys in policy.signers_of(source).items():
         if cause := _fault(tree, {key: _verifier(key) for key in keys}, is_stored):
             message = f"{name} fails the signature check of {report.short_path(path)}: {cause}"
-            return SkillError(
-                "policy", message, "Ask its publisher for a correctly signed version."
-            )
+            hint = "Ask its publisher for a correctly signed version."
+            return SkillError("policy", message, hint)
     return None
 
 

@@ -9,7 +9,8 @@ from skillctl.store.lockfile import Entry
 from skillctl.store.store import Store
 
 # From the Cache Directory Tagging Specification.
-_TAG, _SIGNATURE = "CACHEDIR.TAG", b"Signature: 8a477f597d28d172789f06886806bc55"
+_TAG = "CACHEDIR.TAG"
+_SIGNATURE = b"Signature: 8a477f597d28d172789f06886806bc55"
 
 
 def split_caches(store: Store, name: str, tree: Tree, entry: Entry | None) -> tuple[Tree, Tree]:
@@ -33,7 +34,8 @@ def _cache_folders(tree: Tree) -> set[str]:
         folder, _, file = path.rpartition("/")
         is_tag = file == _TAG and next(node.chunks(), b"").startswith(_SIGNATURE)
         if folder and (is_tag or is_tool_cache(folder)):
-            folders.add(next((e for e in [*parents(path)][::-1] if is_tool_cache(e)), folder))
+            # The outermost, since all that is below a cache counts as one too.
+            folders.add(min(filter(is_tool_cache, parents(path)), key=len, default=folder))
     return folders
 
 

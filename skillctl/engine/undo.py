@@ -50,9 +50,7 @@ def take_back(
     """Reverse the newest change. Returns it, and the archives that `force` made of edits."""
     stack, other = (HISTORY, UNDONE) if verb == "undo" else (UNDONE, HISTORY)
 
-    held_back: list[str] = []
-
-    def fill(plan: Plan) -> tuple[PastChange, list[ArchiveId], SkillError | None]:
+    def fill(plan: Plan) -> tuple[PastChange, _Reversal | SkillError]:
         if not (past := history.change_ids(store, stack)):
             raise _nothing_to(verb)
         folder, record = f"{stack}/{past[-1]}", DAMAGED
@@ -65,23 +63,22 @@ def take_back(
             if not force or error.code not in ("invalid-history", "invalid-snapshot"):
                 raise
             plan.steps.append(Move(folder, f"{KEPT}/{past[-1]}-{random_suffix()}"))
-            return described(past[-1], record), [], error
+            return described(past[-1], record), error
         plan.takes_back, plan.stack = folder, other
         plan.action, plan.names = record.action, record.names
-        reversal = Reversal(plan, verb, record, kept, force)
+        reversal = _Reversal(plan, verb, record, kept, force)
         reversal.plan_steps()
         reversal.plan_records()
-        held_back[:] = reversal.held_back.values()
-        archives = [ArchiveId(id=each) for each in reversal.archived.values()]
-        return described(past[-1], record), archives, None
+        return described(past[-1], record), reversal
 
-    past_change, archives, damage = change(store, verb, fill, dry_run)
-    for message in held_back:
-        report.warn("policy", message)
-    if damage is not None:
+    past_change, outcome = change(store, verb, fill, dry_run)
+    if isinstance(outcome, SkillError):
         past_change.is_skipped = True
-        report.warn("change-skipped", f"{damage.message}, so that change is skipped, not reversed")
-    return past_change, archives
+        report.warn("change-skipped", f"{outcome.message}, so that change is skipped, not reversed")
+        return past_change, []
+    for message in outcome.held_back.values():
+        report.warn("policy", message)
+    return past_change, [ArchiveId(id=each) for each in outcome.archived.values()]
 
 
 def _nothing_to(verb: str) -> SkillError:
@@ -98,7 +95,9 @@ def _kept_for(store: Store, folder: str, record: ChangeRecord) -> dict[str, Tree
     return kept
 
 
-class Reversal:
+class _Reversal:
+    """Fills a plan with the reverse of one change."""
+
     def __init__(
         self, plan: Plan, verb: str, record: ChangeRecord, kept: dict[str, Tree], force: bool
     ) -> None:
@@ -119,11 +118,11 @@ class Reversal:
         plan.drops_empty_lock = record.created_lock
 
     def plan_steps(self) -> None:
+        for name, key in self._staying_archived.items():
+            self._hold_back(name, key, "stays")
         for step in reversed(self._record.steps):
-            if step.path == RECORDS:
-                # An old record of the agents' copies would disown those made since.
-                continue
-            if self._stays_archived(step):
+            # An old record of the agents' copies would disown those made since.
+            if step.path == RECORDS or self._stays_archived(step):
                 continue
             if step.kind == "add":
                 self._clear(step.path, unless_it_is=step.detail)
@@ -133,22 +132,24 @@ class Reversal:
                 self._restore(step)
 
     def _stays_archived(self, step: Step) -> bool:
-        for name, key in self._staying_archived.items():
-            self._hold_back(name, key, "stays")
-            if split_key(step.path)[0] in (name, f"{key}.lock") or step.path == base_key(name):
-                return True
-        return False
+        skill, _ = split_key(step.path)
+        return any(
+            skill in (name, f"{key}.lock") or step.path == base_key(name)
+            for name, key in self._staying_archived.items()
+        )
 
     def _hold_back(self, name: str, key: str, how: str) -> None:
         archive = key.rpartition("/")[2]
-        self.held_back[name] = (
-            f"{name} {how} the archive {archive}: {self._plan.refused[name].message}"
-        )
+        why = self._plan.refused[name].message
+        self.held_back[name] = f"{name} {how} the archive {archive}: {why}"
 
     def _archive(self, name: str, tree: Tree) -> None:
         key = f"{ARCHIVED}/{name}-{random_suffix()}"
         self._plan.add(key, tree, exact=True)
-        entry = self._record.entries.get(name, (self._plan.lock.skills.get(name), None))[0]
+        if name in self._record.entries:
+            entry, _ = self._record.entries[name]
+        else:
+            entry = self._plan.lock.skills.get(name)
         if entry is not None:
             self._plan.add_file(f"{key}.lock", MemoryNode(Lock({name: entry}).dump()))
         self._hold_back(name, key, "becomes")
@@ -165,9 +166,9 @@ class Reversal:
         if path in self._vacated:
             return True
         # On macOS and Windows, skill.md answers for a SKILL.md that is already on its way out.
-        twins = (each for each in self._vacated if "/" in path and fold(each) == fold(path))
+        has_twin = "/" in path and any(fold(each) == fold(path) for each in self._vacated)
         place = self._store.path_of(path)
-        return any(place.exists() and place.name not in os.listdir(place.parent) for _ in twins)
+        return has_twin and place.exists() and place.name not in os.listdir(place.parent)
 
     def _move_back(self, step: Step) -> None:
         if (found := self._now(step.detail)) is None:
@@ -184,26 +185,28 @@ class Reversal:
         self._moved[step.path] = found
 
     def _restore(self, step: Step) -> None:
-        tree, (skill, inner) = self._kept[step.detail], split_key(step.path)
+        tree = self._kept[step.detail]
+        skill, inner = split_key(step.path)
         if inner and not is_private(step.path) and self._now(skill) is None:
             # One file would be no skill, but it may be the last that is left of this one.
             name = self._archive_name(skill)
             self._plan.add(f"{ARCHIVED}/{name}", {inner: tree[""]}, exact=True)
             return
-        replaced = self._plan.exists(step.path) and read_tree(self._store.path_of(step.path))
+        place = self._store.path_of(step.path)
+        replaced = read_tree(place) if os.path.lexists(place) else None
         self._clear(step.path)
         if step.path in self._plan.refused:
             self._archive(step.path, tree)
             return
         if "/" not in step.path and step.path not in (LOCK, CONFIG):
-            self._plan.arrive(step.path, tree, replaced or None, is_own=True)
+            self._plan.arrive(step.path, tree, replaced, is_own=True)
         self._plan.add(step.path, tree, exact=True)
 
     def _clear(self, path: str, unless_it_is: str | None = None) -> None:
         """Vacate a path. Anything there but the content that the change put is someone's work."""
-        occupant = (
-            path if "/" in path or self._plan.exists(path) else self._plan.holder_of(path) or path
-        )
+        occupant = path
+        if "/" not in path and not self._plan.exists(path):
+            occupant = self._plan.holder_of(path) or path
         if (now := self._now(occupant)) is None:
             return
         self._plan.check_unmounted(now)
@@ -244,8 +247,9 @@ class Reversal:
     def _refuse_unless_forced(self, what: str, edited: str) -> None:
         """Refuse to destroy an edit or, with force, archive the skill or file that has it."""
         if not self._force:
-            verb, forced = self._verb, command(self._verb, force=True)
-            since = f"that {self._record.action}{' was undone' * (verb == 'redo')}"
+            verb, action = self._verb, self._record.action
+            forced = command(verb, force=True)
+            since = f"that {action} was undone" if verb == "redo" else f"that {action}"
             raise SkillError(
                 "edited-since",
                 f"{what} since {since}, and {verb}ing it would destroy your edits",
@@ -267,7 +271,10 @@ class Reversal:
         _roll_back(self._plan.identities, self._record.identities)
         _roll_back(lock.agents, history.differences(*self._record.agents))
         for name, (was_disabled, _) in self._record.disabled.items():
-            (self._plan.disabled.add if was_disabled else self._plan.disabled.discard)(name)
+            if was_disabled:
+                self._plan.disabled.add(name)
+            else:
+                self._plan.disabled.discard(name)
         self._plan_config()
         for name in self.held_back:
             lock.skills.pop(name, None)
@@ -275,14 +282,16 @@ class Reversal:
 
     def _plan_config(self) -> None:
         """Give skillctl.toml its earlier text or, if it was edited since, its earlier values."""
-        plan, texts = self._plan, self._record.config_text
+        plan = self._plan
         for place, (before, after) in self._record.config.items():
             if plan.config.editable().get(place) not in (before, after):
                 what = f"{place.replace('/', ' ', 1)} in {CONFIG} has changed"
                 self._refuse_unless_forced(what, CONFIG)
             plan.set_config(place, before)
-        if texts and plan.config_text == texts[1].encode("latin-1"):
-            plan.restored_config = texts[0].encode("latin-1")
+        if self._record.config_text:
+            old_text, new_text = (each.encode("latin-1") for each in self._record.config_text)
+            if plan.config_text == new_text:
+                plan.restored_config = old_text
 
 
 def _roll_back(values: dict[str, T], changes: dict[str, tuple[T | None, T | None]]) -> None:
@@ -300,5 +309,5 @@ def described(change_id: str, record: ChangeRecord) -> PastChange:
         action=record.action,
         names=record.names
         or list(history.differences(*record.agents))
-        or [w.partition("/")[2] for w in record.config],
+        or [place.partition("/")[2] for place in record.config],
     )

@@ -42,10 +42,10 @@ class Dependents:
             return
         sources = {entries[name].source for name in self.of if name in entries}
         skills = [each for each in store.every_folder() if len(self.of) > 1 or each not in self.of]
-        kin = {each for each in skills if each in entries and entries[each].source in sources}
+        siblings = {each for each in skills if each in entries and entries[each].source in sources}
         with stored_needs(store) as needs:
             for skill in skills:
-                if skill in kin and len(kin) <= _READ_IN_FULL:
+                if skill in siblings and len(siblings) <= _READ_IN_FULL:
                     required = needs.required_skills(skill)
                 else:
                     required = set(self._named_by(skill))
@@ -53,12 +53,12 @@ class Dependents:
                     self.of[name].append(skill)
 
     def _named_by(self, skill: str) -> Iterator[str]:
-        for need in find_needs_among(self._telling_files(skill), self._names):
+        for need in find_needs_among(self._headers_naming_any(skill), self._names):
             is_meant = need.basis != "text" or self._may_be_siblings(skill, need.name)
             if need.kind == "skill" and need.required and is_meant:
                 yield need.name
 
-    def _telling_files(self, skill: str) -> Tree:
+    def _headers_naming_any(self, skill: str) -> Tree:
         """The files that can require a skill, if they name one of those in question."""
         with suppress(OSError):
             tree = read_folder(
@@ -79,12 +79,13 @@ class Dependents:
         others = {*leaving, *replaced}
         for name in sorted(leaving & self.of.keys()):
             if staying := self._store.whitelist.keep(n for n in self.of[name] if n not in others):
-                verb = "need" if staying[1:] else "needs"
+                verb = "need" if len(staying) > 1 else "needs"
                 report.warn("still-needed", f"{report.some(staying)} {verb} {name}; {remedy}")
 
     def unneeded(self, leaving: Set[str]) -> list[str]:
         """The skills that came as dependencies, and that nothing the user asked for leads to."""
         spare = {name for name, entry in self._entries.items() if entry.dependency} - leaving
+        # What a skill that stays needs stays too, and so on.
         while kept := {name for name in spare if set(self.of.get(name, ())) - spare - leaving}:
             spare -= kept
         return self._store.whitelist.keep(sorted(spare))
@@ -96,8 +97,9 @@ def dependents_of(store: Store, names: Iterable[str], *, and_spare: bool = False
     def read() -> Dependents:
         entries = read_lock(store.root / LOCK).skills
         chosen = [found.name for found in find_skills(store, list(names), or_locked=and_spare)]
-        spare = [name for name, entry in entries.items() if and_spare and entry.dependency]
-        return Dependents(store, entries, [*chosen, *spare])
+        if and_spare:
+            chosen += [name for name, entry in entries.items() if entry.dependency]
+        return Dependents(store, entries, chosen)
 
     return reading(store, read)
 
@@ -109,27 +111,36 @@ def warn_of_links(
 
     `moves` maps such names to the real ones. `known` has the paths that some skills point to.
     """
+    if not moves:
+        return
     linkers: dict[str, set[str]] = {}
-    for skill in store.skill_names(known) if moves else ():
+    for skill in store.skill_names(known):
         with suppress(OSError):
-            for path in known[skill] if skill in known else _outward_paths(store, skill):
-                if path.startswith("../") and (old := path.split("/")[1]) in moves:
+            targets = known[skill] if skill in known else _outward_paths(store, skill)
+            for old in map(_neighbour_at, targets):
+                if old is not None and old in moves:
                     linkers.setdefault(old, set()).add(moves.get(skill, skill))
     for old, skills in linkers.items():
-        report.warn(
-            "link-broken",
-            f"{report.some(sorted(skills))} {'link' if len(skills) > 1 else 'links'} to ../{old}, "
-            f"but that skill is called {moves[old]} here",
-        )
+        verb = "link" if len(skills) > 1 else "links"
+        message = f"{report.some(sorted(skills))} {verb} to ../{old}"
+        report.warn("link-broken", f"{message}, but that skill is called {moves[old]} here")
+
+
+def _neighbour_at(path: str) -> str | None:
+    """Name the folder beside a skill's that one of its paths leads into."""
+    return path.split("/")[1] if path.startswith("../") else None
 
 
 def _outward_paths(store: Store, skill: str) -> Iterator[str]:
     for file, node in stored_tree(store, store.root / skill, is_unshareable).items():
         if node.kind == "link":
             yield _link_target(file, node)
-        content = paths.searchable(node.read()) if paths.may_hold_paths(file, node) else b""
-        for reference in paths.references(content) if b"../" in content else ():
-            yield from paths.relative_meanings(reference, file)[:1]
+        if not paths.may_hold_paths(file, node):
+            continue
+        content = paths.searchable(node.read())
+        if b"../" in content:
+            for reference in paths.references(content):
+                yield from paths.relative_meanings(reference, file)[:1]
 
 
 def _link_target(file: str, link: Node) -> str:
@@ -142,8 +153,8 @@ def warn_of_symlinks(store: Store, gone: Set[str]) -> None:
     for skill in sorted(set(store.skill_names()) - gone):
         with suppress(OSError):
             for file, node in stored_tree(store, store.root / skill, is_unshareable).items():
-                parts = _link_target(file, node).split("/") if node.kind == "link" else []
-                if len(parts) > 1 and parts[0] == ".." and parts[1] in gone:
-                    report.warn(
-                        "link-broken", f"{skill}/{file} links into {parts[1]}, so it dangles"
-                    )
+                if (
+                    node.kind == "link"
+                    and (name := _neighbour_at(_link_target(file, node))) in gone
+                ):
+                    report.warn("link-broken", f"{skill}/{file} links into {name}, so it dangles")

@@ -37,16 +37,16 @@ from skillctl.store.store import Store
 
 
 class SkillPackages:
-    """`folder` is where to read the skill, if that is a copy."""
+    """The Python packages that one skill declares, or that were added to it."""
 
     def __init__(self, store: Store, name: str, folder: StrPath | None = None) -> None:
+        """`folder` is where to read the skill, if that is a copy."""
         self.store, self.name = store, name
         self._folder = folder or store.root / name
         entry = live_entry(store, name)
+        source = entry.source if entry else None
         # It follows a rename, and does not pass to a stranger's skill of the same name.
-        key = userdirs.key_for(
-            store.root.resolve(), entry and entry.source, identity_of(store, name)
-        )
+        key = userdirs.key_for(store.root.resolve(), source, identity_of(store, name))
         self._record = userdirs.state_dir() / "packages" / f"{key}.json"
 
     @cached_property
@@ -98,12 +98,13 @@ class SkillPackages:
 
     @property
     def requirements(self) -> list[str]:
-        own = changed(self._checked_saved()[0], self.added)
-        return sorted({*self.declaration.requirements, *own})
+        saved, _ = self._checked_saved()
+        return sorted({*self.declaration.requirements, *changed(saved, self.added)})
 
     @property
     def _refused(self) -> list[str]:
-        return self.declaration.refused + self._checked_saved()[1]
+        _, refused = self._checked_saved()
+        return self.declaration.refused + refused
 
     def _checked_saved(self) -> tuple[list[str], list[str]]:
         """Sort the saved packages into those for this machine, and those that are refused."""
@@ -138,8 +139,8 @@ class SkillPackages:
         for file, wanted in self.declaration.other_python.items():
             message = f"{file} of {self.name} wants Python {wanted}, but gets skillctl's own"
             report.warn("odd-content", message)
-        wanted_now = self.requirements
-        return bool(wanted_now) and venv.build(wanted_now, allow_builds=allow_builds)
+        requirements = self.requirements
+        return bool(requirements) and venv.build(requirements, allow_builds=allow_builds)
 
     def provided(self) -> set[str]:
         """List the modules and distributions that its environment has, if it has one."""
@@ -178,7 +179,8 @@ def for_imports(packages: SkillPackages) -> str:
     if unbuilt:
         # An unknown module is most likely in one of those packages.
         lacking = [each for each in lacking if each.spelling]
-    if not (names := [*map(name_of, unbuilt), *(each.name for each in lacking)]):
+    names = [*map(name_of, unbuilt), *(each.name for each in lacking)]
+    if not names:
         return ""
     how = _how_to_add(packages, lacking)
     run = plain_command("run")
@@ -202,7 +204,8 @@ def for_failed_import(packages: SkillPackages, modules: list[str], once: Sequenc
     ]
     if not modules:
         return ""
-    module, lacking = modules[-1], _lacking(packages)
+    module = modules[-1]
+    lacking = _lacking(packages)
     failed = [e for e in lacking if any(f"{c}.".startswith(f"{module}.") for c in e.choices)]
     name = python.package_of(module)
     if not failed and name not in map(name_of, packages.requirements):

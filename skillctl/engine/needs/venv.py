@@ -77,7 +77,8 @@ def python_in(environment: Path) -> Path:
 
 def install(environment: Path, requirements: list[str], *, allow_builds: bool) -> None:
     """Make `environment` from skillctl's own Python, with these packages in it."""
-    uv, python = _uv(), str(python_in(environment))
+    uv = _uv()
+    python = str(python_in(environment))
     has_pip = importlib.util.find_spec("pip") is not None
     making = [os.path.realpath(sys.executable), "-I", "-m", "venv", str(environment)]
     hint = "Install uv, or your system's package for Python's venv."
@@ -89,8 +90,10 @@ def install(environment: Path, requirements: list[str], *, allow_builds: bool) -
         # Copies, since the sandbox lacks uv's cache; bytecode, since it is read-only there.
         command += ["--link-mode", "copy", "--compile-bytecode"]
     else:
-        command = [sys.executable if has_pip else python, "-P", "-m", "pip"]
-        command += ["--python", python] if has_pip else []
+        if has_pip:
+            command = [sys.executable, "-P", "-m", "pip", "--python", python]
+        else:
+            command = [python, "-P", "-m", "pip"]
         command += ["install", "--no-user"]
         command += ["--no-input", "--disable-pip-version-check", "--no-warn-script-location"]
     hint = "Check the names, and your index settings."
@@ -108,10 +111,12 @@ def _uv() -> str | None:
     uv = shutil.which("uv")
     homes = [Path.home() / ".config", Path("/etc"), Path("/etc/xdg"), Path(sys.prefix)]
     homes += [platformdirs.user_config_path(roaming=True), platformdirs.site_config_path()]
-    of_pip = ["pip/pip.conf", "pip/pip.ini", "pip.conf", "pip.ini"]
-    pips = [*(home / name for home in homes for name in of_pip), Path.home() / ".pip/pip.conf"]
-    uvs = [home / "uv/uv.toml" for home in homes]
-    return uv if uv and (_names_an_index("UV", uvs) or not _names_an_index("PIP", pips)) else None
+    names = ["pip/pip.conf", "pip/pip.ini", "pip.conf", "pip.ini"]
+    pip_files = [*(home / name for home in homes for name in names), Path.home() / ".pip/pip.conf"]
+    uv_files = [home / "uv/uv.toml" for home in homes]
+    if uv and not _names_an_index("UV", uv_files) and _names_an_index("PIP", pip_files):
+        return None
+    return uv
 
 
 def _names_an_index(prefix: str, files: list[Path]) -> bool:
