@@ -41,7 +41,6 @@ def transact(
     store: Store, planned: Callable[[], tuple[Plan, T]], hooks: Hooks, *, dry_run: bool = False
 ) -> T:
     """Have a plan made while no other command can write, and apply it."""
-
     # A first look, so that a refusal or a no-op leaves no trace in a new store.
     if dry_run or not store.state.is_dir():
         plan, result = reading(store, planned)
@@ -66,7 +65,8 @@ def transact(
 
 
 def _apply(plan: Plan) -> None:
-    here, transaction = current_folder(), _Transaction(plan)
+    here = current_folder()
+    transaction = _Transaction(plan)
     try:
         transaction.run()
     except OSError as error:
@@ -118,9 +118,8 @@ class _Transaction:
 
     def as_the_user_knows(self, path: Any) -> Any:
         """Name a displaced file by the place that it is rolled back to."""
-        label, _, inner = (
-            str(path).removeprefix(f"{self._store.root / OLD}{os.sep}").partition(os.sep)
-        )
+        in_old = str(path).removeprefix(f"{self._store.root / OLD}{os.sep}")
+        label, _, inner = in_old.partition(os.sep)
         step = self._staging.displaced.get(label)
         return path if step is None else str(self._store.path_of(step.path) / inner)
 
@@ -129,7 +128,8 @@ class _Transaction:
         lock = self._staging.old_lock
         if lock is not None and read_lock(old / lock) != self._plan.lock_before:
             raise _changed(LOCK)
-        if (config := self._staging.old_config) and read_regular(old / config[0]) != config[1]:
+        config = self._staging.old_config
+        if config is not None and read_regular(old / config) != self._plan.config_text:
             raise _changed(CONFIG)
         trees = {label: read_tree(old / label) for label in self._staging.displaced}
         for label, step in self._staging.displaced.items():
@@ -168,11 +168,12 @@ class _Transaction:
     def _let_go(self, displaced: dict[str, Tree]) -> None:
         """Delete the old versions, unless one was written to through a file that is still open."""
         for label, tree in displaced.items():
-            public, private = self._staging.displaced[label].path, f"{OLD}/{label}"
+            public = self._staging.displaced[label].path
+            private = f"{OLD}/{label}"
+            if is_private(public):
+                continue
             with suppress(PermissionError):
-                if not is_private(public) and not discard(
-                    self._store.root / private, _as_kept(tree)
-                ):
+                if not discard(self._store.root / private, _as_kept(tree)):
                     kept = rescue(self._store, private, public)
                     report.warn("kept", f"the old {public} was still being written; see {kept}")
 
@@ -182,11 +183,9 @@ def _as_kept(kept: Tree) -> Proof:
 
     def is_held(path: str, file: DiskFile) -> bool:
         was = kept.get(path)
-        is_same = isinstance(was, DiskFile) and (was.size, was.modified) == (
-            file.size,
-            file.modified,
-        )
-        return is_same or os.lstat(file.location).st_nlink > 1
+        if isinstance(was, DiskFile) and (was.size, was.modified) == (file.size, file.modified):
+            return True
+        return os.lstat(file.location).st_nlink > 1
 
     return lambda location: all(
         is_held(path, node)

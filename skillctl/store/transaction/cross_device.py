@@ -22,6 +22,7 @@ from skillctl.base.filetree.hashes import contents, fingerprint
 from skillctl.base.filetree.nodes import Tree, parents
 from skillctl.base.filetree.symlinks import is_link
 from skillctl.base.filetree.write import flush, write_tree
+from skillctl.store import versions
 from skillctl.store.layout import WORK
 from skillctl.store.store import Store
 
@@ -57,12 +58,13 @@ def take_back(store: Store) -> None:
         return
     try:
         source, destination = map(store.path_of, json.loads(read_regular(note)))
-    except (ValueError, TypeError, AttributeError, RecursionError):
+    except versions.DAMAGE:
         return
     for end in (source, destination):
         clear_leftovers(end.parent)
     if os.path.lexists(source) and os.path.lexists(destination):
-        _refill(source, copy := read_tree(destination))
+        copy = read_tree(destination)
+        _refill(source, copy)
         held = {path: node for path, node in contents(read_tree(source)).items() if path in copy}
         discard(destination, unchanged(fingerprint(held)))
     discard(note, own_place)
@@ -70,10 +72,8 @@ def take_back(store: Store) -> None:
 
 def _refill(source: Path, copy: Tree) -> None:
     """Put back what a folder lacks. The header comes last, so half of it is no skill."""
-    for path, node in sorted(
-        copy.items(), key=lambda item: (item[0].lower() == "skill.md", item[0])
-    ):
-        place = source / path
+    for path in sorted(copy, key=lambda path: (path.lower() == "skill.md", path)):
+        node, place = copy[path], source / path
         is_behind_link = any(is_link(source / each) for each in ("", *parents(path)))
         if node.kind != "special" and not is_behind_link and not os.path.lexists(place):
             _copy({"": node}, place, beside=source)

@@ -52,10 +52,12 @@ class ChangeRecord(NamedTuple):
     def dump(self) -> bytes:
         def pairs(changed: dict[str, Any]) -> dict[str, list[Any]]:
             return {
-                key: [each and each.to_json() for each in pair] for key, pair in changed.items()
+                key: [None if each is None else each.to_json() for each in pair]
+                for key, pair in changed.items()
             }
 
         record = self._asdict() | {"entries": pairs(self.entries), "placed": pairs(self.placed)}
+        # Its key in the stored format.
         record["wishes"] = record.pop("config")
         return versions.dump(versions.HISTORY, **record)
 
@@ -83,7 +85,8 @@ def time_of(change_id: str) -> int:
 
 
 def next_id(existing: list[str]) -> str:
-    return f"{number_of(existing[-1]) + 1 if existing else 1:06}-{int(time.time())}"
+    number = number_of(existing[-1]) + 1 if existing else 1
+    return f"{number:06}-{int(time.time())}"
 
 
 def expired(existing: list[str]) -> list[str]:
@@ -111,16 +114,14 @@ def read_change(store: Store, folder: str) -> ChangeRecord:
             config_text=_texts(record.get("config_text")),
         )
     except (FileNotFoundError, *versions.DAMAGE) as error:
-        raise SkillError(
-            "invalid-history",
-            f"the record of a past change is damaged: {path}",
-            SKIP_IT,
-        ) from error
+        message = f"the record of a past change is damaged: {path}"
+        raise SkillError("invalid-history", message, SKIP_IT) from error
 
 
 def _texts(pair: Any) -> tuple[str, str] | None:
     if pair is None:
         return None
+    # Encoding fails here for a text that stands for no bytes.
     before, after = (each.encode("latin-1").decode("latin-1") for each in pair)
     return before, after
 

@@ -8,7 +8,7 @@ import errno
 import json
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -71,9 +71,8 @@ def next_generation(store: Store) -> None:
 def swap(store: Store, rename: Rename) -> None:
     destination = store.path_of(rename.destination)
     if _exists(destination, rename):
-        raise SkillError(
-            "changed-meanwhile", f"{destination} appeared while skillctl was working", "Retry."
-        )
+        message = f"{destination} appeared while skillctl was working"
+        raise SkillError("changed-meanwhile", message, "Retry.")
     if not os.path.isdir(destination.parent):
         destination.parent.mkdir(parents=True)
     _rename(store, rename.source, rename.destination)
@@ -128,12 +127,10 @@ def recover(store: Store) -> None:
 
 
 def _read(path: Path) -> list[Rename]:
-    try:
+    with suppress(*versions.DAMAGE):
         renames = [Rename(*each) for each in json.loads(read_regular(path))["renames"]]
-        if all(isinstance(end, str) for rename in renames for end in rename[:2]):
+        if all(isinstance(e.source, str) and isinstance(e.destination, str) for e in renames):
             return renames
-    except (ValueError, KeyError, TypeError, RecursionError):
-        pass
     raise SkillError(
         "invalid-journal",
         f"{path} is damaged, so an unfinished change cannot be rolled back",
@@ -159,7 +156,10 @@ def _reverse(store: Store, rename: Rename) -> None:
 def _rescue(store: Store, rename: Rename) -> None:
     """Archive what the user touched after a crash, rather than delete it with the work folder."""
     is_staged = rename.source.startswith(f"{WORK}/")
-    private, public = rename[:2] if is_staged else rename[1::-1]
+    if is_staged:
+        private, public = rename.source, rename.destination
+    else:
+        private, public = rename.destination, rename.source
     if not private.startswith(f"{WORK}/") or is_private(public):
         return
     path = store.path_of(private)
@@ -172,7 +172,8 @@ def _rescue(store: Store, rename: Rename) -> None:
 
 
 def _is_as_staged(store: Store, path: Path, rename: Rename) -> bool:
-    if fingerprint(staged := read_tree(path)) == rename.fingerprint:
+    staged = read_tree(path)
+    if fingerprint(staged) == rename.fingerprint:
         return True
     try:
         return news_in(staged, read_tree(store.path_of(rename.destination))) == rename.fingerprint
@@ -204,7 +205,5 @@ def settle(store: Store) -> None:
                 recover(store)
     except OSError as error:
         if unfinished:
-            report.warn(
-                "unfinished-change",
-                f"{store.root} holds an unfinished change that cannot be undone: {error}",
-            )
+            message = f"{store.root} holds an unfinished change that cannot be undone: {error}"
+            report.warn("unfinished-change", message)

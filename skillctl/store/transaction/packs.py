@@ -63,7 +63,8 @@ class PackWriter:
         self._earlier = {p.sha256: p for each in _manifests(store) for p in _places(each) or ()}
         self._held: dict[str, _Place] = {}
         self._new: list[tuple[Node, _Place]] = []
-        self._name, self._size = f"{random_suffix()}{random_suffix()}.pack", 0
+        self._name = f"{random_suffix()}{random_suffix()}.pack"
+        self._size = 0
 
     def keep(self, trees: dict[str, Tree], folder: Path) -> None:
         manifest = {label: self._listed(tree) for label, tree in trees.items()}
@@ -113,7 +114,7 @@ class _Pack(Node):
                 seen.update(chunk)
                 size += len(chunk)
                 yield chunk
-            if (seen.hexdigest(), size) != place[:2]:
+            if (seen.hexdigest(), size) != (place.sha256, place.size):
                 message = "a file changed while it was being read"
                 raise SkillError("changed-meanwhile", message, "Retry.")
 
@@ -168,7 +169,10 @@ def _places(manifest: Path) -> list[_Place] | None:
     with suppress(SkillError, *_DAMAGE):
         trees = (each.get("base", each) for each in json.loads(read_regular(manifest)).values())
         rows = (row for each in trees for row in each["files"] if row[1] == "file")
-        return [_Place(str(a), int(b), str(c), int(d)) for *_, (a, b, c, d) in rows]
+        return [
+            _Place(str(sha256), int(size), str(pack), int(offset))
+            for *_, (sha256, size, pack, offset) in rows
+        ]
     return None
 
 

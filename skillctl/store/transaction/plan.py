@@ -131,6 +131,7 @@ class Plan:
 
     @cached_property
     def config_text(self) -> bytes:
+        """The bytes that an edit starts from. The commit checks that it displaced just these."""
         return read_regular(self.store.path_of(CONFIG)) if self.exists(CONFIG) else b""
 
     @cached_property
@@ -226,7 +227,10 @@ class Plan:
         old = name if before is not None else self.holder_of(name)
         if old:
             self.check_unmounted(old)
-        files, upstream = content if files is None else files, entry.upstream if entry else upstream
+        if files is None:
+            files = content
+        if entry is not None:
+            upstream = entry.upstream
         self.arrive(name, files, before, is_own=is_own, upstream=upstream)
         if not before or fingerprint(content) != fingerprint(before):
             if old:
@@ -279,11 +283,8 @@ class Plan:
         ]
         staying = [name for name in self._present if name not in leaving]
         spellings = {fold(name): name for name in (*staying, *self.lock.skills)}
-        for name in (
-            *coming,
-            *self.pending_entries,
-            *self.lock.skills.keys() - self.lock_before.skills.keys(),
-        ):
+        newly_locked = self.lock.skills.keys() - self.lock_before.skills.keys()
+        for name in (*coming, *self.pending_entries, *newly_locked):
             if (other := spellings.setdefault(fold(name), name)) != name and "/" not in name:
                 raise SkillError(
                     "name-taken",

@@ -21,7 +21,8 @@ def rescue(store: Store, private: str, public: str) -> str:
         kept = f"{ARCHIVED}/{safe_name(skill.rpartition('/')[2])}-{random_suffix()}"
         # A lone file goes in a folder, since only folders are listed as archives.
         is_lone_file = source.is_file() and not is_link(source)
-        kept += f"/{os.path.basename(inner or skill)}" if inner or is_lone_file else ""
+        if inner or is_lone_file:
+            kept += f"/{os.path.basename(inner or skill)}"
     store.path_of(kept).parent.mkdir(parents=True, exist_ok=True)
     move(source, store.path_of(kept))
     return kept
@@ -42,7 +43,8 @@ def clear_away(store: Store, key: str) -> None:
             return
         why = "a folder is mounted in it. Unmount that, then delete it."
     except PermissionError as error:
-        why = f"{from_os_error(error).message}. {from_os_error(error).hint}"
+        cause = from_os_error(error)
+        why = f"{cause.message}. {cause.hint}"
     kept.parent.mkdir(exist_ok=True)
     move(path, kept)
     why = why.replace(str(path), str(kept))

@@ -11,12 +11,7 @@ from skillctl.base.names import fold
 from skillctl.store import versions
 from skillctl.store.layout import CONFIG, DISABLED, LOCK, WORK, is_private
 from skillctl.store.lockfile import Lock
-from skillctl.store.records import (
-    IDENTITIES,
-    PLACED,
-    Placed,
-    dump_placed,
-)
+from skillctl.store.records import IDENTITIES, PLACED, Placed, dump_placed
 from skillctl.store.transaction import history, journal
 from skillctl.store.transaction.history import ChangeRecord, Step
 from skillctl.store.transaction.journal import CHANGE, Rename
@@ -32,9 +27,9 @@ class Staging:
         self.renames: list[Rename] = []
         # By their labels, which are their names in the folder of old versions.
         self.displaced: dict[str, Remove] = {}
+        # The labels of the old lock and the old skillctl.toml, if they are replaced.
         self.old_lock: str | None = None
-        # The label of the old skillctl.toml, and the content that the new one was made from.
-        self.old_config: tuple[str, bytes] | None = None
+        self.old_config: str | None = None
         self._steps: list[Step] = []
         self._leaving: dict[str, str] = {}
         # The staged form of each tree, by identity: less, where paths collide on this system.
@@ -63,14 +58,14 @@ class Staging:
 
     def _stage(self, step: Add) -> str:
         """Write new content to the work folder, and return its fingerprint."""
-        staged, replaced = f"{WORK}/new/{len(self.renames)}", self._replaced_by(step)
+        staged = f"{WORK}/new/{len(self.renames)}"
+        replaced = self._replaced_by(step)
         written = write_tree(step.tree, self._store.root / staged, exact=step.exact, like=replaced)
         self._written[id(step.tree)] = written
         mark = fingerprint(written)
         is_folder = "" in replaced and replaced[""].kind == "folder"
-        self.renames.append(
-            Rename(staged, step.path, journal.news_in(written, replaced) if is_folder else mark)
-        )
+        news = journal.news_in(written, replaced) if is_folder else mark
+        self.renames.append(Rename(staged, step.path, news))
         return mark
 
     def _replaced_by(self, step: Add) -> Tree:
@@ -110,9 +105,8 @@ class Staging:
         if plan.identities != plan.identities_before:
             self._stage_file(IDENTITIES, versions.dump(versions.IDENTITIES, skills=plan.identities))
         if plan.disabled != plan.disabled_before:
-            self._stage_file(
-                DISABLED, versions.dump(versions.DISABLED, skills=sorted(plan.disabled))
-            )
+            disabled = versions.dump(versions.DISABLED, skills=sorted(plan.disabled))
+            self._stage_file(DISABLED, disabled)
         config = plan.config_changes
         config_text = self._stage_config() if config else None
         if plan.takes_back is not None:
@@ -127,7 +121,7 @@ class Staging:
             created_lock=not had_lock and plan.lock != plan.lock_before,
             identities=history.differences(plan.identities_before, plan.identities),
             disabled=history.differences(
-                *(dict.fromkeys(each, True) for each in (plan.disabled_before, plan.disabled))
+                dict.fromkeys(plan.disabled_before, True), dict.fromkeys(plan.disabled, True)
             ),
             config=config,
             config_text=config_text,
@@ -141,8 +135,7 @@ class Staging:
         before, after = plan.config_text, plan.restored_config
         if after is None:
             after = edited(before, {place: new for place, (_, new) in plan.config_changes.items()})
-        if label := self._stage_file(CONFIG, after or None):
-            self.old_config = (label, before)
+        self.old_config = self._stage_file(CONFIG, after or None)
         return before.decode("latin-1"), after.decode("latin-1")
 
     def _stage_file(self, path: str, content: bytes | None) -> str | None:
