@@ -10,6 +10,7 @@ from skillctl.base.errors import SkillError
 from skillctl.base.hints import command
 from skillctl.base.names import did_you_mean, fold
 
+_COLUMNS = 10
 _NICKNAMES = {"claude": "claude-code", "gemini": "gemini-cli", "copilot": "github-copilot"}
 
 
@@ -130,20 +131,20 @@ def known_agents() -> dict[str, Agent]:
 
     rows = Path(__file__).with_suffix(".tsv").read_text(encoding="utf-8").splitlines()[1:]
     tables = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
-    agents = [*(_from_row(*row.split("\t")) for row in rows), *map(_from_table, tables.items())]
+    agents = [*map(_from_row, rows), *(_from_table(id, table) for id, table in tables.items())]
     return {agent.id: agent for agent in sorted(agents, key=lambda agent: agent.id)}
 
 
-def _from_row(*cells: str) -> Agent:
-    id, name, project, user, variable, home, also, nested, formerly, alone = (*cells, *[""] * 5)[
-        :10
-    ]
+def _from_row(row: str) -> Agent:
+    # A row may leave out its empty last cells.
+    cells = row.split("\t")
+    cells += [""] * (_COLUMNS - len(cells))
+    id, name, project, user, variable, home, also, nested, formerly, alone = cells
     reads = [each for each in (*also.split(), project, alone, user) if each]
     return Agent(id, name, project, user, variable, home, reads, bool(nested), formerly, alone)
 
 
-def _from_table(item: tuple[str, dict[str, Any]]) -> Agent:
-    id, table = item
+def _from_table(id: str, table: dict[str, Any]) -> Agent:
     table["settings"] = SettingsSpec(**table["settings"])
     table["room"] = Room(**table["room"]) if "room" in table else None
     return Agent(id, **table)

@@ -45,12 +45,12 @@ class Follow(NamedTuple):
 
 def follow_keys(sources: Iterable[str]) -> list[str]:
     """Name each [[follow]] table by its source, and number the repeats."""
-    seen, keys = Counter[str](), []
+    seen: Counter[str] = Counter()
+    keys = []
     for source in sources:
         seen[source] += 1
-        keys.append(
-            f"follow/{source}" if seen[source] == 1 else f"follow/{source} ({seen[source]})"
-        )
+        number = f" ({seen[source]})" if seen[source] > 1 else ""
+        keys.append(f"follow/{source}{number}")
     return keys
 
 
@@ -159,7 +159,7 @@ class _Reader:
             raise self._wrong("", "follow", "is not a list of tables", "Write it as [[follow]].")
         tables = list(map(self._follow, followed))
         keys = follow_keys(each.source for each in tables)
-        catalogs = self._each(document, "catalogs", lambda _, __, value: value)
+        catalogs = dict(self._table(document, "catalogs"))
         # With a text, `builtin` is a catalog's name like any other.
         builtin = catalogs.pop("builtin") if isinstance(catalogs.get("builtin"), bool) else None
         return Config(
@@ -211,7 +211,7 @@ class _Reader:
         return agents
 
     def _policy(self, document: dict[str, Any]) -> PolicyRules:
-        table = self._each(document, "policy", lambda _, __, value: value)
+        table = self._table(document, "policy")
         self._only(table, PolicyRules._fields, "policy")
         if (audit := table.get("audit")) not in (None, *SEVERITIES):
             hint = did_you_mean(str(audit), SEVERITIES, 'Use "high", "medium" or "low".')
@@ -231,13 +231,16 @@ class _Reader:
             raise self._wrong(table, key, "is not a digest", hint)
         return self._one_text(table, key, value)
 
-    def _each(
-        self, document: dict[str, Any], table: str, read: Callable[[str, str, Any], T]
-    ) -> dict[str, T]:
+    def _table(self, document: dict[str, Any], table: str) -> dict[str, Any]:
         outer, _, name = table.rpartition(".")
         if not isinstance(values := document.get(name, {}), dict):
             raise self._wrong(outer, name, "is not a table", f"Write it as [{table}].")
-        return {key: read(table, key, value) for key, value in values.items()}
+        return values
+
+    def _each(
+        self, document: dict[str, Any], table: str, read: Callable[[str, str, Any], T]
+    ) -> dict[str, T]:
+        return {key: read(table, key, value) for key, value in self._table(document, table).items()}
 
     def _only(self, values: dict[str, Any], known: Collection[str], table: str) -> None:
         if unknown := next((key for key in values if key not in known), None):
@@ -251,11 +254,8 @@ class _Reader:
             example = value if isinstance(value, str) and value else "a"
             raise self._wrong(table, key, "is not a list of texts", f'Write it like ["{example}"].')
         texts = [each.strip() for each in value]
-        if (
-            table not in ("policy", "packages")
-            and texts
-            and all(each.startswith("!") for each in texts)
-        ):
+        are_selectors = table not in ("policy", "packages")
+        if are_selectors and texts and all(each.startswith("!") for each in texts):
             hint = f'Say what to exclude it from, as in ["*", "{texts[0]}"].'
             raise self._wrong(table, key, "only excludes", hint)
         return texts

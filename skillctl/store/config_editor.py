@@ -26,8 +26,10 @@ def edited(content: bytes, changes: dict[str, Any], merged_with: str = "") -> by
             _set_follow(document.setdefault(table, tomlkit.aot()), place, value)
         else:
             entries = document.setdefault(table, tomlkit.table())
-            spelled = (each for each in entries if table == "agents" and find_agent(each).id == key)
-            _set(entries, next(spelled, key), value)
+            if table == "agents":
+                # The file may call the agent by a nickname.
+                key = next((each for each in entries if find_agent(each).id == key), key)
+            _set(entries, key, value)
         if not document[table]:
             del document[table]
     text = tomlkit.dumps(document).strip("\n")
@@ -41,17 +43,17 @@ def edited(content: bytes, changes: dict[str, Any], merged_with: str = "") -> by
 
 def _set_follow(tables: Any, place: str, wanted: dict[str, Any] | None) -> None:
     keys = follow_keys(each["source"].strip() for each in tables)
-    at = keys.index(place) if place in keys else None
-    if at is None:
+    if place not in keys:
         if wanted is not None:
             tables.append(wanted)
     elif wanted is None:
-        del tables[at]
+        del tables[keys.index(place)]
     else:
-        for key in ("ref", "skills", "except"):
-            is_default = key not in wanted and tables[at].get(key) in (["*"], [])
-            if not (is_default and (key == "skills") == bool(tables[at][key])):
-                _set(tables[at], key, wanted.get(key))
+        table = tables[keys.index(place)]
+        for key, default in (("ref", None), ("skills", ["*"]), ("except", [])):
+            # A default that someone has spelled out stays.
+            if key in wanted or table.get(key) != default:
+                _set(table, key, wanted.get(key))
 
 
 def _set(table: Any, key: str, value: Any) -> None:

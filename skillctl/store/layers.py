@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack, suppress
+from functools import partial
 from itertools import chain
 from operator import is_not
 from typing import NamedTuple, TypeVar
@@ -28,6 +29,13 @@ class View(NamedTuple):
     overridden: dict[str, list[str]]
 
 
+class _CachedView(NamedTuple):
+    view: View
+    # What it was made from.
+    scans: list[Scan]
+    hidden: frozenset[str]
+
+
 class Layers:
     scanner_class = Scanner
 
@@ -49,7 +57,7 @@ class Layers:
         self.stores = list(stores.values())
         self.scanners = [self.scanner_class(each) for each in self.stores]
         self._with_disabled = with_disabled
-        self._last: tuple[list[Scan], View, frozenset[str]] | None = None
+        self._last: _CachedView | None = None
 
     def _hidden(self) -> frozenset[str]:
         return frozenset() if self._with_disabled else self.store.disabled()
@@ -58,14 +66,14 @@ class Layers:
         """Give the skills as they are now: the very same object while nothing has changed."""
         scans = [reading(scanner.store, scanner.scan) for scanner in self.scanners]
         last, hidden = self._last, self._hidden()
-        if last is None or hidden != last[2] or any(map(is_not, scans, last[0])):
+        if last is None or hidden != last.hidden or any(map(is_not, scans, last.scans)):
             view = _merged(scans)
             broken = (os.path.basename(problem.path) for problem in view.problems)
             self.store.whitelist.warn_of_unmatched(chain((s.name for s in view.skills), broken))
             if hidden:
                 view = view._replace(skills=[s for s in view.skills if s.name not in hidden])
-            last = self._last = (scans, view, hidden)
-        return last[1]
+            last = self._last = _CachedView(view, scans, hidden)
+        return last.view
 
     @property
     def hides_any(self) -> bool:
@@ -78,7 +86,7 @@ class Layers:
         return type(self)(Store(self.store.root), behind, with_disabled=True)
 
     def is_latest(self, view: View) -> bool:
-        return self._last is not None and self._last[1] is view
+        return self._last is not None and self._last.view is view
 
     def recalled_view(self) -> View:
         """Give `view` to a short-lived process, parsing only what changed since the last ran."""
@@ -100,7 +108,9 @@ class Layers:
         """Find the first layer that has this skill; else the store, which will say why not."""
         from skillctl.store.lookup import find_skill
 
-        for store in self.stores if self.stores[1:] else []:
+        if len(self.stores) == 1:
+            return self.store
+        for store in self.stores:
             with suppress(SkillError):
                 find_skill(store, name)
                 return store
@@ -110,26 +120,25 @@ class Layers:
         """Run `use` on one skill, as it is between changes, without scanning the others."""
         from skillctl.store.lookup import NoSuchSkill
 
+        def attempt(scanner: Scanner) -> T | SkillError:
+            found = _readable(scanner, name)
+            if isinstance(found, SkillError):
+                return found
+            if found.name in self._hidden():
+                hint = f"{self.store.command('enable', found.name)} turns it on."
+                return NoSuchSkill("not-found", f"the skill '{found.name}' is disabled", hint)
+            return use(scanner.store, found)
+
         failures = []
         for scanner in self.scanners:
-
-            def attempt(scanner: Scanner = scanner) -> list[T] | SkillError:
-                found = _readable(scanner, name)
-                if isinstance(found, StoredSkill) and found.name in self._hidden():
-                    hint = f"{self.store.command('enable', found.name)} turns it on."
-                    return NoSuchSkill("not-found", f"the skill '{found.name}' is disabled", hint)
-                return found if isinstance(found, SkillError) else [use(scanner.store, found)]
-
-            outcome = reading(scanner.store, attempt)
+            outcome = reading(scanner.store, partial(attempt, scanner))
             if not isinstance(outcome, SkillError):
-                return outcome[0]
+                return outcome
             failures.append(outcome)
         failure = next((each for each in failures if each.code != "not-found"), failures[0])
-        if failure.code == "not-found" and self.stores[1:]:
-            known = [skill.name for skill in self.view().skills]
-            failure = NoSuchSkill(
-                failure.code, failure.message, did_you_mean(name, known, failure.hint)
-            )
+        if failure.code == "not-found" and len(self.stores) > 1:
+            hint = did_you_mean(name, [skill.name for skill in self.view().skills], failure.hint)
+            raise NoSuchSkill(failure.code, failure.message, hint)
         raise failure
 
 

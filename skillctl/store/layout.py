@@ -1,4 +1,4 @@
-"""Which folder is the store, which skills in it count, and where things are inside it."""
+"""The names of the files and folders in a store."""
 
 from pathlib import Path
 

@@ -93,11 +93,12 @@ def find_skills(store: Store, typed: Iterable[str], *, or_locked: bool = False) 
         return found
     from skillctl.store.selectors import Selectors
 
+    # It refuses a list that only excludes.
     split_exclusions(listed)
     selectors = Selectors(store.root)
     known = store.skill_names(_read_lock(store.root / LOCK).skills)
     if typos := selectors.unmatched(exclusions, known):
-        raise selectors.no_match(typos[0][1:])
+        raise selectors.no_match(typos[0].removeprefix("!"))
     kept = set(selectors.pick(["*", *exclusions], (each.name for each in found)))
     return [each for each in found if each.name in kept]
 
@@ -115,7 +116,8 @@ def _selected(store: Store, typed: str, or_locked: bool) -> list[Found]:
     if is_selector(typed):
         from skillctl.store.selectors import Selectors
 
-        if not (selectors := Selectors(store.root)).is_a_name(typed):
+        selectors = Selectors(store.root)
+        if not selectors.is_a_name(typed):
             known = store.skill_names(_read_lock(store.root / LOCK).skills if or_locked else ())
             if names := selectors.pick([typed], known):
                 return [Found(name, name, store.root / name) for name in names]
@@ -125,7 +127,8 @@ def _selected(store: Store, typed: str, or_locked: bool) -> list[Found]:
 
 def new_name(store: Store, typed: str) -> str:
     """Check a name that the user has chosen for a skill."""
-    store.whitelist.require(name := check_new_name(typed))
+    name = check_new_name(typed)
+    store.whitelist.require(name)
     return name
 
 

@@ -27,8 +27,8 @@ def old_folder_problems(store: Store, linked: Collection[str] = ()) -> Iterator[
 
 
 def warn_of_old_folder(store: Store) -> None:
-    """Call this for a store that does not exist."""
+    """Warn of skills in the old folder, for a store that does not exist."""
     if problems := list(old_folder_problems(store)):
-        first, more = problems[0], len(problems) - 1
-        others = f"; likewise {report.count(more, 'other')}" if more else ""
+        first, *rest = problems
+        others = f"; likewise {report.count(len(rest), 'other')}" if rest else ""
         report.warn("old-folder", f"{first.message}{others}. {first.hint}")

@@ -43,9 +43,8 @@ def _packed(name: str, node: Node) -> Iterator[bytes]:
             written += len(chunk)
             yield chunk
         if written != node.size:
-            raise SkillError(
-                "changed-meanwhile", "a file changed while it was being read", "Retry."
-            )
+            message = "a file changed while it was being read"
+            raise SkillError("changed-meanwhile", message, "Retry.")
         yield bytes(-written % tarfile.BLOCKSIZE)
 
 

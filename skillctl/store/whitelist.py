@@ -13,6 +13,9 @@ from skillctl.store.layout import CONFIG, LOCK
 if TYPE_CHECKING:
     from skillctl.store.selectors import Test
 
+# Hides every skill, which an empty variable cannot say.
+_NONE = "/*/"
+
 
 class Whitelist:
     def __init__(self, root: Path, typed: Iterable[str] | None) -> None:
@@ -20,7 +23,7 @@ class Whitelist:
             typed = typed.split(",")
         given = {"*"} if typed is None else {each.strip() for each in typed} - {""}
         # Sorted, so that caches can be keyed on it.
-        self.patterns = () if "/*/" in given else tuple(sorted(given))
+        self.patterns = () if _NONE in given else tuple(sorted(given))
         included, excluded = split_exclusions(self.patterns)
         if "*" in included and not excluded:
             self.patterns = ("*",)
@@ -52,8 +55,10 @@ class Whitelist:
         return self._test()(name, source)
 
     def keep(self, names: Iterable[str]) -> list[str]:
+        if not self.hides_any:
+            return list(names)
         test = self._test()
-        return [name for name in names if test(name, None)] if self.hides_any else list(names)
+        return [name for name in names if test(name, None)]
 
     def require(self, name: str, source: str | None = None) -> None:
         if not self.allows(name, source):
