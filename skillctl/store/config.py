@@ -243,9 +243,10 @@ class _Reader:
         return {key: read(table, key, value) for key, value in self._table(document, table).items()}
 
     def _only(self, values: dict[str, Any], known: Collection[str], table: str) -> None:
-        if unknown := next((key for key in values if key not in known), None):
-            hint = did_you_mean(unknown, known, f"The keys here are {', '.join(known)}.")
-            raise self._wrong(table, unknown, "is not a known key", hint)
+        for key in values:
+            if key not in known:
+                hint = did_you_mean(key, known, f"The keys here are {', '.join(known)}.")
+                raise self._wrong(table, key, "is not a known key", hint)
 
     def _texts(self, table: str, key: str, value: Any) -> list[str]:
         if not isinstance(value, list) or not all(

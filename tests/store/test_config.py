@@ -95,6 +95,7 @@ def test_a_managers_whitelist_follows_its_set():
     [
         ("# A\n[polcy]\n", 2, "'policy'"),
         ('[policy]\naudit = "high"\nalow = []\n', 3, "'allow'"),
+        ('[policy]\n"" = 1\nalow = []\n', 2, "allow"),
         ('[policy]\naudit = "hihg"\n', 2, "'high'"),
         ('[sets]\ncodx = []\n[agents]\ncodx = ["a"]\n', 4, "'codex'"),
         ('[sets]\nfront = "react-*"\n', 2, '["react-*"]'),
