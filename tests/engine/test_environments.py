@@ -317,6 +317,16 @@ def test_a_projects_own_uv_settings_are_not_read(home, monkeypatch):
     assert [each.name for each in folder.rglob("tiny-*")] == ["tiny-2.0.dist-info"]
 
 
+@posix_only
+def test_a_uv_in_the_current_folder_is_not_run(monkeypatch):
+    """Windows looks there first, as a PATH that starts with a dot does."""
+    write(".", {"uv": "#!/bin/sh\nexit 1\n"})
+    Path("uv").chmod(0o755)
+    monkeypatch.setenv("PATH", f".{os.pathsep}{os.environ['PATH']}")
+    skill("a", {"requirements.txt": "tiny"})
+    assert list(Path(environments("a")[0]["path"]).rglob("tiny-2.0.dist-info"))
+
+
 def test_commands_at_once_build_one_environment_and_mend_half_of_one():
     skill("a", {"requirements.txt": "tiny"})
     folder = Path(environments("a")[0]["path"])

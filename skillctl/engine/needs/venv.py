@@ -3,7 +3,6 @@
 import importlib.util
 import os
 import re
-import shutil
 import subprocess
 import sys
 from collections.abc import Iterable
@@ -15,6 +14,7 @@ from skillctl.base import filelock, report, userdirs
 from skillctl.base.cache import kept_from_cleaning
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.delete import discard, own_place, replacing
+from skillctl.base.processes import find_program
 from skillctl.formats.needs.requirements import without_secrets
 
 # Written last, so that an environment that has it is whole.
@@ -86,7 +86,7 @@ def install(environment: Path, requirements: list[str], *, allow_builds: bool) -
     if uv:
         # uv starts here and stops looking here, so a cloned project's uv.toml names no index.
         (environment / "uv.toml").touch()
-        command = [os.path.abspath(uv), "pip", "install", "--python", python, "--no-progress"]
+        command = [uv, "pip", "install", "--python", python, "--no-progress"]
         # Copies, since the sandbox lacks uv's cache; bytecode, since it is read-only there.
         command += ["--link-mode", "copy", "--compile-bytecode"]
     else:
@@ -108,7 +108,7 @@ def _uv() -> str | None:
     """Find uv, unless only pip has been told of an index: uv would go to the public one."""
     import platformdirs
 
-    uv = shutil.which("uv")
+    uv = find_program("uv")
     homes = [Path.home() / ".config", Path("/etc"), Path("/etc/xdg"), Path(sys.prefix)]
     homes += [platformdirs.user_config_path(roaming=True), platformdirs.site_config_path()]
     names = ["pip/pip.conf", "pip/pip.ini", "pip.conf", "pip.ini"]
