@@ -122,8 +122,9 @@ def test_a_bundle_that_an_older_skillctl_locked_is_known_from_the_cache(library,
 def test_an_organisation_revokes_a_hand_written_skill(monkeypatch):
     write(STORE, skills("own", under="."))
     revoke(data("show", "own")["digest"], "org.toml")
-    assert policy_of(Store(STORE), [Path("org.toml")]).revokes and failing() == {}
+    assert failing() == {}
     monkeypatch.setenv("SKILLCTL_POLICY", "org.toml")
+    assert policy_of(Store(STORE)).revokes
     assert list(failing()) == ["own"] and is_revoked("copy", "own")
     cli("remove", "own")
     assert failing() == {}
