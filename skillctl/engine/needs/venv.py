@@ -3,7 +3,6 @@
 import importlib.util
 import os
 import re
-import shutil
 import subprocess
 import sys
 from collections.abc import Iterable
@@ -15,6 +14,7 @@ from skillctl.base import filelock, report, userdirs
 from skillctl.base.cache import kept_from_cleaning
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.delete import discard, own_place, replacing
+from skillctl.base.processes import find_program
 from skillctl.formats.needs.requirements import without_secrets
 
 # Written last, so that an environment that has it is whole.
@@ -77,7 +77,8 @@ def python_in(environment: Path) -> Path:
 
 def install(environment: Path, requirements: list[str], *, allow_builds: bool) -> None:
     """Make `environment` from skillctl's own Python, with these packages in it."""
-    uv, python = _uv(), str(python_in(environment))
+    uv = _uv()
+    python = str(python_in(environment))
     has_pip = importlib.util.find_spec("pip") is not None
     making = [os.path.realpath(sys.executable), "-I", "-m", "venv", str(environment)]
     hint = "Install uv, or your system's package for Python's venv."
@@ -85,12 +86,14 @@ def install(environment: Path, requirements: list[str], *, allow_builds: bool) -
     if uv:
         # uv starts here and stops looking here, so a cloned project's uv.toml names no index.
         (environment / "uv.toml").touch()
-        command = [os.path.abspath(uv), "pip", "install", "--python", python, "--no-progress"]
+        command = [uv, "pip", "install", "--python", python, "--no-progress"]
         # Copies, since the sandbox lacks uv's cache; bytecode, since it is read-only there.
         command += ["--link-mode", "copy", "--compile-bytecode"]
     else:
-        command = [sys.executable if has_pip else python, "-P", "-m", "pip"]
-        command += ["--python", python] if has_pip else []
+        if has_pip:
+            command = [sys.executable, "-P", "-m", "pip", "--python", python]
+        else:
+            command = [python, "-P", "-m", "pip"]
         command += ["install", "--no-user"]
         command += ["--no-input", "--disable-pip-version-check", "--no-warn-script-location"]
     hint = "Check the names, and your index settings."
@@ -105,13 +108,15 @@ def _uv() -> str | None:
     """Find uv, unless only pip has been told of an index: uv would go to the public one."""
     import platformdirs
 
-    uv = shutil.which("uv")
+    uv = find_program("uv")
     homes = [Path.home() / ".config", Path("/etc"), Path("/etc/xdg"), Path(sys.prefix)]
     homes += [platformdirs.user_config_path(roaming=True), platformdirs.site_config_path()]
-    of_pip = ["pip/pip.conf", "pip/pip.ini", "pip.conf", "pip.ini"]
-    pips = [*(home / name for home in homes for name in of_pip), Path.home() / ".pip/pip.conf"]
-    uvs = [home / "uv/uv.toml" for home in homes]
-    return uv if uv and (_names_an_index("UV", uvs) or not _names_an_index("PIP", pips)) else None
+    names = ["pip/pip.conf", "pip/pip.ini", "pip.conf", "pip.ini"]
+    pip_files = [*(home / name for home in homes for name in names), Path.home() / ".pip/pip.conf"]
+    uv_files = [home / "uv/uv.toml" for home in homes]
+    if uv and not _names_an_index("UV", uv_files) and _names_an_index("PIP", pip_files):
+        return None
+    return uv
 
 
 def _names_an_index(prefix: str, files: list[Path]) -> bool:

@@ -8,23 +8,31 @@ import errno
 import json
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from skillctl.base import filelock, report
 from skillctl.base.errors import SkillError
-from skillctl.base.filetree.delete import discard, move, own_place, remove_if_empty, replacing
+from skillctl.base.filetree.delete import (
+    DRAFT,
+    clear_leftovers,
+    discard,
+    move,
+    own_place,
+    remove_if_empty,
+    replacing,
+    unchanged,
+)
 from skillctl.base.filetree.disk import read_regular, read_tree
 from skillctl.base.filetree.hashes import contents, exact_hash, fingerprint
-from skillctl.base.filetree.nodes import Tree
+from skillctl.base.filetree.nodes import Tree, parents
 from skillctl.base.filetree.symlinks import is_link
-from skillctl.base.filetree.write import flush
+from skillctl.base.filetree.write import flush, write_tree
 from skillctl.base.names import fold
 from skillctl.store import versions
 from skillctl.store.layout import ARCHIVED, CONFIG, GENERATION, LOCK, STATE, WORK, is_private
 from skillctl.store.store import Store
-from skillctl.store.transaction import cross_device
 from skillctl.store.transaction.rescue import clear_away, rescue
 
 # Renamed into the history to commit, which also takes the journal out of force.
@@ -32,6 +40,8 @@ CHANGE = f"{WORK}/change"
 JOURNAL_NAME = "journal.json"
 _JOURNAL = f"{CHANGE}/{JOURNAL_NAME}"
 _REVERSED = f"{WORK}/reversed.json"
+# Names the rename across devices that is under way, so that recovery can take it back.
+_CROSSING = f"{WORK}/crossing.json"
 _MUTEX = f"{STATE}/mutex"
 
 
@@ -71,9 +81,8 @@ def next_generation(store: Store) -> None:
 def swap(store: Store, rename: Rename) -> None:
     destination = store.path_of(rename.destination)
     if _exists(destination, rename):
-        raise SkillError(
-            "changed-meanwhile", f"{destination} appeared while skillctl was working", "Retry."
-        )
+        message = f"{destination} appeared while skillctl was working"
+        raise SkillError("changed-meanwhile", message, "Retry.")
     if not os.path.isdir(destination.parent):
         destination.parent.mkdir(parents=True)
     _rename(store, rename.source, rename.destination)
@@ -85,7 +94,58 @@ def _rename(store: Store, source: str, destination: str) -> None:
     except OSError as error:
         if error.errno != errno.EXDEV:
             raise
-        cross_device.cross(store, source, destination)
+        _move_across_devices(store, source, destination)
+
+
+def _move_across_devices(store: Store, source_key: str, destination_key: str) -> None:
+    """Copy, then delete. A rename out of a container image's layer needs that too."""
+    source, note = store.path_of(source_key), store.path_of(_CROSSING)
+    with replacing(note, own_place) as file:
+        file.write(json.dumps([source_key, destination_key]).encode())
+    copy = _copy(read_tree(source), store.path_of(destination_key))
+    if not discard(source, unchanged(fingerprint(copy))):
+        message = f"{source} changed while skillctl was moving it, or has a folder mounted in it"
+        raise SkillError("changed-meanwhile", message, "Retry.")
+    discard(note, own_place)
+
+
+def _copy(tree: Tree, destination: Path, beside: Path | None = None) -> Tree:
+    """Write a tree whole, and durably, since it is about to be the only copy."""
+    draft = (beside or destination).with_name(DRAFT)
+    written = write_tree(tree, draft, exact=True)
+    for path, node in written.items():
+        if node.kind == "file" and node.mode & 0o200:
+            flush(draft / path)
+    move(draft, destination)
+    return written
+
+
+def _take_back_crossing(store: Store) -> None:
+    """If a crossing was cut short, make its source whole again."""
+    note = store.path_of(_CROSSING)
+    if not note.exists():
+        return
+    try:
+        source, destination = map(store.path_of, json.loads(read_regular(note)))
+    except versions.DAMAGE:
+        return
+    for end in (source, destination):
+        clear_leftovers(end.parent)
+    if os.path.lexists(source) and os.path.lexists(destination):
+        copy = read_tree(destination)
+        _refill(source, copy)
+        held = {path: node for path, node in contents(read_tree(source)).items() if path in copy}
+        discard(destination, unchanged(fingerprint(held)))
+    discard(note, own_place)
+
+
+def _refill(source: Path, copy: Tree) -> None:
+    """Put back what a folder lacks. The header comes last, so half of it is no skill."""
+    for path in sorted(copy, key=lambda path: (path.lower() == "skill.md", path)):
+        node, place = copy[path], source / path
+        is_behind_link = any(is_link(source / each) for each in ("", *parents(path)))
+        if node.kind != "special" and not is_behind_link and not os.path.lexists(place):
+            _copy({"": node}, place, beside=source)
 
 
 def news_in(staged: Tree, replaced: Tree) -> str:
@@ -113,7 +173,7 @@ def recover(store: Store) -> None:
     if not os.path.lexists(work):
         return
     if not is_link(work):
-        cross_device.take_back(store)
+        _take_back_crossing(store)
         journal, reversed_journal = store.path_of(_JOURNAL), store.path_of(_REVERSED)
         if journal.exists():
             for rename in reversed(_read(journal)):
@@ -128,12 +188,10 @@ def recover(store: Store) -> None:
 
 
 def _read(path: Path) -> list[Rename]:
-    try:
+    with suppress(*versions.DAMAGE):
         renames = [Rename(*each) for each in json.loads(read_regular(path))["renames"]]
-        if all(isinstance(end, str) for rename in renames for end in rename[:2]):
+        if all(isinstance(e.source, str) and isinstance(e.destination, str) for e in renames):
             return renames
-    except (ValueError, KeyError, TypeError, RecursionError):
-        pass
     raise SkillError(
         "invalid-journal",
         f"{path} is damaged, so an unfinished change cannot be rolled back",
@@ -159,7 +217,10 @@ def _reverse(store: Store, rename: Rename) -> None:
 def _rescue(store: Store, rename: Rename) -> None:
     """Archive what the user touched after a crash, rather than delete it with the work folder."""
     is_staged = rename.source.startswith(f"{WORK}/")
-    private, public = rename[:2] if is_staged else rename[1::-1]
+    if is_staged:
+        private, public = rename.source, rename.destination
+    else:
+        private, public = rename.destination, rename.source
     if not private.startswith(f"{WORK}/") or is_private(public):
         return
     path = store.path_of(private)
@@ -172,7 +233,8 @@ def _rescue(store: Store, rename: Rename) -> None:
 
 
 def _is_as_staged(store: Store, path: Path, rename: Rename) -> bool:
-    if fingerprint(staged := read_tree(path)) == rename.fingerprint:
+    staged = read_tree(path)
+    if fingerprint(staged) == rename.fingerprint:
         return True
     try:
         return news_in(staged, read_tree(store.path_of(rename.destination))) == rename.fingerprint
@@ -204,7 +266,5 @@ def settle(store: Store) -> None:
                 recover(store)
     except OSError as error:
         if unfinished:
-            report.warn(
-                "unfinished-change",
-                f"{store.root} holds an unfinished change that cannot be undone: {error}",
-            )
+            message = f"{store.root} holds an unfinished change that cannot be undone: {error}"
+            report.warn("unfinished-change", message)
