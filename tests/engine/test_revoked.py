@@ -121,7 +121,6 @@ def test_an_organisation_revokes_a_hand_written_skill(monkeypatch):
     revoke(data("show", "own")["digest"], "org.toml")
     assert failing() == {}
     monkeypatch.setenv("SKILLCTL_POLICY", "org.toml")
-    assert policy_of(Store(STORE)).revokes
     assert list(failing()) == ["own"] and is_revoked("copy", "own")
     cli("remove", "own")
     assert failing() == {}

@@ -341,3 +341,12 @@ def test_a_sarif_rule_is_the_same_whichever_skill_breaks_it():
     write(".", {"a/SKILL.md": skill_md("A!"), "b/SKILL.md": skill_md("B!")})
     one, other = (sarif_run("validate", name)["tool"]["driver"]["rules"] for name in "ab")
     assert one == other != []
+
+
+@posix_only
+def test_a_python_in_the_project_is_not_run_to_look_for_packages(monkeypatch):
+    write(STORE, {"a/SKILL.md": skill_md("a"), "a/requirements.txt": "not-installed-anywhere\n"})
+    write(".", {"python3": "#!/bin/sh\ntouch ran\n"})
+    monkeypatch.setenv("PATH", f".{os.pathsep}{os.environ['PATH']}")
+    assert "not-installed-anywhere" in cli("check").out
+    assert not Path("ran").exists()

@@ -136,8 +136,8 @@ class Doctor:
             copies.recognise_copies(store, lock, folder, skills)
             mismatches = list(folders.mismatches(store, folder, wanted, awaited))
             yield from map(self._mismatch_problem, mismatches)
-            for name in os.listdir(folder.path) if folder.path.is_dir() else []:
-                if is_leftover(name):
+            if folder.path.is_dir():
+                for name in filter(is_leftover, os.listdir(folder.path)):
                     what = "is left over from an unfinished command"
                     yield self._fixable("left-over", folder.path / name, what)
             if folder.mode:

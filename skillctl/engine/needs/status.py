@@ -11,6 +11,7 @@ from functools import cached_property
 from skillctl.base.filetree.nodes import Tree
 from skillctl.base.hints import Option, shell_command
 from skillctl.base.ignored import is_unshareable
+from skillctl.base.processes import find_program
 from skillctl.base.results import Record, internal
 from skillctl.engine.needs.detect import SkillNeeds
 from skillctl.engine.resolve.siblings import SkillLocation, location_of
@@ -299,7 +300,7 @@ class Machine:
 
 def _import_path() -> list[str]:
     """Ask the Python that an agent would start, since skillctl often has one of its own."""
-    python = shutil.which("python3") or shutil.which("python")
+    python = find_program("python3") or find_program("python")
     if python is None or os.path.dirname(python) == os.path.dirname(sys.executable):
         return sys.path[1:]
     import subprocess

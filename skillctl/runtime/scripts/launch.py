@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
@@ -18,6 +17,7 @@ from skillctl.base.filetree.symlinks import is_link
 from skillctl.base.filetree.write import write_tree
 from skillctl.base.ignored import is_junk, is_unshareable, never_installed, never_watched
 from skillctl.base.names import is_passable, random_suffix
+from skillctl.base.processes import find_program
 from skillctl.engine.needs.python import SkillPackages, for_failed_import, install_command
 from skillctl.engine.needs.venv import python_in
 from skillctl.engine.workspaces import scratch_folder
@@ -205,9 +205,9 @@ def _interpreter(language: str, script: str) -> str:
     if language == "python":
         return sandbox.own_python()
     # Many scripts called .sh are written for bash.
-    if language == "sh" and shutil.which("bash"):
+    if language == "sh" and find_program("bash"):
         language = "bash"
-    program = shutil.which(language)
+    program = find_program(language)
     if program is None:
         message = f"{script or 'a command'} needs {language}"
         raise SkillError("invalid-script", message, "Install it and put it on PATH.")

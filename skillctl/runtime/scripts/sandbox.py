@@ -3,7 +3,6 @@
 import glob
 import os
 import re
-import shutil
 import subprocess
 import sys
 from collections.abc import Iterator, Sequence
@@ -13,6 +12,7 @@ from typing import NamedTuple
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import is_within
 from skillctl.base.hints import shell_command
+from skillctl.base.processes import find_program
 
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store")
 # What programs need from /etc and /var, which also hold secrets.
@@ -75,7 +75,7 @@ class SandboxSpec(NamedTuple):
 
 def bubblewrap(otherwise: str = "if you trust the script, add --no-sandbox") -> str:
     """Find bubblewrap and check that it works here, or raise an error that says why not."""
-    program = shutil.which("bwrap")
+    program = find_program("bwrap")
     if program is None and sys.platform != "linux":
         cause, repair = "it needs Linux", "Use a Linux machine or container"
     elif program is None:

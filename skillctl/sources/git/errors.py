@@ -69,7 +69,8 @@ def explain(stderr: str, location: str) -> SkillError:
     detail = f" (git: {detail.removeprefix('fatal: ').removeprefix('error: ').strip()})"
     for pattern, code, message, hint in _KINDS:
         if re.search(pattern, stderr, re.IGNORECASE):
-            return SkillError(code, message.format(location) + detail * (code == "network"), hint)
+            said_more = detail if code == "network" else ""
+            return SkillError(code, message.format(location) + said_more, hint)
     return SkillError(
         "git-failed",
         f"git failed on {location}{detail}",
