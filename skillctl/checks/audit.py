@@ -16,7 +16,7 @@ from skillctl.checks.audit_signatures import signature_text
 from skillctl.formats import linewise, markdown
 from skillctl.formats.encoding import as_text
 from skillctl.formats.frontmatter import Lines
-from skillctl.formats.invisible import Run, invisible_runs
+from skillctl.formats.invisible import Run, has_invisible, invisible_runs
 from skillctl.formats.model import SEVERITIES, Finding, Severity
 
 _LARGEST_AUDITED = 20_000_000
@@ -25,10 +25,6 @@ _MOST_PER_FILE = 100
 _HIDING_RUN = 6
 _ASCII = bytes(range(128))
 _WORDS_AS_X = bytes(byte if byte <= ord(" ") else ord("x") for byte in range(256))
-# One of these is in every invisible run that is a high finding, and one class is quick to search.
-_HIDES_TEXT = re.compile(
-    "[\U000e0000-\U000e01ef\u202d\u202e\ufe00-\ufe0e\u200b-\u200f\u2060-\u2064\ufeff\u3164]"
-)
 # Around a needle, so that one huge line costs no more than a short one.
 _REACH = 2500
 # A scan for one character is as quick as one for a word, so needles that share one share a scan.
@@ -110,7 +106,7 @@ def _audit_file(
             for fired, match in _judged(rule, tree, path, text):
                 excerpt = f"{match[0][:6]}..." if rule.secret else " ".join(match[0].split())[:120]
                 yield finding(fired, text.count("\n", 0, match.start()) + 1, excerpt)
-    if least != "high" or _may_hide_text(text):
+    if _may_hide_text(text, least):
         for run in islice(invisible_runs(text), _MOST_PER_FILE):
             yield finding(_invisible_rule(text, run), text.count("\n", 0, run.start) + 1)
     if least != "high" and path.lower() == "skill.md" and "hooks" in text:
@@ -118,10 +114,12 @@ def _audit_file(
         yield from (finding(hooks, line) for line in _hook_lines(content))
 
 
-def _may_hide_text(text: str) -> bool:
-    """Look quickly for characters that can hide text. Dropping the ASCII first saves time."""
+def _may_hide_text(text: str, least: Severity) -> bool:
+    """Look quickly for invisible characters. Only a low finding can be about one of ASCII's."""
+    if least == "low":
+        return True
     rest = "" if text.isascii() else text.encode().translate(None, _ASCII).decode()
-    return _HIDES_TEXT.search(rest) is not None
+    return has_invisible(rest)
 
 
 def _judged(rule: Rule, tree: Tree, path: str, text: str) -> Iterator[tuple[Rule, re.Match[str]]]:

@@ -17,10 +17,11 @@ def nested_stores(store: Store) -> list[Store]:
     if store.is_global:
         return []
     project, patterns = store.project, [f"*/{DEFAULT_NAME}/*"]
+    # Only an ignored folder is not walked, and the store is often most of a project.
+    flags = ["-z", "--cached", "--others", "--exclude-standard", f"--exclude=/{DEFAULT_NAME}"]
     if store.root != project and store.root.is_relative_to(project):
-        # A skill may ship one as an example. It also spares git the longest part of its walk.
+        # A skill may ship one as an example.
         patterns.append(f":(exclude,literal){store.root.relative_to(project).as_posix()}")
-    flags = ("-z", "--cached", "--others", "--exclude-standard")
     files = paths_in(git_output(project, "ls-files", *flags, "--", *patterns))
     folders = sorted({file.partition(f"/{DEFAULT_NAME}/")[0] for file in files})
     roots = (project / folder / DEFAULT_NAME for folder in folders)

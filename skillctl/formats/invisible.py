@@ -29,6 +29,11 @@ class Run(NamedTuple):
     end: int
 
 
+def has_invisible(text: str) -> bool:
+    """Whether any character could be part of a run. It is quicker than finding them."""
+    return _CANDIDATE.search(text) is not None
+
+
 def invisible_runs(text: str) -> Iterator[Run]:
     at = 0
     while candidate := _CANDIDATE.search(text, at):

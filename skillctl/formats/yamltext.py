@@ -87,6 +87,7 @@ class _Builder:
         self._open: list[tuple[Any, list[Any], int, int]] = []
         self._anchors: dict[str, tuple[Any, int, int]] = {}
         self._values = self._characters = 0
+        self._most_characters = limits.HEADER_FILE.value
 
     def take(self, event: Any) -> None:
         kind = type(event).__name__
@@ -124,7 +125,7 @@ class _Builder:
     def _count(self, values: int, characters: int) -> None:
         self._values += values
         self._characters += characters
-        if self._values > limits.YAML_VALUES or self._characters > limits.HEADER_FILE.value:
+        if self._values > limits.YAML_VALUES or self._characters > self._most_characters:
             raise SkillError(
                 "limit",
                 f"the YAML expands past the limit of {limits.YAML_VALUES:,} values",

@@ -19,7 +19,6 @@ from skillctl.engine.lint.agent_view import (
     AgentViews,
     rules_on_disk,
 )
-from skillctl.engine.lint.lock_conflict import merge_conflicts, merged_config
 from skillctl.engine.lint.refusals import grade, rule_problems
 from skillctl.engine.lint.visibility import AgentVisibility, role_problem
 from skillctl.engine.status import skill_states
@@ -69,6 +68,8 @@ class Doctor:
             if not (fix and fixable):
                 break
             if fixable[0].code in ("lock-conflict", "invalid-config"):
+                from skillctl.engine.lint.lock_conflict import merge_conflicts
+
                 disputed = merge_conflicts(store, dry_run)
             elif not dry_run:
                 fix_more()
@@ -85,6 +86,8 @@ class Doctor:
             path = self._store.root / CONFIG
             read_config(self._store.root)
         except SkillError as error:
+            from skillctl.engine.lint.lock_conflict import merged_config
+
             problem = error_problem(error, path)
             if error.code == "lock-conflict" or (
                 path.name == CONFIG and merged_config(self._store)

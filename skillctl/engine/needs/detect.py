@@ -22,27 +22,30 @@ class SkillNeeds(NamedTuple):
     location: SkillLocation | None = None
 
 
-def find_needs(tree: Tree, location: SkillLocation, header: Header | None = None) -> list[Need]:
-    """Read what a skill needs. A skill that cannot be read needs nothing."""
+def find_needs(
+    tree: Tree, location: SkillLocation, header: Header | None = None, *, brief: bool = False
+) -> list[Need]:
+    """Read what a skill needs; if `brief`, not all that is optional. Unreadable, it needs none."""
     with suppress(SkillError, OSError):
-        return _with_source(tree, header if header and header.file else read_header(tree), location)
+        header = header if header and header.file else read_header(tree)
+        return _with_source(tree, header, location, brief or location.siblings.come_in_bulk)
     return []
 
 
-def find_needs_among(tree: Tree, names: NameSet) -> list[Need]:
+def find_needs_among(tree: Tree, names: NameSet, *, brief: bool = False) -> list[Need]:
     """Read what a skill needs when its source is not at hand, and `names` are the known skills."""
     with suppress(SkillError, OSError):
-        return read_needs(tree, read_header(tree), Names(names, is_complete=False))
+        return read_needs(tree, read_header(tree), Names(names, is_complete=False), brief=brief)
     return []
 
 
-def _with_source(tree: Tree, header: Header, location: SkillLocation) -> list[Need]:
+def _with_source(tree: Tree, header: Header, location: SkillLocation, brief: bool) -> list[Need]:
     siblings, place = location.siblings, place_in(location.siblings, location.folder)
     folder_name = location.folder.rpartition("/")[2]
     if folder_name and header.name != folder_name and safe_name(header.name) != folder_name:
         # Then its siblings may not be called after their folders either.
         siblings.learn_declared_names()
-    needs = read_needs(tree, header, Names(siblings.sought), place, brief=siblings.come_in_bulk)
+    needs = read_needs(tree, header, Names(siblings.sought), place, brief=brief)
     if all(need.kind != "skill" for need in needs):
         return needs
     return merged(each for need in needs for each in _confirmed(need, location, place))

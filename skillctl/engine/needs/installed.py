@@ -99,7 +99,8 @@ class StoredNeeds:
 
     def _plain_needs(self, name: str, tree: Tree | None = None) -> list[tuple[Any, ...]]:
         shareable = without(tree, is_unshareable) if tree else None
-        return [tuple(each) for each in self.skill_needs(name, shareable).needs if each.required]
+        needs = self.skill_needs(name, shareable, brief=True).needs
+        return [tuple(each) for each in needs if each.required]
 
     def questions(self, name: str) -> list[Question]:
         """What workers may find out about a skill. They cannot share git's pipe to a source."""
@@ -153,7 +154,9 @@ class StoredNeeds:
             store.every_folder(archived=True),
         )
 
-    def skill_needs(self, name: str, tree: Tree | None = None) -> SkillNeeds:
+    def skill_needs(
+        self, name: str, tree: Tree | None = None, *, brief: bool = False
+    ) -> SkillNeeds:
         """Read a skill's needs, from its folder unless `tree` has its files."""
         entry = self._entries.get(name)
         location = self._location(entry) if entry else None
@@ -161,7 +164,10 @@ class StoredNeeds:
             tree = tree or stored_tree(self._store, self._store.root / name, is_unshareable)
         except OSError:
             return SkillNeeds(name, [], location)
-        needs = find_needs(tree, location) if location else find_needs_among(tree, self._names)
+        if location:
+            needs = find_needs(tree, location, brief=brief)
+        else:
+            needs = find_needs_among(tree, self._names, brief=brief)
         return SkillNeeds(name, [each for each in needs if each[:2] != ("skill", name)], location)
 
     def doubts(self, name: str, statuses: list[NeedStatus]) -> list[str]:

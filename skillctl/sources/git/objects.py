@@ -14,7 +14,7 @@ from skillctl.sources.spool import Spool
 # As many requests as the smallest pipe, Windows', holds without anyone reading them.
 _AT_ONCE = 96
 # Below this many files, asking for each when it is read costs nothing to speak of.
-_WORTH_READING_AHEAD = 200
+_WORTH_READING_AHEAD = 20
 _LARGEST_READ_AHEAD = 20_000_000
 _MOST_READ_AHEAD = 250_000_000
 _PLAIN: tuple[Kind, int] = ("file", plain_mode(executable=False))
