@@ -38,19 +38,24 @@ class TriggerCases(NamedTuple):
     cases: dict[str, bool]
     # Why each damaged file could not be read.
     damaged: dict[str, str]
+    # By file: the numbers, from 1, of the cases that lack their request or their verdict.
+    incomplete: dict[str, list[int]]
 
 
 def trigger_cases(header: Header, files: dict[str, bytes]) -> TriggerCases:
     cases: dict[str, bool] = {}
     damaged = {}
+    incomplete: dict[str, list[int]] = {}
     for path, content in sorted(files.items()):
         try:
-            for text, triggers in _in_file(path, content, header.name):
+            for number, text, triggers in _in_file(path, content, header.name):
                 if query := well_formed(text.strip()):
                     cases[query] = triggers and cases.get(query, True)
+                else:
+                    incomplete.setdefault(path, []).append(number)
         except jsontext.InvalidJson as error:
             damaged[path] = str(error)
-    return TriggerCases(cases, damaged)
+    return TriggerCases(cases, damaged, incomplete)
 
 
 def _in_header(header: Header) -> Iterator[tuple[str, bool]]:
@@ -77,8 +82,8 @@ def _in_value(value: Any) -> Iterator[tuple[str, bool]]:
                 yield from _in_value(fields[key])
 
 
-def _in_file(path: str, content: bytes, name: str) -> Iterator[tuple[str, bool]]:
-    """Yield a JSON file's examples. One of another shape has none."""
+def _in_file(path: str, content: bytes, name: str) -> Iterator[tuple[int, str, bool]]:
+    """Yield a JSON file's cases with their numbers. An incomplete one has no text."""
     # The lenient reader takes only objects.
     wrapped = f'{{"all": {decode(content).text}\n}}'.encode(errors="replace")
     value = jsontext.parse_object(wrapped)[0].get("all")
@@ -86,11 +91,13 @@ def _in_file(path: str, content: bytes, name: str) -> Iterator[tuple[str, bool]]
     cases = _keyed(value).get("evals") if is_wrapped else value
     if not isinstance(cases, list):
         return
-    for fields in map(_keyed, cases):
+    for number, fields in enumerate(map(_keyed, cases), 1):
+        unless_marked = True if is_wrapped else None
         if "expected_skill" in fields:
-            yield from _request_in(fields, _CASE_KEYS, fields["expected_skill"] == name)
-        else:
-            yield from _request_in(fields, _CASE_KEYS, unless_marked=True if is_wrapped else None)
+            unless_marked = fields["expected_skill"] == name
+        # Anything else is data of another shape.
+        if fields.keys() & {*_CASE_KEYS, "should_trigger", "expected_skill"}:
+            yield number, *next(_request_in(fields, _CASE_KEYS, unless_marked), ("", False))
 
 
 def _request_in(

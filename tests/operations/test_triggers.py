@@ -262,3 +262,15 @@ def test_ctrl_c_ends_every_agent(runs):
     assert process.wait(60) == 130 and b"Traceback" not in process.stderr.read()
     assert len(runs()) == 4 and not any(map(is_running, runs()))
     assert not any(Path(each["folder"]).exists() for each in runs().values())
+
+
+def test_a_case_without_its_request_or_its_verdict_is_named():
+    whole = {"query": "ship it", "should_trigger": True}
+    cases = [whole, whole | {"query": None}, {"query": "ship that"}, {"note": "No case."}]
+    write(
+        STORE,
+        {"ship/SKILL.md": skill_md("ship"), "ship/evals/eval_queries.json": json.dumps(cases)},
+    )
+    result = data("test")
+    assert [each["query"] for each in result["cases"]] == ["ship it"]
+    assert "left out case 2, 3;" in result["warnings"][0]["message"]

@@ -146,4 +146,8 @@ def _cases_of(skills: Iterable[StoredSkill]) -> list[Case]:
         cases += [Case(skill, *each) for each in found.cases.items()]
         for path, cause in found.damaged.items():
             report.warn("ignored-file", f"{skill.name}/{path} is not valid JSON: {cause}")
+        for path, numbers in found.incomplete.items():
+            which = report.some(list(map(str, numbers)))
+            message = f"{skill.name}/{path}: left out case {which}"
+            report.warn("skipped", f"{message}; each needs a `query` and `should_trigger`")
     return cases
