@@ -76,11 +76,9 @@ def cached_state(
     store: Store, cache: "ContentCache", name: str, entry: Entry | None, placed: Placed | None
 ) -> SkillState:
     """Skip reading a skill whose cached digest shows it to be clean. All else is read as it is."""
-    if entry is not None:
-        clean = [entry.expected_digest]
-        if placed and placed.entry == entry:
-            clean.append(placed.digest)
-        if cache.digest_of(name) in clean:
+    if entry is not None and (found := cache.digest_of(name)):
+        is_as_placed = placed is not None and placed.entry == entry and found == placed.digest
+        if found == entry.expected_digest or is_as_placed:
             return SkillState(name, "clean", entry, placed, {})
     return state_of(store, name, entry, placed)
 

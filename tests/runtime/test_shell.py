@@ -7,6 +7,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -106,6 +107,12 @@ def test_a_full_workspace_can_be_read_and_emptied_but_takes_no_more(manager):
     assert sh("head -c 1M /dev/zero > fits; ln fits same; sleep 0.2", "input").startswith(
         "Exit status 0."
     )
+
+
+def test_a_mount_below_tmp_takes_none_of_the_room(manager):
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        sh = shell(manager, disk_mb=1, mounts=[folder])
+        assert sh("head -c 1M /dev/zero > fits; sleep 0.2").startswith("Exit status 0.")
 
 
 def test_a_scattered_file_counts_its_length_and_reserved_room_counts_too(manager):

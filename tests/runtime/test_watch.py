@@ -152,7 +152,8 @@ def test_a_store_under_venv_that_comes_goes_and_comes_again(backend):
         for number in range(2):
             write(store, skills("a", under="."))
             assert changes(1) == [("added", "a")]
-            write(store, {"a/notes.md": str(number)})
+            # Whole, or a slow machine would see it first empty and then written.
+            os.rename(write(".", {"notes.md": str(number)}) / "notes.md", store / "a/notes.md")
             assert changes(1) == [("changed", "a")]
             # Moved, since deleting file by file would be a series of real changes.
             Path(".venv").rename(f"gone-{number}")

@@ -5,6 +5,7 @@ import os
 import shutil
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 from support import STORE, cli, data, posix_only, skill_md, skills, spawn, write
@@ -208,3 +209,13 @@ def test_a_changed_limit_changes_the_answer_both_ways(monkeypatch, command):
         monkeypatch.setenv("SKILLCTL_MAX_FRONTMATTER_KB", limit)
         for _ in range(2):
             assert ("over the limit" in cli(command, "--json", status=None).out) == (limit == "128")
+
+
+@posix_only
+def test_a_skill_that_cannot_be_cached_is_not_clean_for_lack_of_a_digest(github):
+    github("acme/kit", skills("a"))
+    cli("install", "acme/kit")
+    write(STORE, {"a/link": Path("SKILL.md")})
+    cli("cache", "clean")
+    cli("rename", "a", "b")
+    assert data("status")["skills"][0]["state"] == "modified"

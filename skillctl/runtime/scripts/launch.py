@@ -109,8 +109,8 @@ def prepared(layers: Layers, request: Request, *, with_digest: bool) -> Iterator
         program = python if interpreter == sandbox.own_python() else interpreter
         # A command's `python` is that one, and so is any script's if there is an environment.
         has_python = bool(environment) or is_command
-        folders = [work, *sandbox.temporary_folders(scratch).values()]
-        disk = DiskLimit(limits.disk_mb, folders) if limits.disk_mb else None
+        temporary = sandbox.temporary_folders(scratch).values()
+        disk = DiskLimit(limits.disk_mb, work, temporary) if limits.disk_mb else None
         prefix = []
         if spec:
             spec = spec._replace(environment=environment)

@@ -15,6 +15,8 @@ from skillctl.engine.workspaces import entries_below
 _HELD = re.compile(rb"(?m)^Rss(?:Anon|Shmem):\s*(\d+) kB")
 # The least that a file or folder counts for, since empty ones fill a disk too.
 _BLOCK = 4096
+# bubblewrap makes empty files and folders in the run's /tmp, for whatever it mounts below there.
+_MOUNT_POINTS = 100
 # The exit status for Linux's SIGXFSZ.
 _FILE_TOO_LARGE = 128 + 25
 
@@ -37,9 +39,9 @@ def has_more_processes(pid: int, most: int) -> bool:
 class DiskLimit:
     """The limit on what one run's folders hold: its working folder, and its temporary ones."""
 
-    def __init__(self, megabytes: int, folders: list[Path]) -> None:
+    def __init__(self, megabytes: int, work: Path, temporary: Iterable[Path]) -> None:
         self._limit = megabytes * 2**20
-        self._folders = folders
+        self._work, self._temporary = work, list(temporary)
         self._at_start = self._used()
         self._next_sample = 0.0
         # For the kernel. A folder that is too full can be read and emptied, but takes no more.
@@ -59,21 +61,22 @@ class DiskLimit:
         return status == _FILE_TOO_LARGE or self._used() > allowed
 
     def _used(self, more: Iterable[os.stat_result] = ()) -> int:
-        found = [status for folder in self._folders for _, status in entries_below(folder)]
-        files = {(each.st_dev, each.st_ino): each for each in (*found, *more)}
-        return sum(map(_size_on_disk, files.values()))
+        in_work = [status for _, status in entries_below(self._work)]
+        temporary = [status for each in self._temporary for _, status in entries_below(each)]
+        files = {(each.st_dev, each.st_ino): each for each in (*in_work, *temporary, *more)}
+        empty = sum(stat.S_ISDIR(each.st_mode) or each.st_size == 0 for each in temporary)
+        return sum(map(_size_on_disk, files.values())) - min(empty, _MOUNT_POINTS) * _BLOCK
 
 
 def _size_on_disk(status: os.stat_result) -> int:
     """Count a sparse file in full, as the host would read it, and also room that is only reserved.
 
-    A disk adds blocks of its own to a scattered file, and ext4 counts a file's blocks twice while
-    it writes them out. Reserved room is believed only beyond that, or a folder that is just full
-    would pass its limit with no doing of the script's.
+    A disk adds blocks of its own to a scattered file, at any time after the write. They are left
+    out, or a folder that is just full would pass its limit with no doing of the script's.
     """
-    reserved = getattr(status, "st_blocks", 0) * 512
-    is_beyond_doubt = reserved > 2 * status.st_size + status.st_size // 64
-    return max(reserved if is_beyond_doubt else status.st_size, _BLOCK)
+    bookkeeping = status.st_size // 64
+    reserved = getattr(status, "st_blocks", 0) * 512 - bookkeeping
+    return max(status.st_size, reserved, _BLOCK)
 
 
 def _deleted_files(pid: int) -> Iterator[os.stat_result]:
