@@ -54,7 +54,7 @@ class Repository(Mirror):
         # What this process relies on, and must fetch again into a rebuilt mirror.
         self._commits: set[str] = set()
         self._blobs: set[str] = set()
-        self._busy = self._was_rebuilt = False
+        self._busy = self._was_rebuilt = self._has_sound_refs = False
 
     @property
     @_mending
@@ -266,6 +266,12 @@ class Repository(Mirror):
 
     def remote(self, *arguments: str, stdin: bytes = b"") -> bytes:
         self._inventory = None
+        if _NO_BLOBS in arguments and not self._has_sound_refs:
+            # At a ref whose commit is missing, a git that does not know GIT_NO_LAZY_FETCH would
+            # start fetch within fetch without end. This fails instead, and the mirror is mended.
+            if any((self.git_dir / "refs").iterdir()):
+                self.local("for-each-ref", "--format=%(objecttype)")
+            self._has_sound_refs = True
         return super().remote(*arguments, stdin=stdin)
 
 
