@@ -25,6 +25,12 @@ _KINDS: tuple[tuple[str, "ErrorCode", str, str], ...] = (
         "Check the spelling. If it is private, set up a git credential helper or an SSH key.",
     ),
     (
+        r"unknown option .refetch",
+        "git-failed",
+        "{} will not send files by their ids, and this git cannot ask in another way",
+        "Upgrade git to 2.36 or newer.",
+    ),
+    (
         r"timed out|too slow",
         "timeout",
         "{} timed out",
