@@ -10,6 +10,7 @@ from support import (
     cli,
     data,
     git,
+    needs_links,
     on_terminal,
     posix_only,
     skill_md,
@@ -168,6 +169,7 @@ def test_damaged_settings_hide_nothing(home, settings):
     assert states("claude-code") == [("a", "offered", False)]
 
 
+@needs_links
 def test_doctor_follows_one_skill_from_the_lock_to_the_agent(home):
     install(skill_md("a"))
     install(skill_md("b"), name="b")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 import yaml
-from support import ROOT, STORE, cli, data, git, refusal, skill_md, skills, write
+from support import ROOT, STORE, cli, data, git, needs_links, refusal, skill_md, skills, write
 
 
 def codes(*arguments):
@@ -40,6 +40,7 @@ def test_a_zip_without_a_required_skill_says_so():
         assert "b/SKILL.md" in archive.namelist()
 
 
+@needs_links
 def test_a_skill_that_is_the_project_is_packed_without_copies_and_sites():
     write(".", {"SKILL.md": skill_md("a"), ".claude/settings.json": "{}"})
     cli("install", "-e", ".")

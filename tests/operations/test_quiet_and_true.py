@@ -178,7 +178,9 @@ def surprises(*command):
         ({"SKILL.md": skill_md("a", body="[Lost](lost.md)\n")}, False),
     ],
 )
-@pytest.mark.parametrize("route", ["install", "update", "editable"])
+@pytest.mark.parametrize(
+    "route", ["install", "update", pytest.param("editable", marks=needs_links)]
+)
 def test_a_command_says_so_if_check_will_fail(files, fails, route):
     source = write("lib/a", {"SKILL.md": skill_md("a")} | ({} if route == "update" else files))
     command = ["install", source, "-a", "codex", *(["-e"] if route == "editable" else [])]

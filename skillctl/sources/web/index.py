@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, suppress
 from typing import IO, TYPE_CHECKING, Any
 from urllib.parse import quote, urljoin, urlsplit
 
-from skillctl.base import limits, userdirs
+from skillctl.base import limits, system, userdirs
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.delete import own_place, replacing
 from skillctl.base.filetree.hashes import digest, sha256_of
@@ -108,8 +108,9 @@ class IndexSource(Source):
         record = entry.get(CONTENT)
         if not isinstance(record, dict) or record.get("archive") != entry.get("digest"):
             return False
-        # A digest is blind to executable bits, and a skill that is yet to be synced has none.
-        has_same_programs = not installed or record.get("programs") == _programs(installed)
+        # A digest is blind to executable bits. Windows keeps none, nor has a missing skill any.
+        has_bits = bool(installed) and not system.IS_WINDOWS
+        has_same_programs = not has_bits or record.get("programs") == _programs(installed)
         return record.get("digest") == locked and has_same_programs
 
     def earlier(self, locked: str) -> Tree | None:
