@@ -163,7 +163,7 @@ def _matches(rule: Rule, text: str) -> Iterator[re.Match[str]]:
 
 
 def _has_word_of(length: int, text: str) -> bool:
-    """Whether so many bytes come without a space. Splitting the text takes ten times as long."""
+    """Whether so many bytes come without a space. Splitting the text is much slower."""
     return b"x" * length in text.encode(errors="replace").translate(_WORDS_AS_X)
 
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from skillctl.base.errors import SkillError, os_errors
 from skillctl.base.filetree.hashes import digest
-from skillctl.base.filetree.nodes import Tree
+from skillctl.base.filetree.nodes import Tree, without
 from skillctl.base.ignored import never_checked
 from skillctl.base.report import short_path, warn
 from skillctl.formats.model import Severity
@@ -101,7 +101,7 @@ def _matches_any(source: str, patterns: Iterable[str]) -> bool:
 
 
 def approval_digest(files: Tree) -> str:
-    return digest({path: node for path, node in files.items() if not never_checked(path)})
+    return digest(without(files, never_checked))
 
 
 def policy_of(store: Store, root: Store | None = None) -> Policy:

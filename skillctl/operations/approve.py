@@ -11,10 +11,10 @@ from skillctl.engine.lint.targets import Target, on_disk, skills_agents_read
 from skillctl.engine.policy import approval_digest
 from skillctl.engine.tool_caches import split_caches
 from skillctl.engine.transaction import change
-from skillctl.store.config import DIGEST
 from skillctl.store.lookup import NoSuchSkill, find_skill, live_entry
 from skillctl.store.store import Store
 from skillctl.store.transaction.plan import Plan
+from skillctl.store.versions import DIGEST
 
 
 class Approval(Record):

@@ -26,7 +26,7 @@ from skillctl.engine.lint.doctor import (
     visibility_of,
 )
 from skillctl.engine.lint.overlap import overlap_problems
-from skillctl.engine.needs.installed import need_problems
+from skillctl.engine.needs.installed import stored_needs
 from skillctl.links.agents import detected_agents
 from skillctl.links.audience import Audience, settings_of
 from skillctl.links.room import overrun
@@ -80,7 +80,8 @@ def doctor(
             return
         yield from missing_problem(store, audience.lock)
         if name is None:
-            yield from need_problems(store, lambda _: False)
+            with stored_needs(store) as needs:
+                yield from needs.problems(is_error=lambda _: False)
         yield from examiner.setup_problems(visibility, scan)
         yield from overlap_problems(store, scan.skills, name)
         yield from trust_problems(audience)

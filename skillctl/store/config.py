@@ -17,9 +17,9 @@ from skillctl.base.version import __version__
 from skillctl.formats.encoding import decode
 from skillctl.formats.model import SEVERITIES, Severity
 from skillctl.store.layout import CONFIG
+from skillctl.store.versions import DIGEST
 
 T = TypeVar("T")
-DIGEST = re.compile(r"sha256:[0-9a-f]{64}")
 _KEYS = ("requires", "follow", "sets", "agents", "catalogs", "packages", "policy", "approved")
 
 

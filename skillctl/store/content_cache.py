@@ -41,8 +41,12 @@ class Question(NamedTuple):
     answer: Callable[[str, Tree], Any]
 
 
-# A skill's paths joined by NULs, a hash of their stamps, a hash of their content, and its digest.
-_Folder = tuple[str, int, str, str]
+class _Folder(NamedTuple):
+    # The skill's paths, joined by NULs.
+    paths: str
+    stamps_hash: int
+    content_hash: str
+    digest: str
 
 
 class ContentCache:
@@ -51,7 +55,8 @@ class ContentCache:
     def __init__(self, store: Store) -> None:
         self._store, self._root = store, os.path.join(store.root, "")
         self._stamps_file = CacheFile("memory", store.root, __version__)
-        self._stamped: dict[str, _Folder] = self._stamps_file.load() or {}
+        rows = self._stamps_file.load() or {}
+        self._stamped = {name: _Folder._make(row) for name, row in rows.items()}
         # The folders that this command has looked at.
         self._current: dict[str, _Folder | None] = {}
         self._used: set[str] = set()
@@ -85,7 +90,7 @@ class ContentCache:
 
     def digest_of(self, name: str) -> str | None:
         folder = self._folder(name)
-        return folder[3] if folder else None
+        return folder.digest if folder else None
 
     def recall(self, name: str, question: Question) -> Any:
         """Give an answer. With None, the caller reads the skill itself, and meets any error."""
@@ -100,7 +105,7 @@ class ContentCache:
     def recall_for_store(self, key: str, work_out: Callable[[], Any]) -> Any:
         """Give an answer that rests on every skill's files."""
         folders = {name: self._folder(name) for name in self._store.skill_names()}
-        hashes = [f"{name} {folder[2]}" for name, folder in folders.items() if folder]
+        hashes = [f"{name} {folder.content_hash}" for name, folder in folders.items() if folder]
         if len(hashes) < len(folders):
             return work_out()
         key = key_for(key, *hashes)
@@ -117,7 +122,7 @@ class ContentCache:
     def _must_read(self, name: str, questions: Sequence[Question]) -> bool:
         if name not in self._current:
             known = self._stamped.get(name)
-            if known is None or self._hash_of_stamps(known[0]) != known[1]:
+            if known is None or self._hash_of_stamps(known.paths) != known.stamps_hash:
                 return True
             self._current[name] = known
         folder = self._current[name]
@@ -144,7 +149,7 @@ class ContentCache:
                 return None, {}
             if questions:
                 tree = _in_memory(tree)
-            folder = (paths, stamps, _content_hash(tree), digest(tree))
+            folder = _Folder(paths, stamps, _content_hash(tree), digest(tree))
             for question in questions:
                 if (key := _key(folder, name, question)) not in self._answers:
                     answers[key] = marshal.dumps(None)
@@ -158,7 +163,7 @@ class ContentCache:
     def save(self) -> None:
         if self._has_new_stamps:
             present = self._stamped.keys() & self._store.every_folder()
-            self._stamps_file.save({name: self._stamped[name] for name in present})
+            self._stamps_file.save({name: tuple(self._stamped[name]) for name in present})
         if self._has_new_answers:
             self._answers_file.save(self._newest_answers())
 
@@ -178,7 +183,7 @@ def open_content_cache(store: Store) -> Iterator[ContentCache]:
 
 
 def _key(folder: _Folder, name: str, question: Question) -> str:
-    return f"{folder[2]} {question.key} {name}"
+    return f"{folder.content_hash} {question.key} {name}"
 
 
 def _in_memory(tree: Tree) -> Tree:

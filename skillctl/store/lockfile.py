@@ -17,8 +17,8 @@ from skillctl.base.names import fold, is_folder_name, is_source_path
 from skillctl.base.report import short_path
 from skillctl.formats.encoding import decode
 from skillctl.store import versions
+from skillctl.store.versions import DIGEST
 
-_DIGEST = re.compile(r"sha256:[0-9a-f]{64}")
 _COMMIT = re.compile(r"[0-9a-f]{40}")
 _CONFLICT = re.compile(r"^(<{7}|>{7})( |\r?$)", re.MULTILINE)
 
@@ -107,14 +107,14 @@ _CHECKS: dict[str, Callable[[Any], object]] = {
     "bundle_rules": lambda rules: rules in (None, 1, 2),
     "unbundled": lambda digests: (
         digests is None
-        or (isinstance(digests, dict) and all(_matches(_DIGEST, each) for each in digests.values()))
+        or (isinstance(digests, dict) and all(_matches(DIGEST, each) for each in digests.values()))
     ),
     "source": lambda source: source and isinstance(source, str),
     "ref": lambda ref: ref is None or isinstance(ref, str),
     "path": lambda path: not path or path == "." or _is_path(path),
     "commit": lambda commit: commit is None or _matches(_COMMIT, commit),
-    "digest": lambda digest: _matches(_DIGEST, digest),
-    "renamed_digest": lambda digest: digest is None or _matches(_DIGEST, digest),
+    "digest": lambda digest: _matches(DIGEST, digest),
+    "renamed_digest": lambda digest: digest is None or _matches(DIGEST, digest),
 }
 
 

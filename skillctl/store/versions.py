@@ -1,6 +1,7 @@
 """Versioned JSON, and the version of each stored format, which moves on its own."""
 
 import json
+import re
 from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
@@ -21,6 +22,8 @@ TRUST = 1
 IDENTITIES = 1
 PACKAGES = 1
 DISABLED = 1
+# How every stored format spells a skill's digest.
+DIGEST = re.compile(r"sha256:[0-9a-f]{64}")
 # What reading JSON of the wrong shape raises.
 DAMAGE = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
 T = TypeVar("T")

@@ -215,11 +215,6 @@ def stored_needs(store: Store, cache: ContentCache | None = None) -> Iterator[St
         yield StoredNeeds(store, fetcher, cache)
 
 
-def need_problems(store: Store, is_error: Callable[[NeedStatus], bool]) -> list[Problem]:
-    with stored_needs(store) as needs:
-        return list(needs.problems(is_error))
-
-
 def _problem(store: Store, group: list[NeedStatus], fails: bool) -> Problem:
     """Make one problem of a thing that some skills lack."""
     first, names = max(group, key=lambda each: each.declared), [each.skill for each in group]
