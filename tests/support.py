@@ -150,6 +150,20 @@ def make_zip(path, files, comment=b""):
     return path
 
 
+def wheel(folder, name, version="1.0", module=None, requires=()):
+    info = f"{name.replace('-', '_')}-{version}"
+    files = {
+        f"{module or name}.py": f"VERSION = '{version}'\ndef main(): print('program', VERSION)\n",
+        f"{info}.dist-info/METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
+        + "".join(f"Requires-Dist: {each}\n" for each in requires),
+        f"{info}.dist-info/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
+        f"{info}.dist-info/entry_points.txt": f"[console_scripts]\n{name}={module or name}:main\n",
+    }
+    record = f"{info}.dist-info/RECORD"
+    files[record] = "".join(f"{path},,\n" for path in (*files, record))
+    return make_zip(folder / f"{info}-py3-none-any.whl", files)
+
+
 def git(folder, *arguments):
     require(needs_git)
     done = subprocess.run(["git", "-C", folder, *arguments], capture_output=True, text=True)

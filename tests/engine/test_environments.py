@@ -14,27 +14,13 @@ from pathlib import Path
 
 import pytest
 from imitations import UNDER_WINE
-from support import STORE, cli, data, make_zip, posix_only, refusal, skill_md, spawn, write
+from support import STORE, cli, data, posix_only, refusal, skill_md, spawn, wheel, write
 from uv import find_uv_bin
 
 from skillctl import SkillsManagementManager, SkillsManager, Workspace
 
 sandboxed = pytest.mark.skipif(not shutil.which("bwrap"), reason="needs bubblewrap")
 HELLO = "import tiny; print(tiny.VERSION)"
-
-
-def wheel(folder, name, version="1.0", module=None, requires=()):
-    info = f"{name.replace('-', '_')}-{version}"
-    files = {
-        f"{module or name}.py": f"VERSION = '{version}'\ndef main(): print('program', VERSION)\n",
-        f"{info}.dist-info/METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
-        + "".join(f"Requires-Dist: {each}\n" for each in requires),
-        f"{info}.dist-info/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
-        f"{info}.dist-info/entry_points.txt": f"[console_scripts]\n{name}={module or name}:main\n",
-    }
-    record = f"{info}.dist-info/RECORD"
-    files[record] = "".join(f"{path},,\n" for path in (*files, record))
-    return make_zip(folder / f"{info}-py3-none-any.whl", files)
 
 
 @pytest.fixture(autouse=True)

@@ -27,6 +27,7 @@ def team(request, tmp_path, monkeypatch):
 def test_todays_code_makes_a_store_like_the_released_ones(tmp_path):
     stored.make(tmp_path)
     stored.make_team(tmp_path)
+    stored.make_company(tmp_path)
     assert names() == ["helper", "kept", "local", "new-name"]
     if name := os.environ.get("RECORD_RELEASE"):
         stored.pack(tmp_path, name)
