@@ -8,7 +8,7 @@ from typing import Literal
 ErrorCode = Literal[
     "agent-failed",  # An agent that `test` asks is missing, has no login, or failed.
     "ambiguous-name",  # A name or a selector fits several, where one is needed.
-    "audit-failed",  # An arriving skill has a finding at or above `--fail-on`. Exits 3.
+    "audit-failed",  # A finding keeps a skill from arriving, or from being shipped. Exits 3.
     "authentication",  # A source wants a login, or does not exist.
     "backend-down",  # A model's backend cannot be reached, or refuses the key.
     "backend-failed",  # A model's backend refused the request, or its answer broke off.
@@ -106,7 +106,7 @@ WarningCode = Literal[
     "conflict",  # A file of an update conflicts with your edits.
     "dependency-left-out",  # A skill that another requires could not come with it.
     "deprecated",  # An arriving skill's author has deprecated it.
-    "embedded-key",  # A skill that leaves this machine seems to hold a key.
+    "embedded-key",  # The place of a key that keeps a skill from being shipped.
     "folder-replaced",  # The current folder was replaced or removed.
     "gone-upstream",  # A skill, or its source, is no longer there.
     "ignored-by-git",  # git ignores what teammates need, and the lock cannot restore it.
@@ -118,7 +118,6 @@ WarningCode = Literal[
     "link-removed",  # A link was taken out of an agent's folder, since its skill is nowhere.
     "links-out-of-step",  # An agent's folder could not be updated.
     "listed-twice",  # An agent will list a skill twice, or list one that lies inside another.
-    "lock-version",  # The lock now needs a newer skillctl than before.
     "missing",  # A skill's folder, or a folder of skills, is missing.
     "modified",  # A skill has edits, so it was left as it is.
     "no-match",  # A selector in a whitelist or in skillctl.toml matches no skill.
@@ -140,12 +139,11 @@ WarningCode = Literal[
     "plugin-parts",  # A plugin has parts besides skills, which are not installed.
     "plugins-elsewhere",  # A marketplace lists plugins in other repositories.
     "policy",  # The policy refuses one more skill, or kept one from being restored.
-    "policy-pattern",  # A pattern in the policy does not mean what it seems to.
     "polling",  # Changes are polled for, since the system cannot report them.
-    "private-files",  # Files that look private are being copied or packed.
     "ref-changed",  # A skill has the same files, but follows another ref now.
     "renamed-upstream",  # A followed skill was renamed, and skillctl.toml goes by the old name.
     "restricted-licence",  # A published skill has a licence that may forbid that.
+    "revoked",  # A policy has revoked a skill's version, so nothing gets it.
     "role",  # A role has no SKILL.md, so coding agents do not read it.
     "secret-not-locked",  # The lock records an address without its secret parameters.
     "several-sources",  # `--to` was applied to the skills of several sources.

@@ -124,6 +124,16 @@ def os_errors() -> Iterator[None]:
         raise from_os_error(error) from error
 
 
+@contextmanager
+def ignoring(*codes: "ErrorCode") -> Iterator[None]:
+    """Suppress the errors that have one of these codes. Others, such as `policy`, get out."""
+    try:
+        yield
+    except SkillError as error:
+        if error.code not in codes:
+            raise
+
+
 def missing_extra(extra: str, feature: str) -> SkillError:
     return SkillError(
         "missing-extra",

@@ -29,6 +29,10 @@ def key_for(*parts: object) -> str:
     return hashlib.sha256(os.fsencode("\0".join(map(str, parts)))).hexdigest()[:24]
 
 
+def git_root(start: Path) -> Path | None:
+    return next((each for each in (start, *start.parents) if (each / ".git").exists()), None)
+
+
 def current_folder() -> Path:
     """Give the current folder or, if a change has replaced or removed that, where it was."""
     try:

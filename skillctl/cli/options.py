@@ -123,6 +123,16 @@ Bundle = Annotated[
     bool,
     typer.Option("--bundle", help="Copy in the files that a skill needs from outside its folder."),
 ]
+Include = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--include", metavar="PATH", help="Take this file though it is private or holds a key."
+    ),
+]
+Approve = Annotated[
+    bool,
+    typer.Option("--approve", help="Take the skills that the audit holds back, and record that."),
+]
 Copy = Annotated[bool, typer.Option("--copy", help="Give agents copies instead of links.")]
 FailOn = Annotated[
     Severity | None,

@@ -14,13 +14,13 @@ import typer
 from skillctl.base.hints import command
 from skillctl.base.report import count, short_path
 from skillctl.base.results import Problem
-from skillctl.base.userdirs import key_for
+from skillctl.base.userdirs import git_root, key_for
 from skillctl.base.version import __version__
 from skillctl.cli.output import Output
 from skillctl.cli.render import commonest
 from skillctl.cli.session import R, Session
 from skillctl.formats.header import SKILL_MD
-from skillctl.store.layout import CONFIG, LOCK, git_root
+from skillctl.store.layout import CONFIG, LOCK
 
 if TYPE_CHECKING:
     from skillctl.engine.lint.problems import Checked

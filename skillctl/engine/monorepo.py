@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterator
 from typing import TypeVar
 
 from skillctl.base import report
-from skillctl.engine.git import git_output, paths_in
-from skillctl.store.layout import DEFAULT_NAME, git_root
+from skillctl.base.userdirs import git_root
+from skillctl.sources.git.worktree import git_output, paths_in
+from skillctl.store.layout import DEFAULT_NAME
 from skillctl.store.store import Store
 
 R = TypeVar("R")

@@ -76,4 +76,4 @@ def _renamed(
     named = with_name(pristine, name)
     is_edited = digest(named) != entry.digest
     entry = entry._replace(renamed=is_edited, renamed_digest=digest(named) if is_edited else None)
-    return Placed(entry, digest(named), fingerprint(named))
+    return Placed.of(entry, named)

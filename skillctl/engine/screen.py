@@ -12,11 +12,11 @@ from skillctl.base.hints import command
 from skillctl.base.names import check_holdable
 from skillctl.base.parallel import parallel_map
 from skillctl.checks.audit import audit_skill, is_at_least
-from skillctl.engine.policy import Policy, Threshold, approval_digest, policy_of
 from skillctl.formats.model import SEVERITIES, Finding, Severity
 from skillctl.formats.source.canonical import LOCAL
 from skillctl.store.files import stored_tree
 from skillctl.store.lockfile import Entry
+from skillctl.store.policy import Policy, Threshold, approval_digest, policy_of
 from skillctl.store.store import Store
 from skillctl.store.transaction.plan import Arrival, Plan
 
@@ -81,7 +81,7 @@ class Screen:
     def _audit_for(self, arrival: Arrival, policy: Policy) -> _Audit | None:
         """Say how closely to look at a skill. An approved one may need no look."""
         is_approved = policy.is_approved(arrival.name, arrival.files)
-        thresholds = policy.thresholds(is_approved)
+        thresholds = policy.thresholds(arrival.name, arrival.files)
         refused = [
             *(threshold.severity for threshold in thresholds),
             *filter(None, [self._fail_on]),
@@ -117,7 +117,7 @@ class Screen:
                     f"Review it. To accept it, run {approve} and retry, "
                     f"or add under [approved] in that file: {line}"
                 )
-                return SkillError("policy", message, hint if file.heeds_approvals else _ASK)
+                return SkillError("policy", message, _ASK if file.approved is None else hint)
         if self._fail_on and (found := _described(name, findings, self._fail_on)):
             hint = "Review it; to take it anyway, leave out --fail-on."
             return SkillError("audit-failed", found, hint)
@@ -151,7 +151,8 @@ def _revoked(plan: Plan, arrival: Arrival, policy: Policy) -> SkillError | None:
 
 
 def _revoked_of_reused(plan: Plan) -> dict[str, SkillError]:
-    refused, store = {}, plan.store
+    refused: dict[str, SkillError] = {}
+    store = plan.store
     # These skills are in the store already, so a policy that cannot be read does not stop them.
     with suppress(SkillError):
         if not (plan.reused and (policy := policy_of(store)).revokes):
@@ -236,11 +237,3 @@ def new_findings(files: Tree, before: Tree | None, least: Severity) -> list[Find
 def _identity(finding: Finding) -> tuple[str, str, str]:
     """Identify a finding without its line, which any edit above it moves."""
     return finding.rule, finding.file, finding.message
-
-
-def warn_of_keys(name: str, tree: Tree) -> None:
-    for each in audit_skill(tree, "high"):
-        if each.rule == "embedded-key":
-            report.warn(
-                "embedded-key", f"{name}/{each.file}:{each.line}: {each.message}. {each.hint}"
-            )

@@ -15,7 +15,7 @@ from skillctl.base.filetree.hashes import exact_hash
 from skillctl.base.filetree.nodes import MemoryNode, Node, Tree
 from skillctl.base.filetree.write import write_tree
 from skillctl.base.ignored import is_junk
-from skillctl.engine.policy import Policy
+from skillctl.store.policy import Policy
 from skillctl.store.versions import DAMAGE
 
 if TYPE_CHECKING:

@@ -7,7 +7,7 @@ from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.names import fold
 from skillctl.engine.git import is_tracked
-from skillctl.engine.tool_caches import split_caches
+from skillctl.engine.skill_files import SkillFiles
 from skillctl.store.consistency import reading
 from skillctl.store.layout import LOCK
 from skillctl.store.lockfile import read_lock
@@ -35,17 +35,16 @@ def skill_states(
         store.whitelist.warn_of_unmatched(chosen)
     if cache:
         cache.prepare(name for name in chosen if name in entries)
+    files = SkillFiles(store)
     for done, name in enumerate(chosen):
         report.progress("Checking skills", done, len(chosen))
         about = (name, entries.get(name), placed.get(name))
         found = cached_state(store, cache, *about) if cache else state_of(store, *about)
-        yield _without_caches(store, found) if found.state in ("modified", "local") else found
-
-
-def _without_caches(store: Store, found: SkillState) -> SkillState:
-    entry = found.placed.entry if found.placed else found.entry
-    own, caches = split_caches(store, found.name, found.tree, entry)
-    return compare(found._replace(tree=own, caches=caches)) if caches else found
+        if found.state in ("modified", "local"):
+            own, caches = files.split(store.root / name, found.tree)
+            if caches:
+                found = compare(found._replace(tree=own, caches=caches))
+        yield found
 
 
 def locked_states(

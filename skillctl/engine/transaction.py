@@ -49,10 +49,8 @@ def change(
         return Screen(fail_on)
 
     check_requires(store.root)
-    raises_lock = False
 
     def planned() -> tuple[Plan, T]:
-        nonlocal raises_lock
         refused: dict[str, SkillError] = {}
         while True:
             plan = Plan(store, action, refused, lock)
@@ -60,25 +58,11 @@ def change(
             plan.check_names()
             plan.arrive_the_rest()
             if not ((plan.arrivals or plan.reused) and (more := screen().refusals(plan))):
-                raises_lock = _raises_lock(plan)
                 return plan, result
             refused |= more
 
     links = _LinkUpdater(store, lock)
-    done = transact(store, planned, Hooks(links.note, links.expect, links.update), dry_run=dry_run)
-    if raises_lock:
-        message = "an older skillctl cannot read a lock with this bundle, so teammates must upgrade"
-        report.warn("lock-version", message)
-    return done
-
-
-def _raises_lock(plan: Plan) -> bool:
-    pinned = {
-        name: pending.entry
-        for name, pending in plan.pending_entries.items()
-        if pending.records_in_lock
-    }
-    return Lock(plan.lock.skills | pinned).version > plan.lock_before.version
+    return transact(store, planned, Hooks(links.note, links.expect, links.update), dry_run=dry_run)
 
 
 class _LinkUpdater:

@@ -15,7 +15,7 @@ from skillctl.base.results import Record, internal
 from skillctl.engine.transaction import change
 from skillctl.links import folders
 from skillctl.links.records import RECORDS, dump_records, read_records
-from skillctl.store.layout import AGENT, ARCHIVED, CONFIG, KEPT, LOCK, is_private
+from skillctl.store.layout import AGENT, ARCHIVED, CONFIG, KEPT, LOCK, is_bookkeeping
 from skillctl.store.lockfile import Lock
 from skillctl.store.lookup import archived_name
 from skillctl.store.records import base_key
@@ -172,7 +172,7 @@ class _Reversal:
 
     def _move_back(self, step: Step) -> None:
         if (found := self._now(step.detail)) is None:
-            if not is_private(step.detail):
+            if not is_bookkeeping(step.detail):
                 message = f"{step.detail} has been deleted since, so it cannot be moved back"
                 report.warn("missing", message)
             return
@@ -187,7 +187,7 @@ class _Reversal:
     def _restore(self, step: Step) -> None:
         tree = self._kept[step.detail]
         skill, inner = split_key(step.path)
-        if inner and not is_private(step.path) and self._now(skill) is None:
+        if inner and not is_bookkeeping(step.path) and self._now(skill) is None:
             # One file would be no skill, but it may be the last that is left of this one.
             name = self._archive_name(skill)
             self._plan.add(f"{ARCHIVED}/{name}", {inner: tree[""]}, exact=True)
@@ -212,7 +212,7 @@ class _Reversal:
         self._plan.check_unmounted(now)
         found = fingerprint(read_tree(self._store.path_of(now)))
         is_derived = self._disown(path) and found != unless_it_is
-        if found != unless_it_is and not is_private(path) and not is_derived:
+        if found != unless_it_is and not is_bookkeeping(path) and not is_derived:
             what = f"{now} has {'changed' if unless_it_is else 'appeared'}"
             self._refuse_unless_forced(what, split_key(now)[0])
         self._plan.steps.append(Remove(occupant, found, is_derived))

@@ -29,7 +29,7 @@ def recognise_copies(store: Store, lock: Lock, folder: AgentFolder, skills: set[
             tree = read_tree(path)
             found = digest(tree)
             is_locked = name in lock.skills and found == lock.skills[name].expected_digest
-            if is_locked or (name in skills and found == digest(copy_of(store, folder, name))):
+            if is_locked or (name in skills and found == digest(copy_of(store, folder, name).tree)):
                 folder.copies[name] = [fingerprint(tree)]
 
 

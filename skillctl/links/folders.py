@@ -1,8 +1,9 @@
 """What is in the agents' folders, against what should be. Nothing here writes."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from functools import cache
 from itertools import filterfalse
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -10,14 +11,16 @@ from typing import Literal, NamedTuple
 from skillctl.base.filetree.delete import is_leftover
 from skillctl.base.filetree.disk import is_within, read_tree
 from skillctl.base.filetree.hashes import fingerprint
-from skillctl.base.filetree.nodes import Tree
+from skillctl.base.filetree.nodes import Tree, join
 from skillctl.base.filetree.symlinks import is_junction, is_link, read_link
-from skillctl.base.ignored import never_copied
+from skillctl.base.ignored import is_private, never_copied
 from skillctl.base.report import short_path
 from skillctl.base.system import path_from
+from skillctl.base.userdirs import git_root
 from skillctl.formats.header import SKILL_MD, main_file
 from skillctl.links.agents import serving_folder
 from skillctl.links.records import FALLBACK, FOREIGN, LAST, Records
+from skillctl.sources.git.worktree import git_ignored_in, ignored
 from skillctl.store.agents import known_agents
 from skillctl.store.config import read_config
 from skillctl.store.files import stored_tree
@@ -43,6 +46,8 @@ class AgentFolder(NamedTuple):
     peers: list[str]
     # The linked agents that get their skills here, though some may have a folder of their own.
     readers: list[str]
+    # Gives the paths of a skill that git ignores, and would stage in a copy here.
+    exposed: Callable[[str], set[str]]
 
     def link_target(self, name: str) -> str:
         return os.path.join(self.to_store, name)
@@ -91,7 +96,8 @@ def agent_folders(store: Store, linked: dict[str, str], records: Records) -> lis
         copies = {name: marks for each in agents for name, marks in records.get(each, {}).items()}
         path = store.agent_folder(agents[0]) or Path(real)
         to_store = path_from(real, root)
-        folders.append(AgentFolder(agents, path, mode, to_store, copies, list(sharing), readers))
+        peers, exposed = list(sharing), _exposure(store, path)
+        folders.append(AgentFolder(agents, path, mode, to_store, copies, peers, readers, exposed))
     return folders
 
 
@@ -147,17 +153,52 @@ def _is_left_behind(folder: AgentFolder, name: str) -> bool:
     return Path(read_link(path)).parts[-2:] == Path(folder.junction_target(name)).parts[-2:]
 
 
-def copy_of(store: Store, folder: AgentFolder, name: str) -> Tree:
+class AgentCopy(NamedTuple):
+    tree: Tree
+    left_out: list[str]
+
+
+def copy_of(store: Store, folder: AgentFolder, name: str) -> AgentCopy:
     """List the files of an agent's copy. An editable skill may be the whole project."""
     real = os.path.realpath(store.root / name)
     inside = [each for each in folder.peers if each.startswith(os.path.join(real, ""))]
-    left_out = {Path(os.path.relpath(each, real)).as_posix() for each in inside}
+    peers = {Path(os.path.relpath(each, real)).as_posix() for each in inside}
+    exposed, private = folder.exposed(name), []
 
     def skip(path: str) -> bool:
         is_store = path.endswith(DEFAULT_NAME) and os.path.isdir(f"{real}/{path}/{STATE}")
-        return never_copied(path) or path in left_out or is_store
+        if never_copied(path) or path in peers or is_store:
+            return True
+        if is_withheld := is_private(path) or path in exposed:
+            private.append(path)
+        return is_withheld
 
-    return stored_tree(store, real, skip)
+    return AgentCopy(stored_tree(store, real, skip), sorted(private))
+
+
+def _exposure(store: Store, folder: Path) -> Callable[[str], set[str]]:
+    """Make the list of a skill's paths that git ignores, and would not ignore in its copy."""
+
+    @cache
+    def exposed_below(origin: Path, copy: Path) -> dict[str, set[str]]:
+        paths = git_ignored_in(origin)
+        if paths and git_root(folder):
+            inside = Path(os.path.relpath(copy, git_root(folder))).as_posix()
+            places = {f"{inside}/{p}{'/' if (origin / p).is_dir() else ''}": p for p in paths}
+            paths -= {places[each] for each in ignored(git_root(folder) or folder, places)}
+        by_top: dict[str, set[str]] = {}
+        for path in paths:
+            top, _, inner = path.partition("/")
+            by_top.setdefault(top, set()).add(inner)
+        return by_top
+
+    def exposed(name: str) -> set[str]:
+        if is_link(store.root / name):
+            found = exposed_below((store.root / name).resolve(), folder / name)
+            return {join(top, inner) for top, inners in found.items() for inner in inners}
+        return exposed_below(store.root, folder).get(name, set())
+
+    return exposed
 
 
 def linkable_skills(store: Store) -> set[str]:
@@ -208,7 +249,7 @@ def _is_in_step(store: Store, folder: AgentFolder, name: str, found: Occupant) -
         # In link mode a copy is the fallback, and stays for as long as it is current.
         is_allowed = folder.mode == "copy" or FALLBACK in folder.copies[name]
         with suppress(PermissionError):
-            current = fingerprint(copy_of(store, folder, name))
+            current = fingerprint(copy_of(store, folder, name).tree)
             return is_allowed and current == fingerprint(read_tree(path))
         return False
     # An editable skill may live in the agent's folder, or be linked there by hand.

@@ -14,7 +14,6 @@ from skillctl.base.filetree.hashes import fingerprint
 from skillctl.base.filetree.symlinks import is_link, make_link
 from skillctl.base.filetree.write import write_tree
 from skillctl.base.hints import command
-from skillctl.base.ignored import private_looking
 from skillctl.base.names import random_suffix
 from skillctl.links.agents import obstacle
 from skillctl.links.copies import protect, recognise_copies
@@ -234,25 +233,27 @@ class _FolderRepair:
         drafts = []
         for mismatch in batch:
             with self._on_its_own():
-                tree = copy_of(self._store, self._folder, mismatch.name)
+                tree, left_out = copy_of(self._store, self._folder, mismatch.name)
                 draft = self._draft()
                 marks = [fingerprint(write_tree(tree, draft))]
                 if self._folder.mode == "link":
                     marks.append(FALLBACK)
                 old = [] if mismatch.occupant in ("nothing", "link") else copies[mismatch.name]
                 proof = self._proof(mismatch)
-                drafts.append((mismatch, draft, proof, marks, old, private_looking(tree)))
+                drafts.append((mismatch, draft, proof, marks, old, left_out))
                 copies[mismatch.name] = old + marks
         self._save()
-        for mismatch, draft, proof, marks, old, private in drafts:
+        for mismatch, draft, proof, marks, old, left_out in drafts:
             with self._on_its_own():
                 if not self._swap_in(mismatch, draft, proof):
                     copies[mismatch.name] = old or [FOREIGN]
                     continue
                 copies[mismatch.name] = marks
-                if listed := report.some(private):
-                    message = f"{mismatch.path} is a copy with {listed}, which git may pick up"
-                    report.warn("private-files", message)
+                if left_out:
+                    copy = report.short_path(mismatch.path)
+                    report.warn(
+                        "left-out", f"the copy {copy} lacks the private {report.some(left_out)}"
+                    )
 
     def _proof(self, mismatch: LinkMismatch) -> Proof:
         if mismatch.occupant in ("nothing", "link"):

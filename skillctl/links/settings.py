@@ -12,10 +12,10 @@ from skillctl.base import limits, report
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import is_within, read_regular
 from skillctl.base.names import is_passable
+from skillctl.base.userdirs import git_root
 from skillctl.formats import jsontext
 from skillctl.formats.encoding import decode
 from skillctl.store.agents import Agent
-from skillctl.store.layout import git_root
 
 _STATES = {"off": "refused", "deny": "refused", "user-invocable-only": "manual"}
 

@@ -8,10 +8,10 @@ from skillctl.base.results import Record, Result
 from skillctl.checks.audit import audit_skill
 from skillctl.checks.validate import check_conflicts
 from skillctl.engine.lint.targets import Target, on_disk, skills_agents_read
-from skillctl.engine.policy import approval_digest
-from skillctl.engine.tool_caches import split_caches
+from skillctl.engine.skill_files import SkillFiles
 from skillctl.engine.transaction import change
-from skillctl.store.lookup import NoSuchSkill, find_skill, live_entry
+from skillctl.store.lookup import NoSuchSkill, find_skill
+from skillctl.store.policy import approval_digest
 from skillctl.store.store import Store
 from skillctl.store.transaction.plan import Plan
 from skillctl.store.versions import DIGEST
@@ -62,7 +62,7 @@ def _approval(store: Store, target: Target) -> Approval:
     if marker := next(iter(check_conflicts(files)), None):
         message = f"{target.name}/{marker.file}:{marker.line} still has conflict markers"
         raise SkillError("conflict", message, "Edit them out, and approve it again.")
-    own, caches = split_caches(store, target.name, files, live_entry(store, target.name))
+    own, caches = SkillFiles(store).split(target.path, files)
     # A cache changes at every run of its tool, so it is approved only if it needs that.
     needs_approval = bool(audit_skill(caches, "high"))
     return Approval(name=target.name, digest=approval_digest(files if needs_approval else own))

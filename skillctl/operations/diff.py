@@ -4,19 +4,13 @@ from collections.abc import Iterable
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError
-from skillctl.base.filetree.nodes import Tree
+from skillctl.base.filetree.nodes import Tree, parents
 from skillctl.base.hints import command
 from skillctl.base.names import as_list, split_exclusions
 from skillctl.base.results import Result
-from skillctl.engine.git import (
-    CommittedFile,
-    blobs_at,
-    find_commit,
-    git_output,
-    paths_in,
-    read_blobs,
-)
+from skillctl.engine.git import CommittedFile, blobs_at, find_commit, read_blobs
 from skillctl.engine.guarded_fetcher import fetcher_for
+from skillctl.engine.skill_files import privacy_of
 from skillctl.engine.status import locked_states
 from skillctl.engine.upstream.latest import Upstream, UpstreamChecker
 from skillctl.engine.upstream.locked import as_named, locked_tree, locked_version, prefetch_locked
@@ -24,6 +18,7 @@ from skillctl.engine.upstream.merge_base import merge_base
 from skillctl.formats.encoding import decode
 from skillctl.merging.diff import FileDiff, diff_trees
 from skillctl.sources.fetcher import Fetcher
+from skillctl.sources.git.worktree import git_output, paths_in
 from skillctl.store.files import stored_tree
 from skillctl.store.layout import LOCK
 from skillctl.store.lockfile import Entry, Lock, parse_lock, read_lock
@@ -80,11 +75,11 @@ def diff(
                 base = base or locked_version(store, fetcher, skill).pristine
                 diffs += diff_trees(skill.name, base, skill.tree)
         if patch:
-            return Diff(files=diffs, patch=_patch(store, fetcher, found if names else []))
+            return _patch(store, fetcher, found if names else [], diffs)
     return Diff(files=diffs)
 
 
-def _patch(store: Store, fetcher: Fetcher, found: list[SkillState]) -> str:
+def _patch(store: Store, fetcher: Fetcher, found: list[SkillState], diffs: list[FileDiff]) -> Diff:
     from skillctl.engine.upstream.patch import patch_for_source
 
     if len(found) != 1:
@@ -93,8 +88,14 @@ def _patch(store: Store, fetcher: Fetcher, found: list[SkillState]) -> str:
     if skill.entry is None or skill.state == "missing" or skill.is_behind:
         message = f"the folder of {skill.name} was not made from the version in the lock"
         raise SkillError("usage", message, f"Run {command('sync')} first.")
-    written = patch_for_source(store, fetcher, skill.name, skill.entry, skill.tree)
-    return written.decode(errors="surrogateescape")
+    is_private = privacy_of(store, store.root / skill.name)
+    if withheld := [each.path for each in diffs if is_private(each.path)]:
+        names = sorted({next(filter(is_private, [*parents(p)][::-1]), p) for p in withheld})
+        message = f"left out of the patch, as private: {report.some(names)}"
+        report.warn("left-out", message)
+    written = patch_for_source(store, fetcher, skill.name, skill.entry, skill.tree, withheld)
+    shared = [each for each in diffs if each.path not in withheld]
+    return Diff(files=shared, patch=written.decode(errors="surrogateescape"))
 
 
 def _incoming(store: Store, fetcher: Fetcher, upstream: Upstream, named: bool) -> list[FileDiff]:

@@ -6,11 +6,11 @@ from skillctl.base import report
 from skillctl.base.hints import command
 from skillctl.base.names import as_list
 from skillctl.base.results import Named, Result, named
-from skillctl.engine.git import tracked_names
 from skillctl.engine.needs.dependents import Dependents
 from skillctl.engine.transaction import change
 from skillctl.links.agents import agents_reading_the_store
 from skillctl.links.folders import agent_folders
+from skillctl.sources.git.worktree import tracked_names
 from skillctl.store.lookup import find_skills
 from skillctl.store.store import Store
 from skillctl.store.transaction.plan import Plan

@@ -12,12 +12,13 @@ from skillctl.base.errors import SkillError
 from skillctl.base.filetree.delete import replacing
 from skillctl.base.filetree.disk import StrPath, is_within
 from skillctl.base.hints import command
-from skillctl.base.names import as_list
+from skillctl.base.names import StrPaths, as_list, as_paths
 from skillctl.base.results import Named, Result, named
+from skillctl.base.userdirs import git_root
 from skillctl.checks.uploads import claude_doubts, claude_refusals
 from skillctl.engine.bundle import bundle
 from skillctl.engine.export.origins import packed_origins
-from skillctl.engine.export.zip import Packable, gather, report_packing, write_zip
+from skillctl.engine.export.zip import Packable, gather, refuse_keys, report_packing, write_zip
 from skillctl.engine.guarded_fetcher import fetcher_for
 from skillctl.engine.needs.installed import StoredNeeds, stored_needs
 from skillctl.engine.resolve.siblings import Siblings, SkillLocation
@@ -28,7 +29,7 @@ from skillctl.sources.fetcher import Fetcher
 from skillctl.sources.folder import open_folder
 from skillctl.store import lookup
 from skillctl.store.consistency import reading
-from skillctl.store.layout import ARCHIVED, git_root
+from skillctl.store.layout import ARCHIVED
 from skillctl.store.store import Store
 
 
@@ -47,6 +48,7 @@ def export(
     archived: bool = False,
     bundle: bool = False,
     origin: bool = False,
+    include: StrPaths = (),
     target: Literal["claude", "kode"] | None = None,
     force: bool = False,
     dry_run: bool = False,
@@ -54,7 +56,7 @@ def export(
     """Pack the named skills, or all, into one zip. `target` is the product that will import it.
 
     With `bundle`, the files and the skills that they need go into the zip too. With `origin`,
-    their lock entries do.
+    their lock entries do. `include` has the files that go in though they are private.
     """
     if origin and target:
         message = f"{target} has no use for an origin"
@@ -64,7 +66,7 @@ def export(
     with tempfile.TemporaryFile() as packed, fetcher_for(store) as fetcher:
 
         def pack() -> tuple[list[Packable], Path | IO[bytes]]:
-            skills = gather(store, typed, archived)
+            skills = gather(store, typed, archived, as_paths(include))
             companions = []
             if bundle:
                 bundler = _Bundler(store, fetcher)
@@ -74,6 +76,7 @@ def export(
                 _check_for(target, skills)
             destination = _destination(skills, output, force)
             skills += _as_far_as_allowed(companions, target)
+            refuse_keys(skills)
             beside = packed_origins(store, skills) if origin else {}
             packed.seek(0)
             packed.truncate()

@@ -40,6 +40,7 @@ class LockedOrigin(Record):
     bundled: Sequence[str] = ()
     bundle_rules: int = 1
     unbundled: Mapping[str, str] = {}
+    former_path: str | None = None
 
 
 class Shown(Result):
@@ -124,8 +125,8 @@ def _shown(about: dict[str, Any], entry: Entry | None, file: str, content: bytes
 
 
 def _digest(store: Store, found: Found, entry: Entry | None) -> str | None:
-    from skillctl.engine.policy import approval_digest
     from skillctl.engine.screen import source_digest
+    from skillctl.store.policy import approval_digest
 
     if entry is not None:
         return source_digest(store, found.name, entry)

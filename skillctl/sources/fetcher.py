@@ -12,7 +12,7 @@ from skillctl.base import limits
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.nodes import CHUNK
 from skillctl.formats.source.spec import SourceSpec
-from skillctl.sources.folder import open_folder
+from skillctl.sources.folder import WorkingFolder
 from skillctl.sources.skill_folders import skill_folders
 from skillctl.sources.source import Source
 from skillctl.sources.web import SKILL_PAGES, WELL_KNOWN_INDEX
@@ -157,7 +157,7 @@ class Fetcher:
 
     def _open_local(self, spec: SourceSpec) -> Source:
         if os.path.isdir(spec.address):
-            folder = open_folder(spec.address, without=self._own_folders())
+            folder = WorkingFolder(spec.address, self._own_folders())
             index = Path(spec.address, WELL_KNOWN_INDEX)
             if os.path.isfile(index) and not skill_folders(folder, ""):
                 return self._open_site_on_disk(index)

@@ -145,6 +145,31 @@ def _toml_fault(text: str, said: str) -> tuple[str, str]:
     return said, 'Correct it. Text goes in plain double quotes, and a list looks like ["a", "b"].'
 
 
+def _fault_in(pattern: str) -> tuple[str, str] | None:
+    """Give a cause and a hint if a pattern of sources does not mean what it seems to."""
+    from skillctl.formats.source.canonical import LOCAL, canonical
+
+    meant, typed = canonical(pattern), pattern.lower()
+    revoke = "To refuse one version of a skill, put its digest under [policy.revoked]."
+    if meant == LOCAL:
+        fault = "would cover every local folder and zip", f'If you mean that, write "{LOCAL}".'
+        return None if typed == meant else fault
+    kinds = ("github:", "gitlab:", "https:", "npm:", "python:", LOCAL)
+    start, *after_wildcard = re.split(r"[*?\[]", meant)
+    may_match = meant.startswith(kinds) or (
+        bool(after_wildcard) and any(kind.startswith(start) for kind in kinds)
+    )
+    if not may_match:
+        owner = f"https://{pattern}" if "." in start else f"github:{pattern}"
+        return "matches no source", f'For all of an owner or a host, write "{owner}/*". {revoke}'
+    if picks := re.match(r"(?!https:)(.*[^:])@", meant):
+        return "matches no source", f'For the whole source, write "{picks[1]}". {revoke}'
+    repository = re.fullmatch(r"(?:github:|gitlab:|https://[^/]*/)(.+)", meant)
+    if repository and not typed.rstrip("/").removesuffix(".git").endswith(repository[1]):
+        return "has a skill, path or ref", f'For the whole source, write "{meant}". {revoke}'
+    return None
+
+
 class _Reader:
     def __init__(self, path: Path, text: str) -> None:
         self._path, self._text = short_path(path), text
@@ -217,13 +242,21 @@ class _Reader:
             hint = did_you_mean(str(audit), SEVERITIES, 'Use "high", "medium" or "low".')
             raise self._wrong("policy", "audit", f"is '{audit}', which is no severity", hint)
         allow = self._texts("policy", "allow", table["allow"]) if "allow" in table else None
-        return PolicyRules(
+        rules = PolicyRules(
             allow,
             self._texts("policy", "deny", table.get("deny", [])),
             audit,
             self._each(table, "policy.revoked", self._reason),
             self._each(table, "policy.signers", self._one_text),
         )
+        for key, patterns in (("allow", rules.allow or ()), ("deny", rules.deny)):
+            for pattern in patterns:
+                if fault := _fault_in(pattern):
+                    raise self._wrong("policy", key, f"has '{pattern}', which {fault[0]}", fault[1])
+        for pattern in rules.signers:
+            if fault := _fault_in(pattern):
+                raise self._wrong("policy.signers", pattern, *fault)
+        return rules
 
     def _reason(self, table: str, key: str, value: Any) -> str:
         if not DIGEST.fullmatch(key):

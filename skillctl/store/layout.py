@@ -1,7 +1,5 @@
 """The names of the files and folders in a store."""
 
-from pathlib import Path
-
 DEFAULT_NAME = ".skills"
 LOCK = "skillctl.lock"
 CONFIG = "skillctl.toml"
@@ -20,10 +18,6 @@ KEPT = f"{STATE}/kept"
 AGENT = ".agent"
 
 
-def is_private(key: str) -> bool:
+def is_bookkeeping(key: str) -> bool:
     """Whether a path in a plan is skillctl's own bookkeeping rather than anything of the user's."""
     return key.startswith(f"{STATE}/")
-
-
-def git_root(start: Path) -> Path | None:
-    return next((each for each in (start, *start.parents) if (each / ".git").exists()), None)

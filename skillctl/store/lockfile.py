@@ -40,9 +40,10 @@ class Entry(NamedTuple):
     bundled: tuple[str, ...] = ()
     # Which rules re-aimed its paths; see `formats/needs/paths.py`.
     bundle_rules: int = 1
-    # Maps a bundle's digest to that of the skill as its source has it. An older skillctl keeps
-    # this key through an update, and the digest then shows that it is out of date.
+    # Maps a bundle's digest to that of the skill as its source has it.
     unbundled: Mapping[str, str] = {}
+    # Its path before the source renamed it, by which teammates' stores know it again.
+    former_path: str | None = None
     # Keys that a later skillctl, or a person, has added. They survive a rewrite.
     unknown: Mapping[str, Any] = {}
 
@@ -82,6 +83,7 @@ class Entry(NamedTuple):
             bundled=tuple(data.get("bundled") or ()),
             bundle_rules=data.get("bundle_rules") or 1,
             unbundled=data.get("unbundled") or defaults["unbundled"],
+            former_path=data.get("former_path"),
             unknown=_without(_KNOWN_KEYS, data) or defaults["unknown"],
         )
 
@@ -104,7 +106,7 @@ def _matches(pattern: re.Pattern[str], value: object) -> bool:
 # For each key of an entry, whether a value is valid. An absent key's is None.
 _CHECKS: dict[str, Callable[[Any], object]] = {
     "bundled": lambda paths: not paths or (isinstance(paths, list) and all(map(_is_path, paths))),
-    "bundle_rules": lambda rules: rules in (None, 1, 2),
+    "bundle_rules": lambda rules: rules in (None, 1, 2, 3),
     "unbundled": lambda digests: (
         digests is None
         or (isinstance(digests, dict) and all(_matches(DIGEST, each) for each in digests.values()))
@@ -112,6 +114,7 @@ _CHECKS: dict[str, Callable[[Any], object]] = {
     "source": lambda source: source and isinstance(source, str),
     "ref": lambda ref: ref is None or isinstance(ref, str),
     "path": lambda path: not path or path == "." or _is_path(path),
+    "former_path": lambda path: path is None or isinstance(path, str),
     "commit": lambda commit: commit is None or _matches(_COMMIT, commit),
     "digest": lambda digest: _matches(DIGEST, digest),
     "renamed_digest": lambda digest: digest is None or _matches(DIGEST, digest),
@@ -129,15 +132,10 @@ class Lock:
     def copy(self) -> "Lock":
         return Lock(dict(self.skills), dict(self.agents), self.unknown)
 
-    @property
-    def version(self) -> int:
-        """The oldest format that will do, so that a team can upgrade one person at a time."""
-        return max((1 + e.bundle_rules for e in self.skills.values() if e.bundled), default=1)
-
     def dump(self) -> bytes:
         """Write it sorted, one field a line and with no times, so that git merges it well."""
         document = {
-            "version": self.version,
+            "version": versions.LOCK,
             "agents": dict(sorted(self.agents.items())),
             "skills": {name: self.skills[name].to_json() for name in sorted(self.skills)},
             **self.unknown,

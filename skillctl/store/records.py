@@ -5,9 +5,15 @@ skill from an earlier one of its name, for its trust and its scripts' working fo
 name, until the skill is renamed or the name passes to another.
 """
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from skillctl.base.filetree.caches import cache_folders
+from skillctl.base.filetree.hashes import contents, digest, fingerprint
+from skillctl.base.filetree.nodes import Tree, outermost
+from skillctl.base.gitignore import GITIGNORE, gitignore_test
 from skillctl.base.names import is_folder_name
+from skillctl.formats.source.canonical import is_local
 from skillctl.store import versions
 from skillctl.store.layout import ARCHIVED, STATE
 from skillctl.store.lockfile import Entry
@@ -22,13 +28,27 @@ class Placed(NamedTuple):
     # Both are of the version without local edits, under its name in the store.
     digest: str
     fingerprint: str
+    # What came from the source though it looks like a cache, or the skill's .gitignore names it.
+    # None in the records of 0.2.
+    shipped: Sequence[str] | None = None
+
+    @classmethod
+    def of(cls, entry: Entry, tree: Tree) -> "Placed":
+        shipped = cache_folders(tree)
+        is_remote = entry.commit or not is_local(entry.source)
+        if is_remote and any(path.endswith(GITIGNORE) for path in tree):
+            is_ignored = gitignore_test(lambda path: tree[path].read() if path in tree else None)
+            shipped.update(filter(is_ignored, contents(tree)))
+        return cls(entry, digest(tree), fingerprint(tree), outermost(shipped))
 
     def to_json(self) -> dict[str, Any]:
         return self._asdict() | {"entry": self.entry.to_json()}
 
     @classmethod
     def from_json(cls, data: Any) -> "Placed":
-        return cls(Entry.from_json(data["entry"]), str(data["digest"]), str(data["fingerprint"]))
+        entry, shipped = Entry.from_json(data["entry"]), data.get("shipped")
+        paths = None if shipped is None else list(map(str, shipped))
+        return cls(entry, str(data["digest"]), str(data["fingerprint"]), paths)
 
 
 def read_placed(store: Store) -> dict[str, Placed]:

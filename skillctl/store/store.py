@@ -13,7 +13,7 @@ from skillctl.base.filetree.disk import StrPath, is_within
 from skillctl.base.filetree.nodes import parents
 from skillctl.base.filetree.symlinks import is_link
 from skillctl.base.names import fold, is_folder_name, is_inner_path
-from skillctl.base.userdirs import current_folder
+from skillctl.base.userdirs import current_folder, git_root
 from skillctl.store import versions
 from skillctl.store.layout import (
     AGENT,
@@ -24,7 +24,6 @@ from skillctl.store.layout import (
     LINKING,
     LOCK,
     STATE,
-    git_root,
 )
 from skillctl.store.whitelist import Whitelist
 

@@ -11,8 +11,8 @@ from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import read_regular
 
-# The newest. A lock is written as version 1 unless one of its entries needs more.
-LOCK = 3
+# 2 has bundles, 3 their second rules, and 4 their third. Each reads the earlier ones as they are.
+LOCK = 4
 # 1 kept a tar of all that a change displaced; 2 keeps each content once.
 HISTORY = 2
 JOURNAL = 1

@@ -1,7 +1,7 @@
 """The entries of a tree."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Literal, TypeAlias
 
 Kind: TypeAlias = Literal["file", "link", "folder", "submodule", "special"]
@@ -108,6 +108,12 @@ def parents(path: str) -> Iterator[str]:
 def is_below(path: str, folder: str) -> bool:
     """Whether a path is this folder, or inside it."""
     return not folder or f"{path}/".startswith(f"{folder}/")
+
+
+def outermost(paths: Iterable[str]) -> list[str]:
+    """Sort paths, and drop those that lie below another."""
+    listed = set(paths)
+    return sorted(path for path in listed if listed.isdisjoint(parents(path)))
 
 
 def without(tree: Tree, skip: Callable[[str], bool]) -> Tree:

@@ -6,7 +6,15 @@ import typer
 
 from skillctl.base.hints import command, plain_command
 from skillctl.base.report import count, short_path
-from skillctl.cli.options import Archived, Bundle, DryRun, Force, NamesOrAll, skill_argument
+from skillctl.cli.options import (
+    Archived,
+    Bundle,
+    DryRun,
+    Force,
+    Include,
+    NamesOrAll,
+    skill_argument,
+)
 from skillctl.cli.output import Output
 from skillctl.cli.session import Session, wrong_usage
 
@@ -39,13 +47,14 @@ def export(
             help="Lay the zip out for claude.ai, or for KODE, an SDK for building agents.",
         ),
     ] = None,
+    include: Include = None,
     force: Force = False,
     dry_run: DryRun = False,
 ) -> None:
     """Pack skills into one zip.
 
-    It is ./NAME.zip by default, or ./skills.zip for several. .git, __pycache__, node_modules,
-    .DS_Store and .env files are left out.
+    It is ./NAME.zip by default, or ./skills.zip for several. Private files, tools' caches and
+    what a skill's own .gitignore names are left out. A skill with a key in it is refused.
 
     Examples:
         skillctl export pdf
@@ -67,6 +76,7 @@ def export(
         archived=archived,
         bundle=bundle,
         origin=origin,
+        include=include or (),
         target=target,
         force=force,
         dry_run=dry_run,
@@ -85,6 +95,7 @@ def publish(
     session: Session,
     site: Annotated[str, typer.Argument(metavar="DIR", help="The folder to write it to.")],
     names: NamesOrAll = None,
+    include: Include = None,
     keep: Annotated[
         bool,
         typer.Option(
@@ -106,7 +117,13 @@ def publish(
     from skillctl.operations import publish as operation
 
     result = operation.publish(
-        session.store, site, names or (), keep=keep, force=force, dry_run=dry_run
+        session.store,
+        site,
+        names or (),
+        include=include or (),
+        keep=keep,
+        force=force,
+        dry_run=dry_run,
     )
 
     def render(result: operation.Published) -> None:

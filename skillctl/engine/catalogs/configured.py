@@ -8,12 +8,12 @@ from pathlib import Path
 from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.engine.catalogs.index import Catalog, CatalogListing, key_of, read_cached
-from skillctl.engine.policy import policy_of
 from skillctl.formats.source.spec import SourceSpec
 from skillctl.formats.source.syntax import parse, parse_remote
 from skillctl.sources.packages import npm, python
 from skillctl.store.config import read_config
 from skillctl.store.layout import DEFAULT_NAME
+from skillctl.store.policy import policy_of
 from skillctl.store.store import Store
 
 

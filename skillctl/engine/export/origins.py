@@ -7,7 +7,6 @@ from skillctl.base.errors import SkillError
 from skillctl.base.filetree.nodes import MemoryNode, Tree
 from skillctl.engine.export.zip import Packable
 from skillctl.engine.install.place import PreparedSkill
-from skillctl.engine.policy import policy_of
 from skillctl.engine.resolve.selection import Choice
 from skillctl.engine.upstream.locked import as_named, locked_tree, spec_of
 from skillctl.formats.source.canonical import LOCAL, is_local
@@ -15,6 +14,7 @@ from skillctl.sources.fetcher import Fetcher
 from skillctl.sources.source import Source
 from skillctl.store.lockfile import Entry, Lock, parse_lock
 from skillctl.store.lookup import entry_of
+from skillctl.store.policy import policy_of
 from skillctl.store.store import Store
 
 # It lies beside the skills' folders, where no skillctl takes it for a part of one.

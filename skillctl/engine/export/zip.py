@@ -3,7 +3,7 @@
 import os
 import stat
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import IO, NamedTuple
@@ -11,20 +11,33 @@ from typing import IO, NamedTuple
 from skillctl.base import report, system
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import is_within
-from skillctl.base.filetree.hashes import contents, digest
-from skillctl.base.filetree.nodes import Node, Tree, WithMode, join, parents, with_executable
-from skillctl.base.hints import command
-from skillctl.base.ignored import is_desktop_junk, is_unshareable, private_looking
+from skillctl.base.filetree.nodes import (
+    Node,
+    Tree,
+    WithMode,
+    is_below,
+    join,
+    outermost,
+    parents,
+    with_executable,
+    without,
+)
+from skillctl.base.hints import command, quoted
+from skillctl.base.ignored import (
+    is_desktop_junk,
+    is_junk,
+    never_checked,
+)
+from skillctl.base.names import is_inner_path
 from skillctl.base.results import Problem
-from skillctl.engine.git import git_output, paths_in
+from skillctl.checks.audit import audit_skill
 from skillctl.engine.guarded_fetcher import fetcher_for
-from skillctl.engine.screen import warn_of_keys
-from skillctl.engine.tool_caches import split_caches
+from skillctl.engine.skill_files import SkillFiles
 from skillctl.engine.upstream.locked import locked_tree
 from skillctl.links.records import FOREIGN, read_records
 from skillctl.sources.folder import folder_source
+from skillctl.sources.git.worktree import git_output, paths_in
 from skillctl.store.files import skills_at, skills_in, stored_tree
-from skillctl.store.lockfile import Entry
 from skillctl.store.lookup import (
     Found,
     NoSuchSkill,
@@ -35,7 +48,9 @@ from skillctl.store.lookup import (
     live_entry,
     warn_if_unsynced,
 )
+from skillctl.store.policy import policy_of
 from skillctl.store.records import read_placed
+from skillctl.store.revoked import digests_of_entry, digests_of_files, revoked_skills
 from skillctl.store.scan import read_skill
 from skillctl.store.store import Store
 
@@ -50,10 +65,16 @@ class Packable(NamedTuple):
     left_out: list[str]
     warnings: list[str]
     found: Found
+    is_included: Callable[[str], bool]
 
 
-def gather(store: Store, names: list[str] | None, archived: bool = False) -> list[Packable]:
-    """Read the named skills for packing, or with None all of them."""
+def gather(
+    store: Store, names: list[str] | None, archived: bool = False, include: Sequence[str] = ()
+) -> list[Packable]:
+    """Read the named skills for packing, or with None all of them.
+
+    `include` has the paths that go along though they are private or hold a key.
+    """
     is_unsynced = names is None and not archived and warn_if_unsynced(store)
     if names is not None and archived:
         chosen = list(dict.fromkeys(find_archive(store, name) for name in names))
@@ -70,8 +91,46 @@ def gather(store: Store, names: list[str] | None, archived: bool = False) -> lis
     plain = [found.name for found in chosen]
     # Two archives of one skill are told apart by their ids.
     repeated = len(set(plain)) < len(plain)
-    packables = [_packable(store, f, f.folder.name if repeated else f.name) for f in chosen]
-    return sorted(packables, key=lambda packable: packable.name)
+    packer = _Packer(store, include)
+    packables = [packer.pack(f, f.folder.name if repeated else f.name) for f in chosen]
+    packer.check_included()
+    return sorted(_unless_revoked(store, packables, bool(names)), key=lambda each: each.name)
+
+
+def _unless_revoked(store: Store, skills: list[Packable], are_named: bool) -> list[Packable]:
+    policy = policy_of(store)
+    if not policy.revokes:
+        return skills
+    stored, kept = revoked_skills(store, policy), []
+    for skill in skills:
+        digests = digests_of_files(skill.tree) | digests_of_entry(entry_of(store, skill.found))
+        refusal = stored.get(skill.found.key) or policy.revocation(skill.name, digests)
+        if refusal is None:
+            kept.append(skill)
+        elif are_named or len(skills) == 1:
+            raise refusal
+        else:
+            report.warn("revoked", f"skipped {skill.name}: {refusal.message}")
+    if not kept:
+        raise SkillError("policy", "every skill is revoked", f"Run {command('update')}.")
+    return kept
+
+
+def refuse_keys(skills: list[Packable]) -> None:
+    """Refuse to ship a key, unless the user has included its file."""
+    holders = []
+    for skill in skills:
+        for each in audit_skill(without(skill.tree, skill.is_included), "high"):
+            if each.rule == "embedded-key":
+                holders.append(f"{skill.name}/{each.file}")
+                report.warn("embedded-key", f"{holders[-1]}:{each.line}: {each.message}")
+    if files := list(dict.fromkeys(holders)):
+        flags = " ".join(f"--include {quoted(each)}" for each in files)
+        raise SkillError(
+            "audit-failed",
+            f"nothing was written, since a key is embedded in {report.some(files)}",
+            f"Take it out and revoke it. If it is meant to be public, add `{flags}`.",
+        )
 
 
 def _named(store: Store, names: list[str]) -> list[Found]:
@@ -88,32 +147,58 @@ def _named(store: Store, names: list[str]) -> list[Found]:
     return [Found(each.name, each.name, each) for each in dict.fromkeys(chosen)]
 
 
-def _packable(store: Store, found: Found, name: str) -> Packable:
-    left_out = []
-    is_output = _outputs_in(store, found.folder)
+class _Packer:
+    def __init__(self, store: Store, include: Sequence[str]) -> None:
+        self._store, self._files = store, SkillFiles(store)
+        self._include, self._unused = include, set(include)
 
-    def skip(path: str) -> bool:
-        if private := is_unshareable(path) or is_desktop_junk(path) or is_output(path):
-            left_out.append(path)
-        return private
+    def pack(self, found: Found, name: str) -> Packable:
+        store, folder = self._store, found.folder
+        reading = read_skill(str(folder), name).result
+        if isinstance(reading, Problem) and not folder.is_dir():
+            message = f"cannot pack {name}: {reading.message}"
+            raise SkillError("invalid-skill", message, reading.hint)
+        is_included = self._inclusion_test(folder, name)
+        is_output, left_out = _outputs_in(store, folder), []
 
-    reading = read_skill(str(found.folder), name).result
-    if isinstance(reading, Problem) and not found.folder.is_dir():
-        raise SkillError("invalid-skill", f"cannot pack {name}: {reading.message}", reading.hint)
-    files = stored_tree(store, found.folder, skip)
-    entry = None
-    with suppress(SkillError):
-        entry = entry_of(store, found)
-    files, caches = split_caches(store, found.key, files, entry)
-    left_out += [path for path in caches if path.rpartition("/")[0] not in caches]
-    tree, warnings = folder_source(found.folder, files).load("")
-    if system.IS_WINDOWS:
-        tree = _with_executables(store, found, tree)
-    if entry and (added := _not_from_source(store, found, entry, tree)):
-        warnings.append(f"it is packed with {report.some(added)}, which its source does not have")
-    if isinstance(reading, Problem):
-        warnings.append(f"it will not install, because {reading.message}")
-    return Packable(name, tree, sorted(left_out), warnings, found)
+        def skip(path: str) -> bool:
+            is_machines = is_junk(path) or never_checked(path) or is_desktop_junk(path)
+            if is_skipped := is_machines or is_output(path):
+                left_out.append(path)
+            return is_skipped
+
+        every_file = stored_tree(store, folder, skip)
+        caches, is_private = (
+            self._files.split(folder, every_file).caches,
+            self._files.privacy(folder),
+        )
+        withheld = {p for p in every_file if p and (p in caches or is_private(p))}
+        included = [path for path in every_file if is_included(path)]
+        withheld -= {each for path in included for each in (path, *parents(path))}
+        # A link to a private file then leads nowhere, and is left out too.
+        tree, warnings = folder_source(folder, without(every_file, withheld.__contains__)).load("")
+        if system.IS_WINDOWS:
+            tree = _with_executables(store, found, tree)
+        if isinstance(reading, Problem):
+            warnings.append(f"it will not install, because {reading.message}")
+        return Packable(name, tree, outermost([*left_out, *withheld]), warnings, found, is_included)
+
+    def _inclusion_test(self, folder: Path, name: str) -> Callable[[str], bool]:
+        """Read each path as one in the skill, as one after its name, and as one on the disk."""
+        paths = []
+        for typed in self._include:
+            inner = Path(typed).as_posix()
+            on_disk = Path(system.path_from(folder, typed)).as_posix()
+            for path in filter(is_inner_path, (inner, inner.removeprefix(f"{name}/"), on_disk)):
+                if os.path.lexists(folder / path):
+                    paths.append(path)
+                    self._unused.discard(typed)
+        return lambda path: any(is_below(path, each) for each in paths)
+
+    def check_included(self) -> None:
+        if self._unused:
+            message = f"--include names '{min(self._unused)}', which is in none of the skills"
+            raise SkillError("not-found", message, "Give a path from the skill's folder.")
 
 
 def _outputs_in(store: Store, folder: Path) -> Callable[[str], bool]:
@@ -129,14 +214,6 @@ def _outputs_in(store: Store, folder: Path) -> Callable[[str], bool]:
         if FOREIGN not in marks[name] and (top := store.agent_folder(agent))
     }
     return lambda path: real / path in copies or os.path.isfile(real / path / SITE_RECORD)
-
-
-def _not_from_source(store: Store, found: Found, entry: Entry, tree: Tree) -> list[str]:
-    """List the files that the user, or the skill's own tools, have added. They may be private."""
-    if digest(tree) != entry.expected_digest:
-        with suppress(SkillError), fetcher_for(store, offline=True) as fetcher:
-            return sorted(contents(tree).keys() - locked_tree(store, fetcher, found.key, entry))
-    return []
 
 
 def write_zip(file: IO[bytes], trees: dict[str, Tree], comment: bytes = b"") -> None:
@@ -169,17 +246,13 @@ def _add(archive: zipfile.ZipFile, name: str, node: Node) -> None:
 
 
 def report_packing(skills: list[Packable]) -> list[str]:
-    """Say what was left out, and what should not be shared. Returns the paths left out."""
+    """Say what was left out or is odd. Returns the paths left out."""
     left_out = [join(skill.name, path) for skill in skills for path in skill.left_out]
     if left_out:
         report.warn("left-out", f"left out {report.some(left_out, 10)}")
     for skill in skills:
         for warning in skill.warnings:
             report.warn("odd-content", f"{skill.name}: {warning}")
-        if private := private_looking(skill.tree):
-            message = f"{skill.name} is packed with {report.some(private)}, which may be private"
-            report.warn("private-files", message)
-        warn_of_keys(skill.name, skill.tree)
     return left_out
 
 

@@ -18,7 +18,6 @@ from skillctl.engine.install.prepare import copied, linked, warn_of_content
 from skillctl.engine.install.resolution import Resolution
 from skillctl.engine.install.warnings import (
     warn_of_deprecated,
-    warn_of_git_ignored,
     warn_of_selection,
 )
 from skillctl.engine.lint.forecast import warn_of_arrivals
@@ -82,7 +81,6 @@ def install_resolved(
         _warn_of_sources([opened.spec for opened in selection.sources])
         warn_of_selection(selection, {each.path for each in placement.installed})
         _warn_of_placement(placement)
-        warn_of_git_ignored(store, placement.installed)
     arrived = [*placement.installed, *(each.prepared for each in brought.placed)]
     headers = {each.name: each.header for _, each, _ in selection.chosen}
     trees = {each.name: each.files for each in arrived}

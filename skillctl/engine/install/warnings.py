@@ -1,20 +1,15 @@
 """Warnings about the chosen skills."""
 
 from collections.abc import Collection, Mapping
-from pathlib import Path
 
 from skillctl.base import report
-from skillctl.base.filetree.nodes import Tree, join
-from skillctl.engine.git import git_ignored_in
-from skillctl.engine.install.place import PreparedSkill
+from skillctl.base.filetree.nodes import Tree
 from skillctl.engine.resolve.selection import Selection
-from skillctl.engine.upstream.locked import spec_of
 from skillctl.formats.header import deprecation_in
 from skillctl.formats.source.canonical import same_source
 from skillctl.sources.borrowed import borrowed
 from skillctl.sources.discovery import Candidate
 from skillctl.sources.fetcher import Opened
-from skillctl.store.store import Store
 
 
 def warn_of_selection(selection: Selection, paths: Collection[str]) -> None:
@@ -81,21 +76,3 @@ def warn_of_deprecated(arrivals: Mapping[str, Tree]) -> None:
     for name, files in arrivals.items():
         if notice := deprecation_in(files):
             report.warn("deprecated", f"{name} is {notice}")
-
-
-def warn_of_git_ignored(store: Store, prepared_skills: list[PreparedSkill]) -> None:
-    """Warn of installed files that git ignores in their source: a clone of it will lack them."""
-    ignored: dict[str, set[str]] = {}
-    for name, entry, files in ((each.name, each.entry, each.upstream) for each in prepared_skills):
-        if entry is None or entry.commit is not None:
-            continue
-        if entry.source not in ignored:
-            ignored[entry.source] = git_ignored_in(Path(spec_of(store, entry).address))
-        if found := [
-            path for path in files if path and join(entry.folder, path) in ignored[entry.source]
-        ]:
-            report.warn(
-                "private-files",
-                f"{name}: git ignores {report.some(sorted(found))} in the source, but that was "
-                "installed too, and the lock's digest covers it",
-            )

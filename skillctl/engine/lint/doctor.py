@@ -11,7 +11,6 @@ from skillctl.base.report import short_path, some
 from skillctl.base.results import Problem, error_problem, skill_problem, store_problem
 from skillctl.checks.agent_rules import refusing, who_skips
 from skillctl.checks.validate import check_conflicts
-from skillctl.engine.git import tracked_names
 from skillctl.engine.lint.agent_view import (
     TRUST_IT,
     UNTRUSTED,
@@ -33,6 +32,7 @@ from skillctl.links.agents import (
 from skillctl.links.audience import Audience, settings_of
 from skillctl.links.folders import AgentFolder, Assignment, LinkMismatch
 from skillctl.links.records import read_records
+from skillctl.sources.git.worktree import tracked_names
 from skillctl.store.agents import modelled_agents
 from skillctl.store.config import read_config
 from skillctl.store.consistency import reading

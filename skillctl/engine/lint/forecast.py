@@ -43,7 +43,7 @@ def warn_of_agents_folders(store: Store) -> None:
     """Warn of the errors in the other skills that the linked agents read in this project."""
     from skillctl.checks.audit import audit_skill
     from skillctl.engine.lint.targets import skills_agents_read
-    from skillctl.engine.policy import policy_of
+    from skillctl.store.policy import policy_of
 
     policy = policy_of(store)
     stored = set(store.skill_names())

@@ -11,13 +11,13 @@ from skillctl.base.filetree.nodes import MemoryNode
 from skillctl.base.hints import command
 from skillctl.base.names import fold
 from skillctl.base.results import Problem, store_problem
-from skillctl.engine.git import git_output
 from skillctl.engine.transaction import change
 from skillctl.engine.upstream.locked import spec_of
 from skillctl.formats.encoding import decode
 from skillctl.formats.source.canonical import same_source
 from skillctl.formats.source.spec import spell_source
 from skillctl.sources.git.refs import is_release
+from skillctl.sources.git.worktree import git_output
 from skillctl.store.config import parse_config
 from skillctl.store.layout import CONFIG, LOCK
 from skillctl.store.lockfile import Entry, Lock, parse_lock, read_lock

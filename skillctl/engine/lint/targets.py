@@ -16,7 +16,6 @@ from skillctl.base.filetree.symlinks import is_link
 from skillctl.base.hints import command
 from skillctl.base.ignored import never_checked, never_searched
 from skillctl.base.names import is_folder_name
-from skillctl.engine.git import git_ignored_in
 from skillctl.engine.resolve.resolver import select
 from skillctl.engine.resolve.sources import open_typed
 from skillctl.engine.status import warn_of_empty_store
@@ -28,6 +27,7 @@ from skillctl.links.audience import settings_of
 from skillctl.sources import skill_folders
 from skillctl.sources.fetcher import Fetcher
 from skillctl.sources.folder import folder_source
+from skillctl.sources.git.worktree import git_ignored_in
 from skillctl.sources.source import Source
 from skillctl.store.agents import known_agents
 from skillctl.store.files import skills_at, skills_in, stored_tree

@@ -145,7 +145,7 @@ class StoredNeeds:
         # A hint spells a local source from the current folder.
         folders = (store.root, current_folder()) if any(map(is_local, self._packs)) else None
         return key_for(
-            *((name, *entry[:-1]) for name, entry in self._entries.items()),
+            *((name, *entry._replace(unknown={})) for name, entry in self._entries.items()),
             self._packs,
             folders,
             store.whitelist.patterns,

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from skillctl.base.filetree.nodes import is_below
 from skillctl.base.names import fold, selects, split_commas, split_exclusions
-from skillctl.engine.git import tracked_names
 from skillctl.engine.resolve.plugins import PREFIX
 from skillctl.formats.source.canonical import is_local, same_source
 from skillctl.formats.source.spec import SourceSpec, check_ref
 from skillctl.formats.source.syntax import parse, parse_remote
+from skillctl.sources.git.worktree import tracked_names
 from skillctl.store.config import Follow, follow_keys, read_config
 from skillctl.store.layout import LOCK
 from skillctl.store.lockfile import Entry

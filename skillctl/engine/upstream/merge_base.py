@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from skillctl.base.errors import SkillError
-from skillctl.base.filetree.hashes import contents, digest, fingerprint
+from skillctl.base.filetree.hashes import contents, digest
 from skillctl.base.filetree.nodes import Tree, parents
-from skillctl.engine.git import ignored, is_tracked
+from skillctl.engine.git import is_tracked
 from skillctl.engine.upstream.locked import as_named, locked_tree, spec_of
 from skillctl.formats.source.spec import SourceSpec
 from skillctl.sources.fetcher import Fetcher
+from skillctl.sources.git.worktree import ignored
 from skillctl.sources.source import Source
 from skillctl.store.lockfile import Entry
 from skillctl.store.records import Placed
@@ -78,7 +79,7 @@ def _likely_placed(
     named = as_named(tree, found.name, entry)
     if not is_locked:
         entry = entry._replace(commit=commit, digest=digest(tree), renamed_digest=None)
-    return Placed(entry, digest(named), fingerprint(named))
+    return Placed.of(entry, named)
 
 
 def left_out_by_git(store: Store, fetcher: Fetcher, found: SkillState) -> Tree:

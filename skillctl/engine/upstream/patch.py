@@ -1,6 +1,7 @@
 """The user's edits of a skill, as a patch for its source."""
 
 import tempfile
+from collections.abc import Collection
 from pathlib import Path
 
 from skillctl.base.errors import SkillError
@@ -26,14 +27,16 @@ _DIFF = (
 )
 
 
-def patch_for_source(store: Store, fetcher: Fetcher, name: str, entry: Entry, mine: Tree) -> bytes:
+def patch_for_source(
+    store: Store, fetcher: Fetcher, name: str, entry: Entry, mine: Tree, withheld: Collection[str]
+) -> bytes:
     """Give what `git apply` takes at the locked commit, without a rename's or a bundle's edits."""
     original = locked_tree(store, fetcher, name, entry)
     base = as_named(original, name, entry)
     if entry.renamed:
         own_name = read_header(original).name or name
         base, mine = with_name(base, own_name), with_name(mine, own_name)
-    edited = [each.path for each in diff_trees(name, base, mine)]
+    edited = [each.path for each in diff_trees(name, base, mine) if each.path not in withheld]
     # Where each edited file is in the source.
     places = {path: join(entry.folder, path) for path in edited}
     if edited and (entry.commit or entry.bundled):

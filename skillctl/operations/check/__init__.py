@@ -28,7 +28,6 @@ from skillctl.engine.lint.targets import on_disk, skills_agents_read, warn_of_un
 from skillctl.engine.monorepo import in_every_store, nested_stores
 from skillctl.engine.needs.installed import stored_needs
 from skillctl.engine.needs.status import NeedStatus
-from skillctl.engine.policy import VARIABLE, Policy, policy_of
 from skillctl.engine.status import lags_behind, skill_states
 from skillctl.formats.header import SKILL_MD, read_header
 from skillctl.formats.source.canonical import LOCAL
@@ -39,6 +38,7 @@ from skillctl.store.config import read_config
 from skillctl.store.content_cache import ContentCache, Question, open_content_cache
 from skillctl.store.layout import CONFIG, LOCK
 from skillctl.store.lockfile import Lock, read_lock
+from skillctl.store.policy import VARIABLE, Policy, policy_of
 from skillctl.store.records import read_placed
 from skillctl.store.scan import (
     StoredSkill,
@@ -76,12 +76,12 @@ def check(
     """Check the store and all else that the linked agents read. An error fails.
 
     `fix` merges a conflicted lock, mends the links, and mends the headers of hand-written skills.
-    `recursive` also checks the stores below the project, and holds them to this one's policy.
+    `recursive` also checks the stores below the project.
     """
 
     def check_store(each: Store) -> Verdicts:
         doctor = Doctor(each, "check")
-        checker = _Check(each, doctor, allow_modified, root=None if each is store else store)
+        checker = _Check(each, doctor, allow_modified)
         problems, fixed = doctor.examine(checker.run, fix, dry_run, partial(_fix_headers, each))
         result = Verdicts(problems=problems, checked=checker.checked, passed=passes(problems))
         if fix:
@@ -131,10 +131,7 @@ def _is_error(unedited: set[str], status: NeedStatus) -> bool:
 
 
 class _Check:
-    def __init__(
-        self, store: Store, doctor: Doctor, allow_modified: bool, root: Store | None
-    ) -> None:
-        self._root = root
+    def __init__(self, store: Store, doctor: Doctor, allow_modified: bool) -> None:
         self._store, self._doctor, self._allow_modified = store, doctor, allow_modified
         # How many skills the last run looked at.
         self.checked = 0
@@ -143,7 +140,7 @@ class _Check:
         store = self._store
         if blocker := self._blocker():
             return [blocker]
-        lock, policy = read_lock(store.root / LOCK), policy_of(store, self._root)
+        lock, policy = read_lock(store.root / LOCK), policy_of(store)
         audience = Audience(store, lock)
         with open_content_cache(store) as cache, stored_needs(store, cache) as stored:
             contents = Contents(store, lock, policy, cache)
@@ -193,7 +190,7 @@ class _Check:
         if unreadable := self._doctor.lock_problem():
             return unreadable
         try:
-            policy_of(store, self._root)
+            policy_of(store)
         except SkillError as error:
             return error_problem(error, Path(os.environ.get(VARIABLE) or store.root).absolute())
         return None

@@ -23,14 +23,14 @@ from skillctl.engine.lint.forecast import BEYOND_THE_SPEC
 from skillctl.engine.lint.problems import finding_problem
 from skillctl.engine.lint.refusals import refusal_problem
 from skillctl.engine.lint.targets import AgentSkill, Target, on_disk
-from skillctl.engine.policy import Policy, approval_digest
-from skillctl.engine.tool_caches import split_caches
+from skillctl.engine.skill_files import SkillFiles
 from skillctl.formats.header import SKILL_MD, main_file
 from skillctl.formats.model import SEVERITIES, Finding
 from skillctl.links.agents import agents_in_use
 from skillctl.sources.source import Source
 from skillctl.store.content_cache import ContentCache, Question
 from skillctl.store.lockfile import Lock
+from skillctl.store.policy import Policy, approval_digest
 from skillctl.store.store import Store
 
 # Needs are judged on their own, with the whole store in view.
@@ -40,13 +40,13 @@ _LEFT_TO_NEEDS = ("outside-link",)
 class Contents:
     def __init__(self, store: Store, lock: Lock, policy: Policy, cache: ContentCache) -> None:
         self._store, self._lock, self._policy, self._cache = store, lock, policy, cache
-        self._agents = agents_in_use(store)
+        self._agents, self._files = agents_in_use(store), SkillFiles(store)
         # The folders whose present content is approved.
         self.approved: set[str] = set()
         settings = key_for(
             sorted(self._agents),
             store.flags,
-            [threshold.severity for threshold in policy.thresholds(False)],
+            [threshold.severity for threshold in policy.thresholds()],
             # They make a role's backend known.
             sorted(each for each in os.environ if each.endswith("_BASE_URL")),
         )
@@ -59,7 +59,8 @@ class Contents:
 
     def questions(self, name: str) -> list[Question]:
         """What to ask the cache about a skill. An approval is judged on the bytes alone."""
-        if name in self._policy.approved:
+        approvals = (self._policy.approved, *(file.approved or () for file in self._policy.files))
+        if any(name in each for each in approvals):
             return []
         return [self._of_locked if name in self._lock.skills else self._of_own]
 
@@ -114,8 +115,7 @@ class Contents:
         tree = target.load()
         own, caches = tree, Tree()
         if target.name in self._policy.approved and not self._policy.is_approved(target.name, tree):
-            entry = self._lock.skills.get(target.name)
-            own, caches = split_caches(self._store, target.name, tree, entry)
+            own, caches = self._files.split(target.path, tree)
         if not self._policy.is_approved(target.name, own):
             return None if self._is_a_copy(target, tree) else list(self._judged(target, tree))
         self.approved.add(target.path)
@@ -143,7 +143,7 @@ class Contents:
         yield from self._audited(target, tree, is_approved=False)
 
     def _audited(self, target: Target, tree: Tree, is_approved: bool) -> Iterator[Problem]:
-        thresholds = self._policy.thresholds(is_approved)
+        thresholds = self._policy.thresholds(target.name, tree)
         refused = [threshold.severity for threshold in thresholds]
         shown = max(
             refused if is_approved else [*refused, "medium"], key=SEVERITIES.index, default=None
@@ -158,7 +158,7 @@ class Contents:
             if is_approved:
                 found.code, found.hint = (
                     "policy",
-                    "An approval does not lift your organisation's policy.",
+                    "An approval lifts only the policy in its own file.",
                 )
             elif found.severity == "error":
                 found.hint = f"{each.hint} {command('approve', target.name)} accepts it."

@@ -8,11 +8,11 @@ from skillctl.base.filetree.disk import read_tree
 from skillctl.base.hints import command
 from skillctl.base.results import Problem, error_problem, skill_problem, store_problem
 from skillctl.engine.lint.targets import AgentSkill
-from skillctl.engine.policy import Policy, approval_digest
 from skillctl.engine.screen import digests_in
 from skillctl.engine.signatures import SIGNATURE, signature_refusal
-from skillctl.engine.tool_caches import split_caches
+from skillctl.engine.skill_files import SkillFiles
 from skillctl.store.layout import CONFIG
+from skillctl.store.policy import Policy, approval_digest
 from skillctl.store.state import SkillState
 from skillctl.store.store import Store
 
@@ -60,11 +60,11 @@ def signature_problems(store: Store, policy: Policy, states: list[SkillState]) -
                 unverified.append(f"{each.name} ({'bundled' if entry.bundled else 'renamed'})")
             else:
                 intact[each.name] = entry
-    unusable = {}
+    unusable, files = {}, SkillFiles(store)
     for name, entry in intact.items():
         # Read again, since a skill that is remembered as clean comes without its files.
         folder = store.root / name
-        tree, _ = split_caches(store, name, read_tree(folder), entry)
+        tree = files.split(folder, read_tree(folder)).own
         try:
             if refusal := signature_refusal(policy, entry.source, name, tree, is_stored=True):
                 yield skill_problem("policy", "error", folder, refusal.message, _way_out(name))

@@ -10,9 +10,9 @@ from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import StrPath
 from skillctl.base.hints import command
-from skillctl.base.names import as_list, safe_name
+from skillctl.base.names import StrPaths, as_list, as_paths, safe_name
 from skillctl.base.results import Record, Result
-from skillctl.engine.export.zip import Packable, gather, report_packing, write_zip
+from skillctl.engine.export.zip import Packable, gather, refuse_keys, report_packing, write_zip
 from skillctl.formats.encoding import decode
 from skillctl.formats.header import read_header
 from skillctl.formats.model import Header
@@ -45,6 +45,7 @@ def publish(
     site: StrPath,
     names: Iterable[str] = (),
     *,
+    include: StrPaths = (),
     keep: bool = False,
     force: bool = False,
     dry_run: bool = False,
@@ -58,18 +59,18 @@ def publish(
     destination = Site(store, folder, force)
 
     def pack() -> tuple[list[Packable], list[Packed]]:
-        skills = gather(store, names or None)
+        gathered = gather(store, names or None, include=as_paths(include))
+        headers = {each.name: _header(each, is_named=bool(names)) for each in gathered}
+        skills = [each for each in gathered if headers[each.name]]
+        refuse_keys(skills)
         published: dict[str, Packed] = {}
         for done, skill in enumerate(skills):
             report.progress("Packing skills", done, len(skills))
-            header = _header(skill, is_named=bool(names))
-            if header is None:
-                continue
-            name = safe_name(skill.name)
+            name, header = safe_name(skill.name), headers[skill.name]
             if name in published:
                 message = f"skipped {skill.name}: another skill is published as {name}"
                 report.warn("skipped", message)
-            else:
+            elif header:
                 published[name] = _archive(skill, header, None if dry_run else destination)
         return [s for s in skills if safe_name(s.name) in published], list(published.values())
 

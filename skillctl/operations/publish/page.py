@@ -15,7 +15,7 @@ from urllib.parse import quote, unquote
 
 from skillctl.base.filetree.hashes import contents
 from skillctl.base.filetree.nodes import is_below
-from skillctl.base.ignored import private_looking
+from skillctl.base.ignored import is_private
 from skillctl.base.report import count
 from skillctl.engine.needs.detect import find_needs_among
 from skillctl.formats.encoding import as_text, well_formed
@@ -159,14 +159,14 @@ def _file_id(path: str) -> str:
 
 def _files(skill: Packed) -> str:
     """List the files. Their text is in the page, so no HTML or SVG of a skill is ever served."""
-    files, private = contents(skill.tree), private_looking(skill.tree)
+    files = contents(skill.tree)
     rows = {}
     room = _MOST_SHOWN_BYTES
     # Documents come first, since they are what a reader wants and what the text links to.
     for path in sorted(files, key=lambda p: (not p.endswith((".md", ".txt")), files[p].size, p)):
         size = files[path].size
         label = f"{escape(path)} <small>{size:,} bytes</small>"
-        may_show = size <= room and not any(is_below(path, each) for each in private)
+        may_show = size <= room and not is_private(path)
         if may_show and (text := as_text(files[path].read())):
             room -= size
             # A browser opens the <details> around the target of a link.

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.write import write_tree
+from skillctl.base.userdirs import git_root
 from skillctl.engine import git
 from skillctl.engine.lint.targets import means_stored_skills
 from skillctl.engine.workspaces import TEST_PROJECTS, scratch_folder
@@ -18,8 +19,9 @@ from skillctl.formats.model import EVALS, HEADER_FILES, QUERIES_JSON
 from skillctl.search.ranker import ExampleFiles
 from skillctl.sources.discovery import discover
 from skillctl.sources.folder import open_folder
+from skillctl.sources.git.worktree import ignored
 from skillctl.store.files import skills_in
-from skillctl.store.layout import ARCHIVED, DEFAULT_NAME, STATE, git_root
+from skillctl.store.layout import ARCHIVED, DEFAULT_NAME, STATE
 from skillctl.store.lookup import find_skills, warn_if_unsynced
 from skillctl.store.scan import StoredSkill, read_skill, warn_of
 from skillctl.store.store import Store
@@ -76,8 +78,8 @@ def suite_at(suite: Suite, ref: str) -> Iterator[Suite]:
         store = suite.store.beside(then(suite.store.root)) if suite.store else None
         earlier = _read(_neighbours(store, [then(each) for each in suite.folders]))
         in_git = [e.folder for e in suite.skills if Path(e.folder).is_relative_to(top)]
-        ignored = git.ignored(top, in_git)
-        skills = _each_name_once([*earlier, *(e for e in suite.skills if e.folder in ignored)])
+        unseen = ignored(top, in_git)
+        skills = _each_name_once([*earlier, *(e for e in suite.skills if e.folder in unseen)])
         tested = {case.skill.name for case in suite.cases}
         cases = _cases_of(each for each in skills if each.name in tested)
         yield suite._replace(skills=skills, cases=cases)

@@ -17,7 +17,7 @@ from skillctl.base.names import fold
 from skillctl.base.userdirs import current_folder
 from skillctl.store import versions
 from skillctl.store.consistency import reading
-from skillctl.store.layout import CONFIG, DISABLED, LOCK, WORK, is_private
+from skillctl.store.layout import CONFIG, DISABLED, LOCK, WORK, is_bookkeeping
 from skillctl.store.lockfile import Lock, read_lock
 from skillctl.store.records import IDENTITIES, PLACED, Placed, dump_placed, is_base_key
 from skillctl.store.store import Store
@@ -144,7 +144,7 @@ class _Staging:
 
     def _replaced_by(self, step: Add) -> Tree:
         path = self._leaving.get(fold(step.path))
-        if path is None or is_private(path) or not self._plan.exists(path):
+        if path is None or is_bookkeeping(path) or not self._plan.exists(path):
             return {}
         return read_tree(self._store.path_of(path))
 
@@ -164,8 +164,7 @@ class _Staging:
                     entry = entry._replace(unknown=old.unknown)
                 self._plan.lock.skills[name] = entry
             written = self._written.get(id(pending.pristine), pending.pristine)
-            placed = Placed(self._plan.lock.skills[name], digest(written), fingerprint(written))
-            self._plan.placed[name] = placed
+            self._plan.placed[name] = Placed.of(self._plan.lock.skills[name], written)
 
     def _stage_records(self) -> ChangeRecord:
         plan = self._plan
@@ -301,7 +300,7 @@ class _Transaction:
         for label, tree in displaced.items():
             public = self._staging.displaced[label].path
             private = f"{_OLD}/{label}"
-            if is_private(public):
+            if is_bookkeeping(public):
                 continue
             with suppress(PermissionError):
                 if not discard(self._store.root / private, _as_kept(tree)):

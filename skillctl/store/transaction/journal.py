@@ -31,7 +31,7 @@ from skillctl.base.filetree.symlinks import is_link
 from skillctl.base.filetree.write import flush, write_tree
 from skillctl.base.names import fold
 from skillctl.store import versions
-from skillctl.store.layout import ARCHIVED, CONFIG, GENERATION, LOCK, STATE, WORK, is_private
+from skillctl.store.layout import ARCHIVED, CONFIG, GENERATION, LOCK, STATE, WORK, is_bookkeeping
 from skillctl.store.store import Store
 from skillctl.store.transaction.rescue import clear_away, rescue
 
@@ -221,7 +221,7 @@ def _rescue(store: Store, rename: Rename) -> None:
         private, public = rename.source, rename.destination
     else:
         private, public = rename.destination, rename.source
-    if not private.startswith(f"{WORK}/") or is_private(public):
+    if not private.startswith(f"{WORK}/") or is_bookkeeping(public):
         return
     path = store.path_of(private)
     if not os.path.lexists(path) or (is_staged and _is_as_staged(store, path, rename)):

@@ -13,7 +13,7 @@ from skillctl.base.filetree.nodes import Node, Tree, link_to
 from skillctl.base.filetree.symlinks import is_link, read_link
 from skillctl.base.names import fold, random_suffix, safe_name
 from skillctl.store.config import Config, Follow, read_config
-from skillctl.store.layout import CONFIG, LOCK, is_private
+from skillctl.store.layout import CONFIG, LOCK, is_bookkeeping
 from skillctl.store.lockfile import Entry, Lock, read_lock
 from skillctl.store.records import base_key, read_identities, read_placed
 from skillctl.store.store import Store
@@ -156,7 +156,7 @@ class Plan:
     @property
     def is_bookkeeping(self) -> bool:
         """Whether it changes nothing that a user sees, and so is not for the history."""
-        sees_steps = not all(is_private(step.path) for step in self.steps)
+        sees_steps = not all(is_bookkeeping(step.path) for step in self.steps)
         writes_entries = any(pending.records_in_lock for pending in self.pending_entries.values())
         changes_lock = writes_entries or self.lock != self.lock_before
         return not (sees_steps or changes_lock or self.takes_back or self._has_choices)

@@ -4,7 +4,6 @@ It guards against mistakes, not against someone who can edit the files.
 """
 
 import os
-import re
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -13,24 +12,23 @@ from skillctl.base.errors import SkillError, os_errors
 from skillctl.base.filetree.hashes import digest
 from skillctl.base.filetree.nodes import Tree, without
 from skillctl.base.ignored import never_checked
-from skillctl.base.report import short_path, warn
+from skillctl.base.report import short_path
+from skillctl.base.userdirs import git_root
 from skillctl.formats.model import Severity
 from skillctl.formats.source import canonical
 from skillctl.formats.source.spec import SourceSpec
 from skillctl.store.config import PolicyRules, parse_config, read_config
-from skillctl.store.layout import CONFIG
+from skillctl.store.layout import CONFIG, DEFAULT_NAME
 from skillctl.store.store import Store
 
 VARIABLE = "SKILLCTL_POLICY"
-# What a canonical source can start with.
-_KINDS = ("github:", "gitlab:", "https:", "npm:", "python:", canonical.LOCAL)
 
 
 class PolicyFile(NamedTuple):
     path: Path
     rules: PolicyRules
-    # A project's approvals lift the audit of its own file only.
-    heeds_approvals: bool
+    # The approvals that lift its audit, which are its own. None for an organisation's file.
+    approved: Mapping[str, str] | None
 
 
 class Threshold(NamedTuple):
@@ -38,6 +36,14 @@ class Threshold(NamedTuple):
 
     severity: Severity
     file: PolicyFile
+
+
+class Revoked(SkillError):
+    def __init__(self, name: str, policy: Path, reason: str) -> None:
+        message = f"this version of {name} is revoked in {short_path(policy)}: {reason}"
+        hint = "Use another version, or ask whoever keeps that policy."
+        super().__init__("policy", message.removesuffix("."), hint)
+        self.reason = reason
 
 
 class Policy(NamedTuple):
@@ -66,14 +72,11 @@ class Policy(NamedTuple):
     def revokes(self) -> bool:
         return any(file.rules.revoked for file in self.files)
 
-    def revocation(self, name: str, digests: Collection[str]) -> SkillError | None:
+    def revocation(self, name: str, digests: Collection[str]) -> "Revoked | None":
         """Refuse a skill if one of the digests that it goes by is revoked."""
         for path, rules, _ in self.files:
             if revoked := rules.revoked.keys() & digests:
-                reason = rules.revoked[min(revoked)].removesuffix(".")
-                message = f"this version of {name} is revoked in {short_path(path)}: {reason}"
-                hint = "Use another version, or ask whoever keeps that policy."
-                return SkillError("policy", message, hint)
+                return Revoked(name, path, rules.revoked[min(revoked)])
         return None
 
     def signers_of(self, source: str) -> dict[Path, list[Path]]:
@@ -88,12 +91,14 @@ class Policy(NamedTuple):
     def is_approved(self, name: str, files: Tree) -> bool:
         return name in self.approved and self.approved[name] == approval_digest(files)
 
-    def thresholds(self, is_approved: bool) -> list[Threshold]:
-        return [
-            Threshold(file.rules.audit, file)
-            for file in self.files
-            if file.rules.audit and not (is_approved and file.heeds_approvals)
-        ]
+    def thresholds(self, name: str = "", files: Tree | None = None) -> list[Threshold]:
+        """List the audits that apply, less those whose own file approves these very files."""
+        found = []
+        for file in self.files:
+            approved = (file.approved or {}).get(name)
+            if file.rules.audit and not (approved and files and approved == approval_digest(files)):
+                found.append(Threshold(file.rules.audit, file))
+        return found
 
 
 def _matches_any(source: str, patterns: Iterable[str]) -> bool:
@@ -104,39 +109,36 @@ def approval_digest(files: Tree) -> str:
     return digest(without(files, never_checked))
 
 
-def policy_of(store: Store, root: Store | None = None) -> Policy:
-    """Give all the policies that apply to a store, with that of its monorepo's `root` if given."""
-    config = read_config(store.root)
-    files = []
-    if named := os.environ.get(VARIABLE):
-        files.append(_named_file(Path(named).expanduser().absolute()))
-    if root and (inherited := read_config(root.root).policy):
-        files.append(PolicyFile(root.root / CONFIG, inherited, heeds_approvals=True))
-    if config.policy is not None:
-        files.append(PolicyFile(store.root / CONFIG, config.policy, heeds_approvals=True))
-    for path, rules, _ in files:
-        for pattern in (*(rules.allow or ()), *rules.deny, *rules.signers):
-            if surprise := _surprise_in(pattern):
-                warn("policy-pattern", f"'{pattern}' in {short_path(path)} {surprise}")
+def policy_of(store: Store) -> Policy:
+    """Give all the policies of a store: the organisation's, those above it, and its own."""
+    named = _named_path()
+    files = [_named_file(named)] if named else []
+    for root in (*_roots_above(store), store.root):
+        config = read_config(root)
+        if config.policy is not None:
+            files.append(PolicyFile(root / CONFIG, config.policy, config.approved))
     return Policy(files, config.approved)
 
 
-def _surprise_in(pattern: str) -> str | None:
-    """Say what a pattern does, if it seems to pick a skill, a version or a folder."""
-    meant, typed = canonical.canonical(pattern), pattern.lower()
-    revoke = "To refuse one version of a skill, put its digest under [policy.revoked]"
-    if meant == canonical.LOCAL:
-        return None if typed == meant else "covers every local folder and zip, as 'local' does"
-    start, *after_wildcard = re.split(r"[*?\[]", meant)
-    may_match = meant.startswith(_KINDS) or (
-        bool(after_wildcard) and any(kind.startswith(start) for kind in _KINDS)
-    )
-    if not may_match or re.match(r"(?!https:).*[^:]@", meant):
-        return f"matches nothing: a pattern names a source, as github:owner/repo does. {revoke}"
-    repository = re.fullmatch(r"(?:github:|gitlab:|https://[^/]*/)(.+)", meant)
-    if repository and not typed.rstrip("/").removesuffix(".git").endswith(repository[1]):
-        return f"covers all of {meant}: a pattern has no skill, path or ref. {revoke}"
-    return None
+def policy_paths(store: Store) -> list[Path]:
+    """List the files that a store's policies are in, or would be."""
+    own = [root / CONFIG for root in (*_roots_above(store), store.root)]
+    return [*filter(None, [_named_path()]), *own]
+
+
+def _named_path() -> Path | None:
+    named = os.environ.get(VARIABLE)
+    return Path(named).expanduser().absolute() if named else None
+
+
+def _roots_above(store: Store) -> list[Path]:
+    """List the places for a store above this one in its repository, the outermost first."""
+    top = git_root(store.root.parent)
+    # A home folder that is kept in git is nobody's project.
+    if top is None or top == Path.home():
+        return []
+    above = (each for each in reversed(store.root.parents) if each.is_relative_to(top))
+    return [each / DEFAULT_NAME for each in above if each / DEFAULT_NAME != store.root]
 
 
 def _named_file(path: Path) -> PolicyFile:
@@ -150,4 +152,4 @@ def _named_file(path: Path) -> PolicyFile:
     if rules is None:
         message = f"{path}, which {VARIABLE} names, has no [policy]"
         raise SkillError("policy", message, f"Add that table, or unset {VARIABLE}.")
-    return PolicyFile(path, rules, heeds_approvals=False)
+    return PolicyFile(path, rules, approved=None)

@@ -1,0 +1,131 @@
+"""Which files in a skill's folder are the skill's, and which of those are private.
+
+The answers rest on the store's records and on the project's git, never on the download cache.
+"""
+
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache, cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from skillctl.base import limits
+from skillctl.base.filetree.caches import cache_folders, split_off
+from skillctl.base.filetree.disk import StrPath, read_folder, read_regular
+from skillctl.base.filetree.hashes import digest
+from skillctl.base.filetree.nodes import Tree, parents
+from skillctl.base.filetree.symlinks import is_link
+from skillctl.base.gitignore import gitignore_test
+from skillctl.base.ignored import is_built, is_private
+from skillctl.formats.source.canonical import is_local
+from skillctl.sources.git.worktree import git_output, paths_in
+from skillctl.store.layout import LOCK
+from skillctl.store.lockfile import Entry, read_lock
+from skillctl.store.records import Placed, read_placed
+from skillctl.store.store import Store
+
+
+class Split(NamedTuple):
+    own: Tree
+    caches: Tree
+
+
+class SkillFiles:
+    """Answers for one store, and reads its records and asks git at most once."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._tracked_in = cache(_tracked_in)
+
+    @cached_property
+    def _placed(self) -> dict[str, Placed]:
+        return read_placed(self._store)
+
+    @cached_property
+    def _entries(self) -> dict[str, Entry]:
+        return read_lock(self._store.root / LOCK).skills
+
+    def _key(self, folder: StrPath) -> str:
+        return Path(folder).as_posix().removeprefix(f"{self._store.root.as_posix()}/")
+
+    def split(self, folder: StrPath, tree: Tree) -> Split:
+        """Take tools' caches out. One that the source shipped, or that git tracks, is no cache."""
+        caches = cache_folders(tree)
+        if caches:
+            caches -= self._shipped(folder, tree, caches)
+        return Split(*split_off(tree, {e for e in caches if not self._is_tracked(folder, e)}))
+
+    def _shipped(self, folder: StrPath, tree: Tree, caches: set[str]) -> set[str]:
+        placed = self._placed.get(self._key(folder))
+        if placed and placed.shipped is not None:
+            return set(placed.shipped)
+        locked = self._locked_digests(folder)
+        if digest(tree) in locked:
+            return caches
+        if not locked or digest(split_off(tree, caches)[0]) in locked or self._is_tracked(folder):
+            return set()
+        # Nothing tells. Only packages are shipped on purpose, and to keep them loses nothing.
+        return {each for each in caches if each.endswith("node_modules")}
+
+    def _locked_digests(self, folder: StrPath) -> set[str | None]:
+        placed, entry = self._placed.get(self._key(folder)), self._entry(folder)
+        return {placed and placed.digest, entry and entry.expected_digest} - {None}
+
+    def _entry(self, folder: StrPath) -> Entry | None:
+        placed = self._placed.get(self._key(folder))
+        return placed.entry if placed else self._entries.get(self._key(folder))
+
+    def _is_tracked(self, folder: StrPath, path: str = "") -> bool:
+        key = self._key(folder)
+        if os.path.isabs(key) or is_link(folder):
+            return path in self._tracked_in(Path(folder).resolve())
+        return f"{key}/{path}".rstrip("/") in self._tracked_in(self._store.root)
+
+    def privacy(self, folder: StrPath, *, for_scripts: bool = False) -> Callable[[str], bool]:
+        """Make the test of whether a file is private: by the list, or by the skill's .gitignore.
+
+        A model's scripts keep the packages and the build output that .gitignore names.
+        """
+
+        def read(path: str) -> bytes | None:
+            location = os.path.join(folder, path)
+            return read_regular(location, limits.HEADER_FILE) if os.path.isfile(location) else None
+
+        is_ignored = gitignore_test(read)
+        was_shipped = cache(lambda: self._shipping_test(folder))
+
+        def is_withheld(path: str) -> bool:
+            if is_private(path):
+                return True
+            if for_scripts and is_built(path):
+                return False
+            return is_ignored(path) and not was_shipped()(path)
+
+        return is_withheld
+
+    def _shipping_test(self, folder: StrPath) -> Callable[[str], bool]:
+        """Make the test of whether a git or web source shipped a file that .gitignore names."""
+        entry, placed = self._entry(folder), self._placed.get(self._key(folder))
+        if entry is None or (entry.commit is None and is_local(entry.source)):
+            return lambda _: False
+        if placed and placed.shipped is not None:
+            shipped = set(placed.shipped)
+            return lambda path: not shipped.isdisjoint((path, *parents(path)))
+        with suppress(OSError):
+            if digest(self.split(folder, read_folder(folder)).own) in self._locked_digests(folder):
+                return lambda _: True
+        return lambda path: self._is_tracked(folder, path)
+
+
+def _tracked_in(folder: Path) -> set[str]:
+    """List the files that git tracks below a folder, and the folders that hold them."""
+    files = paths_in(git_output(folder, "ls-files", "-z"))
+    holders = {path.rpartition("/")[0] for path in files}
+    return {*files, *holders, *(above for each in holders for above in parents(each))}
+
+
+def privacy_of(
+    store: Store, folder: StrPath, *, for_scripts: bool = False
+) -> Callable[[str], bool]:
+    return SkillFiles(store).privacy(folder, for_scripts=for_scripts)
