@@ -51,9 +51,10 @@ class WorkingFolder(Source):
 
     refuses_loops = True
 
-    def __init__(self, folder: StrPath, without: Collection[StrPath]) -> None:
+    def __init__(self, folder: StrPath, without: Iterable[StrPath]) -> None:
         from skillctl.sources.git.worktree import git_ignored_in
 
+        without = list(without)
         self._ignored = git_ignored_in(Path(folder))
         self._whole = cache(lambda: open_folder(folder, without))
         clone = open_folder(folder, without, self._ignored)
