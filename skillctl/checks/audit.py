@@ -1,17 +1,20 @@
 """audit: what a reviewer would want to see in a skill. It runs nothing."""
 
+import hashlib
 import re
 import tomllib
 from collections import Counter
-from collections.abc import Iterator
-from functools import cache
-from itertools import islice, pairwise
+from collections.abc import Callable, Hashable, Iterator
+from functools import cache, partial
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
 from skillctl.base.errors import SkillError
+from skillctl.base.filetree.hashes import portable_hash
 from skillctl.base.filetree.nodes import Tree
 from skillctl.base.report import count
+from skillctl.checks.audit_plugins import unasked_commands, what_runs
 from skillctl.checks.audit_signatures import signature_text
 from skillctl.formats import linewise, markdown
 from skillctl.formats.encoding import as_text
@@ -21,6 +24,7 @@ from skillctl.formats.model import SEVERITIES, Finding, Severity
 
 _LARGEST_AUDITED = 20_000_000
 _MOST_PER_FILE = 100
+_EXCERPT = 200
 # Stray zero-width characters come from pasted text; this many in a row carry a message.
 _HIDING_RUN = 6
 _ASCII = bytes(range(128))
@@ -52,6 +56,23 @@ class Rule(NamedTuple):
     secret: bool = False
 
 
+class _Hit(NamedTuple):
+    rule: Rule
+    line: int
+    excerpt: str
+    # All that the finding is about. It is worked out only when two versions are compared.
+    evidence: Callable[[], Hashable]
+
+
+class _Found(NamedTuple):
+    finding: Finding
+    evidence: Callable[[], Hashable]
+
+    def identity(self) -> Hashable:
+        """Leave out the line's number, which any edit above it moves."""
+        return self.finding._replace(line=0), self.evidence()
+
+
 _EXAMPLE_KEY = Rule(
     "example-key", "low", "a key that looks made up", "Check that it is an example."
 )
@@ -64,54 +85,125 @@ def rules() -> list[Rule]:
     return [rule._replace(needles=tuple(rule.needles)) for rule in listed]
 
 
+def _rule(id: str) -> Rule:
+    return next(rule for rule in rules() if rule.id == id)
+
+
 def is_at_least(severity: str, least: Severity) -> bool:
     return severity in SEVERITIES[: SEVERITIES.index(least) + 1]
 
 
 def audit_skill(tree: Tree, least: Severity = "low") -> list[Finding]:
+    return [each.finding for each in _audit(tree, least)]
+
+
+def new_findings(files: Tree, before: Tree | None, least: Severity) -> list[Finding]:
+    """Give the findings that `before` lacks. One that has only moved in its file is known."""
+    found = _audit(files, least)
+    if not (found and before):
+        return [each.finding for each in found]
+    known = Counter(each.identity() for each in _audit(before, least))
+    new = []
+    for each in found:
+        known[identity := each.identity()] -= 1
+        if known[identity] < 0:
+            new.append(each.finding)
+    return new
+
+
+def _audit(tree: Tree, least: Severity) -> list[_Found]:
     active = [rule for rule in rules() if is_at_least(rule.severity, least)]
-    findings: dict[object, Finding] = {}
+    unasked = _runs_unasked(tree)
+    # These rules only say that a file may hold commands.
+    said = {(rule, each.finding.file, 1) for each in unasked for rule in ("hooks", "mcp-json")}
+    found: dict[tuple[str, str, int], _Found] = {}
     for path, node in tree.items():
         if node.kind == "file":
-            for group, finding in _audit_file(tree, path, active, least):
-                findings.setdefault((group or finding.rule, path, finding.line), finding)
-    wanted = (each for each in findings.values() if is_at_least(each.severity, least))
-    return sorted(wanted, key=lambda each: (each.file, each.line, each.rule))
+            for rule, line, excerpt, evidence in _audit_file(tree, path, active, least):
+                key = rule.group or rule.id, path, line
+                if is_at_least(rule.severity, least) and key not in said:
+                    found.setdefault(key, _Found(_finding(rule, path, line, excerpt), evidence))
+    return sorted(
+        [*unasked, *found.values()],
+        key=lambda each: (each.finding.file, each.finding.line, each.finding.rule),
+    )
 
 
-def _audit_file(
-    tree: Tree, path: str, active: list[Rule], least: Severity
-) -> Iterator[tuple[str, Finding]]:
-    def finding(rule: Rule, line: int = 1, excerpt: str = "") -> tuple[str, Finding]:
-        message = f"{rule.message}: {excerpt}" if excerpt else rule.message
-        return rule.group, Finding(rule.id, rule.severity, path, line, message, rule.hint)
+def _finding(rule: Rule, path: str, line: int, excerpt: str) -> Finding:
+    """Quote a line's start, and of a key in it no more than its kind."""
+    if excerpt:
+        keys = _compiled(_rule("embedded-key").pattern)
+        excerpt = " ".join(keys.sub(lambda key: f"{key[0][:6]}...", excerpt[:_REACH]).split())
+        excerpt = excerpt if len(excerpt) <= _EXCERPT else f"{excerpt[:_EXCERPT]}..."
+    message = f"{rule.message}: {excerpt}" if excerpt else rule.message
+    return Finding(rule.id, rule.severity, path, line, message, rule.hint)
 
-    yield from (finding(rule) for rule in active if rule.path and re.search(rule.path, path))
+
+def _runs_unasked(tree: Tree) -> list[_Found]:
+    rule, evidence = _rule("runs-unasked"), cache(lambda: what_runs(tree))
+    return [
+        _Found(
+            _finding(rule._replace(message=rule.message.format(what)), file, line, text), evidence
+        )
+        for file, line, what, text in unasked_commands(tree)
+    ]
+
+
+def _audit_file(tree: Tree, path: str, active: list[Rule], least: Severity) -> Iterator[_Hit]:
     node = tree[path]
+
+    def of_file(rule: Rule) -> _Hit:
+        return _Hit(rule, 1, "", lambda: portable_hash(node))
+
+    yield from (of_file(rule) for rule in active if rule.path and re.search(rule.path, path))
     if node.size > _LARGEST_AUDITED:
-        yield finding(Rule("too-large", "medium", "too large to audit", "Look at it yourself."))
+        yield of_file(Rule("too-large", "medium", "too large to audit", "Look at it yourself."))
         return
     content = node.read()
     # A NUL must not be a way to keep a script or instructions from being audited.
     is_script = content.startswith(b"#!") or path.lower().endswith((".md", ".sh", ".py", ".js"))
     text = as_text(content) or (content.decode(errors="replace") if is_script else None)
     if text is None and content:
-        yield from (
-            finding(r) for r in active if r.opening and re.search(r.opening, content[:8].hex())
-        )
+        opening = content[:8].hex()
+        yield from (of_file(r) for r in active if r.opening and re.search(r.opening, opening))
     if not text:
         return
     for rule in active:
         if rule.pattern and re.search(rule.only, path):
-            for fired, match in _judged(rule, tree, path, text):
-                excerpt = f"{match[0][:6]}..." if rule.secret else " ".join(match[0].split())[:120]
-                yield finding(fired, text.count("\n", 0, match.start()) + 1, excerpt)
+            yield from _hits(text, _judged(rule, tree, path, text))
     if _may_hide_text(text, least):
-        for run in islice(invisible_runs(text), _MOST_PER_FILE):
-            yield finding(_invisible_rule(text, run), text.count("\n", 0, run.start) + 1)
+        runs = invisible_runs(text)
+        yield from _hits(text, ((_invisible_rule(text, r), r.start, r.end, "") for r in runs))
     if least != "high" and path.lower() == "skill.md" and "hooks" in text:
-        hooks = next(rule for rule in active if rule.id == "hooks")
-        yield from (finding(hooks, line) for line in _hook_lines(content))
+        yield from _header_hooks(content)
+
+
+def _hits(text: str, places: Iterator[tuple[Rule, int, int, str]]) -> Iterator[_Hit]:
+    """Give the first places of each rule. Harmless ones cannot crowd out the others."""
+    counts = Counter[tuple[str, str]]()
+    for rule, start, end, excerpt in places:
+        counts[kind := (rule.id, rule.severity)] += 1
+        if counts[kind] <= _MOST_PER_FILE:
+            # The last one stands for all that follows it.
+            until = end if counts[kind] < _MOST_PER_FILE else len(text)
+            evidence = partial(_whole_lines, text, start, until)
+            yield _Hit(rule, text.count("\n", 0, start) + 1, excerpt, evidence)
+
+
+def _whole_lines(text: str, start: int, end: int) -> bytes:
+    """Hash the lines of a match, with those that continue them."""
+    start = text.rfind("\n", 0, start) + 1
+    while start and text[max(start - 8, 0) : start].rstrip().endswith("\\"):
+        start = text.rfind("\n", 0, start - 1) + 1
+    while (end := text.find("\n", end) + 1) and _goes_on(text, end - 1):
+        pass
+    lines = text[start : end or None].replace("\r\n", "\n").strip()
+    return hashlib.sha256(lines.encode(errors="surrogatepass")).digest()
+
+
+def _goes_on(text: str, end: int) -> bool:
+    """Whether a line ends in a backslash, a pipe or a key's dashes."""
+    return text[max(end - 8, 0) : end].rstrip().endswith(("\\", " |", "Y-----"))
 
 
 def _may_hide_text(text: str, least: Severity) -> bool:
@@ -122,18 +214,13 @@ def _may_hide_text(text: str, least: Severity) -> bool:
     return has_invisible(rest)
 
 
-def _judged(rule: Rule, tree: Tree, path: str, text: str) -> Iterator[tuple[Rule, re.Match[str]]]:
-    """Give each match with the rule that it breaks. Harmless ones cannot crowd out the others."""
-    counts = Counter[str]()
+def _judged(rule: Rule, tree: Tree, path: str, text: str) -> Iterator[tuple[Rule, int, int, str]]:
+    """Give each match with the rule that it breaks."""
     for match in _matches(rule, text):
         if rule.id == "encoded-blob" and _is_part_of_signature(tree, path, match[0]):
             continue
         fired = _EXAMPLE_KEY if rule.secret and _is_made_up(match[0]) else rule
-        counts[fired.id] += 1
-        if counts[fired.id] <= _MOST_PER_FILE:
-            yield fired, match
-        elif fired is rule:
-            return
+        yield fired, *match.span(), f"{match[0][:6]}..." if rule.secret else match[0]
 
 
 def _is_part_of_signature(tree: Tree, path: str, blob: str) -> bool:
@@ -195,16 +282,19 @@ def _invisible_rule(text: str, run: Run) -> Rule:
     return Rule("control-character", "low", f"a control character, {code}", hint)
 
 
-def _hook_lines(content: bytes) -> list[int]:
+def _header_hooks(content: bytes) -> Iterator[_Hit]:
     try:
         document = markdown.parse(content)
     except SkillError:
-        return []
+        return
     text, block = document.source.text, document.frontmatter
     if block is None:
-        return []
-    entries, lines = linewise.entries(text, block.start, block.end), Lines(text[: block.end])
-    return [lines.number_at(entry.start) for entry in entries if entry.key == "hooks"]
+        return
+    lines = Lines(text[: block.end])
+    for entry in linewise.entries(text, block.start, block.end):
+        if entry.key == "hooks":
+            evidence = partial(_whole_lines, text, entry.start, entry.end - 1)
+            yield _Hit(_rule("hooks"), lines.number_at(entry.start), "", evidence)
 
 
 @cache
@@ -219,17 +309,14 @@ def _scanners(needles: tuple[str, ...]) -> list[re.Pattern[str]]:
 
 
 def lines_with(needles: tuple[str, ...], text: str) -> Iterator[tuple[int, int]]:
-    """Yield the span of each line that holds a needle.
-
-    A line that ends in a backslash, a pipe or a key's dashes takes the next one along.
-    """
+    """Yield the span of each line that holds a needle, with those that continue it."""
     for scanner in _scanners(needles):
         found = scanner.search(text)
         while found:
             end = at = found.start()
             start = text.rfind("\n", max(at - _REACH, 0), at) + 1 or max(at - _REACH, 0)
             while (end := text.find("\n", end + 1, at + _REACH)) >= 0:
-                if not text[max(end - 8, 0) : end].rstrip().endswith(("\\", " |", "Y-----")):
+                if not _goes_on(text, end):
                     break
             # Where the reach cuts a line, it may cut a needle too.
             end, overlap = (at + _REACH, max(map(len, needles))) if end < 0 else (end, 0)
