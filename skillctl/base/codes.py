@@ -109,6 +109,7 @@ WarningCode = Literal[
     "embedded-key",  # The place of a key that keeps a skill from being shipped.
     "folder-replaced",  # The current folder was replaced or removed.
     "gone-upstream",  # A skill, or its source, is no longer there.
+    "held-back",  # An install went on without the skills that have high audit findings.
     "ignored-by-git",  # git ignores what teammates need, and the lock cannot restore it.
     "ignored-file",  # A damaged or malformed file was ignored.
     "incomplete-reply",  # A model's answer was cut short, or lacks a tool's part.
@@ -141,7 +142,6 @@ WarningCode = Literal[
     "policy",  # The policy refuses one more skill, or kept one from being restored.
     "polling",  # Changes are polled for, since the system cannot report them.
     "ref-changed",  # A skill has the same files, but follows another ref now.
-    "renamed-upstream",  # A followed skill was renamed, and skillctl.toml goes by the old name.
     "restricted-licence",  # A published skill has a licence that may forbid that.
     "revoked",  # A policy has revoked a skill's version, so nothing gets it.
     "role",  # A role has no SKILL.md, so coding agents do not read it.

@@ -29,6 +29,24 @@ class SkillError(Exception):
         return f"{self.message} ({self.hint})" if self.hint else self.message
 
 
+# Why a version of a skill may not be had from its source, or from the cache.
+UNAVAILABLE: tuple["ErrorCode", ...] = (
+    "authentication",
+    "digest-mismatch",
+    "git-failed",
+    "git-missing",
+    "invalid-archive",
+    "invalid-index",
+    "invalid-source",
+    "network",
+    "not-found",
+    "offline",
+    "ref-not-found",
+    "source-not-found",
+    "timeout",
+)
+
+
 def from_os_error(error: OSError) -> SkillError:
     where = f": {system.plain_path(error.filename)}" if isinstance(error.filename, str) else ""
     if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):

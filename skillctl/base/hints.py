@@ -10,6 +10,7 @@ from skillctl.base import system
 Option = str | Sequence[str] | bool | None
 _StoreFlags = Callable[[], Sequence[str]]
 _store_flags: ContextVar[_StoreFlags] = ContextVar("store_flags", default=tuple)
+typed_arguments: ContextVar[Sequence[str]] = ContextVar("typed_arguments", default=())
 
 
 @contextmanager
@@ -34,6 +35,15 @@ def command(words: str, /, *arguments: str, **options: Option) -> str:
         # Or a skill's name would be read as a flag.
         return shell_command(f"skillctl {words}", *flags, "--", *arguments)
     return shell_command(f"skillctl {words}", *arguments, *flags)
+
+
+def rerun(flag: str) -> str:
+    """Spell the command in hand with one more flag, unless it reads a pipe or holds a secret."""
+    typed = list(typed_arguments.get())
+    if not typed or any(re.search(r"^-$|^/dev/|://[^/]*@|://.*\?", each) for each in typed):
+        return f"this again with {flag}"
+    at = typed.index("--") if "--" in typed else len(typed)
+    return shell_command("skillctl", *typed[:at], flag, *typed[at:])
 
 
 def plain_command(words: str) -> str:

@@ -5,7 +5,7 @@ progress goes nowhere.
 """
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import wraps
 from pathlib import Path
@@ -37,6 +37,10 @@ class Listener:
 
     def progress(self, label: str, done: int, total: int | None) -> None:
         """Hear how far long work has come."""
+
+    def ask(self, question: str, lines: Sequence[str] = ()) -> bool | None:
+        """Show some lines and ask for a yes or a no. None means that there is nobody to ask."""
+        return None
 
     def yield_terminal(self) -> bool:
         """Clear the terminal for another program's prompt; false when nobody could answer it."""
@@ -96,6 +100,10 @@ def waiting(reason: str) -> None:
 
 def progress(label: str, done: int = 0, total: int | None = None) -> None:
     _current.listener.progress(label, done, total)
+
+
+def ask(question: str, lines: Sequence[str] = ()) -> bool | None:
+    return _current.listener.ask(question, lines)
 
 
 def yield_terminal() -> bool:

@@ -13,7 +13,7 @@ import typer
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError, from_os_error
-from skillctl.base.hints import acting_on, shell_command
+from skillctl.base.hints import acting_on, shell_command, typed_arguments
 from skillctl.base.userdirs import current_folder
 from skillctl.cli.app import before_dashes, build_app
 from skillctl.cli.session import CHECK_FAILED, FAILED, INTERRUPTED, WRONG_USAGE, Session
@@ -61,8 +61,10 @@ def run(arguments: Sequence[str]) -> int:
     with suppress(OSError):
         os.chdir(current_folder())
     session = Session(as_json="--json" in before_dashes(arguments))
+    token = typed_arguments.set(arguments)
     with report.listening(session.out):
         error = _invoke(session, arguments)
+    typed_arguments.reset(token)
     with suppress(BrokenPipeError):
         session.out.finish(error)
     return session.status

@@ -113,7 +113,7 @@ Recursive = Annotated[
 ]
 Offline = Annotated[bool, typer.Option("--offline", help="Use only the cache; no network.")]
 Force = Annotated[bool, typer.Option("--force", "-f", help="Replace what is in the way.")]
-Yes = Annotated[bool, typer.Option("--yes", "-y", help="No effect; this command asks nothing.")]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Ask nothing. It approves no finding.")]
 As = Annotated[str | None, typer.Option("--as", metavar="NAME", help="Give the skill this name.")]
 Check = Annotated[bool, typer.Option("--check", help="Exit with status 3 if anything is found.")]
 NoDeps = Annotated[

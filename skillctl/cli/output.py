@@ -30,6 +30,7 @@ class Output(report.Listener):
         self.verbose = os.environ.get("LOG_LEVEL", "").lower() == "debug"
         self.is_terminal = sys.stdout.isatty()
         self.dry_run = False
+        self.may_ask = True
         # Such a command runs until it is stopped, and must not fall silent after some warnings.
         self.is_long_running = False
         self._data: dict[str, Any] | None = None
@@ -153,8 +154,8 @@ class Output(report.Listener):
                 return
             self._warnings[message] = code
         is_many = not self.is_long_running and len(self._warnings) > _MOST_WARNINGS
-        # That one sums up others, which may be among those held back.
-        if is_many and not self.verbose and code != "check-will-fail":
+        # These sum up others, which may be among those that are not shown.
+        if is_many and not self.verbose and code not in ("check-will-fail", "held-back"):
             self._held_back += 1
         else:
             self._say(("warning:", "yellow"), message)
@@ -179,6 +180,15 @@ class Output(report.Listener):
             if self._bar is not None:
                 self._bar.close()
                 self._bar = None
+
+    def ask(self, question: str, lines: Sequence[str] = (), default: bool = False) -> bool | None:
+        if not (self.may_ask and terminal.is_interactive()) or self.as_json or self.dry_run:
+            return None
+        for line in lines:
+            self._say((" ", ""), line)
+        self.note((question, "bold"), " [Y/n]" if default else " [y/N]")
+        answer = sys.stdin.readline()
+        return answer.strip().lower() in ("y", "yes") or (default and answer.isspace())
 
     def yield_terminal(self) -> bool:
         can_ask = terminal.is_interactive()

@@ -11,7 +11,6 @@ from skillctl.cli.output import Output
 if TYPE_CHECKING:
     from skillctl.engine.install.dependencies import InstalledSkill
     from skillctl.engine.needs.status import NeedStatus
-    from skillctl.engine.upstream.outdated import NewSkill
     from skillctl.merging.diff import FileDiff
     from skillctl.store.lockfile import Entry
 
@@ -61,14 +60,6 @@ def render_diffs(out: Output, files: list["FileDiff"]) -> None:
         for line in each.patch.removesuffix("\n").split("\n"):
             in_header = in_header and not line.startswith("@@")
             out.line((line, "bold" if in_header else _DIFF_STYLES.get(line[:1], "dim")))
-
-
-def mention_new_skills(out: Output, news: Sequence["NewSkill"]) -> None:
-    """Give one line to each source that is not followed."""
-    unfollowed = [each for each in news if not each.followed]
-    for source in dict.fromkeys(each.source for each in unfollowed):
-        names = [each.name for each in unfollowed if each.source == source]
-        out.line((f"{source} has {count(len(names), 'new skill')}: {some(names, 3)}", "dim"))
 
 
 def kind_of(status: "NeedStatus") -> str:

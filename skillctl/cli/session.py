@@ -1,13 +1,13 @@
 """What every command is handed: the store, the output, and the exit status to set."""
 
 import os
-import sys
 from collections.abc import Callable, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
 from skillctl.base.errors import SkillError
+from skillctl.base.hints import rerun
 from skillctl.base.report import some
 from skillctl.base.results import Result, fields_of
 from skillctl.cli.output import Output
@@ -55,14 +55,10 @@ class Session:
         if given := [flag for flag, value in flags.items() if value]:
             self.out.warn("unused-flag", f"{' and '.join(given)} can have no effect {why}")
 
-    def confirm(self, question: str, otherwise: str) -> bool:
-        """Ask, and fail with the message `otherwise` at a no. False when there is no terminal."""
-        if not (self.out.is_terminal and sys.stdin.isatty()):
-            return False
-        self.out.note((question, "bold"), " [y/N]")
-        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
-            raise SkillError("cancelled", otherwise, "Answer y, or add --yes.")
-        return True
+    def confirm(self, question: str, otherwise: str) -> None:
+        """Ask, and without a yes fail with the message `otherwise`."""
+        if not self.out.ask(question):
+            raise SkillError("cancelled", otherwise, f"To go ahead, run {rerun('--yes')}.")
 
     def hint_at_global_store(self) -> None:
         """Call this when a store turns out to have no skills with a source."""

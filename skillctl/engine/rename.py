@@ -1,19 +1,13 @@
 """Moving a skill to another name, inside and out, with its provenance."""
 
-from contextlib import suppress
-
-from skillctl.base import report
-from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import read_tree
 from skillctl.base.filetree.hashes import digest, fingerprint
 from skillctl.base.filetree.symlinks import is_link
-from skillctl.base.hints import command
 from skillctl.engine.guarded_fetcher import fetcher_for
 from skillctl.engine.upstream.locked import local_pristine
 from skillctl.formats.model import HEADER_FILES
 from skillctl.formats.set_name import name_edits, with_name
 from skillctl.sources.fetcher import Fetcher
-from skillctl.store.layout import CONFIG
 from skillctl.store.lockfile import Entry
 from skillctl.store.lookup import Found
 from skillctl.store.records import Placed
@@ -44,26 +38,24 @@ def move_and_name(plan: Plan, found: Found, entry: Entry | None, name: str) -> N
             plan.lock.skills[name] = renamed.entry
 
 
-def move_packages(plan: Plan, old: str, name: str) -> None:
-    # A file that cannot be read does not stand in the way.
-    with suppress(SkillError):
-        if packages := plan.config.packages.get(old):
-            plan.set_config(f"packages/{old}", None)
-            plan.set_config(f"packages/{name}", packages)
-
-
-def warn_of_lists(plan: Plan, old: str, name: str, source: str) -> None:
-    """Name the sets and agents' lists that treat a skill's new name unlike its old one."""
-    selectors = Selectors(plan.store.root)
-    places = []
-    for table, lists in (("sets", plan.config.sets), ("agents", plan.config.agents)):
+def rename_in_config(plan: Plan, old: str, name: str, source: str | None) -> None:
+    """Have every key of skillctl.toml that goes by a skill's name follow it to the new one."""
+    config, selectors = plan.config, Selectors(plan.store.root)
+    plan.set_config(f"approved/{old}", None)
+    plan.set_config(f"packages/{old}", None)
+    plan.set_config(f"packages/{name}", config.packages.get(old) or config.packages.get(name))
+    spelled = {old: name, f"!{old}": f"!{name}"}
+    for table, lists in (("sets", config.sets), ("agents", config.agents)):
         for key, listed in lists.items():
-            selects = selectors.test_of(listed)
-            if {old, f"!{old}"} & set(listed) or selects(old, source) != selects(name, source):
-                places.append(f"{key} in [{table}]")
-    if places:
-        message = f"{old} is now {name}, but {CONFIG} goes by the old name for {', '.join(places)}"
-        report.warn("renamed-upstream", f"{message}; edit that, then run {command('sync')}")
+            new = [spelled.get(each, each) for each in plan.config_value(f"{table}/{key}")]
+            # A set that the list names follows by itself.
+            was_in, is_in = (
+                selectors.test_of(each for each in its if "set:" not in each)(skill, source)
+                for its, skill in ((listed, old), (new, name))
+            )
+            if was_in != is_in:
+                new.append(name if was_in else f"!{name}")
+            plan.set_config(f"{table}/{key}", new)
 
 
 def _renamed(

@@ -1,117 +1,150 @@
 """The policy and the audit, applied to every skill that a plan brings into the store."""
 
-from contextlib import suppress
-from functools import cache
+from collections.abc import Sequence
+from functools import cache, partial
 from typing import NamedTuple
 
 from skillctl.base import report
-from skillctl.base.errors import SkillError, from_os_error
+from skillctl.base.errors import UNAVAILABLE, SkillError, ignoring
+from skillctl.base.filetree.caches import cache_folders, split_off, without_caches
 from skillctl.base.filetree.hashes import digest
 from skillctl.base.filetree.nodes import Tree, can_fork
-from skillctl.base.hints import command
+from skillctl.base.hints import command, rerun
 from skillctl.base.names import check_holdable
 from skillctl.base.parallel import parallel_map
-from skillctl.checks.audit import audit_skill, is_at_least
+from skillctl.checks.audit import audit_skill, is_at_least, new_findings
 from skillctl.formats.model import SEVERITIES, Finding, Severity
 from skillctl.formats.source.canonical import LOCAL
-from skillctl.store.files import stored_tree
+from skillctl.store.layout import CONFIG
 from skillctl.store.lockfile import Entry
 from skillctl.store.policy import Policy, Threshold, approval_digest, policy_of
+from skillctl.store.revoked import digests_of_entry, digests_of_files, revoked_skills
 from skillctl.store.store import Store
 from skillctl.store.transaction.plan import Arrival, Plan
 
 _ASK = "Have its author mend that, or ask whoever keeps that policy."
 
 
+class HeldBack(SkillError):
+    """Skills whose new high findings nobody has approved."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        what = "a high audit finding" if len(names) == 1 else "high audit findings"
+        hint = f"Read those lines. If they are harmless, run {rerun('--approve')}."
+        super().__init__("audit-failed", f"held back {report.some(list(names))}, for {what}", hint)
+
+
 class _Audit(NamedTuple):
     arrival: Arrival
+    # The policies' audits that apply to it, and the least severity that anything refuses.
     thresholds: list[Threshold]
-    # The least severity that is refused. With none, the high findings are only warned of.
-    refuses_from: Severity | None
+    least: Severity
     is_approved: bool
 
     def may_fork(self) -> bool:
         return can_fork(self.arrival.files, self.arrival.before or {})
 
-    def findings(self) -> list[Finding] | PermissionError:
-        files, before = self.arrival.files, self.arrival.before
-        try:
-            return new_findings(files, before, self.refuses_from or "high")
-        except PermissionError as error:
-            return error
+    def findings(self) -> list[Finding]:
+        return new_findings(self.arrival.files, self.arrival.before, self.least)
 
 
 class Screen:
     """Judges the skills that one change brings. Every arrival passes here, before it is staged."""
 
-    def __init__(self, fail_on: Severity | None) -> None:
-        self._fail_on = fail_on
+    def __init__(self, fail_on: Severity | None, approve: bool) -> None:
+        self._fail_on, self._approve = fail_on, approve
         # A plan is made more than once, and an audit is slow.
-        self._judged: dict[str, tuple[Tree, SkillError | None]] = {}
-        self._flagged: set[str] = set()
+        self._judged: dict[str, Tree] = {}
+        self._refused: dict[str, SkillError] = {}
+        self._approvals: dict[str, str] = {}
 
     def refusals(self, plan: Plan) -> dict[str, SkillError]:
-        return _revoked_of_reused(plan) | (self._of_arrivals(plan) if plan.arrivals else {})
+        """Give the skills that may not come, and add the others' approvals to the plan."""
+        arrivals = plan.arrivals.values()
+        if unjudged := [e for e in arrivals if self._judged.get(e.name) is not e.files]:
+            self._judge(plan, unjudged)
+        names = {each.name for each in arrivals}
+        for name in sorted(names & self._approvals.keys()):
+            plan.set_config(f"approved/{name}", self._approvals[name])
+        return _revoked_of_reused(plan) | {n: e for n, e in self._refused.items() if n in names}
 
-    def _of_arrivals(self, plan: Plan) -> dict[str, SkillError]:
-        policy, to_audit = policy_of(plan.store), []
+    def _judge(self, plan: Plan, arrivals: list[Arrival]) -> None:
+        policy, audits = policy_of(plan.store), []
         refusal_of = cache(policy.refusal_of)
-        for arrival in plan.arrivals.values():
-            judged = self._judged.get(arrival.name)
-            if judged is None or judged[0] is not arrival.files:
-                source = _source_of(plan, arrival)
-                verdict = (
-                    (refusal_of(source) if source else None)
-                    or _misfit(arrival)
-                    or _revoked(plan, arrival, policy)
-                    or _badly_signed(plan, arrival, policy)
-                )
-                if verdict is None and (audit := self._audit_for(arrival, policy)):
-                    to_audit.append(audit)
-                else:
-                    self._judged[arrival.name] = (arrival.files, verdict)
-        performed = parallel_map(_Audit.findings, to_audit, _Audit.may_fork)
-        for done, (audit, findings) in enumerate(zip(to_audit, performed, strict=True)):
-            report.progress("Auditing skills", done, len(to_audit))
-            self._judged[audit.arrival.name] = (audit.arrival.files, self._verdict(audit, findings))
-        verdicts = {each.name: self._judged[each.name][1] for each in plan.arrivals.values()}
-        plan.flagged = self._flagged & verdicts.keys()
-        return {name: verdict for name, verdict in verdicts.items() if verdict}
+        for arrival in arrivals:
+            self._judged[arrival.name] = arrival.files
+            source = _source_of(plan, arrival)
+            if refusal := (
+                (refusal_of(source) if source else None)
+                or _misfit(arrival)
+                or _revoked(plan, arrival, policy)
+                or _badly_signed(plan, arrival, policy)
+            ):
+                self._refused[arrival.name] = refusal
+            elif audit := self._audit_for(plan, arrival, policy):
+                audits.append(audit)
+        doubted: list[tuple[Arrival, list[str]]] = []
+        performed = parallel_map(_Audit.findings, audits, _Audit.may_fork)
+        for done, (audit, findings) in enumerate(zip(audits, performed, strict=True)):
+            report.progress("Auditing skills", done, len(audits))
+            arrival, name = audit.arrival, audit.arrival.name
+            lines = [
+                f"{name}/{each.file}:{each.line}: {each.message} [{each.severity}: {each.rule}]"
+                for each in findings
+            ]
+            is_high = any(each.severity == "high" for each in findings)
+            if refusal := self._barred(audit, findings):
+                self._refused[name] = refusal
+            elif is_high and not audit.is_approved and _is_new(plan, arrival):
+                doubted.append((arrival, lines))
+                continue
+            for line in lines:
+                report.warn("audit-finding", line)
+        if doubted:
+            self._settle(doubted)
 
-    def _audit_for(self, arrival: Arrival, policy: Policy) -> _Audit | None:
+    def _audit_for(self, plan: Plan, arrival: Arrival, policy: Policy) -> _Audit | None:
         """Say how closely to look at a skill. An approved one may need no look."""
-        is_approved = policy.is_approved(arrival.name, arrival.files)
-        thresholds = policy.thresholds(arrival.name, arrival.files)
-        refused = [
-            *(threshold.severity for threshold in thresholds),
-            *filter(None, [self._fail_on]),
-        ]
-        if is_approved and not refused:
+        name, files = arrival.name, arrival.files
+        thresholds = policy.thresholds(name, files)
+        is_approved = policy.is_approved(name, files)
+        if not is_approved and self._earns_approval(plan, arrival, policy):
+            self._record_approval(arrival)
+            thresholds = [e for e in thresholds if e.file.path != plan.store.root / CONFIG]
+            is_approved = True
+        refused = [*(each.severity for each in thresholds), *filter(None, [self._fail_on])]
+        if is_approved and not (refused or self._approve):
             return None
-        return _Audit(
-            arrival, thresholds, max(refused, key=SEVERITIES.index, default=None), is_approved
-        )
+        least: Severity = max(refused, key=SEVERITIES.index, default="high")
+        return _Audit(arrival, thresholds, least, is_approved)
 
-    def _verdict(
-        self, audit: _Audit, findings: list[Finding] | PermissionError
-    ) -> SkillError | None:
-        """Warn of the new findings, and refuse any that the policy or `fail_on` bars."""
-        arrival, thresholds, refuses_from, is_approved = audit
-        name = arrival.name
-        if isinstance(findings, PermissionError):
-            if refuses_from:
-                raise findings
-            report.warn("unreadable", f"{name} was not audited: {from_os_error(findings).message}")
-            return None
-        for each in findings:
-            text = f"{name}/{each.file}:{each.line}: {each.message} [{each.severity}: {each.rule}]"
-            report.warn("audit-finding", text)
-        if not is_approved and any(each.severity == "high" for each in findings):
-            self._flagged.add(name)
-        for severity, file in thresholds:
+    def _earns_approval(self, plan: Plan, arrival: Arrival, policy: Policy) -> bool:
+        """Whether --approve has something to approve, or the old approval carries over."""
+        files, before = arrival.files, arrival.before
+        has_approval = before and not digests_of_files(before).isdisjoint(policy.approved.values())
+        if not (_is_new(plan, arrival) and (self._approve or has_approval)):
+            return False
+        audits = (each.severity for each in policy.thresholds())
+        least: Severity = max(audits, key=SEVERITIES.index, default="high")
+        findings = audit_skill(files, least)
+        if self._approve:
+            # An edited skill that was approved stays so.
+            return bool(findings or has_approval)
+        assert before is not None
+        locked = {each.expected_digest for each in plan.lock_before.skills.values()}
+        if locked.isdisjoint((digest(before), digest(without_caches(before)))):
+            return False
+        flagged = {each.file for each in findings}
+        old, new = ({p: tree[p] for p in flagged if p in tree} for tree in (before, files))
+        return digest(old) == digest(new) and not new_findings(files, before, "medium")
+
+    def _barred(self, audit: _Audit, findings: list[Finding]) -> SkillError | None:
+        """Refuse the findings that a policy or `fail_on` bars."""
+        name = audit.arrival.name
+        for severity, file in audit.thresholds:
             if found := _described(name, findings, severity):
                 message = f"{found}, which the policy in {report.short_path(file.path)} refuses"
-                content = approval_digest(arrival.files)
+                content = approval_digest(audit.arrival.files)
                 approve, line = command("approve", name, digest=content), f'{name} = "{content}"'
                 hint = (
                     f"Review it. To accept it, run {approve} and retry, "
@@ -122,6 +155,30 @@ class Screen:
             hint = "Review it; to take it anyway, leave out --fail-on."
             return SkillError("audit-failed", found, hint)
         return None
+
+    def _settle(self, doubted: list[tuple[Arrival, list[str]]]) -> None:
+        """Ask once about all the skills with new high findings. Without a yes they stay out."""
+        names = report.some([arrival.name for arrival, _ in doubted])
+        lines = [line for _, each in doubted for line in each]
+        answer = report.ask(f"Approve {names}, with these findings?", lines)
+        for line in lines if answer is None else ():
+            report.warn("audit-finding", line)
+        for arrival, _ in doubted:
+            if answer:
+                self._record_approval(arrival)
+            else:
+                self._refused[arrival.name] = HeldBack([arrival.name])
+
+    def _record_approval(self, arrival: Arrival) -> None:
+        """Approve a skill's own files, without the caches that an update keeps in its folder."""
+        caches = cache_folders(arrival.files) - cache_folders(arrival.upstream or arrival.files)
+        self._approvals[arrival.name] = approval_digest(split_off(arrival.files, caches)[0])
+
+
+def _is_new(plan: Plan, arrival: Arrival) -> bool:
+    """Whether this is a version that neither the lock nor the user has had, and no restoring."""
+    pending = plan.pending_entries.get(arrival.name)
+    return not arrival.is_own and (pending is None or pending.records_in_lock)
 
 
 def _misfit(arrival: Arrival) -> SkillError | None:
@@ -138,7 +195,7 @@ def _revoked(plan: Plan, arrival: Arrival, policy: Policy) -> SkillError | None:
     from skillctl.engine.bundle import unbundled
 
     name, upstream = arrival.name, arrival.upstream
-    digests = {approval_digest(arrival.files)}
+    digests = digests_of_files(arrival.files)
     if upstream is None:
         placed = plan.placed.get(name)
         digests |= digests_in(plan.store, name, placed.entry if placed else _entry_of(plan, name))
@@ -151,28 +208,14 @@ def _revoked(plan: Plan, arrival: Arrival, policy: Policy) -> SkillError | None:
 
 
 def _revoked_of_reused(plan: Plan) -> dict[str, SkillError]:
-    refused: dict[str, SkillError] = {}
-    store = plan.store
-    # These skills are in the store already, so a policy that cannot be read does not stop them.
-    with suppress(SkillError):
-        if not (plan.reused and (policy := policy_of(store)).revokes):
-            return {}
-        for name in plan.reused:
-            digests = digests_in(store, name, plan.lock_before.skills.get(name))
-            if placed := plan.placed_before.get(name):
-                digests |= digests_in(store, name, placed.entry)
-            with suppress(OSError):
-                digests.add(approval_digest(stored_tree(store, store.root / name)))
-            if refusal := policy.revocation(name, digests):
-                refused[name] = refusal
-    return refused
+    if not plan.reused:
+        return {}
+    revoked = revoked_skills(plan.store, digests_of=partial(digests_in, plan.store))
+    return {name: revoked[name] for name in plan.reused if name in revoked}
 
 
 def digests_in(store: Store, name: str, entry: Entry | None) -> set[str]:
-    """List the digests of a locked version: as its source has it, bundled, and renamed."""
-    if entry is None:
-        return set()
-    return {entry.digest, entry.renamed_digest or entry.digest, source_digest(store, name, entry)}
+    return {*digests_of_entry(entry), source_digest(store, name, entry)} if entry else set()
 
 
 def source_digest(store: Store, name: str, entry: Entry) -> str:
@@ -182,8 +225,8 @@ def source_digest(store: Store, name: str, entry: Entry) -> str:
         from skillctl.engine.guarded_fetcher import fetcher_for
         from skillctl.engine.upstream.locked import locked_tree
 
-        # An older skillctl wrote the entry. The cache may still have the source.
-        with suppress(SkillError), fetcher_for(store, offline=True) as fetcher:
+        # A lock of version 2 does not say. The cache may still have the source.
+        with ignoring(*UNAVAILABLE), fetcher_for(store, offline=True) as fetcher:
             return digest(unbundled(locked_tree(store, fetcher, name, entry)))
     return entry.unbundled.get(entry.digest, entry.digest)
 
@@ -226,14 +269,3 @@ def _described(name: str, findings: list[Finding], least: Severity) -> str:
     count = sum(is_at_least(each.severity, least) for each in findings)
     found = report.count(count, "new audit finding")
     return f"{name} has {found} of {least} or above" if count else ""
-
-
-def new_findings(files: Tree, before: Tree | None, least: Severity) -> list[Finding]:
-    findings = audit_skill(files, least)
-    known = set(map(_identity, audit_skill(before, least))) if findings and before else set()
-    return [each for each in findings if _identity(each) not in known]
-
-
-def _identity(finding: Finding) -> tuple[str, str, str]:
-    """Identify a finding without its line, which any edit above it moves."""
-    return finding.rule, finding.file, finding.message

@@ -37,6 +37,7 @@ def change(
     dry_run: bool,
     *,
     fail_on: "Severity | None" = None,
+    approve: bool = False,
     lock: Lock | None = None,
 ) -> T:
     """Have `fill` make a plan, screen what it brings, and apply it. `fill` may run repeatedly."""
@@ -46,7 +47,7 @@ def change(
         # The audit is slow to import, and many changes bring nothing.
         from skillctl.engine.screen import Screen
 
-        return Screen(fail_on)
+        return Screen(fail_on, approve)
 
     check_requires(store.root)
 

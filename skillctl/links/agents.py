@@ -38,27 +38,15 @@ def _is_detected(store: Store, agent: Agent) -> bool:
 
 def agents_in_use(store: Store) -> set[str]:
     """Give the agents that are linked, or read the store itself. A damaged lock links none."""
-    agents = set(agents_reading_the_store(store))
+    agents = set(store.readers)
     with suppress(SkillError, OSError):
         agents.update(read_lock(store.root / LOCK).agents)
     return agents
 
 
-def agents_reading_the_store(store: Store) -> list[str]:
-    """List the agents whose own folder, for the project or the user, is the store."""
-    root, ending = os.path.realpath(store.root), f"/{store.root.name}"
-    return [
-        agent.id
-        for agent in known_agents().values()
-        if f"/{agent.project_dir}".endswith(ending) or agent.global_dir.endswith(ending)
-        for folder in (store.project / agent.project_dir, agent.global_folder)
-        if folder and os.path.realpath(folder) == root
-    ]
-
-
 def advice_to_link(store: Store) -> str | None:
     """Say how to link the detected agents, or give None if one can see the store already."""
-    if read_lock(store.root / LOCK).agents or agents_reading_the_store(store):
+    if read_lock(store.root / LOCK).agents or store.readers:
         return None
     if agents := [agent for agent in detected_agents(store) if store.agent_folder(agent)]:
         return f"run {command('link', *agents)}."

@@ -9,7 +9,6 @@ from pathlib import Path
 from skillctl.base.errors import SkillError
 from skillctl.base.hints import command
 from skillctl.base.report import short_path, some
-from skillctl.links.agents import agents_reading_the_store
 from skillctl.links.folders import AgentFolder, agent_folders
 from skillctl.links.settings import AgentSettings
 from skillctl.store.agents import known_agents, title_of
@@ -36,7 +35,7 @@ class Audience:
             self._only.update(read_config(store.root).agents)
         self.lock = lock or Lock()
         self.linked = dict.fromkeys(coming, "link") | self.lock.agents
-        self.agents = sorted({*self.linked, *agents_reading_the_store(store)})
+        self.agents = sorted({*self.linked, *store.readers})
         self._selectors = Selectors(store.root, self.lock.skills)
         self._tests = {a: self._selectors.test_of(only) for a, only in self._only.items()}
 

@@ -54,7 +54,7 @@ def protect(store: Store, lock: Lock, folder: AgentFolder, skills: set[str]) -> 
 def _sources(store: Store, lock: Lock) -> Iterator[Path]:
     """List the local folders that skills are installed from, and those of editable skills."""
     links = [store.root / name for name in store.every_folder()]
-    links += [store.root / ARCHIVED / name for name in store.every_folder(archived=True)]
+    links += [store.path_of(f"{ARCHIVED}/{name}") for name in store.every_folder(archived=True)]
     yield from (Path(os.path.realpath(each)) for each in links if is_link(each))
     local = {
         e.source for e in lock.skills.values() if e.source[0] == "." or os.path.isabs(e.source)

@@ -26,6 +26,7 @@ from skillctl.store.config import read_config
 from skillctl.store.files import stored_tree
 from skillctl.store.layout import DEFAULT_NAME, STATE
 from skillctl.store.lockfile import Lock
+from skillctl.store.revoked import revoked_skills
 from skillctl.store.scan import lost_target
 from skillctl.store.selectors import Selectors
 from skillctl.store.store import Store
@@ -257,12 +258,12 @@ def _is_in_step(store: Store, folder: AgentFolder, name: str, found: Occupant) -
 
 
 class Assignment:
-    """Which skills each agent's folder should hold, after `link --only` and `disable`."""
+    """Which skills each agent's folder should hold, after `--only`, `disable` and revoking."""
 
     def __init__(self, store: Store, lock: Lock) -> None:
         self._only = read_config(store.root).agents
         self._selectors = Selectors(store.root, lock.skills)
-        self._disabled = store.disabled()
+        self._disabled = store.disabled().union(revoked_skills(store))
         self._absent = {name for name in lock.skills if not os.path.lexists(f"{store.root}/{name}")}
         unlocked = (name for name in store.every_folder() if name not in lock.skills)
         self._absent |= {name for name in unlocked if lost_target(f"{store.root}/{name}")}

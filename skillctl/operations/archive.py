@@ -3,20 +3,17 @@
 from collections.abc import Iterable
 
 from skillctl.base import report
-from skillctl.base.filetree.nodes import MemoryNode
 from skillctl.base.hints import command
 from skillctl.base.ignored import is_unshareable
-from skillctl.base.names import as_list, random_suffix
+from skillctl.base.names import as_list
 from skillctl.base.results import Record, Result
 from skillctl.engine.needs.dependents import dependents_of, warn_of_links, warn_of_symlinks
 from skillctl.engine.rename import move_and_name
 from skillctl.engine.transaction import change
-from skillctl.links.agents import ARCHIVES_VISIBLE, agents_reading_the_store
+from skillctl.links.agents import ARCHIVES_VISIBLE
 from skillctl.store import lookup
 from skillctl.store.files import stored_tree
-from skillctl.store.layout import ARCHIVED
-from skillctl.store.lockfile import Lock
-from skillctl.store.lookup import Found, find_skills
+from skillctl.store.lookup import find_skills
 from skillctl.store.store import Store
 from skillctl.store.transaction.plan import Plan
 
@@ -36,25 +33,18 @@ def archive(store: Store, names: Iterable[str], *, dry_run: bool = False) -> Arc
 
     def fill(plan: Plan) -> list[Archive]:
         plan.names = [found.name for found in find_skills(store, typed)]
-        return [Archive(name=name, id=_archive(plan, name)) for name in plan.names]
+        return [
+            Archive(name=n, id=plan.archive_skill(n, plan.lock.skills.get(n))) for n in plan.names
+        ]
 
     dependents = dependents_of(store, typed)
     archived = change(store, "archive", fill, dry_run)
     gone = {each.name for each in archived}
     dependents.warn(gone, f"{command('undo')} brings it back")
     warn_of_symlinks(store, gone)
-    if agents_reading_the_store(store):
+    if store.readers and not store.is_an_agents_own:
         report.warn("archives-visible", ARCHIVES_VISIBLE)
     return Archived(archived=archived)
-
-
-def _archive(plan: Plan, name: str) -> str:
-    key = f"{ARCHIVED}/{name}-{random_suffix()}"
-    archived = Found(name, key, plan.store.path_of(key))
-    plan.move_skill(name, key)
-    if entry := plan.lock.skills.pop(name, None):
-        plan.add_file(archived.sidecar, MemoryNode(Lock({name: entry}).dump()))
-    return archived.folder.name
 
 
 class Unarchived(Result):

@@ -39,7 +39,6 @@ _OURS = {
     "environments": r"[0-9a-f]{24}(\.lock)?",
     "headers": r"[0-9a-f]{8}",
     "memory": r"[0-9a-f]{8}",
-    "news": r"[0-9a-f]{8}",
     "catalogs": r"[0-9a-f]{24}\.jsonl",
     "search": r"[0-9a-f]{24}\.sqlite(-journal|-wal|-shm)?",
     "bytecode": r".*\.[a-z]+-\d+(\.opt-\d)?\.pyc",

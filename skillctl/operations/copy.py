@@ -29,6 +29,7 @@ def copy(store: Store, name: str, new_name: str | None = None, *, dry_run: bool 
         plan.check_free(chosen, "Choose another name, or give none to get a random suffix.")
         tree = stored_tree(store, original.folder, skip=is_junk)
         plan.create_skill(chosen, with_name(tree, chosen), exact=True)
+        plan.set_config(f"packages/{chosen}", plan.config.packages.get(original.name))
         return chosen
 
     made = change(store, "copy", fill, dry_run)

@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 
 from skillctl.base import report
+from skillctl.base.errors import SkillError
 from skillctl.base.hints import command
 from skillctl.base.names import as_list
 from skillctl.base.results import Named, Result, named
 from skillctl.engine.needs.dependents import Dependents
 from skillctl.engine.transaction import change
-from skillctl.links.agents import agents_reading_the_store
 from skillctl.links.folders import agent_folders
 from skillctl.sources.git.worktree import tracked_names
 from skillctl.store.lookup import find_skills
@@ -24,6 +24,11 @@ class Disabled(Result):
 def disable(store: Store, names: Iterable[str], *, dry_run: bool = False) -> Disabled:
     """Hide skills from agents, the prompt and the runtime, for this person only."""
     typed = as_list(names)
+    if store.is_an_agents_own:
+        message = "agents read this store itself, so a skill in it cannot be hidden from them"
+        raise SkillError(
+            "not-allowed", message, f"{command('archive', *typed)} puts it out of sight."
+        )
 
     def fill(plan: Plan) -> Plan:
         found = find_skills(store, typed, or_locked=True)
@@ -47,7 +52,7 @@ def _warn_of_what_others_see(store: Store, plan: Plan) -> None:
                 f"git tracks {paths}; commit the deletion only if your team should lose it too"
             )
             report.warn("tracked-link", message)
-    if agents := agents_reading_the_store(store):
+    if agents := store.readers:
         report.warn("still-visible", f"{agents[0]} reads the store itself, so it still sees them")
 
 

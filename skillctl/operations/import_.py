@@ -26,6 +26,7 @@ def import_(
     *,
     name: str | None = None,
     fail_on: Severity | None = None,
+    approve: bool = False,
     force: bool = False,
     dry_run: bool = False,
 ) -> Installed:
@@ -34,7 +35,12 @@ def import_(
     A skill that was exported with its origin follows that, once the claim has been verified.
     """
     options = InstallOptions(
-        everything=True, new_name=name, force=force, dry_run=dry_run, fail_on=fail_on
+        everything=True,
+        new_name=name,
+        force=force,
+        dry_run=dry_run,
+        fail_on=fail_on,
+        approve=approve,
     )
     check_early(store, options)
     inputs = files if isinstance(files, list | tuple) else [files]

@@ -59,6 +59,7 @@ def install(
     agents: Iterable[str] = (),
     copy: bool = False,
     fail_on: "Severity | None" = None,
+    approve: bool = False,
     force: bool = False,
     offline: bool = False,
     dry_run: bool = False,
@@ -80,6 +81,7 @@ def install(
         agents=as_list(agents),
         copy=copy,
         fail_on=fail_on,
+        approve=approve,
         choose=_choose,
     )
     check_early(store, options)

@@ -19,6 +19,7 @@ from skillctl.store.files import tree_of
 from skillctl.store.layout import LOCK
 from skillctl.store.lockfile import Lock, read_lock
 from skillctl.store.lookup import find_skills
+from skillctl.store.revoked import revoked_skills, warn_of_revoked
 from skillctl.store.scan import Scanner, recalling
 from skillctl.store.store import Store
 from skillctl.store.transaction.plan import Plan
@@ -92,6 +93,7 @@ def _warn_of_surprises(store: Store, lock: Lock, ids: list[str], is_narrowed: bo
     for _, message in audience.leaks():
         report.warn("shared-folder", message)
     _warn_of_skills(audience, ids)
+    warn_of_revoked(revoked_skills(store).values())
     warn_of_agents_folders(store)
     if store.whitelist.hides_any and not is_narrowed:
         lasting = command("link", *ids, only=",".join(store.whitelist.patterns))

@@ -28,6 +28,7 @@ class ListedSkill(Summary):
     overrides: Sequence[str] = ()
     tokens: "TokenCost | None" = None
     deprecated: str | None = None
+    revoked: str | None = None
 
 
 class AgentSkillItem(ListedSkill):
@@ -63,10 +64,12 @@ def list_(
     layers = Layers(store, with_disabled=True)
     view = View(*scan_archives(store), {}) if archived else layers.recalled_view()
     items = [ListedSkill(**summary_fields(*skill)) for skill in view.skills]
-    disabled = store.disabled()
+    disabled, revoked = store.disabled(), layers.revoked()
     for item, skill in zip(items, view.skills, strict=True):
         if not archived:
-            item.enabled = skill.name not in disabled
+            item.enabled = skill.name not in disabled and skill.folder not in revoked
+        if why := revoked.get(skill.folder):
+            item.revoked = why.reason
         if notice := skill.header.deprecation:
             item.deprecated = notice
         if archived:

@@ -1,7 +1,8 @@
 """outdated: which skills have changed upstream."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
+from skillctl.base.errors import UNAVAILABLE, ignoring
 from skillctl.base.names import as_list
 from skillctl.base.results import (
     Failure,
@@ -14,11 +15,29 @@ from skillctl.base.results import (
     named,
 )
 from skillctl.engine.guarded_fetcher import fetcher_for
+from skillctl.engine.resolve.selection import Choice
 from skillctl.engine.status import locked_states
 from skillctl.engine.upstream.latest import Upstream
-from skillctl.engine.upstream.outdated import NewerTag, NewSkill, UpstreamReport, deprecation_of
+from skillctl.engine.upstream.locked import spec_of
+from skillctl.engine.upstream.survey import (
+    Known,
+    NewerTag,
+    Survey,
+    survey_sources,
+    way_to_successor,
+)
+from skillctl.formats.header import deprecation_in
+from skillctl.sources.discovery import discover
+from skillctl.sources.fetcher import Fetcher
+from skillctl.sources.skill_folders import skill_folders
 from skillctl.store.lockfile import Entry
 from skillctl.store.store import Store
+
+
+class NewSkill(Record):
+    name: str
+    source: str
+    followed: bool
 
 
 class UpstreamStatus(Record):
@@ -50,24 +69,67 @@ def outdated(store: Store, names: Iterable[str] = (), *, check: bool = False) ->
     """Ask each skill's source what it holds now. `check` fails if `update` has work to do."""
     typed = as_list(names)
     with fetcher_for(store) as fetcher:
-        survey = UpstreamReport(store, fetcher, locked_states(store, typed), typed)
-        new = survey.news()
+        survey = survey_sources(store, fetcher, locked_states(store, typed), typed)
+        new = [
+            NewSkill(name=each.candidate.name, source=each.opened.spec.location, followed=True)
+            for each in survey.new
+        ]
+        if not typed:
+            new += _news_of_other_sources(store, fetcher, survey)
         skills = list(map(_described, survey.upstreams))
     failed = {each.installed.name: each.error for each in survey.upstreams if each.error}
     failed |= survey.failed
     is_outdated = any(each.state == "outdated" for each in skills)
     has_work = is_outdated or survey.new or survey.retired or survey.carried
-    renamed = [e for e in survey.upstreams if e.successor and not survey.is_followed(e.installed)]
+    renamed = [
+        e for e in survey.upstreams if e.successor and e.installed.name not in survey.carried
+    ]
     return Outdated(
         skills=skills,
         new=new,
         retired=named(each.name for each in survey.retired),
         failed=failures(failed),
         newer_tags=survey.newer_tags(survey.upstreams),
-        ways={each.installed.name: survey.way_to_successor(each) for each in renamed},
+        ways={each.installed.name: way_to_successor(store, each) for each in renamed},
         errors=by_cause("could not check", failed),
         passed=not (check and has_work),
     )
+
+
+def _news_of_other_sources(store: Store, fetcher: Fetcher, survey: Survey) -> Iterator[NewSkill]:
+    """Name the skills that sources which are not followed have gained since the locked commits."""
+    by_source: dict[str, list[Entry]] = {}
+    for installed, state, *_ in survey.upstreams:
+        entry = installed.entry
+        if entry and entry.commit and state in ("current", "outdated"):
+            by_source.setdefault(entry.source, []).append(entry)
+    known = Known(store, survey.entries, survey.upstreams)
+    for each in survey.upstreams:
+        if each.successor:
+            known.add(each.successor.entry)
+    for source, entries in by_source.items():
+        if not survey.libraries.at(source):
+            with ignoring(*UNAVAILABLE):
+                for skill in filter(known.is_new, _since_locked(store, fetcher, entries)):
+                    yield NewSkill(name=skill.candidate.name, source=source, followed=False)
+
+
+def _since_locked(store: Store, fetcher: Fetcher, entries: list[Entry]) -> list[Choice]:
+    spec = spec_of(store, entries[0])
+    newest, commits = fetcher.open(spec), {each.commit or "" for each in entries}
+    if newest.source.commit in commits:
+        return []
+    fetcher.repository(spec).fetch_commits(commits)
+    locked = (fetcher.at_commit(spec, commit) for commit in commits)
+    old = {folder for source in locked for folder in skill_folders(source, "")}
+    # Listing is cheap, and reading every header is not.
+    added = skill_folders(newest.source, "").keys() - old
+    names = {folder.rpartition("/")[2] for folder in old}
+    return [
+        Choice(newest, each)
+        for each in (discover(newest.source) if added else ())
+        if each.folder in added and each.status == "offered" and each.folder_name not in names
+    ]
 
 
 def _described(upstream: Upstream) -> UpstreamStatus:
@@ -83,6 +145,6 @@ def _described(upstream: Upstream) -> UpstreamStatus:
         newer_tags=list(upstream.newer_tags),
         renamed_to=upstream.successor.skill.name if upstream.successor else None,
         is_guess=bool(upstream.successor and upstream.successor.is_guess),
-        deprecated=deprecation_of(upstream),
+        deprecated=deprecation_in(upstream.tree or upstream.installed.tree),
         entries=(locked, upstream.entry),
     )

@@ -44,8 +44,11 @@ def prompt(
 ) -> Prompt:
     """Make the `<available_skills>` block, and with `write` keep it current in that file."""
     warn_if_unsynced(store)
-    layers = Layers(store)
+    # The file is the team's, so it has neither this person's other folders nor their choices.
+    layers = Layers(store) if write is None else Layers(store, [], with_disabled=True)
     view = layers.recalled_view()
+    if write is not None and (revoked := layers.revoked()):
+        view = view._replace(skills=[each for each in view.skills if each.folder not in revoked])
     warn_of(view.problems)
 
     def rank(query: str, most: int) -> list["Match"]:

@@ -1,9 +1,7 @@
 """remove: take skills or archives out of the store. History keeps them for undo."""
 
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 
-from skillctl.base.errors import SkillError
 from skillctl.base.hints import command
 from skillctl.base.names import as_list
 from skillctl.base.results import Named, Result, internal, named
@@ -63,10 +61,8 @@ def _remove_archives(plan: Plan, typed: list[str]) -> Removed:
 
 
 def _stop_following(plan: Plan, names: list[str]) -> list[str]:
-    """Put skills under `except`, if skillctl.toml can be read. Removing never waits for that."""
-    if plan.exists(CONFIG):
-        from skillctl.engine.upstream.follow import stop_following
+    if plan.lock_before.skills.keys().isdisjoint(names) or not plan.exists(CONFIG):
+        return []
+    from skillctl.engine.upstream.follow import stop_following
 
-        with suppress(SkillError):
-            return stop_following(plan, names)
-    return []
+    return stop_following(plan, names)

@@ -8,6 +8,7 @@ from skillctl.engine.status import lags_behind, skill_states, warn_of_empty_stor
 from skillctl.store.consistency import reading
 from skillctl.store.content_cache import open_content_cache
 from skillctl.store.lockfile import Entry
+from skillctl.store.revoked import revoked_skills
 from skillctl.store.state import State
 from skillctl.store.store import Store
 
@@ -18,6 +19,8 @@ class SkillStatus(Record):
     enabled: bool
     # Whether it is edited, and based on another version than the lock's.
     behind: bool
+    # The policy's reason.
+    revoked: str | None
     entry: Entry | None = internal()
 
 
@@ -32,7 +35,7 @@ def status(
     typed = as_list(names)
 
     def read() -> list[SkillStatus]:
-        disabled = store.disabled()
+        disabled, revoked = store.disabled(), revoked_skills(store)
         with open_content_cache(store) as cache:
             found = list(skill_states(store, typed, cache))
         return [
@@ -41,6 +44,7 @@ def status(
                 state=each.state,
                 enabled=each.name not in disabled,
                 behind=lags_behind(store, each),
+                revoked=revoked[each.name].reason if each.name in revoked else None,
                 entry=each.entry,
             )
             for each in found
@@ -50,4 +54,5 @@ def status(
     if check and not store.root.is_dir():
         warn_of_empty_store(store)
     accepted = ("clean", "local", "modified") if allow_modified else ("clean", "local")
-    return Status(skills=skills, passed=not check or all(s.state in accepted for s in skills))
+    is_sound = all(each.state in accepted and each.revoked is None for each in skills)
+    return Status(skills=skills, passed=is_sound or not check)

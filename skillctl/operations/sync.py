@@ -8,19 +8,28 @@ from skillctl.base import report
 from skillctl.base.errors import SkillError, os_errors
 from skillctl.base.filetree.hashes import fingerprint
 from skillctl.base.filetree.nodes import Tree
-from skillctl.base.hints import command
+from skillctl.base.hints import arguments_for, command
 from skillctl.base.results import Failure, Named, Result, by_cause, failures, internal, named
 from skillctl.engine.guarded_fetcher import fetcher_for
 from skillctl.engine.monorepo import in_every_store
 from skillctl.engine.status import lags_behind, skill_states
 from skillctl.engine.transaction import change, planned_again
-from skillctl.engine.upstream.follow import retired_from_lock
-from skillctl.engine.upstream.locked import check_unmoved, locked_version, prefetch_locked, restore
+from skillctl.engine.upstream.locked import (
+    check_unmoved,
+    heir_of,
+    locked_version,
+    prefetch_locked,
+    restore,
+    retire,
+    way_on,
+)
 from skillctl.engine.upstream.merge_base import left_out_by_git, with_likely_base
 from skillctl.formats.model import Severity
+from skillctl.sources.git.worktree import tracked_names
 from skillctl.store.consistency import reading
 from skillctl.store.content_cache import open_content_cache
 from skillctl.store.layout import LOCK
+from skillctl.store.revoked import revoked_skills
 from skillctl.store.state import SkillState, state_of
 from skillctl.store.store import Store
 from skillctl.store.transaction.plan import PendingEntry, Plan
@@ -35,8 +44,8 @@ class Synced(Result):
     # Once installed, no longer in the lock, and still here.
     unlocked: list[Named]
     failed: list[Failure]
-    # Those of `pruned` that needed no --prune.
-    retired: set[str] = internal()
+    # Those of `pruned` that cannot be fetched again, and so are archives.
+    archived: Sequence[str] = internal(default=())
     # With `recursive`: the result of each store, which has its `path`. The keys above sum them up.
     stores: Sequence["Synced"] = ()
     path: str | None = None
@@ -45,13 +54,13 @@ class Synced(Result):
 def sync(
     store: Store,
     *,
-    prune: bool = False,
+    prune: bool = True,
     fail_on: Severity | None = None,
     offline: bool = False,
     recursive: bool = False,
     dry_run: bool = False,
 ) -> Synced:
-    """Restore missing skills, bring untouched older ones forward, and make the agents' links.
+    """Make the store what the lock says, and make the agents' links. Edited skills stay.
 
     `recursive` also syncs the stores below the project, each as a change of its own.
     """
@@ -99,7 +108,7 @@ def _summed_up(results: list[Synced]) -> Synced:
     lists: dict[str, Any] = {
         key: [item for each in results for item in getattr(each, key)] for key in keys
     }
-    return Synced(**lists, retired=set())
+    return Synced(**lists)
 
 
 @planned_again
@@ -108,7 +117,8 @@ def _sync(
 ) -> Synced:
     found = reading(store, lambda: _states(store))
     # A branch without a lock may still have the folders that another one installed.
-    if not reading(store, (store.root / LOCK).exists) and not any(each.placed for each in found):
+    has_lock = reading(store, (store.root / LOCK).exists)
+    if not has_lock and not any(each.placed for each in found):
         raise SkillError(
             "no-lock",
             f"there is no {LOCK} in {store.root}",
@@ -129,9 +139,10 @@ def _sync(
         pending_entries |= {
             each.name: locked_version(store, fetcher, each) for each in found if lacking[each.name]
         }
-        retired = retired_from_lock(store, found)
+        left = {each.name for each in found if each.entry is None and each.is_untouched}
+        going = left - tracked_names(store.root) if left and prune and has_lock else set()
         outcomes = {
-            each.name: _outcome(each, pending_entries, prune or each.name in retired)
+            each.name: _outcome(each, pending_entries, each.name in going)
             for each in found
             if each.name not in failed
         }
@@ -139,6 +150,13 @@ def _sync(
             _fill, found=found, pending_entries=pending_entries, outcomes=outcomes, lacking=lacking
         )
         failed |= change(store, "sync", fill, dry_run, fail_on=fail_on)
+    if store.policy_files():
+        from skillctl.engine.screen import digests_in
+
+        for name, why in revoked_skills(store, digests_of=partial(digests_in, store)).items():
+            # A dry run leaves in place what its plan replaces.
+            if outcomes.get(name) not in ("updated", "pruned"):
+                failed[name] = why
 
     def those(outcome: str) -> list[Named]:
         return named(n for n, each in outcomes.items() if each == outcome and n not in failed)
@@ -151,11 +169,10 @@ def _sync(
         pruned=those("pruned"),
         unlocked=those("unlocked"),
         failed=failures(failed),
-        retired=retired,
-        errors=by_cause("could not restore", failed),
+        archived=[each.name for each in found if each.name in going and _is_archived(each)],
+        errors=by_cause("could not sync", failed),
     )
-    can_prune = any(s.is_untouched and outcomes.get(s.name) == "unlocked" for s in found)
-    _warn_of_what_stays(result, not can_prune, {s.name for s in found if lags_behind(store, s)})
+    _warn_of_what_stays(store, found, outcomes)
     return result
 
 
@@ -186,7 +203,7 @@ def _outcome(
     found: SkillState, pending_entries: dict[str, PendingEntry], prune: bool
 ) -> str | None:
     if found.entry is None:
-        return ("pruned" if prune and found.is_untouched else "unlocked") if found.placed else None
+        return ("pruned" if prune else "unlocked") if found.placed else None
     if found.name not in pending_entries:
         return "modified" if found.state == "modified" else "unchanged"
     if found.state in ("missing", "modified"):
@@ -210,9 +227,14 @@ def _fill(
     for each in found:
         check_unmoved(plan, each)
         outcome = outcomes.get(each.name)
-        if outcome == "pruned":
-            plan.remove_skill(each.name, fingerprint(each.whole))
+        heir = heir_of(plan.lock, each) if each.name in plan.disabled else None
+        if heir and outcomes.get(heir) == "restored":
+            plan.disabled.add(heir)
+        if outcome == "pruned" and each.placed and _is_archived(each):
+            plan.archive_skill(each.name, each.placed.entry)
             plan.names.append(each.name)
+        elif outcome == "pruned":
+            retire(plan, each)
         elif outcome in ("restored", "updated"):
             try:
                 files = each.tree | lacking[each.name] if lacking[each.name] else None
@@ -233,17 +255,29 @@ def _fill(
     return refused
 
 
-def _warn_of_what_stays(result: Synced, all_are_edited: bool, behind: set[str]) -> None:
-    for name in (each.name for each in result.modified):
-        diff, update = command("diff", name), command("update", name)
-        message = f"{name} is modified, so it was left as it is; {diff} shows how"
-        if name in behind:
-            message = f"{name} is modified, and behind the lock; {update} merges them"
-        report.warn("modified", message)
-    if unlocked := [each.name for each in result.unlocked]:
-        why = (
-            f"{command('diff NAME')} shows their edits"
-            if all_are_edited
-            else "--prune removes the untouched ones"
-        )
-        report.warn("unlocked", f"no longer in the lock, but kept: {report.some(unlocked)} ({why})")
+def _is_archived(found: SkillState) -> bool:
+    return found.placed is not None and found.placed.entry.commit is None
+
+
+def _warn_of_what_stays(
+    store: Store, found: list[SkillState], outcomes: dict[str, str | None]
+) -> None:
+    unedited = []
+    for each in found:
+        name, outcome = each.name, outcomes.get(each.name)
+        if outcome == "modified":
+            diff, update = command("diff", name), command("update", name)
+            message = f"{name} is modified, so it was left as it is; {diff} shows how"
+            if lags_behind(store, each):
+                message = f"{name} is modified, and behind the lock; {update} merges them"
+            report.warn("modified", message)
+        elif outcome == "unlocked" and each.is_untouched:
+            unedited.append(name)
+        elif outcome == "unlocked":
+            report.warn(
+                "unlocked", f"{name} has left the lock, but has edits. {way_on(store, each)}"
+            )
+    if unedited:
+        remove = command("remove", *arguments_for(unedited))
+        message = f"no longer in the lock, but kept: {report.some(unedited)}; {remove} removes that"
+        report.warn("unlocked", message)

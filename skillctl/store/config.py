@@ -83,12 +83,13 @@ class Config(NamedTuple):
 
     def hand_written(self) -> "Config":
         """Give all but the entries that commands change."""
-        return self._replace(follow=(), agents={}, approved={}, packages={})
+        return self._replace(follow=(), sets={}, agents={}, approved={}, packages={})
 
     def editable(self) -> dict[str, Any]:
         """Give the entries that commands change, each under `table/key`."""
         return (
             {each.key: each.as_table() for each in self.follow}
+            | {f"sets/{name}": selectors for name, selectors in self.sets.items()}
             | {f"agents/{agent}": selectors for agent, selectors in self.agents.items()}
             | {f"approved/{name}": digest for name, digest in self.approved.items()}
             | {f"packages/{name}": listed for name, listed in self.packages.items()}

@@ -6,16 +6,21 @@ from contextlib import ExitStack, suppress
 from functools import partial
 from itertools import chain
 from operator import is_not
-from typing import NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
+from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import StrPath
 from skillctl.base.names import did_you_mean, fold
 from skillctl.base.results import Problem
-from skillctl.base.stamps import Stamp
+from skillctl.base.stamps import Stamp, take_stamps
 from skillctl.store.consistency import reading
+from skillctl.store.layout import LOCK
 from skillctl.store.scan import Scan, Scanner, StoredSkill, recalling
 from skillctl.store.store import Store
+
+if TYPE_CHECKING:
+    from skillctl.store.policy import Revoked
 
 T = TypeVar("T")
 
@@ -33,7 +38,7 @@ class _CachedView(NamedTuple):
     view: View
     # What it was made from.
     scans: list[Scan]
-    hidden: frozenset[str]
+    hidden: object
 
 
 class Layers:
@@ -58,27 +63,56 @@ class Layers:
         self.scanners = [self.scanner_class(each) for each in self.stores]
         self._with_disabled = with_disabled
         self._last: _CachedView | None = None
+        self._revoked: tuple[object, dict[str, Revoked]] = (None, {})
 
     def _hidden(self) -> frozenset[str]:
         return frozenset() if self._with_disabled else self.store.disabled()
 
+    def revoked(self) -> "dict[str, Revoked]":
+        """Give the revoked skills by their folders. A policy that cannot be read lifts nothing."""
+        if not (files := self.store.policy_files()):
+            return {}
+        from skillctl.store.policy import policy_of
+        from skillctl.store.revoked import revoked_skills
+
+        files += [str(each.root) for each in self.stores]
+        files += filter(os.path.exists, (f"{each.root}/{LOCK}" for each in self.stores))
+        state, found = self._revoked
+        if (stamps := take_stamps(filter(os.path.exists, files))) is None or stamps != state:
+            try:
+                policy = policy_of(self.store)
+                found = {
+                    os.path.join(store.root, name): why
+                    for store in self.stores
+                    for name, why in revoked_skills(store, policy).items()
+                }
+            except SkillError as error:
+                report.warn("policy", f"no revocation could be read: {error.message}")
+            self._revoked = (stamps, found)
+        return found
+
     def view(self) -> View:
         """Give the skills as they are now: the very same object while nothing has changed."""
         scans = [reading(scanner.store, scanner.scan) for scanner in self.scanners]
-        last, hidden = self._last, self._hidden()
+        last, disabled = self._last, self._hidden()
+        revoked = {} if self._with_disabled else self.revoked()
+        hidden = (disabled, revoked.keys())
         if last is None or hidden != last.hidden or any(map(is_not, scans, last.scans)):
             view = _merged(scans)
             broken = (os.path.basename(problem.path) for problem in view.problems)
             self.store.whitelist.warn_of_unmatched(chain((s.name for s in view.skills), broken))
-            if hidden:
-                view = view._replace(skills=[s for s in view.skills if s.name not in hidden])
+            if disabled or revoked:
+                skills = (each for each in view.skills if each.name not in disabled)
+                view = view._replace(skills=[e for e in skills if e.folder not in revoked])
+            for each in revoked.values():
+                report.warn("revoked", each.message)
             last = self._last = _CachedView(view, scans, hidden)
         return last.view
 
     @property
     def hides_any(self) -> bool:
         """Whether a view may leave out skills that are in the folders."""
-        return self.store.whitelist.hides_any or bool(self._hidden())
+        return self.store.whitelist.hides_any or bool(self._hidden() or self.revoked())
 
     def whole(self) -> "Layers":
         """Open the same folders with nothing hidden."""
@@ -127,6 +161,8 @@ class Layers:
             if found.name in self._hidden():
                 hint = f"{self.store.command('enable', found.name)} turns it on."
                 return NoSuchSkill("not-found", f"the skill '{found.name}' is disabled", hint)
+            if not self._with_disabled and (why := self.revoked().get(found.folder)):
+                return why
             return use(scanner.store, found)
 
         failures = []

@@ -139,7 +139,7 @@ def archived_name(archive_id: str) -> str:
 
 def archives(store: Store) -> list[Found]:
     found = (
-        Found(archived_name(each), f"{ARCHIVED}/{each}", store.root / ARCHIVED / each)
+        Found(archived_name(each), f"{ARCHIVED}/{each}", store.path_of(f"{ARCHIVED}/{each}"))
         for each in store.every_folder(archived=True)
     )
     return [each for each in found if store.whitelist.allows(each.name)]

@@ -3,7 +3,6 @@
 It guards against mistakes, not against someone who can edit the files.
 """
 
-import os
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -13,15 +12,12 @@ from skillctl.base.filetree.hashes import digest
 from skillctl.base.filetree.nodes import Tree, without
 from skillctl.base.ignored import never_checked
 from skillctl.base.report import short_path
-from skillctl.base.userdirs import git_root
 from skillctl.formats.model import Severity
 from skillctl.formats.source import canonical
 from skillctl.formats.source.spec import SourceSpec
 from skillctl.store.config import PolicyRules, parse_config, read_config
-from skillctl.store.layout import CONFIG, DEFAULT_NAME
-from skillctl.store.store import Store
-
-VARIABLE = "SKILLCTL_POLICY"
+from skillctl.store.layout import CONFIG
+from skillctl.store.store import POLICY_VARIABLE, Store, named_policy
 
 
 class PolicyFile(NamedTuple):
@@ -111,34 +107,13 @@ def approval_digest(files: Tree) -> str:
 
 def policy_of(store: Store) -> Policy:
     """Give all the policies of a store: the organisation's, those above it, and its own."""
-    named = _named_path()
+    named = named_policy()
     files = [_named_file(named)] if named else []
-    for root in (*_roots_above(store), store.root):
+    for root in (*store.roots_above, store.root):
         config = read_config(root)
         if config.policy is not None:
             files.append(PolicyFile(root / CONFIG, config.policy, config.approved))
     return Policy(files, config.approved)
-
-
-def policy_paths(store: Store) -> list[Path]:
-    """List the files that a store's policies are in, or would be."""
-    own = [root / CONFIG for root in (*_roots_above(store), store.root)]
-    return [*filter(None, [_named_path()]), *own]
-
-
-def _named_path() -> Path | None:
-    named = os.environ.get(VARIABLE)
-    return Path(named).expanduser().absolute() if named else None
-
-
-def _roots_above(store: Store) -> list[Path]:
-    """List the places for a store above this one in its repository, the outermost first."""
-    top = git_root(store.root.parent)
-    # A home folder that is kept in git is nobody's project.
-    if top is None or top == Path.home():
-        return []
-    above = (each for each in reversed(store.root.parents) if each.is_relative_to(top))
-    return [each / DEFAULT_NAME for each in above if each / DEFAULT_NAME != store.root]
 
 
 def _named_file(path: Path) -> PolicyFile:
@@ -147,9 +122,9 @@ def _named_file(path: Path) -> PolicyFile:
         with os_errors():
             rules = parse_config(path).policy
     except SkillError as error:
-        message = f"the policy that {VARIABLE} names cannot be read: {error.message}"
+        message = f"the policy that {POLICY_VARIABLE} names cannot be read: {error.message}"
         raise SkillError("policy", message, error.hint) from error
     if rules is None:
-        message = f"{path}, which {VARIABLE} names, has no [policy]"
-        raise SkillError("policy", message, f"Add that table, or unset {VARIABLE}.")
+        message = f"{path}, which {POLICY_VARIABLE} names, has no [policy]"
+        raise SkillError("policy", message, f"Add that table, or unset {POLICY_VARIABLE}.")
     return PolicyFile(path, rules, approved=None)

@@ -1,8 +1,9 @@
 """The installed skills whose versions a policy has revoked. They count as disabled."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 
+from skillctl.base import report
 from skillctl.base.filetree.caches import without_caches
 from skillctl.base.filetree.nodes import Tree
 from skillctl.store.content_cache import ContentCache, Question, open_content_cache
@@ -32,7 +33,7 @@ _DIGESTS = Question("digests", lambda _, tree: digests_of_files(tree))
 def revoked_skills(
     store: Store,
     policy: Policy | None = None,
-    digests_of: Callable[[Entry | None], set[str]] = digests_of_entry,
+    digests_of: Callable[[str, Entry | None], set[str]] = lambda _, e: digests_of_entry(e),
 ) -> dict[str, Revoked]:
     """Find them by the lock, by the version that a folder was made from, and by their files."""
     policy = policy or policy_of(store)
@@ -44,12 +45,12 @@ def revoked_skills(
         cache.prepare(store.skill_names())
         for name in store.skill_names(entries):
             entry = entries.get(name)
-            digests = digests_of(entry)
+            digests = digests_of(name, entry)
             if entry is None or cache.digest_of(name) != entry.expected_digest:
                 own = _own_digests(store, cache, name)
                 digests |= own
                 if own and name in placed and not (entry and entry.expected_digest in own):
-                    digests |= digests_of(placed[name].entry)
+                    digests |= digests_of(name, placed[name].entry)
             if refusal := policy.revocation(name, digests):
                 found[name] = refusal
     return found
@@ -61,3 +62,8 @@ def _own_digests(store: Store, cache: ContentCache, name: str) -> set[str]:
         known: set[str] | None = cache.recall(name, _DIGESTS)
         return known or digests_of_files(stored_tree(store, store.root / name))
     return set()
+
+
+def warn_of_revoked(revoked: Iterable[Revoked]) -> None:
+    for each in revoked:
+        report.warn("revoked", f"{each.message}; no agent gets it")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 from skillctl.base import report
 from skillctl.base.filetree.disk import read_tree
 from skillctl.base.filetree.hashes import digest
-from skillctl.base.filetree.nodes import Node, Tree, parents
+from skillctl.base.filetree.nodes import Node, Tree, outermost, parents
 from skillctl.base.ignored import is_junk
 from skillctl.store.lockfile import Entry
 from skillctl.store.records import Placed
@@ -36,10 +36,21 @@ class SkillState(NamedTuple):
         return self.tree | self.caches
 
     def keeping_caches(self, files: Tree) -> Tree:
-        """Add the caches to the folder's next version, unless that has files in their places."""
-        folders = {folder for path in files for folder in (path, *parents(path))}
-        is_free = folders.isdisjoint(self.caches)
-        return self.caches | files if self.caches and is_free else files
+        """Add the caches to the folder's next version, but for paths at which that has others."""
+        if not self.caches:
+            return files
+        folders = {folder for path in files for folder in parents(path)}
+        taken = {path for path, node in files.items() if node.kind != "folder"}
+        lost = {
+            path
+            for path, node in self.caches.items()
+            if (path in folders and node.kind != "folder")
+            or not taken.isdisjoint((path, *parents(path)))
+        }
+        if lost:
+            what = report.some(outermost(lost))
+            report.warn("left-out", f"in {self.name}, the source's files replace the cached {what}")
+        return {path: node for path, node in self.caches.items() if path not in lost} | files
 
     @property
     def is_untouched(self) -> bool:

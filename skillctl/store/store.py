@@ -27,6 +27,8 @@ from skillctl.store.layout import (
 )
 from skillctl.store.whitelist import Whitelist
 
+POLICY_VARIABLE = "SKILLCTL_POLICY"
+
 
 class Store:
     def __init__(self, root: StrPath, whitelist: Iterable[str] | None = None) -> None:
@@ -59,6 +61,42 @@ class Store:
     def disabled(self) -> frozenset[str]:
         """The skills that this person has disabled. A team does not share that."""
         return versions.read_record(self.root / DISABLED, versions.DISABLED, _names) or frozenset()
+
+    @cached_property
+    def roots_above(self) -> list[Path]:
+        """The places for a store above this one in its repository, the outermost first."""
+        top = git_root(self.root.parent)
+        # A home folder that is kept in git is nobody's project.
+        if top is None or top == Path.home():
+            return []
+        above = (each for each in reversed(self.root.parents) if each.is_relative_to(top))
+        return [each / DEFAULT_NAME for each in above if each / DEFAULT_NAME != self.root]
+
+    def policy_files(self) -> list[str]:
+        """List the files that may hold a policy for it. Most stores have none, and read none."""
+        own = (f"{root}/{CONFIG}" for root in (*self.roots_above, self.root))
+        return [*map(str, filter(None, [named_policy()])), *filter(os.path.exists, own)]
+
+    @cached_property
+    def readers(self) -> list[str]:
+        """The agents whose own folder, for the project or the user, is the store."""
+        if self.root.name == DEFAULT_NAME:
+            return []
+        from skillctl.store.agents import known_agents
+
+        root, ending = os.path.realpath(self.root), f"/{self.root.name}"
+        return [
+            agent.id
+            for agent in known_agents().values()
+            if f"/{agent.project_dir}".endswith(ending) or agent.global_dir.endswith(ending)
+            for folder in (self.project / agent.project_dir, agent.global_folder)
+            if folder and os.path.realpath(folder) == root
+        ]
+
+    @property
+    def is_an_agents_own(self) -> bool:
+        """A project's visible `skills/` is one agent's folder, but far more often its own work."""
+        return bool(self.readers) and self.root.parent != self.project
 
     def beside(self, root: StrPath) -> "Store":
         """Open another folder of skills under the same whitelist."""
@@ -146,6 +184,8 @@ class Store:
             agent_id, _, name = key.removeprefix(f"{AGENT}/").partition("/")
             if (folder := self.agent_folder(agent_id)) and is_folder_name(name):
                 return folder / name
+        elif (hidden := self._hidden_archive(key)) is not None:
+            return hidden
         elif is_inner_path(key) and not any(
             is_link(f"{self.root}/{each}") for each in parents(key)
         ):
@@ -155,6 +195,22 @@ class Store:
             f"'{key}' leads out of {self.root}",
             "If a folder on that path is a link, replace it with a real folder.",
         )
+
+    @property
+    def _hidden_archives(self) -> "Store | None":
+        """Where the archives are if agents read the store itself, and would load them there."""
+        return (
+            Store(self.root.with_name(f".{self.root.name}-archived"))
+            if self.is_an_agents_own
+            else None
+        )
+
+    def _hidden_archive(self, key: str) -> Path | None:
+        top, _, inner = key.partition("/")
+        if top != ARCHIVED or not inner or (hidden := self._hidden_archives) is None:
+            return None
+        is_in_store = os.path.lexists(self.root / ARCHIVED / inner.partition("/")[0])
+        return None if is_in_store or is_link(hidden.root) else hidden.path_of(inner)
 
     def folder_of(self, key: str) -> Path:
         """Resolve a folder of the store, which may not be a link itself."""
@@ -182,15 +238,25 @@ class Store:
 
     def every_folder(self, *, archived: bool = False) -> list[str]:
         """List every folder or link that is or could be a skill, whatever the whitelist says."""
-        try:
-            with os.scandir(self.folder_of(ARCHIVED) if archived else self.root) as found:
-                return sorted(
-                    entry.name
-                    for entry in found
-                    if entry.name[0] != "." and (entry.is_dir() or is_link(entry))
-                )
-        except FileNotFoundError:
-            return []
+        if not archived:
+            return folders_in(self.root)
+        hidden = self._hidden_archives
+        visible = folders_in(self.root / ARCHIVED if hidden else self.folder_of(ARCHIVED))
+        return sorted({*visible, *(hidden.every_folder() if hidden else ())})
+
+
+def folders_in(folder: StrPath) -> list[str]:
+    try:
+        with os.scandir(folder) as found:
+            return sorted(e.name for e in found if e.name[0] != "." and (e.is_dir() or is_link(e)))
+    except FileNotFoundError:
+        return []
+
+
+def named_policy() -> Path | None:
+    """Give the organisation's policy file."""
+    named = os.environ.get(POLICY_VARIABLE)
+    return Path(named).expanduser().absolute() if named else None
 
 
 def _default_root() -> StrPath:

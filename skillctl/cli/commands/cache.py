@@ -26,7 +26,7 @@ def cache(
     """Show where downloads are cached, or empty that cache.
 
     A conversation's folder holds the files that a model's scripts made. --workspaces deletes those
-    that are not open and have not been used for a day. On a terminal it asks first.
+    that are not open and have not been used for a day. It asks first, or needs --yes.
 
     Examples:
         skillctl cache dir

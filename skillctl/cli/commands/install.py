@@ -9,6 +9,7 @@ from skillctl.base.hints import command
 from skillctl.base.report import count, short_path, some
 from skillctl.base.results import Skipped, fields_of
 from skillctl.cli.options import (
+    Approve,
     As,
     Bundle,
     Copy,
@@ -84,6 +85,7 @@ def install(
     no_deps: NoDeps = False,
     bundle: Bundle = False,
     fail_on: FailOn = None,
+    approve: Approve = False,
     force: Force = False,
     offline: Offline = False,
     dry_run: DryRun = False,
@@ -103,11 +105,12 @@ def install(
         skillctl install -e ./my-skill
     """
     out = session.out
+    out.may_ask = not yes
     if copy and not agents:
         raise wrong_usage("--copy needs an agent", "Name one with --agent.")
     if not (sources := expanded(sources or ())):
         picks = (skills, excepted, everything, follow, list_only, interactive)
-        if any((*picks, bundle, new_name, editable, agents, force)):
+        if any((*picks, bundle, new_name, editable, agents, force, approve)):
             raise wrong_usage("those options need a source", f"Try {command('install SOURCE')}.")
         from skillctl.cli.commands.sync import sync
 
@@ -123,6 +126,7 @@ def install(
             "-i": interactive,
             "-f": force,
             "--fail-on": fail_on,
+            "--approve": approve,
             "--bundle": bundle,
             "--no-deps": no_deps,
             "--follow": follow,
@@ -155,6 +159,7 @@ def install(
         agents=agents or (),
         copy=copy,
         fail_on=fail_on,
+        approve=approve,
         force=force,
         offline=offline,
         dry_run=dry_run,
@@ -180,6 +185,7 @@ def import_(
     files: Annotated[list[str], typer.Argument(metavar="ZIP...", help="Archives, or - for stdin.")],
     new_name: As = None,
     fail_on: FailOn = None,
+    approve: Approve = False,
     force: Force = False,
     dry_run: DryRun = False,
 ) -> None:
@@ -200,7 +206,13 @@ def import_(
     _present(
         session,
         lambda: import_(
-            session.store, inputs, name=new_name, fail_on=fail_on, force=force, dry_run=dry_run
+            session.store,
+            inputs,
+            name=new_name,
+            fail_on=fail_on,
+            approve=approve,
+            force=force,
+            dry_run=dry_run,
         ),
     )
 

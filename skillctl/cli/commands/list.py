@@ -133,7 +133,7 @@ def _row(skill: operation.ListedSkill, is_edited: bool) -> list[Span]:
     if is_edited:
         marks.append("edited")
     if not skill.enabled:
-        marks.append("disabled")
+        marks.append(f"revoked: {skill.revoked}" if skill.revoked else "disabled")
     if skill.deprecated:
         marks.append(skill.deprecated)
     about = f"({', '.join(marks)}) {skill.description}" if marks else skill.description

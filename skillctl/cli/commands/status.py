@@ -59,11 +59,15 @@ def _render(session: Session, result: "Status") -> None:
             state += ", behind"
         if not each.enabled:
             state += ", disabled"
+        shown = ("revoked", "red") if each.revoked else (state, _STYLES[each.state])
         origin = origin_text(each.entry) if each.entry else ""
-        rows.append([(each.name, "bold"), (state, _STYLES[each.state]), (origin, "dim")])
+        rows.append([(each.name, "bold"), shown, (origin, "dim")])
     out.table(rows, heading=("Skill", "State", "Source"))
     if not result.skills:
         out.note(f"No skills in {short_path(session.store.root)}.")
+    for each in result.skills:
+        if each.revoked:
+            out.wrapped(f"{each.name} is revoked, so no agent gets it: {each.revoked}", style="red")
     if any(each.behind for each in result.skills):
         out.hint(f"{command('update')} merges the lock's version into what is behind.")
     if any(each.state in ("stale", "missing") for each in result.skills):

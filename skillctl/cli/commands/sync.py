@@ -10,8 +10,9 @@ from skillctl.cli.session import Session
 def sync(
     session: Session,
     prune: Annotated[
-        bool, typer.Option("--prune", help="Remove unedited skills that the lock no longer lists.")
-    ] = False,
+        bool,
+        typer.Option("--prune/--no-prune", help="Remove unedited skills that have left the lock."),
+    ] = True,
     recursive: Recursive = False,
     fail_on: FailOn = None,
     offline: Offline = False,
@@ -20,12 +21,12 @@ def sync(
     """Install exactly the skills that the lock file lists.
 
     Run it after a clone or a pull. It restores missing skills, replaces unedited ones whose version
-    differs, removes those that `update` dropped from a source installed with --follow, and makes
-    the agents' links. It changes no edited or hand-written skill, and never the lock.
+    differs, removes those that have left the lock, and makes the agents' links. It changes no skill
+    that is edited, hand-written or tracked by git, and never the lock.
 
     Examples:
         skillctl sync
-        skillctl sync --prune --offline
+        skillctl sync --offline
     """
     from skillctl.operations import sync as operation
 
@@ -40,13 +41,11 @@ def sync(
         for verb, would, skills in (
             ("Restored", "restore", result.restored),
             ("Updated", "update", result.updated),
-            ("Pruned", "prune", [e for e in result.pruned if e.name not in result.retired]),
+            ("Removed", "remove", [e for e in result.pruned if e.name not in result.archived]),
+            ("Archived", "archive", [e for e in result.pruned if e.name in result.archived]),
         ):
             if skills:
                 session.out.did(verb, would, some([each.name for each in skills], 20))
-        if result.retired:
-            names = some(sorted(result.retired), 20)
-            session.out.did("Removed", "remove", f"{names} (retired or renamed by a library)")
         if not (result.restored or result.updated or result.pruned or result.failed):
             session.out.line(f"Already installed: {count(len(result.unchanged), 'skill')}")
 

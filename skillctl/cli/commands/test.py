@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from skillctl.base.errors import SkillError
 from skillctl.base.hints import command
 from skillctl.base.report import count
 from skillctl.cli.options import agent_option, skill_argument
@@ -73,7 +74,9 @@ def test(
         out.note(f"{count(result.runs, 'run')} of {name}, at your cost: {cases}, {runs} each")
     if result.runs and not dry_run:
         if result.runs > operation.RUNS_WITHOUT_ASKING and not yes:
-            yes = session.confirm("Make them?", "no run was made")
+            if (answer := out.ask("Make them?")) is False:
+                raise SkillError("cancelled", "no run was made", "Answer y, or add --yes.")
+            yes = bool(answer)
         result = run(yes=yes)
     session.present(result, partial(_render_runs, out, runs))
 

@@ -75,8 +75,8 @@ def history(
 ) -> None:
     """List the changes that undo and redo can take back.
 
-    `skillctl undo` takes back the top one. --prune says what will go and, on a terminal, asks
-    first. Skills and archives stay.
+    `skillctl undo` takes back the top one. --prune says what will go, and asks first or
+    needs --yes. Skills and archives stay.
 
     Examples:
         skillctl history --limit 5

@@ -5,10 +5,10 @@ import typer
 
 from skillctl.base.hints import command
 from skillctl.base.report import count, some
-from skillctl.cli.options import Check, DryRun, FailOn, NamesOrAll, NoDeps, Yes
+from skillctl.cli.options import Approve, Check, DryRun, FailOn, NamesOrAll, NoDeps, Yes
 from skillctl.cli.output import Output, Span
 from skillctl.cli.problems import choose_format
-from skillctl.cli.render import change_text, mention_new_skills, render_arrival, render_unmet_needs
+from skillctl.cli.render import change_text, render_arrival, render_unmet_needs
 from skillctl.cli.session import Session, wrong_usage
 
 if TYPE_CHECKING:
@@ -45,6 +45,7 @@ def update(
     ] = False,
     no_deps: NoDeps = False,
     fail_on: FailOn = None,
+    approve: Approve = False,
     form: Annotated[
         Literal["text", "json", "markdown"],
         typer.Option(
@@ -58,8 +59,8 @@ def update(
 
     The author's changes are merged with yours. A skill with a conflict stays exactly as it was,
     the others are updated, and the exit status is 1. After `install --follow`, the source's new
-    skills are added too, those it has renamed take their new names, and those it has dropped are
-    removed unless you have edited them.
+    skills are added too, those its marketplace renames take their new names, and those it has
+    dropped are removed unless you have edited them.
 
     Examples:
         skillctl update
@@ -69,6 +70,7 @@ def update(
     """
     from skillctl.operations import update as operation
 
+    session.out.may_ask = not yes
     if form != "markdown":
         choose_format(session.out, form)
     elif session.out.as_json:
@@ -84,6 +86,7 @@ def update(
         markers=markers,
         no_deps=no_deps,
         fail_on=fail_on,
+        approve=approve,
         dry_run=dry_run,
         _for_review=form == "markdown",
     )
@@ -124,7 +127,6 @@ def _render_update(out: Output, markers: bool, result: "Updated") -> None:
     for names, ref, update in result.newer_tags:
         what = f"{count(len(names), 'skill')} stay" if len(names) > 1 else f"{names[0]} stays"
         out.wrapped(f"{what} at {ref}; {update} takes the newest tag")
-    mention_new_skills(out, result.news)
     current = [each for each in result.unchanged if not each.has_newer_tag]
     if current or not (_has_skills(result) or result.error):
         out.line(f"Up to date: {count(len(current), 'skill')}")
@@ -189,9 +191,11 @@ def _render_outdated(out: Output, result: "Outdated") -> None:
     for each in result.skills:
         if each.deprecated:
             out.wrapped(f"{each.name} is {each.deprecated}", style="yellow")
-    mention_new_skills(out, result.new)
+    if others := [each for each in result.new if not each.followed]:
+        sources, names = list(dict.fromkeys(e.source for e in others)), [e.name for e in others]
+        out.line((f"New in {some(sources, 2)}, and not followed: {some(names, 3)}", "dim"))
     for name, way in result.ways.items():
-        out.hint(f"{name} was renamed: {way}.")
+        out.hint(f"{name} has another name: {way}.")
     renamed = {each.name for each in notable if each.renamed_to}
     if renamed - retired - result.ways.keys() or any(each.state == "outdated" for each in notable):
         out.hint(f"{command('update')} takes the new versions, and keeps your edits.")

@@ -5,6 +5,7 @@ from functools import cache
 from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.names import check_new_name
+from skillctl.base.results import Skipped
 from skillctl.engine.install.dependencies import (
     Dependencies,
     InstalledSkill,
@@ -25,6 +26,7 @@ from skillctl.engine.lint.overlap import warn_of_overlap
 from skillctl.engine.lint.visibility import warn_of_visibility
 from skillctl.engine.resolve.selection import Choice, Excludes, Selection, sort_set_aside
 from skillctl.engine.resolve.siblings import Siblings, SkillLocation
+from skillctl.engine.screen import HeldBack
 from skillctl.engine.transaction import change
 from skillctl.engine.upstream.follow import resume_following, start_following
 from skillctl.formats.source.spec import SourceSpec
@@ -69,14 +71,19 @@ def install_resolved(
             plan.lock.agents[agent] = (
                 "copy" if options.copy else plan.lock.agents.get(agent, "link")
             )
-        placement = place(plan, [prepared for _, prepared in loaded], options.force)
+        held = _held_back(plan, loaded)
+        placement = place(plan, [e for _, e in loaded if e.name not in held], options.force)
         for spec, _ in sources:
             if options.follow:
                 start_following(plan, spec, options.skills, options.excepted)
             resume_following(plan, spec, [choice.candidate.name for choice, _ in loaded])
-        return plan, placement, dependencies.place(plan, asked)
+        return plan, placement, dependencies.place(plan, [e for e in asked if e.name not in held])
 
-    plan, placement, brought = change(store, action, fill, options.dry_run, fail_on=options.fail_on)
+    plan, placement, brought = change(
+        store, action, fill, options.dry_run, fail_on=options.fail_on, approve=options.approve
+    )
+    held = _held_back(plan, loaded)
+    asked = [each for each in asked if each.name not in held]
     if placement.installed:
         _warn_of_sources([opened.spec for opened in selection.sources])
         warn_of_selection(selection, {each.path for each in placement.installed})
@@ -92,6 +99,12 @@ def install_resolved(
     warn_of_arrivals(plan, result.needs)
     result.installed += brought.skills
     result.skipped += brought.left_out
+    if held:
+        result.skipped += [
+            Skipped(path=path, message=plan.refused[n].message) for n, path in held.items()
+        ]
+        why = HeldBack(list(held))
+        report.warn("held-back", f"{why.message}. {why.hint}")
     result.new_agents = [
         each
         for each in plan.lock.agents
@@ -102,6 +115,14 @@ def install_resolved(
         names = [each.name for each in placement.installed]
         result.also_linked = Audience(store, plan.lock).describe_others(asked_for, names)
     return result
+
+
+def _held_back(plan: Plan, loaded: list[tuple[Choice, PreparedSkill]]) -> dict[str, str]:
+    """Give the paths of the skills that the install goes on without. A named one stops it."""
+    held = [(c, each) for c, each in loaded if isinstance(plan.refused.get(each.name), HeldBack)]
+    if len(held) == len(loaded) or any(choice.named for choice, _ in held):
+        raise HeldBack([each.name for _, each in held])
+    return {each.name: each.path for _, each in held}
 
 
 class _Preparer:

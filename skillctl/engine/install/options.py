@@ -37,6 +37,7 @@ class InstallOptions(NamedTuple):
     agents: Sequence[str] = ()
     copy: bool = False
     fail_on: Severity | None = None
+    approve: bool = False
     # Narrows the skills on offer, as the interactive picker does.
     choose: Callable[[list[Choice]], list[Choice]] | None = None
     # May give a skill another origin than the source that it was read from.

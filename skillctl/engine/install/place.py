@@ -119,7 +119,7 @@ def put(plan: Plan, prepared: PreparedSkill) -> None:
 def _relock(plan: Plan, prepared: PreparedSkill) -> None:
     """Give a new lock entry to a skill whose files are in place."""
     assert prepared.pending_entry is not None
-    plan.arrive(prepared.name, prepared.files, upstream=prepared.upstream)
+    plan.arrive(prepared.name, prepared.files, prepared.files, upstream=prepared.upstream)
     plan.set_entry(prepared.name, prepared.pending_entry)
     plan.names.append(prepared.name)
 
@@ -133,6 +133,14 @@ def check_name_is_free(plan: Plan, name: str, hint: str = "") -> None:
     is_leaving = holder in plan.lock_before.skills and locked is None
     if holder and not is_leaving and (locked or not _is_vacant(plan, holder)):
         raise SkillError("name-taken", f"its name is taken by {_owner(locked)}", hint)
+
+
+def holds_unedited(plan: Plan, name: str, entry: Entry) -> bool:
+    """Whether the lock has some version of this very skill under a name, with no edits to lose."""
+    locked = plan.lock.skills.get(name)
+    if not (locked and locked.path == entry.path and same_source(locked.source, entry.source)):
+        return False
+    return not plan.exists(name) or _is_untouched(plan, name, locked)
 
 
 def _owner(locked: Entry | None) -> str:

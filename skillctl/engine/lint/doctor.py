@@ -27,7 +27,6 @@ from skillctl.links import copies, folders, reconcile
 from skillctl.links.agents import (
     ARCHIVES_VISIBLE,
     advice_to_link,
-    agents_reading_the_store,
 )
 from skillctl.links.audience import Audience, settings_of
 from skillctl.links.folders import AgentFolder, Assignment, LinkMismatch
@@ -43,7 +42,7 @@ from skillctl.store.old_folder import old_folder_problems
 from skillctl.store.records import read_placed
 from skillctl.store.scan import Scan, StoredSkill
 from skillctl.store.selectors import Selectors
-from skillctl.store.store import Store
+from skillctl.store.store import Store, folders_in
 
 
 class Doctor:
@@ -115,7 +114,7 @@ class Doctor:
             hint = advice[0].upper() + advice[1:]
             message = "no agent is linked, and none reads the store by itself"
             yield store_problem("no-agent", "warning", store.root, message, hint)
-        if store.every_folder(archived=True) and agents_reading_the_store(store):
+        if store.readers and folders_in(store.root / ARCHIVED):
             hint = "Keep the store in .skills and link the agent, or remove the archives."
             path = store.root / ARCHIVED
             yield store_problem("archives-visible", "warning", path, ARCHIVES_VISIBLE, hint)

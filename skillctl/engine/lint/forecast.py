@@ -26,7 +26,6 @@ def warn_of_arrivals(plan: Plan, unmet: Iterable[NeedStatus], edited: Collection
     editable = [e.name for e in plan.arrivals.values() if e.name not in plan.pending_entries]
     lacking |= _lacking_skills(plan.store, [*editable, *edited])
     warn_of_failure(sorted(lacking), "for a missing skill", "deps")
-    warn_of_failure(sorted(plan.flagged), "for a high audit finding", "audit", is_approvable=True)
     warn_of_failure(sorted(edited), "for your edits", "diff", is_approvable=True)
     invalid = [
         each.name

@@ -10,11 +10,8 @@ from skillctl.engine.resolve.plugins import PREFIX
 from skillctl.formats.source.canonical import is_local, same_source
 from skillctl.formats.source.spec import SourceSpec, check_ref
 from skillctl.formats.source.syntax import parse, parse_remote
-from skillctl.sources.git.worktree import tracked_names
 from skillctl.store.config import Follow, follow_keys, read_config
-from skillctl.store.layout import LOCK
 from skillctl.store.lockfile import Entry
-from skillctl.store.state import SkillState
 from skillctl.store.store import Store
 from skillctl.store.transaction.plan import Plan
 
@@ -22,6 +19,12 @@ from skillctl.store.transaction.plan import Plan
 class Followed(NamedTuple):
     table: Follow
     spec: SourceSpec
+
+    def moved_to(self, to: str | None) -> SourceSpec:
+        """Give its source at the ref that `--to` asks for."""
+        if not to or self.spec.kind in ("local", "web"):
+            return self.spec
+        return self.spec._replace(ref=None if to == "HEAD" else to.removeprefix("#"))
 
     def covers(self, name: str, entry: Entry) -> bool:
         """Whether an installed skill is one that this table asks for, by its name or its folder."""
@@ -56,18 +59,26 @@ def followed_in(store: Store, config: Iterable[Follow]) -> list[Followed]:
     return followed
 
 
-def retired_from_lock(store: Store, found: Iterable[SkillState]) -> set[str]:
-    """Pick the unedited skills of followed libraries that have left the lock, as after a pull.
+class Libraries:
+    """The libraries that a store follows."""
 
-    A table's `skills` do not count: whoever updated the lock may have dropped the name there too.
-    """
-    left = [(e.name, e.placed.entry) for e in found if e.placed and not e.entry and e.is_untouched]
-    if not (left and (store.root / LOCK).exists()):
-        return set()
-    tables = [table._replace(skills=["*"]) for table in read_config(store.root).follow]
-    libraries = followed_in(store, tables)
-    retired = {name for name, entry in left if any(e.covers(name, entry) for e in libraries)}
-    return retired - tracked_names(store.root)
+    def __init__(self, store: Store) -> None:
+        self.all = followed_in(store, read_config(store.root).follow)
+
+    def covering(self, name: str, entry: Entry) -> list[Followed]:
+        return [each for each in self.all if each.covers(name, entry)]
+
+    def at(self, source: str) -> list[Followed]:
+        return [each for each in self.all if same_source(each.spec.location, source)]
+
+    def edited_refs(self, entries: dict[str, Entry]) -> dict[str, str]:
+        """Give the ref that each skill moves to because its table's ref was edited by hand."""
+        refs: dict[str, str] = {}
+        for each in self.all:
+            own = {n: e for n, e in entries.items() if e.commit and each.covers(n, e)}
+            if all(entry.ref != each.spec.ref for entry in own.values()):
+                refs |= dict.fromkeys(own, each.spec.ref or "HEAD")
+        return refs
 
 
 def _folder_spec(table: Follow, store: Store) -> SourceSpec:
@@ -141,6 +152,7 @@ def follow_rename(plan: Plan, old: str, name: str, entry: Entry) -> None:
             plan.follow(each.table._replace(skills=[*others, name]))
 
 
-def follow_ref(plan: Plan, followed: Followed, ref: str | None) -> None:
+def follow_ref(plan: Plan, followed: Followed, to: str | None) -> None:
+    ref = followed.moved_to(to).ref
     if ref != followed.spec.ref and (table := plan.follows.get(followed.table.key)):
         plan.follow(table._replace(ref=ref))

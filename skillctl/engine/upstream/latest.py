@@ -55,6 +55,8 @@ class Upstream(NamedTuple):
     error: SkillError | None = None
     # For a skill that is gone, and for the update that takes it there.
     successor: Successor | None = None
+    # The name that the update gives it, if that is another.
+    new_name: str | None = None
 
 
 class UpstreamChecker:

@@ -6,18 +6,20 @@ from functools import partial
 from pathlib import Path
 
 from skillctl.base import report, userdirs
-from skillctl.base.errors import SkillError
+from skillctl.base.errors import UNAVAILABLE, SkillError, ignoring
 from skillctl.base.filetree.delete import own_place, replacing
 from skillctl.base.filetree.disk import read_tree
-from skillctl.base.filetree.hashes import digest
-from skillctl.base.filetree.nodes import Tree
+from skillctl.base.filetree.hashes import digest, fingerprint
+from skillctl.base.filetree.nodes import Tree, outermost
 from skillctl.base.hints import command
 from skillctl.formats.set_name import with_name
-from skillctl.formats.source.spec import SourceSpec
+from skillctl.formats.source.canonical import same_source
+from skillctl.formats.source.spec import SourceSpec, spell_pick
 from skillctl.formats.source.syntax import from_lock
 from skillctl.sources.fetcher import Fetcher
 from skillctl.sources.source import Source
-from skillctl.store.lockfile import Entry
+from skillctl.store.layout import LOCK
+from skillctl.store.lockfile import Entry, Lock, read_lock
 from skillctl.store.lookup import Found
 from skillctl.store.records import base_key
 from skillctl.store.state import SkillState
@@ -29,6 +31,20 @@ _AT_ONCE = 8
 
 def spec_of(store: Store, entry: Entry) -> SourceSpec:
     return from_lock(entry.source, entry.ref, entry.commit is not None, store.root.parent)
+
+
+def tag_of(store: Store, fetcher: Fetcher, entry: Entry | None) -> str | None:
+    """Name a locked commit by a tag of its source, if it has one."""
+    from skillctl.sources.git import refs
+
+    with ignoring(*UNAVAILABLE):
+        if entry and entry.commit:
+            repository = fetcher.repository(spec_of(store, entry))
+            owners = [*entry.folder.split("/"), entry.folder, repository.name]
+            if repository.remote_refs.get(f"refs/tags/{entry.ref}") == entry.commit:
+                return entry.ref
+            return refs.tag_at(entry.commit, repository.remote_refs, owners)
+    return None
 
 
 def locked_tree(store: Store, fetcher: Fetcher, key: str, entry: Entry) -> Tree:
@@ -159,6 +175,38 @@ def restore(
         return
     content = found.keeping_caches(files or pending.pristine)
     plan.put_skill(found.name, content, pending, before=found.whole)
+
+
+def retire(plan: Plan, found: SkillState) -> None:
+    """Remove an unedited skill that nobody asked by name to remove."""
+    plan.remove_skill(found.name, fingerprint(found.whole) if found.tree else None)
+    plan.names.append(found.name)
+    if found.caches:
+        caches = report.some(outermost(found.caches))
+        report.warn(
+            "left-out", f"{caches} went with {found.name}; {command('undo')} brings it back"
+        )
+
+
+def heir_of(lock: Lock, found: SkillState) -> str | None:
+    """Give the name that a skill which has left the lock has there after a teammate's rename."""
+    if found.entry or not found.placed:
+        return None
+    old = found.placed.entry
+    at_path = (n for n, each in lock.skills.items() if old.path in (each.path, each.former_path))
+    return next(
+        (name for name in at_path if same_source(lock.skills[name].source, old.source)), None
+    )
+
+
+def way_on(store: Store, found: SkillState) -> str:
+    """Say what to do with an edited skill that has left the lock."""
+    lock, name = read_lock(store.root / LOCK), found.name
+    if heir := heir_of(lock, found):
+        entry = lock.skills[heir]
+        update = command("update", name, source=spell_pick(spec_of(store, entry), entry.path))
+        return f"It is {heir} there; {update} carries them over."
+    return f"{command('diff', name)} shows them; {command('archive', name)} puts it away."
 
 
 def check_unmoved(plan: Plan, installed: SkillState) -> None:

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache, partial
 from itertools import chain
-from pathlib import Path
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError
@@ -38,7 +37,7 @@ from skillctl.store.config import read_config
 from skillctl.store.content_cache import ContentCache, Question, open_content_cache
 from skillctl.store.layout import CONFIG, LOCK
 from skillctl.store.lockfile import Lock, read_lock
-from skillctl.store.policy import VARIABLE, Policy, policy_of
+from skillctl.store.policy import Policy, policy_of
 from skillctl.store.records import read_placed
 from skillctl.store.scan import (
     StoredSkill,
@@ -48,7 +47,7 @@ from skillctl.store.scan import (
     sort_out,
 )
 from skillctl.store.state import SkillState
-from skillctl.store.store import Store
+from skillctl.store.store import Store, named_policy
 
 # An agent reads something other than the store's skill of that name.
 _READS_ANOTHER_VERSION = ("shadowed", "edited-copy")
@@ -192,7 +191,7 @@ class _Check:
         try:
             policy_of(store)
         except SkillError as error:
-            return error_problem(error, Path(os.environ.get(VARIABLE) or store.root).absolute())
+            return error_problem(error, named_policy() or store.root)
         return None
 
     def _states(self, states: list[SkillState], approved: set[str]) -> Iterator[Problem]:

@@ -2,9 +2,10 @@
 
 import os
 from collections.abc import Iterable
-from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
+from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import StrPath
 from skillctl.base.filetree.hashes import fingerprint
@@ -12,24 +13,24 @@ from skillctl.base.filetree.nodes import Tree
 from skillctl.base.hints import command
 from skillctl.base.names import as_list
 from skillctl.base.results import named
-from skillctl.checks.audit import audit_skill
 from skillctl.engine.guarded_fetcher import fetcher_for
-from skillctl.engine.install.dependencies import PlannedDependencies, conclude
-from skillctl.engine.install.place import PreparedSkill, check_name_is_free
+from skillctl.engine.install.dependencies import Dependencies, PlannedDependencies, conclude
+from skillctl.engine.install.place import PreparedSkill, check_name_is_free, holds_unedited
 from skillctl.engine.install.prepare import warn_of_content
 from skillctl.engine.install.warnings import warn_of_deprecated
 from skillctl.engine.lint.forecast import warn_of_arrivals
 from skillctl.engine.lint.visibility import warn_of_visibility
 from skillctl.engine.needs.dependents import Dependents
 from skillctl.engine.needs.detect import SkillNeeds
-from skillctl.engine.rename import move_packages, warn_of_lists
+from skillctl.engine.rename import rename_in_config
+from skillctl.engine.screen import HeldBack
 from skillctl.engine.status import locked_states
 from skillctl.engine.transaction import change, planned_again
 from skillctl.engine.upstream.follow import follow_ref, follow_rename, stop_following
 from skillctl.engine.upstream.latest import Upstream
-from skillctl.engine.upstream.locked import check_unmoved, spec_of
+from skillctl.engine.upstream.locked import check_unmoved, retire, tag_of
 from skillctl.engine.upstream.merge_base import merge_base
-from skillctl.engine.upstream.outdated import UpstreamReport
+from skillctl.engine.upstream.survey import Survey, survey_sources
 from skillctl.formats.header import deprecation_in
 from skillctl.formats.model import Severity
 from skillctl.merging.text import Strategy
@@ -40,6 +41,7 @@ from skillctl.operations.update.result import (
     Review,
     Updated,
     conflict_error,
+    renaming_of,
     result_of,
     review,
     warn_of_idle,
@@ -47,7 +49,7 @@ from skillctl.operations.update.result import (
     warn_of_several_sources,
 )
 from skillctl.sources.fetcher import Fetcher
-from skillctl.store.lockfile import Entry
+from skillctl.store.revoked import revoked_skills
 from skillctl.store.state import SkillState
 from skillctl.store.store import Store
 from skillctl.store.transaction.plan import Plan
@@ -67,6 +69,7 @@ def update(
     markers: bool = False,
     no_deps: bool = False,
     fail_on: Severity | None = None,
+    approve: bool = False,
     dry_run: bool = False,
     _for_review: bool = False,
 ) -> Updated:
@@ -76,7 +79,7 @@ def update(
     """
     strategy = _one_strategy({"ours": ours, "theirs": theirs, "markers": markers})
     typed = as_list(names)
-    found = locked_states(store, typed)
+    found = locked_states(store, typed, or_once_locked=source is not None)
     if source is not None and (to or not typed):
         hint = f"Write {command('update NAME --source SOURCE')}, with any ref as SOURCE#REF."
         raise SkillError("usage", "--source takes the names of skills, and no --to", hint)
@@ -85,146 +88,168 @@ def update(
         warn_of_several_sources(to, found)
     with fetcher_for(store) as fetcher:
         moved_to = None if source is None else os.fspath(source)
-        survey = UpstreamReport(store, fetcher, found, typed, to, moved_to)
-        run = _Run(store, fetcher, survey, strategy)
-        run.fetch(with_dependencies=not no_deps)
-        news = survey.news()
+        survey = survey_sources(store, fetcher, found, typed, to, moved_to)
+        work = _prepare(store, fetcher, survey, strategy, with_dependencies=not no_deps)
         # Afterwards the old files are gone.
-        reviews = run.reviews() if _for_review else {}
-        result = run.report(change(store, "update", run.fill, dry_run, fail_on=fail_on), dry_run)
-        brought = {each.name for each in result.installed}
-        result.news = [each for each in news if each.name not in brought]
-        result.reviews = reviews
-        if not dry_run:
-            survey.note_as_told(news)
-        if run.stuck:
-            result.errors = [conflict_error(run.stuck, moved_to), *result.errors]
-        return result
+        reviews = _reviews(store, fetcher, work) if _for_review else {}
+        fill = partial(_fill, work=work, to=to)
+        planned = change(store, "update", fill, dry_run, fail_on=fail_on, approve=approve)
+        result = _report(work, planned, strategy, dry_run)
+    result.reviews = reviews
+    if work.stuck:
+        result.errors = [conflict_error(work.stuck, moved_to), *result.errors]
+    return result
+
+
+class _Work(NamedTuple):
+    """All that an update finds before the store is locked."""
+
+    survey: Survey
+    ready: list[Merge]
+    stuck: list[Merge]
+    idle: list[Upstream]
+    leaving: dict[str, SkillState]
+    failed: dict[str, SkillError]
+    # The files that each ready skill has or, in a fresh clone, would have.
+    before: dict[str, Tree]
+    additions: Additions
+    needs: list[SkillNeeds]
+    dependencies: Dependencies
+    dependents: Dependents
 
 
 class _Planned(NamedTuple):
     plan: Plan
     added: list[PreparedSkill]
     brought: PlannedDependencies
-    all_needs: list[SkillNeeds]
+    needs: list[SkillNeeds]
     refused: dict[str, SkillError]
 
 
-class _Run:
-    """One update: what it finds before the store is locked, and then its plan."""
-
-    def __init__(
-        self, store: Store, fetcher: Fetcher, survey: UpstreamReport, strategy: Strategy | None
-    ) -> None:
-        self._store, self._fetcher = store, fetcher
-        self._survey, self._strategy = survey, strategy
-        self._failed = dict(survey.failed)
-        self._leaving = {each.name: each for each in survey.retired if each.state != "modified"}
-        self._dependents = Dependents(store, survey.entries, [*self._leaving, *survey.carried])
-        self._ready: list[Merge] = []
-        self.stuck: list[Merge] = []
-        self._idle: list[Upstream] = []
-        for upstream in survey.upstreams:
-            if upstream.installed.name not in self._leaving:
-                self._merge(survey.carried.get(upstream.installed.name, upstream))
-
-    def _merge(self, upstream: Upstream) -> None:
+def _prepare(
+    store: Store,
+    fetcher: Fetcher,
+    survey: Survey,
+    strategy: Strategy | None,
+    with_dependencies: bool,
+) -> _Work:
+    leaving = {each.name: each for each in survey.retired if each.state != "modified"}
+    ready, stuck, idle, failed, before = [], [], [], dict(survey.failed), {}
+    for upstream in survey.upstreams:
+        installed, name = upstream.installed, upstream.installed.name
+        if name in leaving:
+            continue
         try:
-            merge = merge_skill(self._store, self._fetcher, upstream, self._strategy)
+            merge = merge_skill(store, fetcher, survey.carried.get(name, upstream), strategy)
         except SkillError as error:
-            self._failed[upstream.installed.name] = error
-            return
+            failed[name] = error
+            continue
         if merge is None:
-            self._idle.append(upstream)
-        elif merge.conflicts and not self._strategy:
-            self.stuck.append(merge)
+            idle.append(upstream)
+        elif merge.conflicts and not strategy:
+            stuck.append(merge)
         else:
-            self._ready.append(merge)
+            ready.append(merge)
+            before[name] = installed.whole or merge_base(store, fetcher, installed) or {}
+    additions = Additions(survey.new)
+    needs, dependencies = needs_of_merges(store, fetcher, ready, survey.is_excepted)
+    needs += additions.all_needs
+    if with_dependencies:
+        dependencies.fetch_for(needs)
+    dependents = Dependents(store, survey.entries, [*leaving, *survey.carried])
+    failed |= additions.failed
+    return _Work(
+        survey,
+        ready,
+        stuck,
+        idle,
+        leaving,
+        failed,
+        before,
+        additions,
+        needs,
+        dependencies,
+        dependents,
+    )
 
-    def fetch(self, *, with_dependencies: bool) -> None:
-        self._additions = Additions(self._survey.new)
-        self._failed |= self._additions.failed
-        self._all_needs, self._dependencies = needs_of_merges(
-            self._store, self._fetcher, self._ready, self._survey.is_excepted
-        )
-        self._all_needs += self._additions.all_needs
-        if with_dependencies:
-            self._dependencies.fetch_for(self._all_needs)
 
-    def reviews(self) -> dict[str, Review]:
-        arriving = (*self._additions.prepared_skills, *self._dependencies.prepared_skills)
-        reviews = {each.name: review(each.name, {}, each.files) for each in arriving}
-        for each in self._ready:
-            installed = each.upstream.installed
-            # In a fresh clone the folder is missing, and all of it would seem new.
-            before = installed.tree or merge_base(self._store, self._fetcher, installed) or {}
-            tags = self._tag(installed.entry), self._tag(each.pending.entry)
-            reviews[each.new_name] = review(each.new_name, before, each.merged, tags)
-        return reviews
+def _reviews(store: Store, fetcher: Fetcher, work: _Work) -> dict[str, Review]:
+    arriving = (*work.additions.prepared_skills, *work.dependencies.prepared_skills)
+    reviews = {each.name: review(each.name, {}, each.files) for each in arriving}
+    for each in work.ready:
+        before = each.upstream.installed.tree or work.before[each.name]
+        old, new = each.upstream.installed.entry, each.pending.entry
+        tags = tag_of(store, fetcher, old), tag_of(store, fetcher, new)
+        reviews[each.new_name] = review(each.new_name, before, each.merged, tags)
+    return reviews
 
-    def _tag(self, entry: Entry | None) -> str | None:
-        from skillctl.sources.git import refs
 
-        with suppress(SkillError):
-            if entry and entry.commit:
-                repository = self._fetcher.repository(spec_of(self._store, entry))
-                owners = [*entry.folder.split("/"), entry.folder, repository.name]
-                if repository.remote_refs.get(f"refs/tags/{entry.ref}") == entry.commit:
-                    return entry.ref
-                return refs.tag_at(entry.commit, repository.remote_refs, owners)
-        return None
+def _fill(plan: Plan, work: _Work, to: str | None) -> _Planned:
+    refused = {}
+    for each in (*(merge.upstream.installed for merge in work.ready), *work.leaving.values()):
+        if each.name in work.survey.entries:
+            check_unmoved(plan, each)
+    for merge in work.ready:
+        try:
+            _put(plan, merge, work.before[merge.name])
+        except SkillError as error:
+            refused[merge.name] = error
+    for name, leaving in work.leaving.items():
+        try:
+            retire(plan, leaving)
+        except SkillError as error:
+            refused[name] = error
+    added, not_added = work.additions.place(plan)
+    refused |= not_added
+    for followed in work.survey.reached:
+        follow_ref(plan, followed, to)
+    absent = {*refused, *(each.new_name for each in work.ready if each.name in refused)}
+    needs = [each for each in work.needs if each.name not in absent]
+    return _Planned(plan, added, work.dependencies.place(plan, needs), needs, refused)
 
-    def fill(self, plan: Plan) -> _Planned:
-        refused = _fill(plan, self._ready) | _retire(plan, list(self._leaving.values()))
-        added, not_added = self._additions.place(plan)
-        refused |= not_added
-        for each in self._survey.followed:
-            if self._survey.is_reached(each):
-                follow_ref(plan, each, self._survey.ref_of(each))
-        absent = {*refused, *(each.new_name for each in self._ready if each.name in refused)}
-        all_needs = [each for each in self._all_needs if each.name not in absent]
-        return _Planned(plan, added, self._dependencies.place(plan, all_needs), all_needs, refused)
 
-    def report(self, planned: _Planned, dry_run: bool) -> Updated:
-        plan, added, brought, all_needs, refused = planned
-        store = self._store
-        failed = self._failed | refused
-        done = [each for each in self._ready if each.name not in failed]
-        warn_of_merges(store, done + self.stuck, self._strategy, [] if dry_run else done)
-        warn_of_content(added)
-        new = {each.name: each.files for each in (*added, *(e.prepared for e in brought.placed))}
-        arrived = {each.new_name: each.merged for each in done} | new
-        warn_of_visibility(store, arrived)
-        warn_of_deprecated(arrived)
-        warn_of_idle(self._idle, self._survey)
-        # What the new versions lack is among the needs.
-        updated = {each.name for each in done}
-        for each in done:
-            if each.new_name != each.name:
-                warn_of_lists(plan, each.name, each.new_name, each.pending.entry.source)
-                remedy = f"it is now called {each.new_name}"
-                self._dependents.warn({each.name}, remedy, updated)
-        if retired := self._leaving.keys() - failed.keys():
-            remedy = f"its library has retired it, and {command('undo')} brings it back"
-            self._dependents.warn(retired, remedy, updated)
-        result = result_of(done, self.stuck, self._idle, failed)
-        result.added = [
-            AddedSkill(name=each.name, source=each.entry.source, commit=each.entry.commit)
-            for each in added
-            if each.entry
-        ]
-        result.removed = named(name for name in self._leaving if name not in failed)
-        result.newer_tags = self._survey.newer_tags(self._idle)
-        staying = {each.installed.name: each.installed.tree for each in self._idle}
-        notices = {name: deprecation_in(tree) for name, tree in (staying | arrived).items()}
-        result.deprecated = {name: notice for name, notice in notices.items() if notice}
-        result.installed, result.skipped = brought.skills, brought.left_out
-        result.needs = conclude(plan, all_needs, brought)
-        # An approval was of the old version, whose findings the screen took for no news.
-        renewed = (each for each in done if each.name in plan.config.approved)
-        plan.flagged |= {each.new_name for each in renewed if audit_skill(each.merged, "high")}
-        warn_of_arrivals(plan, result.needs, [each.new_name for each in done if each.keeps_edits])
-        return result
+def _report(work: _Work, planned: _Planned, strategy: Strategy | None, dry_run: bool) -> Updated:
+    plan, added, brought, needs, refused = planned
+    store, failed = plan.store, work.failed | refused
+    asked = {each.new_name for each in work.ready}
+    failed |= {n: e for n, e in plan.refused.items() if isinstance(e, HeldBack) and n not in asked}
+    done = [each for each in work.ready if each.name not in failed]
+    warn_of_merges(store, done + work.stuck, strategy, [] if dry_run else done)
+    warn_of_content(added)
+    new = {each.name: each.files for each in (*added, *(e.prepared for e in brought.placed))}
+    arrived = {each.new_name: each.merged for each in done} | new
+    warn_of_visibility(store, arrived)
+    warn_of_deprecated(arrived)
+    warn_of_idle(store, work.idle)
+    revoked = revoked_skills(store) if work.idle else {}
+    idle = [each for each in work.idle if each.installed.name not in revoked]
+    failed |= {n: revoked[n] for e in work.idle if (n := e.installed.name) in revoked}
+    # What the new versions lack is among the needs.
+    updated = {each.name for each in done}
+    for each in done:
+        if each.new_name != each.name:
+            work.dependents.warn({each.name}, f"it is now called {each.new_name}", updated)
+    if retired := work.leaving.keys() - failed.keys():
+        remedy = f"its library has retired it, and {command('undo')} brings it back"
+        work.dependents.warn(retired, remedy, updated)
+    for gone in work.survey.upstreams:
+        if gone.successor and gone.installed.name in retired:
+            report.warn("gone-upstream", renaming_of(gone))
+    result = result_of(done, work.stuck, idle, failed)
+    result.added = [
+        AddedSkill(name=each.name, source=each.entry.source, commit=each.entry.commit)
+        for each in added
+        if each.entry
+    ]
+    result.removed = named(sorted(retired))
+    result.newer_tags = work.survey.newer_tags(work.idle)
+    staying = {each.installed.name: each.installed.tree for each in idle}
+    notices = {name: deprecation_in(tree) for name, tree in (staying | arrived).items()}
+    result.deprecated = {name: notice for name, notice in notices.items() if notice}
+    result.installed, result.skipped = brought.skills, brought.left_out
+    result.needs = conclude(plan, needs, brought)
+    warn_of_arrivals(plan, result.needs, [each.new_name for each in done if each.keeps_edits])
+    return result
 
 
 def _one_strategy(flags: dict[Strategy, bool]) -> Strategy | None:
@@ -235,56 +260,33 @@ def _one_strategy(flags: dict[Strategy, bool]) -> Strategy | None:
     return given[0] if given else None
 
 
-def _fill(plan: Plan, merges: list[Merge]) -> dict[str, SkillError]:
-    """Plan the merges, and return the refusals."""
-    refused = {}
-    moved = []
-    for each in merges:
-        installed = each.upstream.installed
-        check_unmoved(plan, installed)
-        try:
-            content = installed.keeping_caches(each.merged)
-            if each.new_name == each.name:
-                plan.put_skill(each.name, content, each.pending, before=installed.whole)
-            else:
-                _rename(plan, each, content)
-        except SkillError as error:
-            refused[each.name] = error
-            continue
-        if successor := each.upstream.successor:
-            follow_rename(plan, each.name, successor.skill.name, successor.entry)
-        if installed.entry and installed.entry.source != each.pending.entry.source:
-            moved.append(each.name)
-    stop_following(plan, moved)
-    return refused
+def _put(plan: Plan, merge: Merge, before: Tree) -> None:
+    installed, entry = merge.upstream.installed, merge.pending.entry
+    content = installed.keeping_caches(merge.merged)
+    if merge.new_name == merge.name:
+        plan.put_skill(merge.name, content, merge.pending, before=installed.whole)
+    else:
+        _rename(plan, merge, content)
+    # The old version's findings are no news.
+    plan.arrive(merge.new_name, content, before, upstream=merge.pending.upstream)
+    if successor := merge.upstream.successor:
+        follow_rename(plan, merge.name, successor.skill.name, successor.entry)
+    if installed.entry and installed.entry.source != entry.source:
+        stop_following(plan, [merge.name])
 
 
 def _rename(plan: Plan, merge: Merge, content: Tree) -> None:
     """Plan an update that gives a skill another name. It stays the same skill in all else."""
-    installed = merge.upstream.installed
+    installed, entry = merge.upstream.installed, merge.pending.entry
     old, name = merge.name, merge.new_name
-    check_name_is_free(plan, name, f"Rename the skill that is called {name} first.")
+    if not holds_unedited(plan, name, entry):
+        check_name_is_free(plan, name, f"Rename the skill that is called {name} first.")
     plan.check_unmounted(old)
     plan.put_skill(name, content, merge.pending)
-    # The old version's findings are no news.
-    plan.arrive(name, content, installed.whole)
     if old in plan.disabled:
         plan.disabled.add(name)
     plan.identities[name] = plan.identities.get(old, old)
     plan.remove_skill(old, fingerprint(installed.whole) if installed.tree else None)
     plan.renew_identity(old)
     plan.names.append(old)
-    move_packages(plan, old, name)
-
-
-def _retire(plan: Plan, leaving: list[SkillState]) -> dict[str, SkillError]:
-    """Plan the removal of retired skills, and return the refusals."""
-    refused = {}
-    for each in leaving:
-        check_unmoved(plan, each)
-        try:
-            plan.remove_skill(each.name, fingerprint(each.whole) if each.tree else None)
-            plan.names.append(each.name)
-        except SkillError as error:
-            refused[each.name] = error
-    return refused
+    rename_in_config(plan, old, name, entry.source)

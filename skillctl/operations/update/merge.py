@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from skillctl.base.errors import SkillError
+from skillctl.base.errors import SkillError, ignoring
 from skillctl.base.filetree.hashes import fingerprint
 from skillctl.base.filetree.nodes import Tree
 from skillctl.base.hints import command
@@ -10,6 +10,7 @@ from skillctl.engine.git import is_tracked
 from skillctl.engine.upstream.latest import Upstream
 from skillctl.engine.upstream.locked import as_named, locked_tree
 from skillctl.engine.upstream.merge_base import left_out_by_git, merge_base
+from skillctl.formats.header import read_header
 from skillctl.formats.set_name import with_name
 from skillctl.merging.text import Strategy
 from skillctl.merging.trees import Conflict, are_related, merge_trees
@@ -36,9 +37,7 @@ class Merge(NamedTuple):
 
     @property
     def new_name(self) -> str:
-        """Its name after the update. One that the user gave it stays."""
-        successor = self.upstream.successor
-        return successor.skill.name if successor and not self.pending.entry.renamed else self.name
+        return self.upstream.new_name or self.name
 
     @property
     def keeps_edits(self) -> bool:
@@ -52,15 +51,17 @@ def merge_skill(
     installed, entry = upstream.installed, upstream.entry
     if upstream.error is not None:
         raise upstream.error
-    tree = upstream.tree
+    tree, name = upstream.tree, upstream.new_name or installed.name
     if tree is None:
         # A teammate's update is in the lock, and has yet to reach this folder.
         is_edited_and_behind = installed.state == "modified" and installed.is_behind
         if not (installed.state == "stale" or is_edited_and_behind):
             return None
         tree = locked_tree(store, fetcher, installed.name, entry)
+    if installed.entry and installed.entry.path != entry.path:
+        entry = entry._replace(former_path=installed.entry.path)
     records_in_lock = entry != installed.entry or upstream.tree is not None
-    pending = PendingEntry(entry, tree, as_named(tree, installed.name, entry), records_in_lock)
+    pending = PendingEntry(entry, tree, as_named(tree, name, entry), records_in_lock)
     if installed.state == "missing":
         return Merge(upstream, pending, pending.pristine, [])
     if installed.tree[""].kind != "folder":
@@ -69,14 +70,22 @@ def merge_skill(
     if installed.state == "modified" and installed.placed is None:
         _check_related(store, installed, base)
     local = installed.tree | left_out_by_git(store, fetcher, installed)
-    if base and upstream.successor and not entry.renamed:
-        # Or the new name would conflict with an edit of the line below it.
-        base, local = (with_name(each, upstream.successor.skill.name) for each in (base, local))
+    if base and upstream.new_name:
+        # Or the new name would conflict with an edit of the line below it. One set by hand stays.
+        if _name(local) == _name(base):
+            local = with_name(local, name)
+        base = with_name(base, name)
     merged, conflicts = merge_trees(base or {}, local, pending.pristine, strategy)
     only_catches_up = base and upstream.tree is None and not conflicts
     if only_catches_up and fingerprint(merged) == fingerprint(installed.tree):
         return None
     return Merge(upstream, pending, merged, conflicts if base else [_NO_BASE, *conflicts])
+
+
+def _name(tree: Tree) -> str | None:
+    with ignoring("invalid-skill", "limit"):
+        return read_header(tree).name
+    return None
 
 
 def _check_related(store: Store, installed: SkillState, base: Tree | None) -> None:

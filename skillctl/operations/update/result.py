@@ -18,12 +18,13 @@ from skillctl.base.results import (
     internal,
     named,
 )
+from skillctl.checks.audit import new_findings
 from skillctl.engine.install.dependencies import InstalledSkill
 from skillctl.engine.needs.status import NeedStatus
-from skillctl.engine.screen import new_findings
+from skillctl.engine.screen import HeldBack
 from skillctl.engine.trust import has_lapsed
 from skillctl.engine.upstream.latest import Upstream
-from skillctl.engine.upstream.outdated import NewerTag, NewSkill, UpstreamReport
+from skillctl.engine.upstream.survey import NewerTag, way_to_successor
 from skillctl.formats.header import read_header
 from skillctl.formats.model import Finding
 from skillctl.merging.diff import FileDiff, diff_trees
@@ -68,7 +69,6 @@ class Updated(Result):
     skipped: list[Skipped]
     # The unmet needs of the new versions.
     needs: list[NeedStatus]
-    news: Sequence[NewSkill] = internal(default=())
     newer_tags: Sequence[NewerTag] = internal(default=())
     # By skill: what it was renamed to if it is gone, and how it is deprecated.
     successors: Mapping[str, str] = internal(default={})
@@ -93,12 +93,10 @@ def warn_of_merges(
             report.warn("trust-lapsed", message)
 
 
-def warn_of_idle(idle: list[Upstream], survey: UpstreamReport) -> None:
+def warn_of_idle(store: Store, idle: list[Upstream]) -> None:
     for each in idle:
         if each.successor:
-            message = f"{each.installed.name} was renamed to {each.successor.skill.name}"
-            message += " (inferred)" if each.successor.is_guess else ""
-            report.warn("gone-upstream", f"{message}: {survey.way_to_successor(each)}")
+            report.warn("gone-upstream", f"{renaming_of(each)}: {way_to_successor(store, each)}")
         elif each.state == "gone":
             message = (
                 f"{each.installed.name} is no longer in {each.entry.source}; your copy is kept"
@@ -108,6 +106,12 @@ def warn_of_idle(idle: list[Upstream], survey: UpstreamReport) -> None:
     if missing := [each.name for each in kept if each.state == "missing"]:
         message = f"missing from the store: {report.some(missing)}; {command('sync')} restores that"
         report.warn("missing", message)
+
+
+def renaming_of(upstream: Upstream) -> str:
+    assert upstream.successor is not None
+    said = f"{upstream.installed.name} was renamed to {upstream.successor.skill.name}"
+    return f"{said} (inferred)" if upstream.successor.is_guess else said
 
 
 def conflict_error(stuck: list[Merge], source: str | None) -> SkillError:
@@ -147,8 +151,14 @@ def result_of(
         installed=[],
         skipped=[],
         needs=[],
-        errors=by_cause("could not update", failed),
+        errors=_errors(failed),
     )
+
+
+def _errors(failed: dict[str, SkillError]) -> list[SkillError]:
+    held = [name for name, error in failed.items() if isinstance(error, HeldBack)]
+    others = by_cause("could not update", {n: e for n, e in failed.items() if n not in held})
+    return [*others, HeldBack(held)] if held else others
 
 
 def _applied(merge: Merge) -> MergedSkill:

@@ -136,11 +136,22 @@ class _Staging:
         replaced = self._replaced_by(step)
         written = write_tree(step.tree, self._store.root / staged, exact=step.exact, like=replaced)
         self._written[id(step.tree)] = written
+        if pending := self._plan.pending_entries.get(step.path):
+            self._flush_own_text(self._store.root / staged, written, pending.pristine)
         mark = fingerprint(written)
         is_folder = "" in replaced and replaced[""].kind == "folder"
         news = journal.news_in(written, replaced) if is_folder else mark
         self.renames.append(Rename(staged, step.path, news))
         return mark
+
+    def _flush_own_text(self, folder: Path, written: Tree, pristine: Tree) -> None:
+        """Sync the files that hold the user's text. A source can give the others again."""
+        own = (path for path, node in written.items() if node is not pristine.get(path))
+        files = [folder / path for path in own if written[path].kind == "file"]
+        # One with two names is the old version's, and was not written.
+        new = [each for each in files if each.stat().st_nlink == 1]
+        for each in (*new, *{file.parent for file in new}):
+            flush(each)
 
     def _replaced_by(self, step: Add) -> Tree:
         path = self._leaving.get(fold(step.path))

@@ -9,11 +9,11 @@ from skillctl.base.errors import SkillError
 from skillctl.base.filetree.delete import Mounts
 from skillctl.base.filetree.disk import read_regular, read_tree
 from skillctl.base.filetree.hashes import fingerprint
-from skillctl.base.filetree.nodes import Node, Tree, link_to
+from skillctl.base.filetree.nodes import MemoryNode, Node, Tree, link_to
 from skillctl.base.filetree.symlinks import is_link, read_link
 from skillctl.base.names import fold, random_suffix, safe_name
 from skillctl.store.config import Config, Follow, read_config
-from skillctl.store.layout import CONFIG, LOCK, is_bookkeeping
+from skillctl.store.layout import ARCHIVED, CONFIG, LOCK, is_bookkeeping
 from skillctl.store.lockfile import Entry, Lock, read_lock
 from skillctl.store.records import base_key, read_identities, read_placed
 from skillctl.store.store import Store
@@ -85,8 +85,6 @@ class Plan:
         self.arrivals: dict[str, Arrival] = {}
         # Installed skills that it copies, renames or offers again. Only revocation stops those.
         self.reused: list[str] = []
-        # Those in which the screen has found something high, and that nobody has approved.
-        self.flagged: set[str] = set()
         # The skills that it makes from nothing but the user's own words or skills.
         self.created: list[str] = []
         self.refused = refused
@@ -145,6 +143,10 @@ class Plan:
 
     def set_config(self, place: str, value: Any) -> None:
         self._config_edits[place] = value
+
+    def config_value(self, place: str) -> Any:
+        """Give an entry of skillctl.toml, with this plan's changes so far."""
+        return (self.config.editable() | self._config_edits).get(place)
 
     @property
     def config_changes(self) -> dict[str, tuple[Any, Any]]:
@@ -324,6 +326,15 @@ class Plan:
         self.placed.pop(to, None)
         if path in self.placed:
             self.placed[to] = self.placed.pop(path)
+
+    def archive_skill(self, name: str, entry: Entry | None) -> str:
+        """Put a skill away, with its lock entry beside it, and return the archive's id."""
+        archive_id = f"{name}-{random_suffix()}"
+        self.move_skill(name, f"{ARCHIVED}/{archive_id}")
+        self.lock.skills.pop(name, None)
+        if entry:
+            self.add_file(f"{ARCHIVED}/{archive_id}.lock", MemoryNode(Lock({name: entry}).dump()))
+        return archive_id
 
     def set_entry(self, name: str, pending: PendingEntry) -> None:
         """Record where a skill came from. Git's cache aside, the merge base is kept here."""
