@@ -135,7 +135,6 @@ WarningCode = Literal[
     "origin-not-followed",  # A skill in a zip has no origin that can be verified and followed.
     "other-host",  # `user/repo` means github.com, though GH_HOST names another host.
     "over-budget",  # Not every skill fits in the budget of tokens.
-    "overlap",  # Two skills may compete for the same requests.
     "plugin-parts",  # A plugin has parts besides skills, which are not installed.
     "plugins-elsewhere",  # A marketplace lists plugins in other repositories.
     "policy",  # The policy refuses one more skill, or kept one from being restored.

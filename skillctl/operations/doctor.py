@@ -25,7 +25,6 @@ from skillctl.engine.lint.doctor import (
     unmanaged_problems,
     visibility_of,
 )
-from skillctl.engine.lint.overlap import overlap_problems
 from skillctl.engine.needs.installed import stored_needs
 from skillctl.links.agents import detected_agents
 from skillctl.links.audience import Audience, settings_of
@@ -83,7 +82,6 @@ def doctor(
             with stored_needs(store) as needs:
                 yield from needs.problems(is_error=lambda _: False)
         yield from examiner.setup_problems(visibility, scan)
-        yield from overlap_problems(store, scan.skills, name)
         yield from trust_problems(audience)
         found = other_skills(audience)
         others.update({agent: len(places) for agent, places in found.items()})
@@ -106,8 +104,7 @@ def _concerns(problem: Problem, name: str) -> bool:
     """Whether a problem is about this skill, or about a file without which none can be judged."""
     if problem.skill is None:
         return problem.severity == "error"
-    # An overlap is filed under either of its two skills, and only this one's were looked for.
-    return problem.skill == name or problem.code == "overlap"
+    return problem.skill == name
 
 
 def _verdicts(audience: Audience, name: str) -> list[AgentVerdict]:

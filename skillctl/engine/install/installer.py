@@ -21,7 +21,6 @@ from skillctl.engine.install.warnings import (
     warn_of_selection,
 )
 from skillctl.engine.lint.forecast import warn_of_arrivals
-from skillctl.engine.lint.overlap import warn_of_overlap
 from skillctl.engine.lint.visibility import warn_of_visibility
 from skillctl.engine.resolve.selection import Choice, Excludes, Selection, sort_set_aside
 from skillctl.engine.resolve.siblings import Siblings, SkillLocation
@@ -86,7 +85,6 @@ def install_resolved(
     trees = {each.name: each.files for each in arrived}
     warn_of_visibility(store, trees, target.agents, headers)
     warn_of_deprecated(trees)
-    warn_of_overlap(store, trees, plan.lock.skills)
     result = _result(placement, selection.set_aside)
     result.needs = conclude(plan, asked, brought)
     warn_of_arrivals(plan, result.needs)
