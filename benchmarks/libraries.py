@@ -1,6 +1,5 @@
-"""What the libraries cost that are loaded only for some work: httpx2, chardet and watchfiles."""
+"""What the libraries cost that are loaded only for some work: httpx2 and watchfiles."""
 
-import json
 import shutil
 import statistics
 import subprocess
@@ -13,7 +12,6 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import corpus
 from measure import Contender, print_figures, race
 
-_DESCRIPTION = "整理表格文件并输出报告"
 _TIME_AN_IMPORT = (
     "import time, skillctl.cli.main; began = time.perf_counter(); import {}; "
     "print(time.perf_counter() - began)"
@@ -37,7 +35,7 @@ def serving(folder):
 
 def imports(bench):
     """Time each import in a new process that has loaded the CLI, as a command would have."""
-    for library in ("httpx2", "chardet", "watchfiles"):
+    for library in ("httpx2", "watchfiles"):
         command = [sys.executable, "-c", _TIME_AN_IMPORT.format(library)]
         times = [float(subprocess.check_output(command)) for _ in range(bench.runs)]
         print(f"{f'import {library}':<48}{statistics.median(times) * 1000:.0f} ms", flush=True)
@@ -57,25 +55,6 @@ def web_install(bench, skillctl):
             for name, source in (("over HTTP", f"{url}/skills.zip"), ("from the disk", archive))
         ]
         _compare(bench, "install a zip of 14 skills", pair)
-
-
-def legacy_read(bench, skillctl):
-    def store_in(encoding, folder):
-        (folder / "store/a").mkdir(parents=True)
-        text = f"---\nname: a\ndescription: {_DESCRIPTION}\n---\n\n" + "Tidy the table.\n" * 100
-        (folder / "store/a/SKILL.md").write_text(text, encoding=encoding)
-        return folder
-
-    pair = [
-        Contender(
-            f"in {encoding}",
-            [skillctl, "list", "--json", "--dir", "store"],
-            partial(store_in, encoding),
-            lambda _, said: json.dumps(_DESCRIPTION) in said,
-        )
-        for encoding in ("GB18030", "UTF-8")
-    ]
-    _compare(bench, "list --json, 1 skill, cold", pair)
 
 
 def _compare(bench, title, pair):

@@ -205,7 +205,6 @@ class Bench:
     def dependencies(self):
         libraries.imports(self)
         libraries.web_install(self, SKILLCTL)
-        libraries.legacy_read(self, SKILLCTL)
 
     def growth(self):
         sources = [corpus.write_skills(self.scratch / f"source-{n}", n) for n in (1900, 19_000)]

@@ -101,6 +101,9 @@ def _audit_file(
         )
     if not text:
         return
+    if is_script and b"\0" in content[:2]:
+        # That makes it UTF-16 here, but not to a shell or an agent.
+        text = "\n".join([text, *re.findall("[^\0]{8,}", content.decode(errors="ignore"))])
     for rule in active:
         if rule.pattern and re.search(rule.only, path):
             for fired, match in _judged(rule, tree, path, text):

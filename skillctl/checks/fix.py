@@ -10,7 +10,6 @@ from skillctl.base.names import safe_name
 from skillctl.checks.header_rules import SPEC_KEYS, is_spec_name
 from skillctl.checks.strict import uses_more_than_strict_yaml
 from skillctl.formats import frontmatter, linewise, markdown, yamltext
-from skillctl.formats.encoding import well_formed
 from skillctl.formats.frontmatter import Frontmatter
 from skillctl.formats.header import ROLE_JSON, SKILL_MD, read_body, read_header
 from skillctl.formats.model import Header
@@ -27,7 +26,7 @@ def fixed_skill_md(tree: Tree, folder_name: str, *, in_store: bool, strict: bool
         original = tree[header.file].read()
         name = _right_name(header, folder_name, in_store)
         document = markdown.parse(original)
-        if document.source.is_in_doubt:
+        if document.source.is_legacy:
             return None
         content = _mended(document, header, name, strict).encode()
         block = markdown.parse(content).frontmatter
@@ -58,7 +57,7 @@ def _right_name(header: Header, folder_name: str, in_store: bool) -> str:
 
 
 def _mended(document: markdown.Document, header: Header, name: str, strict: bool) -> str:
-    source = well_formed(document.source.text)
+    source = document.source.text
     newline = "\r\n" if "\r\n" in source else "\n"
     block = document.frontmatter
     known = {key.lower(): value for key, value in (block.fields if block else {}).items()}

@@ -34,11 +34,11 @@ def check_header(file: str, document: Document, folder_name: str) -> Iterator[Fi
     source, block = document.source, document.frontmatter
     if file != SKILL_MD:
         yield Finding("file-name", "error", file, 1, f"the file is not called {SKILL_MD}", FIX_IT)
-    if source.bom or source.guessed or source.encoding != "utf-8":
+    if source.bom or source.is_legacy or source.encoding != "utf-8":
         saved = (
             "has a byte-order mark" if source.encoding == "utf-8" and source.bom else "is not UTF-8"
         )
-        hint = _SAVE_AS_UTF8 if source.is_in_doubt else FIX_IT
+        hint = _SAVE_AS_UTF8 if source.is_legacy else FIX_IT
         yield Finding("encoding", "error", file, 1, f"the file {saved}", hint)
     if block is None:
         yield Finding(

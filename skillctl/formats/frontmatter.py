@@ -1,4 +1,8 @@
-"""Finding the frontmatter in a SKILL.md, and reading it."""
+"""Finding the frontmatter in a SKILL.md, and reading it.
+
+This reader stays ours. Libraries refuse the broken headers that agents load, and none gives the
+offsets with which `rename` changes the name and keeps every other byte.
+"""
 
 import re
 from bisect import bisect_right

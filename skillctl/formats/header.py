@@ -130,9 +130,9 @@ def _check_content(name: str, content: bytes) -> None:
 
 def _markdown_layers(name: str, document: markdown.Document) -> tuple[list[Fields], list[Finding]]:
     layers, leniencies = [], []
-    if document.source.guessed:
-        message = f"the file is not valid UTF-8, so it was read as {document.source.encoding}"
-        leniencies.append(leniency("guessed-encoding", message, name))
+    if document.source.is_legacy:
+        message = "the file is not UTF-8, so some letters cannot be read until it is saved as UTF-8"
+        leniencies.append(leniency("encoding", message, name))
     if document.frontmatter is not None:
         layers.append(document.frontmatter.fields)
         leniencies += [each._replace(file=name) for each in document.frontmatter.leniencies]

@@ -1,4 +1,8 @@
-"""JSON as people write it: any encoding, comments, trailing commas, single quotes, bare keys."""
+"""JSON as people write it: any encoding, comments, trailing commas, single quotes, bare keys.
+
+This reader stays ours. Skills that are in stores depend on all that it accepts, which no JSON5
+library does, and `rename` needs to know where a value is.
+"""
 
 import json
 import re

@@ -49,11 +49,8 @@ def _applied(edits: Iterable[Edit], text: str) -> str:
 
 
 def _fits(name: str, source: Decoded) -> bool:
-    try:
-        source.encode(name)
-    except UnicodeError:
-        return False
-    return True
+    """Whether the name can be written as it is. Only ASCII is the same in every code page."""
+    return name.isascii() or not source.is_legacy
 
 
 def _json_edits(source: Decoded, name: str) -> Iterator[Edit]:
@@ -76,7 +73,7 @@ def _markdown_edits(content: bytes, name: str) -> Iterator[Edit]:
             if not _fits(name, source):
                 raise SkillError(
                     "invalid-name",
-                    f"'{name}' cannot be written in this skill's encoding, {source.encoding}",
+                    f"'{name}' cannot be written in a SKILL.md that is not UTF-8",
                     "Choose another name, or save SKILL.md as UTF-8.",
                 )
             yield field.start, field.end, name

@@ -6,6 +6,7 @@ from typing import Any
 
 from skillctl.base import limits
 from skillctl.base.errors import SkillError
+from skillctl.formats.encoding import well_formed
 from skillctl.formats.model import Fields
 
 # One `key: value` line that YAML reads just as it looks.
@@ -59,7 +60,7 @@ def parse(text: str, *, typed: bool = False) -> Any:
     loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
     builder = _Builder(typed)
     try:
-        for event in yaml.parse(text, loader):
+        for event in yaml.parse(well_formed(text), loader):
             builder.take(event)
     except yaml.MarkedYAMLError as error:
         # Newer versions of libyaml have a limit of their own, which they may reach first.

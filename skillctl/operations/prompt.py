@@ -77,6 +77,9 @@ def _write_block(path: Path, block: str, store_root: Path, dry_run: bool) -> boo
     )
     marked = f"{_BEGIN}\n{usage}\n\n{block}\n{_END}" if block else f"{_BEGIN}\n{_END}"
     marked = marked.replace("\n", newline)
+    if source.is_legacy:
+        # Only ASCII is the same in every code page.
+        marked = marked.encode("ascii", "xmlcharrefreplace").decode()
     markers = list(re.finditer(rf"(?m)^(?:{_BEGIN}|{_END})(?=[ \t]*\r?$)", text))
     if [marker[0] for marker in markers] == [_BEGIN, _END]:
         text = text[: markers[0].start()] + marked + text[markers[1].end() :]
@@ -91,10 +94,7 @@ def _write_block(path: Path, block: str, store_root: Path, dry_run: bool) -> boo
             text += newline if text.endswith("\n") else newline * 2
         text += marked + newline
     if text != source.text and not dry_run:
-        # Inside the block, a character that the file's encoding lacks can be an XML reference.
-        errors = "surrogateescape" if source.encoding.startswith("utf") else "xmlcharrefreplace"
-        content = source.bom + text.encode(source.encoding, errors)
         real.parent.mkdir(parents=True, exist_ok=True)
         with replacing(real, lambda location: read_regular(location) == before) as file:
-            file.write(content)
+            file.write(source.encode(text))
     return text != source.text

@@ -11,15 +11,14 @@ import tarfile
 import unicodedata
 import zipfile
 import zlib
-from collections.abc import Iterator
 from contextlib import suppress
 from typing import IO, NamedTuple, cast
 
-from skillctl.base import limits
+from skillctl.base import limits, report
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.nodes import CHUNK, MemoryNode, Node, Tree, link_to, parents, plain_mode
 from skillctl.base.ignored import never_unpacked
-from skillctl.formats.encoding import legacy_encoding, well_formed
+from skillctl.formats.encoding import well_formed
 from skillctl.formats.model import HEADER_FILES
 from skillctl.sources.spool import Spool
 
@@ -100,6 +99,9 @@ class _Collector:
         return "" if never_unpacked(path) else path
 
     def finished(self) -> Tree:
+        if odd := [well_formed(path) for path in self.nodes if well_formed(path) != path]:
+            message = f"{self.label} has names that are not UTF-8, which some systems refuse"
+            report.warn("odd-content", f"{message}: {report.some(odd, 3)}")
         for path in self.nodes:
             for folder in parents(path):
                 if folder in self.nodes and self.nodes[folder].kind != "folder":
@@ -116,7 +118,7 @@ def _unpack_zip(file: IO[bytes], collector: _Collector, spool: Spool) -> Unpacke
     limits.ARCHIVE_FILES.check(_count_zip_entries(file), collector.label)
     with zipfile.ZipFile(file) as archive:
         entries = archive.infolist()
-        names = list(_zip_names(entries))
+        names = list(map(_zip_name, entries))
         # Every declared size is checked before anything is inflated.
         paths = [collector.admit(n, e.file_size) for n, e in zip(names, entries, strict=True)]
         _check_lone_skill(paths, collector.label)
@@ -161,32 +163,13 @@ def _zip_node(archive: zipfile.ZipFile, entry: zipfile.ZipInfo, label: str, spoo
         return spool.add(stream, executable=bool(mode & stat.S_IXUSR))
 
 
-def _zip_names(entries: list[zipfile.ZipInfo]) -> Iterator[str]:
-    """Decode the names. Without the UTF-8 flag, macOS uses UTF-8 and Windows a code page."""
-    raw = {
-        entry: entry.orig_filename.encode("cp437")
-        for entry in entries
-        if not entry.flag_bits & _UTF8_FLAG and not entry.orig_filename.isascii()
-    }
-    together = b"/".join(raw.values())
-    try:
-        together.decode()
-        encoding = "utf-8"
-    except UnicodeError:
-        encoding = legacy_encoding(together, _western_pages(together))
-    for entry in entries:
-        if entry not in raw:
-            yield entry.filename
-        else:
-            name = _unicode_path(entry.extra) or raw[entry].decode(encoding, "replace")
-            yield unicodedata.normalize("NFC", name)
-
-
-def _western_pages(names: bytes) -> list[str]:
-    """The pages in which the names are made of letters. chardet confuses the two in short text."""
-    pages = ["cp1252", "cp437"]
-    beyond_ascii = bytes(byte for byte in names if byte > 0x7F)
-    return [page for page in pages if beyond_ascii.decode(page, "replace").isalpha()] or pages
+def _zip_name(entry: zipfile.ZipInfo) -> str:
+    """Read a name as UTF-8, which macOS writes without saying so. Other bytes are kept."""
+    if entry.flag_bits & _UTF8_FLAG or entry.orig_filename.isascii():
+        return entry.filename
+    raw = entry.orig_filename.encode("cp437")
+    name = _unicode_path(entry.extra) or raw.decode(errors="surrogateescape")
+    return unicodedata.normalize("NFC", name)
 
 
 def _unicode_path(extra: bytes) -> str:
@@ -228,20 +211,13 @@ def _unpack_tar(file: IO[bytes], gzipped: bool, collector: _Collector, spool: Sp
                 raise _damaged(collector.label)
             if len(member.name) + len(member.linkname) > 8192:
                 raise collector.unsafe("an entry's name is absurdly long")
-            if path := collector.admit(_tar_name(member.name), member.size):
+            if path := collector.admit(member.name, member.size):
                 collector.nodes[path] = _tar_node(archive, member, collector, spool)
         # `tarfile` takes a cut or a bad header for the end. The end marker and gzip's sum tell.
         if bounded.last != bytes(tarfile.BLOCKSIZE):
             raise _damaged(collector.label)
         stream.read(CHUNK)
         return Unpacked(collector.finished(), archive.pax_headers.get("comment", "").encode())
-
-
-def _tar_name(name: str) -> str:
-    if well_formed(name) == name:
-        return name
-    raw = name.encode(errors="surrogateescape")
-    return raw.decode(legacy_encoding(raw), "surrogateescape")
 
 
 def _tar_node(
@@ -252,7 +228,7 @@ def _tar_node(
     if member.issym():
         return link_to(member.linkname)
     if member.islnk():
-        original = collector.nodes.get(collector.admit(_tar_name(member.linkname), 0))
+        original = collector.nodes.get(collector.admit(member.linkname, 0))
         if original is None:
             raise collector.unsafe(f"the hard link '{member.name}' escapes the archive")
         return original

@@ -121,7 +121,9 @@ def test_strict_gives_the_verdict_of_the_specs_validator(case):
     assert bool(errors(folder, "--strict")) == refused
 
 
-@pytest.mark.parametrize("case", INSTALLABLE, ids=lambda case: case["id"])
+@pytest.mark.parametrize(
+    "case", [each for each in INSTALLABLE if each["id"] != "cp1252"], ids=lambda case: case["id"]
+)
 @pytest.mark.parametrize("where", ["store", "path"])
 def test_a_fixed_form_means_the_same_and_passes_or_needs_its_author(case, where):
     if where == "path" and "skill.md" in case["files"]:
@@ -168,23 +170,12 @@ def test_install_says_when_a_fix_is_needed_and_an_editable_target_is_left():
     assert (errors("a"), Path("b/SKILL.md").read_text()) == (set(), "Prose.\n")
 
 
-@pytest.mark.parametrize(
-    ("text", "encoding", "is_certain"),
-    [
-        ("“Größe” – café", "cp1252", True),
-        ("表を整理します", "cp932", True),
-        ("Привет, мир", "cp1251", False),
-        ("Zażółć gęślą", "cp1250", False),
-        ("日本語。", "cp932", False),
-        ("한국어 문서", "euc-kr", False),
-    ],
-)
-def test_fix_converts_only_an_encoding_that_is_not_in_doubt(text, encoding, is_certain):
-    original = skill_md("a", text).encode(encoding)
-    write("a", {"SKILL.md": original})
+@pytest.mark.parametrize(("encoding", "is_certain"), [("utf-16", True), ("cp1252", False)])
+def test_fix_converts_only_an_encoding_that_is_not_in_doubt(encoding, is_certain):
+    text = skill_md("a", "“Größe” – café")
+    write("a", {"SKILL.md": text.encode(encoding)})
     said = cli("validate", "./a", "--fix", status=0 if is_certain else 3).out
-    expected = skill_md("a", text).encode() if is_certain else original
-    assert Path("a/SKILL.md").read_bytes() == expected
+    assert Path("a/SKILL.md").read_bytes() == text.encode("utf-8" if is_certain else encoding)
     assert ("Only its author" in said) != is_certain
 
 

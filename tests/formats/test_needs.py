@@ -156,7 +156,7 @@ def test_files_outside_and_scripts_that_are_lacking():
     }
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "gb18030"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-32-be"])
 def test_the_encoding_and_the_line_ends_do_not_matter(encoding):
     body = "这个技能用来整理每周的会议记录和待办事项。\n\n**前置条件：** 先阅读 `../b/SKILL.md`。\n"
     text = skill_md("a", body=body).replace("\n", "\r\n")

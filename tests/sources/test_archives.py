@@ -1,6 +1,8 @@
 import io
+import os
 import random
 import shutil
+import sys
 import tarfile
 import tempfile
 import zipfile
@@ -73,21 +75,20 @@ def test_litter_from_the_finder_is_left_out():
     [
         ("a/cafe\u0301.md".encode(), "café.md"),
         (b"a\\docs\\x.md", "docs/x.md"),
-        ("a/Größe.md".encode("cp437"), "Größe.md"),
-        ("a/résumé.md".encode("cp1252"), "résumé.md"),
-        ("a/说明文档.md".encode("gbk"), "说明文档.md"),
-        ("a/ソースの説明.md".encode("cp932"), "ソースの説明.md"),
-        ("a/「資料」の一覧.md".encode("cp932"), "「資料」の一覧.md"),
-        ("a/references/Übung.md".encode("cp437"), "references/Übung.md"),
-        ("a/Отчёт за год.md".encode("cp1251"), "Отчёт за год.md"),
-        ("a/사용 설명서.md".encode("cp949"), "사용 설명서.md"),
-        ("a/使用說明文件.md".encode("big5"), "使用說明文件.md"),
-        ("a/οδηγίες χρήσης.md".encode("cp1253"), "οδηγίες χρήσης.md"),
     ],
 )
 def test_entry_names_from_macos_and_windows(raw, name):
     cli("import", with_raw_name(raw))
     assert set(snapshot(STORE / "a")) == {"SKILL.md", name}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+@pytest.mark.parametrize(("name", "encoding"), [("Größe.md", "cp437"), ("说明文档.md", "gbk")])
+def test_a_name_in_a_code_page_keeps_its_bytes(name, encoding):
+    said = cli("import", with_raw_name(f"a/{name}".encode(encoding))).err
+    assert "names that are not UTF-8" in said
+    assert set(os.listdir(bytes(STORE / "a"))) == {b"SKILL.md", name.encode(encoding)}
+    assert data("status")["skills"][0]["state"] == "clean"
 
 
 def test_a_date_of_zero_is_no_obstacle():
@@ -228,10 +229,11 @@ def test_export_then_import_gives_back_the_name_and_the_files(name, files, extra
         assert snapshot(Path(scratch, "two", name)) == kept
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
 def test_tar_names_in_a_legacy_encoding():
     files = {"SKILL.md": skill_md("a"), "café.md": "x"}
     cli("import", make_tar("a.tgz", files, format=tarfile.GNU_FORMAT, encoding="latin-1"))
-    assert set(snapshot(STORE / "a")) == set(files)
+    assert set(os.listdir(bytes(STORE / "a"))) == {b"SKILL.md", b"caf\xe9.md"}
 
 
 def test_a_tar_with_too_many_entries_is_refused_before_they_are_read(monkeypatch):

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from skillctl.base import report
 from skillctl.cli.options import Budget, SceneName, skill_argument
 from skillctl.cli.session import Session, wrong_usage
 from skillctl.formats.encoding import decode
@@ -40,10 +41,7 @@ def ask(
         git diff | skillctl ask code-reviewer 'Review this:' -
     """
     out = session.out
-    task = " ".join(
-        decode(sys.stdin.buffer.read()).text if word == "-" else word
-        for word in (words if auto else words[1:])
-    )
+    task = " ".join(_piped() if word == "-" else word for word in (words if auto else words[1:]))
     if not task.strip():
         hint = "Give a skill's name and a task, or --auto and a task."
         raise wrong_usage("ask needs a task", hint)
@@ -63,3 +61,10 @@ def ask(
         )
     # The answer was shown as it came.
     session.present(result, lambda _: None)
+
+
+def _piped() -> str:
+    piped = decode(sys.stdin.buffer.read())
+    if piped.is_legacy:
+        report.warn("odd-content", "the input is not UTF-8, so some letters cannot be read")
+    return piped.text

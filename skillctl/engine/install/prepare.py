@@ -22,7 +22,7 @@ from skillctl.store.store import Store
 
 STDIN = SourceSpec("local", "stdin", "")
 # The others leave no doubt about what the author meant.
-_DOUBTFUL_LENIENCIES = ("invalid-yaml", "invalid-json", "guessed-encoding")
+_DOUBTFUL_LENIENCIES = ("invalid-yaml", "invalid-json", "encoding")
 
 
 def copied(

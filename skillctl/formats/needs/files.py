@@ -65,11 +65,7 @@ class Page:
     def line_before(self, offset: int) -> str:
         start = self.content.rfind(b"\n", 0, offset) + 1
         before = self.content[start:offset]
-        return (
-            before.decode()
-            if before.isascii()
-            else before.decode(self._decoded.encoding, "replace")
-        )
+        return before.decode(errors="surrogateescape")
 
     def context(self, reference: Reference) -> Context:
         """Describe the place of the whole link, or path with a variable, that holds a reference."""
