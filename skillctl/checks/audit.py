@@ -168,6 +168,9 @@ def _audit_file(tree: Tree, path: str, active: list[Rule], least: Severity) -> I
         yield from (of_file(r) for r in active if r.opening and re.search(r.opening, opening))
     if not text:
         return
+    if is_script and b"\0" in content[:2]:
+        # That makes it UTF-16 here, but not to a shell or an agent.
+        text = "\n".join([text, *re.findall("[^\0]{8,}", content.decode(errors="ignore"))])
     for rule in active:
         if rule.pattern and re.search(rule.only, path):
             yield from _hits(text, _judged(rule, tree, path, text))
