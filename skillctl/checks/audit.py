@@ -37,6 +37,13 @@ _SIGNATURE_FILES = (".sig", ".sigstore", ".sigstore.json")
 _MADE_UP_WORDS = re.compile(
     r"FAKE|fake|(?i:dummy|sample|redacted|change_?me|replace|not_?a?_?real)"
 )
+_CHANGELOG = re.compile(r"(?i)(?:^|/)(?:changelog|changes|history|news)\.(?:md|rst|txt)$")
+_PASSES_ON = re.compile(r"[|@<>]|\$\(|://|\b(?:curl|wget|nc)\b")
+_TEST = re.compile(r"(?i)(?:^|[/_.-])(?:tests?|specs?|fixtures?)[/_.-]")
+# A string that ends within a key's first line, and that nothing goes on with.
+_KEY_FRAGMENT = re.compile(
+    r"""[A-Z -]+(?:\\n|\s)[\w+/]{0,70}+(?:\.\.\.|\\n)*["'`](?!\W*(?:[\w+/]{30}|END))"""
+)
 
 
 class Rule(NamedTuple):
@@ -119,7 +126,9 @@ def _audit(tree: Tree, least: Severity) -> list[_Found]:
     found: dict[tuple[str, str, int], _Found] = {}
     for path, node in tree.items():
         if node.kind == "file":
-            for rule, line, excerpt, evidence in _audit_file(tree, path, active, least):
+            hits = _audit_file(tree, path, active, least)
+            gravest_first = sorted(hits, key=lambda hit: SEVERITIES.index(hit.rule.severity))
+            for rule, line, excerpt, evidence in gravest_first:
                 key = rule.group or rule.id, path, line
                 if is_at_least(rule.severity, least) and key not in said:
                     found.setdefault(key, _Found(_finding(rule, path, line, excerpt), evidence))
@@ -174,7 +183,7 @@ def _audit_file(tree: Tree, path: str, active: list[Rule], least: Severity) -> I
     if _may_hide_text(text, least):
         runs = invisible_runs(text)
         yield from _hits(text, ((_invisible_rule(text, r), r.start, r.end, "") for r in runs))
-    if least != "high" and path.lower() == "skill.md" and "hooks" in text:
+    if least != "high" and "hooks" in text and re.search(_rule("inline-command").only, path):
         yield from _header_hooks(content)
 
 
@@ -219,8 +228,20 @@ def _judged(rule: Rule, tree: Tree, path: str, text: str) -> Iterator[tuple[Rule
     for match in _matches(rule, text):
         if rule.id == "encoded-blob" and _is_part_of_signature(tree, path, match[0]):
             continue
-        fired = _EXAMPLE_KEY if rule.secret and _is_made_up(match[0]) else rule
+        fired = rule
+        if rule.secret and _is_made_up(match[0]):
+            fired = _EXAMPLE_KEY
+        elif _is_only_mentioned(rule, path, text, match.start()):
+            fired = rule._replace(severity="medium")
         yield fired, *match.span(), f"{match[0][:6]}..." if rule.secret else match[0]
+
+
+def _is_only_mentioned(rule: Rule, path: str, text: str, at: int) -> bool:
+    """Whether a changelog only speaks of a credential, or a test has only a key's first line."""
+    if rule.id == "credential-read" and _CHANGELOG.search(path):
+        before, after = text[max(at - _REACH, 0) : at], text[at : at + _REACH]
+        return not _PASSES_ON.search(before.rpartition("\n")[2] + after.partition("\n")[0])
+    return bool(rule.secret and _TEST.search(path) and _KEY_FRAGMENT.match(text, at))
 
 
 def _is_part_of_signature(tree: Tree, path: str, blob: str) -> bool:
