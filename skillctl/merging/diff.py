@@ -2,12 +2,15 @@
 
 import os
 from collections.abc import Iterator
+from difflib import diff_bytes, unified_diff
 from typing import Literal
 
+from skillctl.base.errors import ignoring
 from skillctl.base.filetree.hashes import contents
-from skillctl.base.filetree.nodes import Node, Tree
+from skillctl.base.filetree.nodes import MemoryNode, Node, Tree
 from skillctl.base.results import Record
-from skillctl.merging.text import hunks
+from skillctl.merging.git_diff import git_diff
+from skillctl.merging.text import LF, as_lf, lines_of
 from skillctl.merging.trees import same_content, texts_of
 
 Kind = Literal["added", "deleted", "modified"]
@@ -64,7 +67,20 @@ def _patch(path: str, old: Node | None, new: Node | None) -> Iterator[str]:
         yield f"Binary files {before} and {after} differ\n"
     elif any(versions):
         yield f"--- {before}\n+++ {after}\n"
-        yield hunks(*versions).decode(errors="backslashreplace")
+        yield _hunks(*map(as_lf, versions)).decode(errors="backslashreplace")
+
+
+def _hunks(before: bytes, after: bytes) -> bytes:
+    """A unified diff without its two file lines."""
+    # difflib is quadratic, but for a small file quicker than starting git.
+    if before.count(LF) + after.count(LF) > 2000:
+        with ignoring("git-missing"):
+            patch = git_diff({"": MemoryNode(before)}, {"": MemoryNode(after)}, "--text", "-U3")
+            return b"".join(patch.partition(b"\n@@")[1:]).lstrip()
+    lines = list(diff_bytes(unified_diff, lines_of(before), lines_of(after)))[2:]
+    return b"".join(
+        line if line.endswith(LF) else line + b"\n\\ No newline at end of file\n" for line in lines
+    )
 
 
 def _quoted(path: str) -> str:

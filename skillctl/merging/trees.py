@@ -1,4 +1,4 @@
-"""A three-way merge of a skill: edits, added and deleted files, and modes."""
+"""A three-way merge of a skill: edits, added, deleted and renamed files, and modes."""
 
 from collections.abc import Sequence
 
@@ -15,6 +15,7 @@ from skillctl.base.filetree.nodes import (
 from skillctl.base.ignored import is_junk
 from skillctl.base.results import Record, internal
 from skillctl.formats.header import SKILL_MD
+from skillctl.merging.git_diff import renames
 from skillctl.merging.text import Strategy, marked_sides, merge_text
 
 _LARGEST_TEXT = 4_000_000
@@ -57,6 +58,8 @@ def merge_trees(
 ) -> tuple[Tree, list[Conflict]]:
     """Merge two versions of a skill. Conflicts are always listed, and settled by `strategy`."""
     old, ours, theirs = contents(base), contents(local), contents(upstream)
+    _follow_renames(old, theirs, ours)
+    _follow_renames(old, ours, theirs)
     merged: Tree = {}
     conflicts = []
     for path in sorted({*old, *ours, *theirs}):
@@ -74,6 +77,23 @@ def merge_trees(
         else:
             del merged[path]
     return merged | _empty_folders(old, local, merged), conflicts
+
+
+def _follow_renames(old: Tree, side: Tree, other: Tree) -> None:
+    """Move each file that `side` renamed and `other` edited, in `other` and in the base."""
+    gone = {path: node for path, node in old.items() if path not in side and node.kind == "file"}
+    edited = {
+        path
+        for path, node in gone.items()
+        if path in other
+        and (not same_content(node, other[path]) or node.executable != other[path].executable)
+    }
+    added = {path: node for path, node in side.items() if path not in old and path not in other}
+    if not (edited and added):
+        return
+    for before, after in renames(gone, added).items():
+        if before in edited:
+            old[after], other[after] = old.pop(before), other.pop(before)
 
 
 def _merge_content(

@@ -6,12 +6,6 @@ from support import STORE, cli, skills, states, write
 from skillctl.merging.text import merge_text
 
 
-@pytest.fixture(params=["git", "no git"])
-def with_or_without_git(request, monkeypatch, home):
-    if request.param == "no git":
-        monkeypatch.setenv("PATH", str(home))
-
-
 def text(shape):
     """`a B` is the lines a and b, of which the capital one ends in CRLF."""
     return "".join(w.lower() + ("\r\n" if w.isupper() else "\n") for w in shape.split()).encode()
@@ -34,7 +28,7 @@ def text(shape):
         ("a b c d e", "a B c d e", "a x c d e", "a x c d e"),
     ],
 )
-def test_update_keeps_line_ends(with_or_without_git, base, local, upstream, merged):
+def test_update_keeps_line_ends(base, local, upstream, merged):
     write("kit", skills("a") | {"skills/a/run.sh": text(base)})
     cli("install", "kit")
     write(STORE / "a", {"run.sh": text(local)})
@@ -52,12 +46,12 @@ def test_update_keeps_line_ends(with_or_without_git, base, local, upstream, merg
         ("markers", b"<<<<<<< local\nm\r\n=======\nx\n>>>>>>> upstream\n"),
     ],
 )
-def test_a_conflict_leaves_the_other_lines_alone(with_or_without_git, strategy, middle):
+def test_a_conflict_leaves_the_other_lines_alone(strategy, middle):
     versions = map(text, ("A b c d E f g", "A b M d E f g", "A b x d E f g"))
     assert merge_text(*versions, strategy) == (text("A b") + middle + text("d E f g"), True)
 
 
-def test_a_long_mixed_file_keeps_its_ends_where_the_raw_lines_conflict(with_or_without_git):
+def test_a_long_mixed_file_keeps_its_ends_where_the_raw_lines_conflict():
     lines = [b"%d%s" % (n, b"\n" if n % 7 else b"\r\n") for n in range(3000)]
     local, upstream = [*lines[:-2], b"2998\r\n", lines[-1]], [*lines[:-1], b"last"]
     merged = merge_text(*map(b"".join, (lines, local, upstream)), None)
@@ -69,7 +63,7 @@ LINES = st.lists(st.sampled_from([b"\n", b"\r\n", b"x\n", b"x\r\n", b"y\r\r\n"])
 
 @settings(max_examples=60)
 @given(top=LINES, mine=LINES, bottom=LINES, theirs=LINES)
-def test_edits_far_apart_are_joined_byte_for_byte(with_or_without_git, top, mine, bottom, theirs):
+def test_edits_far_apart_are_joined_byte_for_byte(top, mine, bottom, theirs):
     def file(first, last):
         return b"".join([*first, text("p Q r S t U"), *last])
 

@@ -122,6 +122,38 @@ def test_a_patch_applies_in_the_source(github, flags, has_crlf):
     assert {each.relative_to("clone").as_posix(): each.read_bytes() for each in files} == expected
 
 
+LINKED = {
+    "skills/a/rules.md": Path("../../shared/rules.md"),
+    "skills/a/docs": Path("../../shared"),
+    "shared/more.md": "More.\n",
+}
+
+
+@pytest.mark.parametrize(
+    ("edits", "changed"),
+    [
+        ({"rules.md": None}, "D skills/a/rules.md"),
+        ({"docs/rules.md": None, "docs/more.md": None}, "D skills/a/docs"),
+        ({"rules.md": "Laws.\n"}, "M shared/rules.md"),
+        ({"docs/new/a.md": "New.\n"}, "?? shared/new/"),
+    ],
+)
+def test_a_patch_deletes_a_link_and_edits_its_target(github, edits, changed):
+    repo = github("acme/kit", SOURCE | LINKED)
+    cli("install", "acme/kit")
+    write(STORE / "a", edits)
+    write(".", {"edit.patch": cli("diff", "a", "--patch").raw})
+    git(repo.path, "apply", Path("edit.patch").resolve())
+    assert git(repo.path, "status", "--short") == changed
+
+
+def test_deleting_part_of_a_linked_folder_is_refused(github):
+    github("acme/kit", SOURCE | LINKED)
+    cli("install", "acme/kit")
+    write(STORE / "a", {"docs/more.md": None})
+    assert "a linked folder" in refusal("diff", "a", "--patch")["message"]
+
+
 def test_an_edit_of_a_line_that_the_bundle_rewrote_is_refused(github):
     github("acme/kit", SOURCE)
     cli("install", "acme/kit", "--bundle")

@@ -163,7 +163,6 @@ def test_a_file_against_a_folder_is_a_conflict(installed):
     assert (STORE / "a/docs").read_text() == "mine"
 
 
-@pytest.mark.parametrize("has_git", [True, False])
 @pytest.mark.parametrize(
     ("flag", "middle"),
     [
@@ -172,15 +171,23 @@ def test_a_file_against_a_folder_is_a_conflict(installed):
         ("--markers", "<<<<<<< local\nMine.\n=======\nTheirs.\n>>>>>>> upstream"),
     ],
 )
-def test_a_strategy_decides_only_the_conflicting_lines(flag, middle, has_git, monkeypatch):
+def test_a_strategy_decides_only_the_conflicting_lines(flag, middle):
     cli("install", write("src", {"SKILL.md": ORIGINAL}))
     write(STORE / "a", {"SKILL.md": edited((1, "Top."), (5, "Mine."))})
     write("src", {"SKILL.md": edited((5, "Theirs."), (9, "End."))})
-    if not has_git:
-        monkeypatch.setenv("PATH", os.getcwd())
     assert refusal("update")["code"] == "conflict"
     cli("update", flag)
     assert (STORE / "a/SKILL.md").read_text() == edited((1, "Top."), (5, middle), (9, "End."))
+
+
+def test_without_git_only_a_file_that_both_changed_stops_an_update(monkeypatch):
+    cli("install", write("src", {"SKILL.md": ORIGINAL}))
+    monkeypatch.setenv("PATH", os.getcwd())
+    write(STORE / "a", {"SKILL.md": edited((1, "Mine."))})
+    write("src", {"new.md": "x"})
+    assert "your edits kept" in cli("update").out
+    write("src", {"SKILL.md": edited((9, "End."))})
+    assert refusal("update")["code"] == "git-missing"
 
 
 def test_a_crlf_checkout_merges_cleanly(installed):
@@ -407,7 +414,6 @@ def merged_notes(base, mine, theirs, *flags, file="notes.md", status=0):
     return (STORE / "a" / file).read_bytes().decode(), said
 
 
-@pytest.mark.parametrize("has_git", [True, False])
 @pytest.mark.parametrize(
     ("base", "mine", "theirs", "merged"),
     [
@@ -418,22 +424,25 @@ def merged_notes(base, mine, theirs, *flags, file="notes.md", status=0):
         ("A\nB\n", "A\r\nB\r\nM\r\n", "A\nX\n", "A\r\nX\r\nM\r\n"),
         # The base has no last line end.
         ("A\nB.", "A\nB.\nM\n", "A\nX.", "A\nX.\nM\n"),
-        ("A\nB.", "A\nB.M\n", "A\nX.\n", "A\nX.\nM\n"),
+        ("A\r\nB.", "A\r\nB.\r\nM", "A\r\nB.\r\nX", "A\r\nB.\r\nX\r\nM"),
         # There is an edit further up too.
         ("A\nB\nC\nD\n", "N\nB\nC\nD\nM\n", "A\nB\nC\nX\n", "N\nB\nC\nX\nM\n"),
-        # Upstream now has the lines, or some of them.
-        ("A\nB\n", "A\nB\nM\n", "A\nB\nM\nX\n", "A\nB\nM\nX\n"),
-        ("A\nB\n", "A\nB\n\n# M\nN\n", "# M\nN\nA\nB\n", "# M\nN\nA\nB\n"),
-        ("A\nB\n", "A\nB\nM\nN\n", "A\nX\nM\n", "A\nX\nM\nN\n"),
-        # It only seems to have them.
+        # Upstream has the lines too, or some of them. None is dropped.
+        ("A\nB\n", "A\nB\nM\n", "A\nB\nM\nX\n", "A\nB\nM\nX\nM\n"),
+        ("A\nB\n", "A\nB\n\n# M\nN\n", "# M\nN\nA\nB\n", "# M\nN\nA\nB\n\n# M\nN\n"),
+        ("A\nB\n", "A\nB\nM\nN\n", "A\nX\nM\n", "A\nX\nM\nM\nN\n"),
+        (
+            "Always:\nB\n",
+            "Always:\nB\nNever:\nM\nN\n",
+            "Always:\nM\nB\n",
+            "Always:\nM\nB\nNever:\nM\nN\n",
+        ),
         ("M\nB\n", "M\nB\nM\n", "M\nX\n", "M\nX\nM\n"),
         ("A\n", "A\nM\n", "A\nNot M\n", "A\nNot M\nM\n"),
         ("A\n", "A\n```\nM\n```\n", "A\n```\nX\n```\n", "A\n```\nX\n```\n```\nM\n```\n"),
     ],
 )
-def test_appended_lines_follow_upstreams_text(base, mine, theirs, merged, has_git, monkeypatch):
-    if not has_git:
-        monkeypatch.setenv("PATH", "")
+def test_appended_lines_follow_upstreams_text(base, mine, theirs, merged):
     notes, said = merged_notes(base, mine, theirs)
     assert notes == merged
     assert [line for line in said.splitlines() if "for your edits" not in line] == []
@@ -445,10 +454,49 @@ def test_appended_lines_follow_upstreams_text(base, mine, theirs, merged, has_gi
         ("run.sh", "A\nB\n", "A\nB\nM\n"),
         ("notes.md", "A\nB\n", "A\nN\nM\n"),
         ("notes.md", "A\nB", "A\nB and more"),
+        ("notes.md", "A\nB.", "A\nB.M\n"),
     ],
 )
 def test_other_changes_to_the_end_still_conflict(file, base, mine):
     assert merged_notes(base, mine, "A\nX\n", file=file, status=1)[0] == mine
+
+
+@pytest.mark.parametrize("rest", ["/tmp", "-old\nMore.\n", "2"])
+def test_an_edit_of_an_unended_last_line_is_never_split(rest):
+    base = "Clean up:\nrm -rf build"
+    assert merged_notes(base, base + rest, f"{base}\nDone.\n", status=1)[0] == base + rest
+
+
+@pytest.mark.parametrize("moved", ["server.cjs", "lib/é b.js"])
+@pytest.mark.parametrize("who_renames", ["upstream", "user"])
+def test_an_edit_follows_a_renamed_file(repo, who_renames, moved):
+    repo.commit({"skills/a/server.js": LINES})
+    cli("install", "acme/kit@a")
+    renamed = {"server.js": None, moved: edited((8, "Moved."), text=LINES)}
+    stayed = {"server.js": edited((2, "Edited."), text=LINES)}
+    mine, theirs = (stayed, renamed) if who_renames == "upstream" else (renamed, stayed)
+    write(STORE / "a", mine)
+    repo.commit({f"skills/a/{path}": text for path, text in theirs.items()})
+    cli("update")
+    assert (STORE / "a" / moved).read_text() == edited((2, "Edited."), (8, "Moved."), text=LINES)
+    assert not (STORE / "a/server.js").exists()
+
+
+def test_a_conflict_in_a_renamed_file_is_settled_there(installed):
+    installed.commit({"skills/a/old.md": LINES})
+    cli("update")
+    write(STORE / "a", {"old.md": edited((2, "Mine."), text=LINES)})
+    installed.commit({"skills/a/old.md": None, "skills/a/new.md": edited((2, "No."), text=LINES)})
+    assert data("update", status=1)["conflicted"][0]["conflicts"][0]["path"] == "new.md"
+    cli("update", "--ours")
+    assert (STORE / "a/new.md").read_text() == edited((2, "Mine."), text=LINES)
+    assert not (STORE / "a/old.md").exists()
+
+
+def test_an_unlike_file_is_no_rename(installed):
+    write(STORE / "a", {"old.md": "mine\n"})
+    installed.commit({"skills/a/old.md": None, "skills/a/new.md": LINES})
+    assert data("update", status=1)["conflicted"][0]["conflicts"][0]["path"] == "old.md"
 
 
 def test_appended_lines_outlive_a_conflict_elsewhere():

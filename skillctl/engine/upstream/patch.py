@@ -1,30 +1,23 @@
 """The user's edits of a skill, as a patch for its source."""
 
-import tempfile
 from collections.abc import Collection
-from pathlib import Path
 
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.hashes import contents
-from skillctl.base.filetree.nodes import MemoryNode, Node, Tree, join
-from skillctl.base.filetree.write import write_tree
+from skillctl.base.filetree.nodes import MemoryNode, Node, Tree, is_below, join, parents
 from skillctl.base.hints import command
-from skillctl.engine.bundle import bundled_paths, real_file
+from skillctl.engine.bundle import bundled_paths
 from skillctl.engine.upstream.locked import as_named, locked_source, locked_tree
 from skillctl.formats.header import read_header
 from skillctl.formats.set_name import with_name
 from skillctl.merging.diff import diff_trees
+from skillctl.merging.git_diff import git_diff
+from skillctl.merging.text import CRLF, as_lf
 from skillctl.merging.trees import merge_trees, texts_of
 from skillctl.sources.fetcher import Fetcher
-from skillctl.sources.git import process
+from skillctl.sources.source import Source
 from skillctl.store.lockfile import Entry
 from skillctl.store.store import Store
-
-# The user's settings must not change the patch, or get to run a program.
-_DIFF = (
-    "-c core.autocrlf=false -c diff.context=3 diff --no-index --binary --no-prefix --no-renames "
-    "--no-color --no-ext-diff --no-textconv a b"
-)
 
 
 def patch_for_source(
@@ -39,23 +32,28 @@ def patch_for_source(
     edited = [each.path for each in diff_trees(name, base, mine) if each.path not in withheld]
     # Where each edited file is in the source.
     places = {path: join(entry.folder, path) for path in edited}
+    found: Tree = {}
     if edited and (entry.commit or entry.bundled):
         source = locked_source(store, fetcher, entry)
         folder = source.resolve(entry.folder) or entry.folder
         outside = bundled_paths(entry.folder, entry.bundled)
+        written = {path: outside.get(path) or join(folder, path) for path in {*edited, *mine}}
+        kept = [written[path] for path in contents(mine)]
         for path in edited:
-            # What is a link in the source is a plain file in the store.
-            written = outside.get(path) or join(folder, path)
-            places[path] = real_file(source, written) or written
+            if path in mine:
+                places[path] = _behind_links(source, written[path])
+            elif deleted := _to_delete(source, written[path], kept):
+                places[path] = deleted
+            else:
+                raise _by_hand(name, f"deleting {name}/{path} touches a linked folder")
         found = {path: source.nodes[at] for path, at in places.items() if at in source.nodes}
         source.fetch(found.values())
-        original = original | found
+    original = original | {path: node for path, node in found.items() if node.kind == "file"}
     merged, conflicts = merge_trees(base, mine, original, None)
     if conflicts:
-        message = f"your edit of {name}/{conflicts[0].path} touches a line that skillctl rewrote"
-        hint = f"Make that edit in the source by hand; {command('diff', name)} shows it."
-        raise SkillError("conflict", message, hint)
-    old_files = contents(original)
+        edit = f"your edit of {name}/{conflicts[0].path}"
+        raise _by_hand(name, f"{edit} touches a line that skillctl rewrote")
+    old_files = contents(original | found)
     before: Tree = {}
     after: Tree = {}
     for path, place in places.items():
@@ -64,25 +62,31 @@ def patch_for_source(
             before[place] = old
         if new := merged.get(path):
             after[place] = _with_line_ends_of(old, new)
-    return _git_diff(before, after) if edited else b""
+    return git_diff(before, after, "--binary", "-U3") if edited else b""
+
+
+def _behind_links(source: Source, path: str) -> str:
+    """Find where to write a file. What is a link in the source is a plain file in the store."""
+    for known in (path, *parents(path)):
+        if (real := source.resolve(known)) is not None:
+            return join(real, path[len(known) + 1 :])
+    return path
+
+
+def _to_delete(source: Source, path: str, kept: list[str]) -> str | None:
+    """Find the file, or the link that led to it. What a link leads to may serve others too."""
+    listed = next((each for each in (path, *parents(path)) if each in source.nodes), path)
+    if listed == path or source.nodes[listed].kind != "link":
+        return path
+    return None if any(is_below(each, listed) for each in kept) else listed
+
+
+def _by_hand(name: str, message: str) -> SkillError:
+    hint = f"Make that edit in the source by hand; {command('diff', name)} shows it."
+    return SkillError("conflict", message, hint)
 
 
 def _with_line_ends_of(old: Node | None, new: Node) -> Node:
     """Keep an editor that saves CRLF from changing every line."""
     texts = texts_of(old, new) if old and new.kind == "file" else None
-    if texts is None:
-        return new
-    old_text, new_text = texts
-    if b"\r\n" in old_text:
-        return new
-    return MemoryNode(new_text.replace(b"\r\n", b"\n"), new.mode)
-
-
-def _git_diff(before: Tree, after: Tree) -> bytes:
-    with tempfile.TemporaryDirectory() as scratch:
-        write_tree(before, Path(scratch, "a"))
-        write_tree(after, Path(scratch, "b"))
-        outcome = process.run(["-C", scratch, *_DIFF.split()])
-    if outcome.status not in (0, 1):
-        raise SkillError("git-failed", "git could not write the patch", "See that git works.")
-    return outcome.stdout
+    return new if texts is None or CRLF in texts[0] else MemoryNode(as_lf(texts[1]), new.mode)
