@@ -23,7 +23,7 @@ from skillctl.formats.header import SKILL_MD
 from skillctl.store.layout import CONFIG, LOCK
 
 if TYPE_CHECKING:
-    from skillctl.engine.lint.problems import Checked
+    from skillctl.engine.health.problems import Checked
     from skillctl.formats.needs.model import Need
 
 _LEVELS = {

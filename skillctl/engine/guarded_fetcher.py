@@ -6,10 +6,10 @@ from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from skillctl.agents.records import FOREIGN, read_records
 from skillctl.base.cache import kept_from_cleaning
 from skillctl.formats.source.canonical import is_local
 from skillctl.formats.source.spec import SourceSpec
-from skillctl.links.records import FOREIGN, read_records
 from skillctl.sources.fetcher import Fetcher, Opened
 from skillctl.store.policy import policy_of
 from skillctl.store.store import Store

@@ -13,10 +13,9 @@ from skillctl.base.filetree.nodes import Tree, join
 from skillctl.base.hints import command
 from skillctl.base.names import did_you_mean
 from skillctl.base.results import Problem
-from skillctl.checks.audit import audit_skill
 from skillctl.engine.guarded_fetcher import fetcher_for
-from skillctl.engine.lint.problems import finding_problem
-from skillctl.engine.lint.targets import Target
+from skillctl.engine.health.problems import finding_problem
+from skillctl.engine.health.targets import Target
 from skillctl.engine.needs.detect import SkillNeeds, find_needs
 from skillctl.engine.needs.status import NeedChecker, NeedStatus
 from skillctl.engine.resolve.resolver import TargetStore, select
@@ -25,6 +24,7 @@ from skillctl.engine.resolve.siblings import Siblings, SkillLocation
 from skillctl.engine.resolve.sources import open_sources
 from skillctl.formats.header import read_body
 from skillctl.formats.source.spec import spell_pick
+from skillctl.rules.audit import audit_skill
 from skillctl.search.index import Searchable, namesake
 from skillctl.search.router import Match, Router
 from skillctl.store.layout import LOCK

@@ -7,12 +7,12 @@ from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.names import fold
 from skillctl.engine.git import is_tracked
-from skillctl.engine.skill_files import SkillFiles
 from skillctl.store.consistency import reading
 from skillctl.store.layout import LOCK
 from skillctl.store.lockfile import read_lock
 from skillctl.store.lookup import find_skills
 from skillctl.store.records import read_placed
+from skillctl.store.skill_files import SkillFiles
 from skillctl.store.state import SkillState, cached_state, compare, state_of
 from skillctl.store.store import Store
 

@@ -6,12 +6,12 @@ from contextlib import suppress
 from functools import cache, wraps
 from typing import TYPE_CHECKING, ParamSpec, TypeVar
 
+from skillctl.agents.reconcile import note_copies, reconcile
 from skillctl.base import report
 from skillctl.base.errors import SkillError, from_os_error
 from skillctl.base.filetree.delete import discard, own_place, replacing
 from skillctl.base.filetree.nodes import MemoryNode
 from skillctl.base.filetree.write import write_tree
-from skillctl.links.reconcile import note_copies, reconcile
 from skillctl.store.config import check_requires
 from skillctl.store.consistency import reading
 from skillctl.store.layout import CONFIG, LINKING, LOCK

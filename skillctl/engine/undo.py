@@ -4,6 +4,8 @@ import os
 from datetime import UTC, datetime
 from typing import Literal, TypeVar
 
+from skillctl.agents import folders
+from skillctl.agents.records import RECORDS, dump_records, read_records
 from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import read_tree
@@ -13,8 +15,6 @@ from skillctl.base.hints import command
 from skillctl.base.names import fold, random_suffix, safe_name
 from skillctl.base.results import Record, internal
 from skillctl.engine.transaction import change
-from skillctl.links import folders
-from skillctl.links.records import RECORDS, dump_records, read_records
 from skillctl.store.layout import AGENT, ARCHIVED, CONFIG, KEPT, LOCK, is_bookkeeping
 from skillctl.store.lockfile import Lock
 from skillctl.store.lookup import archived_name

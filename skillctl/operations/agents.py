@@ -1,7 +1,7 @@
 """agents: the known coding agents, and which are detected and linked."""
 
+from skillctl.agents.detect import detected_agents, serving_path
 from skillctl.base.results import Record, Result
-from skillctl.links.agents import detected_agents, serving_path
 from skillctl.store.agents import known_agents
 from skillctl.store.consistency import reading
 from skillctl.store.layout import LOCK

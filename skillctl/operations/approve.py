@@ -5,13 +5,13 @@ from collections.abc import Iterable
 from skillctl.base.errors import SkillError
 from skillctl.base.names import as_list, is_folder_name
 from skillctl.base.results import Record, Result
-from skillctl.checks.audit import audit_skill
-from skillctl.checks.validate import check_conflicts
-from skillctl.engine.lint.targets import Target, on_disk, skills_agents_read
-from skillctl.engine.skill_files import SkillFiles
+from skillctl.engine.health.targets import Target, on_disk, skills_agents_read
 from skillctl.engine.transaction import change
+from skillctl.rules.audit import audit_skill
+from skillctl.rules.validate import check_conflicts
 from skillctl.store.lookup import NoSuchSkill, find_skill
 from skillctl.store.policy import approval_digest
+from skillctl.store.skill_files import SkillFiles
 from skillctl.store.store import Store
 from skillctl.store.transaction.plan import Plan
 from skillctl.store.versions import DIGEST

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from skillctl.agents.detect import ARCHIVES_VISIBLE
 from skillctl.base import report
 from skillctl.base.hints import command
 from skillctl.base.ignored import is_unshareable
@@ -10,7 +11,6 @@ from skillctl.base.results import Record, Result
 from skillctl.engine.needs.dependents import dependents_of, warn_of_links, warn_of_symlinks
 from skillctl.engine.rename import move_and_name
 from skillctl.engine.transaction import change
-from skillctl.links.agents import ARCHIVES_VISIBLE
 from skillctl.store import lookup
 from skillctl.store.files import stored_tree
 from skillctl.store.lookup import find_skills

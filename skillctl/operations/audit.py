@@ -1,11 +1,11 @@
 """audit: what a reviewer would want to see in skills."""
 
 from skillctl.base.names import StrPaths, as_paths
-from skillctl.checks.audit import audit_skill, is_at_least
 from skillctl.engine.guarded_fetcher import fetcher_for
-from skillctl.engine.lint.problems import Checked, findings_in
-from skillctl.engine.lint.targets import find_targets
+from skillctl.engine.health.problems import Checked, findings_in
+from skillctl.engine.health.targets import find_targets
 from skillctl.formats.model import Severity
+from skillctl.rules.audit import audit_skill, is_at_least
 from skillctl.store.consistency import reading
 from skillctl.store.store import Store
 

@@ -10,7 +10,6 @@ from skillctl.base.names import as_list, split_exclusions
 from skillctl.base.results import Result
 from skillctl.engine.git import CommittedFile, blobs_at, find_commit, read_blobs
 from skillctl.engine.guarded_fetcher import fetcher_for
-from skillctl.engine.skill_files import privacy_of
 from skillctl.engine.status import locked_states
 from skillctl.engine.upstream.latest import Upstream, UpstreamChecker
 from skillctl.engine.upstream.locked import as_named, locked_tree, locked_version, prefetch_locked
@@ -24,6 +23,7 @@ from skillctl.store.layout import LOCK
 from skillctl.store.lockfile import Entry, Lock, parse_lock, read_lock
 from skillctl.store.records import read_placed
 from skillctl.store.selectors import Selectors
+from skillctl.store.skill_files import privacy_of
 from skillctl.store.state import SkillState, state_of
 from skillctl.store.store import Store
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from skillctl.agents.folders import agent_folders
 from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.hints import command
@@ -9,7 +10,6 @@ from skillctl.base.names import as_list
 from skillctl.base.results import Named, Result, named
 from skillctl.engine.needs.dependents import Dependents
 from skillctl.engine.transaction import change
-from skillctl.links.folders import agent_folders
 from skillctl.sources.git.worktree import tracked_names
 from skillctl.store.lookup import find_skills
 from skillctl.store.store import Store

@@ -4,11 +4,11 @@ import os
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
-from skillctl.base.hints import command
-from skillctl.base.names import fold
-from skillctl.base.report import short_path
-from skillctl.base.results import Problem, Record, Result, internal, passes
-from skillctl.engine.lint.agent_view import (
+from skillctl.agents.audience import Audience, settings_of
+from skillctl.agents.detect import detected_agents
+from skillctl.agents.room import overrun
+from skillctl.agents.settings import AgentSettings
+from skillctl.agents.view import (
     TRUST_IT,
     UNTRUSTED,
     AgentState,
@@ -17,7 +17,11 @@ from skillctl.engine.lint.agent_view import (
     other_skills,
     own_paths,
 )
-from skillctl.engine.lint.doctor import (
+from skillctl.base.hints import command
+from skillctl.base.names import fold
+from skillctl.base.report import short_path
+from skillctl.base.results import Problem, Record, Result, internal, passes
+from skillctl.engine.health.doctor import (
     Doctor,
     header_problems,
     missing_problem,
@@ -26,10 +30,6 @@ from skillctl.engine.lint.doctor import (
     visibility_of,
 )
 from skillctl.engine.needs.installed import stored_needs
-from skillctl.links.agents import detected_agents
-from skillctl.links.audience import Audience, settings_of
-from skillctl.links.room import overrun
-from skillctl.links.settings import AgentSettings
 from skillctl.store.agents import known_agents, modelled_agents
 from skillctl.store.lookup import find_skill
 from skillctl.store.scan import Scan, Scanner

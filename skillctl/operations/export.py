@@ -15,7 +15,6 @@ from skillctl.base.hints import command
 from skillctl.base.names import StrPaths, as_list, as_paths
 from skillctl.base.results import Named, Result, named
 from skillctl.base.userdirs import git_root
-from skillctl.checks.uploads import claude_doubts, claude_refusals
 from skillctl.engine.bundle import bundle
 from skillctl.engine.export.origins import packed_origins
 from skillctl.engine.export.zip import Packable, gather, refuse_keys, report_packing, write_zip
@@ -24,6 +23,7 @@ from skillctl.engine.needs.installed import StoredNeeds, stored_needs
 from skillctl.engine.resolve.siblings import Siblings, SkillLocation
 from skillctl.engine.upstream.locked import locked_source, spec_of
 from skillctl.formats.source.spec import SourceSpec
+from skillctl.rules.uploads import claude_doubts, claude_refusals
 from skillctl.sources.archive import EXPORT_MARK
 from skillctl.sources.fetcher import Fetcher
 from skillctl.sources.folder import open_folder

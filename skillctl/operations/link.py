@@ -3,17 +3,17 @@
 from collections.abc import Iterable
 from contextlib import suppress
 
+from skillctl.agents.audience import Audience, settings_of
+from skillctl.agents.detect import checked_agents, serving_path
+from skillctl.agents.folders import Assignment, agent_folders
 from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.hints import command
 from skillctl.base.names import as_list, split_commas
 from skillctl.base.results import Record, Result
-from skillctl.engine.lint.forecast import warn_of_agents_folders
-from skillctl.engine.lint.visibility import warn_of_visibility
+from skillctl.engine.health.forecast import warn_of_agents_folders
+from skillctl.engine.health.visibility import warn_of_visibility
 from skillctl.engine.transaction import change
-from skillctl.links.agents import checked_agents, serving_path
-from skillctl.links.audience import Audience, settings_of
-from skillctl.links.folders import Assignment, agent_folders
 from skillctl.store.agents import find_agent, is_agent, known_agents
 from skillctl.store.files import tree_of
 from skillctl.store.layout import LOCK

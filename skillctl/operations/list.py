@@ -95,8 +95,8 @@ def list_(
 
 
 def _found_by(store: Store, typed: str, tokens: bool) -> list[ListedSkill]:
-    from skillctl.engine.lint.agent_view import AgentViews, managed_paths
-    from skillctl.links.audience import settings_of
+    from skillctl.agents.audience import settings_of
+    from skillctl.agents.view import AgentViews, managed_paths
     from skillctl.store.agents import find_agent
 
     agent, items = find_agent(typed).id, list[ListedSkill]()
@@ -137,8 +137,8 @@ def edited_skills(store: Store) -> set[str]:
 
 def other_counts(store: Store) -> dict[str, int]:
     """Count, by agent, the skills that are found here and are not the store's."""
-    from skillctl.engine.lint.agent_view import other_skills
-    from skillctl.links.audience import Audience
+    from skillctl.agents.audience import Audience
+    from skillctl.agents.view import other_skills
 
     return {agent: len(places) for agent, places in other_skills(Audience(store)).items()}
 

@@ -5,13 +5,13 @@ import json
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.nodes import MemoryNode, Tree
 from skillctl.base.results import Result
-from skillctl.checks.header_rules import PLACEHOLDER
-from skillctl.checks.validate import validate_skill
 from skillctl.engine.transaction import change
 from skillctl.formats.encoding import well_formed
 from skillctl.formats.header import ROLE_JSON, SKILL_MD
 from skillctl.formats.model import EVALS, QUERIES_JSON
 from skillctl.formats.yamltext import yaml_entry
+from skillctl.rules.header_rules import PLACEHOLDER
+from skillctl.rules.validate import validate_skill
 from skillctl.store import lookup
 from skillctl.store.store import Store
 from skillctl.store.transaction.plan import Plan

@@ -2,14 +2,14 @@
 
 from skillctl.base.filetree.symlinks import is_link
 from skillctl.base.results import Result
-from skillctl.engine.lint.targets import on_disk
+from skillctl.engine.health.targets import on_disk
 from skillctl.engine.needs.dependents import dependents_of, warn_of_links
 from skillctl.engine.rename import move_and_name, rename_in_config
-from skillctl.engine.skill_files import SkillFiles
 from skillctl.engine.transaction import change
 from skillctl.formats.set_name import with_name
 from skillctl.store import lookup
 from skillctl.store.policy import approval_digest
+from skillctl.store.skill_files import SkillFiles
 from skillctl.store.store import Store
 from skillctl.store.transaction.plan import Plan
 

@@ -2,18 +2,18 @@
 
 from collections.abc import Sequence
 
+from skillctl.agents.detect import agents_in_use
 from skillctl.base.filetree.nodes import Tree
 from skillctl.base.names import StrPaths, as_paths
 from skillctl.base.results import Record, internal, passes
-from skillctl.checks.validate import validate_skill
 from skillctl.engine.guarded_fetcher import fetcher_for
-from skillctl.engine.lint.fix import Fix, apply_fixes, fix_for
-from skillctl.engine.lint.problems import Checked, findings_in
-from skillctl.engine.lint.targets import Target, find_targets
+from skillctl.engine.health.fix import Fix, apply_fixes, fix_for
+from skillctl.engine.health.problems import Checked, findings_in
+from skillctl.engine.health.targets import Target, find_targets
 from skillctl.formats.header import SKILL_MD
 from skillctl.formats.model import Finding
-from skillctl.links.agents import agents_in_use
 from skillctl.merging.diff import FileDiff, diff_trees
+from skillctl.rules.validate import validate_skill
 from skillctl.store.consistency import reading
 from skillctl.store.store import Store
 

@@ -9,8 +9,8 @@ import pytest
 from probes import QUESTIONS
 from support import ROOT, data, needs_links, require
 
-from skillctl.checks import agent_rules
-from skillctl.engine.lint.agent_view import rules_on_disk
+from skillctl.agents.view import rules_on_disk
+from skillctl.rules import agent_rules
 from skillctl.store.agents import known_agents, modelled_agents
 
 RECORDINGS = Path(__file__).with_name("recordings")

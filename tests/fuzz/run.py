@@ -20,11 +20,11 @@ with atheris.instrument_imports(include=["skillctl", "zipfile", "tarfile"]):
 
     from skillctl.base.errors import SkillError
     from skillctl.base.filetree.nodes import MemoryNode
-    from skillctl.checks.fix import fixed_skill_md
-    from skillctl.checks.validate import validate_skill
     from skillctl.formats.header import read_header
     from skillctl.formats.set_name import with_name
     from skillctl.formats.source import syntax
+    from skillctl.rules.fix import fixed_skill_md
+    from skillctl.rules.validate import validate_skill
     from skillctl.sources.archive import open_file
     from skillctl.sources.spool import Spool
     from skillctl.store.lockfile import read_lock

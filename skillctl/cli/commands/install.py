@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from skillctl.agents.detect import advice_to_link
 from skillctl.base.hints import command
 from skillctl.base.report import count, short_path, some
 from skillctl.base.results import Skipped, fields_of
@@ -27,7 +28,6 @@ from skillctl.cli.session import Session, wrong_usage
 from skillctl.cli.terminal import is_interactive
 from skillctl.cli.windows import expanded
 from skillctl.engine.install.options import Installed, NothingInstallable
-from skillctl.links.agents import advice_to_link
 from skillctl.operations import install as operation
 
 if TYPE_CHECKING:

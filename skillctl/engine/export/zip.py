@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, NamedTuple
 
+from skillctl.agents.records import FOREIGN, read_records
 from skillctl.base import report, system
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import is_within
@@ -30,11 +31,9 @@ from skillctl.base.ignored import (
 )
 from skillctl.base.names import is_inner_path
 from skillctl.base.results import Problem
-from skillctl.checks.audit import audit_skill
 from skillctl.engine.guarded_fetcher import fetcher_for
-from skillctl.engine.skill_files import SkillFiles
 from skillctl.engine.upstream.locked import locked_tree
-from skillctl.links.records import FOREIGN, read_records
+from skillctl.rules.audit import audit_skill
 from skillctl.sources.folder import folder_source
 from skillctl.sources.git.worktree import git_output, paths_in
 from skillctl.store.files import skills_at, skills_in, stored_tree
@@ -52,6 +51,7 @@ from skillctl.store.policy import policy_of
 from skillctl.store.records import read_placed
 from skillctl.store.revoked import digests_of_entry, digests_of_files, revoked_skills
 from skillctl.store.scan import read_skill
+from skillctl.store.skill_files import SkillFiles
 from skillctl.store.store import Store
 
 # In a published site: the hashes of the pages and the index as they were written.

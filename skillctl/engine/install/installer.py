@@ -2,10 +2,14 @@
 
 from functools import cache
 
+from skillctl.agents.audience import Audience
+from skillctl.agents.detect import checked_agents
 from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.names import check_new_name
 from skillctl.base.results import Skipped
+from skillctl.engine.health.forecast import warn_of_arrivals
+from skillctl.engine.health.visibility import warn_of_visibility
 from skillctl.engine.install.dependencies import (
     Dependencies,
     InstalledSkill,
@@ -21,16 +25,12 @@ from skillctl.engine.install.warnings import (
     warn_of_deprecated,
     warn_of_selection,
 )
-from skillctl.engine.lint.forecast import warn_of_arrivals
-from skillctl.engine.lint.visibility import warn_of_visibility
 from skillctl.engine.resolve.selection import Choice, Excludes, Selection, sort_set_aside
 from skillctl.engine.resolve.siblings import Siblings, SkillLocation
 from skillctl.engine.screen import HeldBack
 from skillctl.engine.transaction import change
 from skillctl.engine.upstream.follow import resume_following, start_following
 from skillctl.formats.source.spec import SourceSpec
-from skillctl.links.agents import checked_agents
-from skillctl.links.audience import Audience
 from skillctl.sources.discovery import Candidate
 from skillctl.store.layout import LOCK
 from skillctl.store.lockfile import read_lock

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
+from skillctl.agents.detect import checked_agents
 from skillctl.base.errors import SkillError
 from skillctl.base.results import Result, Skipped, internal
-from skillctl.links.agents import checked_agents
 from skillctl.store import lookup
 from skillctl.store.layout import LOCK
 from skillctl.store.lockfile import read_lock

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import cached_property
 
+from skillctl.agents.detect import checked_agents
 from skillctl.base import limits, report
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.nodes import is_below
@@ -13,7 +14,6 @@ from skillctl.engine.resolve.plugins import Listed
 from skillctl.engine.resolve.selection import Choice, PluginPick, Selection
 from skillctl.formats.source.canonical import same_source
 from skillctl.formats.source.spec import SourceSpec
-from skillctl.links.agents import checked_agents
 from skillctl.sources.discovery import Candidate, Preferences, discover, identity
 from skillctl.sources.fetcher import Fetcher, Opened
 from skillctl.sources.marketplace.manifests import Plugin, read_plugins

@@ -6,6 +6,7 @@ from contextlib import suppress
 from functools import cache, partial
 from itertools import chain
 
+from skillctl.agents.audience import Audience
 from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.symlinks import is_link
@@ -20,17 +21,16 @@ from skillctl.base.results import (
     store_problem,
 )
 from skillctl.engine.git import unshared, why_unshared
-from skillctl.engine.lint.doctor import Doctor, missing_problem, visibility_of
-from skillctl.engine.lint.fix import apply_fixes, fix_for
-from skillctl.engine.lint.refusals import grade
-from skillctl.engine.lint.targets import on_disk, skills_agents_read, warn_of_unchecked
+from skillctl.engine.health.doctor import Doctor, missing_problem, visibility_of
+from skillctl.engine.health.fix import apply_fixes, fix_for
+from skillctl.engine.health.refusals import grade
+from skillctl.engine.health.targets import on_disk, skills_agents_read, warn_of_unchecked
 from skillctl.engine.monorepo import in_every_store, nested_stores
 from skillctl.engine.needs.installed import stored_needs
 from skillctl.engine.needs.status import NeedStatus
 from skillctl.engine.status import lags_behind, skill_states
 from skillctl.formats.header import SKILL_MD, read_header
 from skillctl.formats.source.canonical import LOCAL
-from skillctl.links.audience import Audience
 from skillctl.operations.check.content import Contents
 from skillctl.operations.check.policy import revoked_problems, signature_problems
 from skillctl.store.config import read_config

@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from skillctl.agents.detect import agents_in_use
 from skillctl.base import report
 from skillctl.base.errors import SkillError, os_errors
 from skillctl.base.filetree.nodes import MemoryNode, Tree, without
@@ -15,22 +16,21 @@ from skillctl.base.hints import command
 from skillctl.base.ignored import never_checked
 from skillctl.base.results import Problem
 from skillctl.base.userdirs import key_for
-from skillctl.checks.agent_rules import broken_rules
-from skillctl.checks.audit import audit_skill, is_at_least
-from skillctl.checks.fix import fixed_skill_md
-from skillctl.checks.validate import validate_skill
-from skillctl.engine.lint.forecast import BEYOND_THE_SPEC
-from skillctl.engine.lint.problems import finding_problem
-from skillctl.engine.lint.refusals import refusal_problem
-from skillctl.engine.lint.targets import AgentSkill, Target, on_disk
-from skillctl.engine.skill_files import SkillFiles
+from skillctl.engine.health.forecast import BEYOND_THE_SPEC
+from skillctl.engine.health.problems import finding_problem
+from skillctl.engine.health.refusals import refusal_problem
+from skillctl.engine.health.targets import AgentSkill, Target, on_disk
 from skillctl.formats.header import SKILL_MD, main_file
 from skillctl.formats.model import SEVERITIES, Finding
-from skillctl.links.agents import agents_in_use
+from skillctl.rules.agent_rules import broken_rules
+from skillctl.rules.audit import audit_skill, is_at_least
+from skillctl.rules.fix import fixed_skill_md
+from skillctl.rules.validate import validate_skill
 from skillctl.sources.source import Source
 from skillctl.store.content_cache import ContentCache, Question
 from skillctl.store.lockfile import Lock
 from skillctl.store.policy import Policy, approval_digest
+from skillctl.store.skill_files import SkillFiles
 from skillctl.store.store import Store
 
 # Needs are judged on their own, with the whole store in view.

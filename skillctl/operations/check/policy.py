@@ -7,12 +7,12 @@ from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import read_tree
 from skillctl.base.hints import command
 from skillctl.base.results import Problem, error_problem, skill_problem, store_problem
-from skillctl.engine.lint.targets import AgentSkill
+from skillctl.engine.health.targets import AgentSkill
 from skillctl.engine.screen import digests_in
 from skillctl.engine.signatures import SIGNATURE, signature_refusal
-from skillctl.engine.skill_files import SkillFiles
 from skillctl.store.layout import CONFIG
 from skillctl.store.policy import Policy, approval_digest
+from skillctl.store.skill_files import SkillFiles
 from skillctl.store.state import SkillState
 from skillctl.store.store import Store
 

@@ -4,6 +4,9 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
+from skillctl.agents.detect import detected_agents
+from skillctl.agents.folders import agent_folders, occupant
+from skillctl.agents.records import read_records
 from skillctl.base.filetree.disk import is_within, read_tree
 from skillctl.base.filetree.hashes import fingerprint
 from skillctl.base.filetree.nodes import Tree
@@ -11,9 +14,6 @@ from skillctl.base.filetree.symlinks import is_link
 from skillctl.base.hints import command
 from skillctl.base.names import is_folder_name
 from skillctl.formats.header import main_file
-from skillctl.links.agents import detected_agents
-from skillctl.links.folders import agent_folders, occupant
-from skillctl.links.records import read_records
 from skillctl.operations.migrate.origins import Origin
 from skillctl.store.agents import OPENSKILLS, known_agents
 from skillctl.store.layout import AGENT

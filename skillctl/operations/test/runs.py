@@ -12,20 +12,20 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from skillctl.agents.headless import DRIVERS, Driver, Invocation
+from skillctl.agents.settings import AgentSettings
+from skillctl.agents.view import AgentPlace, AgentViews, rules_on_disk
 from skillctl.base import processes, report
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.nodes import MemoryNode, Tree
 from skillctl.base.filetree.write import write_tree
 from skillctl.base.hints import command
 from skillctl.base.names import fold
-from skillctl.checks.agent_rules import OPENAI_YAML, refusing
-from skillctl.engine.lint.agent_view import AgentPlace, AgentViews, rules_on_disk
 from skillctl.engine.workspaces import TEST_PROJECTS, scratch_folder
 from skillctl.formats.header import SKILL_MD
 from skillctl.formats.yamltext import yaml_entry
-from skillctl.links.settings import AgentSettings
-from skillctl.operations.test.agents import DRIVERS, Driver, Invocation
 from skillctl.operations.test.suite import Case, Suite
+from skillctl.rules.agent_rules import OPENAI_YAML, refusing
 from skillctl.store.agents import Agent
 from skillctl.store.scan import StoredSkill
 from skillctl.store.store import Store

@@ -11,7 +11,7 @@ from skillctl.base.errors import SkillError
 from skillctl.base.filetree.write import write_tree
 from skillctl.base.userdirs import git_root
 from skillctl.engine import git
-from skillctl.engine.lint.targets import means_stored_skills
+from skillctl.engine.health.targets import means_stored_skills
 from skillctl.engine.workspaces import TEST_PROJECTS, scratch_folder
 from skillctl.formats.examples import trigger_cases
 from skillctl.formats.header import SKILL_MD

@@ -14,12 +14,12 @@ from skillctl.base.hints import command
 from skillctl.base.names import as_list
 from skillctl.base.results import named
 from skillctl.engine.guarded_fetcher import fetcher_for
+from skillctl.engine.health.forecast import warn_of_arrivals
+from skillctl.engine.health.visibility import warn_of_visibility
 from skillctl.engine.install.dependencies import Dependencies, PlannedDependencies, conclude
 from skillctl.engine.install.place import PreparedSkill, check_name_is_free, holds_unedited
 from skillctl.engine.install.prepare import warn_of_content
 from skillctl.engine.install.warnings import warn_of_deprecated
-from skillctl.engine.lint.forecast import warn_of_arrivals
-from skillctl.engine.lint.visibility import warn_of_visibility
 from skillctl.engine.needs.dependents import Dependents
 from skillctl.engine.needs.detect import SkillNeeds
 from skillctl.engine.rename import rename_in_config

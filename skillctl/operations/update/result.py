@@ -18,7 +18,6 @@ from skillctl.base.results import (
     internal,
     named,
 )
-from skillctl.checks.audit import new_findings
 from skillctl.engine.install.dependencies import InstalledSkill
 from skillctl.engine.needs.status import NeedStatus
 from skillctl.engine.screen import HeldBack
@@ -31,6 +30,7 @@ from skillctl.merging.diff import FileDiff, diff_trees
 from skillctl.merging.text import Strategy
 from skillctl.merging.trees import Conflict
 from skillctl.operations.update.merge import Merge
+from skillctl.rules.audit import new_findings
 from skillctl.store.lockfile import Entry
 from skillctl.store.state import SkillState
 from skillctl.store.store import Store

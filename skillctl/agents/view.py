@@ -5,19 +5,19 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from skillctl.agents.audience import Audience, settings_of
+from skillctl.agents.copies import recognise_copies
+from skillctl.agents.detect import detected_agents
+from skillctl.agents.folders import agent_folders, occupant
+from skillctl.agents.records import read_records
+from skillctl.agents.settings import AgentSettings
 from skillctl.base.errors import SkillError, os_errors
 from skillctl.base.filetree.disk import is_within, node_at
 from skillctl.base.filetree.symlinks import is_link
 from skillctl.base.report import short_path
-from skillctl.checks.agent_rules import OPENAI_YAML, AgentRule, broken_rules, refusing
 from skillctl.formats.header import SKILL_MD, find_file, main_file
 from skillctl.formats.model import Header
-from skillctl.links.agents import detected_agents
-from skillctl.links.audience import Audience, settings_of
-from skillctl.links.copies import recognise_copies
-from skillctl.links.folders import agent_folders, occupant
-from skillctl.links.records import read_records
-from skillctl.links.settings import AgentSettings
+from skillctl.rules.agent_rules import OPENAI_YAML, AgentRule, broken_rules, refusing
 from skillctl.store.agents import known_agents, modelled_agents
 from skillctl.store.scan import StoredSkill, read_skill
 from skillctl.store.store import Store

@@ -4,13 +4,13 @@ import os
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 
+from skillctl.agents.records import FOREIGN, read_records
 from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.nodes import Tree
 from skillctl.base.hints import arguments_for, command
 from skillctl.engine.needs.status import NeedStatus
 from skillctl.formats.model import HEADER_FILES
-from skillctl.links.records import FOREIGN, read_records
 from skillctl.store.store import Store
 from skillctl.store.transaction.plan import Plan
 
@@ -40,8 +40,8 @@ def warn_of_arrivals(plan: Plan, unmet: Iterable[NeedStatus], edited: Collection
 
 def warn_of_agents_folders(store: Store) -> None:
     """Warn of the errors in the other skills that the linked agents read in this project."""
-    from skillctl.checks.audit import audit_skill
-    from skillctl.engine.lint.targets import skills_agents_read
+    from skillctl.engine.health.targets import skills_agents_read
+    from skillctl.rules.audit import audit_skill
     from skillctl.store.policy import policy_of
 
     policy = policy_of(store)
@@ -79,7 +79,7 @@ def _is_invalid(name: str, files: Tree, is_own: bool) -> bool:
     """Whether `validate` has an error that stays one. Most skills need not be read for that."""
     if not is_own and _JSON_FILES.isdisjoint(files):
         return False
-    from skillctl.checks.validate import validate_skill
+    from skillctl.rules.validate import validate_skill
 
     errors = [each for each in validate_skill(files, name) if each.severity == "error"]
     return any(is_own or each.rule in BEYOND_THE_SPEC for each in errors)

@@ -6,11 +6,11 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
+from skillctl.agents.folders import AgentFolder, agent_folders
+from skillctl.agents.settings import AgentSettings
 from skillctl.base.errors import SkillError
 from skillctl.base.hints import command
 from skillctl.base.report import short_path, some
-from skillctl.links.folders import AgentFolder, agent_folders
-from skillctl.links.settings import AgentSettings
 from skillctl.store.agents import known_agents, title_of
 from skillctl.store.config import read_config
 from skillctl.store.layout import LOCK

@@ -8,7 +8,7 @@ from skillctl.base.filetree.nodes import Tree
 from skillctl.base.hints import command
 from skillctl.base.parallel import parallel_map
 from skillctl.base.results import Problem, Result
-from skillctl.engine.lint.targets import Target
+from skillctl.engine.health.targets import Target
 from skillctl.formats.header import SKILL_MD
 from skillctl.formats.model import FIX_IT, SEVERITIES, Finding
 from skillctl.formats.source.spec import spell_path

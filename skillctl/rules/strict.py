@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from skillctl.base.filetree.nodes import Tree
-from skillctl.checks.header_rules import SPEC_KEYS
 from skillctl.formats import linewise, yamltext
 from skillctl.formats.frontmatter import Lines, unix_lines
 from skillctl.formats.markdown import Document
 from skillctl.formats.model import FIX_IT, Finding
+from skillctl.rules.header_rules import SPEC_KEYS
 
 _REFUSED = ("vendor-key", "unknown-key")
 # It does not look at these.

@@ -7,6 +7,9 @@ from functools import cached_property
 from itertools import chain
 from typing import TYPE_CHECKING
 
+from skillctl.agents.audience import Audience, settings_of
+from skillctl.agents.room import overrun
+from skillctl.agents.view import AgentViews, SeenSkill, name_for, own_paths
 from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.nodes import Tree
@@ -15,20 +18,17 @@ from skillctl.base.hints import command
 from skillctl.base.names import fold
 from skillctl.base.report import short_path
 from skillctl.base.results import Problem, skill_problem, store_problem
-from skillctl.checks.agent_rules import (
+from skillctl.engine.health.forecast import warn_of_failure
+from skillctl.engine.health.refusals import grade, rule_problems
+from skillctl.formats.header import ROLE_JSON, SKILL_MD, read_header
+from skillctl.formats.model import Header
+from skillctl.rules.agent_rules import (
     AgentRule,
     broken_rules,
     keeps_manual,
     misleading,
     refusing,
 )
-from skillctl.engine.lint.agent_view import AgentViews, SeenSkill, name_for, own_paths
-from skillctl.engine.lint.forecast import warn_of_failure
-from skillctl.engine.lint.refusals import grade, rule_problems
-from skillctl.formats.header import ROLE_JSON, SKILL_MD, read_header
-from skillctl.formats.model import Header
-from skillctl.links.audience import Audience, settings_of
-from skillctl.links.room import overrun
 from skillctl.store.agents import Agent, known_agents
 from skillctl.store.scan import Scanner, StoredSkill, recalling
 from skillctl.store.store import Store

@@ -11,10 +11,10 @@ from skillctl.base.filetree.disk import StrPath, read_regular, read_tree
 from skillctl.base.filetree.hashes import fingerprint
 from skillctl.base.filetree.nodes import MemoryNode, Tree
 from skillctl.base.filetree.symlinks import is_link
-from skillctl.checks.fix import fixed_skill_md
-from skillctl.engine.lint.targets import Target
+from skillctl.engine.health.targets import Target
 from skillctl.engine.transaction import change
 from skillctl.formats.header import SKILL_MD, main_file
+from skillctl.rules.fix import fixed_skill_md
 from skillctl.store.store import Store
 from skillctl.store.transaction.plan import Plan
 

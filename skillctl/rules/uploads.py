@@ -1,9 +1,9 @@
 """claude.ai's rules for an uploaded skill."""
 
 from skillctl.base.filetree.nodes import Tree
-from skillctl.checks.header_rules import check_header
 from skillctl.formats import markdown
 from skillctl.formats.header import SKILL_MD, find_file, read_file
+from skillctl.rules.header_rules import check_header
 
 _MOST_FILES, _MOST_MB = 200, 30
 _RESERVED_WORDS = ("claude", "anthropic")

@@ -14,13 +14,13 @@ from skillctl.base.errors import SkillError
 from skillctl.base.filetree.hashes import portable_hash
 from skillctl.base.filetree.nodes import Tree
 from skillctl.base.report import count
-from skillctl.checks.audit_plugins import unasked_commands, what_runs
-from skillctl.checks.audit_signatures import signature_text
 from skillctl.formats import linewise, markdown
 from skillctl.formats.encoding import as_text
 from skillctl.formats.frontmatter import Lines
 from skillctl.formats.invisible import Run, has_invisible, invisible_runs
 from skillctl.formats.model import SEVERITIES, Finding, Severity
+from skillctl.rules.audit_plugins import unasked_commands, what_runs
+from skillctl.rules.audit_signatures import signature_text
 
 _LARGEST_AUDITED = 20_000_000
 _MOST_PER_FILE = 100

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 from skillctl.base import limits
 from skillctl.base.filetree.nodes import Tree
-from skillctl.checks.header_rules import check_header
 from skillctl.formats import markdown, yamltext
 from skillctl.formats.frontmatter import unix_lines
 from skillctl.formats.header import SKILL_MD, find_file, read_file
 from skillctl.formats.model import Fields, Finding, is_true
+from skillctl.rules.header_rules import check_header
 from skillctl.store.agents import modelled_agents, title_of
 
 OPENAI_YAML = "agents/openai.yaml"

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
-from skillctl.links.settings import AgentSettings
+from skillctl.agents.settings import AgentSettings
 from skillctl.store.agents import Agent
 
 

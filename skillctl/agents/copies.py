@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from skillctl.agents.folders import AgentFolder, copy_of
+from skillctl.agents.records import FOREIGN, LAST
 from skillctl.base.filetree.disk import read_tree
 from skillctl.base.filetree.hashes import digest, fingerprint
 from skillctl.base.filetree.symlinks import is_link
-from skillctl.links.folders import AgentFolder, copy_of
-from skillctl.links.records import FOREIGN, LAST
 from skillctl.store.layout import ARCHIVED
 from skillctl.store.lockfile import Lock
 from skillctl.store.store import Store

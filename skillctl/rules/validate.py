@@ -8,9 +8,6 @@ from skillctl.base import limits
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.nodes import Tree, is_binary, parents
 from skillctl.base.names import did_you_mean, windows_can_hold
-from skillctl.checks.agent_rules import check_agent_rules
-from skillctl.checks.header_rules import check_header
-from skillctl.checks.strict import check_strictly, strict_severity
 from skillctl.formats import jsontext, markdown
 from skillctl.formats.backends import BACKENDS, own_prefix
 from skillctl.formats.header import (
@@ -26,6 +23,9 @@ from skillctl.formats.markdown import file_links
 from skillctl.formats.mcpconfig import MCP_JSON, read_servers
 from skillctl.formats.model import Finding
 from skillctl.formats.tokens import estimate_tokens
+from skillctl.rules.agent_rules import check_agent_rules
+from skillctl.rules.header_rules import check_header
+from skillctl.rules.strict import check_strictly, strict_severity
 
 # What the spec recommends for a body.
 _MOST_LINES, _MOST_TOKENS = 500, 5000

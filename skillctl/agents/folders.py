@@ -8,6 +8,8 @@ from itertools import filterfalse
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from skillctl.agents.detect import serving_folder
+from skillctl.agents.records import FALLBACK, FOREIGN, LAST, Records
 from skillctl.base.filetree.delete import is_leftover
 from skillctl.base.filetree.disk import is_within, read_tree
 from skillctl.base.filetree.hashes import fingerprint
@@ -18,8 +20,6 @@ from skillctl.base.report import short_path
 from skillctl.base.system import path_from
 from skillctl.base.userdirs import git_root
 from skillctl.formats.header import SKILL_MD, main_file
-from skillctl.links.agents import serving_folder
-from skillctl.links.records import FALLBACK, FOREIGN, LAST, Records
 from skillctl.sources.git.worktree import git_ignored_in, ignored
 from skillctl.store.agents import known_agents
 from skillctl.store.config import read_config

@@ -10,6 +10,7 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from skillctl.agents.detect import agents_in_use
 from skillctl.base import userdirs
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import is_within
@@ -17,7 +18,6 @@ from skillctl.base.names import as_list, fold
 from skillctl.base.results import Record, Result, internal
 from skillctl.engine.prompt import TokenCost, token_cost
 from skillctl.engine.workspaces import TEST_PROJECTS
-from skillctl.links.agents import agents_in_use
 from skillctl.store.agents import find_agent, known_agents
 from skillctl.store.layers import Layers
 from skillctl.store.layout import DEFAULT_NAME
@@ -27,7 +27,7 @@ from skillctl.store.store import Store
 from skillctl.store.transaction.history import HISTORY, change_ids, read_change, time_of
 
 if TYPE_CHECKING:
-    from skillctl.operations.usage.readers import ShownList, Use
+    from skillctl.agents.sessions import ShownList, Use
 
 _HOURS = {"h": 1, "d": 24, "w": 7 * 24}
 
@@ -76,7 +76,7 @@ def usage(
 
     `since` is a date, a time, or an age such as "30d". With `unused`, list only the unused skills.
     """
-    from skillctl.operations.usage.readers import READABLE_AGENTS
+    from skillctl.agents.sessions import READABLE_AGENTS
 
     start = _start_of(since) if since else None
     asked = {find_agent(one).id for each in as_list(agents) for one in each.split(",")}
@@ -120,7 +120,7 @@ class _Tally:
         self.began: dict[str, datetime] = {}
 
     def read(self, agent: str) -> None:
-        from skillctl.operations.usage.readers import read_sessions
+        from skillctl.agents.sessions import read_sessions
 
         is_here = cache(self._is_here)
         for folder, began, uses, shown in read_sessions(agent, is_here):
@@ -220,7 +220,7 @@ class _Tally:
 
 
 def _per_user_folders() -> set[Path]:
-    from skillctl.operations.usage.readers import READABLE_AGENTS
+    from skillctl.agents.sessions import READABLE_AGENTS
 
     folders = {Path.home() / DEFAULT_NAME}
     for name in READABLE_AGENTS:

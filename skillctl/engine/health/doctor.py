@@ -4,33 +4,33 @@ import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from skillctl.base.errors import SkillError, os_errors
-from skillctl.base.filetree.delete import is_leftover
-from skillctl.base.hints import command
-from skillctl.base.report import short_path, some
-from skillctl.base.results import Problem, error_problem, skill_problem, store_problem
-from skillctl.checks.agent_rules import refusing, who_skips
-from skillctl.checks.validate import check_conflicts
-from skillctl.engine.lint.agent_view import (
+from skillctl.agents import copies, folders, reconcile
+from skillctl.agents.audience import Audience, settings_of
+from skillctl.agents.detect import (
+    ARCHIVES_VISIBLE,
+    advice_to_link,
+)
+from skillctl.agents.folders import AgentFolder, Assignment, LinkMismatch
+from skillctl.agents.records import read_records
+from skillctl.agents.view import (
     TRUST_IT,
     UNTRUSTED,
     AgentPlace,
     AgentViews,
     rules_on_disk,
 )
-from skillctl.engine.lint.refusals import grade, rule_problems
-from skillctl.engine.lint.visibility import AgentVisibility, role_problem
+from skillctl.base.errors import SkillError, os_errors
+from skillctl.base.filetree.delete import is_leftover
+from skillctl.base.hints import command
+from skillctl.base.report import short_path, some
+from skillctl.base.results import Problem, error_problem, skill_problem, store_problem
+from skillctl.engine.health.refusals import grade, rule_problems
+from skillctl.engine.health.visibility import AgentVisibility, role_problem
 from skillctl.engine.status import skill_states
 from skillctl.engine.transaction import change
 from skillctl.formats.header import ROLE_JSON
-from skillctl.links import copies, folders, reconcile
-from skillctl.links.agents import (
-    ARCHIVES_VISIBLE,
-    advice_to_link,
-)
-from skillctl.links.audience import Audience, settings_of
-from skillctl.links.folders import AgentFolder, Assignment, LinkMismatch
-from skillctl.links.records import read_records
+from skillctl.rules.agent_rules import refusing, who_skips
+from skillctl.rules.validate import check_conflicts
 from skillctl.sources.git.worktree import tracked_names
 from skillctl.store.agents import modelled_agents
 from skillctl.store.config import read_config
@@ -67,7 +67,7 @@ class Doctor:
             if not (fix and fixable):
                 break
             if fixable[0].code in ("lock-conflict", "invalid-config"):
-                from skillctl.engine.lint.lock_conflict import merge_conflicts
+                from skillctl.engine.health.lock_conflict import merge_conflicts
 
                 disputed = merge_conflicts(store, dry_run)
             elif not dry_run:
@@ -85,7 +85,7 @@ class Doctor:
             path = self._store.root / CONFIG
             read_config(self._store.root)
         except SkillError as error:
-            from skillctl.engine.lint.lock_conflict import merged_config
+            from skillctl.engine.health.lock_conflict import merged_config
 
             problem = error_problem(error, path)
             if error.code == "lock-conflict" or (

@@ -7,14 +7,14 @@ from typing import Any
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.nodes import MemoryNode, Tree
 from skillctl.base.names import safe_name
-from skillctl.checks.header_rules import SPEC_KEYS, is_spec_name
-from skillctl.checks.strict import uses_more_than_strict_yaml
 from skillctl.formats import frontmatter, linewise, markdown, yamltext
 from skillctl.formats.frontmatter import Frontmatter
 from skillctl.formats.header import ROLE_JSON, SKILL_MD, read_body, read_header
 from skillctl.formats.model import Header
 from skillctl.formats.set_name import name_edits
 from skillctl.formats.yamltext import yaml_entry
+from skillctl.rules.header_rules import SPEC_KEYS, is_spec_name
+from skillctl.rules.strict import uses_more_than_strict_yaml
 
 
 def fixed_skill_md(tree: Tree, folder_name: str, *, in_store: bool, strict: bool) -> bytes | None:

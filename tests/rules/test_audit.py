@@ -10,8 +10,8 @@ import trustme
 from support import STORE, cli, data, refusal, skill_md, write
 
 from skillctl.base.filetree.nodes import MemoryNode
-from skillctl.checks.audit import new_findings, rules
 from skillctl.formats.model import SEVERITIES
+from skillctl.rules.audit import new_findings, rules
 
 # Put together here, so that no scanner takes this file for a leak.
 KEY = "ghp" + "_" + "aZ3k" * 9

@@ -7,6 +7,8 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from skillctl.agents.audience import settings_of
+from skillctl.agents.detect import agents_in_use
 from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.delete import is_leftover
@@ -22,8 +24,6 @@ from skillctl.engine.status import warn_of_empty_store
 from skillctl.formats import markdown
 from skillctl.formats.header import SKILL_MD, find_file, main_file
 from skillctl.formats.source.spec import spell_path
-from skillctl.links.agents import agents_in_use
-from skillctl.links.audience import settings_of
 from skillctl.sources import skill_folders
 from skillctl.sources.fetcher import Fetcher
 from skillctl.sources.folder import folder_source

@@ -6,18 +6,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 
-from skillctl.base import report
-from skillctl.base.errors import SkillError, from_os_error
-from skillctl.base.filetree.delete import DRAFT, Proof, clear_leftovers, discard, unchanged
-from skillctl.base.filetree.disk import read_tree
-from skillctl.base.filetree.hashes import fingerprint
-from skillctl.base.filetree.symlinks import is_link, make_link
-from skillctl.base.filetree.write import write_tree
-from skillctl.base.hints import command
-from skillctl.base.names import random_suffix
-from skillctl.links.agents import obstacle
-from skillctl.links.copies import protect, recognise_copies
-from skillctl.links.folders import (
+from skillctl.agents.copies import protect, recognise_copies
+from skillctl.agents.detect import obstacle
+from skillctl.agents.folders import (
     AgentFolder,
     Assignment,
     LinkMismatch,
@@ -28,7 +19,16 @@ from skillctl.links.folders import (
     mismatches,
     occupant,
 )
-from skillctl.links.records import FALLBACK, FOREIGN, LAST, Records, read_records, write_records
+from skillctl.agents.records import FALLBACK, FOREIGN, LAST, Records, read_records, write_records
+from skillctl.base import report
+from skillctl.base.errors import SkillError, from_os_error
+from skillctl.base.filetree.delete import DRAFT, Proof, clear_leftovers, discard, unchanged
+from skillctl.base.filetree.disk import read_tree
+from skillctl.base.filetree.hashes import fingerprint
+from skillctl.base.filetree.symlinks import is_link, make_link
+from skillctl.base.filetree.write import write_tree
+from skillctl.base.hints import command
+from skillctl.base.names import random_suffix
 from skillctl.store.lockfile import Lock
 from skillctl.store.store import Store
 

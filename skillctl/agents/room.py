@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from skillctl.agents.settings import AgentSettings
 from skillctl.base.report import count, some
 from skillctl.formats.model import Header
-from skillctl.links.settings import AgentSettings
 
 
 class Overrun(NamedTuple):

@@ -4,12 +4,12 @@ import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
+from skillctl.agents.audience import Audience
 from skillctl.base.hints import command
 from skillctl.base.results import Problem, skill_problem
-from skillctl.checks.agent_rules import AgentRule, misleading, refusing, who_skips
 from skillctl.engine.status import skill_states
 from skillctl.formats.model import FIX_IT
-from skillctl.links.audience import Audience
+from skillctl.rules.agent_rules import AgentRule, misleading, refusing, who_skips
 
 # Past this, a command that excludes them all is too long to read.
 _MOST_EXCLUDED = 10
