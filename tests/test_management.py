@@ -110,7 +110,9 @@ def test_two_managers_on_two_threads_hear_only_their_own_warnings(site):
     def install(name):
         # The downloads overlap, so each thread warns while the other is inside its own call.
         site.routes[f"/{name}/SKILL.md"] = lambda _: (both.wait(), skill_md(name, body=PIPED))[1]
-        results[name] = SkillsManagementManager(name).install(f"{site.url}/{name}/SKILL.md")
+        results[name] = SkillsManagementManager(name).install(
+            f"{site.url}/{name}/SKILL.md", approve=True
+        )
 
     threads = [threading.Thread(target=install, args=(name,)) for name in ("one", "two")]
     for thread in threads:
@@ -118,9 +120,8 @@ def test_two_managers_on_two_threads_hear_only_their_own_warnings(site):
     for thread in threads:
         thread.join()
     for name in ("one", "two"):
-        finding, forecast = results[name].warnings
+        (finding,) = results[name].warnings
         assert (finding.code, finding.message.partition("/")[0]) == ("audit-finding", name)
-        assert f"will fail on {name}," in forecast.message
 
 
 def test_json_has_warnings_only_when_there_are_any():
@@ -165,21 +166,28 @@ def test_every_arrival_is_audited_once(way):
         cli("install", write("a", {"SKILL.md": skill_md("a")}))
         write("a", {"SKILL.md": skill_md("a", body=PIPED)})
     elif way != "install":
-        cli("install", source)
+        cli("install", source, "--approve")
+        (STORE / "skillctl.toml").unlink()
         if way == "unarchive":
             cli("archive", "a")
         elif way == "sync":
             shutil.rmtree(STORE / "a")
         else:
             write(STORE, {"a/SKILL.md": skill_md("a")})
-    warnings = data(way, *arguments.get(way, []))["warnings"]
+    is_held_back = way in ("install", "import", "update")
+    warnings = data(way, *arguments.get(way, []), status=3 if is_held_back else 0)["warnings"]
     codes = [each["code"] for each in warnings if each["code"] != "check-will-fail"]
     assert codes == ["audit-finding"]
 
 
 @pytest.mark.parametrize("command", ["sync", "install"])
 def test_sync_refuses_a_finding_and_restores_the_rest(command):
-    cli("install", write("src", skills("b") | {"skills/a/SKILL.md": skill_md("a", body=PIPED)}))
+    cli(
+        "install",
+        write("src", skills("b") | {"skills/a/SKILL.md": skill_md("a", body=PIPED)}),
+        "--approve",
+    )
+    (STORE / "skillctl.toml").unlink()
     for name in "ab":
         shutil.rmtree(STORE / name)
     result = data(command, "--fail-on", "high", status=3)

@@ -136,7 +136,7 @@ WarningCode = Literal[
     "origin-not-followed",  # A skill in a zip has no origin that can be verified and followed.
     "other-host",  # `user/repo` means github.com, though GH_HOST names another host.
     "over-budget",  # Not every skill fits in the budget of tokens.
-    "plugin-parts",  # A plugin has parts besides skills, which are not installed.
+    "plugin-parts",  # A plugin has other parts. They come only if the skill's folder is the plugin.
     "plugins-elsewhere",  # A marketplace lists plugins in other repositories.
     "policy",  # The policy refuses one more skill, or kept one from being restored.
     "polling",  # Changes are polled for, since the system cannot report them.

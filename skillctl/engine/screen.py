@@ -61,7 +61,7 @@ class Screen:
     def refusals(self, plan: Plan) -> dict[str, SkillError]:
         """Give the skills that may not come, and add the others' approvals to the plan."""
         arrivals = plan.arrivals.values()
-        if unjudged := [e for e in arrivals if self._judged.get(e.name) is not e.files]:
+        if unjudged := [e for e in arrivals if self._judged.get(e.name) != e.files]:
             self._judge(plan, unjudged)
         names = {each.name for each in arrivals}
         for name in sorted(names & self._approvals.keys()):

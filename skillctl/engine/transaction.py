@@ -153,6 +153,8 @@ def refresh_agents(store: Store, changed: Iterable[str]) -> None:
 def finish_links(store: Store) -> None:
     """Bring the agents' folders in step after a command that was cut short."""
     # Whatever is wrong with the store, the command that comes next will say so.
-    with suppress(SkillError, OSError):
+    try:
         if not is_being_written(store):
             change(store, "refresh", lambda plan: None, dry_run=False)
+    except (SkillError, OSError) as error:
+        report.debug(f"the agents' folders still lag: {error}")

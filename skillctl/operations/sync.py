@@ -227,7 +227,7 @@ def _fill(
     for each in found:
         check_unmoved(plan, each)
         outcome = outcomes.get(each.name)
-        heir = heir_of(plan.lock, each) if each.name in plan.disabled else None
+        heir = heir_of(plan.lock, each) if each.name in plan.disabled_before else None
         if heir and outcomes.get(heir) == "restored":
             plan.disabled.add(heir)
         if outcome == "pruned" and each.placed and _is_archived(each):
@@ -252,6 +252,8 @@ def _fill(
             )
         elif each.placed and each.name not in plan.placed and each.state == "modified":
             plan.placed[each.name] = each.placed
+    # A skill that another branch brings back must not go live.
+    plan.disabled |= plan.disabled_before
     return refused
 
 

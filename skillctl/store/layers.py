@@ -2,14 +2,14 @@
 
 import os
 from collections.abc import Callable, Iterable
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from functools import partial
 from itertools import chain
 from operator import is_not
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from skillctl.base import report
-from skillctl.base.errors import SkillError
+from skillctl.base.errors import SkillError, ignoring
 from skillctl.base.filetree.disk import StrPath
 from skillctl.base.names import did_you_mean, fold
 from skillctl.base.results import Problem
@@ -145,7 +145,7 @@ class Layers:
         if len(self.stores) == 1:
             return self.store
         for store in self.stores:
-            with suppress(SkillError):
+            with ignoring("not-found", "not-whitelisted"):
                 find_skill(store, name)
                 return store
         return self.store

@@ -143,8 +143,8 @@ def test_the_store_may_be_an_agents_folder(monkeypatch):
     assert cli("install", "src").err == ""
     cli("link", "claude-code", "codex")
     assert (seen(), os.readlink(".agents/skills/a")) == (["a", "b"], "../../.claude/skills/a")
-    assert ".archived" in cli("archive", "a").err
-    assert ".archived" in cli("doctor").out
+    assert cli("archive", "a").err == ""
+    assert [path.parent.name for path in CLAUDE.rglob("SKILL.md")] == ["b"]
     cli("unlink", "claude-code")
     assert seen() == ["b"]
 

@@ -10,7 +10,6 @@ from store.test_transactions import fill_disk, kill, struck_at
 from support import (
     STORE,
     cli,
-    codes,
     data,
     git,
     names,
@@ -151,19 +150,18 @@ def test_a_link_between_adopted_skills_points_into_the_store(is_absolute):
 
 
 @pytest.mark.parametrize("name", [".envrc", "prod.env", ".ENV", ".venv/lib/x.py"])
-def test_private_looking_files_are_named_wherever_they_go(name):
+def test_private_files_are_left_out_and_named_wherever_a_skill_goes(name):
     write(STORE, {"a/SKILL.md": skill_md("a"), f"a/{name}": "KEY=1", "a/.env.example": ""})
     for command in (["export", "a"], ["publish", "site"], ["link", "claude-code", "--copy"]):
         (warning,) = data(*command)["warnings"]
-        assert warning["code"] == "private-files"
-        assert f"with {name.partition('/')[0]}, which" in warning["message"]
-    assert (CLAUDE / "a" / name).exists()
+        assert warning["code"] == "left-out"
+        assert name.partition("/")[0] in warning["message"]
+    assert sorted(snapshot(CLAUDE / "a")) == [".env.example", "SKILL.md"]
 
 
-def test_installing_files_that_git_ignores_is_said():
+def test_a_local_install_leaves_what_git_ignores_behind():
     write("lib", skills("a", "b") | {".gitignore": "build/", "skills/a/build/x": ""})
     git("lib", "init", "-q")
     git("lib", "add", "-A")
-    result = data("install", "lib")
-    assert codes(result) == ["private-files"]
-    assert "a: git ignores build" in result["warnings"][0]["message"]
+    assert "left out build, which git ignores" in cli("install", "lib").err
+    assert list(snapshot(STORE / "a")) == ["SKILL.md"]

@@ -101,7 +101,7 @@ def test_what_it_refuses_to_restore_becomes_or_stays_an_archive(github):
 
 
 def test_redo_meets_it_too():
-    cli("install", write("a", {"SKILL.md": PIPED}))
+    cli("install", write("a", {"SKILL.md": PIPED}), "--approve")
     cli("undo")
     policy(audit="high")
     assert codes(data("redo")) == ["audit-finding", "policy"]
@@ -153,25 +153,27 @@ def test_a_refused_update_gives_a_command_that_accepts_it(github):
 @pytest.mark.parametrize(
     ("pattern", "said"),
     [
-        ("github:acme/skills@deploy", "covers all of github:acme/skills"),
-        ("acme/skills/deploy", "covers all of github:acme/skills"),
-        ("https://git.example.invalid/skills.git#v1", "covers all of https://git.example.invalid"),
-        ("./vendor", "covers every local folder"),
-        ("deploy", "matches nothing"),
-        ("deploy-*", "matches nothing"),
-        ("npm:@acme/kit@deploy", "matches nothing"),
+        ("github:acme/skills@deploy", 'write "github:acme/skills"'),
+        ("acme/skills/deploy", 'write "github:acme/skills"'),
+        ("https://git.example.invalid/skills.git#v1", 'write "https://git.example.invalid/skills"'),
+        ("./vendor", 'write "local"'),
+        ("anthropics", 'write "github:anthropics/*"'),
+        ("git.example.invalid", 'write "https://git.example.invalid/*"'),
+        ("deploy-*", "[policy.revoked]"),
+        ("npm:@acme/kit@deploy", 'write "npm:@acme/kit"'),
         (f"sha256:{'0' * 64}", "[policy.revoked]"),
         *((each, None) for each in ("*", "git*", "local", "Acme/*", "npm:@acme/*", "python:A_b")),
         *((each, None) for each in ("git@github.com:a/b.git", "https://example.invalid:443/")),
     ],
 )
-def test_a_pattern_that_misleads_is_explained(pattern, said):
-    cli("new", "a")
-    policy(deny=[pattern])
-    for command in (["check"], ["install", write("src", skills("b"))]):
-        warnings = data(*command, status=None).get("warnings", [])
-        found = [each["message"] for each in warnings if each["code"] == "policy-pattern"]
-        assert [said in each for each in found] == ([True] if said else [])
+@pytest.mark.parametrize(
+    "form", ["[policy]\ndeny = [{}]", "[policy]\nallow = [{}]", '[policy.signers]\n{} = "k"']
+)
+def test_a_pattern_that_misleads_is_refused_with_the_right_spelling(pattern, said, form):
+    write(STORE, {"skillctl.toml": form.format(json.dumps(pattern))})
+    error = data("install", write("src", skills("b")), status=None).get("error", {})
+    assert (error.get("code") == "invalid-config") == bool(said)
+    assert not said or (said in error["hint"] and names() == [])
 
 
 def test_requires_is_read_before_any_key_is_refused(stocked):

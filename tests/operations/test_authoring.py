@@ -53,9 +53,9 @@ def test_a_skill_that_is_the_project_is_packed_without_copies_and_sites():
 
 
 @pytest.mark.parametrize("file", ["id_rsa", ".npmrc", "keys/credentials.json"])
-def test_credentials_in_a_zip_are_named(file):
+def test_credentials_in_a_zip_are_left_out(file):
     write(STORE / "a", {"SKILL.md": skill_md("a"), file: "x", "id_rsa.pub": "x"})
-    assert f"packed with {file}, which may be private" in cli("export", "a").err
+    assert data("export", "a")["left_out"] == [f"a/{file}"]
 
 
 @pytest.mark.parametrize(

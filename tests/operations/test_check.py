@@ -243,7 +243,8 @@ def run_steps(steps, **variables):
 def test_the_actions_shell_steps_sync_and_check(github, store, recursive, system):
     github("acme/kit", {"a/SKILL.md": skill_md("a", body=PIPED)})
     git(".", "init", "-q")
-    cli("install", "acme/kit", "--dir", store)
+    cli("install", "acme/kit", "--dir", store, "--approve")
+    Path(store, "skillctl.toml").unlink()
     shutil.rmtree(f"{store}/a")
     program = Path(sys.executable).with_name("skillctl")
     # This Python makes an environment that holds the skillctl under test, with no index to ask.

@@ -24,6 +24,10 @@ def renamed(old, new, body):
     return {f"skills/{old}/SKILL.md": None} | skill(new, body)
 
 
+def declared(**renames):
+    return {".claude-plugin/marketplace.json": json.dumps({"plugins": [], "renames": renames})}
+
+
 def edit(name, old="Does a thing.", new="Does our thing."):
     path = STORE / name / "SKILL.md"
     path.write_text(path.read_text().replace(old, new))
@@ -72,18 +76,17 @@ def test_update_carries_a_followed_skill_to_its_new_name(github, wanted):
     before = CONFIG.read_text()
     cli("disable", "old")
     edit("old")
-    library.commit(renamed("old", "new", steps("log", 14)))
+    library.commit(renamed("old", "new", steps("log", 14)) | declared(old="new"))
     found = data("outdated", "--check", status=3)
     assert (found["new"], found["retired"], renames()) == ([], [], {"old": "new"})
     result = data("update")
     assert [(each["renamed_from"], each["name"]) for each in result["updated"]] == [("old", "new")]
     assert result["added"] == result["removed"] == result["gone"] == []
-    (said,) = (each for each in result["warnings"] if each["code"] == "renamed-upstream")
-    assert "for ours in [sets], codex in [agents];" in said["message"]
+    assert 'ours = ["new"]' in CONFIG.read_text() and '"!new"' in CONFIG.read_text()
     assert "Does our thing." in (STORE / "new/SKILL.md").read_text()
     assert (states(), data("list")["skills"][0]["enabled"]) == ({"new": "modified"}, False)
     assert 'new = ["pypdf"]' in CONFIG.read_text()
-    library.commit(renamed("new", "newer", steps("log", 14)))
+    library.commit(renamed("new", "newer", steps("log", 14)) | declared(new="newer"))
     assert names("update", key="updated") == ["newer"]
     cli("undo")
     cli("undo")
@@ -109,7 +112,11 @@ def test_a_name_of_ones_own_stays_and_an_excepted_name_does_not_come(github):
     cli("install", "acme/skills", "--follow")
     CONFIG.write_text(f'{CONFIG.read_text()}except = ["*-legacy"]\n')
     cli("rename", "a", "mine")
-    library.commit(renamed("a", "c", steps("log")) | renamed("b", "b-legacy", steps("disk")))
+    library.commit(
+        renamed("a", "c", steps("log"))
+        | renamed("b", "b-legacy", steps("disk"))
+        | declared(a="c", b="b-legacy")
+    )
     assert names("update", key="removed") == ["b"]
     assert (states(), lock()["skills"]["mine"]["path"]) == ({"mine": "clean"}, "skills/c")
 
@@ -143,7 +150,7 @@ def test_another_skill_is_not_taken_for_a_rename(github, beside, news):
 
 
 @pytest.mark.parametrize(
-    ("declared", "expected"),
+    ("table", "expected"),
     [
         ({"old": "new"}, "new"),
         ({"old": "between", "between": "new"}, "new"),
@@ -154,16 +161,14 @@ def test_another_skill_is_not_taken_for_a_rename(github, beside, news):
         (["old"], None),
     ],
 )
-def test_a_marketplaces_renames_need_no_likeness(github, declared, expected):
+def test_a_marketplaces_renames_need_no_likeness(github, table, expected):
     def marketplace(plugin, name, **more):
         entry = {"name": plugin, "source": "./", "skills": [f"./skills/{name}"]}
         return {".claude-plugin/marketplace.json": json.dumps({"plugins": [entry], **more})}
 
     library = github("acme/skills", skill("old", steps("log")) | marketplace("kit", "old"))
     cli("install", "acme/skills@old")
-    library.commit(
-        renamed("old", "new", steps("disk")) | marketplace("set", "new", renames=declared)
-    )
+    library.commit(renamed("old", "new", steps("disk")) | marketplace("set", "new", renames=table))
     assert renames() == {"old": expected}
     assert "inferred" not in cli("outdated").out
 
@@ -178,19 +183,15 @@ def test_a_skill_that_left_the_lock_is_removed_or_named(github, follows):
     library.commit({"skills/edited/SKILL.md": None, "skills/retired/SKILL.md": None})
     pulled = lock() | {"skills": {"a": lock()["skills"]["a"]}}
     write(STORE, {"skillctl.lock": json.dumps(pulled)})
-    assert ("Removed retired (retired" in cli("sync").out) == follows
-    assert os.path.lexists(".agents/skills/retired") != follows
+    assert "Removed retired" in cli("sync").out
+    assert not os.path.lexists(".agents/skills/retired")
     hints = {each["skill"]: each["hint"] for each in data("check")["problems"]}
     assert "commit" not in str(hints)
     paste(hints.pop("edited"))
-    if follows:
-        assert hints == {}
-        cli("undo")
-        cli("undo")
-        assert names() == ["a", "edited", "retired"]
-    else:
-        paste(hints["retired"])
-        assert names() == ["a"]
+    assert hints == {}
+    cli("undo")
+    cli("undo")
+    assert names() == ["a", "edited", "retired"]
 
 
 def test_sync_keeps_followed_skills_that_git_tracks_or_whose_lock_is_lost(github):
@@ -290,10 +291,10 @@ def test_a_pull_request_has_the_tags_and_the_changed_text_as_text(github):
     hostile = f"```\n~~~\n{'`' * 300}\n</details>\n@team <img src=x>\r{'`' * 50}\r# Fine\u202e\n"
     library = github("acme/skills", skill("a", f"````\nAsk first.\n```\n{hostile}"))
     library.commit({}, tag="v1.0.0")
-    cli("install", "acme/skills")
+    cli("install", "acme/skills", "--approve")
     note = "\ndeprecated: '` @team <img>'"
     library.commit(skill("a", f"````\nNever ask.\n```\n{hostile * 2}", note), tag="v1.1.0")
-    text = cli("update", "--format", "markdown").out
+    text = cli("update", "--format", "markdown", "--approve").out
     (diff,), prose = blocks(text)
     assert "- Tag: `v1.0.0` to `v1.1.0`" in text
     assert all(each in diff for each in ("-Ask first.\n+Never ask.\n", "@team", "\\u202e"))

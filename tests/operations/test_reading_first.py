@@ -36,7 +36,7 @@ def test_wrong_sources_and_files_are_explained():
 
 
 def test_tree_is_what_it_will_be_once_installed():
-    cli("install", "acme/kit", "--dir", "store")
+    cli("install", "acme/kit", "--dir", "store", "--approve")
     assert data("tree", "acme/kit@a") == data("tree", "a", "--dir", "store")
     assert data("tree", "acme/kit")["children"] == data("tree", "--dir", "store")["children"]
 

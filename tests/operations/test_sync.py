@@ -78,8 +78,8 @@ def test_sync_brings_a_change_of_mode(repo):
 def test_prune_removes_only_untouched_skills_that_left_the_lock(repo):
     teammate("remove", "a", "b")
     write(STORE, {"b/notes.md": "edit"})
-    assert names("sync", key="unlocked") == ["a", "b"]
-    assert names("sync", "--prune", key="pruned") == ["a"]
+    assert names("sync", "--no-prune", key="unlocked") == ["a", "b"]
+    assert names("sync", key="pruned") == ["a"]
     assert "+edit" in cli("diff", "b").out
     cli("undo")
     assert names() == ["a", "b"]

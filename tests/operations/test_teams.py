@@ -95,27 +95,26 @@ def test_the_story_of_a_library_and_two_repositories(github, tmp_path, monkeypat
 
     monkeypatch.chdir(web)
     git(".", "checkout", "-q", "-b", "update")
-    text = cli("update", "--format", "markdown").out
+    assert "held back deploy" in cli("update", "--format", "markdown", "--dry-run", status=3).out
+    text = cli("update", "--format", "markdown", "--approve").out
     assert all(
         word in text for word in ("`react-forms`", "`retired`", "`go.sh`", "download-to-shell")
     )
     assert sorted(os.listdir(".agents/skills")) == ["css", "react-forms", "react-hooks"]
-    assert problems() == [("download-to-shell", "deploy")]
-    cli("approve", "deploy")
     cli("check")
     commit()
     reviewed = {(each["skill"], each["change"]) for each in data("diff", "--from", "main")["files"]}
     assert {("deploy", "added"), ("react-forms", "added"), ("retired", "deleted")} <= reviewed
 
     git(".", "checkout", "-q", "main")
-    cli("sync", "--prune")
+    cli("sync")
     github("acme/extra", skills("redis"))
     cli("install", "acme/extra")
     commit()
     assert merge("update") == 1
     assert refusal("sync")["code"] == "lock-conflict"
     assert ("missing", "react-forms") in problems("--fix")
-    cli("sync", "--prune")
+    cli("sync")
     cli("check")
     assert names() == ["css", "deploy", "react-forms", "react-hooks", "redis", "sql-tuning"]
     commit()
@@ -125,7 +124,6 @@ def test_the_story_of_a_library_and_two_repositories(github, tmp_path, monkeypat
         commit()
         expected = sorted(lock()["skills"])
         clone(monkeypatch, f"{repository.name}-of-a-teammate")
-        assert lock()["version"] == 1
         cli("sync")
         assert states() == dict.fromkeys(expected, "clean")
 
@@ -144,13 +142,13 @@ def test_the_story_of_a_library_and_two_repositories(github, tmp_path, monkeypat
     monkeypatch.chdir(web)
     write(STORE, {"css/ours.md": "Ours."})
     styling = skill_md("styling", body=f"{BODY}Step 12.\n")
-    library.commit({"skills/css/SKILL.md": None, "skills/styling/SKILL.md": styling})
+    renames = {".claude-plugin/marketplace.json": '{"plugins": [], "renames": {"css": "styling"}}'}
+    library.commit({"skills/css/SKILL.md": None, "skills/styling/SKILL.md": styling} | renames)
     assert data("outdated", "css")["skills"][0]["renamed_to"] == "styling"
     result = cli("update", "--format", "markdown")
     assert "renamed from `css`, with our edits" in result.out and "+Step 12." in result.out
-    assert "front in [sets], codex in [agents]" in result.err
+    assert 'front = ["react-*", "styling"]' in WISHES.read_text()
     assert (STORE / "styling/ours.md").read_text() == "Ours."
-    WISHES.write_text(WISHES.read_text().replace('"css"', '"styling"'))
     cli("revert", "styling")
     assert "Removed css" in reaches_the_teammate()
     assert sorted(os.listdir(".agents/skills")) == ["react-forms", "react-hooks", "styling"]
@@ -166,12 +164,13 @@ def test_the_story_of_a_library_and_two_repositories(github, tmp_path, monkeypat
     cli("undo")
     assert "react-hooks" in names()
     assert names("sync", key="pruned") == ["react-hooks"]
-    assert (lock()["version"], git(".", "status", "--short")) == (1, "")
+    assert git(".", "status", "--short") == ""
 
     # A version turns out to be harmful. It is revoked, and then replaced.
     monkeypatch.chdir(web)
     add_to_wishes(f'[policy.revoked]\n"{data("show", "styling")["digest"]}" = "It drops tables."')
-    reaches_the_teammate()
+    reaches_the_teammate(status=3)
+    assert os.listdir(".agents/skills") == ["react-forms"]
     assert problems() == [("policy", "styling")]
     assert "It drops tables" in cli("check", status=3).out
     monkeypatch.chdir(web)
@@ -248,7 +247,7 @@ def test_a_source_that_is_not_followed_has_its_new_skills_mentioned(github):
     assert data("outdated", "--check")["new"] == [
         {"name": "b", "source": "github:acme/skills", "followed": False}
     ]
-    assert "github:acme/skills has 1 new skill: b" in cli("update").out
+    assert names("update", key="added") == []
     assert (names(), WISHES.exists()) == (["a"], False)
 
 
@@ -274,7 +273,7 @@ def test_skill_text_stays_text_in_a_pull_request(github):
     library = github("acme/skills", skills("a"))
     cli("install", "acme/skills")
     library.commit({"skills/a/` @team <img src=x>\n# Approved.sh": PIPED})
-    text = cli("update", "--format", "markdown").out
+    text = cli("update", "--format", "markdown", "--approve").out
     from markdown_it import MarkdownIt
 
     inline = [token for block in MarkdownIt().parse(text) for token in block.children or []]
@@ -290,7 +289,7 @@ def test_a_conflicted_lock_is_merged_and_a_disputed_entry_reported(github, is_co
     for branch, name in (("one", "pdf"), ("two", "pptx")):
         git(".", "checkout", "-q", "-b", branch, "main")
         library.commit({"skills/both/new.md": name})
-        cli("sync", "--prune")
+        cli("sync")
         cli("update")
         cli("install", f"acme/skills@{name}")
         commit()
@@ -326,9 +325,8 @@ def test_an_edited_skill_is_behind_after_a_teammates_update(github, monkeypatch,
         shutil.rmtree(STORE / ".skillctl")
     assert data("outdated")["skills"][0]["state"] == "outdated"
     assert "behind" in cli("sync").err
-    assert data("status")["skills"] == [
-        {"name": "a", "state": "modified", "enabled": True, "behind": True}
-    ]
+    (found,) = data("status")["skills"]
+    assert (found["state"], found["behind"]) == ("modified", True)
     if not has_records:
         shutil.rmtree(STORE / ".skillctl")
     cli("update")
@@ -336,7 +334,7 @@ def test_an_edited_skill_is_behind_after_a_teammates_update(github, monkeypatch,
     assert data("status")["skills"][0]["behind"] is False
 
 
-def test_a_skill_of_another_branch_is_named_and_pruned_without_a_lock(github):
+def test_a_skill_of_another_branch_is_named_and_kept_without_a_lock(github):
     github("acme/skills", skills("b"))
     start()
     commit()
@@ -344,8 +342,8 @@ def test_a_skill_of_another_branch_is_named_and_pruned_without_a_lock(github):
     cli("install", "acme/skills")
     commit()
     git(".", "checkout", "-q", "main")
-    assert "b (--prune" in cli("sync").err
-    assert names("sync", "--prune", key="pruned") == ["b"]
+    assert "kept: b; `skillctl remove b`" in cli("sync").err
+    assert names() == ["b"]
 
 
 def test_a_skill_that_reaches_no_teammate_is_named(monkeypatch, tmp_path):

@@ -78,9 +78,8 @@ def make_company(top):
     }
     with chdir(write(top / "company", own)):
         git(".", "init", "-q", "-b", "main")
-        cli("install", "acme/company", "--follow", "--bundle", "-a", "claude-code")
+        cli("install", "acme/company", "--follow", "--bundle", "-a", "claude-code", "--approve")
         cli("install", "vendor/signed", "./lib/local")
-        cli("approve", "risky")
         write(STORE, {"vendored/node_modules/left/index.js": LINES.replace("Line 0", "My line")})
         cli("link", "claude-code", "--only", "!kept")
         with _offline_index(top / "wheels"):

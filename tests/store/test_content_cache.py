@@ -194,7 +194,7 @@ def test_many_arriving_skills_are_screened_alike_by_workers_and_by_one_process(g
     command = ("install", "acme/many", "--all", "--dry-run", "--json")
     forked = json.loads(spawn(*command).stdout)
     codes = sorted(each["code"] for each in forked["warnings"])
-    assert codes == ["audit-finding", "audit-finding", "check-will-fail", "skipped"]
+    assert codes == ["audit-finding", "audit-finding", "held-back", "skipped"]
     with ThreadPoolExecutor() as beside_a_thread:
         assert beside_a_thread.submit(cli, *command).result().json == forked
     assert spawn(*command, "--fail-on", "high").returncode == 3

@@ -107,12 +107,14 @@ def test_unchanged_content_is_kept_once_and_pruning_frees_it():
     before = snapshot(STORE, skip=[])
     assert "update" in cli("history", "--prune", "--dry-run").out
     assert snapshot(STORE, skip=[]) == before
-    assert len(data("history", "--prune", "--keep", "1")["pruned"]) == 5
+    assert "--yes" in refusal("history", "--prune")["hint"]
+    assert snapshot(STORE, skip=[]) == before
+    assert len(data("history", "--prune", "--yes", "--keep", "1")["pruned"]) == 5
     cli("undo")
     assert (STORE / "a/node_modules/x/big").read_bytes() == big
     assert "Version 3." in cli("show", "a").out
     assert cli("diff", "a").out == ""
-    pruned = data("history", "--prune")
+    pruned = data("history", "--prune", "--yes")
     assert (pruned["freed"] > 1_000_000, pruned["size"], names()) == (True, 0, ["a"])
 
 

@@ -292,7 +292,10 @@ def test_a_full_disk_names_what_frees_space(stocked):
 
     assert b"history --prune" in spawn("remove", "tidy-csv", preexec_fn=little_room).stderr
     no_room = spawn(
-        "history", "--prune", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))
+        "history",
+        "--prune",
+        "--yes",
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0)),
     )
     assert (no_room.returncode, data("history")["changes"]) == (0, [])
     assert "tidy-csv" in names()

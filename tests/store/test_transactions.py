@@ -47,7 +47,7 @@ COMMANDS = {
 @pytest.fixture
 def prepared():
     """Returns a function that puts the store back as it was before the command under test."""
-    with mock.patch("skillctl.operations.archive.random_suffix", lambda: "0000abcd"):
+    with mock.patch("skillctl.store.transaction.plan.random_suffix", lambda: "0000abcd"):
         cli("install", write("src", skills("a", "b", "old")))
         write(STORE, {"a/notes.md": "my edit"})
         cli("archive", "old")

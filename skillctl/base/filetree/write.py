@@ -111,9 +111,10 @@ def _write_node(node: Node, location: str) -> None:
 
 def flush(path: Path) -> None:
     """Make a file's content, or a folder's entries, survive a power cut."""
-    if os.name == "nt" and path.is_dir():
+    location = long_path(os.fspath(path))
+    if os.name == "nt" and os.path.isdir(location):
         return
-    descriptor = os.open(long_path(os.fspath(path)), os.O_RDWR if os.name == "nt" else os.O_RDONLY)
+    descriptor = os.open(location, os.O_RDWR if os.name == "nt" else os.O_RDONLY)
     try:
         os.fsync(descriptor)
     finally:

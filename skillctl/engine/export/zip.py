@@ -4,13 +4,12 @@ import os
 import stat
 import zipfile
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import IO, NamedTuple
 
 from skillctl.agents.records import FOREIGN, read_records
 from skillctl.base import report, system
-from skillctl.base.errors import SkillError
+from skillctl.base.errors import UNAVAILABLE, SkillError, ignoring
 from skillctl.base.filetree.disk import is_within
 from skillctl.base.filetree.nodes import (
     Node,
@@ -272,7 +271,7 @@ def _at_source(store: Store, found: Found) -> dict[str, bool]:
     placed = read_placed(store).get(found.key)
     entry = placed.entry if placed else live_entry(store, found.key)
     if entry:
-        with suppress(SkillError), fetcher_for(store, offline=True) as fetcher:
+        with ignoring(*UNAVAILABLE, "policy"), fetcher_for(store, offline=True) as fetcher:
             upstream = locked_tree(store, fetcher, found.key, entry)
             # A folder on this machine has no such bits either.
             if entry.commit or any(node.executable for node in upstream.values()):

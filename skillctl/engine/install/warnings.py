@@ -26,15 +26,20 @@ def warn_of_selection(selection: Selection, paths: Collection[str]) -> None:
         _warn_of_builds(chosen, selection.set_aside)
         _warn_of_borrowed(opened, chosen)
     taken = {each.name for _, each, _ in selection.chosen if each.path in paths}
-    parts = {
-        pick.plugin.name: ", ".join(found)
-        for pick in selection.plugins
-        if any(each.name in taken for each in pick.members)
-        and (found := pick.plugin.other_parts(pick.source))
-    }
-    if parts:
-        listed = report.some([f"{name} ({found})" for name, found in parts.items()], 3)
-        report.warn("plugin-parts", f"only skills are installed, and not the rest of {listed}")
+    folders = {each.folder for _, each, _ in selection.chosen if each.path in paths}
+    left_out: dict[str, str] = {}
+    kept: dict[str, str] = {}
+    for pick in selection.plugins:
+        if any(each.name in taken for each in pick.members):
+            if found := ", ".join(pick.plugin.other_parts(pick.source)):
+                parts = kept if pick.plugin.folder in folders else left_out
+                parts[pick.plugin.name] = f"{pick.plugin.name} ({found})"
+    for parts, what in (
+        (left_out, "only skills are installed, and not the rest of"),
+        (kept, "a skill that is a plugin itself is installed with all its parts:"),
+    ):
+        if parts:
+            report.warn("plugin-parts", f"{what} {report.some(list(parts.values()), 3)}")
 
 
 def _warn_of_builds(chosen: list[Candidate], set_aside: list[Candidate]) -> None:

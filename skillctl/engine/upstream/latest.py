@@ -1,12 +1,11 @@
 """The latest version of each skill in its source, also if it has moved there."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import cache
 from typing import Literal, NamedTuple
 
 from skillctl.base import report
-from skillctl.base.errors import SkillError
+from skillctl.base.errors import UNAVAILABLE, SkillError, ignoring
 from skillctl.base.filetree.hashes import digest, fingerprint
 from skillctl.base.filetree.nodes import Tree
 from skillctl.base.hints import command
@@ -199,13 +198,13 @@ class UpstreamChecker:
         return wanted._replace(digest=digest(tree)), tree
 
     def _locked(self, installed: SkillState, entry: Entry) -> Tree | None:
-        with suppress(SkillError):
+        with ignoring(*UNAVAILABLE, "policy"):
             return locked_tree(self._store, self._fetcher, installed.name, entry)
         return None
 
     def _before(self, entry: Entry) -> SourceSkills | None:
         """The source as it was at the locked commit, if it has one that can still be had."""
-        with suppress(SkillError):
+        with ignoring(*UNAVAILABLE, "policy"):
             if entry.commit:
                 return self._skills_in(locked_source(self._store, self._fetcher, entry))
         return None

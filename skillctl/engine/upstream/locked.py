@@ -87,7 +87,7 @@ def _from_git(fetcher: Fetcher, spec: SourceSpec, entry: Entry, commit: str) -> 
     except SkillError as error:
         if error.code != "ref-not-found":
             raise
-        with suppress(SkillError):
+        with ignoring(*UNAVAILABLE):
             if digest(tree := _load(fetcher.open(spec).source, entry)) == entry.digest:
                 return tree
         hint = f"Its history may have been rewritten; {command('update')} locks what is there now."
@@ -118,7 +118,7 @@ def _from_snapshot(store: Store, key: str, entry: Entry) -> Tree | None:
     from skillctl.store.snapshots import open_snapshot
 
     for path in (store.path_of(base_key(key)), _cached(entry.digest)):
-        with suppress(SkillError, KeyError, OSError):
+        with ignoring("invalid-snapshot", "not-a-file"), suppress(KeyError, OSError):
             if digest(tree := open_snapshot(path)["base"]) in (entry.digest, entry.renamed_digest):
                 return tree
     return None
@@ -147,7 +147,7 @@ def local_pristine(
     """The folder itself if its digest is `untouched`, else upstream's files if they can be had."""
     if digest(local := read_tree(found.folder)) == untouched:
         return local
-    with suppress(SkillError):
+    with ignoring(*UNAVAILABLE, "policy"):
         return locked_tree(store, fetcher, found.key, entry)
     return None
 
@@ -228,7 +228,7 @@ def for_each_repository(
     """
     groups: dict[str, tuple[SourceSpec, list[Entry]]] = {}
     for entry in entries:
-        with suppress(SkillError):
+        with ignoring(*UNAVAILABLE, "policy"):
             if entry.commit is not None:
                 spec = spec_of(store, entry)
                 # Made here, since the threads must not race to make it.
@@ -236,8 +236,10 @@ def for_each_repository(
                 groups.setdefault(spec.address, (spec, []))[1].append(entry)
 
     def attempt(group: tuple[SourceSpec, list[Entry]]) -> None:
-        with suppress(SkillError):
+        try:
             work(*group)
+        except SkillError as error:
+            report.debug(f"no head start: {error}")
 
     if len(groups) < 2:
         for group in groups.values():

@@ -2,9 +2,8 @@
 
 import math
 from collections.abc import Iterator
-from contextlib import suppress
 
-from skillctl.base.errors import SkillError
+from skillctl.base.errors import UNAVAILABLE, SkillError, ignoring
 from skillctl.base.filetree.hashes import contents, digest
 from skillctl.base.filetree.nodes import Tree, parents
 from skillctl.engine.git import is_tracked
@@ -49,7 +48,7 @@ def with_likely_base(store: Store, fetcher: Fetcher, found: SkillState) -> Skill
         return found
     if entry.bundled or is_tracked(store, found.name):
         return found
-    with suppress(SkillError):
+    with ignoring(*UNAVAILABLE, "policy"):
         return found._replace(placed=_likely_placed(store, fetcher, found, entry, entry.commit))
     return found
 
@@ -88,7 +87,7 @@ def left_out_by_git(store: Store, fetcher: Fetcher, found: SkillState) -> Tree:
     is_new_here = found.state == "modified" and (placed is None or found.is_behind)
     if not (is_new_here and entry and is_tracked(store, found.name)):
         return {}
-    with suppress(SkillError):
+    with ignoring(*UNAVAILABLE, "policy"):
         locked = contents(locked_tree(store, fetcher, found.name, entry))
         had = locked_tree(store, fetcher, found.name, placed.entry) if placed else {}
         files = contents(found.tree)

@@ -3,10 +3,9 @@
 import re
 from array import array
 from collections.abc import Collection
-from contextlib import suppress
 from functools import cached_property
 
-from skillctl.base.errors import SkillError
+from skillctl.base.errors import ignoring
 from skillctl.base.filetree.nodes import Tree, join
 from skillctl.base.names import safe_name
 from skillctl.formats.header import main_file, read_body, read_header
@@ -75,7 +74,7 @@ def moved_to(
     """Find the folder, new since the locked version, whose skill or own name is the old one."""
     folder_name = entry.folder.rpartition("/")[2]
     name = folder_name if entry.renamed else stored_name
-    with suppress(SkillError):
+    with ignoring("invalid-skill", "limit"):
         name = safe_name(read_header(old).name, name)
     found = []
     for each in offers:

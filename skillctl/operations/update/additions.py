@@ -1,10 +1,9 @@
 """The skills that an update adds: a followed library's new ones, and new dependencies."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cache
 
-from skillctl.base.errors import SkillError, os_errors
+from skillctl.base.errors import UNAVAILABLE, SkillError, ignoring, os_errors
 from skillctl.base.filetree.hashes import digest
 from skillctl.engine.install.dependencies import Dependencies, needs_of_all
 from skillctl.engine.install.place import PreparedSkill, check_name_is_free, put
@@ -76,7 +75,7 @@ def needs_of_merges(
         if merge.upstream.state != "outdated":
             continue
         entry = merge.pending.entry
-        with suppress(SkillError):
+        with ignoring(*UNAVAILABLE, "limit"):
             source = locked_source(store, fetcher, entry)
             location = SkillLocation(spec_of(store, entry), siblings(source), entry.folder)
             needs = find_needs(merge.merged, location)
@@ -85,7 +84,7 @@ def needs_of_merges(
                 bundled.add(source)
 
     def prepare(location: SkillLocation, candidate: Candidate) -> PreparedSkill:
-        # The lock is version 2 already, and the user wants that source's skills to stand alone.
+        # The user wants that source's skills to stand alone.
         bundles = location.siblings.source in bundled
         return copied(location, candidate, candidate.name, bundles=bundles)
 

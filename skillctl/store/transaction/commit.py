@@ -14,6 +14,7 @@ from skillctl.base.filetree.hashes import digest, fingerprint
 from skillctl.base.filetree.nodes import MemoryNode, Tree
 from skillctl.base.filetree.write import flush, write_tree
 from skillctl.base.names import fold
+from skillctl.base.system import long_path
 from skillctl.base.userdirs import current_folder
 from skillctl.store import versions
 from skillctl.store.consistency import reading
@@ -121,6 +122,7 @@ class _Staging:
             report.progress("Writing", done, len(self._plan.steps))
             if isinstance(step, Add):
                 self._steps.append(Step("add", step.path, self._stage(step)))
+                self._flush_own_text(step.path, self._written[id(step.tree)])
             elif isinstance(step, Move):
                 self.renames.append(Rename(step.path, step.to))
                 self._steps.append(Step("move", step.path, step.to))
@@ -136,20 +138,25 @@ class _Staging:
         replaced = self._replaced_by(step)
         written = write_tree(step.tree, self._store.root / staged, exact=step.exact, like=replaced)
         self._written[id(step.tree)] = written
-        if pending := self._plan.pending_entries.get(step.path):
-            self._flush_own_text(self._store.root / staged, written, pending.pristine)
         mark = fingerprint(written)
         is_folder = "" in replaced and replaced[""].kind == "folder"
         news = journal.news_in(written, replaced) if is_folder else mark
         self.renames.append(Rename(staged, step.path, news))
         return mark
 
-    def _flush_own_text(self, folder: Path, written: Tree, pristine: Tree) -> None:
-        """Sync the files that hold the user's text. A source can give the others again."""
-        own = (path for path, node in written.items() if node is not pristine.get(path))
-        files = [folder / path for path in own if written[path].kind == "file"]
+    def _flush_own_text(self, path: str, written: Tree) -> None:
+        """Sync the staged files that hold the user's text. A source can give the others again."""
+        pending, placed = self._plan.pending_entries.get(path), self._plan.placed.get(path)
+        is_as_placed = not pending and placed and placed.fingerprint == fingerprint(written)
+        if is_as_placed or is_bookkeeping(path):
+            return
+        staged = self._store.root / self.renames[-1].source
+        pristine = pending.pristine if pending else {}
+        own = (
+            p for p, node in written.items() if node.kind == "file" and node is not pristine.get(p)
+        )
         # One with two names is the old version's, and was not written.
-        new = [each for each in files if each.stat().st_nlink == 1]
+        new = [staged / p for p in own if os.stat(long_path(str(staged / p))).st_nlink == 1]
         for each in (*new, *{file.parent for file in new}):
             flush(each)
 

@@ -12,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from skillctl.base.errors import SkillError
+from skillctl.base.errors import SkillError, ignoring
 from skillctl.base.filetree.delete import discard, own_place
 from skillctl.base.filetree.disk import DiskFile, FileStretch, read_regular
 from skillctl.base.filetree.hashes import exact_hash
@@ -122,7 +122,7 @@ class _Pack(Node):
 def as_merge_base(tree: Tree) -> Tree:
     """Open a displaced merge base, so that its files are kept one by one."""
     root = tree[""]
-    with suppress(SkillError, KeyError):
+    with ignoring("invalid-snapshot"), suppress(KeyError):
         if isinstance(root, DiskFile):
             return {"": Snapshot({"base": open_snapshot(Path(root.location))["base"]})}
     return tree
@@ -166,7 +166,7 @@ def _manifests(store: Store) -> list[Path]:
 
 def _places(manifest: Path) -> list[_Place] | None:
     """List where a manifest's files are, or give None if it cannot be read."""
-    with suppress(SkillError, *_DAMAGE):
+    with ignoring("not-a-file", "limit"), suppress(*_DAMAGE):
         trees = (each.get("base", each) for each in json.loads(read_regular(manifest)).values())
         rows = (row for each in trees for row in each["files"] if row[1] == "file")
         return [
