@@ -116,6 +116,9 @@ class Audience:
     def leaks(self) -> Iterator[tuple[Path, str]]:
         """Find the folders in which an agent reads skills that were left out for it."""
         for folder in self.folders:
+            if len({frozenset(self._only.get(agent, ["*"])) for agent in folder.readers}) > 1:
+                shared = f"{' and '.join(folder.readers)} share {short_path(folder.path)}"
+                yield folder.path, f"{shared}, so each also sees the skills of the others"
             for agent in self.readers_of(folder.path):
                 if agent not in self._tests or agent in folder.readers:
                     continue

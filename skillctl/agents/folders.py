@@ -16,7 +16,6 @@ from skillctl.base.filetree.hashes import fingerprint
 from skillctl.base.filetree.nodes import Tree, join
 from skillctl.base.filetree.symlinks import is_junction, is_link, read_link
 from skillctl.base.ignored import is_private, never_copied
-from skillctl.base.report import short_path
 from skillctl.base.system import path_from
 from skillctl.base.userdirs import git_root
 from skillctl.formats.header import SKILL_MD, main_file
@@ -278,11 +277,3 @@ class Assignment:
     def awaited_in(self, folder: AgentFolder) -> set[str]:
         """List the skills that have yet to be restored or linked again. Their links stay."""
         return self.skills_of(folder, self._absent) if folder.mode else set()
-
-    def disagreements(self, folder: AgentFolder) -> Iterator[str]:
-        agents = folder.readers
-        if len({frozenset(self._only.get(agent, ["*"])) for agent in agents}) > 1:
-            yield (
-                f"{' and '.join(agents)} share {short_path(folder.path)}, "
-                "so each also sees the skills that were chosen for the others"
-            )

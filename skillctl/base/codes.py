@@ -129,7 +129,7 @@ WarningCode = Literal[
     "not-served",  # The MCP Skills extension cannot serve a skill.
     "not-verified",  # A skill no longer has its source's bytes, so its signature was not checked.
     "not-whitelisted",  # The whitelist hides something that the command concerns.
-    "old-folder",  # There are skills in the older `skills/` folder, which is not read.
+    "old-folder",  # There is no store, but the project has skills in `skills/`.
     "odd-content",  # A skill has content that may not work as its author meant.
     "other-builds",  # A skill has other builds, for other agents.
     "other-manager",  # Another tool still lists an adopted skill, and would put its copy back.

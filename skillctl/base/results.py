@@ -37,7 +37,7 @@ class Record:
                 setattr(cls, name, value.default)
                 cls._internal |= {name}
 
-    def __init__(self, **fields: Any) -> None:
+    def __init__(self, /, **fields: Any) -> None:
         # Set one by one, the records of a class share their keys and take a third of the room.
         for key, value in fields.items():
             setattr(self, key, value)
@@ -71,11 +71,42 @@ class Notice(Record):
     message: str
 
 
+class Fact(NamedTuple):
+    """Something that is true of a store, a skill or a line. `severity` says how grave that is."""
+
+    code: str
+    skill: str | None
+    # The skill's folder, or what else it is about.
+    path: str
+    message: str
+    hint: str
+    # The file below `path`, and the line.
+    file: str | None = None
+    line: int | None = None
+    # Its row in the table of severities, if that is not its code.
+    kind: str = ""
+    # What the rule that found it says of a skill by itself, as `validate` and `audit` show it.
+    level: str = ""
+    # What `--fix` mends it by: "lock", "links" or "header".
+    fix: str = ""
+    # The `Need`, if it is about one.
+    need: Any = None
+
+
+def store_fact(code: str, path: str | Path, message: str, hint: str, **more: Any) -> Fact:
+    return Fact(code, None, os.fspath(path), message, hint, **more)
+
+
+def skill_fact(code: str, folder: str | Path, message: str, hint: str, **more: Any) -> Fact:
+    """Make a fact about the skill in a folder of the store or of an agent."""
+    return Fact(code, os.path.basename(folder), os.fspath(folder), message, hint, **more)
+
+
 class Problem(Record):
     """Something that is wrong with a store, a skill, or a line of one of its files."""
 
     code: str
-    # "error" or "warning". From `audit`, "high", "medium" or "low".
+    # "error", "warning" or "note". From `audit`, "high", "medium" or "low".
     severity: str
     skill: str | None = None
     path: str
@@ -87,15 +118,11 @@ class Problem(Record):
     file: str | None = None
     # The severity that `audit` gives it, if it is an audit finding.
     risk: str | None = internal(default=None)
-    is_fixable: bool = internal(default=False)
+    fix: str = internal(default="")
     # Whether it is about an unedited skill, and only that skill's author can act on it.
     is_for_author: bool = internal(default=False)
     # The `Need`, if it is about one.
     need: Any = internal(default=None)
-    # For a fault whose severity depends on the linked agents: all that skip a skill for it, and
-    # whether it is no fault to anyone else.
-    refused_by: list[str] | None = internal(default=None)
-    is_agents_rule: bool = internal(default=False)
 
 
 class Failure(Record):
@@ -141,29 +168,6 @@ def by_cause(what: str, errors: Mapping[str, SkillError]) -> list[SkillError]:
         SkillError(code, f"{what} {report.some(names)}: {message}", hint)
         for (code, message, hint), names in causes.items()
     ]
-
-
-def store_problem(code: str, severity: str, path: str | Path, message: str, hint: str) -> Problem:
-    return Problem(
-        code=code,
-        severity=severity,
-        skill=None,
-        path=os.fspath(path),
-        line=None,
-        message=message,
-        hint=hint,
-    )
-
-
-def skill_problem(code: str, severity: str, folder: str | Path, message: str, hint: str) -> Problem:
-    """Make a problem about the skill in a folder of the store or of an agent."""
-    problem = store_problem(code, severity, folder, message, hint)
-    problem.skill = os.path.basename(folder)
-    return problem
-
-
-def error_problem(error: SkillError, path: Path) -> Problem:
-    return store_problem(error.code, "error", path, error.message, error.hint)
 
 
 def passes(problems: Iterable[Problem]) -> bool:

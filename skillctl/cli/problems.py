@@ -23,7 +23,7 @@ from skillctl.formats.header import SKILL_MD
 from skillctl.store.layout import CONFIG, LOCK
 
 if TYPE_CHECKING:
-    from skillctl.engine.health.problems import Checked
+    from skillctl.engine.health.examine import Checked
     from skillctl.formats.needs.model import Need
 
 _LEVELS = {
@@ -32,6 +32,7 @@ _LEVELS = {
     "warning": "warning",
     "medium": "warning",
     "low": "note",
+    "note": "note",
 }
 # GitHub reads 7.0 and above as high, and 4.0 and above as medium.
 _SECURITY_SEVERITIES = {"high": "8.0", "medium": "5.0", "low": "2.0"}
@@ -49,7 +50,7 @@ def _location(problem: Problem, store: Path | None = None) -> str:
     if not os.path.isabs(file):
         return file
     if not os.path.isfile(file):
-        file = str(next(filter(os.path.isfile, _stand_ins(problem, store)), file))
+        file = str(next(filter(os.path.isfile, _stand_ins(problem, store)), problem.path))
     root = (git_root(Path.cwd()) or Path.cwd()).resolve()
     for path in (Path(file).resolve(), Path(file)):
         if path.is_relative_to(root):
@@ -60,7 +61,7 @@ def _location(problem: Problem, store: Path | None = None) -> str:
 def _stand_ins(problem: Problem, store: Path | None) -> Iterator[Path]:
     """The files that can stand for a folder, since GitHub shows a problem only in a file."""
     yield from (Path(problem.path, name) for name in (SKILL_MD, "skill.md", "skill.json"))
-    if store is not None:
+    if store is not None and (problem.skill is None or not os.path.isdir(problem.path)):
         yield from (store / LOCK, store / CONFIG)
         yield from sorted(store.glob(f"*/{SKILL_MD}"))
 

@@ -14,7 +14,8 @@ from skillctl.base.hints import command
 from skillctl.base.names import did_you_mean
 from skillctl.base.results import Problem
 from skillctl.engine.guarded_fetcher import fetcher_for
-from skillctl.engine.health.problems import finding_problem
+from skillctl.engine.health.examine import problems_of
+from skillctl.engine.health.project import open_project
 from skillctl.engine.health.targets import Target
 from skillctl.engine.needs.detect import SkillNeeds, find_needs
 from skillctl.engine.needs.status import NeedChecker, NeedStatus
@@ -24,7 +25,6 @@ from skillctl.engine.resolve.siblings import Siblings, SkillLocation
 from skillctl.engine.resolve.sources import open_sources
 from skillctl.formats.header import read_body
 from skillctl.formats.source.spec import spell_pick
-from skillctl.rules.audit import audit_skill
 from skillctl.search.index import Searchable, namesake
 from skillctl.search.router import Match, Router
 from skillctl.store.layout import LOCK
@@ -58,9 +58,10 @@ class SkillPreview:
             raise SkillError("not-found", f"the skill has no file '{path}'", hint)
         return node.read()
 
-    def findings(self) -> list[Problem]:
+    def findings(self, store: Store) -> list[Problem]:
         target = Target(self.name, self.location.folder or ".", lambda: self.files, on_disk=False)
-        return [finding_problem(target, each) for each in audit_skill(self.files)]
+        with open_project(store, "audit", ("audit",), [target]) as project:
+            return problems_of(project)
 
     def needs(self, store: Store) -> list[NeedStatus]:
         """Say which needs the store and the machine meet already."""

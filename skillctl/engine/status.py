@@ -27,12 +27,18 @@ def skill_states(
 
     With a `cache`, a clean skill may come without its files.
     """
-    entries, placed = read_lock(store.root / LOCK).skills, read_placed(store)
     if names:
         chosen = [found.name for found in find_skills(store, list(names), or_locked=True)]
     else:
-        chosen = store.skill_names(entries)
+        chosen = store.skill_names(read_lock(store.root / LOCK).skills)
         store.whitelist.warn_of_unmatched(chosen)
+    return states_of(store, chosen, cache)
+
+
+def states_of(
+    store: Store, chosen: list[str], cache: "ContentCache | None"
+) -> Iterator[SkillState]:
+    entries, placed = read_lock(store.root / LOCK).skills, read_placed(store)
     if cache:
         cache.prepare(name for name in chosen if name in entries)
     files = SkillFiles(store)

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable
 
-from skillctl.base.errors import SkillError
+from skillctl.base.errors import SkillError, ignoring
+from skillctl.base.filetree.nodes import Tree
 from skillctl.base.names import as_list, is_folder_name
 from skillctl.base.results import Record, Result
 from skillctl.engine.health.targets import Target, on_disk, skills_agents_read
@@ -11,7 +12,6 @@ from skillctl.rules.audit import audit_skill
 from skillctl.rules.validate import check_conflicts
 from skillctl.store.lookup import NoSuchSkill, find_skill
 from skillctl.store.policy import approval_digest
-from skillctl.store.skill_files import SkillFiles
 from skillctl.store.store import Store
 from skillctl.store.transaction.plan import Plan
 from skillctl.store.versions import DIGEST
@@ -62,10 +62,12 @@ def _approval(store: Store, target: Target) -> Approval:
     if marker := next(iter(check_conflicts(files)), None):
         message = f"{target.name}/{marker.file}:{marker.line} still has conflict markers"
         raise SkillError("conflict", message, "Edit them out, and approve it again.")
-    own, caches = SkillFiles(store).split(target.path, files)
+    caches: Tree = {}
+    with ignoring("limit"):
+        caches = target.caches()
     # A cache changes at every run of its tool, so it is approved only if it needs that.
-    needs_approval = bool(audit_skill(caches, "high"))
-    return Approval(name=target.name, digest=approval_digest(files if needs_approval else own))
+    approved = files | caches if audit_skill(caches, "high") else files
+    return Approval(name=target.name, digest=approval_digest(approved))
 
 
 def _target(store: Store, name: str) -> Target:
@@ -73,7 +75,7 @@ def _target(store: Store, name: str) -> Target:
     try:
         return on_disk(store, find_skill(store, name).folder)
     except NoSuchSkill:
-        for target, _ in skills_agents_read(store):
+        for target in skills_agents_read(store):
             if target.name == name:
                 return target
         raise

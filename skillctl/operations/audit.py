@@ -2,10 +2,11 @@
 
 from skillctl.base.names import StrPaths, as_paths
 from skillctl.engine.guarded_fetcher import fetcher_for
-from skillctl.engine.health.problems import Checked, findings_in
+from skillctl.engine.health.examine import Checked, problems_of
+from skillctl.engine.health.project import open_project
 from skillctl.engine.health.targets import find_targets
 from skillctl.formats.model import Severity
-from skillctl.rules.audit import audit_skill, is_at_least
+from skillctl.rules.audit import is_at_least
 from skillctl.store.consistency import reading
 from skillctl.store.store import Store
 
@@ -16,7 +17,8 @@ def audit(store: Store, targets: StrPaths = (), *, fail_on: Severity = "high") -
 
     def check() -> Checked:
         found = find_targets(store, fetcher, typed)
-        findings = findings_in(found, lambda _, tree: audit_skill(tree), "high", is_pure=True)
+        with open_project(store, "audit", ("audit",), found) as project:
+            findings = problems_of(project)
         passed = not any(is_at_least(each.severity, fail_on) for each in findings)
         return Checked(findings=findings, checked=len(found), passed=passed)
 

@@ -1,7 +1,7 @@
 """doctor: whatever would keep an agent from seeing a skill."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Literal
 
 from skillctl.agents.audience import Audience, settings_of
@@ -21,19 +21,15 @@ from skillctl.base.hints import command
 from skillctl.base.names import fold
 from skillctl.base.report import short_path
 from skillctl.base.results import Problem, Record, Result, internal, passes
-from skillctl.engine.health.doctor import (
-    Doctor,
-    header_problems,
-    missing_problem,
-    trust_problems,
-    unmanaged_problems,
-    visibility_of,
-)
-from skillctl.engine.needs.installed import stored_needs
+from skillctl.engine.health.examine import problems_of, setup_fault
+from skillctl.engine.health.fix import mending
+from skillctl.engine.health.project import open_project
+from skillctl.engine.health.targets import stored_targets
 from skillctl.store.agents import known_agents, modelled_agents
 from skillctl.store.lookup import find_skill
-from skillctl.store.scan import Scan, Scanner
 from skillctl.store.store import Store
+
+_TAGS = ("presence", "needs", "links", "header", "agents")
 
 
 class AgentVerdict(Record):
@@ -61,40 +57,25 @@ def doctor(
 
     With a `name`, it is about that skill alone, and says what each agent makes of it.
     """
-    examiner = Doctor(store, "doctor")
-    others: dict[str, int] = {}
     if name is not None:
         typed = name.removesuffix("/")
         stored = store.skill_names(Audience(store).lock.skills)
         name = next((each for each in stored if fold(each) == fold(typed)), typed)
 
-    def look() -> Iterator[Problem]:
-        scan = Scanner(store).scan()
-        audience = Audience(store)
-        visibility = visibility_of(audience, scan)
-        chosen = [each for each in scan.skills if name in (None, each.name)]
-        yield from header_problems(store, Scan(chosen, scan.problems), visibility)
-        if unreadable := examiner.lock_problem():
-            yield unreadable
-            return
-        yield from missing_problem(store, audience.lock)
-        if name is None:
-            with stored_needs(store) as needs:
-                yield from needs.problems(is_error=lambda _: False)
-        yield from examiner.setup_problems(visibility, scan)
-        yield from trust_problems(audience)
-        found = other_skills(audience)
-        others.update({agent: len(places) for agent, places in found.items()})
-        yield from unmanaged_problems(store, found)
+    def look() -> list[Problem]:
+        fault = setup_fault(store, "doctor")
+        targets = None if name is None else stored_targets(store, {name}.intersection(stored))
+        with open_project(store, "doctor", ("header",) if fault else _TAGS, targets) as project:
+            if fault:
+                project.unedited = set()
+            found = [*problems_of(project), *filter(None, [fault])]
+        return [each for each in found if name is None or _concerns(each, name)]
 
-    def relevant() -> list[Problem]:
-        return [each for each in look() if name is None or _concerns(each, name)]
-
-    problems, fixed = examiner.examine(relevant, fix, dry_run)
+    problems, fixed = mending(store, "doctor", look, fix, dry_run)
     result = Diagnosis(problems=problems, fixed=fixed, passed=passes(problems))
     if name is None:
         result.disabled = sorted(store.disabled().intersection(store.skill_names()))
-        result.others = others
+        result.others = {a: len(places) for a, places in other_skills(Audience(store)).items()}
     else:
         result.agents = _verdicts(Audience(store), name)
     return result

@@ -1,7 +1,6 @@
 """link and unlink: let coding agents see the skills, or stop that."""
 
 from collections.abc import Iterable
-from contextlib import suppress
 
 from skillctl.agents.audience import Audience, settings_of
 from skillctl.agents.detect import checked_agents, serving_path
@@ -11,16 +10,13 @@ from skillctl.base.errors import SkillError
 from skillctl.base.hints import command
 from skillctl.base.names import as_list, split_commas
 from skillctl.base.results import Record, Result
-from skillctl.engine.health.forecast import warn_of_agents_folders
-from skillctl.engine.health.visibility import warn_of_visibility
+from skillctl.engine.health.arrivals import warn_of_linked
 from skillctl.engine.transaction import change
 from skillctl.store.agents import find_agent, is_agent, known_agents
-from skillctl.store.files import tree_of
 from skillctl.store.layout import LOCK
 from skillctl.store.lockfile import Lock, read_lock
 from skillctl.store.lookup import find_skills
 from skillctl.store.revoked import revoked_skills, warn_of_revoked
-from skillctl.store.scan import Scanner, recalling
 from skillctl.store.store import Store
 from skillctl.store.transaction.plan import Plan
 
@@ -83,35 +79,17 @@ def link(
 def _warn_of_surprises(store: Store, lock: Lock, ids: list[str], is_narrowed: bool) -> None:
     assignment = Assignment(store, lock)
     for folder in agent_folders(store, lock.agents, {}):
-        if set(ids).isdisjoint(folder.readers):
-            continue
-        for message in assignment.disagreements(folder):
-            report.warn("shared-folder", message)
-        if is_narrowed:
+        if is_narrowed and not set(ids).isdisjoint(folder.readers):
             _warn_of_needs(store, assignment.skills_of(folder, set(store.skill_names())))
     audience = Audience(store, lock)
     for _, message in audience.leaks():
         report.warn("shared-folder", message)
-    _warn_of_skills(audience, ids)
+    warn_of_linked(store, ids)
     warn_of_revoked(revoked_skills(store).values())
-    warn_of_agents_folders(store)
     if store.whitelist.hides_any and not is_narrowed:
         lasting = command("link", *ids, only=",".join(store.whitelist.patterns))
         message = f"the next command without the whitelist links every skill; {lasting} lasts"
         report.warn("not-whitelisted", message)
-
-
-def _warn_of_skills(audience: Audience, ids: list[str]) -> None:
-    """Say of the skills that these agents get what `install` would have said."""
-    store = audience.store
-    trees = {}
-    with recalling(Scanner(store)) as scanner:
-        skills = scanner.scan().skills
-    for skill in skills:
-        if any(audience.gets(agent, skill.name) for agent in ids):
-            with suppress(SkillError, OSError):
-                trees[skill.name] = tree_of(store, skill)
-    warn_of_visibility(store, trees, known={skill.name: skill.header for skill in skills})
 
 
 def _warn_of_needs(store: Store, given: set[str]) -> None:
@@ -138,7 +116,7 @@ class Unlinked(Result):
 
 def unlink(store: Store, agents: Iterable[str], *, dry_run: bool = False) -> Unlinked:
     """Stop giving the skills to these agents."""
-    typed = as_list(agents)
+    typed = [one for each in as_list(agents) for one in each.split(",")]
 
     def fill(plan: Plan) -> list[str]:
         plan.needs_links = True

@@ -82,9 +82,7 @@ def list_(
 
             item.tokens = token_cost(skill, item.enabled)
     if not (items or store.root.exists()):
-        from skillctl.store.old_folder import warn_of_old_folder
-
-        warn_of_old_folder(store)
+        store.mention_own_skills()
     return Listing(
         skills=items,
         problems=[Skipped(path=each.path, message=each.message) for each in view.problems],

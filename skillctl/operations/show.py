@@ -106,7 +106,7 @@ def _from_source(store: Store, typed: str, file: str | None) -> Shown:
         shown = _shown(about, skill.entry, chosen, skill.read(chosen))
         if file is None:
             shown.digest = skill.entry.digest
-            shown.needs, shown.findings = skill.needs(store), skill.findings()
+            shown.needs, shown.findings = skill.needs(store), skill.findings(store)
     return shown
 
 

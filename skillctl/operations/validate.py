@@ -1,19 +1,18 @@
 """validate: check that skills will load, and make the fixes that need no decision."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
-from skillctl.agents.detect import agents_in_use
-from skillctl.base.filetree.nodes import Tree
+from skillctl.base.errors import ignoring
 from skillctl.base.names import StrPaths, as_paths
 from skillctl.base.results import Record, internal, passes
 from skillctl.engine.guarded_fetcher import fetcher_for
+from skillctl.engine.health.examine import Checked, problems_of
 from skillctl.engine.health.fix import Fix, apply_fixes, fix_for
-from skillctl.engine.health.problems import Checked, findings_in
+from skillctl.engine.health.project import open_project
 from skillctl.engine.health.targets import Target, find_targets
 from skillctl.formats.header import SKILL_MD
-from skillctl.formats.model import Finding
 from skillctl.merging.diff import FileDiff, diff_trees
-from skillctl.rules.validate import validate_skill
 from skillctl.store.consistency import reading
 from skillctl.store.store import Store
 
@@ -42,19 +41,23 @@ def validate(
     """
     typed = as_paths(targets)
     fixes: dict[str, Fix] = {}
-    agents = agents_in_use(store)
-
-    def check(target: Target, tree: Tree) -> list[Finding]:
-        if fix and (mended := fix_for(target, tree, strict)):
-            fixes[target.path] = mended
-            tree = mended.after
-        return validate_skill(tree, target.name, strict=strict, agents=agents)
 
     def check_all() -> Validated:
         fixes.clear()
         found = find_targets(store, fetcher, typed)
-        findings = findings_in(found, check, "error", strict=strict)
+        with open_project(
+            store, "validate", ("spec",), list(map(mended, found)), strict=strict
+        ) as project:
+            findings = problems_of(project)
         return Validated(findings=findings, checked=len(found), passed=passes(findings))
+
+    def mended(target: Target) -> Target:
+        # One that cannot be read is left to the check, which says why.
+        with ignoring("limit", "invalid-skill"), suppress(OSError):
+            if fix and (made := fix_for(target, target.load(), strict)):
+                fixes[target.path] = made
+                return target._replace(load=made.after.copy, on_disk=False)
+        return target
 
     with fetcher_for(store) as fetcher:
         result = reading(store, check_all)

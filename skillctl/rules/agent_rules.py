@@ -48,6 +48,10 @@ class AgentRule(NamedTuple):
     manual_in: Sequence[str] = ()
     # The agents that offer the skill against its author's wish.
     misleads: Sequence[str] = ()
+    # Of a skill that breaks it: the place, and how grave `validate` finds that.
+    file: str = SKILL_MD
+    line: int = 1
+    level: str = "warning"
 
     def is_told(self, agents: Iterable[str]) -> bool:
         return not self.is_quiet or bool(refusing(agents, self.refused_by))
@@ -72,6 +76,16 @@ def _rules() -> list[AgentRule]:
     return [AgentRule(id, **row) for id, row in rows.items()]
 
 
+@cache
+def agents_own_rules() -> frozenset[str]:
+    return frozenset(each.id for each in _rules() if each.refused_by and not each.breach)
+
+
+def linked_file_rule() -> AgentRule:
+    """Give the rule about a SKILL.md that is a link, which a skill's files alone do not show."""
+    return next(each for each in _rules() if each.fact == "linked-file")
+
+
 def broken_rules(name: str, tree: Tree, *, is_link: bool = False) -> list[AgentRule]:
     """List the rules that apply to a skill. `is_link` says that its SKILL.md is a link on disk."""
     if (file := find_file(tree, SKILL_MD)) is None:
@@ -87,7 +101,7 @@ def _applying(
     found = {each.rule: each for each in reversed(breaches)}
     fields, failed_readers = _typed_fields(document, "invalid-yaml" in found)
     facts = {*found, *failed_readers, *_facts(name, tree, document, is_link)}
-    rules = []
+    rules, text = [], document.source.text
     for rule in _rules():
         if rule.applies(facts, fields):
             codes = [each for each in (rule.breach, *rule.covered_by) if each in found]
@@ -95,7 +109,10 @@ def _applying(
                 breach = found[codes[0]]
                 message = rule.message or breach.message
                 rule = rule._replace(breach=breach.rule, message=message, hint=breach.hint)
-            rules.append(rule)
+                rule = rule._replace(line=breach.line, level=breach.severity)
+            elif key := re.search(rf"(?m)^{re.escape(rule.key or 'name')}\b", text):
+                rule = rule._replace(line=text.count("\n", 0, key.start()) + 1)
+            rules.append(rule._replace(file=find_file(tree, SKILL_MD) or SKILL_MD))
     return rules
 
 
@@ -185,16 +202,12 @@ def check_agent_rules(
     agents: Collection[str],
 ) -> Iterator[Finding]:
     """Warn of what the spec allows, but hides the skill from any agent or misleads `agents`."""
-    file = find_file(tree, SKILL_MD) or SKILL_MD
     for rule in _applying(name, tree, document, breaches, is_link=False):
         message = misleading(rule, agents, "the skill")
         if rule.refused_by and not rule.breach and rule.is_told(agents):
             message = f"{who_skips(rule.refused_by)} the skill: {rule.message}"
         if message:
-            text = document.source.text
-            found = re.search(rf"(?m)^{re.escape(rule.key or 'name')}\b", text)
-            line = text.count("\n", 0, found.start() if found else 0) + 1
-            yield Finding(rule.id, "warning", file, line, message, rule.hint)
+            yield Finding(rule.id, "warning", rule.file, rule.line, message, rule.hint)
 
 
 def misleading(rule: AgentRule, agents: Collection[str], skills: str) -> str | None:

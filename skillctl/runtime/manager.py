@@ -70,9 +70,7 @@ class SkillsManager:
     ) -> None:
         store = Store.locate(skills_dir, whitelist)
         if skills_dir is None and not store.root.exists():
-            from skillctl.store.old_folder import warn_of_old_folder
-
-            warn_of_old_folder(store)
+            store.mention_own_skills()
         layers = (NestedLayers if recursive else Layers)(store, fallback_dirs)
         self._library = Library(layers)
         self._library.events.manager = weakref.ref(self)

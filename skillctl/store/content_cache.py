@@ -15,16 +15,17 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from skillctl.base import report
+from skillctl.base import limits, report
 from skillctl.base.cache import CacheFile
-from skillctl.base.errors import SkillError
-from skillctl.base.filetree.disk import read_tree
+from skillctl.base.errors import ignoring
 from skillctl.base.filetree.hashes import digest, exact_hash
-from skillctl.base.filetree.nodes import MemoryNode, Tree
+from skillctl.base.filetree.nodes import MemoryNode, Tree, without
+from skillctl.base.ignored import never_checked
 from skillctl.base.parallel import parallel_map
 from skillctl.base.stamps import is_settled, stamps_below
 from skillctl.base.userdirs import key_for
 from skillctl.base.version import __version__
+from skillctl.store.skill_files import SkillFiles
 from skillctl.store.store import Store
 
 # In bytes, beside the answers in use: those of about ten thousand skills.
@@ -35,10 +36,14 @@ _LARGEST_IN_MEMORY = 20_000_000
 class Question(NamedTuple):
     """Something to work out from a skill's files."""
 
-    # Names the question, and all that its answer rests on beside the files and the skill's name.
     key: str
     # Gets the name and the files. It gives values that marshal can write, and no absolute path.
     answer: Callable[[str, Tree], Any]
+
+    @classmethod
+    def of(cls, name: str, answer: Callable[[str, Tree], Any], *inputs: object) -> "Question":
+        """`inputs` are all that the answer rests on, beside the files and the skill's name."""
+        return cls(f"{name} {key_for(*inputs)}", answer)
 
 
 class _Folder(NamedTuple):
@@ -47,14 +52,16 @@ class _Folder(NamedTuple):
     stamps_hash: int
     content_hash: str
     digest: str
+    has_caches: bool
 
 
 class ContentCache:
-    """It knows nothing of a skill that is a link, holds one, or has only just changed."""
+    """It knows nothing of tools' caches, nor of a skill with a link or a fresh change."""
 
     def __init__(self, store: Store) -> None:
         self._store, self._root = store, os.path.join(store.root, "")
-        self._stamps_file = CacheFile("memory", store.root, __version__)
+        self._stamps_file = CacheFile("memory", store.root, (__version__, _Folder._fields))
+        self._files = SkillFiles(store)
         rows = self._stamps_file.load() or {}
         self._stamped = {name: _Folder._make(row) for name, row in rows.items()}
         # The folders that this command has looked at.
@@ -92,6 +99,10 @@ class ContentCache:
         folder = self._folder(name)
         return folder.digest if folder else None
 
+    def lacks_caches(self, name: str) -> bool:
+        folder = self._folder(name)
+        return folder is not None and not folder.has_caches
+
     def recall(self, name: str, question: Question) -> Any:
         """Give an answer. With None, the caller reads the skill itself, and meets any error."""
         if self._must_read(name, [question]):
@@ -102,13 +113,13 @@ class ContentCache:
         self._used.add(key)
         return marshal.loads(self._answers[key])
 
-    def recall_for_store(self, key: str, work_out: Callable[[], Any]) -> Any:
+    def recall_for_store(self, work_out: Callable[[], Any], *inputs: object) -> Any:
         """Give an answer that rests on every skill's files."""
         folders = {name: self._folder(name) for name in self._store.skill_names()}
         hashes = [f"{name} {folder.content_hash}" for name, folder in folders.items() if folder]
         if len(hashes) < len(folders):
             return work_out()
-        key = key_for(key, *hashes)
+        key = key_for(*inputs, *hashes)
         if key not in self._answers:
             self._answers[key], self._has_new_answers = marshal.dumps(work_out()), True
         self._used.add(key)
@@ -140,8 +151,10 @@ class ContentCache:
         self, name: str, questions: Sequence[Question]
     ) -> tuple[_Folder | None, dict[str, bytes]]:
         began, answers = time.time_ns(), {}
-        with suppress(OSError):
-            tree = read_tree(self._root + name)
+        with suppress(OSError), ignoring("limit"):
+            tree, caches = self._files.read(self._root + name)
+            limits.SKILL_FILES.check(len(tree) - 1, name)
+            limits.SKILL_SIZE.check(sum(node.size for node in tree.values()), name)
             if any(node.kind not in ("file", "folder") for node in tree.values()):
                 return None, {}
             paths = "\0".join(f"{name}/{path}" if path else name for path in tree)
@@ -149,12 +162,14 @@ class ContentCache:
                 return None, {}
             if questions:
                 tree = _in_memory(tree)
-            folder = _Folder(paths, stamps, _content_hash(tree), digest(tree))
+            folder = _Folder(paths, stamps, _content_hash(tree), digest(tree), bool(caches))
             for question in questions:
                 if (key := _key(folder, name, question)) not in self._answers:
                     answers[key] = marshal.dumps(None)
-                    with suppress(SkillError):
-                        answers[key] = marshal.dumps(question.answer(name, tree))
+                    # The caller then reads the skill itself, and meets the error.
+                    with ignoring("limit", "invalid-skill"):
+                        checked = without(tree, lambda path: not path or never_checked(path))
+                        answers[key] = marshal.dumps(question.answer(name, checked))
             # An edit meanwhile would file an answer under the wrong content.
             if not answers or self._hash_of_stamps(paths) == stamps:
                 return folder, answers

@@ -27,7 +27,7 @@ def digests_of_files(tree: Tree) -> set[str]:
     return {approval_digest(tree), approval_digest(without_caches(tree))}
 
 
-_DIGESTS = Question("digests", lambda _, tree: digests_of_files(tree))
+_DIGESTS = Question.of("digests", lambda _, tree: digests_of_files(tree))
 
 
 def revoked_skills(

@@ -12,18 +12,20 @@ from typing import NamedTuple
 
 from skillctl.base import limits
 from skillctl.base.filetree.caches import cache_folders, split_off
-from skillctl.base.filetree.disk import StrPath, read_folder, read_regular
+from skillctl.base.filetree.disk import StrPath, read_folder, read_regular, read_tree
 from skillctl.base.filetree.hashes import digest
-from skillctl.base.filetree.nodes import Tree, parents
+from skillctl.base.filetree.nodes import Node, Tree, parents
 from skillctl.base.filetree.symlinks import is_link
 from skillctl.base.gitignore import gitignore_test
-from skillctl.base.ignored import is_built, is_private
+from skillctl.base.ignored import is_built, is_private, is_tool_cache
 from skillctl.formats.source.canonical import is_local
 from skillctl.sources.git.worktree import git_output, paths_in
 from skillctl.store.layout import LOCK
 from skillctl.store.lockfile import Entry, read_lock
 from skillctl.store.records import Placed, read_placed
 from skillctl.store.store import Store
+
+Lister = Callable[[StrPath, Callable[[str], bool]], Tree]
 
 
 class Split(NamedTuple):
@@ -48,6 +50,25 @@ class SkillFiles:
 
     def _key(self, folder: StrPath) -> str:
         return Path(folder).as_posix().removeprefix(f"{self._store.root.as_posix()}/")
+
+    def read(self, folder: StrPath, lister: Lister = read_tree) -> Split:
+        """List a folder's own files. Where the records allow, a cache is named and not walked."""
+        passed: Tree = {}
+
+        def skip(path: str) -> bool:
+            if not is_tool_cache(path.rpartition("/")[2]):
+                return False
+            placed = self._placed.get(self._key(folder))
+            shipped = placed.shipped if placed else None if self._entry(folder) else ()
+            if shipped is None or not {path, *parents(path)}.isdisjoint(shipped):
+                return False
+            if not os.path.isdir(f"{folder}/{path}") or self._is_tracked(folder, path):
+                return False
+            passed[path] = Node("folder")
+            return True
+
+        own, caches = self.split(folder, lister(folder, skip))
+        return Split(own, caches | passed)
 
     def split(self, folder: StrPath, tree: Tree) -> Split:
         """Take tools' caches out. One that the source shipped, or that git tracks, is no cache."""

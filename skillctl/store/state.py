@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from skillctl.base import report
+from skillctl.base import limits, report
 from skillctl.base.filetree.disk import read_tree
 from skillctl.base.filetree.hashes import digest
 from skillctl.base.filetree.nodes import Node, Tree, outermost, parents
@@ -109,6 +109,9 @@ def compare(found: SkillState) -> SkillState:
         return found
     if _holds_only_junk(found.tree):
         return found._replace(state="missing")
+    if sum(node.size for node in found.tree.values()) > limits.SKILL_SIZE.value:
+        # No installed skill is that large, and hashing it would take long.
+        return found._replace(state="modified")
     if digest(found.tree) == entry.expected_digest:
         return found._replace(state="clean")
     if placed is not None and found.is_untouched:

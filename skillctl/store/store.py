@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from skillctl.base import hints, userdirs
+from skillctl.base import hints, report, userdirs
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import StrPath, is_within
 from skillctl.base.filetree.nodes import parents
@@ -97,6 +97,12 @@ class Store:
     def is_an_agents_own(self) -> bool:
         """A project's visible `skills/` is one agent's folder, but far more often its own work."""
         return bool(self.readers) and self.root.parent != self.project
+
+    def mention_own_skills(self) -> None:
+        """Say how to use a project's `skills/`, for a store that does not exist."""
+        if not self.is_global and any((own := self.project / "skills").glob("*/SKILL.md")):
+            install = self.command("install -e", os.path.join(".", os.path.relpath(own)))
+            report.warn("old-folder", f"skills/ has skills; {install} gives them to your agents")
 
     def beside(self, root: StrPath) -> "Store":
         """Open another folder of skills under the same whitelist."""

@@ -76,7 +76,8 @@ def _render(out: Output, form: Form, result: "Verdicts") -> None:
     for each in result.fixed:
         out.did("Mended:", "mend:", with_place(each))
     errors = [each for each in result.problems if each.severity == "error"]
-    others = [each for each in result.problems if each.severity != "error"]
+    grades = ("warning", "note") if out.verbose else ("warning",)
+    others = [each for each in result.problems if each.severity in grades]
     warnings = [each for each in others if out.verbose or not each.is_for_author]
     if form == "github":
         shown = warnings if out.verbose else warnings[:_MOST_ANNOTATIONS]
@@ -90,7 +91,7 @@ def _render(out: Output, form: Form, result: "Verdicts") -> None:
     if remarks := [each for each in others if each.is_for_author and not out.verbose]:
         skills = count(len({each.skill for each in remarks}), "unedited skill")
         out.line((f"{count(len(remarks), 'remark')} for the authors of {skills}", "dim"))
-    totals = {"error": len(errors), "warning": len(warnings)}
+    totals = {"error": len(errors), "warning": sum(e.severity == "warning" for e in warnings)}
     found = ", ".join(count(total, word) for word, total in totals.items() if total)
     more = " (-v shows all)" if shown != others else ""
     nothing = "nothing to do" if others else "nothing found"

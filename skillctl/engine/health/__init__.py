@@ -1,1 +1,1 @@
-"""Finding and fixing problems, for `validate`, `audit`, `doctor` and `check`."""
+"""The one pass: checks find the facts, `severity` grades them, and commands show some of them."""

@@ -1,6 +1,7 @@
 """Making the fixes that need no decision, in the store or in place."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,10 +12,14 @@ from skillctl.base.filetree.disk import StrPath, read_regular, read_tree
 from skillctl.base.filetree.hashes import fingerprint
 from skillctl.base.filetree.nodes import MemoryNode, Tree
 from skillctl.base.filetree.symlinks import is_link
-from skillctl.engine.health.targets import Target
+from skillctl.base.results import Problem
+from skillctl.engine.health.examine import as_problem
+from skillctl.engine.health.severity import ERROR, View
+from skillctl.engine.health.targets import Target, stored_targets
 from skillctl.engine.transaction import change
 from skillctl.formats.header import SKILL_MD, main_file
 from skillctl.rules.fix import fixed_skill_md
+from skillctl.store.consistency import reading
 from skillctl.store.store import Store
 from skillctl.store.transaction.plan import Plan
 
@@ -29,6 +34,33 @@ class Fix(NamedTuple):
     def is_current(self, location: StrPath) -> bool:
         """Whether the file still holds the text that the fix was made from."""
         return os.path.isfile(location) and read_regular(location) == self.before[self.file].read()
+
+
+def mending(
+    store: Store, view: View, look: Callable[[], list[Problem]], fix: bool, dry_run: bool
+) -> tuple[list[Problem], list[Problem]]:
+    """Look for problems and, with `fix`, mend what can be. Returns the left and the mended."""
+    ways = ("lock", "links", "header") if view == "check" else ("lock", "links")
+    left, tried, disputed = reading(store, look), [], []
+    # Twice, since the links can be looked at only once the lock is merged.
+    for _ in range(2 if fix else 0):
+        if not (fixable := [each for each in left if each.fix in ways and each not in tried]):
+            break
+        if fixable[0].fix == "lock":
+            from skillctl.engine.health.lock_conflict import merge_conflicts
+
+            disputed = [as_problem(each, ERROR, view) for each in merge_conflicts(store, dry_run)]
+        elif not dry_run:
+            _fix_headers(store, {str(each.skill) for each in fixable if each.fix == "header"})
+            change(store, "doctor", lambda plan: None, dry_run)
+        left = [e for e in left if e not in fixable] if dry_run else reading(store, look)
+        tried += fixable
+    return disputed + left, [each for each in tried if each not in left]
+
+
+def _fix_headers(store: Store, names: set[str]) -> None:
+    mended = (fix_for(each, each.load(), False) for each in stored_targets(store, sorted(names)))
+    apply_fixes(store, {each.target.path: each for each in mended if each}, dry_run=False)
 
 
 def apply_fixes(store: Store, fixes: dict[str, Fix], dry_run: bool) -> list[Fix]:

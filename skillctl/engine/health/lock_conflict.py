@@ -10,7 +10,7 @@ from skillctl.base.filetree.hashes import fingerprint
 from skillctl.base.filetree.nodes import MemoryNode
 from skillctl.base.hints import command
 from skillctl.base.names import fold
-from skillctl.base.results import Problem, store_problem
+from skillctl.base.results import Fact, store_fact
 from skillctl.engine.transaction import change
 from skillctl.engine.upstream.locked import spec_of
 from skillctl.formats.encoding import decode
@@ -36,10 +36,10 @@ class MergedFile(NamedTuple):
     conflicted: bytes
     content: bytes
     # One for each entry that both sides changed.
-    problems: list[Problem]
+    problems: list[Fact]
 
 
-def merge_conflicts(store: Store, dry_run: bool) -> list[Problem]:
+def merge_conflicts(store: Store, dry_run: bool) -> list[Fact]:
     """Merge the lock and skillctl.toml, as one change that can be undone. Returns the disputes."""
     files, lock = {}, None
     try:
@@ -81,7 +81,7 @@ def _merged_lock(store: Store) -> tuple[Lock, MergedFile]:
     return lock, MergedFile(conflicted, lock.dump(), problems)
 
 
-def _dispute(store: Store, name: str, kept: Entry, other: Entry | None) -> Problem:
+def _dispute(store: Store, name: str, kept: Entry, other: Entry | None) -> Fact:
     message = f"both sides changed the lock entry of {name}: {_version(kept)} was kept, and "
     if other is None:
         message += "the other side removed it"
@@ -96,7 +96,7 @@ def _dispute(store: Store, name: str, kept: Entry, other: Entry | None) -> Probl
             source = spell_source(spec_of(store, other._replace(ref=ref)))
             way = command("update", name, source=source)
     hint = f"To take the other side's, run {way}. {command('undo')} brings the conflict back."
-    return store_problem("disputed-entry", "error", store.root / LOCK, message, hint)
+    return store_fact("disputed-entry", store.root / LOCK, message, hint)
 
 
 def _version(entry: Entry) -> str:
@@ -132,7 +132,7 @@ def merged_config(store: Store) -> MergedFile | None:
             f"was kept, and the other side has {'none' if dropped is None else dropped}"
         )
         hint = "Edit it if need be."
-        problems.append(store_problem("disputed-entry", "error", path, message, hint))
+        problems.append(store_fact("disputed-entry", path, message, hint))
     return MergedFile(conflicted, content, problems)
 
 

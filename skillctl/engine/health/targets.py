@@ -1,7 +1,7 @@
 """The skills to check: those of the store, of paths and sources, or all that the agents read."""
 
 import os
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -10,13 +10,14 @@ from typing import NamedTuple
 from skillctl.agents.audience import settings_of
 from skillctl.agents.detect import agents_in_use
 from skillctl.base import report
-from skillctl.base.errors import SkillError
+from skillctl.base.errors import SkillError, ignoring
 from skillctl.base.filetree.delete import is_leftover
 from skillctl.base.filetree.disk import StrPath, read_tree
-from skillctl.base.filetree.nodes import Tree, join
+from skillctl.base.filetree.hashes import digest
+from skillctl.base.filetree.nodes import Tree, join, without
 from skillctl.base.filetree.symlinks import is_link
 from skillctl.base.hints import command
-from skillctl.base.ignored import never_checked, never_searched
+from skillctl.base.ignored import is_unshareable, never_checked, never_searched
 from skillctl.base.names import is_folder_name
 from skillctl.engine.resolve.resolver import select
 from skillctl.engine.resolve.sources import open_typed
@@ -30,11 +31,12 @@ from skillctl.sources.folder import folder_source
 from skillctl.sources.git.worktree import git_ignored_in
 from skillctl.sources.source import Source
 from skillctl.store.agents import known_agents
-from skillctl.store.files import skills_at, skills_in, stored_tree
+from skillctl.store.files import skills_at, stored_tree
 from skillctl.store.layers import Layers
 from skillctl.store.layout import DEFAULT_NAME
 from skillctl.store.lookup import find_skills, warn_if_unsynced
 from skillctl.store.scan import dangling_link
+from skillctl.store.skill_files import SkillFiles
 from skillctl.store.store import Store
 
 _NOTHING_TO_CHECK = ("duplicate", "nested", "absent")
@@ -48,6 +50,10 @@ class Target(NamedTuple):
     load: Callable[[], Tree]
     on_disk: bool = True
     in_store: bool = False
+    # False for a folder of this machine, which a teammate's agent does not read.
+    is_shared: bool = True
+    # Gives what tools have left in its folder, which `load` leaves out.
+    caches: Callable[[], Tree] = dict
 
 
 def find_targets(store: Store, fetcher: Fetcher, typed: Sequence[str]) -> list[Target]:
@@ -56,10 +62,10 @@ def find_targets(store: Store, fetcher: Fetcher, typed: Sequence[str]) -> list[T
         if behind := [report.short_path(each.root) for each in Layers(store).stores[1:]]:
             message = f"left out {report.some(behind)}, from SKILLS_PATH; name a folder to check it"
             report.warn("not-checked", message)
-        folders = skills_in(store)
-        if not warn_if_unsynced(store) and not folders:
+        targets = stored_targets(store)
+        if not warn_if_unsynced(store) and not targets:
             warn_of_empty_store(store)
-        return [on_disk(store, folder) for folder in folders]
+        return targets
     found = (target for each in typed for target in _targets(store, fetcher, each))
     return list({target.path: target for target in found}.values())
 
@@ -130,52 +136,75 @@ def _is_page(tree: Tree, folder: str, names: list[str]) -> bool:
     """Whether this is a page such as docs/skill.md: in lower case, bare, and not among skills."""
     if names != [SKILL_MD.lower()] or "skills" in folder.replace(".", "").split("/"):
         return False
-    with suppress(SkillError, OSError):
+    with ignoring("limit"), suppress(OSError):
         return markdown.parse(tree[join(folder, names[0])].read()).frontmatter is None
     return False
+
+
+def stored_targets(store: Store, names: Iterable[str] | None = None) -> list[Target]:
+    files, chosen = SkillFiles(store), store.skill_names() if names is None else names
+    return [_target(store, os.path.join(store.root, name), True, files) for name in chosen]
 
 
 def on_disk(store: Store, folder: Path) -> Target:
     if store.whitelist.hides_any and folder.parent == store.root:
         store.whitelist.require(folder.name)
-
-    def load() -> Tree:
-        if is_link(folder) and not folder.is_dir():
-            raise dangling_link(folder)
-        tree = stored_tree(store, folder, never_checked)
-        return _load(folder_source(folder, tree), "")
-
     parent = folder.parent
     in_store = parent == store.root or os.path.realpath(parent) == os.path.realpath(store.root)
-    return Target(folder.name, str(folder), load, in_store=in_store)
+    return _target(store, str(folder), in_store, SkillFiles(store))
+
+
+def _target(store: Store, folder: str, in_store: bool, files: SkillFiles) -> Target:
+    def listing(_: StrPath, skip: Callable[[str], bool]) -> Tree:
+        if is_link(folder) and not os.path.isdir(folder):
+            raise dangling_link(folder)
+        return stored_tree(store, folder, lambda path: never_checked(path) or skip(path))
+
+    def load() -> Tree:
+        return _load(folder_source(folder, files.read(folder, listing).own), "")
+
+    def caches() -> Tree:
+        if not files.read(folder, listing).caches:
+            return {}
+        whole = _load(folder_source(folder, listing(folder, lambda _: False)), "")
+        return files.split(folder, whole).caches
+
+    return Target(os.path.basename(folder), folder, load, in_store=in_store, caches=caches)
 
 
 def _load(source: Source, folder: str) -> Tree:
     return source.load(folder).tree
 
 
-class AgentSkill(NamedTuple):
-    target: Target
-    # False for a folder of this machine, which a teammate's agent does not read.
-    is_shared: bool
-
-
-def skills_agents_read(store: Store) -> list[AgentSkill]:
-    """List each real folder once, the store's first."""
-    reached: dict[object, AgentSkill] = {}
-    for holder in Layers(store).stores:
-        for folder in skills_in(holder):
-            reached.setdefault(_identity(folder), AgentSkill(on_disk(holder, folder), True))
+def skills_agents_read(store: Store) -> list[Target]:
+    """List each skill once, the store's first. A link to one is that one, and so is a copy."""
+    targets = stored_targets(store)
+    for behind in Layers(store).stores[1:]:
+        targets += (each._replace(in_store=False) for each in stored_targets(behind))
+    reached = {_identity(each.path) for each in targets}
+    namesakes = {each.name: [each] for each in targets}
     for top, is_shared in _agents_folders(store):
         for name in store.names_in(top):
             # Agents keep their own skills in dot-folders.
             is_agents_own = name[0] == "." and not is_leftover(name)
-            if not is_agents_own and _identity(f"{top}/{name}") not in reached:
-                for folder in skills_at(top / name):
-                    reached.setdefault(
-                        _identity(folder), AgentSkill(on_disk(store, folder), is_shared)
-                    )
-    return list(reached.values())
+            if is_agents_own or _identity(f"{top}/{name}") in reached:
+                continue
+            for folder in skills_at(top / name):
+                target = on_disk(store, folder)._replace(is_shared=is_shared)
+                others = namesakes.setdefault(target.name, [])
+                if _identity(folder) not in reached and not any(
+                    _are_alike(target, e) for e in others
+                ):
+                    targets.append(target)
+                    others.append(target)
+                reached.add(_identity(folder))
+    return targets
+
+
+def _are_alike(one: Target, other: Target) -> bool:
+    with ignoring("limit", "invalid-skill"), suppress(OSError):
+        return len({digest(without(each.load(), is_unshareable)) for each in (one, other)}) == 1
+    return False
 
 
 def _identity(folder: StrPath) -> object:
@@ -201,7 +230,7 @@ def _agents_folders(store: Store) -> list[tuple[Path, bool]]:
     return [(path, shared or store.is_global) for path, shared in dict.fromkeys(folders)]
 
 
-def warn_of_unchecked(store: Store, checked: Collection[AgentSkill]) -> None:
+def warn_of_unchecked(store: Store, checked: Collection[Target]) -> None:
     """Name the folders of agents that are not linked, if they have skills of their own."""
     read, unread = {path for path, _ in _agents_folders(store)}, []
     for agent in known_agents():
@@ -211,7 +240,7 @@ def warn_of_unchecked(store: Store, checked: Collection[AgentSkill]) -> None:
                 continue
             if top.is_dir() and (store.is_global or top.parent.name.startswith(".")):
                 unread.append(top)
-    reached = {_identity(each.target.path) for each in checked} if unread else set()
+    reached = {_identity(each.path) for each in checked} if unread else set()
     for top in unread:
         skills = (each for name in store.names_in(top) for each in skills_at(top / name))
         if any(_identity(each) not in reached for each in skills):

@@ -8,8 +8,7 @@ from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.names import check_new_name
 from skillctl.base.results import Skipped
-from skillctl.engine.health.forecast import warn_of_arrivals
-from skillctl.engine.health.visibility import warn_of_visibility
+from skillctl.engine.health.arrivals import warn_of_arrivals
 from skillctl.engine.install.dependencies import (
     Dependencies,
     InstalledSkill,
@@ -22,7 +21,6 @@ from skillctl.engine.install.place import Placement, PreparedSkill, place
 from skillctl.engine.install.prepare import copied, linked, warn_of_content
 from skillctl.engine.install.resolution import Resolution
 from skillctl.engine.install.warnings import (
-    warn_of_deprecated,
     warn_of_selection,
 )
 from skillctl.engine.resolve.selection import Choice, Excludes, Selection, sort_set_aside
@@ -52,7 +50,7 @@ def install_resolved(
     store: Store, action: str, resolution: Resolution, options: InstallOptions
 ) -> Installed:
     """Install the resolved skills, and those that they require."""
-    sources, selection, target = resolution
+    sources, selection, _ = resolution
     preparer = _Preparer(store, options)
     loaded = preparer.chosen(selection)
     if relay := options.relay:
@@ -87,14 +85,9 @@ def install_resolved(
         _warn_of_sources([opened.spec for opened in selection.sources])
         warn_of_selection(selection, {each.path for each in placement.installed})
         _warn_of_placement(placement)
-    arrived = [*placement.installed, *(each.prepared for each in brought.placed)]
-    headers = {each.name: each.header for _, each, _ in selection.chosen}
-    trees = {each.name: each.files for each in arrived}
-    warn_of_visibility(store, trees, target.agents, headers)
-    warn_of_deprecated(trees)
     result = _result(placement, selection.set_aside)
     result.needs = conclude(plan, asked, brought)
-    warn_of_arrivals(plan, result.needs)
+    warn_of_arrivals(plan, result.needs, options.dry_run)
     result.installed += brought.skills
     result.skipped += brought.left_out
     if held:

@@ -1,11 +1,9 @@
 """Warnings about the chosen skills."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 
 from skillctl.base import report
-from skillctl.base.filetree.nodes import Tree
 from skillctl.engine.resolve.selection import Selection
-from skillctl.formats.header import deprecation_in
 from skillctl.formats.source.canonical import same_source
 from skillctl.sources.borrowed import borrowed
 from skillctl.sources.discovery import Candidate
@@ -70,9 +68,3 @@ def _warn_of_borrowed(opened: Opened, chosen: list[Candidate]) -> None:
             f"{opened.spec.location} itself installed {report.some(found)}. "
             "To get their authors' updates, install them from there",
         )
-
-
-def warn_of_deprecated(arrivals: Mapping[str, Tree]) -> None:
-    for name, files in arrivals.items():
-        if notice := deprecation_in(files):
-            report.warn("deprecated", f"{name} is {notice}")

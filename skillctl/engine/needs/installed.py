@@ -1,6 +1,6 @@
 """The needs of skills that are in the store. It needs no network."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property, partial
 from typing import Any
@@ -9,9 +9,7 @@ from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import DiskFile
 from skillctl.base.filetree.nodes import Tree, without
-from skillctl.base.hints import arguments_for
 from skillctl.base.ignored import is_unshareable
-from skillctl.base.results import Problem, skill_problem
 from skillctl.base.stamps import take_stamps
 from skillctl.base.userdirs import current_folder, key_for
 from skillctl.engine.guarded_fetcher import fetcher_for
@@ -30,8 +28,6 @@ from skillctl.store.layout import LOCK
 from skillctl.store.lockfile import Entry, read_lock
 from skillctl.store.store import Store
 
-_NOUNS = {"variable": "the variable", "python": "the Python package"}
-
 
 class StoredNeeds:
     """A skill's source tells names and paths from other words, so it is read if it is cached."""
@@ -41,7 +37,7 @@ class StoredNeeds:
         self._entries = read_lock(store.root / LOCK).skills
         self._checker = NeedChecker(store, self._entries)
         self._siblings: dict[tuple[str, str | None], Siblings | None] = {}
-        self._editions: dict[tuple[str, str | None], str | None] = {}
+        self._editions: dict[tuple[str, str | None], object] = {}
 
     @cached_property
     def _names(self) -> NameSet:
@@ -50,33 +46,27 @@ class StoredNeeds:
     def statuses(self, name: str) -> list[NeedStatus]:
         return self._checker.statuses(self.skill_needs(name))
 
-    def problems(self, is_error: Callable[[NeedStatus], bool]) -> Iterator[Problem]:
-        """Yield a problem for each required thing that is missing, however many skills need it."""
-        groups: dict[tuple[str, str, bool], list[NeedStatus]] = {}
-        for each in self._unmet():
-            groups.setdefault((each.kind, each.name, is_error(each)), []).append(each)
-        for (_, _, fails), group in groups.items():
-            yield _problem(self._store, group, fails)
-
-    def _unmet(self) -> list[NeedStatus]:
+    def unmet(self, chosen: list[str] | None = None) -> list[NeedStatus]:
         """List what is required and missing. While nothing changes, no git source is opened."""
-        names = self._store.skill_names()
+        names = self._store.skill_names() if chosen is None else chosen
         from_git = [name for name in names if (e := self._entries.get(name)) and e.commit]
         work_out = partial(self._open_needs, from_git)
-        rows = (
-            self._cache.recall_for_store(self._store_key(), work_out) if self._cache else work_out()
-        )
+        if self._cache and chosen is None:
+            rows = self._cache.recall_for_store(work_out, *self._inputs())
+        else:
+            rows = work_out()
         rows = rows + self._open_needs(sorted(set(names).difference(from_git)))
         unmet = []
-        for name, fields, hint in sorted(rows, key=lambda row: row[0]):
+        for name, fields, hint, can_bundle in sorted(rows, key=lambda row: row[0]):
             need = Need._make(fields)
             if hint is None:
                 unmet += self._checker.unmet([SkillNeeds(name, [need])])
             else:
                 unmet.append(described(name, need, hint))
+                unmet[-1].can_bundle = can_bundle
         return unmet
 
-    def _open_needs(self, names: list[str]) -> list[tuple[str, tuple[Any, ...], str | None]]:
+    def _open_needs(self, names: list[str]) -> list[tuple[Any, ...]]:
         """List the missing skills and files with their hints, and what the machine must have."""
         rows = []
         for done, name in enumerate(names):
@@ -84,7 +74,8 @@ class StoredNeeds:
             for each in self._checker.statuses(self._requirer(name)):
                 is_of_store = each.kind in ("skill", "file")
                 if not (each.met and is_of_store):
-                    rows.append((name, tuple(each.need), each.hint if is_of_store else None))
+                    hint = each.hint if is_of_store else None
+                    rows.append((name, tuple(each.need), hint, each.can_bundle))
         return rows
 
     def _requirer(self, name: str) -> SkillNeeds:
@@ -111,7 +102,7 @@ class StoredNeeds:
 
     @cached_property
     def _without_source(self) -> Question:
-        return Question(f"needs {key_for(*sorted(self._names))}", self._plain_needs)
+        return Question.of("needs", self._plain_needs, sorted(self._names))
 
     def _question(self, entry: Entry | None, location: SkillLocation | None) -> Question | None:
         """Ask for needs as they are read against the source's present state, if that has a name."""
@@ -120,11 +111,11 @@ class StoredNeeds:
         key = (entry.source, entry.commit)
         if key not in self._editions:
             if entry.commit:
-                self._editions[key] = key_for(*key, self._packs[entry.source])
+                self._editions[key] = (*key, self._packs[entry.source])
             else:
                 self._editions[key] = _stamp_of_listing(location.siblings.source.nodes)
         edition = self._editions[key]
-        return Question(f"needs {edition} {entry.path}", self._plain_needs) if edition else None
+        return Question.of("needs", self._plain_needs, edition, entry.path) if edition else None
 
     @cached_property
     def _packs(self) -> dict[str, list[str]]:
@@ -139,12 +130,12 @@ class StoredNeeds:
                     ).packs
         return packs
 
-    def _store_key(self) -> str:
+    def _inputs(self) -> tuple[object, ...]:
         """Name all that the store's needs rest on, beside the skills' files."""
         store = self._store
         # A hint spells a local source from the current folder.
         folders = (store.root, current_folder()) if any(map(is_local, self._packs)) else None
-        return key_for(
+        return (
             *((name, *entry._replace(unknown={})) for name, entry in self._entries.items()),
             self._packs,
             folders,
@@ -213,18 +204,3 @@ def _stamp_of_listing(nodes: Tree) -> str | None:
 def stored_needs(store: Store, cache: ContentCache | None = None) -> Iterator[StoredNeeds]:
     with fetcher_for(store, offline=True) as fetcher:
         yield StoredNeeds(store, fetcher, cache)
-
-
-def _problem(store: Store, group: list[NeedStatus], fails: bool) -> Problem:
-    """Make one problem of a thing that some skills lack."""
-    first, names = max(group, key=lambda each: each.declared), [each.skill for each in group]
-    kind, hint = first.kind, first.hint
-    noun = "the system" if first.need.basis == "system" else _NOUNS.get(kind, f"the {kind}")
-    one, many = ("needs", "need") if first.declared else ("seems to need", "seem to need")
-    message = f"{report.some(names, 3)} {many if len(group) > 1 else one} {noun} {first.name}"
-    if fails:
-        hint = f"{hint} Or do without: {store.command('remove', *arguments_for(names))}."
-    severity = "error" if fails else "warning"
-    problem = skill_problem("unmet-need", severity, store.root / first.skill, message, hint)
-    problem.need = first.need
-    return problem

@@ -14,12 +14,10 @@ from skillctl.base.hints import command
 from skillctl.base.names import as_list
 from skillctl.base.results import named
 from skillctl.engine.guarded_fetcher import fetcher_for
-from skillctl.engine.health.forecast import warn_of_arrivals
-from skillctl.engine.health.visibility import warn_of_visibility
+from skillctl.engine.health.arrivals import warn_of_arrivals
 from skillctl.engine.install.dependencies import Dependencies, PlannedDependencies, conclude
 from skillctl.engine.install.place import PreparedSkill, check_name_is_free, holds_unedited
 from skillctl.engine.install.prepare import warn_of_content
-from skillctl.engine.install.warnings import warn_of_deprecated
 from skillctl.engine.needs.dependents import Dependents
 from skillctl.engine.needs.detect import SkillNeeds
 from skillctl.engine.rename import rename_in_config
@@ -218,8 +216,6 @@ def _report(work: _Work, planned: _Planned, strategy: Strategy | None, dry_run: 
     warn_of_content(added)
     new = {each.name: each.files for each in (*added, *(e.prepared for e in brought.placed))}
     arrived = {each.new_name: each.merged for each in done} | new
-    warn_of_visibility(store, arrived)
-    warn_of_deprecated(arrived)
     warn_of_idle(store, work.idle)
     revoked = revoked_skills(store) if work.idle else {}
     idle = [each for each in work.idle if each.installed.name not in revoked]
@@ -248,7 +244,7 @@ def _report(work: _Work, planned: _Planned, strategy: Strategy | None, dry_run: 
     result.deprecated = {name: notice for name, notice in notices.items() if notice}
     result.installed, result.skipped = brought.skills, brought.left_out
     result.needs = conclude(plan, needs, brought)
-    warn_of_arrivals(plan, result.needs, [each.new_name for each in done if each.keeps_edits])
+    warn_of_arrivals(plan, result.needs, dry_run)
     return result
 
 

@@ -1,0 +1,94 @@
+"""The store's skills among an agent's others: their twins, and the room for them all."""
+
+import os
+from collections.abc import Collection, Iterator, Mapping
+from functools import cached_property
+
+from skillctl.agents.audience import Audience, settings_of
+from skillctl.agents.room import overrun
+from skillctl.agents.view import AgentViews, SeenSkill, name_for, own_paths
+from skillctl.base.hints import command
+from skillctl.base.report import short_path
+from skillctl.base.results import Fact, store_fact
+from skillctl.formats.header import ROLE_JSON
+from skillctl.formats.model import Header
+from skillctl.rules.agent_rules import (
+    keeps_manual,
+)
+from skillctl.store.agents import Agent, known_agents
+
+_RENAME_ONE = "Rename or remove one of the two."
+_RIVALRY = {
+    "first": "{agent} uses {other}, and not this store's {name}",
+    "any": "{agent} uses either {other} or this store's {name}, and not always the same one",
+    "all": "{agent} lists both {other} and this store's {name}",
+    None: "{agent} finds both {other} and this store's {name}; which one it uses is not known",
+}
+
+
+class AgentVisibility:
+    """Judges a store's skills, as a whole, for the agents that read them."""
+
+    def __init__(self, audience: Audience, headers: Mapping[str, Header]) -> None:
+        """`headers` are those of all the store's skills."""
+        self.audience, self._store = audience, audience.store
+        self._headers = {n: h for n, h in sorted(headers.items()) if h.file.lower() != ROLE_JSON}
+        self._views = AgentViews(self._store)
+        known = (each for each in audience.agents if each in known_agents())
+        self._settings = {agent: settings_of(self._store, agent) for agent in known}
+
+    @cached_property
+    def _own_paths(self) -> set[str]:
+        return own_paths(self.audience)
+
+    @cached_property
+    def _others(self) -> dict[str, list[SeenSkill]]:
+        """What each agent finds beside the store's skills, which need not be read for this."""
+        return {a: self._views.skills(s, self._own_paths) for a, s in self._settings.items()}
+
+    def rivals(self, concerning: Collection[str] | None = None) -> Iterator[Fact]:
+        """Find the skills elsewhere that an agent takes instead of the store's, or beside them."""
+        names = self._headers if concerning is None else self._headers.keys() & concerning
+        for agent, others in self._others.items():
+            settings = self._settings[agent]
+            taken = {name_for(settings, e.place.name, e.reading.header) for e in others}
+            if not taken:
+                continue
+            clashing = {n for n in names if name_for(settings, n, self._headers[n]) in taken}
+            if not clashing:
+                continue
+            skip = {path for path in self._own_paths if os.path.basename(path) not in clashing}
+            for skill in self._views.skills(settings, skip):
+                if problem := self._rivalry(settings.agent, skill):
+                    yield problem
+
+    def _rivalry(self, agent: Agent, skill: SeenSkill) -> Fact | None:
+        """Tell of a skill and its rival, if just one is the store's and that does not win."""
+        if skill.rival is None:
+            return None
+        is_ours = skill.place.path in self._own_paths
+        rival_is_ours = skill.rival.path in self._own_paths
+        if is_ours == rival_is_ours or (rival_is_ours and agent.same_name == "first"):
+            return None
+        ours, theirs = (skill.place, skill.rival) if is_ours else (skill.rival, skill.place)
+        message = _RIVALRY[agent.same_name].format(
+            agent=agent.name, name=ours.name, other=short_path(theirs.path)
+        )
+        return Fact("shadowed", ours.name, theirs.path, message, _RENAME_ONE, kind="twin")
+
+    def overruns(self) -> Iterator[Fact]:
+        disabled = self._store.disabled()
+        for agent, settings in self._settings.items():
+            if settings.agent.room is None:
+                continue
+            others = (each for each in self._others[agent] if each.state == "offered")
+            offered = {e.place.name: e.reading.header for e in others if e.reading.header}
+            lists_manual = not keeps_manual(agent)
+            for name, header in self._headers.items():
+                is_listed = name not in disabled and (header.is_for_models or lists_manual)
+                if is_listed and self.audience.gets(agent, name):
+                    offered[name] = header
+            if found := overrun(settings, offered):
+                hint = f"Give it fewer with {command('link', agent, only='NAMES')}."
+                folder = self._store.agent_folder(agent) or self._store.root
+                yield store_fact("over-budget", folder, found.message, hint)

@@ -1,0 +1,100 @@
+"""After a change: the pass on the skills that came, or that an agent got."""
+
+import os
+from collections.abc import Collection, Iterable
+from typing import TYPE_CHECKING
+
+from skillctl.agents.audience import Audience
+from skillctl.base import report
+from skillctl.base.hints import command
+from skillctl.base.results import Fact
+from skillctl.engine.health.examine import facts_of, problems_of, setup_fault
+from skillctl.engine.health.project import Project, open_project
+from skillctl.engine.health.severity import ERROR
+from skillctl.engine.health.targets import Target, skills_agents_read, stored_targets
+from skillctl.formats.model import HEADER_FILES
+from skillctl.store.lockfile import Lock
+from skillctl.store.store import Store
+from skillctl.store.transaction.plan import Plan
+
+if TYPE_CHECKING:
+    from skillctl.base.codes import WarningCode
+    from skillctl.engine.needs.status import NeedStatus
+
+_MOST_LINES = 3
+_JSON_FILES = {*HEADER_FILES, "mcp.json"} - {"skill.md"}
+_WARNINGS: dict[str, "WarningCode"] = {
+    "deprecated": "deprecated",
+    "listed-twice": "listed-twice",
+    "role": "role",
+    "shadowed": "shadowed",
+}
+
+
+def warn_of_arrivals(plan: Plan, unmet: Iterable["NeedStatus"], dry_run: bool) -> None:
+    """Say what agents make of the skills that a plan brings, and whether `check` now fails."""
+    store, arrivals, pending = plan.store, plan.arrivals.values(), plan.pending_entries
+    # They are still in memory, and in a dry run only there.
+    targets = [
+        Target(name, os.path.join(store.root, name), files.copy, on_disk=False, in_store=True)
+        for name, files, *_ in arrivals
+    ]
+    entries = {name: each.entry for name, each in pending.items()}
+    with open_project(store, "check", ("header",), targets) as project:
+        project.audience = Audience(store, Lock(entries | plan.lock.skills, plan.lock.agents))
+        project.unedited = {
+            name
+            for name, files, *_ in arrivals
+            if name in pending and files is pending[name].pristine
+        }
+        suspects = _warn_of_facts(project, facts_of(project) if targets else [])
+    # The screen has audited a new skill, and in an unedited one only these can be errors too.
+    suspects |= {each.skill for each in unmet if each.kind == "skill" and each.required}
+    for name, files, before, *_ in arrivals:
+        if before or name not in project.unedited or not _JSON_FILES.isdisjoint(files):
+            suspects.add(name)
+    if not dry_run:
+        _warn_of_failure(store, suspects, bool(plan.lock.agents.keys() - plan.lock_before.agents))
+
+
+def warn_of_linked(store: Store, agents: Collection[str]) -> None:
+    """Say the same of the skills that some agents have just been given."""
+    audience = Audience(store)
+    names = [n for n in store.skill_names() if any(audience.gets(each, n) for each in agents)]
+    with open_project(store, "check", ("header",), stored_targets(store, names)) as project:
+        suspects = _warn_of_facts(project, facts_of(project))
+    _warn_of_failure(store, suspects, with_agents_folders=True)
+
+
+def _warn_of_facts(project: Project, facts: list[Fact]) -> set[str]:
+    """Warn of the first few of each kind, and return the skills that a linked agent skips."""
+    groups: dict[WarningCode, list[Fact]] = {}
+    for each in facts:
+        if each.code in _WARNINGS:
+            groups.setdefault(_WARNINGS[each.code], []).append(each)
+        elif each.kind != "breach" or not project.audience.agents:
+            groups.setdefault(
+                "strict-header" if each.level == "error" else "agent-rule", []
+            ).append(each)
+    for code, group in groups.items():
+        for each in group[:_MOST_LINES]:
+            report.warn(code, f"{each.message}. {each.hint}")
+        if rest := list(dict.fromkeys(str(each.skill) for each in group[_MOST_LINES:])):
+            report.warn(code, f"likewise {report.some(rest)}; see {command('doctor')}")
+    return {str(each.skill) for each in facts if each.kind == "skipped"}
+
+
+def _warn_of_failure(store: Store, names: set[str], with_agents_folders: bool) -> None:
+    targets = stored_targets(store, sorted(names.intersection(store.skill_names())))
+    tags = ["header", "spec", "audit", "needs", "lock"]
+    if with_agents_folders:
+        targets += (e for e in skills_agents_read(store) if e.is_shared and not e.in_store)
+        tags.append("links")
+    if not targets or setup_fault(store, "check"):
+        return
+    with open_project(store, "check", tags, targets) as project:
+        errors = [each for each in problems_of(project) if each.severity == ERROR]
+    if errors:
+        skills = report.some(list(dict.fromkeys(str(each.skill) for each in errors)), 3)
+        first = f"{errors[0].message}. {errors[0].hint}"
+        report.warn("check-will-fail", f"{command('check')} will fail on {skills}: {first}")
