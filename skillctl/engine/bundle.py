@@ -4,18 +4,18 @@
 those against the lock.
 """
 
-import os
 import posixpath
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote
 
 from skillctl.base import limits, report
-from skillctl.base.errors import SkillError
+from skillctl.base.errors import SkillError, ignoring
 from skillctl.base.filetree.hashes import digest
 from skillctl.base.filetree.nodes import MemoryNode, Node, Tree, is_below, join, parents
+from skillctl.base.gitignore import gitignore_test
 from skillctl.base.ignored import is_unshareable
 from skillctl.engine.resolve.siblings import Siblings, SkillLocation, SourcePlace, place_in
 from skillctl.formats.encoding import decode
@@ -23,10 +23,13 @@ from skillctl.formats.header import ROLE_JSON, SKILL_MD, main_file
 from skillctl.formats.needs import paths
 from skillctl.formats.needs.files import Page, targets
 from skillctl.formats.needs.paths import Reference
+from skillctl.sources.git.worktree import git_ignored_in
 from skillctl.sources.source import Source
 from skillctl.store.lockfile import Entry
 
 BUNDLED = "_bundled"
+# From 2 on, `{baseDir}` may mean the plugin. From 3 on, what Claude Code runs has an anchored path.
+_RULES = 3
 
 
 class _BundledTree(dict[str, Node]):
@@ -47,12 +50,12 @@ class Bundle(NamedTuple):
     # For the lock. Empty when the skill stands alone as it is.
     paths: tuple[str, ...]
     warnings: list[str]
-    # 2 if the first rules, which older versions of skillctl have, would give other bytes.
-    rules: int
 
     def recorded_in(self, entry: Entry) -> Entry:
-        plain = {digest(self.tree): digest(unbundled(self.tree))} if self.paths else {}
-        return entry._replace(bundled=self.paths, bundle_rules=self.rules, unbundled=plain)
+        if not self.paths:
+            return entry._replace(bundled=(), bundle_rules=1, unbundled={})
+        plain = {digest(self.tree): digest(unbundled(self.tree))}
+        return entry._replace(bundled=self.paths, bundle_rules=_RULES, unbundled=plain)
 
 
 def bundle(location: SkillLocation, tree: Tree) -> Bundle:
@@ -74,7 +77,7 @@ def bundle(location: SkillLocation, tree: Tree) -> Bundle:
             for path, node in taken.items()
             if paths.may_hold_paths(path, node)
             for target in _needed_by(place, path, node.read())
-            if real_file(source, target)
+            if _real_file(source, target)
         }
         own = {path for path in further if is_below(path, place.folder)}
         wave = further - own - chosen - withheld
@@ -85,10 +88,11 @@ def bundle(location: SkillLocation, tree: Tree) -> Bundle:
     try:
         chosen |= _rest_of_plugin(location, place, tree, chosen)
     except SkillError as error:
+        if error.code != "limit":
+            raise
         warnings.append(f"only the files that it names are bundled: {error.message}")
     listed = tuple(sorted(chosen))
-    old, new = (assemble(source, location.folder, tree, listed, rules) for rules in (1, 2))
-    return Bundle(new, listed, warnings, 1 if digest(old) == digest(new) else 2)
+    return Bundle(assemble(source, location.folder, tree, listed, _RULES), listed, warnings)
 
 
 def _rest_of_plugin(
@@ -109,7 +113,7 @@ def _rest_of_plugin(
     if not plugin and not any(b"PLUGIN_ROOT" in text or b"baseDir" in text for text in texts):
         return set()
     visible = (join(plugin, inner) for inner, _ in source.below(plugin) if "/." not in f"/{inner}")
-    files = {path for path in visible if is_shared(path) and real_file(source, path)}
+    files = {path for path in visible if is_shared(path) and _real_file(source, path)}
     limits.SKILL_FILES.check(len(tree) + len(files | chosen), "its plugin")
     files -= _private(location, files)
     nodes = _real_files(source, files | chosen).values()
@@ -132,13 +136,11 @@ def _pointed_to(tree: Tree, place: SourcePlace) -> set[str]:
 
 def _files_at(place: SourcePlace, path: str) -> list[str]:
     source = place.siblings.source
-    if real_file(source, path):
+    if _real_file(source, path):
         return [path]
-    with suppress(SkillError):
-        if real := source.resolve(path):
-            inside = (join(path, inner) for inner, _ in source.below(real))
-            return [each for each in inside if real_file(source, each)]
-    return []
+    real = _resolved(source, path)
+    inside = (join(path, inner) for inner, _ in source.below(real)) if real else ()
+    return [each for each in inside if _real_file(source, each)]
 
 
 def _needed_by(place: SourcePlace, path: str, content: bytes) -> Iterator[str]:
@@ -159,32 +161,41 @@ def _needed_by(place: SourcePlace, path: str, content: bytes) -> Iterator[str]:
 
 def _private(location: SkillLocation, files: set[str]) -> set[str]:
     """Judge a link by its own name, and by the name of what it leads to."""
-    from skillctl.engine.git import ignored_in_source
+    spec, source = location.spec, location.siblings.source
 
-    source = location.siblings.source
-    real = {path: real_file(source, path) or path for path in files}
-    # Git refuses a path that goes through a linked folder.
-    direct = {path for path in (*files, *real.values()) if path in source.nodes}
-    is_folder = location.spec.kind == "local" and os.path.isdir(location.spec.address)
-    hidden = ignored_in_source(source, direct, location.spec.address if is_folder else None)
+    def read(path: str) -> bytes | None:
+        rules = _real_files(source, [path])
+        source.fetch(rules.values())
+        return rules[path].read() if rules else None
+
+    is_ignored = gitignore_test(read)
+    # A repository around a local source has rules too.
+    by_git = git_ignored_in(Path(spec.address)) if spec.kind == "local" else set()
+
+    def is_hidden(path: str) -> bool:
+        is_in_ignored = not by_git.isdisjoint([path, *parents(path)])
+        return is_in_ignored or is_unshareable(path) or is_ignored(path)
+
     return {
-        path
-        for path in files
-        if any(each in hidden or is_unshareable(each) for each in (path, real[path]))
+        path for path in files if is_hidden(path) or is_hidden(_real_file(source, path) or path)
     }
 
 
-def real_file(source: Source, path: str) -> str | None:
-    """The regular file that a path leads to, inside the source."""
-    with suppress(SkillError):
-        real = source.resolve(path)
-        if real in source.nodes and source.nodes[real].kind == "file":
-            return real
+def _resolved(source: Source, path: str) -> str | None:
+    # A loop of links leads nowhere.
+    with ignoring("limit"):
+        return source.resolve(path)
     return None
 
 
+def _real_file(source: Source, path: str) -> str | None:
+    """The regular file that a path leads to, inside the source."""
+    real = _resolved(source, path)
+    return real if real in source.nodes and source.nodes[real].kind == "file" else None
+
+
 def _real_files(source: Source, wanted: Iterable[str]) -> Tree:
-    return {path: source.nodes[real] for path in wanted if (real := real_file(source, path))}
+    return {path: source.nodes[real] for path in wanted if (real := _real_file(source, path))}
 
 
 def assemble(source: Source, folder: str, tree: Tree, listed: Sequence[str], rules: int) -> Tree:
@@ -192,12 +203,9 @@ def assemble(source: Source, folder: str, tree: Tree, listed: Sequence[str], rul
     if not listed:
         return tree
     place = place_in(Siblings(source), folder)._replace(sees_plugin=rules > 1)
-    rewriter = _PathRewriter(place, listed)
-    copies = {
-        path: source.nodes[real]
-        for path in rewriter.outside
-        if (real := real_file(source, path)) and not is_unshareable(real)
-    }
+    rewriter = _PathRewriter(place, listed, main_file(tree) if rules > 2 else None)
+    # Only `bundle` asks what is private. That list grows, and the lock's digest vouches for these.
+    copies = _real_files(source, rewriter.outside)
     source.fetch(copies.values())
     limits.SKILL_SIZE.check(sum(n.size for n in (*tree.values(), *copies.values())), "the bundle")
     made = {rewriter.new_path(path): rewriter.copy(path, node) for path, node in copies.items()}
@@ -220,8 +228,9 @@ def _bundled_path(path: str) -> str:
 class _PathRewriter:
     """Rewrites the paths in a bundle's files, so that they lead to the copies."""
 
-    def __init__(self, place: SourcePlace, listed: Sequence[str]) -> None:
-        self._place, self._folder = place, place.folder
+    def __init__(self, place: SourcePlace, listed: Sequence[str], anchored: str | None) -> None:
+        """`anchored` is the file whose commands must not depend on where they are run."""
+        self._place, self._folder, self._anchored = place, place.folder, anchored
         self.outside = [path for path in listed if not is_below(path, self._folder)]
         folders = {folder for path in self.outside for folder in parents(path)}
         self._moved = {*listed, *(folders - set(parents(self._folder)))}
@@ -253,6 +262,8 @@ class _PathRewriter:
             if target in self._moved or (is_copy and is_below(target, self._folder)):
                 spelling = self._spelling(reference, target, folder, file)
                 if spelling is not None:
+                    if reference.base == "plugin" and file == self._anchored and not is_copy:
+                        spelling = paths.anchor_at(content, reference.start) + spelling
                     parts += [content[done : reference.start], spelling.encode(errors="replace")]
                     done = reference.end
         if not parts:

@@ -1,21 +1,17 @@
-"""What git tracks and ignores, in the project and in a source."""
+"""What git tracks and ignores in the project."""
 
 import io
 import os
-import tempfile
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import is_within
-from skillctl.base.filetree.nodes import Kind, MemoryNode, Tree, join, parents, plain_mode
-from skillctl.base.filetree.write import write_tree
+from skillctl.base.filetree.nodes import Kind, MemoryNode, Tree, plain_mode
 from skillctl.base.userdirs import git_root
 from skillctl.formats.source.canonical import is_local
-from skillctl.sources.git import process
-from skillctl.sources.git.worktree import _options_for, git_output, ignored, paths_in
-from skillctl.sources.source import Source
+from skillctl.sources.git.worktree import git_output, ignored, paths_in
 from skillctl.store.layout import CONFIG
 from skillctl.store.lockfile import Entry
 from skillctl.store.store import Store
@@ -95,40 +91,3 @@ def unshared(store: Store, entries: Mapping[str, Entry], names: Iterable[str]) -
 def why_unshared(name: str) -> str:
     lacking = "" if name == CONFIG else ", and the lock cannot restore it"
     return f"git ignores {name}{lacking}, so teammates will not get it"
-
-
-def ignored_in_source(
-    source: Source, paths: Collection[str], on_disk: str | None = None
-) -> set[str]:
-    """Pick the paths that a source's .gitignore files cover.
-
-    `on_disk` is a local source's folder, where the rules of a repository around it count too.
-    """
-    files = {join(folder, ".gitignore") for path in paths for folder in (*parents(path), "")}
-    rules: Tree = {f: n for f in files if (n := source.nodes.get(f)) and n.kind == "file"}
-    found: set[str] = set()
-    if rules:
-        source.fetch(rules.values())
-        with tempfile.TemporaryDirectory() as scratch:
-            folder = Path(scratch, "rules")
-            write_tree(rules, folder)
-            process.run(["init", "--quiet", "--template=", str(folder)], folder / ".git")
-            # Without the user's own rules, every machine gets the same answer.
-            found |= _ask(folder, paths, "-c", f"core.excludesFile={os.devnull}")
-    if paths and on_disk and git_root(Path(on_disk)):
-        found |= _ask(Path(on_disk), paths)
-    return found
-
-
-def _ask(folder: Path, paths: Collection[str], *settings: str) -> set[str]:
-    command = [*_options_for(folder), *settings, "check-ignore"]
-    # The `./` keeps a name that starts with a colon from being read as a pattern.
-    listed = b"".join(os.fsencode(f"./{path}") + b"\0" for path in paths)
-    outcome = process.run([*command, "--no-index", "--stdin", "-z"], stdin=listed)
-    if outcome.status not in (0, 1):
-        raise SkillError(
-            "git-failed",
-            "git could not say which of the source's files it ignores",
-            "See that `git status` works there, or leave out --bundle.",
-        )
-    return {os.fsdecode(each).removeprefix("./") for each in outcome.stdout.split(b"\0") if each}

@@ -22,6 +22,9 @@ from support import (
     write,
 )
 
+from skillctl.base.filetree.hashes import digest
+from skillctl.base.filetree.nodes import MemoryNode
+
 HOME = "plugins/p/skills/a"
 BODY = """Read [the rules](../../shared/rules.md#top) and `docs/guide.md`.
 Save the result to `docs/out.md`.
@@ -76,7 +79,6 @@ def codes(result):
 def test_without_the_flag_the_bytes_are_upstreams_and_one_line_offers_it(repo):
     assert cli("install", "o/r@a").err.count("--bundle") == 1
     assert snapshot(STORE / "a") == snapshot(repo.path / HOME)
-    assert lock()["version"] == 1
     hint = data("deps")["needs"][0]["hint"]
     cli(*hint.split("`")[1].split()[1:])
     assert RULES.exists()
@@ -84,7 +86,7 @@ def test_without_the_flag_the_bytes_are_upstreams_and_one_line_offers_it(repo):
 
 def test_a_bundle_stands_alone(repo):
     result = data("install", "o/r@a", "--bundle")
-    assert (result["needs"], codes(result), lock()["version"]) == ([], ["lock-version"], 2)
+    assert (result["needs"], codes(result)) == ([], [])
     files = {path: content for path, (content, _) in snapshot(STORE / "a").items()}
     assert files["SKILL.md"].decode() == skill_md("a", body=BUNDLED_BODY)
     assert files["notes/n.md"] == b"See [this](<../_bundled/plugins/p/shared/two%20words.md>).\r\n"
@@ -102,7 +104,7 @@ def test_a_bundle_stands_alone(repo):
     assert (states(), data("deps")["needs"], data("diff")["files"]) == ({"a": "clean"}, [], [])
     assert names("install", "o/r@a", key="unchanged") == ["a"]
     cli("install", "o/r@a", "--force")
-    assert lock()["version"] == 1
+    assert not RULES.exists()
 
 
 @pytest.mark.parametrize("kind", ["git", "folder"])
@@ -128,18 +130,97 @@ def test_update_follows_the_outside_files_and_keeps_edits(repo):
     cli("revert", "a")
     repo.commit({f"{HOME}/SKILL.md": skill_md("a"), f"{HOME}/notes/n.md": None})
     cli("update")
-    assert (list(snapshot(STORE / "a")), lock()["version"]) == (["SKILL.md"], 1)
+    assert list(snapshot(STORE / "a")) == ["SKILL.md"]
+    assert not {"bundled", "bundle_rules"} & lock()["skills"]["a"].keys()
 
 
-def test_the_lock_is_version_2_only_while_it_must_be(repo, github):
-    github("o/plain", skills("c"))
-    assert codes(data("install", "o/plain", "--bundle")) == []
-    cli("install", "o/r@a", "--bundle")
-    cli("archive", "a")
-    assert lock()["version"] == 1
-    assert (codes(data("unarchive", "a")), lock()["version"]) == (["lock-version"], 2)
-    cli("remove", "a")
-    assert (codes(data("undo")), lock()["version"]) == (["lock-version"], 2)
+RUNS = """---
+name: a
+description: Runs {root}/scripts/x.sh.
+allowed-tools:
+  - Bash({tools}/scripts/x.sh:*)
+hooks:
+  Stop:
+    - hooks:
+        - type: command
+          command: sh "{hook}/scripts/x.sh" {own_in_hook}/own.sh
+---
+
+State: !`{tools}/scripts/x.sh` and !`sh {own}/own.sh`
+
+```!
+{tools}/scripts/x.sh
+```
+
+Run `{root}/scripts/x.sh`.
+"""
+ROOT, SKILL_DIR = "${CLAUDE_PLUGIN_ROOT}", "${CLAUDE_SKILL_DIR}"
+COPIES = "_bundled/plugins/p"
+
+
+def runs(root, tools, hook, own, own_in_hook):
+    return RUNS.format_map(locals())
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+def test_what_claude_code_runs_is_never_the_projects_file(github, end):
+    upstream = runs(ROOT, ROOT, ROOT, f"{ROOT}/skills/a", f"{ROOT}/skills/a")
+    files = {f"{HOME}/SKILL.md": upstream.replace("\n", end), f"{HOME}/own.sh": "echo\n"}
+    github("o/r", files | {"plugins/p/scripts/x.sh": "echo\n"})
+    cli("install", "o/r", "--bundle")
+    expected = runs(COPIES, f"{SKILL_DIR}/{COPIES}", f"{ROOT}/{COPIES}", SKILL_DIR, ROOT)
+    assert (STORE / "a/SKILL.md").read_bytes().decode() == expected.replace("\n", end)
+    assert lock()["skills"]["a"]["bundle_rules"] == 3
+    assert [each for each in data("deps")["needs"] if each["kind"] == "file"] == []
+    cli("check")
+
+
+def test_a_path_that_only_a_hook_names_is_bundled(github):
+    hook = "---\nname: a\ndescription: D.\nhooks:\n  Stop: sh {}/x.sh\n---\nSteps.\n"
+    github("o/r", {f"{HOME}/SKILL.md": hook.format(ROOT), "plugins/p/x.sh": "echo\n"})
+    cli("install", "o/r", "--bundle")
+    assert (STORE / "a/SKILL.md").read_text() == hook.format(f"{ROOT}/{COPIES}")
+
+
+@pytest.mark.parametrize("rules", [None, 2])
+@pytest.mark.parametrize("kind", ["git", "folder"])
+def test_a_bundle_of_earlier_rules_is_restored_and_can_be_made_anew(github, kind, rules):
+    def text(root):
+        return skill_md("a", body=f"State: !`{root}/x.sh {root}/prod.env`\n")
+
+    outside = {"plugins/p/prod.env": "A=1\n", "plugins/p/x.sh": "echo\n"}
+    repo = github("o/r", {f"{HOME}/SKILL.md": text(ROOT), ".gitignore": "*.log\n"} | outside)
+    ignored = {"run.log": "x"} if kind == "folder" else {}
+    write(repo.path / HOME, ignored)
+    cli("install", "o/r" if kind == "git" else repo.path, "--bundle")
+
+    def digest_of(files):
+        return digest({path: MemoryNode(each.encode()) for path, each in (files | ignored).items()})
+
+    files = {"SKILL.md": text(COPIES)} | {f"_bundled/{p}": each for p, each in outside.items()}
+    document = lock()
+    document["skills"]["a"] |= {
+        "bundled": list(outside),
+        "bundle_rules": rules,
+        "digest": digest_of(files),
+        "unbundled": {digest_of(files): digest_of({"SKILL.md": text(ROOT)})},
+    }
+    shutil.rmtree(STORE)
+    write(STORE, {"skillctl.lock": json.dumps(document)})
+    cli("sync")
+    assert {p: each.decode() for p, (each, _) in snapshot(STORE / "a").items()} == files | ignored
+    cli("install", "o/r" if kind == "git" else repo.path, "--bundle", "--force")
+    assert f"!`{SKILL_DIR}/{COPIES}/x.sh" in (STORE / "a/SKILL.md").read_text()
+
+
+def test_a_lock_cannot_fetch_a_file_that_its_digest_does_not_cover(repo):
+    cli("install", repo.path, "-s", "a", "--bundle")
+    write(repo.path, {".env": "SECRET"})
+    document = lock()
+    document["skills"]["a"]["bundled"].append(".env")
+    shutil.rmtree(STORE)
+    write(STORE, {"skillctl.lock": json.dumps(document)})
+    assert refusal("sync")["code"] == "digest-mismatch"
 
 
 def test_bundling_never_replaces_edits(repo):

@@ -7,7 +7,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from support import STORE, cli, data, lock, names, skill_md, skills, snapshot, write
+from support import STORE, cli, data, names, skill_md, skills, snapshot, write
 
 PLUGIN = {"plugins/p/.claude-plugin/plugin.json": '{"name": "p"}'}
 
@@ -152,8 +152,6 @@ def test_a_base_folder_that_means_the_plugin_is_found_and_aimed_again(github):
     assert "--bundle" in needs()["file", "tool/main.py"]["hint"]
     cli("install", "o/r", "--bundle")
     assert "{baseDir}/_bundled/plugins/p/tool/main.py" in (STORE / "a/SKILL.md").read_text()
-    # An older skillctl would rebuild other bytes, so it must refuse this lock.
-    assert lock()["version"] == 3
     before = snapshot(STORE / "a")
     shutil.rmtree(STORE / "a")
     cli("sync")
@@ -179,7 +177,7 @@ def bundled():
 
 def test_a_skill_that_reaches_into_its_plugin_gets_the_rest_of_it(reaching):
     cli("install", "o/r@a", "--bundle")
-    assert (bundled(), lock()["version"]) == (["one.md", "plan.py"], 2)
+    assert bundled() == ["one.md", "plan.py"]
     said = cli("deps").out
     assert "May be missing: what _bundled/plugins/p/scripts/plan.py looks for" in said
     assert "Nothing" not in said

@@ -96,7 +96,7 @@ def _from_git(fetcher: Fetcher, spec: SourceSpec, entry: Entry, commit: str) -> 
 
 
 def _load(source: Source, entry: Entry) -> Tree:
-    tree = source.load(entry.folder, entry.digest).tree
+    tree = source.load(entry.folder, entry.unbundled.get(entry.digest, entry.digest)).tree
     if not entry.bundled:
         return tree
     from skillctl.engine.bundle import assemble

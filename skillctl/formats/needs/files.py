@@ -101,7 +101,7 @@ def outside_files(page: Page, tree: Tree, place: Surroundings | None) -> Iterato
         if looks[reference.path] < 0:
             continue
         meanings = paths.relative_meanings(reference, page.file)
-        if any(each in tree for each in meanings):
+        if tree.keys() & meanings or paths.is_hooks_own(reference, page.content, tree):
             continue
         target = paths.locate(reference, page.file, place) if place else None
         leaves = bool(meanings) and all(each.startswith("..") for each in meanings)

@@ -1,7 +1,7 @@
 """The paths that a file spells out, and what each means in the skill's source.
 
-Bundles are made again from the lock with these rules, so a change to them raises
-`bundle_rules` in the entries whose bytes it changes.
+Bundles are made again from the lock with these rules, so a change to them needs a new
+`bundle_rules`, and must leave the earlier ones as they are.
 """
 
 import posixpath
@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from typing import Literal, NamedTuple
 from urllib.parse import unquote
 
-from skillctl.base.filetree.nodes import Node, join, parents
+from skillctl.base.filetree.nodes import Node, Tree, join, parents
 from skillctl.base.ignored import never_searched
 from skillctl.formats.encoding import as_text
 from skillctl.formats.needs.model import Surroundings
@@ -35,6 +35,14 @@ _COMPUTED = re.compile(
 )
 _SCRIPTS = (".sh", ".bash", ".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".ps1")
 _LARGEST = 2_000_000
+# Not the header's own reader, which may learn new forms and so change a bundle's bytes.
+_HEADER = re.compile(rb"(?ms)\A(?:\xef\xbb\xbf)?\s*---\s.*?^---")
+_KEY = re.compile(rb"""(?m)^["']?([\w-]+)["']?[ \t]*:""")
+_INLINE_COMMAND = re.compile(rb"(?s)```!.*?```|(?<!\S)!`[^`]+`")
+_SKILL_DIR = "${CLAUDE_SKILL_DIR}/"
+# In a skill's hook the first variable is empty, and the second is the skill's folder.
+_HOOKS_DIR = "${CLAUDE_PLUGIN_ROOT}/"
+_ANCHORS = {b"allowed-tools": _SKILL_DIR, b"hooks": _HOOKS_DIR}
 
 
 class Reference(NamedTuple):
@@ -126,6 +134,22 @@ def _reference(content: bytes, start: int, end: int) -> Reference | None:
     # A script's own folder, in a variable of any name.
     is_relative = path.startswith("../")
     return Reference(start + variable.end(), end, path, "plain") if is_relative else None
+
+
+def anchor_at(skill_md: bytes, at: int) -> str:
+    """Spell the skill's folder where Claude Code would start a bare path at the user's project."""
+    header = _HEADER.match(skill_md)
+    if header and at < header.end():
+        keys = _KEY.findall(skill_md, 0, at)
+        return _ANCHORS.get(keys[-1], "") if keys else ""
+    commands = _INLINE_COMMAND.finditer(skill_md)
+    return _SKILL_DIR if any(each.start() < at < each.end() for each in commands) else ""
+
+
+def is_hooks_own(reference: Reference, skill_md: bytes, tree: Tree) -> bool:
+    """Whether a hook of the header names a file that the skill holds."""
+    is_held = reference.base == "plugin" and reference.path in tree
+    return is_held and anchor_at(skill_md, reference.start) == _HOOKS_DIR
 
 
 def relative_meanings(reference: Reference, file: str) -> list[str]:
