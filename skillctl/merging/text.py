@@ -10,8 +10,9 @@ from skillctl.sources.git import process
 
 Strategy = Literal["ours", "theirs", "markers"]
 LF, CRLF = b"\n", b"\r\n"
-_MARKED = re.compile(
-    r"(?ms)^<{7} local\n(.*?)(?:^\|{7} base\n.*?)?^={7}\n(.*?)^>{7} upstream$",
+# A conflict as git marks it. The base's lines are there only if the user's settings ask for them.
+CONFLICT = re.compile(
+    r"(?ms)^<{7}[^\n]*\n(?P<ours>.*?)(?:^\|{7}[^\n]*\n.*?)?^={7}\r?\n(?P<theirs>.*?)^>{7}[^\n]*\n?"
 )
 
 
@@ -34,8 +35,10 @@ def merge_text(
 
 def marked_sides(merged: bytes) -> list[tuple[list[str], list[str]]]:
     """The local and the upstream lines of each conflict between markers."""
-    found = _MARKED.findall(as_lf(merged).decode(errors="backslashreplace"))
-    return [(ours.splitlines(), theirs.splitlines()) for ours, theirs in found]
+    found = CONFLICT.finditer(merged.decode(errors="backslashreplace"))
+    # A text may also quote markers.
+    ours = (each for each in found if each[0].startswith("<<<<<<< local"))
+    return [(each["ours"].splitlines(), each["theirs"].splitlines()) for each in ours]
 
 
 def as_lf(content: bytes) -> bytes:

@@ -1,6 +1,5 @@
 """Merging, entry by entry, a lock and a skillctl.toml that git could not merge line by line."""
 
-import re
 from typing import NamedTuple, TypeVar
 
 from skillctl.base import limits
@@ -16,6 +15,7 @@ from skillctl.engine.upstream.locked import spec_of
 from skillctl.formats.encoding import decode
 from skillctl.formats.source.canonical import same_source
 from skillctl.formats.source.spec import spell_source
+from skillctl.merging.text import CONFLICT
 from skillctl.sources.git.refs import is_release
 from skillctl.sources.git.worktree import git_output
 from skillctl.store.config import parse_config
@@ -27,9 +27,6 @@ from skillctl.store.transaction.plan import Plan
 T = TypeVar("T")
 # The stages of a conflicted file in git's index.
 _BASE, _OURS, _THEIRS = 1, 2, 3
-_HUNK = re.compile(
-    r"(?ms)^<{7}[^\n]*\n(?P<ours>.*?)(?:^\|{7}[^\n]*\n.*?)?^={7}\r?\n(?P<theirs>.*?)^>{7}[^\n]*\n?"
-)
 
 
 class MergedFile(NamedTuple):
@@ -44,7 +41,9 @@ def merge_conflicts(store: Store, dry_run: bool) -> list[Problem]:
     files, lock = {}, None
     try:
         read_lock(store.path_of(LOCK))
-    except SkillError:
+    except SkillError as error:
+        if error.code not in ("lock-conflict", "invalid-lock"):
+            raise
         lock, files[LOCK] = _merged_lock(store)
     if config := merged_config(store):
         files[CONFIG] = config
@@ -112,8 +111,9 @@ def merged_config(store: Store) -> MergedFile | None:
         source = decode(conflicted)
         our_text, their_text = _sides(source.text)
         ours, theirs = parse_config(path, our_text), parse_config(path, their_text)
-        base = parse_config(path, decode(_in_index(store, CONFIG, _BASE) or b"").text)
+        base = parse_config(path, _in_index(store, CONFIG, _BASE))
     except (SkillError, OSError):
+        # Whatever reads the file next says what is wrong with it.
         return None
     # What only people write, such as the policy, is for them to settle.
     if our_text == source.text or ours.hand_written() != theirs.hand_written():
@@ -138,25 +138,21 @@ def merged_config(store: Store) -> MergedFile | None:
 
 def _lock_versions(store: Store, conflicted: bytes) -> tuple[Lock, Lock, Lock]:
     """Read the base and both sides from git's index, or else both sides from the markers."""
-    path = store.root / LOCK
     base, ours, theirs = (_in_index(store, LOCK, stage) for stage in (_BASE, _OURS, _THEIRS))
-    if ours is None or theirs is None:
+    if not (ours and theirs):
         # With no base, every entry of each side is kept.
-        our_text, their_text = _sides(decode(conflicted).text)
-        return Lock(), parse_lock(our_text, path), parse_lock(their_text, path)
-
-    def parsed(content: bytes | None) -> Lock:
-        return parse_lock(decode(content).text, path) if content else Lock()
-
-    return parsed(base), parsed(ours), parsed(theirs)
+        base, (ours, theirs) = "", _sides(decode(conflicted).text)
+    path = store.root / LOCK
+    old = parse_lock(base, path) if base else Lock()
+    return old, parse_lock(ours, path), parse_lock(theirs, path)
 
 
-def _in_index(store: Store, file: str, stage: int) -> bytes | None:
-    return git_output(store.root, "cat-file", "blob", f":{stage}:./{file}")
+def _in_index(store: Store, file: str, stage: int) -> str:
+    return decode(git_output(store.root, "cat-file", "blob", f":{stage}:./{file}") or b"").text
 
 
 def _sides(text: str) -> tuple[str, str]:
-    return _HUNK.sub(r"\g<ours>", text), _HUNK.sub(r"\g<theirs>", text)
+    return CONFLICT.sub(r"\g<ours>", text), CONFLICT.sub(r"\g<theirs>", text)
 
 
 def _merged(

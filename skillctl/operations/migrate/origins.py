@@ -2,7 +2,7 @@
 
 import os
 import posixpath
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -39,18 +39,15 @@ def recorded_origins(project: Path, is_global: bool) -> dict[str, Origin]:
         skills_locks = [project / "skills-lock.json"]
     origins: dict[str, Origin] = {}
     for path in skills_locks:
-        origins |= dict(_from_skills_lock(_read(path, _json), project))
+        origins |= dict(_from_skills_lock(_read(path), project))
     apm_lock = project / (".apm/apm.lock.yaml" if is_global else "apm.lock.yaml")
-    return origins | dict(_from_apm_lock(_read(apm_lock, _yaml), project))
+    return origins | dict(_from_apm_lock(_read(apm_lock), project))
 
 
 def embedded_origin(tree: Tree) -> Origin | None:
     """Read the origin that `openskills` or `gh skill` put inside a skill."""
     if OPENSKILLS_FILE in tree:
-        try:
-            record = _json(tree[OPENSKILLS_FILE].read())
-        except ValueError as error:
-            raise _unreadable(OPENSKILLS_FILE, error) from error
+        record = _parsed(OPENSKILLS_FILE, tree[OPENSKILLS_FILE].read())
         if url := _text(record, "repoUrl"):
             subpath = _text(record, "subpath") or ""
             return Origin("openskills", url, path=subpath.replace("\\", "/"))
@@ -67,26 +64,19 @@ def embedded_origin(tree: Tree) -> Origin | None:
     return Origin("gh", local, path="") if local else None
 
 
-def _json(content: bytes) -> Any:
-    return jsontext.parse_object(content)[0]
+def _read(path: Path) -> Any:
+    return _parsed(str(path), read_regular(path)) if path.exists() else {}
 
 
-def _yaml(content: bytes) -> Any:
-    return yamltext.parse_mapping(decode(content).text)
-
-
-def _read(path: Path, parse: Callable[[bytes], Any]) -> Any:
-    """Read another tool's lock. A damaged one stops the migration, which would lose origins."""
+def _parsed(name: str, content: bytes) -> Any:
+    """Read another tool's record. A damaged one stops the migration, which would lose origins."""
     try:
-        return parse(read_regular(path)) if path.exists() else {}
+        if name.endswith(".yaml"):
+            return yamltext.parse_mapping(decode(content).text)
+        return jsontext.parse_object(content)[0]
     except ValueError as error:
-        raise _unreadable(str(path), error) from error
-
-
-def _unreadable(name: str, error: ValueError) -> SkillError:
-    return SkillError(
-        "invalid-lock", f"cannot read {name}: {error}", "Correct it, or move it away."
-    )
+        hint = "Correct it, or move it away."
+        raise SkillError("invalid-lock", f"cannot read {name}: {error}", hint) from error
 
 
 def _text(record: Any, key: str) -> str | None:
