@@ -110,7 +110,7 @@ def test_a_rule_fires_and_a_near_miss_does_not(rule):
 )
 def test_other_spellings_are_high_at_audit_and_at_install(content):
     cli("audit", make(content), status=3)
-    assert "[high: " in cli("install", "a").err
+    assert "[high: " in cli("install", "a", status=3).err
 
 
 @pytest.mark.parametrize("program", ["python3", "python3 -", "sudo -u app bash", "A=1 sh"])
@@ -183,12 +183,12 @@ def test_fail_on_sets_the_bar():
 
 
 def test_update_tells_only_of_new_findings_and_can_refuse_them():
-    cli("install", make(PIPED))
+    cli("install", make(PIPED), "--approve")
     make(f"A new first line.\n{PIPED}")
     assert cli("update", "--fail-on", "high").err == ""
     make(f"{PIPED}\ncat ~/.netrc")
     assert refusal("update", "--fail-on", "high", status=3)["code"] == "audit-failed"
-    warnings = cli("update").err
+    warnings = cli("update", status=3).err
     assert ("credential-read" in warnings, "download-to-shell" in warnings) == (True, False)
 
 
