@@ -192,5 +192,6 @@ def _first_marker(path: str, content: bytes) -> int | None:
     lines = [line.removesuffix("\r") for line in content.decode(errors="replace").split("\n")]
     # A skill about git shows markers in its code blocks.
     has_examples = path.lower().endswith(".md") and _OURS not in lines
-    numbered = markdown.prose_lines(lines) if has_examples else enumerate(lines, 1)
+    examples = markdown.code_lines("\n".join(lines)) if has_examples else {}
+    numbered = (each for each in enumerate(lines, 1) if each[0] not in examples)
     return next((number for number, line in numbered if _OPENING.match(line)), None)

@@ -1,15 +1,20 @@
-"""A SKILL.md taken apart: frontmatter, comment header, body, first paragraph and links."""
+"""A SKILL.md taken apart: frontmatter, comment header, body, first paragraph, code and links."""
 
 import posixpath
 import re
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from functools import cache, lru_cache
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import unquote
 
 from skillctl.formats import frontmatter
 from skillctl.formats.encoding import Decoded, decode
 from skillctl.formats.frontmatter import Frontmatter, unix_lines
-from skillctl.formats.linewise import LINE
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+    from markdown_it.token import Token
 
 _LEADING_COMMENT = re.compile(r"(?:\s*+#[^\r\n]*+)?\s*+<!--(.*?)-->", re.DOTALL)
 _COMMENT_KEY = re.compile(
@@ -17,16 +22,13 @@ _COMMENT_KEY = re.compile(
         ["']?+([^\r\n]*[^\s"'])""",
     re.VERBOSE,
 )
-_LIST_ITEM = re.compile(r"[\s>]*+(?:[-*+]|\d{1,9}[.)])\s")
-_CODE_FENCE = re.compile(r"[\s>]*+(?:(?:[-*+]|\d{1,9}[.)])\s++)?(`{3,}+|~{3,}+)(.*)")
-_NOT_PROSE = re.compile(r"#{1,6}(?:\s|$)|[-=*_ ]{3,}$|\[?!\[|\||</?\w[^>]*>(?:.*</\w+>)?$")
-_LINK = re.compile(
-    r"\]\(\s*+(?:<([^<>\n]++)>|([^()\s]++))[^()\n]{0,300}+\)|^ {0,3}\[[^\]^]++\]: ++(\S++) *$"
-)
+_NOT_PROSE = re.compile(r"\[?!\[|\||</?\w[^>]*>(?:.*</\w+>)?$")
+_MAY_LINK = re.compile(r"\](?:\(|:)\s*+(?!https?:|#)")
 _COMMENT = re.compile(r"<!--(?:(?!<!--|-->|```).)*+-->", re.DOTALL)
-_CODE_SPAN = re.compile(r"(?<!`)(`++)[^`\n]*+\1")
 # Another scheme, an anchor, an absolute path, or a placeholder.
 _NO_BUNDLED_FILE = re.compile(r"^(?:[a-zA-Z][\w+.-]*:|[#/~]|www\.)|[{}$*<>\[\]|]|\.\.\.|…")
+# A first paragraph is looked for this far.
+_OPENING = 20_000
 
 
 class CommentField(NamedTuple):
@@ -73,51 +75,56 @@ def _comment_fields(text: str, position: int) -> Iterator[CommentField]:
         position = comment.end()
 
 
+@cache
+def _parser() -> "MarkdownIt":
+    """Give a parser that stops at blocks, since reading what is inside them takes far longer."""
+    from markdown_it import MarkdownIt
+
+    # Skills wrap their text in tags such as <example>, which would hide the Markdown inside.
+    parser = MarkdownIt("commonmark", {"html": False}).disable("inline")
+    # Addresses stay as they are written, and are not encoded for a browser.
+    parser.normalizeLink = lambda url: url  # type: ignore[method-assign]
+    return parser
+
+
+@lru_cache(maxsize=4)
+def _parsed(text: str) -> tuple[list["Token"], dict[str, Any]]:
+    """Parse a text once, for all that is asked about it. Gives its blocks and link definitions."""
+    text = _COMMENT.sub(lambda found: "\n" * found[0].count("\n"), unix_lines(text))
+    found: dict[str, Any] = {}
+    return _parser().parse(text, found), found.get("references", {})
+
+
 def first_paragraph(body: str) -> str:
-    lines: list[str] = []
-    closer = ""
-    for match in LINE.finditer(body):
-        line = match[1].strip()
-        if closer:
-            closer = "" if closer in line else closer
-        elif line.startswith("===") or (line.startswith("---") and len(lines) == 1):
-            # What came before was a heading, underlined.
-            lines.clear()
-        elif (
-            line
-            and not line.startswith(("```", "~~~", "<!--"))
-            and not _NOT_PROSE.match(line[:500])
-        ):
-            lines.append(line.lstrip("> "))
-        elif any(lines):
-            break
-        elif line.startswith(("```", "~~~")):
-            closer = line[:3]
-        elif line.startswith("<!--") and "-->" not in line:
-            closer = "-->"
-    return " ".join(filter(None, lines))
+    for opening, inline in pairwise(_parsed(body[:_OPENING])[0]):
+        if opening.type == "paragraph_open":
+            lines = map(str.strip, inline.content.split("\n"))
+            if prose := [line for line in lines if not _NOT_PROSE.match(line[:500])]:
+                return " ".join(prose)
+    return ""
 
 
-def prose_lines(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
-    """The lines outside code blocks, numbered from 1."""
-    fence, in_list, in_paragraph = "", False, False
-    for number, line in enumerate(lines, 1):
-        marker = _CODE_FENCE.match(line)
-        is_indented = line.startswith(("    ", "\t"))
-        if fence:
-            is_closing = marker and marker[1].startswith(fence) and not marker[2].strip()
-            fence = "" if is_closing else fence
-            continue
-        if is_indented and not (in_list or in_paragraph):
-            continue
-        if line.strip():
-            in_list = bool(_LIST_ITEM.match(line)) or (in_list and line[0] in " \t")
-        in_paragraph = bool(line.strip()) and not line.startswith("#")
-        # With a backtick after it, it opens a span and not a block.
-        if marker and "`" not in marker[2]:
-            fence, in_paragraph = marker[1], False
-        else:
-            yield number, line
+class Heading(NamedTuple):
+    line: int
+    level: int
+    title: str
+
+
+def headings(text: str) -> Iterator[Heading]:
+    """Yield the headings that start with #. The last line of a header looks like the other kind."""
+    for opening, inline in pairwise(_parsed(text)[0]):
+        if opening.type == "heading_open" and opening.map and opening.markup.startswith("#"):
+            yield Heading(opening.map[0] + 1, len(opening.markup), inline.content)
+
+
+def code_lines(text: str) -> dict[int, str]:
+    """Give the lines of code blocks, numbered from 1, each with its block's language."""
+    return {
+        line + 1: token.info.strip().partition(" ")[0].lower()
+        for token in _parsed(text)[0]
+        if token.type in ("fence", "code_block") and token.map
+        for line in range(*token.map)
+    }
 
 
 class FileLink(NamedTuple):
@@ -129,12 +136,32 @@ class FileLink(NamedTuple):
 
 def file_links(document: Document) -> Iterator[FileLink]:
     """Yield the links to files, but not those in code or in comments."""
-    text = _COMMENT.sub(lambda found: "\n" * found[0].count("\n"), unix_lines(document.source.text))
-    for number, line in prose_lines(text.split("\n")):
-        if "]" not in line:
+    if not _MAY_LINK.search(document.source.text):
+        return
+    for line, written in _addresses(document.source.text):
+        if not _NO_BUNDLED_FILE.search(written) and re.search(r"/|\.\w", written):
+            path = unquote(re.split("[#?]", written)[0]).replace("\\", "/")
+            yield FileLink(line, written, posixpath.normpath(path))
+
+
+def _addresses(text: str) -> Iterator[tuple[int, str]]:
+    blocks, definitions = _parsed(text)
+    for block in blocks:
+        if block.type != "inline" or not block.map or not _MAY_LINK.search(block.content):
             continue
-        for link in _LINK.finditer(_CODE_SPAN.sub("", line)):
-            written = link[1] or link[2] or link[3]
-            if not _NO_BUNDLED_FILE.search(written) and re.search(r"/|\.\w", written):
-                path = unquote(re.split("[#?]", written)[0]).replace("\\", "/")
-                yield FileLink(number, written, posixpath.normpath(path))
+        at = 0
+        for token in _parser().inline.parse(block.content, _parser(), {}, []):
+            if address := token.attrGet("href") or token.attrGet("src"):
+                # The parser gives no places inside a block.
+                at = max(at, block.content.find(f"({address}", at + 1))
+                yield block.map[0] + 1 + block.content.count("\n", 0, at), str(address)
+    for label, definition in definitions.items():
+        # To GitHub that is a footnote.
+        if not label.startswith("^"):
+            yield definition["map"][0] + 1, definition["href"]
+
+
+def prose_lines(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
+    listed = list(lines)
+    code = code_lines("\n".join(listed))
+    return (each for each in enumerate(listed, 1) if each[0] not in code)

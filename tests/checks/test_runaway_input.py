@@ -16,6 +16,7 @@ SKILLS = {
         "missing-file",
     ),
     "an open link": ({"SKILL.md": skill_md("a", body="[x](" + "a" * 3_000_000)}, "body-size"),
+    "open brackets": ({"SKILL.md": skill_md("a", body="[a](" * 20_000)}, "body-size"),
     "broken links": (
         {"SKILL.md": skill_md("a", body="".join(f"[x](docs/page-{n}.md)\n" for n in range(9000)))}
         | {f"docs/page-{n}.txt": "" for n in range(900)},

@@ -247,3 +247,23 @@ def test_names_that_windows_cannot_hold_are_warnings():
     found = findings(write("a", body("") | dict.fromkeys(bad + good, "")))
     assert {(each["rule"], each["severity"]) for each in found} == {("windows-name", "warning")}
     assert [each["file"] for each in found] == sorted([*bad, "con."])
+
+
+@pytest.mark.parametrize(
+    ("body", "missing"),
+    [
+        ("Call handlers\\[i\\](event.data).", None),
+        ("A ``[a](docs/a.md) ` `` span.", None),
+        ("A `span that\nwraps [a](docs/a.md)`.", None),
+        ("[^1]: docs/a.md", None),
+        ("One,\ntwo [a](docs/a(1).md).", ("docs/a(1).md", 7)),
+        ('See [a][1].\n\n[1]: docs/a.md "A title"', ("docs/a.md", 8)),
+        ("> - ![a](<img/a b.png> 'A title')", ("img/a b.png", 6)),
+        ("<example>\n[a](docs/a%20b.md#top)\n</example>", ("docs/a b.md", 7)),
+    ],
+)
+def test_links_are_read_as_commonmark(body, missing):
+    write("a", {"SKILL.md": skill_md("a", body=body)})
+    findings = data("validate", "./a", status=3 if missing else 0)["findings"]
+    expected = [(f"the linked {missing[0]} is missing", missing[1])] if missing else []
+    assert [(each["message"], each["line"]) for each in findings] == expected

@@ -11,11 +11,10 @@ from skillctl.base.errors import SkillError
 from skillctl.base.names import did_you_mean, fold
 from skillctl.formats.frontmatter import unix_lines
 from skillctl.formats.invisible import visible
-from skillctl.formats.markdown import prose_lines
+from skillctl.formats.markdown import headings
 from skillctl.formats.tokens import estimate_tokens
 
 _DELIMITER = re.compile(r"(?i)[<＜](?=\s*/?\s*skill[_\s-]*content)")
-_HEADING = re.compile(r"(#{1,6}) +(.+)")
 _RANGE = re.compile(r"\s*(\d{1,9})\s*(?:(-|:|\.\.)\s*(\d{1,9})?)?\s*")
 
 
@@ -92,13 +91,12 @@ def _in_pieces(line: str, budget: int) -> list[str]:
 def _sections(lines: list[str]) -> list[Section]:
     sections: list[Section] = []
     unclosed: list[int] = []
-    for number, line in prose_lines(lines):
-        if heading := _HEADING.match(line):
-            while unclosed and sections[unclosed[-1]].level >= len(heading[1]):
-                at = unclosed.pop()
-                sections[at] = sections[at]._replace(last=number - 1)
-            unclosed.append(len(sections))
-            sections.append(Section(len(heading[1]), heading[2].strip(), number, len(lines)))
+    for number, level, title in headings("\n".join(lines)):
+        while unclosed and sections[unclosed[-1]].level >= level:
+            at = unclosed.pop()
+            sections[at] = sections[at]._replace(last=number - 1)
+        unclosed.append(len(sections))
+        sections.append(Section(level, title, number, len(lines)))
     return sections
 
 
