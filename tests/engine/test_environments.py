@@ -235,7 +235,7 @@ def test_anything_but_a_name_and_versions_is_refused(line, reason, home):
     ("files", "said"),
     [
         ({"x.py": inline("tiny @ file:///tiny")}, "(x.py:2) is a URL"),
-        ({"x.py": inline("tiny", more="# tool.uv.sources.tiny.path = '.'\n")}, "source of its own"),
+        ({"x.py": inline("tiny", more="# tool.uv.sources.tiny.path = '.'\n")}, "is a path"),
         ({"pyproject.toml": "[[tool.uv.index]]\nurl = 'x'"}, "`tool.uv.index` in pyproject.toml"),
         ({"pyproject.toml": "[project"}, "pyproject.toml cannot be read"),
         ({"pyproject.toml": "project.dependencies = 'tiny'"}, "is not a list"),

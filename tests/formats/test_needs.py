@@ -124,7 +124,7 @@ def test_python_packages():
         "scripts/run.py": script,
         "scripts/helper.py": "",
         "tests/test_run.py": "import pytest\n",
-        "requirements.txt": "# Tools\n-r more.txt\nPyYAML==6.0 # pinned\ncolorama; os_name=='nt'\n",
+        "requirements.txt": "# Tools\n-r more.txt\nPyYAML==6.0 # pinned\ncolorama;os_name=='x'\n",
         "pyproject.toml": '[project]\ndependencies = ["httpx[http2]>=0.2"]\n',
     }
     assert needs_of(files, key=lambda n: (n["name"], n["required"], n["evidence"])) == {
@@ -141,6 +141,31 @@ def test_python_packages():
     assert found["pyyaml"]["met"]
     # A package of that name on the index could be anybody's.
     assert "pip install" not in found["unheard_of"]["hint"]
+
+
+@pytest.mark.parametrize(
+    ("file", "text", "required"),
+    [
+        ("x.py", 'Q = \'"""\'\nimport yaml\n', True),
+        ("x.py", "import os; import yaml\n", True),
+        ("x.py", "import os, \\\n    yaml\nX = '\\d'\n", True),
+        ("x.py", "from yaml import (\n    load,\n)\nprint 'Python 2'\n", True),
+        ("x.py", "try:\n    import yaml\nexcept ImportError:\n    raise SystemExit(1)\n", True),
+        ("x.py", "def f():\n    import yaml\n", False),
+        ("requirements.txt", "PyYAML (>=2.0)\n", True),
+        ("requirements.txt", 'pyyaml>=4; python_version>="3.8"\n', True),
+        ("requirements.txt", 'pyyaml>=4; python_version<"3"\n', False),
+        ("requirements.txt", "pyyaml==6.0 \\\n    --hash=sha256:00\n", True),
+    ],
+)
+def test_ordinary_forms_of_imports_and_requirements(file, text, required):
+    assert needs_of({"SKILL.md": skill_md("a"), file: text}) == {("python", "pyyaml", required)}
+
+
+def test_a_package_with_a_source_of_its_own_is_not_advised_from_the_index():
+    project = '[project]\ndependencies = ["zq-own"]\n[tool.uv.sources]\nzq-own = {path = "../x"}\n'
+    files = {"SKILL.md": skill_md("a"), "pyproject.toml": project}
+    assert needs_of(files, key=lambda n: (n["name"], "pip" in n["hint"])) == {("zq-own", False)}
 
 
 def test_files_outside_and_scripts_that_are_lacking():

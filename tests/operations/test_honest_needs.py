@@ -7,7 +7,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from support import STORE, cli, data, lock, names, skill_md, skills, snapshot, write
+from support import STORE, cli, data, lock, names, posix_only, skill_md, skills, snapshot, write
 
 PLUGIN = {"plugins/p/.claude-plugin/plugin.json": '{"name": "p"}'}
 
@@ -86,11 +86,30 @@ def test_a_module_of_the_source_is_never_advised_as_a_package(github, module):
     cli("install", "o/r@a")
     (file,) = (name for kind, name in needs() if kind == "file")
     assert file.startswith("common/py/house_helpers")
+    for _ in range(2):
+        done = cli("deps")
+        assert "house_helpers" in done.out
+        assert "house-helpers" not in done.out + done.err
+        assert "--with python-docx`" in done.err
+        assert "a guess from imports" in done.out
+        cli("cache", "clean")
+
+
+@posix_only
+def test_nor_is_it_for_an_editable_skill_or_through_another_script():
+    files = {
+        "main.py": "import sys\nsys.path.append('../../common')\nimport step\n",
+        "step.py": "import house_helpers\n",
+    }
+    cli("install", "-e", write("repo/skills/a", {"SKILL.md": skill_md("a")} | files))
     done = cli("deps")
-    assert "house-helpers" not in done.out + done.err
-    assert "--with python-docx" in done.err
-    assert "a guess from imports" in done.out
-    assert "Check that rare-thing is the right package" in done.err
+    assert "may be a module of the skill's source" in done.out
+    assert "--with" not in done.out + done.err
+
+
+def test_an_unknown_import_is_advised_only_as_a_guess():
+    own({"x.py": "import rare_thing\n"})
+    assert "Check that rare-thing is the right package" in cli("deps").err
 
 
 def test_a_nested_skill_meets_a_need_for_it_and_no_path_is_taken_for_a_repository(github):
@@ -126,7 +145,7 @@ def test_poetrys_dependencies_are_read():
         "pyproject.toml:4",
     ]
     advised = shlex.split(re.search("`pip install (.*?)`", cli("deps").out)[1])
-    assert advised == ["zq-a>=1.2,<2", "zq-b>=0.3.1,<0.4", "zq-c", "zq-d[x]>=2.1,<2.2", "zq-f==4.0"]
+    assert advised == ["zq-a<2,>=1.2", "zq-b<0.4,>=0.3.1", "zq-c", "zq-d[x]<2.2,>=2.1", "zq-f==4.0"]
     assert data("deps", "a", "--install", status=1)["error"]["code"] == "invalid-requirement"
 
 

@@ -21,7 +21,7 @@ from skillctl.engine.resolve.siblings import Siblings, SkillLocation
 from skillctl.engine.upstream.locked import locked_source, spec_of
 from skillctl.formats.needs import paths
 from skillctl.formats.needs.model import NameSet, Need
-from skillctl.formats.needs.python import is_binding
+from skillctl.formats.needs.requirements import is_binding
 from skillctl.formats.source.canonical import is_local
 from skillctl.sources.fetcher import Fetcher
 from skillctl.store.content_cache import ContentCache, Question

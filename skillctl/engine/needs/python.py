@@ -194,7 +194,12 @@ def for_failed_import(packages: SkillPackages, modules: list[str], once: Sequenc
     that were given for one run, since an environment holds nothing that it was not asked for.
     """
     not_packages = {*sys.stdlib_module_names, *python.own_modules(packages.tree)}
-    not_packages.update(name for e in packages.needs if e.kind == "file" for name in e.choices)
+    not_packages.update(
+        name
+        for e in packages.needs
+        if e.kind == "file" or e.basis == "module"
+        for name in e.choices
+    )
     # `a.b` is missing from a package that is there, unless it is known for a package of its own.
     modules = [
         each

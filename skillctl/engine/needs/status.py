@@ -210,6 +210,8 @@ class NeedChecker:
         if need.kind == "program":
             origin = f" Its author names {need.provider}." if need.provider else ""
             return f"Install {need.name}, and put it on PATH.{origin}"
+        if need.basis == "module":
+            return "It may be a module of the skill's source. If so, copy it beside the script."
         if need.spelling:
             return pip_hint([need])
         return f"Install the Python package that provides {need.name}; its name may differ."

@@ -10,6 +10,7 @@ from skillctl.formats import jsontext, yamltext
 from skillctl.formats.model import Fields, is_true
 from skillctl.formats.needs import python
 from skillctl.formats.needs.model import Need, NeedKind, table
+from skillctl.formats.needs.requirements import requirement
 from skillctl.formats.source.spec import python_name
 
 _VENDORS = ("openclaw", "clawdbot", "clawdis")
@@ -117,7 +118,7 @@ class Declarations:
             if kind == "skill":
                 need = self._skill(item, key)
             elif kind == "python" and not item[0].isdigit():
-                need = python.requirement(item, self._file, self._line(item, key))
+                need = requirement(item, self._file, self._line(item, key))
             elif kind == "variable" and _VARIABLE.fullmatch(name := item.partition("=")[0].strip()):
                 need = self._need(kind, name, key)
             elif kind == "program" and _WORD.fullmatch(item):

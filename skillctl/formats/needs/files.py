@@ -7,7 +7,8 @@ from functools import cached_property
 from itertools import islice
 
 from skillctl.base.filetree.nodes import Tree, is_below, join, parents
-from skillctl.formats.encoding import Decoded, decode
+from skillctl.formats.encoding import decode
+from skillctl.formats.markdown import code_lines
 from skillctl.formats.needs import paths
 from skillctl.formats.needs.model import Need, Surroundings
 from skillctl.formats.needs.paths import Reference
@@ -39,12 +40,17 @@ class Page:
             self.content = self.content.replace(b"\r", b"\n")
 
     @cached_property
-    def _decoded(self) -> Decoded:
-        return decode(self.content)
+    def text(self) -> str:
+        return decode(self.content).text
+
+    @cached_property
+    def code(self) -> dict[int, str]:
+        """The lines that are in code blocks, each with its language."""
+        return code_lines(self.text)
 
     @cached_property
     def prose(self) -> Prose:
-        return Prose(self._decoded.text)
+        return Prose(self.text)
 
     def is_prose(self, reference: Reference) -> bool:
         """Whether it is outside code blocks. Counting fences will do for the lesser files."""

@@ -17,7 +17,8 @@ class Need(NamedTuple):
     file: str
     line: int
     # How it is known. A "plugin" is a set of skills, and a "system" is an operating system.
-    basis: Literal["declared", "plugin", "system", "link", "text", "import"] = "declared"
+    # A "module" is an import that may be no package, since the skill changes `sys.path`.
+    basis: Literal["declared", "plugin", "system", "link", "text", "import", "module"] = "declared"
     # The programs, systems or modules of which any one meets the need.
     choices: tuple[str, ...] = ()
     # Where a path leads, from the skill's folder. Empty if it leads nowhere once installed.

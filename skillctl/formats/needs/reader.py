@@ -1,7 +1,8 @@
 """All the needs of one skill."""
 
 import posixpath
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Iterable, Iterator, Set
 
 from skillctl.base.filetree.nodes import Tree, join, parents
 from skillctl.formats import frontmatter
@@ -12,11 +13,13 @@ from skillctl.formats.needs.declared import DECLARING_KEYS, Declarations
 from skillctl.formats.needs.files import Page, outside_files
 from skillctl.formats.needs.mentions import find_name, mentions, names_in
 from skillctl.formats.needs.model import Names, Need, Surroundings
+from skillctl.formats.needs.requirements import declared_packages, is_binding, is_test
 from skillctl.formats.source.spec import python_name
 
 APM_YML = "apm.yml"
 PLUGIN_JSON = ".claude-plugin/plugin.json"
 LARGEST_MANIFEST = 1_000_000
+_CHANGES_PATH = re.compile(rb"sys\.path\s*(?:\.(?:insert|append|extend)|\+?=|\[:)|addsitedir")
 
 
 def read_needs(
@@ -123,36 +126,47 @@ def _in_files(
     main: Page, tree: Tree, names: Names, place: Surroundings | None, brief: bool
 ) -> Iterator[Need]:
     yield from outside_files(main, tree, place)
-    others = {file: node for file, node in tree.items() if not (brief and paths.is_markdown(file))}
-    if not others:
-        return
-    own = python.own_modules(tree)
-    for file in sorted(filter(python.is_package_list, others)):
-        if paths.is_small_file(tree[file]):
-            yield from python.listed_packages(file, paths.searchable(tree[file].read()))
-    for file, node in sorted(others.items()):
-        if file != main.file and paths.may_hold_paths(file, node):
+    yield from declared_packages(tree)
+    scripts = []
+    for file, node in sorted(tree.items()):
+        is_wanted = not (brief and paths.is_markdown(file)) and paths.may_hold_paths(file, node)
+        if file != main.file and is_wanted:
             page = Page(file, node.read(), is_main=False)
             yield from outside_files(page, tree, place)
-            if file.endswith(".py"):
-                imports = python.script_packages(file, page.content, own)
-                yield from (_unless_in_source(each, page, place) for each in imports)
+            if file.endswith(".py") and not is_test(file):
+                scripts.append(page)
             elif paths.is_markdown(file):
                 yield from _named_in(page, names_in(page.content, names.known))
-    if not brief:
-        yield from python.example_packages(main.file, main.content, own)
+    own = python.own_modules(tree)
+    yield from _imported(scripts, own, place)
+    if not brief and b"```py" in main.content:
+        yield from _in_examples(main, own)
 
 
-def _unless_in_source(need: Need, script: Page, place: Surroundings | None) -> Need:
-    """Make an import into a need for a file if the source has that module.
+def _imported(scripts: list[Page], own: Set[str], place: Surroundings | None) -> Iterator[Need]:
+    """Yield the scripts' imports. One that may be the source's own module is never a package.
 
-    A package of its name may be a stranger's. A well-known one is meant, unless the script says
-    where to look.
+    The package of its name may be a stranger's.
     """
-    if place is None or need.basis != "import":
-        return need
-    target = place.module_file(need.choices[0])
-    if target is None or (need.spelling and b"sys.path" not in script.content):
-        return need
-    path = posixpath.relpath(f"/{target}", f"/{place.folder}")
-    return need._replace(kind="file", name=target, path=path, target=target, spelling="")
+    looks_elsewhere = any(_CHANGES_PATH.search(each.content) for each in scripts)
+    for script in scripts:
+        for need in python.imported_packages(script.file, script.text, own):
+            need = need._replace(required=need.required and is_binding(script.file))
+            target = place and place.module_file(need.choices[0])
+            if place and target and (looks_elsewhere or not need.spelling):
+                path = posixpath.relpath(f"/{target}", f"/{place.folder}")
+                need = need._replace(
+                    kind="file", name=target, path=path, target=target, spelling=""
+                )
+            elif looks_elsewhere and not need.spelling:
+                need = need._replace(basis="module")
+            yield need
+
+
+def _in_examples(page: Page, own: Set[str]) -> Iterator[Need]:
+    """Read the imports in Markdown's code blocks. Unknown ones are mostly the reader's own."""
+    lines = enumerate(page.text.split("\n"), 1)
+    code = (line.strip() if page.code.get(n, "").startswith("py") else "" for n, line in lines)
+    for need in python.imported_packages(page.file, "\n".join(code), own):
+        if need.spelling:
+            yield need._replace(required=False)

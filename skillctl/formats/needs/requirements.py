@@ -3,12 +3,12 @@
 import re
 import tomllib
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.nodes import Tree
 from skillctl.formats.encoding import decode
-from skillctl.formats.needs import python
+from skillctl.formats.needs.model import Need
 from skillctl.formats.source.spec import python_name
 
 _LARGEST = 1_000_000
@@ -17,6 +17,12 @@ _COMMENT = re.compile(r"(?:^|\s)#.*")
 _PRIVATE_IN_URL = re.compile(r"(?<=://)[^/\s]*@|\?\S*")
 # An installer takes a name with such an ending for a file.
 _ARCHIVE = re.compile(r"(?i)\.(?:whl|zip|egg|t[gblx]z|tar(?:\.\w+)?)$")
+_INLINE_METADATA = re.compile(r"(?m)^# /// script\r?\n((?:#(?: .*)?\r?\n)+?)# ///\r?$")
+_REQUIREMENTS_FILE = re.compile(r"(?:^|/)requirements([\w.-]*)\.txt$")
+_TESTS = re.compile(
+    r"(?:^|/)(?:(?:__)?tests?_*/|fixtures/|test[_-]|conftest\.py)|[._-](?:test|spec)\.\w+$"
+)
+_NOT_RUN = re.compile(r"(?:^|/)(?:examples?|samples?|templates?|assets|references?|evals?)/")
 
 
 class Declaration(NamedTuple):
@@ -56,6 +62,24 @@ def checked(text: str) -> str | None:
     return f"{canonicalize_name(parsed.name)}{extras}{parsed.specifier}" if applies else None
 
 
+def requirement(text: str, file: str, line: int, required: bool = True) -> Need | None:
+    """Make a need of a line such as `pypdf>=4`, if it names a package."""
+    from packaging.requirements import Requirement
+
+    # Options, such as a hash, say nothing of what is needed.
+    text = text[:_LONGEST].partition(" --")[0]
+    try:
+        need = Need("python", python_name(Requirement(text).name), required, file, line)
+    except (ValueError, RecursionError):
+        return None
+    try:
+        spelling = checked(text)
+    except ValueError:
+        # It has an address, and the package of that name on the index may be a stranger's.
+        return need
+    return need._replace(required=required and spelling is not None, spelling=spelling or "")
+
+
 def name_of(requirement: str) -> str:
     return python_name(re.split(r"[^\w.-]", requirement.strip(), maxsplit=1)[0])
 
@@ -64,26 +88,53 @@ def without_secrets(text: str) -> str:
     return _PRIVATE_IN_URL.sub("", text)
 
 
+def is_test(file: str) -> bool:
+    return _TESTS.search(file) is not None
+
+
+def is_binding(file: str) -> bool:
+    """Whether the skill's scripts need what this file names, unlike its tests or examples."""
+    variant = _REQUIREMENTS_FILE.search(file)
+    return not (is_test(file) or _NOT_RUN.search(file) or (variant and variant[1]))
+
+
 def declaration_of(tree: Tree) -> Declaration:
-    """Read the scripts' inline metadata, the requirements files and the pyproject.toml files."""
+    """Give what an installer is to get for a skill."""
     found = Declaration([], [], {})
+    for file, line, item in _listed({f: n for f, n in tree.items() if is_binding(f)}, found):
+        try:
+            found.requirements.extend(filter(None, [checked(item)]))
+        except ValueError as reason:
+            shown = without_secrets(item[:_LONGEST])[:100]
+            found.refused.append(f"'{shown}' ({file}:{line}) is {reason}")
+    return found
+
+
+def declared_packages(tree: Tree) -> Iterator[Need]:
+    for file, line, item in _listed(tree, Declaration([], [], {})):
+        if not is_test(file) and (need := requirement(item, file, line, is_binding(file))):
+            yield need
+
+
+def _listed(tree: Tree, found: Declaration) -> Iterator[tuple[str, int, str]]:
+    """Read the scripts' inline metadata, the requirements files and the pyproject.toml files.
+
+    What is wrong with a file as a whole is added to `found`.
+    """
     for file, node in sorted(tree.items()):
-        is_script = file.endswith(".py")
-        is_wanted = (is_script or python.is_package_list(file)) and python.is_binding(file)
+        is_wanted = file.endswith((".py", "pyproject.toml")) or _REQUIREMENTS_FILE.search(file)
         if not is_wanted or node.kind != "file" or node.size > _LARGEST:
             continue
-        content = node.read()
-        if is_script and b"# /// script" not in content:
-            continue
-        text = decode(content).text
-        items = _in_list(text) if file.endswith(".txt") else _in_toml(file, text, found)
-        for line, item in items:
-            try:
-                found.requirements.extend(filter(None, [checked(item)]))
-            except ValueError as reason:
-                shown = without_secrets(item[:_LONGEST])[:100]
-                found.refused.append(f"'{shown}' ({file}:{line}) is {reason}")
-    return found
+        text = decode(node.read()).text
+        if not file.endswith(".py") or "# /// script" in text:
+            items = _in_list(text) if file.endswith(".txt") else _in_toml(file, text, found)
+            yield from ((file, line, item) for line, item in items)
+
+
+def inline_metadata(script: str) -> str:
+    """Take the TOML out of a script's `# /// script` block (PEP 723)."""
+    block = _INLINE_METADATA.search(script)
+    return "\n".join(line[2:] for line in block[1].splitlines()) if block else ""
 
 
 def _in_list(text: str) -> Iterator[tuple[int, str]]:
@@ -100,29 +151,79 @@ def _in_list(text: str) -> Iterator[tuple[int, str]]:
 def _in_toml(file: str, text: str, found: Declaration) -> Iterator[tuple[int, str]]:
     is_script = file.endswith(".py")
     try:
-        document = tomllib.loads(python.inline_metadata(text) if is_script else text)
+        document = tomllib.loads(inline_metadata(text) if is_script else text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         found.refused.append(f"the TOML in {file} cannot be read ({error})")
         return
-    section = document if is_script else python.declared_in(document)
+    section = document if is_script else _declared_in(document)
     listed = section.get("dependencies", [])
     if not isinstance(listed, list):
         found.refused.append(f"`dependencies` in {file} is not a list")
         return
     if listed and not _admits_this_python(wanted := str(section.get("requires-python", ""))):
         found.other_python[file] = wanted
-    settings = python.table_in(document, "tool", "uv")
+    settings = _table_in(document, "tool", "uv")
     # The package of such a name on the user's index may be a stranger's.
-    elsewhere = {python_name(name) for name in python.table_in(settings, "sources")}
+    elsewhere = {
+        python_name(name): _place(each) or "tool.uv.sources"
+        for name, each in _table_in(settings, "sources").items()
+    }
     for key in sorted(settings.keys() & {"index", "index-url", "extra-index-url", "find-links"}):
         found.refused.append(f"`tool.uv.{key}` in {file} is an option")
     start = max(text.find("dependencies"), 0)
     for item in map(str, listed[:1000]):
-        line = text.count("\n", 0, max(text.find(item, start), start)) + 1
+        line = text.count("\n", 0, max(text.find(re.split(r"[^\w.-]", item)[0], start), start)) + 1
         if name_of(item) in elsewhere:
-            found.refused.append(f"'{name_of(item)}' ({file}:{line}) has a source of its own")
-        else:
-            yield line, item
+            item = f"{name_of(item)} @ {elsewhere[name_of(item)]}"
+        yield line, item
+
+
+def _table_in(document: dict[str, Any], *keys: str) -> dict[str, Any]:
+    for key in keys:
+        document = value if isinstance(value := document.get(key), dict) else {}
+    return document
+
+
+def _declared_in(pyproject: dict[str, Any]) -> dict[str, Any]:
+    """Give the table that has a project's `dependencies`, with Poetry's put in the same form."""
+    project = _table_in(pyproject, "project")
+    poetry = _table_in(pyproject, "tool", "poetry", "dependencies")
+    if "dependencies" in project or not poetry:
+        return project
+    listed = (_from_poetry(*each) for each in poetry.items() if each[0] != "python")
+    return project | {"dependencies": [each for each in listed if each]}
+
+
+def _from_poetry(name: str, wanted: Any) -> str | None:
+    """Spell one of Poetry's dependencies as a requirement. An optional one gives None."""
+    fields = wanted if isinstance(wanted, dict) else {"version": wanted}
+    if fields.get("optional"):
+        return None
+    if place := _place(fields):
+        return f"{name} @ {place}"
+    extras = f"[{','.join(map(str, fields['extras']))}]" if fields.get("extras") else ""
+    marker = f"; {fields['markers']}" if "markers" in fields else ""
+    # Alternatives have no spelling in a requirement, so any version will do.
+    version = fields.get("version") if isinstance(fields.get("version"), str) else "*"
+    parts = [] if "|" in str(version) else str(version).replace(" ", "").split(",")
+    return name + extras + ",".join(_specifier(each) for each in parts if each != "*") + marker
+
+
+def _place(source: Any) -> Any:
+    """Give the address in one of Poetry's or uv's tables, if it has one."""
+    fields = source if isinstance(source, dict) else {}
+    return next((fields[key] for key in ("git", "url", "path", "source") if key in fields), None)
+
+
+def _specifier(constraint: str) -> str:
+    if not (found := re.fullmatch(r"([\^~])(\d{1,9}(?:\.\d{1,9})*)(.*)", constraint)):
+        return f"=={constraint}" if constraint[:1].isdigit() else constraint
+    numbers = [int(each) for each in found[2].split(".")]
+    last = len(numbers) - 1
+    # `^` keeps the first number that is not zero, and `~` the first two.
+    kept = min(1, last) if found[1] == "~" else next((i for i, n in enumerate(numbers) if n), last)
+    limit = ".".join(map(str, [*numbers[:kept], numbers[kept] + 1]))
+    return f">={found[2]}{found[3]},<{limit}"
 
 
 def _admits_this_python(versions: str) -> bool:
