@@ -96,13 +96,17 @@ def render_unmet_needs(out: Output, unmet: Sequence["NeedStatus"], way_to_bundle
         out.hint(f"{deps} says what to do.")
 
 
+def mentioned_siblings(needs: Sequence["NeedStatus"]) -> dict[str, list[str]]:
+    """Give, for each source, the skills that others of it mention and that are not installed."""
+    picks: dict[str, list[str]] = {}
+    for source, pick in sorted({each.pick for each in needs if each.pick}):
+        picks.setdefault(source, []).append(pick)
+    return picks
+
+
 def mention_siblings(out: Output, needs: Sequence["NeedStatus"]) -> None:
-    """Give the command that installs the skills which others of their source mention."""
-    picks: dict[str, set[str]] = {}
-    for source, pick in filter(None, (each.pick for each in needs)):
-        picks.setdefault(source, set()).add(pick)
-    for source, names in picks.items():
-        install = command("install", source, s=",".join(sorted(names)))
+    for source, names in mentioned_siblings(needs).items():
+        install = command("install", source, s=",".join(names))
         out.hint(f"To add the {count(len(names), 'skill')} mentioned and not installed: {install}")
 
 

@@ -21,7 +21,8 @@ from skillctl.engine.resolve.siblings import Siblings, SkillLocation, SourcePlac
 from skillctl.formats.encoding import decode
 from skillctl.formats.header import ROLE_JSON, SKILL_MD, main_file
 from skillctl.formats.needs import paths
-from skillctl.formats.needs.files import Page, targets
+from skillctl.formats.needs.files import targets
+from skillctl.formats.needs.page import Page
 from skillctl.formats.needs.paths import Reference
 from skillctl.sources.source import Source
 from skillctl.store.lockfile import Entry

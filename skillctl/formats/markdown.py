@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import cache, lru_cache
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -159,9 +159,3 @@ def _addresses(text: str) -> Iterator[tuple[int, str]]:
         # To GitHub that is a footnote.
         if not label.startswith("^"):
             yield definition["map"][0] + 1, definition["href"]
-
-
-def prose_lines(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
-    listed = list(lines)
-    code = code_lines("\n".join(listed))
-    return (each for each in enumerate(listed, 1) if each[0] not in code)

@@ -31,18 +31,14 @@ def brought_by(body):
     [
         "**REQUIRED SUB-SKILL:** Use kit:base-kit",
         "> **Prerequisite:** Read `../base-kit/SKILL.md` for auth. If missing, ask.",
-        "Before you start, have a look at [the basics](../base-kit/SKILL.md).",
-        "Run a `/base-kit` session.",
-        "Once the plan stands,\ninvoke the base-kit skill to carry it out.",
-        "1. Use the `base-kit` skill to draft it.",
+        "**MANDATORY**: You MUST also load [the basics](../base-kit/SKILL.md) first.",
+        "The base-kit skill is required.",
         "This skill depends on `base-kit`.",
-        "## Prerequisites\n\n- `base-kit`\n",
-        "**Required skills:**\n- `base-kit`\n",
+        "**Required skills:** `base-kit`",
         "| **base-kit** (required) | Triage |",
         "```sh\npython ../base-kit/SKILL.py\n```\nYou must use the base-kit skill.",
         "**开始前必须先读取 [说明](../base-kit/SKILL.md)**\n**如果出错，不要重试**",
         "**前置条件：** 先阅读../base-kit/SKILL.md了解认证。",
-        "完成后，调用base-kit技能创建计划。",
     ],
 )
 def test_what_requires_a_sibling(body):
@@ -52,6 +48,16 @@ def test_what_requires_a_sibling(body):
 @pytest.mark.parametrize(
     "body",
     [
+        "Run a `/base-kit` session.",
+        "1. Use the `base-kit` skill to draft it.",
+        "## Prerequisites\n\n- `base-kit`\n",
+        "**REQUIRED:** Use kit:base-kit if the plan is long.",
+        "**REQUIRED:** Use kit:base-kit or kit:tdd.",
+        "For forms, you must use the `base-kit` skill.",
+        "You must use the tracker that `base-kit` set up.",
+        "Good: `You MUST understand kit:base-kit`",
+        "**Prerequisite:** `tdd` on your PATH.",
+        "```sh\npython ../base-kit/SKILL.md\n```",
         "## Related skills\n\n- Use kit:base-kit\n",
         "## See also\n\n- [base-kit](../base-kit/SKILL.md)\n",
         "For forms, use the `base-kit` skill.",
@@ -75,7 +81,7 @@ def test_what_does_not(body):
 
 
 def test_each_object_of_a_verb_is_required():
-    assert brought_by("Run the `/base-kit` and `/tdd` skills.") == ["base-kit", "tdd"]
+    assert brought_by("You must load the `/base-kit` and `/tdd` skills.") == ["base-kit", "tdd"]
 
 
 @pytest.mark.parametrize(
@@ -187,6 +193,30 @@ def test_the_encoding_and_the_line_ends_do_not_matter(encoding):
     text = skill_md("a", body=body).replace("\n", "\r\n")
     found = needs_of({"SKILL.md": text.encode(encoding)}, key=lambda n: tuple(n.values())[1:6])
     assert found == {("skill", "b", True, False, "SKILL.md:8")}
+
+
+@pytest.mark.parametrize(
+    ("file", "text", "required"),
+    [
+        ("run.sh", "cat ../../common/x.sh\n", True),
+        ("run.py", "open('../../common/x.sh')\n", True),
+        ("SKILL.md", "```sh\nbash ../../common/x.sh\n```\n", True),
+        ("run.sh", "true  # as ../../common/x.sh does\n", False),
+        ("run.js", "/**\n * See ../../common/x.sh\n */\n", False),
+        ("run.py", 'def f():\n    """Like\n    ../../common/x.sh"""\n', False),
+        ("run.test.js", "read('../../common/x.sh')\n", False),
+        ("tests/run.sh", "cat ../../../common/x.sh\n", False),
+        ("examples/run.sh", "cat ../../../common/x.sh\n", False),
+        ("SKILL.md", "```js\nimport x from '../../common/x.sh'\n```\n", False),
+        ("SKILL.md", "```yaml\nrun: bash ../../common/x.sh\n```\n", False),
+        ("SKILL.md", "```sh\n# bash ../../common/x.sh\n```\n", False),
+    ],
+)
+def test_a_path_in_a_test_a_comment_or_a_sample_is_not_required(file, text, required):
+    text = skill_md("a", body=text) if file == "SKILL.md" else text
+    write("source", skills("a") | {f"skills/a/{file}": text, "common/x.sh": ""})
+    (need,) = data("install", "source")["needs"]
+    assert (need["kind"], need["required"]) == ("file", required)
 
 
 def test_a_variables_value_is_never_shown(monkeypatch):

@@ -184,7 +184,7 @@ def test_a_lock_cannot_bundle_a_path_out_of_the_source(repo):
 
 
 def test_export_bundles_without_changing_the_store(repo):
-    body = BODY.replace("Save", "Run the `/c-kit` skill. Save")
+    body = BODY.replace("Save", "You must use the `/c-kit` skill. Save")
     repo.commit({f"{HOME}/SKILL.md": skill_md("a", body=body)} | skills("c-kit"))
     cli("install", "o/r@a")
     write(STORE, {"a/mine.md": "Mine."})

@@ -151,7 +151,7 @@ def test_a_plugins_dependencies_are_its_skills_needs(github):
 
 
 def test_a_sibling_is_found_by_its_declared_name_and_beside_its_needer(github):
-    body = "Run the `/acme-b` skill."
+    body = "You must use the `/acme-b` skill."
     files = {"x/a/SKILL.md": skill_md("acme-a", body=body), "x/b/SKILL.md": skill_md("acme-b")}
     github("o/acme", files | {"tests/b/SKILL.md": skill_md("acme-b", "A fixture.")})
     assert data("install", "o/acme/x/a")["installed"][1]["path"] == "x/b"
@@ -188,7 +188,7 @@ def test_update_brings_what_the_new_version_requires(kit):
 @pytest.mark.parametrize("verb", [["remove"], ["archive"], ["rename", "other"]])
 def test_taking_a_needed_skill_away_warns(kit, verb):
     cli("install", "o/kit@z")
-    write(STORE, {"mine/SKILL.md": skill_md("mine", body="Invoke the `b` skill.")})
+    write(STORE, {"mine/SKILL.md": skill_md("mine", body="Requires the `b` skill.")})
     assert warnings(data(verb[0], "b", *verb[1:]), "still-needed")[0].startswith(
         "c, mine, z need b"
     )

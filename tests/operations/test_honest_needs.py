@@ -7,7 +7,19 @@ import shutil
 from pathlib import Path
 
 import pytest
-from support import STORE, cli, data, lock, names, posix_only, skill_md, skills, snapshot, write
+from support import (
+    STORE,
+    cli,
+    data,
+    lock,
+    names,
+    on_terminal,
+    posix_only,
+    skill_md,
+    skills,
+    snapshot,
+    write,
+)
 
 PLUGIN = {"plugins/p/.claude-plugin/plugin.json": '{"name": "p"}'}
 
@@ -41,16 +53,33 @@ def test_a_need_is_declared_or_inferred_and_only_a_declared_one_fails(github):
     cli("check")
 
 
-@pytest.mark.parametrize("command", ["install", "deps"])
+@pytest.mark.parametrize("command", ["install", "deps", "update"])
 def test_one_command_installs_every_sibling_that_is_mentioned(github, command):
     body = "See also `tdd`.\n\n```\n/code-review now\n```\n\nA plan is no skill, nor a/to-do/x.\n"
     files = {"skills/a/SKILL.md": skill_md("a", body=body), "skills/a/more.md": "Or use deep-dive."}
-    github("o/r", skills("tdd", "code-review", "deep-dive", "plan", "to-do") | files)
+    repository = github("o/r", skills("tdd", "code-review", "deep-dive", "plan", "to-do") | files)
     said = cli("install", "o/r@a").err
-    said = cli("deps").err if command == "deps" else said
+    repository.commit({"skills/a/new.md": "New."})
+    said = said if command == "install" else cli(command).err
     (words,) = re.findall("`skillctl (install .*?)`", said)
     cli(*shlex.split(words))
     assert names() == ["a", "code-review", "deep-dive", "tdd"]
+
+
+@posix_only
+@pytest.mark.parametrize("command", [["install", "o/r@a"], ["update"]])
+@pytest.mark.parametrize(
+    ("flags", "typed", "expected"),
+    [([], b"y\n", ["a", "tdd"]), ([], b"\n", ["a"]), (["--yes"], b"y\n", ["a"])],
+)
+def test_a_terminal_offers_them(github, command, flags, typed, expected):
+    repository = github("o/r", skills("a", "tdd"))
+    if command == ["update"]:
+        cli("install", "o/r@a")
+    repository.commit({"skills/a/SKILL.md": skill_md("a", body="Run `/tdd`.")})
+    status, screen = on_terminal(*command, *flags, typed=typed)
+    assert (status, names()) == (0, expected)
+    assert ("Install tdd too?" in screen) == (not flags)
 
 
 @pytest.mark.parametrize(

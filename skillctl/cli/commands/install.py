@@ -1,7 +1,7 @@
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -22,11 +22,12 @@ from skillctl.cli.options import (
     agent_option,
 )
 from skillctl.cli.output import Output, Span
-from skillctl.cli.render import render_arrival, render_unmet_needs
+from skillctl.cli.render import mentioned_siblings, render_arrival, render_unmet_needs
 from skillctl.cli.session import Session, wrong_usage
 from skillctl.cli.terminal import is_interactive
 from skillctl.cli.windows import expanded
 from skillctl.engine.install.options import Installed, NothingInstallable
+from skillctl.engine.needs.status import NeedStatus
 from skillctl.links.agents import advice_to_link
 from skillctl.operations import install as operation
 
@@ -165,7 +166,18 @@ def install(
         dry_run=dry_run,
         _choose=partial(_pick, out) if interactive else None,
     )
-    _present(session, perform)
+    result = _present(session, perform)
+    if not no_deps:
+        options = {"bundle": bundle, "editable": editable, "fail_on": fail_on, "offline": offline}
+        offer_mentioned(session, result.needs, **options)
+
+
+def offer_mentioned(session: Session, needs: Sequence[NeedStatus], **options: Any) -> None:
+    """On a terminal, offer the skills that were only mentioned. They come in a second change."""
+    for source, names in mentioned_siblings(needs).items():
+        if session.out.ask(f"Install {some(names)} too?"):
+            perform = partial(operation.install, session.store, [source], skills=names, **options)
+            _present(session, perform)
 
 
 def _pick(out: Output, choices: list["Choice"]) -> list["Choice"]:
@@ -217,13 +229,14 @@ def import_(
     )
 
 
-def _present(session: Session, perform: Callable[[], Installed]) -> None:
+def _present(session: Session, perform: Callable[[], Installed]) -> Installed:
     try:
         result = perform()
     except NothingInstallable as error:
         session.out.data(**fields_of(error.result))
         raise
     session.present(result, partial(_render, session))
+    return result
 
 
 def _render(session: Session, result: Installed) -> None:

@@ -68,6 +68,7 @@ def update(
         skillctl update pdf --theirs
         skillctl update pdf --source pdf-v2.zip
     """
+    from skillctl.cli.commands.install import offer_mentioned
     from skillctl.operations import update as operation
 
     session.out.may_ask = not yes
@@ -97,6 +98,8 @@ def update(
         session.conclude(result)
     else:
         session.present(result, partial(_render_update, session.out, markers))
+        if not no_deps:
+            offer_mentioned(session, result.needs, fail_on=fail_on)
     if not _has_skills(result):
         session.hint_at_global_store()
 

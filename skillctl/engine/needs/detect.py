@@ -10,7 +10,7 @@ from skillctl.base.names import safe_name
 from skillctl.engine.resolve.siblings import SkillLocation, SourcePlace, place_in
 from skillctl.formats.header import read_header
 from skillctl.formats.model import Header
-from skillctl.formats.needs.model import Names, NameSet, Need
+from skillctl.formats.needs.model import NameSet, Need
 from skillctl.formats.needs.reader import merged, read_needs
 
 
@@ -35,7 +35,7 @@ def find_needs(
 def find_needs_among(tree: Tree, names: NameSet, *, brief: bool = False) -> list[Need]:
     """Read what a skill needs when its source is not at hand, and `names` are the known skills."""
     with suppress(SkillError, OSError):
-        return read_needs(tree, read_header(tree), Names(names, is_complete=False), brief=brief)
+        return read_needs(tree, read_header(tree), names, brief=brief)
     return []
 
 
@@ -45,7 +45,7 @@ def _with_source(tree: Tree, header: Header, location: SkillLocation, brief: boo
     if folder_name and header.name != folder_name and safe_name(header.name) != folder_name:
         # Then its siblings may not be called after their folders either.
         siblings.learn_declared_names()
-    needs = read_needs(tree, header, Names(siblings.sought), place, brief=brief)
+    needs = read_needs(tree, header, siblings.sought, place, brief=brief)
     if all(need.kind != "skill" for need in needs):
         return needs
     return merged(each for need in needs for each in _confirmed(need, location, place))

@@ -3,85 +3,27 @@
 import posixpath
 import re
 from collections.abc import Iterator
-from functools import cached_property
 from itertools import islice
 
 from skillctl.base.filetree.nodes import Tree, is_below, join, parents
-from skillctl.formats.encoding import decode
-from skillctl.formats.markdown import code_lines
 from skillctl.formats.needs import paths
+from skillctl.formats.needs.mentions import requires
 from skillctl.formats.needs.model import Need, Surroundings
+from skillctl.formats.needs.page import PLACEHOLDER, Page, is_comment, missing_scripts
 from skillctl.formats.needs.paths import Reference
-from skillctl.formats.needs.prose import (
-    Context,
-    Prose,
-    is_routing,
-    requires_file,
-    requires_skill,
-    says,
-)
+from skillctl.formats.needs.python import is_in_docstring
+from skillctl.formats.needs.requirements import is_binding
+from skillctl.formats.needs.wording import says_required, says_to_use
 
-_RUNNER = re.compile(
-    r"\b(?:python[\d.]*|bash|sh|zsh|node|bun|deno|tsx|ruby|pwsh|source|run)(?: +-[\w-]+)* +\S*$",
+_SIBLING = re.compile(r"\.\./([^/.][^/]*)(?:/skill\.md)?", re.IGNORECASE)
+# Words that show a path to be one in the user's project.
+_OUTPUT = re.compile(
+    r"\b(?:save[sd]?|writ(?:e|es|ten)|create[sd]?|generate[sd]?|output|append|edit|update|exists?"
+    r"|if present|is missing)\b|保存|写入|寫入|创建|建立|生成|输出|輸出|存在",
     re.IGNORECASE,
 )
-_SIBLING = re.compile(r"\.\./([^/.][^/]*)(?:/skill\.md)?", re.IGNORECASE)
-_PLACEHOLDER = re.compile(r"[{}$]|\.\.\.|(?:^|/)(?:path/to|foo|xxx|your[-_]|my[-_])")
 _MOST_PER_FILE = 2000
 _LOOKS = 6
-
-
-class Page:
-    """One text file of a skill. It is only taken apart if something in it asks for that."""
-
-    def __init__(self, file: str, content: bytes, is_main: bool) -> None:
-        self.file, self.content, self.is_main = file, paths.searchable(content), is_main
-        if b"\n" not in self.content:
-            self.content = self.content.replace(b"\r", b"\n")
-
-    @cached_property
-    def text(self) -> str:
-        return decode(self.content).text
-
-    @cached_property
-    def code(self) -> dict[int, str]:
-        """The lines that are in code blocks, each with its language."""
-        return code_lines(self.text)
-
-    @cached_property
-    def prose(self) -> Prose:
-        return Prose(self.text)
-
-    def is_prose(self, reference: Reference) -> bool:
-        """Whether it is outside code blocks. Counting fences will do for the lesser files."""
-        if self.is_main:
-            return self.prose.is_prose(self.line_at(reference.start))
-        return self.content.count(b"```", 0, reference.start) % 2 == 0
-
-    def is_run(self, reference: Reference) -> bool:
-        """Whether it is the script of a command."""
-        before = self.line_before(reference.start)[-80:]
-        is_command = reference.path.startswith("./") and not before.strip(" $")
-        is_document = paths.is_markdown(reference.path)
-        return not is_document and (is_command or _RUNNER.search(before) is not None)
-
-    def line_at(self, offset: int) -> int:
-        return self.content.count(b"\n", 0, offset) + 1
-
-    def line_before(self, offset: int) -> str:
-        start = self.content.rfind(b"\n", 0, offset) + 1
-        before = self.content[start:offset]
-        return before.decode(errors="surrogateescape")
-
-    def context(self, reference: Reference) -> Context:
-        """Describe the place of the whole link, or path with a variable, that holds a reference."""
-        before = self.line_before(reference.start)
-        end = len(before) + len(
-            self.content[reference.start : reference.end].decode(errors="ignore")
-        )
-        lead = re.search(r"(?:\[[^\[\]]*\]\(<?|\$?\{?\w+\}?/)?$", before[-200:])
-        start = len(before) - len(lead[0] if lead else "")
-        return self.prose.context(self.line_at(reference.start), start, end)
 
 
 def outside_files(page: Page, tree: Tree, place: Surroundings | None) -> Iterator[Need]:
@@ -94,11 +36,7 @@ def outside_files(page: Page, tree: Tree, place: Surroundings | None) -> Iterato
         """Whether a path is plainly the skill's own or the user's, as most are."""
         if path in tree:
             return True
-        if place is not None and page.is_main:
-            for folder in above:
-                if place.is_file(folder + path):
-                    return False
-        return not (page.is_main and path.startswith("scripts/"))
+        return not (page.is_main and place and any(place.is_file(each + path) for each in above))
 
     # How much more to look at each path. Its first few places settle whether it is required.
     looks: dict[str, int] = {}
@@ -116,10 +54,17 @@ def outside_files(page: Page, tree: Tree, place: Surroundings | None) -> Iterato
         elif leaves or reference.base == "plugin":
             needs = list(_not_found(page, reference, meanings[0] if leaves else ""))
         else:
-            needs = list(_lacking_script(page, reference, tree))
+            continue
         yield from needs
         if needs and (needs[0].required or not page.is_main):
             looks[reference.path] = 0
+
+
+def lacking_scripts(page: Page, tree: Tree, place: Surroundings | None) -> Iterator[Need]:
+    """Yield the scripts that SKILL.md runs, and that neither the skill nor its source has."""
+    for reference in islice(missing_scripts(page, tree), _MOST_PER_FILE):
+        if not (place and paths.locate(reference, page.file, place)):
+            yield _file_need(page, reference, reference.path)._replace(basis="text")
 
 
 def targets(
@@ -159,13 +104,12 @@ def _found(
     need = _file_need(page, reference, path)._replace(target=target)
     holder = None if is_own else place.skill_holding(target)
     if holder:
-        required = _requires_its_skill(page, reference)
+        required = requires(page, reference.start, reference.end)
         skill = need._replace(kind="skill", name=holder.rpartition("/")[2], required=required)
         if _SIBLING.fullmatch(path):
             yield skill
             return
-        if required:
-            yield skill._replace(path="")
+        yield skill._replace(path="")
     yield need
 
 
@@ -175,22 +119,19 @@ def _means_the_source(page: Page, reference: Reference) -> bool:
         return False
     if page.is_run(reference):
         return True
-    if not page.is_prose(reference):
-        return False
-    before = page.line_before(reference.start)
-    after = page.content[reference.end : reference.end + 30].partition(b"\n")[0]
-    return not says("output", f"{before[-80:]} {after.decode(errors='ignore')}")
+    before, after = page.around(reference.start, reference.end)
+    return page.is_prose(reference.start) and not _OUTPUT.search(f"{before[-80:]} {after[:30]}")
 
 
 def _not_found(page: Page, reference: Reference, path: str) -> Iterator[Need]:
     """Judge a path that leaves the skill, with no source to confirm it. Most are examples."""
-    if not paths.is_markdown(page.file) or _PLACEHOLDER.search(reference.path):
+    if not paths.is_markdown(page.file) or PLACEHOLDER.search(reference.path):
         return
-    in_prose = page.is_prose(reference)
+    in_prose = page.is_prose(reference.start)
     is_link = in_prose and reference.base == "link"
     is_document = in_prose and paths.is_markdown(path)
     if (sibling := _SIBLING.fullmatch(path)) and (is_link or is_document):
-        required = _requires_its_skill(page, reference)
+        required = requires(page, reference.start, reference.end)
         need = _file_need(page, reference, path)
         yield need._replace(kind="skill", name=sibling[1], required=required)
         return
@@ -199,33 +140,24 @@ def _not_found(page: Page, reference: Reference, path: str) -> Iterator[Need]:
         yield _file_need(page, reference, path)
 
 
-def _lacking_script(page: Page, reference: Reference, tree: Tree) -> Iterator[Need]:
-    path = reference.path.removeprefix("./")
-    if not page.is_main or not (path.startswith("scripts/") or reference.base == "skill"):
-        return
-    if _PLACEHOLDER.search(path) or any(each.endswith(path) for each in tree):
-        return
-    if page.is_run(reference):
-        yield _file_need(page, reference, path)._replace(name=path, basis="text")
-
-
-def _requires_its_skill(page: Page, reference: Reference) -> bool:
-    """Whether the text demands the sibling, or always runs one of its scripts."""
-    if not page.is_main:
+def _is_required(page: Page, reference: Reference) -> bool:
+    """Whether a script's code uses the path, or SKILL.md says to with no condition."""
+    before, after = page.around(reference.start, reference.end)
+    if not paths.is_markdown(page.file):
+        line = page.line_at(reference.start)
+        is_remark = is_comment(before) or (
+            page.file.endswith(".py") and is_in_docstring(page.text, line)
+        )
+        return is_binding(page.file) and not is_remark
+    if not page.is_main or not page.is_meant(reference.start, reference.end):
         return False
-    context = page.context(reference)
-    if page.is_run(reference):
-        return requires_file(context)
-    if not page.is_prose(reference) or is_routing(context):
-        return False
-    is_to_instructions = reference.path.lower().endswith("/skill.md")
-    return requires_skill(context, is_invocation=True, is_link=is_to_instructions)
+    if page.is_run(reference) or not page.is_prose(reference.start):
+        return page.is_run(reference) or reference.base in ("plugin", "skill")
+    return says_required(before, after) or says_to_use(before, after)
 
 
 def _file_need(page: Page, reference: Reference, path: str) -> Need:
     written = page.content[reference.start : reference.end].decode(errors="replace")
-    required = not paths.is_markdown(page.file) or (
-        page.is_main and requires_file(page.context(reference))
-    )
+    required = _is_required(page, reference)
     line = page.line_at(reference.start)
     return Need("file", path or written, required, page.file, line, "link", path=path)

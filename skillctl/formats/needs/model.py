@@ -78,14 +78,6 @@ class NameSet(frozenset[str]):
         return [name for name in self if not name.isascii()]
 
 
-class Names(NamedTuple):
-    """The skills to look for in a text."""
-
-    known: NameSet
-    # Without a source to ask, a `plugin:name` that the text demands is believed.
-    is_complete: bool = True
-
-
 @cache
 def table(name: str) -> dict[str, Any]:
     """Load one of the data files beside this module."""

@@ -5,14 +5,14 @@ import re
 from collections.abc import Iterable, Iterator, Set
 
 from skillctl.base.filetree.nodes import Tree, join, parents
-from skillctl.formats import frontmatter
 from skillctl.formats.header import METADATA_JSON
 from skillctl.formats.model import Header
 from skillctl.formats.needs import paths, python
 from skillctl.formats.needs.declared import DECLARING_KEYS, Declarations
-from skillctl.formats.needs.files import Page, outside_files
-from skillctl.formats.needs.mentions import find_name, mentions, names_in
-from skillctl.formats.needs.model import Names, Need, Surroundings
+from skillctl.formats.needs.files import lacking_scripts, outside_files
+from skillctl.formats.needs.mentions import mentions
+from skillctl.formats.needs.model import NameSet, Need, Surroundings
+from skillctl.formats.needs.page import Page
 from skillctl.formats.needs.requirements import declared_packages, is_binding, is_test
 from skillctl.formats.source.spec import python_name
 
@@ -25,7 +25,7 @@ _CHANGES_PATH = re.compile(rb"sys\.path\s*(?:\.(?:insert|append|extend)|\+?=|\[:
 def read_needs(
     tree: Tree,
     header: Header,
-    names: Names,
+    names: NameSet,
     place: Surroundings | None = None,
     *,
     brief: bool = False,
@@ -40,7 +40,8 @@ def read_needs(
     main = Page(header.file, tree[header.file].read(), is_main=True)
     found = [
         *_declared(main, tree, header, names, place),
-        *_mentioned(main, names),
+        *(mentions(main, names) if paths.is_markdown(main.file) else ()),
+        *lacking_scripts(main, tree, place),
         *_in_files(main, tree, names, place, brief),
     ]
     own = (header.name, place.folder.rpartition("/")[2] if place else "")
@@ -66,10 +67,10 @@ def merged(needs: Iterable[Need]) -> list[Need]:
 
 
 def _declared(
-    main: Page, tree: Tree, header: Header, names: Names, place: Surroundings | None
+    main: Page, tree: Tree, header: Header, names: NameSet, place: Surroundings | None
 ) -> Iterator[Need]:
     def is_skill(name: str) -> bool:
-        return name in names.known or (place is not None and place.offers(name))
+        return name in names or (place is not None and place.offers(name))
 
     if not header.fields.keys().isdisjoint(DECLARING_KEYS):
         for need in Declarations(main.file, main.content, is_skill).in_header(header.fields):
@@ -105,25 +106,8 @@ def _manifests(tree: Tree, place: Surroundings | None) -> Iterator[tuple[str, by
                 return
 
 
-def _mentioned(main: Page, names: Names) -> list[Need]:
-    found = names_in(main.content, names.known)
-    if not paths.is_markdown(main.file) or (not found and names.is_complete):
-        return []
-    text = "\n".join(main.prose.lines)
-    block = frontmatter.read(text)
-    first_line = text.count("\n", 0, block.after) + 1 if block else 1
-    return [*mentions(main.file, main.prose, first_line, found, names), *_named_in(main, found)]
-
-
-def _named_in(page: Page, names: list[str]) -> Iterator[Need]:
-    """Yield an optional need for each name that can only be a skill's, wherever it stands."""
-    for name in sorted(names):
-        if (at := find_name(name, page.content)) is not None:
-            yield Need("skill", name, False, page.file, page.line_at(at), "text")
-
-
 def _in_files(
-    main: Page, tree: Tree, names: Names, place: Surroundings | None, brief: bool
+    main: Page, tree: Tree, names: NameSet, place: Surroundings | None, brief: bool
 ) -> Iterator[Need]:
     yield from outside_files(main, tree, place)
     yield from declared_packages(tree)
@@ -136,7 +120,7 @@ def _in_files(
             if file.endswith(".py") and not is_test(file):
                 scripts.append(page)
             elif paths.is_markdown(file):
-                yield from _named_in(page, names_in(page.content, names.known))
+                yield from mentions(page, names)
     own = python.own_modules(tree)
     yield from _imported(scripts, own, place)
     if not brief and b"```py" in main.content:
