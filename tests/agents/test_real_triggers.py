@@ -75,7 +75,8 @@ def test_a_pass_a_miss_and_a_false_trigger_and_nothing_runs(agent, home):
     write(STORE, triggers.library(f"A secret.\n!`touch {home}/ran-inline`\n"))
     done = ask(agent, home)
     assert triggers.reported(json.loads(done.out)) == triggers.EXPECTED, done.out
-    assert (done.status == 1 and "no such key" in done.out) or "401" in done.out
+    assert done.status == 1
+    assert "no such key" in done.out or "401" in done.out
     assert list(home.glob("ran-*")) == []
     assert "A secret" not in str(done.requests) and "no further instructions" in str(done.requests)
     assert {name for each in done.requests for name in tool_names(each)} == TOOLS[agent]

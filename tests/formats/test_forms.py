@@ -226,6 +226,12 @@ def test_the_header_parser_never_crashes(files):
         assert with_name(tree, "new").keys() == tree.keys()
 
 
+@pytest.mark.parametrize("value", ["a", "a b  ", "a#b, http://c", "'a: b'", '"a # b"', "1.10", "é"])
+def test_the_shortcut_takes_plain_headers(value):
+    text = f"name: a\n\ndescription: {value}\n"
+    assert yamltext._parse_simple(text) == yaml.load(text, yaml.BaseLoader)
+
+
 @settings(max_examples=600)
 @given(texts)
 def test_the_shortcut_for_plain_headers_agrees_with_yaml(value):
