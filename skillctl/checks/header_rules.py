@@ -15,11 +15,13 @@ SPEC_KEYS = ("name", "description", "license", "compatibility", "metadata", "all
 # Documented by Claude Code, GitHub Copilot, Cursor, OpenClaw or KODE.
 VENDOR_KEYS = frozenset(
     """agent argument-hint arguments author background command-arg-mode command-dispatch
-    command-tool context disable-model-invocation disallowed-tools effort globs homepage hooks
-    keywords model paths shell tags user-invocable version when_to_use""".split()  # noqa: SIM905
+    command-tool context default-enabled disable-model-invocation disallowed-tools display-name
+    effort fallback globs homepage hooks keywords model paths shell tags user-invocable version
+    when_to_use""".split()  # noqa: SIM905
 )
-# The description that `new` writes when it is given none.
+# What `new` writes for a description when it is given none, and for a role's prompt.
 PLACEHOLDER = "Say what this skill does, and when an agent should use it."
+PROMPT_PLACEHOLDER = "Say who the model is, and how it should work."
 _LONGEST = {"description": 1024, "compatibility": 500}
 _SAVE_AS_UTF8 = "Only its author knows its encoding. Save it as UTF-8; --fix waits until then."
 

@@ -9,7 +9,7 @@ from skillctl.base.errors import SkillError
 from skillctl.base.filetree.nodes import Tree, is_binary, parents
 from skillctl.base.names import did_you_mean, windows_can_hold
 from skillctl.checks.agent_rules import check_agent_rules
-from skillctl.checks.header_rules import check_header
+from skillctl.checks.header_rules import PLACEHOLDER, PROMPT_PLACEHOLDER, check_header
 from skillctl.checks.strict import check_strictly, strict_severity
 from skillctl.formats import jsontext, markdown
 from skillctl.formats.backends import BACKENDS, own_prefix
@@ -25,6 +25,8 @@ from skillctl.formats.header import (
 from skillctl.formats.markdown import file_links
 from skillctl.formats.mcpconfig import MCP_JSON, read_servers
 from skillctl.formats.model import Finding
+from skillctl.formats.needs.page import Page, missing_scripts
+from skillctl.formats.needs.paths import is_small_file
 from skillctl.formats.tokens import estimate_tokens
 
 # What the spec recommends for a body.
@@ -86,6 +88,7 @@ def _findings(
     yield from check_agent_rules(folder_name, tree, document, breaches, agents)
     yield from _check_body(main, document)
     yield from _check_links(main, document, tree)
+    yield from check_scripts(tree)
     if strict:
         yield from check_strictly(main, document)
 
@@ -133,6 +136,21 @@ def _check_links(file: str, document: markdown.Document, tree: Tree) -> Iterator
             )
 
 
+def check_scripts(tree: Tree) -> Iterator[Finding]:
+    """Find the scripts that SKILL.md says to run and the skill lacks. One may be the user's."""
+    main = find_file(tree, SKILL_MD)
+    if main is None or not is_small_file(tree[main]):
+        return
+    page = Page(main, tree[main].read(), is_main=True)
+    seen = set()
+    for start, end, path, _ in missing_scripts(page, tree):
+        if path not in seen and page.is_meant(start, end):
+            seen.add(path)
+            message = f"it says to run {path}, which the skill lacks"
+            hint = "Add the script, or correct the path."
+            yield Finding("missing-script", "warning", main, page.line_at(start), message, hint)
+
+
 def _check_role(file: str, tree: Tree, is_main: bool) -> Iterator[Finding]:
     try:
         content = read_file(file, tree[file])
@@ -153,6 +171,9 @@ def _check_role(file: str, tree: Tree, is_main: bool) -> Iterator[Finding]:
             yield at(key, "role-field", f"{key} is empty", "The caller's will be used.", "warning")
         elif not isinstance(value, str) or not value.strip():
             yield at(key, "role-field", f"the role has no {key}", f'Add "{key}", as text.')
+        elif value in (PLACEHOLDER, PROMPT_PLACEHOLDER):
+            rule = "description-placeholder" if key == "description" else "role-field"
+            yield at(key, rule, f"the {key} is still the placeholder", value, "warning")
     backend = str(role.get("backend") or "")
     variable = f"{own_prefix(backend)}_BASE_URL"
     if backend and backend.lower() not in BACKENDS and variable not in os.environ:

@@ -5,7 +5,7 @@ import json
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.nodes import MemoryNode, Tree
 from skillctl.base.results import Result
-from skillctl.checks.header_rules import PLACEHOLDER
+from skillctl.checks.header_rules import PLACEHOLDER, PROMPT_PLACEHOLDER
 from skillctl.checks.validate import validate_skill
 from skillctl.engine.transaction import change
 from skillctl.formats.encoding import well_formed
@@ -83,7 +83,7 @@ def _files(name: str, description: str, tools: bool, role: bool) -> dict[str, st
             "description": description,
             "backend": "ollama",
             "model": "qwen3:8b",
-            "role_prompt": "Say who the model is, and how it should work.",
+            "role_prompt": PROMPT_PLACEHOLDER,
         }
         if tools:
             manifest["tools"] = [tool]

@@ -267,3 +267,43 @@ def test_links_are_read_as_commonmark(body, missing):
     findings = data("validate", "./a", status=3 if missing else 0)["findings"]
     expected = [(f"the linked {missing[0]} is missing", missing[1])] if missing else []
     assert [(each["message"], each["line"]) for each in findings] == expected
+
+
+@pytest.mark.parametrize(
+    "body", ["Run `python scripts/peek.py`.", "```sh\nbash ${CLAUDE_SKILL_DIR}/bin/peek.sh\n```"]
+)
+def test_every_command_sees_a_missing_script(body):
+    write(STORE, {"a/SKILL.md": skill_md("a", body=body)})
+    (finding,) = data("validate", "a", "--strict")["findings"]
+    assert (finding["rule"], finding["severity"]) == ("missing-script", "warning")
+    for command in (["deps"], ["check"], ["export", "a"], ["publish", "site"]):
+        done = cli(*command, status=None)
+        assert "/peek." in done.out + done.err
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "Run `python scripts/here.py`.",
+        "If the project has one, run `scripts/test.sh`.",
+        "```yaml\nrun: python scripts/deploy.py\n```",
+        "```sh\n# python scripts/old.py\n```",
+    ],
+)
+def test_a_script_in_a_sample_or_a_condition_is_not_missing(body):
+    write("a", {"SKILL.md": skill_md("a", body=body), "scripts/here.py": ""})
+    assert data("validate", "./a")["findings"] == []
+
+
+def test_claude_codes_keys_are_known():
+    keys = "Does.\ndisplay-name: A\ndefault-enabled: false\nfallback: true"
+    write("a", {"SKILL.md": skill_md("a", keys)})
+    assert data("validate", "./a")["findings"] == []
+
+
+def test_a_new_roles_placeholders_are_named():
+    cli("new", "a", "--role")
+    assert [each["message"] for each in data("validate", "a")["findings"]] == [
+        "the description is still the placeholder",
+        "the role_prompt is still the placeholder",
+    ]

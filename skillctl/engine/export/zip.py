@@ -31,6 +31,7 @@ from skillctl.base.ignored import (
 from skillctl.base.names import is_inner_path
 from skillctl.base.results import Problem
 from skillctl.checks.audit import audit_skill
+from skillctl.checks.validate import check_scripts
 from skillctl.engine.guarded_fetcher import fetcher_for
 from skillctl.engine.skill_files import SkillFiles
 from skillctl.engine.upstream.locked import locked_tree
@@ -253,6 +254,8 @@ def report_packing(skills: list[Packable]) -> list[str]:
     for skill in skills:
         for warning in skill.warnings:
             report.warn("odd-content", f"{skill.name}: {warning}")
+        for finding in check_scripts(skill.tree):
+            report.warn("odd-content", f"{skill.name}: {finding.message}")
     return left_out
 
 

@@ -9,7 +9,7 @@ from skillctl.base.filetree.nodes import Tree, is_below, join, parents
 from skillctl.formats.needs import paths
 from skillctl.formats.needs.mentions import requires
 from skillctl.formats.needs.model import Need, Surroundings
-from skillctl.formats.needs.page import PLACEHOLDER, Page, is_comment, missing_scripts
+from skillctl.formats.needs.page import MOST_PATHS, PLACEHOLDER, Page, is_comment, missing_scripts
 from skillctl.formats.needs.paths import Reference
 from skillctl.formats.needs.python import is_in_docstring
 from skillctl.formats.needs.requirements import is_binding
@@ -22,7 +22,6 @@ _OUTPUT = re.compile(
     r"|if present|is missing)\b|保存|写入|寫入|创建|建立|生成|输出|輸出|存在",
     re.IGNORECASE,
 )
-_MOST_PER_FILE = 2000
 _LOOKS = 6
 
 
@@ -40,7 +39,7 @@ def outside_files(page: Page, tree: Tree, place: Surroundings | None) -> Iterato
 
     # How much more to look at each path. Its first few places settle whether it is required.
     looks: dict[str, int] = {}
-    for reference in islice(paths.references(page.content, skip=is_idle), _MOST_PER_FILE):
+    for reference in islice(paths.references(page.content, skip=is_idle), MOST_PATHS):
         looks[reference.path] = looks.get(reference.path, _LOOKS) - 1
         if looks[reference.path] < 0:
             continue
@@ -62,7 +61,7 @@ def outside_files(page: Page, tree: Tree, place: Surroundings | None) -> Iterato
 
 def lacking_scripts(page: Page, tree: Tree, place: Surroundings | None) -> Iterator[Need]:
     """Yield the scripts that SKILL.md runs, and that neither the skill nor its source has."""
-    for reference in islice(missing_scripts(page, tree), _MOST_PER_FILE):
+    for reference in missing_scripts(page, tree):
         if not (place and paths.locate(reference, page.file, place)):
             yield _file_need(page, reference, reference.path)._replace(basis="text")
 

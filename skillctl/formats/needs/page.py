@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import islice
 
 from skillctl.base.filetree.nodes import Tree
 from skillctl.formats.encoding import decode
@@ -20,6 +21,7 @@ _RUNNER = re.compile(
 _SHELLS = ("", "bash", "sh", "zsh", "shell", "console", "powershell", "pwsh", "ps1", "cmd", "text")
 # Bounds the work for one path, however long its line is.
 _REACH = 1000
+MOST_PATHS = 2000
 
 
 class Page:
@@ -76,7 +78,7 @@ def missing_scripts(page: Page, tree: Tree) -> Iterator[Reference]:
     """Yield the places where a SKILL.md runs a script of its own that the skill lacks."""
     if not paths.is_markdown(page.file):
         return
-    for reference in paths.references(page.content, skip=tree.__contains__):
+    for reference in islice(paths.references(page.content, skip=tree.__contains__), MOST_PATHS):
         path = reference.path.removeprefix("./")
         is_own = path.startswith("scripts/") or reference.base == "skill"
         if not is_own or reference.base == "plugin" or path.startswith(".."):

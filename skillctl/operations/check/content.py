@@ -34,7 +34,7 @@ from skillctl.store.policy import Policy, approval_digest
 from skillctl.store.store import Store
 
 # Needs are judged on their own, with the whole store in view.
-_LEFT_TO_NEEDS = ("outside-link",)
+_LEFT_TO_NEEDS = ("outside-link", "missing-script")
 
 
 class Contents:
