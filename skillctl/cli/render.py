@@ -85,7 +85,11 @@ def render_unmet_needs(out: Output, unmet: Sequence["NeedStatus"], way_to_bundle
     optional = [e.name for e in unmet if e.kind == "skill" and not (e.required or e.pick)]
     if optional:
         out.note((f"Optional skills: {commonest(optional, _ROOM)}", "dim"))
-    elsewhere = [each.hint for each in required if each.need.source and not each.pick]
+    elsewhere = [
+        each.hint
+        for each in required
+        if (each.need.source and not each.pick) or each.need.basis == "home"
+    ]
     for hint in list(dict.fromkeys(elsewhere))[:_MOST_COMMANDS]:
         out.hint(hint)
     if paths := {each.need.target for each in unmet if each.can_bundle}:

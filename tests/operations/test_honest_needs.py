@@ -252,3 +252,15 @@ def test_doctor_gives_one_command_for_all_missing_packages():
     assert re.findall("`pip .*?`", cli("doctor").out) == ["`pip install absent-one absent-two`"]
     assert cli("doctor", "-v").out.count("a needs the Python package") == 2
     assert [each["code"] for each in data("doctor")["problems"]].count("unmet-need") == 2
+
+
+@pytest.mark.parametrize("folder", ["~/.claude", "$HOME/.config/opencode"])
+def test_a_script_that_is_called_by_its_per_user_path_is_said_to_need_g(github, folder):
+    body = f"```sh\npython {folder}/skills/a/scripts/x.py\n```\n"
+    github("o/r", {"skills/a/SKILL.md": skill_md("a", body=body), "skills/a/scripts/x.py": ""})
+    (words,) = re.findall("`skillctl (install .*? -g)`", cli("install", "o/r").err)
+    cli("cache", "clean")
+    for command in ("deps", "check", "doctor"):
+        done = cli(command)
+        assert " -g`" in done.out + done.err
+    assert data(*shlex.split(words))["needs"] == []

@@ -9,16 +9,17 @@ from contextlib import suppress
 from functools import cached_property
 
 from skillctl.base.filetree.nodes import Tree
-from skillctl.base.hints import Option, shell_command
+from skillctl.base.hints import Option, acting_on, command, shell_command
 from skillctl.base.ignored import is_unshareable
 from skillctl.base.processes import find_program
 from skillctl.base.results import Record, internal
 from skillctl.engine.needs.detect import SkillNeeds
 from skillctl.engine.resolve.siblings import SkillLocation, location_of
+from skillctl.engine.upstream.locked import spec_of
 from skillctl.formats.needs.model import Need, NeedKind
 from skillctl.formats.needs.python import installed_name
 from skillctl.formats.source.canonical import same_source
-from skillctl.formats.source.spec import python_name, spell_source
+from skillctl.formats.source.spec import python_name, spell_path, spell_source
 from skillctl.store import lookup
 from skillctl.store.lockfile import Entry
 from skillctl.store.store import Store
@@ -99,6 +100,9 @@ class NeedChecker:
         if need.kind == "skill":
             met = met_by is not None and met_by not in self._disabled
             met = met and (not need.path or self._has_path(skill_needs, need))
+        elif need.basis == "home":
+            path = os.path.expanduser(os.path.expandvars(need.name))
+            met = self._store.is_global or os.path.exists(path)
         elif need.kind == "file":
             met = self._has_path(skill_needs, need)
         else:
@@ -220,11 +224,24 @@ class NeedChecker:
         if can_bundle and (location := skill_needs.location):
             name = skill_needs.name if self._entries[skill_needs.name].renamed else None
             return f"Run {self._install(location, location.folder, as_=name, bundle=True)}."
+        if need.basis == "home":
+            return self._per_user_hint(skill_needs.name, skill_needs.location)
         if need.basis == "import":
             return "It is a module of the source, not a package. Copy it beside the script."
         if need.target is None and skill_needs.location:
             return "It was not found in the source either; add it, or tell the skill's author."
         return "Put it in the skill's folder, and correct the path."
+
+    def _per_user_hint(self, name: str, location: SkillLocation | None) -> str:
+        if location:
+            source, pick = _pick(location, location.folder)
+        elif entry := self._entries.get(name):
+            source, pick = spell_source(spec_of(self._store, entry)), entry.folder
+        else:
+            source, pick = spell_path(str(self._store.root / name)), ""
+        with acting_on(lambda: ["-g"]):
+            install = command("install", source, s=pick)
+        return f"Only a per-user install of {name} has that path; run {install}."
 
     def _skill_hint(self, skill_needs: SkillNeeds, need: Need) -> str:
         location = skill_needs.location

@@ -22,6 +22,9 @@ _OUTPUT = re.compile(
     r"|if present|is missing)\b|保存|写入|寫入|创建|建立|生成|输出|輸出|存在",
     re.IGNORECASE,
 )
+_PER_USER = re.compile(
+    rb"(?:(?:~|\$HOME|\$\{HOME\})/\.[\w./-]{1,40}?|\$\{?CODEX_HOME\}?)/skills/[\w.-]+/([\w./-]*\w)"
+)
 _LOOKS = 6
 
 
@@ -64,6 +67,16 @@ def lacking_scripts(page: Page, tree: Tree, place: Surroundings | None) -> Itera
     for reference in missing_scripts(page, tree):
         if not (place and paths.locate(reference, page.file, place)):
             yield _file_need(page, reference, reference.path)._replace(basis="text")
+
+
+def per_user_paths(page: Page, tree: Tree) -> Iterator[Need]:
+    """Yield the first place where SKILL.md calls its own script by a path in the user's home."""
+    for found in _PER_USER.finditer(page.content) if b"/skills/" in page.content else ():
+        inner = found[1].decode()
+        if inner in tree and not paths.is_markdown(inner) and page.is_meant(*found.span()):
+            line = page.line_at(found.start())
+            yield Need("file", found[0].decode(), True, page.file, line, "home")
+            return
 
 
 def targets(

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple, Protocol
 
 NeedKind = Literal["skill", "file", "program", "variable", "python"]
+Basis = Literal["declared", "plugin", "system", "link", "text", "import", "module", "home"]
 
 
 class Need(NamedTuple):
@@ -18,7 +19,8 @@ class Need(NamedTuple):
     line: int
     # How it is known. A "plugin" is a set of skills, and a "system" is an operating system.
     # A "module" is an import that may be no package, since the skill changes `sys.path`.
-    basis: Literal["declared", "plugin", "system", "link", "text", "import", "module"] = "declared"
+    # "home" is a file of the skill that is called by its path among an agent's per-user skills.
+    basis: Basis = "declared"
     # The programs, systems or modules of which any one meets the need.
     choices: tuple[str, ...] = ()
     # Where a path leads, from the skill's folder. Empty if it leads nowhere once installed.

@@ -9,7 +9,7 @@ from skillctl.formats.header import METADATA_JSON
 from skillctl.formats.model import Header
 from skillctl.formats.needs import paths, python
 from skillctl.formats.needs.declared import DECLARING_KEYS, Declarations
-from skillctl.formats.needs.files import lacking_scripts, outside_files
+from skillctl.formats.needs.files import lacking_scripts, outside_files, per_user_paths
 from skillctl.formats.needs.mentions import mentions
 from skillctl.formats.needs.model import NameSet, Need, Surroundings
 from skillctl.formats.needs.page import Page
@@ -42,6 +42,7 @@ def read_needs(
         *_declared(main, tree, header, names, place),
         *(mentions(main, names) if paths.is_markdown(main.file) else ()),
         *lacking_scripts(main, tree, place),
+        *per_user_paths(main, tree),
         *_in_files(main, tree, names, place, brief),
     ]
     own = (header.name, place.folder.rpartition("/")[2] if place else "")
