@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 from skillctl.base import report
-from skillctl.base.errors import SkillError, os_errors
+from skillctl.base.errors import SkillError, ignoring, os_errors
 from skillctl.base.hints import command
 from skillctl.base.names import as_list
 from skillctl.base.results import Failure, Problem, Record, Result, by_cause, failures, internal
@@ -58,6 +58,7 @@ def deps(
     without: Iterable[str] = (),
     allow_builds: bool = False,
     save: bool = False,
+    dry_run: bool = False,
 ) -> Needs:
     """List the needs of the named skills and of the skills that they require, or of all.
 
@@ -96,10 +97,12 @@ def deps(
     for name in _named(store, typed):
         try:
             with os_errors():
-                built.append(_install(store, name, add, drop, allow_builds, save))
+                built.append(
+                    _install(_planned(store, name, add, drop, save), allow_builds, dry_run)
+                )
         except SkillError as error:
             errors[name] = error
-    saved = _save(store, [each.skill for each in built], add, drop) if save else []
+    saved = _save(store, [each.skill for each in built], add, drop, dry_run) if save else []
     result = reading(store, lambda: _walk(store, typed))
     result.environments = built
     result.failed = failures(errors)
@@ -160,15 +163,17 @@ def _install_hints(store: Store, needs: Iterable[NeedStatus]) -> list[str]:
     unmet = (each for each in needs if each.kind == "python" and each.required and not each.met)
     hints = []
     for name in list(dict.fromkeys(each.skill for each in unmet))[:_MOST_HINTS]:
-        with suppress(SkillError, OSError):
+        with suppress(OSError), ignoring("limit"):
             if hint := for_imports(SkillPackages(store, name)):
                 hints.append(hint)
     return hints
 
 
-def _install(
-    store: Store, name: str, add: Sequence[str], drop: Sequence[str], allow_builds: bool, save: bool
-) -> Environment:
+def _planned(
+    store: Store, name: str, add: Sequence[str], drop: Sequence[str], save: bool
+) -> SkillPackages:
+    """Give a skill's packages as they are to be. Nothing is written."""
+
     def read() -> SkillPackages:
         packages = SkillPackages(store, name)
         if save:
@@ -179,17 +184,24 @@ def _install(
     _check_droppable(SkillPackages(store, name), drop, save)
     packages = reading(store, read)
     packages.change(add, drop)
-    built = packages.build(allow_builds=allow_builds)
-    # Only now, so that a misspelled name is not remembered.
-    if packages.requirements or packages.was_installed:
-        packages.remember()
+    return packages
+
+
+def _install(packages: SkillPackages, allow_builds: bool, dry_run: bool) -> Environment:
+    if dry_run:
+        built = bool(packages.requirements) and packages.environment() is None
+    else:
+        built = packages.build(allow_builds=allow_builds)
+        # Only now, so that a misspelled name is not remembered.
+        if packages.requirements or packages.was_installed:
+            packages.remember()
     path = packages.environment()
     return Environment(
-        skill=name,
+        skill=packages.name,
         packages=packages.requirements,
         path=str(path) if path else None,
         built=built,
-        hint=for_imports(packages),
+        hint="" if dry_run else for_imports(packages),
     )
 
 
@@ -205,7 +217,9 @@ def _check_droppable(packages: SkillPackages, drop: Sequence[str], save: bool) -
         raise SkillError("not-found", f"{min(unknown)} was never added", hint)
 
 
-def _save(store: Store, names: list[str], add: Sequence[str], drop: Sequence[str]) -> list[str]:
+def _save(
+    store: Store, names: list[str], add: Sequence[str], drop: Sequence[str], dry_run: bool
+) -> list[str]:
     """Move what was added on this machine to skillctl.toml, and name the entries that changed.
 
     All of it moves, since another copy of the store would otherwise look for another environment.
@@ -223,9 +237,9 @@ def _save(store: Store, names: list[str], add: Sequence[str], drop: Sequence[str
                 plan.set_config(f"packages/{each.name}", after or None)
         return [place.partition("/")[2] for place in plan.config_changes]
 
-    saved = change(store, "deps", fill, dry_run=False)
+    saved = change(store, "deps", fill, dry_run)
     for each in skills:
-        if each.added:
+        if each.added and not dry_run:
             each.added = []
             each.remember()
     return saved

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 from imitations import UNDER_WINE
-from support import STORE, cli, data, posix_only, refusal, skill_md, spawn, wheel, write
+from support import STORE, cli, data, posix_only, refusal, skill_md, snapshot, spawn, wheel, write
 from uv import find_uv_bin
 
 from skillctl import SkillsManagementManager, SkillsManager, Workspace
@@ -102,6 +102,19 @@ def test_declared_packages_are_installed_once_and_are_read_only(installer):
 
 
 @sandboxed
+def test_a_dry_run_builds_saves_and_remembers_nothing(home):
+    skill("a", {"x.py": ""})
+    before = snapshot(STORE, skip=())
+    words = ("deps", "a", "--install", "--with", "tiny", "--save")
+    said = cli(*words, "--dry-run").out
+    assert "Would install for a: tiny" in said
+    assert "Would save in skillctl.toml" in said
+    assert snapshot(STORE, skip=()) == before
+    assert data("deps", "a", "--install")["environments"][0]["packages"] == []
+    assert data(*words)["environments"][0]["built"]
+    assert "Already installed for a: tiny" in cli(*words, "--dry-run").out
+
+
 def test_until_then_a_skill_has_skillctls_own_python():
     skill("other", {"requirements.txt": "extra"})
     skill("a", {"requirements.txt": "tiny", "x.py": "import sys, yaml; print(sys.executable)"})

@@ -3,7 +3,7 @@ from typing import Annotated
 import typer
 
 from skillctl.base.report import some
-from skillctl.cli.options import AllowBuilds, With, skill_argument
+from skillctl.cli.options import AllowBuilds, DryRun, With, skill_argument
 from skillctl.cli.output import Output
 from skillctl.cli.render import kind_of, mention_siblings
 from skillctl.cli.session import Session
@@ -38,6 +38,7 @@ def deps(
         typer.Option("--save", help="Keep the added packages in skillctl.toml, for your team."),
     ] = False,
     allow_builds: AllowBuilds = False,
+    dry_run: DryRun = False,
 ) -> None:
     """Show what skills need, and what is missing.
 
@@ -63,18 +64,20 @@ def deps(
         without=without or (),
         allow_builds=allow_builds,
         save=save,
+        dry_run=dry_run,
     )
     session.present(result, lambda _: _render(session.out, result, install))
 
 
 def _render(out: Output, result: operation.Needs, install: bool) -> None:
     for each in result.environments:
-        if each.packages:
-            verb = "Installed" if each.built else "Already installed"
-            out.line((verb, "green"), f" for {each.skill}: {some(each.packages, 8)}")
+        what = f"for {each.skill}: {some(each.packages, 8)}"
+        if each.built:
+            out.did("Installed", "install", what)
+        elif each.packages:
+            out.line(("Already installed", "green"), f" {what}")
     if result.saved:
-        skills = some(list(result.saved))
-        out.line(("Saved", "green"), f" in skillctl.toml: the packages of {skills}")
+        out.did("Saved", "save", f"in skillctl.toml: the packages of {some(list(result.saved))}")
     if install and not result.failed and not any(each.packages for each in result.environments):
         out.wrapped(
             "No package is declared, as in a requirements.txt, so none was installed. "
