@@ -6,12 +6,14 @@ from typing import Any, NamedTuple
 
 from skillctl.formats import jsontext
 from skillctl.formats.encoding import decode, well_formed
-from skillctl.formats.model import EVALS, Header, is_true
+from skillctl.formats.model import EVALS, USUAL_NAMES, Header, is_true
 
 _HEADER_KEYS = ("when_to_use", "triggers", "examples")
 # Only known keys are read: others may hold expected answers, or requests that must not trigger.
 _REQUEST_KEYS = ("query", "prompt", "input", "user", "request")
 _CASE_KEYS = ("query", "prompt", "question")
+# Under which a file may have its cases.
+_LIST_KEYS = ("evals", "queries", "cases", "tests", "test_cases")
 _GROUP_KEYS = ("should_trigger", "positive", "keywords", "phrases", "queries")
 # A sentence that says when not to use the skill; with a colon at its end, all that follows too.
 _EXCLUSION = re.compile(
@@ -40,22 +42,29 @@ class TriggerCases(NamedTuple):
     damaged: dict[str, str]
     # By file: the numbers, from 1, of the cases that lack their request or their verdict.
     incomplete: dict[str, list[int]]
+    # The files that hold data of another shape.
+    other: list[str]
 
 
 def trigger_cases(header: Header, files: dict[str, bytes]) -> TriggerCases:
     cases: dict[str, bool] = {}
     damaged = {}
     incomplete: dict[str, list[int]] = {}
+    other = []
     for path, content in sorted(files.items()):
         try:
-            for number, text, triggers in _in_file(path, content, header.name):
-                if query := well_formed(text.strip()):
-                    cases[query] = triggers and cases.get(query, True)
-                else:
-                    incomplete.setdefault(path, []).append(number)
+            found = list(_in_file(path, content, header.name))
         except jsontext.InvalidJson as error:
             damaged[path] = str(error)
-    return TriggerCases(cases, damaged, incomplete)
+            continue
+        if not found:
+            other.append(path)
+        for number, text, triggers in found:
+            if query := well_formed(text.strip()):
+                cases[query] = triggers and cases.get(query, True)
+            else:
+                incomplete.setdefault(path, []).append(number)
+    return TriggerCases(cases, damaged, incomplete, other)
 
 
 def _in_header(header: Header) -> Iterator[tuple[str, bool]]:
@@ -87,12 +96,15 @@ def _in_file(path: str, content: bytes, name: str) -> Iterator[tuple[int, str, b
     # The lenient reader takes only objects.
     wrapped = f'{{"all": {decode(content).text}\n}}'.encode(errors="replace")
     value = jsontext.parse_object(wrapped)[0].get("all")
-    is_wrapped = path == f"{EVALS}/evals.json" and isinstance(value, dict)
-    cases = _keyed(value).get("evals") if is_wrapped else value
-    if not isinstance(cases, list):
-        return
-    for number, fields in enumerate(map(_keyed, cases), 1):
-        unless_marked = True if is_wrapped else None
+    is_usual = path.rpartition("/")[2] in USUAL_NAMES
+    outer = _keyed(value)
+    key = next((each for each in _LIST_KEYS if isinstance(outer.get(each), list)), None)
+    cases = outer[key] if key else value if isinstance(value, list) else [value]
+    for number, case in enumerate(cases, 1):
+        fields = _keyed(case)
+        if isinstance(case, str) and (is_usual or key == "queries"):
+            fields = {"query": case, "should_trigger": True}
+        unless_marked = True if key and path == f"{EVALS}/evals.json" else None
         if "expected_skill" in fields:
             unless_marked = fields["expected_skill"] == name
         # Anything else is data of another shape.

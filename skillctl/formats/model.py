@@ -11,6 +11,7 @@ HEADER_FILES = frozenset({"skill.md", "metadata.json", "skill.json"})
 # Where a skill keeps example requests.
 EVALS = "evals"
 QUERIES_JSON = "eval_queries.json"
+USUAL_NAMES = ("evals.json", QUERIES_JSON)
 
 # Of an audit's findings, the gravest first.
 Severity = Literal["high", "medium", "low"]

@@ -13,7 +13,7 @@ from skillctl.formats.model import Header
 from skillctl.search import words
 
 # Part of the file's name, so a change here starts a new index.
-FORMAT = 4
+FORMAT = 5
 # `head` is the name, description, tags and example requests, which suits a few words. `whole` adds
 # the body, and so knows far better which of a long task's words are rare.
 _HEAD_SHARES = "SELECT rowid, -bm25(head, 2, 1, 1, 0.4) FROM head WHERE head MATCH :phrase"

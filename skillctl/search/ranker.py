@@ -4,16 +4,15 @@ import os
 import threading
 import weakref
 from collections.abc import Iterable
-from contextlib import suppress
 from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 from skillctl.base import limits, userdirs
-from skillctl.base.errors import SkillError
+from skillctl.base.errors import SkillError, os_errors
 from skillctl.base.stamps import are_current, take_stamps
-from skillctl.formats.model import EVALS, QUERIES_JSON, Header
+from skillctl.formats.model import EVALS, QUERIES_JSON, USUAL_NAMES, Header
 from skillctl.search.index import FORMAT, Searchable
 from skillctl.search.router import Match, Router
 from skillctl.store.files import body_of, bundled_file
@@ -28,19 +27,22 @@ _MOST_FILES = 20
 class ExampleFiles:
     """The files as they were found. One that is added beside SKILL.md changes the skill itself."""
 
-    def __init__(self, folder: str) -> None:
+    def __init__(self, folder: str, *, finds_all: bool = False) -> None:
         self._folder = folder
+        # After `read`, why each file that it left out was.
+        self.unread: dict[str, str] = {}
+        most_folders, most_files = (None, None) if finds_all else (_MOST_FOLDERS, _MOST_FILES)
         files = [f"{folder}/{QUERIES_JSON}"]
         parents = []
         if os.path.isdir(evals := f"{folder}/{EVALS}"):
-            for parent, folders, names in islice(os.walk(evals), _MOST_FOLDERS):
+            for parent, folders, names in islice(os.walk(evals), most_folders):
                 folders.sort()
                 parents.append(parent)
                 found = [name for name in names if name.lower().endswith(".json")]
                 # The two usual names come first, in case there are too many.
-                found.sort(key=lambda name: (name not in ("evals.json", QUERIES_JSON), name))
+                found.sort(key=lambda name: (name not in USUAL_NAMES, name))
                 files += [os.path.join(parent, name) for name in found]
-        self._files = [path for path in files[:_MOST_FILES] if os.path.exists(path)]
+        self._files = [path for path in files[:most_files] if os.path.exists(path)]
         # Of the files, and of the folders that more could appear in.
         self.stamps = take_stamps([*parents, *self._files])
 
@@ -49,9 +51,13 @@ class ExampleFiles:
         contents = {}
         for file in self._files:
             path = Path(file).relative_to(self._folder).as_posix()
-            with suppress(SkillError, OSError):
-                if (node := bundled_file(self._folder, path)).size <= limits.HEADER_FILE.value:
+            try:
+                with os_errors():
+                    node = bundled_file(self._folder, path)
+                    limits.HEADER_FILE.check(node.size, "it")
                     contents[path] = node.read()
+            except SkillError as error:
+                self.unread[path] = error.message
         return contents
 
 

@@ -45,6 +45,27 @@ def test_the_estimate_does_not_index_the_cases_and_names_the_skill_that_was_pick
     assert result.ok and [each.picked for each in result.cases] == ["one", "two", None, None]
 
 
+SHIP = {"query": "ship it", "should_trigger": True}
+
+
+@pytest.mark.parametrize("value", [SHIP, {"queries": [SHIP]}, {"cases": [SHIP]}, ["ship it"]])
+def test_cases_are_read_in_other_shapes(value):
+    write(STORE, skill("one", DEPLOY) | {"one/evals/eval_queries.json": json.dumps(value)})
+    assert outcomes() == {"ship it": ("pass", "one")}
+
+
+def test_every_file_is_read_or_named():
+    files = {f"{n}/a.json": json.dumps([SHIP | {"query": f"ship {n}"}]) for n in range(25)}
+    files |= {"big.json": f"[{' ' * 5_000_000}]", "evals.json": '{"a": 1}', "input.json": "[1]"}
+    write(STORE / "one", {"SKILL.md": skill_md("one", DEPLOY)})
+    write(STORE / "one/evals", files)
+    result = data("test")
+    assert len(result["cases"]) == 25
+    big, shapeless = (each["message"] for each in result["warnings"])
+    assert big.startswith("one/evals/big.json was not read")
+    assert shapeless.endswith("in evals/evals.json")
+
+
 def test_with_no_cases_it_says_how_to_write_some_and_a_damaged_file_is_named():
     assert "skillctl test deploy" in cli("new", "deploy", "--examples").err
     assert "evals/eval_queries.json" in cli("test").err

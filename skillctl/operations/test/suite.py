@@ -15,7 +15,7 @@ from skillctl.engine.lint.targets import means_stored_skills
 from skillctl.engine.workspaces import TEST_PROJECTS, scratch_folder
 from skillctl.formats.examples import trigger_cases
 from skillctl.formats.header import SKILL_MD
-from skillctl.formats.model import EVALS, HEADER_FILES, QUERIES_JSON
+from skillctl.formats.model import EVALS, HEADER_FILES, QUERIES_JSON, USUAL_NAMES
 from skillctl.search.ranker import ExampleFiles
 from skillctl.sources.discovery import discover
 from skillctl.sources.folder import open_folder
@@ -144,8 +144,15 @@ def _each_name_once(skills: Collection[StoredSkill]) -> list[StoredSkill]:
 def _cases_of(skills: Iterable[StoredSkill]) -> list[Case]:
     cases = []
     for skill in skills:
-        found = trigger_cases(skill.header, ExampleFiles(skill.folder).read())
+        files = ExampleFiles(skill.folder, finds_all=True)
+        found = trigger_cases(skill.header, files.read())
         cases += [Case(skill, *each) for each in found.cases.items()]
+        for path, cause in files.unread.items():
+            report.warn("ignored-file", f"{skill.name}/{path} was not read: {cause}")
+        # Beside cases, other files are most likely their inputs or results.
+        if other := [p for p in found.other if not found.cases or p.endswith(USUAL_NAMES)]:
+            message = f"{skill.name}: found no case with a `query` in {report.some(other)}"
+            report.warn("ignored-file", message)
         for path, cause in found.damaged.items():
             report.warn("ignored-file", f"{skill.name}/{path} is not valid JSON: {cause}")
         for path, numbers in found.incomplete.items():
