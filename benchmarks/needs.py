@@ -58,8 +58,12 @@ def score(checkout, needs, bundle):
     totals = Counter()
     for main in sorted(checkout.rglob("SKILL.md")):
         name, path = main.parent.name, main.parent.relative_to(checkout).as_posix()
+        if "tests" in path.split("/"):
+            continue
         with tempfile.TemporaryDirectory() as store:
-            result = SkillsManagementManager(store).install(checkout, skills=[path], bundle=bundle)
+            result = SkillsManagementManager(store).install(
+                checkout, skills=[path], bundle=bundle, approve=True
+            )
             asked, *others = result.installed
             dead = list(dead_links(Path(store, asked.name), main.parent, checkout))
         brought = {each.path.rpartition("/")[2] for each in others}
@@ -93,8 +97,8 @@ def cost(source):
 
         return run
 
-    installer.needers_of, installer.conclude = (
-        timed(installer.needers_of),
+    installer.needs_of_all, installer.conclude = (
+        timed(installer.needs_of_all),
         timed(installer.conclude),
     )
     for _ in range(3):

@@ -57,7 +57,7 @@ def trigger_cases(header: Header, files: dict[str, bytes]) -> TriggerCases:
         except jsontext.InvalidJson as error:
             damaged[path] = str(error)
             continue
-        if not found:
+        if not found and content.strip() != b"[]":
             other.append(path)
         for number, text, triggers in found:
             if query := well_formed(text.strip()):

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from skillctl.base import limits
-from skillctl.base.errors import SkillError
+from skillctl.base.errors import SkillError, ignoring
 from skillctl.base.filetree.nodes import Node, Tree
 from skillctl.formats import jsontext, markdown
 from skillctl.formats.encoding import decode, well_formed
@@ -95,7 +95,7 @@ def read_header(tree: Tree) -> Header:
 
 def deprecation_in(tree: Tree) -> str | None:
     """Say how a skill is deprecated, without parsing the many headers that lack the word."""
-    with suppress(SkillError, OSError):
+    with suppress(OSError), ignoring("invalid-skill", "limit"):
         files = (read_file(path, tree[path]) for path in tree if path.lower() in HEADER_FILES)
         if any("deprecated" in decode(content).text for content in files):
             return read_header(tree).deprecation

@@ -261,6 +261,6 @@ def test_a_script_that_is_called_by_its_per_user_path_is_said_to_need_g(github, 
     (words,) = re.findall("`skillctl (install .*? -g)`", cli("install", "o/r").err)
     cli("cache", "clean")
     for command in ("deps", "check", "doctor"):
-        done = cli(command)
+        done = cli(command, "-v")
         assert " -g`" in done.out + done.err
     assert data(*shlex.split(words))["needs"] == []

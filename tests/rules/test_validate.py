@@ -214,7 +214,7 @@ def test_the_pre_commit_hooks_run():
 def test_a_new_skill_validates(name, flags):
     description = 'Use when: "quoted" --- #1\nor more'
     cli("new", name, "--description", description, *flags)
-    assert findings() == []
+    assert [each["rule"] for each in findings()] == ["role-field"] * ("--role" in flags)
     assert "--role" in flags or reference_errors(STORE / name) == []
     assert data("list")["skills"][0]["description"] == description
     cli("trust", name)

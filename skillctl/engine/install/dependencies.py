@@ -1,7 +1,6 @@
 """Installing the skills that other skills require, from the same source and in the same change."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from typing import NamedTuple
 
 from skillctl.base import report
@@ -82,8 +81,10 @@ class Dependencies:
             seen.update(locations)
             for siblings in {location.siblings for location in new}:
                 # Only a head start: a failure is met again below, skill by skill.
-                with suppress(SkillError):
+                try:
                     siblings.source.prefetch(h.folder for h in new if h.siblings is siblings)
+                except SkillError as error:
+                    report.debug(f"the required skills are fetched one by one: {error.message}")
             fetched = {_key(location): self._fetch(location) for location in new}
             self._fetched |= fetched
             wave = [each.skill_needs for each in fetched.values() if isinstance(each, Dependency)]

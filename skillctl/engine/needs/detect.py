@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from skillctl.base.errors import SkillError
+from skillctl.base.errors import ignoring
 from skillctl.base.filetree.nodes import Tree, join, parents
 from skillctl.base.names import safe_name
 from skillctl.engine.resolve.siblings import SkillLocation, SourcePlace, place_in
@@ -26,7 +26,7 @@ def find_needs(
     tree: Tree, location: SkillLocation, header: Header | None = None, *, brief: bool = False
 ) -> list[Need]:
     """Read what a skill needs; if `brief`, not all that is optional. Unreadable, it needs none."""
-    with suppress(SkillError, OSError):
+    with suppress(OSError), ignoring("invalid-skill", "limit", "offline"):
         header = header if header and header.file else read_header(tree)
         return _with_source(tree, header, location, brief or location.siblings.come_in_bulk)
     return []
@@ -34,7 +34,7 @@ def find_needs(
 
 def find_needs_among(tree: Tree, names: NameSet, *, brief: bool = False) -> list[Need]:
     """Read what a skill needs when its source is not at hand, and `names` are the known skills."""
-    with suppress(SkillError, OSError):
+    with suppress(OSError), ignoring("invalid-skill", "limit", "offline"):
         return read_needs(tree, read_header(tree), names, brief=brief)
     return []
 

@@ -7,12 +7,11 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from skillctl.base import limits, report
-from skillctl.base.errors import SkillError
+from skillctl.base.errors import SkillError, ignoring
 from skillctl.base.filetree.nodes import is_below, join, parents
 from skillctl.base.userdirs import current_folder
 from skillctl.formats.header import SKILL_MD
-from skillctl.formats.needs.model import NameSet, Need
-from skillctl.formats.needs.reader import LARGEST_MANIFEST, PLUGIN_JSON
+from skillctl.formats.needs.model import LARGEST_MANIFEST, PLUGIN_JSON, NameSet, Need
 from skillctl.formats.source.canonical import same_source
 from skillctl.formats.source.spec import SourceSpec
 from skillctl.formats.source.syntax import parse
@@ -68,7 +67,7 @@ class Siblings:
         if self._knows_declared_names:
             return
         self._knows_declared_names = True
-        with suppress(SkillError, OSError):
+        with suppress(OSError), ignoring("limit", "offline"):
             # The namesakes of arriving skills are mostly mirrors, and there may be thousands.
             self._describe(folder for name in self.sought for folder in self.by_name[name])
         learnt = []
@@ -113,7 +112,7 @@ class Siblings:
     @cached_property
     def offered(self) -> list[Candidate]:
         # What is wrong with plugins that nobody asked for is no news.
-        with suppress(SkillError, OSError), report.listening(_IgnoreWarnings()):
+        with suppress(OSError), ignoring("limit", "offline"), report.listening(_IgnoreWarnings()):
             return [each for each in discover(self.source) if each.folder in self._folders]
         return []
 
@@ -122,7 +121,7 @@ class Siblings:
         if path not in self._manifests:
             node = self.source.nodes[path]
             self._manifests[path] = b""
-            with suppress(SkillError, OSError):
+            with suppress(OSError), ignoring("limit", "offline"):
                 self.source.fetch([node])
                 if node.kind == "file" and node.size <= LARGEST_MANIFEST:
                     self._manifests[path] = node.read()
@@ -178,7 +177,7 @@ class SourcePlace(NamedTuple):
 def place_in(siblings: Siblings, folder: str) -> SourcePlace:
     """Give the place from which a skill's paths start: where it really is, if it is a link."""
     if f"{folder}/{SKILL_MD}" not in siblings.source.nodes:
-        with suppress(SkillError):
+        with ignoring("limit"):
             folder = siblings.source.resolve(folder) or folder
     return SourcePlace(siblings, folder)
 
@@ -202,6 +201,6 @@ class SkillLocation(NamedTuple):
 
 
 def location_of(spelling: str) -> str:
-    with suppress(SkillError):
+    with ignoring("invalid-source", "source-not-found"):
         return parse(spelling, current_folder()).location
     return spelling

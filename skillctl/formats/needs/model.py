@@ -1,10 +1,11 @@
 """A need, and what its reader may know of the skill's source."""
 
 import re
-import tomllib
-from functools import cache, cached_property
-from pathlib import Path
-from typing import Any, Literal, NamedTuple, Protocol
+from functools import cached_property
+from typing import Literal, NamedTuple, Protocol
+
+PLUGIN_JSON = ".claude-plugin/plugin.json"
+LARGEST_MANIFEST = 1_000_000
 
 NeedKind = Literal["skill", "file", "program", "variable", "python"]
 Basis = Literal["declared", "plugin", "system", "link", "text", "import", "module", "home"]
@@ -78,9 +79,3 @@ class NameSet(frozenset[str]):
     def beyond_ascii(self) -> list[str]:
         """The names that cannot be found by splitting a text into words."""
         return [name for name in self if not name.isascii()]
-
-
-@cache
-def table(name: str) -> dict[str, Any]:
-    """Load one of the data files beside this module."""
-    return tomllib.loads(Path(__file__).with_name(f"{name}.toml").read_text(encoding="utf-8"))

@@ -2,12 +2,15 @@
 
 import ast
 import sys
+import tomllib
 import warnings
 from collections.abc import Iterator, Set
 from functools import cache, lru_cache
+from pathlib import Path
+from typing import Any
 
 from skillctl.base.filetree.nodes import Tree
-from skillctl.formats.needs.model import Need, table
+from skillctl.formats.needs.model import Need
 from skillctl.formats.source.spec import python_name
 
 # Words that tell one build of a package from another.
@@ -22,13 +25,17 @@ def installed_name(entry: str) -> str:
 
 
 @cache
+def known() -> dict[str, Any]:
+    return tomllib.loads(Path(__file__).with_name("known.toml").read_text(encoding="utf-8"))
+
+
+@cache
 def known_packages() -> Set[str]:
-    known = table("known")
-    return frozenset([*known["packages"].split(), *known["imports"].values()])
+    return frozenset([*known()["packages"].split(), *known()["imports"].values()])
 
 
 def package_of(module: str) -> str:
-    return str(table("known")["imports"].get(module) or python_name(module))
+    return str(known()["imports"].get(module) or python_name(module))
 
 
 def own_modules(tree: Tree) -> set[str]:
@@ -43,7 +50,7 @@ def imported_packages(file: str, code: str, own: Set[str]) -> Iterator[Need]:
         if top in sys.stdlib_module_names or top in own or f"{dotted}.".startswith(_GIVEN):
             continue
         longer = ".".join([top, *rest[:1]])
-        module = longer if longer in table("known")["imports"] else top
+        module = longer if longer in known()["imports"] else top
         need = Need("python", module, required, file, line, "import", (module,))
         # Guessing a package from an import's name could point the user at a stranger's.
         if (package := package_of(module)) in known_packages():

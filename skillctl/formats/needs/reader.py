@@ -11,14 +11,12 @@ from skillctl.formats.needs import paths, python
 from skillctl.formats.needs.declared import DECLARING_KEYS, Declarations
 from skillctl.formats.needs.files import lacking_scripts, outside_files, per_user_paths
 from skillctl.formats.needs.mentions import mentions
-from skillctl.formats.needs.model import NameSet, Need, Surroundings
+from skillctl.formats.needs.model import LARGEST_MANIFEST, PLUGIN_JSON, NameSet, Need, Surroundings
 from skillctl.formats.needs.page import Page
 from skillctl.formats.needs.requirements import declared_packages, is_binding, is_test
 from skillctl.formats.source.spec import python_name
 
 APM_YML = "apm.yml"
-PLUGIN_JSON = ".claude-plugin/plugin.json"
-LARGEST_MANIFEST = 1_000_000
 _CHANGES_PATH = re.compile(rb"sys\.path\s*(?:\.(?:insert|append|extend)|\+?=|\[:)|addsitedir")
 
 
