@@ -18,6 +18,8 @@ from skillctl.rules.audit import is_at_least
 
 # The errors that are no mere breach of the spec, so that no agent's leniency excuses them.
 _BROKEN = ("unreadable", "invalid-json", "mcp-config", "role-field", "role-backend")
+# Needs are judged with the whole store in view.
+_LEFT_TO_NEEDS = ("outside-link", "missing-script")
 
 
 @check("header", "spec", "audit")
@@ -35,7 +37,7 @@ def spec(project: Project) -> Iterator[Fact]:
             if each.severity == "error":
                 kind = "broken" if each.rule in _BROKEN else "breach"
             else:
-                is_moot = each.rule == "outside-link" or each.rule in agents_own_rules()
+                is_moot = each.rule in _LEFT_TO_NEEDS or each.rule in agents_own_rules()
                 kind = "remark" if is_moot else "advice"
             yield fact_of(project, target, each, kind)
 
