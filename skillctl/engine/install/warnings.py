@@ -28,10 +28,10 @@ def warn_of_selection(selection: Selection, paths: Collection[str]) -> None:
     left_out: dict[str, str] = {}
     kept: dict[str, str] = {}
     for pick in selection.plugins:
-        if any(each.name in taken for each in pick.members):
-            if found := ", ".join(pick.plugin.other_parts(pick.source)):
-                parts = kept if pick.plugin.folder in folders else left_out
-                parts[pick.plugin.name] = f"{pick.plugin.name} ({found})"
+        is_taken = any(each.name in taken for each in pick.members)
+        if is_taken and (found := ", ".join(pick.plugin.other_parts(pick.source))):
+            parts = kept if pick.plugin.folder in folders else left_out
+            parts[pick.plugin.name] = f"{pick.plugin.name} ({found})"
     for parts, what in (
         (left_out, "only skills are installed, and not the rest of"),
         (kept, "a skill that is a plugin itself is installed with all its parts:"),
