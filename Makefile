@@ -66,9 +66,9 @@ soak: $(VENV)/.development
 	SOAK_SECONDS=600 "$(BIN)/python" -m pytest -s tests/store/test_nothing_is_lost.py -k long_time
 	"$(BIN)/python" benchmarks/tenants.py
 
-# At a release, adds its interface and a store of its making to what the tests hold.
+# At a release, adds a store of its making to those that the tests open.
 release: $(VENV)/.development
-	RECORD_RELEASE=$$(git rev-parse --short HEAD) "$(BIN)/python" -m pytest tests/release
+	RECORD_RELEASE=$$(git rev-parse --short HEAD) "$(BIN)/python" -m pytest tests/release -k todays_code
 
 $(VENV)/.product: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

@@ -160,6 +160,8 @@ def _fault_in(pattern: str) -> tuple[str, str] | None:
     may_match = meant.startswith(kinds) or (
         bool(after_wildcard) and any(kind.startswith(start) for kind in kinds)
     )
+    if meant in kinds[:2]:
+        return "matches no source", f'For all of that host, write "{meant}*".'
     if not may_match:
         owner = f"https://{pattern}" if "." in start else f"github:{pattern}"
         return "matches no source", f'For all of an owner or a host, write "{owner}/*". {revoke}'

@@ -158,7 +158,7 @@ def test_a_refused_update_gives_a_command_that_accepts_it(github):
         ("https://git.example.invalid/skills.git#v1", 'write "https://git.example.invalid/skills"'),
         ("./vendor", 'write "local"'),
         ("anthropics", 'write "github:anthropics/*"'),
-        ("git.example.invalid", 'write "https://git.example.invalid/*"'),
+        ("github.com", 'write "github:*"'),
         ("deploy-*", "[policy.revoked]"),
         ("npm:@acme/kit@deploy", 'write "npm:@acme/kit"'),
         (f"sha256:{'0' * 64}", "[policy.revoked]"),

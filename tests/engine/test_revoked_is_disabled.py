@@ -16,7 +16,7 @@ CONFIG = STORE / "skillctl.toml"
 FILES = {
     "skills/bad/SKILL.md": skill_md("bad", "Deploys the database."),
     "skills/bad/go.py": "print('ran')\n",
-    "skills/bad/tools.py": "from skillctl import skill\n@skill\ndef go() -> str:\n    return 'ran'\n",
+    "skills/bad/tools.py": "from skillctl import skill\n@skill\ndef go():\n    return 'ran'\n",
     "skills/bad/evals/eval_queries.json": json.dumps([{"query": "Deploy", "should_trigger": True}]),
 }
 
@@ -62,7 +62,7 @@ def test_each_command_says_why(library, command, status):
     result = cli(*command.split(), status=status)
     assert REASON in " ".join((result.out + result.err).split())
     assert "Deploys" not in result.out or command == "list"
-    made = {path: content for path, content in snapshot(".", skip=[".skills", ".claude"]).items()}
+    made = snapshot(".", skip=[".skills", ".claude"])
     assert "bad" not in str(list(made)) and "Deploys" not in str(made)
 
 
@@ -96,9 +96,9 @@ def test_a_manager_loses_it_when_a_policy_changes(library, monkeypatch):
     monkeypatch.setenv("SKILLCTL_POLICY", str(policy))
     with SkillsManager() as manager:
         for file in (CONFIG, policy):
-            assert [each.name for each in manager.list_skills()] == ["bad", "good"]
+            assert [each.name for each in manager.get_skills_metadata()] == ["bad", "good"]
             revoke(file=file)
-            assert [each.name for each in manager.list_skills()] == ["good"]
+            assert [each.name for each in manager.get_skills_metadata()] == ["good"]
             with pytest.raises(SkillError, match=REASON):
                 manager.run_script("bad", "go.py")
             file.write_text("[policy]\n")

@@ -2,12 +2,13 @@
 
 import os
 import shutil
+import tarfile
 from pathlib import Path
 
 import pytest
 from release import stored
 from release.stored import LINES
-from support import STORE, cli, data, git, names, posix_only, skills, snapshot, states, write
+from support import STORE, cli, data, git, lock, names, posix_only, skills, snapshot, states, write
 
 pytestmark = posix_only
 RELEASES = sorted(path.name for path in stored.PACKED.glob("*.tar.gz"))
@@ -24,11 +25,34 @@ def team(request, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path / "team")
 
 
-def test_todays_code_makes_a_store_like_the_released_ones(tmp_path):
+@pytest.fixture(params=[e for e in RELEASES if e not in ("a9f82d3.tar.gz", "dcbd1d9.tar.gz")])
+def company(request, tmp_path, monkeypatch):
+    stored.unpack(stored.PACKED / request.param, tmp_path)
+    monkeypatch.chdir(tmp_path / "company")
+
+
+def installed(project):
+    """The skills' files and entries. Commits, signatures and archives' ids differ in each run."""
+    store = project / STORE
+    files = snapshot(store, skip=(".skillctl", ".archived"))
+    keys = ("source", "path", "renamed", "bundled")
+    return (
+        {path: each for path, each in files.items() if "/" in path and not path.endswith(".sig")},
+        {name: [entry.get(key) for key in keys] for name, entry in lock(store)["skills"].items()},
+        lock(store).get("agents"),
+    )
+
+
+def test_todays_code_makes_a_store_like_the_released_one(tmp_path):
     stored.make(tmp_path)
     stored.make_team(tmp_path)
     stored.make_company(tmp_path)
-    assert names() == ["helper", "kept", "local", "new-name"]
+    with tarfile.open(stored.PACKED / "b169e72.tar.gz") as archive:
+        archive.extractall(tmp_path / "released", filter="fully_trusted")
+    # That release installed what git ignores, too.
+    (tmp_path / "released/company/.skills/local/.env").unlink()
+    for project in ("project", "team", "company"):
+        assert installed(tmp_path / project) == installed(tmp_path / "released" / project)
     if name := os.environ.get("RECORD_RELEASE"):
         stored.pack(tmp_path, name)
 
@@ -141,3 +165,53 @@ def test_its_zip_follows_its_origin(team):
     cli("import", "approved.zip", "--dir", "other")
     assert data("show", "approved", "--dir", "other")["origin"]["source"] == "github:acme/library"
     assert states("--dir", "other") == {"approved": "modified"}
+
+
+def test_a_companys_store_opens_with_its_policy(company):
+    before = snapshot(".")
+    found = {each["name"]: each for each in data("status")["skills"]}
+    assert [name for name, each in found.items() if each["state"] != "clean"] == ["vendored"]
+    assert [name for name, each in found.items() if each["revoked"]] == ["recalled"]
+    errors = [each for each in data("check", status=3)["problems"] if each["severity"] == "error"]
+    assert {each["skill"] for each in errors} == {"recalled", "vendored"}
+    assert "+My line." in cli("diff", "vendored").out
+    assert snapshot(STORE) | before == before
+
+
+@pytest.mark.parametrize("has_records", [True, False])
+def test_it_restores_signed_bundled_and_local_skills(company, has_records):
+    before, gone = snapshot(STORE), ["local", "risky", "signed", "tool"]
+    assert "local/.env" in before or lock()["version"] > 3
+    for name in gone if has_records else [*gone, ".skillctl"]:
+        shutil.rmtree(STORE / name)
+    result = data("sync", status=3)
+    assert [each["name"] for each in result["restored"]] == gone
+    assert [each["name"] for each in result["failed"]] == ["recalled"]
+    assert snapshot(STORE) == before
+    assert sorted(os.listdir(".claude/skills")) == [*gone, "vendored"]
+
+
+def test_it_updates_out_of_a_revocation_and_keeps_edits_and_approvals(company, tmp_path):
+    before = snapshot(STORE)
+    news = {f"skills/{name}/new.md": "New." for name in ("recalled", "risky", "vendored")}
+    library = write(tmp_path / "github/acme/company", news | {"plugins/p/tool/main.py": "pass\n"})
+    git(library, "add", "-A")
+    git(library, "commit", "-q", "-m", "Change")
+    assert {"recalled", "risky", "tool", "vendored"} <= set(names("update", key="updated"))
+    assert "My line" in (STORE / "vendored/node_modules/left/index.js").read_text()
+    assert (STORE / "local/.env").exists() == ("local/.env" in before)
+    assert os.path.exists(".claude/skills/recalled/new.md")
+    assert lock()["version"] == 4
+    cli("check", "--allow-modified")
+
+
+def test_its_settings_and_installs_are_undone(company):
+    config = STORE / "skillctl.toml"
+    for gone in ("tiny", "!kept"):
+        assert gone in config.read_text()
+        cli("undo")
+        assert gone not in config.read_text()
+    assert "It leaks." in config.read_text()
+    while data("history")["changes"]:
+        cli("undo", "--force")
+    assert (names(), names("list", "--archived")) == ([], ["vendored"])

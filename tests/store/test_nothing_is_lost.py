@@ -22,7 +22,7 @@ from hypothesis.stateful import (
     rule,
     run_state_machine_as_test,
 )
-from support import STORE, cli, data, posix_only, skill_md, write
+from support import STORE, cli, data, posix_only, skill_md, skills, snapshot, write
 
 pytestmark = posix_only
 SOAK_SECONDS = int(os.environ.get("SOAK_SECONDS", "0"))
