@@ -13,6 +13,7 @@ from skillctl.cli.app import load_command
 from skillctl.cli.command_table import ALIASES, COMMANDS, STREAMING
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
+OF_PIP_AND_DOCKER = {"--hash", "--index-url", "--init"}
 CASES = json.dumps([{"query": "Do my own thing", "should_trigger": True}])
 
 
@@ -33,7 +34,7 @@ def test_the_flags_that_a_page_names_exist(page):
         for flag in re.findall(r"(?<!\S)--[a-z][a-z-]*", rest.partition(" -- ")[0])
         if flag not in flags_of(command)
     ]
-    unknown += sorted(set(re.findall(r"`(--[a-z][a-z-]*)", text)) - every_flag)
+    unknown += sorted(set(re.findall(r"`(--[a-z][a-z-]*)", text)) - every_flag - OF_PIP_AND_DOCKER)
     assert unknown == []
 
 
@@ -67,7 +68,7 @@ def test_the_json_keys_that_the_docs_name_exist(github, site, monkeypatch):
         # What is in brackets explains a key.
         named = set(re.findall(r"`([a-z_]+)`", re.sub(r"\([^)]*\)", "", keys))) - set(COMMANDS)
         missing += [(commands, key) for key in named.difference(*(printed[e] for e in commands))]
-    assert missing == []
+    assert not missing, str(missing)
 
 
 def _install_and_look(run, github, monkeypatch):

@@ -8,10 +8,13 @@ from skillctl.engine.upstream.locked import local_pristine
 from skillctl.formats.model import HEADER_FILES
 from skillctl.formats.set_name import name_edits, with_name
 from skillctl.sources.fetcher import Fetcher
+from skillctl.store.files import stored_tree
 from skillctl.store.lockfile import Entry
 from skillctl.store.lookup import Found
+from skillctl.store.policy import approval_digest
 from skillctl.store.records import Placed
 from skillctl.store.selectors import Selectors
+from skillctl.store.skill_files import SkillFiles
 from skillctl.store.transaction.plan import Plan
 
 
@@ -36,6 +39,17 @@ def move_and_name(plan: Plan, found: Found, entry: Entry | None, name: str) -> N
             else:
                 renamed = _renamed(plan, fetcher, found, entry, name, entry.expected_digest)
             plan.lock.skills[name] = renamed.entry
+
+
+def carry_settings(plan: Plan, found: Found, entry: Entry | None, name: str) -> None:
+    """Have a skill's settings follow it, its approval too: its name is among its bytes."""
+    rename_in_config(plan, found.name, name, entry.source if entry else None)
+    if (approved := plan.config.approved.get(found.name)) and found.folder.is_dir():
+        files = stored_tree(plan.store, found.folder)
+        for tree in (files, SkillFiles(plan.store).split(found.folder, files).own):
+            if approval_digest(tree) == approved:
+                named = tree if is_link(found.folder) else with_name(tree, name)
+                plan.set_config(f"approved/{name}", approval_digest(named))
 
 
 def rename_in_config(plan: Plan, old: str, name: str, source: str | None) -> None:

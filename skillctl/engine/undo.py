@@ -7,7 +7,7 @@ from typing import Literal, TypeVar
 from skillctl.agents import folders
 from skillctl.agents.records import RECORDS, dump_records, read_records
 from skillctl.base import report
-from skillctl.base.errors import SkillError
+from skillctl.base.errors import SkillError, ignoring
 from skillctl.base.filetree.disk import read_tree
 from skillctl.base.filetree.hashes import fingerprint
 from skillctl.base.filetree.nodes import MemoryNode, Tree, join
@@ -19,6 +19,7 @@ from skillctl.store.layout import AGENT, ARCHIVED, CONFIG, KEPT, LOCK, is_bookke
 from skillctl.store.lockfile import Lock
 from skillctl.store.lookup import archived_name
 from skillctl.store.records import base_key
+from skillctl.store.revoked import warn_of_revoked
 from skillctl.store.store import Store
 from skillctl.store.transaction import history
 from skillctl.store.transaction.history import HISTORY, UNDONE, ChangeRecord, Step
@@ -78,6 +79,9 @@ def take_back(
         return past_change, []
     for message in outcome.held_back.values():
         report.warn("policy", message)
+    # Going back needs no policy that can be read.
+    with ignoring("invalid-config", "lock-conflict", "invalid-lock", "policy"):
+        warn_of_revoked(store, past_change.names)
     return past_change, [ArchiveId(id=each) for each in outcome.archived.values()]
 
 

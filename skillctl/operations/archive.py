@@ -9,7 +9,7 @@ from skillctl.base.ignored import is_unshareable
 from skillctl.base.names import as_list
 from skillctl.base.results import Record, Result
 from skillctl.engine.needs.dependents import dependents_of, warn_of_links, warn_of_symlinks
-from skillctl.engine.rename import move_and_name
+from skillctl.engine.rename import carry_settings, move_and_name
 from skillctl.engine.transaction import change
 from skillctl.store import lookup
 from skillctl.store.files import stored_tree
@@ -65,7 +65,10 @@ def unarchive(
         files = stored_tree(store, found.folder, is_unshareable) if found.folder.is_dir() else {}
         plan.arrive(chosen, files, is_own=True)
         plan.remove(found.sidecar)
-        move_and_name(plan, found, lookup.entry_of(store, found), chosen)
+        entry = lookup.entry_of(store, found)
+        move_and_name(plan, found, entry, chosen)
+        if chosen != found.name and not plan.holder_of(found.name):
+            carry_settings(plan, found, entry, chosen)
         return found.name, chosen
 
     old_name, chosen = change(store, "unarchive", fill, dry_run)

@@ -10,6 +10,7 @@ from skillctl.engine.catalogs.configured import Catalogs
 from skillctl.engine.catalogs.rank import CatalogIndex, Hit
 from skillctl.formats.source.canonical import source_key
 from skillctl.formats.source.spec import spell_pick
+from skillctl.store.revoked import warn_of_revoked
 from skillctl.store.store import Store
 
 _DIRECTORY = "the directory"
@@ -54,7 +55,8 @@ def find(
     catalogs = Catalogs(store, as_paths(sources), refresh, offline)
     index = CatalogIndex(store, catalogs.listings)
     hits = index.ranked(query, limit) if query.strip() else index.everything()[:limit]
-    results = [_described(hit) for hit in hits]
+    revoked = warn_of_revoked(store, {hit.name for hit in hits if hit.installed})
+    results = [_described(hit) for hit in hits if not (hit.installed and hit.name in revoked)]
     if directory and query.strip():
         try:
             results += _from_directory(store, catalogs, index, query, limit, hits)

@@ -16,7 +16,7 @@ from skillctl.store.agents import find_agent, is_agent, known_agents
 from skillctl.store.layout import LOCK
 from skillctl.store.lockfile import Lock, read_lock
 from skillctl.store.lookup import find_skills
-from skillctl.store.revoked import revoked_skills, warn_of_revoked
+from skillctl.store.revoked import warn_of_revoked
 from skillctl.store.store import Store
 from skillctl.store.transaction.plan import Plan
 
@@ -85,7 +85,7 @@ def _warn_of_surprises(store: Store, lock: Lock, ids: list[str], is_narrowed: bo
     for _, message in audience.leaks():
         report.warn("shared-folder", message)
     warn_of_linked(store, ids)
-    warn_of_revoked(revoked_skills(store).values())
+    warn_of_revoked(store)
     if store.whitelist.hides_any and not is_narrowed:
         lasting = command("link", *ids, only=",".join(store.whitelist.patterns))
         message = f"the next command without the whitelist links every skill; {lasting} lasts"

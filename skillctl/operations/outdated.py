@@ -31,6 +31,7 @@ from skillctl.sources.discovery import discover
 from skillctl.sources.fetcher import Fetcher
 from skillctl.sources.skill_folders import skill_folders
 from skillctl.store.lockfile import Entry
+from skillctl.store.revoked import warn_of_revoked
 from skillctl.store.store import Store
 
 
@@ -80,7 +81,8 @@ def outdated(store: Store, names: Iterable[str] = (), *, check: bool = False) ->
     failed = {each.installed.name: each.error for each in survey.upstreams if each.error}
     failed |= survey.failed
     is_outdated = any(each.state == "outdated" for each in skills)
-    has_work = is_outdated or survey.new or survey.retired or survey.carried
+    revoked = warn_of_revoked(store, {each.name for each in skills})
+    has_work = is_outdated or revoked or survey.new or survey.retired or survey.carried
     renamed = [
         e for e in survey.upstreams if e.successor and e.installed.name not in survey.carried
     ]

@@ -16,6 +16,7 @@ from skillctl.formats.encoding import decode
 from skillctl.formats.tokens import estimate_tokens
 from skillctl.store.layers import Layers
 from skillctl.store.lookup import warn_if_unsynced
+from skillctl.store.revoked import warn_of_revoked
 from skillctl.store.scan import warn_of
 from skillctl.store.store import Store
 
@@ -47,8 +48,8 @@ def prompt(
     # The file is the team's, so it has neither this person's other folders nor their choices.
     layers = Layers(store) if write is None else Layers(store, [], with_disabled=True)
     view = layers.recalled_view()
-    if write is not None and (revoked := layers.revoked()):
-        view = view._replace(skills=[each for each in view.skills if each.folder not in revoked])
+    if write is not None and (revoked := warn_of_revoked(store)):
+        view = view._replace(skills=[each for each in view.skills if each.name not in revoked])
     warn_of(view.problems)
 
     def rank(query: str, most: int) -> list["Match"]:

@@ -1,15 +1,10 @@
 """rename: a skill moves to a new name, and keeps following its source."""
 
-from skillctl.base.filetree.symlinks import is_link
 from skillctl.base.results import Result
-from skillctl.engine.health.targets import on_disk
 from skillctl.engine.needs.dependents import dependents_of, warn_of_links
-from skillctl.engine.rename import move_and_name, rename_in_config
+from skillctl.engine.rename import carry_settings, move_and_name
 from skillctl.engine.transaction import change
-from skillctl.formats.set_name import with_name
 from skillctl.store import lookup
-from skillctl.store.policy import approval_digest
-from skillctl.store.skill_files import SkillFiles
 from skillctl.store.store import Store
 from skillctl.store.transaction.plan import Plan
 
@@ -30,8 +25,7 @@ def rename(store: Store, name: str, new_name: str, *, dry_run: bool = False) -> 
                 plan.check_free(new_name, "Choose another name, or rename that skill first.")
             entry = plan.lock.skills.pop(found.name, None)
             move_and_name(plan, found, entry, new_name)
-            rename_in_config(plan, found.name, new_name, entry.source if entry else None)
-            _carry_approval(plan, found, new_name)
+            carry_settings(plan, found, entry, new_name)
         return found.name
 
     dependents = dependents_of(store, [name])
@@ -39,13 +33,3 @@ def rename(store: Store, name: str, new_name: str, *, dry_run: bool = False) -> 
         dependents.warn({old_name}, f"an agent will not find it as {new_name}")
         warn_of_links(store, {old_name: new_name})
     return Renamed(name=new_name)
-
-
-def _carry_approval(plan: Plan, found: lookup.Found, name: str) -> None:
-    """Approve the renamed skill if it was approved, since its name is among its bytes."""
-    if approved := plan.config.approved.get(found.name):
-        files = on_disk(plan.store, found.folder).load()
-        for tree in (files, SkillFiles(plan.store).split(found.folder, files).own):
-            if approval_digest(tree) == approved:
-                named = tree if is_link(found.folder) else with_name(tree, name)
-                plan.set_config(f"approved/{name}", approval_digest(named))

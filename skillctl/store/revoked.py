@@ -1,6 +1,6 @@
 """The installed skills whose versions a policy has revoked. They count as disabled."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container
 from contextlib import suppress
 
 from skillctl.base import report
@@ -64,6 +64,9 @@ def _own_digests(store: Store, cache: ContentCache, name: str) -> set[str]:
     return set()
 
 
-def warn_of_revoked(revoked: Iterable[Revoked]) -> None:
-    for each in revoked:
-        report.warn("revoked", f"{each.message}; no agent gets it")
+def warn_of_revoked(store: Store, names: Container[str] | None = None) -> list[str]:
+    """Say why no agent gets the revoked ones of these skills, or of all, and give their names."""
+    found = {n: why for n, why in revoked_skills(store).items() if names is None or n in names}
+    for why in found.values():
+        report.warn("revoked", f"{why.message}; no agent gets it")
+    return list(found)

@@ -149,7 +149,7 @@ def test_a_link_between_adopted_skills_points_into_the_store(is_absolute):
     assert (STORE / "a/x").resolve() == (STORE / "b/SKILL.md").resolve()
 
 
-@pytest.mark.parametrize("name", [".envrc", "prod.env", ".ENV", ".venv/lib/x.py"])
+@pytest.mark.parametrize("name", [".envrc", "prod.env", ".ENV", ".ssh/config"])
 def test_private_files_are_left_out_and_named_wherever_a_skill_goes(name):
     write(STORE, {"a/SKILL.md": skill_md("a"), f"a/{name}": "KEY=1", "a/.env.example": ""})
     for command in (["export", "a"], ["publish", "site"], ["link", "claude-code", "--copy"]):

@@ -52,6 +52,9 @@ def revoke(name="bad", file=CONFIG):
         ("publish site", 0),
         ("publish site bad", 3),
         ("test bad", 3),
+        ("test", 0),
+        ("find deploy the database --in acme/kit", 0),
+        ("doctor", 3),
         ("prompt", 0),
         ("prompt --write AGENTS.md", 0),
         ("search deploy the database", 0),
@@ -64,12 +67,6 @@ def test_each_command_says_why(library, command, status):
     assert "Deploys" not in result.out or command == "list"
     made = snapshot(".", skip=[".skills", ".claude"])
     assert "bad" not in str(list(made)) and "Deploys" not in str(made)
-
-
-def test_find_does_not_offer_it(library):
-    assert "bad" in cli("find", "deploy the database", "--in", "acme/kit").out
-    revoke()
-    assert "@bad" not in cli("find", "deploy the database", "--in", "acme/kit").out
 
 
 @pytest.mark.parametrize("flags", [[], ["--copy"]])

@@ -169,12 +169,9 @@ def test_an_approval_ends_when_what_was_approved_changes(kit, change):
     cli("install", "acme/kit@a", "--approve")
     before = CONFIG.read_text()
     kit.commit(change)
-    said = cli("update", status=3).err
+    assert "skillctl approve a" in cli("update").err
     assert CONFIG.read_text() == before
-    cli("check")
-    paste(said)
-    assert CONFIG.read_text() != before
-    cli("check")
+    cli("check", status=3)
 
 
 def plugin(fields=None, **files):

@@ -175,7 +175,7 @@ def test_a_companys_store_opens_with_its_policy(company):
     errors = [each for each in data("check", status=3)["problems"] if each["severity"] == "error"]
     assert {each["skill"] for each in errors} == {"recalled", "vendored"}
     assert "+My line." in cli("diff", "vendored").out
-    assert snapshot(STORE) | before == before
+    assert snapshot(".") == before
 
 
 @pytest.mark.parametrize("has_records", [True, False])

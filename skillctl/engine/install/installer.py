@@ -90,11 +90,9 @@ def install_resolved(
     warn_of_arrivals(plan, result.needs, options.dry_run)
     result.installed += brought.skills
     result.skipped += brought.left_out
-    if held:
-        result.skipped += [
-            Skipped(path=path, message=plan.refused[n].message) for n, path in held.items()
-        ]
-        why = HeldBack(list(held))
+    result.skipped += [Skipped(path=p, message=plan.refused[n].message) for n, p in held.items()]
+    if doubted := [name for name, why in plan.refused.items() if isinstance(why, HeldBack)]:
+        why = HeldBack(doubted)
         report.warn("held-back", f"{why.message}. {why.hint}")
     result.new_agents = [
         each

@@ -23,6 +23,7 @@ from skillctl.sources.git.worktree import ignored
 from skillctl.store.files import skills_in
 from skillctl.store.layout import ARCHIVED, DEFAULT_NAME, STATE
 from skillctl.store.lookup import find_skills, warn_if_unsynced
+from skillctl.store.revoked import revoked_skills, warn_of_revoked
 from skillctl.store.scan import StoredSkill, read_skill, warn_of
 from skillctl.store.store import Store
 
@@ -46,7 +47,10 @@ def read_suite(store: Store, typed: list[str]) -> Suite:
     """A stored skill's neighbours are the store's. A folder's are the skills in or beside it."""
     names = [each for each in typed if means_stored_skills(store, each)]
     folders = [_folder(each) for each in typed if each not in names]
-    tested = [each.folder for each in find_skills(store, names)]
+    chosen, revoked = find_skills(store, names), revoked_skills(store) if names else {}
+    if refusals := [revoked[each.name] for each in chosen if each.name in revoked]:
+        raise refusals[0]
+    tested = [each.folder for each in chosen]
     for folder in folders:
         if not (found := _skills_below(folder)):
             message = f"{report.short_path(folder)} has no skill that can be read"
@@ -112,7 +116,7 @@ def _skills_below(folder: Path) -> list[Path]:
 
 
 def _enabled_in(store: Store) -> list[Path]:
-    disabled = store.disabled()
+    disabled = store.disabled().union(warn_of_revoked(store))
     return [folder for folder in skills_in(store) if folder.name not in disabled]
 
 
