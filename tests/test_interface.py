@@ -7,14 +7,15 @@ from collections import defaultdict
 from pathlib import Path
 
 import pytest
-from support import FIXTURES, ROOT, STORE, data, posix_only, skill_md, skills, write
+from release.stored import offline_index
+from support import FIXTURES, ROOT, STORE, data, git, posix_only, skill_md, skills, write
 
 from skillctl.cli.app import load_command
 from skillctl.cli.command_table import ALIASES, COMMANDS, STREAMING
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 OF_PIP_AND_DOCKER = {"--hash", "--index-url", "--init"}
-CASES = json.dumps([{"query": "Do my own thing", "should_trigger": True}])
+CASES = json.dumps([{"query": "Do my own thing", "should_trigger": each} for each in (True, False)])
 
 
 def flags_of(name):
@@ -56,6 +57,8 @@ def test_the_json_keys_that_the_docs_name_exist(github, site, monkeypatch):
     _install_and_look(run, github, monkeypatch)
     _follow_upstream(run, github)
     _organise_and_share(run)
+    _meet_needs(run, github, site, monkeypatch)
+    _try_and_count(run)
     _use_tools(run, site, monkeypatch)
     # `watch` prints lines, which its own test reads.
     assert set(printed) == set(COMMANDS) - STREAMING - {"watch"}
@@ -79,7 +82,6 @@ def _install_and_look(run, github, monkeypatch):
     run("install", "acme/odd", "--as", "named", "-s", "a")
     run("install", "acme/odd")
     run("install", FIXTURES)
-    run("deps")
     run("install", FIXTURES)
     run("install", write("broken", {"SKILL.md": ""}))
     run("install")
@@ -100,10 +102,6 @@ def _install_and_look(run, github, monkeypatch):
     run("agents")
     Path(".claude/skills/tidy-csv").unlink()
     run("doctor", "--fix")
-    run("usage")
-    write(STORE, {"own/SKILL.md": skill_md("own"), "own/evals/eval_queries.json": CASES})
-    run("test", "own")
-    shutil.rmtree(STORE / "own")
     run("unlink", "codex")
     run("disable", "tidy-csv")
     run("enable", "tidy-csv")
@@ -165,6 +163,39 @@ def _organise_and_share(run):
     write(".", skills("plain", "lost", "mine", under=".agents/skills"))
     write(".", {"skills-lock.json": json.dumps({"skills": {"lost": lost}})})
     run("migrate")
+
+
+def _meet_needs(run, github, site, monkeypatch):
+    top = skill_md("top", "Tops.\ndeprecated: true\nmetadata:\n  requires: base")
+    files = {"skills/top/SKILL.md": top, "skills/top/requirements.txt": "tiny\n"}
+    repository = github("acme/needy", files | skills("base"))
+    run("install", "acme/needy@top")
+    run("list")
+    run("deps", "top")
+    with offline_index(Path("wheels").absolute()):
+        run("deps", "top", "--install")
+    repository.commit(skills("later"))
+    run("outdated")
+    monkeypatch.setenv("SKILLS_API_URL", site.url)
+    listed = [{"name": "later", "source": "acme/other", "installs": 1}]
+    site.routes["/api/search"] = json.dumps({"skills": listed})
+    run("find", "tops", "--in", "acme/needy", "--directory")
+    run("export", "base", "--origin")
+    run("import", "base.zip", "--dir", "../other")
+    run("remove", "top")
+
+
+def _try_and_count(run):
+    write("authored", {"own/SKILL.md": skill_md("own"), "own/evals/eval_queries.json": CASES})
+    git("authored", "init", "-q")
+    git("authored", "add", "-A")
+    git("authored", "commit", "-q", "-m", "Start")
+    run("test", "authored", "--from", "HEAD")
+    run("test", "authored", "--agent", "claude-code", "--dry-run")
+    row = {"type": "user", "message": {"content": "Hello"}, "cwd": str(Path.cwd())}
+    row |= {"uuid": "u", "timestamp": "2024-03-01T12:00:00.000Z"}
+    write(Path.home(), {".claude/projects/p/s.jsonl": f"{json.dumps(row)}\n"})
+    run("usage")
 
 
 def _use_tools(run, site, monkeypatch):

@@ -3,6 +3,7 @@
 from skillctl.base.filetree.disk import read_tree
 from skillctl.base.filetree.hashes import digest, fingerprint
 from skillctl.base.filetree.symlinks import is_link
+from skillctl.base.ignored import never_checked
 from skillctl.engine.guarded_fetcher import fetcher_for
 from skillctl.engine.upstream.locked import local_pristine
 from skillctl.formats.model import HEADER_FILES
@@ -45,7 +46,7 @@ def carry_settings(plan: Plan, found: Found, entry: Entry | None, name: str) -> 
     """Have a skill's settings follow it, its approval too: its name is among its bytes."""
     rename_in_config(plan, found.name, name, entry.source if entry else None)
     if (approved := plan.config.approved.get(found.name)) and found.folder.is_dir():
-        files = stored_tree(plan.store, found.folder)
+        files = stored_tree(plan.store, found.folder, never_checked)
         for tree in (files, SkillFiles(plan.store).split(found.folder, files).own):
             if approval_digest(tree) == approved:
                 named = tree if is_link(found.folder) else with_name(tree, name)

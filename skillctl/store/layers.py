@@ -145,7 +145,7 @@ class Layers:
         if len(self.stores) == 1:
             return self.store
         for store in self.stores:
-            with ignoring("not-found", "not-whitelisted"):
+            with ignoring("not-found", "not-whitelisted", "invalid-name"):
                 find_skill(store, name)
                 return store
         return self.store

@@ -82,13 +82,13 @@ def make_company(top):
         cli("install", "vendor/signed", "./lib/local")
         write(STORE, {"vendored/node_modules/left/index.js": LINES.replace("Line 0", "My line")})
         cli("link", "claude-code", "--only", "!kept")
-        with _offline_index(top / "wheels"):
+        with offline_index(top / "wheels"):
             cli("deps", "tool", "--install", "--with", "tiny", "--save")
         revoked = f'\n[policy.revoked]\n"{data("show", "recalled")["digest"]}" = "It leaks."\n'
         write(STORE, {"skillctl.toml": (STORE / "skillctl.toml").read_text() + revoked})
 
 
-def _offline_index(folder):
+def offline_index(folder):
     folder.mkdir()
     wheel(folder, "tiny")
     write(folder, {"uv.toml": f"no-index = true\nfind-links = ['{folder}']\n"})
