@@ -118,7 +118,8 @@ class Audience:
         for folder in self.folders:
             if len({frozenset(self._only.get(agent, ["*"])) for agent in folder.readers}) > 1:
                 shared = f"{' and '.join(folder.readers)} share {short_path(folder.path)}"
-                yield folder.path, f"{shared}, so each also sees the skills of the others"
+                seen = "so each also sees the skills that were chosen for the others"
+                yield folder.path, f"{shared}, {seen}"
             for agent in self.readers_of(folder.path):
                 if agent not in self._tests or agent in folder.readers:
                     continue

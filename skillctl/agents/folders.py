@@ -1,7 +1,7 @@
 """What is in the agents' folders, against what should be. Nothing here writes."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from functools import cache
 from itertools import filterfalse
@@ -10,12 +10,13 @@ from typing import Literal, NamedTuple
 
 from skillctl.agents.detect import serving_folder
 from skillctl.agents.records import FALLBACK, FOREIGN, LAST, Records
+from skillctl.base.filetree.caches import cache_folders, split_off
 from skillctl.base.filetree.delete import is_leftover
 from skillctl.base.filetree.disk import is_within, read_tree
 from skillctl.base.filetree.hashes import fingerprint
 from skillctl.base.filetree.nodes import Tree, join
 from skillctl.base.filetree.symlinks import is_junction, is_link, read_link
-from skillctl.base.ignored import is_private, never_copied
+from skillctl.base.ignored import is_built, is_private, never_copied
 from skillctl.base.system import path_from
 from skillctl.base.userdirs import git_root
 from skillctl.formats.header import SKILL_MD, main_file
@@ -134,9 +135,20 @@ def occupant(folder: AgentFolder, name: str) -> Occupant:
     if LAST in folder.copies[name]:
         return "last copy"
     try:
-        return "copy" if fingerprint(read_tree(path)) in folder.copies[name] else "edited copy"
+        return "copy" if is_untouched(path, folder.copies[name]) else "edited copy"
     except PermissionError:
         return "unreadable"
+
+
+def is_untouched(copy: str, marks: Collection[str]) -> bool:
+    """Whether a copy is one that was made, but for the caches that tools have left in it since."""
+    tree = read_tree(copy)
+    if fingerprint(tree) in marks:
+        return True
+    caches = cache_folders(tree)
+    # Packages may have been copied with the skill.
+    choices = (caches, {each for each in caches if not is_built(each)})
+    return any(fingerprint(split_off(tree, each)[0]) in marks for each in choices if each)
 
 
 def _leads_to_store(folder: AgentFolder, name: str) -> bool:
@@ -250,7 +262,7 @@ def _is_in_step(store: Store, folder: AgentFolder, name: str, found: Occupant) -
         is_allowed = folder.mode == "copy" or FALLBACK in folder.copies[name]
         with suppress(PermissionError):
             current = fingerprint(copy_of(store, folder, name).tree)
-            return is_allowed and current == fingerprint(read_tree(path))
+            return is_allowed and is_untouched(path, [current])
         return False
     # An editable skill may live in the agent's folder, or be linked there by hand.
     return found == "foreign" and os.path.realpath(path) == os.path.realpath(store.root / name)

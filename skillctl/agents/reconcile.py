@@ -15,6 +15,7 @@ from skillctl.agents.folders import (
     agent_folders,
     copy_of,
     escapes,
+    is_untouched,
     linkable_skills,
     mismatches,
     occupant,
@@ -22,7 +23,7 @@ from skillctl.agents.folders import (
 from skillctl.agents.records import FALLBACK, FOREIGN, LAST, Records, read_records, write_records
 from skillctl.base import report
 from skillctl.base.errors import SkillError, from_os_error
-from skillctl.base.filetree.delete import DRAFT, Proof, clear_leftovers, discard, unchanged
+from skillctl.base.filetree.delete import DRAFT, Proof, clear_leftovers, discard
 from skillctl.base.filetree.disk import read_tree
 from skillctl.base.filetree.hashes import fingerprint
 from skillctl.base.filetree.symlinks import is_link, make_link
@@ -258,7 +259,7 @@ class _FolderRepair:
     def _proof(self, mismatch: LinkMismatch) -> Proof:
         if mismatch.occupant in ("nothing", "link"):
             return lambda _: occupant(self._folder, mismatch.name) == "link"
-        return unchanged(*self._folder.copies[mismatch.name])
+        return partial(is_untouched, marks=list(self._folder.copies[mismatch.name]))
 
     def _swap_in(self, mismatch: LinkMismatch, draft: str | None, proof: Proof) -> bool:
         if discard(mismatch.path, proof, replacement=draft):

@@ -19,7 +19,7 @@ from skillctl.base import limits, report
 from skillctl.base.cache import CacheFile
 from skillctl.base.errors import ignoring
 from skillctl.base.filetree.hashes import digest, exact_hash
-from skillctl.base.filetree.nodes import MemoryNode, Tree, without
+from skillctl.base.filetree.nodes import MemoryNode, Tree, outermost, without
 from skillctl.base.ignored import never_checked
 from skillctl.base.parallel import parallel_map
 from skillctl.base.stamps import is_settled, stamps_below
@@ -52,7 +52,8 @@ class _Folder(NamedTuple):
     stamps_hash: int
     content_hash: str
     digest: str
-    has_caches: bool
+    # The folders of tools' caches, which are left out.
+    caches: list[str]
 
 
 class ContentCache:
@@ -101,7 +102,7 @@ class ContentCache:
 
     def lacks_caches(self, name: str) -> bool:
         folder = self._folder(name)
-        return folder is not None and not folder.has_caches
+        return folder is not None and not folder.caches
 
     def recall(self, name: str, question: Question) -> Any:
         """Give an answer. With None, the caller reads the skill itself, and meets any error."""
@@ -135,6 +136,9 @@ class ContentCache:
             known = self._stamped.get(name)
             if known is None or self._hash_of_stamps(known.paths) != known.stamps_hash:
                 return True
+            # Git may have come to track one, which changes no stamp.
+            if any(self._files.is_tracked(self._root + name, each) for each in known.caches):
+                return True
             self._current[name] = known
         folder = self._current[name]
         return folder is not None and any(
@@ -162,7 +166,7 @@ class ContentCache:
                 return None, {}
             if questions:
                 tree = _in_memory(tree)
-            folder = _Folder(paths, stamps, _content_hash(tree), digest(tree), bool(caches))
+            folder = _Folder(paths, stamps, _content_hash(tree), digest(tree), outermost(caches))
             for question in questions:
                 if (key := _key(folder, name, question)) not in self._answers:
                     answers[key] = marshal.dumps(None)

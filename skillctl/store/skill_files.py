@@ -62,7 +62,7 @@ class SkillFiles:
             shipped = placed.shipped if placed else None if self._entry(folder) else ()
             if shipped is None or not {path, *parents(path)}.isdisjoint(shipped):
                 return False
-            if not os.path.isdir(f"{folder}/{path}") or self._is_tracked(folder, path):
+            if not os.path.isdir(f"{folder}/{path}") or self.is_tracked(folder, path):
                 return False
             passed[path] = Node("folder")
             return True
@@ -75,7 +75,7 @@ class SkillFiles:
         caches = cache_folders(tree)
         if caches:
             caches -= self._shipped(folder, tree, caches)
-        return Split(*split_off(tree, {e for e in caches if not self._is_tracked(folder, e)}))
+        return Split(*split_off(tree, {e for e in caches if not self.is_tracked(folder, e)}))
 
     def _shipped(self, folder: StrPath, tree: Tree, caches: set[str]) -> set[str]:
         placed = self._placed.get(self._key(folder))
@@ -84,7 +84,7 @@ class SkillFiles:
         locked = self._locked_digests(folder)
         if digest(tree) in locked:
             return caches
-        if not locked or digest(split_off(tree, caches)[0]) in locked or self._is_tracked(folder):
+        if not locked or digest(split_off(tree, caches)[0]) in locked or self.is_tracked(folder):
             return set()
         # Nothing tells. Only packages are shipped on purpose, and to keep them loses nothing.
         return {each for each in caches if each.endswith("node_modules")}
@@ -97,7 +97,7 @@ class SkillFiles:
         placed = self._placed.get(self._key(folder))
         return placed.entry if placed else self._entries.get(self._key(folder))
 
-    def _is_tracked(self, folder: StrPath, path: str = "") -> bool:
+    def is_tracked(self, folder: StrPath, path: str = "") -> bool:
         key = self._key(folder)
         if os.path.isabs(key) or is_link(folder):
             return path in self._tracked_in(Path(folder).resolve())
@@ -136,7 +136,7 @@ class SkillFiles:
         with suppress(OSError):
             if digest(self.split(folder, read_folder(folder)).own) in self._locked_digests(folder):
                 return lambda _: True
-        return lambda path: self._is_tracked(folder, path)
+        return lambda path: self.is_tracked(folder, path)
 
 
 def _tracked_in(folder: Path) -> set[str]:

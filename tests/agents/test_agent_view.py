@@ -109,7 +109,8 @@ def test_the_way_out_keeps_earlier_choices_and_covers_every_folder_and_skill(onl
 
 def test_only_linked_agents_are_spoken_of():
     assert said(install(HINTED, "codex")) == ""
-    assert data("check")["problems"] == data("doctor")["problems"] == []
+    assert data("doctor")["problems"] == []
+    assert [each["severity"] for each in data("check")["problems"]] == ["note"]
     assert "Copilot" in cli("validate").out
 
 
@@ -189,7 +190,7 @@ def test_distrust_is_told_but_fails_nothing(home):
     install(skill_md("a"), "gemini")
     assert verdict("a", "gemini-cli")[0] == "refused"
     assert [each["code"] for each in data("doctor")["problems"]] == ["untrusted-folder"]
-    assert data("check")["problems"] == []
+    assert [each["code"] for each in data("check")["problems"]] == ["untrusted-folder"]
 
 
 def test_skills_that_are_not_managed_are_mentioned_and_the_broken_one_named(home):
@@ -245,12 +246,12 @@ def test_a_committed_copy_that_lags_is_called_stale(monkeypatch):
     cli("check", "--fix")
 
 
-def test_the_older_folder_is_mentioned(caplog):
+def test_a_repositorys_own_skills_folder_is_no_fault(caplog):
     write(".", skills("a"))
-    (problem,) = data("doctor", status=3)["problems"]
-    assert problem["message"] in said(data("list"))
+    assert data("doctor")["problems"] == []
+    assert "skillctl install -e ." in said(data("list"))
     SkillsManager()
-    assert problem["message"] in caplog.text
+    assert "skills/ has skills" in caplog.text
 
 
 @pytest.mark.parametrize(

@@ -176,7 +176,7 @@ def test_doctor_explains_and_mends_the_links():
     (CLAUDE / "b").unlink()
     write(CLAUDE, {"b/SKILL.md": "x"})
     write(".", {".skills/bom/SKILL.md": "\ufeff" + skill_md("bom")} | skills("old"))
-    unmendable = {"shadowed", "strict-header", "old-folder"}
+    unmendable = {"shadowed", "encoding", "no-frontmatter"}
     found = {each["code"] for each in data("doctor", status=3)["problems"]}
     assert found == unmendable | {"dangling-link", "not-linked"}
     assert {each["code"] for each in data("doctor", "--fix", status=3)["problems"]} == unmendable

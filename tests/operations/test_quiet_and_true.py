@@ -170,7 +170,6 @@ def surprises(*command):
     ("files", "fails"),
     [
         ({}, False),
-        ({"x.sh": RISKY}, True),
         ({"mcp.json": "{not json"}, True),
         ({"SKILL.md": skill_md("a").replace("\n---", "\nmetadata:\n  requires: gone\n---")}, True),
         ({"SKILL.md": skill_md("a", body="**Required:** the `kit:gone-far` skill.\n")}, False),
@@ -196,10 +195,10 @@ def test_a_command_says_so_if_check_will_fail(files, fails, route):
 @pytest.mark.parametrize("edit", [{"mine.md": "Mine."}, {}])
 def test_an_update_that_ends_an_approval_says_so(edit):
     source = write("lib/a", {"SKILL.md": skill_md("a"), "x.sh": "" if edit else RISKY})
-    cli("install", source)
+    cli("install", source, "--approve")
     write(STORE / "a", edit)
     cli("approve", "a")
-    write(source, {"new.md": "New."})
+    write(source, {"new.md": "New."} if edit else {"x.sh": f"{RISKY}echo more\n"})
     assert "skillctl approve a" in cli("update").err
     cli("check", status=3)
 
@@ -219,4 +218,6 @@ def test_only_with_spaces_gets_the_right_spelling():
 
 def test_many_warnings_do_not_hide_that_check_will_fail():
     files = {f"a/{number}.sh": RISKY for number in range(25)}
-    assert not surprises("install", write("lib", skills("a", under=".") | files))
+    files["a/SKILL.md"] = skill_md("a").replace("\n---", "\nmetadata:\n  requires: gone\n---")
+    source = write("lib", files)
+    assert not surprises("install", source, "--approve")

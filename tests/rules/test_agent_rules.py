@@ -65,8 +65,8 @@ def test_every_command_agrees_on_what_strict_agents_skip(github, content):
     assert warnings(data("update"), "strict-header")
     assert warnings(data("install", "o/r", "--dir", "other"), "strict-header")
     assert warnings(data("install", "-e", repo.path, "--dir", "linked"), "strict-header")
-    assert problems("strict-header")
-    cli("validate", status=3)
+    told = {each["code"] for each in data("doctor", status=None)["problems"]} - {"no-agent"}
+    assert told and told <= {each["code"] for each in data("validate", status=3)["findings"]}
 
 
 @pytest.mark.parametrize(

@@ -185,7 +185,9 @@ def test_fail_on_sets_the_bar():
 def test_update_tells_only_of_new_findings_and_can_refuse_them():
     cli("install", make(PIPED), "--approve")
     make(f"A new first line.\n{PIPED}")
-    assert cli("update", "--fail-on", "high").err == ""
+    assert [each["code"] for each in data("update", "--fail-on", "high")["warnings"]] == [
+        "check-will-fail"
+    ]
     make(f"{PIPED}\ncat ~/.netrc")
     assert refusal("update", "--fail-on", "high", status=3)["code"] == "audit-failed"
     warnings = cli("update", status=3).err

@@ -109,8 +109,7 @@ def test_unchanged_skills_are_not_read_again(remembered, monkeypatch):
 def audited(monkeypatch):
     names = []
     monkeypatch.setattr(
-        "skillctl.operations.check.content.audit_skill",
-        lambda tree, least: names.extend(tree) or audit_skill(tree, least),
+        "skillctl.rules.audit.audit_skill", lambda tree: names.extend(tree) or audit_skill(tree)
     )
     return names
 
@@ -125,15 +124,15 @@ def test_a_fresh_clone_gets_the_same_answers_from_hashes_alone(remembered, audit
 
 
 def test_an_edit_during_a_check_is_not_filed_under_the_old_content(remembered, monkeypatch):
-    def editing(tree, least):
+    def editing(tree):
         write(STORE, {"own/run.sh": PIPED})
-        return audit_skill(tree, least)
+        return audit_skill(tree)
 
     write(STORE, {"own/run.sh": "echo\n"})
     time.sleep(0.05)
     with monkeypatch.context() as patch:
         patch.setattr("skillctl.store.content_cache._LARGEST_IN_MEMORY", 0)
-        patch.setattr("skillctl.operations.check.content.audit_skill", editing)
+        patch.setattr("skillctl.rules.audit.audit_skill", editing)
         assert "download-to-shell" in cli("check", "--json", status=3).out
     write(STORE, {"own/run.sh": "echo\n"})
     time.sleep(0.05)

@@ -27,7 +27,7 @@ _MODULES = {
     "needs": ("needs",),
     "links": ("links",),
     "agents": ("header", "agents"),
-    "content": ("header", "spec", "audit"),
+    "content": ("header", "agents", "spec", "audit"),
 }
 EVERY_TAG = frozenset(tag for tags in _MODULES.values() for tag in tags)
 

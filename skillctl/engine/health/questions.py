@@ -8,9 +8,9 @@ from typing import Any
 
 from skillctl.base.errors import SkillError, ignoring
 from skillctl.base.filetree.nodes import Tree
-from skillctl.formats.header import SKILL_MD, read_header
+from skillctl.formats.header import SKILL_MD, NoDescription, read_header
 from skillctl.formats.model import Finding
-from skillctl.rules.agent_rules import broken_rules
+from skillctl.rules.agent_rules import AgentRule, broken_rules
 from skillctl.store.content_cache import Question
 from skillctl.store.scan import plain_header
 
@@ -23,7 +23,8 @@ def questions_for(tags: Collection[str], agents: list[str], strict: bool) -> dic
         "spec": Question.of("spec", partial(_spec, agents, strict), agents, strict, backends),
         "audit": Question.of("audit", _audit),
     }
-    return {tag: question for tag, question in every.items() if tag in tags}
+    asked = {*tags, "spec"} if "agents" in tags else tags
+    return {tag: question for tag, question in every.items() if tag in asked}
 
 
 def _plain(findings: Iterable[Finding]) -> list[tuple[Any, ...]]:
@@ -50,7 +51,9 @@ def _headers(name: str, tree: Tree) -> list[tuple[Any, ...]]:
         rules = list(map(tuple, broken_rules(name, tree)))
         header = plain_header(read_header(tree))
     except SkillError as error:
-        fault = (error.message, error.hint)
+        # The rules say where a description is missing.
+        is_told = isinstance(error, NoDescription) and any(AgentRule._make(r).breach for r in rules)
+        fault = None if is_told else (error.message, error.hint)
     return [(name, "", header, fault, rules, dict(_inner_skills(tree)))]
 
 

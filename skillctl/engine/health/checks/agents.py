@@ -8,6 +8,7 @@ from skillctl.agents.view import TRUST_IT, UNTRUSTED, AgentViews, other_skills
 from skillctl.agents.visibility import AgentVisibility
 from skillctl.base import report
 from skillctl.base.filetree.nodes import join
+from skillctl.base.filetree.symlinks import is_link
 from skillctl.base.hints import command
 from skillctl.base.names import fold
 from skillctl.base.results import Fact, skill_fact, store_fact
@@ -31,9 +32,9 @@ def refusals(project: Project) -> Iterator[Fact]:
     for target, readings in project.answers("header"):
         for _, folder, _, fault, rows, _ in readings:
             rules = list(map(AgentRule._make, rows))
-            if target.on_disk and os.path.islink(os.path.join(target.path, folder, SKILL_MD)):
+            if target.on_disk and is_link(os.path.join(target.path, folder, SKILL_MD)):
                 rules.append(linked_file_rule())
-            if fault and not any(each.is_malformed for each in rules):
+            if fault:
                 finding = Finding("unreadable", "error", join(folder, SKILL_MD), 1, *fault)
                 facts.append(fact_of(project, target, finding, "broken"))
                 continue

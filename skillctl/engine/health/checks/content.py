@@ -30,6 +30,12 @@ def unreadable(project: Project) -> Iterator[Fact]:
         yield fact_of(project, target, finding, "broken")
 
 
+@check("agents")
+def conflict_markers(project: Project) -> Iterator[Fact]:
+    """An agent reads them as instructions, so `doctor` tells of them too."""
+    return (each for each in spec(project) if each.code == "conflict-markers")
+
+
 @check("spec")
 def spec(project: Project) -> Iterator[Fact]:
     for target, rows in project.answers("spec"):
