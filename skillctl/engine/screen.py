@@ -203,8 +203,12 @@ def _badly_signed(plan: Plan, arrival: Arrival, policy: Policy) -> SkillError | 
         message = f"{name} comes back renamed, bundled or edited, so its signature was not checked"
         report.warn("not-verified", message)
         return None
+    locked = plan.lock_before.skills.get(name)
+    is_new = not is_stored and (locked is None or locked.digest != digest(tree))
     try:
-        return signature_refusal(policy, source, name, unbundled(tree), is_stored=is_stored)
+        return signature_refusal(
+            policy, source, name, unbundled(tree), is_stored=is_stored, is_new=is_new
+        )
     except SkillError as error:
         return error
 

@@ -5,6 +5,7 @@ import io
 import json
 import tempfile
 from contextlib import redirect_stdout
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -27,15 +28,25 @@ _MAY_BE_UNSIGNED = (".gitignore", ".gitattributes")
 
 
 def signature_refusal(
-    policy: Policy, source: str, name: str, tree: Tree, *, is_stored: bool = False
+    policy: Policy,
+    source: str,
+    name: str,
+    tree: Tree,
+    *,
+    is_stored: bool = False,
+    is_new: bool = False,
 ) -> SkillError | None:
     """Refuse a skill unless, for each policy file, one of its source's signers has signed it.
 
-    A skill that `is_stored` may have gained junk, and git may have converted its line ends. A key
-    that cannot be used, or a missing extra, is raised.
+    A skill that `is_stored` may have gained junk, and git may have converted its line ends. A
+    version that `is_new` to the lock needs a certificate that is good today. A key that cannot be
+    used, or a missing extra, is raised.
     """
     for path, keys in policy.signers_of(source).items():
-        if cause := _fault(tree, {key: _verifier(key) for key in keys}, is_stored):
+        cause = _fault(tree, {key: _verifier(key) for key in keys}, is_stored)
+        if cause is None and is_new:
+            cause = _certificate_fault(tree[SIGNATURE])
+        if cause:
             message = f"{name} fails the signature check of {report.short_path(path)}: {cause}"
             hint = "Ask its publisher for a correctly signed version."
             return SkillError("policy", message, hint)
@@ -98,6 +109,32 @@ def _fault(tree: Tree, verifiers: dict[Path, "Config"], is_stored: bool) -> str 
             else:
                 return differences or None
     return f"its signature is not from {' or '.join(map(report.short_path, verifiers))}"
+
+
+def _certificate_fault(signature: Node) -> str | None:
+    """Check the dates and the purpose. The library checks a chain as of the day of its issue."""
+    from cryptography import x509
+    from cryptography.x509.oid import ExtendedKeyUsageOID as Purpose
+
+    try:
+        material = json.loads(signature.read())["verificationMaterial"]
+        if not any(key.startswith("x509") for key in material):
+            return None
+        listed = material["x509CertificateChain"]["certificates"]
+        chain = [x509.load_der_x509_certificate(base64.b64decode(e["rawBytes"])) for e in listed]
+    except DAMAGE:
+        return f"the certificates in its {SIGNATURE} cannot be read"
+    for certificate in chain:
+        what = f"the certificate {certificate.subject.rfc4514_string()}"
+        start, end = certificate.not_valid_before_utc, certificate.not_valid_after_utc
+        if not start <= datetime.now(UTC) <= end:
+            return f"{what} is valid only from {start:%Y-%m-%d} to {end:%Y-%m-%d}"
+        for extension in certificate.extensions:
+            if isinstance(extension.value, x509.ExtendedKeyUsage) and not (
+                {Purpose.CODE_SIGNING, Purpose.ANY_EXTENDED_KEY_USAGE} & set(extension.value)
+            ):
+                return f"{what} is not for signing code"
+    return None
 
 
 def _signed_hashes(signature: Node) -> dict[str, str]:

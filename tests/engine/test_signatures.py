@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from cryptography.x509.oid import ExtendedKeyUsageOID as Purpose
 from signer import Signer
 from support import STORE, cli, codes, data, git, names, refusal, skill_md, skills, write
 
@@ -211,3 +212,39 @@ def test_tampering_does_not_reach_a_teammate_who_has_only_the_lock(library, monk
     assert cause("sync").endswith("changed since signing: scripts/go.sh")
     assert (STORE / "deploy/scripts/go.sh").read_text() == "echo go\n"
     assert problems("stale", status=3)
+
+
+@pytest.mark.parametrize(
+    ("leaf", "said"),
+    [
+        ({"days": (-20, -10)}, "is valid only from"),
+        ({"days": (10, 20)}, "is valid only from"),
+        ({"purposes": [Purpose.SERVER_AUTH]}, "is not for signing code"),
+    ],
+)
+def test_an_unfit_certificate_signs_no_new_version_but_a_locked_one_passes(
+    library, tmp_path, leaf, said
+):
+    unfit = Signer(tmp_path / "unfit", "certificate", **leaf)
+    unfit.sign(library.skill)
+    library.commit({})
+    require(unfit)
+    assert said in cause("install", "acme/skills")
+    write(STORE, {"skillctl.toml": None})
+    cli("install", "acme/skills")
+    require(unfit)
+    shutil.rmtree(STORE / "deploy")
+    assert names("sync", key="restored") == ["deploy"]
+    assert problems("policy") == []
+    write(library.skill, {"more.md": "x"})
+    unfit.sign(library.skill)
+    library.commit({})
+    assert said in cause("update")
+
+
+def test_a_certificate_for_signing_code_passes(library, tmp_path):
+    fit = Signer(tmp_path / "fit", "certificate", purposes=[Purpose.CODE_SIGNING])
+    fit.sign(library.skill)
+    library.commit({})
+    require(fit)
+    assert names("install", "acme/skills", key="installed") == ["deploy"]
