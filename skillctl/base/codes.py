@@ -133,7 +133,6 @@ WarningCode = Literal[
     "other-builds",  # A skill has other builds, for other agents.
     "other-manager",  # Another tool still lists an adopted skill, and would put its copy back.
     "origin-not-followed",  # A skill in a zip has no origin that can be verified and followed.
-    "other-host",  # `user/repo` means github.com, though GH_HOST names another host.
     "over-budget",  # Not every skill fits in the budget of tokens.
     "overlap",  # Two skills may compete for the same requests.
     "plugin-parts",  # A plugin has parts besides skills, which are not installed.

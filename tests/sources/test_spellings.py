@@ -156,12 +156,14 @@ def test_each_token_has_the_host_that_gh_gives_it(monkeypatch):
         assert token_for(address) is None
 
 
-def test_the_shorthand_still_means_github_and_says_so(repo, monkeypatch):
+def test_the_shorthand_is_ambiguous_beside_another_host(repo, monkeypatch):
     monkeypatch.setenv("GH_HOST", "git.test")
-    assert codes(data("install", "acme/kit")) == ["other-host"]
-    assert lock()["skills"]["a"]["source"] == "github:acme/kit"
+    for typed in ("acme/kit", "acme/kit@a#main"):
+        error = refusal("install", typed)
+        assert "ambiguous" in error["message"]
+        assert f"https://git.test/acme/kit, or github:{typed} " in error["hint"]
     assert codes(data("install", "github:acme/kit")) == []
-    assert "https://git.test/acme/absent" in refusal("install", "acme/absent")["hint"]
+    assert "https://git.test/acme/absent" in refusal("install", "github:acme/absent")["hint"]
 
 
 def test_several_skills_in_one_flag(github):

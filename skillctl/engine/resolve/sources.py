@@ -33,9 +33,7 @@ def open_sources(
         elif excepted and not skills:
             hint = f"To leave several out, write --except {','.join([*excepted, *words])}."
         raise SkillError("source-not-found", f"there is no file or folder '{words[0]}'", hint)
-    specs = [syntax.parse(each, store.root.parent) for each in typed]
-    for text, spec in zip(typed, specs, strict=True):
-        _warn_of_other_host(text, spec)
+    specs = [_parse(store, each) for each in typed]
     picks = [pick for spec in specs for pick in _one_for_each_pick(spec)]
     opened = [each for spec in picks for each in open_spec(fetcher, spec, skills)]
     # Only the remote can tell that `#@a,b` is a pick and no branch.
@@ -61,11 +59,16 @@ def open_spec(fetcher: Fetcher, spec: SourceSpec, skills: Sequence[str] = ()) ->
     return list(_with_listed(fetcher, opened, wanted, {spec.location})) or [opened]
 
 
-def _warn_of_other_host(typed: str, spec: SourceSpec) -> None:
+def _parse(store: Store, typed: str) -> SourceSpec:
+    spec = syntax.parse(typed, store.root.parent)
     if (host := tokens.other_host()) and syntax.is_shorthand(typed, spec):
-        slug = spec.location.partition(":")[2]
-        message = f"{slug} means github.com; for the host in GH_HOST, write https://{host}/{slug}"
-        report.warn("other-host", message)
+        # Anyone may register on github.com the name that a company has on its own host.
+        raise SkillError(
+            "invalid-source",
+            f"'{typed}' is ambiguous, since GH_HOST names {host}",
+            f"Write https://{host}/{spec.location.partition(':')[2]}, or github:{typed.strip()} for github.com.",
+        )
+    return spec
 
 
 def _by_own_tags(fetcher: Fetcher, spec: SourceSpec, wanted: Sequence[str]) -> list[Opened]:
@@ -149,4 +152,4 @@ def _listed_specs(entry: Any, number: int, package: str) -> list[SourceSpec]:
 
 
 def open_typed(store: Store, fetcher: Fetcher, typed: str) -> Opened:
-    return fetcher.open(syntax.parse(typed, store.root.parent))
+    return fetcher.open(_parse(store, typed))
