@@ -16,7 +16,7 @@ from email.utils import formatdate
 import httpx2
 import pytest
 import trustme
-from support import Site, cli, make_zip, names, refusal, serving, skill_md, skills, spawn
+from support import Site, cli, make_zip, names, needs_git, refusal, serving, skill_md, skills, spawn
 
 from skillctl.sources.web import http
 
@@ -339,3 +339,23 @@ def test_the_authorities_are_those_that_httpx2_trusts(secure, tmp_path, monkeypa
 def test_a_missing_certificate_file_is_named(secure, monkeypatch):
     monkeypatch.setenv("SSL_CERT_FILE", "absent.pem")
     assert b"SSL_CERT_FILE" in spawn("install", f"{secure.url}/a.zip").stderr
+
+
+@pytest.mark.parametrize("typed", ["", "me:s3cret@"])
+@pytest.mark.parametrize("path", ["/a.zip", pytest.param("/kit.git", marks=needs_git)])
+def test_no_login_goes_over_plain_http_to_another_machine(site, home, monkeypatch, typed, path):
+    """The proxy stands in for that machine."""
+
+    def ask(request):
+        request.reply(b"", 401, {"WWW-Authenticate": 'Basic realm="skills"'})
+
+    monkeypatch.setenv("http_proxy", site.url)
+    write_netrc(home, "machine skills.invalid login me password s3cret")
+    (stored := home / ".git-credentials").write_text("http://me:s3cret@skills.invalid\n")
+    with open(home / ".gitconfig", "a") as config:
+        config.write("[credential]\nhelper = store\n")
+    route = recording_logins(logins := [], ask)
+    site.routes |= {f"http://skills.invalid{path}{end}": route for end in ("", "/info/refs")}
+    assert "https" in refusal("install", f"http://{typed}skills.invalid{path}")["hint"]
+    assert set(logins) == {""}
+    assert "s3cret" in stored.read_text()

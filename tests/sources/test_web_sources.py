@@ -168,6 +168,20 @@ def test_a_skill_with_a_missing_file_stops_no_other(site):
     assert refusal("install", site.url, "--skill", "b")["code"] == "source-not-found"
 
 
-def test_a_secret_parameter_that_the_lock_leaves_out_is_mentioned(site):
+@pytest.mark.parametrize("query", ["token=s3cret", "code=s3cret", "jwt=a.s3cret.c", "s3cret"])
+def test_a_parameter_that_may_be_secret_stays_out_of_the_lock(site, query):
     site.routes["/a/SKILL.md"] = skill_md("a")
-    assert "look like secrets" in cli("install", f"{site.url}/a/SKILL.md?token=x").err
+    said = cli("install", f"{site.url}/a/SKILL.md?ref=main&{query}&plain=1").err
+    assert "may be secrets" in said
+    assert lock()["skills"]["a"]["source"] == f"{site.url}/a/SKILL.md?ref=main&plain=1"
+    assert "s3cret" not in said + str(snapshot(".", skip=[]))
+
+
+def test_a_lock_that_has_such_a_parameter_still_uses_and_matches_it(site):
+    site.routes["/a.zip"] = lambda request: zipped(skills("a")) if "code=x" in request.path else 403
+    cli("install", address := f"{site.url}/a.zip?code=x")
+    older = lock()
+    older["skills"]["a"]["source"] = address
+    write(STORE, {"skillctl.lock": json.dumps(older)})
+    assert data("outdated")["skills"][0]["state"] == "current"
+    assert names("install", address, key="unchanged") == ["a"]

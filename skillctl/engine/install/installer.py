@@ -166,7 +166,7 @@ def _warn_of_sources(specs: list[SourceSpec]) -> None:
         if spec.kind == "web" and spec.address.partition("?")[2] != spec.location.partition("?")[2]:
             report.warn(
                 "secret-not-locked",
-                f"the lock records {spec.location}, without the parameters that look like "
+                f"the lock records {spec.location}, without the parameters that may be "
                 "secrets; if the address needs them, sync and update cannot fetch it",
             )
 

@@ -62,11 +62,12 @@ def open_spec(fetcher: Fetcher, spec: SourceSpec, skills: Sequence[str] = ()) ->
 def _parse(store: Store, typed: str) -> SourceSpec:
     spec = syntax.parse(typed, store.root.parent)
     if (host := tokens.other_host()) and syntax.is_shorthand(typed, spec):
+        slug = spec.location.partition(":")[2]
         # Anyone may register on github.com the name that a company has on its own host.
         raise SkillError(
             "invalid-source",
             f"'{typed}' is ambiguous, since GH_HOST names {host}",
-            f"Write https://{host}/{spec.location.partition(':')[2]}, or github:{typed.strip()} for github.com.",
+            f"Write https://{host}/{slug}, or github:{typed.strip()} for github.com.",
         )
     return spec
 

@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from functools import lru_cache
 from urllib.parse import unquote
 
-from skillctl.formats.source.spec import is_download, python_name
+from skillctl.formats.source.spec import is_download, python_name, without_secret_parameters
 
 LOCAL = "local"
 # Hosts that serve a forge's repositories, each with what comes before the owner in its paths.
@@ -76,6 +76,8 @@ def source_key(location: str) -> str:
     """Give the value that all spellings of one source share, however it is reached."""
     if is_local(location):
         return os.path.normcase(location.rstrip("/").removesuffix(".git"))
+    # An older lock may have parameters that are not recorded today.
+    location = without_secret_parameters(location)
     # A rule on a repository covers its downloads too, but each is a source of its own.
     return location.lower() if is_download(location) or "?" in location else canonical(location)
 

@@ -11,8 +11,13 @@ from skillctl.base.names import is_passable
 from skillctl.base.userdirs import current_folder
 
 _BAD_REF = re.compile(r"^[-+/]|[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|/$")
-_SECRET_PARAMETER = re.compile(r"(?i).*(token|secret|signature|password|credential|key)|sig|auth")
+# A secret may have any name, so only parameters that plainly hold none are shown or stored.
+_PLAIN_PARAMETER = re.compile(
+    r"(?i)(?:v|version|api-version|ref|ref_type|tag|branch|at|path|file|name|skill|job|format"
+    r"|raw|dl|download|inline|export)(?:=.*)?|[\w.-]+=(?:true|false|yes|no|\d|v?\d+(?:\.\d+)+|)"
+)
 VERSION_RANGE = re.compile(r"([\^~])v?(\d{1,9}(?:\.\d{1,9}){0,2})")
+NO_LOGIN_IN_CLEAR = "No login is sent over plain HTTP. Use its https address."
 FORMS = "Use github:user/repo, a git or web URL, a folder, or a zip."
 
 
@@ -64,12 +69,22 @@ def without_credentials(address: str) -> str:
     user, _, host = url.netloc.rpartition("@")
     # An SSH user name is part of the address; over HTTP it is often a token.
     user = user.partition(":")[0] if url.scheme == "ssh" else ""
-    kept = [
-        parameter
-        for parameter in url.query.split("&")
-        if not _SECRET_PARAMETER.fullmatch(parameter.partition("=")[0])
-    ]
-    return url._replace(netloc=f"{user}@{host}" if user else host, query="&".join(kept)).geturl()
+    return without_secret_parameters(
+        url._replace(netloc=f"{user}@{host}" if user else host).geturl()
+    )
+
+
+def without_secret_parameters(address: str) -> str:
+    base, _, query = address.partition("?")
+    kept = "&".join(filter(_PLAIN_PARAMETER.fullmatch, query.split("&")))
+    return f"{base}?{kept}" if kept else base
+
+
+def is_unencrypted(address: str) -> bool:
+    """Whether a login for this address would cross a network in clear."""
+    url = urlsplit(address)
+    is_loopback = re.fullmatch(r"localhost|127(\.\d+){3}|::1", url.hostname or "")
+    return url.scheme == "http" and not is_loopback
 
 
 def spell_source(spec: SourceSpec) -> str:

@@ -113,6 +113,7 @@ class Mirror:
         report.debug(f"{self.location}: git {' '.join(arguments)}")
         # Given each time rather than stored, since the address may hold a password.
         command = ["-c", f"remote.origin.url={self._address}", *arguments]
+        command[:0] = tokens.without_logins(self._address)
         if self._token and not self._prompts:
             command[:0] = self._token.git_options
         prompts = self._prompts and report.yield_terminal()
@@ -138,7 +139,7 @@ class Mirror:
 
     def _try_another_login(self, failure: SkillError) -> bool:
         """Move on to the next way of logging in, if one is left."""
-        if self._prompts:
+        if self._prompts or tokens.without_logins(self._address):
             return False
         if self._token is None and (token := tokens.token_for(self._address)):
             self._token = token

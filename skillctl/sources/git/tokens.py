@@ -1,10 +1,12 @@
-"""GitHub's tokens in the environment, each for its own host alone."""
+"""Which logins git may send: GitHub's tokens each to its own host alone, and none in clear."""
 
 import os
+import re
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from skillctl.base.errors import SkillError
+from skillctl.formats.source.spec import NO_LOGIN_IN_CLEAR, is_unencrypted
 
 _GITHUB = "https://github.com"
 _VARIABLES = ("GH_TOKEN", "GITHUB_TOKEN")
@@ -33,6 +35,15 @@ def token_for(address: str) -> Token | None:
     return next((Token(origin, name) for name in named), None)
 
 
+def without_logins(address: str) -> list[str]:
+    """Give the options that keep git from sending a login in clear, if it would."""
+    origin = _origin(address)
+    if not is_unencrypted(origin):
+        return []
+    # An empty header has curl drop its own, also one from .netrc, which git cannot switch off.
+    return ["-c", f"http.{origin}.extraHeader=Authorization:", "-c", f"credential.{origin}.helper="]
+
+
 def other_host() -> str | None:
     """The host that GH_HOST names, unless that is github.com."""
     host = os.environ.get("GH_HOST", "").strip().lower().removeprefix("https://").rstrip("/")
@@ -42,6 +53,8 @@ def other_host() -> str | None:
 def with_advice(error: SkillError, address: str) -> SkillError:
     """Add to a refusal what the environment had to do with it."""
     origin, advice = _origin(address), []
+    if is_unencrypted(origin) and error.code == "authentication":
+        return SkillError(error.code, error.message, NO_LOGIN_IN_CLEAR)
     if token := token_for(address):
         advice.append(f"The token in {token.variable} did not open it either.")
     elif (variables := _variables_of(origin)) and error.code == "authentication":
@@ -66,5 +79,5 @@ def _variables_of(origin: str) -> list[str]:
 
 def _origin(address: str) -> str:
     scheme, _, rest = address.lower().partition("://")
-    host = rest.partition("/")[0].rpartition("@")[2]
+    host = re.split("[/?#]", rest)[0].rpartition("@")[2]
     return f"{scheme}://{host}" if scheme in ("http", "https") else ""

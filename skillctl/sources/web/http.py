@@ -20,7 +20,7 @@ import httpx2
 
 from skillctl.base import limits, report
 from skillctl.base.errors import SkillError
-from skillctl.formats.source.spec import without_credentials
+from skillctl.formats.source.spec import NO_LOGIN_IN_CLEAR, is_unencrypted, without_credentials
 
 _PAUSES = (0.25, 0.75)
 _PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
@@ -166,7 +166,7 @@ def _get(address: str) -> Iterator[tuple[httpx2.Response, Pace]]:
     url = httpx2.URL(address)
     if url.scheme not in ("http", "https"):
         raise ValueError("it is not an http or https URL")
-    login = _login(url)
+    login = None if is_unencrypted(str(url)) else _login(url)
     visited = []
     while True:
         url = url.copy_with(userinfo=b"", fragment=None)
@@ -298,6 +298,8 @@ def _login_hint(error: httpx2.HTTPStatusError) -> str:
     file = report.short_path(_netrc_path())
     if error.response.status_code == 407:
         return "The proxy wants a login. Put it in the proxy's URL."
+    if is_unencrypted(str(error.request.url)):
+        return NO_LOGIN_IN_CLEAR
     if "Authorization" in error.request.headers:
         return f"It refused the login that was sent. Correct that in {file}, or in the URL."
     try:
