@@ -50,7 +50,9 @@ runs:
         fi
         echo "$RUNNER_TEMP/skillctl/path" >> "$GITHUB_PATH"
         echo "SKILLCTL_CACHE_DIR=$RUNNER_TEMP/skillctl-cache" >> "$GITHUB_ENV"
+    # A fork's pull request can read the cache, so it must not hold what only a secret opens.
     - uses: actions/cache@v6
+      if: github.event.repository.private && inputs.token == github.token
       with:
         path: ${{ runner.temp }}/skillctl-cache
         # It holds what `check` found too, which changes with the skills and with skillctl.

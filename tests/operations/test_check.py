@@ -264,6 +264,12 @@ def test_the_actions_shell_steps_sync_and_check(github, store, recursive, system
     assert (checked[0], checked[1].startswith(f"::error file={store}/a/SKILL.md")) == (3, True)
 
 
+def test_the_action_caches_nothing_that_a_stranger_could_read():
+    steps = yaml.safe_load((ROOT / "action.yml").read_text())["runs"]["steps"]
+    conditions = [each["if"] for each in steps if "cache" in each.get("uses", "")]
+    assert conditions == ["github.event.repository.private && inputs.token == github.token"]
+
+
 def test_the_scheduled_workflow_opens_a_pull_request_only_when_there_is_news(github, tmp_path):
     library = github("acme/kit", skills("a"))
     git(".", "init", "-q", "-b", "main")
