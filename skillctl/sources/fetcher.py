@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 # How a git server may look to a client that is not git.
 _NOT_FOR_US = ("authentication", "invalid-archive", "network", "source-not-found")
-_SKILL_PAGE = re.compile(rf"/{SKILL_PAGES}/([^/]+)\.html$")
+_SKILL_PAGE = re.compile(rf"/{SKILL_PAGES}/([^/]+?)(?:\.html)?$|/index\.html$")
 
 
 class Opened(NamedTuple):
@@ -192,13 +192,12 @@ class Fetcher:
 
         as_git, as_web = spec._replace(kind="git"), spec._replace(kind="web", ref=None)
         if page := _SKILL_PAGE.search(urlsplit(spec.address).path):
-            # A skill's page on a published site means that skill, and not the whole site.
+            # A skill's page on a published site means that skill, and its front page the site.
             location, address = (
                 each.replace(page[0], "") for each in (spec.location, spec.address)
             )
-            return self.open(
-                SourceSpec("web", location, address, skill=spec.skill or unquote(page[1]))
-            )
+            skill = spec.skill or unquote(page[1] or "") or None
+            return self.open(SourceSpec("web", location, address, skill=skill))
         if not urlsplit(spec.address).path.strip("/"):
             return self.open(as_web)
         if self.offline or _is_rewritten(spec.address) or serves_git(spec.address):

@@ -42,6 +42,8 @@ class Source:
     names_are_final = False
     # Whether a link loop is refused. In the user's own folder it is, since the user can mend it.
     refuses_loops = False
+    # For a page that has no index: its host's address, whose index stands in for one.
+    stand_in: str | None = None
 
     def __init__(self, nodes: Tree, root_name: str) -> None:
         self.nodes = dict(nodes)

@@ -63,10 +63,11 @@ def test_a_record_that_is_about_another_archive_is_not_believed():
     assert outdated() == ["a"]
 
 
+@pytest.mark.parametrize("page", ["b.html#files", "b"])
 @pytest.mark.parametrize("at", ["", "/team"])
-def test_the_address_of_a_skills_page_installs_that_skill(site, at):
+def test_the_address_of_a_skills_page_installs_that_skill(site, at, page):
     serve(site, at)
-    cli("install", f"{site.url}{at}/skill-pages/b.html#files")
+    cli("install", f"{site.url}{at}/skill-pages/{page}")
     assert names() == ["b"]
     assert lock()["skills"]["b"]["source"] == site.url + at
 

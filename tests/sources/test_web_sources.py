@@ -1,6 +1,7 @@
 import hashlib
 import io
 import json
+import shutil
 import time
 
 import pytest
@@ -52,7 +53,7 @@ def library(site):
     return site
 
 
-@pytest.mark.parametrize("path", ["", "/", INDEX, "/.well-known/agent-skills/", "/docs"])
+@pytest.mark.parametrize("path", ["", "/", INDEX, "/.well-known/agent-skills/", "/index.html"])
 def test_a_site_with_an_index(library, path):
     result = data("install", library.url + path)
     assert names() == ["a", "b"]
@@ -131,6 +132,21 @@ def test_failures_are_told_apart_and_retries_are_bounded(library, answer, cause,
 
 def test_a_missing_page_does_not_install_the_whole_site(library):
     assert "404" in refusal("install", f"{library.url}/typo")["message"]
+
+
+@pytest.mark.parametrize("path", ["/docs", "/s/list/?page=2"])
+def test_a_page_is_not_taken_for_its_hosts_catalogue(library, path):
+    library.routes["/s/list/"] = PAGE
+    assert f"install {library.url}/ --list" in refusal("install", library.url + path)["hint"]
+
+
+def test_a_lock_that_names_such_a_page_still_restores(library, home):
+    cli("install", library.url)
+    write(
+        "clone", {"skillctl.lock": json.dumps(lock()).replace(library.url, f"{library.url}/docs")}
+    )
+    shutil.rmtree(home / "cache")
+    assert names("sync", "--dir", "clone", key="restored") == ["a", "b"]
 
 
 def test_a_passing_failure_is_retried(site):

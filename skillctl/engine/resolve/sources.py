@@ -6,6 +6,7 @@ from typing import Any
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError
+from skillctl.base.hints import command
 from skillctl.base.names import split_commas
 from skillctl.formats.source import syntax
 from skillctl.formats.source.spec import VERSION_RANGE, SourceSpec, check_ref
@@ -36,6 +37,8 @@ def open_sources(
     specs = [_parse(store, each) for each in typed]
     picks = [pick for spec in specs for pick in _one_for_each_pick(spec)]
     opened = [each for spec in picks for each in open_spec(fetcher, spec, skills)]
+    for each in opened:
+        _refuse_stand_in(each)
     # Only the remote can tell that `#@a,b` is a pick and no branch.
     return [Opened(pick, source) for spec, source in opened for pick in _one_for_each_pick(spec)]
 
@@ -70,6 +73,15 @@ def _parse(store: Store, typed: str) -> SourceSpec:
             f"Write https://{host}/{slug}, or github:{typed.strip()} for github.com.",
         )
     return spec
+
+
+def _refuse_stand_in(opened: Opened) -> None:
+    if root := opened.source.stand_in:
+        raise SkillError(
+            "source-not-found",
+            f"{opened.spec.location} is an HTML page with no skills index of its own",
+            f"For its host's skills, see {command('install', root, list=True)}.",
+        )
 
 
 def _by_own_tags(fetcher: Fetcher, spec: SourceSpec, wanted: Sequence[str]) -> list[Opened]:
@@ -153,4 +165,6 @@ def _listed_specs(entry: Any, number: int, package: str) -> list[SourceSpec]:
 
 
 def open_typed(store: Store, fetcher: Fetcher, typed: str) -> Opened:
-    return fetcher.open(_parse(store, typed))
+    opened = fetcher.open(_parse(store, typed))
+    _refuse_stand_in(opened)
+    return opened

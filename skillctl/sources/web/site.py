@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote, urljoin, urlsplit
 
 from skillctl.base import limits
 from skillctl.base.errors import SkillError
@@ -50,6 +50,8 @@ def open_site(spec: SourceSpec, spool: Spool) -> Source:
             with download(url._replace(path=attempt).geturl(), limits.INDEX) as fetched:
                 if not is_html(fetched.file.read(2000)):
                     if index := _index(fetched, spec, spool):
+                        if not attempt.startswith(f"{path}/"):
+                            index.stand_in = urljoin(spec.location, "/")
                         return index
                     raise _not_an_index(attempt)
                 saw_html = True
@@ -72,7 +74,7 @@ def _index_paths(path: str, page_exists: bool) -> list[str]:
         return []
     if "/.well-known/" in path:
         return [f"{path}/index.json"]
-    # A missing page must not turn into installing the whole site.
+    # A lock may name a page for its host's index. A typed one is refused, by `stand_in`.
     folders = [path, ""] if page_exists else [path]
     return [f"{folder}/{index}" for folder in folders for index in INDEX_PATHS]
 
