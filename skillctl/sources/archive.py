@@ -66,7 +66,7 @@ def _archive_source(unpacked: Unpacked, name: str) -> Source:
         from_forge = name != wrapper or bool(re.fullmatch(rb"[0-9a-f]{40}", unpacked.comment))
     source = Source(nodes, name)
     source.root_is_repository = from_forge
-    source.names_are_final = is_export
+    source.names_are_final = source.is_export = is_export
     return source
 
 

@@ -40,6 +40,7 @@ class Source:
     root_is_repository = True
     # Whether every top folder is a skill that keeps that folder's name, as in our own exports.
     names_are_final = False
+    is_export = False
     # Whether a link loop is refused. In the user's own folder it is, since the user can mend it.
     refuses_loops = False
     # For a page that has no index: its host's address, whose index stands in for one.
@@ -146,6 +147,17 @@ class Source:
         loaded.warnings.extend(_oddities(loaded.tree))
         return loaded
 
+    def refuse_pointers(self, tree: Tree) -> None:
+        """Refuse a new version that lacks its large files. An export is taken as it was stored."""
+        small = (path for path, node in tree.items() if 100 < node.size < 300)
+        pointers = [path for path in small if tree[path].read().startswith(LFS_POINTER)]
+        if pointers and not self.is_export:
+            raise SkillError(
+                "invalid-skill",
+                f"Git LFS pointers stand in for the content of {report.some(pointers)}",
+                "Clone its repository, run `git lfs pull` there, and install that folder.",
+            )
+
     def _collect(
         self, folder: str, into: str, open_folders: tuple[str, ...], loaded: Loaded
     ) -> None:
@@ -186,13 +198,6 @@ def _loop(path: str) -> SkillError:
 
 
 def _oddities(tree: Tree) -> Iterator[str]:
-    pointers = [
-        path
-        for path, node in tree.items()
-        if 100 < node.size < 200 and node.read().startswith(LFS_POINTER)
-    ]
-    if pointers:
-        yield f"Git LFS pointers stand in for the content of {report.some(pointers)}"
     spellings: dict[str, str] = {}
     for path in tree:
         if (first := spellings.setdefault(fold(path), path)) != path:

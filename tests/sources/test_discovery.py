@@ -100,15 +100,9 @@ def test_links_inside_the_source_become_content_and_others_are_left_out(source, 
 
 
 @posix_only
-def test_lfs_pointers_and_case_collisions_get_a_warning(source):
-    pointer = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 812\n"
-    files = skills("a") | {
-        "skills/a/model.bin": pointer,
-        "skills/a/X.md": "1",
-        "skills/a/x.md": "2",
-    }
+def test_case_collisions_get_a_warning(source):
+    files = skills("a") | {"skills/a/X.md": "1", "skills/a/x.md": "2"}
     warnings = cli("install", source(files)).err
-    assert "LFS" in warnings
     assert "differ only in case" in warnings or len(snapshot(STORE / "a")) == 3
 
 

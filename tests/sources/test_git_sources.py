@@ -23,6 +23,8 @@ from support import (
     write,
 )
 
+from skillctl.sources.source import Source
+
 
 @pytest.fixture
 def repo(github):
@@ -239,3 +241,33 @@ def test_the_same_repository_spelled_otherwise_or_a_lost_entry_is_no_clash(repo)
     (STORE / "skillctl.lock").unlink()
     cli("install", repo.path.as_uri())
     assert lock() == entries
+
+
+POINTER = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 812\n"
+
+
+def test_a_file_that_moves_to_lfs_keeps_its_old_version(repo):
+    cli("install", "acme/kit")
+    repo.commit({"skills/a/main.md": POINTER, "skills/b/new.md": "x"})
+    assert "Git LFS" in cli("update", status=1).err
+    assert (STORE / "a/main.md").read_text() == "main"
+    assert (STORE / "b/new.md").exists()
+
+
+def test_a_skill_with_lfs_pointers_is_not_installed(repo):
+    repo.commit({"skills/a/model.bin": POINTER})
+    for source in ("acme/kit", repo.path):
+        assert "model.bin" in refusal("install", source, "--skill", "a")["message"]
+    assert names("install", "acme/kit", key="installed") == ["b"]
+
+
+def test_pointers_that_were_stored_come_back_from_a_lock_or_an_export(repo, monkeypatch):
+    repo.commit({"skills/a/model.bin": POINTER})
+    with monkeypatch.context() as as_released:
+        as_released.setattr(Source, "refuse_pointers", lambda *_: None)
+        cli("install", "acme/kit@a")
+    write("clone", {"skillctl.lock": (STORE / "skillctl.lock").read_bytes()})
+    assert names("sync", "--dir", "clone", key="restored") == ["a"]
+    cli("export", "a")
+    cli("import", "a.zip", "--dir", "other")
+    assert snapshot("other/a") == snapshot(STORE / "a")

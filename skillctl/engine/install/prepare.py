@@ -46,6 +46,7 @@ def copied(
         if made.paths:
             plain, upstream, entry = upstream, made.tree, made.recorded_in(entry)
     check_holdable(name, upstream)
+    source.refuse_pointers(upstream)
     cache_download(spec, upstream)
     pristine = with_name(upstream, name) if renamed else upstream
     recorded = None if spec is STDIN else entry

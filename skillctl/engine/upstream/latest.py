@@ -167,6 +167,7 @@ class UpstreamChecker:
         if wanted.digest != entry.digest or self._differs_beyond_digest(installed, entry, tree):
             # A version whose header cannot be read is an error, and no update.
             read_header(tree)
+            source.refuse_pointers(tree)
             cache_download(spec, tree)
             return Upstream(installed, "outdated", wanted, tree)
         # After a forced push, the locked commit may be gone for good.
@@ -228,6 +229,7 @@ class UpstreamChecker:
         if skill is None:
             return None
         wanted, tree = self._load(source, wanted._replace(path=skill.path))
+        source.refuse_pointers(tree)
         cache_download(spec_of(self._store, entry), tree)
         return Successor(skill, wanted, tree, is_guess)
 
