@@ -157,6 +157,7 @@ WarningCode = Literal[
     "trust-lapsed",  # A skill changed, so its tools need trusting again.
     "unfinished-change",  # A command was cut short, and not all of it could be put back.
     "unlocked",  # A skill has left the lock, but its folder was kept.
+    "unpublished",  # A skill, or the archive of an earlier version, left a published site.
     "unreadable",  # A skill, or a part of one, cannot be read.
     "unreadable-record",  # An agent's record of a session is locked, or in an unknown format.
     "untrusted",  # A skill's tools are not loaded, since it is not trusted.

@@ -20,7 +20,7 @@ from skillctl.engine.bundle import bundle
 from skillctl.engine.export.origins import packed_origins
 from skillctl.engine.export.zip import Packable, gather, refuse_keys, report_packing, write_zip
 from skillctl.engine.guarded_fetcher import fetcher_for
-from skillctl.engine.needs.installed import StoredNeeds, stored_needs
+from skillctl.engine.needs.installed import StoredNeeds, lacking_skills
 from skillctl.engine.resolve.siblings import Siblings, SkillLocation
 from skillctl.engine.upstream.locked import locked_source, spec_of
 from skillctl.formats.source.spec import SourceSpec
@@ -115,10 +115,7 @@ def _as_far_as_allowed(companions: list[Packable], target: str | None) -> list[P
 def _warn_of_required(
     store: Store, packed: list[str], target: str | None, destination: Path | IO[bytes]
 ) -> None:
-    stored = set(store.skill_names())
-    with stored_needs(store) as needs:
-        required = {each for name in stored & {*packed} for each in needs.required_skills(name)}
-    if lacking := sorted(required.difference(packed)):
+    if lacking := lacking_skills(store, packed):
         if target:
             # Such a zip holds one skill.
             step = command("export", lacking[0], **{"for": target})

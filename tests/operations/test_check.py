@@ -206,11 +206,11 @@ def test_earlier_versions_are_kept_on_request_and_an_unchanged_one_is_not_downlo
         cli("outdated", "--check")
         assert requests == ["/.well-known/agent-skills/index.json"]
         write("author", {"a/SKILL.md": skill_md("a", "New.\nlicense: All Rights Reserved")})
-        assert codes(data("publish", "site", "--dir", "author", "--keep")) == ["restricted-licence"]
+        assert codes(data("publish", "site", "a", "b", "--dir", "author")) == ["restricted-licence"]
         shutil.rmtree(home / "cache")
         write("colleague", {"skillctl.lock": (STORE / "skillctl.lock").read_bytes()})
         assert names("sync", "--dir", "colleague", key="restored") == ["a", "b"]
-    cli("publish", "site", "--dir", "author")
+    cli("publish", "site", "a", "b", "--dir", "author", "--prune")
     assert len([path for path in Path("site/.well-known").rglob("*") if path.is_file()]) == 3
 
 

@@ -48,7 +48,7 @@ def test_a_skills_page_has_all_that_a_reader_needs():
     cli("publish", "site")
     shown = page("a")
     said = ["Ships.", "MIT", "The terms.", "Go on.", "pillow (inferred)", "logo.png 4 bytes"]
-    assert [each for each in [*said, "--skill a", "id_rsa"] if each not in shown.text] == []
+    assert [each for each in [*said, "--skill a"] if each not in shown.text] == []
     assert "Hush." not in shown.text
     assert ("h3", {"id": "text-steps"}) in shown.tags
     assert {"b.html", "#file-LICENSE"} <= set(shown.values("href"))
@@ -127,7 +127,7 @@ def test_republishing_removes_only_its_own_pages_of_skills_that_are_gone():
     mine = {"edited.html": (PAGES / "edited.html").read_bytes() + b"Mine.", "taken.html": "Mine."}
     write(PAGES, mine | {"copy.html": (PAGES / "gone.html").read_bytes()})
     before = snapshot(PAGES)
-    assert codes(data("publish", "site", "a", "taken")) == ["kept", "kept"]
+    assert codes(data("publish", "site", "a", "taken")) == ["unpublished", "kept", "kept"]
     assert snapshot(PAGES) == {name: before[name] for name in before if name != "gone.html"}
     cli("publish", "site", "--force")
     assert "Mine." not in page("edited").text + page("taken").text

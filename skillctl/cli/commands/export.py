@@ -96,10 +96,11 @@ def publish(
     site: Annotated[str, typer.Argument(metavar="DIR", help="The folder to write it to.")],
     names: NamesOrAll = None,
     include: Include = None,
-    keep: Annotated[
+    prune: Annotated[
         bool,
         typer.Option(
-            "--keep", help="Keep earlier versions, so that `sync` can still restore them."
+            "--prune/--keep",
+            help="Delete earlier versions, or keep them so that `sync` can still restore them.",
         ),
     ] = False,
     force: Force = False,
@@ -121,7 +122,7 @@ def publish(
         site,
         names or (),
         include=include or (),
-        keep=keep,
+        prune=prune,
         force=force,
         dry_run=dry_run,
     )

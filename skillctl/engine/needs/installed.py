@@ -215,6 +215,16 @@ def stored_needs(store: Store, cache: ContentCache | None = None) -> Iterator[St
         yield StoredNeeds(store, fetcher, cache)
 
 
+def lacking_skills(store: Store, shipped: list[str]) -> list[str]:
+    """List the store's skills that the shipped ones require, and that are not among them."""
+    stored = set(store.skill_names())
+    if stored <= {*shipped}:
+        return []
+    with stored_needs(store) as needs:
+        required = {each for name in stored & {*shipped} for each in needs.required_skills(name)}
+    return sorted(required.difference(shipped))
+
+
 def _problem(store: Store, group: list[NeedStatus], fails: bool) -> Problem:
     """Make one problem of a thing that some skills lack."""
     first, names = max(group, key=lambda each: each.declared), [each.skill for each in group]

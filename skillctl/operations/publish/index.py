@@ -29,10 +29,10 @@ class Packed(NamedTuple):
     file: str
     digest: str
 
-    @property
-    def url(self) -> str:
-        """The address of its archive, from the index."""
-        return f"{ARCHIVES}/{quote(self.file)}"
+
+def url_of(archive: str) -> str:
+    """Give the address of an archive, from the index."""
+    return f"{ARCHIVES}/{quote(archive)}"
 
 
 def render_index(skills: Iterable[Packed]) -> bytes:
@@ -45,7 +45,7 @@ def _entry(skill: Packed) -> dict[str, Any]:
         "name": skill.name,
         "type": "archive",
         "description": _description(skill.header.description),
-        "url": skill.url,
+        "url": url_of(skill.file),
         "digest": skill.digest,
         CONTENT: content_record(skill.digest, skill.tree),
     }

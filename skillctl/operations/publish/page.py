@@ -22,7 +22,7 @@ from skillctl.formats.encoding import as_text, well_formed
 from skillctl.formats.header import SKILL_MD, read_body
 from skillctl.formats.invisible import visible
 from skillctl.formats.needs.model import NameSet, Need
-from skillctl.operations.publish.index import Packed
+from skillctl.operations.publish.index import Packed, url_of
 from skillctl.sources.web import SKILL_PAGES, WELL_KNOWN_INDEX
 
 if TYPE_CHECKING:
@@ -105,7 +105,7 @@ def _skill_page(skill: Packed, names: NameSet) -> bytes:
     body = _fill(
         "skill.html",
         **_summary(skill),
-        archive=f"../{posixpath.dirname(WELL_KNOWN_INDEX)}/{skill.url}",
+        archive=f"../{posixpath.dirname(WELL_KNOWN_INDEX)}/{url_of(skill.file)}",
         facts=_facts(skill),
         needs=_needs(skill, names),
         instructions=_instructions(text, address_of),

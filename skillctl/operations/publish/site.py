@@ -4,24 +4,21 @@ import hashlib
 import json
 import os
 import re
-from collections.abc import Container, Iterable
-from contextlib import closing, suppress
+from collections.abc import Container
+from contextlib import suppress
 from pathlib import Path
-from urllib.parse import quote
+from typing import Any, NamedTuple
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.delete import discard, own_place, replacing
 from skillctl.base.filetree.disk import is_within, read_regular, read_tree
-from skillctl.base.filetree.hashes import digest
 from skillctl.base.filetree.symlinks import is_link
 from skillctl.base.filetree.write import write_tree
 from skillctl.base.names import random_suffix
 from skillctl.engine.export.zip import SITE_RECORD
-from skillctl.operations.publish.index import ARCHIVES
+from skillctl.operations.publish.index import ARCHIVES, url_of
 from skillctl.operations.publish.page import FRONT_PAGE, GENERATOR
-from skillctl.sources.archive import open_file
-from skillctl.sources.spool import Spool
 from skillctl.sources.web import SKILL_PAGES
 from skillctl.sources.web.index import EARLIER, INDEX_PATHS
 from skillctl.store.layout import KEPT
@@ -31,17 +28,31 @@ from skillctl.store.transaction.journal import writing
 _INDEX = INDEX_PATHS[0]
 # Text by which a file can be told to be skillctl's.
 _SIGNATURES = {FRONT_PAGE: GENERATOR, _INDEX: f'"url": "{ARCHIVES}/'}
-_OUR_ARCHIVE = re.compile(r".+-([0-9a-f]{12})\.zip")
+_OUR_ARCHIVE = re.compile(r".+-[0-9a-f]{12}\.zip")
+
+
+class Earlier(NamedTuple):
+    """The archive of a version that the index has no longer."""
+
+    path: Path
+    # As a lock records it. None until the site has listed the archive.
+    digest: str | None
+
+    def delete(self) -> None:
+        def is_as_named(location: str) -> bool:
+            content = read_regular(location) if os.path.isfile(location) else b""
+            return self.path.stem.endswith(hashlib.sha256(content).hexdigest()[:12])
+
+        if not discard(self.path, is_as_named):
+            report.warn("kept", f"{self.path} is not as skillctl wrote it, so it was kept")
 
 
 class Site:
     def __init__(self, store: Store, folder: Path, force: bool) -> None:
         self._store, self._folder, self._force = store, folder, force
         self._archives = (folder / _INDEX).parent / ARCHIVES
-        self._written: dict[str, list[str]] = {}
-        with suppress(OSError, SkillError, ValueError, TypeError, AttributeError):
-            recorded = json.loads(read_regular(folder / SITE_RECORD))
-            self._written = {name: list(hashes) for name, hashes in recorded.items()}
+        recorded = _read_json(folder / SITE_RECORD).items()
+        self._written = {name: hashes for name, hashes in recorded if isinstance(hashes, list)}
         self._check()
 
     def _check(self) -> None:
@@ -74,14 +85,20 @@ class Site:
             return _text_hash(content) not in self._written[name]
         return _SIGNATURES.get(name, GENERATOR).encode() not in content
 
+    def skill_names(self) -> set[str]:
+        """List the skills that it has before this publication."""
+        with suppress(TypeError, KeyError):
+            return {str(each["name"]) for each in _read_json(self._folder / _INDEX)["skills"]}
+        return set()
+
     def add_archive(self, name: str, content: bytes) -> None:
         path = self._archives / name
         path.parent.mkdir(parents=True, exist_ok=True)
         if not (path.is_file() and read_regular(path) == content):
             self._replace(path, content, [])
 
-    def finish(self, index: bytes, pages: dict[str, bytes], archives: set[str], keep: bool) -> None:
-        """Write the index once its archives are there, and only then delete the old archives."""
+    def finish(self, index: bytes, pages: dict[str, bytes]) -> None:
+        """Write the index and the pages, once the archives are there."""
         edited = [] if self._force else list(filter(self._is_edited, pages))
         for name in edited:
             message = f"{self._folder / name} has been edited, so it was kept; --force replaces it"
@@ -91,14 +108,23 @@ class Site:
         # GitHub Pages leaves out .well-known without this.
         if not os.path.lexists(self._folder / ".nojekyll"):
             (self._folder / ".nojekyll").touch()
-        named = map(_OUR_ARCHIVE.fullmatch, sorted(os.listdir(self._archives)))
-        earlier = {ours[0]: ours[1] for ours in named if ours and ours[0] not in archives}
-        if keep:
-            self._list_earlier(earlier)
-            return
-        discard(self._archives.parent / EARLIER, own_place)
-        for name, start in earlier.items():
-            self._drop_archive(self._archives / name, start)
+
+    def earlier_archives(self, current: Container[str]) -> list[Earlier]:
+        listing = _read_json(self._archives.parent / EARLIER)
+        digests = {str(link): listed for listed, link in listing.items()}
+        names = filter(_OUR_ARCHIVE.fullmatch, sorted(os.listdir(self._archives)))
+        return [
+            Earlier(self._archives / n, digests.get(url_of(n))) for n in names if n not in current
+        ]
+
+    def list_earlier(self, archives: list[Earlier]) -> None:
+        """Say which archive has each digest that a lock may hold."""
+        path = self._archives.parent / EARLIER
+        if by_digest := {each.digest: url_of(each.path.name) for each in archives}:
+            with replacing(path, own_place, durable=False) as listing:
+                listing.write(json.dumps(by_digest, indent=2).encode() + b"\n")
+        else:
+            discard(path, own_place)
 
     def _write(self, files: dict[str, bytes]) -> None:
         before = self._written
@@ -131,25 +157,6 @@ class Site:
                 report.warn("kept", message)
         self._record(written)
 
-    def _list_earlier(self, names: Iterable[str]) -> None:
-        """Say which archive has each digest that a lock may hold."""
-        by_digest = {}
-        with closing(Spool()) as spool:
-            for name in names:
-                with suppress(SkillError), open(self._archives / name, "rb") as file:
-                    tree = open_file(file, name, spool).load("").tree
-                    by_digest[digest(tree)] = f"{ARCHIVES}/{quote(name)}"
-        with replacing(self._archives.parent / EARLIER, own_place, durable=False) as listing:
-            listing.write(json.dumps(by_digest, indent=2).encode() + b"\n")
-
-    def _drop_archive(self, path: Path, start: str) -> None:
-        def is_as_named(location: str) -> bool:
-            content = read_regular(location) if os.path.isfile(location) else b""
-            return hashlib.sha256(content).hexdigest().startswith(start)
-
-        if not discard(path, is_as_named):
-            report.warn("kept", f"{path} is not as skillctl wrote it, so it was kept")
-
     def _replace(self, path: Path, content: bytes, ours: list[str]) -> None:
         """Write a file. What it replaces is kept in the store, unless skillctl wrote it."""
         seen = _text_hash(read_regular(path)) if path.exists() else None
@@ -170,6 +177,14 @@ class Site:
         with replacing(self._folder / SITE_RECORD, own_place, durable=False) as file:
             file.write(json.dumps(written, indent=2, sort_keys=True).encode() + b"\n")
         self._written = written
+
+
+def _read_json(path: Path) -> dict[str, Any]:
+    """Read one of the site's records. One that is missing or damaged says nothing."""
+    with suppress(OSError, ValueError, RecursionError):
+        if path.is_file() and isinstance(record := json.loads(path.read_bytes()), dict):
+            return record
+    return {}
 
 
 def _text_hash(content: bytes) -> str:

@@ -7,7 +7,7 @@ from typing import IO, TYPE_CHECKING, Any
 from urllib.parse import quote, urljoin, urlsplit
 
 from skillctl.base import limits, system, userdirs
-from skillctl.base.errors import SkillError
+from skillctl.base.errors import SkillError, ignoring
 from skillctl.base.filetree.delete import own_place, replacing
 from skillctl.base.filetree.hashes import digest, sha256_of
 from skillctl.base.filetree.nodes import Tree
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 SCHEMA = "https://schemas.agentskills.io/discovery/0.2.0/schema.json"
 INDEX_PATHS = (WELL_KNOWN_INDEX, ".well-known/skills/index.json")
-# Beside the index, `publish --keep` lists the archives of earlier versions by their lock digests.
+# Beside the index, `publish` lists the archives of earlier versions by their lock digests.
 EARLIER = "skillctl-earlier.json"
 # The key that `publish` adds to an entry. The RFC has clients ignore keys that they do not know.
 CONTENT = "x-skillctl"
@@ -114,7 +114,9 @@ class IndexSource(Source):
         return record.get("digest") == locked and has_same_programs
 
     def earlier(self, locked: str) -> Tree | None:
-        with suppress(SkillError, ValueError, TypeError, KeyError, AttributeError, RecursionError):
+        # Only skillctl's sites have the listing, and others answer in any way for a missing file.
+        damage = (ValueError, TypeError, KeyError, AttributeError, RecursionError)
+        with ignoring("source-not-found", "authentication", "invalid-archive"), suppress(*damage):
             with self._download(EARLIER) as listing:
                 link = json.loads(listing.file.read(limits.INDEX.value))[locked]
             with self._download(link) as fetched:
