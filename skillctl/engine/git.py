@@ -21,6 +21,7 @@ from skillctl.store.lockfile import Entry
 from skillctl.store.store import Store
 
 
+# GitPython's objects would do for these, but they cannot read a SHA-256 project.
 class CommittedFile(NamedTuple):
     mode: str
     id: str

@@ -9,6 +9,7 @@ from support import (
     STORE,
     Repo,
     cli,
+    data,
     git,
     git_over_http,
     lock,
@@ -271,3 +272,13 @@ def test_pointers_that_were_stored_come_back_from_a_lock_or_an_export(repo, monk
     cli("export", "a")
     cli("import", "a.zip", "--dir", "other")
     assert snapshot("other/a") == snapshot(STORE / "a")
+
+
+def test_inside_a_git_hook_history_is_still_the_sources(repo, monkeypatch):
+    git(repo.path, "tag", "first", repo.first)
+    git(repo.path, "tag", "second")
+    cli("install", "acme/kit#first")
+    git(".", "init", "-q")
+    for name, path in {"DIR": "", "COMMON_DIR": "", "OBJECT_DIRECTORY": "objects"}.items():
+        monkeypatch.setenv(f"GIT_{name}", os.path.abspath(f".git/{path}"))
+    assert data("outdated")["skills"][0]["newer_tags"] == ["second"]

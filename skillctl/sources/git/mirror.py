@@ -95,13 +95,6 @@ class Mirror:
             raise errors.explain(outcome.stderr, self._label)
         return outcome.stdout
 
-    def history(self, *arguments: str) -> list[str]:
-        """Ask about the commits that are here, and give the words of the answer."""
-        outcome = process.ask_history(["-c", "protocol.allow=never", *arguments], self.git_dir)
-        if outcome.status:
-            raise errors.explain(outcome.stderr, self._label)
-        return outcome.stdout.decode().split()
-
     def write_ref(self, name: str, commit: str) -> None:
         """Write a ref, which keeps a commit safe from `git gc`, without starting git."""
         self._write(self.git_dir / "refs" / name, f"{commit}\n".encode())

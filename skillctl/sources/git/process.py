@@ -15,11 +15,15 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO, TYPE_CHECKING, Any, NamedTuple
 
 from skillctl.base import limits, preload, report
 from skillctl.base.errors import SkillError
 from skillctl.base.processes import find_program
+from skillctl.sources.git import errors
+
+if TYPE_CHECKING:
+    from git import Repo
 
 _PROGRESS = re.compile(rb"(?:Receiving|Unpacking) objects: +\d+% \((\d+)/(\d+)\)")
 _NO_PROMPTS = {
@@ -112,16 +116,20 @@ def started(
                 process.stdin.close()
 
 
-def ask_history(arguments: Sequence[str], git_dir: Path) -> Outcome:
-    command = [_program(), *arguments]
+@contextmanager
+def repository_at(git_dir: Path, label: str) -> Iterator["Repo"]:
+    """Open a mirror for questions about the commits that it has. They reach no remote."""
     with _importing:
-        # Otherwise importing it fails where git has another name than it expects.
+        # Otherwise importing it fails where there is no git, which `_program` says better.
         os.environ.setdefault("GIT_PYTHON_REFRESH", "quiet")
         import git
 
-    options: dict[str, Any] = {"with_extended_output": True, "with_exceptions": False}
-    options |= {"stdout_as_string": False, "env": _hook_overrides(git_dir)}
-    return Outcome(*git.Git().execute(command, **options))
+    try:
+        with git.Repo(git_dir, expand_vars=False) as repo:
+            repo.git.update_environment(GIT_ALLOW_PROTOCOL="", **_hook_overrides(git_dir))
+            yield repo
+    except git.GitError as error:
+        raise errors.explain(str(error), label) from error
 
 
 def _program() -> str:

@@ -8,7 +8,7 @@ from typing import Concatenate, ParamSpec, TypeVar
 from skillctl.base import report, userdirs
 from skillctl.base.errors import SkillError
 from skillctl.formats.source.spec import VERSION_RANGE, SourceSpec
-from skillctl.sources.git import errors, refs
+from skillctl.sources.git import errors, process, refs
 from skillctl.sources.git.mirror import Mirror
 
 P = ParamSpec("P")
@@ -187,14 +187,16 @@ class Repository(Mirror):
         """List the tags that come after a commit, oldest first."""
         self.fetch_history()
         self.fetch_commits([commit])
-        tags = self.history("tag", "--sort=creatordate", "--contains", commit)
+        with process.repository_at(self.git_dir, self._label) as repo:
+            tags = repo.git.tag(sort="creatordate", contains=commit).split()
         return [tag for tag in tags if self.remote_refs.get(f"refs/tags/{tag}", commit) != commit]
 
     @_mending
     def commits_touching(self, newest: str, folder: str, most: int) -> list[str]:
         self.fetch_history()
         paths = [f":(literal){folder}"] if folder else []
-        return self.history("rev-list", f"--max-count={most}", newest, "--", *paths)
+        with process.repository_at(self.git_dir, self._label) as repo:
+            return [each.hexsha for each in repo.iter_commits(newest, paths, max_count=most)]
 
     @_mending
     def listing(self, commit: str, folder: str) -> list[str]:
@@ -205,7 +207,8 @@ class Repository(Mirror):
 
     @_mending
     def folder_id(self, commit: str, folder: str) -> str:
-        return self.history("rev-parse", f"{commit}:{folder}")[0]
+        with process.repository_at(self.git_dir, self._label) as repo:
+            return str(repo.git.rev_parse(f"{commit}:{folder}"))
 
     @_mending
     def fetch_history(self) -> None:
