@@ -3,13 +3,13 @@
 import os
 import re
 from collections.abc import Callable, Iterable
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, NamedTuple, Self
 from urllib.parse import unquote, urlsplit
 
 from skillctl.base import limits
-from skillctl.base.errors import SkillError
+from skillctl.base.errors import SkillError, ignoring
 from skillctl.base.filetree.nodes import CHUNK
 from skillctl.formats.source.spec import SourceSpec
 from skillctl.sources.folder import WorkingFolder
@@ -143,7 +143,9 @@ class Fetcher:
             return self.open(spec)
         except SkillError as error:
             if error.code not in ("timeout", "policy"):
-                with suppress(SkillError):
+                with ignoring(
+                    *_NOT_FOR_US, "git-failed", "invalid-index", "offline", "ref-not-found"
+                ):
                     return self.open(literally)
             raise
 

@@ -2,11 +2,10 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from typing import NamedTuple
 
 from skillctl.base import limits
-from skillctl.base.errors import SkillError
+from skillctl.base.errors import ignoring
 from skillctl.base.filetree.nodes import is_below, parents
 from skillctl.formats.encoding import decode
 from skillctl.formats.source.spec import without_credentials
@@ -43,7 +42,8 @@ def find_gaps(source: Source, scope: str, skills: Folders, links: Iterable[str])
 
 
 def _leads_somewhere(source: Source, link: str) -> bool:
-    with suppress(SkillError):
+    # A loop.
+    with ignoring("limit"):
         return source.resolve(link) is not None
     return False
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from skillctl.base import userdirs
-from skillctl.base.errors import SkillError
+from skillctl.base.errors import ignoring
 from skillctl.engine.catalogs.index import CatalogEntry, CatalogListing, identity_of, key_of
 from skillctl.formats.model import Header
 from skillctl.formats.source.canonical import source_key
@@ -134,7 +134,7 @@ class CatalogIndex:
         return key
 
     def _identity(self, skill: StoredSkill) -> str:
-        with suppress(SkillError, OSError):
+        with ignoring("limit"), suppress(OSError):
             return identity_of(stored_tree(self._store, skill.folder).items())
         return ""
 
@@ -155,7 +155,7 @@ class CatalogIndex:
             return entry.source if entry else twin.source, twin.install
         if entry:
             base = self._store.root.parent
-            with suppress(SkillError):
+            with ignoring("invalid-source", "source-not-found"):
                 spec = from_lock(entry.source, entry.ref, bool(entry.commit), base)
                 return entry.source, spell_pick(spec, entry.folder or name)
         return None, name

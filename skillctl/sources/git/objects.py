@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, suppress
 from typing import Any
 
-from skillctl.base.errors import SkillError
+from skillctl.base.errors import SkillError, ignoring
 from skillctl.base.filetree.nodes import CHUNK, Kind, Node, Tree, plain_mode
 from skillctl.sources.git import errors, process
 from skillctl.sources.git.repository import Repository
@@ -58,7 +58,7 @@ class BlobReader:
         for start in range(0, len(small), _AT_ONCE):
             batch = small[start : start + _AT_ONCE]
             # Damage is left to `_streamed`, which meets it again and mends it.
-            with suppress(SkillError):
+            with ignoring("git-failed"):
                 git = self._ask(batch)
                 for blob in batch:
                     self._spooled[blob] = self._spool.add_chunks(self._answer(git, blob))

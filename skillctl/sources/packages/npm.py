@@ -91,7 +91,7 @@ def _members(folder: Path) -> list[Path]:
 
 
 def _matching(folder: Path, parts: list[str]) -> set[Path]:
-    """Match a glob. pathlib's `**` would walk every node_modules."""
+    """Match a glob. The `**` of pathlib and of wcmatch would walk every node_modules."""
     if not parts:
         return {folder}
     first, *rest = parts

@@ -1,10 +1,9 @@
 """An installed package as a source."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
-from skillctl.base.errors import SkillError
+from skillctl.base.errors import SkillError, ignoring
 from skillctl.base.filetree.disk import read_tree
 from skillctl.base.filetree.hashes import digest
 from skillctl.base.filetree.nodes import Tree, join
@@ -37,7 +36,7 @@ class PackageSource(Source):
         """Load a skill. Another version than the lock's will do only if its files are the same."""
         if locked is None or self._wanted.ref in (None, self.version):
             return super().load(folder, locked)
-        with suppress(SkillError):
+        with ignoring("not-found"):
             loaded = super().load(folder, locked)
             if digest(loaded.tree) == locked:
                 return loaded

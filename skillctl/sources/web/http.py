@@ -102,6 +102,7 @@ def content_type(address: str) -> str:
 def download(address: str, limit: limits.Limit = limits.DOWNLOAD) -> Iterator[Download]:
     label = without_credentials(address)
     with tempfile.TemporaryFile() as file, tempfile.TemporaryFile() as spare:
+        # stamina is no shorter, and prints each retry unless its process-wide hooks are changed.
         for pause in (*_PAUSES, None):
             report.debug(f"GET {label}")
             try:
@@ -188,7 +189,7 @@ def _get(address: str) -> Iterator[tuple[httpx2.Response, Pace]]:
 
 
 def _login(url: httpx2.URL) -> tuple[str, str] | None:
-    """The login in the URL, or else the host's own in netrc: its `default` is for no site."""
+    """The login in the URL, or else the host's own in netrc. httpx2's would send `default` too."""
     if url.username:
         return url.username, url.password
     with suppress(*_NETRC_FAILURES):
