@@ -164,4 +164,6 @@ def _differences(files: Tree, signed: dict[str, str]) -> str:
         "not signed": files.keys() - both,
         "signed but missing": signed.keys() - both,
     }
+    if any(map(is_junk, kinds["signed but missing"])):
+        kinds["to delete before signing"] = set(filter(is_junk, signed))
     return "; ".join(f"{k}: {report.some(sorted(paths), 3)}" for k, paths in kinds.items() if paths)

@@ -1,6 +1,8 @@
 """Skills from a source that has a signer must carry its signature, over exactly their files."""
 
 import json
+import os
+import re
 import shutil
 import subprocess
 import sys
@@ -9,7 +11,20 @@ from pathlib import Path
 import pytest
 from cryptography.x509.oid import ExtendedKeyUsageOID as Purpose
 from signer import Signer
-from support import STORE, cli, codes, data, git, names, refusal, skill_md, skills, write
+from support import (
+    ROOT,
+    STORE,
+    cli,
+    codes,
+    data,
+    git,
+    names,
+    posix_only,
+    refusal,
+    skill_md,
+    skills,
+    write,
+)
 
 FILES = {
     "skills/deploy/SKILL.md": skill_md("deploy", body="Read [the guide](../../guide.md).\n"),
@@ -248,3 +263,18 @@ def test_a_certificate_for_signing_code_passes(library, tmp_path):
     library.commit({})
     require(fit)
     assert names("install", "acme/skills", key="installed") == ["deploy"]
+
+
+@posix_only
+def test_the_documented_recipe_signs_a_folder_that_has_junk(signer):
+    write("library/a", {"SKILL.md": skill_md("a"), ".DS_Store": "x", "in/__pycache__/a.pyc": "x"})
+    require(signer, "local")
+    signer.sign(Path("library/a"))
+    assert "to delete before signing: .DS_Store" in cause("install", "./library")
+    recipe = re.findall(
+        r"(?m)^\$ ((?:find|for) .*library.*)", (ROOT / "docs/config.md").read_text("utf-8")
+    )
+    shutil.copy(signer.private, "acme.key")
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    subprocess.run(["sh", "-ec", "\n".join(recipe)], env=os.environ | {"PATH": path}, check=True)
+    assert names("install", "./library", key="installed") == ["a"]
