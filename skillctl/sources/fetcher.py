@@ -10,7 +10,7 @@ from urllib.parse import unquote, urlsplit
 
 from skillctl.base import limits
 from skillctl.base.errors import SkillError, ignoring
-from skillctl.base.filetree.nodes import CHUNK
+from skillctl.base.filetree.nodes import CHUNK, parents
 from skillctl.formats.source.spec import SourceSpec
 from skillctl.sources.folder import WorkingFolder
 from skillctl.sources.skill_folders import skill_folders
@@ -136,7 +136,8 @@ class Fetcher:
             if ref and not self.offline and not refs.may_exist(ref, repository.remote_refs):
                 raise
             return self._open_git(spec._replace(ref=ref or None, skill=skill))
-        return Opened(spec, self.at_commit(spec, commit))
+        source = self.at_commit(spec, commit)
+        return Opened(spec._replace(path=_folder_meant(source, spec.path)), source)
 
     def _open_page(self, spec: SourceSpec, literally: SourceSpec) -> Opened:
         try:
@@ -222,6 +223,17 @@ class Fetcher:
         spool = Spool()
         self._cleanup.callback(spool.close)
         return spool
+
+
+def _folder_meant(source: Source, path: str) -> str:
+    """Take a file for the skill that holds it, and a README of no skill for its folder."""
+    node = source.nodes.get(path)
+    if node is None or node.kind != "file":
+        return path
+    folders = skill_folders(source, "")
+    above = sorted(["", *parents(path)], key=len, reverse=True)
+    is_readme = path.rpartition("/")[2].lower().startswith("readme")
+    return next((each for each in above if each in folders), above[0] if is_readme else path)
 
 
 def _is_rewritten(address: str) -> bool:

@@ -165,8 +165,9 @@ def _fault_in(pattern: str) -> tuple[str, str] | None:
         return "matches no source", f'For all of an owner or a host, write "{owner}/*". {revoke}'
     if picks := re.match(r"(?!https:)(.*[^:])@", meant):
         return "matches no source", f'For the whole source, write "{picks[1]}". {revoke}'
-    repository = re.fullmatch(r"(?:github:|gitlab:|https://[^/]*/)(.+)", meant)
-    if repository and not typed.rstrip("/").removesuffix(".git").endswith(repository[1]):
+    repository = re.fullmatch(r"(?:github:|gitlab:)(.+)", meant)
+    is_cut = repository and not typed.rstrip("/").removesuffix(".git").endswith(repository[1])
+    if is_cut or (meant.startswith("https:") and re.search(r"[#?]|\.git/.|/-/", typed)):
         return "has a skill, path or ref", f'For the whole source, write "{meant}". {revoke}'
     return None
 

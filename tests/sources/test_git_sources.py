@@ -34,7 +34,7 @@ def repo(github):
     git(repo.path, "checkout", "-q", "-b", "feature/x")
     repo.branch = repo.commit({"skills/a/branch.md": "branch"})
     git(repo.path, "checkout", "-q", "main")
-    repo.commit({"skills/a/main.md": "main"})
+    repo.commit({"skills/a/main.md": "main", "README.md": ""})
     return repo
 
 
@@ -51,6 +51,9 @@ def repo(github):
         ("github.com/acme/kit", "ab", None),
         ("https://github.com/acme/kit.git", "ab", None),
         ("https://github.com/acme/kit/?tab=readme-ov-file#readme", "ab", None),
+        ("github.com/acme/kit?tab=readme-ov-file#install", "ab", None),
+        ("https://github.com/acme/kit/blob/main/skills/a/main.md", "a", "main"),
+        ("https://github.com/acme/kit/blob/main/README.md", "ab", "main"),
         ("https://github.com/acme/kit/tree/v1", "ab", "v1"),
         ("https://github.com/acme/kit/tree/feature/x/skills/a", "a", "feature/x"),
         ("https://github.com/acme/kit/blob/main/skills/b/SKILL.md#usage", "b", "main"),
@@ -77,6 +80,32 @@ def test_gitlab_sources(tmp_path, source):
     for slug in ("acme/kit", "group/sub/kit"):
         Repo(tmp_path / "gitlab" / slug, skills("a", "b"))
     assert names("install", source, key="installed") == ["a"]
+
+
+@pytest.mark.parametrize("page", ["tags", "releases"])
+def test_the_page_of_a_gitlab_tag(tmp_path, page):
+    repo = Repo(tmp_path / "gitlab/acme/kit", {})
+    repo.commit(skills("a"), tag="v1")
+    repo.commit(skills("b"))
+    assert names("install", f"gitlab.com/acme/kit/-/{page}/v1", key="installed") == ["a"]
+
+
+@pytest.mark.parametrize("typed", ["git.invalid/group/sub/kit", "git.invalid:8443/acme/kit"])
+def test_an_address_without_its_scheme_is_spelled_out(typed):
+    assert f"https://{typed}" in refusal("install", typed)["hint"]
+
+
+def test_a_subgroup_that_was_taken_for_the_repository_is_explained(tmp_path):
+    Repo(tmp_path / "gitlab/group/sub/kit", skills("a"))
+    assert "group/sub/repo.git" in refusal("install", "gitlab:group/sub/kit")["hint"]
+
+
+def test_a_repository_that_only_ssh_reaches_gets_that_spelling(repo, home, tmp_path):
+    config = (home / ".gitconfig").read_text().replace("insteadOf = https://github.com/\n", "")
+    closed = f'[url "{(tmp_path / "closed").as_uri()}/"]\ninsteadOf = https://github.com/\n'
+    write(home, {".gitconfig": config + closed})
+    assert "write git@github.com:acme/kit," in refusal("install", "acme/kit")["hint"]
+    assert names("install", "git@github.com:acme/kit", key="installed") == ["a", "b"]
 
 
 def test_other_git_addresses(repo, home):

@@ -24,6 +24,7 @@ from support import (
     write,
 )
 
+from skillctl.formats.source.canonical import matches
 from skillctl.sources.git.tokens import token_for
 
 SIGN_IN = "<!DOCTYPE html><html>Sign in</html>"
@@ -235,3 +236,51 @@ def test_a_followed_library_may_have_a_tag_for_each_skill(release):
     release("b", "0.1.6")
     cli("update")
     assert versions() == {"a": "0.1.0", "b": "0.1.6"}
+
+
+AZURE = [
+    "https://acme@dev.azure.com/acme/kit/_git/kit",
+    "https://dev.azure.com/acme/_git/kit",
+    "https://acme.visualstudio.com/DefaultCollection/kit/_git/kit",
+    "git@ssh.dev.azure.com:v3/acme/kit/kit",
+    "acme@vs-ssh.visualstudio.com:v3/acme/kit/kit",
+]
+BITBUCKET = ["https://bitbucket.org/acme/kit", "ssh://git@altssh.bitbucket.org:443/acme/kit.git"]
+BITBUCKET_SERVER = ["https://git.invalid/scm/ac/kit.git", "ssh://git@git.invalid:7999/ac/kit.git"]
+
+
+@pytest.mark.parametrize(
+    ("spellings", "owners"),
+    [
+        (
+            AZURE,
+            [
+                "dev.azure.com/acme",
+                "https://acme.visualstudio.com/*",
+                "git@ssh.dev.azure.com:v3/acme/*",
+            ],
+        ),
+        (BITBUCKET, ["bitbucket.org/acme/*"]),
+        (
+            BITBUCKET_SERVER,
+            ["https://git.invalid/scm/ac", "git.invalid/scm/ac/*", "git.invalid/ac"],
+        ),
+    ],
+)
+def test_the_ssh_and_https_spellings_are_one_source(repo, spellings, owners):
+    for address in spellings:
+        git(".", "config", "--global", "--add", f"url.{repo.path.as_uri()}.insteadOf", address)
+    cli("install", spellings[0])
+    for address in spellings:
+        assert names("install", address, key="unchanged") == ["a", "b"]
+    for pattern in (*spellings, *owners):
+        write("denying", {"skillctl.toml": f'[policy]\ndeny = ["{pattern}"]\n'})
+        for address in spellings:
+            assert (
+                data("install", address, "--dir", "denying", status=3)["error"]["code"] == "policy"
+            )
+
+
+def test_an_allowed_group_called_scm_allows_no_other():
+    assert matches("https://git.invalid/scm/tools/kit.git", "git.invalid/scm/*")
+    assert not matches("https://git.invalid/other/kit.git", "git.invalid/scm/*")

@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 from functools import lru_cache
 from urllib.parse import unquote
 
+from skillctl.base.filetree.nodes import parents
 from skillctl.formats.source.spec import is_download, python_name, without_secret_parameters
 
 LOCAL = "local"
@@ -21,6 +22,18 @@ _FORGES = {
     "gitlab.com": ("gitlab", ""),
     "altssh.gitlab.com": ("gitlab", ""),
 }
+# Azure DevOps and Bitbucket give one repository several hosts and paths. These apply in order.
+_ALIASES = (
+    (
+        r"^(?:ssh\.dev\.azure|vs-ssh\.visualstudio)\.com/v3/([^/]+/[^/]+)/",
+        r"dev.azure.com/\1/_git/",
+    ),
+    (r"^(?:ssh\.dev\.azure|vs-ssh\.visualstudio)\.com/v3\b", "dev.azure.com"),
+    (r"^([^./]+)\.visualstudio\.com(?:/defaultcollection)?(?=/|$)", r"dev.azure.com/\1"),
+    (r"^(dev\.azure\.com/[^/]+)/_git/([^/]+)", r"\1/\2/_git/\2"),
+    (r"^altssh\.(?=bitbucket\.org(?:/|$))", ""),
+    (r"^([^/]+)/scm(/[^/]+/[^/]+)$", r"\1\2"),
+)
 _URL = re.compile(r"(?:git\+)?(?P<scheme>[a-z]+)://(?:[^/]*@)?(?P<host>[^/]*)(?P<path>.*)", re.S)
 _SCP = re.compile(
     r"(?:[^/:@]+@(?P<named>[^/:]+)|(?P<host>[^/:]+\.[^/:]+)):(?!\d+/)(?P<path>.*)", re.S
@@ -61,7 +74,10 @@ def _on_host(host: str, path: str) -> str:
     path = posixpath.normpath(f"/{unquote(path).lower().lstrip('/')}").strip("/")
     path = re.split(r"\.git(?:/|$)|/-/", path)[0]
     if host not in _FORGES:
-        return f"https://{host}/{path}".rstrip("/")
+        address = f"{host}/{path}".rstrip("/")
+        for spelling, usual in _ALIASES:
+            address = re.sub(spelling, usual, address)
+        return f"https://{address}"
     forge, before = _FORGES[host]
     parts = path.removeprefix(before).split("/")
     return f"{forge}:{'/'.join(parts[:2] if forge == 'github' else parts)}"
@@ -84,5 +100,8 @@ def source_key(location: str) -> str:
 
 def matches(source: str, pattern: str) -> bool:
     """Whether a pattern covers a source, or an address that the source lies below."""
-    parts, wanted = canonical(source).split("/"), canonical(pattern)
-    return any(fnmatchcase("/".join(parts[:end]), wanted) for end in range(len(parts), 0, -1))
+    spellings, wanted = [canonical(source)], canonical(pattern)
+    if re.search("(?i)/scm/|:7999/", source):
+        # A pattern for a whole project of Bitbucket Server keeps the `scm` of its https address.
+        spellings.append(re.sub("^https://[^/]+", r"\g<0>/scm", spellings[0]))
+    return any(fnmatchcase(above, wanted) for each in spellings for above in (each, *parents(each)))

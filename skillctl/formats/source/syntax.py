@@ -20,7 +20,9 @@ from skillctl.formats.source.spec import (
     without_credentials,
 )
 
-_SCP_FORM = re.compile(r"(?:\w[\w.-]*@\w[\w.-]*|\w[\w-]*\.[\w.-]+|\w[\w-]+(?=:.*\.git$)):[^:\s]\S*")
+_SCP_FORM = re.compile(
+    r"(?:\w[\w.-]*@\w[\w.-]*|\w[\w-]*\.[\w.-]+(?!:\d+/)|\w[\w-]+(?=:.*\.git$)):[^:\s]\S*"
+)
 # The skill after a ref that cannot itself hold an @.
 _PICK = re.compile(rf"(?P<source>[^#]+)#(?P<ref>{VERSION_RANGE.pattern}|)@(?P<skill>[^@#]+)")
 _PACKAGE = re.compile(r"(python:|npm:(?:@\w[\w.-]*/)?)(\w[\w.-]*)(?:@([^@]+))?", re.ASCII)
@@ -142,9 +144,11 @@ def parse_remote(typed: str) -> SourceSpec:
         return _package(body, fragment)
     if re.match(r"[A-Za-z0-9][\w-]*/[^/]", body) and not is_download(body):
         return _shorthand("github", body, check_ref(fragment))
-    if re.match(r"[A-Za-z][\w+.-]+:", body):
+    if re.match(r"[A-Za-z][\w+.-]+:(?!\d+/)", body):
         raise SkillError("invalid-source", f"'{forge}:' is not a kind of source", FORMS)
     hint = FORMS
+    if re.match(r"\w[\w-]*(\.[\w-]+)+(:\d+)?/[^/]", body):
+        hint = f"If it is an address, write https://{typed}."
     if is_bare_word(typed):
         hint = f"{command('find', typed)} looks for a skill of that name. {hint}"
     raise SkillError("source-not-found", f"there is no file or folder '{typed}'", hint)
@@ -262,6 +266,8 @@ def _http_url(url: SplitResult, fragment: str, is_git: bool) -> SourceSpec:
     if page[:2] == ["releases", "tag"]:
         browsing = True
         page = page[1:]
+    elif "-" in parts and len(page) == 2 and page[0] in ("tags", "releases", "commits"):
+        browsing = True
     if browsing or (forge and not page):
         origin = url._replace(path="/" + "/".join(repository), query="").geturl()
         spec = SourceSpec("git", without_credentials(origin), origin, path=_folder(page[1:]))
@@ -269,7 +275,7 @@ def _http_url(url: SplitResult, fragment: str, is_git: bool) -> SourceSpec:
             spec = _on_forge(forge, repository, page[1:])
             spec = spec._replace(address=origin) if url.username else spec
         # After a page's address, a fragment is one of its anchors.
-        is_anchor = browsing or fragment == "readme"
+        is_anchor = browsing or url.query or fragment == "readme"
         return spec._replace(ref=None if is_anchor else check_ref(fragment), ref_in_path=browsing)
     spec = _plain_url(url, host, fragment, is_git)
     return spec if forge else _as_page(url, host, spec)

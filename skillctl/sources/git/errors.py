@@ -22,7 +22,7 @@ _KINDS: tuple[tuple[str, "ErrorCode", str, str], ...] = (
         r"prompts disabled|host key verification failed|error: 40[13]|access denied",
         "authentication",
         "{} asks for authentication, or does not exist",
-        "Check the spelling. If it is private, set up a git credential helper or an SSH key.",
+        "Check the spelling. If it is private, set up git's login for that address.",
     ),
     (
         r"unknown option .refetch",

@@ -76,7 +76,7 @@ def unknown(ref: str, location: str, remote_refs: Iterable[str]) -> SkillError:
     what = "release tag within" if VERSION_RANGE.fullmatch(ref) else "branch, tag or commit"
     releases = sorted(_release_tags(remote_refs), key=lambda each: _version(each["version"]))
     newest = report.some([each[0] for each in reversed(releases)], 4)
-    hint = f"Its releases include {newest}." if releases else "Check the ref."
+    hint = f"Its releases include {newest}." if releases else "Check the ref, or leave it out."
     if not (releases and VERSION_RANGE.fullmatch(ref)):
         hint = did_you_mean(ref, map(short_name, remote_refs), hint)
     return SkillError("ref-not-found", f"{location} has no {what} '{ref}'", hint)

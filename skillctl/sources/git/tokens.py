@@ -6,9 +6,11 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from skillctl.base.errors import SkillError
+from skillctl.base.hints import shell_command
 from skillctl.formats.source.spec import NO_LOGIN_IN_CLEAR, is_unencrypted
 
 _GITHUB = "https://github.com"
+_WITH_SSH = (_GITHUB, "https://gitlab.com", "https://bitbucket.org", "https://codeberg.org")
 _VARIABLES = ("GH_TOKEN", "GITHUB_TOKEN")
 _ENTERPRISE_VARIABLES = ("GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN")
 
@@ -59,8 +61,14 @@ def with_advice(error: SkillError, address: str) -> SkillError:
         advice.append(f"The token in {token.variable} did not open it either.")
     elif (variables := _variables_of(origin)) and error.code == "authentication":
         advice.append(f"In CI, set {variables[0]}.")
-    if origin == _GITHUB and (host := other_host()):
-        advice.append(f"If it is on {host}, write https://{host}{urlsplit(address).path}.")
+    if origin in _WITH_SSH:
+        host, path = origin.removeprefix("https://"), urlsplit(address).path.strip("/")
+        rewrite = shell_command("git config --global", f"url.git@{host}:.insteadOf", f"{origin}/")
+        advice.append(f"To use your SSH key, write git@{host}:{path}, or run {rewrite}.")
+    if origin == "https://gitlab.com" and address.count("/") == 4:
+        advice.append("In a subgroup, mark the repository's end: gitlab:group/sub/repo.git.")
+    if origin == _GITHUB and (other := other_host()):
+        advice.append(f"If it is on {other}, write https://{other}{urlsplit(address).path}.")
     return SkillError(error.code, error.message, " ".join([error.hint, *advice]))
 
 
