@@ -18,13 +18,19 @@ from skillctl.sources.source import Source
 from skillctl.sources.web import SKILL_PAGES, WELL_KNOWN_INDEX
 
 if TYPE_CHECKING:
+    from skillctl.base.codes import ErrorCode
     from skillctl.sources.git.objects import BlobReader
     from skillctl.sources.git.repository import Repository
     from skillctl.sources.spool import Spool
 
 
 # How a git server may look to a client that is not git.
-_NOT_FOR_US = ("authentication", "invalid-archive", "network", "source-not-found")
+_NOT_FOR_US: tuple["ErrorCode", ...] = (
+    "authentication",
+    "invalid-archive",
+    "network",
+    "source-not-found",
+)
 _SKILL_PAGE = re.compile(rf"/{SKILL_PAGES}/([^/]+?)(?:\.html)?$|/index\.html$")
 
 

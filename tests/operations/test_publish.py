@@ -11,6 +11,7 @@ from support import (
     codes,
     data,
     lock,
+    make_zip,
     names,
     refusal,
     serving,
@@ -150,3 +151,14 @@ def test_a_required_skill_that_the_site_lacks_is_named():
     write("author", {"a/SKILL.md": skill_md("a", "A.\nmetadata:\n  requires: b")})
     assert "lacks b" in publish("a")["warnings"][0]["message"]
     assert codes(publish("a", "b")) == []
+
+
+@pytest.mark.parametrize("flags", [[], ["--for", "kode"], ["-o", "latest.zip"]])
+def test_a_skill_that_is_the_project_does_not_ship_its_own_export(flags):
+    write(".", {"SKILL.md": skill_md("a")})
+    make_zip("sample.zip", {"data.csv": "1"})
+    cli("install", "-e", ".")
+    first = Path(data("export", "a", *flags)["path"]).read_bytes()
+    again = data("export", "a", "--force", *flags)
+    assert Path(again["path"]).read_bytes() == first
+    assert b"sample.zip" in first and again["left_out"]

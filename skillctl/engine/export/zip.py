@@ -35,6 +35,7 @@ from skillctl.engine.guarded_fetcher import fetcher_for
 from skillctl.engine.skill_files import SkillFiles
 from skillctl.engine.upstream.locked import locked_tree
 from skillctl.links.records import FOREIGN, read_records
+from skillctl.sources.archive import EXPORT_MARK
 from skillctl.sources.folder import folder_source
 from skillctl.sources.git.worktree import git_output, paths_in
 from skillctl.store.files import skills_at, skills_in, stored_tree
@@ -202,7 +203,7 @@ class _Packer:
 
 
 def _outputs_in(store: Store, folder: Path) -> Callable[[str], bool]:
-    """Make the test for agents' copies and published sites, in a skill that is the project."""
+    """Make the test for agents' copies, sites and exports, in a skill that is the project."""
     real = Path(os.path.realpath(folder))
     if not is_within(store.root, real):
         return lambda _: False
@@ -213,7 +214,20 @@ def _outputs_in(store: Store, folder: Path) -> Callable[[str], bool]:
         for name in marks
         if FOREIGN not in marks[name] and (top := store.agent_folder(agent))
     }
-    return lambda path: real / path in copies or os.path.isfile(real / path / SITE_RECORD)
+    return lambda path: (
+        real / path in copies
+        or os.path.isfile(real / path / SITE_RECORD)
+        or _is_export(real / path, folder.name)
+    )
+
+
+def _is_export(path: Path, name: str) -> bool:
+    if path.suffix != ".zip" or not zipfile.is_zipfile(path):
+        return False
+    with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+        # A zip for KODE has no mark.
+        return archive.comment == EXPORT_MARK or path.stem == name
+    return False
 
 
 def write_zip(file: IO[bytes], trees: dict[str, Tree], comment: bytes = b"") -> None:

@@ -18,11 +18,14 @@ from skillctl.engine.needs.installed import lacking_skills
 from skillctl.formats.encoding import decode
 from skillctl.formats.header import read_header
 from skillctl.formats.model import Header
+from skillctl.formats.source.canonical import is_local
+from skillctl.formats.source.spec import without_secret_parameters
 from skillctl.operations.publish.earlier import sift
 from skillctl.operations.publish.index import Packed, render_index, warn_of_nonconformance
 from skillctl.operations.publish.page import LICENCE_FILE, render_pages
 from skillctl.operations.publish.site import Site
 from skillctl.store.consistency import reading
+from skillctl.store.lookup import entry_of
 from skillctl.store.policy import policy_of
 from skillctl.store.store import Store
 
@@ -78,7 +81,9 @@ def publish(
                 message = f"skipped {skill.name}: another skill is published as {name}"
                 report.warn("skipped", message)
             elif header:
-                published[name] = _archive(skill, header, None if dry_run else destination)
+                published[name] = _archive(
+                    skill, header, _source_of(store, skill), None if dry_run else destination
+                )
         return [s for s in skills if safe_name(s.name) in published], list(published.values())
 
     skills, published = reading(store, pack)
@@ -148,7 +153,14 @@ def _why_only_by_name(skill: Packable, header: Header, disabled: set[Path]) -> s
     return "its licence reserves all rights" if _is_restricted(header, skill.tree) else None
 
 
-def _archive(skill: Packable, header: Header, site: Site | None) -> Packed:
+def _source_of(store: Store, skill: Packable) -> str:
+    entry = entry_of(store, skill.found)
+    return (
+        "" if entry is None or is_local(entry.source) else without_secret_parameters(entry.source)
+    )
+
+
+def _archive(skill: Packable, header: Header, source: str, site: Site | None) -> Packed:
     """Pack a skill under a name made from its content, so that no CDN serves a stale one."""
     packed = io.BytesIO()
     write_zip(packed, {"": skill.tree})
@@ -157,4 +169,4 @@ def _archive(skill: Packable, header: Header, site: Site | None) -> Packed:
     file = f"{name[:50]}-{digest[:12]}.zip"
     if site is not None:
         site.add_archive(file, packed.getvalue())
-    return Packed(name, header, skill.tree, file, f"sha256:{digest}")
+    return Packed(name, header, skill.tree, file, f"sha256:{digest}", source)

@@ -28,6 +28,8 @@ class Packed(NamedTuple):
     tree: Tree
     file: str
     digest: str
+    # Where the publisher got it, unless that is on their own machine.
+    source: str
 
 
 def url_of(archive: str) -> str:

@@ -4,35 +4,26 @@ import base64
 import hashlib
 import posixpath
 import re
-from collections.abc import Callable
 from functools import cache
 from html import escape
-from itertools import pairwise
 from pathlib import Path
 from string import Template
-from typing import TYPE_CHECKING
-from urllib.parse import quote, unquote
+from urllib.parse import quote
 
 from skillctl.base.filetree.hashes import contents
-from skillctl.base.filetree.nodes import is_below
 from skillctl.base.ignored import is_private
 from skillctl.base.report import count
 from skillctl.engine.needs.detect import find_needs_among
 from skillctl.formats.encoding import as_text, well_formed
-from skillctl.formats.header import SKILL_MD, read_body
-from skillctl.formats.invisible import visible
+from skillctl.formats.header import read_body
 from skillctl.formats.needs.model import NameSet, Need
+from skillctl.operations.publish import prose
 from skillctl.operations.publish.index import Packed, url_of
 from skillctl.sources.web import SKILL_PAGES, WELL_KNOWN_INDEX
-
-if TYPE_CHECKING:
-    from markdown_it import MarkdownIt
-    from markdown_it.token import Token
 
 GENERATOR = '<meta name="generator" content="skillctl">'
 FRONT_PAGE = "index.html"
 LICENCE_FILE = re.compile(r"(?i)(?:licen[cs]e|copying)(?:\.(?:txt|md))?")
-_OUTSIDE = re.compile(r"(?i)https?://|mailto:")
 # How much of its files' text a page shows, so that it still loads on a phone.
 _MOST_SHOWN_BYTES = 300_000
 _KINDS_OF_NEED = {
@@ -71,7 +62,7 @@ def _page(title: str, root: str, body: str) -> bytes:
         style=_template("page.css"),
         root=root,
         index=WELL_KNOWN_INDEX,
-        body=visible(well_formed(body)),
+        body=prose.with_invisible_marked(well_formed(body)),
         script=script,
         # Only this script may run, should escaping ever fail.
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
@@ -92,24 +83,17 @@ def _summary(skill: Packed) -> dict[str, str]:
 
 
 def _skill_page(skill: Packed, names: NameSet) -> bytes:
-    files = sorted(contents(skill.tree))
+    places = prose.Places(skill.name, sorted(contents(skill.tree)), names)
     text = read_body(skill.header.file, skill.tree[skill.header.file].read())
-
-    def address_of(written: str) -> str | None:
-        path = posixpath.normpath(written).removeprefix(f"../{skill.name}/")
-        sibling = path.removeprefix("../").removesuffix(f"/{SKILL_MD}")
-        if path.startswith("../") and sibling in names:
-            return f"{quote(sibling)}.html"
-        return next((f"#{_file_id(each)}" for each in files if is_below(each, path)), None)
-
+    archive = f"../{posixpath.dirname(WELL_KNOWN_INDEX)}/{url_of(skill.file)}"
     body = _fill(
         "skill.html",
         **_summary(skill),
-        archive=f"../{posixpath.dirname(WELL_KNOWN_INDEX)}/{url_of(skill.file)}",
+        archive=archive,
         facts=_facts(skill),
         needs=_needs(skill, names),
-        instructions=_instructions(text, address_of),
-        files=_files(skill),
+        instructions=prose.render(text, places),
+        files=_files(skill, places, archive),
     )
     return _page(f"{skill.name} · Skill library", "..", body)
 
@@ -124,13 +108,22 @@ def _facts(skill: Packed) -> str:
         return escape(value) if isinstance(value, str) else ""
 
     files = filter(LICENCE_FILE.fullmatch, sorted(contents(skill.tree)))
-    links = [f'<a href="#{_file_id(path)}">{escape(path)}</a>' for path in files]
+    links = [f'<a href="#{prose.file_id(path)}">{escape(path)}</a>' for path in files]
     licence = " · ".join(filter(None, [stated("license"), *links]))
+    unstated = "See its source" if skill.source else "Ask its publisher"
+    unstated += "; the skill's own files name none"
     return (
-        _row("Licence", licence or "Not stated")
+        _row("Licence", licence or unstated)
+        + _row("Source", _source(skill.source))
         + _row("Author", escape(skill.header.author or ""))
         + _row("Compatibility", stated("compatibility"))
     )
+
+
+def _source(source: str) -> str:
+    address = re.sub(r"^(github|gitlab):", r"https://\1.com/", source)
+    is_linkable = address.startswith(("https://", "http://"))
+    return f'<a href="{escape(address)}">{escape(address)}</a>' if is_linkable else escape(source)
 
 
 def _needs(skill: Packed, names: NameSet) -> str:
@@ -153,11 +146,7 @@ def _need(need: Need, names: NameSet) -> str:
     return f"{html} <small>({', '.join(notes)})</small>" if notes else html
 
 
-def _file_id(path: str) -> str:
-    return f"file-{quote(path)}"
-
-
-def _files(skill: Packed) -> str:
+def _files(skill: Packed, places: prose.Places, archive: str) -> str:
     """List the files. Their text is in the page, so no HTML or SVG of a skill is ever served."""
     files = contents(skill.tree)
     rows = {}
@@ -165,73 +154,26 @@ def _files(skill: Packed) -> str:
     # Documents come first, since they are what a reader wants and what the text links to.
     for path in sorted(files, key=lambda p: (not p.endswith((".md", ".txt")), files[p].size, p)):
         size = files[path].size
-        label = f"{escape(path)} <small>{size:,} bytes</small>"
-        may_show = size <= room and not is_private(path)
-        if may_show and (text := as_text(files[path].read())):
-            room -= size
-            # A browser opens the <details> around the target of a link.
-            shown = f'<pre id="{_file_id(path)}">\n{escape(text, quote=False)}</pre>'
-            rows[path] = f"<li><details><summary>{label}</summary>{shown}</details></li>"
+        if is_private(path):
+            html = _only_in(archive, "Private files are not shown")
+        elif size > room:
+            html = _only_in(archive, f"A page shows only {_MOST_SHOWN_BYTES // 1000} kB of files")
+        elif (text := as_text(files[path].read())) is None:
+            html = _only_in(archive, "Only text is shown")
         else:
-            rows[path] = f'<li id="{_file_id(path)}" class="unshown">{label}</li>'
-    return "\n".join(rows[path] for path in sorted(rows))
+            room -= size
+            is_document = path.lower().endswith(".md") and path != skill.header.file
+            html = (
+                prose.render(text, places, path)
+                if is_document
+                else f"<pre>\n{escape(text, quote=False)}</pre>"
+            )
+        # A browser opens the <details> around the target of a link.
+        rows[path] = _fill(
+            "file.html", path=escape(path), size=f"{size:,}", id=prose.file_id(path), html=html
+        )
+    return "".join(rows[path] for path in sorted(rows))
 
 
-@cache
-def _markdown() -> "MarkdownIt":
-    from markdown_it import MarkdownIt
-
-    markdown = MarkdownIt("js-default", {"html": False})
-    markdown.add_render_rule(
-        "image", lambda _, tokens, at, *rest: escape(f"[image: {tokens[at].content}]")
-    )
-    return markdown
-
-
-def _instructions(text: str, address_of: Callable[[str], str | None]) -> str:
-    """Render Markdown as HTML that runs nothing, loads nothing and has no dead local link.
-
-    `address_of` says where the site shows a path. A link that leads nowhere becomes text.
-    """
-    markdown = _markdown()
-    tokens = markdown.parse(text)
-    anchors = _place_headings(tokens)
-
-    def destination(written: str) -> str | None:
-        if _OUTSIDE.match(written):
-            return written
-        path, _, anchor = written.partition("#")
-        if path:
-            return address_of(unquote(path.partition("?")[0]))
-        return anchors.get(unquote(anchor).lower())
-
-    for block in tokens:
-        _redirect_links(block.children or [], destination)
-    return str(markdown.renderer.render(tokens, markdown.options, {}))
-
-
-def _place_headings(tokens: list["Token"]) -> dict[str, str]:
-    """Put the headings below the page's own, and give their addresses by GitHub's anchors."""
-    anchors: dict[str, str] = {}
-    for token in tokens:
-        if token.type in ("heading_open", "heading_close"):
-            token.tag = f"h{min(int(token.tag[1]) + 2, 6)}"
-    for token, title in pairwise(tokens):
-        if token.type == "heading_open":
-            words = "".join(each.content for each in title.children or ())
-            anchor = re.sub(r"[^\w -]", "", words.lower()).replace(" ", "-")
-            if anchor not in anchors:
-                # The prefix keeps a skill from taking an id that the page uses.
-                token.attrSet("id", f"text-{anchor}")
-                anchors[anchor] = f"#text-{anchor}"
-    return anchors
-
-
-def _redirect_links(inline: list["Token"], destination: Callable[[str], str | None]) -> None:
-    address = None
-    for token in inline:
-        if token.type == "link_open":
-            address = destination(str(token.attrs["href"]))
-            token.attrSet("href", address or "")
-        if token.type in ("link_open", "link_close") and address is None:
-            token.hidden = True
+def _only_in(archive: str, why: str) -> str:
+    return f'<p class="quiet">{why}, so this one is only in <a href="{archive}">the zip</a>.</p>'

@@ -26,23 +26,36 @@ function wordsOf(text) {
   return plain.match(/[\p{L}\p{M}\p{N}]+[+#]*/gu) ?? [];
 }
 
+// A whole word counts for more than a beginning. Scripts without spaces have no beginnings.
+function fit(word, words) {
+  if (words.includes(word)) return 2;
+  const isUnspaced = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}]/u;
+  const fits = (each) => (isUnspaced.test(each) ? each.includes(word) : each.startsWith(word));
+  return Number(words.some(fits));
+}
+
 function offerSearch(box) {
   const list = document.getElementById("skills");
   const count = document.getElementById("count");
   const total = count.textContent;
   const skills = [...list.children].map((card) => ({
     card,
-    name: wordsOf(card.querySelector("h2").textContent).join(" "),
-    text: wordsOf(card.querySelector(".about").textContent).join(" "),
+    name: wordsOf(card.querySelector("h2").textContent),
+    text: wordsOf(card.querySelector(".about").textContent),
   }));
 
   function show() {
     const words = wordsOf(box.value);
-    const held = (text) => words.filter((word) => text.includes(word)).length;
-    const nameScore = ({ name }) => held(name) + (name === words.join(" "));
-    const withAll = skills.filter(({ text }) => held(text) === words.length);
-    const found = withAll.length ? withAll : skills.filter(({ text }) => held(text));
-    found.sort((a, b) => held(b.text) - held(a.text) || nameScore(b) - nameScore(a));
+    const score = (within) => words.reduce((sum, word) => sum + fit(word, within), 0);
+    const scored = skills.map(({ card, name, text }) => ({
+      card,
+      held: words.filter((word) => fit(word, text)).length,
+      inText: score(text),
+      inName: score(name) + (name.join(" ") === words.join(" ")),
+    }));
+    const withAll = scored.filter(({ held }) => held === words.length);
+    const found = withAll.length ? withAll : scored.filter(({ held }) => held);
+    found.sort((a, b) => b.held - a.held || b.inText - a.inText || b.inName - a.inName);
     list.replaceChildren(...found.map(({ card }) => card));
     const caveat = found.length > withAll.length ? ", with only some of these words" : "";
     count.textContent = words.length ? `${found.length} of ${total}${caveat}` : total;
