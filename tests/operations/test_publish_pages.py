@@ -144,7 +144,7 @@ def test_what_only_a_model_would_read_is_shown():
 
 def test_a_named_file_is_a_link_and_a_document_is_rendered():
     document = "# Steps\n\nSee [it](more.md), `../run.sh`, `run.sh` and [this](#steps).\n"
-    files = {"docs/details.md": document, "docs/more.md": "", "run.sh": ""}
+    files = {"docs/details.md": document, "docs/more.md": "---\nkey: x\n---\n", "run.sh": ""}
     body = "# Steps\n\nRead `docs/details.md`, not `absent.md` or `docs`.\n"
     write(STORE / "a", files | {"SKILL.md": skill_md("a", body=body)})
     cli("publish", "site")
@@ -157,6 +157,7 @@ def test_a_named_file_is_a_link_and_a_document_is_rendered():
         "#text-docs/details.md/steps",
     ]
     assert ("h3", {"id": "text-docs/details.md/steps"}) in shown.tags
+    assert "h4" not in dict(shown.tags)
 
 
 def test_republishing_removes_only_its_own_pages_of_skills_that_are_gone():

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from markdown_it.token import Token
 
 _OUTSIDE = re.compile(r"(?i)https?://|mailto:")
+# A document's YAML header, which Markdown would take for a heading.
+_HEADER = re.compile(r"(?s)\A---\r?\n([\w-]+:.*?\n)---\r?\n")
 
 
 class Places(NamedTuple):
@@ -42,7 +44,7 @@ def file_id(path: str) -> str:
 def render(text: str, places: Places, file: str = "") -> str:
     """Render the instructions, or a `file` beside them. A link that leads nowhere becomes text."""
     markdown, folder = _markdown(), posixpath.dirname(file)
-    tokens = markdown.parse(text)
+    tokens = markdown.parse(_HEADER.sub(r"~~~~\n\1~~~~\n", text) if file else text)
     # The prefix keeps a skill from taking an id that the page uses.
     anchors = _place_headings(tokens, f"text-{quote(file)}/" if file else "text-")
 
