@@ -7,9 +7,9 @@ from skillctl.base.errors import ignoring
 from skillctl.base.filetree.hashes import contents, digest
 from skillctl.base.filetree.nodes import Tree, without
 from skillctl.base.ignored import is_private
-from skillctl.checks.audit import audit_skill
 from skillctl.engine.export.zip import Packable
 from skillctl.operations.publish.site import Earlier
+from skillctl.rules.audit import audit_skill
 from skillctl.sources.archive import open_file
 from skillctl.sources.spool import Spool
 from skillctl.store.policy import Policy
