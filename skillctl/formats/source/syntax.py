@@ -33,9 +33,14 @@ _AZURE = re.compile(r"(.*/_git/[^/]+)(?:/commit/([0-9a-f]+))?")
 _BITBUCKET_SERVER = re.compile(r"(.*)/(projects|users)/([^/]+)/repos/([^/]+)(?:/browse(/.*)?)?")
 # What stands between a repository and a ref.
 _GITHUB = "tree|blob|commit|releases/tag"
-_GITLAB = "-/(?:tree|blob|commit|tags)"
+_GITLAB = "-/(?:tree|blob|commits?|tags|releases(?!/.*/downloads/))"
 _GITEA = "src/(?:branch|tag|commit)"
 _BITBUCKET = "src|commits|branch"
+# A repository, and perhaps a ref with a path. GitLab nests groups, and marks their end with a `-`.
+_PAGES = {
+    "github": rf"([^/]*(?:/[^/]+)?)(?:/(?:{_GITHUB})/(.+))?",
+    "gitlab": rf"((?:(?!/-/).)*)(?:/{_GITLAB}/(.+))?",
+}
 
 
 class _ForgePage(NamedTuple):
@@ -255,30 +260,19 @@ def _file_url(address: str, url: SplitResult, fragment: str) -> SourceSpec:
 
 def _http_url(url: SplitResult, fragment: str, is_git: bool) -> SourceSpec:
     host = (url.hostname or "").removeprefix("www.")
-    parts = [unquote(part) for part in url.path.strip("/").split("/")]
     forge = next((name for name, known in _FORGES.items() if known == host), None)
-    # Where the repository's path ends. GitLab marks that with a `-`.
-    marker = 2 if forge == "github" else len(parts)
-    if "-" in parts[2:]:
-        marker = parts.index("-")
-    repository, page = parts[:marker], [part for part in parts[marker:] if part != "-"]
-    browsing = len(page) > 1 and page[0] in ("tree", "blob", "commit")
-    if page[:2] == ["releases", "tag"]:
-        browsing = True
-        page = page[1:]
-    elif "-" in parts and len(page) == 2 and page[0] in ("tags", "releases", "commits"):
-        browsing = True
-    if browsing or (forge and not page):
-        origin = url._replace(path="/" + "/".join(repository), query="").geturl()
-        spec = SourceSpec("git", without_credentials(origin), origin, path=_folder(page[1:]))
-        if forge:
-            spec = _on_forge(forge, repository, page[1:])
-            spec = spec._replace(address=origin) if url.username else spec
-        # After a page's address, a fragment is one of its anchors.
-        is_anchor = browsing or url.query or fragment == "readme"
-        return spec._replace(ref=None if is_anchor else check_ref(fragment), ref_in_path=browsing)
-    spec = _plain_url(url, host, fragment, is_git)
-    return spec if forge else _as_page(url, host, spec)
+    if forge is None:
+        return _as_page(url, host, _plain_url(url, host, fragment, is_git))
+    page = re.fullmatch(_PAGES[forge], unquote(url.path.strip("/")))
+    if page is None:
+        return _plain_url(url, host, fragment, is_git)
+    repository, inside = page.groups("")
+    spec = _on_forge(forge, repository.split("/"), inside.split("/"))
+    if url.username:
+        spec = spec._replace(address=url._replace(path=f"/{repository}", query="").geturl())
+    # After a page's address, a fragment is one of its anchors.
+    is_anchor = inside or url.query or fragment == "readme"
+    return spec._replace(ref=None if is_anchor else check_ref(fragment), ref_in_path=bool(inside))
 
 
 def _as_page(url: SplitResult, host: str, plain: SourceSpec) -> SourceSpec:
