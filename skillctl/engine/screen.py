@@ -247,7 +247,9 @@ def _badly_signed(plan: Plan, arrival: Arrival, policy: Policy) -> SkillError | 
         report.warn("not-verified", message)
         return None
     locked = plan.lock_before.skills.get(name)
-    is_new = not is_stored and (locked is None or locked.digest != digest(tree))
+    is_new = _is_new(plan, arrival) and not (
+        is_stored or (locked and locked.digest == digest(tree))
+    )
     try:
         return signature_refusal(
             policy, source, name, unbundled(tree), is_stored=is_stored, is_new=is_new

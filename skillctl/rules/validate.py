@@ -22,9 +22,11 @@ from skillctl.formats.header import (
 from skillctl.formats.markdown import file_links
 from skillctl.formats.mcpconfig import MCP_JSON, read_servers
 from skillctl.formats.model import Finding
+from skillctl.formats.needs.page import Page, missing_scripts
+from skillctl.formats.needs.paths import is_small_file
 from skillctl.formats.tokens import estimate_tokens
 from skillctl.rules.agent_rules import check_agent_rules
-from skillctl.rules.header_rules import check_header
+from skillctl.rules.header_rules import PLACEHOLDER, PROMPT_PLACEHOLDER, check_header
 from skillctl.rules.strict import check_strictly, strict_severity
 
 # What the spec recommends for a body.
@@ -86,6 +88,7 @@ def _findings(
     yield from check_agent_rules(folder_name, tree, document, breaches, agents)
     yield from _check_body(main, document)
     yield from _check_links(main, document, tree)
+    yield from check_scripts(tree)
     if strict:
         yield from check_strictly(main, document)
 
@@ -133,6 +136,21 @@ def _check_links(file: str, document: markdown.Document, tree: Tree) -> Iterator
             )
 
 
+def check_scripts(tree: Tree) -> Iterator[Finding]:
+    """Find the scripts that SKILL.md says to run and the skill lacks. One may be the user's."""
+    main = find_file(tree, SKILL_MD)
+    if main is None or not is_small_file(tree[main]):
+        return
+    page = Page(main, tree[main].read(), is_main=True)
+    seen = set()
+    for start, end, path, _ in missing_scripts(page, tree):
+        if path not in seen and page.is_meant(start, end):
+            seen.add(path)
+            message = f"it says to run {path}, which the skill lacks"
+            hint = "Add the script, or correct the path."
+            yield Finding("missing-script", "warning", main, page.line_at(start), message, hint)
+
+
 def _check_role(file: str, tree: Tree, is_main: bool) -> Iterator[Finding]:
     try:
         content = read_file(file, tree[file])
@@ -153,6 +171,9 @@ def _check_role(file: str, tree: Tree, is_main: bool) -> Iterator[Finding]:
             yield at(key, "role-field", f"{key} is empty", "The caller's will be used.", "warning")
         elif not isinstance(value, str) or not value.strip():
             yield at(key, "role-field", f"the role has no {key}", f'Add "{key}", as text.')
+        elif value in (PLACEHOLDER, PROMPT_PLACEHOLDER):
+            rule = "description-placeholder" if key == "description" else "role-field"
+            yield at(key, rule, f"the {key} is still the placeholder", value, "warning")
     backend = str(role.get("backend") or "")
     variable = f"{own_prefix(backend)}_BASE_URL"
     if backend and backend.lower() not in BACKENDS and variable not in os.environ:
@@ -192,5 +213,6 @@ def _first_marker(path: str, content: bytes) -> int | None:
     lines = [line.removesuffix("\r") for line in content.decode(errors="replace").split("\n")]
     # A skill about git shows markers in its code blocks.
     has_examples = path.lower().endswith(".md") and _OURS not in lines
-    numbered = markdown.prose_lines(lines) if has_examples else enumerate(lines, 1)
+    examples = markdown.code_lines("\n".join(lines)) if has_examples else {}
+    numbered = (each for each in enumerate(lines, 1) if each[0] not in examples)
     return next((number for number, line in numbered if _OPENING.match(line)), None)

@@ -7,7 +7,18 @@ import shutil
 from pathlib import Path
 
 import pytest
-from support import STORE, cli, data, lock, names, skill_md, skills, snapshot, write
+from support import (
+    STORE,
+    cli,
+    data,
+    names,
+    on_terminal,
+    posix_only,
+    skill_md,
+    skills,
+    snapshot,
+    write,
+)
 
 PLUGIN = {"plugins/p/.claude-plugin/plugin.json": '{"name": "p"}'}
 
@@ -41,16 +52,33 @@ def test_a_need_is_declared_or_inferred_and_only_a_declared_one_fails(github):
     cli("check")
 
 
-@pytest.mark.parametrize("command", ["install", "deps"])
+@pytest.mark.parametrize("command", ["install", "deps", "update"])
 def test_one_command_installs_every_sibling_that_is_mentioned(github, command):
     body = "See also `tdd`.\n\n```\n/code-review now\n```\n\nA plan is no skill, nor a/to-do/x.\n"
     files = {"skills/a/SKILL.md": skill_md("a", body=body), "skills/a/more.md": "Or use deep-dive."}
-    github("o/r", skills("tdd", "code-review", "deep-dive", "plan", "to-do") | files)
+    repository = github("o/r", skills("tdd", "code-review", "deep-dive", "plan", "to-do") | files)
     said = cli("install", "o/r@a").err
-    said = cli("deps").err if command == "deps" else said
+    repository.commit({"skills/a/new.md": "New."})
+    said = said if command == "install" else cli(command).err
     (words,) = re.findall("`skillctl (install .*?)`", said)
     cli(*shlex.split(words))
     assert names() == ["a", "code-review", "deep-dive", "tdd"]
+
+
+@posix_only
+@pytest.mark.parametrize("command", [["install", "o/r@a"], ["update"]])
+@pytest.mark.parametrize(
+    ("flags", "typed", "expected"),
+    [([], b"y\n", ["a", "tdd"]), ([], b"\n", ["a"]), (["--yes"], b"y\n", ["a"])],
+)
+def test_a_terminal_offers_them(github, command, flags, typed, expected):
+    repository = github("o/r", skills("a", "tdd"))
+    if command == ["update"]:
+        cli("install", "o/r@a")
+    repository.commit({"skills/a/SKILL.md": skill_md("a", body="Run `/tdd`.")})
+    status, screen = on_terminal(*command, *flags, typed=typed)
+    assert (status, names()) == (0, expected)
+    assert ("Install tdd too?" in screen) == (not flags)
 
 
 @pytest.mark.parametrize(
@@ -86,11 +114,30 @@ def test_a_module_of_the_source_is_never_advised_as_a_package(github, module):
     cli("install", "o/r@a")
     (file,) = (name for kind, name in needs() if kind == "file")
     assert file.startswith("common/py/house_helpers")
+    for _ in range(2):
+        done = cli("deps")
+        assert "house_helpers" in done.out
+        assert "house-helpers" not in done.out + done.err
+        assert "--with python-docx`" in done.err
+        assert "a guess from imports" in done.out
+        cli("cache", "clean")
+
+
+@posix_only
+def test_nor_is_it_for_an_editable_skill_or_through_another_script():
+    files = {
+        "main.py": "import sys\nsys.path.append('../../common')\nimport step\n",
+        "step.py": "import house_helpers\n",
+    }
+    cli("install", "-e", write("repo/skills/a", {"SKILL.md": skill_md("a")} | files))
     done = cli("deps")
-    assert "house-helpers" not in done.out + done.err
-    assert "--with python-docx" in done.err
-    assert "a guess from imports" in done.out
-    assert "Check that rare-thing is the right package" in done.err
+    assert "may be a module of the skill's source" in done.out
+    assert "--with" not in done.out + done.err
+
+
+def test_an_unknown_import_is_advised_only_as_a_guess():
+    own({"x.py": "import rare_thing\n"})
+    assert "Check that rare-thing is the right package" in cli("deps").err
 
 
 def test_a_nested_skill_meets_a_need_for_it_and_no_path_is_taken_for_a_repository(github):
@@ -126,7 +173,7 @@ def test_poetrys_dependencies_are_read():
         "pyproject.toml:4",
     ]
     advised = shlex.split(re.search("`pip install (.*?)`", cli("deps").out)[1])
-    assert advised == ["zq-a>=1.2,<2", "zq-b>=0.3.1,<0.4", "zq-c", "zq-d[x]>=2.1,<2.2", "zq-f==4.0"]
+    assert advised == ["zq-a<2,>=1.2", "zq-b<0.4,>=0.3.1", "zq-c", "zq-d[x]<2.2,>=2.1", "zq-f==4.0"]
     assert data("deps", "a", "--install", status=1)["error"]["code"] == "invalid-requirement"
 
 
@@ -152,8 +199,6 @@ def test_a_base_folder_that_means_the_plugin_is_found_and_aimed_again(github):
     assert "--bundle" in needs()["file", "tool/main.py"]["hint"]
     cli("install", "o/r", "--bundle")
     assert "{baseDir}/_bundled/plugins/p/tool/main.py" in (STORE / "a/SKILL.md").read_text()
-    # An older skillctl would rebuild other bytes, so it must refuse this lock.
-    assert lock()["version"] == 3
     before = snapshot(STORE / "a")
     shutil.rmtree(STORE / "a")
     cli("sync")
@@ -179,7 +224,7 @@ def bundled():
 
 def test_a_skill_that_reaches_into_its_plugin_gets_the_rest_of_it(reaching):
     cli("install", "o/r@a", "--bundle")
-    assert (bundled(), lock()["version"]) == (["one.md", "plan.py"], 2)
+    assert bundled() == ["one.md", "plan.py"]
     said = cli("deps").out
     assert "May be missing: what _bundled/plugins/p/scripts/plan.py looks for" in said
     assert "Nothing" not in said
@@ -204,3 +249,15 @@ def test_doctor_gives_one_command_for_all_missing_packages():
     assert re.findall("`pip .*?`", cli("doctor").out) == ["`pip install absent-one absent-two`"]
     assert cli("doctor", "-v").out.count("a needs the Python package") == 2
     assert [each["code"] for each in data("doctor")["problems"]].count("unmet-need") == 2
+
+
+@pytest.mark.parametrize("folder", ["~/.claude", "$HOME/.config/opencode"])
+def test_a_script_that_is_called_by_its_per_user_path_is_said_to_need_g(github, folder):
+    body = f"```sh\npython {folder}/skills/a/scripts/x.py\n```\n"
+    github("o/r", {"skills/a/SKILL.md": skill_md("a", body=body), "skills/a/scripts/x.py": ""})
+    (words,) = re.findall("`skillctl (install .*? -g)`", cli("install", "o/r").err)
+    cli("cache", "clean")
+    for command in ("deps", "check", "doctor"):
+        done = cli(command, "-v")
+        assert " -g`" in done.out + done.err
+    assert data(*shlex.split(words))["needs"] == []

@@ -34,6 +34,7 @@ from skillctl.base.results import Problem
 from skillctl.engine.guarded_fetcher import fetcher_for
 from skillctl.engine.upstream.locked import locked_tree
 from skillctl.rules.audit import audit_skill
+from skillctl.rules.validate import check_scripts
 from skillctl.sources.archive import EXPORT_MARK
 from skillctl.sources.folder import folder_source
 from skillctl.sources.git.worktree import git_output, paths_in
@@ -267,6 +268,8 @@ def report_packing(skills: list[Packable]) -> list[str]:
     for skill in skills:
         for warning in skill.warnings:
             report.warn("odd-content", f"{skill.name}: {warning}")
+        for finding in check_scripts(skill.tree):
+            report.warn("odd-content", f"{skill.name}: {finding.message}")
     return left_out
 
 
