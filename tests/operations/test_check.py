@@ -206,11 +206,11 @@ def test_earlier_versions_are_kept_on_request_and_an_unchanged_one_is_not_downlo
         cli("outdated", "--check")
         assert requests == ["/.well-known/agent-skills/index.json"]
         write("author", {"a/SKILL.md": skill_md("a", "New.\nlicense: All Rights Reserved")})
-        assert codes(data("publish", "site", "--dir", "author", "--keep")) == ["restricted-licence"]
+        assert codes(data("publish", "site", "a", "b", "--dir", "author")) == ["restricted-licence"]
         shutil.rmtree(home / "cache")
         write("colleague", {"skillctl.lock": (STORE / "skillctl.lock").read_bytes()})
         assert names("sync", "--dir", "colleague", key="restored") == ["a", "b"]
-    cli("publish", "site", "--dir", "author")
+    cli("publish", "site", "a", "b", "--dir", "author", "--prune")
     assert len([path for path in Path("site/.well-known").rglob("*") if path.is_file()]) == 3
 
 
@@ -263,6 +263,12 @@ def test_the_actions_shell_steps_sync_and_check(github, store, recursive, system
     )
     assert (installed[0], synced[0], synced[1].splitlines()[-1]) == (0, 0, "Restored a")
     assert (checked[0], checked[1].startswith(f"::error file={store}/a/SKILL.md")) == (3, True)
+
+
+def test_the_action_caches_nothing_that_a_stranger_could_read():
+    steps = yaml.safe_load((ROOT / "action.yml").read_text())["runs"]["steps"]
+    conditions = [each["if"] for each in steps if "cache" in each.get("uses", "")]
+    assert conditions == ["github.event.repository.private && inputs.token == github.token"]
 
 
 def test_the_scheduled_workflow_opens_a_pull_request_only_when_there_is_news(github, tmp_path):

@@ -204,3 +204,13 @@ def _stamp_of_listing(nodes: Tree) -> str | None:
 def stored_needs(store: Store, cache: ContentCache | None = None) -> Iterator[StoredNeeds]:
     with fetcher_for(store, offline=True) as fetcher:
         yield StoredNeeds(store, fetcher, cache)
+
+
+def lacking_skills(store: Store, shipped: list[str]) -> list[str]:
+    """List the store's skills that the shipped ones require, and that are not among them."""
+    stored = set(store.skill_names())
+    if stored <= {*shipped}:
+        return []
+    with stored_needs(store) as needs:
+        required = {each for name in stored & {*shipped} for each in needs.required_skills(name)}
+    return sorted(required.difference(shipped))

@@ -95,13 +95,6 @@ class Mirror:
             raise errors.explain(outcome.stderr, self._label)
         return outcome.stdout
 
-    def history(self, *arguments: str) -> list[str]:
-        """Ask about the commits that are here, and give the words of the answer."""
-        outcome = process.ask_history(["-c", "protocol.allow=never", *arguments], self.git_dir)
-        if outcome.status:
-            raise errors.explain(outcome.stderr, self._label)
-        return outcome.stdout.decode().split()
-
     def write_ref(self, name: str, commit: str) -> None:
         """Write a ref, which keeps a commit safe from `git gc`, without starting git."""
         self._write(self.git_dir / "refs" / name, f"{commit}\n".encode())
@@ -113,6 +106,7 @@ class Mirror:
         report.debug(f"{self.location}: git {' '.join(arguments)}")
         # Given each time rather than stored, since the address may hold a password.
         command = ["-c", f"remote.origin.url={self._address}", *arguments]
+        command[:0] = tokens.without_logins(self._address)
         if self._token and not self._prompts:
             command[:0] = self._token.git_options
         prompts = self._prompts and report.yield_terminal()
@@ -138,7 +132,7 @@ class Mirror:
 
     def _try_another_login(self, failure: SkillError) -> bool:
         """Move on to the next way of logging in, if one is left."""
-        if self._prompts:
+        if self._prompts or tokens.without_logins(self._address):
             return False
         if self._token is None and (token := tokens.token_for(self._address)):
             self._token = token
