@@ -24,14 +24,13 @@ from skillctl.formats.encoding import as_text
 from skillctl.runtime.events import Event
 from skillctl.runtime.library.content import SkillContent, SkillMetadata, content_of, resources_of
 from skillctl.runtime.library.library import Library
-from skillctl.runtime.library.nested import NestedLayers
+from skillctl.runtime.library.nested import open_layers
 from skillctl.runtime.scripts import runner
 from skillctl.runtime.scripts.request import Grants, Request, RunLimits, as_variables
 from skillctl.runtime.scripts.workspace import Workspace, workspace_for
 from skillctl.runtime.skills_tool.actions import DEFAULT_BUDGET, SkillActions
 from skillctl.runtime.watch.watcher import Change, Watcher
 from skillctl.store.files import body_of, bundled_file
-from skillctl.store.layers import Layers
 from skillctl.store.selectors import Selectors
 from skillctl.store.store import Store
 
@@ -73,8 +72,7 @@ class SkillsManager:
             from skillctl.store.old_folder import warn_of_old_folder
 
             warn_of_old_folder(store)
-        layers = (NestedLayers if recursive else Layers)(store, fallback_dirs)
-        self._library = Library(layers)
+        self._library = Library(open_layers(store, fallback_dirs, recursive))
         self._library.events.manager = weakref.ref(self)
 
     @os_errors()

@@ -77,3 +77,24 @@ def test_a_folder_that_is_not_there_gets_one_warning(caplog):
     assert listed(SkillsManager(fallback_dirs=["shared", "lost"])) == ["a"]
     assert [record.code for record in caplog.records] == ["missing"] * 2
     assert ("typo" in caplog.messages[0], "lost" in caplog.messages[1]) == (True, True)
+
+
+def test_a_skills_own_folder_gives_that_skill_and_no_neighbour(caplog):
+    write("lib", LIBRARY | {"docs/other/SKILL.md": skill_md("other")})
+    manager = SkillsManager("lib/docs/pdf", fallback_dirs=["lib/top"])
+    assert (listed(manager), caplog.messages) == (["pdf", "top"], [])
+    assert manager.read_resource("pdf", "forms.md") == "Forms."
+    assert manager.load_skill_content("other") is None
+    assert listed(SkillsManager("lib/docs/pdf", ["top"])) == []
+
+
+def test_a_skill_that_kubernetes_mounts_has_its_own_paths():
+    files = {"SKILL.md": skill_md("pdf"), "references/a.md": "A.", "prod.env": "KEY=1"}
+    write("mount/pdf/..2026_01", files)
+    links = {name: Path("..data", name) for name in ("SKILL.md", "references", "prod.env")}
+    write("mount/pdf", links | {"..data": Path("..2026_01")})
+    for folder in ("mount", "mount/pdf"):
+        manager = SkillsManager(folder)
+        assert manager.get_resources("pdf") == ["references/a.md"]
+        assert manager.load_skill_content("pdf").references == ["references/a.md"]
+        assert "\nA.\n" in manager.as_functions()[2]("pdf", "references/a.md")

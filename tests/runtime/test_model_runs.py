@@ -180,3 +180,22 @@ def test_a_timeout_that_is_not_a_number_is_refused_before_a_model_runs_anything(
 def test_a_budget_below_zero_still_gives_an_answer(manager):
     tool = create_skills_tool(manager, run=True, max_tokens=-1)
     assert sh(tool, "echo out").startswith("Exit status 0.")
+
+
+PRIVATE = ["id_ed25519", "conf/prod.env", ".envrc", ".aws/credentials", "token.json", "keys/a.txt"]
+
+
+def test_private_files_reach_neither_a_model_nor_its_scripts(manager):
+    write(STORE / "a", dict.fromkeys(PRIVATE, "hunter2") | {"alias": Path("token.json")})
+    ignored = {".gitignore": "token.json\nkeys/\ndist/\n", "dist/built.sh": "echo built"}
+    write(STORE / "a", ignored | {"keys/x.sh": "echo hunter2"})
+    tool = create_skills_tool(manager, run=True)
+    assert manager.get_resources("a") == [".gitignore", "sh.sh"]
+    for path in (*PRIVATE, "alias", "./conf/../token.json"):
+        assert "is private" in tool(action="read", skill_name="a", path=path)
+    assert "token" not in tool(action="read", skill_name="a", path="tokn.json")
+    assert "is private" in tool(action="run", skill_name="a", path="keys/x.sh")
+    assert "\nbuilt\n" in tool(action="run", skill_name="a", path="dist/built.sh")
+    search = 'grep -Rs "hunter[2]" "$SKILL_DIR" | wc -l'
+    assert "\n0\n" in sh(tool, search)
+    assert manager.run_script("a", "sh.sh", [search]).stdout == "9\n"

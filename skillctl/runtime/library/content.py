@@ -1,14 +1,20 @@
 """The public descriptions of a skill, and what is inside one."""
 
 import os
+import posixpath
+from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import is_within
+from skillctl.base.filetree.nodes import Node
 from skillctl.base.ignored import is_unshareable
+from skillctl.base.names import did_you_mean
+from skillctl.engine.skill_files import privacy_of
 from skillctl.formats.encoding import as_text
 from skillctl.formats.header import read_body
 from skillctl.store.files import bundled_file, stored_tree
@@ -67,27 +73,49 @@ def require_for_models(skill: StoredSkill) -> None:
         raise SkillError("not-allowed", message, "Only the user can invoke it.")
 
 
-def is_shareable(skill: StoredSkill, path: str) -> bool:
-    """Whether a model may read a file. Links are followed, so none can stand in for a `.env`."""
-    real = os.path.realpath(os.path.join(skill.folder, path))
-    if not is_within(real, skill.folder):
-        return False
-    inner = Path(os.path.relpath(real, os.path.realpath(skill.folder))).as_posix()
-    return not is_unshareable(inner.lower())
+def files_folder(skill: StoredSkill) -> str:
+    """Give the real folder of a skill's files. Kubernetes mounts them behind the link `..data`."""
+    mounted = os.path.join(skill.folder, "..data")
+    is_mounted = os.path.isdir(mounted) and is_within(mounted, skill.folder)
+    return os.path.realpath(mounted if is_mounted else skill.folder)
+
+
+def _sharing_test(store: Store, skill: StoredSkill, for_scripts: bool) -> Callable[[str], bool]:
+    """Make the test of whether a model may have a file. No link stands in for a private one."""
+    top = files_folder(skill)
+    is_private = privacy_of(store, skill.folder, for_scripts=for_scripts)
+
+    def is_shareable(path: str) -> bool:
+        real = Path(os.path.realpath(os.path.join(top, path)))
+        if not real.is_relative_to(top):
+            return False
+        spellings = {posixpath.normpath(path), real.relative_to(top).as_posix()}
+        return not any(is_unshareable(each.lower()) or is_private(each) for each in spellings)
+
+    return is_shareable
+
+
+def shared_file(store: Store, skill: StoredSkill, path: str, *, to_run: bool = False) -> Node:
+    """Open a file for a model. Not even an error names a private one that it did not ask for."""
+    try:
+        node = bundled_file(skill.folder, path)
+    except SkillError as error:
+        if error.code == "not-found":
+            files = resources_of(store, skill)
+            error.hint = did_you_mean(path, files, f"It has {report.some(files) or 'no files'}.")
+        raise
+    if not _sharing_test(store, skill, to_run)(path.replace("\\", "/")):
+        raise SkillError("not-allowed", f"{path} is private", "Use one of the listed files.")
+    return node
 
 
 def resources_of(store: Store, skill: StoredSkill) -> list[str]:
-    """The bundled files, less its own header file, secrets, and links that leave its folder."""
-
-    def is_inner_file(path: str) -> bool:
-        location = os.path.join(skill.folder, path)
-        return os.path.isfile(location) and is_shareable(skill, path)
-
+    """The bundled files, less its own header file, private ones, and links that leave it."""
+    top, is_shareable = files_folder(skill), _sharing_test(store, skill, for_scripts=False)
     return sorted(
         path
-        for path, node in stored_tree(store, skill.folder, is_unshareable).items()
-        if path != skill.header.file
-        and (node.kind == "file" or (node.kind == "link" and is_inner_file(path)))
+        for path in stored_tree(store, top, is_unshareable)
+        if path != skill.header.file and os.path.isfile(f"{top}/{path}") and is_shareable(path)
     )
 
 

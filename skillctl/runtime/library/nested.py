@@ -1,15 +1,18 @@
 """Skills in subfolders at any depth, found and named as `install` would find and name them."""
 
+import glob
 import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
+from skillctl.base.filetree.disk import StrPath
 from skillctl.base.filetree.nodes import parents
 from skillctl.base.filetree.symlinks import is_link
 from skillctl.base.names import did_you_mean, fold, safe_name
 from skillctl.base.results import Problem
 from skillctl.base.stamps import Stamps, take_stamps
-from skillctl.formats.header import main_file
+from skillctl.formats.header import SKILL_MD, main_file
 from skillctl.store.files import walk_to_skills
 from skillctl.store.layers import Layers, View
 from skillctl.store.layout import ARCHIVED, STATE
@@ -86,6 +89,20 @@ class NestedLayers(Layers):
 
     def is_current(self, skill: StoredSkill) -> bool:
         return read_skill(skill.folder, skill.name).result == skill
+
+
+def open_layers(store: Store, fallback_dirs: Iterable[StrPath] | None, recursive: bool) -> Layers:
+    """Open a manager's folders. One that is a skill's own gives that skill, and no neighbour."""
+    layers = (NestedLayers if recursive else Layers)(store, fallback_dirs)
+    for at, each in enumerate(layers.stores):
+        root = each.root
+        if os.path.isfile(root / SKILL_MD) and not glob.glob(f"*/{SKILL_MD}", root_dir=root):
+            if each is store:
+                layers.store = store.beside(root.parent)
+            if store.whitelist.allows(root.name):
+                layers.stores[at] = Store(root.parent, [glob.escape(root.name)])
+                layers.scanners[at] = Scanner(layers.stores[at])
+    return layers
 
 
 def _find_folders(root: Path) -> _SkillFolders:

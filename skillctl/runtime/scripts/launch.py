@@ -15,13 +15,14 @@ from skillctl.base.filetree.disk import DiskFile
 from skillctl.base.filetree.hashes import digest
 from skillctl.base.filetree.symlinks import is_link
 from skillctl.base.filetree.write import write_tree
-from skillctl.base.ignored import is_junk, is_unshareable, never_installed, never_watched
+from skillctl.base.ignored import is_junk, never_installed, never_watched
 from skillctl.base.names import is_passable, random_suffix
 from skillctl.base.processes import find_program
 from skillctl.engine.needs.python import SkillPackages, for_failed_import, install_command
 from skillctl.engine.needs.venv import python_in
+from skillctl.engine.skill_files import privacy_of
 from skillctl.engine.workspaces import scratch_folder
-from skillctl.runtime.library.content import is_shareable, require_for_models
+from skillctl.runtime.library.content import files_folder, require_for_models, shared_file
 from skillctl.runtime.scripts import sandbox
 from skillctl.runtime.scripts.request import Grants, Request
 from skillctl.runtime.scripts.usage import DiskLimit
@@ -261,14 +262,17 @@ def _find_script(layers: Layers, request: Request, scratch: Path, *, with_digest
     def find(store: Store, skill: StoredSkill) -> Script:
         if request.by_model:
             require_for_models(skill)
-        real = folder = os.path.realpath(skill.folder)
+        real = folder = files_folder(skill)
         typed, path, opening = "", "", b""
         if request.command is None:
-            typed, path, opening = _bundled(skill, real, request)
+            typed, path, opening = _bundled(store, skill, real, request)
         # The host's run needs no copy of an editable skill, which no update replaces, and gets
         # none without the sandbox, where a script may write to its skill.
-        if request.by_model or (request.grants.sandboxed and not is_link(skill.folder)):
-            folder = _copy_skill(store, real, scratch, with_secrets=not request.by_model)
+        if request.by_model:
+            is_private = privacy_of(store, skill.folder, for_scripts=True)
+            folder = _copy_skill(store, real, scratch, is_private)
+        elif request.grants.sandboxed and not is_link(skill.folder):
+            folder = _copy_skill(store, real, scratch, lambda _: False)
         work = _lasting_work(layers, store, skill)
         packages = SkillPackages(store, skill.name, folder)
         version = _digest_of(store, real) if with_digest else ""
@@ -277,16 +281,19 @@ def _find_script(layers: Layers, request: Request, scratch: Path, *, with_digest
     return layers.with_skill(request.name, find)
 
 
-def _bundled(skill: StoredSkill, real: str, request: Request) -> tuple[str, str, bytes]:
+def _bundled(
+    store: Store, skill: StoredSkill, real: str, request: Request
+) -> tuple[str, str, bytes]:
     """Give the script's path as typed, where that leads, and its first bytes."""
     typed = os.fspath(request.script).replace("\\", "/")
     if not os.path.exists(f"{real}/{typed}") and os.path.isfile(f"{real}/scripts/{typed}"):
         typed = f"scripts/{typed}"
-    opening = next(bundled_file(real, typed).chunks(), b"")
-    if request.by_model and not is_shareable(skill, typed):
-        raise SkillError("not-allowed", f"{typed} is private", "Run one of the listed files.")
+    if request.by_model:
+        node = shared_file(store, skill, typed, to_run=True)
+    else:
+        node = bundled_file(real, typed)
     path = Path(os.path.relpath(os.path.realpath(f"{real}/{typed}"), real)).as_posix()
-    return typed, path, opening
+    return typed, path, next(node.chunks(), b"")
 
 
 def _is_readable(folder: str, path: str) -> bool:
@@ -294,13 +301,13 @@ def _is_readable(folder: str, path: str) -> bool:
     return is_link(location) or os.access(location, os.R_OK)
 
 
-def _copy_skill(store: Store, folder: str, scratch: Path, *, with_secrets: bool) -> str:
+def _copy_skill(
+    store: Store, folder: str, scratch: Path, is_withheld: Callable[[str], bool]
+) -> str:
     """Copy a skill and return the copy's folder, so that no update changes it under a script."""
 
     def is_left_out(path: str) -> bool:
-        name = path.rpartition("/")[2].lower()
-        is_secret = is_unshareable(name) and name != "node_modules"
-        return is_junk(path) or not _is_readable(folder, path) or (is_secret and not with_secrets)
+        return is_junk(path) or not _is_readable(folder, path) or is_withheld(path)
 
     copy = str(scratch / f"skill-{random_suffix()}")
     tree = stored_tree(store, folder, is_left_out)

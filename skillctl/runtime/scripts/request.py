@@ -55,7 +55,7 @@ class Request(NamedTuple):
     # Python packages to install for this run, beside the skill's own.
     packages: Sequence[str] = ()
     allow_builds: bool = False
-    # A model may run only what it may read, and its script gets no `.env` file.
+    # A model may run only what it may read, and its script gets no private file.
     by_model: bool = False
     # For the shell, in place of a script.
     command: str | None = None

@@ -11,13 +11,13 @@ from skillctl.engine.prompt import descriptions_for_model
 from skillctl.formats.encoding import as_text, well_formed
 from skillctl.formats.tokens import estimate_tokens
 from skillctl.runtime.events import publishing_outcome
-from skillctl.runtime.library.content import is_shareable, require_for_models, resources_of
+from skillctl.runtime.library.content import require_for_models, resources_of, shared_file
 from skillctl.runtime.library.library import Library
 from skillctl.runtime.scripts.request import Request
 from skillctl.runtime.scripts.runner import ScriptResult
 from skillctl.runtime.scripts.workspace import Workspace, has_shell, run_in
 from skillctl.runtime.skills_tool import firewall
-from skillctl.store.files import body_of, bundled_file
+from skillctl.store.files import body_of
 from skillctl.store.lookup import NoSuchSkill, live_entry
 from skillctl.store.scan import StoredSkill
 from skillctl.store.store import Store
@@ -172,7 +172,7 @@ class SkillActions:
         note = ""
         if given["action"] == "read":
             path = given["path"]
-            text = firewall.excerpt(_file_text(skill, path), self._budget, section, lines)
+            text = firewall.excerpt(_file_text(store, skill, path), self._budget, section, lines)
         else:
             path = skill.header.file
             is_role = {"backend", "role_prompt"} & set(map(str.lower, skill.header.fields))
@@ -238,10 +238,8 @@ def _listing(descriptions: dict[str, str], budget: int) -> str:
     return listing
 
 
-def _file_text(skill: StoredSkill, path: str) -> str:
-    node = bundled_file(skill.folder, path)
-    if not is_shareable(skill, path):
-        raise SkillError("not-allowed", f"{path} is private", "Read one of the listed files.")
+def _file_text(store: Store, skill: StoredSkill, path: str) -> str:
+    node = shared_file(store, skill, path)
     text = as_text(node.read()) if node.size <= _LARGEST_FILE else None
     if text is None:
         message = f"{path} is binary or too large to read ({node.size:,} bytes)"
