@@ -112,7 +112,7 @@ class EventBus:
             _buses.add(self)
 
     def on(
-        self, name: str, handler: Callable[[Event], object], isolated: bool = False
+        self, name: str, handler: Callable[[Event], object], isolated: bool
     ) -> Callable[[], None]:
         if name not in EVENTS:
             hint = did_you_mean(name, EVENTS, f"The events are {', '.join(EVENTS)}.")
@@ -151,8 +151,10 @@ def broadcast(name: str, owner: EventBus | None, scope: str | None, /, **data: A
     event = Event(name, data, owner.manager() if owner else None, scope)
     with _guard:
         buses = list(_buses)
+    # A tool that the host registers is every manager's, but what a user does with it is not.
+    is_common = owner is None and name == "skill_registered"
     for bus in buses:
-        bus.deliver(event, is_own=bus is owner)
+        bus.deliver(event, is_own=is_common or bus is owner)
 
 
 def publishing_outcome(call: Callable[[], T], what: str, publish: Callable[..., None]) -> T:

@@ -35,8 +35,8 @@ class Governor:
     """One agent's conversation, whose tools obey a scene, prerequisites, a budget and cooldowns.
 
     With a `manager`, its trusted skills' tools are loaded, and kept current before each use.
-    `scope` names whose conversation it is; cooldowns and cached answers are shared only within one.
-    `isolated` hides the tools that other managers loaded, and makes the store the default scope.
+    `isolated` hides the tools that other managers loaded, and keeps its cached answers to itself.
+    Governors of one `scope` share cached answers, and cooldowns that are theirs alone.
     With `skills`, each reply lists the manager's skills, and the model can read them.
     """
 
@@ -54,9 +54,12 @@ class Governor:
         system_prompt: str = "",
         max_rounds: int = MAX_ROUNDS,
         scope: str | None = None,
-        isolated: bool = False,
+        isolated: bool = True,
         skills: bool = False,
     ) -> None:
+        if not isinstance(max_rounds, int) or max_rounds < 0:
+            message = f"max_rounds must be a whole number, not {max_rounds!r}"
+            raise SkillError("invalid-arguments", message, f"The default is {MAX_ROUNDS}.")
         self.backend = current_backend(backend, model)
         self.system_prompt = system_prompt
         if skills and manager is None:

@@ -149,11 +149,11 @@ class SkillsManager:
 
     @os_errors()
     def on(
-        self, name: str, handler: Callable[[Event], object], *, isolated: bool = False
+        self, name: str, handler: Callable[[Event], object], *, isolated: bool = True
     ) -> Callable[[], None]:
         """Subscribe to an event. Returns the function that unsubscribes.
 
-        An `isolated` handler hears only of this manager, its tools and its governors.
+        The handler hears only of this manager, its tools and its governors, unless not `isolated`.
         """
         if name == "tool_manual_updated":
             # Changes count from now.

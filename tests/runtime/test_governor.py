@@ -110,7 +110,7 @@ def test_the_pipeline_runs_in_order(registry, model):
     model.script = [("report", "{}"), [("scout", ""), ("blast", "{}")], ("rob", "{}"), "All done."]
     governor = Governor(registry, scene="heist", backend=model.backend, system_prompt="Base.")
     order, streamed, manager = [], [], SkillsManager()
-    manager.on("reply_completed", lambda event: order.append(event["response"]))
+    manager.on("reply_completed", lambda event: order.append(event["response"]), isolated=False)
 
     def first(context):
         order.append(context.auto_results)

@@ -73,8 +73,8 @@ def test_a_governors_own_managers_tool_wins_and_isolation_hides_the_others(pair)
     assert Governor(manager=a).call("lookup") == ["a v0", "a v0"]
     assert Governor(manager=b).call("lookup") == Governor().call("lookup") == ["b v0", "b v0"]
     assert [meta.func() for meta in a.load_tools() if meta.name == "lookup"] == [["a v0", "a v0"]]
-    assert "only_b" in names(Governor(manager=a))
-    isolated = Governor(manager=a, isolated=True)
+    assert "only_b" in names(Governor(manager=a, isolated=False)) & names(Governor())
+    isolated = Governor(manager=a)
     assert {"only_a", "only_b"} & names(isolated) == {"only_a"}
     with pytest.raises(SkillError, match="no tool called 'only_b'"):
         isolated.call("only_b")
@@ -85,8 +85,8 @@ def test_events_say_whose_they_are_and_an_isolated_handler_hears_only_its_own(pa
     model, everything, own = Model(site), [], []
     model.script = [("lookup", "{}"), "Done."] * 2
     for name in ("tool_executed", "reply_completed", "skill_registered"):
-        a.on(name, everything.append)
-        a.on(name, own.append, isolated=True)
+        a.on(name, everything.append, isolated=False)
+        a.on(name, own.append)
     write("b", crm("b", 1))
     Governor(manager=b, backend=model.backend, scope="bob").reply("Secret")
     assert own == []
@@ -154,9 +154,9 @@ class Tenant:
         self.store.install(write(f"sources/{who}", crm(who)))
         self.manager = stack.enter_context(SkillsManager(f"stores/{who}"))
         for name in ("tool_executed", "skill_registered", "tool_manual_updated"):
-            self.manager.on(name, self.events.append, isolated=True)
+            self.manager.on(name, self.events.append)
         self.manager.load_tools(registry, trust="*")
-        self.governor = Governor(registry, manager=self.manager, isolated=True)
+        self.governor = Governor(registry, manager=self.manager, scope=who)
 
     def update(self, version):
         write(f"sources/{self.who}", crm(self.who, version))
@@ -211,3 +211,22 @@ def test_twenty_tenants_work_at_once_while_their_skills_are_updated():
         ]
         assert len(lookups) == tenant.versions.count("v1")
     assert registry.all_metas() == []
+
+
+def test_cached_answers_stay_with_one_governor_and_cooldowns_do_not(pair):
+    registry, counter = SkillRegistry(), iter(range(9))
+    skill(name="mine", nexus_first=True, registry=registry)(lambda: next(counter))
+    one, other = Governor(registry), Governor(registry)
+    shared = [Governor(registry, isolated=False) for _ in range(2)]
+    assert [each.call("mine") for each in (one, other, one, *shared)] == [0, 1, 0, 2, 2]
+    a, b = (Governor(registry, manager=each) for each in pair)
+    for manager in pair:
+        manager.load_tools(registry, trust="*")
+    assert a.call("send") == "a v0"
+    assert "cooldown" in b.why_hidden("send")
+
+
+@pytest.mark.parametrize("option", [{"budget": "5"}, {"budget": [5]}, {"max_rounds": "8"}])
+def test_a_wrong_option_of_a_governor_is_named(option):
+    with pytest.raises(SkillError, match=f"{next(iter(option))} must be"):
+        Governor(**option)

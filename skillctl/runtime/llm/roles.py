@@ -70,7 +70,7 @@ def dispatch_for_model(library: Library, name: str, task: str) -> str:
     role = library.layers.with_skill(name, read_role)
     require_for_models(role.skill)
     loader = library.tool_loader(None)
-    settings = ReplySettings(Gate(loader.registry, loader=loader, isolated=True))
+    settings = ReplySettings(Gate(loader.registry, loader=loader))
     return run_role(library, role, task, settings, current_backend(None, None))
 
 

@@ -7,13 +7,6 @@ from contextlib import contextmanager
 
 from skillctl.base.errors import SkillError
 
-_SCOPE_MARK = "\0"
-
-
-def in_scope(name: str, scope: str | None) -> str:
-    """Give the key under which a tool's cooldown and cached answers are kept in a scope."""
-    return name if scope is None else f"{name}{_SCOPE_MARK}{scope}"
-
 
 class CooldownTracker:
     """Remembers when each tool was last used.
@@ -22,45 +15,42 @@ class CooldownTracker:
     """
 
     def __init__(self) -> None:
-        self._last_used: dict[str, float] = {}
+        # By the tool's name and the scope.
+        self._last_used: dict[tuple[str, str | None], float] = {}
         self._guard = threading.RLock()
 
     def can_use(self, name: str, cooldown_secs: float, *, scope: str | None = None) -> bool:
-        return self.get_remaining(in_scope(name, scope), cooldown_secs) == 0
+        return self.get_remaining(name, cooldown_secs, scope=scope) == 0
 
     def get_remaining(self, name: str, cooldown_secs: float, *, scope: str | None = None) -> float:
-        last = self._last_used.get(in_scope(name, scope))
+        last = self._last_used.get((name, scope))
         return 0.0 if last is None else max(last + cooldown_secs - time.monotonic(), 0.0)
 
     def mark_used(self, name: str, *, scope: str | None = None) -> None:
         with self._guard:
-            self._last_used[in_scope(name, scope)] = time.monotonic()
+            self._last_used[name, scope] = time.monotonic()
 
     def reset(self, name: str | None = None, *, scope: str | None = None) -> None:
         """End the cooldowns of one tool or of all, in one scope or in all."""
         with self._guard:
-            for key in list(self._last_used):
-                tool, is_scoped, its_scope = key.partition(_SCOPE_MARK)
-                if name in (None, tool) and (scope is None or (is_scoped and its_scope == scope)):
-                    del self._last_used[key]
+            for tool, its_scope in list(self._last_used):
+                if name in (None, tool) and scope in (None, its_scope):
+                    del self._last_used[tool, its_scope]
 
     @contextmanager
-    def _taken(self, name: str, cooldown_secs: float) -> Iterator[None]:
+    def _taken(self, name: str, cooldown_secs: float, scope: str | None) -> Iterator[None]:
         """Start a cooldown, or raise if one is running. If the block fails, end it again."""
         with self._guard:
-            if remaining := self.get_remaining(name, cooldown_secs):
-                tool = name.partition(_SCOPE_MARK)[0]
-                raise SkillError(
-                    "cooldown", f"{tool} is {on_cooldown(remaining)}", "Wait, and call it again."
-                )
-            self.mark_used(name)
-            mark = self._last_used[name]
+            if remaining := self.get_remaining(name, cooldown_secs, scope=scope):
+                message = f"{name} is {on_cooldown(remaining)}"
+                raise SkillError("cooldown", message, "Wait, and call it again.")
+            mark = self._last_used[name, scope] = time.monotonic()
         try:
             yield
         except BaseException:
             with self._guard:
-                if self._last_used.get(name) == mark:
-                    del self._last_used[name]
+                if self._last_used.get((name, scope)) == mark:
+                    del self._last_used[name, scope]
             raise
 
 

@@ -3,13 +3,14 @@
 import threading
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, SupportsFloat
+from uuid import uuid4
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.names import fold
 from skillctl.runtime import events
-from skillctl.runtime.tools.cooldowns import in_scope, on_cooldown
+from skillctl.runtime.tools.cooldowns import on_cooldown
 from skillctl.runtime.tools.loader import ToolLoader
 from skillctl.runtime.tools.meta import SkillMeta
 from skillctl.runtime.tools.registry import Registration, SkillRegistry, no_such_tool
@@ -53,14 +54,17 @@ class Gate:
         loader: ToolLoader | None = None,
         *,
         scope: str | None = None,
-        isolated: bool = False,
+        isolated: bool = True,
     ) -> None:
+        if budget is not None and not isinstance(budget, SupportsFloat):
+            message = f"budget must be a number, not {budget!r}"
+            raise SkillError("invalid-arguments", message, "Give None for no limit.")
         self.registry, self.scene, self._budget = registry, scene, budget
         self._loader, self._scope, self._is_isolated = loader, scope, isolated
-        # Whose cooldowns and cached answers it shares.
-        self._cooldown_scope = scope
-        if scope is None and isolated and loader:
-            self._cooldown_scope = str(loader.store.root)
+        # Whose cached answers it shares.
+        self._asker = f":{uuid4()}" if isolated else ""
+        if scope is not None:
+            self._asker = f":{scope}"
         self._usage = _Usage()
         self._warned: set[str] = set()
         self._guard = threading.Lock()
@@ -93,11 +97,11 @@ class Gate:
         loader, skill = self._loader, found.meta.skill
         if loader is not None and loader.owns(found):
             return 2
+        if loader is None:
+            return 1
         if self._is_isolated and found.origin is not None:
             return 0
-        if loader is not None and skill is not None and not loader.store.whitelist.allows(skill):
-            return 0
-        return 1
+        return 1 if skill is None or loader.store.whitelist.allows(skill) else 0
 
     def availability(self) -> list[Availability]:
         self.refresh()
@@ -133,8 +137,8 @@ class Gate:
         if left is not None and meta.cost > left + _ROUNDING:
             reason = f"over the budget: it costs {meta.cost:g}, and {max(left, 0):g} is left"
             return _Refusal(reason)
-        name = in_scope(meta.name, self._cooldown_scope)
-        if remaining := self.registry.cooldowns.get_remaining(name, meta.cooldown_secs):
+        cooldowns = self.registry.cooldowns
+        if remaining := cooldowns.get_remaining(meta.name, meta.cooldown_secs, scope=self._scope):
             return _Refusal(on_cooldown(remaining), "cooldown", "Use another tool, or try later.")
         return None
 
@@ -183,7 +187,7 @@ class Gate:
             usage.spent += meta.cost
         try:
             bound = bind(name, meta.func, meta.parameters, arguments, converts=meta.schema is None)
-            result = self.registry._execute(found, *bound, self._cooldown_scope)
+            result = self.registry._execute(found, *bound, self._scope, self._asker)
         except BaseException as error:
             with self._guard:
                 usage.spent -= meta.cost

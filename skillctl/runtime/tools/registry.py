@@ -13,7 +13,7 @@ from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.names import as_list, did_you_mean, fold
 from skillctl.runtime import events
-from skillctl.runtime.tools.cooldowns import COOLDOWN_TRACKER, CooldownTracker, in_scope
+from skillctl.runtime.tools.cooldowns import COOLDOWN_TRACKER, CooldownTracker
 from skillctl.runtime.tools.meta import SkillMeta, ToolOrigin, describe, explicit_schema
 from skillctl.runtime.tools.results import RecentResults, ResultCache, call_key, completed
 
@@ -44,6 +44,10 @@ Preference = Callable[[Registration], int]
 
 def _any(_: Registration) -> int:
     return 1
+
+
+def _are_seen_together(one: ToolOrigin | None, other: ToolOrigin | None) -> bool:
+    return one is None or other is None or one.owner is other.owner
 
 
 def default_pack() -> str:
@@ -121,8 +125,8 @@ class SkillRegistry:
                 self._restack(gone.name, [each for each in stack if each.meta is not gone])
             for meta in tools:
                 stack = self._stacks.get(meta.name, [])
-                if stack:
-                    displaced.append((stack[-1].meta, meta))
+                if rivals := [each for each in stack if _are_seen_together(each.origin, origin)]:
+                    displaced.append((rivals[-1].meta, meta))
                 self._revisions[meta.name] += 1
                 added = Registration(meta, origin, self._revisions[meta.name])
                 # Only a skill's tools are ever withdrawn, so only they can uncover an earlier one.
@@ -201,20 +205,24 @@ class SkillRegistry:
             return self._execute(found, args, kwargs)
 
     def _execute(
-        self, found: Registration, args: Any, kwargs: Any, scope: str | None = None
+        self, found: Registration, args: Any, kwargs: Any, scope: str | None = None, asker: str = ""
     ) -> Any:
+        """Run a tool. Cooldowns are shared within a `scope`, and cached answers by an `asker`."""
         meta, origin, revision = found
-        name = in_scope(meta.name, scope)
         key = call_key(meta.func, args, kwargs) if meta.nexus_first else None
         if key:
             # New code never answers with old code's results, nor one store's tool with another's.
             version = f"{revision}:{origin.folder}" if origin else revision
-            key = f"{name}:{version}:{key}"
+            key = f"{meta.name}:{version}:{key}{asker}"
             with suppress(KeyError):
                 return self.cache[key]
         # A service has a scope for each user, and most tools have no cooldown to remember.
         is_timed = scope is None or meta.cooldown_secs > 0
-        with self.cooldowns._taken(name, meta.cooldown_secs) if is_timed else nullcontext():
+        with (
+            self.cooldowns._taken(meta.name, meta.cooldown_secs, scope)
+            if is_timed
+            else nullcontext()
+        ):
             result = completed(meta.func(*args, **kwargs))
         if key:
             self.cache[key] = result
