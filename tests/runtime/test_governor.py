@@ -17,6 +17,7 @@ scenes:
     categories: {Memory: auto}
     tags: [loud]
     tools: {report: required}
+    match: any
   quiet:
     tools: [scout]
 """

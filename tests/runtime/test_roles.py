@@ -178,7 +178,9 @@ def registry():
 @pytest.mark.parametrize(
     ("scene", "expected"),
     [
-        ("packs: [tavern], categories: [game]", "dice darts gossip poker"),
+        ("packs: [tavern], categories: [game]", "dice darts"),
+        ("packs: [tavern], tags: [quick]", "dice gossip"),
+        ("categories: [social], tags: [quick]", "dice gossip poker"),
         ("packs: [tavern], categories: [game], match: any", "dice darts gossip poker"),
         ("packs: [tavern], categories: [game], match: all", "dice darts"),
         ("packs: [tavern], categories: [game], tags: [quick], match: All", "dice"),
@@ -192,6 +194,17 @@ def test_with_match_all_categories_and_tags_narrow_the_packs(registry, scene, ex
     write(".", {"scene.yaml": f"{{{scene}}}"})
     available = Governor(registry, scene="scene.yaml").available()
     assert [meta.name for meta in available] == expected.split()
+
+
+def test_a_scene_that_says_no_match_warns_once_of_what_any_would_add(registry, caplog):
+    write(".", {"said.yaml": "{packs: [tavern], tags: [quick], match: all}"})
+    write(".", {"same.yaml": "{packs: [tavern, casino], categories: [game, social]}"})
+    write(".", {"unsaid.yaml": "{packs: [tavern], tags: [quick]}"})
+    for scene in ("said.yaml", "same.yaml", "unsaid.yaml"):
+        governor = Governor(registry, scene=scene)
+        assert governor.available() == governor.available()
+    (warning,) = caplog.messages
+    assert "the scene unsaid leaves out darts, poker" in warning and "match: any" in warning
 
 
 def test_the_context_has_the_manifest_and_the_policy(registry, model):

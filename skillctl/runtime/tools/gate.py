@@ -8,13 +8,12 @@ from uuid import uuid4
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError
-from skillctl.base.names import fold
 from skillctl.runtime import events
 from skillctl.runtime.tools.cooldowns import on_cooldown
 from skillctl.runtime.tools.loader import ToolLoader
 from skillctl.runtime.tools.meta import SkillMeta
 from skillctl.runtime.tools.registry import Registration, SkillRegistry, no_such_tool
-from skillctl.runtime.tools.scene import Mode, Rules, Scene, mode_in
+from skillctl.runtime.tools.scene import Mode, Rules, Scene, mode_in, scene_problems
 
 # Sums of decimal costs are not exact.
 _ROUNDING = 1e-9
@@ -143,8 +142,9 @@ class Gate:
         return None
 
     def problems(self) -> list[str]:
-        """List the prerequisites that can never be met, and the scene's unknown tools."""
-        needs = {meta.name: meta.prerequisites for meta in self.tools()}
+        """List the prerequisites that can never be met, and what is amiss in the scene."""
+        tools = self.tools()
+        needs = {meta.name: meta.prerequisites for meta in tools}
         problems = [
             f"{name} has the unknown prerequisite {each}"
             for name, wanted in needs.items()
@@ -154,9 +154,7 @@ class Gate:
         problems += [
             f"{name} has a circular prerequisite" for name in needs if _needs_itself(name, needs)
         ]
-        named = self.scene.rules().modes["tools"] if self.scene else {}
-        unknown = sorted(named.keys() - set(map(fold, needs)))
-        return problems + [f"the scene names the unknown tool {name}" for name in unknown]
+        return problems + (scene_problems(self.scene, tools) if self.scene else [])
 
     def call(self, name: str, arguments: Any) -> Any:
         """Run a tool for a model. Every failure, the tool's own included, is a `SkillError`."""

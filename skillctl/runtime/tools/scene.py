@@ -26,6 +26,8 @@ class Rules(NamedTuple):
     modes: dict[str, dict[str, Mode]]
     # With "all", a tool must be in every kind that names any, unless `tools` names it.
     match: str
+    # Whether the file says which.
+    is_match_stated: bool
 
     def as_manifest(self) -> dict[str, Any]:
         return {kind: dict(modes) for kind, modes in self.modes.items()} | {"match": self.match}
@@ -88,9 +90,12 @@ class Scene:
             raise self._invalid("a scene is not a mapping")
         if unknown := scene.keys() - {*_KINDS, "description", "match"}:
             raise self._invalid(f"'{min(unknown)}' is not a key of a scene")
-        if (match := str(scene.get("match") or "any").lower()) not in ("any", "all"):
+        modes = {kind: self._section(kind, scene.get(kind) or []) for kind in _KINDS}
+        narrows_packs = modes["packs"] and (modes["tags"] or modes["categories"])
+        match = str(scene.get("match") or ("all" if narrows_packs else "any")).lower()
+        if match not in ("any", "all"):
             raise self._invalid(f"match is '{scene['match']}', and not any or all")
-        return Rules({kind: self._section(kind, scene.get(kind) or []) for kind in _KINDS}, match)
+        return Rules(modes, match, bool(scene.get("match")))
 
     def _section(self, kind: str, section: Any) -> dict[str, Mode]:
         if isinstance(section, str):
@@ -128,3 +133,20 @@ def mode_in(rules: Rules | None, meta: SkillMeta) -> Mode | None:
         return None
     deciding = by_name or next(filter(None, found.values()), [])
     return max(deciding, key=_MODES.index, default=None)
+
+
+def scene_problems(scene: Scene, tools: list[SkillMeta]) -> list[str]:
+    """Name the scene's unknown tools, and those that it leaves out only by the default `match`."""
+    rules = scene.rules()
+    unknown = rules.modes["tools"].keys() - {fold(meta.name) for meta in tools}
+    problems = [f"the scene names the unknown tool {name}" for name in sorted(unknown)]
+    if rules.match == "all" and not rules.is_match_stated:
+        wider = rules._replace(match="any")
+        if lost := [
+            meta.name for meta in tools if mode_in(wider, meta) and not mode_in(rules, meta)
+        ]:
+            problems.append(
+                f"the scene {scene.name} leaves out {report.some(lost)}, since its tags and "
+                "categories narrow its packs; say `match: all` for that, or `match: any` to add"
+            )
+    return problems
