@@ -11,6 +11,7 @@ from pathlib import Path
 
 from skillctl.base import filelock, userdirs
 from skillctl.base.filetree.delete import discard, own_place
+from skillctl.base.ignored import is_junk
 from skillctl.base.names import random_suffix
 
 _CONVERSATION = re.compile(r"\d{4}-\d\d-\d\d-[0-9a-f]{16}")
@@ -58,6 +59,22 @@ def conversations_dir() -> Path:
 def new_conversation() -> Path:
     name = f"{time.strftime('%Y-%m-%d')}-{random_suffix()}{random_suffix()}"
     return conversations_dir() / name
+
+
+@contextmanager
+def run_folder() -> Iterator[Path]:
+    """Name a new folder for one run. Like a conversation's, it stays if the script wrote there."""
+    folder = new_conversation()
+    try:
+        yield folder
+    finally:
+        if not any(entries_below(folder, is_incidental)):
+            discard(folder, own_place)
+
+
+def is_incidental(path: str) -> bool:
+    """Whether a path is no output: the folder is also a home, where libraries keep caches."""
+    return path == ".cache" or is_junk(path)
 
 
 class _OpenList:

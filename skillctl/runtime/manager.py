@@ -176,13 +176,13 @@ class SkillsManager:
         here: bool = False,
         work_dir: StrPath | None = None,
         memory_mb: int | None = None,
-        max_output: int | None = None,
+        max_output: int | None = runner.DEFAULT_MAX_OUTPUT,
         packages: Iterable[str] = (),
         allow_builds: bool = False,
     ) -> runner.ScriptResult:
         """Run a bundled script in the skill's sandbox. `env` is names to inherit, or values.
 
-        All calls on a skill share one lasting working folder, unless `work_dir` names another.
+        Without `work_dir` it has a new working folder, which stays only if the script writes there.
         """
         grants = Grants(as_paths(mounts), as_variables(env), network, sandbox, here, work_dir)
         limits = RunLimits(timeout, memory_mb, max_output)

@@ -34,10 +34,11 @@ def test_a_node_script():
     assert SkillsManager().run_script("a", "x.js").stdout == "42\n"
 
 
-def test_the_working_folder_persists_and_is_the_skills_own():
-    assert [sh("echo x >> count; wc -l < count").stdout.strip() for _ in range(2)] == ["1", "2"]
-    write(STORE, {"b/x.sh": "ls"})
-    assert SkillsManager().run_script("b", "x.sh").stdout == ""
+def test_the_commands_working_folder_persists_and_is_the_skills_own():
+    write(STORE, skills("a", "b", under="."))
+    write(STORE, {"a/x.sh": "echo x >> count; wc -l < count", "b/x.sh": "ls"})
+    assert [spawn("run", "a", "x.sh").stdout.strip() for _ in range(2)] == [b"1", b"2"]
+    assert spawn("run", "b", "x.sh").stdout == b""
 
 
 @pytest.mark.parametrize("mounts", [[], ["."], [".."]])

@@ -47,13 +47,24 @@ def test_each_caller_can_have_a_folder_of_its_own(tmp_path):
         assert (result.stdout, result.files) == (f"{n}\n", ["out.txt"])
         assert (result.work_dir / "out.txt").read_text() == f"{n}\n"
     first, second = (manager.run_script("a", "x.sh").work_dir for _ in range(2))
-    assert first == second
+    assert first != second
+
+
+def test_a_new_folder_stays_only_if_the_script_wrote_there(home):
+    manager = skill(x_sh='ls; mkdir .cache; [ -z "$1" ] || echo > "$1"')
+    kept = manager.run_script("a", "x.sh", "out.txt").work_dir
+    idle = manager.run_script("a", "x.sh")
+    assert (idle.stdout, idle.work_dir.exists()) == ("", False)
+    with pytest.raises(SkillError, match="cannot mount"):
+        manager.run_script("a", "x.sh", mounts=["absent"])
+    assert list(home.glob("state/conversations/*")) == [kept]
+    assert (kept / "out.txt").exists()
 
 
 def test_only_what_this_run_wrote_is_listed_and_never_a_link():
     manager = skill(x_sh='mkdir -p d .cache; echo > "d/$1"; echo > .cache/x; ln -sf d/one link')
-    assert manager.run_script("a", "x.sh", "one").files == ["d/one"]
-    assert manager.run_script("a", "x.sh", "two").files == ["d/two"]
+    assert manager.run_script("a", "x.sh", "one", work_dir="work").files == ["d/one"]
+    assert manager.run_script("a", "x.sh", "two", work_dir="work").files == ["d/two"]
 
 
 def test_a_working_folder_that_holds_the_store_does_not_show_it():
@@ -63,8 +74,8 @@ def test_a_working_folder_that_holds_the_store_does_not_show_it():
     assert (result.stdout, (STORE / "x").exists()) == ("", False)
 
 
-@pytest.mark.parametrize("change", [["update"], ["remove", "a"]])
-def test_a_running_script_keeps_the_version_that_it_began_with(change, github, tmp_path):
+@pytest.mark.parametrize(("change", "stored"), [(["update"], ["two "]), (["remove", "a"], [])])
+def test_a_running_script_keeps_the_version_that_it_began_with(change, stored, github):
     script = 'touch begun; until [ -e go ]; do sleep 0.02; done; cd "$SKILL_DIR"; cat v node_*/m'
     repo = github("acme/kit", {"a/SKILL.md": skill_md("a"), "a/x.sh": script, "a/v": "one "})
     cli("install", "github:acme/kit")
@@ -76,7 +87,7 @@ def test_a_running_script_keeps_the_version_that_it_began_with(change, github, t
         cli(*change)
         Path("work/go").touch()
     assert run.result().stdout == "one module"
-    assert not (STORE / "a/v").exists() or (STORE / "a/v").read_text() == "two "
+    assert [path.read_text() for path in STORE.glob("a/v")] == stored
 
 
 def test_the_copy_of_a_killed_run_is_cleared_by_the_next(home):
@@ -147,6 +158,13 @@ def test_a_script_is_ended_at_the_limit_on_output(script):
     assert (result.exceeded, len(result.stdout + result.stderr)) == ("output", 1000)
 
 
+def test_no_output_is_dropped_in_silence():
+    manager = skill(x_sh="head -c 12000000 /dev/zero")
+    cut, whole = manager.run_script("a", "x.sh"), manager.run_script("a", "x.sh", max_output=None)
+    assert (cut.exceeded, len(cut.stdout)) == ("output", 10_000_000)
+    assert (whole.exceeded, len(whole.stdout)) == (None, 12_000_000)
+
+
 @pytest.mark.parametrize(
     "options",
     [{"memory_mb": -1}, {"max_output": "1"}, {"args": ["\0"]}, {"memory_mb": 9, "sandbox": False}],
@@ -164,7 +182,8 @@ def test_arun_script_leaves_the_loop_free():
         with pytest.raises(SkillError, match="no file"):
             await manager.arun_script("a", "absent.sh")
         runs = (
-            manager.arun_script("a", "x.sh", list(n), input=n, timeout=60) for n in ("ab", "ba")
+            manager.arun_script("a", "x.sh", list(n), input=n, timeout=60, work_dir="work")
+            for n in ("ab", "ba")
         )
         return await asyncio.gather(*runs)
 

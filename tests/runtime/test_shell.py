@@ -131,7 +131,7 @@ def test_processes_are_counted_exactly_and_orphans_too(manager):
     assert "limit on processes." in sh("for n in 1 2 3; do (setsid sleep 100 &); done; sleep 100")
 
 
-def test_the_two_limits_are_on_by_default_only_with_a_shell(manager):
+def test_the_two_limits_are_on_by_default_with_a_shell_or_without(manager):
     def exceeded(command, **options):
         heard = []
         with Workspace(**options) as workspace:
@@ -141,10 +141,9 @@ def test_the_two_limits_are_on_by_default_only_with_a_shell(manager):
         return heard[0]["exceeded"]
 
     sparse, many = "truncate -s 1025M big", "for n in $(seq 260); do sleep 100 & done; sleep "
-    assert exceeded(sparse, shell=True) == exceeded(sparse, disk_mb=5) == "disk"
-    assert exceeded(many + "100", shell=True) == "processes"
-    for options in ({}, {"shell": True, "disk_mb": None, "max_processes": 0}):
-        assert exceeded(f"{sparse}; {many} 0.2", **options) is None
+    assert exceeded(sparse, shell=True) == exceeded(sparse) == "disk"
+    assert exceeded(many + "100") == "processes"
+    assert exceeded(f"{sparse}; {many} 0.2", disk_mb=None, max_processes=0) is None
     for options in ({"disk_mb": "1G"}, {"max_processes": -1}):
         with pytest.raises(SkillError, match="whole number"):
             Workspace(**options)

@@ -58,7 +58,7 @@ def run(
         skillctl run charts plot.py --with matplotlib
     """
     session.warn_of_unused({"--allow-builds": allow_builds and not packages}, "without --with")
-    grants = Grants(mounts or (), variables or (), network, not no_sandbox, here)
+    grants = Grants(mounts or (), variables or (), network, not no_sandbox, here, lasting=True)
     limits = RunLimits(timeout, memory)
     request = Request(name, script, arguments or (), grants, limits, packages or (), allow_builds)
     result = runner.run_attached(Library(Layers(session.store)), request)

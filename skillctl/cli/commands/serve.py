@@ -16,11 +16,11 @@ from skillctl.cli.options import (
 from skillctl.cli.session import Session
 from skillctl.runtime.mcp import serve as operation
 from skillctl.runtime.scripts.workspace import (
+    MODELS_DISK_MB,
     MODELS_MAX_OUTPUT,
+    MODELS_MAX_PROCESSES,
     MODELS_MEMORY_MB,
     MODELS_TIMEOUT,
-    SHELL_DISK_MB,
-    SHELL_MAX_PROCESSES,
     Workspace,
 )
 
@@ -57,25 +57,17 @@ def serve(
     memory: Memory = MODELS_MEMORY_MB,
     max_output: MaxOutput = MODELS_MAX_OUTPUT,
     disk: Annotated[
-        int | None,
+        int,
         typer.Option(
-            "--disk",
-            min=0,
-            metavar="MB",
-            help="Limit a conversation's files; 0 for none. "
-            f"Default with --shell: {SHELL_DISK_MB}.",
+            "--disk", min=0, metavar="MB", help="Limit a conversation's files; 0 for none."
         ),
-    ] = None,
+    ] = MODELS_DISK_MB,
     max_processes: Annotated[
-        int | None,
+        int,
         typer.Option(
-            "--max-processes",
-            min=0,
-            metavar="N",
-            help="Limit a script's processes; 0 for none. "
-            f"Default with --shell: {SHELL_MAX_PROCESSES}.",
+            "--max-processes", min=0, metavar="N", help="Limit a script's processes; 0 for none."
         ),
-    ] = None,
+    ] = MODELS_MAX_PROCESSES,
 ) -> None:
     """Serve the skills and their tools over MCP.
 
@@ -95,8 +87,8 @@ def serve(
         "--timeout": timeout != MODELS_TIMEOUT,
         "--memory": memory != MODELS_MEMORY_MB,
         "--max-output": max_output != MODELS_MAX_OUTPUT,
-        "--disk": disk is not None,
-        "--max-processes": max_processes is not None,
+        "--disk": disk != MODELS_DISK_MB,
+        "--max-processes": max_processes != MODELS_MAX_PROCESSES,
     }
     if not run:
         session.warn_of_unused({**grants, **limits}, "without --run")
@@ -109,8 +101,8 @@ def serve(
         memory_mb=memory,
         max_output=max_output,
         shell=shell,
-        disk_mb="auto" if disk is None else disk,
-        max_processes="auto" if max_processes is None else max_processes,
+        disk_mb=disk,
+        max_processes=max_processes,
     )
     session.out.is_long_running = True
     operation.serve(

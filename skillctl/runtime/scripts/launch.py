@@ -21,7 +21,7 @@ from skillctl.base.processes import find_program
 from skillctl.engine.needs.python import SkillPackages, for_failed_import, install_command
 from skillctl.engine.needs.venv import python_in
 from skillctl.engine.skill_files import privacy_of
-from skillctl.engine.workspaces import scratch_folder
+from skillctl.engine.workspaces import run_folder, scratch_folder
 from skillctl.runtime.library.content import files_folder, require_for_models, shared_file
 from skillctl.runtime.scripts import sandbox
 from skillctl.runtime.scripts.request import Grants, Request
@@ -98,7 +98,10 @@ def prepared(layers: Layers, request: Request, *, with_digest: bool) -> Iterator
         scratch = stack.enter_context(scratch_folder("running"))
         script = _find_script(layers, request, scratch, with_digest=with_digest)
         interpreter = _interpreter("sh" if is_command else _language_of(script), script.typed)
-        work = Path(os.path.abspath(os.path.expanduser(grants.work_dir or script.lasting_work)))
+        folder = grants.work_dir or (script.lasting_work if grants.lasting else None)
+        work = Path(
+            os.path.abspath(os.path.expanduser(folder or stack.enter_context(run_folder())))
+        )
         work.mkdir(mode=0o700, parents=True, exist_ok=True)
         report.debug(f"the working folder is {work}")
         notes = scratch / "missed-imports"
@@ -330,7 +333,7 @@ def _digest_of(store: Store, folder: str) -> str:
 
 
 def _lasting_work(layers: Layers, store: Store, skill: StoredSkill) -> Path:
-    """Give the working folder that all runs of a skill share, unless they name another."""
+    """Give the working folder that the command's runs of a skill share."""
     # With the source in it, a stranger's skill of the same name starts with an empty folder.
     entry = live_entry(store, skill.name)
     owner = userdirs.key_for(layers.store.root, entry.source if entry else None)

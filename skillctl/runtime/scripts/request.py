@@ -19,8 +19,9 @@ class Grants(NamedTuple):
     sandboxed: bool = True
     # Whether the current folder is mounted, and the script starts in it.
     here: bool = False
-    # In place of the skill's lasting working folder.
+    # None is a new folder or, with `lasting`, the one that such runs of the skill share.
     work_dir: StrPath | None = None
+    lasting: bool = False
 
 
 class RunLimits(NamedTuple):

@@ -3,6 +3,7 @@
 import os
 import stat
 import subprocess
+import sys
 import tempfile
 import threading
 import time
@@ -14,9 +15,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TypeVar
 
 from skillctl.base import processes, report
-from skillctl.base.ignored import is_junk
 from skillctl.base.stamps import Stamp, stamp
-from skillctl.engine.workspaces import entries_below
+from skillctl.engine.workspaces import entries_below, is_incidental
 from skillctl.runtime.library.library import Library
 from skillctl.runtime.scripts import usage
 from skillctl.runtime.scripts.request import Request, RunLimits
@@ -25,9 +25,9 @@ if TYPE_CHECKING:
     from skillctl.runtime.scripts.launch import Launch
 
 DEFAULT_TIMEOUT = 600.0
+DEFAULT_MAX_OUTPUT = 10_000_000
 _TIMED_OUT = 124
 _KILLED = 137
-_MOST_OUTPUT = 10_000_000
 _POLL_SECONDS = 0.05
 _SECONDS_TO_END = 5
 
@@ -71,7 +71,7 @@ def run_captured(
     with tempfile.TemporaryFile() as stdin:
         stdin.write(given.encode(errors="replace") if isinstance(given, str) else given)
         stdin.seek(0)
-        captures = [_Capture(request.limits.max_output or _MOST_OUTPUT) for _ in range(2)]
+        captures = [_Capture(request.limits.max_output or sys.maxsize) for _ in range(2)]
         try:
             streams = [stdin.fileno(), *(each.write_fd for each in captures)]
             return _run(library, request, check_cancelled or _cancel_check.get(), streams, captures)
@@ -118,7 +118,7 @@ def _run(
     limits = request.limits.checked()
 
     def has_overflowed() -> bool:
-        return bool(limits.max_output) and any(each.overflowed for each in captures)
+        return any(each.overflowed for each in captures)
 
     # The digest takes reading every file, so it is worked out only for a handler.
     has_handlers = library.events.has_handlers("script_finished")
@@ -240,6 +240,5 @@ class _Capture:
 
 def stamps_in(folder: Path) -> dict[str, Stamp]:
     """Stamp each regular file. No link is followed, since a script may have planted it."""
-    # The folder is also the script's home, where libraries keep their caches.
-    entries = entries_below(folder, lambda path: path == ".cache" or is_junk(path))
+    entries = entries_below(folder, is_incidental)
     return {path: stamp(status) for path, status in entries if stat.S_ISREG(status.st_mode)}

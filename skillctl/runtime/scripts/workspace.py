@@ -7,7 +7,7 @@ import weakref
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import Literal, Self
+from typing import Self
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError, os_errors
@@ -22,15 +22,15 @@ from skillctl.runtime.scripts.request import Grants, Request, RunLimits, as_vari
 MODELS_TIMEOUT = 120.0
 MODELS_MEMORY_MB = 2048
 MODELS_MAX_OUTPUT = 1_000_000
-SHELL_DISK_MB = 1024
-SHELL_MAX_PROCESSES = 256
+MODELS_DISK_MB = 1024
+MODELS_MAX_PROCESSES = 256
 
 
 class Workspace:
     """The folder in which a model's scripts run, with the grants and limits that the host sets.
 
     Make one for each conversation. Without `work_dir` it has a new folder, which `close` deletes.
-    With `shell`, the model can run any command, and the two limits that are "auto" are on.
+    With `shell`, the model can run any command.
     """
 
     @os_errors()
@@ -45,8 +45,8 @@ class Workspace:
         memory_mb: int | None = MODELS_MEMORY_MB,
         max_output: int | None = MODELS_MAX_OUTPUT,
         shell: bool = False,
-        disk_mb: int | Literal["auto"] | None = "auto",
-        max_processes: int | Literal["auto"] | None = "auto",
+        disk_mb: int | None = MODELS_DISK_MB,
+        max_processes: int | None = MODELS_MAX_PROCESSES,
     ) -> None:
         from skillctl.runtime.scripts.launch import granted_variables
 
@@ -58,10 +58,6 @@ class Workspace:
             raise SkillError(
                 "invalid-arguments", f"`shell` cannot be {shell!r}", "Give True or False."
             )
-        if disk_mb == "auto":
-            disk_mb = SHELL_DISK_MB if shell else None
-        if max_processes == "auto":
-            max_processes = SHELL_MAX_PROCESSES if shell else None
         self._limits = RunLimits(timeout, memory_mb, max_output, disk_mb, max_processes).checked()
         self._has_shell = shell
         self._is_ours = work_dir is None
