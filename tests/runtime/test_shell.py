@@ -109,6 +109,17 @@ def test_a_full_workspace_can_be_read_and_emptied_but_takes_no_more(manager):
     )
 
 
+@pytest.mark.parametrize(("name", "depth"), [("d" * 200, 30), ("d", 3000)])
+def test_paths_longer_than_the_system_takes_are_counted_and_deleted(manager, name, depth):
+    nest = f"import os\nfor n in ['{name}'] * {depth}: os.makedirs(n, exist_ok=True); os.chdir(n)\n"
+    with Workspace(shell=True, disk_mb=20) as workspace:
+        folder, run = workspace.work_dir, manager.as_functions(workspace)[-1]
+        assert run("a", "python -", nest).startswith("Exit status 0.")
+        fill = "for name in 'ab': open(name, 'wb').truncate(11 << 20)"
+        assert "limit on disk" in run("a", "python -", nest + fill)
+    assert not folder.exists()
+
+
 def test_a_mount_below_tmp_takes_none_of_the_room(manager):
     with tempfile.TemporaryDirectory(dir="/tmp") as folder:
         sh = shell(manager, disk_mb=1, mounts=[folder])

@@ -25,6 +25,8 @@ from skillctl.base.system import long_path
 Proof: TypeAlias = Callable[[str], bool]
 DRAFT = ".skillctl-draft"
 _OLD = ".skillctl-old"
+# A script can nest folders past the longest path that the system takes. They are moved up first.
+_LONGEST_INNER_PATH = 400
 # On Windows a reader or a virus scanner keeps a file from moving, but not for long.
 _PAUSES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.4, 0.8)
 # A skill's own MCP server stops when its folder is to move, which may take it two seconds.
@@ -186,7 +188,7 @@ def _remove(root: str) -> None:
             if is_emptied:
                 _patiently(os.rmdir, location)
             else:
-                pending += _remove_or_open(location)
+                pending += _remove_or_open(location, root)
         except FileNotFoundError:
             continue
         except PermissionError as error:
@@ -198,7 +200,7 @@ def _remove(root: str) -> None:
         raise failure
 
 
-def _remove_or_open(location: str) -> list[tuple[str, bool]]:
+def _remove_or_open(location: str, root: str) -> list[tuple[str, bool]]:
     status = os.lstat(location)
     if not _is_folder(status):
         if os.name == "nt" and stat.S_ISREG(status.st_mode):
@@ -207,6 +209,10 @@ def _remove_or_open(location: str) -> list[tuple[str, bool]]:
         return []
     if status.st_mode & stat.S_IRWXU != stat.S_IRWXU:
         os.chmod(location, stat.S_IRWXU)
+    if len(os.fsencode(location)) - len(os.fsencode(root)) > _LONGEST_INNER_PATH:
+        nearer = long_path(os.path.join(root, random_suffix()))
+        os.rename(location, nearer)
+        return [(nearer, False)]
     # The header goes first, so that what is left is no skill.
     names = sorted(os.listdir(location), key=lambda name: name.lower() == "skill.md")
     return [(location, True), *((long_path(os.path.join(location, name)), False) for name in names)]

@@ -10,7 +10,6 @@ from itertools import islice
 from pathlib import Path
 
 from skillctl.base.processes import descendants
-from skillctl.engine.workspaces import entries_below
 
 _HELD = re.compile(rb"(?m)^Rss(?:Anon|Shmem):\s*(\d+) kB")
 # The least that a file or folder counts for, since empty ones fill a disk too.
@@ -61,11 +60,41 @@ class DiskLimit:
         return status == _FILE_TOO_LARGE or self._used() > allowed
 
     def _used(self, more: Iterable[os.stat_result] = ()) -> int:
-        in_work = [status for _, status in entries_below(self._work)]
-        temporary = [status for each in self._temporary for _, status in entries_below(each)]
+        in_work = _statuses_below(self._work)
+        temporary = [status for each in self._temporary for status in _statuses_below(each)]
         files = {(each.st_dev, each.st_ino): each for each in (*in_work, *temporary, *more)}
         empty = sum(stat.S_ISDIR(each.st_mode) or each.st_size == 0 for each in temporary)
         return sum(map(_size_on_disk, files.values())) - min(empty, _MOUNT_POINTS) * _BLOCK
+
+
+def _statuses_below(top: Path) -> list[os.stat_result]:
+    """Walk with one descriptor and no paths, since those may be longer than the system takes."""
+    found: list[os.stat_result] = []
+    # Names to enter, and between them the folders to go back up to.
+    steps: list[str | os.stat_result] = [os.fspath(top)]
+    here = os.open("/", os.O_RDONLY)
+    while steps:
+        step = steps.pop()
+        with suppress(OSError):
+            # With `/.` it enters no folder that it may not leave.
+            there = os.open(
+                f"{step}/." if isinstance(step, str) else "..", os.O_RDONLY, dir_fd=here
+            )
+            left = os.fstat(here)
+            os.close(here)
+            here = there
+            if isinstance(step, str):
+                steps.append(left)
+                for entry in list(os.scandir(here)):
+                    with suppress(FileNotFoundError):
+                        found.append(entry.stat(follow_symlinks=False))
+                        if stat.S_ISDIR(found[-1].st_mode):
+                            steps.append(entry.name)
+            elif not os.path.samestat(step, os.fstat(here)):
+                # The script has moved a folder meanwhile; the next sample finds it.
+                break
+    os.close(here)
+    return found
 
 
 def _size_on_disk(status: os.stat_result) -> int:
