@@ -9,8 +9,6 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from skillctl.base.processes import descendants
-
 _HELD = re.compile(rb"(?m)^Rss(?:Anon|Shmem):\s*(\d+) kB")
 # The least that a file or folder counts for, since empty ones fill a disk too.
 _BLOCK = 4096
@@ -20,10 +18,25 @@ _MOUNT_POINTS = 100
 _FILE_TOO_LARGE = 128 + 25
 
 
+def _descendants(pid: int) -> Iterator[int]:
+    """Yield all that a process has started. In the sandbox an orphan is adopted, and still found.
+
+    psutil reads every process of the machine for this, which is too slow for each sample.
+    """
+    family = [pid]
+    for parent in family:
+        with suppress(OSError):
+            for thread in os.listdir(f"/proc/{parent}/task"):
+                children = Path(f"/proc/{parent}/task/{thread}/children").read_bytes()
+                family += map(int, children.split())
+        if parent != pid:
+            yield parent
+
+
 def memory_of(pid: int) -> int:
     """Add up the bytes of memory that a process's descendants hold, without mapped files."""
     total = 0
-    for each in descendants(pid):
+    for each in _descendants(pid):
         with suppress(OSError):
             total += sum(map(int, _HELD.findall(Path(f"/proc/{each}/status").read_bytes())))
     return total * 1024
@@ -32,7 +45,7 @@ def memory_of(pid: int) -> int:
 def has_more_processes(pid: int, most: int) -> bool:
     """Count no further than needed, since a fork bomb's list never ends."""
     # The first is bubblewrap's own.
-    return any(islice(descendants(pid), most + 1, None))
+    return any(islice(_descendants(pid), most + 1, None))
 
 
 class DiskLimit:
@@ -110,7 +123,7 @@ def _size_on_disk(status: os.stat_result) -> int:
 
 def _deleted_files(pid: int) -> Iterator[os.stat_result]:
     """Find the files that have no name, and take room for as long as they are open."""
-    for each in descendants(pid):
+    for each in _descendants(pid):
         with suppress(OSError):
             # The host's input is such a file too, and no doing of the script's.
             given = os.stat(f"/proc/{pid}/fd/0")
