@@ -65,8 +65,8 @@ def test_a_function_has_the_tools_name_and_texts_and_is_governed(registry):
     [
         "Do.\n\nArguments:\n  a: The first\n    one.\n\n  b: Second.\n\nReturns:\n  c: No.",
         "Do.\n\n:param int a: The first\n    one.\n:param b: Second.\n:returns: No.",
-        "Do.\n\nParameters\n---\na : int\n    The first\n    one.\nb\n    Second.\n\n"
-        "Returns\n---\nc\n    No.",
+        "Do.\n\nParameters\n----------\na : int\n    The first\n    one.\nb\n    Second.\n\n"
+        "Returns\n-------\nc\n    No.",
     ],
 )
 def test_a_docstring_describes_the_arguments_in_the_schema(registry, docstring):

@@ -2,9 +2,7 @@
 
 import inspect
 import json
-import re
 import sys
-import textwrap
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial, reduce
@@ -22,6 +20,7 @@ from typing import (
     is_typeddict,
 )
 
+import docstring_parser
 import jsonschema
 import referencing.exceptions
 import typing_extensions
@@ -36,13 +35,6 @@ _VARIADIC = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
 # A TypedDict may refer to itself.
 _DEEPEST_HINT = 8
 _ANYTHING: TypeAdapter[Any] = TypeAdapter(Any)
-_GOOGLE_SECTION = re.compile(
-    r"(?mi)^( *)(?:(?:keyword )?(?:args|arguments)|parameters|params): *\n((?:\1 +.*\n|\n)+)"
-)
-_GOOGLE_ENTRY = re.compile(r"(?m)^(\w+) *(?:\(.*?\))? *:(.*\n(?: +.*\n)*)")
-_SPHINX_ENTRY = re.compile(r"(?m)^:param (?:[^:\n]* )?(\w+):(.*\n(?: +.*\n)*)")
-_NUMPY_SECTION = re.compile(r"(?ms)^Parameters *\n-+ *\n(.*?)(?=^[^\n]+\n-+ *$|\Z)")
-_NUMPY_ENTRY = re.compile(r"(?m)^(\w+)(?: *:.*)?\n((?: +.*\n)+)")
 
 
 class _Parameter(NamedTuple):
@@ -115,9 +107,9 @@ def schema_of(function: Callable[..., Any]) -> dict[str, Any]:
         default = parameters[name].field.get_default(call_default_factory=True, validated_data={})
         properties[name]["default"] = as_json(default)
     documented = function.func if isinstance(function, partial) else function
-    for name, text in _argument_descriptions(inspect.getdoc(documented) or "").items():
-        if name in properties:
-            properties[name].setdefault("description", text)
+    for about in docstring_parser.parse(inspect.getdoc(documented) or "").params:
+        if about.arg_name in properties and (words := (about.description or "").split()):
+            properties[about.arg_name].setdefault("description", " ".join(words))
     kinds = [each.kind for each in inspect.signature(function).parameters.values()]
     schema = {"type": "object", "properties": properties, "required": required, **definitions}
     return schema | {"additionalProperties": inspect.Parameter.VAR_KEYWORD in kinds}
@@ -208,14 +200,3 @@ def as_json(value: Any) -> Any:
 def as_result_text(result: Any) -> str:
     plain = as_json(result)
     return plain if isinstance(plain, str) else json.dumps(plain, ensure_ascii=False)
-
-
-def _argument_descriptions(docstring: str) -> dict[str, str]:
-    """Map each described argument to its description, on one line."""
-    text = f"{docstring}\n"
-    entries = _SPHINX_ENTRY.findall(text)
-    for _, section in _GOOGLE_SECTION.findall(text):
-        entries += _GOOGLE_ENTRY.findall(textwrap.dedent(section))
-    for section in _NUMPY_SECTION.findall(text):
-        entries += _NUMPY_ENTRY.findall(section)
-    return {name: " ".join(about.split()) for name, about in entries if about.strip()}
