@@ -1,24 +1,25 @@
 """mcp.json: one server, or several under `mcpServers`."""
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field
+from typing import Any
 
 from skillctl.formats import jsontext
 from skillctl.formats.model import unreadable
 
 MCP_JSON = "mcp.json"
-_KINDS: dict[type, str] = {str: "text", list: "a list of text", dict: "an object of text"}
 _FORM = 'Write {"command": "...", "args": [...]} or {"url": "..."}, or several under "mcpServers".'
 
 
-class ServerConfig(NamedTuple):
+@dataclass(frozen=True)
+class ServerConfig:
     name: str
     # Either a command or a URL.
-    command: str
-    args: list[str]
-    env: dict[str, str]
-    cwd: str
-    url: str
-    headers: dict[str, str]
+    command: str = ""
+    args: list[str] = field(default_factory=list)
+    env: dict[str, str] = field(default_factory=dict)
+    cwd: str = ""
+    url: str = ""
+    headers: dict[str, str] = field(default_factory=dict)
 
 
 def read_servers(content: bytes, default_name: str) -> list[ServerConfig]:
@@ -42,20 +43,10 @@ def _server(name: str, config: Any) -> ServerConfig:
     if not isinstance(config, dict) or not (config.get("command") or config.get("url")):
         raise unreadable(f"the server '{name}' in {MCP_JSON} has no command and no url", _FORM)
 
-    def field(key: str, kind: type) -> Any:
-        value = config.get(key) or kind()
-        items = value.values() if isinstance(value, dict) else value
-        if not isinstance(value, kind) or not all(isinstance(item, str) for item in items):
-            message = f"{key} of the server '{name}' in {MCP_JSON} is not {_KINDS[kind]}"
-            raise unreadable(message, _FORM)
-        return value
+    import msgspec
 
-    return ServerConfig(
-        name,
-        field("command", str),
-        field("args", list),
-        field("env", dict),
-        field("cwd", str),
-        field("url", str),
-        field("headers", dict),
-    )
+    given = {key: value for key, value in config.items() if value}
+    try:
+        return msgspec.convert(given | {"name": name}, ServerConfig)
+    except msgspec.ValidationError as error:
+        raise unreadable(f"the server '{name}' in {MCP_JSON} is wrong: {error}", _FORM) from error
