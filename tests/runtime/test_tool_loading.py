@@ -433,3 +433,20 @@ def test_a_server_that_gave_way_does_not_come_back_as_untrusted_code(monkeypatch
         with pytest.raises(SkillError):
             registry.execute_skill("a_pid", greeting="")
         assert not (STORE / "a/ran").exists()
+
+
+@pytest.mark.parametrize("value", [None, ""])
+@pytest.mark.parametrize("more", [{"cwd": "${NOTES_DIR}/"}, {"env": {"AT": "${NOTES_DIR}"}}])
+def test_a_server_whose_variable_has_no_value_is_not_started(more, value, monkeypatch):
+    monkeypatch.delenv("NOTES_DIR", raising=False)
+    if value is not None:
+        monkeypatch.setenv("NOTES_DIR", value)
+    mark = Path("started").absolute()
+    config = {"command": sys.executable, "args": ["-c", f"open({str(mark)!r}, 'w')", "${ABSENT:-}"]}
+    add_skill("a", {"mcp.json": json.dumps(config | more)})
+    cli("trust", "a")
+    (problem,) = data("tools")["problems"]
+    assert ("needs the variable NOTES_DIR" in problem["message"], mark.exists()) == (True, False)
+    monkeypatch.setenv("NOTES_DIR", os.getcwd())
+    cli("tools")
+    assert mark.exists()

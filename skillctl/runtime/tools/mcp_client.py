@@ -107,32 +107,33 @@ class ChildServer:
                 # It ended between two calls, and this one need not fail for that.
                 self.stop()
             if self._connection is None:
+                config = self._expanded()
                 atexit.register(self.stop)
                 portal = self._cleanup.enter_context(start_blocking_portal())
-                client = Client(self._transport(portal), read_timeout_seconds=limits.SILENCE.value)
+                client = Client(
+                    self._transport(config, portal), read_timeout_seconds=limits.SILENCE.value
+                )
                 self._cleanup.enter_context(portal.wrap_async_context_manager(client))
                 self._connection = (portal, client)
             return self._connection
 
-    def _transport(self, portal: Any) -> Any:
+    def _transport(self, config: ServerConfig, portal: Any) -> Any:
         from mcp.client.stdio import StdioServerParameters, stdio_client
         from mcp.client.streamable_http import streamable_http_client
 
-        config, expand = self._config, self._expand
         if not config.command:
             import httpx2
 
-            headers = {name: expand(value) for name, value in config.headers.items()}
-            http = httpx2.AsyncClient(headers=headers, timeout=_CALL_SECONDS)
+            http = httpx2.AsyncClient(headers=config.headers, timeout=_CALL_SECONDS)
             self._cleanup.enter_context(portal.wrap_async_context_manager(http))
-            return streamable_http_client(expand(config.url), http_client=http)
+            return streamable_http_client(config.url, http_client=http)
         # Python would otherwise load the bytecode in the skill's __pycache__.
         variables = {"PYTHONPYCACHEPREFIX": str(userdirs.cache_dir() / "bytecode")}
         parameters = StdioServerParameters(
-            command=expand(config.command),
-            args=list(map(expand, config.args)),
-            env=variables | {name: expand(value) for name, value in config.env.items()},
-            cwd=os.path.join(self._folder, expand(config.cwd)),
+            command=config.command,
+            args=config.args,
+            env=variables | config.env,
+            cwd=os.path.join(self._folder, config.cwd),
         )
         return self._observed(stdio_client(parameters, errlog=sys.__stderr__ or sys.stderr))
 
@@ -142,9 +143,28 @@ class ChildServer:
             self._output = streams[0]
             yield streams
 
-    def _expand(self, text: str) -> str:
-        known = os.environ | {"SKILL_DIR": self._folder}
-        return _VARIABLE.sub(lambda found: known.get(found[1]) or found[2] or "", text)
+    def _expanded(self) -> ServerConfig:
+        """Fill in the variables. None may be empty, or `${DIR}/` would be the root folder."""
+        config, known = self._config, os.environ | {"SKILL_DIR": self._folder}
+
+        def value_of(found: re.Match[str]) -> str:
+            name, default = found.groups()
+            if not known.get(name) and default is None:
+                message = f"the MCP server '{config.name}' needs the variable {name}"
+                hint = f"Set it, or write ${{{name}:-DEFAULT}} in mcp.json."
+                raise SkillError("server-failed", message, hint)
+            return known.get(name) or default
+
+        expand = partial(_VARIABLE.sub, value_of)
+        return ServerConfig(
+            config.name,
+            command=expand(config.command),
+            args=list(map(expand, config.args)),
+            env={name: expand(value) for name, value in config.env.items()},
+            cwd=expand(config.cwd),
+            url=expand(config.url),
+            headers={name: expand(value) for name, value in config.headers.items()},
+        )
 
     def retire(self) -> None:
         """Stop the server for good, since the skill's next version may not be trusted."""
