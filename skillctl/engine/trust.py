@@ -3,12 +3,11 @@
 import json
 import os
 from collections.abc import Collection
-from contextlib import suppress
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from skillctl.base import system, userdirs
-from skillctl.base.errors import SkillError
+from skillctl.base.errors import ignoring
 from skillctl.base.filetree.delete import discard, own_place, replacing
 from skillctl.base.filetree.hashes import contents, exact_hash
 from skillctl.base.filetree.nodes import Node
@@ -23,10 +22,21 @@ from skillctl.store.records import identity_of
 from skillctl.store.scan import StoredSkill, read_skill
 from skillctl.store.store import Store
 
+if TYPE_CHECKING:
+    from skillctl.base.codes import ErrorCode
+
 TOOLS_PY = "tools.py"
 _CODE_SUFFIXES = tuple(
     """.py .pyw .pyz .pth .so .pyd .dll .dylib .whl .egg .js .mjs .cjs .ts .node .wasm .sh .bash
     .zsh .ps1 .bat .cmd .exe .jar .rb .pl .php .lua""".split()  # noqa: SIM905
+)
+_OUT_OF_REACH: "tuple[ErrorCode, ...]" = (
+    "offline",
+    "source-not-found",
+    "ref-not-found",
+    "not-found",
+    "digest-mismatch",
+    "git-missing",
 )
 _CODE_NAMES = (MCP_JSON, "package.json", "pyproject.toml", ".npmrc", "uv.toml")
 
@@ -114,10 +124,20 @@ def verdict_on(skill: StoredSkill, now: Evidence) -> Verdict:
         return Verdict("trusted")
     files = record["files"]
     changed = [f"{path} has changed" for path in files if now.files.get(path) != files[path]]
-    changed += [f"{path} is new" for path in now.code if path not in files]
+    changed += [f"{path} is new" for path in _brought(skill, now, files)]
     if record["digest"] != now.version:
         changed.append("it has been updated")
     return Verdict("lapsed", changed[0]) if changed else Verdict("trusted")
+
+
+def _brought(skill: StoredSkill, now: Evidence, known: Collection[str]) -> list[str]:
+    """List the new files that are no data of its tools: code, and whatever git tracks."""
+    if not (new := [path for path in now.files if path not in known]):
+        return []
+    from skillctl.sources.git.worktree import git_output, paths_in
+
+    tracked = set(paths_in(git_output(Path(skill.folder).resolve(), "ls-files", "-z")))
+    return [path for path in new if path in now.code or path in tracked]
 
 
 def grant(store: Store, skill: StoredSkill, now: Evidence, *, always: bool) -> None:
@@ -127,8 +147,8 @@ def grant(store: Store, skill: StoredSkill, now: Evidence, *, always: bool) -> N
     before = _record(skill.folder)
     if before and before["source"] == now.source:
         # Data that its tools have written since the first time stays theirs to write.
-        brought = () if before["digest"] == now.version else _upstream_files(store, skill, now)
-        bound = {*before["files"], *brought, *now.code}
+        updated = () if before["digest"] == now.version else _upstream_files(store, skill, now)
+        bound = {*before["files"], *updated, *_brought(skill, now, before["files"])}
         files = {each: mark for each, mark in files.items() if each in bound}
     record = {
         "version": versions.TRUST,
@@ -148,7 +168,7 @@ def _upstream_files(store: Store, skill: StoredSkill, now: Evidence) -> Collecti
     from skillctl.engine.guarded_fetcher import fetcher_for
     from skillctl.engine.upstream.locked import locked_tree
 
-    with suppress(SkillError), fetcher_for(store, offline=True) as fetcher:
+    with ignoring(*_OUT_OF_REACH), fetcher_for(store, offline=True) as fetcher:
         if entry := live_entry(store, skill.name):
             return locked_tree(store, fetcher, skill.name, entry)
     return now.files

@@ -17,6 +17,7 @@ from support import (
     STORE,
     cli,
     data,
+    git,
     names,
     posix_only,
     refusal,
@@ -450,3 +451,22 @@ def test_a_server_whose_variable_has_no_value_is_not_started(more, value, monkey
     monkeypatch.setenv("NOTES_DIR", os.getcwd())
     cli("tools")
     assert mark.exists()
+
+
+@pytest.mark.parametrize("path", ["config.json", "data/steps.txt"])
+def test_a_new_file_that_git_tracks_ends_trust(path):
+    def untrusted():
+        return [each["reason"] for each in data("tools")["untrusted"]]
+
+    git(".", "init", "-q")
+    add_skill("a", {"tools.py": ""})
+    cli("trust", "a")
+    write(STORE / "a", {"own-notes.json": "[]", path: "{}"})
+    assert untrusted() == []
+    git(".", "add", "-f", f"{STORE}/a/{path}")
+    assert untrusted() == [f"{path} is new"]
+    cli("trust", "a")
+    write(STORE / "a", {"own-notes.json": "[1]"})
+    assert untrusted() == []
+    write(STORE / "a", {path: "[]"})
+    assert untrusted() == [f"{path} has changed"]
