@@ -131,6 +131,10 @@ for word in request.split():
         use("two" if word == "two" else "one")
     elif word == "hang":
         time.sleep(100)
+    elif word in ("stdout", "stderr", "chatter"):
+        stream = sys.stderr if word == "stderr" else sys.stdout
+        print("y\\n" * (4_000_000 if word == "chatter" else 10_000_000), file=stream, flush=True)
+        time.sleep(100)
     elif word == "silence":
         sys.exit()
     elif word == "logout":
@@ -184,11 +188,18 @@ def test_misses_and_false_triggers_are_called_that(runs):
 
 @pytest.mark.parametrize(
     ("query", "cause"),
-    [("hang", "no answer in 2 seconds"), ("logout", "Please log in."), ("silence", "no answer")],
+    [
+        ("hang", "no answer in 2 seconds"),
+        ("logout", "Please log in."),
+        ("silence", "no answer"),
+        ("chatter", "no answer in 2 seconds"),
+        ("stdout", "printed over"),
+        ("stderr", "printed over"),
+    ],
 )
 def test_a_run_without_an_answer_is_an_error_and_never_a_pass(runs, query, cause):
     write(STORE, skill("one", DEPLOY, unwanted=[query]))
-    timeout = 2 if query == "hang" else 60
+    timeout = 2 if "2 seconds" in cause else 60
     result = data("test", "-a", "claude", "--runs", 1, "--timeout", timeout, status=1)
     assert result["cases"][0]["outcome"] == "error" and cause in result["error"]["message"]
     assert not any(map(is_running, runs()))

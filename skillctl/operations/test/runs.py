@@ -32,6 +32,7 @@ from skillctl.store.store import Store
 
 _AT_ONCE = 4
 _LOOK_EVERY = 0.05
+_MOST_OUTPUT = 10_000_000
 _INVOCATION_KEYS = ("when_to_use", "disable-model-invocation", "user-invocable", "paths")
 _STUB_BODY = "This skill has no further instructions.\n"
 # Without a repository of its own, an agent would take skills and settings from the folders above.
@@ -224,13 +225,22 @@ class AgentRunner:
                 if self._cancelled.wait(_LOOK_EVERY):
                     raise SkillError("interrupted", "interrupted")
                 is_over = process.poll() is not None
-                *lines, rest = (rest + output.read()).split(b"\n")
-                yield from lines
-                if not is_over and time.monotonic() > deadline:
-                    message = f"{self.agent.name} gave no answer in {self._timeout:g} seconds"
-                    hint = "Check that it works when you start it yourself, or raise --timeout."
-                    raise SkillError("timeout", message, hint)
+                if max((scratch / name).stat().st_size for name in ("out", "err")) > _MOST_OUTPUT:
+                    message = f"{self.agent.name} printed over {_MOST_OUTPUT:,} bytes"
+                    raise SkillError("limit", message, "Check that it works when you start it.")
+                *lines, rest = (rest + output.read(_MOST_OUTPUT)).split(b"\n")
+                for line in lines:
+                    yield line
+                    self._check_time(deadline)
+                if not is_over:
+                    self._check_time(deadline)
         yield rest
+
+    def _check_time(self, deadline: float) -> None:
+        if time.monotonic() > deadline:
+            message = f"{self.agent.name} gave no answer in {self._timeout:g} seconds"
+            hint = "Check that it works when you start it yourself, or raise --timeout."
+            raise SkillError("timeout", message, hint)
 
     def _failure(self, cause: str) -> SkillError:
         message = f"{self.agent.name} failed: {' '.join(cause.split())[:300]}"
