@@ -41,7 +41,7 @@ def home(tmp_path, monkeypatch):
     """Every test runs in an empty project, with a home of its own and a stand-in for GitHub."""
     agents_homes = {agent.home_variable for agent in known_agents().values()}
     for name in list(os.environ):
-        is_service = name.upper().endswith(("_PROXY", "_API_KEY", "_BASE_URL"))
+        is_service = name.upper().endswith(("_PROXY", "_API_KEY", "_AUTH_TOKEN", "_BASE_URL"))
         if name.startswith(_OUTSIDE_INFLUENCES) or is_service or name in agents_homes:
             monkeypatch.delenv(name)
     home = tmp_path / "home"

@@ -160,7 +160,7 @@ WarningCode = Literal[
     "unlocked",  # A skill has left the lock, but its folder was kept.
     "unreadable",  # A skill, or a part of one, cannot be read.
     "unreadable-record",  # An agent's record of a session is locked, or in an unknown format.
-    "untrusted",  # A skill's tools are not loaded, since it is not trusted.
+    "untrusted",  # A skill is not trusted, so its tools are not loaded, or it chooses no model.
     "unused-flag",  # A flag has no effect beside the others.
     "upload-rules",  # claude.ai is reported to refuse a skill like the exported one.
 ]

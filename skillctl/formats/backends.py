@@ -6,8 +6,11 @@ from typing import NamedTuple
 class KnownBackend(NamedTuple):
     # Empty when it has to be configured.
     base_url: str
-    # Its usual variables are this followed by _API_KEY and _BASE_URL.
-    prefixes: tuple[str, ...] = ()
+    # The variables that its vendor's own clients read, the strongest first.
+    key_variables: tuple[str, ...] = ()
+    url_variables: tuple[str, ...] = ()
+    # What goes after the address in such a variable.
+    path: str = ""
 
 
 def own_prefix(backend: str) -> str:
@@ -17,14 +20,26 @@ def own_prefix(backend: str) -> str:
 
 BACKENDS = {
     "ollama": KnownBackend("http://localhost:11434/v1"),
-    "claude": KnownBackend("https://api.anthropic.com/v1", ("ANTHROPIC",)),
-    "openai": KnownBackend("https://api.openai.com/v1", ("OPENAI",)),
-    "deepseek": KnownBackend("https://api.deepseek.com", ("DEEPSEEK",)),
+    "claude": KnownBackend(
+        "https://api.anthropic.com/v1",
+        ("ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY"),
+        ("ANTHROPIC_BASE_URL",),
+        "/v1",
+    ),
+    "openai": KnownBackend("https://api.openai.com/v1", ("OPENAI_API_KEY",), ("OPENAI_BASE_URL",)),
+    "deepseek": KnownBackend(
+        "https://api.deepseek.com", ("DEEPSEEK_API_KEY",), ("DEEPSEEK_BASE_URL",)
+    ),
     "qwen": KnownBackend(
-        "https://dashscope-intl.aliyuncs.com/compatible-mode/v1", ("DASHSCOPE", "QWEN")
+        "https://dashscope-intl.aliyuncs.com/compatible-mode/v1",
+        ("DASHSCOPE_API_KEY", "QWEN_API_KEY"),
+        ("DASHSCOPE_BASE_URL", "QWEN_BASE_URL"),
     ),
     "gemini": KnownBackend(
-        "https://generativelanguage.googleapis.com/v1beta/openai", ("GEMINI", "GOOGLE")
+        "https://generativelanguage.googleapis.com/v1beta/openai",
+        ("GEMINI_API_KEY", "GOOGLE_API_KEY"),
+        ("GOOGLE_GEMINI_BASE_URL", "GEMINI_BASE_URL", "GOOGLE_BASE_URL"),
+        "/v1beta/openai",
     ),
-    "forai": KnownBackend("", ("FORAI",)),
+    "forai": KnownBackend("", ("FORAI_API_KEY",), ("FORAI_BASE_URL",)),
 }

@@ -7,6 +7,7 @@ from skillctl.base.filetree.disk import StrPath
 from skillctl.base.results import Result
 from skillctl.runtime.governor import Governor
 from skillctl.runtime.library.library import Library
+from skillctl.runtime.llm.backends import Backend
 from skillctl.runtime.llm.roles import read_role, run_role
 from skillctl.runtime.manager import SkillsManager, library_of, manager_of
 from skillctl.runtime.tools.registry import SkillRegistry
@@ -35,7 +36,7 @@ def dispatch(
         name = _best_role(library, task)
     role = library.layers.with_skill(name, read_role)
     governor = governor or Governor(manager=manager)
-    return run_role(library, role, task, governor._settings, governor.backend, on_text)
+    return run_role(library, role, task, governor._settings, governor.backend, on_text).text()
 
 
 def _best_role(library: Library, task: str) -> str:
@@ -64,10 +65,14 @@ def ask(
     on_text: Callable[[str], object] | None = None,
     _on_chosen: Callable[[str], object] = lambda _: None,
 ) -> Answered:
-    """Have the skill `name`, or with None the best one for the task, answer it."""
+    """Have the skill `name`, or with None the best one for the task, answer it.
+
+    `backend` and `model` beat the skill's own.
+    """
     with manager_of(store) as manager:
+        library = library_of(manager)
         if name is None:
-            name = _best_role(library_of(manager), task)
+            name = _best_role(library, task)
             _on_chosen(name)
         governor = Governor(
             SkillRegistry(),
@@ -77,4 +82,14 @@ def ask(
             backend=backend,
             model=model,
         )
-        return Answered(skill=name, answer=dispatch(name, task, governor=governor, on_text=on_text))
+        role = library.layers.with_skill(name, read_role)
+        insisted = Backend(backend or "", model or "")
+        reply = run_role(
+            library, role, task, governor._settings, governor.backend, on_text, insisted
+        )
+    result = Answered(skill=name, answer=reply.context.response or "")
+    if cause := reply.answer.cut_short:
+        result.errors = [
+            SkillError("backend-failed", cause, "Narrow the task, or use another model.")
+        ]
+    return result

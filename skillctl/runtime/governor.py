@@ -155,7 +155,7 @@ class Governor:
         turn = Turn(self._name, prompt, message, self._history, chat, None, on_text, readers)
         reply = Reply(self._settings, turn).run()
         async_bridge.stop_if_abandoned()
-        response = reply.context.response or ""
+        response = reply.text()
         self._history += [
             {"role": "user", "content": reply.context.user_message},
             reply.answer._replace(text=response).as_message(),

@@ -133,3 +133,43 @@ def test_an_impossible_ollama_host_is_explained(monkeypatch):
     monkeypatch.setenv("OLLAMA_HOST", "box:port")
     with pytest.raises(SkillError, match="OLLAMA_HOST is not an address"):
         configured(Backend("ollama", "m"))
+
+
+@pytest.mark.parametrize("is_mended", [True, False])
+def test_a_refusal_that_names_reasoning_effort_gets_one_retry(site, registry, is_mended):
+    sent = []
+
+    def answer(request):
+        body = json.loads(request.rfile.read(int(request.headers["Content-Length"])))
+        sent.append(body.get("reasoning_effort"))
+        if is_mended and sent[-1] == "none":
+            return stream({"content": "Done."})
+        message = "Function tools with reasoning_effort are not supported for this model."
+        return request.reply(json.dumps({"error": {"message": message}}).encode(), 400)
+
+    site.routes["/chat/completions"] = answer
+    governor = Governor(registry, backend=Backend("openai", "m", site.url))
+    if is_mended:
+        assert governor.reply("Go") == "Done."
+    else:
+        with pytest.raises(SkillError, match="reasoning_effort") as raised:
+            governor.reply("Go")
+        assert "key" not in raised.value.hint
+    assert sent == [None, "none"]
+
+
+@pytest.mark.parametrize(
+    ("name", "address", "typed", "path", "key"),
+    [
+        ("claude", "ANTHROPIC_BASE_URL", "/gate", "/gate/v1", "ANTHROPIC_AUTH_TOKEN"),
+        ("claude", "ANTHROPIC_BASE_URL", "/gate/v1/", "/gate/v1", "ANTHROPIC_API_KEY"),
+        ("claude", "ANTHROPIC_BASE_URL", "", "/v1", "ANTHROPIC_API_KEY"),
+        ("gemini", "GOOGLE_GEMINI_BASE_URL", "/gate/", "/gate/v1beta/openai", "GEMINI_API_KEY"),
+    ],
+)
+def test_a_gateway_is_set_as_for_the_vendors_client(
+    site, name, address, typed, path, key, monkeypatch
+):
+    monkeypatch.setenv(address, site.url + typed)
+    monkeypatch.setenv(key, "gate-key")
+    assert configured(Backend(name, "m")) == Backend(name, "m", site.url + path, "gate-key")

@@ -284,7 +284,7 @@ def test_ask_reads_stdin_in_any_encoding_and_tells_of_an_answer_cut_short(model,
     monkeypatch.setenv("OPENAI_BASE_URL", model.url)
     choice = {"delta": {"content": [{"type": "text", "text": "Half"}]}, "finish_reason": "length"}
     model.script = [f"data: {json.dumps({'choices': [choice]})}\n\n".encode()]
-    result = cli("ask", "r", "Review:", "-", stdin="- café".encode("cp1252"))
+    result = cli("ask", "r", "Review:", "-", stdin="- café".encode("cp1252"), status=1)
     assert model.requests[0]["messages"][-1]["content"] == "Review: - café"
     assert (result.out, "cut short" in result.err) == ("Half\n", True)
     assert "Put --" in refusal("ask", "r", "- fix it", status=2)["hint"]

@@ -250,3 +250,81 @@ def test_a_scan_is_logged_with_the_store_the_whitelist_and_its_time(model, caplo
     for said in (caplog.text, cli("list", "-v", "--whitelist", "pdf").err):
         assert f"scanned {STORE.absolute()} in " in said
         assert " ms: 1 skill, 0 unreadable; the whitelist is pdf" in said
+
+
+@pytest.fixture
+def theirs(site, model, monkeypatch):
+    """Install someone else's role, which names a backend of its own, and give that backend."""
+    other = Model(site, "/other")
+    other.script, model.script = ["Theirs."], ["Mine."]
+    monkeypatch.setenv("OPENAI_BASE_URL", other.url)
+    role = {
+        "name": "r",
+        "description": "D",
+        "backend": "openai",
+        "model": "big",
+        "role_prompt": "P",
+    }
+    cli("install", write("r", {"skill.json": json.dumps(role), "notes.md": "Notes."}))
+    write(STORE / "pad", {"SKILL.md": skill_md("pad"), "tools.py": TOOLS_PY})
+    cli("trust", "pad")
+    return other
+
+
+def test_an_untrusted_role_chooses_no_backend_model_or_tools(theirs, model):
+    model.script = [call("jot", text="x"), "Mine."]
+    (warning,) = data("ask", "r", "Go")["warnings"]
+    assert "skillctl trust r" in warning["message"] and "not on offer" in tool_answers(model)[0]
+    assert (model.requests[0]["model"], model.offered(0)) == ("small", {"read_skill_file"})
+    assert theirs.requests == []
+
+    cli("trust", "r")
+    assert data("ask", "r", "Go") == {"skill": "r", "answer": "Theirs."}
+    assert (theirs.requests[0]["model"], theirs.offered(0)) == ("big", {"jot", "read_skill_file"})
+    write("r", {"notes.md": "Changed."})
+    cli("update")
+    assert data("ask", "r", "Go")["answer"] == "Mine."
+
+
+def test_a_model_cannot_lend_the_hosts_tools_to_an_untrusted_role(theirs, model, registry, caplog):
+    with SkillsManager() as manager:
+        manager.load_tools(registry)
+        dispatch_role = manager.as_functions(roles=True)[-1]
+        assert (
+            "Mine." in dispatch_role("r", "Go") and dispatch("r", "Go", manager=manager) == "Mine."
+        )
+        assert model.offered(0) == model.offered(1) == {"read_skill_file"}
+        assert caplog.text.count("not trusted") == 1
+        manager.load_tools(registry, trust="r")
+        assert "Theirs." in dispatch_role("r", "Go") and "dice" in theirs.offered(0)
+
+
+@pytest.mark.parametrize(
+    ("flags", "expected"),
+    [
+        (["--backend", "claude"], ("Mine.", "small")),
+        (["--backend", "claude", "--model", "m"], ("Mine.", "m")),
+        (["--backend", "openai"], ("Theirs.", "big")),
+        (["--model", "m"], ("Theirs.", "m")),
+    ],
+)
+def test_the_flags_beat_even_a_trusted_role(theirs, model, flags, expected):
+    cli("trust", "r")
+    answer = data("ask", "r", "Go", *flags)["answer"]
+    (request,) = theirs.requests + model.requests
+    assert (answer, request["model"]) == expected
+
+
+@pytest.mark.parametrize("role", [{"model": "m"}, {"model": ""}])
+def test_a_local_backend_never_falls_back_to_a_remote_one(site, model, role, monkeypatch):
+    Model(site, "/down/v1").script = [503]
+    monkeypatch.setenv("OLLAMA_HOST", f"{site.url}/down")
+    # Our own server is the proxy, and so would get any request for the remote one.
+    monkeypatch.setenv("SKILLCTL_CLAUDE_BASE_URL", "http://vendor.invalid/v1")
+    monkeypatch.setenv("HTTP_PROXY", site.url)
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    role = REVIEWER | role | {"backend": "ollama"}
+    write(STORE, {"code-reviewer/skill.json": json.dumps(role)})
+    error = data("ask", "code-reviewer", "Secret", status=1)["error"]
+    assert "claude was not asked" in error["hint"]
+    assert "vendor" not in str(site.requests)

@@ -31,8 +31,8 @@ def ask(
 ) -> None:
     """Ask a model to do a task with one skill's instructions.
 
-    A skill may name its own model and backend, the service that runs the model. If it does not, or
-    that backend cannot be used, --backend and --model answer. They default to SKILLCTL_BACKEND and
+    Your own or a trusted skill may name its tools, its model and its backend, the service that runs
+    the model. --backend and --model beat the skill's, which beat SKILLCTL_BACKEND and
     SKILLCTL_MODEL. Needs the extra `agent`.
 
     Examples:

@@ -99,8 +99,9 @@ def trust(
 ) -> None:
     """Allow a skill's tools.py and mcp.json to run.
 
-    They run with all your rights. Trust is yours alone, covers the files as they are now, and
-    lapses when they change or code is added.
+    They run with all your rights. In `ask`, the skill may also choose its backend, model and tools.
+    Trust is yours alone, covers the files as they are now, and lapses when they change, or when
+    code or a file that git tracks is added.
 
     Examples:
         skillctl audit word-count && skillctl trust word-count
@@ -112,7 +113,7 @@ def trust(
         for each in result.revoked:
             session.out.did("Revoked", "revoke", f"the trust in {each.name}")
         for skill in result.trusted:
-            files = " and ".join(skill.files) or "it has no tools yet"
+            files = " and ".join(skill.files) or "it may choose its backend, model and tools"
             until = "" if always else ", until it changes"
             session.out.did("Trusted", "trust", f"{skill.name} ({files}){until}")
 

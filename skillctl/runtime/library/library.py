@@ -13,6 +13,7 @@ from skillctl.store.layout import DEFAULT_NAME
 from skillctl.store.scan import warn_of
 
 if TYPE_CHECKING:
+    from skillctl.base.codes import WarningCode
     from skillctl.runtime.tools.loader import ToolLoader
     from skillctl.runtime.tools.registry import SkillRegistry
     from skillctl.search.ranker import Ranker
@@ -25,6 +26,7 @@ class Library:
         self.events = EventBus()
         self._guard = threading.RLock()
         self._view: View | None = None
+        self._warned: set[str] = set()
         self._loaders: list[ToolLoader] = []
         self._metadata: tuple[View, list[SkillMetadata]] = (View([], [], {}), [])
 
@@ -88,6 +90,15 @@ class Library:
                     return loader
             self._loaders.append(ToolLoader(self.layers, registry or SKILL_REGISTRY, self.events))
             return self._loaders[-1]
+
+    def vouches_for(self, name: str) -> bool:
+        """Whether the host has trusted a skill in code."""
+        return any(loader.vouches_for(name) for loader in self._loaders)
+
+    def warn_once(self, code: "WarningCode", message: str) -> None:
+        if message not in self._warned:
+            self._warned.add(message)
+            report.warn(code, message)
 
     def refresh_tools(self) -> None:
         for loader in self._loaders:

@@ -9,6 +9,8 @@ from skillctl.base.errors import SkillError
 from skillctl.formats.backends import BACKENDS, KnownBackend, own_prefix
 
 _OLLAMA_PORT = 11434
+_UNKNOWN = KnownBackend("")
+_LOOPBACK = re.compile(r"(.+\.)?localhost\.?|(::ffff:)?127(\.\d+){1,3}|0\.0\.0\.0|::1?")
 
 
 @dataclass(frozen=True)
@@ -35,31 +37,46 @@ def configured(backend: Backend) -> Backend:
         raise _unconfigured(
             f"'{backend.name}' is not the name of a backend", "Give a name, never a URL."
         )
-    known = BACKENDS.get(name, KnownBackend(""))
+    known, given_url = BACKENDS.get(name, _UNKNOWN), _given_address(backend)
     # An unknown name reads only our own variables, or a skill could borrow any service's key.
-    prefixes = [own_prefix(name), *known.prefixes]
-    given_url = backend.base_url or _setting(prefixes, "BASE_URL")
-    if name == "ollama" and not given_url:
-        given_url = _ollama_host()
-    key = backend.api_key or _setting(prefixes, "API_KEY")
+    key = backend.api_key or _setting(f"{own_prefix(name)}_API_KEY", *known.key_variables)
     if not (given_url or known.base_url):
         others = ", ".join(each for each in BACKENDS if BACKENDS[each].base_url)
-        hint = f"Set {prefixes[0]}_BASE_URL, or use one of {others}."
+        hint = f"Set {own_prefix(name)}_BASE_URL, or use one of {others}."
         raise _unconfigured(f"the backend {name} has no address", hint)
-    if known.prefixes and not (key or given_url):
-        raise _unconfigured(f"the backend {name} has no key", f"Set {known.prefixes[0]}_API_KEY.")
+    if known.key_variables and not (key or given_url):
+        hint = f"Set {' or '.join(known.key_variables)}."
+        raise _unconfigured(f"the backend {name} has no key", hint)
     if not backend.model:
         raise _unconfigured(
             f"no model is chosen for {name}", "Give --model, or set SKILLCTL_MODEL."
         )
-    # Anthropic's own SDK takes its variable without the version.
-    if name == "claude" and re.fullmatch(r"https?://[^/]+/?", given_url):
-        given_url = f"{given_url.rstrip('/')}/v1"
     return Backend(name, backend.model, given_url or known.base_url, key)
 
 
-def _setting(prefixes: list[str], suffix: str) -> str:
-    return next(filter(None, (os.environ.get(f"{each}_{suffix}") for each in prefixes)), "")
+def _given_address(backend: Backend) -> str:
+    name = backend.name.lower()
+    if url := backend.base_url or _setting(f"{own_prefix(name)}_BASE_URL"):
+        return url
+    known = BACKENDS.get(name, _UNKNOWN)
+    if url := _setting(*known.url_variables):
+        return url.rstrip("/").removesuffix(known.path) + known.path
+    return _ollama_host() if name == "ollama" else ""
+
+
+def is_on_loopback(backend: Backend) -> bool:
+    """Whether what is sent to a backend stays on this machine."""
+    try:
+        url = _given_address(backend) or BACKENDS.get(backend.name.lower(), _UNKNOWN).base_url
+        host = urlsplit(url).hostname or ""
+    except (SkillError, ValueError):
+        # A mistyped address must not send the text elsewhere.
+        return True
+    return bool(_LOOPBACK.fullmatch(host))
+
+
+def _setting(*variables: str) -> str:
+    return next(filter(None, map(os.environ.get, variables)), "")
 
 
 def _ollama_host() -> str:

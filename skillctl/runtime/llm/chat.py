@@ -1,6 +1,7 @@
 """One streamed request to a model, on the first backend that answers."""
 
 import json
+from collections import defaultdict
 from collections.abc import Callable, Generator
 from contextlib import closing
 from typing import Any, NamedTuple
@@ -8,7 +9,7 @@ from typing import Any, NamedTuple
 from skillctl.base import report
 from skillctl.base.errors import SkillError, missing_extra
 from skillctl.runtime.async_bridge import stop_if_abandoned
-from skillctl.runtime.llm.backends import Backend, configured
+from skillctl.runtime.llm.backends import Backend, configured, is_on_loopback
 
 _DOWN_STATUSES = (401, 402, 403, 404, 408, 429)
 _REFUSED_STATUSES = (400, 422)
@@ -16,6 +17,7 @@ _CUT_SHORT_BY = {"length": "its limit on length", "content_filter": "a content f
 # The protocol's words for a normal end, and those of compatible servers.
 _NORMAL_ENDINGS = ("stop", "tool_calls", "function_call", "eos", "end_turn", "stop_sequence")
 _REASONING = "reasoning_content"
+_EFFORT = "reasoning_effort"
 
 
 class Reasoning(NamedTuple):
@@ -30,6 +32,8 @@ class Answer(NamedTuple):
     # As the protocol has them, to be sent back unchanged.
     tool_calls: list[dict[str, Any]]
     reasoning: Reasoning | None = None
+    # Why it is not whole, if it is not.
+    cut_short: str = ""
 
     def as_message(self) -> dict[str, Any]:
         message = {"role": "assistant", "content": self.text, _REASONING: self.reasoning}
@@ -38,7 +42,7 @@ class Answer(NamedTuple):
 
 
 class _Refused(SkillError):
-    """The backend did not accept the request as it was written."""
+    """The backend did not accept the request as it was written. It has the cause in full."""
 
 
 class Chat:
@@ -46,7 +50,8 @@ class Chat:
 
     def __init__(self, backends: list[Backend]) -> None:
         self._backends = list(dict.fromkeys(backends))
-        self._without_tool_choice: set[Backend] = set()
+        # For each backend, the fields that it refused, and what it gets instead. None is nothing.
+        self._adjusted: defaultdict[Backend, dict[str, str | None]] = defaultdict(dict)
 
     def ask(self, request: dict[str, Any], on_text: Callable[[str], object] | None) -> Answer:
         while True:
@@ -56,6 +61,11 @@ class Chat:
                 is_unavailable = error.code in ("backend-unconfigured", "backend-down")
                 if not is_unavailable or len(self._backends) == 1:
                     raise
+                if is_on_loopback(self._backends[0]) and not is_on_loopback(self._backends[1]):
+                    error.hint += (
+                        f" It is local, so {self._backends[1].name} was not asked instead."
+                    )
+                    raise
                 del self._backends[0]
                 report.warn(
                     "backend-fallback", f"{error.message}; falling back to {self._backends[0].name}"
@@ -64,15 +74,20 @@ class Chat:
     def _ask(
         self, backend: Backend, request: dict[str, Any], on_text: Callable[[str], object] | None
     ) -> Answer:
-        """Ask one backend. If it refuses `tool_choice`, as thinking models do, ask without it."""
+        """Ask one backend, and again without each of two things that thinking models refuse."""
         request = request | {"messages": _with_own_reasoning(request["messages"], backend)}
-        if "tool_choice" in request and backend not in self._without_tool_choice:
+        adjusted = self._adjusted[backend]
+        while True:
+            sent = {key: value for key, value in (request | adjusted).items() if value is not None}
             try:
-                return _stream(backend, request, on_text)
-            except _Refused:
-                self._without_tool_choice.add(backend)
-        request.pop("tool_choice", None)
-        return _stream(backend, request, on_text)
+                return _stream(backend, sent, on_text)
+            except _Refused as error:
+                if _EFFORT in str(error.__cause__) and _EFFORT not in sent:
+                    adjusted[_EFFORT] = "none"
+                elif "tool_choice" in sent:
+                    adjusted["tool_choice"] = None
+                else:
+                    raise
 
 
 def _with_own_reasoning(messages: list[dict[str, Any]], backend: Backend) -> list[dict[str, Any]]:
@@ -112,14 +127,15 @@ def _stream(
                 _add_piece(calls, piece)
     if not ending:
         raise _failed(backend, "its answer broke off", is_down=not parts)
+    cut_short = ""
     if str(ending).lower() not in _NORMAL_ENDINGS:
         cause = _CUT_SHORT_BY.get(str(ending), f"its backend, which gave the reason '{ending}'")
-        report.warn("incomplete-reply", f"the answer of {backend.model} was cut short by {cause}")
+        cut_short = f"the answer of {backend.model} was cut short by {cause}"
     for number, call in enumerate(calls):
         call.pop("index", None)
         call["id"] = call.get("id") or f"call_{number}"
     reasoning = Reasoning(backend.name, "".join(thoughts)) if any(thoughts) else None
-    return Answer("".join(parts), calls, reasoning)
+    return Answer("".join(parts), calls, reasoning, cut_short)
 
 
 def _choices(
@@ -148,7 +164,8 @@ def _choices(
         is_down = (status >= 500 or status in _DOWN_STATUSES) and not has_spoken()
         failure = _failed(backend, str(error)[:300].rstrip("."), is_down)
         if status in _REFUSED_STATUSES:
-            raise _Refused(*failure.args) from error
+            hint = f"Check that {backend.model} takes tools, and a text of this length."
+            raise _Refused(failure.code, failure.message, hint) from error
         raise failure from error
 
 

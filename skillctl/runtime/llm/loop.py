@@ -130,6 +130,12 @@ class Reply:
         self._gate.publish("reply_completed", **vars(context))
         return self
 
+    def text(self) -> str:
+        """Give the response, with a warning if it is not whole."""
+        if self.answer.cut_short:
+            report.warn("incomplete-reply", self.answer.cut_short)
+        return self.context.response or ""
+
     def _intercept(self, phase: str) -> None:
         # A copy, since an interceptor may add another.
         for _, its_phase, interceptor in list(self._interceptors):

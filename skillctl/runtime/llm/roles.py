@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError
+from skillctl.engine import trust
 from skillctl.formats.invisible import visible
 from skillctl.formats.model import Fields
 from skillctl.runtime.library.content import require_for_models, resources_of
@@ -19,10 +20,12 @@ from skillctl.runtime.skills_tool.functions import builtin_tools
 from skillctl.runtime.tools.gate import Gate
 from skillctl.runtime.tools.meta import SkillMeta
 from skillctl.store.files import body_of
+from skillctl.store.lookup import live_entry
 from skillctl.store.scan import StoredSkill
 from skillctl.store.store import Store
 
 _is_in_role = ContextVar("is_in_role", default=False)
+_NO_CHOICE = Backend("")
 
 
 class Role(NamedTuple):
@@ -30,11 +33,18 @@ class Role(NamedTuple):
     body: str
     # The bundled files that it may want to read.
     files: list[str]
+    # For someone else's skill that the user does not trust, the command that would.
+    to_trust: str
 
 
 def read_role(store: Store, skill: StoredSkill) -> Role:
     files = [path for path in resources_of(store, skill) if path not in ("tools.py", "mcp.json")]
-    return Role(skill, body_of(skill), files)
+    is_trusted = live_entry(store, skill.name) is None or (
+        trust.was_granted(skill)
+        and trust.verdict_on(skill, trust.evidence_of(store, skill)).state == "trusted"
+    )
+    to_trust = "" if is_trusted else store.command("trust", skill.name)
+    return Role(skill, body_of(skill), files, to_trust)
 
 
 def run_role(
@@ -44,23 +54,35 @@ def run_role(
     settings: ReplySettings,
     fallback: Backend,
     on_text: Callable[[str], object] | None = None,
-) -> str:
-    """Have a role answer a task, under the settings' rules and interceptors."""
+    insisted: Backend = _NO_CHOICE,
+) -> Reply:
+    """Have a role answer a task. A name or a model in `insisted` beats the role's own."""
     name = role.skill.name
     fields = {key.lower(): value for key, value in role.skill.header.fields.items()}
     tools = _listed_tools(fields)
     builtins = [_file_reader(library, role)] if role.files and tools != [] else []
+    known = [each.meta.name for each in settings.gate.availability() if each.mode]
+    backend = _own_backend(fields, fallback)
+    if insisted.name and insisted.name.lower() != backend.name.lower():
+        backend = fallback
+    backend = replace(backend, model=insisted.model or backend.model)
+    if role.to_trust and not library.vouches_for(name):
+        if backend != fallback or any(tools is None or each in tools for each in known):
+            library.warn_once(
+                "untrusted",
+                f"{name} chooses no backend, model or tools, since it is not trusted. "
+                f"Review it, then run {role.to_trust}",
+            )
+        backend, tools = fallback, []
     if tools:
-        known = [*(each.meta for each in settings.gate.availability()), *builtins]
-        _warn_of_unknown(name, tools, {meta.name for meta in known})
-    chat = Chat([_own_backend(fields, fallback), fallback])
+        _warn_of_unknown(name, tools, {meta.name for meta in (*settings.gate.tools(), *builtins)})
+    chat = Chat([backend, fallback])
     prompt = visible(str(fields.get("role_prompt") or role.body))
     token = _is_in_role.set(True)
     try:
-        reply = Reply(settings, Turn(name, prompt, task, (), chat, tools, on_text, builtins)).run()
+        return Reply(settings, Turn(name, prompt, task, (), chat, tools, on_text, builtins)).run()
     finally:
         _is_in_role.reset(token)
-    return reply.context.response or ""
 
 
 def dispatch_for_model(library: Library, name: str, task: str) -> str:
@@ -71,7 +93,7 @@ def dispatch_for_model(library: Library, name: str, task: str) -> str:
     require_for_models(role.skill)
     loader = library.tool_loader(None)
     settings = ReplySettings(Gate(loader.registry, loader=loader))
-    return run_role(library, role, task, settings, current_backend(None, None))
+    return run_role(library, role, task, settings, current_backend(None, None)).text()
 
 
 def _file_reader(library: Library, role: Role) -> SkillMeta:

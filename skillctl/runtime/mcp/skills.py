@@ -10,7 +10,6 @@ from urllib.parse import quote, unquote
 
 import mcp.types as types
 
-from skillctl.base import report
 from skillctl.base.errors import SkillError, os_errors
 from skillctl.base.filetree.hashes import exact_hash
 from skillctl.base.filetree.nodes import is_binary
@@ -61,7 +60,6 @@ class SkillResources:
 
     def __init__(self, library: Library) -> None:
         self._library = library
-        self._warned: set[str] = set()
 
     def list_skills(self, params: types.PaginatedRequestParams | None) -> ListSkillsResult:
         page, cursor = self._page(params)
@@ -71,9 +69,7 @@ class SkillResources:
                 with os_errors():
                     entries.append(self._library.layers.with_skill(skill.name, _entry))
             except SkillError as error:
-                if error.message not in self._warned:
-                    self._warned.add(error.message)
-                    report.warn("not-served", f"{error.message}. {error.hint}")
+                self._library.warn_once("not-served", f"{error.message}. {error.hint}")
         return ListSkillsResult(skills=entries, next_cursor=cursor)
 
     def list_resources(

@@ -144,6 +144,9 @@ class ToolLoader:
     def faults(self) -> list[str]:
         return [fault for slot in self._slots.copy().values() for fault in slot.faults]
 
+    def vouches_for(self, name: str) -> bool:
+        return any(fold(each) in ("*", fold(name)) for each in self.trusted)
+
     def owns(self, found: Registration | None) -> bool:
         return found is not None and found.origin is not None and found.origin.owner is self.owner
 
@@ -234,10 +237,9 @@ class ToolLoader:
 
         If the tools have changed, it returns the function that announces that.
         """
-        by_host = any(fold(each) in ("*", fold(name)) for each in self.trusted)
         try:
             state, sources, marks = self._layers.with_skill(
-                name, partial(check_trust, by_host=by_host, before=slot.check)
+                name, partial(check_trust, by_host=self.vouches_for(name), before=slot.check)
             )
         except SkillError:
             state, sources, marks = TrustCheck()
