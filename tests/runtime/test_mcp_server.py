@@ -8,8 +8,10 @@ import urllib.request
 from contextlib import AsyncExitStack, contextmanager
 from urllib.error import HTTPError
 
+import httpx2
 import pytest
 from mcp import Client, MCPError, StdioServerParameters
+from mcp.client.streamable_http import streamable_http_client
 from mcp.extensions.skills.client import SkillsClientExtension
 from support import PROGRAM, STORE, cli, skill_md, write
 
@@ -34,6 +36,7 @@ def shout(text: str) -> str:
 def store(stocked):
     write(STORE, {"noisy/SKILL.md": skill_md("noisy"), "noisy/tools.py": NOISY})
     write(STORE / "tidy-csv", {".env": "KEY=1", "a b.bin": b"\0\xff"})
+    write(STORE / "tidy-csv", {"id_ed25519": "", ".gitignore": "token.json", "token.json": ""})
     cli("trust", "noisy")
 
 
@@ -124,7 +127,8 @@ def test_the_skills_extension_and_the_whitelist():
                 for each in skill.resources
             ]
             assert b"\0\xff" in [file.content for file in files]
-            for uri in ("noisy/SKILL.md", "tidy-csv/.env", "tidy-csv/..%2Fnoisy%2FSKILL.md"):
+            private = [f"tidy-csv/{path}" for path in (".env", "id_ed25519", "token.json")]
+            for uri in ("noisy/SKILL.md", "tidy-csv/..%2Fnoisy%2FSKILL.md", *private):
                 for request in (client.read_resource, extension.get_skill):
                     with pytest.raises(MCPError) as raised:
                         await request(f"skill://{uri}")
@@ -189,7 +193,7 @@ def steps():
 
 def test_each_client_has_its_own_conversation_on_request(steps):
     async def conversation(address):
-        named = f"{address}?conversation=c"
+        named = f"{address}&conversation=c"
         for options in (
             {"server": address},
             {"server": address, "mode": "legacy"},
@@ -276,3 +280,27 @@ def test_a_served_file_has_its_true_type():
 
     with server("stdio") as address:
         assert asyncio.run(conversation(address)) == types
+
+
+def test_http_needs_the_token_in_the_url_or_as_a_bearer(home):
+    async def conversation(address):
+        async with Client(address) as client:
+            assert "tidy-csv" in await answer(client, "search_skills", query="rows")
+
+    async def as_bearer(url):
+        async with httpx2.AsyncClient(headers={"Authorization": f"Bearer {token}"}) as http:
+            await conversation(streamable_http_client(url, http_client=http))
+
+    with server("http") as address:
+        url, _, token = address.partition("?token=")
+        for query, header in [("", ""), ("?token=", "Bearer"), ("?token=é", f"Bearer {token[1:]}")]:
+            for method in ("GET", "POST"):
+                refused = httpx2.request(method, url + query, headers={"Authorization": header})
+                assert (refused.status_code, token in refused.text) == (401, False)
+        converse(as_bearer, url)
+    file = home / "state/serve/token"
+    assert (file.read_text(), len(token)) == (token, 64)
+    assert os.name == "nt" or file.stat().st_mode & 0o777 == 0o600
+    with server("http") as again, server("http", "--no-auth") as open_to_all:
+        assert again.endswith(f"/mcp?token={token}") and open_to_all.endswith("/mcp")
+        converse(conversation, open_to_all)

@@ -38,6 +38,9 @@ def serve(
             "--port", min=0, max=65535, metavar="N", help="For --http; 0 picks a free one."
         ),
     ] = _PORT,
+    no_auth: Annotated[
+        bool, typer.Option("--no-auth", help="For --http: let any program call it, with no token.")
+    ] = False,
     scene: SceneName = None,
     budget: Budget = None,
     per_client: Annotated[
@@ -71,7 +74,8 @@ def serve(
 ) -> None:
     """Serve the skills and their tools over MCP.
 
-    Changes on disk reach connected clients. Needs the extra `agent`.
+    Changes on disk reach connected clients. With --http it prints a URL with your token, which
+    every request needs. Needs the extra `agent`.
 
     Examples:
         skillctl serve --http --scene review --budget 20
@@ -80,7 +84,7 @@ def serve(
         claude mcp add skills -- skillctl serve
     """
     if not http:
-        for_http = {"--port": port != _PORT, "--per-client": per_client}
+        for_http = {"--port": port != _PORT, "--no-auth": no_auth, "--per-client": per_client}
         session.warn_of_unused(for_http, "without --http")
     grants = {"--shell": shell, "--mount": mounts, "--env": variables, "--network": network}
     limits = {
@@ -109,6 +113,7 @@ def serve(
         session.store,
         http=http,
         port=port,
+        auth=not no_auth,
         scene=scene,
         budget=budget,
         per_client=per_client,

@@ -27,6 +27,7 @@ from skillctl.base.version import __version__
 from skillctl.runtime.async_bridge import on_own_thread
 from skillctl.runtime.library.library import Library
 from skillctl.runtime.mcp.skills import EXTENSION, GetSkillParams, SkillResources
+from skillctl.runtime.mcp.token import requiring
 from skillctl.runtime.mcp.tools import ServedTools
 from skillctl.runtime.scripts.workspace import Workspace
 from skillctl.runtime.skills_tool.actions import SkillActions
@@ -211,7 +212,7 @@ class _Conversations:
             raise SkillError(
                 "invalid-arguments",
                 "this server keeps a conversation for each client, so begin with `initialize`, "
-                "or add ?conversation=NAME to its URL",
+                "or add conversation=NAME to its URL's query",
             )
         with self._guard:
             if key not in self._kept:
@@ -246,11 +247,15 @@ def listen(port: int) -> socket.socket:
         raise SkillError("port-unavailable", message, "Choose another with --port.") from error
 
 
-async def serve_http(server: SkillServer, listener: socket.socket) -> None:
+async def serve_http(server: SkillServer, listener: socket.socket, token: str | None) -> None:
     import uvicorn
 
     # For a loopback host the SDK refuses any other Host or Origin, which stops DNS rebinding.
     app = server.streamable_http_app(host=LOOPBACK)
-    config = uvicorn.Config(app, log_level="critical", timeout_graceful_shutdown=1)
+    guarded = requiring(token, app) if token else app
+    # Its log of requests would hold the token.
+    config = uvicorn.Config(
+        guarded, access_log=False, log_level="critical", timeout_graceful_shutdown=1
+    )
     async with server.announcing():
         await uvicorn.Server(config).serve([listener])

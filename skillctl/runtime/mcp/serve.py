@@ -16,6 +16,7 @@ def serve(
     *,
     http: bool = False,
     port: int = 8765,
+    auth: bool = True,
     scene: StrPath | None = None,
     budget: float | None = None,
     per_client: bool = False,
@@ -24,12 +25,14 @@ def serve(
 ) -> None:
     """Serve on stdio or on loopback until interrupted. `on_listening` is told the URL.
 
+    With `auth`, the URL holds a token, which every request needs.
     With `run`, clients can run scripts. It may be a function that makes a conversation's workspace.
     """
     import asyncio
 
     try:
         from skillctl.runtime.mcp import app
+        from skillctl.runtime.mcp.token import lasting_token
     except ImportError as error:
         raise missing_extra("agent", "serve") from error
     layers = Layers(store)
@@ -38,6 +41,8 @@ def serve(
         if not http:
             asyncio.run(app.serve_stdio(server))
             return
+        token = lasting_token() if auth else None
         with app.listen(port) as listener:
-            on_listening(f"http://{app.LOOPBACK}:{listener.getsockname()[1]}/mcp")
-            asyncio.run(app.serve_http(server, listener))
+            url = f"http://{app.LOOPBACK}:{listener.getsockname()[1]}/mcp"
+            on_listening(f"{url}?token={token}" if token else url)
+            asyncio.run(app.serve_http(server, listener, token))
