@@ -7,6 +7,7 @@ import threading
 from collections import OrderedDict
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection
 from contextlib import asynccontextmanager, redirect_stdout, suppress
+from functools import partial
 from typing import Any
 
 import mcp.types as types
@@ -33,6 +34,7 @@ from skillctl.runtime.scripts.workspace import Workspace
 from skillctl.runtime.skills_tool.actions import SkillActions
 from skillctl.runtime.tools.gate import Gate
 from skillctl.runtime.watch.watcher import Watcher
+from skillctl.store.layers import View
 
 _INSTRUCTIONS = "Before a task, call search_skills; if a skill fits, call read_skill and follow it."
 # Cooldowns end, and trust and scenes change, with no event from the store.
@@ -124,21 +126,26 @@ class SkillServer(Server[None]):
     @asynccontextmanager
     async def announcing(self) -> AsyncIterator[None]:
         """Tell clients of changes for as long as the block runs."""
+        # In the background, since reading every skill would hold up the handshake.
+        announcer = asyncio.create_task(self._watch_and_announce(self._library.view()))
+        try:
+            yield
+        finally:
+            announcer.cancel()
+
+    async def _watch_and_announce(self, first_view: View) -> None:
         loop = asyncio.get_running_loop()
 
         def note_change() -> None:
             self._skills_changed = True
             self._wake_announcer.set()
 
-        with Watcher(self._library).running(lambda _: loop.call_soon_threadsafe(note_change)):
-            announcer = asyncio.create_task(self._announce())
-            try:
-                yield
-            finally:
-                announcer.cancel()
+        watcher = await on_own_thread(partial(Watcher, self._library))
+        with watcher.running(lambda _: loop.call_soon_threadsafe(note_change)):
+            self._skills_changed = self._library.view() != first_view
+            await self._announce()
 
     async def _announce(self) -> None:
-        # Loaded in the background, so that a slow skill cannot hold up the handshake.
         self._wake_announcer.set()
         offers: dict[str, object] = {}
         while True:

@@ -9,7 +9,6 @@ from skillctl.runtime.mcp.skills import refuse_cursor
 from skillctl.runtime.skills_tool import firewall
 from skillctl.runtime.skills_tool.actions import DEFAULT_BUDGET, SkillActions, for_model
 from skillctl.runtime.skills_tool.functions import builtin_tools
-from skillctl.runtime.tools.arguments import as_result_text
 from skillctl.runtime.tools.gate import Gate
 from skillctl.runtime.tools.meta import SkillMeta, accepted_names, own_name
 
@@ -58,6 +57,8 @@ class ServedTools:
     def _call(self, name: str, arguments: dict[str, Any]) -> str:
         if builtin := self._builtins.get(name):
             return str(builtin.func(**arguments))
+        from skillctl.runtime.tools.arguments import as_result_text
+
         result = self._gate.call(own_name(name, self._names()), arguments)
         return firewall.clipped(as_result_text(result), DEFAULT_BUDGET)
 
