@@ -6,12 +6,12 @@ from contextlib import suppress
 from functools import cache, wraps
 from typing import TYPE_CHECKING, ParamSpec, TypeVar
 
+from skillctl.agents.reconcile import note_copies, reconcile
 from skillctl.base import report
 from skillctl.base.errors import SkillError, from_os_error
 from skillctl.base.filetree.delete import discard, own_place, replacing
 from skillctl.base.filetree.nodes import MemoryNode
 from skillctl.base.filetree.write import write_tree
-from skillctl.links.reconcile import note_copies, reconcile
 from skillctl.store.config import check_requires
 from skillctl.store.consistency import reading
 from skillctl.store.layout import CONFIG, LINKING, LOCK
@@ -37,6 +37,7 @@ def change(
     dry_run: bool,
     *,
     fail_on: "Severity | None" = None,
+    approve: bool = False,
     lock: Lock | None = None,
 ) -> T:
     """Have `fill` make a plan, screen what it brings, and apply it. `fill` may run repeatedly."""
@@ -46,7 +47,7 @@ def change(
         # The audit is slow to import, and many changes bring nothing.
         from skillctl.engine.screen import Screen
 
-        return Screen(fail_on)
+        return Screen(fail_on, approve)
 
     check_requires(store.root)
 

@@ -4,11 +4,11 @@ import os
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
-from skillctl.base.hints import command
-from skillctl.base.names import fold
-from skillctl.base.report import short_path
-from skillctl.base.results import Problem, Record, Result, internal, passes
-from skillctl.engine.lint.agent_view import (
+from skillctl.agents.audience import Audience, settings_of
+from skillctl.agents.detect import detected_agents
+from skillctl.agents.room import overrun
+from skillctl.agents.settings import AgentSettings
+from skillctl.agents.view import (
     TRUST_IT,
     UNTRUSTED,
     AgentState,
@@ -17,7 +17,11 @@ from skillctl.engine.lint.agent_view import (
     other_skills,
     own_paths,
 )
-from skillctl.engine.lint.doctor import (
+from skillctl.base.hints import command
+from skillctl.base.names import fold
+from skillctl.base.report import short_path
+from skillctl.base.results import Problem, Record, Result, internal, passes
+from skillctl.engine.health.doctor import (
     Doctor,
     header_problems,
     missing_problem,
@@ -25,12 +29,7 @@ from skillctl.engine.lint.doctor import (
     unmanaged_problems,
     visibility_of,
 )
-from skillctl.engine.lint.overlap import overlap_problems
 from skillctl.engine.needs.installed import stored_needs
-from skillctl.links.agents import detected_agents
-from skillctl.links.audience import Audience, settings_of
-from skillctl.links.room import overrun
-from skillctl.links.settings import AgentSettings
 from skillctl.store.agents import known_agents, modelled_agents
 from skillctl.store.lookup import find_skill
 from skillctl.store.scan import Scan, Scanner
@@ -83,7 +82,6 @@ def doctor(
             with stored_needs(store) as needs:
                 yield from needs.problems(is_error=lambda _: False)
         yield from examiner.setup_problems(visibility, scan)
-        yield from overlap_problems(store, scan.skills, name)
         yield from trust_problems(audience)
         found = other_skills(audience)
         others.update({agent: len(places) for agent, places in found.items()})
@@ -106,8 +104,7 @@ def _concerns(problem: Problem, name: str) -> bool:
     """Whether a problem is about this skill, or about a file without which none can be judged."""
     if problem.skill is None:
         return problem.severity == "error"
-    # An overlap is filed under either of its two skills, and only this one's were looked for.
-    return problem.skill == name or problem.code == "overlap"
+    return problem.skill == name
 
 
 def _verdicts(audience: Audience, name: str) -> list[AgentVerdict]:

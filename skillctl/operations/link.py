@@ -3,22 +3,23 @@
 from collections.abc import Iterable
 from contextlib import suppress
 
+from skillctl.agents.audience import Audience, settings_of
+from skillctl.agents.detect import checked_agents, serving_path
+from skillctl.agents.folders import Assignment, agent_folders
 from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.hints import command
 from skillctl.base.names import as_list, split_commas
 from skillctl.base.results import Record, Result
-from skillctl.engine.lint.forecast import warn_of_agents_folders
-from skillctl.engine.lint.visibility import warn_of_visibility
+from skillctl.engine.health.forecast import warn_of_agents_folders
+from skillctl.engine.health.visibility import warn_of_visibility
 from skillctl.engine.transaction import change
-from skillctl.links.agents import checked_agents, serving_path
-from skillctl.links.audience import Audience, settings_of
-from skillctl.links.folders import Assignment, agent_folders
 from skillctl.store.agents import find_agent, is_agent, known_agents
 from skillctl.store.files import tree_of
 from skillctl.store.layout import LOCK
 from skillctl.store.lockfile import Lock, read_lock
 from skillctl.store.lookup import find_skills
+from skillctl.store.revoked import revoked_skills, warn_of_revoked
 from skillctl.store.scan import Scanner, recalling
 from skillctl.store.store import Store
 from skillctl.store.transaction.plan import Plan
@@ -92,6 +93,7 @@ def _warn_of_surprises(store: Store, lock: Lock, ids: list[str], is_narrowed: bo
     for _, message in audience.leaks():
         report.warn("shared-folder", message)
     _warn_of_skills(audience, ids)
+    warn_of_revoked(revoked_skills(store).values())
     warn_of_agents_folders(store)
     if store.whitelist.hides_any and not is_narrowed:
         lasting = command("link", *ids, only=",".join(store.whitelist.patterns))

@@ -28,6 +28,7 @@ class ListedSkill(Summary):
     overrides: Sequence[str] = ()
     tokens: "TokenCost | None" = None
     deprecated: str | None = None
+    revoked: str | None = None
 
 
 class AgentSkillItem(ListedSkill):
@@ -63,10 +64,12 @@ def list_(
     layers = Layers(store, with_disabled=True)
     view = View(*scan_archives(store), {}) if archived else layers.recalled_view()
     items = [ListedSkill(**summary_fields(*skill)) for skill in view.skills]
-    disabled = store.disabled()
+    disabled, revoked = store.disabled(), layers.revoked()
     for item, skill in zip(items, view.skills, strict=True):
         if not archived:
-            item.enabled = skill.name not in disabled
+            item.enabled = skill.name not in disabled and skill.folder not in revoked
+        if why := revoked.get(skill.folder):
+            item.revoked = why.reason
         if notice := skill.header.deprecation:
             item.deprecated = notice
         if archived:
@@ -92,8 +95,8 @@ def list_(
 
 
 def _found_by(store: Store, typed: str, tokens: bool) -> list[ListedSkill]:
-    from skillctl.engine.lint.agent_view import AgentViews, managed_paths
-    from skillctl.links.audience import settings_of
+    from skillctl.agents.audience import settings_of
+    from skillctl.agents.view import AgentViews, managed_paths
     from skillctl.store.agents import find_agent
 
     agent, items = find_agent(typed).id, list[ListedSkill]()
@@ -134,8 +137,8 @@ def edited_skills(store: Store) -> set[str]:
 
 def other_counts(store: Store) -> dict[str, int]:
     """Count, by agent, the skills that are found here and are not the store's."""
-    from skillctl.engine.lint.agent_view import other_skills
-    from skillctl.links.audience import Audience
+    from skillctl.agents.audience import Audience
+    from skillctl.agents.view import other_skills
 
     return {agent: len(places) for agent, places in other_skills(Audience(store)).items()}
 

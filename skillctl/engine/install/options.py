@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
+from skillctl.agents.detect import checked_agents
 from skillctl.base.errors import SkillError
 from skillctl.base.results import Result, Skipped, internal
-from skillctl.links.agents import checked_agents
 from skillctl.store import lookup
 from skillctl.store.layout import LOCK
 from skillctl.store.lockfile import read_lock
@@ -37,6 +37,7 @@ class InstallOptions(NamedTuple):
     agents: Sequence[str] = ()
     copy: bool = False
     fail_on: Severity | None = None
+    approve: bool = False
     # Narrows the skills on offer, as the interactive picker does.
     choose: Callable[[list[Choice]], list[Choice]] | None = None
     # May give a skill another origin than the source that it was read from.

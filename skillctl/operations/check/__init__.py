@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache, partial
 from itertools import chain
-from pathlib import Path
 
+from skillctl.agents.audience import Audience
 from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.symlinks import is_link
@@ -21,24 +21,23 @@ from skillctl.base.results import (
     store_problem,
 )
 from skillctl.engine.git import unshared, why_unshared
-from skillctl.engine.lint.doctor import Doctor, missing_problem, visibility_of
-from skillctl.engine.lint.fix import apply_fixes, fix_for
-from skillctl.engine.lint.refusals import grade
-from skillctl.engine.lint.targets import on_disk, skills_agents_read, warn_of_unchecked
+from skillctl.engine.health.doctor import Doctor, missing_problem, visibility_of
+from skillctl.engine.health.fix import apply_fixes, fix_for
+from skillctl.engine.health.refusals import grade
+from skillctl.engine.health.targets import on_disk, skills_agents_read, warn_of_unchecked
 from skillctl.engine.monorepo import in_every_store, nested_stores
 from skillctl.engine.needs.installed import stored_needs
 from skillctl.engine.needs.status import NeedStatus
 from skillctl.engine.status import lags_behind, skill_states
 from skillctl.formats.header import SKILL_MD, read_header
 from skillctl.formats.source.canonical import LOCAL
-from skillctl.links.audience import Audience
 from skillctl.operations.check.content import Contents
 from skillctl.operations.check.policy import revoked_problems, signature_problems
 from skillctl.store.config import read_config
 from skillctl.store.content_cache import ContentCache, Question, open_content_cache
 from skillctl.store.layout import CONFIG, LOCK
 from skillctl.store.lockfile import Lock, read_lock
-from skillctl.store.policy import VARIABLE, Policy, policy_of
+from skillctl.store.policy import Policy, policy_of
 from skillctl.store.records import read_placed
 from skillctl.store.scan import (
     StoredSkill,
@@ -48,7 +47,7 @@ from skillctl.store.scan import (
     sort_out,
 )
 from skillctl.store.state import SkillState
-from skillctl.store.store import Store
+from skillctl.store.store import Store, named_policy
 
 # An agent reads something other than the store's skill of that name.
 _READS_ANOTHER_VERSION = ("shadowed", "edited-copy")
@@ -192,7 +191,7 @@ class _Check:
         try:
             policy_of(store)
         except SkillError as error:
-            return error_problem(error, Path(os.environ.get(VARIABLE) or store.root).absolute())
+            return error_problem(error, named_policy() or store.root)
         return None
 
     def _states(self, states: list[SkillState], approved: set[str]) -> Iterator[Problem]:
