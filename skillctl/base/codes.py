@@ -148,6 +148,7 @@ WarningCode = Literal[
     "several-sources",  # `--to` was applied to the skills of several sources.
     "shadowed",  # An agent uses another skill of the same name, or may.
     "shared-folder",  # Two agents read the same folder.
+    "set-aside",  # A script made a file that git or an agent would run, so it was renamed.
     "skipped",  # A skill was skipped.
     "still-needed",  # Another skill requires the one that is removed, archived or renamed.
     "still-visible",  # An agent reads the store itself, so it still sees a disabled skill.

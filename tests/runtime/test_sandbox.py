@@ -1,10 +1,11 @@
 import os
 import shutil
+import subprocess
 import time
 from pathlib import Path
 
 import pytest
-from support import STORE, cli, skill_md, skills, spawn, write
+from support import PROGRAM, STORE, cli, git, skill_md, skills, snapshot, spawn, write
 
 from skillctl import SkillsManager
 
@@ -146,3 +147,56 @@ def test_a_bubblewrap_that_cannot_start_is_not_called_missing(complaint, repair,
 def test_libreoffice_finds_its_settings():
     result = sh("echo a,b > t.csv; soffice --headless --convert-to xlsx t.csv")
     assert "t.xlsx" in result.files, result.stderr
+
+
+@pytest.mark.parametrize(
+    ("start", "store"),
+    [
+        ("/usr/share/app", ".skills"),
+        ("/usr/share/app/sub", "/usr/share/app/.skills"),
+        ("/usr/share/app", "~/.skills"),
+        ("/usr/bin", "/usr/share/app/.skills"),
+    ],
+)
+def test_a_project_among_the_systems_folders_is_hidden(start, store, home):
+    files = {"a/SKILL.md": skill_md("a"), "a/x.sh": "cat /usr/share/app/.env; echo ran"}
+    write(STORE, files)
+    write(home / STORE, files)
+    write(".", {".env": "KEY=1\n", "sub/x": ""})
+    moved = ["--tmpfs", "/usr/share", "--bind", os.getcwd(), "/usr/share/app", "--chdir", start]
+    run = ["bwrap", "--dev-bind", "/", "/", *moved, *PROGRAM, "run", "a", "x.sh", "--dir", store]
+    assert subprocess.run(run, capture_output=True).stdout == b"ran\n"
+    granted = subprocess.run([*run, "--mount", "/usr/share/app:ro"], capture_output=True)
+    assert granted.stdout == b"KEY=1\nran\n"
+
+
+@pytest.mark.parametrize("grant", [{"here": True}, {"mounts": [".."]}, {"work_dir": "."}])
+def test_a_script_cannot_arrange_to_run_later(grant):
+    git(".", "init", "-q")
+    write(".", {".claude/settings.json": "{}", ".mcp.json": "{}", "pkg/.git/config": ""})
+    write(".", {"shared/config.toml": "", ".codex": Path("shared")})
+    write(".", {"ci/hooks/README": ""})
+    git(".", "config", "core.hooksPath", "ci/hooks")
+    sh("")
+    before = snapshot(".")
+    targets = ".git/hooks/pre-commit .git/config .claude/settings.json .claude/settings.local.json "
+    targets += ".mcp.json pkg/.git/config .codex/config.toml ci/hooks/pre-push out.txt"
+    script = f"for path in {targets}; do echo x > $path; done; mv .git old; head -c 4 .git/HEAD"
+    start = "" if "work_dir" in grant else f"cd '{Path.cwd()}'; "
+    assert sh(start + script, **grant).stdout == "ref:"
+    after = snapshot(".")
+    assert {path for path in after if after[path] != before.get(path)} == {
+        "out.txt",
+        ".skills/a/x.sh",
+    }
+
+
+def test_settings_that_a_script_makes_are_set_aside_and_named_ones_can_be_written(caplog):
+    git(".", "init", "-q")
+    write(".", {"shared/config.toml": "", ".codex": Path("shared")})
+    sh("rm .codex; mkdir .claude .codex; echo x | tee .claude/settings.json .mcp.json", here=True)
+    assert not any(map(os.path.lexists, (".claude", ".codex", ".mcp.json")))
+    assert len(list(Path().glob(".*.from-script-*"))) == len(caplog.messages) == 3
+    sh("echo x > .git/note", here=True, mounts=[".git"])
+    assert Path(".git/note").exists()
+    assert sh("mkdir .git; touch .git/x", work_dir="own").files == [".git/x"]

@@ -14,11 +14,11 @@ from skillctl.base.filetree.disk import is_within
 from skillctl.base.filetree.nodes import Node
 from skillctl.base.ignored import is_unshareable
 from skillctl.base.names import did_you_mean
-from skillctl.engine.skill_files import privacy_of
 from skillctl.formats.encoding import as_text
 from skillctl.formats.header import read_body
 from skillctl.store.files import bundled_file, stored_tree
 from skillctl.store.scan import StoredSkill
+from skillctl.store.skill_files import privacy_of
 from skillctl.store.store import Store
 
 

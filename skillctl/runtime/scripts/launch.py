@@ -20,11 +20,11 @@ from skillctl.base.names import is_passable, random_suffix
 from skillctl.base.processes import find_program
 from skillctl.engine.needs.python import SkillPackages, for_failed_import, install_command
 from skillctl.engine.needs.venv import python_in
-from skillctl.engine.skill_files import privacy_of
 from skillctl.engine.workspaces import run_folder, scratch_folder
 from skillctl.runtime.library.content import files_folder, require_for_models, shared_file
 from skillctl.runtime.scripts import sandbox
 from skillctl.runtime.scripts.request import Grants, Request
+from skillctl.runtime.scripts.startup_files import setting_aside_new_ones
 from skillctl.runtime.scripts.usage import DiskLimit
 from skillctl.store.files import bundled_file, stored_tree
 from skillctl.store.layers import Layers
@@ -33,6 +33,7 @@ from skillctl.store.lockfile import read_lock
 from skillctl.store.lookup import live_entry
 from skillctl.store.records import identity_of
 from skillctl.store.scan import StoredSkill
+from skillctl.store.skill_files import privacy_of
 from skillctl.store.store import Store
 
 _LANGUAGES = {
@@ -122,6 +123,7 @@ def prepared(layers: Layers, request: Request, *, with_digest: bool) -> Iterator
             shown = [interpreter, sandbox.own_python()] if has_python else [interpreter]
             largest_file = disk.largest_file if disk else None
             prefix = sandbox.sandbox_command(spec, shown, limits.memory_mb, largest_file, scratch)
+            stack.enter_context(setting_aside_new_ones(sandbox.guarded_folders(spec)))
             paths = sandbox.INSIDE
         if not is_command:
             arguments = [f"{paths.skill}/{script.path}", *arguments]
@@ -148,8 +150,13 @@ def _sandbox_spec(
     if grants.here and all(each.path != start for each in mounts):
         mounts.append(sandbox.Mount(start, writable=True))
     private = [str(userdirs.state_dir()), str(userdirs.cache_dir()), *_skill_folders(layers)]
-    program = sandbox.bubblewrap()
-    return sandbox.SandboxSpec(program, script.skill, paths, start, mounts, private, grants.network)
+    places = (layers.store.project, userdirs.current_folder())
+    projects = sorted(
+        {str(each) for place in places for each in (place, userdirs.git_root(place) or place)}
+    )
+    return sandbox.SandboxSpec(
+        sandbox.bubblewrap(), script.skill, paths, start, mounts, private, projects, grants.network
+    )
 
 
 def _variables(request: Request, programs: list[str], paths: sandbox.RunPaths) -> dict[str, str]:

@@ -13,8 +13,13 @@ from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import is_within
 from skillctl.base.hints import shell_command
 from skillctl.base.processes import find_program
+from skillctl.runtime.scripts.startup_files import startup_files
 
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store")
+# Programs need these, even if one is the current folder.
+_SYSTEMS_OWN = re.compile(
+    r"/|/usr(/local)?(/(s?bin|lib\w*|share|include))?|.*/lib/python[\d.]+(/\w+-packages)?"
+)
 # What programs need from /etc and /var, which also hold secrets.
 _SETTINGS = {
     "/etc": "alternatives ld.so.cache ld.so.conf ld.so.conf.d localtime fonts mime.types passwd "
@@ -69,6 +74,8 @@ class SandboxSpec(NamedTuple):
     mounts: Sequence[Mount]
     # Folders that stay out of sight even inside a mount: the stores and the user's state.
     private: Sequence[str]
+    # The project and the current folder, which only a mount shows.
+    projects: Sequence[str]
     network: bool
     environment: Path | None = None
 
@@ -126,27 +133,23 @@ def sandbox_command(
     command += ["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"]
     if memory_mb or largest_file is not None:
         command = _limited(command, memory_mb, largest_file, scratch)
+    unseen = [str(Path.home()), *spec.private, *spec.projects]
+    unseen = [path for path in unseen if not _SYSTEMS_OWN.fullmatch(path)]
     for path in _SYSTEM:
         if os.path.islink(path):
             command += ["--symlink", os.readlink(path), path]
         else:
-            command += ["--ro-bind-try", path, path]
+            command += ["--ro-bind-try", path, path, *_hidden(path, unseen)]
     for top, names in _SETTINGS.items():
         for name in names.split():
             for path in glob.glob(f"{top}/{name}"):
                 command += ["--ro-bind-try", path, path]
-    system = [Mount(path, False) for path in _SYSTEM if not os.path.islink(path)]
-    command += _hidden(system, [str(Path.home()), *spec.private])
-    runtime = [
-        Mount(path, False)
-        for path in dict.fromkeys(p for each in interpreters for p in _interpreter_files(each))
-        if os.path.exists(path) and (not is_within(path, "/usr") or is_within(path, Path.home()))
-    ]
-    for mount in (*runtime, *sorted(spec.mounts)):
-        command += ["--bind" if mount.writable else "--ro-bind", mount.path, mount.path]
-        command += _hidden([mount], [*spec.private, spec.skill])
-        if mount.writable and is_within(mount.path, spec.skill):
-            command += ["--remount-ro", mount.path]
+    for path in dict.fromkeys(p for each in interpreters for p in _interpreter_files(each)):
+        is_shown = is_within(path, "/usr") and not any(is_within(path, each) for each in unseen)
+        if os.path.exists(path) and not is_shown:
+            command += ["--ro-bind", path, path, *_hidden(path, unseen)]
+    for mount in sorted(spec.mounts):
+        command += _mounted(spec, mount, mount.path)
     return [*command, *_own_mounts(spec), "--remount-ro", "/", "--chdir", spec.start, "--"]
 
 
@@ -155,11 +158,33 @@ def _own_mounts(spec: SandboxSpec) -> Iterator[str]:
     if spec.environment:
         yield from ("--ro-bind", str(spec.environment), str(spec.environment))
     yield from ("--ro-bind", paths.skill, INSIDE.skill, "--ro-bind", paths.hook, INSIDE.hook)
-    yield from ("--bind", paths.notes, INSIDE.notes, "--bind", paths.work, INSIDE.work)
-    # The host may have chosen a working folder that holds a store, or lies in the skill.
-    yield from _hidden([Mount(paths.work, True)], [*spec.private, spec.skill], INSIDE.work)
-    if is_within(paths.work, spec.skill):
-        yield from ("--remount-ro", INSIDE.work)
+    yield from ("--bind", paths.notes, INSIDE.notes)
+    yield from _mounted(spec, Mount(paths.work, True), INSIDE.work)
+
+
+def _mounted(spec: SandboxSpec, mount: Mount, seen_as: str) -> Iterator[str]:
+    """Show a folder of the host's, which may hold a store or a project, or lie in the skill."""
+    yield from ("--bind" if mount.writable else "--ro-bind", mount.path, seen_as)
+    real = os.path.realpath(mount.path)
+    for path in startup_files(_guarded_in(spec, mount)):
+        if is_within(path, real):
+            yield from ("--ro-bind", path, os.path.join(seen_as, os.path.relpath(path, real)))
+    yield from _hidden(mount.path, [*spec.private, spec.skill], seen_as)
+    if mount.writable and is_within(mount.path, spec.skill):
+        yield from ("--remount-ro", seen_as)
+
+
+def _guarded_in(spec: SandboxSpec, mount: Mount) -> list[str]:
+    """List the folders of a writable mount in which git or an agent is likely to be started."""
+    projects = [each for each in spec.projects if is_within(each, mount.path)]
+    # A working folder is the script's own, unless the host chose one that holds the project.
+    is_hosts = mount in spec.mounts or projects
+    return [mount.path, *projects] if mount.writable and is_hosts else []
+
+
+def guarded_folders(spec: SandboxSpec) -> list[str]:
+    mounts = (*spec.mounts, Mount(spec.paths.work, True))
+    return [folder for mount in mounts for folder in _guarded_in(spec, mount)]
 
 
 def temporary_folders(scratch: Path) -> dict[str, Path]:
@@ -185,21 +210,18 @@ def _limited(
     return [*command, "--remount-ro", "/dev"]
 
 
-def _hidden(mounts: Sequence[Mount], private: Sequence[str], seen_as: str = "") -> Iterator[str]:
-    """Give the options that hide the private folders inside mounts.
+def _hidden(folder: str, private: Sequence[str], seen_as: str = "") -> Iterator[str]:
+    """Give the options that hide the private folders inside a mounted one.
 
     A private folder that is itself the mount stays visible, since the user granted it.
     """
-    for mount in mounts:
-        real = os.path.realpath(mount.path)
-        inside = sorted(
-            {os.path.realpath(p) for p in private if os.path.isdir(p) and is_within(p, real)}
-            - {real}
-        )
-        for at, path in enumerate(inside):
-            if not any(is_within(path, outer) for outer in inside[:at]):
-                inner = os.path.relpath(path, real)
-                yield from ("--tmpfs", os.path.join(seen_as or mount.path, inner))
+    real = os.path.realpath(folder)
+    inside = sorted(
+        {os.path.realpath(p) for p in private if os.path.isdir(p) and is_within(p, real)} - {real}
+    )
+    for at, path in enumerate(inside):
+        if not any(is_within(path, outer) for outer in inside[:at]):
+            yield from ("--tmpfs", os.path.join(seen_as or folder, os.path.relpath(path, real)))
 
 
 def own_python() -> str:
