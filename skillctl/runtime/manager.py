@@ -207,10 +207,9 @@ class SkillsManager:
         `run_command` if its workspace has a shell, and `dispatch_role` with `roles`. The functions
         of one call are one conversation, with one workspace.
         """
-        from skillctl.runtime.skills_tool.functions import as_coroutine, skill_functions
+        from skillctl.runtime.skills_tool.functions import skill_functions
 
-        functions = skill_functions(actions_of(self, max_tokens, run, roles))
-        return [as_coroutine(each) if asynchronous else each for each in functions]
+        return skill_functions(actions_of(self, max_tokens, run, roles), asynchronous)
 
     @os_errors()
     def load_tools(

@@ -18,6 +18,7 @@ from skillctl.formats.invisible import visible
 from skillctl.runtime.async_bridge import on_own_thread
 from skillctl.runtime.skills_tool import firewall
 from skillctl.runtime.skills_tool.actions import for_model
+from skillctl.runtime.skills_tool.functions import dressed
 from skillctl.runtime.tools.arguments import as_json, as_result_text, hints_of
 from skillctl.runtime.tools.gate import Gate
 from skillctl.runtime.tools.meta import SkillMeta, accepted_names
@@ -67,13 +68,8 @@ def _function(gate: Gate, meta: SkillMeta, name: str, max_tokens: int) -> Callab
     async def async_function(*positional: Any, **keywords: Any) -> str:
         return await on_own_thread(partial(function, *positional, **keywords))
 
-    made: Any = async_function if _is_async(meta.func) else function
-    parameters = [each.parameter for each in arguments]
-    made.__name__ = made.__qualname__ = name
-    made.__doc__ = _docstring(meta, arguments)
-    made.__signature__ = inspect.Signature(parameters, return_annotation=str)
-    made.__annotations__ = {each.name: each.annotation for each in parameters} | {"return": str}
-    return made  # type: ignore[no-any-return]
+    made = async_function if _is_async(meta.func) else function
+    return dressed(made, name, _docstring(meta, arguments), [each.parameter for each in arguments])
 
 
 def _is_async(function: Callable[..., Any]) -> bool:

@@ -34,14 +34,14 @@ _ABOUT_A_ROLE = (
     "\n[This skill is a role. Dispatch it, and it answers with its own model and tools.]"
 )
 _ARGUMENTS = {
-    "query": "The task, in plain words.",
+    "query": "The task, in plain words. Leave it empty to list every skill.",
     "skill_name": "The skill's exact name.",
     "path": "A bundled file, as listed when the skill is loaded.",
     "section": "Only the section with this title.",
     "lines": 'Only these lines, such as "120-200".',
     "args": "The script's arguments, one to an item. No shell reads them.",
     "command": "A command line for bash. It may have several lines, and here-documents.",
-    "input": "Text for the script's standard input.",
+    "input": "Text for its standard input.",
     "task": "What the role is to do, with all that it needs to know.",
 }
 _HINTS_FOR_THE_USER = ("lock-conflict", "invalid-lock", "newer-format")
@@ -115,6 +115,8 @@ class SkillActions:
     def _checked(self, arguments: dict[str, Any]) -> dict[str, Any]:
         given = {key: value for key, value in arguments.items() if value not in (None, "")}
         action = given.pop("action", None)
+        if action == "search" and "query" in arguments and "query" not in given:
+            action = "list"
         known = self.arguments
         if not isinstance(action, str) or action not in self.names:
             hint = f"Set `action` to one of: {', '.join(self.names)}."
