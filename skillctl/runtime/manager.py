@@ -69,9 +69,7 @@ class SkillsManager:
     ) -> None:
         store = Store.locate(skills_dir, whitelist)
         if skills_dir is None and not store.root.exists():
-            from skillctl.store.old_folder import warn_of_old_folder
-
-            warn_of_old_folder(store)
+            store.mention_own_skills()
         self._library = Library(open_layers(store, fallback_dirs, recursive))
         self._library.events.manager = weakref.ref(self)
 
