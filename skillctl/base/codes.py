@@ -54,6 +54,7 @@ ErrorCode = Literal[
     "name-taken",  # Another skill has that name.
     "network",  # A server cannot be reached, or answers with an error.
     "newer-format",  # A newer skillctl wrote the file.
+    "no-environment",  # A script would run on another Python or package than it declares.
     "no-lock",  # The store has no lock to follow.
     "no-sandbox",  # This machine has no sandbox for scripts.
     "no-skills",  # There is no skill to act on.

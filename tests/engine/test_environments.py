@@ -402,3 +402,38 @@ def test_a_broken_configuration_stops_saving_and_no_run():
     write(STORE, {"skillctl.toml": '[packages]\na = "extra"\n'})
     assert "line 2" in refusal("deps", "a", "--install", "--save")["message"]
     assert run("a").stdout == "2.0\n"
+
+
+@sandboxed
+@pytest.mark.parametrize("file", ["x.py", "requirements.txt"])
+def test_a_script_never_runs_on_a_version_that_it_rules_out(file, index):
+    wheel(index, "pyyaml", "1.0", module="yaml")
+    script = "import yaml; print(yaml.VERSION)"
+    pin = inline("pyyaml==1.0").replace(HELLO, script) if file == "x.py" else "pyyaml==1.0"
+    skill("a", {"x.py": script, "other.py": "print('ran')"} | {file: pin})
+    assert [each["met"] for each in data("deps", "a")["needs"]] == [False]
+    stopped = cli("run", "a", "x.py", status=1).err
+    assert "wants pyyaml==1.0, and would get" in stopped
+    if file == "x.py":
+        assert run("a", "other.py").stdout == "ran\n"
+    cli(*printed_command(stopped))
+    assert run("a").stdout == "1.0\n"
+    assert [each["met"] for each in data("deps", "a")["needs"]] == [True]
+
+
+@sandboxed
+def test_a_script_for_another_python_is_not_run():
+    skill("a", {"x.py": "# /// script\n# requires-python = '>=3.29'\n# ///\n"})
+    assert [(each["name"], each["met"]) for each in data("deps")["needs"]] == [
+        ("python>=3.29", False)
+    ]
+    assert "--python '>=3.29'" in cli("run", "a", "x.py", status=1).err
+
+
+@sandboxed
+def test_a_script_with_uvs_shebang_is_python():
+    script = f"#!/usr/bin/env -S uv run --script\n{inline('tiny<2')}\nimport json, qrcode"
+    skill("a", {"x.py": "", "scripts/tool": script})
+    assert {each["name"] for each in data("deps")["needs"]} == {"tiny", "qrcode"}
+    assert environments("a", "--with", "qrcode")[0]["packages"] == ["qrcode", "tiny<2"]
+    assert run("a", "scripts/tool").stdout == "1.0\n"

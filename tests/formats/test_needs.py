@@ -144,7 +144,8 @@ def test_python_packages():
         ("pandas", False, "SKILL.md:7"),
     }
     found = {need["name"]: need for need in data("deps")["needs"]}
-    assert found["pyyaml"]["met"]
+    # skillctl's own PyYAML is later than the pin.
+    assert (found["rich"]["met"], found["pyyaml"]["met"]) == (True, False)
     # A package of that name on the index could be anybody's.
     assert "pip install" not in found["unheard_of"]["hint"]
 

@@ -270,7 +270,7 @@ def test_cleaning_takes_only_the_closed_workspaces_that_lay_for_a_day(manager, h
 
     cli("cache", "clean", "--workspaces", "--dry-run")
     assert old.exists()
-    result = data("cache", "clean", "--workspaces")
+    result = data("cache", "clean", "--workspaces", "--yes")
     assert (result["workspaces"], result["freed"]) == ([str(old)], 4)
     assert sorted(old.parent.iterdir()) == sorted(kept) and cached.exists()
     assert "clean" in refusal("cache", "dir", "--workspaces", status=2)["hint"]
@@ -286,9 +286,9 @@ def test_another_process_keeps_its_workspaces_until_it_dies(home):
     with subprocess.Popen([sys.executable, "-c", program], **pipes) as process:
         assert int(process.stdout.readline()) < 10
         aged(home / "state/conversations")
-        assert data("cache", "clean", "--workspaces")["workspaces"] == []
+        assert data("cache", "clean", "--workspaces", "--yes")["workspaces"] == []
         process.kill()
-    assert len(data("cache", "clean", "--workspaces")["workspaces"]) == 50
+    assert len(data("cache", "clean", "--workspaces", "--yes")["workspaces"]) == 50
     assert os.listdir(home / "state/open") == []
 
 

@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from skillctl.base import report, userdirs
-from skillctl.base.errors import SkillError
+from skillctl.base.errors import SkillError, ignoring
 from skillctl.base.filetree.delete import own_place, replacing
 from skillctl.base.filetree.disk import StrPath
 from skillctl.base.filetree.nodes import Tree
-from skillctl.base.hints import plain_command
+from skillctl.base.hints import plain_command, shell_command
 from skillctl.base.ignored import is_unshareable, never_watched
 from skillctl.engine.needs import venv
 from skillctl.formats.needs import python
@@ -133,6 +133,23 @@ class SkillPackages:
                 "Take that out of the file, and add what it stood for with --with.",
             )
 
+    def check_versions(self, script: str) -> None:
+        """Refuse to run a script on a Python, or on a package, that is declared not to suit it."""
+        # What another script declares in itself does not bind this one.
+        lists = {p: node for p, node in self.tree.items() if p.endswith((".txt", ".toml"))}
+        own = {"script.py": self.tree[script]} if script in self.tree else {}
+        declared = declaration_of(lists | own)
+        for wanted in declared.other_python.values():
+            message = f"{script} wants Python {wanted}, and skillctl's is {sys.version.split()[0]}"
+            how = shell_command("uv tool install --force --python", wanted, ".")
+            raise SkillError("no-environment", message, f"In skillctl's source folder, run {how}.")
+        if self.environment():
+            return
+        for each in changed(declared.requirements, [*self._checked_saved()[0], *self.added]):
+            if version := venv.other_version(each, sys.path):
+                message = f"{script} wants {each}, and would get {version}"
+                raise SkillError("no-environment", message, f"Run {install_command(self)}.")
+
     def build(self, *, allow_builds: bool) -> bool:
         """Build its environment. Returns false if it was there, or if it needs none."""
         self.check()
@@ -160,7 +177,7 @@ def _added(record: Any) -> list[str]:
 
 def provided_to(store: Store, name: str) -> set[str]:
     """List what a skill's environment has. It costs nothing while there are no environments."""
-    with suppress(SkillError, OSError):
+    with suppress(OSError), ignoring("limit", "invalid-lock", "lock-conflict"):
         if venv.venvs_dir().is_dir():
             return SkillPackages(store, name).provided()
     return set()

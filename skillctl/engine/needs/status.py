@@ -14,6 +14,7 @@ from skillctl.base.ignored import is_unshareable
 from skillctl.base.processes import find_program
 from skillctl.base.results import Record, internal
 from skillctl.engine.needs.detect import SkillNeeds
+from skillctl.engine.needs.venv import other_version
 from skillctl.engine.resolve.siblings import SkillLocation, location_of
 from skillctl.engine.upstream.locked import spec_of
 from skillctl.formats.needs.model import Need, NeedKind
@@ -296,6 +297,8 @@ class Machine:
         if need.kind == "variable":
             return bool(os.environ.get(need.name))
         if need.kind == "python":
+            if need.is_declared and other_version(need.spelling, self._path):
+                return False
             return any(python_name(each) in self._packages for each in (need.name, *choices))
         if need.basis == "system":
             systems = (_SYSTEMS.get(each.lower(), each.lower()) for each in choices)
@@ -308,10 +311,14 @@ class Machine:
         return self._programs[name]
 
     @cached_property
+    def _path(self) -> list[str]:
+        return _import_path()
+
+    @cached_property
     def _packages(self) -> set[str]:
         """The names of modules and of distributions, as the import path lists them."""
         names: set[str] = set()
-        for folder in filter(None, _import_path()):
+        for folder in filter(None, self._path):
             with suppress(OSError):
                 names.update(map(installed_name, os.listdir(folder)))
         return names

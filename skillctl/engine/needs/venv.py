@@ -71,6 +71,21 @@ def names_in(environment: Path) -> set[str]:
     return {installed_name(each.name) for each in found}
 
 
+def other_version(requirement: str, import_path: list[str]) -> str | None:
+    """Give the version of a package on an import path, if the requirement rules it out."""
+    if not re.search(r"[<>=]", requirement):
+        return None
+    from importlib.metadata import distributions
+
+    from packaging.requirements import Requirement
+
+    wanted = Requirement(requirement)
+    found = next(iter(distributions(name=wanted.name, path=import_path)), None)
+    if found is None or wanted.specifier.contains(found.version, prereleases=True):
+        return None
+    return found.version
+
+
 def python_in(environment: Path) -> Path:
     return environment / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 

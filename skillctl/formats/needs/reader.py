@@ -13,7 +13,7 @@ from skillctl.formats.needs.files import lacking_scripts, outside_files, per_use
 from skillctl.formats.needs.mentions import mentions
 from skillctl.formats.needs.model import LARGEST_MANIFEST, PLUGIN_JSON, NameSet, Need, Surroundings
 from skillctl.formats.needs.page import Page
-from skillctl.formats.needs.requirements import declared_packages, is_binding, is_test
+from skillctl.formats.needs.requirements import declared_packages, is_binding, is_python, is_test
 from skillctl.formats.source.spec import python_name
 
 APM_YML = "apm.yml"
@@ -116,7 +116,7 @@ def _in_files(
         if file != main.file and is_wanted:
             page = Page(file, node.read(), is_main=False)
             yield from outside_files(page, tree, place)
-            if file.endswith(".py") and not is_test(file):
+            if is_python(file, page.content) and not is_test(file):
                 scripts.append(page)
             elif paths.is_markdown(file):
                 yield from mentions(page, names)

@@ -1,6 +1,7 @@
 """A skill's declared Python packages, read strictly, since they go to an installer."""
 
 import re
+import sys
 import tomllib
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -18,6 +19,7 @@ _PRIVATE_IN_URL = re.compile(r"(?<=://)[^/\s]*@|\?\S*")
 # An installer takes a name with such an ending for a file.
 _ARCHIVE = re.compile(r"(?i)\.(?:whl|zip|egg|t[gblx]z|tar(?:\.\w+)?)$")
 _INLINE_METADATA = re.compile(r"(?m)^# /// script\r?\n((?:#(?: .*)?\r?\n)+?)# ///\r?$")
+PYTHON_SHEBANG = re.compile(rb"#!.*(?:python|\buv\b.* run\b)")
 _REQUIREMENTS_FILE = re.compile(r"(?:^|/)requirements([\w.-]*)\.txt$")
 _TESTS = re.compile(
     r"(?:^|/)(?:(?:__)?tests?_*/|fixtures/|test[_-]|conftest\.py)|[._-](?:test|spec)\.\w+$"
@@ -92,6 +94,12 @@ def is_test(file: str) -> bool:
     return _TESTS.search(file) is not None
 
 
+def is_python(file: str, opening: bytes) -> bool:
+    """Whether a file is a Python script: by its extension or, having none, by its #! line."""
+    has_extension = "." in file.rpartition("/")[2]
+    return file.endswith(".py") if has_extension else bool(PYTHON_SHEBANG.match(opening[:200]))
+
+
 def is_binding(file: str) -> bool:
     """Whether the skill's scripts need what this file names, unlike its tests or examples."""
     variant = _REQUIREMENTS_FILE.search(file)
@@ -111,9 +119,14 @@ def declaration_of(tree: Tree) -> Declaration:
 
 
 def declared_packages(tree: Tree) -> Iterator[Need]:
-    for file, line, item in _listed(tree, Declaration([], [], {})):
+    found = Declaration([], [], {})
+    for file, line, item in _listed(tree, found):
         if not is_test(file) and (need := requirement(item, file, line, is_binding(file))):
             yield need
+    for file, wanted in found.other_python.items():
+        fitting = tuple(f"python3.{n}" for n in range(30) if _admits(wanted, f"3.{n}.99"))
+        if is_binding(file):
+            yield Need("program", f"python{wanted}"[:_LONGEST], True, file, 1, choices=fitting)
 
 
 def _listed(tree: Tree, found: Declaration) -> Iterator[tuple[str, int, str]]:
@@ -122,11 +135,14 @@ def _listed(tree: Tree, found: Declaration) -> Iterator[tuple[str, int, str]]:
     What is wrong with a file as a whole is added to `found`.
     """
     for file, node in sorted(tree.items()):
-        is_wanted = file.endswith((".py", "pyproject.toml")) or _REQUIREMENTS_FILE.search(file)
-        if not is_wanted or node.kind != "file" or node.size > _LARGEST:
+        if node.kind != "file" or node.size > _LARGEST:
             continue
-        text = decode(node.read()).text
-        if not file.endswith(".py") or "# /// script" in text:
+        is_list = file.endswith("pyproject.toml") or _REQUIREMENTS_FILE.search(file)
+        if not (is_list or file.endswith(".py") or "." not in file.rpartition("/")[2]):
+            continue
+        content = node.read()
+        text = decode(content).text
+        if is_list or (is_python(file, content) and "# /// script" in text):
             items = _in_list(text) if file.endswith(".txt") else _in_toml(file, text, found)
             yield from ((file, line, item) for line, item in items)
 
@@ -149,7 +165,7 @@ def _in_list(text: str) -> Iterator[tuple[int, str]]:
 
 
 def _in_toml(file: str, text: str, found: Declaration) -> Iterator[tuple[int, str]]:
-    is_script = file.endswith(".py")
+    is_script = not file.endswith(".toml")
     try:
         document = tomllib.loads(inline_metadata(text) if is_script else text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
@@ -160,7 +176,8 @@ def _in_toml(file: str, text: str, found: Declaration) -> Iterator[tuple[int, st
     if not isinstance(listed, list):
         found.refused.append(f"`dependencies` in {file} is not a list")
         return
-    if listed and not _admits_this_python(wanted := str(section.get("requires-python", ""))):
+    wanted = str(section.get("requires-python", ""))
+    if (listed or is_script) and not _admits(wanted, ".".join(map(str, sys.version_info[:3]))):
         found.other_python[file] = wanted
     settings = _table_in(document, "tool", "uv")
     # The package of such a name on the user's index may be a stranger's.
@@ -226,13 +243,11 @@ def _specifier(constraint: str) -> str:
     return f">={found[2]}{found[3]},<{limit}"
 
 
-def _admits_this_python(versions: str) -> bool:
-    import platform
-
+def _admits(versions: str, version: str) -> bool:
     from packaging.specifiers import SpecifierSet
 
     try:
-        return SpecifierSet(versions).contains(platform.python_version(), prereleases=True)
+        return SpecifierSet(versions).contains(version, prereleases=True)
     except ValueError:
         return False
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from skillctl.base import report, system, userdirs
 from skillctl.base.cache import kept_from_cleaning
-from skillctl.base.errors import SkillError
+from skillctl.base.errors import SkillError, ignoring
 from skillctl.base.filetree.disk import DiskFile
 from skillctl.base.filetree.hashes import digest
 from skillctl.base.filetree.symlinks import is_link
@@ -21,6 +21,7 @@ from skillctl.base.processes import find_program
 from skillctl.engine.needs.python import SkillPackages, for_failed_import, install_command
 from skillctl.engine.needs.venv import python_in
 from skillctl.engine.workspaces import run_folder, scratch_folder
+from skillctl.formats.needs.requirements import PYTHON_SHEBANG
 from skillctl.runtime.library.content import files_folder, require_for_models, shared_file
 from skillctl.runtime.scripts import sandbox
 from skillctl.runtime.scripts.request import Grants, Request
@@ -46,7 +47,7 @@ _LANGUAGES = {
 }
 # What a #! line holds for each language. "sh" alone is also part of "pwsh" and "/usr/share".
 _SHEBANGS = {
-    "python": rb"python",
+    "python": PYTHON_SHEBANG.pattern,
     "node": rb"node",
     "bash": rb"bash",
     "sh": rb"\b(a|da|m?k|z)?sh\b",
@@ -110,6 +111,8 @@ def prepared(layers: Layers, request: Request, *, with_digest: bool) -> Iterator
         paths = sandbox.RunPaths(script.folder, str(work), str(_HOOK), str(notes))
         spec = _sandbox_spec(layers, grants, script, paths) if grants.sandboxed else None
         environment = stack.enter_context(_environment_for(script.packages, request))
+        if interpreter == sandbox.own_python():
+            script.packages.check_versions(script.path)
         python = str(python_in(environment)) if environment else sandbox.own_python()
         program = python if interpreter == sandbox.own_python() else interpreter
         # A command's `python` is that one, and so is any script's if there is an environment.
@@ -262,7 +265,11 @@ def _environment_for(packages: SkillPackages, request: Request) -> Iterator[Path
 
 def _import_hint(notes: Path, packages: SkillPackages, request: Request) -> str:
     """Turn the hook's notes, which the script could have written itself, into a hint."""
-    with suppress(OSError, SkillError), open(notes, encoding="utf-8", errors="replace") as file:
+    with (
+        suppress(OSError),
+        ignoring("limit"),
+        open(notes, encoding="utf-8", errors="replace") as file,
+    ):
         if modules := _MODULE.findall(file.read(1 << 16)):
             return for_failed_import(packages, modules, request.packages)
     return ""
