@@ -54,6 +54,7 @@ ErrorCode = Literal[
     "name-taken",  # Another skill has that name.
     "network",  # A server cannot be reached, or answers with an error.
     "newer-format",  # A newer skillctl wrote the file.
+    "no-environment",  # A script would run on another Python or package than it declares.
     "no-lock",  # The store has no lock to follow.
     "no-sandbox",  # This machine has no sandbox for scripts.
     "no-skills",  # There is no skill to act on.
@@ -147,6 +148,7 @@ WarningCode = Literal[
     "several-sources",  # `--to` was applied to the skills of several sources.
     "shadowed",  # An agent uses another skill of the same name, or may.
     "shared-folder",  # Two agents read the same folder.
+    "set-aside",  # A script made a file that git or an agent would run, so it was renamed.
     "skipped",  # A skill was skipped.
     "still-needed",  # Another skill requires the one that is removed, archived or renamed.
     "still-visible",  # An agent reads the store itself, so it still sees a disabled skill.
@@ -159,7 +161,7 @@ WarningCode = Literal[
     "unpublished",  # A skill, or the archive of an earlier version, left a published site.
     "unreadable",  # A skill, or a part of one, cannot be read.
     "unreadable-record",  # An agent's record of a session is locked, or in an unknown format.
-    "untrusted",  # A skill's tools are not loaded, since it is not trusted.
+    "untrusted",  # A skill is not trusted, so its tools are not loaded, or it chooses no model.
     "unused-flag",  # A flag has no effect beside the others.
     "upload-rules",  # claude.ai is reported to refuse a skill like the exported one.
 ]

@@ -109,6 +109,17 @@ def test_a_full_workspace_can_be_read_and_emptied_but_takes_no_more(manager):
     )
 
 
+@pytest.mark.parametrize(("name", "depth"), [("d" * 200, 30), ("d", 3000)])
+def test_paths_longer_than_the_system_takes_are_counted_and_deleted(manager, name, depth):
+    nest = f"import os\nfor n in ['{name}'] * {depth}: os.makedirs(n, exist_ok=True); os.chdir(n)\n"
+    with Workspace(shell=True, disk_mb=20) as workspace:
+        folder, run = workspace.work_dir, manager.as_functions(workspace)[-1]
+        assert run("a", "python -", nest).startswith("Exit status 0.")
+        fill = "for name in 'ab': open(name, 'wb').truncate(11 << 20)"
+        assert "limit on disk" in run("a", "python -", nest + fill)
+    assert not folder.exists()
+
+
 def test_a_mount_below_tmp_takes_none_of_the_room(manager):
     with tempfile.TemporaryDirectory(dir="/tmp") as folder:
         sh = shell(manager, disk_mb=1, mounts=[folder])
@@ -131,7 +142,7 @@ def test_processes_are_counted_exactly_and_orphans_too(manager):
     assert "limit on processes." in sh("for n in 1 2 3; do (setsid sleep 100 &); done; sleep 100")
 
 
-def test_the_two_limits_are_on_by_default_only_with_a_shell(manager):
+def test_the_two_limits_are_on_by_default_with_a_shell_or_without(manager):
     def exceeded(command, **options):
         heard = []
         with Workspace(**options) as workspace:
@@ -141,10 +152,9 @@ def test_the_two_limits_are_on_by_default_only_with_a_shell(manager):
         return heard[0]["exceeded"]
 
     sparse, many = "truncate -s 1025M big", "for n in $(seq 260); do sleep 100 & done; sleep "
-    assert exceeded(sparse, shell=True) == exceeded(sparse, disk_mb=5) == "disk"
-    assert exceeded(many + "100", shell=True) == "processes"
-    for options in ({}, {"shell": True, "disk_mb": None, "max_processes": 0}):
-        assert exceeded(f"{sparse}; {many} 0.2", **options) is None
+    assert exceeded(sparse, shell=True) == exceeded(sparse) == "disk"
+    assert exceeded(many + "100") == "processes"
+    assert exceeded(f"{sparse}; {many} 0.2", disk_mb=None, max_processes=0) is None
     for options in ({"disk_mb": "1G"}, {"max_processes": -1}):
         with pytest.raises(SkillError, match="whole number"):
             Workspace(**options)
@@ -260,7 +270,7 @@ def test_cleaning_takes_only_the_closed_workspaces_that_lay_for_a_day(manager, h
 
     cli("cache", "clean", "--workspaces", "--dry-run")
     assert old.exists()
-    result = data("cache", "clean", "--workspaces")
+    result = data("cache", "clean", "--workspaces", "--yes")
     assert (result["workspaces"], result["freed"]) == ([str(old)], 4)
     assert sorted(old.parent.iterdir()) == sorted(kept) and cached.exists()
     assert "clean" in refusal("cache", "dir", "--workspaces", status=2)["hint"]
@@ -276,9 +286,9 @@ def test_another_process_keeps_its_workspaces_until_it_dies(home):
     with subprocess.Popen([sys.executable, "-c", program], **pipes) as process:
         assert int(process.stdout.readline()) < 10
         aged(home / "state/conversations")
-        assert data("cache", "clean", "--workspaces")["workspaces"] == []
+        assert data("cache", "clean", "--workspaces", "--yes")["workspaces"] == []
         process.kill()
-    assert len(data("cache", "clean", "--workspaces")["workspaces"]) == 50
+    assert len(data("cache", "clean", "--workspaces", "--yes")["workspaces"]) == 50
     assert os.listdir(home / "state/open") == []
 
 

@@ -7,6 +7,7 @@ import threading
 from collections import OrderedDict
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection
 from contextlib import asynccontextmanager, redirect_stdout, suppress
+from functools import partial
 from typing import Any
 
 import mcp.types as types
@@ -27,11 +28,13 @@ from skillctl.base.version import __version__
 from skillctl.runtime.async_bridge import on_own_thread
 from skillctl.runtime.library.library import Library
 from skillctl.runtime.mcp.skills import EXTENSION, GetSkillParams, SkillResources
+from skillctl.runtime.mcp.token import requiring
 from skillctl.runtime.mcp.tools import ServedTools
 from skillctl.runtime.scripts.workspace import Workspace
 from skillctl.runtime.skills_tool.actions import SkillActions
 from skillctl.runtime.tools.gate import Gate
 from skillctl.runtime.watch.watcher import Watcher
+from skillctl.store.layers import View
 
 _INSTRUCTIONS = "Before a task, call search_skills; if a skill fits, call read_skill and follow it."
 # Cooldowns end, and trust and scenes change, with no event from the store.
@@ -123,21 +126,26 @@ class SkillServer(Server[None]):
     @asynccontextmanager
     async def announcing(self) -> AsyncIterator[None]:
         """Tell clients of changes for as long as the block runs."""
+        # In the background, since reading every skill would hold up the handshake.
+        announcer = asyncio.create_task(self._watch_and_announce(self._library.view()))
+        try:
+            yield
+        finally:
+            announcer.cancel()
+
+    async def _watch_and_announce(self, first_view: View) -> None:
         loop = asyncio.get_running_loop()
 
         def note_change() -> None:
             self._skills_changed = True
             self._wake_announcer.set()
 
-        with Watcher(self._library).running(lambda _: loop.call_soon_threadsafe(note_change)):
-            announcer = asyncio.create_task(self._announce())
-            try:
-                yield
-            finally:
-                announcer.cancel()
+        watcher = await on_own_thread(partial(Watcher, self._library))
+        with watcher.running(lambda _: loop.call_soon_threadsafe(note_change)):
+            self._skills_changed = self._library.view() != first_view
+            await self._announce()
 
     async def _announce(self) -> None:
-        # Loaded in the background, so that a slow skill cannot hold up the handshake.
         self._wake_announcer.set()
         offers: dict[str, object] = {}
         while True:
@@ -211,7 +219,7 @@ class _Conversations:
             raise SkillError(
                 "invalid-arguments",
                 "this server keeps a conversation for each client, so begin with `initialize`, "
-                "or add ?conversation=NAME to its URL",
+                "or add conversation=NAME to its URL's query",
             )
         with self._guard:
             if key not in self._kept:
@@ -246,11 +254,15 @@ def listen(port: int) -> socket.socket:
         raise SkillError("port-unavailable", message, "Choose another with --port.") from error
 
 
-async def serve_http(server: SkillServer, listener: socket.socket) -> None:
+async def serve_http(server: SkillServer, listener: socket.socket, token: str | None) -> None:
     import uvicorn
 
     # For a loopback host the SDK refuses any other Host or Origin, which stops DNS rebinding.
     app = server.streamable_http_app(host=LOOPBACK)
-    config = uvicorn.Config(app, log_level="critical", timeout_graceful_shutdown=1)
+    guarded = requiring(token, app) if token else app
+    # Its log of requests would hold the token.
+    config = uvicorn.Config(
+        guarded, access_log=False, log_level="critical", timeout_graceful_shutdown=1
+    )
     async with server.announcing():
         await uvicorn.Server(config).serve([listener])

@@ -11,13 +11,13 @@ from skillctl.engine.prompt import descriptions_for_model
 from skillctl.formats.encoding import as_text, well_formed
 from skillctl.formats.tokens import estimate_tokens
 from skillctl.runtime.events import publishing_outcome
-from skillctl.runtime.library.content import is_shareable, require_for_models, resources_of
+from skillctl.runtime.library.content import require_for_models, resources_of, shared_file
 from skillctl.runtime.library.library import Library
 from skillctl.runtime.scripts.request import Request
 from skillctl.runtime.scripts.runner import ScriptResult
 from skillctl.runtime.scripts.workspace import Workspace, has_shell, run_in
 from skillctl.runtime.skills_tool import firewall
-from skillctl.store.files import body_of, bundled_file
+from skillctl.store.files import body_of
 from skillctl.store.lookup import NoSuchSkill, live_entry
 from skillctl.store.scan import StoredSkill
 from skillctl.store.store import Store
@@ -34,14 +34,14 @@ _ABOUT_A_ROLE = (
     "\n[This skill is a role. Dispatch it, and it answers with its own model and tools.]"
 )
 _ARGUMENTS = {
-    "query": "The task, in plain words.",
+    "query": "The task, in plain words. Leave it empty to list every skill.",
     "skill_name": "The skill's exact name.",
     "path": "A bundled file, as listed when the skill is loaded.",
     "section": "Only the section with this title.",
     "lines": 'Only these lines, such as "120-200".',
     "args": "The script's arguments, one to an item. No shell reads them.",
     "command": "A command line for bash. It may have several lines, and here-documents.",
-    "input": "Text for the script's standard input.",
+    "input": "Text for its standard input.",
     "task": "What the role is to do, with all that it needs to know.",
 }
 _HINTS_FOR_THE_USER = ("lock-conflict", "invalid-lock", "newer-format")
@@ -115,6 +115,8 @@ class SkillActions:
     def _checked(self, arguments: dict[str, Any]) -> dict[str, Any]:
         given = {key: value for key, value in arguments.items() if value not in (None, "")}
         action = given.pop("action", None)
+        if action == "search" and "query" in arguments and "query" not in given:
+            action = "list"
         known = self.arguments
         if not isinstance(action, str) or action not in self.names:
             hint = f"Set `action` to one of: {', '.join(self.names)}."
@@ -172,7 +174,7 @@ class SkillActions:
         note = ""
         if given["action"] == "read":
             path = given["path"]
-            text = firewall.excerpt(_file_text(skill, path), self._budget, section, lines)
+            text = firewall.excerpt(_file_text(store, skill, path), self._budget, section, lines)
         else:
             path = skill.header.file
             is_role = {"backend", "role_prompt"} & set(map(str.lower, skill.header.fields))
@@ -238,10 +240,8 @@ def _listing(descriptions: dict[str, str], budget: int) -> str:
     return listing
 
 
-def _file_text(skill: StoredSkill, path: str) -> str:
-    node = bundled_file(skill.folder, path)
-    if not is_shareable(skill, path):
-        raise SkillError("not-allowed", f"{path} is private", "Read one of the listed files.")
+def _file_text(store: Store, skill: StoredSkill, path: str) -> str:
+    node = shared_file(store, skill, path)
     text = as_text(node.read()) if node.size <= _LARGEST_FILE else None
     if text is None:
         message = f"{path} is binary or too large to read ({node.size:,} bytes)"
