@@ -153,7 +153,7 @@ def test_python_packages():
     ("file", "text", "required"),
     [
         ("x.py", 'Q = \'"""\'\nimport yaml\n', True),
-        ("x.py", "import os; import yaml\n", True),
+        ("write_spec.py", "import os; import yaml\n", True),
         ("x.py", "import os, \\\n    yaml\nX = '\\d'\n", True),
         ("x.py", "from yaml import (\n    load,\n)\nprint 'Python 2'\n", True),
         ("x.py", "try:\n    import yaml\nexcept ImportError:\n    raise SystemExit(1)\n", True),

@@ -20,7 +20,7 @@ _ARCHIVE = re.compile(r"(?i)\.(?:whl|zip|egg|t[gblx]z|tar(?:\.\w+)?)$")
 _INLINE_METADATA = re.compile(r"(?m)^# /// script\r?\n((?:#(?: .*)?\r?\n)+?)# ///\r?$")
 _REQUIREMENTS_FILE = re.compile(r"(?:^|/)requirements([\w.-]*)\.txt$")
 _TESTS = re.compile(
-    r"(?:^|/)(?:(?:__)?tests?_*/|fixtures/|test[_-]|conftest\.py)|[._-](?:test|spec)\.\w+$"
+    r"(?:^|/)(?:(?:__)?tests?_*/|fixtures/|test_|conftest\.py)|(?:[._]test|\.spec)\.\w+$"
 )
 _NOT_RUN = re.compile(r"(?:^|/)(?:examples?|samples?|templates?|assets|references?|evals?)/")
 
