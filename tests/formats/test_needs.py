@@ -158,6 +158,7 @@ def test_python_packages():
         ("x.py", "from yaml import (\n    load,\n)\nprint 'Python 2'\n", True),
         ("x.py", "try:\n    import yaml\nexcept ImportError:\n    raise SystemExit(1)\n", True),
         ("x.py", "def f():\n    import yaml\n", False),
+        ("x.py", '# /// script \r# dependencies = ["pyyaml"]\r# /// \r', True),
         ("requirements.txt", "PyYAML (>=2.0)\n", True),
         ("requirements.txt", 'pyyaml>=4; python_version>="3.8"\n', True),
         ("requirements.txt", 'pyyaml>=4; python_version<"3"\n', False),

@@ -133,7 +133,7 @@ def _listed(tree: Tree, found: Declaration) -> Iterator[tuple[str, int, str]]:
 
 def inline_metadata(script: str) -> str:
     """Take the TOML out of a script's `# /// script` block (PEP 723)."""
-    block = _INLINE_METADATA.search(script)
+    block = _INLINE_METADATA.search("\n".join(map(str.rstrip, script.splitlines())))
     return "\n".join(line[2:] for line in block[1].splitlines()) if block else ""
 
 
