@@ -17,11 +17,11 @@ from skillctl.base.filetree.hashes import digest
 from skillctl.base.filetree.nodes import MemoryNode, Node, Tree, is_below, join, parents
 from skillctl.base.gitignore import gitignore_test
 from skillctl.base.ignored import is_unshareable
+from skillctl.engine.needs.files import targets
 from skillctl.engine.resolve.siblings import Siblings, SkillLocation, SourcePlace, place_in
 from skillctl.formats.encoding import decode
 from skillctl.formats.header import ROLE_JSON, SKILL_MD, main_file
 from skillctl.formats.needs import paths
-from skillctl.formats.needs.files import targets
 from skillctl.formats.needs.page import Page
 from skillctl.formats.needs.paths import Reference
 from skillctl.sources.git.worktree import git_ignored_in

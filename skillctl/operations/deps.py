@@ -10,8 +10,8 @@ from skillctl.base.names import as_list
 from skillctl.base.results import Failure, Problem, Record, Result, by_cause, failures, internal
 from skillctl.engine.needs.installed import stored_needs
 from skillctl.engine.needs.python import SkillPackages, changed, for_imports
+from skillctl.engine.needs.requirements import asked_for, name_of, without_secrets
 from skillctl.engine.needs.status import NeedStatus
-from skillctl.formats.needs.requirements import asked_for, name_of, without_secrets
 from skillctl.store.config import read_config
 from skillctl.store.consistency import reading
 from skillctl.store.layout import CONFIG

@@ -27,7 +27,7 @@ _WHILE_GIT_WORKS = (
     "skillctl.store.transaction.plan",
     "skillctl.store.transaction.commit",
     "skillctl.engine.transaction",
-    "skillctl.formats.needs.files",
+    "skillctl.engine.needs.files",
     "skillctl.engine.needs.detect",
     "skillctl.engine.install.dependencies",
     "skillctl.engine.screen",

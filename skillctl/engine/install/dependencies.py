@@ -17,10 +17,10 @@ from skillctl.engine.install.place import (
 )
 from skillctl.engine.install.prepare import warn_of_content
 from skillctl.engine.needs.detect import SkillNeeds, find_needs
+from skillctl.engine.needs.reader import merged
 from skillctl.engine.needs.status import NeedChecker, NeedStatus
 from skillctl.engine.resolve.selection import Choice
 from skillctl.engine.resolve.siblings import Siblings, SkillLocation
-from skillctl.formats.needs.reader import merged
 from skillctl.formats.source.canonical import same_source
 from skillctl.sources.discovery import Candidate
 from skillctl.sources.source import Source

@@ -14,11 +14,11 @@ from skillctl.base.filetree.nodes import Node, Tree
 from skillctl.base.ignored import is_unshareable
 from skillctl.engine.needs.detect import find_needs_among
 from skillctl.engine.needs.installed import stored_needs
+from skillctl.engine.needs.mentions import names_in
+from skillctl.engine.needs.reader import APM_YML
 from skillctl.formats.model import HEADER_FILES
 from skillctl.formats.needs import paths
-from skillctl.formats.needs.mentions import names_in
 from skillctl.formats.needs.model import NameSet
-from skillctl.formats.needs.reader import APM_YML
 from skillctl.formats.source.canonical import same_source
 from skillctl.store.consistency import reading
 from skillctl.store.files import stored_tree

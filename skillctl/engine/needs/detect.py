@@ -7,11 +7,11 @@ from typing import NamedTuple
 from skillctl.base.errors import ignoring
 from skillctl.base.filetree.nodes import Tree, join, parents
 from skillctl.base.names import safe_name
+from skillctl.engine.needs.reader import merged, read_needs
 from skillctl.engine.resolve.siblings import SkillLocation, SourcePlace, place_in
 from skillctl.formats.header import read_header
 from skillctl.formats.model import Header
 from skillctl.formats.needs.model import NameSet, Need
-from skillctl.formats.needs.reader import merged, read_needs
 
 
 class SkillNeeds(NamedTuple):

@@ -14,12 +14,12 @@ from skillctl.base.stamps import take_stamps
 from skillctl.base.userdirs import current_folder, key_for
 from skillctl.engine.guarded_fetcher import fetcher_for
 from skillctl.engine.needs.detect import SkillNeeds, find_needs, find_needs_among
+from skillctl.engine.needs.requirements import is_binding
 from skillctl.engine.needs.status import NeedChecker, NeedStatus, described
 from skillctl.engine.resolve.siblings import Siblings, SkillLocation
 from skillctl.engine.upstream.locked import locked_source, spec_of
 from skillctl.formats.needs import paths
 from skillctl.formats.needs.model import NameSet, Need
-from skillctl.formats.needs.requirements import is_binding
 from skillctl.formats.source.canonical import is_local
 from skillctl.sources.fetcher import Fetcher
 from skillctl.store.content_cache import ContentCache, Question

@@ -15,10 +15,8 @@ from skillctl.base.filetree.disk import StrPath
 from skillctl.base.filetree.nodes import Tree
 from skillctl.base.hints import plain_command
 from skillctl.base.ignored import is_unshareable, never_watched
-from skillctl.engine.needs import venv
-from skillctl.formats.needs import python
-from skillctl.formats.needs.model import Need
-from skillctl.formats.needs.requirements import (
+from skillctl.engine.needs import imports, venv
+from skillctl.engine.needs.requirements import (
     Declaration,
     asked_for,
     checked,
@@ -26,6 +24,7 @@ from skillctl.formats.needs.requirements import (
     name_of,
     without_secrets,
 )
+from skillctl.formats.needs.model import Need
 from skillctl.formats.source.spec import python_name
 from skillctl.store import versions
 from skillctl.store.config import read_config
@@ -193,7 +192,7 @@ def for_failed_import(packages: SkillPackages, modules: list[str], once: Sequenc
     The command also has the other packages that the skill is known to need, and `once`, those
     that were given for one run, since an environment holds nothing that it was not asked for.
     """
-    not_packages = {*sys.stdlib_module_names, *python.own_modules(packages.tree)}
+    not_packages = {*sys.stdlib_module_names, *imports.own_modules(packages.tree)}
     not_packages.update(
         name
         for e in packages.needs
@@ -205,16 +204,16 @@ def for_failed_import(packages: SkillPackages, modules: list[str], once: Sequenc
         each
         for each in modules
         if each not in not_packages
-        and ("." not in each or python.package_of(each) in python.known_packages())
+        and ("." not in each or imports.package_of(each) in imports.known_packages())
     ]
     if not modules:
         return ""
     module = modules[-1]
     lacking = _lacking(packages)
     failed = [e for e in lacking if any(f"{c}.".startswith(f"{module}.") for c in e.choices)]
-    name = python.package_of(module)
+    name = imports.package_of(module)
     if not failed and name not in map(name_of, packages.requirements):
-        spelling = name if name in python.known_packages() else ""
+        spelling = name if name in imports.known_packages() else ""
         failed = [Need("python", name, True, "", 0, spelling=spelling)]
     if packages.declaration.requirements and not packages.environment():
         # An unknown module is most likely in one of the declared packages.

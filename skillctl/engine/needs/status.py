@@ -14,10 +14,10 @@ from skillctl.base.ignored import is_unshareable
 from skillctl.base.processes import find_program
 from skillctl.base.results import Record, internal
 from skillctl.engine.needs.detect import SkillNeeds
+from skillctl.engine.needs.imports import installed_name
 from skillctl.engine.resolve.siblings import SkillLocation, location_of
 from skillctl.engine.upstream.locked import spec_of
 from skillctl.formats.needs.model import Need, NeedKind
-from skillctl.formats.needs.python import installed_name
 from skillctl.formats.source.canonical import same_source
 from skillctl.formats.source.spec import python_name, spell_path, spell_source
 from skillctl.store import lookup

@@ -15,7 +15,7 @@ from skillctl.base.cache import kept_from_cleaning
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.delete import discard, own_place, replacing
 from skillctl.base.processes import find_program
-from skillctl.formats.needs.requirements import without_secrets
+from skillctl.engine.needs.requirements import without_secrets
 
 # Written last, so that an environment that has it is whole.
 _MARK = "skillctl-requirements.txt"
@@ -65,7 +65,7 @@ def build(requirements: list[str], *, allow_builds: bool) -> bool:
 
 def names_in(environment: Path) -> set[str]:
     """List the modules and the distributions that an environment has."""
-    from skillctl.formats.needs.python import installed_name
+    from skillctl.engine.needs.imports import installed_name
 
     found = environment.glob("Lib/site-packages/*" if os.name == "nt" else "lib/*/site-packages/*")
     return {installed_name(each.name) for each in found}

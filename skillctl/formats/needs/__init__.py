@@ -1,1 +1,1 @@
-"""What a skill needs beyond its own folder, read from its files. Nothing is run."""
+"""What can be read of a need from one page of a skill. `engine/needs` does the rest."""

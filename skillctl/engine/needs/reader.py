@@ -5,15 +5,16 @@ import re
 from collections.abc import Iterable, Iterator, Set
 
 from skillctl.base.filetree.nodes import Tree, join, parents
+from skillctl.engine.needs import imports
+from skillctl.engine.needs.declared import DECLARING_KEYS, Declarations
+from skillctl.engine.needs.files import lacking_scripts, outside_files, per_user_paths
+from skillctl.engine.needs.mentions import mentions
+from skillctl.engine.needs.requirements import declared_packages, is_binding, is_test
 from skillctl.formats.header import METADATA_JSON
 from skillctl.formats.model import Header
-from skillctl.formats.needs import paths, python
-from skillctl.formats.needs.declared import DECLARING_KEYS, Declarations
-from skillctl.formats.needs.files import lacking_scripts, outside_files, per_user_paths
-from skillctl.formats.needs.mentions import mentions
+from skillctl.formats.needs import paths
 from skillctl.formats.needs.model import LARGEST_MANIFEST, PLUGIN_JSON, NameSet, Need, Surroundings
 from skillctl.formats.needs.page import Page
-from skillctl.formats.needs.requirements import declared_packages, is_binding, is_test
 from skillctl.formats.source.spec import python_name
 
 APM_YML = "apm.yml"
@@ -62,7 +63,7 @@ def merged(needs: Iterable[Need]) -> list[Need]:
                 target=best.target or other.target,
                 spelling=best.spelling or other.spelling,
             )
-    return python.without_declared_imports(list(kept.values()))
+    return imports.without_declared_imports(list(kept.values()))
 
 
 def _declared(
@@ -120,7 +121,7 @@ def _in_files(
                 scripts.append(page)
             elif paths.is_markdown(file):
                 yield from mentions(page, names)
-    own = python.own_modules(tree)
+    own = imports.own_modules(tree)
     yield from _imported(scripts, own, place)
     if not brief and b"```py" in main.content:
         yield from _in_examples(main, own)
@@ -133,7 +134,7 @@ def _imported(scripts: list[Page], own: Set[str], place: Surroundings | None) ->
     """
     looks_elsewhere = any(_CHANGES_PATH.search(each.content) for each in scripts)
     for script in scripts:
-        for need in python.imported_packages(script.file, script.text, own):
+        for need in imports.imported_packages(script.file, script.text, own):
             need = need._replace(required=need.required and is_binding(script.file))
             target = place and place.module_file(need.choices[0])
             if place and target and (looks_elsewhere or not need.spelling):
@@ -150,6 +151,6 @@ def _in_examples(page: Page, own: Set[str]) -> Iterator[Need]:
     """Read the imports in Markdown's code blocks. Unknown ones are mostly the reader's own."""
     lines = enumerate(page.text.split("\n"), 1)
     code = (line.strip() if page.code.get(n, "").startswith("py") else "" for n, line in lines)
-    for need in python.imported_packages(page.file, "\n".join(code), own):
+    for need in imports.imported_packages(page.file, "\n".join(code), own):
         if need.spelling:
             yield need._replace(required=False)

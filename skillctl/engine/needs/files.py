@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from itertools import islice
 
 from skillctl.base.filetree.nodes import Tree, is_below, join, parents
+from skillctl.engine.needs.imports import is_in_docstring
+from skillctl.engine.needs.mentions import requires
+from skillctl.engine.needs.requirements import is_binding
 from skillctl.formats.needs import paths
-from skillctl.formats.needs.mentions import requires
 from skillctl.formats.needs.model import Need, Surroundings
 from skillctl.formats.needs.page import MOST_PATHS, PLACEHOLDER, Page, is_comment, missing_scripts
 from skillctl.formats.needs.paths import Reference
-from skillctl.formats.needs.python import is_in_docstring
-from skillctl.formats.needs.requirements import is_binding
 from skillctl.formats.needs.wording import says_required, says_to_use
 
 _SIBLING = re.compile(r"\.\./([^/.][^/]*)(?:/skill\.md)?", re.IGNORECASE)

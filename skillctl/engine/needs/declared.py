@@ -6,11 +6,11 @@ from contextlib import suppress
 from typing import Any
 
 from skillctl.base.errors import ignoring
+from skillctl.engine.needs import imports
+from skillctl.engine.needs.requirements import requirement
 from skillctl.formats import jsontext, yamltext
 from skillctl.formats.model import Fields, is_true
-from skillctl.formats.needs import python
 from skillctl.formats.needs.model import Need, NeedKind
-from skillctl.formats.needs.requirements import requirement
 from skillctl.formats.source.spec import python_name
 
 _VENDORS = ("openclaw", "clawdbot", "clawdis")
@@ -57,7 +57,7 @@ class Declarations:
             words = requires.replace(",", " ").split()
             requires = words if all(map(self._may_be_name, words)) else []
         if isinstance(requires, list):
-            programs = python.known()["programs"].split()
+            programs = imports.known()["programs"].split()
             for item in _items(requires):
                 is_program = item in programs and not self._is_skill(item)
                 yield from self._of_kind("program" if is_program else "skill", [item], "requires")
@@ -69,7 +69,9 @@ class Declarations:
         """Whether a word can stand in a list of skills. One that cannot makes it a sentence."""
         if self._is_skill(word):
             return True
-        return bool(_NAME_OR_SOURCE.fullmatch(word)) and word not in python.known()["prose"].split()
+        return (
+            bool(_NAME_OR_SOURCE.fullmatch(word)) and word not in imports.known()["prose"].split()
+        )
 
     def in_apm(self) -> Iterator[Need]:
         fields: Fields = {}
@@ -128,7 +130,7 @@ class Declarations:
 
     def _mixed(self, key: str, items: list[str]) -> Iterator[Need]:
         """Sort out a list that does not say what its items are. A guess is never required."""
-        programs, packages = python.known()["programs"].split(), python.known_packages()
+        programs, packages = imports.known()["programs"].split(), imports.known_packages()
         names = {item: v[1] if (v := _VERSIONED.match(item)) else item for item in items}
         # In a list of packages, `vllm` is the package even if a sibling teaches it.
         of_packages = any(
