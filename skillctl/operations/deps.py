@@ -8,8 +8,9 @@ from skillctl.base.errors import SkillError, ignoring, os_errors
 from skillctl.base.hints import command
 from skillctl.base.names import as_list
 from skillctl.base.results import Failure, Problem, Record, Result, by_cause, failures, internal
+from skillctl.engine.needs.advice import for_imports
 from skillctl.engine.needs.installed import stored_needs
-from skillctl.engine.needs.python import SkillPackages, changed, for_imports
+from skillctl.engine.needs.python import SkillPackages, changed
 from skillctl.engine.needs.requirements import asked_for, name_of, without_secrets
 from skillctl.engine.needs.status import NeedStatus
 from skillctl.store.config import read_config

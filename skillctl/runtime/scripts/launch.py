@@ -18,7 +18,7 @@ from skillctl.base.filetree.write import write_tree
 from skillctl.base.ignored import is_junk, is_unshareable, never_installed, never_watched
 from skillctl.base.names import is_passable, random_suffix
 from skillctl.base.processes import find_program
-from skillctl.engine.needs.python import SkillPackages, for_failed_import, install_command
+from skillctl.engine.needs.python import SkillPackages, install_command
 from skillctl.engine.needs.venv import python_in
 from skillctl.engine.workspaces import scratch_folder
 from skillctl.runtime.library.content import is_shareable, require_for_models
@@ -253,6 +253,8 @@ def _import_hint(notes: Path, packages: SkillPackages, request: Request) -> str:
     """Turn the hook's notes, which the script could have written itself, into a hint."""
     with suppress(OSError, SkillError), open(notes, encoding="utf-8", errors="replace") as file:
         if modules := _MODULE.findall(file.read(1 << 16)):
+            from skillctl.engine.needs.advice import for_failed_import
+
             return for_failed_import(packages, modules, request.packages)
     return ""
 
