@@ -54,6 +54,7 @@ ErrorCode = Literal[
     "name-taken",  # Another skill has that name.
     "network",  # A server cannot be reached, or answers with an error.
     "newer-format",  # A newer skillctl wrote the file.
+    "no-environment",  # A script would run on another Python or package than it declares.
     "no-lock",  # The store has no lock to follow.
     "no-sandbox",  # This machine has no sandbox for scripts.
     "no-skills",  # There is no skill to act on.
@@ -134,7 +135,6 @@ WarningCode = Literal[
     "other-builds",  # A skill has other builds, for other agents.
     "other-manager",  # Another tool still lists an adopted skill, and would put its copy back.
     "origin-not-followed",  # A skill in a zip has no origin that can be verified and followed.
-    "other-host",  # `user/repo` means github.com, though GH_HOST names another host.
     "over-budget",  # Not every skill fits in the budget of tokens.
     "plugin-parts",  # A plugin has other parts. They come only if the skill's folder is the plugin.
     "plugins-elsewhere",  # A marketplace lists plugins in other repositories.
@@ -148,6 +148,7 @@ WarningCode = Literal[
     "several-sources",  # `--to` was applied to the skills of several sources.
     "shadowed",  # An agent uses another skill of the same name, or may.
     "shared-folder",  # Two agents read the same folder.
+    "set-aside",  # A script made a file that git or an agent would run, so it was renamed.
     "skipped",  # A skill was skipped.
     "still-needed",  # Another skill requires the one that is removed, archived or renamed.
     "still-visible",  # An agent reads the store itself, so it still sees a disabled skill.
@@ -157,9 +158,10 @@ WarningCode = Literal[
     "trust-lapsed",  # A skill changed, so its tools need trusting again.
     "unfinished-change",  # A command was cut short, and not all of it could be put back.
     "unlocked",  # A skill has left the lock, but its folder was kept.
+    "unpublished",  # A skill, or the archive of an earlier version, left a published site.
     "unreadable",  # A skill, or a part of one, cannot be read.
     "unreadable-record",  # An agent's record of a session is locked, or in an unknown format.
-    "untrusted",  # A skill's tools are not loaded, since it is not trusted.
+    "untrusted",  # A skill is not trusted, so its tools are not loaded, or it chooses no model.
     "unused-flag",  # A flag has no effect beside the others.
     "upload-rules",  # claude.ai is reported to refuse a skill like the exported one.
 ]

@@ -24,14 +24,13 @@ from skillctl.formats.encoding import as_text
 from skillctl.runtime.events import Event
 from skillctl.runtime.library.content import SkillContent, SkillMetadata, content_of, resources_of
 from skillctl.runtime.library.library import Library
-from skillctl.runtime.library.nested import NestedLayers
+from skillctl.runtime.library.nested import open_layers
 from skillctl.runtime.scripts import runner
 from skillctl.runtime.scripts.request import Grants, Request, RunLimits, as_variables
 from skillctl.runtime.scripts.workspace import Workspace, workspace_for
 from skillctl.runtime.skills_tool.actions import DEFAULT_BUDGET, SkillActions
 from skillctl.runtime.watch.watcher import Change, Watcher
 from skillctl.store.files import body_of, bundled_file
-from skillctl.store.layers import Layers
 from skillctl.store.selectors import Selectors
 from skillctl.store.store import Store
 
@@ -71,8 +70,7 @@ class SkillsManager:
         store = Store.locate(skills_dir, whitelist)
         if skills_dir is None and not store.root.exists():
             store.mention_own_skills()
-        layers = (NestedLayers if recursive else Layers)(store, fallback_dirs)
-        self._library = Library(layers)
+        self._library = Library(open_layers(store, fallback_dirs, recursive))
         self._library.events.manager = weakref.ref(self)
 
     @os_errors()
@@ -149,11 +147,11 @@ class SkillsManager:
 
     @os_errors()
     def on(
-        self, name: str, handler: Callable[[Event], object], *, isolated: bool = False
+        self, name: str, handler: Callable[[Event], object], *, isolated: bool = True
     ) -> Callable[[], None]:
         """Subscribe to an event. Returns the function that unsubscribes.
 
-        An `isolated` handler hears only of this manager, its tools and its governors.
+        The handler hears only of this manager, its tools and its governors, unless not `isolated`.
         """
         if name == "tool_manual_updated":
             # Changes count from now.
@@ -176,13 +174,13 @@ class SkillsManager:
         here: bool = False,
         work_dir: StrPath | None = None,
         memory_mb: int | None = None,
-        max_output: int | None = None,
+        max_output: int | None = runner.DEFAULT_MAX_OUTPUT,
         packages: Iterable[str] = (),
         allow_builds: bool = False,
     ) -> runner.ScriptResult:
         """Run a bundled script in the skill's sandbox. `env` is names to inherit, or values.
 
-        All calls on a skill share one lasting working folder, unless `work_dir` names another.
+        Without `work_dir` it has a new working folder, which stays only if the script writes there.
         """
         grants = Grants(as_paths(mounts), as_variables(env), network, sandbox, here, work_dir)
         limits = RunLimits(timeout, memory_mb, max_output)
@@ -207,10 +205,9 @@ class SkillsManager:
         `run_command` if its workspace has a shell, and `dispatch_role` with `roles`. The functions
         of one call are one conversation, with one workspace.
         """
-        from skillctl.runtime.skills_tool.functions import as_coroutine, skill_functions
+        from skillctl.runtime.skills_tool.functions import skill_functions
 
-        functions = skill_functions(actions_of(self, max_tokens, run, roles))
-        return [as_coroutine(each) if asynchronous else each for each in functions]
+        return skill_functions(actions_of(self, max_tokens, run, roles), asynchronous)
 
     @os_errors()
     def load_tools(

@@ -16,11 +16,11 @@ from skillctl.cli.options import (
 from skillctl.cli.session import Session
 from skillctl.runtime.mcp import serve as operation
 from skillctl.runtime.scripts.workspace import (
+    MODELS_DISK_MB,
     MODELS_MAX_OUTPUT,
+    MODELS_MAX_PROCESSES,
     MODELS_MEMORY_MB,
     MODELS_TIMEOUT,
-    SHELL_DISK_MB,
-    SHELL_MAX_PROCESSES,
     Workspace,
 )
 
@@ -38,6 +38,9 @@ def serve(
             "--port", min=0, max=65535, metavar="N", help="For --http; 0 picks a free one."
         ),
     ] = _PORT,
+    no_auth: Annotated[
+        bool, typer.Option("--no-auth", help="For --http: let any program call it, with no token.")
+    ] = False,
     scene: SceneName = None,
     budget: Budget = None,
     per_client: Annotated[
@@ -57,29 +60,22 @@ def serve(
     memory: Memory = MODELS_MEMORY_MB,
     max_output: MaxOutput = MODELS_MAX_OUTPUT,
     disk: Annotated[
-        int | None,
+        int,
         typer.Option(
-            "--disk",
-            min=0,
-            metavar="MB",
-            help="Limit a conversation's files; 0 for none. "
-            f"Default with --shell: {SHELL_DISK_MB}.",
+            "--disk", min=0, metavar="MB", help="Limit a conversation's files; 0 for none."
         ),
-    ] = None,
+    ] = MODELS_DISK_MB,
     max_processes: Annotated[
-        int | None,
+        int,
         typer.Option(
-            "--max-processes",
-            min=0,
-            metavar="N",
-            help="Limit a script's processes; 0 for none. "
-            f"Default with --shell: {SHELL_MAX_PROCESSES}.",
+            "--max-processes", min=0, metavar="N", help="Limit a script's processes; 0 for none."
         ),
-    ] = None,
+    ] = MODELS_MAX_PROCESSES,
 ) -> None:
     """Serve the skills and their tools over MCP.
 
-    Changes on disk reach connected clients. Needs the extra `agent`.
+    Changes on disk reach connected clients. With --http it prints a URL with your token, which
+    every request needs. Needs the extra `agent`.
 
     Examples:
         skillctl serve --http --scene review --budget 20
@@ -88,15 +84,15 @@ def serve(
         claude mcp add skills -- skillctl serve
     """
     if not http:
-        for_http = {"--port": port != _PORT, "--per-client": per_client}
+        for_http = {"--port": port != _PORT, "--no-auth": no_auth, "--per-client": per_client}
         session.warn_of_unused(for_http, "without --http")
     grants = {"--shell": shell, "--mount": mounts, "--env": variables, "--network": network}
     limits = {
         "--timeout": timeout != MODELS_TIMEOUT,
         "--memory": memory != MODELS_MEMORY_MB,
         "--max-output": max_output != MODELS_MAX_OUTPUT,
-        "--disk": disk is not None,
-        "--max-processes": max_processes is not None,
+        "--disk": disk != MODELS_DISK_MB,
+        "--max-processes": max_processes != MODELS_MAX_PROCESSES,
     }
     if not run:
         session.warn_of_unused({**grants, **limits}, "without --run")
@@ -109,14 +105,15 @@ def serve(
         memory_mb=memory,
         max_output=max_output,
         shell=shell,
-        disk_mb="auto" if disk is None else disk,
-        max_processes="auto" if max_processes is None else max_processes,
+        disk_mb=disk,
+        max_processes=max_processes,
     )
     session.out.is_long_running = True
     operation.serve(
         session.store,
         http=http,
         port=port,
+        auth=not no_auth,
         scene=scene,
         budget=budget,
         per_client=per_client,

@@ -3,17 +3,17 @@
 import threading
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, SupportsFloat
+from uuid import uuid4
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError
-from skillctl.base.names import fold
 from skillctl.runtime import events
-from skillctl.runtime.tools.cooldowns import in_scope, on_cooldown
+from skillctl.runtime.tools.cooldowns import on_cooldown
 from skillctl.runtime.tools.loader import ToolLoader
 from skillctl.runtime.tools.meta import SkillMeta
 from skillctl.runtime.tools.registry import Registration, SkillRegistry, no_such_tool
-from skillctl.runtime.tools.scene import Mode, Rules, Scene, mode_in
+from skillctl.runtime.tools.scene import Mode, Rules, Scene, mode_in, scene_problems
 
 # Sums of decimal costs are not exact.
 _ROUNDING = 1e-9
@@ -53,14 +53,17 @@ class Gate:
         loader: ToolLoader | None = None,
         *,
         scope: str | None = None,
-        isolated: bool = False,
+        isolated: bool = True,
     ) -> None:
+        if budget is not None and not isinstance(budget, SupportsFloat):
+            message = f"budget must be a number, not {budget!r}"
+            raise SkillError("invalid-arguments", message, "Give None for no limit.")
         self.registry, self.scene, self._budget = registry, scene, budget
         self._loader, self._scope, self._is_isolated = loader, scope, isolated
-        # Whose cooldowns and cached answers it shares.
-        self._cooldown_scope = scope
-        if scope is None and isolated and loader:
-            self._cooldown_scope = str(loader.store.root)
+        # Whose cached answers it shares.
+        self._asker = f":{uuid4()}" if isolated else ""
+        if scope is not None:
+            self._asker = f":{scope}"
         self._usage = _Usage()
         self._warned: set[str] = set()
         self._guard = threading.Lock()
@@ -93,11 +96,11 @@ class Gate:
         loader, skill = self._loader, found.meta.skill
         if loader is not None and loader.owns(found):
             return 2
+        if loader is None:
+            return 1
         if self._is_isolated and found.origin is not None:
             return 0
-        if loader is not None and skill is not None and not loader.store.whitelist.allows(skill):
-            return 0
-        return 1
+        return 1 if skill is None or loader.store.whitelist.allows(skill) else 0
 
     def availability(self) -> list[Availability]:
         self.refresh()
@@ -133,14 +136,15 @@ class Gate:
         if left is not None and meta.cost > left + _ROUNDING:
             reason = f"over the budget: it costs {meta.cost:g}, and {max(left, 0):g} is left"
             return _Refusal(reason)
-        name = in_scope(meta.name, self._cooldown_scope)
-        if remaining := self.registry.cooldowns.get_remaining(name, meta.cooldown_secs):
+        cooldowns = self.registry.cooldowns
+        if remaining := cooldowns.get_remaining(meta.name, meta.cooldown_secs, scope=self._scope):
             return _Refusal(on_cooldown(remaining), "cooldown", "Use another tool, or try later.")
         return None
 
     def problems(self) -> list[str]:
-        """List the prerequisites that can never be met, and the scene's unknown tools."""
-        needs = {meta.name: meta.prerequisites for meta in self.tools()}
+        """List the prerequisites that can never be met, and what is amiss in the scene."""
+        tools = self.tools()
+        needs = {meta.name: meta.prerequisites for meta in tools}
         problems = [
             f"{name} has the unknown prerequisite {each}"
             for name, wanted in needs.items()
@@ -150,9 +154,7 @@ class Gate:
         problems += [
             f"{name} has a circular prerequisite" for name in needs if _needs_itself(name, needs)
         ]
-        named = self.scene.rules().modes["tools"] if self.scene else {}
-        unknown = sorted(named.keys() - set(map(fold, needs)))
-        return problems + [f"the scene names the unknown tool {name}" for name in unknown]
+        return problems + (scene_problems(self.scene, tools) if self.scene else [])
 
     def call(self, name: str, arguments: Any) -> Any:
         """Run a tool for a model. Every failure, the tool's own included, is a `SkillError`."""
@@ -183,7 +185,7 @@ class Gate:
             usage.spent += meta.cost
         try:
             bound = bind(name, meta.func, meta.parameters, arguments, converts=meta.schema is None)
-            result = self.registry._execute(found, *bound, self._cooldown_scope)
+            result = self.registry._execute(found, *bound, self._scope, self._asker)
         except BaseException as error:
             with self._guard:
                 usage.spent -= meta.cost
