@@ -185,7 +185,8 @@ class Output(report.Listener):
         if not (self.may_ask and terminal.is_interactive()) or self.as_json or self.dry_run:
             return None
         for line in lines:
-            self._say((" ", ""), line)
+            text = line.lstrip()
+            self._say((" " * (len(line) - len(text) + 1), ""), text)
         self.note((question, "bold"), " [Y/n]" if default else " [y/N]")
         answer = sys.stdin.readline()
         return answer.strip().lower() in ("y", "yes") or (default and answer.isspace())

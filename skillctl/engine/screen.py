@@ -9,7 +9,7 @@ from skillctl.base.errors import UNAVAILABLE, SkillError, ignoring
 from skillctl.base.filetree.caches import cache_folders, split_off, without_caches
 from skillctl.base.filetree.hashes import digest
 from skillctl.base.filetree.nodes import Tree, can_fork
-from skillctl.base.hints import command, rerun
+from skillctl.base.hints import rerun
 from skillctl.base.names import check_holdable
 from skillctl.base.parallel import parallel_map
 from skillctl.formats.model import SEVERITIES, Finding, Severity
@@ -83,23 +83,18 @@ class Screen:
                 self._refused[arrival.name] = refusal
             elif audit := self._audit_for(plan, arrival, policy):
                 audits.append(audit)
-        doubted: list[tuple[Arrival, list[str]]] = []
+        doubted: list[tuple[Arrival, list[Finding]]] = []
         performed = parallel_map(_Audit.findings, audits, _Audit.may_fork)
         for done, (audit, findings) in enumerate(zip(audits, performed, strict=True)):
             report.progress("Auditing skills", done, len(audits))
             arrival, name = audit.arrival, audit.arrival.name
-            lines = [
-                f"{name}/{each.file}:{each.line}: {each.message} [{each.severity}: {each.rule}]"
-                for each in findings
-            ]
             is_high = any(each.severity == "high" for each in findings)
             if refusal := self._barred(audit, findings):
                 self._refused[name] = refusal
             elif is_high and not audit.is_approved and _is_new(plan, arrival):
-                doubted.append((arrival, lines))
+                doubted.append((arrival, findings))
                 continue
-            for line in lines:
-                report.warn("audit-finding", line)
+            _warn_of(name, findings)
         if doubted:
             self._settle(doubted)
 
@@ -145,7 +140,8 @@ class Screen:
             if found := _described(name, findings, severity):
                 message = f"{found}, which the policy in {report.short_path(file.path)} refuses"
                 content = approval_digest(audit.arrival.files)
-                approve, line = command("approve", name, digest=content), f'{name} = "{content}"'
+                approve = Store(file.path.parent).command("approve", name, digest=content)
+                line = f'{name} = "{content}"'
                 hint = (
                     f"Review it. To accept it, run {approve} and retry, "
                     f"or add under [approved] in that file: {line}"
@@ -156,14 +152,17 @@ class Screen:
             return SkillError("audit-failed", found, hint)
         return None
 
-    def _settle(self, doubted: list[tuple[Arrival, list[str]]]) -> None:
+    def _settle(self, doubted: list[tuple[Arrival, list[Finding]]]) -> None:
         """Ask once about all the skills with new high findings. Without a yes they stay out."""
-        names = report.some([arrival.name for arrival, _ in doubted])
-        lines = [line for _, each in doubted for line in each]
-        answer = report.ask(f"Approve {names}, with these findings?", lines)
-        for line in lines if answer is None else ():
-            report.warn("audit-finding", line)
-        for arrival, _ in doubted:
+        lines = []
+        for arrival, findings in doubted:
+            for each in findings:
+                lines += [f"{arrival.name}/{each.file}:{each.line}", f"    {each.message}"]
+        which = doubted[0][0].name if len(doubted) == 1 else f"these {len(doubted)} skills"
+        answer = report.ask(f"That may be dangerous. Approve {which} all the same?", lines)
+        for arrival, findings in doubted:
+            if answer is None:
+                _warn_of(arrival.name, findings)
             if answer:
                 self._record_approval(arrival)
             else:
@@ -173,6 +172,12 @@ class Screen:
         """Approve a skill's own files, without the caches that an update keeps in its folder."""
         caches = cache_folders(arrival.files) - cache_folders(arrival.upstream or arrival.files)
         self._approvals[arrival.name] = approval_digest(split_off(arrival.files, caches)[0])
+
+
+def _warn_of(name: str, findings: list[Finding]) -> None:
+    for each in findings:
+        text = f"{name}/{each.file}:{each.line}: {each.message} [{each.severity}: {each.rule}]"
+        report.warn("audit-finding", text)
 
 
 def _is_new(plan: Plan, arrival: Arrival) -> bool:

@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError, ignoring
-from skillctl.base.filetree.disk import StrPath
+from skillctl.base.filetree.disk import StrPath, read_regular
 from skillctl.base.names import did_you_mean, fold
 from skillctl.base.results import Problem
 from skillctl.base.stamps import Stamp, take_stamps
 from skillctl.store.consistency import reading
 from skillctl.store.layout import LOCK
 from skillctl.store.scan import Scan, Scanner, StoredSkill, recalling
-from skillctl.store.store import Store
+from skillctl.store.store import Store, named_policy
 
 if TYPE_CHECKING:
     from skillctl.store.policy import Revoked
@@ -63,21 +63,24 @@ class Layers:
         self.scanners = [self.scanner_class(each) for each in self.stores]
         self._with_disabled = with_disabled
         self._last: _CachedView | None = None
-        self._revoked: tuple[object, dict[str, Revoked]] = (None, {})
+        self._revoked: tuple[object, dict[str, Revoked]] | None = None
 
     def _hidden(self) -> frozenset[str]:
         return frozenset() if self._with_disabled else self.store.disabled()
 
     def revoked(self) -> "dict[str, Revoked]":
-        """Give the revoked skills by their folders. A policy that cannot be read lifts nothing."""
-        if not (files := self.store.policy_files()):
+        """Give the revoked skills by their folders.
+
+        A policy that cannot be read lifts nothing: the last answer stands, or there is none.
+        """
+        if not (policy_files := self.store.policy_files()):
             return {}
         from skillctl.store.policy import policy_of
         from skillctl.store.revoked import revoked_skills
 
-        files += [str(each.root) for each in self.stores]
+        files = [*policy_files, *(str(each.root) for each in self.stores)]
         files += filter(os.path.exists, (f"{each.root}/{LOCK}" for each in self.stores))
-        state, found = self._revoked
+        state, found = self._revoked or (None, {})
         if (stamps := take_stamps(filter(os.path.exists, files))) is None or stamps != state:
             try:
                 policy = policy_of(self.store)
@@ -87,6 +90,8 @@ class Layers:
                     for name, why in revoked_skills(store, policy).items()
                 }
             except SkillError as error:
+                if self._revoked is None and (named_policy() or _may_revoke(policy_files)):
+                    raise
                 report.warn("policy", f"no revocation could be read: {error.message}")
             self._revoked = (stamps, found)
         return found
@@ -176,6 +181,10 @@ class Layers:
             hint = did_you_mean(name, [skill.name for skill in self.view().skills], failure.hint)
             raise NoSuchSkill(failure.code, failure.message, hint)
         raise failure
+
+
+def _may_revoke(policy_files: list[str]) -> bool:
+    return any(b"revoked" in read_regular(each) for each in policy_files)
 
 
 def _readable(scanner: Scanner, name: str) -> StoredSkill | SkillError:

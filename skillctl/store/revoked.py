@@ -64,9 +64,15 @@ def _own_digests(store: Store, cache: ContentCache, name: str) -> set[str]:
     return set()
 
 
+def consequence(store: Store) -> str:
+    if store.readers:
+        return "agents read this store itself, so update, archive or remove it"
+    return "no agent gets it"
+
+
 def warn_of_revoked(store: Store, names: Container[str] | None = None) -> list[str]:
-    """Say why no agent gets the revoked ones of these skills, or of all, and give their names."""
+    """Say which of these skills, or of all, are revoked and why, and give their names."""
     found = {n: why for n, why in revoked_skills(store).items() if names is None or n in names}
     for why in found.values():
-        report.warn("revoked", f"{why.message}; no agent gets it")
+        report.warn("revoked", f"{why.message}; {consequence(store)}")
     return list(found)

@@ -127,3 +127,20 @@ def test_a_store_below_obeys_the_policy_above(library):
     os.chdir("..")
     cli("sync", "--recursive", status=3)
     assert names("list", "--dir", "pkg/.skills") == ["bad"]
+
+
+def test_a_typo_in_the_policy_lifts_no_revocation(library):
+    revoke()
+    with SkillsManager() as manager:
+        assert len(manager.get_skills_metadata()) == 1
+        CONFIG.write_text(f"{CONFIG.read_text()}[polcy]\n")
+        assert len(manager.get_skills_metadata()) == 1
+    for command in ("run bad go.py --no-sandbox", "call go", "prompt", "export bad"):
+        assert "polcy" in cli(*command.split(), status=1).err
+
+
+def test_it_is_not_called_hidden_where_agents_read_the_store_itself(monkeypatch):
+    monkeypatch.setenv("SKILLS_DIR", str(CLAUDE))
+    write(CLAUDE, {"bad/SKILL.md": skill_md("bad")})
+    revoke(file=CLAUDE / "skillctl.toml")
+    assert "archive or remove it" in " ".join(cli("status").out.split())

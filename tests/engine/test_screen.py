@@ -14,6 +14,7 @@ from support import (
     cli,
     codes,
     data,
+    git,
     make_zip,
     names,
     on_terminal,
@@ -81,6 +82,8 @@ def test_a_skill_that_is_named_or_alone_stops_the_command(kit, command):
     cli("check")
     cli("undo")
     assert names() == approved() == []
+    cli("redo")
+    assert len(names()) == len(approved()) == 1
 
 
 def test_a_required_skill_is_held_back_too(kit):
@@ -215,3 +218,14 @@ def test_the_parts_that_come_with_a_skill_are_not_said_to_stay_behind(github):
     result = data("install", "acme/a", "--approve")
     said = result["warnings"][codes(result).index("plugin-parts")]["message"]
     assert "is installed with all its parts: a (hooks)" in said
+
+
+def test_only_a_policys_own_approval_lifts_its_audit(kit):
+    git(".", "init", "-q")
+    write(".", {CONFIG: '[policy]\naudit = "high"\n'})
+    install = ("install", "acme/kit@a", "--dir", "pkg/.skills", "--approve")
+    error = data(*install, status=3)["error"]
+    assert error["code"] == "policy"
+    cli(*shlex.split(re.findall("`skillctl (approve [^`]*)`", error["hint"])[0]))
+    cli(*install)
+    assert names("list", "--dir", "pkg/.skills") == ["a"]

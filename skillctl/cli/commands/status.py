@@ -67,7 +67,12 @@ def _render(session: Session, result: "Status") -> None:
         out.note(f"No skills in {short_path(session.store.root)}.")
     for each in result.skills:
         if each.revoked:
-            out.wrapped(f"{each.name} is revoked, so no agent gets it: {each.revoked}", style="red")
+            from skillctl.store.revoked import consequence
+
+            out.wrapped(
+                f"{each.name} is revoked ({consequence(session.store)}): {each.revoked}",
+                style="red",
+            )
     if any(each.behind for each in result.skills):
         out.hint(f"{command('update')} merges the lock's version into what is behind.")
     if any(each.state in ("stale", "missing") for each in result.skills):
