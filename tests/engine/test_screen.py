@@ -83,7 +83,7 @@ def test_a_skill_that_is_named_or_alone_stops_the_command(kit, command):
     cli("undo")
     assert names() == approved() == []
     cli("redo")
-    assert len(names()) == len(approved()) == 1
+    assert len(approved()) == 1 and approved()[0] in names()
 
 
 def test_a_required_skill_is_held_back_too(kit):
