@@ -1,7 +1,7 @@
 """Settling which real folders in an agent's folder are skillctl's copies, and may be replaced."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -15,12 +15,14 @@ from skillctl.store.lockfile import Lock
 from skillctl.store.store import Store
 
 
-def recognise_copies(store: Store, lock: Lock, folder: AgentFolder, skills: set[str]) -> None:
+def recognise_copies(
+    store: Store, lock: Lock, folder: AgentFolder, skills: Collection[str]
+) -> None:
     """Claim the copies that came through git, if they are just what the store or lock holds."""
     protect(store, lock, folder, skills)
     if folder.mode != "copy":
         return
-    for name in store.skill_names(lock.skills):
+    for name in (*store.skill_names(lock.skills), *folder.inner):
         path = folder.path / name
         marks = folder.copies.get(name, [])
         if is_link(path) or not path.is_dir() or FOREIGN in marks or LAST in marks:
@@ -29,11 +31,14 @@ def recognise_copies(store: Store, lock: Lock, folder: AgentFolder, skills: set[
             tree = read_tree(path)
             found = digest(tree)
             is_locked = name in lock.skills and found == lock.skills[name].expected_digest
-            if is_locked or (name in skills and found == digest(copy_of(store, folder, name).tree)):
+            if is_locked or (
+                (name in skills or name in folder.inner)
+                and found == digest(copy_of(store, folder, name).tree)
+            ):
                 folder.copies[name] = [fingerprint(tree)]
 
 
-def protect(store: Store, lock: Lock, folder: AgentFolder, skills: set[str]) -> None:
+def protect(store: Store, lock: Lock, folder: AgentFolder, skills: Collection[str]) -> None:
     """Mark the folders that must stay whatever they hold: sources, and the last copy of a skill."""
     if not (folder.copies or folder.mode == "copy"):
         return

@@ -19,16 +19,10 @@ from skillctl.base.filetree.symlinks import is_junction, is_link, read_link
 from skillctl.base.ignored import is_built, is_private, never_copied
 from skillctl.base.system import path_from
 from skillctl.base.userdirs import git_root
-from skillctl.formats.header import SKILL_MD, main_file
 from skillctl.sources.git.worktree import git_ignored_in, ignored
 from skillctl.store.agents import known_agents
-from skillctl.store.config import read_config
 from skillctl.store.files import stored_tree
 from skillctl.store.layout import DEFAULT_NAME, STATE
-from skillctl.store.lockfile import Lock
-from skillctl.store.revoked import revoked_skills
-from skillctl.store.scan import lost_target
-from skillctl.store.selectors import Selectors
 from skillctl.store.store import Store
 
 Occupant = Literal["nothing", "link", "copy", "edited copy", "last copy", "unreadable", "foreign"]
@@ -49,9 +43,19 @@ class AgentFolder(NamedTuple):
     readers: list[str]
     # Gives the paths of a skill that git ignores, and would stage in a copy here.
     exposed: Callable[[str], set[str]]
+    # For each name that is no folder of the store, as a plugin's skill is not, its path there.
+    inner: dict[str, str]
+
+    def stored_as(self, name: str) -> str:
+        return self.inner.get(name, name)
+
+    @property
+    def takes_whole(self) -> bool:
+        agents = filter(None, map(known_agents().get, self.readers))
+        return any(each.takes_plugins == "link" for each in agents)
 
     def link_target(self, name: str) -> str:
-        return os.path.join(self.to_store, name)
+        return os.path.join(self.to_store, *self.stored_as(name).split("/"))
 
     def junction_target(self, name: str) -> str:
         return os.path.normpath(os.path.join(os.path.realpath(self.path), self.link_target(name)))
@@ -98,7 +102,9 @@ def agent_folders(store: Store, linked: dict[str, str], records: Records) -> lis
         path = store.agent_folder(agents[0]) or Path(real)
         to_store = path_from(real, root)
         peers, exposed = list(sharing), _exposure(store, path)
-        folders.append(AgentFolder(agents, path, mode, to_store, copies, peers, readers, exposed))
+        folders.append(
+            AgentFolder(agents, path, mode, to_store, copies, peers, readers, exposed, {})
+        )
     return folders
 
 
@@ -121,7 +127,7 @@ def escapes(store: Store, folder: AgentFolder) -> bool:
 def occupant(folder: AgentFolder, name: str) -> Occupant:
     path = os.path.join(folder.path, name)
     if is_link(path):
-        is_ours = _leads_to_store(folder, name) or _is_left_behind(folder, name)
+        is_ours = _leads_to_store(folder, name) or _leads_to_namesake(folder, name)
         return "link" if is_ours else "foreign"
     if os.path.isfile(path):
         # Where git may not make links, it checks one out as a file that holds the target.
@@ -157,12 +163,14 @@ def _leads_to_store(folder: AgentFolder, name: str) -> bool:
     return os.path.normcase(read_link(path)) == os.path.normcase(target)
 
 
-def _is_left_behind(folder: AgentFolder, name: str) -> bool:
-    """Whether a junction leads to where the store was before the project moved."""
+def _leads_to_namesake(folder: AgentFolder, name: str) -> bool:
+    """Whether a link is ours from before: of a plugin's skill, or from before the project moved."""
     path = os.path.join(folder.path, name)
-    if not is_junction(path) or os.path.exists(path):
-        return False
-    return Path(read_link(path)).parts[-2:] == Path(folder.junction_target(name)).parts[-2:]
+    target = Path(read_link(path))
+    if is_junction(path) and not os.path.exists(path):
+        return target.parts[-2:] == Path(folder.junction_target(name)).parts[-2:]
+    store = folder.junction_target("") if is_junction(path) else folder.to_store
+    return target.name == name and target.is_relative_to(store)
 
 
 class AgentCopy(NamedTuple):
@@ -172,10 +180,10 @@ class AgentCopy(NamedTuple):
 
 def copy_of(store: Store, folder: AgentFolder, name: str) -> AgentCopy:
     """List the files of an agent's copy. An editable skill may be the whole project."""
-    real = os.path.realpath(store.root / name)
+    real = os.path.realpath(store.root / folder.stored_as(name))
     inside = [each for each in folder.peers if each.startswith(os.path.join(real, ""))]
     peers = {Path(os.path.relpath(each, real)).as_posix() for each in inside}
-    exposed, private = folder.exposed(name), []
+    exposed, private = folder.exposed(folder.stored_as(name)), []
 
     def skip(path: str) -> bool:
         is_store = path.endswith(DEFAULT_NAME) and os.path.isdir(f"{real}/{path}/{STATE}")
@@ -205,25 +213,12 @@ def _exposure(store: Store, folder: Path) -> Callable[[str], set[str]]:
         return by_top
 
     def exposed(name: str) -> set[str]:
-        if is_link(store.root / name):
-            found = exposed_below((store.root / name).resolve(), folder / name)
+        if "/" in name or is_link(store.root / name):
+            found = exposed_below((store.root / name).resolve(), folder / Path(name).name)
             return {join(top, inner) for top, inners in found.items() for inner in inners}
         return exposed_below(store.root, folder).get(name, set())
 
     return exposed
-
-
-def linkable_skills(store: Store) -> set[str]:
-    def has_header(folder: str) -> bool:
-        if os.path.exists(f"{folder}/{SKILL_MD}"):
-            return True
-        return (
-            os.path.isdir(folder)
-            and os.access(folder, os.R_OK)
-            and main_file(os.listdir(folder)) is not None
-        )
-
-    return {name for name in store.skill_names() if has_header(f"{store.root}/{name}")}
 
 
 def mismatches(
@@ -248,7 +243,7 @@ def _plain_links(folder: AgentFolder, names: Iterable[str]) -> set[str]:
     found = set()
     for name in names:
         with suppress(OSError):
-            if read_link(here + name) == there + name:
+            if name not in folder.inner and read_link(here + name) == there + name:
                 found.add(name)
     return found
 
@@ -265,27 +260,6 @@ def _is_in_step(store: Store, folder: AgentFolder, name: str, found: Occupant) -
             return is_allowed and is_untouched(path, [current])
         return False
     # An editable skill may live in the agent's folder, or be linked there by hand.
-    return found == "foreign" and os.path.realpath(path) == os.path.realpath(store.root / name)
-
-
-class Assignment:
-    """Which skills each agent's folder should hold, after `--only`, `disable` and revoking."""
-
-    def __init__(self, store: Store, lock: Lock) -> None:
-        self._only = read_config(store.root).agents
-        self._selectors = Selectors(store.root, lock.skills)
-        self._disabled = store.disabled().union(revoked_skills(store))
-        self._absent = {name for name in lock.skills if not os.path.lexists(f"{store.root}/{name}")}
-        unlocked = (name for name in store.every_folder() if name not in lock.skills)
-        self._absent |= {name for name in unlocked if lost_target(f"{store.root}/{name}")}
-
-    def skills_of(self, folder: AgentFolder, skills: set[str]) -> set[str]:
-        """Pick a folder's skills. Agents that share a folder all get what any of them gets."""
-        wanted = [self._only.get(agent, ["*"]) for agent in folder.readers]
-        if ["*"] not in wanted:
-            skills = {name for each in wanted for name in self._selectors.pick(each, skills)}
-        return skills - self._disabled
-
-    def awaited_in(self, folder: AgentFolder) -> set[str]:
-        """List the skills that have yet to be restored or linked again. Their links stay."""
-        return self.skills_of(folder, self._absent) if folder.mode else set()
+    return found == "foreign" and os.path.realpath(path) == os.path.realpath(
+        store.root / folder.stored_as(name)
+    )

@@ -6,23 +6,23 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 
+from skillctl.agents.assignment import Assignment
 from skillctl.agents.copies import protect, recognise_copies
 from skillctl.agents.detect import obstacle
 from skillctl.agents.folders import (
     AgentFolder,
-    Assignment,
     LinkMismatch,
     agent_folders,
     copy_of,
     escapes,
     is_untouched,
-    linkable_skills,
     mismatches,
     occupant,
 )
+from skillctl.agents.marketplace import keep_marketplace
 from skillctl.agents.records import FALLBACK, FOREIGN, LAST, Records, read_records, write_records
 from skillctl.base import report
-from skillctl.base.errors import SkillError, from_os_error
+from skillctl.base.errors import SkillError, from_os_error, ignoring
 from skillctl.base.filetree.delete import DRAFT, Proof, clear_leftovers, discard
 from skillctl.base.filetree.disk import read_tree
 from skillctl.base.filetree.hashes import fingerprint
@@ -101,9 +101,12 @@ def note_copies(store: Store, lock: Lock) -> None:
     before = read_records(store)
     if "copy" in lock.agents.values() or any(before.values()):
         folders = agent_folders(store, lock.agents, before)
-        for folder in folders:
-            if not escapes(store, folder):
-                recognise_copies(store, lock, folder, linkable_skills(store))
+        # Whatever is wrong with the settings, the change itself will say.
+        with ignoring("invalid-config", "policy"):
+            assignment = Assignment(store, lock)
+            for folder in (each for each in folders if not escapes(store, each)):
+                assignment.share_of(folder)
+                recognise_copies(store, lock, folder, {*assignment.skills, *assignment.plugins})
         _save(store, folders)
 
 
@@ -124,9 +127,8 @@ def reconcile(
     if not (lock.agents or before):
         return []
     folders = agent_folders(store, lock.agents, before)
-    skills = linkable_skills(store)
-    assignment = Assignment(store, lock)
-    failures = []
+    assignment, failures = Assignment(store, lock), []
+    skills = {*assignment.skills, *assignment.plugins}
     save = partial(_save, store, folders)
     save()
     for folder in folders:
@@ -137,11 +139,14 @@ def reconcile(
         try:
             protect(store, lock, folder, skills)
             repair = _FolderRepair(store, folder, save)
-            repair.run(assignment.skills_of(folder, skills), assignment.awaited_in(folder))
+            wanted, awaited, _ = assignment.share_of(folder)
+            repair.run(wanted, awaited)
             failures += repair.failures
-            repair.warn(concerns, known=skills | changed)
+            known = {name.rpartition(":")[2] for name in skills | changed}
+            repair.warn(concerns, known)
         except OSError as error:
             failures.append(from_os_error(error))
+    keep_marketplace(store, lock, assignment)
     # An unlinked agent is forgotten only when nothing of ours can be left in its folder.
     keeps_unlinked = bool(failures) or store.whitelist.hides_any
     kept = [each for each in folders if each.mode or keeps_unlinked or _holds_a_last_copy(each)]

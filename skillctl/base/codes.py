@@ -136,7 +136,7 @@ WarningCode = Literal[
     "other-manager",  # Another tool still lists an adopted skill, and would put its copy back.
     "origin-not-followed",  # A skill in a zip has no origin that can be verified and followed.
     "over-budget",  # Not every skill fits in the budget of tokens.
-    "plugin-parts",  # A plugin has other parts. They come only if the skill's folder is the plugin.
+    "plugin-parts",  # A plugin has parts besides skills, which the store or an agent does not get.
     "plugins-elsewhere",  # A marketplace lists plugins in other repositories.
     "policy",  # The policy refuses one more skill, or kept one from being restored.
     "polling",  # Changes are polled for, since the system cannot report them.

@@ -3,7 +3,7 @@
 import os
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from fnmatch import fnmatchcase
 
 from skillctl.base import system
@@ -181,3 +181,17 @@ def as_paths(paths: StrPaths) -> list[str]:
 def as_list(names: Iterable[str] | None) -> list[str]:
     """Turn one name or several into a list. A lone string is one name, and not its letters."""
     return [names] if isinstance(names, str) else list(names or ())
+
+
+def top_of(name: str) -> str:
+    """Give the store's folder for a name: of `PLUGIN:SKILL`, the plugin's."""
+    return name.partition(":")[0]
+
+
+def plugin_of(name: str) -> str | None:
+    return top_of(name) if ":" in name else None
+
+
+def is_among(name: str, names: Container[str]) -> bool:
+    """Whether some names cover a skill. A plugin's name means all of its skills."""
+    return name in names or top_of(name) in names

@@ -38,7 +38,7 @@ class Listener:
     def progress(self, label: str, done: int, total: int | None) -> None:
         """Hear how far long work has come."""
 
-    def ask(self, question: str, lines: Sequence[str] = ()) -> bool | None:
+    def ask(self, question: str, lines: Sequence[str] = (), default: bool = False) -> bool | None:
         """Show some lines and ask for a yes or a no. None means that there is nobody to ask."""
         return None
 
@@ -102,8 +102,8 @@ def progress(label: str, done: int = 0, total: int | None = None) -> None:
     _current.listener.progress(label, done, total)
 
 
-def ask(question: str, lines: Sequence[str] = ()) -> bool | None:
-    return _current.listener.ask(question, lines)
+def ask(question: str, lines: Sequence[str] = (), default: bool = False) -> bool | None:
+    return _current.listener.ask(question, lines, default)
 
 
 def yield_terminal() -> bool:

@@ -66,9 +66,10 @@ def kind_of(status: "NeedStatus") -> str:
     return "system" if status.need.basis == "system" else status.kind
 
 
-def render_arrival(out: Output, skill: "InstalledSkill") -> None:
+def render_arrival(out: Output, skill: "InstalledSkill", skills: int | None = None) -> None:
     why = f" (for {some(list(skill.required_by), 1)})" if skill.required_by else ""
     why += f" (follows {skill.origin})" if skill.origin else ""
+    why += "" if skills is None else f" ({count(skills, 'skill')})"
     out.line((" +", "green"), f" {skill.name}", (why, "dim"))
 
 

@@ -258,7 +258,11 @@ class _PathRewriter:
         parts, done = [], 0
         for reference in sorted(paths.references(content, bare_links=is_copy)):
             target = paths.locate(reference, file, place)
-            if target is None or reference.start < done:
+            # The rules before the third do not know Gemini's variable.
+            is_unknown = not self._anchored and content.startswith(
+                b"${extensionPath}", reference.start
+            )
+            if target is None or reference.start < done or is_unknown:
                 continue
             if target in self._moved or (is_copy and is_below(target, self._folder)):
                 spelling = self._spelling(reference, target, folder, file)

@@ -7,9 +7,11 @@ from skillctl.base.ignored import never_checked
 from skillctl.engine.guarded_fetcher import fetcher_for
 from skillctl.engine.upstream.locked import local_pristine
 from skillctl.formats.model import HEADER_FILES
+from skillctl.formats.plugin import is_plugin, keeps_its_name
 from skillctl.formats.set_name import name_edits, with_name
 from skillctl.sources.fetcher import Fetcher
 from skillctl.store.files import stored_tree
+from skillctl.store.holdings import outline
 from skillctl.store.lockfile import Entry
 from skillctl.store.lookup import Found
 from skillctl.store.policy import approval_digest
@@ -21,6 +23,8 @@ from skillctl.store.transaction.plan import Plan
 
 def move_and_name(plan: Plan, found: Found, entry: Entry | None, name: str) -> None:
     """Move a live or archived skill to `name`, setting the name inside it if that is new."""
+    if name != found.name and is_plugin(outline(found.folder)):
+        raise keeps_its_name(found.name)
     plan.move_skill(found.key, name)
     plan.names = list(dict.fromkeys([found.name, name]))
     if entry is not None:

@@ -18,6 +18,7 @@ from skillctl.rules.audit import audit_skill, is_at_least, new_findings
 from skillctl.store.layout import CONFIG
 from skillctl.store.lockfile import Entry
 from skillctl.store.policy import Policy, Threshold, approval_digest, policy_of
+from skillctl.store.records import digests_of_parts
 from skillctl.store.revoked import digests_of_entry, digests_of_files, revoked_skills
 from skillctl.store.store import Store
 from skillctl.store.transaction.plan import Arrival, Plan
@@ -205,7 +206,9 @@ def _revoked(plan: Plan, arrival: Arrival, policy: Policy) -> SkillError | None:
         placed = plan.placed.get(name)
         digests |= digests_in(plan.store, name, placed.entry if placed else _entry_of(plan, name))
     else:
-        digests |= {digest(upstream), digest(unbundled(upstream))}
+        digests |= {digest(upstream), digest(unbundled(upstream)), *digests_of_parts(upstream)}
+        if entry := _entry_of(plan, name):
+            digests.update(entry.unbundled.values())
         # Files that come from a snapshot may be bundled or renamed already.
         if (pending := plan.pending_entries.get(name)) and not pending.records_in_lock:
             digests |= digests_in(plan.store, name, pending.entry)

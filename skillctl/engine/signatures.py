@@ -6,6 +6,7 @@ import json
 import tempfile
 from contextlib import redirect_stdout
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,6 +17,7 @@ from skillctl.base.filetree.hashes import exact_hash
 from skillctl.base.filetree.nodes import MemoryNode, Node, Tree
 from skillctl.base.filetree.write import write_tree
 from skillctl.base.ignored import is_junk
+from skillctl.formats.plugin import is_plugin, skills_in_tree
 from skillctl.store.policy import Policy
 from skillctl.store.versions import DAMAGE
 
@@ -42,6 +44,9 @@ def signature_refusal(
     version that `is_new` to the lock needs a certificate that is good today. A key that cannot be
     used, or a missing extra, is raised.
     """
+    if is_plugin(tree) and SIGNATURE not in tree and (skills := list(skills_in_tree(name, tree))):
+        check = partial(signature_refusal, policy, source, is_stored=is_stored, is_new=is_new)
+        return next(filter(None, (check(skill, files) for skill, _, files in skills)), None)
     for path, keys in policy.signers_of(source).items():
         cause = _fault(tree, {key: _verifier(key) for key in keys}, is_stored)
         if cause is None and is_new:

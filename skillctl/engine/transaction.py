@@ -12,6 +12,7 @@ from skillctl.base.errors import SkillError, from_os_error
 from skillctl.base.filetree.delete import discard, own_place, replacing
 from skillctl.base.filetree.nodes import MemoryNode
 from skillctl.base.filetree.write import write_tree
+from skillctl.base.names import top_of
 from skillctl.store.config import check_requires
 from skillctl.store.consistency import reading
 from skillctl.store.layout import CONFIG, LINKING, LOCK
@@ -88,7 +89,7 @@ class _LinkUpdater:
                     file.write(os.fsencode(store.project))
 
     def update(self, plan: Plan) -> None:
-        store, changed = self._store, set(plan.names)
+        store, changed = self._store, {*plan.names, *map(top_of, plan.names)}
         everything = plan.needs_links or plan.lock.agents != plan.lock_before.agents
         _warn_of_unshared(plan)
         try:

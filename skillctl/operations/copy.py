@@ -2,12 +2,14 @@
 
 from skillctl.base import report
 from skillctl.base.ignored import is_junk
-from skillctl.base.names import copy_name
+from skillctl.base.names import copy_name, top_of
 from skillctl.base.results import Result
 from skillctl.engine.transaction import change
+from skillctl.formats.plugin import is_plugin, keeps_its_name
 from skillctl.formats.set_name import with_name
 from skillctl.store import lookup
 from skillctl.store.files import stored_tree
+from skillctl.store.holdings import outline
 from skillctl.store.lookup import find_one
 from skillctl.store.store import Store
 from skillctl.store.transaction.plan import Plan
@@ -23,8 +25,10 @@ def copy(store: Store, name: str, new_name: str | None = None, *, dry_run: bool 
         new_name = lookup.new_name(store, new_name)
 
     def fill(plan: Plan) -> str:
-        original = find_one(store, name)
-        plan.reuse(original.name)
+        original = find_one(store, name, inner=True)
+        if is_plugin(outline(original.folder)):
+            raise keeps_its_name(original.name)
+        plan.reuse(top_of(original.name))
         chosen = new_name or copy_name(original.name)
         plan.check_free(chosen, "Choose another name, or give none to get a random suffix.")
         tree = stored_tree(store, original.folder, skip=is_junk)

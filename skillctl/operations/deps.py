@@ -114,7 +114,11 @@ def deps(
 
 
 def _named(store: Store, typed: list[str]) -> list[str]:
-    return [found.name for found in find_skills(store, typed)] if typed else store.skill_names()
+    return (
+        [found.name for found in find_skills(store, typed, inner=True)]
+        if typed
+        else store.skill_names()
+    )
 
 
 def _of_sources(store: Store, typed: list[str]) -> Needs:

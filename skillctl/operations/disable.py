@@ -2,15 +2,17 @@
 
 from collections.abc import Iterable
 
+from skillctl.agents.assignment import warn_of_whole_plugins
 from skillctl.agents.folders import agent_folders
 from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.hints import command
-from skillctl.base.names import as_list
+from skillctl.base.names import as_list, is_among, plugin_of, top_of
 from skillctl.base.results import Named, Result, named
 from skillctl.engine.needs.dependents import Dependents
 from skillctl.engine.transaction import change
 from skillctl.sources.git.worktree import tracked_names
+from skillctl.store.holdings import holdings
 from skillctl.store.lookup import find_skills
 from skillctl.store.store import Store
 from skillctl.store.transaction.plan import Plan
@@ -31,14 +33,15 @@ def disable(store: Store, names: Iterable[str], *, dry_run: bool = False) -> Dis
         )
 
     def fill(plan: Plan) -> Plan:
-        found = find_skills(store, typed, or_locked=True)
-        plan.names = [each.name for each in found if each.name not in plan.disabled]
+        found = find_skills(store, typed, or_locked=True, inner=True)
+        plan.names = [each.name for each in found if not is_among(each.name, plan.disabled)]
         plan.disabled.update(plan.names)
         return plan
 
     plan = change(store, "disable", fill, dry_run)
     if plan.names:
         _warn_of_what_others_see(store, plan)
+        warn_of_whole_plugins(store, plan.lock, plan.disabled)
     dependents = Dependents(store, plan.lock.skills, plan.names)
     dependents.warn(plan.disabled, f"{command('undo')} undoes this")
     return Disabled(disabled=named(plan.names))
@@ -66,10 +69,13 @@ def enable(store: Store, names: Iterable[str], *, dry_run: bool = False) -> Enab
     typed = as_list(names)
 
     def fill(plan: Plan) -> Plan:
-        found = find_skills(store, typed, or_locked=True)
-        plan.names = [each.name for each in found if each.name in plan.disabled]
+        found = {each.name for each in find_skills(store, typed, or_locked=True, inner=True)}
+        for top in plan.disabled.intersection(map(plugin_of, found)) - found:
+            # The plugin's other skills stay off.
+            plan.disabled = plan.disabled - {top} | holdings(store, [top]).folders.keys()
+        plan.names = sorted(each for each in plan.disabled if is_among(each, found))
         for name in plan.names:
-            plan.reuse(name)
+            plan.reuse(top_of(name))
         plan.disabled.difference_update(plan.names)
         return plan
 

@@ -52,6 +52,7 @@ def install(
     except_: Iterable[str] = (),
     all: bool = False,
     follow: bool = False,
+    plugin: bool = False,
     no_deps: bool = False,
     bundle: bool = False,
     name: str | None = None,
@@ -74,6 +75,7 @@ def install(
         brings_dependencies=not no_deps,
         bundle=bundle,
         follow=follow,
+        plugin=plugin,
         new_name=name,
         force=force,
         editable=editable,
@@ -105,6 +107,7 @@ def offer(
     skills: Iterable[str] = (),
     except_: Iterable[str] = (),
     all: bool = False,
+    plugin: bool = False,
     offline: bool = False,
 ) -> Offer:
     """List what `install` would choose from, as `install --list` does."""
@@ -115,7 +118,12 @@ def offer(
     with fetcher_for(store, offline=offline) as fetcher:
         opened = open_sources(store, fetcher, _required(sources), skills, excepted)
         target = TargetStore(store, everything=all)
-        selection = select(opened, skills, prefetch_up_to=0, target=target)
+        if plugin:
+            from skillctl.engine.resolve.whole import select_plugins
+
+            selection = select_plugins(opened, skills, TargetStore(store, fetcher), everything=True)
+        else:
+            selection = select(opened, skills, prefetch_up_to=0, target=target)
     Excludes(excepted).apply(selection)
     problems, duplicates, nested = sort_set_aside(selection.set_aside)
     selection.hide_what_is_outside(store)

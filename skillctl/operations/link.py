@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable
 
+from skillctl.agents.assignment import Assignment, warn_of_whole_plugins
 from skillctl.agents.audience import Audience, settings_of
 from skillctl.agents.detect import checked_agents, serving_path
-from skillctl.agents.folders import Assignment, agent_folders
+from skillctl.agents.folders import agent_folders
 from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.hints import command
@@ -56,7 +57,7 @@ def link(
     def fill(plan: Plan) -> Lock:
         plan.needs_links = True
         if store.skill_names(plan.lock.skills) or "*" not in selectors:
-            find_skills(store, selectors, or_locked=True)
+            find_skills(store, selectors, or_locked=True, inner=True)
         for agent in ids:
             # Narrowing an agent's skills is no reason to turn its copies into links.
             if copy or not selectors or agent not in plan.lock.agents:
@@ -80,7 +81,10 @@ def _warn_of_surprises(store: Store, lock: Lock, ids: list[str], is_narrowed: bo
     assignment = Assignment(store, lock)
     for folder in agent_folders(store, lock.agents, {}):
         if is_narrowed and not set(ids).isdisjoint(folder.readers):
-            _warn_of_needs(store, assignment.skills_of(folder, set(store.skill_names())))
+            given = set(assignment.chosen(folder.readers, assignment.skills))
+            _warn_of_needs(store, given)
+            if folder.takes_whole:
+                warn_of_whole_plugins(store, lock, assignment.skills.keys() - given)
     audience = Audience(store, lock)
     for _, message in audience.leaks():
         report.warn("shared-folder", message)

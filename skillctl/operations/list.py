@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from skillctl.base.errors import SkillError
+from skillctl.base.names import is_among
 from skillctl.base.results import Problem, Result, Skipped, internal
 from skillctl.formats.model import Header, Summary, summary_fields
 from skillctl.store.consistency import reading
@@ -67,7 +68,7 @@ def list_(
     disabled, revoked = store.disabled(), layers.revoked()
     for item, skill in zip(items, view.skills, strict=True):
         if not archived:
-            item.enabled = skill.name not in disabled and skill.folder not in revoked
+            item.enabled = not is_among(skill.name, disabled) and skill.folder not in revoked
         if why := revoked.get(skill.folder):
             item.revoked = why.reason
         if notice := skill.header.deprecation:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from skillctl.base.hints import command
-from skillctl.base.names import as_list
+from skillctl.base.names import as_list, plugin_of
 from skillctl.base.results import Named, Result, internal, named
 from skillctl.engine.needs.dependents import dependents_of, warn_of_symlinks
 from skillctl.engine.status import locked_states
@@ -31,12 +31,20 @@ def remove(
         return change(store, "remove", lambda plan: _remove_archives(plan, typed), dry_run)
 
     def fill(plan: Plan) -> Removed:
-        chosen = find_skills(store, typed, or_locked=True)
+        chosen = find_skills(store, typed, or_locked=True, inner=True)
+        parts: dict[str, list[str]] = {}
         for found in chosen:
-            plan.remove_skill(found.key)
+            if found.is_inner and (plugin := plugin_of(found.name)):
+                parts.setdefault(plugin, []).append(found.folder.name)
+            else:
+                plan.remove_skill(found.key)
+        for plugin in parts.keys() - {found.name for found in chosen}:
+            from skillctl.engine.install.parts import remove_parts
+
+            remove_parts(plan, plugin, parts[plugin])
         excepted = _stop_following(plan, [found.name for found in chosen])
         plan.names = [found.name for found in chosen]
-        return Removed(removed=named(found.folder.name for found in chosen), excepted=excepted)
+        return Removed(removed=named(plan.names), excepted=excepted)
 
     dependents = dependents_of(store, typed, and_spare=True)
     result = change(store, "remove", fill, dry_run)

@@ -13,9 +13,11 @@ from skillctl.base.results import Problem, Record, Result, internal
 from skillctl.formats.encoding import as_text
 from skillctl.formats.header import main_file, read_header
 from skillctl.formats.model import summary_fields
+from skillctl.formats.plugin import MANIFESTS, manifest_in, plugin_header
 from skillctl.store import lookup
 from skillctl.store.consistency import reading
 from skillctl.store.files import bundled_file, stored_tree
+from skillctl.store.holdings import outline
 from skillctl.store.layers import Layers
 from skillctl.store.lockfile import Entry
 from skillctl.store.lookup import Found
@@ -41,6 +43,10 @@ class LockedOrigin(Record):
     bundle_rules: int = 1
     unbundled: Mapping[str, str] = {}
     former_path: str | None = None
+    tag: str | None = None
+    plugin: bool = False
+    without: Sequence[str] = ()
+    listing: Mapping[str, Any] = {}
 
 
 class Shown(Result):
@@ -158,6 +164,12 @@ def read_file(store: Store, name: str, file: str | None, archived: bool) -> Skil
         chosen = file
         if not chosen and found.folder.is_dir():
             chosen = main_file(os.listdir(found.folder))
+        if (
+            isinstance(skill, Problem)
+            and (manifest := manifest_in(tree := outline(found.folder))) is not None
+        ):
+            skill = StoredSkill(found.name, str(found.folder), plugin_header(manifest))
+            chosen = chosen or next(each for each in MANIFESTS if each in tree)
         if not chosen:
             assert isinstance(skill, Problem)
             raise SkillError("invalid-skill", f"cannot show {name}: {skill.message}", skill.hint)

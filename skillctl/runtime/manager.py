@@ -258,4 +258,4 @@ def actions_of(
 
 
 def manager_of(store: Store) -> SkillsManager:
-    return SkillsManager(store.root, store.whitelist.patterns)
+    return SkillsManager(store.root, store.whitelist.patterns, recursive=store.is_library)

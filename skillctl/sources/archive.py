@@ -2,6 +2,7 @@
 
 import json
 import re
+from codecs import BOM_UTF8
 from typing import IO
 
 from skillctl.base import limits, report
@@ -39,6 +40,8 @@ def open_file(file: IO[bytes], label: str, spool: Spool) -> Source:
         return _archive_source(unpacked, _EXTENSION.sub("", name))
     file.seek(0)
     content = file.read(limits.HEADER_FILE.value + 1)
+    if name == "marketplace.json" and content.lstrip(BOM_UTF8).lstrip().startswith(b"{"):
+        return Source({name: MemoryNode(content)}, "")
     main = main_file([name])
     is_markdown = name.lower().endswith(".md") or markdown.parse(content[:100_000]).frontmatter
     wrong = error_instead(main or SKILL_MD, content)

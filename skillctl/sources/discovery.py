@@ -11,12 +11,22 @@ from skillctl.base.filetree.nodes import Node
 from skillctl.base.names import fold, is_folder_name, safe_name
 from skillctl.formats.header import BadLink
 from skillctl.formats.model import Header
+from skillctl.formats.plugin import plugin_header
 from skillctl.sources import borrowed, gaps, skill_folders
 from skillctl.sources.marketplace import manifests
 from skillctl.sources.source import Source
 
 Status = Literal[
-    "offered", "internal", "duplicate", "nested", "clash", "broken", "hidden", "fixture", "absent"
+    "offered",
+    "internal",
+    "duplicate",
+    "nested",
+    "clash",
+    "broken",
+    "hidden",
+    "fixture",
+    "absent",
+    "undeclared",
 ]
 _SHARED = ".agents/skills"
 _AGENTS_FOLDER = re.compile(r"(?:^|/)(\.[\w-]+/(?:[\w-]+/)?skills)/[^/]+$")
@@ -30,6 +40,8 @@ class Preferences(NamedTuple):
     # The path of each skill that is installed from this source, by its name.
     locked: Mapping[str, str] = {}
     fixtures: bool = False
+    # Whether the skills count that the repository's own plugin does not declare.
+    undeclared: bool = True
 
 
 _NO_PREFERENCES = Preferences()
@@ -49,6 +61,9 @@ class Candidate:
     is_fixture: bool = False
     # The agent's folder that holds it, if other agents' folders hold other builds of it.
     build: str | None = None
+    # Set for a plugin that is taken whole, less the skills that are named beside it.
+    whole: manifests.Plugin | None = None
+    without: tuple[str, ...] = ()
 
     @property
     def path(self) -> str:
@@ -88,7 +103,15 @@ def discover(
         settle_names(source, candidates, preferences)
         if not preferences.fixtures:
             _set_fixtures_aside(candidates)
+        if not preferences.undeclared:
+            _set_undeclared_aside(source, scope, candidates, preferences.locked)
         _keep_what_is_locked(candidates, preferences.locked)
+    else:
+        # In an export, a plugin is as whole as it was in the exporter's store.
+        tops = (e for e in manifests.read_plugins(source).here if is_folder_name(e.folder))
+        plugins = {each.folder: each for each in tops if each.folder not in folders}
+        candidates = [e for e in candidates if e.folder.partition("/")[0] not in plugins]
+        candidates += (whole_plugin(each, name) for name, each in plugins.items())
     for path, reason, hint in gaps.find_gaps(source, scope, folders, links):
         name = path.rpartition("/")[2]
         candidates.append(Candidate(path, name, safe_name(name), None, "absent", reason, hint))
@@ -140,6 +163,15 @@ def describe(source: Source, folder: str, header: Header | SkillError) -> Candid
             "internal", "marked internal", f"To install it, add --skill {candidate.name}"
         )
     return candidate
+
+
+def whole_plugin(plugin: manifests.Plugin, name: str = "") -> Candidate:
+    entry, manifest, *_ = plugin.declarations
+    folder_name = plugin.folder.rpartition("/")[2]
+    header = plugin_header(entry | manifest)
+    # Claude Code calls its skills after the manifest, whatever a marketplace calls it.
+    name = name or safe_name(header.name, folder_name)
+    return Candidate(plugin.folder, folder_name, name, header, plugin=plugin.name, whole=plugin)
 
 
 def rank(candidate: Candidate) -> int:
@@ -231,6 +263,20 @@ def _set_fixtures_aside(candidates: list[Candidate]) -> None:
             if each.is_fixture and each.status in ("offered", "clash", "broken"):
                 hint = f"To install it, add --skill {each.path}"
                 each.set_aside("fixture", "it is a test fixture", hint)
+
+
+def _set_undeclared_aside(
+    source: Source, scope: str, candidates: list[Candidate], locked: Mapping[str, str]
+) -> None:
+    """Go by the list of a repository's own plugin, unless the store has more of it already."""
+    own = [each for each in manifests.read_plugins(source).here if each.folder == scope]
+    if len(own) != 1 or not own[0].declarations[1].get("skills"):
+        return
+    declared = own[0].members_among([each.folder for each in candidates])
+    others = [e for e in candidates if e.status == "offered" and e.folder not in declared]
+    if declared and all(locked.get(each.name) != each.path for each in others):
+        for each in (each for each in others if each.plugin in (None, own[0].name)):
+            each.set_aside("undeclared", f"the plugin {own[0].name} does not declare it")
 
 
 def _keep_what_is_locked(candidates: list[Candidate], locked: Mapping[str, str]) -> None:

@@ -4,7 +4,6 @@ import re
 from collections.abc import Mapping, Sequence
 
 from skillctl.base.errors import SkillError
-from skillctl.base.filetree.nodes import is_below
 from skillctl.base.names import did_you_mean, fold, fold_pick, is_glob, safe_name, selects
 from skillctl.sources import skill_folders
 from skillctl.sources.discovery import Candidate, describe, rank, side_files
@@ -96,19 +95,10 @@ def namesakes(candidates: list[Candidate], chosen: Candidate) -> list[Candidate]
 
 def plugin_skills(candidates: list[Candidate], plugin: Plugin) -> list[Candidate]:
     """List a plugin's skills, whatever became of them among the source's other skills."""
-    listed = set(plugin.skill_folders)
-    if not listed:
-        return [each for each in candidates if each.folder == plugin.folder]
     # A source may have thousands of skills and a hundred plugins, so the first cut is a quick one.
-    near = [each for each in candidates if each.folder.startswith(plugin.skill_folders)]
-    holders = listed.difference(each.folder for each in near)
-    found = [c for c in near if c.folder in listed or c.folder.rpartition("/")[0] in holders]
-    # Some agents look deeper than one folder, and so some plugins sort their skills by topic.
-    return found or [
-        each
-        for each in near
-        if each.status != "nested" and any(is_below(each.folder, f) for f in listed)
-    ]
+    start = plugin.skill_folders or (plugin.folder,)
+    near = {each.folder: each for each in candidates if each.folder.startswith(start)}
+    return [near[each] for each in plugin.members_among(near)]
 
 
 def _asked_for(candidate: Candidate) -> Candidate:

@@ -76,6 +76,8 @@ class Agent(NamedTuple):
     reads_parents: bool = False
     reads_hidden: bool = False
     lists_grouped: bool = False
+    # How it is given a whole plugin. With neither way, it gets the plugin's skills alone.
+    takes_plugins: Literal["link", "marketplace"] | None = None
     # Variables, each with the folders that it keeps the agent from reading.
     ignores: Mapping[str, Sequence[str]] = {}
     settings: SettingsSpec = SettingsSpec()

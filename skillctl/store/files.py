@@ -1,20 +1,23 @@
 """Reading a stored skill's files, and never anything outside it."""
 
 import os
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable
 from pathlib import Path
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import StrPath, is_within, node_at, read_folder
 from skillctl.base.filetree.nodes import Node, Tree
-from skillctl.base.ignored import is_junk, never_searched
+from skillctl.base.ignored import is_junk
 from skillctl.base.names import did_you_mean
 from skillctl.base.system import long_path
-from skillctl.formats.header import SKILL_MD, main_file
-from skillctl.formats.model import HEADER_FILES
+from skillctl.formats.header import SKILL_MD
+from skillctl.store.holdings import outline, plugin_folder, skill_folders_in
 from skillctl.store.scan import StoredSkill
 from skillctl.store.store import Store
+
+_PLUGIN_ROOT = r"\$\{(?:(?:CLAUDE_)?PLUGIN_ROOT|extensionPath)\}"
 
 
 def stored_tree(store: Store, folder: StrPath, skip: Callable[[str], bool] = is_junk) -> Tree:
@@ -26,16 +29,17 @@ def stored_tree(store: Store, folder: StrPath, skip: Callable[[str], bool] = is_
     return read_folder(real, lambda path: path == inner or skip(path))
 
 
-def tree_of(store: Store, skill: StoredSkill) -> Tree:
-    """List the files that an agent may read, with the main file as a file even if it is a link."""
-    main = {skill.header.file: bundled_file(skill.folder, skill.header.file)}
-    return stored_tree(store, skill.folder, never_searched) | main
-
-
 def body_of(skill: StoredSkill) -> str:
     from skillctl.formats.header import read_body
 
-    return read_body(skill.header.file, bundled_file(skill.folder, skill.header.file).read())
+    body = read_body(skill.header.file, bundled_file(skill.folder, skill.header.file).read())
+    return with_plugin_root(skill, body)
+
+
+def with_plugin_root(skill: StoredSkill, text: str) -> str:
+    """Fill in the plugin's folder, as the agent that the text was written for would."""
+    folder = plugin_folder(skill.name, skill.folder)
+    return re.sub(_PLUGIN_ROOT, lambda _: folder, text) if folder else text
 
 
 def bundled_file(folder: StrPath, path: str) -> Node:
@@ -51,24 +55,8 @@ def bundled_file(folder: StrPath, path: str) -> Node:
     return node_at(location, os.stat(location))
 
 
-def walk_to_skills(top: Path) -> Iterator[tuple[str, list[str]]]:
-    """Walk down as far as each skill below `top`. Yields each folder with its header files."""
-    for parent, folders, files in os.walk(top):
-        headers = [name for name in files if name.lower() in HEADER_FILES]
-        is_skill = parent != str(top) and main_file(headers)
-        folders[:] = [] if is_skill else sorted(f for f in folders if not never_searched(f))
-        yield parent, headers
-
-
 def skills_at(folder: Path) -> list[Path]:
     """List the skill in a folder or, if it sorts skills into subfolders, the skills below it."""
     if os.path.isfile(f"{folder}/{SKILL_MD}"):
         return [folder]
-    found = [Path(parent) for parent, headers in walk_to_skills(folder) if main_file(headers)]
-    return [folder] if folder in found else found
-
-
-def skills_in(store: Store) -> list[Path]:
-    """List the store's folders, with the skills inside it in place of a folder that groups some."""
-    tops = (store.root / name for name in store.skill_names())
-    return [folder for top in tops for folder in skills_at(top) or [top]]
+    return [folder / each for each in skill_folders_in(outline(folder))]

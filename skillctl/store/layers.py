@@ -11,12 +11,13 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 from skillctl.base import report
 from skillctl.base.errors import SkillError, ignoring
 from skillctl.base.filetree.disk import StrPath, read_regular
-from skillctl.base.names import did_you_mean, fold
+from skillctl.base.names import did_you_mean, fold, is_among
 from skillctl.base.results import Problem
 from skillctl.base.stamps import Stamp, take_stamps
 from skillctl.store.consistency import reading
+from skillctl.store.holdings import holdings
 from skillctl.store.layout import LOCK
-from skillctl.store.scan import Scan, Scanner, StoredSkill, recalling
+from skillctl.store.scan import Reading, Scan, Scanner, StoredSkill, read_skill, recalling
 from skillctl.store.store import Store, named_policy
 
 if TYPE_CHECKING:
@@ -85,9 +86,10 @@ class Layers:
             try:
                 policy = policy_of(self.store)
                 found = {
-                    os.path.join(store.root, name): why
+                    str(store.root / folder): why
                     for store in self.stores
                     for name, why in revoked_skills(store, policy).items()
+                    for folder in holdings(store, [name]).folders.values()
                 }
             except SkillError as error:
                 if self._revoked is None and (named_policy() or _may_revoke(policy_files)):
@@ -107,7 +109,7 @@ class Layers:
             broken = (os.path.basename(problem.path) for problem in view.problems)
             self.store.whitelist.warn_of_unmatched(chain((s.name for s in view.skills), broken))
             if disabled or revoked:
-                skills = (each for each in view.skills if each.name not in disabled)
+                skills = (each for each in view.skills if not is_among(each.name, disabled))
                 view = view._replace(skills=[e for e in skills if e.folder not in revoked])
             for each in revoked.values():
                 report.warn("revoked", each.message)
@@ -140,8 +142,9 @@ class Layers:
         return next((each.stamps for each in readings if each and each.result is skill), [])
 
     def is_current(self, skill: StoredSkill) -> bool:
-        holders = (s for s in self.scanners if os.path.dirname(skill.folder) == str(s.store.root))
-        return all(scanner.read(skill.name).result == skill for scanner in holders)
+        stamps = self.stamps_of(skill)
+        is_unchanged = Reading(skill, stamps).still_holds(skill.folder)
+        return is_unchanged or read_skill(skill.folder, skill.name).result == skill
 
     def holder_of(self, name: str) -> Store:
         """Find the first layer that has this skill; else the store, which will say why not."""
@@ -163,7 +166,7 @@ class Layers:
             found = _readable(scanner, name)
             if isinstance(found, SkillError):
                 return found
-            if found.name in self._hidden():
+            if is_among(found.name, self._hidden()):
                 hint = f"{self.store.command('enable', found.name)} turns it on."
                 return NoSuchSkill("not-found", f"the skill '{found.name}' is disabled", hint)
             if not self._with_disabled and (why := self.revoked().get(found.folder)):

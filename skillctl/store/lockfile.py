@@ -40,10 +40,16 @@ class Entry(NamedTuple):
     bundled: tuple[str, ...] = ()
     # Which rules re-aimed its paths; see `formats/needs/paths.py`.
     bundle_rules: int = 1
-    # Maps a bundle's digest to that of the skill as its source has it.
+    # Maps the digest of a bundle, or of a plugin less some skills, to that of the source's own.
     unbundled: Mapping[str, str] = {}
     # Its path before the source renamed it, by which teammates' stores know it again.
     former_path: str | None = None
+    # The tag that chose the commit, by its name or through a range.
+    tag: str | None = None
+    # For a whole plugin: the skills that were left out, and what it needs of a marketplace's entry.
+    plugin: bool = False
+    without: tuple[str, ...] = ()
+    listing: Mapping[str, Any] = {}
     # Keys that a later skillctl, or a person, has added. They survive a rewrite.
     unknown: Mapping[str, Any] = {}
 
@@ -59,7 +65,8 @@ class Entry(NamedTuple):
     def to_json(self) -> dict[str, Any]:
         known = zip(_KNOWN_KEYS, self, strict=False)
         data = {key: value for key, value in known if value != self._field_defaults.get(key, ...)}
-        return data | ({"bundled": list(self.bundled)} if self.bundled else {}) | dict(self.unknown)
+        lists = {key: list(value) for key, value in data.items() if isinstance(value, tuple)}
+        return data | lists | dict(self.unknown)
 
     @classmethod
     def from_json(cls, data: Any) -> "Entry":
@@ -84,6 +91,10 @@ class Entry(NamedTuple):
             bundle_rules=data.get("bundle_rules") or 1,
             unbundled=data.get("unbundled") or defaults["unbundled"],
             former_path=data.get("former_path"),
+            tag=data.get("tag"),
+            plugin=bool(data.get("plugin")),
+            without=tuple(data.get("without") or ()),
+            listing=data.get("listing") or defaults["listing"],
             unknown=_without(_KNOWN_KEYS, data) or defaults["unknown"],
         )
 
@@ -115,6 +126,9 @@ _CHECKS: dict[str, Callable[[Any], object]] = {
     "ref": lambda ref: ref is None or isinstance(ref, str),
     "path": lambda path: not path or path == "." or _is_path(path),
     "former_path": lambda path: path is None or isinstance(path, str),
+    "tag": lambda tag: tag is None or isinstance(tag, str),
+    "without": lambda names: not names or (isinstance(names, list) and all(map(_is_path, names))),
+    "listing": lambda fields: fields is None or isinstance(fields, dict),
     "commit": lambda commit: commit is None or _matches(_COMMIT, commit),
     "digest": lambda digest: _matches(DIGEST, digest),
     "renamed_digest": lambda digest: digest is None or _matches(DIGEST, digest),

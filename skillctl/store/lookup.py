@@ -17,7 +17,9 @@ from skillctl.base.names import (
     is_folder_name,
     is_selector,
     split_exclusions,
+    top_of,
 )
+from skillctl.store.holdings import holdings
 from skillctl.store.layout import ARCHIVED, DEFAULT_NAME, LOCK
 from skillctl.store.store import Store
 
@@ -33,13 +35,17 @@ class NoSuchSkill(SkillError):
 
 class Found(NamedTuple):
     name: str
-    # Its path in the store: the name, or `.archived/<id>`.
+    # Its path in the store: the name, `.archived/<id>`, or one inside a plugin or a group.
     key: str
     folder: Path
 
     @property
     def is_archived(self) -> bool:
-        return self.key != self.name
+        return self.key.startswith(f"{ARCHIVED}/")
+
+    @property
+    def is_inner(self) -> bool:
+        return "/" in self.key and not self.is_archived
 
     @property
     def sidecar(self) -> str:
@@ -48,12 +54,13 @@ class Found(NamedTuple):
 
 
 def find(store: Store, typed: str, *, archived: bool = False) -> Found:
-    return find_archive(store, typed) if archived else find_one(store, typed)
+    return find_archive(store, typed) if archived else find_one(store, typed, inner=True)
 
 
 def find_skill(store: Store, typed: str, *, or_locked: bool = False) -> Found:
     """Find a skill by its exact name. With `or_locked`, one that has no folder counts too."""
-    typed = _checked(typed)
+    top, short = _checked(top_of(typed)), typed.removesuffix("/").partition(":")[2]
+    typed = f"{top}:{_checked(short)}" if short else top
     store.whitelist.require(typed)
     path = store.root / typed
     if (is_link(path) or path.is_dir()) and _is_spelled_so(store, typed):
@@ -64,7 +71,11 @@ def find_skill(store: Store, typed: str, *, or_locked: bool = False) -> Found:
     if alike:
         name = typed if typed in alike else alike[0]
         return Found(name, name, store.root / name)
-    if typed in locked:
+    held = holdings(store, [top] if short else None).folders
+    if name := next((each for each in held if fold(each) == fold(typed)), ""):
+        return Found(name, held[name], store.root / held[name])
+    known += held
+    if top in locked and not os.path.lexists(store.root / top):
         hint = f"It is in the lock; {store.command('sync')} restores it."
     elif any(typed in (each.name, each.folder.name) for each in archives(store)):
         hint = f"It is archived; {store.command('unarchive', typed)} brings it back."
@@ -83,12 +94,21 @@ def _is_spelled_so(store: Store, name: str) -> bool:
     return (name.isascii() and not ignores_case) or name in os.listdir(store.root)
 
 
-def find_skills(store: Store, typed: Iterable[str], *, or_locked: bool = False) -> list[Found]:
-    """Find the skills that some selectors mean. One that matches nothing is an error."""
+def find_skills(
+    store: Store, typed: Iterable[str], *, or_locked: bool = False, inner: bool = False
+) -> list[Found]:
+    """Find the store's folders that some selectors mean. One that matches nothing is an error.
+
+    With `inner`, they may also mean single skills inside such a folder.
+    """
     listed = list(typed)
     exclusions = [e for e in listed if e.startswith("!") and not os.path.lexists(store.root / e)]
     included = [each for each in listed if each not in exclusions]
     found = list(dict.fromkeys(f for each in included for f in _selected(store, each, or_locked)))
+    if not inner and (part := next((each for each in found if each.is_inner), None)):
+        top = part.key.partition("/")[0]
+        message = f"{part.name} is a part of {top}, which this command takes only whole"
+        raise SkillError("usage", message, f"Name {top} instead.")
     if not exclusions:
         return found
     from skillctl.store.selectors import Selectors
@@ -96,16 +116,25 @@ def find_skills(store: Store, typed: Iterable[str], *, or_locked: bool = False) 
     # It refuses a list that only excludes.
     split_exclusions(listed)
     selectors = Selectors(store.root)
-    known = store.skill_names(_read_lock(store.root / LOCK).skills)
+    held = holdings(store).folders
+    known = store.skill_names(_read_lock(store.root / LOCK).skills, held)
+    if inner and any(":" in each for each in exclusions):
+        found = [part for each in found for part in parts_of(store, each)]
     if typos := selectors.unmatched(exclusions, known):
         raise selectors.no_match(typos[0].removeprefix("!"))
     kept = set(selectors.pick(["*", *exclusions], (each.name for each in found)))
     return [each for each in found if each.name in kept]
 
 
-def find_one(store: Store, typed: str) -> Found:
+def parts_of(store: Store, found: Found) -> list[Found]:
+    """List the skills that a plugin or a group holds. A skill holds itself."""
+    held = {} if "/" in found.key else holdings(store, [found.key]).folders
+    return [Found(name, key, store.root / key) for name, key in held.items()] or [found]
+
+
+def find_one(store: Store, typed: str, *, inner: bool = False) -> Found:
     """Find the skill that a selector means, for a command that takes one."""
-    first, *others = find_skills(store, [typed])
+    first, *others = find_skills(store, [typed], inner=inner)
     if others:
         names = report.some([each.name for each in (first, *others)])
         raise SkillError("ambiguous-name", f"'{typed}' matches {names}", "Name one of them.")
@@ -121,6 +150,9 @@ def _selected(store: Store, typed: str, or_locked: bool) -> list[Found]:
             known = store.skill_names(_read_lock(store.root / LOCK).skills if or_locked else ())
             if names := selectors.pick([typed], known):
                 return [Found(name, name, store.root / name) for name in names]
+            held = holdings(store).folders
+            if names := selectors.pick([typed], held):
+                return [Found(name, held[name], store.root / held[name]) for name in names]
             raise selectors.no_match(typed)
     return [find_skill(store, typed, or_locked=or_locked)]
 
@@ -172,7 +204,8 @@ def entry_of(store: Store, found: Found) -> "Entry | None":
 
 
 def live_entry(store: Store, name: str) -> "Entry | None":
-    return _read_lock(store.root / LOCK).skills.get(name)
+    entries = _read_lock(store.root / LOCK).skills
+    return entries.get(name) or entries.get(top_of(name))
 
 
 def _checked(typed: str) -> str:
@@ -199,7 +232,7 @@ def is_source(store: Store, typed: str) -> bool:
     """
     if not re.search(r"[/\\:#.]", typed.rstrip("/")) or typed.startswith(("set:", "from:")):
         return False
-    first, path = typed.partition("/")[0], os.path.expanduser(typed)
+    first, path = top_of(typed.partition("/")[0]), os.path.expanduser(typed)
     if is_folder_name(first) and os.path.lexists(store.root / first) and "@" not in typed:
         return False
     if os.path.isdir(path):

@@ -13,6 +13,7 @@ from skillctl.base.filetree.hashes import contents, digest, fingerprint
 from skillctl.base.filetree.nodes import Tree, outermost
 from skillctl.base.gitignore import GITIGNORE, gitignore_test
 from skillctl.base.names import is_folder_name
+from skillctl.formats.plugin import skills_in_tree
 from skillctl.formats.source.canonical import is_local
 from skillctl.store import versions
 from skillctl.store.layout import ARCHIVED, STATE
@@ -31,6 +32,8 @@ class Placed(NamedTuple):
     # What came from the source though it looks like a cache, or the skill's .gitignore names it.
     # None in the records of 0.2.
     shipped: Sequence[str] | None = None
+    # The digests of a plugin's skills, each of which a policy may revoke.
+    parts: Sequence[str] = ()
 
     @classmethod
     def of(cls, entry: Entry, tree: Tree) -> "Placed":
@@ -39,7 +42,9 @@ class Placed(NamedTuple):
         if is_remote and any(path.endswith(GITIGNORE) for path in tree):
             is_ignored = gitignore_test(lambda path: tree[path].read() if path in tree else None)
             shipped.update(filter(is_ignored, contents(tree)))
-        return cls(entry, digest(tree), fingerprint(tree), outermost(shipped))
+        return cls(
+            entry, digest(tree), fingerprint(tree), outermost(shipped), digests_of_parts(tree)
+        )
 
     def to_json(self) -> dict[str, Any]:
         return self._asdict() | {"entry": self.entry.to_json()}
@@ -47,8 +52,13 @@ class Placed(NamedTuple):
     @classmethod
     def from_json(cls, data: Any) -> "Placed":
         entry, shipped = Entry.from_json(data["entry"]), data.get("shipped")
+        parts = list(map(str, data.get("parts", ())))
         paths = None if shipped is None else list(map(str, shipped))
-        return cls(entry, str(data["digest"]), str(data["fingerprint"]), paths)
+        return cls(entry, str(data["digest"]), str(data["fingerprint"]), paths, parts)
+
+
+def digests_of_parts(tree: Tree) -> list[str]:
+    return [digest(files) for _, folder, files in skills_in_tree("", tree) if folder]
 
 
 def read_placed(store: Store) -> dict[str, Placed]:
@@ -83,4 +93,6 @@ def _ids(document: Any) -> dict[str, str]:
 
 
 def identity_of(store: Store, name: str) -> str:
-    return read_identities(store).get(name, name)
+    top, _, short = name.partition(":")
+    identity = read_identities(store).get(top, top)
+    return f"{identity}--{short}" if short else identity

@@ -11,7 +11,7 @@ from skillctl.store.files import stored_tree
 from skillctl.store.layout import LOCK
 from skillctl.store.lockfile import Entry, read_lock
 from skillctl.store.policy import Policy, Revoked, approval_digest, policy_of
-from skillctl.store.records import read_placed
+from skillctl.store.records import digests_of_parts, read_placed
 from skillctl.store.store import Store
 
 
@@ -24,7 +24,8 @@ def digests_of_entry(entry: Entry | None) -> set[str]:
 
 def digests_of_files(tree: Tree) -> set[str]:
     """List the digests of a folder. Running a tool in it does not make it another version."""
-    return {approval_digest(tree), approval_digest(without_caches(tree))}
+    own = without_caches(tree)
+    return {approval_digest(tree), approval_digest(own), *digests_of_parts(own)}
 
 
 _DIGESTS = Question.of("digests", lambda _, tree: digests_of_files(tree))
@@ -45,7 +46,7 @@ def revoked_skills(
         cache.prepare(store.skill_names())
         for name in store.skill_names(entries):
             entry = entries.get(name)
-            digests = digests_of(name, entry)
+            digests = digests_of(name, entry).union(placed[name].parts if name in placed else ())
             if entry is None or cache.digest_of(name) != entry.expected_digest:
                 own = _own_digests(store, cache, name)
                 digests |= own

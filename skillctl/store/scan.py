@@ -19,9 +19,10 @@ from skillctl.base.results import Problem
 from skillctl.base.stamps import Stamp, is_settled, stamp, stamps_below
 from skillctl.base.version import __version__
 from skillctl.formats.model import HEADER_FILES, Finding, Header, unreadable
+from skillctl.store.holdings import holdings, why_no_skill
 from skillctl.store.store import Store
 
-_FORMAT = 3
+_FORMAT = 4
 
 
 class StoredSkill(NamedTuple):
@@ -76,16 +77,18 @@ def warn_of(problems: Iterable[Problem]) -> None:
 
 def read_skill(folder: str, name: str) -> Reading:
     # The parsers are slow to load, and a warm `list` needs none of them.
-    from skillctl.formats.header import read_header
+    from skillctl.formats.header import main_file, read_header
 
     now = time.time_ns()
     stamps: list[tuple[str, Stamp]] = []
     result: StoredSkill | Problem
+    tree: Tree = {}
     try:
         tree, stamps = _header_files(folder)
         result = StoredSkill(name, folder, read_header(tree))
     except SkillError as error:
-        result = _unreadable(folder, error.message, error.hint)
+        cause = (None if main_file(tree) else why_no_skill(folder)) or error
+        result = _unreadable(folder, cause.message, cause.hint)
     except OSError as error:
         stamps = []
         is_dangling = is_link(folder) and not os.path.isdir(folder)
@@ -97,9 +100,11 @@ def read_skill(folder: str, name: str) -> Reading:
 class _LastScan(NamedTuple):
     scan: Scan
     readings: dict[str, Reading]
-    # Every path that it rests on, from the store's root and starting with that, and their stamps.
+    # Every path that it rests on, from the store's root, with its stamp and the skill that it is
+    # of. One that is of no skill says which skills there are.
     paths: list[str]
     stamps: list[Stamp]
+    owners: list[str | None]
     # The folders that no stamp vouches for.
     doubtful: list[str]
     whitelist: object
@@ -113,20 +118,22 @@ class Scanner:
         self.readings: dict[str, Reading] = {}
         self._root = os.path.join(store.root, "")
         self._last: _LastScan | None = None
+        self._folders: dict[str, str] = {}
+        self._structure: list[str] = []
 
     def scan(self) -> Scan:
         """Read the headers. It gives the very same object for as long as nothing has changed."""
         last, began = self._last, time.time_ns()
-        stamps = stamps_below(self._root, last.paths) if last else None
         whitelist = self.store.whitelist.revision()
-        if last and stamps and (stamps[0], whitelist) == (last.stamps[0], last.whitelist):
-            changes = self._changes_since(last, stamps)
-            if not changes:
-                return last.scan
+        changes = self._changes_since(last) if last and whitelist == last.whitelist else None
+        if last and changes == {}:
+            return last.scan
+        if last and changes:
             readings = last.readings | changes
         else:
-            stamps = stamps_below(self._root, ["."])
-            readings = {name: self.read(name) for name in self.store.skill_names()}
+            self._folders, _, inside = holdings(self.store)
+            self._structure = [".", *inside]
+            readings = {name: self.read(name) for name in self._folders}
         scan = sort_out([reading.result for reading in readings.values()])
         report.debug(
             f"scanned {self.store.root} in {(time.time_ns() - began) / 1e6:.1f} ms: "
@@ -134,24 +141,30 @@ class Scanner:
             f"the whitelist is {', '.join(self.store.whitelist.patterns) or 'empty'}"
         )
         self.readings, self._last = readings, None
-        if stamps and is_settled(stamps[0], began):
+        stamps = stamps_below(self._root, self._structure)
+        if stamps and all(is_settled(each, began) for each in stamps):
+            own = [(n, path, mark) for n, each in readings.items() for path, mark in each.stamps]
             self._last = _LastScan(
                 scan,
                 readings,
-                [".", *(name + path for name, each in readings.items() for path, _ in each.stamps)],
-                [stamps[0], *(mark for each in readings.values() for _, mark in each.stamps)],
+                [*self._structure, *(self._folders[name] + path for name, path, _ in own)],
+                [*stamps, *(mark for _, _, mark in own)],
+                [*(None for _ in stamps), *(name for name, _, _ in own)],
                 [name for name, each in readings.items() if not each.stamps],
                 whitelist,
             )
         return scan
 
-    def _changes_since(self, last: _LastScan, stamps: list[Stamp]) -> dict[str, Reading]:
-        """Reread the skills whose stamps differ, in a store that has the same folders."""
-        names = set(last.doubtful)
-        if stamps != last.stamps:
-            differing = compress(last.paths, map(ne, stamps, last.stamps))
-            names.update(path.partition("/")[0] for path in differing)
-        readings = {name: read_skill(self._root + name, name) for name in names}
+    def _changes_since(self, last: _LastScan) -> dict[str, Reading] | None:
+        """Reread the skills whose stamps differ. None means that it may hold other skills."""
+        if (stamps := stamps_below(self._root, last.paths)) is None:
+            return None
+        differing = (
+            () if stamps == last.stamps else compress(last.owners, map(ne, stamps, last.stamps))
+        )
+        if None in (names := {*last.doubtful, *differing}):
+            return None
+        readings = {n: read_skill(self._folder_of(n), n) for n in names if n is not None}
         # A skill's body may have changed though its header has not; a problem has no body.
         return {
             name: each
@@ -163,11 +176,20 @@ class Scanner:
         """Read the skill that a typed name means, or raise the reason why there is none."""
         from skillctl.store.lookup import find_skill
 
-        return self.read(find_skill(self.store, name).name).result
+        found = find_skill(self.store, name)
+        return self.read(found.name, str(found.folder)).result
 
-    def read(self, name: str) -> Reading:
-        folder, known = self._root + name, self.readings.get(name)
-        return known if known and known.still_holds(folder) else read_skill(folder, name)
+    def read(self, name: str, folder: str = "") -> Reading:
+        folder, known = folder or self._folder_of(name), self.readings.get(name)
+        is_current = known and _folder_in(known) == folder and known.still_holds(folder)
+        return known if known and is_current else read_skill(folder, name)
+
+    def _folder_of(self, name: str) -> str:
+        return self._root + self._folders.get(name, name).replace("/", os.sep)
+
+
+def _folder_in(reading: Reading) -> str:
+    return reading.result.path if isinstance(reading.result, Problem) else reading.result.folder
 
 
 def sort_out(results: list[StoredSkill | Problem]) -> Scan:
@@ -192,17 +214,16 @@ def recalling(scanner: Scanner) -> Iterator[Scanner]:
 
 
 def _recall(scanner: Scanner) -> None:
-    root = os.path.join(scanner.store.root, "")
     if rows := _file(scanner).load():
         scanner.readings = {
-            name: Reading(StoredSkill(name, root + name, header_from_plain(header)), stamps)
-            for name, header, stamps in rows
+            name: Reading(StoredSkill(name, folder, header_from_plain(header)), stamps)
+            for name, folder, header, stamps in rows
         }
 
 
 def _remember(scanner: Scanner, recalled: dict[str, Reading]) -> None:
     keepable = {
-        name: (reading.result.header, reading.stamps)
+        name: (reading.result, reading.stamps)
         for name, reading in scanner.readings.items()
         if reading.stamps and isinstance(reading.result, StoredSkill)
     }
@@ -211,7 +232,10 @@ def _remember(scanner: Scanner, recalled: dict[str, Reading]) -> None:
     ):
         return
     _file(scanner).save(
-        [(name, plain_header(header), stamps) for name, (header, stamps) in keepable.items()]
+        [
+            (n, folder, plain_header(header), stamps)
+            for (n, folder, header), stamps in keepable.values()
+        ]
     )
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from skillctl.base.errors import SkillError
 from skillctl.base.hints import command
-from skillctl.base.names import did_you_mean, fold, is_glob, is_selector, selects
+from skillctl.base.names import did_you_mean, fold, is_among, is_glob, is_selector, selects, top_of
 from skillctl.formats.source import canonical
 from skillctl.store.config import Config, read_config
 from skillctl.store.layout import CONFIG, LOCK
@@ -51,7 +51,7 @@ class Selectors:
     def unmatched(self, selectors: Iterable[str], names: Iterable[str]) -> list[str]:
         """List the selectors that mean no skill. An excluded glob may wait for skills to come."""
         known = list(names)
-        folded = set(map(fold, known))
+        folded = {fold(each) for name in known for each in (name, top_of(name))}
 
         def is_matched(selector: str) -> bool:
             plain = selector.removeprefix("!")
@@ -110,10 +110,11 @@ class Selectors:
             barred[id(listed)] = self._holds(listed.excluded, name, source, set(), barred)
         if barred.get(id(listed)):
             return False
-        if fold(name) in listed.names or any(selects(each, [name]) for each in listed.globs):
+        names = {name, top_of(name)}
+        if is_among(fold(name), listed.names) or any(selects(e, names) for e in listed.globs):
             return True
-        if listed.sources and source is None and name in self._entries:
-            source = self._entries[name].source
+        if listed.sources and source is None and top_of(name) in self._entries:
+            source = self._entries[top_of(name)].source
         if source and any(self._is_from(source, each) for each in listed.sources):
             return True
         unseen = [each for each in listed.sets if each not in seen]

@@ -35,6 +35,8 @@ class Store:
         self.root = Path(os.path.abspath(os.path.expanduser(root)))
         self.state = self.root / STATE
         self.whitelist = Whitelist(self.root, whitelist)
+        # Whether its folders may sort skills by topic.
+        self.is_library = self.root.name != DEFAULT_NAME
 
     @classmethod
     def locate(
@@ -108,6 +110,7 @@ class Store:
         """Open another folder of skills under the same whitelist."""
         other = Store(root)
         other.whitelist = self.whitelist
+        other.is_library &= self.is_library
         return other
 
     @cached_property

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError
-from skillctl.base.names import fold, is_selector, split_exclusions
+from skillctl.base.names import fold, is_among, is_selector, split_exclusions
 from skillctl.base.stamps import stamp_of
 from skillctl.store.layout import CONFIG, LOCK
 
@@ -42,7 +42,7 @@ class Whitelist:
 
     def _test(self) -> "Test":
         if not self._has_selectors:
-            return lambda name, _: not self.hides_any or fold(name) in self._names
+            return lambda name, _: not self.hides_any or is_among(fold(name), self._names)
         from skillctl.store.selectors import Selectors
 
         revision, resolved = self.revision(), self._resolved

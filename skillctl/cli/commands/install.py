@@ -69,6 +69,10 @@ def install(
             help="Have `update` also add the source's new skills, and remove those it drops.",
         ),
     ] = False,
+    plugin: Annotated[
+        bool,
+        typer.Option("--plugin", help="Take a plugin whole, with its hooks, commands and servers."),
+    ] = False,
     list_only: Annotated[
         bool, typer.Option("--list", "-l", help="List the source's skills; install nothing.")
     ] = False,
@@ -103,6 +107,7 @@ def install(
         skillctl install github:anthropics/skills --list
         skillctl install anthropics/skills@pdf
         skillctl install 'github:obra/superpowers#^6.1' -s 'writing-*'
+        skillctl install obra/superpowers --plugin
         skillctl install -e ./my-skill
     """
     out = session.out
@@ -110,7 +115,7 @@ def install(
     if copy and not agents:
         raise wrong_usage("--copy needs an agent", "Name one with --agent.")
     if not (sources := expanded(sources or ())):
-        picks = (skills, excepted, everything, follow, list_only, interactive)
+        picks = (skills, excepted, everything, follow, plugin, list_only, interactive)
         if any((*picks, bundle, new_name, editable, agents, force, approve)):
             raise wrong_usage("those options need a source", f"Try {command('install SOURCE')}.")
         from skillctl.cli.commands.sync import sync
@@ -139,6 +144,7 @@ def install(
             skills=skills or (),
             except_=excepted or (),
             all=everything,
+            plugin=plugin,
             offline=offline,
         )
         session.present(offer, partial(_render_offer, out))
@@ -153,6 +159,7 @@ def install(
         except_=excepted or (),
         all=everything,
         follow=follow,
+        plugin=plugin,
         no_deps=no_deps,
         bundle=bundle,
         name=new_name,
@@ -243,13 +250,16 @@ def _render(session: Session, result: Installed) -> None:
     out = session.out
     _render_uncounted(out, result.duplicates, result.nested)
     if result.installed:
-        what = f"{count(len(result.installed), 'skill')} in {short_path(session.store.root)}"
+        noun = "plugin" if len(result.plugins) == len(result.installed) else "skill"
+        what = f"{count(len(result.installed), noun)} in {short_path(session.store.root)}"
         out.did("Installed", "install", what)
         shown = result.installed if out.verbose else result.installed[:_MOST_NAMES]
         for skill in shown:
-            render_arrival(out, skill)
+            render_arrival(out, skill, result.plugins.get(skill.name))
         if rest := len(result.installed) - len(shown):
             out.line((f"   and {rest:,} more", "dim"))
+    if result.absorbed:
+        out.did("Replaced", "replace", f"{some(sorted(result.absorbed))}, and kept any edits")
     if result.replaced and not out.dry_run:
         work = [name for name, is_edited in result.replaced.items() if is_edited]
         edits = f", and your work in {some(work)}" if work else ""

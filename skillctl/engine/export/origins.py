@@ -24,7 +24,7 @@ _WITHOUT = "To take the files without their origin, install the zip instead of i
 
 def packed_origins(store: Store, skills: list[Packable]) -> Tree:
     """Make the file of lock entries for a zip. Local paths mean nothing elsewhere, and stay out."""
-    entries = {skill.name: entry_of(store, skill.found) for skill in skills}
+    entries = {e.name: None if e.found.is_inner else entry_of(store, e.found) for e in skills}
     portable = {name: e for name, e in entries.items() if e and not is_local(e.source)}
     if without := [name for name in entries if name not in portable]:
         message = f"the zip names no source for {report.some(without)}, for lack of a remote one"

@@ -29,24 +29,26 @@ from skillctl.base.ignored import (
     is_junk,
     never_checked,
 )
-from skillctl.base.names import is_inner_path
+from skillctl.base.names import is_inner_path, plugin_of
 from skillctl.base.results import Problem
 from skillctl.engine.guarded_fetcher import fetcher_for
 from skillctl.engine.upstream.locked import locked_tree
+from skillctl.formats.plugin import is_plugin
 from skillctl.rules.audit import audit_skill
 from skillctl.rules.validate import check_scripts
 from skillctl.sources.archive import EXPORT_MARK
 from skillctl.sources.folder import folder_source
 from skillctl.sources.git.worktree import git_output, paths_in
-from skillctl.store.files import skills_at, skills_in, stored_tree
+from skillctl.store.files import stored_tree
+from skillctl.store.holdings import holdings, outline
 from skillctl.store.lookup import (
     Found,
-    NoSuchSkill,
     archives,
     entry_of,
     find_archive,
     find_skills,
     live_entry,
+    parts_of,
     warn_if_unsynced,
 )
 from skillctl.store.policy import policy_of
@@ -81,11 +83,16 @@ def gather(
     if names is not None and archived:
         chosen = list(dict.fromkeys(find_archive(store, name) for name in names))
     elif names is not None:
-        chosen = _named(store, names)
+        chosen = [
+            part for each in find_skills(store, names, inner=True) for part in _parts(store, each)
+        ]
     elif archived:
         chosen = archives(store)
     else:
-        chosen = [Found(each.name, each.name, each) for each in skills_in(store)]
+        held = holdings(store)
+        folders = {n: at for n, at in held.folders.items() if plugin_of(n) not in held.plugins}
+        folders |= {name: name for name in held.plugins}
+        chosen = [Found(name, at, store.root / at) for name, at in folders.items()]
     if not chosen:
         message = f"{store.root} has no skills{store.whitelist.scope}"
         hint = f"Run {command('sync')}." if is_unsynced else f"See {command('list')}."
@@ -94,7 +101,9 @@ def gather(
     # Two archives of one skill are told apart by their ids.
     repeated = len(set(plain)) < len(plain)
     packer = _Packer(store, include)
-    packables = [packer.pack(f, f.folder.name if repeated else f.name) for f in chosen]
+    packables = [
+        packer.pack(f, f.folder.name if repeated or f.is_inner else f.name) for f in chosen
+    ]
     packer.check_included()
     return sorted(_unless_revoked(store, packables, bool(names)), key=lambda each: each.name)
 
@@ -106,7 +115,8 @@ def _unless_revoked(store: Store, skills: list[Packable], are_named: bool) -> li
     stored, kept = revoked_skills(store, policy), []
     for skill in skills:
         digests = digests_of_files(skill.tree) | digests_of_entry(entry_of(store, skill.found))
-        refusal = stored.get(skill.found.key) or policy.revocation(skill.name, digests)
+        key = skill.found.key.partition("/")[0] if skill.found.is_inner else skill.found.key
+        refusal = stored.get(key) or policy.revocation(skill.name, digests)
         if refusal is None:
             kept.append(skill)
         elif are_named or len(skills) == 1:
@@ -135,18 +145,9 @@ def refuse_keys(skills: list[Packable]) -> None:
         )
 
 
-def _named(store: Store, names: list[str]) -> list[Found]:
-    """Find skills by name. In a library, that may be a nested skill's or a whole folder's."""
-    chosen: list[Path] = []
-    for name in names:
-        try:
-            tops = [each.folder for each in find_skills(store, [name])]
-            chosen += [folder for top in tops for folder in skills_at(top) or [top]]
-        except NoSuchSkill:
-            if not (nested := [each for each in skills_in(store) if each.name == name]):
-                raise
-            chosen += nested
-    return [Found(each.name, each.name, each) for each in dict.fromkeys(chosen)]
+def _parts(store: Store, found: Found) -> list[Found]:
+    """A plugin goes whole, and a library's group skill by skill."""
+    return [found] if is_plugin(outline(found.folder)) else parts_of(store, found)
 
 
 class _Packer:
@@ -181,7 +182,7 @@ class _Packer:
         tree, warnings = folder_source(folder, without(every_file, withheld.__contains__)).load("")
         if system.IS_WINDOWS:
             tree = _with_executables(store, found, tree)
-        if isinstance(reading, Problem):
+        if isinstance(reading, Problem) and not is_plugin(tree):
             warnings.append(f"it will not install, because {reading.message}")
         return Packable(name, tree, outermost([*left_out, *withheld]), warnings, found, is_included)
 

@@ -26,6 +26,7 @@ _JSON_FILES = {*HEADER_FILES, "mcp.json"} - {"skill.md"}
 _WARNINGS: dict[str, "WarningCode"] = {
     "deprecated": "deprecated",
     "listed-twice": "listed-twice",
+    "plugin-parts": "plugin-parts",
     "role": "role",
     "shadowed": "shadowed",
 }

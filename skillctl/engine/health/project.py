@@ -17,6 +17,7 @@ from skillctl.engine.health.targets import Target, skills_agents_read
 from skillctl.engine.status import states_of
 from skillctl.formats.model import Header
 from skillctl.store.content_cache import ContentCache, open_content_cache
+from skillctl.store.holdings import holdings
 from skillctl.store.lockfile import Lock
 from skillctl.store.policy import Policy, approval_digest, policy_of
 from skillctl.store.scan import Scanner, StoredSkill, header_from_plain, recalling
@@ -201,7 +202,8 @@ def open_project(
 
 
 def other_headers(store: Store, arrived: Collection[str]) -> dict[str, Header]:
+    held = holdings(store, set(store.every_folder()).difference(arrived)).folders
     with recalling(Scanner(store)) as scanner:
-        scanner.readings = {n: scanner.read(n) for n in store.skill_names() if n not in arrived}
+        scanner.readings = {n: scanner.read(n, str(store.root / at)) for n, at in held.items()}
     results = (reading.result for reading in scanner.readings.values())
     return {each.name: each.header for each in results if isinstance(each, StoredSkill)}

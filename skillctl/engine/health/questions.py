@@ -7,9 +7,10 @@ from functools import partial
 from typing import Any
 
 from skillctl.base.errors import SkillError, ignoring
-from skillctl.base.filetree.nodes import Tree
+from skillctl.base.filetree.nodes import Tree, join
 from skillctl.formats.header import SKILL_MD, NoDescription, read_header
 from skillctl.formats.model import Finding
+from skillctl.formats.plugin import skills_in_tree
 from skillctl.rules.agent_rules import AgentRule, broken_rules
 from skillctl.store.content_cache import Question
 from skillctl.store.scan import plain_header
@@ -35,7 +36,13 @@ def _plain(findings: Iterable[Finding]) -> list[tuple[Any, ...]]:
 def _spec(agents: list[str], strict: bool, name: str, tree: Tree) -> list[tuple[Any, ...]]:
     from skillctl.rules.validate import validate_skill
 
-    return _plain(validate_skill(tree, name, strict=strict, agents=agents))
+    return _plain(
+        each._replace(file=join(folder, each.file))
+        for skill, folder, files in skills_in_tree(name, tree)
+        for each in validate_skill(files, skill.rpartition(":")[2], strict=strict, agents=agents)
+        # A plugin's skill may link to the rest of it.
+        if not (folder and each.rule == "outside-link")
+    )
 
 
 def _audit(_: str, tree: Tree) -> list[tuple[Any, ...]]:
@@ -45,16 +52,20 @@ def _audit(_: str, tree: Tree) -> list[tuple[Any, ...]]:
 
 
 def _headers(name: str, tree: Tree) -> list[tuple[Any, ...]]:
+    return [_header(*each) for each in skills_in_tree(name, tree)]
+
+
+def _header(name: str, folder: str, tree: Tree) -> tuple[Any, ...]:
     """Give a skill's name, folder, header, its fault if unreadable, rules and inner skills."""
     header, fault, rules = None, None, []
     try:
-        rules = list(map(tuple, broken_rules(name, tree)))
+        rules = list(map(tuple, broken_rules(name.rpartition(":")[2], tree)))
         header = plain_header(read_header(tree))
     except SkillError as error:
         # The rules say where a description is missing.
         is_told = isinstance(error, NoDescription) and any(AgentRule._make(r).breach for r in rules)
         fault = None if is_told else (error.message, error.hint)
-    return [(name, "", header, fault, rules, dict(_inner_skills(tree)))]
+    return name, folder, header, fault, rules, dict(_inner_skills(tree))
 
 
 def _inner_skills(tree: Tree) -> Iterator[tuple[str, str]]:

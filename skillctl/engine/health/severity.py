@@ -53,6 +53,7 @@ _TABLE = {
 
     # Agents' folders. Links depend on the machine, and so do not fail CI.
     "other-version":        _Row(ERROR,   ERROR,   WARNING),
+    "plugin-parts":         _Row(NOTE,    NOTE,    NOTE),
     "link":                 _Row(WARNING, WARNING, WARNING,  ERROR),
 }
 # fmt: on

@@ -18,12 +18,13 @@ from skillctl.base.filetree.nodes import Tree, join, without
 from skillctl.base.filetree.symlinks import is_link
 from skillctl.base.hints import command
 from skillctl.base.ignored import is_unshareable, never_checked, never_searched
-from skillctl.base.names import is_folder_name
+from skillctl.base.names import is_folder_name, plugin_of, top_of
 from skillctl.engine.resolve.resolver import select
 from skillctl.engine.resolve.sources import open_typed
 from skillctl.engine.status import warn_of_empty_store
 from skillctl.formats import markdown
 from skillctl.formats.header import SKILL_MD, find_file, main_file
+from skillctl.formats.plugin import is_plugin
 from skillctl.formats.source.spec import spell_path
 from skillctl.sources import skill_folders
 from skillctl.sources.fetcher import Fetcher
@@ -32,6 +33,7 @@ from skillctl.sources.git.worktree import git_ignored_in
 from skillctl.sources.source import Source
 from skillctl.store.agents import known_agents
 from skillctl.store.files import skills_at, stored_tree
+from skillctl.store.holdings import holdings, outline
 from skillctl.store.layers import Layers
 from skillctl.store.layout import DEFAULT_NAME
 from skillctl.store.lookup import find_skills, warn_if_unsynced
@@ -72,7 +74,14 @@ def find_targets(store: Store, fetcher: Fetcher, typed: Sequence[str]) -> list[T
 
 def means_stored_skills(store: Store, typed: str) -> bool:
     """Tell a name or a selector from a path or a source."""
-    is_name = (is_folder_name(typed) and ":" not in typed) or typed.startswith(("set:", "from:"))
+    is_part = (
+        ":" in typed and is_folder_name(top_of(typed)) and (store.root / top_of(typed)).is_dir()
+    )
+    is_name = (
+        (is_folder_name(typed) and ":" not in typed)
+        or is_part
+        or typed.startswith(("set:", "from:"))
+    )
     is_path = os.path.exists(os.path.expanduser(typed))
     return is_name and (os.path.lexists(store.root / typed) or not is_path)
 
@@ -80,7 +89,9 @@ def means_stored_skills(store: Store, typed: str) -> bool:
 def _targets(store: Store, fetcher: Fetcher, typed: str) -> Iterator[Target]:
     path = Path(os.path.abspath(os.path.expanduser(typed)))
     if means_stored_skills(store, typed):
-        yield from (on_disk(store, found.folder) for found in find_skills(store, [typed]))
+        yield from (
+            on_disk(store, found.folder) for found in find_skills(store, [typed], inner=True)
+        )
     elif path.is_dir():
         hidden = set(store.every_folder()).difference(store.skill_names())
         for folder in _skills_below(path):
@@ -142,8 +153,18 @@ def _is_page(tree: Tree, folder: str, names: list[str]) -> bool:
 
 
 def stored_targets(store: Store, names: Iterable[str] | None = None) -> list[Target]:
-    files, chosen = SkillFiles(store), store.skill_names() if names is None else names
-    return [_target(store, os.path.join(store.root, name), True, files) for name in chosen]
+    """List the store's folders. A plugin is judged whole, and a library's group skill by skill."""
+    files, chosen = SkillFiles(store), store.skill_names() if names is None else list(names)
+    if store.is_library:
+        held = holdings(store, chosen if names is not None else None)
+        chosen = [
+            *held.plugins,
+            *(at for n, at in held.folders.items() if plugin_of(n) not in held.plugins),
+        ]
+    return [
+        _target(store, os.path.join(store.root, *at.split("/")), "/" not in at, files)
+        for at in chosen
+    ]
 
 
 def on_disk(store: Store, folder: Path) -> Target:
@@ -181,15 +202,17 @@ def skills_agents_read(store: Store) -> list[Target]:
     targets = stored_targets(store)
     for behind in Layers(store).stores[1:]:
         targets += (each._replace(in_store=False) for each in stored_targets(behind))
-    reached = {_identity(each.path) for each in targets}
-    namesakes = {each.name: [each] for each in targets}
+    inner = (store.root / at for at in holdings(store).folders.values() if "/" in at)
+    known = [*targets, *(on_disk(store, each) for each in inner)]
+    reached, namesakes = {_identity(e.path) for e in known}, {each.name: [each] for each in known}
     for top, is_shared in _agents_folders(store):
         for name in store.names_in(top):
             # Agents keep their own skills in dot-folders.
             is_agents_own = name[0] == "." and not is_leftover(name)
             if is_agents_own or _identity(f"{top}/{name}") in reached:
                 continue
-            for folder in skills_at(top / name):
+            # A plugin is one thing, whose hooks lie outside its skills.
+            for folder in [top / name] if is_plugin(outline(top / name)) else skills_at(top / name):
                 target = on_disk(store, folder)._replace(is_shared=is_shared)
                 others = namesakes.setdefault(target.name, [])
                 if _identity(folder) not in reached and not any(

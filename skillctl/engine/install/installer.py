@@ -28,6 +28,7 @@ from skillctl.engine.resolve.siblings import Siblings, SkillLocation
 from skillctl.engine.screen import HeldBack
 from skillctl.engine.transaction import change
 from skillctl.engine.upstream.follow import resume_following, start_following
+from skillctl.formats.plugin import is_plugin, members_of
 from skillctl.formats.source.spec import SourceSpec
 from skillctl.sources.discovery import Candidate
 from skillctl.store.layout import LOCK
@@ -50,14 +51,21 @@ def install_resolved(
     store: Store, action: str, resolution: Resolution, options: InstallOptions
 ) -> Installed:
     """Install the resolved skills, and those that they require."""
-    sources, selection, _ = resolution
+    sources, selection, target = resolution
     preparer = _Preparer(store, options)
     loaded = preparer.chosen(selection)
     if relay := options.relay:
         loaded = [(choice, relay(choice, prepared)) for choice, prepared in loaded]
     if not loaded:
         raise _nothing_installable(selection.set_aside)
-    asked = needs_of_all(loaded)
+    singles = {}
+    for at, (choice, prepared) in enumerate(loaded):
+        if choice.candidate.whole and target.fetcher and not prepared.is_relayed:
+            from skillctl.engine.install.singles import singles_of
+
+            singles[prepared.name] = singles_of(store, target.fetcher, choice, prepared)
+            loaded[at] = choice, singles[prepared.name].plugin
+    asked = needs_of_all([each for each in loaded if not each[0].candidate.whole])
     excepted = Excludes(options.excepted)
     dependencies = Dependencies(store, preparer.dependency, lambda _, each: excepted.covers(each))
     if options.brings_dependencies:
@@ -69,6 +77,8 @@ def install_resolved(
                 "copy" if options.copy else plan.lock.agents.get(agent, "link")
             )
         held = _held_back(plan, loaded)
+        for name in singles.keys() - held.keys():
+            singles[name].make_way(plan)
         placement = place(plan, [e for _, e in loaded if e.name not in held], options.force)
         for spec, _ in sources:
             if options.follow:
@@ -90,6 +100,10 @@ def install_resolved(
     warn_of_arrivals(plan, result.needs, options.dry_run)
     result.installed += brought.skills
     result.skipped += brought.left_out
+    result.absorbed = [e.name for n in singles.keys() - held for e, _ in singles[n].replaced]
+    result.plugins = {
+        e.name: len(members_of(e.files)) for e in placement.installed if is_plugin(e.files)
+    }
     result.skipped += [Skipped(path=p, message=plan.refused[n].message) for n, p in held.items()]
     if doubted := [name for name, why in plan.refused.items() if isinstance(why, HeldBack)]:
         why = HeldBack(doubted)
@@ -117,10 +131,11 @@ def _held_back(plan: Plan, loaded: list[tuple[Choice, PreparedSkill]]) -> dict[s
 class _Preparer:
     def __init__(self, store: Store, options: InstallOptions) -> None:
         self._store, self._options = store, options
-        # Without --force, a skill that was installed as a bundle stays one.
+        # Without --force, a bundle stays one, and what was left out of a plugin stays out.
         entries = {} if options.force else read_lock(store.root / LOCK).skills
         self._siblings = cache(Siblings)
         self._bundled = {name for name, entry in entries.items() if entry.bundled}
+        self._without = {name: entry.without for name, entry in entries.items()}
 
     def chosen(self, selection: Selection) -> list[tuple[Choice, PreparedSkill]]:
         """Load the chosen skills, and set aside the broken ones that were not asked for by name."""
@@ -144,6 +159,7 @@ class _Preparer:
         return self._load(location, candidate, candidate.name)
 
     def _load(self, location: SkillLocation, candidate: Candidate, name: str) -> PreparedSkill:
+        candidate.without = tuple(sorted({*candidate.without, *self._without.get(name, ())}))
         if self._options.editable:
             return linked(self._store, location.spec, candidate, name)
         return copied(

@@ -29,6 +29,7 @@ class InstallOptions(NamedTuple):
     brings_dependencies: bool = True
     bundle: bool = False
     follow: bool = False
+    plugin: bool = False
     new_name: str | None = None
     force: bool = False
     editable: bool = False
@@ -57,6 +58,9 @@ class Installed(Result):
     # Says which agents get the skills though `agents` did not name them.
     also_linked: str | None = internal(default=None)
     replaced: Mapping[str, bool] = internal(default={})
+    # How many skills each plugin has, and the single skills that those took the place of.
+    plugins: Mapping[str, int] = internal(default={})
+    absorbed: Sequence[str] = internal(default=())
 
 
 class NothingInstallable(SkillError):
@@ -74,6 +78,9 @@ def check_early(store: Store, options: InstallOptions) -> None:
         raise SkillError("usage", message, "Give one of them.")
     if options.follow and (options.new_name or options.editable or options.choose):
         message = "--follow takes a library as it is, so it cannot go with --as, -e or -i"
+        raise SkillError("usage", message, "Narrow it with --skill and --except instead.")
+    if options.plugin and (options.follow or options.bundle or options.new_name or options.choose):
+        message = "--plugin cannot go with --follow, --bundle, --as or -i"
         raise SkillError("usage", message, "Narrow it with --skill and --except instead.")
     if options.new_name is not None:
         lookup.new_name(store, options.new_name)

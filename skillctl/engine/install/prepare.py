@@ -13,9 +13,11 @@ from skillctl.engine.install.place import PreparedSkill
 from skillctl.engine.resolve.siblings import SkillLocation
 from skillctl.engine.upstream.locked import cache_download
 from skillctl.formats.header import read_header
+from skillctl.formats.plugin import CLAUDE_MANIFEST, keeps_its_name
 from skillctl.formats.set_name import with_name
 from skillctl.formats.source.spec import SourceSpec
 from skillctl.sources.discovery import Candidate
+from skillctl.sources.marketplace.manifests import Plugin
 from skillctl.store.files import stored_tree
 from skillctl.store.lockfile import Entry
 from skillctl.store.store import Store
@@ -29,6 +31,8 @@ def copied(
     location: SkillLocation, candidate: Candidate, name: str, *, bundles: bool
 ) -> PreparedSkill:
     spec, source = location.spec, location.siblings.source
+    if candidate.whole:
+        return _whole(location, candidate, candidate.whole, name)
     upstream, warnings = source.load(candidate.folder)
     # An index only advertises a skill; its files have the last word.
     header = (
@@ -55,7 +59,27 @@ def copied(
     )
 
 
+def _whole(
+    location: SkillLocation, candidate: Candidate, plugin: Plugin, name: str
+) -> PreparedSkill:
+    from skillctl.engine.plugin import listing_of, load_plugin
+
+    spec, source = location.spec, location.siblings.source
+    if name != candidate.name:
+        raise keeps_its_name(candidate.name)
+    entry = Entry(spec.location, spec.ref, candidate.path, source.commit, "")
+    entry = entry._replace(without=candidate.without, listing=listing_of(plugin))
+    entry, (tree, warnings) = load_plugin(source, plugin, entry)
+    check_holdable(name, tree)
+    cache_download(spec, tree)
+    recorded = None if spec is STDIN else entry
+    return PreparedSkill(name, candidate.path, recorded, tree, tree, tree, warnings)
+
+
 def linked(store: Store, spec: SourceSpec, candidate: Candidate, name: str) -> PreparedSkill:
+    if candidate.whole and (candidate.without or candidate.whole.manifest != CLAUDE_MANIFEST):
+        message = f"an editable plugin must have {CLAUDE_MANIFEST}, and keep all its skills"
+        raise SkillError("usage", message, "Leave out --editable.")
     link = {"": link_to(_link_target(store, spec, candidate))}
     files = stored_tree(store, os.path.join(spec.address, candidate.folder), is_unshareable)
     return PreparedSkill(name, candidate.path, None, link, link, files, [])

@@ -3,11 +3,12 @@
 import sys
 from typing import NamedTuple
 
-from skillctl.base import limits
+from skillctl.base import limits, report
 from skillctl.base.errors import SkillError
 from skillctl.engine.install.options import InstallOptions
 from skillctl.engine.resolve.resolver import TargetStore, select
-from skillctl.engine.resolve.selection import Excludes, Selection
+from skillctl.engine.resolve.selection import Choice, Excludes, Selection
+from skillctl.sources.discovery import whole_plugin
 from skillctl.sources.fetcher import Fetcher, Opened
 from skillctl.store.store import Store
 
@@ -24,16 +25,48 @@ def resolve_skills(
 ) -> Resolution:
     batch = sys.maxsize if options.everything or options.follow else limits.SKILLS_WITHOUT_ASKING
     target = TargetStore(store, fetcher, options.agents, options.everything)
-    selection = select(
-        sources, options.skills, prefetch_up_to=0 if options.choose else batch, target=target
-    )
+    if options.plugin:
+        from skillctl.engine.resolve.whole import select_plugins
+
+        selection = select_plugins(sources, options.skills, target, options.everything)
+    else:
+        selection = select(
+            sources, options.skills, prefetch_up_to=0 if options.choose else batch, target=target
+        )
+        selection = _whole_if_wanted(selection, options) or selection
     _narrow(store, selection, options)
     selection.prefetch()
     return Resolution(sources, selection, target)
 
 
+def _whole_if_wanted(selection: Selection, options: InstallOptions) -> Selection | None:
+    """Offer a plugin whole, if its skills were asked for and that would drop its other parts."""
+    if (
+        not selection.plugins
+        or options.bundle
+        or options.follow
+        or options.new_name
+        or options.choose
+    ):
+        return None
+    from skillctl.engine.resolve.whole import plugin_behind
+
+    if (pick := plugin_behind(selection)) is None:
+        return None
+    candidate, parts = whole_plugin(pick.plugin), ", ".join(pick.plugin.other_parts(pick.source))
+    question = f"{candidate.name} is a plugin, which also has {parts}. Install it whole?"
+    if not report.ask(question, default=True):
+        return None
+    return Selection([Choice(selection.chosen[0].opened, candidate, named=True)])
+
+
 def _narrow(store: Store, selection: Selection, options: InstallOptions) -> None:
-    Excludes(options.excepted).apply(selection)
+    if selection.chosen and all(each.candidate.whole for each in selection.chosen):
+        from skillctl.engine.resolve.whole import leave_skills_out
+
+        leave_skills_out(selection, options.excepted)
+    else:
+        Excludes(options.excepted).apply(selection)
     if options.new_name is None:
         for choice in selection.chosen:
             if choice.named:

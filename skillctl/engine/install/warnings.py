@@ -3,8 +3,10 @@
 from collections.abc import Collection
 
 from skillctl.base import report
+from skillctl.base.hints import command
 from skillctl.engine.resolve.selection import Selection
 from skillctl.formats.source.canonical import same_source
+from skillctl.formats.source.spec import spell_source
 from skillctl.sources.borrowed import borrowed
 from skillctl.sources.discovery import Candidate
 from skillctl.sources.fetcher import Opened
@@ -32,12 +34,15 @@ def warn_of_selection(selection: Selection, paths: Collection[str]) -> None:
         if is_taken and (found := ", ".join(pick.plugin.other_parts(pick.source))):
             parts = kept if pick.plugin.folder in folders else left_out
             parts[pick.plugin.name] = f"{pick.plugin.name} ({found})"
-    for parts, what in (
-        (left_out, "only skills are installed, and not the rest of"),
-        (kept, "a skill that is a plugin itself is installed with all its parts:"),
-    ):
-        if parts:
-            report.warn("plugin-parts", f"{what} {report.some(list(parts.values()), 3)}")
+    if left_out:
+        rest, first = report.some(list(left_out.values()), 3), next(iter(left_out))
+        opened = next(e.opened for e in selection.chosen if e.candidate.path in paths)
+        whole = command("install --plugin", spell_source(opened.spec), s=first)
+        message = f"only skills are installed, and not the rest of {rest}; {whole} takes it whole"
+        report.warn("plugin-parts", message)
+    if kept:
+        what = "a skill that is a plugin itself is installed with all its parts"
+        report.warn("plugin-parts", f"{what}: {report.some(list(kept.values()), 3)}")
 
 
 def _warn_of_builds(chosen: list[Candidate], set_aside: list[Candidate]) -> None:

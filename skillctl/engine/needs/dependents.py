@@ -96,7 +96,9 @@ def dependents_of(store: Store, names: Iterable[str], *, and_spare: bool = False
 
     def read() -> Dependents:
         entries = read_lock(store.root / LOCK).skills
-        chosen = [found.name for found in find_skills(store, list(names), or_locked=and_spare)]
+        chosen = [
+            found.name for found in find_skills(store, names, or_locked=and_spare, inner=True)
+        ]
         if and_spare:
             chosen += [name for name, entry in entries.items() if entry.dependency]
         return Dependents(store, entries, chosen)

@@ -8,22 +8,26 @@ from typing import Any
 from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import DiskFile
-from skillctl.base.filetree.nodes import Tree, without
+from skillctl.base.filetree.nodes import Tree, join, without
 from skillctl.base.ignored import is_unshareable
+from skillctl.base.names import plugin_of
 from skillctl.base.stamps import take_stamps
 from skillctl.base.userdirs import current_folder, key_for
 from skillctl.engine.guarded_fetcher import fetcher_for
 from skillctl.engine.needs.detect import SkillNeeds, find_needs, find_needs_among
+from skillctl.engine.needs.reader import merged
 from skillctl.engine.needs.requirements import is_binding
 from skillctl.engine.needs.status import NeedChecker, NeedStatus, described
 from skillctl.engine.resolve.siblings import Siblings, SkillLocation
 from skillctl.engine.upstream.locked import locked_source, spec_of
 from skillctl.formats.needs import paths
 from skillctl.formats.needs.model import NameSet, Need
+from skillctl.formats.plugin import is_plugin, skills_in_tree
 from skillctl.formats.source.canonical import is_local
 from skillctl.sources.fetcher import Fetcher
 from skillctl.store.content_cache import ContentCache, Question
 from skillctl.store.files import stored_tree
+from skillctl.store.holdings import folder_of
 from skillctl.store.layout import LOCK
 from skillctl.store.lockfile import Entry, read_lock
 from skillctl.store.store import Store
@@ -152,10 +156,19 @@ class StoredNeeds:
         entry = self._entries.get(name)
         location = self._location(entry) if entry else None
         try:
-            tree = tree or stored_tree(self._store, self._store.root / name, is_unshareable)
+            tree = tree or stored_tree(self._store, folder_of(self._store, name), is_unshareable)
         except OSError:
             return SkillNeeds(name, [], location)
-        if location:
+        if is_plugin(tree) or plugin_of(name):
+            # Its other skills and its files are there, so only the machine can lack anything.
+            needs = [
+                need._replace(file=join(folder, need.file))
+                for _, folder, files in skills_in_tree(name, tree)
+                for need in find_needs_among(files, NameSet([]), brief=brief)
+                if need.kind not in ("skill", "file")
+            ]
+            needs = merged(needs)
+        elif location:
             needs = find_needs(tree, location, brief=brief)
         else:
             needs = find_needs_among(tree, self._names, brief=brief)

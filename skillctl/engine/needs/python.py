@@ -27,6 +27,7 @@ from skillctl.engine.needs.requirements import (
 from skillctl.store import versions
 from skillctl.store.config import read_config
 from skillctl.store.files import stored_tree
+from skillctl.store.holdings import folder_of
 from skillctl.store.layout import CONFIG
 from skillctl.store.lookup import live_entry
 from skillctl.store.records import identity_of
@@ -39,7 +40,7 @@ class SkillPackages:
     def __init__(self, store: Store, name: str, folder: StrPath | None = None) -> None:
         """`folder` is where to read the skill, if that is a copy."""
         self.store, self.name = store, name
-        self._folder = folder or store.root / name
+        self._folder = folder or folder_of(store, name)
         entry = live_entry(store, name)
         source = entry.source if entry else None
         # It follows a rename, and does not pass to a stranger's skill of the same name.

@@ -11,6 +11,7 @@ from functools import cached_property
 from skillctl.base.filetree.nodes import Tree
 from skillctl.base.hints import Option, acting_on, command, shell_command
 from skillctl.base.ignored import is_unshareable
+from skillctl.base.names import is_among, plugin_of
 from skillctl.base.processes import find_program
 from skillctl.base.results import Record, internal
 from skillctl.engine.needs.detect import SkillNeeds
@@ -22,6 +23,7 @@ from skillctl.formats.needs.model import Need, NeedKind
 from skillctl.formats.source.canonical import same_source
 from skillctl.formats.source.spec import python_name, spell_path, spell_source
 from skillctl.store import lookup
+from skillctl.store.holdings import holdings
 from skillctl.store.lockfile import Entry
 from skillctl.store.store import Store
 
@@ -99,7 +101,7 @@ class NeedChecker:
     def _status(self, skill_needs: SkillNeeds, need: Need) -> NeedStatus:
         met_by = self._provider(skill_needs, need) if need.kind == "skill" else None
         if need.kind == "skill":
-            met = met_by is not None and met_by not in self._disabled
+            met = met_by is not None and not is_among(met_by, self._disabled)
             met = met and (not need.path or self._has_path(skill_needs, need))
         elif need.basis == "home":
             path = os.path.expanduser(os.path.expandvars(need.name))
@@ -142,6 +144,11 @@ class NeedChecker:
         return names
 
     @cached_property
+    def _parts(self) -> dict[str, str]:
+        """The skills of plugins, by their own names."""
+        return {n.partition(":")[2]: n for n in holdings(self._store).folders if plugin_of(n)}
+
+    @cached_property
     def archived(self) -> set[str]:
         return {each.name for each in lookup.archives(self._store)}
 
@@ -163,6 +170,8 @@ class NeedChecker:
             return None if self._rival(skill_needs, need) else need.name
         if need.spelling and self._has_path(skill_needs, need._replace(path=f"../{need.spelling}")):
             return need.spelling.partition("/")[0]
+        if part := self._parts.get(need.name):
+            return part
         if need.basis == "plugin" or need.spelling:
             return next((name for name in self._names if self._is_from(name, need)), None)
         return None

@@ -1,16 +1,23 @@
 """From a plugin's name to its skills, in the marketplace or wherever its entry leads."""
 
+import posixpath
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
+from urllib.parse import urljoin
 
+from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.nodes import is_below, join
+from skillctl.base.hints import rerun
 from skillctl.base.results import Record
 from skillctl.base.userdirs import current_folder
+from skillctl.formats.plugin import listed_paths
 from skillctl.formats.source.canonical import same_source
 from skillctl.formats.source.spec import SourceSpec
 from skillctl.sources.fetcher import Fetcher, Opened
+from skillctl.sources.gaps import submodules
 from skillctl.sources.marketplace import pointers
 from skillctl.sources.marketplace.manifests import Plugin, Pointer, plugin_at, read_plugins
 
@@ -118,6 +125,23 @@ def open_plugin(listed: Listed, fetcher: Fetcher, base: Path) -> tuple[Opened, P
     return Opened(spec._replace(path=scope), source), plugin
 
 
+def in_submodules(opened: Opened, plugin: Plugin) -> Iterator[tuple[str, Listed]]:
+    """Give each submodule that holds a folder of a plugin's skills, and where that leads."""
+    written = (p for each in plugin.declarations for p in listed_paths(each.get("skills")))
+    folders = [posixpath.normpath(join(plugin.folder, each)) for each in written] or [plugin.folder]
+    for path, (url, commit) in submodules(opened.source).items():
+        for folder in (each for each in folders if url and commit and is_below(each, path)):
+            address = urljoin(f"{opened.spec.address}/", url) if url.startswith(".") else url
+            inner = folder[len(path) + 1 :]
+            target = {"source": "git-subdir", "url": address, "path": inner, "sha": commit}
+            yield path, Listed(Pointer(plugin.name, "", {}, target), opened.spec)
+
+
+def warn_of_dependency(plugin: Plugin, name: str) -> None:
+    message = f"the plugin {plugin.name} depends on {name}, which its source does not list"
+    report.warn("dependency-left-out", f"{message}. Install that from its own marketplace")
+
+
 def has_no_skills(plugin: Plugin, opened: Opened) -> SkillError:
     if opened.source.resolve(plugin.folder) is None:
         message = f"{opened.spec.location} has no folder '{plugin.folder}' for {plugin.name}"
@@ -126,5 +150,5 @@ def has_no_skills(plugin: Plugin, opened: Opened) -> SkillError:
     return SkillError(
         "not-found",
         f"the plugin {plugin.name} has no skills{f', only {parts}' if parts else ''}",
-        "skillctl installs only skills. Add the plugin with your agent's own command.",
+        f"To take it whole, run {rerun('--plugin')}.",
     )

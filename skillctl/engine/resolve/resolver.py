@@ -35,7 +35,8 @@ class TargetStore:
     """The store that skills are being chosen for.
 
     With a `fetcher`, a plugin that is picked by name is followed to where it lives. `agents` are
-    those that are about to be linked, and `everything` takes test fixtures too.
+    those that are about to be linked, and `everything` takes what a repository's own plugin
+    leaves out too.
     """
 
     def __init__(
@@ -69,7 +70,7 @@ class TargetStore:
         return Preferences(
             agents=[known[each].project_dirs for each in self.agents if each in known],
             locked={name: entry.path for name, entry in self._installed_from(spec).items()},
-            fixtures=self._everything,
+            undeclared=self._everything,
         )
 
     def warn_of_moved_pin(self, spec: SourceSpec, skills: list[Candidate]) -> None:
@@ -109,6 +110,7 @@ class _Resolver:
         self._selectors, self._target = selectors, target
         self._selection = Selection()
         self._matched: set[str] = set()
+        self._asked: set[str] = set()
         # For the errors of selectors that match nothing.
         self._names: list[str] = []
         self._empty_plugins: dict[str, SkillError] = {}
@@ -132,7 +134,7 @@ class _Resolver:
             self._matched.update(wanted)
         else:
             candidates = discover(
-                source, spec.path, preferences=preferences._replace(fixtures=True)
+                source, spec.path, preferences=preferences._replace(fixtures=True, undeclared=True)
             )
             self._take_some(opened, candidates, wanted)
 
@@ -146,7 +148,11 @@ class _Resolver:
     def _take_all(self, opened: Opened, candidates: list[Candidate]) -> None:
         elsewhere = plugins.elsewhere(opened)
         only_lists = self._target is not None and self._target.fetcher is None
-        if all(each.status == "absent" for each in candidates) and not (elsewhere and only_lists):
+        is_empty = all(each.status == "absent" for each in candidates)
+        has_more = any(
+            any(plugins.in_submodules(opened, e)) for e in read_plugins(opened.source).here
+        )
+        if is_empty and not ((elsewhere and only_lists) or has_more):
             raise _no_skills(opened, candidates, elsewhere)
         _warn_of_manifests(opened, opened.spec.path)
         self._add(opened, candidates, named=False)
@@ -155,6 +161,24 @@ class _Resolver:
             if is_below(plugin.folder, opened.spec.path):
                 members = plugin_skills(candidates, plugin)
                 self._selection.plugins.append(PluginPick(opened.source, plugin, members))
+                self._take_from_submodules(opened, plugin, named=False)
+
+    def _take_from_submodules(self, opened: Opened, plugin: Plugin, named: bool) -> bool:
+        """Take the skills that a plugin lists in a submodule, from there and at that commit."""
+        if self._target is None or self._target.fetcher is None:
+            return False
+        found = False
+        for path, listed in plugins.in_submodules(opened, plugin):
+            there, _ = plugins.open_plugin(
+                listed, self._target.fetcher, self._target.store.root.parent
+            )
+            skills = discover(
+                there.source, there.spec.path, preferences=self._preferences(there.spec)
+            )
+            self._add(there, skills, named)
+            self._selection.set_aside = [e for e in self._selection.set_aside if e.folder != path]
+            found = found or bool(skills)
+        return found
 
     def _take_some(self, opened: Opened, candidates: list[Candidate], wanted: list[str]) -> None:
         elsewhere = plugins.elsewhere(opened)
@@ -206,6 +230,7 @@ class _Resolver:
     def _take_plugin(
         self, opened: Opened, candidates: list[Candidate], plugin: Plugin | Listed, selector: str
     ) -> bool:
+        listing, offered = opened, candidates
         if isinstance(plugin, Plugin):
             _warn_of_manifests(opened, plugin.folder)
             members = plugin_skills(candidates, plugin)
@@ -221,9 +246,17 @@ class _Resolver:
             members = plugin_skills(candidates, plugin)
             members = members or [each for each in candidates if each.status == "offered"]
             self._target.warn_of_moved_pin(opened.spec, members)
+        has_more = self._take_from_submodules(opened, plugin, named=True)
+        self._asked.add(plugin.name)
+        for name in (each for each in plugin.dependencies() if each not in self._asked):
+            if (needed := plugins.find_plugin(listing, name)) is None:
+                plugins.warn_of_dependency(plugin, name)
+            elif not members:
+                # With skills of its own, those that require another's say so themselves.
+                has_more |= self._take_plugin(listing, offered, needed, name)
         if not members:
             self._empty_plugins[selector] = plugins.has_no_skills(plugin, opened)
-            return False
+            return has_more
         self._selection.plugins.append(PluginPick(opened.source, plugin, members))
         for each in members:
             if each.status in ("clash", "duplicate", "nested", "fixture") and each.header:

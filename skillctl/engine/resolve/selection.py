@@ -17,6 +17,11 @@ from skillctl.sources.marketplace.manifests import Plugin
 from skillctl.sources.source import Source
 from skillctl.store.store import Store
 
+_TOLD_TOGETHER = {
+    "fixture": ("test fixture", "; --skill takes one"),
+    "undeclared": ("skill", " that the source's plugin does not declare; --all takes them"),
+}
+
 
 class Choice(NamedTuple):
     opened: Opened
@@ -75,12 +80,12 @@ def sort_set_aside(
             nested.append(record)
         else:
             skipped.append(record)
-            if warns and each.status != "fixture":
+            if warns and each.status not in _TOLD_TOGETHER:
                 report.warn("skipped", f"skipped {each.path}: {message}")
-    fixtures = [each.path for each in set_aside if each.status == "fixture"]
-    if warns and fixtures:
-        what = f"{report.count(len(fixtures), 'test fixture')} ({report.some(fixtures, 2)})"
-        report.warn("skipped", f"skipped {what}; --all or --skill takes them")
+    for status, (noun, way) in _TOLD_TOGETHER.items():
+        if warns and (paths := [each.path for each in set_aside if each.status == status]):
+            what = f"{report.count(len(paths), noun)} ({report.some(paths, 3)})"
+            report.warn("skipped", f"skipped {what}{way}")
     return skipped, duplicates, nested
 
 

@@ -10,6 +10,7 @@ from skillctl.base.filetree.hashes import digest, fingerprint
 from skillctl.base.filetree.nodes import Tree
 from skillctl.base.hints import command
 from skillctl.base.names import fold
+from skillctl.engine.plugin import load_plugin, locked_plugin
 from skillctl.engine.upstream.locked import (
     cache_download,
     fetch_versions,
@@ -157,7 +158,10 @@ class UpstreamChecker:
     def _compare(
         self, installed: SkillState, entry: Entry, wanted: Entry, source: Source
     ) -> Upstream:
-        if not has_skill(source, entry.folder):
+        if entry.plugin:
+            if locked_plugin(source, entry) is None:
+                return Upstream(installed, "gone", entry)
+        elif not has_skill(source, entry.folder):
             moved = self._moved_to(installed, entry, source)
             if moved is None:
                 successor = self._successor(installed, entry, wanted, source)
@@ -167,7 +171,8 @@ class UpstreamChecker:
         spec = spec_of(self._store, entry)
         if wanted.digest != entry.digest or self._differs_beyond_digest(installed, entry, tree):
             # A version whose header cannot be read is an error, and no update.
-            read_header(tree)
+            if not entry.plugin:
+                read_header(tree)
             source.refuse_pointers(tree)
             cache_download(spec, tree)
             return Upstream(installed, "outdated", wanted, tree)
@@ -187,6 +192,9 @@ class UpstreamChecker:
         return entry.commit is not None and fingerprint(old) != fingerprint(new)
 
     def _load(self, source: Source, wanted: Entry) -> tuple[Entry, Tree]:
+        if wanted.plugin and (plugin := locked_plugin(source, wanted)):
+            wanted, (tree, _) = load_plugin(source, plugin, wanted)
+            return wanted._replace(digest=digest(tree)), tree
         tree = source.load(wanted.folder, wanted.digest).tree
         if wanted.bundled:
             from skillctl.engine.bundle import bundle

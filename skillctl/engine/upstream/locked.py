@@ -96,6 +96,13 @@ def _from_git(fetcher: Fetcher, spec: SourceSpec, entry: Entry, commit: str) -> 
 
 
 def _load(source: Source, entry: Entry) -> Tree:
+    if entry.plugin:
+        from skillctl.engine.plugin import load_plugin, locked_plugin
+
+        if (plugin := locked_plugin(source, entry)) is None:
+            message = f"{entry.source} has no plugin in '{entry.path}'"
+            raise SkillError("not-found", message, "Restore the lock with git.")
+        return load_plugin(source, plugin, entry)[1].tree
     tree = source.load(entry.folder, entry.unbundled.get(entry.digest, entry.digest)).tree
     if not entry.bundled:
         return tree

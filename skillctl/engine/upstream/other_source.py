@@ -10,6 +10,7 @@ from skillctl.engine.resolve.resolver import TargetStore, select
 from skillctl.engine.resolve.selection import Choice
 from skillctl.engine.resolve.siblings import Siblings, SkillLocation
 from skillctl.engine.resolve.sources import open_sources
+from skillctl.engine.resolve.whole import select_plugins
 from skillctl.engine.upstream.latest import Upstream
 from skillctl.engine.upstream.merge_base import with_likely_base
 from skillctl.formats.source.canonical import same_source
@@ -26,7 +27,11 @@ def in_other_source(
     entries = read_lock(store.root / LOCK).skills
     states = [with_likely_base(store, fetcher, _as_once_locked(each)) for each in states]
     opened = open_sources(store, fetcher, [typed])
-    offered = select(opened, prefetch_up_to=0, target=TargetStore(store, fetcher)).chosen
+    target = TargetStore(store, fetcher, everything=True)
+    if any(each.entry and each.entry.plugin for each in states):
+        offered = select_plugins(opened, (), target, everything=True).chosen
+    else:
+        offered = select(opened, prefetch_up_to=0, target=target).chosen
     is_alone = len(states) == 1
     return [_upstream(each, _counterpart(each, offered, is_alone), entries) for each in states]
 
@@ -63,7 +68,7 @@ def _upstream(installed: SkillState, choice: Choice, entries: dict[str, Entry]) 
         if each.path == skill.path and same_source(each.source, spec.location)
     ]
     heir = holders[0] if holders and installed.name not in holders else None
-    location = SkillLocation(spec, Siblings(source), skill.folder)
+    location, skill.without = SkillLocation(spec, Siblings(source), skill.folder), old.without
     prepared = copied(location, skill, heir or installed.name, bundles=bool(old.bundled))
     assert prepared.entry is not None
     entry = prepared.entry._replace(digest=digest(prepared.upstream), unknown=old.unknown)

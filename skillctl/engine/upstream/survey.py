@@ -140,6 +140,8 @@ class Known:
         skill, source = choice.candidate, choice.opened.spec.location
         namesake = self._entries.get(skill.name)
         is_locked = namesake is not None and same_source(namesake.source, source)
+        plugin = self._entries.get(skill.plugin or "")
+        is_locked |= bool(plugin and plugin.plugin and same_source(plugin.source, source))
         return not is_locked and self.lacks(skill.name, skill.path, source)
 
 

@@ -125,7 +125,7 @@ def _reference(content: bytes, start: int, end: int) -> Reference | None:
         start = start if is_link else start + len(written) - len(path)
         return Reference(start, end, path, "link" if is_link else "plain")
     path = written[variable.end() :]
-    if "PLUGIN_ROOT" in variable[0]:
+    if "PLUGIN_ROOT" in variable[0] or "extensionPath" in variable[0]:
         return Reference(start, end, path, "plugin")
     if _OWN_FOLDER.search(variable[0]):
         return Reference(start + variable.end(), end, path, "skill")

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.write import write_tree
+from skillctl.base.names import is_among, top_of
 from skillctl.base.userdirs import git_root
 from skillctl.engine import git
 from skillctl.engine.health.targets import means_stored_skills
@@ -20,9 +21,9 @@ from skillctl.search.ranker import ExampleFiles
 from skillctl.sources.discovery import discover
 from skillctl.sources.folder import open_folder
 from skillctl.sources.git.worktree import ignored
-from skillctl.store.files import skills_in
+from skillctl.store.holdings import holdings
 from skillctl.store.layout import ARCHIVED, DEFAULT_NAME, STATE
-from skillctl.store.lookup import find_skills, warn_if_unsynced
+from skillctl.store.lookup import find_skills, parts_of, warn_if_unsynced
 from skillctl.store.revoked import revoked_skills, warn_of_revoked
 from skillctl.store.scan import StoredSkill, read_skill, warn_of
 from skillctl.store.store import Store
@@ -47,8 +48,11 @@ def read_suite(store: Store, typed: list[str]) -> Suite:
     """A stored skill's neighbours are the store's. A folder's are the skills in or beside it."""
     names = [each for each in typed if means_stored_skills(store, each)]
     folders = [_folder(each) for each in typed if each not in names]
-    chosen, revoked = find_skills(store, names), revoked_skills(store) if names else {}
-    if refusals := [revoked[each.name] for each in chosen if each.name in revoked]:
+    chosen = [
+        part for each in find_skills(store, names, inner=True) for part in parts_of(store, each)
+    ]
+    revoked = revoked_skills(store) if names else {}
+    if refusals := [revoked[top] for each in chosen if (top := top_of(each.name)) in revoked]:
         raise refusals[0]
     tested = [each.folder for each in chosen]
     for folder in folders:
@@ -117,7 +121,8 @@ def _skills_below(folder: Path) -> list[Path]:
 
 def _enabled_in(store: Store) -> list[Path]:
     disabled = store.disabled().union(warn_of_revoked(store))
-    return [folder for folder in skills_in(store) if folder.name not in disabled]
+    held = holdings(store).folders
+    return [store.root / at for name, at in held.items() if not is_among(name, disabled)]
 
 
 def _neighbours(store: Store | None, folders: list[Path]) -> Iterator[Path]:

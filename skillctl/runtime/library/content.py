@@ -16,7 +16,7 @@ from skillctl.base.ignored import is_unshareable
 from skillctl.base.names import did_you_mean
 from skillctl.formats.encoding import as_text
 from skillctl.formats.header import read_body
-from skillctl.store.files import bundled_file, stored_tree
+from skillctl.store.files import bundled_file, stored_tree, with_plugin_root
 from skillctl.store.scan import StoredSkill
 from skillctl.store.skill_files import privacy_of
 from skillctl.store.store import Store
@@ -126,7 +126,6 @@ def content_of(store: Store, skill: StoredSkill) -> SkillContent:
         [path for path in resources if path.startswith(f"{folder}/")]
         for folder in ("references", "scripts", "assets")
     )
-    body = read_body(skill.header.file, content)
-    return SkillContent(
-        metadata_of(skill), as_text(content) or "", body, references, scripts, assets
-    )
+    text = with_plugin_root(skill, as_text(content) or "")
+    body = with_plugin_root(skill, read_body(skill.header.file, content))
+    return SkillContent(metadata_of(skill), text, body, references, scripts, assets)

@@ -9,15 +9,15 @@ from typing import NamedTuple
 from skillctl.base.filetree.disk import StrPath
 from skillctl.base.filetree.nodes import parents
 from skillctl.base.filetree.symlinks import is_link
-from skillctl.base.names import did_you_mean, fold, safe_name
+from skillctl.base.names import did_you_mean, fold, plugin_of, safe_name
 from skillctl.base.results import Problem
 from skillctl.base.stamps import Stamps, take_stamps
-from skillctl.formats.header import SKILL_MD, main_file
-from skillctl.store.files import walk_to_skills
+from skillctl.formats.header import SKILL_MD
+from skillctl.store.holdings import holdings, outline, skill_folders_in
 from skillctl.store.layers import Layers, View
 from skillctl.store.layout import ARCHIVED, STATE
 from skillctl.store.lookup import NoSuchSkill
-from skillctl.store.scan import Reading, Scan, Scanner, StoredSkill, read_skill, sort_out
+from skillctl.store.scan import Scan, Scanner, StoredSkill, sort_out
 from skillctl.store.store import Store
 
 
@@ -43,11 +43,11 @@ class NestedScanner(Scanner):
         if known is not None and known[0] == state:
             return known[1]
         places, problems = _name_nested(self.store, walk.folders)
-        readings = {name: self._read_at(folder, name) for name, folder in places.items()}
+        readings = {name: self.read(name, folder) for name, folder in places.items()}
         groups = {
             name
             for name in self._top.readings
-            if name not in walk.folders and not is_link(self.store.root / name)
+            if not (name in walk.folders or plugin_of(name) or is_link(self.store.root / name))
         }
         readings = {n: r for n, r in self._top.readings.items() if n not in groups} | readings
         scan = sort_out([*(readings[name].result for name in sorted(readings)), *problems])
@@ -72,13 +72,6 @@ class NestedScanner(Scanner):
         hint = did_you_mean(name, readings, "List the skills.")
         raise NoSuchSkill("not-found", f"there is no skill called '{name}'", hint)
 
-    def _read_at(self, folder: str, name: str) -> Reading:
-        known = self.readings.get(name)
-        if known is None or not isinstance(known.result, StoredSkill):
-            return read_skill(folder, name)
-        is_current = known.result.folder == folder and known.still_holds(folder)
-        return known if is_current else read_skill(folder, name)
-
 
 class NestedLayers(Layers):
     scanner_class = NestedScanner
@@ -87,12 +80,11 @@ class NestedLayers(Layers):
         """Scan afresh, since the cache of headers knows only skills at the top."""
         return self.view()
 
-    def is_current(self, skill: StoredSkill) -> bool:
-        return read_skill(skill.folder, skill.name).result == skill
-
 
 def open_layers(store: Store, fallback_dirs: Iterable[StrPath] | None, recursive: bool) -> Layers:
     """Open a manager's folders. One that is a skill's own gives that skill, and no neighbour."""
+    # Only `recursive` looks below the top, and it has its own way to name what it finds.
+    store.is_library = False
     layers = (NestedLayers if recursive else Layers)(store, fallback_dirs)
     for at, each in enumerate(layers.stores):
         root = each.root
@@ -107,11 +99,9 @@ def open_layers(store: Store, fallback_dirs: Iterable[StrPath] | None, recursive
 
 def _find_folders(root: Path) -> _SkillFolders:
     """Find the skills' folders, and stamp all that can change which skills there are."""
-    walked = dict(walk_to_skills(root))
-    skills = (folder for folder, headers in walked.items() if main_file(headers))
-    inner = frozenset(Path(each).relative_to(root).as_posix() for each in skills) - {"."}
-    headers = (f"{folder}/{name}" for folder, names in walked.items() for name in names)
-    return _SkillFolders(inner, take_stamps([*walked, *headers]))
+    tree = outline(root, whole=True)
+    paths = (os.path.join(root, path) for path in tree)
+    return _SkillFolders(frozenset(skill_folders_in(tree)) - {""}, take_stamps(paths))
 
 
 def _name_nested(store: Store, folders: frozenset[str]) -> tuple[dict[str, str], list[Problem]]:
@@ -121,11 +111,11 @@ def _name_nested(store: Store, folders: frozenset[str]) -> tuple[dict[str, str],
 
     if not any("/" in folder for folder in folders):
         return {}, []
-    root = store.root
+    root, plugins = store.root, holdings(store).plugins
     places, problems = {}, []
     taken = {fold(n): n for n in store.every_folder() if n in folders or is_link(root / n)}
     for each in discover(open_folder(root, without=[root / ARCHIVED, root / STATE])):
-        if "/" not in each.folder or not folders.isdisjoint(parents(each.folder)):
+        if "/" not in each.folder or not folders.union(plugins).isdisjoint(parents(each.folder)):
             continue
         folder = os.path.join(root, *each.folder.split("/"))
         choices = (each.name, safe_name(each.folder_name, each.name))

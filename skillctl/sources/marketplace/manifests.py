@@ -2,30 +2,34 @@
 
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 from skillctl.base import limits
-from skillctl.base.filetree.nodes import Node, join
+from skillctl.base.filetree.nodes import Node, is_below, join, outermost
 from skillctl.formats import jsontext
 from skillctl.formats.model import Fields
+from skillctl.formats.plugin import (
+    CLAUDE_MANIFEST,
+    GEMINI_MANIFEST,
+    MANIFESTS,
+    listed_paths,
+    other_parts,
+)
 from skillctl.sources.skill_folders import is_fixture
 from skillctl.sources.source import Source
 
-# Where each agent keeps its files. When two describe the same plugin, the earlier one counts.
-_MARKETPLACE_FOLDERS = (".claude-plugin", ".agents/plugins", ".github/plugin", ".cursor-plugin")
-_MANIFEST_FOLDERS = (".claude-plugin", ".codex-plugin", ".github/plugin", ".cursor-plugin")
-_MARKETPLACE, _MANIFEST = "marketplace.json", "plugin.json"
-# What a plugin may hold besides skills: the manifest's key, and the files that need no key.
-_OTHER_PARTS = {
-    "commands": ("commands", re.compile(r"commands/.*\.md")),
-    "agents": ("agents", re.compile(r"agents/.*\.md")),
-    "hooks": ("hooks", re.compile(r"(hooks/)?hooks\.json")),
-    "MCP servers": ("mcpServers", re.compile(r"\.mcp\.json")),
-    "language servers": ("lspServers", re.compile(r"\.lsp\.json")),
-    "output styles": ("outputStyles", re.compile(r"output-styles/.*\.md")),
-}
+# Where each agent keeps its list. When two list the same plugin, the earlier one counts.
+_MARKETPLACES = (
+    ".claude-plugin/marketplace.json",
+    ".agents/plugins/marketplace.json",
+    ".github/plugin/marketplace.json",
+    ".cursor-plugin/marketplace.json",
+    ".plugin/marketplace.json",
+    "marketplace.json",
+)
+_FILE_NAMES = ("marketplace.json", "plugin.json", GEMINI_MANIFEST)
 _IS_A_PATH = re.compile(r"[./~\\]|[A-Za-z]:[/\\]")
 
 
@@ -39,14 +43,31 @@ class Plugin(NamedTuple):
     # What its marketplace and its manifest say of it.
     declarations: tuple[Fields, ...]
 
+    # The manifest that was read, if it has one, and its marketplace's root, if that is here.
+    manifest: str
+    root: str | None
+
+    def members_among(self, folders: Collection[str]) -> list[str]:
+        """Pick its own from the folders of a source's skills."""
+        listed = set(self.skill_folders)
+        if not listed:
+            return [self.folder] if self.folder in folders else []
+        holders = listed.difference(folders)
+        found = [each for each in folders if each in listed or each.rpartition("/")[0] in holders]
+        if found and self.manifest in ("", CLAUDE_MANIFEST, GEMINI_MANIFEST):
+            return found
+        # The other agents look deeper than one folder, and so some plugins sort skills by topic.
+        return outermost(e for e in folders if any(is_below(e, each) for each in listed))
+
     def other_parts(self, source: Source) -> list[str]:
-        """Name the kinds of things that it holds besides skills."""
-        paths = [path for path, _ in source.below(self.folder)]
-        return [
-            part
-            for part, (key, files) in _OTHER_PARTS.items()
-            if any(each.get(key) for each in self.declarations) or any(map(files.fullmatch, paths))
-        ]
+        return other_parts(self.declarations, [path for path, _ in source.below(self.folder)])
+
+    def dependencies(self) -> list[str]:
+        listed = (
+            each for fields in self.declarations for each in _as_list(fields.get("dependencies"))
+        )
+        names = (each.get("name") if isinstance(each, dict) else each for each in listed)
+        return list(dict.fromkeys(n.partition("@")[0] for n in names if n and isinstance(n, str)))
 
 
 class Pointer(NamedTuple):
@@ -74,7 +95,7 @@ _known: WeakKeyDictionary[Source, Plugins] = WeakKeyDictionary()
 
 def manifest_nodes(source: Source) -> list[Node]:
     """List the files that `read_plugins` may read, so that they can join another fetch."""
-    return list(source.named(_MARKETPLACE, _MANIFEST).values())
+    return list(source.named(*_FILE_NAMES).values())
 
 
 def read_plugins(source: Source) -> Plugins:
@@ -87,7 +108,7 @@ def read_plugins(source: Source) -> Plugins:
 def _read_plugins(source: Source) -> Plugins:
     found = Plugins([], [], {}, {})
     names: set[str] = set()
-    for root, path in _files(source, _MARKETPLACE_FOLDERS, _MARKETPLACE):
+    for root, path in _files(source, _MARKETPLACES):
         marketplace = _read(source, path, found.unreadable)
         if isinstance(renames := marketplace.get("renames"), dict):
             for old, new in renames.items():
@@ -99,30 +120,33 @@ def _read_plugins(source: Source) -> Plugins:
             if name in names:
                 continue
             names.add(name)
-            where = _location(entry, marketplace, root)
+            where = _location(source, entry, marketplace, root)
             if isinstance(where, str):
                 found.here.append(plugin_at(source, where, entry, root, found.unreadable))
             else:
                 found.elsewhere.append(Pointer(name, root, entry, where))
     folders = {plugin.folder for plugin in found.here}
-    for folder, path in _files(source, _MANIFEST_FOLDERS, _MANIFEST):
+    for folder, path in _files(source, MANIFESTS):
         if folder not in folders:
             folders.add(folder)
             plugin = plugin_at(source, folder, {}, folder, found.unreadable)
             # Another agent's manifest of a known plugin describes a mirror of it.
-            if plugin.name not in names or _MANIFEST_FOLDERS[0] in path:
+            if plugin.name not in names or path.endswith(CLAUDE_MANIFEST):
                 found.here.append(plugin)
     return found
 
 
-def _files(source: Source, folders: tuple[str, ...], name: str) -> Iterator[tuple[str, str]]:
+def _files(source: Source, names: tuple[str, ...]) -> Iterator[tuple[str, str]]:
     """Yield each such file with the folder that it describes, the outermost first."""
-    paths = sorted(source.named(_MARKETPLACE, _MANIFEST), key=len)
-    for folder in folders:
-        ending = f"/{folder}/{name}"
+    paths = sorted(source.named(*_FILE_NAMES), key=len)
+    for name in names:
         for path in paths:
-            if f"/{path}".endswith(ending) and not is_fixture(path):
-                yield f"/{path}".removesuffix(ending)[1:], path
+            if f"/{path}".endswith(f"/{name}") and not is_fixture(path):
+                folder = f"/{path}".removesuffix(f"/{name}")[1:]
+                # Other programs have files of these bare names too.
+                is_bare = name in ("marketplace.json", "plugin.json")
+                if not (is_bare and folder) or any(source.below(join(folder, "skills"))):
+                    yield folder, path
 
 
 def _read(source: Source, path: str, unreadable: dict[str, str]) -> Fields:
@@ -140,12 +164,16 @@ def _read(source: Source, path: str, unreadable: dict[str, str]) -> Fields:
         return {}
 
 
-def _location(entry: Fields, marketplace: Fields, root: str) -> str | Fields:
+def _location(source: Source, entry: Fields, marketplace: Fields, root: str) -> str | Fields:
     """Give an entry's folder in the source, or else the object that says where it is."""
     where = entry.get("source", ".")
     if isinstance(where, str):
         metadata = marketplace.get("metadata")
-        if isinstance(metadata, dict) and not _IS_A_PATH.match(where) and ":" not in where:
+        # Claude Code puts `pluginRoot` only before a bare name, and Copilot before `./x` too.
+        is_there = _IS_A_PATH.match(where) and (
+            not where.startswith("./") or source.resolve(join(root, where)) is not None
+        )
+        if isinstance(metadata, dict) and not is_there and ":" not in where:
             where = join(str(metadata.get("pluginRoot") or ""), where)
         if ":" in where:
             where = {"source": "url", "url": where}
@@ -172,9 +200,9 @@ def _inner(folder: str, path: str) -> str | None:
 def plugin_at(
     source: Source, folder: str, entry: Fields, root: str | None, unreadable: dict[str, str]
 ) -> Plugin:
-    """Read a plugin as Claude Code and Copilot do. `root` is its marketplace's, if that is here."""
-    paths = (join(join(folder, each), _MANIFEST) for each in (*_MANIFEST_FOLDERS, ""))
-    manifest = _read(source, next((p for p in paths if p in source.nodes), ""), unreadable)
+    """Read a plugin by the rules of its manifest. `root` is its marketplace's, if that is here."""
+    file = next((each for each in MANIFESTS if join(folder, each) in source.nodes), "")
+    manifest = _read(source, join(folder, file), unreadable) if file else {}
     extensions = manifest.get("extensions")
     extras = [*extensions.values()] if isinstance(extensions, dict) else []
     declarations = (entry, manifest, *(each for each in extras if isinstance(each, dict)))
@@ -182,17 +210,19 @@ def plugin_at(
     shares_root = folder == root and bool(entry.get("skills"))
     listed = []
     for declaration in [entry] if shares_root else declarations:
-        for path in _as_list(declaration.get("skills")):
-            if isinstance(path, str) and (found := _listed(source, folder, root, path)) is not None:
+        for path in listed_paths(declaration.get("skills")):
+            if (found := listed_at(source, folder, root, path)) is not None:
                 listed.append(found)
     default = join(folder, "skills")
-    if not (shares_root and listed) and source.resolve(default) is not None:
+    # Only for Claude Code does a list add to the usual folder.
+    is_exact = shares_root or file not in ("", CLAUDE_MANIFEST)
+    if not (is_exact and listed) and source.resolve(default) is not None:
         listed.append(default)
     name = str(entry.get("name") or manifest.get("name") or "")
-    return Plugin(name, folder, tuple(listed), declarations)
+    return Plugin(name, folder, tuple(listed), declarations, file, root)
 
 
-def _listed(source: Source, folder: str, root: str | None, path: str) -> str | None:
+def listed_at(source: Source, folder: str, root: str | None, path: str) -> str | None:
     """Find a listed folder. Some marketplaces copy it from their root when they are built."""
     for base in (folder, root or ""):
         found = _inner(base, path.removesuffix("SKILL.md"))

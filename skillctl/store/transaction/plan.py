@@ -11,7 +11,7 @@ from skillctl.base.filetree.disk import read_regular, read_tree
 from skillctl.base.filetree.hashes import fingerprint
 from skillctl.base.filetree.nodes import MemoryNode, Node, Tree, link_to
 from skillctl.base.filetree.symlinks import is_link, read_link
-from skillctl.base.names import fold, random_suffix, safe_name
+from skillctl.base.names import fold, random_suffix, safe_name, top_of
 from skillctl.store.config import Config, Follow, read_config
 from skillctl.store.layout import ARCHIVED, CONFIG, LOCK, is_bookkeeping
 from skillctl.store.lockfile import Entry, Lock, read_lock
@@ -298,11 +298,12 @@ class Plan:
         """Remove a skill's folder, and all that is recorded about it."""
         self.remove(name, expected)
         self.remove(base_key(name))
+        self._taken.pop(fold(name), None)
         # With a source, only that very skill could come back under the name.
         if self.lock.skills.pop(name, None) is None:
             self.renew_identity(name)
         self.placed.pop(name, None)
-        self.disabled.discard(name)
+        self.disabled = {each for each in self.disabled if top_of(each) != name != each}
 
     def move_skill(self, path: str, to: str) -> None:
         """Move a skill's folder and its local records. The lock entry is the caller's to move."""

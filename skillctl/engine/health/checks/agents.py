@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 
+from skillctl.agents.assignment import Assignment
 from skillctl.agents.audience import Audience, settings_of
 from skillctl.agents.view import TRUST_IT, UNTRUSTED, AgentViews, other_skills
 from skillctl.agents.visibility import AgentVisibility
@@ -10,14 +11,16 @@ from skillctl.base import report
 from skillctl.base.filetree.nodes import join
 from skillctl.base.filetree.symlinks import is_link
 from skillctl.base.hints import command
-from skillctl.base.names import fold
+from skillctl.base.names import fold, is_among, plugin_of, top_of
 from skillctl.base.results import Fact, skill_fact, store_fact
 from skillctl.engine.health.checks.content import fact_of
+from skillctl.engine.health.examine import setup_fault
 from skillctl.engine.health.project import Project
 from skillctl.engine.health.registry import check
 from skillctl.engine.health.targets import Target
 from skillctl.formats.header import ROLE_JSON, SKILL_MD
 from skillctl.formats.model import Finding
+from skillctl.formats.plugin import manifest_in, other_parts
 from skillctl.rules.agent_rules import AgentRule, linked_file_rule, misleading, refusing, who_skips
 from skillctl.store.agents import known_agents, modelled_agents
 
@@ -92,7 +95,7 @@ def listed_twice(project: Project) -> Iterator[Fact]:
     root, audience, chosen = project.store.root, project.audience, set(project.names)
     holders: dict[str, list[str]] = {}
     for name, header in sorted(project.headers.items()):
-        if header.file.lower() != ROLE_JSON:
+        if header.file.lower() != ROLE_JSON and not plugin_of(name):
             holders.setdefault(fold(header.name or name), []).append(name)
     for declared, names in holders.items():
         if len(names) > 1 and not chosen.isdisjoint(names):
@@ -134,6 +137,34 @@ def roles_and_deprecations(project: Project) -> Iterator[Fact]:
         if name in project.lock.skills and (notice := header.deprecation):
             hint = f"{command('remove', name)} removes it."
             yield skill_fact("deprecated", folder, f"{name} is {notice}", hint)
+
+
+@check("header")
+def plugins(project: Project) -> Iterator[Fact]:
+    """Say what each agent does not get of a plugin."""
+    store, audience = project.store, project.audience
+    whole = [t for t, found in project.answers("header") if t.in_store and all(e[1] for e in found)]
+    for target in whole:
+        tree, name = target.load(), target.name
+        agents = filter(None, map(known_agents().get, audience.of(name)))
+        others = [each.name for each in agents if not each.takes_plugins]
+        if others and (parts := other_parts([manifest_in(tree) or {}], tree)):
+            message = (
+                f"{report.some(others)}: only the skills of {name}, and not its {', '.join(parts)}"
+            )
+            hint = "Claude Code and Copilot get a plugin whole."
+            yield skill_fact("plugin-parts", target.path, message, hint)
+    if whole and not setup_fault(store, project.view):
+        assignment = Assignment(store, project.lock)
+        for folder in audience.folders:
+            for name, other in assignment.share_of(folder).clashes.items():
+                if is_among(name, project.names) or is_among(other, project.names):
+                    where = report.short_path(folder.path)
+                    message = f"{name} is not in {where}, where {other} has its name"
+                    hint = f"Rename that, or run {command('remove', name)}."
+                    yield skill_fact(
+                        "shadowed", store.root / top_of(name), message, hint, kind="twin"
+                    )
 
 
 @check("header")

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from skillctl.agents import copies, folders, reconcile
+from skillctl.agents.assignment import Assignment
 from skillctl.agents.detect import ARCHIVES_VISIBLE, advice_to_link, detected_agents
-from skillctl.agents.folders import Assignment, LinkMismatch
+from skillctl.agents.folders import LinkMismatch
 from skillctl.agents.records import read_records
 from skillctl.base import report
 from skillctl.base.filetree.delete import is_leftover
@@ -24,13 +25,13 @@ from skillctl.store.store import folders_in
 @check("links")
 def links(project: Project) -> Iterator[Fact]:
     store, lock, fix = project.store, project.lock, command(project.view, fix=True)
-    skills, assignment = folders.linkable_skills(store), Assignment(store, lock)
+    assignment = Assignment(store, lock)
     for folder in folders.agent_folders(store, lock.agents, read_records(store)):
         if blocked := reconcile.hindrance(store, folder):
             yield store_fact(blocked.code, folder.path, blocked.message, blocked.hint, kind="link")
             continue
-        wanted, awaited = assignment.skills_of(folder, skills), assignment.awaited_in(folder)
-        copies.recognise_copies(store, lock, folder, skills)
+        wanted, awaited, _ = assignment.share_of(folder)
+        copies.recognise_copies(store, lock, folder, {*assignment.skills, *assignment.plugins})
         mismatches = list(folders.mismatches(store, folder, wanted, awaited))
         yield from (_mismatch(each, fix) for each in mismatches)
         for name in filter(is_leftover, os.listdir(folder.path)) if folder.path.is_dir() else ():

@@ -1,0 +1,97 @@
+"""Which skills each agent's folder should hold, after `--only`, `disable` and revoking."""
+
+import os
+from collections.abc import Collection
+from pathlib import Path
+from typing import NamedTuple
+
+from skillctl.agents.folders import AgentFolder
+from skillctl.base import report
+from skillctl.base.filetree.symlinks import is_link, read_link
+from skillctl.base.hints import command
+from skillctl.base.names import is_among, plugin_of, top_of
+from skillctl.formats.header import SKILL_MD, main_file
+from skillctl.store.agents import known_agents
+from skillctl.store.config import read_config
+from skillctl.store.holdings import holdings
+from skillctl.store.lockfile import Lock
+from skillctl.store.revoked import revoked_skills
+from skillctl.store.scan import lost_target
+from skillctl.store.selectors import Selectors
+from skillctl.store.store import Store
+
+
+class Share(NamedTuple):
+    """What one folder should hold, by the names there."""
+
+    wanted: set[str]
+    # The skills that have yet to be restored or linked again. Their links stay.
+    awaited: set[str]
+    # The skills of plugins whose names others have, each with that other.
+    clashes: dict[str, str]
+
+
+class Assignment:
+    def __init__(self, store: Store, lock: Lock) -> None:
+        self._store, self._only = store, read_config(store.root).agents
+        self._selectors = Selectors(store.root, lock.skills)
+        self._off = store.disabled().union(revoked_skills(store))
+        held, self.plugins, _ = holdings(store)
+        self.skills = {n: path for n, path in held.items() if _has_header(f"{store.root}/{path}")}
+        self._absent = {name for name in lock.skills if not os.path.lexists(f"{store.root}/{name}")}
+        unlocked = (name for name in store.every_folder() if name not in lock.skills)
+        self._absent |= {name for name in unlocked if lost_target(f"{store.root}/{name}")}
+
+    def chosen(self, agents: list[str], names: Collection[str]) -> list[str]:
+        """Pick what some agents get. Those that share a folder all get what any of them gets."""
+        wanted = [self._only.get(agent, ["*"]) for agent in agents]
+        if ["*"] not in wanted:
+            names = {name for each in wanted for name in self._selectors.pick(each, names)}
+        return sorted(name for name in names if not is_among(name, self._off))
+
+    def whole_plugins(self, agents: list[str]) -> list[str]:
+        """List the plugins of which some agents get any skill, or that have none."""
+        members = [name for name in self.skills if plugin_of(name) in self.plugins]
+        bare = set(self.plugins).difference(map(top_of, members))
+        return sorted(set(map(top_of, self.chosen(agents, [*members, *bare]))))
+
+    def share_of(self, folder: AgentFolder) -> Share:
+        """Settle what a folder should hold, and tell it where in the store each of those is."""
+        if not folder.mode:
+            return Share(set(), set(), {})
+        chosen = self.chosen(folder.readers, self.skills)
+        members = [name for name in chosen if plugin_of(name) in self.plugins]
+        owners = {name: name for name in set(chosen).difference(members)}
+        clashes = {}
+        if folder.takes_whole:
+            owners |= {name: name for name in self.whole_plugins(folder.readers)}
+        for name in () if folder.takes_whole else members:
+            if (owner := owners.setdefault(name.partition(":")[2], name)) != name:
+                clashes[name] = owner
+        paths = ((name, self.skills.get(owner, owner)) for name, owner in owners.items())
+        folder.inner.update((name, path) for name, path in paths if path != name)
+        awaited = set(self.chosen(folder.readers, self._absent))
+        # A link into a plugin that has yet to be restored stays too.
+        for name in self._store.names_in(folder.path) if awaited else ():
+            if is_link(path := folder.path / name) and awaited & set(Path(read_link(path)).parts):
+                awaited.add(name)
+        return Share(set(owners), awaited, clashes)
+
+
+def _has_header(folder: str) -> bool:
+    if os.path.exists(f"{folder}/{SKILL_MD}"):
+        return True
+    return (
+        os.path.isdir(folder) and os.access(folder, os.R_OK) and bool(main_file(os.listdir(folder)))
+    )
+
+
+def warn_of_whole_plugins(store: Store, lock: Lock, unwanted: Collection[str]) -> None:
+    """Say which skills an agent gets though they are off, since it takes their plugin whole."""
+    agents = [a for a in map(known_agents().get, lock.agents) if a and a.takes_plugins]
+    members = sorted(filter(plugin_of, unwanted))
+    for agent in agents if members else ():
+        whole = Assignment(store, lock).whole_plugins([agent.id])
+        if seen := [name for name in members if top_of(name) in whole]:
+            message = f"{agent.name} takes a plugin whole, so it still sees {report.some(seen)}"
+            report.warn("still-visible", f"{message}; {command('remove', *seen)} takes that out")

@@ -1,0 +1,126 @@
+"""A plugin's folder: its manifests, which skills are its own, and what else it holds."""
+
+import json
+import posixpath
+import re
+from collections.abc import Collection, Iterable, Iterator
+
+from skillctl.base import limits
+from skillctl.base.errors import SkillError
+from skillctl.base.filetree.caches import split_off
+from skillctl.base.filetree.nodes import MemoryNode, Node, Tree, outermost
+from skillctl.formats import jsontext
+from skillctl.formats.header import SKILL_MD, main_file
+from skillctl.formats.model import Fields, Header
+
+# Each agent's manifest. When two describe one plugin, the earlier counts.
+CLAUDE_MANIFEST = ".claude-plugin/plugin.json"
+GEMINI_MANIFEST = "gemini-extension.json"
+MANIFESTS = (
+    CLAUDE_MANIFEST,
+    ".codex-plugin/plugin.json",
+    ".github/plugin/plugin.json",
+    ".cursor-plugin/plugin.json",
+    ".plugin/plugin.json",
+    "plugin.json",
+    GEMINI_MANIFEST,
+)
+# What a plugin may hold besides skills: the manifest's key, and the files that need no key.
+PARTS = {
+    "commands": ("commands", r"commands/.*\.(md|toml)"),
+    "subagents": ("agents", r"agents/.*\.md"),
+    "hooks": ("hooks", r"(hooks/)?hooks\.json"),
+    "MCP servers": ("mcpServers", r"\.?mcp\.json"),
+    "language servers": ("lspServers", r"\.?lsp\.json"),
+    "monitors": ("monitors", r"monitors/monitors\.json"),
+    "output styles": ("outputStyles", r"output-styles/.*\.md"),
+}
+
+
+def manifest_in(tree: Tree, path: str = "") -> Fields | None:
+    """Read a plugin's manifest. A folder with a SKILL.md of its own is a skill, and has none."""
+    path = path or next((each for each in MANIFESTS if each in tree), "")
+    if not path or tree[path].kind != "file" or main_file(tree):
+        return None
+    try:
+        limits.INDEX.check(tree[path].size, path)
+        return jsontext.parse_object(tree[path].read(), numbers_as_text=False)[0]
+    except jsontext.InvalidJson:
+        return {}
+
+
+def is_plugin(tree: Tree) -> bool:
+    return any(each in tree for each in MANIFESTS) and not main_file(tree)
+
+
+def listed_paths(value: object) -> list[str]:
+    """Read a manifest's path or list of paths."""
+    return [
+        each for each in (value if isinstance(value, list) else [value]) if isinstance(each, str)
+    ]
+
+
+def _folder(path: str) -> str:
+    return posixpath.normpath(path.removesuffix(SKILL_MD))
+
+
+def members_of(tree: Tree) -> dict[str, str]:
+    """Give the folder of each of a plugin's skills, by its name, as Claude Code finds them."""
+    if (manifest := manifest_in(tree)) is None:
+        return {}
+    holders = {"skills", *map(_folder, listed_paths(manifest.get("skills")))}
+    folders = sorted(p.rpartition("/")[0] for p in tree if p.lower().endswith("/skill.md"))
+    declared = (each for each in folders if holders & {each, posixpath.dirname(each) or "."})
+    members: dict[str, str] = {}
+    for folder in outermost(declared):
+        members.setdefault(folder.rpartition("/")[2], folder)
+    return dict(sorted(members.items()))
+
+
+def skills_in_tree(name: str, tree: Tree) -> Iterator[tuple[str, str, Tree]]:
+    """Give the name, the folder and the files of a skill, or of each of a plugin's."""
+    if not is_plugin(tree):
+        yield name, "", tree
+    for member, folder in members_of(tree).items():
+        start = f"{folder}/"
+        files = {p.removeprefix(start): node for p, node in tree.items() if p.startswith(start)}
+        yield f"{name}:{member}", folder, files
+
+
+def other_parts(declarations: Iterable[Fields], paths: Collection[str]) -> list[str]:
+    """Name the kinds of things that a plugin holds besides skills."""
+    keys = {key for each in declarations for key, value in each.items() if value}
+    return [
+        part
+        for part, (key, files) in PARTS.items()
+        if key in keys or any(map(re.compile(files).fullmatch, paths))
+    ]
+
+
+def leave_out(tree: Tree, names: Collection[str]) -> Tree:
+    """Take some skills out of a plugin, and out of every manifest that names their folders."""
+    gone = {folder for name, folder in members_of(tree).items() if name in names}
+    kept = split_off(tree, gone)[0].copy()
+    for path in (each for each in MANIFESTS if gone and each in tree):
+        manifest = manifest_in(tree, path) or {}
+        listed = listed_paths(manifest.get("skills"))
+        if (left := [each for each in listed if _folder(each) not in gone]) != listed:
+            kept[path] = as_node(manifest | {"skills": left})
+    return kept
+
+
+def as_node(manifest: Fields) -> Node:
+    text = json.dumps(manifest, indent=2, ensure_ascii=False)
+    return MemoryNode(f"{text}\n".encode(errors="backslashreplace"))
+
+
+def plugin_header(manifest: Fields) -> Header:
+    """Describe a plugin as a header does a skill."""
+    name, description = (str(manifest.get(key) or "") for key in ("name", "description"))
+    version = str(manifest["version"]) if "version" in manifest else None
+    return Header("", name, description, version, None, [], manifest, [])
+
+
+def keeps_its_name(name: str) -> SkillError:
+    message = f"{name} is a plugin, whose parts call each other by that name"
+    return SkillError("usage", message, f"Keep the name. One skill can be copied, as {name}:SKILL.")
