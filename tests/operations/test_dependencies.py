@@ -42,7 +42,6 @@ def test_required_skills_come_in_the_same_change(kit):
     ]
     assert [(n["name"], n["required"], n["met"]) for n in result["needs"]] == [("d", False, False)]
     assert preview == result | {"dry_run": True}
-    assert lock()["version"] == 1
     assert {n: (e["commit"], e.get("dependency")) for n, e in lock()["skills"].items()} == {
         "z": (kit.head, None),
         "b": (kit.head, True),

@@ -10,16 +10,14 @@ from contextlib import suppress
 
 from skillctl.base import report
 from skillctl.base.filetree.disk import read_folder
-from skillctl.base.filetree.nodes import Node, Tree
+from skillctl.base.filetree.nodes import Node
 from skillctl.base.ignored import is_unshareable
-from skillctl.engine.needs.detect import find_needs_among
 from skillctl.engine.needs.installed import stored_needs
 from skillctl.engine.needs.mentions import names_in
 from skillctl.engine.needs.reader import APM_YML
 from skillctl.formats.model import HEADER_FILES
 from skillctl.formats.needs import paths
 from skillctl.formats.needs.model import NameSet
-from skillctl.formats.source.canonical import same_source
 from skillctl.store.consistency import reading
 from skillctl.store.files import stored_tree
 from skillctl.store.layout import LOCK
@@ -27,7 +25,7 @@ from skillctl.store.lockfile import Entry, read_lock
 from skillctl.store.lookup import find_skills
 from skillctl.store.store import Store
 
-# Up to this many skills of a source are read in full, with that source; more would be slow.
+# Up to this many skills of a source are all read; more would be slow.
 _READ_IN_FULL = 200
 
 
@@ -45,34 +43,21 @@ class Dependents:
         siblings = {each for each in skills if each in entries and entries[each].source in sources}
         with stored_needs(store) as needs:
             for skill in skills:
-                if skill in siblings and len(siblings) <= _READ_IN_FULL:
-                    required = needs.required_skills(skill)
-                else:
-                    required = set(self._named_by(skill))
-                for name in (required & self.of.keys()) - {skill}:
-                    self.of[name].append(skill)
+                # A plugin's manifest may require a sibling that the skill's own files do not name.
+                if (skill in siblings and len(siblings) <= _READ_IN_FULL) or self._names_any(skill):
+                    for name in (needs.required_skills(skill) & self.of.keys()) - {skill}:
+                        self.of[name].append(skill)
 
-    def _named_by(self, skill: str) -> Iterator[str]:
-        for need in find_needs_among(self._headers_naming_any(skill), self._names):
-            is_meant = need.basis != "text" or self._may_be_siblings(skill, need.name)
-            if need.kind == "skill" and need.required and is_meant:
-                yield need.name
-
-    def _headers_naming_any(self, skill: str) -> Tree:
-        """The files that can require a skill, if they name one of those in question."""
+    def _names_any(self, skill: str) -> bool:
+        """Whether a file that can require a skill names one of those in question."""
         with suppress(OSError):
             tree = read_folder(
                 self._store.root / skill,
                 lambda path: path.lower() not in HEADER_FILES and path != APM_YML,
             )
             texts = (node.read() for node in tree.values() if paths.is_small_file(node))
-            if any(names_in(paths.searchable(text), self._names) for text in texts):
-                return tree
-        return {}
-
-    def _may_be_siblings(self, one: str, other: str) -> bool:
-        first, second = self._entries.get(one), self._entries.get(other)
-        return first is None or second is None or same_source(first.source, second.source)
+            return any(names_in(paths.searchable(text), self._names) for text in texts)
+        return False
 
     def warn(self, leaving: Set[str], remedy: str, replaced: Set[str] = frozenset()) -> None:
         """Say which of the skills that stay as they are require one that leaves."""

@@ -65,7 +65,7 @@ def _confirmed(need: Need, location: SkillLocation, place: SourcePlace) -> Itera
     elif need.spelling and not need.source and (holder := _folder_called(need.spelling, place)):
         yield need._replace(name=holder.rpartition("/")[2], target=holder, spelling="")
     elif need.basis != "text":
-        if not need.spelling and not place.offers(need.name):
+        if not need.spelling and need.name not in location.siblings.by_name:
             location.siblings.learn_declared_names()
         yield need
     elif location.folder_of(need) is not None:

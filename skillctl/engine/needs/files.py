@@ -9,8 +9,9 @@ from skillctl.base.filetree.nodes import Tree, is_below, join, parents
 from skillctl.engine.needs.imports import is_in_docstring
 from skillctl.engine.needs.mentions import requires
 from skillctl.engine.needs.requirements import is_binding
+from skillctl.engine.resolve.siblings import SourcePlace
 from skillctl.formats.needs import paths
-from skillctl.formats.needs.model import Need, Surroundings
+from skillctl.formats.needs.model import Need
 from skillctl.formats.needs.page import MOST_PATHS, PLACEHOLDER, Page, is_comment, missing_scripts
 from skillctl.formats.needs.paths import Reference
 from skillctl.formats.needs.wording import says_required, says_to_use
@@ -28,7 +29,7 @@ _PER_USER = re.compile(
 _LOOKS = 6
 
 
-def outside_files(page: Page, tree: Tree, place: Surroundings | None) -> Iterator[Need]:
+def outside_files(page: Page, tree: Tree, place: SourcePlace | None) -> Iterator[Need]:
     # Most lesser files have no path that plainly leaves, and the rest are not worth the time.
     if not (page.is_main or paths.may_leave(page.content)):
         return
@@ -62,7 +63,7 @@ def outside_files(page: Page, tree: Tree, place: Surroundings | None) -> Iterato
             looks[reference.path] = 0
 
 
-def lacking_scripts(page: Page, tree: Tree, place: Surroundings | None) -> Iterator[Need]:
+def lacking_scripts(page: Page, tree: Tree, place: SourcePlace | None) -> Iterator[Need]:
     """Yield the scripts that SKILL.md runs, and that neither the skill nor its source has."""
     for reference in missing_scripts(page, tree):
         if not (place and paths.locate(reference, page.file, place)):
@@ -80,7 +81,7 @@ def per_user_paths(page: Page, tree: Tree) -> Iterator[Need]:
 
 
 def targets(
-    page: Page, tree: Tree, place: Surroundings, *, is_outside: bool = False
+    page: Page, tree: Tree, place: SourcePlace, *, is_outside: bool = False
 ) -> Iterator[str]:
     """What a page points to in the source, and will not find from its skill's folder.
 
@@ -103,7 +104,7 @@ def _holds(tree: Tree, path: str) -> bool:
 
 
 def _found(
-    page: Page, reference: Reference, path: str, target: str, place: Surroundings
+    page: Page, reference: Reference, path: str, target: str, place: SourcePlace
 ) -> Iterator[Need]:
     """Yield the needs of a path to something that the source has."""
     is_own = is_below(target, place.folder)

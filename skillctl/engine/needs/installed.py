@@ -172,7 +172,7 @@ class StoredNeeds:
 
     def required_skills(self, name: str, *, by_link: bool = True) -> set[str]:
         """The skills in the store that a skill requires, with or without those that it links to."""
-        skill_needs = self.skill_needs(name)
+        skill_needs = self.skill_needs(name, brief=True)
         required = [each for each in skill_needs.needs if each.kind == "skill" and each.required]
         required = [each for each in required if by_link or each.basis != "link"]
         statuses = self._checker.statuses(skill_needs._replace(needs=required))

@@ -10,10 +10,11 @@ from skillctl.engine.needs.declared import DECLARING_KEYS, Declarations
 from skillctl.engine.needs.files import lacking_scripts, outside_files, per_user_paths
 from skillctl.engine.needs.mentions import mentions
 from skillctl.engine.needs.requirements import declared_packages, is_binding, is_python, is_test
+from skillctl.engine.resolve.siblings import SourcePlace
 from skillctl.formats.header import METADATA_JSON
 from skillctl.formats.model import Header
 from skillctl.formats.needs import paths
-from skillctl.formats.needs.model import LARGEST_MANIFEST, PLUGIN_JSON, NameSet, Need, Surroundings
+from skillctl.formats.needs.model import LARGEST_MANIFEST, PLUGIN_JSON, NameSet, Need
 from skillctl.formats.needs.page import Page
 from skillctl.formats.source.spec import python_name
 
@@ -25,7 +26,7 @@ def read_needs(
     tree: Tree,
     header: Header,
     names: NameSet,
-    place: Surroundings | None = None,
+    place: SourcePlace | None = None,
     *,
     brief: bool = False,
 ) -> list[Need]:
@@ -67,10 +68,10 @@ def merged(needs: Iterable[Need]) -> list[Need]:
 
 
 def _declared(
-    main: Page, tree: Tree, header: Header, names: NameSet, place: Surroundings | None
+    main: Page, tree: Tree, header: Header, names: NameSet, place: SourcePlace | None
 ) -> Iterator[Need]:
     def is_skill(name: str) -> bool:
-        return name in names or (place is not None and place.offers(name))
+        return name in names or (place is not None and name in place.siblings.by_name)
 
     if not header.fields.keys().isdisjoint(DECLARING_KEYS):
         for need in Declarations(main.file, main.content, is_skill).in_header(header.fields):
@@ -90,7 +91,7 @@ def _traced_to_metadata(need: Need, main: Page, tree: Tree) -> Need:
     return need
 
 
-def _manifests(tree: Tree, place: Surroundings | None) -> Iterator[tuple[str, bytes]]:
+def _manifests(tree: Tree, place: SourcePlace | None) -> Iterator[tuple[str, bytes]]:
     """The skill's own manifests, and those of the package or plugin that it is a part of."""
     for file in (APM_YML, PLUGIN_JSON):
         if file in tree and tree[file].size <= LARGEST_MANIFEST:
@@ -102,12 +103,12 @@ def _manifests(tree: Tree, place: Surroundings | None) -> Iterator[tuple[str, by
         is_package = place.folder.startswith(join(folder, ".apm/"))
         for file in (APM_YML, PLUGIN_JSON) if is_package else (PLUGIN_JSON,):
             if place.is_file(join(folder, file)):
-                yield "../" * depth + file, place.read(join(folder, file))
+                yield "../" * depth + file, place.siblings.manifest(join(folder, file))
                 return
 
 
 def _in_files(
-    main: Page, tree: Tree, names: NameSet, place: Surroundings | None, brief: bool
+    main: Page, tree: Tree, names: NameSet, place: SourcePlace | None, brief: bool
 ) -> Iterator[Need]:
     yield from outside_files(main, tree, place)
     yield from declared_packages(tree)
@@ -127,7 +128,7 @@ def _in_files(
         yield from _in_examples(main, own)
 
 
-def _imported(scripts: list[Page], own: Set[str], place: Surroundings | None) -> Iterator[Need]:
+def _imported(scripts: list[Page], own: Set[str], place: SourcePlace | None) -> Iterator[Need]:
     """Yield the scripts' imports. One that may be the source's own module is never a package.
 
     The package of its name may be a stranger's.

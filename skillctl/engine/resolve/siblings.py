@@ -164,14 +164,8 @@ class SourcePlace(NamedTuple):
         node = self.siblings.source.nodes.get(path)
         return node is not None and node.kind in ("file", "link")
 
-    def read(self, path: str) -> bytes:
-        return self.siblings.manifest(path)
-
     def skill_holding(self, path: str) -> str | None:
         return self.siblings.holder_of(path)
-
-    def offers(self, name: str) -> bool:
-        return name in self.siblings.by_name
 
 
 def place_in(siblings: Siblings, folder: str) -> SourcePlace:

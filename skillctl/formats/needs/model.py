@@ -55,21 +55,10 @@ class Surroundings(Protocol):
     def plugin(self) -> str | None:
         """The folder of the plugin that holds it."""
 
-    def module_file(self, module: str) -> str | None:
-        """The file or folder in the source that a Python module of this name would be."""
-
     def has(self, path: str) -> bool:
         """Whether the source has this file or folder."""
 
     def is_file(self, path: str) -> bool: ...
-
-    def read(self, path: str) -> bytes: ...
-
-    def skill_holding(self, path: str) -> str | None:
-        """The folder of the skill that a path is in."""
-
-    def offers(self, name: str) -> bool:
-        """Whether the source has a skill of this name."""
 
 
 class NameSet(frozenset[str]):
