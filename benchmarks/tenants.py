@@ -3,6 +3,8 @@
 python benchmarks/tenants.py [SECONDS]
 
 It needs glibc and bubblewrap. After each of ten rounds the tenants pause, and the host is measured.
+Memory is judged by what is in use: malloc's bytes, and Python's blocks and objects. Resident memory
+is only shown.
 """
 
 import asyncio
@@ -21,8 +23,10 @@ from pathlib import Path
 from skillctl import SkillsManager, Workspace
 
 TENANTS, ROUNDS = 20, 10
-# The allocator keeps some of what the busiest moment needed, and Python has caches.
-SLACK = {"resident MB": 8, "allocated MB": 0.5, "objects": 500}
+# Python has caches, which fill slowly.
+SLACK = {"allocated MB": 0.5, "objects": 500, "blocks": 2000}
+# The allocator keeps what the busiest moment needed, so this says nothing of a leak.
+NOT_JUDGED = "resident MB"
 LIMITS = {"timeout": 90, "memory_mb": 100, "max_output": 10_000, "disk_mb": 4, "max_processes": 8}
 # Each with what its answer must hold.
 COMMANDS = {
@@ -105,6 +109,7 @@ def measure(state):
         "descriptors": len(os.listdir("/proc/self/fd")),
         "files and folders": len(list(state.rglob("*"))),
         "objects": len(gc.get_objects()),
+        "blocks": sys.getallocatedblocks(),
         "allocated MB": round(allocated() / 2**20, 2),
         "resident MB": round(int(re.search(r"VmRSS:\s*(\d+)", status)[1]) / 1024, 1),
     }
@@ -127,7 +132,10 @@ async def main(seconds, top):
     print(dict(done))
     # The first round loads the modules.
     first, last = rounds[1], rounds[-1]
-    grown = [key for key in last if last[key] > first[key] + SLACK.get(key, 0)]
+    grown = [
+        key for key in last if key != NOT_JUDGED and last[key] > first[key] + SLACK.get(key, 0)
+    ]
+    print(f"Resident, and not judged: {first[NOT_JUDGED]} MB, then {last[NOT_JUDGED]} MB")
     if grown or last["processes"]:
         sys.exit(f"Grown: {', '.join(grown) or 'processes'}")
 

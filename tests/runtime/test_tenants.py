@@ -1,23 +1,29 @@
 """Many users, stores and managers in one process."""
 
 import asyncio
+import shutil
 import sys
 import threading
+from collections import Counter
 from contextlib import ExitStack
+from contextvars import ContextVar
 
 import pytest
 from chatting import Model
 from support import STORE, skill_md, write
 
 from skillctl import (
+    SKILL_REGISTRY,
     Governor,
     SkillError,
     SkillRegistry,
     SkillsManagementManager,
     SkillsManager,
     create_skills_tool,
+    dispatch,
     skill,
 )
+from skillctl.runtime.events import EVENTS
 
 # The same for every tenant, so that only a skill's own files can tell them apart.
 TOOLS = """
@@ -230,3 +236,82 @@ def test_cached_answers_stay_with_one_governor_and_cooldowns_do_not(pair):
 def test_a_wrong_option_of_a_governor_is_named(option):
     with pytest.raises(SkillError, match=f"{next(iter(option))} must be"):
         Governor(**option)
+
+
+def use_every_interface(manager, who, model):
+    """Use a manager in every way, with default arguments, and give all that came back."""
+    seen, both = [], ("only_alice", "only_bruno")
+    functions = {each.__name__: each for each in manager.as_functions(run=True, roles=True)}
+    awaited = manager.as_functions(run=True, asynchronous=True)
+    tool = create_skills_tool(manager, run=True)
+    results = [
+        manager.run_script("crm", "note.sh"),
+        asyncio.run(manager.arun_script("crm", "note.sh")),
+    ]
+    seen += [*results, *((each.work_dir / "note").read_text() for each in results)]
+    seen += [manager.get_skills_metadata(), manager.route("customers"), manager.system_prompt()]
+    seen += [manager.load_skill_content("crm"), manager.read_resource("crm", "notes.txt")]
+    seen += [functions["search_skills"](""), functions["read_skill_file"]("crm", "notes.txt")]
+    seen += [
+        functions["run_skill_script"]("crm", "note.sh"),
+        asyncio.run(awaited[-1]("crm", "note.sh")),
+    ]
+    seen += [tool(action="run", skill_name="crm", path="note.sh"), tool.workspace.read_file("note")]
+
+    governor = Governor(manager=manager, skills=True)
+    seen += [names(governor), governor.call("lookup"), governor.call("profile")]
+    seen += [asyncio.run(governor.acall("profile")), [f.__name__ for f in governor.as_functions()]]
+    assert [governor.why_hidden(name) is None for name in both] == [who in name for name in both]
+    for ask in (
+        governor.reply,
+        lambda task: dispatch("crm", task, manager=manager),
+        lambda task: functions["dispatch_role"]("crm", task),
+    ):
+        model.script = [[("lookup", "{}"), ("profile", "{}")], f"Done for {who}."]
+        seen.append(ask(f"I am {who}"))
+    seen += model.requests
+    model.requests.clear()
+    return seen
+
+
+@pytest.mark.skipif(not shutil.which("bwrap"), reason="needs bubblewrap")
+def test_two_tenants_find_nothing_of_each_other(site, monkeypatch, home, caplog):
+    model, user, heard = Model(site), ContextVar("user"), {"alice": [], "bruno": []}
+    monkeypatch.setenv("SKILLCTL_OLLAMA_BASE_URL", model.url)
+    monkeypatch.setenv("SKILLCTL_MODEL", "m")
+    monkeypatch.setattr(SKILL_REGISTRY, "_stacks", {})
+    # The host's own tool, which both may call, and whose answer depends on who asks.
+    skill(name="profile", nexus_first=True)(lambda: f"profile of {user.get()}")
+    script = f'cat note ../*/note {home}/state/*/*/note; cat "$SKILL_DIR/notes.txt" | tee -a note'
+    with ExitStack() as stack:
+        managers = {}
+        for who in heard:
+            managers[who] = stack.enter_context(
+                SkillsManager(write(f"t{len(managers)}", crm(who) | {"crm/note.sh": script}))
+            )
+            for name in EVENTS:
+                managers[who].on(
+                    name, lambda event, who=who: heard[who].append((event.name, event.data))
+                )
+        for manager in managers.values():
+            manager.load_tools(trust="*")
+        for who in ("alice", "bruno", "alice"):
+            user.set(who)
+            heard[who] += use_every_interface(managers[who], who, model)
+    for who, other in (("alice", "bruno"), ("bruno", "alice")):
+        assert other not in str(heard[who])
+        assert all(
+            each in str(heard[who])
+            for each in (f"profile of {who}", "reply_completed", "script_finished")
+        )
+    notes = [path.read_text() for path in home.glob("state/conversations/*/note")]
+    assert (Counter(notes), caplog.messages) == ({"alice": 10, "bruno": 5}, [])
+
+
+def test_two_users_of_one_store_share_no_files():
+    write(
+        STORE,
+        {"a/SKILL.md": skill_md("a"), "a/x.py": "import os; print(os.listdir()); open('x', 'w')"},
+    )
+    runs = [SkillsManager().run_script("a", "x.py", sandbox=False) for _ in range(2)]
+    assert [each.stdout.strip() for each in runs] == ["[]", "[]"]
