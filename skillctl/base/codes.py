@@ -135,9 +135,8 @@ WarningCode = Literal[
     "other-builds",  # A skill has other builds, for other agents.
     "other-manager",  # Another tool still lists an adopted skill, and would put its copy back.
     "origin-not-followed",  # A skill in a zip has no origin that can be verified and followed.
-    "other-host",  # `user/repo` means github.com, though GH_HOST names another host.
     "over-budget",  # Not every skill fits in the budget of tokens.
-    "plugin-parts",  # A plugin has parts besides skills, which are not installed.
+    "plugin-parts",  # A plugin has other parts. They come only if the skill's folder is the plugin.
     "plugins-elsewhere",  # A marketplace lists plugins in other repositories.
     "policy",  # The policy refuses one more skill, or kept one from being restored.
     "polling",  # Changes are polled for, since the system cannot report them.
@@ -159,6 +158,7 @@ WarningCode = Literal[
     "trust-lapsed",  # A skill changed, so its tools need trusting again.
     "unfinished-change",  # A command was cut short, and not all of it could be put back.
     "unlocked",  # A skill has left the lock, but its folder was kept.
+    "unpublished",  # A skill, or the archive of an earlier version, left a published site.
     "unreadable",  # A skill, or a part of one, cannot be read.
     "unreadable-record",  # An agent's record of a session is locked, or in an unknown format.
     "untrusted",  # A skill is not trusted, so its tools are not loaded, or it chooses no model.

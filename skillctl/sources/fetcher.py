@@ -3,14 +3,14 @@
 import os
 import re
 from collections.abc import Callable, Iterable
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, NamedTuple, Self
 from urllib.parse import unquote, urlsplit
 
 from skillctl.base import limits
-from skillctl.base.errors import SkillError
-from skillctl.base.filetree.nodes import CHUNK
+from skillctl.base.errors import SkillError, ignoring
+from skillctl.base.filetree.nodes import CHUNK, parents
 from skillctl.formats.source.spec import SourceSpec
 from skillctl.sources.folder import WorkingFolder
 from skillctl.sources.skill_folders import skill_folders
@@ -18,14 +18,20 @@ from skillctl.sources.source import Source
 from skillctl.sources.web import SKILL_PAGES, WELL_KNOWN_INDEX
 
 if TYPE_CHECKING:
+    from skillctl.base.codes import ErrorCode
     from skillctl.sources.git.objects import BlobReader
     from skillctl.sources.git.repository import Repository
     from skillctl.sources.spool import Spool
 
 
 # How a git server may look to a client that is not git.
-_NOT_FOR_US = ("authentication", "invalid-archive", "network", "source-not-found")
-_SKILL_PAGE = re.compile(rf"/{SKILL_PAGES}/([^/]+)\.html$")
+_NOT_FOR_US: tuple["ErrorCode", ...] = (
+    "authentication",
+    "invalid-archive",
+    "network",
+    "source-not-found",
+)
+_SKILL_PAGE = re.compile(rf"/{SKILL_PAGES}/([^/]+?)(?:\.html)?$|/index\.html$")
 
 
 class Opened(NamedTuple):
@@ -136,14 +142,17 @@ class Fetcher:
             if ref and not self.offline and not refs.may_exist(ref, repository.remote_refs):
                 raise
             return self._open_git(spec._replace(ref=ref or None, skill=skill))
-        return Opened(spec, self.at_commit(spec, commit))
+        source = self.at_commit(spec, commit)
+        return Opened(spec._replace(path=_folder_meant(source, spec.path)), source)
 
     def _open_page(self, spec: SourceSpec, literally: SourceSpec) -> Opened:
         try:
             return self.open(spec)
         except SkillError as error:
             if error.code not in ("timeout", "policy"):
-                with suppress(SkillError):
+                with ignoring(
+                    *_NOT_FOR_US, "git-failed", "invalid-index", "offline", "ref-not-found"
+                ):
                     return self.open(literally)
             raise
 
@@ -192,13 +201,12 @@ class Fetcher:
 
         as_git, as_web = spec._replace(kind="git"), spec._replace(kind="web", ref=None)
         if page := _SKILL_PAGE.search(urlsplit(spec.address).path):
-            # A skill's page on a published site means that skill, and not the whole site.
+            # A skill's page on a published site means that skill, and its front page the site.
             location, address = (
                 each.replace(page[0], "") for each in (spec.location, spec.address)
             )
-            return self.open(
-                SourceSpec("web", location, address, skill=spec.skill or unquote(page[1]))
-            )
+            skill = spec.skill or unquote(page[1] or "") or None
+            return self.open(SourceSpec("web", location, address, skill=skill))
         if not urlsplit(spec.address).path.strip("/"):
             return self.open(as_web)
         if self.offline or _is_rewritten(spec.address) or serves_git(spec.address):
@@ -221,6 +229,17 @@ class Fetcher:
         spool = Spool()
         self._cleanup.callback(spool.close)
         return spool
+
+
+def _folder_meant(source: Source, path: str) -> str:
+    """Take a file for the skill that holds it, and a README of no skill for its folder."""
+    node = source.nodes.get(path)
+    if node is None or node.kind != "file":
+        return path
+    folders = skill_folders(source, "")
+    above = sorted(["", *parents(path)], key=len, reverse=True)
+    is_readme = path.rpartition("/")[2].lower().startswith("readme")
+    return next((each for each in above if each in folders), above[0] if is_readme else path)
 
 
 def _is_rewritten(address: str) -> bool:

@@ -1,14 +1,30 @@
 """Skills from a source that has a signer must carry its signature, over exactly their files."""
 
 import json
+import os
+import re
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from cryptography.x509.oid import ExtendedKeyUsageOID as Purpose
 from signer import Signer
-from support import STORE, cli, codes, data, git, names, refusal, skill_md, skills, write
+from support import (
+    ROOT,
+    STORE,
+    cli,
+    codes,
+    data,
+    git,
+    names,
+    posix_only,
+    refusal,
+    skill_md,
+    skills,
+    write,
+)
 
 FILES = {
     "skills/deploy/SKILL.md": skill_md("deploy", body="Read [the guide](../../guide.md).\n"),
@@ -211,3 +227,54 @@ def test_tampering_does_not_reach_a_teammate_who_has_only_the_lock(library, monk
     assert cause("sync").endswith("changed since signing: scripts/go.sh")
     assert (STORE / "deploy/scripts/go.sh").read_text() == "echo go\n"
     assert problems("stale", status=3)
+
+
+@pytest.mark.parametrize(
+    ("leaf", "said"),
+    [
+        ({"days": (-20, -10)}, "is valid only from"),
+        ({"days": (10, 20)}, "is valid only from"),
+        ({"purposes": [Purpose.SERVER_AUTH]}, "is not for signing code"),
+    ],
+)
+def test_an_unfit_certificate_signs_no_new_version_but_a_locked_one_passes(
+    library, tmp_path, leaf, said
+):
+    unfit = Signer(tmp_path / "unfit", "certificate", **leaf)
+    unfit.sign(library.skill)
+    library.commit({})
+    require(unfit)
+    assert said in cause("install", "acme/skills")
+    write(STORE, {"skillctl.toml": None})
+    cli("install", "acme/skills")
+    require(unfit)
+    shutil.rmtree(STORE / "deploy")
+    assert names("sync", key="restored") == ["deploy"]
+    assert problems("policy") == []
+    write(library.skill, {"more.md": "x"})
+    unfit.sign(library.skill)
+    library.commit({})
+    assert said in cause("update")
+
+
+def test_a_certificate_for_signing_code_passes(library, tmp_path):
+    fit = Signer(tmp_path / "fit", "certificate", purposes=[Purpose.CODE_SIGNING])
+    fit.sign(library.skill)
+    library.commit({})
+    require(fit)
+    assert names("install", "acme/skills", key="installed") == ["deploy"]
+
+
+@posix_only
+def test_the_documented_recipe_signs_a_folder_that_has_junk(signer):
+    write("library/a", {"SKILL.md": skill_md("a"), ".DS_Store": "x", "in/__pycache__/a.pyc": "x"})
+    require(signer, "local")
+    signer.sign(Path("library/a"))
+    assert "to delete before signing: .DS_Store" in cause("install", "./library")
+    recipe = re.findall(
+        r"(?m)^\$ ((?:find|for) .*library.*)", (ROOT / "docs/config.md").read_text("utf-8")
+    )
+    shutil.copy(signer.private, "acme.key")
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    subprocess.run(["sh", "-ec", "\n".join(recipe)], env=os.environ | {"PATH": path}, check=True)
+    assert names("install", "./library", key="installed") == ["a"]

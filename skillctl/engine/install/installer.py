@@ -90,11 +90,9 @@ def install_resolved(
     warn_of_arrivals(plan, result.needs, options.dry_run)
     result.installed += brought.skills
     result.skipped += brought.left_out
-    if held:
-        result.skipped += [
-            Skipped(path=path, message=plan.refused[n].message) for n, path in held.items()
-        ]
-        why = HeldBack(list(held))
+    result.skipped += [Skipped(path=p, message=plan.refused[n].message) for n, p in held.items()]
+    if doubted := [name for name, why in plan.refused.items() if isinstance(why, HeldBack)]:
+        why = HeldBack(doubted)
         report.warn("held-back", f"{why.message}. {why.hint}")
     result.new_agents = [
         each
@@ -178,7 +176,7 @@ def _warn_of_sources(specs: list[SourceSpec]) -> None:
         if spec.kind == "web" and spec.address.partition("?")[2] != spec.location.partition("?")[2]:
             report.warn(
                 "secret-not-locked",
-                f"the lock records {spec.location}, without the parameters that look like "
+                f"the lock records {spec.location}, without the parameters that may be "
                 "secrets; if the address needs them, sync and update cannot fetch it",
             )
 

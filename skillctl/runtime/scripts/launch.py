@@ -18,10 +18,10 @@ from skillctl.base.filetree.write import write_tree
 from skillctl.base.ignored import is_junk, never_installed, never_watched
 from skillctl.base.names import is_passable, random_suffix
 from skillctl.base.processes import find_program
-from skillctl.engine.needs.python import SkillPackages, for_failed_import, install_command
+from skillctl.engine.needs.python import SkillPackages, install_command
+from skillctl.engine.needs.requirements import PYTHON_SHEBANG
 from skillctl.engine.needs.venv import python_in
 from skillctl.engine.workspaces import run_folder, scratch_folder
-from skillctl.formats.needs.requirements import PYTHON_SHEBANG
 from skillctl.runtime.library.content import files_folder, require_for_models, shared_file
 from skillctl.runtime.scripts import sandbox
 from skillctl.runtime.scripts.request import Grants, Request
@@ -271,6 +271,8 @@ def _import_hint(notes: Path, packages: SkillPackages, request: Request) -> str:
         open(notes, encoding="utf-8", errors="replace") as file,
     ):
         if modules := _MODULE.findall(file.read(1 << 16)):
+            from skillctl.engine.needs.advice import for_failed_import
+
             return for_failed_import(packages, modules, request.packages)
     return ""
 

@@ -22,7 +22,7 @@ _INLINE_METADATA = re.compile(r"(?m)^# /// script\r?\n((?:#(?: .*)?\r?\n)+?)# //
 PYTHON_SHEBANG = re.compile(rb"#!.*(?:python|\buv\b.* run\b)")
 _REQUIREMENTS_FILE = re.compile(r"(?:^|/)requirements([\w.-]*)\.txt$")
 _TESTS = re.compile(
-    r"(?:^|/)(?:(?:__)?tests?_*/|fixtures/|test[_-]|conftest\.py)|[._-](?:test|spec)\.\w+$"
+    r"(?:^|/)(?:(?:__)?tests?_*/|fixtures/|test_|conftest\.py)|(?:[._]test|\.spec)\.\w+$"
 )
 _NOT_RUN = re.compile(r"(?:^|/)(?:examples?|samples?|templates?|assets|references?|evals?)/")
 
@@ -149,7 +149,7 @@ def _listed(tree: Tree, found: Declaration) -> Iterator[tuple[str, int, str]]:
 
 def inline_metadata(script: str) -> str:
     """Take the TOML out of a script's `# /// script` block (PEP 723)."""
-    block = _INLINE_METADATA.search(script)
+    block = _INLINE_METADATA.search("\n".join(map(str.rstrip, script.splitlines())))
     return "\n".join(line[2:] for line in block[1].splitlines()) if block else ""
 
 
