@@ -20,6 +20,7 @@ from real_agents import (
 )
 
 FORMS = Path(__file__).parents[1] / "data/skill-forms.json"
+GIT_HOST = "https://git.test"
 FOLDERS = [
     *(f"project/.{each}/skills" for each in ("agents", "claude", "codex", "gemini", "github")),
     "project/.opencode/skills",
@@ -146,6 +147,10 @@ class Scenario:
         self.variables = variables or {}
         # Each probe's folder, by its token.
         self.probes = {}
+        # The agent's own commands, which run in the project before it is asked.
+        self.commands = []
+        # Folders that are made git repositories, each served as GIT_HOST/FOLDER.
+        self.repositories = []
 
     def add(self, parent, label, files=None, *, folder=None, encoding="utf-8"):
         token = f"zq{re.sub('[^a-z0-9]', '', label)}qz"
@@ -158,6 +163,34 @@ class Scenario:
     def add_named(self, parent, label, name, folder=None):
         text = PLAIN.replace("name: @", f"name: {name}")
         return self.add(parent, label, {"SKILL.md": text}, folder=folder or name)
+
+    def add_plugin(self, folder, *skills, manifest=".claude-plugin/plugin.json", **fields):
+        """Add a plugin. A skill is a name in `skills/`, or a path."""
+        name = folder.rpartition("/")[2]
+        if manifest:
+            self.set(f"{folder}/{manifest}", {"name": name, "version": "1.0.0"} | fields)
+        for each in skills:
+            parent, _, skill = each.rpartition("/")
+            label = f"{_label(folder)}-{each}"
+            self.add_named(f"{folder}/{parent or 'skills'}", label, skill)
+
+    def add_command(self, path):
+        token = f"zq{re.sub('[^a-z0-9]', '', path)}qz"
+        self.probes[token] = path
+        self.set(path, f"---\ndescription: {token}\n---\nSteps.\n")
+
+    def add_marketplace(self, folder, name, *plugins):
+        entries = [{"name": e, "source": f"./{e}"} if isinstance(e, str) else e for e in plugins]
+        catalog = {"name": name, "owner": {"name": "t"}, "plugins": entries}
+        self.set(f"{folder}/.claude-plugin/marketplace.json", catalog)
+
+    def trust(self, folder="{root}/project"):
+        # Copilot reads a project's settings only in a repository that git accepts.
+        self.files |= {f"project/.git/{each}/.keep": b"" for each in ("objects", "refs")}
+        self.set("home/.claude.json", {"projects": {folder: {"hasTrustDialogAccepted": True}}})
+        self.set("home/.copilot/config.json", {"trustedFolders": [folder]})
+        table = f'[projects."{folder}"]\ntrust_level = "trusted"\n'
+        self.set("home/.codex/config.toml", CODEX_SETTINGS + table)
 
     def set(self, path, settings):
         text = settings if isinstance(settings, str) else json.dumps(settings)
@@ -333,6 +366,254 @@ def larger_share(agent):
     return scenario
 
 
+def _built_in_twin(scenario, agent):
+    name = {
+        "claude-code": "code-review",
+        "github-copilot": "github-pr-media",
+        "opencode": "customize-opencode",
+    }.get(agent, "skill-creator")
+    scenario.add_named(own_folder(agent), "built-in", name)
+
+
+def installed(agent):
+    """Plugins that the agent's own commands install, from a folder and from git."""
+    scenario = Scenario()
+    scenario.trust()
+    scenario.add_plugin("near/kit", "alpha", "both", "loose", "skills/group/deep", "stray/lost")
+    scenario.add_named("near/kit/skills", "renamed", "header", "folder")
+    manual = PLAIN.replace("\n---", "\ndisable-model-invocation: true\n---")
+    scenario.add("near/kit/skills", "manual", {"SKILL.md": manual})
+    scenario.add_command("near/kit/commands/run-it.md")
+    scenario.add_command("near/kit/commands/group/nested.md")
+    scenario.set("near/kit/commands/plain.md", "# Plain\n\nIt has no header.\n")
+    scenario.add_command("near/paths/commands/usual-command.md")
+    scenario.add_command("near/paths/extra/declared.md")
+    scenario.add_plugin("near/off", "switched")
+    scenario.add_plugin("near/idle", "uninstalled")
+    declared = {"skills": ["./more", "./single/two"], "commands": ["./extra/declared.md"]}
+    scenario.add_plugin("near/paths", "usual", "more/one", "single/two", **declared)
+    scenario.add_plugin("near/root")
+    scenario.add_named("near", "root", "rooted", "root")
+    scenario.add_plugin("far/lib", "gamma", "both", "simplify", "denied")
+    scenario.add_plugin("far/here", "delta")
+    scenario.add_plugin("far/gone", "removed")
+    scenario.add_plugin("far", "picked", "unpicked", manifest=None)
+    part = {"name": "part", "source": "./", "description": "d", "strict": False}
+    scenario.add_marketplace("near", "near", "kit", "off", "idle", "paths", "root")
+    scenario.add_marketplace(
+        "far", "far", "lib", "here", "gone", part | {"skills": ["./skills/picked"]}
+    )
+    scenario.add_named(own_folder(agent), "loose", "loose")
+    _built_in_twin(scenario, agent)
+    if agent == "gemini-cli":
+        for folder in ("near/kit", "near/off", "far/lib", "far/here", "far/gone"):
+            scenario.add_plugin(folder, manifest="gemini-extension.json")
+        scenario.commands = [
+            "gemini extensions link {root}/near/kit --consent",
+            *(
+                f"gemini extensions install {{root}}/{each} --consent"
+                for each in ("near/off", "far/lib", "far/here", "far/gone")
+            ),
+            "gemini extensions disable off --scope workspace",
+            "gemini extensions uninstall gone",
+        ]
+        return scenario
+    program = COMMANDS[agent][0]
+    add, remove = ("add", "remove") if agent == "codex" else ("install", "uninstall")
+    scenario.repositories = ["far"]
+    plugins = [f"{each}@near" for each in ("kit", "off", "paths", "root")]
+    plugins += [f"{each}@far" for each in ("lib", "gone", "part")]
+    scenario.commands = [
+        f"{program} plugin marketplace add {{root}}/near",
+        f"{program} plugin marketplace add {GIT_HOST}/far.git",
+        *(f"{program} plugin {add} {each}" for each in plugins),
+        f"{program} plugin {remove} gone@far",
+    ]
+    if agent == "claude-code":
+        scenario.commands += [
+            "claude plugin install here@far --scope project",
+            "claude plugin disable off@near",
+        ]
+        scenario.set("project/.claude/settings.json", {"skillOverrides": {"lib:denied": "off"}})
+    elif agent == "codex":
+        scenario.set("project/.codex/config.toml", '[plugins."off@near"]\nenabled = false\n')
+        scenario.files["home/.codex/config.toml"] += (
+            b'[[skills.config]]\nname = "lib:denied"\nenabled = false\n'
+        )
+    else:
+        scenario.set("home/.copilot/settings.json", {"disabledSkills": ["denied"]})
+        scenario.commands.append("copilot plugin disable off@near")
+    return scenario
+
+
+def whole(agent):
+    """Plugins in a store, linked whole for Claude Code and skill by skill for the others."""
+    scenario = Scenario()
+    scenario.trust()
+    for top, name in (("project", "kit"), ("home", "mine")):
+        plugin = f"{top}/.skills/{name}"
+        scenario.add_plugin(plugin, f"{name}-a", f"{name}-b")
+        scenario.add_command(f"{plugin}/commands/{name}-run.md")
+        scenario.files[f"{top}/.claude/skills/{name}"] = Path(plugin)
+        for skill in (f"{name}-a", f"{name}-b"):
+            scenario.files[f"{top}/.agents/skills/{skill}"] = Path(plugin, "skills", skill)
+        scenario.add_marketplace(f"{top}/.skills", f"{top}-store", name)
+    if agent == "github-copilot":
+        # So that one plugin comes by the marketplace alone.
+        scenario.files = {p: c for p, c in scenario.files.items() if "home/.agents" not in p}
+    for file, top, path, name in (
+        ("project/.github/copilot/settings.json", "project", "./.skills", "kit"),
+        ("home/.copilot/settings.json", "home", "{root}/home/.skills", "mine"),
+    ):
+        markets = {f"{top}-store": {"source": {"source": "directory", "path": path}}}
+        enabled = {f"{name}@{top}-store": True}
+        scenario.set(file, {"extraKnownMarketplaces": markets, "enabledPlugins": enabled})
+    scenario.add(own_folder(agent), "loose")
+    return scenario
+
+
+def whole_untrusted(agent):
+    scenario = whole(agent)
+    scenario.trust("{root}/elsewhere")
+    return scenario
+
+
+def whole_from_below(agent):
+    """The agent starts in a subfolder of the project that has the plugin."""
+    scenario = whole(agent)
+    scenario.trust("{root}")
+
+    def lift(path):
+        return path.removeprefix("project/")
+
+    scenario.files = {
+        lift(path): Path(lift(content.as_posix())) if isinstance(content, Path) else content
+        for path, content in scenario.files.items()
+    }
+    scenario.probes = {token: lift(path) for token, path in scenario.probes.items()}
+    scenario.set("project/README.md", "")
+    return scenario
+
+
+def whole_trusted_above(agent):
+    scenario = whole(agent)
+    scenario.trust("{root}")
+    return scenario
+
+
+def lying(agent):
+    """Plugins that lie in a skills folder, and a project that is itself a plugin."""
+    scenario, parent = Scenario(), own_folder(agent)
+    scenario.trust()
+    user = parent.replace("project/", "home/")
+    scenario.add_plugin("project", name="myplug")
+    scenario.add(parent, "loose")
+    scenario.add_plugin(f"{parent}/folder", "alpha", "stray/lost", name="kit")
+    scenario.add_plugin(f"{parent}/off", "switched")
+    scenario.add_plugin(f"{parent}/twice", "second")
+    scenario.add_plugin(f"{user}/twice", "first")
+    scenario.add_plugin(f"{parent}/codex", "beta", manifest=".codex-plugin/plugin.json")
+    scenario.add_plugin(f"{parent}/cursor", "gamma", manifest=".cursor-plugin/plugin.json")
+    scenario.add_plugin(f"{parent}/plain", "delta", manifest="plugin.json")
+    schema = {"$schema": "https://agent-plugins.org/schemas/1.0.0/plugin.schema.json"}
+    scenario.add_plugin(f"{parent}/standard", "epsilon", manifest="plugin.json", **schema)
+    scenario.add_plugin(f"{parent}/paths", "usual", "more/one", skills="./more")
+    scenario.add_plugin(f"{parent}/hybrid", "inner")
+    scenario.add_named(parent, "hybrid", "hybrid")
+    for folder in (parent, user):
+        name = f"{_label(folder)[0]}linked"
+        scenario.add_plugin(f"{folder}/{name}", f"{name}-a", f"{name}-b")
+        scenario.files[f"{folder}/{name}-b"] = Path(folder, name, "skills", f"{name}-b")
+    scenario.set("home/.claude/settings.json", {"enabledPlugins": {"off@skills-dir": False}})
+    _built_in_twin(scenario, agent)
+    return scenario
+
+
+def more_settings(agent):
+    """Settings that look as if they hid a skill, and those in less usual places."""
+    scenario, parent = Scenario({"OPENCODE_CONFIG": "{root}/extra.json"}), own_folder(agent)
+    _, denied, dotted, named = (
+        scenario.add(parent, label) for label in ("on", "denied", "dotted", "named")
+    )
+    scenario.set(
+        "home/.claude/settings.json",
+        {"permissions": {"deny": [f"Skill({denied})"]}, "skillOverrides": {"loop": "off"}},
+    )
+    disabled = {"skills": {"disabled": [denied.upper(), "skill-creator"]}}
+    scenario.set("home/.gemini/settings.json", GEMINI_SETTINGS | disabled)
+    copilot = {"disabledSkills": [denied.upper(), "github-pr-media"]}
+    scenario.set("home/.copilot/settings.json", copilot)
+    bundled = "[skills.bundled]\nenabled = false\n"
+    scenario.set("home/.codex/config.toml", CODEX_SETTINGS + bundled)
+    scenario.set("project/.opencode/opencode.json", {"permission": {"skill": {dotted: "deny"}}})
+    scenario.set("extra.json", {"permission": {"skill": {named: "deny"}}})
+    return scenario
+
+
+def no_list(agent):
+    scenario = _everywhere()
+    scenario.set("home/.claude/settings.json", {"permissions": {"deny": ["Skill"]}})
+    table = "[skills]\ninclude_instructions = false\n"
+    scenario.set("home/.codex/config.toml", CODEX_SETTINGS + table)
+    scenario.set("project/opencode.json", {"tools": {"skill": False}})
+    return scenario
+
+
+def all_denied(agent):
+    scenario = _everywhere()
+    scenario.set("project/opencode.json", {"permission": {"*": "deny"}})
+    return scenario
+
+
+def one_allowed(agent):
+    scenario = Scenario()
+    allowed, _ = (scenario.add(own_folder(agent), label) for label in ("allowed", "other"))
+    permission = {"*": "deny", "skill": {allowed: "allow"}}
+    scenario.set("project/opencode.json", {"permission": permission})
+    return scenario
+
+
+def short_descriptions(agent):
+    scenario = crowded(agent)
+    scenario.set("home/.claude/settings.json", {"skillListingMaxDescChars": 100})
+    return scenario
+
+
+def names_only(agent):
+    scenario = crowded(agent)
+    overrides = dict.fromkeys(list(scenario.probes)[:15], "name-only")
+    scenario.set("home/.claude/settings.json", {"skillOverrides": overrides})
+    return scenario
+
+
+def more_tokens(agent):
+    scenario = crowded(agent)
+    table = "[skills]\nmax_context_tokens = 7000\n"
+    scenario.set("home/.codex/config.toml", CODEX_SETTINGS + table)
+    return scenario
+
+
+def crowded_by_plugins(agent):
+    """Five plugins of twenty skills each, and one loose skill."""
+    scenario = Scenario()
+    text = PLAIN.replace("description: @", f"description: @ {'word ' * 58}end")
+    plugins = [f"kit{number}" for number in range(5)]
+    for plugin in plugins:
+        scenario.add_plugin(f"near/{plugin}")
+        for number in range(20):
+            scenario.add(f"near/{plugin}/skills", f"{plugin}-{number:02}", {"SKILL.md": text})
+    scenario.add_marketplace("near", "near", *plugins)
+    scenario.add(own_folder(agent), "loose")
+    markets = {"near": {"source": {"source": "directory", "path": "{root}/near"}}}
+    enabled = {f"{each}@near": True for each in plugins}
+    for file in ("home/.claude/settings.json", "home/.copilot/settings.json"):
+        scenario.set(file, {"extraKnownMarketplaces": markets, "enabledPlugins": enabled})
+    scenario.commands = [f"{COMMANDS[agent][0]} plugin marketplace add {{root}}/near"]
+    if agent == "github-copilot":
+        scenario.commands = []
+    return scenario
+
+
 class Question(NamedTuple):
     agent: str
     make: object
@@ -353,4 +634,23 @@ QUESTIONS = [
     Question("gemini-cli", trusted),
     Question("gemini-cli", switched_off),
     Question("opencode", no_external),
+    Question("claude-code", short_descriptions),
+    Question("claude-code", names_only),
+    Question("codex", more_tokens),
+    Question("claude-code", crowded_by_plugins),
+    Question("github-copilot", crowded_by_plugins),
 ]
+# Of these, every name that the agent sends is recorded, its built-in skills' too.
+BY_NAME = [
+    *(Question(agent, installed) for agent in COMMANDS if agent != "opencode"),
+    *(Question(agent, make) for make in (whole, lying, more_settings) for agent in COMMANDS),
+    *(
+        Question(agent, make)
+        for make in (whole_untrusted, whole_from_below, whole_trusted_above)
+        for agent in ("claude-code", "github-copilot")
+    ),
+    *(Question(agent, no_list) for agent in ("claude-code", "codex", "opencode")),
+    Question("opencode", all_denied),
+    Question("opencode", one_allowed),
+]
+QUESTIONS += BY_NAME
