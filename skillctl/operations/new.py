@@ -10,7 +10,7 @@ from skillctl.formats.encoding import well_formed
 from skillctl.formats.header import ROLE_JSON, SKILL_MD
 from skillctl.formats.model import EVALS, QUERIES_JSON
 from skillctl.formats.yamltext import yaml_entry
-from skillctl.rules.header_rules import PLACEHOLDER
+from skillctl.rules.header_rules import PLACEHOLDER, PROMPT_PLACEHOLDER
 from skillctl.rules.validate import validate_skill
 from skillctl.store import lookup
 from skillctl.store.store import Store
@@ -83,7 +83,7 @@ def _files(name: str, description: str, tools: bool, role: bool) -> dict[str, st
             "description": description,
             "backend": "ollama",
             "model": "qwen3:8b",
-            "role_prompt": "Say who the model is, and how it should work.",
+            "role_prompt": PROMPT_PLACEHOLDER,
         }
         if tools:
             manifest["tools"] = [tool]

@@ -1,12 +1,14 @@
 """A need, and what its reader may know of the skill's source."""
 
 import re
-import tomllib
-from functools import cache, cached_property
-from pathlib import Path
-from typing import Any, Literal, NamedTuple, Protocol
+from functools import cached_property
+from typing import Literal, NamedTuple, Protocol
+
+PLUGIN_JSON = ".claude-plugin/plugin.json"
+LARGEST_MANIFEST = 1_000_000
 
 NeedKind = Literal["skill", "file", "program", "variable", "python"]
+Basis = Literal["declared", "plugin", "system", "link", "text", "import", "module", "home"]
 
 
 class Need(NamedTuple):
@@ -17,7 +19,9 @@ class Need(NamedTuple):
     file: str
     line: int
     # How it is known. A "plugin" is a set of skills, and a "system" is an operating system.
-    basis: Literal["declared", "plugin", "system", "link", "text", "import"] = "declared"
+    # A "module" is an import that may be no package, since the skill changes `sys.path`.
+    # "home" is a file of the skill that is called by its path among an agent's per-user skills.
+    basis: Basis = "declared"
     # The programs, systems or modules of which any one meets the need.
     choices: tuple[str, ...] = ()
     # Where a path leads, from the skill's folder. Empty if it leads nowhere once installed.
@@ -75,17 +79,3 @@ class NameSet(frozenset[str]):
     def beyond_ascii(self) -> list[str]:
         """The names that cannot be found by splitting a text into words."""
         return [name for name in self if not name.isascii()]
-
-
-class Names(NamedTuple):
-    """The skills to look for in a text."""
-
-    known: NameSet
-    # Without a source to ask, a `plugin:name` that the text demands is believed.
-    is_complete: bool = True
-
-
-@cache
-def table(name: str) -> dict[str, Any]:
-    """Load one of the data files beside this module."""
-    return tomllib.loads(Path(__file__).with_name(f"{name}.toml").read_text(encoding="utf-8"))
