@@ -190,7 +190,8 @@ class _OpenCode(Driver):
         # Even with --pure it imports the user's plugins, so it gets a folder of settings without.
         for file, document in AgentSettings(self.agent, None).documents.items():
             kept = {key: document[key] for key in self._MODEL_KEYS if key in document}
-            files[f".config/opencode/{file.name}"] = kept
+            # The file that OPENCODE_CONFIG names is read where it is.
+            files.setdefault(f".config/opencode/{file.name}", kept)
         return Invocation(
             # With no title, it would pay a model to make one up.
             ["run", "--format", "json", "--pure", "--agent", "skillctl", "--title", "test"],

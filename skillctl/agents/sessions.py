@@ -3,6 +3,7 @@
 None of the formats is promised. Only names, times and paths leave this module.
 """
 
+import io
 import json
 import os
 import re
@@ -12,6 +13,8 @@ from contextlib import closing, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
+
+from zstandard import ZstdDecompressor, ZstdError
 
 from skillctl.base import report
 from skillctl.base.parallel import parallel_map
@@ -78,7 +81,7 @@ class _Log:
     home: ClassVar[str]
     patterns: ClassVar[tuple[str, ...]]
     markers: ClassVar[tuple[_Marker, ...]]
-    # For the lines that say how a use went, which are looked for only soon after one.
+    # For the lines that say how a use went, which are looked for only after one.
     outcomes: ClassVar[tuple[_Marker, ...]] = ()
 
     def __init__(self, path: Path) -> None:
@@ -98,25 +101,23 @@ class _Log:
     def read(self, scope: Scope) -> AgentSession | None:
         """Give None for an empty or unwanted session. Raise ValueError at an unknown format."""
         is_known = self.path.stat().st_size == 0
-        had_use = False
         for block in self._blocks():
             is_known = is_known or bool(_KIND.search(block))
             self._find_start(block)
             if self.folder and not scope(self.folder):
                 return None
-            before = len(self.uses)
             _parse(block, self.markers, self.take)
-            has_use = len(self.uses) > before
-            if has_use or had_use:
+            if self.uses:
                 _parse(block, self.outcomes, self.take_outcome)
-            had_use = has_use
         if not is_known:
             raise ValueError("its format is unknown")
         uses = [use for each in self.uses.values() for use in each]
         return AgentSession(self.folder, self.began, uses, self.shown) if self.began else None
 
     def _blocks(self) -> Iterator[bytes]:
-        with open(self.path, "rb") as file:
+        is_packed = self.path.suffix == ".zst"
+        with open(self.path, "rb") as raw:
+            file = io.BufferedReader(ZstdDecompressor().stream_reader(raw)) if is_packed else raw
             while block := file.read(_BLOCK):
                 yield block + file.readline(_LONGEST_LINE)
 
@@ -152,9 +153,15 @@ def _parts(content: Any) -> list[Any]:
 class _ClaudeCode(_Log):
     home = "~/.claude"
     patterns = ("projects/*/*.jsonl", "projects/*/*/subagents/**/agent-*.jsonl")
-    markers = (_Marker(b'"skill', re.compile(rb'": ?"|_listing"')), _Marker(b"<command-name>"))
+    markers = (
+        _Marker(b'"skill', re.compile(rb'": ?"|_listing"')),
+        _Marker(b"<command-name>"),
+        _Marker(b'"content":"/'),
+    )
     outcomes = (_Marker(b'"is_error":', re.compile(b" ?true")), _Marker(_BASE_DIRECTORY.encode()))
     _TYPED = re.compile(r"\s*(?:<command-message>.*?</command-message>\s*)?<command-name>/?(.+?)<")
+    # A skill that runs in a fork leaves only what was typed.
+    _TYPED_FORK = re.compile(r"/([^\s/]+)(?!\S)")
     # As in "- folder (declared name): description".
     _LISTED = re.compile(r"^- (\S+?)(?: \(.*?\))?(?:: (.*))?$", re.MULTILINE)
 
@@ -168,7 +175,8 @@ class _ClaudeCode(_Log):
                     self.uses.setdefault(part["id"], [use])
         elif row["type"] == "user":
             for part in _parts(row["message"]["content"]):
-                if typed := self._TYPED.match(part.get("text", "")):
+                text = part.get("text", "")
+                if typed := self._TYPED.match(text) or self._TYPED_FORK.match(text):
                     key = str(row.get("uuid", stamp))
                     self.uses[key] = [Use(typed[1], time, key)]
         elif row["attachment"]["type"] == "skill_listing" and not row.get("isSidechain"):
@@ -197,13 +205,12 @@ class _Codex(_Log):
     _TYPED = re.compile(r"\s*<skill>\s*<name>(.+?)</name>(?:\s*<path>(.+?).SKILL\.md</path>)?")
     _LISTED = re.compile(r"^- (.+?): (.*?) ?\(file: .*\)$", re.MULTILINE)
     # It has no tool for skills: the model prints the file. `sed -i` and `cat >` would write it.
-    _PRINTS = re.compile(
-        r"(?:^|[;&|\n(\"'`])\s*(?:cat|sed(?! -i)|head|tail|nl|bat|less|more|type|Get-Content)\s"
+    _COMMANDS = re.compile(
+        r"(?:^|[;&|\n(\"'`])\s*(cd|cat|sed(?! -i)|head|tail|nl|bat|less|more|type|Get-Content)\s"
         r"([^;&|>\n]*)"
     )
-    _SKILL_FILE = re.compile(
-        r"""(?:"([^"]+)|'([^']+)|(?<!\S)((?:\\ |[^\s"'])+))[/\\]SKILL\.md(?![\w.])"""
-    )
+    _WORD = re.compile(r""""([^"]+)"?|'([^']+)'?|((?:\\ |[^\s"'])+)""")
+    _SKILL_FILE = re.compile(r"(|.*[/\\])SKILL\.md(?![\w.])")
 
     def take(self, row: Any) -> None:
         item, time = row["payload"], _from_iso(row["timestamp"])
@@ -227,12 +234,17 @@ class _Codex(_Log):
                     self.shown = ShownList(time, {name: bool(about) for name, about in listed})
 
     def _take_command(self, key: str, command: str, call: Use) -> None:
-        for arguments in self._PRINTS.findall(command):
-            for spellings in self._SKILL_FILE.findall(arguments):
-                folder = os.path.expanduser("".join(spellings).replace("\\ ", " "))
-                folder = os.path.normpath(os.path.join(call.folder or self.folder or "", folder))
-                use = call._replace(name=os.path.basename(folder), folder=folder)
-                self.uses.setdefault(key, []).append(use)
+        here = call.folder or self.folder or ""
+        for program, arguments in self._COMMANDS.findall(command):
+            for spellings in self._WORD.findall(arguments):
+                word = os.path.expanduser("".join(spellings).replace("\\ ", " "))
+                if program == "cd":
+                    here = os.path.join(here, word)
+                    break
+                if file := self._SKILL_FILE.match(word):
+                    folder = os.path.normpath(os.path.join(here, file[1].rstrip("\\")))
+                    use = call._replace(name=os.path.basename(folder), folder=folder)
+                    self.uses.setdefault(key, []).append(use)
 
     def take_outcome(self, row: Any) -> None:
         # A command may fail after it has printed the skill.
@@ -275,7 +287,8 @@ class _Copilot(_Log):
             data, time = row["data"], _from_iso(row["timestamp"])
             key = f"{row.get('id')} {time}"
             folder = os.path.dirname(data.get("path") or "")
-            self.uses[key] = [Use(str(data["name"]), time, key, folder or None)]
+            name = ":".join(filter(None, [data.get("pluginName"), data["name"].rpartition(":")[2]]))
+            self.uses[key] = [Use(name, time, key, folder or None)]
 
 
 _LOGS: dict[str, type[_Log]] = {
@@ -310,7 +323,7 @@ def read_sessions(agent: str, scope: Scope) -> Iterator[AgentSession]:
             return log(path).read(scope)
         except OSError as error:
             return error.strerror
-        except ValueError:
+        except (ValueError, ZstdError):
             return "its format is unknown"
 
     for done, (path, result) in enumerate(zip(paths, parallel_map(read, paths), strict=True)):

@@ -1,7 +1,9 @@
 """All the skills that one agent finds here, whoever put them there, and what it makes of each."""
 
 import os
+from collections import Counter
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -9,13 +11,14 @@ from skillctl.agents.audience import Audience, settings_of
 from skillctl.agents.copies import recognise_copies
 from skillctl.agents.detect import detected_agents
 from skillctl.agents.folders import agent_folders, occupant
+from skillctl.agents.plugins import AgentPlugin, manifest_in, plugins_of
 from skillctl.agents.records import read_records
 from skillctl.agents.settings import AgentSettings
-from skillctl.base.errors import SkillError, os_errors
+from skillctl.base.errors import SkillError, ignoring, os_errors
 from skillctl.base.filetree.disk import is_within, node_at
 from skillctl.base.filetree.symlinks import is_link
 from skillctl.base.report import short_path
-from skillctl.formats.header import SKILL_MD, find_file, main_file
+from skillctl.formats.header import SKILL_MD, find_file, main_file, read_header
 from skillctl.formats.model import Header
 from skillctl.rules.agent_rules import OPENAI_YAML, AgentRule, broken_rules, refusing
 from skillctl.store.agents import known_agents, modelled_agents
@@ -31,20 +34,32 @@ _SAME_NAME = {
     "all": "it also lists {}, under the same name",
     None: "it also finds {}, and which one it uses is not known",
 }
+# What an agent's settings can say of a skill. Other values leave it as it is.
+_SWITCHES: dict[str, tuple[AgentState, str]] = {
+    "off": ("refused", "it is off in {}"),
+    "deny": ("refused", "it is off in {}"),
+    "user-invocable-only": ("manual", "{} lets only you start it"),
+    "blocked": ("manual", "{} denies the model's call of it, though it stays in the list"),
+    "name-only": ("offered", "{} keeps its description from the model"),
+}
 _DEEPEST = 6
 
 
 class AgentPlace(NamedTuple):
-    """A skill's folder, as an agent comes to it."""
+    """A skill's folder or a command's file, as an agent comes to it. A built-in has only a name."""
 
     path: str
-    # The agent's folder that it is in or below, and whether that is the project's.
+    # The agent's folder or the plugin that it is in or below, and whether that is the project's.
     top: Path
     is_in_project: bool
+    # Set if the agent comes to it by loading a plugin, and not in a skills folder.
+    loaded_by: AgentPlugin | None = None
+    is_built_in: bool = False
 
     @property
     def name(self) -> str:
-        return os.path.basename(self.path)
+        commands = self.loaded_by.commands if self.loaded_by else None
+        return (commands and commands.get(Path(self.path))) or os.path.basename(self.path)
 
 
 class SkillReading(NamedTuple):
@@ -57,10 +72,33 @@ class SkillReading(NamedTuple):
 class SeenSkill(NamedTuple):
     place: AgentPlace
     reading: SkillReading
-    state: AgentState
-    reason: str
+    # As the agent shows it.
+    name: str
+    # The plugin that it belongs to, however the agent comes to it.
+    plugin: str | None
+    state: AgentState = "offered"
+    reason: str = ""
+    # What the agent's settings say of it: a key of _SWITCHES.
+    switch: str = ""
     # The skill of the same name that the agent takes instead, or as well.
-    rival: AgentPlace | None = None
+    rival: "SeenSkill | None" = None
+
+    @property
+    def stored(self) -> StoredSkill | None:
+        """The skill for those who read its files. A command's file stands for a SKILL.md."""
+        header, path = self.reading.header, self.place.path
+        if header and os.path.isfile(path):
+            path, file = os.path.split(path)
+            header = header._replace(file=file)
+        return header and StoredSkill(self.name, path, header)
+
+    @property
+    def title(self) -> str:
+        if self.place.is_built_in:
+            return f"the built-in {self.name}"
+        if self.place.loaded_by:
+            return f"{self.place.name} of the plugin {self.plugin}"
+        return short_path(self.place.path)
 
 
 class AgentViews:
@@ -69,6 +107,7 @@ class AgentViews:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._readings: dict[tuple[str, str], SkillReading] = {}
+        self._plugins: dict[Path, tuple[str, Path] | None] = {}
 
     def places(self, settings: AgentSettings, skip: Collection[str] = ()) -> Iterator[AgentPlace]:
         """Yield an agent's skills, the one that wins first. `skip` has paths not to look at."""
@@ -96,55 +135,153 @@ class AgentViews:
                     seen.add(real)
                     yield from below(path, depth + 1)
 
+        in_project = set()
         for top, is_in_project in settings.folders():
+            before = set(seen)
             yield from (AgentPlace(each, top, is_in_project) for each in below(str(top), 0))
+            if is_in_project:
+                in_project |= seen - before
+        if agent.plugins.loads_folders:
+            # Only a per-user link to a plugin's skill takes the place of that skill.
+            seen -= in_project
+        for plugin in plugins_of(settings):
+            paths = [str(each) for each in plugin.commands]
+            for folder in plugin.skills:
+                if not main_file(_listing(str(folder))):
+                    paths += below(str(folder), 0)
+                # A plugin with a SKILL.md of its own may have been found as a skill.
+                elif folder != plugin.folder or not _is_in_skills_folder(settings, folder):
+                    paths.append(str(folder))
+            for path in dict.fromkeys(paths):
+                yield AgentPlace(path, plugin.folder, plugin.is_in_project, plugin)
 
     def skills(self, settings: AgentSettings, skip: Collection[str] = ()) -> list[SeenSkill]:
         agent = settings.agent
-        skills = []
-        winners: dict[str, AgentPlace] = {}
-        for place in self.places(settings, skip):
-            skill = self._alone(settings, place)
-            name = name_for(settings, place.name, skill.reading.header)
-            if skill.state != "refused" and (rival := winners.setdefault(name, place)) != place:
-                reason = _SAME_NAME[agent.same_name].format(short_path(rival.path))
-                state = "shadowed" if agent.same_name in ("first", "any") else skill.state
-                skill = SeenSkill(place, skill.reading, state, reason, rival)
-            skills.append(skill)
-        return skills
+        skills = [self.judge(settings, e, self.read(e.path)) for e in self.places(settings, skip)]
+        if agent.plugins.prefix == "on-clash":
+            names = Counter(each.name for each in skills if each.place.loaded_by)
+            for index, each in enumerate(skills):
+                if each.place.loaded_by and names[each.name] > 1:
+                    skills[index] = each._replace(name=f"{each.plugin}:{each.name}")
+        for name in (*agent.built_in, *agent.built_in_manual):
+            place = AgentPlace(name, Path(), False, is_built_in=True)
+            skills.append(self.judge(settings, place, SkillReading(None, [])))
+        return list(_with_rivals(settings, skills))
 
-    def _alone(self, settings: AgentSettings, place: AgentPlace) -> SeenSkill:
+    def judge(self, settings: AgentSettings, place: AgentPlace, reading: SkillReading) -> SeenSkill:
         """Judge a skill without regard to others of its name."""
-        agent = settings.agent
-        reading = self.read(place.path)
-        if place.is_in_project and not settings.trusts_project:
-            return SeenSkill(place, reading, "refused", UNTRUSTED)
-        for rule in reading.rules:
-            if refusing([agent.id], rule.refused_by):
-                guess = "" if agent.is_modelled else "a guess, since other agents skip it: "
-                return SeenSkill(place, reading, "refused", guess + rule.message)
-        if switch := settings.switch(name_for(settings, place.name, reading.header), place.path):
-            state, file = switch
-            if state == "refused":
-                return SeenSkill(place, reading, "refused", f"it is off in {short_path(file)}")
-            reason = f"{short_path(file)} lets only you start it"
-            return SeenSkill(place, reading, "manual", reason)
-        for rule in reading.rules:
-            if agent.id in rule.manual_in:
-                return SeenSkill(place, reading, "manual", rule.message)
-        reason = "" if agent.is_modelled else "a guess, since this agent's rules are not known"
-        return SeenSkill(place, reading, "offered", reason)
+        agent, header, loaded_by = settings.agent, reading.header, place.loaded_by
+        name, plugin = name_for(settings, place.name, header), None
+        if loaded_by:
+            plugin = loaded_by.name
+            if header and header.name and Path(place.path) == loaded_by.folder:
+                name = header.name
+            if agent.plugins.prefix in ("always", "above"):
+                name = f"{plugin}:{name}"
+        elif not place.is_built_in and (above := self.plugin_above(place.path)):
+            if agent.plugins.prefix == "above":
+                name = f"{above[0]}:{name}"
+            # A project that is itself a plugin does not ship what is in its agents' folders.
+            plugin = None if is_within(place.top, above[1]) else above[0]
+        switch, file = settings.switch(name, place.path, is_in_plugin=bool(loaded_by)) or ("", "")
+        if place.is_built_in and (off := settings.off_in(agent.settings.built_in_enabled)):
+            switch, file = "off", off
+        state, reason = _SWITCHES.get(switch, ("offered", ""))
+        reason = reason and reason.format(short_path(file))
+        if refusal := _refusal(settings, place, reading):
+            state, reason, switch = "refused", refusal, ""
+        elif state != "refused" and (why := _why_manual(settings, place, reading)):
+            state, reason, switch = "manual", why, ""
+        elif not agent.is_modelled:
+            reason = "a guess, since this agent's rules are not known"
+        return SeenSkill(place, reading, name, plugin, state, reason, switch)
+
+    def plugin_above(self, path: str) -> tuple[str, Path] | None:
+        """Give the name and the folder of the nearest plugin at or above a real path."""
+        return self._plugin_at(Path(os.path.realpath(path)))
+
+    def _plugin_at(self, folder: Path) -> tuple[str, Path] | None:
+        if folder not in self._plugins:
+            found = None
+            if manifest := manifest_in(folder, known_agents()["codex"].plugins.manifests):
+                found = str(manifest.get("name") or folder.name), folder
+            elif folder != folder.parent:
+                found = self._plugin_at(folder.parent)
+            self._plugins[folder] = found
+        return self._plugins[folder]
 
     def read(self, folder: str) -> SkillReading:
         name = os.path.basename(folder)
         key = (os.path.realpath(folder), name)
-        if key not in self._readings:
+        if key not in self._readings and os.path.isfile(folder):
+            self._readings[key] = _read_command(folder)
+        elif key not in self._readings:
             result = read_skill(folder, name).result
             if isinstance(result, StoredSkill):
                 self._readings[key] = SkillReading(result.header, rules_on_disk(folder))
             else:
                 self._readings[key] = SkillReading(None, rules_on_disk(folder), result.message)
         return self._readings[key]
+
+
+def _read_command(file: str) -> SkillReading:
+    """Read a plugin's command, which agents list as a skill but hold to none of a skill's rules."""
+    with suppress(OSError), ignoring("invalid-skill", "limit"):
+        tree = {SKILL_MD: node_at(file, os.stat(file))}
+        rules = [each for each in broken_rules("", tree) if each.manual_in]
+        return SkillReading(read_header(tree), rules)
+    return SkillReading(None, [])
+
+
+def _is_in_skills_folder(settings: AgentSettings, folder: Path) -> bool:
+    return any(top == folder.parent for top, _ in settings.folders())
+
+
+def _refusal(settings: AgentSettings, place: AgentPlace, reading: SkillReading) -> str:
+    agent = settings.agent
+    if place.loaded_by and place.loaded_by.obstacle:
+        return place.loaded_by.obstacle
+    is_gated = place.loaded_by or not settings.trusts_project
+    if place.is_in_project and is_gated and not settings.is_trusted:
+        return UNTRUSTED
+    guess = "" if agent.is_modelled else "a guess, since other agents skip it: "
+    return next(
+        (guess + e.message for e in reading.rules if refusing([agent.id], e.refused_by)), ""
+    )
+
+
+def _why_manual(settings: AgentSettings, place: AgentPlace, reading: SkillReading) -> str:
+    agent, header = settings.agent, reading.header
+    if place.is_built_in and place.name in agent.built_in_manual:
+        return "only you can start it"
+    is_described = header and header.fields.get("description")
+    if place.loaded_by and agent.plugins.needs_description and not is_described:
+        return "its header has no description, so only you can start it"
+    return next((each.message for each in reading.rules if agent.id in each.manual_in), "")
+
+
+def _with_rivals(settings: AgentSettings, skills: list[SeenSkill]) -> Iterator[SeenSkill]:
+    """Say of each skill which earlier one has its name, or would have but for a plugin's prefix."""
+    same_name = settings.agent.same_name
+    winners: dict[str, SeenSkill] = {}
+    loose: dict[str, SeenSkill] = {}
+    for skill in skills:
+        place = skill.place
+        if skill.state == "refused":
+            yield skill
+            continue
+        bare = name_for(settings, place.name, skill.reading.header)
+        if (rival := winners.setdefault(skill.name, skill)) is not skill:
+            way = "first" if place.is_built_in and same_name == "any" else same_name
+            skill = skill._replace(reason=_SAME_NAME[way].format(rival.title), rival=rival)
+            if way in ("first", "any"):
+                skill = skill._replace(state="shadowed", switch="")
+        elif not place.loaded_by:
+            loose.setdefault(bare, skill)
+        elif twin := loose.get(bare):
+            reason = f"it also lists {twin.title}, and takes '{twin.name}' for that one"
+            skill = skill._replace(reason=skill.reason or reason, rival=twin)
+        yield skill
 
 
 def _listing(folder: str) -> list[str]:
@@ -205,13 +342,14 @@ def other_skills(audience: Audience) -> dict[str, list[AgentPlace]]:
     views = AgentViews(store)
     ours = own_paths(audience)
     found: dict[str, list[AgentPlace]] = {}
-    seen = {os.path.realpath(store.root)}
+    seen = set()
+    root = os.path.join(os.path.realpath(store.root), "")
     for agent in dict.fromkeys([*audience.agents, *detected_agents(store), *modelled_agents()]):
         if agent not in known_agents():
             continue
         for place in views.places(settings_of(store, agent), ours):
             real = os.path.realpath(place.path)
-            if seen.isdisjoint((real, os.path.dirname(real))):
+            if real not in seen and not real.startswith(root):
                 seen.add(real)
                 found.setdefault(agent, []).append(place)
     return found

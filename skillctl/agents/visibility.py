@@ -6,23 +6,29 @@ from functools import cached_property
 
 from skillctl.agents.audience import Audience, settings_of
 from skillctl.agents.room import overrun
-from skillctl.agents.view import AgentViews, SeenSkill, name_for, own_paths
+from skillctl.agents.view import (
+    AgentPlace,
+    AgentViews,
+    SeenSkill,
+    SkillReading,
+    name_for,
+    own_paths,
+)
 from skillctl.base.hints import command
-from skillctl.base.report import short_path
 from skillctl.base.results import Fact, store_fact
 from skillctl.formats.header import ROLE_JSON
 from skillctl.formats.model import Header
-from skillctl.rules.agent_rules import (
-    keeps_manual,
-)
+from skillctl.rules.agent_rules import keeps_manual
 from skillctl.store.agents import Agent, known_agents
 
 _RENAME_ONE = "Rename or remove one of the two."
 _RIVALRY = {
+    "ours": "{agent} uses this store's {name}, and not {other}",
+    "both": "{agent} lists both {other} and this store's {name}; a bare '{name}' is the store's",
     "first": "{agent} uses {other}, and not this store's {name}",
     "any": "{agent} uses either {other} or this store's {name}, and not always the same one",
     "all": "{agent} lists both {other} and this store's {name}",
-    None: "{agent} finds both {other} and this store's {name}; which one it uses is not known",
+    "None": "{agent} finds both {other} and this store's {name}; which one it uses is not known",
 }
 
 
@@ -52,8 +58,6 @@ class AgentVisibility:
         for agent, others in self._others.items():
             settings = self._settings[agent]
             taken = {name_for(settings, e.place.name, e.reading.header) for e in others}
-            if not taken:
-                continue
             clashing = {n for n in names if name_for(settings, n, self._headers[n]) in taken}
             if not clashing:
                 continue
@@ -63,32 +67,54 @@ class AgentVisibility:
                     yield problem
 
     def _rivalry(self, agent: Agent, skill: SeenSkill) -> Fact | None:
-        """Tell of a skill and its rival, if just one is the store's and that does not win."""
+        """Tell of a skill and its rival, if just one is the store's."""
         if skill.rival is None:
             return None
         is_ours = skill.place.path in self._own_paths
-        rival_is_ours = skill.rival.path in self._own_paths
-        if is_ours == rival_is_ours or (rival_is_ours and agent.same_name == "first"):
+        if is_ours == (skill.rival.place.path in self._own_paths):
             return None
-        ours, theirs = (skill.place, skill.rival) if is_ours else (skill.rival, skill.place)
-        message = _RIVALRY[agent.same_name].format(
-            agent=agent.name, name=ours.name, other=short_path(theirs.path)
-        )
-        return Fact("shadowed", ours.name, theirs.path, message, _RENAME_ONE, kind="twin")
+        ours, theirs = (skill, skill.rival) if is_ours else (skill.rival, skill)
+        name, path, way = ours.place.name, theirs.place.path, str(agent.same_name)
+        if theirs.place.is_built_in:
+            path, hint = ours.place.path, f"To have both, use {command('rename', name, 'NEW')}."
+        elif theirs.place.loaded_by:
+            hint = f"Turn the plugin off in {agent.name}, or run {command('remove', name)}."
+        elif is_ours or way != "first":
+            hint = _RENAME_ONE
+        else:
+            # To win over a per-user skill is what a project's skill is for.
+            return None
+        if theirs.name != ours.name:
+            way = "both"
+        elif hint != _RENAME_ONE and theirs.state == "shadowed":
+            way = "ours"
+        message = _RIVALRY[way].format(agent=agent.name, name=name, other=theirs.title)
+        return Fact("shadowed", name, path, message, hint, kind="twin")
 
     def overruns(self) -> Iterator[Fact]:
         disabled = self._store.disabled()
         for agent, settings in self._settings.items():
             if settings.agent.room is None:
                 continue
-            others = (each for each in self._others[agent] if each.state == "offered")
-            offered = {e.place.name: e.reading.header for e in others if e.reading.header}
             lists_manual = not keeps_manual(agent)
-            for name, header in self._headers.items():
-                is_listed = name not in disabled and (header.is_for_models or lists_manual)
-                if is_listed and self.audience.gets(agent, name):
-                    offered[name] = header
-            if found := overrun(settings, offered):
+            root = self._store.root
+            ours = [
+                self._views.judge(
+                    settings,
+                    AgentPlace(os.path.join(root, name), root, False),
+                    SkillReading(header, []),
+                )
+                for name, header in self._headers.items()
+                if name not in disabled
+                and (header.is_for_models or lists_manual)
+                and self.audience.gets(agent, name)
+            ]
+            # Of two with one name it lists one; and a stored plugin's skills are among both.
+            taken = {each.name for each in ours}
+            others = [each for each in self._others[agent] if each.name not in taken]
+            if found := overrun(settings, [*others, *ours]):
                 hint = f"Give it fewer with {command('link', agent, only='NAMES')}."
+                if any(each.place.loaded_by for each in others):
+                    hint = f"Turn off the plugins that {command('usage --unused')} names. {hint}"
                 folder = self._store.agent_folder(agent) or self._store.root
                 yield store_fact("over-budget", folder, found.message, hint)

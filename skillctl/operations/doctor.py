@@ -99,14 +99,14 @@ def _verdicts(audience: Audience, name: str) -> list[AgentVerdict]:
             continue
         settings = settings_of(store, agent)
         skills = views.skills(settings)
-        namesakes = [each for each in skills if each.place.name == name]
+        namesakes = [each for each in skills if name in _names_of(each)]
         state: AgentState | Literal["absent"]
         if namesakes:
             # Of the store's own links, the one that the agent comes to first.
             skill = min(namesakes, key=lambda each: each.place.path not in ours)
             state, reason = skill.state, _reason(settings, skill, skills)
             if skill.place.path not in ours:
-                reason = "; ".join(filter(None, [f"from {short_path(skill.place.path)}", reason]))
+                reason = "; ".join(filter(None, [_origin(skill), reason]))
         else:
             state, reason = "absent", _why_absent(audience, agent, name)
         is_in_use = agent in in_use or not in_use
@@ -117,12 +117,27 @@ def _verdicts(audience: Audience, name: str) -> list[AgentVerdict]:
     return verdicts
 
 
+def _names_of(skill: SeenSkill) -> tuple[str | None, ...]:
+    """Give all that a person may call a skill. A plugin's name means its skills."""
+    return skill.name, skill.place.name, skill.plugin, f"{skill.plugin}:{skill.place.name}"
+
+
+def _origin(skill: SeenSkill) -> str:
+    if skill.place.is_built_in:
+        return "it is built in"
+    where = short_path(skill.place.path)
+    return (
+        f"as {skill.name}, from the plugin {skill.plugin}, in {where}"
+        if skill.plugin
+        else f"from {where}"
+    )
+
+
 def _reason(settings: AgentSettings, skill: SeenSkill, skills: list[SeenSkill]) -> str:
     if skill.reason == UNTRUSTED:
         return f"{UNTRUSTED}. {TRUST_IT}"
-    listed = (each for each in skills if each.state == "offered")
-    found = overrun(settings, {e.place.name: e.reading.header for e in listed if e.reading.header})
-    if skill.state == "offered" and found and skill.place.name in found.dropped:
+    found = overrun(settings, skills)
+    if skill.state == "offered" and found and skill.name in found.dropped:
         fewer = command("link", settings.agent.id, only="NAMES")
         return f"but perhaps not in full: {found.message}. {fewer} gives it fewer"
     return skill.reason

@@ -6,17 +6,27 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from skillctl.base.errors import SkillError
+from skillctl.base.errors import SkillError, ignoring
+from skillctl.base.filetree.disk import is_within
 from skillctl.base.results import Problem, Result, Skipped, internal
 from skillctl.formats.model import Header, Summary, summary_fields
 from skillctl.store.consistency import reading
 from skillctl.store.layers import Layers, View
 from skillctl.store.layout import DEFAULT_NAME, LOCK
-from skillctl.store.scan import Scan, StoredSkill, read_skill, sort_out
+from skillctl.store.scan import Scan, read_skill, sort_out
 from skillctl.store.store import Store
 
 if TYPE_CHECKING:
+    from skillctl.base.codes import ErrorCode
     from skillctl.engine.prompt import TokenCost
+
+_LOCK_FAULTS: tuple["ErrorCode", ...] = (
+    "invalid-lock",
+    "lock-conflict",
+    "newer-format",
+    "limit",
+    "not-a-file",
+)
 
 
 class ListedSkill(Summary):
@@ -29,16 +39,19 @@ class ListedSkill(Summary):
     tokens: "TokenCost | None" = None
     deprecated: str | None = None
     revoked: str | None = None
+    plugin: str | None
 
 
 class AgentSkillItem(ListedSkill):
-    """A skill that an agent finds. Its `name` is its folder's."""
+    """A skill that an agent finds. Its `name` is its folder's or, of a plugin's, the agent's."""
 
     agent: str
     managed: bool
     # "offered", "manual", "shadowed" or "refused".
     state: str
     reason: str
+    # Such a skill has only a name.
+    builtin: bool = False
 
 
 class Listing(Result):
@@ -63,7 +76,7 @@ def list_(
         return Listing(skills=_found_by(store, agent, tokens), problems=[], unreadable=[])
     layers = Layers(store, with_disabled=True)
     view = View(*scan_archives(store), {}) if archived else layers.recalled_view()
-    items = [ListedSkill(**summary_fields(*skill)) for skill in view.skills]
+    items = [ListedSkill(**summary_fields(*skill), plugin=None) for skill in view.skills]
     disabled, revoked = store.disabled(), layers.revoked()
     for item, skill in zip(items, view.skills, strict=True):
         if not archived:
@@ -98,18 +111,25 @@ def _found_by(store: Store, typed: str, tokens: bool) -> list[ListedSkill]:
     from skillctl.store.agents import find_agent
 
     agent, items = find_agent(typed).id, list[ListedSkill]()
-    managed = managed_paths(store) | managed_paths(store.beside(Path.home() / DEFAULT_NAME))
-    for place, read, state, reason, _ in AgentViews(store).skills(settings_of(store, agent)):
-        header = read.header or Header("", "", "", None, None, [], {}, [])
-        item = AgentSkillItem(**summary_fields(place.name, place.path, header), enabled=True)
-        item.agent, item.managed = agent, place.path in managed
-        item.state, item.reason = state, reason
-        if tokens and read.header:
+    stores = (store, store.beside(Path.home() / DEFAULT_NAME))
+    managed = {path for each in stores for path in managed_paths(each)}
+    for skill in AgentViews(store).skills(settings_of(store, agent)):
+        place, header = skill.place, skill.reading.header
+        name = skill.name if skill.plugin or ":" in skill.name else place.name
+        fields = summary_fields(
+            name, place.path, header or Header("", "", "", None, None, [], {}, [])
+        )
+        item = AgentSkillItem(**fields, enabled=True, plugin=skill.plugin, agent=agent)
+        item.managed = bool(managed.intersection([place.path, str(place.top)])) or (
+            bool(skill.plugin) and any(is_within(place.path, each.root) for each in stores)
+        )
+        item.state, item.reason = skill.state, skill.reason
+        if place.is_built_in:
+            item.path, item.builtin = "", True
+        if tokens and (stored := skill.stored):
             from skillctl.engine.prompt import token_cost
 
-            item.tokens = token_cost(
-                StoredSkill(place.name, place.path, header), state == "offered"
-            )
+            item.tokens = token_cost(stored, skill.state == "offered")
         items.append(item)
     return sorted(items, key=lambda each: each.name)
 
@@ -122,7 +142,7 @@ def edited_skills(store: Store) -> set[str]:
     from skillctl.store.records import read_placed
     from skillctl.store.state import cached_state
 
-    with suppress(SkillError, OSError), open_content_cache(store) as cache:
+    with suppress(OSError), ignoring(*_LOCK_FAULTS), open_content_cache(store) as cache:
         entries, placed = read_lock(store.root / LOCK).skills, read_placed(store)
         names = store.whitelist.keep(entries)
         cache.prepare(names)
@@ -142,7 +162,7 @@ def other_counts(store: Store) -> dict[str, int]:
 
 
 def _has_locked_skills(store: Store) -> bool:
-    with suppress(SkillError, OSError):
+    with suppress(OSError), ignoring(*_LOCK_FAULTS):
         if (store.root / LOCK).exists():
             from skillctl.store.lockfile import read_lock
 

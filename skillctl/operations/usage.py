@@ -8,16 +8,19 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, NamedTuple
 
+from skillctl.agents.audience import settings_of
 from skillctl.agents.detect import agents_in_use
+from skillctl.agents.view import AgentViews, SeenSkill
 from skillctl.base import userdirs
-from skillctl.base.errors import SkillError
+from skillctl.base.errors import SkillError, ignoring
 from skillctl.base.filetree.disk import is_within
-from skillctl.base.names import as_list, fold
+from skillctl.base.names import as_list, fold, is_passable
 from skillctl.base.results import Record, Result, internal
 from skillctl.engine.prompt import TokenCost, token_cost
 from skillctl.engine.workspaces import TEST_PROJECTS
+from skillctl.sources.git.worktree import git_output
 from skillctl.store.agents import find_agent, known_agents
 from skillctl.store.layers import Layers
 from skillctl.store.layout import DEFAULT_NAME
@@ -27,9 +30,12 @@ from skillctl.store.store import Store
 from skillctl.store.transaction.history import HISTORY, change_ids, read_change, time_of
 
 if TYPE_CHECKING:
-    from skillctl.agents.sessions import ShownList, Use
+    from skillctl.agents.sessions import ShownList
 
+_EVER = datetime.min.replace(tzinfo=UTC)
 _HOURS = {"h": 1, "d": 24, "w": 7 * 24}
+# Records that reach back less far say nothing of what is unused, unless --since asks for less.
+_SHORTEST_PERIOD = timedelta(days=1)
 
 
 class SkillUsage(Record):
@@ -39,8 +45,16 @@ class SkillUsage(Record):
     # The uses by each agent's id.
     agents: dict[str, int]
     tokens: TokenCost
-    # "used", "unused", "disabled", or "new" for one that came too late to be called unused.
+    # "used", "unused" or "disabled"; or why it cannot be called unused: "new" if it came within
+    # the period, "too early" if the records are too young, "required" if a used skill needs it.
     state: str = internal()
+
+
+class OtherUsage(SkillUsage):
+    """A skill of an agent's own plugin, or a built-in one."""
+
+    plugin: str | None
+    builtin: bool = False
 
 
 class AgentRecords(Record):
@@ -57,11 +71,13 @@ class AgentRecords(Record):
 
 class UsageReport(Result):
     skills: list[SkillUsage]
+    others: list[OtherUsage]
     records: list[AgentRecords]
     # The agents, linked or asked for, whose records skillctl cannot read, and those with none.
     unreadable: list[str] = internal()
     unrecorded: list[str] = internal()
     too_new: list[str] = internal()
+    is_too_early: bool = internal()
 
 
 def usage(
@@ -94,28 +110,46 @@ def usage(
     rows = tally.rows(skills)
     offered = [each for each, row in zip(skills, rows, strict=True) if row.tokens.standing]
     rows.sort(key=lambda row: -row.uses)
+    others = [] if typed else tally.other_rows()
+    # A plugin is switched off as a whole.
+    needed = {None, *(row.plugin for row in others if row.state != "unused")}
     without = sorted((asked or linked).difference(tally.began))
     return UsageReport(
-        skills=[row for row in rows if not unused or (tally.began and row.state == "unused")],
+        skills=[row for row in rows if not unused or row.state == "unused"],
+        others=[row for row in others if not unused or row.plugin not in needed],
         records=[tally.records(agent, offered, agent in linked) for agent in tally.began],
         unreadable=[each for each in without if each not in READABLE_AGENTS],
         unrecorded=[each for each in without if each in READABLE_AGENTS],
         too_new=[row.name for row in rows if row.state == "new"],
+        is_too_early=tally.is_too_early,
     )
 
 
+class _Key(NamedTuple):
+    name: str
+    is_stored: bool = True
+
+    @classmethod
+    def of(cls, other: SeenSkill) -> "_Key":
+        return cls(f"{other.plugin}:{other.place.name}" if other.plugin else other.name, False)
+
+
 class _Tally:
-    """What the agents' records say of a store's skills."""
+    """What the agents' records say of a store's skills, and of the agents' own."""
 
     def __init__(self, store: Store, skills: list[StoredSkill], start: datetime | None) -> None:
         self._store, self._start = store, start
         # Some agents call a skill by its folder, and some by its header.
         self._by_name = {fold(each.header.name): each for each in skills if each.header.name}
         self._by_name |= {fold(each.name): each for each in skills}
-        self._skill_of = cache(self._find_skill)
+        self._views = AgentViews(store)
+        self._owner_of = cache(self._find_owner)
         self._per_user_folders = _per_user_folders()
+        self._projects = _worktrees(store.project)
+        # For each agent, the skills of its plugins and its built-in ones.
+        self._others: dict[str, list[SeenSkill]] = {}
         # For each skill, the time of each use by its agent and its id.
-        self._uses: dict[str, dict[tuple[str, str], datetime]] = defaultdict(dict)
+        self._uses: dict[_Key, dict[tuple[str, str], datetime]] = defaultdict(dict)
         self._shown: dict[str, ShownList] = {}
         self.began: dict[str, datetime] = {}
 
@@ -124,78 +158,139 @@ class _Tally:
 
         is_here = cache(self._is_here)
         for folder, began, uses, shown in read_sessions(agent, is_here):
+            uses = [use for use in uses if is_passable(use.folder or "")]
             if folder is None and not self._store.is_global:
                 uses = [use for use in uses if use.folder and is_here(os.path.dirname(use.folder))]
                 if not uses:
                     continue
+            if agent not in self._others:
+                self._others[agent] = self._find_others(agent)
             self.began[agent] = min(began, self.began.get(agent, began))
             if shown and shown.time >= self._shown.get(agent, shown).time:
                 self._shown[agent] = shown
             for use in uses:
-                self._count(agent, use)
+                if key := self._owner_of(agent, use.name, use.folder):
+                    times = self._uses[key]
+                    times[agent, use.id] = min(use.time, times.get((agent, use.id), use.time))
 
     def _is_here(self, folder: str) -> bool:
-        if "\0" in folder:
+        if not is_passable(folder):
             return self._store.is_global
         if is_within(folder, userdirs.state_dir() / TEST_PROJECTS):
             return False
-        return self._store.is_global or is_within(folder, self._store.project)
+        return self._store.is_global or any(is_within(folder, each) for each in self._projects)
 
-    def _count(self, agent: str, use: "Use") -> None:
-        if name := self._skill_of(use.name, use.folder):
-            times = self._uses[name]
-            times[agent, use.id] = min(use.time, times.get((agent, use.id), use.time))
+    def _find_others(self, agent: str) -> list[SeenSkill]:
+        settings = settings_of(self._store, agent)
+        ours = {os.path.join(top, name) for top, _ in settings.folders() for name in self._by_name}
+        loaded = [e for e in self._views.skills(settings, ours) if e.state in ("offered", "manual")]
+        # A bare name means the built-in skill before it means a plugin's.
+        others = [each for each in loaded if each.place.is_built_in]
+        of_plugins = (each for each in loaded if each.place.loaded_by)
+        return others + [e for e in of_plugins if not is_within(e.place.path, self._store.root)]
 
-    def _find_skill(self, name: str, folder: str | None) -> str | None:
-        """Give the skill that was used, unless its folder shows it to be a namesake."""
-        folder_name = os.path.basename(folder or "")
-        skill = self._by_name.get(fold(folder_name)) or self._by_name.get(fold(name))
-        if skill is None:
-            return None
-        if folder is None or "\0" in folder or is_within(folder, skill.folder):
-            return skill.name
-        # A copy, or a link that has gone since.
+    def _find_owner(self, agent: str, name: str, folder: str | None) -> "_Key | None":
+        """Give the skill that was used: the store's, unless the record shows a namesake."""
+        base = os.path.basename(folder or "")
+        plugin, _, bare = name.rpartition(":")
+        if folder and (above := self._views.plugin_above(folder)):
+            # What is in the skills folders of a project that is a plugin is still the project's.
+            plugin = "" if any(is_within(e, above[1]) for e in self._projects) else above[0]
+        spellings = [f"{plugin}:{base or bare}"] if plugin else [base, name, bare]
+        skill = next((self._by_name[e] for e in map(fold, spellings) if e in self._by_name), None)
+        if skill and (folder is None or self._is_stored(skill, folder)):
+            return _Key(skill.name)
+        # A name alone may stand for a plugin's skill, but not if a skills folder holds it.
+        holder = os.path.basename(os.path.dirname(folder or ""))
+        is_loose = not plugin and holder in ("skills", DEFAULT_NAME)
+        for each in self._others[agent]:
+            if folder and each.plugin and is_within(folder, each.place.path):
+                return _Key.of(each)
+            if plugin in ("", each.plugin) and bare == each.place.name and not is_loose:
+                return _Key.of(each)
+        return None
+
+    def _is_stored(self, skill: StoredSkill, folder: str) -> bool:
+        """Whether a folder is the skill's, a copy of it, or a link that has gone since."""
+        if is_within(folder, skill.folder):
+            return True
         parent = os.path.dirname(folder)
+        inside = [each for each in self._per_user_folders if is_within(parent, each)]
         if self._store.is_global:
-            is_ours = any(
-                is_within(each, parent) and is_within(parent, each)
-                for each in self._per_user_folders
-            )
+            return any(is_within(each, parent) for each in inside)
+        return not inside
+
+    @property
+    def is_too_early(self) -> bool:
+        now = datetime.now(UTC)
+        return min(self.began.values(), default=now) > max(
+            now - _SHORTEST_PERIOD, self._start or _EVER
+        )
+
+    def _fields(self, key: "_Key", came: float) -> dict[str, Any]:
+        """Give what any row says. `came` is when the skill did."""
+        uses = [
+            (agent, time)
+            for (agent, _), time in self._uses[key].items()
+            if time >= (self._start or _EVER)
+        ]
+        if uses:
+            state = "used"
+        elif self.is_too_early:
+            state = "too early"
         else:
-            is_ours = not any(is_within(parent, each) for each in self._per_user_folders)
-        return skill.name if is_ours else None
+            state = (
+                "new" if came > (self._start or min(self.began.values())).timestamp() else "unused"
+            )
+        return {
+            "name": key.name,
+            "uses": len(uses),
+            "last_used": _iso_time(max(time for _, time in uses)) if uses else None,
+            "agents": dict(Counter(agent for agent, _ in uses).most_common()),
+            "state": state,
+        }
 
     def rows(self, skills: list[StoredSkill]) -> list[SkillUsage]:
         disabled = self._store.disabled()
         arrivals = _arrivals(self._store)
-        start = self._start or min(self.began.values(), default=datetime.now(UTC))
         rows = []
         for skill in skills:
-            uses = [
-                (agent, time)
-                for (agent, _), time in self._uses[skill.name].items()
-                if self._start is None or time >= self._start
-            ]
             # Either may be later than the install: an update renews the one, and the other expires.
             changed = os.lstat(skill.folder).st_mtime
-            if skill.name in disabled:
-                state = "disabled"
-            elif uses:
-                state = "used"
-            else:
-                is_new = min(changed, arrivals.get(skill.name, changed)) > start.timestamp()
-                state = "new" if is_new else "unused"
-            rows.append(
-                SkillUsage(
-                    name=skill.name,
-                    uses=len(uses),
-                    last_used=_iso_time(max(time for _, time in uses)) if uses else None,
-                    agents=dict(Counter(agent for agent, _ in uses).most_common()),
-                    tokens=token_cost(skill, skill.name not in disabled),
-                    state=state,
-                )
-            )
+            fields = self._fields(_Key(skill.name), min(changed, arrivals.get(skill.name, changed)))
+            rows.append(SkillUsage(**fields, tokens=token_cost(skill, skill.name not in disabled)))
+        required = self._required() if any(row.state == "unused" for row in rows) else set()
+        for row in rows:
+            if row.name in disabled:
+                row.state = "disabled"
+            elif row.state == "unused" and row.name in required:
+                row.state = "required"
         return rows
+
+    def _required(self) -> set[str]:
+        """Find what the used skills require. A model reads such a skill, which leaves no use."""
+        from skillctl.engine.needs.installed import stored_needs
+
+        stored = {each.name for each in self._by_name.values()}
+        pending = [name for name in stored if self._fields(_Key(name), 0)["uses"]]
+        with stored_needs(self._store) as needs:
+            for name in pending:
+                pending += needs.required_skills(name).difference(pending)
+        return set(pending)
+
+    def other_rows(self) -> list[OtherUsage]:
+        rows: dict[_Key, OtherUsage] = {}
+        for skill in (each for skills in self._others.values() for each in skills):
+            key, stored = _Key.of(skill), skill.stored
+            came = os.lstat(skill.place.top).st_mtime if skill.plugin else 0
+            cost = TokenCost(standing=0, loaded=0)
+            if stored:
+                cost = token_cost(stored, skill.state == "offered")
+            row = OtherUsage(**self._fields(key, came), tokens=cost, plugin=skill.plugin)
+            if skill.place.is_built_in:
+                row.builtin = True
+            rows.setdefault(key, row)
+        return sorted(rows.values(), key=lambda row: (-row.uses, row.name))
 
     def records(self, agent: str, offered: list[StoredSkill], is_linked: bool) -> AgentRecords:
         unlisted, undescribed = [], []
@@ -204,7 +299,10 @@ class _Tally:
             room = known_agents()[agent].room
             has_names_only = bool(room and not room.describes) and not any(shown.described.values())
             for skill in offered:
-                described = shown.described.get(skill.name, shown.described.get(skill.header.name))
+                names = [skill.name, skill.header.name]
+                if above := self._views.plugin_above(skill.folder):
+                    names += [f"{above[0]}:{each}" for each in names]
+                described = next((shown.described[n] for n in names if n in shown.described), None)
                 if described is False and not has_names_only:
                     undescribed.append(skill.name)
                 elif described is None and is_linked:
@@ -225,16 +323,26 @@ def _per_user_folders() -> set[Path]:
     folders = {Path.home() / DEFAULT_NAME}
     for name in READABLE_AGENTS:
         agent = known_agents()[name]
-        spelled = (agent.global_dir, agent.alone_dir, *agent.other_dirs(per_user=True))
-        folders.update(agent.per_user(each) for each in spelled if each)
+        spelled = (agent.global_dir, *agent.reads, agent.plugins.folder)
+        folders.update(agent.per_user(each) for each in spelled if each.startswith("~"))
     return folders
+
+
+def _worktrees(project: Path) -> list[Path]:
+    """List the project's folder in each worktree of its repository."""
+    top = userdirs.git_root(project)
+    if top is None:
+        return [project]
+    lines = os.fsdecode(git_output(project, "worktree", "list", "--porcelain") or b"").splitlines()
+    tops = (line.removeprefix("worktree ") for line in lines if line.startswith("worktree "))
+    return [project, *(each / project.relative_to(top) for each in map(Path, tops))]
 
 
 def _arrivals(store: Store) -> dict[str, float]:
     """Give the time when each skill came, as far as the history still knows."""
     times: dict[str, float] = {}
     for change in change_ids(store, HISTORY):
-        with suppress(SkillError, OSError):
+        with suppress(OSError), ignoring("invalid-history", "newer-format"):
             for name, (before, _) in read_change(store, f"{HISTORY}/{change}").entries.items():
                 if before is None:
                     times[name] = time_of(change)

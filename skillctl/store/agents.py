@@ -17,29 +17,75 @@ _NICKNAMES = {"claude": "claude-code", "gemini": "gemini-cli", "copilot": "githu
 class SettingsSpec(NamedTuple):
     """Where an agent's settings are, and their dotted keys. A later file wins."""
 
+    # Spelled as in `Agent.reads`. One that starts with / is at the top of the repository.
     files: Sequence[str] = ()
-    # The keys that switch some skills off, switch all off, and add folders.
-    switches: str = ""
-    enabled: str = ""
+    # The keys that switch some skills off, and whether it heeds case in a name there.
+    switches: Sequence[str] = ()
+    ignores_case: bool = False
+    # The keys that do not count in a project's file.
+    per_user_keys: Sequence[str] = ()
+    # A list of rules such as `Skill(NAME)`, which block the model's call.
+    denials: str = ""
+    # Keys that, when false, do the same to every skill: "off", or "user-invocable-only".
+    enabled: Mapping[str, str] = {}
+    built_in_enabled: str = ""
     folders: str = ""
-    # For an agent that reads a project's skills only once it trusts the project.
+    # What of a project it reads only once it trusts it. Each includes the next.
+    trust_gates: Literal["skills", "settings", "plugins"] = "plugins"
+    # The file, and the key there of a list of folders, or of a table by folder.
     trust_file: str = ""
+    trust_key: str = ""
+    # Whether a folder's trust covers the repositories below it.
+    trust_descends: bool = False
     trust_enabled: str = ""
     trust_variable: str = ""
 
 
+class PluginSpec(NamedTuple):
+    """How an agent finds its plugins, and what it takes from each."""
+
+    # Where a plugin may have its manifest. The first one found counts.
+    manifests: Sequence[str] = ()
+    # The settings' keys of the switches, by NAME@MARKETPLACE, and of the marketplaces.
+    switches: str = ""
+    marketplaces: str = ""
+    # Its own files that list the installed plugins, and the marketplaces that it has fetched.
+    installed: str = ""
+    fetched: str = ""
+    # Where it keeps their files. With no `installed`, that is all the record there is: either
+    # MARKETPLACE/NAME/VERSION or, with no `switches`, one folder for each extension.
+    folder: str = ""
+    # Whether it loads a plugin that lies in a skills folder.
+    loads_folders: bool = False
+    # When a skill is called PLUGIN:NAME. "above" is whenever a manifest lies above its real path.
+    prefix: Literal["always", "above", "on-clash", "never"] = "never"
+    # Whether the skills that a manifest or a marketplace's entry names are added to `skills/`.
+    # Otherwise the manifest's replace it, and the entry's do not count.
+    adds_declared: bool = False
+    # More places of skills in a plugin; "." is its own SKILL.md.
+    also_reads: Sequence[str] = ()
+    # The files of a folder of commands that it lists as skills.
+    commands: str = ""
+    # Whether it keeps from the model what has no description in a header.
+    needs_description: bool = False
+    # Whether the settings that switch a skill off apply to a plugin's.
+    obeys_switches: bool = True
+
+
 class Room(NamedTuple):
-    """The room for an agent's list of skills, of which its own skills take `own`."""
+    """The room for an agent's list of skills, and what its built-in ones take of that."""
 
     size: int
     entry: str
-    own: int = 0
+    own: Mapping[str, int] = {}
     unit: str = "character"
     # What a skill takes even when its description is left out.
     bare_entry: str = ""
     longest_description: int | None = None
+    longest_setting: str = ""
     # What changes the size: a number, a share of the window in place of 1%, and the model.
     variable: str = ""
+    size_setting: str = ""
     share_setting: str = ""
     model_variable: str = ""
     by_model: Mapping[str, int] = {}
@@ -78,7 +124,11 @@ class Agent(NamedTuple):
     lists_grouped: bool = False
     # Variables, each with the folders that it keeps the agent from reading.
     ignores: Mapping[str, Sequence[str]] = {}
+    # Its own skills: those that it lists, and those that only a person can start.
+    built_in: Sequence[str] = ()
+    built_in_manual: Sequence[str] = ()
     settings: SettingsSpec = SettingsSpec()
+    plugins: PluginSpec = PluginSpec()
     room: Room | None = None
 
     @property
@@ -146,6 +196,7 @@ def _from_row(row: str) -> Agent:
 
 def _from_table(id: str, table: dict[str, Any]) -> Agent:
     table["settings"] = SettingsSpec(**table["settings"])
+    table["plugins"] = PluginSpec(**table.get("plugins", {}))
     table["room"] = Room(**table["room"]) if "room" in table else None
     return Agent(id, **table)
 

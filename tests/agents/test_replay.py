@@ -6,7 +6,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from probes import QUESTIONS
+from probes import BY_NAME, QUESTIONS
 from support import ROOT, data, needs_links, require
 
 from skillctl.agents.view import rules_on_disk
@@ -14,7 +14,10 @@ from skillctl.rules import agent_rules
 from skillctl.store.agents import known_agents, modelled_agents
 
 RECORDINGS = Path(__file__).with_name("recordings")
-ABOUT_ROOM = ("crowded", "small_model", "larger_share")
+ABOUT_ROOM = (
+    *("crowded", "small_model", "larger_share", "short_descriptions", "names_only"),
+    *("more_tokens", "crowded_by_plugins"),
+)
 
 
 def recording(question):
@@ -25,13 +28,28 @@ def enter(question, root, monkeypatch):
     scenario = question.make(question.agent)
     if any(isinstance(each, Path) for each in scenario.files.values()):
         require(needs_links)
+    for path, text in recording(question).get("written", {}).items():
+        scenario.set(path, text)
     for name, value in scenario.build(root).items():
         monkeypatch.setenv(name, value)
     return scenario
 
 
+@pytest.mark.parametrize("question", BY_NAME, ids=str)
+def test_the_list_has_the_names_that_the_agent_sent(question, tmp_path, monkeypatch):
+    enter(question, tmp_path, monkeypatch)
+    listed = [
+        " ".join([each["name"], *re.findall("zq[a-z0-9]+qz", each["description"])])
+        for each in data("list", "--agent", question.agent)["skills"]
+        if each["state"] == "offered" or "stays in the list" in each["reason"]
+    ]
+    assert sorted(listed) == recording(question)["listed"]
+
+
 @pytest.mark.parametrize(
-    "question", [each for each in QUESTIONS if each.make.__name__ not in ABOUT_ROOM], ids=str
+    "question",
+    [each for each in QUESTIONS if each.make.__name__ not in ABOUT_ROOM and each not in BY_NAME],
+    ids=str,
 )
 def test_the_model_offers_what_the_agent_listed(question, tmp_path, monkeypatch):
     enter(question, tmp_path, monkeypatch)
@@ -39,7 +57,7 @@ def test_the_model_offers_what_the_agent_listed(question, tmp_path, monkeypatch)
     offered = {
         Path(each["path"]).relative_to(tmp_path).as_posix()
         for each in skills
-        if each["state"] == "offered"
+        if each["state"] == "offered" and not each.get("builtin")
     }
     listed = set(recording(question)["listed"])
     if question.make.__name__ == "untrusted":
@@ -66,6 +84,8 @@ def test_the_estimate_of_room_is_within_three_skills(question, tmp_path, monkeyp
     problems = data("doctor")["problems"]
     said = re.search(r"leave out about (\d+)", " ".join(each["message"] for each in problems))
     dropped = len(scenario.probes) - len(whole)
+    if question.make.__name__ == "names_only":
+        dropped -= 15
     assert bool(said) == bool(dropped)
     assert abs((int(said[1]) if said else 0) - dropped) <= 3
 

@@ -46,7 +46,7 @@ def list_(
     out, store = session.out, session.store
 
     def render(result: operation.Listing) -> None:
-        skills = result.skills
+        skills = _costliest_first(out, result.skills)
         heading = []
         if tokens:
             layer = ["Folder"] if any(each.layer for each in skills) else []
@@ -73,15 +73,32 @@ def list_(
     session.present(result, render if agent is None else partial(_render_found, out, agent))
 
 
+def _costliest_first(
+    out: Output, skills: list[operation.ListedSkill]
+) -> list[operation.ListedSkill]:
+    if not out.is_terminal:
+        return skills
+    return sorted(skills, key=lambda each: -each.tokens.standing if each.tokens else 0)
+
+
+def _where(skill: operation.AgentSkillItem) -> str:
+    if skill.builtin:
+        return "built in"
+    where = f"plugin {skill.plugin}" if skill.plugin else short_path(os.path.dirname(skill.path))
+    return where if skill.managed else f"{where}, not managed"
+
+
 def _render_found(out: Output, agent: str, result: operation.Listing) -> None:
-    skills = [each for each in result.skills if isinstance(each, operation.AgentSkillItem)]
+    listed = _costliest_first(out, result.skills)
+    skills = [each for each in listed if isinstance(each, operation.AgentSkillItem)]
     # Those that need a look come last, next to the prompt.
     skills.sort(key=lambda each: list(STATE_STYLES).index(each.state))
     rows: list[list[Span]] = []
     for each in skills:
-        where = short_path(os.path.dirname(each.path)) + ("" if each.managed else ", not managed")
         standing = f"{each.tokens.standing:,}" if each.tokens else ""
-        rows.append([(each.name, "bold"), (each.state, STATE_STYLES[each.state]), standing, where])
+        rows.append(
+            [(each.name, "bold"), (each.state, STATE_STYLES[each.state]), standing, _where(each)]
+        )
         if not out.is_terminal:
             rows[-1].append(each.reason)
     out.table(rows, heading=("Skill", "State", "Tokens always", "Folder"))
@@ -93,8 +110,8 @@ def _render_found(out: Output, agent: str, result: operation.Listing) -> None:
         out.line()
     for reason, names in by_reason.items():
         out.wrapped(f"{some(names, 3)}: {reason}")
-    if not skills:
-        out.note(f"{agent} finds no skills here.")
+    if all(each.builtin for each in skills):
+        out.note(f"{agent} finds no skills here{', other than its own' if skills else ''}.")
         out.hint(f"{command('link', agent)} gives it the store's.")
     elif troubled := [each.name for each in skills if each.state in ("shadowed", "refused")]:
         out.hint(f"{command('doctor', troubled[0])} says more about one skill.")

@@ -1,3 +1,4 @@
+from collections import Counter
 from datetime import datetime
 from typing import Annotated
 
@@ -41,15 +42,20 @@ def usage(
             _render_gaps(out, result)
             return
         heading = ["Skill", "Uses", "Last used", "Tokens", "Agents"]
-        out.table(list(map(_row, result.skills)), heading=heading)
-        if result.skills:
+        # Of the agents' own skills, which may be hundreds, only the used ones get a row.
+        skills = [*result.skills, *(each for each in result.others if each.uses)]
+        if out.is_terminal:
+            skills.sort(key=lambda each: -each.tokens.standing)
+        out.table(list(map(_row, skills)), heading=heading)
+        if skills:
             out.line(("Tokens are those in every prompt + those when it is used.", "dim"))
-        else:
+        elif not (unused and (result.is_too_early or result.others)):
             out.line("No unused skills" if unused else f"No skills in {short_path(store.root)}")
         read = (f"{_name(each.agent)} back to {_day(each.since)}" for each in result.records)
         out.wrapped(f"From the records of {', '.join(read)}.", style="dim")
         _render_gaps(out, result)
         _render_lists(out, result.records)
+        _render_idle_plugins(out, result.others)
         _render_unused(out, result, unused, command("usage --unused", since=since, agent=agents))
 
     result = operation.usage(store, names or (), since=since, agents=agents or (), unused=unused)
@@ -58,11 +64,12 @@ def usage(
 
 def _row(skill: operation.SkillUsage) -> list[Span]:
     last = _day(skill.last_used) if skill.last_used else skill.state
+    is_built_in = isinstance(skill, operation.OtherUsage) and skill.builtin
     return [
         (skill.name, "bold" if skill.uses else ""),
         f"{skill.uses:,}",
         (last, "" if skill.uses else "dim"),
-        f"{skill.tokens.standing:,} + {skill.tokens.loaded:,}",
+        "built in" if is_built_in else f"{skill.tokens.standing:,} + {skill.tokens.loaded:,}",
         ", ".join(skill.agents),
     ]
 
@@ -91,10 +98,26 @@ def _render_lists(out: Output, records: list[operation.AgentRecords]) -> None:
         out.hint(f"{command('doctor', lacking[0])} says whether that is still so, and why.")
 
 
+def _render_idle_plugins(out: Output, others: list[operation.OtherUsage]) -> None:
+    needed = {each.plugin for each in others if each.state != "unused"}
+    tokens = Counter[str]()
+    for each in others:
+        if each.plugin and each.plugin not in needed:
+            tokens[each.plugin] += each.tokens.standing
+    if tokens:
+        costs = ", ".join(f"{name} ({size:,})" for name, size in tokens.most_common())
+        out.wrapped(
+            f"No skill of these plugins was used, with their tokens in every prompt: {costs}. "
+            "The agent's own commands turn a plugin off, with its hooks and servers."
+        )
+
+
 def _render_unused(
     out: Output, result: operation.UsageReport, is_asked: bool, how_to_list: str
 ) -> None:
     unused = [each for each in result.skills if each.state == "unused"]
+    if result.is_too_early and is_asked:
+        out.wrapped("It is too early to say what is unused: the records are less than a day old.")
     if result.too_new and is_asked:
         out.wrapped(
             f"Too new to tell, as they came within the period: {some(result.too_new, 3)}. "

@@ -89,9 +89,9 @@ class AgentRunner:
                 message = f"{self.agent.name} skips it: {seen.reason}"
                 self.obstacles[seen.place.name] = SkillError("shadowed", message, "Turn it on.")
             elif seen.state == "shadowed" and seen.rival:
-                self._add_rival(seen.place, seen.rival)
-                if self.agent.same_name == "any":
-                    self._add_rival(seen.rival, seen.place)
+                self._add_rival(seen.place, seen.rival.place)
+                if self.agent.same_name == "any" and not seen.place.is_built_in:
+                    self._add_rival(seen.rival.place, seen.place)
 
     def _add_rival(self, loser: AgentPlace, winner: AgentPlace) -> None:
         if loser.is_in_project:
