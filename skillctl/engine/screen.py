@@ -61,7 +61,7 @@ class Screen:
     def refusals(self, plan: Plan) -> dict[str, SkillError]:
         """Give the skills that may not come, and add the others' approvals to the plan."""
         arrivals = plan.arrivals.values()
-        if unjudged := [e for e in arrivals if self._judged.get(e.name) is not e.files]:
+        if unjudged := [e for e in arrivals if self._judged.get(e.name) != e.files]:
             self._judge(plan, unjudged)
         names = {each.name for each in arrivals}
         for name in sorted(names & self._approvals.keys()):
@@ -246,8 +246,14 @@ def _badly_signed(plan: Plan, arrival: Arrival, policy: Policy) -> SkillError | 
         message = f"{name} comes back renamed, bundled or edited, so its signature was not checked"
         report.warn("not-verified", message)
         return None
+    locked = plan.lock_before.skills.get(name)
+    is_new = _is_new(plan, arrival) and not (
+        is_stored or (locked and locked.digest == digest(tree))
+    )
     try:
-        return signature_refusal(policy, source, name, unbundled(tree), is_stored=is_stored)
+        return signature_refusal(
+            policy, source, name, unbundled(tree), is_stored=is_stored, is_new=is_new
+        )
     except SkillError as error:
         return error
 

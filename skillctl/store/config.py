@@ -160,13 +160,16 @@ def _fault_in(pattern: str) -> tuple[str, str] | None:
     may_match = meant.startswith(kinds) or (
         bool(after_wildcard) and any(kind.startswith(start) for kind in kinds)
     )
+    if meant in kinds[:2]:
+        return "matches no source", f'For all of that host, write "{meant}*".'
     if not may_match:
         owner = f"https://{pattern}" if "." in start else f"github:{pattern}"
         return "matches no source", f'For all of an owner or a host, write "{owner}/*". {revoke}'
     if picks := re.match(r"(?!https:)(.*[^:])@", meant):
         return "matches no source", f'For the whole source, write "{picks[1]}". {revoke}'
-    repository = re.fullmatch(r"(?:github:|gitlab:|https://[^/]*/)(.+)", meant)
-    if repository and not typed.rstrip("/").removesuffix(".git").endswith(repository[1]):
+    repository = re.fullmatch(r"(?:github:|gitlab:)(.+)", meant)
+    is_cut = repository and not typed.rstrip("/").removesuffix(".git").endswith(repository[1])
+    if is_cut or (meant.startswith("https:") and re.search(r"[#?]|\.git/.|/-/", typed)):
         return "has a skill, path or ref", f'For the whole source, write "{meant}". {revoke}'
     return None
 

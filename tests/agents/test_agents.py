@@ -143,8 +143,8 @@ def test_the_store_may_be_an_agents_folder(monkeypatch):
     assert cli("install", "src").err == ""
     cli("link", "claude-code", "codex")
     assert (seen(), os.readlink(".agents/skills/a")) == (["a", "b"], "../../.claude/skills/a")
-    assert ".archived" in cli("archive", "a").err
-    assert ".archived" in cli("doctor").out
+    assert cli("archive", "a").err == ""
+    assert [path.parent.name for path in CLAUDE.rglob("SKILL.md")] == ["b"]
     cli("unlink", "claude-code")
     assert seen() == ["b"]
 
@@ -176,7 +176,7 @@ def test_doctor_explains_and_mends_the_links():
     (CLAUDE / "b").unlink()
     write(CLAUDE, {"b/SKILL.md": "x"})
     write(".", {".skills/bom/SKILL.md": "\ufeff" + skill_md("bom")} | skills("old"))
-    unmendable = {"shadowed", "strict-header", "old-folder"}
+    unmendable = {"shadowed", "encoding", "no-frontmatter"}
     found = {each["code"] for each in data("doctor", status=3)["problems"]}
     assert found == unmendable | {"dangling-link", "not-linked"}
     assert {each["code"] for each in data("doctor", "--fix", status=3)["problems"]} == unmendable

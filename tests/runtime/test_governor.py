@@ -17,6 +17,7 @@ scenes:
     categories: {Memory: auto}
     tags: [loud]
     tools: {report: required}
+    match: any
   quiet:
     tools: [scout]
 """
@@ -110,7 +111,7 @@ def test_the_pipeline_runs_in_order(registry, model):
     model.script = [("report", "{}"), [("scout", ""), ("blast", "{}")], ("rob", "{}"), "All done."]
     governor = Governor(registry, scene="heist", backend=model.backend, system_prompt="Base.")
     order, streamed, manager = [], [], SkillsManager()
-    manager.on("reply_completed", lambda event: order.append(event["response"]))
+    manager.on("reply_completed", lambda event: order.append(event["response"]), isolated=False)
 
     def first(context):
         order.append(context.auto_results)
@@ -283,7 +284,7 @@ def test_ask_reads_stdin_in_any_encoding_and_tells_of_an_answer_cut_short(model,
     monkeypatch.setenv("OPENAI_BASE_URL", model.url)
     choice = {"delta": {"content": [{"type": "text", "text": "Half"}]}, "finish_reason": "length"}
     model.script = [f"data: {json.dumps({'choices': [choice]})}\n\n".encode()]
-    result = cli("ask", "r", "Review:", "-", stdin="- café".encode("cp1252"))
+    result = cli("ask", "r", "Review:", "-", stdin="- café".encode("cp1252"), status=1)
     assert model.requests[0]["messages"][-1]["content"] == "Review: - caf\ufffd"
     assert "not UTF-8" in result.err
     assert (result.out, "cut short" in result.err) == ("Half\n", True)

@@ -9,6 +9,7 @@ from support import (
     STORE,
     Repo,
     cli,
+    data,
     git,
     git_over_http,
     lock,
@@ -23,6 +24,8 @@ from support import (
     write,
 )
 
+from skillctl.sources.source import Source
+
 
 @pytest.fixture
 def repo(github):
@@ -31,7 +34,7 @@ def repo(github):
     git(repo.path, "checkout", "-q", "-b", "feature/x")
     repo.branch = repo.commit({"skills/a/branch.md": "branch"})
     git(repo.path, "checkout", "-q", "main")
-    repo.commit({"skills/a/main.md": "main"})
+    repo.commit({"skills/a/main.md": "main", "README.md": ""})
     return repo
 
 
@@ -48,6 +51,9 @@ def repo(github):
         ("github.com/acme/kit", "ab", None),
         ("https://github.com/acme/kit.git", "ab", None),
         ("https://github.com/acme/kit/?tab=readme-ov-file#readme", "ab", None),
+        ("github.com/acme/kit?tab=readme-ov-file#install", "ab", None),
+        ("https://github.com/acme/kit/blob/main/skills/a/main.md", "a", "main"),
+        ("https://github.com/acme/kit/blob/main/README.md", "ab", "main"),
         ("https://github.com/acme/kit/tree/v1", "ab", "v1"),
         ("https://github.com/acme/kit/tree/feature/x/skills/a", "a", "feature/x"),
         ("https://github.com/acme/kit/blob/main/skills/b/SKILL.md#usage", "b", "main"),
@@ -74,6 +80,32 @@ def test_gitlab_sources(tmp_path, source):
     for slug in ("acme/kit", "group/sub/kit"):
         Repo(tmp_path / "gitlab" / slug, skills("a", "b"))
     assert names("install", source, key="installed") == ["a"]
+
+
+@pytest.mark.parametrize("page", ["tags", "releases"])
+def test_the_page_of_a_gitlab_tag(tmp_path, page):
+    repo = Repo(tmp_path / "gitlab/acme/kit", {})
+    repo.commit(skills("a"), tag="v1")
+    repo.commit(skills("b"))
+    assert names("install", f"gitlab.com/acme/kit/-/{page}/v1", key="installed") == ["a"]
+
+
+@pytest.mark.parametrize("typed", ["git.invalid/group/sub/kit", "git.invalid:8443/acme/kit"])
+def test_an_address_without_its_scheme_is_spelled_out(typed):
+    assert f"https://{typed}" in refusal("install", typed)["hint"]
+
+
+def test_a_subgroup_that_was_taken_for_the_repository_is_explained(tmp_path):
+    Repo(tmp_path / "gitlab/group/sub/kit", skills("a"))
+    assert "group/sub/repo.git" in refusal("install", "gitlab:group/sub/kit")["hint"]
+
+
+def test_a_repository_that_only_ssh_reaches_gets_that_spelling(repo, home, tmp_path):
+    config = (home / ".gitconfig").read_text().replace("insteadOf = https://github.com/\n", "")
+    closed = f'[url "{(tmp_path / "closed").as_uri()}/"]\ninsteadOf = https://github.com/\n'
+    write(home, {".gitconfig": config + closed})
+    assert "write git@github.com:acme/kit," in refusal("install", "acme/kit")["hint"]
+    assert names("install", "git@github.com:acme/kit", key="installed") == ["a", "b"]
 
 
 def test_other_git_addresses(repo, home):
@@ -239,3 +271,43 @@ def test_the_same_repository_spelled_otherwise_or_a_lost_entry_is_no_clash(repo)
     (STORE / "skillctl.lock").unlink()
     cli("install", repo.path.as_uri())
     assert lock() == entries
+
+
+POINTER = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 812\n"
+
+
+def test_a_file_that_moves_to_lfs_keeps_its_old_version(repo):
+    cli("install", "acme/kit")
+    repo.commit({"skills/a/main.md": POINTER, "skills/b/new.md": "x"})
+    assert "Git LFS" in cli("update", status=1).err
+    assert (STORE / "a/main.md").read_text() == "main"
+    assert (STORE / "b/new.md").exists()
+
+
+def test_a_skill_with_lfs_pointers_is_not_installed(repo):
+    repo.commit({"skills/a/model.bin": POINTER})
+    for source in ("acme/kit", repo.path):
+        assert "model.bin" in refusal("install", source, "--skill", "a")["message"]
+    assert names("install", "acme/kit", key="installed") == ["b"]
+
+
+def test_pointers_that_were_stored_come_back_from_a_lock_or_an_export(repo, monkeypatch):
+    repo.commit({"skills/a/model.bin": POINTER})
+    with monkeypatch.context() as as_released:
+        as_released.setattr(Source, "refuse_pointers", lambda *_: None)
+        cli("install", "acme/kit@a")
+    write("clone", {"skillctl.lock": (STORE / "skillctl.lock").read_bytes()})
+    assert names("sync", "--dir", "clone", key="restored") == ["a"]
+    cli("export", "a")
+    cli("import", "a.zip", "--dir", "other")
+    assert snapshot("other/a") == snapshot(STORE / "a")
+
+
+def test_inside_a_git_hook_history_is_still_the_sources(repo, monkeypatch):
+    git(repo.path, "tag", "first", repo.first)
+    git(repo.path, "tag", "second")
+    cli("install", "acme/kit#first")
+    git(".", "init", "-q")
+    for name, path in {"DIR": "", "COMMON_DIR": "", "OBJECT_DIRECTORY": "objects"}.items():
+        monkeypatch.setenv(f"GIT_{name}", os.path.abspath(f".git/{path}"))
+    assert data("outdated")["skills"][0]["newer_tags"] == ["second"]

@@ -1,6 +1,7 @@
 import hashlib
 import io
 import json
+import shutil
 import time
 
 import pytest
@@ -52,7 +53,7 @@ def library(site):
     return site
 
 
-@pytest.mark.parametrize("path", ["", "/", INDEX, "/.well-known/agent-skills/", "/docs"])
+@pytest.mark.parametrize("path", ["", "/", INDEX, "/.well-known/agent-skills/", "/index.html"])
 def test_a_site_with_an_index(library, path):
     result = data("install", library.url + path)
     assert names() == ["a", "b"]
@@ -133,6 +134,21 @@ def test_a_missing_page_does_not_install_the_whole_site(library):
     assert "404" in refusal("install", f"{library.url}/typo")["message"]
 
 
+@pytest.mark.parametrize("path", ["/docs", "/s/list/?page=2"])
+def test_a_page_is_not_taken_for_its_hosts_catalogue(library, path):
+    library.routes["/s/list/"] = PAGE
+    assert f"install {library.url}/ --list" in refusal("install", library.url + path)["hint"]
+
+
+def test_a_lock_that_names_such_a_page_still_restores(library, home):
+    cli("install", library.url)
+    write(
+        "clone", {"skillctl.lock": json.dumps(lock()).replace(library.url, f"{library.url}/docs")}
+    )
+    shutil.rmtree(home / "cache")
+    assert names("sync", "--dir", "clone", key="restored") == ["a", "b"]
+
+
 def test_a_passing_failure_is_retried(site):
     answers = iter([503, zipped(skills("a"))])
     site.routes["/a.zip"] = lambda _: next(answers)
@@ -168,6 +184,20 @@ def test_a_skill_with_a_missing_file_stops_no_other(site):
     assert refusal("install", site.url, "--skill", "b")["code"] == "source-not-found"
 
 
-def test_a_secret_parameter_that_the_lock_leaves_out_is_mentioned(site):
+@pytest.mark.parametrize("query", ["token=s3cret", "code=s3cret", "jwt=a.s3cret.c", "s3cret"])
+def test_a_parameter_that_may_be_secret_stays_out_of_the_lock(site, query):
     site.routes["/a/SKILL.md"] = skill_md("a")
-    assert "look like secrets" in cli("install", f"{site.url}/a/SKILL.md?token=x").err
+    said = cli("install", f"{site.url}/a/SKILL.md?ref=main&{query}&plain=1").err
+    assert "may be secrets" in said
+    assert lock()["skills"]["a"]["source"] == f"{site.url}/a/SKILL.md?ref=main&plain=1"
+    assert "s3cret" not in said + str(snapshot(".", skip=[]))
+
+
+def test_a_lock_that_has_such_a_parameter_still_uses_and_matches_it(site):
+    site.routes["/a.zip"] = lambda request: zipped(skills("a")) if "code=x" in request.path else 403
+    cli("install", address := f"{site.url}/a.zip?code=x")
+    older = lock()
+    older["skills"]["a"]["source"] = address
+    write(STORE, {"skillctl.lock": json.dumps(older)})
+    assert data("outdated")["skills"][0]["state"] == "current"
+    assert names("install", address, key="unchanged") == ["a"]

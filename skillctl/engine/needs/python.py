@@ -1,4 +1,4 @@
-"""The Python packages of a skill's scripts, and the command that would add the missing ones."""
+"""The Python packages of a skill's scripts."""
 
 import os
 import sys
@@ -9,16 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from skillctl.base import report, userdirs
-from skillctl.base.errors import SkillError
+from skillctl.base.errors import SkillError, ignoring
 from skillctl.base.filetree.delete import own_place, replacing
 from skillctl.base.filetree.disk import StrPath
 from skillctl.base.filetree.nodes import Tree
-from skillctl.base.hints import plain_command
+from skillctl.base.hints import shell_command
 from skillctl.base.ignored import is_unshareable, never_watched
 from skillctl.engine.needs import venv
-from skillctl.formats.needs import python
-from skillctl.formats.needs.model import Need
-from skillctl.formats.needs.requirements import (
+from skillctl.engine.needs.requirements import (
     Declaration,
     asked_for,
     checked,
@@ -26,7 +24,6 @@ from skillctl.formats.needs.requirements import (
     name_of,
     without_secrets,
 )
-from skillctl.formats.source.spec import python_name
 from skillctl.store import versions
 from skillctl.store.config import read_config
 from skillctl.store.files import stored_tree
@@ -56,14 +53,6 @@ class SkillPackages:
             return is_unshareable(path) or never_watched(path) or not is_readable
 
         return stored_tree(self.store, self._folder, is_skipped)
-
-    @cached_property
-    def needs(self) -> list[Need]:
-        """Its needs, read with its source if that is cached: a module there is no package."""
-        from skillctl.engine.needs.installed import stored_needs
-
-        with stored_needs(self.store) as stored:
-            return stored.skill_needs(self.name, self.tree).needs
 
     @cached_property
     def declaration(self) -> Declaration:
@@ -133,6 +122,23 @@ class SkillPackages:
                 "Take that out of the file, and add what it stood for with --with.",
             )
 
+    def check_versions(self, script: str) -> None:
+        """Refuse to run a script on a Python, or on a package, that is declared not to suit it."""
+        # What another script declares in itself does not bind this one.
+        lists = {p: node for p, node in self.tree.items() if p.endswith((".txt", ".toml"))}
+        own = {"script.py": self.tree[script]} if script in self.tree else {}
+        declared = declaration_of(lists | own)
+        for wanted in declared.other_python.values():
+            message = f"{script} wants Python {wanted}, and skillctl's is {sys.version.split()[0]}"
+            how = shell_command("uv tool install --force --python", wanted, ".")
+            raise SkillError("no-environment", message, f"In skillctl's source folder, run {how}.")
+        if self.environment():
+            return
+        for each in changed(declared.requirements, [*self._checked_saved()[0], *self.added]):
+            if version := venv.other_version(each, sys.path):
+                message = f"{script} wants {each}, and would get {version}"
+                raise SkillError("no-environment", message, f"Run {install_command(self)}.")
+
     def build(self, *, allow_builds: bool) -> bool:
         """Build its environment. Returns false if it was there, or if it needs none."""
         self.check()
@@ -160,7 +166,7 @@ def _added(record: Any) -> list[str]:
 
 def provided_to(store: Store, name: str) -> set[str]:
     """List what a skill's environment has. It costs nothing while there are no environments."""
-    with suppress(SkillError, OSError):
+    with suppress(OSError), ignoring("limit", "invalid-lock", "lock-conflict"):
         if venv.venvs_dir().is_dir():
             return SkillPackages(store, name).provided()
     return set()
@@ -170,77 +176,3 @@ def install_command(packages: SkillPackages, more: Sequence[str] = ()) -> str:
     # Or other copies of the store would go on without them.
     save = bool(more and packages.saved)
     return packages.store.command("deps", packages.name, install=True, with_=more, save=save)
-
-
-def for_imports(packages: SkillPackages) -> str:
-    """Say how to install what a skill's scripts need and do not get, if anything."""
-    lacking = [each for each in _lacking(packages) if each.required]
-    unbuilt = [] if packages.environment() else packages.requirements
-    if unbuilt:
-        # An unknown module is most likely in one of those packages.
-        lacking = [each for each in lacking if each.spelling]
-    names = [*map(name_of, unbuilt), *(each.name for each in lacking)]
-    if not names:
-        return ""
-    how = _how_to_add(packages, lacking)
-    run = plain_command("run")
-    return f"If you use {run}, {packages.name} needs {report.some(names)} there too. {how}"
-
-
-def for_failed_import(packages: SkillPackages, modules: list[str], once: Sequence[str]) -> str:
-    """Say how to add the last of the modules that a script could not import.
-
-    The command also has the other packages that the skill is known to need, and `once`, those
-    that were given for one run, since an environment holds nothing that it was not asked for.
-    """
-    not_packages = {*sys.stdlib_module_names, *python.own_modules(packages.tree)}
-    not_packages.update(
-        name
-        for e in packages.needs
-        if e.kind == "file" or e.basis == "module"
-        for name in e.choices
-    )
-    # `a.b` is missing from a package that is there, unless it is known for a package of its own.
-    modules = [
-        each
-        for each in modules
-        if each not in not_packages
-        and ("." not in each or python.package_of(each) in python.known_packages())
-    ]
-    if not modules:
-        return ""
-    module = modules[-1]
-    lacking = _lacking(packages)
-    failed = [e for e in lacking if any(f"{c}.".startswith(f"{module}.") for c in e.choices)]
-    name = python.package_of(module)
-    if not failed and name not in map(name_of, packages.requirements):
-        spelling = name if name in python.known_packages() else ""
-        failed = [Need("python", name, True, "", 0, spelling=spelling)]
-    if packages.declaration.requirements and not packages.environment():
-        # An unknown module is most likely in one of the declared packages.
-        failed = [each for each in failed if each.spelling]
-    wanted = [*failed, *(each for each in lacking if each.required and each.spelling)]
-    if not wanted and packages.environment():
-        return ""
-    return f"The script could not import {module}. {_how_to_add(packages, wanted, once)}"
-
-
-def _lacking(packages: SkillPackages) -> list[Need]:
-    """Find the packages that a skill imports or mentions, and that it does not get."""
-    has = {*packages.provided(), *map(name_of, packages.requirements)}
-    return [
-        each
-        for each in packages.needs
-        if each.kind == "python" and (each.spelling or each.basis == "import")
-        if has.isdisjoint(map(python_name, (each.name, *each.choices)))
-    ]
-
-
-def _how_to_add(packages: SkillPackages, needs: list[Need], once: Sequence[str] = ()) -> str:
-    spellings = {name_of(e.name): e.spelling or python_name(e.name) for e in needs}
-    command = install_command(packages, [*once, *sorted(spellings.values())])
-    guessed = sorted({python_name(each.name) for each in needs if not each.spelling})
-    if not guessed:
-        return f"Run {command}."
-    right = "are the right packages" if len(guessed) > 1 else "is the right package"
-    return f"Check that {report.some(guessed)} {right}, which is only a guess, and run {command}."

@@ -10,20 +10,22 @@ from typing import NamedTuple
 
 from skillctl.base import report, system, userdirs
 from skillctl.base.cache import kept_from_cleaning
-from skillctl.base.errors import SkillError
+from skillctl.base.errors import SkillError, ignoring
 from skillctl.base.filetree.disk import DiskFile
 from skillctl.base.filetree.hashes import digest
 from skillctl.base.filetree.symlinks import is_link
 from skillctl.base.filetree.write import write_tree
-from skillctl.base.ignored import is_junk, is_unshareable, never_installed, never_watched
+from skillctl.base.ignored import is_junk, never_installed, never_watched
 from skillctl.base.names import is_passable, random_suffix
 from skillctl.base.processes import find_program
-from skillctl.engine.needs.python import SkillPackages, for_failed_import, install_command
+from skillctl.engine.needs.python import SkillPackages, install_command
+from skillctl.engine.needs.requirements import PYTHON_SHEBANG
 from skillctl.engine.needs.venv import python_in
-from skillctl.engine.workspaces import scratch_folder
-from skillctl.runtime.library.content import is_shareable, require_for_models
+from skillctl.engine.workspaces import run_folder, scratch_folder
+from skillctl.runtime.library.content import files_folder, require_for_models, shared_file
 from skillctl.runtime.scripts import sandbox
 from skillctl.runtime.scripts.request import Grants, Request
+from skillctl.runtime.scripts.startup_files import setting_aside_new_ones
 from skillctl.runtime.scripts.usage import DiskLimit
 from skillctl.store.files import bundled_file, stored_tree
 from skillctl.store.layers import Layers
@@ -32,6 +34,7 @@ from skillctl.store.lockfile import read_lock
 from skillctl.store.lookup import live_entry
 from skillctl.store.records import identity_of
 from skillctl.store.scan import StoredSkill
+from skillctl.store.skill_files import privacy_of
 from skillctl.store.store import Store
 
 _LANGUAGES = {
@@ -44,7 +47,7 @@ _LANGUAGES = {
 }
 # What a #! line holds for each language. "sh" alone is also part of "pwsh" and "/usr/share".
 _SHEBANGS = {
-    "python": rb"python",
+    "python": PYTHON_SHEBANG.pattern,
     "node": rb"node",
     "bash": rb"bash",
     "sh": rb"\b(a|da|m?k|z)?sh\b",
@@ -97,7 +100,10 @@ def prepared(layers: Layers, request: Request, *, with_digest: bool) -> Iterator
         scratch = stack.enter_context(scratch_folder("running"))
         script = _find_script(layers, request, scratch, with_digest=with_digest)
         interpreter = _interpreter("sh" if is_command else _language_of(script), script.typed)
-        work = Path(os.path.abspath(os.path.expanduser(grants.work_dir or script.lasting_work)))
+        folder = grants.work_dir or (script.lasting_work if grants.lasting else None)
+        work = Path(
+            os.path.abspath(os.path.expanduser(folder or stack.enter_context(run_folder())))
+        )
         work.mkdir(mode=0o700, parents=True, exist_ok=True)
         report.debug(f"the working folder is {work}")
         notes = scratch / "missed-imports"
@@ -105,6 +111,8 @@ def prepared(layers: Layers, request: Request, *, with_digest: bool) -> Iterator
         paths = sandbox.RunPaths(script.folder, str(work), str(_HOOK), str(notes))
         spec = _sandbox_spec(layers, grants, script, paths) if grants.sandboxed else None
         environment = stack.enter_context(_environment_for(script.packages, request))
+        if interpreter == sandbox.own_python():
+            script.packages.check_versions(script.path)
         python = str(python_in(environment)) if environment else sandbox.own_python()
         program = python if interpreter == sandbox.own_python() else interpreter
         # A command's `python` is that one, and so is any script's if there is an environment.
@@ -118,6 +126,7 @@ def prepared(layers: Layers, request: Request, *, with_digest: bool) -> Iterator
             shown = [interpreter, sandbox.own_python()] if has_python else [interpreter]
             largest_file = disk.largest_file if disk else None
             prefix = sandbox.sandbox_command(spec, shown, limits.memory_mb, largest_file, scratch)
+            stack.enter_context(setting_aside_new_ones(sandbox.guarded_folders(spec)))
             paths = sandbox.INSIDE
         if not is_command:
             arguments = [f"{paths.skill}/{script.path}", *arguments]
@@ -144,8 +153,13 @@ def _sandbox_spec(
     if grants.here and all(each.path != start for each in mounts):
         mounts.append(sandbox.Mount(start, writable=True))
     private = [str(userdirs.state_dir()), str(userdirs.cache_dir()), *_skill_folders(layers)]
-    program = sandbox.bubblewrap()
-    return sandbox.SandboxSpec(program, script.skill, paths, start, mounts, private, grants.network)
+    places = (layers.store.project, userdirs.current_folder())
+    projects = sorted(
+        {str(each) for place in places for each in (place, userdirs.git_root(place) or place)}
+    )
+    return sandbox.SandboxSpec(
+        sandbox.bubblewrap(), script.skill, paths, start, mounts, private, projects, grants.network
+    )
 
 
 def _variables(request: Request, programs: list[str], paths: sandbox.RunPaths) -> dict[str, str]:
@@ -251,8 +265,14 @@ def _environment_for(packages: SkillPackages, request: Request) -> Iterator[Path
 
 def _import_hint(notes: Path, packages: SkillPackages, request: Request) -> str:
     """Turn the hook's notes, which the script could have written itself, into a hint."""
-    with suppress(OSError, SkillError), open(notes, encoding="utf-8", errors="replace") as file:
+    with (
+        suppress(OSError),
+        ignoring("limit"),
+        open(notes, encoding="utf-8", errors="replace") as file,
+    ):
         if modules := _MODULE.findall(file.read(1 << 16)):
+            from skillctl.engine.needs.advice import for_failed_import
+
             return for_failed_import(packages, modules, request.packages)
     return ""
 
@@ -261,14 +281,17 @@ def _find_script(layers: Layers, request: Request, scratch: Path, *, with_digest
     def find(store: Store, skill: StoredSkill) -> Script:
         if request.by_model:
             require_for_models(skill)
-        real = folder = os.path.realpath(skill.folder)
+        real = folder = files_folder(skill)
         typed, path, opening = "", "", b""
         if request.command is None:
-            typed, path, opening = _bundled(skill, real, request)
+            typed, path, opening = _bundled(store, skill, real, request)
         # The host's run needs no copy of an editable skill, which no update replaces, and gets
         # none without the sandbox, where a script may write to its skill.
-        if request.by_model or (request.grants.sandboxed and not is_link(skill.folder)):
-            folder = _copy_skill(store, real, scratch, with_secrets=not request.by_model)
+        if request.by_model:
+            is_private = privacy_of(store, skill.folder, for_scripts=True)
+            folder = _copy_skill(store, real, scratch, is_private)
+        elif request.grants.sandboxed and not is_link(skill.folder):
+            folder = _copy_skill(store, real, scratch, lambda _: False)
         work = _lasting_work(layers, store, skill)
         packages = SkillPackages(store, skill.name, folder)
         version = _digest_of(store, real) if with_digest else ""
@@ -277,16 +300,19 @@ def _find_script(layers: Layers, request: Request, scratch: Path, *, with_digest
     return layers.with_skill(request.name, find)
 
 
-def _bundled(skill: StoredSkill, real: str, request: Request) -> tuple[str, str, bytes]:
+def _bundled(
+    store: Store, skill: StoredSkill, real: str, request: Request
+) -> tuple[str, str, bytes]:
     """Give the script's path as typed, where that leads, and its first bytes."""
     typed = os.fspath(request.script).replace("\\", "/")
     if not os.path.exists(f"{real}/{typed}") and os.path.isfile(f"{real}/scripts/{typed}"):
         typed = f"scripts/{typed}"
-    opening = next(bundled_file(real, typed).chunks(), b"")
-    if request.by_model and not is_shareable(skill, typed):
-        raise SkillError("not-allowed", f"{typed} is private", "Run one of the listed files.")
+    if request.by_model:
+        node = shared_file(store, skill, typed, to_run=True)
+    else:
+        node = bundled_file(real, typed)
     path = Path(os.path.relpath(os.path.realpath(f"{real}/{typed}"), real)).as_posix()
-    return typed, path, opening
+    return typed, path, next(node.chunks(), b"")
 
 
 def _is_readable(folder: str, path: str) -> bool:
@@ -294,13 +320,13 @@ def _is_readable(folder: str, path: str) -> bool:
     return is_link(location) or os.access(location, os.R_OK)
 
 
-def _copy_skill(store: Store, folder: str, scratch: Path, *, with_secrets: bool) -> str:
+def _copy_skill(
+    store: Store, folder: str, scratch: Path, is_withheld: Callable[[str], bool]
+) -> str:
     """Copy a skill and return the copy's folder, so that no update changes it under a script."""
 
     def is_left_out(path: str) -> bool:
-        name = path.rpartition("/")[2].lower()
-        is_secret = is_unshareable(name) and name != "node_modules"
-        return is_junk(path) or not _is_readable(folder, path) or (is_secret and not with_secrets)
+        return is_junk(path) or not _is_readable(folder, path) or is_withheld(path)
 
     copy = str(scratch / f"skill-{random_suffix()}")
     tree = stored_tree(store, folder, is_left_out)
@@ -323,7 +349,7 @@ def _digest_of(store: Store, folder: str) -> str:
 
 
 def _lasting_work(layers: Layers, store: Store, skill: StoredSkill) -> Path:
-    """Give the working folder that all runs of a skill share, unless they name another."""
+    """Give the working folder that the command's runs of a skill share."""
     # With the source in it, a stranger's skill of the same name starts with an empty folder.
     entry = live_entry(store, skill.name)
     owner = userdirs.key_for(layers.store.root, entry.source if entry else None)

@@ -19,8 +19,9 @@ class Grants(NamedTuple):
     sandboxed: bool = True
     # Whether the current folder is mounted, and the script starts in it.
     here: bool = False
-    # In place of the skill's lasting working folder.
+    # None is a new folder or, with `lasting`, the one that such runs of the skill share.
     work_dir: StrPath | None = None
+    lasting: bool = False
 
 
 class RunLimits(NamedTuple):
@@ -55,7 +56,7 @@ class Request(NamedTuple):
     # Python packages to install for this run, beside the skill's own.
     packages: Sequence[str] = ()
     allow_builds: bool = False
-    # A model may run only what it may read, and its script gets no `.env` file.
+    # A model may run only what it may read, and its script gets no private file.
     by_model: bool = False
     # For the shell, in place of a script.
     command: str | None = None

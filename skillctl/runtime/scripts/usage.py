@@ -9,9 +9,6 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from skillctl.base.processes import descendants
-from skillctl.engine.workspaces import entries_below
-
 _HELD = re.compile(rb"(?m)^Rss(?:Anon|Shmem):\s*(\d+) kB")
 # The least that a file or folder counts for, since empty ones fill a disk too.
 _BLOCK = 4096
@@ -21,10 +18,25 @@ _MOUNT_POINTS = 100
 _FILE_TOO_LARGE = 128 + 25
 
 
+def _descendants(pid: int) -> Iterator[int]:
+    """Yield all that a process has started. In the sandbox an orphan is adopted, and still found.
+
+    psutil reads every process of the machine for this, which is too slow for each sample.
+    """
+    family = [pid]
+    for parent in family:
+        with suppress(OSError):
+            for thread in os.listdir(f"/proc/{parent}/task"):
+                children = Path(f"/proc/{parent}/task/{thread}/children").read_bytes()
+                family += map(int, children.split())
+        if parent != pid:
+            yield parent
+
+
 def memory_of(pid: int) -> int:
     """Add up the bytes of memory that a process's descendants hold, without mapped files."""
     total = 0
-    for each in descendants(pid):
+    for each in _descendants(pid):
         with suppress(OSError):
             total += sum(map(int, _HELD.findall(Path(f"/proc/{each}/status").read_bytes())))
     return total * 1024
@@ -33,7 +45,7 @@ def memory_of(pid: int) -> int:
 def has_more_processes(pid: int, most: int) -> bool:
     """Count no further than needed, since a fork bomb's list never ends."""
     # The first is bubblewrap's own.
-    return any(islice(descendants(pid), most + 1, None))
+    return any(islice(_descendants(pid), most + 1, None))
 
 
 class DiskLimit:
@@ -61,11 +73,41 @@ class DiskLimit:
         return status == _FILE_TOO_LARGE or self._used() > allowed
 
     def _used(self, more: Iterable[os.stat_result] = ()) -> int:
-        in_work = [status for _, status in entries_below(self._work)]
-        temporary = [status for each in self._temporary for _, status in entries_below(each)]
+        in_work = _statuses_below(self._work)
+        temporary = [status for each in self._temporary for status in _statuses_below(each)]
         files = {(each.st_dev, each.st_ino): each for each in (*in_work, *temporary, *more)}
         empty = sum(stat.S_ISDIR(each.st_mode) or each.st_size == 0 for each in temporary)
         return sum(map(_size_on_disk, files.values())) - min(empty, _MOUNT_POINTS) * _BLOCK
+
+
+def _statuses_below(top: Path) -> list[os.stat_result]:
+    """Walk with one descriptor and no paths, since those may be longer than the system takes."""
+    found: list[os.stat_result] = []
+    # Names to enter, and between them the folders to go back up to.
+    steps: list[str | os.stat_result] = [os.fspath(top)]
+    here = os.open("/", os.O_RDONLY)
+    while steps:
+        step = steps.pop()
+        with suppress(OSError):
+            # With `/.` it enters no folder that it may not leave.
+            there = os.open(
+                f"{step}/." if isinstance(step, str) else "..", os.O_RDONLY, dir_fd=here
+            )
+            left = os.fstat(here)
+            os.close(here)
+            here = there
+            if isinstance(step, str):
+                steps.append(left)
+                for entry in list(os.scandir(here)):
+                    with suppress(FileNotFoundError):
+                        found.append(entry.stat(follow_symlinks=False))
+                        if stat.S_ISDIR(found[-1].st_mode):
+                            steps.append(entry.name)
+            elif not os.path.samestat(step, os.fstat(here)):
+                # The script has moved a folder meanwhile; the next sample finds it.
+                break
+    os.close(here)
+    return found
 
 
 def _size_on_disk(status: os.stat_result) -> int:
@@ -81,7 +123,7 @@ def _size_on_disk(status: os.stat_result) -> int:
 
 def _deleted_files(pid: int) -> Iterator[os.stat_result]:
     """Find the files that have no name, and take room for as long as they are open."""
-    for each in descendants(pid):
+    for each in _descendants(pid):
         with suppress(OSError):
             # The host's input is such a file too, and no doing of the script's.
             given = os.stat(f"/proc/{pid}/fd/0")

@@ -20,7 +20,7 @@ import httpx2
 
 from skillctl.base import limits, report
 from skillctl.base.errors import SkillError
-from skillctl.formats.source.spec import without_credentials
+from skillctl.formats.source.spec import NO_LOGIN_IN_CLEAR, is_unencrypted, without_credentials
 
 _PAUSES = (0.25, 0.75)
 _PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
@@ -102,6 +102,7 @@ def content_type(address: str) -> str:
 def download(address: str, limit: limits.Limit = limits.DOWNLOAD) -> Iterator[Download]:
     label = without_credentials(address)
     with tempfile.TemporaryFile() as file, tempfile.TemporaryFile() as spare:
+        # stamina is no shorter, and prints each retry unless its process-wide hooks are changed.
         for pause in (*_PAUSES, None):
             report.debug(f"GET {label}")
             try:
@@ -166,7 +167,7 @@ def _get(address: str) -> Iterator[tuple[httpx2.Response, Pace]]:
     url = httpx2.URL(address)
     if url.scheme not in ("http", "https"):
         raise ValueError("it is not an http or https URL")
-    login = _login(url)
+    login = None if is_unencrypted(str(url)) else _login(url)
     visited = []
     while True:
         url = url.copy_with(userinfo=b"", fragment=None)
@@ -188,7 +189,7 @@ def _get(address: str) -> Iterator[tuple[httpx2.Response, Pace]]:
 
 
 def _login(url: httpx2.URL) -> tuple[str, str] | None:
-    """The login in the URL, or else the host's own in netrc: its `default` is for no site."""
+    """The login in the URL, or else the host's own in netrc. httpx2's would send `default` too."""
     if url.username:
         return url.username, url.password
     with suppress(*_NETRC_FAILURES):
@@ -298,6 +299,8 @@ def _login_hint(error: httpx2.HTTPStatusError) -> str:
     file = report.short_path(_netrc_path())
     if error.response.status_code == 407:
         return "The proxy wants a login. Put it in the proxy's URL."
+    if is_unencrypted(str(error.request.url)):
+        return NO_LOGIN_IN_CLEAR
     if "Authorization" in error.request.headers:
         return f"It refused the login that was sent. Correct that in {file}, or in the URL."
     try:
