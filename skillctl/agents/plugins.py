@@ -8,8 +8,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from skillctl.agents.settings import AgentSettings, as_kind, lookup, read_document
+from skillctl.base.filetree.disk import is_within
 from skillctl.base.names import is_passable
 from skillctl.base.report import short_path
+from skillctl.base.userdirs import current_folder
 from skillctl.formats.header import SKILL_MD
 from skillctl.store.agents import PluginSpec
 
@@ -50,9 +52,9 @@ def plugins_of(settings: AgentSettings) -> list[AgentPlugin]:
         for folder in sorted(each.parents[1] for each in top.glob(f"*/{spec.manifests[0]}")):
             plugin = _plugin(spec, folder, folder.name, {})
             obstacle = ""
-            if file := off.get(f"{plugin.name}@skills-dir"):
-                obstacle = f"its plugin is off in {short_path(file)}"
-            elif is_in_project and top.parents[1] != settings.project:
+            if (key := f"{plugin.name}@skills-dir") in off:
+                obstacle = f"its plugin is off in {short_path(off[key])}"
+            elif is_in_project and not _starts_in(settings, top.parents[1]):
                 obstacle = f"it loads this plugin only if it starts in {top.parents[1]}"
             elif twin := next(
                 (e for e in plugins if e.name == plugin.name and not e.obstacle), None
@@ -60,6 +62,12 @@ def plugins_of(settings: AgentSettings) -> list[AgentPlugin]:
                 obstacle = f"it loads the plugin of that name in {short_path(twin.folder)} instead"
             plugins.append(plugin._replace(is_in_project=is_in_project, obstacle=obstacle))
     return plugins
+
+
+def _starts_in(settings: AgentSettings, folder: Path) -> bool:
+    """Whoever runs skillctl in a subfolder of the project starts the agent there too."""
+    here = current_folder()
+    return folder == settings.project and (is_within(folder, here) or not is_within(here, folder))
 
 
 def manifest_in(folder: Path, manifests: Sequence[str]) -> Mapping[str, Any]:

@@ -49,7 +49,8 @@ def follow(text):
 
 
 def states(agent):
-    return [(e["name"], e["state"], e["managed"]) for e in data("list", "-a", agent)["skills"]]
+    listed = data("list", "-a", agent)["skills"]
+    return [(e["name"], e["state"], e["managed"]) for e in listed if not e.get("builtin")]
 
 
 def verdict(name, agent):
