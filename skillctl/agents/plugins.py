@@ -90,7 +90,7 @@ def _plugin(spec: PluginSpec, folder: Path, name: str, entry: Mapping[str, Any])
     for each in spec.also_reads:
         if each != "." or os.path.isfile(folder / SKILL_MD):
             skills.append(folder / each)
-    files = {}
+    files = {each: each.stem for each in folder.glob(spec.workflows)} if spec.workflows else {}
     for path in (commands or [folder / "commands"]) if spec.commands else ():
         if os.path.isfile(path):
             files[path] = path.stem

@@ -39,7 +39,7 @@ def overrun(settings: AgentSettings, skills: Iterable[SeenSkill]) -> Overrun | N
         if each.reading.header:
             costs[each.name] += cost(each, each.reading.header)
     own = (e.name for e in listed if e.place.is_built_in and e.switch != "name-only")
-    size = max(settings.room_size() - sum(room.own.get(name, 0) for name in own), 0)
+    size = max(settings.room_size() - sum(agent.built_in.get(name, 0) for name in own), 0)
     total = sum(costs.values())
     if total <= size:
         return None

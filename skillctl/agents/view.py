@@ -1,6 +1,7 @@
 """All the skills that one agent finds here, whoever put them there, and what it makes of each."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import suppress
@@ -18,7 +19,7 @@ from skillctl.base.errors import SkillError, ignoring, os_errors
 from skillctl.base.filetree.disk import is_within, node_at
 from skillctl.base.filetree.symlinks import is_link
 from skillctl.base.report import short_path
-from skillctl.formats.header import SKILL_MD, find_file, main_file, read_header
+from skillctl.formats.header import SKILL_MD, find_file, main_file, read_file, read_header
 from skillctl.formats.model import Header
 from skillctl.rules.agent_rules import OPENAI_YAML, AgentRule, broken_rules, refusing
 from skillctl.store.agents import known_agents, modelled_agents
@@ -42,6 +43,7 @@ _SWITCHES: dict[str, tuple[AgentState, str]] = {
     "blocked": ("manual", "{} denies the model's call of it, though it stays in the list"),
     "name-only": ("offered", "{} keeps its description from the model"),
 }
+_WORKFLOW_META = re.compile(r"""\b(name|description):\s*(['"`])(.*?)(?<!\\)\2""")
 _DEEPEST = 6
 
 
@@ -174,7 +176,8 @@ class AgentViews:
         name, plugin = name_for(settings, place.name, header), None
         if loaded_by:
             plugin = loaded_by.name
-            if header and header.name and Path(place.path) == loaded_by.folder:
+            is_self_named = Path(place.path) == loaded_by.folder or place.path.endswith(".js")
+            if header and header.name and is_self_named:
                 name = header.name
             if agent.plugins.prefix in ("always", "above"):
                 name = f"{plugin}:{name}"
@@ -225,9 +228,14 @@ class AgentViews:
 
 
 def _read_command(file: str) -> SkillReading:
-    """Read a plugin's command, which agents list as a skill but hold to none of a skill's rules."""
+    """Read a command or a workflow, which agents list as a skill but hold to none of its rules."""
     with suppress(OSError), ignoring("invalid-skill", "limit"):
         tree = {SKILL_MD: node_at(file, os.stat(file))}
+        if file.endswith(".js"):
+            text = read_file(file, tree[SKILL_MD]).decode(errors="replace")
+            meta = {key: value for key, _, value in reversed(_WORKFLOW_META.findall(text))}
+            name, about = meta.get("name", ""), meta.get("description", "")
+            return SkillReading(Header(SKILL_MD, name, about, None, None, [], meta, []), [])
         rules = [each for each in broken_rules("", tree) if each.manual_in]
         return SkillReading(read_header(tree), rules)
     return SkillReading(None, [])

@@ -5,7 +5,9 @@ from collections.abc import Collection, Iterator, Mapping
 from functools import cached_property
 
 from skillctl.agents.audience import Audience, settings_of
+from skillctl.agents.plugins import plugins_of
 from skillctl.agents.room import overrun
+from skillctl.agents.settings import AgentSettings
 from skillctl.agents.view import (
     AgentPlace,
     AgentViews,
@@ -19,7 +21,7 @@ from skillctl.base.results import Fact, store_fact
 from skillctl.formats.header import ROLE_JSON
 from skillctl.formats.model import Header
 from skillctl.rules.agent_rules import keeps_manual
-from skillctl.store.agents import Agent, known_agents
+from skillctl.store.agents import Agent, known_agents, modelled_agents
 
 _RENAME_ONE = "Rename or remove one of the two."
 _RIVALRY = {
@@ -75,46 +77,48 @@ class AgentVisibility:
             return None
         ours, theirs = (skill, skill.rival) if is_ours else (skill.rival, skill)
         name, path, way = ours.place.name, theirs.place.path, str(agent.same_name)
-        if theirs.place.is_built_in:
-            path, hint = ours.place.path, f"To have both, use {command('rename', name, 'NEW')}."
-        elif theirs.place.loaded_by:
-            hint = f"Turn the plugin off in {agent.name}, or run {command('remove', name)}."
-        elif is_ours or way != "first":
-            hint = _RENAME_ONE
-        else:
-            # To win over a per-user skill is what a project's skill is for.
-            return None
         if theirs.name != ours.name:
             way = "both"
-        elif hint != _RENAME_ONE and theirs.state == "shadowed":
+        elif way != "all" and (theirs.place.is_built_in or (way == "first" and not is_ours)):
             way = "ours"
+        if theirs.place.is_built_in:
+            path, hint = ours.place.path, f"{command('rename', name, 'NEW')} keeps them apart."
+        elif theirs.place.loaded_by:
+            hint = f"Turn the plugin off in {agent.name}, or run {command('remove', name)}."
+        elif way == "ours":
+            # To win over a per-user skill is what a project's skill is for.
+            return None
+        else:
+            hint = _RENAME_ONE
         message = _RIVALRY[way].format(agent=agent.name, name=name, other=theirs.title)
         return Fact("shadowed", name, path, message, hint, kind="twin")
 
     def overruns(self) -> Iterator[Fact]:
         disabled = self._store.disabled()
-        for agent, settings in self._settings.items():
-            if settings.agent.room is None:
+        for agent in modelled_agents():
+            settings = self._settings.get(agent) or settings_of(self._store, agent)
+            is_linked = agent in self._settings
+            # Plugins fill an agent's room whether or not it is linked.
+            if not (settings.agent.room and (is_linked or plugins_of(settings))):
                 continue
-            lists_manual = not keeps_manual(agent)
-            root = self._store.root
-            ours = [
-                self._views.judge(
-                    settings,
-                    AgentPlace(os.path.join(root, name), root, False),
-                    SkillReading(header, []),
-                )
-                for name, header in self._headers.items()
-                if name not in disabled
-                and (header.is_for_models or lists_manual)
-                and self.audience.gets(agent, name)
-            ]
+            ours = list(self._given_to(settings, disabled)) if is_linked else []
+            others = self._others[agent] if is_linked else self._views.skills(settings)
             # Of two with one name it lists one; and a stored plugin's skills are among both.
             taken = {each.name for each in ours}
-            others = [each for each in self._others[agent] if each.name not in taken]
+            others = [each for each in others if each.name not in taken]
             if found := overrun(settings, [*others, *ours]):
                 hint = f"Give it fewer with {command('link', agent, only='NAMES')}."
                 if any(each.place.loaded_by for each in others):
-                    hint = f"Turn off the plugins that {command('usage --unused')} names. {hint}"
+                    hint = f"Turn off a plugin; {command('usage --unused')} names the idle ones."
                 folder = self._store.agent_folder(agent) or self._store.root
                 yield store_fact("over-budget", folder, found.message, hint)
+
+    def _given_to(self, settings: AgentSettings, disabled: Collection[str]) -> Iterator[SeenSkill]:
+        """Judge the store's skills by their headers alone, whether or not the links are there."""
+        agent, root = settings.agent.id, self._store.root
+        lists_manual = not keeps_manual(agent)
+        for name, header in self._headers.items():
+            is_listed = name not in disabled and (header.is_for_models or lists_manual)
+            if is_listed and self.audience.gets(agent, name):
+                place = AgentPlace(os.path.join(root, name), root, False)
+                yield self._views.judge(settings, place, SkillReading(header, []))

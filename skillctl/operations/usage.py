@@ -32,7 +32,6 @@ from skillctl.store.transaction.history import HISTORY, change_ids, read_change,
 if TYPE_CHECKING:
     from skillctl.agents.sessions import ShownList
 
-_EVER = datetime.min.replace(tzinfo=UTC)
 _HOURS = {"h": 1, "d": 24, "w": 7 * 24}
 # Records that reach back less far say nothing of what is unused, unless --since asks for less.
 _SHORTEST_PERIOD = timedelta(days=1)
@@ -196,10 +195,12 @@ class _Tally:
         if folder and (above := self._views.plugin_above(folder)):
             # What is in the skills folders of a project that is a plugin is still the project's.
             plugin = "" if any(is_within(e, above[1]) for e in self._projects) else above[0]
-        spellings = [f"{plugin}:{base or bare}"] if plugin else [base, name, bare]
-        skill = next((self._by_name[e] for e in map(fold, spellings) if e in self._by_name), None)
-        if skill and (folder is None or self._is_stored(skill, folder)):
-            return _Key(skill.name)
+        for spelling in (f"{plugin}:{base or bare}", base, bare):
+            if not (skill := self._by_name.get(fold(spelling))):
+                continue
+            is_meant = (not plugin or ":" in spelling) and (not folder or self._is_copy(folder))
+            if is_meant or (folder and is_within(folder, skill.folder)):
+                return _Key(skill.name)
         # A name alone may stand for a plugin's skill, but not if a skills folder holds it.
         holder = os.path.basename(os.path.dirname(folder or ""))
         is_loose = not plugin and holder in ("skills", DEFAULT_NAME)
@@ -210,10 +211,8 @@ class _Tally:
                 return _Key.of(each)
         return None
 
-    def _is_stored(self, skill: StoredSkill, folder: str) -> bool:
-        """Whether a folder is the skill's, a copy of it, or a link that has gone since."""
-        if is_within(folder, skill.folder):
-            return True
+    def _is_copy(self, folder: str) -> bool:
+        """Whether a folder may be a copy of one of the store's, or a link that has gone since."""
         parent = os.path.dirname(folder)
         inside = [each for each in self._per_user_folders if is_within(parent, each)]
         if self._store.is_global:
@@ -223,25 +222,23 @@ class _Tally:
     @property
     def is_too_early(self) -> bool:
         now = datetime.now(UTC)
-        return min(self.began.values(), default=now) > max(
-            now - _SHORTEST_PERIOD, self._start or _EVER
-        )
+        oldest = min(self.began.values(), default=now)
+        return oldest > now - _SHORTEST_PERIOD and not (self._start and oldest <= self._start)
 
     def _fields(self, key: "_Key", came: float) -> dict[str, Any]:
         """Give what any row says. `came` is when the skill did."""
         uses = [
             (agent, time)
             for (agent, _), time in self._uses[key].items()
-            if time >= (self._start or _EVER)
+            if self._start is None or time >= self._start
         ]
         if uses:
             state = "used"
         elif self.is_too_early:
             state = "too early"
         else:
-            state = (
-                "new" if came > (self._start or min(self.began.values())).timestamp() else "unused"
-            )
+            start = self._start or min(self.began.values())
+            state = "new" if came > start.timestamp() else "unused"
         return {
             "name": key.name,
             "uses": len(uses),

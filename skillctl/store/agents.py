@@ -64,8 +64,9 @@ class PluginSpec(NamedTuple):
     adds_declared: bool = False
     # More places of skills in a plugin; "." is its own SKILL.md.
     also_reads: Sequence[str] = ()
-    # The files of a folder of commands that it lists as skills.
+    # What else it lists as skills: files in a folder of commands, and scripts in the plugin.
     commands: str = ""
+    workflows: str = ""
     # Whether it keeps from the model what has no description in a header.
     needs_description: bool = False
     # Whether the settings that switch a skill off apply to a plugin's.
@@ -73,11 +74,10 @@ class PluginSpec(NamedTuple):
 
 
 class Room(NamedTuple):
-    """The room for an agent's list of skills, and what its built-in ones take of that."""
+    """The room for an agent's list of skills."""
 
     size: int
     entry: str
-    own: Mapping[str, int] = {}
     unit: str = "character"
     # What a skill takes even when its description is left out.
     bare_entry: str = ""
@@ -124,8 +124,8 @@ class Agent(NamedTuple):
     lists_grouped: bool = False
     # Variables, each with the folders that it keeps the agent from reading.
     ignores: Mapping[str, Sequence[str]] = {}
-    # Its own skills: those that it lists, and those that only a person can start.
-    built_in: Sequence[str] = ()
+    # Its own skills: those that it lists, each with the room it takes, and those it does not.
+    built_in: Mapping[str, int] = {}
     built_in_manual: Sequence[str] = ()
     settings: SettingsSpec = SettingsSpec()
     plugins: PluginSpec = PluginSpec()

@@ -388,6 +388,8 @@ def installed(agent):
     scenario.set("near/kit/commands/plain.md", "# Plain\n\nIt has no header.\n")
     scenario.add_command("near/paths/commands/usual-command.md")
     scenario.add_command("near/paths/extra/declared.md")
+    meta = "export const meta = {\n  name: 'flow',\n  description: 'zqflowqz',\n}\n"
+    scenario.set("near/kit/workflows/script.js", meta)
     scenario.add_plugin("near/off", "switched")
     scenario.add_plugin("near/idle", "uninstalled")
     declared = {"skills": ["./more", "./single/two"], "commands": ["./extra/declared.md"]}

@@ -36,4 +36,4 @@ def test_usage_reports_the_one_skill(agent, is_moved, home, tmp_path, monkeypatc
     assert used == {"alpha": {}, "beta": {agent: 1}, "gamma": {}}
     assert [each["agent"] for each in result["records"]] == [agent]
     assert "warnings" not in result
-    assert cli("usage", "--unused").out.endswith("skillctl disable alpha gamma\n")
+    assert "too early" in cli("usage", "--unused").out

@@ -4,11 +4,25 @@ import json
 import os
 import sqlite3
 from contextlib import closing
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
-from support import cli, codes, data, names, refusal, skill_md, skills, snapshot, write
+import zstandard
+from support import (
+    cli,
+    codes,
+    data,
+    git,
+    names,
+    on_terminal,
+    posix_only,
+    refusal,
+    skill_md,
+    skills,
+    snapshot,
+    write,
+)
 
 from skillctl import SkillsManagementManager
 
@@ -138,6 +152,10 @@ def test_claude_code_counts_calls_and_typed_uses_once_and_no_failure():
         ("cat .agents/skills/alpha/SKILL.md", ["alpha"]),
         ("ls && sed -n '1,200p' '/my project/.agents/skills/alpha/SKILL.md'", ["alpha"]),
         ('cat ".skills/alpha/SKILL.md" .skills/beta/SKILL.md | head', ["alpha", "beta"]),
+        ("cd .skills/alpha && cat SKILL.md", ["alpha"]),
+        ("cd .agents; cd 'skills' && head -n 50 beta/SKILL.md", ["beta"]),
+        ("cd ~/.agents/skills/alpha && cat ./SKILL.md", []),
+        ("cd .skills/alpha && cat NOT-SKILL.md", []),
         ("sed -i s/a/b/ .skills/alpha/SKILL.md", []),
         ("cat notes > .skills/alpha/SKILL.md", []),
         ("git add .skills/alpha/SKILL.md", []),
@@ -301,3 +319,125 @@ def test_nothing_of_a_conversation_is_printed_or_kept(home):
     files = (each for each in home.parent.rglob("*") if each.is_file())
     assert [each for each in files if PRIVATE.encode() in each.read_bytes()] == [path]
     assert path.read_bytes() == before
+
+
+def loaded_from(folder, day):
+    text = f"Base directory for this skill: {folder}\n\nSteps."
+    return said([{"type": "text", "text": text}], day, sourceToolUseID=f"c{day}")
+
+
+def plugin(home, name, *held):
+    """Give Claude Code a plugin, in its per-user skills folder."""
+    files = {f"skills/{each}/SKILL.md": skill_md(each) for each in held}
+    files[".claude-plugin/plugin.json"] = json.dumps({"name": name})
+    folder = write(home / ".claude/skills" / name, files)
+    os.utime(folder, (1e9, 1e9))
+    return folder
+
+
+def test_a_plugins_skill_and_a_built_in_one_are_counted_apart_from_the_stores(home):
+    other = plugin(home, "other", "alpha", "delta")
+    plugin(home, "idle", "epsilon")
+    gone = home / ".claude/plugins/cache/mk/gone/1.0.0/skills/beta"
+    claude(
+        *(call("other:alpha"), loaded_from(other / "skills/alpha", 2)),
+        *(call("delta", 3), loaded_from(other / "skills/delta", 3)),
+        *(call("beta", 4), loaded_from(gone, 4)),
+        call("simplify", 5),
+    )
+    result = data("usage")
+    assert uses() == {}
+    assert [(e["name"], e["plugin"], e.get("builtin")) for e in result["others"] if e["uses"]] == [
+        ("other:alpha", "other", None),
+        ("other:delta", "other", None),
+        ("simplify", None, True),
+    ]
+    assert [each["name"] for each in data("usage", "--unused")["others"]] == ["idle:epsilon"]
+    out = cli("usage").out
+    assert "other:delta" in out
+    assert "idle (" in out
+
+
+def test_copilot_says_which_plugin_a_skill_is_from(home):
+    start = {"type": "session.start", "timestamp": at(1), "data": {"context": {"cwd": os.getcwd()}}}
+    used = {"name": "alpha", "path": "/src/skills/alpha/SKILL.md", "pluginName": "kit"}
+    row = {"type": "skill.invoked", "id": "1", "timestamp": at(2), "data": used}
+    save(home / ".copilot/session-state/1/events.jsonl", start, row)
+    assert uses() == {}
+
+
+def test_codex_prefixes_the_skills_of_a_project_that_is_a_plugin():
+    write(".", {".claude-plugin/plugin.json": '{"name": "myplug"}'})
+    shown = "\n".join(f"- myplug:{name}: (file: x)" for name in ("alpha", "beta", "gamma"))
+    path = Path.cwd() / ".skills/beta/SKILL.md"
+    codex(
+        message(f"<skills_instructions>\n{shown}\n</skills_instructions>", "developer"),
+        message(f"<skill>\n<name>myplug:beta</name>\n<path>{path}</path>\n</skill>"),
+    )
+    assert uses() == {"beta": {"codex": 1}}
+    assert "missing" not in cli("usage").out
+
+
+def test_a_use_in_another_worktree_counts(tmp_path):
+    git(Path.cwd(), "init")
+    git(Path.cwd(), "commit", "--allow-empty", "-m", "Start")
+    git(Path.cwd(), "worktree", "add", "../sibling")
+    sibling = tmp_path / "sibling"
+    claude(call("alpha"), loaded_from(sibling / ".claude/skills/alpha", 2), cwd=sibling)
+    assert list(uses()) == ["alpha"]
+
+
+def test_a_typed_skill_that_runs_in_a_fork_counts():
+    rows = (said(text, day) for day, text in enumerate(["/alpha now", "/beta/notes is a path"], 2))
+    claude(*(json.dumps(each, separators=(",", ":")) for each in rows))
+    assert list(uses()) == ["alpha"]
+
+
+def test_a_compressed_record_is_read():
+    path = codex(runs("cat .skills/alpha/SKILL.md"))
+    frames = map(zstandard.compress, path.read_bytes().splitlines(keepends=True))
+    path.with_suffix(".jsonl.zst").write_bytes(b"".join(frames))
+    path.unlink()
+    assert list(uses()) == ["alpha"]
+
+
+def test_what_a_used_skill_requires_is_not_called_unused():
+    for name, needed in (("top", "middle"), ("middle", "gamma")):
+        header = f"---\nname: {name}\ndescription: Does a thing.\nrequires: [{needed}]\n---\n"
+        write(".skills", {f"{name}/SKILL.md": header})
+    age()
+    claude(call("top"))
+    assert names("usage", "--unused") == ["alpha", "beta"]
+
+
+def test_a_call_that_fails_long_after_it_began_is_no_use():
+    failure = said([{"type": "tool_result", "tool_use_id": "c2", "is_error": True}], 2)
+    claude(call("alpha"), *[said("x" * 300_000, 2)] * 4, failure)
+    assert uses() == {}
+
+
+def test_a_path_that_no_system_can_spell_is_skipped():
+    claude(call("alpha"), loaded_from("/p/\ud800/alpha", 2), call("\ud800", 3), call("beta", 4))
+    claude(call("gamma"), file="2.jsonl", cwd="/p/\ud800")
+    assert list(uses()) == ["beta"]
+
+
+def test_records_of_minutes_are_too_young_to_call_a_skill_unused(home):
+    age()
+    began = datetime.now(UTC) - timedelta(minutes=5)
+    row = said("hello", 1) | {"timestamp": began.isoformat(), "cwd": os.getcwd()}
+    save(home / ".claude/projects/p/s.jsonl", row)
+    assert names("usage", "--unused") == names("usage", "--unused", "--since", "30d") == []
+    assert "too early" in cli("usage", "--unused").out
+    later = (began + timedelta(minutes=1)).isoformat()
+    assert names("usage", "--unused", "--since", later) == ["alpha", "beta", "gamma"]
+
+
+@posix_only
+@pytest.mark.parametrize("command", [["usage"], ["list", "--tokens"]])
+def test_a_terminal_gets_the_costliest_first(command):
+    write(".skills", {"zeta/SKILL.md": skill_md("zeta", "word " * 50 + "end")})
+    claude(call("alpha"))
+    shown, piped = on_terminal(*command), cli(*command).out
+    assert shown.index("zeta") < shown.index("alpha")
+    assert piped.index("alpha") < piped.index("zeta")
