@@ -54,7 +54,7 @@ def test_the_list_names_the_plugin_and_marks_what_is_built_in(kit, tmp_path):
 
 
 def test_a_stored_skill_has_no_plugin():
-    write(".skills", skills("a"))
+    write(".skills", {"a/SKILL.md": skill_md("a")})
     assert data("list")["skills"][0]["plugin"] is None
 
 
@@ -111,7 +111,7 @@ def test_a_stored_plugins_skills_are_managed_in_every_agent(agent, tmp_path):
 
 
 def test_a_denied_call_and_a_hidden_description_are_said(home):
-    write(".claude/skills", skills("a", "b"))
+    write(".claude", skills("a", "b"))
     settings = {"permissions": {"deny": ["Skill(a *)"]}, "skillOverrides": {"b": "name-only"}}
     write(home, {".claude/settings.json": json.dumps(settings)})
     found = listed("claude-code")
@@ -132,7 +132,7 @@ def test_odd_values_in_an_agents_files_hide_no_other_skill(kit, home, odd):
             for e in (".gemini-extension-install", "gemini-extension")
         ),
     )
-    write(home, dict.fromkeys(files, text) | skills("a"))
+    write(home, dict.fromkeys(files, text))
     write(kit, {".claude-plugin/plugin.json": text})
     write(
         Path.cwd(), {".git/HEAD": "", ".claude/settings.json": json.dumps({"enabledPlugins": odd})}
@@ -142,6 +142,6 @@ def test_odd_values_in_an_agents_files_hide_no_other_skill(kit, home, odd):
         ("gemini", ".gemini"),
         ("copilot", ".copilot"),
     ):
-        write(home / folder / "skills", skills("a"))
+        write(home / folder, skills("a"))
         assert listed(agent)["a"]["state"] == "offered"
         assert cli("list", "--agent", agent, "--tokens").out

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 import pytest
-from support import cli, data, git, skills, write
+from support import cli, data, git, skill_md, skills, write
 
 pytestmark = pytest.mark.skipif(not os.environ.get("REAL_AGENTS"), reason="needs `make agents`")
 HOME_VARIABLES = {
@@ -37,3 +37,28 @@ def test_usage_reports_the_one_skill(agent, is_moved, home, tmp_path, monkeypatc
     assert [each["agent"] for each in result["records"]] == [agent]
     assert "warnings" not in result
     assert "too early" in cli("usage", "--unused").out
+
+
+@pytest.mark.parametrize(
+    ("agent", "typed"),
+    [
+        ("claude-code", "alpha"),
+        ("codex", "kit:alpha"),
+        ("gemini-cli", "alpha"),
+        ("github-copilot", "alpha"),
+    ],
+)
+def test_usage_reports_the_skill_of_an_agents_own_plugin(agent, typed, home, tmp_path):
+    import probes
+    import real_agents
+    import record
+
+    scenario = probes.installed(agent)
+    record.install(scenario, tmp_path, scenario.build(tmp_path))
+    # A namesake that no agent is given.
+    write(".skills", {"alpha/SKILL.md": skill_md("alpha")})
+    done = real_agents.ask(agent, f"hello [use {typed}]", home)
+    assert done.status == 0, done.err
+    result = data("usage")
+    used = [(e["name"], e["agents"]) for e in result["skills"] + result["others"] if e["uses"]]
+    assert used == [("kit:alpha", {agent: 1})]

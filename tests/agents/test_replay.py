@@ -82,9 +82,12 @@ def test_the_estimate_of_room_is_within_three_skills(question, tmp_path, monkeyp
     lines = recording(question)["listed"].values()
     whole = [each for each in lines if question.agent == "codex" or not each.endswith(":")]
     problems = data("doctor")["problems"]
-    said = re.search(r"leave out about (\d+)", " ".join(each["message"] for each in problems))
+    title = known_agents()[question.agent].name
+    messages = "\n".join(each["message"] for each in problems)
+    said = re.search(rf"{title} has room.*leave out about (\d+)", messages)
     dropped = len(scenario.probes) - len(whole)
     if question.make.__name__ == "names_only":
+        # These have no description by the user's choice.
         dropped -= 15
     assert bool(said) == bool(dropped)
     assert abs((int(said[1]) if said else 0) - dropped) <= 3

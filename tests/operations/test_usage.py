@@ -438,6 +438,6 @@ def test_records_of_minutes_are_too_young_to_call_a_skill_unused(home):
 def test_a_terminal_gets_the_costliest_first(command):
     write(".skills", {"zeta/SKILL.md": skill_md("zeta", "word " * 50 + "end")})
     claude(call("alpha"))
-    shown, piped = on_terminal(*command), cli(*command).out
+    shown, piped = on_terminal(*command)[1], cli(*command).out
     assert shown.index("zeta") < shown.index("alpha")
     assert piped.index("alpha") < piped.index("zeta")
