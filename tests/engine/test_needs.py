@@ -1,5 +1,6 @@
 """What is read as a need, and what is not."""
 
+import os
 import sys
 
 import pytest
@@ -119,7 +120,8 @@ def test_systems_and_optional_variables():
     assert (here, True, True, "SKILL.md:6") in needs_of(with_header(header % here), key=key)
 
 
-def test_python_packages():
+def test_python_packages(monkeypatch):
+    monkeypatch.setenv("PATH", os.path.dirname(sys.executable), prepend=os.pathsep)
     script = (
         '# /// script\n# dependencies = ["rich>=13"]\n# ///\n"""\nimport in_a_docstring\n"""\n'
         "import os, yaml as y\nfrom PIL import Image\nfrom . import x\nimport helper\n"
