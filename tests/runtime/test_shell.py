@@ -269,6 +269,7 @@ def test_cleaning_takes_only_the_closed_workspaces_that_lay_for_a_day(manager, h
     cached = write(home / "cache/headers", {"0123abcd": "x"}) / "0123abcd"
 
     cli("cache", "clean", "--workspaces", "--dry-run")
+    assert "--yes" in refusal("cache", "clean", "--workspaces")["hint"]
     assert old.exists()
     result = data("cache", "clean", "--workspaces", "--yes")
     assert (result["workspaces"], result["freed"]) == ([str(old)], 4)
