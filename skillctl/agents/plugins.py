@@ -74,6 +74,11 @@ def manifest_in(folder: Path, manifests: Sequence[str]) -> Mapping[str, Any]:
     return next((read_document(folder / e) for e in manifests if os.path.isfile(folder / e)), {})
 
 
+def name_in(manifest: Mapping[str, Any]) -> str:
+    name = as_kind(str, manifest.get("name"))
+    return name if name.isprintable() else ""
+
+
 def _plugin(spec: PluginSpec, folder: Path, name: str, entry: Mapping[str, Any]) -> AgentPlugin:
     """`entry` is what a marketplace says of it."""
     manifest = manifest_in(folder, spec.manifests)
@@ -96,7 +101,7 @@ def _plugin(spec: PluginSpec, folder: Path, name: str, entry: Mapping[str, Any])
             files[path] = path.stem
         for file in sorted(path.glob(spec.commands)):
             files[file] = ":".join(file.relative_to(path).with_suffix("").parts)
-    return AgentPlugin(as_kind(str, manifest.get("name")) or name, folder, skills, files)
+    return AgentPlugin(name_in(manifest) or name, folder, skills, files)
 
 
 def _paths(folder: Path, declared: Any) -> list[Path]:

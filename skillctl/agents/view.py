@@ -12,7 +12,7 @@ from skillctl.agents.audience import Audience, settings_of
 from skillctl.agents.copies import recognise_copies
 from skillctl.agents.detect import detected_agents
 from skillctl.agents.folders import agent_folders, occupant
-from skillctl.agents.plugins import AgentPlugin, manifest_in, plugins_of
+from skillctl.agents.plugins import AgentPlugin, manifest_in, name_in, plugins_of
 from skillctl.agents.records import read_records
 from skillctl.agents.settings import AgentSettings
 from skillctl.base.errors import SkillError, ignoring, os_errors
@@ -207,7 +207,7 @@ class AgentViews:
         if folder not in self._plugins:
             found = None
             if manifest := manifest_in(folder, known_agents()["codex"].plugins.manifests):
-                found = str(manifest.get("name") or folder.name), folder
+                found = name_in(manifest) or folder.name, folder
             elif folder != folder.parent:
                 found = self._plugin_at(folder.parent)
             self._plugins[folder] = found
