@@ -35,7 +35,7 @@ def overrun(settings: AgentSettings, skills: Iterable[SeenSkill]) -> Overrun | N
 
     listed = [each for each in skills if each.state == "offered" or each.switch == "blocked"]
     costs = Counter[str]()
-    for each in listed:
+    for each in sorted(listed, key=lambda each: (bool(each.place.loaded_by), each.name)):
         if each.reading.header:
             costs[each.name] += cost(each, each.reading.header)
     own = (e.name for e in listed if e.place.is_built_in and e.switch != "name-only")
@@ -51,6 +51,8 @@ def overrun(settings: AgentSettings, skills: Iterable[SeenSkill]) -> Overrun | N
             left -= costs[name] - bare[name]
         else:
             dropped.append(name)
+            # Copilot stops at the first that does not fit.
+            left = left if room.bare_entry else 0
     of_plugins = sum(costs[name] for name in {e.name for e in listed if e.place.loaded_by})
     share = f" (plugins' skills take {of_plugins:,})" if of_plugins else ""
     what = count(len(dropped), "description" if room.describes else "skill")
