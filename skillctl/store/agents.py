@@ -122,6 +122,8 @@ class Agent(NamedTuple):
     reads_parents: bool = False
     reads_hidden: bool = False
     lists_grouped: bool = False
+    # How it is given a whole plugin. With neither way, it gets the plugin's skills alone.
+    takes_plugins: Literal["link", "marketplace"] | None = None
     # Variables, each with the folders that it keeps the agent from reading.
     ignores: Mapping[str, Sequence[str]] = {}
     # Its own skills: those that it lists, each with the room it takes, and those it does not.
