@@ -109,6 +109,7 @@ WarningCode = Literal[
     "deprecated",  # An arriving skill's author has deprecated it.
     "embedded-key",  # The place of a key that keeps a skill from being shipped.
     "folder-replaced",  # The current folder was replaced or removed.
+    "goes-back",  # A tag or ref is earlier in its history than the installed version.
     "gone-upstream",  # A skill, or its source, is no longer there.
     "held-back",  # An install went on without the skills that have high audit findings.
     "ignored-by-git",  # git ignores what teammates need, and the lock cannot restore it.

@@ -31,9 +31,13 @@ def origin_text(entry: "Entry") -> str:
     text = entry.source
     if entry.ref:
         text += f"#{entry.ref[:7] if entry.ref == entry.commit else entry.ref}"
-    if entry.commit and not (entry.ref and entry.commit.startswith(entry.ref)):
-        text += f" at {entry.commit[:7]}"
+    if entry.commit and not (entry.ref and (entry.tag or entry.commit).startswith(entry.ref)):
+        text += f" at {version_text(entry)}"
     return text
+
+
+def version_text(entry: "Entry") -> str:
+    return entry.tag or (entry.commit or "")[:7]
 
 
 def change_text(old: "Entry | None", new: "Entry") -> str:
@@ -43,8 +47,12 @@ def change_text(old: "Entry | None", new: "Entry") -> str:
         return f"now from {origin_text(new)}"
     parts = []
     if old.commit and new.commit and old.commit != new.commit:
-        parts.append(f"{old.commit[:7]} -> {new.commit[:7]}")
-    if old.ref != new.ref:
+        # A tag may have been moved.
+        before, after = (
+            e.commit[:7] if e.commit and old.tag == new.tag else version_text(e) for e in (old, new)
+        )
+        parts.append(f"{before} -> {after}")
+    if old.ref != new.ref and not (parts and new.tag and new.ref == new.tag):
         parts.append(f"now on {new.ref or 'the default branch'}")
     if old.path != new.path:
         parts.append(f"moved to {new.path}")
@@ -67,7 +75,8 @@ def kind_of(status: "NeedStatus") -> str:
 
 
 def render_arrival(out: Output, skill: "InstalledSkill", skills: int | None = None) -> None:
-    why = f" (for {some(list(skill.required_by), 1)})" if skill.required_by else ""
+    why = f" {skill.tag}" if skill.tag else ""
+    why += f" (for {some(list(skill.required_by), 1)})" if skill.required_by else ""
     why += f" (follows {skill.origin})" if skill.origin else ""
     why += "" if skills is None else f" ({count(skills, 'skill')})"
     out.line((" +", "green"), f" {skill.name}", (why, "dim"))

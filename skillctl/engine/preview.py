@@ -49,7 +49,9 @@ class SkillPreview:
     @property
     def entry(self) -> Entry:
         spec, path = self.location.spec, self.location.folder or "."
-        return Entry(spec.location, spec.ref, path, self.source.commit, digest(self.files))
+        return Entry(
+            spec.location, spec.ref, path, self.source.commit, digest(self.files), tag=spec.tag
+        )
 
     def read(self, path: str) -> bytes:
         files = {name: node for name, node in self.files.items() if node.kind == "file"}

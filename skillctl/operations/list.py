@@ -20,6 +20,7 @@ from skillctl.store.store import Store
 if TYPE_CHECKING:
     from skillctl.base.codes import ErrorCode
     from skillctl.engine.prompt import TokenCost
+    from skillctl.store.lockfile import Entry
 
 _LOCK_FAULTS: tuple["ErrorCode", ...] = (
     "invalid-lock",
@@ -101,7 +102,7 @@ def list_(
         skills=items,
         problems=[Skipped(path=each.path, message=each.message) for each in view.problems],
         unreadable=view.problems,
-        awaits_sync=not items and _has_locked_skills(store),
+        awaits_sync=not items and bool(locked_entries(store)),
         agents_have_skills=not items and _agents_have_skills(store),
     )
 
@@ -162,13 +163,13 @@ def other_counts(store: Store) -> dict[str, int]:
     return {agent: len(places) for agent, places in other_skills(Audience(store)).items()}
 
 
-def _has_locked_skills(store: Store) -> bool:
+def locked_entries(store: Store) -> "dict[str, Entry]":
     with suppress(OSError), ignoring(*_LOCK_FAULTS):
         if (store.root / LOCK).exists():
             from skillctl.store.lockfile import read_lock
 
-            return bool(read_lock(store.root / LOCK).skills)
-    return False
+            return read_lock(store.root / LOCK).skills
+    return {}
 
 
 def _agents_have_skills(store: Store) -> bool:

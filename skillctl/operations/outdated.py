@@ -46,6 +46,8 @@ class UpstreamStatus(Record):
     state: str
     commit: str | None
     latest: str | None
+    tag: str | None
+    latest_tag: str | None
     newer_tags: list[str]
     # For a skill that is gone under this name.
     renamed_to: str | None
@@ -135,7 +137,7 @@ def _since_locked(store: Store, fetcher: Fetcher, entries: list[Entry]) -> list[
 
 
 def _described(upstream: Upstream) -> UpstreamStatus:
-    locked = upstream.installed.entry
+    locked = upstream.locked
     # An edited skill that a teammate's update has yet to reach.
     is_behind = upstream.installed.state == "modified" and upstream.installed.is_behind
     catches_up = is_behind and upstream.state in ("current", "pinned")
@@ -144,6 +146,8 @@ def _described(upstream: Upstream) -> UpstreamStatus:
         state="outdated" if catches_up else upstream.state,
         commit=locked.commit if locked else None,
         latest=upstream.entry.commit,
+        tag=locked.tag if locked else None,
+        latest_tag=upstream.entry.tag,
         newer_tags=list(upstream.newer_tags),
         renamed_to=upstream.successor.skill.name if upstream.successor else None,
         is_guess=bool(upstream.successor and upstream.successor.is_guess),

@@ -103,6 +103,13 @@ class Fetcher:
     def repository(self, spec: SourceSpec) -> "Repository":
         return self._reader(spec).repository
 
+    def at_ref(self, spec: SourceSpec, ref: str | None) -> Opened:
+        """Open a repository at a ref that stands for its own, as a tag does for a range."""
+        repository = self.repository(spec)
+        source = self.at_commit(spec, repository.resolve(ref))
+        tag = repository.tag_for(ref, source.commit)
+        return Opened(spec._replace(path=_folder_meant(source, spec.path), tag=tag), source)
+
     def at_commit(self, spec: SourceSpec, commit: str) -> Source:
         key = (spec.address, commit)
         if key not in self._sources:
@@ -133,7 +140,7 @@ class Fetcher:
             spec = spec._replace(ref=None if ref == "HEAD" else ref, path=path, ref_in_path=False)
         owners = [spec.skill or "", *spec.path.split("/")[::-1]]
         try:
-            commit = repository.resolve(repository.ref_for(spec.ref, owners))
+            return self.at_ref(spec, repository.ref_for(spec.ref, owners))
         except SkillError as error:
             # Only where no ref has that very name is `main@pdf` a ref and a skill.
             ref, at_sign, skill = (spec.ref or "").rpartition("@")
@@ -142,8 +149,6 @@ class Fetcher:
             if ref and not self.offline and not refs.may_exist(ref, repository.remote_refs):
                 raise
             return self._open_git(spec._replace(ref=ref or None, skill=skill))
-        source = self.at_commit(spec, commit)
-        return Opened(spec._replace(path=_folder_meant(source, spec.path)), source)
 
     def _open_page(self, spec: SourceSpec, literally: SourceSpec) -> Opened:
         try:

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from skillctl.base.hints import command
+from skillctl.base.names import top_of
 from skillctl.base.report import count, short_path, some
 from skillctl.cli.options import Archived, agent_option
 from skillctl.cli.output import Output, Span
@@ -53,7 +54,11 @@ def list_(
             heading = ["Skill", "Tokens always", "When used", *layer, "Description"]
         shows_extras = out.is_terminal and not archived
         edited = operation.edited_skills(store) if shows_extras and skills else set()
-        out.table([_row(each, each.name in edited) for each in skills], heading=heading)
+        entries = {} if archived else operation.locked_entries(store)
+        tags = {name: entry.tag for name, entry in entries.items()}
+        out.table(
+            [_row(e, e.name in edited, tags.get(top_of(e.name))) for e in skills], heading=heading
+        )
         if tokens:
             standing = sum(each.tokens.standing for each in skills if each.tokens)
             total = f"About {standing:,} tokens go into every prompt, for names and descriptions"
@@ -136,12 +141,13 @@ def _suggest_a_start(session: Session, result: operation.Listing) -> None:
     out.hint(f"Look for one, as in {command('find', 'spreadsheets')}.")
 
 
-def _row(skill: operation.ListedSkill, is_edited: bool) -> list[Span]:
+def _row(skill: operation.ListedSkill, is_edited: bool, tag: str | None) -> list[Span]:
     cells: list[Span] = [(skill.id or skill.name, "bold" if skill.enabled else "dim")]
     if skill.tokens:
         cells += [f"{skill.tokens.standing:,}", f"{skill.tokens.loaded:,}"]
     else:
-        cells.append((skill.version or "", "dim"))
+        says_more = skill.version and not (tag or "").endswith(skill.version)
+        cells.append((", ".join(filter(None, (tag, skill.version if says_more else ""))), "dim"))
     if skill.layer:
         hidden = ", ".join(short_path(os.path.dirname(each)) for each in skill.overrides)
         overrides = f" (overrides {hidden})" if hidden else ""

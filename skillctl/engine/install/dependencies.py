@@ -7,7 +7,7 @@ from skillctl.base import report
 from skillctl.base.errors import SkillError, os_errors
 from skillctl.base.filetree.hashes import digest
 from skillctl.base.hints import command
-from skillctl.base.results import Record, Skipped
+from skillctl.base.results import Record, Skipped, internal
 from skillctl.engine.install.place import (
     PreparedSkill,
     check_name_is_free,
@@ -45,6 +45,7 @@ class InstalledSkill(Record):
     required_by: Sequence[str] = ()
     # Only for a skill from a zip that names its origin: the source that it now follows.
     origin: str | None = None
+    tag: str | None = internal(default=None)
 
 
 class PlannedDependencies(NamedTuple):

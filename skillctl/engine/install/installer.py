@@ -100,6 +100,9 @@ def install_resolved(
     warn_of_arrivals(plan, result.needs, options.dry_run)
     result.installed += brought.skills
     result.skipped += brought.left_out
+    for each in result.installed:
+        if pending := plan.pending_entries.get(each.name):
+            each.tag = pending.entry.tag
     result.absorbed = [e.name for n in singles.keys() - held for e, _ in singles[n].replaced]
     result.plugins = {
         e.name: len(members_of(e.files)) for e in placement.installed if is_plugin(e.files)

@@ -40,7 +40,7 @@ def copied(
     )
     warnings += [each.message for each in header.leniencies if each.rule in _DOUBTFUL_LENIENCIES]
     renamed = name != candidate.name
-    entry = Entry(spec.location, spec.ref, candidate.path, source.commit, "", renamed)
+    entry = Entry(spec.location, spec.ref, candidate.path, source.commit, "", renamed, tag=spec.tag)
     plain = None
     if bundles:
         from skillctl.engine.bundle import bundle
@@ -67,7 +67,7 @@ def _whole(
     spec, source = location.spec, location.siblings.source
     if name != candidate.name:
         raise keeps_its_name(candidate.name)
-    entry = Entry(spec.location, spec.ref, candidate.path, source.commit, "")
+    entry = Entry(spec.location, spec.ref, candidate.path, source.commit, "", tag=spec.tag)
     entry = entry._replace(without=candidate.without, listing=listing_of(plugin))
     entry, (tree, warnings) = load_plugin(source, plugin, entry)
     check_holdable(name, tree)

@@ -36,6 +36,12 @@ def resolve_skills(
         selection = _whole_if_wanted(selection, options) or selection
     _narrow(store, selection, options)
     selection.prefetch()
+    if any(each.opened.spec.tag for each in selection.chosen):
+        from skillctl.engine.upstream.ranges import Ranges
+
+        # With no better version, the screen refuses this one.
+        ranges = Ranges(store, fetcher)
+        selection.chosen = [ranges.best_choice(each) or each for each in selection.chosen]
     return Resolution(sources, selection, target)
 
 

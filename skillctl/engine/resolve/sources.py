@@ -100,14 +100,14 @@ def _by_own_tags(fetcher: Fetcher, spec: SourceSpec, wanted: Sequence[str]) -> l
         ref = refs.range_of(owner, version_range)
         is_wanted = not is_named or any(fnmatchcase(owner, each) for each in wanted)
         if is_wanted and refs.full_name(ref, repository.remote_refs):
-            source = fetcher.at_commit(spec, repository.resolve(ref))
+            tagged, source = fetcher.at_ref(spec, ref)
             folders = list(skill_folders(source, spec.path))
             if spec.skill:
                 folders = [each for each in folders if f"/{each}".endswith(f"/{spec.skill}")]
             scope = _folder_called(owner, folders)
             # Tags that name no folder are the whole repository's, if there are no others.
             if scope is not None or (folders and owners == [owner] and not spec.skill):
-                found.append(Opened(spec._replace(path=scope or spec.path), source))
+                found.append(Opened(tagged._replace(path=scope or spec.path), source))
     return found
 
 

@@ -1,7 +1,7 @@
 """The latest version of each skill in its source, also if it has moved there."""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, cached_property
 from typing import Literal, NamedTuple
 
 from skillctl.base import report
@@ -20,11 +20,12 @@ from skillctl.engine.upstream.locked import (
     spec_of,
 )
 from skillctl.engine.upstream.moved import SourceSkills, has_skill, moved_to, renamed_to
+from skillctl.engine.upstream.ranges import Ranges
 from skillctl.formats.header import read_header
-from skillctl.formats.source.canonical import is_local, same_source
+from skillctl.formats.source.canonical import is_local
 from skillctl.formats.source.spec import VERSION_RANGE, SourceSpec, check_ref, is_download
 from skillctl.sources.discovery import Candidate
-from skillctl.sources.fetcher import Fetcher
+from skillctl.sources.fetcher import Fetcher, Opened
 from skillctl.sources.git import refs
 from skillctl.sources.source import Source
 from skillctl.store.layout import LOCK
@@ -47,9 +48,9 @@ class Upstream(NamedTuple):
     installed: SkillState
     # "pinned" is on a tag or commit, "gone" has left its source, "unknown" could not be checked.
     state: Literal["current", "pinned", "outdated", "gone", "unknown"]
-    # What the lock should say. It differs for a current skill too, if that moved or changed ref.
+    # What the lock should say. A current skill too may have another path, ref or tag.
     entry: Entry
-    # Upstream's files, when the entry differs.
+    # Upstream's files, when the entry differs in more than its tag.
     tree: Tree | None = None
     newer_tags: Sequence[str] = ()
     error: SkillError | None = None
@@ -57,6 +58,13 @@ class Upstream(NamedTuple):
     successor: Successor | None = None
     # The name that the update gives it, if that is another.
     new_name: str | None = None
+    # The locked version's tag, also if an older lock does not record it.
+    locked_tag: str | None = None
+
+    @property
+    def locked(self) -> Entry | None:
+        entry = self.installed.entry
+        return entry and entry._replace(tag=self.locked_tag or entry.tag)
 
 
 class UpstreamChecker:
@@ -64,6 +72,8 @@ class UpstreamChecker:
         self._store, self._fetcher = store, fetcher
         self._to = check_ref(to.removeprefix("#")) if to else None
         self._skills_in = cache(SourceSkills)
+        self._ranges = Ranges(store, fetcher)
+        self._goes_back = cache(self._warn_of_going_back)
 
     def check(
         self, skill_states: list[SkillState], named: Sequence[str] | None = None
@@ -92,7 +102,7 @@ class UpstreamChecker:
         versions = []
         for entry in entries:
             commit = self._commit_now(spec, entry)
-            if commit != entry.commit:
+            if commit != entry.commit or self._ranges.may_step(entry.ref):
                 versions += [entry, entry._replace(commit=commit)]
         if versions:
             fetch_versions(self._fetcher, spec, versions)
@@ -109,11 +119,16 @@ class UpstreamChecker:
     def _commit_now(self, spec: SourceSpec, entry: Entry) -> str | None:
         if self._is_pinned(spec, entry):
             return entry.commit
-        return self._fetcher.repository(spec).resolve(self._ref_in_remote(spec, entry))
+        ref = self._ref_in_remote(spec, entry, self._wanted_ref(entry))
+        return self._fetcher.repository(spec).resolve(ref)
 
-    def _ref_in_remote(self, spec: SourceSpec, entry: Entry) -> str | None:
+    def _tag_of(
+        self, spec: SourceSpec, entry: Entry, ref: str | None, commit: str | None
+    ) -> str | None:
+        return self._fetcher.repository(spec).tag_for(self._ref_in_remote(spec, entry, ref), commit)
+
+    def _ref_in_remote(self, spec: SourceSpec, entry: Entry, ref: str | None) -> str | None:
         """Give the ref to resolve. A range may be over tags that are named for the skill."""
-        ref = self._wanted_ref(entry)
         if not VERSION_RANGE.fullmatch(ref or ""):
             return ref
         repository = self._fetcher.repository(spec)
@@ -135,39 +150,82 @@ class UpstreamChecker:
             if source.still_holds(entry.folder, entry.digest, installed.tree):
                 return Upstream(installed, "current", entry)
             return self._compare(installed, entry, entry._replace(ref=spec.ref), source)
-        wanted = entry._replace(ref=self._wanted_ref(entry), commit=self._commit_now(spec, entry))
-        if wanted != entry:
+        ref, commit = self._wanted_ref(entry), self._commit_now(spec, entry)
+        was = entry.tag or self._tag_of(spec, entry, entry.ref, entry.commit)
+        spec, is_pinned = spec._replace(tag=was), self._is_pinned(spec, entry)
+        tag = was if is_pinned else self._tag_of(spec, entry, ref, commit)
+        newer = self._newer_tags(spec, entry, tag, is_pinned)
+        wanted = entry._replace(ref=ref, commit=commit, tag=tag)
+        if self._ranges.may_step(ref):
+            wanted = self._unrevoked(installed, entry, wanted)
+        if (wanted.ref, wanted.commit) == (entry.ref, entry.commit):
+            result = Upstream(installed, "pinned" if is_pinned else "current", wanted)
+        else:
             source = self._fetcher.at_commit(spec, wanted.commit or "")
             result = self._compare(installed, entry, wanted, source)
-        elif self._is_pinned(spec, entry):
-            result = Upstream(installed, "pinned", entry)
-        else:
-            result = Upstream(installed, "current", entry)
-        return result._replace(newer_tags=self._newer_tags(spec, entry, result.state == "pinned"))
+            # That a range steps over a revoked version has been said.
+            if (self._to or tag) and wanted.commit == commit:
+                self._goes_back(spec, entry.commit, tag or ref, commit)
+        return result._replace(newer_tags=newer, locked_tag=was)
 
-    def _newer_tags(self, spec: SourceSpec, entry: Entry, is_pinned: bool) -> list[str]:
-        if self._to or not (entry.ref and (is_pinned or VERSION_RANGE.fullmatch(entry.ref))):
+    def _unrevoked(self, installed: SkillState, entry: Entry, wanted: Entry) -> Entry:
+        def load(opened: Opened) -> tuple[Entry, Tree] | None:
+            found = self._located(installed, entry, wanted, opened.source)
+            return found and self._load(opened.source, found)
+
+        spec = spec_of(self._store, wanted)
+        newest = Opened(spec, self._fetcher.at_commit(spec, wanted.commit or ""))
+        best = self._ranges.best(installed.name, newest, load) or newest
+        return wanted._replace(commit=best.source.commit, tag=best.spec.tag)
+
+    def _warn_of_going_back(
+        self, spec: SourceSpec, locked: str, name: str | None, commit: str
+    ) -> bool:
+        with ignoring(*UNAVAILABLE):
+            if self._fetcher.repository(spec).is_before(commit, locked):
+                earlier, later = name or "the default branch", spec.tag or locked[:7]
+                message = f"{earlier} comes before {later} in the history of {spec.location}"
+                report.warn("goes-back", f"{message}, so it is a step back")
+                return True
+        return False
+
+    def _newer_tags(
+        self, spec: SourceSpec, entry: Entry, tag: str | None, is_pinned: bool
+    ) -> list[str]:
+        if self._to or not (
+            entry.commit and (is_pinned or VERSION_RANGE.fullmatch(entry.ref or ""))
+        ):
             return []
         repository = self._fetcher.repository(spec)
-        ref = self._ref_in_remote(spec, entry) or ""
-        tag = refs.short_name(refs.full_name(ref, repository.remote_refs) or "")
-        if refs.is_release(tag):
-            return refs.newer_tags(tag, repository.remote_refs)
-        return repository.tags_after(entry.commit or "")
+        if not (tag and refs.is_release(tag)):
+            return repository.tags_after(entry.commit)
+        tags, commits = refs.newer_tags(tag, repository.remote_refs), repository.remote_refs
+        # A project may have started its numbers afresh.
+        while tags and self._goes_back(
+            spec, entry.commit, tags[-1], commits[f"refs/tags/{tags[-1]}"]
+        ):
+            tags.pop()
+        return tags
+
+    def _located(
+        self, installed: SkillState, entry: Entry, wanted: Entry, source: Source
+    ) -> Entry | None:
+        """Give `wanted` the path that the skill has in this source, if it is still there."""
+        if entry.plugin:
+            return wanted if locked_plugin(source, entry) else None
+        if has_skill(source, entry.folder):
+            return wanted
+        old, before = self._locked(installed, entry) or {}, self._before(entry)
+        moved = moved_to(installed.name, entry, old, before, self._skills_in(source))
+        return wanted._replace(path=moved.path) if moved else None
 
     def _compare(
         self, installed: SkillState, entry: Entry, wanted: Entry, source: Source
     ) -> Upstream:
-        if entry.plugin:
-            if locked_plugin(source, entry) is None:
-                return Upstream(installed, "gone", entry)
-        elif not has_skill(source, entry.folder):
-            moved = self._moved_to(installed, entry, source)
-            if moved is None:
-                successor = self._successor(installed, entry, wanted, source)
-                return Upstream(installed, "gone", entry, successor=successor)
-            wanted = wanted._replace(path=moved.path)
-        wanted, tree = self._load(source, wanted)
+        if (found := self._located(installed, entry, wanted, source)) is None:
+            successor = None if entry.plugin else self._successor(installed, entry, wanted, source)
+            return Upstream(installed, "gone", entry, successor=successor)
+        wanted, tree = self._load(source, found)
         spec = spec_of(self._store, entry)
         if wanted.digest != entry.digest or self._differs_beyond_digest(installed, entry, tree):
             # A version whose header cannot be read is an error, and no update.
@@ -180,7 +238,8 @@ class UpstreamChecker:
         is_lost = bool(entry.commit) and entry.commit not in self._fetcher.repository(spec).sizes
         if is_lost or (wanted.path, wanted.ref) != (entry.path, entry.ref):
             return Upstream(installed, "current", wanted, tree)
-        return Upstream(installed, "current", entry)
+        # A branch's commit stays, or every push would rewrite the lock.
+        return Upstream(installed, "current", wanted if wanted.tag else entry)
 
     def _differs_beyond_digest(self, installed: SkillState, entry: Entry, new: Tree) -> bool:
         """Compare what the digest is blind to: executable bits and, for git, line ends."""
@@ -218,11 +277,11 @@ class UpstreamChecker:
                 return self._skills_in(locked_source(self._store, self._fetcher, entry))
         return None
 
-    def _moved_to(self, installed: SkillState, entry: Entry, source: Source) -> Candidate | None:
-        old = self._locked(installed, entry) or {}
-        before = self._before(entry)
-        old_source = before.source.nodes if before else {}
-        return moved_to(installed.name, entry, old, old_source, self._skills_in(source).candidates)
+    @cached_property
+    def _locked_paths(self) -> set[tuple[str, str]]:
+        return {
+            (each.source, each.path) for each in read_lock(self._store.root / LOCK).skills.values()
+        }
 
     def _successor(
         self, installed: SkillState, entry: Entry, wanted: Entry, source: Source
@@ -230,10 +289,8 @@ class UpstreamChecker:
         old = self._locked(installed, entry)
         if old is None:
             return None
-        entries = read_lock(self._store.root / LOCK).skills.values()
-        locked = {each.path for each in entries if same_source(each.source, entry.source)}
         skill, is_guess = renamed_to(
-            entry, old, self._before(entry), self._skills_in(source), locked
+            entry, old, self._before(entry), self._skills_in(source), self._locked_paths
         )
         if skill is None:
             return None

@@ -30,7 +30,8 @@ _AT_ONCE = 8
 
 
 def spec_of(store: Store, entry: Entry) -> SourceSpec:
-    return from_lock(entry.source, entry.ref, entry.commit is not None, store.root.parent)
+    spec = from_lock(entry.source, entry.ref, entry.commit is not None, store.root.parent)
+    return spec._replace(tag=entry.tag)
 
 
 def tag_of(store: Store, fetcher: Fetcher, entry: Entry | None) -> str | None:
@@ -41,9 +42,7 @@ def tag_of(store: Store, fetcher: Fetcher, entry: Entry | None) -> str | None:
         if entry and entry.commit:
             repository = fetcher.repository(spec_of(store, entry))
             owners = [*entry.folder.split("/"), entry.folder, repository.name]
-            if repository.remote_refs.get(f"refs/tags/{entry.ref}") == entry.commit:
-                return entry.ref
-            return refs.tag_at(entry.commit, repository.remote_refs, owners)
+            return entry.tag or refs.tag_at(entry.commit, repository.remote_refs, owners)
     return None
 
 
@@ -182,6 +181,14 @@ def restore(
         return
     content = found.keeping_caches(files or pending.pristine)
     plan.put_skill(found.name, content, pending, before=found.whole)
+
+
+def retag(plan: Plan, found: SkillState, entry: Entry) -> None:
+    """Record the tag that a skill's files are at now. They are the same, so nothing arrives."""
+    plan.lock.skills[found.name] = entry
+    if (placed := plan.placed.get(found.name)) and placed.entry == found.entry:
+        plan.placed[found.name] = placed._replace(entry=entry)
+    plan.names.append(found.name)
 
 
 def retire(plan: Plan, found: SkillState) -> None:

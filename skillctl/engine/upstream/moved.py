@@ -1,60 +1,65 @@
 """Recognising a skill that its source has renamed or moved."""
 
-import re
-from array import array
-from collections.abc import Collection
+from collections import Counter, defaultdict
 from functools import cached_property
 
 from skillctl.base.errors import ignoring
-from skillctl.base.filetree.nodes import Tree, join
+from skillctl.base.filetree.nodes import Node, Tree, join
 from skillctl.base.names import safe_name
-from skillctl.formats.header import main_file, read_body, read_header
-from skillctl.formats.model import HEADER_FILES, Header
+from skillctl.formats.header import main_file, read_header
+from skillctl.formats.model import HEADER_FILES
 from skillctl.sources.discovery import Candidate, discover, rank
 from skillctl.sources.marketplace.manifests import read_plugins
 from skillctl.sources.skill_folders import is_fixture
 from skillctl.sources.source import Source
 from skillctl.store.lockfile import Entry
 
-# Shorter texts can be alike by chance.
-_LEAST_PHRASES = 8
+# Fewer lines can be alike by chance.
+_LEAST_LINES = 5
 
 
 class SourceSkills:
-    """The skills in one version of a source, read when they are first asked for."""
+    """The skills in one version of a source. Each index is built once, when first asked for."""
 
     def __init__(self, source: Source) -> None:
         self.source = source
-        self._phrases: dict[str, Collection[int]] = {}
 
     @cached_property
     def candidates(self) -> list[Candidate]:
         return discover(self.source)
 
     @cached_property
-    def offered(self) -> list[Candidate]:
-        return [each for each in self.candidates if each.status == "offered"]
+    def by_name(self) -> dict[str, list[Candidate]]:
+        """The skills by their own name, and by their folder's."""
+        found = defaultdict(list)
+        for each in self.candidates:
+            if each.header and each.status != "nested":
+                for name in {safe_name(each.header.name, each.folder_name), each.folder_name}:
+                    found[name].append(each)
+        return found
 
-    def phrases(self, skill: Candidate) -> Collection[int]:
-        assert skill.header is not None
-        if skill.folder not in self._phrases:
-            path = self.source.resolve(join(skill.folder, skill.header.file))
-            node = self.source.nodes.get(path or "") if skill.header.file else None
-            found = _phrases(skill.header, node.read() if node else b"")
-            # Thousands of sets would take ten times the room.
-            self._phrases[skill.folder] = array("q", found)
-        return self._phrases[skill.folder]
+    @cached_property
+    def by_plugin(self) -> dict[str | None, list[Candidate]]:
+        found = defaultdict(list)
+        for each in self.candidates:
+            if each.status == "offered":
+                found[each.plugin].append(each)
+        return found
 
-    def distance(self, phrases: set[int], skill: Candidate) -> float:
-        """How unlike a skill is to a text: 0 with the same phrases, and 1 with none in common."""
-        others = self.phrases(skill)
-        return 1 - 2 * len(phrases.intersection(others)) / (len(phrases) + len(others))
+    @cached_property
+    def by_line(self) -> dict[int, Candidate | None]:
+        """The skill that has each line. None is for a line that several have, as of a template."""
+        found: dict[int, Candidate | None] = {}
+        for each in self.candidates:
+            if each.status == "offered" and each.header and each.header.file:
+                path = self.source.resolve(join(each.folder, each.header.file)) or ""
+                for line in _lines(self.source.nodes[path]):
+                    found[line] = None if line in found else each
+        return found
 
 
-def _phrases(header: Header, content: bytes) -> set[int]:
-    """Hash each run of three words in a skill's description and instructions."""
-    words = re.findall(r"\w+", f"{header.description} {read_body(header.file, content)}".lower())
-    return set(map(hash, zip(words, words[1:], words[2:], strict=False)))
+def _lines(file: Node) -> set[int]:
+    return {hash(text) for line in file.read().splitlines() if (text := line.strip())}
 
 
 def has_skill(source: Source, folder: str) -> bool:
@@ -69,7 +74,7 @@ def has_skill(source: Source, folder: str) -> bool:
 
 
 def moved_to(
-    stored_name: str, entry: Entry, old: Tree, old_source: Tree, offers: list[Candidate]
+    stored_name: str, entry: Entry, old: Tree, before: SourceSkills | None, now: SourceSkills
 ) -> Candidate | None:
     """Find the folder, new since the locked version, whose skill or own name is the old one."""
     folder_name = entry.folder.rpartition("/")[2]
@@ -77,74 +82,62 @@ def moved_to(
     with ignoring("invalid-skill", "limit"):
         name = safe_name(read_header(old).name, name)
     found = []
-    for each in offers:
-        if each.header is None or each.status == "nested":
-            continue
-        if each.status == "fixture" and not is_fixture(entry.folder):
-            continue
-        has_name = safe_name(each.header.name, each.folder_name) == name
-        is_new = join(each.folder, each.header.file) not in old_source
-        if is_new and (has_name or each.folder_name == folder_name):
+    for each in (*now.by_name[name], *now.by_name[folder_name]):
+        is_stray = each.status == "fixture" and not is_fixture(entry.folder)
+        if not (is_stray or (before and has_skill(before.source, each.folder))):
             found.append(each)
     return min(found, key=lambda each: (each.name != name, rank(each), each.folder), default=None)
 
 
 def renamed_to(
-    entry: Entry, old: Tree, before: SourceSkills | None, now: SourceSkills, locked: set[str]
+    entry: Entry,
+    old: Tree,
+    before: SourceSkills | None,
+    now: SourceSkills,
+    locked: set[tuple[str, str]],
 ) -> tuple[Candidate | None, bool]:
-    """Find what a skill was renamed to, and say whether that is a guess from its text."""
-    former = safe_name(read_header(old).name, entry.folder.rpartition("/")[2])
-    renames = read_plugins(now.source).renames
-    if renames and before and former not in renames:
-        former = _plugin_of_one(entry, before) or former
-    if former in renames:
-        return _declared(former, renames, now), False
-    return _most_alike(entry, old, before, now, locked), True
+    """Find what a skill was renamed to, and say whether that is a guess from its text.
 
-
-def _most_alike(
-    entry: Entry, old: Tree, before: SourceSkills | None, now: SourceSkills, locked: set[str]
-) -> Candidate | None:
-    """Find the one new skill that has clearly the old one's text.
-
-    Without the source as it was `before`, any skill that is not among the `locked` paths is new.
+    Without the source as it was `before`, a skill is new unless its source and path are `locked`.
     """
     header = read_header(old)
-    # A site's index has only the descriptions, and each body would be a download.
-    is_index = now.source.advertised() is not None
-    phrases = _phrases(header, b"" if is_index else old[header.file].read())
-    if before:
-        new = [each for each in now.offered if not has_skill(before.source, each.folder)]
-    else:
-        new = [each for each in now.offered if each.path not in locked]
-    if not new or len(phrases) < _LEAST_PHRASES:
-        return None
-    best = min(new, key=lambda each: now.distance(phrases, each))
-    # Skills from one template are all alike, so the pair must be twice as close as any other.
-    limit = 2 * now.distance(phrases, best)
-    if limit >= 1 or any(now.distance(phrases, e) <= limit for e in now.offered if e is not best):
-        return None
-    if before:
-        theirs = set(now.phrases(best))
-        name = safe_name(header.name)
-        others = (e for e in before.offered if e.folder != entry.folder and e.name != name)
-        if any(before.distance(theirs, each) <= limit for each in others):
-            return None
-    return best
+    former = safe_name(header.name, entry.folder.rpartition("/")[2])
+    renames = read_plugins(now.source).renames
+    if renames and before and former not in renames:
+        # A plugin's rename is its skill's too, if it has only one.
+        plugin = next((e.plugin for e in before.by_name[former] if e.folder == entry.folder), None)
+        former = plugin if plugin and len(before.by_plugin[plugin]) == 1 else former
+    if former in renames:
+        return _declared(former, renames, now), False
+    # On a site, each skill's text would be a download.
+    heir = None if now.source.advertised() else _heir(_lines(old[header.file]), before, now)
+    if heir is None:
+        return None, True
+    is_old = (
+        has_skill(before.source, heir.folder) if before else (entry.source, heir.path) in locked
+    )
+    return None if is_old else heir, True
 
 
-def _plugin_of_one(entry: Entry, before: SourceSkills) -> str | None:
-    """Name the plugin whose only skill this was. Only then is its rename the skill's too."""
-    plugin = next((each.plugin for each in before.offered if each.folder == entry.folder), None)
-    return plugin if sum(each.plugin == plugin for each in before.offered) == 1 else None
+def _heir(lines: set[int], before: SourceSkills | None, now: SourceSkills) -> Candidate | None:
+    """Find the skill that alone has most of the lines that the old one alone had."""
+    own = [line for line in lines if before is None or before.by_line.get(line, True)]
+    heirs = [skill for line in own if (skill := now.by_line.get(line))]
+    for folder, shared in Counter(each.folder for each in heirs).most_common(1):
+        if shared >= _LEAST_LINES and shared > len(own) / 2:
+            return next(each for each in heirs if each.folder == folder)
+    return None
 
 
 def _declared(former: str, renames: dict[str, str | None], now: SourceSkills) -> Candidate | None:
     """Follow a marketplace's renames, to a skill or to a plugin that has only one."""
     name: str | None = former
-    unused = dict(renames)
-    while name in unused:
-        name = unused.pop(name)
-    named = [each for each in now.offered if each.name == name]
-    found = named or [each for each in now.offered if name and each.plugin == name]
+    seen = set()
+    while name in renames and name not in seen:
+        seen.add(name)
+        name = renames[name]
+    if name is None:
+        return None
+    named = [each for each in now.by_name[name] if each.name == name and each.status == "offered"]
+    found = named or now.by_plugin[name]
     return found[0] if len(found) == 1 else None

@@ -1,6 +1,8 @@
 """What the sources hold now: each skill's upstream, and what followed libraries add and retire."""
 
 from collections import Counter
+from collections.abc import Callable
+from functools import cache
 from typing import NamedTuple
 
 from skillctl.base import report
@@ -17,11 +19,13 @@ from skillctl.engine.upstream.latest import Upstream, UpstreamChecker
 from skillctl.engine.upstream.locked import spec_of
 from skillctl.engine.upstream.merge_base import with_likely_base
 from skillctl.engine.upstream.other_source import in_other_source
+from skillctl.engine.upstream.ranges import Ranges
 from skillctl.formats.source.canonical import same_source
-from skillctl.formats.source.spec import spell_pick
+from skillctl.formats.source.spec import SourceSpec, spell_pick
 from skillctl.sources.discovery import Candidate
 from skillctl.sources.fetcher import Fetcher, Opened
 from skillctl.sources.gaps import submodules
+from skillctl.sources.git import refs
 from skillctl.sources.skill_folders import skill_folders
 from skillctl.store import lookup
 from skillctl.store.layout import CONFIG, LOCK
@@ -29,6 +33,8 @@ from skillctl.store.lockfile import Entry, read_lock
 from skillctl.store.selectors import Selectors
 from skillctl.store.state import SkillState
 from skillctl.store.store import Store
+
+_MAYBE_A_SUBMODULE = "If it is a submodule, run `git submodule update --init`. Nothing was retired."
 
 
 class NewerTag(NamedTuple):
@@ -73,7 +79,9 @@ class Survey(NamedTuple):
         for (source, ref, newest), names in groups.items():
             # `from:` would also move the source's skills that are on another ref.
             targets = [f"from:{source}"] if 1 < len(names) == totals[source] else names
-            found.append(NewerTag(names, ref, command("update", *targets, to=newest)))
+            found.append(
+                NewerTag(names, ref, command("update", *targets, to=refs.ref_like(ref, newest)))
+            )
         return found
 
 
@@ -95,8 +103,9 @@ def survey_sources(
     for each in found:
         ref = edited_refs.get(each.name, to)
         by_ref.setdefault(ref, []).append(with_likely_base(store, fetcher, each))
+    submodules_of = cache(lambda spec: _submodules(open_spec(fetcher, spec)))
     upstreams = [
-        _unless_unavailable(fetcher, libraries, upstream, to)
+        _unless_unavailable(submodules_of, libraries, upstream, to)
         for ref, group in by_ref.items()
         for upstream in UpstreamChecker(store, fetcher, ref).check(group, typed)
     ]
@@ -111,7 +120,8 @@ def survey_sources(
         if typed and not is_named("", followed.spec.location):
             continue
         try:
-            survey.new.extend(filter(known.is_new, _on_offer(store, fetcher, followed, to)))
+            new = filter(known.is_new, _on_offer(store, fetcher, followed, to))
+            survey.new.extend(filter(None, map(Ranges(store, fetcher).best_choice, new)))
             survey.reached.append(followed)
         except SkillError as error:
             if all(e.error is None or e.error.message != error.message for e in upstreams):
@@ -178,14 +188,20 @@ def way_to_successor(store: Store, upstream: Upstream) -> str:
 
 
 def _unless_unavailable(
-    fetcher: Fetcher, libraries: Libraries, upstream: Upstream, to: str | None
+    submodules_of: Callable[[SourceSpec], list[str]],
+    libraries: Libraries,
+    upstream: Upstream,
+    to: str | None,
 ) -> Upstream:
     """Fail a followed skill that only seems gone, as in a submodule that is not checked out."""
     if upstream.state != "gone":
         return upstream
     try:
         for each in libraries.covering(upstream.installed.name, upstream.entry):
-            _check_available(open_spec(fetcher, each.moved_to(to)), upstream.entry.folder)
+            for path in submodules_of(each.moved_to(to)):
+                if is_below(upstream.entry.folder, path):
+                    message = f"{each.spec.location} lacks the files of its submodule {path}"
+                    raise SkillError("source-not-found", message, _MAYBE_A_SUBMODULE)
     except SkillError as error:
         return upstream._replace(state="unknown", error=error)
     return upstream
@@ -194,7 +210,7 @@ def _unless_unavailable(
 def _on_offer(store: Store, fetcher: Fetcher, followed: Followed, to: str | None) -> list[Choice]:
     """List the skills of a library that its table asks for."""
     opened = open_spec(fetcher, followed.moved_to(to))
-    _check_available(opened)
+    _check_has_skills(opened)
     target, chosen = TargetStore(store, fetcher), {}
     for selector in followed.table.skills:
         wanted = [] if selector == "*" else [selector]
@@ -210,18 +226,14 @@ def _on_offer(store: Store, fetcher: Fetcher, followed: Followed, to: str | None
     return [each for each in chosen.values() if not excepted.covers(each.candidate)]
 
 
-def _check_available(library: list[Opened], folder: str = "") -> None:
-    """Refuse a library that shows no skills, or that has a submodule in place of `folder`."""
-    hint = "If it is a submodule, run `git submodule update --init`. Nothing was retired."
-    for spec, source in library:
-        for path in submodules(source):
-            if folder and is_below(folder, path):
-                message = f"{spec.location} lacks the files of its submodule {path}"
-                raise SkillError("source-not-found", message, hint)
-    if not any(map(_has_skills, library)):
-        raise SkillError("no-skills", f"{library[0].spec.location} has no skills", hint)
+def _submodules(library: list[Opened]) -> list[str]:
+    _check_has_skills(library)
+    return [path for _, source in library for path in submodules(source)]
 
 
-def _has_skills(opened: Opened) -> bool:
-    spec, source = opened
-    return bool(source.advertised() or skill_folders(source, spec.path) or elsewhere(opened))
+def _check_has_skills(library: list[Opened]) -> None:
+    for opened in library:
+        spec, source = opened
+        if source.advertised() or skill_folders(source, spec.path) or elsewhere(opened):
+            return
+    raise SkillError("no-skills", f"{library[0].spec.location} has no skills", _MAYBE_A_SUBMODULE)

@@ -35,6 +35,8 @@ class SourceSpec(NamedTuple):
     ref_in_path: bool = False
     # For what only looks like a forge's page: the address as it stands, to be tried next.
     literally: "SourceSpec | None" = None
+    # Once it is opened: the tag that `ref` chose.
+    tag: str | None = None
 
     def __repr__(self) -> str:
         return f"<source {self.location}>"

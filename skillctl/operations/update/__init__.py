@@ -26,7 +26,7 @@ from skillctl.engine.status import locked_states
 from skillctl.engine.transaction import change, planned_again
 from skillctl.engine.upstream.follow import follow_ref, follow_rename, stop_following
 from skillctl.engine.upstream.latest import Upstream
-from skillctl.engine.upstream.locked import check_unmoved, retire, tag_of
+from skillctl.engine.upstream.locked import check_unmoved, retag, retire, tag_of
 from skillctl.engine.upstream.merge_base import merge_base
 from skillctl.engine.upstream.survey import Survey, survey_sources
 from skillctl.formats.header import deprecation_in
@@ -176,7 +176,7 @@ def _reviews(store: Store, fetcher: Fetcher, work: _Work) -> dict[str, Review]:
     reviews = {each.name: review(each.name, {}, each.files) for each in arriving}
     for each in work.ready:
         before = each.upstream.installed.tree or work.before[each.name]
-        old, new = each.upstream.installed.entry, each.pending.entry
+        old, new = each.upstream.locked, each.pending.entry
         tags = tag_of(store, fetcher, old), tag_of(store, fetcher, new)
         reviews[each.new_name] = review(each.new_name, before, each.merged, tags)
     return reviews
@@ -192,6 +192,10 @@ def _fill(plan: Plan, work: _Work, to: str | None) -> _Planned:
             _put(plan, merge, work.before[merge.name])
         except SkillError as error:
             refused[merge.name] = error
+    for idle in work.idle:
+        if idle.entry != idle.installed.entry:
+            check_unmoved(plan, idle.installed)
+            retag(plan, idle.installed, idle.entry)
     for name, leaving in work.leaving.items():
         try:
             retire(plan, leaving)
@@ -233,7 +237,9 @@ def _report(work: _Work, planned: _Planned, strategy: Strategy | None, dry_run: 
             report.warn("gone-upstream", renaming_of(gone))
     result = result_of(done, work.stuck, idle, failed)
     result.added = [
-        AddedSkill(name=each.name, source=each.entry.source, commit=each.entry.commit)
+        AddedSkill(
+            name=each.name, source=each.entry.source, commit=each.entry.commit, tag=each.entry.tag
+        )
         for each in added
         if each.entry
     ]

@@ -48,11 +48,14 @@ class MergedSkill(Record):
 
 class UnchangedSkill(Named):
     has_newer_tag: bool = internal()
+    # If the same files are locked at another tag now.
+    new_tag: str | None = internal()
 
 
 class AddedSkill(Named):
     source: str
     commit: str | None
+    tag: str | None = internal()
 
 
 class Updated(Result):
@@ -139,7 +142,11 @@ def result_of(
         updated=list(map(_applied, done)),
         conflicted=list(map(_described, stuck)),
         unchanged=[
-            UnchangedSkill(name=each.installed.name, has_newer_tag=bool(each.newer_tags))
+            UnchangedSkill(
+                name=each.installed.name,
+                has_newer_tag=bool(each.newer_tags),
+                new_tag=each.entry.tag if each.entry != each.installed.entry else None,
+            )
             for each in idle
             if each.state != "gone"
         ],
@@ -174,7 +181,7 @@ def _described(merge: Merge) -> MergedSkill:
         name=merge.name,
         commit=merge.pending.entry.commit,
         conflicts=merge.conflicts,
-        entries=(merge.upstream.installed.entry, merge.pending.entry),
+        entries=(merge.upstream.locked, merge.pending.entry),
     )
 
 

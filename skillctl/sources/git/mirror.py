@@ -99,6 +99,9 @@ class Mirror:
         """Write a ref, which keeps a commit safe from `git gc`, without starting git."""
         self._write(self.git_dir / "refs" / name, f"{commit}\n".encode())
 
+    def write_file(self, name: str, content: bytes) -> None:
+        self._write(self.git_dir / name, content)
+
     def remote(self, *arguments: str, stdin: bytes = b"") -> bytes:
         """Run git with the remote. It tries git's own logins, then a token, and then a prompt."""
         if self._failure is not None:

@@ -14,6 +14,12 @@ SHORT_COMMIT = re.compile(r"[0-9a-f]{6,40}")
 _RELEASE = re.compile(r"(?:(?P<owner>.+?)(?:--?v|[@/]v?)|v?)(?P<version>\d{1,9}(?:\.\d{1,9}){0,2})")
 
 
+def parse(listing: bytes) -> dict[str, str]:
+    """Read `git ls-remote`. A tag's peeled line follows the tag's own, and so wins."""
+    lines = (line.partition("\t") for line in listing.decode(errors="replace").splitlines())
+    return {name.removesuffix("^{}"): commit for commit, _, name in lines}
+
+
 def full_name(ref: str, remote_refs: Iterable[str]) -> str | None:
     """Find a ref. A tag wins over a branch, as in git, and a range means its highest release."""
     known = set(remote_refs)
@@ -58,10 +64,24 @@ def is_release(tag: str) -> bool:
 
 def newer_tags(than: str, remote_refs: Iterable[str]) -> list[str]:
     """Release tags above the one given, and of the same skill if it is one's own; lowest first."""
-    release = _RELEASE.fullmatch(than)
-    assert release is not None
-    current, owner = _version(release["version"]), release["owner"] or ""
+    owner, current = _parts(than)
     return [tag for tag, version in _releases(remote_refs, owner) if version > current]
+
+
+def lower_tags(than: str, span: str, remote_refs: Iterable[str]) -> list[str]:
+    """The releases below a tag that are still within a range, one for each; highest first."""
+    owner, current = _parts(than)
+    fullest = {version: tag for tag, version in _releases(remote_refs, owner)}
+    lower = (each for each in reversed(fullest) if each < current)
+    return [fullest[each] for each in lower if _fits(each, span[0], span[1:].removeprefix("v"))]
+
+
+def ref_like(ref: str | None, tag: str) -> str:
+    """Spell the ref that reaches a tag. For whoever follows a range, that is a range."""
+    if not (ref and VERSION_RANGE.fullmatch(ref) and is_release(tag)):
+        return tag
+    version = _parts(tag)[1]
+    return ref[0] + ".".join(map(str, version[: _fixed(ref[0], version)]))
 
 
 def split_browser_path(path: str, remote_refs: Iterable[str]) -> tuple[str, str]:
@@ -82,6 +102,12 @@ def unknown(ref: str, location: str, remote_refs: Iterable[str]) -> SkillError:
     return SkillError("ref-not-found", f"{location} has no {what} '{ref}'", hint)
 
 
+def _parts(tag: str) -> tuple[str, tuple[int, ...]]:
+    release = _RELEASE.fullmatch(tag)
+    assert release is not None
+    return release["owner"] or "", _version(release["version"])
+
+
 def _version(text: str) -> tuple[int, ...]:
     return (*map(int, text.split(".")), 0, 0)[:3]
 
@@ -98,10 +124,13 @@ def _releases(remote_refs: Iterable[str], owner: str) -> list[tuple[str, tuple[i
 
 
 def _fits(version: tuple[int, ...], operator: str, floor: str) -> bool:
-    """Whether a version is in a range, as npm and Cargo read `^` and `~`."""
-    given = [int(number) for number in floor.split(".")]
+    given = tuple(map(int, floor.split(".")))
+    fixed = _fixed(operator, given)
+    return version >= _version(floor) and version[:fixed] == given[:fixed]
+
+
+def _fixed(operator: str, given: tuple[int, ...]) -> int:
+    """Count the numbers that a range holds fixed, as npm and Cargo read `^` and `~`."""
     if operator == "~":
-        fixed = min(len(given), 2)
-    else:
-        fixed = next((at + 1 for at, number in enumerate(given) if number), len(given))
-    return version >= _version(floor) and list(version[:fixed]) == given[:fixed]
+        return min(len(given), 2)
+    return next((at + 1 for at, number in enumerate(given) if number), len(given))

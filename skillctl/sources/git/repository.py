@@ -19,6 +19,7 @@ _NO_BLOBS = "--filter=blob:none"
 # Given each time, since git would otherwise store them in the mirror.
 _PARTIAL = ("-c", "remote.origin.promisor=true", "-c", "remote.origin.partialCloneFilter=blob:none")
 _ALL_HISTORY = "--depth=2147483647"
+_LISTING = "remote-refs"
 _EVERY_REF = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
 
 
@@ -97,9 +98,23 @@ class Repository(Mirror):
         """The commit of each branch and tag."""
         with self.updating():
             listing = self.remote("ls-remote", "--heads", "--tags", "origin")
-        pairs = (line.split("\t") for line in listing.decode(errors="replace").splitlines())
-        # A tag's peeled line follows the tag's own, and so wins.
-        return {name.removesuffix("^{}"): commit for commit, name in pairs}
+            self.write_file(_LISTING, listing)
+        return refs.parse(listing)
+
+    @cached_property
+    def last_refs(self) -> dict[str, str]:
+        """The remote's refs or, offline, what they were when they were last listed."""
+        if not self.offline:
+            return self.remote_refs
+        path = self.git_dir / _LISTING
+        return refs.parse(path.read_bytes() if path.is_file() else b"")
+
+    def tag_for(self, ref: str | None, commit: str | None) -> str | None:
+        """Name the tag by which a ref chose a commit, if it is a tag or a range."""
+        if ref is None or ref in ("HEAD", commit):
+            return None
+        name = refs.full_name(ref, (n for n, at in self.last_refs.items() if at == commit)) or ""
+        return refs.short_name(name) if name.startswith("refs/tags/") else None
 
     def ref_for(self, ref: str | None, owners: Iterable[str]) -> str | None:
         """Narrow a range that no plain tag fits to the tags of the first owner that has one."""
@@ -190,6 +205,18 @@ class Repository(Mirror):
         with process.repository_at(self.git_dir, self._label) as repo:
             tags = repo.git.tag(sort="creatordate", contains=commit).split()
         return [tag for tag in tags if self.remote_refs.get(f"refs/tags/{tag}", commit) != commit]
+
+    @_mending
+    def is_before(self, commit: str, other: str) -> bool:
+        """Whether a commit is an ancestor of another."""
+        self.fetch_commits([commit, other])
+        with process.repository_at(self.git_dir, self._label) as repo:
+            one, two = repo.commit(commit), repo.commit(other)
+            # The dates nearly always tell, and the history is a large download.
+            if one == two or one.committed_date > two.committed_date:
+                return False
+            self.fetch_history()
+            return repo.is_ancestor(one, two)
 
     @_mending
     def commits_touching(self, newest: str, folder: str, most: int) -> list[str]:
