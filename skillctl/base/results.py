@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, dataclass_transform
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, dataclass_transform
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError
@@ -149,6 +149,13 @@ class Result(Record):
     def ok(self) -> bool:
         """Whether the command would exit with status 0."""
         return self.passed and not self.errors
+
+
+class StoreResult(Result):
+    """With `recursive`, `stores` has each store's result, and the other keys sum them up."""
+
+    stores: Sequence[Self] = ()
+    path: str | None = None
 
 
 def named(names: Iterable[str]) -> list[Named]:

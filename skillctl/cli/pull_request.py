@@ -111,7 +111,10 @@ def _arrivals(result: Updated) -> Iterator[tuple[str, list[str]]]:
         if each.kept_edits:
             notes.append("with our edits")
         about[each.name] = ", ".join(filter(None, notes))
-    about |= {each.name: f"New in {_code(each.source)}" for each in result.added}
+    about |= {
+        each.name: f"New in {_code(each.source + (f' at {each.tag}' if each.tag else ''))}"
+        for each in result.added
+    }
     about |= {s.name: f"Required by {_code(', '.join(s.required_by))}" for s in result.installed}
     # Findings first: they are what a reviewer must not miss.
     for name in sorted(about, key=lambda name: not result.reviews[name].findings):
@@ -140,6 +143,9 @@ def _others(result: Updated) -> Iterator[str]:
     sections = {
         "Failed": [f"{_code(each.name)}: {_code(each.message)}" for each in result.failed],
         "Not updated, because our edits conflict": [_code(each.name) for each in result.conflicted],
+        "Unchanged, and locked at their tag": [
+            f"{_code(e.name)}: {_code(e.new_tag)}" for e in result.unchanged if e.new_tag
+        ],
         "Deprecated": [f"{_code(name)}: {_code(how)}" for name, how in result.deprecated.items()],
         "Retired, and removed": [_code(each.name) for each in result.removed],
         "Renamed in their source, and kept as they were": [

@@ -27,17 +27,14 @@ _ROOM = 62
 _MOST_COMMANDS = 3
 
 
-def origin_text(entry: "Entry") -> str:
+def origin_text(entry: "Entry", *, commit: bool = True) -> str:
     text = entry.source
     if entry.ref:
         text += f"#{entry.ref[:7] if entry.ref == entry.commit else entry.ref}"
-    if entry.commit and not (entry.ref and (entry.tag or entry.commit).startswith(entry.ref)):
-        text += f" at {version_text(entry)}"
+    version = entry.tag or (entry.commit if commit else None)
+    if version and not (entry.ref and version.startswith(entry.ref)):
+        text += f" at {entry.tag or version[:7]}"
     return text
-
-
-def version_text(entry: "Entry") -> str:
-    return entry.tag or (entry.commit or "")[:7]
 
 
 def change_text(old: "Entry | None", new: "Entry") -> str:
@@ -47,11 +44,11 @@ def change_text(old: "Entry | None", new: "Entry") -> str:
         return f"now from {origin_text(new)}"
     parts = []
     if old.commit and new.commit and old.commit != new.commit:
-        # A tag may have been moved.
-        before, after = (
-            e.commit[:7] if e.commit and old.tag == new.tag else version_text(e) for e in (old, new)
-        )
-        parts.append(f"{before} -> {after}")
+        # If a tag was moved, only the commits tell.
+        tags = (old.tag, new.tag) if old.tag != new.tag else (None, None)
+        parts.append(f"{tags[0] or old.commit[:7]} -> {tags[1] or new.commit[:7]}")
+    elif old.tag and new.tag and old.tag != new.tag:
+        parts.append(f"{old.tag} -> {new.tag}")
     if old.ref != new.ref and not (parts and new.tag and new.ref == new.tag):
         parts.append(f"now on {new.ref or 'the default branch'}")
     if old.path != new.path:

@@ -8,13 +8,14 @@ from typing import TypeVar
 
 from skillctl.base.errors import SkillError
 from skillctl.base.hints import rerun
-from skillctl.base.report import some
-from skillctl.base.results import Result, fields_of
+from skillctl.base.report import short_path, some
+from skillctl.base.results import Result, StoreResult, fields_of
 from skillctl.cli.output import Output
 from skillctl.store.layout import DEFAULT_NAME
 from skillctl.store.store import Store
 
 R = TypeVar("R", bound=Result)
+S = TypeVar("S", bound=StoreResult)
 FAILED = 1
 WRONG_USAGE = 2
 CHECK_FAILED = 3
@@ -92,6 +93,17 @@ class Session:
         if not self.out.as_json:
             render(result)
         self.conclude(result)
+
+    def present_stores(self, result: S, render: Callable[[S], object]) -> None:
+        """Present a result that may be of several stores: each under its path, with its hints."""
+
+        def render_all(_: S) -> None:
+            for each in result.stores:
+                self.out.line((short_path(str(each.path)), "bold"))
+                with self.store.beside(Path(str(each.path))).in_hand():
+                    render(each)
+
+        self.present(result, render_all if result.stores else render)
 
     def conclude(self, result: Result) -> None:
         for error in result.errors[:-1]:

@@ -1,19 +1,25 @@
 """The stores below a project's own, as a monorepo has them."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from copy import copy
 from typing import TypeVar
 
 from skillctl.base import report
+from skillctl.base.errors import SkillError, os_errors
 from skillctl.base.filetree.disk import is_within
 from skillctl.base.filetree.nodes import parents
+from skillctl.base.hints import command
+from skillctl.base.results import StoreResult, failures
 from skillctl.base.userdirs import git_root
 from skillctl.formats.header import SKILL_MD
 from skillctl.sources.git.worktree import git_output, paths_in
-from skillctl.store.layout import DEFAULT_NAME
+from skillctl.store.layout import DEFAULT_NAME, LOCK
+from skillctl.store.lockfile import read_lock
+from skillctl.store.selectors import Selectors
 from skillctl.store.store import Store
 
-R = TypeVar("R")
+R = TypeVar("R", bound=StoreResult)
 
 
 def nested_stores(store: Store) -> list[Store]:
@@ -38,14 +44,50 @@ def nested_stores(store: Store) -> list[Store]:
     return [store.beside(root) for root in roots.values() if root != store.root]
 
 
-def in_every_store(store: Store, work: Callable[[Store], R]) -> Iterator[tuple[Store, R]]:
-    """Do the work in a store and in each one below it, with hints and warnings that say which."""
+def in_every_store(store: Store, work: Callable[[Store], R | None], empty: R) -> R:
+    """Do the work in a store and in each one below it, and sum up the keys that `empty` has.
+
+    A store that fails stops no other, and one for which `work` gives None is left out.
+    """
     if git_root(store.project) is None:
         report.warn("not-checked", "no other store was looked for, since this is no git repository")
-    nested = nested_stores(store)
-    if store.root.is_dir() or not nested:
-        yield store, work(store)
-    for each in nested:
-        with each.in_hand(), report.prefixed(f"{report.short_path(each.root)}: "):
-            result = work(each)
-        yield each, result
+    nested, results = nested_stores(store), []
+    for each in [store, *nested] if store.root.is_dir() or not nested else nested:
+        where = f"{report.short_path(each.root)}: "
+        try:
+            with os_errors(), each.in_hand(), report.prefixed("" if each is store else where):
+                result = work(each)
+        except SkillError as error:
+            result = copy(empty)
+            result.errors = [error]
+            if hasattr(result, "failed"):
+                result.failed = failures({each.root.name: error})
+        if result is not None:
+            result.path = str(each.root)
+            result.errors = [SkillError(e.code, where + e.message, e.hint) for e in result.errors]
+            results.append(result)
+    total = copy(empty)
+    for key, nothing in {**vars(empty), "errors": []}.items():
+        setattr(total, key, sum((getattr(each, key) or nothing for each in results), nothing))
+    total.stores, total.passed = results, all(each.passed for each in results)
+    return total
+
+
+def named_in_every_store(
+    store: Store, typed: list[str], work: Callable[[Store, list[str]], R], empty: R
+) -> R:
+    """Give each store the names that it has. Only one that no store has is an error."""
+    unmatched = set(typed)
+
+    def in_one(each: Store) -> R | None:
+        names = each.skill_names(read_lock(each.root / LOCK).skills)
+        absent = Selectors(each.root).unmatched(typed, names)
+        unmatched.intersection_update(absent)
+        own = [selector for selector in typed if selector not in absent]
+        return None if typed and all(e.startswith("!") for e in own) else work(each, own)
+
+    total = in_every_store(store, in_one, empty)
+    if unmatched and not total.errors:
+        message = f"no store has a skill for '{min(unmatched)}'"
+        raise SkillError("not-found", message, f"{command('status --recursive')} lists them all.")
+    return total

@@ -1,6 +1,6 @@
 """check: everything that CI or a hook should ask of the skills, at once and with no network."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 from skillctl.base import report
@@ -8,7 +8,7 @@ from skillctl.base.hints import command
 from skillctl.base.report import short_path
 from skillctl.base.results import (
     Problem,
-    Result,
+    StoreResult,
     passes,
     store_fact,
 )
@@ -21,16 +21,13 @@ from skillctl.engine.monorepo import in_every_store, nested_stores
 from skillctl.store.store import Store
 
 
-class Verdicts(Result):
+class Verdicts(StoreResult):
     problems: list[Problem]
     # How many skills were looked at.
     checked: int
     fixed: Sequence[Problem] = ()
     # What would be problems, but for an approval or --allow-modified.
     approved: Sequence[Problem] = ()
-    # With `recursive`: the result of each store, which has its `path`. The keys above sum them up.
-    stores: Sequence["Verdicts"] = ()
-    path: str | None = None
 
 
 def check(
@@ -49,7 +46,7 @@ def check(
 
     check_store = partial(_check, allow_modified=allow_modified, fix=fix, dry_run=dry_run)
     if recursive:
-        return _summed_up(in_every_store(store, check_store))
+        return in_every_store(store, check_store, Verdicts(problems=[], checked=0, fixed=[]))
     result = check_store(store)
     if left_out := [short_path(each.root) for each in nested_stores(store)]:
         message = f"other stores were left out: {report.some(left_out, 3)}"
@@ -57,21 +54,6 @@ def check(
         fact = store_fact("nested-stores", store.root, message, hint)
         result.problems.append(as_problem(fact, severity(fact, Context("check")), "check"))
     return result
-
-
-def _summed_up(results: Iterable[tuple[Store, Verdicts]]) -> Verdicts:
-    stores = []
-    for store, result in results:
-        result.path = str(store.root)
-        stores.append(result)
-    problems = [problem for each in stores for problem in each.problems]
-    return Verdicts(
-        problems=problems,
-        checked=sum(each.checked for each in stores),
-        fixed=[problem for each in stores for problem in each.fixed],
-        stores=stores,
-        passed=passes(problems),
-    )
 
 
 def _check(store: Store, allow_modified: bool, fix: bool, dry_run: bool) -> Verdicts:

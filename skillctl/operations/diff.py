@@ -1,13 +1,13 @@
 """diff: the user's edits, or what upstream has changed."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.nodes import Tree, parents
 from skillctl.base.hints import command
 from skillctl.base.names import as_list, split_exclusions
-from skillctl.base.results import Result
+from skillctl.base.results import Result, internal
 from skillctl.engine.git import CommittedFile, blobs_at, find_commit, read_blobs
 from skillctl.engine.guarded_fetcher import fetcher_for
 from skillctl.engine.status import locked_states
@@ -35,6 +35,8 @@ class Diff(Result):
     files: list[FileDiff]
     # For `git apply` in the source. Bytes that are not UTF-8 are surrogate escapes.
     patch: str | None = None
+    # By skill, the lock entries of the two sides.
+    entries: Mapping[str, tuple[Entry | None, Entry | None]] = internal(default={})
 
 
 def diff(
@@ -58,14 +60,15 @@ def diff(
         if upstream or to:
             raise SkillError("usage", "--from excludes --upstream and --to", "Give one of them.")
         with fetcher_for(store) as fetcher:
-            return Diff(files=_diffs_since(store, fetcher, from_, names))
+            return _since(store, fetcher, from_, names)
     found = locked_states(store, names, or_once_locked=bool(names) and not (upstream or to))
-    diffs = []
+    diffs, entries = [], {each.name: (each.entry, each.entry) for each in found}
     with fetcher_for(store) as fetcher:
         if upstream or to:
             for each in UpstreamChecker(store, fetcher, to).check(found):
                 diffs += _incoming(store, fetcher, each, named=bool(names))
-            return Diff(files=diffs)
+                entries[each.installed.name] = each.locked, each.entry
+            return Diff(files=diffs, entries=entries)
         for skill in found:
             if skill.state == "missing":
                 message = f"the folder of {skill.name} is missing; {command('sync')} restores it"
@@ -76,7 +79,7 @@ def diff(
                 diffs += diff_trees(skill.name, base, skill.tree)
         if patch:
             return _patch(store, fetcher, found if names else [], diffs)
-    return Diff(files=diffs)
+    return Diff(files=diffs, entries=entries)
 
 
 def _patch(store: Store, fetcher: Fetcher, found: list[SkillState], diffs: list[FileDiff]) -> Diff:
@@ -144,7 +147,7 @@ class _Revision:
         return read_blobs(self._store.root, self.committed[name])
 
 
-def _diffs_since(store: Store, fetcher: Fetcher, ref: str, selectors: list[str]) -> list[FileDiff]:
+def _since(store: Store, fetcher: Fetcher, ref: str, selectors: list[str]) -> Diff:
     """Compare the skills with a commit. Where a folder is not in git, its lock entry counts."""
     then = _Revision(store, ref)
     now = read_lock(store.root / LOCK).skills
@@ -173,7 +176,7 @@ def _diffs_since(store: Store, fetcher: Fetcher, ref: str, selectors: list[str])
         else:
             after = locked(name, entry)
         diffs += diff_trees(name, before, after)
-    return diffs
+    return Diff(files=diffs, entries={n: (then.lock.skills.get(n), now.get(n)) for n in names})
 
 
 def _chosen(store: Store, then: _Revision, now: dict[str, Entry], typed: list[str]) -> list[str]:

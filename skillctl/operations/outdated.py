@@ -1,6 +1,7 @@
 """outdated: which skills have changed upstream."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
 
 from skillctl.base.errors import UNAVAILABLE, ignoring
 from skillctl.base.names import as_list
@@ -8,13 +9,14 @@ from skillctl.base.results import (
     Failure,
     Named,
     Record,
-    Result,
+    StoreResult,
     by_cause,
     failures,
     internal,
     named,
 )
 from skillctl.engine.guarded_fetcher import fetcher_for
+from skillctl.engine.monorepo import named_in_every_store
 from skillctl.engine.resolve.selection import Choice
 from skillctl.engine.status import locked_states
 from skillctl.engine.upstream.latest import Upstream
@@ -57,20 +59,25 @@ class UpstreamStatus(Record):
     entries: tuple[Entry | None, Entry] = internal()
 
 
-class Outdated(Result):
+class Outdated(StoreResult):
     skills: list[UpstreamStatus]
     new: list[NewSkill]
     # The followed skills that have left their library.
     retired: list[Named]
     failed: list[Failure]
-    newer_tags: list[NewerTag] = internal()
+    newer_tags: Sequence[NewerTag] = internal(default=())
     # How to move to each renamed skill that `update` does not move to by itself.
-    ways: dict[str, str] = internal()
+    ways: Mapping[str, str] = internal(default={})
 
 
-def outdated(store: Store, names: Iterable[str] = (), *, check: bool = False) -> Outdated:
+def outdated(
+    store: Store, names: Iterable[str] = (), *, check: bool = False, recursive: bool = False
+) -> Outdated:
     """Ask each skill's source what it holds now. `check` fails if `update` has work to do."""
     typed = as_list(names)
+    if recursive:
+        empty = Outdated(skills=[], new=[], retired=[], failed=[])
+        return named_in_every_store(store, typed, partial(outdated, check=check), empty)
     with fetcher_for(store) as fetcher:
         survey = survey_sources(store, fetcher, locked_states(store, typed), typed)
         new = [

@@ -1,9 +1,10 @@
 """status: how each skill stands to the lock."""
 
 from collections.abc import Iterable
+from functools import partial
 
 from skillctl.base.names import as_list
-from skillctl.base.results import Record, Result, internal
+from skillctl.base.results import Record, StoreResult, internal
 from skillctl.engine.status import lags_behind, skill_states, warn_of_empty_store
 from skillctl.store.consistency import reading
 from skillctl.store.content_cache import open_content_cache
@@ -21,18 +22,33 @@ class SkillStatus(Record):
     behind: bool
     # The policy's reason.
     revoked: str | None
+    # From the lock, so a local skill has none.
+    source: str | None
+    commit: str | None
+    tag: str | None
+    digest: str | None
     entry: Entry | None = internal()
 
 
-class Status(Result):
+class Status(StoreResult):
     skills: list[SkillStatus]
 
 
 def status(
-    store: Store, names: Iterable[str] = (), *, check: bool = False, allow_modified: bool = False
+    store: Store,
+    names: Iterable[str] = (),
+    *,
+    check: bool = False,
+    allow_modified: bool = False,
+    recursive: bool = False,
 ) -> Status:
     """Compare skills with the lock. With `check`, a modified, stale or missing one fails."""
     typed = as_list(names)
+    if recursive:
+        from skillctl.engine.monorepo import named_in_every_store
+
+        work = partial(status, check=check, allow_modified=allow_modified)
+        return named_in_every_store(store, typed, work, Status(skills=[]))
 
     def read() -> list[SkillStatus]:
         disabled, revoked = store.disabled(), revoked_skills(store)
@@ -45,6 +61,10 @@ def status(
                 enabled=each.name not in disabled,
                 behind=lags_behind(store, each),
                 revoked=revoked[each.name].reason if each.name in revoked else None,
+                source=each.entry.source if each.entry else None,
+                commit=each.entry.commit if each.entry else None,
+                tag=each.entry.tag if each.entry else None,
+                digest=each.entry.digest if each.entry else None,
                 entry=each.entry,
             )
             for each in found

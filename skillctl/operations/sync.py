@@ -1,15 +1,14 @@
 """sync: make the folders what the lock says. It never changes the lock."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
 from skillctl.base import report
-from skillctl.base.errors import SkillError, os_errors
+from skillctl.base.errors import SkillError, ignoring
 from skillctl.base.filetree.hashes import fingerprint
 from skillctl.base.filetree.nodes import Tree
 from skillctl.base.hints import arguments_for, command
-from skillctl.base.results import Failure, Named, Result, by_cause, failures, internal, named
+from skillctl.base.results import Failure, Named, StoreResult, by_cause, failures, internal, named
 from skillctl.engine.guarded_fetcher import fetcher_for
 from skillctl.engine.monorepo import in_every_store
 from skillctl.engine.status import lags_behind, skill_states
@@ -35,7 +34,7 @@ from skillctl.store.store import Store
 from skillctl.store.transaction.plan import PendingEntry, Plan
 
 
-class Synced(Result):
+class Synced(StoreResult):
     restored: list[Named]
     updated: list[Named]
     unchanged: list[Named]
@@ -46,9 +45,6 @@ class Synced(Result):
     failed: list[Failure]
     # Those of `pruned` that cannot be fetched again, and so are archives.
     archived: Sequence[str] = internal(default=())
-    # With `recursive`: the result of each store, which has its `path`. The keys above sum them up.
-    stores: Sequence["Synced"] = ()
-    path: str | None = None
 
 
 def sync(
@@ -67,48 +63,16 @@ def sync(
     work = partial(_sync, prune=prune, fail_on=fail_on, offline=offline, dry_run=dry_run)
     if not recursive:
         return work(store)
-    stores = []
-    for each, result in in_every_store(store, partial(_going_on, work)):
-        if result is not None:
-            result.path, where = str(each.root), report.short_path(each.root)
-            result.errors = [
-                SkillError(error.code, f"{where}: {error.message}", error.hint)
-                for error in result.errors
-            ]
-            stores.append(result)
-    total = _summed_up(stores)
-    total.stores = stores
-    return total
 
+    def if_locked(each: Store) -> Synced | None:
+        with ignoring("no-lock"):
+            return work(each)
+        return None
 
-def _going_on(work: Callable[[Store], Synced], store: Store) -> Synced | None:
-    """Sync one store of several, so that its failure stops no other. None if it has no lock."""
-    try:
-        with os_errors():
-            return work(store)
-    except SkillError as error:
-        if error.code == "no-lock":
-            return None
-        result = _summed_up([])
-        result.failed, result.errors = failures({store.root.name: error}), [error]
-        return result
-
-
-def _summed_up(results: list[Synced]) -> Synced:
-    keys = (
-        "restored",
-        "updated",
-        "unchanged",
-        "modified",
-        "pruned",
-        "unlocked",
-        "failed",
-        "errors",
+    empty = Synced(
+        restored=[], updated=[], unchanged=[], modified=[], pruned=[], unlocked=[], failed=[]
     )
-    lists: dict[str, Any] = {
-        key: [item for each in results for item in getattr(each, key)] for key in keys
-    }
-    return Synced(**lists)
+    return in_every_store(store, if_locked, empty)
 
 
 @planned_again

@@ -1,17 +1,19 @@
+from collections import Counter
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from skillctl.base.hints import command
-from skillctl.base.report import short_path
-from skillctl.cli.options import Check, NamesOrAll
-from skillctl.cli.output import Span
-from skillctl.cli.render import origin_text, render_diffs
+from skillctl.base.report import count, short_path
+from skillctl.cli.options import Check, NamesOrAll, Recursive
+from skillctl.cli.output import Output, Span
+from skillctl.cli.render import change_text, origin_text, render_diffs
 from skillctl.cli.session import Session
 
 if TYPE_CHECKING:
-    from skillctl.operations.status import Status
+    from skillctl.operations.status import SkillStatus, Status
 
 _STYLES = {"clean": "green", "modified": "yellow", "stale": "red", "missing": "red", "local": "dim"}
 
@@ -23,6 +25,7 @@ def status(
     allow_modified: Annotated[
         bool, typer.Option("--allow-modified", help="With --check, accept edited skills.")
     ] = False,
+    recursive: Recursive = False,
 ) -> None:
     """Show which skills differ from the lock file.
 
@@ -30,28 +33,30 @@ def status(
 
     A skill is clean, modified (you edited it), stale (unedited, but not the locked version),
     missing, or local (your own, with no source). --check fails on modified, stale and missing.
+    A terminal gets only a count of the others, unless you add -v.
 
     Examples:
         skillctl status
+        skillctl status --recursive --json
         skillctl status --check --allow-modified
     """
     from skillctl.operations import status as operation
 
     session.warn_of_unused({"--allow-modified": allow_modified and not check}, "without --check")
     result = operation.status(
-        session.store, names or (), check=check, allow_modified=allow_modified
+        session.store, names or (), check=check, allow_modified=allow_modified, recursive=recursive
     )
-    session.present(result, partial(_render, session))
+    session.present_stores(result, partial(_render, session, bool(names)))
     if not (names or check):
         session.mention_global_skills()
 
 
-def _render(session: Session, result: "Status") -> None:
-    out = session.out
-    skills = result.skills
-    if out.is_terminal:
-        # Those that differ come last, next to the prompt.
-        skills = sorted(skills, key=lambda each: each.state not in ("clean", "local"))
+def _render(session: Session, are_named: bool, result: "Status") -> None:
+    out, skills = session.out, result.skills
+    store = session.store.beside(Path(result.path)) if result.path else session.store
+    if out.is_terminal and not (are_named or out.verbose):
+        skills = list(filter(_needs_attention, skills))
+        _count(out, [each for each in result.skills if not _needs_attention(each)])
     rows: list[list[Span]] = []
     for each in skills:
         state: str = each.state
@@ -63,20 +68,38 @@ def _render(session: Session, result: "Status") -> None:
         origin = origin_text(each.entry) if each.entry else ""
         rows.append([(each.name, "bold"), shown, (origin, "dim")])
     out.table(rows, heading=("Skill", "State", "Source"))
-    if not result.skills:
-        out.note(f"No skills in {short_path(session.store.root)}.")
+    if not (result.skills or result.error):
+        out.note(f"No skills in {short_path(store.root)}.")
     for each in result.skills:
         if each.revoked:
             from skillctl.store.revoked import consequence
 
             out.wrapped(
-                f"{each.name} is revoked ({consequence(session.store)}): {each.revoked}",
+                f"{each.name} is revoked ({consequence(store)}): {each.revoked}",
                 style="red",
             )
     if any(each.behind for each in result.skills):
         out.hint(f"{command('update')} merges the lock's version into what is behind.")
     if any(each.state in ("stale", "missing") for each in result.skills):
         out.hint(f"{command('sync')} restores what is stale or missing.")
+
+
+def _needs_attention(skill: "SkillStatus") -> bool:
+    return skill.state not in ("clean", "local") or skill.revoked is not None
+
+
+def _count(out: Output, skills: list["SkillStatus"]) -> None:
+    """Count the skills of each version of each source, or of each branch."""
+    kinds: Counter[tuple[str, str]] = Counter()
+    for each in skills:
+        origin = origin_text(each.entry, commit=False) if each.entry else ""
+        kinds[each.state if each.enabled else f"{each.state}, disabled", origin] += 1
+    out.table(
+        [
+            [count(n, "skill"), (state, "dim"), (origin, "dim")]
+            for (state, origin), n in kinds.items()
+        ]
+    )
 
 
 def diff(
@@ -120,6 +143,10 @@ def diff(
                 session.out.note("An update would change nothing.")
             else:
                 session.out.note("No local edits.")
+        for name in dict.fromkeys(each.skill for each in result.files):
+            old, new = result.entries.get(name, (None, None))
+            if new and (new.tag or (old and old.tag)):
+                session.out.note((f"{name}: {change_text(old, new) or f'at {new.tag}'}", "dim"))
         if not result.patch:
             render_diffs(session.out, result.files)
         elif session.out.is_terminal:

@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from skillctl.base.report import count, short_path, some
+from skillctl.base.report import count, some
 from skillctl.cli.options import DryRun, FailOn, Names, Offline, Recursive
 from skillctl.cli.session import Session
 
@@ -30,13 +30,6 @@ def sync(
     """
     from skillctl.operations import sync as operation
 
-    def render_all(result: operation.Synced) -> None:
-        for each in result.stores:
-            session.out.line((short_path(str(each.path)), "bold"))
-            render(each)
-        if not result.stores:
-            session.out.line("No store has a lock, so there is nothing to restore")
-
     def render(result: operation.Synced) -> None:
         for verb, would, skills in (
             ("Restored", "restore", result.restored),
@@ -46,7 +39,9 @@ def sync(
         ):
             if skills:
                 session.out.did(verb, would, some([each.name for each in skills], 20))
-        if not (result.restored or result.updated or result.pruned or result.failed):
+        if recursive and result.path is None:
+            session.out.line("No store has a lock, so there is nothing to restore")
+        elif not (result.restored or result.updated or result.pruned or result.failed):
             session.out.line(f"Already installed: {count(len(result.unchanged), 'skill')}")
 
     result = operation.sync(
@@ -57,7 +52,7 @@ def sync(
         recursive=recursive,
         dry_run=dry_run,
     )
-    session.present(result, render_all if recursive else render)
+    session.present_stores(result, render)
 
 
 def revert(

@@ -1,3 +1,4 @@
+from collections import Counter
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -5,7 +6,7 @@ import typer
 
 from skillctl.base.hints import command
 from skillctl.base.report import count, some
-from skillctl.cli.options import Approve, Check, DryRun, FailOn, NamesOrAll, NoDeps, Yes
+from skillctl.cli.options import Approve, Check, DryRun, FailOn, NamesOrAll, NoDeps, Recursive, Yes
 from skillctl.cli.output import Output, Span
 from skillctl.cli.problems import choose_format
 from skillctl.cli.render import change_text, render_arrival, render_unmet_needs
@@ -120,17 +121,19 @@ def _render_update(out: Output, markers: bool, result: "Updated") -> None:
         if each.conflicts and markers:
             out.hint(f"Edit the markers out of {each.name} before an agent reads them.")
     for added in result.added:
-        out.did("Added", "add", added.name)
+        out.did("Added", "add", f"{added.name} ({added.tag})" if added.tag else added.name)
     for removed in result.removed:
         out.did("Removed", "remove", f"{removed.name} (retired from its library)")
     if result.installed:
         out.did("Installed", "install", count(len(result.installed), "skill"))
     for brought in result.installed:
         render_arrival(out, brought)
+    for tag, total in Counter(each.new_tag for each in result.unchanged if each.new_tag).items():
+        out.did("Locked", "lock", f"{count(total, 'unchanged skill')} at {tag}")
     for names, ref, update in result.newer_tags:
         what = f"{count(len(names), 'skill')} stay" if len(names) > 1 else f"{names[0]} stays"
         out.wrapped(f"{what} at {ref}; {update} takes the newest tag")
-    current = [each for each in result.unchanged if not each.has_newer_tag]
+    current = [each for each in result.unchanged if not (each.has_newer_tag or each.new_tag)]
     if current or not (_has_skills(result) or result.error):
         out.line(f"Up to date: {count(len(current), 'skill')}")
     render_unmet_needs(out, result.needs, "install the skills that use them again, with --bundle")
@@ -157,7 +160,9 @@ def _render_conflicts(out: Output, result: "Updated") -> None:
         out.note((f"And {count(rest, 'more place')}; -v shows them all.", "dim"))
 
 
-def outdated(session: Session, names: NamesOrAll = None, check: Check = False) -> None:
+def outdated(
+    session: Session, names: NamesOrAll = None, check: Check = False, recursive: Recursive = False
+) -> None:
     """Show which skills have a newer version in their source.
 
     A skill is outdated only when its own files changed. One that is pinned to a tag or a commit
@@ -169,8 +174,8 @@ def outdated(session: Session, names: NamesOrAll = None, check: Check = False) -
     """
     from skillctl.operations import outdated as operation
 
-    result = operation.outdated(session.store, names or (), check=check)
-    session.present(result, partial(_render_outdated, session.out))
+    result = operation.outdated(session.store, names or (), check=check, recursive=recursive)
+    session.present_stores(result, partial(_render_outdated, session.out))
     if not result.skills:
         session.hint_at_global_store()
 
@@ -179,18 +184,27 @@ def _render_outdated(out: Output, result: "Outdated") -> None:
     notable = [s for s in result.skills if s.state in ("outdated", "gone") or s.newer_tags]
     retired = {each.name for each in result.retired}
     rows: list[list[Span]] = []
+    # Skills that only have newer tags share a line.
+    staying: dict[tuple[str, str, str], list[str]] = {}
     for each in notable:
+        if each.state not in ("outdated", "gone"):
+            key = (each.entries[1].source, each.state, _version_text(each))
+            staying.setdefault(key, []).append(each.name)
+            continue
         state = "retired" if each.name in retired else each.state
         if each.renamed_to and state == "gone":
             state = "renamed"
-        style = "yellow" if state in ("outdated", "retired", "renamed") else "dim"
+        style = "dim" if state == "gone" else "yellow"
         rows.append([(each.name, "bold"), (state, style), _version_text(each)])
+    for (_, state, version), names in staying.items():
+        rows.append([(some(names, 2), "bold"), (state, "dim"), version])
     for new in result.new:
         if new.followed:
             rows.append([(new.name, "bold"), ("new", "yellow"), f"in {new.source}"])
     out.table(rows, heading=("Skill", "State", "Version"))
-    if not rows and not result.failed:
-        out.line(f"Up to date: {count(len(result.skills), 'skill')}")
+    rest = sum(each.state != "unknown" for each in result.skills) - len(notable)
+    if (rest and out.is_terminal) or not (rows or result.failed):
+        out.line(f"Up to date: {count(rest, 'skill')}")
     for each in result.skills:
         if each.deprecated:
             out.wrapped(f"{each.name} is {each.deprecated}", style="yellow")
@@ -213,7 +227,7 @@ def _version_text(skill: "UpstreamStatus") -> str:
     if skill.state == "gone":
         return f"no longer in {latest.source}"
     newer = f"newer: {some(skill.newer_tags[::-1], 2)}" if skill.newer_tags else ""
-    now = change_text(locked, latest) if skill.state == "outdated" else latest.ref
+    now = change_text(locked, latest) if skill.state == "outdated" else latest.tag or latest.ref
     if skill.state == "outdated" and locked == latest:
         now = "your edits are to an earlier version than the lock's"
     return "; ".join(filter(None, (now, newer)))
