@@ -133,3 +133,22 @@ def test_the_variable_of_a_worktrees_hook_does_not_hide_what_git_ignores(monkeyp
     cli("new", "own")
     monkeypatch.setenv("GIT_DIR", str(Path(".git").absolute()))
     assert "ignored-by-git" in [each["code"] for each in data("check")["problems"]]
+
+
+@pytest.mark.parametrize("verb", ["status", "outdated"])
+def test_status_and_outdated_cover_every_store(verb):
+    result = data(verb, "--recursive")
+    by_store = [[skill["name"] for skill in each["skills"]] for each in result["stores"]]
+    assert by_store == [["root"], ["api"], ["tempting"]]
+    assert [each["name"] for each in result["skills"]] == ["root", "api", "tempting"]
+    assert [Path(e["path"]) for e in data(verb, "api", "--recursive")["stores"]] == [API.absolute()]
+    assert data(verb, "api", "typo", "--recursive", status=1)["error"]["code"] == "not-found"
+    write(API, {"skillctl.lock": "{"})
+    result = data(verb, "--recursive", status=1)
+    assert [each["name"] for each in result["skills"]] == ["root", "tempting"]
+    assert result["error"]["code"] == "invalid-lock"
+
+
+def test_a_status_of_several_stores_fails_for_one_and_its_hint_names_it():
+    shutil.rmtree(WEB / "tempting")
+    assert f"sync --dir {WEB}" in cli("status", "--recursive", "--check", status=3).err

@@ -200,6 +200,51 @@ def test_the_story_of_a_library_and_two_repositories(github, tmp_path, monkeypat
     assert not (STORE / "payroll/pay.sh").exists()
 
 
+def test_the_story_of_a_recalled_version(github, tmp_path, monkeypatch):
+    library = github("acme/skills", skills("deploy", "sql") | {"skills/sql/notes.md": BODY})
+    library.commit({}, tag="v1.1.0")
+    policy = write(tmp_path / "company", {"policy.toml": "[policy]\n"}) / "policy.toml"
+    monkeypatch.setenv("SKILLCTL_POLICY", str(policy))
+    web, api = Path.cwd(), write(tmp_path / "api", {"README.md": ""})
+
+    def in_each(*command, status=0):
+        """Run a command in both repositories, and give each one's version of sql."""
+        found = []
+        for repository in (web, api):
+            monkeypatch.chdir(repository)
+            cli(*command, status=status)
+            commit()
+            (store,) = data("status", "sql", "--recursive")["stores"]
+            found += [(each["tag"], each["revoked"]) for each in store["skills"]]
+        return found
+
+    for repository, flags in ((web, ["--follow"]), (api, ["-s", "sql"])):
+        monkeypatch.chdir(repository)
+        start()
+        cli("install", "acme/skills#^1", "-a", "codex", *flags)
+    ours = BODY.replace("Step 0", "Our step")
+    write(STORE, {"sql/notes.md": ours})
+    library.commit({"skills/sql/notes.md": f"{BODY}Drop the table.\n"}, tag="v1.2.0")
+    assert in_each("update") == [("v1.2.0", None)] * 2
+
+    bad = data("show", "acme/skills@sql#v1.2.0")["digest"]
+    policy.write_text(f'[policy.revoked]\n"{bad}" = "It drops tables."\n')
+    assert in_each("sync", status=3) == [("v1.2.0", "It drops tables.")] * 2
+    assert not os.path.lexists(".agents/skills/sql")
+    assert in_each("update") == [("v1.1.0", None)] * 2
+    assert Path(".agents/skills/sql/notes.md").read_text() == ours
+    assert in_each("outdated", "--check") == [("v1.1.0", None)] * 2
+    monkeypatch.chdir(web)
+    clone(monkeypatch, "teammate")
+    cli("sync")
+    assert (STORE / "sql/notes.md").read_text() == BODY
+
+    library.commit({"skills/sql/notes.md": f"{BODY}Ask first.\n"}, tag="v1.2.1")
+    assert in_each("update") == [("v1.2.1", None)] * 2
+    assert (STORE / "sql/notes.md").read_text() == f"{ours}Ask first.\n"
+    assert {entry["tag"] for entry in lock(web / STORE)["skills"].values()} == {"v1.2.1"}
+
+
 def test_what_was_removed_renamed_or_archived_does_not_come_back(github):
     library = github("acme/skills", skills("a", "b", "c", "d"))
     cli("install", "acme/skills", "--follow")
