@@ -151,4 +151,4 @@ def test_status_and_outdated_cover_every_store(verb):
 
 def test_a_status_of_several_stores_fails_for_one_and_its_hint_names_it():
     shutil.rmtree(WEB / "tempting")
-    assert f"sync --dir {WEB}" in cli("status", "--recursive", "--check", status=3).err
+    assert f"{WEB}` restores" in cli("status", "--recursive", "--check", status=3).err

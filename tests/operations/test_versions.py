@@ -47,12 +47,8 @@ def tags():
 def revoke(*picks):
     digests = [data("show", each)["digest"] for each in picks]
     lines = "".join(f'"{each}" = "It drops tables."\n' for each in digests)
-    write(
-        STORE,
-        {
-            CONFIG.name: f"{CONFIG.read_text() if CONFIG.exists() else ''}\n[policy.revoked]\n{lines}"
-        },
-    )
+    before = CONFIG.read_text() if CONFIG.exists() else ""
+    write(STORE, {CONFIG.name: f"{before}\n[policy.revoked]\n{lines}"})
 
 
 def forget_tags():
