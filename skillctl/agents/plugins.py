@@ -49,7 +49,8 @@ def plugins_of(settings: AgentSettings) -> list[AgentPlugin]:
     else:
         plugins = list(_extensions(settings)) if spec.folder else []
     for top, is_in_project in settings.folders() if spec.loads_folders else ():
-        for folder in sorted(each.parents[1] for each in top.glob(f"*/{spec.manifests[0]}")):
+        names = sorted(os.listdir(top)) if os.access(top, os.R_OK) and top.is_dir() else []
+        for folder in (top / n for n in names if os.path.exists(f"{top}/{n}/{spec.manifests[0]}")):
             plugin = _plugin(spec, folder, folder.name, {})
             obstacle = ""
             if (key := f"{plugin.name}@skills-dir") in off:
@@ -70,8 +71,9 @@ def _starts_in(settings: AgentSettings, folder: Path) -> bool:
     return folder == settings.project and (is_within(folder, here) or not is_within(here, folder))
 
 
-def manifest_in(folder: Path, manifests: Sequence[str]) -> Mapping[str, Any]:
-    return next((read_document(folder / e) for e in manifests if os.path.isfile(folder / e)), {})
+def manifest_at(folder: str | Path, manifests: Sequence[str]) -> Mapping[str, Any]:
+    found = (each for each in manifests if os.path.isfile(f"{folder}/{each}"))
+    return next((read_document(Path(folder, each)) for each in found), {})
 
 
 def name_in(manifest: Mapping[str, Any]) -> str:
@@ -81,7 +83,7 @@ def name_in(manifest: Mapping[str, Any]) -> str:
 
 def _plugin(spec: PluginSpec, folder: Path, name: str, entry: Mapping[str, Any]) -> AgentPlugin:
     """`entry` is what a marketplace says of it."""
-    manifest = manifest_in(folder, spec.manifests)
+    manifest = manifest_at(folder, spec.manifests)
     # Gemini CLI's manifest names no paths.
     skills = _paths(folder, manifest.get("skills") if spec.switches else None)
     commands = _paths(folder, manifest.get("commands"))
@@ -140,7 +142,7 @@ def _installed(settings: AgentSettings, key: str, record: Mapping[str, Any]) -> 
         folder = _folder(None, record.get("installPath") or record.get("cache_path"))
         root, is_read_in_place = _marketplace(settings, marketplace)
         if root:
-            catalog = manifest_in(
+            catalog = manifest_at(
                 root, [os.path.join(e, "marketplace.json") for e in _CATALOG_FOLDERS]
             )
             entries = as_kind(list, catalog.get("plugins"))
@@ -181,7 +183,7 @@ def _extensions(settings: AgentSettings) -> Iterator[AgentPlugin]:
     for folder in sorted(top.glob("*/"), reverse=True):
         note = read_document(folder / ".gemini-extension-install.json")
         source = _folder(None, note.get("source")) if note.get("type") == "link" else folder
-        if source and manifest_in(source, spec.manifests):
+        if source and manifest_at(source, spec.manifests):
             plugin = _plugin(spec, source, folder.name, {})
             overrides = map(str, as_kind(list, lookup(rules.get(plugin.name), "overrides")))
             # The last rule that covers this folder counts.

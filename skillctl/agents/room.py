@@ -14,6 +14,7 @@ class Overrun(NamedTuple):
     # The skills that lose their place or their description, if those that come first are kept.
     dropped: list[str]
     message: str
+    has_plugins: bool
 
 
 def overrun(settings: AgentSettings, skills: Iterable[SeenSkill]) -> Overrun | None:
@@ -62,4 +63,5 @@ def overrun(settings: AgentSettings, skills: Iterable[SeenSkill]) -> Overrun | N
         f"{agent.name} has room for about {count(size, room.unit)} of skills, and these take "
         f"{total:,}{share}, so it may leave out about {what}. "
         f"The costliest are {some(costliest)}",
+        bool(of_plugins),
     )

@@ -69,6 +69,8 @@ class AgentSettings:
 
     def switch(self, name: str, folder: str, *, is_in_plugin: bool) -> tuple[str, Path] | None:
         """Give what the settings say of a skill, such as "off", and the file that says so."""
+        if not self._files:
+            return None
         spec = self.agent.settings
         case = str.lower if spec.ignores_case else str
         found = None

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -12,18 +12,19 @@ from skillctl.agents.audience import Audience, settings_of
 from skillctl.agents.copies import recognise_copies
 from skillctl.agents.detect import detected_agents
 from skillctl.agents.folders import agent_folders, occupant
-from skillctl.agents.plugins import AgentPlugin, manifest_in, name_in, plugins_of
+from skillctl.agents.plugins import AgentPlugin, manifest_at, plugins_of
+from skillctl.agents.reading import SkillReading, read_on_disk
 from skillctl.agents.records import read_records
 from skillctl.agents.settings import AgentSettings
-from skillctl.base.errors import SkillError, ignoring, os_errors
+from skillctl.base.errors import ignoring
 from skillctl.base.filetree.disk import is_within, node_at
-from skillctl.base.filetree.symlinks import is_link
+from skillctl.base.filetree.symlinks import is_link, read_link
 from skillctl.base.report import short_path
-from skillctl.formats.header import SKILL_MD, find_file, main_file, read_file, read_header
+from skillctl.formats.header import SKILL_MD, main_file, read_file, read_header
 from skillctl.formats.model import Header
-from skillctl.rules.agent_rules import OPENAI_YAML, AgentRule, broken_rules, refusing
+from skillctl.rules.agent_rules import broken_rules, refusing
 from skillctl.store.agents import known_agents, modelled_agents
-from skillctl.store.scan import StoredSkill, read_skill
+from skillctl.store.scan import StoredSkill
 from skillctl.store.store import Store
 
 AgentState = Literal["offered", "manual", "shadowed", "refused"]
@@ -64,13 +65,6 @@ class AgentPlace(NamedTuple):
         return (commands and commands.get(Path(self.path))) or os.path.basename(self.path)
 
 
-class SkillReading(NamedTuple):
-    header: Header | None
-    rules: list[AgentRule]
-    # Why skillctl cannot read its header.
-    fault: str = ""
-
-
 class SeenSkill(NamedTuple):
     place: AgentPlace
     reading: SkillReading
@@ -106,10 +100,25 @@ class SeenSkill(NamedTuple):
 class AgentViews:
     """Reads each skill once, however many agents are asked about."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, stored: Mapping[str, SkillReading] = {}) -> None:
+        """`stored` has the readings that are at hand, by their real folders."""
         self._store = store
-        self._readings: dict[tuple[str, str], SkillReading] = {}
-        self._plugins: dict[Path, tuple[str, Path] | None] = {}
+        self._readings = {(path, os.path.basename(path)): each for path, each in stored.items()}
+        self._plugins: dict[str, tuple[str, str] | None] = {}
+        self._real: dict[str, str] = {}
+
+    def real(self, path: str) -> str:
+        """Follow the links in a path. Thousands of skills share all but its last part."""
+        if path not in self._real:
+            folder, name = os.path.split(path)
+            if name in ("", "..") or not is_link(path):
+                real = os.path.join(self.real(folder), name) if name else os.path.realpath(path)
+            else:
+                # Until it is known, a loop of links leads to itself.
+                self._real[path] = path
+                real = self.real(os.path.join(self.real(folder), read_link(path)))
+            self._real[path] = os.path.normpath(real)
+        return self._real[path]
 
     def places(self, settings: AgentSettings, skip: Collection[str] = ()) -> Iterator[AgentPlace]:
         """Yield an agent's skills, the one that wins first. `skip` has paths not to look at."""
@@ -122,7 +131,7 @@ class AgentViews:
                 names = self._store.whitelist.keep(names)
             elif main_file(names):
                 yield folder
-                if not agent.lists_nested:
+                if not agent.lists_nested or self.read(folder).inner == {}:
                     return
             elif not (agent.lists_grouped or agent.lists_nested):
                 return
@@ -133,7 +142,7 @@ class AgentViews:
                 is_hidden = name.startswith(".") and not agent.reads_hidden
                 if path in skip or is_hidden or not os.path.isdir(path):
                     continue
-                if (real := os.path.realpath(path)) not in seen:
+                if (real := self.real(path)) not in seen:
                     seen.add(real)
                     yield from below(path, depth + 1)
 
@@ -199,31 +208,24 @@ class AgentViews:
             reason = "a guess, since this agent's rules are not known"
         return SeenSkill(place, reading, name, plugin, state, reason, switch)
 
-    def plugin_above(self, path: str) -> tuple[str, Path] | None:
-        """Give the name and the folder of the nearest plugin at or above a real path."""
-        return self._plugin_at(Path(os.path.realpath(path)))
-
-    def _plugin_at(self, folder: Path) -> tuple[str, Path] | None:
+    def plugin_above(self, path: str) -> tuple[str, str] | None:
+        """Give the name and the folder of the nearest plugin at or above where a path leads."""
+        folder = self.real(path)
         if folder not in self._plugins:
             found = None
-            if manifest := manifest_in(folder, known_agents()["codex"].plugins.manifests):
-                found = name_in(manifest) or folder.name, folder
-            elif folder != folder.parent:
-                found = self._plugin_at(folder.parent)
+            if manifest := manifest_at(folder, known_agents()["codex"].plugins.manifests):
+                found = str(manifest.get("name") or os.path.basename(folder)), folder
+            elif folder != os.path.dirname(folder):
+                found = self.plugin_above(os.path.dirname(folder))
             self._plugins[folder] = found
         return self._plugins[folder]
 
     def read(self, folder: str) -> SkillReading:
-        name = os.path.basename(folder)
-        key = (os.path.realpath(folder), name)
-        if key not in self._readings and os.path.isfile(folder):
-            self._readings[key] = _read_command(folder)
-        elif key not in self._readings:
-            result = read_skill(folder, name).result
-            if isinstance(result, StoredSkill):
-                self._readings[key] = SkillReading(result.header, rules_on_disk(folder))
-            else:
-                self._readings[key] = SkillReading(None, rules_on_disk(folder), result.message)
+        key = (self.real(folder), os.path.basename(folder))
+        if key not in self._readings:
+            self._readings[key] = (_read_command if os.path.isfile(folder) else read_on_disk)(
+                folder
+            )
         return self._readings[key]
 
 
@@ -305,24 +307,6 @@ def name_for(settings: AgentSettings, folder_name: str, header: Header | None) -
     return header.name if is_declared and header and header.name else folder_name
 
 
-def rules_on_disk(folder: str | Path) -> list[AgentRule]:
-    """List the rules that apply to a folder. One that has no readable SKILL.md breaks one."""
-    cause = f"it has no {SKILL_MD}"
-    if file := find_file(_listing(os.fspath(folder)), SKILL_MD):
-        paths = {each: os.path.join(folder, each) for each in (file, OPENAI_YAML)}
-        try:
-            with os_errors():
-                tree = {
-                    each: node_at(path, os.stat(path))
-                    for each, path in paths.items()
-                    if each == file or os.path.isfile(path)
-                }
-                return broken_rules(os.path.basename(folder), tree, is_link=is_link(paths[file]))
-        except SkillError as error:
-            cause = error.message
-    return [AgentRule("unreadable", cause, "Correct it.", refused_by=modelled_agents())]
-
-
 def own_paths(audience: Audience) -> set[str]:
     """List the paths at which agents should find the store's skills, without looking there."""
     names = audience.store.skill_names()
@@ -332,14 +316,14 @@ def own_paths(audience: Audience) -> set[str]:
 
 def managed_paths(store: Store) -> set[str]:
     """List the store's skills, and the links and copies that skillctl made of them."""
-    names = store.skill_names()
+    names = set(store.skill_names())
     paths = {os.path.join(store.root, name) for name in names}
     audience = Audience(store)
     for folder in agent_folders(store, audience.linked, read_records(store)):
-        recognise_copies(store, audience.lock, folder, set(names))
-        for name in names:
-            is_source = is_within(store.root / name, folder.path / name)
-            if is_source or occupant(folder, name) not in ("foreign", "nothing"):
+        recognise_copies(store, audience.lock, folder, names)
+        for name in store.names_in(folder.path):
+            is_ours = occupant(folder, name) not in ("foreign", "nothing")
+            if is_ours or (name in names and is_within(store.root / name, folder.path / name)):
                 paths.add(os.path.join(folder.path, name))
     return paths
 

@@ -6,17 +6,18 @@ from functools import cached_property
 
 from skillctl.agents.audience import Audience, settings_of
 from skillctl.agents.plugins import plugins_of
-from skillctl.agents.room import overrun
+from skillctl.agents.reading import SkillReading
+from skillctl.agents.room import Overrun, overrun
 from skillctl.agents.settings import AgentSettings
 from skillctl.agents.view import (
     AgentPlace,
     AgentViews,
     SeenSkill,
-    SkillReading,
     name_for,
     own_paths,
 )
 from skillctl.base.hints import command
+from skillctl.base.names import is_among
 from skillctl.base.results import Fact, store_fact
 from skillctl.formats.header import ROLE_JSON
 from skillctl.formats.model import Header
@@ -94,31 +95,32 @@ class AgentVisibility:
         return Fact("shadowed", name, path, message, hint, kind="twin")
 
     def overruns(self) -> Iterator[Fact]:
-        disabled = self._store.disabled()
         for agent in modelled_agents():
-            settings = self._settings.get(agent) or settings_of(self._store, agent)
-            is_linked = agent in self._settings
-            # Plugins fill an agent's room whether or not it is linked.
-            if not (settings.agent.room and (is_linked or plugins_of(settings))):
-                continue
-            ours = list(self._given_to(settings, disabled)) if is_linked else []
-            others = self._others[agent] if is_linked else self._views.skills(settings)
-            # Of two with one name it lists one; and a stored plugin's skills are among both.
-            taken = {each.name for each in ours}
-            others = [each for each in others if each.name not in taken]
-            if found := overrun(settings, [*others, *ours]):
+            if found := self.overrun_of(agent):
                 hint = f"Give it fewer with {command('link', agent, only='NAMES')}."
-                if any(each.place.loaded_by for each in others):
+                if found.has_plugins:
                     hint = f"Turn off a plugin; {command('usage --unused')} names the idle ones."
                 folder = self._store.agent_folder(agent) or self._store.root
                 yield store_fact("over-budget", folder, found.message, hint)
+
+    def overrun_of(self, agent: str) -> Overrun | None:
+        settings = self._settings.get(agent) or settings_of(self._store, agent)
+        is_linked = agent in self._settings
+        # Plugins fill an agent's room whether or not it is linked.
+        if not (settings.agent.room and (is_linked or plugins_of(settings))):
+            return None
+        ours = list(self._given_to(settings, self._store.disabled())) if is_linked else []
+        others = self._others[agent] if is_linked else self._views.skills(settings)
+        # Of two with one name it lists one; and a stored plugin's skills are among both.
+        taken = {each.name for each in ours}
+        return overrun(settings, [*(each for each in others if each.name not in taken), *ours])
 
     def _given_to(self, settings: AgentSettings, disabled: Collection[str]) -> Iterator[SeenSkill]:
         """Judge the store's skills by their headers alone, whether or not the links are there."""
         agent, root = settings.agent.id, self._store.root
         lists_manual = not keeps_manual(agent)
         for name, header in self._headers.items():
-            is_listed = name not in disabled and (header.is_for_models or lists_manual)
+            is_listed = not is_among(name, disabled) and (header.is_for_models or lists_manual)
             if is_listed and self.audience.gets(agent, name):
                 place = AgentPlace(os.path.join(root, name), root, False)
                 yield self._views.judge(settings, place, SkillReading(header, []))

@@ -4,6 +4,7 @@ Each thread has a listener of its own. By default warnings go to the `skillctl` 
 progress goes nowhere.
 """
 
+import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -122,8 +123,10 @@ def some(items: list[str], most: int = 5) -> str:
 
 def short_path(path: str | Path) -> str:
     """Spell a path from the current folder or the home folder, when it is below one of them."""
-    path = Path(path)
-    for base, prefix in ((current_folder(), ""), (Path.home(), "~")):
-        if path.is_relative_to(base) and base.parent != base:
-            return str(prefix / path.relative_to(base))
-    return str(path)
+    path = os.path.normpath(path)
+    for base, prefix in ((current_folder(), ""), (os.path.expanduser("~"), "~")):
+        # For the root folder this ends in two separators, and so fits no path.
+        top = f"{base}{os.sep}"
+        if os.path.normcase(path + os.sep).startswith(os.path.normcase(top)):
+            return os.path.join(prefix, path[len(top) :]).rstrip(os.sep) or "."
+    return path

@@ -104,7 +104,9 @@ class Screen:
         name, files = arrival.name, arrival.files
         thresholds = policy.thresholds(name, files)
         is_approved = policy.is_approved(name, files)
-        if not is_approved and self._earns_approval(plan, arrival, policy):
+        # For a first version under no policy's audit, the one look below tells all.
+        is_plain = not (arrival.before or thresholds)
+        if not (is_approved or is_plain) and self._earns_approval(plan, arrival, policy):
             self._record_approval(arrival)
             thresholds = [e for e in thresholds if e.file.path != plan.store.root / CONFIG]
             is_approved = True
@@ -160,9 +162,11 @@ class Screen:
             for each in findings:
                 lines += [f"{arrival.name}/{each.file}:{each.line}", f"    {each.message}"]
         which = doubted[0][0].name if len(doubted) == 1 else f"these {len(doubted)} skills"
-        answer = report.ask(f"That may be dangerous. Approve {which} all the same?", lines)
+        answer = self._approve or report.ask(
+            f"That may be dangerous. Approve {which} all the same?", lines
+        )
         for arrival, findings in doubted:
-            if answer is None:
+            if answer is None or self._approve:
                 _warn_of(arrival.name, findings)
             if answer:
                 self._record_approval(arrival)

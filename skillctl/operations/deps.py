@@ -6,10 +6,11 @@ from contextlib import suppress
 from skillctl.base import report
 from skillctl.base.errors import SkillError, ignoring, os_errors
 from skillctl.base.hints import command
-from skillctl.base.names import as_list
-from skillctl.base.results import Failure, Problem, Record, Result, by_cause, failures, internal
+from skillctl.base.names import as_list, top_of
+from skillctl.base.results import Failure, Record, Result, by_cause, failures, internal
+from skillctl.engine.health.project import open_project
+from skillctl.engine.health.targets import stored_targets
 from skillctl.engine.needs.advice import for_imports
-from skillctl.engine.needs.installed import stored_needs
 from skillctl.engine.needs.python import SkillPackages, changed
 from skillctl.engine.needs.requirements import asked_for, name_of, without_secrets
 from skillctl.engine.needs.status import NeedStatus
@@ -17,7 +18,6 @@ from skillctl.store.config import read_config
 from skillctl.store.consistency import reading
 from skillctl.store.layout import CONFIG
 from skillctl.store.lookup import find_skills, is_source, warn_if_unsynced
-from skillctl.store.scan import read_skill
 from skillctl.store.store import Store
 from skillctl.store.transaction.plan import Plan
 
@@ -144,32 +144,32 @@ def _of_sources(store: Store, typed: list[str]) -> Needs:
 def _walk(store: Store, typed: list[str]) -> Needs:
     warn_if_unsynced(store)
     roots = _named(store, typed)
-    for name in roots:
-        if isinstance(problem := read_skill(str(store.root / name), name).result, Problem):
-            report.warn("unreadable", f"the needs of {name} are unknown: {problem.message}")
-    pending, seen = list(roots), set(roots)
-    found = []
-    doubts = []
-    with stored_needs(store) as needs:
-        for done, name in enumerate(pending):
-            report.progress("Reading needs", done, len(pending))
-            statuses = needs.statuses(name)
-            doubts += needs.doubts(name, statuses)
-            for each in statuses:
-                found.append(each)
-                if each.required and each.met_by and each.met_by not in seen:
-                    seen.add(each.met_by)
-                    pending.append(each.met_by)
+    with open_project(
+        store, "doctor", ("header",), stored_targets(store, map(top_of, roots))
+    ) as project:
+        faults = [(t.name, error.message) for t, error in project.unreadable()]
+        faults += ((name, each.fault[0]) for _, name, _, each in project.readings if each.fault)
+        for name, message in faults:
+            report.warn("unreadable", f"the needs of {name} are unknown: {message}")
+        found, seen = project.needs.statuses(roots if typed else None), set(roots)
+        # The list grows by the needs of each skill that a named one requires.
+        for each in found if typed else ():
+            if each.required and each.met_by and each.met_by not in seen:
+                seen.add(each.met_by)
+                found += project.needs.statuses([each.met_by])
+        doubts = [doubt for name in sorted(seen) for doubt in project.needs.doubts(name, found)]
     return Needs(needs=found, roots=roots, doubts=doubts)
 
 
-def _install_hints(store: Store, needs: Iterable[NeedStatus]) -> list[str]:
+def _install_hints(store: Store, needs: list[NeedStatus]) -> list[str]:
     """Give the command for each of the first few skills whose Python packages are missing."""
     unmet = (each for each in needs if each.kind == "python" and each.required and not each.met)
     hints = []
     for name in list(dict.fromkeys(each.skill for each in unmet))[:_MOST_HINTS]:
         with suppress(OSError), ignoring("limit"):
-            if hint := for_imports(SkillPackages(store, name)):
+            if hint := for_imports(
+                SkillPackages(store, name), [e.need for e in needs if e.skill == name]
+            ):
                 hints.append(hint)
     return hints
 

@@ -10,7 +10,7 @@ from skillctl.base.names import as_list, split_exclusions
 from skillctl.base.results import Result
 from skillctl.engine.git import CommittedFile, blobs_at, find_commit, read_blobs
 from skillctl.engine.guarded_fetcher import fetcher_for
-from skillctl.engine.status import locked_states
+from skillctl.engine.status import locked_states, states_of
 from skillctl.engine.upstream.latest import Upstream, UpstreamChecker
 from skillctl.engine.upstream.locked import as_named, locked_tree, locked_version, prefetch_locked
 from skillctl.engine.upstream.merge_base import merge_base
@@ -18,6 +18,8 @@ from skillctl.formats.encoding import decode
 from skillctl.merging.diff import FileDiff, diff_trees
 from skillctl.sources.fetcher import Fetcher
 from skillctl.sources.git.worktree import git_output, paths_in
+from skillctl.store.consistency import reading
+from skillctl.store.content_cache import open_content_cache
 from skillctl.store.files import stored_tree
 from skillctl.store.layout import LOCK
 from skillctl.store.lockfile import Entry, Lock, parse_lock, read_lock
@@ -59,7 +61,10 @@ def diff(
             raise SkillError("usage", "--from excludes --upstream and --to", "Give one of them.")
         with fetcher_for(store) as fetcher:
             return Diff(files=_diffs_since(store, fetcher, from_, names))
-    found = locked_states(store, names, or_once_locked=bool(names) and not (upstream or to))
+    if names or upstream or to:
+        found = locked_states(store, names, or_once_locked=bool(names) and not (upstream or to))
+    else:
+        found = reading(store, lambda: _changed(store))
     diffs = []
     with fetcher_for(store) as fetcher:
         if upstream or to:
@@ -77,6 +82,18 @@ def diff(
         if patch:
             return _patch(store, fetcher, found if names else [], diffs)
     return Diff(files=diffs)
+
+
+def _changed(store: Store) -> list[SkillState]:
+    """Compare with the lock all skills but those that the cache knows to be as placed."""
+    entries, placed = read_lock(store.root / LOCK).skills, read_placed(store)
+    with open_content_cache(store) as cache:
+        cache.prepare(names := store.whitelist.keep(sorted(entries)))
+        current = {
+            n: each.fingerprint for n, each in placed.items() if each.entry == entries.get(n)
+        }
+        changed = [name for name in names if cache.fingerprint_of(name) != current.get(name, "")]
+    return list(states_of(store, changed, None))
 
 
 def _patch(store: Store, fetcher: Fetcher, found: list[SkillState], diffs: list[FileDiff]) -> Diff:

@@ -6,8 +6,6 @@ from typing import Literal
 
 from skillctl.agents.audience import Audience, settings_of
 from skillctl.agents.detect import detected_agents
-from skillctl.agents.room import overrun
-from skillctl.agents.settings import AgentSettings
 from skillctl.agents.view import (
     TRUST_IT,
     UNTRUSTED,
@@ -17,8 +15,9 @@ from skillctl.agents.view import (
     other_skills,
     own_paths,
 )
+from skillctl.agents.visibility import AgentVisibility
 from skillctl.base.hints import command
-from skillctl.base.names import fold
+from skillctl.base.names import fold, top_of
 from skillctl.base.report import short_path
 from skillctl.base.results import Problem, Record, Result, internal, passes
 from skillctl.engine.health.examine import problems_of, setup_fault
@@ -26,10 +25,11 @@ from skillctl.engine.health.fix import mending
 from skillctl.engine.health.project import open_project
 from skillctl.engine.health.targets import stored_targets
 from skillctl.store.agents import known_agents, modelled_agents
+from skillctl.store.layers import Layers
 from skillctl.store.lookup import find_skill
 from skillctl.store.store import Store
 
-_TAGS = ("presence", "needs", "links", "header", "agents")
+_TAGS = ("presence", "needs", "links", "header", "names", "agents")
 
 
 class AgentVerdict(Record):
@@ -90,21 +90,24 @@ def _concerns(problem: Problem, name: str) -> bool:
 
 def _verdicts(audience: Audience, name: str) -> list[AgentVerdict]:
     store = audience.store
-    views = AgentViews(store)
-    ours = own_paths(audience)
+    views, ours = AgentViews(store), own_paths(audience)
+    stored = Layers(store, [], with_disabled=True).recalled_view().skills
+    visibility = AgentVisibility(audience, {each.name: each.header for each in stored})
+    # The store's other skills count only for the room, unless one calls itself by this name.
+    alike = {top_of(name), *(each.name for each in stored if each.header.name == name)}
+    others = {path for path in ours if os.path.basename(path) not in alike}
     in_use = [*audience.agents, *detected_agents(store)]
     verdicts = []
     for agent in dict.fromkeys([*in_use, *modelled_agents()]):
         if agent not in known_agents():
             continue
         settings = settings_of(store, agent)
-        skills = views.skills(settings)
-        namesakes = [each for each in skills if name in _names_of(each)]
+        namesakes = [each for each in views.skills(settings, others) if name in _names_of(each)]
         state: AgentState | Literal["absent"]
         if namesakes:
             # Of the store's own links, the one that the agent comes to first.
             skill = min(namesakes, key=lambda each: each.place.path not in ours)
-            state, reason = skill.state, _reason(settings, skill, skills)
+            state, reason = skill.state, _reason(visibility, agent, skill)
             if skill.place.path not in ours:
                 reason = "; ".join(filter(None, [_origin(skill), reason]))
         else:
@@ -133,12 +136,12 @@ def _origin(skill: SeenSkill) -> str:
     )
 
 
-def _reason(settings: AgentSettings, skill: SeenSkill, skills: list[SeenSkill]) -> str:
+def _reason(visibility: AgentVisibility, agent: str, skill: SeenSkill) -> str:
     if skill.reason == UNTRUSTED:
         return f"{UNTRUSTED}. {TRUST_IT}"
-    found = overrun(settings, skills)
-    if skill.state == "offered" and found and skill.name in found.dropped:
-        fewer = command("link", settings.agent.id, only="NAMES")
+    found = visibility.overrun_of(agent) if skill.state == "offered" else None
+    if found and skill.name in found.dropped:
+        fewer = command("link", agent, only="NAMES")
         return f"but perhaps not in full: {found.message}. {fewer} gives it fewer"
     return skill.reason
 

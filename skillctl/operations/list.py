@@ -108,13 +108,14 @@ def list_(
 
 def _found_by(store: Store, typed: str, tokens: bool) -> list[ListedSkill]:
     from skillctl.agents.audience import settings_of
+    from skillctl.agents.reading import stored_readings
     from skillctl.agents.view import AgentViews, managed_paths
     from skillctl.store.agents import find_agent
 
     agent, items = find_agent(typed).id, list[ListedSkill]()
     stores = (store, store.beside(Path.home() / DEFAULT_NAME))
     managed = {path for each in stores for path in managed_paths(each)}
-    for skill in AgentViews(store).skills(settings_of(store, agent)):
+    for skill in AgentViews(store, stored_readings(store)).skills(settings_of(store, agent)):
         place, header = skill.place, skill.reading.header
         name = skill.name if skill.plugin or ":" in skill.name else place.name
         fields = summary_fields(

@@ -147,7 +147,7 @@ def _needs(store: Store, name: str) -> "list[NeedStatus]":
 
     # A damaged lock has been reported already.
     with suppress(SkillError), stored_needs(store) as needs:
-        return needs.statuses(name)
+        return needs.statuses([name])
     return []
 
 

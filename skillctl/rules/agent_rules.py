@@ -86,21 +86,20 @@ def linked_file_rule() -> AgentRule:
     return next(each for each in _rules() if each.fact == "linked-file")
 
 
-def broken_rules(name: str, tree: Tree, *, is_link: bool = False) -> list[AgentRule]:
-    """List the rules that apply to a skill. `is_link` says that its SKILL.md is a link on disk."""
+def broken_rules(name: str, tree: Tree) -> list[AgentRule]:
     if (file := find_file(tree, SKILL_MD)) is None:
         return []
     document = markdown.parse(read_file(file, tree[file]))
-    return _applying(name, tree, document, list(check_header(file, document, name)), is_link)
+    return _applying(name, tree, document, list(check_header(file, document, name)))
 
 
 def _applying(
-    name: str, tree: Tree, document: markdown.Document, breaches: list[Finding], is_link: bool
+    name: str, tree: Tree, document: markdown.Document, breaches: list[Finding]
 ) -> list[AgentRule]:
     """Give each rule that `validate` also finds that finding's code as `breach`, and its hint."""
     found = {each.rule: each for each in reversed(breaches)}
     fields, failed_readers = _typed_fields(document, "invalid-yaml" in found)
-    facts = {*found, *failed_readers, *_facts(name, tree, document, is_link)}
+    facts = {*found, *failed_readers, *_facts(name, tree, document)}
     rules, text = [], document.source.text
     for rule in _rules():
         if rule.applies(facts, fields):
@@ -144,7 +143,7 @@ def _typed_fields(document: markdown.Document, is_invalid: bool) -> tuple[Fields
     return fields, failed
 
 
-def _facts(name: str, tree: Tree, document: markdown.Document, is_link: bool) -> list[str]:
+def _facts(name: str, tree: Tree, document: markdown.Document) -> list[str]:
     block = document.frontmatter
     fields = block.fields if block else {}
     keys = document.source.text[block.start : block.end] if block else ""
@@ -157,7 +156,6 @@ def _facts(name: str, tree: Tree, document: markdown.Document, is_link: bool) ->
         "no-key-lines": block is not None and len(set(map(str.lower, named))) < 2,
         "metadata-not-mapping": not isinstance(fields.get("metadata") or {}, dict),
         "named-synced": name.lower() == "synced",
-        "linked-file": is_link,
         "not-for-models": is_manual,
         "explicit-only": is_explicit,
         "implicit-anyway": is_manual and not is_explicit,
@@ -202,7 +200,7 @@ def check_agent_rules(
     agents: Collection[str],
 ) -> Iterator[Finding]:
     """Warn of what the spec allows, but hides the skill from any agent or misleads `agents`."""
-    for rule in _applying(name, tree, document, breaches, is_link=False):
+    for rule in _applying(name, tree, document, breaches):
         message = misleading(rule, agents, "the skill")
         if rule.refused_by and not rule.breach and rule.is_told(agents):
             message = f"{who_skips(rule.refused_by)} the skill: {rule.message}"

@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 from skillctl.base import limits, report
 from skillctl.base.cache import CacheFile
 from skillctl.base.errors import ignoring
-from skillctl.base.filetree.hashes import digest, exact_hash
+from skillctl.base.filetree.hashes import digest, exact_hash, fingerprint
 from skillctl.base.filetree.nodes import MemoryNode, Tree, outermost, without
 from skillctl.base.ignored import never_checked
 from skillctl.base.parallel import parallel_map
@@ -52,6 +52,7 @@ class _Folder(NamedTuple):
     stamps_hash: int
     content_hash: str
     digest: str
+    fingerprint: str
     # The folders of tools' caches, which are left out.
     caches: list[str]
 
@@ -99,6 +100,10 @@ class ContentCache:
     def digest_of(self, name: str) -> str | None:
         folder = self._folder(name)
         return folder.digest if folder else None
+
+    def fingerprint_of(self, name: str) -> str | None:
+        folder = self._folder(name)
+        return folder.fingerprint if folder else None
 
     def lacks_caches(self, name: str) -> bool:
         folder = self._folder(name)
@@ -166,7 +171,14 @@ class ContentCache:
                 return None, {}
             if questions:
                 tree = _in_memory(tree)
-            folder = _Folder(paths, stamps, _content_hash(tree), digest(tree), outermost(caches))
+            folder = _Folder(
+                paths,
+                stamps,
+                _content_hash(tree),
+                digest(tree),
+                fingerprint(tree),
+                outermost(caches),
+            )
             for question in questions:
                 if (key := _key(folder, name, question)) not in self._answers:
                     answers[key] = marshal.dumps(None)

@@ -9,7 +9,7 @@ import pytest
 from probes import BY_NAME, QUESTIONS
 from support import ROOT, data, needs_links, require
 
-from skillctl.agents.view import rules_on_disk
+from skillctl.agents.reading import read_on_disk
 from skillctl.rules import agent_rules
 from skillctl.store.agents import known_agents, modelled_agents
 
@@ -99,7 +99,7 @@ def test_every_rule_is_probed(tmp_path, monkeypatch):
         if str(question) in ("codex/headers", "codex/folders"):
             root = tmp_path / question.make.__name__
             probes = enter(question, root, monkeypatch).probes.values()
-            broken |= {rule.id for each in probes for rule in rules_on_disk(root / each)}
+            broken |= {rule.id for each in probes for rule in read_on_disk(str(root / each)).rules}
     assert {rule.id for rule in agent_rules._rules()} - broken == set()
 
 

@@ -61,7 +61,9 @@ def check(
     result = operation.check(
         session.store, allow_modified=allow_modified, fix=fix, recursive=recursive, dry_run=dry_run
     )
-    present_problems(session, result, result.problems, form, partial(_render, session.out, form))
+    # Code scanning would make an alert of each note.
+    problems = [each for each in result.problems if each.severity != "note"]
+    present_problems(session, result, problems, form, partial(_render, session.out, form))
 
 
 def _render(out: Output, form: Form, result: "Verdicts") -> None:

@@ -41,7 +41,7 @@ def warn_of_arrivals(plan: Plan, unmet: Iterable["NeedStatus"], dry_run: bool) -
         for name, files, *_ in arrivals
     ]
     entries = {name: each.entry for name, each in pending.items()}
-    with open_project(store, "check", ("header",), targets) as project:
+    with open_project(store, "check", ("header", "names"), targets) as project:
         project.audience = Audience(store, Lock(entries | plan.lock.skills, plan.lock.agents))
         project.unedited = {
             name
@@ -62,7 +62,7 @@ def warn_of_linked(store: Store, agents: Collection[str]) -> None:
     """Say the same of the skills that some agents have just been given."""
     audience = Audience(store)
     names = [n for n in store.skill_names() if any(audience.gets(each, n) for each in agents)]
-    with open_project(store, "check", ("header",), stored_targets(store, names)) as project:
+    with open_project(store, "check", ("header", "names"), stored_targets(store, names)) as project:
         suspects = _warn_of_facts(project, facts_of(project))
     _warn_of_failure(store, suspects, with_agents_folders=True)
 

@@ -26,7 +26,7 @@ _MODULES = {
     "policy": ("policy", "presence"),
     "needs": ("needs",),
     "links": ("links",),
-    "agents": ("header", "agents"),
+    "agents": ("header", "names", "agents"),
     "content": ("header", "agents", "spec", "audit"),
 }
 EVERY_TAG = frozenset(tag for tags in _MODULES.values() for tag in tags)

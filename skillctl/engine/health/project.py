@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from skillctl.agents.audience import Audience
+from skillctl.agents.reading import SkillReading, from_answer
 from skillctl.base import report
 from skillctl.base.errors import SkillError, ignoring, os_errors
 from skillctl.base.parallel import parallel_map
@@ -20,7 +21,7 @@ from skillctl.store.content_cache import ContentCache, open_content_cache
 from skillctl.store.holdings import holdings
 from skillctl.store.lockfile import Lock
 from skillctl.store.policy import Policy, approval_digest, policy_of
-from skillctl.store.scan import Scanner, StoredSkill, header_from_plain, recalling
+from skillctl.store.scan import Scanner, StoredSkill, recalling
 from skillctl.store.state import SkillState
 from skillctl.store.store import Store
 
@@ -126,18 +127,24 @@ class Project:
         return self.audience.readers_of(os.path.dirname(target.path))
 
     @cached_property
+    def readings(self) -> list[tuple[Target, str, str, SkillReading]]:
+        """Each skill of each target, with its name, its folder there, and its reading."""
+        return [(t, *each) for t, rows in self.answers("header") for each in from_answer(rows)]
+
+    @cached_property
     def headers(self) -> dict[str, Header]:
         """Those of all the store's skills, chosen or not."""
-        chosen = {t.name: found for t, found in self.answers("header") if t.in_store}
-        headers = {
-            name: header_from_plain(plain)
-            for readings in chosen.values()
-            for name, _, plain, *_ in readings
-            if plain
-        }
-        if not self.is_whole:
-            headers = other_headers(self.store, chosen) | headers
-        return headers
+        headers = {n: each.header for t, n, _, each in self.readings if t.in_store and each.header}
+        if self.is_whole:
+            return headers
+        held = holdings(self.store, set(self.store.every_folder()).difference(self.names)).folders
+        with recalling(Scanner(self.store)) as scanner:
+            root = os.path.join(self.store.root, "")
+            scanner.readings = scanner.readings | {
+                n: scanner.read(n, os.path.normpath(root + at)) for n, at in held.items()
+            }
+        found = (scanner.readings[name].result for name in held)
+        return {each.name: each.header for each in found if isinstance(each, StoredSkill)} | headers
 
     def answers(self, tag: str) -> list[tuple[Target, Any]]:
         """Give what the rules of one tag say of each skill that can be read."""
@@ -179,9 +186,8 @@ class Project:
 
         recalled = list(map(recall, self.targets))
         unknown = [t for t, found in zip(self.targets, recalled, strict=True) if found is None]
-        # A source's files may come through a pipe, which workers cannot share.
         results: list[dict[str, Any] | SkillError] = []
-        for result in parallel_map(read, unknown, lambda each: each.on_disk):
+        for result in parallel_map(read, unknown, lambda each: each.may_fork):
             report.progress("Checking skills", len(results), len(unknown))
             results.append(result)
         rest = iter(results)
@@ -199,11 +205,3 @@ def open_project(
 ) -> Iterator[Project]:
     with ExitStack() as resources:
         yield Project(store, view, tags, resources, targets, strict)
-
-
-def other_headers(store: Store, arrived: Collection[str]) -> dict[str, Header]:
-    held = holdings(store, set(store.every_folder()).difference(arrived)).folders
-    with recalling(Scanner(store)) as scanner:
-        scanner.readings = {n: scanner.read(n, str(store.root / at)) for n, at in held.items()}
-    results = (reading.result for reading in scanner.readings.values())
-    return {each.name: each.header for each in results if isinstance(each, StoredSkill)}

@@ -14,7 +14,7 @@ from skillctl.base.errors import SkillError, ignoring
 from skillctl.base.filetree.delete import is_leftover
 from skillctl.base.filetree.disk import StrPath, read_tree
 from skillctl.base.filetree.hashes import digest
-from skillctl.base.filetree.nodes import Tree, join, without
+from skillctl.base.filetree.nodes import Tree, can_fork, join, without
 from skillctl.base.filetree.symlinks import is_link
 from skillctl.base.hints import command
 from skillctl.base.ignored import is_unshareable, never_checked, never_searched
@@ -56,6 +56,11 @@ class Target(NamedTuple):
     is_shared: bool = True
     # Gives what tools have left in its folder, which `load` leaves out.
     caches: Callable[[], Tree] = dict
+
+    @property
+    def may_fork(self) -> bool:
+        """A source's files may come through a pipe, which workers cannot share."""
+        return self.on_disk or (self.in_store and can_fork(self.load()))
 
 
 def find_targets(store: Store, fetcher: Fetcher, typed: Sequence[str]) -> list[Target]:

@@ -13,9 +13,9 @@ from skillctl.formats.needs.model import Need
 from skillctl.formats.source.spec import python_name
 
 
-def for_imports(packages: SkillPackages) -> str:
+def for_imports(packages: SkillPackages, needs: list[Need] | None = None) -> str:
     """Say how to install what a skill's scripts need and do not get, if anything."""
-    lacking = [each for each in _lacking(packages, _needs_of(packages)) if each.required]
+    lacking = [each for each in _lacking(packages, needs or _needs_of(packages)) if each.required]
     unbuilt = [] if packages.environment() else packages.requirements
     if unbuilt:
         # An unknown module is most likely in one of those packages.

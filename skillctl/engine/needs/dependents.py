@@ -5,12 +5,13 @@ It is read from the folders, so it holds for hand-written and edited skills too.
 
 import os
 import posixpath
-from collections.abc import Iterable, Iterator, Mapping, Set
+from collections.abc import Collection, Iterable, Iterator, Mapping, Set
 from contextlib import suppress
 
-from skillctl.base import report
-from skillctl.base.filetree.disk import read_folder
-from skillctl.base.filetree.nodes import Node
+from skillctl.base import limits, report
+from skillctl.base.errors import ignoring
+from skillctl.base.filetree.disk import read_regular
+from skillctl.base.filetree.nodes import Tree
 from skillctl.base.ignored import is_unshareable
 from skillctl.engine.needs.installed import stored_needs
 from skillctl.engine.needs.mentions import names_in
@@ -19,6 +20,7 @@ from skillctl.formats.model import HEADER_FILES
 from skillctl.formats.needs import paths
 from skillctl.formats.needs.model import NameSet
 from skillctl.store.consistency import reading
+from skillctl.store.content_cache import Question, open_content_cache
 from skillctl.store.files import stored_tree
 from skillctl.store.layout import LOCK
 from skillctl.store.lockfile import Entry, read_lock
@@ -27,6 +29,7 @@ from skillctl.store.store import Store
 
 # Up to this many skills of a source are all read; more would be slow.
 _READ_IN_FULL = 200
+_REQUIRING = {*HEADER_FILES, APM_YML}
 
 
 class Dependents:
@@ -51,12 +54,13 @@ class Dependents:
     def _names_any(self, skill: str) -> bool:
         """Whether a file that can require a skill names one of those in question."""
         with suppress(OSError):
-            tree = read_folder(
-                self._store.root / skill,
-                lambda path: path.lower() not in HEADER_FILES and path != APM_YML,
+            folder = f"{self._store.root}/{skill}"
+            files = (
+                f"{folder}/{each}" for each in os.listdir(folder) if each.lower() in _REQUIRING
             )
-            texts = (node.read() for node in tree.values() if paths.is_small_file(node))
-            return any(names_in(paths.searchable(text), self._names) for text in texts)
+            with ignoring("limit", "not-a-file"):
+                texts = (paths.searchable(read_regular(each, limits.HEADER_FILE)) for each in files)
+                return any(names_in(text, self._names) for text in texts)
         return False
 
     def warn(self, leaving: Set[str], remedy: str, replaced: Set[str] = frozenset()) -> None:
@@ -101,27 +105,46 @@ def warn_of_links(
     if not moves:
         return
     linkers: dict[str, set[str]] = {}
-    for skill in store.skill_names(known):
-        with suppress(OSError):
-            targets = known[skill] if skill in known else _outward_paths(store, skill)
-            for old in map(_neighbour_at, targets):
-                if old is not None and old in moves:
-                    linkers.setdefault(old, set()).add(moves.get(skill, skill))
+    others = _neighbours(store, set(store.skill_names()).difference(known))
+    for skill, neighbours in (
+        others | {n: _neighbours_at(each) for n, each in known.items()}
+    ).items():
+        for old in moves.keys() & neighbours:
+            linkers.setdefault(old, set()).add(moves.get(skill, skill))
     for old, skills in linkers.items():
         verb = "link" if len(skills) > 1 else "links"
         message = f"{report.some(sorted(skills))} {verb} to ../{old}"
         report.warn("link-broken", f"{message}, but that skill is called {moves[old]} here")
 
 
-def _neighbour_at(path: str) -> str | None:
-    """Name the folder beside a skill's that one of its paths leads into."""
-    return path.split("/")[1] if path.startswith("../") else None
+def _neighbours(store: Store, names: Collection[str]) -> dict[str, list[str]]:
+    """Name the folders beside each skill's that its paths lead into."""
+    question, found = (
+        Question.of("neighbours", lambda _, tree: _neighbours_at(_outward_paths(tree))),
+        {},
+    )
+    with open_content_cache(store) as cache:
+        cache.prepare(names, lambda _: [question])
+        for name in names:
+            with suppress(OSError):
+                if (known := cache.recall(name, question)) is None:
+                    known = question.answer(
+                        name, stored_tree(store, store.root / name, is_unshareable)
+                    )
+                found[name] = known
+    return found
 
 
-def _outward_paths(store: Store, skill: str) -> Iterator[str]:
-    for file, node in stored_tree(store, store.root / skill, is_unshareable).items():
+def _neighbours_at(targets: Iterable[str]) -> list[str]:
+    return sorted({path.split("/")[1] for path in targets if path.startswith("../")})
+
+
+def _outward_paths(tree: Tree) -> Iterator[str]:
+    for file, node in tree.items():
         if node.kind == "link":
-            yield _link_target(file, node)
+            yield posixpath.normpath(
+                posixpath.join(posixpath.dirname(file), os.fsdecode(node.read()))
+            )
         if not paths.may_hold_paths(file, node):
             continue
         content = paths.searchable(node.read())
@@ -130,18 +153,15 @@ def _outward_paths(store: Store, skill: str) -> Iterator[str]:
                 yield from paths.relative_meanings(reference, file)[:1]
 
 
-def _link_target(file: str, link: Node) -> str:
-    """Give where a symbolic link leads, from its skill's folder."""
-    return posixpath.normpath(posixpath.join(posixpath.dirname(file), os.fsdecode(link.read())))
-
-
 def warn_of_symlinks(store: Store, gone: Set[str]) -> None:
     """Say which symbolic links in the other skills lead into skills that have left."""
-    for skill in sorted(set(store.skill_names()) - gone):
+    with open_content_cache(store) as cache:
+        # The cache knows no folder that holds a link.
+        cache.prepare(others := sorted(set(store.skill_names()) - gone))
+        doubtful = [name for name in others if cache.digest_of(name) is None]
+    for skill in doubtful:
         with suppress(OSError):
             for file, node in stored_tree(store, store.root / skill, is_unshareable).items():
-                if (
-                    node.kind == "link"
-                    and (name := _neighbour_at(_link_target(file, node))) in gone
-                ):
+                targets = _outward_paths({file: node}) if node.kind == "link" else ()
+                for name in gone & set(_neighbours_at(targets)):
                     report.warn("link-broken", f"{skill}/{file} links into {name}, so it dangles")

@@ -1,6 +1,7 @@
 """The Python packages that a skill's scripts import."""
 
 import ast
+import re
 import sys
 import tomllib
 import warnings
@@ -17,6 +18,9 @@ from skillctl.formats.source.spec import python_name
 _BUILDS = ("binary", "contrib", "cpu", "gpu", "headless", "macos", "python", "simd")
 # A tools.py imports skillctl, which runs it, or the stand-in for Tuffy's registry.
 _GIVEN = ("skillctl.", "src.tools.registry.")
+
+
+_IMPORT = re.compile(r"from +(?:\.\S*|(\S+)) +import\b|import\b([^\n#;]*)")
 
 
 def installed_name(entry: str) -> str:
@@ -45,6 +49,11 @@ def own_modules(tree: Tree) -> set[str]:
 
 def imported_packages(file: str, code: str, own: Set[str]) -> Iterator[Need]:
     """Yield a need for each import of a module that is neither Python's nor the skill's `own`."""
+    # Parsing is slow, and most scripts name no other module anywhere near the word.
+    named = (each for found in _IMPORT.findall(code) for each in "".join(found).split(","))
+    tops = {each.strip().partition(" ")[0].partition(".")[0] for each in named}
+    if not tops - sys.stdlib_module_names - own - {""}:
+        return
     for line, dotted, required in _imports(_parsed(code)):
         top, *rest = dotted.split(".")
         if top in sys.stdlib_module_names or top in own or f"{dotted}.".startswith(_GIVEN):

@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cache as memoize
 from functools import cached_property, partial
 from typing import Any
 
 from skillctl.base import report
-from skillctl.base.errors import SkillError
+from skillctl.base.errors import UNAVAILABLE, ignoring
 from skillctl.base.filetree.disk import DiskFile
 from skillctl.base.filetree.nodes import Tree, join, without
 from skillctl.base.ignored import is_unshareable
-from skillctl.base.names import plugin_of
+from skillctl.base.names import plugin_of, top_of
 from skillctl.base.stamps import take_stamps
 from skillctl.base.userdirs import current_folder, key_for
 from skillctl.engine.guarded_fetcher import fetcher_for
@@ -25,6 +26,7 @@ from skillctl.formats.needs.model import NameSet, Need
 from skillctl.formats.plugin import is_plugin, skills_in_tree
 from skillctl.formats.source.canonical import is_local
 from skillctl.sources.fetcher import Fetcher
+from skillctl.sources.source import Source
 from skillctl.store.content_cache import ContentCache, Question
 from skillctl.store.files import stored_tree
 from skillctl.store.holdings import folder_of
@@ -41,85 +43,90 @@ class StoredNeeds:
         self._entries = read_lock(store.root / LOCK).skills
         self._checker = NeedChecker(store, self._entries)
         self._siblings: dict[tuple[str, str | None], Siblings | None] = {}
-        self._editions: dict[tuple[str, str | None], object] = {}
+        self._stamp_of = memoize(_stamp_of_listing)
 
     @cached_property
     def _names(self) -> NameSet:
         return NameSet([*self._store.skill_names(self._entries), *self._checker.archived])
 
-    def statuses(self, name: str) -> list[NeedStatus]:
-        return self._checker.statuses(self.skill_needs(name))
+    def statuses(self, chosen: list[str] | None = None, *, brief: bool = False) -> list[NeedStatus]:
+        """Give the needs of some skills, or of all; if `brief`, only the required ones.
 
-    def unmet(self, chosen: list[str] | None = None) -> list[NeedStatus]:
-        """List what is required and missing. While nothing changes, no git source is opened."""
+        While nothing changes, no git source is opened.
+        """
         names = self._store.skill_names() if chosen is None else chosen
         from_git = [name for name in names if (e := self._entries.get(name)) and e.commit]
-        work_out = partial(self._open_needs, from_git)
+        work_out = partial(self._rows, from_git, brief)
         if self._cache and chosen is None:
-            rows = self._cache.recall_for_store(work_out, *self._inputs())
+            rows = self._cache.recall_for_store(work_out, brief, *self._inputs())
         else:
             rows = work_out()
-        rows = rows + self._open_needs(sorted(set(names).difference(from_git)))
-        unmet = []
-        for name, fields, hint, can_bundle in sorted(rows, key=lambda row: row[0]):
+        rows = rows + self._rows(sorted(set(names).difference(from_git)), brief)
+        statuses = []
+        for name, fields, in_store in sorted(rows, key=lambda row: row[0]):
             need = Need._make(fields)
-            if hint is None:
-                unmet += self._checker.unmet([SkillNeeds(name, [need])])
+            if in_store:
+                statuses.append(described(name, need, *in_store))
             else:
-                unmet.append(described(name, need, hint))
-                unmet[-1].can_bundle = can_bundle
-        return unmet
+                statuses += self._checker.statuses(SkillNeeds(name, [need]))
+        return statuses
 
-    def _open_needs(self, names: list[str]) -> list[tuple[Any, ...]]:
-        """List the missing skills and files with their hints, and what the machine must have."""
+    def _rows(self, names: list[str], brief: bool) -> list[tuple[Any, ...]]:
+        """List the needs, each with how the store meets it. What the machine has is never kept."""
         rows = []
         for done, name in enumerate(names):
             report.progress("Reading needs", done, len(names))
-            for each in self._checker.statuses(self._requirer(name)):
-                is_of_store = each.kind in ("skill", "file")
-                if not (each.met and is_of_store):
-                    hint = each.hint if is_of_store else None
-                    rows.append((name, tuple(each.need), hint, each.can_bundle))
+            for each in self._checker.statuses(self._recalled(name, brief)):
+                is_of_store = each.kind in ("skill", "file") and not each.name.startswith(
+                    ("~", "$")
+                )
+                in_store = (each.hint, each.met_by, each.can_bundle, each.pick)
+                rows.append((name, tuple(each.need), in_store if is_of_store else None))
         return rows
 
-    def _requirer(self, name: str) -> SkillNeeds:
-        """Give a skill with its required needs, cached if it and its source are unchanged."""
-        entry, rows = self._entries.get(name), None
-        location = self._location(entry) if entry else None
-        if self._cache and (question := self._question(entry, location)):
+    def _recalled(self, name: str, brief: bool) -> SkillNeeds:
+        """Give a skill with its needs, from the cache if it and its source are unchanged."""
+        entry, rows = self._entries.get(top_of(name)), None
+        location = self._location(entry) if entry and not entry.plugin else None
+        if self._cache and (question := self._question(entry, location, brief)):
             rows = self._cache.recall(name, question)
         if rows is None:
-            rows = self._plain_needs(name)
+            rows = self._plain_needs(brief, name)
         return SkillNeeds(name, list(map(Need._make, rows)), location)
 
-    def _plain_needs(self, name: str, tree: Tree | None = None) -> list[tuple[Any, ...]]:
+    def _plain_needs(
+        self, brief: bool, name: str, tree: Tree | None = None
+    ) -> list[tuple[Any, ...]]:
         shareable = without(tree, is_unshareable) if tree else None
-        needs = self.skill_needs(name, shareable, brief=True).needs
-        return [tuple(each) for each in needs if each.required]
+        needs = self.skill_needs(name, shareable, brief=brief).needs
+        return [tuple(each) for each in needs if each.required or not brief]
 
     def questions(self, name: str) -> list[Question]:
         """What workers may find out about a skill. They cannot share git's pipe to a source."""
         entry = self._entries.get(name)
         if entry is None or (entry.commit and not self._packs[entry.source]):
-            return [self._without_source]
+            return list(filter(None, [self._question(entry, None, brief=True)]))
         return []
 
-    @cached_property
-    def _without_source(self) -> Question:
-        return Question.of("needs", self._plain_needs, sorted(self._names))
-
-    def _question(self, entry: Entry | None, location: SkillLocation | None) -> Question | None:
+    def _question(
+        self, entry: Entry | None, location: SkillLocation | None, brief: bool
+    ) -> Question | None:
         """Ask for needs as they are read against the source's present state, if that has a name."""
-        if entry is None or location is None:
-            return self._without_source
-        key = (entry.source, entry.commit)
-        if key not in self._editions:
-            if entry.commit:
-                self._editions[key] = (*key, self._packs[entry.source])
-            else:
-                self._editions[key] = _stamp_of_listing(location.siblings.source.nodes)
-        edition = self._editions[key]
-        return Question.of("needs", self._plain_needs, edition, entry.path) if edition else None
+        edition: object = self._key_of_names
+        if entry and location and entry.commit:
+            edition = (entry.source, entry.commit, entry.path, self._packs[entry.source])
+        elif entry and location:
+            stamp = self._stamp_of(location.siblings.source)
+            edition = stamp and (stamp, entry.path)
+        return (
+            Question.of("needs", partial(self._plain_needs, brief), brief, edition)
+            if edition
+            else None
+        )
+
+    @cached_property
+    def _key_of_names(self) -> str:
+        return key_for(*sorted(self._names))
 
     @cached_property
     def _packs(self) -> dict[str, list[str]]:
@@ -128,7 +135,7 @@ class StoredNeeds:
         for entry in self._entries.values():
             if entry.commit and entry.source not in packs:
                 packs[entry.source] = []
-                with suppress(SkillError):
+                with ignoring(*UNAVAILABLE, "policy"):
                     packs[entry.source] = self._fetcher.repository(
                         spec_of(self._store, entry)
                     ).packs
@@ -180,7 +187,11 @@ class StoredNeeds:
             return []
         tree = stored_tree(self._store, self._store.root / name, is_unshareable)
         scripts = [f for f, n in tree.items() if is_binding(f) and paths.computes_paths(f, n)]
-        named = [each.name for each in statuses if each.kind == "file" and not each.met]
+        named = [
+            each.name
+            for each in statuses
+            if each.skill == name and each.kind == "file" and not each.met
+        ]
         return [*named, *(f"what {file} looks for" for file in sorted(scripts))]
 
     def required_skills(self, name: str, *, by_link: bool = True) -> set[str]:
@@ -195,7 +206,7 @@ class StoredNeeds:
         key = (entry.source, entry.commit)
         if key not in self._siblings:
             self._siblings[key] = None
-            with suppress(SkillError, OSError):
+            with ignoring(*UNAVAILABLE, "policy", "limit", "unsafe-archive"), suppress(OSError):
                 self._siblings[key] = Siblings(locked_source(self._store, self._fetcher, entry))
         siblings = self._siblings[key]
         return (
@@ -203,8 +214,9 @@ class StoredNeeds:
         )
 
 
-def _stamp_of_listing(nodes: Tree) -> str | None:
+def _stamp_of_listing(source: Source) -> str | None:
     """Stamp a source that is a folder. None for any other, or if a file has only just changed."""
+    nodes = source.nodes
     files = [node for node in nodes.values() if node.kind == "file"]
     on_disk = [node.location for node in files if isinstance(node, DiskFile)]
     if len(on_disk) < len(files) or not (stamps := take_stamps(on_disk)):

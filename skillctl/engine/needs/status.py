@@ -53,7 +53,14 @@ class NeedStatus(Record):
     pick: tuple[str, str] | None = internal(default=None)
 
 
-def described(skill: str, need: Need, hint: str) -> NeedStatus:
+def described(
+    skill: str,
+    need: Need,
+    hint: str,
+    met_by: str | None,
+    can_bundle: bool,
+    pick: tuple[str, str] | None,
+) -> NeedStatus:
     """Make a need's status. With no hint, it is met."""
     return NeedStatus(
         skill=skill,
@@ -65,6 +72,9 @@ def described(skill: str, need: Need, hint: str) -> NeedStatus:
         hint=hint,
         declared=need.is_declared,
         need=need,
+        met_by=met_by,
+        can_bundle=can_bundle,
+        pick=pick,
     )
 
 
@@ -112,13 +122,11 @@ class NeedChecker:
             met = self._machine.has(need) or self._is_in_environment(skill_needs, need)
         can_bundle = not met and self._can_bundle(skill_needs, need)
         hint = "" if met else self._hint(skill_needs, need, can_bundle)
-        status = described(skill_needs.name, need, hint)
-        status.met_by, status.can_bundle = met_by, can_bundle
-        location = skill_needs.location
+        location, pick = skill_needs.location, None
         folder = location.folder_of(need) if location and not met else None
         if location and folder and not self._is_known(need.name, location, folder):
-            status.pick = _pick(location, folder)
-        return status
+            pick = _pick(location, folder)
+        return described(skill_needs.name, need, hint, met_by, can_bundle, pick)
 
     def _is_known(self, name: str, location: SkillLocation, folder: str) -> bool:
         """Whether the store has or hides a sibling, so that installing it is not the way."""

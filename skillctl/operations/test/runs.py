@@ -13,8 +13,9 @@ from pathlib import Path
 from typing import Any
 
 from skillctl.agents.headless import DRIVERS, Driver, Invocation
+from skillctl.agents.reading import read_on_disk
 from skillctl.agents.settings import AgentSettings
-from skillctl.agents.view import AgentPlace, AgentViews, rules_on_disk
+from skillctl.agents.view import AgentPlace, AgentViews
 from skillctl.base import processes, report
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.nodes import MemoryNode, Tree
@@ -63,7 +64,7 @@ class AgentRunner:
 
     def _add_stub(self, skill: StoredSkill) -> None:
         """Copy only what decides invocation. A body or another key could make an agent run code."""
-        header, rules = skill.header, rules_on_disk(skill.folder)
+        header, rules = skill.header, read_on_disk(skill.folder).rules
         for rule in rules:
             if refusing([self.agent.id], rule.refused_by):
                 message = f"{self.agent.name} skips it: {rule.message}"

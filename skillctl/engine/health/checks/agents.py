@@ -32,19 +32,17 @@ _MOST_EXCLUDED = 10
 def refusals(project: Project) -> Iterator[Fact]:
     """Find the faults for which an agent skips a skill. While none is linked, any may come."""
     facts, refused = [], dict[str, list[str]]()
-    for target, readings in project.answers("header"):
-        for _, folder, _, fault, rows, _ in readings:
-            rules = list(map(AgentRule._make, rows))
-            if target.on_disk and is_link(os.path.join(target.path, folder, SKILL_MD)):
-                rules.append(linked_file_rule())
-            if fault:
-                finding = Finding("unreadable", "error", join(folder, SKILL_MD), 1, *fault)
-                facts.append(fact_of(project, target, finding, "broken"))
-                continue
-            for fact, skippers in _faults(project, target, folder, rules):
-                facts.append(fact)
-                if skippers and target.in_store and target.name in project.unedited:
-                    refused.setdefault(target.name, []).extend(skippers)
+    for target, _, folder, (_, rules, fault, _) in project.readings:
+        if fault:
+            finding = Finding("unreadable", "error", join(folder, SKILL_MD), 1, *fault)
+            facts.append(fact_of(project, target, finding, "broken"))
+            continue
+        if target.on_disk and is_link(os.path.join(target.path, folder, SKILL_MD)):
+            rules = [*rules, linked_file_rule()]
+        for fact, skippers in _faults(project, target, folder, rules) if rules else ():
+            facts.append(fact)
+            if skippers and target.in_store and target.name in project.unedited:
+                refused.setdefault(target.name, []).extend(skippers)
     for fact in facts:
         if (
             fact.kind == "skipped"
@@ -60,7 +58,7 @@ def _faults(
 ) -> Iterator[tuple[Fact, list[str]]]:
     """Give each fault that matters to an agent here, with the linked agents that skip the skill."""
     audience, name = project.audience, target.name
-    agents = project.agents_of(target) if rules else []
+    agents = project.agents_of(target)
     by_code: dict[str, list[AgentRule]] = {}
     for rule in rules:
         by_code.setdefault(rule.breach or rule.id, []).append(rule)
@@ -90,7 +88,7 @@ def _way_out(audience: Audience, refused: dict[str, list[str]], name: str, fix: 
     return edit
 
 
-@check("header")
+@check("names")
 def listed_twice(project: Project) -> Iterator[Fact]:
     root, audience, chosen = project.store.root, project.audience, set(project.names)
     holders: dict[str, list[str]] = {}
@@ -106,8 +104,7 @@ def listed_twice(project: Project) -> Iterator[Fact]:
             )
             hint = f"{command('validate --fix', *misnamed)} names each after its folder."
             yield skill_fact("listed-twice", root / misnamed[0], message, hint)
-    for target, readings in project.answers("header"):
-        name, inner = target.name, {p: n for *_, each in readings for p, n in each.items()}
+    for target, name, _, (*_, inner) in project.readings:
         if not (inner and target.in_store):
             continue
         agents = audience.of(name) if audience.agents else known_agents()
@@ -123,10 +120,10 @@ def listed_twice(project: Project) -> Iterator[Fact]:
             message = f"{', '.join(readers)} will also list the skills inside {name}: "
             message += "; ".join(details)
             hint = f"To avoid that, remove {name} or delete those files from it."
-            yield skill_fact("listed-twice", root / name, message, hint)
+            yield skill_fact("listed-twice", target.path, message, hint)
 
 
-@check("header")
+@check("names")
 def roles_and_deprecations(project: Project) -> Iterator[Fact]:
     for name in sorted(project.headers.keys() & project.names):
         header, folder = project.headers[name], project.store.root / name
@@ -139,7 +136,7 @@ def roles_and_deprecations(project: Project) -> Iterator[Fact]:
             yield skill_fact("deprecated", folder, f"{name} is {notice}", hint)
 
 
-@check("header")
+@check("names")
 def plugins(project: Project) -> Iterator[Fact]:
     """Say what each agent does not get of a plugin."""
     store, audience = project.store, project.audience
@@ -167,11 +164,11 @@ def plugins(project: Project) -> Iterator[Fact]:
                     )
 
 
-@check("header")
+@check("names")
 def among_others(project: Project) -> Iterator[Fact]:
     visibility = AgentVisibility(project.audience, project.headers)
     yield from visibility.rivals(project.names)
-    if "agents" in project.tags:
+    if project.is_whole:
         yield from visibility.overruns()
 
 
@@ -188,8 +185,8 @@ def unlinked_agents_skills(project: Project) -> Iterator[Fact]:
             if rule := next((e for e in rules if refusing([agent], e.refused_by)), None):
                 message = f"{who_skips([agent])} {where}: {rule.message}"
                 yield skill_fact(rule.breach or rule.id, path, message, hint, kind="advice")
-            elif fault := fault or next((each.message for each in rules if each.is_malformed), ""):
-                yield skill_fact("unreadable", path, f"{where}: {fault}", hint, kind="advice")
+            elif cause := next((e.message for e in rules if e.is_malformed), fault and fault[0]):
+                yield skill_fact("unreadable", path, f"{where}: {cause}", hint, kind="advice")
 
 
 @check("agents")

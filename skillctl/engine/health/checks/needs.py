@@ -19,7 +19,8 @@ _NOUNS = {"variable": "the variable", "python": "the Python package"}
 def unmet(project: Project) -> Iterator[Fact]:
     """Give one fact for each required thing that is missing, however many skills need it."""
     groups: dict[tuple[str, ...], list[tuple[Fact, NeedStatus]]] = {}
-    for each in project.needs.unmet(None if project.is_whole else project.names):
+    statuses = project.needs.statuses(None if project.is_whole else project.names, brief=True)
+    for each in (each for each in statuses if not each.met):
         kind = (
             "" if each.kind != "skill" else "declared-skill" if each.declared else "inferred-skill"
         )
