@@ -105,7 +105,12 @@ class AgentVisibility:
             others = self._others[agent] if is_linked else self._views.skills(settings)
             # Of two with one name it lists one; and a stored plugin's skills are among both.
             taken = {each.name for each in ours}
-            others = [each for each in others if each.name not in taken]
+            others = [
+                each
+                for each in others
+                if each.name not in taken
+                and not (ours and f"{each.plugin}:{each.place.name}" in self._headers)
+            ]
             if found := overrun(settings, [*others, *ours]):
                 hint = f"Give it fewer with {command('link', agent, only='NAMES')}."
                 if any(each.place.loaded_by for each in others):

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from skillctl.base.errors import SkillError, ignoring
 from skillctl.base.filetree.disk import is_within
-from skillctl.base.names import is_among
+from skillctl.base.names import is_among, plugin_of
 from skillctl.base.results import Problem, Result, Skipped, internal
 from skillctl.formats.model import Header, Summary, summary_fields
 from skillctl.store.consistency import reading
@@ -77,7 +77,9 @@ def list_(
         return Listing(skills=_found_by(store, agent, tokens), problems=[], unreadable=[])
     layers = Layers(store, with_disabled=True)
     view = View(*scan_archives(store), {}) if archived else layers.recalled_view()
-    items = [ListedSkill(**summary_fields(*skill), plugin=None) for skill in view.skills]
+    items = [
+        ListedSkill(**summary_fields(*skill), plugin=plugin_of(skill.name)) for skill in view.skills
+    ]
     disabled, revoked = store.disabled(), layers.revoked()
     for item, skill in zip(items, view.skills, strict=True):
         if not archived:

@@ -145,3 +145,14 @@ def test_odd_values_in_an_agents_files_hide_no_other_skill(kit, home, odd):
         write(home / folder, skills("a"))
         assert listed(agent)["a"]["state"] == "offered"
         assert cli("list", "--agent", agent, "--tokens").out
+
+
+@pytest.mark.parametrize("agent", ["claude-code", "codex"])
+def test_a_stored_plugins_skills_take_their_room_once(agent, home, tmp_path, monkeypatch):
+    files = skills(*(f"s{number}" for number in range(20)))
+    source = write(tmp_path / "kit", files | {".claude-plugin/plugin.json": '{"name": "kit"}'})
+    cli("install", source, "--plugin", "-a", agent)
+    assert {each["plugin"] for each in data("list")["skills"]} == {"kit"}
+    monkeypatch.setenv("SLASH_COMMAND_TOOL_CHAR_BUDGET", "1")
+    write(home, {".codex/config.toml": "[skills]\nmax_context_tokens = 1\n"})
+    assert "leave out about 20 " in doctor_says()
