@@ -113,6 +113,8 @@ class AgentVisibility:
         others = self._others[agent] if is_linked else self._views.skills(settings)
         # Of two with one name it lists one; and a stored plugin's skills are among both.
         taken = {each.name for each in ours}
+        stored = self._headers if ours else {}
+        others = [e for e in others if f"{e.plugin}:{e.place.name}" not in stored]
         return overrun(settings, [*(each for each in others if each.name not in taken), *ours])
 
     def _given_to(self, settings: AgentSettings, disabled: Collection[str]) -> Iterator[SeenSkill]:

@@ -314,9 +314,8 @@ class Machine:
         if need.kind == "variable":
             return bool(os.environ.get(need.name))
         if need.kind == "python":
-            if need.is_declared and other_version(need.spelling, self._path):
-                return False
-            return any(python_name(each) in self._packages for each in (need.name, *choices))
+            is_there = any(python_name(each) in self._packages for each in (need.name, *choices))
+            return is_there and not (need.is_declared and other_version(need.spelling, self._path))
         if need.basis == "system":
             systems = (_SYSTEMS.get(each.lower(), each.lower()) for each in choices)
             return any(each in _ANY_SYSTEM or sys.platform.startswith(each) for each in systems)

@@ -17,7 +17,7 @@ from skillctl.formats.plugin import listed_paths
 from skillctl.formats.source.canonical import same_source
 from skillctl.formats.source.spec import SourceSpec
 from skillctl.sources.fetcher import Fetcher, Opened
-from skillctl.sources.gaps import submodules
+from skillctl.sources.gaps import GITMODULES, submodules
 from skillctl.sources.marketplace import pointers
 from skillctl.sources.marketplace.manifests import Plugin, Pointer, plugin_at, read_plugins
 
@@ -127,6 +127,8 @@ def open_plugin(listed: Listed, fetcher: Fetcher, base: Path) -> tuple[Opened, P
 
 def in_submodules(opened: Opened, plugin: Plugin) -> Iterator[tuple[str, Listed]]:
     """Give each submodule that holds a folder of a plugin's skills, and where that leads."""
+    if GITMODULES not in opened.source.nodes:
+        return
     written = (p for each in plugin.declarations for p in listed_paths(each.get("skills")))
     folders = [posixpath.normpath(join(plugin.folder, each)) for each in written] or [plugin.folder]
     for path, (url, commit) in submodules(opened.source).items():
