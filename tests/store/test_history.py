@@ -20,6 +20,7 @@ from support import (
     skill_md,
     skills,
     snapshot,
+    spawn,
     write,
 )
 
@@ -171,14 +172,12 @@ def test_lasting_trust_does_not_pass_to_another_skill_of_the_name(then):
 
 
 def test_a_scripts_working_folder_follows_its_skill():
-    from skillctl import SkillsManager
-
     def count(name):
         write(
             STORE,
             {f"{name}/count.py": "print(open('n', 'a').write('x') and len(open('n').read()))"},
         )
-        return int(SkillsManager().run_script(name, "count.py", sandbox=False).stdout)
+        return int(spawn("run", "--no-sandbox", name, "count.py").stdout)
 
     cli("new", "a")
     assert (count("a"), count("a")) == (1, 2)
