@@ -13,7 +13,7 @@ _TARGETS = {"status": 5, "sync": 6, "check": 12}
 def committed_project(bench, skillctl):
     project = Path(tempfile.mkdtemp(dir=bench.scratch)) / "project"
     corpus.git(project.parent, "init", project.name)
-    bench.call(project, skillctl, "install", bench.large, "--all", "-a", "claude-code")
+    bench.call(project, skillctl, "install", bench.large, "--all", "--approve", "-a", "claude-code")
     corpus.git(project, "add", "-A")
     corpus.git(project, "-c", "gc.auto=0", "commit", "-m", "Skills")
     # Packed, as a server has it. Git would otherwise start this by itself, during the runs.

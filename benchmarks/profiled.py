@@ -15,7 +15,12 @@ MARK = "profile: "
 _PHASES = {
     "sources/git/": "git sending and unpacking",
     "engine/screen": "audit",
-    "checks/": "audit",
+    "rules/audit": "audit",
+    "rules/": "validating",
+    "agents/": "the agents' folders",
+    "sources/unpack": "inflating",
+    "engine/export": "packing",
+    "operations/publish": "rendering",
     "engine/needs/": "finding needs",
     "store/transaction": "writing and syncing",
     "engine/transaction": "planning",

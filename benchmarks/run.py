@@ -9,8 +9,10 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from functools import cached_property
 from pathlib import Path
 
+import commands as every
 import corpus
 import daily
 import inprocess
@@ -20,7 +22,10 @@ from measure import Contender, print_race, race
 
 SKILLCTL = str(Path(sys.executable).with_name("skillctl"))
 # The library comes last: it makes this process large, and no child's peak is counted as smaller.
-PARTS = ("list", "install", "large", "daily", "find", "usage", "dependencies", "growth", "library")
+PARTS = (
+    *("list", "install", "large", "daily", "targets", "commands"),
+    *("find", "usage", "dependencies", "growth", "library"),
+)
 _SMALL = ("check", "deps", "find")
 _QUIET = {
     "DISABLE_TELEMETRY": "1",
@@ -60,12 +65,15 @@ class Bench:
         self.large = corpus.host_repository(
             hub, "bench/large", options.large, count=1900, files=4, lines=150
         )
+        self.other = corpus.host_repository(
+            hub, "bench/other", options.other, count=400, files=12, lines=60
+        )
         self.projects = {slug: self.installed(slug) for slug in (self.small, self.large)}
 
     def installed(self, slug):
         """A project where every tool finds the same skills."""
         project = empty_project(Path(tempfile.mkdtemp(dir=self.scratch)))
-        self.call(project, SKILLCTL, "install", slug, "--all")
+        self.call(project, SKILLCTL, "install", slug, "--all", "--approve")
         shutil.copytree(
             project / ".skills",
             project / ".claude/skills",
@@ -160,6 +168,17 @@ class Bench:
         daily.beside_git_status(self, SKILLCTL, project)
         daily.in_a_fresh_clone(self, SKILLCTL, project, self.release)
 
+    @cached_property
+    def stores(self):
+        slugs = (self.small, self.large, self.other)
+        return [every.Stored(self, SKILLCTL, slug) for slug in slugs]
+
+    def targets(self):
+        every.against_targets(self, *self.stores[:2])
+
+    def commands(self):
+        every.every_command(self, self.stores)
+
     def usage(self):
         records.beside_grep(self, SKILLCTL)
 
@@ -171,6 +190,7 @@ class Bench:
                 store / name, sample / name, ignore=lambda _, found: set(found) - {"SKILL.md"}
             )
         subprocess.run([SKILLCTL, "validate", "--fix", "--dir", sample], capture_output=True)
+        every.every_call(self.stores)
         inprocess.route(sample)
         inprocess.rescan(store)
         for project in self.projects.values():
@@ -237,6 +257,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--small", metavar="REPO", help="a real repository of about 14 skills")
     parser.add_argument("--large", metavar="REPO", help="a real repository of about 1,900 skills")
+    parser.add_argument("--other", metavar="REPO", help="a real repository that nobody tuned on")
     parser.add_argument("--release", default="skillctl-dcbd1d9", help="that release's program")
     parser.add_argument("--runs", type=int, default=11)
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)

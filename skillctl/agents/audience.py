@@ -8,7 +8,7 @@ from pathlib import Path
 
 from skillctl.agents.folders import AgentFolder, agent_folders
 from skillctl.agents.settings import AgentSettings
-from skillctl.base.errors import SkillError
+from skillctl.base.errors import UNREADABLE, ignoring
 from skillctl.base.hints import command
 from skillctl.base.report import short_path, some
 from skillctl.store.agents import known_agents, title_of
@@ -30,7 +30,7 @@ class Audience:
         """`coming` are agents that are about to be linked. A damaged lock links none."""
         self.store = store
         self._only: dict[str, list[str]] = {}
-        with suppress(SkillError, OSError):
+        with ignoring(*UNREADABLE), suppress(OSError):
             lock = lock or read_lock(store.root / LOCK)
             self._only.update(read_config(store.root).agents)
         self.lock = lock or Lock()

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from skillctl.base.errors import SkillError
+from skillctl.base.errors import UNREADABLE, SkillError, ignoring
 from skillctl.base.hints import command
 from skillctl.store.agents import Agent, find_agent, known_agents
 from skillctl.store.layout import LOCK
@@ -39,7 +39,7 @@ def _is_detected(store: Store, agent: Agent) -> bool:
 def agents_in_use(store: Store) -> set[str]:
     """Give the agents that are linked, or read the store itself. A damaged lock links none."""
     agents = set(store.readers)
-    with suppress(SkillError, OSError):
+    with ignoring(*UNREADABLE), suppress(OSError):
         agents.update(read_lock(store.root / LOCK).agents)
     return agents
 

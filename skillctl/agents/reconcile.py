@@ -30,6 +30,7 @@ from skillctl.base.filetree.symlinks import is_link, make_link
 from skillctl.base.filetree.write import write_tree
 from skillctl.base.hints import command
 from skillctl.base.names import random_suffix
+from skillctl.sources.git.worktree import tracked_names
 from skillctl.store.lockfile import Lock
 from skillctl.store.store import Store
 
@@ -75,14 +76,9 @@ def explain(mismatch: LinkMismatch, fix: str) -> SkillError:
 
 def _is_committed_copy(mismatch: LinkMismatch) -> bool:
     """Whether git tracks a folder where a copy belongs. A clone has no record of making it."""
-    from skillctl.sources.git import process
-
     if mismatch.folder.mode != "copy" or is_link(mismatch.path) or not mismatch.path.is_dir():
         return False
-    arguments = ["-C", str(mismatch.path), "-c", "core.fsmonitor=false", "ls-files"]
-    with suppress(SkillError):
-        return bool(process.run(arguments).stdout)
-    return False
+    return bool(tracked_names(mismatch.path))
 
 
 def hindrance(store: Store, folder: AgentFolder) -> SkillError | None:

@@ -47,6 +47,18 @@ UNAVAILABLE: tuple["ErrorCode", ...] = (
 )
 
 
+# Why a store's lock or settings may not be read. A command that needs them says so itself.
+UNREADABLE: tuple["ErrorCode", ...] = (
+    "invalid-config",
+    "invalid-lock",
+    "limit",
+    "lock-conflict",
+    "newer-format",
+    "not-a-file",
+    "wrong-version",
+)
+
+
 def from_os_error(error: OSError) -> SkillError:
     where = f": {system.plain_path(error.filename)}" if isinstance(error.filename, str) else ""
     if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):

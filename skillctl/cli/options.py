@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from skillctl.base.errors import SkillError
+from skillctl.base.errors import UNREADABLE, ignoring
 from skillctl.formats.model import Severity
 from skillctl.store.store import Store
 
@@ -66,7 +66,7 @@ def complete_skill(context: typer.Context, incomplete: str) -> list[str]:
 
     given = context.params
     names: list[str] = []
-    with suppress(SkillError, OSError):
+    with ignoring(*UNREADABLE, "not-found", "unsafe-path", "usage"), suppress(OSError):
         per_user = bool(given.get("per_user"))
         whitelist = ",".join(given.get("whitelist") or ()) or None
         store = Store.locate(given.get("folder"), whitelist, per_user=per_user)

@@ -16,7 +16,7 @@ from prompt_toolkit.layout.processors import BeforeInput
 from prompt_toolkit.output import create_output
 from prompt_toolkit.utils import is_dumb_terminal
 
-from skillctl.base.errors import SkillError
+from skillctl.base.errors import UNAVAILABLE, SkillError, ignoring
 from skillctl.base.names import fold
 from skillctl.base.report import some
 from skillctl.cli import terminal
@@ -186,7 +186,7 @@ class _Picker:
             return []
         row = self._rows[self._shown[self._at]]
         body = ""
-        with suppress(SkillError, OSError):
+        with ignoring(*UNAVAILABLE, "invalid-skill", "limit"), suppress(OSError):
             body = row.read_body()[:_MOST_PREVIEWED]
         state = "installed" if row.installed else ""
         title = " · ".join(filter(None, [row.name, row.origin, state]))

@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from skillctl.base import report
-from skillctl.base.errors import SkillError
+from skillctl.base.errors import UNREADABLE, SkillError, ignoring
 from skillctl.base.ignored import never_checked
 from skillctl.base.results import Problem, Record, Result, internal
 from skillctl.formats.encoding import as_text
@@ -146,7 +146,7 @@ def _needs(store: Store, name: str) -> "list[NeedStatus]":
     from skillctl.engine.needs.installed import stored_needs
 
     # A damaged lock has been reported already.
-    with suppress(SkillError), stored_needs(store) as needs:
+    with ignoring(*UNREADABLE), stored_needs(store) as needs:
         return needs.statuses([name])
     return []
 

@@ -7,7 +7,7 @@ from typing import TypeAlias
 from weakref import WeakKeyDictionary
 
 from skillctl.base import limits, report
-from skillctl.base.errors import SkillError
+from skillctl.base.errors import SkillError, ignoring
 from skillctl.base.filetree.nodes import Node, Tree, can_fork, is_below, join, parents
 from skillctl.base.ignored import never_searched
 from skillctl.base.parallel import parallel_map
@@ -74,7 +74,8 @@ def folders_behind(source: Source, links: Iterable[str]) -> Folders:
     """Find the skills' folders that links lead to, by their paths through those links."""
     files: Folders = {}
     for link in links:
-        with suppress(SkillError):
+        # A loop of links leads nowhere.
+        with ignoring("limit"):
             if (target := source.resolve(link)) and not is_below(link, target):
                 files |= _scan(source, target, link)[0]
     return files
@@ -134,7 +135,7 @@ def read_headers(source: Source, folders: Folders) -> dict[str, Header | SkillEr
 
 def _header_if_sound(tree: Tree) -> Header | None:
     """Read a header in a worker. An error does not pickle whole, so the caller meets it again."""
-    with suppress(SkillError):
+    with ignoring("invalid-skill", "limit"):
         return read_header(tree)
     return None
 

@@ -3,12 +3,11 @@
 import os
 import re
 from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from skillctl.base import report
-from skillctl.base.errors import SkillError
+from skillctl.base.errors import UNREADABLE, SkillError, ignoring
 from skillctl.base.filetree.symlinks import is_link
 from skillctl.base.names import (
     check_new_name,
@@ -250,7 +249,7 @@ def warn_if_unsynced(store: Store) -> bool:
     """Warn, and return true, in a fresh clone whose locked skills have yet to be restored."""
     if store.state.is_dir() or not (store.root / LOCK).is_file():
         return False
-    with suppress(SkillError):
+    with ignoring(*UNREADABLE):
         locked = store.whitelist.keep(_read_lock(store.root / LOCK).skills)
         if absent := [name for name in locked if not os.path.lexists(store.root / name)]:
             message = f"in the lock, but not installed: {report.some(absent)}"

@@ -96,6 +96,9 @@ def _warn_of_failure(store: Store, names: set[str], with_agents_folders: bool) -
     with open_project(store, "check", tags, targets) as project:
         errors = [each for each in problems_of(project) if each.severity == ERROR]
     if errors:
-        skills = report.some(list(dict.fromkeys(str(each.skill) for each in errors)), 3)
-        first = f"{errors[0].message}. {errors[0].hint}"
-        report.warn("check-will-fail", f"{command('check')} will fail on {skills}: {first}")
+        first, *others = dict.fromkeys(str(each.skill) for each in errors)
+        why = (
+            errors[0].message if first in errors[0].message else f"in {first}, {errors[0].message}"
+        )
+        why += f" (likewise {report.some(others, 3)})" if others else ""
+        report.warn("check-will-fail", f"{command('check')} will fail: {why}. {errors[0].hint}")

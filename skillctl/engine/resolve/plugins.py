@@ -2,13 +2,12 @@
 
 import posixpath
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urljoin
 
 from skillctl.base import report
-from skillctl.base.errors import SkillError
+from skillctl.base.errors import SkillError, ignoring
 from skillctl.base.filetree.nodes import is_below, join
 from skillctl.base.hints import rerun
 from skillctl.base.results import Record
@@ -88,7 +87,7 @@ def _in_scope(pointer: Pointer, opened: Opened) -> bool:
 
 def _points_here(pointer: Pointer, opened: Opened) -> SourceSpec | None:
     """Give an entry's target if that is this repository, or the one that this is a copy of."""
-    with suppress(SkillError):
+    with ignoring("invalid-source", "source-not-found"):
         spec = pointers.spec_of(pointer, opened.spec, current_folder())
         own = (pointer.name, join(pointer.root, spec.path))
         is_held = any((each.name, each.folder) == own for each in read_plugins(opened.source).here)
