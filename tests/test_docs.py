@@ -66,6 +66,6 @@ def test_links_lead_somewhere_and_everything_public_is_described():
     for path, text in PAGES.items():
         for target in re.findall(r"\]\((?!https?:)([^)#]+)", text):
             assert (path.parent / target).exists(), (path.name, target)
-    prose = re.sub(r"(?ms)^```.*?^```", "", "\n".join(PAGES.values()))
+    prose = re.sub(r"(?ms:^```.*?^```)|`` .*? ``", "", "\n".join(PAGES.values()))
     named = set(re.findall(r"\w+", " ".join(re.findall(r"`([^`]+)`", prose))))
     assert [name for name in skillctl.__all__ if name not in named] == []

@@ -57,9 +57,7 @@ class Document(NamedTuple):
         return text[start:].lstrip("\r\n")
 
 
-@lru_cache(maxsize=1)
 def parse(content: bytes) -> Document:
-    """Parse a file once, though several rules ask in turn."""
     source = decode(content)
     block = frontmatter.read(source.text)
     comments = list(_comment_fields(source.text, 0))

@@ -129,12 +129,10 @@ def test_a_tools_cache_in_a_copy_is_no_edit(github, cache):
 
 
 def test_more_packages_than_a_skill_may_hold_are_no_error(github, monkeypatch):
-    from skillctl.base import limits
-
     github("o/r", skills("a"))
     cli("install", "o/r", "-a", "codex")
     write(STORE / "a", {f"node_modules/p/{number}.js": "" for number in range(30)})
-    monkeypatch.setattr(limits, "SKILL_FILES", limits.SKILL_FILES._replace(value=20))
+    monkeypatch.setenv("SKILLCTL_MAX_SKILL_FILES", "20")
     assert data("check")["problems"] == []
     assert states() == {"a": "clean"}
 
