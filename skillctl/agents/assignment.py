@@ -37,6 +37,8 @@ class Assignment:
         self._selectors = Selectors(store.root, lock.skills)
         self._off = store.disabled().union(revoked_skills(store))
         held, self.plugins, _ = holdings(store)
+        # A whitelist may show a skill and not its plugin, whose links are then left as they are.
+        held = {n: at for n, at in held.items() if n == at or plugin_of(n) in (None, *self.plugins)}
         self.skills = {n: path for n, path in held.items() if _has_header(f"{store.root}/{path}")}
         self._absent = {name for name in lock.skills if not os.path.lexists(f"{store.root}/{name}")}
         unlocked = (name for name in store.every_folder() if name not in lock.skills)

@@ -127,6 +127,7 @@ WarningCode = Literal[
     "not-checked",  # Folders of skills were left out of a check.
     "not-conforming",  # A published skill breaks the discovery RFC, so clients may skip it.
     "not-fixed",  # `--fix` does not edit this skill.
+    "not-loaded",  # Claude Code will not load a plugin here, as in a folder that it does not trust.
     "not-served",  # The MCP Skills extension cannot serve a skill.
     "not-verified",  # A skill no longer has its source's bytes, so its signature was not checked.
     "not-whitelisted",  # The whitelist hides something that the command concerns.

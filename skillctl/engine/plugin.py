@@ -6,6 +6,7 @@ The same source and lock entry must always give the same bytes, since `sync` che
 import posixpath
 from collections.abc import Iterable, Iterator
 
+from skillctl.base.errors import SkillError
 from skillctl.base.filetree.hashes import digest
 from skillctl.base.filetree.nodes import Node, Tree, is_below, join, without
 from skillctl.base.names import is_source_path, safe_name
@@ -17,6 +18,7 @@ from skillctl.formats.plugin import (
     as_node,
     leave_out,
     listed_paths,
+    manifest_fault,
     manifest_in,
     members_of,
 )
@@ -27,7 +29,7 @@ from skillctl.store.lockfile import Entry
 
 # What a manifest of ours takes from a marketplace's entry, or from another agent's manifest.
 _ABOUT = ("description", "version", "author")
-_COMPONENTS = ("skills", *(key for key, _ in PARTS.values()))
+_COMPONENTS = ("skills", *PARTS)
 
 
 def declared_skills(source: Source, plugin: Plugin) -> dict[str, str]:
@@ -72,6 +74,8 @@ def load_plugin(source: Source, plugin: Plugin, entry: Entry) -> tuple[Entry, Lo
     tree, warnings = _Trimmed(source, plugin.folder, strays).load(plugin.folder)
     if main_file(tree):
         return entry, source.load(plugin.folder)
+    if fault := manifest_fault(tree):
+        raise SkillError("invalid-skill", f"the plugin's {fault.message}", "Tell its author.")
     folders = []
     for name, folder in sorted(members.items()):
         folders.append(posixpath.relpath(f"/{folder}", f"/{plugin.folder}"))

@@ -17,7 +17,7 @@ from skillctl.base.filetree.hashes import exact_hash
 from skillctl.base.filetree.nodes import MemoryNode, Node, Tree
 from skillctl.base.filetree.write import write_tree
 from skillctl.base.ignored import is_junk
-from skillctl.formats.plugin import is_plugin, skills_in_tree
+from skillctl.formats.plugin import MANIFESTS, is_plugin, manifest_in, other_parts, skills_in_tree
 from skillctl.store.policy import Policy
 from skillctl.store.versions import DAMAGE
 
@@ -44,7 +44,11 @@ def signature_refusal(
     version that `is_new` to the lock needs a certificate that is good today. A key that cannot be
     used, or a missing extra, is raised.
     """
-    if is_plugin(tree) and SIGNATURE not in tree and (skills := list(skills_in_tree(name, tree))):
+    # Its skills' own signatures do for a plugin only if an agent would load nothing else of it.
+    skills = list(skills_in_tree(name, tree)) if is_plugin(tree) and SIGNATURE not in tree else []
+    if skills and not other_parts(
+        (manifest_in(tree, m) or {} for m in MANIFESTS if m in tree), tree
+    ):
         check = partial(signature_refusal, policy, source, is_stored=is_stored, is_new=is_new)
         return next(filter(None, (check(skill, files) for skill, _, files in skills)), None)
     for path, keys in policy.signers_of(source).items():

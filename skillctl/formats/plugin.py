@@ -1,9 +1,10 @@
 """A plugin's folder: its manifests, which skills are its own, and what else it holds."""
 
+import fnmatch
 import json
 import posixpath
-import re
 from collections.abc import Collection, Iterable, Iterator
+from typing import NamedTuple
 
 from skillctl.base import limits
 from skillctl.base.errors import SkillError
@@ -11,7 +12,7 @@ from skillctl.base.filetree.caches import split_off
 from skillctl.base.filetree.nodes import MemoryNode, Node, Tree, outermost
 from skillctl.formats import jsontext
 from skillctl.formats.header import SKILL_MD, main_file
-from skillctl.formats.model import Fields, Header
+from skillctl.formats.model import Fields, Finding, Header
 
 # Each agent's manifest. When two describe one plugin, the earlier counts.
 CLAUDE_MANIFEST = ".claude-plugin/plugin.json"
@@ -25,21 +26,41 @@ MANIFESTS = (
     "plugin.json",
     GEMINI_MANIFEST,
 )
-# What a plugin may hold besides skills: the manifest's key, and the files that need no key.
+
+
+class Part(NamedTuple):
+    """A kind of thing that a plugin may hold besides skills."""
+
+    title: str
+    # The files that an agent reads without their being named, as globs.
+    files: tuple[str, ...]
+    # What one is called, if an agent runs it unasked.
+    runs: str = ""
+
+
+# By the manifest's key.
 PARTS = {
-    "commands": ("commands", r"commands/.*\.(md|toml)"),
-    "subagents": ("agents", r"agents/.*\.md"),
-    "hooks": ("hooks", r"(hooks/)?hooks\.json"),
-    "MCP servers": ("mcpServers", r"\.?mcp\.json"),
-    "language servers": ("lspServers", r"\.?lsp\.json"),
-    "monitors": ("monitors", r"monitors/monitors\.json"),
-    "output styles": ("outputStyles", r"output-styles/.*\.md"),
+    "commands": Part("commands", ("commands/*.md", "commands/*.toml")),
+    "agents": Part("subagents", ("agents/*.md",)),
+    "hooks": Part("hooks", ("hooks/hooks.json", "hooks.json"), "a hook"),
+    "mcpServers": Part(
+        "MCP servers", (".mcp.json", "mcp.json", ".github/mcp.json"), "an MCP server"
+    ),
+    "lspServers": Part(
+        "language servers", (".lsp.json", "lsp.json", ".github/lsp.json"), "a language server"
+    ),
+    "monitors": Part("monitors", ("monitors/monitors.json", "monitors.json"), "a monitor"),
+    "outputStyles": Part("output styles", ("output-styles/*.md",)),
 }
+
+
+def manifest_file(tree: Tree) -> str:
+    return next((each for each in MANIFESTS if each in tree), "")
 
 
 def manifest_in(tree: Tree, path: str = "") -> Fields | None:
     """Read a plugin's manifest. A folder with a SKILL.md of its own is a skill, and has none."""
-    path = path or next((each for each in MANIFESTS if each in tree), "")
+    path = path or manifest_file(tree)
     if not path or tree[path].kind != "file" or main_file(tree):
         return None
     try:
@@ -49,8 +70,18 @@ def manifest_in(tree: Tree, path: str = "") -> Fields | None:
         return {}
 
 
+def manifest_fault(tree: Tree) -> Finding | None:
+    """Say so if a plugin's manifest is one that no agent can load."""
+    if is_plugin(tree) and not manifest_in(tree):
+        file = manifest_file(tree)
+        return Finding(
+            "invalid-json", "error", file, 1, f"{file} is empty, or not valid JSON", "Correct it."
+        )
+    return None
+
+
 def is_plugin(tree: Tree) -> bool:
-    return any(each in tree for each in MANIFESTS) and not main_file(tree)
+    return bool(manifest_file(tree)) and not main_file(tree)
 
 
 def listed_paths(value: object) -> list[str]:
@@ -91,9 +122,9 @@ def other_parts(declarations: Iterable[Fields], paths: Collection[str]) -> list[
     """Name the kinds of things that a plugin holds besides skills."""
     keys = {key for each in declarations for key, value in each.items() if value}
     return [
-        part
-        for part, (key, files) in PARTS.items()
-        if key in keys or any(map(re.compile(files).fullmatch, paths))
+        part.title
+        for key, part in PARTS.items()
+        if key in keys or any(fnmatch.filter(paths, each) for each in part.files)
     ]
 
 

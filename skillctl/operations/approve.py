@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from skillctl.base.errors import SkillError, ignoring
 from skillctl.base.filetree.nodes import Tree
-from skillctl.base.names import as_list, is_folder_name
+from skillctl.base.names import as_list, is_folder_name, plugin_of
 from skillctl.base.results import Record, Result
 from skillctl.engine.health.targets import Target, on_disk, skills_agents_read
 from skillctl.engine.transaction import change
@@ -73,7 +73,11 @@ def _approval(store: Store, target: Target) -> Approval:
 def _target(store: Store, name: str) -> Target:
     """Find a skill by its exact name: in the store, or else wherever an agent reads it."""
     try:
-        return on_disk(store, find_skill(store, name).folder)
+        found = find_skill(store, name)
+        if found.is_inner and (plugin := plugin_of(found.name)):
+            message = f"{found.name} is a part of {plugin}, which is approved only whole"
+            raise SkillError("usage", message, f"Name {plugin} instead.")
+        return on_disk(store, found.folder)
     except NoSuchSkill:
         for target in skills_agents_read(store):
             if target.name == name:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from skillctl.base import report
 from skillctl.base.errors import SkillError, ignoring, os_errors
 from skillctl.base.hints import command
-from skillctl.base.names import as_list
+from skillctl.base.names import as_list, is_among, top_of
 from skillctl.base.results import Failure, Problem, Record, Result, by_cause, failures, internal
 from skillctl.engine.needs.advice import for_imports
 from skillctl.engine.needs.installed import stored_needs
@@ -15,6 +15,7 @@ from skillctl.engine.needs.requirements import asked_for, name_of, without_secre
 from skillctl.engine.needs.status import NeedStatus
 from skillctl.store.config import read_config
 from skillctl.store.consistency import reading
+from skillctl.store.holdings import holdings
 from skillctl.store.layout import CONFIG
 from skillctl.store.lookup import find_skills, is_source, warn_if_unsynced
 from skillctl.store.scan import read_skill
@@ -144,8 +145,9 @@ def _of_sources(store: Store, typed: list[str]) -> Needs:
 def _walk(store: Store, typed: list[str]) -> Needs:
     warn_if_unsynced(store)
     roots = _named(store, typed)
-    for name in roots:
-        if isinstance(problem := read_skill(str(store.root / name), name).result, Problem):
+    for name, folder in holdings(store, dict.fromkeys(map(top_of, roots))).folders.items():
+        problem = read_skill(str(store.root / folder), name).result
+        if isinstance(problem, Problem) and is_among(name, roots):
             report.warn("unreadable", f"the needs of {name} are unknown: {problem.message}")
     pending, seen = list(roots), set(roots)
     found = []

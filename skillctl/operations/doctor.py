@@ -17,8 +17,9 @@ from skillctl.agents.view import (
     other_skills,
     own_paths,
 )
+from skillctl.base.filetree.disk import is_within
 from skillctl.base.hints import command
-from skillctl.base.names import fold
+from skillctl.base.names import fold, is_among, top_of
 from skillctl.base.report import short_path
 from skillctl.base.results import Problem, Record, Result, internal, passes
 from skillctl.engine.health.examine import problems_of, setup_fault
@@ -26,6 +27,7 @@ from skillctl.engine.health.fix import mending
 from skillctl.engine.health.project import open_project
 from skillctl.engine.health.targets import stored_targets
 from skillctl.store.agents import known_agents, modelled_agents
+from skillctl.store.holdings import folder_of
 from skillctl.store.lookup import find_skill
 from skillctl.store.store import Store
 
@@ -64,7 +66,7 @@ def doctor(
 
     def look() -> list[Problem]:
         fault = setup_fault(store, "doctor")
-        targets = None if name is None else stored_targets(store, {name}.intersection(stored))
+        targets = None if name is None else stored_targets(store, {top_of(name)} & {*stored})
         with open_project(store, "doctor", ("header",) if fault else _TAGS, targets) as project:
             if fault:
                 project.unedited = set()
@@ -85,7 +87,7 @@ def _concerns(problem: Problem, name: str) -> bool:
     """Whether a problem is about this skill, or about a file without which none can be judged."""
     if problem.skill is None:
         return problem.severity == "error"
-    return problem.skill == name
+    return problem.skill in (name, top_of(name))
 
 
 def _verdicts(audience: Audience, name: str) -> list[AgentVerdict]:
@@ -99,11 +101,18 @@ def _verdicts(audience: Audience, name: str) -> list[AgentVerdict]:
             continue
         settings = settings_of(store, agent)
         skills = views.skills(settings)
-        namesakes = [each for each in skills if name in _names_of(each)]
+        namesakes = [each for each in skills if name in _names_of(each)] or [
+            # A plugin's manifest may give it another name than the store does.
+            e
+            for e in skills
+            if e.plugin and is_within(e.place.path, folder_of(store, name))
+        ]
         state: AgentState | Literal["absent"]
         if namesakes:
             # Of the store's own links, the one that the agent comes to first.
-            skill = min(namesakes, key=lambda each: each.place.path not in ours)
+            skill = min(
+                namesakes, key=lambda e: (e.place.path not in ours, os.path.isfile(e.place.path))
+            )
             state, reason = skill.state, _reason(settings, skill, skills)
             if skill.place.path not in ours:
                 reason = "; ".join(filter(None, [_origin(skill), reason]))
@@ -145,10 +154,10 @@ def _reason(settings: AgentSettings, skill: SeenSkill, skills: list[SeenSkill]) 
 
 def _why_absent(audience: Audience, agent: str, name: str) -> str:
     store = audience.store
-    if not os.path.lexists(store.root / name):
+    if not os.path.lexists(folder_of(store, name)):
         restore = f"; {command('sync')} restores it" if name in audience.lock.skills else ""
         return f"it is not installed{restore}"
-    if name in store.disabled():
+    if is_among(name, store.disabled()):
         return f"it is disabled; {command('enable', name)} turns it on"
     if agent not in audience.agents:
         return f"the agent is not linked; run {command('link', agent)}"

@@ -14,7 +14,7 @@ from skillctl.formats.model import Header, Summary, summary_fields
 from skillctl.store.consistency import reading
 from skillctl.store.layers import Layers, View
 from skillctl.store.layout import DEFAULT_NAME, LOCK
-from skillctl.store.scan import Scan, read_skill, sort_out
+from skillctl.store.scan import Scan, skill_or_plugin, sort_out
 from skillctl.store.store import Store
 
 if TYPE_CHECKING:
@@ -167,7 +167,7 @@ def _has_locked_skills(store: Store) -> bool:
         if (store.root / LOCK).exists():
             from skillctl.store.lockfile import read_lock
 
-            return bool(read_lock(store.root / LOCK).skills)
+            return not read_lock(store.root / LOCK).skills.keys() <= set(store.every_folder())
     return False
 
 
@@ -187,6 +187,6 @@ def scan_archives(store: Store) -> Scan:
     from skillctl.store.lookup import archives
 
     def read() -> Scan:
-        return sort_out([read_skill(str(a.folder), a.name).result for a in archives(store)])
+        return sort_out([skill_or_plugin(str(a.folder), a.name) for a in archives(store)])
 
     return reading(store, read)

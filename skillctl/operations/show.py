@@ -13,15 +13,13 @@ from skillctl.base.results import Problem, Record, Result, internal
 from skillctl.formats.encoding import as_text
 from skillctl.formats.header import main_file, read_header
 from skillctl.formats.model import summary_fields
-from skillctl.formats.plugin import MANIFESTS, manifest_in, plugin_header
 from skillctl.store import lookup
 from skillctl.store.consistency import reading
 from skillctl.store.files import bundled_file, stored_tree
-from skillctl.store.holdings import outline
 from skillctl.store.layers import Layers
 from skillctl.store.lockfile import Entry
 from skillctl.store.lookup import Found
-from skillctl.store.scan import StoredSkill, read_skill
+from skillctl.store.scan import StoredSkill, skill_or_plugin
 from skillctl.store.store import Store
 
 if TYPE_CHECKING:
@@ -160,16 +158,12 @@ def exact_bytes(store: Store, name: str, file: str | None, archived: bool) -> by
 def read_file(store: Store, name: str, file: str | None, archived: bool) -> SkillFile:
     def read() -> SkillFile:
         found = lookup.find(store, name, archived=archived)
-        skill = read_skill(str(found.folder), found.name).result
+        skill = skill_or_plugin(str(found.folder), found.name)
         chosen = file
         if not chosen and found.folder.is_dir():
             chosen = main_file(os.listdir(found.folder))
-        if (
-            isinstance(skill, Problem)
-            and (manifest := manifest_in(tree := outline(found.folder))) is not None
-        ):
-            skill = StoredSkill(found.name, str(found.folder), plugin_header(manifest))
-            chosen = chosen or next(each for each in MANIFESTS if each in tree)
+        if not chosen and isinstance(skill, StoredSkill):
+            chosen = skill.header.file
         if not chosen:
             assert isinstance(skill, Problem)
             raise SkillError("invalid-skill", f"cannot show {name}: {skill.message}", skill.hint)

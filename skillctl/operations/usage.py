@@ -16,7 +16,7 @@ from skillctl.agents.view import AgentViews, SeenSkill
 from skillctl.base import userdirs
 from skillctl.base.errors import SkillError, ignoring
 from skillctl.base.filetree.disk import is_within
-from skillctl.base.names import as_list, fold, is_passable
+from skillctl.base.names import as_list, fold, is_among, is_passable
 from skillctl.base.results import Record, Result, internal
 from skillctl.engine.prompt import TokenCost, token_cost
 from skillctl.engine.workspaces import TEST_PROJECTS
@@ -99,8 +99,8 @@ def usage(
     warn_of(view.problems)
     skills = view.skills
     if typed := as_list(names):
-        chosen = {each.name for each in find_skills(store, typed)}
-        skills = [each for each in skills if each.name in chosen]
+        chosen = {each.name for each in find_skills(store, typed, inner=True)}
+        skills = [each for each in skills if is_among(each.name, chosen)]
     tally = _Tally(store, view.skills, start)
     linked = agents_in_use(store)
     for agent in READABLE_AGENTS:

@@ -12,23 +12,9 @@ from skillctl.base.filetree.hashes import contents, digest
 from skillctl.base.filetree.nodes import Node, Tree, parents
 from skillctl.formats import jsontext
 from skillctl.formats.encoding import as_text
+from skillctl.formats.plugin import MANIFESTS, PARTS
 
-_MANIFESTS = (
-    ".claude-plugin/plugin.json",
-    ".codex-plugin/plugin.json",
-    ".cursor-plugin/plugin.json",
-    ".github/plugin/plugin.json",
-    ".plugin/plugin.json",
-    "plugin.json",
-    "gemini-extension.json",
-)
-# A manifest's key, what it declares, and the files that are read without being named.
-_PARTS = {
-    "hooks": ("a hook", ("hooks/hooks.json", "hooks.json")),
-    "mcpServers": ("an MCP server", (".mcp.json", "mcp.json", ".github/mcp.json")),
-    "lspServers": ("a language server", (".lsp.json", "lsp.json", ".github/lsp.json")),
-    "monitors": ("a monitor", ("monitors/monitors.json", "monitors.json")),
-}
+_RUNNING = {key: part for key, part in PARTS.items() if part.runs}
 _UNREADABLE = "what this unreadable file declares"
 _ACTIONS = ("command", "bash", "powershell", "headersHelper", "url", "httpUrl", "prompt", "tool")
 _COMMAND = re.compile(rf"""\b(?:{"|".join(_ACTIONS)})["']?\s*:\s*"((?:[^"\\]|\\.)*+)""")
@@ -78,7 +64,7 @@ def what_runs(tree: Tree) -> str:
 
     scripts = {path: _text(node) for path, node in files.items() if is_named(path)}
     unread = {each.file for each in declared if each.what == _UNREADABLE}
-    described = {*_files_at(tree, *_MANIFESTS, ".claude-plugin/marketplace.json")} - unread
+    described = {*_files_at(tree, *MANIFESTS, ".claude-plugin/marketplace.json")} - unread
 
     def is_code(path: str) -> bool:
         if path in described:
@@ -96,11 +82,11 @@ def what_runs(tree: Tree) -> str:
 
 
 def _declarations(tree: Tree) -> list[_Declaration]:
-    manifests = _files_at(tree, *_MANIFESTS)
+    manifests = _files_at(tree, *MANIFESTS)
     if not manifests:
         return []
     found = []
-    named = [(what, path) for what, paths in _PARTS.values() for path in paths]
+    named = [(part.runs, path) for part in _RUNNING.values() for path in part.files]
     for manifest in manifests:
         read = _read(tree, manifest, "a manifest")
         if read.what == _UNREADABLE:
@@ -152,9 +138,9 @@ def _read(tree: Tree, file: str, what: str) -> _Declaration:
 def _parts(value: Any) -> Iterator[tuple[str, Any]]:
     """Find the keys at any depth: agents also keep them under `experimental` and `extensions`."""
     for key, inner in value.items() if isinstance(value, dict) else ():
-        if key in _PARTS:
+        if key in _RUNNING:
             for each in inner if isinstance(inner, list) else [inner]:
-                yield _PARTS[key][0], each
+                yield _RUNNING[key].runs, each
         else:
             yield from _parts(inner)
 

@@ -19,7 +19,7 @@ from skillctl.base.results import Problem
 from skillctl.base.stamps import Stamp, is_settled, stamp, stamps_below
 from skillctl.base.version import __version__
 from skillctl.formats.model import HEADER_FILES, Finding, Header, unreadable
-from skillctl.store.holdings import holdings, why_no_skill
+from skillctl.store.holdings import holdings, outline, why_no_skill
 from skillctl.store.store import Store
 
 _FORMAT = 4
@@ -95,6 +95,16 @@ def read_skill(folder: str, name: str) -> Reading:
         cause = dangling_link(folder) if is_dangling else from_os_error(error)
         result = _unreadable(folder, cause.message, cause.hint)
     return Reading(result, stamps if all(is_settled(mark, now) for _, mark in stamps) else [])
+
+
+def skill_or_plugin(folder: str, name: str) -> StoredSkill | Problem:
+    """Read a skill or else a plugin, whose manifest stands for the header."""
+    from skillctl.formats.plugin import manifest_file, manifest_in, plugin_header
+
+    result = read_skill(folder, name).result
+    if isinstance(result, Problem) and (fields := manifest_in(tree := outline(folder))) is not None:
+        return StoredSkill(name, folder, plugin_header(fields)._replace(file=manifest_file(tree)))
+    return result
 
 
 class _LastScan(NamedTuple):

@@ -134,6 +134,8 @@ def test_a_skill_that_was_left_out_stays_out(github, listed, at_once):
 
 
 def test_removing_one_skill_keeps_the_edits_of_the_others(kit):
+    kit.commit({"skills/alpha/large.txt": "word\n" * 300_000})
+    cli("update", "--approve")
     write(STORE, {"kit/skills/alpha/mine.md": "Mine."})
     cli("remove", "kit:beta")
     assert [each["path"] for each in data("diff", "kit")["files"]] == ["skills/alpha/mine.md"]
@@ -310,16 +312,26 @@ def test_the_other_commands_take_a_plugin_or_say_what_does(kit):
     assert cli("show", "kit", "commands/go.md").out.strip() == "Go."
     assert "start.sh" in cli("tree", "kit").out and "start.sh" not in cli("tree", "kit:alpha").out
     assert data("validate", "kit")["findings"] == data("validate", "kit:alpha")["findings"] == []
-    assert data("deps", "kit", "kit:alpha")["needs"] == []
+    for name in ("kit", "kit:alpha"):
+        assert (data("deps", name)["needs"], cli("deps", name).err) == ([], "")
+    assert names("usage", "kit") == ["kit:alpha", "kit:beta"]
+    assert names("usage", "kit:beta") == ["kit:beta"]
+    for path in (STORE, STORE / "kit"):
+        assert "runs-unasked" in cli("audit", path, status=3).out
     assert names("search", "alpha", key="results")[0] == "kit:alpha"
     assert names("list", "--whitelist", "kit:beta") == ["kit:beta"]
     assert names("list", "--whitelist", "kit") == ["kit:alpha", "kit:beta"]
     assert "kit:alpha" in refusal("show", "alpha")["hint"]
-    for command in (["rename", "kit", "x"], ["copy", "kit"], ["archive", "kit:alpha"]):
+    for command in (
+        ["rename", "kit", "x"],
+        ["copy", "kit"],
+        ["archive", "kit:alpha"],
+        ["approve", "kit:alpha"],
+    ):
         assert "kit" in refusal(*command, status=2)["hint"]
     cli("copy", "kit:alpha", "mine")
     cli("archive", "kit")
-    assert names("list") == ["mine"]
+    assert (names("list"), names("list", "--archived", "--tokens")) == (["mine"], ["kit"])
     cli("unarchive", "kit")
     assert states() == {"kit": "clean", "mine": "local"}
 
@@ -458,3 +470,115 @@ def test_a_folder_that_only_groups_skills_is_broken_for_every_command():
     assert names("list", "--dir", "skills") == ["inner"]
     assert data("check", "--dir", "skills")["checked"] == 1
     assert names("export", "--all", "--dir", "skills", "--force") == ["inner"]
+
+
+@needs_links
+def test_install_and_doctor_say_why_claude_code_would_not_load_it(repo, home, monkeypatch):
+    def said(*command):
+        warnings = data(*command).get("warnings", [])
+        return " ".join(each["message"] for each in warnings if each["code"] == "not-loaded")
+
+    install = ["install", "o/kit", "--plugin", "--approve", "--force", "-a", "claude-code"]
+    git(".", "init")
+    assert "will not load kit: it does not trust this folder" in said(*install)
+    assert "will not load kit" in cli("doctor").out
+    assert "not-loaded" not in [each["code"] for each in data("check")["problems"]]
+    trust = {"projects": {str(Path.cwd()): {"hasTrustDialogAccepted": True}}}
+    write(home, {".claude.json": json.dumps(trust)})
+    cli("undo")
+    assert said(*install) == ""
+    cli("undo")
+    with monkeypatch.context() as patch:
+        STORE.mkdir(exist_ok=True)
+        patch.chdir(write("sub", {"a.txt": ""}))
+        assert "only if it starts in" in said(*install)
+        assert "only if it starts in" in cli("doctor", "kit").out
+    assert said(*install, "-g") == ""
+    assert "the plugin of that name in ~" in said("link", "claude-code").replace("\\", "/")
+    assert "the plugin of that name" in cli("doctor", "kit:alpha").out
+
+
+@needs_links
+def test_doctor_explains_one_skill_of_a_plugin(kit):
+    cli("link", "codex")
+    cli("disable", "kit:beta")
+    shown = cli("doctor", "kit:beta").out
+    assert "it is disabled" in shown and "not its commands, hooks" in shown
+    kit.commit({MANIFEST: '{"name": "other"}'})
+    cli("update")
+    assert "as other:alpha" in cli("doctor", "kit").out
+
+
+@needs_links
+def test_a_whitelist_of_one_skill_leaves_the_plugins_links_alone(kit):
+    cli("link", "claude-code", "codex")
+    before = snapshot(".")
+    cli("sync", "--whitelist", "kit:alpha")
+    assert snapshot(".") == before
+
+
+def test_installing_again_neither_doubles_its_skills_nor_misleads(kit):
+    assert "Already installed" in cli("install", "o/kit").out
+    hint = refusal("install", "o/kit", "--plugin", "--except", "beta")["hint"]
+    assert "skillctl remove kit:beta" in hint
+    cli("link", "codex")
+    assert "kit:beta is not in" in cli("install", "o/kit@beta").err
+
+
+def test_a_plugin_with_no_skill_left_does_not_await_a_sync(kit):
+    cli("remove", "kit:*")
+    assert "sync" not in cli("list").err
+
+
+def test_a_damaged_manifest_is_an_error_and_does_not_arrive(kit):
+    kit.commit({MANIFEST: "{bad"})
+    before = snapshot(STORE)
+    assert "not valid JSON" in cli("update", "--approve", status=1).err
+    assert snapshot(STORE) == before
+    other = refusal("install", "o/kit", "--plugin", "--approve", "--dir", "other")
+    assert "not valid JSON" in other["message"]
+    write(STORE / "kit", {MANIFEST: "{bad"})
+    assert [e["code"] for e in data("validate", "kit", status=3)["findings"]] == ["invalid-json"]
+
+
+def test_a_plugin_that_has_gone_upstream_is_kept(kit):
+    kit.commit({MANIFEST: None})
+    assert "your copy is kept" in cli("update").err
+    assert names("list") == ["kit:alpha", "kit:beta"]
+
+
+@needs_links
+def test_migrate_adopts_a_plugin_whole():
+    before = snapshot(write(".claude/skills/kit", KIT))
+    assert names("migrate", key="migrated") == ["kit"]
+    assert (snapshot(STORE / "kit"), names("list")) == (before, ["kit:alpha", "kit:beta"])
+    assert os.path.samefile(".claude/skills/kit", STORE / "kit")
+    cli("undo")
+    assert (snapshot(".claude/skills/kit"), names("list")) == (before, [])
+
+
+@pytest.mark.parametrize("is_edited", [False, True])
+def test_a_teammate_follows_a_skill_that_was_left_out(kit, is_edited):
+    cli("install", "o/kit", "--plugin", "--approve", "--except", "beta", "--dir", "mate/.skills")
+    write(STORE, {"kit/skills/alpha/mine.md": "Mine."} if is_edited else {})
+    shutil.copy("mate/.skills/skillctl.lock", STORE)
+    cli("update" if is_edited else "sync")
+    assert names("list") == ["kit:alpha"]
+    assert states() == {"kit": "modified" if is_edited else "clean"}
+
+
+def test_an_extensions_path_is_filled_in_or_bundled(github):
+    files = {
+        "gemini-extension.json": '{"name": "ext", "version": "1.0.0"}',
+        "skills/a/SKILL.md": skill_md("a", body="Run `${extensionPath}/scripts/x.sh`.\n"),
+        "scripts/x.sh": "echo x\n",
+    }
+    github("o/ext", files)
+    cli("install", "o/ext", "--plugin")
+    body = SkillsManager().load_skill_content("ext:a").body
+    assert f"`{(STORE / 'ext').absolute()}/scripts/x.sh`" in body
+    assert data("deps")["needs"] == []
+    assert "--bundle" in cli("install", "o/ext", "--dir", "plain").err
+    cli("install", "o/ext", "--bundle", "--dir", "bundle")
+    path = Path("bundle/a/SKILL.md").read_text().split("`")[1]
+    assert Path("bundle/a", path).read_text() == "echo x\n"

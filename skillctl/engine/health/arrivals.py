@@ -8,6 +8,7 @@ from skillctl.agents.audience import Audience
 from skillctl.base import report
 from skillctl.base.hints import command
 from skillctl.base.results import Fact
+from skillctl.engine.health.checks.agents import unloaded_plugins
 from skillctl.engine.health.examine import facts_of, problems_of, setup_fault
 from skillctl.engine.health.project import Project, open_project
 from skillctl.engine.health.severity import ERROR
@@ -26,6 +27,7 @@ _JSON_FILES = {*HEADER_FILES, "mcp.json"} - {"skill.md"}
 _WARNINGS: dict[str, "WarningCode"] = {
     "deprecated": "deprecated",
     "listed-twice": "listed-twice",
+    "not-loaded": "not-loaded",
     "plugin-parts": "plugin-parts",
     "role": "role",
     "shadowed": "shadowed",
@@ -70,7 +72,7 @@ def warn_of_linked(store: Store, agents: Collection[str]) -> None:
 def _warn_of_facts(project: Project, facts: list[Fact]) -> set[str]:
     """Warn of the first few of each kind, and return the skills that a linked agent skips."""
     groups: dict[WarningCode, list[Fact]] = {}
-    for each in facts:
+    for each in [*facts, *unloaded_plugins(project)]:
         if each.code in _WARNINGS:
             groups.setdefault(_WARNINGS[each.code], []).append(each)
         elif each.kind != "breach" or not project.audience.agents:

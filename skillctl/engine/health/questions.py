@@ -10,7 +10,7 @@ from skillctl.base.errors import SkillError, ignoring
 from skillctl.base.filetree.nodes import Tree, join
 from skillctl.formats.header import SKILL_MD, NoDescription, read_header
 from skillctl.formats.model import Finding
-from skillctl.formats.plugin import skills_in_tree
+from skillctl.formats.plugin import manifest_fault, skills_in_tree
 from skillctl.rules.agent_rules import AgentRule, broken_rules
 from skillctl.store.content_cache import Question
 from skillctl.store.scan import plain_header
@@ -36,7 +36,7 @@ def _plain(findings: Iterable[Finding]) -> list[tuple[Any, ...]]:
 def _spec(agents: list[str], strict: bool, name: str, tree: Tree) -> list[tuple[Any, ...]]:
     from skillctl.rules.validate import validate_skill
 
-    return _plain(
+    return _plain(filter(None, [manifest_fault(tree)])) + _plain(
         each._replace(file=join(folder, each.file))
         for skill, folder, files in skills_in_tree(name, tree)
         for each in validate_skill(files, skill.rpartition(":")[2], strict=strict, agents=agents)

@@ -59,7 +59,8 @@ _TABLE = {
 # fmt: on
 _ALWAYS_WARNINGS = """
     archives-visible deprecated ignored-by-git listed-twice nested-stores no-agent no-match
-    not-verified over-budget role shared-folder twin unknown-agent unlocked untrusted-folder
+    not-loaded not-verified over-budget role shared-folder twin unknown-agent unlocked
+    untrusted-folder
 """
 _TABLE |= dict.fromkeys(_ALWAYS_WARNINGS.split(), _Row(WARNING, WARNING, WARNING))
 # --allow-modified approves these.

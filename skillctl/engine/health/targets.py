@@ -12,7 +12,7 @@ from skillctl.agents.detect import agents_in_use
 from skillctl.base import report
 from skillctl.base.errors import SkillError, ignoring
 from skillctl.base.filetree.delete import is_leftover
-from skillctl.base.filetree.disk import StrPath, read_tree
+from skillctl.base.filetree.disk import StrPath, is_within, read_tree
 from skillctl.base.filetree.hashes import digest
 from skillctl.base.filetree.nodes import Tree, join, without
 from skillctl.base.filetree.symlinks import is_link
@@ -94,7 +94,13 @@ def _targets(store: Store, fetcher: Fetcher, typed: str) -> Iterator[Target]:
         )
     elif path.is_dir():
         hidden = set(store.every_folder()).difference(store.skill_names())
-        for folder in _skills_below(path):
+        # A stored plugin is judged whole, however it is named.
+        plugins = [store.root / each for each in holdings(store).plugins]
+        tops = (
+            next((p for p in plugins if is_within(p, path) and is_within(e, p)), e)
+            for e in _skills_below(path)
+        )
+        for folder in dict.fromkeys(tops):
             if folder == path or folder.parent != store.root or folder.name not in hidden:
                 yield on_disk(store, folder)
     elif path.is_file() and (holder := _holder(path)):

@@ -4,13 +4,15 @@ from collections.abc import Collection
 
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.hashes import digest, fingerprint
+from skillctl.base.filetree.nodes import MemoryNode
 from skillctl.base.filetree.symlinks import is_link
 from skillctl.base.hints import command
 from skillctl.engine.guarded_fetcher import fetcher_for
+from skillctl.engine.signatures import SIGNATURE
 from skillctl.engine.status import skill_states
 from skillctl.engine.upstream.locked import locked_tree
 from skillctl.formats.plugin import MANIFESTS, leave_out, members_of
-from skillctl.store.policy import approval_digest
+from skillctl.store.policy import approval_digest, policy_of
 from skillctl.store.skill_files import SkillFiles
 from skillctl.store.transaction.plan import PendingEntry, Plan
 
@@ -33,11 +35,18 @@ def remove_parts(plan: Plan, plugin: str, names: Collection[str]) -> None:
         plan.set_config(f"approved/{plugin}", approval_digest(kept))
     if (entry := found.entry) is None:
         return
+    if SIGNATURE in files and policy_of(store).signers_of(entry.source):
+        message = f"{plugin} is signed as a whole, and the policy wants all that was signed"
+        raise SkillError("policy", message, f"Use {command('disable NAME')}.")
     if found.is_behind:
         message = f"{plugin} is not the version in the lock"
         raise SkillError("usage", message, f"Run {command('update', plugin)} first.")
     with fetcher_for(store) as fetcher:
-        base = files if found.state == "clean" else locked_tree(store, fetcher, plugin, entry)
+        base = files
+        if found.state != "clean":
+            # The plan reads them after the fetcher has closed.
+            locked = locked_tree(store, fetcher, plugin, entry).items()
+            base = {path: MemoryNode(node.read(), node.mode, node.kind) for path, node in locked}
     pristine, whole = leave_out(base, names), entry.unbundled.get(entry.digest, entry.digest)
     without = tuple(sorted({*entry.without, *members_of(base).keys() & names}))
     entry = entry._replace(without=without, unbundled={digest(pristine): whole})

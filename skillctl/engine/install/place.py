@@ -239,6 +239,13 @@ def _taken(
             f"bundling would replace your edits to {names}",
             f"See them with {diff}, then add --force, which can be undone.",
         )
+    more = (
+        set(prepared.entry.without).difference(locked.without) if locked and prepared.entry else ()
+    )
+    if more and _same_origin(prepared, locked):
+        remove = command("remove", *(f"{prepared.name}:{each}" for each in sorted(more)))
+        message = f"{prepared.name} is installed, with {report.some(sorted(more))}"
+        return SkillError("name-taken", message, f"{remove} takes that out.")
     if all(_same_origin(*pair) for pair in refused) and not prepared.is_relayed:
         update, new = command("update"), prepared.entry
         if locked and new and new.commit and locked.ref != new.ref:

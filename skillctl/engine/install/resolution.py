@@ -8,8 +8,11 @@ from skillctl.base.errors import SkillError
 from skillctl.engine.install.options import InstallOptions
 from skillctl.engine.resolve.resolver import TargetStore, select
 from skillctl.engine.resolve.selection import Choice, Excludes, Selection
+from skillctl.formats.source.canonical import same_source
 from skillctl.sources.discovery import whole_plugin
 from skillctl.sources.fetcher import Fetcher, Opened
+from skillctl.store.layout import LOCK
+from skillctl.store.lockfile import read_lock
 from skillctl.store.store import Store
 
 
@@ -33,13 +36,15 @@ def resolve_skills(
         selection = select(
             sources, options.skills, prefetch_up_to=0 if options.choose else batch, target=target
         )
-        selection = _whole_if_wanted(selection, options) or selection
+        selection = _whole_if_wanted(store, selection, options) or selection
     _narrow(store, selection, options)
     selection.prefetch()
     return Resolution(sources, selection, target)
 
 
-def _whole_if_wanted(selection: Selection, options: InstallOptions) -> Selection | None:
+def _whole_if_wanted(
+    store: Store, selection: Selection, options: InstallOptions
+) -> Selection | None:
     """Offer a plugin whole, if its skills were asked for and that would drop its other parts."""
     if (
         not selection.plugins
@@ -55,9 +60,14 @@ def _whole_if_wanted(selection: Selection, options: InstallOptions) -> Selection
         return None
     candidate, parts = whole_plugin(pick.plugin), ", ".join(pick.plugin.other_parts(pick.source))
     question = f"{candidate.name} is a plugin, which also has {parts}. Install it whole?"
-    if not report.ask(question, default=True):
+    opened, held = (
+        selection.chosen[0].opened,
+        read_lock(store.root / LOCK).skills.get(candidate.name),
+    )
+    is_held = held and held.plugin and same_source(held.source, opened.spec.location)
+    if not (is_held or report.ask(question, default=True)):
         return None
-    return Selection([Choice(selection.chosen[0].opened, candidate, named=True)])
+    return Selection([Choice(opened, candidate, named=True)])
 
 
 def _narrow(store: Store, selection: Selection, options: InstallOptions) -> None:

@@ -14,8 +14,10 @@ from skillctl.base.filetree.symlinks import is_link
 from skillctl.base.hints import command
 from skillctl.base.names import is_folder_name
 from skillctl.formats.header import main_file
+from skillctl.formats.plugin import is_plugin
 from skillctl.operations.migrate.origins import Origin
 from skillctl.store.agents import OPENSKILLS, known_agents
+from skillctl.store.holdings import outline
 from skillctl.store.layout import AGENT
 from skillctl.store.store import Store
 
@@ -73,7 +75,9 @@ def foreign_places(
             if is_visible and not (name in origins and is_link(path)):
                 continue
             is_ours = folder in ours and occupant(ours[folder], name) != "foreign"
-            if main_file(os.listdir(path)) and not is_ours and not is_within(path, store.root):
+            if is_ours or is_within(path, store.root):
+                continue
+            if main_file(os.listdir(path)) or is_plugin(outline(path)):
                 places.setdefault(name, []).append(Place(agent, path, read_tree(path)))
     return places
 
@@ -90,7 +94,9 @@ def one_version(places: list[Place], skipped: dict[Path, str]) -> list[Place]:
     links = [p for p in places if is_link(p.path) and os.path.realpath(p.path) in real_paths]
     for each in places:
         if is_link(each.path) and each not in links:
-            install = command("install -e", os.path.realpath(each.path))
+            install = command(
+                "install -e", os.path.realpath(each.path), plugin=is_plugin(outline(each.path))
+            )
             skipped[each.path] = f"it links elsewhere; {install} adopts that"
         elif each not in same and each not in links:
             skipped[each.path] = f"it differs from {same[0].path}, which is adopted"

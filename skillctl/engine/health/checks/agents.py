@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from skillctl.agents.assignment import Assignment
 from skillctl.agents.audience import Audience, settings_of
+from skillctl.agents.plugins import plugins_of
 from skillctl.agents.view import TRUST_IT, UNTRUSTED, AgentViews, other_skills
 from skillctl.agents.visibility import AgentVisibility
 from skillctl.base import report
@@ -23,6 +24,7 @@ from skillctl.formats.model import Finding
 from skillctl.formats.plugin import manifest_in, other_parts
 from skillctl.rules.agent_rules import AgentRule, linked_file_rule, misleading, refusing, who_skips
 from skillctl.store.agents import known_agents, modelled_agents
+from skillctl.store.holdings import holdings
 
 # Past this, a command that excludes them all is too long to read.
 _MOST_EXCLUDED = 10
@@ -154,7 +156,8 @@ def plugins(project: Project) -> Iterator[Fact]:
             )
             hint = "Claude Code and Copilot get a plugin whole."
             yield skill_fact("plugin-parts", target.path, message, hint)
-    if whole and not setup_fault(store, project.view):
+    has_plugins = whole or any(each.plugin for each in project.lock.skills.values())
+    if has_plugins and not setup_fault(store, project.view):
         assignment = Assignment(store, project.lock)
         for folder in audience.folders:
             for name, other in assignment.share_of(folder).clashes.items():
@@ -165,6 +168,32 @@ def plugins(project: Project) -> Iterator[Fact]:
                     yield skill_fact(
                         "shadowed", store.root / top_of(name), message, hint, kind="twin"
                     )
+
+
+@check("agents")
+def loading(project: Project) -> Iterator[Fact]:
+    # It depends on the machine, and so is nothing for CI.
+    yield from unloaded_plugins(project) if project.view == "doctor" else ()
+
+
+def unloaded_plugins(project: Project) -> Iterator[Fact]:
+    """Say why Claude Code would not load a plugin that it was given."""
+    store = project.store
+    if not (names := holdings(store, project.names).plugins):
+        return
+    for agent in (a for a in map(known_agents().get, project.audience.agents) if a):
+        settings, top = settings_of(store, agent.id), store.agent_folder(agent.id)
+        for each in plugins_of(settings) if agent.plugins.loads_folders else ():
+            is_untrusted = each.is_in_project and not settings.is_trusted
+            why = each.obstacle or (UNTRUSTED if is_untrusted else "")
+            if why and each.folder.parent == top and each.folder.name in names:
+                message = f"{agent.name} will not load {each.folder.name}: {why}"
+                hint = (
+                    TRUST_IT
+                    if why == UNTRUSTED
+                    else "Until that changes, it has none of its skills."
+                )
+                yield store_fact("not-loaded", each.folder, message, hint)
 
 
 @check("header")
