@@ -93,7 +93,7 @@ def _concerns(problem: Problem, name: str) -> bool:
 def _verdicts(audience: Audience, name: str) -> list[AgentVerdict]:
     store = audience.store
     views = AgentViews(store)
-    ours = own_paths(audience)
+    ours, folder = own_paths(audience), folder_of(store, name)
     in_use = [*audience.agents, *detected_agents(store)]
     verdicts = []
     for agent in dict.fromkeys([*in_use, *modelled_agents()]):
@@ -101,12 +101,9 @@ def _verdicts(audience: Audience, name: str) -> list[AgentVerdict]:
             continue
         settings = settings_of(store, agent)
         skills = views.skills(settings)
-        namesakes = [each for each in skills if name in _names_of(each)] or [
-            # A plugin's manifest may give it another name than the store does.
-            e
-            for e in skills
-            if e.plugin and is_within(e.place.path, folder_of(store, name))
-        ]
+        # A stored plugin may lose to a twin, and its manifest may give it another name.
+        stored = [e for e in skills if e.plugin and is_within(e.place.path, folder)]
+        namesakes = stored or [each for each in skills if name in _names_of(each)]
         state: AgentState | Literal["absent"]
         if namesakes:
             # Of the store's own links, the one that the agent comes to first.
