@@ -39,6 +39,8 @@ class Assignment:
         held, self.plugins, _ = holdings(store)
         # A whitelist may show a skill and not its plugin, whose links are then left as they are.
         held = {n: at for n, at in held.items() if n == at or plugin_of(n) in (None, *self.plugins)}
+        whole = holdings(Store(store.root)).folders if store.whitelist.hides_any else {}
+        self._hidden = {name.partition(":")[2] for name in whole.keys() - held.keys()}
         self.skills = {n: path for n, path in held.items() if _has_header(f"{store.root}/{path}")}
         self._absent = {name for name in lock.skills if not os.path.lexists(f"{store.root}/{name}")}
         unlocked = (name for name in store.every_folder() if name not in lock.skills)
@@ -77,7 +79,7 @@ class Assignment:
         for name in self._store.names_in(folder.path) if awaited else ():
             if is_link(path := folder.path / name) and awaited & set(Path(read_link(path)).parts):
                 awaited.add(name)
-        return Share(set(owners), awaited, clashes)
+        return Share(set(owners), awaited | self._hidden.difference(owners), clashes)
 
 
 def _has_header(folder: str) -> bool:

@@ -134,7 +134,8 @@ def test_a_skill_that_was_left_out_stays_out(github, listed, at_once):
 
 
 def test_removing_one_skill_keeps_the_edits_of_the_others(kit):
-    kit.commit({"skills/alpha/large.txt": "word\n" * 300_000})
+    # So large that the files are read from git only when they are needed.
+    kit.commit({MANIFEST: json.dumps({"name": "kit", "notes": "word " * 300_000})})
     cli("update", "--approve")
     write(STORE, {"kit/skills/alpha/mine.md": "Mine."})
     cli("remove", "kit:beta")
@@ -510,10 +511,11 @@ def test_doctor_explains_one_skill_of_a_plugin(kit):
 
 
 @needs_links
-def test_a_whitelist_of_one_skill_leaves_the_plugins_links_alone(kit):
+@pytest.mark.parametrize("whitelist", ["kit:alpha", "*,!kit", "*,!kit:beta", "alpha"])
+def test_a_whitelist_leaves_the_links_of_a_plugins_other_skills_alone(kit, whitelist):
     cli("link", "claude-code", "codex")
     before = snapshot(".")
-    cli("sync", "--whitelist", "kit:alpha")
+    cli("sync", "--whitelist", whitelist)
     assert snapshot(".") == before
 
 

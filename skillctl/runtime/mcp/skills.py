@@ -24,7 +24,7 @@ from skillctl.store.scan import StoredSkill
 from skillctl.store.store import Store
 
 EXTENSION = "io.modelcontextprotocol/skills"
-_URI = re.compile(r"skill://([^/]+)/(.+)")
+_URI = re.compile(r"skill://([^/]+%3A/[^/]+|[^/]+)/(.+)")
 _PAGE = 100
 # The most that the extension obliges a host to accept.
 _MOST_FILES, _MOST_BYTES = 512, 16 * 2**20
@@ -150,14 +150,15 @@ def _pythons_types() -> dict[str, str]:
 
 
 def _uri(name: str, path: str) -> str:
-    return f"skill://{quote(name)}/{quote(path)}"
+    # The extension wants a skill's own name as the last part before its files.
+    return f"skill://{quote(name).replace('%3A', '%3A/')}/{quote(path)}"
 
 
 def _parse(uri: str) -> tuple[str, str]:
     match = _URI.fullmatch(uri)
     if match is None:
         raise SkillError("not-found", f"{uri} is not of the form skill://NAME/PATH")
-    return unquote(match[1]), unquote(match[2])
+    return unquote(match[1].replace("/", "")), unquote(match[2])
 
 
 def _not_served(name: str, cause: str) -> SkillError:
@@ -169,7 +170,8 @@ def _entry(store: Store, skill: StoredSkill) -> dict[str, Any]:
     """Describe a skill for the extension, or raise if it breaks the Agent Skills spec."""
     name, file = skill.name, skill.header.file
     document = markdown.parse(bundled_file(skill.folder, file).read())
-    faults = [f.message for f in check_header(file, document, name) if f.severity == "error"]
+    findings = check_header(file, document, name.rpartition(":")[2])
+    faults = [f.message for f in findings if f.severity == "error"]
     nodes = {path: bundled_file(skill.folder, path) for path in (file, *resources_of(store, skill))}
     if len(nodes) > _MOST_FILES or sum(node.size for node in nodes.values()) > _MOST_BYTES:
         faults.append(f"it has more than {_MOST_FILES} files or 16 MiB")
