@@ -1,12 +1,14 @@
 import json
 import os
 import shutil
+import subprocess
 import threading
 import zipfile
 from pathlib import Path
 
 import pytest
 from support import (
+    PROGRAM,
     STORE,
     cli,
     data,
@@ -134,8 +136,8 @@ def test_a_skill_that_was_left_out_stays_out(github, listed, at_once):
 
 
 def test_removing_one_skill_keeps_the_edits_of_the_others(kit):
-    # So large that the files are read from git only when they are needed.
-    kit.commit({MANIFEST: json.dumps({"name": "kit", "notes": "word " * 300_000})})
+    # So many files that git's are read ahead, into a file that closes with the fetcher.
+    kit.commit({f"docs/{n}.md": f"Page {n}." for n in range(30)})
     cli("update", "--approve")
     write(STORE, {"kit/skills/alpha/mine.md": "Mine."})
     cli("remove", "kit:beta")
@@ -584,3 +586,20 @@ def test_an_extensions_path_is_filled_in_or_bundled(github):
     cli("install", "o/ext", "--bundle", "--dir", "bundle")
     path = Path("bundle/a/SKILL.md").read_text().split("`")[1]
     assert Path("bundle/a", path).read_text() == "echo x\n"
+
+
+def test_serve_offers_a_plugins_skills_by_the_skills_extension(kit):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([*PROGRAM, "serve"], **pipes) as server:
+
+        def ask(method, **params):
+            request = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
+            print(json.dumps(request), file=server.stdin, flush=True)
+            return json.loads(server.stdout.readline())["result"]
+
+        client = {"name": "test", "version": "1"}
+        ask("initialize", protocolVersion="2025-06-18", capabilities={}, clientInfo=client)
+        alpha, _ = ask("skills/list")["skills"]
+        assert alpha["uri"].endswith("/alpha/SKILL.md")
+        assert ask("skills/get", uri=alpha["uri"])["skill"] == alpha
+        assert ask("resources/read", uri=alpha["uri"])["contents"][0]["text"] == skill_md("alpha")
