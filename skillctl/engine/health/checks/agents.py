@@ -185,11 +185,7 @@ def unloaded_plugins(project: Project) -> Iterator[Fact]:
             why = each.obstacle or (UNTRUSTED if is_untrusted else "")
             if why and each.folder.parent == top and each.folder.name in names:
                 message = f"{agent.name} will not load {each.folder.name}: {why}"
-                hint = (
-                    TRUST_IT
-                    if why == UNTRUSTED
-                    else "Until that changes, it has none of its skills."
-                )
+                hint = TRUST_IT if why == UNTRUSTED else "Its skills will be missing."
                 yield store_fact("not-loaded", each.folder, message, hint)
 
 
