@@ -286,7 +286,7 @@ def test_only_the_plugin_that_was_asked_for_is_spoken_of(github):
     assert codes(data("install", "o/m@a", "--dry-run")) == []
     (warning,) = data("install", "o/m", "-s", "p", "--dry-run")["warnings"]
     assert "p (commands, subagents, hooks, MCP servers)" in warning["message"]
-    assert "no skills, only agents" in refusal("install", "o/m", "-s", "q")["message"]
+    assert "no skills, only subagents" in refusal("install", "o/m", "-s", "q")["message"]
     assert codes(data("install", "o/m")) == ["ignored-file", "plugins-elsewhere", "plugin-parts"]
 
 
