@@ -9,7 +9,7 @@ from typing import Any
 from skillctl.agents.reading import HEADERS
 from skillctl.base.filetree.nodes import Tree, join
 from skillctl.formats.model import Finding
-from skillctl.formats.plugin import skills_in_tree
+from skillctl.formats.plugin import manifest_fault, skills_in_tree
 from skillctl.store.content_cache import Question
 
 
@@ -33,7 +33,7 @@ def _plain(findings: Iterable[Finding]) -> list[tuple[Any, ...]]:
 def _spec(agents: list[str], strict: bool, name: str, tree: Tree) -> list[tuple[Any, ...]]:
     from skillctl.rules.validate import validate_skill
 
-    return _plain(
+    return _plain(filter(None, [manifest_fault(tree)])) + _plain(
         each._replace(file=join(folder, each.file))
         for skill, folder, files in skills_in_tree(name, tree)
         for each in validate_skill(files, skill.rpartition(":")[2], strict=strict, agents=agents)
