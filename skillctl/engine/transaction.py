@@ -52,8 +52,9 @@ def change(
 
     check_requires(store.root)
 
+    refused: dict[str, SkillError] = {}
+
     def planned() -> tuple[Plan, T]:
-        refused: dict[str, SkillError] = {}
         while True:
             plan = Plan(store, action, refused, lock)
             result = fill(plan)
@@ -61,7 +62,7 @@ def change(
             plan.arrive_the_rest()
             if not ((plan.arrivals or plan.reused) and (more := screen().refusals(plan))):
                 return plan, result
-            refused |= more
+            refused.update(more)
 
     links = _LinkUpdater(store, lock)
     return transact(store, planned, Hooks(links.note, links.expect, links.update), dry_run=dry_run)

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING
 
 from skillctl.base.errors import SkillError, ignoring
 from skillctl.base.filetree.disk import is_within
-from skillctl.base.names import is_among
+from skillctl.base.names import is_among, plugin_of
 from skillctl.base.results import Problem, Result, Skipped, internal
 from skillctl.formats.model import Header, Summary, summary_fields
 from skillctl.store.consistency import reading
 from skillctl.store.layers import Layers, View
 from skillctl.store.layout import DEFAULT_NAME, LOCK
-from skillctl.store.scan import Scan, read_skill, sort_out
+from skillctl.store.scan import Scan, skill_or_plugin, sort_out
 from skillctl.store.store import Store
 
 if TYPE_CHECKING:
@@ -78,7 +78,9 @@ def list_(
         return Listing(skills=_found_by(store, agent, tokens), problems=[], unreadable=[])
     layers = Layers(store, with_disabled=True)
     view = View(*scan_archives(store), {}) if archived else layers.recalled_view()
-    items = [ListedSkill(**summary_fields(*skill), plugin=None) for skill in view.skills]
+    items = [
+        ListedSkill(**summary_fields(*skill), plugin=plugin_of(skill.name)) for skill in view.skills
+    ]
     disabled, revoked = store.disabled(), layers.revoked()
     for item, skill in zip(items, view.skills, strict=True):
         if not archived:
@@ -102,20 +104,21 @@ def list_(
         skills=items,
         problems=[Skipped(path=each.path, message=each.message) for each in view.problems],
         unreadable=view.problems,
-        awaits_sync=not items and bool(locked_entries(store)),
+        awaits_sync=not items and not locked_entries(store).keys() <= set(store.every_folder()),
         agents_have_skills=not items and _agents_have_skills(store),
     )
 
 
 def _found_by(store: Store, typed: str, tokens: bool) -> list[ListedSkill]:
     from skillctl.agents.audience import settings_of
+    from skillctl.agents.reading import stored_readings
     from skillctl.agents.view import AgentViews, managed_paths
     from skillctl.store.agents import find_agent
 
     agent, items = find_agent(typed).id, list[ListedSkill]()
     stores = (store, store.beside(Path.home() / DEFAULT_NAME))
     managed = {path for each in stores for path in managed_paths(each)}
-    for skill in AgentViews(store).skills(settings_of(store, agent)):
+    for skill in AgentViews(store, stored_readings(store)).skills(settings_of(store, agent)):
         place, header = skill.place, skill.reading.header
         name = skill.name if skill.plugin or ":" in skill.name else place.name
         fields = summary_fields(
@@ -188,6 +191,6 @@ def scan_archives(store: Store) -> Scan:
     from skillctl.store.lookup import archives
 
     def read() -> Scan:
-        return sort_out([read_skill(str(a.folder), a.name).result for a in archives(store)])
+        return sort_out([skill_or_plugin(str(a.folder), a.name) for a in archives(store)])
 
     return reading(store, read)

@@ -8,6 +8,7 @@ from skillctl.agents.audience import Audience
 from skillctl.base import report
 from skillctl.base.hints import command
 from skillctl.base.results import Fact
+from skillctl.engine.health.checks.agents import unloaded_plugins
 from skillctl.engine.health.examine import facts_of, problems_of, setup_fault
 from skillctl.engine.health.project import Project, open_project
 from skillctl.engine.health.severity import ERROR
@@ -26,6 +27,7 @@ _JSON_FILES = {*HEADER_FILES, "mcp.json"} - {"skill.md"}
 _WARNINGS: dict[str, "WarningCode"] = {
     "deprecated": "deprecated",
     "listed-twice": "listed-twice",
+    "not-loaded": "not-loaded",
     "plugin-parts": "plugin-parts",
     "role": "role",
     "shadowed": "shadowed",
@@ -41,7 +43,7 @@ def warn_of_arrivals(plan: Plan, unmet: Iterable["NeedStatus"], dry_run: bool) -
         for name, files, *_ in arrivals
     ]
     entries = {name: each.entry for name, each in pending.items()}
-    with open_project(store, "check", ("header",), targets) as project:
+    with open_project(store, "check", ("header", "names"), targets) as project:
         project.audience = Audience(store, Lock(entries | plan.lock.skills, plan.lock.agents))
         project.unedited = {
             name
@@ -62,7 +64,7 @@ def warn_of_linked(store: Store, agents: Collection[str]) -> None:
     """Say the same of the skills that some agents have just been given."""
     audience = Audience(store)
     names = [n for n in store.skill_names() if any(audience.gets(each, n) for each in agents)]
-    with open_project(store, "check", ("header",), stored_targets(store, names)) as project:
+    with open_project(store, "check", ("header", "names"), stored_targets(store, names)) as project:
         suspects = _warn_of_facts(project, facts_of(project))
     _warn_of_failure(store, suspects, with_agents_folders=True)
 
@@ -70,7 +72,7 @@ def warn_of_linked(store: Store, agents: Collection[str]) -> None:
 def _warn_of_facts(project: Project, facts: list[Fact]) -> set[str]:
     """Warn of the first few of each kind, and return the skills that a linked agent skips."""
     groups: dict[WarningCode, list[Fact]] = {}
-    for each in facts:
+    for each in [*facts, *unloaded_plugins(project)]:
         if each.code in _WARNINGS:
             groups.setdefault(_WARNINGS[each.code], []).append(each)
         elif each.kind != "breach" or not project.audience.agents:
@@ -96,6 +98,9 @@ def _warn_of_failure(store: Store, names: set[str], with_agents_folders: bool) -
     with open_project(store, "check", tags, targets) as project:
         errors = [each for each in problems_of(project) if each.severity == ERROR]
     if errors:
-        skills = report.some(list(dict.fromkeys(str(each.skill) for each in errors)), 3)
-        first = f"{errors[0].message}. {errors[0].hint}"
-        report.warn("check-will-fail", f"{command('check')} will fail on {skills}: {first}")
+        first, *others = dict.fromkeys(str(each.skill) for each in errors)
+        why = (
+            errors[0].message if first in errors[0].message else f"in {first}, {errors[0].message}"
+        )
+        why += f" (likewise {report.some(others, 3)})" if others else ""
+        report.warn("check-will-fail", f"{command('check')} will fail: {why}. {errors[0].hint}")

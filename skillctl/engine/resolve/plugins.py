@@ -2,13 +2,12 @@
 
 import posixpath
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urljoin
 
 from skillctl.base import report
-from skillctl.base.errors import SkillError
+from skillctl.base.errors import SkillError, ignoring
 from skillctl.base.filetree.nodes import is_below, join
 from skillctl.base.hints import rerun
 from skillctl.base.results import Record
@@ -17,7 +16,7 @@ from skillctl.formats.plugin import listed_paths
 from skillctl.formats.source.canonical import same_source
 from skillctl.formats.source.spec import SourceSpec
 from skillctl.sources.fetcher import Fetcher, Opened
-from skillctl.sources.gaps import submodules
+from skillctl.sources.gaps import GITMODULES, submodules
 from skillctl.sources.marketplace import pointers
 from skillctl.sources.marketplace.manifests import Plugin, Pointer, plugin_at, read_plugins
 
@@ -88,7 +87,7 @@ def _in_scope(pointer: Pointer, opened: Opened) -> bool:
 
 def _points_here(pointer: Pointer, opened: Opened) -> SourceSpec | None:
     """Give an entry's target if that is this repository, or the one that this is a copy of."""
-    with suppress(SkillError):
+    with ignoring("invalid-source", "source-not-found"):
         spec = pointers.spec_of(pointer, opened.spec, current_folder())
         own = (pointer.name, join(pointer.root, spec.path))
         is_held = any((each.name, each.folder) == own for each in read_plugins(opened.source).here)
@@ -127,6 +126,8 @@ def open_plugin(listed: Listed, fetcher: Fetcher, base: Path) -> tuple[Opened, P
 
 def in_submodules(opened: Opened, plugin: Plugin) -> Iterator[tuple[str, Listed]]:
     """Give each submodule that holds a folder of a plugin's skills, and where that leads."""
+    if GITMODULES not in opened.source.nodes:
+        return
     written = (p for each in plugin.declarations for p in listed_paths(each.get("skills")))
     folders = [posixpath.normpath(join(plugin.folder, each)) for each in written] or [plugin.folder]
     for path, (url, commit) in submodules(opened.source).items():

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 from skillctl.base import report
@@ -103,7 +103,7 @@ def survey_sources(
     for each in found:
         ref = edited_refs.get(each.name, to)
         by_ref.setdefault(ref, []).append(with_likely_base(store, fetcher, each))
-    submodules_of = cache(lambda spec: _submodules(open_spec(fetcher, spec)))
+    submodules_of = cache(partial(_submodules, fetcher))
     upstreams = [
         _unless_unavailable(submodules_of, libraries, upstream, to)
         for ref, group in by_ref.items()
@@ -209,8 +209,7 @@ def _unless_unavailable(
 
 def _on_offer(store: Store, fetcher: Fetcher, followed: Followed, to: str | None) -> list[Choice]:
     """List the skills of a library that its table asks for."""
-    opened = open_spec(fetcher, followed.moved_to(to))
-    _check_has_skills(opened)
+    opened = _open_library(fetcher, followed.moved_to(to))
     target, chosen = TargetStore(store, fetcher), {}
     for selector in followed.table.skills:
         wanted = [] if selector == "*" else [selector]
@@ -226,14 +225,18 @@ def _on_offer(store: Store, fetcher: Fetcher, followed: Followed, to: str | None
     return [each for each in chosen.values() if not excepted.covers(each.candidate)]
 
 
-def _submodules(library: list[Opened]) -> list[str]:
-    _check_has_skills(library)
-    return [path for _, source in library for path in submodules(source)]
+def _submodules(fetcher: Fetcher, spec: SourceSpec) -> list[str]:
+    return [path for _, source in _open_library(fetcher, spec) for path in submodules(source)]
 
 
-def _check_has_skills(library: list[Opened]) -> None:
-    for opened in library:
-        spec, source = opened
-        if source.advertised() or skill_folders(source, spec.path) or elsewhere(opened):
-            return
-    raise SkillError("no-skills", f"{library[0].spec.location} has no skills", _MAYBE_A_SUBMODULE)
+def _open_library(fetcher: Fetcher, spec: SourceSpec) -> list[Opened]:
+    """Open a library. One that shows no skills is refused, or all would count as retired."""
+    library = open_spec(fetcher, spec)
+    for each in library:
+        if (
+            each.source.advertised()
+            or skill_folders(each.source, each.spec.path)
+            or elsewhere(each)
+        ):
+            return library
+    raise SkillError("no-skills", f"{spec.location} has no skills", _MAYBE_A_SUBMODULE)

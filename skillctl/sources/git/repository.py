@@ -98,7 +98,7 @@ class Repository(Mirror):
         """The commit of each branch and tag."""
         with self.updating():
             listing = self.remote("ls-remote", "--heads", "--tags", "origin")
-            self.write_file(_LISTING, listing)
+            self._write(self.git_dir / _LISTING, listing)
         return refs.parse(listing)
 
     @cached_property
