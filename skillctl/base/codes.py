@@ -116,7 +116,7 @@ WarningCode = Literal[
     "incomplete-reply",  # A model's answer was cut short, or lacks a tool's part.
     "kept",  # Something could not or must not be deleted or overwritten, and was kept.
     "left-out",  # Private or machine-made files were left out.
-    "link-broken",  # A skill links to a folder that has another name in the store.
+    "link-broken",  # A skill links to one that was renamed, archived or removed.
     "link-removed",  # A link was taken out of an agent's folder, since its skill is nowhere.
     "links-out-of-step",  # An agent's folder could not be updated.
     "listed-twice",  # An agent will list a skill twice, or list one that lies inside another.

@@ -8,7 +8,7 @@ from skillctl.base.hints import command
 from skillctl.base.ignored import is_unshareable
 from skillctl.base.names import as_list
 from skillctl.base.results import Record, Result
-from skillctl.engine.needs.dependents import dependents_of, warn_of_links, warn_of_symlinks
+from skillctl.engine.needs.dependents import dependents_of, warn_of_links
 from skillctl.engine.rename import carry_settings, move_and_name
 from skillctl.engine.transaction import change
 from skillctl.store import lookup
@@ -41,7 +41,7 @@ def archive(store: Store, names: Iterable[str], *, dry_run: bool = False) -> Arc
     archived = change(store, "archive", fill, dry_run)
     gone = {each.name for each in archived}
     dependents.warn(gone, f"{command('undo')} brings it back")
-    warn_of_symlinks(store, gone)
+    warn_of_links(store, gone)
     if store.readers and not store.is_an_agents_own:
         report.warn("archives-visible", ARCHIVES_VISIBLE)
     return Archived(archived=archived)
@@ -57,7 +57,7 @@ def unarchive(
     """Bring an archive back, under its old name or as `name`."""
     new_name = None if name is None else lookup.new_name(store, name)
 
-    def fill(plan: Plan) -> tuple[str, str]:
+    def fill(plan: Plan) -> str:
         found = lookup.find_archive(store, archive_id)
         chosen = new_name or found.name
         plan.check_free(chosen, "Bring it back under another name, with --as NEW-NAME.")
@@ -69,9 +69,6 @@ def unarchive(
         move_and_name(plan, found, entry, chosen)
         if chosen != found.name and not plan.holder_of(found.name):
             carry_settings(plan, found, entry, chosen)
-        return found.name, chosen
+        return chosen
 
-    old_name, chosen = change(store, "unarchive", fill, dry_run)
-    if old_name != chosen and old_name not in store.every_folder():
-        warn_of_links(store, {old_name: chosen})
-    return Unarchived(name=chosen)
+    return Unarchived(name=change(store, "unarchive", fill, dry_run))

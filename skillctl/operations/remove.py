@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from skillctl.base.hints import command
 from skillctl.base.names import as_list, plugin_of
 from skillctl.base.results import Named, Result, internal, named
-from skillctl.engine.needs.dependents import dependents_of, warn_of_symlinks
+from skillctl.engine.needs.dependents import dependents_of, warn_of_links
 from skillctl.engine.status import locked_states
 from skillctl.engine.transaction import change
 from skillctl.store.layout import CONFIG
@@ -50,7 +50,7 @@ def remove(
     result = change(store, "remove", fill, dry_run)
     removed = {each.name for each in result.removed}
     dependents.warn(removed, f"{command('undo')} brings it back")
-    warn_of_symlinks(store, removed)
+    warn_of_links(store, removed)
     if spare := dependents.unneeded(removed):
         # An edited one has become the user's own work.
         unneeded = [each.name for each in locked_states(store, spare) if each.state != "modified"]

@@ -31,5 +31,5 @@ def rename(store: Store, name: str, new_name: str, *, dry_run: bool = False) -> 
     dependents = dependents_of(store, [name])
     if (old_name := change(store, "rename", fill, dry_run)) != new_name:
         dependents.warn({old_name}, f"an agent will not find it as {new_name}")
-        warn_of_links(store, {old_name: new_name})
+        warn_of_links(store, {old_name})
     return Renamed(name=new_name)

@@ -203,19 +203,17 @@ def test_remove_names_what_is_no_longer_needed(kit):
 
 
 def test_a_name_that_breaks_a_link_is_reported(kit):
-    said = ["z links to ../d, but that skill is called x here"]
+    said = ["z links to ../d, which is gone"]
     cli("install", "o/kit@z")
-    assert warnings(data("install", "o/kit@d", "--as", "x"), "link-broken") == said
+    cli("install", "o/kit@d", "--as", "x")
     assert warnings(data("rename", "x", "d"), "link-broken") == []
     assert warnings(data("rename", "d", "x", "--dry-run"), "link-broken") == said
-    cli("archive", "d")
-    assert warnings(data("unarchive", "d", "--as", "x"), "link-broken") == said
+    assert warnings(data("archive", "d"), "link-broken") == said
 
 
-def test_so_is_a_declared_name_that_does(github):
+def test_a_declared_name_that_breaks_one_is_an_unmet_need(github):
     github("o/odd", needing("a", "b") | needing("fancy-b", folder="b"))
     result = data("install", "o/odd")
-    assert "called fancy-b here" in warnings(result, "link-broken")[0]
     assert "skillctl rename fancy-b b" in result["needs"][0]["hint"]
 
 

@@ -235,27 +235,4 @@ def conclude(plan: Plan, asked: list[SkillNeeds], brought: PlannedDependencies) 
         # Its warning has said why installing it will not do.
         if status.name in refused:
             status.pick = None
-    _warn_of_names(plan, all_needs, unmet)
     return unmet
-
-
-def _warn_of_names(plan: Plan, all_needs: list[SkillNeeds], unmet: list[NeedStatus]) -> None:
-    """Say so if a skill is not called after its folder in the source, and a link expects that."""
-    arrived = {each.name for each in plan.arrivals.values()}
-    present = {*arrived, *plan.store.every_folder()}
-    new = arrived - plan.lock_before.skills.keys()
-    moves = {
-        old: each.name
-        for each in all_needs
-        if each.name in new and each.location and (old := each.location.folder.rpartition("/")[2])
-        if old not in present
-    }
-    if not moves:
-        return
-    from skillctl.engine.needs.dependents import warn_of_links
-
-    # The links of the skills that have just been read are known, and need no second reading.
-    known = {name: set[str]() for name in arrived}
-    for status in unmet:
-        known.setdefault(status.skill, set()).add(status.need.path)
-    warn_of_links(plan.store, moves, known)

@@ -5,7 +5,7 @@ It is read from the folders, so it holds for hand-written and edited skills too.
 
 import os
 import posixpath
-from collections.abc import Collection, Iterable, Iterator, Mapping, Set
+from collections.abc import Iterable, Iterator, Mapping, Set
 from contextlib import suppress
 
 from skillctl.base import limits, report
@@ -95,48 +95,26 @@ def dependents_of(store: Store, names: Iterable[str], *, and_spare: bool = False
     return reading(store, read)
 
 
-def warn_of_links(
-    store: Store, moves: Mapping[str, str], known: Mapping[str, Set[str]] = {}
-) -> None:
-    """Say which skills link to a folder by a name that it does not have in the store.
-
-    `moves` maps such names to the real ones. `known` has the paths that some skills point to.
-    """
-    if not moves:
-        return
-    linkers: dict[str, set[str]] = {}
-    others = _neighbours(store, set(store.skill_names()).difference(known))
-    for skill, neighbours in (
-        others | {n: _neighbours_at(each) for n, each in known.items()}
-    ).items():
-        for old in moves.keys() & neighbours:
-            linkers.setdefault(old, set()).add(moves.get(skill, skill))
-    for old, skills in linkers.items():
-        verb = "link" if len(skills) > 1 else "links"
-        message = f"{report.some(sorted(skills))} {verb} to ../{old}"
-        report.warn("link-broken", f"{message}, but that skill is called {moves[old]} here")
-
-
-def _neighbours(store: Store, names: Collection[str]) -> dict[str, list[str]]:
-    """Name the folders beside each skill's that its paths lead into."""
-    question, found = (
-        Question.of("neighbours", lambda _, tree: _neighbours_at(_outward_paths(tree))),
-        {},
-    )
+def warn_of_links(store: Store, gone: Set[str]) -> None:
+    """Say which skills have a path or a symbolic link into a folder that has left."""
+    question, linkers = Question.of("neighbours", _neighbours), dict[str, list[str]]()
+    others = sorted(set(store.skill_names()) - gone)
     with open_content_cache(store) as cache:
-        cache.prepare(names, lambda _: [question])
-        for name in names:
+        cache.prepare(others, lambda _: [question])
+        for name in others:
             with suppress(OSError):
                 if (known := cache.recall(name, question)) is None:
-                    known = question.answer(
-                        name, stored_tree(store, store.root / name, is_unshareable)
-                    )
-                found[name] = known
-    return found
+                    known = _neighbours(name, stored_tree(store, store.root / name, is_unshareable))
+                for each in gone & set(known):
+                    linkers.setdefault(each, []).append(name)
+    for old, names in linkers.items():
+        verb = "link" if len(names) > 1 else "links"
+        report.warn("link-broken", f"{report.some(names)} {verb} to ../{old}, which is gone")
 
 
-def _neighbours_at(targets: Iterable[str]) -> list[str]:
-    return sorted({path.split("/")[1] for path in targets if path.startswith("../")})
+def _neighbours(_: str, tree: Tree) -> list[str]:
+    """Name the folders beside a skill's that its paths lead into."""
+    return sorted({path.split("/")[1] for path in _outward_paths(tree) if path.startswith("../")})
 
 
 def _outward_paths(tree: Tree) -> Iterator[str]:
@@ -151,17 +129,3 @@ def _outward_paths(tree: Tree) -> Iterator[str]:
         if b"../" in content:
             for reference in paths.references(content):
                 yield from paths.relative_meanings(reference, file)[:1]
-
-
-def warn_of_symlinks(store: Store, gone: Set[str]) -> None:
-    """Say which symbolic links in the other skills lead into skills that have left."""
-    with open_content_cache(store) as cache:
-        # The cache knows no folder that holds a link.
-        cache.prepare(others := sorted(set(store.skill_names()) - gone))
-        doubtful = [name for name in others if cache.digest_of(name) is None]
-    for skill in doubtful:
-        with suppress(OSError):
-            for file, node in stored_tree(store, store.root / skill, is_unshareable).items():
-                targets = _outward_paths({file: node}) if node.kind == "link" else ()
-                for name in gone & set(_neighbours_at(targets)):
-                    report.warn("link-broken", f"{skill}/{file} links into {name}, so it dangles")
