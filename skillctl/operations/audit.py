@@ -4,10 +4,12 @@ from skillctl.base.names import StrPaths, as_paths
 from skillctl.engine.guarded_fetcher import fetcher_for
 from skillctl.engine.health.examine import Checked, problems_of
 from skillctl.engine.health.project import open_project
-from skillctl.engine.health.targets import find_targets
+from skillctl.engine.health.targets import Target, find_targets, nothing_to_check
 from skillctl.formats.model import Severity
+from skillctl.formats.plugin import is_plugin
 from skillctl.rules.audit import is_at_least
 from skillctl.store.consistency import reading
+from skillctl.store.holdings import skill_folders_in
 from skillctl.store.store import Store
 
 
@@ -19,8 +21,16 @@ def audit(store: Store, targets: StrPaths = (), *, fail_on: Severity = "high") -
         found = find_targets(store, fetcher, typed)
         with open_project(store, "audit", ("audit",), found) as project:
             findings = problems_of(project)
+        # Any folder is audited, but that nothing is wrong with it says nothing of a skill.
+        if not findings and not any(map(_holds_a_skill, found)):
+            raise nothing_to_check(store, typed)
         passed = not any(is_at_least(each.severity, fail_on) for each in findings)
         return Checked(findings=findings, checked=len(found), passed=passed)
 
     with fetcher_for(store) as fetcher:
         return reading(store, check)
+
+
+def _holds_a_skill(target: Target) -> bool:
+    files = target.load()
+    return bool(skill_folders_in(files)) or is_plugin(files)

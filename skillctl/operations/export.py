@@ -22,8 +22,9 @@ from skillctl.engine.guarded_fetcher import fetcher_for
 from skillctl.engine.needs.installed import StoredNeeds, lacking_skills
 from skillctl.engine.resolve.siblings import Siblings, SkillLocation
 from skillctl.engine.upstream.locked import locked_source, spec_of
+from skillctl.formats.plugin import is_plugin
 from skillctl.formats.source.spec import SourceSpec
-from skillctl.rules.uploads import claude_doubts, claude_refusals
+from skillctl.rules.uploads import claude_doubts, claude_refusals, with_spec_keys
 from skillctl.sources.archive import EXPORT_MARK
 from skillctl.sources.fetcher import Fetcher
 from skillctl.sources.folder import open_folder
@@ -73,7 +74,7 @@ def export(
                 skills = [bundler.bundled(each) for each in skills]
                 companions = bundler.companions(skills)
             if target is not None:
-                _check_for(target, skills)
+                skills = [_fit_for(target, skills)]
             destination = _destination(skills, output, force)
             skills += _as_far_as_allowed(companions, target)
             refuse_keys(skills)
@@ -92,7 +93,9 @@ def export(
             _deliver(packed, destination, force)
         left_out = report_packing(skills)
     if typed and not (archived or bundle):
-        _warn_of_required(store, [skill.name for skill in skills], target, destination)
+        _warn_of_required(
+            store, [each.name for each in skills if not each.found.is_outside], target, destination
+        )
     if target == "claude":
         for doubt in claude_doubts(skills[0].tree, skills[0].name):
             report.warn("upload-rules", f"claude.ai is likely to refuse {skills[0].name}: {doubt}")
@@ -128,16 +131,29 @@ def _warn_of_required(
         report.warn("dependency-left-out", message)
 
 
-def _check_for(target: str, skills: list[Packable]) -> None:
+def _fit_for(target: str, skills: list[Packable]) -> Packable:
     if len(skills) > 1:
         message = f"a zip for {target} holds one skill, and these are {len(skills)}"
         raise SkillError("too-many-skills", message, "Export them one by one.")
-    if target == "claude" and (refusals := claude_refusals(skills[0].tree, skills[0].name)):
+    (skill,) = skills
+    if is_plugin(skill.tree):
+        message = f"a zip for {target} holds one skill, and {skill.name} is a plugin"
+        hint = f"Leave out --for, or name one of its skills, as {skill.name}:SKILL."
+        raise SkillError("too-many-skills", message, hint)
+    if target != "claude":
+        return skill
+    tree, keys = with_spec_keys(skill.tree)
+    if refusals := claude_refusals(tree, skill.name):
+        typed = skill.found.key if skill.found.is_outside else skill.found.name
         raise SkillError(
             "upload-rules",
-            f"claude.ai would refuse {skills[0].name}: {'; '.join(refusals)}",
-            f"Mend that first; {command('validate --strict', skills[0].name)} shows the lines.",
+            f"claude.ai would refuse {skill.name}: {'; '.join(refusals)}",
+            f"Mend that first; {command('validate --strict', typed)} shows the lines.",
         )
+    if keys:
+        message = f"left {', '.join(keys)} out of the header in the zip, since claude.ai refuses it"
+        report.warn("upload-rules", message)
+    return skill._replace(tree=tree)
 
 
 def _destination(
@@ -185,7 +201,7 @@ class _Bundler:
         needs = StoredNeeds(self._store, self._fetcher)
         pending, seen = list(skills), {each.name for each in skills}
         for skill in pending:
-            if skill.found.is_archived:
+            if skill.found.is_archived or skill.found.is_outside:
                 continue
             if new := sorted(needs.required_skills(skill.name, by_link=False) - seen):
                 seen.update(new)

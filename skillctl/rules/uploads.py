@@ -1,13 +1,29 @@
 """claude.ai's rules for an uploaded skill."""
 
-from skillctl.base.filetree.nodes import Tree
-from skillctl.formats import markdown
+from skillctl.base import report
+from skillctl.base.filetree.nodes import MemoryNode, Tree
+from skillctl.formats import linewise, markdown
 from skillctl.formats.header import SKILL_MD, find_file, read_file
-from skillctl.rules.header_rules import check_header
+from skillctl.rules.header_rules import SPEC_KEYS, check_header
 
 _MOST_FILES, _MOST_MB = 200, 30
 _RESERVED_WORDS = ("claude", "anthropic")
 _PLUGIN_MANIFEST = "/.claude-plugin/plugin.json"
+
+
+def with_spec_keys(tree: Tree) -> tuple[Tree, list[str]]:
+    """Take the keys that claude.ai refuses out of a skill's header, and name them."""
+    if (main := find_file(tree, SKILL_MD)) is None:
+        return tree, []
+    document = markdown.parse(read_file(main, tree[main]))
+    text, block = document.source.text, document.frontmatter
+    entries = linewise.entries(text, block.start, block.end) if block else []
+    # A key of the spec in another case is a fault to mend, and nothing to drop.
+    others = [each for each in entries if each.key.lower() not in SPEC_KEYS]
+    for each in reversed(others):
+        text = text[: each.start] + text[text.find("\n", each.end) + 1 :]
+    changed = {main: MemoryNode(document.source.encode(text), tree[main].mode)} if others else {}
+    return tree | changed, [each.key for each in others]
 
 
 def claude_refusals(tree: Tree, name: str) -> list[str]:
@@ -39,6 +55,8 @@ def claude_doubts(tree: Tree, name: str) -> list[str]:
         doubts.append(f"it has {len(sizes):,} files, and the limit is {_MOST_FILES}")
     if sum(sizes) > _MOST_MB * 10**6:
         doubts.append(f"it unpacks to {sum(sizes) / 10**6:.1f} MB, and the limit is {_MOST_MB} MB")
+    if odd := [path for path in tree if not path.isascii()]:
+        doubts.append(f"a file's name has letters outside ASCII: {report.some(sorted(odd))}")
     return doubts + [
         f"{path} is a plugin manifest" for path in tree if f"/{path}".endswith(_PLUGIN_MANIFEST)
     ]

@@ -11,6 +11,7 @@ from skillctl.runtime.llm.backends import Backend
 from skillctl.runtime.llm.roles import read_role, run_role
 from skillctl.runtime.manager import SkillsManager, library_of, manager_of
 from skillctl.runtime.tools.registry import SkillRegistry
+from skillctl.store.lookup import holder_at
 from skillctl.store.store import Store
 
 
@@ -69,6 +70,8 @@ def ask(
 
     `backend` and `model` beat the skill's own.
     """
+    if name is not None:
+        store, name = holder_at(store, name)
     with manager_of(store) as manager:
         library = library_of(manager)
         if name is None:

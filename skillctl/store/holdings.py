@@ -26,6 +26,11 @@ class Holdings(NamedTuple):
     # All that was looked at beside the store's own listing.
     paths: list[str]
 
+    def whole(self) -> dict[str, str]:
+        """Give the same folders, with each plugin in place of its skills."""
+        loose = {n: at for n, at in self.folders.items() if plugin_of(n) not in self.plugins}
+        return {name: name for name in self.plugins} | loose
+
 
 def holdings(store: Store, only: Collection[str] | None = None) -> Holdings:
     """List the skills of the store's folders, or of `only` some, as the whitelist shows them.

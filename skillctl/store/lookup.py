@@ -1,4 +1,4 @@
-"""From a name that a user typed to the skill or archive that it means."""
+"""From a name or a path that a user typed to the skill or archive that it means."""
 
 import os
 import re
@@ -19,7 +19,10 @@ from skillctl.base.names import (
     split_exclusions,
     top_of,
 )
-from skillctl.store.holdings import holdings
+from skillctl.base.userdirs import git_root
+from skillctl.formats.header import main_file
+from skillctl.formats.plugin import CLAUDE_MANIFEST
+from skillctl.store.holdings import holdings, outline, skill_folders_in
 from skillctl.store.layout import ARCHIVED, DEFAULT_NAME, LOCK
 from skillctl.store.store import Store
 
@@ -36,6 +39,7 @@ class NoSuchSkill(SkillError):
 class Found(NamedTuple):
     name: str
     # Its path in the store: the name, `.archived/<id>`, or one inside a plugin or a group.
+    # For a folder outside the store, its absolute path.
     key: str
     folder: Path
 
@@ -46,6 +50,10 @@ class Found(NamedTuple):
     @property
     def is_inner(self) -> bool:
         return "/" in self.key and not self.is_archived
+
+    @property
+    def is_outside(self) -> bool:
+        return os.path.isabs(self.key)
 
     @property
     def sidecar(self) -> str:
@@ -94,17 +102,74 @@ def _is_spelled_so(store: Store, name: str) -> bool:
     return (name.isascii() and not ignores_case) or name in os.listdir(store.root)
 
 
+def folder_meant(store: Store, typed: str) -> Path | None:
+    """Give the folder that an argument names, for a command that only reads. A skill's name wins."""
+    path = Path(os.path.abspath(os.path.expanduser(typed)))
+    is_stored = is_folder_name(typed) and os.path.lexists(store.root / typed)
+    return path if typed and not is_stored and os.path.isdir(path) else None
+
+
+def own_skills(store: Store) -> list[str]:
+    """Give the argument that stands in for a missing store: an author's `skills/`, or none."""
+    is_used = store.every_folder() or os.path.lexists(store.root / LOCK)
+    if is_used or store.flags or store.is_library:
+        return []
+    tops = (store.project, git_root(store.project) or store.project)
+    return [str(each / "skills") for each in tops if (each / "skills").is_dir()][:1]
+
+
+def skills_in(store: Store, folder: Path) -> list[Found]:
+    """List the skill or plugin that a folder is, or else those of the library that it is or has."""
+    folders = {folder.name: folder}
+    if not (main_file(os.listdir(folder)) or (folder / CLAUDE_MANIFEST).is_file()):
+        library = Store(folder / "skills" if (folder / "skills").is_dir() else folder)
+        held = holdings(library).whole()
+        folders = {n: library.root / at for n, at in held.items() if _has_skill(library.root / at)}
+    if not folders:
+        message = f"{report.short_path(folder)} has no skill"
+        raise SkillError("no-skills", message, "Name a skill's folder, or one that holds some.")
+    if folder in folders.values():
+        store.whitelist.require(folder.name)
+    return [
+        find_skill(store, name) if at.parent == store.root else Found(name, at.as_posix(), at)
+        for name, at in folders.items()
+        if store.whitelist.allows(name)
+    ]
+
+
+def _has_skill(folder: Path) -> bool:
+    return bool(skill_folders_in(outline(folder)))
+
+
+def holder_at(store: Store, typed: str) -> tuple[Store, str]:
+    """Give a store and a name for one skill. The folder that holds a path serves as its store."""
+    if folder_meant(store, typed) is None:
+        return store, typed
+    folder = find_one(store, typed, inner=True, paths=True).folder
+    return store if folder.parent == store.root else store.beside(folder.parent), folder.name
+
+
 def find_skills(
-    store: Store, typed: Iterable[str], *, or_locked: bool = False, inner: bool = False
+    store: Store,
+    typed: Iterable[str],
+    *,
+    or_locked: bool = False,
+    inner: bool = False,
+    paths: bool = False,
 ) -> list[Found]:
     """Find the store's folders that some selectors mean. One that matches nothing is an error.
 
-    With `inner`, they may also mean single skills inside such a folder.
+    With `inner`, they may also mean single skills inside such a folder, and with `paths` any folder.
     """
+
+    def meant(each: str) -> list[Found]:
+        folder = folder_meant(store, each) if paths else None
+        return skills_in(store, folder) if folder else _selected(store, each, or_locked)
+
     listed = list(typed)
     exclusions = [e for e in listed if e.startswith("!") and not os.path.lexists(store.root / e)]
     included = [each for each in listed if each not in exclusions]
-    found = list(dict.fromkeys(f for each in included for f in _selected(store, each, or_locked)))
+    found = list(dict.fromkeys(f for each in included for f in meant(each)))
     if not inner and (part := next((each for each in found if each.is_inner), None)):
         top = part.key.partition("/")[0]
         message = f"{part.name} is a part of {top}, which this command takes only whole"
@@ -117,7 +182,7 @@ def find_skills(
     split_exclusions(listed)
     selectors = Selectors(store.root)
     held = holdings(store).folders
-    known = store.skill_names(_read_lock(store.root / LOCK).skills, held)
+    known = store.skill_names(_read_lock(store.root / LOCK).skills, held, (e.name for e in found))
     if inner and any(":" in each for each in exclusions):
         found = [part for each in found for part in parts_of(store, each)]
     if typos := selectors.unmatched(exclusions, known):
@@ -132,9 +197,9 @@ def parts_of(store: Store, found: Found) -> list[Found]:
     return [Found(name, key, store.root / key) for name, key in held.items()] or [found]
 
 
-def find_one(store: Store, typed: str, *, inner: bool = False) -> Found:
+def find_one(store: Store, typed: str, *, inner: bool = False, paths: bool = False) -> Found:
     """Find the skill that a selector means, for a command that takes one."""
-    first, *others = find_skills(store, [typed], inner=inner)
+    first, *others = find_skills(store, [typed], inner=inner, paths=paths)
     if others:
         names = report.some([each.name for each in (first, *others)])
         raise SkillError("ambiguous-name", f"'{typed}' matches {names}", "Name one of them.")
@@ -200,7 +265,7 @@ def find_archive(store: Store, typed: str) -> Found:
 def entry_of(store: Store, found: Found) -> "Entry | None":
     if found.is_archived:
         return next(iter(_read_lock(store.path_of(found.sidecar)).skills.values()), None)
-    return live_entry(store, found.name)
+    return None if found.is_outside else live_entry(store, found.name)
 
 
 def live_entry(store: Store, name: str) -> "Entry | None":
@@ -226,18 +291,16 @@ def _read_lock(path: Path) -> "Lock":
 
 
 def is_source(store: Store, typed: str) -> bool:
-    """Whether an argument that may name a skill names a source instead.
-
-    A mistyped name must not be read as a path, so a folder counts only if it is plainly meant.
-    """
+    """Whether an argument that may name a skill names a source instead."""
+    if (folder := folder_meant(store, typed)) and folder.parent != store.root:
+        # A mistyped name must not be read as a path, so a bare word needs skills to count.
+        return not is_folder_name(typed) or _has_skill(folder)
     if not re.search(r"[/\\:#.]", typed.rstrip("/")) or typed.startswith(("set:", "from:")):
         return False
     first, path = top_of(typed.partition("/")[0]), os.path.expanduser(typed)
     if is_folder_name(first) and os.path.lexists(store.root / first) and "@" not in typed:
         return False
-    if os.path.isdir(path):
-        return typed.startswith(("./", ".\\")) or os.path.isfile(f"{path}/SKILL.md")
-    return os.path.isfile(path) or bool(re.match(r"[\w.-]*\w(/\.?\w|:)|\./|.*#", typed))
+    return os.path.exists(path) or bool(re.match(r"[\w.-]*\w(/\.?\w|:)|\./|.*#", typed))
 
 
 def is_in_global_store(store: Store, name: str | None = None) -> bool:

@@ -24,7 +24,9 @@ if TYPE_CHECKING:
 
 def export(
     session: Session,
-    names: Annotated[list[str] | None, skill_argument("[NAME]...", "Skills in the store.")] = None,
+    names: Annotated[
+        list[str] | None, skill_argument("[NAME|PATH]...", "Skills or folders.")
+    ] = None,
     everything: Annotated[bool, typer.Option("--all", help="Take every skill.")] = False,
     archived: Archived = False,
     bundle: Bundle = False,

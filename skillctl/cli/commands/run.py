@@ -20,6 +20,7 @@ from skillctl.runtime.library.library import Library
 from skillctl.runtime.scripts import runner
 from skillctl.runtime.scripts.request import Grants, Request, RunLimits
 from skillctl.store.layers import Layers
+from skillctl.store.lookup import holder_at
 
 
 def run(
@@ -60,8 +61,9 @@ def run(
     session.warn_of_unused({"--allow-builds": allow_builds and not packages}, "without --with")
     grants = Grants(mounts or (), variables or (), network, not no_sandbox, here, lasting=True)
     limits = RunLimits(timeout, memory)
+    store, name = holder_at(session.store, name)
     request = Request(name, script, arguments or (), grants, limits, packages or (), allow_builds)
-    result = runner.run_attached(Library(Layers(session.store)), request)
+    result = runner.run_attached(Library(Layers(store)), request)
     session.status = result.returncode
     if result.files:
         session.out.note(f"Wrote {report.some(result.files)} in {result.work_dir}")

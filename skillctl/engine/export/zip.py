@@ -29,7 +29,7 @@ from skillctl.base.ignored import (
     is_junk,
     never_checked,
 )
-from skillctl.base.names import is_inner_path, plugin_of
+from skillctl.base.names import is_inner_path
 from skillctl.base.results import Problem
 from skillctl.engine.guarded_fetcher import fetcher_for
 from skillctl.engine.upstream.locked import locked_tree
@@ -47,7 +47,9 @@ from skillctl.store.lookup import (
     entry_of,
     find_archive,
     find_skills,
+    folder_meant,
     live_entry,
+    own_skills,
     parts_of,
     warn_if_unsynced,
 )
@@ -70,6 +72,7 @@ class Packable(NamedTuple):
     warnings: list[str]
     found: Found
     is_included: Callable[[str], bool]
+    is_named: bool
 
 
 def gather(
@@ -79,20 +82,21 @@ def gather(
 
     `include` has the paths that go along though they are private or hold a key.
     """
+    if names is None and not archived:
+        names = own_skills(store) or None
     is_unsynced = names is None and not archived and warn_if_unsynced(store)
     if names is not None and archived:
         chosen = list(dict.fromkeys(find_archive(store, name) for name in names))
     elif names is not None:
         chosen = [
-            part for each in find_skills(store, names, inner=True) for part in _parts(store, each)
+            part
+            for each in find_skills(store, names, inner=True, paths=True)
+            for part in _parts(store, each)
         ]
     elif archived:
         chosen = archives(store)
     else:
-        held = holdings(store)
-        folders = {n: at for n, at in held.folders.items() if plugin_of(n) not in held.plugins}
-        folders |= {name: name for name in held.plugins}
-        chosen = [Found(name, at, store.root / at) for name, at in folders.items()]
+        chosen = [Found(n, at, store.root / at) for n, at in holdings(store).whole().items()]
     if not chosen:
         message = f"{store.root} has no skills{store.whitelist.scope}"
         hint = f"Run {command('sync')}." if is_unsynced else f"See {command('list')}."
@@ -100,15 +104,21 @@ def gather(
     plain = [found.name for found in chosen]
     # Two archives of one skill are told apart by their ids.
     repeated = len(set(plain)) < len(plain)
-    packer = _Packer(store, include)
-    packables = [
-        packer.pack(f, f.folder.name if repeated or f.is_inner else f.name) for f in chosen
-    ]
+    # To name a library is not to name each of its skills.
+    libraries = {folder_meant(store, each) for each in names or ()}
+    packer, packables = _Packer(store, include), {}
+    for found in chosen:
+        name = found.folder.name if (repeated and archived) or ":" in found.name else found.name
+        if name in packables:
+            message = f"two of the skills are called {name}"
+            raise SkillError("ambiguous-name", message, "Take them one by one.")
+        is_named = bool(names) and libraries.isdisjoint(found.folder.parents)
+        packables[name] = packer.pack(found, name, is_named)
     packer.check_included()
-    return sorted(_unless_revoked(store, packables, bool(names)), key=lambda each: each.name)
+    return sorted(_unless_revoked(store, list(packables.values())), key=lambda each: each.name)
 
 
-def _unless_revoked(store: Store, skills: list[Packable], are_named: bool) -> list[Packable]:
+def _unless_revoked(store: Store, skills: list[Packable]) -> list[Packable]:
     policy = policy_of(store)
     if not policy.revokes:
         return skills
@@ -119,7 +129,7 @@ def _unless_revoked(store: Store, skills: list[Packable], are_named: bool) -> li
         refusal = stored.get(key) or policy.revocation(skill.name, digests)
         if refusal is None:
             kept.append(skill)
-        elif are_named or len(skills) == 1:
+        elif skill.is_named or len(skills) == 1:
             raise refusal
         else:
             report.warn("revoked", f"skipped {skill.name}: {refusal.message}")
@@ -155,7 +165,7 @@ class _Packer:
         self._store, self._files = store, SkillFiles(store)
         self._include, self._unused = include, set(include)
 
-    def pack(self, found: Found, name: str) -> Packable:
+    def pack(self, found: Found, name: str, is_named: bool) -> Packable:
         store, folder = self._store, found.folder
         reading = read_skill(str(folder), name).result
         if isinstance(reading, Problem) and not folder.is_dir():
@@ -184,7 +194,8 @@ class _Packer:
             tree = _with_executables(store, found, tree)
         if isinstance(reading, Problem) and not is_plugin(tree):
             warnings.append(f"it will not install, because {reading.message}")
-        return Packable(name, tree, outermost([*left_out, *withheld]), warnings, found, is_included)
+        left_out = outermost([*left_out, *withheld])
+        return Packable(name, tree, left_out, warnings, found, is_included, is_named)
 
     def _inclusion_test(self, folder: Path, name: str) -> Callable[[str], bool]:
         """Read each path as one in the skill, as one after its name, and as one on the disk."""

@@ -18,10 +18,9 @@ from skillctl.base.filetree.nodes import Tree, join, without
 from skillctl.base.filetree.symlinks import is_link
 from skillctl.base.hints import command
 from skillctl.base.ignored import is_unshareable, never_checked, never_searched
-from skillctl.base.names import is_folder_name, plugin_of, top_of
+from skillctl.base.names import is_folder_name, top_of
 from skillctl.engine.resolve.resolver import select
 from skillctl.engine.resolve.sources import open_typed
-from skillctl.engine.status import warn_of_empty_store
 from skillctl.formats import markdown
 from skillctl.formats.header import SKILL_MD, find_file, main_file
 from skillctl.formats.plugin import is_plugin
@@ -36,7 +35,7 @@ from skillctl.store.files import skills_at, stored_tree
 from skillctl.store.holdings import holdings, outline
 from skillctl.store.layers import Layers
 from skillctl.store.layout import DEFAULT_NAME
-from skillctl.store.lookup import find_skills, warn_if_unsynced
+from skillctl.store.lookup import find_skills, folder_meant, own_skills, warn_if_unsynced
 from skillctl.store.scan import dangling_link
 from skillctl.store.skill_files import SkillFiles
 from skillctl.store.store import Store
@@ -60,16 +59,25 @@ class Target(NamedTuple):
 
 def find_targets(store: Store, fetcher: Fetcher, typed: Sequence[str]) -> list[Target]:
     """Find what to check: by default the whole store. A plain name means its skill first."""
-    if not typed:
+    if typed := typed or own_skills(store):
+        found = (target for each in typed for target in _targets(store, fetcher, each))
+        targets = list({target.path: target for target in found}.values())
+    else:
         if behind := [report.short_path(each.root) for each in Layers(store).stores[1:]]:
             message = f"left out {report.some(behind)}, from SKILLS_PATH; name a folder to check it"
             report.warn("not-checked", message)
         targets = stored_targets(store)
-        if not warn_if_unsynced(store) and not targets:
-            warn_of_empty_store(store)
-        return targets
-    found = (target for each in typed for target in _targets(store, fetcher, each))
-    return list({target.path: target for target in found}.values())
+    if not typed and warn_if_unsynced(store) and not targets:
+        raise SkillError("no-skills", "no skill is installed yet", f"Run {command('sync')}.")
+    if not targets:
+        raise nothing_to_check(store, typed)
+    return targets
+
+
+def nothing_to_check(store: Store, typed: Sequence[str]) -> SkillError:
+    where = report.some(list(typed)) or report.short_path(store.root)
+    message = f"there is no skill to check in {where}{store.whitelist.scope}"
+    return SkillError("no-skills", message, "Name a skill, its folder, or one that holds some.")
 
 
 def means_stored_skills(store: Store, typed: str) -> bool:
@@ -82,8 +90,8 @@ def means_stored_skills(store: Store, typed: str) -> bool:
         or is_part
         or typed.startswith(("set:", "from:"))
     )
-    is_path = os.path.exists(os.path.expanduser(typed))
-    return is_name and (os.path.lexists(store.root / typed) or not is_path)
+    is_file = os.path.isfile(os.path.expanduser(typed)) and not os.path.lexists(store.root / typed)
+    return is_name and not is_file and folder_meant(store, typed) is None
 
 
 def _targets(store: Store, fetcher: Fetcher, typed: str) -> Iterator[Target]:
@@ -156,11 +164,7 @@ def stored_targets(store: Store, names: Iterable[str] | None = None) -> list[Tar
     """List the store's folders. A plugin is judged whole, and a library's group skill by skill."""
     files, chosen = SkillFiles(store), store.skill_names() if names is None else list(names)
     if store.is_library:
-        held = holdings(store, chosen if names is not None else None)
-        chosen = [
-            *held.plugins,
-            *(at for n, at in held.folders.items() if plugin_of(n) not in held.plugins),
-        ]
+        chosen = list(holdings(store, chosen if names is not None else None).whole().values())
     return [
         _target(store, os.path.join(store.root, *at.split("/")), "/" not in at, files)
         for at in chosen

@@ -57,6 +57,7 @@ class AgentRunner:
         # Why no run could say anything about a skill.
         self.obstacles: dict[str, SkillError] = {}
         self._stubs = dict(_EMPTY_REPOSITORY)
+        self._originals = {each.name: os.path.realpath(each.folder) for each in suite.skills}
         for skill in suite.skills:
             self._add_stub(skill)
         self._find_rivals()
@@ -95,7 +96,8 @@ class AgentRunner:
                     self._add_rival(seen.rival.place, seen.place)
 
     def _add_rival(self, loser: AgentPlace, winner: AgentPlace) -> None:
-        if loser.is_in_project:
+        # The user's own link to the skill is no other skill.
+        if loser.is_in_project and os.path.realpath(winner.path) != self._originals.get(loser.name):
             where = winner.name if winner.is_in_project else report.short_path(winner.path)
             message = f"{self.agent.name} may take {where} in its place, which has the same name"
             hint = "Move that one away while you test."

@@ -23,7 +23,7 @@ from skillctl.sources.folder import open_folder
 from skillctl.sources.git.worktree import ignored
 from skillctl.store.holdings import holdings
 from skillctl.store.layout import ARCHIVED, DEFAULT_NAME, STATE
-from skillctl.store.lookup import find_skills, parts_of, warn_if_unsynced
+from skillctl.store.lookup import find_skills, own_skills, parts_of, warn_if_unsynced
 from skillctl.store.revoked import revoked_skills, warn_of_revoked
 from skillctl.store.scan import StoredSkill, read_skill, warn_of
 from skillctl.store.store import Store
@@ -46,6 +46,7 @@ class Suite(NamedTuple):
 
 def read_suite(store: Store, typed: list[str]) -> Suite:
     """A stored skill's neighbours are the store's. A folder's are the skills in or beside it."""
+    typed = typed or own_skills(store)
     names = [each for each in typed if means_stored_skills(store, each)]
     folders = [_folder(each) for each in typed if each not in names]
     chosen = [
