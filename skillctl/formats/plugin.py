@@ -16,6 +16,9 @@ from skillctl.formats.model import Fields, Header
 # Each agent's manifest. When two describe one plugin, the earlier counts.
 CLAUDE_MANIFEST = ".claude-plugin/plugin.json"
 GEMINI_MANIFEST = "gemini-extension.json"
+CLAUDE_MARKETPLACE = ".claude-plugin/marketplace.json"
+# By these words in its description, a marketplace is known to be one that `publish` wrote.
+PUBLISHED_BY = "published with skillctl"
 MANIFESTS = (
     CLAUDE_MANIFEST,
     ".codex-plugin/plugin.json",

@@ -17,7 +17,7 @@ from skillctl.base.results import Named, Result, named
 from skillctl.base.userdirs import git_root
 from skillctl.engine.bundle import bundle
 from skillctl.engine.export.origins import packed_origins
-from skillctl.engine.export.zip import Packable, gather, refuse_keys, report_packing, write_zip
+from skillctl.engine.export.zip import Packable, gather, report_packing, screen, write_zip
 from skillctl.engine.guarded_fetcher import fetcher_for
 from skillctl.engine.needs.installed import StoredNeeds, lacking_skills
 from skillctl.engine.resolve.siblings import Siblings, SkillLocation
@@ -77,7 +77,7 @@ def export(
                 skills = [_fit_for(target, skills)]
             destination = _destination(skills, output, force)
             skills += _as_far_as_allowed(companions, target)
-            refuse_keys(skills)
+            screen(skills)
             beside = packed_origins(store, skills) if origin else {}
             packed.seek(0)
             packed.truncate()

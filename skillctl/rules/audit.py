@@ -104,6 +104,17 @@ def audit_skill(tree: Tree, least: Severity = "low") -> list[Finding]:
     return [each.finding for each in _audit(tree, least)]
 
 
+def embedded_keys(tree: Tree) -> list[Finding]:
+    """Run that one rule, which takes a fraction of an audit's time."""
+    rule = _rule("embedded-key")
+    return [
+        _finding(rule, path, hit.line, hit.excerpt)
+        for path in sorted(path for path, node in tree.items() if node.kind == "file")
+        for hit in _audit_file(tree, path, [rule], "high")
+        if hit.rule == rule
+    ]
+
+
 def new_findings(files: Tree, before: Tree | None, least: Severity) -> list[Finding]:
     """Give the findings that `before` lacks. One that has only moved in its file is known."""
     found = _audit(files, least)

@@ -72,7 +72,7 @@ class ContentCache:
 
     @cached_property
     def _answers_file(self) -> CacheFile:
-        return CacheFile("memory", "answers", (_program_hash(), sys.platform))
+        return CacheFile("memory", "answers", (program_hash(), sys.platform))
 
     @cached_property
     def _answers(self) -> dict[str, bytes]:
@@ -218,7 +218,7 @@ def _content_hash(tree: Tree) -> str:
 
 
 @cache
-def _program_hash() -> str:
+def program_hash() -> str:
     """Tell other code or rules from these. By content, since CI installs skillctl afresh."""
     program = hashlib.sha256()
     for folder, inner, files in os.walk(Path(__file__).parents[1]):

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError
+from skillctl.base.filetree.disk import is_within
 from skillctl.base.filetree.symlinks import is_link
 from skillctl.base.names import (
     check_new_name,
@@ -103,7 +104,7 @@ def _is_spelled_so(store: Store, name: str) -> bool:
 
 
 def folder_meant(store: Store, typed: str) -> Path | None:
-    """Give the folder that an argument names, for a command that only reads. A skill's name wins."""
+    """Give the folder that an argument names, for a command that only reads. A name wins."""
     path = Path(os.path.abspath(os.path.expanduser(typed)))
     is_stored = is_folder_name(typed) and os.path.lexists(store.root / typed)
     return path if typed and not is_stored and os.path.isdir(path) else None
@@ -130,11 +131,20 @@ def skills_in(store: Store, folder: Path) -> list[Found]:
         raise SkillError("no-skills", message, "Name a skill's folder, or one that holds some.")
     if folder in folders.values():
         store.whitelist.require(folder.name)
-    return [
-        find_skill(store, name) if at.parent == store.root else Found(name, at.as_posix(), at)
-        for name, at in folders.items()
-        if store.whitelist.allows(name)
-    ]
+    return [_found_at(store, n, at) for n, at in folders.items() if store.whitelist.allows(n)]
+
+
+def _found_at(store: Store, name: str, folder: Path) -> Found:
+    """A path that leads to a stored skill means that skill, with its origin and its trust."""
+    if folder.parent == store.root:
+        return find_skill(store, name)
+    if is_within(folder, store.root):
+        key = Path(os.path.relpath(folder.resolve(), store.root.resolve())).as_posix()
+        top = key.partition("/")[0]
+        for held, at in {**holdings(store, [top]).folders, top: top}.items():
+            if at == key:
+                return find_skill(store, held)
+    return Found(name, folder.as_posix(), folder)
 
 
 def _has_skill(folder: Path) -> bool:
@@ -145,8 +155,10 @@ def holder_at(store: Store, typed: str) -> tuple[Store, str]:
     """Give a store and a name for one skill. The folder that holds a path serves as its store."""
     if folder_meant(store, typed) is None:
         return store, typed
-    folder = find_one(store, typed, inner=True, paths=True).folder
-    return store if folder.parent == store.root else store.beside(folder.parent), folder.name
+    found = find_one(store, typed, inner=True, paths=True)
+    if not found.is_outside:
+        return store, found.name
+    return store.beside(found.folder.parent), found.folder.name
 
 
 def find_skills(
@@ -182,7 +194,8 @@ def find_skills(
     split_exclusions(listed)
     selectors = Selectors(store.root)
     held = holdings(store).folders
-    known = store.skill_names(_read_lock(store.root / LOCK).skills, held, (e.name for e in found))
+    chosen = [each.name for each in found]
+    known = store.skill_names(_read_lock(store.root / LOCK).skills, held, chosen)
     if inner and any(":" in each for each in exclusions):
         found = [part for each in found for part in parts_of(store, each)]
     if typos := selectors.unmatched(exclusions, known):

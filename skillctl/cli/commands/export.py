@@ -97,6 +97,14 @@ def publish(
     session: Session,
     site: Annotated[str, typer.Argument(metavar="DIR", help="The folder to write it to.")],
     names: NamesOrAll = None,
+    marketplace: Annotated[
+        bool,
+        typer.Option("--marketplace", help="Write a plugin marketplace, for a git repository."),
+    ] = False,
+    name: Annotated[
+        str | None,
+        typer.Option("--name", metavar="NAME", help="The marketplace's; by default the folder's."),
+    ] = None,
     include: Include = None,
     prune: Annotated[
         bool,
@@ -108,21 +116,26 @@ def publish(
     force: Force = False,
     dry_run: DryRun = False,
 ) -> None:
-    """Write your skills as a static website to install from.
+    """Write your skills as a static website, or a marketplace, to install from.
 
-    It holds an index, a front page with a search box, and a page and a zip for
-    each skill. Others then run `skillctl install URL`.
+    A site holds an index, a front page with a search box, and a page and a zip for
+    each skill. Others then run `skillctl install URL`. From a
+    marketplace, they install with their agent's own commands.
 
     Examples:
         skillctl publish site
         skillctl publish site pdf docx
+        skillctl publish . --marketplace
     """
     from skillctl.operations import publish as operation
 
+    session.warn_of_unused({"--prune": prune and marketplace}, "with --marketplace")
     result = operation.publish(
         session.store,
         site,
         names or (),
+        marketplace=marketplace,
+        name=name,
         include=include or (),
         prune=prune,
         force=force,
@@ -132,7 +145,11 @@ def publish(
     def render(result: operation.Published) -> None:
         what = count(len(result.published), "skill")
         session.out.did("Published", "publish", f"{what} to {site}")
-        if not names and site in (each.name for each in result.published):
+        if marketplace:
+            session.out.note("Commit and push it. With the repository's URL, others then run:")
+            for commands in result.install.values():
+                session.out.text("".join(f"  {each}\n" for each in commands))
+        elif not names and site in (each.name for each in result.published):
             publish = command("publish", "site", site)
             session.out.hint(f"The first argument is a folder. For one skill, run {publish}.")
         elif not dry_run:

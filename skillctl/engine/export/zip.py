@@ -1,5 +1,6 @@
 """Which of a skill's files may leave the machine, and the zip that holds them."""
 
+import io
 import os
 import stat
 import zipfile
@@ -16,6 +17,7 @@ from skillctl.base.filetree.nodes import (
     Node,
     Tree,
     WithMode,
+    can_fork,
     is_below,
     join,
     outermost,
@@ -30,11 +32,13 @@ from skillctl.base.ignored import (
     never_checked,
 )
 from skillctl.base.names import is_inner_path
+from skillctl.base.parallel import parallel_map
 from skillctl.base.results import Problem
 from skillctl.engine.guarded_fetcher import fetcher_for
 from skillctl.engine.upstream.locked import locked_tree
+from skillctl.formats.model import Finding
 from skillctl.formats.plugin import is_plugin
-from skillctl.rules.audit import audit_skill
+from skillctl.rules.audit import embedded_keys
 from skillctl.rules.validate import check_scripts
 from skillctl.sources.archive import EXPORT_MARK
 from skillctl.sources.folder import folder_source
@@ -56,7 +60,7 @@ from skillctl.store.lookup import (
 from skillctl.store.policy import policy_of
 from skillctl.store.records import read_placed
 from skillctl.store.revoked import digests_of_entry, digests_of_files, revoked_skills
-from skillctl.store.scan import read_skill
+from skillctl.store.scan import StoredSkill, read_skill
 from skillctl.store.skill_files import SkillFiles
 from skillctl.store.store import Store
 
@@ -71,8 +75,14 @@ class Packable(NamedTuple):
     left_out: list[str]
     warnings: list[str]
     found: Found
-    is_included: Callable[[str], bool]
-    is_named: bool
+    # Its header, or why that cannot be read.
+    reading: StoredSkill | Problem
+    # The paths that go along though they are private or hold a key, by how they were typed.
+    included: dict[str, list[str]]
+    is_named: bool = False
+
+    def is_included(self, path: str) -> bool:
+        return any(is_below(path, each) for paths in self.included.values() for each in paths)
 
 
 def gather(
@@ -106,16 +116,20 @@ def gather(
     repeated = len(set(plain)) < len(plain)
     # To name a library is not to name each of its skills.
     libraries = {folder_meant(store, each) for each in names or ()}
-    packer, packables = _Packer(store, include), {}
+    named: dict[str, Found] = {}
     for found in chosen:
         name = found.folder.name if (repeated and archived) or ":" in found.name else found.name
-        if name in packables:
+        if named.setdefault(name, found) != found:
             message = f"two of the skills are called {name}"
             raise SkillError("ambiguous-name", message, "Take them one by one.")
-        is_named = bool(names) and libraries.isdisjoint(found.folder.parents)
-        packables[name] = packer.pack(found, name, is_named)
-    packer.check_included()
-    return sorted(_unless_revoked(store, list(packables.values())), key=lambda each: each.name)
+    packer = _Packer(store, include)
+    skills = list(parallel_map(lambda name: packer.pack(named[name], name), sorted(named)))
+    if unused := set(include).difference(*(each.included for each in skills)):
+        message = f"--include names '{min(unused)}', which is in none of the skills"
+        raise SkillError("not-found", message, "Give a path from the skill's folder.")
+    if names:
+        skills = [e._replace(is_named=libraries.isdisjoint(e.found.folder.parents)) for e in skills]
+    return _unless_revoked(store, skills)
 
 
 def _unless_revoked(store: Store, skills: list[Packable]) -> list[Packable]:
@@ -138,14 +152,20 @@ def _unless_revoked(store: Store, skills: list[Packable]) -> list[Packable]:
     return kept
 
 
-def refuse_keys(skills: list[Packable]) -> None:
-    """Refuse to ship a key, unless the user has included its file."""
+def screen(skills: list[Packable]) -> None:
+    """Refuse to ship a key, unless its file is included. Missing scripts join the warnings."""
+
+    def look(skill: Packable) -> tuple[list[Finding], list[Finding]]:
+        keys = embedded_keys(without(skill.tree, skill.is_included))
+        return keys, list(check_scripts(skill.tree))
+
     holders = []
-    for skill in skills:
-        for each in audit_skill(without(skill.tree, skill.is_included), "high"):
-            if each.rule == "embedded-key":
-                holders.append(f"{skill.name}/{each.file}")
-                report.warn("embedded-key", f"{holders[-1]}:{each.line}: {each.message}")
+    found = parallel_map(look, skills, lambda each: can_fork(each.tree))
+    for skill, (keys, scripts) in zip(skills, found, strict=True):
+        skill.warnings.extend(each.message for each in scripts)
+        for each in keys:
+            holders.append(f"{skill.name}/{each.file}")
+            report.warn("embedded-key", f"{holders[-1]}:{each.line}: {each.message}")
     if files := list(dict.fromkeys(holders)):
         flags = " ".join(f"--include {quoted(each)}" for each in files)
         raise SkillError(
@@ -163,15 +183,16 @@ def _parts(store: Store, found: Found) -> list[Found]:
 class _Packer:
     def __init__(self, store: Store, include: Sequence[str]) -> None:
         self._store, self._files = store, SkillFiles(store)
-        self._include, self._unused = include, set(include)
+        self._include = include
 
-    def pack(self, found: Found, name: str, is_named: bool) -> Packable:
+    def pack(self, found: Found, name: str) -> Packable:
         store, folder = self._store, found.folder
         reading = read_skill(str(folder), name).result
         if isinstance(reading, Problem) and not folder.is_dir():
             message = f"cannot pack {name}: {reading.message}"
             raise SkillError("invalid-skill", message, reading.hint)
-        is_included = self._inclusion_test(folder, name)
+        included = {typed: at for typed in self._include if (at := _paths_in(folder, name, typed))}
+        skill = Packable(name, {}, [], [], found, reading, included)
         is_output, left_out = _outputs_in(store, folder), []
 
         def skip(path: str) -> bool:
@@ -186,8 +207,8 @@ class _Packer:
             self._files.privacy(folder),
         )
         withheld = {p for p in every_file if p and (p in caches or is_private(p))}
-        included = [path for path in every_file if is_included(path)]
-        withheld -= {each for path in included for each in (path, *parents(path))}
+        kept = filter(skill.is_included, every_file)
+        withheld -= {each for path in kept for each in (path, *parents(path))}
         # A link to a private file then leads nowhere, and is left out too.
         tree, warnings = folder_source(folder, without(every_file, withheld.__contains__)).load("")
         if system.IS_WINDOWS:
@@ -195,24 +216,14 @@ class _Packer:
         if isinstance(reading, Problem) and not is_plugin(tree):
             warnings.append(f"it will not install, because {reading.message}")
         left_out = outermost([*left_out, *withheld])
-        return Packable(name, tree, left_out, warnings, found, is_included, is_named)
+        return skill._replace(tree=tree, left_out=left_out, warnings=warnings)
 
-    def _inclusion_test(self, folder: Path, name: str) -> Callable[[str], bool]:
-        """Read each path as one in the skill, as one after its name, and as one on the disk."""
-        paths = []
-        for typed in self._include:
-            inner = Path(typed).as_posix()
-            on_disk = Path(system.path_from(folder, typed)).as_posix()
-            for path in filter(is_inner_path, (inner, inner.removeprefix(f"{name}/"), on_disk)):
-                if os.path.lexists(folder / path):
-                    paths.append(path)
-                    self._unused.discard(typed)
-        return lambda path: any(is_below(path, each) for each in paths)
 
-    def check_included(self) -> None:
-        if self._unused:
-            message = f"--include names '{min(self._unused)}', which is in none of the skills"
-            raise SkillError("not-found", message, "Give a path from the skill's folder.")
+def _paths_in(folder: Path, name: str, typed: str) -> list[str]:
+    """Read a path as one in the skill, as one after its name, and as one on the disk."""
+    inner, on_disk = Path(typed).as_posix(), Path(system.path_from(folder, typed)).as_posix()
+    paths = filter(is_inner_path, (inner, inner.removeprefix(f"{name}/"), on_disk))
+    return [path for path in paths if os.path.lexists(folder / path)]
 
 
 def _outputs_in(store: Store, folder: Path) -> Callable[[str], bool]:
@@ -245,13 +256,27 @@ def _is_export(path: Path, name: str) -> bool:
 
 def write_zip(file: IO[bytes], trees: dict[str, Tree], comment: bytes = b"") -> None:
     """Write each tree under its key. Dates, order and umask leave no trace."""
+    entries = []
+    pieces = parallel_map(_compressed, list(trees.items()), lambda each: can_fork(each[1]))
+    for content, listed in pieces:
+        for entry in listed:
+            entry.header_offset += file.tell()
+        entries += listed
+        file.write(content)
     with zipfile.ZipFile(file, "w") as archive:
         archive.comment = comment
-        for folder, tree in trees.items():
-            filled = {parent for path in tree for parent in parents(path)}
-            for path, node in sorted(tree.items()):
-                if path not in filled:
-                    _add(archive, join(folder, path), node)
+        archive.filelist = entries
+
+
+def _compressed(item: tuple[str, Tree]) -> tuple[bytes, list[zipfile.ZipInfo]]:
+    """Give one tree's part of a zip, and its rows for the directory at the zip's end."""
+    (folder, tree), piece = item, io.BytesIO()
+    filled = {parent for path in tree for parent in parents(path)}
+    with zipfile.ZipFile(piece, "w") as archive:
+        for path, node in sorted(tree.items()):
+            if path not in filled:
+                _add(archive, join(folder, path), node)
+        return piece.getvalue(), archive.infolist()
 
 
 def _add(archive: zipfile.ZipFile, name: str, node: Node) -> None:
@@ -280,8 +305,6 @@ def report_packing(skills: list[Packable]) -> list[str]:
     for skill in skills:
         for warning in skill.warnings:
             report.warn("odd-content", f"{skill.name}: {warning}")
-        for finding in check_scripts(skill.tree):
-            report.warn("odd-content", f"{skill.name}: {finding.message}")
     return left_out
 
 

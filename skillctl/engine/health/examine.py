@@ -28,6 +28,7 @@ _MODULES = {
     "links": ("links",),
     "agents": ("header", "agents"),
     "content": ("header", "agents", "spec", "audit"),
+    "marketplace": ("spec",),
 }
 EVERY_TAG = frozenset(tag for tags in _MODULES.values() for tag in tags)
 

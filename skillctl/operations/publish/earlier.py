@@ -9,7 +9,7 @@ from skillctl.base.filetree.nodes import Tree, without
 from skillctl.base.ignored import is_private
 from skillctl.engine.export.zip import Packable
 from skillctl.operations.publish.site import Earlier
-from skillctl.rules.audit import audit_skill
+from skillctl.rules.audit import embedded_keys
 from skillctl.sources.archive import open_file
 from skillctl.sources.spool import Spool
 from skillctl.store.policy import Policy
@@ -42,6 +42,6 @@ def sift(archives: list[Earlier], policy: Policy, skills: list[Packable]) -> lis
 
 
 def _secret_in(tree: Tree) -> str | None:
-    keys = [each.file for each in audit_skill(tree, "high") if each.rule == "embedded-key"]
+    keys = [each.file for each in embedded_keys(tree)]
     paths = sorted({*keys, *filter(is_private, contents(tree))})
     return f"may hold a secret, in {report.some(paths)}" if paths else None

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
@@ -37,12 +37,12 @@ def url_of(archive: str) -> str:
     return f"{ARCHIVES}/{quote(archive)}"
 
 
-def render_index(skills: Iterable[Packed]) -> bytes:
-    document = {"$schema": SCHEMA, "skills": list(map(_entry, skills))}
+def render_index(entries: list[dict[str, Any]]) -> bytes:
+    document = {"$schema": SCHEMA, "skills": entries}
     return json.dumps(document, indent=2).encode() + b"\n"
 
 
-def _entry(skill: Packed) -> dict[str, Any]:
+def entry_for(skill: Packed) -> dict[str, Any]:
     return {
         "name": skill.name,
         "type": "archive",
@@ -59,17 +59,18 @@ def _description(description: str) -> str:
     return units.decode("utf-16-le", errors="ignore")
 
 
-def warn_of_nonconformance(skills: list[Packed]) -> None:
+def warn_of_nonconformance(faults: dict[str, list[str]]) -> None:
     """Warn of the skills that other clients will skip. Their files are never changed."""
     by_cause: dict[str, list[str]] = {}
-    for skill in skills:
-        for cause in _causes(skill.name, skill.header, skill.tree):
-            by_cause.setdefault(cause, []).append(skill.name)
+    for name, causes in faults.items():
+        for cause in causes:
+            by_cause.setdefault(cause, []).append(name)
     for cause, names in by_cause.items():
         report.warn("not-conforming", f"other clients will skip {report.some(names)}: {cause}")
 
 
-def _causes(name: str, header: Header, tree: Tree) -> Iterator[str]:
+def why_others_skip(skill: Packed) -> Iterator[str]:
+    name, header, tree, *_ = skill
     if not re.fullmatch(r"[a-z0-9-]+", name):
         yield "a name in an index may hold only a-z, 0-9 and hyphens. Rename it"
     if header.file.lower() == ROLE_JSON:

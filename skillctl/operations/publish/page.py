@@ -16,14 +16,15 @@ from skillctl.base.report import count
 from skillctl.engine.needs.detect import find_needs_among
 from skillctl.formats.encoding import as_text, well_formed
 from skillctl.formats.header import read_body
+from skillctl.formats.model import Header
 from skillctl.formats.needs.model import NameSet, Need
 from skillctl.operations.publish import prose
 from skillctl.operations.publish.index import Packed, url_of
+from skillctl.operations.publish.selection import LICENCE_FILE
 from skillctl.sources.web import SKILL_PAGES, WELL_KNOWN_INDEX
 
 GENERATOR = '<meta name="generator" content="skillctl">'
 FRONT_PAGE = "index.html"
-LICENCE_FILE = re.compile(r"(?i)(?:licen[cs]e|copying)(?:\.(?:txt|md))?")
 # How much of its files' text a page shows, so that it still loads on a phone.
 _MOST_SHOWN_BYTES = 300_000
 _KINDS_OF_NEED = {
@@ -35,13 +36,14 @@ _KINDS_OF_NEED = {
 }
 
 
-def render_pages(skills: list[Packed]) -> dict[str, bytes]:
-    """Give each page by its path in the site."""
-    names = NameSet(each.name for each in skills)
-    pages = {f"{SKILL_PAGES}/{each.name}.html": _skill_page(each, names) for each in skills}
-    cards = "".join(_fill("card.html", **_summary(each)) for each in skills)
-    front = _fill("front.html", total=count(len(skills), "skill"), cards=cards)
-    return pages | {FRONT_PAGE: _page("Skill library", ".", front)}
+def page_of(name: str) -> str:
+    return f"{SKILL_PAGES}/{name}.html"
+
+
+def front_page(headers: dict[str, Header]) -> bytes:
+    cards = "".join(_fill("card.html", **_summary(*each)) for each in headers.items())
+    front = _fill("front.html", total=count(len(headers), "skill"), cards=cards)
+    return _page("Skill library", ".", front)
 
 
 @cache
@@ -70,25 +72,25 @@ def _page(title: str, root: str, body: str) -> bytes:
     return page.encode()
 
 
-def _summary(skill: Packed) -> dict[str, str]:
+def _summary(name: str, header: Header) -> dict[str, str]:
     """Give the HTML that a skill's card and its page share."""
-    labels = filter(None, [skill.header.version, *skill.header.tags[:8]])
+    labels = filter(None, [header.version, *header.tags[:8]])
     return {
-        "name": escape(skill.name),
-        "page": f"{SKILL_PAGES}/{quote(skill.name)}.html",
+        "name": escape(name),
+        "page": page_of(quote(name)),
         "labels": "".join(f' <span class="label">{escape(each)}</span>' for each in labels),
-        "description": escape(skill.header.description),
-        "command": _fill("command.html", name=escape(skill.name)),
+        "description": escape(header.description),
+        "command": _fill("command.html", name=escape(name)),
     }
 
 
-def _skill_page(skill: Packed, names: NameSet) -> bytes:
+def skill_page(skill: Packed, names: NameSet) -> bytes:
     places = prose.Places(skill.name, sorted(contents(skill.tree)), names)
     text = read_body(skill.header.file, skill.tree[skill.header.file].read())
     archive = f"../{posixpath.dirname(WELL_KNOWN_INDEX)}/{url_of(skill.file)}"
     body = _fill(
         "skill.html",
-        **_summary(skill),
+        **_summary(skill.name, skill.header),
         archive=archive,
         facts=_facts(skill),
         needs=_needs(skill, names),
