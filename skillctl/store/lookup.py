@@ -123,7 +123,8 @@ def skills_in(store: Store, folder: Path) -> list[Found]:
     """List the skill or plugin that a folder is, or else those of the library that it is or has."""
     folders = {folder.name: folder}
     if not (main_file(os.listdir(folder)) or (folder / CLAUDE_MANIFEST).is_file()):
-        library = Store(folder / "skills" if (folder / "skills").is_dir() else folder)
+        is_repository = folder.name != "skills" and (folder / "skills").is_dir()
+        library = Store(folder / "skills" if is_repository else folder)
         held = holdings(library).whole()
         folders = {n: library.root / at for n, at in held.items() if _has_skill(library.root / at)}
     if not folders:
@@ -171,7 +172,7 @@ def find_skills(
 ) -> list[Found]:
     """Find the store's folders that some selectors mean. One that matches nothing is an error.
 
-    With `inner`, they may also mean single skills inside such a folder, and with `paths` any folder.
+    With `inner`, they may also mean single skills inside such a folder; with `paths`, any.
     """
 
     def meant(each: str) -> list[Found]:

@@ -68,7 +68,8 @@ def test_credentials_in_a_zip_are_left_out(file):
 def test_publish_reads_the_licence_file(terms, warned):
     header = skill_md("a", "Does it.\nlicense: Complete terms in LICENSE.txt")
     write(STORE / "a", {"SKILL.md": header, "LICENSE.txt": terms})
-    assert codes("publish", "site") == warned
+    assert codes("publish", "site", "a") == warned
+    assert cli("publish", "site", status=None).status == len(warned)
 
 
 def test_the_hook_leaves_test_data_alone():

@@ -148,7 +148,7 @@ def publish(
         if marketplace:
             session.out.note("Commit and push it. With the repository's URL, others then run:")
             for commands in result.install.values():
-                session.out.text("".join(f"  {each}\n" for each in commands))
+                session.out.text("\n".join(f"  {each}" for each in commands))
         elif not names and site in (each.name for each in result.published):
             publish = command("publish", "site", site)
             session.out.hint(f"The first argument is a folder. For one skill, run {publish}.")

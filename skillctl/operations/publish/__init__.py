@@ -1,9 +1,6 @@
 """publish: a library of skills, as a static site or as a marketplace for a git repository."""
 
-import hashlib
-import io
 import os
-import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
@@ -12,18 +9,12 @@ from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import StrPath
 from skillctl.base.filetree.hashes import digest
 from skillctl.base.filetree.nodes import Tree
-from skillctl.base.hints import command
-from skillctl.base.names import StrPaths, as_list, as_paths, safe_name
+from skillctl.base.names import StrPaths, as_list, as_paths
 from skillctl.base.results import Record, Result
-from skillctl.engine.export.zip import Packable, gather, report_packing, screen, write_zip
+from skillctl.engine.export.zip import Packable, gather, report_packing, screen
 from skillctl.engine.needs.installed import lacking_skills
-from skillctl.formats.encoding import decode
-from skillctl.formats.header import read_header
-from skillctl.formats.model import Header
-from skillctl.formats.source.canonical import is_local
-from skillctl.formats.source.spec import without_secret_parameters
 from skillctl.operations.publish.earlier import sift
-from skillctl.operations.publish.index import Packed, render_index, warn_of_nonconformance
+from skillctl.operations.publish.index import render_index, warn_of_nonconformance
 from skillctl.operations.publish.library import SiteMaker
 from skillctl.operations.publish.marketplace import Marketplace
 from skillctl.operations.publish.page import FRONT_PAGE, front_page, page_of

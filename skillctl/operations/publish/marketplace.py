@@ -14,6 +14,7 @@ from skillctl.base.filetree.write import write_tree
 from skillctl.base.hints import quoted
 from skillctl.base.ignored import is_private
 from skillctl.base.names import random_suffix, safe_name
+from skillctl.base.system import path_from
 from skillctl.engine.export.zip import Packable
 from skillctl.formats.model import Fields
 from skillctl.formats.plugin import (
@@ -101,7 +102,7 @@ class Marketplace(OutputFolder):
 
     def _place_of(self, name: str, skill: Packable) -> str:
         if self.is_in_place:
-            return skill.found.folder.relative_to(self.folder).as_posix()
+            return Path(path_from(self.folder, skill.found.folder)).as_posix()
         return f"{'plugins' if is_plugin(skill.tree) else 'skills'}/{name}"
 
     def _entry_of_skills(self, places: list[str]) -> Fields:
