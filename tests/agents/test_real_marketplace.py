@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 import pytest
-from support import STORE, Repo, cli, data, skill_md, write
+from support import STORE, Repo, cli, data, skills, write
 
 pytestmark = pytest.mark.skipif(not os.environ.get("REAL_AGENTS"), reason="needs `make agents`")
 URL = "https://git.test/acme.git"
@@ -25,8 +25,9 @@ def agents(monkeypatch):
 
 
 def fill_store(edition):
-    write(STORE, {"alpha/SKILL.md": skill_md("alpha", f"zqloose{edition}")})
-    files = {"skills/beta/SKILL.md": skill_md("beta", f"zqplugin{edition}")}
+    """Each edition adds skills, since Codex lists a plugin's skills only by their names."""
+    write(STORE, skills(f"zqloose{edition}", under="."))
+    files = skills(f"zqplugin{edition}")
     write(
         STORE / "kit", files | {".claude-plugin/plugin.json": '{"name": "kit", "version": "1.0.0"}'}
     )
@@ -61,4 +62,4 @@ def test_claude_code_loads_a_plugins_zip(agents, tmp_path):
     fill_store("one")
     cli("export", "kit")
     command = ["claude", "--plugin-dir", Path("kit.zip").resolve(), "-p", "hello"]
-    assert "kit:beta: zqpluginone" in str(agents.run(command, tmp_path / "theirs").requests)
+    assert "kit:zqpluginone" in str(agents.run(command, tmp_path / "theirs").requests)

@@ -82,7 +82,7 @@ def test_to_name_a_library_is_not_to_name_its_skills():
 @pytest.mark.parametrize("typed", [[], ["."], ["skills"]])
 def test_to_check_no_skill_is_no_success(verb, typed):
     write(".", {"skills/README.md": "None yet."})
-    assert data(verb, *typed, status=None)["ok"] is False
+    assert cli(verb, *typed, status=None).status in (1, 3)
 
 
 def test_a_zip_for_claude_lacks_the_keys_that_it_refuses():
