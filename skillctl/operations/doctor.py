@@ -16,8 +16,9 @@ from skillctl.agents.view import (
     own_paths,
 )
 from skillctl.agents.visibility import AgentVisibility
+from skillctl.base.filetree.disk import is_within
 from skillctl.base.hints import command
-from skillctl.base.names import fold, top_of
+from skillctl.base.names import fold, is_among, top_of
 from skillctl.base.report import short_path
 from skillctl.base.results import Problem, Record, Result, internal, passes
 from skillctl.engine.health.examine import problems_of, setup_fault
@@ -25,6 +26,7 @@ from skillctl.engine.health.fix import mending
 from skillctl.engine.health.project import open_project
 from skillctl.engine.health.targets import stored_targets
 from skillctl.store.agents import known_agents, modelled_agents
+from skillctl.store.holdings import folder_of
 from skillctl.store.layers import Layers
 from skillctl.store.lookup import find_skill
 from skillctl.store.store import Store
@@ -64,7 +66,7 @@ def doctor(
 
     def look() -> list[Problem]:
         fault = setup_fault(store, "doctor")
-        targets = None if name is None else stored_targets(store, {name}.intersection(stored))
+        targets = None if name is None else stored_targets(store, {top_of(name)} & {*stored})
         with open_project(store, "doctor", ("header",) if fault else _TAGS, targets) as project:
             if fault:
                 project.unedited = set()
@@ -85,7 +87,7 @@ def _concerns(problem: Problem, name: str) -> bool:
     """Whether a problem is about this skill, or about a file without which none can be judged."""
     if problem.skill is None:
         return problem.severity == "error"
-    return problem.skill == name
+    return problem.skill in (name, top_of(name))
 
 
 def _verdicts(audience: Audience, name: str) -> list[AgentVerdict]:
@@ -96,17 +98,23 @@ def _verdicts(audience: Audience, name: str) -> list[AgentVerdict]:
     # The store's other skills count only for the room, unless one calls itself by this name.
     alike = {top_of(name), *(each.name for each in stored if each.header.name == name)}
     others = {path for path in ours if os.path.basename(path) not in alike}
+    folder = folder_of(store, name)
     in_use = [*audience.agents, *detected_agents(store)]
     verdicts = []
     for agent in dict.fromkeys([*in_use, *modelled_agents()]):
         if agent not in known_agents():
             continue
         settings = settings_of(store, agent)
-        namesakes = [each for each in views.skills(settings, others) if name in _names_of(each)]
+        skills = views.skills(settings, others)
+        # A stored plugin may lose to a twin, and its manifest may give it another name.
+        inside = [e for e in skills if e.plugin and is_within(e.place.path, folder)]
+        namesakes = inside or [each for each in skills if name in _names_of(each)]
         state: AgentState | Literal["absent"]
         if namesakes:
             # Of the store's own links, the one that the agent comes to first.
-            skill = min(namesakes, key=lambda each: each.place.path not in ours)
+            skill = min(
+                namesakes, key=lambda e: (e.place.path not in ours, os.path.isfile(e.place.path))
+            )
             state, reason = skill.state, _reason(visibility, agent, skill)
             if skill.place.path not in ours:
                 reason = "; ".join(filter(None, [_origin(skill), reason]))
@@ -148,10 +156,10 @@ def _reason(visibility: AgentVisibility, agent: str, skill: SeenSkill) -> str:
 
 def _why_absent(audience: Audience, agent: str, name: str) -> str:
     store = audience.store
-    if not os.path.lexists(store.root / name):
+    if not os.path.lexists(folder_of(store, name)):
         restore = f"; {command('sync')} restores it" if name in audience.lock.skills else ""
         return f"it is not installed{restore}"
-    if name in store.disabled():
+    if is_among(name, store.disabled()):
         return f"it is disabled; {command('enable', name)} turns it on"
     if agent not in audience.agents:
         return f"the agent is not linked; run {command('link', agent)}"

@@ -3,12 +3,11 @@
 import os
 import re
 from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from skillctl.base import report
-from skillctl.base.errors import SkillError
+from skillctl.base.errors import UNREADABLE, SkillError, ignoring
 from skillctl.base.filetree.disk import is_within
 from skillctl.base.filetree.symlinks import is_link
 from skillctl.base.names import (
@@ -21,7 +20,7 @@ from skillctl.base.names import (
     top_of,
 )
 from skillctl.base.userdirs import git_root
-from skillctl.formats.header import main_file
+from skillctl.formats.header import SKILL_MD, main_file
 from skillctl.formats.plugin import CLAUDE_MANIFEST
 from skillctl.store.holdings import holdings, outline, skill_folders_in
 from skillctl.store.layout import ARCHIVED, DEFAULT_NAME, LOCK
@@ -122,7 +121,9 @@ def own_skills(store: Store) -> list[str]:
 def skills_in(store: Store, folder: Path) -> list[Found]:
     """List the skill or plugin that a folder is, or else those of the library that it is or has."""
     folders = {folder.name: folder}
-    if not (main_file(os.listdir(folder)) or (folder / CLAUDE_MANIFEST).is_file()):
+    if not _is_plainly_skills(folder):
+        folders = {}
+    elif not (main_file(os.listdir(folder)) or (folder / CLAUDE_MANIFEST).is_file()):
         is_repository = folder.name != "skills" and (folder / "skills").is_dir()
         library = Store(folder / "skills" if is_repository else folder)
         held = holdings(library).whole()
@@ -146,6 +147,13 @@ def _found_at(store: Store, name: str, folder: Path) -> Found:
             if at == key:
                 return find_skill(store, held)
     return Found(name, folder.as_posix(), folder)
+
+
+def _is_plainly_skills(folder: Path) -> bool:
+    """Look only at a folder's top, so that a mistyped name starts no search of a whole disk."""
+    patterns = (f"*/{SKILL_MD}", "skills", CLAUDE_MANIFEST)
+    is_one = folder.name == "skills" or main_file(os.listdir(folder))
+    return bool(is_one) or any(any(folder.glob(each)) for each in patterns)
 
 
 def _has_skill(folder: Path) -> bool:
@@ -306,15 +314,17 @@ def _read_lock(path: Path) -> "Lock":
 
 def is_source(store: Store, typed: str) -> bool:
     """Whether an argument that may name a skill names a source instead."""
-    if (folder := folder_meant(store, typed)) and folder.parent != store.root:
-        # A mistyped name must not be read as a path, so a bare word needs skills to count.
-        return not is_folder_name(typed) or _has_skill(folder)
+    folder = folder_meant(store, typed)
+    if folder and folder.parent != store.root and _is_plainly_skills(folder):
+        return True
     if not re.search(r"[/\\:#.]", typed.rstrip("/")) or typed.startswith(("set:", "from:")):
         return False
     first, path = top_of(typed.partition("/")[0]), os.path.expanduser(typed)
     if is_folder_name(first) and os.path.lexists(store.root / first) and "@" not in typed:
         return False
-    return os.path.exists(path) or bool(re.match(r"[\w.-]*\w(/\.?\w|:)|\./|.*#", typed))
+    if os.path.isdir(path):
+        return typed.startswith(("./", ".\\"))
+    return os.path.isfile(path) or bool(re.match(r"[\w.-]*\w(/\.?\w|:)|\./|.*#", typed))
 
 
 def is_in_global_store(store: Store, name: str | None = None) -> bool:
@@ -327,7 +337,7 @@ def warn_if_unsynced(store: Store) -> bool:
     """Warn, and return true, in a fresh clone whose locked skills have yet to be restored."""
     if store.state.is_dir() or not (store.root / LOCK).is_file():
         return False
-    with suppress(SkillError):
+    with ignoring(*UNREADABLE):
         locked = store.whitelist.keep(_read_lock(store.root / LOCK).skills)
         if absent := [name for name in locked if not os.path.lexists(store.root / name)]:
             message = f"in the lock, but not installed: {report.some(absent)}"

@@ -12,7 +12,7 @@ from typing import IO, NamedTuple
 from skillctl.agents.records import FOREIGN, read_records
 from skillctl.base import report, system
 from skillctl.base.errors import UNAVAILABLE, SkillError, ignoring
-from skillctl.base.filetree.disk import is_within
+from skillctl.base.filetree.disk import is_within, read_tree
 from skillctl.base.filetree.nodes import (
     Node,
     Tree,
@@ -25,6 +25,7 @@ from skillctl.base.filetree.nodes import (
     with_executable,
     without,
 )
+from skillctl.base.filetree.symlinks import is_link
 from skillctl.base.hints import command, quoted
 from skillctl.base.ignored import (
     is_desktop_junk,
@@ -60,7 +61,7 @@ from skillctl.store.lookup import (
 from skillctl.store.policy import policy_of
 from skillctl.store.records import read_placed
 from skillctl.store.revoked import digests_of_entry, digests_of_files, revoked_skills
-from skillctl.store.scan import StoredSkill, read_skill
+from skillctl.store.scan import Scanner, StoredSkill, recalling
 from skillctl.store.skill_files import SkillFiles
 from skillctl.store.store import Store
 
@@ -122,8 +123,9 @@ def gather(
         if named.setdefault(name, found) != found:
             message = f"two of the skills are called {name}"
             raise SkillError("ambiguous-name", message, "Take them one by one.")
-    packer = _Packer(store, include)
-    skills = list(parallel_map(lambda name: packer.pack(named[name], name), sorted(named)))
+    with recalling(Scanner(store)) as scanner:
+        packer = _Packer(store, include, scanner)
+        skills = list(parallel_map(lambda name: packer.pack(named[name], name), sorted(named)))
     if unused := set(include).difference(*(each.included for each in skills)):
         message = f"--include names '{min(unused)}', which is in none of the skills"
         raise SkillError("not-found", message, "Give a path from the skill's folder.")
@@ -181,27 +183,29 @@ def _parts(store: Store, found: Found) -> list[Found]:
 
 
 class _Packer:
-    def __init__(self, store: Store, include: Sequence[str]) -> None:
+    def __init__(self, store: Store, include: Sequence[str], scanner: Scanner) -> None:
         self._store, self._files = store, SkillFiles(store)
-        self._include = include
+        self._include, self._scanner = include, scanner
 
     def pack(self, found: Found, name: str) -> Packable:
         store, folder = self._store, found.folder
-        reading = read_skill(str(folder), name).result
+        reading = self._scanner.read(name, str(folder)).result
         if isinstance(reading, Problem) and not folder.is_dir():
             message = f"cannot pack {name}: {reading.message}"
             raise SkillError("invalid-skill", message, reading.hint)
         included = {typed: at for typed in self._include if (at := _paths_in(folder, name, typed))}
         skill = Packable(name, {}, [], [], found, reading, included)
-        is_output, left_out = _outputs_in(store, folder), []
+        # A real folder in the store cannot hold the store, which saves resolving it many times.
+        is_plain = folder.parent == store.root and not is_link(folder)
+        is_output, left_out = None if is_plain else _outputs_in(store, folder), []
 
         def skip(path: str) -> bool:
             is_machines = is_junk(path) or never_checked(path) or is_desktop_junk(path)
-            if is_skipped := is_machines or is_output(path):
+            if is_skipped := is_machines or bool(is_output and is_output(path)):
                 left_out.append(path)
             return is_skipped
 
-        every_file = stored_tree(store, folder, skip)
+        every_file = read_tree(folder, skip) if is_plain else stored_tree(store, folder, skip)
         caches, is_private = (
             self._files.split(folder, every_file).caches,
             self._files.privacy(folder),

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from skillctl.base import report
 from skillctl.base.cache import CacheFile
+from skillctl.base.names import top_of
 from skillctl.base.parallel import parallel_map
 from skillctl.base.stamps import take_stamps
 from skillctl.base.userdirs import key_for
@@ -18,7 +19,8 @@ from skillctl.operations.publish.index import Packed, entry_for, why_others_skip
 from skillctl.operations.publish.page import page_of, skill_page
 from skillctl.operations.publish.site import Site
 from skillctl.store.content_cache import program_hash
-from skillctl.store.lookup import entry_of
+from skillctl.store.layout import LOCK
+from skillctl.store.lockfile import Entry, read_lock
 from skillctl.store.store import Store
 
 
@@ -39,7 +41,8 @@ class SiteMaker:
         # A page links to the other skills, so it rests on their names.
         self._names = NameSet(skills)
         self._cache = CacheFile("memory", site.folder, (program_hash(), key_for(*skills)))
-        self._sources = {name: _source_of(store, skill) for name, skill in skills.items()}
+        entries = read_lock(store.root / LOCK).skills
+        self._sources = {name: _source_of(entries, skill) for name, skill in skills.items()}
         self._inputs = {name: self._stamp_of_input(name) for name in skills}
         self.made: dict[str, Made] = {}
         # The new pages, by their paths in the site.
@@ -93,8 +96,8 @@ class SiteMaker:
         return made, archive.getvalue(), skill_page(packed, self._names)
 
 
-def _source_of(store: Store, skill: Packable) -> str:
-    entry = entry_of(store, skill.found)
+def _source_of(entries: dict[str, Entry], skill: Packable) -> str:
+    entry = None if skill.found.is_outside else entries.get(top_of(skill.found.name))
     return (
         "" if entry is None or is_local(entry.source) else without_secret_parameters(entry.source)
     )
