@@ -77,7 +77,7 @@ def export(
                 skills = [_fit_for(target, skills)]
             destination = _destination(skills, output, force)
             skills += _as_far_as_allowed(companions, target)
-            screen(skills)
+            screen(store, skills)
             beside = packed_origins(store, skills) if origin else {}
             packed.seek(0)
             packed.truncate()
@@ -153,7 +153,7 @@ def _fit_for(target: str, skills: list[Packable]) -> Packable:
     if keys:
         message = f"left {', '.join(keys)} out of the header in the zip, since claude.ai refuses it"
         report.warn("upload-rules", message)
-    return skill._replace(tree=tree)
+    return skill._replace(tree=tree, is_as_stored=False)
 
 
 def _destination(
@@ -194,7 +194,8 @@ class _Bundler:
     def bundled(self, skill: Packable) -> Packable:
         """The skill as it is in the store, edits and all, with the outside files copied in."""
         made = bundle(self._location(skill.found), skill.tree)
-        return skill._replace(tree=made.tree, warnings=[*skill.warnings, *made.warnings])
+        warnings = [*skill.warnings, *made.warnings]
+        return skill._replace(tree=made.tree, warnings=warnings, is_as_stored=False)
 
     def companions(self, skills: list[Packable]) -> list[Packable]:
         """The skills of the store that these require by name. A linked one is in the bundle."""

@@ -37,13 +37,13 @@ from skillctl.base.parallel import parallel_map
 from skillctl.base.results import Problem
 from skillctl.engine.guarded_fetcher import fetcher_for
 from skillctl.engine.upstream.locked import locked_tree
-from skillctl.formats.model import Finding
 from skillctl.formats.plugin import is_plugin
 from skillctl.rules.audit import embedded_keys
 from skillctl.rules.validate import check_scripts
 from skillctl.sources.archive import EXPORT_MARK
 from skillctl.sources.folder import folder_source
 from skillctl.sources.git.worktree import git_output, paths_in
+from skillctl.store.content_cache import Question, open_content_cache
 from skillctl.store.files import stored_tree
 from skillctl.store.holdings import holdings, outline
 from skillctl.store.lookup import (
@@ -81,6 +81,8 @@ class Packable(NamedTuple):
     # The paths that go along though they are private or hold a key, by how they were typed.
     included: dict[str, list[str]]
     is_named: bool = False
+    # Whether the tree is all of the store's folder of that name, and nothing else.
+    is_as_stored: bool = False
 
     def is_included(self, path: str) -> bool:
         return any(is_below(path, each) for paths in self.included.values() for each in paths)
@@ -154,20 +156,28 @@ def _unless_revoked(store: Store, skills: list[Packable]) -> list[Packable]:
     return kept
 
 
-def screen(skills: list[Packable]) -> None:
+def _faults_in(_: str, tree: Tree) -> tuple[list[tuple[str, int, str]], list[str]]:
+    keys = [(each.file, each.line, each.message) for each in embedded_keys(tree)]
+    return keys, [each.message for each in check_scripts(tree)]
+
+
+_FAULTS = Question.of("packing", _faults_in)
+
+
+def screen(store: Store, skills: list[Packable]) -> None:
     """Refuse to ship a key, unless its file is included. Missing scripts join the warnings."""
-
-    def look(skill: Packable) -> tuple[list[Finding], list[Finding]]:
-        keys = embedded_keys(without(skill.tree, skill.is_included))
-        return keys, list(check_scripts(skill.tree))
-
+    whole = [each.name for each in skills if each.is_as_stored]
+    with open_content_cache(store) as cache:
+        cache.prepare(whole, lambda _: [_FAULTS])
+        known = {name: cache.recall(name, _FAULTS) for name in whole}
     holders = []
-    found = parallel_map(look, skills, lambda each: can_fork(each.tree))
-    for skill, (keys, scripts) in zip(skills, found, strict=True):
-        skill.warnings.extend(each.message for each in scripts)
-        for each in keys:
-            holders.append(f"{skill.name}/{each.file}")
-            report.warn("embedded-key", f"{holders[-1]}:{each.line}: {each.message}")
+    for skill in skills:
+        keys, scripts = known.get(skill.name) or _faults_in(skill.name, skill.tree)
+        skill.warnings.extend(scripts)
+        for file, line, message in keys:
+            if not skill.is_included(file):
+                holders.append(f"{skill.name}/{file}")
+                report.warn("embedded-key", f"{holders[-1]}:{line}: {message}")
     if files := list(dict.fromkeys(holders)):
         flags = " ".join(f"--include {quoted(each)}" for each in files)
         raise SkillError(
@@ -220,7 +230,10 @@ class _Packer:
         if isinstance(reading, Problem) and not is_plugin(tree):
             warnings.append(f"it will not install, because {reading.message}")
         left_out = outermost([*left_out, *withheld])
-        return skill._replace(tree=tree, left_out=left_out, warnings=warnings)
+        is_whole = is_plain and name == folder.name and not (left_out or included)
+        return skill._replace(
+            tree=tree, left_out=left_out, warnings=warnings, is_as_stored=is_whole
+        )
 
 
 def _paths_in(folder: Path, name: str, typed: str) -> list[str]:

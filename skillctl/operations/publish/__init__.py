@@ -69,6 +69,7 @@ def publish(
     def pack() -> tuple[dict[str, Packable], SiteMaker]:
         gathered = gather(store, typed or None, include=included)
         skills = publishable(store, gathered, takes_plugins=False)
+        screen(store, list(skills.values()))
         maker = SiteMaker(store, destination, skills)
         maker.make(dry_run)
         return skills, maker
@@ -110,7 +111,7 @@ def _publish_marketplace(
         else:
             gathered = gather(store, typed or None, include=include)
         skills = publishable(store, gathered, takes_plugins=True)
-        screen(list(skills.values()))
+        screen(store, list(skills.values()))
         return skills, market.write(skills, dry_run)
 
     skills, trees = reading(store, write)

@@ -10,7 +10,7 @@ from skillctl.base.names import top_of
 from skillctl.base.parallel import parallel_map
 from skillctl.base.stamps import take_stamps
 from skillctl.base.userdirs import key_for
-from skillctl.engine.export.zip import Packable, screen, write_zip
+from skillctl.engine.export.zip import Packable, write_zip
 from skillctl.formats.header import read_header
 from skillctl.formats.needs.model import NameSet
 from skillctl.formats.source.canonical import is_local
@@ -32,7 +32,6 @@ class Made(NamedTuple):
     entry: dict[str, Any]
     # Why other clients will skip it.
     faults: list[str]
-    warnings: list[str]
 
 
 class SiteMaker:
@@ -53,9 +52,7 @@ class SiteMaker:
         for name, (stamps, row) in (self._cache.load() or {}).items():
             if stamps == self._stamps(name, made := Made._make(row)):
                 self.made[name] = made
-                self._skills[name].warnings[:] = made.warnings
         pending = [name for name in self._skills if name not in self.made]
-        screen([self._skills[name] for name in pending])
         results = parallel_map(self._make_one, pending)
         for done, (name, (made, archive, page)) in enumerate(zip(pending, results, strict=True)):
             report.progress("Packing skills", done, len(pending))
@@ -92,7 +89,7 @@ class SiteMaker:
         digest = hashlib.sha256(archive.getbuffer()).hexdigest()
         file, header = f"{name[:50]}-{digest[:12]}.zip", read_header(skill.tree)
         packed = Packed(name, header, skill.tree, file, f"sha256:{digest}", self._sources[name])
-        made = Made(file, entry_for(packed), list(why_others_skip(packed)), skill.warnings)
+        made = Made(file, entry_for(packed), list(why_others_skip(packed)))
         return made, archive.getvalue(), skill_page(packed, self._names)
 
 
