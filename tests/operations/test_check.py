@@ -138,13 +138,9 @@ def test_a_listing_past_an_agents_budget_is_named_with_its_costliest(agent, many
 
 def test_a_check_of_nothing_says_so():
     write(".", skills("a"))
-    for command in (
-        ["audit"],
-        ["validate", "--dir", "nope"],
-        ["status", "--check", "--dir", "nope"],
-    ):
-        (warning,) = data(*command)["warnings"]
-        assert "`.`" in warning["message"] and ("nope" in warning["message"]) == ("nope" in command)
+    assert "nope" in data("validate", "--dir", "nope", status=1)["error"]["message"]
+    (warning,) = data("status", "--check", "--dir", "nope")["warnings"]
+    assert "`.`" in warning["message"] and "nope" in warning["message"]
     assert found("--dir", "nope", status=3) == [("error", "no-store", None)]
 
 

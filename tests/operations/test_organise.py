@@ -68,7 +68,7 @@ def test_an_invalid_new_name_is_refused(name):
     "command", ["remove", "archive", "show", "tree", "export", "copy", "unarchive"]
 )
 def test_a_name_is_never_a_path(command, name):
-    is_read_as_folder = command == "export" and Path(name).is_dir()
+    is_read_as_folder = command == "export" and os.path.isdir(name)
     assert refusal(command, name)["code"] == ("no-skills" if is_read_as_folder else "invalid-name")
 
 

@@ -306,3 +306,9 @@ def test_a_case_without_its_request_or_its_verdict_is_named():
     result = data("test")
     assert [each["query"] for each in result["cases"]] == ["ship it"]
     assert "left out case 2, 3;" in result["warnings"][0]["message"]
+
+
+def test_a_skills_own_link_is_not_its_rival(runs, home):
+    write(home / ".skills", skill("one", DEPLOY, "1 of"))
+    cli("link", "claude-code", "-g")
+    assert outcomes("one", "-g", "-a", "claude", "--runs", 1) == {"1 of": ("pass", "one")}
