@@ -63,7 +63,7 @@ def test_edits_to_a_published_site_are_kept():
     (archive,) = index.parent.glob("archives/*")
     edited = page.read_bytes() + b"<p>Mine.</p>"
     write(".", {page: edited, archive: "Mine.", ".skills/a/SKILL.md": skill_md("a", "New.")})
-    assert codes(data("publish", "site")) == ["kept", "kept"]
+    assert codes(data("publish", "site", "--prune")) == ["kept", "kept"]
     assert (page.read_bytes(), archive.read_text()) == (edited, "Mine.")
     assert "New." in index.read_text()
     index.write_text(index.read_text().replace("New.", "Mine."))
@@ -122,7 +122,7 @@ def test_a_line_break_in_a_name_stays_text(command):
 
 def test_a_check_names_the_folders_behind_the_store_that_it_leaves_out(monkeypatch):
     monkeypatch.setenv("SKILLS_PATH", str(write("behind", skills("a", under="."))))
-    assert "left out behind" in cli("audit").err
+    assert "left out behind" in cli("audit", status=1).err
 
 
 @pytest.mark.parametrize(

@@ -27,7 +27,7 @@ from skillctl.formats.plugin import is_plugin, skills_in_tree
 from skillctl.formats.source.canonical import is_local
 from skillctl.sources.fetcher import Fetcher
 from skillctl.sources.source import Source
-from skillctl.store.content_cache import ContentCache, Question
+from skillctl.store.content_cache import ContentCache, Question, open_content_cache
 from skillctl.store.files import stored_tree
 from skillctl.store.holdings import folder_of
 from skillctl.store.layout import LOCK
@@ -236,6 +236,10 @@ def lacking_skills(store: Store, shipped: list[str]) -> list[str]:
     stored = set(store.skill_names())
     if stored <= {*shipped}:
         return []
-    with stored_needs(store) as needs:
-        required = {each for name in stored & {*shipped} for each in needs.required_skills(name)}
+    sent = stored.intersection(shipped)
+    # The answer for the whole store is kept, so for most of it that is the quicker one.
+    chosen = None if len(sent) > len(stored) / 2 else sorted(sent)
+    with open_content_cache(store) as cache, stored_needs(store, cache) as needs:
+        statuses = needs.statuses(chosen, brief=True)
+    required = {each.met_by for each in statuses if each.met_by and each.skill in sent}
     return sorted(required.difference(shipped))
