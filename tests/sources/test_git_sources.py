@@ -64,7 +64,7 @@ def test_every_spelling_of_a_github_source(repo, source, expected, ref):
     commit = {"v1": repo.first, "feature/x": repo.branch}.get(ref, repo.head)
     for name, entry in lock()["skills"].items():
         assert entry.pop("tag", None) == (ref if ref == "v1" else None)
-    assert list(entry) == ["source", "ref", "path", "commit", "digest"]
+        assert list(entry) == ["source", "ref", "path", "commit", "digest"]
         assert list(entry.values())[:4] == ["github:acme/kit", ref, f"skills/{name}", commit]
 
 
