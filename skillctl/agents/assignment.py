@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from skillctl.agents.folders import AgentFolder
+from skillctl.agents.on_demand import FINDER, FINDER_PATH
 from skillctl.base import report
 from skillctl.base.filetree.symlinks import is_link, read_link
 from skillctl.base.hints import command
@@ -33,7 +34,9 @@ class Share(NamedTuple):
 
 class Assignment:
     def __init__(self, store: Store, lock: Lock) -> None:
-        self._store, self._only = store, read_config(store.root).agents
+        config = read_config(store.root)
+        self._store, self._only = store, config.selectors()
+        self.on_demand = lock.agents.keys() & config.on_demand
         self._selectors = Selectors(store.root, lock.skills)
         self._off = store.disabled().union(revoked_skills(store))
         held, self.plugins, _ = holdings(store)
@@ -70,6 +73,9 @@ class Assignment:
                 clashes[name] = owner
         paths = ((name, self.skills.get(owner, owner)) for name, owner in owners.items())
         folder.inner.update((name, path) for name, path in paths if path != name)
+        if self.on_demand.intersection(folder.readers):
+            # A stored skill of this name is then on demand too.
+            owners[FINDER] = folder.inner[FINDER] = FINDER_PATH
         awaited = set(self.chosen(folder.readers, self._absent))
         # A link into a plugin that has yet to be restored stays too.
         for name in self._store.names_in(folder.path) if awaited else ():

@@ -9,16 +9,18 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from skillctl.agents.detect import serving_folder
+from skillctl.agents.on_demand import FINDER_PATH, finder_text, is_finder_current
 from skillctl.agents.records import FALLBACK, FOREIGN, LAST, Records
 from skillctl.base.filetree.caches import cache_folders, split_off
 from skillctl.base.filetree.delete import is_leftover
 from skillctl.base.filetree.disk import is_within, read_tree
 from skillctl.base.filetree.hashes import fingerprint
-from skillctl.base.filetree.nodes import Tree, join
+from skillctl.base.filetree.nodes import MemoryNode, Tree, join
 from skillctl.base.filetree.symlinks import is_junction, is_link, read_link
 from skillctl.base.ignored import is_built, is_private, never_copied
 from skillctl.base.system import path_from
 from skillctl.base.userdirs import git_root
+from skillctl.formats.header import SKILL_MD
 from skillctl.sources.git.worktree import git_ignored_in, ignored
 from skillctl.store.agents import known_agents
 from skillctl.store.files import stored_tree
@@ -180,6 +182,9 @@ class AgentCopy(NamedTuple):
 
 def copy_of(store: Store, folder: AgentFolder, name: str) -> AgentCopy:
     """List the files of an agent's copy. An editable skill may be the whole project."""
+    if folder.stored_as(name) == FINDER_PATH:
+        # A fresh clone has the copy before it has the original.
+        return AgentCopy({SKILL_MD: MemoryNode(finder_text(store))}, [])
     real = os.path.realpath(store.root / folder.stored_as(name))
     inside = [each for each in folder.peers if each.startswith(os.path.join(real, ""))]
     peers = {Path(os.path.relpath(each, real)).as_posix() for each in inside}
@@ -251,6 +256,8 @@ def _plain_links(folder: AgentFolder, names: Iterable[str]) -> set[str]:
 def _is_in_step(store: Store, folder: AgentFolder, name: str, found: Occupant) -> bool:
     path = os.path.join(folder.path, name)
     if found == "link":
+        if folder.stored_as(name) == FINDER_PATH and not is_finder_current(store):
+            return False
         return folder.mode == "link" and is_link(path) and _leads_to_store(folder, name)
     if found == "copy":
         # In link mode a copy is the fallback, and stays for as long as it is current.

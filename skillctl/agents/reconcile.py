@@ -20,6 +20,7 @@ from skillctl.agents.folders import (
     occupant,
 )
 from skillctl.agents.marketplace import keep_marketplace
+from skillctl.agents.on_demand import FINDER, keep_finder
 from skillctl.agents.records import FALLBACK, FOREIGN, LAST, Records, read_records, write_records
 from skillctl.base import report
 from skillctl.base.errors import SkillError, from_os_error, ignoring
@@ -131,6 +132,7 @@ def reconcile(
     skills = {*assignment.skills, *assignment.plugins}
     save = partial(_save, store, folders)
     save()
+    keep_finder(store, is_wanted=bool(assignment.on_demand))
     for folder in folders:
         if blocked := hindrance(store, folder):
             if folder.mode:
@@ -142,7 +144,7 @@ def reconcile(
             wanted, awaited, _ = assignment.share_of(folder)
             repair.run(wanted, awaited)
             failures += repair.failures
-            known = {name.rpartition(":")[2] for name in skills | changed}
+            known = {name.rpartition(":")[2] for name in (*skills, *changed, FINDER)}
             repair.warn(concerns, known)
         except OSError as error:
             failures.append(from_os_error(error))

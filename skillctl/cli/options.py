@@ -142,3 +142,9 @@ FailOn = Annotated[
         help="Fail on an audit finding of at least this: high, medium or low.",
     ),
 ]
+
+
+ForModel = Annotated[
+    bool,
+    typer.Option("--for-model", help="Answer as the skills tool does, with what a model may see."),
+]

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from skillctl.agents.assignment import warn_of_whole_plugins
+from skillctl.agents.audience import warn_of_per_user
 from skillctl.agents.folders import agent_folders
 from skillctl.base import report
 from skillctl.base.errors import SkillError
@@ -55,6 +56,8 @@ def _warn_of_what_others_see(store: Store, plan: Plan) -> None:
                 f"git tracks {paths}; commit the deletion only if your team should lose it too"
             )
             report.warn("tracked-link", message)
+    for agent in plan.lock.agents:
+        warn_of_per_user(store, agent, lambda name: name in plan.names)
     if agents := store.readers:
         report.warn("still-visible", f"{agents[0]} reads the store itself, so it still sees them")
 

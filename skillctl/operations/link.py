@@ -1,9 +1,10 @@
 """link and unlink: let coding agents see the skills, or stop that."""
 
 from collections.abc import Iterable
+from functools import partial
 
 from skillctl.agents.assignment import Assignment, warn_of_whole_plugins
-from skillctl.agents.audience import Audience, settings_of
+from skillctl.agents.audience import Audience, settings_of, warn_of_per_user
 from skillctl.agents.detect import checked_agents, serving_path
 from skillctl.agents.folders import agent_folders
 from skillctl.base import report
@@ -26,6 +27,9 @@ class LinkedAgent(Record):
     name: str
     path: str | None
     mode: str
+    on_demand: bool = False
+    # What the agent needs before its model may search and read unasked. skillctl writes none of it.
+    permission: str | None = None
 
 
 class Linked(Result):
@@ -37,12 +41,14 @@ def link(
     agents: Iterable[str],
     *,
     only: Iterable[str] = (),
+    on_demand: bool | None = None,
     copy: bool = False,
     dry_run: bool = False,
 ) -> Linked:
     """Give agents a link to each skill, or with `copy` a copy, now and from now on.
 
-    With `only`, they get just the skills that these selectors match.
+    With `only`, they get just the skills that these selectors match. With `on_demand`, they
+    reach the others through one small skill; None leaves that as it is.
     """
     store.serve_this_project()
     selectors = [one for each in as_list(only) for one in split_commas(each) if one]
@@ -54,27 +60,33 @@ def link(
     if selectors and all(each.startswith("!") for each in selectors):
         selectors.insert(0, "*")
 
-    def fill(plan: Plan) -> Lock:
+    is_narrowed = bool(selectors or on_demand)
+
+    def fill(plan: Plan) -> Plan:
         plan.needs_links = True
         if store.skill_names(plan.lock.skills) or "*" not in selectors:
             find_skills(store, selectors, or_locked=True, inner=True)
         for agent in ids:
             # Narrowing an agent's skills is no reason to turn its copies into links.
-            if copy or not selectors or agent not in plan.lock.agents:
+            if copy or not (selectors or on_demand is not None) or agent not in plan.lock.agents:
                 plan.lock.agents[agent] = "copy" if copy else "link"
             if selectors:
                 plan.set_config(f"agents/{agent}", selectors)
-        return plan.lock
+            elif on_demand and plan.config.agents.get(agent) == ["*"]:
+                plan.set_config(f"agents/{agent}", None)
+            if on_demand is not None:
+                plan.set_config(f"on-demand/{agent}", on_demand or None)
+        return plan
 
-    lock = change(store, "link", fill, dry_run)
+    plan = change(store, "link", fill, dry_run)
+    modes = plan.lock.agents
     if not dry_run:
-        _warn_of_surprises(store, lock, ids, is_narrowed=bool(selectors))
-    return Linked(
-        linked=[
-            LinkedAgent(name=a, path=serving_path(store, a, lock.agents), mode=lock.agents[a])
-            for a in ids
-        ]
-    )
+        _warn_of_surprises(store, plan.lock, ids, is_narrowed)
+    linked = [LinkedAgent(name=a, path=serving_path(store, a, modes), mode=modes[a]) for a in ids]
+    for each in linked:
+        if plan.config_value(f"on-demand/{each.name}"):
+            each.on_demand, each.permission = True, known_agents()[each.name].permission
+    return Linked(linked=linked)
 
 
 def _warn_of_surprises(store: Store, lock: Lock, ids: list[str], is_narrowed: bool) -> None:
@@ -82,10 +94,13 @@ def _warn_of_surprises(store: Store, lock: Lock, ids: list[str], is_narrowed: bo
     for folder in agent_folders(store, lock.agents, {}):
         if is_narrowed and not set(ids).isdisjoint(folder.readers):
             given = set(assignment.chosen(folder.readers, assignment.skills))
-            _warn_of_needs(store, given)
+            if assignment.on_demand.isdisjoint(folder.readers):
+                _warn_of_needs(store, given)
             if folder.takes_whole:
                 warn_of_whole_plugins(store, lock, assignment.skills.keys() - given)
     audience = Audience(store, lock)
+    for agent in ids if is_narrowed else ():
+        warn_of_per_user(store, agent, partial(audience.left_out, agent))
     for _, message in audience.leaks():
         report.warn("shared-folder", message)
     warn_of_linked(store, ids)
@@ -126,6 +141,8 @@ def unlink(store: Store, agents: Iterable[str], *, dry_run: bool = False) -> Unl
         plan.needs_links = True
         linked = plan.lock.agents
         ids = dict.fromkeys(each if each in linked else find_agent(each).id for each in typed)
+        for agent in ids:
+            plan.set_config(f"on-demand/{agent}", None)
         return [each for each in ids if linked.pop(each, None)]
 
     unlinked = change(store, "unlink", fill, dry_run)

@@ -129,6 +129,10 @@ class Agent(NamedTuple):
     # Its own skills: those that it lists, each with the room it takes, and those it does not.
     built_in: Mapping[str, int] = {}
     built_in_manual: Sequence[str] = ()
+    # For the user: what lets its model run the two commands of a skill on demand, and no more; and
+    # what in its settings hides the per-user skill NAME in one project.
+    permission: str = "Allow its model the commands `search --for-model` and `show --for-model`."
+    hiding: str = ""
     settings: SettingsSpec = SettingsSpec()
     plugins: PluginSpec = PluginSpec()
     room: Room | None = None

@@ -20,7 +20,7 @@ from skillctl.store.layout import CONFIG
 from skillctl.store.versions import DIGEST
 
 T = TypeVar("T")
-_KEYS = ("requires", "follow", "sets", "agents", "catalogs", "packages", "policy", "approved")
+_TABLES = ("follow", "sets", "agents", "on-demand", "catalogs", "packages", "policy", "approved")
 
 
 class Follow(NamedTuple):
@@ -70,6 +70,8 @@ class Config(NamedTuple):
     sets: Mapping[str, list[str]] = {}
     # By agent id. An agent that is not here gets every skill.
     agents: Mapping[str, list[str]] = {}
+    # The agents that reach their other skills through `search` and `show`.
+    on_demand: Sequence[str] = ()
     catalogs: Mapping[str, str] = {}
     # None when [catalogs] does not say.
     builtin_catalogs: bool | None = None
@@ -81,9 +83,13 @@ class Config(NamedTuple):
     # The versions of skillctl that may work on the project.
     requires: str | None = None
 
+    def selectors(self) -> dict[str, list[str]]:
+        """Give what agents list. One that is on demand lists nothing unless [agents] says so."""
+        return {agent: [] for agent in self.on_demand} | dict(self.agents)
+
     def hand_written(self) -> "Config":
         """Give all but the entries that commands change."""
-        return self._replace(follow=(), sets={}, agents={}, approved={}, packages={})
+        return self._replace(follow=(), sets={}, agents={}, on_demand=(), approved={}, packages={})
 
     def editable(self) -> dict[str, Any]:
         """Give the entries that commands change, each under `table/key`."""
@@ -91,6 +97,7 @@ class Config(NamedTuple):
             {each.key: each.as_table() for each in self.follow}
             | {f"sets/{name}": selectors for name, selectors in self.sets.items()}
             | {f"agents/{agent}": selectors for agent, selectors in self.agents.items()}
+            | {f"on-demand/{agent}": True for agent in self.on_demand}
             | {f"approved/{name}": digest for name, digest in self.approved.items()}
             | {f"packages/{name}": listed for name, listed in self.packages.items()}
         )
@@ -182,7 +189,7 @@ class _Reader:
         # First, since a newer skillctl may know keys that this one would refuse.
         if "requires" in document:
             self._requires(self._one_text("", "requires", document["requires"]))
-        self._only(document, _KEYS, "")
+        self._only(document, ("requires", *_TABLES), "")
         followed = document.get("follow", [])
         if not isinstance(followed, list):
             raise self._wrong("", "follow", "is not a list of tables", "Write it as [[follow]].")
@@ -191,10 +198,12 @@ class _Reader:
         catalogs = dict(self._table(document, "catalogs"))
         # With a text, `builtin` is a catalog's name like any other.
         builtin = catalogs.pop("builtin") if isinstance(catalogs.get("builtin"), bool) else None
+        on_demand = self._by_agent(document, "on-demand", self._switch)
         return Config(
             follow=[each._replace(key=key) for each, key in zip(tables, keys, strict=True)],
             sets=self._each(document, "sets", self._texts),
-            agents=self._agents(self._each(document, "agents", self._texts)),
+            agents=self._by_agent(document, "agents", self._texts),
+            on_demand=[agent for agent, is_on in on_demand.items() if is_on],
             catalogs={key: self._one_text("catalogs", key, each) for key, each in catalogs.items()},
             builtin_catalogs=builtin,
             policy=self._policy(document) if "policy" in document else None,
@@ -228,15 +237,17 @@ class _Reader:
             self._texts("follow", "except", table.get("except", [])),
         )
 
-    def _agents(self, typed: dict[str, list[str]]) -> dict[str, list[str]]:
+    def _by_agent(
+        self, document: dict[str, Any], table: str, read: Callable[[str, str, Any], T]
+    ) -> dict[str, T]:
         from skillctl.store.agents import find_agent
 
         agents = {}
-        for key, selectors in typed.items():
+        for key, value in self._each(document, table, read).items():
             try:
-                agents[find_agent(key).id] = selectors
+                agents[find_agent(key).id] = value
             except SkillError as error:
-                raise self._wrong("agents", key, "is not an agent", error.hint) from None
+                raise self._wrong(table, key, "is not an agent", error.hint) from None
         return agents
 
     def _policy(self, document: dict[str, Any]) -> PolicyRules:
@@ -302,6 +313,11 @@ class _Reader:
         if not isinstance(value, str) or not value.strip():
             raise self._wrong(table, key, "is not a text", "Put it in double quotes.")
         return value.strip()
+
+    def _switch(self, table: str, key: str, value: Any) -> bool:
+        if not isinstance(value, bool):
+            raise self._wrong(table, key, "is not true or false", "Write true, without quotes.")
+        return value
 
     def _digest(self, table: str, key: str, value: Any) -> str:
         if not DIGEST.fullmatch(str(value)):

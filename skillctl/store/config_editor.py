@@ -26,7 +26,7 @@ def edited(content: bytes, changes: dict[str, Any], merged_with: str = "") -> by
             _set_follow(document.setdefault(table, tomlkit.aot()), place, value)
         else:
             entries = document.setdefault(table, tomlkit.table())
-            if table == "agents":
+            if table in ("agents", "on-demand"):
                 # The file may call the agent by a nickname.
                 key = next((each for each in entries if find_agent(each).id == key), key)
             _set(entries, key, value)

@@ -1,13 +1,15 @@
 """A scripted model that speaks the four APIs of the five agents.
 
 It takes up a skill when the prompt holds `[use NAME]`, answers with status 500 when it holds
-`[fail]` and with 401 for `[refuse]`, and otherwise says "done". Each request is appended to a log
-as a line of JSON.
+`[fail]` and with 401 for `[refuse]`, and otherwise says "done". With `[script]`, it makes the calls
+in ~/script.json in turn, each `[TOOL, ARGUMENTS]`. Each request is appended to a log as a line of
+JSON.
 """
 
 import json
 import re
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 CALL = "scripted_call_1"
 
@@ -91,6 +93,35 @@ def gemini(request, raw, name):
     return {"candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}]}
 
 
+def next_step(dialect, request, raw):
+    """Make the script's next call, by changing the call that takes up a skill."""
+    steps = json.loads((Path.home() / "script.json").read_text(encoding="utf-8"))
+    done = len(set(re.findall(r"step_call_(\d+)", raw)))
+    if dialect is gemini:
+        done = raw.count('"functionResponse"')
+    if not request.get("tools") or done >= len(steps):
+        return None
+    (tool, arguments), id = steps[done], f"step_call_{done}"
+    call = {"name": tool, "arguments": json.dumps(arguments)}
+    if dialect is gemini:
+        answer = gemini(request, raw, None)
+        part = {"functionCall": {"name": tool, "args": arguments}}
+        answer["candidates"][0]["content"]["parts"] = [part]
+    elif dialect is anthropic:
+        answer = anthropic(request | {"tools": ["Skill"]}, raw, "any")
+        answer[1]["content_block"].update(id=id, name=tool)
+        answer[2]["delta"]["partial_json"] = call["arguments"]
+    elif dialect is responses:
+        answer = responses(request, raw, None)
+        answer[1]["item"] = {"type": "function_call", "call_id": id, **call}
+    else:
+        tools = [{"function": {"name": "skill", "parameters": {"properties": ["any"]}}}]
+        answer = chat(request | {"tools": tools}, raw, "any")
+        choice = (answer[0] if request.get("stream") else answer)["choices"][0]
+        (choice.get("delta") or choice["message"])["tool_calls"][0].update(id=id, function=call)
+    return answer
+
+
 DIALECTS = {"/messages": anthropic, "/responses": responses, "completions": chat}
 
 
@@ -122,7 +153,8 @@ class Handler(BaseHTTPRequestHandler):
         else:
             wanted = CALL not in raw and re.search(r"\[use (\S+?)\]", raw)
             dialect = next((f for word, f in DIALECTS.items() if word in self.path), gemini)
-            answer = dialect(request, raw, wanted and wanted[1])
+            step = "[script]" in raw and next_step(dialect, request, raw)
+            answer = step or dialect(request, raw, wanted and wanted[1])
             self.answer([answer] if dialect is gemini and "stream" in self.path else answer)
 
     def answer(self, value, status=200):

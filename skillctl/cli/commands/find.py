@@ -6,7 +6,7 @@ import typer
 
 from skillctl.base.hints import command, quoted
 from skillctl.base.report import count, some
-from skillctl.cli.options import Offline
+from skillctl.cli.options import ForModel, Offline
 from skillctl.cli.output import Output
 from skillctl.cli.session import Session, wrong_usage
 from skillctl.cli.terminal import is_interactive
@@ -121,7 +121,7 @@ def search(
     query: Annotated[list[str], typer.Argument(metavar="QUERY...", help="A task, or some words.")],
     limit: Annotated[
         int, typer.Option("--limit", "-n", min=1, metavar="N", help="Show at most this many.")
-    ] = 5,
+    ] = _DEFAULT_LIMIT,
     tags: Annotated[
         list[str] | None,
         typer.Option("--tag", metavar="TAG", help="Only with this tag; repeatable."),
@@ -133,6 +133,7 @@ def search(
     semantic: Annotated[
         bool, typer.Option("--semantic", help="Also match by meaning; needs the extra `semantic`.")
     ] = False,
+    for_model: ForModel = False,
 ) -> None:
     """Search your installed skills for a task.
 
@@ -142,6 +143,12 @@ def search(
         skillctl search fill in a PDF form
         skillctl search 'debug a flaky test' --in obra/superpowers
     """
+    if for_model:
+        from skillctl.cli import for_model as answers
+
+        flags = {"--in": source, "--tag": tags, "--semantic": semantic}
+        answers.search(session, " ".join(query), flags | {"--limit": limit != _DEFAULT_LIMIT})
+        return
     from skillctl.operations import search as operation
 
     out = session.out

@@ -29,6 +29,13 @@ def link(
             help="Link only these names or globs. '!NAME' leaves some out, and '*' links all.",
         ),
     ] = None,
+    on_demand: Annotated[
+        bool | None,
+        typer.Option(
+            "--on-demand/--no-on-demand",
+            help="List one small skill that finds those that --only leaves out, or else all.",
+        ),
+    ] = None,
     copy: Copy = False,
     dry_run: DryRun = False,
 ) -> None:
@@ -40,6 +47,7 @@ def link(
     Examples:
         skillctl link claude-code codex
         skillctl link codex --only 'react-*,pdf'
+        skillctl link claude-code --on-demand --only pdf
         skillctl link cursor --copy
         skillctl link claude-code -g
     """
@@ -49,9 +57,14 @@ def link(
         for agent in result.linked:
             what = "copies" if agent.mode == "copy" else "links"
             where = short_path(agent.path or "")
-            session.out.did("Linked", "link", f"{agent.name} ({what} in {where})")
+            how = " on demand" if agent.on_demand else ""
+            session.out.did("Linked", "link", f"{agent.name}{how} ({what} in {where})")
+            if on_demand and agent.permission:
+                session.out.text(agent.permission)
 
-    result = operation.link(session.store, agents, only=only or (), copy=copy, dry_run=dry_run)
+    result = operation.link(
+        session.store, agents, only=only or (), on_demand=on_demand, copy=copy, dry_run=dry_run
+    )
     session.present(result, render)
 
 

@@ -7,7 +7,7 @@ import typer
 from skillctl.base.filetree.symlinks import is_link, read_link
 from skillctl.base.hints import command
 from skillctl.base.report import count, short_path, some
-from skillctl.cli.options import Archived, skill_argument
+from skillctl.cli.options import Archived, ForModel, skill_argument
 from skillctl.cli.output import Output
 from skillctl.cli.render import origin_text
 from skillctl.cli.session import Session
@@ -33,6 +33,7 @@ def show(
     ] = None,
     archived: Archived = False,
     raw: Annotated[bool, typer.Option("--raw", help="Print the file without rendering.")] = False,
+    for_model: ForModel = False,
 ) -> None:
     """Show a skill, or one of its files.
 
@@ -45,6 +46,11 @@ def show(
         skillctl show anthropics/skills@xlsx
         skillctl show pdf forms.md > forms.md
     """
+    if for_model:
+        from skillctl.cli import for_model as answers
+
+        answers.show(session, name, file, {"--archived": archived, "--raw": raw})
+        return
     from skillctl.operations import show as operation
 
     out = session.out

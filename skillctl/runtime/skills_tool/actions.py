@@ -45,7 +45,7 @@ _ARGUMENTS = {
     "task": "What the role is to do, with all that it needs to know.",
 }
 _HINTS_FOR_THE_USER = ("lock-conflict", "invalid-lock", "newer-format")
-_SEARCH_RESULTS = 8
+_SEARCH_RESULTS = 10
 _LARGEST_FILE = 20_000_000
 # Linux passes no longer argument to a program.
 _LONGEST_COMMAND = 2**17 - 1
