@@ -30,6 +30,8 @@ _FOLDER = re.compile(rb'"cwd": ?("(?:[^"\\\n]|\\.)+")')
 _TIME = re.compile(rb'"(?:timestamp|startTime)": ?"(\d{4}-[^"\n]+)"')
 _KIND = re.compile(rb'"(?:type|sessionId)": ?"')
 _BASE_DIRECTORY = "Base directory for this skill: "
+# How `show --for-model` begins, in JSON. Its output tells that it succeeded, and in which store.
+_SHOWN = re.compile(r'\[The skill ([^"\\]+?) is in the folder ((?:[^"\\]|\\[^n])+?)\]\\')
 
 # Whether a session that began in this folder is wanted.
 Scope = Callable[[str], bool]
@@ -107,12 +109,18 @@ class _Log:
             if self.folder and not scope(self.folder):
                 return None
             _parse(block, self.markers, self.take)
+            _parse(block, (_Marker(b"[The skill "),), self._take_shown)
             if self.uses:
                 _parse(block, self.outcomes, self.take_outcome)
         if not is_known:
             raise ValueError("its format is unknown")
         uses = [use for each in self.uses.values() for use in each]
         return AgentSession(self.folder, self.began, uses, self.shown) if self.began else None
+
+    def _take_shown(self, row: Any) -> None:
+        # Some formats repeat a command's output, so a skill counts once in a session.
+        for use in _shown_in(row, _from_iso(row["timestamp"])):
+            self.uses.setdefault(str(use.folder), [use])
 
     def _blocks(self) -> Iterator[bytes]:
         is_packed = self.path.suffix == ".zst"
@@ -136,6 +144,12 @@ def _parse(block: bytes, markers: tuple[_Marker, ...], take: Callable[[Any], Non
     for start, end in sorted({line for marker in markers for line in marker.lines(block)}):
         with suppress(*_DAMAGE):
             take(json.loads(block[start:end].decode("utf-8-sig", "replace")))
+
+
+def _shown_in(row: Any, time: datetime) -> Iterator[Use]:
+    """Find the skills that a model has read on demand."""
+    for name, folder in set(_SHOWN.findall(json.dumps(row, ensure_ascii=False))):
+        yield Use(name, time, f"{name} {time}", json.loads(f'"{folder}"'))
 
 
 def _from_iso(text: str) -> datetime:
@@ -370,6 +384,8 @@ def _opencode_uses(database: sqlite3.Connection, message: str, part: Any) -> Ite
         time = _from_milliseconds(state["time"]["start"])
         folder = state.get("metadata", {}).get("dir")
         yield Use(str(state["input"]["name"]), time, str(time), str(folder) if folder else None)
+    elif part.get("tool") == "bash":
+        yield from _shown_in(part, _from_milliseconds(part["state"]["time"]["start"]))
     elif typed := re.search(f"\n{_BASE_DIRECTORY}(.+)\nRelative paths", part.get("text", "")):
         select = "SELECT time_created FROM message WHERE id = ?"
         time = _from_milliseconds(database.execute(select, (message,)).fetchone()[0])
