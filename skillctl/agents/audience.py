@@ -54,9 +54,11 @@ class Audience:
         """`coming` are agents that are about to be linked. A damaged lock links none."""
         self.store = store
         self._only: dict[str, list[str]] = {}
+        self.on_demand: Collection[str] = ()
         with suppress(SkillError, OSError):
             lock = lock or read_lock(store.root / LOCK)
-            self._only.update(read_config(store.root).selectors())
+            config = read_config(store.root)
+            self._only, self.on_demand = config.selectors(), config.on_demand
         self.lock = lock or Lock()
         self.linked = dict.fromkeys(coming, "link") | self.lock.agents
         self.agents = sorted({*self.linked, *store.readers})

@@ -44,11 +44,15 @@ def agents_in_use(store: Store) -> set[str]:
     return agents
 
 
+def linkable_agents(store: Store) -> list[str]:
+    return [agent for agent in detected_agents(store) if store.agent_folder(agent)]
+
+
 def advice_to_link(store: Store) -> str | None:
     """Say how to link the detected agents, or give None if one can see the store already."""
     if read_lock(store.root / LOCK).agents or store.readers:
         return None
-    if agents := [agent for agent in detected_agents(store) if store.agent_folder(agent)]:
+    if agents := linkable_agents(store):
         return f"run {command('link', *agents)}."
     return f"try {command('link', 'claude-code')}."
 

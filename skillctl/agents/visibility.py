@@ -107,9 +107,11 @@ class AgentVisibility:
             taken = {each.name for each in ours}
             others = [each for each in others if each.name not in taken]
             if found := overrun(settings, [*others, *ours]):
-                hint = f"Give it fewer with {command('link', agent, only='NAMES')}."
+                fewer = command("link", agent, on_demand=True, only="NAMES")
+                unused = command("usage --unused")
+                hint = f"{fewer} keeps the rest within reach; {unused} fills in the used skills."
                 if any(each.place.loaded_by for each in others):
-                    hint = f"Turn off a plugin; {command('usage --unused')} names the idle ones."
+                    hint = f"Turn off a plugin; {unused} names the idle ones."
                 folder = self._store.agent_folder(agent) or self._store.root
                 yield store_fact("over-budget", folder, found.message, hint)
 

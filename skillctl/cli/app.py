@@ -18,8 +18,10 @@ from skillctl.cli.command_table import (
     ALIASES,
     COMMANDS,
     EVERYDAY,
+    FALL_BACK,
     GROUPS,
     GUESSES,
+    KEEP_TO_THE_PROJECT,
     NEED_A_STORE,
     READ_A_STORE,
     STREAMING,
@@ -148,6 +150,10 @@ def load_command(name: str) -> Any:
         session.out.dry_run = values.get("dry_run", False)
         # A closed pipe means that its reader has seen enough, as `head` does.
         with suppress(BrokenPipeError), acting_on(session.store_flags):
+            writes_a_prompt = name == "prompt" and values["file"]
+            stays = writes_a_prompt or any(map(values.get, KEEP_TO_THE_PROJECT))
+            if name in FALL_BACK and not stays:
+                session.fall_back()
             if name in NEED_A_STORE | READ_A_STORE:
                 session.check_folder(is_needed=name in NEED_A_STORE)
             function(session, **values)

@@ -77,7 +77,14 @@ STREAMING = {"run", "serve"}
 # second, which also look elsewhere, warn.
 NEED_A_STORE = {"outdated", "update", "diff", "history"}
 READ_A_STORE = {"doctor", "deps", "search", "prompt"}
+# With no store in the project, a terminal gets the per-user one for these.
+FALL_BACK = {"list", "show", "tree", "deps", "search", "find", "status", "outdated", "diff"}
+FALL_BACK |= {"history", "usage", "doctor", "check", "validate", "audit", "prompt", "agents"}
+FALL_BACK |= {"export", "tools", "update"}
+# Not with these parameters, which make a command write, or ask about the project or given paths.
+KEEP_TO_THE_PROJECT = {"fix", "install", "save", "interactive", "agent", "recursive", "targets"}
+KEEP_TO_THE_PROJECT |= {"for_model", "prune"}
 
 # The overview describes these, in the order of a first day. It only names the rest.
-EVERYDAY = ["find", "show", "install", "link", "list", "tree", "update", "check", "undo"]
-EVERYDAY += ["copy", "rename", "archive", "unarchive", "export", "import"]
+EVERYDAY = ["find", "show", "install", "link", "list", "tree", "update", "sync", "doctor"]
+EVERYDAY += ["remove", "undo", "copy", "rename", "archive", "unarchive", "export", "import"]

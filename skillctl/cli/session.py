@@ -60,12 +60,13 @@ class Session:
         if not self.out.ask(question):
             raise SkillError("cancelled", otherwise, f"To go ahead, run {rerun('--yes')}.")
 
-    def hint_at_global_store(self) -> None:
-        """Call this when a store turns out to have no skills with a source."""
-        from skillctl.store.lookup import is_in_global_store
-
-        if not self.folder and is_in_global_store(self.store):
-            self.out.hint("For the skills in ~/.skills, add -g.")
+    def fall_back(self) -> None:
+        """Take the per-user store if the project has none. A script has to say -g."""
+        is_watched = self.out.is_terminal and not self.out.as_json
+        if is_watched and self.global_store() and not self.store.root.exists():
+            self.out.note(("There is no .skills here, so this is about ~/.skills.", "dim"))
+            self.per_user = True
+            del self.store
 
     def global_store(self) -> Store | None:
         """Give the per-user store, if it is another one and no store was asked for."""

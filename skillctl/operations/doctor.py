@@ -153,5 +153,6 @@ def _why_absent(audience: Audience, agent: str, name: str) -> str:
     if agent not in audience.agents:
         return f"the agent is not linked; run {command('link', agent)}"
     if not audience.gets(agent, name):
-        return f"it is left out for this agent; {audience.including(agent, name)} adds it"
+        how = "on demand" if agent in audience.on_demand else "left out"
+        return f"it is {how} for this agent; {audience.including(agent, name)} adds it"
     return f"its link is missing; {command('doctor --fix')} makes it"

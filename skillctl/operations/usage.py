@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from skillctl.agents.audience import settings_of
+from skillctl.agents.audience import Audience, settings_of
 from skillctl.agents.detect import agents_in_use
 from skillctl.agents.view import AgentViews, SeenSkill
 from skillctl.base import userdirs
@@ -77,6 +77,9 @@ class UsageReport(Result):
     unrecorded: list[str] = internal()
     too_new: list[str] = internal()
     is_too_early: bool = internal()
+    # The linked agents, and the skills that they would still list with the unused ones on demand.
+    linked: list[str] = internal()
+    to_keep: list[str] = internal()
 
 
 def usage(
@@ -106,21 +109,30 @@ def usage(
     for agent in READABLE_AGENTS:
         if not asked or agent in asked:
             tally.read(agent)
-    rows = tally.rows(skills)
+    audience = Audience(store)
+    listed = {each.name for each in view.skills if not audience.on_demand or audience.of(each.name)}
+    rows = tally.rows(skills, listed)
     offered = [each for each, row in zip(skills, rows, strict=True) if row.tokens.standing]
     rows.sort(key=lambda row: -row.uses)
     others = [] if typed else tally.other_rows()
     # A plugin is switched off as a whole.
     needed = {None, *(row.plugin for row in others if row.state != "unused")}
+    # A skill that only the user can start costs nothing, and would be out of reach on demand.
+    idle = {row.name for row in rows if row.state == "unused" and row.tokens.standing}
     without = sorted((asked or linked).difference(tally.began))
     return UsageReport(
         skills=[row for row in rows if not unused or row.state == "unused"],
         others=[row for row in others if not unused or row.plugin not in needed],
-        records=[tally.records(agent, offered, agent in linked) for agent in tally.began],
+        records=[
+            tally.records(a, [e for e in offered if not audience.left_out(a, e.name)], a in linked)
+            for a in tally.began
+        ],
         unreadable=[each for each in without if each not in READABLE_AGENTS],
         unrecorded=[each for each in without if each in READABLE_AGENTS],
         too_new=[row.name for row in rows if row.state == "new"],
         is_too_early=tally.is_too_early,
+        linked=[each for each in audience.linked if not asked or each in asked],
+        to_keep=sorted(name for name in listed - idle if audience.of(name)),
     )
 
 
@@ -247,7 +259,7 @@ class _Tally:
             "state": state,
         }
 
-    def rows(self, skills: list[StoredSkill]) -> list[SkillUsage]:
+    def rows(self, skills: list[StoredSkill], listed: set[str]) -> list[SkillUsage]:
         disabled = self._store.disabled()
         arrivals = _arrivals(self._store)
         rows = []
@@ -255,7 +267,8 @@ class _Tally:
             # Either may be later than the install: an update renews the one, and the other expires.
             changed = os.lstat(skill.folder).st_mtime
             fields = self._fields(_Key(skill.name), min(changed, arrivals.get(skill.name, changed)))
-            rows.append(SkillUsage(**fields, tokens=token_cost(skill, skill.name not in disabled)))
+            cost = token_cost(skill, skill.name in listed and skill.name not in disabled)
+            rows.append(SkillUsage(**fields, tokens=cost))
         required = self._required() if any(row.state == "unused" for row in rows) else set()
         for row in rows:
             if row.name in disabled:

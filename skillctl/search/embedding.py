@@ -8,7 +8,7 @@ from typing import Any
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError, missing_extra
-from skillctl.base.userdirs import key_for
+from skillctl.base.userdirs import cache_dir, key_for
 from skillctl.search.index import Index
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
@@ -34,7 +34,9 @@ class Model:
         except ImportError as error:
             raise missing_extra("semantic", "semantic search") from error
         try:
-            weights = _file(name, "onnx/model.onnx")
+            # Not every model has quantized weights.
+            suffix = "_quantized" if name == DEFAULT_MODEL else ""
+            weights = _file(name, f"onnx/model{suffix}.onnx")
             tokenizer = Tokenizer.from_file(_file(name, "tokenizer.json"))
             tokenizer.padding, tokenizer.truncation = None, Truncation(max_length=_MOST_TOKENS)
             self._tokenizer = tokenizer.compile()
@@ -99,11 +101,11 @@ def _file(model: str, name: str) -> str:
     folder = Path(model).expanduser()
     if folder.is_dir():
         return str(folder / name if (folder / name).exists() else folder / Path(name).name)
-    from huggingface_hub import hf_hub_download
+    # Once it is here, no search waits for the network, or for the hub's library to load.
+    folder = cache_dir() / "models" / key_for(model)
+    if not (folder / name).exists():
+        from huggingface_hub import hf_hub_download
 
-    try:
-        # Once it is here, no search waits for the network.
-        return hf_hub_download(model, name, local_files_only=True)
-    except OSError:
         report.yield_terminal()
-        return hf_hub_download(model, name)
+        hf_hub_download(model, name, local_dir=folder)
+    return str(folder / name)

@@ -12,6 +12,8 @@ GENERATION = f"{STATE}/generation"
 # Exists while the agents' folders may lag behind the store.
 LINKING = f"{STATE}/linking"
 DISABLED = f"{STATE}/disabled.json"
+# Exists once this person has answered whether to link the detected agents.
+ASKED = f"{STATE}/asked-to-link"
 # Holds what could not be deleted, or must not be, and is no skill.
 KEPT = f"{STATE}/kept"
 # In a plan, `.agent/<id>/<name>` stands for a skill in that agent's folder.

@@ -240,10 +240,10 @@ def is_source(store: Store, typed: str) -> bool:
     return os.path.isfile(path) or bool(re.match(r"[\w.-]*\w(/\.?\w|:)|\./|.*#", typed))
 
 
-def is_in_global_store(store: Store, name: str | None = None) -> bool:
-    """Whether `-g` would find a skill that this store lacks, or with no name any locked one."""
+def is_in_global_store(store: Store, name: str) -> bool:
+    """Whether `-g` would find a skill that this store lacks."""
     home = Path.home() / DEFAULT_NAME
-    return not store.is_global and os.path.lexists(home / (name or LOCK))
+    return not store.is_global and os.path.lexists(home / name)
 
 
 def warn_if_unsynced(store: Store) -> bool:

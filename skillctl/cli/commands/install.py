@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from skillctl.agents.detect import advice_to_link
+from skillctl.agents.detect import advice_to_link, linkable_agents
 from skillctl.base.hints import command
 from skillctl.base.report import count, short_path, some
 from skillctl.base.results import Skipped, fields_of
@@ -30,6 +30,8 @@ from skillctl.cli.windows import expanded
 from skillctl.engine.install.options import Installed, NothingInstallable
 from skillctl.engine.needs.status import NeedStatus
 from skillctl.operations import install as operation
+from skillctl.store.agents import title_of
+from skillctl.store.layout import ASKED
 
 if TYPE_CHECKING:
     from skillctl.engine.resolve.selection import Choice
@@ -272,12 +274,27 @@ def _render(session: Session, result: Installed) -> None:
         out.note("That is your global store, as with -g. For a project's own, run this in it.")
     if out.dry_run:
         return
-    if result.installed and (advice := advice_to_link(session.store)):
+    if result.installed and (advice := advice_to_link(session.store)) and not _offer_links(session):
         out.hint(f"No agent sees these skills yet: {advice}")
     if result.new_agents:
         _suggest_only(session, result)
     if result.also_linked:
         out.hint(result.also_linked)
+
+
+def _offer_links(session: Session) -> bool:
+    """Ask, once for each store, whether to link the detected agents. Returns whether it did."""
+    from skillctl.cli.commands.link import link
+
+    agents, asked = linkable_agents(session.store), session.store.path_of(ASKED)
+    if not agents or asked.exists():
+        return False
+    answer = session.out.ask(f"Link the skills for {some([*map(title_of, agents)], 20)}?", (), True)
+    if answer is not None:
+        asked.touch()
+    if answer:
+        link(session, agents)
+    return bool(answer)
 
 
 def _suggest_only(session: Session, result: Installed) -> None:

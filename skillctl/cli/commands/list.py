@@ -132,7 +132,6 @@ def _suggest_a_start(session: Session, result: operation.Listing) -> None:
     if result.agents_have_skills:
         out.hint(f"Your agents' folders have skills; {command('migrate')} adopts them.")
     hint_at_others(out, operation.other_counts(session.store))
-    session.hint_at_global_store()
     out.hint(f"Look for one, as in {command('find', 'spreadsheets')}.")
 
 

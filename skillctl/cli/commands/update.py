@@ -100,8 +100,6 @@ def update(
         session.present(result, partial(_render_update, session.out, markers))
         if not no_deps:
             offer_mentioned(session, result.needs, fail_on=fail_on)
-    if not _has_skills(result):
-        session.hint_at_global_store()
 
 
 def _has_skills(result: "Updated") -> bool:
@@ -171,8 +169,6 @@ def outdated(session: Session, names: NamesOrAll = None, check: Check = False) -
 
     result = operation.outdated(session.store, names or (), check=check)
     session.present(result, partial(_render_outdated, session.out))
-    if not result.skills:
-        session.hint_at_global_store()
 
 
 def _render_outdated(out: Output, result: "Outdated") -> None:

@@ -123,13 +123,16 @@ def _render_unused(
             f"Too new to tell, as they came within the period: {some(result.too_new, 3)}. "
             "--since sets a shorter one."
         )
-    if not unused:
+    if not (tokens := sum(each.tokens.standing for each in unused)):
         return
-    tokens = sum(each.tokens.standing for each in unused)
     cost = f"About {tokens:,} tokens of every prompt go to {count(len(unused), 'unused skill')}"
     if is_asked:
         out.wrapped(f"{cost}. To save them:")
-        # On one line, so that it can be pasted.
+        # Each on one line, so that it can be pasted.
+        if result.linked:
+            only = ",".join(result.to_keep) or "!*"
+            out.line(command("link", *result.linked, on_demand=True, only=only).strip("`"))
+            out.wrapped("That keeps them within a model's reach. To hide them instead:")
         out.line(command("disable", *(each.name for each in unused)).strip("`"))
     else:
         out.hint(f"{cost}; see {how_to_list}.")

@@ -54,6 +54,7 @@ _TABLE = {
     # Agents' folders. Links depend on the machine, and so do not fail CI.
     "other-version":        _Row(ERROR,   ERROR,   WARNING),
     "plugin-parts":         _Row(NOTE,    NOTE,    NOTE),
+    "tracked-link":         _Row(WARNING, WARNING, WARNING),
     "link":                 _Row(WARNING, WARNING, WARNING,  ERROR),
 }
 # fmt: on

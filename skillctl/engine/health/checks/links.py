@@ -12,12 +12,13 @@ from skillctl.agents.records import read_records
 from skillctl.base import report
 from skillctl.base.filetree.delete import is_leftover
 from skillctl.base.filetree.disk import is_within
-from skillctl.base.filetree.symlinks import is_link
+from skillctl.base.filetree.symlinks import is_link, read_link
 from skillctl.base.hints import command
 from skillctl.base.report import short_path
 from skillctl.base.results import Fact, skill_fact, store_fact
 from skillctl.engine.health.project import Project
 from skillctl.engine.health.registry import check
+from skillctl.sources.git.worktree import ignored, tracked_names
 from skillctl.store.layout import ARCHIVED, LOCK
 from skillctl.store.store import folders_in
 
@@ -43,6 +44,24 @@ def links(project: Project) -> Iterator[Fact]:
                 message = f"{short_path(path)} is a dangling link that skillctl did not make"
                 hint = "Delete it, or restore its target."
                 yield skill_fact("dangling-link", path, message, hint, kind="link")
+
+
+@check("links")
+def committed_links(project: Project) -> Iterator[Fact]:
+    """Find the links that git tracks, to folders that it ignores."""
+    store = project.store
+    for folder in project.audience.paths:
+        paths = filter(is_link, (folder / name for name in sorted(tracked_names(folder))))
+        targets = {each.name: Path(os.path.normpath(folder / read_link(each))) for each in paths}
+        inside = {n: str(path) for n, path in targets.items() if path.is_relative_to(store.root)}
+        lacking = ignored(store.root, inside.values())
+        if names := [name for name, target in inside.items() if target in lacking]:
+            message = (
+                f"git tracks links in {short_path(folder)} to folders that it ignores, so they "
+                f"dangle in a clone until {command('sync')} runs: {report.some(names)}"
+            )
+            hint = "Commit those folders too, or take the links out of git and ignore them."
+            yield store_fact("tracked-link", folder, message, hint)
 
 
 def _mismatch(mismatch: LinkMismatch, fix: str) -> Fact:
