@@ -154,7 +154,7 @@ WarningCode = Literal[
     "still-visible",  # An agent reads the store itself, so it still sees a disabled skill.
     "strict-header",  # An agent will skip a skill, for a malformed header.
     "tool-problem",  # A tool is missing, clashes, or failed to load.
-    "tracked-link",  # A link that git tracks was taken out of an agent's folder.
+    "tracked-link",  # A link that git tracks was taken away, or leads to an ignored folder.
     "trust-lapsed",  # A skill changed, so its tools need trusting again.
     "unfinished-change",  # A command was cut short, and not all of it could be put back.
     "unlocked",  # A skill has left the lock, but its folder was kept.

@@ -35,9 +35,7 @@ _ABOUT = (
     "A package manager for AI-agent skills that never loses your work. Skills live in .skills, "
     "the store, and its lock file records the version of each."
 )
-_EXAMPLES = """\
-skillctl find fill in a PDF form
-skillctl install anthropics/skills@pdf -a claude-code"""
+_EXAMPLES = "skillctl install anthropics/skills@pdf"
 _SHARED_FLAGS = ("--dir", "--global", "-g", "--whitelist", "--json", "--verbose", "-v")
 _SETTINGS = {"help_option_names": ["-h", "--help"]}
 

@@ -41,6 +41,7 @@ _OURS = {
     "memory": r"[0-9a-f]{8}",
     "catalogs": r"[0-9a-f]{24}\.jsonl",
     "search": r"[0-9a-f]{24}\.sqlite(-journal|-wal|-shm)?",
+    "models": r"[0-9a-f]{24}",
     "bytecode": r".*\.[a-z]+-\d+(\.opt-\d)?\.pyc",
 }
 
@@ -115,6 +116,8 @@ def _ours(top: Path) -> Iterator[Path]:
 def _is_our_folder(part: str, path: Path) -> bool:
     if part == "environments":
         return is_leftover(path.name) or _is_environment(str(path))
+    if part == "models":
+        return is_leftover(path.name) or (path / "onnx").is_dir()
     return part == "git" and _is_mirror(path)
 
 

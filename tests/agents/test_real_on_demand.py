@@ -5,7 +5,9 @@ ON_DEMAND_SOURCE may name a real collection, which is installed beside the skill
 
 import json
 import os
+import re
 import shlex
+import shutil
 import sys
 from pathlib import Path
 
@@ -30,28 +32,25 @@ TOOLS = {
 PATH = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
 
 
-def ask(agent, prompt, home, flags=()):
+def ask(agent, prompt, home):
     import real_agents
 
     # Gemini CLI would be allowed every skill.
     drop = ("--allowed-tools", "activate_skill")
     program, *rest = (each for each in real_agents.COMMANDS[agent] if each not in drop)
-    command = ["env", f"PYTHONPATH={ROOT}", program, *flags, *rest, prompt]
+    command = ["env", f"PYTHONPATH={ROOT}", program, *rest, prompt]
     done = real_agents.run(command, home)
     assert done.status == 0, done.err
     return [json.dumps(each["body"]) for each in done.requests if each["body"].get("tools")]
 
 
 def grant(printed, home):
-    """Do as the printed permission says. Returns the agent's flags."""
+    """Do as the printed permission says."""
     first, _, rule = printed.partition("\n")
     if "login shell" in first:
         write(home, {".bash_profile": f"export PATH={shlex.quote(PATH)}\n"})
     elif "~/" in first:
         write(home, {first.partition("~/")[2].removesuffix(":"): rule})
-    else:
-        return shlex.split(rule)
-    return []
 
 
 @pytest.mark.parametrize("agent", TOOLS)
@@ -74,17 +73,31 @@ def test_a_model_finds_and_reads_a_skill(agent, home, tmp_path, monkeypatch):
     assert 0 < growth < 200
 
     take_up, shell, key = TOOLS[agent]
-    commands = ["search --for-model tune a zither", "show --for-model zither"]
+    commands = ["search --for-model 'tune a zither'", "show --for-model zither"]
     commands += ["show --for-model secret"]
     # The other two run any command unasked, with or without skillctl.
     if "needs no permission" not in linked["permission"]:
         commands += ["show secret", "enable secret", "show --for-model secret"]
+        commands += [f"show --for-model zither{end} skillctl show secret" for end in ";\n"]
     about = {"description": "A step"} if shell == "bash" else {}
     steps = [take_up, *([shell, {key: f"skillctl {each}", **about}] for each in commands)]
     write(home, {"script.json": json.dumps(steps)})
-    last = ask(agent, "hello [script]", home, grant(linked["permission"], home))[-1]
+    grant(linked["permission"], home)
+    last = ask(agent, "hello [script]", home)[-1]
     for text in ("Install nothing unasked", "zither: Tunes a zither", "Turn the third peg"):
-        assert text in last, last[-3000:]
+        assert text in last
     assert "Not for models" not in last
     used = {each["name"]: each["agents"] for each in data("usage")["skills"] if each["uses"]}
     assert used == {"zither": {agent: 1}}
+
+
+def test_a_fresh_clone_has_its_skills_in_the_first_conversation(home, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parent)
+    monkeypatch.setenv("PATH", PATH)
+    git(Path.cwd(), "init")
+    cli("install", write(tmp_path / "source", skills("zither")), "-a", "claude")
+    for each in (".claude/skills", ".skills/zither", ".skills/.skillctl"):
+        shutil.rmtree(each)
+    page = (ROOT / "docs/teams.md").read_text(encoding="utf-8")
+    write(".", {".claude/settings.json": re.search(r"(?s)```json\n(.*?)```", page)[1]})
+    assert "zither: Does a thing" in ask("claude-code", "hello", home)[0]
