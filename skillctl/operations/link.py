@@ -74,8 +74,8 @@ def link(
                 plan.set_config(f"agents/{agent}", selectors)
             elif on_demand and plan.config.agents.get(agent) == ["*"]:
                 plan.set_config(f"agents/{agent}", None)
-            if on_demand is not None:
-                plan.set_config(f"on-demand/{agent}", on_demand or None)
+            is_on = agent in plan.config.on_demand if on_demand is None else on_demand
+            plan.set_config(f"on-demand/{agent}", is_on or None)
         return plan
 
     plan = change(store, "link", fill, dry_run)

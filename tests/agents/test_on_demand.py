@@ -97,7 +97,7 @@ def test_the_choice_survives_a_merge(source):
         git(".", "add", "-A")
         git(".", "commit", "-m", branch)
     assert subprocess.run(["git", "merge", "ours"], capture_output=True).returncode == 1
-    cli("sync")
+    cli("check", "--fix")
     assert listed() == listed(".agents/skills") == ["skillctl"]
 
 

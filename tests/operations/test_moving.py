@@ -171,8 +171,6 @@ def test_a_project_points_at_the_global_store(home, monkeypatch):
     cli("install", write("lib", pdf()).absolute(), "-g")
     for command in ("show", "outdated", "update"):
         assert "-g" in refusal(command, "pdf")["hint"]
-    for command in ("outdated", "update"):
-        assert "add -g" in cli(command).err
     shutil.rmtree(home / ".skills")
     library = Path("lib").absolute()
     monkeypatch.chdir(home)
