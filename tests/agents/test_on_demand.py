@@ -58,7 +58,7 @@ def test_one_small_skill_stands_for_the_others(source, mode):
     assert names() == ["alpha", "beta", "gamma"]
     assert data("check")["problems"] == data("doctor")["problems"] == []
     assert "on demand" in cli("doctor", "beta", status=None).out
-    assert "skillctl" not in str(data("migrate", "--dry-run").values()).replace("skillctl ", "")
+    assert "Nothing to adopt" in cli("migrate", "--dry-run").out
     cli("link", "claude", "--only", "beta")
     cli("link", "claude", "--on-demand")
     assert listed() == ["beta", "skillctl"]

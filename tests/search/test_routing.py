@@ -1,4 +1,6 @@
 import os
+import shutil
+import sys
 import time
 
 import pytest
@@ -153,3 +155,18 @@ def test_semantic_search_learns_from_examples(manager, model):
     cases = '[{"query": "csv", "should_trigger": %s}]'
     write(STORE, {"it/evals/a.json": cases % "true", "biao/evals/a.json": cases % "false"})
     assert set(routed(manager, "spreadsheet", semantic=True)) == {"it", "tidy-csv"}
+
+
+def test_a_cached_model_needs_no_hub(manager, model, monkeypatch):
+    from skillctl.base.userdirs import cache_dir, key_for
+    from skillctl.search.embedding import DEFAULT_MODEL
+
+    folder = cache_dir() / "models" / key_for(DEFAULT_MODEL)
+    shutil.copytree(os.environ["SKILLCTL_EMBEDDING_MODEL"], folder)
+    (folder / "onnx").mkdir(exist_ok=True)
+    next(folder.rglob("model.onnx")).rename(folder / "onnx/model_quantized.onnx")
+    monkeypatch.delenv("SKILLCTL_EMBEDDING_MODEL")
+    monkeypatch.setitem(sys.modules, "huggingface_hub", None)
+    assert routed(manager, "spreadsheet", semantic=True) == ["tidy-csv"]
+    cli("cache", "clean")
+    assert not folder.exists()
