@@ -69,7 +69,7 @@ def real_store(repositories, scratch):
     store.mkdir()
     for number, repository in enumerate(repositories):
         manager = SkillsManagementManager(scratch / f"real-{number}")
-        manager.install_skill(repository, skills=["*"])
+        manager.install(repository, all=True, approve=True)
         skills = [skill for skill in manager.list_skills() if not (store / skill.name).exists()]
         room = max(STORE_SIZE - len(os.listdir(store)), 0)
         for skill in random.Random(0).sample(skills, min(room, len(skills))):
