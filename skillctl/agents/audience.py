@@ -10,7 +10,7 @@ from skillctl.agents.folders import AgentFolder, agent_folders
 from skillctl.agents.on_demand import FINDER
 from skillctl.agents.settings import AgentSettings
 from skillctl.base import report
-from skillctl.base.errors import SkillError
+from skillctl.base.errors import UNREADABLE, ignoring
 from skillctl.base.hints import command
 from skillctl.base.report import short_path, some
 from skillctl.formats.header import SKILL_MD
@@ -55,7 +55,7 @@ class Audience:
         self.store = store
         self._only: dict[str, list[str]] = {}
         self.on_demand: Collection[str] = ()
-        with suppress(SkillError, OSError):
+        with ignoring(*UNREADABLE), suppress(OSError):
             lock = lock or read_lock(store.root / LOCK)
             config = read_config(store.root)
             self._only, self.on_demand = config.selectors(), config.on_demand
