@@ -51,8 +51,11 @@ def committed_links(project: Project) -> Iterator[Fact]:
     """Find the links that git tracks, to folders that it ignores."""
     store = project.store
     for folder in project.audience.paths:
-        paths = filter(is_link, (folder / name for name in sorted(tracked_names(folder))))
-        targets = {each.name: Path(os.path.normpath(folder / read_link(each))) for each in paths}
+        # One that dangles already is told of with its missing skill.
+        paths = filter(os.path.exists, (folder / name for name in sorted(tracked_names(folder))))
+        targets = {
+            p.name: Path(os.path.normpath(folder / read_link(p))) for p in paths if is_link(p)
+        }
         inside = {n: str(path) for n, path in targets.items() if path.is_relative_to(store.root)}
         lacking = ignored(store.root, inside.values())
         if names := [name for name, target in inside.items() if target in lacking]:
