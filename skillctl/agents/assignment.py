@@ -7,12 +7,9 @@ from typing import NamedTuple
 
 from skillctl.agents.folders import AgentFolder
 from skillctl.agents.on_demand import FINDER, FINDER_PATH
-from skillctl.base import report
 from skillctl.base.filetree.symlinks import is_link, read_link
-from skillctl.base.hints import command
 from skillctl.base.names import is_among, plugin_of, top_of
 from skillctl.formats.header import SKILL_MD, main_file
-from skillctl.store.agents import known_agents
 from skillctl.store.config import read_config
 from skillctl.store.holdings import holdings
 from skillctl.store.lockfile import Lock
@@ -94,14 +91,3 @@ def _has_header(folder: str) -> bool:
     return (
         os.path.isdir(folder) and os.access(folder, os.R_OK) and bool(main_file(os.listdir(folder)))
     )
-
-
-def warn_of_whole_plugins(store: Store, lock: Lock, unwanted: Collection[str]) -> None:
-    """Say which skills an agent gets though they are off, since it takes their plugin whole."""
-    agents = [a for a in map(known_agents().get, lock.agents) if a and a.takes_plugins]
-    members = sorted(filter(plugin_of, unwanted))
-    for agent in agents if members else ():
-        whole = Assignment(store, lock).whole_plugins([agent.id])
-        if seen := [name for name in members if top_of(name) in whole]:
-            message = f"{agent.name} takes a plugin whole, so it still sees {report.some(seen)}"
-            report.warn("still-visible", f"{message}; {command('remove', *seen)} takes that out")

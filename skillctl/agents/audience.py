@@ -1,19 +1,16 @@
 """Which agents get which of the store's skills, also through the folders of other agents."""
 
 import os
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
 from skillctl.agents.folders import AgentFolder, agent_folders
-from skillctl.agents.on_demand import FINDER
 from skillctl.agents.settings import AgentSettings
-from skillctl.base import report
 from skillctl.base.errors import UNREADABLE, ignoring
 from skillctl.base.hints import command
 from skillctl.base.report import short_path, some
-from skillctl.formats.header import SKILL_MD
 from skillctl.store.agents import known_agents, title_of
 from skillctl.store.config import read_config
 from skillctl.store.layout import LOCK
@@ -24,27 +21,6 @@ from skillctl.store.store import Store
 
 def settings_of(store: Store, agent_id: str) -> AgentSettings:
     return AgentSettings(known_agents()[agent_id], None if store.is_global else store.project)
-
-
-def warn_of_per_user(store: Store, agent_id: str, is_unwanted: Callable[[str], bool]) -> None:
-    """Say which per-user skills an agent still sees in a project, and what would hide them."""
-    if store.is_global or agent_id not in known_agents():
-        return
-    settings = settings_of(store, agent_id)
-    seen = {
-        name
-        for folder, is_in_project in settings.fixed_folders()
-        for name in (() if is_in_project else store.names_in(folder))
-        if name != FINDER
-        and is_unwanted(name)
-        and (folder / name / SKILL_MD).exists()
-        and not settings.switch(name, str(folder / name), is_in_plugin=False)
-    }
-    if names := sorted(seen):
-        agent = settings.agent
-        message = f"{agent.name} still sees the per-user {some(names)}, which a project cannot hide"
-        how = agent.hiding.replace("NAME", names[0]) or "Only its own settings can."
-        report.warn("still-visible", f"{message}. {how}")
 
 
 class Audience:
@@ -64,6 +40,11 @@ class Audience:
         self.agents = sorted({*self.linked, *store.readers})
         self._selectors = Selectors(store.root, self.lock.skills)
         self._tests = {a: self._selectors.test_of(only) for a, only in self._only.items()}
+
+    @property
+    def narrowed(self) -> set[str]:
+        """The linked agents that do not list every skill."""
+        return {agent for agent in self.linked if self._only.get(agent, ["*"]) != ["*"]}
 
     @cached_property
     def folders(self) -> list[AgentFolder]:

@@ -79,12 +79,3 @@ def lags_behind(store: Store, found: SkillState) -> bool:
     if found.state != "modified" or not found.is_behind:
         return False
     return not is_tracked(store, found.name)
-
-
-def warn_of_empty_store(store: Store) -> None:
-    """Warn that nothing was checked. Such a check passes, which its caller rarely meant."""
-    if store.whitelist.hides_any and store.every_folder():
-        return
-    what = "holds no skills" if store.root.is_dir() else "does not exist"
-    hint = "To check the skills in this folder, give `.` to validate or audit."
-    report.warn("not-checked", f"{report.short_path(store.root)} {what}. {hint}")

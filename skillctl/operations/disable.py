@@ -2,14 +2,13 @@
 
 from collections.abc import Iterable
 
-from skillctl.agents.assignment import warn_of_whole_plugins
-from skillctl.agents.audience import warn_of_per_user
 from skillctl.agents.folders import agent_folders
 from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.hints import command
 from skillctl.base.names import as_list, is_among, plugin_of, top_of
 from skillctl.base.results import Named, Result, named
+from skillctl.engine.health.arrivals import warn_of_reach
 from skillctl.engine.needs.dependents import Dependents
 from skillctl.engine.transaction import change
 from skillctl.sources.git.worktree import tracked_names
@@ -40,26 +39,16 @@ def disable(store: Store, names: Iterable[str], *, dry_run: bool = False) -> Dis
         return plan
 
     plan = change(store, "disable", fill, dry_run)
-    if plan.names:
-        _warn_of_what_others_see(store, plan)
-        warn_of_whole_plugins(store, plan.lock, plan.disabled)
-    dependents = Dependents(store, plan.lock.skills, plan.names)
-    dependents.warn(plan.disabled, f"{command('undo')} undoes this")
-    return Disabled(disabled=named(plan.names))
-
-
-def _warn_of_what_others_see(store: Store, plan: Plan) -> None:
     for folder in agent_folders(store, plan.lock.agents, {}):
         if tracked := sorted(tracked_names(folder.path).intersection(plan.names)):
             paths = report.some([report.short_path(folder.path / name) for name in tracked])
-            message = (
-                f"git tracks {paths}; commit the deletion only if your team should lose it too"
-            )
-            report.warn("tracked-link", message)
-    for agent in plan.lock.agents:
-        warn_of_per_user(store, agent, lambda name: name in plan.names)
-    if agents := store.readers:
-        report.warn("still-visible", f"{agents[0]} reads the store itself, so it still sees them")
+            advice = "commit the deletion only if your team should lose it too"
+            report.warn("tracked-link", f"git tracks {paths}; {advice}")
+    if plan.names and not dry_run:
+        warn_of_reach(store, plan.names)
+    dependents = Dependents(store, plan.lock.skills, plan.names)
+    dependents.warn(plan.disabled, f"{command('undo')} undoes this")
+    return Disabled(disabled=named(plan.names))
 
 
 class Enabled(Result):

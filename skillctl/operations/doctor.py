@@ -31,7 +31,7 @@ from skillctl.store.layers import Layers
 from skillctl.store.lookup import find_skill
 from skillctl.store.store import Store
 
-_TAGS = ("presence", "needs", "links", "header", "names", "agents")
+_TAGS = ("presence", "needs", "links", "reach", "header", "names", "agents")
 
 
 class AgentVerdict(Record):

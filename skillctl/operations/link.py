@@ -1,22 +1,19 @@
 """link and unlink: let coding agents see the skills, or stop that."""
 
 from collections.abc import Iterable
-from functools import partial
 
-from skillctl.agents.assignment import Assignment, warn_of_whole_plugins
-from skillctl.agents.audience import Audience, settings_of, warn_of_per_user
+from skillctl.agents.audience import settings_of
 from skillctl.agents.detect import checked_agents, serving_path
-from skillctl.agents.folders import agent_folders
 from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.hints import command
 from skillctl.base.names import as_list, split_commas
 from skillctl.base.results import Record, Result
-from skillctl.engine.health.arrivals import warn_of_linked
+from skillctl.engine.health.arrivals import warn_of_reach
 from skillctl.engine.transaction import change
 from skillctl.store.agents import find_agent, is_agent, known_agents
 from skillctl.store.layout import LOCK
-from skillctl.store.lockfile import Lock, read_lock
+from skillctl.store.lockfile import read_lock
 from skillctl.store.lookup import find_skills
 from skillctl.store.revoked import warn_of_revoked
 from skillctl.store.store import Store
@@ -60,8 +57,6 @@ def link(
     if selectors and all(each.startswith("!") for each in selectors):
         selectors.insert(0, "*")
 
-    is_narrowed = bool(selectors or on_demand)
-
     def fill(plan: Plan) -> Plan:
         plan.needs_links = True
         if store.skill_names(plan.lock.skills) or "*" not in selectors:
@@ -81,47 +76,17 @@ def link(
     plan = change(store, "link", fill, dry_run)
     modes = plan.lock.agents
     if not dry_run:
-        _warn_of_surprises(store, plan.lock, ids, is_narrowed)
+        warn_of_reach(store, linked=ids)
+        warn_of_revoked(store)
+    if store.whitelist.hides_any and not (selectors or on_demand):
+        lasting = command("link", *ids, only=",".join(store.whitelist.patterns))
+        message = f"the next command without the whitelist links every skill; {lasting} lasts"
+        report.warn("not-whitelisted", message)
     linked = [LinkedAgent(name=a, path=serving_path(store, a, modes), mode=modes[a]) for a in ids]
     for each in linked:
         if plan.config_value(f"on-demand/{each.name}"):
             each.on_demand, each.permission = True, known_agents()[each.name].permission
     return Linked(linked=linked)
-
-
-def _warn_of_surprises(store: Store, lock: Lock, ids: list[str], is_narrowed: bool) -> None:
-    assignment = Assignment(store, lock)
-    for folder in agent_folders(store, lock.agents, {}):
-        if is_narrowed and not set(ids).isdisjoint(folder.readers):
-            given = set(assignment.chosen(folder.readers, assignment.skills))
-            if assignment.on_demand.isdisjoint(folder.readers):
-                _warn_of_needs(store, given)
-            if folder.takes_whole:
-                warn_of_whole_plugins(store, lock, assignment.skills.keys() - given)
-    audience = Audience(store, lock)
-    for agent in ids if is_narrowed else ():
-        warn_of_per_user(store, agent, partial(audience.left_out, agent))
-    for _, message in audience.leaks():
-        report.warn("shared-folder", message)
-    warn_of_linked(store, ids)
-    warn_of_revoked(store)
-    if store.whitelist.hides_any and not is_narrowed:
-        lasting = command("link", *ids, only=",".join(store.whitelist.patterns))
-        message = f"the next command without the whitelist links every skill; {lasting} lasts"
-        report.warn("not-whitelisted", message)
-
-
-def _warn_of_needs(store: Store, given: set[str]) -> None:
-    from skillctl.engine.needs.installed import stored_needs
-
-    required_by: dict[str, list[str]] = {}
-    with stored_needs(store) as needs:
-        for name in sorted(given):
-            for required in sorted(needs.required_skills(name) - given):
-                required_by.setdefault(required, []).append(name)
-    for required, names in required_by.items():
-        verb = "need" if len(names) > 1 else "needs"
-        report.warn("still-needed", f"{report.some(names)} {verb} {required}; add it to --only")
 
 
 class UnlinkedAgent(Record):

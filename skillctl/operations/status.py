@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 from functools import partial
 
+from skillctl.base import report
 from skillctl.base.names import as_list
 from skillctl.base.results import Record, StoreResult, internal
-from skillctl.engine.status import lags_behind, skill_states, warn_of_empty_store
+from skillctl.engine.status import lags_behind, skill_states
 from skillctl.store.consistency import reading
 from skillctl.store.content_cache import open_content_cache
 from skillctl.store.lockfile import Entry
@@ -72,7 +73,7 @@ def status(
 
     skills = reading(store, read)
     if check and not store.root.is_dir():
-        warn_of_empty_store(store)
+        report.warn("not-checked", f"{report.short_path(store.root)} does not exist")
     accepted = ("clean", "local", "modified") if allow_modified else ("clean", "local")
     is_sound = all(each.state in accepted and each.revoked is None for each in skills)
     return Status(skills=skills, passed=is_sound or not check)

@@ -1,4 +1,4 @@
-"""After a change: the pass on the skills that came, or that an agent got."""
+"""After a change: the pass on the skills that it concerns, told as warnings."""
 
 import os
 from collections.abc import Collection, Iterable
@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from skillctl.agents.audience import Audience
 from skillctl.base import report
 from skillctl.base.hints import command
+from skillctl.base.names import top_of
 from skillctl.base.results import Fact
 from skillctl.engine.health.checks.agents import unloaded_plugins
 from skillctl.engine.health.examine import facts_of, problems_of, setup_fault
@@ -31,6 +32,9 @@ _WARNINGS: dict[str, "WarningCode"] = {
     "plugin-parts": "plugin-parts",
     "role": "role",
     "shadowed": "shadowed",
+    "shared-folder": "shared-folder",
+    "still-needed": "still-needed",
+    "still-visible": "still-visible",
 }
 
 
@@ -50,7 +54,7 @@ def warn_of_arrivals(plan: Plan, unmet: Iterable["NeedStatus"], dry_run: bool) -
             for name, files, *_ in arrivals
             if name in pending and files is pending[name].pristine
         }
-        suspects = _warn_of_facts(project, facts_of(project) if targets else [])
+        suspects = _warn_of_facts(project) if targets else set()
     # The screen has audited a new skill, and in an unedited one only these can be errors too.
     suspects |= {each.skill for each in unmet if each.kind == "skill" and each.required}
     for name, files, before, *_ in arrivals:
@@ -60,29 +64,36 @@ def warn_of_arrivals(plan: Plan, unmet: Iterable["NeedStatus"], dry_run: bool) -
         _warn_of_failure(store, suspects, bool(plan.lock.agents.keys() - plan.lock_before.agents))
 
 
-def warn_of_linked(store: Store, agents: Collection[str]) -> None:
-    """Say the same of the skills that some agents have just been given."""
-    audience = Audience(store)
-    names = [n for n in store.skill_names() if any(audience.gets(each, n) for each in agents)]
-    with open_project(store, "check", ("header", "names"), stored_targets(store, names)) as project:
-        suspects = _warn_of_facts(project, facts_of(project))
-    _warn_of_failure(store, suspects, with_agents_folders=True)
+def warn_of_reach(
+    store: Store, names: Collection[str] | None = None, linked: Collection[str] = ()
+) -> None:
+    """Say what agents get of these skills, or of all, and what the newly `linked` make of it."""
+    targets = None if names is None else stored_targets(store, sorted(set(map(top_of, names))))
+    with open_project(store, "check", ("reach",), targets) as project:
+        _warn_of_facts(project)
+    if linked:
+        gets = project.audience.gets
+        given = stored_targets(
+            store, (n for n in store.skill_names() if any(gets(e, n) for e in linked))
+        )
+        with open_project(store, "check", ("header", "names"), given) as project:
+            suspects = _warn_of_facts(project)
+        _warn_of_failure(store, suspects, with_agents_folders=True)
 
 
-def _warn_of_facts(project: Project, facts: list[Fact]) -> set[str]:
+def _warn_of_facts(project: Project) -> set[str]:
     """Warn of the first few of each kind, and return the skills that a linked agent skips."""
-    groups: dict[WarningCode, list[Fact]] = {}
-    for each in [*facts, *unloaded_plugins(project)]:
+    facts, groups = facts_of(project), dict["WarningCode", list[Fact]]()
+    for each in [*facts, *(unloaded_plugins(project) if "names" in project.tags else ())]:
         if each.code in _WARNINGS:
             groups.setdefault(_WARNINGS[each.code], []).append(each)
         elif each.kind != "breach" or not project.audience.agents:
-            groups.setdefault(
-                "strict-header" if each.level == "error" else "agent-rule", []
-            ).append(each)
+            code: WarningCode = "strict-header" if each.level == "error" else "agent-rule"
+            groups.setdefault(code, []).append(each)
     for code, group in groups.items():
         for each in group[:_MOST_LINES]:
             report.warn(code, f"{each.message}. {each.hint}")
-        if rest := list(dict.fromkeys(str(each.skill) for each in group[_MOST_LINES:])):
+        if rest := list(dict.fromkeys(each.skill or "" for each in group[_MOST_LINES:])):
             report.warn(code, f"likewise {report.some(rest)}; see {command('doctor')}")
     return {str(each.skill) for each in facts if each.kind == "skipped"}
 

@@ -26,6 +26,7 @@ _MODULES = {
     "policy": ("policy", "presence"),
     "needs": ("needs",),
     "links": ("links",),
+    "reach": ("reach",),
     "agents": ("header", "names", "agents"),
     "content": ("header", "agents", "spec", "audit"),
     "marketplace": ("spec",),

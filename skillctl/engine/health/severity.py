@@ -54,14 +54,14 @@ _TABLE = {
     # Agents' folders. Links depend on the machine, and so do not fail CI.
     "other-version":        _Row(ERROR,   ERROR,   WARNING),
     "plugin-parts":         _Row(NOTE,    NOTE,    NOTE),
-    "tracked-link":         _Row(WARNING, WARNING, WARNING),
+    "still-visible":        _Row(NOTE,    NOTE,    NOTE),
     "link":                 _Row(WARNING, WARNING, WARNING,  ERROR),
 }
 # fmt: on
 _ALWAYS_WARNINGS = """
     archives-visible deprecated ignored-by-git listed-twice nested-stores no-agent no-match
-    not-loaded not-verified over-budget role shared-folder twin unknown-agent unlocked
-    untrusted-folder
+    not-loaded not-verified over-budget role shared-folder still-needed tracked-link twin
+    unknown-agent unlocked untrusted-folder
 """
 _TABLE |= dict.fromkeys(_ALWAYS_WARNINGS.split(), _Row(WARNING, WARNING, WARNING))
 # --allow-modified approves these.

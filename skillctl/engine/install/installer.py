@@ -29,7 +29,6 @@ from skillctl.engine.screen import HeldBack
 from skillctl.engine.transaction import change
 from skillctl.engine.upstream.follow import resume_following, start_following
 from skillctl.formats.plugin import is_plugin, members_of
-from skillctl.formats.source.spec import SourceSpec
 from skillctl.sources.discovery import Candidate
 from skillctl.store.layout import LOCK
 from skillctl.store.lockfile import read_lock
@@ -92,9 +91,11 @@ def install_resolved(
     held = _held_back(plan, loaded)
     asked = [each for each in asked if each.name not in held]
     if placement.installed:
-        _warn_of_sources([opened.spec for opened in selection.sources])
         warn_of_selection(selection, {each.path for each in placement.installed})
-        _warn_of_placement(placement)
+        warn_of_content(placement.installed)
+    for name, refs in placement.redirected.items():
+        old, new = (ref or "no ref" for ref in refs)
+        report.warn("ref-changed", f"{name} has the same files, but follows {new} instead of {old}")
     result = _result(placement, selection.set_aside)
     result.needs = conclude(plan, asked, brought)
     warn_of_arrivals(plan, result.needs, options.dry_run)
@@ -188,20 +189,3 @@ def _nothing_installable(set_aside: list[Candidate]) -> NothingInstallable:
     # The error says all that there is to say of a lone skill.
     result = _result(Placement([], [], {}, {}), set_aside, warns=len(set_aside) > 1)
     return NothingInstallable(first, result)
-
-
-def _warn_of_sources(specs: list[SourceSpec]) -> None:
-    for spec in specs:
-        if spec.kind == "web" and spec.address.partition("?")[2] != spec.location.partition("?")[2]:
-            report.warn(
-                "secret-not-locked",
-                f"the lock records {spec.location}, without the parameters that may be "
-                "secrets; if the address needs them, sync and update cannot fetch it",
-            )
-
-
-def _warn_of_placement(placement: Placement) -> None:
-    for name, refs in placement.redirected.items():
-        old, new = (ref or "no ref" for ref in refs)
-        report.warn("ref-changed", f"{name} has the same files, but follows {new} instead of {old}")
-    warn_of_content(placement.installed)

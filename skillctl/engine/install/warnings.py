@@ -25,6 +25,13 @@ def warn_of_selection(selection: Selection, paths: Collection[str]) -> None:
         chosen = [c for o, c, _ in selection.chosen if o is opened and c.path in paths]
         _warn_of_builds(chosen, selection.set_aside)
         _warn_of_borrowed(opened, chosen)
+        spec = opened.spec
+        if spec.kind == "web" and spec.address.partition("?")[2] != spec.location.partition("?")[2]:
+            report.warn(
+                "secret-not-locked",
+                f"the lock records {spec.location}, without the parameters that may be "
+                "secrets; if the address needs them, sync and update cannot fetch it",
+            )
     taken = {each.name for _, each, _ in selection.chosen if each.path in paths}
     folders = {each.folder for _, each, _ in selection.chosen if each.path in paths}
     left_out: dict[str, str] = {}

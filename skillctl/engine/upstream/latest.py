@@ -91,8 +91,11 @@ class UpstreamChecker:
                 results.append(self._check(installed, entry))
             except SkillError as error:
                 is_excused = named is not None and fold(installed.name) not in map(fold, named)
-                if is_excused and _is_deleted_file(entry, error):
-                    _warn_of_deleted_file(installed.name, entry)
+                is_file = is_local(entry.source) and is_download(entry.source)
+                if is_excused and is_file and error.code == "source-not-found":
+                    message = f"{entry.source} is gone, so {installed.name} stays as it is"
+                    update = command("update", installed.name, source="SOURCE")
+                    report.warn("gone-upstream", f"{message}; {update} gives it another source")
                     results.append(Upstream(installed, "unknown", entry))
                 else:
                     results.append(Upstream(installed, "unknown", entry, error=error))
@@ -302,12 +305,3 @@ class UpstreamChecker:
 
 def _executables(tree: Tree) -> set[str]:
     return {path for path, node in tree.items() if node.executable}
-
-
-def _is_deleted_file(entry: Entry, error: SkillError) -> bool:
-    return is_local(entry.source) and is_download(entry.source) and error.code == "source-not-found"
-
-
-def _warn_of_deleted_file(name: str, entry: Entry) -> None:
-    remedy = f"{command('update', name, source='SOURCE')} gives it another source"
-    report.warn("gone-upstream", f"{entry.source} is gone, so {name} stays as it is; {remedy}")

@@ -1,6 +1,5 @@
 """Finding the version that an edited skill was made from, also where there is no record of it."""
 
-import math
 from collections.abc import Iterator
 
 from skillctl.base.errors import UNAVAILABLE, SkillError, ignoring
@@ -58,24 +57,22 @@ def _likely_placed(
 ) -> Placed | None:
     """Find the version, up to the locked one, that is closest to the folder, if it is close."""
     spec = spec_of(store, entry)
-    local = lines_of(found.tree)
     fetcher.repository(spec).fetch_commits([locked_commit])
     newest = fetcher.at_commit(spec, locked_commit)
-    closest, least = None, math.inf
-    for version in earlier_versions(fetcher, spec, newest, entry.folder):
-        if any(version.below(entry.folder)):
-            tree = version.load(entry.folder).tree
-            lines = lines_of(as_named(tree, found.name, entry))
-            # Of equals the older wins: too new a base would lose one of upstream's changes.
-            if (distance := len(lines ^ local)) <= least:
-                closest, least = (version.commit, tree, lines), distance
-    if closest is None:
+    versions = {
+        each.commit: each.load(entry.folder).tree
+        for each in earlier_versions(fetcher, spec, newest, entry.folder)
+        if any(each.below(entry.folder))
+    }
+    if not versions:
         return None
-    commit, tree, lines = closest
+    commit = closest({c: as_named(t, found.name, entry) for c, t in versions.items()}, found.tree)
+    tree = versions[commit]
+    named = as_named(tree, found.name, entry)
+    lines, local = _lines_of(named), _lines_of(found.tree)
     is_locked = digest(tree) == entry.digest
     if len(lines & local) < (_LEAST_SHARED_LINES if is_locked else len(lines) / 2):
         return None
-    named = as_named(tree, found.name, entry)
     if not is_locked:
         entry = entry._replace(commit=commit, digest=digest(tree), renamed_digest=None)
     return Placed.of(entry, named)
@@ -97,8 +94,16 @@ def left_out_by_git(store: Store, fetcher: Fetcher, found: SkillState) -> Tree:
     return {}
 
 
-def lines_of(tree: Tree) -> set[tuple[str, int]]:
-    """Reduce a tree to a set of lines. Two versions are as far apart as their sets differ."""
+def closest(versions: dict[str | None, Tree], local: Tree) -> str | None:
+    """Pick, of commits that come newest first, the one whose lines differ least from a folder's.
+
+    Of equals the older wins: too old a base can give a conflict, too new a lost change.
+    """
+    lines = _lines_of(local)
+    return min(reversed(versions), key=lambda commit: len(_lines_of(versions[commit]) ^ lines))
+
+
+def _lines_of(tree: Tree) -> set[tuple[str, int]]:
     return {
         (path, hash(line))
         for path, node in contents(tree).items()

@@ -1,7 +1,6 @@
 """Finding the upstream version that another manager installed, and taking out what it changed."""
 
 import hashlib
-import math
 import os
 import re
 from collections.abc import Iterator
@@ -11,7 +10,7 @@ from typing import Any, NamedTuple
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.hashes import digest
 from skillctl.base.filetree.nodes import MemoryNode, Node, Tree, WithMode, with_executable
-from skillctl.engine.upstream.merge_base import earlier_versions, lines_of
+from skillctl.engine.upstream.merge_base import closest, earlier_versions
 from skillctl.formats import markdown
 from skillctl.formats.header import METADATA_JSON, SKILL_MD
 from skillctl.formats.source.spec import SourceSpec, check_ref
@@ -51,21 +50,19 @@ def find_base(fetcher: Fetcher, base_dir: Path, name: str, origin: Origin, local
     folder = origin.path if origin.path is not None else _folder_by_name(source, name, spec)
     if source.commit and source.commit == origin.commit:
         return Base(spec, folder, source.commit, source.load(folder).tree, True)
-    local_lines = lines_of(local)
-    closest, least = None, math.inf
+    others = {}
     for version in _versions(fetcher, spec, source, folder):
         if not any(version.below(folder)) and version.advertised() is None:
             continue
         match = Base(spec, folder, version.commit, version.load(folder).tree, True)
         if _is_installed_version(fetcher, match, origin, local):
             return match
-        # Of equals the older wins: too old a base can give a conflict, too new a lost change.
-        if (distance := len(lines_of(match.tree) ^ local_lines)) <= least:
-            closest, least = match._replace(is_base=_is_pinned(fetcher, spec)), distance
-    if closest is None:
+        others[match.commit] = match.tree
+    if not others:
         message = f"{spec.location} has no folder '{folder}'"
         raise SkillError("not-found", message, "Check its origin.")
-    return closest
+    commit = closest(others, local)
+    return Base(spec, folder, commit, others[commit], _is_pinned(fetcher, spec))
 
 
 def _folder_by_name(source: Source, name: str, spec: SourceSpec) -> str:

@@ -44,7 +44,6 @@ from skillctl.operations.update.result import (
     review,
     warn_of_idle,
     warn_of_merges,
-    warn_of_several_sources,
 )
 from skillctl.sources.fetcher import Fetcher
 from skillctl.store.revoked import revoked_skills
@@ -83,7 +82,10 @@ def update(
         raise SkillError("usage", "--source takes the names of skills, and no --to", hint)
     if to and not typed:
         found = [each for each in found if each.entry and each.entry.commit]
-        warn_of_several_sources(to, found)
+        if len(sources := sorted({each.entry.source for each in found if each.entry})) > 1:
+            message = f"--to {to} moves {report.some(sources, 3)} alike"
+            one = command("update", f"from:{sources[0]}", to=to)
+            report.warn("several-sources", f"{message}; {one} moves one")
     with fetcher_for(store) as fetcher:
         moved_to = None if source is None else os.fspath(source)
         survey = survey_sources(store, fetcher, found, typed, to, moved_to)

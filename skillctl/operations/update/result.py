@@ -32,7 +32,6 @@ from skillctl.merging.trees import Conflict
 from skillctl.operations.update.merge import Merge
 from skillctl.rules.audit import new_findings
 from skillctl.store.lockfile import Entry
-from skillctl.store.state import SkillState
 from skillctl.store.store import Store
 
 
@@ -183,16 +182,6 @@ def _described(merge: Merge) -> MergedSkill:
         conflicts=merge.conflicts,
         entries=(merge.upstream.locked, merge.pending.entry),
     )
-
-
-def warn_of_several_sources(to: str, found: list[SkillState]) -> None:
-    sources = list(dict.fromkeys(each.entry.source for each in found if each.entry))
-    if len(sources) > 1:
-        report.warn(
-            "several-sources",
-            f"--to {to} moves {report.some(sources, 3)} alike; "
-            f"{command('update', 'from:' + sources[0], to=to)} moves one",
-        )
 
 
 class Review(NamedTuple):

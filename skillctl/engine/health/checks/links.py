@@ -107,15 +107,12 @@ def links_without_a_store(project: Project) -> Iterator[Fact]:
 
 @check("links")
 def choice_of_agents(project: Project) -> Iterator[Fact]:
-    store, audience = project.store, project.audience
+    store = project.store
     for agent in project.lock.agents:
         if store.agent_folder(agent) is None:
             message = f"the lock names '{agent}', an agent with no known folder here"
             hint = f"Upgrade skillctl, or run {command('unlink', agent)}."
             yield store_fact("unknown-agent", store.root / LOCK, message, hint)
-    for folder, message in audience.leaks():
-        hint = f"Give them the same skills with {command('link AGENT --only NAMES')}."
-        yield store_fact("shared-folder", folder, message, hint)
     if store.every_folder() and (advice := advice_to_link(store)):
         message = "no agent is linked, and none reads the store by itself"
         yield store_fact("no-agent", store.root, message, advice[0].upper() + advice[1:])
