@@ -293,3 +293,16 @@ def test_a_git_that_may_prompt_shares_our_console(monkeypatch):
     ((program, options),) = started
     assert os.path.isabs(program)
     assert not {"creationflags", "start_new_session"} & options.keys()
+
+
+def test_damage_late_in_a_large_file_is_mended_by_the_same_command(github):
+    large = random.Random(1).randbytes(3_000_000)
+    github("acme/large", skills("a") | {"skills/a/large.bin": large})
+    git(".", "config", "--global", "core.bigFileThreshold", "1m")
+    cli("install", "acme/large")
+    _change("objects/pack/*.pack", lambda old: _flip(old) if len(old) > len(large) else old)(
+        mirror()
+    )
+    shutil.rmtree(STORE / "a")
+    cli("sync")
+    assert (STORE / "a/large.bin").read_bytes() == large

@@ -269,7 +269,7 @@ def for_each_repository(
 
 def fetch_versions(fetcher: Fetcher, spec: SourceSpec, entries: list[Entry]) -> None:
     """Fetch the versions that entries lock: once for the commits, and once for the files."""
-    fetcher.repository(spec).fetch_commits(entry.commit for entry in entries if entry.commit)
+    fetcher.repository(spec).fetch_commits({entry.commit for entry in entries if entry.commit})
     sources = [
         (fetcher.at_commit(spec, each.commit), each.folder) for each in entries if each.commit
     ]

@@ -13,10 +13,10 @@ from skillctl.sources.spool import Spool
 
 # As many requests as the smallest pipe, Windows', holds without anyone reading them.
 _AT_ONCE = 96
-# Below this many files, asking for each when it is read costs nothing to speak of.
-_WORTH_READING_AHEAD = 20
-_LARGEST_READ_AHEAD = 20_000_000
+# Files are fetched before a skill's size is checked, so reading ahead has limits of its own.
+_LARGEST_READ_AHEAD = _LARGEST_READ_AHEAD = 20_000_000
 _MOST_READ_AHEAD = 250_000_000
+_CAT_FILE = "-c protocol.allow=never -c core.deltaBaseCacheLimit=32m cat-file --batch"
 _PLAIN: tuple[Kind, int] = ("file", plain_mode(executable=False))
 _BY_MODE: dict[str, tuple[Kind, int]] = {
     "100755": ("file", plain_mode(executable=True)),
@@ -26,91 +26,69 @@ _BY_MODE: dict[str, tuple[Kind, int]] = {
 
 
 class BlobReader:
-    """One `git cat-file --batch` for all the reads from a repository."""
+    """Copies files from one `git cat-file --batch` to a spool: an install reads each many times."""
 
     def __init__(self, repository: Repository) -> None:
         self.repository = repository
-        self._cleanup = ExitStack()
-        self._idle: Any = None
-        self._spool: Spool | None = None
-        self._spooled: dict[str, Node] = {}
+        self.spooled: dict[str, Node] = {}
+        self._spool = Spool()
         self._room = _MOST_READ_AHEAD
+        self._git: Any = None
+        self._running = ExitStack()
 
     def chunks(self, blob: str) -> Iterator[bytes]:
-        return self._spooled[blob].chunks() if blob in self._spooled else self._streamed(blob)
-
-    def has_spooled(self, blob: str) -> bool:
-        return blob in self._spooled
+        if blob not in self.spooled:
+            try:
+                self._copy([blob])
+            except SkillError:
+                if not self.repository.mend([blob]):
+                    raise
+                self._copy([blob])
+        return self.spooled[blob].chunks()
 
     def read_ahead(self, blobs: Iterable[str]) -> None:
-        """Spool files in bulk: an install reads each several times, and git is slow."""
-        wanted = [blob for blob in dict.fromkeys(blobs) if blob not in self._spooled]
-        if len(wanted) < _WORTH_READING_AHEAD:
-            return
+        """Copy files in bulk, which is much quicker than asking git for each."""
         sizes, small = self.repository.sizes, []
-        for blob in wanted:
-            if sizes[blob] <= min(_LARGEST_READ_AHEAD, self._room):
+        for blob in dict.fromkeys(blobs):
+            if blob not in self.spooled and sizes[blob] <= min(_LARGEST_READ_AHEAD, self._room):
                 self._room -= sizes[blob]
                 small.append(blob)
-        if self._spool is None:
-            self._spool = Spool()
-            self._cleanup.callback(self._spool.close)
         for start in range(0, len(small), _AT_ONCE):
-            batch = small[start : start + _AT_ONCE]
-            # Damage is left to `_streamed`, which meets it again and mends it.
+            # Damage is left to `chunks`, which meets it again and mends it.
             with ignoring("git-failed"):
-                git = self._ask(batch)
-                for blob in batch:
-                    self._spooled[blob] = self._spool.add_chunks(self._answer(git, blob))
-                self._idle = git
+                self._copy(small[start : start + _AT_ONCE])
 
-    def _streamed(self, blob: str) -> Iterator[bytes]:
-        git, has_begun = self._ask([blob]), False
+    def _copy(self, blobs: list[str]) -> None:
+        if self._git is None:
+            self._git = self._running.enter_context(
+                process.started(_CAT_FILE.split(), self.repository.git_dir)
+            )
         try:
-            for chunk in self._answer(git, blob):
-                has_begun = True
-                yield chunk
-        except SkillError:
-            # What was handed on may be wrong, so then only the next command gains by the mending.
-            if not self.repository.mend([blob]) or has_begun:
-                raise
-            git = self._ask([blob])
-            yield from self._answer(git, blob)
-        self._idle = git
+            # If git has died, `_answer` says so.
+            with suppress(OSError):
+                self._git.stdin.write("".join(f"{blob}\n" for blob in blobs).encode())
+                self._git.stdin.flush()
+            for blob in blobs:
+                self.spooled[blob] = self._spool.add_chunks(self._answer(blob))
+        except BaseException:
+            # Its unread answers would scramble the next, and Windows cannot delete an open pack.
+            self._running.close()
+            self._git = None
+            raise
 
-    def _ask(self, blobs: list[str]) -> Any:
-        # Taken until all is answered, so an abandoned or nested read cannot scramble the next.
-        git, self._idle = self._idle or self._start(), None
-        # If git has died, `_answer` says so.
-        with suppress(OSError):
-            git.stdin.write("".join(f"{blob}\n" for blob in blobs).encode())
-            git.stdin.flush()
-        return git
-
-    def _answer(self, git: Any, blob: str) -> Iterator[bytes]:
-        header = git.stdout.readline().split()
+    def _answer(self, blob: str) -> Iterator[bytes]:
+        header = self._git.stdout.readline().split()
         left = int(header[2]) if len(header) == 3 else -1
-        while left > CHUNK and len(chunk := git.stdout.read(CHUNK)) == CHUNK:
-            left -= CHUNK
+        while left > 0 and (chunk := self._git.stdout.read(min(left, CHUNK))):
+            left -= len(chunk)
             yield chunk
         # Git checks a file only at its end, and then adds a line break.
-        last = git.stdout.read(left + 1) if 0 <= left <= CHUNK else b""
-        if not last or len(last) != left + 1:
-            # Windows cannot delete a pack that git holds open.
-            git.kill()
-            git.wait()
+        if left or not self._git.stdout.read(1):
             raise errors.explain(f"could not read {blob}", self.repository.location)
-        if left:
-            yield last[:-1]
-
-    def _start(self) -> Any:
-        command = ["-c", "protocol.allow=never", "-c", "core.deltaBaseCacheLimit=32m"]
-        started = process.started([*command, "cat-file", "--batch"], self.repository.git_dir)
-        return self._cleanup.enter_context(started)
 
     def close(self) -> None:
-        self._idle = None
-        self._cleanup.close()
+        self._running.close()
+        self._spool.close()
 
 
 class Blob(Node):
@@ -126,7 +104,7 @@ class Blob(Node):
 
     @property
     def survives_fork(self) -> bool:
-        return self._reader.has_spooled(self.id)
+        return self.id in self._reader.spooled
 
     def content_id(self) -> str:
         return self.id

@@ -1,7 +1,7 @@
 """A remote's refs, commits and files, fetched into its mirror only when they are asked for."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import cached_property, wraps
 from typing import Concatenate, ParamSpec, TypeVar
 
@@ -155,21 +155,15 @@ class Repository(Mirror):
         commit = path.read_text("ascii", "replace").strip() if path.is_file() else ""
         return commit if refs.FULL_COMMIT.fullmatch(commit) else None
 
-    def fetch_commits(self, commits: Iterable[str]) -> None:
-        wanted = set(commits)
-        self._fetch_commits(wanted)
-        self._commits |= wanted
-
     @_mending
-    def _fetch_commits(self, commits: set[str]) -> None:
+    def fetch_commits(self, commits: Collection[str]) -> None:
         missing = sorted(commit for commit in commits if commit not in self.sizes)
         if lost := self._lost.intersection(missing):
             raise refs.unknown(min(lost), self.location, [])
-        if not missing:
-            return
         try:
-            with self.updating():
-                self._fetch([f"{commit}:refs/pins/{commit}" for commit in missing])
+            if missing:
+                with self.updating():
+                    self._fetch([f"{commit}:refs/pins/{commit}" for commit in missing])
         except SkillError as error:
             if error.code != "git-failed":
                 raise
@@ -181,6 +175,7 @@ class Repository(Mirror):
             if absent := [commit for commit in missing if commit not in self.sizes]:
                 self._lost.update(absent)
                 raise refs.unknown(absent[0], self.location, []) from error
+        self._commits.update(commits)
 
     @_mending
     def tags_after(self, commit: str) -> list[str]:
