@@ -5,13 +5,13 @@ offsets with which `rename` changes the name and keeps every other byte.
 """
 
 import re
-from bisect import bisect_right
+from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
 from skillctl.base import limits
 from skillctl.formats import linewise, yamltext
-from skillctl.formats.linewise import KEY, LINE
+from skillctl.formats.linewise import KEY, LINE, line_number, unix_lines
 from skillctl.formats.model import Fields, Finding, leniency
 
 _OPENING = re.compile(r"[ \t\ufeff\u200b]*-{3,}(?:ya?ml)?[ \t]*")
@@ -92,10 +92,9 @@ def _read_block(text: str, opening: int, start: int, fence: int | None) -> Front
     if text[end:after].startswith("..."):
         message = "the frontmatter ends with ..., not ---"
         leniencies.append(leniency("unclosed-frontmatter", message))
-    block = unix_lines(text[start:end])
     if fields is None:
-        fields = linewise.parse(block)
-    leniencies += _read_as_text(fields, block, line_number(text, start))
+        fields = linewise.parse(unix_lines(text[start:end]))
+    leniencies += _read_as_text(fields, text, start, end)
     if fence is not None and (closing_fence := _CLOSING_FENCE.match(text, after)):
         after = closing_fence.end()
     if opening or text[:start].rstrip() != "---":
@@ -146,35 +145,12 @@ def _natural_end(text: str, start: int, end: int, closed: bool) -> int:
     return end if closed else last_key_end
 
 
-def _read_as_text(fields: Fields, block: str, first_line: int) -> list[Finding]:
+def _read_as_text(fields: Fields, text: str, start: int, end: int) -> Iterator[Finding]:
     """Reread a name or description as text, where YAML sees a list in `[beta]`."""
     keys = {k for k, v in fields.items() if k.lower() in _TEXT_KEYS and not isinstance(v, str)}
     if not keys:
-        return []
-    leniencies = []
-    lines = Lines(block)
-    for entry in linewise.entries(block, 0, len(block)):
+        return
+    for entry in linewise.entries(text, start, end):
         if entry.key in keys:
-            fields[entry.key] = linewise.prose(block[entry.value_start : entry.end])
-            message = f"YAML does not read {entry.key} as text"
-            line = first_line + lines.number_at(entry.start) - 1
-            leniencies.append(leniency("not-text", message, line=line))
-    return leniencies
-
-
-class Lines:
-    """Line numbers for many offsets into one text."""
-
-    def __init__(self, text: str) -> None:
-        self._starts = [0, *(each.end() for each in re.finditer(r"\r\n?|\n", text))]
-
-    def number_at(self, offset: int) -> int:
-        return bisect_right(self._starts, offset)
-
-
-def unix_lines(text: str) -> str:
-    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
-
-
-def line_number(text: str, offset: int) -> int:
-    return unix_lines(text[:offset]).count("\n") + 1
+            fields[entry.key] = linewise.prose(text[entry.value_start : entry.end])
+            yield leniency("not-text", f"YAML does not read {entry.key} as text", line=entry.line)

@@ -18,6 +18,7 @@ class KeySpan(NamedTuple):
     """A top-level key with its value, and where they are in the text."""
 
     key: str
+    line: int
     start: int
     value_start: int
     # The end of the value's last line, before the line break.
@@ -28,7 +29,7 @@ def entries(text: str, start: int, end: int) -> list[KeySpan]:
     found: list[KeySpan] = []
     margin = 0
     value = ""
-    for line in LINE.finditer(text, start, end):
+    for number, line in enumerate(LINE.finditer(text, start, end), line_number(text, start)):
         content = line[1]
         if not content.strip():
             continue
@@ -37,7 +38,8 @@ def entries(text: str, start: int, end: int) -> list[KeySpan]:
         if key and not found:
             margin = indent
         if key and indent <= margin:
-            found.append(KeySpan(key[3], line.start(), line.start() + key.end(), line.end(1)))
+            at = line.start()
+            found.append(KeySpan(key[3], number, at, at + key.end(), line.end(1)))
             value = _abridged(content[key.end() :])
         elif found and (indent > margin or _continues(found[-1].key, value, content)):
             found[-1] = found[-1]._replace(end=line.end(1))
@@ -103,3 +105,11 @@ def _two_phrases(text: str) -> bool:
     """Whether this is like `"a" or "b"`, whose first inner quote closes a word."""
     inner = text.find('"', 1, -1)
     return text[0] == '"' and inner > 1 and text[inner - 1].isalnum() and text[inner + 1] in " ,"
+
+
+def unix_lines(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
+def line_number(text: str, offset: int) -> int:
+    return unix_lines(text[:offset]).count("\n") + 1

@@ -8,9 +8,11 @@ from itertools import pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import unquote
 
-from skillctl.formats import frontmatter
+from skillctl.formats import frontmatter, linewise
 from skillctl.formats.encoding import Decoded, decode
-from skillctl.formats.frontmatter import Frontmatter, unix_lines
+from skillctl.formats.frontmatter import Frontmatter
+from skillctl.formats.linewise import unix_lines
+from skillctl.formats.model import Fields
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
@@ -42,6 +44,21 @@ class Document(NamedTuple):
     source: Decoded
     frontmatter: Frontmatter | None
     comments: list[CommentField]
+
+    @property
+    def fields(self) -> Fields:
+        return self.frontmatter.fields if self.frontmatter else {}
+
+    @property
+    def yaml(self) -> str:
+        """The text of the frontmatter's keys, with LF as the line end."""
+        block = self.frontmatter
+        return unix_lines(self.source.text[block.start : block.end]) if block else ""
+
+    @property
+    def entries(self) -> list[linewise.KeySpan]:
+        block = self.frontmatter
+        return linewise.entries(self.source.text, block.start, block.end) if block else []
 
     @property
     def body(self) -> str:

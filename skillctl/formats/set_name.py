@@ -61,13 +61,13 @@ def _json_edits(source: Decoded, name: str) -> Iterator[Edit]:
 def _markdown_edits(content: bytes, name: str) -> Iterator[Edit]:
     document = markdown.parse(content)
     source, block = document.source, document.frontmatter
-    if block is not None:
-        entries = linewise.entries(source.text, block.start, block.end)
-        named = [entry for entry in entries if entry.key.lower() == "name"]
-        for entry in named:
-            yield _yaml_edit(source, entry, name)
-        if not named and "name" in block.fields:
-            yield from _flow_edits(source, block.start, block.end, name)
+    named = [entry for entry in document.entries if entry.key.lower() == "name"]
+    for entry in named:
+        yield _yaml_edit(source, entry, name)
+    if block and not named and "name" in block.fields:
+        # The frontmatter is written as one JSON-like object.
+        for start, end in jsontext.value_spans(source.text[block.start : block.end], "name"):
+            yield block.start + start, block.start + end, _yaml_scalar(name, '"', source)
     for field in document.comments:
         if field.key == "name":
             if not _fits(name, source):
@@ -90,12 +90,6 @@ def _yaml_edit(source: Decoded, entry: linewise.KeySpan, name: str) -> Edit:
     # `name:` with no value needs the space that YAML asks for.
     gap = " " if not old and source.text[start - 1] == ":" else ""
     return start, start + len(old), gap + _yaml_scalar(name, old[:1], source)
-
-
-def _flow_edits(source: Decoded, start: int, end: int, name: str) -> Iterator[Edit]:
-    """Set the name in frontmatter that is written as one JSON-like object."""
-    for first, last in jsontext.value_spans(source.text[start:end], "name"):
-        yield start + first, start + last, _yaml_scalar(name, '"', source)
 
 
 def _yaml_scalar(name: str, quote: str, source: Decoded) -> str:

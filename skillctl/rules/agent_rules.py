@@ -9,7 +9,6 @@ from typing import NamedTuple
 from skillctl.base import limits
 from skillctl.base.filetree.nodes import Tree
 from skillctl.formats import markdown, yamltext
-from skillctl.formats.frontmatter import unix_lines
 from skillctl.formats.header import SKILL_MD, find_file, read_file
 from skillctl.formats.model import Fields, Finding, is_true
 from skillctl.rules.header_rules import check_header
@@ -127,7 +126,7 @@ def _typed_fields(document: markdown.Document, is_invalid: bool) -> tuple[Fields
         return block.fields, []
     fields, failed = None, []
     for reader, repairs in _REPAIRS.items() if is_invalid else [("", [])]:
-        text = unix_lines(document.source.text[block.start : block.end])
+        text = document.yaml
         for pattern, replacement in repairs:
             text = re.sub(pattern, replacement, text)
         try:
@@ -144,10 +143,8 @@ def _typed_fields(document: markdown.Document, is_invalid: bool) -> tuple[Fields
 
 
 def _facts(name: str, tree: Tree, document: markdown.Document) -> list[str]:
-    block = document.frontmatter
-    fields = block.fields if block else {}
-    keys = document.source.text[block.start : block.end] if block else ""
-    named = re.findall(r"(?im)(?:^|[{,])[ \t\"']*(name|description)[ \t\"']*:", keys)
+    block, fields = document.frontmatter, document.fields
+    named = re.findall(r"(?im)(?:^|[{,])[ \t\"']*(name|description)[ \t\"']*:", document.yaml)
     is_manual = is_true(fields.get("disable-model-invocation"))
     is_explicit = _forbids_implicit_use(tree)
     facts = {

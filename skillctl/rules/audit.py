@@ -10,13 +10,12 @@ from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
-from skillctl.base.errors import SkillError
+from skillctl.base.errors import ignoring
 from skillctl.base.filetree.hashes import portable_hash
 from skillctl.base.filetree.nodes import Tree
 from skillctl.base.report import count
-from skillctl.formats import linewise, markdown
+from skillctl.formats import markdown
 from skillctl.formats.encoding import as_text
-from skillctl.formats.frontmatter import Lines
 from skillctl.formats.invisible import Run, has_invisible, invisible_runs
 from skillctl.formats.model import SEVERITIES, Finding, Severity
 from skillctl.rules.audit_plugins import unasked_commands, what_runs
@@ -307,18 +306,12 @@ def _invisible_rule(text: str, run: Run) -> Rule:
 
 
 def _header_hooks(content: bytes) -> Iterator[_Hit]:
-    try:
+    with ignoring("limit"):
         document = markdown.parse(content)
-    except SkillError:
-        return
-    text, block = document.source.text, document.frontmatter
-    if block is None:
-        return
-    lines = Lines(text[: block.end])
-    for entry in linewise.entries(text, block.start, block.end):
-        if entry.key == "hooks":
-            evidence = partial(_whole_lines, text, entry.start, entry.end - 1)
-            yield _Hit(_rule("hooks"), lines.number_at(entry.start), "", evidence)
+        for entry in document.entries:
+            if entry.key == "hooks":
+                evidence = partial(_whole_lines, document.source.text, entry.start, entry.end - 1)
+                yield _Hit(_rule("hooks"), entry.line, "", evidence)
 
 
 @cache

@@ -7,7 +7,7 @@ from typing import Any
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.nodes import MemoryNode, Tree
 from skillctl.base.names import safe_name
-from skillctl.formats import frontmatter, linewise, markdown, yamltext
+from skillctl.formats import linewise, markdown, yamltext
 from skillctl.formats.frontmatter import Frontmatter
 from skillctl.formats.header import ROLE_JSON, SKILL_MD, read_body, read_header
 from skillctl.formats.model import Header
@@ -29,8 +29,7 @@ def fixed_skill_md(tree: Tree, folder_name: str, *, in_store: bool, strict: bool
         if document.source.is_legacy:
             return None
         content = _mended(document, header, name, strict).encode()
-        block = markdown.parse(content).frontmatter
-        if block is not None and block.fields.get("name") != name:
+        if markdown.parse(content).fields.get("name") != name:
             content = name_edits({SKILL_MD: MemoryNode(content)}, name)[SKILL_MD].read()
         after = read_header(
             {p: n for p, n in tree.items() if p != header.file} | {SKILL_MD: MemoryNode(content)}
@@ -60,14 +59,14 @@ def _mended(document: markdown.Document, header: Header, name: str, strict: bool
     source = document.source.text
     newline = "\r\n" if "\r\n" in source else "\n"
     block = document.frontmatter
-    known = {key.lower(): value for key, value in (block.fields if block else {}).items()}
+    known = {key.lower(): value for key, value in document.fields.items()}
     missing = {
         k: v for k, v in (("name", name), ("description", header.description)) if not known.get(k)
     }
     if block is None:
         added = "".join(yaml_entry(*each) for each in missing.items())
         return f"---\n{added}---\n\n".replace("\n", newline) + _with_lf_or_crlf(source)
-    keys = frontmatter.unix_lines(source[block.start : block.end])
+    keys = document.yaml
     mended = _mended_keys(keys, block, missing, strict)
     if mended == keys and not block.leniencies:
         return _with_lf_or_crlf(source)

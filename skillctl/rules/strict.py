@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from skillctl.base.filetree.nodes import Tree
-from skillctl.formats import linewise, yamltext
-from skillctl.formats.frontmatter import Lines, unix_lines
+from skillctl.formats import yamltext
+from skillctl.formats.linewise import line_number, unix_lines
 from skillctl.formats.markdown import Document
 from skillctl.formats.model import FIX_IT, Finding
 from skillctl.rules.header_rules import SPEC_KEYS
@@ -38,17 +38,15 @@ def check_strictly(file: str, document: Document) -> Iterator[Finding]:
     text, block = document.source.text, document.frontmatter
     if block is None:
         return
-    keys = text[block.start : block.end]
-    lines = Lines(text[: block.end])
-    entries = linewise.entries(text, block.start, block.end)
+    keys = document.yaml
     # Other keys are refused anyway, whatever their style.
-    spans = [(e.start, e.end) for e in entries if e.key in SPEC_KEYS]
+    spans = [(e.start, e.end) for e in document.entries if e.key in SPEC_KEYS]
     for start, end in [(block.start, block.end)] if keys.lstrip().startswith("{") else spans:
         if uses_more_than_strict_yaml(unix_lines(text[start:end])):
             message = "skills-ref refuses [...], {...}, anchors and tags in YAML"
-            yield Finding("yaml-style", "error", file, lines.number_at(start), message, FIX_IT)
+            yield Finding("yaml-style", "error", file, line_number(text, start), message, FIX_IT)
     if "---" in keys:
-        line = lines.number_at(block.start + keys.index("---"))
+        line = line_number(text, text.index("---", block.start))
         severity = "warning" if _has_name_and_description(keys.partition("---")[0]) else "error"
         message = "skills-ref takes the --- in this line for the end of the frontmatter"
         yield Finding("dashes-in-value", severity, file, line, message, "Use another dash.")
@@ -56,6 +54,6 @@ def check_strictly(file: str, document: Document) -> Iterator[Finding]:
 
 def _has_name_and_description(keys: str) -> bool:
     with suppress(yamltext.InvalidYaml):
-        fields = yamltext.parse_mapping(unix_lines(keys))
+        fields = yamltext.parse_mapping(keys)
         return bool(fields.get("name") and fields.get("description"))
     return False

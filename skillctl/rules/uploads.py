@@ -23,8 +23,7 @@ def claude_refusals(tree: Tree, name: str) -> list[str]:
     refusals += [
         f"{path} is a second {SKILL_MD}" for path in tree if path.lower().endswith("/skill.md")
     ]
-    fields = document.frontmatter.fields if document.frontmatter else {}
-    if {"<", ">"} & set(str(fields.get("description", ""))):
+    if {"<", ">"} & set(str(document.fields.get("description", ""))):
         refusals.append("the description has angle brackets")
     return refusals
 

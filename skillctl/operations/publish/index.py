@@ -10,8 +10,8 @@ from skillctl.base import report
 from skillctl.base.filetree.nodes import Tree
 from skillctl.base.hints import command
 from skillctl.formats import markdown, yamltext
-from skillctl.formats.frontmatter import unix_lines
 from skillctl.formats.header import ROLE_JSON, SKILL_MD
+from skillctl.formats.linewise import unix_lines
 from skillctl.formats.model import Header
 from skillctl.rules.agent_rules import broken_rules
 from skillctl.sources.web.index import CONTENT, SCHEMA, content_record

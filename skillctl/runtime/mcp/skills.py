@@ -14,8 +14,8 @@ from skillctl.base.errors import SkillError, os_errors
 from skillctl.base.filetree.hashes import exact_hash
 from skillctl.base.filetree.nodes import is_binary
 from skillctl.formats import markdown, yamltext
-from skillctl.formats.frontmatter import unix_lines
 from skillctl.formats.header import SKILL_MD
+from skillctl.formats.linewise import unix_lines
 from skillctl.rules.header_rules import check_header
 from skillctl.runtime.library.content import resources_of
 from skillctl.runtime.library.library import Library

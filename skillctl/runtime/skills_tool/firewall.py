@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from skillctl.base.errors import SkillError
 from skillctl.base.names import did_you_mean, fold
-from skillctl.formats.frontmatter import unix_lines
 from skillctl.formats.invisible import visible
+from skillctl.formats.linewise import unix_lines
 from skillctl.formats.markdown import headings
 from skillctl.formats.tokens import estimate_tokens
 
