@@ -2,6 +2,8 @@
 
 import json
 import re
+from collections.abc import Iterator
+from itertools import takewhile
 from typing import Any
 
 from skillctl.base import limits
@@ -58,10 +60,8 @@ def parse(text: str, *, typed: bool = False) -> Any:
     import yaml
 
     loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
-    builder = _Builder(typed)
     try:
-        for event in yaml.parse(well_formed(text), loader):
-            builder.take(event)
+        documents = _Reader(iter(yaml.parse(well_formed(text), loader)), typed).documents()
     except yaml.MarkedYAMLError as error:
         # Newer versions of libyaml have a limit of their own, which they may reach first.
         if "nesting depth" in str(error.problem):
@@ -75,72 +75,63 @@ def parse(text: str, *, typed: bool = False) -> Any:
             line = text.count("\n", 0, at) + 1
             raise InvalidYaml("it holds a terminal's colour codes", line) from error
         raise InvalidYaml("it holds a character that YAML forbids", 1) from error
-    return builder.documents[0] if builder.documents else None
+    _check_size(documents)
+    return documents[0] if documents else None
 
 
-class _Builder:
-    """Builds values from parser events, which lets it stop an alias bomb before it expands."""
+class _Reader:
+    """Builds values from the parser's events, since PyYAML's own builder nests without a limit."""
 
-    def __init__(self, typed: bool) -> None:
-        self._typed = typed
-        self.documents: list[Any] = []
-        # For each open collection: its start event, its items, and the totals before it.
-        self._open: list[tuple[Any, list[Any], int, int]] = []
-        self._anchors: dict[str, tuple[Any, int, int]] = {}
-        self._values = self._characters = 0
-        self._most_characters = limits.HEADER_FILE.value
+    def __init__(self, events: Iterator[Any], typed: bool) -> None:
+        self._events, self._typed = events, typed
+        self._anchors: dict[str, Any] = {}
 
-    def take(self, event: Any) -> None:
-        kind = type(event).__name__
-        line = event.start_mark.line + 1
-        if getattr(event, "tag", None) and not event.tag.startswith("tag:yaml.org"):
-            raise InvalidYaml("a value starts with '!'", line)
-        if kind == "ScalarEvent":
-            self._count(1, len(event.value))
-            self._add(self._scalar(event), event.anchor, 1, len(event.value))
-        elif kind == "AliasEvent":
+    def documents(self) -> list[Any]:
+        starts = (each for each in self._events if type(each).__name__ == "DocumentStartEvent")
+        return [self._value(next(self._events), 0, as_text=True) for _ in starts]
+
+    def _value(self, event: Any, depth: int, as_text: bool) -> Any:
+        kind, line = type(event).__name__, event.start_mark.line + 1
+        if kind == "AliasEvent":
             if event.anchor not in self._anchors:
                 raise InvalidYaml("a value starts with '*'", line)
-            value, values, characters = self._anchors[event.anchor]
-            self._count(values, characters)
-            if len(self._open) + _depth(value) > limits.YAML_DEPTH:
-                raise _too_deep()
-            self._add(value, None, values, characters)
-        elif kind in ("MappingStartEvent", "SequenceStartEvent"):
-            if len(self._open) >= limits.YAML_DEPTH:
-                raise _too_deep()
-            self._open.append((event, [], self._values, self._characters))
-            self._count(1, 0)
-        elif kind in ("MappingEndEvent", "SequenceEndEvent"):
-            start, items, values, characters = self._open.pop()
-            value = _mapping(items, start.start_mark.line + 1) if "Mapping" in kind else items
-            self._add(value, start.anchor, self._values - values, self._characters - characters)
+            return self._anchors[event.anchor]
+        if event.tag and not event.tag.startswith("tag:yaml.org"):
+            raise InvalidYaml("a value starts with '!'", line)
+        if kind == "ScalarEvent":
+            is_typed = self._typed and not (as_text or event.style)
+            value = _typed_value(event.value) if is_typed else event.value
+        elif depth >= limits.YAML_DEPTH:
+            raise _too_deep()
+        else:
+            is_mapping = kind == "MappingStartEvent"
+            items: list[Any] = []
+            for inner in takewhile(lambda each: "End" not in type(each).__name__, self._events):
+                is_key = is_mapping and len(items) % 2 == 0
+                items.append(self._value(inner, depth + 1, as_text=is_key))
+            value = _mapping(items, line) if is_mapping else items
+        self._anchors[event.anchor] = value
+        return value
 
-    def _scalar(self, event: Any) -> Any:
-        if not self._typed or event.style or not self._open:
-            return event.value
-        start, items, *_ = self._open[-1]
-        is_key = "Mapping" in type(start).__name__ and len(items) % 2 == 0
-        return event.value if is_key else _typed_value(event.value)
 
-    def _count(self, values: int, characters: int) -> None:
-        self._values += values
-        self._characters += characters
-        if self._values > limits.YAML_VALUES or self._characters > self._most_characters:
+def _check_size(documents: list[Any]) -> None:
+    """Stop an alias bomb. An alias shares its anchor's value, so nothing has expanded yet."""
+    waiting = [(each, 0) for each in documents]
+    characters, most_characters = 0, limits.HEADER_FILE.value
+    for value, depth in waiting:
+        if isinstance(value, str):
+            characters += len(value)
+        elif isinstance(value, dict | list):
+            if depth >= limits.YAML_DEPTH:
+                raise _too_deep()
+            items = [*value, *value.values()] if isinstance(value, dict) else value
+            waiting += [(item, depth + 1) for item in items]
+        if len(waiting) > limits.YAML_VALUES or characters > most_characters:
             raise SkillError(
                 "limit",
                 f"the YAML expands past the limit of {limits.YAML_VALUES:,} values",
                 "Remove its aliases, or move the data to another file.",
             )
-
-    def _add(self, value: Any, anchor: str | None, values: int, characters: int) -> None:
-        if anchor:
-            self._anchors[anchor] = (value, values, characters)
-        if self._open:
-            _, items, _, _ = self._open[-1]
-            items.append(value)
-        else:
-            self.documents.append(value)
 
 
 def _typed_value(text: str) -> Any:
@@ -162,12 +153,6 @@ def _mapping(items: list[Any], line: int) -> Fields:
             raise InvalidYaml(f"the key '{key}' appears twice", line)
         mapping[key] = value
     return mapping
-
-
-def _depth(value: Any) -> int:
-    if not isinstance(value, dict | list):
-        return 0
-    return 1 + max(map(_depth, value.values() if isinstance(value, dict) else value), default=0)
 
 
 def _too_deep() -> SkillError:

@@ -144,7 +144,8 @@ def _typed_fields(document: markdown.Document, is_invalid: bool) -> tuple[Fields
 
 def _facts(name: str, tree: Tree, document: markdown.Document) -> list[str]:
     block, fields = document.frontmatter, document.fields
-    named = re.findall(r"(?im)(?:^|[{,])[ \t\"']*(name|description)[ \t\"']*:", document.yaml)
+    keys = document.source.text[block.start : block.end] if block else ""
+    named = re.findall(r"(?im)(?:^|[{,])[ \t\"']*(name|description)[ \t\"']*:", keys)
     is_manual = is_true(fields.get("disable-model-invocation"))
     is_explicit = _forbids_implicit_use(tree)
     facts = {

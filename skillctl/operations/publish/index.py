@@ -11,7 +11,6 @@ from skillctl.base.filetree.nodes import Tree
 from skillctl.base.hints import command
 from skillctl.formats import markdown, yamltext
 from skillctl.formats.header import ROLE_JSON, SKILL_MD
-from skillctl.formats.linewise import unix_lines
 from skillctl.formats.model import Header
 from skillctl.rules.agent_rules import broken_rules
 from skillctl.sources.web.index import CONTENT, SCHEMA, content_record
@@ -86,7 +85,5 @@ def _causes(name: str, header: Header, tree: Tree) -> Iterator[str]:
 def _not_text(tree: Tree) -> list[str]:
     """List the keys whose values are numbers or the like to a reader that types them."""
     document = markdown.parse(tree[SKILL_MD].read())
-    assert document.frontmatter is not None
-    block = document.source.text[document.frontmatter.start : document.frontmatter.end]
-    fields = yamltext.parse(unix_lines(block), typed=True)
+    fields = yamltext.parse(document.yaml, typed=True)
     return [key for key in ("name", "description") if not isinstance(fields.get(key), str)]

@@ -15,7 +15,6 @@ from skillctl.base.filetree.hashes import exact_hash
 from skillctl.base.filetree.nodes import is_binary
 from skillctl.formats import markdown, yamltext
 from skillctl.formats.header import SKILL_MD
-from skillctl.formats.linewise import unix_lines
 from skillctl.rules.header_rules import check_header
 from skillctl.runtime.library.content import resources_of
 from skillctl.runtime.library.library import Library
@@ -180,8 +179,7 @@ def _entry(store: Store, skill: StoredSkill) -> dict[str, Any]:
     if faults or document.frontmatter is None:
         is_role = file.endswith(".json")
         raise _not_served(name, "it is a JSON role, with no SKILL.md" if is_role else faults[0])
-    block = document.source.text[document.frontmatter.start : document.frontmatter.end]
-    fields = yamltext.parse(unix_lines(block), typed=True)
+    fields = yamltext.parse(document.yaml, typed=True)
     # A host compares these with the file, so they cannot be served as the text that we read.
     for key in ("name", "description"):
         if not isinstance(fields.get(key), str):
