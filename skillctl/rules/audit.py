@@ -64,19 +64,25 @@ class Rule(NamedTuple):
 
 class _Hit(NamedTuple):
     rule: Rule
+    file: str
     line: int
     excerpt: str
     # All that the finding is about. It is worked out only when two versions are compared.
     evidence: Callable[[], Hashable]
 
-
-class _Found(NamedTuple):
-    finding: Finding
-    evidence: Callable[[], Hashable]
+    def finding(self) -> Finding:
+        """Quote the line's start, and of a key in it no more than its kind."""
+        rule, message = self.rule, self.rule.message
+        if self.excerpt:
+            keys = _compiled(_rule("embedded-key").pattern)
+            masked = keys.sub(lambda key: f"{key[0][:6]}...", self.excerpt[:_REACH])
+            quoted = " ".join(masked.split())
+            message += f": {quoted}" if len(quoted) <= _EXCERPT else f": {quoted[:_EXCERPT]}..."
+        return Finding(rule.id, rule.severity, self.file, self.line, message, rule.hint)
 
     def identity(self) -> Hashable:
         """Leave out the line's number, which any edit above it moves."""
-        return self.finding._replace(line=0), self.evidence()
+        return self.finding()._replace(line=0), self.evidence()
 
 
 _EXAMPLE_KEY = Rule(
@@ -100,68 +106,50 @@ def is_at_least(severity: str, least: Severity) -> bool:
 
 
 def audit_skill(tree: Tree, least: Severity = "low") -> list[Finding]:
-    return [each.finding for each in _audit(tree, least)]
+    return [hit.finding() for hit in _audit(tree, least)]
 
 
 def new_findings(files: Tree, before: Tree | None, least: Severity) -> list[Finding]:
     """Give the findings that `before` lacks. One that has only moved in its file is known."""
     found = _audit(files, least)
     if not (found and before):
-        return [each.finding for each in found]
+        return [hit.finding() for hit in found]
     known = Counter(each.identity() for each in _audit(before, least))
     new = []
     for each in found:
         known[identity := each.identity()] -= 1
         if known[identity] < 0:
-            new.append(each.finding)
+            new.append(each.finding())
     return new
 
 
-def _audit(tree: Tree, least: Severity) -> list[_Found]:
+def _audit(tree: Tree, least: Severity) -> list[_Hit]:
     active = [rule for rule in rules() if is_at_least(rule.severity, least)]
-    unasked = _runs_unasked(tree)
+    unasked = list(_runs_unasked(tree))
     # These rules only say that a file may hold commands.
-    said = {(rule, each.finding.file, 1) for each in unasked for rule in ("hooks", "mcp-json")}
-    found: dict[tuple[str, str, int], _Found] = {}
+    said = {(rule, hit.file, 1) for hit in unasked for rule in ("hooks", "mcp-json")}
+    found: dict[tuple[str, str, int], _Hit] = {}
     for path, node in tree.items():
         if node.kind == "file":
             hits = _audit_file(tree, path, active, least)
-            gravest_first = sorted(hits, key=lambda hit: SEVERITIES.index(hit.rule.severity))
-            for rule, line, excerpt, evidence in gravest_first:
-                key = rule.group or rule.id, path, line
-                if is_at_least(rule.severity, least) and key not in said:
-                    found.setdefault(key, _Found(_finding(rule, path, line, excerpt), evidence))
-    return sorted(
-        [*unasked, *found.values()],
-        key=lambda each: (each.finding.file, each.finding.line, each.finding.rule),
-    )
+            for hit in sorted(hits, key=lambda hit: SEVERITIES.index(hit.rule.severity)):
+                key = hit.rule.group or hit.rule.id, path, hit.line
+                if is_at_least(hit.rule.severity, least) and key not in said:
+                    found.setdefault(key, hit)
+    return sorted([*unasked, *found.values()], key=lambda hit: (hit.file, hit.line, hit.rule.id))
 
 
-def _finding(rule: Rule, path: str, line: int, excerpt: str) -> Finding:
-    """Quote a line's start, and of a key in it no more than its kind."""
-    if excerpt:
-        keys = _compiled(_rule("embedded-key").pattern)
-        excerpt = " ".join(keys.sub(lambda key: f"{key[0][:6]}...", excerpt[:_REACH]).split())
-        excerpt = excerpt if len(excerpt) <= _EXCERPT else f"{excerpt[:_EXCERPT]}..."
-    message = f"{rule.message}: {excerpt}" if excerpt else rule.message
-    return Finding(rule.id, rule.severity, path, line, message, rule.hint)
-
-
-def _runs_unasked(tree: Tree) -> list[_Found]:
+def _runs_unasked(tree: Tree) -> Iterator[_Hit]:
     rule, evidence = _rule("runs-unasked"), cache(lambda: what_runs(tree))
-    return [
-        _Found(
-            _finding(rule._replace(message=rule.message.format(what)), file, line, text), evidence
-        )
-        for file, line, what, text in unasked_commands(tree)
-    ]
+    for file, line, what, text in unasked_commands(tree):
+        yield _Hit(rule._replace(message=rule.message.format(what)), file, line, text, evidence)
 
 
 def _audit_file(tree: Tree, path: str, active: list[Rule], least: Severity) -> Iterator[_Hit]:
     node = tree[path]
 
     def of_file(rule: Rule) -> _Hit:
-        return _Hit(rule, 1, "", lambda: portable_hash(node))
+        return _Hit(rule, path, 1, "", lambda: portable_hash(node))
 
     yield from (of_file(rule) for rule in active if rule.path and re.search(rule.path, path))
     if node.size > _LARGEST_AUDITED:
@@ -181,15 +169,15 @@ def _audit_file(tree: Tree, path: str, active: list[Rule], least: Severity) -> I
         text = "\n".join([text, *re.findall("[^\0]{8,}", content.decode(errors="ignore"))])
     for rule in active:
         if rule.pattern and re.search(rule.only, path):
-            yield from _hits(text, _judged(rule, tree, path, text))
+            yield from _hits(path, text, _judged(rule, tree, path, text))
     if _may_hide_text(text, least):
         runs = invisible_runs(text)
-        yield from _hits(text, ((_invisible_rule(text, r), r.start, r.end, "") for r in runs))
+        yield from _hits(path, text, ((_invisible_rule(text, r), r.start, r.end, "") for r in runs))
     if least != "high" and "hooks" in text and re.search(_rule("inline-command").only, path):
-        yield from _header_hooks(content)
+        yield from _header_hooks(path, content)
 
 
-def _hits(text: str, places: Iterator[tuple[Rule, int, int, str]]) -> Iterator[_Hit]:
+def _hits(path: str, text: str, places: Iterator[tuple[Rule, int, int, str]]) -> Iterator[_Hit]:
     """Give the first places of each rule. Harmless ones cannot crowd out the others."""
     counts = Counter[tuple[str, str]]()
     for rule, start, end, excerpt in places:
@@ -198,7 +186,7 @@ def _hits(text: str, places: Iterator[tuple[Rule, int, int, str]]) -> Iterator[_
             # The last one stands for all that follows it.
             until = end if counts[kind] < _MOST_PER_FILE else len(text)
             evidence = partial(_whole_lines, text, start, until)
-            yield _Hit(rule, text.count("\n", 0, start) + 1, excerpt, evidence)
+            yield _Hit(rule, path, text.count("\n", 0, start) + 1, excerpt, evidence)
 
 
 def _whole_lines(text: str, start: int, end: int) -> bytes:
@@ -291,12 +279,8 @@ def _invisible_rule(text: str, run: Run) -> Rule:
             chr(ord(char) - 0xE0000) for char in characters if 0xE0020 <= ord(char) < 0xE007F
         )
         detail = f'they spell "{spelled[:120]}"' if spelled else code
-        return Rule(
-            "hidden-text",
-            "high",
-            f"{count(len(characters), 'invisible character')}: {detail}",
-            hint,
-        )
+        message = f"{count(len(characters), 'invisible character')}: {detail}"
+        return Rule("hidden-text", "high", message, hint)
     if run.kind == "bidi":
         severity: Severity = "high" if {"\u202d", "\u202e"} & set(characters) else "medium"
         return Rule("bidi-control", severity, f"{code} makes text display in another order", hint)
@@ -305,13 +289,13 @@ def _invisible_rule(text: str, run: Run) -> Rule:
     return Rule("control-character", "low", f"a control character, {code}", hint)
 
 
-def _header_hooks(content: bytes) -> Iterator[_Hit]:
+def _header_hooks(path: str, content: bytes) -> Iterator[_Hit]:
     with ignoring("limit"):
         document = markdown.parse(content)
         for entry in document.entries:
             if entry.key == "hooks":
                 evidence = partial(_whole_lines, document.source.text, entry.start, entry.end - 1)
-                yield _Hit(_rule("hooks"), entry.line, "", evidence)
+                yield _Hit(_rule("hooks"), path, entry.line, "", evidence)
 
 
 @cache
