@@ -27,14 +27,7 @@ _LINK_AS_TEXT = re.compile(rb"[\w./-]*/[\w.-]+\.(?i:md|json)")
 class NoDescription(SkillError):
     """The one fault after which the rest of a header can still be checked."""
 
-    def __init__(self, main: str, leniencies: list[Finding]) -> None:
-        """If a part of the header could not be read, that is the likely cause, and is named."""
-        message, hint = f"{main} has no description", "Add one that says when to use the skill."
-        if causes := [each for each in leniencies if each.rule in ("invalid-yaml", "invalid-json")]:
-            message = f"no description could be read: {causes[0].message.partition(', so it ')[0]}"
-            hint = f"Correct {causes[0].file}."
-        super().__init__("invalid-skill", message, hint)
-        self.leniencies = leniencies
+    leniencies: list[Finding]
 
 
 class BadLink(SkillError):
@@ -77,7 +70,7 @@ def read_header(tree: Tree) -> Header:
     if not description and document and document.frontmatter is None:
         description = markdown.first_paragraph(document.body)[:_MAX_DERIVED_DESCRIPTION]
     if not description:
-        raise NoDescription(main, leniencies)
+        raise _no_description(main, leniencies)
     fields: Fields = {}
     for layer in layers:
         fields |= {key: value for key, value in layer.items() if fields.get(key, "") == ""}
@@ -111,6 +104,17 @@ def read_body(main: str, content: bytes) -> str:
     except jsontext.InvalidJson:
         return ""
     return _text({key.lower(): value for key, value in role.items()}.get("role_prompt"))
+
+
+def _no_description(main: str, leniencies: list[Finding]) -> NoDescription:
+    """If a part of the header could not be read, that is the likely cause, and is named."""
+    message, hint = f"{main} has no description", "Add one that says when to use the skill."
+    if causes := [each for each in leniencies if each.rule in ("invalid-yaml", "invalid-json")]:
+        message = f"no description could be read: {causes[0].message.partition(', so it ')[0]}"
+        hint = f"Correct {causes[0].file}."
+    error = NoDescription("invalid-skill", message, hint)
+    error.leniencies = leniencies
+    return error
 
 
 def _check_content(name: str, content: bytes) -> None:

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from skillctl.base import limits
-from skillctl.base.errors import ignoring
 from skillctl.base.filetree.nodes import is_below, parents
 from skillctl.formats.encoding import decode
 from skillctl.formats.source.spec import without_credentials
@@ -37,15 +36,8 @@ def find_gaps(source: Source, scope: str, skills: Folders, links: Iterable[str])
         folder = path.rpartition("/")[0]
         # An agent's dot-folder often links to skills that only its owner has.
         is_among_skills = folder and folder in homes | {"skills"} and "/." not in f"/{path}"
-        if is_among_skills and not _leads_somewhere(source, path):
+        if is_among_skills and source.resolve(path) is None:
             yield Gap(path, "it is a link to nothing inside the source", "Tell the source's owner.")
-
-
-def _leads_somewhere(source: Source, link: str) -> bool:
-    # A loop.
-    with ignoring("limit"):
-        return source.resolve(link) is not None
-    return False
 
 
 def submodules(source: Source) -> dict[str, tuple[str, str]]:

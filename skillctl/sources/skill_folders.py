@@ -7,7 +7,7 @@ from typing import TypeAlias
 from weakref import WeakKeyDictionary
 
 from skillctl.base import limits, report
-from skillctl.base.errors import SkillError, ignoring
+from skillctl.base.errors import SkillError
 from skillctl.base.filetree.nodes import Node, Tree, can_fork, is_below, join, parents
 from skillctl.base.ignored import never_searched
 from skillctl.base.parallel import parallel_map
@@ -74,10 +74,8 @@ def folders_behind(source: Source, links: Iterable[str]) -> Folders:
     """Find the skills' folders that links lead to, by their paths through those links."""
     files: Folders = {}
     for link in links:
-        # A loop of links leads nowhere.
-        with ignoring("limit"):
-            if (target := source.resolve(link)) and not is_below(link, target):
-                files |= _scan(source, target, link)[0]
+        if (target := source.resolve(link)) and not is_below(link, target):
+            files |= _scan(source, target, link)[0]
     return files
 
 
@@ -121,30 +119,23 @@ def read_headers(source: Source, folders: Folders) -> dict[str, Header | SkillEr
             tree = _header_files(source, folder, names)
             key = tuple((name, node.content_id() or node) for name, node in tree.items())
             copies.setdefault(key, (tree, []))[1].append(folder)
-        except SkillError as error:
-            headers[folder] = _as_fault(error)
-    parsed = parallel_map(_header_if_sound, [tree for tree, _ in copies.values()], can_fork)
-    for done, ((tree, holders), header) in enumerate(zip(copies.values(), parsed, strict=True)):
+        except BadLink as error:
+            headers[folder] = error
+    parsed = parallel_map(_header_or_fault, [tree for tree, _ in copies.values()], can_fork)
+    for done, ((_, holders), header) in enumerate(zip(copies.values(), parsed, strict=True)):
         report.progress("Reading skills", done, len(copies))
-        try:
-            headers |= dict.fromkeys(holders, header or read_header(tree))
-        except SkillError as error:
-            headers |= dict.fromkeys(holders, _as_fault(error))
+        headers |= dict.fromkeys(holders, header)
     return {folder: headers[folder] for folder in folders}
 
 
-def _header_if_sound(tree: Tree) -> Header | None:
-    """Read a header in a worker. An error does not pickle whole, so the caller meets it again."""
-    with ignoring("invalid-skill", "limit"):
-        return read_header(tree)
-    return None
-
-
-def _as_fault(error: SkillError) -> SkillError:
+def _header_or_fault(tree: Tree) -> Header | SkillError:
     """Give an error that concerns one skill, and raise any other."""
-    if error.code not in ("invalid-skill", "limit"):
-        raise error
-    return error
+    try:
+        return read_header(tree)
+    except SkillError as error:
+        if error.code not in ("invalid-skill", "limit"):
+            raise
+        return error
 
 
 def _header_files(source: Source, folder: str, names: list[str]) -> Tree:

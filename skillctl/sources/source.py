@@ -94,8 +94,6 @@ class Source:
             # No listing has entries below a link.
             return path
         found = self._follow(path)
-        if found is _Astray.LOOP and self.refuses_loops:
-            raise _loop(path)
         if isinstance(found, _Astray):
             return None
         at = bisect_left(self._paths, f"{found}/")
@@ -170,6 +168,8 @@ class Source:
             if node.kind == "link":
                 target = self.resolve(join(folder, inner))
                 if target is None:
+                    if self.refuses_loops and self._follow(join(folder, inner)) is _Astray.LOOP:
+                        raise _loop(path)
                     loaded.warnings.append(f"left out {path}, a link to nothing inside the source")
                     continue
                 node = self.nodes.get(target) or Node("folder", 0o777)

@@ -2,7 +2,7 @@ import json
 from pathlib import Path
 
 import pytest
-from support import STORE, cli, data, names, posix_only, skill_md, skills, snapshot, write
+from support import STORE, cli, data, names, posix_only, skill_md, skills, snapshot, spawn, write
 
 
 @pytest.fixture(params=["folder", "git"])
@@ -111,3 +111,16 @@ def test_a_skill_bundles_its_node_modules_however_its_file_is_spelled(main):
     write("kit/a", {main: skill_md("a"), "node_modules/x.js": "x", "in/node_modules/y.js": "y"})
     cli("install", "kit")
     assert {"node_modules/x.js", "in/node_modules/y.js"} <= snapshot(STORE / "a").keys()
+
+
+def test_faults_of_headers_come_back_from_the_workers():
+    files = skills(*(f"s{number}" for number in range(300)))
+    files |= {
+        "skills/mute/SKILL.md": "---\nname: mute\n---\n",
+        "skills/text/SKILL.md": "../x/SKILL.md",
+    }
+    write("kit", files)
+    result = json.loads(spawn("install", "./kit", "--all", "--dry-run", "--json").stdout)
+    mute, text = (each["message"] for each in result["skipped"])
+    assert "no description" in mute
+    assert "saved as text" in text
