@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Iterable
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, NamedTuple, Self
 from urllib.parse import unquote, urlsplit
@@ -71,23 +71,26 @@ class Fetcher:
         """Open a source as it is now."""
         if spec.literally is not None:
             return self._open_page(spec._replace(literally=None), spec.literally)
-        if spec.kind == "package":
-            return self._open_package(spec)
         if spec.kind == "url":
             return self._open_undecided(spec)
         if spec.kind == "git":
             return self._open_git(spec)
         key = (spec.address, spec.ref)
+        if key in self._failures:
+            raise self._failures[key]
         if key not in self._sources:
-            if key in self._failures:
-                raise self._failures[key]
+            openers = {
+                "local": self._open_local,
+                "package": self._open_package,
+                "web": self._open_web,
+            }
             try:
-                opener = self._open_local if spec.kind == "local" else self._open_web
-                self._sources[key] = opener(spec)
+                self._sources[key] = openers[spec.kind](spec)
             except SkillError as error:
                 self._failures[key] = error
                 raise
-        return Opened(spec, self._sources[key])
+        source = self._sources[key]
+        return Opened(spec._replace(ref=source.version) if spec.kind == "package" else spec, source)
 
     def open_stream(self, stream: IO[bytes]) -> Source:
         import tempfile
@@ -156,36 +159,29 @@ class Fetcher:
                     return self.open(literally)
             raise
 
-    def _open_package(self, spec: SourceSpec) -> Opened:
+    def _open_package(self, spec: SourceSpec) -> Source:
         from skillctl.sources.packages.source import open_package
 
-        key = (spec.address, spec.ref)
-        if key not in self._sources:
-            self._sources[key] = open_package(spec, self._project_folders())
-        return Opened(spec._replace(ref=self._sources[key].version), self._sources[key])
+        return open_package(spec, self._project_folders())
 
     def _open_local(self, spec: SourceSpec) -> Source:
-        if os.path.isdir(spec.address):
+        path = Path(spec.address)
+        if os.path.isdir(path):
             folder = WorkingFolder(spec.address, self._own_folders())
-            index = Path(spec.address, WELL_KNOWN_INDEX)
-            if os.path.isfile(index) and not skill_folders(folder, ""):
-                return self._open_site_on_disk(index)
-            return folder
-        if not os.path.isfile(spec.address):
-            exists = os.path.exists(spec.address)
-            what = "is not a folder or a regular file" if exists else "does not exist"
+            path /= WELL_KNOWN_INDEX
+            if not os.path.isfile(path) or skill_folders(folder, ""):
+                return folder
+        elif not os.path.isfile(path):
+            what = "is not a folder or a regular file" if os.path.exists(path) else "does not exist"
             raise SkillError("source-not-found", f"{spec.location} {what}", "Check the path.")
-        if Path(spec.address).match(WELL_KNOWN_INDEX):
-            return self._open_site_on_disk(Path(spec.address))
+        if path.match(WELL_KNOWN_INDEX):
+            from skillctl.sources.web.site import open_site_on_disk
+
+            return open_site_on_disk(path, self._new_spool())
         from skillctl.sources.archive import open_file
 
-        with open(spec.address, "rb") as file:
+        with open(path, "rb") as file:
             return open_file(file, spec.address, self._new_spool())
-
-    def _open_site_on_disk(self, index: Path) -> Source:
-        from skillctl.sources.web.site import open_site_on_disk
-
-        return open_site_on_disk(index, self._new_spool())
 
     def _open_web(self, spec: SourceSpec) -> Source:
         from skillctl.sources.web.site import open_site
@@ -209,7 +205,8 @@ class Fetcher:
             return self.open(SourceSpec("web", location, address, skill=skill))
         if not urlsplit(spec.address).path.strip("/"):
             return self.open(as_web)
-        if self.offline or _is_rewritten(spec.address) or serves_git(spec.address):
+        # An address that the user's `insteadOf` sends elsewhere is git's.
+        if self.offline or git_address(spec.address) != spec.address or serves_git(spec.address):
             return self.open(as_git)
         try:
             return self.open(as_web)
@@ -226,9 +223,7 @@ class Fetcher:
     def _new_spool(self) -> "Spool":
         from skillctl.sources.spool import Spool
 
-        spool = Spool()
-        self._cleanup.callback(spool.close)
-        return spool
+        return self._cleanup.enter_context(closing(Spool()))
 
 
 def _folder_meant(source: Source, path: str) -> str:
@@ -240,11 +235,6 @@ def _folder_meant(source: Source, path: str) -> str:
     above = sorted(["", *parents(path)], key=len, reverse=True)
     is_readme = path.rpartition("/")[2].lower().startswith("readme")
     return next((each for each in above if each in folders), above[0] if is_readme else path)
-
-
-def _is_rewritten(address: str) -> bool:
-    """Whether the user's `insteadOf` sends this address elsewhere, which marks it as git's."""
-    return git_address(address) != address
 
 
 def git_address(address: str) -> str:
