@@ -1,6 +1,5 @@
 """The public directory of skills, which is told the query."""
 
-import json
 import os
 import re
 from typing import Any, NamedTuple
@@ -13,6 +12,7 @@ from skillctl.formats.encoding import well_formed
 from skillctl.formats.source.spec import SourceSpec, without_credentials
 from skillctl.formats.source.syntax import parse_remote
 from skillctl.sources.web.http import download
+from skillctl.sources.web.index import parse_listing
 
 _ADDRESS = "https://skills.sh"
 _REPOSITORY = re.compile(r"[A-Za-z0-9][\w-]*/\.?\w[\w.-]*", re.ASCII)
@@ -33,11 +33,8 @@ def ask_directory(query: str, limit: int) -> list[Mention]:
         raise SkillError("invalid-setting", "SKILLS_API_URL is not a web address", hint)
     address = f"{base}/api/search?{urlencode({'q': well_formed(query), 'limit': limit})}"
     with download(address, limits.INDEX) as fetched:
-        try:
-            answer = json.load(fetched.file)
-        except (ValueError, RecursionError):
-            answer = None
-    if not isinstance(answer, dict) or not isinstance(answer.get("skills"), list):
+        answer = parse_listing(fetched.file.read())
+    if answer is None:
         message = f"{without_credentials(base)} did not answer with a list of skills"
         raise SkillError("invalid-index", message, "Retry later, or check SKILLS_API_URL.")
     return list(filter(None, map(_mention, answer["skills"])))[:limit]

@@ -29,7 +29,6 @@ _MOST_VISITS = 4
 _HEADERS = {"User-Agent": "skillctl", "Accept-Encoding": "identity"}
 # ImportError is how httpx2 refuses a SOCKS proxy.
 _FAILURES = (httpx2.HTTPError, httpx2.InvalidURL, OSError, ValueError, ImportError)
-_NETRC_FAILURES = (OSError, UnicodeError, netrc.NetrcParseError)
 _RETRY = "Check the connection and any proxy, and retry."
 # A server that sends less than this each second would keep us for ever.
 _SLOWEST_BYTES = 1000
@@ -81,10 +80,6 @@ class Download(NamedTuple):
     file: IO[bytes]
     # After redirects, since relative links start from there.
     url: str
-
-
-class _TruncatedError(ConnectionError):
-    """The connection ended in the middle of the body."""
 
 
 def content_type(address: str) -> str:
@@ -182,7 +177,9 @@ def _get(address: str) -> Iterator[tuple[httpx2.Response, Pace]]:
                 yield response.raise_for_status(), pace
                 return
         target = response.next_request.url
-        _refuse_downgrade(url, target)
+        if target.scheme != "https" and (url.scheme, target.scheme) != ("http", "http"):
+            message = f"{without_credentials(str(url))} redirects to an insecure address"
+            raise SkillError("network", message, "Ask the site's owner for an https address.")
         if (target.scheme, target.netloc) != (url.scheme, url.netloc):
             login = None
         url = target
@@ -192,7 +189,7 @@ def _login(url: httpx2.URL) -> tuple[str, str] | None:
     """The login in the URL, or else the host's own in netrc. httpx2's would send `default` too."""
     if url.username:
         return url.username, url.password
-    with suppress(*_NETRC_FAILURES):
+    with suppress(OSError, UnicodeError, netrc.NetrcParseError):
         # Given a path, netrc accepts a file that others can read, as git and curl do.
         if stored := netrc.netrc(_netrc_path()).hosts.get(url.host):
             return stored[0], stored[2]
@@ -201,15 +198,6 @@ def _login(url: httpx2.URL) -> tuple[str, str] | None:
 
 def _netrc_path() -> str:
     return os.path.expanduser(os.environ.get("NETRC") or "~/.netrc")
-
-
-def _refuse_downgrade(url: httpx2.URL, target: httpx2.URL) -> None:
-    if target.scheme != "https" and (url.scheme, target.scheme) != ("http", "http"):
-        raise SkillError(
-            "network",
-            f"{without_credentials(str(url))} redirects to an insecure address",
-            "Ask the site's owner for an https address.",
-        )
 
 
 def _client(url: httpx2.URL) -> httpx2.Client:
@@ -245,19 +233,16 @@ def _save(
     file.truncate()
     expected = int(response.headers.get("Content-Length", 0))
     limit.check(expected, label)
-    try:
-        for chunk in response.iter_raw():
-            pace.received(file.write(chunk))
-            limit.check(file.tell(), label)
-            report.progress(f"Downloading {label}", file.tell(), expected or None)
-    except httpx2.RemoteProtocolError as error:
-        raise _TruncatedError from error
+    for chunk in response.iter_raw():
+        pace.received(file.write(chunk))
+        limit.check(file.tell(), label)
+        report.progress(f"Downloading {label}", file.tell(), expected or None)
 
 
 def _may_pass(error: Exception) -> bool:
     if isinstance(error, httpx2.HTTPStatusError):
         return error.response.status_code in _PASSING_STATUSES
-    was_dropped = isinstance(error, _TruncatedError | httpx2.ReadError | httpx2.RemoteProtocolError)
+    was_dropped = isinstance(error, httpx2.ReadError | httpx2.RemoteProtocolError)
     return was_dropped or isinstance(_system_error(error), ConnectionResetError)
 
 
@@ -274,8 +259,8 @@ def _explain(error: Exception, label: str) -> SkillError:
     if isinstance(error, httpx2.TimeoutException | TimeoutError):
         hint = f"Check the connection, or raise {limits.SILENCE.variable}."
         return SkillError("timeout", f"{label} timed out", hint)
-    if isinstance(error, _TruncatedError):
-        return SkillError("network", f"the download of {label} was truncated", _RETRY)
+    if isinstance(error, httpx2.RemoteProtocolError):
+        return SkillError("network", f"the answer from {label} was truncated or garbled", _RETRY)
     said = getattr(_system_error(error), "strerror", None) or error
     return SkillError("network", f"could not fetch {label}: {said}", _RETRY)
 
@@ -303,12 +288,4 @@ def _login_hint(error: httpx2.HTTPStatusError) -> str:
         return NO_LOGIN_IN_CLEAR
     if "Authorization" in error.request.headers:
         return f"It refused the login that was sent. Correct that in {file}, or in the URL."
-    try:
-        netrc.netrc(_netrc_path())
-    except FileNotFoundError:
-        pass
-    except _NETRC_FAILURES as fault:
-        # The parser's own message may quote a password.
-        cause = fault.strerror if isinstance(fault, OSError) else "it is malformed"
-        return f"No login was sent, because {file} cannot be read: {cause}."
-    return f"Put a login for this host in {file}, or in the URL."
+    return f"Put a login for this host in the URL or in {file}, which is ignored if malformed."

@@ -3,7 +3,7 @@
 import json
 import shutil
 from contextlib import AbstractContextManager, suppress
-from typing import IO, TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, urljoin, urlsplit
 
 from skillctl.base import limits, system, userdirs
@@ -30,6 +30,17 @@ EARLIER = "skillctl-earlier.json"
 # The key that `publish` adds to an entry. The RFC has clients ignore keys that they do not know.
 CONTENT = "x-skillctl"
 _TELL_PUBLISHER = "Tell the site's owner."
+
+
+def parse_listing(content: bytes) -> dict[str, Any] | None:
+    """Read a JSON object with a list of `skills`, as an index and a directory's answer are."""
+    try:
+        listing = json.loads(content)
+    except (ValueError, RecursionError):
+        return None
+    return (
+        listing if isinstance(listing, dict) and isinstance(listing.get("skills"), list) else None
+    )
 
 
 def content_record(archive_digest: str, tree: Tree) -> dict[str, Any]:
@@ -146,10 +157,10 @@ class IndexSource(Source):
         wanted = entry["digest"].lower()
         cached = userdirs.cache_dir() / "web" / f"{userdirs.key_for(wanted)}.download"
         with suppress(OSError), open(cached, "rb") as file:
-            if _digest_of(file) == wanted:
+            if f"sha256:{sha256_of(file)}" == wanted:
                 return open_file(file, label, self._spool)
         with self._download(entry["url"]) as fetched:
-            if _digest_of(fetched.file) != wanted:
+            if f"sha256:{sha256_of(fetched.file)}" != wanted:
                 raise SkillError(
                     "digest-mismatch",
                     f"{entry['url']} does not match its digest in the index",
@@ -175,7 +186,3 @@ class IndexSource(Source):
             size += nodes[path].size
             limits.SKILL_SIZE.check(size, "the skill")
         return LooseSource(nodes, entry["name"])
-
-
-def _digest_of(file: IO[bytes]) -> str:
-    return f"sha256:{sha256_of(file)}"

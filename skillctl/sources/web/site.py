@@ -1,6 +1,5 @@
 """Finding out what a web address offers."""
 
-import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,7 +16,7 @@ from skillctl.sources.archive import is_html, open_file
 from skillctl.sources.source import Source
 from skillctl.sources.spool import Spool
 from skillctl.sources.web.http import Download, content_type, download
-from skillctl.sources.web.index import INDEX_PATHS, IndexSource
+from skillctl.sources.web.index import INDEX_PATHS, IndexSource, parse_listing
 
 
 def serves_git(address: str) -> bool:
@@ -81,7 +80,7 @@ def _index_paths(path: str, page_exists: bool) -> list[str]:
 
 def open_site_on_disk(path: Path, spool: Spool) -> Source:
     """Open the index of a site that is in a folder."""
-    index = _parse_index(read_regular(path, limits.INDEX))
+    index = parse_listing(read_regular(path, limits.INDEX))
     if index is None:
         raise _not_an_index(str(path))
     return _IndexOnDisk(index, path, spool)
@@ -122,7 +121,7 @@ def _index(fetched: Download, spec: SourceSpec, spool: Spool) -> Source | None:
     if not content[:200].lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{"):
         return None
     limits.INDEX.check(len(content), spec.location)
-    index = _parse_index(content)
+    index = parse_listing(content)
     if index is None:
         if fetched.url.endswith("index.json"):
             raise _not_an_index(fetched.url)
@@ -130,14 +129,6 @@ def _index(fetched: Download, spec: SourceSpec, spool: Spool) -> Source | None:
     login, _, host = urlsplit(spec.address).netloc.rpartition("@")
     was_redirected_away = urlsplit(fetched.url).netloc != host
     return IndexSource(index, fetched.url, "" if was_redirected_away else login, spool)
-
-
-def _parse_index(content: bytes) -> dict[str, Any] | None:
-    try:
-        index = json.loads(content)
-    except (ValueError, RecursionError):
-        return None
-    return index if isinstance(index, dict) and isinstance(index.get("skills"), list) else None
 
 
 def _not_an_index(where: str) -> SkillError:
