@@ -62,8 +62,7 @@ def test_only_one_module_deletes_or_overwrites():
         return (is_of_path and hasattr(call.func, "attr")) or name in ("write_bytes", "write_text")
 
     found = {path for path, call in nodes(ast.Call) if is_destructive(call)}
-    # git is handed the versions to merge as new files, in a temporary folder.
-    assert found == {"base/filetree/delete.py", "merging/text.py"}
+    assert found == {"base/filetree/delete.py"}
 
 
 def test_only_one_module_asks_about_links_or_makes_them():

@@ -1,4 +1,4 @@
-"""Asking git how two trees differ."""
+"""Asking git about versions that are in no repository."""
 
 import os
 import tempfile
@@ -16,15 +16,22 @@ _DIFF = (
 )
 
 
-def git_diff(before: Tree, after: Tree, *options: str) -> bytes:
+def run_on(trees: dict[str, Tree], *arguments: str) -> process.Outcome:
+    """Write some trees under their names, and run git with those names as its last arguments."""
+    # Away from the project, whose own settings could change the answer.
     with tempfile.TemporaryDirectory() as scratch:
-        write_tree(before, Path(scratch, "a"))
-        write_tree(after, Path(scratch, "b"))
-        outcome = process.run(["-C", scratch, *_DIFF.split(), *options, "a", "b"])
-    if outcome.status not in (0, 1):
+        for name, tree in trees.items():
+            write_tree(tree, Path(scratch, name))
+        outcome = process.run(["-C", scratch, *arguments, *trees])
+    # A status up to 127 counts differences or conflicts.
+    if not 0 <= outcome.status < 128:
         message = f"git could not compare the files: {outcome.stderr.strip()}"
         raise SkillError("git-failed", message, "See that git works.")
-    return outcome.stdout
+    return outcome
+
+
+def git_diff(before: Tree, after: Tree, *options: str) -> bytes:
+    return run_on({"a": before, "b": after}, *_DIFF.split(), *options).stdout
 
 
 def renames(gone: Tree, added: Tree) -> dict[str, str]:

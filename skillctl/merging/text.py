@@ -1,12 +1,10 @@
 """Merging one text file, with `git merge-file`."""
 
 import re
-import tempfile
-from pathlib import Path
 from typing import Literal, NamedTuple
 
-from skillctl.base.errors import SkillError
-from skillctl.sources.git import process
+from skillctl.base.filetree.nodes import MemoryNode, Tree
+from skillctl.merging.git_diff import run_on
 
 Strategy = Literal["ours", "theirs", "markers"]
 LF, CRLF = b"\n", b"\r\n"
@@ -53,19 +51,11 @@ def lines_of(content: bytes) -> list[bytes]:
 def _merge(base: bytes, local: bytes, upstream: bytes, strategy: Strategy | None) -> MergedText:
     # The files' names label the markers.
     versions = {"local": local, "base": base, "upstream": upstream}
-    with tempfile.TemporaryDirectory() as scratch:
-        for name, content in versions.items():
-            Path(scratch, name).write_bytes(content)
-        # Away from the project, whose own settings could change the markers.
-        command = ["-C", scratch, "merge-file", "--stdout"]
-        outcome = process.run([*command, *versions])
-        # Its status is the number of conflicts, up to 127.
-        if not 0 <= outcome.status < 128:
-            message = f"git could not merge: {outcome.stderr.strip()}"
-            raise SkillError("git-failed", message, "See that git works.")
-        if outcome.status and strategy in ("ours", "theirs"):
-            return MergedText(process.run([*command, f"--{strategy}", *versions]).stdout, True)
-        return MergedText(outcome.stdout, outcome.status > 0)
+    files: dict[str, Tree] = {name: {"": MemoryNode(text)} for name, text in versions.items()}
+    conflicts, merged, _ = run_on(files, "merge-file", "--stdout")
+    if conflicts and strategy in ("ours", "theirs"):
+        merged = run_on(files, "merge-file", "--stdout", f"--{strategy}").stdout
+    return MergedText(merged, conflicts > 0)
 
 
 def _merge_markdown(
