@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from skillctl.formats import jsontext
-from skillctl.formats.encoding import decode, well_formed
+from skillctl.formats.encoding import well_formed
 from skillctl.formats.model import EVALS, USUAL_NAMES, Header, is_true
 
 _HEADER_KEYS = ("when_to_use", "triggers", "examples")
@@ -93,13 +93,11 @@ def _in_value(value: Any) -> Iterator[tuple[str, bool]]:
 
 def _in_file(path: str, content: bytes, name: str) -> Iterator[tuple[int, str, bool]]:
     """Yield a JSON file's cases with their numbers. An incomplete one has no text."""
-    # The lenient reader takes only objects.
-    wrapped = f'{{"all": {decode(content).text}\n}}'.encode(errors="replace")
-    value = jsontext.parse_object(wrapped)[0].get("all")
+    value = jsontext.parse(content)[0]
     is_usual = path.rpartition("/")[2] in USUAL_NAMES
     outer = _keyed(value)
     key = next((each for each in _LIST_KEYS if isinstance(outer.get(each), list)), None)
-    cases = outer[key] if key else value if isinstance(value, list) else [value]
+    cases = outer[key] if key else jsontext.items_of(value)
     for number, case in enumerate(cases, 1):
         fields = _keyed(case)
         if isinstance(case, str) and (is_usual or key == "queries"):

@@ -33,7 +33,14 @@ class InvalidJson(ValueError):
 def parse_object(
     content: bytes, *, numbers_as_text: bool = True
 ) -> tuple[Fields, InvalidJson | None]:
-    """Read an object leniently. Also returns what a strict reader would have said against it."""
+    value, complaint = parse(content, numbers_as_text=numbers_as_text)
+    if not isinstance(value, dict):
+        raise InvalidJson("it is not an object")
+    return value, complaint
+
+
+def parse(content: bytes, *, numbers_as_text: bool = True) -> tuple[Any, InvalidJson | None]:
+    """Read JSON leniently. Also returns what a strict reader would have said against it."""
     text = decode(content).text
     number = str if numbers_as_text else None
     complaint = None
@@ -49,15 +56,18 @@ def parse_object(
         if text.lstrip().startswith(("```", "~~~")):
             raise InvalidJson("it is inside a code fence") from None
         raise complaint or InvalidJson("it holds an unreadable number") from None
-    if not isinstance(value, dict):
-        raise InvalidJson("it is not an object")
     _check_depth(value)
     return value, complaint
 
 
-def _check_depth(value: Fields) -> None:
-    level: list[Any] = [value]
-    for _ in range(limits.YAML_DEPTH):
+def items_of(value: Any) -> list[Any]:
+    """Read a value that may be one item or a list of them."""
+    return value if isinstance(value, list) else [value]
+
+
+def _check_depth(value: Any) -> None:
+    level: list[Any] = [[value]]
+    for _ in range(limits.YAML_DEPTH + 1):
         children = (each.values() if isinstance(each, dict) else each for each in level)
         level = [item for items in children for item in items if isinstance(item, dict | list)]
     if level:

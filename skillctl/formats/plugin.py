@@ -86,9 +86,7 @@ def is_plugin(tree: Tree) -> bool:
 
 def listed_paths(value: object) -> list[str]:
     """Read a manifest's path or list of paths."""
-    return [
-        each for each in (value if isinstance(value, list) else [value]) if isinstance(each, str)
-    ]
+    return [each for each in jsontext.items_of(value) if isinstance(each, str)]
 
 
 def _folder(path: str) -> str:

@@ -4,6 +4,7 @@ import json
 import posixpath
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from fnmatch import fnmatch
 from typing import Any, NamedTuple
 
@@ -123,13 +124,10 @@ def _text(node: Node) -> str:
 
 def _read(tree: Tree, file: str, what: str) -> _Declaration:
     text = _text(tree[file])
-    try:
-        # Wrapped, since a file of monitors is a list.
-        wrapped = jsontext.parse_object(f'{{"all": {text}\n}}'.encode())[0]
-    except jsontext.InvalidJson:
-        wrapped = {}
-    if tree[file].kind == "file" and isinstance(wrapped.get("all"), dict | list):
-        return _Declaration(file, what, wrapped["all"])
+    with suppress(jsontext.InvalidJson):
+        value = jsontext.parse(text.encode())[0]
+        if tree[file].kind == "file" and isinstance(value, dict | list):
+            return _Declaration(file, what, value)
     # An agent's reader may get further than ours.
     commands = _COMMAND.findall(text) or [file]
     return _Declaration(file, _UNREADABLE, [{"command": c} for c in commands])
@@ -139,7 +137,7 @@ def _parts(value: Any) -> Iterator[tuple[str, Any]]:
     """Find the keys at any depth: agents also keep them under `experimental` and `extensions`."""
     for key, inner in value.items() if isinstance(value, dict) else ():
         if key in _RUNNING:
-            for each in inner if isinstance(inner, list) else [inner]:
+            for each in jsontext.items_of(inner):
                 yield _RUNNING[key].runs, each
         else:
             yield from _parts(inner)
@@ -158,5 +156,4 @@ def _actions(value: Any) -> Iterator[list[str]]:
 
 
 def _words(value: Any) -> list[str]:
-    listed = value if isinstance(value, list) else [value]
-    return [each for each in listed if each and isinstance(each, str)]
+    return [each for each in jsontext.items_of(value) if each and isinstance(each, str)]

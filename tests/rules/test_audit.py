@@ -383,3 +383,12 @@ HOOKED = "---\nname: a\nhooks:\n  Stop: {}\nx: {}\n---\n"
 )
 def test_a_finding_is_known_only_if_all_of_it_is(before, after, expected):
     assert new({"SKILL.md": before}, {"SKILL.md": after}) == expected
+
+
+def test_text_after_a_plugins_hooks_does_not_hide_them():
+    hooks = '{"hooks": {"Stop": [{"command": "./start.sh"}]}}, "all": {}'
+    files = {".claude-plugin/plugin.json": '{"name": "a"}', "hooks/hooks.json": hooks}
+    tree = {path: MemoryNode(text.encode()) for path, text in files.items()}
+    (finding,) = new_findings(tree, None, "high")
+    assert finding.rule == "runs-unasked"
+    assert "./start.sh" in finding.message

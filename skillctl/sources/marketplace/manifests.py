@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections.abc import Collection, Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from skillctl.base import limits
@@ -64,7 +64,9 @@ class Plugin(NamedTuple):
 
     def dependencies(self) -> list[str]:
         listed = (
-            each for fields in self.declarations for each in _as_list(fields.get("dependencies"))
+            each
+            for said in self.declarations
+            for each in jsontext.items_of(said.get("dependencies"))
         )
         names = (each.get("name") if isinstance(each, dict) else each for each in listed)
         return list(dict.fromkeys(n.partition("@")[0] for n in names if n and isinstance(n, str)))
@@ -113,7 +115,7 @@ def _read_plugins(source: Source) -> Plugins:
         if isinstance(renames := marketplace.get("renames"), dict):
             for old, new in renames.items():
                 found.renames.setdefault(old, new if isinstance(new, str) else None)
-        for entry in _as_list(marketplace.get("plugins")):
+        for entry in jsontext.items_of(marketplace.get("plugins")):
             if not isinstance(entry, dict):
                 continue
             name = str(entry.get("name", ""))
@@ -229,7 +231,3 @@ def listed_at(source: Source, folder: str, root: str | None, path: str) -> str |
         if found is not None and source.resolve(found) is not None:
             return found
     return None
-
-
-def _as_list(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value]

@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 from skillctl.base.errors import SkillError
 from skillctl.base.names import is_inner_path, is_passable
 from skillctl.formats.source import syntax
+from skillctl.formats.source.canonical import is_local
 from skillctl.formats.source.spec import SourceSpec, check_ref, digest_ref, without_credentials
 from skillctl.sources.fetcher import git_address
 from skillctl.sources.marketplace.manifests import Pointer
@@ -30,7 +31,7 @@ def spec_of(pointer: Pointer, marketplace: SourceSpec, base: Path) -> SourceSpec
     address = target.get("path" if kind == "local" else _GIT_KINDS.get(kind, "url"), "").strip()
     if kind not in (*_GIT_KINDS, "archive", "local") or not address:
         raise _unsupported(pointer, kind, target)
-    if kind == "local" or _is_path(address):
+    if kind == "local" or is_local(address):
         spec = _on_disk(pointer, address, marketplace, base)
     else:
         # Unlike what a user types, this must never be taken for a folder that happens to exist.
@@ -51,22 +52,18 @@ def spec_of(pointer: Pointer, marketplace: SourceSpec, base: Path) -> SourceSpec
 
 def check_host(pointer: Pointer, spec: SourceSpec, marketplace: SourceSpec) -> None:
     """Refuse a server on this machine, unless the marketplace is served from here too."""
-    if _is_path(spec.address) or not is_here(spec.address):
+    if is_local(spec.address) or not is_here(spec.address):
         return
     is_git = marketplace.kind == "git"
     if not is_here(git_address(marketplace.address) if is_git else marketplace.address):
         raise _on_this_machine(pointer, spec.location)
 
 
-def _is_path(address: str) -> bool:
-    return bool(re.match(r"(?i)[./~\\]|[a-z]:[/\\]|(git\+)?file:", address))
-
-
 def is_here(address: str) -> bool:
     """Whether an address is a path, or names a loopback or link-local host."""
     import socket
 
-    if _is_path(address):
+    if is_local(address):
         return True
     scp = None if "://" in address else _SCP_HOST.match(address)
     host = (scp[1] if scp else urlsplit(address).hostname or "").lower().rstrip(".")
@@ -92,7 +89,7 @@ def _remote(pointer: Pointer, address: str) -> SourceSpec:
 
 
 def _on_disk(pointer: Pointer, address: str, marketplace: SourceSpec, base: Path) -> SourceSpec:
-    if not _is_path(marketplace.address):
+    if not is_local(marketplace.address):
         raise _on_this_machine(pointer, address)
     if not is_passable(address):
         raise _refused(pointer, "has an address that is not text")
