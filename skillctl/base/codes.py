@@ -109,6 +109,7 @@ WarningCode = Literal[
     "deprecated",  # An arriving skill's author has deprecated it.
     "embedded-key",  # The place of a key that keeps a skill from being shipped.
     "folder-replaced",  # The current folder was replaced or removed.
+    "goes-back",  # A tag or ref is earlier in its history than the installed version.
     "gone-upstream",  # A skill, or its source, is no longer there.
     "held-back",  # An install went on without the skills that have high audit findings.
     "ignored-by-git",  # git ignores what teammates need, and the lock cannot restore it.
@@ -116,7 +117,7 @@ WarningCode = Literal[
     "incomplete-reply",  # A model's answer was cut short, or lacks a tool's part.
     "kept",  # Something could not or must not be deleted or overwritten, and was kept.
     "left-out",  # Private or machine-made files were left out.
-    "link-broken",  # A skill links to a folder that has another name in the store.
+    "link-broken",  # A skill links to one that was renamed, archived or removed.
     "link-removed",  # A link was taken out of an agent's folder, since its skill is nowhere.
     "links-out-of-step",  # An agent's folder could not be updated.
     "listed-twice",  # An agent will list a skill twice, or list one that lies inside another.

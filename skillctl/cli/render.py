@@ -27,12 +27,13 @@ _ROOM = 62
 _MOST_COMMANDS = 3
 
 
-def origin_text(entry: "Entry") -> str:
+def origin_text(entry: "Entry", *, commit: bool = True) -> str:
     text = entry.source
     if entry.ref:
         text += f"#{entry.ref[:7] if entry.ref == entry.commit else entry.ref}"
-    if entry.commit and not (entry.ref and entry.commit.startswith(entry.ref)):
-        text += f" at {entry.commit[:7]}"
+    version = entry.tag or (entry.commit if commit else None)
+    if version and not (entry.ref and version.startswith(entry.ref)):
+        text += f" at {entry.tag or version[:7]}"
     return text
 
 
@@ -43,8 +44,12 @@ def change_text(old: "Entry | None", new: "Entry") -> str:
         return f"now from {origin_text(new)}"
     parts = []
     if old.commit and new.commit and old.commit != new.commit:
-        parts.append(f"{old.commit[:7]} -> {new.commit[:7]}")
-    if old.ref != new.ref:
+        # If a tag was moved, only the commits tell.
+        tags = (old.tag, new.tag) if old.tag != new.tag else (None, None)
+        parts.append(f"{tags[0] or old.commit[:7]} -> {tags[1] or new.commit[:7]}")
+    elif old.tag and new.tag and old.tag != new.tag:
+        parts.append(f"{old.tag} -> {new.tag}")
+    if old.ref != new.ref and not (parts and new.tag and new.ref == new.tag):
         parts.append(f"now on {new.ref or 'the default branch'}")
     if old.path != new.path:
         parts.append(f"moved to {new.path}")
@@ -67,7 +72,8 @@ def kind_of(status: "NeedStatus") -> str:
 
 
 def render_arrival(out: Output, skill: "InstalledSkill", skills: int | None = None) -> None:
-    why = f" (for {some(list(skill.required_by), 1)})" if skill.required_by else ""
+    why = f" {skill.tag}" if skill.tag else ""
+    why += f" (for {some(list(skill.required_by), 1)})" if skill.required_by else ""
     why += f" (follows {skill.origin})" if skill.origin else ""
     why += "" if skills is None else f" ({count(skills, 'skill')})"
     out.line((" +", "green"), f" {skill.name}", (why, "dim"))

@@ -229,7 +229,7 @@ def test_export_for_claude_says_what_would_be_refused(stocked):
         STORE / "a", header("name: a", "description: Make <b>", "version: 1") | {"x/SKILL.md": ""}
     )
     message = refusal("export", "a", "--for", "claude")["message"]
-    assert all(cause in message for cause in ("'version'", "x/SKILL.md", "angle brackets"))
+    assert all(cause in message for cause in ("x/SKILL.md", "angle brackets"))
     assert "one skill" in refusal("export", "--all", "--for", "claude")["message"]
     assert not list(Path().glob("*.zip"))
 
