@@ -18,8 +18,10 @@ from skillctl.cli.command_table import (
     ALIASES,
     COMMANDS,
     EVERYDAY,
+    FALL_BACK,
     GROUPS,
     GUESSES,
+    KEEP_TO_THE_PROJECT,
     NEED_A_STORE,
     READ_A_STORE,
     STREAMING,
@@ -33,9 +35,7 @@ _ABOUT = (
     "A package manager for AI-agent skills that never loses your work. Skills live in .skills, "
     "the store, and its lock file records the version of each."
 )
-_EXAMPLES = """\
-skillctl find fill in a PDF form
-skillctl install anthropics/skills@pdf -a claude-code"""
+_EXAMPLES = "skillctl install anthropics/skills@pdf"
 _SHARED_FLAGS = ("--dir", "--global", "-g", "--whitelist", "--json", "--verbose", "-v")
 _SETTINGS = {"help_option_names": ["-h", "--help"]}
 
@@ -148,6 +148,10 @@ def load_command(name: str) -> Any:
         session.out.dry_run = values.get("dry_run", False)
         # A closed pipe means that its reader has seen enough, as `head` does.
         with suppress(BrokenPipeError), acting_on(session.store_flags):
+            writes_a_prompt = name == "prompt" and values["file"]
+            stays = writes_a_prompt or any(map(values.get, KEEP_TO_THE_PROJECT))
+            if name in FALL_BACK and not stays:
+                session.fall_back()
             if name in NEED_A_STORE | READ_A_STORE:
                 session.check_folder(is_needed=name in NEED_A_STORE)
             function(session, **values)
