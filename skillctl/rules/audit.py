@@ -113,7 +113,7 @@ def embedded_keys(tree: Tree) -> list[Finding]:
     """Run that one rule, which takes a fraction of an audit's time."""
     rule = _rule("embedded-key")
     return [
-        _finding(rule, path, hit.line, hit.excerpt)
+        hit.finding()
         for path in sorted(path for path, node in tree.items() if node.kind == "file")
         for hit in _audit_file(tree, path, [rule], "high")
         if hit.rule == rule
