@@ -232,7 +232,8 @@ class SkillsManager:
 
     def close(self) -> None:
         """Withdraw the loaded tools and stop their servers. Leaving a `with` block does too."""
-        self._library.unload_tools()
+        while self._library.loaders:
+            self._library.loaders.pop().close()
 
     def __enter__(self) -> Self:
         return self

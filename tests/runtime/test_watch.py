@@ -73,15 +73,14 @@ def test_a_save_is_heard_however_long_the_watch_takes_to_start(one_skill, monkey
         time.sleep(0.1)
         write(STORE, {"a/notes.md": "x"})
         assert changes(1) == [("changed", "a")]
-    assert not [each for each in threading.enumerate() if each.name == "skillctl-events"]
+    assert not [each for each in threading.enumerate() if each.name == "skillctl-watch"]
 
 
 @pytest.mark.parametrize("error", [FileNotFoundError, RuntimeError])
 def test_a_watch_that_fails_later_is_replaced(one_skill, monkeypatch, caplog, error):
     def failing_once(*folders, **options):
         monkeypatch.setattr("watchfiles.watch", watch)
-        options["stop_event"].is_set()
-        time.sleep(0.05)
+        yield set()
         raise error("lost")
 
     monkeypatch.setattr("watchfiles.watch", failing_once)

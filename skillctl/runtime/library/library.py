@@ -27,7 +27,7 @@ class Library:
         self._guard = threading.RLock()
         self._view: View | None = None
         self._warned: set[str] = set()
-        self._loaders: list[ToolLoader] = []
+        self.loaders: list[ToolLoader] = []
         self._metadata: tuple[View, list[SkillMetadata]] = (View([], [], {}), [])
 
     def view(self) -> View:
@@ -85,32 +85,16 @@ class Library:
         from skillctl.runtime.tools.registry import SKILL_REGISTRY
 
         with self._guard:
-            for loader in reversed(self._loaders):
+            for loader in reversed(self.loaders):
                 if registry in (None, loader.registry):
                     return loader
-            self._loaders.append(ToolLoader(self.layers, registry or SKILL_REGISTRY, self.events))
-            return self._loaders[-1]
-
-    def vouches_for(self, name: str) -> bool:
-        """Whether the host has trusted a skill in code."""
-        return any(loader.vouches_for(name) for loader in self._loaders)
+            self.loaders.append(ToolLoader(self.layers, registry or SKILL_REGISTRY, self.events))
+            return self.loaders[-1]
 
     def warn_once(self, code: "WarningCode", message: str) -> None:
         if message not in self._warned:
             self._warned.add(message)
             report.warn(code, message)
-
-    def refresh_tools(self) -> None:
-        for loader in self._loaders:
-            loader.refresh()
-
-    def follow_trust(self) -> None:
-        for loader in self._loaders:
-            loader.follow_trust()
-
-    def unload_tools(self) -> None:
-        while self._loaders:
-            self._loaders.pop().close()
 
     @cached_property
     def ranker(self) -> "Ranker":

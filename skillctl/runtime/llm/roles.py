@@ -66,7 +66,7 @@ def run_role(
     if insisted.name and insisted.name.lower() != backend.name.lower():
         backend = fallback
     backend = replace(backend, model=insisted.model or backend.model)
-    if role.to_trust and not library.vouches_for(name):
+    if role.to_trust and not any(loader.vouches_for(name) for loader in library.loaders):
         if backend != fallback or any(tools is None or each in tools for each in known):
             library.warn_once(
                 "untrusted",

@@ -4,8 +4,9 @@ import os
 import threading
 import time
 from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
+from functools import cache
 from typing import Literal, NamedTuple
 
 from skillctl.base import report
@@ -23,8 +24,7 @@ from skillctl.store.layers import View
 
 # A skill that is unreadable for less than this was only being saved.
 _GRACE_SECONDS = 0.5
-# A store that does not exist sends no events, so its place is checked this often.
-_IDLE_SECONDS = 0.25
+_RETRY_SECONDS = 0.25
 # A larger file counts as changed when its stamp does.
 _LARGEST_HASHED = 32_000_000
 
@@ -127,15 +127,10 @@ class Watcher:
         self._notifier = Notifier(self._stop)
         self._seen = _snapshot(library, {}, lambda _: True)
         self._broken_since: dict[str, float] = {}
-        # The inode of each layer and linked skill when the watch was armed; None to arm it again.
-        self._anchors: dict[str, int | None] | None = None
-        self._targets: list[str] = []
-        self._real_paths: dict[str, str] = {}
 
     @contextmanager
     def running(self, callback: Callable[[Change], object]) -> Iterator[None]:
         self._library.view()
-        self._arm()
         thread = threading.Thread(
             target=report.heard_here(self._run),
             args=(Callback("the watch callback", callback),),
@@ -160,82 +155,58 @@ class Watcher:
                 yield await changes.get()
 
     def _run(self, callback: Callable[[Change], object]) -> None:
-        paths: set[str] | None = None
         last_error = ""
         while not self._stop.is_set():
             try:
-                paths = self._step(paths, callback)
+                self._follow(callback)
             except (SkillError, OSError) as error:
                 if str(error) != last_error:
                     report.warn("unreadable", f"cannot read the skills just now: {error}")
                 last_error = str(error)
-                paths = None
-                self._stop.wait(_IDLE_SECONDS)
-        self._notifier.close()
+                self._stop.wait(_RETRY_SECONDS)
 
-    def _step(
-        self, paths: set[str] | None, callback: Callable[[Change], object]
-    ) -> set[str] | None:
-        """Handle what happened at `paths`, then wait for the next. None means anywhere."""
-        if paths is None or paths or self._broken_since:
-            changes = self._compare(paths)
-            if not self._broken_since:
-                # Logs what is broken, and tells the handlers of `tool_manual_updated`.
-                self._library.notice(self._seen.view)
-            for change in changes:
-                callback(change)
-        self._library.follow_trust()
-        if self._notifier.is_lost or self._needs_arming(paths):
-            self._arm()
-            # Whatever happened while no watch was in place sent no event.
-            return None
-        return self._notifier.wait(_IDLE_SECONDS)
+    def _follow(self, callback: Callable[[Change], object]) -> None:
+        """Watch the stores and the linked skills, and return once that must begin afresh."""
+        real_path = cache(os.path.realpath)
+        places = self._places()
+        folders = [real_path(path) for path in places if os.path.isdir(path)]
+        roots = {real_path(store.root) for store in self._library.layers.stores}
+        with closing(self._notifier.follow(folders)) as events:
+            for paths in events:
+                if paths is None or paths or self._broken_since:
+                    for change in self._compare(paths, real_path):
+                        callback(change)
+                for loader in self._library.loaders:
+                    loader.follow_trust()
+                now = self._places() if paths is None else {path: _inode(path) for path in places}
+                # A folder that is moved in, or deleted and made again, is not under its old watch.
+                if now != places or any(p in folders or _is_entry(p, roots) for p in paths or ()):
+                    return
 
-    def _needs_arming(self, paths: set[str] | None) -> bool:
-        if self._anchors is None or any(_inode(path) != was for path, was in self._anchors.items()):
-            return True
-        if paths is None:
-            return self._folders() != list(self._real_paths)
-        # A folder that is moved in, or deleted and made again, is not under its old watch.
-        parents = {os.path.dirname(p) for p in paths if not os.path.basename(p).startswith(".")}
-        roots = {os.path.realpath(store.root) for store in self._library.layers.stores}
-        return not (roots.isdisjoint(parents) and paths.isdisjoint(self._targets))
+    def _places(self) -> dict[str, int | None]:
+        """Give the inode of each store and linked skill."""
+        paths = []
+        for store in self._library.layers.stores:
+            folders = (os.path.join(store.root, name) for name in store.skill_names())
+            paths += [str(store.root), *filter(is_link, folders)]
+        return {path: _inode(path) for path in paths}
 
-    def _folders(self) -> list[str]:
-        return [
-            os.path.join(store.root, name)
-            for store in self._library.layers.stores
-            for name in store.skill_names()
-        ]
-
-    def _arm(self) -> None:
-        folders = self._folders()
-        roots = [str(store.root) for store in self._library.layers.stores]
-        anchors = {path: _inode(path) for path in (*roots, *filter(is_link, folders))}
-        real = {path: os.path.realpath(path) for path in anchors}
-        self._real_paths = {
-            folder: real.get(folder)
-            or os.path.join(real[os.path.dirname(folder)], os.path.basename(folder))
-            for folder in folders
-        }
-        self._targets = [path for path in real.values() if os.path.isdir(path)]
-        self._anchors = anchors if self._notifier.arm(self._targets) else None
-
-    def _compare(self, paths: set[str] | None) -> list[Change]:
+    def _compare(self, paths: set[str] | None, real_path: Callable[[str], str]) -> list[Change]:
+        """Look again at the skills that hold any of `paths`, or with None at all."""
         touched = {each for path in paths or () for each in _with_parents(path)}
 
         def is_suspect(folder: str) -> bool:
-            if paths is None or folder in touched:
-                return True
-            if (self._real_paths.get(folder) or os.path.realpath(folder)) in touched:
-                return True
-            return bool(self._broken_since) and os.path.basename(folder) in self._broken_since
+            return real_path(folder) in touched or paths is None
 
         now = self._with_grace(_snapshot(self._library, self._seen.skills, is_suspect))
         changes = _differences(self._seen, now)
         if changes:
-            self._library.refresh_tools()
+            for loader in self._library.loaders:
+                loader.refresh()
         self._seen = now
+        if not self._broken_since:
+            # Logs what is broken, and tells the handlers of `tool_manual_updated`.
+            self._library.notice(now.view)
         return changes
 
     def _with_grace(self, now: _Snapshot) -> _Snapshot:
@@ -262,6 +233,11 @@ def _inode(path: str) -> int | None:
         return os.stat(path).st_ino
     except OSError:
         return None
+
+
+def _is_entry(path: str, roots: set[str]) -> bool:
+    parent, name = os.path.split(path)
+    return parent in roots and not name.startswith(".")
 
 
 def _with_parents(path: str) -> Iterator[str]:
