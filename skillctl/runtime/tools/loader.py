@@ -41,7 +41,7 @@ class _LoadedVersion:
 
     def __init__(self, skill: str, folder: str, owner: EventBus) -> None:
         self._skill, self._folder = skill, folder
-        self.origin = ToolOrigin(owner, folder)
+        self.origin = ToolOrigin(owner, folder, self.unload)
         self.tools: list[SkillMeta] = []
         # What failed to load, and which of the skill's two files were at fault themselves.
         self.faults: list[str] = []
@@ -268,7 +268,7 @@ class ToolLoader:
         """
         store = self._layers.holder_of(name)
         while name not in paths_on_the_move(store):
-            if slot.version is not version and not version.origin.is_in_use:
+            if slot.version is not version and not version.origin.holders:
                 return
             time.sleep(_MOVE_POLL_SECONDS)
         # Not under the guard: whoever holds it may be waiting for that very change.
@@ -292,7 +292,7 @@ class ToolLoader:
             return None
         old = slot.version
         new = _LoadedVersion(name, state.folder, self.owner)
-        if old is not None and not old.origin.is_in_use:
+        if old is not None and old.origin.holders == 1:
             # The new ones may need their ports or files. If these stay, they start again.
             old.stop_servers()
         try:
@@ -318,7 +318,7 @@ class ToolLoader:
             new.tools if new else [], new.origin if new else None, old.tools if old else []
         )
         if old is not None:
-            old.origin.retire(old.unload)
+            old.origin.release()
         return announce
 
 

@@ -155,12 +155,12 @@ class SkillRegistry:
             found = self._find(name, preference)
             origin = found.origin if found else None
             if origin:
-                origin.begin_call()
+                origin.hold()
         try:
             yield found
         finally:
             if origin:
-                origin.end_call()
+                origin.release()
 
     def all_metas(self, tags: Iterable[str] | None = None) -> list[SkillMeta]:
         """List the tools or, with `tags`, those that have any of them."""
