@@ -21,7 +21,7 @@ from skillctl.engine import trust
 from skillctl.engine.trust import TOOLS_PY, Verdict
 from skillctl.formats.mcpconfig import MCP_JSON, read_servers
 from skillctl.runtime.events import EventBus
-from skillctl.runtime.tools import importer
+from skillctl.runtime.tools.importer import PrivatePackage
 from skillctl.runtime.tools.mcp_client import ChildServer
 from skillctl.runtime.tools.meta import SkillMeta, ToolOrigin, accepted_names, describe
 from skillctl.runtime.tools.registry import Registration, SkillRegistry
@@ -39,22 +39,22 @@ _MOVE_POLL_SECONDS = 0.2
 class _LoadedVersion:
     """One version of one skill's tools: its tools.py and its MCP servers, loaded together."""
 
-    def __init__(self, skill: str, folder: str, owner: EventBus) -> None:
-        self._skill, self._folder = skill, folder
+    def __init__(self, skill: str, folder: str, sources: dict[str, bytes], owner: EventBus) -> None:
+        self._skill, self._folder, self._sources = skill, folder, sources
         self.origin = ToolOrigin(owner, folder, self.unload)
         self.tools: list[SkillMeta] = []
         # What failed to load, and which of the skill's two files were at fault themselves.
         self.faults: list[str] = []
         self.broken_files: set[str] = set()
-        self._package = importer.new_package_name()
+        self._package = PrivatePackage(folder, sources)
         self.servers: list[ChildServer] = []
 
-    def load(self, sources: dict[str, bytes], wants_server: Callable[[str], bool]) -> None:
+    def load(self, wants_server: Callable[[str], bool]) -> None:
         """Load the skill from its Python files and mcp.json, as they were at the trust check."""
-        if TOOLS_PY in sources:
-            self._import(sources)
-        if MCP_JSON in sources:
-            self._start_servers(sources[MCP_JSON], wants_server)
+        if TOOLS_PY in self._sources:
+            self._import()
+        if MCP_JSON in self._sources:
+            self._start_servers(self._sources[MCP_JSON], wants_server)
 
     def is_worse_than(self, old: Self | None) -> bool:
         """Whether a file is broken that worked in an earlier version from the same folder."""
@@ -67,12 +67,12 @@ class _LoadedVersion:
             server.stop()
 
     def unload(self) -> None:
-        importer.forget(self._package)
+        self._package.forget()
         self.stop_servers()
 
-    def _import(self, sources: dict[str, bytes]) -> None:
+    def _import(self) -> None:
         try:
-            found = importer.import_tools(self._skill, self._folder, self._package, sources)
+            found = self._package.import_tools(self._skill)
             own = [replace(each, skill=self._skill) for each in found]
             # Described now, so that a tool that cannot be fails here and not in every listing.
             json.dumps(list(map(describe, own)))
@@ -291,12 +291,12 @@ class ToolLoader:
             _warn_of_distrust(self._layers.store, name, state.verdict)
             return None
         old = slot.version
-        new = _LoadedVersion(name, state.folder, self.owner)
+        new = _LoadedVersion(name, state.folder, sources, self.owner)
         if old is not None and old.origin.holders == 1:
             # The new ones may need their ports or files. If these stay, they start again.
             old.stop_servers()
         try:
-            new.load(sources, self.wants_server)
+            new.load(self.wants_server)
         except BaseException:
             new.unload()
             raise
