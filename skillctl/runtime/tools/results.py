@@ -66,20 +66,8 @@ def call_key(function: Callable[..., Any], args: Any, kwargs: Any) -> str | None
     try:
         call = inspect.signature(function).bind(*args, **kwargs)
         call.apply_defaults()
-        text = _canonical(dict(call.arguments))
+        arguments = pickle.dumps(call.arguments)
     except (TypeError, ValueError, AttributeError, RecursionError, pickle.PicklingError):
         return None
     # Later versions of marshal give different bytes for the same code.
-    return hashlib.sha256(marshal.dumps(code, 2) + text.encode()).hexdigest()
-
-
-def _canonical(value: Any) -> str:
-    """Write a value as text that ignores the order of dicts and sets, but tells `1` from `"1"`."""
-    kind = type(value)
-    if kind in (list, tuple, set, frozenset, dict):
-        items = [_canonical(item) for item in (value.items() if kind is dict else value)]
-        if kind not in (list, tuple):
-            items.sort()
-        return f"{kind.__name__}({','.join(items)})"
-    is_plain = value is None or kind in (str, bytes, int, float, bool)
-    return ascii(value) if is_plain else f"<{pickle.dumps(value).hex()}>"
+    return hashlib.sha256(marshal.dumps(code, 2) + arguments).hexdigest()
