@@ -30,6 +30,7 @@ from pydantic_core import to_jsonable_python
 
 from skillctl.base.errors import SkillError
 from skillctl.formats.encoding import well_formed
+from skillctl.runtime.tools.meta import SkillMeta
 
 _VARIADIC = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
 # A TypedDict may refer to itself.
@@ -115,29 +116,23 @@ def schema_of(function: Callable[..., Any]) -> dict[str, Any]:
     return schema | {"additionalProperties": inspect.Parameter.VAR_KEYWORD in kinds}
 
 
-def bind(
-    name: str,
-    function: Callable[..., Any],
-    schema: dict[str, Any],
-    arguments: Any,
-    *,
-    converts: bool,
-) -> tuple[list[Any], dict[str, Any]]:
-    """Check a model's arguments and, with `converts`, give them the function's own types."""
+def bind(meta: SkillMeta, arguments: Any) -> tuple[list[Any], dict[str, Any]]:
+    """Check a model's arguments, and convert them if the schema came from the function's hints."""
     try:
-        problem = _first_problem(schema, arguments)
+        problem = _first_problem(meta.parameters, arguments)
         if problem is None:
-            positional, keywords = _converted(function, arguments) if converts else ([], arguments)
-            inspect.signature(function).bind(*positional, **keywords)
+            positional, keywords = (
+                _converted(meta.func, arguments) if meta.schema is None else ([], arguments)
+            )
+            inspect.signature(meta.func).bind(*positional, **keywords)
             return positional, keywords
     except ValidationError as error:
         problem = error.errors()[0]["msg"]
     except TypeError as error:
         problem = str(error)
-    expected = ", ".join(schema.get("properties", ())) or "nothing"
-    raise SkillError(
-        "invalid-arguments", f"wrong arguments for {name}: {problem}", f"It takes {expected}."
-    )
+    expected = ", ".join(meta.parameters.get("properties", ())) or "nothing"
+    message = f"wrong arguments for {meta.name}: {problem}"
+    raise SkillError("invalid-arguments", message, f"It takes {expected}.")
 
 
 def _first_problem(schema: dict[str, Any], arguments: Any) -> str | None:
@@ -148,27 +143,21 @@ def _first_problem(schema: dict[str, Any], arguments: Any) -> str | None:
     try:
         # The empty registry keeps a `$ref` in someone else's schema from being fetched.
         errors = checker(schema, registry=referencing.Registry()).iter_errors(arguments)
-        error = jsonschema.exceptions.best_match(errors)
+        if (error := jsonschema.exceptions.best_match(errors)) is None:
+            return None
+        where = ".".join(map(str, error.absolute_path))
+        problem = f"{where}: {error.message}" if where else error.message
     except referencing.exceptions.Unresolvable:
         return None
     # A faulty schema can make the checker raise anything.
-    except Exception:
-        if _is_faulty(schema, checker):
-            return None
-        raise
-    # Checking the schema takes longer than all the rest of a call, so it waits for a refusal.
-    if error is None or _is_faulty(schema, checker):
-        return None
-    where = f"{'.'.join(map(str, error.absolute_path))}: " if error.absolute_path else ""
-    return f"{where}{error.message[:300]}"
-
-
-def _is_faulty(schema: dict[str, Any], checker: Any) -> bool:
+    except Exception as failure:
+        problem = str(failure)
     try:
+        # This takes longer than all the rest of a call, so it waits for a refusal.
         checker.check_schema(schema)
     except jsonschema.SchemaError:
-        return True
-    return False
+        return None
+    return problem[:300]
 
 
 def _converted(

@@ -3,7 +3,7 @@
 import threading
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, Literal, NamedTuple, SupportsFloat
+from typing import Any, NamedTuple, SupportsFloat
 from uuid import uuid4
 
 from skillctl.base import report
@@ -13,7 +13,7 @@ from skillctl.runtime.tools.cooldowns import on_cooldown
 from skillctl.runtime.tools.loader import ToolLoader
 from skillctl.runtime.tools.meta import SkillMeta
 from skillctl.runtime.tools.registry import Registration, SkillRegistry, no_such_tool
-from skillctl.runtime.tools.scene import Mode, Rules, Scene, mode_in, scene_problems
+from skillctl.runtime.tools.scene import Mode, Scene, mode_in, scene_problems
 
 # Sums of decimal costs are not exact.
 _ROUNDING = 1e-9
@@ -24,14 +24,6 @@ class Availability(NamedTuple):
     mode: Mode | None
     # Why it may not be used now; None when it may.
     hidden: str | None
-
-
-class _Refusal(NamedTuple):
-    """The reason why a tool may not be used now."""
-
-    reason: str
-    code: Literal["not-allowed", "cooldown"] = "not-allowed"
-    hint: str = "Use another tool."
 
 
 @dataclass
@@ -94,10 +86,10 @@ class Gate:
     def _preference(self, found: Registration) -> int:
         """Rank a registration: 2 for our manager's, 0 if whitelist or isolation hide it, else 1."""
         loader, skill = self._loader, found.meta.skill
-        if loader is not None and loader.owns(found):
-            return 2
         if loader is None:
             return 1
+        if loader.owns(found):
+            return 2
         if self._is_isolated and found.origin is not None:
             return 0
         return 1 if skill is None or loader.store.whitelist.allows(skill) else 0
@@ -120,26 +112,29 @@ class Gate:
     def as_loaded(self) -> list[Availability]:
         """Apply the rules to the tools as they were last loaded, without checking the skills."""
         rules = self.scene.rules() if self.scene else None
-        return [self._availability_of(meta, rules) for meta in self.tools()]
+        found = []
+        for meta in self.tools():
+            mode = mode_in(rules, meta)
+            found.append(
+                Availability(meta, mode, self._forbidden(meta, mode) or self._resting(meta))
+            )
+        return found
 
-    def _availability_of(self, meta: SkillMeta, rules: Rules | None) -> Availability:
-        mode = mode_in(rules, meta)
-        refusal = self._refusal(meta, mode)
-        return Availability(meta, mode, refusal.reason if refusal else None)
-
-    def _refusal(self, meta: SkillMeta, mode: Mode | None) -> _Refusal | None:
+    def _forbidden(self, meta: SkillMeta, mode: Mode | None) -> str | None:
         left = self.budget_left
         if mode is None:
-            return _Refusal(f"not in the scene {self.scene.name if self.scene else ''}")
+            return f"not in the scene {self.scene.name if self.scene else ''}"
         if unmet := [name for name in meta.prerequisites if name not in self._usage.called]:
-            return _Refusal(f"waiting for its prerequisite {', '.join(unmet)} to be called")
+            return f"waiting for its prerequisite {', '.join(unmet)} to be called"
         if left is not None and meta.cost > left + _ROUNDING:
-            reason = f"over the budget: it costs {meta.cost:g}, and {max(left, 0):g} is left"
-            return _Refusal(reason)
-        cooldowns = self.registry.cooldowns
-        if remaining := cooldowns.get_remaining(meta.name, meta.cooldown_secs, scope=self._scope):
-            return _Refusal(on_cooldown(remaining), "cooldown", "Use another tool, or try later.")
+            return f"over the budget: it costs {meta.cost:g}, and {max(left, 0):g} is left"
         return None
+
+    def _resting(self, meta: SkillMeta) -> str | None:
+        left = self.registry.cooldowns.get_remaining(
+            meta.name, meta.cooldown_secs, scope=self._scope
+        )
+        return on_cooldown(left) if left else None
 
     def problems(self) -> list[str]:
         """List the prerequisites that can never be met, and what is amiss in the scene."""
@@ -177,15 +172,16 @@ class Gate:
         stop_if_abandoned()
         rules = self.scene.rules() if self.scene else None
         with self._guard:
-            if refusal := self._refusal(meta, mode_in(rules, meta)):
-                raise SkillError(refusal.code, f"{name} is {refusal.reason}", refusal.hint)
+            if reason := self._forbidden(meta, mode_in(rules, meta)):
+                raise SkillError("not-allowed", f"{name} is {reason}", "Use another tool.")
+            if reason := self._resting(meta):
+                raise SkillError("cooldown", f"{name} is {reason}", "Use another tool, or wait.")
             # The call stays on this conversation's account, even if a reset comes meanwhile.
             usage = self._usage
             # Reserved now, so that calls at the same time cannot overdraw the budget.
             usage.spent += meta.cost
         try:
-            bound = bind(name, meta.func, meta.parameters, arguments, converts=meta.schema is None)
-            result = self.registry._execute(found, *bound, self._scope, self._asker)
+            result = self.registry._execute(found, *bind(meta, arguments), self._scope, self._asker)
         except BaseException as error:
             with self._guard:
                 usage.spent -= meta.cost

@@ -121,22 +121,18 @@ class SkillRegistry:
         displaced = []
         with self._guard:
             for gone in withdrawing:
-                stack = self._stacks.get(gone.name, [])
-                self._restack(gone.name, [each for each in stack if each.meta is not gone])
+                stack = self._stacks.pop(gone.name, [])
+                if rest := [each for each in stack if each.meta is not gone]:
+                    self._stacks[gone.name] = rest
             for meta in tools:
-                stack = self._stacks.get(meta.name, [])
+                stack = self._stacks.pop(meta.name, [])
                 if rivals := [each for each in stack if _are_seen_together(each.origin, origin)]:
                     displaced.append((rivals[-1].meta, meta))
                 self._revisions[meta.name] += 1
                 added = Registration(meta, origin, self._revisions[meta.name])
                 # Only a skill's tools are ever withdrawn, so only they can uncover an earlier one.
-                self._restack(meta.name, [*stack, added] if meta.skill else [added])
+                self._stacks[meta.name] = [*stack, added] if meta.skill else [added]
         return partial(_announce, tools, origin, displaced)
-
-    def _restack(self, name: str, stack: list[Registration]) -> None:
-        self._stacks.pop(name, None)
-        if stack:
-            self._stacks[name] = stack
 
     def _find(self, name: str, preference: Preference) -> Registration | None:
         """Of the registrations that are preferred most, give the latest."""
