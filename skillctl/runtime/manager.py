@@ -205,7 +205,7 @@ class SkillsManager:
         `run_command` if its workspace has a shell, and `dispatch_role` with `roles`. The functions
         of one call are one conversation, with one workspace.
         """
-        from skillctl.runtime.skills_tool.functions import skill_functions
+        from skillctl.runtime.llm.functions import skill_functions
 
         return skill_functions(actions_of(self, max_tokens, run, roles), asynchronous)
 

@@ -160,7 +160,7 @@ def test_a_wrong_call_gets_an_error_as_text(manager):
     hidden = "---\nname: h\ndescription: d\ndisable-model-invocation: true\n---\n"
     write(STORE, {"h/SKILL.md": hidden, "h/x.sh": "", "a/.git/x.sh": ""})
     search, read, read_file, run = manager.as_functions(run=True)
-    answers = [search(["x"]), read(None), read_file("a", ".env")]
+    answers = [search(["x"]), search(), read("a", title="x"), read(None), read_file("a", ".env")]
     answers += [read_file("a", "\ud800"), read("\ud800")]
     answers += [run("h", "x.sh"), run("absent", "x.sh"), run("tidy-*", "tidy.py")]
     answers += [run("a", path) for path in ("", "../h/x.sh", "/bin/sh", "SKILL.md", ".git/x.sh")]

@@ -1,4 +1,4 @@
-"""Governed tools as plain functions with signatures, since frameworks read those and no schemas."""
+"""Tools as plain functions with signatures, since frameworks read those and no schemas."""
 
 import inspect
 import json
@@ -16,9 +16,10 @@ from typing_extensions import TypedDict
 from skillctl.base.errors import SkillError, os_errors
 from skillctl.formats.invisible import visible
 from skillctl.runtime.async_bridge import on_own_thread
+from skillctl.runtime.scripts.runner import run_cancellable
 from skillctl.runtime.skills_tool import firewall
-from skillctl.runtime.skills_tool.actions import for_model
-from skillctl.runtime.skills_tool.functions import dressed
+from skillctl.runtime.skills_tool.actions import DEFAULT_BUDGET, SkillActions, for_model
+from skillctl.runtime.skills_tool.functions import builtin_tools
 from skillctl.runtime.tools.arguments import as_json, as_result_text, hints_of
 from skillctl.runtime.tools.gate import Gate
 from skillctl.runtime.tools.meta import SkillMeta, accepted_names
@@ -31,6 +32,7 @@ _CONSTRAINT = re.compile(
     r"(?:min|max)(?:imum|Length|Items|Properties)|exclusive(?:Min|Max)imum"
     r"|multipleOf|pattern|format|uniqueItems"
 )
+_RUNNERS = ("run_skill_script", "run_command")
 # A schema may refer to itself.
 _DEEPEST = 6
 
@@ -47,29 +49,53 @@ def governed_functions(gate: Gate, max_tokens: int) -> list[Callable[..., Any]]:
 
     A framework takes its tools once, so one that a prerequisite unlocks later must be there.
     """
+
+    def call(name: str, /, **arguments: Any) -> str:
+        # By name, so that a reloaded tool's new code answers.
+        result = gate.call(name, {key: as_json(value) for key, value in arguments.items()})
+        return firewall.clipped(as_result_text(result), max_tokens)
+
     found = gate.availability()
     names = accepted_names(each.meta.name for each in found)
-    return [_function(gate, meta, names[meta.name], max_tokens) for meta, mode, _ in found if mode]
+    return [
+        _function(
+            meta, names[meta.name], partial(call, meta.name), _is_async(meta.func), max_tokens
+        )
+        for meta, mode, _ in found
+        if mode
+    ]
 
 
-def _function(gate: Gate, meta: SkillMeta, name: str, max_tokens: int) -> Callable[..., Any]:
+def skill_functions(actions: SkillActions, is_async: bool) -> list[Callable[..., Any]]:
+    # LangChain garbles a parameter that is called `args`.
+    tools = builtin_tools(actions, args_as="arguments").values()
+    return [_function(meta, meta.name, meta.func, is_async, DEFAULT_BUDGET) for meta in tools]
+
+
+def _function(
+    meta: SkillMeta, name: str, call: Callable[..., str], is_async: bool, error_tokens: int
+) -> Callable[..., Any]:
+    """Make a function that looks as if it had been written with the tool's name and arguments."""
     arguments = _arguments_of(meta)
 
     def function(*positional: Any, **keywords: Any) -> str:
         try:
             with os_errors():
-                # By name, so that a reloaded tool's new code answers.
-                result = gate.call(meta.name, _as_given(name, arguments, positional, keywords))
-            text = as_result_text(result)
+                return call(**_as_given(name, arguments, positional, keywords))
         except SkillError as error:
-            text = for_model(error)
-        return firewall.clipped(text, max_tokens)
+            return firewall.clipped(for_model(error), error_tokens)
 
     async def async_function(*positional: Any, **keywords: Any) -> str:
-        return await on_own_thread(partial(function, *positional, **keywords))
+        work = partial(function, *positional, **keywords)
+        return await (run_cancellable(work) if name in _RUNNERS else on_own_thread(work))
 
-    made = async_function if _is_async(meta.func) else function
-    return dressed(made, name, _docstring(meta, arguments), [each.parameter for each in arguments])
+    made: Callable[..., Any] = async_function if is_async else function
+    parameters = [each.parameter for each in arguments]
+    made.__name__ = made.__qualname__ = name
+    made.__doc__ = _docstring(meta, arguments)
+    made.__annotations__ = {each.name: each.annotation for each in parameters} | {"return": str}
+    vars(made)["__signature__"] = inspect.Signature(parameters, return_annotation=str)
+    return made
 
 
 def _is_async(function: Callable[..., Any]) -> bool:
@@ -89,7 +115,7 @@ def _docstring(meta: SkillMeta, arguments: list[_Argument]) -> str:
 def _as_given(
     name: str, arguments: list[_Argument], positional: tuple[Any, ...], keywords: dict[str, Any]
 ) -> dict[str, Any]:
-    """Turn a framework's Python values back into the JSON that the gate checks.
+    """Give a call's values under the tool's own names for them.
 
     Frameworks fill in the defaults. Those are taken out, so that the tool's own apply.
     """
@@ -100,17 +126,16 @@ def _as_given(
         raise SkillError("invalid-arguments", f"too many arguments for {name}", hint)
     values = {}
     for key, value in (given | keywords).items():
-        plain = as_json(value)
         if key not in by_name:
-            values[key] = plain
-        elif not _is_default(by_name[key].parameter, plain):
-            values[by_name[key].key] = plain
+            values[key] = value
+        elif not _is_default(by_name[key].parameter, value):
+            values[by_name[key].key] = value
     return values
 
 
-def _is_default(parameter: inspect.Parameter, plain: Any) -> bool:
+def _is_default(parameter: inspect.Parameter, value: Any) -> bool:
     default = parameter.default
-    return default is not parameter.empty and json.dumps(default) == json.dumps(plain)
+    return default is not parameter.empty and json.dumps(default) == json.dumps(as_json(value))
 
 
 class _UncheckedConstraints:
