@@ -61,14 +61,14 @@ _MODULE = re.compile(r"(?m)^[A-Za-z][\w.]{0,99}$", re.ASCII)
 
 
 class Script(NamedTuple):
-    # Its path as it was asked for, and where in the skill that leads. Empty for a command.
-    typed: str
+    # Where it is in the skill. Empty for a command.
     path: str
-    opening: bytes
+    interpreter: str
     # The skill's own folder.
     skill: str
     # The folder that it is run from, which may be a copy of the skill's.
     folder: str
+    # The working folder that the command's runs of the skill share.
     lasting_work: Path
     packages: SkillPackages
     # The skill's, if that was asked for.
@@ -99,7 +99,7 @@ def prepared(layers: Layers, request: Request, *, with_digest: bool) -> Iterator
     with ExitStack() as stack:
         scratch = stack.enter_context(scratch_folder("running"))
         script = _find_script(layers, request, scratch, with_digest=with_digest)
-        interpreter = _interpreter("sh" if is_command else _language_of(script), script.typed)
+        interpreter = script.interpreter
         folder = grants.work_dir or (script.lasting_work if grants.lasting else None)
         work = Path(
             os.path.abspath(os.path.expanduser(folder or stack.enter_context(run_folder())))
@@ -202,9 +202,8 @@ def _skill_folders(layers: Layers) -> list[str]:
     return [str(path) for path in (*roots, *filter(is_link, folders), *agents) if path]
 
 
-def _language_of(script: Script) -> str:
+def _language_of(name: str, opening: bytes) -> str:
     """Tell a script's language by its extension, or else by its #! line."""
-    name, opening = script.typed, script.opening
     shebang = opening.partition(b"\n")[0][:200] if opening.startswith(b"#!") else b""
     declared = next((each for each, sign in _SHEBANGS.items() if re.search(sign, shebang)), None)
     language = _LANGUAGES.get(os.path.splitext(name)[1].lower()) or declared
@@ -223,7 +222,7 @@ def _interpreter(language: str, script: str) -> str:
         language = "bash"
     program = find_program(language)
     if program is None:
-        message = f"{script or 'a command'} needs {language}"
+        message = f"{script} needs {language}"
         raise SkillError("invalid-script", message, "Install it and put it on PATH.")
     return os.path.realpath(program) if language == "node" else program
 
@@ -282,9 +281,10 @@ def _find_script(layers: Layers, request: Request, scratch: Path, *, with_digest
         if request.by_model:
             require_for_models(skill)
         real = folder = files_folder(skill)
-        typed, path, opening = "", "", b""
         if request.command is None:
-            typed, path, opening = _bundled(store, skill, real, request)
+            path, interpreter = _bundled(store, skill, real, request)
+        else:
+            path, interpreter = "", _interpreter("sh", "a command")
         # The host's run needs no copy of an editable skill, which no update replaces, and gets
         # none without the sandbox, where a script may write to its skill.
         if request.by_model:
@@ -292,18 +292,19 @@ def _find_script(layers: Layers, request: Request, scratch: Path, *, with_digest
             folder = _copy_skill(store, real, scratch, is_private)
         elif request.grants.sandboxed and not is_link(skill.folder):
             folder = _copy_skill(store, real, scratch, lambda _: False)
-        work = _lasting_work(layers, store, skill)
+        # With the source in it, a stranger's skill of the same name starts with an empty folder.
+        entry = live_entry(store, skill.name)
+        owner = userdirs.key_for(layers.store.root, entry.source if entry else None)
+        work = userdirs.state_dir() / "workspaces" / owner / identity_of(store, skill.name)
         packages = SkillPackages(store, skill.name, folder)
         version = _digest_of(store, real) if with_digest else ""
-        return Script(typed, path, opening, real, folder, work, packages, version)
+        return Script(path, interpreter, real, folder, work, packages, version)
 
     return layers.with_skill(request.name, find)
 
 
-def _bundled(
-    store: Store, skill: StoredSkill, real: str, request: Request
-) -> tuple[str, str, bytes]:
-    """Give the script's path as typed, where that leads, and its first bytes."""
+def _bundled(store: Store, skill: StoredSkill, real: str, request: Request) -> tuple[str, str]:
+    """Give the path that the script's name leads to, and the program that runs it."""
     typed = os.fspath(request.script).replace("\\", "/")
     if not os.path.exists(f"{real}/{typed}") and os.path.isfile(f"{real}/scripts/{typed}"):
         typed = f"scripts/{typed}"
@@ -312,7 +313,7 @@ def _bundled(
     else:
         node = bundled_file(real, typed)
     path = Path(os.path.relpath(os.path.realpath(f"{real}/{typed}"), real)).as_posix()
-    return typed, path, next(node.chunks(), b"")
+    return path, _interpreter(_language_of(typed, next(node.chunks(), b"")), typed)
 
 
 def _is_readable(folder: str, path: str) -> bool:
@@ -346,11 +347,3 @@ def _digest_of(store: Store, folder: str) -> str:
         return never_installed(path) or not _is_readable(folder, path)
 
     return digest(stored_tree(store, folder, is_left_out))
-
-
-def _lasting_work(layers: Layers, store: Store, skill: StoredSkill) -> Path:
-    """Give the working folder that the command's runs of a skill share."""
-    # With the source in it, a stranger's skill of the same name starts with an empty folder.
-    entry = live_entry(store, skill.name)
-    owner = userdirs.key_for(layers.store.root, entry.source if entry else None)
-    return userdirs.state_dir() / "workspaces" / owner / identity_of(store, skill.name)

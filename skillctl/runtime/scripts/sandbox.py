@@ -150,16 +150,13 @@ def sandbox_command(
             command += ["--ro-bind", path, path, *_hidden(path, unseen)]
     for mount in sorted(spec.mounts):
         command += _mounted(spec, mount, mount.path)
-    return [*command, *_own_mounts(spec), "--remount-ro", "/", "--chdir", spec.start, "--"]
-
-
-def _own_mounts(spec: SandboxSpec) -> Iterator[str]:
-    paths = spec.paths
     if spec.environment:
-        yield from ("--ro-bind", str(spec.environment), str(spec.environment))
-    yield from ("--ro-bind", paths.skill, INSIDE.skill, "--ro-bind", paths.hook, INSIDE.hook)
-    yield from ("--bind", paths.notes, INSIDE.notes)
-    yield from _mounted(spec, Mount(paths.work, True), INSIDE.work)
+        command += ["--ro-bind", str(spec.environment), str(spec.environment)]
+    command += ["--ro-bind", spec.paths.skill, INSIDE.skill]
+    command += ["--ro-bind", spec.paths.hook, INSIDE.hook]
+    command += ["--bind", spec.paths.notes, INSIDE.notes]
+    command += _mounted(spec, Mount(spec.paths.work, True), INSIDE.work)
+    return [*command, "--remount-ro", "/", "--chdir", spec.start, "--"]
 
 
 def _mounted(spec: SandboxSpec, mount: Mount, seen_as: str) -> Iterator[str]:
