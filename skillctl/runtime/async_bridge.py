@@ -17,6 +17,8 @@ from skillctl.base import report
 T = TypeVar("T")
 _Request: TypeAlias = tuple[Awaitable[Any], Future[Any]]
 
+_SECONDS_TO_UNWIND = 5
+
 _guard = threading.Lock()
 _running: tuple[asyncio.AbstractEventLoop, threading.Thread] | None = None
 
@@ -28,16 +30,12 @@ class Abandoned(BaseException):
 class _Caller:
     """The task that waits for a thread, as that thread sees it."""
 
-    def __init__(self, lends_loop: bool) -> None:
-        self.lends_loop = lends_loop
+    def __init__(self, lends_loop: bool, ends_scripts: bool) -> None:
+        self.lends_loop, self.ends_scripts = lends_loop, ends_scripts
         self.loop = asyncio.get_running_loop()
         # None says that the work has ended.
         self._inbox: asyncio.Queue[_Request | None] = asyncio.Queue()
-        self._gone: Future[None] = Future()
-
-    @property
-    def is_gone(self) -> bool:
-        return self._gone.done()
+        self.gone: Future[None] = Future()
 
     def post(self, request: _Request | None) -> None:
         # The loop may have closed since the task was cancelled.
@@ -48,7 +46,7 @@ class _Caller:
         """Have the task await `awaitable`, and give the result to the calling thread."""
         answer: Future[Any] = Future()
         self.post((awaitable, answer))
-        wait([answer, self._gone], return_when=FIRST_COMPLETED)
+        wait([answer, self.gone], return_when=FIRST_COMPLETED)
         if answer.done():
             return answer.result()
         if asyncio.iscoroutine(awaitable):
@@ -57,22 +55,23 @@ class _Caller:
 
     async def serve(self) -> None:
         """Await what the thread asks for, until its work has ended."""
+        answer = None
         try:
             while request := await self._inbox.get():
-                await self._answer(*request)
-        finally:
-            self._gone.set_result(None)
-
-    async def _answer(self, awaitable: Awaitable[Any], answer: Future[Any]) -> None:
-        try:
-            answer.set_result(await _catching_exit(awaitable))
-        except Exception as error:
-            answer.set_exception(error)
-        except asyncio.CancelledError:
-            answer.set_exception(Abandoned())
-            # The thread now only unwinds, and gives back the budget and cooldown that it took.
-            while request := await self._inbox.get():
-                request[1].set_exception(Abandoned())
+                awaitable, answer = request
+                try:
+                    answer.set_result(await _catching_exit(awaitable))
+                except Exception as error:
+                    answer.set_exception(error)
+        except BaseException as error:
+            self.gone.set_result(None)
+            # The thread then only unwinds: it ends its script, or gives back what its call took.
+            is_unwinding = self.ends_scripts or (answer is not None and not answer.done())
+            if is_unwinding and isinstance(error, asyncio.CancelledError):
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(_SECONDS_TO_UNWIND):
+                        while await self._inbox.get():
+                            pass
             raise
 
 
@@ -83,14 +82,16 @@ class _ThreadState(threading.local):
 _thread = _ThreadState()
 
 
-async def on_own_thread(work: Callable[[], T], *, lends_loop: bool = True) -> T:
+async def on_own_thread(
+    work: Callable[[], T], *, lends_loop: bool = True, ends_scripts: bool = False
+) -> T:
     """Run `work` on a new thread, and await its result.
 
-    With `lends_loop`, this task awaits whatever the work gives to `wait_for`. There is no pool of
-    threads: quick work would queue behind slow work, and calls that wait for each other could fill
-    it.
+    With `lends_loop`, this task awaits whatever the work gives to `wait_for`. With `ends_scripts`,
+    cancelling it first ends the work's script. There is no pool of threads: quick work would queue
+    behind slow work, and calls that wait for each other could fill it.
     """
-    caller = _Caller(lends_loop)
+    caller = _Caller(lends_loop, ends_scripts)
     outcome: Future[T] = Future()
 
     def run() -> None:
@@ -111,8 +112,14 @@ async def on_own_thread(work: Callable[[], T], *, lends_loop: bool = True) -> T:
 
 def stop_if_abandoned() -> None:
     """Raise `Abandoned` if this thread works for a task that has been cancelled."""
-    if _thread.caller is not None and _thread.caller.is_gone:
+    if _thread.caller is not None and _thread.caller.gone.done():
         raise Abandoned
+
+
+def stop_script_if_abandoned() -> None:
+    """Do the same only under `ends_scripts`: a script that a sync tool runs goes on to its end."""
+    if _thread.caller is not None and _thread.caller.ends_scripts:
+        stop_if_abandoned()
 
 
 def lent_loop() -> asyncio.AbstractEventLoop | None:

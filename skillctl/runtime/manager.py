@@ -50,7 +50,9 @@ def _cancellable(
     @wraps(run_script, assigned=())
     async def arun_script(*arguments: P.args, **options: P.kwargs) -> runner.ScriptResult:
         """Await `run_script`. Cancelling it ends all the script's processes."""
-        return await runner.run_cancellable(partial(run_script, *arguments, **options))
+        from skillctl.runtime.async_bridge import on_own_thread
+
+        return await on_own_thread(partial(run_script, *arguments, **options), ends_scripts=True)
 
     arun_script.__qualname__ = "SkillsManager.arun_script"
     return arun_script
@@ -182,12 +184,14 @@ class SkillsManager:
 
         Without `work_dir` it has a new working folder, which stays only if the script writes there.
         """
+        from skillctl.runtime.async_bridge import stop_script_if_abandoned
+
         grants = Grants(as_paths(mounts), as_variables(env), network, sandbox, here, work_dir)
         limits = RunLimits(timeout, memory_mb, max_output)
         request = Request(
             name, script, as_list(args), grants, limits, as_list(packages), allow_builds
         )
-        return runner.run_captured(self._library, request, input)
+        return runner.run(self._library, request, input or b"", stop_script_if_abandoned)
 
     arun_script = _cancellable(run_script)
 

@@ -61,7 +61,7 @@ def run(
     grants = Grants(mounts or (), variables or (), network, not no_sandbox, here, lasting=True)
     limits = RunLimits(timeout, memory)
     request = Request(name, script, arguments or (), grants, limits, packages or (), allow_builds)
-    result = runner.run_attached(Library(Layers(session.store)), request)
+    result = runner.run(Library(Layers(session.store)), request)
     session.status = result.returncode
     if result.files:
         session.out.note(f"Wrote {report.some(result.files)} in {result.work_dir}")

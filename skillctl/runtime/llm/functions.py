@@ -5,7 +5,7 @@ import json
 import keyword
 import re
 from collections.abc import Callable
-from functools import partial, reduce
+from functools import lru_cache, partial, reduce
 from inspect import Parameter
 from operator import or_
 from typing import Annotated, Any, Literal, NamedTuple, NotRequired
@@ -16,7 +16,6 @@ from typing_extensions import TypedDict
 from skillctl.base.errors import SkillError, os_errors
 from skillctl.formats.invisible import visible
 from skillctl.runtime.async_bridge import on_own_thread
-from skillctl.runtime.scripts.runner import run_cancellable
 from skillctl.runtime.skills_tool import firewall
 from skillctl.runtime.skills_tool.actions import DEFAULT_BUDGET, SkillActions, for_model
 from skillctl.runtime.skills_tool.functions import builtin_tools
@@ -87,7 +86,7 @@ def _function(
 
     async def async_function(*positional: Any, **keywords: Any) -> str:
         work = partial(function, *positional, **keywords)
-        return await (run_cancellable(work) if name in _RUNNERS else on_own_thread(work))
+        return await on_own_thread(work, ends_scripts=name in _RUNNERS)
 
     made: Callable[..., Any] = async_function if is_async else function
     parameters = [each.parameter for each in arguments]
@@ -163,13 +162,19 @@ def _arguments_of(meta: SkillMeta) -> list[_Argument]:
             hint = _union([hint, None])
         description = " ".join(visible(str(about.get("description") or "")).split())
         if description:
-            hint = Annotated[hint, Field(description=description)]
+            hint = Annotated[hint, _described(description)]
         name = _identifier(key, {*properties, *(each.parameter.name for each in arguments)})
         parameter = Parameter(
             name, Parameter.POSITIONAL_OR_KEYWORD, default=default, annotation=hint
         )
         arguments.append(_Argument(key, parameter, description))
     return arguments
+
+
+@lru_cache
+def _described(description: str) -> Any:
+    """Fields compare by identity, so signatures are equal only if they share one."""
+    return Field(description=description)
 
 
 def _identifier(key: str, taken: set[str]) -> str:
@@ -217,7 +222,7 @@ def _of_kind(kind: str, schema: dict[str, Any], root: dict[str, Any], depth: int
     for key, each in _mapping(schema.get("properties")).items():
         hint = _hint(_mapping(each), root, depth)
         if about := _mapping(each).get("description"):
-            hint = Annotated[hint, Field(description=visible(str(about)))]
+            hint = Annotated[hint, _described(visible(str(about)))]
         fields[key] = hint if key in _listed(schema.get("required")) else NotRequired[hint]
     return TypedDict("Fields", fields) if fields else dict[str, Any]  # type: ignore[operator]
 

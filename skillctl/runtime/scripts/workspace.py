@@ -199,7 +199,7 @@ def run_in(
         workspace._keep_open()
         workspace._running.add(threading.get_ident())
     try:
-        return runner.run_captured(library, request, given, check_cancelled)
+        return runner.run(library, request, given, check_cancelled)
     finally:
         if workspace._release:
             # A run that writes nothing is a use too.
