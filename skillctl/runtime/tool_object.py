@@ -3,27 +3,28 @@
 from collections.abc import Mapping
 from typing import Any
 
+from skillctl.base.errors import SkillError
 from skillctl.runtime.manager import SkillsManager, actions_of
 from skillctl.runtime.scripts.workspace import Workspace
 from skillctl.runtime.skills_tool.actions import (
-    ABOUT_COMMANDS,
+    ACTIONS,
     DEFAULT_BUDGET,
     TOOL_NAME,
     argument_schema,
+    as_mapping,
+    for_model,
 )
 
 
 class SkillsTool:
-    """The tool through which a model finds and loads skills.
+    """The tool through which a model finds and loads skills, in one conversation.
 
     Call it with keywords, a dict or a JSON string. It returns text, and never raises.
+    `max_tokens` is the size budget of each answer. With `run`, the model can also run bundled
+    scripts: in a new `Workspace`, or in the one given. With `roles`, it can hand a task to a skill.
     """
 
     name = TOOL_NAME
-    description = (
-        "Find and load skills: instructions for particular kinds of task. Use `search` or `list` "
-        "to find one, `load` to get its instructions, and `read` for a file that it bundles."
-    )
 
     def __init__(
         self,
@@ -34,18 +35,8 @@ class SkillsTool:
         roles: bool = False,
     ) -> None:
         self._actions = actions_of(manager, max_tokens, run, roles)
-        if self.workspace:
-            self.description += (
-                " Use `run` for a script that it bundles. The script runs in a sandbox, in a "
-                "working folder whose files stay for this conversation."
-            )
-        if "command" in self._actions.names:
-            self.description += f" Use `command` for a shell command. {ABOUT_COMMANDS}"
-        if roles:
-            self.description += (
-                " Use `dispatch` to hand a task to a skill, which answers it with its own model, "
-                "instructions and tools."
-            )
+        lines = [f"- {name}: {ACTIONS[name].description}" for name in self._actions.names]
+        self.description = "\n".join(["Find and load skills. The actions are:", *lines])
 
     @property
     def workspace(self) -> Workspace | None:
@@ -73,19 +64,10 @@ class SkillsTool:
         return {"name": self.name, "description": self.description, "input_schema": self.parameters}
 
     def __call__(self, arguments: Mapping[str, Any] | str | None = None, /, **keywords: Any) -> str:
-        return self._actions.answer(arguments, **keywords)
+        try:
+            return self._actions.perform(as_mapping(arguments) | keywords)
+        except SkillError as error:
+            return for_model(error)
 
 
-def create_skills_tool(
-    manager: SkillsManager,
-    *,
-    max_tokens: int = DEFAULT_BUDGET,
-    run: bool | Workspace = False,
-    roles: bool = False,
-) -> SkillsTool:
-    """Make the tool for one conversation. `max_tokens` is the size budget of each answer.
-
-    With `run`, the model can also run bundled scripts: in a new `Workspace`, or in the one given.
-    With `roles`, it can hand a task to a skill.
-    """
-    return SkillsTool(manager, max_tokens, run=run, roles=roles)
+create_skills_tool = SkillsTool

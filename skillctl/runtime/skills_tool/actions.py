@@ -24,12 +24,6 @@ from skillctl.store.store import Store
 
 TOOL_NAME = "skills"
 DEFAULT_BUDGET = 5000
-ABOUT_COMMANDS = (
-    "It runs in a sandbox, in a working folder whose files stay for this conversation; nothing "
-    "else stays, not even /tmp. The skill's own files are read-only at $SKILL_DIR, so where its "
-    "instructions say `scripts/x.py`, write `$SKILL_DIR/scripts/x.py`. `python` has the skill's "
-    "packages. Use it to read and write files, and to run code from the instructions."
-)
 _ABOUT_A_ROLE = (
     "\n[This skill is a role. Dispatch it, and it answers with its own model and tools.]"
 )
@@ -52,6 +46,9 @@ _LONGEST_COMMAND = 2**17 - 1
 
 
 class Action(NamedTuple):
+    # Its name where each action is a tool of its own.
+    tool: str
+    description: str
     required: tuple[str, ...] = ()
     optional: tuple[str, ...] = ()
 
@@ -61,13 +58,46 @@ class Action(NamedTuple):
 
 
 ACTIONS = {
-    "list": Action(),
-    "search": Action(("query",)),
-    "load": Action(("skill_name",), ("section", "lines")),
-    "read": Action(("skill_name", "path"), ("section", "lines")),
-    "run": Action(("skill_name", "path"), ("args", "input")),
-    "command": Action(("skill_name", "command"), ("input",)),
-    "dispatch": Action(("skill_name", "task")),
+    "list": Action("", "List every skill."),
+    "search": Action(
+        "search_skills",
+        "Find the skills that fit a task. A skill is instructions for one kind of task.",
+        ("query",),
+    ),
+    "load": Action(
+        "read_skill",
+        "Get a skill's instructions, and the list of the files that it bundles.",
+        ("skill_name",),
+        ("section", "lines"),
+    ),
+    "read": Action(
+        "read_skill_file",
+        "Read a file that a skill bundles.",
+        ("skill_name", "path"),
+        ("section", "lines"),
+    ),
+    "run": Action(
+        "run_skill_script",
+        "Run a script that a skill bundles, and get its exit status, output and new files. It "
+        "runs in a sandbox, in a working folder whose files stay for this conversation.",
+        ("skill_name", "path"),
+        ("args", "input"),
+    ),
+    "command": Action(
+        "run_command",
+        "Run a shell command for a skill, and get its exit status, output and new files. It runs "
+        "in a sandbox, in a working folder whose files stay for this conversation; nothing else "
+        "stays, not even /tmp. The skill's own files are read-only at $SKILL_DIR, so where its "
+        "instructions say `scripts/x.py`, write `$SKILL_DIR/scripts/x.py`. `python` has the "
+        "skill's packages. Use it to read and write files, and to run code from the instructions.",
+        ("skill_name", "command"),
+        ("input",),
+    ),
+    "dispatch": Action(
+        "dispatch_role",
+        "Hand a task to a skill, which answers it with its own model, instructions and tools.",
+        ("skill_name", "task"),
+    ),
 }
 
 
@@ -97,13 +127,6 @@ class SkillActions:
         self.names = [name for name in ACTIONS if is_allowed.get(name, True)]
         used = {key for name in self.names for key in ACTIONS[name].arguments}
         self.arguments = [key for key in _ARGUMENTS if key in used]
-
-    def answer(self, arguments: object = None, /, **keywords: Any) -> str:
-        """Answer one call, with an error as text."""
-        try:
-            return self.perform(as_mapping(arguments) | keywords)
-        except SkillError as error:
-            return for_model(error)
 
     def perform(self, arguments: dict[str, Any]) -> str:
         """Answer one call, and publish `tool_executed` whether or not it succeeds."""

@@ -4,53 +4,25 @@ from typing import Any
 
 from skillctl.base.errors import SkillError
 from skillctl.runtime.skills_tool.actions import (
-    ABOUT_COMMANDS,
     ACTIONS,
     SkillActions,
     argument_schema,
 )
 from skillctl.runtime.tools.meta import SkillMeta
 
-# Each action's name and description as a tool.
-_TOOLS = {
-    "search": (
-        "search_skills",
-        "Find the skills that fit a task. A skill is instructions for one kind of task.",
-    ),
-    "load": (
-        "read_skill",
-        "Get a skill's instructions, and the list of the files that it bundles.",
-    ),
-    "read": ("read_skill_file", "Read a file that a skill bundles."),
-    "run": (
-        "run_skill_script",
-        "Run a script that a skill bundles, and get its exit status, output and new files. It "
-        "runs in a sandbox, in a working folder whose files stay for this conversation.",
-    ),
-    "command": (
-        "run_command",
-        "Run a shell command for a skill, and get its exit status, output and new files. "
-        + ABOUT_COMMANDS,
-    ),
-    "dispatch": (
-        "dispatch_role",
-        "Hand a task to a skill, which answers it with its own model, instructions and tools.",
-    ),
-}
-
 
 def builtin_tools(actions: SkillActions, args_as: str = "args") -> dict[str, SkillMeta]:
     """Give the tools by name. They may raise `SkillError`."""
     renamed = {"skill_name": "name", "args": args_as}
-    tools = (_tool(actions, action, renamed) for action in _TOOLS if action in actions.names)
+    tools = (_tool(actions, action, renamed) for action in actions.names if ACTIONS[action].tool)
     return {tool.name: tool for tool in tools}
 
 
 def _tool(actions: SkillActions, action: str, renamed: dict[str, str]) -> SkillMeta:
-    name, description = _TOOLS[action]
+    name, description, needed, optional = ACTIONS[action]
     # From the name that the model knows to the action's own.
-    keys = {renamed.get(key, key): key for key in ACTIONS[action].arguments}
-    required = [key for key in keys if keys[key] in ACTIONS[action].required]
+    keys = {renamed.get(key, key): key for key in needed + optional}
+    required = [key for key in keys if keys[key] in needed]
     properties = {key: argument_schema(keys[key]) for key in keys}
 
     def call(**arguments: Any) -> str:
