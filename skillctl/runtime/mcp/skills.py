@@ -4,7 +4,6 @@ import base64
 import mimetypes
 import os
 import re
-from functools import cache
 from typing import Any
 from urllib.parse import quote, unquote
 
@@ -28,10 +27,11 @@ _URI = re.compile(r"skill://([^/]+%3A/[^/]+|[^/]+)/(.+)")
 _PAGE = 100
 # The most that the extension obliges a host to accept.
 _MOST_FILES, _MOST_BYTES = 512, 16 * 2**20
-# The types of text that Python's own table lacks, or has for something else.
-_TEXT_TYPES = {
+# Python's own table, since the system's takes much source code for other formats.
+_TYPES = mimetypes.MimeTypes().types_map[True] | {
     ".md": "text/markdown",
     ".markdown": "text/markdown",
+    ".webp": "image/webp",
     ".yaml": "application/yaml",
     ".yml": "application/yaml",
     ".toml": "application/toml",
@@ -91,11 +91,16 @@ class SkillResources:
     def _page(
         self, params: types.PaginatedRequestParams | None
     ) -> tuple[list[StoredSkill], str | None]:
-        after = _name_in(params)
+        """Give a page and its cursor. That holds a name, so a change skips and repeats no skill."""
+        after = ""
+        if params is not None and (match := _CURSOR.fullmatch(params.cursor or "")):
+            after = bytes.fromhex(match[1]).decode(errors="surrogateescape")
+        else:
+            refuse_cursor(params)
         rest = [skill for skill in self._library.view().skills if skill.name > after]
-        page = rest[:_PAGE]
-        cursor = _cursor_after(page[-1].name) if len(rest) > _PAGE else None
-        return page, cursor
+        if len(rest) <= _PAGE:
+            return rest, None
+        return rest[:_PAGE], f"after-{rest[_PAGE - 1].name.encode(errors='surrogateescape').hex()}"
 
     def list_templates(
         self, params: types.PaginatedRequestParams | None
@@ -137,16 +142,9 @@ class SkillResources:
 
 
 def _media_type(path: str, content: bytes) -> str:
-    """Name a file's type. The system's table takes much source code for other formats."""
-    if is_binary(content):
-        return mimetypes.guess_type(path)[0] or "application/octet-stream"
     extension = os.path.splitext(path)[1].lower()
-    return _TEXT_TYPES.get(extension) or _pythons_types().get(extension, "text/plain")
-
-
-@cache
-def _pythons_types() -> dict[str, str]:
-    return mimetypes.MimeTypes().types_map[True]
+    unknown = "application/octet-stream" if is_binary(content) else "text/plain"
+    return _TYPES.get(extension, unknown)
 
 
 def _uri(name: str, path: str) -> str:
@@ -198,19 +196,6 @@ def _entry(store: Store, skill: StoredSkill) -> dict[str, Any]:
             for path, node in nodes.items()
         ],
     }
-
-
-def _cursor_after(name: str) -> str:
-    """Make a page's cursor from its last name, so that a change skips and repeats no skill."""
-    return f"after-{name.encode(errors='surrogateescape').hex()}"
-
-
-def _name_in(params: types.PaginatedRequestParams | None) -> str:
-    """Give the name that a request's page comes after; "" for the first page."""
-    if params is not None and (match := _CURSOR.fullmatch(params.cursor or "")):
-        return bytes.fromhex(match[1]).decode(errors="surrogateescape")
-    refuse_cursor(params)
-    return ""
 
 
 def refuse_cursor(params: types.PaginatedRequestParams | None) -> None:
