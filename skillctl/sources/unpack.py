@@ -2,6 +2,7 @@
 
 import errno
 import gzip
+import math
 import os
 import re
 import stat
@@ -10,11 +11,12 @@ import tarfile
 import unicodedata
 import zipfile
 import zlib
+from contextlib import suppress
 from typing import IO, NamedTuple, cast
 
 from skillctl.base import limits, report
 from skillctl.base.errors import SkillError
-from skillctl.base.filetree.nodes import CHUNK, Node, Tree, link_to, parents
+from skillctl.base.filetree.nodes import CHUNK, MemoryNode, Node, Tree, link_to, parents, plain_mode
 from skillctl.base.ignored import never_unpacked
 from skillctl.formats.encoding import well_formed
 from skillctl.formats.model import HEADER_FILES
@@ -22,6 +24,13 @@ from skillctl.sources.spool import Spool
 
 _UTF8_FLAG = 0x800
 _UNICODE_PATH_FIELD = 0x7075
+# A tar has no directory, so counting inflates it twice. That pays only when it is this long.
+_LONG_TAR = 5000
+_GET_IT_AGAIN = "Download or create it again."
+# These tar headers describe the next entry, and are none themselves.
+_EXTENSIONS = b"xXgLK"
+# Links, devices, folders and pipes have no content, whatever size they state.
+_WITHOUT_CONTENT = b"123456"
 
 
 class Unpacked(NamedTuple):
@@ -62,8 +71,7 @@ def unpack(file: IO[bytes], label: str, spool: Spool) -> Unpacked | None:
 
 
 def _damaged(label: str) -> SkillError:
-    message = f"{label} is truncated or corrupt"
-    return SkillError("invalid-archive", message, "Download or create it again.")
+    return SkillError("invalid-archive", f"{label} is truncated or corrupt", _GET_IT_AGAIN)
 
 
 class _Collector:
@@ -133,16 +141,22 @@ def _check_lone_skill(paths: list[str], label: str) -> None:
 
 
 def _zip_node(archive: zipfile.ZipFile, entry: zipfile.ZipInfo, label: str, spool: Spool) -> Node:
-    hint = "Unpack it, and install the folder."
     if entry.flag_bits & 1:
-        raise SkillError("invalid-archive", f"{label} is encrypted", hint)
+        raise SkillError(
+            "invalid-archive", f"{label} is encrypted", "Unpack it, and install the folder."
+        )
     # Python inflates the other methods without a bound on memory.
     if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-        message = f"{label} uses a compression method other than deflate"
-        raise SkillError("invalid-archive", message, hint)
+        raise SkillError(
+            "invalid-archive",
+            f"{label} uses a compression method other than deflate",
+            "Unpack it, and install the folder.",
+        )
     if entry.header_offset < 0:
         raise _damaged(label)
     mode = entry.external_attr >> 16
+    if entry.file_size == 0 and entry.compress_size <= 2:
+        return MemoryNode(b"", plain_mode(bool(mode & stat.S_IXUSR)))
     with archive.open(entry) as stream:
         if stat.S_ISLNK(mode):
             return link_to(os.fsdecode(stream.read(4096)))
@@ -186,7 +200,9 @@ def _unpack_tar(file: IO[bytes], gzipped: bool, collector: _Collector, spool: Sp
     stream = cast(IO[bytes], gzip.GzipFile(fileobj=file, mode="rb")) if gzipped else file
     bounded = _BoundedReads(stream)
     with tarfile.open(fileobj=cast(IO[bytes], bounded), mode="r:", encoding="utf-8") as archive:
-        for member in iter(archive.next, None):
+        for number, member in enumerate(iter(archive.next, None)):
+            if number == _LONG_TAR:
+                limits.ARCHIVE_FILES.check(_count_tar_entries(file, gzipped), collector.label)
             # `TarFile` would keep every header that it has seen.
             archive.members.clear()  # type: ignore[attr-defined]
             limits.ARCHIVE_SIZE.check(member.offset, f"{collector.label}, unpacked,")
@@ -229,3 +245,27 @@ def _count_zip_entries(file: IO[bytes]) -> int:
         return 0
     file.seek(0)
     return sum(chunk.count(b"PK\x01\x02") for chunk in iter(lambda: file.read(CHUNK), b""))
+
+
+def _count_tar_entries(file: IO[bytes], gzipped: bool) -> int:
+    """Count by hopping from header to header, many times faster than `tarfile` parses them.
+
+    The count stops at a limit, or at a header that is not plain. The file's position is kept.
+    """
+    position = file.tell()
+    count = offset = 0
+    most, largest = limits.ARCHIVE_FILES.value, limits.ARCHIVE_SIZE.value
+    file.seek(0)
+    stream = gzip.GzipFile(fileobj=file, mode="rb") if gzipped else file
+    with suppress(ValueError):
+        while count <= most and offset <= largest:
+            header = stream.read(tarfile.BLOCKSIZE)
+            size, kind = abs(int(header[124:136].strip(b"\0 "), 8)), header[156:157]
+            if kind not in _EXTENSIONS:
+                count += 1
+            blocks = 0 if kind in _WITHOUT_CONTENT else math.ceil(size / tarfile.BLOCKSIZE)
+            offset += (1 + blocks) * tarfile.BLOCKSIZE
+            if blocks and offset <= largest:
+                stream.seek(offset)
+    file.seek(position)
+    return count

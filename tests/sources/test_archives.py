@@ -236,13 +236,19 @@ def test_tar_names_in_a_legacy_encoding():
     assert set(os.listdir(bytes(STORE / "a"))) == {b"SKILL.md", b"caf\xe9.md"}
 
 
-def test_a_tar_with_too_many_entries_is_refused(monkeypatch):
+def test_a_tar_with_too_many_entries_is_refused_before_they_are_read(monkeypatch):
+    """The entry that escapes would be met before the limit, if the entries were read in turn."""
+    monkeypatch.setattr("skillctl.sources.unpack._LONG_TAR", 5)
     monkeypatch.setenv("SKILLCTL_MAX_ARCHIVE_FILES", "20")
-    files = {f"{number}.md": "x" for number in range(20)} | {"SKILL.md": skill_md("a")}
+    files = {f"a/{number}.md": "x" * 300 * number for number in range(19)} | {
+        "../evil": "",
+        "z": "",
+    }
     assert refusal("import", make_tar("a.tgz", files))["code"] == "limit"
 
 
 def test_a_long_tar_at_the_limit_is_read_whole(monkeypatch):
+    monkeypatch.setattr("skillctl.sources.unpack._LONG_TAR", 5)
     monkeypatch.setenv("SKILLCTL_MAX_ARCHIVE_FILES", "20")
     # Each of these names takes a second header, and the noise outlasts any read buffer.
     files = {
