@@ -14,7 +14,7 @@ from skillctl.sources.spool import Spool
 # As many requests as the smallest pipe, Windows', holds without anyone reading them.
 _AT_ONCE = 96
 # Files are fetched before a skill's size is checked, so reading ahead has limits of its own.
-_LARGEST_READ_AHEAD = _LARGEST_READ_AHEAD = 20_000_000
+_LARGEST_READ_AHEAD = 20_000_000
 _MOST_READ_AHEAD = 250_000_000
 _CAT_FILE = "-c protocol.allow=never -c core.deltaBaseCacheLimit=32m cat-file --batch"
 _PLAIN: tuple[Kind, int] = ("file", plain_mode(executable=False))
