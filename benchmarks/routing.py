@@ -4,7 +4,7 @@
     python benchmarks/routing.py --long-tasks REPO REPO...
 
 DIR holds ToolE's catalog.jsonl and queries.jsonl. For the long tasks, give clones of the
-repositories that docs/accuracy.md names; the last one only fills the store up.
+repositories that benchmarks/README.md names; the last one only fills the store up.
 """
 
 import argparse

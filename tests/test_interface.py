@@ -14,7 +14,7 @@ from skillctl.cli.app import load_command
 from skillctl.cli.command_table import ALIASES, COMMANDS, STREAMING
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
-OF_PIP_AND_DOCKER = {"--hash", "--index-url", "--init"}
+OF_PIP_AND_DOCKER = {"--index-url", "--init"}
 CASES = json.dumps([{"query": "Do my own thing", "should_trigger": each} for each in (True, False)])
 
 
@@ -78,6 +78,9 @@ def _install_and_look(run, github, monkeypatch):
     odd = skills("a", "a/inner") | skills("a", under=".agents/skills") | {"bad/SKILL.md": ""}
     github("acme/odd", odd | {"skills/a/logo.png": b"\0\xff\0\x01", "skills/a/x/y.md": "y"})
     run("install", "acme/odd", "--list")
+    hosted = {"name": "p", "source": {"source": "github", "repo": "acme/p"}}
+    github("acme/market", skills("m") | {"marketplace.json": json.dumps({"plugins": [hosted]})})
+    run("install", "acme/market", "--list")
     run("install", "acme/odd", "--dry-run")
     run("install", "acme/odd", "--as", "named", "-s", "a")
     run("install", "acme/odd")
@@ -87,6 +90,8 @@ def _install_and_look(run, github, monkeypatch):
     run("install")
     write(STORE, {"empty/SKILL.md": "", "a/link": Path("SKILL.md")})
     run("list", "--tokens")
+    run("list", "--agent", "claude-code")
+    run("show", "tidy-csv", "--for-model")
     with monkeypatch.context() as patch:
         patch.setenv("SKILLS_PATH", str(write("behind", skills("a", under="."))))
         run("list")
@@ -102,6 +107,7 @@ def _install_and_look(run, github, monkeypatch):
     run("agents")
     Path(".claude/skills/tidy-csv").unlink()
     run("doctor", "--fix")
+    run("doctor", "tidy-csv")
     run("unlink", "codex")
     run("disable", "tidy-csv")
     run("enable", "tidy-csv")
@@ -111,6 +117,8 @@ def _install_and_look(run, github, monkeypatch):
     run("audit")
     run("check", "--fix")
     run("approve", "a")
+    run("check")
+    run("status", "--recursive")
     run("remove", "empty", "a", "named")
 
 

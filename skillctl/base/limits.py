@@ -1,4 +1,7 @@
-"""What skillctl refuses to read. docs/accuracy.md has the sizes of real skills."""
+"""What skillctl refuses to read.
+
+In five public collections, no SKILL.md is over 74 kB, and no skill over 15 MB or 1,101 files.
+"""
 
 import os
 from typing import NamedTuple
