@@ -129,7 +129,7 @@ class Screen:
             # An edited skill that was approved stays so.
             return bool(findings or has_approval)
         assert before is not None
-        locked = {each.expected_digest for each in plan.lock_before.skills.values()}
+        locked = {each.expected_digest for each in plan.before.lock.skills.values()}
         if locked.isdisjoint((digest(before), digest(without_caches(before)))):
             return False
         flagged = {each.file for each in findings}
@@ -258,7 +258,7 @@ def _badly_signed(plan: Plan, arrival: Arrival, policy: Policy) -> SkillError | 
         message = f"{name} comes back renamed, bundled or edited, so its signature was not checked"
         report.warn("not-verified", message)
         return None
-    locked = plan.lock_before.skills.get(name)
+    locked = plan.before.lock.skills.get(name)
     is_new = _is_new(plan, arrival) and not (
         is_stored or (locked and locked.digest == digest(tree))
     )

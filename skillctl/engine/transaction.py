@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import cache, wraps
 from typing import TYPE_CHECKING, ParamSpec, TypeVar
 
@@ -18,8 +18,8 @@ from skillctl.store.consistency import reading
 from skillctl.store.layout import CONFIG, LINKING, LOCK
 from skillctl.store.lockfile import Lock, read_lock
 from skillctl.store.store import Store
-from skillctl.store.transaction.commit import Hooks, transact
-from skillctl.store.transaction.journal import is_being_written
+from skillctl.store.transaction.commit import apply_plan
+from skillctl.store.transaction.journal import is_being_written, writing
 from skillctl.store.transaction.plan import Plan
 
 if TYPE_CHECKING:
@@ -40,8 +40,12 @@ def change(
     fail_on: "Severity | None" = None,
     approve: bool = False,
     lock: Lock | None = None,
+    needs_links: bool = False,
 ) -> T:
-    """Have `fill` make a plan, screen what it brings, and apply it. `fill` may run repeatedly."""
+    """Have `fill` make a plan, screen what it brings, and apply it. `fill` may run repeatedly.
+
+    With `needs_links` the agents' folders are the point: a failure to update them is the command's.
+    """
 
     @cache
     def screen() -> "Screen":
@@ -58,63 +62,70 @@ def change(
         while True:
             plan = Plan(store, action, refused, lock)
             result = fill(plan)
-            plan.check_names()
-            plan.arrive_the_rest()
+            plan.finish()
             if not ((plan.arrivals or plan.reused) and (more := screen().refusals(plan))):
                 return plan, result
             refused.update(more)
 
-    links = _LinkUpdater(store, lock)
-    return transact(store, planned, Hooks(links.note, links.expect, links.update), dry_run=dry_run)
-
-
-class _LinkUpdater:
-    """Has the agents' folders follow a change. A mark on the disk says that they have yet to."""
-
-    def __init__(self, store: Store, lock: Lock | None) -> None:
-        self._store, self._lock = store, lock
-        self._was_marked = False
-
-    def note(self) -> None:
-        note_copies(self._store, self._lock or read_lock(self._store.root / LOCK))
-
-    def expect(self, plan: Plan) -> None:
-        store = self._store
-        self._was_marked = os.path.lexists(store.path_of(LINKING))
-        if plan.lock.agents or plan.lock_before.agents:
-            if not self._was_marked:
-                write_tree({"": MemoryNode(b"")}, store.path_of(LINKING))
-            if not store.is_in_a_project:
-                store.project_note.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-                with replacing(store.project_note, own_place, durable=False) as file:
-                    file.write(os.fsencode(store.project))
-
-    def update(self, plan: Plan) -> None:
-        store, changed = self._store, {*plan.names, *map(top_of, plan.names)}
-        everything = plan.needs_links or plan.lock.agents != plan.lock_before.agents
-        _warn_of_unshared(plan)
+    # A first look, so that a refusal or a no-op leaves no trace in a new store.
+    if dry_run or not store.state.is_dir():
+        plan, result = reading(store, planned)
+        if dry_run or (plan.is_empty and not plan.lock.agents):
+            return result
+    with ExitStack() as stack:
         try:
-            failures = reconcile(
-                store, plan.lock, lambda name: everything or name in changed, changed
-            )
-        except OSError as error:
-            failures = [from_os_error(error)]
-        except SkillError as error:
-            failures = [error]
-        except KeyboardInterrupt:
-            message = "the change is made, and the next command updates the agents' folders"
-            report.warn("links-out-of-step", message)
+            stack.enter_context(writing(store))
+        except OSError:
+            # Having nothing to do succeeds in a read-only store too.
+            plan, result = reading(store, planned)
+            if plan.is_bookkeeping:
+                return result
             raise
-        may_pass = any(each.code in ("disk-full", "in-use", "invalid-config") for each in failures)
-        if not may_pass and not (self._was_marked and store.whitelist.hides_any):
-            with suppress(OSError):
-                discard(store.path_of(LINKING), own_place)
-        fatal = failures.pop(0) if failures and plan.needs_links else None
-        for failure in failures:
-            message = f"an agent's folder could not be updated: {failure.message}. {failure.hint}"
-            report.warn("links-out-of-step", message)
-        if fatal:
-            raise fatal
+        note_copies(store, lock or read_lock(store.root / LOCK))
+        plan, result = planned()
+        was_lagging = os.path.lexists(store.path_of(LINKING))
+        if plan.lock.agents or plan.before.lock.agents:
+            _expect_links(store, was_lagging)
+        if not plan.is_empty:
+            apply_plan(plan)
+        _warn_of_unshared(plan)
+        _update_links(plan, was_lagging, needs_links)
+        return result
+
+
+def _expect_links(store: Store, was_lagging: bool) -> None:
+    """Mark on the disk that the agents' folders have yet to follow, and in which project."""
+    if not was_lagging:
+        write_tree({"": MemoryNode(b"")}, store.path_of(LINKING))
+    if not store.is_in_a_project:
+        store.project_note.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with replacing(store.project_note, own_place, durable=False) as file:
+            file.write(os.fsencode(store.project))
+
+
+def _update_links(plan: Plan, was_lagging: bool, needs_links: bool) -> None:
+    store, changed = plan.store, {*plan.names, *map(top_of, plan.names)}
+    everything = needs_links or plan.lock.agents != plan.before.lock.agents
+    try:
+        failures = reconcile(store, plan.lock, lambda name: everything or name in changed, changed)
+    except OSError as error:
+        failures = [from_os_error(error)]
+    except SkillError as error:
+        failures = [error]
+    except KeyboardInterrupt:
+        message = "the change is made, and the next command updates the agents' folders"
+        report.warn("links-out-of-step", message)
+        raise
+    may_pass = any(each.code in ("disk-full", "in-use", "invalid-config") for each in failures)
+    if not may_pass and not (was_lagging and store.whitelist.hides_any):
+        with suppress(OSError):
+            discard(store.path_of(LINKING), own_place)
+    fatal = failures.pop(0) if failures and needs_links else None
+    for failure in failures:
+        message = f"an agent's folder could not be updated: {failure.message}. {failure.hint}"
+        report.warn("links-out-of-step", message)
+    if fatal:
+        raise fatal
 
 
 def _warn_of_unshared(plan: Plan) -> None:

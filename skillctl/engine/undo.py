@@ -24,7 +24,7 @@ from skillctl.store.store import Store
 from skillctl.store.transaction import history
 from skillctl.store.transaction.history import HISTORY, UNDONE, ChangeRecord, Step
 from skillctl.store.transaction.packs import kept_trees
-from skillctl.store.transaction.plan import Move, Plan, Remove
+from skillctl.store.transaction.plan import Move, Plan, Remove, TakeBack
 from skillctl.store.transaction.rescue import split_key
 
 T = TypeVar("T")
@@ -65,7 +65,7 @@ def take_back(
                 raise
             plan.steps.append(Move(folder, f"{KEPT}/{past[-1]}-{random_suffix()}"))
             return described(past[-1], record), error
-        plan.takes_back, plan.stack = folder, other
+        plan.takes_back = TakeBack(folder, record, other)
         plan.action, plan.names = record.action, record.names
         reversal = _Reversal(plan, verb, record, kept, force)
         reversal.plan_steps()
@@ -119,7 +119,6 @@ class _Reversal:
         self._staying_archived = {
             s.path: s.detail for s in record.steps if s.kind == "move" and s.path in plan.refused
         }
-        plan.drops_empty_lock = record.created_lock
 
     def plan_steps(self) -> None:
         for name, key in self._staying_archived.items():
@@ -285,17 +284,12 @@ class _Reversal:
             self._plan.placed.pop(name, None)
 
     def _plan_config(self) -> None:
-        """Give skillctl.toml its earlier text or, if it was edited since, its earlier values."""
         plan = self._plan
         for place, (before, after) in self._record.config.items():
             if plan.config.editable().get(place) not in (before, after):
                 what = f"{place.replace('/', ' ', 1)} in {CONFIG} has changed"
                 self._refuse_unless_forced(what, CONFIG)
             plan.set_config(place, before)
-        if self._record.config_text:
-            old_text, new_text = (each.encode("latin-1") for each in self._record.config_text)
-            if plan.config_text == new_text:
-                plan.restored_config = old_text
 
 
 def _roll_back(values: dict[str, T], changes: dict[str, tuple[T | None, T | None]]) -> None:

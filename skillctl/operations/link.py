@@ -55,7 +55,6 @@ def link(
         selectors.insert(0, "*")
 
     def fill(plan: Plan) -> Lock:
-        plan.needs_links = True
         if store.skill_names(plan.lock.skills) or "*" not in selectors:
             find_skills(store, selectors, or_locked=True, inner=True)
         for agent in ids:
@@ -66,7 +65,7 @@ def link(
                 plan.set_config(f"agents/{agent}", selectors)
         return plan.lock
 
-    lock = change(store, "link", fill, dry_run)
+    lock = change(store, "link", fill, dry_run, needs_links=True)
     if not dry_run:
         _warn_of_surprises(store, lock, ids, is_narrowed=bool(selectors))
     return Linked(
@@ -123,12 +122,11 @@ def unlink(store: Store, agents: Iterable[str], *, dry_run: bool = False) -> Unl
     typed = [one for each in as_list(agents) for one in each.split(",")]
 
     def fill(plan: Plan) -> list[str]:
-        plan.needs_links = True
         linked = plan.lock.agents
         ids = dict.fromkeys(each if each in linked else find_agent(each).id for each in typed)
         return [each for each in ids if linked.pop(each, None)]
 
-    unlinked = change(store, "unlink", fill, dry_run)
+    unlinked = change(store, "unlink", fill, dry_run, needs_links=True)
     if unlinked and store.skill_names() != store.every_folder():
         message = "hidden skills keep their links until a command runs without the whitelist"
         report.warn("not-whitelisted", message)

@@ -69,7 +69,7 @@ def _remove_archives(plan: Plan, typed: list[str]) -> Removed:
 
 
 def _stop_following(plan: Plan, names: list[str]) -> list[str]:
-    if plan.lock_before.skills.keys().isdisjoint(names) or not plan.exists(CONFIG):
+    if plan.before.lock.skills.keys().isdisjoint(names) or not plan.exists(CONFIG):
         return []
     from skillctl.engine.upstream.follow import stop_following
 

@@ -149,7 +149,7 @@ def _sync(
         fill = partial(
             _fill, found=found, pending_entries=pending_entries, outcomes=outcomes, lacking=lacking
         )
-        failed |= change(store, "sync", fill, dry_run, fail_on=fail_on)
+        failed |= change(store, "sync", fill, dry_run, fail_on=fail_on, needs_links=True)
     if store.policy_files():
         from skillctl.engine.screen import digests_in
 
@@ -223,11 +223,11 @@ def _fill(
     lacking: dict[str, Tree],
 ) -> dict[str, SkillError]:
     """Plan each skill's outcome, and return the refusals."""
-    refused, plan.needs_links = {}, True
+    refused = {}
     for each in found:
         check_unmoved(plan, each)
         outcome = outcomes.get(each.name)
-        heir = heir_of(plan.lock, each) if each.name in plan.disabled_before else None
+        heir = heir_of(plan.lock, each) if each.name in plan.before.disabled else None
         if heir and outcomes.get(heir) == "restored":
             plan.disabled.add(heir)
         if outcome == "pruned" and each.placed and _is_archived(each):
@@ -253,7 +253,7 @@ def _fill(
         elif each.placed and each.name not in plan.placed and each.state == "modified":
             plan.placed[each.name] = each.placed
     # A skill that another branch brings back must not go live.
-    plan.disabled |= plan.disabled_before
+    plan.disabled |= plan.before.disabled
     return refused
 
 

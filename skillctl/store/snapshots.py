@@ -15,19 +15,18 @@ _TYPES = {"file": tarfile.REGTYPE, "link": tarfile.SYMTYPE, "folder": tarfile.DI
 
 
 class Snapshot(Node):
-    """The packed form of some trees, each under a label, as a file that a plan can add."""
+    """The packed form of a merge base, as a file that a plan can add."""
 
-    __slots__ = ("trees",)
+    __slots__ = ("tree",)
 
-    def __init__(self, trees: dict[str, Tree]) -> None:
+    def __init__(self, tree: Tree) -> None:
         super().__init__("file")
-        self.trees = trees
+        self.tree = tree
 
     def chunks(self) -> Iterator[bytes]:
-        for label, tree in self.trees.items():
-            for path, node in tree.items():
-                if node.kind in _TYPES:
-                    yield from _packed(join(label, path), node)
+        for path, node in self.tree.items():
+            if node.kind in _TYPES:
+                yield from _packed(join("base", path), node)
         yield bytes(2 * tarfile.BLOCKSIZE)
 
 
@@ -49,6 +48,7 @@ def _packed(name: str, node: Node) -> Iterator[bytes]:
 
 
 def open_snapshot(path: Path) -> dict[str, Tree]:
+    """Open the trees in a tar, by their labels. A merge base's is "base"."""
     trees: dict[str, Tree] = {}
     try:
         if is_link(path) or not path.is_file():

@@ -57,7 +57,7 @@ def warn_of_arrivals(plan: Plan, unmet: Iterable["NeedStatus"], dry_run: bool) -
         if before or name not in project.unedited or not _JSON_FILES.isdisjoint(files):
             suspects.add(name)
     if not dry_run:
-        _warn_of_failure(store, suspects, bool(plan.lock.agents.keys() - plan.lock_before.agents))
+        _warn_of_failure(store, suspects, bool(plan.lock.agents.keys() - plan.before.lock.agents))
 
 
 def warn_of_linked(store: Store, agents: Collection[str]) -> None:

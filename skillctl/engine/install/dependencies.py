@@ -243,7 +243,7 @@ def _warn_of_names(plan: Plan, all_needs: list[SkillNeeds], unmet: list[NeedStat
     """Say so if a skill is not called after its folder in the source, and a link expects that."""
     arrived = {each.name for each in plan.arrivals.values()}
     present = {*arrived, *plan.store.every_folder()}
-    new = arrived - plan.lock_before.skills.keys()
+    new = arrived - plan.before.lock.skills.keys()
     moves = {
         old: each.name
         for each in all_needs

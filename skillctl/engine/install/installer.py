@@ -111,7 +111,7 @@ def install_resolved(
     result.new_agents = [
         each
         for each in plan.lock.agents
-        if each not in plan.lock_before.agents and each not in plan.config.agents
+        if each not in plan.before.lock.agents and each not in plan.config.agents
     ]
     if options.agents and placement.installed:
         asked_for = checked_agents(store, options.agents)

@@ -130,7 +130,7 @@ def check_name_is_free(plan: Plan, name: str, hint: str = "") -> None:
         raise SkillError("name-taken", "another skill of this change has its name", hint)
     holder = plan.holder_of(name)
     locked = plan.lock.skills.get(holder or "")
-    is_leaving = holder in plan.lock_before.skills and locked is None
+    is_leaving = holder in plan.before.lock.skills and locked is None
     if holder and not is_leaving and (locked or not _is_vacant(plan, holder)):
         raise SkillError("name-taken", f"its name is taken by {_owner(locked)}", hint)
 

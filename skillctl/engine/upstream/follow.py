@@ -124,7 +124,7 @@ def stop_following(plan: Plan, names: list[str]) -> list[str]:
     for each in followed_in(plan.store, plan.follows.values()):
         gone = {}
         for name in names:
-            entry = plan.lock_before.skills.get(name)
+            entry = plan.before.lock.skills.get(name)
             if entry and each.covers(name, entry):
                 gone[name] = _name_in_source(name, entry)
         if gone:
@@ -147,7 +147,7 @@ def resume_following(plan: Plan, spec: SourceSpec, names: list[str]) -> None:
 def follow_rename(plan: Plan, old: str, name: str, entry: Entry) -> None:
     """Put a renamed skill's new name in the tables that would lose it."""
     for each in _tables_for(plan, entry.source):
-        if each.covers(old, plan.lock_before.skills[old]) and not each.covers(name, entry):
+        if each.covers(old, plan.before.lock.skills[old]) and not each.covers(name, entry):
             others = [selector for selector in each.table.skills if selector != old]
             plan.follow(each.table._replace(skills=[*others, name]))
 

@@ -141,7 +141,7 @@ def cache_download(spec: SourceSpec, tree: Tree) -> None:
         path = _cached(digest(tree))
         path.parent.mkdir(parents=True, exist_ok=True)
         with replacing(path, own_place, durable=False) as file:
-            file.writelines(Snapshot({"base": tree}).chunks())
+            file.writelines(Snapshot(tree).chunks())
 
 
 def _cached(tree_digest: str) -> Path:

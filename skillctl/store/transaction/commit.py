@@ -1,10 +1,9 @@
 """The one piece of code that applies plans: stage, journal, swap, keep, commit."""
 
 import os
-from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError
@@ -17,57 +16,20 @@ from skillctl.base.names import fold
 from skillctl.base.system import long_path
 from skillctl.base.userdirs import current_folder
 from skillctl.store import versions
-from skillctl.store.consistency import reading
 from skillctl.store.layout import CONFIG, DISABLED, LOCK, WORK, is_bookkeeping
 from skillctl.store.lockfile import Lock, read_lock
 from skillctl.store.records import IDENTITIES, PLACED, Placed, dump_placed, is_base_key
-from skillctl.store.store import Store
 from skillctl.store.transaction import history, journal, packs
-from skillctl.store.transaction.history import ChangeRecord, Step
+from skillctl.store.transaction.history import HISTORY, ChangeRecord, Step, differences
 from skillctl.store.transaction.journal import CHANGE, Rename
 from skillctl.store.transaction.plan import Add, Move, Plan, Remove
 from skillctl.store.transaction.rescue import rescue
 
-T = TypeVar("T")
 _OLD = f"{WORK}/old"
 
 
-class Hooks(NamedTuple):
-    """Run while no other command can write."""
-
-    before_planning: Callable[[], None]
-    before_applying: Callable[[Plan], None]
-    after: Callable[[Plan], None]
-
-
-def transact(
-    store: Store, planned: Callable[[], tuple[Plan, T]], hooks: Hooks, *, dry_run: bool = False
-) -> T:
-    """Have a plan made while no other command can write, and apply it."""
-    # A first look, so that a refusal or a no-op leaves no trace in a new store.
-    if dry_run or not store.state.is_dir():
-        plan, result = reading(store, planned)
-        if dry_run or (plan.is_empty and not plan.lock.agents):
-            return result
-    with ExitStack() as stack:
-        try:
-            stack.enter_context(journal.writing(store))
-        except OSError:
-            # Having nothing to do succeeds in a read-only store too.
-            plan, result = reading(store, planned)
-            if plan.is_bookkeeping:
-                return result
-            raise
-        hooks.before_planning()
-        plan, result = planned()
-        hooks.before_applying(plan)
-        if not plan.is_empty:
-            _apply(plan)
-        hooks.after(plan)
-        return result
-
-
-def _apply(plan: Plan) -> None:
+def apply_plan(plan: Plan) -> None:
+    """Make the change whole, or not at all. The caller holds `journal.writing`."""
     here = current_folder()
     transaction = _Transaction(plan)
     try:
@@ -93,55 +55,77 @@ def _warn_if_replaced(folder: Path) -> None:
         report.warn("folder-replaced", f"your shell stands in a folder that has gone; {step}")
 
 
-class _Staging:
-    """Turns a plan into new content in the work folder, and the renames that put it in place."""
-
+class _Transaction:
     def __init__(self, plan: Plan) -> None:
-        self._plan = plan
-        self._store = plan.store
-        self.renames: list[Rename] = []
+        self._plan, self._store = plan, plan.store
+        self._renames: list[Rename] = []
         # By their labels, which are their names in the folder of old versions.
-        self.displaced: dict[str, Remove] = {}
-        # The labels of the old lock and the old skillctl.toml, if they are replaced.
-        self.old_lock: str | None = None
-        self.old_config: str | None = None
-        self._steps: list[Step] = []
+        self._displaced: dict[str, Remove] = {}
+        # The paths that are displaced, by their folded forms.
         self._leaving: dict[str, str] = {}
+        # Where each file of records, such as the lock, waits once it is displaced.
+        self._old_files: dict[str, Path] = {}
+        # The bytes of skillctl.toml that its edit starts from.
+        self._old_config = b""
         # The staged form of each tree, by identity: less, where paths collide on this system.
         self._written: dict[int, Tree] = {}
+        self.may_free_packs = plan.takes_back is not None
 
-    def stage(self) -> ChangeRecord:
+    def run(self) -> None:
+        store, plan = self._store, self._plan
         for folder in (CHANGE, f"{WORK}/new", _OLD):
-            self._store.path_of(folder).mkdir(parents=True)
-        self._stage_steps()
+            store.path_of(folder).mkdir(parents=True)
+        steps = self._stage_steps()
         self._finish_entries()
-        return self._stage_records()
+        record = self._stage_records(steps)
+        is_for_history = not plan.is_bookkeeping
+        packer = packs.PackWriter(store) if is_for_history and self._displaced else None
+        journal.begin(store, self._renames)
+        for rename in self._renames:
+            journal.swap(store, rename)
+        # Read only now, so that the history holds even an edit made a moment before the swap.
+        displaced = self._read_displaced()
+        if packer:
+            report.progress("Keeping a snapshot for undo")
+            self.may_free_packs = True
+            packer.keep(self._worth_keeping(displaced), store.root / CHANGE)
+        if is_for_history:
+            self._commit(record, plan.takes_back.other_stack if plan.takes_back else HISTORY)
+        else:
+            flush(store.root)
+            journal.swap(store, Rename(CHANGE, f"{WORK}/done"))
+        # The change stands; what is left is tidying.
+        with suppress(OSError):
+            self._let_go(displaced)
 
-    def _stage_steps(self) -> None:
+    def _stage_steps(self) -> list[Step]:
+        """Turn the plan's steps into renames, and return them as the history keeps them."""
+        steps = []
         for done, step in enumerate(self._plan.steps):
             report.progress("Writing", done, len(self._plan.steps))
             if isinstance(step, Add):
-                self._steps.append(Step("add", step.path, self._stage(step)))
+                steps.append(Step("add", step.path, self._stage(step)))
                 self._flush_own_text(step.path, self._written[id(step.tree)])
             elif isinstance(step, Move):
-                self.renames.append(Rename(step.path, step.to))
-                self._steps.append(Step("move", step.path, step.to))
+                self._renames.append(Rename(step.path, step.to))
+                steps.append(Step("move", step.path, step.to))
             else:
                 label = self._displace(step.path)
-                self.displaced[label] = step
+                self._displaced[label] = step
                 if not step.is_derived:
-                    self._steps.append(Step("remove", step.path, label))
+                    steps.append(Step("remove", step.path, label))
+        return steps
 
     def _stage(self, step: Add) -> str:
         """Write new content to the work folder, and return its fingerprint."""
-        staged = f"{WORK}/new/{len(self.renames)}"
+        staged = f"{WORK}/new/{len(self._renames)}"
         replaced = self._replaced_by(step)
         written = write_tree(step.tree, self._store.root / staged, exact=step.exact, like=replaced)
         self._written[id(step.tree)] = written
         mark = fingerprint(written)
         is_folder = "" in replaced and replaced[""].kind == "folder"
         news = journal.news_in(written, replaced) if is_folder else mark
-        self.renames.append(Rename(staged, step.path, news))
+        self._renames.append(Rename(staged, step.path, news))
         return mark
 
     def _flush_own_text(self, path: str, written: Tree) -> None:
@@ -150,7 +134,7 @@ class _Staging:
         is_as_placed = not pending and placed and placed.fingerprint == fingerprint(written)
         if is_as_placed or is_bookkeeping(path):
             return
-        staged = self._store.root / self.renames[-1].source
+        staged = self._store.root / self._renames[-1].source
         pristine = pending.pristine if pending else {}
         own = (
             p for p, node in written.items() if node.kind == "file" and node is not pristine.get(p)
@@ -167,8 +151,8 @@ class _Staging:
         return read_tree(self._store.path_of(path))
 
     def _displace(self, path: str) -> str:
-        label = str(len(self.renames))
-        self.renames.append(Rename(path, f"{_OLD}/{label}"))
+        label = str(len(self._renames))
+        self._renames.append(Rename(path, f"{_OLD}/{label}"))
         self._leaving[fold(path)] = path
         return label
 
@@ -184,35 +168,35 @@ class _Staging:
             written = self._written.get(id(pending.pristine), pending.pristine)
             self._plan.placed[name] = Placed.of(self._plan.lock.skills[name], written)
 
-    def _stage_records(self) -> ChangeRecord:
-        plan = self._plan
+    def _stage_records(self, steps: list[Step]) -> ChangeRecord:
+        plan, before = self._plan, self._plan.before
         had_lock = os.path.lexists(self._store.root / LOCK)
-        if plan.drops_empty_lock and plan.lock == Lock():
-            self.old_lock = self._stage_file(LOCK, None)
-        elif plan.lock != plan.lock_before:
-            self.old_lock = self._stage_file(LOCK, plan.lock.dump())
-        if plan.placed != plan.placed_before:
+        if plan.takes_back and plan.takes_back.record.created_lock and plan.lock == Lock():
+            self._stage_file(LOCK, None)
+        elif plan.lock != before.lock:
+            self._stage_file(LOCK, plan.lock.dump())
+        if plan.placed != before.placed:
             self._stage_file(PLACED, dump_placed(plan.placed))
-        if plan.identities != plan.identities_before:
+        if plan.identities != before.identities:
             self._stage_file(IDENTITIES, versions.dump(versions.IDENTITIES, skills=plan.identities))
-        if plan.disabled != plan.disabled_before:
+        if plan.disabled != before.disabled:
             disabled = versions.dump(versions.DISABLED, skills=sorted(plan.disabled))
             self._stage_file(DISABLED, disabled)
         config = plan.config_changes
         config_text = self._stage_config() if config else None
         if plan.takes_back is not None:
-            self._displace(plan.takes_back)
+            self._displace(plan.takes_back.folder)
         return ChangeRecord(
             action=plan.action,
             names=plan.names,
-            steps=self._steps,
-            entries=history.differences(plan.lock_before.skills, plan.lock.skills),
-            placed=history.differences(plan.placed_before, plan.placed),
-            agents=(plan.lock_before.agents, plan.lock.agents),
-            created_lock=not had_lock and plan.lock != plan.lock_before,
-            identities=history.differences(plan.identities_before, plan.identities),
-            disabled=history.differences(
-                dict.fromkeys(plan.disabled_before, True), dict.fromkeys(plan.disabled, True)
+            steps=steps,
+            entries=differences(before.lock.skills, plan.lock.skills),
+            placed=differences(before.placed, plan.placed),
+            agents=(before.lock.agents, plan.lock.agents),
+            created_lock=not had_lock and plan.lock != before.lock,
+            identities=differences(before.identities, plan.identities),
+            disabled=differences(
+                dict.fromkeys(before.disabled, True), dict.fromkeys(plan.disabled, True)
             ),
             config=config,
             config_text=config_text,
@@ -223,82 +207,55 @@ class _Staging:
         from skillctl.store.config_editor import edited
 
         plan = self._plan
-        before, after = plan.config_text, plan.restored_config
-        if after is None:
+        if plan.exists(CONFIG):
+            self._old_config = read_regular(self._store.path_of(CONFIG))
+        before = self._old_config
+        texts = plan.takes_back.record.config_text if plan.takes_back else None
+        if texts and texts[1].encode("latin-1") == before:
+            # Nobody has edited it since that change, so it goes back byte for byte.
+            after = texts[0].encode("latin-1")
+        else:
             after = edited(before, {place: new for place, (_, new) in plan.config_changes.items()})
-        self.old_config = self._stage_file(CONFIG, after or None)
+        self._stage_file(CONFIG, after or None)
         return before.decode("latin-1"), after.decode("latin-1")
 
-    def _stage_file(self, path: str, content: bytes | None) -> str | None:
-        """Stage a file's new content, and return the label of the old file if there was one."""
-        label = self._displace(path) if self._plan.exists(path) else None
+    def _stage_file(self, path: str, content: bytes | None) -> None:
+        if self._plan.exists(path):
+            self._old_files[path] = self._store.root / _OLD / self._displace(path)
         if content is not None:
             self._stage(Add(path, {"": MemoryNode(content)}))
-            flush(self._store.root / self.renames[-1].source)
-        return label
-
-
-class _Transaction:
-    def __init__(self, plan: Plan) -> None:
-        self._plan = plan
-        self._store = plan.store
-        self._staging = _Staging(plan)
-        self.may_free_packs = plan.takes_back is not None
-
-    def run(self) -> None:
-        store, plan, staging = self._store, self._plan, self._staging
-        record = staging.stage()
-        stack = None if plan.is_bookkeeping else plan.stack
-        packer = packs.PackWriter(store) if stack and staging.displaced else None
-        journal.begin(store, staging.renames)
-        for rename in staging.renames:
-            journal.swap(store, rename)
-        # Read only now, so that the history holds even an edit made a moment before the swap.
-        displaced = self._read_displaced()
-        if packer:
-            report.progress("Keeping a snapshot for undo")
-            self.may_free_packs = True
-            packer.keep(self._worth_keeping(displaced), store.root / CHANGE)
-        self._commit(record, stack)
-        # The change stands; what is left is tidying.
-        with suppress(OSError):
-            self._let_go(displaced)
+            flush(self._store.root / self._renames[-1].source)
 
     def as_the_user_knows(self, path: Any) -> Any:
         """Name a displaced file by the place that it is rolled back to."""
         in_old = str(path).removeprefix(f"{self._store.root / _OLD}{os.sep}")
         label, _, inner = in_old.partition(os.sep)
-        step = self._staging.displaced.get(label)
+        step = self._displaced.get(label)
         return path if step is None else str(self._store.path_of(step.path) / inner)
 
     def _read_displaced(self) -> dict[str, Tree]:
-        old = self._store.root / _OLD
-        lock = self._staging.old_lock
-        if lock is not None and read_lock(old / lock) != self._plan.lock_before:
+        """Read what was swapped out, and check that it is what the plan saw."""
+        lock, config = self._old_files.get(LOCK), self._old_files.get(CONFIG)
+        if lock and read_lock(lock) != self._plan.before.lock:
             raise _changed(LOCK)
-        config = self._staging.old_config
-        if config is not None and read_regular(old / config) != self._plan.config_text:
+        if config and read_regular(config) != self._old_config:
             raise _changed(CONFIG)
-        trees = {label: read_tree(old / label) for label in self._staging.displaced}
-        for label, step in self._staging.displaced.items():
+        trees = {label: read_tree(self._store.root / _OLD / label) for label in self._displaced}
+        for label, step in self._displaced.items():
             if step.expected is not None and fingerprint(trees[label]) != step.expected:
                 raise _changed(step.path)
         return trees
 
     def _worth_keeping(self, displaced: dict[str, Tree]) -> dict[str, Tree]:
-        steps = self._staging.displaced
+        steps = self._displaced
         return {
             label: packs.as_merge_base(tree) if is_base_key(steps[label].path) else tree
             for label, tree in displaced.items()
             if not steps[label].is_derived
         }
 
-    def _commit(self, record: ChangeRecord, stack: str | None) -> None:
+    def _commit(self, record: ChangeRecord, stack: str) -> None:
         store = self._store
-        if stack is None:
-            flush(store.root)
-            journal.swap(store, Rename(CHANGE, f"{WORK}/done"))
-            return
         write_tree({"": MemoryNode(record.dump())}, store.root / CHANGE / history.RECORD_NAME)
         flush(store.root / CHANGE / history.RECORD_NAME)
         flush(store.root)
@@ -316,7 +273,7 @@ class _Transaction:
     def _let_go(self, displaced: dict[str, Tree]) -> None:
         """Delete the old versions, unless one was written to through a file that is still open."""
         for label, tree in displaced.items():
-            public = self._staging.displaced[label].path
+            public = self._displaced[label].path
             private = f"{_OLD}/{label}"
             if is_bookkeeping(public):
                 continue

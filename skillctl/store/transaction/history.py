@@ -3,7 +3,7 @@
 import os
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, TypeVar
 
 from skillctl.base.errors import SkillError
@@ -62,7 +62,9 @@ class ChangeRecord(NamedTuple):
         return versions.dump(versions.HISTORY, **record)
 
 
-def differences(before: dict[str, T], after: dict[str, T]) -> dict[str, tuple[T | None, T | None]]:
+def differences(
+    before: Mapping[str, T], after: Mapping[str, T]
+) -> dict[str, tuple[T | None, T | None]]:
     pairs = {key: (before.get(key), after.get(key)) for key in (*before, *after)}
     return {key: pair for key, pair in pairs.items() if pair[0] != pair[1]}
 

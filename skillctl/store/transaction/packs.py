@@ -4,22 +4,23 @@ Content is appended to packs that all changes share. A change's manifest lists i
 where each file's bytes are. A pack has no file names, so no agent can find a SKILL.md in it.
 """
 
-import hashlib
 import json
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from skillctl.base.errors import SkillError, ignoring
 from skillctl.base.filetree.delete import discard, own_place
 from skillctl.base.filetree.disk import DiskFile, FileStretch, read_regular
-from skillctl.base.filetree.hashes import exact_hash
+from skillctl.base.filetree.hashes import exact_hash, hashed_chunks
 from skillctl.base.filetree.nodes import MemoryNode, Node, Tree, link_to
 from skillctl.base.filetree.symlinks import is_link
 from skillctl.base.filetree.write import flush, write_tree
 from skillctl.base.names import is_folder_name, is_inner_path, random_suffix
+from skillctl.base.system import long_path
 from skillctl.store.layout import STATE
 from skillctl.store.snapshots import Snapshot, open_snapshot
 from skillctl.store.store import Store
@@ -40,19 +41,17 @@ class _Place(NamedTuple):
     offset: int
 
 
-class _PackedFile(FileStretch):
-    __slots__ = ("_pack", "_place")
-
-    def __init__(self, packs: Path, place: _Place, mode: int) -> None:
-        self._pack, self._place = packs / place.pack, place
-        super().__init__(self._pack, place.offset, place.size, mode)
-
-    def is_intact(self) -> bool:
-        with suppress(OSError):
-            is_pack = is_folder_name(self._place.pack) and not is_link(self._pack)
-            fits = is_pack and 0 <= self._place.offset <= self._pack.stat().st_size - self.size
-            return fits and exact_hash(self).hex() == self._place.sha256
-        return False
+def _packed_file(packs: Path, place: _Place, mode: int) -> Node | None:
+    """Give a file in a pack, or None if its bytes are not all there."""
+    pack = packs / place.pack
+    if not is_folder_name(place.pack) or is_link(pack):
+        return None
+    file = FileStretch(pack, place.offset, place.size, mode)
+    with suppress(OSError):
+        fits = 0 <= place.offset <= pack.stat().st_size - place.size
+        if fits and exact_hash(file).hex() == place.sha256:
+            return file
+    return None
 
 
 class PackWriter:
@@ -69,19 +68,30 @@ class PackWriter:
     def keep(self, trees: dict[str, Tree], folder: Path) -> None:
         manifest = {label: self._listed(tree) for label, tree in trees.items()}
         if self._new:
-            self._packs.mkdir(exist_ok=True)
-            # It may hold files that only their owner could read.
-            write_tree({"": _Pack(self._new)}, self._packs / self._name)
-            flush(self._packs / self._name)
-            flush(self._packs)
+            self._write_pack()
         write_tree({"": MemoryNode(json.dumps(manifest).encode(), 0o600)}, folder / _MANIFEST)
         flush(folder / _MANIFEST)
+
+    def _write_pack(self) -> None:
+        self._packs.mkdir(exist_ok=True)
+        path = self._packs / self._name
+        # It may hold files that only their owner could read.
+        with open(long_path(str(path)), "xb", opener=partial(os.open, mode=0o600)) as pack:
+            for node, place in self._new:
+                # That hashes the file again, as it is now.
+                pack.writelines(hashed_chunks(node))
+                size = pack.tell() - place.offset
+                if (exact_hash(node).hex(), size) != (place.sha256, place.size):
+                    message = "a file changed while it was being read"
+                    raise SkillError("changed-meanwhile", message, "Retry.")
+        flush(path)
+        flush(self._packs)
 
     def _listed(self, tree: Tree) -> dict[str, Any]:
         # A merge base is a tar, which differs as a whole when one file in it does.
         root = tree[""]
         if isinstance(root, Snapshot):
-            return {"base": self._listed(root.trees["base"] | {"": Node("folder", 0o777)})}
+            return {"base": self._listed(root.tree | {"": Node("folder", 0o777)})}
         rows = [self._row(path, node) for path, node in tree.items() if node.kind != "special"]
         return {"files": rows}
 
@@ -92,7 +102,7 @@ class PackWriter:
         if sha256 not in self._held:
             place = self._earlier.get(sha256)
             # The earlier copy is read again, since it is about to be the only one.
-            if place is None or not _PackedFile(self._packs, place, 0).is_intact():
+            if place is None or not _packed_file(self._packs, place, 0):
                 place = _Place(sha256, node.size, self._name, self._size)
                 self._size += node.size
                 self._new.append((node, place))
@@ -100,31 +110,12 @@ class PackWriter:
         return [path, "file", node.mode, self._held[sha256]]
 
 
-class _Pack(Node):
-    __slots__ = ("_files",)
-
-    def __init__(self, files: list[tuple[Node, _Place]]) -> None:
-        super().__init__("file", 0o600)
-        self._files = files
-
-    def chunks(self) -> Iterator[bytes]:
-        for node, place in self._files:
-            seen, size = hashlib.sha256(), 0
-            for chunk in node.chunks():
-                seen.update(chunk)
-                size += len(chunk)
-                yield chunk
-            if (seen.hexdigest(), size) != (place.sha256, place.size):
-                message = "a file changed while it was being read"
-                raise SkillError("changed-meanwhile", message, "Retry.")
-
-
 def as_merge_base(tree: Tree) -> Tree:
     """Open a displaced merge base, so that its files are kept one by one."""
     root = tree[""]
     with ignoring("invalid-snapshot"), suppress(KeyError):
         if isinstance(root, DiskFile):
-            return {"": Snapshot({"base": open_snapshot(Path(root.location))["base"]})}
+            return {"": Snapshot(open_snapshot(Path(root.location))["base"])}
     return tree
 
 
@@ -145,17 +136,17 @@ def kept_trees(store: Store, folder: str) -> dict[str, Tree]:
 
 def _tree(packs: Path, listed: dict[str, Any]) -> Tree:
     if "base" in listed:
-        return {"": Snapshot({"base": _tree(packs, listed["base"])})}
+        return {"": Snapshot(_tree(packs, listed["base"]))}
     tree: Tree = {}
     for path, kind, mode, content in listed["files"]:
         if path and not is_inner_path(path):
             raise ValueError(path)
-        if kind == "file":
-            tree[path] = file = _PackedFile(packs, _Place(*content), mode)
-            if not file.is_intact():
-                raise ValueError(path)
-        else:
+        if kind != "file":
             tree[path] = link_to(content) if kind == "link" else Node("folder", mode & 0o777)
+        elif file := _packed_file(packs, _Place(*content), mode):
+            tree[path] = file
+        else:
+            raise ValueError(path)
     return tree
 
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.delete import Mounts
-from skillctl.base.filetree.disk import read_regular, read_tree
+from skillctl.base.filetree.disk import read_tree
 from skillctl.base.filetree.hashes import fingerprint
 from skillctl.base.filetree.nodes import MemoryNode, Node, Tree, link_to
 from skillctl.base.filetree.symlinks import is_link, read_link
@@ -15,9 +15,9 @@ from skillctl.base.names import fold, random_suffix, safe_name, top_of
 from skillctl.store.config import Config, Follow, read_config
 from skillctl.store.layout import ARCHIVED, CONFIG, LOCK, is_bookkeeping
 from skillctl.store.lockfile import Entry, Lock, read_lock
-from skillctl.store.records import base_key, read_identities, read_placed
+from skillctl.store.records import Placed, base_key, read_identities, read_placed
 from skillctl.store.store import Store
-from skillctl.store.transaction.history import HISTORY
+from skillctl.store.transaction.history import ChangeRecord, differences
 
 
 class Add(NamedTuple):
@@ -64,8 +64,25 @@ class Arrival(NamedTuple):
     upstream: Tree | None = None
 
 
+class Recorded(NamedTuple):
+    """What a store's files say of its skills."""
+
+    lock: Lock
+    placed: Mapping[str, Placed]
+    identities: Mapping[str, str]
+    disabled: frozenset[str]
+
+
+class TakeBack(NamedTuple):
+    """Undo and redo take a change's folder off one stack, and put their own on the other."""
+
+    folder: str
+    record: ChangeRecord
+    other_stack: str
+
+
 class Plan:
-    """Steps in order, and working copies of the lock and of the record of what was placed."""
+    """A verb fills one in: steps on the disk, the records as they will be, and what to screen."""
 
     def __init__(
         self,
@@ -76,92 +93,52 @@ class Plan:
     ) -> None:
         """`lock` stands in for one that cannot be read, and that the plan replaces."""
         self.store = store
+        # For the history: the verb, and the skills concerned.
         self.action = action
-        # The skills concerned, for the history.
         self.names: list[str] = []
+        self.takes_back: TakeBack | None = None
+
         self.steps: list[Add | Remove | Move] = []
+        self._removed: set[str] = set()
+        self._mounts = Mounts()
+
+        # The records as they are, then working copies. The commit writes those that differ.
+        lock = lock or read_lock(store.root / LOCK)
+        self.before = Recorded(lock, read_placed(store), read_identities(store), store.disabled())
+        self.lock = lock.copy()
+        self.placed = dict(self.before.placed)
+        self.identities = dict(self.before.identities)
+        self.disabled = set(self.before.disabled)
         self.pending_entries: dict[str, PendingEntry] = {}
-        # By their folded names.
+        # The entries of skillctl.toml to change, each under `table/key`. None deletes one.
+        self._config_edits: dict[str, Any] = {}
+
+        # For the screen: what it refused of an earlier plan, and the arrivals by folded name.
+        self.refused = refused
         self.arrivals: dict[str, Arrival] = {}
         # Installed skills that it copies, renames or offers again. Only revocation stops those.
         self.reused: list[str] = []
         # The skills that it makes from nothing but the user's own words or skills.
         self.created: list[str] = []
-        self.refused = refused
-        self.lock_before = read_lock(store.root / LOCK) if lock is None else lock
-        self.lock = self.lock_before.copy()
-        self.placed_before = read_placed(store)
-        self.placed = dict(self.placed_before)
-        self.identities_before = read_identities(store)
-        self.identities = dict(self.identities_before)
-        self.disabled_before = store.disabled()
-        self.disabled = set(self.disabled_before)
-        # The entries of skillctl.toml to change, each under `table/key`. None deletes one.
-        self._config_edits: dict[str, Any] = {}
-        # For undo: the text that the file gets back, in place of an edit for those changes.
-        self.restored_config: bytes | None = None
-        # Undo and redo take a record's folder off one stack, and put their own on the other.
-        self.takes_back: str | None = None
-        self.stack: str | None = HISTORY
-        self.drops_empty_lock = False
-        # True where the agents' folders are the point: a failure to update them is the command's.
-        self.needs_links = False
-        self._removed: set[str] = set()
-        self._mounts = Mounts()
+
         self._present = os.listdir(store.root) if store.root.exists() else []
-        self._taken = {fold(name): name for name in (*self.lock.skills, *self._present)}
-
-    @property
-    def is_empty(self) -> bool:
-        unchanged = (self.lock, self.placed) == (self.lock_before, self.placed_before)
-        return unchanged and not (
-            self.steps or self.pending_entries or self.takes_back or self._has_choices
-        )
-
-    @property
-    def _has_choices(self) -> bool:
-        return bool(self.config_changes) or self.disabled != self.disabled_before
-
-    @cached_property
-    def config(self) -> Config:
-        """skillctl.toml as it is before this plan."""
-        return read_config(self.store.root)
-
-    @cached_property
-    def config_text(self) -> bytes:
-        """The bytes that an edit starts from. The commit checks that it displaced just these."""
-        return read_regular(self.store.path_of(CONFIG)) if self.exists(CONFIG) else b""
-
-    @cached_property
-    def follows(self) -> dict[str, Follow]:
-        """The [[follow]] tables by their keys, with this plan's changes so far."""
-        return {each.key: each for each in self.config.follow}
-
-    def follow(self, table: Follow) -> None:
-        self.follows[table.key] = table
-        self.set_config(table.key, table.as_table())
-
-    def set_config(self, place: str, value: Any) -> None:
-        self._config_edits[place] = value
-
-    def config_value(self, place: str) -> Any:
-        """Give an entry of skillctl.toml, with this plan's changes so far."""
-        return (self.config.editable() | self._config_edits).get(place)
-
-    @property
-    def config_changes(self) -> dict[str, tuple[Any, Any]]:
-        """Each entry that changes, with its value before and after."""
-        before = self.config.editable() if self._config_edits else {}
-        pairs = {place: (before.get(place), value) for place, value in self._config_edits.items()}
-        return {place: pair for place, pair in pairs.items() if pair[0] != pair[1]}
+        self._taken = {fold(name): name for name in (*lock.skills, *self._present)}
 
     @property
     def is_bookkeeping(self) -> bool:
         """Whether it changes nothing that a user sees, and so is not for the history."""
-        sees_steps = not all(is_bookkeeping(step.path) for step in self.steps)
-        writes_entries = any(pending.records_in_lock for pending in self.pending_entries.values())
-        changes_lock = writes_entries or self.lock != self.lock_before
-        return not (sees_steps or changes_lock or self.takes_back or self._has_choices)
+        return (
+            all(is_bookkeeping(step.path) for step in self.steps)
+            and not any(pending.records_in_lock for pending in self.pending_entries.values())
+            and self.lock == self.before.lock
+            and self.disabled == self.before.disabled
+            and not (self.takes_back or self.config_changes)
+        )
+
+    @property
+    def is_empty(self) -> bool:
+        has_work = self.steps or self.pending_entries or self.placed != self.before.placed
+        return not has_work and self.is_bookkeeping
 
     def exists(self, path: str) -> bool:
         return os.path.lexists(self.store.path_of(path))
@@ -197,18 +174,6 @@ class Plan:
         if name in self.refused:
             raise self.refused[name]
         self.reused.append(name)
-
-    def arrive_the_rest(self) -> None:
-        """Record every other skill that the steps bring, so that none gets past the screen."""
-        for step in self.steps:
-            if isinstance(step, Add) and self._is_unscreened(step.path):
-                self.arrive(step.path, step.tree)
-            elif isinstance(step, Move) and "/" in step.path and self._is_unscreened(step.to):
-                self.arrive(step.to, read_tree(self.store.path_of(step.path)))
-
-    def _is_unscreened(self, path: str) -> bool:
-        is_skill = "/" not in path and path not in (LOCK, CONFIG)
-        return is_skill and fold(path) not in self.arrivals and path not in self.created
 
     def put_skill(
         self,
@@ -275,25 +240,6 @@ class Plan:
         """Keep a skill from inheriting the trust and the data of an earlier one of its name."""
         self.identities[key] = f"{safe_name(key)[:40]}-{random_suffix()}"
 
-    def check_names(self) -> None:
-        """Refuse two skills whose names differ only in case: the lock could not be read again."""
-        leaving = {step.path for step in self.steps if not isinstance(step, Add)}
-        coming = [
-            each.to if isinstance(each, Move) else each.path
-            for each in self.steps
-            if not isinstance(each, Remove)
-        ]
-        staying = [name for name in self._present if name not in leaving]
-        spellings = {fold(name): name for name in (*staying, *self.lock.skills)}
-        newly_locked = self.lock.skills.keys() - self.lock_before.skills.keys()
-        for name in (*coming, *self.pending_entries, *newly_locked):
-            if (other := spellings.setdefault(fold(name), name)) != name and "/" not in name:
-                raise SkillError(
-                    "name-taken",
-                    f"the names '{other}' and '{name}' differ only in case",
-                    "Rename or remove one of the two first.",
-                )
-
     def remove_skill(self, name: str, expected: str | None = None) -> None:
         """Remove a skill's folder, and all that is recorded about it."""
         self.remove(name, expected)
@@ -344,4 +290,57 @@ class Plan:
         if pending.entry.commit is None:
             from skillctl.store.snapshots import Snapshot
 
-            self.add_file(base_key(name), Snapshot({"base": pending.upstream}))
+            self.add_file(base_key(name), Snapshot(pending.upstream))
+
+    @cached_property
+    def config(self) -> Config:
+        """skillctl.toml as it is before this plan."""
+        return read_config(self.store.root)
+
+    @cached_property
+    def follows(self) -> dict[str, Follow]:
+        """The [[follow]] tables by their keys, with this plan's changes so far."""
+        return {each.key: each for each in self.config.follow}
+
+    def follow(self, table: Follow) -> None:
+        self.follows[table.key] = table
+        self.set_config(table.key, table.as_table())
+
+    def set_config(self, place: str, value: Any) -> None:
+        self._config_edits[place] = value
+
+    def config_value(self, place: str) -> Any:
+        """Give an entry of skillctl.toml, with this plan's changes so far."""
+        return (self.config.editable() | self._config_edits).get(place)
+
+    @property
+    def config_changes(self) -> dict[str, tuple[Any, Any]]:
+        """Each entry that changes, with its value before and after."""
+        before = self.config.editable() if self._config_edits else {}
+        return differences({key: before.get(key) for key in self._config_edits}, self._config_edits)
+
+    def finish(self) -> None:
+        """Check the filled plan, and have each skill that its steps bring come to the screen."""
+        self._check_names()
+        for step in self.steps:
+            if isinstance(step, Add) and self._is_unscreened(step.path):
+                self.arrive(step.path, step.tree)
+            elif isinstance(step, Move) and "/" in step.path and self._is_unscreened(step.to):
+                self.arrive(step.to, read_tree(self.store.path_of(step.path)))
+
+    def _is_unscreened(self, path: str) -> bool:
+        is_skill = "/" not in path and path not in (LOCK, CONFIG)
+        return is_skill and fold(path) not in self.arrivals and path not in self.created
+
+    def _check_names(self) -> None:
+        """Refuse two skills whose names differ only in case: the lock could not be read again."""
+        leaving = {step.path for step in self.steps if not isinstance(step, Add)}
+        coming = [step.path for step in self.steps if isinstance(step, Add)]
+        coming += [step.to for step in self.steps if isinstance(step, Move)]
+        staying = [name for name in self._present if name not in leaving]
+        spellings = {fold(name): name for name in (*staying, *self.lock.skills)}
+        newly_locked = self.lock.skills.keys() - self.before.lock.skills.keys()
+        for name in (*coming, *self.pending_entries, *newly_locked):
+            if (other := spellings.setdefault(fold(name), name)) != name and "/" not in name:
+                message = f"the names '{other}' and '{name}' differ only in case"
+                raise SkillError("name-taken", message, "Rename or remove one of the two first.")
