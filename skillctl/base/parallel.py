@@ -4,9 +4,8 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import closing
-from itertools import compress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -24,53 +23,38 @@ def parallel_map(
 
     The items for which `may_fork` is false are left to this process.
     """
-    if len(items) < _WORTH_WORKERS:
-        yield from map(work, items)
-        return
-    is_forked = list(map(may_fork, items))
-    with closing(_in_workers(work, list(compress(items, is_forked)))) as results:
-        for item, forked in zip(items, is_forked, strict=True):
-            yield next(results) if forked else work(item)
+    cores = _usable_cores() if len(items) >= _WORTH_WORKERS else 1
+    forked = {at for at, item in enumerate(items) if cores > 1 and may_fork(item)}
+    pool = None
+    if len(forked) >= _WORTH_WORKERS:
+        from concurrent.futures import ProcessPoolExecutor
+        from multiprocessing import get_context
 
-
-def _in_workers(work: Callable[[T], R], items: Sequence[T]) -> Generator[R, None, None]:
-    """Map in order, in other processes if that is safe and worth it.
-
-    Workers are forked, since a spawned one would run the host's main script again. That is only
-    safe on Linux and with no other thread, so elsewhere this process does it all.
-    """
-    cores = 1
-    if sys.platform == "linux":
-        cores = len(os.sched_getaffinity(0))
-    if cores < 2 or len(items) < _WORTH_WORKERS or _has_other_threads():
-        yield from map(work, items)
-        return
-    from concurrent.futures import ProcessPoolExecutor
-    from multiprocessing import get_context
-
-    try:
-        pool = ProcessPoolExecutor(
-            min(cores, len(items) // _BATCH),
-            get_context("fork"),
-            _start_worker,
-            (lambda at: work(items[at]),),
-        )
-    except (OSError, NotImplementedError):
+        workers, task = min(cores, len(forked) // _BATCH), lambda at: work(items[at])
         # Some containers have no shared memory for the pool's locks.
+        with suppress(OSError, NotImplementedError):
+            pool = ProcessPoolExecutor(workers, get_context("fork"), _start_worker, (task,))
+    if pool is None:
         yield from map(work, items)
         return
     try:
-        yield from pool.map(_do, range(len(items)), chunksize=_BATCH)
+        results = pool.map(_do, sorted(forked), chunksize=_BATCH)
+        for at, item in enumerate(items):
+            yield next(results) if at in forked else work(item)
     finally:
         pool.shutdown(cancel_futures=True)
 
 
-def _has_other_threads() -> bool:
-    """Ask the kernel, since Python does not count the threads of a host's native libraries."""
-    try:
-        return len(os.listdir("/proc/self/task")) > 1
-    except OSError:
-        return True
+def _usable_cores() -> int:
+    """Workers are forked, since a spawned one would run the host's main script again.
+
+    That is only safe on Linux and with no other thread. The kernel is asked, since Python does not
+    count the threads of a host's native libraries.
+    """
+    with suppress(OSError):
+        if sys.platform == "linux" and len(os.listdir("/proc/self/task")) == 1:
+            return len(os.sched_getaffinity(0))
+    return 1
 
 
 def _start_worker(work: Callable[[int], Any]) -> None:
