@@ -12,7 +12,7 @@ from skillctl.base.filetree.nodes import Node, Tree
 from skillctl.base.ignored import is_junk
 from skillctl.base.names import did_you_mean
 from skillctl.base.system import long_path
-from skillctl.formats.header import SKILL_MD
+from skillctl.formats.header import SKILL_MD, read_body
 from skillctl.store.holdings import outline, plugin_folder, skill_folders_in
 from skillctl.store.scan import StoredSkill
 from skillctl.store.store import Store
@@ -30,8 +30,6 @@ def stored_tree(store: Store, folder: StrPath, skip: Callable[[str], bool] = is_
 
 
 def body_of(skill: StoredSkill) -> str:
-    from skillctl.formats.header import read_body
-
     body = read_body(skill.header.file, bundled_file(skill.folder, skill.header.file).read())
     return with_plugin_root(skill, body)
 

@@ -209,44 +209,26 @@ def sort_out(results: list[StoredSkill | Problem]) -> Scan:
     )
 
 
-def _file(scanner: Scanner) -> CacheFile:
-    store = scanner.store
-    return CacheFile("headers", (store.root, store.whitelist.patterns), (_FORMAT, __version__))
-
-
 @contextmanager
 def recalling(scanner: Scanner) -> Iterator[Scanner]:
     """Give a scanner the readings that an earlier command left, and keep those that it makes."""
-    _recall(scanner)
-    recalled = scanner.readings
+    store = scanner.store
+    file = CacheFile("headers", (store.root, store.whitelist.patterns), (_FORMAT, __version__))
+    recalled = {
+        name: Reading(StoredSkill(name, folder, header_from_plain(header)), stamps)
+        for name, folder, header, stamps in file.load() or ()
+    }
+    scanner.readings = recalled or scanner.readings
     yield scanner
-    _remember(scanner, recalled)
-
-
-def _recall(scanner: Scanner) -> None:
-    if rows := _file(scanner).load():
-        scanner.readings = {
-            name: Reading(StoredSkill(name, folder, header_from_plain(header)), stamps)
-            for name, folder, header, stamps in rows
-        }
-
-
-def _remember(scanner: Scanner, recalled: dict[str, Reading]) -> None:
-    keepable = {
+    kept = {
         name: (reading.result, reading.stamps)
         for name, reading in scanner.readings.items()
         if reading.stamps and isinstance(reading.result, StoredSkill)
     }
-    if keepable.keys() == recalled.keys() and all(
-        scanner.readings[n] is recalled[n] for n in recalled
-    ):
-        return
-    _file(scanner).save(
-        [
-            (n, folder, plain_header(header), stamps)
-            for (n, folder, header), stamps in keepable.values()
-        ]
-    )
+    if kept != recalled:
+        file.save(
+            [(*skill[:2], plain_header(skill.header), stamps) for skill, stamps in kept.values()]
+        )
 
 
 def plain_header(header: Header) -> tuple[Any, ...]:
