@@ -15,8 +15,6 @@ Stamp: TypeAlias = tuple[int, int, int, int]
 Stamps: TypeAlias = dict[str, Stamp | None]
 _FINE_TICK_NS = 20_000_000
 _COARSE_TICK_NS = 2_000_000_000
-# From so many on, opening the folder first pays.
-_MANY_PATHS = 20
 
 stamp: Callable[[os.stat_result], Stamp] = attrgetter(
     "st_ino", "st_size", "st_mtime_ns", "st_ctime_ns"
@@ -59,18 +57,9 @@ def paths_below(folder: str, skip: Callable[[str], bool] = lambda _: False) -> I
 
 
 def stamps_below(root: str, paths: list[str], *, follows_links: bool = True) -> list[Stamp] | None:
-    """Stamp the paths that follow `root`, or give None if one has gone.
-
-    It is the hot loop of every call, so the kernel is given only short paths to walk.
-    """
+    """Stamp the paths that follow `root`, or give None if one has gone."""
     look = os.stat if follows_links else os.lstat
     try:
-        if os.stat not in os.supports_dir_fd or len(paths) < _MANY_PATHS:
-            return [stamp(look(root + path)) for path in paths]
-        opened = os.open(root, os.O_RDONLY)
-        try:
-            return [stamp(look(path, dir_fd=opened)) for path in paths]
-        finally:
-            os.close(opened)
+        return [stamp(look(root + path)) for path in paths]
     except OSError:
         return None
