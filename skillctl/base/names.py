@@ -156,19 +156,14 @@ def check_holdable(skill: str, paths: Iterable[str]) -> None:
 
 
 def did_you_mean(typed: str, known: Iterable[str], otherwise: str) -> str:
-    """Suggest the name that has these very words, or a slip away, or that holds these letters."""
+    """Suggest the shortest name that holds what was typed, or else one that is a slip away."""
     import difflib
 
     names, wanted = list(known), fold(typed)
-    holders = [name for name in names if wanted and wanted in fold(name)]
-    as_words = re.compile(rf"(?<![^\W_]){re.escape(wanted)}(?![^\W_])")
-    near = sorted((name for name in holders if as_words.search(fold(name))), key=len)
+    holders = sorted((name for name in names if wanted and wanted in fold(name)), key=len)
     # Short words are much alike by chance, as `edit` and `audit` are, unless they start alike.
-    alike = difflib.get_close_matches(wanted, names, n=5)
-    close = difflib.get_close_matches(wanted, alike, n=5, cutoff=0.7)
-    near = (
-        near or [name for name in alike if name in close or fold(name[:1]) == wanted[:1]] or holders
-    )
+    starting_alike = [name for name in names if fold(name[:1]) == wanted[:1]]
+    near = holders or difflib.get_close_matches(wanted, starting_alike)
     return f"Did you mean '{near[0]}'?" if near else otherwise
 
 
