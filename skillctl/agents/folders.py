@@ -14,7 +14,7 @@ from skillctl.base.filetree.caches import cache_folders, split_off
 from skillctl.base.filetree.delete import is_leftover
 from skillctl.base.filetree.disk import is_within, read_tree
 from skillctl.base.filetree.hashes import fingerprint
-from skillctl.base.filetree.nodes import Tree, join
+from skillctl.base.filetree.nodes import Tree
 from skillctl.base.filetree.symlinks import is_junction, is_link, read_link
 from skillctl.base.ignored import is_built, is_private, never_copied
 from skillctl.base.system import path_from
@@ -41,8 +41,8 @@ class AgentFolder(NamedTuple):
     peers: list[str]
     # The linked agents that get their skills here, though some may have a folder of their own.
     readers: list[str]
-    # Gives the paths of a skill that git ignores, and would stage in a copy here.
-    exposed: Callable[[str], set[str]]
+    # Gives, for a skill, the test of whether git ignores a path and would stage it in a copy here.
+    exposed: Callable[[str], Callable[[str], bool]]
     # For each name that is no folder of the store, as a plugin's skill is not, its path there.
     inner: dict[str, str]
 
@@ -183,40 +183,35 @@ def copy_of(store: Store, folder: AgentFolder, name: str) -> AgentCopy:
     real = os.path.realpath(store.root / folder.stored_as(name))
     inside = [each for each in folder.peers if each.startswith(os.path.join(real, ""))]
     peers = {Path(os.path.relpath(each, real)).as_posix() for each in inside}
-    exposed, private = folder.exposed(folder.stored_as(name)), []
+    is_exposed, private = folder.exposed(folder.stored_as(name)), []
 
     def skip(path: str) -> bool:
         is_store = path.endswith(DEFAULT_NAME) and os.path.isdir(f"{real}/{path}/{STATE}")
         if never_copied(path) or path in peers or is_store:
             return True
-        if is_withheld := is_private(path) or path in exposed:
+        if is_withheld := is_private(path) or is_exposed(path):
             private.append(path)
         return is_withheld
 
     return AgentCopy(stored_tree(store, real, skip), sorted(private))
 
 
-def _exposure(store: Store, folder: Path) -> Callable[[str], set[str]]:
-    """Make the list of a skill's paths that git ignores, and would not ignore in its copy."""
-
+def _exposure(store: Store, folder: Path) -> Callable[[str], Callable[[str], bool]]:
     @cache
-    def exposed_below(origin: Path, copy: Path) -> dict[str, set[str]]:
+    def exposed_below(origin: Path, copy: Path) -> set[str]:
         paths = git_ignored_in(origin)
         if paths and git_root(folder):
             inside = Path(os.path.relpath(copy, git_root(folder))).as_posix()
             places = {f"{inside}/{p}{'/' if (origin / p).is_dir() else ''}": p for p in paths}
             paths -= {places[each] for each in ignored(git_root(folder) or folder, places)}
-        by_top: dict[str, set[str]] = {}
-        for path in paths:
-            top, _, inner = path.partition("/")
-            by_top.setdefault(top, set()).add(inner)
-        return by_top
+        return paths
 
-    def exposed(name: str) -> set[str]:
+    def exposed(name: str) -> Callable[[str], bool]:
         if "/" in name or is_link(store.root / name):
-            found = exposed_below((store.root / name).resolve(), folder / Path(name).name)
-            return {join(top, inner) for top, inners in found.items() for inner in inners}
-        return exposed_below(store.root, folder).get(name, set())
+            own = exposed_below((store.root / name).resolve(), folder / Path(name).name)
+            return lambda path: path in own
+        in_store = exposed_below(store.root, folder)
+        return lambda path: f"{name}/{path}" in in_store
 
     return exposed
 
