@@ -1,7 +1,6 @@
 """skillctl.toml: a project's configuration. Someone who only installs a skill has none."""
 
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -123,27 +122,12 @@ def parse_config(path: Path, text: str | None = None) -> Config:
         # With a last line end, a fault in the last line has a place too.
         document = tomllib.loads(f"{text}\n")
     except (ValueError, RecursionError) as error:
-        cause, hint = _toml_fault(text, str(error))
-        message = f"{short_path(path)} is not valid TOML: {cause}"
+        hint = 'Correct it. Use plain double quotes and spaces, and / in paths: ["a/b", "c"].'
+        if re.search(r"(?m)^<{7} ", text):
+            hint = "It holds git's conflict markers. Keep what you want of each side."
+        message = f"{short_path(path)} is not valid TOML: {error}"
         raise SkillError("invalid-config", message, hint) from error
     return _Reader(path, text).config(document)
-
-
-def _toml_fault(text: str, said: str) -> tuple[str, str]:
-    """Give a cause and a hint. tomllib does not name a character that only looks right."""
-    if re.search(r"(?m)^<{7} ", text):
-        return said, "It holds git's conflict markers. Keep what you want of each side."
-    if place := re.search(r"\(at line (\d+), column (\d+)\)$", said):
-        line, at = text.split("\n")[int(place[1]) - 1], int(place[2]) - 1
-        # A curly closing quote is noticed only at the end of its line.
-        odd = re.compile(r"[^\t-~]").match(line, at) or re.search("[\u2018-\u201f]", line[:at])
-        if odd:
-            name = unicodedata.name(odd[0], "a control character").lower()
-            cause = f"line {place[1]}, column {odd.start() + 1} has U+{ord(odd[0]):04X} ({name})"
-            return cause, "Retype it in ASCII, or delete it. Text goes in plain double quotes."
-        if "\\" in line[:at]:
-            return said, "A backslash starts an escape. Write a path with /, or in 'single quotes'."
-    return said, 'Correct it. Text goes in plain double quotes, and a list looks like ["a", "b"].'
 
 
 def _fault_in(pattern: str) -> tuple[str, str] | None:

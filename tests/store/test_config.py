@@ -287,20 +287,10 @@ def test_sets_that_all_name_each_other_are_resolved(config):
     assert names("status", "set:s0") == ["x"]
 
 
-@pytest.mark.parametrize(
-    ("line", "said"),
-    [
-        ('a =\u00a0"x"', "line 2, column 4 has U+00A0 (no-break space)"),
-        ('\u200ba = "x"', "zero width space"),
-        ("a = \u201cx\u201d", "left double quotation mark"),
-        ('a = "x\u201d', "right double quotation mark"),
-        ('a \uff1d "x"', "fullwidth equals sign"),
-        ('a = "C:\\Users\\me"', "backslash"),
-        ('a = "caf\u00e9" x', "plain double quotes"),
-    ],
-)
+@pytest.mark.parametrize("line", ['a =\u00a0"x"', 'a = "x\u201d', 'a = "C:\\Users\\me"'])
 @pytest.mark.parametrize("end", ["\n", "\r\n", ""])
-def test_a_character_that_only_looks_right_is_named(line, said, end):
+def test_invalid_toml_is_refused_with_its_line(line, end):
     write(STORE, {"skillctl.toml": f"[catalogs]\n{line}{end}"})
     error = refusal("find", "x")
-    assert said in error["message"] + error["hint"]
+    assert "line 2, column" in error["message"]
+    assert "plain double quotes" in error["hint"]
