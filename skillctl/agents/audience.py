@@ -1,7 +1,7 @@
 """Which agents get which of the store's skills, also through the folders of other agents."""
 
 import os
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -26,15 +26,15 @@ def settings_of(store: Store, agent_id: str) -> AgentSettings:
 class Audience:
     """Which agents get each skill, as a team shares it: one that a person has disabled counts."""
 
-    def __init__(self, store: Store, lock: Lock | None = None, coming: Iterable[str] = ()) -> None:
-        """`coming` are agents that are about to be linked. A damaged lock links none."""
+    def __init__(self, store: Store, lock: Lock | None = None) -> None:
+        """A damaged lock links no agent."""
         self.store = store
         self._only: dict[str, list[str]] = {}
         with ignoring(*UNREADABLE), suppress(OSError):
             lock = lock or read_lock(store.root / LOCK)
             self._only.update(read_config(store.root).agents)
         self.lock = lock or Lock()
-        self.linked = dict.fromkeys(coming, "link") | self.lock.agents
+        self.linked = self.lock.agents
         self.agents = sorted({*self.linked, *store.readers})
         self._selectors = Selectors(store.root, self.lock.skills)
         self._tests = {a: self._selectors.test_of(only) for a, only in self._only.items()}

@@ -2,10 +2,9 @@
 
 import os
 from collections.abc import Collection, Sequence
-from contextlib import suppress
 from pathlib import Path
 
-from skillctl.base.errors import UNREADABLE, SkillError, ignoring
+from skillctl.base.errors import SkillError
 from skillctl.base.hints import command
 from skillctl.store.agents import Agent, find_agent, known_agents
 from skillctl.store.layout import LOCK
@@ -34,14 +33,6 @@ def _is_detected(store: Store, agent: Agent) -> bool:
     if own.startswith(".") and own not in _SHARED:
         signs.append(os.path.join(store.project, own))
     return any(map(os.path.isdir, signs))
-
-
-def agents_in_use(store: Store) -> set[str]:
-    """Give the agents that are linked, or read the store itself. A damaged lock links none."""
-    agents = set(store.readers)
-    with ignoring(*UNREADABLE), suppress(OSError):
-        agents.update(read_lock(store.root / LOCK).agents)
-    return agents
 
 
 def advice_to_link(store: Store) -> str | None:

@@ -138,4 +138,5 @@ def unlink(store: Store, agents: Iterable[str], *, dry_run: bool = False) -> Unl
         if sharers := [each for each in remaining if store.agent_folder(each) in reads]:
             message = f"{agent} still sees the skills: it shares a folder with {sharers[0]}"
             report.warn("shared-folder", message)
-    return Unlinked(unlinked=[UnlinkedAgent(name=a, path=store.agent_path(a)) for a in unlinked])
+    paths = {agent: serving_path(store, agent, linked=()) for agent in unlinked}
+    return Unlinked(unlinked=[UnlinkedAgent(name=a, path=path) for a, path in paths.items()])

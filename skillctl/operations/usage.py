@@ -10,8 +10,7 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from skillctl.agents.audience import settings_of
-from skillctl.agents.detect import agents_in_use
+from skillctl.agents.audience import Audience, settings_of
 from skillctl.agents.view import AgentViews, SeenSkill
 from skillctl.base import userdirs
 from skillctl.base.errors import SkillError, ignoring
@@ -102,7 +101,7 @@ def usage(
         chosen = {each.name for each in find_skills(store, typed, inner=True)}
         skills = [each for each in skills if is_among(each.name, chosen)]
     tally = _Tally(store, view.skills, start)
-    linked = agents_in_use(store)
+    linked = set(Audience(store).agents)
     for agent in READABLE_AGENTS:
         if not asked or agent in asked:
             tally.read(agent)

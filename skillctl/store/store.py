@@ -180,11 +180,6 @@ class Store:
                 return agent.per_user(folder) if self.is_global else self.project / folder
         return None
 
-    def agent_path(self, agent_id: str) -> str | None:
-        """Give an agent's folder as text, for a result."""
-        folder = self.agent_folder(agent_id)
-        return None if folder is None else str(folder)
-
     def path_of(self, key: str) -> Path:
         """Resolve a path of a plan or the history, and refuse one that a cloned project forged."""
         if key in (LOCK, CONFIG) and is_link(self.root / key):

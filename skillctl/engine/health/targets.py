@@ -7,8 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from skillctl.agents.audience import settings_of
-from skillctl.agents.detect import agents_in_use
+from skillctl.agents.audience import Audience, settings_of
 from skillctl.base import report
 from skillctl.base.errors import SkillError, ignoring
 from skillctl.base.filetree.delete import is_leftover
@@ -258,7 +257,7 @@ def _folders_of(store: Store, agent: str) -> Iterator[tuple[Path, bool]]:
 
 
 def _agents_folders(store: Store) -> list[tuple[Path, bool]]:
-    agents = (each for each in sorted(agents_in_use(store)) if each in known_agents())
+    agents = (each for each in Audience(store).agents if each in known_agents())
     folders = [each for agent in agents for each in _folders_of(store, agent)]
     folders.sort(key=lambda each: not each[1])
     return [(path, shared or store.is_global) for path, shared in dict.fromkeys(folders)]
