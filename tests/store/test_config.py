@@ -294,3 +294,18 @@ def test_invalid_toml_is_refused_with_its_line(line, end):
     error = refusal("find", "x")
     assert "line 2, column" in error["message"]
     assert "plain double quotes" in error["hint"]
+
+
+@pytest.mark.parametrize("command", ["remove y", "undo"])
+def test_a_hand_edit_made_while_a_change_is_staged_is_not_overwritten(config, monkeypatch, command):
+    if command == "undo":
+        cli("remove", "y")
+    by_hand = TWO_TABLES + 'except = ["by-hand"]\n'
+
+    def editing(label, *_):
+        if label == "Writing":
+            config.write_text(by_hand)
+
+    monkeypatch.setattr("skillctl.base.report.progress", editing)
+    cli(*command.split(), status=None)
+    assert "by-hand" in config.read_text()

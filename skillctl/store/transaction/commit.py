@@ -16,6 +16,7 @@ from skillctl.base.names import fold
 from skillctl.base.system import long_path
 from skillctl.base.userdirs import current_folder
 from skillctl.store import versions
+from skillctl.store.config import read_config
 from skillctl.store.layout import CONFIG, DISABLED, LOCK, WORK, is_bookkeeping
 from skillctl.store.lockfile import Lock, read_lock
 from skillctl.store.records import IDENTITIES, PLACED, Placed, dump_placed, is_base_key
@@ -209,6 +210,8 @@ class _Transaction:
         plan = self._plan
         if plan.exists(CONFIG):
             self._old_config = read_regular(self._store.path_of(CONFIG))
+        if read_config(self._store.root) != plan.config:
+            raise _changed(CONFIG)
         before = self._old_config
         texts = plan.takes_back.record.config_text if plan.takes_back else None
         if texts and texts[1].encode("latin-1") == before:
