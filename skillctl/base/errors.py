@@ -171,3 +171,7 @@ def missing_extra(extra: str, feature: str) -> SkillError:
         f"In skillctl's source folder, run `pip install '.[{extra}]'`. "
         "If you used pipx or `uv tool`, give it the same with `install --force`.",
     )
+
+
+def changed_meanwhile(what: object) -> SkillError:
+    return SkillError("changed-meanwhile", f"{what} changed while skillctl was working", "Retry.")

@@ -5,7 +5,7 @@ import tarfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from skillctl.base.errors import SkillError
+from skillctl.base.errors import SkillError, changed_meanwhile
 from skillctl.base.filetree.disk import FileStretch
 from skillctl.base.filetree.nodes import Node, Tree, join, link_to
 from skillctl.base.filetree.symlinks import is_link
@@ -42,8 +42,7 @@ def _packed(name: str, node: Node) -> Iterator[bytes]:
             written += len(chunk)
             yield chunk
         if written != node.size:
-            message = "a file changed while it was being read"
-            raise SkillError("changed-meanwhile", message, "Retry.")
+            raise changed_meanwhile(name.removeprefix("base/"))
         yield bytes(-written % tarfile.BLOCKSIZE)
 
 

@@ -12,7 +12,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import BinaryIO, TypeAlias
 
-from skillctl.base.errors import SkillError, is_in_use
+from skillctl.base.errors import changed_meanwhile, is_in_use
 from skillctl.base.filetree.disk import StrPath, read_tree
 from skillctl.base.filetree.hashes import fingerprint
 from skillctl.base.filetree.nodes import is_below
@@ -115,8 +115,7 @@ def replacing(path: Path, proof: Proof, *, durable: bool = True) -> Iterator[Bin
             # Several commands may write a cache's file at once, and any of them may win.
             _patiently(os.replace, draft, path)
         elif not discard(path, proof, replacement=draft):
-            message = f"{path} changed while skillctl was working, so it was left as it is"
-            raise SkillError("changed-meanwhile", message, "Retry.")
+            raise changed_meanwhile(path)
     except OSError as error:
         if error.filename == os.fspath(draft):
             error.filename = os.fspath(path)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from skillctl.base import report
-from skillctl.base.errors import SkillError
+from skillctl.base.errors import changed_meanwhile
 from skillctl.base.filetree.delete import Proof, discard, move, own_place
 from skillctl.base.filetree.disk import DiskFile, read_regular, read_tree
 from skillctl.base.filetree.hashes import digest, fingerprint
@@ -211,7 +211,7 @@ class _Transaction:
         if plan.exists(CONFIG):
             self._old_config = read_regular(self._store.path_of(CONFIG))
         if read_config(self._store.root) != plan.config:
-            raise _changed(CONFIG)
+            raise changed_meanwhile(CONFIG)
         before = self._old_config
         texts = plan.takes_back.record.config_text if plan.takes_back else None
         if texts and texts[1].encode("latin-1") == before:
@@ -240,13 +240,13 @@ class _Transaction:
         """Read what was swapped out, and check that it is what the plan saw."""
         lock, config = self._old_files.get(LOCK), self._old_files.get(CONFIG)
         if lock and read_lock(lock) != self._plan.before.lock:
-            raise _changed(LOCK)
+            raise changed_meanwhile(LOCK)
         if config and read_regular(config) != self._old_config:
-            raise _changed(CONFIG)
+            raise changed_meanwhile(CONFIG)
         trees = {label: read_tree(self._store.root / _OLD / label) for label in self._displaced}
         for label, step in self._displaced.items():
             if step.expected is not None and fingerprint(trees[label]) != step.expected:
-                raise _changed(step.path)
+                raise changed_meanwhile(step.path)
         return trees
 
     def _worth_keeping(self, displaced: dict[str, Tree]) -> dict[str, Tree]:
@@ -300,7 +300,3 @@ def _as_kept(kept: Tree) -> Proof:
         for path, node in read_tree(location).items()
         if isinstance(node, DiskFile)
     )
-
-
-def _changed(path: str) -> SkillError:
-    return SkillError("changed-meanwhile", f"{path} changed while skillctl was working", "Retry.")

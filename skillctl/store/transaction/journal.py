@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from skillctl.base import filelock, report
-from skillctl.base.errors import SkillError
+from skillctl.base.errors import SkillError, changed_meanwhile
 from skillctl.base.filetree.delete import (
     DRAFT,
     clear_leftovers,
@@ -81,8 +81,7 @@ def next_generation(store: Store) -> None:
 def swap(store: Store, rename: Rename) -> None:
     destination = store.path_of(rename.destination)
     if _exists(destination, rename):
-        message = f"{destination} appeared while skillctl was working"
-        raise SkillError("changed-meanwhile", message, "Retry.")
+        raise changed_meanwhile(destination)
     if not os.path.isdir(destination.parent):
         destination.parent.mkdir(parents=True)
     _rename(store, rename.source, rename.destination)

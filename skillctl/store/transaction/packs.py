@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from skillctl.base.errors import SkillError, ignoring
+from skillctl.base.errors import SkillError, changed_meanwhile, ignoring
 from skillctl.base.filetree.delete import discard, own_place
 from skillctl.base.filetree.disk import DiskFile, FileStretch, read_regular
 from skillctl.base.filetree.hashes import exact_hash, hashed_chunks
@@ -82,8 +82,7 @@ class PackWriter:
                 pack.writelines(hashed_chunks(node))
                 size = pack.tell() - place.offset
                 if (exact_hash(node).hex(), size) != (place.sha256, place.size):
-                    message = "a file changed while it was being read"
-                    raise SkillError("changed-meanwhile", message, "Retry.")
+                    raise changed_meanwhile("a file that was being kept")
         flush(path)
         flush(self._packs)
 
