@@ -97,9 +97,11 @@ class AgentVisibility:
     def overruns(self) -> Iterator[Fact]:
         for agent in modelled_agents():
             if found := self.overrun_of(agent):
-                hint = f"Give it fewer with {command('link', agent, only='NAMES')}."
+                fewer = command("link", agent, on_demand=True, only="NAMES")
+                unused = command("usage --unused")
+                hint = f"{fewer} keeps the rest within reach; {unused} fills in the used skills."
                 if found.has_plugins:
-                    hint = f"Turn off a plugin; {command('usage --unused')} names the idle ones."
+                    hint = f"Turn off a plugin; {unused} names the idle ones."
                 folder = self._store.agent_folder(agent) or self._store.root
                 yield store_fact("over-budget", folder, found.message, hint)
 

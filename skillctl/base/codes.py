@@ -109,6 +109,7 @@ WarningCode = Literal[
     "deprecated",  # An arriving skill's author has deprecated it.
     "embedded-key",  # The place of a key that keeps a skill from being shipped.
     "folder-replaced",  # The current folder was replaced or removed.
+    "goes-back",  # A tag or ref is earlier in its history than the installed version.
     "gone-upstream",  # A skill, or its source, is no longer there.
     "held-back",  # An install went on without the skills that have high audit findings.
     "ignored-by-git",  # git ignores what teammates need, and the lock cannot restore it.
@@ -116,7 +117,7 @@ WarningCode = Literal[
     "incomplete-reply",  # A model's answer was cut short, or lacks a tool's part.
     "kept",  # Something could not or must not be deleted or overwritten, and was kept.
     "left-out",  # Private or machine-made files were left out.
-    "link-broken",  # A skill links to a folder that has another name in the store.
+    "link-broken",  # A skill links to one that was renamed, archived or removed.
     "link-removed",  # A link was taken out of an agent's folder, since its skill is nowhere.
     "links-out-of-step",  # An agent's folder could not be updated.
     "listed-twice",  # An agent will list a skill twice, or list one that lies inside another.
@@ -155,7 +156,7 @@ WarningCode = Literal[
     "still-visible",  # An agent reads the store itself, so it still sees a disabled skill.
     "strict-header",  # An agent will skip a skill, for a malformed header.
     "tool-problem",  # A tool is missing, clashes, or failed to load.
-    "tracked-link",  # A link that git tracks was taken out of an agent's folder.
+    "tracked-link",  # A link that git tracks was taken away, or leads to an ignored folder.
     "trust-lapsed",  # A skill changed, so its tools need trusting again.
     "unfinished-change",  # A command was cut short, and not all of it could be put back.
     "unlocked",  # A skill has left the lock, but its folder was kept.

@@ -8,13 +8,14 @@ from typing import TypeVar
 
 from skillctl.base.errors import SkillError
 from skillctl.base.hints import rerun
-from skillctl.base.report import some
-from skillctl.base.results import Result, fields_of
+from skillctl.base.report import short_path, some
+from skillctl.base.results import Result, StoreResult, fields_of
 from skillctl.cli.output import Output
 from skillctl.store.layout import DEFAULT_NAME
 from skillctl.store.store import Store
 
 R = TypeVar("R", bound=Result)
+S = TypeVar("S", bound=StoreResult)
 FAILED = 1
 WRONG_USAGE = 2
 CHECK_FAILED = 3
@@ -60,12 +61,13 @@ class Session:
         if not self.out.ask(question):
             raise SkillError("cancelled", otherwise, f"To go ahead, run {rerun('--yes')}.")
 
-    def hint_at_global_store(self) -> None:
-        """Call this when a store turns out to have no skills with a source."""
-        from skillctl.store.lookup import is_in_global_store
-
-        if not self.folder and is_in_global_store(self.store):
-            self.out.hint("For the skills in ~/.skills, add -g.")
+    def fall_back(self) -> None:
+        """Take the per-user store if the project has none. A script has to say -g."""
+        is_watched = self.out.is_terminal and not self.out.as_json
+        if is_watched and self.global_store() and not self.store.root.exists():
+            self.out.note(("There is no .skills here, so this is about ~/.skills.", "dim"))
+            self.per_user = True
+            del self.store
 
     def global_store(self) -> Store | None:
         """Give the per-user store, if it is another one and no store was asked for."""
@@ -92,6 +94,17 @@ class Session:
         if not self.out.as_json:
             render(result)
         self.conclude(result)
+
+    def present_stores(self, result: S, render: Callable[[S], object]) -> None:
+        """Present a result that may be of several stores: each under its path, with its hints."""
+
+        def render_all(_: S) -> None:
+            for each in result.stores:
+                self.out.line((short_path(str(each.path)), "bold"))
+                with self.store.beside(Path(str(each.path))).in_hand():
+                    render(each)
+
+        self.present(result, render_all if result.stores else render)
 
     def conclude(self, result: Result) -> None:
         for error in result.errors[:-1]:

@@ -108,7 +108,7 @@ def test_a_slip_is_answered_with_what_was_meant(typed, said):
 @posix_only
 def test_only_a_terminal_gets_headings(tagged):
     cli("install", "acme/kit@a")
-    drawn = on_terminal("status", env={"NO_COLOR": "1"})[1]
+    drawn = on_terminal("status", "a", env={"NO_COLOR": "1"})[1]
     assert drawn.splitlines()[0].split() == ["Skill", "State", "Source"]
     assert cli("status").out.split()[:2] == ["a", "clean"]
 

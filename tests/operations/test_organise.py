@@ -68,7 +68,8 @@ def test_an_invalid_new_name_is_refused(name):
     "command", ["remove", "archive", "show", "tree", "export", "copy", "unarchive"]
 )
 def test_a_name_is_never_a_path(command, name):
-    assert refusal(command, name)["code"] == "invalid-name"
+    is_read_as_folder = command == "export" and os.path.isdir(name)
+    assert refusal(command, name)["code"] == ("no-skills" if is_read_as_folder else "invalid-name")
 
 
 def test_a_taken_or_wrong_name_changes_nothing():

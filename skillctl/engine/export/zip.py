@@ -1,5 +1,6 @@
 """Which of a skill's files may leave the machine, and the zip that holds them."""
 
+import io
 import os
 import stat
 import zipfile
@@ -11,11 +12,12 @@ from typing import IO, NamedTuple
 from skillctl.agents.records import FOREIGN, read_records
 from skillctl.base import report, system
 from skillctl.base.errors import UNAVAILABLE, SkillError, ignoring
-from skillctl.base.filetree.disk import is_within
+from skillctl.base.filetree.disk import is_within, read_tree
 from skillctl.base.filetree.nodes import (
     Node,
     Tree,
     WithMode,
+    can_fork,
     is_below,
     join,
     outermost,
@@ -23,22 +25,25 @@ from skillctl.base.filetree.nodes import (
     with_executable,
     without,
 )
+from skillctl.base.filetree.symlinks import is_link
 from skillctl.base.hints import command, quoted
 from skillctl.base.ignored import (
     is_desktop_junk,
     is_junk,
     never_checked,
 )
-from skillctl.base.names import is_inner_path, plugin_of
+from skillctl.base.names import is_inner_path
+from skillctl.base.parallel import parallel_map
 from skillctl.base.results import Problem
 from skillctl.engine.guarded_fetcher import fetcher_for
 from skillctl.engine.upstream.locked import locked_tree
 from skillctl.formats.plugin import is_plugin
-from skillctl.rules.audit import audit_skill
+from skillctl.rules.audit import embedded_keys
 from skillctl.rules.validate import check_scripts
 from skillctl.sources.archive import EXPORT_MARK
 from skillctl.sources.folder import folder_source
 from skillctl.sources.git.worktree import git_output, paths_in
+from skillctl.store.content_cache import Question, open_content_cache
 from skillctl.store.files import stored_tree
 from skillctl.store.holdings import holdings, outline
 from skillctl.store.lookup import (
@@ -47,14 +52,16 @@ from skillctl.store.lookup import (
     entry_of,
     find_archive,
     find_skills,
+    folder_meant,
     live_entry,
+    own_skills,
     parts_of,
     warn_if_unsynced,
 )
 from skillctl.store.policy import policy_of
 from skillctl.store.records import read_placed
 from skillctl.store.revoked import digests_of_entry, digests_of_files, revoked_skills
-from skillctl.store.scan import read_skill
+from skillctl.store.scan import Scanner, StoredSkill, recalling
 from skillctl.store.skill_files import SkillFiles
 from skillctl.store.store import Store
 
@@ -69,7 +76,16 @@ class Packable(NamedTuple):
     left_out: list[str]
     warnings: list[str]
     found: Found
-    is_included: Callable[[str], bool]
+    # Its header, or why that cannot be read.
+    reading: StoredSkill | Problem
+    # The paths that go along though they are private or hold a key, by how they were typed.
+    included: dict[str, list[str]]
+    is_named: bool = False
+    # Whether the tree is all of the store's folder of that name, and nothing else.
+    is_as_stored: bool = False
+
+    def is_included(self, path: str) -> bool:
+        return any(is_below(path, each) for paths in self.included.values() for each in paths)
 
 
 def gather(
@@ -79,20 +95,21 @@ def gather(
 
     `include` has the paths that go along though they are private or hold a key.
     """
+    if names is None and not archived:
+        names = own_skills(store) or None
     is_unsynced = names is None and not archived and warn_if_unsynced(store)
     if names is not None and archived:
         chosen = list(dict.fromkeys(find_archive(store, name) for name in names))
     elif names is not None:
         chosen = [
-            part for each in find_skills(store, names, inner=True) for part in _parts(store, each)
+            part
+            for each in find_skills(store, names, inner=True, paths=True)
+            for part in _parts(store, each)
         ]
     elif archived:
         chosen = archives(store)
     else:
-        held = holdings(store)
-        folders = {n: at for n, at in held.folders.items() if plugin_of(n) not in held.plugins}
-        folders |= {name: name for name in held.plugins}
-        chosen = [Found(name, at, store.root / at) for name, at in folders.items()]
+        chosen = [Found(n, at, store.root / at) for n, at in holdings(store).whole().items()]
     if not chosen:
         message = f"{store.root} has no skills{store.whitelist.scope}"
         hint = f"Run {command('sync')}." if is_unsynced else f"See {command('list')}."
@@ -100,15 +117,26 @@ def gather(
     plain = [found.name for found in chosen]
     # Two archives of one skill are told apart by their ids.
     repeated = len(set(plain)) < len(plain)
-    packer = _Packer(store, include)
-    packables = [
-        packer.pack(f, f.folder.name if repeated or f.is_inner else f.name) for f in chosen
-    ]
-    packer.check_included()
-    return sorted(_unless_revoked(store, packables, bool(names)), key=lambda each: each.name)
+    # To name a library is not to name each of its skills.
+    libraries = {folder_meant(store, each) for each in names or ()}
+    named: dict[str, Found] = {}
+    for found in chosen:
+        name = found.folder.name if (repeated and archived) or ":" in found.name else found.name
+        if named.setdefault(name, found) != found:
+            message = f"two of the skills are called {name}"
+            raise SkillError("ambiguous-name", message, "Take them one by one.")
+    with recalling(Scanner(store)) as scanner:
+        packer = _Packer(store, include, scanner)
+        skills = list(parallel_map(lambda name: packer.pack(named[name], name), sorted(named)))
+    if unused := set(include).difference(*(each.included for each in skills)):
+        message = f"--include names '{min(unused)}', which is in none of the skills"
+        raise SkillError("not-found", message, "Give a path from the skill's folder.")
+    if names:
+        skills = [e._replace(is_named=libraries.isdisjoint(e.found.folder.parents)) for e in skills]
+    return _unless_revoked(store, skills)
 
 
-def _unless_revoked(store: Store, skills: list[Packable], are_named: bool) -> list[Packable]:
+def _unless_revoked(store: Store, skills: list[Packable]) -> list[Packable]:
     policy = policy_of(store)
     if not policy.revokes:
         return skills
@@ -119,7 +147,7 @@ def _unless_revoked(store: Store, skills: list[Packable], are_named: bool) -> li
         refusal = stored.get(key) or policy.revocation(skill.name, digests)
         if refusal is None:
             kept.append(skill)
-        elif are_named or len(skills) == 1:
+        elif skill.is_named or len(skills) == 1:
             raise refusal
         else:
             report.warn("revoked", f"skipped {skill.name}: {refusal.message}")
@@ -128,14 +156,28 @@ def _unless_revoked(store: Store, skills: list[Packable], are_named: bool) -> li
     return kept
 
 
-def refuse_keys(skills: list[Packable]) -> None:
-    """Refuse to ship a key, unless the user has included its file."""
+def _faults_in(_: str, tree: Tree) -> tuple[list[tuple[str, int, str]], list[str]]:
+    keys = [(each.file, each.line, each.message) for each in embedded_keys(tree)]
+    return keys, [each.message for each in check_scripts(tree)]
+
+
+_FAULTS = Question.of("packing", _faults_in)
+
+
+def screen(store: Store, skills: list[Packable]) -> None:
+    """Refuse to ship a key, unless its file is included. Missing scripts join the warnings."""
+    whole = [each.name for each in skills if each.is_as_stored]
+    with open_content_cache(store) as cache:
+        cache.prepare(whole, lambda _: [_FAULTS])
+        known = {name: cache.recall(name, _FAULTS) for name in whole}
     holders = []
     for skill in skills:
-        for each in audit_skill(without(skill.tree, skill.is_included), "high"):
-            if each.rule == "embedded-key":
-                holders.append(f"{skill.name}/{each.file}")
-                report.warn("embedded-key", f"{holders[-1]}:{each.line}: {each.message}")
+        keys, scripts = known.get(skill.name) or _faults_in(skill.name, skill.tree)
+        skill.warnings.extend(scripts)
+        for file, line, message in keys:
+            if not skill.is_included(file):
+                holders.append(f"{skill.name}/{file}")
+                report.warn("embedded-key", f"{holders[-1]}:{line}: {message}")
     if files := list(dict.fromkeys(holders)):
         flags = " ".join(f"--include {quoted(each)}" for each in files)
         raise SkillError(
@@ -151,57 +193,54 @@ def _parts(store: Store, found: Found) -> list[Found]:
 
 
 class _Packer:
-    def __init__(self, store: Store, include: Sequence[str]) -> None:
+    def __init__(self, store: Store, include: Sequence[str], scanner: Scanner) -> None:
         self._store, self._files = store, SkillFiles(store)
-        self._include, self._unused = include, set(include)
+        self._include, self._scanner = include, scanner
 
     def pack(self, found: Found, name: str) -> Packable:
         store, folder = self._store, found.folder
-        reading = read_skill(str(folder), name).result
+        reading = self._scanner.read(name, str(folder)).result
         if isinstance(reading, Problem) and not folder.is_dir():
             message = f"cannot pack {name}: {reading.message}"
             raise SkillError("invalid-skill", message, reading.hint)
-        is_included = self._inclusion_test(folder, name)
-        is_output, left_out = _outputs_in(store, folder), []
+        included = {typed: at for typed in self._include if (at := _paths_in(folder, name, typed))}
+        skill = Packable(name, {}, [], [], found, reading, included)
+        # A real folder in the store cannot hold the store, which saves resolving it many times.
+        is_plain = folder.parent == store.root and not is_link(folder)
+        is_output, left_out = None if is_plain else _outputs_in(store, folder), []
 
         def skip(path: str) -> bool:
             is_machines = is_junk(path) or never_checked(path) or is_desktop_junk(path)
-            if is_skipped := is_machines or is_output(path):
+            if is_skipped := is_machines or bool(is_output and is_output(path)):
                 left_out.append(path)
             return is_skipped
 
-        every_file = stored_tree(store, folder, skip)
+        every_file = read_tree(folder, skip) if is_plain else stored_tree(store, folder, skip)
         caches, is_private = (
             self._files.split(folder, every_file).caches,
             self._files.privacy(folder),
         )
         withheld = {p for p in every_file if p and (p in caches or is_private(p))}
-        included = [path for path in every_file if is_included(path)]
-        withheld -= {each for path in included for each in (path, *parents(path))}
+        kept = filter(skill.is_included, every_file)
+        withheld -= {each for path in kept for each in (path, *parents(path))}
         # A link to a private file then leads nowhere, and is left out too.
         tree, warnings = folder_source(folder, without(every_file, withheld.__contains__)).load("")
         if system.IS_WINDOWS:
             tree = _with_executables(store, found, tree)
         if isinstance(reading, Problem) and not is_plugin(tree):
             warnings.append(f"it will not install, because {reading.message}")
-        return Packable(name, tree, outermost([*left_out, *withheld]), warnings, found, is_included)
+        left_out = outermost([*left_out, *withheld])
+        is_whole = is_plain and name == folder.name and not (left_out or included)
+        return skill._replace(
+            tree=tree, left_out=left_out, warnings=warnings, is_as_stored=is_whole
+        )
 
-    def _inclusion_test(self, folder: Path, name: str) -> Callable[[str], bool]:
-        """Read each path as one in the skill, as one after its name, and as one on the disk."""
-        paths = []
-        for typed in self._include:
-            inner = Path(typed).as_posix()
-            on_disk = Path(system.path_from(folder, typed)).as_posix()
-            for path in filter(is_inner_path, (inner, inner.removeprefix(f"{name}/"), on_disk)):
-                if os.path.lexists(folder / path):
-                    paths.append(path)
-                    self._unused.discard(typed)
-        return lambda path: any(is_below(path, each) for each in paths)
 
-    def check_included(self) -> None:
-        if self._unused:
-            message = f"--include names '{min(self._unused)}', which is in none of the skills"
-            raise SkillError("not-found", message, "Give a path from the skill's folder.")
+def _paths_in(folder: Path, name: str, typed: str) -> list[str]:
+    """Read a path as one in the skill, as one after its name, and as one on the disk."""
+    inner, on_disk = Path(typed).as_posix(), Path(system.path_from(folder, typed)).as_posix()
+    paths = filter(is_inner_path, (inner, inner.removeprefix(f"{name}/"), on_disk))
+    return [path for path in paths if os.path.lexists(folder / path)]
 
 
 def _outputs_in(store: Store, folder: Path) -> Callable[[str], bool]:
@@ -234,13 +273,27 @@ def _is_export(path: Path, name: str) -> bool:
 
 def write_zip(file: IO[bytes], trees: dict[str, Tree], comment: bytes = b"") -> None:
     """Write each tree under its key. Dates, order and umask leave no trace."""
+    entries = []
+    pieces = parallel_map(_compressed, list(trees.items()), lambda each: can_fork(each[1]))
+    for content, listed in pieces:
+        for entry in listed:
+            entry.header_offset += file.tell()
+        entries += listed
+        file.write(content)
     with zipfile.ZipFile(file, "w") as archive:
         archive.comment = comment
-        for folder, tree in trees.items():
-            filled = {parent for path in tree for parent in parents(path)}
-            for path, node in sorted(tree.items()):
-                if path not in filled:
-                    _add(archive, join(folder, path), node)
+        archive.filelist = entries
+
+
+def _compressed(item: tuple[str, Tree]) -> tuple[bytes, list[zipfile.ZipInfo]]:
+    """Give one tree's part of a zip, and its rows for the directory at the zip's end."""
+    (folder, tree), piece = item, io.BytesIO()
+    filled = {parent for path in tree for parent in parents(path)}
+    with zipfile.ZipFile(piece, "w") as archive:
+        for path, node in sorted(tree.items()):
+            if path not in filled:
+                _add(archive, join(folder, path), node)
+        return piece.getvalue(), archive.infolist()
 
 
 def _add(archive: zipfile.ZipFile, name: str, node: Node) -> None:
@@ -269,8 +322,6 @@ def report_packing(skills: list[Packable]) -> list[str]:
     for skill in skills:
         for warning in skill.warnings:
             report.warn("odd-content", f"{skill.name}: {warning}")
-        for finding in check_scripts(skill.tree):
-            report.warn("odd-content", f"{skill.name}: {finding.message}")
     return left_out
 
 

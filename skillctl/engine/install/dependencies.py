@@ -7,7 +7,7 @@ from skillctl.base import report
 from skillctl.base.errors import SkillError, os_errors
 from skillctl.base.filetree.hashes import digest
 from skillctl.base.hints import command
-from skillctl.base.results import Record, Skipped
+from skillctl.base.results import Record, Skipped, internal
 from skillctl.engine.install.place import (
     PreparedSkill,
     check_name_is_free,
@@ -45,6 +45,7 @@ class InstalledSkill(Record):
     required_by: Sequence[str] = ()
     # Only for a skill from a zip that names its origin: the source that it now follows.
     origin: str | None = None
+    tag: str | None = internal(default=None)
 
 
 class PlannedDependencies(NamedTuple):
@@ -235,27 +236,4 @@ def conclude(plan: Plan, asked: list[SkillNeeds], brought: PlannedDependencies) 
         # Its warning has said why installing it will not do.
         if status.name in refused:
             status.pick = None
-    _warn_of_names(plan, all_needs, unmet)
     return unmet
-
-
-def _warn_of_names(plan: Plan, all_needs: list[SkillNeeds], unmet: list[NeedStatus]) -> None:
-    """Say so if a skill is not called after its folder in the source, and a link expects that."""
-    arrived = {each.name for each in plan.arrivals.values()}
-    present = {*arrived, *plan.store.every_folder()}
-    new = arrived - plan.before.lock.skills.keys()
-    moves = {
-        old: each.name
-        for each in all_needs
-        if each.name in new and each.location and (old := each.location.folder.rpartition("/")[2])
-        if old not in present
-    }
-    if not moves:
-        return
-    from skillctl.engine.needs.dependents import warn_of_links
-
-    # The links of the skills that have just been read are known, and need no second reading.
-    known = {name: set[str]() for name in arrived}
-    for status in unmet:
-        known.setdefault(status.skill, set()).add(status.need.path)
-    warn_of_links(plan.store, moves, known)
