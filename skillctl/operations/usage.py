@@ -104,11 +104,11 @@ def usage(
         chosen = {each.name for each in find_skills(store, typed, inner=True)}
         skills = [each for each in skills if is_among(each.name, chosen)]
     tally = _Tally(store, view.skills, start)
-    linked = set(Audience(store).agents)
     for agent in READABLE_AGENTS:
         if not asked or agent in asked:
             tally.read(agent)
     audience = Audience(store)
+    linked = set(audience.agents)
     listed = {each.name for each in view.skills if not audience.on_demand or audience.of(each.name)}
     rows = tally.rows(skills, listed)
     offered = [each for each, row in zip(skills, rows, strict=True) if row.tokens.standing]

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from skillctl.base import report
 from skillctl.base.errors import UNREADABLE, SkillError, ignoring
@@ -24,10 +24,8 @@ from skillctl.formats.header import SKILL_MD, main_file
 from skillctl.formats.plugin import CLAUDE_MANIFEST
 from skillctl.store.holdings import holdings, outline, skill_folders_in
 from skillctl.store.layout import ARCHIVED, DEFAULT_NAME, LOCK
+from skillctl.store.lockfile import Entry, read_lock
 from skillctl.store.store import Store
-
-if TYPE_CHECKING:
-    from skillctl.store.lockfile import Entry, Lock
 
 _ARCHIVE_ID = re.compile(r"(.+)-[0-9a-f]{8}")
 
@@ -73,7 +71,7 @@ def find_skill(store: Store, typed: str, *, or_locked: bool = False) -> Found:
     path = store.root / typed
     if (is_link(path) or path.is_dir()) and _is_spelled_so(store, typed):
         return Found(typed, typed, path)
-    locked = _read_lock(store.root / LOCK).skills
+    locked = read_lock(store.root / LOCK).skills
     known = store.skill_names(locked if or_locked else ())
     alike = [name for name in known if fold(name) == fold(typed)]
     if alike:
@@ -204,7 +202,7 @@ def find_skills(
     selectors = Selectors(store.root)
     held = holdings(store).folders
     chosen = [each.name for each in found]
-    known = store.skill_names(_read_lock(store.root / LOCK).skills, held, chosen)
+    known = store.skill_names(read_lock(store.root / LOCK).skills, held, chosen)
     if inner and any(":" in each for each in exclusions):
         found = [part for each in found for part in parts_of(store, each)]
     if typos := selectors.unmatched(exclusions, known):
@@ -234,7 +232,7 @@ def _selected(store: Store, typed: str, or_locked: bool) -> list[Found]:
 
         selectors = Selectors(store.root)
         if not selectors.is_a_name(typed):
-            known = store.skill_names(_read_lock(store.root / LOCK).skills if or_locked else ())
+            known = store.skill_names(read_lock(store.root / LOCK).skills if or_locked else ())
             if names := selectors.pick([typed], known):
                 return [Found(name, name, store.root / name) for name in names]
             held = holdings(store).folders
@@ -284,14 +282,14 @@ def find_archive(store: Store, typed: str) -> Found:
     return matches[0]
 
 
-def entry_of(store: Store, found: Found) -> "Entry | None":
+def entry_of(store: Store, found: Found) -> Entry | None:
     if found.is_archived:
-        return next(iter(_read_lock(store.path_of(found.sidecar)).skills.values()), None)
+        return next(iter(read_lock(store.path_of(found.sidecar)).skills.values()), None)
     return None if found.is_outside else live_entry(store, found.name)
 
 
-def live_entry(store: Store, name: str) -> "Entry | None":
-    entries = _read_lock(store.root / LOCK).skills
+def live_entry(store: Store, name: str) -> Entry | None:
+    entries = read_lock(store.root / LOCK).skills
     return entries.get(name) or entries.get(top_of(name))
 
 
@@ -303,13 +301,6 @@ def _checked(typed: str) -> str:
             "invalid-name", f"'{typed}' is not a valid skill name", "Give a name, not a path."
         )
     return name
-
-
-def _read_lock(path: Path) -> "Lock":
-    """Read the lock. Its module is imported late, since finding a skill seldom needs it."""
-    from skillctl.store.lockfile import read_lock
-
-    return read_lock(path)
 
 
 def is_source(store: Store, typed: str) -> bool:
@@ -338,7 +329,7 @@ def warn_if_unsynced(store: Store) -> bool:
     if store.state.is_dir() or not (store.root / LOCK).is_file():
         return False
     with ignoring(*UNREADABLE):
-        locked = store.whitelist.keep(_read_lock(store.root / LOCK).skills)
+        locked = store.whitelist.keep(read_lock(store.root / LOCK).skills)
         if absent := [name for name in locked if not os.path.lexists(store.root / name)]:
             message = f"in the lock, but not installed: {report.some(absent)}"
             report.warn("missing", f"{message}; run {store.command('sync')}")
