@@ -63,7 +63,7 @@ def run(
     limits = RunLimits(timeout, memory)
     store, name = holder_at(session.store, name)
     request = Request(name, script, arguments or (), grants, limits, packages or (), allow_builds)
-    result = runner.run_attached(Library(Layers(store)), request)
+    result = runner.run(Library(Layers(store)), request)
     session.status = result.returncode
     if result.files:
         session.out.note(f"Wrote {report.some(result.files)} in {result.work_dir}")

@@ -10,7 +10,6 @@ from skillctl.base import report
 from skillctl.base.filetree.nodes import Tree
 from skillctl.base.hints import command
 from skillctl.formats import markdown, yamltext
-from skillctl.formats.frontmatter import unix_lines
 from skillctl.formats.header import ROLE_JSON, SKILL_MD
 from skillctl.formats.model import Header
 from skillctl.rules.agent_rules import broken_rules
@@ -87,7 +86,5 @@ def why_others_skip(skill: Packed) -> Iterator[str]:
 def _not_text(tree: Tree) -> list[str]:
     """List the keys whose values are numbers or the like to a reader that types them."""
     document = markdown.parse(tree[SKILL_MD].read())
-    assert document.frontmatter is not None
-    block = document.source.text[document.frontmatter.start : document.frontmatter.end]
-    fields = yamltext.parse(unix_lines(block), typed=True)
+    fields = yamltext.parse(document.yaml, typed=True)
     return [key for key in ("name", "description") if not isinstance(fields.get(key), str)]
