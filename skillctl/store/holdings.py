@@ -1,4 +1,7 @@
-"""What a store holds: its skills, by name, wherever in it they lie."""
+"""What a store holds: its skills, by name, wherever in it they lie.
+
+The parsers are imported late: they are slow to load, and a warm `list` of plain skills needs none.
+"""
 
 import os
 from collections.abc import Collection
@@ -12,9 +15,7 @@ from skillctl.base.filetree.disk import StrPath, node_at
 from skillctl.base.filetree.nodes import Node, Tree, join
 from skillctl.base.ignored import never_searched
 from skillctl.base.names import plugin_of, top_of
-from skillctl.formats.header import SKILL_MD, main_file
 from skillctl.formats.model import HEADER_FILES
-from skillctl.formats.plugin import MANIFESTS, is_plugin, members_of
 from skillctl.store.store import Store
 
 
@@ -41,7 +42,10 @@ def holdings(store: Store, only: Collection[str] | None = None) -> Holdings:
     held, root, whitelist = Holdings({}, [], []), os.path.join(store.root, ""), store.whitelist
     for top in store.every_folder() if only is None else only:
         inside = {top: top}
-        if not os.path.exists(f"{root}{top}/{SKILL_MD}") and (tree := outline(root + top)):
+        if not os.path.exists(f"{root}{top}/SKILL.md") and (tree := outline(root + top)):
+            from skillctl.formats.header import main_file
+            from skillctl.formats.plugin import is_plugin, members_of
+
             held.paths.extend(join(top, path) for path in tree)
             if is_plugin(tree):
                 held.plugins.extend(whitelist.keep([top]))
@@ -58,6 +62,9 @@ def outline(folder: StrPath, whole: bool = False) -> Tree:
 
     With `whole`, the folder is searched even if it is a skill itself.
     """
+    from skillctl.formats.header import main_file
+    from skillctl.formats.plugin import MANIFESTS
+
     top, tree = os.path.realpath(folder), Tree()
     for parent, folders, files in os.walk(top):
         inner = parent[len(top) + 1 :].replace(os.sep, "/")
@@ -75,6 +82,8 @@ def outline(folder: StrPath, whole: bool = False) -> Tree:
 
 
 def skill_folders_in(outlined: Tree) -> list[str]:
+    from skillctl.formats.header import main_file
+
     split = (path.rpartition("/") for path in outlined)
     return list(dict.fromkeys(folder for folder, _, name in split if main_file([name])))
 
@@ -89,20 +98,22 @@ def _grouped(top: str, tree: Tree, taken: Collection[str]) -> dict[str, str]:
 
 def why_no_skill(folder: str) -> SkillError | None:
     """Explain a folder that is no skill because it holds some."""
+    from skillctl.formats.plugin import is_plugin, members_of
+
     tree, name = outline(folder), os.path.basename(folder)
     if is_plugin(tree):
         skills = report.some([f"{name}:{each}" for each in members_of(tree)], 3)
         return SkillError("invalid-skill", "it is a plugin", f"Name one of its skills: {skills}.")
     if (inner := skill_folders_in(tree)) and "" not in inner:
-        message = (
-            f"it has no {SKILL_MD}, and the skills below it do not count: {report.some(inner)}"
-        )
+        message = f"it has no SKILL.md, and the skills below it do not count: {report.some(inner)}"
         return SkillError("invalid-skill", message, "Move each up, to a folder of its own.")
     return None
 
 
 def plugin_folder(name: str, folder: str) -> str | None:
     """Find the folder of the plugin that a skill is from."""
+    from skillctl.formats.plugin import MANIFESTS
+
     above = Path(folder).parents if plugin_of(name) else ()
     named = (each for each in above if each.name == plugin_of(name))
     return next((str(e) for e in named if any((e / m).exists() for m in MANIFESTS)), None)

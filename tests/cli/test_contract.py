@@ -286,3 +286,13 @@ def test_help_has_none_of_typers_shorthand():
     assert "Usage: skillctl run [OPTIONS] NAME SCRIPT" in text
     assert "Default: 600." in " ".join(text.split())
     assert "x>=" not in text
+
+
+def test_a_warm_list_of_plain_skills_loads_no_parser():
+    cli("new", "a")
+    program = "import sys; from skillctl.cli.main import run; run(['list', '--json'])"
+    program += "; sys.exit('skillctl.formats.header' in sys.modules)"
+    # A stamp is only believed once the clock has moved on.
+    time.sleep(0.05)
+    statuses = [subprocess.run([sys.executable, "-c", program]).returncode for _ in range(2)]
+    assert statuses[-1] == 0
