@@ -58,7 +58,6 @@ def link(
         selectors.insert(0, "*")
 
     def fill(plan: Plan) -> Plan:
-        plan.needs_links = True
         if store.skill_names(plan.lock.skills) or "*" not in selectors:
             find_skills(store, selectors, or_locked=True, inner=True)
         for agent in ids:
@@ -73,7 +72,7 @@ def link(
             plan.set_config(f"on-demand/{agent}", is_on or None)
         return plan
 
-    plan = change(store, "link", fill, dry_run)
+    plan = change(store, "link", fill, dry_run, needs_links=True)
     modes = plan.lock.agents
     if not dry_run:
         warn_of_reach(store, linked=ids)
@@ -103,14 +102,13 @@ def unlink(store: Store, agents: Iterable[str], *, dry_run: bool = False) -> Unl
     typed = [one for each in as_list(agents) for one in each.split(",")]
 
     def fill(plan: Plan) -> list[str]:
-        plan.needs_links = True
         linked = plan.lock.agents
         ids = dict.fromkeys(each if each in linked else find_agent(each).id for each in typed)
         for agent in ids:
             plan.set_config(f"on-demand/{agent}", None)
         return [each for each in ids if linked.pop(each, None)]
 
-    unlinked = change(store, "unlink", fill, dry_run)
+    unlinked = change(store, "unlink", fill, dry_run, needs_links=True)
     if unlinked and store.skill_names() != store.every_folder():
         message = "hidden skills keep their links until a command runs without the whitelist"
         report.warn("not-whitelisted", message)
@@ -122,4 +120,5 @@ def unlink(store: Store, agents: Iterable[str], *, dry_run: bool = False) -> Unl
         if sharers := [each for each in remaining if store.agent_folder(each) in reads]:
             message = f"{agent} still sees the skills: it shares a folder with {sharers[0]}"
             report.warn("shared-folder", message)
-    return Unlinked(unlinked=[UnlinkedAgent(name=a, path=store.agent_path(a)) for a in unlinked])
+    paths = {agent: serving_path(store, agent, linked=()) for agent in unlinked}
+    return Unlinked(unlinked=[UnlinkedAgent(name=a, path=path) for a, path in paths.items()])

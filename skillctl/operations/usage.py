@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from skillctl.agents.audience import Audience, settings_of
-from skillctl.agents.detect import agents_in_use
 from skillctl.agents.view import AgentViews, SeenSkill
 from skillctl.base import userdirs
 from skillctl.base.errors import SkillError, ignoring
@@ -105,11 +104,11 @@ def usage(
         chosen = {each.name for each in find_skills(store, typed, inner=True)}
         skills = [each for each in skills if is_among(each.name, chosen)]
     tally = _Tally(store, view.skills, start)
-    linked = agents_in_use(store)
     for agent in READABLE_AGENTS:
         if not asked or agent in asked:
             tally.read(agent)
     audience = Audience(store)
+    linked = set(audience.agents)
     listed = {each.name for each in view.skills if not audience.on_demand or audience.of(each.name)}
     rows = tally.rows(skills, listed)
     offered = [each for each, row in zip(skills, rows, strict=True) if row.tokens.standing]
