@@ -93,6 +93,12 @@ def load_plugin(source: Source, plugin: Plugin, entry: Entry) -> tuple[Entry, Lo
     )
 
 
+def other_files(source: Source, plugin: Plugin) -> Tree:
+    entry = Entry("", None, plugin.folder, None, "", listing=listing_of(plugin))
+    tree = load_plugin(source, plugin, entry)[1].tree
+    return leave_out(tree, members_of(tree))
+
+
 class _Trimmed(Source):
     """A source whose folder lacks some others. What is left out is neither fetched nor counted."""
 

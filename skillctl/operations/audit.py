@@ -1,10 +1,12 @@
 """audit: what a reviewer would want to see in skills."""
 
+from pathlib import Path
+
 from skillctl.base.names import StrPaths, as_paths
 from skillctl.engine.guarded_fetcher import fetcher_for
 from skillctl.engine.health.examine import Checked, problems_of
 from skillctl.engine.health.project import open_project
-from skillctl.engine.health.targets import Target, find_targets, nothing_to_check
+from skillctl.engine.health.targets import Target, find_targets, nothing_to_check, plugins_in
 from skillctl.formats.model import Severity
 from skillctl.formats.plugin import is_plugin
 from skillctl.rules.audit import is_at_least
@@ -19,7 +21,11 @@ def audit(store: Store, targets: StrPaths = (), *, fail_on: Severity = "high") -
 
     def check() -> Checked:
         found = find_targets(store, fetcher, typed)
-        with open_project(store, "audit", ("audit",), found) as project:
+        plugins = (e for each in typed for e in plugins_in(store, fetcher, each))
+        # One that is a skill, or lies inside one, is audited with that.
+        seen = {Path(each.path) for each in found}
+        rest = [e for e in plugins if seen.isdisjoint((Path(e.path), *Path(e.path).parents))]
+        with open_project(store, "audit", ("audit",), found + rest) as project:
             findings = problems_of(project)
         # Any folder is audited, but that nothing is wrong with it says nothing of a skill.
         if not findings and not any(map(_holds_a_skill, found)):

@@ -46,7 +46,8 @@ def check(
 
     check_store = partial(_check, allow_modified=allow_modified, fix=fix, dry_run=dry_run)
     if recursive:
-        return in_every_store(store, check_store, Verdicts(problems=[], checked=0, fixed=[]))
+        empty = Verdicts(problems=[], checked=0, fixed=[], approved=[])
+        return in_every_store(store, check_store, empty)
     result = check_store(store)
     if left_out := [short_path(each.root) for each in nested_stores(store)]:
         message = f"other stores were left out: {report.some(left_out, 3)}"

@@ -140,7 +140,7 @@ def test_a_check_of_nothing_says_so():
     write(".", skills("a"))
     assert "nope" in data("validate", "--dir", "nope", status=1)["error"]["message"]
     (warning,) = data("status", "--check", "--dir", "nope")["warnings"]
-    assert "`.`" in warning["message"] and "nope" in warning["message"]
+    assert warning["message"] == "nope does not exist"
     assert found("--dir", "nope", status=3) == [("error", "no-store", None)]
 
 

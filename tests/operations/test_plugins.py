@@ -603,3 +603,14 @@ def test_serve_offers_a_plugins_skills_by_the_skills_extension(kit):
         assert alpha["uri"].endswith("/alpha/SKILL.md")
         assert ask("skills/get", uri=alpha["uri"])["skill"] == alpha
         assert ask("resources/read", uri=alpha["uri"])["contents"][0]["text"] == skill_md("alpha")
+
+
+@pytest.mark.parametrize("target", ["o/kit", "o/kit@kit", "clone", "./clone/"])
+def test_an_audit_of_a_source_shows_what_its_plugin_runs(repo, target):
+    write("clone", KIT)
+    findings = data("audit", target, status=3)["findings"]
+    assert [(each["rule"], each["file"]) for each in findings] == [
+        ("runs-unasked", "hooks/hooks.json"),
+        ("hooks", "hooks/start.sh"),
+    ]
+    assert data("audit", "o/kit@alpha")["findings"] == []

@@ -445,7 +445,7 @@ def merged_notes(base, mine, theirs, *flags, file="notes.md", status=0):
 def test_appended_lines_follow_upstreams_text(base, mine, theirs, merged):
     notes, said = merged_notes(base, mine, theirs)
     assert notes == merged
-    assert [line for line in said.splitlines() if "will fail on a" not in line] == []
+    assert [line for line in said.splitlines() if "will fail: a has edits" not in line] == []
 
 
 @pytest.mark.parametrize(

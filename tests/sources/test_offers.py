@@ -93,7 +93,8 @@ def test_fixtures_are_skipped_unless_asked_for(github, under):
     github("o/r", skills("real") | skills("bad", under=under))
     result = data("install", "o/r")
     assert (names(), paths(result["skipped"])) == (["real"], [f"{under}/bad"])
-    for way in (["o/r", "--all"], ["o/r", "-s", "bad"], ["o/r", "-s", "b*"], [f"o/r/{under}"]):
+    assert names("install", "o/r", "--all", "--dry-run", key="installed") == []
+    for way in (["o/r", "-s", "bad"], ["o/r", "-s", "b*"], [f"o/r/{under}"]):
         assert names("install", *way, "--dry-run", key="installed") == ["bad"]
 
 

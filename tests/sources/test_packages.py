@@ -41,7 +41,7 @@ def test_a_python_package_is_locked_by_name_and_version_and_nothing_runs():
     assert names("install", "python:web.kit", key="installed") == ["routes"]
     entry = list(lock()["skills"]["routes"].values())
     assert entry[:4] == ["python:web-kit", "1.0", "web_kit/.agents/skills/routes", None]
-    assert lock()["version"] == 1
+    assert lock()["version"] == 4
     assert not Path("ran").exists()
 
 

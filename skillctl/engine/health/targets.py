@@ -13,7 +13,7 @@ from skillctl.base.errors import SkillError, ignoring
 from skillctl.base.filetree.delete import is_leftover
 from skillctl.base.filetree.disk import StrPath, is_within, read_tree
 from skillctl.base.filetree.hashes import digest
-from skillctl.base.filetree.nodes import Tree, can_fork, join, without
+from skillctl.base.filetree.nodes import Tree, can_fork, is_below, join, without
 from skillctl.base.filetree.symlinks import is_link
 from skillctl.base.hints import command
 from skillctl.base.ignored import is_unshareable, never_checked, never_searched
@@ -28,6 +28,7 @@ from skillctl.sources import skill_folders
 from skillctl.sources.fetcher import Fetcher
 from skillctl.sources.folder import folder_source
 from skillctl.sources.git.worktree import git_ignored_in
+from skillctl.sources.marketplace.manifests import read_plugins
 from skillctl.sources.source import Source
 from skillctl.store.agents import known_agents
 from skillctl.store.files import skills_at, stored_tree
@@ -135,6 +136,22 @@ def _targets(store: Store, fetcher: Fetcher, typed: str) -> Iterator[Target]:
                 partial(_load, opened.source, each.folder),
                 False,
             )
+
+
+def plugins_in(store: Store, fetcher: Fetcher, typed: str) -> Iterator[Target]:
+    """Give what a source's plugins hold beside their skills."""
+    from skillctl.engine.plugin import other_files
+
+    path = os.path.abspath(os.path.expanduser(typed))
+    is_in_a_skill = os.path.isfile(path) and _holder(Path(path))
+    if means_stored_skills(store, typed) or is_in_a_skill or is_within(path, store.root):
+        return
+    spec, source = open_typed(store, fetcher, path if os.path.isdir(path) else typed)
+    for each in read_plugins(source).here:
+        is_meant = is_below(each.folder, spec.path) and spec.skill in (None, each.name)
+        if is_meant and each.other_parts(source):
+            place = join(path if os.path.isdir(path) else spec.location, each.folder)
+            yield Target(each.name, place, partial(other_files, source, each), on_disk=False)
 
 
 def _holder(file: Path) -> Path | None:

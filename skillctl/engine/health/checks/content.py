@@ -81,11 +81,12 @@ def _barred_from(project: Project, target: Target) -> list[Severity]:
 
 
 def _with_way_out(project: Project, fact: Fact) -> Fact:
-    if fact.kind == "barred" and project.context_of(fact).standing == "approved":
-        return fact._replace(
-            code="policy", hint="An approval lifts only the policy in its own file."
-        )
-    return fact._replace(hint=f"{fact.hint} {command('approve', str(fact.skill))} accepts it.")
+    if project.context_of(fact).standing != "approved":
+        return fact._replace(hint=f"{fact.hint} {command('approve', str(fact.skill))} accepts it.")
+    if fact.kind == "barred":
+        hint = "An approval lifts only the policy in its own file."
+        return fact._replace(code="policy", hint=hint)
+    return fact
 
 
 def fact_of(project: Project, target: Target, finding: Finding, kind: str) -> Fact:
