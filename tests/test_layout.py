@@ -78,8 +78,8 @@ def test_only_one_module_spells_a_command():
     spelled = re.compile(rf"`skillctl |^skillctl ({'|'.join(COMMANDS)})\b|^skillctl $")
     help_texts = {id(each.value) for _, each in nodes(ast.Expr)} | {
         id(inner)
-        for _, each in nodes(ast.keyword)
-        if each.arg == "help"
+        for _, each in nodes(ast.Call)
+        if getattr(each.func, "id", "") in ("argument", "option", "flag")
         for inner in ast.walk(each)
     }
     found = {

@@ -27,6 +27,7 @@ from skillctl.cli.command_table import (
     STREAMING,
 )
 from skillctl.cli.options import SELECTORS
+from skillctl.cli.parameters import flag, option, repeated
 from skillctl.cli.session import Session, wrong_usage
 
 # A shell sets this to ask for completions, or for the script that asks.
@@ -38,36 +39,13 @@ _ABOUT = (
 _EXAMPLES = "skillctl install anthropics/skills@pdf"
 _SHARED_FLAGS = ("--dir", "--global", "-g", "--whitelist", "--json", "--verbose", "-v")
 _SETTINGS = {"help_option_names": ["-h", "--help"]}
-
-
-def _shared_options(
-    context: typer.Context,
-    folder: Annotated[
-        str | None,
-        typer.Option("--dir", metavar="DIR", help="Keep skills in DIR instead of .skills."),
-    ] = None,
-    per_user: Annotated[bool, typer.Option("--global", "-g", help="Use ~/.skills.")] = False,
-    whitelist: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--whitelist", metavar="A,B", help="See only these skills, and hide the rest."
-        ),
-    ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
-    verbose: Annotated[
-        bool, typer.Option("--verbose", "-v", help="Log each step, and shorten no list.")
-    ] = False,
-) -> Session:
-    session: Session = context.obj
-    session.folder = folder
-    session.per_user = per_user
-    session.whitelist = ",".join(whitelist) if whitelist else None
-    session.out.as_json = as_json
-    session.out.verbose |= verbose
-    return session
-
-
-SHARED = inspect.signature(_shared_options).parameters
+_SHARED = (
+    option("--dir DIR", "Keep skills in DIR instead of .skills.", name="folder"),
+    flag("--global -g", "Use ~/.skills.", name="per_user"),
+    repeated("--whitelist A,B", "See only these skills, and hide the rest."),
+    flag("--json", "Print one JSON object."),
+    flag("--verbose -v", "Log each step, and shorten no list."),
+)
 
 
 def before_dashes(arguments: Sequence[str]) -> Sequence[str]:
@@ -109,7 +87,7 @@ class _Command(TyperCommand):
         for parameter in self.get_params(ctx):
             record = parameter.get_help_record(ctx)
             title = "Options" if parameter.param_type_name == "option" else "Arguments"
-            if parameter.name in (*SHARED, "help"):
+            if parameter.name == "help" or parameter.opts[0] in _SHARED_FLAGS:
                 title = "Options of every command"
             if record:
                 spelled = str(parameter.metavar) if title == "Arguments" else record[0]
@@ -137,28 +115,34 @@ def _write_examples(formatter: Any, examples: str) -> None:
 
 
 def load_command(name: str) -> Any:
-    """Make a command from its function, whose first parameter gives way to the shared options."""
+    """Make a command from its function, with its own parameters and the shared ones."""
     module_name, _, function_name = COMMANDS[name].partition(":")
     module = import_module(f"skillctl.cli.commands.{module_name}")
     function: Callable[..., None] = getattr(module, function_name)
 
-    def callback(**values: Any) -> None:
-        shared = {key: values.pop(key) for key in SHARED if key in values}
-        session = _shared_options(**shared)
+    def callback(context: typer.Context, **values: Any) -> None:
+        session: Session = context.obj
+        for each in context.command.params:
+            if values[str(each.name)] != each.default:
+                session.flags_given.update(each.opts)
+        session.folder = values.pop("folder")
+        session.per_user = values.pop("per_user")
+        whitelist = values.pop("whitelist")
+        session.whitelist = ",".join(whitelist) if whitelist else None
+        session.out.as_json = values.pop("json", False)
+        session.out.verbose |= values.pop("verbose")
         session.out.dry_run = values.get("dry_run", False)
         # A closed pipe means that its reader has seen enough, as `head` does.
         with suppress(BrokenPipeError), acting_on(session.store_flags):
-            writes_a_prompt = name == "prompt" and values["file"]
-            stays = writes_a_prompt or any(map(values.get, KEEP_TO_THE_PROJECT))
-            if name in FALL_BACK and not stays:
+            if name in FALL_BACK and not any(map(values.get, KEEP_TO_THE_PROJECT)):
                 session.fall_back()
             if name in NEED_A_STORE | READ_A_STORE:
                 session.check_folder(is_needed=name in NEED_A_STORE)
             function(session, **values)
 
-    own = list(inspect.signature(function).parameters.values())[1:]
-    shared = [p for key, p in SHARED.items() if key != "as_json" or name not in STREAMING]
-    parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in (*own, *shared)]
+    context = inspect.signature(callback).parameters["context"]
+    shared = [each for each in _SHARED if each.name != "json" or name not in STREAMING]
+    parameters = [context, *getattr(function, "parameters", ()), *shared]
     callback.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     about, _, examples = (inspect.getdoc(function) or "").partition("\n\nExamples:\n")
     if aliases := [alias for alias, meant in ALIASES.items() if meant == name]:

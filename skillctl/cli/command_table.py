@@ -83,7 +83,7 @@ FALL_BACK |= {"history", "usage", "doctor", "check", "validate", "audit", "promp
 FALL_BACK |= {"export", "tools", "update"}
 # Not with these parameters, which make a command write, or ask about the project or given paths.
 KEEP_TO_THE_PROJECT = {"fix", "install", "save", "interactive", "agent", "recursive", "targets"}
-KEEP_TO_THE_PROJECT |= {"for_model", "prune"}
+KEEP_TO_THE_PROJECT |= {"for_model", "prune", "write"}
 
 # The overview describes these, in the order of a first day. It only names the rest.
 EVERYDAY = ["find", "show", "install", "link", "list", "tree", "update", "sync", "doctor"]

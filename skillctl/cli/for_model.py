@@ -4,7 +4,6 @@ Users let a model run these commands unasked, with any arguments, so none may wi
 """
 
 import re
-from collections.abc import Mapping
 
 from skillctl.agents.on_demand import OPENING, is_on_demand
 from skillctl.base.hints import command
@@ -16,8 +15,8 @@ from skillctl.store.layers import Layers
 from skillctl.store.store import Store
 
 
-def search(session: Session, query: str, flags: Mapping[str, object]) -> None:
-    library = _library(session, flags)
+def search(session: Session, query: str) -> None:
+    library = _library(session)
     # Takes up the headers that the last run read.
     library.layers.recalled_view()
     lines = [SkillActions(library).perform({"action": "search", "query": query})]
@@ -28,8 +27,8 @@ def search(session: Session, query: str, flags: Mapping[str, object]) -> None:
     _print(session, lines)
 
 
-def show(session: Session, name: str, file: str | None, flags: Mapping[str, object]) -> None:
-    library = _library(session, flags)
+def show(session: Session, name: str, file: str | None) -> None:
+    library = _library(session)
     path, part = re.split(r":(?=\d+-\d+$)|$", file or "", maxsplit=1)
     call = {"action": "read" if path else "load", "skill_name": name, "path": path, "lines": part}
     lines = [SkillActions(library).perform(call)]
@@ -41,9 +40,8 @@ def show(session: Session, name: str, file: str | None, flags: Mapping[str, obje
     _print(session, lines)
 
 
-def _library(session: Session, flags: Mapping[str, object]) -> Library:
-    refused = [flag for flag, value in {**flags, "--whitelist": session.whitelist}.items() if value]
-    if refused:
+def _library(session: Session) -> Library:
+    if refused := session.given("--in --tag --semantic --limit --archived --raw --whitelist"):
         raise wrong_usage(f"--for-model does not go with {refused[0]}", "Leave that out.")
     # Or any folder, the archives included, would pass for a store of installed skills.
     if (session.folder or session.per_user) and not is_on_demand(session.store):

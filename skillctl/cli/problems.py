@@ -6,10 +6,8 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from copy import copy
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 from urllib.parse import quote
-
-import typer
 
 from skillctl.base.hints import command
 from skillctl.base.report import count, short_path
@@ -17,6 +15,7 @@ from skillctl.base.results import Problem
 from skillctl.base.userdirs import git_root, key_for
 from skillctl.base.version import __version__
 from skillctl.cli.output import Output
+from skillctl.cli.parameters import option
 from skillctl.cli.render import commonest
 from skillctl.cli.session import R, Session
 from skillctl.formats.header import SKILL_MD
@@ -37,9 +36,7 @@ _LEVELS = {
 # GitHub reads 7.0 and above as high, and 4.0 and above as medium.
 _SECURITY_SEVERITIES = {"high": "8.0", "medium": "5.0", "low": "2.0"}
 Form = Literal["text", "json", "sarif", "github"]
-Format = Annotated[
-    Form, typer.Option("--format", metavar="FORMAT", help="text, json, sarif or github.")
-]
+FORMAT = option("--format FORMAT", "text, json, sarif or github.", Form, "text", name="form")
 _LONGEST_COMMAND = 400
 _STYLES = {"error": "red", "warning": "yellow", "note": "dim"}
 

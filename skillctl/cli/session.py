@@ -1,7 +1,7 @@
 """What every command is handed: the store, the output, and the exit status to set."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
@@ -29,10 +29,13 @@ class Session:
         self.folder: str | None = None
         self.per_user = False
         self.whitelist: str | None = None
+        # Every spelling of each flag that is not at its default.
+        self.flags_given: set[str] = set()
 
     @cached_property
     def store(self) -> Store:
-        self.warn_of_unused({"-g": self.per_user and self.folder}, "beside --dir")
+        if self.folder:
+            self.warn_of_unused("-g", "beside --dir")
         store = Store.locate(self.folder, self.whitelist, per_user=self.per_user)
         if store.has_lagging_links and not self.out.dry_run:
             from skillctl.engine.transaction import finish_links
@@ -51,9 +54,13 @@ class Session:
                 raise SkillError("not-found", message, "Check its spelling, or leave out --dir.")
             self.out.warn("not-checked", message)
 
-    def warn_of_unused(self, flags: Mapping[str, object], why: str) -> None:
+    def given(self, flags: str) -> list[str]:
+        """Pick those of some flags, such as "--as -e", that were given."""
+        return [flag for flag in flags.split() if flag in self.flags_given]
+
+    def warn_of_unused(self, flags: str, why: str) -> None:
         """Name the flags that were given and can have no effect."""
-        if given := [flag for flag, value in flags.items() if value]:
+        if given := self.given(flags):
             self.out.warn("unused-flag", f"{' and '.join(given)} can have no effect {why}")
 
     def confirm(self, question: str, otherwise: str) -> None:

@@ -286,3 +286,7 @@ def test_help_has_none_of_typers_shorthand():
     assert "Usage: skillctl run [OPTIONS] NAME SCRIPT" in text
     assert "Default: 600." in " ".join(text.split())
     assert "x>=" not in text
+
+
+def test_an_empty_whitelist_flag_hides_every_skill(stocked):
+    assert names("list", "--whitelist", "") == []

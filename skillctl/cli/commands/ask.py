@@ -1,35 +1,25 @@
 import sys
 from contextlib import redirect_stdout
 from functools import partial
-from typing import Annotated
-
-import typer
+from typing import Any
 
 from skillctl.base import report
-from skillctl.cli.options import Budget, SceneName, skill_argument
+from skillctl.cli.options import BUDGET, SCENE, skill_argument
+from skillctl.cli.parameters import flag, option, takes
 from skillctl.cli.session import Session, wrong_usage
 from skillctl.formats.encoding import decode
 from skillctl.runtime import dispatch as operation
 
 
-def ask(
-    session: Session,
-    words: Annotated[
-        list[str], skill_argument("[NAME] TASK...", "A skill, and what it should do; - is stdin.")
-    ],
-    auto: Annotated[bool, typer.Option("--auto", help="Pick the best skill for the task.")] = False,
-    backend: Annotated[
-        str | None,
-        typer.Option(
-            "--backend", metavar="NAME", help="Such as claude or openai; by default ollama."
-        ),
-    ] = None,
-    model: Annotated[
-        str | None, typer.Option("--model", metavar="NAME", help="A model of that backend.")
-    ] = None,
-    scene: SceneName = None,
-    budget: Budget = None,
-) -> None:
+@takes(
+    skill_argument("words", "[NAME] TASK...", "A skill, and what it should do; - is stdin."),
+    flag("--auto", "Pick the best skill for the task."),
+    option("--backend NAME", "Such as claude or openai; by default ollama."),
+    option("--model NAME", "A model of that backend."),
+    SCENE,
+    BUDGET,
+)
+def ask(session: Session, words: list[str], auto: bool, **flags: Any) -> None:
     """Ask a model to do a task with one skill's instructions.
 
     Your own or a trusted skill may name its tools, its model and its backend, the service that runs
@@ -52,12 +42,9 @@ def ask(
             session.store,
             None if auto else words[0],
             task,
-            backend=backend,
-            model=model,
-            scene=scene,
-            budget=budget,
             on_text=show,
             _on_chosen=lambda name: out.note((f"Asking {name}", "dim")),
+            **flags,
         )
     # The answer was shown as it came.
     session.present(result, lambda _: None)

@@ -1,28 +1,21 @@
 from pathlib import Path
-from typing import Annotated, Literal
-
-import typer
+from typing import Any, Literal
 
 from skillctl.base.report import count, short_path
-from skillctl.cli.options import DryRun
+from skillctl.cli.options import DRY_RUN
+from skillctl.cli.parameters import argument, flag, takes
 from skillctl.cli.session import Session
 from skillctl.cli.terminal import human_size
 from skillctl.operations import cache as operation
 
 
-def cache(
-    session: Session,
-    action: Annotated[
-        Literal["dir", "clean"],
-        typer.Argument(metavar="dir|clean", help="Print where it is, or empty it."),
-    ],
-    workspaces: Annotated[
-        bool,
-        typer.Option("--workspaces", help="Instead, delete the folders of old conversations."),
-    ] = False,
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="Delete them without asking.")] = False,
-    dry_run: DryRun = False,
-) -> None:
+@takes(
+    argument("action", "dir|clean", "Print where it is, or empty it.", Literal["dir", "clean"]),
+    flag("--workspaces", "Instead, delete the folders of old conversations."),
+    flag("--yes -y", "Delete them without asking."),
+    DRY_RUN,
+)
+def cache(session: Session, workspaces: bool, yes: bool, **flags: Any) -> None:
     """Show where downloads are cached, or empty that cache.
 
     A conversation's folder holds the files that a model's scripts made. --workspaces deletes those
@@ -41,7 +34,7 @@ def cache(
         top = short_path(next(iter(sizes)).parent)
         out.line(f"These folders in {top} hold what scripts made:")
         out.table([[folder.name, human_size(size)] for folder, size in sizes.items()], indent="  ")
-        if not (yes or dry_run):
+        if not (yes or out.dry_run):
             session.confirm("Delete them for good?", "nothing was deleted")
 
     def render(result: operation.Cache) -> None:
@@ -53,7 +46,5 @@ def cache(
         else:
             out.did("Freed", "free", human_size(result.freed))
 
-    result = operation.cache(
-        session.store, action, workspaces=workspaces, dry_run=dry_run, _announce=announce
-    )
+    result = operation.cache(session.store, workspaces=workspaces, _announce=announce, **flags)
     session.present(result, render)

@@ -1,16 +1,15 @@
 from collections.abc import Iterable
 from functools import partial
-from typing import TYPE_CHECKING, Annotated
-
-import typer
+from typing import TYPE_CHECKING, Any
 
 from skillctl.base.report import count, short_path
 from skillctl.base.results import Problem
-from skillctl.cli.options import DryRun, ExactNames, Recursive
+from skillctl.cli.options import DRY_RUN, EXACT_NAMES, RECURSIVE
 from skillctl.cli.output import Output
+from skillctl.cli.parameters import flag, option, takes
 from skillctl.cli.problems import (
+    FORMAT,
     Form,
-    Format,
     annotation,
     choose_format,
     present_problems,
@@ -31,18 +30,14 @@ _LINES_FOR_WARNINGS = 12
 _MOST_ANNOTATIONS = 10
 
 
-def check(
-    session: Session,
-    allow_modified: Annotated[
-        bool, typer.Option("--allow-modified", help="Accept edited skills.")
-    ] = False,
-    fix: Annotated[
-        bool, typer.Option("--fix", help="Mend links, lock conflicts and your own skills' headers.")
-    ] = False,
-    recursive: Recursive = False,
-    form: Format = "text",
-    dry_run: DryRun = False,
-) -> None:
+@takes(
+    flag("--allow-modified", "Accept edited skills."),
+    flag("--fix", "Mend links, lock conflicts and your own skills' headers."),
+    RECURSIVE,
+    FORMAT,
+    DRY_RUN,
+)
+def check(session: Session, form: Form, **flags: Any) -> None:
     """Check that the skills are intact and valid; for CI.
 
     Run it in CI: it covers `status --check`, `validate` and `audit`.
@@ -58,9 +53,7 @@ def check(
     from skillctl.operations import check as operation
 
     choose_format(session.out, form)
-    result = operation.check(
-        session.store, allow_modified=allow_modified, fix=fix, recursive=recursive, dry_run=dry_run
-    )
+    result = operation.check(session.store, **flags)
     # Code scanning would make an alert of each note.
     problems = [each for each in result.problems if each.severity != "note"]
     present_problems(session, result, problems, form, partial(_render, session.out, form))
@@ -112,17 +105,10 @@ def _fitting(warnings: Iterable[Problem]) -> list[Problem]:
     return kept
 
 
-def approve(
-    session: Session,
-    names: ExactNames,
-    digest: Annotated[
-        str | None,
-        typer.Option(
-            "--digest", metavar="DIGEST", help="Approve the version that the policy refused."
-        ),
-    ] = None,
-    dry_run: DryRun = False,
-) -> None:
+@takes(
+    EXACT_NAMES, option("--digest DIGEST", "Approve the version that the policy refused."), DRY_RUN
+)
+def approve(session: Session, names: list[str], digest: str | None, dry_run: bool) -> None:
     """Have `check` accept a skill's audit findings and edits.
 
     A hash of its files goes in skillctl.toml, and `skillctl check` then passes it. Any change to

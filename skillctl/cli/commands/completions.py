@@ -1,21 +1,17 @@
 import io
 import os
 from contextlib import redirect_stdout, suppress
-from typing import Annotated, Literal
-
-import typer
+from typing import Literal
 
 from skillctl.cli.app import COMPLETION_VARIABLE, build_app
+from skillctl.cli.parameters import argument, takes
 from skillctl.cli.session import Session
 
+_SHELLS = Literal["bash", "zsh", "fish", "powershell"]
 
-def completions(
-    session: Session,
-    shell: Annotated[
-        Literal["bash", "zsh", "fish", "powershell"],
-        typer.Argument(metavar="SHELL", help="bash, zsh, fish or powershell."),
-    ],
-) -> None:
+
+@takes(argument("shell", "SHELL", "bash, zsh, fish or powershell.", _SHELLS))
+def completions(session: Session, shell: str) -> None:
     """Print the script that completes commands and skill names.
 
     Examples:

@@ -1,10 +1,9 @@
-from typing import Annotated
-
-import typer
+from typing import Any
 
 from skillctl.base.report import some
-from skillctl.cli.options import AllowBuilds, DryRun, With, skill_argument
+from skillctl.cli.options import ALLOW_BUILDS, DRY_RUN, WITH, skill_argument
 from skillctl.cli.output import Output
+from skillctl.cli.parameters import flag, repeated, takes
 from skillctl.cli.render import kind_of, mention_siblings
 from skillctl.cli.session import Session
 from skillctl.cli.terminal import columns, one_line, tree_branch, width_of
@@ -17,29 +16,16 @@ _MOST_OPTIONAL = 8
 _DEEPEST_INDENT = 400
 
 
-def deps(
-    session: Session,
-    names: Annotated[
-        list[str] | None, skill_argument("[NAME]...", "Skills or sources; by default all.")
-    ] = None,
-    install: Annotated[
-        bool,
-        typer.Option(
-            "--install", help="Install their declared Python packages for `skillctl run`."
-        ),
-    ] = False,
-    packages: With = None,
-    without: Annotated[
-        list[str] | None,
-        typer.Option("--without", metavar="PACKAGE", help="Drop a package that --with added."),
-    ] = None,
-    save: Annotated[
-        bool,
-        typer.Option("--save", help="Keep the added packages in skillctl.toml, for your team."),
-    ] = False,
-    allow_builds: AllowBuilds = False,
-    dry_run: DryRun = False,
-) -> None:
+@takes(
+    skill_argument("names", "[NAME]...", "Skills or sources; by default all."),
+    flag("--install", "Install their declared Python packages for `skillctl run`."),
+    WITH,
+    repeated("--without PACKAGE", "Drop a package that --with added."),
+    flag("--save", "Keep the added packages in skillctl.toml, for your team."),
+    ALLOW_BUILDS,
+    DRY_RUN,
+)
+def deps(session: Session, install: bool, **flags: Any) -> None:
     """Show what skills need, and what is missing.
 
     A skill may need other skills, files, programs, variables and Python packages. skillctl finds
@@ -55,17 +41,9 @@ def deps(
         skillctl deps pdf --install --with pypdf --save
         skillctl deps anthropics/skills@xlsx
     """
-    session.warn_of_unused({"--allow-builds": allow_builds and not install}, "without --install")
-    result = operation.deps(
-        session.store,
-        names or (),
-        install=install,
-        packages=packages or (),
-        without=without or (),
-        allow_builds=allow_builds,
-        save=save,
-        dry_run=dry_run,
-    )
+    if not install:
+        session.warn_of_unused("--allow-builds", "without --install")
+    result = operation.deps(session.store, install=install, **flags)
     session.present(result, lambda _: _render(session.out, result, install))
 
 

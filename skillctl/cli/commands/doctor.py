@@ -1,28 +1,22 @@
 from functools import partial
-from typing import Annotated
-
-import typer
 
 from skillctl.base.hints import arguments_for, command
 from skillctl.base.report import some
 from skillctl.cli.commands.list import STATE_STYLES, hint_at_others
-from skillctl.cli.options import DryRun, skill_argument
+from skillctl.cli.options import DRY_RUN, skill_argument
 from skillctl.cli.output import Output
+from skillctl.cli.parameters import flag, takes
 from skillctl.cli.problems import render_problem, summaries
 from skillctl.cli.session import Session
 from skillctl.operations import doctor as operation
 
 
-def doctor(
-    session: Session,
-    name: Annotated[
-        str | None, skill_argument("[NAME]", "One skill, to see what each agent makes of it.")
-    ] = None,
-    fix: Annotated[
-        bool, typer.Option("--fix", help="Mend the links, and merge a lock that has conflicts.")
-    ] = False,
-    dry_run: DryRun = False,
-) -> None:
+@takes(
+    skill_argument("name", "[NAME]", "One skill, to see what each agent makes of it."),
+    flag("--fix", "Mend the links, and merge a lock that has conflicts."),
+    DRY_RUN,
+)
+def doctor(session: Session, name: str | None, fix: bool, dry_run: bool) -> None:
     """Explain why an agent cannot see a skill.
 
     Run it on your own machine when a skill does not show up; CI runs `check`.

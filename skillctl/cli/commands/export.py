@@ -1,58 +1,44 @@
 import sys
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, Literal
-
-import typer
+from typing import TYPE_CHECKING, Any, Literal
 
 from skillctl.base.hints import command, plain_command
 from skillctl.base.report import count, short_path
 from skillctl.cli.options import (
-    Archived,
-    Bundle,
-    DryRun,
-    Force,
-    Include,
-    NamesOrAll,
+    ARCHIVED,
+    BUNDLE,
+    DRY_RUN,
+    FORCE,
+    INCLUDE,
+    NAMES_OR_ALL,
     skill_argument,
 )
 from skillctl.cli.output import Output
+from skillctl.cli.parameters import argument, flag, option, takes
 from skillctl.cli.session import Session, wrong_usage
 
 if TYPE_CHECKING:
     from skillctl.operations.export import Exported
 
 
-def export(
-    session: Session,
-    names: Annotated[
-        list[str] | None, skill_argument("[NAME|PATH]...", "Skills or folders.")
-    ] = None,
-    everything: Annotated[bool, typer.Option("--all", help="Take every skill.")] = False,
-    archived: Archived = False,
-    bundle: Bundle = False,
-    origin: Annotated[
-        bool,
-        typer.Option(
-            "--origin",
-            help="Record each skill's source, so that it still gets updates after `import`.",
-        ),
-    ] = False,
-    output: Annotated[
-        str | None,
-        typer.Option("--output", "-o", metavar="PATH", help="A file, a folder, or - for stdout."),
-    ] = None,
-    target: Annotated[
-        Literal["claude", "kode"] | None,
-        typer.Option(
-            "--for",
-            metavar="claude|kode",
-            help="Lay the zip out for claude.ai, or for KODE, an SDK for building agents.",
-        ),
-    ] = None,
-    include: Include = None,
-    force: Force = False,
-    dry_run: DryRun = False,
-) -> None:
+@takes(
+    skill_argument("names", "[NAME|PATH]...", "Skills or folders."),
+    flag("--all", "Take every skill."),
+    ARCHIVED,
+    BUNDLE,
+    flag("--origin", "Record each skill's source, so that it still gets updates after `import`."),
+    option("--output -o PATH", "A file, a folder, or - for stdout."),
+    option(
+        "--for claude|kode",
+        "Lay the zip out for claude.ai, or for KODE, an SDK for building agents.",
+        Literal["claude", "kode"],
+        name="target",
+    ),
+    INCLUDE,
+    FORCE,
+    DRY_RUN,
+)
+def export(session: Session, names: list[str], all: bool, output: str | None, **flags: Any) -> None:
     """Pack skills into one zip.
 
     It is ./NAME.zip by default, or ./skills.zip for several. Private files, tools' caches and
@@ -67,22 +53,12 @@ def export(
     from skillctl.operations import export as operation
 
     out = session.out
-    if bool(names) == everything:
+    if bool(names) == all:
         raise wrong_usage("export takes either names or --all", f"Try {command('export NAME')}.")
     if output == "-" and (out.as_json or out.is_terminal):
         raise wrong_usage("-o - writes a zip to stdout", "Pipe or redirect it, without --json.")
-    result = operation.export(
-        session.store,
-        names or None,
-        output=sys.stdout.buffer if output == "-" else output or ".",
-        archived=archived,
-        bundle=bundle,
-        origin=origin,
-        include=include or (),
-        target=target,
-        force=force,
-        dry_run=dry_run,
-    )
+    destination = sys.stdout.buffer if output == "-" else output or "."
+    result = operation.export(session.store, names or None, output=destination, **flags)
     session.present(result, partial(_render, out))
 
 
@@ -93,29 +69,20 @@ def _render(out: Output, result: "Exported") -> None:
         out.did("Exported", "export", f"{what} to {short_path(result.path)}")
 
 
-def publish(
-    session: Session,
-    site: Annotated[str, typer.Argument(metavar="DIR", help="The folder to write it to.")],
-    names: NamesOrAll = None,
-    marketplace: Annotated[
-        bool,
-        typer.Option("--marketplace", help="Write a plugin marketplace, for a git repository."),
-    ] = False,
-    name: Annotated[
-        str | None,
-        typer.Option("--name", metavar="NAME", help="The marketplace's; by default the folder's."),
-    ] = None,
-    include: Include = None,
-    prune: Annotated[
-        bool,
-        typer.Option(
-            "--prune/--keep",
-            help="Delete earlier versions, or keep them so that `sync` can still restore them.",
-        ),
-    ] = False,
-    force: Force = False,
-    dry_run: DryRun = False,
-) -> None:
+@takes(
+    argument("site", "DIR", "The folder to write it to."),
+    NAMES_OR_ALL,
+    flag("--marketplace", "Write a plugin marketplace, for a git repository."),
+    option("--name NAME", "The marketplace's; by default the folder's."),
+    INCLUDE,
+    flag(
+        "--prune/--keep",
+        "Delete earlier versions, or keep them so that `sync` can still restore them.",
+    ),
+    FORCE,
+    DRY_RUN,
+)
+def publish(session: Session, site: str, names: list[str], marketplace: bool, **flags: Any) -> None:
     """Write your skills as a static website, or a marketplace, to install from.
 
     A site holds an index, a front page with a search box, and a page and a zip for
@@ -129,18 +96,9 @@ def publish(
     """
     from skillctl.operations import publish as operation
 
-    session.warn_of_unused({"--prune": prune and marketplace}, "with --marketplace")
-    result = operation.publish(
-        session.store,
-        site,
-        names or (),
-        marketplace=marketplace,
-        name=name,
-        include=include or (),
-        prune=prune,
-        force=force,
-        dry_run=dry_run,
-    )
+    if marketplace:
+        session.warn_of_unused("--prune", "with --marketplace")
+    result = operation.publish(session.store, site, names, marketplace=marketplace, **flags)
 
     def render(result: operation.Published) -> None:
         what = count(len(result.published), "skill")
@@ -152,7 +110,7 @@ def publish(
         elif not names and site in (each.name for each in result.published):
             publish = command("publish", "site", site)
             session.out.hint(f"The first argument is a folder. For one skill, run {publish}.")
-        elif not dry_run:
+        elif not session.out.dry_run:
             install = plain_command("install URL")
             session.out.hint(f"Put that folder on the web; others then run {install}.")
 

@@ -1,13 +1,12 @@
 import sys
 from functools import partial
-from typing import TYPE_CHECKING, Annotated
-
-import typer
+from typing import TYPE_CHECKING, Any
 
 from skillctl.base.hints import command, quoted
 from skillctl.base.report import count, some
-from skillctl.cli.options import ForModel, Offline
+from skillctl.cli.options import FOR_MODEL, LIMIT, OFFLINE
 from skillctl.cli.output import Output
+from skillctl.cli.parameters import argument, flag, option, repeated, takes
 from skillctl.cli.session import Session, wrong_usage
 from skillctl.cli.terminal import is_interactive
 
@@ -18,33 +17,24 @@ _DEFAULT_LIMIT = 5
 _MOST_FROM_THE_DIRECTORY = 50
 
 
+@takes(
+    argument("words", "[WORDS]...", "A task, or some words."),
+    option("--limit -n N", "Show at most this many. Default: 5.", int, min=1),
+    repeated(
+        "--in SOURCE", "Search this source instead of the catalogs; repeatable.", name="sources"
+    ),
+    flag("--interactive -i", "Pick from the results, and install."),
+    flag("--directory", "Also ask skills.sh. Your query is sent to it."),
+    flag("--refresh", "Fetch the catalogs again now."),
+    OFFLINE,
+)
 def find(
     session: Session,
-    words: Annotated[
-        list[str] | None, typer.Argument(metavar="[WORDS]...", help="A task, or some words.")
-    ] = None,
-    limit: Annotated[
-        int | None,
-        typer.Option(
-            "--limit", "-n", min=1, metavar="N", help="Show at most this many. Default: 5."
-        ),
-    ] = None,
-    sources: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--in", metavar="SOURCE", help="Search this source instead of the catalogs; repeatable."
-        ),
-    ] = None,
-    interactive: Annotated[
-        bool, typer.Option("--interactive", "-i", help="Pick from the results, and install.")
-    ] = False,
-    directory: Annotated[
-        bool, typer.Option("--directory", help="Also ask skills.sh. Your query is sent to it.")
-    ] = False,
-    refresh: Annotated[
-        bool, typer.Option("--refresh", help="Fetch the catalogs again now.")
-    ] = False,
-    offline: Offline = False,
+    words: list[str],
+    limit: int | None,
+    interactive: bool,
+    directory: bool,
+    **flags: Any,
 ) -> None:
     """Find a skill for a task, installed or not.
 
@@ -59,24 +49,17 @@ def find(
     """
     from skillctl.operations import find as operation
 
-    query = " ".join(words or ()).strip()
+    query = " ".join(words).strip()
     if not query and (directory or not interactive):
         hint = f"Try {command('find spreadsheets')}, or browse with -i."
         raise wrong_usage("say what to find", hint)
     if interactive and not is_interactive():
         raise wrong_usage("-i needs a terminal", "Leave it out, and install a result's argument.")
     everything = _MOST_FROM_THE_DIRECTORY if directory else sys.maxsize
-    result = operation.find(
-        session.store,
-        query,
-        limit=limit or (everything if interactive else _DEFAULT_LIMIT),
-        sources=sources or (),
-        refresh=refresh,
-        offline=offline,
-        directory=directory,
-    )
+    limit = limit or (everything if interactive else _DEFAULT_LIMIT)
+    result = operation.find(session.store, query, limit=limit, directory=directory, **flags)
     if interactive and result.results:
-        _pick_and_install(session, result.results, offline)
+        _pick_and_install(session, result.results, flags["offline"])
     else:
         session.present(result, partial(_render_found, session.out, directory))
         session.mention_global_skills(query)
@@ -105,7 +88,7 @@ def _render_found(out: Output, asked_directory: bool, result: "Finds") -> None:
 
 
 def _pick_and_install(session: Session, found: list["FoundSkill"], offline: bool) -> None:
-    from skillctl.cli.commands.install import install
+    from skillctl.cli.commands.install import install_from
     from skillctl.cli.picker import PickerRow, pick
 
     rows = [
@@ -113,27 +96,19 @@ def _pick_and_install(session: Session, found: list["FoundSkill"], offline: bool
         for each in found
     ]
     picked = [found[at] for at in pick(session.out, rows)]
-    install(session, [each.install for each in picked], everything=True, offline=offline)
+    install_from(session, [each.install for each in picked], all=True, offline=offline)
 
 
+@takes(
+    argument("query", "QUERY...", "A task, or some words."),
+    LIMIT.replace(default=_DEFAULT_LIMIT),
+    repeated("--tag TAG", "Only with this tag; repeatable.", name="tags"),
+    repeated("--in SOURCE", "Search this source instead; repeatable.", name="source"),
+    flag("--semantic", "Also match by meaning; needs the extra `semantic`."),
+    FOR_MODEL,
+)
 def search(
-    session: Session,
-    query: Annotated[list[str], typer.Argument(metavar="QUERY...", help="A task, or some words.")],
-    limit: Annotated[
-        int, typer.Option("--limit", "-n", min=1, metavar="N", help="Show at most this many.")
-    ] = _DEFAULT_LIMIT,
-    tags: Annotated[
-        list[str] | None,
-        typer.Option("--tag", metavar="TAG", help="Only with this tag; repeatable."),
-    ] = None,
-    source: Annotated[
-        list[str] | None,
-        typer.Option("--in", metavar="SOURCE", help="Search this source instead; repeatable."),
-    ] = None,
-    semantic: Annotated[
-        bool, typer.Option("--semantic", help="Also match by meaning; needs the extra `semantic`.")
-    ] = False,
-    for_model: ForModel = False,
+    session: Session, query: list[str], source: list[str], for_model: bool, **flags: Any
 ) -> None:
     """Search your installed skills for a task.
 
@@ -146,8 +121,7 @@ def search(
     if for_model:
         from skillctl.cli import for_model as answers
 
-        flags = {"--in": source, "--tag": tags, "--semantic": semantic}
-        answers.search(session, " ".join(query), flags | {"--limit": limit != _DEFAULT_LIMIT})
+        answers.search(session, " ".join(query))
         return
     from skillctl.operations import search as operation
 
@@ -157,7 +131,7 @@ def search(
         for match in result.results:
             terms = f"  matches {some(match.terms, 4)}" if match.terms else ""
             figures = f"  score {match.score:.2f}"
-            if source and len(source) > 1:
+            if len(source) > 1:
                 figures += f"  {match.source}"
             out.line((match.name, "bold"), (figures, "dim"), (terms, "cyan"))
             out.excerpt(match.description, indent="  ")
@@ -172,14 +146,7 @@ def search(
                 install = command("install", source[0], skill=first.name)
             out.hint(f"{install} installs the first.")
 
-    result = operation.search(
-        session.store,
-        " ".join(query),
-        limit=limit,
-        tags=tags or (),
-        source=source or None,
-        semantic=semantic,
-    )
+    result = operation.search(session.store, " ".join(query), source=source or None, **flags)
     session.present(result, render)
     if not source:
         session.mention_global_skills(" ".join(query))

@@ -1,28 +1,27 @@
 import sys
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, Any
-
-import typer
+from typing import TYPE_CHECKING, Any
 
 from skillctl.agents.detect import advice_to_link, linkable_agents
 from skillctl.base.hints import command
 from skillctl.base.report import count, short_path, some
 from skillctl.base.results import Skipped, fields_of
 from skillctl.cli.options import (
-    Approve,
-    As,
-    Bundle,
-    Copy,
-    DryRun,
-    FailOn,
-    Force,
-    NoDeps,
-    Offline,
-    Yes,
-    agent_option,
+    APPROVE,
+    AS,
+    BUNDLE,
+    COPY,
+    DRY_RUN,
+    FAIL_ON,
+    FORCE,
+    NO_DEPS,
+    OFFLINE,
+    YES,
+    agents_option,
 )
 from skillctl.cli.output import Output, Span
+from skillctl.cli.parameters import argument, flag, repeated, takes
 from skillctl.cli.render import mentioned_siblings, render_arrival, render_unmet_needs
 from skillctl.cli.session import Session, wrong_usage
 from skillctl.cli.terminal import is_interactive
@@ -39,64 +38,39 @@ if TYPE_CHECKING:
 _MOST_NAMES = 60
 
 
+@takes(
+    argument(
+        "sources",
+        "[SOURCE]...",
+        "user/repo[/path][@skill][#ref] on GitHub, a URL, a folder or a zip.",
+    ),
+    repeated("--skill -s NAME", "Pick by name, folder, plugin or glob; repeatable.", name="skills"),
+    repeated("--except NAME", "Leave out by name or glob; repeatable."),
+    flag("--all", "Take every skill, even if there are over 50."),
+    flag("--follow", "Have `update` also add the source's new skills, and remove those it drops."),
+    flag("--plugin", "Take a plugin whole, with its hooks, commands and servers."),
+    flag("--list -l", "List the source's skills; install nothing.", name="list_only"),
+    flag("--interactive -i", "Pick from a list."),
+    AS,
+    flag("--editable -e", "Link a local folder instead of copying it."),
+    agents_option("Also let this coding agent see the skills; repeatable."),
+    COPY,
+    NO_DEPS,
+    BUNDLE,
+    FAIL_ON,
+    APPROVE,
+    FORCE,
+    OFFLINE,
+    DRY_RUN,
+    YES,
+)
 def install(
     session: Session,
-    sources: Annotated[
-        list[str] | None,
-        typer.Argument(
-            metavar="[SOURCE]...",
-            help="user/repo[/path][@skill][#ref] on GitHub, a URL, a folder or a zip.",
-        ),
-    ] = None,
-    skills: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--skill",
-            "-s",
-            metavar="NAME",
-            help="Pick by name, folder, plugin or glob; repeatable.",
-        ),
-    ] = None,
-    excepted: Annotated[
-        list[str] | None,
-        typer.Option("--except", metavar="NAME", help="Leave out by name or glob; repeatable."),
-    ] = None,
-    everything: Annotated[
-        bool, typer.Option("--all", help="Take every skill, even if there are over 50.")
-    ] = False,
-    follow: Annotated[
-        bool,
-        typer.Option(
-            "--follow",
-            help="Have `update` also add the source's new skills, and remove those it drops.",
-        ),
-    ] = False,
-    plugin: Annotated[
-        bool,
-        typer.Option("--plugin", help="Take a plugin whole, with its hooks, commands and servers."),
-    ] = False,
-    list_only: Annotated[
-        bool, typer.Option("--list", "-l", help="List the source's skills; install nothing.")
-    ] = False,
-    interactive: Annotated[
-        bool, typer.Option("--interactive", "-i", help="Pick from a list.")
-    ] = False,
-    new_name: As = None,
-    editable: Annotated[
-        bool, typer.Option("--editable", "-e", help="Link a local folder instead of copying it.")
-    ] = False,
-    agents: Annotated[
-        list[str] | None, agent_option("Also let this coding agent see the skills; repeatable.")
-    ] = None,
-    copy: Copy = False,
-    no_deps: NoDeps = False,
-    bundle: Bundle = False,
-    fail_on: FailOn = None,
-    approve: Approve = False,
-    force: Force = False,
-    offline: Offline = False,
-    dry_run: DryRun = False,
-    yes: Yes = False,
+    sources: list[str],
+    list_only: bool,
+    interactive: bool,
+    yes: bool,
+    **flags: Any,
 ) -> None:
     """Install skills from git, the web, a folder or a zip.
 
@@ -114,71 +88,39 @@ def install(
     """
     out = session.out
     out.may_ask = not yes
-    if copy and not agents:
+    if flags["copy"] and not flags["agents"]:
         raise wrong_usage("--copy needs an agent", "Name one with --agent.")
-    if not (sources := expanded(sources or ())):
-        picks = (skills, excepted, everything, follow, plugin, list_only, interactive)
-        if any((*picks, bundle, new_name, editable, agents, force, approve)):
+    if not (sources := expanded(sources)):
+        picks = "-s --except --all --follow --plugin -l -i"
+        if session.given(f"{picks} --bundle --as -e -a -f --approve"):
             raise wrong_usage("those options need a source", f"Try {command('install SOURCE')}.")
         from skillctl.cli.commands.sync import sync
 
-        sync(session, fail_on=fail_on, offline=offline, dry_run=dry_run)
+        sync(session, **_only(flags, "fail_on", "offline", "dry_run"))
         return
     if interactive and not is_interactive():
         raise wrong_usage("-i needs a terminal", "Pick with --skill instead.")
     if list_only:
-        unused = {
-            "--as": new_name,
-            "-e": editable,
-            "-a": agents,
-            "-i": interactive,
-            "-f": force,
-            "--fail-on": fail_on,
-            "--approve": approve,
-            "--bundle": bundle,
-            "--no-deps": no_deps,
-            "--follow": follow,
-        }
+        unused = "--as -e -a -i -f --fail-on --approve --bundle --no-deps --follow"
         session.warn_of_unused(unused, "with --list")
-        offer = operation.offer(
-            session.store,
-            sources,
-            skills=skills or (),
-            except_=excepted or (),
-            all=everything,
-            plugin=plugin,
-            offline=offline,
-        )
+        chosen = _only(flags, "skills", "except_", "all", "plugin", "offline")
+        offer = operation.offer(session.store, sources, **chosen)
         session.present(offer, partial(_render_offer, out))
         if example := next((each.name for each in offer.plugins if each.source), None):
             out.hint(f"To fetch a plugin, name it, as in --skill {example}.")
         return
-    perform = partial(
-        operation.install,
-        session.store,
-        sources,
-        skills=skills or (),
-        except_=excepted or (),
-        all=everything,
-        follow=follow,
-        plugin=plugin,
-        no_deps=no_deps,
-        bundle=bundle,
-        name=new_name,
-        editable=editable,
-        agents=agents or (),
-        copy=copy,
-        fail_on=fail_on,
-        approve=approve,
-        force=force,
-        offline=offline,
-        dry_run=dry_run,
-        _choose=partial(_pick, out) if interactive else None,
-    )
-    result = _present(session, perform)
-    if not no_deps:
-        options = {"bundle": bundle, "editable": editable, "fail_on": fail_on, "offline": offline}
+    install_from(session, sources, _choose=partial(_pick, out) if interactive else None, **flags)
+
+
+def install_from(session: Session, sources: list[str], **flags: Any) -> None:
+    result = _present(session, partial(operation.install, session.store, sources, **flags))
+    if not flags.get("no_deps"):
+        options = _only(flags, "bundle", "editable", "fail_on", "offline")
         offer_mentioned(session, result.needs, **options)
+
+
+def _only(flags: dict[str, Any], *names: str) -> dict[str, Any]:
+    return {name: value for name, value in flags.items() if name in names}
 
 
 def offer_mentioned(session: Session, needs: Sequence[NeedStatus], **options: Any) -> None:
@@ -201,15 +143,10 @@ def _pick(out: Output, choices: list["Choice"]) -> list["Choice"]:
     return [choices[at] for at in pick(out, list(map(row, choices)))]
 
 
-def import_(
-    session: Session,
-    files: Annotated[list[str], typer.Argument(metavar="ZIP...", help="Archives, or - for stdin.")],
-    new_name: As = None,
-    fail_on: FailOn = None,
-    approve: Approve = False,
-    force: Force = False,
-    dry_run: DryRun = False,
-) -> None:
+@takes(
+    argument("files", "ZIP...", "Archives, or - for stdin."), AS, FAIL_ON, APPROVE, FORCE, DRY_RUN
+)
+def import_(session: Session, files: list[str], **flags: Any) -> None:
     """Install the skills in zip, .skill or tar.gz files.
 
     Examples:
@@ -224,18 +161,7 @@ def import_(
     inputs: list[Input] = [
         sys.stdin.buffer if f == "-" else f for f in dict.fromkeys(expanded(files))
     ]
-    _present(
-        session,
-        lambda: import_(
-            session.store,
-            inputs,
-            name=new_name,
-            fail_on=fail_on,
-            approve=approve,
-            force=force,
-            dry_run=dry_run,
-        ),
-    )
+    _present(session, partial(import_, session.store, inputs, **flags))
 
 
 def _present(session: Session, perform: Callable[[], Installed]) -> Installed:

@@ -1,44 +1,35 @@
-from typing import Annotated
-
-import typer
+from typing import Any
 
 from skillctl.base.report import short_path, some
 from skillctl.base.results import Named
-from skillctl.cli.options import Copy, DryRun, Names, complete_agent
+from skillctl.cli.options import COPY, DRY_RUN, NAMES, complete_agent
 from skillctl.cli.output import Output, Span
+from skillctl.cli.parameters import argument, flag, repeated, takes
 from skillctl.cli.session import Session
 
-Agents = Annotated[
-    list[str],
-    typer.Argument(
-        metavar="AGENT...",
-        help="Such as claude-code or codex; `skillctl agents` lists all.",
-        autocompletion=complete_agent,
+_AGENTS = argument(
+    "agents",
+    "AGENT...",
+    "Such as claude-code or codex; `skillctl agents` lists all.",
+    autocompletion=complete_agent,
+)
+
+
+@takes(
+    _AGENTS,
+    repeated(
+        "--only NAMES",
+        "Link only these names or globs. '!NAME' leaves some out, and '*' links all.",
     ),
-]
-
-
-def link(
-    session: Session,
-    agents: Agents,
-    only: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--only",
-            metavar="NAMES",
-            help="Link only these names or globs. '!NAME' leaves some out, and '*' links all.",
-        ),
-    ] = None,
-    on_demand: Annotated[
-        bool | None,
-        typer.Option(
-            "--on-demand/--no-on-demand",
-            help="List one small skill that finds those that --only leaves out, or else all.",
-        ),
-    ] = None,
-    copy: Copy = False,
-    dry_run: DryRun = False,
-) -> None:
+    flag(
+        "--on-demand/--no-on-demand",
+        "List one small skill that finds those that --only leaves out, or else all.",
+        default=None,
+    ),
+    COPY,
+    DRY_RUN,
+)
+def link(session: Session, agents: list[str], on_demand: bool | None = None, **flags: Any) -> None:
     """Let a coding agent see your skills.
 
     Each skill gets a link in the agent's own folder. The lock file records the agent, so the
@@ -62,13 +53,12 @@ def link(
             if on_demand and agent.permission:
                 session.out.text(agent.permission)
 
-    result = operation.link(
-        session.store, agents, only=only or (), on_demand=on_demand, copy=copy, dry_run=dry_run
-    )
+    result = operation.link(session.store, agents, on_demand=on_demand, **flags)
     session.present(result, render)
 
 
-def unlink(session: Session, agents: Agents, dry_run: DryRun = False) -> None:
+@takes(_AGENTS, DRY_RUN)
+def unlink(session: Session, agents: list[str], dry_run: bool) -> None:
     """Take skillctl's links out of agents' folders.
 
     Examples:
@@ -109,7 +99,8 @@ def agents(session: Session) -> None:
     session.present(operation.agents(session.store), render)
 
 
-def disable(session: Session, names: Names, dry_run: DryRun = False) -> None:
+@takes(NAMES, DRY_RUN)
+def disable(session: Session, names: list[str], dry_run: bool) -> None:
     """Hide skills from your agents, for you alone.
 
     They stay installed and are still updated. The lock and skillctl.toml do not change.
@@ -123,7 +114,8 @@ def disable(session: Session, names: Names, dry_run: DryRun = False) -> None:
     session.present(result, lambda _: _render_switched(session.out, "disable", result.disabled))
 
 
-def enable(session: Session, names: Names, dry_run: DryRun = False) -> None:
+@takes(NAMES, DRY_RUN)
+def enable(session: Session, names: list[str], dry_run: bool) -> None:
     """Let your agents see disabled skills again.
 
     Examples:

@@ -1,14 +1,12 @@
 import os
 from functools import partial
-from typing import Annotated
-
-import typer
 
 from skillctl.base.hints import command
 from skillctl.base.names import top_of
 from skillctl.base.report import count, short_path, some
-from skillctl.cli.options import Archived, agent_option
+from skillctl.cli.options import ARCHIVED, agent_option
 from skillctl.cli.output import Output, Span
+from skillctl.cli.parameters import flag, takes
 from skillctl.cli.session import Session
 from skillctl.operations import list as operation
 
@@ -21,19 +19,12 @@ STATE_STYLES = {
 }
 
 
-def list_(
-    session: Session,
-    archived: Archived = False,
-    tokens: Annotated[
-        bool,
-        typer.Option(
-            "--tokens", help="Estimate each skill's tokens: in every prompt, and when used."
-        ),
-    ] = False,
-    agent: Annotated[
-        str | None, agent_option("List all that this agent finds here, and what it makes of each.")
-    ] = None,
-) -> None:
+@takes(
+    ARCHIVED,
+    flag("--tokens", "Estimate each skill's tokens: in every prompt, and when used."),
+    agent_option("List all that this agent finds here, and what it makes of each."),
+)
+def list_(session: Session, archived: bool, tokens: bool, agent: str | None) -> None:
     """List your skills.
 
     If the variable SKILLS_PATH names more folders, their skills are listed too.

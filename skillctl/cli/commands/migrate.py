@@ -1,13 +1,15 @@
 from functools import partial
 
-from skillctl.cli.options import DryRun
+from skillctl.cli.options import DRY_RUN
 from skillctl.cli.output import Output
+from skillctl.cli.parameters import takes
 from skillctl.cli.render import origin_text
 from skillctl.cli.session import Session
 from skillctl.operations import migrate as operation
 
 
-def migrate(session: Session, dry_run: DryRun = False) -> None:
+@takes(DRY_RUN)
+def migrate(session: Session, dry_run: bool) -> None:
     """Adopt the skills that other tools installed.
 
     The skills in your agents' folders move into the store, and links take their places. Those that

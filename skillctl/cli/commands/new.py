@@ -1,41 +1,24 @@
 import os
-from typing import Annotated
-
-import typer
+from typing import Any
 
 from skillctl.base.hints import command
 from skillctl.base.report import short_path
-from skillctl.cli.options import DryRun
+from skillctl.cli.options import DRY_RUN
+from skillctl.cli.parameters import argument, flag, option, takes
 from skillctl.cli.session import Session
 from skillctl.operations import new as operation
 
 
+@takes(
+    argument("name", "NAME", "Lower-case letters, digits and hyphens."),
+    option("--description TEXT", "What it does, and when to use it."),
+    flag("--tools", "Add a tools.py, for Python functions that a model can call."),
+    flag("--role", "Make a role: a prompt with its own model, for `skillctl ask`."),
+    flag("--examples", "Add a file for example requests, for `test` and for search."),
+    DRY_RUN,
+)
 def new(
-    session: Session,
-    name: Annotated[
-        str, typer.Argument(metavar="NAME", help="Lower-case letters, digits and hyphens.")
-    ],
-    description: Annotated[
-        str | None,
-        typer.Option("--description", metavar="TEXT", help="What it does, and when to use it."),
-    ] = None,
-    tools: Annotated[
-        bool,
-        typer.Option("--tools", help="Add a tools.py, for Python functions that a model can call."),
-    ] = False,
-    role: Annotated[
-        bool,
-        typer.Option(
-            "--role", help="Make a role: a prompt with its own model, for `skillctl ask`."
-        ),
-    ] = False,
-    examples: Annotated[
-        bool,
-        typer.Option(
-            "--examples", help="Add a file for example requests, for `test` and for search."
-        ),
-    ] = False,
-    dry_run: DryRun = False,
+    session: Session, description: str | None, tools: bool, examples: bool, **flags: Any
 ) -> None:
     """Start a skill of your own, in the store.
 
@@ -47,7 +30,7 @@ def new(
     def render(result: operation.Created) -> None:
         for file in result.files:
             session.out.did("Created", "create", short_path(os.path.join(result.path, file)))
-        if description is None and not dry_run:
+        if description is None and not session.out.dry_run:
             session.out.hint("Write its description first: agents choose a skill by that alone.")
         if examples:
             test = command("test", result.name)
@@ -57,6 +40,6 @@ def new(
             session.out.hint(f"{trust} lets its tools run while you edit them.")
 
     result = operation.new(
-        session.store, name, description, tools=tools, role=role, examples=examples, dry_run=dry_run
+        session.store, description=description, tools=tools, examples=examples, **flags
     )
     session.present(result, render)

@@ -1,21 +1,12 @@
-from typing import Annotated
-
-import typer
-
 from skillctl.base.hints import command
 from skillctl.base.report import some
-from skillctl.cli.options import Archived, As, DryRun, Name, Names, Yes, skill_argument
+from skillctl.cli.options import ARCHIVED, AS, DRY_RUN, NAME, NAMES, YES, skill_argument
+from skillctl.cli.parameters import argument, takes
 from skillctl.cli.session import Session
 
 
-def copy(
-    session: Session,
-    name: Name,
-    new_name: Annotated[
-        str | None, typer.Argument(metavar="[NEW]", help="By default NAME and a random suffix.")
-    ] = None,
-    dry_run: DryRun = False,
-) -> None:
+@takes(NAME, argument("new_name", "[NEW]", "By default NAME and a random suffix."), DRY_RUN)
+def copy(session: Session, name: str, new_name: str | None, dry_run: bool) -> None:
     """Copy a skill under a new name.
 
     The copy is your own: it has no source, and gets no updates.
@@ -29,12 +20,12 @@ def copy(
     session.present(result, lambda _: session.out.did("Copied", "copy", f"{name} to {result.name}"))
 
 
-def rename(
-    session: Session,
-    name: Annotated[str, skill_argument("OLD", "A skill in the store.")],
-    new_name: Annotated[str, typer.Argument(metavar="NEW", help="Its new name.")],
-    dry_run: DryRun = False,
-) -> None:
+@takes(
+    skill_argument("name", "OLD", "A skill in the store."),
+    argument("new_name", "NEW", "Its new name."),
+    DRY_RUN,
+)
+def rename(session: Session, name: str, new_name: str, dry_run: bool) -> None:
     """Rename a skill; it still gets updates.
 
     Examples:
@@ -47,7 +38,8 @@ def rename(
     session.present(result, lambda _: session.out.did("Renamed", "rename", what))
 
 
-def archive(session: Session, names: Names, dry_run: DryRun = False) -> None:
+@takes(NAMES, DRY_RUN)
+def archive(session: Session, names: list[str], dry_run: bool) -> None:
     """Put skills away, where no agent sees them.
 
     They stay in the store until you unarchive or remove them.
@@ -64,12 +56,8 @@ def archive(session: Session, names: Names, dry_run: DryRun = False) -> None:
     session.present(operation.archive(session.store, names, dry_run=dry_run), render)
 
 
-def unarchive(
-    session: Session,
-    archive_id: Annotated[str, skill_argument("ID", "An archive's id, or its name if unique.")],
-    new_name: As = None,
-    dry_run: DryRun = False,
-) -> None:
+@takes(skill_argument("archive_id", "ID", "An archive's id, or its name if unique."), AS, DRY_RUN)
+def unarchive(session: Session, archive_id: str, name: str | None, dry_run: bool) -> None:
     """Bring an archived skill back.
 
     Examples:
@@ -78,17 +66,12 @@ def unarchive(
     """
     from skillctl.operations import archive as operation
 
-    result = operation.unarchive(session.store, archive_id, name=new_name, dry_run=dry_run)
+    result = operation.unarchive(session.store, archive_id, name=name, dry_run=dry_run)
     session.present(result, lambda _: session.out.did("Unarchived", "unarchive", result.name))
 
 
-def remove(
-    session: Session,
-    names: Names,
-    archived: Archived = False,
-    dry_run: DryRun = False,
-    yes: Yes = False,
-) -> None:
+@takes(NAMES, ARCHIVED, DRY_RUN, YES)
+def remove(session: Session, names: list[str], archived: bool, dry_run: bool, yes: bool) -> None:
     """Remove skills; undo brings them back.
 
     Examples:

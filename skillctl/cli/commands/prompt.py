@@ -1,38 +1,19 @@
-from typing import Annotated
-
-import typer
+from typing import Any
 
 from skillctl.base.report import count
-from skillctl.cli.options import DryRun
+from skillctl.cli.options import DRY_RUN
+from skillctl.cli.parameters import option, takes
 from skillctl.cli.session import Session
 from skillctl.operations import prompt as operation
 
 
-def prompt(
-    session: Session,
-    task: Annotated[
-        str | None,
-        typer.Option("--task", metavar="TEXT", help="List only the best skills for this task."),
-    ] = None,
-    max_tokens: Annotated[
-        int | None,
-        typer.Option(
-            "--max-tokens",
-            min=0,
-            metavar="N",
-            help="Leave out skills to stay within this many tokens.",
-        ),
-    ] = None,
-    file: Annotated[
-        str | None,
-        typer.Option(
-            "--write",
-            metavar="FILE",
-            help="Put the list in this file, or refresh the one that is there.",
-        ),
-    ] = None,
-    dry_run: DryRun = False,
-) -> None:
+@takes(
+    option("--task TEXT", "List only the best skills for this task."),
+    option("--max-tokens N", "Leave out skills to stay within this many tokens.", int, min=0),
+    option("--write FILE", "Put the list in this file, or refresh the one that is there."),
+    DRY_RUN,
+)
+def prompt(session: Session, write: str | None, **flags: Any) -> None:
     """Print the skills' names and descriptions, for a system prompt.
 
     Examples:
@@ -42,13 +23,11 @@ def prompt(
 
     def render(result: operation.Prompt) -> None:
         if result.changed:
-            session.out.did("Wrote", "write", f"{count(len(result.skills), 'skill')} to {file}")
-        elif file is not None:
-            session.out.line(f"{file} is current")
+            session.out.did("Wrote", "write", f"{count(len(result.skills), 'skill')} to {write}")
+        elif write is not None:
+            session.out.line(f"{write} is current")
         elif result.prompt:
             session.out.text(result.prompt)
 
-    result = operation.prompt(
-        session.store, task=task, max_tokens=max_tokens, write=file, dry_run=dry_run
-    )
+    result = operation.prompt(session.store, write=write, **flags)
     session.present(result, render)

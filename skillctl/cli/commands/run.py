@@ -1,20 +1,9 @@
 import os
-from typing import Annotated
-
-import typer
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError
-from skillctl.cli.options import (
-    AllowBuilds,
-    Memory,
-    Mounts,
-    Name,
-    Network,
-    Timeout,
-    Variables,
-    With,
-)
+from skillctl.cli.options import ALLOW_BUILDS, ENV, MEMORY, MOUNT, NAME, NETWORK, TIMEOUT, WITH
+from skillctl.cli.parameters import argument, flag, takes
 from skillctl.cli.session import Session
 from skillctl.runtime.library.library import Library
 from skillctl.runtime.scripts import runner
@@ -23,29 +12,34 @@ from skillctl.store.layers import Layers
 from skillctl.store.lookup import holder_at
 
 
+@takes(
+    NAME,
+    argument("script", "SCRIPT", "A Python, shell or Node script."),
+    argument("arguments", "[-- ARGS...]", "Passed to the script."),
+    flag("--here", "Let it read and write the current folder, and start there."),
+    WITH,
+    ALLOW_BUILDS,
+    MOUNT,
+    ENV,
+    NETWORK,
+    TIMEOUT.replace(default=runner.DEFAULT_TIMEOUT),
+    MEMORY,
+    flag("--no-sandbox", "Run it with all your files and network in reach."),
+)
 def run(
     session: Session,
-    name: Name,
-    script: Annotated[
-        str, typer.Argument(metavar="SCRIPT", help="A Python, shell or Node script.")
-    ],
-    arguments: Annotated[
-        list[str] | None, typer.Argument(metavar="[-- ARGS...]", help="Passed to the script.")
-    ] = None,
-    here: Annotated[
-        bool,
-        typer.Option("--here", help="Let it read and write the current folder, and start there."),
-    ] = False,
-    packages: With = None,
-    allow_builds: AllowBuilds = False,
-    mounts: Mounts = None,
-    variables: Variables = None,
-    network: Network = False,
-    timeout: Timeout = runner.DEFAULT_TIMEOUT,
-    memory: Memory = 0,
-    no_sandbox: Annotated[
-        bool, typer.Option("--no-sandbox", help="Run it with all your files and network in reach.")
-    ] = False,
+    name: str,
+    script: str,
+    arguments: list[str],
+    here: bool,
+    packages: list[str],
+    timeout: float,
+    memory_mb: int,
+    allow_builds: bool,
+    mounts: list[str],
+    env: list[str],
+    network: bool,
+    no_sandbox: bool,
 ) -> None:
     """Run a skill's script in a sandbox.
 
@@ -58,11 +52,12 @@ def run(
         skillctl run pdf scripts/check_fillable_fields.py --here -- form.pdf
         skillctl run charts plot.py --with matplotlib
     """
-    session.warn_of_unused({"--allow-builds": allow_builds and not packages}, "without --with")
-    grants = Grants(mounts or (), variables or (), network, not no_sandbox, here, lasting=True)
-    limits = RunLimits(timeout, memory)
+    if not packages:
+        session.warn_of_unused("--allow-builds", "without --with")
+    grants = Grants(mounts, env, network, not no_sandbox, here, lasting=True)
+    limits = RunLimits(timeout, memory_mb)
     store, name = holder_at(session.store, name)
-    request = Request(name, script, arguments or (), grants, limits, packages or (), allow_builds)
+    request = Request(name, script, arguments, grants, limits, packages, allow_builds)
     result = runner.run(Library(Layers(store)), request)
     session.status = result.returncode
     if result.files:
@@ -71,11 +66,11 @@ def run(
         message = f"{script} timed out after {timeout:g} s, and was ended"
         session.out.error(SkillError("timeout", message, "Allow more with --timeout."))
     elif result.exceeded:
-        message = f"{script} used over {memory:,} MB of memory, and was ended"
+        message = f"{script} used over {memory_mb:,} MB of memory, and was ended"
         session.out.error(SkillError("limit", message, "Allow more with --memory."))
     elif result.hint:
         session.out.hint(result.hint)
-    elif result.returncode and not here and (unseen := _files_here(arguments or [])):
+    elif result.returncode and not here and (unseen := _files_here(arguments)):
         session.out.hint(f"It did not start in this folder, which has {unseen}; --here does that.")
 
 

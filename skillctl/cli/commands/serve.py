@@ -1,18 +1,8 @@
 from functools import partial
-from typing import Annotated
+from typing import Any
 
-import typer
-
-from skillctl.cli.options import (
-    Budget,
-    MaxOutput,
-    Memory,
-    Mounts,
-    Network,
-    SceneName,
-    Timeout,
-    Variables,
-)
+from skillctl.cli.options import BUDGET, ENV, MEMORY, MOUNT, NETWORK, SCENE, TIMEOUT
+from skillctl.cli.parameters import flag, option, takes
 from skillctl.cli.session import Session
 from skillctl.runtime.mcp import serve as operation
 from skillctl.runtime.scripts.workspace import (
@@ -24,53 +14,48 @@ from skillctl.runtime.scripts.workspace import (
     Workspace,
 )
 
-_PORT = 8765
 
-
+@takes(
+    flag("--http", "Serve on 127.0.0.1 instead of stdin and stdout."),
+    option("--port N", "For --http; 0 picks a free one.", int, 8765, min=0, max=65535),
+    flag("--no-auth", "For --http: let any program call it, with no token."),
+    SCENE,
+    BUDGET,
+    flag("--per-client", "For --http: give each client its own conversation."),
+    flag("--run", "Let the model run bundled scripts, in the sandbox."),
+    flag("--shell", "With --run: let it run any command there."),
+    MOUNT,
+    ENV,
+    NETWORK,
+    TIMEOUT.replace(default=MODELS_TIMEOUT),
+    MEMORY.replace(default=MODELS_MEMORY_MB),
+    option("--max-output BYTES", "End a script that prints more.", int, MODELS_MAX_OUTPUT, min=0),
+    option(
+        "--disk MB",
+        "Limit a conversation's files; 0 for none.",
+        int,
+        MODELS_DISK_MB,
+        name="disk_mb",
+        min=0,
+    ),
+    option(
+        "--max-processes N",
+        "Limit a script's processes; 0 for none.",
+        int,
+        MODELS_MAX_PROCESSES,
+        min=0,
+    ),
+)
 def serve(
     session: Session,
-    http: Annotated[
-        bool, typer.Option("--http", help="Serve on 127.0.0.1 instead of stdin and stdout.")
-    ] = False,
-    port: Annotated[
-        int,
-        typer.Option(
-            "--port", min=0, max=65535, metavar="N", help="For --http; 0 picks a free one."
-        ),
-    ] = _PORT,
-    no_auth: Annotated[
-        bool, typer.Option("--no-auth", help="For --http: let any program call it, with no token.")
-    ] = False,
-    scene: SceneName = None,
-    budget: Budget = None,
-    per_client: Annotated[
-        bool,
-        typer.Option("--per-client", help="For --http: give each client its own conversation."),
-    ] = False,
-    run: Annotated[
-        bool, typer.Option("--run", help="Let the model run bundled scripts, in the sandbox.")
-    ] = False,
-    shell: Annotated[
-        bool, typer.Option("--shell", help="With --run: let it run any command there.")
-    ] = False,
-    mounts: Mounts = None,
-    variables: Variables = None,
-    network: Network = False,
-    timeout: Timeout = MODELS_TIMEOUT,
-    memory: Memory = MODELS_MEMORY_MB,
-    max_output: MaxOutput = MODELS_MAX_OUTPUT,
-    disk: Annotated[
-        int,
-        typer.Option(
-            "--disk", min=0, metavar="MB", help="Limit a conversation's files; 0 for none."
-        ),
-    ] = MODELS_DISK_MB,
-    max_processes: Annotated[
-        int,
-        typer.Option(
-            "--max-processes", min=0, metavar="N", help="Limit a script's processes; 0 for none."
-        ),
-    ] = MODELS_MAX_PROCESSES,
+    http: bool,
+    port: int,
+    no_auth: bool,
+    scene: str | None,
+    budget: float | None,
+    per_client: bool,
+    run: bool,
+    **for_workspace: Any,
 ) -> None:
     """Serve the skills and their tools over MCP.
 
@@ -84,30 +69,10 @@ def serve(
         claude mcp add skills -- skillctl serve
     """
     if not http:
-        for_http = {"--port": port != _PORT, "--no-auth": no_auth, "--per-client": per_client}
-        session.warn_of_unused(for_http, "without --http")
-    grants = {"--shell": shell, "--mount": mounts, "--env": variables, "--network": network}
-    limits = {
-        "--timeout": timeout != MODELS_TIMEOUT,
-        "--memory": memory != MODELS_MEMORY_MB,
-        "--max-output": max_output != MODELS_MAX_OUTPUT,
-        "--disk": disk != MODELS_DISK_MB,
-        "--max-processes": max_processes != MODELS_MAX_PROCESSES,
-    }
+        session.warn_of_unused("--port --no-auth --per-client", "without --http")
     if not run:
-        session.warn_of_unused({**grants, **limits}, "without --run")
-    new_workspace = partial(
-        Workspace,
-        mounts=mounts or (),
-        env=variables or (),
-        network=network,
-        timeout=timeout,
-        memory_mb=memory,
-        max_output=max_output,
-        shell=shell,
-        disk_mb=disk,
-        max_processes=max_processes,
-    )
+        limits = "--timeout --memory --max-output --disk --max-processes"
+        session.warn_of_unused(f"--shell --mount --env --network {limits}", "without --run")
     session.out.is_long_running = True
     operation.serve(
         session.store,
@@ -117,6 +82,6 @@ def serve(
         scene=scene,
         budget=budget,
         per_client=per_client,
-        run=new_workspace if run else False,
+        run=partial(Workspace, **for_workspace) if run else False,
         on_listening=lambda url: session.out.note(f"Serving {url}"),
     )

@@ -1,14 +1,13 @@
 import os
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Annotated
-
-import typer
+from typing import TYPE_CHECKING
 
 from skillctl.base.filetree.symlinks import is_link, read_link
 from skillctl.base.hints import command
 from skillctl.base.report import count, short_path, some
-from skillctl.cli.options import Archived, ForModel, skill_argument
+from skillctl.cli.options import ARCHIVED, FOR_MODEL, skill_argument
 from skillctl.cli.output import Output
+from skillctl.cli.parameters import argument, flag, takes
 from skillctl.cli.render import origin_text
 from skillctl.cli.session import Session
 from skillctl.cli.terminal import human_size, inert, one_line, paged, tree_branch
@@ -23,17 +22,15 @@ if TYPE_CHECKING:
 _MOST_FINDINGS = 10
 
 
+@takes(
+    skill_argument("name", "NAME", "An installed skill, or a source such as user/repo@skill."),
+    argument("file", "[FILE]", "One of its files; by default SKILL.md."),
+    ARCHIVED,
+    flag("--raw", "Print the file without rendering."),
+    FOR_MODEL,
+)
 def show(
-    session: Session,
-    name: Annotated[
-        str, skill_argument("NAME", "An installed skill, or a source such as user/repo@skill.")
-    ],
-    file: Annotated[
-        str | None, typer.Argument(metavar="[FILE]", help="One of its files; by default SKILL.md.")
-    ] = None,
-    archived: Archived = False,
-    raw: Annotated[bool, typer.Option("--raw", help="Print the file without rendering.")] = False,
-    for_model: ForModel = False,
+    session: Session, name: str, file: str | None, archived: bool, raw: bool, for_model: bool
 ) -> None:
     """Show a skill, or one of its files.
 
@@ -49,7 +46,7 @@ def show(
     if for_model:
         from skillctl.cli import for_model as answers
 
-        answers.show(session, name, file, {"--archived": archived, "--raw": raw})
+        answers.show(session, name, file)
         return
     from skillctl.operations import show as operation
 
@@ -149,13 +146,8 @@ def _render_markdown(text: str) -> None:
     console.print(Segments(Segment(inert(each.text), each.style) for each in rendered))
 
 
-def tree(
-    session: Session,
-    name: Annotated[
-        str | None, skill_argument("[NAME]", "A skill or a source; by default all.")
-    ] = None,
-    archived: Archived = False,
-) -> None:
+@takes(skill_argument("name", "[NAME]", "A skill or a source; by default all."), ARCHIVED)
+def tree(session: Session, name: str | None, archived: bool) -> None:
     """Show a skill's files, with sizes.
 
     Examples:

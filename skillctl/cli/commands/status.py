@@ -1,14 +1,13 @@
 from collections import Counter
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
-
-import typer
+from typing import TYPE_CHECKING, Any
 
 from skillctl.base.hints import command
 from skillctl.base.report import count, short_path
-from skillctl.cli.options import Check, NamesOrAll, Recursive
+from skillctl.cli.options import CHECK, NAMES_OR_ALL, RECURSIVE
 from skillctl.cli.output import Output, Span
+from skillctl.cli.parameters import flag, option, takes
 from skillctl.cli.render import change_text, origin_text, render_diffs
 from skillctl.cli.session import Session
 
@@ -18,15 +17,10 @@ if TYPE_CHECKING:
 _STYLES = {"clean": "green", "modified": "yellow", "stale": "red", "missing": "red", "local": "dim"}
 
 
-def status(
-    session: Session,
-    names: NamesOrAll = None,
-    check: Check = False,
-    allow_modified: Annotated[
-        bool, typer.Option("--allow-modified", help="With --check, accept edited skills.")
-    ] = False,
-    recursive: Recursive = False,
-) -> None:
+@takes(
+    NAMES_OR_ALL, CHECK, flag("--allow-modified", "With --check, accept edited skills."), RECURSIVE
+)
+def status(session: Session, names: list[str], check: bool, **flags: Any) -> None:
     """Show which skills differ from the lock file.
 
     Run it to see what you or a pull changed; CI runs `check`, which does more.
@@ -42,10 +36,9 @@ def status(
     """
     from skillctl.operations import status as operation
 
-    session.warn_of_unused({"--allow-modified": allow_modified and not check}, "without --check")
-    result = operation.status(
-        session.store, names or (), check=check, allow_modified=allow_modified, recursive=recursive
-    )
+    if not check:
+        session.warn_of_unused("--allow-modified", "without --check")
+    result = operation.status(session.store, names, check=check, **flags)
     session.present_stores(result, partial(_render, session, bool(names)))
     if not (names or check):
         session.mention_global_skills()
@@ -102,28 +95,14 @@ def _count(out: Output, skills: list["SkillStatus"]) -> None:
     )
 
 
-def diff(
-    session: Session,
-    names: NamesOrAll = None,
-    upstream: Annotated[
-        bool, typer.Option("--upstream", help="Instead, show what an update would bring.")
-    ] = False,
-    to: Annotated[
-        str | None,
-        typer.Option(
-            "--to", metavar="REF", help="Show what this branch, tag or commit would bring."
-        ),
-    ] = None,
-    from_: Annotated[
-        str | None,
-        typer.Option(
-            "--from", metavar="GIT_REF", help="Show what changed since this commit of the project."
-        ),
-    ] = None,
-    patch: Annotated[
-        bool, typer.Option("--patch", help="Print your edits for `git apply` in the source.")
-    ] = False,
-) -> None:
+@takes(
+    NAMES_OR_ALL,
+    flag("--upstream", "Instead, show what an update would bring."),
+    option("--to REF", "Show what this branch, tag or commit would bring."),
+    option("--from GIT_REF", "Show what changed since this commit of the project."),
+    flag("--patch", "Print your edits for `git apply` in the source."),
+)
+def diff(session: Session, upstream: bool, to: str | None, from_: str | None, **flags: Any) -> None:
     """Show your edits, or what an update would bring.
 
     Examples:
@@ -154,7 +133,5 @@ def diff(
         else:
             session.out.raw(result.patch.encode(errors="surrogateescape"))
 
-    result = operation.diff(
-        session.store, names or (), upstream=upstream, to=to, from_=from_, patch=patch
-    )
+    result = operation.diff(session.store, upstream=upstream, to=to, from_=from_, **flags)
     session.present(result, render)

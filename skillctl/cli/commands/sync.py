@@ -1,23 +1,19 @@
-from typing import Annotated
-
-import typer
+from typing import Any
 
 from skillctl.base.report import count, some
-from skillctl.cli.options import DryRun, FailOn, Names, Offline, Recursive
+from skillctl.cli.options import DRY_RUN, FAIL_ON, NAMES, OFFLINE, RECURSIVE
+from skillctl.cli.parameters import flag, takes
 from skillctl.cli.session import Session
 
 
-def sync(
-    session: Session,
-    prune: Annotated[
-        bool,
-        typer.Option("--prune/--no-prune", help="Remove unedited skills that have left the lock."),
-    ] = True,
-    recursive: Recursive = False,
-    fail_on: FailOn = None,
-    offline: Offline = False,
-    dry_run: DryRun = False,
-) -> None:
+@takes(
+    flag("--prune/--no-prune", "Remove unedited skills that have left the lock.", default=True),
+    RECURSIVE,
+    FAIL_ON,
+    OFFLINE,
+    DRY_RUN,
+)
+def sync(session: Session, recursive: bool = False, **flags: Any) -> None:
     """Install exactly the skills that the lock file lists.
 
     Run it after a clone or a pull. It restores missing skills, replaces unedited ones whose version
@@ -44,20 +40,12 @@ def sync(
         elif not (result.restored or result.updated or result.pruned or result.failed):
             session.out.line(f"Already installed: {count(len(result.unchanged), 'skill')}")
 
-    result = operation.sync(
-        session.store,
-        prune=prune,
-        fail_on=fail_on,
-        offline=offline,
-        recursive=recursive,
-        dry_run=dry_run,
-    )
+    result = operation.sync(session.store, recursive=recursive, **flags)
     session.present_stores(result, render)
 
 
-def revert(
-    session: Session, names: Names, offline: Offline = False, dry_run: DryRun = False
-) -> None:
+@takes(NAMES, OFFLINE, DRY_RUN)
+def revert(session: Session, names: list[str], offline: bool, dry_run: bool) -> None:
     """Drop local edits; undo brings them back.
 
     Examples:

@@ -1,15 +1,14 @@
 from collections import Counter
 from functools import partial
 from itertools import groupby
-from typing import Annotated
-
-import typer
+from typing import Any
 
 from skillctl.base.errors import SkillError
 from skillctl.base.hints import command
 from skillctl.base.report import count
 from skillctl.cli.options import agent_option, skill_argument
 from skillctl.cli.output import Output
+from skillctl.cli.parameters import flag, option, takes
 from skillctl.cli.session import Session
 from skillctl.cli.windows import expanded
 from skillctl.operations import test as operation
@@ -18,34 +17,16 @@ from skillctl.store.agents import find_agent
 _WORDS = {"pass": "passed", "fail": "failed", "error": "had an error", "skipped": "skipped"}
 
 
-def test(
-    session: Session,
-    targets: Annotated[
-        list[str] | None,
-        skill_argument("[SKILL|PATH]...", "Skills or folders; by default the store."),
-    ] = None,
-    from_: Annotated[
-        str | None,
-        typer.Option(
-            "--from",
-            metavar="GIT_REF",
-            help="Exit with 3 if a case passed at this commit, and fails now.",
-        ),
-    ] = None,
-    agent: Annotated[
-        str | None, agent_option("Ask this agent, with your login and at your cost.")
-    ] = None,
-    runs: Annotated[
-        int, typer.Option("--runs", metavar="N", help="Ask it each case this often.")
-    ] = 3,
-    timeout: Annotated[
-        float, typer.Option("--timeout", metavar="SECONDS", help="Give each run this long.")
-    ] = 120,
-    yes: Annotated[
-        bool, typer.Option("--yes", "-y", help="Do not ask before making over 60 runs.")
-    ] = False,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only count the runs.")] = False,
-) -> None:
+@takes(
+    skill_argument("targets", "[SKILL|PATH]...", "Skills or folders; by default the store."),
+    option("--from GIT_REF", "Exit with 3 if a case passed at this commit, and fails now."),
+    agent_option("Ask this agent, with your login and at your cost."),
+    option("--runs N", "Ask it each case this often.", int, 3),
+    option("--timeout SECONDS", "Give each run this long.", float, 120),
+    flag("--yes -y", "Do not ask before making over 60 runs."),
+    flag("--dry-run", "Only count the runs."),
+)
+def test(session: Session, targets: list[str], yes: bool, dry_run: bool, **flags: Any) -> None:
     """Test that requests lead to the right skill.
 
     The cases are in a skill's evals/ folder. By default skillctl's own ranking gives an instant
@@ -58,14 +39,11 @@ def test(
         skillctl test deploy --agent claude-code
     """
     out = session.out
-    typed = expanded(targets or ())
-    run = partial(
-        operation.test, session.store, typed, from_=from_, agent=agent, runs=runs, timeout=timeout
-    )
+    typed, agent, runs = expanded(targets), flags["agent"], flags["runs"]
+    run = partial(operation.test, session.store, typed, **flags)
     if not agent:
-        given = {"--runs": runs != 3, "--timeout": timeout != 120, "--dry-run": dry_run}
-        session.warn_of_unused(given, "without --agent")
-        session.present(run(), partial(_render_estimate, out, typed, from_))
+        session.warn_of_unused("--runs --timeout --dry-run", "without --agent")
+        session.present(run(), partial(_render_estimate, out, typed, flags["from_"]))
         return
     result = run(dry_run=True)
     if result.runs:

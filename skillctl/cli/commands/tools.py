@@ -3,15 +3,14 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
-from typing import Annotated
 
-import typer
-
-from skillctl.cli.options import Budget, DryRun, ExactNames, SceneName
+from skillctl.cli.options import BUDGET, DRY_RUN, EXACT_NAMES, SCENE
+from skillctl.cli.parameters import argument, flag, option, takes
 from skillctl.cli.session import Session, wrong_usage
 
 
-def tools(session: Session, scene: SceneName = None, budget: Budget = None) -> None:
+@takes(SCENE, BUDGET)
+def tools(session: Session, scene: str | None, budget: float | None) -> None:
     """List the tools of the trusted skills.
 
     A tool that could not be used now is listed with the reason.
@@ -46,15 +45,13 @@ def tools(session: Session, scene: SceneName = None, budget: Budget = None) -> N
     session.present(result, render)
 
 
-def call(
-    session: Session,
-    tool: Annotated[str, typer.Argument(metavar="TOOL", help="A name from `skillctl tools`.")],
-    arguments: Annotated[
-        str, typer.Option("--args", metavar="JSON", help="Its arguments, as an object.")
-    ] = "{}",
-    scene: SceneName = None,
-    budget: Budget = None,
-) -> None:
+@takes(
+    argument("tool", "TOOL", "A name from `skillctl tools`."),
+    option("--args JSON", "Its arguments, as an object.", default="{}"),
+    SCENE,
+    BUDGET,
+)
+def call(session: Session, tool: str, args: str, scene: str | None, budget: float | None) -> None:
     """Run one tool of a trusted skill.
 
     Examples:
@@ -64,7 +61,7 @@ def call(
     from skillctl.runtime.tools.arguments import as_result_text
 
     try:
-        values = json.loads(arguments)
+        values = json.loads(args)
     except ValueError as error:
         hint = """Write it like '{"key": 1}'."""
         raise wrong_usage(f"--args is not JSON ({error})", hint) from error
@@ -87,16 +84,13 @@ def _stdout_to_stderr() -> Iterator[None]:
         os.close(original)
 
 
-def trust(
-    session: Session,
-    names: ExactNames,
-    always: Annotated[
-        bool,
-        typer.Option("--always", help="Keep trusting it when it changes; for your own skills."),
-    ] = False,
-    revoke: Annotated[bool, typer.Option("--revoke", help="End the trust.")] = False,
-    dry_run: DryRun = False,
-) -> None:
+@takes(
+    EXACT_NAMES,
+    flag("--always", "Keep trusting it when it changes; for your own skills."),
+    flag("--revoke", "End the trust."),
+    DRY_RUN,
+)
+def trust(session: Session, names: list[str], always: bool, revoke: bool, dry_run: bool) -> None:
     """Allow a skill's tools.py and mcp.json to run.
 
     They run with all your rights. In `ask`, the skill may also choose its backend, model and tools.

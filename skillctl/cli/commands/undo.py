@@ -1,24 +1,22 @@
 from datetime import datetime
 from functools import partial
-from typing import Annotated
-
-import typer
+from typing import Any
 
 from skillctl.base.hints import command
 from skillctl.base.report import count, some
-from skillctl.cli.options import DryRun
+from skillctl.cli.options import DRY_RUN, LIMIT
 from skillctl.cli.output import Output, Span
+from skillctl.cli.parameters import flag, option, takes
 from skillctl.cli.session import Session
 from skillctl.cli.terminal import human_size
 from skillctl.engine.undo import ArchiveId, PastChange
 
 _HEADING = ("#", "When", "Command", "Skills")
-ArchiveEdits = Annotated[
-    bool, typer.Option("--force", "-f", help="If later edits are in the way, archive them first.")
-]
+_FORCE = flag("--force -f", "If later edits are in the way, archive them first.")
 
 
-def undo(session: Session, force: ArchiveEdits = False, dry_run: DryRun = False) -> None:
+@takes(_FORCE, DRY_RUN)
+def undo(session: Session, force: bool, dry_run: bool) -> None:
     """Take back the last change; repeat to go further back.
 
     It refuses if that would destroy edits made since. `skillctl redo` takes an undo back.
@@ -33,7 +31,8 @@ def undo(session: Session, force: ArchiveEdits = False, dry_run: DryRun = False)
     session.present(result, lambda _: _render(session.out, "undo", result.undone, result.archived))
 
 
-def redo(session: Session, force: ArchiveEdits = False, dry_run: DryRun = False) -> None:
+@takes(_FORCE, DRY_RUN)
+def redo(session: Session, force: bool, dry_run: bool) -> None:
     """Take back the last undo; repeat to go further.
 
     It also works after other changes, and refuses if it would destroy edits made since.
@@ -57,22 +56,14 @@ def _render(out: Output, verb: str, change: PastChange, archived: list[ArchiveId
         out.did("Undid" if verb == "undo" else "Redid", verb, what)
 
 
-def history(
-    session: Session,
-    limit: Annotated[
-        int | None,
-        typer.Option("--limit", "-n", min=1, metavar="N", help="Show at most this many."),
-    ] = None,
-    prune: Annotated[
-        bool, typer.Option("--prune", help="Delete the history for good, to free its space.")
-    ] = False,
-    keep: Annotated[
-        int | None,
-        typer.Option("--keep", min=0, metavar="N", help="With --prune, keep the newest N changes."),
-    ] = None,
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="Prune without asking.")] = False,
-    dry_run: DryRun = False,
-) -> None:
+@takes(
+    LIMIT,
+    flag("--prune", "Delete the history for good, to free its space."),
+    option("--keep N", "With --prune, keep the newest N changes.", int, 0, min=0),
+    flag("--yes -y", "Prune without asking."),
+    DRY_RUN,
+)
+def history(session: Session, prune: bool, yes: bool, **flags: Any) -> None:
     """List the changes that undo and redo can take back.
 
     `skillctl undo` takes back the top one. --prune says what will go, and asks first or
@@ -99,15 +90,10 @@ def history(
         else:
             out.note("No changes yet.")
 
-    session.warn_of_unused({"--keep": keep is not None and not prune}, "without --prune")
-    result = operation.history(
-        session.store,
-        limit=limit,
-        prune=prune,
-        keep=keep or 0,
-        dry_run=dry_run,
-        _announce=partial(_announce, session, asks=not (yes or dry_run)),
-    )
+    if not prune:
+        session.warn_of_unused("--keep", "without --prune")
+    announce = partial(_announce, session, asks=not (yes or out.dry_run))
+    result = operation.history(session.store, prune=prune, _announce=announce, **flags)
     session.present(result, render)
 
 

@@ -1,13 +1,21 @@
 from collections import Counter
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, Literal
-
-import typer
+from typing import TYPE_CHECKING, Any, Literal
 
 from skillctl.base.hints import command
 from skillctl.base.report import count, some
-from skillctl.cli.options import Approve, Check, DryRun, FailOn, NamesOrAll, NoDeps, Recursive, Yes
+from skillctl.cli.options import (
+    APPROVE,
+    CHECK,
+    DRY_RUN,
+    FAIL_ON,
+    NAMES_OR_ALL,
+    NO_DEPS,
+    RECURSIVE,
+    YES,
+)
 from skillctl.cli.output import Output, Span
+from skillctl.cli.parameters import flag, option, takes
 from skillctl.cli.problems import choose_format
 from skillctl.cli.render import change_text, render_arrival, render_unmet_needs
 from skillctl.cli.session import Session, wrong_usage
@@ -19,42 +27,28 @@ if TYPE_CHECKING:
 _MOST_PLACES = 5
 _MOST_LINES = 4
 _MOST_HINTS = 3
+_Form = Literal["text", "json", "markdown"]
 
 
+@takes(
+    NAMES_OR_ALL,
+    flag("--all", "Update every skill, as with no names."),
+    option("--to REF", "Go to this branch, tag, commit or range."),
+    option("--source SOURCE", "Take the named skills from this source from now on."),
+    flag("--ours", "In a conflict, keep your side."),
+    flag("--theirs", "In a conflict, take the author's side."),
+    flag("--markers", "In a conflict, write both sides between markers."),
+    NO_DEPS,
+    FAIL_ON,
+    APPROVE,
+    option(
+        "--format FORMAT", "text, json, or markdown for a pull request.", _Form, "text", name="form"
+    ),
+    DRY_RUN,
+    YES,
+)
 def update(
-    session: Session,
-    names: NamesOrAll = None,
-    everything: Annotated[
-        bool, typer.Option("--all", help="Update every skill, as with no names.")
-    ] = False,
-    to: Annotated[
-        str | None,
-        typer.Option("--to", metavar="REF", help="Go to this branch, tag, commit or range."),
-    ] = None,
-    source: Annotated[
-        str | None,
-        typer.Option(
-            "--source", metavar="SOURCE", help="Take the named skills from this source from now on."
-        ),
-    ] = None,
-    ours: Annotated[bool, typer.Option("--ours", help="In a conflict, keep your side.")] = False,
-    theirs: Annotated[
-        bool, typer.Option("--theirs", help="In a conflict, take the author's side.")
-    ] = False,
-    markers: Annotated[
-        bool, typer.Option("--markers", help="In a conflict, write both sides between markers.")
-    ] = False,
-    no_deps: NoDeps = False,
-    fail_on: FailOn = None,
-    approve: Approve = False,
-    form: Annotated[
-        Literal["text", "json", "markdown"],
-        typer.Option(
-            "--format", metavar="FORMAT", help="text, json, or markdown for a pull request."
-        ),
-    ] = "text",
-    dry_run: DryRun = False,
-    yes: Yes = False,
+    session: Session, names: list[str], all: bool, form: _Form, yes: bool, **flags: Any
 ) -> None:
     """Update skills, and keep your edits.
 
@@ -77,30 +71,18 @@ def update(
         choose_format(session.out, form)
     elif session.out.as_json:
         raise wrong_usage("--json and --format markdown exclude each other", "Give one of them.")
-    session.warn_of_unused({"--all": everything and names}, "beside names")
-    result = operation.update(
-        session.store,
-        names or (),
-        to=to,
-        source=source,
-        ours=ours,
-        theirs=theirs,
-        markers=markers,
-        no_deps=no_deps,
-        fail_on=fail_on,
-        approve=approve,
-        dry_run=dry_run,
-        _for_review=form == "markdown",
-    )
+    if names:
+        session.warn_of_unused("--all", "beside names")
+    result = operation.update(session.store, names, _for_review=form == "markdown", **flags)
     if form == "markdown":
         from skillctl.cli.pull_request import pull_request_text
 
         session.out.raw("\n".join([*pull_request_text(result), ""]).encode())
         session.conclude(result)
     else:
-        session.present(result, partial(_render_update, session.out, markers))
-        if not no_deps:
-            offer_mentioned(session, result.needs, fail_on=fail_on)
+        session.present(result, partial(_render_update, session.out, flags["markers"]))
+        if not flags["no_deps"]:
+            offer_mentioned(session, result.needs, fail_on=flags["fail_on"])
 
 
 def _has_skills(result: "Updated") -> bool:
@@ -158,9 +140,8 @@ def _render_conflicts(out: Output, result: "Updated") -> None:
         out.note((f"And {count(rest, 'more place')}; -v shows them all.", "dim"))
 
 
-def outdated(
-    session: Session, names: NamesOrAll = None, check: Check = False, recursive: Recursive = False
-) -> None:
+@takes(NAMES_OR_ALL, CHECK, RECURSIVE)
+def outdated(session: Session, names: list[str], check: bool, recursive: bool) -> None:
     """Show which skills have a newer version in their source.
 
     A skill is outdated only when its own files changed. One that is pinned to a tag or a commit
@@ -172,7 +153,7 @@ def outdated(
     """
     from skillctl.operations import outdated as operation
 
-    result = operation.outdated(session.store, names or (), check=check, recursive=recursive)
+    result = operation.outdated(session.store, names, check=check, recursive=recursive)
     session.present_stores(result, partial(_render_outdated, session.out))
 
 

@@ -1,27 +1,24 @@
 from collections import Counter
 from datetime import datetime
-from typing import Annotated
-
-import typer
 
 from skillctl.base.hints import command
 from skillctl.base.report import count, short_path, some
-from skillctl.cli.options import NamesOrAll, agent_option
+from skillctl.cli.options import NAMES_OR_ALL, agents_option
 from skillctl.cli.output import Output, Span
+from skillctl.cli.parameters import flag, option, takes
 from skillctl.cli.session import Session
 from skillctl.operations import usage as operation
 from skillctl.store.agents import known_agents
 
 
+@takes(
+    NAMES_OR_ALL,
+    option("--since WHEN", "A date, or an age such as 12h, 30d or 4w."),
+    agents_option("Read only this agent's records."),
+    flag("--unused", "List only the unused skills."),
+)
 def usage(
-    session: Session,
-    names: NamesOrAll = None,
-    since: Annotated[
-        str | None,
-        typer.Option("--since", metavar="WHEN", help="A date, or an age such as 12h, 30d or 4w."),
-    ] = None,
-    agents: Annotated[list[str] | None, agent_option("Read only this agent's records.")] = None,
-    unused: Annotated[bool, typer.Option("--unused", help="List only the unused skills.")] = False,
+    session: Session, names: list[str], since: str | None, agents: list[str], unused: bool
 ) -> None:
     """Show which skills your agents have used.
 
@@ -58,7 +55,7 @@ def usage(
         _render_idle_plugins(out, result.others)
         _render_unused(out, result, unused, command("usage --unused", since=since, agent=agents))
 
-    result = operation.usage(store, names or (), since=since, agents=agents or (), unused=unused)
+    result = operation.usage(store, names, since=since, agents=agents, unused=unused)
     session.present(result, render)
 
 

@@ -1,30 +1,23 @@
 from functools import partial
-from typing import Annotated
+from typing import Any
 
-import typer
-
-from skillctl.cli.options import DryRun, FailOn, skill_argument
-from skillctl.cli.problems import Format, choose_format, present_problems, render_findings
+from skillctl.cli.options import DRY_RUN, FAIL_ON, skill_argument
+from skillctl.cli.parameters import flag, takes
+from skillctl.cli.problems import FORMAT, Form, choose_format, present_problems, render_findings
 from skillctl.cli.render import render_diffs
 from skillctl.cli.session import Session
 from skillctl.cli.windows import expanded
+from skillctl.formats.model import Severity
 
 
-def validate(
-    session: Session,
-    targets: Annotated[
-        list[str] | None,
-        skill_argument("[NAME|PATH]...", "Skills or folders; by default the store."),
-    ] = None,
-    strict: Annotated[
-        bool, typer.Option("--strict", help="Be as strict as the Agent Skills spec's validator.")
-    ] = False,
-    fix: Annotated[
-        bool, typer.Option("--fix", help="Mend the headers, where there is only one way to.")
-    ] = False,
-    form: Format = "text",
-    dry_run: DryRun = False,
-) -> None:
+@takes(
+    skill_argument("targets", "[NAME|PATH]...", "Skills or folders; by default the store."),
+    flag("--strict", "Be as strict as the Agent Skills spec's validator."),
+    flag("--fix", "Mend the headers, where there is only one way to."),
+    FORMAT,
+    DRY_RUN,
+)
+def validate(session: Session, targets: list[str], form: Form, **flags: Any) -> None:
     """Check that skills will load in every agent.
 
     Run it on skills that you write; CI runs `check` on those that you use.
@@ -49,21 +42,16 @@ def validate(
         render_findings(out, form, result)
 
     choose_format(out, form)
-    result = operation.validate(
-        session.store, expanded(targets or ()), strict=strict, fix=fix, dry_run=dry_run
-    )
+    result = operation.validate(session.store, expanded(targets), **flags)
     present_problems(session, result, result.findings, form, render)
 
 
-def audit(
-    session: Session,
-    targets: Annotated[
-        list[str] | None,
-        skill_argument("[NAME|PATH|SOURCE]...", "What to look at; by default the store."),
-    ] = None,
-    fail_on: FailOn = "high",
-    form: Format = "text",
-) -> None:
+@takes(
+    skill_argument("targets", "[NAME|PATH|SOURCE]...", "What to look at; by default the store."),
+    FAIL_ON.replace(default="high"),
+    FORMAT,
+)
+def audit(session: Session, targets: list[str], fail_on: Severity, form: Form) -> None:
     """Look for risky content in skills, such as keys or hidden text.
 
     Run it to review someone else's skill before you use it; CI runs `check`.
@@ -77,6 +65,6 @@ def audit(
     from skillctl.operations import audit as operation
 
     choose_format(session.out, form)
-    result = operation.audit(session.store, expanded(targets or ()), fail_on=fail_on or "high")
+    result = operation.audit(session.store, expanded(targets), fail_on=fail_on)
     render = partial(render_findings, session.out, form)
     present_problems(session, result, result.findings, form, render)
