@@ -24,7 +24,7 @@ _COMMENT_KEY = re.compile(
         ["']?+([^\r\n]*[^\s"'])""",
     re.VERBOSE,
 )
-_NOT_PROSE = re.compile(r"\[?!\[|\||</?\w[^>]*>(?:.*</\w+>)?$")
+_NOT_PROSE = re.compile(r"#{1,6}(?:\s|$)|[-=*_ ]{3,}$|```|~~~|\[?!\[|\||</?\w[^>]*>(?:.*</\w+>)?$")
 _MAY_LINK = re.compile(r"\](?:\(|:)\s*+(?!https?:|#)")
 _COMMENT = re.compile(r"<!--(?:(?!<!--|-->|```).)*+-->", re.DOTALL)
 # Another scheme, an anchor, an absolute path, or a placeholder.
@@ -113,12 +113,23 @@ def _parsed(text: str) -> tuple[list["Token"], dict[str, Any]]:
 
 
 def first_paragraph(body: str) -> str:
-    for opening, inline in pairwise(_parsed(body[:_OPENING])[0]):
-        if opening.type == "paragraph_open":
-            lines = map(str.strip, inline.content.split("\n"))
-            if prose := [line for line in lines if not _NOT_PROSE.match(line[:500])]:
-                return " ".join(prose)
-    return ""
+    """Go by lines: `list` needs this, and the parser is slow to load."""
+    prose: list[str] = []
+    fence = ""
+    for line in _COMMENT.sub("", unix_lines(body[:_OPENING])).split("\n"):
+        line = line.strip()
+        if fence:
+            fence = "" if line.startswith(fence) else fence
+        elif line.startswith("===") or (line.startswith("---") and len(prose) == 1):
+            # What came before was a heading, underlined.
+            prose.clear()
+        elif (text := line.lstrip("> ")) and not _NOT_PROSE.match(line[:500]):
+            prose.append(text)
+        elif prose:
+            break
+        elif opening := re.match("`{3,}|~{3,}", line):
+            fence = opening[0]
+    return " ".join(prose)
 
 
 class Heading(NamedTuple):
