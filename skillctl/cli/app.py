@@ -139,6 +139,7 @@ def load_command(name: str) -> Any:
             if name in NEED_A_STORE | READ_A_STORE:
                 session.check_folder(is_needed=name in NEED_A_STORE)
             function(session, **values)
+        session.conclude()
 
     context = inspect.signature(callback).parameters["context"]
     shared = [each for each in _SHARED if each.name != "json" or name not in STREAMING]

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from copy import copy
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -11,13 +11,13 @@ from urllib.parse import quote
 
 from skillctl.base.hints import command
 from skillctl.base.report import count, short_path
-from skillctl.base.results import Problem
+from skillctl.base.results import Problem, Result
 from skillctl.base.userdirs import git_root, key_for
 from skillctl.base.version import __version__
 from skillctl.cli.output import Output
 from skillctl.cli.parameters import option
 from skillctl.cli.render import commonest
-from skillctl.cli.session import R, Session
+from skillctl.cli.session import Session
 from skillctl.formats.header import SKILL_MD
 from skillctl.store.layout import CONFIG, LOCK
 
@@ -136,15 +136,13 @@ def choose_format(out: Output, form: Form) -> None:
     out.as_json = out.as_json or form in ("json", "sarif")
 
 
-def present_problems(
-    session: Session, result: R, problems: list[Problem], form: Form, render: Callable[[R], None]
-) -> None:
-    """Like `Session.present`, but for SARIF the problems are all of the JSON."""
-    if form == "sarif":
-        session.out.data(**_sarif(problems, session.store.root))
-        session.conclude(result)
-    else:
-        session.present(result, render)
+def shows_problems(session: Session, result: Result, problems: list[Problem], form: Form) -> bool:
+    """Like `Session.shows`, but for SARIF the problems are all of the JSON."""
+    if form != "sarif":
+        return session.shows(result)
+    session.out.data(**_sarif(problems, session.store.root))
+    session.take_outcome(result)
+    return False
 
 
 def render_findings(out: Output, form: Form, result: "Checked") -> None:

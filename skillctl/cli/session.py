@@ -14,7 +14,6 @@ from skillctl.cli.output import Output
 from skillctl.store.layout import DEFAULT_NAME
 from skillctl.store.store import Store
 
-R = TypeVar("R", bound=Result)
 S = TypeVar("S", bound=StoreResult)
 FAILED = 1
 WRONG_USAGE = 2
@@ -26,6 +25,7 @@ class Session:
     def __init__(self, as_json: bool) -> None:
         self.out = Output(as_json)
         self.status = 0
+        self._errors: list[SkillError] = []
         self.folder: str | None = None
         self.per_user = False
         self.whitelist: str | None = None
@@ -95,31 +95,34 @@ class Session:
         if names := [name for name in names if name not in here]:
             self.out.hint(f"~/.skills also has {some(names, 3)}; add -g to work there.")
 
-    def present(self, result: R, render: Callable[[R], object]) -> None:
-        """Print a verb's result, as JSON or through `render`, and end as it says."""
+    def shows(self, result: Result) -> bool:
+        """Take a verb's result. Returns whether to render it, since JSON was not asked for."""
         self.out.data(**fields_of(result))
-        if not self.out.as_json:
+        self.take_outcome(result)
+        return not self.out.as_json
+
+    def show_stores(self, result: S, render: Callable[[S], object]) -> None:
+        """Show a result that may be of several stores: each under its path, with its hints."""
+        if not self.shows(result):
+            return
+        if not result.stores:
             render(result)
-        self.conclude(result)
+        for each in result.stores:
+            self.out.line((short_path(str(each.path)), "bold"))
+            with self.store.beside(Path(str(each.path))).in_hand():
+                render(each)
 
-    def present_stores(self, result: S, render: Callable[[S], object]) -> None:
-        """Present a result that may be of several stores: each under its path, with its hints."""
-
-        def render_all(_: S) -> None:
-            for each in result.stores:
-                self.out.line((short_path(str(each.path)), "bold"))
-                with self.store.beside(Path(str(each.path))).in_hand():
-                    render(each)
-
-        self.present(result, render_all if result.stores else render)
-
-    def conclude(self, result: Result) -> None:
-        for error in result.errors[:-1]:
-            self.out.error(error)
-        if result.error is not None:
-            raise result.error
+    def take_outcome(self, result: Result) -> None:
+        self._errors += result.errors
         if not result.ok:
             self.status = CHECK_FAILED
+
+    def conclude(self) -> None:
+        """Say what has failed, after all that a command shows. The last error ends it."""
+        for error in self._errors[:-1]:
+            self.out.error(error)
+        if self._errors:
+            raise self._errors[-1]
 
 
 def wrong_usage(message: str, hint: str) -> SkillError:

@@ -47,7 +47,7 @@ def ask(session: Session, words: list[str], auto: bool, **flags: Any) -> None:
             **flags,
         )
     # The answer was shown as it came.
-    session.present(result, lambda _: None)
+    session.shows(result)
 
 
 def _piped() -> str:

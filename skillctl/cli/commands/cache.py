@@ -37,7 +37,8 @@ def cache(session: Session, workspaces: bool, yes: bool, **flags: Any) -> None:
         if not (yes or out.dry_run):
             session.confirm("Delete them for good?", "nothing was deleted")
 
-    def render(result: operation.Cache) -> None:
+    result = operation.cache(session.store, workspaces=workspaces, _announce=announce, **flags)
+    if session.shows(result):
         if result.freed is None:
             out.line(result.path)
         elif workspaces:
@@ -45,6 +46,3 @@ def cache(session: Session, workspaces: bool, yes: bool, **flags: Any) -> None:
             out.did("Deleted", "delete", f"{what}, which frees {human_size(result.freed)}")
         else:
             out.did("Freed", "free", human_size(result.freed))
-
-    result = operation.cache(session.store, workspaces=workspaces, _announce=announce, **flags)
-    session.present(result, render)

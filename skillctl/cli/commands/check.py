@@ -1,5 +1,4 @@
 from collections.abc import Iterable
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from skillctl.base.report import count, short_path
@@ -12,8 +11,8 @@ from skillctl.cli.problems import (
     Form,
     annotation,
     choose_format,
-    present_problems,
     render_problem,
+    shows_problems,
     summaries,
     with_place,
 )
@@ -56,7 +55,8 @@ def check(session: Session, form: Form, **flags: Any) -> None:
     result = operation.check(session.store, **flags)
     # Code scanning would make an alert of each note.
     problems = [each for each in result.problems if each.severity != "note"]
-    present_problems(session, result, problems, form, partial(_render, session.out, form))
+    if shows_problems(session, result, problems, form):
+        _render(session.out, form, result)
 
 
 def _render(out: Output, form: Form, result: "Verdicts") -> None:
@@ -119,11 +119,10 @@ def approve(session: Session, names: list[str], digest: str | None, dry_run: boo
     """
     from skillctl.operations import approve as operation
 
-    def render(result: operation.Approved) -> None:
+    result = operation.approve(session.store, names, digest=digest, dry_run=dry_run)
+    if session.shows(result):
         for each in result.approved:
             what = f"that version of {each.name}" if digest else f"{each.name}, until it changes"
             session.out.did("Approved", "approve", what)
         if not dry_run:
             session.out.hint(f"Commit {short_path(session.store.root / CONFIG)}, which records it.")
-
-    session.present(operation.approve(session.store, names, digest=digest, dry_run=dry_run), render)

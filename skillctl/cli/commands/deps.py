@@ -44,7 +44,8 @@ def deps(session: Session, install: bool, **flags: Any) -> None:
     if not install:
         session.warn_of_unused("--allow-builds", "without --install")
     result = operation.deps(session.store, install=install, **flags)
-    session.present(result, lambda _: _render(session.out, result, install))
+    if session.shows(result):
+        _render(session.out, result, install)
 
 
 def _render(out: Output, result: operation.Needs, install: bool) -> None:

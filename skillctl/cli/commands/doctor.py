@@ -1,5 +1,3 @@
-from functools import partial
-
 from skillctl.base.hints import arguments_for, command
 from skillctl.base.report import some
 from skillctl.cli.commands.list import STATE_STYLES, hint_at_others
@@ -29,7 +27,8 @@ def doctor(session: Session, name: str | None, fix: bool, dry_run: bool) -> None
         skillctl doctor --fix
     """
     result = operation.doctor(session.store, name, fix=fix, dry_run=dry_run)
-    session.present(result, partial(_render, session.out))
+    if session.shows(result):
+        _render(session.out, result)
 
 
 def _render(out: Output, result: operation.Diagnosis) -> None:

@@ -1,6 +1,5 @@
 import sys
-from functools import partial
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 from skillctl.base.hints import command, plain_command
 from skillctl.base.report import count, short_path
@@ -13,12 +12,8 @@ from skillctl.cli.options import (
     NAMES_OR_ALL,
     skill_argument,
 )
-from skillctl.cli.output import Output
 from skillctl.cli.parameters import argument, flag, option, takes
 from skillctl.cli.session import Session, wrong_usage
-
-if TYPE_CHECKING:
-    from skillctl.operations.export import Exported
 
 
 @takes(
@@ -59,11 +54,7 @@ def export(session: Session, names: list[str], all: bool, output: str | None, **
         raise wrong_usage("-o - writes a zip to stdout", "Pipe or redirect it, without --json.")
     destination = sys.stdout.buffer if output == "-" else output or "."
     result = operation.export(session.store, names or None, output=destination, **flags)
-    session.present(result, partial(_render, out))
-
-
-def _render(out: Output, result: "Exported") -> None:
-    if result.path is not None:
+    if session.shows(result) and result.path is not None:
         skills = result.skills
         what = skills[0].name if len(skills) == 1 else count(len(skills), "skill")
         out.did("Exported", "export", f"{what} to {short_path(result.path)}")
@@ -99,8 +90,7 @@ def publish(session: Session, site: str, names: list[str], marketplace: bool, **
     if marketplace:
         session.warn_of_unused("--prune", "with --marketplace")
     result = operation.publish(session.store, site, names, marketplace=marketplace, **flags)
-
-    def render(result: operation.Published) -> None:
+    if session.shows(result):
         what = count(len(result.published), "skill")
         session.out.did("Published", "publish", f"{what} to {site}")
         if marketplace:
@@ -113,5 +103,3 @@ def publish(session: Session, site: str, names: list[str], marketplace: bool, **
         elif not session.out.dry_run:
             install = plain_command("install URL")
             session.out.hint(f"Put that folder on the web; others then run {install}.")
-
-    session.present(result, render)

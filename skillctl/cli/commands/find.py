@@ -1,5 +1,4 @@
 import sys
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from skillctl.base.hints import command, quoted
@@ -61,7 +60,8 @@ def find(
     if interactive and result.results:
         _pick_and_install(session, result.results, flags["offline"])
     else:
-        session.present(result, partial(_render_found, session.out, directory))
+        if session.shows(result):
+            _render_found(session.out, directory, result)
         session.mention_global_skills(query)
 
 
@@ -126,8 +126,8 @@ def search(
     from skillctl.operations import search as operation
 
     out = session.out
-
-    def render(result: operation.Ranking) -> None:
+    result = operation.search(session.store, " ".join(query), source=source or None, **flags)
+    if session.shows(result):
         for match in result.results:
             terms = f"  matches {some(match.terms, 4)}" if match.terms else ""
             figures = f"  score {match.score:.2f}"
@@ -145,8 +145,5 @@ def search(
             if len(source) == 1:
                 install = command("install", source[0], skill=first.name)
             out.hint(f"{install} installs the first.")
-
-    result = operation.search(session.store, " ".join(query), source=source or None, **flags)
-    session.present(result, render)
     if not source:
         session.mention_global_skills(" ".join(query))

@@ -105,7 +105,8 @@ def install(
         session.warn_of_unused(unused, "with --list")
         chosen = _only(flags, "skills", "except_", "all", "plugin", "offline")
         offer = operation.offer(session.store, sources, **chosen)
-        session.present(offer, partial(_render_offer, out))
+        if session.shows(offer):
+            _render_offer(out, offer)
         if example := next((each.name for each in offer.plugins if each.source), None):
             out.hint(f"To fetch a plugin, name it, as in --skill {example}.")
         return
@@ -114,7 +115,7 @@ def install(
 
 def install_from(session: Session, sources: list[str], **flags: Any) -> None:
     result = _present(session, partial(operation.install, session.store, sources, **flags))
-    if not flags.get("no_deps"):
+    if not (result.errors or flags.get("no_deps")):
         options = _only(flags, "bundle", "editable", "fail_on", "offline")
         offer_mentioned(session, result.needs, **options)
 
@@ -170,7 +171,8 @@ def _present(session: Session, perform: Callable[[], Installed]) -> Installed:
     except NothingInstallable as error:
         session.out.data(**fields_of(error.result))
         raise
-    session.present(result, partial(_render, session))
+    if session.shows(result):
+        _render(session, result)
     return result
 
 

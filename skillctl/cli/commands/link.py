@@ -44,7 +44,8 @@ def link(session: Session, agents: list[str], on_demand: bool | None = None, **f
     """
     from skillctl.operations import link as operation
 
-    def render(result: operation.Linked) -> None:
+    result = operation.link(session.store, agents, on_demand=on_demand, **flags)
+    if session.shows(result):
         for agent in result.linked:
             what = "copies" if agent.mode == "copy" else "links"
             where = short_path(agent.path or "")
@@ -52,9 +53,6 @@ def link(session: Session, agents: list[str], on_demand: bool | None = None, **f
             session.out.did("Linked", "link", f"{agent.name}{how} ({what} in {where})")
             if on_demand and agent.permission:
                 session.out.text(agent.permission)
-
-    result = operation.link(session.store, agents, on_demand=on_demand, **flags)
-    session.present(result, render)
 
 
 @takes(_AGENTS, DRY_RUN)
@@ -66,13 +64,12 @@ def unlink(session: Session, agents: list[str], dry_run: bool) -> None:
     """
     from skillctl.operations import link as operation
 
-    def render(result: operation.Unlinked) -> None:
+    result = operation.unlink(session.store, agents, dry_run=dry_run)
+    if session.shows(result):
         for agent in result.unlinked:
             session.out.did("Unlinked", "unlink", agent.name)
         if not result.unlinked:
             session.out.line("Not linked, so there is nothing to do")
-
-    session.present(operation.unlink(session.store, agents, dry_run=dry_run), render)
 
 
 def agents(session: Session) -> None:
@@ -84,7 +81,8 @@ def agents(session: Session) -> None:
     """
     from skillctl.operations import agents as operation
 
-    def render(result: operation.Agents) -> None:
+    result = operation.agents(session.store)
+    if session.shows(result):
         rows: list[list[Span]] = []
         # Those that matter come last, next to the prompt.
         for each in sorted(result.agents, key=lambda each: (each.linked, each.detected)):
@@ -95,8 +93,6 @@ def agents(session: Session) -> None:
             name = (each.name, "bold" if each.mode or each.detected else "")
             rows.append([name, state, (short_path(each.path) if each.path else "", "dim")])
         session.out.table(rows, heading=("Agent", "State", "Folder for skills"))
-
-    session.present(operation.agents(session.store), render)
 
 
 @takes(NAMES, DRY_RUN)
@@ -111,7 +107,8 @@ def disable(session: Session, names: list[str], dry_run: bool) -> None:
     from skillctl.operations import disable as operation
 
     result = operation.disable(session.store, names, dry_run=dry_run)
-    session.present(result, lambda _: _render_switched(session.out, "disable", result.disabled))
+    if session.shows(result):
+        _render_switched(session.out, "disable", result.disabled)
 
 
 @takes(NAMES, DRY_RUN)
@@ -125,7 +122,8 @@ def enable(session: Session, names: list[str], dry_run: bool) -> None:
     from skillctl.operations import disable as operation
 
     result = operation.enable(session.store, names, dry_run=dry_run)
-    session.present(result, lambda _: _render_switched(session.out, "enable", result.enabled))
+    if session.shows(result):
+        _render_switched(session.out, "enable", result.enabled)
 
 
 def _render_switched(out: Output, verb: str, skills: list[Named]) -> None:

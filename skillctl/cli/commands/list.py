@@ -1,5 +1,4 @@
 import os
-from functools import partial
 
 from skillctl.base.hints import command
 from skillctl.base.names import top_of
@@ -36,8 +35,12 @@ def list_(session: Session, archived: bool, tokens: bool, agent: str | None) -> 
         skillctl list --archived
     """
     out, store = session.out, session.store
-
-    def render(result: operation.Listing) -> None:
+    result = operation.list_(store, archived=archived, tokens=tokens, agent=agent)
+    if not session.shows(result):
+        return
+    if agent is not None:
+        _render_found(out, agent, result)
+    else:
         skills = _costliest_first(out, result.skills)
         heading = []
         if tokens:
@@ -64,9 +67,6 @@ def list_(session: Session, archived: bool, tokens: bool, agent: str | None) -> 
                 _suggest_a_start(session, result)
         elif shows_extras:
             hint_at_others(out, operation.other_counts(store))
-
-    result = operation.list_(store, archived=archived, tokens=tokens, agent=agent)
-    session.present(result, render if agent is None else partial(_render_found, out, agent))
 
 
 def _costliest_first(

@@ -1,7 +1,4 @@
-from functools import partial
-
 from skillctl.cli.options import DRY_RUN
-from skillctl.cli.output import Output
 from skillctl.cli.parameters import takes
 from skillctl.cli.render import origin_text
 from skillctl.cli.session import Session
@@ -21,13 +18,10 @@ def migrate(session: Session, dry_run: bool) -> None:
         skillctl migrate -g
     """
     result = operation.migrate(session.store, dry_run=dry_run)
-    session.present(result, partial(_render, session.out))
-
-
-def _render(out: Output, result: operation.Migrated) -> None:
-    for each in result.migrated:
-        origin = origin_text(each.entry) if each.entry else "local"
-        edits = ", with edits" if each.modified else ""
-        out.did("Adopted", "adopt", f"{each.name} ({origin}{edits})")
-    if not (result.migrated or result.failed):
-        out.line("Nothing to adopt")
+    if session.shows(result):
+        for each in result.migrated:
+            origin = origin_text(each.entry) if each.entry else "local"
+            edits = ", with edits" if each.modified else ""
+            session.out.did("Adopted", "adopt", f"{each.name} ({origin}{edits})")
+        if not (result.migrated or result.failed):
+            session.out.line("Nothing to adopt")

@@ -26,8 +26,10 @@ def new(
         skillctl new deploy --description 'Ship a release to staging.'
         skillctl new reviewer --role --tools
     """
-
-    def render(result: operation.Created) -> None:
+    result = operation.new(
+        session.store, description=description, tools=tools, examples=examples, **flags
+    )
+    if session.shows(result):
         for file in result.files:
             session.out.did("Created", "create", short_path(os.path.join(result.path, file)))
         if description is None and not session.out.dry_run:
@@ -38,8 +40,3 @@ def new(
         if tools:
             trust = command("trust", result.name, always=True)
             session.out.hint(f"{trust} lets its tools run while you edit them.")
-
-    result = operation.new(
-        session.store, description=description, tools=tools, examples=examples, **flags
-    )
-    session.present(result, render)

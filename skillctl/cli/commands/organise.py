@@ -17,7 +17,8 @@ def copy(session: Session, name: str, new_name: str | None, dry_run: bool) -> No
     from skillctl.operations import copy as operation
 
     result = operation.copy(session.store, name, new_name, dry_run=dry_run)
-    session.present(result, lambda _: session.out.did("Copied", "copy", f"{name} to {result.name}"))
+    if session.shows(result):
+        session.out.did("Copied", "copy", f"{name} to {result.name}")
 
 
 @takes(
@@ -34,8 +35,8 @@ def rename(session: Session, name: str, new_name: str, dry_run: bool) -> None:
     from skillctl.operations import rename as operation
 
     result = operation.rename(session.store, name, new_name, dry_run=dry_run)
-    what = f"{name} to {result.name}"
-    session.present(result, lambda _: session.out.did("Renamed", "rename", what))
+    if session.shows(result):
+        session.out.did("Renamed", "rename", f"{name} to {result.name}")
 
 
 @takes(NAMES, DRY_RUN)
@@ -49,11 +50,10 @@ def archive(session: Session, names: list[str], dry_run: bool) -> None:
     """
     from skillctl.operations import archive as operation
 
-    def render(result: operation.Archived) -> None:
+    result = operation.archive(session.store, names, dry_run=dry_run)
+    if session.shows(result):
         for each in result.archived:
             session.out.did("Archived", "archive", f"{each.name} as {each.id}")
-
-    session.present(operation.archive(session.store, names, dry_run=dry_run), render)
 
 
 @takes(skill_argument("archive_id", "ID", "An archive's id, or its name if unique."), AS, DRY_RUN)
@@ -67,7 +67,8 @@ def unarchive(session: Session, archive_id: str, name: str | None, dry_run: bool
     from skillctl.operations import archive as operation
 
     result = operation.unarchive(session.store, archive_id, name=name, dry_run=dry_run)
-    session.present(result, lambda _: session.out.did("Unarchived", "unarchive", result.name))
+    if session.shows(result):
+        session.out.did("Unarchived", "unarchive", result.name)
 
 
 @takes(NAMES, ARCHIVED, DRY_RUN, YES)
@@ -80,7 +81,8 @@ def remove(session: Session, names: list[str], archived: bool, dry_run: bool, ye
     """
     from skillctl.operations import remove as operation
 
-    def render(result: operation.Removed) -> None:
+    result = operation.remove(session.store, names, archived=archived, dry_run=dry_run)
+    if session.shows(result):
         for each in result.removed:
             session.out.did("Removed", "remove", each.name)
         if result.excepted:
@@ -88,6 +90,3 @@ def remove(session: Session, names: list[str], archived: bool, dry_run: bool, ye
             session.out.did("Added", "add", f"{what} to `except` in skillctl.toml")
         if spare := [each.name for each in result.unneeded]:
             session.out.hint(f"No longer needed: {command('remove', *spare)}")
-
-    result = operation.remove(session.store, names, archived=archived, dry_run=dry_run)
-    session.present(result, render)

@@ -20,14 +20,11 @@ def prompt(session: Session, write: str | None, **flags: Any) -> None:
         skillctl prompt --task 'merge two PDFs' --max-tokens 500
         skillctl prompt --write AGENTS.md
     """
-
-    def render(result: operation.Prompt) -> None:
+    result = operation.prompt(session.store, write=write, **flags)
+    if session.shows(result):
         if result.changed:
             session.out.did("Wrote", "write", f"{count(len(result.skills), 'skill')} to {write}")
         elif write is not None:
             session.out.line(f"{write} is current")
         elif result.prompt:
             session.out.text(result.prompt)
-
-    result = operation.prompt(session.store, write=write, **flags)
-    session.present(result, render)

@@ -54,19 +54,6 @@ def show(
     if not (out.as_json or out.is_terminal or (is_source(session.store, name) and not archived)):
         out.raw(operation.exact_bytes(session.store, name, file, archived))
         return
-
-    def render(shown: operation.Shown) -> None:
-        if not out.is_terminal:
-            out.raw(shown.raw)
-            _render_review(out.note, shown)
-        elif shown.content is None:
-            size = human_size(len(shown.raw))
-            out.note(f"{shown.file} is binary ({size}). Redirect it to a file to get its bytes.")
-        else:
-            out.clear_progress()
-            with paged():
-                _render_text(out, shown, shown.content, file, raw)
-
     try:
         shown = operation.show(session.store, name, file, archived=archived)
     except NoSuchSkill:
@@ -78,7 +65,17 @@ def show(
         out.note(f"{name} is not in this project. This is the one in ~/.skills.")
         with other.in_hand():
             shown = operation.show(other, name, file)
-    session.present(shown, render)
+    if session.shows(shown):
+        if not out.is_terminal:
+            out.raw(shown.raw)
+            _render_review(out.note, shown)
+        elif shown.content is None:
+            size = human_size(len(shown.raw))
+            out.note(f"{shown.file} is binary ({size}). Redirect it to a file to get its bytes.")
+        else:
+            out.clear_progress()
+            with paged():
+                _render_text(out, shown, shown.content, file, raw)
 
 
 def _render_text(out: Output, shown: "Shown", text: str, file: str | None, raw: bool) -> None:
@@ -158,7 +155,8 @@ def tree(session: Session, name: str | None, archived: bool) -> None:
     from skillctl.operations import tree as operation
 
     result = operation.tree(session.store, name, archived=archived)
-    session.present(result, lambda top: _render_tree(session.out, top, "", ""))
+    if session.shows(result):
+        _render_tree(session.out, result, "", "")
 
 
 def _render_tree(out: Output, item: "Item", branch: str, indent: str) -> None:

@@ -39,7 +39,7 @@ def status(session: Session, names: list[str], check: bool, **flags: Any) -> Non
     if not check:
         session.warn_of_unused("--allow-modified", "without --check")
     result = operation.status(session.store, names, check=check, **flags)
-    session.present_stores(result, partial(_render, session, bool(names)))
+    session.show_stores(result, partial(_render, session, bool(names)))
     if not (names or check):
         session.mention_global_skills()
 
@@ -114,7 +114,8 @@ def diff(session: Session, upstream: bool, to: str | None, from_: str | None, **
     """
     from skillctl.operations import diff as operation
 
-    def render(result: operation.Diff) -> None:
+    result = operation.diff(session.store, upstream=upstream, to=to, from_=from_, **flags)
+    if session.shows(result):
         if not result.files:
             if from_:
                 session.out.note(f"No skill has changed since {from_}.")
@@ -132,6 +133,3 @@ def diff(session: Session, upstream: bool, to: str | None, from_: str | None, **
             session.out.text(result.patch)
         else:
             session.out.raw(result.patch.encode(errors="surrogateescape"))
-
-    result = operation.diff(session.store, upstream=upstream, to=to, from_=from_, **flags)
-    session.present(result, render)

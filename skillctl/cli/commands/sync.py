@@ -41,7 +41,7 @@ def sync(session: Session, recursive: bool = False, **flags: Any) -> None:
             session.out.line(f"Already installed: {count(len(result.unchanged), 'skill')}")
 
     result = operation.sync(session.store, recursive=recursive, **flags)
-    session.present_stores(result, render)
+    session.show_stores(result, render)
 
 
 @takes(NAMES, OFFLINE, DRY_RUN)
@@ -53,11 +53,9 @@ def revert(session: Session, names: list[str], offline: bool, dry_run: bool) -> 
     """
     from skillctl.operations import revert as operation
 
-    def render(result: operation.Reverted) -> None:
+    result = operation.revert(session.store, names, offline=offline, dry_run=dry_run)
+    if session.shows(result):
         for each in result.reverted:
             session.out.did("Reverted", "revert", each.name)
         if not result.reverted:
             session.out.line("No edits to drop")
-
-    result = operation.revert(session.store, names, offline=offline, dry_run=dry_run)
-    session.present(result, render)

@@ -43,7 +43,9 @@ def test(session: Session, targets: list[str], yes: bool, dry_run: bool, **flags
     run = partial(operation.test, session.store, typed, **flags)
     if not agent:
         session.warn_of_unused("--runs --timeout --dry-run", "without --agent")
-        session.present(run(), partial(_render_estimate, out, typed, flags["from_"]))
+        result = run()
+        if session.shows(result):
+            _render_estimate(out, typed, flags["from_"], result)
         return
     result = run(dry_run=True)
     if result.runs:
@@ -56,7 +58,8 @@ def test(session: Session, targets: list[str], yes: bool, dry_run: bool, **flags
                 raise SkillError("cancelled", "no run was made", "Answer y, or add --yes.")
             yes = bool(answer)
         result = run(yes=yes)
-    session.present(result, partial(_render_runs, out, runs))
+    if session.shows(result):
+        _render_runs(out, runs, result)
 
 
 def _render_estimate(

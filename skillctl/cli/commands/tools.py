@@ -22,7 +22,9 @@ def tools(session: Session, scene: str | None, budget: float | None) -> None:
 
     from skillctl.runtime.tools import verbs
 
-    def render(result: verbs.Tools) -> None:
+    with _stdout_to_stderr():
+        result = verbs.tools(session.store, scene=scene, budget=budget)
+    if session.shows(result):
         found = sorted(result.tools + result.hidden, key=lambda each: (each.pack, each.name))
         session.out.table(
             [
@@ -39,10 +41,6 @@ def tools(session: Session, scene: str | None, budget: float | None) -> None:
         )
         if not (found or result.untrusted):
             session.out.note("No skill has a tools.py or an mcp.json with tools in it.")
-
-    with _stdout_to_stderr():
-        result = verbs.tools(session.store, scene=scene, budget=budget)
-    session.present(result, render)
 
 
 @takes(
@@ -67,7 +65,8 @@ def call(session: Session, tool: str, args: str, scene: str | None, budget: floa
         raise wrong_usage(f"--args is not JSON ({error})", hint) from error
     with _stdout_to_stderr():
         called = verbs.call(session.store, tool, values, scene=scene, budget=budget)
-    session.present(called, lambda _: session.out.text(as_result_text(called.result)))
+    if session.shows(called):
+        session.out.text(as_result_text(called.result))
 
 
 @contextmanager
@@ -103,13 +102,11 @@ def trust(session: Session, names: list[str], always: bool, revoke: bool, dry_ru
     """
     from skillctl.operations import trust as operation
 
-    def render(result: operation.Trusted) -> None:
+    result = operation.trust(session.store, names, always=always, revoke=revoke, dry_run=dry_run)
+    if session.shows(result):
         for each in result.revoked:
             session.out.did("Revoked", "revoke", f"the trust in {each.name}")
         for skill in result.trusted:
             files = " and ".join(skill.files) or "it may choose its backend, model and tools"
             until = "" if always else ", until it changes"
             session.out.did("Trusted", "trust", f"{skill.name} ({files}){until}")
-
-    result = operation.trust(session.store, names, always=always, revoke=revoke, dry_run=dry_run)
-    session.present(result, render)

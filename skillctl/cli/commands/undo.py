@@ -28,7 +28,8 @@ def undo(session: Session, force: bool, dry_run: bool) -> None:
     from skillctl.operations import undo as operation
 
     result = operation.undo(session.store, force=force, dry_run=dry_run)
-    session.present(result, lambda _: _render(session.out, "undo", result.undone, result.archived))
+    if session.shows(result):
+        _render(session.out, "undo", result.undone, result.archived)
 
 
 @takes(_FORCE, DRY_RUN)
@@ -43,7 +44,8 @@ def redo(session: Session, force: bool, dry_run: bool) -> None:
     from skillctl.operations import undo as operation
 
     result = operation.redo(session.store, force=force, dry_run=dry_run)
-    session.present(result, lambda _: _render(session.out, "redo", result.redone, result.archived))
+    if session.shows(result):
+        _render(session.out, "redo", result.redone, result.archived)
 
 
 def _render(out: Output, verb: str, change: PastChange, archived: list[ArchiveId]) -> None:
@@ -76,8 +78,11 @@ def history(session: Session, prune: bool, yes: bool, **flags: Any) -> None:
     from skillctl.operations import history as operation
 
     out = session.out
-
-    def render(result: operation.History) -> None:
+    if not prune:
+        session.warn_of_unused("--keep", "without --prune")
+    announce = partial(_announce, session, asks=not (yes or out.dry_run))
+    result = operation.history(session.store, prune=prune, _announce=announce, **flags)
+    if session.shows(result):
         if result.freed is not None:
             what = f"{count(len(result.pruned), 'change')}, which frees {human_size(result.freed)}"
             out.did("Pruned", "prune", what)
@@ -89,12 +94,6 @@ def history(session: Session, prune: bool, yes: bool, **flags: Any) -> None:
             out.note((f"The history takes {human_size(result.size)}.", "dim"))
         else:
             out.note("No changes yet.")
-
-    if not prune:
-        session.warn_of_unused("--keep", "without --prune")
-    announce = partial(_announce, session, asks=not (yes or out.dry_run))
-    result = operation.history(session.store, prune=prune, _announce=announce, **flags)
-    session.present(result, render)
 
 
 def _announce(session: Session, going: list[PastChange], size: int, asks: bool) -> None:

@@ -78,10 +78,11 @@ def update(
         from skillctl.cli.pull_request import pull_request_text
 
         session.out.raw("\n".join([*pull_request_text(result), ""]).encode())
-        session.conclude(result)
+        session.take_outcome(result)
     else:
-        session.present(result, partial(_render_update, session.out, flags["markers"]))
-        if not flags["no_deps"]:
+        if session.shows(result):
+            _render_update(session.out, flags["markers"], result)
+        if not (result.errors or flags["no_deps"]):
             offer_mentioned(session, result.needs, fail_on=flags["fail_on"])
 
 
@@ -154,7 +155,7 @@ def outdated(session: Session, names: list[str], check: bool, recursive: bool) -
     from skillctl.operations import outdated as operation
 
     result = operation.outdated(session.store, names, check=check, recursive=recursive)
-    session.present_stores(result, partial(_render_outdated, session.out))
+    session.show_stores(result, partial(_render_outdated, session.out))
 
 
 def _render_outdated(out: Output, result: "Outdated") -> None:

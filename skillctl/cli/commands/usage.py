@@ -31,8 +31,8 @@ def usage(
         skillctl usage pdf --agent codex
     """
     out, store = session.out, session.store
-
-    def render(result: operation.UsageReport) -> None:
+    result = operation.usage(store, names, since=since, agents=agents, unused=unused)
+    if session.shows(result):
         where = "in any project" if store.is_global else "in this project"
         if not result.records:
             out.wrapped(f"There are no records of an agent's sessions {where}.")
@@ -54,9 +54,6 @@ def usage(
         _render_lists(out, result.records)
         _render_idle_plugins(out, result.others)
         _render_unused(out, result, unused, command("usage --unused", since=since, agent=agents))
-
-    result = operation.usage(store, names, since=since, agents=agents, unused=unused)
-    session.present(result, render)
 
 
 def _row(skill: operation.SkillUsage) -> list[Span]:

@@ -1,9 +1,8 @@
-from functools import partial
 from typing import Any
 
 from skillctl.cli.options import DRY_RUN, FAIL_ON, skill_argument
 from skillctl.cli.parameters import flag, takes
-from skillctl.cli.problems import FORMAT, Form, choose_format, present_problems, render_findings
+from skillctl.cli.problems import FORMAT, Form, choose_format, render_findings, shows_problems
 from skillctl.cli.render import render_diffs
 from skillctl.cli.session import Session
 from skillctl.cli.windows import expanded
@@ -33,17 +32,14 @@ def validate(session: Session, targets: list[str], form: Form, **flags: Any) -> 
     from skillctl.operations import validate as operation
 
     out = session.out
-
-    def render(result: operation.Validated) -> None:
+    choose_format(out, form)
+    result = operation.validate(session.store, expanded(targets), **flags)
+    if shows_problems(session, result, result.findings, form):
         for each in result.fixed:
             out.did("Fixed", "fix", each.name)
             if form == "text":
                 render_diffs(out, each.diffs)
         render_findings(out, form, result)
-
-    choose_format(out, form)
-    result = operation.validate(session.store, expanded(targets), **flags)
-    present_problems(session, result, result.findings, form, render)
 
 
 @takes(
@@ -66,5 +62,5 @@ def audit(session: Session, targets: list[str], fail_on: Severity, form: Form) -
 
     choose_format(session.out, form)
     result = operation.audit(session.store, expanded(targets), fail_on=fail_on)
-    render = partial(render_findings, session.out, form)
-    present_problems(session, result, result.findings, form, render)
+    if shows_problems(session, result, result.findings, form):
+        render_findings(session.out, form, result)
