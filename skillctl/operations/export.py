@@ -66,7 +66,7 @@ def export(
     # Packed aside first: a zip written straight to a pipe would have other bytes.
     with tempfile.TemporaryFile() as packed, fetcher_for(store) as fetcher:
 
-        def pack() -> tuple[list[Packable], Path | IO[bytes]]:
+        def pack() -> tuple[list[Packable], list[Packable], Path | IO[bytes]]:
             skills = gather(store, typed, archived, as_paths(include))
             companions = []
             if bundle:
@@ -76,7 +76,8 @@ def export(
             if target is not None:
                 skills = [_fit_for(target, skills)]
             destination = _destination(skills, output, force)
-            skills += _as_far_as_allowed(companions, target)
+            if target is None:
+                skills += companions
             screen(store, skills)
             beside = packed_origins(store, skills) if origin else {}
             packed.seek(0)
@@ -86,16 +87,23 @@ def export(
             elif not dry_run:
                 trees = {skill.name: skill.tree for skill in skills}
                 write_zip(packed, trees | {"": beside}, EXPORT_MARK)
-            return skills, destination
+            return skills, companions, destination
 
-        skills, destination = reading(store, pack)
+        skills, companions, destination = reading(store, pack)
         if not dry_run:
             _deliver(packed, destination, force)
-        left_out = report_packing(skills)
+    stored = [each.name for each in skills if not each.found.is_outside]
+    lacking = [each.name for each in companions] if target else []
     if typed and not (archived or bundle):
-        _warn_of_required(
-            store, [each.name for each in skills if not each.found.is_outside], target, destination
-        )
+        lacking = lacking_skills(store, stored)
+    if target:
+        # Such a zip holds one skill.
+        step = command("export", *lacking[:1], **{"for": target})
+    elif isinstance(destination, Path):
+        step = command("export --bundle --force", *stored, output=report.short_path(destination))
+    else:
+        step = command("export --bundle", *stored)
+    left_out = report_packing(skills, lacking, f"Run {step}")
     if target == "claude":
         for doubt in claude_doubts(skills[0].tree, skills[0].name):
             report.warn("upload-rules", f"claude.ai is likely to refuse {skills[0].name}: {doubt}")
@@ -104,31 +112,6 @@ def export(
         skills=named(skill.name for skill in skills),
         left_out=left_out,
     )
-
-
-def _as_far_as_allowed(companions: list[Packable], target: str | None) -> list[Packable]:
-    if target is None or not companions:
-        return companions
-    names = report.some([each.name for each in companions])
-    message = f"a zip for {target} holds one skill, so export what it requires by itself: {names}"
-    report.warn("dependency-left-out", message)
-    return []
-
-
-def _warn_of_required(
-    store: Store, packed: list[str], target: str | None, destination: Path | IO[bytes]
-) -> None:
-    if lacking := lacking_skills(store, packed):
-        if target:
-            # Such a zip holds one skill.
-            step = command("export", lacking[0], **{"for": target})
-        elif isinstance(destination, Path):
-            output = report.short_path(destination)
-            step = command("export --bundle --force", *packed, output=output)
-        else:
-            step = command("export --bundle", *packed)
-        message = f"the zip lacks {report.some(lacking)}, which its skills require. Run {step}"
-        report.warn("dependency-left-out", message)
 
 
 def _fit_for(target: str, skills: list[Packable]) -> Packable:

@@ -314,8 +314,14 @@ def _add(archive: zipfile.ZipFile, name: str, node: Node) -> None:
             stream.write(chunk)
 
 
-def report_packing(skills: list[Packable]) -> list[str]:
-    """Say what was left out or is odd. Returns the paths left out."""
+def report_packing(skills: list[Packable], lacking: list[str], step: str) -> list[str]:
+    """Say what was left out or is odd. Returns the paths left out.
+
+    `lacking` has the skills that these require and are without, and `step` says how to add them.
+    """
+    if lacking:
+        message = f"the result lacks {report.some(lacking)}, which its skills require. {step}"
+        report.warn("dependency-left-out", message)
     left_out = [join(skill.name, path) for skill in skills for path in skill.left_out]
     if left_out:
         report.warn("left-out", f"left out {report.some(left_out, 10)}")

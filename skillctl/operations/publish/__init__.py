@@ -11,10 +11,10 @@ from skillctl.base.filetree.hashes import digest
 from skillctl.base.filetree.nodes import Tree
 from skillctl.base.names import StrPaths, as_list, as_paths
 from skillctl.base.results import Record, Result
-from skillctl.engine.export.zip import Packable, gather, report_packing, screen
+from skillctl.engine.export.zip import Packable, report_packing
 from skillctl.engine.needs.installed import lacking_skills
 from skillctl.operations.publish.earlier import sift
-from skillctl.operations.publish.index import render_index, warn_of_nonconformance
+from skillctl.operations.publish.index import render_index
 from skillctl.operations.publish.library import SiteMaker
 from skillctl.operations.publish.marketplace import Marketplace
 from skillctl.operations.publish.page import FRONT_PAGE, front_page, page_of
@@ -67,17 +67,17 @@ def publish(
     destination = Site(store, folder, force)
 
     def pack() -> tuple[dict[str, Packable], SiteMaker]:
-        gathered = gather(store, typed or None, include=included)
-        skills = publishable(store, gathered, takes_plugins=False)
-        screen(store, list(skills.values()))
+        skills = publishable(store, typed or None, included, takes_plugins=False)
         maker = SiteMaker(store, destination, skills)
         maker.make(dry_run)
         return skills, maker
 
     skills, maker = reading(store, pack)
     made = maker.made
-    _warn_of_gaps(store, skills)
-    warn_of_nonconformance({n: each.faults for n, each in made.items()})
+    _report_gaps(store, skills)
+    for cause in dict.fromkeys(cause for each in made.values() for cause in each.faults):
+        skipped = report.some([n for n, each in made.items() if cause in each.faults])
+        report.warn("not-conforming", f"other clients will skip {skipped}: {cause}")
     if leaving := sorted(destination.skill_names() - skills.keys()):
         message = f"no longer on the site: {', '.join(leaving)}. Publish them with the others"
         report.warn("unpublished", message)
@@ -104,27 +104,20 @@ def _publish_marketplace(
         raise SkillError("usage", message, "Name no skills, or choose another folder.")
 
     def write() -> tuple[dict[str, Packable], dict[str, Tree]]:
+        named = typed or None
         if market.is_in_place:
             # Nothing can be left out, so each counts as named.
-            folders = [str(each.folder) for each in skills_in(store, market.folder / "skills")]
-            gathered = gather(store, folders, include=include)
-        else:
-            gathered = gather(store, typed or None, include=include)
-        skills = publishable(store, gathered, takes_plugins=True)
-        screen(store, list(skills.values()))
+            named = [str(each.folder) for each in skills_in(store, market.folder / "skills")]
+        skills = publishable(store, named, include, takes_plugins=True)
         return skills, market.write(skills, dry_run)
 
     skills, trees = reading(store, write)
     if not market.is_in_place:
-        _warn_of_gaps(store, skills)
+        _report_gaps(store, skills)
     listed = [PublishedSkill(name=name, digest=digest(tree)) for name, tree in trees.items()]
     return Published(path=str(market.folder), published=listed, install=market.commands())
 
 
-def _warn_of_gaps(store: Store, skills: dict[str, Packable]) -> None:
-    report_packing(list(skills.values()))
-    if lacking := lacking_skills(
-        store, [e.name for e in skills.values() if not e.found.is_outside]
-    ):
-        message = f"the library lacks {report.some(lacking)}, which its skills require"
-        report.warn("dependency-left-out", f"{message}. Name them too")
+def _report_gaps(store: Store, skills: dict[str, Packable]) -> None:
+    stored = [each.name for each in skills.values() if not each.found.is_outside]
+    report_packing(list(skills.values()), lacking_skills(store, stored), "Name them too")

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
-from skillctl.base import report
 from skillctl.base.filetree.nodes import Tree
 from skillctl.base.hints import command
 from skillctl.formats import markdown, yamltext
@@ -56,16 +55,6 @@ def _description(description: str) -> str:
     """Cut a description to the RFC's limit. JavaScript counts it in UTF-16 units."""
     units = description.encode("utf-16-le")[: 2 * _LONGEST_DESCRIPTION]
     return units.decode("utf-16-le", errors="ignore")
-
-
-def warn_of_nonconformance(faults: dict[str, list[str]]) -> None:
-    """Warn of the skills that other clients will skip. Their files are never changed."""
-    by_cause: dict[str, list[str]] = {}
-    for name, causes in faults.items():
-        for cause in causes:
-            by_cause.setdefault(cause, []).append(name)
-    for cause, names in by_cause.items():
-        report.warn("not-conforming", f"other clients will skip {report.some(names)}: {cause}")
 
 
 def why_others_skip(skill: Packed) -> Iterator[str]:

@@ -7,7 +7,7 @@ from skillctl.base.errors import SkillError
 from skillctl.base.hints import command
 from skillctl.base.names import safe_name
 from skillctl.base.results import Problem
-from skillctl.engine.export.zip import Packable
+from skillctl.engine.export.zip import Packable, gather, screen
 from skillctl.formats.encoding import decode
 from skillctl.formats.model import Header
 from skillctl.formats.plugin import manifest_in, plugin_header
@@ -22,10 +22,12 @@ _GRANT = re.compile(
 )
 
 
-def publishable(store: Store, skills: list[Packable], takes_plugins: bool) -> dict[str, Packable]:
+def publishable(
+    store: Store, named: list[str] | None, include: list[str], takes_plugins: bool
+) -> dict[str, Packable]:
     """Pick the skills to publish, by the names that they get. The others are warned of."""
     disabled, chosen, restricted = store.disabled(), dict[str, Packable](), []
-    for skill in skills:
+    for skill in gather(store, named, include=include):
         name = safe_name(skill.name)
         try:
             header = header_of(skill, takes_plugins)
@@ -54,6 +56,7 @@ def publishable(store: Store, skills: list[Packable], takes_plugins: bool) -> di
     if restricted:
         message = f"the licence of {report.some(restricted)} may forbid publishing it"
         report.warn("restricted-licence", f"{message}; read its terms")
+    screen(store, list(chosen.values()))
     return chosen
 
 
