@@ -24,6 +24,7 @@ from skillctl.cli.command_table import (
     KEEP_TO_THE_PROJECT,
     NEED_A_STORE,
     READ_A_STORE,
+    SHARED_MODULES,
     STREAMING,
 )
 from skillctl.cli.options import SELECTORS
@@ -116,9 +117,10 @@ def _write_examples(formatter: Any, examples: str) -> None:
 
 def load_command(name: str) -> Any:
     """Make a command from its function, with its own parameters and the shared ones."""
-    module_name, _, function_name = COMMANDS[name].partition(":")
-    module = import_module(f"skillctl.cli.commands.{module_name}")
-    function: Callable[..., None] = getattr(module, function_name)
+    home = next((module for module, names in SHARED_MODULES.items() if name in names), name)
+    module = import_module(f"skillctl.cli.commands.{home}")
+    # Two commands are words of Python's, and their functions end in an underscore.
+    function: Callable[..., None] = getattr(module, name, None) or getattr(module, f"{name}_")
 
     def callback(context: typer.Context, **values: Any) -> None:
         session: Session = context.obj

@@ -1,73 +1,42 @@
 """Every command, by task. A command's module is imported only when it is needed."""
 
-# Each command is `module:function` in `skillctl.cli.commands`.
-GROUPS: dict[str, dict[str, str]] = {
-    "Get skills": {
-        "find": "find:find",
-        "install": "install:install",
-        "import": "install:import_",
-        "migrate": "migrate:migrate",
-    },
-    "Look at them": {
-        "list": "list:list_",
-        "show": "show:show",
-        "tree": "show:tree",
-        "deps": "deps:deps",
-        "search": "find:search",
-    },
-    "Stay up to date": {
-        "sync": "sync:sync",
-        "status": "status:status",
-        "outdated": "update:outdated",
-        "diff": "status:diff",
-        "update": "update:update",
-        "revert": "sync:revert",
-    },
-    "Coding agents": {
-        "link": "link:link",
-        "unlink": "link:unlink",
-        "agents": "link:agents",
-        "disable": "link:disable",
-        "enable": "link:enable",
-        "doctor": "doctor:doctor",
-        "usage": "usage:usage",
-    },
-    "Organise and share": {
-        "copy": "organise:copy",
-        "rename": "organise:rename",
-        "archive": "organise:archive",
-        "unarchive": "organise:unarchive",
-        "remove": "organise:remove",
-        "export": "export:export",
-        "undo": "undo:undo",
-        "redo": "undo:redo",
-        "history": "undo:history",
-    },
-    "Write and check": {
-        "new": "new:new",
-        "test": "test:test",
-        "check": "check:check",
-        "approve": "check:approve",
-        "validate": "validate:validate",
-        "audit": "validate:audit",
-        "publish": "export:publish",
-    },
-    "Use in your own agent": {
-        "prompt": "prompt:prompt",
-        "watch": "watch:watch",
-        "run": "run:run",
-        "trust": "tools:trust",
-        "tools": "tools:tools",
-        "call": "tools:call",
-        "ask": "ask:ask",
-        "serve": "serve:serve",
-    },
-    "Set up": {
-        "cache": "cache:cache",
-        "completions": "completions:completions",
-    },
+GROUPS = {
+    "Get skills": ["find", "install", "import", "migrate"],
+    "Look at them": ["list", "show", "tree", "deps", "search"],
+    "Stay up to date": ["sync", "status", "outdated", "diff", "update", "revert"],
+    "Coding agents": ["link", "unlink", "agents", "disable", "enable", "doctor", "usage"],
+    "Organise and share": [
+        "copy",
+        "rename",
+        "archive",
+        "unarchive",
+        "remove",
+        "export",
+        "undo",
+        "redo",
+        "history",
+    ],
+    "Write and check": ["new", "test", "check", "approve", "validate", "audit", "publish"],
+    "Use in your own agent": ["prompt", "watch", "run", "trust", "tools", "call", "ask", "serve"],
+    "Set up": ["cache", "completions"],
 }
-COMMANDS = {name: home for group in GROUPS.values() for name, home in group.items()}
+COMMANDS = [name for group in GROUPS.values() for name in group]
+# A command is in the module of its name in `skillctl.cli.commands`, or else in one of these.
+SHARED_MODULES = {
+    "find": ["search"],
+    "install": ["import"],
+    "show": ["tree"],
+    "sync": ["revert"],
+    "status": ["diff"],
+    "update": ["outdated"],
+    "link": ["unlink", "agents", "disable", "enable"],
+    "organise": ["copy", "rename", "archive", "unarchive", "remove"],
+    "export": ["publish"],
+    "undo": ["redo", "history"],
+    "check": ["approve"],
+    "validate": ["audit"],
+    "tools": ["trust", "call"],
+}
 ALIASES = {"add": "install", "ls": "list", "rm": "remove", "uninstall": "remove"}
 # What other tools call a command. These are only answered with a hint.
 GUESSES = {"version": "--version", "info": "show", "upgrade": "update", "delete": "remove"}
