@@ -2,6 +2,7 @@
 
 import inspect
 import os
+from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from importlib import import_module
@@ -39,6 +40,7 @@ _ABOUT = (
 )
 _EXAMPLES = "skillctl install anthropics/skills@pdf"
 _SHARED_FLAGS = ("--dir", "--global", "-g", "--whitelist", "--json", "--verbose", "-v")
+_VERSION_FLAGS = ("--version", "-V")
 _SETTINGS = {"help_option_names": ["-h", "--help"]}
 _SHARED = (
     option("--dir DIR", "Keep skills in DIR instead of .skills.", name="folder"),
@@ -61,16 +63,14 @@ class _Command(TyperCommand):
         if not ctx.resilient_parsing:
             if "--all" in before_dashes(args):
                 self._explain_all()
-            self._warn_of_repeats(ctx, args)
+            # The parser keeps only the last value of an option that takes one.
+            _, _, given = self.make_parser(ctx).parse_args(list(args))
+            for each, times in Counter(given).items():
+                takes_one = isinstance(each, TyperOption) and not (each.multiple or each.is_flag)
+                if takes_one and times > 1:
+                    message = f"{each.opts[0]} is given twice; the last one counts"
+                    report.warn("unused-flag", message)
         return super().parse_args(ctx, args)
-
-    def _warn_of_repeats(self, ctx: Any, args: list[str]) -> None:
-        """The parser keeps only the last value of an option that takes one."""
-        _, _, given = self.make_parser(ctx).parse_args(list(args))
-        for each in given:
-            takes_one = isinstance(each, TyperOption) and not (each.multiple or each.is_flag)
-            if takes_one and given.count(each) > 1:
-                report.warn("unused-flag", f"{each.opts[0]} is given twice; the last one counts")
 
     def _explain_all(self) -> None:
         """Other tools have --all where these commands take a glob."""
@@ -174,6 +174,9 @@ class _App(TyperGroup):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         if not ctx.resilient_parsing:
             args = _command_first(args)
+            if args[0] in _VERSION_FLAGS:
+                print(f"skillctl {__version__}")
+                raise typer.Exit
         return super().parse_args(ctx, args)
 
     def format_commands(self, ctx: Any, formatter: Any) -> None:
@@ -208,22 +211,9 @@ def _command_first(args: list[str]) -> list[str]:
     return args
 
 
-def _print_version(context: typer.Context, wanted: bool) -> None:
-    if wanted and not context.resilient_parsing:
-        print(f"skillctl {__version__}")
-        raise typer.Exit
-
-
 def _own_options(
     version: Annotated[
-        bool,
-        typer.Option(
-            "--version",
-            "-V",
-            is_eager=True,
-            callback=_print_version,
-            help="Show the version and exit.",
-        ),
+        bool, typer.Option(*_VERSION_FLAGS, help="Show the version and exit.")
     ] = False,
 ) -> None:
     """Declare the options that stand without a command."""

@@ -82,7 +82,8 @@ def _invoke(session: Session, arguments: Sequence[str]) -> SkillError | None:
         typed = getattr(getattr(raised, "ctx", None), "command_path", "skillctl")
         said = " ".join(raised.format_message().split()).rstrip(".")
         hint = f"See {shell_command(typed, '--help')}."
-        if "--" not in arguments and any(map(_is_text_with_a_dash, arguments)):
+        dashed = (each.partition("=")[0] for each in arguments if each.startswith("-"))
+        if "--" not in arguments and any(" " in each for each in dashed):
             hint = f"Put -- before text that starts with a dash. {hint}"
         error = SkillError("usage", said[:1].lower() + said[1:], hint)
     except (KeyboardInterrupt, typer.Abort):
@@ -103,7 +104,3 @@ def _invoke(session: Session, arguments: Sequence[str]) -> SkillError | None:
     if error is not None:
         session.status = _STATUSES.get(error.code, FAILED)
     return error
-
-
-def _is_text_with_a_dash(argument: str) -> bool:
-    return argument.startswith("-") and " " in argument.partition("=")[0]
