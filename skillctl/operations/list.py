@@ -141,20 +141,12 @@ def _found_by(store: Store, typed: str, tokens: bool) -> list[ListedSkill]:
 
 def edited_skills(store: Store) -> set[str]:
     """Find the installed skills that have edits. A damaged lock is for other commands to name."""
-    from skillctl.engine.status import skill_states
+    from skillctl.engine.status import states_of
     from skillctl.store.content_cache import open_content_cache
-    from skillctl.store.lockfile import read_lock
-    from skillctl.store.records import read_placed
-    from skillctl.store.state import cached_state
 
     with suppress(OSError), ignoring(*_LOCK_FAULTS), open_content_cache(store) as cache:
-        entries, placed = read_lock(store.root / LOCK).skills, read_placed(store)
-        names = store.whitelist.keep(entries)
-        cache.prepare(names)
-        states = (cached_state(store, cache, n, entries[n], placed.get(n)) for n in names)
-        # Only these need a closer look, which tells an edit from a tool's cache.
-        if changed := [each.name for each in states if each.state == "modified"]:
-            return {e.name for e in skill_states(store, changed) if e.state == "modified"}
+        states = states_of(store, store.whitelist.keep(locked_entries(store)), cache)
+        return {each.name for each in states if each.state == "modified"}
     return set()
 
 
