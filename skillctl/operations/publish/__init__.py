@@ -85,13 +85,8 @@ def publish(
         index = render_index([each.entry for each in made.values()])
         pages = maker.pages | {FRONT_PAGE: front_page({n: header_of(s) for n, s in skills.items()})}
         maker.remember(edited=destination.finish(index, pages, set(map(page_of, skills))))
-        earlier = destination.earlier_archives({each.archive for each in made.values()})
-        if prune or not keep:
-            destination.list_earlier([])
-            for archive in earlier:
-                archive.delete()
-        else:
-            destination.list_earlier(sift(earlier, policy_of(store), list(skills.values())))
+        current = {each.archive for each in made.values()}
+        sift(destination.archives, current, policy_of(store), [*skills.values()], prune or not keep)
     listed = [PublishedSkill(name=n, digest=each.entry["digest"]) for n, each in made.items()]
     return Published(path=str(folder), published=listed)
 

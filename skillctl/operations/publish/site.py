@@ -1,47 +1,26 @@
 """Writing a site's own files, and never over what somebody has edited."""
 
-import hashlib
-import json
 import os
 import posixpath
-import re
 from collections.abc import Container
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
 
 from skillctl.base import report
 from skillctl.base.errors import SkillError
-from skillctl.base.filetree.delete import discard, own_place, replacing
+from skillctl.base.filetree.delete import discard
 from skillctl.base.filetree.disk import read_regular
 from skillctl.base.filetree.symlinks import is_link
-from skillctl.operations.publish.index import ARCHIVES, url_of
+from skillctl.operations.publish.index import ARCHIVES
 from skillctl.operations.publish.output import FORCE_IT, OutputFolder, read_json, text_hash
 from skillctl.operations.publish.page import FRONT_PAGE, GENERATOR
 from skillctl.sources.web import SKILL_PAGES
-from skillctl.sources.web.index import EARLIER, INDEX_PATHS
+from skillctl.sources.web.index import INDEX_PATHS
 from skillctl.store.store import Store
 
 _INDEX = INDEX_PATHS[0]
 # Text by which a file can be told to be skillctl's.
 _SIGNATURES = {FRONT_PAGE: GENERATOR, _INDEX: f'"url": "{ARCHIVES}/'}
-_OUR_ARCHIVE = re.compile(r".+-[0-9a-f]{12}\.zip")
-
-
-class Earlier(NamedTuple):
-    """The archive of a version that the index has no longer."""
-
-    path: Path
-    # As a lock records it. None until the site has listed the archive.
-    digest: str | None
-
-    def delete(self) -> None:
-        def is_as_named(location: str) -> bool:
-            content = read_regular(location) if os.path.isfile(location) else b""
-            return self.path.stem.endswith(hashlib.sha256(content).hexdigest()[:12])
-
-        if not discard(self.path, is_as_named):
-            report.warn("kept", f"{self.path} is not as skillctl wrote it, so it was kept")
 
 
 class Site(OutputFolder):
@@ -91,23 +70,6 @@ class Site(OutputFolder):
         if not os.path.lexists(self.folder / ".nojekyll"):
             (self.folder / ".nojekyll").touch()
         return edited
-
-    def earlier_archives(self, current: Container[str]) -> list[Earlier]:
-        listing = read_json(self.archives.parent / EARLIER)
-        digests = {str(link): listed for listed, link in listing.items()}
-        names = filter(_OUR_ARCHIVE.fullmatch, sorted(os.listdir(self.archives)))
-        return [
-            Earlier(self.archives / n, digests.get(url_of(n))) for n in names if n not in current
-        ]
-
-    def list_earlier(self, archives: list[Earlier]) -> None:
-        """Say which archive has each digest that a lock may hold."""
-        path = self.archives.parent / EARLIER
-        if by_digest := {each.digest: url_of(each.path.name) for each in archives}:
-            with replacing(path, own_place, durable=False) as listing:
-                listing.write(json.dumps(by_digest, indent=2).encode() + b"\n")
-        else:
-            discard(path, own_place)
 
     def _write(self, files: dict[str, bytes]) -> None:
         before = self._written
