@@ -128,34 +128,32 @@ def _ask_agent(
     from skillctl.operations.test.runs import AgentRunner
 
     runner = AgentRunner(find_agent(typed), suite, timeout)
-    settled: dict[int, CaseResult] = {}
+    cases: list[CaseResult] = []
     errors: dict[str, SkillError] = {}
     asked: dict[int, Case] = {}
     for number, case in enumerate(suite.cases):
         if reason := runner.why_not_sent(case.query):
-            settled[number] = _result(case, "skipped", reason=reason)
+            cases.append(_result(case, "skipped", reason=reason))
         elif obstacle := runner.obstacles.get(case.skill.name):
             errors[case.skill.name] = obstacle
-            settled[number] = _result(case, "error", reason=obstacle.message)
+            cases.append(_result(case, "error", reason=obstacle.message))
         else:
+            # Its result stays so until the agent is asked.
+            cases.append(_result(case, "skipped", reason=DRY_RUN))
             asked[number] = case
     total = len(asked) * runs
-    if dry_run:
-        for number, case in asked.items():
-            settled[number] = _result(case, "skipped", reason=DRY_RUN)
-    elif total > RUNS_WITHOUT_ASKING and not yes:
+    if total > RUNS_WITHOUT_ASKING and not (yes or dry_run):
         message = f"{total:,} runs of {runner.agent.name} are more than {RUNS_WITHOUT_ASKING}"
         hint = "Add --yes to pay for them all, or name fewer skills, or lower --runs."
         raise SkillError("too-many-runs", message, hint)
-    elif asked:
+    if asked and not dry_run:
         answers = runner.run_all(list(asked.values()), runs)
         for (number, case), answer in zip(asked.items(), answers, strict=True):
             if isinstance(answer, SkillError):
                 errors.setdefault(case.skill.name, answer)
-                settled[number] = _result(case, "error", reason=answer.message)
+                cases[number] = _result(case, "error", reason=answer.message)
             else:
-                settled[number] = _judged(case, answer)
-    cases = [settled[number] for number in sorted(settled)]
+                cases[number] = _judged(case, answer)
     return Tested(
         cases=cases,
         runs=total,
