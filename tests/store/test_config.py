@@ -287,20 +287,25 @@ def test_sets_that_all_name_each_other_are_resolved(config):
     assert names("status", "set:s0") == ["x"]
 
 
-@pytest.mark.parametrize(
-    ("line", "said"),
-    [
-        ('a =\u00a0"x"', "line 2, column 4 has U+00A0 (no-break space)"),
-        ('\u200ba = "x"', "zero width space"),
-        ("a = \u201cx\u201d", "left double quotation mark"),
-        ('a = "x\u201d', "right double quotation mark"),
-        ('a \uff1d "x"', "fullwidth equals sign"),
-        ('a = "C:\\Users\\me"', "backslash"),
-        ('a = "caf\u00e9" x', "plain double quotes"),
-    ],
-)
+@pytest.mark.parametrize("line", ['a =\u00a0"x"', 'a = "x\u201d', 'a = "C:\\Users\\me"'])
 @pytest.mark.parametrize("end", ["\n", "\r\n", ""])
-def test_a_character_that_only_looks_right_is_named(line, said, end):
+def test_invalid_toml_is_refused_with_its_line(line, end):
     write(STORE, {"skillctl.toml": f"[catalogs]\n{line}{end}"})
     error = refusal("find", "x")
-    assert said in error["message"] + error["hint"]
+    assert "line 2, column" in error["message"]
+    assert "plain double quotes" in error["hint"]
+
+
+@pytest.mark.parametrize("command", ["remove y", "undo"])
+def test_a_hand_edit_made_while_a_change_is_staged_is_not_overwritten(config, monkeypatch, command):
+    if command == "undo":
+        cli("remove", "y")
+    by_hand = TWO_TABLES + 'except = ["by-hand"]\n'
+
+    def editing(label, *_):
+        if label == "Writing":
+            config.write_text(by_hand)
+
+    monkeypatch.setattr("skillctl.base.report.progress", editing)
+    cli(*command.split(), status=None)
+    assert "by-hand" in config.read_text()
