@@ -3,22 +3,21 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from copy import copy
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 from urllib.parse import quote
-
-import typer
 
 from skillctl.base.hints import command
 from skillctl.base.report import count, short_path
-from skillctl.base.results import Problem
+from skillctl.base.results import Problem, Result
 from skillctl.base.userdirs import git_root, key_for
 from skillctl.base.version import __version__
 from skillctl.cli.output import Output
+from skillctl.cli.parameters import option
 from skillctl.cli.render import commonest
-from skillctl.cli.session import R, Session
+from skillctl.cli.session import Session
 from skillctl.formats.header import SKILL_MD
 from skillctl.store.layout import CONFIG, LOCK
 
@@ -37,9 +36,7 @@ _LEVELS = {
 # GitHub reads 7.0 and above as high, and 4.0 and above as medium.
 _SECURITY_SEVERITIES = {"high": "8.0", "medium": "5.0", "low": "2.0"}
 Form = Literal["text", "json", "sarif", "github"]
-Format = Annotated[
-    Form, typer.Option("--format", metavar="FORMAT", help="text, json, sarif or github.")
-]
+FORMAT = option("--format FORMAT", "text, json, sarif or github.", Form, "text", name="form")
 _LONGEST_COMMAND = 400
 _STYLES = {"error": "red", "warning": "yellow", "note": "dim"}
 
@@ -139,15 +136,13 @@ def choose_format(out: Output, form: Form) -> None:
     out.as_json = out.as_json or form in ("json", "sarif")
 
 
-def present_problems(
-    session: Session, result: R, problems: list[Problem], form: Form, render: Callable[[R], None]
-) -> None:
-    """Like `Session.present`, but for SARIF the problems are all of the JSON."""
-    if form == "sarif":
-        session.out.data(**_sarif(problems, session.store.root))
-        session.conclude(result)
-    else:
-        session.present(result, render)
+def shows_problems(session: Session, result: Result, problems: list[Problem], form: Form) -> bool:
+    """Like `Session.shows`, but for SARIF the problems are all of the JSON."""
+    if form != "sarif":
+        return session.shows(result)
+    session.out.data(**_sarif(problems, session.store.root))
+    session.take_outcome(result)
+    return False
 
 
 def render_findings(out: Output, form: Form, result: "Checked") -> None:

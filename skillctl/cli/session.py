@@ -1,7 +1,7 @@
 """What every command is handed: the store, the output, and the exit status to set."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
@@ -14,7 +14,6 @@ from skillctl.cli.output import Output
 from skillctl.store.layout import DEFAULT_NAME
 from skillctl.store.store import Store
 
-R = TypeVar("R", bound=Result)
 S = TypeVar("S", bound=StoreResult)
 FAILED = 1
 WRONG_USAGE = 2
@@ -26,13 +25,17 @@ class Session:
     def __init__(self, as_json: bool) -> None:
         self.out = Output(as_json)
         self.status = 0
+        self._errors: list[SkillError] = []
         self.folder: str | None = None
         self.per_user = False
         self.whitelist: str | None = None
+        # Every spelling of each flag that is not at its default.
+        self.flags_given: set[str] = set()
 
     @cached_property
     def store(self) -> Store:
-        self.warn_of_unused({"-g": self.per_user and self.folder}, "beside --dir")
+        if self.folder:
+            self.warn_of_unused("-g", "beside --dir")
         store = Store.locate(self.folder, self.whitelist, per_user=self.per_user)
         if store.has_lagging_links and not self.out.dry_run:
             from skillctl.engine.transaction import finish_links
@@ -51,9 +54,13 @@ class Session:
                 raise SkillError("not-found", message, "Check its spelling, or leave out --dir.")
             self.out.warn("not-checked", message)
 
-    def warn_of_unused(self, flags: Mapping[str, object], why: str) -> None:
+    def given(self, flags: str) -> list[str]:
+        """Pick those of some flags, such as "--as -e", that were given."""
+        return [flag for flag in flags.split() if flag in self.flags_given]
+
+    def warn_of_unused(self, flags: str, why: str) -> None:
         """Name the flags that were given and can have no effect."""
-        if given := [flag for flag, value in flags.items() if value]:
+        if given := self.given(flags):
             self.out.warn("unused-flag", f"{' and '.join(given)} can have no effect {why}")
 
     def confirm(self, question: str, otherwise: str) -> None:
@@ -88,31 +95,34 @@ class Session:
         if names := [name for name in names if name not in here]:
             self.out.hint(f"~/.skills also has {some(names, 3)}; add -g to work there.")
 
-    def present(self, result: R, render: Callable[[R], object]) -> None:
-        """Print a verb's result, as JSON or through `render`, and end as it says."""
+    def shows(self, result: Result) -> bool:
+        """Take a verb's result. Returns whether to render it, since JSON was not asked for."""
         self.out.data(**fields_of(result))
-        if not self.out.as_json:
+        self.take_outcome(result)
+        return not self.out.as_json
+
+    def show_stores(self, result: S, render: Callable[[S], object]) -> None:
+        """Show a result that may be of several stores: each under its path, with its hints."""
+        if not self.shows(result):
+            return
+        if not result.stores:
             render(result)
-        self.conclude(result)
+        for each in result.stores:
+            self.out.line((short_path(str(each.path)), "bold"))
+            with self.store.beside(Path(str(each.path))).in_hand():
+                render(each)
 
-    def present_stores(self, result: S, render: Callable[[S], object]) -> None:
-        """Present a result that may be of several stores: each under its path, with its hints."""
-
-        def render_all(_: S) -> None:
-            for each in result.stores:
-                self.out.line((short_path(str(each.path)), "bold"))
-                with self.store.beside(Path(str(each.path))).in_hand():
-                    render(each)
-
-        self.present(result, render_all if result.stores else render)
-
-    def conclude(self, result: Result) -> None:
-        for error in result.errors[:-1]:
-            self.out.error(error)
-        if result.error is not None:
-            raise result.error
+    def take_outcome(self, result: Result) -> None:
+        self._errors += result.errors
         if not result.ok:
             self.status = CHECK_FAILED
+
+    def conclude(self) -> None:
+        """Say what has failed, after all that a command shows. The last error ends it."""
+        for error in self._errors[:-1]:
+            self.out.error(error)
+        if self._errors:
+            raise self._errors[-1]
 
 
 def wrong_usage(message: str, hint: str) -> SkillError:

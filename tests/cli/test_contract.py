@@ -288,6 +288,10 @@ def test_help_has_none_of_typers_shorthand():
     assert "x>=" not in text
 
 
+def test_an_empty_whitelist_flag_hides_every_skill(stocked):
+    assert names("list", "--whitelist", "") == []
+
+
 def test_a_warm_list_of_plain_skills_loads_no_parser():
     cli("new", "a")
     program = "import sys; from skillctl.cli.main import run; run(['list', '--json'])"

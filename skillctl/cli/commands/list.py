@@ -1,14 +1,11 @@
 import os
-from functools import partial
-from typing import Annotated
-
-import typer
 
 from skillctl.base.hints import command
 from skillctl.base.names import top_of
 from skillctl.base.report import count, short_path, some
-from skillctl.cli.options import Archived, agent_option
+from skillctl.cli.options import ARCHIVED, agent_option
 from skillctl.cli.output import Output, Span
+from skillctl.cli.parameters import flag, takes
 from skillctl.cli.session import Session
 from skillctl.operations import list as operation
 
@@ -21,19 +18,12 @@ STATE_STYLES = {
 }
 
 
-def list_(
-    session: Session,
-    archived: Archived = False,
-    tokens: Annotated[
-        bool,
-        typer.Option(
-            "--tokens", help="Estimate each skill's tokens: in every prompt, and when used."
-        ),
-    ] = False,
-    agent: Annotated[
-        str | None, agent_option("List all that this agent finds here, and what it makes of each.")
-    ] = None,
-) -> None:
+@takes(
+    ARCHIVED,
+    flag("--tokens", "Estimate each skill's tokens: in every prompt, and when used."),
+    agent_option("List all that this agent finds here, and what it makes of each."),
+)
+def list_(session: Session, archived: bool, tokens: bool, agent: str | None) -> None:
     """List your skills.
 
     If the variable SKILLS_PATH names more folders, their skills are listed too.
@@ -45,8 +35,12 @@ def list_(
         skillctl list --archived
     """
     out, store = session.out, session.store
-
-    def render(result: operation.Listing) -> None:
+    result = operation.list_(store, archived=archived, tokens=tokens, agent=agent)
+    if not session.shows(result):
+        return
+    if agent is not None:
+        _render_found(out, agent, result)
+    else:
         skills = _costliest_first(out, result.skills)
         heading = []
         if tokens:
@@ -73,9 +67,6 @@ def list_(
                 _suggest_a_start(session, result)
         elif shows_extras:
             hint_at_others(out, operation.other_counts(store))
-
-    result = operation.list_(store, archived=archived, tokens=tokens, agent=agent)
-    session.present(result, render if agent is None else partial(_render_found, out, agent))
 
 
 def _costliest_first(

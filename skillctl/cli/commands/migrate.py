@@ -1,13 +1,12 @@
-from functools import partial
-
-from skillctl.cli.options import DryRun
-from skillctl.cli.output import Output
+from skillctl.cli.options import DRY_RUN
+from skillctl.cli.parameters import takes
 from skillctl.cli.render import origin_text
 from skillctl.cli.session import Session
 from skillctl.operations import migrate as operation
 
 
-def migrate(session: Session, dry_run: DryRun = False) -> None:
+@takes(DRY_RUN)
+def migrate(session: Session, dry_run: bool) -> None:
     """Adopt the skills that other tools installed.
 
     The skills in your agents' folders move into the store, and links take their places. Those that
@@ -19,13 +18,10 @@ def migrate(session: Session, dry_run: DryRun = False) -> None:
         skillctl migrate -g
     """
     result = operation.migrate(session.store, dry_run=dry_run)
-    session.present(result, partial(_render, session.out))
-
-
-def _render(out: Output, result: operation.Migrated) -> None:
-    for each in result.migrated:
-        origin = origin_text(each.entry) if each.entry else "local"
-        edits = ", with edits" if each.modified else ""
-        out.did("Adopted", "adopt", f"{each.name} ({origin}{edits})")
-    if not (result.migrated or result.failed):
-        out.line("Nothing to adopt")
+    if session.shows(result):
+        for each in result.migrated:
+            origin = origin_text(each.entry) if each.entry else "local"
+            edits = ", with edits" if each.modified else ""
+            session.out.did("Adopted", "adopt", f"{each.name} ({origin}{edits})")
+        if not (result.migrated or result.failed):
+            session.out.line("Nothing to adopt")
