@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections.abc import Iterator
-from functools import cache, lru_cache
+from functools import cache
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import unquote
@@ -25,6 +25,8 @@ _COMMENT_KEY = re.compile(
     re.VERBOSE,
 )
 _NOT_PROSE = re.compile(r"#{1,6}(?:\s|$)|[-=*_ ]{3,}$|```|~~~|\[?!\[|\||</?\w[^>]*>(?:.*</\w+>)?$")
+# It may stand in a quotation or an item of a list.
+_FENCE = re.compile(r"[ \t>]*+(?:(?:[-*+]|\d+[.)]) +)?(`{3,}+(?!.*`)|~{3,}+)(.*)")
 _MAY_LINK = re.compile(r"\](?:\(|:)\s*+(?!https?:|#)")
 _COMMENT = re.compile(r"<!--(?:(?!<!--|-->|```).)*+-->", re.DOTALL)
 # Another scheme, an anchor, an absolute path, or a placeholder.
@@ -104,9 +106,8 @@ def _parser() -> "MarkdownIt":
     return parser
 
 
-@lru_cache(maxsize=4)
 def _parsed(text: str) -> tuple[list["Token"], dict[str, Any]]:
-    """Parse a text once, for all that is asked about it. Gives its blocks and link definitions."""
+    """Give a text's blocks and link definitions."""
     text = _COMMENT.sub(lambda found: "\n" * found[0].count("\n"), unix_lines(text))
     found: dict[str, Any] = {}
     return _parser().parse(text, found), found.get("references", {})
@@ -114,21 +115,17 @@ def _parsed(text: str) -> tuple[list["Token"], dict[str, Any]]:
 
 def first_paragraph(body: str) -> str:
     """Go by lines: `list` needs this, and the parser is slow to load."""
-    prose: list[str] = []
-    fence = ""
-    for line in _COMMENT.sub("", unix_lines(body[:_OPENING])).split("\n"):
-        line = line.strip()
-        if fence:
-            fence = "" if line.startswith(fence) else fence
-        elif line.startswith("===") or (line.startswith("---") and len(prose) == 1):
+    opening = _COMMENT.sub("", unix_lines(body[:_OPENING]))
+    prose, code = list[str](), code_lines(opening)
+    for number, line in enumerate(opening.split("\n"), 1):
+        line = "" if number in code else line.strip()
+        if line.startswith("===") or (line.startswith("---") and len(prose) == 1):
             # What came before was a heading, underlined.
             prose.clear()
         elif (text := line.lstrip("> ")) and not _NOT_PROSE.match(line[:500]):
             prose.append(text)
         elif prose:
             break
-        elif opening := re.match("`{3,}|~{3,}", line):
-            fence = opening[0]
     return " ".join(prose)
 
 
@@ -146,13 +143,21 @@ def headings(text: str) -> Iterator[Heading]:
 
 
 def code_lines(text: str) -> dict[int, str]:
-    """Give the lines of code blocks, numbered from 1, each with its block's language."""
-    return {
-        line + 1: token.info.strip().partition(" ")[0].lower()
-        for token in _parsed(text)[0]
-        if token.type in ("fence", "code_block") and token.map
-        for line in range(*token.map)
-    }
+    """Give the lines of fenced blocks, numbered from 1, each with its block's language.
+
+    Every install asks this, and the parser would add a fifth to its time.
+    """
+    found, fence, language = {}, "", ""
+    for number, line in enumerate(unix_lines(text).split("\n"), 1):
+        mark = _FENCE.match(line)
+        if mark and not fence:
+            fence, language = mark[1], mark[2].strip().partition(" ")[0].lower()
+            found[number] = language
+        elif fence:
+            found[number] = language
+            if mark and mark[1].startswith(fence) and not mark[2].strip():
+                fence = ""
+    return found
 
 
 class FileLink(NamedTuple):

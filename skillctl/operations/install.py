@@ -31,6 +31,8 @@ _WHILE_GIT_WORKS = (
     "skillctl.engine.needs.detect",
     "skillctl.engine.install.dependencies",
     "skillctl.engine.screen",
+    "skillctl.agents.visibility",
+    "skillctl.engine.health.arrivals",
     "skillctl.engine.install.installer",
 )
 

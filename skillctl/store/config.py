@@ -224,10 +224,10 @@ class _Reader:
     def _by_agent(
         self, document: dict[str, Any], table: str, read: Callable[[str, str, Any], T]
     ) -> dict[str, T]:
-        from skillctl.store.agents import find_agent
-
         agents = {}
         for key, value in self._each(document, table, read).items():
+            from skillctl.store.agents import find_agent
+
             try:
                 agents[find_agent(key).id] = value
             except SkillError as error:

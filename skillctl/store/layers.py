@@ -21,7 +21,7 @@ from skillctl.store.scan import Reading, Scan, Scanner, StoredSkill, read_skill,
 from skillctl.store.store import Store, named_policy
 
 if TYPE_CHECKING:
-    from skillctl.store.policy import Revoked
+    from skillctl.store.policy import Policy, Revoked
 
 T = TypeVar("T")
 
@@ -77,7 +77,6 @@ class Layers:
         if not (policy_files := self.store.policy_files()):
             return {}
         from skillctl.store.policy import policy_of
-        from skillctl.store.revoked import revoked_skills
 
         files = [*policy_files, *(str(each.root) for each in self.stores)]
         files += filter(os.path.exists, (f"{each.root}/{LOCK}" for each in self.stores))
@@ -85,18 +84,23 @@ class Layers:
         if (stamps := take_stamps(filter(os.path.exists, files))) is None or stamps != state:
             try:
                 policy = policy_of(self.store)
-                found = {
-                    str(store.root / folder): why
-                    for store in self.stores
-                    for name, why in revoked_skills(store, policy).items()
-                    for folder in holdings(store, [name]).folders.values()
-                }
+                found = self._revoked_by(policy) if policy.revokes else {}
             except SkillError as error:
                 if self._revoked is None and (named_policy() or _may_revoke(policy_files)):
                     raise
                 report.warn("policy", f"no revocation could be read: {error.message}")
             self._revoked = (stamps, found)
         return found
+
+    def _revoked_by(self, policy: "Policy") -> "dict[str, Revoked]":
+        from skillctl.store.revoked import revoked_skills
+
+        return {
+            str(store.root / folder): why
+            for store in self.stores
+            for name, why in revoked_skills(store, policy).items()
+            for folder in holdings(store, [name]).folders.values()
+        }
 
     def view(self) -> View:
         """Give the skills as they are now: the very same object while nothing has changed."""

@@ -27,12 +27,12 @@ from skillctl.cli.session import Session, wrong_usage
 from skillctl.cli.terminal import is_interactive
 from skillctl.cli.windows import expanded
 from skillctl.engine.install.options import Installed, NothingInstallable
-from skillctl.engine.needs.status import NeedStatus
 from skillctl.operations import install as operation
 from skillctl.store.agents import title_of
 from skillctl.store.layout import ASKED
 
 if TYPE_CHECKING:
+    from skillctl.engine.needs.status import NeedStatus
     from skillctl.engine.resolve.selection import Choice
 
 _MOST_NAMES = 60
@@ -124,7 +124,7 @@ def _only(flags: dict[str, Any], *names: str) -> dict[str, Any]:
     return {name: value for name, value in flags.items() if name in names}
 
 
-def offer_mentioned(session: Session, needs: Sequence[NeedStatus], **options: Any) -> None:
+def offer_mentioned(session: Session, needs: Sequence["NeedStatus"], **options: Any) -> None:
     """On a terminal, offer the skills that were only mentioned. They come in a second change."""
     for source, names in mentioned_siblings(needs).items():
         if session.out.ask(f"Install {some(names)} too?"):

@@ -56,12 +56,13 @@ def warn_of_arrivals(plan: Plan, unmet: Iterable["NeedStatus"], dry_run: bool) -
         }
         suspects = _warn_of_facts(project) if targets else set()
     # The screen has audited a new skill, and in an unedited one only these can be errors too.
-    suspects |= {each.skill for each in unmet if each.kind == "skill" and each.required}
+    needy = {each.skill for each in unmet if each.kind == "skill" and each.required}
     for name, files, before, *_ in arrivals:
         if before or name not in project.unedited or not _JSON_FILES.isdisjoint(files):
             suspects.add(name)
     if not dry_run:
-        _warn_of_failure(store, suspects, bool(plan.lock.agents.keys() - plan.before.lock.agents))
+        tags = ["links"] if plan.lock.agents.keys() - plan.before.lock.agents else []
+        _warn_of_failure(store, suspects | needy, [*tags, "needs"] if needy else tags)
 
 
 def warn_of_reach(
@@ -78,7 +79,7 @@ def warn_of_reach(
         )
         with open_project(store, "check", ("header", "names"), given) as project:
             suspects = _warn_of_facts(project)
-        _warn_of_failure(store, suspects, with_agents_folders=True)
+        _warn_of_failure(store, suspects, ["links"])
 
 
 def _warn_of_facts(project: Project) -> set[str]:
@@ -98,12 +99,11 @@ def _warn_of_facts(project: Project) -> set[str]:
     return {str(each.skill) for each in facts if each.kind == "skipped"}
 
 
-def _warn_of_failure(store: Store, names: set[str], with_agents_folders: bool) -> None:
+def _warn_of_failure(store: Store, names: set[str], more_tags: list[str]) -> None:
     targets = stored_targets(store, sorted(names.intersection(store.skill_names())))
-    tags = ["header", "spec", "audit", "needs", "lock"]
-    if with_agents_folders:
+    tags = ["header", "spec", "audit", "lock", *more_tags]
+    if "links" in tags:
         targets += (e for e in skills_agents_read(store) if e.is_shared and not e.in_store)
-        tags.append("links")
     if not targets or setup_fault(store, "check"):
         return
     with open_project(store, "check", tags, targets) as project:

@@ -50,15 +50,16 @@ def links(project: Project) -> Iterator[Fact]:
 def committed_links(project: Project) -> Iterator[Fact]:
     """Find the links that git tracks, to folders that it ignores."""
     store = project.store
-    for folder in project.audience.paths:
-        # One that dangles already is told of with its missing skill.
-        paths = filter(os.path.exists, (folder / name for name in sorted(tracked_names(folder))))
-        targets = {
-            p.name: Path(os.path.normpath(folder / read_link(p))) for p in paths if is_link(p)
+    folders = project.audience.paths if project.is_whole else []
+    untracked = set(store.every_folder()) - tracked_names(store.root) if folders else set()
+    for folder in folders if untracked else ():
+        links = filter(is_link, (folder / name for name in sorted(tracked_names(folder))))
+        tops = {
+            each.name: os.path.relpath(folder / read_link(each), store.root).split(os.sep)[0]
+            for each in links
         }
-        inside = {n: str(path) for n, path in targets.items() if path.is_relative_to(store.root)}
-        lacking = ignored(store.root, inside.values())
-        if names := [name for name, target in inside.items() if target in lacking]:
+        lacking = ignored(store.root, untracked.intersection(tops.values()))
+        if names := [name for name, top in tops.items() if top in lacking]:
             message = (
                 f"git tracks links in {short_path(folder)} to folders that it ignores, so they "
                 f"dangle in a clone until {command('sync')} runs: {report.some(names)}"
