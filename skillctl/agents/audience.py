@@ -3,7 +3,7 @@
 import os
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 
 from skillctl.agents.folders import AgentFolder, agent_folders
@@ -39,6 +39,7 @@ class Audience:
         self.linked = self.lock.agents
         self.agents = sorted({*self.linked, *store.readers})
         self._selectors = Selectors(store.root, self.lock.skills)
+        self.settings_of = cache(partial(settings_of, store))
         self._tests = {a: self._selectors.test_of(only) for a, only in self._only.items()}
 
     @property
@@ -57,7 +58,7 @@ class Audience:
     @cached_property
     def _reads(self) -> dict[str, set[str]]:
         return {
-            agent: {os.path.realpath(p) for p, _ in settings_of(self.store, agent).fixed_folders()}
+            agent: {os.path.realpath(p) for p, _ in self.settings_of(agent).fixed_folders()}
             for agent in self.agents
             if agent in known_agents()
         }

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -29,8 +30,9 @@ class AgentPlugin(NamedTuple):
     obstacle: str = ""
 
 
+@lru_cache
 def plugins_of(settings: AgentSettings) -> list[AgentPlugin]:
-    """List an agent's plugins, the one that wins first."""
+    """List an agent's plugins, the one that wins first. Like its settings, they are read once."""
     spec = settings.agent.plugins
     switches: dict[str, tuple[Path, Any]] = {}
     for file, table in settings.values(spec.switches):

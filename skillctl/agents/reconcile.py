@@ -22,7 +22,7 @@ from skillctl.agents.folders import (
 from skillctl.agents.marketplace import keep_marketplace
 from skillctl.agents.on_demand import FINDER, keep_finder
 from skillctl.agents.records import FALLBACK, FOREIGN, LAST, Records, read_records, write_records
-from skillctl.base import report
+from skillctl.base import report, system
 from skillctl.base.errors import SkillError, from_os_error, ignoring
 from skillctl.base.filetree.delete import DRAFT, Proof, clear_leftovers, discard
 from skillctl.base.filetree.disk import read_tree
@@ -221,7 +221,7 @@ class _FolderRepair:
         draft = self._draft() if mismatch.wanted else None
         try:
             if draft:
-                whole = self._folder.junction_target(mismatch.name)
+                whole = self._folder.junction_target(mismatch.name) if system.IS_WINDOWS else None
                 make_link(self._folder.link_target(mismatch.name), draft, whole_target=whole)
         except (OSError, NotImplementedError) as error:
             if getattr(error, "errno", None) == errno.ENOSPC:

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from skillctl.agents.audience import Audience, settings_of
+from skillctl.agents.audience import Audience
 from skillctl.agents.copies import recognise_copies
 from skillctl.agents.detect import detected_agents
 from skillctl.agents.folders import agent_folders, occupant
@@ -179,8 +179,13 @@ class AgentViews:
             skills.append(self.judge(settings, place, SkillReading(None, [])))
         return list(_with_rivals(settings, skills))
 
-    def judge(self, settings: AgentSettings, place: AgentPlace, reading: SkillReading) -> SeenSkill:
-        """Judge a skill without regard to others of its name."""
+    def judge(
+        self, settings: AgentSettings, place: AgentPlace, reading: SkillReading, near: str = ""
+    ) -> SeenSkill:
+        """Judge a skill without regard to others of its name.
+
+        For an estimate over many, a plugin is looked for only from `near` up.
+        """
         agent, header, loaded_by = settings.agent, reading.header, place.loaded_by
         name, plugin = name_for(settings, place.name, header), None
         if loaded_by:
@@ -190,7 +195,7 @@ class AgentViews:
                 name = header.name
             if agent.plugins.prefix in ("always", "above"):
                 name = f"{plugin}:{name}"
-        elif not place.is_built_in and (above := self.plugin_above(place.path)):
+        elif not place.is_built_in and (above := self.plugin_above(near or place.path)):
             if agent.plugins.prefix == "above":
                 name = f"{above[0]}:{name}"
             # A project that is itself a plugin does not ship what is in its agents' folders.
@@ -339,7 +344,7 @@ def other_skills(audience: Audience) -> dict[str, list[AgentPlace]]:
     for agent in dict.fromkeys([*audience.agents, *detected_agents(store), *modelled_agents()]):
         if agent not in known_agents():
             continue
-        for place in views.places(settings_of(store, agent), ours):
+        for place in views.places(audience.settings_of(agent), ours):
             real = os.path.realpath(place.path)
             if real not in seen and not real.startswith(root):
                 seen.add(real)

@@ -4,7 +4,7 @@ import os
 from collections.abc import Collection, Iterator, Mapping
 from functools import cached_property
 
-from skillctl.agents.audience import Audience, settings_of
+from skillctl.agents.audience import Audience
 from skillctl.agents.plugins import plugins_of
 from skillctl.agents.reading import SkillReading
 from skillctl.agents.room import Overrun, overrun
@@ -44,7 +44,7 @@ class AgentVisibility:
         self._headers = {n: h for n, h in sorted(headers.items()) if h.file.lower() != ROLE_JSON}
         self._views = AgentViews(self._store)
         known = (each for each in audience.agents if each in known_agents())
-        self._settings = {agent: settings_of(self._store, agent) for agent in known}
+        self._settings = {agent: audience.settings_of(agent) for agent in known}
 
     @cached_property
     def _own_paths(self) -> set[str]:
@@ -106,7 +106,7 @@ class AgentVisibility:
                 yield store_fact("over-budget", folder, found.message, hint)
 
     def overrun_of(self, agent: str) -> Overrun | None:
-        settings = self._settings.get(agent) or settings_of(self._store, agent)
+        settings = self.audience.settings_of(agent)
         is_linked = agent in self._settings
         # Plugins fill an agent's room whether or not it is linked.
         if not (settings.agent.room and (is_linked or plugins_of(settings))):
@@ -127,4 +127,4 @@ class AgentVisibility:
             is_listed = not is_among(name, disabled) and (header.is_for_models or lists_manual)
             if is_listed and self.audience.gets(agent, name):
                 place = AgentPlace(os.path.join(root, name), root, False)
-                yield self._views.judge(settings, place, SkillReading(header, []))
+                yield self._views.judge(settings, place, SkillReading(header, []), near=str(root))

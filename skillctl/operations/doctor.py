@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from typing import Literal
 
-from skillctl.agents.audience import Audience, settings_of
+from skillctl.agents.audience import Audience
 from skillctl.agents.detect import detected_agents
 from skillctl.agents.view import (
     TRUST_IT,
@@ -104,7 +104,7 @@ def _verdicts(audience: Audience, name: str) -> list[AgentVerdict]:
     for agent in dict.fromkeys([*in_use, *modelled_agents()]):
         if agent not in known_agents():
             continue
-        settings = settings_of(store, agent)
+        settings = audience.settings_of(agent)
         skills = views.skills(settings, others)
         # A stored plugin may lose to a twin, and its manifest may give it another name.
         inside = [e for e in skills if e.plugin and is_within(e.place.path, folder)]

@@ -73,8 +73,8 @@ class Entry(NamedTuple):
         """Read an entry, or raise ValueError with the name of the wrong field."""
         if not isinstance(data, dict):
             raise ValueError("is not an object")
-        for key, is_valid in _CHECKS.items():
-            if not is_valid(data.get(key)):
+        for key, value in ({"source": None, "digest": None} | data).items():
+            if key in _CHECKS and not _CHECKS[key](value):
                 raise ValueError(f"has no valid {key}")
         commit, defaults = data.get("commit"), cls._field_defaults
         # Interned, since thousands of entries may have one source, and each is also in placed.json.
@@ -114,7 +114,7 @@ def _matches(pattern: re.Pattern[str], value: object) -> bool:
     return isinstance(value, str) and bool(pattern.fullmatch(value))
 
 
-# For each key of an entry, whether a value is valid. An absent key's is None.
+# For each key of an entry, whether a value is valid.
 _CHECKS: dict[str, Callable[[Any], object]] = {
     "bundled": lambda paths: not paths or (isinstance(paths, list) and all(map(_is_path, paths))),
     "bundle_rules": lambda rules: rules in (None, 1, 2, 3),

@@ -39,7 +39,7 @@ def make_link(target: str, location: str, *, whole_target: str | None = None) ->
     leave an empty folder or a dead junction, so `location` should be a draft.
     """
     # Only Windows asks, and there the links that skillctl makes lead to folders.
-    is_file = os.path.isfile(os.path.join(os.path.dirname(location), target))
+    is_file = system.IS_WINDOWS and os.path.isfile(os.path.join(os.path.dirname(location), target))
     try:
         os.symlink(target, location, target_is_directory=not is_file)
     except OSError as refusal:

@@ -15,7 +15,8 @@ from skillctl.base.cache import kept_from_cleaning
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.delete import discard, own_place, replacing
 from skillctl.base.processes import find_program
-from skillctl.engine.needs.requirements import without_secrets
+from skillctl.engine.needs.requirements import name_of, without_secrets
+from skillctl.formats.source.spec import python_name
 
 # Written last, so that an environment that has it is whole.
 _MARK = "skillctl-requirements.txt"
@@ -73,17 +74,16 @@ def names_in(environment: Path) -> set[str]:
 
 def other_version(requirement: str, import_path: list[str]) -> str | None:
     """Give the version of a package on an import path, if the requirement rules it out."""
-    if not re.search(r"[<>=]", requirement):
+    if not (wanted := re.search(r"[<>=!~].*", requirement)):
         return None
-    from importlib.metadata import distributions
+    # The folders' names tell, and importlib.metadata is slow to load.
+    records = (each for folder in import_path for each in Path(folder).glob("*.dist-info"))
+    for name, _, version in (each.stem.partition("-") for each in records):
+        if python_name(name) == name_of(requirement):
+            from packaging.specifiers import SpecifierSet
 
-    from packaging.requirements import Requirement
-
-    wanted = Requirement(requirement)
-    found = next(iter(distributions(name=wanted.name, path=import_path)), None)
-    if found is None or wanted.specifier.contains(found.version, prereleases=True):
-        return None
-    return found.version
+            return None if SpecifierSet(wanted[0]).contains(version, prereleases=True) else version
+    return None
 
 
 def python_in(environment: Path) -> Path:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 
 from skillctl.agents.assignment import Assignment
-from skillctl.agents.audience import Audience, settings_of
+from skillctl.agents.audience import Audience
 from skillctl.agents.plugins import plugins_of
 from skillctl.agents.view import TRUST_IT, UNTRUSTED, AgentViews, other_skills
 from skillctl.agents.visibility import AgentVisibility
@@ -179,7 +179,7 @@ def unloaded_plugins(project: Project) -> Iterator[Fact]:
     if not (names := holdings(store, project.names).plugins):
         return
     for agent in (a for a in map(known_agents().get, project.audience.agents) if a):
-        settings, top = settings_of(store, agent.id), store.agent_folder(agent.id)
+        settings, top = project.audience.settings_of(agent.id), store.agent_folder(agent.id)
         for each in plugins_of(settings) if agent.plugins.loads_folders else ():
             is_untrusted = each.is_in_project and not settings.is_trusted
             why = each.obstacle or (UNTRUSTED if is_untrusted else "")
@@ -219,7 +219,7 @@ def trust(project: Project) -> Iterator[Fact]:
     """Name the linked agents that have run on this machine, but do not trust the project."""
     store = project.store
     for agent in sorted(project.audience.linked.keys() & modelled_agents()):
-        settings = settings_of(store, agent)
+        settings = project.audience.settings_of(agent)
         has_run = settings.agent.per_user(settings.agent.settings.files[0]).exists()
         if has_run and not settings.trusts_project:
             message = f"{settings.agent.name} lists no skill of this project: {UNTRUSTED}"

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from skillctl.agents.assignment import Assignment
-from skillctl.agents.audience import settings_of
 from skillctl.agents.on_demand import FINDER
 from skillctl.base.hints import command
 from skillctl.base.names import is_among, plugin_of, top_of
@@ -50,7 +49,7 @@ def whole_plugins(project: Project) -> Iterator[Fact]:
 def per_user_skills(project: Project) -> Iterator[Fact]:
     store, audience, disabled = project.store, project.audience, project.store.disabled()
     for agent in () if store.is_global else sorted(audience.linked.keys() & known_agents()):
-        settings, seen = settings_of(store, agent), set()
+        settings, seen = audience.settings_of(agent), set()
         for folder, is_in_project in settings.fixed_folders():
             for name in () if is_in_project else store.names_in(folder):
                 is_off = is_among(name, disabled) or audience.left_out(agent, name)
