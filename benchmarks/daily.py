@@ -2,6 +2,7 @@
 
 import shutil
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import corpus
@@ -10,10 +11,10 @@ from measure import Contender, print_race, race
 _TARGETS = {"status": 5, "sync": 6, "check": 12}
 
 
-def committed_project(bench, skillctl):
+def committed_project(bench, skillctl, *flags):
     project = Path(tempfile.mkdtemp(dir=bench.scratch)) / "project"
     corpus.git(project.parent, "init", project.name)
-    bench.call(project, skillctl, "install", bench.large, "--all", "--approve", "-a", "claude-code")
+    bench.call(project, skillctl, "install", bench.large, "--all", *flags, "-a", "claude-code")
     corpus.git(project, "add", "-A")
     corpus.git(project, "-c", "gc.auto=0", "commit", "-m", "Skills")
     # Packed, as a server has it. Git would otherwise start this by itself, during the runs.
@@ -43,9 +44,11 @@ def beside_git_status(bench, skillctl, project):
 def in_a_fresh_clone(bench, skillctl, project, release):
     """`check` with the cache of another clone, and with none. `release` is an earlier skillctl."""
     clone = ["git", "clone", "-q", str(project), "clone"]
+    # It cannot read today's lock.
+    older = committed_project(bench, release) if shutil.which(release) else project
 
-    def cloned(folder):
-        bench.call(folder, *clone)
+    def cloned(folder, origin=project):
+        bench.call(folder, "git", "clone", "-q", str(origin), "clone")
         return folder / "clone"
 
     def with_cache(folder):
@@ -65,7 +68,10 @@ def in_a_fresh_clone(bench, skillctl, project, release):
         (
             "no cache",
             0.6,
-            [checking("skillctl", skillctl, cloned), checking("dcbd1d9", release, cloned)],
+            [
+                checking("skillctl", skillctl, cloned),
+                checking("dcbd1d9", release, partial(cloned, origin=older)),
+            ],
         ),
     ):
         race(pair, min(3, bench.runs), bench.scratch, bench.environment, warm_up=False)

@@ -164,7 +164,7 @@ class Bench:
         )
 
     def daily(self):
-        project = daily.committed_project(self, SKILLCTL)
+        project = daily.committed_project(self, SKILLCTL, "--approve")
         daily.beside_git_status(self, SKILLCTL, project)
         daily.in_a_fresh_clone(self, SKILLCTL, project, self.release)
 
