@@ -42,9 +42,11 @@ class Assignment:
         whole = holdings(Store(store.root)).folders if store.whitelist.hides_any else {}
         self._hidden = {name.partition(":")[2] for name in whole.keys() - held.keys()}
         self.skills = {n: path for n, path in held.items() if _has_header(f"{store.root}/{path}")}
-        self._absent = {name for name in lock.skills if not os.path.lexists(f"{store.root}/{name}")}
-        unlocked = (name for name in store.every_folder() if name not in lock.skills)
-        self._absent |= {name for name in unlocked if lost_target(f"{store.root}/{name}")}
+        present = set(store.every_folder())
+        self._absent = {
+            *(n for n in lock.skills.keys() - present if not os.path.lexists(store.root / n)),
+            *(n for n in present - lock.skills.keys() if lost_target(f"{store.root}/{n}")),
+        }
 
     def chosen(self, agents: list[str], names: Collection[str]) -> list[str]:
         """Pick what some agents get. Those that share a folder all get what any of them gets."""

@@ -32,7 +32,7 @@ def main() -> NoReturn:
     translate_closed_pipes()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     # Most of what a command makes lives until it exits, so frequent collections are wasted.
-    gc.set_threshold(100_000)
+    gc.set_threshold(500_000)
     status = run(sys.argv[1:])
     try:
         sys.stdout.flush()

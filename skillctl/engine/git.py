@@ -80,6 +80,7 @@ def unshared(store: Store, entries: Mapping[str, Entry], names: Iterable[str]) -
         return is_within(store.root.parent / entry.source, top)
 
     alone = [name for name in names if not is_restorable(entries.get(name))]
+    alone = [name for name in alone if os.path.lexists(store.root / name)]
     paths = {name: Path(os.path.relpath(store.root / name, top)).as_posix() for name in alone}
     # Asked about one path outside the repository, as a key's may be, git answers for none.
     inside = [name for name in alone if not paths[name].startswith("../")]

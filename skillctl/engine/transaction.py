@@ -136,7 +136,7 @@ def _warn_of_unshared(plan: Plan) -> None:
     names = [*plan.created, *came] if plan.takes_back is None else []
     if plan.config_changes:
         names.append(CONFIG)
-    for name, hint in unshared(plan.store, plan.lock.skills, filter(plan.exists, names)).items():
+    for name, hint in unshared(plan.store, plan.lock.skills, names).items():
         report.warn("ignored-by-git", f"{why_unshared(name)}. {hint}")
 
 

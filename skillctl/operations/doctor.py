@@ -12,7 +12,6 @@ from skillctl.agents.view import (
     AgentState,
     AgentViews,
     SeenSkill,
-    other_skills,
     own_paths,
 )
 from skillctl.agents.visibility import AgentVisibility
@@ -64,6 +63,8 @@ def doctor(
         stored = store.skill_names(Audience(store).lock.skills)
         name = next((each for each in stored if fold(each) == fold(typed)), typed)
 
+    others: dict[str, int] = {}
+
     def look() -> list[Problem]:
         fault = setup_fault(store, "doctor")
         targets = None if name is None else stored_targets(store, {top_of(name)} & {*stored})
@@ -71,13 +72,15 @@ def doctor(
             if fault:
                 project.unedited = set()
             found = [*problems_of(project), *filter(None, [fault])]
+            if name is None:
+                others.update((agent, len(each)) for agent, each in project.others.items())
         return [each for each in found if name is None or _concerns(each, name)]
 
     problems, fixed = mending(store, "doctor", look, fix, dry_run)
     result = Diagnosis(problems=problems, fixed=fixed, passed=passes(problems))
     if name is None:
         result.disabled = sorted(store.disabled().intersection(store.skill_names()))
-        result.others = {a: len(places) for a, places in other_skills(Audience(store)).items()}
+        result.others = others
     else:
         result.agents = _verdicts(Audience(store), name)
     return result

@@ -21,7 +21,7 @@ from skillctl.store.scan import Reading, Scan, Scanner, StoredSkill, read_skill,
 from skillctl.store.store import Store, named_policy
 
 if TYPE_CHECKING:
-    from skillctl.store.policy import Policy, Revoked
+    from skillctl.store.policy import Revoked
 
 T = TypeVar("T")
 
@@ -74,9 +74,12 @@ class Layers:
 
         A policy that cannot be read lifts nothing: the last answer stands, or there is none.
         """
-        if not (policy_files := self.store.policy_files()):
+        policy_files = self.store.policy_files()
+        # Most settings revoke nothing, and their parser is slow to load.
+        if not (policy_files and (self._revoked or named_policy() or _may_revoke(policy_files))):
             return {}
         from skillctl.store.policy import policy_of
+        from skillctl.store.revoked import revoked_skills
 
         files = [*policy_files, *(str(each.root) for each in self.stores)]
         files += filter(os.path.exists, (f"{each.root}/{LOCK}" for each in self.stores))
@@ -84,23 +87,18 @@ class Layers:
         if (stamps := take_stamps(filter(os.path.exists, files))) is None or stamps != state:
             try:
                 policy = policy_of(self.store)
-                found = self._revoked_by(policy) if policy.revokes else {}
+                found = {
+                    str(store.root / folder): why
+                    for store in self.stores
+                    for name, why in revoked_skills(store, policy).items()
+                    for folder in holdings(store, [name]).folders.values()
+                }
             except SkillError as error:
-                if self._revoked is None and (named_policy() or _may_revoke(policy_files)):
+                if self._revoked is None:
                     raise
                 report.warn("policy", f"no revocation could be read: {error.message}")
             self._revoked = (stamps, found)
         return found
-
-    def _revoked_by(self, policy: "Policy") -> "dict[str, Revoked]":
-        from skillctl.store.revoked import revoked_skills
-
-        return {
-            str(store.root / folder): why
-            for store in self.stores
-            for name, why in revoked_skills(store, policy).items()
-            for folder in holdings(store, [name]).folders.values()
-        }
 
     def view(self) -> View:
         """Give the skills as they are now: the very same object while nothing has changed."""

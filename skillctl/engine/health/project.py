@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from skillctl.agents.audience import Audience
 from skillctl.agents.reading import SkillReading, from_answer
+from skillctl.agents.view import AgentPlace, other_skills
 from skillctl.base import report
 from skillctl.base.errors import SkillError, ignoring, os_errors
 from skillctl.base.parallel import parallel_map
@@ -61,6 +62,10 @@ class Project:
     @property
     def lock(self) -> Lock:
         return self.audience.lock
+
+    @cached_property
+    def others(self) -> dict[str, list[AgentPlace]]:
+        return other_skills(self.audience)
 
     @cached_property
     def policy(self) -> Policy:

@@ -77,9 +77,10 @@ def other_version(requirement: str, import_path: list[str]) -> str | None:
     if not (wanted := re.search(r"[<>=!~].*", requirement)):
         return None
     # The folders' names tell, and importlib.metadata is slow to load.
-    records = (each for folder in import_path for each in Path(folder).glob("*.dist-info"))
-    for name, _, version in (each.stem.partition("-") for each in records):
-        if python_name(name) == name_of(requirement):
+    package, folders = name_of(requirement), filter(os.path.isdir, import_path)
+    for record in (each for folder in folders for each in os.listdir(folder)):
+        name, _, version = record.removesuffix(".dist-info").partition("-")
+        if record.endswith(".dist-info") and python_name(name) == package:
             from packaging.specifiers import SpecifierSet
 
             return None if SpecifierSet(wanted[0]).contains(version, prereleases=True) else version

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from skillctl.agents.assignment import Assignment
 from skillctl.agents.audience import Audience
 from skillctl.agents.plugins import plugins_of
-from skillctl.agents.view import TRUST_IT, UNTRUSTED, AgentViews, other_skills
+from skillctl.agents.view import TRUST_IT, UNTRUSTED, AgentViews
 from skillctl.agents.visibility import AgentVisibility
 from skillctl.base import report
 from skillctl.base.filetree.nodes import join
@@ -201,7 +201,7 @@ def among_others(project: Project) -> Iterator[Fact]:
 def unlinked_agents_skills(project: Project) -> Iterator[Fact]:
     """Name the broken skills in the folders of other agents. The per-user ones are left to -g."""
     views = AgentViews(project.store)
-    for agent, places in other_skills(project.audience).items():
+    for agent, places in project.others.items():
         for path, _, is_in_project, *_ in places:
             if path in project.target_at or not (is_in_project or project.store.is_global):
                 continue

@@ -19,7 +19,8 @@ from skillctl.store.selectors import Selectors
 @check("presence")
 def missing(project: Project) -> Iterator[Fact]:
     store = project.store
-    if absent := [n for n in project.names if not os.path.lexists(f"{store.root}/{n}")]:
+    unlisted = sorted(set(project.names).difference(store.every_folder()))
+    if absent := [name for name in unlisted if not os.path.lexists(store.root / name)]:
         verb = "are" if len(absent) > 1 else "is"
         message = f"{report.some(absent)} {verb} in the lock, but not in the store"
         yield skill_fact("missing", store.root / absent[0], message, f"Run {command('sync')}.")
@@ -77,7 +78,6 @@ def ignored_by_git(project: Project) -> Iterator[Fact]:
         settings += own.signers.values()
     # What has left the lock is to be removed, not committed.
     shared = [each.name for each in project.states if each.entry or not each.placed]
-    present = [name for name in (*shared, *settings) if os.path.lexists(f"{store.root}/{name}")]
-    for name, hint in unshared(store, project.lock.skills, present).items():
+    for name, hint in unshared(store, project.lock.skills, [*shared, *settings]).items():
         make = store_fact if name in settings else skill_fact
         yield make("ignored-by-git", store.root / name, why_unshared(name), hint)
