@@ -74,8 +74,11 @@ def run_role(
                 f"Review it, then run {role.to_trust}",
             )
         backend, tools = fallback, []
-    if tools:
-        _warn_of_unknown(name, tools, {meta.name for meta in (*settings.gate.tools(), *builtins)})
+    registered = {meta.name for meta in (*settings.gate.tools(), *builtins)} if tools else set()
+    if unknown := [each for each in dict.fromkeys(tools or ()) if each not in registered]:
+        message = f"{name} lists {report.some(unknown, 10)}, which nobody registered"
+        hint = "A trusted skill's tools.py, or @skill, can supply a tool"
+        report.warn("tool-problem", f"{message}; it runs without. {hint}")
     chat = Chat([backend, fallback])
     prompt = visible(str(fields.get("role_prompt") or role.body))
     token = _is_in_role.set(True)
@@ -110,15 +113,6 @@ def _file_reader(library: Library, role: Role) -> SkillMeta:
     description = visible(f"Read a file of the skill {own}. It has {report.some(role.files, 50)}.")
     schema = tool.parameters | {"required": ["path"]}
     return replace(tool, func=read, description=description, schema=schema)
-
-
-def _warn_of_unknown(name: str, listed: list[str], known: set[str]) -> None:
-    if unknown := [each for each in dict.fromkeys(listed) if each not in known]:
-        report.warn(
-            "tool-problem",
-            f"{name} lists {report.some(unknown, 10)}, which nobody registered; it runs without. "
-            "A trusted skill's tools.py, or @skill, can supply a tool",
-        )
 
 
 def _listed_tools(fields: Fields) -> list[str] | None:

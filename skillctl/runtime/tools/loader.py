@@ -27,7 +27,6 @@ from skillctl.runtime.tools.meta import SkillMeta, ToolOrigin, accepted_names, d
 from skillctl.runtime.tools.registry import Registration, SkillRegistry
 from skillctl.runtime.tools.trust_check import CodeState, TrustCheck, check_trust
 from skillctl.store.layers import Layers, View
-from skillctl.store.store import Store
 from skillctl.store.transaction.journal import paths_on_the_move
 
 # Which skills to wait for while another thread is loading them. A "new" one has no tools yet.
@@ -288,7 +287,10 @@ class ToolLoader:
     ) -> _LoadedVersion | None:
         """Load the skill, or keep its last good version if a file of it has broken since."""
         if state.verdict.state != "trusted":
-            _warn_of_distrust(self._layers.store, name, state.verdict)
+            lapse = state.verdict.reason
+            why = f"trust has lapsed, since {lapse}" if lapse else "it is not trusted"
+            hint = f"Review it, then run {self._layers.store.command('trust', name)}"
+            report.warn("untrusted", f"the tools of {name} are not loaded: {why}. {hint}")
             return None
         old = slot.version
         new = _LoadedVersion(name, state.folder, sources, self.owner)
@@ -320,9 +322,3 @@ class ToolLoader:
         if old is not None:
             old.origin.release()
         return announce
-
-
-def _warn_of_distrust(store: Store, name: str, verdict: Verdict) -> None:
-    why = f"trust has lapsed, since {verdict.reason}" if verdict.reason else "it is not trusted"
-    hint = f"Review it, then run {store.command('trust', name)}"
-    report.warn("untrusted", f"the tools of {name} are not loaded: {why}. {hint}")
