@@ -614,3 +614,9 @@ def test_an_audit_of_a_source_shows_what_its_plugin_runs(repo, target):
         ("hooks", "hooks/start.sh"),
     ]
     assert data("audit", "o/kit@alpha")["findings"] == []
+
+
+@pytest.mark.parametrize("source", ["./s", "./s#@kit"])
+def test_a_damaged_marketplace_is_named_when_its_plugin_is_not_found(source):
+    write("s", inside("p", skills("a")) | {MARKETPLACE: "```json\n{}\n```"})
+    assert f"ignored {MARKETPLACE}" in cli("install", source, "--plugin", status=1).err

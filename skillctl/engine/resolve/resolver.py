@@ -154,7 +154,7 @@ class _Resolver:
         )
         if is_empty and not ((elsewhere and only_lists) or has_more):
             raise _no_skills(opened, candidates, elsewhere)
-        _warn_of_manifests(opened, opened.spec.path)
+        warn_of_manifests(opened, opened.spec.path)
         self._add(opened, candidates, named=False)
         self._selection.elsewhere += elsewhere
         for plugin in read_plugins(opened.source).here:
@@ -191,7 +191,7 @@ class _Resolver:
                 continue
             if not (candidates or elsewhere or selector in self._empty_plugins):
                 raise _no_skills(opened, candidates, elsewhere)
-            _warn_of_manifests(opened, opened.spec.path)
+            warn_of_manifests(opened, opened.spec.path)
             if selector == opened.spec.skill:
                 raise self._no_match(selector, after_at_sign=True)
 
@@ -232,7 +232,7 @@ class _Resolver:
     ) -> bool:
         listing, offered = opened, candidates
         if isinstance(plugin, Plugin):
-            _warn_of_manifests(opened, plugin.folder)
+            warn_of_manifests(opened, plugin.folder)
             members = plugin_skills(candidates, plugin)
         elif self._target is None or self._target.fetcher is None:
             self._selection.elsewhere.append(plugin)
@@ -305,7 +305,7 @@ class _Resolver:
         return selection
 
 
-def _warn_of_manifests(opened: Opened, folder: str) -> None:
+def warn_of_manifests(opened: Opened, folder: str) -> None:
     for path, fault in read_plugins(opened.source).unreadable.items():
         if is_below(path, folder):
             report.warn("ignored-file", f"ignored {path}, which {fault}")

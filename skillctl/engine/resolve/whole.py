@@ -9,7 +9,7 @@ from skillctl.base.names import did_you_mean, selects, split_commas
 from skillctl.engine.plugin import declared_skills
 from skillctl.engine.resolve import plugins
 from skillctl.engine.resolve.plugins import PREFIX, Listed
-from skillctl.engine.resolve.resolver import TargetStore
+from skillctl.engine.resolve.resolver import TargetStore, warn_of_manifests
 from skillctl.engine.resolve.selection import Choice, PluginPick, Selection
 from skillctl.sources.discovery import whole_plugin
 from skillctl.sources.fetcher import Opened
@@ -22,6 +22,7 @@ def select_plugins(
     """Choose the plugins that the selectors mean, with those that they depend on."""
     selection, unmatched, known = Selection(), set(selectors), list[str]()
     for opened in sources:
+        warn_of_manifests(opened, opened.spec.path)
         offered = _on_offer(opened)
         known += offered
         wanted = [part for e in (opened.spec.skill, *selectors) if e for part in split_commas(e)]
