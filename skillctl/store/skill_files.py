@@ -20,6 +20,7 @@ from skillctl.base.gitignore import gitignore_test
 from skillctl.base.ignored import is_built, is_private, is_tool_cache
 from skillctl.formats.source.canonical import is_local
 from skillctl.sources.git.worktree import git_output, paths_in
+from skillctl.store.holdings import plugin_folder
 from skillctl.store.layout import LOCK
 from skillctl.store.lockfile import Entry, read_lock
 from skillctl.store.records import Placed, read_placed
@@ -51,6 +52,12 @@ class SkillFiles:
     def _key(self, folder: StrPath) -> str:
         return Path(folder).as_posix().removeprefix(f"{self._store.root.as_posix()}/")
 
+    def _in_plugin(self, folder: StrPath) -> tuple[StrPath, str]:
+        """Split a plugin's skill into the plugin, whose records count, and its prefix there."""
+        top, _, inner = self._key(folder).partition("/")
+        plugin = top and inner and plugin_folder(f"{top}:{inner}", os.fspath(folder))
+        return (plugin, f"{inner}/") if plugin else (folder, "")
+
     def read(self, folder: StrPath, lister: Lister = read_tree) -> Split:
         """List a folder's own files. Where the records allow, a cache is named and not walked."""
         passed: Tree = {}
@@ -59,7 +66,8 @@ class SkillFiles:
             if not is_tool_cache(path.rpartition("/")[2]):
                 return False
             placed = self._placed.get(self._key(folder))
-            shipped = placed.shipped if placed else None if self._entry(folder) else ()
+            has_source = self._entry(self._in_plugin(folder)[0])
+            shipped = placed.shipped if placed else None if has_source else ()
             if shipped is None or not {path, *parents(path)}.isdisjoint(shipped):
                 return False
             if not os.path.isdir(f"{folder}/{path}") or self.is_tracked(folder, path):
@@ -78,6 +86,10 @@ class SkillFiles:
         return Split(*split_off(tree, {e for e in caches if not self.is_tracked(folder, e)}))
 
     def _shipped(self, folder: StrPath, tree: Tree, caches: set[str]) -> set[str]:
+        plugin, prefix = self._in_plugin(folder)
+        if prefix:
+            own = self.read(plugin, read_folder).own
+            return {each for each in caches if prefix + each in own}
         placed = self._placed.get(self._key(folder))
         if placed and placed.shipped is not None:
             return set(placed.shipped)
@@ -108,6 +120,7 @@ class SkillFiles:
 
         A model's scripts keep the packages and the build output that .gitignore names.
         """
+        folder, prefix = self._in_plugin(folder)
 
         def read(path: str) -> bytes | None:
             location = os.path.join(folder, path)
@@ -121,7 +134,7 @@ class SkillFiles:
                 return True
             if for_scripts and is_built(path):
                 return False
-            return is_ignored(path) and not was_shipped()(path)
+            return is_ignored(prefix + path) and not was_shipped()(prefix + path)
 
         return is_withheld
 

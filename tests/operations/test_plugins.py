@@ -620,3 +620,14 @@ def test_an_audit_of_a_source_shows_what_its_plugin_runs(repo, target):
 def test_a_damaged_marketplace_is_named_when_its_plugin_is_not_found(source):
     write("s", inside("p", skills("a")) | {MARKETPLACE: "```json\n{}\n```"})
     assert f"ignored {MARKETPLACE}" in cli("install", source, "--plugin", status=1).err
+
+
+def test_one_skill_of_a_plugin_has_the_files_that_the_whole_has(github):
+    shipped = {"skills/alpha/node_modules/p/i.js": "1", "skills/alpha/rules.log": "2"}
+    github("o/kit", KIT | shipped | {".gitignore": "token.json\n*.log\n"})
+    cli("install", "o/kit", "--plugin", "--approve")
+    write(STORE / "kit/skills/alpha", {"token.json": "secret", ".ruff_cache/x": ""})
+    cli("export", "kit:alpha")
+    expected = ["alpha/SKILL.md", "alpha/node_modules/p/i.js", "alpha/rules.log"]
+    assert sorted(zipfile.ZipFile("alpha.zip").namelist()) == expected
+    assert "private" in refusal("show", "kit:alpha", "token.json", "--for-model")["message"]
