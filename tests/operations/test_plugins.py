@@ -631,3 +631,9 @@ def test_one_skill_of_a_plugin_has_the_files_that_the_whole_has(github):
     expected = ["alpha/SKILL.md", "alpha/node_modules/p/i.js", "alpha/rules.log"]
     assert sorted(zipfile.ZipFile("alpha.zip").namelist()) == expected
     assert "private" in refusal("show", "kit:alpha", "token.json", "--for-model")["message"]
+
+
+def test_a_plugin_with_lfs_pointers_is_refused(repo):
+    pointer = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'a' * 64}\nsize 12345\n"
+    repo.commit({"skills/alpha/logo.png": pointer})
+    assert "Git LFS" in refusal("install", "o/kit", "--plugin", "--approve")["message"]

@@ -71,6 +71,7 @@ def _whole(
     entry = entry._replace(without=candidate.without, listing=listing_of(plugin))
     entry, (tree, warnings) = load_plugin(source, plugin, entry)
     check_holdable(name, tree)
+    source.refuse_pointers(tree)
     cache_download(spec, tree)
     recorded = None if spec is STDIN else entry
     return PreparedSkill(name, candidate.path, recorded, tree, tree, tree, warnings)
