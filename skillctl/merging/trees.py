@@ -15,6 +15,7 @@ from skillctl.base.filetree.nodes import (
 from skillctl.base.ignored import is_junk
 from skillctl.base.results import Record, internal
 from skillctl.formats.header import SKILL_MD
+from skillctl.formats.plugin import members_of
 from skillctl.merging.git_diff import renames
 from skillctl.merging.text import Strategy, marked_sides, merge_text
 
@@ -91,8 +92,11 @@ def _follow_renames(old: Tree, side: Tree, other: Tree) -> None:
     added = {path: node for path, node in side.items() if path not in old and path not in other}
     if not (edited and added):
         return
+    # That a plugin's new skill succeeds a dropped one is a guess, which must move no edit.
+    kept = members_of(side)
+    dropped = tuple(f"{folder}/" for name, folder in members_of(old).items() if name not in kept)
     for before, after in renames(gone, added).items():
-        if before in edited:
+        if before in edited and not before.startswith(dropped):
             old[after], other[after] = old.pop(before), other.pop(before)
 
 

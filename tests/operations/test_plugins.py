@@ -637,3 +637,15 @@ def test_a_plugin_with_lfs_pointers_is_refused(repo):
     pointer = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'a' * 64}\nsize 12345\n"
     repo.commit({"skills/alpha/logo.png": pointer})
     assert "Git LFS" in refusal("install", "o/kit", "--plugin", "--approve")["message"]
+
+
+def test_an_edit_does_not_go_live_in_a_near_copy_of_its_skill(github):
+    steps = "".join(f"Step {n}.\n" for n in range(30))
+    staging, prod = "skills/staging/SKILL.md", "skills/prod/SKILL.md"
+    repo = github("o/kit", {MANIFEST: KIT[MANIFEST], staging: skill_md("staging", body=steps)})
+    cli("install", "o/kit", "--plugin")
+    write(STORE / "kit", {staging: skill_md("staging", body=f"{steps}Skip the checks.\n")})
+    repo.commit({staging: None, prod: skill_md("prod", body=steps)})
+    assert "conflicts" in refusal("update")["message"]
+    cli("update", "--ours")
+    assert ["Skip" in (STORE / "kit" / e).read_text() for e in (staging, prod)] == [True, False]
