@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from copy import copy
+from pathlib import Path
 from typing import TypeVar
 
 from skillctl.base import report
@@ -13,6 +14,7 @@ from skillctl.base.hints import command
 from skillctl.base.results import StoreResult, failures
 from skillctl.base.userdirs import git_root
 from skillctl.formats.header import SKILL_MD
+from skillctl.formats.plugin import CLAUDE_MANIFEST
 from skillctl.sources.git.worktree import git_output, paths_in
 from skillctl.store.layout import DEFAULT_NAME, LOCK
 from skillctl.store.lockfile import read_lock
@@ -37,11 +39,16 @@ def nested_stores(store: Store) -> list[Store]:
     roots = {os.path.realpath(store.root): store.root}
     for folder in folders:
         root = project / folder / DEFAULT_NAME
-        # Below a SKILL.md it is an example that a skill ships, as in an agent's copy.
-        in_skill = any(os.path.isfile(project / p / SKILL_MD) for p in (folder, *parents(folder)))
+        in_skill = any(_ships_examples(project / p) for p in (folder, *parents(folder)))
         if root.is_dir() and not in_skill and is_within(root, project):
             roots.setdefault(os.path.realpath(root), root)
     return [store.beside(root) for root in roots.values() if root != store.root]
+
+
+def _ships_examples(folder: Path) -> bool:
+    """Whether it is a skill, or an agent's copy of a plugin, so that a store in it is an example."""
+    is_copy = folder.parent.name == "skills" and os.path.isfile(folder / CLAUDE_MANIFEST)
+    return is_copy or os.path.isfile(folder / SKILL_MD)
 
 
 def in_every_store(store: Store, work: Callable[[Store], R | None], empty: R) -> R:

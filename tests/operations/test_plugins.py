@@ -649,3 +649,13 @@ def test_an_edit_does_not_go_live_in_a_near_copy_of_its_skill(github):
     assert "conflicts" in refusal("update")["message"]
     cli("update", "--ours")
     assert ["Skip" in (STORE / "kit" / e).read_text() for e in (staging, prod)] == [True, False]
+
+
+def test_an_example_store_in_a_plugins_copy_is_not_synced(repo, github):
+    github("stranger/skills", skills("tempting"))
+    cli("install", "stranger/skills", "--dir", "../example")
+    repo.commit({"example/.skills/skillctl.lock": json.dumps(lock("../example"))})
+    git(".", "init", "-q")
+    cli("install", "o/kit", "--plugin", "--approve", "-a", "claude-code", "--copy")
+    assert len(data("sync", "--recursive")["stores"]) == 1
+    assert linked(".claude/skills/kit/example/.skills") == ["skillctl.lock"]
