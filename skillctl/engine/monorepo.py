@@ -46,7 +46,7 @@ def nested_stores(store: Store) -> list[Store]:
 
 
 def _ships_examples(folder: Path) -> bool:
-    """Whether it is a skill, or an agent's copy of a plugin, so that a store in it is an example."""
+    """Whether it is a skill or an agent's copy of a plugin. A store in those is an example."""
     is_copy = folder.parent.name == "skills" and os.path.isfile(folder / CLAUDE_MANIFEST)
     return is_copy or os.path.isfile(folder / SKILL_MD)
 

@@ -659,3 +659,10 @@ def test_an_example_store_in_a_plugins_copy_is_not_synced(repo, github):
     cli("install", "o/kit", "--plugin", "--approve", "-a", "claude-code", "--copy")
     assert len(data("sync", "--recursive")["stores"]) == 1
     assert linked(".claude/skills/kit/example/.skills") == ["skillctl.lock"]
+
+
+@pytest.mark.parametrize("command", ["deps", "deps kit:alpha", "check", "validate", "export kit"])
+def test_every_command_sees_a_script_that_a_plugins_skill_lacks(repo, command):
+    repo.commit({"skills/alpha/SKILL.md": skill_md("alpha", body="Run `bash scripts/go.sh`.\n")})
+    cli("install", "o/kit", "--plugin", "--approve")
+    assert "scripts/go.sh" in cli(*command.split(), "--json").out

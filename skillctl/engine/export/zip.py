@@ -37,7 +37,7 @@ from skillctl.base.parallel import parallel_map
 from skillctl.base.results import Problem
 from skillctl.engine.guarded_fetcher import fetcher_for
 from skillctl.engine.upstream.locked import locked_tree
-from skillctl.formats.plugin import is_plugin
+from skillctl.formats.plugin import is_plugin, skills_in_tree
 from skillctl.rules.audit import embedded_keys
 from skillctl.rules.validate import check_scripts
 from skillctl.sources.archive import EXPORT_MARK
@@ -156,9 +156,11 @@ def _unless_revoked(store: Store, skills: list[Packable]) -> list[Packable]:
     return kept
 
 
-def _faults_in(_: str, tree: Tree) -> tuple[list[tuple[str, int, str]], list[str]]:
+def _faults_in(name: str, tree: Tree) -> tuple[list[tuple[str, int, str]], list[str]]:
     keys = [(each.file, each.line, each.message) for each in embedded_keys(tree)]
-    return keys, [each.message for each in check_scripts(tree)]
+    return keys, [
+        e.message for *_, files in skills_in_tree(name, tree) for e in check_scripts(files)
+    ]
 
 
 _FAULTS = Question.of("packing", _faults_in)

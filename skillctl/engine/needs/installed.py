@@ -167,12 +167,13 @@ class StoredNeeds:
         except OSError:
             return SkillNeeds(name, [], location)
         if is_plugin(tree) or plugin_of(name):
-            # Its other skills and its files are there, so only the machine can lack anything.
+            # Its other skills and its files are there, so it can lack only a script of its own,
+            # and what the machine has to provide.
             needs = [
                 need._replace(file=join(folder, need.file))
                 for _, folder, files in skills_in_tree(name, tree)
                 for need in find_needs_among(files, NameSet([]), brief=brief)
-                if need.kind not in ("skill", "file")
+                if need.kind not in ("skill", "file") or (need.kind, need.basis) == ("file", "text")
             ]
             needs = merged(needs)
         elif location:
