@@ -353,3 +353,10 @@ def test_a_python_in_the_project_is_not_run_to_look_for_packages(monkeypatch):
     monkeypatch.setenv("PATH", f".{os.pathsep}{os.environ['PATH']}")
     assert "not-installed-anywhere" in cli("check").out
     assert not Path("ran").exists()
+
+
+def test_checks_sarif_blames_no_healthy_skill_for_a_broken_folder():
+    write(STORE, {"a/SKILL.md": skill_md("a"), "broken/notes.txt": ""})
+    (result,) = (each for each in sarif_run("check")["results"] if each["level"] == "error")
+    place = result["locations"][0]["physicalLocation"]["artifactLocation"]
+    assert place["uri"].startswith(".skills/broken")
