@@ -6,12 +6,17 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import is_within
-from skillctl.base.filetree.nodes import Kind, MemoryNode, Tree, plain_mode
+from skillctl.base.filetree.nodes import Kind, MemoryNode, Tree, parents, plain_mode
+from skillctl.base.gitignore import gitignore_test
+from skillctl.base.ignored import is_junk, is_tool_cache
 from skillctl.base.userdirs import git_root
+from skillctl.formats.header import SKILL_MD
 from skillctl.formats.source.canonical import is_local
-from skillctl.sources.git.worktree import git_output, ignored, paths_in
+from skillctl.sources.git.worktree import git_ignored_in, git_output, ignored, paths_in
+from skillctl.store.files import stored_tree
 from skillctl.store.layout import CONFIG
 from skillctl.store.lockfile import Entry
 from skillctl.store.store import Store
@@ -65,6 +70,26 @@ def is_tracked(store: Store, name: str) -> bool | None:
     """Whether the project's git repository holds this skill; None outside a repository."""
     listed = git_output(store.root, "ls-files", "--", f":(literal){name}")
     return None if listed is None else bool(listed)
+
+
+def refuse_exposure(store: Store, folder: Path, to: Path) -> None:
+    """Refuse to take a skill's file from where git ignores it to where git would stage it."""
+    top, origin = git_root(store.root), folder.resolve()
+    if top is None or not (hidden := git_ignored_in(origin)) or ignored(origin, [SKILL_MD]):
+        return
+    tree = stored_tree(store, origin, lambda path: is_junk(path) or is_tool_cache(path))
+    # The skill's own .gitignore goes along.
+    stays_ignored = gitignore_test(lambda path: tree[path].read() if path in tree else None)
+    places = {
+        Path(os.path.relpath(to / path, top)).as_posix(): path
+        for path, node in tree.items()
+        if node.kind == "file" and not hidden.isdisjoint((path, *parents(path)))
+        if not stays_ignored(path)
+    }
+    if exposed := sorted(places[each] for each in places.keys() - ignored(top, places)):
+        message = f"git ignores {report.some(exposed)} in {folder.name}, but not in its new place"
+        hint = f"Add a rule that holds in any folder to .gitignore, as `**/{exposed[0]}`."
+        raise SkillError("unsafe-path", message, hint)
 
 
 def unshared(store: Store, entries: Mapping[str, Entry], names: Iterable[str]) -> dict[str, str]:

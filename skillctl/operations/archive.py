@@ -8,11 +8,14 @@ from skillctl.base.hints import command
 from skillctl.base.ignored import is_unshareable
 from skillctl.base.names import as_list
 from skillctl.base.results import Record, Result
+from skillctl.engine.git import refuse_exposure
 from skillctl.engine.needs.dependents import dependents_of, warn_of_links
 from skillctl.engine.rename import carry_settings, move_and_name
 from skillctl.engine.transaction import change
+from skillctl.sources.git.worktree import git_ignored_in
 from skillctl.store import lookup
 from skillctl.store.files import stored_tree
+from skillctl.store.layout import ARCHIVED
 from skillctl.store.lookup import find_skills
 from skillctl.store.store import Store
 from skillctl.store.transaction.plan import Plan
@@ -33,6 +36,8 @@ def archive(store: Store, names: Iterable[str], *, dry_run: bool = False) -> Arc
 
     def fill(plan: Plan) -> list[Archive]:
         plan.names = [found.name for found in find_skills(store, typed)]
+        for name in {path.partition("/")[0] for path in git_ignored_in(store.root)} & {*plan.names}:
+            refuse_exposure(store, store.root / name, store.path_of(f"{ARCHIVED}/{name}"))
         return [
             Archive(name=n, id=plan.archive_skill(n, plan.lock.skills.get(n))) for n in plan.names
         ]

@@ -4,6 +4,7 @@ from skillctl.base import report
 from skillctl.base.ignored import is_junk
 from skillctl.base.names import copy_name, top_of
 from skillctl.base.results import Result
+from skillctl.engine.git import refuse_exposure
 from skillctl.engine.transaction import change
 from skillctl.formats.plugin import is_plugin, keeps_its_name
 from skillctl.formats.set_name import with_name
@@ -31,6 +32,7 @@ def copy(store: Store, name: str, new_name: str | None = None, *, dry_run: bool 
         plan.reuse(top_of(original.name))
         chosen = new_name or copy_name(original.name)
         plan.check_free(chosen, "Choose another name, or give none to get a random suffix.")
+        refuse_exposure(store, original.folder, store.root / chosen)
         tree = stored_tree(store, original.folder, skip=is_junk)
         plan.create_skill(chosen, with_name(tree, chosen), exact=True)
         plan.set_config(f"packages/{chosen}", plan.config.packages.get(original.name))

@@ -1,6 +1,8 @@
 """rename: a skill moves to a new name, and keeps following its source."""
 
+from skillctl.base.filetree.symlinks import is_link
 from skillctl.base.results import Result
+from skillctl.engine.git import refuse_exposure
 from skillctl.engine.needs.dependents import dependents_of, warn_of_links
 from skillctl.engine.rename import carry_settings, move_and_name
 from skillctl.engine.transaction import change
@@ -23,6 +25,8 @@ def rename(store: Store, name: str, new_name: str, *, dry_run: bool = False) -> 
             plan.reuse(found.name)
             if plan.holder_of(new_name) != found.name:
                 plan.check_free(new_name, "Choose another name, or rename that skill first.")
+            if not is_link(found.folder):
+                refuse_exposure(store, found.folder, store.root / new_name)
             entry = plan.lock.skills.pop(found.name, None)
             move_and_name(plan, found, entry, new_name)
             carry_settings(plan, found, entry, new_name)

@@ -131,3 +131,17 @@ def test_a_store_that_agents_read_keeps_its_archives_elsewhere(monkeypatch, fold
     cli("archive", "a")
     cli("remove", "a", "--archived")
     assert names("list", "--archived") == ["old"]
+
+
+@pytest.mark.parametrize("command", ["copy a b", "rename a b", "archive a"])
+def test_a_file_does_not_move_out_from_under_its_gitignore_rule(command):
+    git(".", "init", "-q")
+    own = {"SKILL.md": skill_md("a"), ".gitignore": "out/\n", "out/x": "", ".venv/x": ""}
+    write(STORE / "a", own | {"auth/token.json": "secret", "logs/a.log": ""})
+    write(".", {".gitignore": "/.skills/a/auth/\n*.log\n.venv\n"})
+    error = refusal(*command.split())
+    assert "ignores auth/token.json in a," in error["message"]
+    write(".", {".gitignore": f"*.log\n.venv\n{error['hint'].split('`')[1]}\n"})
+    cli(*command.split())
+    git(".", "add", "-A")
+    assert "token.json" not in git(".", "ls-files")
