@@ -666,3 +666,10 @@ def test_every_command_sees_a_script_that_a_plugins_skill_lacks(repo, command):
     repo.commit({"skills/alpha/SKILL.md": skill_md("alpha", body="Run `bash scripts/go.sh`.\n")})
     cli("install", "o/kit", "--plugin", "--approve")
     assert "scripts/go.sh" in cli(*command.split(), "--json").out
+
+
+def test_a_plugin_with_a_disabled_skill_is_published_only_if_named(kit):
+    write(STORE, {"mine/SKILL.md": skill_md("mine")})
+    cli("disable", "kit:beta")
+    assert names("publish", "out", "--marketplace", key="published") == ["mine"]
+    assert names("publish", "out", "kit", "--marketplace", key="published") == ["kit"]

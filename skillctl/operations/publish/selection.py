@@ -5,7 +5,7 @@ import re
 from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.hints import command
-from skillctl.base.names import safe_name
+from skillctl.base.names import plugin_of, safe_name
 from skillctl.base.results import Problem
 from skillctl.engine.export.zip import Packable, gather, screen
 from skillctl.formats.encoding import decode
@@ -41,6 +41,7 @@ def publishable(
         causes = {
             "it is marked internal": header.internal,
             "it is disabled": skill.found.key.partition("/")[0] in disabled,
+            "one of its skills is disabled": skill.found.key in map(plugin_of, disabled),
             "its licence reserves all rights": is_restricted,
         }
         if not skill.is_named and (cause := next(filter(causes.get, causes), None)):
