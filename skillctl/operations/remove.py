@@ -9,7 +9,8 @@ from skillctl.engine.needs.dependents import dependents_of, warn_of_links
 from skillctl.engine.status import locked_states
 from skillctl.engine.transaction import change
 from skillctl.store.layout import CONFIG
-from skillctl.store.lookup import find_archive, find_skills
+from skillctl.store.lockfile import Entry
+from skillctl.store.lookup import entry_of, find_archive, find_skills
 from skillctl.store.store import Store
 from skillctl.store.transaction.plan import Plan
 
@@ -42,8 +43,8 @@ def remove(
             from skillctl.engine.install.parts import remove_parts
 
             remove_parts(plan, plugin, parts[plugin])
-        excepted = _stop_following(plan, [found.name for found in chosen])
         plan.names = [found.name for found in chosen]
+        excepted = _stop_following(plan, {n: plan.before.lock.skills.get(n) for n in plan.names})
         return Removed(removed=named(plan.names), excepted=excepted)
 
     dependents = dependents_of(store, typed, and_spare=True)
@@ -65,12 +66,15 @@ def _remove_archives(plan: Plan, typed: list[str]) -> Removed:
         plan.remove_skill(found.key)
         plan.remove(found.sidecar)
     plan.names = [found.name for found in chosen]
-    return Removed(removed=named(found.folder.name for found in chosen))
+    gone = {e.name: entry_of(plan.store, e) for e in chosen if e.name not in plan.lock.skills}
+    excepted = _stop_following(plan, gone)
+    return Removed(removed=named(found.folder.name for found in chosen), excepted=excepted)
 
 
-def _stop_following(plan: Plan, names: list[str]) -> list[str]:
-    if plan.before.lock.skills.keys().isdisjoint(names) or not plan.exists(CONFIG):
+def _stop_following(plan: Plan, entries: dict[str, Entry | None]) -> list[str]:
+    removed = {name: entry for name, entry in entries.items() if entry}
+    if not removed or not plan.exists(CONFIG):
         return []
     from skillctl.engine.upstream.follow import stop_following
 
-    return stop_following(plan, names)
+    return stop_following(plan, removed)

@@ -478,3 +478,12 @@ def test_the_skills_of_a_submodule_that_is_not_checked_out_are_not_retired():
     result = data("update", status=1)
     assert [each["name"] for each in result["failed"]] == ["c"]
     assert names() == ["a", "c"]
+
+
+def test_a_followed_skill_whose_archive_is_removed_does_not_come_back(github):
+    github("o/library", skills("a", "b"))
+    cli("install", "o/library", "--follow")
+    cli("archive", "b")
+    cli("remove", "--archived", "b", "--yes")
+    cli("update")
+    assert names() == ["a"]

@@ -118,15 +118,11 @@ def _tables_for(plan: Plan, source: str) -> list[Followed]:
     return [each for each in followed if same_source(each.spec.location, source)]
 
 
-def stop_following(plan: Plan, names: list[str]) -> list[str]:
+def stop_following(plan: Plan, removed: dict[str, Entry]) -> list[str]:
     """Put removed skills in `except`, or the next update would bring them back. Returns those."""
     excepted: list[str] = []
     for each in followed_in(plan.store, plan.follows.values()):
-        gone = {}
-        for name in names:
-            entry = plan.before.lock.skills.get(name)
-            if entry and each.covers(name, entry):
-                gone[name] = _name_in_source(name, entry)
+        gone = {n: _name_in_source(n, e) for n, e in removed.items() if each.covers(n, e)}
         if gone:
             plan.follow(each.table._replace(excepted=[*each.table.excepted, *gone.values()]))
             excepted += gone
