@@ -163,6 +163,7 @@ def test_the_shorthand_is_ambiguous_beside_another_host(repo, monkeypatch):
         error = refusal("install", typed)
         assert "ambiguous" in error["message"]
         assert f"https://git.test/acme/kit, or github:{typed} " in error["hint"]
+    assert "ambiguous" in refusal("find", "thing", "--in", "acme/kit")["message"]
     assert codes(data("install", "github:acme/kit")) == []
     assert "https://git.test/acme/absent" in refusal("install", "github:acme/absent")["hint"]
 

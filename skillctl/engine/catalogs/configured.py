@@ -8,6 +8,7 @@ from pathlib import Path
 from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.engine.catalogs.index import Catalog, CatalogListing, key_of, read_cached
+from skillctl.engine.resolve.sources import parse_typed
 from skillctl.formats.source.spec import SourceSpec
 from skillctl.formats.source.syntax import parse, parse_remote
 from skillctl.sources.packages import npm, python
@@ -45,7 +46,8 @@ class Catalogs:
             yield from self._usable(configured, built_in)
         for typed in named:
             source = known[typed] if typed in known and not os.path.lexists(typed) else typed
-            spec = parse(source, self._store.root.parent)
+            root = self._store.root.parent
+            spec = parse_typed(self._store, typed) if source == typed else parse(source, root)
             self._policy.check_source(spec)
             yield Catalog(spec.location, spec, source)
 

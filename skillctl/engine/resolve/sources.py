@@ -34,7 +34,7 @@ def open_sources(
         elif excepted and not skills:
             hint = f"To leave several out, write --except {','.join([*excepted, *words])}."
         raise SkillError("source-not-found", f"there is no file or folder '{words[0]}'", hint)
-    specs = [_parse(store, each) for each in typed]
+    specs = [parse_typed(store, each) for each in typed]
     picks = [pick for spec in specs for pick in _one_for_each_pick(spec)]
     opened = [each for spec in picks for each in open_spec(fetcher, spec, skills)]
     for each in opened:
@@ -62,7 +62,7 @@ def open_spec(fetcher: Fetcher, spec: SourceSpec, skills: Sequence[str] = ()) ->
     return list(_with_listed(fetcher, opened, wanted, {spec.location})) or [opened]
 
 
-def _parse(store: Store, typed: str) -> SourceSpec:
+def parse_typed(store: Store, typed: str) -> SourceSpec:
     spec = syntax.parse(typed, store.root.parent)
     if (host := tokens.other_host()) and syntax.is_shorthand(typed, spec):
         slug = spec.location.partition(":")[2]
@@ -165,6 +165,6 @@ def _listed_specs(entry: Any, number: int, package: str) -> list[SourceSpec]:
 
 
 def open_typed(store: Store, fetcher: Fetcher, typed: str) -> Opened:
-    opened = fetcher.open(_parse(store, typed))
+    opened = fetcher.open(parse_typed(store, typed))
     _refuse_stand_in(opened)
     return opened
