@@ -253,7 +253,8 @@ class _PathRewriter:
         if not paths.may_hold_paths(file, node):
             return node
         original = node.read()
-        content = paths.searchable(original)
+        plain = paths.searchable(original)
+        content = paths.requoted(plain) if self._anchored else plain
         place = self._place._replace(folder=folder)
         parts, done = [], 0
         for reference in sorted(paths.references(content, bare_links=is_copy)):
@@ -274,7 +275,7 @@ class _PathRewriter:
         if not parts:
             return node
         rewritten = b"".join([*parts, content[done:]])
-        if content is not original:
+        if plain is not original:
             rewritten = decode(original).encode(rewritten.decode())
         return MemoryNode(rewritten, node.mode)
 

@@ -284,3 +284,15 @@ def test_export_bundles_a_hand_written_skill_from_its_store():
     write(STORE, {"a/SKILL.md": skill_md("a", body=body), "b/ref.md": "R", "../README.md": "P"})
     cli("export", "a", "--bundle")
     assert zipfile.ZipFile("a.zip").namelist() == ["a/SKILL.md", "a/_bundled/b/ref.md"]
+
+
+def test_a_path_after_a_quoted_variable_is_bundled(github):
+    text = "---\nname: a\ndescription: D.\nhooks:\n  Stop: sh {}\n---\nState: !`sh {}`\n"
+    written = f'"{ROOT}"/x.sh'
+    github("o/r", {f"{HOME}/SKILL.md": text.format(written, written), "plugins/p/x.sh": "echo\n"})
+    cli("install", "o/r", "--bundle")
+    expected = text.format(*(f'"{each}/{COPIES}/x.sh"' for each in (ROOT, SKILL_DIR)))
+    assert (STORE / "a/SKILL.md").read_text() == expected
+    shutil.rmtree(STORE / "a")
+    cli("sync")
+    assert (STORE / "a/SKILL.md").read_text() == expected

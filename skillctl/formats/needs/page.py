@@ -28,7 +28,8 @@ class Page:
     """It is only taken apart if something in it asks for that. Offsets count bytes."""
 
     def __init__(self, file: str, content: bytes, is_main: bool) -> None:
-        self.file, self.content, self.is_main = file, paths.searchable(content), is_main
+        self.file, self.is_main = file, is_main
+        self.content = paths.requoted(paths.searchable(content))
         if b"\n" not in self.content:
             self.content = self.content.replace(b"\r", b"\n")
 

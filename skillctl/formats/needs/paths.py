@@ -39,6 +39,7 @@ _LARGEST = 2_000_000
 _HEADER = re.compile(rb"(?ms)\A(?:\xef\xbb\xbf)?\s*---\s.*?^---")
 _KEY = re.compile(rb"""(?m)^["']?([\w-]+)["']?[ \t]*:""")
 _INLINE_COMMAND = re.compile(rb"(?s)```!.*?```|(?<!\S)!`[^`]+`")
+_QUOTED_ROOT = re.compile(rb'(PLUGIN_ROOT\}?)(\\?")(/[\w./-]*\w)')
 _SKILL_DIR = "${CLAUDE_SKILL_DIR}/"
 # In a skill's hook the first variable is empty, and the second is the skill's folder.
 _HOOKS_DIR = "${CLAUDE_PLUGIN_ROOT}/"
@@ -77,6 +78,11 @@ def searchable(content: bytes) -> bytes:
     """The content in an encoding that spells ASCII as ASCII."""
     text = as_text(content) if b"\0" in content[:200] else None
     return content if text is None else text.encode()
+
+
+def requoted(content: bytes) -> bytes:
+    """Spell `"$PLUGIN_ROOT"/x` as `"$PLUGIN_ROOT/x"`, so that it reads as one path."""
+    return _QUOTED_ROOT.sub(rb"\1\3\2", content)
 
 
 def may_leave(content: bytes) -> bool:
