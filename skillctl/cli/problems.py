@@ -58,7 +58,7 @@ def _location(problem: Problem, store: Path | None = None) -> str:
 def _stand_ins(problem: Problem, store: Path | None) -> Iterator[Path]:
     """The files that can stand for a folder, since GitHub shows a problem only in a file."""
     yield from (Path(problem.path, name) for name in (SKILL_MD, "skill.md", "skill.json"))
-    folders = (problem.path, store / problem.skill) if store and problem.skill else ()
+    folders = [Path(problem.path), store / problem.skill] if store and problem.skill else []
     if store is not None and not any(map(os.path.isdir, folders)):
         yield from (store / LOCK, store / CONFIG)
         yield from sorted(store.glob(f"*/{SKILL_MD}"))

@@ -8,7 +8,6 @@ from pathlib import Path
 from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.engine.catalogs.index import Catalog, CatalogListing, key_of, read_cached
-from skillctl.engine.resolve.sources import parse_typed
 from skillctl.formats.source.spec import SourceSpec
 from skillctl.formats.source.syntax import parse, parse_remote
 from skillctl.sources.packages import npm, python
@@ -45,6 +44,9 @@ class Catalogs:
         if not named:
             yield from self._usable(configured, built_in)
         for typed in named:
+            # Slow to import, and the cached catalogs need none of it.
+            from skillctl.engine.resolve.sources import parse_typed
+
             source = known[typed] if typed in known and not os.path.lexists(typed) else typed
             root = self._store.root.parent
             spec = parse_typed(self._store, typed) if source == typed else parse(source, root)
