@@ -113,7 +113,9 @@ def test_python_may_be_started_through_a_path_that_goes_up():
     python = os.path.relpath(sys.executable)
     assert python.startswith("..")
     done = subprocess.run([python, *PROGRAM[1:], "run", "a", "x.py"], capture_output=True)
-    assert (done.stdout, done.stderr) == (b"ran\n", b"")
+    # Python 3.14 itself warns of such a path.
+    said = [line for line in done.stderr.splitlines() if not line.startswith(b"<frozen site>")]
+    assert (done.stdout, said) == (b"ran\n", [])
 
 
 def test_here_starts_in_the_current_folder_and_new_files_are_named_without_it():
