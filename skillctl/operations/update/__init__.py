@@ -276,7 +276,7 @@ def _put(plan: Plan, merge: Merge, before: Tree) -> None:
     if successor := merge.upstream.successor:
         follow_rename(plan, merge.name, successor.skill.name, successor.entry)
     if installed.entry and installed.entry.source != entry.source:
-        stop_following(plan, {merge.name: plan.before.lock.skills[merge.name]})
+        stop_following(plan, {merge.name: installed.entry})
 
 
 def _rename(plan: Plan, merge: Merge, content: Tree) -> None:
