@@ -40,7 +40,8 @@ class Assignment:
         # A whitelist may show a skill and not its plugin, whose links are then left as they are.
         held = {n: at for n, at in held.items() if n == at or plugin_of(n) in (None, *self.plugins)}
         whole = holdings(Store(store.root)).folders if store.whitelist.hides_any else {}
-        self._hidden = {name.partition(":")[2] for name in whole.keys() - held.keys()}
+        self._hidden = whole.keys() - held.keys()
+        self._hidden_parts = {name.partition(":")[2] for name in self._hidden}
         self.skills = {n: path for n, path in held.items() if _has_header(f"{store.root}/{path}")}
         present = set(store.every_folder())
         self._absent = {
@@ -64,7 +65,7 @@ class Assignment:
     def share_of(self, folder: AgentFolder) -> Share:
         """Settle what a folder should hold, and tell it where in the store each of those is."""
         if not folder.mode:
-            return Share(set(), set(), {})
+            return Share(set(), self._hidden | self._hidden_parts, {})
         chosen = self.chosen(folder.readers, self.skills)
         members = [name for name in chosen if plugin_of(name) in self.plugins]
         owners = {name: name for name in set(chosen).difference(members)}
@@ -84,7 +85,8 @@ class Assignment:
         for name in self._store.names_in(folder.path) if awaited else ():
             if is_link(path := folder.path / name) and awaited & set(Path(read_link(path)).parts):
                 awaited.add(name)
-        return Share(set(owners), awaited | self._hidden.difference(owners), clashes)
+        awaited |= self._hidden | self._hidden_parts.difference(owners)
+        return Share(set(owners), awaited, clashes)
 
 
 def _has_header(folder: str) -> bool:

@@ -222,10 +222,15 @@ def _exposure(store: Store, folder: Path) -> Callable[[str], Callable[[str], boo
 
 
 def mismatches(
-    store: Store, folder: AgentFolder, skills: set[str], awaited: set[str]
+    store: Store,
+    folder: AgentFolder,
+    skills: set[str],
+    awaited: set[str],
+    known: Iterable[str] = (),
 ) -> Iterator[LinkMismatch]:
+    """Look at the places that the whitelist shows, and at those of the `known` names."""
     wanted = skills if folder.mode else set()
-    names = wanted.union(filterfalse(is_leftover, store.names_in(folder.path))) - awaited
+    names = wanted.union(filterfalse(is_leftover, store.names_in(folder.path)), known) - awaited
     if folder.mode == "link":
         names -= _plain_links(folder, wanted)
     for name in sorted(names):
@@ -233,7 +238,7 @@ def mismatches(
         if name in wanted:
             if not _is_in_step(store, folder, name, found):
                 yield LinkMismatch(folder, name, found, wanted=True)
-        elif found != "foreign":
+        elif found not in ("foreign", "nothing"):
             yield LinkMismatch(folder, name, found, wanted=False)
 
 

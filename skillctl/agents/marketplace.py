@@ -28,12 +28,11 @@ def keep_marketplace(store: Store, lock: Lock, assignment: Assignment) -> None:
     """List the plugins in the store, and enable them in the agent's settings."""
     (agent,) = (each for each in known_agents().values() if each.takes_plugins == "marketplace")
     plugins = assignment.whole_plugins([agent.id]) if agent.id in lock.agents else []
-    if store.whitelist.hides_any or not (plugins or os.path.lexists(store.root / _LIST)):
+    if not (plugins or os.path.lexists(store.root / _LIST)):
         return
     # The user's and a project's are both in force at once.
     name = "skillctl-user" if store.is_global else "skillctl"
     listing = {"name": name, "owner": {"name": "skillctl"}}
-    entries = [{"name": each, "source": f"./{each}"} for each in plugins]
     settings = agent.per_user(agent.settings.files[0])
     place = str(store.root)
     if not store.is_global:
@@ -43,6 +42,10 @@ def keep_marketplace(store: Store, lock: Lock, assignment: Assignment) -> None:
     def listed(old: Fields) -> Fields:
         if old and {key: old.get(key) for key in listing} != listing:
             raise ValueError("it is not skillctl's")
+        # What the whitelist hides stays as it is.
+        hidden = set(store.every_folder()).difference(store.skill_names())
+        plugins.extend(hidden.intersection(each.get("name") for each in old.get("plugins", ())))
+        entries = [{"name": each, "source": f"./{each}"} for each in sorted(plugins)]
         return listing | {"plugins": entries} if plugins else {}
 
     def enabled(old: Fields) -> Fields:

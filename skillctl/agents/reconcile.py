@@ -114,11 +114,12 @@ def _save(store: Store, folders: list[AgentFolder]) -> None:
 
 
 def reconcile(
-    store: Store, lock: Lock, concerns: Callable[[str], bool], changed: set[str]
+    store: Store, lock: Lock, concerns: Callable[[str], bool], former: set[str]
 ) -> list[SkillError]:
     """Make the agents' folders match the store, and return what failed.
 
-    A place that may not be touched is warned of if its skill `concerns` the command.
+    A place that may not be touched is warned of if its skill `concerns` the command. The `former`
+    skills may have left the store.
     """
     before = read_records(store)
     if not (lock.agents or before):
@@ -126,6 +127,7 @@ def reconcile(
     folders = agent_folders(store, lock.agents, before)
     assignment, failures = Assignment(store, lock), []
     skills = {*assignment.skills, *assignment.plugins}
+    known = {name.rpartition(":")[2] for name in (*skills, *former, FINDER)}
     save = partial(_save, store, folders)
     save()
     keep_finder(store, is_wanted=bool(assignment.on_demand))
@@ -138,9 +140,8 @@ def reconcile(
             protect(store, lock, folder, skills)
             repair = _FolderRepair(store, folder, save)
             wanted, awaited, _ = assignment.share_of(folder)
-            repair.run(wanted, awaited)
+            repair.run(wanted, awaited, known if store.whitelist.hides_any else set())
             failures += repair.failures
-            known = {name.rpartition(":")[2] for name in (*skills, *changed, FINDER)}
             repair.warn(concerns, known)
         except OSError as error:
             failures.append(from_os_error(error))
@@ -164,10 +165,10 @@ class _FolderRepair:
         self._left: list[LinkMismatch] = []
         self._cleared: list[LinkMismatch] = []
 
-    def run(self, skills: set[str], awaited: set[str]) -> None:
+    def run(self, skills: set[str], awaited: set[str], known: set[str]) -> None:
         folder = self._folder
         self._clear_leftovers()
-        found = list(mismatches(self._store, folder, skills, awaited))
+        found = list(mismatches(self._store, folder, skills, awaited, known))
         if folder.mode:
             folder.path.mkdir(parents=True, exist_ok=True)
         to_copy = []

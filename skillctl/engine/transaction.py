@@ -15,6 +15,7 @@ from skillctl.base.filetree.write import write_tree
 from skillctl.base.names import top_of
 from skillctl.store.config import check_requires
 from skillctl.store.consistency import reading
+from skillctl.store.holdings import holdings
 from skillctl.store.layout import CONFIG, LINKING, LOCK
 from skillctl.store.lockfile import Lock, read_lock
 from skillctl.store.store import Store
@@ -86,10 +87,12 @@ def change(
         was_lagging = os.path.lexists(store.path_of(LINKING))
         if plan.lock.agents or plan.before.lock.agents:
             _expect_links(store, was_lagging)
+        # A whitelist knows a plugin's skills as PLUGIN:SKILL, and an agent's folder does not.
+        shown = holdings(store).folders if store.whitelist.hides_any else {}
         if not plan.is_empty:
             apply_plan(plan)
         _warn_of_unshared(plan)
-        _update_links(plan, was_lagging, needs_links)
+        _update_links(plan, shown, was_lagging, needs_links)
         return result
 
 
@@ -103,11 +106,13 @@ def _expect_links(store: Store, was_lagging: bool) -> None:
             file.write(os.fsencode(store.project))
 
 
-def _update_links(plan: Plan, was_lagging: bool, needs_links: bool) -> None:
+def _update_links(plan: Plan, shown: Iterable[str], was_lagging: bool, needs_links: bool) -> None:
     store, changed = plan.store, {*plan.names, *map(top_of, plan.names)}
     everything = needs_links or plan.lock.agents != plan.before.lock.agents
     try:
-        failures = reconcile(store, plan.lock, lambda name: everything or name in changed, changed)
+        failures = reconcile(
+            store, plan.lock, lambda name: everything or name in changed, {*changed, *shown}
+        )
     except OSError as error:
         failures = [from_os_error(error)]
     except SkillError as error:

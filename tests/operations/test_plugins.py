@@ -515,10 +515,34 @@ def test_doctor_explains_one_skill_of_a_plugin(kit):
 @needs_links
 @pytest.mark.parametrize("whitelist", ["kit:alpha", "*,!kit", "*,!kit:beta", "alpha"])
 def test_a_whitelist_leaves_the_links_of_a_plugins_other_skills_alone(kit, whitelist):
-    cli("link", "claude-code", "codex")
+    cli("link", "claude-code", "codex", "github-copilot")
     before = snapshot(".")
     cli("sync", "--whitelist", whitelist)
     assert snapshot(".") == before
+
+
+@needs_links
+@pytest.mark.parametrize("verb", ["remove", "archive", "disable"])
+@pytest.mark.parametrize("flags", [[], ["--copy"]])
+def test_a_whitelisted_plugin_leaves_the_agents_and_comes_back(kit, verb, flags):
+    write(STORE / "other", skills("gamma") | {MANIFEST: '{"name": "other"}'})
+    cli("link", "github-copilot", *flags)
+    before = json.loads(SETTINGS.read_text())
+    cli(verb, "kit", "--whitelist", "kit")
+    assert linked(".agents/skills") == ["gamma"]
+    assert json.loads(SETTINGS.read_text())["enabledPlugins"] == {"other@skillctl": True}
+    cli("undo", "--whitelist", "kit")
+    assert linked(".agents/skills") == ["alpha", "beta", "gamma"]
+    assert json.loads(SETTINGS.read_text()) == before
+
+
+@needs_links
+@pytest.mark.parametrize("words", ["sync", "remove kit", "unlink codex"])
+def test_a_whitelisted_plugin_leaves_a_hidden_namesake_its_link(kit, words):
+    cli("new", "beta")
+    cli("link", "codex")
+    cli(*words.split(), "--whitelist", "kit")
+    assert Path(".agents/skills/beta").resolve() == (STORE / "beta").resolve()
 
 
 def test_installing_again_neither_doubles_its_skills_nor_misleads(kit):
