@@ -111,6 +111,16 @@ def test_a_store_is_copied_with_its_plugins_and_installs_again():
     assert Path("trial/kit/skills/inner/SKILL.md").is_file()
 
 
+def test_publishing_inside_a_copy_keeps_its_plugins(monkeypatch):
+    write(STORE, skills("a", under="."))
+    write(STORE / "kit", KIT)
+    cli("publish", "../out", "--marketplace")
+    monkeypatch.chdir("../out")
+    before = snapshot(".")
+    cli("publish", ".", "--marketplace")
+    assert snapshot(".") == before
+
+
 def test_a_plugins_version_follows_its_files():
     versions = set()
     for body in ("One.", "Two."):

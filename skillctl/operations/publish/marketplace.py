@@ -29,6 +29,7 @@ from skillctl.formats.plugin import (
 from skillctl.operations.publish.output import FORCE_IT, OutputFolder, read_json, text_hash
 from skillctl.operations.publish.selection import header_of
 from skillctl.sources.git.worktree import ignored
+from skillctl.store.lookup import own_skills
 from skillctl.store.store import Store
 
 _COPY = re.compile(r"(skills|plugins)/[^./\\][^/\\]*")
@@ -46,7 +47,9 @@ _PROGRAMS = {
 class Marketplace(OutputFolder):
     def __init__(self, store: Store, folder: Path, force: bool, name: str | None) -> None:
         super().__init__(store, folder, force, ".claude-plugin", "skills", "plugins")
-        self._copies = list(filter(_COPY.fullmatch, self._written))
+        # With no store, its skills/ is the source, whoever put that there.
+        is_source = own_skills(store) == [str(folder / "skills")]
+        self._copies = [] if is_source else list(filter(_COPY.fullmatch, self._written))
         # Whether its skills/ is the author's own, and so is neither copied nor touched.
         self.is_in_place = not self._copies and any((folder / "skills").glob("**/SKILL.md"))
         path = folder / CLAUDE_MARKETPLACE
