@@ -307,5 +307,5 @@ def described(change_id: str, record: ChangeRecord) -> PastChange:
         action=record.action,
         names=record.names
         or list(history.differences(*record.agents))
-        or [place.partition("/")[2] for place in record.config],
+        or list(dict.fromkeys(place.partition("/")[2] for place in record.config)),
     )

@@ -257,3 +257,10 @@ def test_the_session_hook_of_the_manual(github):
     answer = subprocess.check_output(group["hooks"][0]["command"], shell=True, env=env)
     assert json.loads(answer)["hookSpecificOutput"]["reloadSkills"]
     assert listed() == ["alpha"]
+
+
+def test_the_history_names_the_agent_once():
+    cli("new", "mine")
+    cli("link", "claude-code")
+    cli("link", "claude-code", "--on-demand", "--only", "mine")
+    assert cli("undo").out == "Undid link claude-code\n"
