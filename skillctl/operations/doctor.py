@@ -15,6 +15,7 @@ from skillctl.agents.view import (
     own_paths,
 )
 from skillctl.agents.visibility import AgentVisibility
+from skillctl.base.errors import UNREADABLE, ignoring
 from skillctl.base.filetree.disk import is_within
 from skillctl.base.hints import command
 from skillctl.base.names import fold, is_among, top_of
@@ -28,6 +29,7 @@ from skillctl.store.agents import known_agents, modelled_agents
 from skillctl.store.holdings import folder_of
 from skillctl.store.layers import Layers
 from skillctl.store.lookup import find_skill
+from skillctl.store.revoked import revoked_skills
 from skillctl.store.store import Store
 
 _TAGS = ("presence", "needs", "links", "reach", "header", "names", "agents")
@@ -162,6 +164,9 @@ def _why_absent(audience: Audience, agent: str, name: str) -> str:
     if not os.path.lexists(folder_of(store, name)):
         restore = f"; {command('sync')} restores it" if name in audience.lock.skills else ""
         return f"it is not installed{restore}"
+    with ignoring(*UNREADABLE):
+        if is_among(name, revoked_skills(store)):
+            return "this version is revoked"
     if is_among(name, store.disabled()):
         return f"it is disabled; {command('enable', name)} turns it on"
     if agent not in audience.agents:

@@ -19,7 +19,7 @@ from skillctl.base import limits, report
 from skillctl.base.cache import CacheFile
 from skillctl.base.errors import ignoring
 from skillctl.base.filetree.hashes import digest, exact_hash, fingerprint
-from skillctl.base.filetree.nodes import MemoryNode, Tree, outermost, without
+from skillctl.base.filetree.nodes import Tree, in_memory, outermost, without
 from skillctl.base.ignored import never_checked
 from skillctl.base.parallel import parallel_map
 from skillctl.base.stamps import is_settled, stamps_below
@@ -169,8 +169,8 @@ class ContentCache:
             paths = "\0".join(f"{name}/{path}" if path else name for path in tree)
             if (stamps := self._hash_of_stamps(paths, settled_by=began)) is None:
                 return None, {}
-            if questions:
-                tree = _in_memory(tree)
+            if questions and sum(node.size for node in tree.values()) <= _LARGEST_IN_MEMORY:
+                tree = in_memory(tree)
             folder = _Folder(
                 paths,
                 stamps,
@@ -215,12 +215,6 @@ def open_content_cache(store: Store) -> Iterator[ContentCache]:
 
 def _key(folder: _Folder, name: str, question: Question) -> str:
     return f"{folder.content_hash} {question.key} {name}"
-
-
-def _in_memory(tree: Tree) -> Tree:
-    if sum(node.size for node in tree.values()) > _LARGEST_IN_MEMORY:
-        return tree
-    return {path: MemoryNode(node.read(), node.mode, node.kind) for path, node in tree.items()}
 
 
 def _content_hash(tree: Tree) -> str:

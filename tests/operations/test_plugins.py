@@ -272,7 +272,9 @@ def test_single_skills_give_way_with_their_edits(repo):
     cli("disable", "beta")
     repo.commit({"skills/alpha/new.md": "New."})
     before = snapshot(STORE)
-    assert "Replaced alpha, beta" in cli("install", "o/kit", "--plugin", "--approve").out
+    said = cli("install", "o/kit", "--plugin", "--approve")
+    assert "Replaced alpha, beta" in said.out
+    assert "no such file" not in said.err
     assert (states(), linked(".agents/skills")) == ({"kit": "modified"}, ["alpha"])
     assert "Mine." in Path(".agents/skills/alpha/SKILL.md").read_text()
     assert os.path.exists(".agents/skills/alpha/new.md")
@@ -349,10 +351,17 @@ def test_a_revoked_skill_takes_its_plugin_away_until_it_is_left_out(repo):
         file.write(f'\n[policy.revoked]\n"{digest}" = "It leaks."\n')
     cli("sync", status=3)
     assert linked(".claude/skills") == SkillsManager().get_skills_metadata() == []
+    verdict = data("doctor", "kit:alpha", status=3)["agents"][0]
+    assert (verdict["state"], verdict["reason"]) == ("absent", "this version is revoked")
     cli("remove", "kit:beta")
     assert linked(".claude/skills") == ["kit"]
     cli("remove", "kit")
     assert refusal("install", "o/kit", "--plugin", "--approve", status=3)["code"] == "policy"
+
+
+def test_doctor_says_once_that_it_is_missing(kit):
+    shutil.rmtree(STORE / "kit")
+    assert [each["code"] for each in data("doctor", "kit", status=3)["problems"]] == ["missing"]
 
 
 def test_a_revoked_plugin_is_known_without_some_of_its_skills(kit):

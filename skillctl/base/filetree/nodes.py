@@ -75,6 +75,10 @@ class WithMode(Node):
         return self._node.chunks()
 
 
+def in_memory(tree: Tree) -> Tree:
+    return {path: MemoryNode(node.read(), node.mode, node.kind) for path, node in tree.items()}
+
+
 def link_to(target: str) -> Node:
     return MemoryNode(os.fsencode(target), kind="link")
 

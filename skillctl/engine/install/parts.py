@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.hashes import digest, fingerprint
-from skillctl.base.filetree.nodes import MemoryNode
+from skillctl.base.filetree.nodes import in_memory
 from skillctl.base.filetree.symlinks import is_link
 from skillctl.base.hints import command
 from skillctl.engine.guarded_fetcher import fetcher_for
@@ -45,8 +45,7 @@ def remove_parts(plan: Plan, plugin: str, names: Collection[str]) -> None:
         base = files
         if found.state != "clean":
             # The plan reads them after the fetcher has closed.
-            locked = locked_tree(store, fetcher, plugin, entry).items()
-            base = {path: MemoryNode(node.read(), node.mode, node.kind) for path, node in locked}
+            base = in_memory(locked_tree(store, fetcher, plugin, entry))
     pristine, whole = leave_out(base, names), entry.unbundled.get(entry.digest, entry.digest)
     without = tuple(sorted({*entry.without, *members_of(base).keys() & names}))
     entry = entry._replace(without=without, unbundled={digest(pristine): whole})

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.caches import split_off
-from skillctl.base.filetree.nodes import Tree, join
+from skillctl.base.filetree.nodes import Tree, in_memory, join
 from skillctl.base.hints import command
 from skillctl.engine.install.place import PreparedSkill
 from skillctl.engine.plugin import declared_skills
@@ -65,7 +65,8 @@ def singles_of(store: Store, fetcher: Fetcher, choice: Choice, plugin: PreparedS
 def _with_edits(files: Tree, folder: str, found: SkillState, base: Tree | None) -> Tree:
     others, inside = split_off(files, [folder])
     new = {path[len(folder) + 1 :]: node for path, node in inside.items()}
-    merged, conflicts = merge_trees(base or {}, found.tree, new, None)
+    # The edits are read again after their folder has gone.
+    merged, conflicts = merge_trees(base or {}, in_memory(found.tree), new, None)
     if conflicts or base is None:
         raise _cannot(found.name, "cannot be merged into the plugin's version")
     return others | {join(folder, path): node for path, node in merged.items()}

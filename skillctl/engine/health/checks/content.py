@@ -1,5 +1,6 @@
 """What `validate` and `audit` find in a skill's files."""
 
+import os
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -26,6 +27,9 @@ _LEFT_TO_NEEDS = ("outside-link", "missing-script")
 def unreadable(project: Project) -> Iterator[Fact]:
     level = "high" if project.view == "audit" else "error"
     for target, error in project.unreadable():
+        if project.view == "doctor" and not os.path.lexists(target.path):
+            # The check of the lock says that it is missing.
+            continue
         finding = Finding("unreadable", level, SKILL_MD, 1, error.message, error.hint)
         yield fact_of(project, target, finding, "broken")
 
