@@ -1,14 +1,14 @@
 """What every command is handed: the store, the output, and the exit status to set."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
 from skillctl.base.errors import SkillError
 from skillctl.base.hints import rerun
-from skillctl.base.report import short_path, some
+from skillctl.base.report import count, short_path, some
 from skillctl.base.results import Result, StoreResult, fields_of
 from skillctl.cli.output import Output
 from skillctl.store.layout import DEFAULT_NAME
@@ -111,6 +111,14 @@ class Session:
             self.out.line((short_path(str(each.path)), "bold"))
             with self.store.beside(Path(str(each.path))).in_hand():
                 render(each)
+
+    def count_skills(
+        self, names: Iterable[str], root: str | None = None, noun: str = "skill"
+    ) -> str:
+        """Say how many skills these folders of the store hold, or of the one at `root`."""
+        from skillctl.store.files import count_skills
+
+        return count(count_skills(Path(root or self.store.root, each) for each in names), noun)
 
     def take_outcome(self, result: Result) -> None:
         self._errors += result.errors

@@ -6,7 +6,13 @@ from skillctl.base.names import StrPaths, as_paths
 from skillctl.engine.guarded_fetcher import fetcher_for
 from skillctl.engine.health.examine import Checked, problems_of
 from skillctl.engine.health.project import open_project
-from skillctl.engine.health.targets import Target, find_targets, nothing_to_check, plugins_in
+from skillctl.engine.health.targets import (
+    Target,
+    find_targets,
+    nothing_to_check,
+    plugins_in,
+    skills_among,
+)
 from skillctl.formats.model import Severity
 from skillctl.formats.plugin import is_plugin
 from skillctl.rules.audit import is_at_least
@@ -31,7 +37,7 @@ def audit(store: Store, targets: StrPaths = (), *, fail_on: Severity = "high") -
         if not findings and not any(map(_holds_a_skill, found)):
             raise nothing_to_check(store, typed)
         passed = not any(is_at_least(each.severity, fail_on) for each in findings)
-        return Checked(findings=findings, checked=len(found), passed=passed)
+        return Checked(findings=findings, checked=skills_among(found), passed=passed)
 
     with fetcher_for(store) as fetcher:
         return reading(store, check)

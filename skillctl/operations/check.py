@@ -16,7 +16,7 @@ from skillctl.engine.health.examine import EVERY_TAG, as_problem, problems_of, s
 from skillctl.engine.health.fix import mending
 from skillctl.engine.health.project import open_project
 from skillctl.engine.health.severity import APPROVED, ERROR, Context, severity
-from skillctl.engine.health.targets import warn_of_unchecked
+from skillctl.engine.health.targets import skills_among, warn_of_unchecked
 from skillctl.engine.monorepo import in_every_store, nested_stores
 from skillctl.store.store import Store
 
@@ -69,7 +69,7 @@ def _check(store: Store, allow_modified: bool, fix: bool, dry_run: bool) -> Verd
             return [fault]
         with open_project(store, "check", EVERY_TAG) as project:
             warn_of_unchecked(store, project.targets)
-            result.checked = len(project.targets)
+            result.checked = skills_among(project.targets)
             return sorted(problems_of(project, allow_modified), key=lambda e: e.severity != ERROR)
 
     found, fixed = mending(store, "check", look, fix, dry_run)

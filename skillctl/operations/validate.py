@@ -10,7 +10,7 @@ from skillctl.engine.guarded_fetcher import fetcher_for
 from skillctl.engine.health.examine import Checked, problems_of
 from skillctl.engine.health.fix import Fix, apply_fixes, fix_for
 from skillctl.engine.health.project import open_project
-from skillctl.engine.health.targets import Target, find_targets
+from skillctl.engine.health.targets import Target, find_targets, skills_among
 from skillctl.formats.header import SKILL_MD
 from skillctl.merging.diff import FileDiff, diff_trees
 from skillctl.store.consistency import reading
@@ -49,7 +49,7 @@ def validate(
             store, "validate", ("spec",), list(map(mended, found)), strict=strict
         ) as project:
             findings = problems_of(project)
-        return Validated(findings=findings, checked=len(found), passed=passes(findings))
+        return Validated(findings=findings, checked=skills_among(found), passed=passes(findings))
 
     def mended(target: Target) -> Target:
         # One that cannot be read is left to the check, which says why.

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from skillctl.base import report
@@ -51,6 +51,11 @@ def bundled_file(folder: StrPath, path: str) -> Node:
         hint = did_you_mean(path, files, f"It has {report.some(sorted(files)) or 'no files'}.")
         raise SkillError("not-found", f"the skill has no file '{path}'", hint)
     return node_at(location, os.stat(location))
+
+
+def count_skills(folders: Iterable[Path]) -> int:
+    """Count a plugin for as many as it has, and a broken or missing folder for one."""
+    return sum(len(skills_at(each)) or 1 for each in folders)
 
 
 def skills_at(folder: Path) -> list[Path]:

@@ -235,7 +235,7 @@ def test_copies_follow_a_plugin_too(kit):
     cli("update")
     assert os.path.isfile(".agents/skills/alpha/new.md")
     assert os.path.isfile(".claude/skills/kit/skills/alpha/new.md")
-    assert data("check")["checked"] == 1
+    assert data("check")["checked"] == 2
     cli("remove", "kit")
     assert linked(".claude/skills") == linked(".agents/skills") == []
 
@@ -357,6 +357,23 @@ def test_a_revoked_skill_takes_its_plugin_away_until_it_is_left_out(repo):
     assert linked(".claude/skills") == ["kit"]
     cli("remove", "kit")
     assert refusal("install", "o/kit", "--plugin", "--approve", status=3)["code"] == "policy"
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "check",
+        "validate",
+        "audit",
+        "update",
+        "outdated",
+        "sync",
+        "install o/kit --plugin",
+        "publish out --marketplace",
+    ],
+)
+def test_a_plugin_counts_for_its_skills(kit, words):
+    assert " 2 skills" in cli(*words.split(), status=None).out
 
 
 def test_doctor_says_once_that_it_is_missing(kit):

@@ -2,7 +2,7 @@ import sys
 from typing import Any, Literal
 
 from skillctl.base.hints import command, plain_command
-from skillctl.base.report import count, short_path
+from skillctl.base.report import short_path
 from skillctl.cli.options import (
     ARCHIVED,
     BUNDLE,
@@ -56,7 +56,7 @@ def export(session: Session, names: list[str], all: bool, output: str | None, **
     result = operation.export(session.store, names or None, output=destination, **flags)
     if session.shows(result) and result.path is not None:
         skills = result.skills
-        what = skills[0].name if len(skills) == 1 else count(len(skills), "skill")
+        what = skills[0].name if len(skills) == 1 else session.count_skills(e.name for e in skills)
         out.did("Exported", "export", f"{what} to {short_path(result.path)}")
 
 
@@ -91,7 +91,7 @@ def publish(session: Session, site: str, names: list[str], marketplace: bool, **
         session.warn_of_unused("--prune", "with --marketplace")
     result = operation.publish(session.store, site, names, marketplace=marketplace, **flags)
     if session.shows(result):
-        what = count(len(result.published), "skill")
+        what = session.count_skills(each.name for each in result.published)
         session.out.did("Published", "publish", f"{what} to {site}")
         if marketplace:
             session.out.note("Commit and push it. With the repository's URL, others then run:")

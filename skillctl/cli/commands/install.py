@@ -196,7 +196,8 @@ def _render(session: Session, result: Installed) -> None:
         earlier, undo = some(list(result.replaced)), command("undo")
         out.hint(f"That replaced the earlier {earlier}{edits}; {undo} takes it back.")
     if result.unchanged:
-        out.line((f"Already installed: {count(len(result.unchanged), 'skill')}", "dim"))
+        skills = session.count_skills(each.name for each in result.unchanged)
+        out.line((f"Already installed: {skills}", "dim"))
     render_unmet_needs(out, result.needs, "run this again with --bundle")
     if result.installed and session.store.is_global and not (session.per_user or session.folder):
         out.note("That is your global store, as with -g. For a project's own, run this in it.")
@@ -227,10 +228,11 @@ def _offer_links(session: Session) -> bool:
 
 def _suggest_only(session: Session, result: Installed) -> None:
     asked = [each.name for each in result.installed + result.unchanged]
-    if others := len(set(session.store.skill_names()) - set(asked)):
+    if others := set(session.store.skill_names()) - set(asked):
         only = ",".join(asked) if len(asked) <= 3 else "NAMES"
         link = command("link", *result.new_agents, only=only)
-        session.out.hint(f"That also links {count(others, 'other skill')}; {link} narrows it.")
+        more = session.count_skills(others, noun="other skill")
+        session.out.hint(f"That also links {more}; {link} narrows it.")
 
 
 def _render_offer(out: Output, offer: operation.Offer) -> None:

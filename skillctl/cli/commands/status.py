@@ -1,12 +1,13 @@
-from collections import Counter
+from collections import defaultdict
 from functools import partial
+from itertools import filterfalse
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from skillctl.base.hints import command
-from skillctl.base.report import count, short_path
+from skillctl.base.report import short_path
 from skillctl.cli.options import CHECK, NAMES_OR_ALL, RECURSIVE
-from skillctl.cli.output import Output, Span
+from skillctl.cli.output import Span
 from skillctl.cli.parameters import flag, option, takes
 from skillctl.cli.render import change_text, origin_text, render_diffs
 from skillctl.cli.session import Session
@@ -49,7 +50,7 @@ def _render(session: Session, are_named: bool, result: "Status") -> None:
     store = session.store.beside(Path(result.path)) if result.path else session.store
     if out.is_terminal and not (are_named or out.verbose):
         skills = list(filter(_needs_attention, skills))
-        _count(out, [each for each in result.skills if not _needs_attention(each)])
+        _count(session, result)
     rows: list[list[Span]] = []
     for each in skills:
         state: str = each.state
@@ -81,16 +82,16 @@ def _needs_attention(skill: "SkillStatus") -> bool:
     return skill.state not in ("clean", "local") or skill.revoked is not None
 
 
-def _count(out: Output, skills: list["SkillStatus"]) -> None:
-    """Count the skills of each version of each source, or of each branch."""
-    kinds: Counter[tuple[str, str]] = Counter()
-    for each in skills:
+def _count(session: Session, result: "Status") -> None:
+    """Count the skills that need no attention, by each version of each source, or each branch."""
+    kinds: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for each in filterfalse(_needs_attention, result.skills):
         origin = origin_text(each.entry, commit=False) if each.entry else ""
-        kinds[each.state if each.enabled else f"{each.state}, disabled", origin] += 1
-    out.table(
+        kinds[each.state if each.enabled else f"{each.state}, disabled", origin].append(each.name)
+    session.out.table(
         [
-            [count(n, "skill"), (state, "dim"), (origin, "dim")]
-            for (state, origin), n in kinds.items()
+            [session.count_skills(names, result.path), (state, "dim"), (origin, "dim")]
+            for (state, origin), names in kinds.items()
         ]
     )
 

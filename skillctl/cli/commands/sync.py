@@ -1,6 +1,6 @@
 from typing import Any
 
-from skillctl.base.report import count, some
+from skillctl.base.report import some
 from skillctl.cli.options import DRY_RUN, FAIL_ON, NAMES, OFFLINE, RECURSIVE
 from skillctl.cli.parameters import flag, takes
 from skillctl.cli.session import Session
@@ -38,7 +38,8 @@ def sync(session: Session, recursive: bool = False, **flags: Any) -> None:
         if recursive and result.path is None:
             session.out.line("No store has a lock, so there is nothing to restore")
         elif not (result.restored or result.updated or result.pruned or result.failed):
-            session.out.line(f"Already installed: {count(len(result.unchanged), 'skill')}")
+            skills = session.count_skills((each.name for each in result.unchanged), result.path)
+            session.out.line(f"Already installed: {skills}")
 
     result = operation.sync(session.store, recursive=recursive, **flags)
     session.show_stores(result, render)

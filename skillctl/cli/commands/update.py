@@ -81,7 +81,7 @@ def update(
         session.take_outcome(result)
     else:
         if session.shows(result):
-            _render_update(session.out, flags["markers"], result)
+            _render_update(session, flags["markers"], result)
         if not (result.errors or flags["no_deps"]):
             offer_mentioned(session, result.needs, fail_on=flags["fail_on"])
 
@@ -90,7 +90,8 @@ def _has_skills(result: "Updated") -> bool:
     return any((result.updated, result.unchanged, result.gone, result.added, result.removed))
 
 
-def _render_update(out: Output, markers: bool, result: "Updated") -> None:
+def _render_update(session: Session, markers: bool, result: "Updated") -> None:
+    out = session.out
     for each in result.updated:
         notes = [change_text(*each.entries), "your edits kept" if each.kept_edits else ""]
         detail = "; ".join(filter(None, notes))
@@ -116,7 +117,7 @@ def _render_update(out: Output, markers: bool, result: "Updated") -> None:
         out.wrapped(f"{what} at {ref}; {update} takes the newest tag")
     current = [each for each in result.unchanged if not (each.has_newer_tag or each.new_tag)]
     if current or not (_has_skills(result) or result.error):
-        out.line(f"Up to date: {count(len(current), 'skill')}")
+        out.line(f"Up to date: {session.count_skills(each.name for each in current)}")
     render_unmet_needs(out, result.needs, "install the skills that use them again, with --bundle")
     _render_conflicts(out, result)
 
@@ -155,10 +156,11 @@ def outdated(session: Session, names: list[str], check: bool, recursive: bool) -
     from skillctl.operations import outdated as operation
 
     result = operation.outdated(session.store, names, check=check, recursive=recursive)
-    session.show_stores(result, partial(_render_outdated, session.out))
+    session.show_stores(result, partial(_render_outdated, session))
 
 
-def _render_outdated(out: Output, result: "Outdated") -> None:
+def _render_outdated(session: Session, result: "Outdated") -> None:
+    out = session.out
     notable = [s for s in result.skills if s.state in ("outdated", "gone") or s.newer_tags]
     retired = {each.name for each in result.retired}
     rows: list[list[Span]] = []
@@ -180,9 +182,9 @@ def _render_outdated(out: Output, result: "Outdated") -> None:
         if new.followed:
             rows.append([(new.name, "bold"), ("new", "yellow"), f"in {new.source}"])
     out.table(rows, heading=("Skill", "State", "Version"))
-    rest = sum(each.state != "unknown" for each in result.skills) - len(notable)
+    rest = {e.name for e in result.skills if e.state != "unknown"} - {e.name for e in notable}
     if (rest and out.is_terminal) or not (rows or result.failed):
-        out.line(f"Up to date: {count(rest, 'skill')}")
+        out.line(f"Up to date: {session.count_skills(rest, result.path)}")
     for each in result.skills:
         if each.deprecated:
             out.wrapped(f"{each.name} is {each.deprecated}", style="yellow")

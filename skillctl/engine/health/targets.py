@@ -31,7 +31,7 @@ from skillctl.sources.git.worktree import git_ignored_in
 from skillctl.sources.marketplace.manifests import read_plugins
 from skillctl.sources.source import Source
 from skillctl.store.agents import known_agents
-from skillctl.store.files import skills_at, stored_tree
+from skillctl.store.files import count_skills, skills_at, stored_tree
 from skillctl.store.holdings import holdings, outline
 from skillctl.store.layers import Layers
 from skillctl.store.layout import DEFAULT_NAME
@@ -77,6 +77,10 @@ def find_targets(store: Store, fetcher: Fetcher, typed: Sequence[str]) -> list[T
     if not targets:
         raise nothing_to_check(store, typed)
     return targets
+
+
+def skills_among(targets: Iterable[Target]) -> int:
+    return sum(count_skills([Path(each.path)]) if each.on_disk else 1 for each in targets)
 
 
 def nothing_to_check(store: Store, typed: Sequence[str]) -> SkillError:
