@@ -38,8 +38,8 @@ def sync(session: Session, recursive: bool = False, **flags: Any) -> None:
         if recursive and result.path is None:
             session.out.line("No store has a lock, so there is nothing to restore")
         elif not (result.restored or result.updated or result.pruned or result.failed):
-            skills = session.count_skills((each.name for each in result.unchanged), result.path)
-            session.out.line(f"Already installed: {skills}")
+            total = session.count_skills((each.name for each in result.unchanged), result.path)
+            session.out.line(f"Already installed: {total}")
 
     result = operation.sync(session.store, recursive=recursive, **flags)
     session.show_stores(result, render)
