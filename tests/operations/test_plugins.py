@@ -235,7 +235,7 @@ def test_copies_follow_a_plugin_too(kit):
     cli("update")
     assert os.path.isfile(".agents/skills/alpha/new.md")
     assert os.path.isfile(".claude/skills/kit/skills/alpha/new.md")
-    assert data("check")["checked"] == 1
+    assert data("check")["checked"] == 2
     cli("remove", "kit")
     assert linked(".claude/skills") == linked(".agents/skills") == []
 
@@ -272,7 +272,9 @@ def test_single_skills_give_way_with_their_edits(repo):
     cli("disable", "beta")
     repo.commit({"skills/alpha/new.md": "New."})
     before = snapshot(STORE)
-    assert "Replaced alpha, beta" in cli("install", "o/kit", "--plugin", "--approve").out
+    said = cli("install", "o/kit", "--plugin", "--approve")
+    assert "Replaced alpha, beta" in said.out
+    assert "no such file" not in said.err
     assert (states(), linked(".agents/skills")) == ({"kit": "modified"}, ["alpha"])
     assert "Mine." in Path(".agents/skills/alpha/SKILL.md").read_text()
     assert os.path.exists(".agents/skills/alpha/new.md")
@@ -349,10 +351,34 @@ def test_a_revoked_skill_takes_its_plugin_away_until_it_is_left_out(repo):
         file.write(f'\n[policy.revoked]\n"{digest}" = "It leaks."\n')
     cli("sync", status=3)
     assert linked(".claude/skills") == SkillsManager().get_skills_metadata() == []
+    verdict = data("doctor", "kit:alpha", status=3)["agents"][0]
+    assert (verdict["state"], verdict["reason"]) == ("absent", "this version is revoked")
     cli("remove", "kit:beta")
     assert linked(".claude/skills") == ["kit"]
     cli("remove", "kit")
     assert refusal("install", "o/kit", "--plugin", "--approve", status=3)["code"] == "policy"
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "check",
+        "validate",
+        "audit",
+        "update",
+        "outdated",
+        "sync",
+        "install o/kit --plugin",
+        "publish out --marketplace",
+    ],
+)
+def test_a_plugin_counts_for_its_skills(kit, words):
+    assert " 2 skills" in cli(*words.split(), status=None).out
+
+
+def test_doctor_says_once_that_it_is_missing(kit):
+    shutil.rmtree(STORE / "kit")
+    assert [each["code"] for each in data("doctor", "kit", status=3)["problems"]] == ["missing"]
 
 
 def test_a_revoked_plugin_is_known_without_some_of_its_skills(kit):
@@ -515,10 +541,34 @@ def test_doctor_explains_one_skill_of_a_plugin(kit):
 @needs_links
 @pytest.mark.parametrize("whitelist", ["kit:alpha", "*,!kit", "*,!kit:beta", "alpha"])
 def test_a_whitelist_leaves_the_links_of_a_plugins_other_skills_alone(kit, whitelist):
-    cli("link", "claude-code", "codex")
+    cli("link", "claude-code", "codex", "github-copilot")
     before = snapshot(".")
     cli("sync", "--whitelist", whitelist)
     assert snapshot(".") == before
+
+
+@needs_links
+@pytest.mark.parametrize("verb", ["remove", "archive", "disable"])
+@pytest.mark.parametrize("flags", [[], ["--copy"]])
+def test_a_whitelisted_plugin_leaves_the_agents_and_comes_back(kit, verb, flags):
+    write(STORE / "other", skills("gamma") | {MANIFEST: '{"name": "other"}'})
+    cli("link", "github-copilot", *flags)
+    before = json.loads(SETTINGS.read_text())
+    cli(verb, "kit", "--whitelist", "kit")
+    assert linked(".agents/skills") == ["gamma"]
+    assert json.loads(SETTINGS.read_text())["enabledPlugins"] == {"other@skillctl": True}
+    cli("undo", "--whitelist", "kit")
+    assert linked(".agents/skills") == ["alpha", "beta", "gamma"]
+    assert json.loads(SETTINGS.read_text()) == before
+
+
+@needs_links
+@pytest.mark.parametrize("words", ["sync", "remove kit", "unlink codex"])
+def test_a_whitelisted_plugin_leaves_a_hidden_namesake_its_link(kit, words):
+    cli("new", "beta")
+    cli("link", "codex")
+    cli(*words.split(), "--whitelist", "kit")
+    assert Path(".agents/skills/beta").resolve() == (STORE / "beta").resolve()
 
 
 def test_installing_again_neither_doubles_its_skills_nor_misleads(kit):
