@@ -118,7 +118,7 @@ class Session:
         """Say how many skills these folders of the store hold, or of the one at `root`."""
         from skillctl.store.files import count_skills
 
-        return count(count_skills(Path(root or self.store.root, each) for each in names), noun)
+        return count(count_skills(f"{root or self.store.root}/{each}" for each in names), noun)
 
     def take_outcome(self, result: Result) -> None:
         self._errors += result.errors

@@ -53,9 +53,12 @@ def bundled_file(folder: StrPath, path: str) -> Node:
     return node_at(location, os.stat(location))
 
 
-def count_skills(folders: Iterable[Path]) -> int:
+def count_skills(folders: Iterable[str]) -> int:
     """Count a plugin for as many as it has, and a broken or missing folder for one."""
-    return sum(len(skills_at(each)) or 1 for each in folders)
+    return sum(
+        1 if os.path.exists(f"{each}/SKILL.md") else len(skills_at(Path(each))) or 1
+        for each in folders
+    )
 
 
 def skills_at(folder: Path) -> list[Path]:

@@ -24,6 +24,10 @@ PLACED = f"{STATE}/placed.json"
 IDENTITIES = f"{STATE}/identities.json"
 
 
+# Starts the identity of someone else's skill that has no lock entry: one from a zip on stdin.
+RECEIVED = "_received-"
+
+
 class Placed(NamedTuple):
     entry: Entry
     # Both are of the version without local edits, under its name in the store.

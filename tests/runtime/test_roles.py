@@ -286,6 +286,17 @@ def test_an_untrusted_role_chooses_no_backend_model_or_tools(theirs, model):
     assert data("ask", "r", "Go")["answer"] == "Mine."
 
 
+def test_a_role_from_stdin_is_no_more_trusted(theirs, model):
+    packed = cli("export", "r", "-o", "-").raw
+    cli("remove", "r")
+    cli("import", "-", stdin=packed)
+    cli("rename", "r", "s")
+    model.script = ["Mine."]
+    assert data("ask", "s", "Go")["answer"] == "Mine."
+    cli("trust", "s")
+    assert data("ask", "s", "Go")["answer"] == "Theirs."
+
+
 def test_a_model_cannot_lend_the_hosts_tools_to_an_untrusted_role(theirs, model, registry, caplog):
     with SkillsManager() as manager:
         manager.load_tools(registry)

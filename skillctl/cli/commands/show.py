@@ -13,6 +13,7 @@ from skillctl.cli.session import Session
 from skillctl.cli.terminal import human_size, inert, one_line, paged, tree_branch
 from skillctl.formats.header import read_body
 from skillctl.formats.model import SEVERITIES
+from skillctl.formats.plugin import MANIFESTS
 from skillctl.store.lookup import NoSuchSkill, is_in_global_store, is_source
 
 if TYPE_CHECKING:
@@ -85,7 +86,10 @@ def _render_text(out: Output, shown: "Shown", text: str, file: str | None, raw: 
         _render_markdown(text)
     else:
         _render_facts(out, shown)
-        _render_markdown(read_body(shown.file, text.encode()))
+        if shown.file in MANIFESTS:
+            out.text(text.removesuffix("\n"))
+        else:
+            _render_markdown(read_body(shown.file, text.encode()))
 
 
 def _render_review(line: Callable[..., None], shown: "Shown") -> None:

@@ -54,15 +54,16 @@ def warn_of_arrivals(plan: Plan, unmet: Iterable["NeedStatus"], dry_run: bool) -
             for name, files, *_ in arrivals
             if name in pending and files is pending[name].pristine
         }
-        suspects = _warn_of_facts(project) if targets else set()
+        skipped = _warn_of_facts(project) if targets else set()
     # The screen has audited a new skill, and in an unedited one only these can be errors too.
     needy = {each.skill for each in unmet if each.kind == "skill" and each.required}
+    suspects = set(needy)
     for name, files, before, *_ in arrivals:
         if before or name not in project.unedited or not _JSON_FILES.isdisjoint(files):
             suspects.add(name)
     if not dry_run:
         tags = ["links"] if plan.lock.agents.keys() - plan.before.lock.agents else []
-        _warn_of_failure(store, suspects | needy, [*tags, "needs"] if needy else tags)
+        _warn_of_failure(store, skipped, suspects, [*tags, "needs"] if needy else tags)
 
 
 def warn_of_reach(
@@ -78,8 +79,8 @@ def warn_of_reach(
             store, (n for n in store.skill_names() if any(gets(e, n) for e in linked))
         )
         with open_project(store, "check", ("header", "names"), given) as project:
-            suspects = _warn_of_facts(project)
-        _warn_of_failure(store, suspects, ["links"])
+            skipped = _warn_of_facts(project)
+        _warn_of_failure(store, skipped, set(), ["links"])
 
 
 def _warn_of_facts(project: Project) -> set[str]:
@@ -99,8 +100,9 @@ def _warn_of_facts(project: Project) -> set[str]:
     return {str(each.skill) for each in facts if each.kind == "skipped"}
 
 
-def _warn_of_failure(store: Store, names: set[str], more_tags: list[str]) -> None:
-    targets = stored_targets(store, sorted(names.intersection(store.skill_names())))
+def _warn_of_failure(store: Store, told: set[str], others: set[str], more_tags: list[str]) -> None:
+    """Check some skills in full. What to do about those that were `told` of has been said."""
+    targets = stored_targets(store, sorted((told | others).intersection(store.skill_names())))
     tags = ["header", "spec", "audit", "lock", *more_tags]
     if "links" in tags:
         targets += (e for e in skills_agents_read(store) if e.is_shared and not e.in_store)
@@ -109,9 +111,10 @@ def _warn_of_failure(store: Store, names: set[str], more_tags: list[str]) -> Non
     with open_project(store, "check", tags, targets) as project:
         errors = [each for each in problems_of(project) if each.severity == ERROR]
     if errors:
-        first, *others = dict.fromkeys(str(each.skill) for each in errors)
+        first, *rest = dict.fromkeys(str(each.skill) for each in errors)
         why = (
             errors[0].message if first in errors[0].message else f"in {first}, {errors[0].message}"
         )
-        why += f" (likewise {report.some(others, 3)})" if others else ""
-        report.warn("check-will-fail", f"{command('check')} will fail: {why}. {errors[0].hint}")
+        why += f" (likewise {report.some(rest, 3)})" if rest else ""
+        hint = "" if first in told else f". {errors[0].hint}"
+        report.warn("check-will-fail", f"{command('check')} will fail: {why}{hint}")

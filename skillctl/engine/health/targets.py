@@ -80,7 +80,7 @@ def find_targets(store: Store, fetcher: Fetcher, typed: Sequence[str]) -> list[T
 
 
 def skills_among(targets: Iterable[Target]) -> int:
-    return sum(count_skills([Path(each.path)]) if each.on_disk else 1 for each in targets)
+    return sum(count_skills([each.path]) if each.on_disk else 1 for each in targets)
 
 
 def nothing_to_check(store: Store, typed: Sequence[str]) -> SkillError:

@@ -14,6 +14,7 @@ from skillctl.engine.upstream.locked import spec_of
 from skillctl.formats.source.canonical import same_source
 from skillctl.formats.source.spec import spell_source
 from skillctl.store.lockfile import Entry
+from skillctl.store.records import RECEIVED
 from skillctl.store.state import is_empty_folder
 from skillctl.store.store import Store
 from skillctl.store.transaction.plan import PendingEntry, Plan
@@ -113,7 +114,9 @@ def put(plan: Plan, prepared: PreparedSkill) -> None:
     plan.put_skill(name, content, prepared.pending_entry, files=files, upstream=upstream)
     if prepared.is_relayed:
         # Its sender may have edited it, so it is not the skill that was trusted.
-        plan.renew_identity(prepared.name)
+        plan.renew_identity(name)
+    elif prepared.entry is None and not is_editable:
+        plan.identities[name] = RECEIVED + plan.identities[name]
 
 
 def _relock(plan: Plan, prepared: PreparedSkill) -> None:

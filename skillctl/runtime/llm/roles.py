@@ -21,6 +21,7 @@ from skillctl.runtime.tools.gate import Gate
 from skillctl.runtime.tools.meta import SkillMeta
 from skillctl.store.files import body_of
 from skillctl.store.lookup import live_entry
+from skillctl.store.records import RECEIVED, identity_of
 from skillctl.store.scan import StoredSkill
 from skillctl.store.store import Store
 
@@ -39,7 +40,8 @@ class Role(NamedTuple):
 
 def read_role(store: Store, skill: StoredSkill) -> Role:
     files = [path for path in resources_of(store, skill) if path not in ("tools.py", "mcp.json")]
-    is_trusted = live_entry(store, skill.name) is None or (
+    is_received = identity_of(store, skill.name).startswith(RECEIVED)
+    is_trusted = not (is_received or live_entry(store, skill.name)) or (
         trust.was_granted(skill)
         and trust.verdict_on(skill, trust.evidence_of(store, skill)).state == "trusted"
     )
