@@ -108,7 +108,8 @@ def test_wsl_is_polled_unless_told_otherwise(one_skill, monkeypatch, release, fo
         mock.patch("watchfiles.watch", wraps=watch) as events,
         watching(SkillsManager()) as changes,
     ):
-        write(STORE, {"a/notes.md": "x"})
+        # In one step, or a poll could find it empty first.
+        os.replace(write("drafts", {"notes.md": "x"}) / "notes.md", STORE / "a/notes.md")
         assert changes(1) == [("changed", "a")]
     assert events.called != polls
 
