@@ -71,6 +71,9 @@ def cli(*arguments, status=0, stdin=b""):
     err.flush()
     result = Result(code, out.buffer.getvalue(), err.buffer.getvalue().decode())
     assert "This is a bug" not in result.err, result.err
+    if b"git-missing" in result.raw or "git is not installed" in result.err:
+        # Only git merges, whatever the source.
+        require(needs_git)
     assert status in (None, code), f"exit {code}\n{result.raw[:2000]}\n{result.err}"
     return result
 

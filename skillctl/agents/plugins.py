@@ -181,7 +181,7 @@ def _extensions(settings: AgentSettings) -> Iterator[AgentPlugin]:
     spec = settings.agent.plugins
     top = settings.agent.per_user(spec.folder)
     rules = read_document(top / "extension-enablement.json")
-    here = f"/{(settings.project or Path.home()).as_posix().strip('/')}/"
+    here = f"{(settings.project or Path.home()).as_posix().strip('/')}/"
     for folder in sorted(top.glob("*/"), reverse=True):
         note = read_document(folder / ".gemini-extension-install.json")
         source = _folder(None, note.get("source")) if note.get("type") == "link" else folder
@@ -189,6 +189,6 @@ def _extensions(settings: AgentSettings) -> Iterator[AgentPlugin]:
             plugin = _plugin(spec, source, folder.name, {})
             overrides = map(str, as_kind(list, lookup(rules.get(plugin.name), "overrides")))
             # The last rule that covers this folder counts.
-            covering = ["", *(e for e in overrides if fnmatchcase(here, e.removeprefix("!")))]
+            covering = ["", *(e for e in overrides if fnmatchcase(here, e.lstrip("!/")))]
             if not covering[-1].startswith("!"):
                 yield plugin

@@ -115,6 +115,7 @@ def test_a_dry_run_builds_saves_and_remembers_nothing(home):
     assert "Already installed for a: tiny" in cli(*words, "--dry-run").out
 
 
+@sandboxed
 def test_until_then_a_skill_has_skillctls_own_python():
     skill("other", {"requirements.txt": "extra"})
     skill("a", {"requirements.txt": "tiny", "x.py": "import sys, yaml; print(sys.executable)"})

@@ -1,9 +1,11 @@
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import STORE, cli, skills, states, write
+from support import STORE, cli, needs_git, skills, states, write
 
 from skillctl.merging.text import merge_text
+
+pytestmark = needs_git
 
 
 def text(shape):

@@ -27,8 +27,8 @@ def test_export_leaves_them_out_unless_included(flags):
     own = {"SKILL.md": skill_md("a"), ".gitignore": "token.json\n"}
     write(STORE / "a", own | dict.fromkeys(PRIVATE, "secret"))
     assert len(data("export", "a", *flags)["left_out"]) == len(PRIVATE)
-    archive = zipfile.ZipFile("a.zip")
-    assert not any(b"secret" in archive.read(each) for each in packed())
+    with zipfile.ZipFile("a.zip") as archive:
+        assert not any(b"secret" in archive.read(each) for each in packed())
     cli("export", "a", "--force", "--include", "token.json", *flags)
     assert "a/token.json" in packed()
 

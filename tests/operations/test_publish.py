@@ -13,6 +13,7 @@ from support import (
     lock,
     make_zip,
     names,
+    needs_links,
     refusal,
     serving,
     skill_md,
@@ -153,6 +154,7 @@ def test_a_required_skill_that_the_site_lacks_is_named():
     assert codes(publish("a", "b")) == []
 
 
+@needs_links
 @pytest.mark.parametrize("flags", [[], ["--for", "kode"], ["-o", "latest.zip"]])
 def test_a_skill_that_is_the_project_does_not_ship_its_own_export(flags):
     write(".", {"SKILL.md": skill_md("a")})

@@ -416,7 +416,8 @@ def test_a_call_that_fails_long_after_it_began_is_no_use():
     assert uses() == {}
 
 
-def test_a_path_that_no_system_can_spell_is_skipped():
+@posix_only
+def test_a_path_that_the_system_cannot_spell_is_skipped():
     claude(call("alpha"), loaded_from("/p/\ud800/alpha", 2), call("\ud800", 3), call("beta", 4))
     claude(call("gamma"), file="2.jsonl", cwd="/p/\ud800")
     assert list(uses()) == ["beta"]
