@@ -9,9 +9,9 @@ from skillctl.agents.folders import AgentFolder
 from skillctl.agents.on_demand import FINDER, FINDER_PATH
 from skillctl.base.filetree.symlinks import is_link, read_link
 from skillctl.base.names import is_among, plugin_of, top_of
-from skillctl.formats.header import SKILL_MD, main_file
+from skillctl.formats.header import main_file
 from skillctl.store.config import read_config
-from skillctl.store.holdings import holdings
+from skillctl.store.holdings import has_skill_md, holdings
 from skillctl.store.lockfile import Lock
 from skillctl.store.revoked import revoked_skills
 from skillctl.store.scan import lost_target
@@ -90,8 +90,6 @@ class Assignment:
 
 
 def _has_header(folder: str) -> bool:
-    if os.path.exists(f"{folder}/{SKILL_MD}"):
-        return True
-    return (
+    return has_skill_md(folder) or (
         os.path.isdir(folder) and os.access(folder, os.R_OK) and bool(main_file(os.listdir(folder)))
     )

@@ -84,7 +84,7 @@ class Audience:
 
     def gets(self, agent: str, name: str) -> bool:
         suppliers = self._suppliers[agent]
-        return not suppliers or any(self._chose(each, name) for each in suppliers)
+        return not (suppliers and self._tests) or any(self._chose(each, name) for each in suppliers)
 
     def of(self, name: str) -> list[str]:
         return [agent for agent in self.agents if self.gets(agent, name)]

@@ -232,7 +232,7 @@ def mismatches(
     wanted = skills if folder.mode else set()
     names = wanted.union(filterfalse(is_leftover, store.names_in(folder.path)), known) - awaited
     if folder.mode == "link":
-        names -= _plain_links(folder, wanted)
+        names -= plain_links(folder, wanted)
     for name in sorted(names):
         found = occupant(folder, name)
         if name in wanted:
@@ -242,7 +242,7 @@ def mismatches(
             yield LinkMismatch(folder, name, found, wanted=False)
 
 
-def _plain_links(folder: AgentFolder, names: Iterable[str]) -> set[str]:
+def plain_links(folder: AgentFolder, names: Iterable[str]) -> set[str]:
     """Pick the names that have just the link that skillctl makes. Most have, and one call tells."""
     here, there = os.path.join(folder.path, ""), folder.link_target("")
     found = set()

@@ -52,7 +52,8 @@ def plugins_of(settings: AgentSettings) -> list[AgentPlugin]:
         plugins = list(_extensions(settings)) if spec.folder else []
     for top, is_in_project in settings.folders() if spec.loads_folders else ():
         names = sorted(os.listdir(top)) if os.access(top, os.R_OK) and top.is_dir() else []
-        for folder in (top / n for n in names if os.path.exists(f"{top}/{n}/{spec.manifests[0]}")):
+        found_here = (n for n in names if os.access(f"{top}/{n}/{spec.manifests[0]}", os.F_OK))
+        for folder in map(top.joinpath, found_here):
             plugin = _plugin(spec, folder, folder.name, {})
             obstacle = ""
             if (key := f"{plugin.name}@skills-dir") in off:

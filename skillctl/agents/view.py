@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -106,6 +107,7 @@ class AgentViews:
         self._readings = {(path, os.path.basename(path)): each for path, each in stored.items()}
         self._plugins: dict[str, tuple[str, str] | None] = {}
         self._real: dict[str, str] = {}
+        self._listing = cache(_listing)
 
     def real(self, path: str) -> str:
         """Follow the links in a path. Thousands of skills share all but its last part."""
@@ -126,7 +128,7 @@ class AgentViews:
         seen = set()
 
         def below(folder: str, depth: int) -> Iterator[str]:
-            names = _listing(folder)
+            names = self._listing(folder)
             if depth == 0:
                 names = self._store.whitelist.keep(names)
             elif main_file(names):
@@ -137,10 +139,10 @@ class AgentViews:
                 return
             if depth == _DEEPEST:
                 return
-            for name in names:
-                path = os.path.join(folder, name)
-                is_hidden = name.startswith(".") and not agent.reads_hidden
-                if path in skip or is_hidden or not os.path.isdir(path):
+            start = os.path.join(folder, "")
+            for path in [start + name for name in names if start + name not in skip]:
+                is_hidden = path.startswith(".", len(start)) and not agent.reads_hidden
+                if is_hidden or not os.path.isdir(path):
                     continue
                 if (real := self.real(path)) not in seen:
                     seen.add(real)
@@ -312,9 +314,9 @@ def name_for(settings: AgentSettings, folder_name: str, header: Header | None) -
     return header.name if is_declared and header and header.name else folder_name
 
 
-def own_paths(audience: Audience) -> set[str]:
+def own_paths(audience: Audience, only: Collection[str] | None = None) -> set[str]:
     """List the paths at which agents should find the store's skills, without looking there."""
-    names = audience.store.skill_names()
+    names = audience.store.skill_names() if only is None else only
     tops = [os.path.join(each, "") for each in (audience.store.root, *audience.paths)]
     return {top + name for top in tops for name in names}
 
@@ -333,10 +335,9 @@ def managed_paths(store: Store) -> set[str]:
     return paths
 
 
-def other_skills(audience: Audience) -> dict[str, list[AgentPlace]]:
+def other_skills(audience: Audience, views: AgentViews) -> dict[str, list[AgentPlace]]:
     """Find the skills that are not the store's, each under the likeliest agent that finds it."""
     store = audience.store
-    views = AgentViews(store)
     ours = own_paths(audience)
     found: dict[str, list[AgentPlace]] = {}
     seen = set()

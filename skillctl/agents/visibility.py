@@ -38,11 +38,13 @@ _RIVALRY = {
 class AgentVisibility:
     """Judges a store's skills, as a whole, for the agents that read them."""
 
-    def __init__(self, audience: Audience, headers: Mapping[str, Header]) -> None:
+    def __init__(
+        self, audience: Audience, views: AgentViews, headers: Mapping[str, Header]
+    ) -> None:
         """`headers` are those of all the store's skills."""
         self.audience, self._store = audience, audience.store
         self._headers = {n: h for n, h in sorted(headers.items()) if h.file.lower() != ROLE_JSON}
-        self._views = AgentViews(self._store)
+        self._views = views
         known = (each for each in audience.agents if each in known_agents())
         self._settings = {agent: audience.settings_of(agent) for agent in known}
 
@@ -64,7 +66,7 @@ class AgentVisibility:
             clashing = {n for n in names if name_for(settings, n, self._headers[n]) in taken}
             if not clashing:
                 continue
-            skip = {path for path in self._own_paths if os.path.basename(path) not in clashing}
+            skip = self._own_paths - own_paths(self.audience, clashing)
             for skill in self._views.skills(settings, skip):
                 if problem := self._rivalry(settings.agent, skill):
                     yield problem
@@ -122,9 +124,9 @@ class AgentVisibility:
     def _given_to(self, settings: AgentSettings, disabled: Collection[str]) -> Iterator[SeenSkill]:
         """Judge the store's skills by their headers alone, whether or not the links are there."""
         agent, root = settings.agent.id, self._store.root
-        lists_manual = not keeps_manual(agent)
+        lists_manual, start = not keeps_manual(agent), os.path.join(root, "")
         for name, header in self._headers.items():
             is_listed = not is_among(name, disabled) and (header.is_for_models or lists_manual)
             if is_listed and self.audience.gets(agent, name):
-                place = AgentPlace(os.path.join(root, name), root, False)
+                place = AgentPlace(start + name, root, False)
                 yield self._views.judge(settings, place, SkillReading(header, []), near=str(root))

@@ -12,9 +12,9 @@ from skillctl.base.filetree.nodes import Tree, can_fork
 from skillctl.base.hints import rerun
 from skillctl.base.names import check_holdable
 from skillctl.base.parallel import parallel_map
-from skillctl.formats.model import SEVERITIES, Finding, Severity
+from skillctl.formats.model import SEVERITIES, Finding, Severity, is_at_least
 from skillctl.formats.source.canonical import LOCAL
-from skillctl.rules.audit import audit_skill, is_at_least, new_findings
+from skillctl.rules.audit import audit_skill, new_findings
 from skillctl.store.layout import CONFIG
 from skillctl.store.lockfile import Entry
 from skillctl.store.policy import Policy, Threshold, approval_digest, policy_of

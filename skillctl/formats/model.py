@@ -18,6 +18,12 @@ Severity = Literal["high", "medium", "low"]
 SEVERITIES: tuple[Severity, ...] = ("high", "medium", "low")
 # The hint of a finding that `validate --fix` mends. Whoever knows the skill spells the command.
 FIX_IT = "Add --fix."
+
+
+def is_at_least(severity: str, least: Severity) -> bool:
+    return severity in SEVERITIES[: SEVERITIES.index(least) + 1]
+
+
 _REPLACEMENT_KEYS = ("replaced_by", "replaced-by", "superseded_by", "redirect")
 _LONGEST_NOTE = 200
 

@@ -20,6 +20,9 @@ from skillctl.store.lookup import find_skills
 from skillctl.store.store import Store
 from skillctl.store.transaction.plan import Plan
 
+# For more skills than this, one search of the whole store for ignored files is quicker.
+_ASKED_SINGLY = 5
+
 
 class Archive(Record):
     name: str
@@ -36,7 +39,10 @@ def archive(store: Store, names: Iterable[str], *, dry_run: bool = False) -> Arc
 
     def fill(plan: Plan) -> list[Archive]:
         plan.names = [found.name for found in find_skills(store, typed)]
-        for name in {path.partition("/")[0] for path in git_ignored_in(store.root)} & {*plan.names}:
+        suspects = set(plan.names)
+        if len(suspects) > _ASKED_SINGLY:
+            suspects &= {path.partition("/")[0] for path in git_ignored_in(store.root)}
+        for name in suspects:
             refuse_exposure(store, store.root / name, store.path_of(f"{ARCHIVED}/{name}"))
         return [
             Archive(name=n, id=plan.archive_skill(n, plan.lock.skills.get(n))) for n in plan.names

@@ -13,9 +13,8 @@ from skillctl.engine.health.targets import (
     plugins_in,
     skills_among,
 )
-from skillctl.formats.model import Severity
+from skillctl.formats.model import Severity, is_at_least
 from skillctl.formats.plugin import is_plugin
-from skillctl.rules.audit import is_at_least
 from skillctl.store.consistency import reading
 from skillctl.store.holdings import skill_folders_in
 from skillctl.store.store import Store

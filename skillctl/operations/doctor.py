@@ -99,10 +99,10 @@ def _verdicts(audience: Audience, name: str) -> list[AgentVerdict]:
     store = audience.store
     views, ours = AgentViews(store), own_paths(audience)
     stored = Layers(store, [], with_disabled=True).recalled_view().skills
-    visibility = AgentVisibility(audience, {each.name: each.header for each in stored})
+    visibility = AgentVisibility(audience, views, {each.name: each.header for each in stored})
     # The store's other skills count only for the room, unless one calls itself by this name.
     alike = {top_of(name), *(each.name for each in stored if each.header.name == name)}
-    others = {path for path in ours if os.path.basename(path) not in alike}
+    others = ours - own_paths(audience, alike)
     folder = folder_of(store, name)
     in_use = [*audience.agents, *detected_agents(store)]
     verdicts = []

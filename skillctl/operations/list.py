@@ -153,9 +153,10 @@ def edited_skills(store: Store) -> set[str]:
 def other_counts(store: Store) -> dict[str, int]:
     """Count, by agent, the skills that are found here and are not the store's."""
     from skillctl.agents.audience import Audience
-    from skillctl.agents.view import other_skills
+    from skillctl.agents.view import AgentViews, other_skills
 
-    return {agent: len(places) for agent, places in other_skills(Audience(store)).items()}
+    others = other_skills(Audience(store), AgentViews(store))
+    return {agent: len(places) for agent, places in others.items()}
 
 
 def locked_entries(store: Store) -> "dict[str, Entry]":

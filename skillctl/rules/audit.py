@@ -17,7 +17,7 @@ from skillctl.base.report import count
 from skillctl.formats import markdown
 from skillctl.formats.encoding import as_text
 from skillctl.formats.invisible import Run, has_invisible, invisible_runs
-from skillctl.formats.model import SEVERITIES, Finding, Severity
+from skillctl.formats.model import SEVERITIES, Finding, Severity, is_at_least
 from skillctl.rules.audit_plugins import unasked_commands, what_runs
 from skillctl.rules.audit_signatures import signature_text
 
@@ -99,10 +99,6 @@ def rules() -> list[Rule]:
 
 def _rule(id: str) -> Rule:
     return next(rule for rule in rules() if rule.id == id)
-
-
-def is_at_least(severity: str, least: Severity) -> bool:
-    return severity in SEVERITIES[: SEVERITIES.index(least) + 1]
 
 
 def audit_skill(tree: Tree, least: Severity = "low") -> list[Finding]:

@@ -111,11 +111,12 @@ class ContentCache:
 
     def recall(self, name: str, question: Question) -> Any:
         """Give an answer. With None, the caller reads the skill itself, and meets any error."""
-        if self._must_read(name, [question]):
+        folder = self._current.get(name)
+        if not folder or (key := _key(folder, name, question)) not in self._answers:
             self.prepare([name], lambda _: [question])
-        if (folder := self._current[name]) is None:
-            return None
-        key = _key(folder, name, question)
+            if (folder := self._current[name]) is None:
+                return None
+            key = _key(folder, name, question)
         self._used.add(key)
         return marshal.loads(self._answers[key])
 
@@ -132,7 +133,7 @@ class ContentCache:
         return marshal.loads(self._answers[key])
 
     def _folder(self, name: str) -> _Folder | None:
-        if self._must_read(name, ()):
+        if name not in self._current:
             self.prepare([name])
         return self._current[name]
 

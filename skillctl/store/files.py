@@ -13,7 +13,7 @@ from skillctl.base.ignored import is_junk
 from skillctl.base.names import did_you_mean
 from skillctl.base.system import long_path
 from skillctl.formats.header import SKILL_MD, read_body
-from skillctl.store.holdings import outline, plugin_folder, skill_folders_in
+from skillctl.store.holdings import has_skill_md, outline, plugin_folder, skill_folders_in
 from skillctl.store.scan import StoredSkill
 from skillctl.store.store import Store
 
@@ -55,10 +55,7 @@ def bundled_file(folder: StrPath, path: str) -> Node:
 
 def count_skills(folders: Iterable[str]) -> int:
     """Count a plugin for as many as it has, and a broken or missing folder for one."""
-    return sum(
-        1 if os.path.exists(f"{each}/SKILL.md") else len(skills_at(Path(each))) or 1
-        for each in folders
-    )
+    return sum(1 if has_skill_md(each) else len(skills_at(Path(each))) or 1 for each in folders)
 
 
 def skills_at(folder: Path) -> list[Path]:

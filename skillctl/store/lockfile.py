@@ -63,47 +63,38 @@ class Entry(NamedTuple):
         return self.renamed_digest if self.renamed else self.digest
 
     def to_json(self) -> dict[str, Any]:
-        known = zip(_KNOWN_KEYS, self, strict=False)
-        data = {key: value for key, value in known if value != self._field_defaults.get(key, ...)}
-        lists = {key: list(value) for key, value in data.items() if isinstance(value, tuple)}
-        return data | lists | dict(self.unknown)
+        return {
+            key: list(value) if isinstance(value, tuple) else value
+            for key, value, default in zip(_KNOWN_KEYS, self, _DEFAULTS, strict=False)
+            if value != default
+        } | dict(self.unknown)
 
     @classmethod
     def from_json(cls, data: Any) -> "Entry":
         """Read an entry, or raise ValueError with the name of the wrong field."""
         if not isinstance(data, dict):
             raise ValueError("is not an object")
+        fields: dict[str, Any] = {"ref": None, "path": ".", "commit": None}
         for key, value in ({"source": None, "digest": None} | data).items():
             if key in _CHECKS and not _CHECKS[key](value):
                 raise ValueError(f"has no valid {key}")
-        commit, defaults = data.get("commit"), cls._field_defaults
-        # Interned, since thousands of entries may have one source, and each is also in placed.json.
-        return cls(
-            source=intern(data["source"]),
-            ref=data.get("ref"),
-            path=intern(data.get("path") or "."),
-            commit=intern(commit) if commit else None,
-            digest=intern(data["digest"]),
-            renamed=bool(data.get("renamed")),
-            renamed_digest=data.get("renamed_digest"),
-            dependency=bool(data.get("dependency")),
-            bundled=tuple(data.get("bundled") or ()),
-            bundle_rules=data.get("bundle_rules") or 1,
-            unbundled=data.get("unbundled") or defaults["unbundled"],
-            former_path=data.get("former_path"),
-            tag=data.get("tag"),
-            plugin=bool(data.get("plugin")),
-            without=tuple(data.get("without") or ()),
-            listing=data.get("listing") or defaults["listing"],
-            unknown=_without(_KNOWN_KEYS, data) or defaults["unknown"],
-        )
+            if key not in _TYPES:
+                fields.setdefault("unknown", {})[key] = value
+            elif value:
+                fields[key] = _TYPES[key](value)
+        return cls(**fields)
 
 
 _KNOWN_KEYS = Entry._fields[:-1]
-
-
-def _without(keys: tuple[str, ...], data: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in data.items() if key not in keys}
+_DEFAULTS = [Entry._field_defaults.get(key, ...) for key in _KNOWN_KEYS]
+# Texts are interned: thousands of entries may have one source, and each is also in placed.json.
+_TYPES: dict[str, Callable[[Any], Any]] = {
+    **dict.fromkeys(_KNOWN_KEYS, intern),
+    **dict.fromkeys(("renamed", "dependency", "plugin"), bool),
+    **dict.fromkeys(("bundled", "without"), tuple),
+    **dict.fromkeys(("unbundled", "listing"), dict),
+    "bundle_rules": int,
+}
 
 
 def _is_path(value: object) -> bool:
@@ -158,10 +149,10 @@ class Lock:
         return f"{text}\n".encode(errors="backslashreplace")
 
 
-def read_lock(path: Path) -> Lock:
+def read_lock(path: Path, moved_to: Path | None = None) -> Lock:
     """Read the lock. An absent one is empty; a damaged one is an error, and never overwritten."""
     try:
-        content = read_regular(path, limits.LOCK)
+        content = read_regular(moved_to or path, limits.LOCK)
     except (FileNotFoundError, NotADirectoryError):
         return Lock()
     return _parsed(content, path).copy()
@@ -202,7 +193,7 @@ def parse_agents(agents: Any) -> dict[str, str]:
 def _parse(document: Any, path: Path) -> Lock:
     if not isinstance(document.get("skills"), dict):
         raise ValueError("it has no object of skills")
-    unknown = _without(("version", "agents", "skills"), document)
+    unknown = {k: v for k, v in document.items() if k not in ("version", "agents", "skills")}
     lock = Lock({}, parse_agents(document.get("agents") or {}), unknown)
     seen = set()
     for name, data in document["skills"].items():

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from skillctl.agents.audience import Audience
 from skillctl.agents.reading import SkillReading, from_answer
-from skillctl.agents.view import AgentPlace, other_skills
+from skillctl.agents.view import AgentPlace, AgentViews, other_skills
 from skillctl.base import report
 from skillctl.base.errors import SkillError, ignoring, os_errors
 from skillctl.base.parallel import parallel_map
@@ -44,6 +44,7 @@ class Project:
     ) -> None:
         self.store, self.view, self.tags, self.strict = store, view, tags, strict
         self._resources, self._chosen = resources, targets
+        self._root = os.path.join(store.root, "")
 
     @cached_property
     def _cache(self) -> ContentCache:
@@ -65,7 +66,11 @@ class Project:
 
     @cached_property
     def others(self) -> dict[str, list[AgentPlace]]:
-        return other_skills(self.audience)
+        return other_skills(self.audience, self.views)
+
+    @cached_property
+    def views(self) -> AgentViews:
+        return AgentViews(self.store)
 
     @cached_property
     def policy(self) -> Policy:
@@ -144,9 +149,8 @@ class Project:
             return headers
         held = holdings(self.store, set(self.store.every_folder()).difference(self.names)).folders
         with recalling(Scanner(self.store)) as scanner:
-            root = os.path.join(self.store.root, "")
             scanner.readings = scanner.readings | {
-                n: scanner.read(n, os.path.normpath(root + at)) for n, at in held.items()
+                n: scanner.read(n, os.path.normpath(self._root + at)) for n, at in held.items()
             }
         found = (scanner.readings[name].result for name in held)
         return {each.name: each.header for each in found if isinstance(each, StoredSkill)} | headers
@@ -160,11 +164,12 @@ class Project:
         pairs = zip(self.targets, self._answers, strict=True)
         return [(target, found) for target, found in pairs if isinstance(found, SkillError)]
 
-    def may_have_caches(self, target: Target) -> bool:
-        return not (self._is_cached(target) and self._cache.lacks_caches(target.name))
+    def is_plain(self, target: Target) -> bool:
+        """Whether a folder is known to hold no link, and none of the tools' caches."""
+        return self._is_cached(target) and self._cache.lacks_caches(target.name)
 
     def _is_cached(self, target: Target) -> bool:
-        return target.on_disk and target.path == os.path.join(self.store.root, target.name)
+        return target.on_disk and target.path == self._root + target.name
 
     @cached_property
     def _answers(self) -> list[dict[str, Any] | SkillError]:

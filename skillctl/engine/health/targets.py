@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from skillctl.agents.audience import Audience, settings_of
+from skillctl.agents.folders import plain_links
 from skillctl.base import report
 from skillctl.base.errors import SkillError, ignoring
 from skillctl.base.filetree.delete import is_leftover
@@ -196,10 +197,8 @@ def stored_targets(store: Store, names: Iterable[str] | None = None) -> list[Tar
     files, chosen = SkillFiles(store), store.skill_names() if names is None else list(names)
     if store.is_library:
         chosen = list(holdings(store, chosen if names is not None else None).whole().values())
-    return [
-        _target(store, os.path.join(store.root, *at.split("/")), "/" not in at, files)
-        for at in chosen
-    ]
+    root = os.path.join(store.root, "")
+    return [_target(store, root + at.replace("/", os.sep), "/" not in at, files) for at in chosen]
 
 
 def on_disk(store: Store, folder: Path) -> Target:
@@ -234,28 +233,34 @@ def _load(source: Source, folder: str) -> Tree:
 
 def skills_agents_read(store: Store) -> list[Target]:
     """List each skill once, the store's first. A link to one is that one, and so is a copy."""
-    targets = stored_targets(store)
+    targets, folders = stored_targets(store), Audience(store).folders
+    stored = [each.name for each in targets if each.in_store]
+    linked = {each.path: plain_links(each, stored) for each in folders}
     for behind in Layers(store).stores[1:]:
         targets += (each._replace(in_store=False) for each in stored_targets(behind))
+    others = [
+        (top / name, is_shared)
+        for top, is_shared in _agents_folders(store)
+        for name in store.names_in(top)
+        # Agents keep their own skills in dot-folders.
+        if name not in linked.get(top, ()) and (name[0] != "." or is_leftover(name))
+    ]
+    if not others:
+        return targets
     inner = (store.root / at for at in holdings(store).folders.values() if "/" in at)
     known = [*targets, *(on_disk(store, each) for each in inner)]
     reached, namesakes = {_identity(e.path) for e in known}, {each.name: [each] for each in known}
-    for top, is_shared in _agents_folders(store):
-        for name in store.names_in(top):
-            # Agents keep their own skills in dot-folders.
-            is_agents_own = name[0] == "." and not is_leftover(name)
-            if is_agents_own or _identity(f"{top}/{name}") in reached:
-                continue
-            # A plugin is one thing, whose hooks lie outside its skills.
-            for folder in [top / name] if is_plugin(outline(top / name)) else skills_at(top / name):
-                target = on_disk(store, folder)._replace(is_shared=is_shared)
-                others = namesakes.setdefault(target.name, [])
-                if _identity(folder) not in reached and not any(
-                    _are_alike(target, e) for e in others
-                ):
-                    targets.append(target)
-                    others.append(target)
-                reached.add(_identity(folder))
+    for place, is_shared in others:
+        if _identity(place) in reached:
+            continue
+        # A plugin is one thing, whose hooks lie outside its skills.
+        for folder in [place] if is_plugin(outline(place)) else skills_at(place):
+            target = on_disk(store, folder)._replace(is_shared=is_shared)
+            alike = namesakes.setdefault(target.name, [])
+            if _identity(folder) not in reached and not any(_are_alike(target, e) for e in alike):
+                targets.append(target)
+                alike.append(target)
+            reached.add(_identity(folder))
     return targets
 
 
@@ -296,7 +301,7 @@ def warn_of_unchecked(store: Store, checked: Collection[Target]) -> None:
             # A visible `skills/` is one agent's folder, but far more often the project's own work.
             if is_in_project == store.is_global or top in read or top in unread:
                 continue
-            if top.is_dir() and (store.is_global or top.parent.name.startswith(".")):
+            if (store.is_global or top.parent.name.startswith(".")) and store.names_in(top):
                 unread.append(top)
     reached = {_identity(each.path) for each in checked} if unread else set()
     for top in unread:

@@ -21,6 +21,7 @@ _GIVEN = ("skillctl.", "src.tools.registry.")
 
 
 _IMPORT = re.compile(r"from +(?:\.\S*|(\S+)) +import\b|import\b([^\n#;]*)")
+_TOP_LEVEL = re.compile(r"(?m)^(?:def |class |async |@)")
 
 
 def installed_name(entry: str) -> str:
@@ -50,11 +51,15 @@ def own_modules(tree: Tree) -> set[str]:
 def imported_packages(file: str, code: str, own: Set[str]) -> Iterator[Need]:
     """Yield a need for each import of a module that is neither Python's nor the skill's `own`."""
     # Parsing is slow, and most scripts name no other module anywhere near the word.
-    named = (each for found in _IMPORT.findall(code) for each in "".join(found).split(","))
+    matches = list(_IMPORT.finditer(code))
+    named = (each for found in matches for each in (found[1] or found[2] or "").split(","))
     tops = {each.strip().partition(" ")[0].partition(".")[0] for each in named}
     if not tops - sys.stdlib_module_names - own - {""}:
         return
-    for line, dotted, required in _imports(_parsed(code)):
+    # Nor does the code after the last import matter, if it can be cut off.
+    rest_of_code = _TOP_LEVEL.search(code, matches[-1].end())
+    head = rest_of_code and _module(code[: rest_of_code.start()])
+    for line, dotted, required in _imports(head or _parsed(code)):
         top, *rest = dotted.split(".")
         if top in sys.stdlib_module_names or top in own or f"{dotted}.".startswith(_GIVEN):
             continue

@@ -239,7 +239,7 @@ class _Transaction:
     def _read_displaced(self) -> dict[str, Tree]:
         """Read what was swapped out, and check that it is what the plan saw."""
         lock, config = self._old_files.get(LOCK), self._old_files.get(CONFIG)
-        if lock and read_lock(lock) != self._plan.before.lock:
+        if lock and read_lock(self._store.root / LOCK, moved_to=lock) != self._plan.before.lock:
             raise changed_meanwhile(LOCK)
         if config and read_regular(config) != self._old_config:
             raise changed_meanwhile(CONFIG)

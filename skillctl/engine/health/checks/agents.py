@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from skillctl.agents.assignment import Assignment
 from skillctl.agents.audience import Audience
 from skillctl.agents.plugins import plugins_of
-from skillctl.agents.view import TRUST_IT, UNTRUSTED, AgentViews
+from skillctl.agents.view import TRUST_IT, UNTRUSTED
 from skillctl.agents.visibility import AgentVisibility
 from skillctl.base import report
 from skillctl.base.filetree.nodes import join
@@ -39,7 +39,8 @@ def refusals(project: Project) -> Iterator[Fact]:
             finding = Finding("unreadable", "error", join(folder, SKILL_MD), 1, *fault)
             facts.append(fact_of(project, target, finding, "broken"))
             continue
-        if target.on_disk and is_link(os.path.join(target.path, folder, SKILL_MD)):
+        may_link = target.on_disk and not project.is_plain(target)
+        if may_link and is_link(os.path.join(target.path, folder, SKILL_MD)):
             rules = [*rules, linked_file_rule()]
         for fact, skippers in _faults(project, target, folder, rules) if rules else ():
             facts.append(fact)
@@ -191,7 +192,7 @@ def unloaded_plugins(project: Project) -> Iterator[Fact]:
 
 @check("names")
 def among_others(project: Project) -> Iterator[Fact]:
-    visibility = AgentVisibility(project.audience, project.headers)
+    visibility = AgentVisibility(project.audience, project.views, project.headers)
     yield from visibility.rivals(project.names)
     if project.is_whole:
         yield from visibility.overruns()
@@ -200,12 +201,11 @@ def among_others(project: Project) -> Iterator[Fact]:
 @check("agents")
 def unlinked_agents_skills(project: Project) -> Iterator[Fact]:
     """Name the broken skills in the folders of other agents. The per-user ones are left to -g."""
-    views = AgentViews(project.store)
     for agent, places in project.others.items():
         for path, _, is_in_project, *_ in places:
             if path in project.target_at or not (is_in_project or project.store.is_global):
                 continue
-            _, rules, fault, *_ = views.read(path)
+            _, rules, fault, *_ = project.views.read(path)
             where, hint = report.short_path(path), f"See {command('validate', path)}."
             if rule := next((e for e in rules if refusing([agent], e.refused_by)), None):
                 message = f"{who_skips([agent])} {where}: {rule.message}"

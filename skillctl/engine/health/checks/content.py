@@ -12,10 +12,9 @@ from skillctl.engine.health.project import Project
 from skillctl.engine.health.registry import check
 from skillctl.engine.health.targets import Target
 from skillctl.formats.header import SKILL_MD
-from skillctl.formats.model import FIX_IT, Finding, Severity
+from skillctl.formats.model import FIX_IT, Finding, Severity, is_at_least
 from skillctl.formats.source.spec import spell_path
 from skillctl.rules.agent_rules import agents_own_rules
-from skillctl.rules.audit import is_at_least
 
 # The errors that are no mere breach of the spec, so that no agent's leniency excuses them.
 _BROKEN = ("unreadable", "invalid-json", "mcp-config", "role-field", "role-backend")
@@ -56,7 +55,7 @@ def spec(project: Project) -> Iterator[Fact]:
 def audit(project: Project) -> Iterator[Fact]:
     for target, rows in project.answers("audit"):
         findings = list(map(Finding._make, rows))
-        if project.may_have_caches(target):
+        if not project.is_plain(target):
             findings += _in_caches(target)
         barred = _barred_from(project, target) if findings and project.view == "check" else []
         for each in findings:
