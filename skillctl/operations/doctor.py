@@ -10,7 +10,6 @@ from skillctl.agents.view import (
     TRUST_IT,
     UNTRUSTED,
     AgentState,
-    AgentViews,
     SeenSkill,
     own_paths,
 )
@@ -23,11 +22,10 @@ from skillctl.base.report import short_path
 from skillctl.base.results import Problem, Record, Result, internal, passes
 from skillctl.engine.health.examine import problems_of, setup_fault
 from skillctl.engine.health.fix import mending
-from skillctl.engine.health.project import open_project
+from skillctl.engine.health.project import Project, open_project
 from skillctl.engine.health.targets import stored_targets
 from skillctl.store.agents import known_agents, modelled_agents
 from skillctl.store.holdings import folder_of
-from skillctl.store.layers import Layers
 from skillctl.store.lookup import find_skill
 from skillctl.store.revoked import revoked_skills
 from skillctl.store.store import Store
@@ -65,7 +63,7 @@ def doctor(
         stored = store.skill_names(Audience(store).lock.skills)
         name = next((each for each in stored if fold(each) == fold(typed)), typed)
 
-    others: dict[str, int] = {}
+    looks: list[Project] = []
 
     def look() -> list[Problem]:
         fault = setup_fault(store, "doctor")
@@ -74,17 +72,16 @@ def doctor(
             if fault:
                 project.unedited = set()
             found = [*problems_of(project), *filter(None, [fault])]
-            if name is None:
-                others.update((agent, len(each)) for agent, each in project.others.items())
+        looks.append(project)
         return [each for each in found if name is None or _concerns(each, name)]
 
     problems, fixed = mending(store, "doctor", look, fix, dry_run)
     result = Diagnosis(problems=problems, fixed=fixed, passed=passes(problems))
     if name is None:
         result.disabled = sorted(store.disabled().intersection(store.skill_names()))
-        result.others = others
+        result.others = {agent: len(each) for agent, each in looks[-1].others.items()}
     else:
-        result.agents = _verdicts(Audience(store), name)
+        result.agents = _verdicts(looks[-1], name)
     return result
 
 
@@ -95,13 +92,11 @@ def _concerns(problem: Problem, name: str) -> bool:
     return problem.skill in (name, top_of(name))
 
 
-def _verdicts(audience: Audience, name: str) -> list[AgentVerdict]:
-    store = audience.store
-    views, ours = AgentViews(store), own_paths(audience)
-    stored = Layers(store, [], with_disabled=True).recalled_view().skills
-    visibility = AgentVisibility(audience, views, {each.name: each.header for each in stored})
+def _verdicts(project: Project, name: str) -> list[AgentVerdict]:
+    store, audience, views = project.store, project.audience, project.views
+    ours, visibility = own_paths(audience), AgentVisibility(audience, views, project.headers)
     # The store's other skills count only for the room, unless one calls itself by this name.
-    alike = {top_of(name), *(each.name for each in stored if each.header.name == name)}
+    alike = {top_of(name), *(n for n, each in project.headers.items() if each.name == name)}
     others = ours - own_paths(audience, alike)
     folder = folder_of(store, name)
     in_use = [*audience.agents, *detected_agents(store)]

@@ -161,6 +161,8 @@ def test_python_packages(monkeypatch):
         ("x.py", "from yaml import (\n    load,\n)\nprint 'Python 2'\n", True),
         ("x.py", "try:\n    import yaml\nexcept ImportError:\n    raise SystemExit(1)\n", True),
         ("x.py", "def f():\n    import yaml\n", False),
+        ("x.py", "import os\ndef f():\n    import yaml\n@f\ndef g(): pass\n", False),
+        ("x.py", 'def f():\n    import yaml\n    return """\ndef g():\n"""\n', False),
         ("x.py", '# /// script \r# dependencies = ["pyyaml"]\r# /// \r', True),
         ("requirements.txt", "PyYAML (>=2.0)\n", True),
         ("requirements.txt", 'pyyaml>=4; python_version>="3.8"\n', True),

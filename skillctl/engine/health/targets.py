@@ -19,8 +19,6 @@ from skillctl.base.filetree.symlinks import is_link
 from skillctl.base.hints import command
 from skillctl.base.ignored import is_unshareable, never_checked, never_searched
 from skillctl.base.names import is_folder_name, top_of
-from skillctl.engine.resolve.resolver import select
-from skillctl.engine.resolve.sources import open_typed
 from skillctl.formats import markdown
 from skillctl.formats.header import SKILL_MD, find_file, main_file
 from skillctl.formats.plugin import is_plugin
@@ -127,25 +125,29 @@ def _targets(store: Store, fetcher: Fetcher, typed: str) -> Iterator[Target]:
         hint = f"Check the path. For a repository, write github:{typed}."
         raise SkillError("source-not-found", f"there is no file or folder '{typed}'", hint)
     else:
-        opened = open_typed(store, fetcher, typed)
-        selection = select([opened], prefetch_up_to=0)
-        others = [c for c in selection.set_aside if c.status not in _NOTHING_TO_CHECK]
-        candidates = [choice.candidate for choice in selection.chosen] + others
-        opened.source.prefetch(each.folder for each in candidates)
-        for each in candidates:
-            # An archive's root has no folder name of its own; it installs under the skill's.
-            name = each.folder_name if each.folder else each.name
-            yield Target(
-                name,
-                join(opened.spec.location, each.folder),
-                partial(_load, opened.source, each.folder),
-                False,
-            )
+        yield from _in_source(store, fetcher, typed)
+
+
+def _in_source(store: Store, fetcher: Fetcher, typed: str) -> Iterator[Target]:
+    from skillctl.engine.resolve.resolver import select
+    from skillctl.engine.resolve.sources import open_typed
+
+    opened = open_typed(store, fetcher, typed)
+    selection = select([opened], prefetch_up_to=0)
+    others = [c for c in selection.set_aside if c.status not in _NOTHING_TO_CHECK]
+    candidates = [choice.candidate for choice in selection.chosen] + others
+    opened.source.prefetch(each.folder for each in candidates)
+    for each in candidates:
+        # An archive's root has no folder name of its own; it installs under the skill's.
+        name = each.folder_name if each.folder else each.name
+        place = join(opened.spec.location, each.folder)
+        yield Target(name, place, partial(_load, opened.source, each.folder), on_disk=False)
 
 
 def plugins_in(store: Store, fetcher: Fetcher, typed: str) -> Iterator[Target]:
     """Give what a source's plugins hold beside their skills."""
     from skillctl.engine.plugin import other_files
+    from skillctl.engine.resolve.sources import open_typed
 
     path = os.path.abspath(os.path.expanduser(typed))
     is_in_a_skill = os.path.isfile(path) and _holder(Path(path))

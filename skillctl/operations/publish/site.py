@@ -72,16 +72,16 @@ class Site(OutputFolder):
         return edited
 
     def _write(self, files: dict[str, bytes]) -> None:
-        before = self._written
+        before, hashes = self._written, {name: text_hash(each) for name, each in files.items()}
         meanwhile = {}
-        for name, content in files.items():
+        for name in files:
             # Both versions count as ours in between, so that a kill disowns neither.
             if name in before or not os.path.lexists(self.folder / name):
-                meanwhile[name] = list(dict.fromkeys([*before.get(name, []), text_hash(content)]))
+                meanwhile[name] = list(dict.fromkeys([*before.get(name, []), hashes[name]]))
         self._record(before | meanwhile)
         for name, content in files.items():
             self._replace(self.folder / name, content, before.get(name, []))
-        self._record(before | {name: [text_hash(content)] for name, content in files.items()})
+        self._record(before | {name: [each] for name, each in hashes.items()})
 
     def _drop_pages(self, but: Container[str]) -> None:
         """Delete the pages of skills that are gone, if they are as they were written."""
