@@ -117,8 +117,7 @@ class ContentCache:
             if (folder := self._current[name]) is None:
                 return None
             key = _key(folder, name, question)
-        self._used.add(key)
-        return marshal.loads(self._answers[key])
+        return self._use(key)
 
     def recall_for_store(self, work_out: Callable[[], Any], *inputs: object) -> Any:
         """Give an answer that rests on every skill's files."""
@@ -129,8 +128,13 @@ class ContentCache:
         key = key_for(*inputs, *hashes)
         if key not in self._answers:
             self._answers[key], self._has_new_answers = marshal.dumps(work_out()), True
+        return self._use(key)
+
+    def _use(self, key: str) -> Any:
+        # Put back, it shares its key with the set, which saves a quarter of the room.
+        self._answers[key] = answer = self._answers.pop(key)
         self._used.add(key)
-        return marshal.loads(self._answers[key])
+        return marshal.loads(answer)
 
     def _folder(self, name: str) -> _Folder | None:
         if name not in self._current:

@@ -212,21 +212,28 @@ def on_disk(store: Store, folder: Path) -> Target:
 
 
 def _target(store: Store, folder: str, in_store: bool, files: SkillFiles) -> Target:
-    def listing(_: StrPath, skip: Callable[[str], bool]) -> Tree:
-        if is_link(folder) and not os.path.isdir(folder):
-            raise dangling_link(folder)
-        return stored_tree(store, folder, lambda path: never_checked(path) or skip(path))
+    own = _Folder(store, folder, files)
+    return Target(os.path.basename(folder), folder, own.load, in_store=in_store, caches=own.caches)
 
-    def load() -> Tree:
-        return _load(folder_source(folder, files.read(folder, listing).own), "")
 
-    def caches() -> Tree:
-        if not files.read(folder, listing).caches:
+class _Folder(NamedTuple):
+    store: Store
+    path: str
+    files: SkillFiles
+
+    def listing(self, _: StrPath, skip: Callable[[str], bool]) -> Tree:
+        if is_link(self.path) and not os.path.isdir(self.path):
+            raise dangling_link(self.path)
+        return stored_tree(self.store, self.path, lambda path: never_checked(path) or skip(path))
+
+    def load(self) -> Tree:
+        return _load(folder_source(self.path, self.files.read(self.path, self.listing).own), "")
+
+    def caches(self) -> Tree:
+        if not self.files.read(self.path, self.listing).caches:
             return {}
-        whole = _load(folder_source(folder, listing(folder, lambda _: False)), "")
-        return files.split(folder, whole).caches
-
-    return Target(os.path.basename(folder), folder, load, in_store=in_store, caches=caches)
+        whole = _load(folder_source(self.path, self.listing(self.path, lambda _: False)), "")
+        return self.files.split(self.path, whole).caches
 
 
 def _load(source: Source, folder: str) -> Tree:
