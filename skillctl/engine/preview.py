@@ -108,9 +108,10 @@ def previews(
 def _too_many(chosen: list[Choice]) -> SkillError:
     (spec, _), first, _ = chosen[0]
     names = report.some([each.candidate.name for each in chosen])
+    holder = f"{spec.location}@{spec.skill}" if spec.skill else spec.location
     return SkillError(
         "too-many-skills",
-        f"{spec.location} has {len(chosen):,} skills: {names}",
+        f"{holder} has {len(chosen):,} skills: {names}",
         f"Name one, as in {spell_pick(spec, first.name)}.",
     )
 

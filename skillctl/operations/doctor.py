@@ -112,9 +112,10 @@ def _verdicts(project: Project, name: str) -> list[AgentVerdict]:
         state: AgentState | Literal["absent"]
         if namesakes:
             # Of the store's own links, the one that the agent comes to first.
-            skill = min(
-                namesakes, key=lambda e: (e.place.path not in ours, os.path.isfile(e.place.path))
-            )
+            namesakes.sort(key=lambda e: (e.place.path not in ours, os.path.isfile(e.place.path)))
+            # A plugin is not offered in full while the agent has no way to one of its skills.
+            usable = {each.place.name for each in inside if each.state != "refused"}
+            skill = next((e for e in inside if e.place.name not in usable), namesakes[0])
             state, reason = skill.state, _reason(visibility, agent, skill)
             if skill.place.path not in ours:
                 reason = "; ".join(filter(None, [_origin(skill), reason]))

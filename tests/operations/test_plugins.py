@@ -723,3 +723,19 @@ def test_a_plugin_with_a_disabled_skill_is_published_only_if_named(kit):
     cli("disable", "kit:beta")
     assert names("publish", "out", "--marketplace", key="published") == ["mine"]
     assert names("publish", "out", "kit", "--marketplace", key="published") == ["kit"]
+
+
+@needs_links
+def test_doctor_of_a_plugin_names_the_skill_that_an_agent_refuses(kit):
+    cli("link", "codex")
+    assert data("doctor", "kit")["agents"][0]["state"] == "offered"
+    write(STORE / "kit", {"skills/beta/SKILL.md": "No header.\n"})
+    verdicts = {each["agent"]: each for each in data("doctor", "kit", status=3)["agents"]}
+    assert verdicts["codex"]["state"] == "refused" and "kit:beta" in verdicts["codex"]["reason"]
+
+
+def test_show_of_a_plugin_in_a_source_counts_that_plugins_skills(github):
+    entries = ({"name": "kit", "source": "./kit"}, {"name": "other", "source": "./other"})
+    files = inside("kit", KIT) | inside("other", skills("gamma"))
+    github("o/mk", files | {MARKETPLACE: marketplace(*entries)})
+    assert "o/mk@kit has 2 skills: alpha, beta" in refusal("show", "o/mk@kit")["message"]
