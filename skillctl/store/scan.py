@@ -97,6 +97,16 @@ def read_skill(folder: str, name: str) -> Reading:
     return Reading(result, stamps if all(is_settled(mark, now) for _, mark in stamps) else [])
 
 
+def read_among(skill: StoredSkill, files: Tree) -> StoredSkill | Problem:
+    """Read a skill's header again, from only some of its files."""
+    from skillctl.formats.header import read_header
+
+    try:
+        return skill._replace(header=read_header(files))
+    except SkillError as error:
+        return _unreadable(skill.folder, error.message, error.hint)
+
+
 def skill_or_plugin(folder: str, name: str) -> StoredSkill | Problem:
     """Read a skill or else a plugin, whose manifest stands for the header."""
     from skillctl.formats.plugin import manifest_file, manifest_in, plugin_header

@@ -145,3 +145,16 @@ def test_a_file_does_not_move_out_from_under_its_gitignore_rule(command):
     cli(*command.split())
     git(".", "add", "-A")
     assert "token.json" not in git(".", "ls-files")
+
+
+def test_a_site_shows_nothing_that_only_a_private_header_file_says():
+    private = {
+        "metadata.json": '{"version": "9-hush", "description": "Hush."}',
+        ".gitignore": "*.json",
+    }
+    write(STORE / "a", private | {"SKILL.md": skill_md("a")})
+    write(STORE / "b", private | {"SKILL.md": "---\nname: b\n---\n"})
+    assert [each["name"] for each in data("publish", "site")["published"]] == ["a"]
+    assert "hush" not in Path("site/index.html").read_text(encoding="utf-8").lower()
+    cli("publish", "site", "--include", "metadata.json")
+    assert "9-hush" in Path("site/index.html").read_text(encoding="utf-8")

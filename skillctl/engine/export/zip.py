@@ -37,6 +37,7 @@ from skillctl.base.parallel import parallel_map
 from skillctl.base.results import Problem
 from skillctl.engine.guarded_fetcher import fetcher_for
 from skillctl.engine.upstream.locked import locked_tree
+from skillctl.formats.model import HEADER_FILES
 from skillctl.formats.plugin import is_plugin, skills_in_tree
 from skillctl.rules.audit import embedded_keys
 from skillctl.rules.validate import check_scripts
@@ -61,7 +62,7 @@ from skillctl.store.lookup import (
 from skillctl.store.policy import policy_of
 from skillctl.store.records import read_placed
 from skillctl.store.revoked import digests_of_entry, digests_of_files, revoked_skills
-from skillctl.store.scan import Scanner, StoredSkill, recalling
+from skillctl.store.scan import Scanner, StoredSkill, read_among, recalling
 from skillctl.store.skill_files import SkillFiles
 from skillctl.store.store import Store
 
@@ -76,7 +77,7 @@ class Packable(NamedTuple):
     left_out: list[str]
     warnings: list[str]
     found: Found
-    # Its header, or why that cannot be read.
+    # The header that `tree` has, or why that cannot be read.
     reading: StoredSkill | Problem
     # The paths that go along though they are private or hold a key, by how they were typed.
     included: dict[str, list[str]]
@@ -229,12 +230,16 @@ class _Packer:
         tree, warnings = folder_source(folder, without(every_file, withheld.__contains__)).load("")
         if system.IS_WINDOWS:
             tree = _with_executables(store, found, tree)
+        lacks_header = any(p.lower() in HEADER_FILES for p in every_file.keys() - tree.keys())
+        if lacks_header and isinstance(reading, StoredSkill):
+            # What a private file says must not be shown either.
+            reading = read_among(reading, tree)
         if isinstance(reading, Problem) and not is_plugin(tree):
             warnings.append(f"it will not install, because {reading.message}")
         left_out = outermost([*left_out, *withheld])
         is_whole = is_plain and name == folder.name and not (left_out or included)
         return skill._replace(
-            tree=tree, left_out=left_out, warnings=warnings, is_as_stored=is_whole
+            tree=tree, left_out=left_out, warnings=warnings, reading=reading, is_as_stored=is_whole
         )
 
 

@@ -11,12 +11,12 @@ from skillctl.base.parallel import parallel_map
 from skillctl.base.stamps import take_stamps
 from skillctl.base.userdirs import key_for
 from skillctl.engine.export.zip import Packable, write_zip
-from skillctl.formats.header import read_header
 from skillctl.formats.needs.model import NameSet
 from skillctl.formats.source.canonical import is_local
 from skillctl.formats.source.spec import without_secret_parameters
 from skillctl.operations.publish.index import Packed, entry_for, why_others_skip
 from skillctl.operations.publish.page import page_of, skill_page
+from skillctl.operations.publish.selection import header_of
 from skillctl.operations.publish.site import Site
 from skillctl.store.content_cache import program_hash
 from skillctl.store.layout import LOCK
@@ -87,7 +87,7 @@ class SiteMaker:
         skill, archive = self._skills[name], io.BytesIO()
         write_zip(archive, {"": skill.tree})
         digest = hashlib.sha256(archive.getbuffer()).hexdigest()
-        file, header = f"{name[:50]}-{digest[:12]}.zip", read_header(skill.tree)
+        file, header = f"{name[:50]}-{digest[:12]}.zip", header_of(skill)
         packed = Packed(name, header, skill.tree, file, f"sha256:{digest}", self._sources[name])
         made = Made(file, entry_for(packed), list(why_others_skip(packed)))
         return made, archive.getvalue(), skill_page(packed, self._names)
