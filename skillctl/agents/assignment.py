@@ -43,11 +43,9 @@ class Assignment:
         self._hidden = whole.keys() - held.keys()
         self._hidden_parts = {name.partition(":")[2] for name in self._hidden}
         self.skills = {n: path for n, path in held.items() if _has_header(f"{store.root}/{path}")}
-        present = set(store.every_folder())
-        self._absent = {
-            *(n for n in lock.skills.keys() - present if not os.path.lexists(store.root / n)),
-            *(n for n in present - lock.skills.keys() if lost_target(f"{store.root}/{n}")),
-        }
+        unlocked = (name for name in store.every_folder() if name not in lock.skills)
+        lost = (name for name in unlocked if lost_target(f"{store.root}/{name}"))
+        self._absent = {*store.absent(lock.skills), *lost}
 
     def chosen(self, agents: list[str], names: Collection[str]) -> list[str]:
         """Pick what some agents get. Those that share a folder all get what any of them gets."""

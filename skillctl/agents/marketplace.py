@@ -17,18 +17,17 @@ from skillctl.base.report import short_path
 from skillctl.base.system import path_from
 from skillctl.formats.encoding import decode
 from skillctl.formats.model import Fields
+from skillctl.formats.plugin import CLAUDE_MARKETPLACE
 from skillctl.store.agents import known_agents
 from skillctl.store.lockfile import Lock
 from skillctl.store.store import Store
-
-_LIST = ".claude-plugin/marketplace.json"
 
 
 def keep_marketplace(store: Store, lock: Lock, assignment: Assignment) -> None:
     """List the plugins in the store, and enable them in the agent's settings."""
     (agent,) = (each for each in known_agents().values() if each.takes_plugins == "marketplace")
     plugins = assignment.whole_plugins([agent.id]) if agent.id in lock.agents else []
-    if not (plugins or os.path.lexists(store.root / _LIST)):
+    if not (plugins or os.path.lexists(store.root / CLAUDE_MARKETPLACE)):
         return
     # The user's and a project's are both in force at once.
     name = "skillctl-user" if store.is_global else "skillctl"
@@ -65,7 +64,7 @@ def keep_marketplace(store: Store, lock: Lock, assignment: Assignment) -> None:
         with os_errors():
             if not (store.is_global or is_within(settings, store.project)):
                 raise _left_alone(settings, "it leads out of the project")
-            edits = [_edit(store.path_of(_LIST), listed), _edit(settings, enabled)]
+            edits = [_edit(store.path_of(CLAUDE_MARKETPLACE), listed), _edit(settings, enabled)]
             # The list is the mark that the settings may need putting back, so it goes last.
             for write in edits if plugins else reversed(edits):
                 write()

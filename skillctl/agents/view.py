@@ -140,8 +140,10 @@ class AgentViews:
             if depth == _DEEPEST:
                 return
             start = os.path.join(folder, "")
-            for path in [start + name for name in names if start + name not in skip]:
-                is_hidden = path.startswith(".", len(start)) and not agent.reads_hidden
+            for name in names:
+                if (path := start + name) in skip:
+                    continue
+                is_hidden = name.startswith(".") and not agent.reads_hidden
                 if is_hidden or not os.path.isdir(path):
                     continue
                 if (real := self.real(path)) not in seen:

@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import cache
 from typing import TYPE_CHECKING
 
-from skillctl.base.filetree.nodes import join, parents
+from skillctl.base.filetree.nodes import Tree, join, parents
 
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
@@ -35,6 +35,10 @@ def gitignore_test(read: Callable[[str], bytes | None]) -> Callable[[str], bool]
         return False
 
     return is_ignored
+
+
+def gitignore_test_of(tree: Tree) -> Callable[[str], bool]:
+    return gitignore_test(lambda path: tree[path].read() if path in tree else None)
 
 
 def _parsed(content: bytes) -> "GitIgnoreSpec":

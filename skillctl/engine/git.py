@@ -10,7 +10,7 @@ from skillctl.base import report
 from skillctl.base.errors import SkillError
 from skillctl.base.filetree.disk import is_within
 from skillctl.base.filetree.nodes import Kind, MemoryNode, Tree, parents, plain_mode
-from skillctl.base.gitignore import gitignore_test
+from skillctl.base.gitignore import gitignore_test_of
 from skillctl.base.ignored import is_junk, is_tool_cache
 from skillctl.base.userdirs import git_root
 from skillctl.formats.header import SKILL_MD
@@ -79,7 +79,7 @@ def refuse_exposure(store: Store, folder: Path, to: Path) -> None:
         return
     tree = stored_tree(store, origin, lambda path: is_junk(path) or is_tool_cache(path))
     # The skill's own .gitignore goes along.
-    stays_ignored = gitignore_test(lambda path: tree[path].read() if path in tree else None)
+    stays_ignored = gitignore_test_of(tree)
     places = {
         Path(os.path.relpath(to / path, top)).as_posix(): path
         for path, node in tree.items()

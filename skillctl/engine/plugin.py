@@ -14,6 +14,7 @@ from skillctl.formats.header import SKILL_MD, find_file, main_file
 from skillctl.formats.model import Fields
 from skillctl.formats.plugin import (
     CLAUDE_MANIFEST,
+    CLAUDE_MARKETPLACE,
     PARTS,
     as_node,
     leave_out,
@@ -151,5 +152,5 @@ def _with_manifest(tree: Tree, plugin: Plugin, entry: Entry, folders: list[str])
         manifest["skills"] = [f"./{each}" for each in folders]
     if listed:
         # The marketplace lists what this folder does not hold.
-        tree = without(tree, lambda path: path == ".claude-plugin/marketplace.json")
+        tree = without(tree, lambda path: path == CLAUDE_MARKETPLACE)
     return tree if manifest == own else tree | {CLAUDE_MANIFEST: as_node(manifest)}

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from skillctl.agents.audience import Audience
 from skillctl.base.errors import SkillError, ignoring
 from skillctl.base.filetree.nodes import Tree
 from skillctl.base.names import as_list, is_folder_name, plugin_of
@@ -79,7 +80,7 @@ def _target(store: Store, name: str) -> Target:
             raise SkillError("usage", message, f"Name {plugin} instead.")
         return on_disk(store, found.folder)
     except NoSuchSkill:
-        for target in skills_agents_read(store):
+        for target in skills_agents_read(Audience(store)):
             if target.name == name:
                 return target
         raise

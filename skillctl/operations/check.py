@@ -68,7 +68,7 @@ def _check(store: Store, allow_modified: bool, fix: bool, dry_run: bool) -> Verd
         if fault := setup_fault(store, "check"):
             return [fault]
         with open_project(store, "check", EVERY_TAG) as project:
-            warn_of_unchecked(store, project.targets)
+            warn_of_unchecked(project.audience, project.targets)
             result.checked = skills_among(project.targets)
             return sorted(problems_of(project, allow_modified), key=lambda e: e.severity != ERROR)
 

@@ -13,7 +13,7 @@ from skillctl.base.filetree.hashes import contents, digest
 from skillctl.base.filetree.nodes import Node, Tree, parents
 from skillctl.formats import jsontext
 from skillctl.formats.encoding import as_text
-from skillctl.formats.plugin import MANIFESTS, PARTS
+from skillctl.formats.plugin import CLAUDE_MARKETPLACE, MANIFESTS, PARTS
 
 _RUNNING = {key: part for key, part in PARTS.items() if part.runs}
 _UNREADABLE = "what this unreadable file declares"
@@ -65,7 +65,7 @@ def what_runs(tree: Tree) -> str:
 
     scripts = {path: _text(node) for path, node in files.items() if is_named(path)}
     unread = {each.file for each in declared if each.what == _UNREADABLE}
-    described = {*_files_at(tree, *MANIFESTS, ".claude-plugin/marketplace.json")} - unread
+    described = {*_files_at(tree, *MANIFESTS, CLAUDE_MARKETPLACE)} - unread
 
     def is_code(path: str) -> bool:
         if path in described:

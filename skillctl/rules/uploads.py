@@ -2,7 +2,7 @@
 
 from skillctl.base import report
 from skillctl.base.filetree.nodes import MemoryNode, Tree
-from skillctl.formats import linewise, markdown
+from skillctl.formats import markdown
 from skillctl.formats.header import SKILL_MD, find_file, read_file
 from skillctl.rules.header_rules import SPEC_KEYS, check_header
 
@@ -16,10 +16,9 @@ def with_spec_keys(tree: Tree) -> tuple[Tree, list[str]]:
     if (main := find_file(tree, SKILL_MD)) is None:
         return tree, []
     document = markdown.parse(read_file(main, tree[main]))
-    text, block = document.source.text, document.frontmatter
-    entries = linewise.entries(text, block.start, block.end) if block else []
+    text = document.source.text
     # A key of the spec in another case is a fault to mend, and nothing to drop.
-    others = [each for each in entries if each.key.lower() not in SPEC_KEYS]
+    others = [each for each in document.entries if each.key.lower() not in SPEC_KEYS]
     for each in reversed(others):
         text = text[: each.start] + text[text.find("\n", each.end) + 1 :]
     changed = {main: MemoryNode(document.source.encode(text), tree[main].mode)} if others else {}

@@ -330,7 +330,7 @@ def warn_if_unsynced(store: Store) -> bool:
         return False
     with ignoring(*UNREADABLE):
         locked = store.whitelist.keep(read_lock(store.root / LOCK).skills)
-        if absent := [name for name in locked if not os.path.lexists(store.root / name)]:
+        if absent := store.absent(locked):
             message = f"in the lock, but not installed: {report.some(absent)}"
             report.warn("missing", f"{message}; run {store.command('sync')}")
             return True

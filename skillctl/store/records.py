@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from skillctl.base.filetree.caches import cache_folders
 from skillctl.base.filetree.hashes import contents, digest, fingerprint
 from skillctl.base.filetree.nodes import Tree, outermost
-from skillctl.base.gitignore import GITIGNORE, gitignore_test
+from skillctl.base.gitignore import GITIGNORE, gitignore_test_of
 from skillctl.base.names import is_folder_name
 from skillctl.formats.plugin import skills_in_tree
 from skillctl.formats.source.canonical import is_local
@@ -44,7 +44,7 @@ class Placed(NamedTuple):
         shipped = cache_folders(tree)
         is_remote = entry.commit or not is_local(entry.source)
         if is_remote and any(path.endswith(GITIGNORE) for path in tree):
-            is_ignored = gitignore_test(lambda path: tree[path].read() if path in tree else None)
+            is_ignored = gitignore_test_of(tree)
             shipped.update(filter(is_ignored, contents(tree)))
         return cls(
             entry, digest(tree), fingerprint(tree), outermost(shipped), digests_of_parts(tree)

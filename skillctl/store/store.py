@@ -236,6 +236,11 @@ class Store:
         """List the skills' folders and any further names, as far as the whitelist shows them."""
         return self.whitelist.keep(sorted(set(self.every_folder()).union(*also)))
 
+    def absent(self, names: Iterable[str]) -> list[str]:
+        """Pick the names at which the store has nothing. One listing settles most of them."""
+        present = set(self.every_folder())
+        return [n for n in names if n not in present and not os.path.lexists(self.root / n)]
+
     def names_in(self, folder: Path) -> list[str]:
         """List what another folder of skills holds, as far as the whitelist shows it."""
         return self.whitelist.keep(sorted(os.listdir(folder))) if folder.is_dir() else []

@@ -105,7 +105,9 @@ def _warn_of_failure(store: Store, told: set[str], others: set[str], more_tags: 
     targets = stored_targets(store, sorted((told | others).intersection(store.skill_names())))
     tags = ["header", "spec", "audit", "lock", *more_tags]
     if "links" in tags:
-        targets += (e for e in skills_agents_read(store) if e.is_shared and not e.in_store)
+        targets += (
+            e for e in skills_agents_read(Audience(store)) if e.is_shared and not e.in_store
+        )
     if not targets or setup_fault(store, "check"):
         return
     with open_project(store, "check", tags, targets) as project:

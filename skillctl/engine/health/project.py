@@ -27,6 +27,7 @@ from skillctl.store.state import SkillState
 from skillctl.store.store import Store
 
 if TYPE_CHECKING:
+    from skillctl.agents.assignment import Assignment
     from skillctl.engine.needs.installed import StoredNeeds
 
 
@@ -65,6 +66,12 @@ class Project:
         return self.audience.lock
 
     @cached_property
+    def assignment(self) -> "Assignment":
+        from skillctl.agents.assignment import Assignment
+
+        return Assignment(self.store, self.lock)
+
+    @cached_property
     def others(self) -> dict[str, list[AgentPlace]]:
         return other_skills(self.audience, self.views)
 
@@ -82,7 +89,7 @@ class Project:
 
     @cached_property
     def targets(self) -> list[Target]:
-        return skills_agents_read(self.store) if self._chosen is None else self._chosen
+        return skills_agents_read(self.audience) if self._chosen is None else self._chosen
 
     @cached_property
     def names(self) -> list[str]:

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from skillctl.agents.audience import Audience, settings_of
+from skillctl.agents.audience import Audience
 from skillctl.agents.folders import plain_links
 from skillctl.base import report
 from skillctl.base.errors import SkillError, ignoring
@@ -240,16 +240,17 @@ def _load(source: Source, folder: str) -> Tree:
     return source.load(folder).tree
 
 
-def skills_agents_read(store: Store) -> list[Target]:
+def skills_agents_read(audience: Audience) -> list[Target]:
     """List each skill once, the store's first. A link to one is that one, and so is a copy."""
-    targets, folders = stored_targets(store), Audience(store).folders
+    store = audience.store
+    targets = stored_targets(store)
     stored = [each.name for each in targets if each.in_store]
-    linked = {each.path: plain_links(each, stored) for each in folders}
+    linked = {each.path: plain_links(each, stored) for each in audience.folders}
     for behind in Layers(store).stores[1:]:
         targets += (each._replace(in_store=False) for each in stored_targets(behind))
     others = [
         (top / name, is_shared)
-        for top, is_shared in _agents_folders(store)
+        for top, is_shared in _agents_folders(audience)
         for name in store.names_in(top)
         # Agents keep their own skills in dot-folders.
         if name not in linked.get(top, ()) and (name[0] != "." or is_leftover(name))
@@ -287,26 +288,27 @@ def _identity(folder: StrPath) -> object:
     return os.path.realpath(folder)
 
 
-def _folders_of(store: Store, agent: str) -> Iterator[tuple[Path, bool]]:
+def _folders_of(audience: Audience, agent: str) -> Iterator[tuple[Path, bool]]:
     """List an agent's folders, less those above the project that another store answers for."""
-    for folder, is_in_project in settings_of(store, agent).fixed_folders():
-        is_above = is_in_project and not folder.is_relative_to(store.project)
+    for folder, is_in_project in audience.settings_of(agent).fixed_folders():
+        is_above = is_in_project and not folder.is_relative_to(audience.store.project)
         if not (is_above and (folder.parents[1] / DEFAULT_NAME).is_dir()):
             yield folder, is_in_project
 
 
-def _agents_folders(store: Store) -> list[tuple[Path, bool]]:
-    agents = (each for each in Audience(store).agents if each in known_agents())
-    folders = [each for agent in agents for each in _folders_of(store, agent)]
+def _agents_folders(audience: Audience) -> list[tuple[Path, bool]]:
+    agents = (each for each in audience.agents if each in known_agents())
+    folders = [each for agent in agents for each in _folders_of(audience, agent)]
     folders.sort(key=lambda each: not each[1])
-    return [(path, shared or store.is_global) for path, shared in dict.fromkeys(folders)]
+    return [(path, shared or audience.store.is_global) for path, shared in dict.fromkeys(folders)]
 
 
-def warn_of_unchecked(store: Store, checked: Collection[Target]) -> None:
+def warn_of_unchecked(audience: Audience, checked: Collection[Target]) -> None:
     """Name the folders of agents that are not linked, if they have skills of their own."""
-    read, unread = {path for path, _ in _agents_folders(store)}, []
+    store, unread = audience.store, []
+    read = {path for path, _ in _agents_folders(audience)}
     for agent in known_agents():
-        for top, is_in_project in _folders_of(store, agent):
+        for top, is_in_project in _folders_of(audience, agent):
             # A visible `skills/` is one agent's folder, but far more often the project's own work.
             if is_in_project == store.is_global or top in read or top in unread:
                 continue

@@ -71,8 +71,8 @@ class Marketplace(OutputFolder):
         trees = {name: _as_published(skill) for name, skill in skills.items()}
         places = {name: self._place_of(name, skill) for name, skill in skills.items()}
         whole = [name for name in skills if is_plugin(trees[name])]
-        entries = [self._entry_of_skills([places[n] for n in skills if n not in whole])]
-        entries = entries if len(whole) < len(skills) else []
+        loose = [places[name] for name in skills if name not in whole]
+        entries = [self._entry_of_skills(loose)] if loose else []
         for name in whole:
             about = manifest_in(trees[name]) or {}
             entry = {"name": str(about.get("name") or name), "source": f"./{places[name]}"}

@@ -12,6 +12,7 @@ from skillctl.formats import jsontext
 from skillctl.formats.model import Fields
 from skillctl.formats.plugin import (
     CLAUDE_MANIFEST,
+    CLAUDE_MARKETPLACE,
     GEMINI_MANIFEST,
     MANIFESTS,
     listed_paths,
@@ -22,7 +23,7 @@ from skillctl.sources.source import Source
 
 # Where each agent keeps its list. When two list the same plugin, the earlier one counts.
 _MARKETPLACES = (
-    ".claude-plugin/marketplace.json",
+    CLAUDE_MARKETPLACE,
     ".agents/plugins/marketplace.json",
     ".github/plugin/marketplace.json",
     ".cursor-plugin/marketplace.json",

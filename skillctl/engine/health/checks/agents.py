@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator
 
-from skillctl.agents.assignment import Assignment
 from skillctl.agents.audience import Audience
 from skillctl.agents.plugins import plugins_of
 from skillctl.agents.view import TRUST_IT, UNTRUSTED
@@ -156,9 +155,8 @@ def plugins(project: Project) -> Iterator[Fact]:
             yield skill_fact("plugin-parts", target.path, message, hint)
     has_plugins = whole or any(each.plugin for each in project.lock.skills.values())
     if has_plugins and not setup_fault(store, project.view):
-        assignment = Assignment(store, project.lock)
         for folder in audience.folders:
-            for name, other in assignment.share_of(folder).clashes.items():
+            for name, other in project.assignment.share_of(folder).clashes.items():
                 if is_among(name, project.names) or is_among(other, project.names):
                     where = report.short_path(folder.path)
                     message = f"{name} is not in {where}, where {other} has its name"

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from skillctl.agents import copies, folders, reconcile
-from skillctl.agents.assignment import Assignment
 from skillctl.agents.detect import ARCHIVES_VISIBLE, advice_to_link, detected_agents
 from skillctl.agents.folders import LinkMismatch
 from skillctl.agents.records import read_records
@@ -26,7 +25,7 @@ from skillctl.store.store import folders_in
 @check("links")
 def links(project: Project) -> Iterator[Fact]:
     store, lock, fix = project.store, project.lock, command(project.view, fix=True)
-    assignment = Assignment(store, lock)
+    assignment = project.assignment
     for folder in folders.agent_folders(store, lock.agents, read_records(store)):
         if blocked := reconcile.hindrance(store, folder):
             yield store_fact(blocked.code, folder.path, blocked.message, blocked.hint, kind="link")

@@ -1,6 +1,5 @@
 """The store, against its lock, its settings and what git shares."""
 
-import os
 from collections.abc import Iterator
 
 from skillctl.base import report
@@ -19,8 +18,7 @@ from skillctl.store.selectors import Selectors
 @check("presence")
 def missing(project: Project) -> Iterator[Fact]:
     store = project.store
-    unlisted = sorted(set(project.names).difference(store.every_folder()))
-    if absent := [name for name in unlisted if not os.path.lexists(store.root / name)]:
+    if absent := store.absent(sorted(set(project.names))):
         verb = "are" if len(absent) > 1 else "is"
         message = f"{report.some(absent)} {verb} in the lock, but not in the store"
         yield skill_fact("missing", store.root / absent[0], message, f"Run {command('sync')}.")

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from skillctl.agents.assignment import Assignment
 from skillctl.agents.on_demand import FINDER
 from skillctl.base.hints import command
 from skillctl.base.names import is_among, plugin_of, top_of
@@ -34,7 +33,7 @@ def whole_plugins(project: Project) -> Iterator[Fact]:
     store, audience = project.store, project.audience
     if not (audience.narrowed or store.disabled()):
         return
-    assignment = Assignment(store, project.lock)
+    assignment = project.assignment
     for agent in filter(None, map(known_agents().get, audience.linked)):
         whole = assignment.whole_plugins([agent.id]) if agent.takes_plugins else []
         members = [n for n in assignment.skills if plugin_of(n) in whole]
